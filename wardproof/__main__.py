@@ -1,0 +1,3 @@
+from wardproof.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Pure functions on arrays. An undefined figure is NaN here, and null once it leaves."""

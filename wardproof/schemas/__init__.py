@@ -1,0 +1,1 @@
+"""What crosses a boundary: contracts, arrays, the evaluation object and errors."""

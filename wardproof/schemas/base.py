@@ -1,0 +1,55 @@
+"""Types shared by every contract."""
+
+import hashlib
+import re
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+from pydantic import AfterValidator, BaseModel, ConfigDict
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+Texts = NDArray[np.str_]
+
+Task = Literal["sepsis"]
+
+NAME_RULE = "use up to 64 lower-case letters, digits, - and _, starting with a letter or digit"
+
+
+def checked_name(name: str) -> str:
+    """Return `name` if it is safe as a file name, an argument and a chart label."""
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name):
+        raise ValueError(NAME_RULE)
+    return name
+
+
+Name = Annotated[str, AfterValidator(checked_name)]
+
+
+class Model(BaseModel):
+    """A frozen contract that refuses unknown fields and keeps its input out of errors."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", hide_input_in_errors=True, allow_inf_nan=False
+    )
+
+
+def digest(*parts: BaseModel | NDArray[Any] | str) -> str:
+    """Return a SHA-256 of the content, whatever file format or library version held it."""
+    total = hashlib.sha256()
+    for part in parts:
+        total.update(hashlib.sha256(_canonical(part)).digest())
+    return total.hexdigest()
+
+
+def _canonical(part: BaseModel | NDArray[Any] | str) -> bytes:
+    if isinstance(part, str):
+        return part.encode()
+    if isinstance(part, BaseModel):
+        return orjson.dumps(part.model_dump(mode="json"), option=orjson.OPT_SORT_KEYS)
+    if part.dtype.kind == "U":
+        return orjson.dumps(part.tolist())
+    return np.where(np.isnan(part), np.nan, part).astype("<f8", copy=False).tobytes()

@@ -1,0 +1,111 @@
+"""The named ways in which a vendor can go wrong.
+
+Reports and messages describe a fault in these words only, because anything that a vendor wrote
+may hold patient data.
+"""
+
+from enum import StrEnum
+
+from wardproof.schemas.base import Model
+
+
+class Cause(StrEnum):
+    NOT_STARTED = "not_started"
+    CRASHED = "crashed"
+    TIMED_OUT = "timed_out"
+    OUT_OF_MEMORY = "out_of_memory"
+    OUTPUT_FLOOD = "output_flood"
+    DISK_FULL = "disk_full"
+    READ_ONLY = "read_only"
+    NO_OUTPUT = "no_output"
+    SPECIAL_FILE = "special_file"
+    MALFORMED_OUTPUT = "malformed_output"
+    XML_ENTITIES = "xml_entities"
+    RISK_NOT_A_NUMBER = "risk_not_a_number"
+    RISK_OUT_OF_RANGE = "risk_out_of_range"
+    BAD_ALERT = "bad_alert"
+    TOO_FEW_ROWS = "too_few_rows"
+    TOO_MANY_ROWS = "too_many_rows"
+    MISSING_STAY = "missing_stay"
+    UNKNOWN_STAY = "unknown_stay"
+    UNKNOWN_HOUR = "unknown_hour"
+    REPEATED_STAY = "repeated_stay"
+    GIVEN_UP = "given_up"
+
+
+# What happened, and what the vendor can do about it.
+EXPLANATIONS: dict[Cause, tuple[str, str]] = {
+    Cause.NOT_STARTED: (
+        "Its command could not be started",
+        "Check `command`, and that a user other than root can run it.",
+    ),
+    Cause.CRASHED: ("It crashed", "Read its log."),
+    Cause.TIMED_OUT: (
+        "It hung or ran out of time",
+        "Flush standard output after each reply, or ask the operator for more time.",
+    ),
+    Cause.OUT_OF_MEMORY: ("It ran out of memory", "Use less, or ask the operator for more."),
+    Cause.OUTPUT_FLOOD: ("It flooded its output", "Write only the answers, and log less."),
+    Cause.DISK_FULL: ("It filled its disk space", "Write less to /tmp and /output."),
+    Cause.READ_ONLY: (
+        "It tried to write to the read-only file system",
+        "Write only to /tmp and /output.",
+    ),
+    Cause.NO_OUTPUT: (
+        "It exited without giving any output",
+        "Check that the manifest's contract and output match the model.",
+    ),
+    Cause.SPECIAL_FILE: (
+        "It wrote a link, pipe or device, which was not read",
+        "Write plain files only.",
+    ),
+    Cause.MALFORMED_OUTPUT: (
+        "Its output did not follow the contract",
+        "Compare it with the contract; under `hourly`, log to standard error only.",
+    ),
+    Cause.XML_ENTITIES: (
+        "Its XML declared a DTD or entities, and was not read",
+        "Write XML with no DOCTYPE.",
+    ),
+    Cause.RISK_NOT_A_NUMBER: (
+        "It gave a risk that was NaN, empty or not a number",
+        "Give a number for every hour, even when values are missing.",
+    ),
+    Cause.RISK_OUT_OF_RANGE: ("It gave a risk outside 0 to 1", "Give a probability."),
+    Cause.BAD_ALERT: ("It gave an alert that was neither true nor false", "Give 0 or 1."),
+    Cause.TOO_FEW_ROWS: ("It gave too few rows", "Give one answer for each row of input."),
+    Cause.TOO_MANY_ROWS: ("It gave too many rows", "Give one answer for each row of input."),
+    Cause.MISSING_STAY: ("It left stays out of its output", "Answer for every stay."),
+    Cause.UNKNOWN_STAY: (
+        "It answered for unknown stays, which was ignored",
+        "Use the input file's name, without .psv, as the stay's id.",
+    ),
+    Cause.UNKNOWN_HOUR: (
+        "It answered for hours that the stay does not have, which was ignored",
+        "Use ICULOS as the hour, or set output.hour_counts in the manifest.",
+    ),
+    Cause.REPEATED_STAY: (
+        "It repeated a stay or an hour, and only the first answer counts",
+        "Answer once for each hour.",
+    ),
+    Cause.GIVEN_UP: (
+        "It failed so often that the remaining stays were given up",
+        "Mend the other faults first.",
+    ),
+}
+
+
+class Fault(Model):
+    """One cause seen in a run, with the stays that it left partly or wholly unscored."""
+
+    cause: Cause
+    message: str
+    stays: int
+
+
+class VendorFault(Exception):
+    """Raised where a vendor's misbehaviour ends one attempt. It never reaches the user."""
+
+    def __init__(self, cause: Cause) -> None:
+        super().__init__(cause.value)
+        self.cause = cause

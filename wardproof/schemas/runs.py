@@ -1,0 +1,46 @@
+"""What is known about a finished run, apart from its answers."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import Field
+
+from wardproof.schemas.base import Model, Texts
+from wardproof.schemas.faults import Fault
+from wardproof.schemas.limits import SandboxPolicy
+from wardproof.schemas.stays import Answers
+from wardproof.schemas.vendor import Vendor
+
+LookAhead = Literal["impossible", "not_detected", "detected", "inconclusive", "not_checked"]
+Status = Literal["complete", "incomplete", "failed"]
+
+
+class Audit(Model):
+    """The look-ahead audit of a run under a file contract."""
+
+    verdict: LookAhead
+    reason: str
+    stays: int = Field(description="Stays that had a cut-short copy and a repeat.")
+    cut_copies_changed: int
+    repeats_changed: int
+    p_value: float | None
+
+
+class RunRecord(Model):
+    """How a run was made, and what went wrong in it."""
+
+    vendor: Vendor
+    sandbox: SandboxPolicy | None = Field(description="Null for a run that was not isolated.")
+    look_ahead: LookAhead
+    audit: Audit | None
+    faults: tuple[Fault, ...]
+    own_alerts: bool = Field(description="Whether the model gave alerts, or only risks.")
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run. `causes` says for each stay why it has unscored hours, or is empty."""
+
+    record: RunRecord
+    answers: Answers
+    causes: Texts

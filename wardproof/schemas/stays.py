@@ -1,0 +1,100 @@
+"""ICU stays and a model's answers, as flat arrays with one row per stay-hour."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from wardproof.schemas.base import Bools, Floats, Ints, Texts
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Which hours each stay has. Rows run stay by stay, in consecutive hours.
+
+    Hour h holds what became available in (h - 1, h] since ICU admission.
+    """
+
+    stay_ids: Texts
+    patient_ids: Texts
+    first_hours: Ints
+    lengths: Ints
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @cached_property
+    def n_rows(self) -> int:
+        return int(self.lengths.sum())
+
+    @cached_property
+    def starts(self) -> Ints:
+        """The row at which each stay begins."""
+        return np.cumsum(self.lengths) - self.lengths
+
+    @cached_property
+    def stay_of_row(self) -> Ints:
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    @cached_property
+    def hours(self) -> Ints:
+        """The ICU hour of each row."""
+        return spans(self.first_hours, self.lengths)
+
+    def rows(self, stays: Ints) -> Ints:
+        """Return the rows of these stays, in the order given."""
+        return spans(self.starts[stays], self.lengths[stays])
+
+    def slice(self, stay: int) -> slice:
+        start = int(self.starts[stay])
+        return slice(start, start + int(self.lengths[stay]))
+
+    def take(self, stays: Ints) -> "Timeline":
+        return Timeline(
+            self.stay_ids[stays],
+            self.patient_ids[stays],
+            self.first_hours[stays],
+            self.lengths[stays],
+        )
+
+    def total(self, per_row: Floats | Bools) -> Floats:
+        """Sum a value over each stay's rows."""
+        totals: Floats = np.add.reduceat(per_row, self.starts, dtype=np.float64)
+        return totals
+
+
+def spans(starts: Ints, lengths: Ints) -> Ints:
+    """Return every `range(start, start + length)`, joined."""
+    before = np.cumsum(lengths) - lengths
+    joined: Ints = np.arange(lengths.sum()) + np.repeat(starts - before, lengths)
+    return joined
+
+
+@dataclass(frozen=True)
+class Stays:
+    """A cohort without its labels.
+
+    `values` has a column per variable, NaN where nothing was recorded in that hour.
+    `attributes` has a text per stay, such as its site; no vendor is given these.
+    """
+
+    timeline: Timeline
+    values: Mapping[str, Floats]
+    attributes: Mapping[str, Texts]
+
+
+@dataclass(frozen=True)
+class Answers:
+    """A model's output for each row of a timeline. An unscored hour is NaN, with no alert."""
+
+    risk: Floats
+    alert: Bools
+
+    @classmethod
+    def unscored(cls, n_rows: int) -> Self:
+        return cls(np.full(n_rows, np.nan), np.zeros(n_rows, dtype=bool))
+
+    def take(self, rows: Ints) -> "Answers":
+        return Answers(self.risk[rows], self.alert[rows])

@@ -1,0 +1,67 @@
+"""`vendor.yaml`: how to run a vendor's image and read its output."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from wardproof.schemas.base import Model, Name, Task
+from wardproof.schemas.limits import RequestedLimits
+from wardproof.schemas.variables import VARIABLES
+
+Contract = Literal["hourly", "physionet2019", "batch"]
+Text = Annotated[str, Field(min_length=1, max_length=200)]
+
+
+class OutputMapping(Model):
+    """Where a `batch` vendor's own format keeps each value.
+
+    A field names a CSV column, a JSON key, or an XML attribute or element.
+    """
+
+    format: Literal["csv", "json", "xml"]
+    files: Text | None = Field(None, description="A glob under /output; by default *.FORMAT.")
+    stay: Text | None = Field(None, description="Left out, the file's name is the stay's id.")
+    hour: Text | None = Field(None, description="Left out, there is one record per input row.")
+    hour_counts: Literal["iculos", "rows_from_0", "rows_from_1"] = "iculos"
+    risk: Text
+    alert: Text | None = None
+
+
+class Manifest(Model):
+    """What a vendor says about its model."""
+
+    name: Name
+    display_name: Text | None = None
+    description: str | None = Field(None, max_length=1000)
+    version: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9 ._+-]{0,63}$")
+    task: Task = "sepsis"
+    image: str | None = Field(None, pattern=r"^[A-Za-z0-9][A-Za-z0-9._:/@-]{0,254}$")
+    archive: str | None = Field(None, min_length=1)
+    contract: Contract
+    command: tuple[str, ...] | None = None
+    variables: tuple[str, ...] = Field(VARIABLES, min_length=1)
+    threshold: float = Field(0.5, ge=0, le=1)
+    limits: RequestedLimits = RequestedLimits()
+    output: OutputMapping | None = None
+
+    @field_validator("variables")
+    @classmethod
+    def _each_once(cls, variables: tuple[str, ...]) -> tuple[str, ...]:
+        if len(set(variables)) < len(variables):
+            raise ValueError("name each variable once")
+        return variables
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.image is None) == (self.archive is None):
+            raise ValueError("give exactly one of image and archive")
+        if self.output and self.contract != "batch":
+            raise ValueError("output maps the files of a batch vendor; remove it")
+        return self
+
+
+class Vendor(Model):
+    """A manifest pinned to one image. Only a bundled model can be without one."""
+
+    manifest: Manifest
+    image_id: str | None

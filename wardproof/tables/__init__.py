@@ -1,0 +1,1 @@
+"""Files as people save them: settings, folders and archives, and tables of numbers."""

@@ -1,0 +1,97 @@
+"""One delimited text file as people save it: any separator, case, BOM, title or empty rows."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from wardproof.schemas.errors import InputError
+
+MISSING = ("", "NaN", "nan", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None")
+_SEPARATORS = "|\t;,"
+_TITLE_ROWS = 20
+_WORDS = {"true": 1.0, "false": 0.0} | {word.lower(): math.nan for word in MISSING}
+_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The cells of the wanted columns that the file has, and the line of each row."""
+
+    columns: dict[str, list[str]]
+    lines: list[int]
+
+
+def read_sheet(
+    data: bytes, place: str, required: Sequence[str], optional: Sequence[str] = ()
+) -> Sheet:
+    """Find the header, then read every row beneath it that is not empty."""
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{place}, line {line}: not UTF-8 text. Save it as UTF-8.") from None
+    lines = io.StringIO(text, newline=None).readlines()
+    above, separator, names = _header(lines, place, required)
+    wanted = {x: names.index(x.lower()) for x in (*required, *optional) if x.lower() in names}
+    if twice := [name for name in wanted if names.count(name.lower()) > 1]:
+        raise InputError(f"{place}, line {above + 1}: {twice[0]} appears twice. Keep one.")
+    width = max(i for i, name in enumerate(names) if name) + 1
+    sheet = Sheet({name: [] for name in wanted}, [])
+    for line, cells in _rows(lines, above + 1, separator, place):
+        if len(cells) < width or any(cells[len(names) :]):
+            raise InputError(
+                f"{place}, line {line}: {len(cells)} cells, but the header has {width}. "
+                "Give every row a cell for each column, and remove notes beneath the table."
+            )
+        sheet.lines.append(line)
+        for name, index in wanted.items():
+            sheet.columns[name].append(cells[index])
+    return sheet
+
+
+def number(cell: str) -> float:
+    """Return the cell as a number, NaN if it is missing. Raise ValueError with the remedy."""
+    cell = cell.lower().replace("\N{MINUS SIGN}", "-")
+    if cell in _WORDS:
+        return _WORDS[cell]
+    if _THOUSANDS.fullmatch(cell):
+        raise ValueError("the comma could mark decimals or thousands. Use a decimal point")
+    if not _NUMBER.fullmatch(cell := cell.replace(",", ".")):
+        raise ValueError("not a number. Write a plain number, or NaN if it is missing")
+    return float(cell)
+
+
+def _header(lines: list[str], place: str, required: Sequence[str]) -> tuple[int, str, list[str]]:
+    fewest = list(required)
+    for above, line in enumerate(lines[:_TITLE_ROWS]):
+        for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
+            names = [name.strip().strip('"').strip().lower() for name in line.split(separator)]
+            missing = [name for name in required if name.lower() not in names]
+            if not missing:
+                return above, separator, names
+            fewest = min(fewest, missing, key=len)
+    named = ", ".join(fewest[:5]) + (f" and {len(fewest) - 5} more" if len(fewest) > 5 else "")
+    raise InputError(
+        f"{place}: the header has no column {named}. Start the file with a header row that names "
+        "every column; one that was never measured can hold NaN."
+    )
+
+
+def _rows(
+    lines: list[str], first: int, separator: str, place: str
+) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(lines[first:], delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if any(cells):
+                yield first + reader.line_num, cells
+    except csv.Error:
+        raise InputError(
+            f"{place}, line {first + reader.line_num}: a quote is not closed, or a cell is too "
+            "long. Save the file again as delimited text."
+        ) from None

@@ -1,0 +1,98 @@
+"""Read a YAML file into a contract, with errors that name the line."""
+
+import difflib
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import yaml
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from wardproof.schemas.errors import InputError
+
+MAX_BYTES = 100_000
+M = TypeVar("M", bound=BaseModel)
+Place = tuple[str | int, ...]
+
+
+def read_settings(path: Path, model: type[M]) -> M:
+    """Return the file as a `model`.
+
+    Values stay text until the model types them, so `version: 2.10` is not read as 2.1.
+    """
+    lines: dict[Place, int] = {}
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise InputError(f"{path} is over {MAX_BYTES:,} bytes. Give a YAML settings file.")
+        root = yaml.compose(data, Loader=yaml.SafeLoader)
+        fields = {} if root is None else _plain(root, (), lines, set(), path)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path.") from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(
+            f"{path}{line}: not valid YAML ({error.problem}). Indent with spaces, not tabs, "
+            "and put quotes around text that holds a colon."
+        ) from None
+    except (yaml.YAMLError, RecursionError):
+        raise InputError(f"{path} is not YAML text. Save it as plain text in UTF-8.") from None
+    if not isinstance(fields, dict):
+        raise InputError(f"{path} holds no settings. Write one `name: value` on each line.")
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        faults = (_describe(fault, model, lines) for fault in error.errors()[:10])
+        raise InputError("\n".join(f"{path}{fault}" for fault in faults)) from None
+
+
+def _plain(
+    node: yaml.Node, place: Place, lines: dict[Place, int], seen: set[int], path: Path
+) -> Any:
+    where = f"{path}, line {node.start_mark.line + 1}"
+    if isinstance(node, yaml.ScalarNode):
+        return None if node.tag.endswith(":null") else node.value.strip(" ")
+    if id(node) in seen:
+        raise InputError(f"{where}: aliases are not supported. Write the value out.")
+    seen.add(id(node))
+    if isinstance(node, yaml.SequenceNode):
+        lines.update({(*place, i): item.start_mark.line + 1 for i, item in enumerate(node.value)})
+        return [_plain(item, (*place, i), lines, seen, path) for i, item in enumerate(node.value)]
+    fields = {}
+    for key, item in node.value:
+        name, line = str(key.value), key.start_mark.line + 1
+        if (*place, name) in lines:
+            raise InputError(f"{path}, line {line}: {name} is given twice. Keep one.")
+        lines[*place, name] = line
+        if (value := _plain(item, (*place, name), lines, seen, path)) is not None:
+            fields[name] = value
+    return fields
+
+
+def _describe(fault: ErrorDetails, model: type[BaseModel], lines: dict[Place, int]) -> str:
+    place = fault["loc"]
+    field = ".".join(str(part) for part in place if isinstance(part, str))
+    line = f", line {lines[place]}" if place in lines else ""
+    if fault["type"] == "missing":
+        return f"{line}: {field} is missing. Add it."
+    if fault["type"] == "extra_forbidden":
+        known = _field_names(model, place[:-1])
+        close = difflib.get_close_matches(str(place[-1]).lower(), known, n=1)
+        remedy = f"Did you mean {close[0]}?" if close else f"Use only: {', '.join(known)}."
+        return f"{line}: {field} is not a setting. {remedy}"
+    message = {
+        "tuple_type": "write a list, such as [first, second]",
+        "model_type": "write its settings beneath it, as `name: value`",
+        "string_type": "write it as text, in quotes",
+    }.get(fault["type"], fault["msg"].removeprefix("Value error, "))
+    return f"{line}: {field}: {message}." if field else f": {message}."
+
+
+def _field_names(model: type[BaseModel], place: Place) -> list[str]:
+    for part in place:
+        if isinstance(part, str):
+            kind = model.model_fields[part].annotation
+            options = (kind, *get_args(kind))
+            model = next(x for x in options if isinstance(x, type) and issubclass(x, BaseModel))
+    return list(model.model_fields)

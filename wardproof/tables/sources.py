@@ -1,0 +1,130 @@
+"""Walk the files of a folder, zip or tar, without unpacking anything to disk."""
+
+import lzma
+import os
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from wardproof.schemas.errors import InputError
+
+MAX_FILE_BYTES = 16 * 2**20  # over a year of hourly rows is under 3 MB
+MAX_SOURCE_BYTES = 32 * 2**30
+_ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz", ".txz", ".tar.bz2")
+_DAMAGED = (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError)
+
+
+class SourceFile(NamedTuple):
+    place: str  # how an error names it
+    folders: tuple[str, ...]  # from the source's own name down
+    stem: str
+    data: bytes
+
+
+def read_files(source: Path, suffix: str) -> Iterator[SourceFile]:
+    """Yield each file that ends in `suffix`, in any case. Hidden files are passed over.
+
+    A folder is read with its subfolders and the archives in them.
+    """
+    total = 0
+    for file in _walk(source, (), suffix):
+        total += len(file.data)
+        if total > MAX_SOURCE_BYTES:
+            raise InputError(f"{source} holds over 32 GB of {suffix} files. Import it in parts.")
+        yield file
+    if not total:
+        raise InputError(
+            f"{source} holds no {suffix} file with anything in it. "
+            f"Give a folder, zip or tar with one {suffix} file for each stay."
+        )
+
+
+def _walk(path: Path, above: tuple[str, ...], suffix: str) -> Iterator[SourceFile]:
+    try:
+        if path.is_dir():
+            yield from _folder(path, (*above, Path(os.path.normpath(path.absolute())).name), suffix)
+        elif path.name.lower().endswith(suffix):
+            with path.open("rb") as file:
+                yield _file(str(path), (path.absolute().parent.name,), path.name, file)
+        else:
+            yield from _archive(path, (*above, _archive_stem(path.name)), suffix)
+    except (*_DAMAGED, NotImplementedError):
+        raise InputError(
+            f"{path} is damaged, or is not a folder, zip or tar. Copy it again, or unpack it."
+        ) from None
+    except OSError as error:
+        reason = error.strerror or "it is damaged"
+        raise InputError(f"{error.filename or path}: {reason}. Check the path.") from None
+
+
+def _folder(path: Path, folders: tuple[str, ...], suffix: str) -> Iterator[SourceFile]:
+    with os.scandir(path) as scan:
+        entries = sorted(scan, key=lambda entry: entry.name)
+    for entry in entries:
+        name = entry.name.lower()
+        if _hidden(entry.name):
+            continue
+        if entry.is_dir() or name.endswith(_ARCHIVES):
+            yield from _walk(Path(entry.path), folders, suffix)
+        elif name.endswith(suffix):
+            with open(entry.path, "rb") as file:  # noqa: PTH123 - a Path per file is slow
+                yield _file(entry.path, folders, entry.name, file)
+
+
+def _archive(path: Path, folders: tuple[str, ...], suffix: str) -> Iterator[SourceFile]:
+    for name, file in _members(path, suffix):
+        *inner, last = (part for part in name.replace("\\", "/").split("/") if part != ".")
+        if not any(map(_hidden, [*inner, last])):
+            yield _file(f"{path}: {name}", (*folders, *inner), last, file)
+
+
+def _members(path: Path, suffix: str) -> Iterator[tuple[str, IO[bytes]]]:
+    if path.suffix.lower() == ".zip":
+        with zipfile.ZipFile(path) as zipped:
+            for info in zipped.infolist():
+                if info.filename.lower().endswith(suffix):
+                    if info.flag_bits & 1:
+                        raise InputError(f"{path} has a password. Unpack it first.")
+                    with zipped.open(info) as file:
+                        yield info.filename, file
+        return
+    with tarfile.open(path, tarinfo=_WholeHeader) as tar:
+        for member in tar:
+            if member.name.lower().endswith(suffix) and not member.isdir():
+                if not member.isfile() or (content := tar.extractfile(member)) is None:
+                    raise InputError(f"{path}: {member.name} is a link. Pack the file itself.")
+                yield member.name, content
+
+
+class _WholeHeader(tarfile.TarInfo):
+    """tarfile takes a cut or garbled header for the archive's end, which would lose stays."""
+
+    @classmethod
+    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> "_WholeHeader":
+        try:
+            return super().frombuf(buf, encoding, errors)
+        except tarfile.HeaderError:
+            if buf == bytes(tarfile.BLOCKSIZE):
+                raise
+            raise tarfile.ReadError from None
+
+
+def _file(place: str, folders: tuple[str, ...], name: str, file: IO[bytes]) -> SourceFile:
+    data = file.read(2**16)  # asking for the whole limit at once would allocate it for each file
+    if len(data) == 2**16:
+        data += file.read(MAX_FILE_BYTES)
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError(f"{place} is over 16 MB. Each file must hold one stay.")
+    return SourceFile(place, folders, name.rpartition(".")[0], data)
+
+
+def _hidden(name: str) -> bool:
+    return name.startswith((".", "~$")) or name == "__MACOSX"
+
+
+def _archive_stem(name: str) -> str:
+    ending = next((ending for ending in _ARCHIVES if name.lower().endswith(ending)), "")
+    return name[: len(name) - len(ending)]
