@@ -1,0 +1,1 @@
+"""The workspace: immutable records in SQLite, with their tables in Parquet."""

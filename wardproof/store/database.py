@@ -1,0 +1,66 @@
+"""The workspace's SQLite database, and bringing it up to this version's format."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+from filelock import FileLock
+
+from wardproof.schemas.errors import SetupError
+
+FORMAT = 1  # the newest revision in migrations/versions
+
+metadata = sa.MetaData()
+records = sa.Table(
+    "records",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("scope", sa.Text, nullable=False),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("version", sa.Text, nullable=False),
+    sa.Column("hash", sa.Text, nullable=False),
+    sa.Column("details", sa.JSON, nullable=False),
+    sa.Column("artefacts", sa.JSON, nullable=False),
+    sa.UniqueConstraint("kind", "scope", "name", "version"),
+)
+
+
+def open_database(path: Path) -> sa.Engine:
+    """Open the database, creating or migrating it if need be. A newer one is left untouched."""
+    engine = sa.create_engine(
+        sa.URL.create("sqlite", database=str(path)),
+        connect_args={"timeout": 60, "isolation_level": None},
+        poolclass=sa.NullPool,
+        hide_parameters=True,
+    )
+    # The driver would begin only at the first write, so a check and its insert could interleave.
+    sa.event.listen(engine, "begin", lambda c: c.exec_driver_sql("BEGIN IMMEDIATE"))
+    try:
+        found = _format(engine)
+    except sa.exc.DatabaseError:
+        raise SetupError(f"{path} is damaged or unreadable. Restore it from a backup.") from None
+    if found > FORMAT:
+        raise SetupError(
+            f"{path.parent} was written by a newer wardproof (format {found}). Upgrade to open it."
+        )
+    if found < FORMAT:
+        with FileLock(path.with_suffix(".lock")):
+            _migrate(engine)
+    return engine
+
+
+def _format(engine: sa.Engine) -> int:
+    with engine.begin() as connection:
+        if not sa.inspect(connection).has_table("alembic_version"):
+            return 0
+        return int(connection.scalar(sa.text("SELECT version_num FROM alembic_version")) or 0)
+
+
+def _migrate(engine: sa.Engine) -> None:
+    from alembic import command, config  # slow to import, and seldom needed
+
+    settings = config.Config()
+    settings.set_main_option("script_location", "wardproof.store:migrations")
+    with engine.begin() as connection:
+        settings.attributes["connection"] = connection
+        command.upgrade(settings, "head")

@@ -1,0 +1,65 @@
+"""Content-addressed Parquet files, and writes that leave a whole file or none."""
+
+import hashlib
+import os
+import secrets
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from wardproof.schemas.errors import SetupError
+
+Columns = Mapping[str, NDArray[Any]]
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """Replace `path` in one step, so that a kill or a full disk leaves what was there."""
+    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+class Artefacts:
+    """Tables, each in a file named by its SHA-256, which is checked at every read."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def put(self, columns: Columns) -> str:
+        sink = pa.BufferOutputStream()
+        pq.write_table(pa.table(dict(columns)), sink, compression="zstd")
+        data = sink.getvalue().to_pybytes()
+        name = hashlib.sha256(data).hexdigest()
+        self._folder.mkdir(exist_ok=True)
+        write_whole(self._folder / f"{name}.parquet", data)
+        return name
+
+    def get(self, name: str, columns: Sequence[str] | None = None) -> dict[str, NDArray[Any]]:
+        path = self._folder / f"{name}.parquet"
+        data = path.read_bytes() if path.exists() else b""
+        if hashlib.sha256(data).hexdigest() != name:
+            raise SetupError(
+                f"{path} is missing or damaged. Restore it from a backup, or start a new workspace."
+            )
+        file = pq.ParquetFile(pa.BufferReader(data))
+        return {
+            column: _array(file.read([column], use_threads=False)[column])
+            for column in (file.schema_arrow.names if columns is None else columns)
+        }
+
+
+def _array(column: pa.ChunkedArray) -> NDArray[Any]:
+    if pa.types.is_string(column.type):
+        return np.array(column.to_pylist(), dtype=str)
+    return np.asarray(column.to_numpy())

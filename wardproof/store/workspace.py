@@ -1,0 +1,112 @@
+"""A workspace folder: its records, and the locks that let several commands share it."""
+
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import sqlalchemy as sa
+from filelock import FileLock, Timeout
+
+from wardproof.schemas.errors import SetupError
+from wardproof.store.database import open_database, records
+from wardproof.store.files import Artefacts
+
+Kind = Literal["cohort", "labels", "vendor", "run"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """Something stored for good. `scope` names what it belongs to, such as its cohort."""
+
+    kind: Kind
+    scope: str = ""
+    name: str
+    version: str = ""
+    hash: str
+    details: dict[str, Any]
+    artefacts: dict[str, str] = field(default_factory=dict)
+
+
+class NameTaken(Exception):
+    """A record of this name and version exists, with other content."""
+
+
+class Workspace:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        try:
+            root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise SetupError(
+                f"The workspace {root} cannot be made: {error.strerror}. "
+                "Name another with --workspace."
+            ) from None
+        self._engine = open_database(root / "workspace.sqlite")
+        self.artefacts = Artefacts(root / "artefacts")
+
+    def add(self, *new: Record) -> None:
+        """Store all of these, or none. One that is already there, the same, is passed over."""
+        with self._engine.begin() as connection:
+            for record in new:
+                key = {x: getattr(record, x) for x in ("kind", "scope", "name", "version")}
+                held = connection.scalar(sa.select(records.c.hash).filter_by(**key))
+                if held is None:
+                    connection.execute(records.insert().values(asdict(record)))
+                elif held != record.hash:
+                    raise NameTaken
+
+    def find(self, kind: Kind, **equal: str) -> list[Record]:
+        """Return the matching records, oldest first."""
+        columns = [column for column in records.c if column.name != "id"]
+        query = sa.select(*columns).filter_by(kind=kind, **equal).order_by(records.c.id)
+        with self._engine.begin() as connection:
+            return [Record(**row) for row in connection.execute(query).mappings()]
+
+    def folder(self, *parts: str) -> Path:
+        """Return a folder in the workspace that only its owner can read."""
+        path = self.root
+        for part in parts:
+            path /= part
+            path.mkdir(mode=0o700, exist_ok=True)
+        return path
+
+    @contextmanager
+    def exclusive(self, name: str, on_wait: Callable[[], None]) -> Iterator[None]:
+        """Hold a named lock, waiting for any other command that has it."""
+        lock = FileLock(self.folder("locks") / f"{name}.lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            on_wait()
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    @contextmanager
+    def owner(self, sweep: Callable[[str], None]) -> Iterator[str]:
+        """Yield a token to mark temporary things with, and sweep them afterwards.
+
+        What a killed command left is swept first: its token's lock is no longer held.
+        """
+        folder = self.folder("owners")
+        for mark in folder.glob("*.token"):
+            with suppress(Timeout), FileLock(mark.with_suffix(".lock"), blocking=False):
+                _retire(mark, sweep)
+        mark = folder / f"{secrets.token_hex(8)}.token"
+        with FileLock(mark.with_suffix(".lock")):
+            mark.touch()
+            try:
+                yield mark.stem
+            finally:
+                _retire(mark, sweep)
+
+
+def _retire(mark: Path, sweep: Callable[[str], None]) -> None:
+    sweep(mark.stem)
+    mark.unlink(missing_ok=True)
+    mark.with_suffix(".lock").unlink(missing_ok=True)
