@@ -24,12 +24,12 @@ def clock(stays: Stays) -> Answers:
 
 def sirs(stays: Stays) -> Answers:
     """Count the four SIRS criteria on the latest values, and alert on two or more."""
-    temperature, white_cells = _latest(stays, "Temp"), _latest(stays, "WBC")
+    temperature, white_cells = latest(stays, "Temp"), latest(stays, "WBC")
     count = np.sum(
         [
-            _latest(stays, "HR") > 90,
+            latest(stays, "HR") > 90,
             (temperature > 38) | (temperature < 36),
-            (_latest(stays, "Resp") > 20) | (_latest(stays, "PaCO2") < 32),
+            (latest(stays, "Resp") > 20) | (latest(stays, "PaCO2") < 32),
             (white_cells > 12) | (white_cells < 4),
         ],
         axis=0,
@@ -37,13 +37,13 @@ def sirs(stays: Stays) -> Answers:
     return Answers(count / 4, count >= 2)
 
 
-def _latest(stays: Stays, variable: str) -> Floats:
+def latest(stays: Stays, variable: str) -> Floats:
     """Carry each value forward within its stay, with no time limit."""
     values = stays.values[variable]
     recorded = ~np.isnan(values)
     recorded[stays.timeline.starts] = True
-    latest: Floats = values[np.maximum.accumulate(np.where(recorded, np.arange(len(values)), 0))]
-    return latest
+    carried: Floats = values[np.maximum.accumulate(np.where(recorded, np.arange(len(values)), 0))]
+    return carried
 
 
 BASELINES = {

@@ -81,7 +81,7 @@ EXPLANATIONS: dict[Cause, tuple[str, str]] = {
         "Use the input file's name, without .psv, as the stay's id.",
     ),
     Cause.UNKNOWN_HOUR: (
-        "It answered for hours that the stay does not have, which was ignored",
+        "It answered for hours that the stay does not have",
         "Use ICULOS as the hour, or set output.hour_counts in the manifest.",
     ),
     Cause.REPEATED_STAY: (

@@ -1,0 +1,1 @@
+"""The bundled models. Each folder is a whole vendor: a manifest, and standard-library code."""

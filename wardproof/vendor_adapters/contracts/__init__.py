@@ -1,0 +1,1 @@
+"""The contracts: each feeds one shard to a vendor, and enters its answers in a ledger."""

@@ -1,0 +1,85 @@
+"""The file contracts, `physionet2019` and `batch`: whole stays in /input, answers in /output."""
+
+import numpy as np
+
+from wardproof.schemas.base import Ints
+from wardproof.schemas.faults import Cause
+from wardproof.schemas.vendor import Manifest
+from wardproof.tables.psv import write_table
+from wardproof.vendor_adapters.ledger import Ledger
+from wardproof.vendor_adapters.output.reading import read_output, stay_of_file
+from wardproof.vendor_adapters.patience import Patience
+from wardproof.vendor_adapters.sandbox.process import FileOutput, Log, Sandbox
+from wardproof.vendor_adapters.shards import Shard
+
+_CHALLENGE_COMMAND = ("python", "driver.py")
+# Parsing takes many times a file's size, so output far beyond any honest answer is not read.
+_BYTES_PER_ROW = 1000
+_BYTES_TO_SPARE = 2**20
+
+
+def run_files(shard: Shard, sandbox: Sandbox, ledger: Ledger, patience: Patience, log: Log) -> None:
+    """Hand over the whole shard. After a failure, halve what is left until the bad stay is alone.
+
+    While nothing at all has been scored, single stays go first, so that a vendor that fails on
+    everything is soon given up.
+    """
+    groups = [np.arange(len(shard.timeline))]
+    while groups and patience.remains():
+        group = groups.pop()
+        if ledger.seen and not ledger.scored_hours() and len(group) > 1:
+            groups.append(group[1:])
+            group = group[:1]
+        output = sandbox.exchange_files(_command(shard.manifest), _inputs(shard, group), log)
+        if failure := _enter(output, shard.manifest, group, ledger):
+            waiting = ledger.unfinished(group)
+            alone = len(group) == len(waiting) == 1
+            patience.failed(failure, group[0] if alone else None)
+            if not alone:
+                groups += [half for half in np.array_split(waiting, 2) if len(half)]
+
+
+def _command(manifest: Manifest) -> tuple[str, ...] | None:
+    if manifest.contract == "batch":
+        return manifest.command
+    own = _CHALLENGE_COMMAND if manifest.command is None else manifest.command
+    return (*own, "/input", "/output")
+
+
+def _inputs(shard: Shard, group: Ints) -> dict[str, bytes]:
+    timeline, names = shard.timeline, shard.manifest.variables
+    return {
+        f"{timeline.stay_ids[stay]}.psv": write_table(names, shard.values[timeline.slice(stay)])
+        for stay in group
+    }
+
+
+def _enter(output: FileOutput, manifest: Manifest, group: Ints, ledger: Ledger) -> Cause | None:
+    """Enter the answers. Return a cause if the stays still lacking some deserve another try."""
+    given = {str(ledger.timeline.stay_ids[stay]): int(stay) for stay in group}
+    room = _BYTES_TO_SPARE + _BYTES_PER_ROW * int(ledger.timeline.lengths[group].sum())
+    reading = read_output(output, manifest, room)
+    faults = reading.unreadable + [(stay_of_file(x), Cause.SPECIAL_FILE) for x in output.special]
+    mentioned: set[str] = set()
+    for answer in reading.answers:
+        if answer.stay_id not in given:
+            ledger.seen.add(Cause.UNKNOWN_STAY)
+            continue
+        if answer.stay_id in mentioned:
+            ledger.seen.add(Cause.REPEATED_STAY)
+        mentioned.add(answer.stay_id)
+        if cause := ledger.record_stay(given[answer.stay_id], answer):
+            faults.append((answer.stay_id, cause))
+    if output.failure:
+        return output.failure
+    ledger.seen.update(cause for _, cause in faults)
+    by_stay = dict(reversed(faults))
+    waiting = {str(ledger.timeline.stay_ids[stay]) for stay in ledger.unfinished(group)}
+    if unexplained := waiting - by_stay.keys():
+        if general := [cause for name, cause in faults if name not in given]:
+            return general[0]
+        if len(unexplained) == len(group):
+            return Cause.UNKNOWN_STAY if reading.answers else Cause.NO_OUTPUT
+    for stay_id in waiting:
+        ledger.blame(given[stay_id], by_stay.get(stay_id, Cause.MISSING_STAY))
+    return None

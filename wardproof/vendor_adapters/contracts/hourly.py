@@ -1,0 +1,104 @@
+"""The `hourly` contract: reveal one hour at a time, from outside the container."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import orjson
+from pydantic_core import from_json
+
+from wardproof.schemas.base import Ints
+from wardproof.schemas.faults import Cause, VendorFault
+from wardproof.vendor_adapters.ledger import Ledger, numbers
+from wardproof.vendor_adapters.patience import Patience
+from wardproof.vendor_adapters.sandbox.process import Log, Process, Sandbox
+from wardproof.vendor_adapters.shards import Shard
+
+
+def run_hourly(
+    shard: Shard, sandbox: Sandbox, ledger: Ledger, patience: Patience, log: Log
+) -> None:
+    """Feed all stays side by side. After a failure, feed the rest one stay at a time.
+
+    A stay is blamed only if it fails as the first in a fresh container. A restarted container is
+    fed each stay from its first hour, and the ledger discards answers that it already has.
+    """
+    everyone = np.arange(len(shard.timeline))
+    try:
+        with _conversation(shard, sandbox, ledger, log) as conversation:
+            conversation.feed(everyone)
+    except VendorFault as fault:
+        patience.failed(fault.cause)
+    waiting = ledger.unfinished(everyone)
+    while len(waiting) and patience.remains():
+        done = 0
+        try:
+            with _conversation(shard, sandbox, ledger, log) as conversation:
+                for done in range(len(waiting)):
+                    conversation.feed(waiting[done : done + 1])
+            return
+        except VendorFault as fault:
+            patience.failed(fault.cause, None if done else waiting[0])
+            waiting = waiting[done or 1 :]
+
+
+class _Conversation:
+    def __init__(self, shard: Shard, process: Process, ledger: Ledger, log: Log) -> None:
+        self._shard, self._process, self._ledger, self._log = shard, process, ledger, log
+        self._ended: list[str] = []
+
+    def start(self) -> None:
+        start = {"type": "start", "contract": 1, "variables": self._shard.manifest.variables}
+        if self._ask(start).get("type") != "ready":
+            raise VendorFault(Cause.MALFORMED_OUTPUT)
+
+    def feed(self, stays: Ints) -> None:
+        timeline = self._shard.timeline
+        rows, left = timeline.starts[stays], timeline.lengths[stays]
+        ids = timeline.stay_ids[stays].astype(object)
+        while len(rows):
+            values = self._shard.values[rows]
+            hour = {"type": "hour", "stays": ids.tolist(), "values": values, "ended": self._ended}
+            self._record(rows, self._ask(hour))
+            going_on = left > 1
+            self._ended = ids[~going_on].tolist()
+            rows, left, ids = rows[going_on] + 1, left[going_on] - 1, ids[going_on]
+
+    def _ask(self, message: dict[str, object]) -> dict[str, Any]:
+        line = self._process.ask(orjson.dumps(message, option=orjson.OPT_SERIALIZE_NUMPY))
+        try:
+            reply = from_json(line, allow_inf_nan=True)  # one NaN must not cost the other stays
+        except ValueError:
+            reply = None
+        if not isinstance(reply, dict):
+            self._log.write(b"[not a reply] " + line[:4096] + b"\n")
+            raise VendorFault(Cause.MALFORMED_OUTPUT)
+        return reply
+
+    def _record(self, rows: Ints, reply: dict[str, Any]) -> None:
+        risk, alert = reply.get("risk"), reply.get("alert")
+        for column in (risk,) if alert is None else (risk, alert):
+            if not isinstance(column, list):
+                raise VendorFault(Cause.MALFORMED_OUTPUT)
+            if len(column) != len(rows):
+                short = len(column) < len(rows)
+                raise VendorFault(Cause.TOO_FEW_ROWS if short else Cause.TOO_MANY_ROWS)
+        alerts = None if alert is None else numbers(alert, truth_values=True)
+        self._ledger.record(rows, numbers(reply["risk"]), alerts)
+
+
+@contextmanager
+def _conversation(
+    shard: Shard, sandbox: Sandbox, ledger: Ledger, log: Log
+) -> Iterator[_Conversation]:
+    with sandbox.converse(shard.manifest.command, log) as process:
+        conversation = _Conversation(shard, process, ledger, log)
+        try:
+            conversation.start()
+            yield conversation
+        except VendorFault as fault:
+            if fault.cause is Cause.MALFORMED_OUTPUT and process.hang_up():
+                raise VendorFault(Cause.OUTPUT_FLOOD) from None
+            raise
+        process.hang_up()

@@ -1,0 +1,104 @@
+"""The account of one shard: each hour's first answer, and why the others have none."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from wardproof.schemas.base import Bools, Floats, Ints
+from wardproof.schemas.faults import Cause
+from wardproof.schemas.stays import Timeline
+
+
+class StayAnswer(NamedTuple):
+    """What a file says about one stay, not yet checked. NaN stands for anything but a number."""
+
+    stay_id: str
+    hours: Floats | None  # None: one answer per row
+    risk: Floats
+    alert: Floats | None  # None: the threshold decides
+    first_row: int | None = None  # if given, `hours` count rows from this number
+
+
+def numbers(values: Sequence[object], *, truth_values: bool = False) -> Floats:
+    """Return parsed JSON values as floats, with NaN for each that is not a number."""
+    kinds = {float, int, bool} if truth_values else {float, int}
+    if not set(map(type, values)) <= kinds:
+        values = [value if type(value) in kinds else np.nan for value in values]
+    try:
+        return np.array(values, dtype=np.float64)
+    except OverflowError:
+        return np.array([float(str(+value)) for value in values])  # type: ignore[operator]
+
+
+class Ledger:
+    def __init__(self, timeline: Timeline, threshold: float) -> None:
+        self.timeline = timeline
+        self._threshold = threshold
+        self.risk = np.full(timeline.n_rows, np.nan)
+        self.alert = np.zeros(timeline.n_rows, dtype=bool)
+        self.answered = np.zeros(timeline.n_rows, dtype=bool)  # even if the answer was invalid
+        self.own_alerts = False
+        self.causes: dict[int, Cause] = {}  # by stay
+        self.seen: set[Cause] = set()  # including those that cost no hour
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {stay_id: stay for stay, stay_id in enumerate(self.timeline.stay_ids.tolist())}
+
+    def record(self, rows: Ints, risk: Floats, alert: Floats | None) -> None:
+        """Take answers for these distinct rows. An hour's first answer is final."""
+        fresh = ~self.answered[rows]
+        valid = (risk >= 0) & (risk <= 1)
+        if alert is not None:
+            self.own_alerts = True
+            valid &= (alert == 0) | (alert == 1)
+        if not valid.all():
+            self._blame_invalid(rows[fresh & ~valid], risk[fresh & ~valid])
+        self.answered[rows] = True
+        kept = fresh & valid
+        self.risk[rows[kept]] = risk[kept]
+        self.alert[rows[kept]] = (risk >= self._threshold if alert is None else alert == 1)[kept]
+
+    def record_stay(self, stay: int, answer: StayAnswer) -> Cause | None:
+        """Take a file's answers for one stay, and return why some are lacking, if they are.
+
+        Answers that cannot be placed for certain are not taken: shifted by a row, they would be
+        scored against the wrong hours.
+        """
+        length, risk, alert = self.timeline.lengths[stay], answer.risk, answer.alert
+        if answer.hours is None:
+            if len(risk) != length:
+                return Cause.TOO_FEW_ROWS if len(risk) < length else Cause.TOO_MANY_ROWS
+            rows = np.arange(length)
+        else:
+            first = self.timeline.first_hours[stay] if answer.first_row is None else answer.first_row
+            places = answer.hours - first
+            if not np.isin(places, np.arange(length)).all():
+                return Cause.UNKNOWN_HOUR
+            rows, firsts = np.unique(places.astype(np.int64), return_index=True)
+            if len(rows) < len(places):
+                self.seen.add(Cause.REPEATED_STAY)
+            risk, alert = risk[firsts], None if alert is None else alert[firsts]
+        self.record(rows + self.timeline.starts[stay], risk, alert)
+        return Cause.TOO_FEW_ROWS if len(rows) < length else None
+
+    def blame(self, stay: int, cause: Cause) -> None:
+        self.causes.setdefault(int(stay), cause)
+        self.seen.add(cause)
+
+    def unfinished(self, stays: Ints) -> Ints:
+        """Return those of these stays that have an hour with no answer yet."""
+        waiting: Bools = np.logical_or.reduceat(~self.answered, self.timeline.starts)
+        return stays[waiting[stays]]
+
+    def scored_hours(self) -> int:
+        return int(np.count_nonzero(~np.isnan(self.risk)))
+
+    def _blame_invalid(self, rows: Ints, risk: Floats) -> None:
+        for stay, value in zip(self.timeline.stay_of_row[rows], risk.tolist(), strict=True):
+            if np.isnan(value):
+                self.blame(stay, Cause.RISK_NOT_A_NUMBER)
+            else:
+                self.blame(stay, Cause.BAD_ALERT if 0 <= value <= 1 else Cause.RISK_OUT_OF_RANGE)

@@ -1,0 +1,1 @@
+"""The formats that vendors write, and the standard one that every run ends in."""

@@ -1,0 +1,37 @@
+"""Parse untrusted JSON and XML. Every failure is a `VendorFault`, which quotes nothing."""
+
+from typing import Any
+
+from lxml import etree
+from pydantic_core import from_json
+
+from wardproof.schemas.faults import Cause, VendorFault
+
+
+def parse_json(data: bytes) -> Any:
+    try:
+        return from_json(data.decode("utf-8-sig"), allow_inf_nan=True)
+    except ValueError:
+        raise VendorFault(Cause.MALFORMED_OUTPUT) from None
+
+
+def parse_xml(data: bytes) -> etree._Element:
+    """Return the root element. A DOCTYPE is refused before anything that it declares is read."""
+    try:
+        etree.fromstring(data, etree.XMLParser(target=_NoDoctype(), resolve_entities=False))
+        parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
+        return etree.fromstring(data, parser)
+    except etree.XMLSyntaxError:
+        raise VendorFault(Cause.MALFORMED_OUTPUT) from None
+
+
+def local_name(tag: Any) -> str:
+    return str(tag).rpartition("}")[2]
+
+
+class _NoDoctype:
+    def doctype(self, *_: object) -> None:
+        raise VendorFault(Cause.XML_ENTITIES)
+
+    def close(self) -> None:
+        return None

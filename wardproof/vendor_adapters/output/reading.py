@@ -1,0 +1,66 @@
+"""Choose the files of /output that hold answers, and read each in the manifest's format."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from wardproof.schemas.faults import Cause, VendorFault
+from wardproof.schemas.vendor import Manifest
+from wardproof.tables.sources import SourceFile
+from wardproof.vendor_adapters.ledger import StayAnswer
+from wardproof.vendor_adapters.output.challenge import challenge_answers
+from wardproof.vendor_adapters.output.documents import parse_json
+from wardproof.vendor_adapters.output.mapped import mapped_answers
+from wardproof.vendor_adapters.output.standard import standard_answers, xml_document
+from wardproof.vendor_adapters.sandbox.process import FileOutput
+
+
+@dataclass
+class Reading:
+    answers: list[StayAnswer] = field(default_factory=list)
+    unreadable: list[tuple[str, Cause]] = field(default_factory=list)  # by `stay_of_file`
+
+
+def stay_of_file(name: str) -> str:
+    """Return the stay that a file is about, if it is named after one."""
+    return PurePosixPath(name).name.partition(".")[0]
+
+
+def read_output(output: FileOutput, manifest: Manifest, max_bytes: int) -> Reading:
+    """Read files in order of name. Other files in /output are ignored."""
+    reading = Reading()
+    files = {name: output.files[name] for name in sorted(output.files) if _wanted(name, manifest)}
+    if sum(map(len, files.values())) > max_bytes:
+        return Reading(unreadable=[("", Cause.OUTPUT_FLOOD)])
+    by_line = manifest.output.format == "csv" if manifest.output else manifest.contract != "batch"
+    if output.failure and by_line:  # its last line may end in the middle of a number
+        files = {name: data[: data.rfind(b"\n") + 1] for name, data in files.items()}
+    if manifest.contract == "physionet2019":
+        found = challenge_answers(
+            (SourceFile("", (), stay_of_file(name), data) for name, data in files.items()),
+            lambda file, _: reading.unreadable.append((file.stem, Cause.MALFORMED_OUTPUT)),
+        )
+        reading.answers = [answer for _, answer in found]
+        return reading
+    for name, data in files.items():
+        try:
+            reading.answers.extend(_batch_answers(name, data, manifest))
+        except VendorFault as fault:
+            reading.unreadable.append((stay_of_file(name), fault.cause))
+    return reading
+
+
+def _wanted(name: str, manifest: Manifest) -> bool:
+    path = PurePosixPath(name.lower())
+    if mapping := manifest.output:
+        patterns = [(mapping.files or f"*.{mapping.format}").lower().removeprefix("/output/")]
+    else:
+        patterns = ["*.json", "*.xml"] if manifest.contract == "batch" else ["*.psv"]
+    return not path.name.startswith(".") and any(map(path.match, patterns))
+
+
+def _batch_answers(name: str, data: bytes, manifest: Manifest) -> Iterator[StayAnswer]:
+    if manifest.output:
+        return mapped_answers(data, stay_of_file(name), manifest.output)
+    is_xml = name.lower().endswith(".xml")
+    return standard_answers(xml_document(data) if is_xml else parse_json(data))

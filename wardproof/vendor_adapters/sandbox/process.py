@@ -1,0 +1,190 @@
+"""What every sandbox offers, and the watch that is kept on a running program."""
+
+import selectors
+import socket
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from wardproof.schemas.faults import Cause, VendorFault
+from wardproof.schemas.limits import Limits, SandboxPolicy
+
+MAX_REPLY_BYTES = 4 * 2**20
+MAX_LOG_BYTES = 2**20
+_TICK = 0.2  # seconds between looks at the clock and the stop signal
+_LOG_CLUES = {
+    b"No space left on device": Cause.DISK_FULL,
+    b"Read-only file system": Cause.READ_ONLY,
+}
+
+
+class Stopped(Exception):
+    """The user interrupted, or another shard met an error. It is no fault of the vendor's."""
+
+
+class Log:
+    """The start and the end of what a vendor printed. It may hold patient data."""
+
+    def __init__(self) -> None:
+        self._kept = bytearray()
+
+    def write(self, data: bytes) -> None:
+        self._kept += data
+        if (excess := len(self._kept) - MAX_LOG_BYTES) > 0:
+            middle, mark = MAX_LOG_BYTES // 2, b"\n[cut]\n"
+            self._kept[middle : middle + excess + len(mark)] = mark
+
+    def __bytes__(self) -> bytes:
+        return bytes(self._kept)
+
+
+@dataclass
+class FileOutput:
+    """What a program left in /output, and how it ended."""
+
+    failure: Cause | None = None
+    files: dict[str, bytes] = field(default_factory=dict)
+    special: list[str] = field(default_factory=list)  # links, pipes and devices, never opened
+
+
+class Process(ABC):
+    """A started program. A subclass wires up its streams and says how it ended."""
+
+    def __init__(self, stdin: socket.socket, limits: Limits, log: Log, stop: threading.Event):
+        self._stdin, self._limits, self._log, self._stop = stdin, limits, log, stop
+        self._deadline = time.monotonic() + limits.timeout
+        self._selector = selectors.PollSelector()
+        self._stdout = bytearray()
+        self._unsent = memoryview(b"")
+        self._printed = 0
+        self._last_printed = b""
+
+    @abstractmethod
+    def _ending(self) -> tuple[bool, Cause | None]:
+        """Return whether the program has ended, and its cause if it ended badly."""
+
+    @abstractmethod
+    def _cpu_seconds(self) -> float:
+        """Return the CPU time that the program has used."""
+
+    def ask(self, line: bytes) -> bytes:
+        """Send one line and return the next line of standard output."""
+        if self._stdout:
+            raise VendorFault(Cause.MALFORMED_OUTPUT)  # it spoke before it was asked
+        patience = time.monotonic() + self._limits.stall
+        self._unsent = memoryview(line + b"\n")
+        self._send()
+        while (end := self._stdout.find(b"\n")) < 0:
+            if not self._selector.get_map():
+                self.wait()
+                raise VendorFault(Cause.NO_OUTPUT)
+            self._pump(patience)
+            if len(self._stdout) > MAX_REPLY_BYTES:
+                raise VendorFault(Cause.OUTPUT_FLOOD)
+        if self._unsent:
+            raise VendorFault(Cause.MALFORMED_OUTPUT)
+        reply = bytes(self._stdout[:end])
+        del self._stdout[: end + 1]
+        return reply
+
+    def hang_up(self) -> bool:
+        """Close standard input and allow a moment to exit. Return whether it then flooded."""
+        self._close_stdin()
+        patience = time.monotonic() + 1
+        with suppress(VendorFault):
+            while self._selector.get_map() and len(self._stdout) <= MAX_REPLY_BYTES:
+                self._pump(patience)
+        self._log.write(bytes(self._stdout[:4096]))
+        return len(self._stdout) > MAX_REPLY_BYTES
+
+    def wait(self) -> None:
+        """Close standard input and wait for a clean exit, logging all that is printed."""
+        self._close_stdin()
+        looked, used = time.monotonic(), 0.0
+        while self._selector.get_map() or not (ending := self._ending())[0]:
+            self._pump(self._deadline)
+            self._print(bytes(self._stdout))
+            self._stdout.clear()
+            if time.monotonic() - looked > self._limits.stall and self._selector.get_map():
+                before, used, looked = used, self._cpu_seconds(), time.monotonic()
+                if 0 <= used - before < self._limits.stall * self._limits.cpus / 1000:
+                    raise VendorFault(Cause.TIMED_OUT)
+        if cause := ending[1]:
+            clues = (named for clue, named in _LOG_CLUES.items() if clue in self._last_printed)
+            raise VendorFault(next(clues, cause) if cause is Cause.CRASHED else cause)
+
+    def _listen(self, stream: socket.socket, on_data: Callable[[bytes], None]) -> None:
+        stream.setblocking(False)
+        self._selector.register(stream, selectors.EVENT_READ, on_data)
+
+    def _print(self, data: bytes) -> None:
+        self._log.write(data)
+        self._last_printed = (self._last_printed + data)[-2048:]
+        self._printed += len(data)
+        if self._printed > self._limits.output:
+            raise VendorFault(Cause.OUTPUT_FLOOD)
+
+    def _pump(self, patience: float) -> None:
+        """Move whatever can be moved, in either direction, waiting one tick at most."""
+        if self._stop.is_set():
+            raise Stopped
+        if time.monotonic() > min(patience, self._deadline):
+            raise VendorFault(Cause.TIMED_OUT)
+        for key, events in self._selector.select(_TICK if self._selector.get_map() else 0.02):
+            if events & selectors.EVENT_WRITE:
+                self._send()
+            if events & selectors.EVENT_READ:
+                assert isinstance(key.fileobj, socket.socket)
+                self._receive(key.fileobj, key.data)
+
+    def _receive(self, stream: socket.socket, on_data: Callable[[bytes], None]) -> None:
+        try:
+            data = stream.recv(2**16)
+        except BlockingIOError:
+            return
+        except ConnectionError:
+            data = b""
+        if data:
+            on_data(data)
+        else:
+            self._selector.unregister(stream)
+
+    def _send(self) -> None:
+        try:
+            self._unsent = self._unsent[self._stdin.send(self._unsent) :]
+        except BlockingIOError:
+            pass
+        except ConnectionError:
+            self._unsent = memoryview(b"")  # it has gone; reading will show how
+        if key := self._selector.get_map().get(self._stdin):
+            events = selectors.EVENT_READ | (selectors.EVENT_WRITE if self._unsent else 0)
+            self._selector.modify(self._stdin, events, key.data)
+
+    def _close_stdin(self) -> None:
+        self._unsent = memoryview(b"")
+        with suppress(OSError):
+            self._send()
+            self._stdin.shutdown(socket.SHUT_WR)
+
+
+class Sandbox(Protocol):
+    """Runs one program afresh each time. Nothing of it outlives the call."""
+
+    @property
+    def policy(self) -> SandboxPolicy: ...
+
+    @property
+    def stop(self) -> threading.Event:
+        """Set this to end every running program with `Stopped`."""
+
+    def converse(self, command: Sequence[str] | None, log: Log) -> AbstractContextManager[Process]:
+        """Start the program, to exchange lines with it."""
+
+    def exchange_files(
+        self, command: Sequence[str] | None, inputs: Mapping[str, bytes], log: Log
+    ) -> FileOutput:
+        """Run the program with `inputs` in /input. Its output is kept even if it fails."""
