@@ -13,7 +13,7 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from wardproof.schemas.base import Floats, Texts
+from wardproof.schemas.base import Floats, Ints, Texts
 from wardproof.schemas.evaluation import Estimate
 
 Statistic = Callable[[Floats], Mapping[str, Floats]]
@@ -97,3 +97,8 @@ def ratio(above: Floats, below: Floats) -> Floats:
     shape = np.broadcast_shapes(np.shape(above), np.shape(below))
     quotient: Floats = np.divide(above, below, out=np.full(shape, np.nan), where=below != 0)
     return quotient
+
+
+def on_cases(statistic: Statistic, cases: Ints) -> Statistic:
+    """Return a statistic of some cases as one of all, so that it sees the same resamples."""
+    return lambda weights: statistic(weights if len(cases) == len(weights) else weights[cases])

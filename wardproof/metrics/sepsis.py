@@ -1,6 +1,7 @@
 """One model's hourly, stay and utility figures, as a statistic that can be resampled."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from wardproof.metrics.resampling import Draws, ratio
 from wardproof.metrics.truth import Truth
 from wardproof.schemas.base import Bools, Floats, Ints
 from wardproof.schemas.evaluation import Confusion, Figures
-from wardproof.schemas.stays import Answers
+from wardproof.schemas.stays import Answers, Timeline
 
 
 class SepsisStatistic:
@@ -69,6 +70,16 @@ class SepsisStatistic:
             if figure:
                 sections[section][figure] = drawn.estimate()
         return Figures.model_validate({**sections, "utility": draws["utility"].estimate(-np.inf)})
+
+
+def coverage(timeline: Timeline, answers: Answers) -> dict[str, Any]:
+    """Count what a model left unscored, over all hours that it was given."""
+    unscored = np.isnan(answers.risk)
+    return {
+        "status": "failed" if unscored.all() else "incomplete" if unscored.any() else "complete",
+        "unscored_stays": int(np.count_nonzero(timeline.total(unscored))),
+        "unscored_hours": int(unscored.sum()),
+    }
 
 
 def _cells(truth: Bools, said: Bools, counted: Bools) -> list[Bools]:

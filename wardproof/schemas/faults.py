@@ -4,6 +4,8 @@ Reports and messages describe a fault in these words only, because anything that
 may hold patient data.
 """
 
+from collections import Counter
+from collections.abc import Iterable
 from enum import StrEnum
 
 from wardproof.schemas.base import Model
@@ -101,6 +103,17 @@ class Fault(Model):
     cause: Cause
     message: str
     stays: int
+
+
+def list_faults(by_stay: Iterable[str], seen: Iterable[str]) -> tuple[Fault, ...]:
+    """Count the stays lost to each cause, most first. A cause that was only seen has lost none."""
+    counts = Counter(map(str, by_stay))
+    counts.update(dict.fromkeys(map(str, seen), 0))
+    return tuple(
+        Fault(cause=cause, message=EXPLANATIONS[cause][0], stays=counts[cause])
+        for cause in sorted(Cause, key=lambda x: (x is Cause.GIVEN_UP, -counts[x]))
+        if cause in counts
+    )
 
 
 class VendorFault(Exception):

@@ -3,7 +3,8 @@
 import hashlib
 import os
 import secrets
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -45,21 +46,35 @@ class Artefacts:
         write_whole(self._folder / f"{name}.parquet", data)
         return name
 
-    def get(self, name: str, columns: Sequence[str] | None = None) -> dict[str, NDArray[Any]]:
+    def get(self, name: str) -> Columns:
         path = self._folder / f"{name}.parquet"
         data = path.read_bytes() if path.exists() else b""
         if hashlib.sha256(data).hexdigest() != name:
             raise SetupError(
                 f"{path} is missing or damaged. Restore it from a backup, or start a new workspace."
             )
-        file = pq.ParquetFile(pa.BufferReader(data))
-        return {
-            column: _array(file.read([column], use_threads=False)[column])
-            for column in (file.schema_arrow.names if columns is None else columns)
-        }
+        return _LazyColumns(pq.ParquetFile(pa.BufferReader(data)))
 
 
-def _array(column: pa.ChunkedArray) -> NDArray[Any]:
-    if pa.types.is_string(column.type):
-        return np.array(column.to_pylist(), dtype=str)
-    return np.asarray(column.to_numpy())
+class _LazyColumns(Columns):
+    """Decodes a column when it is first asked for: scoring needs few of a cohort's variables."""
+
+    def __init__(self, file: pq.ParquetFile) -> None:
+        self._file = file
+        self._columns: dict[str, NDArray[Any] | None] = dict.fromkeys(file.schema_arrow.names)
+        self._lock = threading.Lock()
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        with self._lock:
+            if (array := self._columns[name]) is None:
+                column = self._file.read([name], use_threads=False)[name]
+                is_text = pa.types.is_string(column.type)
+                array = np.array(column.to_pylist(), dtype=str) if is_text else column.to_numpy()
+                self._columns[name] = array
+            return array
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)

@@ -88,12 +88,12 @@ class Workspace:
             lock.release()
 
     @contextmanager
-    def owner(self, sweep: Callable[[str], None]) -> Iterator[str]:
-        """Yield a token to mark temporary things with, and sweep them afterwards.
+    def owner(self, things: str, sweep: Callable[[str], None]) -> Iterator[str]:
+        """Yield a token to mark temporary `things` with, and sweep them afterwards.
 
         What a killed command left is swept first: its token's lock is no longer held.
         """
-        folder = self.folder("owners")
+        folder = self.folder("owners", things)
         for mark in folder.glob("*.token"):
             with suppress(Timeout), FileLock(mark.with_suffix(".lock"), blocking=False):
                 _retire(mark, sweep)

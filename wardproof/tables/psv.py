@@ -42,6 +42,15 @@ class Tables:
         if rows.any():
             raise InputError(f"{self.locate(int(rows.argmax()), column)}: {problem}.")
 
+    def refuse_repeated_names(self) -> None:
+        seen: dict[str, SourceFile] = {}
+        for file in self.files:
+            if (other := seen.setdefault(file.stem, file)) is not file:
+                raise InputError(
+                    f"{file.place} and {other.place} have the same name, which is the stay's id. "
+                    "Remove the copy, or rename one."
+                )
+
 
 def read_tables(
     files: Iterable[SourceFile],

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wardproof.schemas.base import Ints, Texts, digest
-from wardproof.schemas.faults import EXPLANATIONS, Cause, Fault
+from wardproof.schemas.faults import Cause, list_faults
 from wardproof.schemas.runs import Run, RunRecord
 from wardproof.schemas.stays import Answers, Stays, Timeline, spans
 from wardproof.schemas.vendor import Contract, Manifest, Vendor
@@ -110,17 +110,6 @@ def run_vendor(
         own_alerts=any(result["own_alerts"] for result in results.values()),
     )
     return Run(record, scored, causes)
-
-
-def list_faults(causes: Texts, seen: Iterable[str]) -> tuple[Fault, ...]:
-    """Count the stays lost to each cause. A cause that was only seen has lost none."""
-    counts = Counter(causes[causes != ""].tolist())
-    counts.update(dict.fromkeys(map(str, seen), 0))
-    return tuple(
-        Fault(cause=cause, message=EXPLANATIONS[cause][0], stays=counts[cause])
-        for cause in sorted(Cause, key=lambda x: (x is Cause.GIVEN_UP, -counts[x]))
-        if cause in counts
-    )
 
 
 class _Layout:

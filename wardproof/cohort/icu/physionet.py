@@ -62,16 +62,11 @@ def write_stays(stays: Stays) -> Iterator[tuple[str, bytes]]:
 
 
 def timeline_of(tables: Tables) -> Timeline:
-    seen: dict[str, SourceFile] = {}
-    for file, length in zip(tables.files, tables.lengths, strict=True):
-        if (other := seen.setdefault(file.stem, file)) is not file:
-            raise InputError(
-                f"{file.place} and {other.place} have the same name, which is the stay's id. "
-                "Remove the copy, or rename one."
-            )
-        if not length:
-            raise InputError(f"{file.place} has a header but no rows. Remove the file.")
-    ids = np.array(list(seen))
+    tables.refuse_repeated_names()
+    if not tables.lengths.all():
+        empty = tables.files[int(tables.lengths.argmin())]
+        raise InputError(f"{empty.place} has a header but no rows. Remove the file.")
+    ids = np.array([file.stem for file in tables.files])
     from_one = Timeline(ids, ids, np.ones(len(ids), np.int64), tables.lengths)
     if HOUR not in tables.columns:
         return from_one

@@ -8,7 +8,8 @@ from wardproof.schemas.faults import Cause, VendorFault
 from wardproof.schemas.vendor import Manifest
 from wardproof.tables.sources import SourceFile
 from wardproof.vendor_adapters.ledger import StayAnswer
-from wardproof.vendor_adapters.output.challenge import challenge_answers
+from wardproof.tables.psv import read_tables
+from wardproof.schemas.variables import ALERT, RISK
 from wardproof.vendor_adapters.output.documents import parse_json
 from wardproof.vendor_adapters.output.mapped import mapped_answers
 from wardproof.vendor_adapters.output.standard import standard_answers, xml_document
@@ -28,7 +29,6 @@ def stay_of_file(name: str) -> str:
 
 def read_output(output: FileOutput, manifest: Manifest, max_bytes: int) -> Reading:
     """Read files in order of name. Other files in /output are ignored."""
-    reading = Reading()
     files = {name: output.files[name] for name in sorted(output.files) if _wanted(name, manifest)}
     if sum(map(len, files.values())) > max_bytes:
         return Reading(unreadable=[("", Cause.OUTPUT_FLOOD)])
@@ -36,12 +36,8 @@ def read_output(output: FileOutput, manifest: Manifest, max_bytes: int) -> Readi
     if output.failure and by_line:  # its last line may end in the middle of a number
         files = {name: data[: data.rfind(b"\n") + 1] for name, data in files.items()}
     if manifest.contract == "physionet2019":
-        found = challenge_answers(
-            (SourceFile("", (), stay_of_file(name), data) for name, data in files.items()),
-            lambda file, _: reading.unreadable.append((file.stem, Cause.MALFORMED_OUTPUT)),
-        )
-        reading.answers = [answer for _, answer in found]
-        return reading
+        return _challenge_reading(files)
+    reading = Reading()
     for name, data in files.items():
         try:
             reading.answers.extend(_batch_answers(name, data, manifest))
@@ -57,6 +53,19 @@ def _wanted(name: str, manifest: Manifest) -> bool:
     else:
         patterns = ["*.json", "*.xml"] if manifest.contract == "batch" else ["*.psv"]
     return not path.name.startswith(".") and any(map(path.match, patterns))
+
+
+def _challenge_reading(files: dict[str, bytes]) -> Reading:
+    reading = Reading()
+    tables = read_tables(
+        (SourceFile("", (), stay_of_file(name), data) for name, data in files.items()),
+        [RISK, ALERT],
+        on_error=lambda file, _: reading.unreadable.append((file.stem, Cause.MALFORMED_OUTPUT)),
+    )
+    for file, start, length in zip(tables.files, tables.starts, tables.lengths, strict=True):
+        risk, alert = (tables.columns[name][start : start + length] for name in (RISK, ALERT))
+        reading.answers.append(StayAnswer(file.stem, None, risk, alert))
+    return reading
 
 
 def _batch_answers(name: str, data: bytes, manifest: Manifest) -> Iterator[StayAnswer]:

@@ -1,0 +1,58 @@
+"""What the terminal shows. Results go to standard output, and progress to standard error."""
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+
+from rich import box
+from rich import progress as bars
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from wardproof.pipeline.progress import Progress
+
+
+def plain(text: str) -> str:
+    """Keep a vendor's or a file's text from steering the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", text)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(*header, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for column in table.columns:
+        column.overflow = "fold"
+    for row in rows:
+        table.add_row(*(Text(plain(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
+class TerminalProgress(Progress, ExitStack):
+    """A bar for each vendor on a terminal, and plain lines anywhere else."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+        self._bar: tuple[str, bars.Progress, bars.TaskID] | None = None
+
+    def say(self, message: str) -> None:
+        self._end_bar()
+        self._console.print(plain(message), emoji=False)
+
+    def shards(self, vendor: str, done: int, total: int) -> None:
+        if not self._console.is_terminal:
+            self.say(f"{vendor}: {done} of {total} shards finished")
+            return
+        if not self._bar or self._bar[0] != vendor:
+            self._end_bar()
+            columns = (bars.BarColumn(), bars.MofNCompleteColumn(), "shards")
+            bar = bars.Progress(vendor, *columns, bars.TimeElapsedColumn(), console=self._console)
+            self._bar = vendor, self.enter_context(bar), bar.add_task(vendor, total=total)
+        self._bar[1].update(self._bar[2], completed=done)
+        if done == total:
+            self._end_bar()
+
+    def _end_bar(self) -> None:
+        self._bar = None
+        self.close()

@@ -1,0 +1,71 @@
+"""The `wardproof` command: its tree, and its exit status."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wardproof import WardproofError, __version__
+from wardproof.cli import cohort, report, vendor
+from wardproof.cli.options import Workspace, command_group, open_session
+
+app = command_group(
+    "Validate a vendor's black-box clinical model on your own patients.\n\n"
+    "Exit status: 0 done, whatever the verdict; 1 a vendor did not finish or a check failed; "
+    "2 bad input or set-up."
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"wardproof {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    context: typer.Context,
+    workspace: Workspace = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    context.obj = workspace
+
+
+@app.command()
+def doctor(context: typer.Context, workspace: Workspace = None) -> None:
+    """Say what is missing on this machine, and how to mend it."""
+    from wardproof.pipeline.doctor import examine
+
+    with open_session(context, workspace) as session:
+        passed = vendor.print_findings(examine(session))
+    raise typer.Exit(0 if passed else 1)
+
+
+app.add_typer(report.app)
+app.add_typer(cohort.app, name="cohort")
+app.add_typer(cohort.labels_app, name="labels")
+app.add_typer(vendor.app, name="vendor")
+
+
+def main() -> None:
+    for name in ("SIGTERM", "SIGHUP"):  # these, too, must leave no container behind
+        if signal.getsignal(number := signal.Signals[name]) is signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    try:
+        app(prog_name="wardproof")
+    except WardproofError as error:
+        _fail(str(error))
+    except OSError as error:
+        place = f"{Path(error.filename)}: " if isinstance(error.filename, str) else ""
+        _fail(f"{place}{error.strerror or error}. Mend that, then repeat the command.")
+
+
+def _fail(message: str) -> None:
+    from wardproof.cli.display import plain
+
+    print(f"Error: {plain(message)}", file=sys.stderr)
+    sys.exit(2)

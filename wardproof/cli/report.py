@@ -1,0 +1,120 @@
+"""The commands that give figures: `demo`, `validate` and `score`."""
+
+import json
+import math
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from wardproof import InputError
+from wardproof.cli.options import CohortName, Out, PlanFile, Workspace, command_group, open_session
+
+if TYPE_CHECKING:
+    from wardproof.schemas.evaluation import Evaluation
+
+app = command_group("")
+
+
+class Task(StrEnum):
+    SEPSIS = "sepsis"
+
+
+@app.command()
+def demo(
+    context: typer.Context,
+    out: Out,
+    task: Annotated[Task, typer.Option(help="The kind of model.")] = Task.SEPSIS,
+    plan: PlanFile = None,
+    workspace: Workspace = None,
+) -> None:
+    """Validate the three bundled models on synthetic stays."""
+    from wardproof.pipeline import validating
+
+    with open_session(context, workspace) as session:
+        evaluation = validating.demo(session, out, plan_path=plan)
+    _conclude(evaluation, out)
+
+
+@app.command()
+def validate(
+    context: typer.Context,
+    cohort: CohortName,
+    vendor: Annotated[
+        list[str],
+        typer.Option(metavar="NAME", help="NAME, NAME@VERSION or a vendor.yaml. Repeat for more."),
+    ],
+    out: Out,
+    labels: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The label set. [default: source]")
+    ] = None,
+    plan: PlanFile = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Shards to run side by side.")
+    ] = None,
+    rerun: Annotated[
+        bool, typer.Option("--rerun", help="Run the vendors again, though they have finished.")
+    ] = False,
+    workspace: Workspace = None,
+) -> None:
+    """Run vendors on a cohort and write the report. Repeat the command to resume."""
+    from wardproof.pipeline import validating
+
+    with open_session(context, workspace) as session:
+        evaluation = validating.validate(
+            session, cohort, vendor, out, labels_name=labels, plan_path=plan, jobs=jobs, rerun=rerun
+        )
+    _conclude(evaluation, out)
+
+
+@app.command()
+def score(
+    labels: Annotated[Path, typer.Argument(help="A folder or archive of labelled .psv files.")],
+    predictions: Annotated[Path, typer.Argument(help="One of .psv files with the same names.")],
+    official: Annotated[
+        bool, typer.Option("--official", help="Print what the challenge's scorer would.")
+    ] = False,
+    resamples: Annotated[
+        int | None, typer.Option(min=0, max=100_000, metavar="N", help="[default: 1000]")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")] = False,
+    plan: PlanFile = None,
+) -> None:
+    """Score predictions that are in the PhysioNet 2019 challenge's format."""
+    from wardproof.cli.display import TerminalProgress, print_table
+    from wardproof.pipeline import scoring
+    from wardproof.reports.summary import score_rows
+
+    if official:
+        if plan:
+            raise InputError("--official uses the challenge's own parameters. Leave out --plan.")
+        _print_official(scoring.score_officially(labels, predictions, TerminalProgress()), as_json)
+        return
+    model = scoring.score_folders(labels, predictions, plan, resamples, TerminalProgress())
+    if as_json:
+        print(model.model_dump_json(indent=1))
+    else:
+        print_table(("Figure", "Value (95% interval)"), score_rows(model))
+    raise typer.Exit(0 if model.status == "complete" else 1)
+
+
+def _print_official(scores: dict[str, float], as_json: bool) -> None:
+    if as_json:
+        named = {key.lower().replace("-", "_"): value for key, value in scores.items()}
+        print(json.dumps({key: x if math.isfinite(x) else None for key, x in named.items()}))
+    else:
+        print("|".join(scores), "|".join(map(str, scores.values())), sep="\n")
+
+
+def _conclude(evaluation: "Evaluation", out: Path) -> None:
+    from wardproof.cli.display import plain, print_table
+    from wardproof.reports import summary
+
+    print(plain(summary.tested(evaluation)), end="\n\n")
+    print_table(*summary.terminal_table(evaluation))
+    for warning in summary.warnings(evaluation):
+        print(plain(f"\n{warning}"))
+    print(f"\nReport: {out / 'report.pdf'}")
+    finished = all(vendor.status == "complete" for vendor in evaluation.vendors.values())
+    raise typer.Exit(0 if finished else 1)

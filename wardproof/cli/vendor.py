@@ -1,0 +1,79 @@
+"""`wardproof vendor`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from wardproof.cli.options import Workspace, command_group, open_session
+
+if TYPE_CHECKING:
+    from wardproof.pipeline.checking import Finding
+
+app = command_group("Add, list and check vendors.")
+
+
+@app.command("base-image")
+def base_image(context: typer.Context, workspace: Workspace = None) -> None:
+    """Build wardproof-base:latest, offline, from this machine's Python."""
+    from wardproof.pipeline.vendors import rebuild_base_image
+
+    with open_session(context, workspace) as session:
+        print(rebuild_base_image(session))
+
+
+@app.command()
+def add(
+    context: typer.Context,
+    manifest: Annotated[Path, typer.Argument(help="The vendor.yaml.")],
+    workspace: Workspace = None,
+) -> None:
+    """Add a vendor, and pin its image's ID."""
+    from wardproof.pipeline.vendors import add_vendor
+
+    with open_session(context, workspace) as session:
+        vendor = add_vendor(session, manifest)
+    print(f"Vendor {vendor.manifest.name}@{vendor.manifest.version} is {vendor.image_id}")
+
+
+@app.command("list")
+def list_(context: typer.Context, workspace: Workspace = None) -> None:
+    """List the workspace's vendors, oldest first."""
+    from wardproof.cli.display import print_table
+    from wardproof.pipeline.vendors import list_vendors
+
+    with open_session(context, workspace) as session:
+        rows = [
+            (x.manifest.name, x.manifest.version, x.manifest.contract, x.image_id or "none")
+            for x in list_vendors(session)
+        ]
+    print_table(("Vendor", "Version", "Contract", "Image ID"), rows)
+
+
+@app.command()
+def check(
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(help="NAME, NAME@VERSION, or a vendor.yaml to try.")],
+    workspace: Workspace = None,
+) -> None:
+    """Test that a vendor keeps its contract, on synthetic stays."""
+    from wardproof.pipeline.checking import check_vendor
+
+    with open_session(context, workspace) as session:
+        conformance = check_vendor(session, name)
+    if not print_findings(conformance.findings):
+        print(f"The check failed. Whatever the model printed is in {conformance.logs}")
+        raise typer.Exit(1)
+    print("The check passed.")
+
+
+def print_findings(findings: Iterable["Finding"]) -> bool:
+    """Print each finding, and return whether all passed."""
+    from wardproof.cli.display import plain
+
+    passed = True
+    for finding in findings:
+        print(f"{'ok' if finding.passed else 'FAILED':8}{plain(finding.text)}")
+        passed &= finding.passed
+    return passed

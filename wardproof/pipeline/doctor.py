@@ -1,0 +1,80 @@
+"""`doctor`: what is missing on this machine, and how to mend it."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Callable, Iterator
+
+from wardproof.pipeline.checking import Finding
+from wardproof.pipeline.session import POLICY_FILE, Session
+from wardproof.pipeline.vendors import BUNDLED, list_vendors
+from wardproof.schemas.errors import SetupError, WardproofError
+from wardproof.schemas.limits import SandboxPolicy
+from wardproof.vendor_adapters.sandbox import images
+from wardproof.vendor_adapters.sandbox.base_image import BASE_IMAGE
+from wardproof.vendor_adapters.sandbox.containers import DockerSandbox
+from wardproof.vendor_adapters.sandbox.process import Log
+
+_MIN_FREE_BYTES = 2 * 2**30
+
+
+def examine(session: Session) -> Iterator[Finding]:
+    """Change nothing: a workspace or base image that does not exist yet is no fault."""
+    yield _finding(_workspace, session)
+    yield _finding(_policy, session)
+    yield (engine := _finding(_engine, session))
+    if engine.passed:
+        yield _finding(_sandbox, session)
+        yield _finding(_images, session)
+
+
+def _finding(check: Callable[[Session], str], session: Session) -> Finding:
+    try:
+        return Finding(True, check(session))
+    except WardproofError as error:
+        return Finding(False, str(error))
+
+
+def _workspace(session: Session) -> str:
+    root = session.root
+    nearest = next(folder for folder in (root, *root.absolute().parents) if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise SetupError(f"The workspace {root} cannot be written. Name another with --workspace.")
+    if (free := shutil.disk_usage(nearest).free) < _MIN_FREE_BYTES:
+        raise SetupError(f"The disk of {root} has under 2 GB free. Make room, or use another.")
+    held = f"holds {len(session.workspace.find('cohort'))} cohorts" if root.exists() else "is new"
+    return f"The workspace {root} {held}, with {free / 2**30:.0f} GB free."
+
+
+def _policy(session: Session) -> str:
+    if relaxed := session.policy.relaxations():
+        return f"{POLICY_FILE} relaxes the sandbox, and reports will say so: {'; '.join(relaxed)}."
+    return "The sandbox policy relaxes nothing."
+
+
+def _engine(session: Session) -> str:
+    try:
+        engine = session.engine
+    except SetupError as error:
+        raise SetupError(f"{error} Until then only the bundled models run, not isolated.") from None
+    return f"Docker {engine.version}: {engine.cpus} CPUs, {engine.memory / 2**30:.0f} GB of memory."
+
+
+def _sandbox(session: Session) -> str:
+    if not (base := images.inspect(session.engine, BASE_IMAGE)):
+        return f"{BASE_IMAGE} is not built yet. The first run builds it, offline."
+    sandbox = DockerSandbox(session.engine, base["Id"], base["Id"], SandboxPolicy(), secrets.token_hex())
+    copy = "open('/output/b', 'w').write(open('/input/a').read())"
+    if sandbox.exchange_files(["python3", "-c", copy], {"a": b"1"}, Log()).files != {"b": b"1"}:
+        raise SetupError(f"{BASE_IMAGE} does not run. Rebuild it: `wardproof vendor base-image`.")
+    return f"A confined container of {BASE_IMAGE} ran and returned a file."
+
+
+def _images(session: Session) -> str:
+    vendors = list_vendors(session) if session.root.is_dir() else []
+    pinned = [x for x in vendors if x.image_id and x.manifest.name not in BUNDLED]
+    lost = [x.manifest for x in pinned if not images.inspect(session.engine, str(x.image_id))]
+    if lost:
+        names = ", ".join(f"{manifest.name}@{manifest.version}" for manifest in lost)
+        raise SetupError(f"The engine no longer has the image of {names}. Load it again.")
+    return f"The engine has the image of every added vendor ({len(pinned)})."

@@ -1,0 +1,34 @@
+"""What every use case works with: a workspace, a way to tell the user, and the engine."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+
+from wardproof.pipeline.progress import Progress
+from wardproof.schemas.limits import SandboxPolicy
+from wardproof.store.workspace import Workspace
+from wardproof.tables.settings import read_settings
+from wardproof.vendor_adapters.sandbox.engine import Engine, connect
+
+POLICY_FILE = "sandbox.yaml"
+
+
+class Session:
+    """Each part is opened when it is first needed, so bad input leaves nothing behind."""
+
+    def __init__(self, workspace: Path | None = None, progress: Progress | None = None) -> None:
+        self.root = workspace or Path(os.environ.get("WARDPROOF_WORKSPACE") or "workspace")
+        self.progress = progress or Progress()
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        return Workspace(self.root)
+
+    @cached_property
+    def engine(self) -> Engine:
+        return connect()
+
+    @cached_property
+    def policy(self) -> SandboxPolicy:
+        path = self.root / POLICY_FILE
+        return read_settings(path, SandboxPolicy) if path.exists() else SandboxPolicy()

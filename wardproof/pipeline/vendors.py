@@ -1,0 +1,128 @@
+"""Add vendors, pin their images, and find them again."""
+
+import difflib
+from pathlib import Path
+
+from wardproof import __version__, reference
+from wardproof.pipeline.session import POLICY_FILE, Session
+from wardproof.schemas.base import digest
+from wardproof.schemas.errors import InputError, SetupError
+from wardproof.schemas.vendor import Manifest, Vendor
+from wardproof.store.workspace import NameTaken, Record
+from wardproof.tables.settings import read_settings
+from wardproof.vendor_adapters.sandbox import images
+from wardproof.vendor_adapters.sandbox.base_image import BASE_IMAGE, build_base_image
+
+BUNDLED = {
+    f"reference-{folder}": Path(reference.__file__).with_name(folder)
+    for folder in ("sirs", "vitals", "weibull")
+}
+
+
+def add_vendor(session: Session, path: Path) -> Vendor:
+    """Store a manifest with its image's ID. Adding the same again changes nothing."""
+    vendor = read_vendor(session, path)
+    manifest = vendor.manifest
+    assert vendor.image_id is not None
+    try:
+        _store(session, vendor)
+    except NameTaken:
+        raise InputError(
+            f"{path}: {manifest.name} {manifest.version} was added with another image or other "
+            "settings, and a version never changes. Give this one a new version, or name the "
+            f"earlier one as {manifest.name}@{manifest.version}."
+        ) from None
+    images.pin(session.engine, vendor.image_id)
+    return vendor
+
+
+def read_vendor(session: Session, path: Path) -> Vendor:
+    """Check a manifest and find its image, loading its archive if it has one."""
+    manifest = read_settings(path, Manifest)
+    if manifest.name in BUNDLED:
+        raise InputError(f"{path}: {manifest.name} is a bundled model's name. Choose another.")
+    allowed = session.policy.limits
+    asked = allowed.model_copy(update=manifest.limits.model_dump(exclude_none=True))
+    for name in asked.above(allowed):
+        raise InputError(
+            f"{path}: limits.{name} is {asked.shown(name)}, above the operator's "
+            f"{allowed.shown(name)}, and a manifest may only lower a limit. Lower it, or have the "
+            f"operator raise it in {session.root / POLICY_FILE}."
+        )
+    name = manifest.image or images.load_archive(
+        session.engine, path.parent / Path(manifest.archive or "").expanduser()
+    )
+    if not (image := images.inspect(session.engine, name)):
+        raise InputError(
+            f"{path}: the Docker engine has no image {name}, and wardproof never pulls one. "
+            "Load it with `docker load`, or name the vendor's file under `archive`."
+        )
+    own_command = image["Config"].get("Entrypoint") or image["Config"].get("Cmd")
+    if not (own_command or manifest.command or manifest.contract == "physionet2019"):
+        raise InputError(f"{path}: the image has no command of its own. Add `command`.")
+    # The archive's path may say more than it should, and the ID is what matters from here on.
+    pinned = manifest.model_copy(update={"image": image["Id"], "archive": None})
+    return Vendor(manifest=pinned, image_id=image["Id"])
+
+
+def find_vendor(session: Session, wanted: str, *, store: bool = True) -> Vendor:
+    """Return the vendor for NAME, NAME@VERSION, a manifest's path or a bundled model's name."""
+    if wanted in BUNDLED:
+        return _bundled(session, wanted)
+    name, _, version = wanted.partition("@")
+    added = session.workspace.find("vendor")
+    versions = [record for record in added if record.name == name]
+    if found := [record for record in versions if version in ("", record.version)]:
+        return Vendor.model_validate(found[-1].details)
+    if versions:
+        known = ", ".join(record.version for record in versions)
+        raise InputError(f"{name} has no version {version}. Use one of: {known}.")
+    if Path(wanted).is_file() or wanted.lower().endswith((".yaml", ".yml")):
+        return (add_vendor if store else read_vendor)(session, Path(wanted))
+    close = difflib.get_close_matches(name, [*BUNDLED, *(record.name for record in added)], n=1)
+    raise InputError(
+        f"{wanted} is neither a manifest's path nor a vendor in {session.root}. "
+        + (f"Did you mean {close[0]}?" if close else "Run `wardproof vendor add vendor.yaml`.")
+    )
+
+
+def list_vendors(session: Session) -> list[Vendor]:
+    return [Vendor.model_validate(record.details) for record in session.workspace.find("vendor")]
+
+
+def rebuild_base_image(session: Session) -> str:
+    """Return the new image's tag and ID."""
+    return f"{BASE_IMAGE} {build_base_image(session.engine)}"
+
+
+def _bundled(session: Session, name: str) -> Vendor:
+    """Build a bundled model's image or, with no engine, leave it to run as a local process."""
+    folder = BUNDLED[name]
+    files = {x.name: x.read_bytes() for x in sorted(folder.iterdir()) if x.is_file()}
+    try:
+        engine = session.engine
+    except SetupError as error:
+        session.progress.say(f"{name} will run as a local process, not isolated. {error}")
+        image_id, build = None, "local." + digest(*(data.decode() for data in files.values()))[:8]
+    else:
+        session.progress.say(f"Preparing the image of {name}")
+        with session.workspace.exclusive("images", lambda: None):
+            image_id = images.build_bundled(engine, folder.name, files)
+        build = image_id.removeprefix("sha256:")[:8]
+    update = {"version": f"{__version__}+{build}", "image": image_id or "none"}
+    manifest = read_settings(folder / "vendor.yaml", Manifest).model_copy(update=update)
+    vendor = Vendor(manifest=manifest, image_id=image_id)
+    _store(session, vendor)
+    return vendor
+
+
+def _store(session: Session, vendor: Vendor) -> None:
+    session.workspace.add(
+        Record(
+            kind="vendor",
+            name=vendor.manifest.name,
+            version=vendor.manifest.version,
+            hash=digest(vendor),
+            details=vendor.model_dump(mode="json"),
+        )
+    )
