@@ -50,6 +50,8 @@ class SepsisStatistic:
             "hourly.precision": ratio(tp, tp + fp),
             "hourly.f1": ratio(2 * tp, 2 * tp + fp + fn),
             "hourly.accuracy": ratio(tp + tn, tp + fp + fn + tn),
+            "hourly.false_positive_rate": ratio(fp, fp + tn),
+            "hourly.alert_rate": ratio(tp + fp, tp + fp + fn + tn),
             "stay.auroc": self._by_stay.areas(weights)[0],
             "stay.time_matched_auroc": self._matched.auroc(weights),
             "stay.recall": ratio(stay_tp, stay_tp + stay_fn),

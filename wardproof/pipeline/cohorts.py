@@ -70,7 +70,9 @@ def store_cohort(
     }
     origin = "made with the synthetic stays" if details["synthetic"] else "the files' SepsisLabel"
     for attempt in [name, f"{name}-{digest(content, label_content)[:8]}"][: 1 + may_rename]:
-        new = [Record(kind="cohort", name=attempt, hash=content, details=details, artefacts=artefacts)]
+        new = [
+            Record(kind="cohort", name=attempt, hash=content, details=details, artefacts=artefacts)
+        ]
         if labels:
             new.append(
                 Record(

@@ -63,7 +63,9 @@ def _engine(session: Session) -> str:
 def _sandbox(session: Session) -> str:
     if not (base := images.inspect(session.engine, BASE_IMAGE)):
         return f"{BASE_IMAGE} is not built yet. The first run builds it, offline."
-    sandbox = DockerSandbox(session.engine, base["Id"], base["Id"], SandboxPolicy(), secrets.token_hex())
+    sandbox = DockerSandbox(
+        session.engine, base["Id"], base["Id"], SandboxPolicy(), secrets.token_hex()
+    )
     copy = "open('/output/b', 'w').write(open('/input/a').read())"
     if sandbox.exchange_files(["python3", "-c", copy], {"a": b"1"}, Log()).files != {"b": b"1"}:
         raise SetupError(f"{BASE_IMAGE} does not run. Rebuild it: `wardproof vendor base-image`.")

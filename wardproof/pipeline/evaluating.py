@@ -57,15 +57,21 @@ def evaluate(
             parts[model, group] = SepsisStatistic(truths[group], own.take(timeline.rows(stays)))
             statistics[model, group] = on_cases(parts[model, group], cases)
     truth = truths[_WHOLE]
-    draws = resample(statistics, truth.timeline.patient_ids, resamples=plan.resamples, seed=plan.seed)
+    draws = resample(
+        statistics, truth.timeline.patient_ids, resamples=plan.resamples, seed=plan.seed
+    )
 
     def figures(model: str) -> dict[str, Any]:
         own = answers[model].take(timeline.rows(kept))
         by_group = {group: parts[model, group].figures(draws[model, group]) for group in members}
-        return dict(by_group[_WHOLE]) | coverage(truth.timeline, own) | {
-            "groups": _nested(by_group),
-            "curve": threshold_curve(truth, own),
-        }
+        return (
+            dict(by_group[_WHOLE])
+            | coverage(truth.timeline, own)
+            | {
+                "groups": _nested(by_group),
+                "curve": threshold_curve(truth, own),
+            }
+        )
 
     vendors = {name: _vendor(stored, figures(name)) for name, stored in runs.items()}
     baselines = {
@@ -135,7 +141,9 @@ def _vendor(stored: StoredRun, figures: dict[str, Any]) -> ModelEvaluation:
     )
 
 
-def _with_ranks(vendors: dict[str, ModelEvaluation], ranked: list[str]) -> dict[str, ModelEvaluation]:
+def _with_ranks(
+    vendors: dict[str, ModelEvaluation], ranked: list[str]
+) -> dict[str, ModelEvaluation]:
     utilities = {name: x for name in ranked if (x := vendors[name].utility.value) is not None}
     for name, own in utilities.items():
         rank = 1 + sum(other > own for other in utilities.values())
@@ -154,7 +162,11 @@ def _compare(ranked: list[str], draws: Mapping[str, Mapping[str, Draws]]) -> lis
             b=b,
             metric=metric,
             difference=x,
-            verdict="a_better" if (x.low or 0) > 0 else "b_better" if (x.high or 0) < 0 else "not_shown",
+            verdict="a_better"
+            if (x.low or 0) > 0
+            else "b_better"
+            if (x.high or 0) < 0
+            else "not_shown",
         )
         for (a, b, metric), x in zip(asked, intervals, strict=True)
     ]

@@ -82,12 +82,15 @@ def execute(
             stays,
             sandbox,
             checkpoints,
-            jobs=jobs or (_jobs_that_fit(session, sandbox.policy) if vendor.image_id else _MIN_JOBS),
+            jobs=jobs
+            or (_jobs_that_fit(session, sandbox.policy) if vendor.image_id else _MIN_JOBS),
             progress=partial(session.progress.shards, vendor.manifest.name),
         )
 
 
-def _new_run(session: Session, cohort: Cohort, vendor: Vendor, key: str, jobs: int | None) -> Record:
+def _new_run(
+    session: Session, cohort: Cohort, vendor: Vendor, key: str, jobs: int | None
+) -> Record:
     workspace = session.workspace
     number = str(len(_runs(session, cohort, vendor)) + 1)
     folder = f"{key}-{number}-{digest(_policy(session, vendor))[:8]}"

@@ -25,7 +25,11 @@ _SHOWN = 5
 
 
 def score_folders(
-    labels_path: Path, predictions_path: Path, plan_path: Path | None, resamples: int | None, progress: Progress
+    labels_path: Path,
+    predictions_path: Path,
+    plan_path: Path | None,
+    resamples: int | None,
+    progress: Progress,
 ) -> ModelEvaluation:
     """Pair the files by name. What is missing or invalid is named, and counts as unscored."""
     plan = read_settings(plan_path, Plan) if plan_path else Plan()
@@ -72,7 +76,9 @@ def score_officially(
     timeline = Timeline(ids, ids, np.ones(len(ids), np.int64), truths.lengths[ours])
     labels = binary_column(truths, LABEL)[spans(truths.starts[ours], timeline.lengths)]
     answers = Answers(given.columns[RISK], binary_column(given, ALERT))
-    return official_scores(timeline, labels, answers.take(spans(given.starts[theirs], timeline.lengths)))
+    return official_scores(
+        timeline, labels, answers.take(spans(given.starts[theirs], timeline.lengths))
+    )
 
 
 def _read_predictions(path: Path, timeline: Timeline, progress: Progress) -> Ledger:
@@ -88,7 +94,9 @@ def _read_predictions(path: Path, timeline: Timeline, progress: Progress) -> Led
     paired = (stays >= 0) & (tables.lengths == timeline.lengths[stays])
     rows = spans(tables.starts[paired], tables.lengths[paired])
     ledger.record(timeline.rows(stays[paired]), *(tables.columns[x][rows] for x in (RISK, ALERT)))
-    notes = [f"{tables.files[x].place}: no label file has this name." for x in np.flatnonzero(stays < 0)]
+    notes = [
+        f"{tables.files[x].place}: no label file has this name." for x in np.flatnonzero(stays < 0)
+    ]
     if notes:
         ledger.seen.add(Cause.UNKNOWN_STAY)
     for file in np.flatnonzero(~paired & (stays >= 0)):

@@ -81,4 +81,6 @@ def _check_writable(out: Path) -> None:
     try:
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
-        raise InputError(f"{out} cannot be written: {error.strerror}. Name another --out.") from None
+        raise InputError(
+            f"{out} cannot be written: {error.strerror}. Name another --out."
+        ) from None

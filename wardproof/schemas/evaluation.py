@@ -34,6 +34,8 @@ class HourlyFigures(Model):
     precision: Estimate
     f1: Estimate
     accuracy: Estimate
+    false_positive_rate: Estimate
+    alert_rate: Estimate
     confusion: Confusion
 
 

@@ -73,7 +73,9 @@ class Ledger:
                 return Cause.TOO_FEW_ROWS if len(risk) < length else Cause.TOO_MANY_ROWS
             rows = np.arange(length)
         else:
-            first = self.timeline.first_hours[stay] if answer.first_row is None else answer.first_row
+            first = (
+                self.timeline.first_hours[stay] if answer.first_row is None else answer.first_row
+            )
             places = answer.hours - first
             if not np.isin(places, np.arange(length)).all():
                 return Cause.UNKNOWN_HOUR

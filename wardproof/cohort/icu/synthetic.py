@@ -6,7 +6,6 @@ model works on real patients.
 """
 
 import numpy as np
-from scipy.signal import lfilter
 
 from wardproof.schemas.base import Floats
 from wardproof.schemas.labels import LABEL_LEAD, SCORED_AFTER_ONSET, Labels
@@ -70,7 +69,9 @@ def synthetic_cohort(n_stays: int, *, seed: int) -> tuple[Stays, Labels]:
 
     def wander() -> Floats:
         """A patient's own level, a slow drift and some noise: a spread of about 1 in all."""
-        drift = lfilter([0.25], [1, -0.9], rng.normal(size=timeline.n_rows))
+        drift = np.convolve(
+            rng.normal(size=timeline.n_rows + 39), 0.25 * 0.9 ** np.arange(40), "valid"
+        )
         return np.asarray(rng.normal(0, 0.7, n_stays)[stay] + drift + rng.normal(0, 0.3, len(stay)))
 
     taken = {

@@ -1,0 +1,1 @@
+"""The PDF and the terminal summary. They show the evaluation object, and compute no figure."""

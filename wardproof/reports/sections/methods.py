@@ -1,0 +1,71 @@
+"""How the figures were made."""
+
+from collections.abc import Iterator
+
+from wardproof.reports import blocks as b
+from wardproof.reports.blocks import Block
+from wardproof.schemas.evaluation import Evaluation
+
+
+def blocks(evaluation: Evaluation) -> Iterator[Block]:
+    yield b.section("Methods")
+    for lead, text in _methods(evaluation):
+        yield b.paragraph(text, lead=f"{lead}.")
+
+
+def _methods(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
+    plan, u = evaluation.plan, evaluation.plan.utility
+    yield (
+        "Running the models",
+        "Each model got the variables that it asked for, under random ids, and never a label. An "
+        "hour's first answer is final. After a failure the model was restarted, and the stay that "
+        "caused it was set apart. An hour with no valid answer stays in every denominator, with "
+        "the lowest risk and no alert.",
+    )
+    yield (
+        "Labels",
+        "An hour is counted from ICU admission. It is labelled 1 from six hours before onset, and "
+        "scoring ends three hours after onset. In challenge files, onset is the hour of the first "
+        "1 plus six; where that is the first row, onset is unknown.",
+    )
+    yield (
+        "By hour",
+        "Recall, precision, F1 and accuracy compare alerts with labels over all scored hours. "
+        "AUROC is the chance that an hour labelled 1 has a higher risk than one labelled 0, with "
+        "ties counting half. AUPRC is the stepwise average precision.",
+    )
+    yield (
+        "By stay",
+        "A stay's risk is its highest before onset, and it counts as alerted if any hour before "
+        "onset alerted. The time-matched AUROC takes each septic stay's highest risk in the 12 "
+        "hours before onset, and pairs it with the highest risk, over the same ICU hours, of "
+        "every never-septic stay that was present for all of them. It is the share of those pairs "
+        "that the septic stay wins, with ties counting half.",
+    )
+    yield (
+        "Utility",
+        f"Counting hours from onset, an alert's credit rises from 0 at hour {u.dt_early:g} to "
+        f"{u.max_u_tp:g} at hour {u.dt_optimal:g}, and falls to 0 at hour {u.dt_late:g}. From hour "
+        f"{u.dt_optimal:g}, silence costs more each hour, reaching {u.min_u_fn:g} at hour "
+        f"{u.dt_late:g}. An hour of false or far too early alert scores {u.u_fp:g}, and a silent "
+        f"hour in a never-septic stay {u.u_tn:g}. The total is scaled so that never alerting "
+        "gives 0 and the best possible alerts give 1 (Reyna et al., Crit Care Med 2020;48:210-217).",
+    )
+    yield (
+        "Intervals",
+        f"They are 95% basic bootstrap intervals from {plan.resamples:,} resamples of patients "
+        f"(seed {plan.seed}), clipped to each figure's range. Hours of one patient are not "
+        "independent, so they are never resampled apart. Models are compared on the same "
+        "resamples, and one is called better only if the difference holds after allowing for all "
+        f"{len(evaluation.comparisons)} comparisons made.",
+    )
+    yield (
+        "Look-ahead audit",
+        "For a model given whole stays, up to 500 stays were each hidden twice more in the same "
+        "run, under fresh ids: once cut short, once whole. Both copies were compared with the "
+        "scored answers, gaps included, by a permutation test over stays at the 1% level. So a "
+        "noisy but honest model is accused once in a hundred runs at most. Neither the audit nor "
+        "the hourly feed can show that a model was not trained on these patients.",
+    )
+    for baseline in evaluation.baselines.values():
+        yield f"Baseline: {baseline.display_name}", str(baseline.description)

@@ -1,0 +1,86 @@
+"""What each vendor ran as, how it was confined, and what went wrong."""
+
+from collections.abc import Iterator
+
+from wardproof.reports import blocks as b
+from wardproof.reports import wording
+from wardproof.reports.blocks import Block, Cell
+from wardproof.reports.wording import counted
+from wardproof.schemas.evaluation import Evaluation, ModelEvaluation, Provenance
+from wardproof.schemas.variables import VARIABLES
+
+_FED = {
+    "hourly": "hourly: fed one hour at a time",
+    "physionet2019": "physionet2019: given whole stays as files",
+    "batch": "batch: given whole stays as files",
+}
+
+
+def blocks(evaluation: Evaluation) -> Iterator[Block]:
+    yield b.section("The vendors", new_page=False)
+    for key, model in wording.models(evaluation).items():
+        if run := model.provenance:
+            facts = b.terms(_facts(key, model, run))
+            yield b.together(b.heading(model.display_name), facts)
+
+
+def _facts(key: str, model: ModelEvaluation, run: Provenance) -> Iterator[tuple[str, Cell]]:
+    yield "Name and version", f"{key} {run.version}"
+    if model.description:
+        yield "In its own words", model.description
+    yield "Image ID", b.code(run.image_id) if run.image_id else "None: it ran as a local process."
+    yield "Isolation", _isolation(run)
+    yield "Contract", _FED[run.contract]
+    inputs = "all 40 variables" if run.variables == VARIABLES else ", ".join(run.variables)
+    alerts = (
+        "gave its own alerts"
+        if run.own_alerts
+        else f"alerts at a risk of {run.threshold:g} or more"
+    )
+    yield "Inputs and alerts", f"It was given {inputs}, and {alerts}."
+    yield "Look-ahead", _look_ahead(model)
+    unscored = f"{counted(model.unscored_hours, 'hour')} in {counted(model.unscored_stays, 'stay')}"
+    earlier = f" {counted(run.earlier_runs, 'other run')} of this version exist." * bool(
+        run.earlier_runs
+    )
+    yield (
+        "Run",
+        f"{model.status.capitalize()}"
+        + (f": {unscored} unscored." if model.unscored_hours else ".")
+        + earlier,
+    )
+    for fault in model.faults:
+        cost = (
+            f"This left {counted(fault.stays, 'stay')} with unscored hours." if fault.stays else ""
+        )
+        yield "Fault", f"{fault.message} ({fault.cause}). {cost}"
+
+
+def _isolation(run: Provenance) -> Cell:
+    if not (limits := run.limits):
+        return b.alarm("This run was not isolated.")
+    size = (
+        f"Each container had {limits.shown('cpus')} CPUs, {limits.shown('memory')} of memory, "
+        f"{limits.processes} processes and {limits.shown('timeout')} at most."
+    )
+    if run.relaxations:
+        return b.alarm(
+            f"No network, but relaxed by the operator: {'; '.join(run.relaxations)}. {size}"
+        )
+    return (
+        f"Isolated: no network, read-only root, no capabilities or new privileges, not root. {size}"
+    )
+
+
+def _look_ahead(model: ModelEvaluation) -> Cell:
+    if not (audit := model.audit):
+        if model.look_ahead == "impossible":
+            return "Impossible: each hour was sent only after the one before was answered."
+        return "Not checked: it gave no answers to check."
+    text = (
+        f"{wording.LOOK_AHEAD[audit.verdict].capitalize()}. {audit.reason} "
+        f"Of {counted(audit.stays, 'audited stay')}, answers changed in {audit.cut_copies_changed} "
+        f"when cut short, and in {audit.repeats_changed} when repeated"
+        + ("." if audit.p_value is None else f" (p = {audit.p_value:.2g}).")
+    )
+    return text if model.valid else b.alarm(text)
