@@ -1,6 +1,7 @@
 """Fit the bundled Weibull-Cox model on hospital A of the PhysioNet 2019 challenge.
 
-    python scripts/fit_weibull_cox.py training_setA.tar.xz > wardproof/reference/weibull/coefficients.json
+    python scripts/fit_weibull_cox.py training_setA.tar.xz \
+        > wardproof/reference/weibull/coefficients.json
 
 The hazard of onset at ICU hour t is shape * t^(shape - 1) * exp(intercept + weights . x), where x
 holds the latest values, clipped to their 1st and 99th percentiles and centred. Each hour before

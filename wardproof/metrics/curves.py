@@ -24,7 +24,8 @@ def threshold_curve(truth: Truth, answers: Answers, weights: Floats | None = Non
     row_weight = weight[truth.timeline.stay_of_row]
 
     def alerted(per_row: Floats) -> tuple[Floats, Floats]:
-        running = np.cumsum(np.bincount(first_alert, per_row, minlength=len(thresholds) + 1))
+        joining = np.bincount(first_alert, per_row, minlength=len(thresholds) + 1)
+        running = np.cumsum(joining, dtype=np.float64)
         return running[:-1], running[-1:]
 
     hits, positives = alerted(row_weight * truth.positive)
@@ -42,7 +43,7 @@ def threshold_curve(truth: Truth, answers: Answers, weights: Floats | None = Non
 
 def _thresholds(risks: Floats, positive_risks: Floats) -> Floats:
     risks = np.sort(risks)
-    levels = risks[np.append(True, risks[1:] != risks[:-1])[: len(risks)]]
+    levels: Floats = risks[np.append(True, risks[1:] != risks[:-1])[: len(risks)]]
     if len(levels) <= 3 * _POINTS:
         return levels[::-1]
     on_scale = np.searchsorted(levels, np.linspace(levels[0], levels[-1], _POINTS))

@@ -23,10 +23,10 @@ class Ranking:
 
     def areas(self, weights: Floats) -> tuple[Floats, Floats]:
         """Return AUROC and AUPRC for each column of case weights."""
-        counts = self._counts @ weights
+        counts = np.asarray(self._counts @ weights)
         above, tied, positives = (counts[i:-1:3] for i in range(3))
-        hits = _running_total(positives)
-        false = _running_total(above + tied)
+        hits = np.cumsum(positives, axis=0)
+        false = np.cumsum(above + tied, axis=0)
         n_positive = hits[-1:].sum(axis=0)
         n_negative = false[-1:].sum(axis=0) + counts[-1]
         lost = _dot(positives, false) - _dot(positives, tied) / 2
@@ -58,7 +58,7 @@ class MatchedRanking:
         self._first, self._end = np.repeat(ends - sizes, sizes), np.repeat(ends, sizes)
 
     def auroc(self, weights: Floats) -> Floats:
-        counts = self._counts @ weights
+        counts = np.asarray(self._counts @ weights)
         above, tied, positives = (counts[i::3] for i in range(3))
         passed = np.cumsum(np.vstack([np.zeros(weights.shape[1]), above + tied]), axis=0)
         won = _dot(positives, passed[self._end] - passed[1:] + tied / 2)
@@ -76,10 +76,6 @@ def _rows(scores: Floats, positive: Bools) -> tuple[int, Ints]:
 def _count(rows: Ints, cases: Ints, shape: tuple[int, int]) -> "sparse.csc_array[np.float64]":
     places = (rows.astype(np.int32), cases.astype(np.int32))
     return sparse.coo_array((np.ones(len(rows)), places), shape=shape).tocsc()
-
-
-def _running_total(counts: Floats) -> Floats:
-    return np.cumsum(counts, axis=0)
 
 
 def _dot(a: Floats, b: Floats) -> Floats:

@@ -26,7 +26,6 @@ from wardproof.schemas.evaluation import (
 )
 from wardproof.schemas.labels import Labels
 from wardproof.schemas.plan import Plan
-from wardproof.schemas.stays import Answers
 
 _COMPARED = ("utility", "hourly.auroc", "stay.time_matched_auroc")
 _WHOLE = ("", "")

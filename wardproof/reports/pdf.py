@@ -20,8 +20,9 @@ def render_pdf(evaluation: Evaluation) -> bytes:
     if any(run.isolation == "not isolated" for run in runs):
         banner.append("NOT ISOLATED")
     name, version = evaluation.cohort.name, evaluation.software_version
+    kind = "synthetic cohort" if evaluation.cohort.synthetic else "cohort"
     report = {
-        "title": f"Sepsis model validation on {'synthetic ' * evaluation.cohort.synthetic}cohort {name}",
+        "title": f"Sepsis model validation on {kind} {name}",
         "banner": " · ".join(banner),
         "footer": f"wardproof {version} · cohort {name} · {evaluation.cohort.hash[:12]}",
         "blocks": [block for section in _SECTIONS for block in section.blocks(evaluation)],

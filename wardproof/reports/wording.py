@@ -35,7 +35,7 @@ def percent(value: float | None) -> str:
 def interval(estimate: Estimate, style: Style = decimal) -> str:
     if estimate.low is None or estimate.high is None:
         return "" if estimate.value is None else "no interval"
-    return f"{style(estimate.low)} to {style(estimate.high)}"
+    return f"{style(estimate.low).removesuffix('%')} to {style(estimate.high)}"
 
 
 def in_line(estimate: Estimate, style: Style = decimal) -> str:

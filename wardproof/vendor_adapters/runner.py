@@ -1,7 +1,6 @@
 """Run one vendor on a whole cohort: in shards, side by side, with the audit hidden among them."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -9,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from wardproof.schemas.base import Ints, Texts, digest
+from wardproof.schemas.base import Ints, digest
 from wardproof.schemas.faults import Cause, list_faults
 from wardproof.schemas.runs import Run, RunRecord
 from wardproof.schemas.stays import Answers, Stays, Timeline, spans

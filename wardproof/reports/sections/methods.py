@@ -49,7 +49,7 @@ def _methods(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
         f"{u.dt_optimal:g}, silence costs more each hour, reaching {u.min_u_fn:g} at hour "
         f"{u.dt_late:g}. An hour of false or far too early alert scores {u.u_fp:g}, and a silent "
         f"hour in a never-septic stay {u.u_tn:g}. The total is scaled so that never alerting "
-        "gives 0 and the best possible alerts give 1 (Reyna et al., Crit Care Med 2020;48:210-217).",
+        "gives 0 and the best possible alerts give 1 (Reyna et al., Crit Care Med 2020;48:210).",
     )
     yield (
         "Intervals",

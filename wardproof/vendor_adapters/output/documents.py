@@ -18,7 +18,8 @@ def parse_json(data: bytes) -> Any:
 def parse_xml(data: bytes) -> etree._Element:
     """Return the root element. A DOCTYPE is refused before anything that it declares is read."""
     try:
-        etree.fromstring(data, etree.XMLParser(target=_NoDoctype(), resolve_entities=False))
+        guard: Any = _NoDoctype()
+        etree.fromstring(data, etree.XMLParser(target=guard, resolve_entities=False))
         parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
         return etree.fromstring(data, parser)
     except etree.XMLSyntaxError:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from wardproof.schemas.faults import Cause, VendorFault
+from wardproof.schemas.variables import ALERT, RISK
 from wardproof.schemas.vendor import Manifest
+from wardproof.tables.psv import read_tables
 from wardproof.tables.sources import SourceFile
 from wardproof.vendor_adapters.ledger import StayAnswer
-from wardproof.tables.psv import read_tables
-from wardproof.schemas.variables import ALERT, RISK
 from wardproof.vendor_adapters.output.documents import parse_json
 from wardproof.vendor_adapters.output.mapped import mapped_answers
 from wardproof.vendor_adapters.output.standard import standard_answers, xml_document

@@ -100,8 +100,12 @@ class DockerSandbox:
                     ContainerProcess(self, container, stream, log).wait()
             except VendorFault as fault:
                 output.failure = fault.cause
-            chunks, _ = api.get_archive(holder, "/output")
-            _unpack(io.BufferedReader(_Stream(chunks)), cap, output)
+            # The SDK's get_archive cannot be closed early, and an open one blocks the engine.
+            url = f"{api.base_url}/v{api.api_version}/containers/{holder}/archive"
+            with api.get(url, params={"path": "/output"}, stream=True, timeout=api.timeout) as reply:
+                reply.raise_for_status()
+                reply.raw.decode_content = True
+                _unpack(reply.raw, cap, output)
         return output
 
     def _volume(self, cleanup: ExitStack, tmpfs: str | None = None) -> str:
@@ -201,19 +205,3 @@ def _unpack(stream: IO[bytes], cap: int, output: FileOutput) -> None:
                 output.files[name] = content.read()
             elif not member.isdir():
                 output.special.append(name)
-
-
-class _Stream(io.RawIOBase):
-    """The engine's chunks as a file."""
-
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks, self._rest = chunks, memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._rest = self._rest or memoryview(next(self._chunks, b""))
-        size = min(len(buffer), len(self._rest))
-        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
-        return size

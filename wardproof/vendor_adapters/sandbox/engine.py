@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import docker
 from docker.errors import APIError, DockerException, NotFound
 from requests import RequestException
+from urllib3.exceptions import HTTPError
 
 from wardproof.schemas.errors import SetupError
 
@@ -78,7 +79,7 @@ def engine_errors() -> Iterator[None]:
     """Report the engine's own failures as such, so that no vendor is blamed for them."""
     try:
         yield
-    except (DockerException, RequestException) as error:
+    except (DockerException, RequestException, HTTPError) as error:
         said = error.explanation if isinstance(error, APIError) else "the connection was lost"
         raise SetupError(
             f"The Docker engine failed: {said}. Run `wardproof doctor`, then repeat the command; "

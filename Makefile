@@ -1,0 +1,49 @@
+# make validate-vendor                       the demo, on synthetic stays
+# make validate-vendor VENDOR=vendor.yaml COHORT=path-or-name [PLAN=plan.yaml] [OUT=folder]
+# VENDOR may list several. Left out, it is the three bundled models.
+
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+BUNDLED := reference-sirs reference-vitals reference-weibull
+
+# Recipes read these from the environment, so that a path stays text whatever is in it.
+export VENDOR COHORT PLAN OUT
+
+.PHONY: validate-vendor install test lint
+
+validate-vendor: $(INSTALLED)
+	@set -f; \
+	home() { case "$$1" in "~/"*) printf %s "$$HOME/$${1#??}" ;; *) printf %s "$$1" ;; esac; }; \
+	set --; \
+	if [ -n "$$PLAN" ]; then set -- --plan "$$(home "$$PLAN")"; fi; \
+	if [ -z "$$COHORT$$VENDOR" ]; then \
+		exec $(BIN)/wardproof demo --out "$$(home "$${OUT:-out/demo}")" "$$@"; \
+	elif [ -z "$$COHORT" ]; then \
+		echo "Error: VENDOR needs a cohort. Add COHORT=path-or-name." >&2; exit 2; \
+	elif [ -f "$$(home "$$VENDOR")" ]; then \
+		set -- "$$@" --vendor "$$(home "$$VENDOR")"; \
+	else \
+		for name in $${VENDOR:-$(BUNDLED)}; do set -- "$$@" --vendor "$$(home "$$name")"; done; \
+	fi; \
+	exec $(BIN)/wardproof validate --cohort "$$(home "$$COHORT")" \
+		--out "$$(home "$${OUT:-out/validation}")" "$$@"
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("wardproof needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --no-deps --requirement requirements.lock
+	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	@$(BIN)/python -m compileall -q wardproof
+	@touch $@
+
+test: $(INSTALLED)
+	$(BIN)/python -m pytest --numprocesses 2
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports

@@ -1,0 +1,92 @@
+import json
+import os
+import tarfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from wardproof.cohort.icu.physionet import read_cohort
+from wardproof.pipeline.session import Session
+from wardproof.schemas.errors import SetupError
+from wardproof.vendor_adapters.sandbox import images
+from wardproof.vendor_adapters.sandbox.base_image import ensure_base_image
+from wardproof.vendor_adapters.sandbox.engine import connect
+
+from .support import ROOT, lacking
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_folders(tmp_path, monkeypatch):
+    monkeypatch.setenv("WARDPROOF_WORKSPACE", str(tmp_path / "workspace"))
+    monkeypatch.setenv("WARDPROOF_KEYS", str(tmp_path / "keys"))
+
+
+@pytest.fixture
+def session():
+    return Session()
+
+
+@pytest.fixture
+def no_engine(tmp_path, monkeypatch):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent.sock")
+
+
+@pytest.fixture(scope="session")
+def engine():
+    try:
+        return connect()
+    except SetupError as error:
+        lacking(f"No Docker engine: {error}")
+
+
+@pytest.fixture(scope="session")
+def base_image(engine, tmp_path_factory):
+    from filelock import FileLock
+
+    with FileLock(tmp_path_factory.getbasetemp().parent / "images.lock"):
+        return ensure_base_image(engine)
+
+
+@pytest.fixture(scope="session")
+def rogue_image(engine, base_image):
+    """An image whose model behaves, or misbehaves, as its arguments say."""
+    files = {path.name: path.read_bytes() for path in (ROOT / "tests/vendors").glob("*.py")}
+    return images.build_bundled(engine, "test", dict(sorted(files.items())))
+
+
+@pytest.fixture(scope="session")
+def challenge():
+    folder = Path(os.environ.get("WARDPROOF_TEST_DATA", ROOT / "../shared/data")) / "physionet2019"
+    if not folder.is_dir():
+        lacking(
+            f"No PhysioNet 2019 data in {folder}; set WARDPROOF_TEST_DATA. "
+            "The stays are published at doi:10.13026/v64v-d857."
+        )
+    return folder
+
+
+@pytest.fixture(scope="session")
+def expected(challenge):
+    return json.loads((challenge / "expected.json").read_text())["predictors"]
+
+
+@pytest.fixture(scope="session")
+def hospitals(challenge):
+    """Both hospitals' stays and labels, as one cohort."""
+    return read_cohort([challenge / f"training_set{x}.tar.xz" for x in "AB"])
+
+
+@pytest.fixture(scope="session")
+def first_thousand(challenge, tmp_path_factory):
+    """A folder of hospital A's first 1,000 files."""
+    folder = tmp_path_factory.mktemp("setA")
+    with tarfile.open(challenge / "training_setA.tar.xz") as tar:
+        for member in tar:
+            name = Path(member.name).name
+            if member.isfile() and name <= "p001000.psv":
+                (folder / name).write_bytes(tar.extractfile(member).read())
+    return folder

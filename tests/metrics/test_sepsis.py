@@ -1,0 +1,205 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics as sk
+
+from tests.support import figures_of, labels_of, timeline_of
+from wardproof.metrics.comparison import simultaneous
+from wardproof.metrics.curves import threshold_curve
+from wardproof.metrics.official import official_scores
+from wardproof.metrics.resampling import Draws, patient_counts, resample
+from wardproof.metrics.sepsis import SepsisStatistic
+from wardproof.metrics.truth import Truth
+from wardproof.metrics.utility import hourly_utility
+from wardproof.schemas.plan import UtilityParameters
+from wardproof.schemas.stays import Answers
+
+DEFAULT = UtilityParameters()
+seeds = st.integers(0, 10_000)
+
+
+def awkward(seed, n=40):
+    """Stays with late starts, tied risks, gaps, shared patients and onsets outside the record."""
+    rng = np.random.default_rng(seed)
+    patients = [f"p{x}" for x in rng.integers(0, n * 3 // 4, n)]
+    timeline = timeline_of(rng.integers(1, 30, n), rng.integers(1, 5, n), patients)
+    onsets = np.where(rng.random(n) < 0.4, rng.integers(-3, 35, n), np.nan)
+    risk = rng.integers(0, 11, timeline.n_rows) / 10
+    risk[rng.random(len(risk)) < 0.1] = np.nan
+    return timeline, labels_of(onsets, rng.random(n) < 0.9), Answers(risk, risk >= 0.8)
+
+
+@given(seeds)
+def test_weighted_hourly_figures_equal_sklearns(seed):
+    timeline, labels, answers = awkward(seed)
+    weights = np.random.default_rng(seed).gamma(1, 1, (len(timeline), 1))
+    got = SepsisStatistic(Truth(timeline, labels, DEFAULT), answers)(weights)
+    onset = labels.onset_hours[timeline.stay_of_row]
+    kept = ~(timeline.hours > onset + 3)
+    truth, weight = (timeline.hours >= onset - 6)[kept], weights[timeline.stay_of_row, 0][kept]
+    risk, alert = np.nan_to_num(answers.risk, nan=-1)[kept], answers.alert[kept]
+    for name, oracle, said in [
+        ("auroc", sk.roc_auc_score, risk),
+        ("auprc", sk.average_precision_score, risk),
+        ("recall", sk.recall_score, alert),
+        ("precision", sk.precision_score, alert),
+        ("f1", sk.f1_score, alert),
+        ("accuracy", sk.accuracy_score, alert),
+    ]:
+        want = oracle(truth, said, sample_weight=weight)
+        assert got[f"hourly.{name}"][0] == pytest.approx(want, abs=1e-12), name
+
+
+@given(seeds)
+def test_stay_figures_equal_a_count_by_hand(seed):
+    timeline, labels, answers = awkward(seed)
+    weights = np.random.default_rng(seed).integers(1, 4, (len(timeline), 1)).astype(float)
+    got = SepsisStatistic(Truth(timeline, labels, DEFAULT), answers)(weights)
+    septic, others = [], []
+    for stay, onset in enumerate(labels.onset_hours):
+        rows = timeline.slice(stay)
+        risk = np.nan_to_num(answers.risk[rows], nan=-1)
+        by_hour = {h: x for h, x in zip(timeline.hours[rows], risk, strict=True) if not h >= onset}
+        if np.isnan(onset):
+            others.append((by_hour, weights[stay, 0], onset))
+        elif by_hour and labels.onset_known[stay]:
+            septic.append((by_hour, weights[stay, 0], onset))
+    truth = [1] * len(septic) + [0] * len(others)
+    peak = np.array([max(by_hour.values()) for by_hour, _, _ in septic + others])
+    weight = [weight for _, weight, _ in septic + others]
+    assert got["stay.auroc"][0] == pytest.approx(
+        sk.roc_auc_score(truth, peak, sample_weight=weight)
+    )
+    for name, oracle in (("recall", sk.recall_score), ("precision", sk.precision_score)):
+        want = oracle(truth, peak >= 0.8, sample_weight=weight)
+        assert got[f"stay.{name}"][0] == pytest.approx(want)
+    wins, pair_weights = [], []
+    for case, case_weight, onset in septic:
+        hours = [hour for hour in case if hour >= onset - 12]
+        for control, control_weight, _ in others:
+            if hours and all(hour in control for hour in hours):
+                lead = max(case[h] for h in hours) - max(control[h] for h in hours)
+                wins.append((1 + np.sign(lead)) / 2)
+                pair_weights.append(case_weight * control_weight)
+    assert got["stay.time_matched_auroc"][0] == pytest.approx(
+        np.average(wins, weights=pair_weights)
+    )
+
+
+def test_utility_follows_the_challenges_table():
+    k = np.arange(-20.0, 15)  # rows since the first label
+    alert, silence = hourly_utility(k - 6, DEFAULT)
+    assert alert == pytest.approx(
+        np.select([k <= 0, k <= 9], [np.maximum(1 + k / 6, -0.05), 1 - k / 9])
+    )
+    assert silence == pytest.approx(np.where((k > 0) & (k <= 9), -2 * k / 9, 0))
+
+
+def test_every_utility_parameter_is_the_hospitals_to_set():
+    own = {"dt_early": -4, "dt_optimal": -2, "dt_late": 2, "max_u_tp": 2}
+    own |= {"min_u_fn": -4, "u_fp": -0.5, "u_tn": 0.25}
+    # Hours 1 to 8 with onset at 6 gain -0.5, 0, 1, 2, 2.5, 3, 3.5, 4; a false alert gains -0.75.
+    alert = np.array([1, 0, 1, 0, 0, 0, 0, 1, 1, 0], bool)
+    figures = figures_of(
+        timeline_of([8, 2]), labels_of([6, np.nan]), Answers(alert * 1.0, alert), **own
+    )
+    assert figures.utility.value == pytest.approx((-0.5 + 1 + 4 - 0.75) / 16)
+
+
+@given(seeds)
+def test_silence_scores_nothing_and_perfect_timing_scores_one(seed):
+    timeline, labels, _ = awkward(seed)
+    assert figures_of(timeline, labels, Answers.unscored(timeline.n_rows)).utility.value == 0
+    timely = timeline.hours > labels.onset_hours[timeline.stay_of_row] - 12
+    assert figures_of(
+        timeline, labels, Answers(timely * 1.0, timely)
+    ).utility.value == pytest.approx(1)
+
+
+def test_intervals_equal_a_reflected_sklearn_loop_over_patients():
+    timeline, labels, answers = awkward(1, n=120)
+    truth = Truth(timeline, labels, DEFAULT)
+    risk = np.nan_to_num(answers.risk, nan=-1)
+    areas = []
+    for counts in np.hstack(list(patient_counts(timeline.patient_ids, resamples=70, seed=0))).T:
+        by_patient = set(zip(timeline.patient_ids, counts, strict=True))
+        assert len(by_patient) == len(set(timeline.patient_ids)) == sum(n for _, n in by_patient)
+        rows = np.repeat(np.arange(timeline.n_rows), counts.astype(int)[timeline.stay_of_row])
+        rows = rows[truth.scored[rows]]
+        areas.append(sk.average_precision_score(truth.positive[rows], risk[rows]))
+    got = figures_of(timeline, labels, answers, resamples=70).hourly.auprc
+    assert [got.low, got.high] == pytest.approx(2 * got.value - np.percentile(areas, [97.5, 2.5]))
+
+
+def test_the_order_of_stays_changes_no_interval():
+    timeline, labels, answers = awkward(2)
+    order = np.random.default_rng(0).permutation(len(timeline))
+    moved = figures_of(
+        timeline.take(order), labels.take(order), answers.take(timeline.rows(order)), 50
+    )
+    assert dict(moved.utility) == pytest.approx(
+        dict(figures_of(timeline, labels, answers, 50).utility)
+    )
+
+
+def test_sampling_weights_count_in_the_value_and_in_every_resample():
+    ids, weights = np.array(["a", "b", "c"]), np.array([1.0, 10, 100])
+    total = resample({0: lambda w: {"n": w.sum(axis=0)}}, ids, weights, resamples=5, seed=0)[0]["n"]
+    assert total.value == 111
+    assert (
+        total.resampled.tolist()
+        == (weights @ next(patient_counts(ids, resamples=5, seed=0))).tolist()
+    )
+
+
+def test_what_cannot_be_worked_out_is_null():
+    answers = Answers(np.full(10, 0.2), np.zeros(10, bool))
+    figures = figures_of(timeline_of([5, 5]), labels_of([np.nan, np.nan]), answers, 20)
+    hourly = figures.hourly
+    for estimate in (figures.utility, hourly.auroc, hourly.auprc, hourly.recall, hourly.precision):
+        assert dict(estimate) == {"value": None, "low": None, "high": None}
+    assert hourly.accuracy.value == 1
+    alone = figures_of(timeline_of([10]), labels_of([12]), answers, 20).hourly.auroc
+    assert dict(alone) == {"value": 0.5, "low": None, "high": None}
+
+
+def test_an_interval_is_clipped_to_its_range():
+    estimate = Draws(0.99, np.linspace(0.5, 1, 1001)).estimate()
+    assert (estimate.low, estimate.high) == (pytest.approx(0.9925), 1)
+
+
+def test_simultaneous_intervals_widen_as_sidak_says():
+    rng = np.random.default_rng(0)
+    ten = simultaneous([Draws(0, rng.normal(size=20_000)) for _ in range(10)])
+    assert [x.high for x in ten] == pytest.approx([2.80] * 10, abs=0.05)
+    same = rng.normal(size=20_000)
+    assert simultaneous([Draws(0, same)] * 10)[0].high == pytest.approx(1.96, abs=0.05)
+
+
+@pytest.mark.parametrize("levels", [10, 100_000])
+def test_each_point_of_a_curve_is_that_thresholds_figure(levels):
+    timeline, labels, answers = awkward(3)
+    risk = (
+        answers.risk * 0 + np.random.default_rng(0).integers(levels, size=timeline.n_rows) / levels
+    )
+    curve = threshold_curve(Truth(timeline, labels, DEFAULT), Answers(risk, answers.alert))
+    for n in range(0, len(curve.threshold), 3):
+        at = figures_of(timeline, labels, Answers(risk, risk >= curve.threshold[n]))
+        assert curve.utility[n] == pytest.approx(at.utility.value)
+        for name in ("recall", "precision", "false_positive_rate", "alert_rate"):
+            assert getattr(curve, name)[n] == pytest.approx(getattr(at.hourly, name).value)
+
+
+@pytest.mark.parametrize(
+    ("risk", "areas"),
+    [
+        ([0, 0, 1, 1], "0 0"),
+        ([0.1, np.nan, 0.8, 0.9], "0.0 0.0"),
+        ([0.1, 0.2, 0.8, 0.9], "1.0 1.0"),
+    ],
+)
+def test_the_official_scorers_quirks_are_kept(risk, areas):
+    labels = np.array([0, 0, 1, 1], bool)
+    scores = official_scores(timeline_of([4]), labels, Answers(np.array(risk, float), labels))
+    assert f"{scores['AUROC']} {scores['AUPRC']}" == areas

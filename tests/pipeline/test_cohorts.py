@@ -1,0 +1,46 @@
+import csv
+
+import numpy as np
+import pytest
+
+from tests.support import wardproof, write_cohort
+from wardproof import InputError
+from wardproof.pipeline import cohorts
+
+
+def test_exports_show_what_vendors_get_and_how_stays_are_labelled(tmp_path):
+    stays, labels = write_cohort(tmp_path / "ward")
+    assert (
+        "40 synthetic stays"
+        in wardproof("cohort", "import", tmp_path / "ward", "--name", "c").stdout
+    )
+    wardproof("cohort", "export", "c", tmp_path / "given")
+    for path in (tmp_path / "ward").iterdir():
+        unlabelled = [line.rpartition("|")[0] for line in path.read_text().splitlines()]
+        assert (tmp_path / "given" / path.name).read_text().splitlines() == unlabelled
+    wardproof("labels", "export", "source", "--cohort", "c", tmp_path / "labels.csv")
+    rows = list(csv.DictReader((tmp_path / "labels.csv").read_text().splitlines()))
+    assert [row["stay_id"] for row in rows] == stays.timeline.stay_ids.tolist()
+    assert [row["septic"] == "1" for row in rows] == labels.septic.tolist()
+    np.testing.assert_equal([float(row["onset_hour"] or "nan") for row in rows], labels.onset_hours)
+    assert "c (synthetic)" in wardproof("cohort", "list").stdout
+
+
+def test_a_name_keeps_its_stays(session, tmp_path):
+    write_cohort(tmp_path / "ward")
+    first = cohorts.import_cohort(session, [tmp_path / "ward"], "ward")
+    assert cohorts.import_cohort(session, [tmp_path / "ward"], "ward") == first
+    write_cohort(tmp_path / "ward", seed=9)
+    with pytest.raises(InputError, match="cohorts never change"):
+        cohorts.import_cohort(session, [tmp_path / "ward"], "ward")
+    by_path = cohorts.find_cohort(session, str(tmp_path / "ward"))
+    assert by_path.name.startswith("ward-")
+    assert by_path.hash != first.hash == cohorts.find_cohort(session, "ward").hash
+
+
+def test_a_bad_file_leaves_no_half_cohort(tmp_path):
+    write_cohort(tmp_path / "ward")
+    (tmp_path / "ward/z.psv").write_text("HR\n1\n")
+    done = wardproof("cohort", "import", tmp_path / "ward", "--name", "c", status=2)
+    assert "z.psv: the header has no column O2Sat" in done.stderr
+    assert not (tmp_path / "workspace").exists()

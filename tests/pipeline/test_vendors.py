@@ -1,0 +1,120 @@
+import gzip
+import io
+import json
+import secrets
+import shutil
+
+import pytest
+
+from tests.support import ROOT, rogue, wardproof, write_manifest
+from wardproof import InputError
+from wardproof.pipeline.vendors import add_vendor, find_vendor
+from wardproof.vendor_adapters.sandbox.containers import tar_of
+
+NAMED = {"name": "acme", "version": "1", "contract": "hourly", "command": ["x"]}
+
+
+@pytest.fixture
+def tiny_image(engine):
+    """Make images of one file under one tag, which moves to each new one."""
+    tag, made = f"wardproof-test:{secrets.token_hex(4)}", []
+
+    def make():
+        engine.api.import_image_from_data(tar_of({"x": secrets.token_bytes()}), *tag.split(":"))
+        made.append(engine.api.inspect_image(tag)["Id"])
+        return tag, made[-1]
+
+    yield make
+    for image in made:
+        engine.api.remove_image(image, force=True)
+
+
+def test_a_tag_that_moves_changes_nothing(session, tiny_image, tmp_path):
+    tag, first = tiny_image()
+    path = write_manifest(tmp_path, NAMED | {"image": tag})
+    assert add_vendor(session, path) == add_vendor(session, path)
+    _, second = tiny_image()
+    assert find_vendor(session, "acme").image_id == first
+    with pytest.raises(InputError, match="new version"):
+        add_vendor(session, path)
+    add_vendor(session, write_manifest(tmp_path, NAMED | {"image": tag, "version": "0.9"}))
+    assert [find_vendor(session, x).image_id for x in ("acme", "acme@1")] == [second, first]
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_an_archive_is_loaded_and_pinned(session, engine, tiny_image, tmp_path, pack):
+    tag, image_id = tiny_image()
+    (tmp_path / "acme.tar").write_bytes(pack(b"".join(engine.api.get_image(tag))))
+    engine.api.remove_image(tag)
+    path = write_manifest(tmp_path, NAMED | {"archive": "acme.tar"})
+    assert add_vendor(session, path).image_id == image_id
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"not an archive", "is damaged, or is not an image archive"),
+        (tar_of({"etc/passwd": b""}), "is not an image archive"),
+        (tar_of({"manifest.json": b"[{}, {}]"}), "holds 2 images"),
+        (tar_of({"manifest.json": b'[{"Config": "absent.json"}]'}), "could not load"),
+        (
+            tar_of(
+                {"manifest.json": json.dumps([{"RepoTags": ["wardproof-base:latest"]}]).encode()}
+            ),
+            "would replace",
+        ),
+    ],
+    ids=range(5),
+)
+def test_a_bad_archive_is_refused(session, engine, tmp_path, content, message):
+    (tmp_path / "acme.tar").write_bytes(content)
+    with pytest.raises(InputError, match=f"acme.tar.*{message}"):
+        add_vendor(session, write_manifest(tmp_path, NAMED | {"archive": "acme.tar"}))
+
+
+def test_a_missing_image_is_not_pulled(session, engine, tmp_path):
+    with pytest.raises(InputError, match="never pulls"):
+        add_vendor(session, write_manifest(tmp_path, NAMED | {"image": "wardproof-test:absent"}))
+
+
+def test_a_manifest_cannot_raise_a_limit(session, tmp_path):
+    path = write_manifest(tmp_path, NAMED | {"image": "a", "limits": {"memory": "64g"}})
+    with pytest.raises(InputError, match=r"limits\.memory is 64g, above the operator's 12g"):
+        add_vendor(session, path)
+
+
+def test_a_vendors_image_never_runs_without_an_engine(no_engine, tmp_path):
+    path = write_manifest(tmp_path, NAMED | {"image": "a"})
+    assert "No Docker engine" in wardproof("vendor", "check", path, status=2).stderr
+    assert "Install Docker Engine" in wardproof("doctor", status=1).stdout
+
+
+def test_doctor_runs_a_container(base_image):
+    assert "ran and returned a file" in wardproof("doctor").stdout
+
+
+def test_the_vendor_kit_passes_the_check(engine, base_image, tmp_path):
+    kit = shutil.copytree(ROOT / "deploy/vendor-kit", tmp_path / "kit")
+    tag = f"wardproof-test:{secrets.token_hex(4)}"
+    context = io.BytesIO(tar_of({path.name: path.read_bytes() for path in kit.iterdir()}))
+    list(
+        engine.api.build(
+            fileobj=context, custom_context=True, tag=tag, rm=True, network_mode="none"
+        )
+    )
+    manifest = kit / "vendor.yaml"
+    manifest.write_text(manifest.read_text().replace("example/sepsis:1.0", tag))
+    try:
+        assert "The check passed" in wardproof("vendor", "check", manifest).stdout
+    finally:
+        engine.api.remove_image(tag)
+
+
+@pytest.mark.parametrize(
+    ("behaviour", "finding"), [("length", "Look-ahead: detected"), ("always-quit", "(no_output)")]
+)
+def test_the_check_fails_a_model_that_breaks_its_contract(
+    rogue_image, tmp_path, behaviour, finding
+):
+    path = write_manifest(tmp_path, rogue(rogue_image, "batch", behaviour))
+    assert finding in wardproof("vendor", "check", path, status=1).stdout

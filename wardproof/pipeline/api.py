@@ -1,0 +1,73 @@
+"""The public functions. They return plain JSON data, whose fields are the documented ones."""
+
+from collections.abc import Sequence
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from wardproof.pipeline import scoring, validating
+from wardproof.pipeline.progress import Progress
+from wardproof.pipeline.session import Session
+from wardproof.schemas.errors import InputError
+from wardproof.schemas.faults import VendorFault
+from wardproof.schemas.results import Results
+from wardproof.vendor_adapters.output.documents import parse_json
+from wardproof.vendor_adapters.output.standard import xml_document
+
+Location = str | PathLike[str]
+
+
+def validate(
+    *,
+    cohort: Location,
+    vendors: Sequence[Location],
+    out: Location,
+    labels: str | None = None,
+    plan: Location | None = None,
+    workspace: Location | None = None,
+) -> dict[str, Any]:
+    """Do as `wardproof validate` does, and return what it wrote to `metrics.json`."""
+    names = [vendors] if isinstance(vendors, str | PathLike) else vendors
+    evaluation = validating.validate(
+        Session(_path(workspace)),
+        fspath(cohort),
+        [fspath(name) for name in names],
+        Path(out),
+        labels_name=labels,
+        plan_path=_path(plan),
+    )
+    return evaluation.model_dump(mode="json")
+
+
+def score(
+    labels: Location, predictions: Location, *, plan: Location | None = None
+) -> dict[str, Any]:
+    """Return what `wardproof score --json` prints."""
+    model = scoring.score_folders(Path(labels), Path(predictions), _path(plan), None, Progress())
+    return model.model_dump(mode="json")
+
+
+def read_results(path: Location) -> dict[str, Any]:
+    """Check a standard result, XML or JSON, and return it in the shape of the JSON."""
+    path, place = Path(path), ""
+    try:
+        parse = xml_document if path.suffix.lower() == ".xml" else parse_json
+        results = Results.model_validate(parse(path.read_bytes()))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path.") from None
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = f", at {'/'.join(map(str, fault['loc']))} ({fault['msg']})"
+    except VendorFault:
+        pass
+    else:
+        return results.model_dump(mode="json", exclude_none=True)
+    raise InputError(
+        f"{path}{place}: not a standard result. Check it against the published schema."
+    )
+
+
+def _path(location: Location | None) -> Path | None:
+    return None if location is None else Path(location)
