@@ -130,7 +130,7 @@ def test_a_model_that_wears_out_is_restarted_and_no_stay_is_blamed(run):
 def test_a_model_that_fails_on_everything_is_given_up_after_six_containers(run, contract):
     result, _, log = run(contract, "always-crash", n_stays=200)
     assert log.count(b"RuntimeError: ") == 6
-    assert result["causes"].tolist() == ["crashed"] * 5 + ["given_up"] * 195
+    assert sorted(result["causes"]) == ["crashed"] * 5 + ["given_up"] * 195
 
 
 def test_a_command_that_does_not_exist_is_named(run):

@@ -54,8 +54,9 @@ class MatchedRanking:
             sizes.append(n_levels + 1)  # the last holds the negatives below every positive
             levels += n_levels + 1
         self._counts = _count(np.concatenate(rows), np.concatenate(cases), (3 * levels, n_cases))
-        ends = np.cumsum(sizes, dtype=np.int64)
-        self._first, self._end = np.repeat(ends - sizes, sizes), np.repeat(ends, sizes)
+        size = np.array(sizes, dtype=np.int64)
+        self._end = np.repeat(np.cumsum(size), size)
+        self._first = self._end - np.repeat(size, size)
 
     def auroc(self, weights: Floats) -> Floats:
         counts = np.asarray(self._counts @ weights)

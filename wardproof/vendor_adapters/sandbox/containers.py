@@ -102,7 +102,9 @@ class DockerSandbox:
                 output.failure = fault.cause
             # The SDK's get_archive cannot be closed early, and an open one blocks the engine.
             url = f"{api.base_url}/v{api.api_version}/containers/{holder}/archive"
-            with api.get(url, params={"path": "/output"}, stream=True, timeout=api.timeout) as reply:
+            with api.get(
+                url, params={"path": "/output"}, stream=True, timeout=api.timeout
+            ) as reply:
                 reply.raise_for_status()
                 reply.raw.decode_content = True
                 _unpack(reply.raw, cap, output)

@@ -1,0 +1,76 @@
+"""What the benchmarks share: the real stays, timing, and one way to print a result."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tarfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+WARDPROOF = str(Path(sys.executable).with_name("wardproof"))
+
+
+@dataclass(frozen=True)
+class Cost:
+    cpu_seconds: float
+    wall_seconds: float
+    gigabytes: float
+    output: str
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    data = Path(os.environ.get("WARDPROOF_TEST_DATA", "../shared/data")) / "physionet2019"
+    made = argparse.ArgumentParser(description=description)
+    made.add_argument("--data", type=Path, default=data, help="holds training_set[AB].tar.xz")
+    return made
+
+
+def archives(data: Path) -> list[Path]:
+    return [data / f"training_set{site}.tar.xz" for site in "AB"]
+
+
+def unpack(data: Path, folder: Path) -> Path:
+    """Put both hospitals' files in one folder, as the official scorer needs them."""
+    folder.mkdir()
+    for archive in archives(data):
+        with tarfile.open(archive) as tar:
+            for member in tar:
+                if file := tar.extractfile(member):
+                    (folder / Path(member.name).name).write_bytes(file.read())
+    return folder
+
+
+def cost_of(*command: object) -> Cost:
+    """Run a command in a process of its own, started by a small one.
+
+    A child's peak memory starts at its parent's, so this process must not be the parent.
+    """
+    meter = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "used = resource.getrusage(resource.RUSAGE_CHILDREN); "
+        "print(); print(used.ru_utime + used.ru_stime, used.ru_maxrss)"
+    )
+    start = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", meter, *map(str, command)], capture_output=True, text=True
+    )
+    if done.returncode:
+        sys.exit(done.stderr)
+    output, _, used = done.stdout.rstrip().rpartition("\n")
+    cpu, kilobytes = map(float, used.split())
+    return Cost(cpu, time.perf_counter() - start, kilobytes * 1024 / 1e9, output.strip())
+
+
+def timed(work: Callable[[], T]) -> tuple[T, float]:
+    """Return the result, and the CPU seconds of all this process's threads."""
+    start = time.process_time()
+    return work(), time.process_time() - start
+
+
+def report(name: str, measured: str, target: str, met: bool) -> None:
+    print(f"{name}: {measured} (target: {target}) {'met' if met else 'MISSED'}", flush=True)
