@@ -18,12 +18,13 @@ from scipy.optimize import minimize
 
 from wardproof.cohort.icu.physionet import read_cohort
 from wardproof.metrics.baselines import latest
-from wardproof.metrics.curves import threshold_curve
+from wardproof.metrics.curves import Sweep
+from wardproof.metrics.levels import Levels
 from wardproof.metrics.truth import Truth
 from wardproof.schemas.base import Bools, Floats
 from wardproof.schemas.labels import LABEL_LEAD, Labels
-from wardproof.schemas.plan import UtilityParameters
-from wardproof.schemas.stays import Answers, Stays
+from wardproof.schemas.plan import Plan
+from wardproof.schemas.stays import Stays
 
 TERMS = (
     *("HR", "O2Sat", "Temp", "SBP", "MAP", "Resp", "FiO2", "pH", "PaCO2", "BUN", "Creatinine"),
@@ -47,7 +48,7 @@ def loss(parameters: Floats, x: Floats, hours: Floats, onset: Bools) -> tuple[fl
 
 
 def fit(stays: Stays, labels: Labels) -> dict[str, Any]:
-    truth = Truth(stays.timeline, labels, UtilityParameters())
+    truth = Truth(stays.timeline, labels, Plan())
     columns = np.column_stack([latest(stays, name) for name in TERMS])
     low, centre, high = np.nanquantile(columns, [0.01, 0.5, 0.99], axis=0)
     x = np.nan_to_num(np.clip(columns, low, high) - centre)
@@ -56,13 +57,13 @@ def fit(stays: Stays, labels: Labels) -> dict[str, Any]:
     data = (x[risk_set] / spread, hours[risk_set], truth.positive[risk_set])
     best = minimize(loss, start, args=data, jac=True, method="BFGS", options={"gtol": 1e-9}).x
     risk = -np.expm1(-cumulative_hazard(best, x / spread, hours)[0])
-    curve = threshold_curve(truth, Answers(risk, np.zeros(len(risk), bool)))
+    curve = Sweep(truth, Levels(risk)).curve()
     terms = zip(TERMS, low, centre, high, best[2:] / spread, strict=True)
     return {
         "horizon": LABEL_LEAD,
         "shape": rounded(np.exp(best[0])),
         "intercept": rounded(best[1]),
-        "threshold": round(curve.threshold[int(np.argmax(np.array(curve.utility)))], 3),
+        "threshold": round(max(curve, key=lambda point: point.utility or 0).threshold, 3),
         "terms": {
             name: dict(zip(("low", "centre", "high", "weight"), map(rounded, values), strict=True))
             for name, *values in terms

@@ -28,6 +28,10 @@ def import_(
         list[str] | None,
         typer.Option(metavar="NAME", help="One for each source. [default: each file's folder]"),
     ] = None,
+    attributes: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A CSV of stay_id and further subgroups, such as race."),
+    ] = None,
     workspace: Workspace = None,
 ) -> None:
     """Import ICU stays. Their labels are split off, as the label set `source`."""
@@ -35,7 +39,7 @@ def import_(
     from wardproof.pipeline.cohorts import import_cohort
 
     with open_session(context, workspace) as session:
-        record = import_cohort(session, sources, name, site or ())
+        record = import_cohort(session, sources, name, site or (), attributes)
     details = record.details
     kind = "synthetic stays" if details["synthetic"] else "stays"
     print(f"Cohort {record.name}: {details['cases']:,} {kind}, {details['hours']:,} hours")

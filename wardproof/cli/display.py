@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from wardproof.pipeline.progress import Progress
+from wardproof.schemas.findings import Finding
 
 
 def plain(text: str) -> str:
@@ -26,6 +27,15 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     for row in rows:
         table.add_row(*(Text(plain(cell)) for cell in row))
     Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def print_findings(findings: Iterable[Finding]) -> bool:
+    """Print each finding, and return whether all passed."""
+    passed = True
+    for finding in findings:
+        print(f"{'ok' if finding.passed else 'FAILED':8}{plain(finding.text)}")
+        passed &= finding.passed
+    return passed
 
 
 class TerminalProgress(Progress, ExitStack):

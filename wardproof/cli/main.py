@@ -1,15 +1,19 @@
 """The `wardproof` command: its tree, and its exit status."""
 
+import os
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from wardproof import WardproofError, __version__
-from wardproof.cli import cohort, report, vendor
+from wardproof.cli import cohort, evidence, figures, vendor
 from wardproof.cli.options import Workspace, command_group, open_session
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 app = command_group(
     "Validate a vendor's black-box clinical model on your own patients.\n\n"
@@ -38,23 +42,37 @@ def _before_any_command(
 @app.command()
 def doctor(context: typer.Context, workspace: Workspace = None) -> None:
     """Say what is missing on this machine, and how to mend it."""
+    from wardproof.cli.display import print_findings
     from wardproof.pipeline.doctor import examine
 
     with open_session(context, workspace) as session:
-        passed = vendor.print_findings(examine(session))
+        passed = print_findings(examine(session))
     raise typer.Exit(0 if passed else 1)
 
 
-app.add_typer(report.app)
+app.add_typer(figures.app)
+app.add_typer(evidence.app)
 app.add_typer(cohort.app, name="cohort")
 app.add_typer(cohort.labels_app, name="labels")
 app.add_typer(vendor.app, name="vendor")
+app.add_typer(figures.plan_app, name="plan")
+app.add_typer(evidence.report_app, name="report")
+app.add_typer(evidence.audit_app, name="audit")
+
+
+def _stop(*_: object) -> None:
+    """A second signal must not cut short the removal of containers."""
+    for number in _SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    with suppress(OSError):
+        os.write(sys.stderr.fileno(), b"\nStopping. Finished shards are kept.\n")
+    raise KeyboardInterrupt
 
 
 def main() -> None:
-    for name in ("SIGTERM", "SIGHUP"):  # these, too, must leave no container behind
-        if signal.getsignal(number := signal.Signals[name]) is signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
+    for number in _SIGNALS:
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _stop)
     try:
         app(prog_name="wardproof")
     except WardproofError as error:

@@ -1,15 +1,11 @@
 """`wardproof vendor`."""
 
-from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from wardproof.cli.options import Workspace, command_group, open_session
-
-if TYPE_CHECKING:
-    from wardproof.pipeline.checking import Finding
 
 app = command_group("Add, list and check vendors.")
 
@@ -58,6 +54,7 @@ def check(
     workspace: Workspace = None,
 ) -> None:
     """Test that a vendor keeps its contract, on synthetic stays."""
+    from wardproof.cli.display import print_findings
     from wardproof.pipeline.checking import check_vendor
 
     with open_session(context, workspace) as session:
@@ -66,14 +63,3 @@ def check(
         print(f"The check failed. Whatever the model printed is in {conformance.logs}")
         raise typer.Exit(1)
     print("The check passed.")
-
-
-def print_findings(findings: Iterable["Finding"]) -> bool:
-    """Print each finding, and return whether all passed."""
-    from wardproof.cli.display import plain
-
-    passed = True
-    for finding in findings:
-        print(f"{'ok' if finding.passed else 'FAILED':8}{plain(finding.text)}")
-        passed &= finding.passed
-    return passed

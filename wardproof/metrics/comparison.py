@@ -1,11 +1,35 @@
 """Paired differences between models, corrected for how many are looked at."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 
 from wardproof.metrics.resampling import Draws
-from wardproof.schemas.evaluation import Estimate
+from wardproof.schemas.evaluation import Comparison
+from wardproof.schemas.figures import Estimate
+
+# At each model's own threshold, at equal alert burden, and at no threshold. Higher is better.
+COMPARED = ("utility", "equal_burden.utility", "hourly.auroc", "stay.time_matched_auroc")
+_ROUNDING = 1e-9  # twins' figures can differ by this much
+
+
+def compare(
+    pairs: Sequence[tuple[str, str]], draws: Mapping[str, Mapping[str, Draws]]
+) -> list[Comparison]:
+    """Compare each pair of models on each figure that both have."""
+    asked = [(a, b, metric) for metric in COMPARED for a, b in pairs if metric in draws[a]]
+    intervals = simultaneous([draws[a][metric] - draws[b][metric] for a, b, metric in asked])
+    return [
+        Comparison(a=a, b=b, metric=metric, difference=difference, verdict=_verdict(difference))
+        for (a, b, metric), difference in zip(asked, intervals, strict=True)
+    ]
+
+
+def _verdict(difference: Estimate) -> Literal["a_better", "b_better", "not_shown"]:
+    if (difference.low or 0) > _ROUNDING:
+        return "a_better"
+    return "b_better" if (difference.high or 0) < -_ROUNDING else "not_shown"
 
 
 def simultaneous(differences: Sequence[Draws]) -> list[Estimate]:
@@ -24,7 +48,7 @@ def simultaneous(differences: Sequence[Draws]) -> list[Estimate]:
     deviations = [
         np.nan_to_num(np.abs(difference.resampled - difference.value)) / error
         for difference, error in zip(differences, errors, strict=True)
-        if error > 1e-12  # twins differ by rounding alone
+        if error > _ROUNDING
     ]
     c = float(np.quantile(np.max(deviations, axis=0), 0.95)) if deviations else 0.0
     return [_widened(estimate, c * error) for estimate, error in zip(own, errors, strict=True)]

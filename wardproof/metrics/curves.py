@@ -1,56 +1,92 @@
-"""ROC, precision-recall and utility at each of a few hundred thresholds."""
+"""Hourly figures as the threshold moves: ROC, precision-recall, utility and net benefit."""
 
 import numpy as np
 
+from wardproof.metrics.levels import Levels, running
 from wardproof.metrics.resampling import ratio
 from wardproof.metrics.truth import Truth
-from wardproof.schemas.base import Floats
-from wardproof.schemas.evaluation import Curve
-from wardproof.schemas.stays import Answers
+from wardproof.schemas.base import Floats, Ints
+from wardproof.schemas.figures import CurvePoint, DecisionPoint
 
 _POINTS = 80
+_DECISIONS = np.append(np.arange(1, 50) / 500, np.arange(10, 51) / 100)
 
 
-def threshold_curve(truth: Truth, answers: Answers, weights: Floats | None = None) -> Curve:
-    """Return exact figures at thresholds spread over recall, alert rate and the risk scale.
+class Sweep:
+    """Totals over the hours that alert when the first 0, 1, 2, … levels do.
 
-    `weights` are sampling weights, one per stay. Unscored hours alert at no threshold, so a curve
-    that has them stops short of a recall of 1.
+    Unscored hours alert at no threshold, so a curve that has them stops short of a recall of 1.
     """
-    weight = np.ones(len(truth.timeline)) if weights is None else weights
-    answered = ~np.isnan(answers.risk)
-    thresholds = _thresholds(answers.risk[answered], answers.risk[answered & truth.positive])
-    first_alert = np.searchsorted(-thresholds, -answers.risk)  # NaN sorts past the end
-    row_weight = weight[truth.timeline.stay_of_row]
 
-    def alerted(per_row: Floats) -> tuple[Floats, Floats]:
-        joining = np.bincount(first_alert, per_row, minlength=len(thresholds) + 1)
-        running = np.cumsum(joining, dtype=np.float64)
-        return running[:-1], running[-1:]
+    def __init__(self, truth: Truth, levels: Levels) -> None:
+        self.truth, self.levels = truth, levels
+        classes = (truth.positive, truth.scored & ~truth.positive)
+        self.hits, self.false = (running(levels.total(truth.row_weights * x)) for x in classes)
+        self.gain = running(levels.total(truth.row_weights * truth.gain))
+        self.alert_rate = ratio(self.hits + self.false, self.hits[-1:] + self.false[-1:])
+        self._extremes = []  # each patient's first and last level, in each class of hour
+        for rows in classes:
+            stays, level = truth.timeline.stay_of_row[rows], levels.of_row[rows]
+            patient, n = truth.timeline.patient_of_stay[stays], len(truth.timeline)
+            first, last = np.full(n, levels.count), np.full(n, -1)
+            np.minimum.at(first, patient, level)
+            np.maximum.at(last, patient, level)
+            self._extremes.append((np.sort(first), np.sort(last)))
 
-    hits, positives = alerted(row_weight * truth.positive)
-    false, negatives = alerted(row_weight * (truth.scored & ~truth.positive))
-    gain, _ = alerted(row_weight * truth.gain)
-    return Curve(
-        threshold=thresholds.tolist(),
-        alert_rate=_listed(ratio(hits + false, positives + negatives)),
-        recall=_listed(ratio(hits, positives)),
-        false_positive_rate=_listed(ratio(false, negatives)),
-        precision=_listed(ratio(hits, hits + false)),
-        utility=_listed(ratio(gain, (weight * truth.best_gain).sum(keepdims=True))),
-    )
+    def cell_patients(self, alerting: Ints) -> list[list[int]]:
+        """Count the patients in each cell of the confusion matrix, at each number of levels."""
+        cells = [
+            cell
+            for first, last in self._extremes
+            for cell in (
+                np.searchsorted(first, alerting),
+                len(last) - np.searchsorted(last, alerting),
+            )
+        ]
+        return list(np.column_stack(cells).tolist())
 
+    def curve(self) -> list[CurvePoint]:
+        """Return exact figures at thresholds spread over recall, alert rate and the risk scale."""
+        values = self.levels.values
+        at = np.arange(1, len(values) + 1)
+        if len(values) > 3 * _POINTS:
+            chosen = [
+                self.levels.at_or_above(np.linspace(values[-1], values[0], _POINTS)),
+                np.searchsorted(self.alert_rate, np.geomspace(1e-4, 1, _POINTS)),
+                np.searchsorted(self.hits, np.linspace(0, self.hits[-1], _POINTS)),
+            ]
+            at = np.unique(np.concatenate(chosen).clip(1, len(values)))
+        hits, false = self.hits[at], self.false[at]
+        columns = {
+            "threshold": values[at - 1],
+            "alert_rate": self.alert_rate[at],
+            "recall": ratio(hits, self.hits[-1:]),
+            "false_positive_rate": ratio(false, self.false[-1:]),
+            "precision": ratio(hits, hits + false),
+            "utility": ratio(self.gain[at], self.truth.weights[None] @ self.truth.best_gain),
+        }
+        return [CurvePoint.model_validate(row) for row in self._rows(columns, at)]
 
-def _thresholds(risks: Floats, positive_risks: Floats) -> Floats:
-    risks = np.sort(risks)
-    levels: Floats = risks[np.append(True, risks[1:] != risks[:-1])[: len(risks)]]
-    if len(levels) <= 3 * _POINTS:
-        return levels[::-1]
-    on_scale = np.searchsorted(levels, np.linspace(levels[0], levels[-1], _POINTS))
-    by_alert_rate = risks[-np.geomspace(1, len(risks), _POINTS).round().astype(int)]
-    by_recall = np.sort(positive_risks)[:: max(1, len(positive_risks) // _POINTS)]
-    return np.unique(np.concatenate([levels[on_scale], by_alert_rate, by_recall]))[::-1]
+    def decision_curve(self, *, fixed: float | None = None) -> list[DecisionPoint]:
+        """Return the net benefit per hour of acting on risks at or above each threshold t.
 
+        With `fixed`, the alerts are those at that one risk whatever t is, as for a yes-or-no test.
+        Definition: (TP - FP * t / (1 - t)) / n.
+        Source: Vickers and Elkin, Med Decis Making 2006;26(6):565-574.
+        """
+        at = self.levels.at_or_above(_DECISIONS if fixed is None else _DECISIONS * 0 + fixed)
+        odds, hours = _DECISIONS / (1 - _DECISIONS), self.hits[-1:] + self.false[-1:]
+        columns = {
+            "threshold": _DECISIONS,
+            "net_benefit": ratio(self.hits[at] - self.false[at] * odds, hours),
+            "alert_always": ratio(self.hits[-1] - self.false[-1] * odds, hours),
+        }
+        return [DecisionPoint.model_validate(row) for row in self._rows(columns, at)]
 
-def _listed(values: Floats) -> list[float | None]:
-    return [None if np.isnan(value) else value for value in values.tolist()]
+    def _rows(self, columns: dict[str, Floats], at: Ints) -> list[dict[str, object]]:
+        rows = np.column_stack(list(columns.values())).tolist()
+        return [
+            {name: None if np.isnan(x) else x for name, x in zip(columns, row, strict=True)}
+            | {"cell_patients": cells}
+            for row, cells in zip(rows, self.cell_patients(at), strict=True)
+        ]

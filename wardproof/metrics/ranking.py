@@ -1,82 +1,127 @@
-"""Areas under the ROC and precision-recall curves, for many weightings of the same scores."""
+"""Areas under the ROC and precision-recall curves, for many weightings of the same scores.
+
+Scores are sorted once. Each distinct score of a positive, from the highest down, is a level with
+three totals: the negatives just above it, the negatives tied with it, and its positives.
+"""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from wardproof.metrics.resampling import ratio
+from wardproof.metrics.tally import Tally, Weights
 from wardproof.schemas.base import Bools, Floats, Ints
 
+_BLOCK = 3 * 400
+_COARSE_LEVELS = 250
 
+
+@dataclass(frozen=True)
 class Ranking:
-    """Scores counted by case at each distinct score of a positive.
+    """AUROC is the chance that a positive outranks a negative, with ties counting half.
 
-    AUROC is the chance that a positive outranks a negative, with ties counting half. AUPRC is
-    the stepwise average precision. Both equal scikit-learn's.
+    AUPRC is the stepwise average precision. Both equal scikit-learn's.
     Edge cases: AUROC needs both classes and AUPRC a positive; otherwise they are NaN.
     """
 
-    def __init__(self, scores: Floats, positive: Bools, cases: Ints, n_cases: int) -> None:
-        self._levels, rows = _rows(scores, positive)
-        self._counts = _count(rows, cases, (3 * self._levels + 1, n_cases))
+    tally: Tally
+    levels: int
 
-    def areas(self, weights: Floats) -> tuple[Floats, Floats]:
-        """Return AUROC and AUPRC for each column of case weights."""
-        counts = np.asarray(self._counts @ weights)
-        above, tied, positives = (counts[i:-1:3] for i in range(3))
-        hits = np.cumsum(positives, axis=0)
-        false = np.cumsum(above + tied, axis=0)
-        n_positive = hits[-1:].sum(axis=0)
-        n_negative = false[-1:].sum(axis=0) + counts[-1]
-        lost = _dot(positives, false) - _dot(positives, tied) / 2
-        false += hits
-        np.maximum(false, np.finfo(float).tiny, out=false)
-        hits /= false
+    @classmethod
+    def of(cls, scores: Floats, positive: Bools, cases: Ints, n_cases: int) -> "Ranking":
+        levels, rows = _rows(scores, positive)
+        return cls(Tally.of(rows, cases, (3 * levels, n_cases)), levels)
+
+    def areas(self, weights: Weights) -> tuple[Floats, Floats]:
+        """Return AUROC and AUPRC for each column of weights."""
+        n_positive, n_negative, lost, precision = np.zeros((4, weights.values.shape[1]))
+        for block in self._blocks if weights.counts is not None else [self.tally]:
+            counts = block(weights)
+            above, tied, positives = counts[0::3], counts[1::3], counts[2::3]
+            hits, false = positives.copy(), above + tied
+            hits[0] += n_positive
+            false[0] += n_negative
+            n_positive = np.cumsum(hits, axis=0, out=hits)[-1].copy()
+            n_negative = np.cumsum(false, axis=0, out=false)[-1].copy()
+            lost += _dot(positives, false) - _dot(positives, tied) / 2
+            false += hits
+            hits /= np.maximum(false, np.finfo(float).tiny, out=false)
+            precision += _dot(positives, hits)
         pairs = n_positive * n_negative
-        return ratio(pairs - lost, pairs), ratio(_dot(positives, hits), n_positive)
+        return ratio(pairs - lost, pairs), ratio(precision, n_positive)
+
+    def within(self, members: Bools) -> "Ranking":
+        return replace(self, tally=self.tally.within(members))
+
+    def coarse(self) -> "Ranking":
+        """Return this ranking with neighbouring levels tied, which resamples some times faster.
+
+        It keeps about 400 levels, closer together at the top, where precision changes fastest.
+        """
+        if self.levels <= 2 * _COARSE_LEVELS:
+            return self
+        even = np.linspace(0, self.levels - 1, _COARSE_LEVELS)
+        firsts = np.unique(
+            np.append(even, np.geomspace(1, self.levels - 1, _COARSE_LEVELS)).round()
+        )
+        old = np.arange(self.levels)
+        new = np.searchsorted(firsts, old, side="right") - 1
+        rows = 3 * new[:, None] + np.column_stack([old != firsts[new], old * 0 + 1, old * 0 + 2])
+        return Ranking(self.tally.merged(rows.ravel(), 3 * len(firsts)), len(firsts))
+
+    @cached_property
+    def _blocks(self) -> list[Tally]:
+        return self.tally.blocks(_BLOCK) if self.levels > 2 * _COARSE_LEVELS else [self.tally]
 
 
+@dataclass(frozen=True)
 class MatchedRanking:
     """AUROC over pairs of a positive and a negative from the same stratum.
 
-    Each stratum is its scores, which of them are positive, and their cases. A case may be in many.
     Edge cases: NaN when no stratum has both classes.
     """
 
-    def __init__(self, strata: Iterable[tuple[Floats, Bools, Ints]], n_cases: int) -> None:
-        rows, cases, sizes = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)], []
-        levels = 0
-        for scores, positive, members in strata:
-            n_levels, own_rows = _rows(scores, positive)
-            rows.append(own_rows + 3 * levels)
-            cases.append(members)
-            sizes.append(n_levels + 1)  # the last holds the negatives below every positive
-            levels += n_levels + 1
-        self._counts = _count(np.concatenate(rows), np.concatenate(cases), (3 * levels, n_cases))
-        size = np.array(sizes, dtype=np.int64)
-        self._end = np.repeat(np.cumsum(size), size)
-        self._first = self._end - np.repeat(size, size)
+    tally: Tally
+    levels: Ints  # of each stratum
 
-    def auroc(self, weights: Floats) -> Floats:
-        counts = np.asarray(self._counts @ weights)
-        above, tied, positives = (counts[i::3] for i in range(3))
-        passed = np.cumsum(np.vstack([np.zeros(weights.shape[1]), above + tied]), axis=0)
-        won = _dot(positives, passed[self._end] - passed[1:] + tied / 2)
-        return ratio(won, _dot(positives, passed[self._end] - passed[self._first]))
+    @classmethod
+    def of(cls, strata: Iterable[tuple[Floats, Bools, Ints]], n_cases: int) -> "MatchedRanking":
+        """Each stratum is its scores, which are positive, and their cases."""
+        rows, cases = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
+        sizes: list[int] = []
+        for scores, positive, members in strata:
+            levels, own_rows = _rows(scores, positive)
+            rows.append(own_rows + 3 * sum(sizes))
+            cases.append(members)
+            sizes.append(levels)
+        tally = Tally.of(np.concatenate(rows), np.concatenate(cases), (3 * sum(sizes), n_cases))
+        return cls(tally, np.array(sizes, dtype=np.int64))
+
+    def auroc(self, weights: Weights) -> Floats:
+        counts = self.tally(weights)
+        above, tied, positives = counts[0::3], counts[1::3], counts[2::3]
+        passed = np.zeros((len(above) + 1, counts.shape[1]))
+        np.cumsum(above + tied, axis=0, out=passed[1:])
+        ends = np.cumsum(self.levels)
+        starts = ends - self.levels
+        n_positive = np.add.reduceat(positives, starts)
+        won = (
+            _dot(n_positive, passed[ends]) - _dot(positives, passed[1:]) + _dot(positives, tied) / 2
+        )
+        return ratio(won, _dot(n_positive, passed[ends] - passed[starts]))
+
+    def within(self, members: Bools) -> "MatchedRanking":
+        return replace(self, tally=self.tally.within(members))
 
 
 def _rows(scores: Floats, positive: Bools) -> tuple[int, Ints]:
-    """Give each level, from the highest, three rows: negatives just above, ties, positives."""
+    """Return the number of levels, and each score's total. The last level has no positive."""
     levels = np.unique(-scores[positive])
     level = np.searchsorted(levels, -scores)
     tied = np.append(levels, np.nan)[level] == -scores
-    return len(levels), 3 * level + tied + positive
-
-
-def _count(rows: Ints, cases: Ints, shape: tuple[int, int]) -> "sparse.csc_array[np.float64]":
-    places = (rows.astype(np.int32), cases.astype(np.int32))
-    return sparse.coo_array((np.ones(len(rows)), places), shape=shape).tocsc()
+    return len(levels) + 1, 3 * level + tied + positive
 
 
 def _dot(a: Floats, b: Floats) -> Floats:

@@ -11,16 +11,20 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from wardproof.schemas.base import Floats, Ints, Texts
-from wardproof.schemas.evaluation import Estimate
+from wardproof.metrics.tally import Weights
+from wardproof.schemas.base import Floats, Texts
+from wardproof.schemas.figures import Estimate
 
-Statistic = Callable[[Floats], Mapping[str, Floats]]
+Statistic = Callable[[Weights], Mapping[str, Floats]]
 K = TypeVar("K", bound=Hashable)
 
-_AT_ONCE = 32  # columns that keep the sparse products in cache
+_AT_ONCE = 200  # resamples in one product; a power of two would collide in the cache
 _MAX_UNDEFINED = 0.05
+_ROUNDING = 1e-12
+TRIALS = "/trials"  # a statistic may give a share's `trials` under its name and this ending
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Draws:
 
     value: float
     resampled: Floats
+    trials: float | None = None  # for a share, the cases in its denominator
 
     def __sub__(self, other: "Draws") -> "Draws":
         return Draws(self.value - other.value, self.resampled - other.resampled)
@@ -38,12 +43,17 @@ class Draws:
 
         Source: Davison and Hinkley, Bootstrap Methods and their Application, 1997.
         Edge cases: there is no interval if over 5% of resamples leave the figure undefined.
+        A share of exactly 0 or 1 is the same in every resample, so it gets the exact binomial one.
         """
         if np.isnan(self.value):
             return Estimate(value=None, low=None, high=None)
         defined = self.resampled[~np.isnan(self.resampled)]
         if len(defined) < max(2, (1 - _MAX_UNDEFINED) * len(self.resampled)):
             return Estimate(value=self.value, low=None, high=None)
+        if self.trials and min(self.value, 1 - self.value) < _ROUNDING:
+            bound, whole = ((1 - level) / 2) ** (1 / self.trials), round(self.value)
+            low, high = (bound, 1) if whole else (0, 1 - bound)
+            return Estimate(value=whole, low=low, high=high)
         tails = np.quantile(defined, [(1 + level) / 2, (1 - level) / 2])
         low, high = np.clip(2 * self.value - tails, lowest, highest)
         return Estimate(value=self.value, low=low, high=high)
@@ -62,25 +72,35 @@ def resample(
     `weights` are sampling weights, one per case. A lone patient is not resampled.
     """
     base = np.ones((len(patient_ids), 1)) if weights is None else weights[:, None]
+    scaled: Floats = np.empty(0)
     drawn: dict[tuple[K, str], list[Floats]] = defaultdict(list)
-    with threadpool_limits(1):  # threads would change the last digits, and only spin
-        values = {key: statistic(base) for key, statistic in statistics.items()}
+    with threadpool_limits(1):  # more threads would change the last digits
+        values = {key: statistic(Weights(base)) for key, statistic in statistics.items()}
         for counts in patient_counts(patient_ids, resamples=resamples, seed=seed):
-            if weights is not None:
-                counts *= base
+            if scaled.shape != counts.shape:
+                scaled = np.empty(counts.shape)
+            np.multiply(counts, base, out=scaled)
+            resampled = Weights(scaled, counts if weights is None else None)
             for key, statistic in statistics.items():
-                for name, figure in statistic(counts).items():
+                for name, figure in statistic(resampled).items():
                     drawn[key, name].append(figure)
     return {
         key: {
-            name: Draws(float(value[0]), np.concatenate([np.zeros(0), *drawn[key, name]]))
+            name: Draws(
+                float(value[0]),
+                np.concatenate([np.zeros(0), *drawn[key, name]]),
+                float(figures[name + TRIALS][0]) if name + TRIALS in figures else None,
+            )
             for name, value in figures.items()
+            if not name.endswith(TRIALS)
         }
         for key, figures in values.items()
     }
 
 
-def patient_counts(patient_ids: Texts, *, resamples: int, seed: int) -> Iterator[Floats]:
+def patient_counts(
+    patient_ids: Texts, *, resamples: int, seed: int
+) -> Iterator[NDArray[np.uint16]]:
     """Yield how often each case is drawn, a few resamples at a time, in any order of cases."""
     patients, patient_of_case = np.unique(patient_ids, return_inverse=True)
     n = len(patients)
@@ -89,7 +109,7 @@ def patient_counts(patient_ids: Texts, *, resamples: int, seed: int) -> Iterator
         counts = np.empty((min(_AT_ONCE, resamples - done), n), dtype=np.uint8)
         for row in counts:
             row[:] = np.bincount(rng.integers(n, size=n), minlength=n)
-        yield np.ascontiguousarray(counts.T)[patient_of_case].astype(np.float64)
+        yield np.ascontiguousarray(counts.T)[patient_of_case].astype(np.uint16)
 
 
 def ratio(above: Floats, below: Floats) -> Floats:
@@ -99,6 +119,7 @@ def ratio(above: Floats, below: Floats) -> Floats:
     return quotient
 
 
-def on_cases(statistic: Statistic, cases: Ints) -> Statistic:
-    """Return a statistic of some cases as one of all, so that it sees the same resamples."""
-    return lambda weights: statistic(weights if len(cases) == len(weights) else weights[cases])
+def anchored(coarse: Statistic, exact: Mapping[str, Floats], base: Weights) -> Statistic:
+    """Return a statistic with the exact values, which varies around them as a cheaper one does."""
+    centre = coarse(base)
+    return lambda weights: {x: (y - centre[x]) + exact[x] for x, y in coarse(weights).items()}

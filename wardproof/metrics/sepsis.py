@@ -1,99 +1,78 @@
-"""One model's hourly, stay and utility figures, as a statistic that can be resampled."""
+"""One model's headline figures, as a statistic that can be resampled."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
+from wardproof.metrics.alerts import AlertStatistic
 from wardproof.metrics.ranking import MatchedRanking, Ranking
-from wardproof.metrics.resampling import Draws, ratio
+from wardproof.metrics.resampling import TRIALS
+from wardproof.metrics.tally import Weights
 from wardproof.metrics.truth import Truth
 from wardproof.schemas.base import Bools, Floats, Ints
-from wardproof.schemas.evaluation import Confusion, Figures
 from wardproof.schemas.stays import Answers, Timeline
 
 
+@dataclass(frozen=True)
 class SepsisStatistic:
-    """Every headline figure of one model, for any weighting of the stays.
+    """Unscored hours rank below every risk and do not alert."""
 
-    Unscored hours rank below every risk and do not alert. Stay figures use the hours before onset.
-    """
+    alerts: AlertStatistic
+    by_hour: Ranking
+    by_stay: Ranking
+    matched: MatchedRanking
 
-    def __init__(self, truth: Truth, answers: Answers) -> None:
+    @classmethod
+    def of(cls, truth: Truth, answers: Answers) -> Self:
         timeline, n = truth.timeline, len(truth.timeline)
         risk = np.where(np.isnan(answers.risk), -np.inf, answers.risk)
         scored, counted = truth.scored, truth.in_stay_figures
-        self._by_hour = Ranking(
-            risk[scored], truth.positive[scored], timeline.stay_of_row[scored], n
-        )
         peak = np.maximum.reduceat(np.where(truth.before_onset, risk, -np.inf), timeline.starts)
-        self._by_stay = Ranking(peak[counted], truth.septic[counted], np.flatnonzero(counted), n)
-        self._matched = MatchedRanking(_matched_peaks(truth, risk), n)
-        alerted = timeline.total(answers.alert & truth.before_onset) > 0
-        self._sums = np.array(
-            [
-                *map(timeline.total, _cells(truth.positive, answers.alert, scored)),
-                *_cells(truth.septic, alerted, counted),
-                timeline.total(truth.gain * answers.alert),
-                truth.best_gain,
-            ]
+        return cls(
+            AlertStatistic(truth, answers.alert),
+            Ranking.of(risk[scored], truth.positive[scored], timeline.stay_of_row[scored], n),
+            Ranking.of(peak[counted], truth.septic[counted], np.flatnonzero(counted), n),
+            MatchedRanking.of(_matched_peaks(truth, risk), n),
         )
 
-    def __call__(self, weights: Floats) -> dict[str, Floats]:
-        sums = self._sums @ weights
-        tp, fp, fn, tn, stay_tp, stay_fp, stay_fn, stay_tn, gain, best_gain = sums
-        auroc, auprc = self._by_hour.areas(weights)
-        return {
+    def __call__(self, weights: Weights) -> dict[str, Floats]:
+        auroc, auprc = self.by_hour.areas(weights)
+        figures = self.alerts(weights)
+        septic, others = (figures[f"stay.{x}{TRIALS}"] for x in ("recall", "never_septic_alerted"))
+        areas = {
             "hourly.auroc": auroc,
             "hourly.auprc": auprc,
-            "hourly.recall": ratio(tp, tp + fn),
-            "hourly.precision": ratio(tp, tp + fp),
-            "hourly.f1": ratio(2 * tp, 2 * tp + fp + fn),
-            "hourly.accuracy": ratio(tp + tn, tp + fp + fn + tn),
-            "hourly.false_positive_rate": ratio(fp, fp + tn),
-            "hourly.alert_rate": ratio(tp + fp, tp + fp + fn + tn),
-            "stay.auroc": self._by_stay.areas(weights)[0],
-            "stay.time_matched_auroc": self._matched.auroc(weights),
-            "stay.recall": ratio(stay_tp, stay_tp + stay_fn),
-            "stay.precision": ratio(stay_tp, stay_tp + stay_fp),
-            "stay.never_septic_alerted": ratio(stay_fp, stay_fp + stay_tn),
-            "utility": ratio(gain, best_gain),
+            "stay.auroc": self.by_stay.areas(weights)[0],
+            "stay.time_matched_auroc": self.matched.auroc(weights),
         }
+        return figures | areas | {name + TRIALS: np.minimum(septic, others) for name in areas}
 
-    def figures(self, draws: Mapping[str, Draws]) -> Figures:
-        """Put this statistic's resampled figures into the evaluation's shape."""
-        totals = self._sums.sum(axis=1).round().astype(int).tolist()
-        sections: dict[str, dict[str, object]] = {
-            section: {"confusion": dict(zip(Confusion.model_fields, cells, strict=True))}
-            for section, cells in (("hourly", totals[:4]), ("stay", totals[4:8]))
-        }
-        for name, drawn in draws.items():
-            section, _, figure = name.partition(".")
-            if figure:
-                sections[section][figure] = drawn.estimate()
-        return Figures.model_validate({**sections, "utility": draws["utility"].estimate(-np.inf)})
+    def coarse(self) -> Self:
+        return replace(self, by_hour=self.by_hour.coarse(), by_stay=self.by_stay.coarse())
+
+    def within(self, members: Bools) -> Self:
+        return type(self)(*(part.within(members) for part in vars(self).values()))
 
 
 def coverage(timeline: Timeline, answers: Answers) -> dict[str, Any]:
     """Count what a model left unscored, over all hours that it was given."""
     unscored = np.isnan(answers.risk)
+    stays = timeline.total(unscored) > 0
     return {
         "status": "failed" if unscored.all() else "incomplete" if unscored.any() else "complete",
-        "unscored_stays": int(np.count_nonzero(timeline.total(unscored))),
+        "unscored_stays": int(stays.sum()),
         "unscored_hours": int(unscored.sum()),
+        "unscored_patients": timeline.count_patients(stays),
     }
-
-
-def _cells(truth: Bools, said: Bools, counted: Bools) -> list[Bools]:
-    """Return the true positives, false positives, false negatives and true negatives."""
-    return [counted & a & b for a in (said, ~said) for b in (truth, ~truth)]
 
 
 def _matched_peaks(truth: Truth, risk: Floats) -> Iterator[tuple[Floats, Bools, Ints]]:
     hour_zero = truth.timeline.starts - truth.timeline.first_hours
-    for start, end, stays in truth.windows:
-        rows = hour_zero[stays]
-        peak = risk[rows + start]
-        for hour in range(start + 1, end + 1):
-            np.maximum(peak, risk[rows + hour], out=peak)
-        yield peak, truth.septic[stays], stays
+    peak, further = risk.copy(), 0  # the highest of each row and the `further` rows after it
+    for start, end, stays in sorted(truth.windows, key=lambda window: window[1] - window[0]):
+        while further < end - start:
+            further += 1
+            np.maximum(peak[:-further], risk[further:], out=peak[:-further])
+        yield peak[hour_zero[stays] + start], truth.septic[stays], stays

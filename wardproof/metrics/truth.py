@@ -5,31 +5,49 @@ from functools import cached_property
 import numpy as np
 
 from wardproof.metrics.utility import hourly_utility
-from wardproof.schemas.base import Floats, Ints
-from wardproof.schemas.evaluation import Counts
+from wardproof.schemas.base import Bools, Floats, Ints
 from wardproof.schemas.labels import LABEL_LEAD, SCORED_AFTER_ONSET, Labels
-from wardproof.schemas.plan import UtilityParameters
+from wardproof.schemas.plan import Plan
 from wardproof.schemas.stays import Timeline
 
 MATCHED_HOURS = 12
+FOLDS = 5
 
 
 class Truth:
-    """Masks over the rows and stays of a timeline. Excluded stays are already left out."""
+    """Masks over the rows and stays of a timeline. Excluded stays are already left out.
 
-    def __init__(self, timeline: Timeline, labels: Labels, utility: UtilityParameters) -> None:
-        self.timeline = timeline
-        self.labels = labels
+    `weights` are sampling weights, one per stay.
+    """
+
+    def __init__(
+        self, timeline: Timeline, labels: Labels, plan: Plan, weights: Floats | None = None
+    ) -> None:
+        self.timeline, self.labels, self.plan = timeline, labels, plan
+        self.weights = np.ones(len(timeline)) if weights is None else weights
         self.septic = labels.septic
-        since_onset = timeline.hours - labels.onset_hours[timeline.stay_of_row]
-        self.scored = ~(since_onset > SCORED_AFTER_ONSET)
-        self.positive = (since_onset >= -LABEL_LEAD) & self.scored
-        self.before_onset = ~(since_onset >= 0)
+        self.since_onset = timeline.hours - labels.onset_hours[timeline.stay_of_row]
+        self.scored = ~(self.since_onset > SCORED_AFTER_ONSET)
+        self.positive = (self.since_onset >= -LABEL_LEAD) & self.scored
+        self.before_onset = ~(self.since_onset >= 0)
         has_earlier_hour = labels.onset_hours > timeline.first_hours
         self.in_stay_figures = ~self.septic | (labels.onset_known & has_earlier_hour)
-        alert, silence = hourly_utility(since_onset, utility)
+        alert, silence = hourly_utility(self.since_onset, plan.utility)
         self.gain: Floats = alert - silence  # what an alert adds to saying nothing
+        self.false_gain = plan.utility.u_fp - plan.utility.u_tn  # the same in a never-septic stay
         self.best_gain = timeline.total(np.maximum(self.gain, 0))
+        self.scored_hours, self.positive_hours = map(timeline.total, (self.scored, self.positive))
+
+    @cached_property
+    def row_weights(self) -> Floats:
+        return self.weights[self.timeline.stay_of_row]
+
+    @cached_property
+    def folds(self) -> Ints:
+        """Each row's fold, for what is tuned on some patients and judged on others."""
+        patient = self.timeline.patient_of_stay
+        shuffled = np.random.default_rng([self.plan.seed, 1]).permutation(patient.max() + 1)
+        return np.asarray(shuffled[patient] % FOLDS)[self.timeline.stay_of_row]
 
     @cached_property
     def windows(self) -> list[tuple[int, int, Ints]]:
@@ -53,19 +71,6 @@ class Truth:
                 windows.append((start, end, np.concatenate([own, controls])))
         return windows
 
-    def counts(self) -> Counts:
-        hours, positive = int(self.scored.sum()), int(self.positive.sum())
-        onsets = self.labels.onset_hours[self.septic & self.labels.onset_known]
-        return Counts(
-            stays=len(self.timeline),
-            patients=len(np.unique(self.timeline.patient_ids)),
-            septic_stays=int(self.septic.sum()),
-            hours=hours,
-            positive_hours=positive,
-            prevalence=positive / hours if hours else None,
-            hours_after_scoring_ends=self.timeline.n_rows - hours,
-            septic_stays_left_out=int((~self.in_stay_figures).sum()),
-            septic_stays_time_matched=sum(int(self.septic[x].sum()) for *_, x in self.windows),
-            median_hours=float(np.median(self.timeline.lengths)),
-            median_onset_hour=float(np.median(onsets)) if len(onsets) else None,
-        )
+    def cell_patients(self, *cells: Bools) -> list[int]:
+        """Count the patients in each of these sets of stays."""
+        return [self.timeline.count_patients(cell) for cell in cells]

@@ -11,17 +11,14 @@ from wardproof.pipeline.running import check_variables, execute
 from wardproof.pipeline.session import Session
 from wardproof.pipeline.vendors import find_vendor
 from wardproof.schemas.faults import EXPLANATIONS
+from wardproof.schemas.findings import Finding
+from wardproof.schemas.limits import RequestedLimits, SandboxPolicy
 from wardproof.schemas.stays import Stays
 from wardproof.schemas.variables import LABS, VITALS
 from wardproof.store.checkpoints import Checkpoints
 
 _STAYS = 120
-
-
-@dataclass(frozen=True)
-class Finding:
-    passed: bool
-    text: str
+_BRIEF = RequestedLimits(stall=60, timeout=600)
 
 
 @dataclass(frozen=True)
@@ -34,6 +31,11 @@ def check_vendor(session: Session, wanted: str) -> Conformance:
     """Run the vendor as a validation would. Nothing but its log is stored."""
     vendor, stays = find_vendor(session, wanted, store=False), awkward_stays()
     check_variables(vendor, stays)
+    limits = session.policy.lowered(vendor.manifest.limits).limits
+    if not session.policy.relaxations():  # a hang should not cost its author a day
+        limits = SandboxPolicy(limits=limits).lowered(_BRIEF).limits
+    manifest = vendor.manifest.model_copy(update={"limits": RequestedLimits(**dict(limits))})
+    vendor = vendor.model_copy(update={"manifest": manifest})
     workspace, name = session.workspace, vendor.manifest.name
     with workspace.exclusive(f"check-{name}", lambda: None):
         places = (("unfinished", f"check-{name}"), ("logs", name, "check"))
@@ -58,6 +60,8 @@ def check_vendor(session: Session, wanted: str) -> Conformance:
         alerts, threshold = int(run.answers.alert.sum()), vendor.manifest.threshold
         text = f"It gives no alerts of its own; at threshold {threshold:g}, {alerts:,} hours alert."
         findings.append(Finding(True, text))
+    passed = all(finding.passed for finding in findings)
+    workspace.audit.append("vendor.check", name=name, image_id=vendor.image_id, passed=passed)
     return Conformance(findings, logs)
 
 

@@ -5,11 +5,12 @@ import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from wardproof.cohort.attributes import read_attributes
 from wardproof.cohort.icu import physionet, synthetic
 from wardproof.pipeline.session import Session
 from wardproof.schemas.base import NAME_RULE, checked_name, digest
@@ -32,11 +33,15 @@ class Cohort:
 
 
 def import_cohort(
-    session: Session, sources: Sequence[Path], name: str | None, sites: Sequence[str] = ()
+    session: Session,
+    sources: Sequence[Path],
+    name: str | None,
+    sites: Sequence[str] = (),
+    attributes: Path | None = None,
 ) -> Record:
     """Store the stays, and apart from them any labels, as the label set `source`.
 
-    With no name, the first source gives one.
+    With no name, the source and the content give one, which can never be mistaken for the path.
     """
     try:
         checked_name("any" if name is None else name)
@@ -46,15 +51,19 @@ def import_cohort(
     stays, labels = physionet.read_cohort(sources, sites)
     if labels is None:
         session.progress.say("These files have no SepsisLabel, so the cohort has no label set.")
-    stem = re.sub(r"[^a-z0-9_]+", "-", sources[0].resolve().name.lower().partition(".")[0])
-    suggested = stem.strip("-_")[:50] or "cohort"
-    return store_cohort(session, name or suggested, stays, labels, may_rename=name is None)
+    if attributes:
+        own = read_attributes(attributes, stays.timeline.stay_ids)
+        stays = replace(stays, attributes={**stays.attributes, **own})
+    if name is None:
+        stem = re.sub(r"[^a-z0-9_]+", "-", sources[0].resolve().name.lower().partition(".")[0])
+        name = f"{stem.strip('-_')[:50] or 'cohort'}-{{content}}"
+    return store_cohort(session, [name], stays, labels)
 
 
 def store_cohort(
-    session: Session, name: str, stays: Stays, labels: Labels | None, *, may_rename: bool
+    session: Session, names: Sequence[str], stays: Stays, labels: Labels | None
 ) -> Record:
-    """Store a cohort. If other stays or labels have the name, refuse it or add to it."""
+    """Store a cohort under the first name that is free or its own. `{content}` is a short hash."""
     workspace, timeline = session.workspace, stays.timeline
     cases = asdict(timeline)
     content = digest(*cases.values(), *_flat(stays.attributes), *_flat(stays.values))
@@ -69,7 +78,8 @@ def store_cohort(
         "synthetic": bool(np.strings.startswith(timeline.stay_ids, synthetic.PREFIX).any()),
     }
     origin = "made with the synthetic stays" if details["synthetic"] else "the files' SepsisLabel"
-    for attempt in [name, f"{name}-{digest(content, label_content)[:8]}"][: 1 + may_rename]:
+    for name in names:
+        attempt = name.format(content=digest(content, label_content)[:8])
         new = [
             Record(kind="cohort", name=attempt, hash=content, details=details, artefacts=artefacts)
         ]
@@ -96,6 +106,8 @@ def store_cohort(
 def find_cohort(session: Session, name_or_path: str) -> Record:
     """Return the stored cohort of this name, or else import the files at this path."""
     if found := session.workspace.find("cohort", name=name_or_path):
+        if Path(name_or_path).exists():
+            session.progress.say(f"Using the stored cohort; for the files, write ./{name_or_path}")
         return found[0]
     if name_or_path and Path(name_or_path).exists():
         return import_cohort(session, [Path(name_or_path)], None)
@@ -128,9 +140,11 @@ def load_labels(session: Session, cohort: str, name: str) -> tuple[Labels, Label
 
 def export_cohort(session: Session, name: str, folder: Path) -> int:
     """Write what a vendor gets, under the cohort's ids. Return the number of files."""
-    stays = load_cohort(session, find_cohort(session, name)).stays
+    cohort = load_cohort(session, find_cohort(session, name))
+    stays = cohort.stays
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder. Name a new one.")
+    session.workspace.audit.append("cohort.export", name=cohort.name, hash=cohort.hash)
     folder.mkdir(parents=True, exist_ok=True)
     for file_name, data in physionet.write_stays(stays):
         (folder / file_name).write_bytes(data)
@@ -150,6 +164,7 @@ def export_labels(session: Session, cohort_name: str, name: str, path: Path) -> 
     ):
         onset_hour, onset_known = (int(onset), int(known)) if septic else ("", "")
         writer.writerow([stay_id, int(septic), onset_hour, reason, onset_known])
+    session.workspace.audit.append("labels.export", scope=cohort.name, name=name)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_whole(path, text.getvalue().encode())
     return len(labels.septic)

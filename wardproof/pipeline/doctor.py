@@ -5,10 +5,11 @@ import secrets
 import shutil
 from collections.abc import Callable, Iterator
 
-from wardproof.pipeline.checking import Finding
 from wardproof.pipeline.session import POLICY_FILE, Session
 from wardproof.pipeline.vendors import BUNDLED, list_vendors
+from wardproof.reports.signing import PRIVATE_KEY, fingerprint
 from wardproof.schemas.errors import SetupError, WardproofError
+from wardproof.schemas.findings import Finding
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.vendor_adapters.sandbox import images
 from wardproof.vendor_adapters.sandbox.base_image import BASE_IMAGE
@@ -22,6 +23,7 @@ def examine(session: Session) -> Iterator[Finding]:
     """Change nothing: a workspace or base image that does not exist yet is no fault."""
     yield _finding(_workspace, session)
     yield _finding(_policy, session)
+    yield _finding(_keys, session)
     yield (engine := _finding(_engine, session))
     if engine.passed:
         yield _finding(_sandbox, session)
@@ -50,6 +52,14 @@ def _policy(session: Session) -> str:
     if relaxed := session.policy.relaxations():
         return f"{POLICY_FILE} relaxes the sandbox, and reports will say so: {'; '.join(relaxed)}."
     return "The sandbox policy relaxes nothing."
+
+
+def _keys(session: Session) -> str:
+    if not (session.keys / PRIVATE_KEY).exists():
+        return f"There is no signing key yet. The first report makes one in {session.keys}."
+    return (
+        f"Reports are signed with the key in {session.keys}: {fingerprint(session.signer.public)}"
+    )
 
 
 def _engine(session: Session) -> str:

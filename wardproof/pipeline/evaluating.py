@@ -1,171 +1,265 @@
 """Turn runs, labels and a plan into the evaluation object. No container is started here."""
 
 import itertools
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from wardproof import __version__
+from wardproof.metrics import acceptance, agreement, description
+from wardproof.metrics.alerts import AlertStatistic
+from wardproof.metrics.assembly import assemble
 from wardproof.metrics.baselines import BASELINES
-from wardproof.metrics.comparison import simultaneous
-from wardproof.metrics.curves import threshold_curve
-from wardproof.metrics.resampling import Draws, Statistic, on_cases, resample
-from wardproof.metrics.sepsis import SepsisStatistic, coverage
+from wardproof.metrics.comparison import compare
+from wardproof.metrics.ensemble import Vote, cross_fitted_vote
+from wardproof.metrics.resampling import Draws, Statistic, resample
+from wardproof.metrics.scorecard import WHOLE, Group, Scorecard
 from wardproof.metrics.truth import Truth
 from wardproof.pipeline.cohorts import Cohort
-from wardproof.pipeline.running import StoredRun
+from wardproof.schemas.base import Bools, Ints
+from wardproof.schemas.errors import InputError
 from wardproof.schemas.evaluation import (
+    BASELINE,
+    ENSEMBLE,
     CohortSummary,
-    Comparison,
+    Ensemble,
     Evaluation,
     LabelSummary,
     ModelEvaluation,
     Provenance,
+    Similarity,
 )
 from wardproof.schemas.labels import Labels
 from wardproof.schemas.plan import Plan
+from wardproof.schemas.runs import Run
+from wardproof.schemas.stays import Answers
+from wardproof.schemas.variables import LABS, PROTECTED_TRAITS, VITALS
 
-_COMPARED = ("utility", "hourly.auroc", "stay.time_matched_auroc")
-_WHOLE = ("", "")
+AllDraws = dict[str, dict[Group, dict[str, Draws]]]  # by model, group and metric
+
+
+@dataclass(frozen=True)
+class _Scope:
+    """The stays that the label set does not exclude."""
+
+    cohort: Cohort
+    stays: Ints
+    rows: Ints | slice
+    truth: Truth
+    groups: dict[Group, Bools]
+
+    def answers(self, whole: Answers) -> Answers:
+        return Answers(whole.risk[self.rows], whole.alert[self.rows])
+
+
+def subgroups(cohort: Cohort, plan: Plan) -> list[str]:
+    """Return the attributes to break figures down by. Sites always are."""
+    known = list(cohort.stays.attributes)
+    asked = [*(known if plan.subgroups is None else plan.subgroups)]
+    asked += [criterion.in_each for criterion in plan.criteria if criterion.in_each]
+    if unknown := [name for name in asked if name not in known]:
+        raise InputError(
+            f"The plan names the subgroup {unknown[0]}, which cohort {cohort.name} does not have. "
+            f"Use one of: {', '.join(known)}."
+        )
+    return list(dict.fromkeys(["site", *asked]))
 
 
 def evaluate(
-    cohort: Cohort,
-    labels: Labels,
-    label_summary: LabelSummary,
-    runs: Mapping[str, StoredRun],
-    plan: Plan,
+    cohort: Cohort, labels: Labels, label_summary: LabelSummary, runs: Mapping[str, Run], plan: Plan
 ) -> Evaluation:
-    timeline = cohort.stays.timeline
-    kept = np.flatnonzero(labels.excluded == "")
-    answers = {name: stored.run.answers for name, stored in runs.items()}
-    answers |= {f"baseline:{name}": rule.answer(cohort.stays) for name, rule in BASELINES.items()}
-    members = {_WHOLE: np.arange(len(kept))} | {
-        (attribute, str(value)): np.flatnonzero(values[kept] == value)
-        for attribute, values in cohort.stays.attributes.items()
-        for value in np.unique(values[kept])
-    }
-    truths, parts = {}, {}
-    statistics: dict[Any, Statistic] = {}
-    for group, cases in members.items():
-        stays = kept[cases]
-        truths[group] = Truth(timeline.take(stays), labels.take(stays), plan.utility)
-        for model, own in answers.items():
-            parts[model, group] = SepsisStatistic(truths[group], own.take(timeline.rows(stays)))
-            statistics[model, group] = on_cases(parts[model, group], cases)
-    truth = truths[_WHOLE]
-    draws = resample(
-        statistics, truth.timeline.patient_ids, resamples=plan.resamples, seed=plan.seed
-    )
-
-    def figures(model: str) -> dict[str, Any]:
-        own = answers[model].take(timeline.rows(kept))
-        by_group = {group: parts[model, group].figures(draws[model, group]) for group in members}
-        return (
-            dict(by_group[_WHOLE])
-            | coverage(truth.timeline, own)
-            | {
-                "groups": _nested(by_group),
-                "curve": threshold_curve(truth, own),
-            }
+    with threadpool_limits(1):  # more threads would change the last digits
+        scope, runs = _scope(cohort, labels, plan), dict(sorted(runs.items()))
+        answers = {name: scope.answers(run.answers) for name, run in runs.items()}
+        answers |= {
+            BASELINE + x: scope.answers(BASELINES[x].answer(cohort.stays)) for x in BASELINES
+        }
+        cards = {name: _card(scope, own, runs.get(name)) for name, own in answers.items()}
+        statistics = {name: card.statistics for name, card in cards.items()}
+        statistics |= dict(_worst_cases(scope, runs, answers))
+        ranked = [name for name, run in runs.items() if _rankable(run)]
+        if len(ranked) > 1:
+            alert, vote = cross_fitted_vote(scope.truth, [answers[name].alert for name in ranked])
+            together = AlertStatistic(scope.truth, alert)
+            statistics[ENSEMBLE] = {WHOLE: together}
+        draws = _resampled(statistics, scope.truth)
+        figures = {name: card.figures(draws[name]) for name, card in cards.items()}
+        vendors = _vendors(runs, figures, draws, ranked, scope.truth)
+        pairs = [*itertools.combinations(ranked, 2), *itertools.product(ranked, _baseline_keys())]
+        with_ensemble = [(ENSEMBLE, name) for name in ranked if ENSEMBLE in draws]
+        return Evaluation(
+            task="sepsis",
+            software_version=__version__,
+            cohort=_summary(scope, labels),
+            labels=label_summary,
+            plan=plan,
+            vendors=vendors,
+            baselines={name: _baseline(name, figures[BASELINE + name]) for name in BASELINES},
+            comparisons=compare(pairs + with_ensemble, {x: draws[x][WHOLE] for x in draws}),
+            similarities=[_similarity(a, b, cards, answers, runs) for a, b in pairs],
+            ensemble=_ensemble(ranked, vote, together, draws) if with_ensemble else None,
+            rank_agreement=agreement.rank_agreement([vendors[name] for name in ranked]),
         )
 
-    vendors = {name: _vendor(stored, figures(name)) for name, stored in runs.items()}
-    baselines = {
-        name: ModelEvaluation(
-            display_name=rule.display_name,
-            description=rule.description,
-            look_ahead="impossible",
-            valid=True,
-            **figures(f"baseline:{name}"),
-        )
-        for name, rule in BASELINES.items()
-    }
-    ranked = [name for name, x in vendors.items() if x.valid and x.status != "failed"]
-    counts = {group: own.counts() for group, own in truths.items()}
-    return Evaluation(
-        task="sepsis",
-        software_version=__version__,
-        cohort=CohortSummary(
-            **dict(counts[_WHOLE]),
-            name=cohort.name,
-            hash=cohort.hash,
-            synthetic=cohort.synthetic,
-            excluded=Counter(labels.excluded[labels.excluded != ""].tolist()),
-            groups=_nested(counts),
-        ),
-        labels=label_summary,
-        plan=plan,
-        vendors=_with_ranks(vendors, ranked),
-        baselines=baselines,
-        comparisons=_compare(ranked, {model: draws[model, _WHOLE] for model in answers}),
-    )
+
+def _baseline_keys() -> list[str]:
+    return [BASELINE + name for name in BASELINES]
 
 
-def _nested(by_group: Mapping[tuple[str, str], Any]) -> dict[str, dict[str, Any]]:
-    nested: dict[str, dict[str, Any]] = {}
-    for (attribute, value), item in by_group.items():
-        if attribute:
-            nested.setdefault(attribute, {})[value] = item
-    return nested
+def _scope(cohort: Cohort, labels: Labels, plan: Plan) -> _Scope:
+    timeline, stays = cohort.stays.timeline, np.flatnonzero(labels.excluded == "")
+    if len(stays) == len(timeline):
+        rows: Ints | slice = slice(None)
+    else:
+        rows, timeline = timeline.rows(stays), timeline.take(stays)
+    attributes = {name: cohort.stays.attributes[name][stays] for name in subgroups(cohort, plan)}
+    groups = {(name, str(x)): own == x for name, own in attributes.items() for x in np.unique(own)}
+    return _Scope(cohort, stays, rows, Truth(timeline, labels.take(stays), plan), groups)
 
 
-def _vendor(stored: StoredRun, figures: dict[str, Any]) -> ModelEvaluation:
-    record = stored.run.record
-    manifest, sandbox = record.vendor.manifest, record.sandbox
-    relaxations = sandbox.relaxations() if sandbox else []
-    return ModelEvaluation(
-        display_name=manifest.display_name or manifest.name,
-        description=manifest.description,
-        look_ahead=record.look_ahead,
-        valid=record.look_ahead != "detected",
-        faults=record.faults,
-        audit=record.audit,
-        provenance=Provenance(
-            version=manifest.version,
-            image_id=record.vendor.image_id,
-            contract=manifest.contract,
-            variables=manifest.variables,
-            threshold=manifest.threshold,
-            own_alerts=record.own_alerts,
-            isolation="not isolated" if not sandbox else "relaxed" if relaxations else "isolated",
-            relaxations=relaxations,
-            limits=sandbox.limits if sandbox else None,
-            run_hash=stored.hash,
-            earlier_runs=stored.earlier_runs,
-        ),
-        **figures,
-    )
+def _card(scope: _Scope, answers: Answers, run: Run | None) -> Scorecard:
+    probability = run is not None and run.record.vendor.manifest.scale is None
+    return Scorecard(scope.truth, answers, scope.groups, probability=probability, tunable=bool(run))
 
 
-def _with_ranks(
-    vendors: dict[str, ModelEvaluation], ranked: list[str]
+def _rankable(run: Run) -> bool:
+    return run.record.look_ahead != "detected" and not np.isnan(run.answers.risk).all()
+
+
+def _worst_cases(
+    scope: _Scope, runs: Mapping[str, Run], answers: Mapping[str, Answers]
+) -> Iterator[tuple[str, dict[Group, Statistic]]]:
+    """A vendor that saw whole stays could choose its gaps, so criteria must hold despite them."""
+    for name, run in runs.items():
+        chose = run.record.audit and _rankable(run) and np.isnan(answers[name].risk).any()
+        if chose and scope.truth.plan.criteria:
+            for n, filled in enumerate(acceptance.worst_cases(scope.truth, answers[name])):
+                yield f"{name}/worst {n}", _card(scope, filled, run).statistics
+
+
+def _resampled(statistics: Mapping[str, Mapping[Group, Statistic]], truth: Truth) -> AllDraws:
+    flat = {(name, group): x for name, own in statistics.items() for group, x in own.items()}
+    plan = truth.plan
+    draws = resample(flat, truth.timeline.patient_ids, resamples=plan.resamples, seed=plan.seed)
+    return {name: {group: draws[name, group] for group in own} for name, own in statistics.items()}
+
+
+def _vendors(
+    runs: Mapping[str, Run],
+    figures: Mapping[str, dict[str, Any]],
+    draws: AllDraws,
+    ranked: list[str],
+    truth: Truth,
 ) -> dict[str, ModelEvaluation]:
-    utilities = {name: x for name in ranked if (x := vendors[name].utility.value) is not None}
-    for name, own in utilities.items():
-        rank = 1 + sum(other > own for other in utilities.values())
-        vendors[name] = vendors[name].model_copy(update={"rank": rank})
+    utilities = {name: x for name in ranked if (x := figures[name]["utility"].value) is not None}
+    vendors = {}
+    for name, run in runs.items():
+        record, manifest = run.record, run.record.vendor.manifest
+        vendors[name] = ModelEvaluation(
+            **figures[name],
+            display_name=manifest.display_name or name,
+            description=manifest.description,
+            look_ahead=record.look_ahead,
+            valid=record.look_ahead != "detected",
+            rank=1 + sum(x > utilities[name] for x in utilities.values())
+            if name in utilities
+            else None,
+            acceptance=acceptance.judge(
+                truth.plan,
+                draws[name],
+                [own for key, own in draws.items() if key.startswith(f"{name}/")],
+                draws,
+                look_ahead=record.look_ahead,
+                unscored_share=figures[name]["unscored_hours"] / truth.timeline.n_rows,
+            ),
+            faults=record.faults,
+            audit=record.audit,
+            provenance=_provenance(run),
+        )
     return vendors
 
 
-def _compare(ranked: list[str], draws: Mapping[str, Mapping[str, Draws]]) -> list[Comparison]:
-    baselines = [f"baseline:{name}" for name in BASELINES]
-    pairs = [*itertools.combinations(ranked, 2), *itertools.product(ranked, baselines)]
-    asked = [(a, b, metric) for metric in _COMPARED for a, b in pairs]
-    intervals = simultaneous([draws[a][metric] - draws[b][metric] for a, b, metric in asked])
-    return [
-        Comparison(
-            a=a,
-            b=b,
-            metric=metric,
-            difference=x,
-            verdict="a_better"
-            if (x.low or 0) > 0
-            else "b_better"
-            if (x.high or 0) < 0
-            else "not_shown",
-        )
-        for (a, b, metric), x in zip(asked, intervals, strict=True)
-    ]
+def _provenance(run: Run) -> Provenance:
+    manifest, sandbox = run.record.vendor.manifest, run.record.sandbox
+    relaxations = sandbox.relaxations() if sandbox else []
+    return Provenance(
+        version=manifest.version,
+        image_id=run.record.vendor.image_id,
+        contract=manifest.contract,
+        variables=manifest.variables,
+        protected_traits=[PROTECTED_TRAITS[x] for x in PROTECTED_TRAITS if x in manifest.variables],
+        scale=manifest.scale,
+        threshold=manifest.threshold,
+        own_alerts=run.record.own_alerts,
+        isolation="not isolated" if not sandbox else "relaxed" if relaxations else "isolated",
+        relaxations=relaxations,
+        limits=sandbox.limits if sandbox else None,
+        run_hash=run.hash,
+    )
+
+
+def _baseline(name: str, figures: dict[str, Any]) -> ModelEvaluation:
+    rule = BASELINES[name]
+    return ModelEvaluation(
+        **figures,
+        display_name=rule.display_name,
+        description=rule.description,
+        look_ahead="impossible",
+        valid=True,
+    )
+
+
+def _similarity(
+    a: str,
+    b: str,
+    cards: Mapping[str, Scorecard],
+    answers: Mapping[str, Answers],
+    runs: Mapping[str, Run],
+) -> Similarity:
+    correlation = agreement.spearman(cards[a].levels, cards[b].levels)
+    overlap = agreement.overlap(answers[a].alert, answers[b].alert)
+    image = runs[a].record.vendor.image_id
+    return Similarity(
+        a=a,
+        b=b,
+        risk_correlation=correlation,
+        alert_overlap=overlap,
+        same_image=bool(image and b in runs and image == runs[b].record.vendor.image_id),
+        same_model=(correlation or 0) >= agreement.SAME_MODEL
+        or np.array_equal(answers[a].risk, answers[b].risk, equal_nan=True),
+    )
+
+
+def _ensemble(names: list[str], vote: Vote, together: AlertStatistic, draws: AllDraws) -> Ensemble:
+    return Ensemble(
+        **assemble(draws[ENSEMBLE][WHOLE], together.facts()),
+        weights=dict(zip(names, vote.weights.tolist(), strict=True)),
+        share_of_votes=vote.needed if np.isfinite(vote.needed) else None,
+    )
+
+
+def _summary(scope: _Scope, labels: Labels) -> CohortSummary:
+    cohort, truth, timeline = scope.cohort, scope.truth, scope.truth.timeline
+    ages = np.fmax.reduceat(cohort.stays.values["Age"][scope.rows], timeline.starts)
+    groups: dict[str, dict[str, Any]] = {}
+    for (attribute, value), members in scope.groups.items():
+        groups.setdefault(attribute, {})[value] = description.counts(truth, ages, members)
+    sites, site = np.unique(cohort.stays.attributes["site"][scope.stays], return_inverse=True)
+    hours = dict(zip(sites.tolist(), np.bincount(site, timeline.lengths).tolist(), strict=True))
+    site_of_row = site[timeline.stay_of_row]
+    return CohortSummary(
+        **dict(description.counts(truth, ages, np.ones(len(timeline), bool))),
+        name=cohort.name,
+        hash=cohort.hash,
+        synthetic=cohort.synthetic,
+        sites=len(sites),
+        flow=description.flow(truth, labels.excluded),
+        groups=groups,
+        variables={
+            name: description.profile(cohort.stays.values[name][scope.rows], site_of_row, hours)
+            for name in (*VITALS, *LABS)
+        },
+    )

@@ -1,48 +1,120 @@
-"""Write a validation's folder."""
+"""Write and sign a report's folder."""
 
-import json
-from collections.abc import Mapping
+import hashlib
+import itertools
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from wardproof import __version__
 from wardproof.pipeline.cohorts import Cohort
+from wardproof.pipeline.session import Session
 from wardproof.reports.pdf import render_pdf
-from wardproof.schemas.base import checked_name
+from wardproof.reports.signing import MANIFEST, SIGNATURE, Signer, files_in
+from wardproof.reports.spreadsheet import render_workbook
+from wardproof.schemas.base import digest
+from wardproof.schemas.errors import InputError
 from wardproof.schemas.evaluation import Evaluation
+from wardproof.schemas.evidence import Evidence, History, TestedImage
 from wardproof.schemas.results import Results
 from wardproof.schemas.runs import Run
 from wardproof.store.files import write_whole
 from wardproof.vendor_adapters.output.standard import stay_results, to_json, to_xml
 
-REPORT = "report.pdf"
 METRICS = "metrics.json"
+Files = Iterable[tuple[str, bytes]]
 
 
-def publish(out: Path, evaluation: Evaluation, cohort: Cohort, runs: Mapping[str, Run]) -> None:
-    """Replace any earlier report in `out`. The PDF goes first and comes last, so none is stale."""
-    pdf = render_pdf(evaluation)
-    (out / "results").mkdir(parents=True, exist_ok=True)
+def check_writable(out: Path) -> None:
+    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(
+            f"{out} cannot be written: {error.strerror}. Name another --out."
+        ) from None
+
+
+def publish(
+    session: Session,
+    signer: Signer,
+    out: Path,
+    evaluation: Evaluation,
+    history: History,
+    row_level: Files = (),
+    *,
+    copy_of: str | None = None,
+) -> None:
+    """Replace any earlier report in `out`. The signature goes first and comes last."""
+    audit, metrics = session.workspace.audit, evaluation.model_dump_json(indent=1).encode() + b"\n"
+    about = {"cohort": evaluation.cohort.hash, "audience": evaluation.audience}
+    entry = audit.append(
+        "report.write", **about, vendors=list(evaluation.vendors), metrics=_sha256(metrics)
+    )
+    evidence = Evidence(
+        issued=entry.time,
+        software_version=__version__,
+        audience=evaluation.audience,
+        cohort_hash=evaluation.cohort.hash,
+        labels_hash=evaluation.labels.hash,
+        plan_hash=digest(evaluation.plan),
+        vendors={
+            name: TestedImage(version=run.version, image_id=run.image_id, run_hash=run.run_hash)
+            for name, vendor in evaluation.vendors.items()
+            if (run := vendor.provenance)
+        },
+        history=history,
+        audit_entries=entry.number,
+        audit_head=entry.hash,
+        copy_of=copy_of,
+        public_key=signer.public,
+    )
+    documents = {METRICS: metrics, "tables.xlsx": render_workbook(evaluation)}
+    documents["report.pdf"] = render_pdf(evaluation, evidence)
     _remove_earlier(out)
-    write_whole(out / METRICS, evaluation.model_dump_json(indent=1).encode() + b"\n")
+    hashes = {}
+    for name, data in itertools.chain(row_level, documents.items()):
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        write_whole(out / name, data)
+        hashes[name] = _sha256(data)
+    signed = signer.sign(evidence.model_copy(update={"files": dict(sorted(hashes.items()))}))
+    audit.append("report.sign", **about, manifest=_sha256(signed[MANIFEST]))
+    for name, data in signed.items():
+        write_whole(out / name, data)
+    if others := files_in(out).keys() - hashes.keys() - signed.keys():
+        session.progress.say(f"{out} also holds {min(others)}, which `verify` will name as added.")
+
+
+def result_files(cohort: Cohort, runs: Mapping[str, Run]) -> Iterator[tuple[str, bytes]]:
     for name, run in runs.items():
+        manifest = run.record.vendor.manifest
+        lowest, highest = manifest.scale or (None, None)
         results = Results(
             format=1,
-            task=evaluation.task,
+            task=manifest.task,
             vendor=name,
-            version=run.record.vendor.manifest.version,
+            version=manifest.version,
             image_id=run.record.vendor.image_id,
             cohort_hash=cohort.hash,
+            scale_low=lowest,
+            scale_high=highest,
             synthetic=cohort.synthetic,
             stays=list(stay_results(cohort.stays.timeline, run)),
         )
-        write_whole(out / "results" / f"{name}.json", to_json(results))
-        write_whole(out / "results" / f"{name}.xml", to_xml(results))
-    write_whole(out / REPORT, pdf)
+        yield f"results/{name}.json", to_json(results)
+        yield f"results/{name}.xml", to_xml(results)
 
 
 def _remove_earlier(out: Path) -> None:
-    (out / REPORT).unlink(missing_ok=True)
-    with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
-        for name in json.loads((out / METRICS).read_bytes())["vendors"]:
-            for suffix in ("json", "xml"):
-                (out / "results" / f"{checked_name(name)}.{suffix}").unlink(missing_ok=True)
+    """Remove the files that an earlier manifest lists, and no others."""
+    with suppress(FileNotFoundError, ValueError):
+        listed = Evidence.model_validate_json((out / MANIFEST).read_bytes()).files
+        present = files_in(out)
+        for name in (SIGNATURE, *listed, MANIFEST):
+            if name in present:
+                present[name].unlink()
+
+
+def _sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

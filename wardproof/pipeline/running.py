@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from wardproof.pipeline.cohorts import Cohort
+from wardproof.pipeline.history import RUN_START
 from wardproof.pipeline.session import Session
 from wardproof.pipeline.vendors import BUNDLED
 from wardproof.schemas.base import digest
@@ -32,8 +33,6 @@ _MIN_JOBS, _MAX_JOBS = 2, 16
 @dataclass(frozen=True)
 class StoredRun:
     run: Run
-    hash: str
-    earlier_runs: int
     logs: Path
 
 
@@ -68,9 +67,10 @@ def obtain_run(
         else:
             record = _new_run(session, cohort, vendor, key, jobs)
     rows, cases = (workspace.artefacts.get(record.artefacts[part]) for part in ("rows", "cases"))
-    run = Run(RunRecord.model_validate(record.details), Answers(**rows), cases["causes"])
-    earlier = len(_runs(session, cohort, vendor)) - 1
-    return StoredRun(run, record.hash, earlier, _logs(session, name, f"{key}-{record.version}"))
+    run = Run(
+        RunRecord.model_validate(record.details), Answers(**rows), cases["causes"], record.hash
+    )
+    return StoredRun(run, _logs(session, name, f"{key}-{record.version}"))
 
 
 def execute(
@@ -96,13 +96,21 @@ def _new_run(
     folder = f"{key}-{number}-{digest(_policy(session, vendor))[:8]}"
     logs = workspace.folder("logs", vendor.manifest.name, f"{key}-{number}")
     checkpoints = Checkpoints(workspace.folder("unfinished", folder), logs)
+    workspace.audit.append(
+        RUN_START,
+        cohort=cohort.hash,
+        vendor=vendor.manifest.name,
+        version=vendor.manifest.version,
+        image_id=vendor.image_id,
+        run=folder,
+    )
     run = execute(session, vendor, cohort.stays, checkpoints, jobs)
     record = Record(
         kind="run",
         scope=cohort.hash,
         name=digest(vendor),
         version=number,
-        hash=digest(cohort.hash, run.record, run.answers.risk, run.answers.alert, run.causes),
+        hash=run.hash,
         details=run.record.model_dump(mode="json"),
         artefacts={
             "rows": workspace.artefacts.put(vars(run.answers)),

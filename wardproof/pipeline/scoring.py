@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from wardproof.cohort.icu.physionet import binary_column, read_labels
+from wardproof.metrics.assembly import assemble
 from wardproof.metrics.official import official_scores
 from wardproof.metrics.resampling import resample
 from wardproof.metrics.sepsis import SepsisStatistic, coverage
@@ -18,7 +19,7 @@ from wardproof.schemas.stays import Answers, Timeline, spans
 from wardproof.schemas.variables import ALERT, LABEL, RISK
 from wardproof.tables.psv import Tables, read_tables
 from wardproof.tables.settings import read_settings
-from wardproof.tables.sources import read_files
+from wardproof.tables.sources import read_nearest_files
 from wardproof.vendor_adapters.ledger import Ledger
 
 _SHOWN = 5
@@ -36,11 +37,11 @@ def score_folders(
     resamples = plan.resamples if resamples is None else resamples
     timeline, labels = read_labels(labels_path)
     ledger = _read_predictions(predictions_path, timeline, progress)
-    answers, truth = Answers(ledger.risk, ledger.alert), Truth(timeline, labels, plan.utility)
-    statistic = SepsisStatistic(truth, answers)
+    answers, truth = Answers(ledger.risk, ledger.alert), Truth(timeline, labels, plan)
+    statistic = SepsisStatistic.of(truth, answers)
     draws = resample({0: statistic}, timeline.patient_ids, resamples=resamples, seed=plan.seed)
     return ModelEvaluation(
-        **dict(statistic.figures(draws[0])),
+        **assemble(draws[0], statistic.alerts.facts()),
         **coverage(timeline, answers),
         display_name=predictions_path.resolve().name,
         look_ahead="not_checked",
@@ -53,8 +54,8 @@ def score_officially(
     labels_path: Path, predictions_path: Path, progress: Progress
 ) -> dict[str, float]:
     """Do as the challenge's scorer does, which pairs the files by their sorted position."""
-    truths = read_tables(read_files(labels_path, ".psv"), [LABEL])
-    given = read_tables(read_files(predictions_path, ".psv"), [RISK, ALERT])
+    truths = read_tables(read_nearest_files(labels_path, ".psv"), [LABEL])
+    given = read_tables(read_nearest_files(predictions_path, ".psv"), [RISK, ALERT])
     if len(truths.files) != len(given.files):
         raise InputError(
             f"{labels_path} has {len(truths.files):,} files and {predictions_path} has "
@@ -63,11 +64,14 @@ def score_officially(
         )
     ours, theirs = (np.argsort([x.stem + ".psv" for x in t.files]) for t in (truths, given))
     for a, b in zip(ours, theirs, strict=True):
-        if truths.lengths[a] != given.lengths[b] or not given.lengths[b]:
+        if truths.lengths[a] != given.lengths[b]:
             raise InputError(
                 f"{given.files[b].place} has {given.lengths[b]} rows and {truths.files[a].place} "
                 f"has {truths.lengths[a]}. Give one prediction for each row of labels."
             )
+    ours, theirs = ours[truths.lengths[ours] > 0], theirs[truths.lengths[ours] > 0]
+    if not len(ours):
+        raise InputError(f"No file in {labels_path} has a row. Give the challenge's label files.")
     ids = np.array([truths.files[a].stem for a in ours])
     if ids.tolist() != [given.files[b].stem for b in theirs]:
         progress.say("Warning: names differ, and --official pairs files by position, not by name.")
@@ -83,7 +87,7 @@ def score_officially(
 
 def _read_predictions(path: Path, timeline: Timeline, progress: Progress) -> Ledger:
     ledger = Ledger(timeline, threshold=np.nan)
-    tables = read_tables(read_files(path, ".psv"), [RISK, ALERT])
+    tables = read_tables(read_nearest_files(path, ".psv"), [RISK, ALERT])
     tables.refuse_repeated_names()
     stays = np.array([ledger.index.get(file.stem, -1) for file in tables.files])
     if (stays < 0).all():

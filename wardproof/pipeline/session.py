@@ -5,6 +5,8 @@ from functools import cached_property
 from pathlib import Path
 
 from wardproof.pipeline.progress import Progress
+from wardproof.reports.signing import Signer
+from wardproof.schemas.errors import SetupError
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.store.workspace import Workspace
 from wardproof.tables.settings import read_settings
@@ -32,3 +34,16 @@ class Session:
     def policy(self) -> SandboxPolicy:
         path = self.root / POLICY_FILE
         return read_settings(path, SandboxPolicy) if path.exists() else SandboxPolicy()
+
+    @cached_property
+    def keys(self) -> Path:
+        """The folder of keys, which lives apart so that a copy of the workspace cannot sign."""
+        config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+        folder = Path(os.environ.get("WARDPROOF_KEYS") or config / "wardproof")
+        if folder.resolve().is_relative_to(self.root.resolve()):
+            raise SetupError(f"The keys in {folder} lie inside the workspace. Set WARDPROOF_KEYS.")
+        return folder
+
+    @cached_property
+    def signer(self) -> Signer:
+        return Signer(self.keys)

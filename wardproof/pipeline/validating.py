@@ -1,13 +1,13 @@
 """`validate`: run each vendor, score the runs, and write the report folder."""
 
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from wardproof import reference
 from wardproof.cohort.icu.synthetic import synthetic_cohort
-from wardproof.pipeline import cohorts
-from wardproof.pipeline.evaluating import evaluate
-from wardproof.pipeline.publishing import publish
+from wardproof.pipeline import cohorts, history
+from wardproof.pipeline.evaluating import evaluate, subgroups
+from wardproof.pipeline.publishing import check_writable, publish, result_files
 from wardproof.pipeline.running import check_runnable, obtain_run
 from wardproof.pipeline.session import Session
 from wardproof.pipeline.vendors import BUNDLED, find_vendor
@@ -18,6 +18,7 @@ from wardproof.tables.settings import read_settings
 
 DEMO_STAYS = 3000
 DEMO_SEED = 2019
+DEMO_PLAN = Path(reference.__file__).with_name("plan.yaml")
 
 
 def validate(
@@ -33,7 +34,7 @@ def validate(
 ) -> Evaluation:
     """Everything that can be checked is checked before the first container starts."""
     plan = _plan(plan_path, labels_name)
-    _check_writable(out)
+    check_writable(out)
     vendors = [find_vendor(session, name) for name in vendor_names]
     names = [vendor.manifest.name for vendor in vendors]
     if not names:
@@ -42,19 +43,24 @@ def validate(
         raise InputError(f"{twice} is named twice. A report takes one version of each vendor.")
     cohort = cohorts.load_cohort(session, cohorts.find_cohort(session, cohort_name))
     labels, label_summary = cohorts.load_labels(session, cohort.name, str(plan.labels))
+    subgroups(cohort, plan)
     for vendor in vendors:
         check_runnable(session, cohort, vendor, rerun=rerun)
+    signer = session.signer
+    history.fix_plan(session, cohort.hash, label_summary.hash, plan)
     runs = {}
     for name, vendor in zip(names, vendors, strict=True):
-        runs[name] = obtain_run(session, cohort, vendor, jobs=jobs, rerun=rerun)
-        for fault in runs[name].run.record.faults:
+        stored = obtain_run(session, cohort, vendor, jobs=jobs, rerun=rerun)
+        runs[name] = stored.run
+        for fault in stored.run.record.faults:
             session.progress.say(f"{name}: {fault.message} ({fault.cause}).")
-        if runs[name].run.record.faults and any(runs[name].logs.glob("*.log")):
-            session.progress.say(f"{name}: its logs may hold patient data: {runs[name].logs}")
+        if stored.run.record.faults and any(stored.logs.glob("*.log")):
+            session.progress.say(f"{name}: its logs may hold patient data: {stored.logs}")
     session.progress.say(f"Scoring, with {plan.resamples:,} resamples of patients")
     evaluation = evaluate(cohort, labels, label_summary, runs, plan)
     session.progress.say("Writing the report")
-    publish(out, evaluation, cohort, {name: stored.run for name, stored in runs.items()})
+    tried = history.look_back(session, evaluation)
+    publish(session, signer, out, evaluation, tried, result_files(cohort, runs))
     return evaluation
 
 
@@ -62,8 +68,8 @@ def demo(session: Session, out: Path, *, plan_path: Path | None = None) -> Evalu
     """Validate the bundled models on a seeded synthetic cohort."""
     session.progress.say(f"Generating {DEMO_STAYS:,} synthetic stays")
     stays, labels = synthetic_cohort(DEMO_STAYS, seed=DEMO_SEED)
-    cohort = cohorts.store_cohort(session, "demo", stays, labels, may_rename=True)
-    return validate(session, cohort.name, list(BUNDLED), out, plan_path=plan_path)
+    cohort = cohorts.store_cohort(session, ["demo", "demo-{content}"], stays, labels)
+    return validate(session, cohort.name, list(BUNDLED), out, plan_path=plan_path or DEMO_PLAN)
 
 
 def _plan(path: Path | None, labels_name: str | None) -> Plan:
@@ -74,13 +80,3 @@ def _plan(path: Path | None, labels_name: str | None) -> Plan:
             "Leave out --labels, or change the plan."
         )
     return plan.model_copy(update={"labels": plan.labels or labels_name or cohorts.SOURCE_LABELS})
-
-
-def _check_writable(out: Path) -> None:
-    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
-    try:
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise InputError(
-            f"{out} cannot be written: {error.strerror}. Name another --out."
-        ) from None

@@ -12,6 +12,7 @@ from wardproof.store.workspace import NameTaken, Record
 from wardproof.tables.settings import read_settings
 from wardproof.vendor_adapters.sandbox import images
 from wardproof.vendor_adapters.sandbox.base_image import BASE_IMAGE, build_base_image
+from wardproof.vendor_adapters.sandbox.containers import declared_volumes
 
 BUNDLED = {
     f"reference-{folder}": Path(reference.__file__).with_name(folder)
@@ -60,6 +61,11 @@ def read_vendor(session: Session, path: Path) -> Vendor:
     own_command = image["Config"].get("Entrypoint") or image["Config"].get("Cmd")
     if not (own_command or manifest.command or manifest.contract == "physionet2019"):
         raise InputError(f"{path}: the image has no command of its own. Add `command`.")
+    if any(x == "/" or x.startswith(("/input/", "/output/")) for x in declared_volumes(image)):
+        raise InputError(
+            f"{path}: the image declares a VOLUME over or inside /input or /output, which are "
+            "wardproof's to mount. Ask the vendor to build it without."
+        )
     # The archive's path may say more than it should, and the ID is what matters from here on.
     pinned = manifest.model_copy(update={"image": image["Id"], "archive": None})
     return Vendor(manifest=pinned, image_id=image["Id"])
@@ -101,8 +107,10 @@ def _bundled(session: Session, name: str) -> Vendor:
     files = {x.name: x.read_bytes() for x in sorted(folder.iterdir()) if x.is_file()}
     try:
         engine = session.engine
-    except SetupError as error:
-        session.progress.say(f"{name} will run as a local process, not isolated. {error}")
+    except SetupError:
+        session.progress.say(
+            f"{name} runs not isolated, for want of Docker. See `wardproof doctor`."
+        )
         image_id, build = None, "local." + digest(*(data.decode() for data in files.values()))[:8]
     else:
         session.progress.say(f"Preparing the image of {name}")

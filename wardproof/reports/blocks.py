@@ -4,14 +4,19 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from wardproof.reports import wording
-from wardproof.schemas.evaluation import Estimate
+from wardproof.schemas.figures import Estimate
 
 Block = dict[str, Any]
 Cell = str | dict[str, Any]
 
 
-def section(title: str, *, new_page: bool = True) -> Block:
-    return {"kind": "section", "text": title, "new_page": new_page}
+def section(key: str, title: str, *, new_page: bool = True) -> Block:
+    """`key` is what `pages` refers to it by."""
+    return {"kind": "section", "key": key, "text": title, "new_page": new_page}
+
+
+def contents() -> Block:
+    return {"kind": "contents"}
 
 
 def heading(title: str) -> Block:
@@ -35,13 +40,25 @@ def terms(pairs: Iterable[tuple[str, Cell]]) -> Block:
     return {"kind": "terms", "rows": list(pairs)}
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[Cell]], *, text_columns: int = 1) -> Block:
-    """The first `text_columns` are set left, and the figures after them right."""
-    return {"kind": "table", "header": header, "rows": list(rows), "text_columns": text_columns}
+def table(
+    header: Sequence[str],
+    rows: Iterable[Sequence[Cell]],
+    *,
+    text_columns: int = 1,
+    widths: Sequence[float] = (1.7,),
+) -> Block:
+    """The first `text_columns` are set left, and the figures after them right.
 
-
-def side_by_side(blocks: Sequence[Block], columns: int) -> Block:
-    return {"kind": "grid", "blocks": blocks, "columns": columns}
+    `widths` are those of the first columns, where each of the others has 1.
+    """
+    shares = [*widths, *[1] * len(header)][: len(header)]
+    return {
+        "kind": "table",
+        "header": header,
+        "rows": list(rows),
+        "left": text_columns,
+        "widths": shares,
+    }
 
 
 def together(*blocks: Block) -> Block:
@@ -49,16 +66,25 @@ def together(*blocks: Block) -> Block:
     return {"kind": "together", "blocks": blocks}
 
 
+def flow(steps: Sequence[tuple[Sequence[str], Sequence[str]]]) -> Block:
+    """Each step is the lines in its box, and those of what leaves before the next."""
+    return {"kind": "flow", "steps": steps}
+
+
+def signatures(roles: Sequence[str]) -> Block:
+    return {"kind": "signatures", "roles": roles}
+
+
 def picture(svg: str, description: str) -> Block:
     return {"kind": "picture", "svg": svg, "text": description}
 
 
-def two_lines(text: str, beneath: str, *, strong: bool = False) -> Cell:
-    return {"text": text, "beneath": beneath, "strong": strong}
+def two_lines(text: str, *beneath: str, strong: bool = False) -> Cell:
+    return {"text": text, "beneath": [line for line in beneath if line], "strong": strong}
 
 
 def figure(estimate: Estimate, style: wording.Style = wording.decimal) -> Cell:
-    return two_lines(style(estimate.value), wording.interval(estimate, style))
+    return two_lines(wording.value_of(estimate, style), wording.interval(estimate, style))
 
 
 def alarm(text: str, *, span: int = 1) -> Cell:
@@ -67,3 +93,12 @@ def alarm(text: str, *, span: int = 1) -> Cell:
 
 def code(text: str) -> Cell:
     return {"text": text, "code": True}
+
+
+def good(text: str) -> Cell:
+    return {"text": text, "good": True}
+
+
+def pages(*keys: str) -> Cell:
+    """The pages on which these sections start."""
+    return {"sections": keys}

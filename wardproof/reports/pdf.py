@@ -1,21 +1,42 @@
 """Assemble the report and typeset it."""
 
 import json
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import typst
 
 from wardproof.reports.fonts import Typefaces
-from wardproof.reports.sections import cohort, curves, first_page, methods, performance, vendors
+from wardproof.reports.sections import (
+    bedside,
+    calibration,
+    cohort,
+    comparisons,
+    criteria,
+    first_page,
+    groups,
+    methods,
+    performance,
+    record,
+    thresholds,
+    tripod,
+    vendors,
+)
+from wardproof.reports.sharing import has_small_cells
 from wardproof.schemas.evaluation import Evaluation
+from wardproof.schemas.evidence import Evidence
 
 _TEMPLATE = Path(__file__).with_name("report.typ")
-_SECTIONS = (first_page, cohort, vendors, performance, curves, methods)
+_FINDINGS = (criteria, cohort, vendors, performance, bedside, thresholds, calibration, comparisons)
+_AUDIENCES = {"hospital": [], "anyone": ["COPY FOR SHARING"], "vendor": ["VENDOR'S COPY"]}
 
 
-def render_pdf(evaluation: Evaluation) -> bytes:
+def render_pdf(evaluation: Evaluation, evidence: Evidence) -> bytes:
     banner = ["SYNTHETIC PATIENTS"] if evaluation.cohort.synthetic else []
+    banner += _AUDIENCES[evaluation.audience]
+    if has_small_cells(evaluation):
+        banner.append("NOT FOR SHARING: SHOWS GROUPS OF 1 TO 10 PATIENTS")
     runs = [vendor.provenance for vendor in evaluation.vendors.values() if vendor.provenance]
     if any(run.isolation == "not isolated" for run in runs):
         banner.append("NOT ISOLATED")
@@ -24,14 +45,20 @@ def render_pdf(evaluation: Evaluation) -> bytes:
     report = {
         "title": f"Sepsis model validation on {kind} {name}",
         "banner": " · ".join(banner),
-        "footer": f"wardproof {version} · cohort {name} · {evaluation.cohort.hash[:12]}",
-        "blocks": [block for section in _SECTIONS for block in section.blocks(evaluation)],
+        "footer": f"wardproof {version} · cohort {name} · issued {evidence.issued[:10]}",
+        "blocks": [
+            *first_page.blocks(evaluation, evidence),
+            *(x for section in (*_FINDINGS, groups, methods) for x in section.blocks(evaluation)),
+            *record.blocks(evaluation, evidence),
+            *tripod.blocks(),
+        ],
     }
     faces = Typefaces(json.dumps(report, ensure_ascii=False))
     pdf = typst.compile(
         _TEMPLATE,
         font_paths=faces.fonts,
         sys_inputs={"report": json.dumps(_drawable(report, faces) | {"fonts": faces.families})},
+        timestamp=datetime.fromisoformat(evidence.issued),
         pdf_standards=["a-2a", "ua-1"],
     )
     assert isinstance(pdf, bytes)

@@ -3,23 +3,15 @@
 from wardproof.reports import wording
 from wardproof.reports.wording import counted, decimal, in_line, listed, percent
 from wardproof.schemas.evaluation import Evaluation, ModelEvaluation
+from wardproof.schemas.figures import estimate_at
 
 FEW_SEPTIC_STAYS = 50
-HOURLY = {
-    "auroc": ("AUROC", decimal),
-    "auprc": ("AUPRC", decimal),
-    "recall": ("Recall", percent),
-    "precision": ("Precision", percent),
-    "f1": ("F1", decimal),
-    "accuracy": ("Accuracy", percent),
-}
-BY_STAY = {
-    "auroc": ("AUROC", decimal),
-    "time_matched_auroc": ("Time-matched AUROC", decimal),
-    "recall": ("Recall", percent),
-    "precision": ("Precision", percent),
-    "never_septic_alerted": ("Never-septic stays alerted", percent),
-}
+BY_HOUR = [f"hourly.{x}" for x in ("auroc", "auprc", "recall", "precision", "f1", "accuracy")]
+BY_STAY = [
+    f"stay.{x}"
+    for x in ("auroc", "time_matched_auroc", "recall", "precision", "never_septic_alerted")
+]
+ALERTS = "bedside.silenced.alerts_per_100_patient_days"
 
 
 def tested(evaluation: Evaluation) -> str:
@@ -27,8 +19,8 @@ def tested(evaluation: Evaluation) -> str:
     stays = counted(cohort.stays, "synthetic ICU stay" if cohort.synthetic else "ICU stay")
     return (
         f"{counted(len(evaluation.vendors), 'vendor model')} on {stays} "
-        f"({counted(cohort.hours, 'hour')}) from {counted(len(cohort.groups['site']), 'site')}. "
-        f"Sepsis occurred in {cohort.septic_stays:,} of those stays."
+        f"({counted(cohort.hours, 'hour')}) from {counted(cohort.sites, 'site')}. "
+        f"Sepsis occurred in {wording.count(cohort.septic_stays)} of those stays."
     )
 
 
@@ -45,7 +37,7 @@ def warnings(evaluation: Evaluation) -> list[str]:
         )
     if relaxed := {text: None for _, run in runs for text in run.relaxations}:
         said.append(f"The operator relaxed the sandbox: {'; '.join(relaxed)}. The network was off.")
-    if (septic := evaluation.cohort.septic_stays) < FEW_SEPTIC_STAYS:
+    if (septic := evaluation.cohort.septic_stays or 0) < FEW_SEPTIC_STAYS:
         said.append(
             f"Only {counted(septic, 'septic stay')}. With so few, intervals can be too narrow."
             if septic
@@ -55,7 +47,16 @@ def warnings(evaluation: Evaluation) -> list[str]:
 
 
 def terminal_table(evaluation: Evaluation) -> tuple[list[str], list[list[str]]]:
-    header = ["Model", "Utility (95% interval)", "AUROC", "Recall", "Precision", "Unscored hours"]
+    header = [
+        "Model",
+        "Verdict",
+        "Utility",
+        "AUROC",
+        "Recall",
+        "Precision",
+        "Unscored",
+        "Look-ahead",
+    ]
     rows = []
     for key, model in wording.models(evaluation).items():
         hourly = model.hourly
@@ -63,20 +64,17 @@ def terminal_table(evaluation: Evaluation) -> tuple[list[str], list[list[str]]]:
         figures += [percent(hourly.recall.value), percent(hourly.precision.value)]
         if reason := wording.withheld(model):
             figures = [reason, "", "", ""]
-        rows.append(
-            [key, *figures, f"{model.unscored_hours:,}", wording.LOOK_AHEAD[model.look_ahead]]
-        )
-    return [*header, "Look-ahead"], rows
+        verdict = wording.VERDICTS[model.acceptance.verdict] if model.acceptance else ""
+        unscored = counted(model.unscored_hours, "hour")
+        rows.append([key, verdict, *figures, unscored, wording.LOOK_AHEAD[model.look_ahead]])
+    return header, rows
 
 
 def score_rows(model: ModelEvaluation) -> list[tuple[str, str]]:
-    sections = (("By hour", model.hourly, HOURLY), ("By stay", model.stay, BY_STAY))
-    return [
-        ("Utility", in_line(model.utility)),
-        *(
-            (f"{section}: {label}", in_line(getattr(figures, field), style))
-            for section, figures, fields in sections
-            for field, (label, style) in fields.items()
-        ),
-        ("Unscored hours", f"{model.unscored_hours:,} in {counted(model.unscored_stays, 'stay')}"),
+    rows = [
+        (wording.metric_in_full(path), in_line(estimate, wording.metric(path)[1]))
+        for path in ("utility", *BY_HOUR, *BY_STAY, ALERTS)
+        if (estimate := estimate_at(model, path))
     ]
+    unscored = f"{counted(model.unscored_hours, 'hour')} in {counted(model.unscored_stays, 'stay')}"
+    return [*rows, ("Unscored", unscored)]

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable
 
-from wardproof.schemas.evaluation import Estimate, Evaluation, ModelEvaluation
+from wardproof.schemas.evaluation import BASELINE, ENSEMBLE, Evaluation, ModelEvaluation, Verdict
+from wardproof.schemas.figures import HORIZONS, Estimate, LeadHours
 from wardproof.schemas.runs import LookAhead
 
 UNDEFINED = "undefined"
+WITHHELD = "withheld"
 Style = Callable[[float | None], str]
 
 LOOK_AHEAD: dict[LookAhead, str] = {
@@ -14,6 +16,12 @@ LOOK_AHEAD: dict[LookAhead, str] = {
     "detected": "DETECTED",
     "inconclusive": "inconclusive",
     "not_checked": "not checked",
+}
+VERDICTS: dict[Verdict, str] = {
+    "pass": "Pass",
+    "fail": "Fail",
+    "inconclusive": "Inconclusive",
+    "not_judged": "Not judged",
 }
 
 
@@ -32,6 +40,26 @@ def percent(value: float | None) -> str:
     return ">99.9%" if 0.9995 <= value < 1 else decimal(100 * value, 1) + "%"
 
 
+def tenths(value: float | None) -> str:
+    return decimal(value, 1 if value is None or value < 100 else 0)
+
+
+def whole(value: float | None) -> str:
+    return decimal(value, 0)
+
+
+def count(number: int | None) -> str:
+    return WITHHELD if number is None else f"{number:,}"
+
+
+def threshold(value: float | None) -> str:
+    return "never alert" if value is None else f"{value:.6g}"
+
+
+def value_of(estimate: Estimate, style: Style = decimal) -> str:
+    return WITHHELD if estimate.withheld else style(estimate.value)
+
+
 def interval(estimate: Estimate, style: Style = decimal) -> str:
     if estimate.low is None or estimate.high is None:
         return "" if estimate.value is None else "no interval"
@@ -40,10 +68,12 @@ def interval(estimate: Estimate, style: Style = decimal) -> str:
 
 def in_line(estimate: Estimate, style: Style = decimal) -> str:
     spread = interval(estimate, style)
-    return style(estimate.value) + (f" ({spread})" if spread else "")
+    return value_of(estimate, style) + (f" ({spread})" if spread else "")
 
 
-def counted(number: int, noun: str) -> str:
+def counted(number: int | None, noun: str) -> str:
+    if number is None:
+        return f"a withheld number of {noun}s"
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
@@ -55,7 +85,7 @@ def listed(items: Iterable[str]) -> str:
 def models(evaluation: Evaluation) -> dict[str, ModelEvaluation]:
     """Return vendors by rank, then the unranked, then baselines, keyed as in comparisons."""
     vendors = sorted(evaluation.vendors.items(), key=lambda x: x[1].rank or float("inf"))
-    return dict(vendors) | {f"baseline:{key}": x for key, x in evaluation.baselines.items()}
+    return dict(vendors) | {BASELINE + key: x for key, x in evaluation.baselines.items()}
 
 
 def shown(evaluation: Evaluation) -> dict[str, ModelEvaluation]:
@@ -68,3 +98,53 @@ def withheld(model: ModelEvaluation) -> str:
     if not model.valid:
         return "Invalid: it looked ahead"
     return "Failed: it scored no hour" if model.status == "failed" else ""
+
+
+def names(evaluation: Evaluation) -> dict[str, str]:
+    """Return what to call each model. A display name that two share gets the short name too."""
+    given = {key: model.display_name for key, model in models(evaluation).items()}
+    shared = [name for name in given.values() if list(given.values()).count(name) > 1]
+    return {key: f"{x} ({key})" if x in shared else x for key, x in given.items()} | {
+        ENSEMBLE: "The ensemble"
+    }
+
+
+_METRICS: dict[str, tuple[str, Style]] = {
+    "utility": ("Utility", decimal),
+    "auroc": ("AUROC", decimal),
+    "auprc": ("AUPRC", decimal),
+    "f1": ("F1", decimal),
+    "time_matched_auroc": ("Time-matched AUROC", decimal),
+    "never_septic_alerted": ("Never-septic stays alerted", percent),
+    "false_positive_rate": ("False-positive rate", percent),
+    "alert_rate": ("Hours alerted", percent),
+    "alerts_per_100_patient_days": ("Alerts per 100 patient-days", tenths),
+    "number_needed_to_evaluate": ("Number needed to evaluate", tenths),
+    "brier": ("Brier score", lambda value: decimal(value, 4)),
+    **{name: (name.capitalize(), decimal) for name in ("slope", "intercept")},
+    **{f"h{hours}": (f"AUROC within {hours} h", decimal) for hours in HORIZONS},
+    **{x: (x.capitalize().replace("_", " "), whole) for x in LeadHours.model_fields},
+}
+_CONTEXTS = {
+    "silenced": "with silencing",
+    "unsilenced": "without silencing",
+    "tuned": "at a tuned threshold",
+    "equal_burden": "at equal alert burden",
+    "lead_hours": "lead time in hours",
+    "calibration": "of calibration",
+}
+
+
+def metric(path: str) -> tuple[str, Style]:
+    """Return a figure's short label and how its values are written."""
+    name = path.rpartition(".")[2]
+    return _METRICS.get(name, (name.capitalize().replace("_", " "), percent))
+
+
+def metric_in_full(path: str) -> str:
+    """Return a label that tells the figure from every other, such as "Recall by stay"."""
+    *above, name = path.split(".")
+    contexts = _CONTEXTS
+    if name in ("auroc", "recall", "precision"):
+        contexts = contexts | {"hourly": "by hour", "stay": "by stay"}
+    return " ".join([metric(path)[0], *(contexts[x] for x in reversed(above) if x in contexts)])

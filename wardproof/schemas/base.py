@@ -49,7 +49,9 @@ def _canonical(part: BaseModel | NDArray[Any] | str) -> bytes:
     if isinstance(part, str):
         return part.encode()
     if isinstance(part, BaseModel):
-        return orjson.dumps(part.model_dump(mode="json"), option=orjson.OPT_SORT_KEYS)
+        # Without defaults, so that a field added in a later version changes no hash.
+        fields = part.model_dump(mode="json", exclude_defaults=True)
+        return orjson.dumps(fields, option=orjson.OPT_SORT_KEYS)
     if part.dtype.kind == "U":
         return orjson.dumps(part.tolist())
     return np.where(np.isnan(part), np.nan, part).astype("<f8", copy=False).tobytes()

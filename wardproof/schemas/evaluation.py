@@ -1,4 +1,7 @@
-"""The evaluation object: all that `metrics.json` holds and all that a report may show."""
+"""The evaluation object: all that `metrics.json` holds and all that a report may show.
+
+It depends on the runs, labels and plan alone. A count is null where a copy withholds it.
+"""
 
 from typing import Literal
 
@@ -6,121 +9,118 @@ from pydantic import Field
 
 from wardproof.schemas.base import Model, Task
 from wardproof.schemas.faults import Fault
+from wardproof.schemas.figures import AlertFigures, CellPatients, Details, Estimate, Figures
 from wardproof.schemas.limits import Limits
-from wardproof.schemas.plan import Plan
+from wardproof.schemas.plan import Criterion, Plan
 from wardproof.schemas.runs import Audit, LookAhead, Status
 from wardproof.schemas.vendor import Contract
 
-
-class Estimate(Model):
-    """A figure and its 95% interval. Whatever is undefined is null."""
-
-    value: float | None
-    low: float | None
-    high: float | None
-
-
-class Confusion(Model):
-    true_positives: int
-    false_positives: int
-    false_negatives: int
-    true_negatives: int
-
-
-class HourlyFigures(Model):
-    auroc: Estimate
-    auprc: Estimate
-    recall: Estimate
-    precision: Estimate
-    f1: Estimate
-    accuracy: Estimate
-    false_positive_rate: Estimate
-    alert_rate: Estimate
-    confusion: Confusion
-
-
-class StayFigures(Model):
-    auroc: Estimate
-    time_matched_auroc: Estimate
-    recall: Estimate
-    precision: Estimate
-    never_septic_alerted: Estimate
-    confusion: Confusion
-
-
-class Figures(Model):
-    hourly: HourlyFigures
-    stay: StayFigures
-    utility: Estimate
-
-
-class Curve(Model):
-    """Hourly figures when every risk at or above a threshold alerts, from the highest down."""
-
-    threshold: list[float]
-    alert_rate: list[float | None]
-    recall: list[float | None]
-    false_positive_rate: list[float | None]
-    precision: list[float | None]
-    utility: list[float | None]
+Outcome = Literal["met", "not_met", "inconclusive", "withheld"]
+Verdict = Literal["pass", "fail", "inconclusive", "not_judged"]
+BASELINE = "baseline:"  # before a baseline's key, wherever it stands among vendors' names
+ENSEMBLE = "ensemble:all"
 
 
 class Provenance(Model):
-    """Which image ran, and how it was confined."""
+    """Which image ran, on what, and how it was confined."""
 
     version: str
     image_id: str | None
     contract: Contract
     variables: tuple[str, ...]
+    protected_traits: list[str]
+    scale: tuple[float, float] | None
     threshold: float
     own_alerts: bool
     isolation: Literal["isolated", "relaxed", "not isolated"]
     relaxations: list[str]
     limits: Limits | None
     run_hash: str
-    earlier_runs: int = Field(description="Runs of this version on this cohort, set aside.")
 
 
-class ModelEvaluation(Figures):
+class Judgement(Model):
+    """One criterion, in the cohort or in one group."""
+
+    criterion: Criterion
+    group: str | None
+    estimate: Estimate
+    outcome: Outcome
+    fails_worst_case: bool = Field(description="Met as scored, but not if gaps count against it.")
+
+
+class Acceptance(Model):
+    verdict: Verdict
+    bars: list[Literal["looked_ahead", "too_much_unscored", "audit_inconclusive"]]
+    criteria: list[Judgement]
+
+
+class ModelEvaluation(Details, Figures):
     """One vendor or baseline."""
 
     display_name: str
     description: str | None = None
     status: Status
-    unscored_stays: int = Field(description="Stays with at least one unscored hour.")
-    unscored_hours: int
+    unscored_stays: int | None = Field(description="Stays with at least one unscored hour.")
+    unscored_hours: int | None
+    unscored_patients: int | None
     look_ahead: LookAhead
     valid: bool = Field(description="False for a model caught looking ahead.")
     rank: int | None = Field(None, description="By utility, among valid vendors that answered.")
+    acceptance: Acceptance | None = None
     faults: tuple[Fault, ...] = ()
     audit: Audit | None = None
     provenance: Provenance | None = None
     groups: dict[str, dict[str, Figures]] = Field({}, description="By attribute, then value.")
-    curve: Curve | None = None
 
 
 class Counts(Model):
     """The size of a set of stays. Hours are those scored: up to 3 after onset."""
 
-    stays: int
-    patients: int
-    septic_stays: int
-    hours: int
-    positive_hours: int
+    stays: int | None
+    patients: int | None
+    septic_stays: int | None
+    septic_share: float | None
+    hours: int | None
+    positive_hours: int | None
     prevalence: float | None = Field(description="The share of hours labelled 1.")
-    hours_after_scoring_ends: int
-    septic_stays_left_out: int = Field(description="Unknown onset, or no hour before it.")
-    septic_stays_time_matched: int
-    median_hours: float
+    median_hours: float | None
+    median_age: float | None
     median_onset_hour: float | None
+    cell_patients: CellPatients
+
+
+class Flow(Model):
+    """Which stays and hours each kind of figure rests on."""
+
+    imported_stays: int | None
+    excluded: dict[str, int | None] = Field(description="By the label set, for each reason.")
+    hours_after_scoring_ends: int | None
+    septic_stays_left_out: int | None = Field(description="Unknown onset, or no hour before it.")
+    septic_stays_in_stay_figures: int | None
+    septic_stays_time_matched: int | None
+    cell_patients: CellPatients
+
+
+class Divergence(Model):
+    a: str
+    b: str
+    value: float | None
+
+
+class VariableProfile(Model):
+    density: float = Field(description="The share of hours with a value.")
+    density_by_site: dict[str, float]
+    divergences: list[Divergence] = Field(description="Jensen-Shannon, in bits, between sites.")
 
 
 class CohortSummary(Counts):
     name: str
     hash: str
     synthetic: bool
-    excluded: dict[str, int] = Field(description="Stays that the label set excludes, by reason.")
+    sites: int
+    flow: Flow
     groups: dict[str, dict[str, Counts]]
+    variables: dict[str, VariableProfile]
 
 
 class LabelSummary(Model):
@@ -130,7 +130,7 @@ class LabelSummary(Model):
 
 
 class Comparison(Model):
-    """Model `a` less model `b`, on the same resamples."""
+    """Model `a` less model `b`, on the same resamples. The interval allows for all comparisons."""
 
     a: str
     b: str
@@ -139,13 +139,43 @@ class Comparison(Model):
     verdict: Literal["a_better", "b_better", "not_shown"]
 
 
+class Similarity(Model):
+    a: str
+    b: str
+    risk_correlation: float | None = Field(description="Spearman's, over hours that both scored.")
+    alert_overlap: float | None = Field(description="Of hours that either alerted, both did.")
+    same_image: bool
+    same_model: bool
+
+
+class Ensemble(AlertFigures):
+    """A vote of the vendors' alerts, judged on patients that it was not fitted on."""
+
+    weights: dict[str, float]
+    share_of_votes: float | None = Field(description="An alert needs this much of the weight.")
+
+
+class RankAgreement(Model):
+    """Spearman's correlation, over the ranked vendors, between two figures."""
+
+    metric_a: str
+    site_a: str | None
+    metric_b: str
+    site_b: str | None
+    correlation: float | None
+
+
 class Evaluation(Model):
     format: Literal[1] = 1
     task: Task
     software_version: str
+    audience: Literal["hospital", "anyone", "vendor"] = "hospital"
     cohort: CohortSummary
     labels: LabelSummary
     plan: Plan
     vendors: dict[str, ModelEvaluation]
     baselines: dict[str, ModelEvaluation]
     comparisons: list[Comparison]
+    similarities: list[Similarity]
+    ensemble: Ensemble | None
+    rank_agreement: list[RankAgreement]

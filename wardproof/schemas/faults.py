@@ -54,8 +54,8 @@ EXPLANATIONS: dict[Cause, tuple[str, str]] = {
         "Write only to /tmp and /output.",
     ),
     Cause.NO_OUTPUT: (
-        "It exited without giving any output",
-        "Check that the manifest's contract and output match the model.",
+        "It exited without giving any answer",
+        "Check that the manifest's contract, and its output.files, match what the model writes.",
     ),
     Cause.SPECIAL_FILE: (
         "It wrote a link, pipe or device, which was not read",
@@ -73,7 +73,10 @@ EXPLANATIONS: dict[Cause, tuple[str, str]] = {
         "It gave a risk that was NaN, empty or not a number",
         "Give a number for every hour, even when values are missing.",
     ),
-    Cause.RISK_OUT_OF_RANGE: ("It gave a risk outside 0 to 1", "Give a probability."),
+    Cause.RISK_OUT_OF_RANGE: (
+        "It gave a risk outside its scale",
+        "Give a probability from 0 to 1, or declare `scale` in the manifest.",
+    ),
     Cause.BAD_ALERT: ("It gave an alert that was neither true nor false", "Give 0 or 1."),
     Cause.TOO_FEW_ROWS: ("It gave too few rows", "Give one answer for each row of input."),
     Cause.TOO_MANY_ROWS: ("It gave too many rows", "Give one answer for each row of input."),
@@ -102,7 +105,7 @@ class Fault(Model):
 
     cause: Cause
     message: str
-    stays: int
+    stays: int | None
 
 
 def list_faults(by_stay: Iterable[str], seen: Iterable[str]) -> tuple[Fault, ...]:

@@ -1,12 +1,18 @@
 """`plan.yaml`: the hospital's choices about how runs are scored."""
 
-from typing import Self
+import difflib
+import re
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from wardproof.schemas.base import Model, Name
+from wardproof.schemas.figures import Details, Figures, metric_names, metric_range
 
 MAX_RESAMPLES = 100_000
+MIN_RESAMPLES_TO_JUDGE = 100
 
 
 class UtilityParameters(Model):
@@ -27,10 +33,68 @@ class UtilityParameters(Model):
         return self
 
 
+def _share(value: object) -> object:
+    if isinstance(value, str) and value.endswith("%"):
+        with suppress(InvalidOperation):
+            return float(Decimal(value[:-1]) / 100)
+    return value
+
+
+def _hours(value: object) -> object:
+    return re.sub(r"(?i) *h(ours?)?$", "", value) if isinstance(value, str) else value
+
+
+def known_metric(metric: str) -> str:
+    """Return the dotted path of an estimate, or raise ValueError with the nearest ones."""
+    known = [*metric_names(Figures), *metric_names(Details)]
+    if metric not in known:
+        close = [x for x in known if x.endswith(f".{metric.lower()}")][:2]
+        close = close or difflib.get_close_matches(metric.lower(), known, n=2, cutoff=0.3)
+        raise ValueError(f"no such metric. Try {' or '.join(close or ['hourly.auroc'])}")
+    return metric
+
+
+Number = Annotated[float, BeforeValidator(_share)]  # 80% is 0.8
+
+
+class Criterion(Model):
+    """A range that a figure's whole interval must lie in."""
+
+    metric: Annotated[str, AfterValidator(known_metric)]
+    at_least: Number | None = None
+    at_most: Number | None = None
+    over: Literal["los_steps", "sirs"] | None = Field(None, description="Less this baseline's.")
+    in_each: Name | None = Field(None, description="In every group of this attribute.")
+
+    @model_validator(mode="after")
+    def _can_be_judged(self) -> Self:
+        bounds = [x for x in (self.at_least, self.at_most) if x is not None]
+        if not bounds or bounds != sorted(bounds):
+            raise ValueError("give at_least, or at_most, or both with at_least the lower")
+        if self.in_each and self.metric not in metric_names(Figures):
+            raise ValueError(f"{self.metric} is not worked out for groups; remove in_each")
+        if self.over and self.metric.startswith(("calibration.", "tuned.")):
+            raise ValueError(f"the baselines have no {self.metric}; remove over")
+        if max(bounds) > 1 and metric_range(self.metric)[1] == 1:
+            raise ValueError(f"{self.metric} is never above 1; write a share as 0.8 or 80%")
+        return self
+
+
 class Plan(Model):
-    """Everything that decides the figures, other than the runs themselves."""
+    """Everything that decides the figures and verdicts, other than the runs themselves."""
 
     labels: Name | None = None
     utility: UtilityParameters = UtilityParameters()
+    subgroups: tuple[Name, ...] | None = Field(None, description="Left out, every attribute.")
+    silencing: Annotated[int, BeforeValidator(_hours)] = Field(8, ge=0, le=10_000)
+    equal_alert_rate: Number = Field(0.1, gt=0, lt=1)
+    max_unscored: Number = Field(0.01, ge=0, le=1)
+    criteria: tuple[Criterion, ...] = Field((), max_length=50)
     resamples: int = Field(1000, ge=0, le=MAX_RESAMPLES)
     seed: int = Field(0, ge=0)
+
+    @model_validator(mode="after")
+    def _enough_resamples(self) -> Self:
+        if self.criteria and self.resamples < MIN_RESAMPLES_TO_JUDGE:
+            raise ValueError(f"criteria need resamples of {MIN_RESAMPLES_TO_JUDGE} or more")
+        return self

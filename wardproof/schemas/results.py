@@ -41,5 +41,7 @@ class Results(Model):
     version: str | None = None
     image_id: str | None = None
     cohort_hash: str | None = None
+    scale_low: float | None = Field(None, description="The points that a risk of 0 stands for.")
+    scale_high: float | None = Field(None, description="The points that a risk of 1 stands for.")
     synthetic: bool | None = Field(None, description="Whether the patients are synthetic.")
     stays: list[StayResult]

@@ -20,9 +20,9 @@ class Audit(Model):
 
     verdict: LookAhead
     reason: str
-    stays: int = Field(description="Stays that had a cut-short copy and a repeat.")
-    cut_copies_changed: int
-    repeats_changed: int
+    stays: int | None = Field(description="Stays that had a cut-short copy and a repeat.")
+    cut_copies_changed: int | None
+    repeats_changed: int | None
     p_value: float | None
 
 
@@ -44,3 +44,4 @@ class Run:
     record: RunRecord
     answers: Answers
     causes: Texts
+    hash: str

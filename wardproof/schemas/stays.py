@@ -43,6 +43,13 @@ class Timeline:
         """The ICU hour of each row."""
         return spans(self.first_hours, self.lengths)
 
+    @cached_property
+    def patient_of_stay(self) -> Ints:
+        return np.unique(self.patient_ids, return_inverse=True)[1]
+
+    def count_patients(self, stays: Bools) -> int:
+        return int(np.count_nonzero(np.bincount(self.patient_of_stay[stays])))
+
     def rows(self, stays: Ints) -> Ints:
         """Return the rows of these stays, in the order given."""
         return spans(self.starts[stays], self.lengths[stays])

@@ -15,3 +15,6 @@ VARIABLES = VITALS + LABS + CONTEXT
 LABEL = "SepsisLabel"
 RISK = "PredictedProbability"
 ALERT = "PredictedLabel"
+
+# The variables that give a model a patient's protected traits.
+PROTECTED_TRAITS = {"Age": "age", "Gender": "sex"}

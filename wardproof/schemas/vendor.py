@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from wardproof.schemas.base import Model, Name, Task
 from wardproof.schemas.limits import RequestedLimits
@@ -40,7 +40,8 @@ class Manifest(Model):
     contract: Contract
     command: tuple[str, ...] | None = None
     variables: tuple[str, ...] = Field(VARIABLES, min_length=1)
-    threshold: float = Field(0.5, ge=0, le=1)
+    scale: tuple[float, float] | None = Field(None, description="Of points, if no probability.")
+    threshold: float = Field(0.5, validate_default=True)
     limits: RequestedLimits = RequestedLimits()
     output: OutputMapping | None = None
 
@@ -51,10 +52,27 @@ class Manifest(Model):
             raise ValueError("name each variable once")
         return variables
 
+    @field_validator("scale")
+    @classmethod
+    def _rises(cls, scale: tuple[float, float] | None) -> tuple[float, float] | None:
+        if scale and scale[0] >= scale[1]:
+            raise ValueError("give the lowest score, then the highest, such as [0, 100]")
+        return scale
+
+    @field_validator("threshold")
+    @classmethod
+    def _on_scale(cls, threshold: float, fields: ValidationInfo) -> float:
+        lowest, highest = fields.data.get("scale") or (0, 1)
+        if not lowest <= threshold <= highest:
+            raise ValueError(f"give one from {lowest:g} to {highest:g}, or declare a wider scale")
+        return threshold
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if (self.image is None) == (self.archive is None):
             raise ValueError("give exactly one of image and archive")
+        if self.scale and "threshold" not in self.model_fields_set:
+            raise ValueError("a scale of points has no default threshold; add one")
         if self.output and self.contract != "batch":
             raise ValueError("output maps the files of a batch vendor; remove it")
         return self

@@ -23,6 +23,13 @@ records = sa.Table(
     sa.Column("artefacts", sa.JSON, nullable=False),
     sa.UniqueConstraint("kind", "scope", "name", "version"),
 )
+audit = sa.Table(
+    "audit",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    *(sa.Column(x, sa.Text, nullable=False) for x in ("time", "user", "action", "details")),
+    *(sa.Column(x, sa.Text, nullable=False) for x in ("previous", "hash")),
+)
 
 
 def open_database(path: Path) -> sa.Engine:

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import secrets
-import threading
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -57,24 +56,20 @@ class Artefacts:
 
 
 class _LazyColumns(Columns):
-    """Decodes a column when it is first asked for: scoring needs few of a cohort's variables."""
+    """Decodes a column each time it is asked for, so that a cohort need not fit in memory."""
 
     def __init__(self, file: pq.ParquetFile) -> None:
         self._file = file
-        self._columns: dict[str, NDArray[Any] | None] = dict.fromkeys(file.schema_arrow.names)
-        self._lock = threading.Lock()
+        self._names: list[str] = file.schema_arrow.names
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        with self._lock:
-            if (array := self._columns[name]) is None:
-                column = self._file.read([name], use_threads=False)[name]
-                is_text = pa.types.is_string(column.type)
-                array = np.array(column.to_pylist(), dtype=str) if is_text else column.to_numpy()
-                self._columns[name] = array
-            return array
+        column = self._file.read([name], use_threads=False)[name]
+        if pa.types.is_string(column.type):
+            return np.array(column.to_pylist(), dtype=str)
+        return np.asarray(column.to_numpy())
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._columns)
+        return iter(self._names)
 
     def __len__(self) -> int:
-        return len(self._columns)
+        return len(self._names)

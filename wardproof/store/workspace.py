@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
 from wardproof.schemas.errors import SetupError
+from wardproof.store.audit import AuditLog, append_entry
 from wardproof.store.database import open_database, records
 from wardproof.store.files import Artefacts
 
@@ -45,16 +46,19 @@ class Workspace:
                 "Name another with --workspace."
             ) from None
         self._engine = open_database(root / "workspace.sqlite")
+        self.audit = AuditLog(self._engine)
         self.artefacts = Artefacts(root / "artefacts")
 
     def add(self, *new: Record) -> None:
-        """Store all of these, or none. One that is already there, the same, is passed over."""
+        """Store and log all of these, or none. One that is there already is passed over."""
         with self._engine.begin() as connection:
             for record in new:
                 key = {x: getattr(record, x) for x in ("kind", "scope", "name", "version")}
                 held = connection.scalar(sa.select(records.c.hash).filter_by(**key))
                 if held is None:
                     connection.execute(records.insert().values(asdict(record)))
+                    named = {x: key[x] for x in ("scope", "name", "version") if key[x]}
+                    append_entry(connection, f"{record.kind}.add", named | {"hash": record.hash})
                 elif held != record.hash:
                     raise NameTaken
 

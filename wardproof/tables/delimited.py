@@ -26,9 +26,12 @@ class Sheet:
 
 
 def read_sheet(
-    data: bytes, place: str, required: Sequence[str], optional: Sequence[str] = ()
+    data: bytes, place: str, required: Sequence[str], optional: Sequence[str] | None = ()
 ) -> Sheet:
-    """Find the header, then read every row beneath it that is not empty."""
+    """Find the header, then read every row beneath it that is not empty.
+
+    With `optional` as None every column is wanted, under its name in lower case.
+    """
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -36,6 +39,7 @@ def read_sheet(
         raise InputError(f"{place}, line {line}: not UTF-8 text. Save it as UTF-8.") from None
     lines = io.StringIO(text, newline=None).readlines()
     above, separator, names = _header(lines, place, required)
+    optional = [name for name in names if name] if optional is None else optional
     wanted = {x: names.index(x.lower()) for x in (*required, *optional) if x.lower() in names}
     if twice := [name for name in wanted if names.count(name.lower()) > 1]:
         raise InputError(f"{place}, line {above + 1}: {twice[0]} appears twice. Keep one.")

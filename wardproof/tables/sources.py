@@ -42,6 +42,12 @@ def read_files(source: Path, suffix: str) -> Iterator[SourceFile]:
         )
 
 
+def read_nearest_files(source: Path, suffix: str) -> Iterator[SourceFile]:
+    """Do as `read_files`, but leave out what lies deeper if a folder has such files of its own."""
+    own = source.is_dir() and any(x.lower().endswith(suffix) for x in os.listdir(source))  # noqa: PTH208
+    return (file for file in read_files(source, suffix) if not own or len(file.folders) == 1)
+
+
 def _walk(path: Path, above: tuple[str, ...], suffix: str) -> Iterator[SourceFile]:
     try:
         if path.is_dir():
@@ -75,17 +81,20 @@ def _folder(path: Path, folders: tuple[str, ...], suffix: str) -> Iterator[Sourc
 
 
 def _archive(path: Path, folders: tuple[str, ...], suffix: str) -> Iterator[SourceFile]:
-    for name, file in _members(path, suffix):
+    for name, file in _members(path, (suffix, *_ARCHIVES)):
         *inner, last = (part for part in name.replace("\\", "/").split("/") if part != ".")
-        if not any(map(_hidden, [*inner, last])):
-            yield _file(f"{path}: {name}", (*folders, *inner), last, file)
+        if any(map(_hidden, [*inner, last])):
+            continue
+        if last.lower().endswith(_ARCHIVES):
+            raise InputError(f"{path}: {name} is an archive inside an archive. Unpack {path.name}.")
+        yield _file(f"{path}: {name}", (*folders, *inner), last, file)
 
 
-def _members(path: Path, suffix: str) -> Iterator[tuple[str, IO[bytes]]]:
+def _members(path: Path, endings: tuple[str, ...]) -> Iterator[tuple[str, IO[bytes]]]:
     if path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as zipped:
             for info in zipped.infolist():
-                if info.filename.lower().endswith(suffix):
+                if info.filename.lower().endswith(endings):
                     if info.flag_bits & 1:
                         raise InputError(f"{path} has a password. Unpack it first.")
                     with zipped.open(info) as file:
@@ -93,7 +102,7 @@ def _members(path: Path, suffix: str) -> Iterator[tuple[str, IO[bytes]]]:
         return
     with tarfile.open(path, tarinfo=_WholeHeader) as tar:
         for member in tar:
-            if member.name.lower().endswith(suffix) and not member.isdir():
+            if member.name.lower().endswith(endings) and not member.isdir():
                 if not member.isfile() or (content := tar.extractfile(member)) is None:
                     raise InputError(f"{path}: {member.name} is a link. Pack the file itself.")
                 yield member.name, content

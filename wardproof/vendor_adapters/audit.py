@@ -19,7 +19,9 @@ LAST_ROWS = 12
 LEVEL = 0.01
 _PERMUTATIONS = 9999
 _MIN_STAYS = 20
-_SMALLEST_SHIFT = 0.01  # in rank; noise that would hide a shift this large is too much
+_SMALLEST_SHIFT = (
+    0.01  # in rank or alert rate; noise that would hide a shift this large is too much
+)
 _Z_FOR_POWER = 3.42  # 80% power in a two-sided test at 1%
 
 
@@ -61,8 +63,13 @@ def judge(
     rows = _Rows(cut_lengths)
     cut_gap, cut_shift, cut_rounding = scale.compare(scored, cut)
     repeat_gap, repeat_shift, repeat_rounding = scale.compare(scored, repeat)
-    shifts = rows.means(cut_shift - repeat_shift)
+    by_risk = rows.means(cut_shift - repeat_shift)
+    by_alert = rows.means(cut.alert.astype(float) - repeat.alert)
+    # A leak may raise sick-looking stays and lower the others, which a plain shift would cancel.
+    level = rows.means(scale.rank(scored.risk) - 0.5)[:, :1]
+    shifts = np.hstack([by_risk, by_alert, by_risk * level, by_alert * level])
     p_value = _p_value(rows.means(cut_gap - repeat_gap), shifts, rng)
+    noise = max(np.linalg.norm(shift[:, 1]) for shift in (by_risk, by_alert))
     cut_changed = int(np.count_nonzero(rows.means(cut_gap)[:, 0]))
     repeats_changed = int(np.count_nonzero(rows.means(repeat_gap)[:, 0]))
     answered = ~(np.isnan(scored.risk) | np.isnan(cut.risk) | np.isnan(repeat.risk))
@@ -72,11 +79,13 @@ def judge(
     verdict: LookAhead = "inconclusive"
     if p_value <= LEVEL:
         verdict, reason = "detected", "Its answers changed when later hours were removed."
+    elif not len(cut_lengths):
+        reason = "No stay is longer than the shortest, so none could be cut."
     elif compared < _MIN_STAYS:
         reason = f"Fewer than {_MIN_STAYS} stays could be compared."
     elif cut_changed and not repeats_changed:
         reason = "Some answers changed when later hours were removed, but too few to be sure."
-    elif _Z_FOR_POWER * np.linalg.norm(shifts[:, 1]) / len(shifts) > _SMALLEST_SHIFT:
+    elif _Z_FOR_POWER * noise / len(shifts) > _SMALLEST_SHIFT:
         reason = "Its answers vary too much between repeats to tell."
     elif rounding.mean() > _SMALLEST_SHIFT:
         reason = "Removing later hours changed only the last digits, but enough to alter ranks."
@@ -105,6 +114,10 @@ class _Scale:
         n = max(len(self._sorted), 1)
         below = np.searchsorted(self._sorted, risk, side="left")
         return below / n, np.searchsorted(self._sorted, risk, side="right") / n
+
+    def rank(self, risk: Floats) -> Floats:
+        below, at_or_below = self._share(risk)
+        return (below + at_or_below) / 2
 
     def compare(self, scored: Answers, copy: Answers) -> tuple[Floats, Floats, Floats]:
         """Return for each row the distance, the signed shift, and what was put down to rounding.

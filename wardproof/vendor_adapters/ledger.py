@@ -33,9 +33,12 @@ def numbers(values: Sequence[object], *, truth_values: bool = False) -> Floats:
 
 
 class Ledger:
-    def __init__(self, timeline: Timeline, threshold: float) -> None:
+    def __init__(
+        self, timeline: Timeline, threshold: float, scale: tuple[float, float] | None = None
+    ) -> None:
         self.timeline = timeline
         self._threshold = threshold
+        self._lowest, self._highest = scale or (0.0, 1.0)
         self.risk = np.full(timeline.n_rows, np.nan)
         self.alert = np.zeros(timeline.n_rows, dtype=bool)
         self.answered = np.zeros(timeline.n_rows, dtype=bool)  # even if the answer was invalid
@@ -50,7 +53,7 @@ class Ledger:
     def record(self, rows: Ints, risk: Floats, alert: Floats | None) -> None:
         """Take answers for these distinct rows. An hour's first answer is final."""
         fresh = ~self.answered[rows]
-        valid = (risk >= 0) & (risk <= 1)
+        valid = (risk >= self._lowest) & (risk <= self._highest)
         if alert is not None:
             self.own_alerts = True
             valid &= (alert == 0) | (alert == 1)
@@ -102,5 +105,7 @@ class Ledger:
         for stay, value in zip(self.timeline.stay_of_row[rows], risk.tolist(), strict=True):
             if np.isnan(value):
                 self.blame(stay, Cause.RISK_NOT_A_NUMBER)
+            elif self._lowest <= value <= self._highest:
+                self.blame(stay, Cause.BAD_ALERT)
             else:
-                self.blame(stay, Cause.BAD_ALERT if 0 <= value <= 1 else Cause.RISK_OUT_OF_RANGE)
+                self.blame(stay, Cause.RISK_OUT_OF_RANGE)

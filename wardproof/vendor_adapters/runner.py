@@ -23,6 +23,7 @@ from wardproof.vendor_adapters.shards import Shard, deal, fresh_ids
 
 ShardResult = Mapping[str, NDArray[Any]]
 
+_ROWS_IN_CACHE = 2000
 _MAX_STAYS_WITH_NO_SCORE = 20  # then no further shard is started
 _MAX_SHARDS_GIVEN_UP = 3  # then further shards get one container each
 
@@ -48,16 +49,18 @@ class Checkpoints(Protocol):
 
 def run_shard(shard: Shard, sandbox: Sandbox, *, retry: bool) -> tuple[ShardResult, bytes]:
     """Return a shard's answers and faults as plain arrays, and the vendor's log."""
-    ledger, log = Ledger(shard.timeline, shard.manifest.threshold), Log()
+    manifest = shard.manifest
+    ledger, log = Ledger(shard.timeline, manifest.threshold, manifest.scale), Log()
     patience = Patience(ledger, sandbox.policy.limits.timeout, retry=retry)
-    _CONTRACTS[shard.manifest.contract].run(shard, sandbox, ledger, patience, log)
+    _CONTRACTS[manifest.contract].run(shard, sandbox, ledger, patience, log)
     for stay in ledger.unfinished(np.arange(len(shard.timeline))):
         if stay not in ledger.causes:
-            ledger.blame(stay, Cause.GIVEN_UP)
+            ledger.blame(stay, patience.final_cause)
+    lacking = (shard.timeline.total(np.isnan(ledger.risk)) > 0).tolist()
     result = {
         "risk": ledger.risk,
         "alert": ledger.alert,
-        "causes": np.array([str(ledger.causes.get(x, "")) for x in range(len(shard.timeline))]),
+        "causes": np.array([str(ledger.causes[n]) if x else "" for n, x in enumerate(lacking)]),
         "seen": np.array(sorted(ledger.seen), dtype=str),
         "own_alerts": np.array(ledger.own_alerts),
     }
@@ -108,7 +111,7 @@ def run_vendor(
         faults=list_faults(causes, (x for result in results.values() for x in result["seen"])),
         own_alerts=any(result["own_alerts"] for result in results.values()),
     )
-    return Run(record, scored, causes)
+    return Run(record, scored, causes, digest(record, scored.risk, scored.alert, causes))
 
 
 class _Layout:
@@ -122,7 +125,8 @@ class _Layout:
         rng: np.random.Generator,
         id_rng: np.random.Generator,
     ) -> None:
-        self._manifest, self._stays = manifest, stays
+        self._manifest, self._starts = manifest, stays.timeline.starts
+        self._columns = [stays.values[name] for name in manifest.variables]
         own = stays.timeline
         self._source: Ints = np.concatenate([np.arange(len(own)), copies.stays, copies.stays])
         lengths = np.concatenate([own.lengths, copies.cut_lengths, own.lengths[copies.stays]])
@@ -138,9 +142,13 @@ class _Layout:
     def job(self, number: int) -> Shard:
         items = self.shards[number]
         timeline = self.items.take(items)
-        rows = spans(self._stays.timeline.starts[self._source[items]], timeline.lengths)
-        columns = np.array([self._stays.values[name][rows] for name in self._manifest.variables])
-        return Shard(self._manifest, timeline, np.ascontiguousarray(columns.T))
+        rows = spans(self._starts[self._source[items]], timeline.lengths)
+        values = np.empty((len(rows), len(self._columns)))
+        for start in range(0, len(rows), _ROWS_IN_CACHE):
+            some = slice(start, start + _ROWS_IN_CACHE)
+            for n, column in enumerate(self._columns):
+                values[some, n] = column[rows[some]]
+        return Shard(self._manifest, timeline, values)
 
 
 def _run_shards(

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
+from wardproof.cohort.icu.demographics import demographics
 from wardproof.schemas.base import Bools, Texts
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.labels import LABEL_LEAD, Labels
 from wardproof.schemas.stays import Stays, Timeline
 from wardproof.schemas.variables import HOUR, LABEL, VARIABLES
 from wardproof.tables.psv import Tables, read_tables, write_table
-from wardproof.tables.sources import SourceFile, read_files
+from wardproof.tables.sources import SourceFile, read_files, read_nearest_files
 
 MAX_SITES = 50
 MAX_HOUR = 100_000
@@ -41,24 +42,27 @@ def read_cohort(sources: Sequence[Path], sites: Sequence[str] = ()) -> tuple[Sta
     order = np.argsort(timeline.stay_ids)
     rows = timeline.rows(order)
     values = {name: tables.columns.pop(name)[rows] for name in VARIABLES}
-    stays = Stays(timeline.take(order), values, {"site": _sites(tables.files)[order]})
+    timeline = timeline.take(order)
+    stays = Stays(
+        timeline, values, {"site": _sites(tables.files)[order]} | demographics(timeline, values)
+    )
     return stays, labels and labels.take(order)
 
 
 def read_labels(source: Path) -> tuple[Timeline, Labels]:
     """Return only the hours and labels. A file with no ICULOS column starts at hour 1."""
-    tables = read_tables(read_files(source, ".psv"), [LABEL], [HOUR])
+    tables = read_tables(read_nearest_files(source, ".psv"), [LABEL], [HOUR])
     timeline = timeline_of(tables)
     return timeline, labels_of(tables, timeline)
 
 
 def write_stays(stays: Stays) -> Iterator[tuple[str, bytes]]:
     """Yield each stay's file name and content, with no label."""
-    names = list(stays.values)
+    columns = dict(stays.values)
     for stay, stay_id in enumerate(stays.timeline.stay_ids):
         rows = stays.timeline.slice(stay)
-        values = np.array([stays.values[name][rows] for name in names]).T
-        yield f"{stay_id}.psv", write_table(names, values)
+        values = np.array([column[rows] for column in columns.values()]).T
+        yield f"{stay_id}.psv", write_table(list(columns), values)
 
 
 def timeline_of(tables: Tables) -> Timeline:

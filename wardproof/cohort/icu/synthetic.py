@@ -7,6 +7,7 @@ model works on real patients.
 
 import numpy as np
 
+from wardproof.cohort.icu.demographics import demographics
 from wardproof.schemas.base import Floats
 from wardproof.schemas.labels import LABEL_LEAD, SCORED_AFTER_ONSET, Labels
 from wardproof.schemas.stays import Stays, Timeline
@@ -98,7 +99,11 @@ def synthetic_cohort(n_stays: int, *, seed: int) -> tuple[Stays, Labels]:
     values |= {name: column[stay] for name, column in per_stay.items()}
     values[HOUR] = timeline.hours.astype(float)
     sites = np.array([f"{PREFIX}north", f"{PREFIX}south"])[site]
-    return Stays(timeline, {name: values[name] for name in VARIABLES}, {"site": sites}), labels
+    return Stays(
+        timeline,
+        {name: values[name] for name in VARIABLES},
+        {"site": sites} | demographics(timeline, values),
+    ), labels
 
 
 def _course(n_stays: int, incidence: Floats, rng: np.random.Generator) -> tuple[Timeline, Labels]:

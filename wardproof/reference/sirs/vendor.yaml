@@ -8,3 +8,5 @@ image: built-on-demand
 contract: hourly
 command: [python3, model.py]
 variables: [HR, Temp, Resp, PaCO2, WBC]
+scale: [0, 1]  # the share of criteria met, which is no probability
+threshold: 0.5

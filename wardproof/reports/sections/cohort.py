@@ -1,44 +1,81 @@
-"""Who was tested on, and against which labels."""
+"""Who was tested on: the patient flow and the cohort table."""
 
 from collections.abc import Iterator
 
 from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Block, Cell
-from wardproof.reports.wording import counted, decimal, percent
+from wardproof.reports.wording import WITHHELD, count, counted, decimal, percent
 from wardproof.schemas.evaluation import Counts, Evaluation
 
 
 def blocks(evaluation: Evaluation) -> Iterator[Block]:
-    cohort, labels = evaluation.cohort, evaluation.labels
-    yield b.section("The cohort")
-    header = ["Site", "Stays", "Septic stays", "Hours scored", "Hours labelled 1"]
-    yield b.table(
-        [*header, "Median stay, hours", "Median onset, ICU hour"],
-        [*(_row(site, x) for site, x in cohort.groups["site"].items()), _row("All sites", cohort)],
+    cohort, flow, labels = evaluation.cohort, evaluation.cohort.flow, evaluation.labels
+    yield b.section("cohort", "The cohort")
+    kind = "Synthetic ICU stays" if cohort.synthetic else "ICU stays"
+    yield b.paragraph(
+        f"{kind} from {counted(cohort.sites, 'site')}, imported as {cohort.name}. The reference is "
+        f"the label set {labels.name} ({labels.description})."
     )
-    yield b.note(
-        "An hour is labelled 1 from six hours before onset. Figures by stay leave out "
-        f"{counted(cohort.septic_stays_left_out, 'septic stay')} with an unknown onset or no hour "
-        f"before it. Scoring ends three hours after onset, which left out "
-        f"{counted(cohort.hours_after_scoring_ends, 'hour')}."
-    )
-    yield b.terms(
+    yield b.heading("Patient flow")
+    excluded = [f"{reason}: {count(stays)}" for reason, stays in flow.excluded.items()]
+    scored = [
+        f"Figures by hour: {counted(cohort.stays, 'stay')} of "
+        f"{counted(cohort.patients, 'patient')}",
+        f"Septic stays: {count(cohort.septic_stays)}",
+        f"Hours: {count(cohort.hours)}, of which labelled 1: {count(cohort.positive_hours)}",
+    ]
+    by_stay = [
+        "Figures by stay: every never-septic stay",
+        f"Septic stays: {count(flow.septic_stays_in_stay_figures)}",
+        f"Of those, matched on time: {count(flow.septic_stays_time_matched)}",
+    ]
+    yield b.flow(
         [
-            ("Cohort", cohort.name + (" (synthetic patients)" if cohort.synthetic else "")),
-            ("Cohort SHA-256", b.code(cohort.hash)),
-            ("Label set", f"{labels.name}: {labels.description}"),
-            ("Label set SHA-256", b.code(labels.hash)),
+            (
+                [f"Stays imported and given to each model: {count(flow.imported_stays)}"],
+                [
+                    *(excluded or ["Stays excluded by the label set: 0"]),
+                    f"Hours later than 3 after onset: {count(flow.hours_after_scoring_ends)}",
+                ],
+            ),
+            (
+                scored,
+                [
+                    "Septic stays with an unknown onset, or no hour before it: "
+                    f"{count(flow.septic_stays_left_out)}"
+                ],
+            ),
+            (by_stay, []),
         ]
     )
+    yield b.heading("Cohort table")
+    header = ["Attribute", "Group", "Stays", "Septic stays", "Hours scored", "Of them labelled 1"]
+    rows: list[list[Cell]] = [["all", "", *_cells(cohort)]]
+    for attribute, groups in cohort.groups.items():
+        for n, (name, counts) in enumerate(groups.items()):
+            rows.append(["" if n else attribute.replace("_", " "), name, *_cells(counts)])
+    yield b.table(
+        [*header, "Median age", "Median stay, h", "Median onset, h"],
+        rows,
+        text_columns=2,
+        widths=(0.9, 1.4, 0.8, 1.4),
+    )
+    if evaluation.audience != "hospital":
+        yield b.note(
+            "Where a group has 1 to 10 patients in any cell, that attribute's counts are withheld."
+        )
 
 
-def _row(name: str, counts: Counts) -> list[Cell]:
+def _cells(counts: Counts) -> list[Cell]:
+    if counts.stays is None:
+        return [WITHHELD] * 7
     return [
-        name,
-        f"{counts.stays:,}",
-        f"{counts.septic_stays:,}",
-        f"{counts.hours:,}",
-        b.two_lines(f"{counts.positive_hours:,}", percent(counts.prevalence)),
-        decimal(counts.median_hours, 1),
-        decimal(counts.median_onset_hour, 1),
+        count(counts.stays),
+        f"{count(counts.septic_stays)} ({percent(counts.septic_share)})",
+        count(counts.hours),
+        percent(counts.prevalence),
+        *(
+            decimal(x, 0)
+            for x in (counts.median_age, counts.median_hours, counts.median_onset_hour)
+        ),
     ]

@@ -1,4 +1,4 @@
-"""How the figures were made."""
+"""How the figures were made, and what they cannot show."""
 
 from collections.abc import Iterator
 
@@ -6,18 +6,56 @@ from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Block
 from wardproof.schemas.evaluation import Evaluation
 
+_LIMITATIONS = (
+    (
+        "Past stays, replayed.",
+        "No clinician saw these alerts. The report cannot show that they would change care or "
+        "outcomes. A trial in silent mode on live data is the next step before any use.",
+    ),
+    (
+        "The labels are a reference, not the truth.",
+        "Another definition of sepsis moves onsets, and can change figures and ranks. Where labels "
+        "rest on antibiotics and cultures, a model can score well by noticing what clinicians do.",
+    ),
+    (
+        "Training data are unknown.",
+        "Neither the hourly feed nor the audit can show that a model was not trained on these "
+        "patients. Ask each vendor.",
+    ),
+    (
+        "Length of stay can predict the label.",
+        "Where septic records end soon after onset and others end sooner, a clock earns utility "
+        "and AUROC with no clinical input. The baselines and the time-matched AUROC show how much.",
+    ),
+    (
+        "Intervals cover the sampling of patients only.",
+        "They leave out label errors, change over time and other sites. They treat a tuned "
+        "threshold and the ensemble's weights as fixed, and can be too narrow with few septic "
+        "stays.",
+    ),
+    (
+        "Only recorded groups were examined.",
+        "A model can still fail patients of a kind that the cohort does not record.",
+    ),
+)
+
 
 def blocks(evaluation: Evaluation) -> Iterator[Block]:
-    yield b.section("Methods")
+    yield b.section("methods", "Methods")
     for lead, text in _methods(evaluation):
         yield b.paragraph(text, lead=f"{lead}.")
+    yield b.section("limitations", "Limitations", new_page=False)
+    for lead, text in _LIMITATIONS:
+        yield b.paragraph(text, lead=lead)
 
 
 def _methods(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
     plan, u = evaluation.plan, evaluation.plan.utility
     yield (
         "Running the models",
-        "Each model got the variables that it asked for, under random ids, and never a label. An "
+        "Each model got the variables that it asked for, under random ids, and never a label. "
+        "Missing values were left missing, and nothing was resampled to balance the classes. "
+        "An "
         "hour's first answer is final. After a failure the model was restarted, and the stay that "
         "caused it was set apart. An hour with no valid answer stays in every denominator, with "
         "the lowest risk and no alert.",
@@ -57,15 +95,29 @@ def _methods(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
         f"(seed {plan.seed}), clipped to each figure's range. Hours of one patient are not "
         "independent, so they are never resampled apart. Models are compared on the same "
         "resamples, and one is called better only if the difference holds after allowing for all "
-        f"{len(evaluation.comparisons)} comparisons made.",
+        "the comparisons made (single-step max-t). A share of exactly 0 or 1 gets the exact "
+        "binomial interval.",
+    )
+    yield (
+        "Groups and sites",
+        "Each group is scored by itself, on the same resamples, with no pooling across sites. "
+        "Values are exact. For the intervals of a group's areas, and of the AUROCs by horizon, "
+        "neighbouring risks are tied into a few hundred levels.",
+    )
+    yield (
+        "Calibration",
+        "The slope is from a logistic regression of the hourly label on the logit of the risk, and "
+        "the intercept from the same with the slope fixed at 1. Risks are kept 0.000001 from 0 and "
+        "1, and each resample takes one Newton step from the cohort's fit. Net benefit is that of "
+        "Vickers and Elkin (Med Decis Making 2006;26:565).",
     )
     yield (
         "Look-ahead audit",
         "For a model given whole stays, up to 500 stays were each hidden twice more in the same "
         "run, under fresh ids: once cut short, once whole. Both copies were compared with the "
         "scored answers, gaps included, by a permutation test over stays at the 1% level. So a "
-        "noisy but honest model is accused once in a hundred runs at most. Neither the audit nor "
-        "the hourly feed can show that a model was not trained on these patients.",
+        "noisy but honest model is accused once in a hundred runs at most. Such a model can also "
+        "choose what to leave unscored, so a criterion must hold with its gaps scored worst-case.",
     )
     for baseline in evaluation.baselines.values():
         yield f"Baseline: {baseline.display_name}", str(baseline.description)

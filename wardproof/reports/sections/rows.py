@@ -1,10 +1,13 @@
-"""Table rows that have a model in their first cell."""
+"""Table rows and cells that several sections share."""
 
 from collections.abc import Callable, Sequence
+
+from pydantic import BaseModel
 
 from wardproof.reports import blocks, wording
 from wardproof.reports.blocks import Block, Cell
 from wardproof.schemas.evaluation import Evaluation, ModelEvaluation
+from wardproof.schemas.figures import estimate_at
 
 
 def name_cell(key: str, model: ModelEvaluation) -> Cell:
@@ -13,15 +16,36 @@ def name_cell(key: str, model: ModelEvaluation) -> Cell:
     return blocks.two_lines(model.display_name, "" if beneath == model.display_name else beneath)
 
 
+def verdict_cell(model: ModelEvaluation) -> Cell:
+    if not model.acceptance:
+        return ""
+    marks: dict[str, Callable[[str], Cell]] = {"pass": blocks.good, "fail": blocks.alarm}
+    verdict = model.acceptance.verdict
+    return marks.get(verdict, str)(wording.VERDICTS[verdict])
+
+
+def labels(metrics: Sequence[str]) -> list[str]:
+    return [wording.metric(path)[0] for path in metrics]
+
+
+def figures(source: BaseModel, metrics: Sequence[str]) -> list[Cell]:
+    found = ((estimate_at(source, path), wording.metric(path)[1]) for path in metrics)
+    return [blocks.figure(x, style) if x else "not applicable" for x, style in found]
+
+
 def model_table(
-    evaluation: Evaluation,
-    header: Sequence[str],
-    cells: Callable[[ModelEvaluation], Sequence[Cell]],
+    evaluation: Evaluation, metrics: Sequence[str], header: Sequence[str] = ()
 ) -> Block:
     """A row for every model. One that is invalid or failed gets the reason, not figures."""
     rows = []
     for key, model in wording.models(evaluation).items():
         reason = wording.withheld(model)
-        own = [blocks.alarm(reason, span=len(header))] if reason else cells(model)
+        own = [blocks.alarm(reason, span=len(metrics))] if reason else figures(model, metrics)
         rows.append([name_cell(key, model), *own])
-    return blocks.table(["Model", *header], rows)
+    return blocks.table(["Model", *(header or labels(metrics))], rows)
+
+
+def can_draw(evaluation: Evaluation) -> float | None:
+    """Return the prevalence, if there are hours of both labels to draw curves from."""
+    prevalence = evaluation.cohort.prevalence
+    return prevalence if prevalence and prevalence < 1 else None

@@ -17,11 +17,11 @@ _FED = {
 
 
 def blocks(evaluation: Evaluation) -> Iterator[Block]:
-    yield b.section("The vendors", new_page=False)
+    yield b.section("vendors", "The vendors")
     for key, model in wording.models(evaluation).items():
         if run := model.provenance:
             facts = b.terms(_facts(key, model, run))
-            yield b.together(b.heading(model.display_name), facts)
+            yield b.together(b.heading(wording.names(evaluation)[key]), facts)
 
 
 def _facts(key: str, model: ModelEvaluation, run: Provenance) -> Iterator[tuple[str, Cell]]:
@@ -38,16 +38,14 @@ def _facts(key: str, model: ModelEvaluation, run: Provenance) -> Iterator[tuple[
         else f"alerts at a risk of {run.threshold:g} or more"
     )
     yield "Inputs and alerts", f"It was given {inputs}, and {alerts}."
+    if run.scale:
+        yield "Scale", f"Points from {run.scale[0]:g} to {run.scale[1]:g}, not a probability."
     yield "Look-ahead", _look_ahead(model)
     unscored = f"{counted(model.unscored_hours, 'hour')} in {counted(model.unscored_stays, 'stay')}"
-    earlier = f" {counted(run.earlier_runs, 'other run')} of this version exist." * bool(
-        run.earlier_runs
-    )
     yield (
         "Run",
-        f"{model.status.capitalize()}"
-        + (f": {unscored} unscored." if model.unscored_hours else ".")
-        + earlier,
+        model.status.capitalize()
+        + ("." if model.status == "complete" else f": {unscored} unscored."),
     )
     for fault in model.faults:
         cost = (
@@ -77,10 +75,11 @@ def _look_ahead(model: ModelEvaluation) -> Cell:
         if model.look_ahead == "impossible":
             return "Impossible: each hour was sent only after the one before was answered."
         return "Not checked: it gave no answers to check."
-    text = (
-        f"{wording.LOOK_AHEAD[audit.verdict].capitalize()}. {audit.reason} "
-        f"Of {counted(audit.stays, 'audited stay')}, answers changed in {audit.cut_copies_changed} "
-        f"when cut short, and in {audit.repeats_changed} when repeated"
-        + ("." if audit.p_value is None else f" (p = {audit.p_value:.2g}).")
-    )
+    text = f"{wording.LOOK_AHEAD[audit.verdict].capitalize()}. {audit.reason}"
+    if audit.p_value is not None:
+        text += (
+            f" Of {counted(audit.stays, 'audited stay')}, answers changed in "
+            f"{audit.cut_copies_changed} when cut short, and in {audit.repeats_changed} when "
+            f"repeated (p = {audit.p_value:.2g})."
+        )
     return text if model.valid else b.alarm(text)

@@ -75,11 +75,12 @@ def _enter(output: FileOutput, manifest: Manifest, group: Ints, ledger: Ledger) 
     ledger.seen.update(cause for _, cause in faults)
     by_stay = dict(reversed(faults))
     waiting = {str(ledger.timeline.stay_ids[stay]) for stay in ledger.unfinished(group)}
-    if unexplained := waiting - by_stay.keys():
-        if general := [cause for name, cause in faults if name not in given]:
-            return general[0]
-        if len(unexplained) == len(group):
-            return Cause.UNKNOWN_STAY if reading.answers else Cause.NO_OUTPUT
+    unexplained = waiting - by_stay.keys()
+    if unexplained and (general := [cause for name, cause in faults if name not in given]):
+        return general[0]
+    if len(unexplained) == len(group):
+        return Cause.UNKNOWN_STAY if reading.answers else Cause.NO_OUTPUT
     for stay_id in waiting:
         ledger.blame(given[stay_id], by_stay.get(stay_id, Cause.MISSING_STAY))
-    return None
+    # A wrapper can hide a crash behind status 0, so stays that were left out get another try.
+    return Cause.MISSING_STAY if unexplained else None

@@ -15,6 +15,8 @@ from wardproof.vendor_adapters.patience import Patience
 from wardproof.vendor_adapters.sandbox.process import Log, Process, Sandbox
 from wardproof.vendor_adapters.shards import Shard
 
+_BAD_REPLIES = (Cause.MALFORMED_OUTPUT, Cause.TOO_FEW_ROWS, Cause.TOO_MANY_ROWS)
+
 
 def run_hourly(
     shard: Shard, sandbox: Sandbox, ledger: Ledger, patience: Patience, log: Log
@@ -24,23 +26,23 @@ def run_hourly(
     A stay is blamed only if it fails as the first in a fresh container. A restarted container is
     fed each stay from its first hour, and the ledger discards answers that it already has.
     """
-    everyone = np.arange(len(shard.timeline))
-    try:
-        with _conversation(shard, sandbox, ledger, log) as conversation:
-            conversation.feed(everyone)
-    except VendorFault as fault:
-        patience.failed(fault.cause)
-    waiting = ledger.unfinished(everyone)
+    waiting, together = np.arange(len(shard.timeline)), True
     while len(waiting) and patience.remains():
-        done = 0
+        done = None
         try:
             with _conversation(shard, sandbox, ledger, log) as conversation:
-                for done in range(len(waiting)):
-                    conversation.feed(waiting[done : done + 1])
+                for done, stays in enumerate([waiting] if together else waiting[:, None]):  # noqa: B007
+                    conversation.feed(stays)
             return
         except VendorFault as fault:
-            patience.failed(fault.cause, None if done else waiting[0])
-            waiting = waiting[done or 1 :]
+            if done is None:
+                patience.failed_to_start(fault.cause)
+            elif together or done:
+                patience.failed(fault.cause)
+                waiting, together = ledger.unfinished(waiting), False
+            else:
+                patience.failed(fault.cause, waiting[0])
+                waiting = waiting[1:]
 
 
 class _Conversation:
@@ -98,7 +100,7 @@ def _conversation(
             conversation.start()
             yield conversation
         except VendorFault as fault:
-            if fault.cause is Cause.MALFORMED_OUTPUT and process.hang_up():
+            if fault.cause in _BAD_REPLIES and process.hang_up():
                 raise VendorFault(Cause.OUTPUT_FLOOD) from None
             raise
         process.hang_up()

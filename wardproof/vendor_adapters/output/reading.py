@@ -1,7 +1,9 @@
 """Choose the files of /output that hold answers, and read each in the manifest's format."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from wardproof.schemas.faults import Cause, VendorFault
@@ -47,12 +49,13 @@ def read_output(output: FileOutput, manifest: Manifest, max_bytes: int) -> Readi
 
 
 def _wanted(name: str, manifest: Manifest) -> bool:
-    path = PurePosixPath(name.lower())
     if mapping := manifest.output:
-        patterns = [(mapping.files or f"*.{mapping.format}").lower().removeprefix("/output/")]
+        given = re.sub(r"^(/output|\.)?/|\*\*/", "", (mapping.files or "").lower())
+        patterns = [given if given and given[-1] != "/" else f"{given}*.{mapping.format}"]
     else:
         patterns = ["*.json", "*.xml"] if manifest.contract == "batch" else ["*.psv"]
-    return not path.name.startswith(".") and any(map(path.match, patterns))
+    matches = (fnmatchcase(f"/{name.lower()}", f"*/{pattern}") for pattern in patterns)
+    return not PurePosixPath(name).name.startswith(".") and any(matches)
 
 
 def _challenge_reading(files: dict[str, bytes]) -> Reading:

@@ -16,13 +16,15 @@ from wardproof.vendor_adapters.ledger import StayAnswer, numbers
 from wardproof.vendor_adapters.output.documents import local_name, parse_xml
 
 _LISTS = ("hours", "risk", "alert")
+_NOT_TEXT = ("format", "scale_low", "scale_high", "synthetic")
 _TRUTH = {"true": True, "false": False}
 
 
 def stay_results(timeline: Timeline, run: Run) -> Iterator[StayResult]:
-    """Yield a run's answers under the cohort's ids."""
+    """Yield a run's answers under the cohort's ids, with points brought to the range 0 to 1."""
+    lowest, highest = run.record.vendor.manifest.scale or (0, 1)
     scored = ~np.isnan(run.answers.risk)
-    columns = (timeline.hours, run.answers.risk, run.answers.alert)
+    columns = (timeline.hours, (run.answers.risk - lowest) / (highest - lowest), run.answers.alert)
     hours, risk, alert = (column[scored].tolist() for column in columns)
     ends = np.cumsum(timeline.total(scored)).astype(int).tolist()
     stays = zip(timeline.stay_ids.tolist(), run.causes.tolist(), [0, *ends], ends, strict=False)
@@ -62,7 +64,7 @@ def xml_document(data: bytes) -> dict[str, Any]:
     if local_name(root.tag) != "results":
         raise VendorFault(Cause.MALFORMED_OUTPUT)
     header: dict[str, Any] = {key: value for key, value in root.items() if "}" not in key}
-    header |= {key: _value(header[key]) for key in ("format", "synthetic") if key in header}
+    header |= {key: _value(header[key]) for key in _NOT_TEXT if key in header}
     stays = [
         dict(stay.items())
         | {local_name(x.tag): [_value(word) for word in (x.text or "").split()] for x in stay}

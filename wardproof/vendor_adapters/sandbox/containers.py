@@ -146,7 +146,9 @@ class DockerSandbox:
         try:
             api.start(container)
         except APIError as error:
-            if image == self.image_id and re.search(r"exec\b|chdir", str(error.explanation)):
+            if image == self.image_id and re.search(
+                r"exec\b|chdir|error mounting", str(error.explanation)
+            ):
                 raise VendorFault(Cause.NOT_STARTED) from None
             raise
         return container, attached._sock
@@ -155,8 +157,7 @@ class DockerSandbox:
         self, cleanup: ExitStack, image: str, policy: SandboxPolicy, mounts: list[Mount]
     ) -> list[Mount]:
         """An image's VOLUME would be writable disk with no cap, so each is mounted read-only."""
-        declared = self.engine.api.inspect_image(image)["Config"].get("Volumes") or ()
-        paths = {posixpath.normpath("/" + path.lstrip("/")) for path in declared}
+        paths = declared_volumes(self.engine.api.inspect_image(image))
         return [
             Mount(path, self._volume(cleanup), read_only=not policy.writable_root)
             for path in sorted(paths - {"/tmp", *(mount["Target"] for mount in mounts)})
@@ -180,6 +181,10 @@ class DockerSandbox:
             ulimits=[Ulimit(name="core", soft=0, hard=0)],  # a core dump holds patient data
             log_config=LogConfig(type="none"),  # the default copies every reply to disk
         )
+
+
+def declared_volumes(image: Mapping[str, Any]) -> set[str]:
+    return {posixpath.normpath("/" + x.lstrip("/")) for x in image["Config"].get("Volumes") or ()}
 
 
 def tar_of(files: Mapping[str, bytes]) -> bytes:

@@ -16,8 +16,15 @@ def upgrade() -> None:
         *(sa.Column(x, sa.JSON, nullable=False) for x in ("details", "artefacts")),
         sa.UniqueConstraint("kind", "scope", "name", "version"),
     )
-    for change in ("UPDATE", "DELETE"):
-        op.execute(
-            f"CREATE TRIGGER records_no_{change.lower()} BEFORE {change} ON records "
-            "BEGIN SELECT RAISE(ABORT, 'records are immutable'); END"
-        )
+    texts = ("time", "user", "action", "details", "previous", "hash")
+    op.create_table(
+        "audit",
+        sa.Column("number", sa.Integer, primary_key=True),
+        *(sa.Column(x, sa.Text, nullable=False) for x in texts),
+    )
+    for table in ("records", "audit"):
+        for change in ("update", "delete"):
+            op.execute(
+                f"CREATE TRIGGER {table}_no_{change} BEFORE {change} ON {table} "
+                "BEGIN SELECT RAISE(ABORT, 'rows can only be added'); END"
+            )

@@ -1,4 +1,4 @@
-"""The commands that give figures: `demo`, `validate` and `score`."""
+"""The commands that give figures: `demo`, `validate`, `score` and `plan size`."""
 
 import json
 import math
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from wardproof.schemas.evaluation import Evaluation
 
 app = command_group("")
+plan_app = command_group("Plan a validation.")
 
 
 class Task(StrEnum):
@@ -56,6 +57,9 @@ def validate(
     rerun: Annotated[
         bool, typer.Option("--rerun", help="Run the vendors again, though they have finished.")
     ] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit with 1 unless every vendor passes the plan.")
+    ] = False,
     workspace: Workspace = None,
 ) -> None:
     """Run vendors on a cohort and write the report. Repeat the command to resume."""
@@ -65,7 +69,7 @@ def validate(
         evaluation = validating.validate(
             session, cohort, vendor, out, labels_name=labels, plan_path=plan, jobs=jobs, rerun=rerun
         )
-    _conclude(evaluation, out)
+    _conclude(evaluation, out, strict=strict)
 
 
 @app.command()
@@ -107,7 +111,7 @@ def _print_official(scores: dict[str, float], as_json: bool) -> None:
         print("|".join(scores), "|".join(map(str, scores.values())), sep="\n")
 
 
-def _conclude(evaluation: "Evaluation", out: Path) -> None:
+def _conclude(evaluation: "Evaluation", out: Path, *, strict: bool = False) -> None:
     from wardproof.cli.display import plain, print_table
     from wardproof.reports import summary
 
@@ -117,4 +121,40 @@ def _conclude(evaluation: "Evaluation", out: Path) -> None:
         print(plain(f"\n{warning}"))
     print(f"\nReport: {out / 'report.pdf'}")
     finished = all(vendor.status == "complete" for vendor in evaluation.vendors.values())
-    raise typer.Exit(0 if finished else 1)
+    verdicts = {x.acceptance.verdict for x in evaluation.vendors.values() if x.acceptance}
+    barred = strict and verdicts - {"pass", "not_judged"}
+    raise typer.Exit(0 if finished and not barred else 1)
+
+
+@plan_app.command()
+def size(
+    context: typer.Context,
+    width: Annotated[
+        float, typer.Option(metavar="W", help="From one end of the interval to the other.")
+    ],
+    metric: Annotated[
+        str, typer.Option(metavar="NAME", help="A figure, as a plan names it.")
+    ] = "hourly.auroc",
+    report: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="An earlier report, as the pilot.")
+    ] = None,
+    cohort: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Or a cohort, with the baselines as the pilot."),
+    ] = None,
+    plan: PlanFile = None,
+    workspace: Workspace = None,
+) -> None:
+    """Say how many stays give a 95% interval of a wanted width."""
+    from wardproof.cli.display import print_table
+    from wardproof.pipeline.sizing import sample_sizes
+
+    with open_session(context, workspace) as session:
+        sizes = sample_sizes(session, metric, width, report=report, cohort=cohort, plan_path=plan)
+    print_table(
+        ("Model", f"Pilot's {metric}", "Pilot's width", "Stays needed", "Of them septic"),
+        [
+            (x.model, f"{x.value:.3f}", f"{x.width:.3f}", f"{x.stays:,}", f"{x.septic:,}")
+            for x in sizes
+        ],
+    )

@@ -1,0 +1,80 @@
+"""The commands that prove and pass on a report: `verify`, `report share` and `audit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wardproof.cli.options import Out, Workspace, command_group, open_session
+
+app = command_group("")
+report_app = command_group("Make copies of a report.")
+audit_app = command_group("Verify and export the audit log.")
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A report's folder.")]
+
+
+@app.command()
+def verify(
+    folder: Folder,
+    key: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Insist on this signer: its signing.pub or fingerprint."),
+    ] = None,
+) -> None:
+    """Check that a report is as it was signed. It needs no workspace and no network."""
+    from wardproof.cli.display import print_findings
+    from wardproof.pipeline.verifying import verify_report
+
+    if not print_findings(verify_report(folder, key)):
+        raise typer.Exit(1)
+    if key is None:
+        print("Anyone can sign a report. Check that this is the hospital's key, or give --key.")
+
+
+@report_app.command()
+def share(
+    context: typer.Context,
+    folder: Folder,
+    out: Out,
+    vendor: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Keep only this vendor and the baselines.")
+    ] = None,
+    workspace: Workspace = None,
+) -> None:
+    """Write a signed copy with no row-level results and no group of 1 to 10 patients."""
+    from wardproof.pipeline import sharing
+
+    with open_session(context, workspace) as session:
+        sharing.share(session, folder, out, vendor)
+    print(f"Report: {out / 'report.pdf'}")
+
+
+@audit_app.command("verify")
+def verify_log(
+    context: typer.Context,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Also check that it holds this report's head."),
+    ] = None,
+    workspace: Workspace = None,
+) -> None:
+    """Check that no entry was changed or removed."""
+    from wardproof.cli.display import print_findings
+    from wardproof.pipeline import auditing
+
+    with open_session(context, workspace) as session:
+        passed = print_findings(auditing.verify_log(session, report))
+    raise typer.Exit(0 if passed else 1)
+
+
+@audit_app.command("export")
+def export_log(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(help="The CSV file to write.")],
+    workspace: Workspace = None,
+) -> None:
+    """Write every entry as CSV."""
+    from wardproof.pipeline import auditing
+
+    with open_session(context, workspace) as session:
+        print(f"Wrote {auditing.export_log(session, file):,} entries to {file}")

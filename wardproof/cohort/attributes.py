@@ -1,0 +1,58 @@
+"""Further subgroups of a cohort, from a table that has a row per stay."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from wardproof.schemas.base import NAME_RULE, Texts, checked_name
+from wardproof.schemas.errors import InputError
+from wardproof.tables.delimited import MISSING, Sheet, read_sheet
+
+UNKNOWN = "unknown"
+MAX_GROUPS = 50
+_MAX_BYTES = 2**28
+_ID = "stay_id"
+
+
+def read_attributes(path: Path, stay_ids: Texts) -> dict[str, Texts]:
+    """Return each column but `stay_id`, in the cohort's order. What is not given is unknown."""
+    if path.stat().st_size > _MAX_BYTES:
+        raise InputError(f"{path} is over 256 MB. Keep only stay_id and the subgroups' columns.")
+    sheet = read_sheet(path.read_bytes(), str(path), [_ID], None)
+    stays = _stays(sheet, path, stay_ids)
+    if not sheet.columns or not stays:
+        raise InputError(
+            f"{path} gives no subgroup. Add a row per stay, and a column such as race."
+        )
+    attributes = {}
+    for column, cells in sheet.columns.items():
+        try:
+            name = checked_name(re.sub(r"\s+", "_", column))
+        except ValueError:
+            raise InputError(f"{path}, column {column}: {NAME_RULE}.") from None
+        spelt = dict.fromkeys((x.casefold() for x in (*MISSING, UNKNOWN)), UNKNOWN)
+        groups = [spelt.setdefault(x.casefold(), x) for x in (" ".join(x.split()) for x in cells)]
+        if len(set(groups)) > MAX_GROUPS or max(map(len, groups)) > 100:
+            raise InputError(
+                f"{path}, column {column}: over {MAX_GROUPS} values, or a very long one, which "
+                "could identify patients. Group the values into bands, or remove the column."
+            )
+        values = np.full(len(stay_ids), UNKNOWN, dtype=object)
+        values[stays] = groups
+        attributes[name] = values.astype(str)
+    return attributes
+
+
+def _stays(sheet: Sheet, path: Path, stay_ids: Texts) -> list[int]:
+    """Take the ids out of the sheet, and return each row's place in the cohort."""
+    unseen = {stay_id: n for n, stay_id in enumerate(stay_ids.tolist())}
+    stays = []
+    for stay_id, line in zip(sheet.columns.pop(_ID), sheet.lines, strict=True):
+        if (stay := unseen.pop(stay_id.removesuffix(".psv"), None)) is None:
+            raise InputError(
+                f"{path}, line {line}: this stay_id is repeated, or is no file's name. "
+                "Give each stay one row, with its id spelt as its file's name."
+            )
+        stays.append(stay)
+    return stays

@@ -1,0 +1,90 @@
+"""Judge a vendor against the plan's criteria."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from wardproof.metrics.assembly import estimate_of
+from wardproof.metrics.scorecard import WHOLE, Group, GroupDraws
+from wardproof.metrics.truth import Truth
+from wardproof.schemas.evaluation import BASELINE, Acceptance, Judgement, Outcome, Verdict
+from wardproof.schemas.figures import Estimate
+from wardproof.schemas.plan import Criterion, Plan
+from wardproof.schemas.runs import LookAhead
+from wardproof.schemas.stays import Answers
+
+
+def worst_cases(truth: Truth, answers: Answers) -> Iterator[Answers]:
+    """Yield the answers with their gaps filled in each way that is worst for some figure.
+
+    A gap gets the highest risk and an alert wherever its hour is labelled 0; or costs utility;
+    or lies in a never-septic stay; or everywhere, which is worst for the alert burden.
+    """
+    gaps = np.isnan(answers.risk)
+    for against in (~truth.positive, truth.gain < 0, np.isnan(truth.since_onset), gaps):
+        filled = gaps & against
+        yield Answers(np.where(filled, np.inf, answers.risk), answers.alert | filled)
+
+
+def outcome_of(criterion: Criterion, estimate: Estimate) -> Outcome:
+    """Met if the whole interval is acceptable, and not met if none of it is."""
+    if estimate.low is None or estimate.high is None:
+        return "inconclusive"
+    least = -np.inf if criterion.at_least is None else criterion.at_least
+    most = np.inf if criterion.at_most is None else criterion.at_most
+    if least <= estimate.low and estimate.high <= most:
+        return "met"
+    return "not_met" if estimate.high < least or estimate.low > most else "inconclusive"
+
+
+def judge(
+    plan: Plan,
+    own: GroupDraws,
+    worst: Sequence[GroupDraws],
+    others: Mapping[str, GroupDraws],
+    *,
+    look_ahead: LookAhead,
+    unscored_share: float,
+) -> Acceptance:
+    """A vendor passes only if it meets every criterion, so none needs a wider interval."""
+
+    def estimate(criterion: Criterion, draws: GroupDraws, group: Group) -> Estimate:
+        if (drawn := draws[group].get(criterion.metric)) is None:
+            return Estimate(value=None, low=None, high=None)
+        if criterion.over is None:
+            return estimate_of(criterion.metric, drawn)
+        baseline = others[BASELINE + criterion.over][group][criterion.metric]
+        return (drawn - baseline).estimate(-np.inf, np.inf)
+
+    judgements = []
+    for criterion in plan.criteria:
+        for group in (x for x in own if x[0] == (criterion.in_each or WHOLE[0])):
+            found = estimate(criterion, own, group)
+            outcome = outcome_of(criterion, found)
+            fails = outcome == "met" and any(
+                outcome_of(criterion, estimate(criterion, draws, group)) != "met" for draws in worst
+            )
+            judgements.append(
+                Judgement(
+                    criterion=criterion,
+                    group=group[1] if criterion.in_each else None,
+                    estimate=found,
+                    outcome="inconclusive" if fails else outcome,
+                    fails_worst_case=fails,
+                )
+            )
+    bars = {
+        "looked_ahead": look_ahead == "detected",
+        "too_much_unscored": unscored_share > plan.max_unscored or unscored_share == 1,
+        "audit_inconclusive": look_ahead == "inconclusive",
+    }
+    outcomes = {judgement.outcome for judgement in judgements}
+    verdict: Verdict = "pass"
+    if bars["looked_ahead"] or bars["too_much_unscored"] or "not_met" in outcomes:
+        verdict = "fail"
+    elif not judgements:
+        verdict = "not_judged"
+    elif bars["audit_inconclusive"] or "inconclusive" in outcomes:
+        verdict = "inconclusive"
+    standing = [bar for bar, stands in bars.items() if stands]
+    return Acceptance.model_validate({"verdict": verdict, "bars": standing, "criteria": judgements})

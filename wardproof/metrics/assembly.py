@@ -1,0 +1,33 @@
+"""Put resampled figures, which are named by dotted paths, into the evaluation's shape."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from wardproof.metrics.resampling import Draws
+from wardproof.schemas.figures import Estimate, metric_range
+
+
+def estimate_of(metric: str, draws: Draws) -> Estimate:
+    return draws.estimate(*metric_range(metric))
+
+
+def assemble(draws: Mapping[str, Draws], facts: Mapping[str, Any]) -> dict[str, Any]:
+    """Nest the estimates and facts. A part of a path that is a number is a place in a list."""
+    tree: dict[str, Any] = {}
+    for path, value in (
+        {x: estimate_of(x, drawn) for x, drawn in draws.items()} | {**facts}
+    ).items():
+        *above, name = path.split(".")
+        node = tree
+        for part in above:
+            node = node.setdefault(part, {})
+        node[name] = value
+    return {name: _with_lists(node) for name, node in tree.items()}
+
+
+def _with_lists(node: Any) -> Any:
+    if not isinstance(node, dict):
+        return node
+    if "0" in node:
+        return [_with_lists(node[str(n)]) for n in range(len(node))]
+    return {name: _with_lists(inner) for name, inner in node.items()}

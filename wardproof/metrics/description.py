@@ -1,0 +1,87 @@
+"""Describe a cohort: its size, its flow, and how its measurements differ between sites."""
+
+import itertools
+from collections import Counter
+
+import numpy as np
+
+from wardproof.metrics.truth import Truth
+from wardproof.schemas.base import Bools, Floats, Ints, Texts
+from wardproof.schemas.evaluation import Counts, Divergence, Flow, VariableProfile
+
+_BINS = 20
+Histogram = tuple[Floats, Ints]  # the distinct values in order, and how often each occurs
+
+
+def counts(truth: Truth, ages: Floats, members: Bools) -> Counts:
+    """Count a set of stays. `ages` has one for each stay."""
+    septic, labels = members & truth.septic, truth.labels
+    hours, positive = (int(x[members].sum()) for x in (truth.scored_hours, truth.positive_hours))
+    return Counts(
+        stays=int(members.sum()),
+        patients=truth.timeline.count_patients(members),
+        septic_stays=int(septic.sum()),
+        septic_share=septic.sum() / members.sum(),
+        hours=hours,
+        positive_hours=positive,
+        prevalence=positive / hours if hours else None,
+        median_hours=_median(truth.timeline.lengths[members].astype(np.float64)),
+        median_age=_median(ages[members]),
+        median_onset_hour=_median(labels.onset_hours[septic & labels.onset_known]),
+        cell_patients=truth.cell_patients(members, septic, members & ~septic),
+    )
+
+
+def flow(truth: Truth, excluded: Texts) -> Flow:
+    """`excluded` has a reason, or nothing, for each stay that was imported."""
+    left_out, cut = ~truth.in_stay_figures, truth.scored_hours < truth.timeline.lengths
+    return Flow(
+        imported_stays=len(excluded),
+        excluded=dict(sorted(Counter(excluded[excluded != ""].tolist()).items())),
+        hours_after_scoring_ends=int((~truth.scored).sum()),
+        septic_stays_left_out=int(left_out.sum()),
+        septic_stays_in_stay_figures=int((truth.septic & ~left_out).sum()),
+        septic_stays_time_matched=sum(int(truth.septic[x].sum()) for *_, x in truth.windows),
+        cell_patients=truth.cell_patients(left_out, cut),
+    )
+
+
+def profile(values: Floats, site_of_row: Ints, site_hours: dict[str, int]) -> VariableProfile:
+    """Return a variable's density, and the divergence of its values between each pair of sites."""
+    rows = np.flatnonzero(~np.isnan(values))
+    recorded, site = values[rows], site_of_row[rows]
+    by_site = {
+        name: np.unique(recorded[site == n], return_counts=True)
+        for n, name in enumerate(site_hours)
+    }
+    return VariableProfile(
+        density=len(rows) / len(values),
+        density_by_site={name: x[1].sum() / site_hours[name] for name, x in by_site.items()},
+        divergences=[
+            Divergence(a=a, b=b, value=jensen_shannon(by_site[a], by_site[b]))
+            for a, b in itertools.combinations(by_site, 2)
+        ],
+    )
+
+
+def jensen_shannon(a: Histogram, b: Histogram) -> float | None:
+    """Return the divergence in bits, from 0 to 1, or None if a site has no value.
+
+    There are up to 20 bins of about equal share. Their edges lie midway between values of the
+    site that has fewer distinct ones, so that rounding alone is not taken for a difference.
+    """
+    if not (len(a[0]) and len(b[0])):
+        return None
+    coarse, fine = sorted((a[0], b[0]), key=len)
+    beyond = (fine[fine < coarse[0]][-1:], coarse, fine[fine > coarse[-1]][:1])
+    marks = np.concatenate(beyond)
+    cuts = np.append((marks[1:] + marks[:-1]) / 2, np.inf)
+    below = [np.append(0, np.cumsum(n))[np.searchsorted(x, cuts)] / n.sum() for x, n in (a, b)]
+    kept = np.searchsorted((below[0] + below[1]) / 2, np.arange(1, _BINS + 1) / _BINS - 1e-12)
+    p, q = (np.diff(np.append(share[np.unique(kept)], 1), prepend=0) for share in below)
+    return float(sum(x[x > 0] @ np.log2(2 * x[x > 0] / (p + q)[x > 0]) for x in (p, q)) / 2)
+
+
+def _median(values: Floats) -> float | None:
+    known = values[~np.isnan(values)]
+    return float(np.median(known)) if len(known) else None

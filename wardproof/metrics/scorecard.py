@@ -1,0 +1,90 @@
+"""All of one model's figures: for the cohort, in each group, and in detail."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+import numpy as np
+
+from wardproof.metrics.assembly import assemble
+from wardproof.metrics.calibration import CalibrationStatistic
+from wardproof.metrics.curves import Sweep
+from wardproof.metrics.levels import Levels
+from wardproof.metrics.resampling import Draws, Statistic, anchored
+from wardproof.metrics.sepsis import SepsisStatistic, coverage
+from wardproof.metrics.tally import Weights
+from wardproof.metrics.thresholds import EqualBurdenStatistic, threshold_table, tuned_threshold
+from wardproof.metrics.timing import HorizonStatistic, WarningStatistic
+from wardproof.metrics.truth import Truth
+from wardproof.schemas.base import Bools, Floats
+from wardproof.schemas.stays import Answers
+
+Group = tuple[str, str]  # an attribute and one of its values
+WHOLE: Group = ("", "")
+GroupDraws = Mapping[Group, Mapping[str, Draws]]
+
+
+class _Detail(Protocol):
+    def __call__(self, weights: Weights) -> dict[str, Floats]: ...
+    def facts(self) -> dict[str, Any]: ...
+
+
+class Scorecard:
+    """Resample `statistics`, then hand the draws to `figures`.
+
+    A group's values are exact, and its resamples vary around them as a coarse ranking's do.
+    `probability` says that risks are not points; `tunable` that thresholds are worth listing.
+    """
+
+    def __init__(
+        self,
+        truth: Truth,
+        answers: Answers,
+        groups: Mapping[Group, Bools],
+        *,
+        probability: bool,
+        tunable: bool,
+    ) -> None:
+        self._truth, self._answers, self._probability = truth, answers, probability
+        self.levels = Levels(answers.risk)
+        self._sweep, self._headline = Sweep(truth, self.levels), SepsisStatistic.of(truth, answers)
+        self._details: list[_Detail] = [
+            WarningStatistic(truth, answers.alert),
+            HorizonStatistic(truth, self.levels),
+            EqualBurdenStatistic(self._sweep),
+        ]
+        if probability:
+            self._details.append(CalibrationStatistic(truth, self.levels))
+        if tunable:
+            self._details += [tuned_threshold(self._sweep), *threshold_table(self._sweep)]
+        coarse = self._headline.coarse()
+        self._groups = {group: coarse.within(members) for group, members in groups.items()}
+        self.statistics: dict[Group, Statistic] = {WHOLE: self._whole}
+        for group, members in groups.items():
+            own = Weights((truth.weights * members)[:, None])
+            self.statistics[group] = anchored(self._groups[group], self._headline(own), own)
+
+    def _whole(self, weights: Weights) -> dict[str, Floats]:
+        figures = self._headline(weights)
+        for detail in self._details:
+            figures |= detail(weights)
+        return figures
+
+    def figures(self, draws: GroupDraws) -> dict[str, Any]:
+        """Return the fields of a `ModelEvaluation` that the answers decide."""
+        facts = self._headline.alerts.facts()
+        for detail in self._details:
+            facts |= detail.facts()
+        groups: dict[str, dict[str, Any]] = {}
+        for (attribute, value), statistic in self._groups.items():
+            own = assemble(draws[attribute, value], statistic.alerts.facts())
+            groups.setdefault(attribute, {})[value] = own
+        if self._probability:
+            decisions = self._sweep.decision_curve()
+        else:
+            own_alerts = Levels(self._answers.alert.astype(np.float64))
+            decisions = Sweep(self._truth, own_alerts).decision_curve(fixed=1)
+        return (
+            assemble(draws[WHOLE], facts)
+            | coverage(self._truth.timeline, self._answers)
+            | {"groups": groups, "curve": self._sweep.curve(), "decision_curve": decisions}
+        )

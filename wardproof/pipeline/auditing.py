@@ -1,0 +1,53 @@
+"""`audit verify` and `audit export`."""
+
+import csv
+import io
+from collections.abc import Iterator
+from pathlib import Path
+
+from wardproof.pipeline.session import Session
+from wardproof.reports import signing
+from wardproof.schemas.errors import InputError
+from wardproof.schemas.evidence import AuditEntry
+from wardproof.schemas.findings import Finding
+from wardproof.store.audit import first_broken
+from wardproof.store.files import write_whole
+
+
+def verify_log(session: Session, report: Path | None) -> Iterator[Finding]:
+    """A chain that was cut short or made anew is whole in itself. Only a report can show that."""
+    entries = _entries(session)
+    if broken := first_broken(entries):
+        yield Finding(False, f"Entry {broken} of the audit log was changed or removed.")
+    else:
+        head = f" Its head is {entries[-1].hash}." if entries else ""
+        yield Finding(True, f"The audit log's {len(entries):,} entries form one chain.{head}")
+    if report:
+        checked = signing.verify(report)
+        if not (evidence := checked.evidence):
+            yield Finding(False, checked.problems[0])
+            return
+        held = any(
+            (x.number, x.hash) == (evidence.audit_entries, evidence.audit_head) for x in entries
+        )
+        verb = "holds" if held else "does not hold"
+        yield Finding(held, f"The log {verb} entry {evidence.audit_entries} as {report} signed it.")
+
+
+def export_log(session: Session, path: Path) -> int:
+    """Write the log as CSV. Return the number of entries, the last of which is this export."""
+    _entries(session)
+    session.workspace.audit.append("audit.export")
+    entries, text = _entries(session), io.StringIO()
+    writer = csv.DictWriter(text, list(AuditEntry.model_fields))
+    writer.writeheader()
+    writer.writerows(map(dict, entries))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(path, text.getvalue().encode())
+    return len(entries)
+
+
+def _entries(session: Session) -> list[AuditEntry]:
+    if not session.root.is_dir():
+        raise InputError(f"There is no workspace at {session.root}. Name it with --workspace.")
+    return session.workspace.audit.entries()

@@ -1,0 +1,37 @@
+"""What has been tried on a cohort, as the audit log tells it."""
+
+import json
+
+from wardproof.pipeline.session import Session
+from wardproof.schemas.base import digest
+from wardproof.schemas.evaluation import Evaluation
+from wardproof.schemas.evidence import History
+from wardproof.schemas.plan import Plan
+
+RUN_START = "run.start"
+_PLAN_FIX = "plan.fix"
+
+
+def fix_plan(session: Session, cohort_hash: str, labels_hash: str, plan: Plan) -> None:
+    """Log the plan before any figure is seen, so that shopping for a kinder one shows."""
+    content = plan.model_dump(mode="json")
+    session.workspace.audit.append(
+        _PLAN_FIX, cohort=cohort_hash, labels=labels_hash, hash=digest(plan), plan=content
+    )
+
+
+def look_back(session: Session, evaluation: Evaluation) -> History:
+    """Cohorts are told apart by content, so importing one under a new name hides nothing."""
+
+    def logged(action: str) -> list[dict[str, str]]:
+        details = (json.loads(entry.details) for entry in session.workspace.audit.entries(action))
+        return [x for x in details if x["cohort"] == evaluation.cohort.hash]
+
+    plans = {(x["hash"], x["labels"]) for x in logged(_PLAN_FIX)}
+    runs = {x["run"]: (x["vendor"], x["version"]) for x in logged(RUN_START)}
+    shown = {(name, x.provenance.version) for name, x in evaluation.vendors.items() if x.provenance}
+    return History(
+        other_plans=len(plans - {(digest(evaluation.plan), evaluation.labels.hash)}),
+        other_vendor_versions=len(set(runs.values()) - shown),
+        other_runs=sum(version in shown for version in runs.values()) - len(shown),
+    )

@@ -1,0 +1,42 @@
+"""`report share`: a signed copy of a report that may leave the hospital."""
+
+import hashlib
+from pathlib import Path
+
+from wardproof.pipeline.publishing import METRICS, check_writable, publish
+from wardproof.pipeline.session import Session
+from wardproof.reports import signing
+from wardproof.reports.sharing import shared_copy
+from wardproof.schemas.errors import InputError
+from wardproof.schemas.evaluation import Evaluation
+from wardproof.schemas.evidence import Evidence
+
+
+def read_report(folder: Path, signer: str | None = None) -> tuple[Evaluation, Evidence]:
+    """Return what a report folder holds, if it verifies."""
+    checked = signing.verify(folder, signer)
+    if checked.problems or not checked.evidence:
+        raise InputError(
+            f"{folder} does not verify: {checked.problems[0]} Repeat `wardproof validate` to write "
+            "the report again."
+        )
+    return Evaluation.model_validate_json((folder / METRICS).read_bytes()), checked.evidence
+
+
+def share(session: Session, report: Path, out: Path, vendor: str | None) -> None:
+    """Only a report that this hospital signed is copied, so that its key vouches for no other."""
+    evaluation, evidence = read_report(report, signing.fingerprint(session.signer.public))
+    if evaluation.audience != "hospital":
+        raise InputError(f"{report} is a copy already. Share from the full report.")
+    if out.resolve().is_relative_to(report.resolve()) or (out.is_dir() and any(out.iterdir())):
+        raise InputError(f"{out} must be a new or empty folder, outside {report}. Name another.")
+    check_writable(out)
+    source = hashlib.sha256((report / signing.MANIFEST).read_bytes()).hexdigest()
+    publish(
+        session,
+        session.signer,
+        out,
+        shared_copy(evaluation, vendor),
+        evidence.history,
+        copy_of=source,
+    )

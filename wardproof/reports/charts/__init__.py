@@ -1,0 +1,1 @@
+"""The report's charts, as SVG. Each function takes the series to draw."""

@@ -1,0 +1,56 @@
+"""Charts of figures with their intervals: by group, and by hour before onset."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from wardproof.reports import wording
+from wardproof.reports.charts.canvas import Series, as_percent, chart, column
+from wardproof.schemas.figures import estimate_at
+
+
+def by_group(lines: list[Series], groups: Sequence[tuple[str, str]], metrics: Sequence[str]) -> str:
+    """Draw a row for each group, and in it a point and an interval for each model."""
+    height = 0.8 + len(groups) * (0.08 + 0.07 * len(lines))
+    with chart(len(metrics), height, lines, left=1.9) as drawn:
+        for axes, metric in zip(drawn.axes, metrics, strict=True):
+            for n, line in enumerate(lines):
+                found = [estimate_at(line.model.groups[x][value], metric) for x, value in groups]
+                rows = np.arange(len(groups)) + 0.7 * ((n + 0.5) / len(lines) - 0.5)
+                colour = line.look["color"]
+                axes.hlines(
+                    rows, column(found, "low"), column(found, "high"), colour, linewidth=1.2
+                )
+                axes.plot(column(found, "value"), rows, line.marker, color=colour, markersize=3)
+            labels = [
+                _plain(f"{attribute}: {value}", n) for n, (attribute, value) in enumerate(groups)
+            ]
+            axes.set_yticks(
+                range(len(groups)), labels if axes is drawn.axes[0] else [""] * len(groups)
+            )
+            axes.set(title=wording.metric_in_full(metric), ylim=(len(groups) - 0.5, -0.5))
+            axes.tick_params(axis="y", length=0)
+            axes.locator_params(axis="x", nbins=4)
+            axes.grid(axis="y", visible=False)
+            for row in range(1, len(groups), 2):
+                axes.axhspan(row - 0.5, row + 0.5, color="#f3f5f7", linewidth=0, zorder=0)
+    return drawn.svg
+
+
+def recall_by_hour(lines: list[Series]) -> str:
+    with chart(1, 2.3, lines) as drawn:
+        (axes,) = drawn.axes
+        for line in lines:
+            points = line.model.recall_by_hour
+            line.band(axes, column(points, "hours_before"), [x.recall for x in points])
+        axes.set(title="Septic stays alerting, by hour before onset", xlabel="Hours before onset")
+        axes.set(xlim=(24, 1), xticks=[24, 18, 12, 6, 1], ylim=(0, min(1, axes.get_ylim()[1]) or 1))
+        as_percent(axes.yaxis)
+    return drawn.svg
+
+
+def _plain(label: str, row: int) -> str:
+    """A name that a chart's font might lack is given by its row in the tables."""
+    if not (label.isascii() and label.isprintable()):
+        return f"group in row {row + 1}"
+    return label if len(label) <= 30 else label[:29] + "…"

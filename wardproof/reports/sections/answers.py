@@ -1,0 +1,179 @@
+"""The committee's five questions, answered in sentences."""
+
+from collections.abc import Iterable, Iterator
+
+from wardproof.reports import wording
+from wardproof.reports.wording import counted, decimal, percent, tenths, value_of, whole
+from wardproof.schemas.evaluation import BASELINE, Evaluation, ModelEvaluation
+from wardproof.schemas.evidence import Evidence
+
+_MIN_SEPTIC_IN_GROUP = 20  # in smaller groups, the lowest figure is mostly chance
+_MAX_NAMED = 3
+
+
+def to_the_committee(evaluation: Evaluation, evidence: Evidence) -> Iterator[tuple[str, list[str]]]:
+    names = wording.names(evaluation)
+    usable = [key for key, model in wording.shown(evaluation).items() if model.provenance]
+    yield "Which vendor?", [*_verdicts(evaluation, names), *_ranking(evaluation, usable, names)]
+    if troubles := list(_troubles(evaluation, names)):
+        yield "Take care.", troubles
+    passing = [key for key in usable if _verdict(evaluation.vendors[key]) == "pass"]
+    if usable and evaluation.cohort.septic_stays:
+        key = (passing or usable)[0]
+        model = evaluation.vendors[key]
+        yield "At what threshold?", list(_threshold(names[key], model))
+        yield "How many alerts?", list(_alerts(names[key], model))
+        yield "Does it fail some patients?", list(_groups(evaluation, model))
+    yield (
+        "Can we prove what was tested?",
+        [
+            "This report is signed, with the images, cohort, labels and plan.",
+            tried(evidence),
+        ],
+    )
+
+
+def tried(evidence: Evidence) -> str:
+    history = evidence.history
+    said = (
+        f"This cohort has also been tried with {counted(history.other_plans, 'other plan')} and "
+        f"{counted(history.other_vendor_versions, 'other vendor version')}"
+    )
+    if not history.other_plans and not history.other_vendor_versions:
+        said = "No other plan and no other vendor version has been tried on this cohort"
+    again = counted(history.other_runs, "other run")
+    return said + (f", and these versions have had {again}." if history.other_runs else ".")
+
+
+def _verdict(model: ModelEvaluation) -> str | None:
+    return model.acceptance.verdict if model.acceptance else None
+
+
+def _named(keys: Iterable[str], names: dict[str, str]) -> str:
+    own = [names[key] for key in keys]
+    return wording.listed(own) if len(own) <= _MAX_NAMED else counted(len(own), "vendor")
+
+
+def _verdicts(evaluation: Evaluation, names: dict[str, str]) -> Iterator[str]:
+    def with_verdict(verdict: str) -> list[str]:
+        return [key for key, x in wording.models(evaluation).items() if _verdict(x) == verdict]
+
+    if not evaluation.plan.criteria:
+        yield "The plan set no acceptance criteria, so no vendor is passed."
+        return
+    if passed := with_verdict("pass"):
+        yield f"{_named(passed, names)} met every criterion of the plan."
+    elif evaluation.audience != "vendor":
+        yield "No vendor met every criterion of the plan."
+    if failed := with_verdict("fail"):
+        yield f"{_named(failed, names)} failed."
+    if unclear := with_verdict("inconclusive"):
+        yield f"For {_named(unclear, names)} the evidence is inconclusive."
+
+
+def _ranking(evaluation: Evaluation, usable: list[str], names: dict[str, str]) -> Iterator[str]:
+    verdicts = {(x.a, x.b, x.metric): x.verdict for x in evaluation.comparisons}
+
+    def beats(a: str, b: str, metric: str = "utility") -> bool:
+        return (
+            verdicts.get((a, b, metric)) == "a_better" or verdicts.get((b, a, metric)) == "b_better"
+        )
+
+    ranked = [key for key in usable if evaluation.vendors[key].utility.value is not None]
+    if len(ranked) > 1:
+        close = [other for other in ranked[1:] if not beats(ranked[0], other)]
+        yield f"{names[ranked[0]]} has the highest utility" + (
+            f", but was not shown to be better than {_named(close, names)}."
+            if close
+            else ", and was shown to be better than the other vendors."
+        )
+    if not ranked:
+        return
+    best, clock = ranked[0], BASELINE + "los_steps"
+
+    def against(baseline: str) -> str:
+        if beats(best, baseline):
+            return "better than"
+        return "worse than" if beats(baseline, best) else "not shown to differ from"
+
+    yield (
+        f"On utility, {'it' if len(ranked) > 1 else names[best]} is {against(BASELINE + 'sirs')} "
+        f"the SIRS rule, and {against(clock)} a clock."
+    )
+    if not beats(best, clock) and beats(best, clock, "stay.time_matched_auroc"):
+        yield "Unlike the clock, it can tell apart patients who have stayed equally long."
+
+
+def _troubles(evaluation: Evaluation, names: dict[str, str]) -> Iterator[str]:
+    for key, vendor in evaluation.vendors.items():
+        name, cause = names[key], f" {vendor.faults[0].message}." if vendor.faults else ""
+        if not vendor.valid:
+            yield f"{name} is invalid and is not ranked: its answers depended on later hours."
+        elif vendor.status == "failed":
+            yield f"{name} scored no hour and is not ranked.{cause}"
+        elif vendor.status == "incomplete":
+            hours, stays = (
+                counted(vendor.unscored_hours, "hour"),
+                counted(vendor.unscored_stays, "stay"),
+            )
+            yield f"{name} left {hours} in {stays} unscored.{cause}"
+        elif cause:
+            yield f"{name} scored every hour, but not without fault.{cause}"
+        if vendor.look_ahead == "inconclusive":
+            yield f"{name} could not be cleared of looking ahead."
+    twins = [pair for pair in evaluation.similarities if pair.same_model]
+    for pair in twins[:_MAX_NAMED]:
+        other = "the baseline " * pair.b.startswith(BASELINE) + names[pair.b]
+        yield f"{names[pair.a]} and {other} appear to be the same model."
+
+
+def _threshold(name: str, model: ModelEvaluation) -> Iterator[str]:
+    run, tuned = model.provenance, model.tuned
+    own = (
+        "with its own alerts"
+        if not run or run.own_alerts
+        else f"at its threshold of {run.threshold:g}"
+    )
+    yield f"{name} has a utility of {value_of(model.utility)} {own}."
+    if tuned and tuned.threshold is None:
+        yield "No threshold does better than never alerting."
+    elif tuned and tuned.utility.value is not None:
+        yield (
+            f"The best threshold here is about {tuned.threshold:.3g}; tuning in that way "
+            f"gave {decimal(tuned.utility.value)} on patients that it was not tuned on."
+        )
+
+
+def _alerts(name: str, model: ModelEvaluation) -> Iterator[str]:
+    heard, raised = model.bedside.silenced, model.bedside.unsilenced
+    if heard.alerts_per_100_patient_days.withheld:
+        yield "These figures are withheld, because they rest on too few patients."
+        return
+    yield (
+        f"{name} would raise {tenths(heard.alerts_per_100_patient_days.value)} per 100 "
+        f"patient-days with silencing, or {tenths(raised.alerts_per_100_patient_days.value)} "
+        "without."
+    )
+    if needed := heard.number_needed_to_evaluate.value:
+        yield f"With silencing, about one alert in {whole(needed)} comes near an onset of sepsis."
+    if model.lead_hours and (lead := model.lead_hours.median.value):
+        yield (
+            f"It alerts before onset in {value_of(model.stay.recall, percent)} of septic stays, "
+            f"first at a median of {whole(lead)} h before."
+        )
+
+
+def _groups(evaluation: Evaluation, model: ModelEvaluation) -> Iterator[str]:
+    found = sorted(
+        (value, f"{attribute.replace('_', ' ')} {name}")
+        for attribute, groups in model.groups.items()
+        for name, figures in groups.items()
+        if len(groups) > 1 and (value := figures.hourly.auroc.value) is not None
+        if (evaluation.cohort.groups[attribute][name].septic_stays or 0) >= _MIN_SEPTIC_IN_GROUP
+    )
+    if len(found) < 2:
+        yield "The groups are too few or too small to say."
+        return
+    (low, worst), (high, best) = found[0], found[-1]
+    yield f"Its AUROC by hour runs from {decimal(low)} ({worst}) to {decimal(high)} ({best})."
+    yield "Some spread is chance; the section on groups gives intervals."

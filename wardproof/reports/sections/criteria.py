@@ -1,0 +1,61 @@
+"""Each vendor against the plan's acceptance criteria."""
+
+from collections.abc import Callable, Iterator
+
+from wardproof.reports import blocks as b
+from wardproof.reports import wording
+from wardproof.reports.blocks import Block, Cell
+from wardproof.schemas.evaluation import Evaluation, Judgement
+from wardproof.schemas.plan import Criterion
+
+_BARS = {
+    "looked_ahead": "It cannot pass, because it looked ahead.",
+    "too_much_unscored": "It cannot pass, because it left more unscored than the plan allows.",
+    "audit_inconclusive": "It cannot pass while the look-ahead audit is inconclusive.",
+}
+
+
+def blocks(evaluation: Evaluation) -> Iterator[Block]:
+    plan, names = evaluation.plan, wording.names(evaluation)
+    yield b.contents()
+    yield b.section("criteria", "Acceptance criteria", new_page=False)
+    rule = (
+        "A criterion is met if the whole 95% interval is acceptable, not met if none of it is, and "
+        "otherwise inconclusive. A vendor passes only if it meets them all."
+        if plan.criteria
+        else "The plan set no criteria, so no vendor is passed."
+    )
+    limit = f"{100 * plan.max_unscored:g}%"
+    yield b.paragraph(
+        f"{rule} One that looks ahead, or leaves over {limit} of hours unscored, fails."
+    )
+    for key, model in wording.models(evaluation).items():
+        if not (judged := model.acceptance) or not (judged.criteria or judged.bars):
+            continue
+        yield b.heading(f"{names[key]}: {wording.VERDICTS[judged.verdict].lower()}")
+        yield from (b.paragraph(_BARS[bar]) for bar in judged.bars)
+        if judged.criteria and not wording.withheld(model):
+            header = ["Figure", "Required", "Found (95% interval)", "Outcome"]
+            rows = (_row(x, names) for x in judged.criteria)
+            yield b.table(header, rows, widths=(2.9, 1.1, 1.7, 1), text_columns=2)
+
+
+def _row(judged: Judgement, names: dict[str, str]) -> list[Cell]:
+    rule = judged.criterion
+    figure, style = wording.metric_in_full(rule.metric), wording.metric(rule.metric)[1]
+    if rule.over:
+        figure += f", less that of the baseline {names[f'baseline:{rule.over}']}"
+    if rule.in_each:
+        figure += f", in {rule.in_each.replace('_', ' ')} {judged.group}"
+    marks: dict[str, Callable[[str], Cell]] = {"met": b.good, "not_met": b.alarm}
+    outcome = marks.get(judged.outcome, str)(judged.outcome.replace("_", " "))
+    if judged.fails_worst_case:
+        outcome = b.two_lines("inconclusive", "not met with gaps scored worst-case")
+    return [figure, _required(rule, style), wording.in_line(judged.estimate, style), outcome]
+
+
+def _required(rule: Criterion, style: wording.Style) -> str:
+    """Bounds are written in full, since rounding could change what they ask."""
+    bounds = (("at least", rule.at_least), ("at most", rule.at_most))
+    factor, unit = (100, "%") if style is wording.percent else (1, "")
+    return ", ".join(f"{words} {factor * x:.10g}{unit}" for words, x in bounds if x is not None)

@@ -1,0 +1,71 @@
+"""How the figures move with the threshold, and which threshold is best here."""
+
+from collections.abc import Iterator
+
+from wardproof.reports import blocks as b
+from wardproof.reports import wording
+from wardproof.reports.blocks import Block, Cell
+from wardproof.reports.charts import canvas, curves
+from wardproof.reports.sections.rows import can_draw, figures
+from wardproof.reports.summary import ALERTS
+from wardproof.reports.wording import percent
+from wardproof.schemas.evaluation import Evaluation, ModelEvaluation
+
+_COLUMNS = {
+    "hourly.alert_rate": "Hours alerted",
+    ALERTS: "Alerts per 100 patient-days",
+    "hourly.recall": "Recall by hour",
+    "hourly.precision": "Precision by hour",
+    "stay.recall": "Septic stays alerted before onset",
+    "stay.never_septic_alerted": "Never-septic stays alerted",
+    "utility": "Utility",
+}
+
+
+def blocks(evaluation: Evaluation) -> Iterator[Block]:
+    yield b.section("thresholds", "Thresholds")
+    if prevalence := can_draw(evaluation):
+        lines = canvas.series(evaluation)
+        yield b.picture(curves.ranking(lines, prevalence), "ROC and precision-recall curves.")
+        yield b.note(
+            "By hour. A marker shows each model's own alerts, and the pale line a guess, whose "
+            f"precision is {percent(prevalence)}. The precision axis is cut to fit the curves from "
+            "2% recall on. Identical models hide each other."
+        )
+        yield b.picture(
+            curves.utility(lines), "Utility by threshold; utility and recall by alert rate."
+        )
+        yield b.note(
+            "Risk scales differ, so compare models at the same share of hours alerted. Points are "
+            "drawn as a share of their scale. A curve's peak was found on these same patients and "
+            "flatters its threshold; the tuned rows below do not."
+        )
+    else:
+        yield b.paragraph(
+            "The curves are undefined: they need hours labelled 1 and hours labelled 0."
+        )
+    names = wording.names(evaluation)
+    for key, model in wording.shown(evaluation).items():
+        if model.provenance:
+            table = b.table(
+                ["Alert at or above", *_COLUMNS.values()],
+                _rows(model),
+                widths=(1.1, 1, 1, 1, 1, 1, 1, 1.2),
+            )
+            yield b.together(b.heading(f"Threshold table: {names[key]}"), table)
+    yield b.note(
+        "Alerts are counted with silencing. The plain rows are chosen by alert rate, with no "
+        "look at the labels. The tuned threshold has the best utility on all patients; its "
+        "figures come from tuning on four fifths of the patients and judging on the other fifth, "
+        "five times over."
+    )
+
+
+def _rows(model: ModelEvaluation) -> Iterator[list[Cell]]:
+    metrics = list(_COLUMNS)
+    yield [b.two_lines("as delivered", "", strong=True), *figures(model, metrics)]
+    if tuned := model.tuned:
+        name = b.two_lines(wording.threshold(tuned.threshold), "tuned", strong=True)
+        yield [name, *figures(tuned, metrics)]
+    for row in model.thresholds:
+        yield [wording.threshold(row.threshold), *figures(row, metrics)]

@@ -1,0 +1,68 @@
+"""The appendix that maps the items of TRIPOD+AI to this report's pages."""
+
+from collections.abc import Iterator
+
+from wardproof.reports import blocks as b
+from wardproof.reports.blocks import Block
+
+_HOSPITAL, _VENDOR = "the hospital", "the vendor"
+# Each item for evaluations: its subject, the sections that speak to it, and who adds the rest.
+_ITEMS = (
+    ("1, 2", "Title and abstract", "verdict", ""),
+    ("3a to 3c", "Context, intended use, known inequalities", "", _HOSPITAL),
+    ("4", "Objectives", "verdict criteria", ""),
+    ("5a", "Data sources", "cohort", f"{_VENDOR}, for development data"),
+    ("5b", "Dates of the data", "", _HOSPITAL),
+    ("6a, 6b", "Setting and eligibility", "cohort", f"{_HOSPITAL}, for how stays were chosen"),
+    ("6c", "Treatments received", "", _HOSPITAL),
+    ("7", "Data preparation", "methods sites", f"{_HOSPITAL}, for steps before import"),
+    ("8a", "Outcome and horizon", "cohort methods", f"{_HOSPITAL}, for how labels were made"),
+    ("8b, 8c", "Outcome assessors and blinding", "", _HOSPITAL),
+    ("9b, 9c", "Predictors", "vendors sites", f"{_HOSPITAL}, for how they were measured"),
+    ("10", "Sample size", "cohort", f"{_HOSPITAL}, for its reasoning"),
+    ("11", "Missing data", "sites methods", ""),
+    ("12d", "Methods for differences between sites", "methods", ""),
+    ("12e", "Performance measures", "methods", ""),
+    ("12f, 24", "Model updating (thresholds only)", "thresholds", ""),
+    ("12g", "How predictions were obtained", "vendors methods", ""),
+    ("13", "Class imbalance (no adjustment here)", "methods", f"{_VENDOR}, for development"),
+    ("14", "Fairness", "groups", ""),
+    ("16, 20c", "Development against evaluation data", "", _VENDOR),
+    ("17", "Ethical approval", "", _HOSPITAL),
+    ("18a, 18b", "Funding and conflicts of interest", "", _HOSPITAL),
+    ("18c", "Protocol", "criteria record", ""),
+    ("18d, 18e", "Registration and data sharing", "", _HOSPITAL),
+    ("18f", "Analysis code", "record", ""),
+    ("19", "Patient and public involvement", "", _HOSPITAL),
+    ("20a, 21", "Participant flow, and numbers analysed", "cohort", ""),
+    (
+        "20b",
+        "Participants' characteristics",
+        "cohort sites",
+        f"{_HOSPITAL}, for dates and treatments",
+    ),
+    ("23a", "Performance, with intervals and subgroups", "performance calibration groups", ""),
+    ("23b", "Performance by site", "groups", ""),
+    ("25", "Interpretation", "verdict", f"{_HOSPITAL}, for its context"),
+    ("26", "Limitations", "limitations", ""),
+    ("27c", "Next steps", "limitations", ""),
+)
+
+
+def blocks() -> Iterator[Block]:
+    yield b.section("tripod", "Appendix: TRIPOD+AI items")
+    yield b.paragraph(
+        "TRIPOD+AI is a reporting guideline for prediction models (Collins et al., BMJ "
+        "2024;385:e078378). These are its items for an evaluation, with the pages on which the "
+        "sections start. This report cannot answer them all, and claims no adherence by itself. "
+        "Items 9a, 12a to 12c, 15, 22, 27a and 27b concern only a model's development."
+    )
+    yield b.table(
+        ["Item", "Subject", "Pages", "To be added by"],
+        [
+            [item, subject, b.pages(*keys.split()) if keys else "", who]
+            for item, subject, keys, who in _ITEMS
+        ],
+        text_columns=4,
+        widths=(0.8, 3.2, 0.8, 3.2),
+    )

@@ -1,0 +1,136 @@
+"""Sign a report folder's manifest with Ed25519, and verify a folder with nothing but itself."""
+
+import hashlib
+import os
+import re
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization as forms
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+from wardproof.schemas.errors import InputError, SetupError
+from wardproof.schemas.evidence import Evidence
+
+MANIFEST = "manifest.json"
+SIGNATURE = "manifest.sig"
+PRIVATE_KEY = "signing.key"
+PUBLIC_KEY = "signing.pub"
+_MAX_BYTES = 2**20
+
+
+class Signer:
+    """The hospital's key, which is made on first use."""
+
+    def __init__(self, folder: Path) -> None:
+        path = folder / PRIVATE_KEY
+        if not path.exists():
+            _create_key(path)
+        try:
+            key = forms.load_pem_private_key(path.read_bytes(), password=None)
+        except (ValueError, TypeError, UnsupportedAlgorithm):
+            key = None
+        if not isinstance(key, Ed25519PrivateKey):
+            raise SetupError(f"{path} is not an unencrypted Ed25519 key in PEM. Restore it.")
+        self._key = key
+        spki = forms.PublicFormat.SubjectPublicKeyInfo
+        self.public = key.public_key().public_bytes(forms.Encoding.PEM, spki).decode()
+        if not (folder / PUBLIC_KEY).exists():
+            with suppress(OSError):  # the folder may be mounted read-only
+                (folder / PUBLIC_KEY).write_text(self.public)
+
+    def sign(self, evidence: Evidence) -> dict[str, bytes]:
+        """Return the manifest and its detached signature, by file name."""
+        manifest = evidence.model_dump_json(indent=1).encode() + b"\n"
+        return {MANIFEST: manifest, SIGNATURE: self._key.sign(manifest)}
+
+
+@dataclass(frozen=True)
+class Verification:
+    evidence: Evidence | None  # None unless the signature holds
+    problems: list[str]
+
+
+def fingerprint(public_key: str) -> str:
+    """Return the SHA-256 of the key's 32 bytes."""
+    return "SHA256:" + hashlib.sha256(_public_key(public_key).public_bytes_raw()).hexdigest()
+
+
+def wanted_fingerprint(key: str) -> str:
+    """Return the fingerprint that a user gave, or that of the public key in a file."""
+    if found := re.fullmatch(r"(?:sha256:)?([0-9a-f]{64})", key.strip().lower()):
+        return f"SHA256:{found[1]}"
+    path = Path(key) / PUBLIC_KEY if Path(key).is_dir() else Path(key)
+    try:
+        return fingerprint(_small(path).decode("utf-8-sig"))
+    except (OSError, ValueError):
+        raise InputError(
+            f"{key} is neither a fingerprint nor a public key's file. Give the hospital's "
+            f"{PUBLIC_KEY}."
+        ) from None
+
+
+def verify(folder: Path, signer: str | None = None) -> Verification:
+    """Check the signature, then every file. `signer` is the fingerprint to insist on."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Give the one that holds {MANIFEST}.")
+    found = files_in(folder)
+    if absent := [name for name in (MANIFEST, SIGNATURE) if name not in found]:
+        return Verification(None, [f"{name} was removed, or this is no report." for name in absent])
+    manifest, signature = (_small(found.pop(name)) for name in (MANIFEST, SIGNATURE))
+    try:
+        evidence = Evidence.model_validate_json(manifest)
+        _public_key(evidence.public_key).verify(signature, manifest)
+    except (ValueError, InvalidSignature):
+        return Verification(None, [f"{MANIFEST} or {SIGNATURE} was changed: the signature fails."])
+    problems = []
+    if signer and signer != fingerprint(evidence.public_key):
+        problems.append(f"It was not signed with the key {signer}.")
+    for name in sorted(found.keys() | evidence.files.keys()):
+        if name not in found:
+            problems.append(f"{name} was removed.")
+        elif name not in evidence.files:
+            problems.append(f"{name} was added.")
+        elif _sha256(found[name]) != evidence.files[name]:
+            problems.append(f"{name} was changed.")
+    return Verification(evidence, problems)
+
+
+def files_in(folder: Path) -> dict[str, Path]:
+    """Return everything but folders, by relative name. Links are listed, and not followed."""
+    paths = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
+    return {path.relative_to(folder).as_posix(): path for path in paths}
+
+
+def _sha256(path: Path) -> str | None:
+    if path.is_symlink() or not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _small(path: Path) -> bytes:
+    return path.read_bytes() if path.is_file() and path.stat().st_size <= _MAX_BYTES else b""
+
+
+def _public_key(pem: str) -> Ed25519PublicKey:
+    with suppress(UnsupportedAlgorithm):
+        if isinstance(key := forms.load_pem_public_key(pem.encode()), Ed25519PublicKey):
+            return key
+    raise ValueError("not an Ed25519 key")
+
+
+def _create_key(path: Path) -> None:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    key = Ed25519PrivateKey.generate()
+    with tempfile.NamedTemporaryFile(dir=path.parent) as file:  # readable by its owner alone
+        file.write(
+            key.private_bytes(forms.Encoding.PEM, forms.PrivateFormat.PKCS8, forms.NoEncryption())
+        )
+        file.flush()
+        os.fsync(file.fileno())
+        with suppress(FileExistsError):  # another command was first, and its key stands
+            path.hardlink_to(file.name)

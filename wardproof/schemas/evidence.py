@@ -1,0 +1,50 @@
+"""`manifest.json`: what a signature vouches for, and the audit log's entries."""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from wardproof.schemas.base import Model
+
+
+class History(Model):
+    """What else this workspace has tried on the same stays."""
+
+    other_plans: int
+    other_vendor_versions: int = Field(description="Of any vendor, that this report leaves out.")
+    other_runs: int = Field(description="Of the very versions in this report.")
+
+
+class TestedImage(Model):
+    version: str
+    image_id: str | None
+    run_hash: str
+
+
+class Evidence(Model):
+    model_config = ConfigDict(extra="ignore")  # so that a later version's report still verifies
+
+    format: Literal[1] = 1
+    issued: str
+    software_version: str
+    audience: str
+    cohort_hash: str
+    labels_hash: str
+    plan_hash: str
+    vendors: dict[str, TestedImage]
+    history: History
+    audit_entries: int
+    audit_head: str
+    copy_of: str | None = Field(None, description="The SHA-256 of the full report's manifest.")
+    public_key: str
+    files: dict[str, str] = Field({}, description="The SHA-256 of every other file.")
+
+
+class AuditEntry(Model):
+    number: int
+    time: str
+    user: str
+    action: str
+    details: str = Field(description="JSON, exactly as it was hashed.")
+    previous: str
+    hash: str

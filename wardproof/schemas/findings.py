@@ -1,0 +1,9 @@
+"""One line of a check's outcome."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Finding:
+    passed: bool
+    text: str
