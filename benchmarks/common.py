@@ -11,6 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from wardproof.pipeline import cohorts
+from wardproof.pipeline.running import obtain_run
+from wardproof.pipeline.session import Session
+from wardproof.pipeline.vendors import BUNDLED, find_vendor
+from wardproof.schemas.labels import Labels
+from wardproof.schemas.stays import Answers, Stays
+
 T = TypeVar("T")
 WARDPROOF = str(Path(sys.executable).with_name("wardproof"))
 
@@ -27,11 +34,27 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     data = Path(os.environ.get("WARDPROOF_TEST_DATA", "../shared/data")) / "physionet2019"
     made = argparse.ArgumentParser(description=description)
     made.add_argument("--data", type=Path, default=data, help="holds training_set[AB].tar.xz")
+    made.add_argument("--workspace", type=Path, default="out/benchmarks", help="keeps the runs")
     return made
 
 
 def archives(data: Path) -> list[Path]:
     return [data / f"training_set{site}.tar.xz" for site in "AB"]
+
+
+def reference_runs(data: Path, workspace: Path) -> tuple[Stays, Labels, dict[str, Answers]]:
+    """Return both hospitals' stays, as the cohort `both`, and the bundled models' answers."""
+    session = Session(workspace)
+    if not session.workspace.find("cohort", name="both"):
+        cohorts.import_cohort(session, archives(data), "both")
+    cohort = cohorts.load_cohort(session, cohorts.find_cohort(session, "both"))
+    answers = {
+        name: obtain_run(
+            session, cohort, find_vendor(session, name), jobs=None, rerun=False
+        ).run.answers
+        for name in BUNDLED
+    }
+    return cohort.stays, cohorts.load_labels(session, "both", "source")[0], answers
 
 
 def unpack(data: Path, folder: Path) -> Path:

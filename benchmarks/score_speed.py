@@ -12,7 +12,7 @@ from wardproof.cohort.icu.physionet import read_labels
 from wardproof.metrics.resampling import patient_counts, resample
 from wardproof.metrics.sepsis import SepsisStatistic
 from wardproof.metrics.truth import Truth
-from wardproof.schemas.plan import UtilityParameters
+from wardproof.schemas.plan import Plan
 from wardproof.schemas.stays import Answers
 from wardproof.schemas.variables import ALERT, RISK
 from wardproof.tables.psv import read_tables
@@ -37,9 +37,11 @@ def against_a_loop(labels: Path, predictions: Path, looped: int) -> None:
     timeline, label_set = read_labels(labels)
     columns = read_tables(read_files(predictions, ".psv"), [RISK, ALERT]).columns
     answers = Answers(columns[RISK], columns[ALERT] == 1)
-    truth, ids = Truth(timeline, label_set, UtilityParameters()), timeline.patient_ids
+    truth, ids = Truth(timeline, label_set, Plan()), timeline.patient_ids
     draws, ours = timed(
-        lambda: resample({0: SepsisStatistic(truth, answers)}, ids, resamples=RESAMPLES, seed=0)[0]
+        lambda: resample({0: SepsisStatistic.of(truth, answers)}, ids, resamples=RESAMPLES, seed=0)[
+            0
+        ]
     )
     counts = np.hstack(list(patient_counts(ids, resamples=looped, seed=0))).astype(int)
 

@@ -37,7 +37,7 @@ class Ranking:
     def areas(self, weights: Weights) -> tuple[Floats, Floats]:
         """Return AUROC and AUPRC for each column of weights."""
         n_positive, n_negative, lost, precision = np.zeros((4, weights.values.shape[1]))
-        for block in self._blocks if weights.counts is not None else [self.tally]:
+        for block in self._blocks if weights.values.shape[1] > 1 else [self.tally]:
             counts = block(weights)
             above, tied, positives = counts[0::3], counts[1::3], counts[2::3]
             hits, false = positives.copy(), above + tied

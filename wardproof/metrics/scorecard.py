@@ -59,9 +59,11 @@ class Scorecard:
         coarse = self._headline.coarse()
         self._groups = {group: coarse.within(members) for group, members in groups.items()}
         self.statistics: dict[Group, Statistic] = {WHOLE: self._whole}
-        for group, members in groups.items():
-            own = Weights((truth.weights * members)[:, None])
-            self.statistics[group] = anchored(self._groups[group], self._headline(own), own)
+        weights = np.column_stack([truth.weights * members for members in groups.values()])
+        exact = self._headline(Weights(weights))
+        for n, (group, statistic) in enumerate(self._groups.items()):
+            values = {name: figure[n : n + 1] for name, figure in exact.items()}
+            self.statistics[group] = anchored(statistic, values, Weights(weights[:, n : n + 1]))
 
     def _whole(self, weights: Weights) -> dict[str, Floats]:
         figures = self._headline(weights)

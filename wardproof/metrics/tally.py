@@ -34,23 +34,22 @@ class Tally:
 
     @classmethod
     def of(
-        cls, rows: Ints, cases: Ints, shape: tuple[int, int], adds: Floats | None = None
+        cls, rows: Ints, cases: Ints, shape: tuple[int, int], adds: NDArray[Any] | None = None
     ) -> "Tally":
         """Count, or add up `adds`, by total and case."""
-        if adds is None:
-            adds = np.ones(len(rows))
         places = (rows.astype(np.int32), cases.astype(np.int32))
-        return cls(sparse.coo_array((adds, places), shape=shape).tocsc())
+        adds = np.ones(len(rows), np.int32) if adds is None else adds
+        return cls(_compact(sparse.coo_array((adds, places), shape=shape).tocsc()))
 
     @classmethod
     def of_cases(cls, totals: Sequence[Floats | Bools]) -> "Tally":
         """Take each total as a value for every case."""
-        return cls(sparse.csc_array(np.array(totals, dtype=np.float64)))
+        return cls(_compact(sparse.csc_array(np.array(totals, dtype=np.float64))))
 
     def __call__(self, weights: Weights) -> Floats:
         """Return a row per total and a column per resample."""
-        if weights.counts is not None and (fast := self._in_16_bits):
-            parts, join, fullest = fast
+        if weights.counts is not None and self._matrix.dtype == np.uint16:
+            parts, join, fullest = self._in_parts
             if fullest * weights.largest < 2**16:
                 sums = (parts @ weights.counts).astype(np.float64)
                 return np.asarray(sums if join is None else join @ sums)
@@ -70,7 +69,7 @@ class Tally:
     def merged(self, new_rows: Ints, n_rows: int) -> "Tally":
         """Return this tally with each total added into the one that `new_rows` names."""
         old = self._matrix.tocoo()
-        return Tally.of(new_rows[old.row], old.col, (n_rows, old.shape[1]), old.data)
+        return Tally.of(new_rows[old.row], old.col, (n_rows, old.shape[1]), old.data * 1.0)
 
     def blocks(self, size: int) -> list["Tally"]:
         """Return this tally cut into runs of totals, each small enough to stay in cache."""
@@ -80,29 +79,28 @@ class Tally:
         return [Tally(by_row[start : start + size]) for start in range(0, by_row.shape[0], size)]
 
     @cached_property
-    def _in_16_bits(self) -> tuple[Any, Any, float] | None:
-        """Return the matrix in 16-bit integers, which multiply four times as fast, and exactly.
+    def _in_parts(self) -> tuple[Any, Any, float]:
+        """Deal each large total into parts that fit 16 bits.
 
-        A large total is dealt into parts, which are joined again afterwards.
+        Return the parts, the matrix that joins them again, and the largest part's count.
         """
         matrix = self._matrix
-        small = matrix.data.clip(0, _PART).astype(np.uint16)
-        if not np.array_equal(small, matrix.data):
-            return None
-        totals = matrix.sum(axis=1)
+        totals = matrix @ np.ones(matrix.shape[1])
         if totals.max(initial=0) <= _PART:
-            parts = type(matrix)((small, matrix.indices, matrix.indptr), shape=matrix.shape)
-            return parts, None, totals.max(initial=0)
+            return matrix, None, totals.max(initial=0)
         n_parts = (totals // _PART + 1).astype(np.int32)
         ends = np.append(0, np.cumsum(n_parts)).astype(np.int32)
         matrix = matrix.tocsc()
-        rows, cases = (
-            matrix.indices,
-            np.repeat(np.arange(matrix.shape[1], dtype=np.int32), np.diff(matrix.indptr)),
-        )
-        rows = ends[rows] + cases % n_parts[rows]
-        parts = sparse.csc_array(
-            (matrix.data.astype(np.uint16), rows, matrix.indptr), shape=(ends[-1], matrix.shape[1])
-        )
+        cases = np.repeat(np.arange(matrix.shape[1], dtype=np.int32), np.diff(matrix.indptr))
+        rows = ends[matrix.indices] + cases % n_parts[matrix.indices]
+        parts = sparse.csc_array((matrix.data, rows, matrix.indptr), (ends[-1], matrix.shape[1]))
         join = sparse.csr_array((np.ones(ends[-1]), np.arange(ends[-1]), ends))
-        return parts, join, np.bincount(rows, matrix.data).max()
+        return parts, join, (parts @ np.ones(matrix.shape[1])).max()
+
+
+def _compact(matrix: Any) -> Any:
+    """Hold small counts in 16 bits, in which they multiply four times as fast, and exactly."""
+    small = matrix.data.clip(0, _PART).astype(np.uint16)
+    if np.array_equal(small, matrix.data):
+        matrix.data = small
+    return matrix

@@ -20,7 +20,7 @@ from wardproof.schemas.evidence import Evidence, History, TestedImage
 from wardproof.schemas.results import Results
 from wardproof.schemas.runs import Run
 from wardproof.store.files import write_whole
-from wardproof.vendor_adapters.output.standard import stay_results, to_json, to_xml
+from wardproof.vendor_adapters.output.standard import stay_results, to_json_and_xml
 
 METRICS = "metrics.json"
 Files = Iterable[tuple[str, bytes]]
@@ -90,7 +90,7 @@ def result_files(cohort: Cohort, runs: Mapping[str, Run]) -> Iterator[tuple[str,
     for name, run in runs.items():
         manifest = run.record.vendor.manifest
         lowest, highest = manifest.scale or (None, None)
-        results = Results(
+        header = Results(
             format=1,
             task=manifest.task,
             vendor=name,
@@ -100,10 +100,10 @@ def result_files(cohort: Cohort, runs: Mapping[str, Run]) -> Iterator[tuple[str,
             scale_low=lowest,
             scale_high=highest,
             synthetic=cohort.synthetic,
-            stays=list(stay_results(cohort.stays.timeline, run)),
+            stays=[],
         )
-        yield f"results/{name}.json", to_json(results)
-        yield f"results/{name}.xml", to_xml(results)
+        as_json, as_xml = to_json_and_xml(header, stay_results(cohort.stays.timeline, run))
+        yield from ((f"results/{name}.json", as_json), (f"results/{name}.xml", as_xml))
 
 
 def _remove_earlier(out: Path) -> None:

@@ -1,6 +1,7 @@
 """The standard result as XML and JSON."""
 
-from collections.abc import Iterator, Sequence
+import io
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -24,38 +25,37 @@ def stay_results(timeline: Timeline, run: Run) -> Iterator[StayResult]:
     """Yield a run's answers under the cohort's ids, with points brought to the range 0 to 1."""
     lowest, highest = run.record.vendor.manifest.scale or (0, 1)
     scored = ~np.isnan(run.answers.risk)
-    columns = (timeline.hours, (run.answers.risk - lowest) / (highest - lowest), run.answers.alert)
-    hours, risk, alert = (column[scored].tolist() for column in columns)
+    risks = (run.answers.risk - lowest) / (highest - lowest)
+    hours, risk, alert = (x[scored] for x in (timeline.hours, risks, run.answers.alert))
     ends = np.cumsum(timeline.total(scored)).astype(int).tolist()
     stays = zip(timeline.stay_ids.tolist(), run.causes.tolist(), [0, *ends], ends, strict=False)
     for stay_id, cause, start, end in stays:
         yield StayResult(
             stay_id=stay_id,
             cause=cause or None,
-            hours=hours[start:end],
-            risk=risk[start:end],
-            alert=alert[start:end],
+            hours=hours[start:end].tolist(),
+            risk=risk[start:end].tolist(),
+            alert=alert[start:end].tolist(),
         )
 
 
-def to_json(results: Results) -> bytes:
-    return results.model_dump_json(exclude_none=True).encode() + b"\n"
-
-
-def to_xml(results: Results) -> bytes:
-    header = results.model_dump(exclude={"stays"}, exclude_none=True)
-    attributes = {name: x if isinstance(x, str) else _words([x]) for name, x in header.items()}
-    root = etree.Element(_tag("results"), attributes, nsmap={None: XML_NAMESPACE})
-    root.text = "\n"
-    for stay in results.stays:
-        element = etree.SubElement(root, _tag("stay"), stay_id=stay.stay_id)
-        element.tail = "\n"
-        if stay.cause:
-            element.set("cause", stay.cause.value)
-        for name in _LISTS:
-            if (values := getattr(stay, name)) is not None:
-                etree.SubElement(element, _tag(name)).text = _words(values)
-    return etree.tostring(root, xml_declaration=True, encoding="UTF-8") + b"\n"
+def to_json_and_xml(header: Results, stays: Iterable[StayResult]) -> tuple[bytes, bytes]:
+    """Write both forms, a stay to a line. `stays` stand in for the header's, and pass only once."""
+    fields = header.model_dump(exclude={"stays"}, exclude_none=True)
+    attributes = {name: x if isinstance(x, str) else _words([x]) for name, x in fields.items()}
+    lines, xml = [], io.BytesIO()
+    with etree.xmlfile(xml, encoding="UTF-8") as file:
+        file.write_declaration()
+        with file.element(f"{{{XML_NAMESPACE}}}results", attributes, nsmap={None: XML_NAMESPACE}):
+            for stay in stays:
+                own = {name: value for name, value in vars(stay).items() if value is not None}
+                lines.append(b"\n" + orjson.dumps(own))
+                element = etree.Element("stay", {x: own[x] for x in own if x not in _LISTS})
+                for name in (x for x in own if x in _LISTS):
+                    etree.SubElement(element, name).text = _words(own[name])
+                file.write("\n", element)
+    as_json = orjson.dumps(fields)[:-1] + b',"stays":[' + b",".join(lines) + b"]}\n"
+    return as_json, xml.getvalue() + b"\n"
 
 
 def xml_document(data: bytes) -> dict[str, Any]:
@@ -96,10 +96,6 @@ def standard_answers(document: Any) -> Iterator[StayAnswer]:
             numbers(risk or []),
             None if alert is None else numbers(alert, truth_values=True),
         )
-
-
-def _tag(name: str) -> str:
-    return f"{{{XML_NAMESPACE}}}{name}"
 
 
 def _words(values: Sequence[object]) -> str:

@@ -1,0 +1,59 @@
+"""From stored runs to a signed report, against seismometer's loading and drawing of one run.
+
+Ours is the whole `validate` command, which also writes the row-level XML and JSON.
+"""
+
+import os
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from common import WARDPROOF, cost_of, parser, reference_runs, report
+
+from wardproof.schemas.labels import Labels
+from wardproof.schemas.stays import Answers, Stays
+
+REPEATS = 2
+
+
+def write_for_the_peer(stays: Stays, labels: Labels, answers: Answers, folder: Path) -> None:
+    """An event 3.5 hours after onset, with a window of 10, marks the hours that we label 1."""
+    timeline = stays.timeline
+    start, stay = pd.Timestamp("2000-01-01"), timeline.stay_of_row
+    scores = {"Id": stay, "Time": start + pd.to_timedelta(timeline.hours, "h")}
+    scores |= {"Score": answers.risk, "Site": stays.attributes["site"][stay]}
+    pd.DataFrame(scores).to_parquet(folder / "scores.parquet")
+    times = start + pd.to_timedelta(labels.onset_hours[labels.septic] + 3.5, "h")
+    events = {"Id": np.flatnonzero(labels.septic), "Type": "Sepsis", "EventTime": times, "Value": 1}
+    pd.DataFrame(events).to_parquet(folder / "events.parquet")
+
+
+def main() -> None:
+    asked = parser(__doc__)
+    asked.add_argument("peer", type=Path, help="the python of a venv with seismometer 0.5.0")
+    options = asked.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        stays, labels, answers = reference_runs(options.data, options.workspace)
+        write_for_the_peer(stays, labels, answers["reference-weibull"], folder)
+        os.environ |= {"WARDPROOF_WORKSPACE": str(options.workspace), "WARDPROOF_KEYS": name}
+        validate = (WARDPROOF, "validate", "--cohort", "both", "--out", folder / "out")
+        every = [word for vendor in answers for word in ("--vendor", vendor)]
+        commands = (
+            (options.peer, Path(__file__).with_name("seismometer_peer.py").absolute(), folder),
+            (*validate, "--vendor", "reference-weibull"),
+            (*validate, *every),
+        )
+        rounds = [[cost_of(*command) for command in commands] for _ in range(REPEATS)]
+    theirs, one, three = (min(x, key=lambda c: c.cpu_seconds) for x in zip(*rounds, strict=True))
+    share, growth = one.cpu_seconds / theirs.cpu_seconds, three.cpu_seconds / one.cpu_seconds
+    measured = f"{one.cpu_seconds:.1f} CPU s against {theirs.cpu_seconds:.1f}, {share:.2f}"
+    report("one run to a report", measured, "1 at most", share <= 1)
+    report("its memory", f"{one.gigabytes:.2f} GB", "under 1.5 GB", one.gigabytes < 1.5)
+    measured = f"{growth:.2f} times one, in {three.gigabytes:.2f} GB"
+    report("three runs", measured, "3 times at most", growth <= 3)
+
+
+if __name__ == "__main__":
+    main()
