@@ -4,6 +4,7 @@ import io
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,22 @@ import yaml
 from pypdf import PdfReader
 
 from wardproof.cohort.icu.synthetic import synthetic_cohort
+from wardproof.metrics.assembly import assemble
 from wardproof.metrics.resampling import resample
 from wardproof.metrics.sepsis import SepsisStatistic
 from wardproof.metrics.truth import Truth
+from wardproof.pipeline.cohorts import Cohort
+from wardproof.pipeline.evaluating import evaluate
+from wardproof.schemas.base import digest
+from wardproof.schemas.evaluation import LabelSummary
+from wardproof.schemas.figures import Figures
 from wardproof.schemas.labels import Labels
-from wardproof.schemas.plan import UtilityParameters
-from wardproof.schemas.stays import Timeline
+from wardproof.schemas.limits import SandboxPolicy
+from wardproof.schemas.plan import Plan
+from wardproof.schemas.runs import Audit, Run, RunRecord
+from wardproof.schemas.stays import Answers, Timeline
 from wardproof.schemas.variables import LABEL, VARIABLES
+from wardproof.schemas.vendor import Manifest, Vendor
 from wardproof.tables.psv import write_table
 
 ROOT = Path(__file__).parent.parent
@@ -52,9 +62,45 @@ def labels_of(onsets, known=True):
 
 
 def figures_of(timeline, labels, answers, resamples=0, **utility):
-    statistic = SepsisStatistic(Truth(timeline, labels, UtilityParameters(**utility)), answers)
+    statistic = SepsisStatistic.of(Truth(timeline, labels, Plan(utility=utility)), answers)
     draws = resample({0: statistic}, timeline.patient_ids, resamples=resamples, seed=0)
-    return statistic.figures(draws[0])
+    return Figures(**assemble(draws[0], statistic.alerts.facts()))
+
+
+def run_of(name, answers, *, audit=None, **manifest):
+    """Return a finished run with these answers. `audit` is the verdict of a file contract's."""
+    contract = "batch" if audit else "hourly"
+    manifest = Manifest(name=name, version="1", image=name, contract=contract, **manifest)
+    counts = dict.fromkeys(("stays", "cut_copies_changed", "repeats_changed", "p_value"), 0)
+    record = RunRecord(
+        vendor=Vendor(manifest=manifest, image_id=f"sha256:{digest(name)}"),
+        sandbox=SandboxPolicy(),
+        look_ahead=audit or "impossible",
+        audit=audit and Audit(verdict=audit, reason="", **counts),
+        faults=(),
+        own_alerts=False,
+    )
+    return Run(record, answers, np.zeros(0, str), digest(answers.risk))
+
+
+def skilled(stays, labels, skill, seed=0):
+    """Return the answers of a model whose logit is `skill` higher in the 12 hours before onset."""
+    timeline, rng = stays.timeline, np.random.default_rng(seed)
+    near = timeline.hours > labels.onset_hours[timeline.stay_of_row] - 12
+    noise = rng.normal(size=len(timeline))[timeline.stay_of_row] + rng.normal(size=len(near))
+    risk = 1 / (1 + np.exp(4 - skill * near - 0.7 * noise))
+    return Answers(risk, risk >= 0.06)
+
+
+def evaluation_of(stays, labels, runs, **plan):
+    cohort = Cohort("ward", digest("ward"), True, stays)
+    summary = LabelSummary(name="source", hash=digest("labels"), description="synthetic")
+    by_name = {run.record.vendor.manifest.name: run for run in runs}
+    return evaluate(cohort, labels, summary, by_name, Plan(**{"resamples": 200} | plan))
+
+
+def with_attribute(stays, **attributes):
+    return replace(stays, attributes={**stays.attributes, **attributes})
 
 
 def write_cohort(folder, n_stays=40, seed=3):
@@ -87,3 +133,14 @@ def write_manifest(folder, manifest):
 def pdf_pages(pdf):
     reader = PdfReader(io.BytesIO(pdf) if isinstance(pdf, bytes) else pdf)
     return [" ".join(page.extract_text().split()) for page in reader.pages]
+
+
+def awkward(seed, n=40):
+    """Stays with late starts, tied risks, gaps, shared patients and onsets outside the record."""
+    rng = np.random.default_rng(seed)
+    patients = [f"p{x}" for x in rng.integers(0, n * 3 // 4, n)]
+    timeline = timeline_of(rng.integers(1, 30, n), rng.integers(1, 5, n), patients)
+    onsets = np.where(rng.random(n) < 0.4, rng.integers(-3, 35, n), np.nan)
+    risk = rng.integers(0, 11, timeline.n_rows) / 10
+    risk[rng.random(len(risk)) < 0.1] = np.nan
+    return timeline, labels_of(onsets, rng.random(n) < 0.9), Answers(risk, risk >= 0.8)

@@ -2,6 +2,7 @@ import io
 import shutil
 import tarfile
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -26,7 +27,7 @@ def test_a_folder_and_its_archives_read_the_same(tmp_path, packing):
     (source / "._litter.psv").write_bytes(b"\0")
     (source / "notes.txt").write_text("not a stay")
     if packing:
-        source = type(source)(shutil.make_archive(tmp_path / "packed", packing, tmp_path, "ward"))
+        source = Path(shutil.make_archive(tmp_path / "packed", packing, tmp_path, "ward"))
     stays, labels = read_cohort([source])
     np.testing.assert_equal(dict(stays.values), dict(written.values))
     np.testing.assert_equal(vars(labels), vars(written_labels))
@@ -75,7 +76,7 @@ def test_bad_stays_are_refused_with_their_place(tmp_path, name, hours, labels, m
 @pytest.mark.parametrize("packing", ["zip", "tar", "gztar", "xztar"])
 def test_an_archive_cut_short_never_gives_part_of_a_cohort(tmp_path, packing):
     write_cohort(tmp_path / "ward")
-    path = type(tmp_path)(shutil.make_archive(tmp_path / "packed", packing, tmp_path, "ward"))
+    path = Path(shutil.make_archive(tmp_path / "packed", packing, tmp_path, "ward"))
     whole = path.read_bytes()
     cuts = [len(whole) // 2]
     if packing == "tar":
@@ -122,3 +123,10 @@ def test_synthetic_stays_are_seeded_marked_and_plausible():
         ("pH", 7, 7.7),
     ]:
         assert low <= np.nanmin(stays.values[name]) < np.nanmax(stays.values[name]) <= high
+
+
+def test_an_archive_inside_an_archive_is_refused_not_dropped(tmp_path):
+    write_cohort(tmp_path / "ward", 2)
+    (tmp_path / "ward/inner.zip").touch()
+    with pytest.raises(InputError, match=r"inner\.zip is an archive inside an archive"):
+        read_cohort([Path(shutil.make_archive(tmp_path / "outer", "tar", tmp_path, "ward"))])

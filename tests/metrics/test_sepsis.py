@@ -2,39 +2,32 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binomtest
 from sklearn import metrics as sk
 
-from tests.support import figures_of, labels_of, timeline_of
+from tests.support import awkward, figures_of, labels_of, timeline_of
 from wardproof.metrics.comparison import simultaneous
-from wardproof.metrics.curves import threshold_curve
+from wardproof.metrics.curves import Sweep
+from wardproof.metrics.levels import Levels
 from wardproof.metrics.official import official_scores
+from wardproof.metrics.ranking import Ranking
 from wardproof.metrics.resampling import Draws, patient_counts, resample
 from wardproof.metrics.sepsis import SepsisStatistic
+from wardproof.metrics.tally import Tally, Weights
 from wardproof.metrics.truth import Truth
 from wardproof.metrics.utility import hourly_utility
-from wardproof.schemas.plan import UtilityParameters
+from wardproof.schemas.plan import Plan, UtilityParameters
 from wardproof.schemas.stays import Answers
 
 DEFAULT = UtilityParameters()
 seeds = st.integers(0, 10_000)
 
 
-def awkward(seed, n=40):
-    """Stays with late starts, tied risks, gaps, shared patients and onsets outside the record."""
-    rng = np.random.default_rng(seed)
-    patients = [f"p{x}" for x in rng.integers(0, n * 3 // 4, n)]
-    timeline = timeline_of(rng.integers(1, 30, n), rng.integers(1, 5, n), patients)
-    onsets = np.where(rng.random(n) < 0.4, rng.integers(-3, 35, n), np.nan)
-    risk = rng.integers(0, 11, timeline.n_rows) / 10
-    risk[rng.random(len(risk)) < 0.1] = np.nan
-    return timeline, labels_of(onsets, rng.random(n) < 0.9), Answers(risk, risk >= 0.8)
-
-
 @given(seeds)
 def test_weighted_hourly_figures_equal_sklearns(seed):
     timeline, labels, answers = awkward(seed)
     weights = np.random.default_rng(seed).gamma(1, 1, (len(timeline), 1))
-    got = SepsisStatistic(Truth(timeline, labels, DEFAULT), answers)(weights)
+    got = SepsisStatistic.of(Truth(timeline, labels, Plan()), answers)(Weights(weights))
     onset = labels.onset_hours[timeline.stay_of_row]
     kept = ~(timeline.hours > onset + 3)
     truth, weight = (timeline.hours >= onset - 6)[kept], weights[timeline.stay_of_row, 0][kept]
@@ -55,7 +48,7 @@ def test_weighted_hourly_figures_equal_sklearns(seed):
 def test_stay_figures_equal_a_count_by_hand(seed):
     timeline, labels, answers = awkward(seed)
     weights = np.random.default_rng(seed).integers(1, 4, (len(timeline), 1)).astype(float)
-    got = SepsisStatistic(Truth(timeline, labels, DEFAULT), answers)(weights)
+    got = SepsisStatistic.of(Truth(timeline, labels, Plan()), answers)(Weights(weights))
     septic, others = [], []
     for stay, onset in enumerate(labels.onset_hours):
         rows = timeline.slice(stay)
@@ -119,7 +112,7 @@ def test_silence_scores_nothing_and_perfect_timing_scores_one(seed):
 
 def test_intervals_equal_a_reflected_sklearn_loop_over_patients():
     timeline, labels, answers = awkward(1, n=120)
-    truth = Truth(timeline, labels, DEFAULT)
+    truth = Truth(timeline, labels, Plan())
     risk = np.nan_to_num(answers.risk, nan=-1)
     areas = []
     for counts in np.hstack(list(patient_counts(timeline.patient_ids, resamples=70, seed=0))).T:
@@ -145,7 +138,9 @@ def test_the_order_of_stays_changes_no_interval():
 
 def test_sampling_weights_count_in_the_value_and_in_every_resample():
     ids, weights = np.array(["a", "b", "c"]), np.array([1.0, 10, 100])
-    total = resample({0: lambda w: {"n": w.sum(axis=0)}}, ids, weights, resamples=5, seed=0)[0]["n"]
+    total = resample({0: lambda w: {"n": w.values.sum(axis=0)}}, ids, weights, resamples=5, seed=0)[
+        0
+    ]["n"]
     assert total.value == 111
     assert (
         total.resampled.tolist()
@@ -158,10 +153,10 @@ def test_what_cannot_be_worked_out_is_null():
     figures = figures_of(timeline_of([5, 5]), labels_of([np.nan, np.nan]), answers, 20)
     hourly = figures.hourly
     for estimate in (figures.utility, hourly.auroc, hourly.auprc, hourly.recall, hourly.precision):
-        assert dict(estimate) == {"value": None, "low": None, "high": None}
+        assert estimate.model_dump() == {"value": None, "low": None, "high": None}
     assert hourly.accuracy.value == 1
     alone = figures_of(timeline_of([10]), labels_of([12]), answers, 20).hourly.auroc
-    assert dict(alone) == {"value": 0.5, "low": None, "high": None}
+    assert alone.model_dump() == {"value": 0.5, "low": None, "high": None}
 
 
 def test_an_interval_is_clipped_to_its_range():
@@ -183,12 +178,12 @@ def test_each_point_of_a_curve_is_that_thresholds_figure(levels):
     risk = (
         answers.risk * 0 + np.random.default_rng(0).integers(levels, size=timeline.n_rows) / levels
     )
-    curve = threshold_curve(Truth(timeline, labels, DEFAULT), Answers(risk, answers.alert))
-    for n in range(0, len(curve.threshold), 3):
-        at = figures_of(timeline, labels, Answers(risk, risk >= curve.threshold[n]))
-        assert curve.utility[n] == pytest.approx(at.utility.value)
+    for point in Sweep(Truth(timeline, labels, Plan()), Levels(risk)).curve()[::3]:
+        at = figures_of(timeline, labels, Answers(risk, risk >= point.threshold))
+        assert point.utility == pytest.approx(at.utility.value)
+        assert sorted(point.cell_patients) == sorted(at.cell_patients[:4])
         for name in ("recall", "precision", "false_positive_rate", "alert_rate"):
-            assert getattr(curve, name)[n] == pytest.approx(getattr(at.hourly, name).value)
+            assert getattr(point, name) == pytest.approx(getattr(at.hourly, name).value)
 
 
 @pytest.mark.parametrize(
@@ -203,3 +198,34 @@ def test_the_official_scorers_quirks_are_kept(risk, areas):
     labels = np.array([0, 0, 1, 1], bool)
     scores = official_scores(timeline_of([4]), labels, Answers(np.array(risk, float), labels))
     assert f"{scores['AUROC']} {scores['AUPRC']}" == areas
+
+
+def test_a_share_of_exactly_one_gets_the_exact_binomial_interval():
+    timeline, labels = timeline_of([10] * 60), labels_of([9] * 38 + [np.nan] * 22)
+    always = Answers(np.ones(600), np.ones(600, bool))
+    got, want = (
+        figures_of(timeline, labels, always, 50).stay.recall,
+        binomtest(38, 38).proportion_ci(),
+    )
+    assert (got.low, got.high) == pytest.approx(want)
+
+
+@pytest.mark.parametrize(
+    ("most_counted", "heaviest"), [(2, 3), (1500, 12), (1500, 60), (70_000, 2)]
+)
+def test_sums_in_16_bits_never_overflow(most_counted, heaviest):
+    rng = np.random.default_rng(0)
+    totals = rng.integers(most_counted, size=(3, 500)).astype(float)
+    weights = rng.integers(heaviest // 2, heaviest + 1, size=(500, 4))
+    got = Tally.of_cases(list(totals))(Weights(weights.astype(float), weights.astype(np.uint16)))
+    assert got.tolist() == (totals @ weights).tolist()
+
+
+def test_resampled_areas_over_thousands_of_levels_equal_sklearns():
+    rng = np.random.default_rng(0)
+    positive, cases = rng.random(9000) < 0.3, np.repeat(np.arange(300), 30)
+    scores, counts = rng.normal(positive).round(4), rng.poisson(1, (300, 2)).astype(np.uint16)
+    got = Ranking.of(scores, positive, cases, 300).areas(Weights(counts.astype(float), counts))
+    for area, oracle in zip(got, (sk.roc_auc_score, sk.average_precision_score), strict=True):
+        want = [oracle(positive, scores, sample_weight=weights[cases]) for weights in counts.T]
+        assert area == pytest.approx(want, abs=1e-12)

@@ -35,6 +35,8 @@ def test_a_name_keeps_its_stays(session, tmp_path):
         cohorts.import_cohort(session, [tmp_path / "ward"], "ward")
     by_path = cohorts.find_cohort(session, str(tmp_path / "ward"))
     assert by_path.name.startswith("ward-")
+    (tmp_path / "ward/synthetic-000001.psv").unlink()
+    assert cohorts.find_cohort(session, str(tmp_path / "ward")).details["cases"] == 39
     assert by_path.hash != first.hash == cohorts.find_cohort(session, "ward").hash
 
 
@@ -44,3 +46,23 @@ def test_a_bad_file_leaves_no_half_cohort(tmp_path):
     done = wardproof("cohort", "import", tmp_path / "ward", "--name", "c", status=2)
     assert "z.psv: the header has no column O2Sat" in done.stderr
     assert not (tmp_path / "workspace").exists()
+
+
+def test_further_subgroups_come_from_a_table_as_people_save_it(session, tmp_path):
+    write_cohort(tmp_path / "ward", 4)
+    rows = "Stay_ID;Ethnic group\r\n#3;Māori\r\n#1; MĀORI \r\n#2;NA".replace("#", "synthetic-00000")
+    (table := tmp_path / "more.csv").write_text(f"\ufeffExport\r\n{rows}")
+    record = cohorts.import_cohort(session, [tmp_path / "ward"], "c", attributes=table)
+    got = cohorts.load_cohort(session, record).stays.attributes["ethnic_group"]
+    assert got.tolist() == ["Māori", "unknown", "Māori", "unknown"]
+    table.write_text("stay_id,race\nSmith,x")
+    with pytest.raises(InputError, match="line 2: this stay_id is repeated, or is no file's name"):
+        cohorts.import_cohort(session, [tmp_path / "ward"], "d", attributes=table)
+
+
+def test_a_column_that_could_identify_patients_is_no_subgroup(session, tmp_path):
+    stays, _ = write_cohort(tmp_path / "ward", 60)
+    rows = "".join(f"{x},{n}\n" for n, x in enumerate(stays.timeline.stay_ids))
+    (table := tmp_path / "more.csv").write_text(f"stay_id,mrn\n{rows}")
+    with pytest.raises(InputError, match="column mrn: over 50 values"):
+        cohorts.import_cohort(session, [tmp_path / "ward"], "c", attributes=table)

@@ -83,7 +83,7 @@ def test_a_cheat_is_caught_a_failure_is_named_and_the_others_finish(rogue_image,
         *arguments(tmp_path, *(write_manifest(tmp_path, x) for x in manifests)), status=1
     )
     got = metrics(tmp_path / "out")
-    crashed, cheat, honest = got["vendors"].values()
+    crashed, cheat, honest = (got["vendors"][x["name"]] for x in manifests)
     assert (cheat["look_ahead"], cheat["valid"], cheat["rank"]) == ("detected", False, None)
     assert (honest["look_ahead"], honest["status"], honest["rank"]) == (
         "not_detected",
@@ -91,7 +91,8 @@ def test_a_cheat_is_caught_a_failure_is_named_and_the_others_finish(rogue_image,
         1,
     )
     assert (crashed["status"], crashed["unscored_stays"], crashed["rank"]) == ("failed", 150, None)
-    assert crashed["faults"][0] == {"cause": "crashed", "message": "It crashed", "stays": 10}
+    assert crashed["faults"][0] == {"cause": "crashed", "message": "It crashed", "stays": 76}
+    assert [x["acceptance"]["verdict"] for x in (crashed, cheat)] == ["fail", "fail"]
     assert {x["a"] for x in got["comparisons"]} == {"honest"}
     results = api.read_results(tmp_path / "out/results/honest.json")["stays"]
     want = map(risk, stays.timeline.hours.tolist(), stays.values["Age"].tolist())
@@ -147,7 +148,9 @@ def test_a_stopped_validation_resumes_and_leaves_nothing(engine, rogue_image, tm
         while len(engine.api.containers(filters=mine)) < 2:
             assert child.poll() is None
             time.sleep(0.05)
-        child.send_signal(how)
+        for _ in range(3):  # as an impatient user would
+            child.send_signal(how)
+            time.sleep(0.05)
         assert "Traceback" not in child.stderr.read()
 
     def left():

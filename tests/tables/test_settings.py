@@ -36,7 +36,7 @@ def test_values_are_read_as_they_were_typed(read, encoding):
     ("extra", "message"),
     [
         ("treshold: 0.4", "line 5: treshold is not a setting. Did you mean threshold"),
-        ("threshold: 45", "line 5: threshold: .*less than or equal to 1"),
+        ("threshold: 45", "line 5: threshold: give one from 0 to 1"),
         ("name: other", "line 5: name is given twice"),
         ("archive: a.tar", "exactly one of image and archive"),
         ("command: python3 model.py", "line 5: command: write a list"),
@@ -82,3 +82,31 @@ def test_each_relaxation_is_put_into_words():
         "memory raised from 12g to 32g",
         "timeout raised from 24h to 48h",
     ]
+
+
+@pytest.mark.parametrize(
+    ("criterion", "message"),
+    [
+        ("{metric: auroc, at_least: 0.7}", "no such metric. Try hourly.auroc or stay.auroc"),
+        ("{metric: utility}", "give at_least, or at_most"),
+        ("{metric: stay.recall, at_least: 80}", "write a share as 0.8 or 80%"),
+        ("{metric: calibration.slope, at_least: 0.8, in_each: site}", "remove in_each"),
+        ("{metric: utility, at_lest: 0}", "Did you mean at_least"),
+    ],
+)
+def test_a_criterion_that_cannot_be_judged_is_refused(read, criterion, message):
+    with pytest.raises(InputError, match=f"line 2: .*{message}"):
+        read(f"criteria:\n  - {criterion}", Plan)
+
+
+def test_a_plan_takes_percentages_and_hours(read):
+    plan = read(
+        "silencing: 6 h\nmax_unscored: 0.7%\ncriteria: [{metric: utility, at_least: 7%}]", Plan
+    )
+    assert (plan.silencing, plan.max_unscored, plan.criteria[0].at_least) == (6, 0.007, 0.07)
+
+
+def test_a_scale_of_points_needs_its_own_threshold(read):
+    assert read(MANIFEST + "scale: [0, 100]\nthreshold: 45").threshold == 45
+    with pytest.raises(InputError, match="no default threshold"):
+        read(MANIFEST + "scale: [0, 100]")

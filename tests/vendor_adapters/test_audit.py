@@ -14,8 +14,8 @@ TIMELINE = synthetic_cohort(1500, seed=4)[0].timeline
 SIGNALS = [np.random.default_rng(n).random(length) for n, length in enumerate(TIMELINE.lengths)]
 
 
-def audit(model, seed=0, timeline=TIMELINE):
-    """`model` maps a stay's signal, and a source of noise, to its risks."""
+def audit(model, seed=0, timeline=TIMELINE, alerts=False):
+    """`model` maps a stay's signal, and a source of noise, to its risks, or else its alerts."""
     rng = np.random.default_rng(seed)
     copies = choose_copies(timeline, rng)
     pairs = list(zip(copies.stays, copies.cut_lengths, strict=True))
@@ -27,6 +27,9 @@ def audit(model, seed=0, timeline=TIMELINE):
     )
     risks = (np.concatenate([[], *output]) for output in outputs)
     answers = [Answers(risk, risk >= 0.9) for risk in risks]
+    if alerts:
+        answers = [Answers(x.risk * 0, x.alert) for x in answers]
+        scored = [x * 0 for x in scored]
     return judge(copies.cut_lengths, *answers, np.concatenate(scored), rng)
 
 
@@ -49,6 +52,14 @@ CHEATS = {
 @pytest.mark.parametrize("model", CHEATS.values(), ids=CHEATS)
 def test_a_model_that_looks_ahead_is_caught(model):
     assert audit(model).verdict == "detected"
+
+
+def test_a_leak_through_noisy_alerts_alone_is_caught():
+    def model(x, rng):
+        return (x > 0.5) & ((left(x) <= 12) | (rng.random(len(x)) < 0.5))
+
+    assert audit(model, alerts=True).verdict == "detected"
+    assert audit(lambda x, rng: 2 * rng.random(len(x)), alerts=True).verdict == "inconclusive"
 
 
 HONEST = {

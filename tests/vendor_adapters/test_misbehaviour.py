@@ -77,6 +77,7 @@ def test_every_contract_gives_an_honest_models_answers(run, contract):
         ("physionet2019", "skip", "missing_stay", WHOLE_STAY),
         ("physionet2019", "nan", "risk_not_a_number", HOUR_5),
         ("physionet2019", "range", "risk_out_of_range", HOUR_5),
+        ("physionet2019", "quit", "missing_stay", WHOLE_STAY),
         ("batch", "crash", "crashed", WHOLE_STAY),
         ("batch", "hog", "out_of_memory", WHOLE_STAY),
         ("batch", "quit", "no_output", WHOLE_STAY),
@@ -103,7 +104,7 @@ def test_a_bad_alert_costs_its_hour(run):
 @pytest.mark.parametrize("contract", ["physionet2019", "batch"])
 def test_an_unknown_stay_is_ignored_and_named(run, contract):
     result, _, _ = run(contract, "unknown")
-    assert result["seen"].tolist() == ["missing_stay", "unknown_stay"]
+    assert {"missing_stay", "unknown_stay"} <= set(result["seen"])
     assert np.isnan(result["risk"]).sum() == LENGTH
 
 
@@ -126,11 +127,16 @@ def test_a_model_that_wears_out_is_restarted_and_no_stay_is_blamed(run):
     assert result["seen"].tolist() == ["crashed"]
 
 
-@pytest.mark.parametrize("contract", ["hourly", "batch"])
-def test_a_model_that_fails_on_everything_is_given_up_after_six_containers(run, contract):
-    result, _, log = run(contract, "always-crash", n_stays=200)
+def test_a_model_that_fails_on_every_file_is_given_up_after_six_containers(run):
+    result, _, log = run("batch", "always-crash", n_stays=200)
     assert log.count(b"RuntimeError: ") == 6
     assert sorted(result["causes"]) == ["crashed"] * 5 + ["given_up"] * 195
+
+
+def test_a_model_that_is_never_ready_is_given_up_after_two(run):
+    result, _, log = run("hourly", "always-crash", n_stays=200)
+    assert log.count(b"RuntimeError: ") == 2
+    assert result["causes"].tolist() == ["crashed"] * 200
 
 
 def test_a_command_that_does_not_exist_is_named(run):

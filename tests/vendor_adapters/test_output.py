@@ -14,7 +14,7 @@ from wardproof.schemas.results import Results, StayResult
 from wardproof.schemas.vendor import Manifest
 from wardproof.vendor_adapters.ledger import Ledger, StayAnswer, numbers
 from wardproof.vendor_adapters.output.reading import read_output
-from wardproof.vendor_adapters.output.standard import to_json, to_xml, xml_document
+from wardproof.vendor_adapters.output.standard import to_json_and_xml, xml_document
 from wardproof.vendor_adapters.sandbox.process import FileOutput
 
 PUBLISHED = ROOT / "wardproof/schemas/published"
@@ -38,10 +38,11 @@ def results(draw):
 
 @given(results())
 def test_both_forms_round_trip_and_keep_to_the_published_schemas(original):
-    assert Results.model_validate(xml_document(to_xml(original))) == original
-    assert Results.model_validate_json(to_json(original)) == original
-    XSD.assertValid(etree.fromstring(to_xml(original)))
-    jsonschema.Draft202012Validator(JSON_SCHEMA).validate(json.loads(to_json(original)))
+    as_json, as_xml = to_json_and_xml(original, original.stays)
+    assert Results.model_validate(xml_document(as_xml)) == original
+    assert Results.model_validate_json(as_json) == original
+    XSD.assertValid(etree.fromstring(as_xml))
+    jsonschema.Draft202012Validator(JSON_SCHEMA).validate(json.loads(as_json))
 
 
 def test_the_published_json_schema_is_the_models():
@@ -50,7 +51,7 @@ def test_the_published_json_schema_is_the_models():
 
 def test_a_risk_out_of_range_fails_both_schemas_and_the_reader(tmp_path):
     good = Results(format=1, task="sepsis", stays=[StayResult(stay_id="a", risk=[0.25])])
-    bad_xml, bad_json = (write(good).replace(b"0.25", b"1.25") for write in (to_xml, to_json))
+    bad_json, bad_xml = (x.replace(b"0.25", b"1.25") for x in to_json_and_xml(good, good.stays))
     assert not XSD.validate(etree.fromstring(bad_xml))
     assert not jsonschema.Draft202012Validator(JSON_SCHEMA).is_valid(json.loads(bad_json))
     (tmp_path / "a.xml").write_bytes(bad_xml)
@@ -141,4 +142,18 @@ def test_rows_counted_as_hours_are_not_scored_against_the_wrong_hours():
 def test_only_numbers_are_numbers():
     np.testing.assert_equal(
         numbers([1, 0.5, True, "1", None, [1], 10**400]), [1, 0.5, *[np.nan] * 4, np.inf]
+    )
+
+
+@pytest.mark.parametrize("files", ["/output/", "**/*.csv", "./A.CSV", "/output/a.csv", "a.*"])
+def test_a_glob_finds_its_file_however_it_is_spelt(files):
+    assert len(read("a.csv", "id,t,p\na,1,0.2\n", format="csv", files=files, **OWN).answers) == 1
+
+
+def test_points_are_judged_on_their_own_scale():
+    ledger = Ledger(timeline_of([3]), threshold=40, scale=(0, 100))
+    ledger.record(np.arange(3), np.array([39.0, 40, 101]), None)
+    assert (ledger.alert.tolist(), ledger.causes) == (
+        [False, True, False],
+        {0: "risk_out_of_range"},
     )

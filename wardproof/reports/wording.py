@@ -8,6 +8,7 @@ from wardproof.schemas.runs import LookAhead
 
 UNDEFINED = "undefined"
 WITHHELD = "withheld"
+_MAX_NAME = 60
 Style = Callable[[float | None], str]
 
 LOOK_AHEAD: dict[LookAhead, str] = {
@@ -100,9 +101,14 @@ def withheld(model: ModelEvaluation) -> str:
     return "Failed: it scored no hour" if model.status == "failed" else ""
 
 
+def short_name(key: str, model: ModelEvaluation) -> str:
+    """A display name too long for a sentence or a cell is given once, with the vendor's details."""
+    return model.display_name if len(model.display_name) <= _MAX_NAME else key
+
+
 def names(evaluation: Evaluation) -> dict[str, str]:
     """Return what to call each model. A display name that two share gets the short name too."""
-    given = {key: model.display_name for key, model in models(evaluation).items()}
+    given = {key: short_name(key, model) for key, model in models(evaluation).items()}
     shared = [name for name in given.values() if list(given.values()).count(name) > 1]
     return {key: f"{x} ({key})" if x in shared else x for key, x in given.items()} | {
         ENSEMBLE: "The ensemble"

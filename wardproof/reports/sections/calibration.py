@@ -16,7 +16,7 @@ def blocks(evaluation: Evaluation) -> Iterator[Block]:
         "A risk is read as the chance that its hour is labelled 1: that onset is at most six hours "
         "away. A model built for another horizon will look miscalibrated here. A perfect slope is "
         "1, and below 1 the risks are too extreme. A perfect intercept is 0, and below 0 they are "
-        "too high. A lower Brier score is better. None of this applies to a scale of points."
+        "too high. A lower Brier score is better. No part of this applies to a scale of points."
     )
     if prevalence := can_draw(evaluation):
         svg = curves.calibration_and_decisions(canvas.series(evaluation), prevalence)

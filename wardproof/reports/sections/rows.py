@@ -12,8 +12,8 @@ from wardproof.schemas.figures import estimate_at
 
 def name_cell(key: str, model: ModelEvaluation) -> Cell:
     """The short name stands beneath, since display names need not differ."""
-    beneath = key if model.provenance else "baseline"
-    return blocks.two_lines(model.display_name, "" if beneath == model.display_name else beneath)
+    name, beneath = wording.short_name(key, model), key if model.provenance else "baseline"
+    return blocks.two_lines(name, "" if beneath == name else beneath)
 
 
 def verdict_cell(model: ModelEvaluation) -> Cell:

@@ -26,6 +26,8 @@ def blocks(evaluation: Evaluation) -> Iterator[Block]:
 
 def _facts(key: str, model: ModelEvaluation, run: Provenance) -> Iterator[tuple[str, Cell]]:
     yield "Name and version", f"{key} {run.version}"
+    if wording.short_name(key, model) != model.display_name:
+        yield "Full name", model.display_name
     if model.description:
         yield "In its own words", model.description
     yield "Image ID", b.code(run.image_id) if run.image_id else "None: it ran as a local process."

@@ -1,0 +1,130 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support import evaluation_of, run_of, skilled, with_attribute
+from wardproof import InputError
+from wardproof.cohort.icu.synthetic import synthetic_cohort
+from wardproof.reports.sharing import shared_copy, to_withhold
+from wardproof.schemas.figures import Figures, estimate_at, metric_names
+from wardproof.schemas.stays import Answers, Timeline
+
+STAYS, LABELS = synthetic_cohort(4000, seed=6)
+FAIR = skilled(STAYS, LABELS, 0.7)
+
+
+def nodes(item):
+    if isinstance(item, dict | list):
+        yield item
+        for inner in item.values() if isinstance(item, dict) else item:
+            yield from nodes(inner)
+
+
+@pytest.fixture(scope="module")
+def full():
+    ward = np.repeat(["tiny", "middling", "large", "largest"], [7, 693, 1500, 1800])
+    gaps = STAYS.timeline.stay_of_row < 3
+    late = LABELS.septic[STAYS.timeline.stay_of_row] & (STAYS.timeline.stay_of_row > 100)
+    runs = [
+        run_of("fair", FAIR),
+        run_of("gappy", Answers(np.where(gaps, np.nan, FAIR.risk), FAIR.alert & ~gaps)),
+        run_of(
+            "sharp", Answers(FAIR.risk, (FAIR.risk > 0.2) | late)
+        ),  # misses only a few septic stays
+    ]
+    criteria = [{"metric": "hourly.accuracy", "at_least": 0.5, "in_each": "ward"}]
+    return evaluation_of(with_attribute(STAYS, ward=ward), LABELS, runs, criteria=criteria)
+
+
+@given(st.lists(st.tuples(*[st.integers(0, 30)] * 2), min_size=1, max_size=6))
+def test_no_small_cell_is_shown_or_follows_from_the_total(groups):
+    hidden = to_withhold(dict(enumerate(groups)))
+    shown = [cells for n, cells in enumerate(groups) if n not in hidden]
+    assert not any(1 <= x <= 10 for cells in shown for x in cells)
+    assert bool(hidden) == any(1 <= x <= 10 for cells in groups for x in cells)
+    if hidden and shown:
+        assert len(hidden) > 1
+        assert not any(1 <= x <= 10 for x in np.sum(groups, axis=0) - np.sum(shown, axis=0))
+
+
+def test_a_small_group_and_its_complement_are_withheld(full):
+    copy = shared_copy(full)
+    wards = copy.vendors["fair"].groups["ward"]
+    for name, withheld in {
+        "tiny": True,
+        "middling": True,
+        "large": False,
+        "largest": False,
+    }.items():
+        assert {estimate_at(wards[name], x).withheld for x in metric_names(Figures)} == {withheld}
+        assert copy.cohort.groups["ward"][name].stays is None
+    outcomes = {x.group: x.outcome for x in copy.vendors["fair"].acceptance.criteria}
+    assert outcomes == {
+        "tiny": "withheld",
+        "middling": "withheld",
+        "large": "met",
+        "largest": "met",
+    }
+    assert copy.cohort.groups["sex"]["male"].stays == full.cohort.groups["sex"]["male"].stays
+    assert wards["large"].utility.value == pytest.approx(
+        full.vendors["fair"].groups["ward"]["large"].utility.value, abs=5e-4
+    )
+
+
+def test_figures_that_rest_on_a_few_patients_go_with_all_that_follows_from_them(full):
+    assert 1 <= full.vendors["sharp"].stay.confusion.false_negatives <= 10
+    copy = shared_copy(full)
+    sharp = copy.vendors["sharp"]
+    assert sharp.stay.confusion is sharp.hourly.confusion is None
+    assert sharp.stay.recall.withheld
+    assert sharp.hourly.auroc.value is not None
+    withheld = {(x.a, x.b, x.metric): x.difference.withheld for x in copy.comparisons}
+    assert withheld["fair", "sharp", "utility"]
+    assert not withheld["fair", "sharp", "hourly.auroc"]
+    assert not withheld["fair", "gappy", "utility"]
+    assert (full.vendors["gappy"].unscored_stays, copy.vendors["gappy"].unscored_stays) == (3, None)
+
+
+def test_no_count_of_1_to_10_and_no_exact_ratio_is_left(full):
+    copy = shared_copy(full).model_dump(mode="json", exclude={"plan"})
+    not_patients = {"format", "sites", "rank", "hours_before"}
+    for node in (x for x in nodes(copy) if isinstance(x, dict)):
+        assert "cell_patients" not in node
+        for name, value in node.items():
+            assert type(value) is not int or name in not_patients or not 1 <= value <= 10, name
+            assert type(value) is not float or name == "threshold" or value == round(value, 4), name
+
+
+def test_groups_are_counted_in_patients_not_stays():
+    own = STAYS.timeline
+    patients = np.where(np.arange(4000) < 400, (np.arange(4000) % 5).astype(str), own.patient_ids)
+    stays = with_attribute(STAYS, ward=np.repeat(["five", "a", "b"], [400, 1600, 2000]))
+    stays = type(stays)(
+        Timeline(own.stay_ids, patients, own.first_hours, own.lengths),
+        stays.values,
+        stays.attributes,
+    )
+    copy = shared_copy(
+        evaluation_of(stays, LABELS, [run_of("v", FAIR)], subgroups=["ward"], resamples=0)
+    )
+    assert {x for x, own in copy.vendors["v"].groups["ward"].items() if own.utility.withheld} == {
+        "five",
+        "a",
+    }
+
+
+def test_a_vendors_copy_names_no_other_vendor(full):
+    copy = shared_copy(full, "fair")
+    text = json.dumps(copy.model_dump(mode="json"))
+    assert not any(word in text for word in ("gappy", "sharp", "ensemble:"))
+    assert (copy.vendors["fair"].rank, copy.ensemble, copy.rank_agreement) == (None, None, [])
+    assert {x.b for x in copy.comparisons} == {"baseline:sirs", "baseline:los_steps"}
+
+
+def test_a_cohort_with_a_few_septic_patients_cannot_be_shared():
+    stays, labels = synthetic_cohort(60, seed=1)
+    with pytest.raises(InputError, match="none of its figures can be shared"):
+        shared_copy(evaluation_of(stays, labels, []))
