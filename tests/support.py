@@ -93,7 +93,7 @@ def skilled(stays, labels, skill, seed=0):
 
 
 def evaluation_of(stays, labels, runs, **plan):
-    cohort = Cohort("ward", digest("ward"), True, stays)
+    cohort = Cohort("ward", digest("ward"), digest("stays"), True, stays)
     summary = LabelSummary(name="source", hash=digest("labels"), description="synthetic")
     by_name = {run.record.vendor.manifest.name: run for run in runs}
     return evaluate(cohort, labels, summary, by_name, Plan(**{"resamples": 200} | plan))

@@ -204,3 +204,10 @@ def test_sample_size_scales_a_pilot(out):
     for pilot in (["--report", out], ["--cohort", "ward"]):
         lines = wardproof("plan", "size", "--width", half, *pilot).stdout.splitlines()
         assert "1,600" in next(line for line in lines if "baseline:sirs" in line)
+
+
+def test_a_cohort_imported_again_keeps_its_runs_and_its_history(out, validated, tmp_path):
+    wardproof("cohort", "import", validated / "ward", "--name", "again", "--site", "elsewhere")
+    done = wardproof("validate", "--cohort", "again", "--vendor", VENDORS[0], "--out", out)
+    assert "using its finished run" in done.stderr
+    assert manifest(out)["history"]["other_vendor_versions"] == 1

@@ -15,6 +15,7 @@ SAVED = {
     "bom": "\ufeff" + CLEAN,
     "no last newline": CLEAN.strip(),
     "lower case": CLEAN.lower(),
+    "names in words": CLEAN.replace("ICULOS", "ICU LOS"),
     "commas": CLEAN.replace("|", ","),
     "tabs": CLEAN.replace("|", "\t"),
     "semicolons and decimal commas": CLEAN.replace("|", ";").replace(".", ","),

@@ -110,3 +110,8 @@ def test_a_scale_of_points_needs_its_own_threshold(read):
     assert read(MANIFEST + "scale: [0, 100]\nthreshold: 45").threshold == 45
     with pytest.raises(InputError, match="no default threshold"):
         read(MANIFEST + "scale: [0, 100]")
+
+
+def test_an_empty_file_is_not_taken_for_a_plan_with_no_criteria(read):
+    with pytest.raises(InputError, match="holds no settings"):
+        read("", Plan)

@@ -1,5 +1,6 @@
 """The `wardproof` command: its tree, and its exit status."""
 
+import io
 import os
 import signal
 import sys
@@ -70,6 +71,8 @@ def _stop(*_: object) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     for number in _SIGNALS:
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
             signal.signal(number, _stop)

@@ -28,6 +28,7 @@ SOURCE_LABELS = "source"
 class Cohort:
     name: str
     hash: str
+    stays_hash: str  # of what vendors get: runs and their history hold for any attributes
     synthetic: bool
     stays: Stays
 
@@ -66,12 +67,14 @@ def store_cohort(
     """Store a cohort under the first name that is free or its own. `{content}` is a short hash."""
     workspace, timeline = session.workspace, stays.timeline
     cases = asdict(timeline)
-    content = digest(*cases.values(), *_flat(stays.attributes), *_flat(stays.values))
-    label_content = digest(content, *asdict(labels).values()) if labels else ""
+    given = digest(*cases.values(), *_flat(stays.values))
+    content = digest(given, *_flat(stays.attributes))
+    label_content = digest(given, *asdict(labels).values()) if labels else ""
     parts = {"cases": cases, "attributes": stays.attributes, "values": stays.values}
     artefacts = {part: workspace.artefacts.put(columns) for part, columns in parts.items()}
     details = {
         "task": "sepsis",
+        "stays_hash": given,
         "cases": len(timeline),
         "hours": timeline.n_rows,
         "sites": np.unique(stays.attributes["site"]).tolist(),
@@ -125,7 +128,8 @@ def load_cohort(session: Session, record: Record) -> Cohort:
         files.get(record.artefacts["values"]),
         files.get(record.artefacts["attributes"]),
     )
-    return Cohort(record.name, record.hash, record.details["synthetic"], stays)
+    details = record.details
+    return Cohort(record.name, record.hash, details["stays_hash"], details["synthetic"], stays)
 
 
 def load_labels(session: Session, cohort: str, name: str) -> tuple[Labels, LabelSummary]:

@@ -47,7 +47,7 @@ def validate(
     for vendor in vendors:
         check_runnable(session, cohort, vendor, rerun=rerun)
     signer = session.signer
-    history.fix_plan(session, cohort.hash, label_summary.hash, plan)
+    history.fix_plan(session, cohort.stays_hash, label_summary.hash, plan)
     runs = {}
     for name, vendor in zip(names, vendors, strict=True):
         stored = obtain_run(session, cohort, vendor, jobs=jobs, rerun=rerun)
@@ -59,7 +59,7 @@ def validate(
     session.progress.say(f"Scoring, with {plan.resamples:,} resamples of patients")
     evaluation = evaluate(cohort, labels, label_summary, runs, plan)
     session.progress.say("Writing the report")
-    tried = history.look_back(session, evaluation)
+    tried = history.look_back(session, cohort.stays_hash, evaluation)
     publish(session, signer, out, evaluation, tried, result_files(cohort, runs))
     return evaluation
 

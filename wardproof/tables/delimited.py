@@ -40,8 +40,10 @@ def read_sheet(
     lines = io.StringIO(text, newline=None).readlines()
     above, separator, names = _header(lines, place, required)
     optional = [name for name in names if name] if optional is None else optional
-    wanted = {x: names.index(x.lower()) for x in (*required, *optional) if x.lower() in names}
-    if twice := [name for name in wanted if names.count(name.lower()) > 1]:
+    keys = list(map(heading_key, names))
+    asked = {heading_key(name): name for name in (*optional, *required)}
+    wanted = {name: keys.index(key) for key, name in asked.items() if key in keys}
+    if twice := [name for name in wanted if keys.count(heading_key(name)) > 1]:
         raise InputError(f"{place}, line {above + 1}: {twice[0]} appears twice. Keep one.")
     width = max(i for i, name in enumerate(names) if name) + 1
     sheet = Sheet({name: [] for name in wanted}, [])
@@ -55,6 +57,11 @@ def read_sheet(
         for name, index in wanted.items():
             sheet.columns[name].append(cells[index])
     return sheet
+
+
+def heading_key(name: str) -> str:
+    """Return a column's name without the case, spaces and marks that spellings differ in."""
+    return re.sub(r'[\s_"-]', "", name.lower())
 
 
 def number(cell: str) -> float:
@@ -74,7 +81,8 @@ def _header(lines: list[str], place: str, required: Sequence[str]) -> tuple[int,
     for above, line in enumerate(lines[:_TITLE_ROWS]):
         for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
             names = [name.strip().strip('"').strip().lower() for name in line.split(separator)]
-            missing = [name for name in required if name.lower() not in names]
+            keys = set(map(heading_key, names))
+            missing = [name for name in required if heading_key(name) not in keys]
             if not missing:
                 return above, separator, names
             fewest = min(fewest, missing, key=len)

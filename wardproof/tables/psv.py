@@ -12,7 +12,7 @@ from pyarrow import csv
 from wardproof.schemas.base import Bools, Floats, Ints
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.stays import spans
-from wardproof.tables.delimited import MISSING, number, read_sheet
+from wardproof.tables.delimited import MISSING, heading_key, number, read_sheet
 from wardproof.tables.sources import SourceFile
 
 _BATCH_BYTES = 8 * 2**20
@@ -118,9 +118,8 @@ def _read_tidy(
     files: list[SourceFile], required: Sequence[str], optional: Sequence[str]
 ) -> Tables | None:
     header = files[0].data.partition(b"\n")[0]
-    names = header.decode("utf-8-sig", "replace").lower().split("|")
-    names = [name.strip().strip('"').strip() for name in names]
-    wanted = [name for name in (*required, *optional) if name.lower() in names]
+    names = [heading_key(name) for name in header.decode("utf-8-sig", "replace").split("|")]
+    wanted = [name for name in (*required, *optional) if heading_key(name) in names]
     if len(set(names)) < len(names) or not set(required) <= set(wanted):
         return None
     bodies = [file.data[len(header) + 1 :].rstrip(b"\r\n") for file in files]
@@ -130,8 +129,8 @@ def _read_tidy(
             csv.ReadOptions(column_names=names, use_threads=False),
             csv.ParseOptions(delimiter="|", quote_char=False, ignore_empty_lines=False),
             csv.ConvertOptions(
-                include_columns=[name.lower() for name in wanted],
-                column_types={name.lower(): pa.float64() for name in wanted},
+                include_columns=[heading_key(name) for name in wanted],
+                column_types={heading_key(name): pa.float64() for name in wanted},
                 null_values=[word for word in MISSING if word],  # so an empty row is untidy
             ),
         )
@@ -140,7 +139,7 @@ def _read_tidy(
     lengths = np.array([body.count(b"\n") + 1 for body in bodies])
     if lengths.sum() != table.num_rows:
         return None
-    columns = {name: table[name.lower()].to_numpy() for name in wanted}
+    columns = {name: table[heading_key(name)].to_numpy() for name in wanted}
     return _tables(files, lengths, columns, optional, spans(np.full(len(files), 2), lengths))
 
 

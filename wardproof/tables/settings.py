@@ -27,13 +27,13 @@ def read_settings(path: Path, model: type[M]) -> M:
         if len(data) > MAX_BYTES:
             raise InputError(f"{path} is over {MAX_BYTES:,} bytes. Give a YAML settings file.")
         root = yaml.compose(data, Loader=yaml.SafeLoader)
-        fields = {} if root is None else _plain(root, (), lines, set(), path)
+        fields = _plain(root, (), lines, set(), path) if root else {} if data.strip() else None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(
-            f"{path}{line}: not valid YAML ({error.problem}). Indent with spaces, not tabs, "
+            f"{path}{line}: not valid YAML ({error.problem}). Use plain spaces, not tabs, "
             "and put quotes around text that holds a colon."
         ) from None
     except (yaml.YAMLError, RecursionError):
