@@ -8,8 +8,11 @@ from hypothesis import strategies as st
 from tests.support import evaluation_of, run_of, skilled, with_attribute
 from wardproof import InputError
 from wardproof.cohort.icu.synthetic import synthetic_cohort
+from wardproof.reports import wording
+from wardproof.reports.sections.answers import to_the_committee
 from wardproof.reports.sharing import shared_copy, to_withhold
-from wardproof.schemas.figures import Figures, estimate_at, metric_names
+from wardproof.schemas.evidence import Evidence, History
+from wardproof.schemas.figures import Details, Figures, estimate_at, metric_names
 from wardproof.schemas.stays import Answers, Timeline
 
 STAYS, LABELS = synthetic_cohort(4000, seed=6)
@@ -59,7 +62,8 @@ def test_a_small_group_and_its_complement_are_withheld(full):
         "large": False,
         "largest": False,
     }.items():
-        assert {estimate_at(wards[name], x).withheld for x in metric_names(Figures)} == {withheld}
+        metrics = set(metric_names(Figures)) - {"bedside.silenced.septic_stays_caught"}
+        assert {estimate_at(wards[name], x).withheld for x in metrics} == {withheld}
         assert copy.cohort.groups["ward"][name].stays is None
     outcomes = {x.group: x.outcome for x in copy.vendors["fair"].acceptance.criteria}
     assert outcomes == {
@@ -128,3 +132,52 @@ def test_a_cohort_with_a_few_septic_patients_cannot_be_shared():
     stays, labels = synthetic_cohort(60, seed=1)
     with pytest.raises(InputError, match="none of its figures can be shared"):
         shared_copy(evaluation_of(stays, labels, []))
+
+
+def first_page(evaluation):
+    history = History(other_plans=0, other_vendor_versions=0, other_runs=0)
+    evidence = Evidence.model_construct(history=history, audience=evaluation.audience)
+    return " ".join(x for _, said in to_the_committee(evaluation, evidence) for x in said)
+
+
+def test_a_copy_keeps_the_winner_though_its_utility_is_withheld(full):
+    copy = shared_copy(full)
+    assert copy.vendors["sharp"].utility.withheld
+    assert "sharp has the highest utility" in first_page(copy)
+    assert "apart from any other vendors" in first_page(shared_copy(full, "fair"))
+
+
+def test_a_copy_still_names_the_group_that_a_model_fails():
+    race = np.repeat(["few", "some", "failed", "most"], [4, 596, 900, 2500])
+    risk = np.where(race[STAYS.timeline.stay_of_row] == "failed", 1 - FAIR.risk, FAIR.risk)
+    runs = [run_of("v", Answers(risk, FAIR.alert))]
+    full = evaluation_of(with_attribute(STAYS, race=race), LABELS, runs, resamples=0)
+    assert "(race failed) to" in first_page(shared_copy(full))
+
+
+def test_a_small_ward_cannot_be_had_from_its_site_less_the_other_wards():
+    sizes = [6, 1994, 800, 1200]
+    ward, site = np.repeat(["burns", "a1", "b1", "b2"], sizes), np.repeat(list("AABB"), sizes)
+    stays = with_attribute(STAYS, site=site, ward=ward)
+    copy = shared_copy(evaluation_of(stays, LABELS, [run_of("v", FAIR)], resamples=0))
+    assert copy.vendors["v"].groups["ward"]["a1"].hourly.auroc.withheld
+
+
+def test_a_few_scored_patients_are_withheld_like_a_few_unscored():
+    scored = STAYS.timeline.stay_of_row < 5
+    run = run_of("v", Answers(np.where(scored, FAIR.risk, np.nan), FAIR.alert & scored))
+    copy = shared_copy(evaluation_of(STAYS, LABELS, [run], resamples=0, subgroups=[]))
+    assert copy.vendors["v"].unscored_stays is None
+
+
+def test_a_copy_prints_the_full_reports_digits_or_fewer(full):
+    own, copied = full.vendors["fair"], shared_copy(full).vendors["fair"]
+    for metric in (*metric_names(Figures), *metric_names(Details)):
+        ours, theirs, style = (
+            estimate_at(own, metric),
+            estimate_at(copied, metric),
+            wording.metric(metric)[1],
+        )
+        if not theirs.withheld:
+            want = f"{ours.value:.0%}" if theirs.rough else wording.value_of(ours, style)
+            assert wording.value_of(theirs, style) == want, metric

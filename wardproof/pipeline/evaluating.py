@@ -246,7 +246,13 @@ def _summary(scope: _Scope, labels: Labels) -> CohortSummary:
     ages = np.fmax.reduceat(cohort.stays.values["Age"][scope.rows], timeline.starts)
     groups: dict[str, dict[str, Any]] = {}
     for (attribute, value), members in scope.groups.items():
-        groups.setdefault(attribute, {})[value] = description.counts(truth, ages, members)
+        inside = {
+            x: y
+            for (x, y), other in scope.groups.items()
+            if x != attribute and other[members].all()
+        }
+        counts = description.counts(truth, ages, members).model_copy(update={"inside": inside})
+        groups.setdefault(attribute, {})[value] = counts
     sites, site = np.unique(cohort.stays.attributes["site"][scope.stays], return_inverse=True)
     hours = dict(zip(sites.tolist(), np.bincount(site, timeline.lengths).tolist(), strict=True))
     site_of_row = site[timeline.stay_of_row]

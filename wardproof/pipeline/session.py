@@ -6,7 +6,6 @@ from pathlib import Path
 
 from wardproof.pipeline.progress import Progress
 from wardproof.reports.signing import Signer
-from wardproof.schemas.errors import SetupError
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.store.workspace import Workspace
 from wardproof.tables.settings import read_settings
@@ -41,7 +40,7 @@ class Session:
         config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
         folder = Path(os.environ.get("WARDPROOF_KEYS") or config / "wardproof")
         if folder.resolve().is_relative_to(self.root.resolve()):
-            raise SetupError(f"The keys in {folder} lie inside the workspace. Set WARDPROOF_KEYS.")
+            self.progress.say(f"Warning: the keys in {folder} lie inside the workspace. Move them.")
         return folder
 
     @cached_property

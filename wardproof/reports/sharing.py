@@ -5,6 +5,7 @@ are rounded, because an exact ratio gives away its counts.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from wardproof.schemas.errors import InputError
@@ -17,7 +18,11 @@ Node = dict[str, Any]
 _CELLS = "cell_patients"
 _WITHHELD = {"value": None, "low": None, "high": None, "withheld": True}
 _AREAS = ("auroc", "auprc", "time_matched_auroc")  # they rest on no cell of a confusion matrix
-_SETTINGS = ("plan", "provenance", "criterion", "threshold", "p_value")  # never rounded
+# Settings are never rounded, and a criterion's estimate is rounded as its own metric is.
+_AS_THEY_ARE = ("plan", "provenance", "criterion", "estimate", "threshold", "p_value")
+# Decimals to keep, where that is not 3. They are those that the full report prints.
+_PLACES = {"alerts_per_100_patient_days": 1, "number_needed_to_evaluate": 1, "recall_by_hour": 2}
+_PLACES |= dict.fromkeys(("brier", "net_benefit", "alert_always", "predicted"), 4)
 
 
 def small(*cells: int | None) -> bool:
@@ -46,6 +51,25 @@ def to_withhold(cells: Mapping[K, Sequence[int]], already: frozenset[K] = frozen
     return hidden
 
 
+@dataclass(frozen=True)
+class _Attribute:
+    """`families` are the sets of its groups that add up to a known total.
+
+    That is all of them, and those inside any one group of another attribute, as wards in a site.
+    """
+
+    families: list[list[str]]
+    hidden: frozenset[str] = frozenset()
+
+    def to_withhold(self, cells: Mapping[str, Sequence[int]]) -> frozenset[str]:
+        hidden, before = self.hidden, None
+        while hidden != before:
+            before = hidden
+            for family in self.families:
+                hidden |= to_withhold({name: cells[name] for name in family}, hidden)
+        return hidden
+
+
 def shared_copy(evaluation: Evaluation, vendor: str | None = None) -> Evaluation:
     """Return the copy for anyone, or for one vendor, who sees itself and the baselines only."""
     if small(*evaluation.cohort.cell_patients):
@@ -57,15 +81,16 @@ def shared_copy(evaluation: Evaluation, vendor: str | None = None) -> Evaluation
     if vendor:
         _keep_only(copy, vendor)
     coarse = small(*copy["cohort"]["flow"][_CELLS], *copy["cohort"]["flow"]["excluded"].values())
-    hidden = _cohort(copy, coarse=coarse)
+    attributes = _cohort(copy, coarse=coarse)
     models = copy["vendors"] | {BASELINE + name: x for name, x in copy["baselines"].items()}
     for model in models.values():
-        _model(model, hidden, coarse=coarse)
+        _model(model, attributes, coarse=coarse)
+        _gaps(model, copy["cohort"]["patients"])
     if ensemble := copy["ensemble"]:
         _alert_figures(ensemble, coarse=coarse)
         models[ENSEMBLE] = ensemble
     _dependants(copy, models)
-    return Evaluation.model_validate(_rounded(copy, 4))
+    return Evaluation.model_validate(_rounded(copy, 3))
 
 
 def _keep_only(copy: Node, vendor: str) -> None:
@@ -79,25 +104,27 @@ def _keep_only(copy: Node, vendor: str) -> None:
         copy[part] = [x for x in copy[part] if x["a"] == vendor and x["b"].startswith(BASELINE)]
 
 
-def _cohort(copy: Node, *, coarse: bool) -> dict[str, frozenset[str]]:
-    """Withhold the small groups, and return them by attribute.
-
-    An attribute with any loses all its counts: it may nest in another, whose totals are shown.
-    """
-    cohort, hidden = copy["cohort"], {}
+def _cohort(copy: Node, *, coarse: bool) -> dict[str, _Attribute]:
+    """Withhold the small groups. An attribute with any loses all its counts."""
+    cohort, attributes = copy["cohort"], {}
     for attribute, groups in cohort["groups"].items():
-        hidden[attribute] = frozenset(to_withhold({name: x[_CELLS] for name, x in groups.items()}))
-        if hidden[attribute]:
-            cohort["groups"][attribute] = {
-                x: dict.fromkeys(groups[x].keys() - {_CELLS}) for x in groups
-            }
+        inside = {name: counts.pop("inside", {}).items() for name, counts in groups.items()}
+        parents = sorted({parent for own in inside.values() for parent in own})
+        families = [
+            list(groups),
+            *([x for x in groups if parent in inside[x]] for parent in parents),
+        ]
+        hidden = _Attribute(families).to_withhold({name: x[_CELLS] for name, x in groups.items()})
+        attributes[attribute] = _Attribute(families, hidden)
+        for name in groups if hidden else ():
+            groups[name] = dict.fromkeys(groups[name].keys() - {_CELLS})
     flow = cohort["flow"]
     flow["septic_stays_time_matched"] = None  # the few that it lacks would show
     if coarse:
         cohort["flow"] = dict.fromkeys(flow.keys() - {_CELLS}) | {
             "excluded": dict.fromkeys(flow["excluded"])
         }
-    sites = hidden["site"]
+    sites = attributes["site"].hidden
     for variable in cohort["variables"].values():
         variable["density_by_site"] = {
             k: x for k, x in variable["density_by_site"].items() if k not in sites
@@ -108,19 +135,19 @@ def _cohort(copy: Node, *, coarse: bool) -> dict[str, frozenset[str]]:
     copy["rank_agreement"] = [
         x for x in copy["rank_agreement"] if not {x["site_a"], x["site_b"]} & sites
     ]
-    return hidden
+    return attributes
 
 
-def _model(model: Node, hidden: Mapping[str, frozenset[str]], *, coarse: bool) -> None:
-    for attribute, groups in model["groups"].items():
-        by_hour = to_withhold({name: x[_CELLS] for name, x in groups.items()}, hidden[attribute])
-        by_stay = to_withhold(
-            {name: x["stay"][_CELLS] for name, x in groups.items()}, hidden[attribute]
-        )
+def _model(model: Node, attributes: Mapping[str, _Attribute], *, coarse: bool) -> None:
+    for key, groups in model["groups"].items():
+        attribute = attributes[key]
+        by_hour = attribute.to_withhold({name: x[_CELLS] for name, x in groups.items()})
+        by_stay = attribute.to_withhold({name: x["stay"][_CELLS] for name, x in groups.items()})
         for name, figures in groups.items():
             figures["hourly"]["confusion"] = figures["stay"]["confusion"] = None
             _alert_figures(figures, coarse=coarse, by_hour=name in by_hour, by_stay=name in by_stay)
-            if name in hidden[attribute]:
+            _withhold(figures["bedside"]["silenced"]["septic_stays_caught"])
+            if name in attribute.hidden:
                 _withhold(figures)
     for figures in (model, model["tuned"], *model["thresholds"]):
         if figures:
@@ -132,18 +159,16 @@ def _model(model: Node, hidden: Mapping[str, frozenset[str]], *, coarse: bool) -
     for point in (*model["recall_by_hour"], model["equal_burden"]):
         if small(*point[_CELLS]):
             _withhold(point)
-    model["recall_by_hour"] = _rounded(model["recall_by_hour"], 2)
     for curve in ("curve", "decision_curve"):
         model[curve] = [point for point in model[curve] if not small(*point[_CELLS])]
     if calibration := model["calibration"]:
         bins = calibration["curve"]
         for n in to_withhold({n: x[_CELLS] for n, x in enumerate(bins)}):
             _withhold(bins[n])
-    _gaps(model)
 
 
-def _gaps(model: Node) -> None:
-    few = small(model["unscored_patients"])
+def _gaps(model: Node, patients: int) -> None:
+    few = small(model["unscored_patients"], patients - model["unscored_patients"])
     if few:
         model |= dict.fromkeys(("unscored_stays", "unscored_hours", "unscored_patients"))
     if few or small(*(fault["stays"] for fault in model["faults"])):
@@ -159,39 +184,43 @@ def _alert_figures(
 ) -> None:
     if by_hour or small(*figures[_CELLS]):
         _withhold({x: figures[x] for x in ("hourly", "utility", "bedside")}, but=_AREAS)
+    caught, *_, caught_despite_silencing = figures[_CELLS][:5]
+    if small(caught - caught_despite_silencing):
+        _withhold(figures["bedside"]["silenced"]["septic_stays_caught"])
     stay = figures["stay"]
     if by_stay or small(*stay[_CELLS]):
         _withhold(stay, but=_AREAS)
     elif coarse:  # the matrix, or a fine recall, would show how few stays it leaves out
-        stay |= {"confusion": None} | {x: _rounded(stay[x], 2) for x in ("recall", "precision")}
+        stay |= {"confusion": None} | {x: _rough(stay[x]) for x in ("recall", "precision")}
 
 
 def _dependants(copy: Node, models: Mapping[str, Node]) -> None:
     """Withhold the differences and criteria from which a withheld figure would follow."""
 
-    def lacks(model: Node, metric: str) -> bool:
+    def marked(model: Node, metric: str, mark: str = "withheld") -> bool:
         for name in metric.split("."):
             model = model.get(name) or {}
-        return bool(model.get("withheld"))
+        return bool(model.get(mark))
 
     for comparison in copy["comparisons"]:
-        if any(lacks(models[comparison[x]], comparison["metric"]) for x in "ab"):
+        if any(marked(models[comparison[x]], comparison["metric"]) for x in "ab"):
             _withhold(comparison)
-    for pair in copy["similarities"]:
-        pair |= {x: _rounded(pair[x], 2) for x in ("risk_correlation", "alert_overlap")}
     for vendor in copy["vendors"].values():
         for judged in vendor["acceptance"]["criteria"]:
             rule, group = judged["criterion"], judged["group"]
             sources = [vendor, *([models[BASELINE + rule["over"]]] if rule["over"] else [])]
             sources = [x["groups"][rule["in_each"]][group] if group else x for x in sources]
-            if any(lacks(source, rule["metric"]) for source in sources):
+            if any(marked(source, rule["metric"]) for source in sources):
                 judged |= {
                     "estimate": dict(_WITHHELD),
                     "outcome": "withheld",
                     "fails_worst_case": False,
                 }
-            elif rule["metric"].endswith(("stay.recall", "stay.precision")):
-                judged["estimate"] = _rounded(judged["estimate"], 2)
+            elif marked(sources[0], rule["metric"], "rough"):
+                judged["estimate"] = _rough(judged["estimate"])
+            else:
+                places = _PLACES.get(rule["metric"].rpartition(".")[2], 3)
+                judged["estimate"] = _rounded(judged["estimate"], places)
 
 
 def _withhold(node: Node, *, but: Sequence[str] = ()) -> None:
@@ -209,12 +238,18 @@ def _nodes(node: Node, but: Sequence[str]) -> Iterator[Node]:
             yield from _nodes(inner, but)
 
 
+def _rough(estimate: Node) -> Node:
+    return dict(_rounded(estimate, 2), rough=estimate["value"] is not None)
+
+
 def _rounded(item: Any, places: int) -> Any:
-    """Round to three significant digits and at most `places` decimals, and drop the cell sizes."""
+    """Round every figure, and drop the sizes of cells."""
     if isinstance(item, dict):
         return {
-            k: x if k in _SETTINGS else _rounded(x, places) for k, x in item.items() if k != _CELLS
+            name: x if name in _AS_THEY_ARE else _rounded(x, _PLACES.get(name, places))
+            for name, x in item.items()
+            if name != _CELLS
         }
     if isinstance(item, list):
         return [_rounded(x, places) for x in item]
-    return round(float(f"{item:.3g}"), places) if isinstance(item, float) else item
+    return round(item, places) if isinstance(item, float) else item

@@ -17,10 +17,11 @@ ALERTS = "bedside.silenced.alerts_per_100_patient_days"
 def tested(evaluation: Evaluation) -> str:
     cohort = evaluation.cohort
     stays = counted(cohort.stays, "synthetic ICU stay" if cohort.synthetic else "ICU stay")
+    models = counted(len(evaluation.vendors), "vendor model")
     return (
-        f"{counted(len(evaluation.vendors), 'vendor model')} on {stays} "
-        f"({counted(cohort.hours, 'hour')}) from {counted(cohort.sites, 'site')}. "
-        f"Sepsis occurred in {wording.count(cohort.septic_stays)} of those stays."
+        f"{'the model that this copy covers' if evaluation.audience == 'vendor' else models} on "
+        f"{stays} ({counted(cohort.hours, 'hour')}) from {counted(cohort.sites, 'site')}. Sepsis "
+        f"occurred in {wording.count(cohort.septic_stays)} of those stays."
     )
 
 
@@ -29,6 +30,8 @@ def warnings(evaluation: Evaluation) -> list[str]:
     said = []
     if evaluation.cohort.synthetic:
         said.append("Synthetic patients. These figures say nothing about any real model or ward.")
+    if evaluation.audience != "hospital":
+        said.append(f"This is a copy for sharing. {wording.WHY_WITHHELD}")
     runs = [(x.display_name, x.provenance) for x in evaluation.vendors.values() if x.provenance]
     if local := [name for name, run in runs if run.isolation == "not isolated"]:
         said.append(

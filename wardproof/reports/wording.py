@@ -8,6 +8,10 @@ from wardproof.schemas.runs import LookAhead
 
 UNDEFINED = "undefined"
 WITHHELD = "withheld"
+WHY_WITHHELD = (
+    "A figure is withheld so that no count of 1 to 10 patients can be worked out. "
+    "Its own group may be large."
+)
 _MAX_NAME = 60
 Style = Callable[[float | None], str]
 
@@ -42,7 +46,7 @@ def percent(value: float | None) -> str:
 
 
 def tenths(value: float | None) -> str:
-    return decimal(value, 1 if value is None or value < 100 else 0)
+    return decimal(value, 1)
 
 
 def whole(value: float | None) -> str:
@@ -57,13 +61,19 @@ def threshold(value: float | None) -> str:
     return "never alert" if value is None else f"{value:.6g}"
 
 
+def _kept(estimate: Estimate, style: Style) -> Style:
+    """Show no digit that a copy has rounded away."""
+    return (lambda share: f"{share:.0%}") if estimate.rough else style
+
+
 def value_of(estimate: Estimate, style: Style = decimal) -> str:
-    return WITHHELD if estimate.withheld else style(estimate.value)
+    return WITHHELD if estimate.withheld else _kept(estimate, style)(estimate.value)
 
 
 def interval(estimate: Estimate, style: Style = decimal) -> str:
     if estimate.low is None or estimate.high is None:
         return "" if estimate.value is None else "no interval"
+    style = _kept(estimate, style)
     return f"{style(estimate.low).removesuffix('%')} to {style(estimate.high)}"
 
 

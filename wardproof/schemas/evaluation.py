@@ -86,6 +86,9 @@ class Counts(Model):
     median_hours: float | None
     median_age: float | None
     median_onset_hour: float | None
+    inside: dict[str, str] = Field(
+        {}, exclude_if=lambda x: not x, description="Groups of other attributes that hold it all."
+    )
     cell_patients: CellPatients
 
 

@@ -29,6 +29,7 @@ class Estimate(Model):
     low: float | None
     high: float | None
     withheld: bool = Field(False, exclude_if=lambda withheld: not withheld)
+    rough: bool = Field(False, exclude_if=lambda rough: not rough)  # a copy kept two decimals
 
 
 class Confusion(Model):
@@ -74,6 +75,7 @@ class AlertFigures(Model):
     stay: StayAlerts
     utility: Estimate
     bedside: Bedside
+    # The hourly matrix's four; those caught despite silencing; those missed without and with it.
     cell_patients: CellPatients
 
 

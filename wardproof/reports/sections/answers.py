@@ -7,19 +7,20 @@ from wardproof.reports.wording import counted, decimal, percent, tenths, value_o
 from wardproof.schemas.evaluation import BASELINE, Evaluation, ModelEvaluation
 from wardproof.schemas.evidence import Evidence
 
-_MIN_SEPTIC_IN_GROUP = 20  # in smaller groups, the lowest figure is mostly chance
+_MIN_SEPTIC_IN_GROUP = 11  # as in a copy; in smaller groups the lowest figure is mostly chance
 _MAX_NAMED = 3
 
 
 def to_the_committee(evaluation: Evaluation, evidence: Evidence) -> Iterator[tuple[str, list[str]]]:
     names = wording.names(evaluation)
     usable = [key for key, model in wording.shown(evaluation).items() if model.provenance]
-    yield "Which vendor?", [*_verdicts(evaluation, names), *_ranking(evaluation, usable, names)]
+    passing = [key for key in usable if _verdict(evaluation.vendors[key]) == "pass"]
+    chosen = (passing or usable)[:1] if evaluation.cohort.septic_stays else []
+    which = [*_verdicts(evaluation, names), *_ranking(evaluation, usable, chosen, names)]
+    yield "Which vendor?", which
     if troubles := list(_troubles(evaluation, names)):
         yield "Take care.", troubles
-    passing = [key for key in usable if _verdict(evaluation.vendors[key]) == "pass"]
-    if usable and evaluation.cohort.septic_stays:
-        key = (passing or usable)[0]
+    for key in chosen:
         model = evaluation.vendors[key]
         yield "At what threshold?", list(_threshold(names[key], model))
         yield "How many alerts?", list(_alerts(names[key], model))
@@ -41,6 +42,8 @@ def tried(evidence: Evidence) -> str:
     )
     if not history.other_plans and not history.other_vendor_versions:
         said = "No other plan and no other vendor version has been tried on this cohort"
+    if evidence.audience == "vendor":
+        said += ", apart from any other vendors in the full report"
     again = counted(history.other_runs, "other run")
     return said + (f", and these versions have had {again}." if history.other_runs else ".")
 
@@ -62,16 +65,18 @@ def _verdicts(evaluation: Evaluation, names: dict[str, str]) -> Iterator[str]:
         yield "The plan set no acceptance criteria, so no vendor is passed."
         return
     if passed := with_verdict("pass"):
-        yield f"{_named(passed, names)} met every criterion of the plan."
+        yield f"{_named(passed, names)} passed, meeting every criterion of the plan."
     elif evaluation.audience != "vendor":
-        yield "No vendor met every criterion of the plan."
+        yield "No vendor passed."
     if failed := with_verdict("fail"):
         yield f"{_named(failed, names)} failed."
     if unclear := with_verdict("inconclusive"):
         yield f"For {_named(unclear, names)} the evidence is inconclusive."
 
 
-def _ranking(evaluation: Evaluation, usable: list[str], names: dict[str, str]) -> Iterator[str]:
+def _ranking(
+    evaluation: Evaluation, usable: list[str], chosen: list[str], names: dict[str, str]
+) -> Iterator[str]:
     verdicts = {(x.a, x.b, x.metric): x.verdict for x in evaluation.comparisons}
 
     def beats(a: str, b: str, metric: str = "utility") -> bool:
@@ -79,17 +84,17 @@ def _ranking(evaluation: Evaluation, usable: list[str], names: dict[str, str]) -
             verdicts.get((a, b, metric)) == "a_better" or verdicts.get((b, a, metric)) == "b_better"
         )
 
-    ranked = [key for key in usable if evaluation.vendors[key].utility.value is not None]
+    ranked = [key for key in usable if evaluation.vendors[key].rank]
     if len(ranked) > 1:
         close = [other for other in ranked[1:] if not beats(ranked[0], other)]
         yield f"{names[ranked[0]]} has the highest utility" + (
             f", but was not shown to be better than {_named(close, names)}."
             if close
-            else ", and was shown to be better than the other vendors."
+            else ", and was shown to be better than the other ranked vendors."
         )
-    if not ranked:
+    if not chosen:
         return
-    best, clock = ranked[0], BASELINE + "los_steps"
+    best, clock = chosen[0], BASELINE + "los_steps"
 
     def against(baseline: str) -> str:
         if beats(best, baseline):
@@ -97,7 +102,7 @@ def _ranking(evaluation: Evaluation, usable: list[str], names: dict[str, str]) -
         return "worse than" if beats(baseline, best) else "not shown to differ from"
 
     yield (
-        f"On utility, {'it' if len(ranked) > 1 else names[best]} is {against(BASELINE + 'sirs')} "
+        f"On utility, {names[best]} is {against(BASELINE + 'sirs')} "
         f"the SIRS rule, and {against(clock)} a clock."
     )
     if not beats(best, clock) and beats(best, clock, "stay.time_matched_auroc"):
@@ -134,7 +139,10 @@ def _threshold(name: str, model: ModelEvaluation) -> Iterator[str]:
         if not run or run.own_alerts
         else f"at its threshold of {run.threshold:g}"
     )
-    yield f"{name} has a utility of {value_of(model.utility)} {own}."
+    if model.utility.withheld:
+        yield f"The utility of {name} {own} is withheld."
+    else:
+        yield f"{name} has a utility of {value_of(model.utility)} {own}."
     if tuned and tuned.threshold is None:
         yield "No threshold does better than never alerting."
     elif tuned and tuned.utility.value is not None:
@@ -147,7 +155,7 @@ def _threshold(name: str, model: ModelEvaluation) -> Iterator[str]:
 def _alerts(name: str, model: ModelEvaluation) -> Iterator[str]:
     heard, raised = model.bedside.silenced, model.bedside.unsilenced
     if heard.alerts_per_100_patient_days.withheld:
-        yield "These figures are withheld, because they rest on too few patients."
+        yield wording.WHY_WITHHELD
         return
     yield (
         f"{name} would raise {tenths(heard.alerts_per_100_patient_days.value)} per 100 "
@@ -169,11 +177,16 @@ def _groups(evaluation: Evaluation, model: ModelEvaluation) -> Iterator[str]:
         for attribute, groups in model.groups.items()
         for name, figures in groups.items()
         if len(groups) > 1 and (value := figures.hourly.auroc.value) is not None
-        if (evaluation.cohort.groups[attribute][name].septic_stays or 0) >= _MIN_SEPTIC_IN_GROUP
+        if _large_enough(evaluation.cohort.groups[attribute][name].septic_stays)
     )
     if len(found) < 2:
         yield "The groups are too few or too small to say."
         return
     (low, worst), (high, best) = found[0], found[-1]
     yield f"Its AUROC by hour runs from {decimal(low)} ({worst}) to {decimal(high)} ({best})."
-    yield "Some spread is chance; the section on groups gives intervals."
+    yield "That leaves out very small groups, and some spread is chance; see the section on groups."
+
+
+def _large_enough(septic_stays: int | None) -> bool:
+    """A copy can show a group's figures and withhold its size."""
+    return septic_stays is None or septic_stays >= _MIN_SEPTIC_IN_GROUP

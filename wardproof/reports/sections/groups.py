@@ -38,6 +38,8 @@ def _groups(evaluation: Evaluation) -> Iterator[Block]:
         "Intervals here are not widened for the number of groups, so about one in twenty will miss "
         "by chance. Utility and precision also move with how common sepsis is in a group."
     )
+    if evaluation.audience != "hospital":
+        yield b.paragraph(wording.WHY_WITHHELD)
     traits = [
         f"{names[key]} takes {wording.listed(x.provenance.protected_traits or ['neither'])}"
         for key, x in evaluation.vendors.items()
