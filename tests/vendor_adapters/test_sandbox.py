@@ -74,7 +74,7 @@ def test_limits_hold_and_the_engine_keeps_no_log(engine, base_image):
         print(threading.active_count(), flush=True)
         input()"""
     with sandbox.converse(["python3", "-c", count_threads], Log()) as process:
-        assert 10 < int(process.ask(b"go")) <= 20
+        assert 10 < int(process.ask(b"go\n")) <= 20
         (container,) = engine.api.containers(filters={"label": f"{OWNER_LABEL}={sandbox.owner}"})
         host = engine.api.inspect_container(container)["HostConfig"]
     assert (host["NanoCpus"], host["Memory"], host["MemorySwap"]) == (5 * 10**8, 2**26, 2**26)

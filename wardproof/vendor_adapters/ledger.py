@@ -27,7 +27,7 @@ def numbers(values: Sequence[object], *, truth_values: bool = False) -> Floats:
     if not set(map(type, values)) <= kinds:
         values = [value if type(value) in kinds else np.nan for value in values]
     try:
-        return np.array(values, dtype=np.float64)
+        return np.fromiter(values, np.float64, len(values))
     except OverflowError:
         return np.array([float(str(+value)) for value in values])  # type: ignore[operator]
 
@@ -52,17 +52,17 @@ class Ledger:
 
     def record(self, rows: Ints, risk: Floats, alert: Floats | None) -> None:
         """Take answers for these distinct rows. An hour's first answer is final."""
-        fresh = ~self.answered[rows]
         valid = (risk >= self._lowest) & (risk <= self._highest)
+        alerts = risk >= self._threshold if alert is None else alert == 1
         if alert is not None:
             self.own_alerts = True
-            valid &= (alert == 0) | (alert == 1)
-        if not valid.all():
-            self._blame_invalid(rows[fresh & ~valid], risk[fresh & ~valid])
+            valid &= alert == alerts
+        fresh = ~self.answered[rows]
         self.answered[rows] = True
-        kept = fresh & valid
-        self.risk[rows[kept]] = risk[kept]
-        self.alert[rows[kept]] = (risk >= self._threshold if alert is None else alert == 1)[kept]
+        if not (kept := fresh & valid).all():
+            self._blame_invalid(rows[fresh & ~valid], risk[fresh & ~valid])
+            rows, risk, alerts = rows[kept], risk[kept], alerts[kept]
+        self.risk[rows], self.alert[rows] = risk, alerts
 
     def record_stay(self, stay: int, answer: StayAnswer) -> Cause | None:
         """Take a file's answers for one stay, and return why some are lacking, if they are.

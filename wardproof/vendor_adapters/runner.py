@@ -23,7 +23,7 @@ from wardproof.vendor_adapters.shards import Shard, deal, fresh_ids
 
 ShardResult = Mapping[str, NDArray[Any]]
 
-_ROWS_IN_CACHE = 2000
+_ROWS_IN_CACHE = 3000
 _MAX_STAYS_WITH_NO_SCORE = 20  # then no further shard is started
 _MAX_SHARDS_GIVEN_UP = 3  # then further shards get one container each
 
@@ -144,10 +144,12 @@ class _Layout:
         timeline = self.items.take(items)
         rows = spans(self._starts[self._source[items]], timeline.lengths)
         values = np.empty((len(rows), len(self._columns)))
+        by_column = np.empty((len(self._columns), _ROWS_IN_CACHE))
         for start in range(0, len(rows), _ROWS_IN_CACHE):
-            some = slice(start, start + _ROWS_IN_CACHE)
-            for n, column in enumerate(self._columns):
-                values[some, n] = column[rows[some]]
+            some = rows[start : start + _ROWS_IN_CACHE]
+            for column, gathered in zip(self._columns, by_column, strict=True):
+                column.take(some, out=gathered[: len(some)], mode="clip")  # which copies once
+            values[start : start + len(some)] = by_column[:, : len(some)].T
         return Shard(self._manifest, timeline, values)
 
 

@@ -15,6 +15,7 @@ from wardproof.vendor_adapters.patience import Patience
 from wardproof.vendor_adapters.sandbox.process import Log, Process, Sandbox
 from wardproof.vendor_adapters.shards import Shard
 
+_AS_A_LINE = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
 _BAD_REPLIES = (Cause.MALFORMED_OUTPUT, Cause.TOO_FEW_ROWS, Cause.TOO_MANY_ROWS)
 
 
@@ -57,18 +58,22 @@ class _Conversation:
 
     def feed(self, stays: Ints) -> None:
         timeline = self._shard.timeline
-        rows, left = timeline.starts[stays], timeline.lengths[stays]
+        rows, lengths = timeline.starts[stays], timeline.lengths[stays]
         ids = timeline.stay_ids[stays].astype(object)
-        while len(rows):
-            values = self._shard.values[rows]
-            hour = {"type": "hour", "stays": ids.tolist(), "values": values, "ended": self._ended}
+        names, ends, sent = ids.tolist(), set(lengths.tolist()), 0
+        while names:
+            values = self._shard.values.take(rows, axis=0)
+            hour = {"type": "hour", "stays": names, "values": values, "ended": self._ended}
             self._record(rows, self._ask(hour))
-            going_on = left > 1
-            self._ended = ids[~going_on].tolist()
-            rows, left, ids = rows[going_on] + 1, left[going_on] - 1, ids[going_on]
+            rows, sent, self._ended = rows + 1, sent + 1, []
+            if sent in ends:
+                going_on = lengths > sent
+                self._ended = ids[~going_on].tolist()
+                rows, lengths, ids = rows[going_on], lengths[going_on], ids[going_on]
+                names = ids.tolist()
 
     def _ask(self, message: dict[str, object]) -> dict[str, Any]:
-        line = self._process.ask(orjson.dumps(message, option=orjson.OPT_SERIALIZE_NUMPY))
+        line = self._process.ask(orjson.dumps(message, option=_AS_A_LINE))
         try:
             reply = from_json(line, allow_inf_nan=True)  # one NaN must not cost the other stays
         except ValueError:

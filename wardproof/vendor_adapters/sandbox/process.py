@@ -72,11 +72,11 @@ class Process(ABC):
         """Return the CPU time that the program has used."""
 
     def ask(self, line: bytes) -> bytes:
-        """Send one line and return the next line of standard output."""
+        """Send one line, with its ending, and return the next line of standard output."""
         if self._stdout:
             raise VendorFault(Cause.MALFORMED_OUTPUT)  # it spoke before it was asked
         patience = time.monotonic() + self._limits.stall
-        self._unsent = memoryview(line + b"\n")
+        self._unsent = memoryview(line)
         self._send()
         while (end := self._stdout.find(b"\n")) < 0:
             if not self._selector.get_map():
