@@ -3,9 +3,11 @@
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from scipy.spatial.distance import jensenshannon
 
 from tests.support import figures_of
 from wardproof.metrics.baselines import BASELINES, latest
+from wardproof.metrics.description import jensen_shannon
 from wardproof.metrics.official import official_scores
 from wardproof.schemas.stays import Answers
 
@@ -66,3 +68,13 @@ def test_the_clock_and_noise_score_a_half_when_matched_on_time(hospitals):
     risk = np.random.default_rng(0).random(stays.timeline.n_rows)
     noise = figures_of(stays.timeline, labels, Answers(risk, risk > 0.9))
     assert noise.stay.time_matched_auroc.value == pytest.approx(0.5, abs=0.02)
+
+
+def test_creatinine_rounded_differently_at_two_sites_does_not_diverge(hospitals):
+    stays, _ = hospitals
+    site, values = stays.attributes["site"][stays.timeline.stay_of_row], stays.values["Creatinine"]
+    a, b = (values[(site == f"training_set{x}") & ~np.isnan(values)] for x in "AB")
+    got = jensen_shannon(*(np.unique(x, return_counts=True) for x in (a, b)))
+    edges = np.append(np.arange(0.045, 3, 0.1), np.inf)  # A gives one decimal, and B two
+    want = jensenshannon(*(np.histogram(x, edges)[0] for x in (a, b)), base=2) ** 2
+    assert got == pytest.approx(want, abs=0.005)

@@ -67,12 +67,14 @@ def profile(values: Floats, site_of_row: Ints, site_hours: dict[str, int]) -> Va
 def jensen_shannon(a: Histogram, b: Histogram) -> float | None:
     """Return the divergence in bits, from 0 to 1, or None if a site has no value.
 
-    There are up to 20 bins of about equal share. Their edges lie midway between values of the
-    site that has fewer distinct ones, so that rounding alone is not taken for a difference.
+    There are up to 20 bins of about equal share. Their edges lie midway between percentiles of the
+    site with fewer distinct values, so that a difference in rounding counts for little.
     """
     if not (len(a[0]) and len(b[0])):
         return None
-    coarse, fine = sorted((a[0], b[0]), key=len)
+    (coarse, times), (fine, _) = sorted((a, b), key=lambda site: len(site[0]))
+    percentiles = (np.arange(100) + 0.5) / 100 * times.sum()
+    coarse = np.unique(coarse[np.searchsorted(np.cumsum(times), percentiles)])
     beyond = (fine[fine < coarse[0]][-1:], coarse, fine[fine > coarse[-1]][:1])
     marks = np.concatenate(beyond)
     cuts = np.append((marks[1:] + marks[:-1]) / 2, np.inf)

@@ -51,7 +51,7 @@ def blocks(evaluation: Evaluation, evidence: Evidence) -> Iterator[Block]:
     yield b.table(
         ["Model", "Verdict", *_COLUMNS.values(), "Hours unscored", "Look-ahead"],
         [_row(key, model) for key, model in wording.models(evaluation).items()],
-        widths=(1.55, 1.05, 1.1, 1.05, 1, 1, 1.05, 0.82, 1.07),
+        widths=(1.7, 1.05, 1.1, 1.05, 1, 1, 1.05, 0.82, 1.07),
     )
     yield b.note(
         "Vendors are in order of utility. Small figures are 95% intervals. Alerts are counted with "
