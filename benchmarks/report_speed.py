@@ -32,17 +32,18 @@ def write_for_the_peer(stays: Stays, labels: Labels, answers: Answers, folder: P
 def main() -> None:
     asked = parser(__doc__)
     asked.add_argument("peer", type=Path, help="the python of a venv with seismometer 0.5.0")
+    asked.add_argument("--vendor", default="reference-weibull", help="the one run to compare on")
     options = asked.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         stays, labels, answers = reference_runs(options.data, options.workspace)
-        write_for_the_peer(stays, labels, answers["reference-weibull"], folder)
+        write_for_the_peer(stays, labels, answers[options.vendor], folder)
         os.environ |= {"WARDPROOF_WORKSPACE": str(options.workspace), "WARDPROOF_KEYS": name}
         validate = (WARDPROOF, "validate", "--cohort", "both", "--out", folder / "out")
         every = [word for vendor in answers for word in ("--vendor", vendor)]
         commands = (
             (options.peer, Path(__file__).with_name("seismometer_peer.py").absolute(), folder),
-            (*validate, "--vendor", "reference-weibull"),
+            (*validate, "--vendor", options.vendor),
             (*validate, *every),
         )
         rounds = [[cost_of(*command) for command in commands] for _ in range(REPEATS)]

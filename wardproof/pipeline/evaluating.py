@@ -2,14 +2,13 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from wardproof import __version__
-from wardproof.metrics import acceptance, agreement, description
+from wardproof.metrics import acceptance, agreement
 from wardproof.metrics.alerts import AlertStatistic
 from wardproof.metrics.assembly import assemble
 from wardproof.metrics.baselines import BASELINES
@@ -19,12 +18,10 @@ from wardproof.metrics.resampling import Draws, Statistic, resample
 from wardproof.metrics.scorecard import WHOLE, Group, Scorecard
 from wardproof.metrics.truth import Truth
 from wardproof.pipeline.cohorts import Cohort
-from wardproof.schemas.base import Bools, Ints
-from wardproof.schemas.errors import InputError
+from wardproof.pipeline.scope import Scope, scope_of, summarise
 from wardproof.schemas.evaluation import (
     BASELINE,
     ENSEMBLE,
-    CohortSummary,
     Ensemble,
     Evaluation,
     LabelSummary,
@@ -36,43 +33,16 @@ from wardproof.schemas.labels import Labels
 from wardproof.schemas.plan import Plan
 from wardproof.schemas.runs import Run
 from wardproof.schemas.stays import Answers
-from wardproof.schemas.variables import LABS, PROTECTED_TRAITS, VITALS
+from wardproof.schemas.variables import PROTECTED_TRAITS
 
 AllDraws = dict[str, dict[Group, dict[str, Draws]]]  # by model, group and metric
-
-
-@dataclass(frozen=True)
-class _Scope:
-    """The stays that the label set does not exclude."""
-
-    cohort: Cohort
-    stays: Ints
-    rows: Ints | slice
-    truth: Truth
-    groups: dict[Group, Bools]
-
-    def answers(self, whole: Answers) -> Answers:
-        return Answers(whole.risk[self.rows], whole.alert[self.rows])
-
-
-def subgroups(cohort: Cohort, plan: Plan) -> list[str]:
-    """Return the attributes to break figures down by. Sites always are."""
-    known = list(cohort.stays.attributes)
-    asked = [*(known if plan.subgroups is None else plan.subgroups)]
-    asked += [criterion.in_each for criterion in plan.criteria if criterion.in_each]
-    if unknown := [name for name in asked if name not in known]:
-        raise InputError(
-            f"The plan names the subgroup {unknown[0]}, which cohort {cohort.name} does not have. "
-            f"Use one of: {', '.join(known)}."
-        )
-    return list(dict.fromkeys(["site", *asked]))
 
 
 def evaluate(
     cohort: Cohort, labels: Labels, label_summary: LabelSummary, runs: Mapping[str, Run], plan: Plan
 ) -> Evaluation:
     with threadpool_limits(1):  # more threads would change the last digits
-        scope, runs = _scope(cohort, labels, plan), dict(sorted(runs.items()))
+        scope, runs = scope_of(cohort, labels, plan), dict(sorted(runs.items()))
         answers = {name: scope.answers(run.answers) for name, run in runs.items()}
         answers |= {
             BASELINE + x: scope.answers(BASELINES[x].answer(cohort.stays)) for x in BASELINES
@@ -93,7 +63,7 @@ def evaluate(
         return Evaluation(
             task="sepsis",
             software_version=__version__,
-            cohort=_summary(scope, labels),
+            cohort=summarise(scope, labels),
             labels=label_summary,
             plan=plan,
             vendors=vendors,
@@ -109,18 +79,7 @@ def _baseline_keys() -> list[str]:
     return [BASELINE + name for name in BASELINES]
 
 
-def _scope(cohort: Cohort, labels: Labels, plan: Plan) -> _Scope:
-    timeline, stays = cohort.stays.timeline, np.flatnonzero(labels.excluded == "")
-    if len(stays) == len(timeline):
-        rows: Ints | slice = slice(None)
-    else:
-        rows, timeline = timeline.rows(stays), timeline.take(stays)
-    attributes = {name: cohort.stays.attributes[name][stays] for name in subgroups(cohort, plan)}
-    groups = {(name, str(x)): own == x for name, own in attributes.items() for x in np.unique(own)}
-    return _Scope(cohort, stays, rows, Truth(timeline, labels.take(stays), plan), groups)
-
-
-def _card(scope: _Scope, answers: Answers, run: Run | None) -> Scorecard:
+def _card(scope: Scope, answers: Answers, run: Run | None) -> Scorecard:
     probability = run is not None and run.record.vendor.manifest.scale is None
     return Scorecard(scope.truth, answers, scope.groups, probability=probability, tunable=bool(run))
 
@@ -130,7 +89,7 @@ def _rankable(run: Run) -> bool:
 
 
 def _worst_cases(
-    scope: _Scope, runs: Mapping[str, Run], answers: Mapping[str, Answers]
+    scope: Scope, runs: Mapping[str, Run], answers: Mapping[str, Answers]
 ) -> Iterator[tuple[str, dict[Group, Statistic]]]:
     """A vendor that saw whole stays could choose its gaps, so criteria must hold despite them."""
     for name, run in runs.items():
@@ -238,34 +197,4 @@ def _ensemble(names: list[str], vote: Vote, together: AlertStatistic, draws: All
         **assemble(draws[ENSEMBLE][WHOLE], together.facts()),
         weights=dict(zip(names, vote.weights.tolist(), strict=True)),
         share_of_votes=vote.needed if np.isfinite(vote.needed) else None,
-    )
-
-
-def _summary(scope: _Scope, labels: Labels) -> CohortSummary:
-    cohort, truth, timeline = scope.cohort, scope.truth, scope.truth.timeline
-    ages = np.fmax.reduceat(cohort.stays.values["Age"][scope.rows], timeline.starts)
-    groups: dict[str, dict[str, Any]] = {}
-    for (attribute, value), members in scope.groups.items():
-        inside = {
-            x: y
-            for (x, y), other in scope.groups.items()
-            if x != attribute and other[members].all()
-        }
-        counts = description.counts(truth, ages, members).model_copy(update={"inside": inside})
-        groups.setdefault(attribute, {})[value] = counts
-    sites, site = np.unique(cohort.stays.attributes["site"][scope.stays], return_inverse=True)
-    hours = dict(zip(sites.tolist(), np.bincount(site, timeline.lengths).tolist(), strict=True))
-    site_of_row = site[timeline.stay_of_row]
-    return CohortSummary(
-        **dict(description.counts(truth, ages, np.ones(len(timeline), bool))),
-        name=cohort.name,
-        hash=cohort.hash,
-        synthetic=cohort.synthetic,
-        sites=len(sites),
-        flow=description.flow(truth, labels.excluded),
-        groups=groups,
-        variables={
-            name: description.profile(cohort.stays.values[name][scope.rows], site_of_row, hours)
-            for name in (*VITALS, *LABS)
-        },
     )

@@ -6,9 +6,10 @@ from pathlib import Path
 from wardproof import reference
 from wardproof.cohort.icu.synthetic import synthetic_cohort
 from wardproof.pipeline import cohorts, history
-from wardproof.pipeline.evaluating import evaluate, subgroups
+from wardproof.pipeline.evaluating import evaluate
 from wardproof.pipeline.publishing import check_writable, publish, result_files
 from wardproof.pipeline.running import check_runnable, obtain_run
+from wardproof.pipeline.scope import subgroups
 from wardproof.pipeline.session import Session
 from wardproof.pipeline.vendors import BUNDLED, find_vendor
 from wardproof.schemas.errors import InputError
