@@ -57,13 +57,14 @@ def fit(stays: Stays, labels: Labels) -> dict[str, Any]:
     data = (x[risk_set] / spread, hours[risk_set], truth.positive[risk_set])
     best = minimize(loss, start, args=data, jac=True, method="BFGS", options={"gtol": 1e-9}).x
     risk = -np.expm1(-cumulative_hazard(best, x / spread, hours)[0])
-    curve = Sweep(truth, Levels(risk)).curve()
+    levels = Levels(risk)
+    best_utility = levels.values[Sweep(truth, levels).gain.argmax() - 1]
     terms = zip(TERMS, low, centre, high, best[2:] / spread, strict=True)
     return {
         "horizon": LABEL_LEAD,
         "shape": rounded(np.exp(best[0])),
         "intercept": rounded(best[1]),
-        "threshold": round(max(curve, key=lambda point: point.utility or 0).threshold, 3),
+        "threshold": round(float(best_utility), 3),
         "terms": {
             name: dict(zip(("low", "centre", "high", "weight"), map(rounded, values), strict=True))
             for name, *values in terms

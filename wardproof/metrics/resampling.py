@@ -41,7 +41,6 @@ class Draws:
     def estimate(self, lowest: float = 0, highest: float = 1, *, level: float = 0.95) -> Estimate:
         """Return the basic (reflected) bootstrap interval, clipped to the figure's range.
 
-        Source: Davison and Hinkley, Bootstrap Methods and their Application, 1997.
         Edge cases: there is no interval if over 5% of resamples leave the figure undefined.
         A share of exactly 0 or 1 is the same in every resample, so it gets the exact binomial one.
         """
