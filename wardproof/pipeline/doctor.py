@@ -11,6 +11,7 @@ from wardproof.reports.signing import PRIVATE_KEY, fingerprint
 from wardproof.schemas.errors import SetupError, WardproofError
 from wardproof.schemas.findings import Finding
 from wardproof.schemas.limits import SandboxPolicy
+from wardproof.store.files import nearest_existing
 from wardproof.vendor_adapters.sandbox import images
 from wardproof.vendor_adapters.sandbox.base_image import BASE_IMAGE
 from wardproof.vendor_adapters.sandbox.containers import DockerSandbox
@@ -39,7 +40,7 @@ def _finding(check: Callable[[Session], str], session: Session) -> Finding:
 
 def _workspace(session: Session) -> str:
     root = session.root
-    nearest = next(folder for folder in (root, *root.absolute().parents) if folder.exists())
+    nearest = nearest_existing(root)
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise SetupError(f"The workspace {root} cannot be written. Name another with --workspace.")
     if (free := shutil.disk_usage(nearest).free) < _MIN_FREE_BYTES:

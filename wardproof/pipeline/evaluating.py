@@ -44,9 +44,8 @@ def evaluate(
     with threadpool_limits(1):  # more threads would change the last digits
         scope, runs = scope_of(cohort, labels, plan), dict(sorted(runs.items()))
         answers = {name: scope.answers(run.answers) for name, run in runs.items()}
-        answers |= {
-            BASELINE + x: scope.answers(BASELINES[x].answer(cohort.stays)) for x in BASELINES
-        }
+        baselines = {BASELINE + name: rule.answer(cohort.stays) for name, rule in BASELINES.items()}
+        answers |= {key: scope.answers(own) for key, own in baselines.items()}
         cards = {name: _card(scope, own, runs.get(name)) for name, own in answers.items()}
         statistics = {name: card.statistics for name, card in cards.items()}
         statistics |= dict(_worst_cases(scope, runs, answers))
@@ -58,7 +57,7 @@ def evaluate(
         draws = _resampled(statistics, scope.truth)
         figures = {name: card.figures(draws[name]) for name, card in cards.items()}
         vendors = _vendors(runs, figures, draws, ranked, scope.truth)
-        pairs = [*itertools.combinations(ranked, 2), *itertools.product(ranked, _baseline_keys())]
+        pairs = [*itertools.combinations(ranked, 2), *itertools.product(ranked, baselines)]
         with_ensemble = [(ENSEMBLE, name) for name in ranked if ENSEMBLE in draws]
         return Evaluation(
             task="sepsis",
@@ -73,10 +72,6 @@ def evaluate(
             ensemble=_ensemble(ranked, vote, together, draws) if with_ensemble else None,
             rank_agreement=agreement.rank_agreement([vendors[name] for name in ranked]),
         )
-
-
-def _baseline_keys() -> list[str]:
-    return [BASELINE + name for name in BASELINES]
 
 
 def _card(scope: Scope, answers: Answers, run: Run | None) -> Scorecard:

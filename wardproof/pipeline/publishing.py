@@ -19,7 +19,7 @@ from wardproof.schemas.evaluation import Evaluation
 from wardproof.schemas.evidence import Evidence, History, TestedImage
 from wardproof.schemas.results import Results
 from wardproof.schemas.runs import Run
-from wardproof.store.files import write_whole
+from wardproof.store.files import nearest_existing, write_whole
 from wardproof.vendor_adapters.output.standard import stay_results, to_json_and_xml
 
 METRICS = "metrics.json"
@@ -27,9 +27,8 @@ Files = Iterable[tuple[str, bytes]]
 
 
 def check_writable(out: Path) -> None:
-    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
     try:
-        tempfile.TemporaryFile(dir=nearest).close()
+        tempfile.TemporaryFile(dir=nearest_existing(out)).close()
     except OSError as error:
         raise InputError(
             f"{out} cannot be written: {error.strerror}. Name another --out."

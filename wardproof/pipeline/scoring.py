@@ -14,11 +14,10 @@ from wardproof.pipeline.progress import Progress
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.evaluation import ModelEvaluation
 from wardproof.schemas.faults import EXPLANATIONS, Cause, list_faults
-from wardproof.schemas.plan import Plan
 from wardproof.schemas.stays import Answers, Timeline, spans
 from wardproof.schemas.variables import ALERT, LABEL, RISK
 from wardproof.tables.psv import Tables, read_tables
-from wardproof.tables.settings import read_settings
+from wardproof.tables.settings import read_plan
 from wardproof.tables.sources import read_nearest_files
 from wardproof.vendor_adapters.ledger import Ledger
 
@@ -33,7 +32,7 @@ def score_folders(
     progress: Progress,
 ) -> ModelEvaluation:
     """Pair the files by name. What is missing or invalid is named, and counts as unscored."""
-    plan = read_settings(plan_path, Plan) if plan_path else Plan()
+    plan = read_plan(plan_path)
     resamples = plan.resamples if resamples is None else resamples
     timeline, labels = read_labels(labels_path)
     ledger = _read_predictions(predictions_path, timeline, progress)

@@ -15,7 +15,7 @@ from wardproof.schemas.errors import InputError
 from wardproof.schemas.evaluation import Evaluation
 from wardproof.schemas.figures import estimate_at
 from wardproof.schemas.plan import Plan, known_metric
-from wardproof.tables.settings import read_settings
+from wardproof.tables.settings import read_plan
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,7 @@ def sample_sizes(
     if report and not (cohort or plan_path):
         pilot, _ = read_report(report)
     elif cohort and not report:
-        pilot = _baselines_on(
-            session, cohort, read_settings(plan_path, Plan) if plan_path else Plan()
-        )
+        pilot = _baselines_on(session, cohort, read_plan(plan_path))
     else:
         raise InputError("Give a pilot: either --report, or --cohort with or without --plan.")
     sizes = []

@@ -15,7 +15,7 @@ from wardproof.pipeline.vendors import BUNDLED, find_vendor
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.evaluation import Evaluation
 from wardproof.schemas.plan import Plan
-from wardproof.tables.settings import read_settings
+from wardproof.tables.settings import read_plan
 
 DEMO_STAYS = 3000
 DEMO_SEED = 2019
@@ -74,7 +74,7 @@ def demo(session: Session, out: Path, *, plan_path: Path | None = None) -> Evalu
 
 
 def _plan(path: Path | None, labels_name: str | None) -> Plan:
-    plan = read_settings(path, Plan) if path else Plan()
+    plan = read_plan(path)
     if plan.labels and labels_name and plan.labels != labels_name:
         raise InputError(
             f"{path} fixes the labels as {plan.labels}, but --labels is {labels_name}. "

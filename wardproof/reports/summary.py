@@ -79,5 +79,4 @@ def score_rows(model: ModelEvaluation) -> list[tuple[str, str]]:
         for path in ("utility", *BY_HOUR, *BY_STAY, ALERTS)
         if (estimate := estimate_at(model, path))
     ]
-    unscored = f"{counted(model.unscored_hours, 'hour')} in {counted(model.unscored_stays, 'stay')}"
-    return [*rows, ("Unscored", unscored)]
+    return [*rows, ("Unscored", wording.unscored(model))]

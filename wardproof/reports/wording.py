@@ -88,6 +88,10 @@ def counted(number: int | None, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def unscored(model: ModelEvaluation) -> str:
+    return f"{counted(model.unscored_hours, 'hour')} in {counted(model.unscored_stays, 'stay')}"
+
+
 def listed(items: Iterable[str]) -> str:
     *others, last = items
     return f"{', '.join(others)} and {last}" if others else last

@@ -30,6 +30,11 @@ def write_whole(path: Path, data: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
+def nearest_existing(path: Path) -> Path:
+    """Return `path`, or the folder in which it would be made."""
+    return next(x for x in (path, *path.absolute().parents) if x.exists())
+
+
 class Artefacts:
     """Tables, each in a file named by its SHA-256, which is checked at every read."""
 

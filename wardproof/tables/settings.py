@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from wardproof.schemas.errors import InputError
+from wardproof.schemas.plan import Plan
 
 MAX_BYTES = 100_000
 M = TypeVar("M", bound=BaseModel)
@@ -45,6 +46,11 @@ def read_settings(path: Path, model: type[M]) -> M:
     except ValidationError as error:
         faults = (_describe(fault, model, lines) for fault in error.errors()[:10])
         raise InputError("\n".join(f"{path}{fault}" for fault in faults)) from None
+
+
+def read_plan(path: Path | None) -> Plan:
+    """Return the plan in this file, or with none the default plan."""
+    return read_settings(path, Plan) if path else Plan()
 
 
 def _plain(

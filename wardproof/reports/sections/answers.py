@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from wardproof.reports import wording
+from wardproof.reports.sharing import FEWEST
 from wardproof.reports.wording import counted, decimal, percent, tenths, value_of, whole
 from wardproof.schemas.evaluation import BASELINE, Evaluation, ModelEvaluation
 from wardproof.schemas.evidence import Evidence
 
-_MIN_SEPTIC_IN_GROUP = 11  # as in a copy; in smaller groups the lowest figure is mostly chance
 _MAX_NAMED = 3
 
 
@@ -117,11 +117,7 @@ def _troubles(evaluation: Evaluation, names: dict[str, str]) -> Iterator[str]:
         elif vendor.status == "failed":
             yield f"{name} scored no hour and is not ranked.{cause}"
         elif vendor.status == "incomplete":
-            hours, stays = (
-                counted(vendor.unscored_hours, "hour"),
-                counted(vendor.unscored_stays, "stay"),
-            )
-            yield f"{name} left {hours} in {stays} unscored.{cause}"
+            yield f"{name} left {wording.unscored(vendor)} unscored.{cause}"
         elif cause:
             yield f"{name} scored every hour, but not without fault.{cause}"
         if vendor.look_ahead == "inconclusive":
@@ -188,5 +184,5 @@ def _groups(evaluation: Evaluation, model: ModelEvaluation) -> Iterator[str]:
 
 
 def _large_enough(septic_stays: int | None) -> bool:
-    """A copy can show a group's figures and withhold its size."""
-    return septic_stays is None or septic_stays >= _MIN_SEPTIC_IN_GROUP
+    """In smaller groups the lowest figure is mostly chance. A copy may withhold a group's size."""
+    return septic_stays is None or septic_stays >= FEWEST

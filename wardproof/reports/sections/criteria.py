@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from wardproof.reports import blocks as b
 from wardproof.reports import wording
 from wardproof.reports.blocks import Block, Cell
-from wardproof.schemas.evaluation import Evaluation, Judgement
+from wardproof.schemas.evaluation import BASELINE, Evaluation, Judgement
 from wardproof.schemas.plan import Criterion
 
 _BARS = {
@@ -44,7 +44,7 @@ def _row(judged: Judgement, names: dict[str, str]) -> list[Cell]:
     rule = judged.criterion
     figure, style = wording.metric_in_full(rule.metric), wording.metric(rule.metric)[1]
     if rule.over:
-        figure += f", less that of the baseline {names[f'baseline:{rule.over}']}"
+        figure += f", less that of the baseline {names[BASELINE + rule.over]}"
     if rule.in_each:
         figure += f", in {rule.in_each.replace('_', ' ')} {judged.group}"
     marks: dict[str, Callable[[str], Cell]] = {"met": b.good, "not_met": b.alarm}

@@ -43,12 +43,8 @@ def _facts(key: str, model: ModelEvaluation, run: Provenance) -> Iterator[tuple[
     if run.scale:
         yield "Scale", f"Points from {run.scale[0]:g} to {run.scale[1]:g}, not a probability."
     yield "Look-ahead", _look_ahead(model)
-    unscored = f"{counted(model.unscored_hours, 'hour')} in {counted(model.unscored_stays, 'stay')}"
-    yield (
-        "Run",
-        model.status.capitalize()
-        + ("." if model.status == "complete" else f": {unscored} unscored."),
-    )
+    gaps = "" if model.status == "complete" else f": {wording.unscored(model)} unscored"
+    yield "Run", f"{model.status.capitalize()}{gaps}."
     for fault in model.faults:
         cost = (
             f"This left {counted(fault.stays, 'stay')} with unscored hours." if fault.stays else ""
