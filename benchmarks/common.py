@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from wardproof.pipeline import cohorts
+from wardproof.pipeline.labelling import load_labels
 from wardproof.pipeline.running import obtain_run
 from wardproof.pipeline.session import Session
 from wardproof.pipeline.vendors import BUNDLED, find_vendor
@@ -54,7 +55,7 @@ def reference_runs(data: Path, workspace: Path) -> tuple[Stays, Labels, dict[str
         ).run.answers
         for name in BUNDLED
     }
-    return cohort.stays, cohorts.load_labels(session, "both", "source")[0], answers
+    return cohort.stays, load_labels(session, "both", "source")[0], answers
 
 
 def unpack(data: Path, folder: Path) -> Path:

@@ -1,49 +1,126 @@
-"""`wardproof cohort` and `wardproof labels`."""
+"""`wardproof cohort` and `wardproof mapping`."""
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from wardproof.cli.options import CohortName, Workspace, command_group, open_session
+from wardproof import InputError
+from wardproof.cli.options import Workspace, command_group, open_session
+
+if TYPE_CHECKING:
+    from wardproof.schemas.intake import ExportFormat
 
 app = command_group("Import, list and export cohorts.")
-labels_app = command_group("Export label sets.")
+mapping_app = command_group("Say what an export's tables and codes mean.")
 
 
 class Format(StrEnum):
     PHYSIONET = "physionet2019"
+    TABLES = "tables"
+    MIMIC = "mimic4"
+    MEDS = "meds"
+    OMOP = "omop"
+    FHIR = "fhir"
+
+
+class Purpose(StrEnum):
+    CHART_REVIEW = "chart-review"
+    DATA_CHECK = "data-check"
+    PATIENT_SAFETY = "patient-safety"
+
+
+# Typer would check that a path can be read, and quote it if not. It could hold a patient's name.
+Sources = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="SOURCE...", readable=False, help="An export, or .psv folders or archives."
+    ),
+]
+GivenFormat = Annotated[Format | None, typer.Option(help="[default: what the files' names say]")]
+MappingFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", readable=False, help="A raw export's mapping.yaml.")
+]
+PrivateOut = Annotated[
+    Path, typer.Option(metavar="FILE", help="A new file, outside the workspace.")
+]
 
 
 @app.command("import")
 def import_(
     context: typer.Context,
-    sources: Annotated[
-        list[Path], typer.Argument(metavar="SOURCE...", help="Folders, zips or tars of .psv files.")
-    ],
+    sources: Sources,
     name: Annotated[str, typer.Option(help="What to call the cohort.")],
-    format: Annotated[Format, typer.Option(help="The files' format.")] = Format.PHYSIONET,
+    format: GivenFormat = None,
+    mapping: MappingFile = None,
     site: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="One for each source. [default: each file's folder]"),
+        typer.Option(metavar="NAME", help="One for each source. [default: a .psv file's folder]"),
     ] = None,
     attributes: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="A CSV of stay_id and further subgroups, such as race."),
+        typer.Option(metavar="FILE", help="For .psv files: a CSV of stay_id and more subgroups."),
     ] = None,
     workspace: Workspace = None,
 ) -> None:
-    """Import ICU stays. Their labels are split off, as the label set `source`."""
-    from wardproof.cli.display import plain
-    from wardproof.pipeline.cohorts import import_cohort
+    """Import ICU stays: de-identify a raw export, or read the challenge's .psv files."""
+    from wardproof.cli.display import plain, print_intake
+    from wardproof.pipeline.cohorts import import_cohort, is_raw_export
 
+    raw = format != Format.PHYSIONET and bool(format or mapping or any(map(is_raw_export, sources)))
+    if raw and (len(sources) > 1 or len(site or ()) > 1 or attributes):
+        raise InputError(
+            "A raw export is one folder or file, with one --site at most. Give further sites and "
+            "subgroups in the mapping, under `groups`."
+        )
+    if mapping and not raw:
+        raise InputError("Files in the challenge's format have no mapping. Leave out --mapping.")
     with open_session(context, workspace) as session:
-        record = import_cohort(session, sources, name, site or (), attributes)
+        if raw:
+            from wardproof.pipeline.exports import import_export
+
+            own = site[0] if site else None
+            record = import_export(session, sources[0], name, _raw(format), mapping, own)
+        else:
+            record = import_cohort(session, sources, name, site or (), attributes)
     details = record.details
     kind = "synthetic stays" if details["synthetic"] else "stays"
     print(f"Cohort {record.name}: {details['cases']:,} {kind}, {details['hours']:,} hours")
     print(plain(f"Sites: {', '.join(details['sites'])}\nSHA-256: {record.hash}"))
+    if raw:
+        print_intake(details["intake"])
+        print(f"\nNext: wardproof labels derive --cohort {record.name} --definition DEFINITION")
+
+
+@mapping_app.command()
+def draft(
+    context: typer.Context,
+    source: Annotated[Path, typer.Argument(readable=False, help="The export's folder or file.")],
+    out: PrivateOut,
+    format: GivenFormat = None,
+    mapping: Annotated[
+        Path | None, typer.Option(metavar="FILE", readable=False, help="A mapping to start from.")
+    ] = None,
+    workspace: Workspace = None,
+) -> None:
+    """Draft a mapping, with the export's codes by frequency, for you to confirm."""
+    from wardproof.cli.display import plain
+    from wardproof.pipeline.exports import write_draft
+
+    with open_session(context, workspace) as session:
+        points = write_draft(session, source, out, _raw(format), mapping)
+    print("Wrote the draft. Check its guesses before you import with it.")
+    for point in points:
+        print(plain(f"- {point}"))
+
+
+def _raw(format: Format | None) -> "ExportFormat | None":
+    if format == Format.PHYSIONET:
+        raise InputError(
+            "Files in the challenge's format need no mapping. Import them as they are."
+        )
+    return cast("ExportFormat", format.value) if format else None
 
 
 @app.command("list")
@@ -79,16 +156,23 @@ def export(
         print(f"Wrote {export_cohort(session, cohort, folder):,} stays to {folder}")
 
 
-@labels_app.command("export")
-def export_labels(
+@app.command()
+def reidentify(
     context: typer.Context,
-    labels: Annotated[str, typer.Argument(help="The label set's name, such as source.")],
-    file: Annotated[Path, typer.Argument(help="The CSV file to write.")],
-    cohort: CohortName,
+    cohort: Annotated[str, typer.Argument(help="The cohort's name.")],
+    reason: Annotated[Purpose, typer.Option(help="It goes into the audit log.")],
+    out: PrivateOut,
+    stay: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="A stay_id. Repeat for more.")
+    ] = None,
+    every: Annotated[bool, typer.Option("--all", help="Every stay of the cohort.")] = False,
     workspace: Workspace = None,
 ) -> None:
-    """Write each stay's label as CSV."""
-    from wardproof.pipeline import cohorts
+    """Write which patients and admissions some stays are. Each use is logged."""
+    from wardproof.pipeline import exports
 
+    if bool(stay) == every:
+        raise InputError("Give either --stay, once for each, or --all.")
     with open_session(context, workspace) as session:
-        print(f"Wrote {cohorts.export_labels(session, cohort, labels, file):,} stays to {file}")
+        stays = exports.reidentify(session, cohort, stay or None, reason.value, out)
+    print(f"Wrote the identifiers of {stays:,} stays. Delete the file when you are done with it.")

@@ -2,8 +2,9 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from typing import Any
 
 from rich import box
 from rich import progress as bars
@@ -27,6 +28,20 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     for row in rows:
         table.add_row(*(Text(plain(cell)) for cell in row))
     Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def print_intake(fields: Mapping[str, Any]) -> None:
+    """Say what an import made of an export, and what to doubt."""
+    from wardproof.reports import summary
+    from wardproof.schemas.intake import Intake
+
+    intake = Intake.model_validate(fields)
+    print()
+    print_table(
+        ("Table", "Rows", "Kept", "Dropped"),
+        [(x.name, f"{x.rows:,}", f"{x.kept:,}", summary.dropped(x)) for x in intake.tables],
+    )
+    print("", *summary.import_notes(intake), sep="\n")
 
 
 def print_findings(findings: Iterable[Finding]) -> bool:

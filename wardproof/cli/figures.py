@@ -42,13 +42,14 @@ def demo(
 def validate(
     context: typer.Context,
     cohort: CohortName,
-    vendor: Annotated[
-        list[str],
-        typer.Option(metavar="NAME", help="NAME, NAME@VERSION or a vendor.yaml. Repeat for more."),
-    ],
     out: Out,
+    vendor: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="NAME, NAME@VERSION or a vendor.yaml. Repeat for more."),
+    ] = None,
     labels: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The label set. [default: source]")
+        str | None,
+        typer.Option(metavar="NAME", help="The label set. [default: source, or the only one]"),
     ] = None,
     plan: PlanFile = None,
     jobs: Annotated[
@@ -67,7 +68,14 @@ def validate(
 
     with open_session(context, workspace) as session:
         evaluation = validating.validate(
-            session, cohort, vendor, out, labels_name=labels, plan_path=plan, jobs=jobs, rerun=rerun
+            session,
+            cohort,
+            vendor or (),
+            out,
+            labels_name=labels,
+            plan_path=plan,
+            jobs=jobs,
+            rerun=rerun,
         )
     _conclude(evaluation, out, strict=strict)
 
@@ -120,8 +128,9 @@ def _conclude(evaluation: "Evaluation", out: Path, *, strict: bool = False) -> N
     for warning in summary.warnings(evaluation):
         print(plain(f"\n{warning}"))
     print(f"\nReport: {out / 'report.pdf'}")
-    finished = all(vendor.status == "complete" for vendor in evaluation.vendors.values())
-    verdicts = {x.acceptance.verdict for x in evaluation.vendors.values() if x.acceptance}
+    run = [vendor for vendor in evaluation.vendors.values() if vendor.was_run]
+    finished = all(vendor.status == "complete" for vendor in run)
+    verdicts = {x.acceptance.verdict for x in run or evaluation.vendors.values() if x.acceptance}
     barred = strict and verdicts - {"pass", "not_judged"}
     raise typer.Exit(0 if finished and not barred else 1)
 

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from wardproof import WardproofError, __version__
-from wardproof.cli import cohort, evidence, figures, vendor
+from wardproof.cli import cohort, evidence, figures, labels, vendor
 from wardproof.cli.options import Workspace, command_group, open_session
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -54,7 +54,8 @@ def doctor(context: typer.Context, workspace: Workspace = None) -> None:
 app.add_typer(figures.app)
 app.add_typer(evidence.app)
 app.add_typer(cohort.app, name="cohort")
-app.add_typer(cohort.labels_app, name="labels")
+app.add_typer(cohort.mapping_app, name="mapping")
+app.add_typer(labels.app, name="labels")
 app.add_typer(vendor.app, name="vendor")
 app.add_typer(figures.plan_app, name="plan")
 app.add_typer(evidence.report_app, name="report")

@@ -7,6 +7,18 @@ import numpy as np
 
 from wardproof.schemas.base import Floats
 from wardproof.schemas.stays import Answers, Stays
+from wardproof.schemas.variables import CONFUSED, ON_OXYGEN
+
+# For each sign of NEWS2: the decimals it is charted to, the top of each band, and their points.
+_NEWS2 = {
+    "Resp": (0, (8, 11, 20, 24), (3, 1, 0, 2, 3)),
+    "O2Sat": (0, (91, 93, 95), (3, 2, 1, 0)),
+    "SBP": (0, (90, 100, 110, 219), (3, 2, 1, 0, 3)),
+    "HR": (0, (40, 50, 90, 110, 130), (3, 1, 0, 1, 2, 3)),
+    "Temp": (1, (35, 36, 38, 39), (3, 1, 0, 1, 2)),
+    ON_OXYGEN: (0, (0,), (0, 2)),
+    CONFUSED: (0, (0,), (0, 3)),
+}
 
 
 @dataclass(frozen=True)
@@ -14,6 +26,7 @@ class Baseline:
     display_name: str
     description: str
     answer: Callable[[Stays], Answers]
+    needs: tuple[str, ...] = ()  # it is shown only if the cohort has some value of each
 
 
 def clock(stays: Stays) -> Answers:
@@ -37,6 +50,29 @@ def sirs(stays: Stays) -> Answers:
     return Answers(count / 4, count >= 2)
 
 
+def qsofa(stays: Stays) -> Answers:
+    """Count the three criteria (Seymour et al., JAMA 2016;315:762), and alert on two or more."""
+    met = [latest(stays, "Resp") >= 22, latest(stays, "SBP") <= 100, latest(stays, CONFUSED) > 0]
+    count = np.sum(met, axis=0)
+    return Answers(count / 3, count >= 2)
+
+
+def news2(stays: Stays) -> Answers:
+    """Add up NEWS2 (Royal College of Physicians, 2017), on SpO2 scale 1, and alert from 5."""
+    total = np.zeros(stays.timeline.n_rows)
+    for name, (places, tops, points) in _NEWS2.items():
+        values = np.floor(latest(stays, name) * 10**places + 0.5) / 10**places
+        total += np.where(np.isnan(values), 0, np.take(points, np.searchsorted(tops, values)))
+    return Answers(total / 20, total >= 5)
+
+
+def available(stays: Stays) -> dict[str, Baseline]:
+    def has(name: str) -> bool:
+        return name in stays.values and not np.isnan(stays.values[name]).all()
+
+    return {key: rule for key, rule in BASELINES.items() if all(map(has, rule.needs))}
+
+
 def latest(stays: Stays, variable: str) -> Floats:
     """Carry each value forward within its stay, with no time limit."""
     values = stays.values[variable]
@@ -57,5 +93,19 @@ BASELINES = {
         "Alerts on two or more of: heart rate over 90; temperature over 38 or under 36 °C; "
         "respiration over 20 or PaCO2 under 32; white cells over 12 or under 4.",
         sirs,
+    ),
+    "qsofa": Baseline(
+        "qSOFA",
+        "Alerts on two or more of: respiration of 22 or more; systolic pressure of 100 or less; a "
+        "Glasgow Coma Scale below normal, leaving out the speech of an intubated patient.",
+        qsofa,
+        (CONFUSED, "Resp", "SBP"),
+    ),
+    "news2": Baseline(
+        "NEWS2",
+        "Alerts on 5 points or more, with oxygen saturation on scale 1. A Glasgow Coma Scale below "
+        "normal stands for confusion, and a sign not yet charted scores 0.",
+        news2,
+        tuple(reversed(_NEWS2)),
     ),
 }

@@ -1,36 +1,90 @@
-"""Import, store, find and export cohorts and their label sets."""
+"""Import, store, find and export cohorts."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from wardproof.cohort.attributes import read_attributes
 from wardproof.cohort.icu import physionet, synthetic
+from wardproof.cohort.icu.layouts import format_of
 from wardproof.pipeline.session import Session
 from wardproof.schemas.base import NAME_RULE, checked_name, digest
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.evaluation import LabelSummary
+from wardproof.schemas.events import ADMISSION, EVENT, Events, Rows
+from wardproof.schemas.intake import Incumbent, Intake
 from wardproof.schemas.labels import Labels
 from wardproof.schemas.stays import Stays, Timeline
-from wardproof.store.files import write_whole
+from wardproof.store.files import Artefacts, Columns
 from wardproof.store.workspace import NameTaken, Record
 
 SOURCE_LABELS = "source"
+
+
+class Imported:
+    """What a cohort from a raw export has beyond its hourly values. No vendor gets it."""
+
+    def __init__(self, record: Record, files: Artefacts) -> None:
+        self._record, self._files, details = record, files, record.details
+        self.intake = Intake.model_validate(details["intake"])
+        self.incumbents = {x: Incumbent.model_validate(y) for x, y in details["incumbents"].items()}
+        self.same_stays: str = details["same_stays"]
+        self.signs = files.get(record.artefacts["signs"])
+
+    @cached_property
+    def events(self) -> Events:
+        rows, admissions = self._rows("events", EVENT), self._rows("admissions", ADMISSION)
+        return Events(rows, admissions, tuple(self._record.details["words"]))
+
+    def _rows(self, part: str, kind: np.dtype[np.void]) -> Rows:
+        columns = self._files.get(self._record.artefacts[part])
+        rows = np.empty(len(columns[next(iter(columns))]), kind)
+        for name in columns:
+            rows[name] = columns[name]
+        return rows
 
 
 @dataclass(frozen=True)
 class Cohort:
     name: str
     hash: str
-    stays_hash: str  # of what vendors get: runs and their history hold for any attributes
+    stays_hash: str  # of what vendors get: runs hold for any attributes
     synthetic: bool
     stays: Stays
+    imported: Imported | None = None
+
+    @property
+    def same_stays(self) -> str:
+        """What its history is kept under. A second import of an export has the same."""
+        return self.imported.same_stays if self.imported else self.stays_hash
+
+    @property
+    def incumbents(self) -> Mapping[str, Incumbent]:
+        return self.imported.incumbents if self.imported else {}
+
+
+def check_name(name: str, what: str) -> None:
+    try:
+        checked_name(name)
+    except ValueError:
+        raise InputError(f"The {what}'s name will not do: {NAME_RULE}.") from None
+
+
+def name_taken(name: str) -> InputError:
+    return InputError(
+        f"A cohort named {name} exists, with other stays or labels, and cohorts never change. "
+        "Choose another --name."
+    )
+
+
+def is_raw_export(source: Path) -> bool:
+    with suppress(OSError):
+        return format_of(source) is not None
+    return False
 
 
 def import_cohort(
@@ -44,10 +98,7 @@ def import_cohort(
 
     With no name, the source and the content give one, which can never be mistaken for the path.
     """
-    try:
-        checked_name("any" if name is None else name)
-    except ValueError:
-        raise InputError(f"The cohort's name will not do: {NAME_RULE}.") from None
+    check_name("any" if name is None else name, "cohort")
     session.progress.say(f"Reading {', '.join(map(str, sources))}")
     stays, labels = physionet.read_cohort(sources, sites)
     if labels is None:
@@ -61,17 +112,10 @@ def import_cohort(
     return store_cohort(session, [name], stays, labels)
 
 
-def store_cohort(
-    session: Session, names: Sequence[str], stays: Stays, labels: Labels | None
-) -> Record:
-    """Store a cohort under the first name that is free or its own. `{content}` is a short hash."""
-    workspace, timeline = session.workspace, stays.timeline
-    cases = asdict(timeline)
-    given = digest(*cases.values(), *_flat(stays.values))
-    content = digest(given, *_flat(stays.attributes))
-    label_content = digest(given, *asdict(labels).values()) if labels else ""
-    parts = {"cases": cases, "attributes": stays.attributes, "values": stays.values}
-    artefacts = {part: workspace.artefacts.put(columns) for part, columns in parts.items()}
+def describe(name: str, stays: Stays) -> Record:
+    """Return the record of these stays, with no artefact yet."""
+    timeline = stays.timeline
+    given = digest(*asdict(timeline).values(), *_flat(stays.values))
     details = {
         "task": "sepsis",
         "stays_hash": given,
@@ -80,12 +124,32 @@ def store_cohort(
         "sites": np.unique(stays.attributes["site"]).tolist(),
         "synthetic": bool(np.strings.startswith(timeline.stay_ids, synthetic.PREFIX).any()),
     }
+    return Record(
+        kind="cohort", name=name, hash=digest(given, *_flat(stays.attributes)), details=details
+    )
+
+
+def with_artefacts(session: Session, record: Record, stays: Stays, **more: Columns) -> Record:
+    parts = {
+        "cases": asdict(stays.timeline),
+        "attributes": stays.attributes,
+        "values": stays.values,
+    }
+    put = session.workspace.artefacts.put
+    return replace(record, artefacts={part: put(x) for part, x in (parts | more).items()})
+
+
+def store_cohort(
+    session: Session, names: Sequence[str], stays: Stays, labels: Labels | None
+) -> Record:
+    """Store a cohort under the first name that is free or its own. `{content}` is a short hash."""
+    workspace, record = session.workspace, with_artefacts(session, describe("", stays), stays)
+    details = record.details
+    label_content = digest(details["stays_hash"], *labels.columns.values()) if labels else ""
     origin = "made with the synthetic stays" if details["synthetic"] else "the files' SepsisLabel"
     for name in names:
-        attempt = name.format(content=digest(content, label_content)[:8])
-        new = [
-            Record(kind="cohort", name=attempt, hash=content, details=details, artefacts=artefacts)
-        ]
+        attempt = name.format(content=digest(record.hash, label_content)[:8])
+        new = [replace(record, name=attempt)]
         if labels:
             new.append(
                 Record(
@@ -94,16 +158,13 @@ def store_cohort(
                     name=SOURCE_LABELS,
                     hash=label_content,
                     details={"description": origin},
-                    artefacts={"cases": workspace.artefacts.put(asdict(labels))},
+                    artefacts={"cases": workspace.artefacts.put(labels.columns)},
                 )
             )
         with suppress(NameTaken):
             workspace.add(*new)
             return new[0]
-    raise InputError(
-        f"A cohort named {name} exists, with other stays or labels, and cohorts never change. "
-        "Choose another --name."
-    )
+    raise name_taken(name)
 
 
 def find_cohort(session: Session, name_or_path: str) -> Record:
@@ -113,6 +174,11 @@ def find_cohort(session: Session, name_or_path: str) -> Record:
             session.progress.say(f"Using the stored cohort; for the files, write ./{name_or_path}")
         return found[0]
     if name_or_path and Path(name_or_path).exists():
+        if is_raw_export(Path(name_or_path)):
+            raise InputError(
+                "That cohort is a raw export. Run `wardproof cohort import` and `wardproof labels "
+                "derive` on it first, then give the cohort's name."
+            )
         return import_cohort(session, [Path(name_or_path)], None)
     known = ", ".join(record.name for record in session.workspace.find("cohort")) or "none"
     raise InputError(
@@ -129,17 +195,10 @@ def load_cohort(session: Session, record: Record) -> Cohort:
         files.get(record.artefacts["attributes"]),
     )
     details = record.details
-    return Cohort(record.name, record.hash, details["stays_hash"], details["synthetic"], stays)
-
-
-def load_labels(session: Session, cohort: str, name: str) -> tuple[Labels, LabelSummary]:
-    held = {record.name: record for record in session.workspace.find("labels", scope=cohort)}
-    if name not in held:
-        remedy = f"Use one of: {', '.join(held)}" if held else "Import files that have SepsisLabel"
-        raise InputError(f"Cohort {cohort} has no label set named {name}. {remedy}.")
-    record = held[name]
-    summary = LabelSummary(name=name, hash=record.hash, description=record.details["description"])
-    return Labels(**session.workspace.artefacts.get(record.artefacts["cases"])), summary
+    imported = Imported(record, files) if "intake" in details else None
+    return Cohort(
+        record.name, record.hash, details["stays_hash"], details["synthetic"], stays, imported
+    )
 
 
 def export_cohort(session: Session, name: str, folder: Path) -> int:
@@ -153,25 +212,6 @@ def export_cohort(session: Session, name: str, folder: Path) -> int:
     for file_name, data in physionet.write_stays(stays):
         (folder / file_name).write_bytes(data)
     return len(stays.timeline)
-
-
-def export_labels(session: Session, cohort_name: str, name: str, path: Path) -> int:
-    """Write a label set as CSV. Return the number of stays."""
-    cohort = load_cohort(session, find_cohort(session, cohort_name))
-    labels, _ = load_labels(session, cohort.name, name)
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(["stay_id", "septic", "onset_hour", "excluded", "onset_known"])
-    columns = (labels.septic, labels.onset_hours, labels.excluded, labels.onset_known)
-    for stay_id, septic, onset, reason, known in zip(
-        cohort.stays.timeline.stay_ids, *columns, strict=True
-    ):
-        onset_hour, onset_known = (int(onset), int(known)) if septic else ("", "")
-        writer.writerow([stay_id, int(septic), onset_hour, reason, onset_known])
-    session.workspace.audit.append("labels.export", scope=cohort.name, name=name)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(path, text.getvalue().encode())
-    return len(labels.septic)
 
 
 def _flat(columns: Mapping[str, np.ndarray]) -> Iterator[str | np.ndarray]:

@@ -11,14 +11,16 @@ from wardproof import __version__
 from wardproof.metrics import acceptance, agreement
 from wardproof.metrics.alerts import AlertStatistic
 from wardproof.metrics.assembly import assemble
-from wardproof.metrics.baselines import BASELINES
+from wardproof.metrics.baselines import BASELINES, available
 from wardproof.metrics.comparison import compare
 from wardproof.metrics.ensemble import Vote, cross_fitted_vote
 from wardproof.metrics.resampling import Draws, Statistic, resample
 from wardproof.metrics.scorecard import WHOLE, Group, Scorecard
 from wardproof.metrics.truth import Truth
+from wardproof.pipeline import sensitivity
 from wardproof.pipeline.cohorts import Cohort
-from wardproof.pipeline.scope import Scope, scope_of, summarise
+from wardproof.pipeline.entrants import Entrant, entrants_of
+from wardproof.pipeline.scope import Scope, scope_of, summarise, with_signs
 from wardproof.schemas.evaluation import (
     BASELINE,
     ENSEMBLE,
@@ -26,14 +28,12 @@ from wardproof.schemas.evaluation import (
     Evaluation,
     LabelSummary,
     ModelEvaluation,
-    Provenance,
     Similarity,
 )
 from wardproof.schemas.labels import Labels
 from wardproof.schemas.plan import Plan
 from wardproof.schemas.runs import Run
 from wardproof.schemas.stays import Answers
-from wardproof.schemas.variables import PROTECTED_TRAITS
 
 AllDraws = dict[str, dict[Group, dict[str, Draws]]]  # by model, group and metric
 
@@ -42,56 +42,65 @@ def evaluate(
     cohort: Cohort, labels: Labels, label_summary: LabelSummary, runs: Mapping[str, Run], plan: Plan
 ) -> Evaluation:
     with threadpool_limits(1):  # more threads would change the last digits
-        scope, runs = scope_of(cohort, labels, plan), dict(sorted(runs.items()))
-        answers = {name: scope.answers(run.answers) for name, run in runs.items()}
-        baselines = {BASELINE + name: rule.answer(cohort.stays) for name, rule in BASELINES.items()}
-        answers |= {key: scope.answers(own) for key, own in baselines.items()}
-        cards = {name: _card(scope, own, runs.get(name)) for name, own in answers.items()}
+        scope, entrants = scope_of(cohort, labels, plan), entrants_of(cohort, runs)
+        assert scope, "check_scope comes first"
+        stays = with_signs(cohort)
+        rules = available(stays)
+        baselines = {BASELINE + name: rule.answer(stays) for name, rule in rules.items()}
+        whole = {name: x.answers for name, x in entrants.items()} | baselines
+        answers = {name: scope.answers(own) for name, own in whole.items()}
+        cards = {name: _card(scope, own, entrants.get(name)) for name, own in answers.items()}
         statistics = {name: card.statistics for name, card in cards.items()}
-        statistics |= dict(_worst_cases(scope, runs, answers))
-        ranked = [name for name, run in runs.items() if _rankable(run)]
+        statistics |= dict(_worst_cases(scope, entrants, answers))
+        ranked = [name for name, x in entrants.items() if x.rankable]
         if len(ranked) > 1:
             alert, vote = cross_fitted_vote(scope.truth, [answers[name].alert for name in ranked])
             together = AlertStatistic(scope.truth, alert)
             statistics[ENSEMBLE] = {WHOLE: together}
         draws = _resampled(statistics, scope.truth)
         figures = {name: card.figures(draws[name]) for name, card in cards.items()}
-        vendors = _vendors(runs, figures, draws, ranked, scope.truth)
+        vendors = _vendors(entrants, figures, draws, ranked, scope.truth)
         pairs = [*itertools.combinations(ranked, 2), *itertools.product(ranked, baselines)]
         with_ensemble = [(ENSEMBLE, name) for name in ranked if ENSEMBLE in draws]
-        return Evaluation(
+        evaluation = Evaluation(
             task="sepsis",
             software_version=__version__,
             cohort=summarise(scope, labels),
             labels=label_summary,
             plan=plan,
             vendors=vendors,
-            baselines={name: _baseline(name, figures[BASELINE + name]) for name in BASELINES},
+            baselines={name: _baseline(name, figures[BASELINE + name]) for name in rules},
             comparisons=compare(pairs + with_ensemble, {x: draws[x][WHOLE] for x in draws}),
-            similarities=[_similarity(a, b, cards, answers, runs) for a, b in pairs],
+            similarities=[_similarity(a, b, cards, answers, entrants) for a, b in pairs],
             ensemble=_ensemble(ranked, vote, together, draws) if with_ensemble else None,
             rank_agreement=agreement.rank_agreement([vendors[name] for name in ranked]),
         )
+        if not cohort.imported:
+            return evaluation
+        events, valid = cohort.imported.events, {x: whole[x] for x in (*ranked, *baselines)}
+        more = {
+            "definitions": sensitivity.by_definition(cohort, events, labels, valid, ranked, plan),
+            "before_action": sensitivity.before_action(cohort, events, labels, valid, plan),
+        }
+        return evaluation.model_copy(update=more)
 
 
-def _card(scope: Scope, answers: Answers, run: Run | None) -> Scorecard:
-    probability = run is not None and run.record.vendor.manifest.scale is None
-    return Scorecard(scope.truth, answers, scope.groups, probability=probability, tunable=bool(run))
-
-
-def _rankable(run: Run) -> bool:
-    return run.record.look_ahead != "detected" and not np.isnan(run.answers.risk).all()
+def _card(scope: Scope, answers: Answers, entrant: Entrant | None) -> Scorecard:
+    probability = entrant is not None and entrant.provenance.scale is None
+    return Scorecard(
+        scope.truth, answers, scope.groups, probability=probability, tunable=bool(entrant)
+    )
 
 
 def _worst_cases(
-    scope: Scope, runs: Mapping[str, Run], answers: Mapping[str, Answers]
+    scope: Scope, entrants: Mapping[str, Entrant], answers: Mapping[str, Answers]
 ) -> Iterator[tuple[str, dict[Group, Statistic]]]:
     """A vendor that saw whole stays could choose its gaps, so criteria must hold despite them."""
-    for name, run in runs.items():
-        chose = run.record.audit and _rankable(run) and np.isnan(answers[name].risk).any()
+    for name, entrant in entrants.items():
+        chose = entrant.audit and entrant.rankable and np.isnan(answers[name].risk).any()
         if chose and scope.truth.plan.criteria:
             for n, filled in enumerate(acceptance.worst_cases(scope.truth, answers[name])):
-                yield f"{name}/worst {n}", _card(scope, filled, run).statistics
+                yield f"{name}/worst {n}", _card(scope, filled, entrant).statistics
 
 
 def _resampled(statistics: Mapping[str, Mapping[Group, Statistic]], truth: Truth) -> AllDraws:
@@ -102,57 +111,35 @@ def _resampled(statistics: Mapping[str, Mapping[Group, Statistic]], truth: Truth
 
 
 def _vendors(
-    runs: Mapping[str, Run],
+    entrants: Mapping[str, Entrant],
     figures: Mapping[str, dict[str, Any]],
     draws: AllDraws,
     ranked: list[str],
     truth: Truth,
 ) -> dict[str, ModelEvaluation]:
-    utilities = {name: x for name in ranked if (x := figures[name]["utility"].value) is not None}
+    ranks = sensitivity.ranks({name: figures[name]["utility"].value for name in ranked})
     vendors = {}
-    for name, run in runs.items():
-        record, manifest = run.record, run.record.vendor.manifest
+    for name, entrant in entrants.items():
         vendors[name] = ModelEvaluation(
             **figures[name],
-            display_name=manifest.display_name or name,
-            description=manifest.description,
-            look_ahead=record.look_ahead,
-            valid=record.look_ahead != "detected",
-            rank=1 + sum(x > utilities[name] for x in utilities.values())
-            if name in utilities
-            else None,
+            display_name=entrant.display_name,
+            description=entrant.description,
+            look_ahead=entrant.look_ahead,
+            valid=entrant.look_ahead != "detected",
+            rank=ranks.get(name),
             acceptance=acceptance.judge(
                 truth.plan,
                 draws[name],
                 [own for key, own in draws.items() if key.startswith(f"{name}/")],
                 draws,
-                look_ahead=record.look_ahead,
+                look_ahead=entrant.look_ahead,
                 unscored_share=figures[name]["unscored_hours"] / truth.timeline.n_rows,
             ),
-            faults=record.faults,
-            audit=record.audit,
-            provenance=_provenance(run),
+            faults=entrant.faults,
+            audit=entrant.audit,
+            provenance=entrant.provenance,
         )
     return vendors
-
-
-def _provenance(run: Run) -> Provenance:
-    manifest, sandbox = run.record.vendor.manifest, run.record.sandbox
-    relaxations = sandbox.relaxations() if sandbox else []
-    return Provenance(
-        version=manifest.version,
-        image_id=run.record.vendor.image_id,
-        contract=manifest.contract,
-        variables=manifest.variables,
-        protected_traits=[PROTECTED_TRAITS[x] for x in PROTECTED_TRAITS if x in manifest.variables],
-        scale=manifest.scale,
-        threshold=manifest.threshold,
-        own_alerts=run.record.own_alerts,
-        isolation="not isolated" if not sandbox else "relaxed" if relaxations else "isolated",
-        relaxations=relaxations,
-        limits=sandbox.limits if sandbox else None,
-        run_hash=run.hash,
-    )
 
 
 def _baseline(name: str, figures: dict[str, Any]) -> ModelEvaluation:
@@ -171,17 +158,17 @@ def _similarity(
     b: str,
     cards: Mapping[str, Scorecard],
     answers: Mapping[str, Answers],
-    runs: Mapping[str, Run],
+    entrants: Mapping[str, Entrant],
 ) -> Similarity:
     correlation = agreement.spearman(cards[a].levels, cards[b].levels)
     overlap = agreement.overlap(answers[a].alert, answers[b].alert)
-    image = runs[a].record.vendor.image_id
+    image = entrants[a].provenance.image_id
     return Similarity(
         a=a,
         b=b,
         risk_correlation=correlation,
         alert_overlap=overlap,
-        same_image=bool(image and b in runs and image == runs[b].record.vendor.image_id),
+        same_image=bool(image and b in entrants and image == entrants[b].provenance.image_id),
         same_model=(correlation or 0) >= agreement.SAME_MODEL
         or np.array_equal(answers[a].risk, answers[b].risk, equal_nan=True),
     )

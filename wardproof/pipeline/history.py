@@ -29,7 +29,11 @@ def look_back(session: Session, stays_hash: str, evaluation: Evaluation) -> Hist
 
     plans = {(x["hash"], x["labels"]) for x in logged(_PLAN_FIX)}
     runs = {x["run"]: (x["vendor"], x["version"]) for x in logged(RUN_START)}
-    shown = {(name, x.provenance.version) for name, x in evaluation.vendors.items() if x.provenance}
+    shown = {
+        (name, x.provenance.version)
+        for name, x in evaluation.vendors.items()
+        if x.provenance and x.was_run
+    }
     return History(
         other_plans=len(plans - {(digest(evaluation.plan), evaluation.labels.hash)}),
         other_vendor_versions=len(set(runs.values()) - shown),

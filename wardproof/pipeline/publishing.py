@@ -9,9 +9,10 @@ from pathlib import Path
 
 from wardproof import __version__
 from wardproof.pipeline.cohorts import Cohort
+from wardproof.pipeline.entrants import entrants_of
 from wardproof.pipeline.session import Session
 from wardproof.reports.pdf import render_pdf
-from wardproof.reports.signing import MANIFEST, SIGNATURE, Signer, files_in
+from wardproof.reports.signing import MANIFEST, SIGNATURE, files_in
 from wardproof.reports.spreadsheet import render_workbook
 from wardproof.schemas.base import digest
 from wardproof.schemas.errors import InputError
@@ -37,7 +38,6 @@ def check_writable(out: Path) -> None:
 
 def publish(
     session: Session,
-    signer: Signer,
     out: Path,
     evaluation: Evaluation,
     history: History,
@@ -67,7 +67,7 @@ def publish(
         audit_entries=entry.number,
         audit_head=entry.hash,
         copy_of=copy_of,
-        public_key=signer.public,
+        public_key=session.signer.public,
     )
     documents = {METRICS: metrics, "tables.xlsx": render_workbook(evaluation)}
     documents["report.pdf"] = render_pdf(evaluation, evidence)
@@ -77,7 +77,9 @@ def publish(
         (out / name).parent.mkdir(parents=True, exist_ok=True)
         write_whole(out / name, data)
         hashes[name] = _sha256(data)
-    signed = signer.sign(evidence.model_copy(update={"files": dict(sorted(hashes.items()))}))
+    signed = session.signer.sign(
+        evidence.model_copy(update={"files": dict(sorted(hashes.items()))})
+    )
     audit.append("report.sign", **about, manifest=_sha256(signed[MANIFEST]))
     for name, data in signed.items():
         write_whole(out / name, data)
@@ -86,22 +88,23 @@ def publish(
 
 
 def result_files(cohort: Cohort, runs: Mapping[str, Run]) -> Iterator[tuple[str, bytes]]:
-    for name, run in runs.items():
-        manifest = run.record.vendor.manifest
-        lowest, highest = manifest.scale or (None, None)
+    for name, entrant in entrants_of(cohort, runs).items():
+        run = entrant.provenance
+        lowest, highest = run.scale or (None, None)
         header = Results(
             format=1,
-            task=manifest.task,
+            task="sepsis",
             vendor=name,
-            version=manifest.version,
-            image_id=run.record.vendor.image_id,
+            version=run.version,
+            image_id=run.image_id,
             cohort_hash=cohort.hash,
             scale_low=lowest,
             scale_high=highest,
             synthetic=cohort.synthetic,
             stays=[],
         )
-        as_json, as_xml = to_json_and_xml(header, stay_results(cohort.stays.timeline, run))
+        stays = stay_results(cohort.stays.timeline, entrant.answers, entrant.causes, run.scale)
+        as_json, as_xml = to_json_and_xml(header, stays)
         yield from ((f"results/{name}.json", as_json), (f"results/{name}.xml", as_xml))
 
 

@@ -98,7 +98,7 @@ def _new_run(
     checkpoints = Checkpoints(workspace.folder("unfinished", folder), logs)
     workspace.audit.append(
         RUN_START,
-        stays=cohort.stays_hash,
+        stays=cohort.same_stays,
         vendor=vendor.manifest.name,
         version=vendor.manifest.version,
         image_id=vendor.image_id,

@@ -1,26 +1,28 @@
 """The stays that an evaluation covers: what the labels keep, in which groups, and a summary."""
 
-from dataclasses import dataclass
+from collections import ChainMap
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from wardproof.metrics import description
+from wardproof.metrics.baselines import available
 from wardproof.metrics.scorecard import Group
 from wardproof.metrics.truth import Truth
 from wardproof.pipeline.cohorts import Cohort
-from wardproof.schemas.base import Bools, Ints
+from wardproof.schemas.base import Bools, Floats, Ints
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.evaluation import CohortSummary
 from wardproof.schemas.labels import Labels
 from wardproof.schemas.plan import Plan
-from wardproof.schemas.stays import Answers
+from wardproof.schemas.stays import Answers, Stays, spans
 from wardproof.schemas.variables import LABS, VITALS
 
 
 @dataclass(frozen=True)
 class Scope:
-    """The stays that the label set does not exclude."""
+    """The stays and hours that the label set does not exclude."""
 
     cohort: Cohort
     stays: Ints
@@ -45,12 +47,44 @@ def subgroups(cohort: Cohort, plan: Plan) -> list[str]:
     return list(dict.fromkeys(["site", *asked]))
 
 
-def scope_of(cohort: Cohort, labels: Labels, plan: Plan) -> Scope:
-    timeline, stays = cohort.stays.timeline, np.flatnonzero(labels.excluded == "")
-    if len(stays) == len(timeline):
-        rows: Ints | slice = slice(None)
-    else:
-        rows, timeline = timeline.rows(stays), timeline.take(stays)
+def with_signs(cohort: Cohort) -> Stays:
+    """Return the stays as baselines see them."""
+    if not cohort.imported:
+        return cohort.stays
+    values = ChainMap[str, Floats](cohort.imported.signs, cohort.stays.values)  # type: ignore[arg-type]
+    return replace(cohort.stays, values=values)
+
+
+def check_scope(cohort: Cohort, labels: Labels, plan: Plan) -> None:
+    """Raise an error if the labels and the plan leave nothing to report, or ask too much."""
+    subgroups(cohort, plan)
+    if (labels.excluded != "").all():
+        raise InputError(
+            f"The labels exclude every stay of cohort {cohort.name}; `wardproof labels export` "
+            "says why. Use other labels, or a larger cohort."
+        )
+    asked = {criterion.over for criterion in plan.criteria if criterion.over}
+    if asked and (absent := asked - available(with_signs(cohort)).keys()):
+        raise InputError(
+            f"The plan compares with {min(absent)}, whose inputs cohort {cohort.name} lacks. "
+            "Use `over: sirs`, or import an export that has them."
+        )
+
+
+def scope_of(
+    cohort: Cohort, labels: Labels, plan: Plan, last_hours: Floats | float = np.inf
+) -> Scope | None:
+    """Leave out the hours after `last_hours` too. Return None if no hour is left."""
+    whole = cohort.stays.timeline
+    last = np.minimum(last_hours, labels.last_hour or np.inf)
+    lengths = np.clip(last - whole.first_hours + 1, 0, whole.lengths).astype(np.int64)
+    stays = np.flatnonzero((labels.excluded == "") & (lengths > 0))
+    if not len(stays):
+        return None
+    timeline = replace(whole.take(stays), lengths=lengths[stays])
+    rows: Ints | slice = slice(None)
+    if timeline.n_rows < whole.n_rows:
+        rows = spans(whole.starts[stays], timeline.lengths)
     attributes = {name: cohort.stays.attributes[name][stays] for name in subgroups(cohort, plan)}
     groups = {(name, str(x)): own == x for name, own in attributes.items() for x in np.unique(own)}
     return Scope(cohort, stays, rows, Truth(timeline, labels.take(stays), plan), groups)
@@ -71,16 +105,19 @@ def summarise(scope: Scope, labels: Labels) -> CohortSummary:
     sites, site = np.unique(cohort.stays.attributes["site"][scope.stays], return_inverse=True)
     hours = dict(zip(sites.tolist(), np.bincount(site, timeline.lengths).tolist(), strict=True))
     site_of_row = site[timeline.stay_of_row]
+    intake = cohort.imported.intake if cohort.imported else None
+    cut = cohort.stays.timeline.lengths[scope.stays] - timeline.lengths
     return CohortSummary(
         **dict(description.counts(truth, ages, np.ones(len(timeline), bool))),
         name=cohort.name,
         hash=cohort.hash,
         synthetic=cohort.synthetic,
         sites=len(sites),
-        flow=description.flow(truth, labels.excluded),
+        flow=description.flow(truth, labels.excluded, cut),
+        intake=intake,
         groups=groups,
         variables={
             name: description.profile(cohort.stays.values[name][scope.rows], site_of_row, hours)
-            for name in (*VITALS, *LABS)
+            for name in (*VITALS, *LABS, *(intake.added_variables if intake else ()))
         },
     )

@@ -8,6 +8,7 @@ from wardproof.pipeline.progress import Progress
 from wardproof.reports.signing import Signer
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.store.workspace import Workspace
+from wardproof.tables import spill
 from wardproof.tables.settings import read_settings
 from wardproof.vendor_adapters.sandbox.engine import Engine, connect
 
@@ -20,6 +21,7 @@ class Session:
     def __init__(self, workspace: Path | None = None, progress: Progress | None = None) -> None:
         self.root = workspace or Path(os.environ.get("WARDPROOF_WORKSPACE") or "workspace")
         self.progress = progress or Progress()
+        spill.sweep()
 
     @cached_property
     def workspace(self) -> Workspace:

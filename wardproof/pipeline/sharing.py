@@ -34,7 +34,6 @@ def share(session: Session, report: Path, out: Path, vendor: str | None) -> None
     source = hashlib.sha256((report / signing.MANIFEST).read_bytes()).hexdigest()
     publish(
         session,
-        session.signer,
         out,
         shared_copy(evaluation, vendor),
         evidence.history,

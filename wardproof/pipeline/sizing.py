@@ -7,6 +7,8 @@ from pathlib import Path
 from wardproof.metrics.sample_size import stays_needed
 from wardproof.pipeline import cohorts
 from wardproof.pipeline.evaluating import evaluate
+from wardproof.pipeline.labelling import load_labels
+from wardproof.pipeline.scope import check_scope
 from wardproof.pipeline.session import Session
 from wardproof.pipeline.sharing import read_report
 from wardproof.reports import wording
@@ -70,10 +72,8 @@ def sample_sizes(
 
 def _baselines_on(session: Session, name: str, plan: Plan) -> Evaluation:
     cohort = cohorts.load_cohort(session, cohorts.find_cohort(session, name))
-    labels, summary = cohorts.load_labels(
-        session, cohort.name, plan.labels or cohorts.SOURCE_LABELS
-    )
+    labels, summary = load_labels(session, cohort.name, plan.labels)
+    plan = plan.model_copy(update={"subgroups": (), "criteria": ()})
+    check_scope(cohort, labels, plan)
     session.workspace.audit.append("plan.size", cohort=cohort.hash, labels=summary.hash)
-    return evaluate(
-        cohort, labels, summary, {}, plan.model_copy(update={"subgroups": (), "criteria": ()})
-    )
+    return evaluate(cohort, labels, summary, {}, plan)

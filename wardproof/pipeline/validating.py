@@ -7,9 +7,10 @@ from wardproof import reference
 from wardproof.cohort.icu.synthetic import synthetic_cohort
 from wardproof.pipeline import cohorts, history
 from wardproof.pipeline.evaluating import evaluate
+from wardproof.pipeline.labelling import load_labels
 from wardproof.pipeline.publishing import check_writable, publish, result_files
 from wardproof.pipeline.running import check_runnable, obtain_run
-from wardproof.pipeline.scope import subgroups
+from wardproof.pipeline.scope import check_scope
 from wardproof.pipeline.session import Session
 from wardproof.pipeline.vendors import BUNDLED, find_vendor
 from wardproof.schemas.errors import InputError
@@ -36,32 +37,35 @@ def validate(
     """Everything that can be checked is checked before the first container starts."""
     plan = _plan(plan_path, labels_name)
     check_writable(out)
-    vendors = [find_vendor(session, name) for name in vendor_names]
+    stored = session.workspace.find("cohort", name=cohort_name) if session.root.exists() else []
+    logged = stored[0].details.get("incumbents", {}) if stored else {}
+    vendors = [find_vendor(session, name) for name in vendor_names if name not in logged]
     names = [vendor.manifest.name for vendor in vendors]
-    if not names:
+    if not names and not logged:
         raise InputError("No vendor was named. Give at least one.")
-    if twice := next((name for name in names if names.count(name) > 1), None):
-        raise InputError(f"{twice} is named twice. A report takes one version of each vendor.")
+    if twice := next((name for name in names if [*names, *logged].count(name) > 1), None):
+        raise InputError(f"{twice} is named twice. A report takes one model of each name.")
     cohort = cohorts.load_cohort(session, cohorts.find_cohort(session, cohort_name))
-    labels, label_summary = cohorts.load_labels(session, cohort.name, str(plan.labels))
-    subgroups(cohort, plan)
+    labels, label_summary = load_labels(session, cohort.name, plan.labels)
+    plan = plan.model_copy(update={"labels": label_summary.name})
+    check_scope(cohort, labels, plan)
     for vendor in vendors:
         check_runnable(session, cohort, vendor, rerun=rerun)
-    signer = session.signer
-    history.fix_plan(session, cohort.stays_hash, label_summary.hash, plan)
+    _ = session.signer  # a fault in the key shows now
+    history.fix_plan(session, cohort.same_stays, label_summary.hash, plan)
     runs = {}
     for name, vendor in zip(names, vendors, strict=True):
-        stored = obtain_run(session, cohort, vendor, jobs=jobs, rerun=rerun)
-        runs[name] = stored.run
-        for fault in stored.run.record.faults:
+        own = obtain_run(session, cohort, vendor, jobs=jobs, rerun=rerun)
+        runs[name] = own.run
+        for fault in own.run.record.faults:
             session.progress.say(f"{name}: {fault.message} ({fault.cause}).")
-        if stored.run.record.faults and any(stored.logs.glob("*.log")):
-            session.progress.say(f"{name}: its logs may hold patient data: {stored.logs}")
+        if own.run.record.faults and any(own.logs.glob("*.log")):
+            session.progress.say(f"{name}: its logs may hold patient data: {own.logs}")
     session.progress.say(f"Scoring, with {plan.resamples:,} resamples of patients")
     evaluation = evaluate(cohort, labels, label_summary, runs, plan)
     session.progress.say("Writing the report")
-    tried = history.look_back(session, cohort.stays_hash, evaluation)
-    publish(session, signer, out, evaluation, tried, result_files(cohort, runs))
+    tried = history.look_back(session, cohort.same_stays, evaluation)
+    publish(session, out, evaluation, tried, result_files(cohort, runs))
     return evaluation
 
 
@@ -80,4 +84,4 @@ def _plan(path: Path | None, labels_name: str | None) -> Plan:
             f"{path} fixes the labels as {plan.labels}, but --labels is {labels_name}. "
             "Leave out --labels, or change the plan."
         )
-    return plan.model_copy(update={"labels": plan.labels or labels_name or cohorts.SOURCE_LABELS})
+    return plan.model_copy(update={"labels": plan.labels or labels_name})

@@ -14,10 +14,13 @@ from wardproof.reports.sections import (
     cohort,
     comparisons,
     criteria,
+    definitions,
     first_page,
     groups,
     methods,
     performance,
+    privacy,
+    quality,
     record,
     thresholds,
     tripod,
@@ -29,6 +32,7 @@ from wardproof.schemas.evidence import Evidence
 
 _TEMPLATE = Path(__file__).with_name("report.typ")
 _FINDINGS = (criteria, cohort, vendors, performance, bedside, thresholds, calibration, comparisons)
+_DETAILS = (definitions, groups, quality, methods, privacy)
 _AUDIENCES = {"hospital": [], "anyone": ["COPY FOR SHARING"], "vendor": ["VENDOR'S COPY"]}
 
 
@@ -48,9 +52,9 @@ def render_pdf(evaluation: Evaluation, evidence: Evidence) -> bytes:
         "footer": f"wardproof {version} · cohort {name} · issued {evidence.issued[:10]}",
         "blocks": [
             *first_page.blocks(evaluation, evidence),
-            *(x for section in (*_FINDINGS, groups, methods) for x in section.blocks(evaluation)),
+            *(x for section in (*_FINDINGS, *_DETAILS) for x in section.blocks(evaluation)),
             *record.blocks(evaluation, evidence),
-            *tripod.blocks(),
+            *tripod.blocks(evaluation),
         ],
     }
     faces = Typefaces(json.dumps(report, ensure_ascii=False))

@@ -90,6 +90,7 @@ def shared_copy(evaluation: Evaluation, vendor: str | None = None) -> Evaluation
         _alert_figures(ensemble, coarse=coarse)
         models[ENSEMBLE] = ensemble
     _dependants(copy, models)
+    _from_export(copy, models)
     return Evaluation.model_validate(_rounded(copy, 3))
 
 
@@ -165,6 +166,28 @@ def _model(model: Node, attributes: Mapping[str, _Attribute], *, coarse: bool) -
         bins = calibration["curve"]
         for n in to_withhold({n: x[_CELLS] for n, x in enumerate(bins)}):
             _withhold(bins[n])
+
+
+def _from_export(copy: Node, models: Mapping[str, Node]) -> None:
+    """Other labels or hours can differ from the report's by a few patients, so no count is kept."""
+    if intake := copy["cohort"]["intake"]:
+        intake |= {"tables": [], "variables": {}, "events": {}, "oddities": {}}
+    for part in (*copy["definitions"].values(), *filter(None, [copy["before_action"]])):
+        part |= {name: None for name, x in part.items() if isinstance(x, int)}
+        few = small(*part.get(_CELLS, ()))
+        part["models"] = {x: y for x, y in part["models"].items() if x in models and not few}
+        for name, figures in part["models"].items():
+            # Under the report's own definition, these are the very figures that it may withhold.
+            own = models[name]
+            by_hour, by_stay = (x["recall"].get("withheld") for x in (own["hourly"], own["stay"]))
+            _alert_figures(figures, coarse=True, by_hour=by_hour, by_stay=by_stay)
+            figures["hourly"]["confusion"] = None
+            if copy["audience"] == "vendor" and "rank" in figures:
+                figures["rank"] = None
+            if flagged := figures.get("flagged"):
+                flagged["septic_stays"] = None
+                if small(*flagged[_CELLS]):
+                    _withhold(flagged)
 
 
 def _gaps(model: Node, patients: int) -> None:

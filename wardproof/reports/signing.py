@@ -1,9 +1,7 @@
 """Sign a report folder's manifest with Ed25519, and verify a folder with nothing but itself."""
 
 import hashlib
-import os
 import re
-import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +12,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 
 from wardproof.schemas.errors import InputError, SetupError
 from wardproof.schemas.evidence import Evidence
+from wardproof.tables.private import create_private
 
 MANIFEST = "manifest.json"
 SIGNATURE = "manifest.sig"
@@ -124,13 +123,6 @@ def _public_key(pem: str) -> Ed25519PublicKey:
 
 
 def _create_key(path: Path) -> None:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    key = Ed25519PrivateKey.generate()
-    with tempfile.NamedTemporaryFile(dir=path.parent) as file:  # readable by its owner alone
-        file.write(
-            key.private_bytes(forms.Encoding.PEM, forms.PrivateFormat.PKCS8, forms.NoEncryption())
-        )
-        file.flush()
-        os.fsync(file.fileno())
-        with suppress(FileExistsError):  # another command was first, and its key stands
-            path.hardlink_to(file.name)
+    """If another command is first, its key stands."""
+    form = (forms.Encoding.PEM, forms.PrivateFormat.PKCS8, forms.NoEncryption())
+    create_private(path, Ed25519PrivateKey.generate().private_bytes(*form))

@@ -8,7 +8,7 @@ import xlsxwriter
 from pydantic import BaseModel
 
 from wardproof.reports import summary, wording
-from wardproof.schemas.evaluation import ENSEMBLE, Evaluation
+from wardproof.schemas.evaluation import ENSEMBLE, EarlyFigures, Evaluation
 from wardproof.schemas.figures import AlertFigures, Details, Figures, estimate_at, metric_names
 
 Row = Mapping[str, Any]
@@ -75,6 +75,7 @@ def _tables(evaluation: Evaluation) -> Iterator[tuple[str, Iterator[Row]]]:
             for row in _estimates({"model": key, "threshold": at.threshold}, at, AlertFigures)
         ),
     )
+    yield from _from_export(evaluation)
     yield "Comparisons", map(_flat, evaluation.comparisons)
     yield "Similarity", map(_flat, evaluation.similarities)
     if evaluation.ensemble:
@@ -121,6 +122,31 @@ def _tables(evaluation: Evaluation) -> Iterator[tuple[str, Iterator[Row]]]:
             for x in own.divergences
         ),
     )
+
+
+def _from_export(evaluation: Evaluation) -> Iterator[tuple[str, Iterator[Row]]]:
+    yield (
+        "By definition",
+        (
+            row
+            for name, under in evaluation.definitions.items()
+            for key, x in under.models.items()
+            for row in _estimates({"definition": name, "model": key, "rank": x.rank}, x, Figures)
+        ),
+    )
+    if early := evaluation.before_action:
+        rows = (_estimates({"model": key}, x, EarlyFigures) for key, x in early.models.items())
+        yield "Before clinicians acted", (row for own in rows for row in own)
+    if intake := evaluation.cohort.intake:
+        yield (
+            "Export's rows",
+            (
+                {"table": table.name, "fate": fate, "rows": count}
+                for table in intake.tables
+                for fate, count in ({"kept": table.kept} | table.dropped).items()
+            ),
+        )
+        yield "Export's values", ({"variable": x} | _flat(y) for x, y in intake.variables.items())
 
 
 def _models(evaluation: Evaluation) -> Iterator[Row]:

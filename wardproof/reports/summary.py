@@ -1,9 +1,13 @@
 """The few lines that the first page and the terminal both give."""
 
+from collections.abc import Iterator
+
 from wardproof.reports import wording
 from wardproof.reports.wording import counted, decimal, in_line, listed, percent
 from wardproof.schemas.evaluation import Evaluation, ModelEvaluation
 from wardproof.schemas.figures import estimate_at
+from wardproof.schemas.intake import Intake, TableCount
+from wardproof.schemas.variables import LABS, VITALS
 
 FEW_SEPTIC_STAYS = 50
 BY_HOUR = [f"hourly.{x}" for x in ("auroc", "auprc", "recall", "precision", "f1", "accuracy")]
@@ -12,12 +16,21 @@ BY_STAY = [
     for x in ("auroc", "time_matched_auroc", "recall", "precision", "never_septic_alerted")
 ]
 ALERTS = "bedside.silenced.alerts_per_100_patient_days"
+CLOCKS = {
+    "time zone": "Hours are true elapsed hours, by the hospital's time zone.",
+    "offsets": "Hours are true elapsed hours, by each time's offset from UTC. Calendar days are "
+    "as written, for the mapping gave no time zone.",
+    "as written": "The mapping gave no time zone, so times were taken as written. A stay across a "
+    "change of the clocks is an hour out.",
+}
 
 
 def tested(evaluation: Evaluation) -> str:
     cohort = evaluation.cohort
     stays = counted(cohort.stays, "synthetic ICU stay" if cohort.synthetic else "ICU stay")
-    models = counted(len(evaluation.vendors), "vendor model")
+    run = sum(vendor.was_run for vendor in evaluation.vendors.values())
+    kinds = {"vendor model": run, "incumbent": len(evaluation.vendors) - run}
+    models = " and ".join(counted(n, kind) for kind, n in kinds.items() if n) or "no model"
     return (
         f"{'the model that this copy covers' if evaluation.audience == 'vendor' else models} on "
         f"{stays} ({counted(cohort.hours, 'hour')}) from {counted(cohort.sites, 'site')}. Sepsis "
@@ -40,6 +53,8 @@ def warnings(evaluation: Evaluation) -> list[str]:
         )
     if relaxed := {text: None for _, run in runs for text in run.relaxations}:
         said.append(f"The operator relaxed the sandbox: {'; '.join(relaxed)}. The network was off.")
+    if (intake := evaluation.cohort.intake) and intake.no_result_time:
+        said.append(no_result_time(intake))
     if (septic := evaluation.cohort.septic_stays or 0) < FEW_SEPTIC_STAYS:
         said.append(
             f"Only {counted(septic, 'septic stay')}. With so few, intervals can be too narrow."
@@ -47,6 +62,35 @@ def warnings(evaluation: Evaluation) -> list[str]:
             else "No stay was septic, so most figures are undefined."
         )
     return said
+
+
+def no_result_time(intake: Intake) -> str:
+    return (
+        f"{intake.no_result_time:,} of {counted(intake.values, 'value')} have no result time, "
+        f"among them {intake.labs_with_no_result_time:,} of "
+        f"{counted(intake.lab_values, 'laboratory result')}. Models saw each from when it was "
+        "taken, which can be sooner than staff did."
+    )
+
+
+def dropped(table: TableCount) -> str:
+    return "; ".join(f"{reason}: {rows:,}" for reason, rows in table.dropped.items())
+
+
+def import_notes(intake: Intake) -> Iterator[str]:
+    """Yield what an analyst should look into before going on."""
+    yield CLOCKS[intake.clock]
+    if intake.no_result_time:
+        yield no_result_time(intake).replace("Models saw", "Models will see")
+    if odd := [
+        f"{x} {y.implausible:,} of {y.values:,}"
+        for x, y in intake.variables.items()
+        if y.implausible
+    ]:
+        yield f"Implausible values: {', '.join(odd)}."
+    yield from (f"{text}: {count:,}." for text, count in intake.oddities.items())
+    if absent := [name for name in (*VITALS, *LABS) if name not in intake.variables]:
+        yield f"No values of: {', '.join(absent)}."
 
 
 def terminal_table(evaluation: Evaluation) -> tuple[list[str], list[list[str]]]:

@@ -10,6 +10,7 @@ from pydantic import Field
 from wardproof.schemas.base import Model, Task
 from wardproof.schemas.faults import Fault
 from wardproof.schemas.figures import AlertFigures, CellPatients, Details, Estimate, Figures
+from wardproof.schemas.intake import Intake
 from wardproof.schemas.limits import Limits
 from wardproof.schemas.plan import Criterion, Plan
 from wardproof.schemas.runs import Audit, LookAhead, Status
@@ -26,13 +27,13 @@ class Provenance(Model):
 
     version: str
     image_id: str | None
-    contract: Contract
+    contract: Contract | Literal["logged"]
     variables: tuple[str, ...]
     protected_traits: list[str]
     scale: tuple[float, float] | None
     threshold: float
     own_alerts: bool
-    isolation: Literal["isolated", "relaxed", "not isolated"]
+    isolation: Literal["isolated", "relaxed", "not isolated", "not run"]
     relaxations: list[str]
     limits: Limits | None
     run_hash: str
@@ -72,6 +73,11 @@ class ModelEvaluation(Details, Figures):
     provenance: Provenance | None = None
     groups: dict[str, dict[str, Figures]] = Field({}, description="By attribute, then value.")
 
+    @property
+    def was_run(self) -> bool:
+        """False for a baseline, and for an incumbent, whose scores were logged in the EHR."""
+        return self.provenance is not None and self.provenance.contract != "logged"
+
 
 class Counts(Model):
     """The size of a set of stays. Hours are those scored: up to 3 after onset."""
@@ -97,6 +103,7 @@ class Flow(Model):
 
     imported_stays: int | None
     excluded: dict[str, int | None] = Field(description="By the label set, for each reason.")
+    hours_after_last_hour: int | None = Field(0, description="Cut off by the label set.")
     hours_after_scoring_ends: int | None
     septic_stays_left_out: int | None = Field(description="Unknown onset, or no hour before it.")
     septic_stays_in_stay_figures: int | None
@@ -124,12 +131,15 @@ class CohortSummary(Counts):
     flow: Flow
     groups: dict[str, dict[str, Counts]]
     variables: dict[str, VariableProfile]
+    intake: Intake | None = Field(None, description="Null unless it came from a raw export.")
 
 
 class LabelSummary(Model):
     name: str
     hash: str
     description: str
+    definition: str | None = None
+    last_hour: int | None = Field(None, description="Later hours are not scored.")
 
 
 class Comparison(Model):
@@ -168,6 +178,46 @@ class RankAgreement(Model):
     correlation: float | None
 
 
+class RankedFigures(Figures):
+    rank: int | None
+
+
+class UnderDefinition(Model):
+    """The same answers, against one definition's labels. `models` are keyed as in comparisons."""
+
+    summary: str
+    cannot_apply: str | None = None
+    stays: int | None = None
+    septic_stays: int | None = None
+    septic_in_both: int | None = Field(None, description="By this and by the report's labels.")
+    models: dict[str, RankedFigures] = {}
+    cell_patients: CellPatients
+
+
+class Flagged(Model):
+    """Stays with an alert before clinicians acted."""
+
+    septic: Estimate
+    never_septic: Estimate
+    septic_stays: int | None
+    cell_patients: CellPatients
+
+
+class EarlyFigures(Figures):
+    flagged: Flagged
+
+
+class BeforeAction(Model):
+    """The figures over the hours that ended before the first antimicrobial or culture."""
+
+    stays: int | None
+    septic_stays: int | None
+    septic_stays_treated_first: int | None = Field(description="They have no such hour.")
+    hours: int | None
+    models: dict[str, EarlyFigures]
+    cell_patients: CellPatients
+
+
 class Evaluation(Model):
     format: Literal[1] = 1
     task: Task
@@ -182,3 +232,5 @@ class Evaluation(Model):
     similarities: list[Similarity]
     ensemble: Ensemble | None
     rank_agreement: list[RankAgreement]
+    definitions: dict[str, UnderDefinition] = {}
+    before_action: BeforeAction | None = None

@@ -1,8 +1,10 @@
 """A label set: the reference that models are scored against. No vendor ever gets one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wardproof.schemas.base import Bools, Floats, Ints, Texts
 
@@ -15,17 +17,23 @@ class Labels:
     """One entry per stay, in the cohort's order.
 
     `onset_hours` is NaN for a stay that never became septic. `onset_known` is false where
-    the figure is only an upper bound. `excluded` holds a reason, or is empty.
+    the figure is only an upper bound. `excluded` holds a reason, or is empty. No hour after
+    `last_hour` is scored.
     """
 
     onset_hours: Floats
     onset_known: Bools
     excluded: Texts
+    last_hour: int | None = None
 
     @property
     def septic(self) -> Bools:
         septic: Bools = ~np.isnan(self.onset_hours)
         return septic
 
+    @property
+    def columns(self) -> dict[str, NDArray[Any]]:
+        return {x: getattr(self, x) for x in ("onset_hours", "onset_known", "excluded")}
+
     def take(self, stays: Ints) -> "Labels":
-        return Labels(self.onset_hours[stays], self.onset_known[stays], self.excluded[stays])
+        return replace(self, **{name: x[stays] for name, x in self.columns.items()})  # type: ignore[arg-type]

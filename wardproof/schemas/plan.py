@@ -63,7 +63,9 @@ class Criterion(Model):
     metric: Annotated[str, AfterValidator(known_metric)]
     at_least: Number | None = None
     at_most: Number | None = None
-    over: Literal["los_steps", "sirs"] | None = Field(None, description="Less this baseline's.")
+    over: Literal["los_steps", "sirs", "qsofa", "news2"] | None = Field(
+        None, description="Less this baseline's."
+    )
     in_each: Name | None = Field(None, description="In every group of this attribute.")
 
     @model_validator(mode="after")

@@ -18,3 +18,7 @@ ALERT = "PredictedLabel"
 
 # The variables that give a model a patient's protected traits.
 PROTECTED_TRAITS = {"Age": "age", "Gender": "sex"}
+
+# Hourly signs that a raw export may give, for baselines. No vendor gets them.
+CONFUSED = "Confused"
+ON_OXYGEN = "OnOxygen"

@@ -73,6 +73,9 @@ class _LazyColumns(Columns):
             return np.array(column.to_pylist(), dtype=str)
         return np.asarray(column.to_numpy())
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)
 

@@ -2,7 +2,7 @@
 
 import difflib
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -16,36 +16,54 @@ M = TypeVar("M", bound=BaseModel)
 Place = tuple[str | int, ...]
 
 
-def read_settings(path: Path, model: type[M]) -> M:
-    """Return the file as a `model`.
+class SettingsFile:
+    """`name` is what errors call it."""
 
-    Values stay text until the model types them, so `version: 2.10` is not read as 2.1.
-    """
-    lines: dict[Place, int] = {}
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise InputError(f"{path} is over {MAX_BYTES:,} bytes. Give a YAML settings file.")
-        root = yaml.compose(data, Loader=yaml.SafeLoader)
-        fields = _plain(root, (), lines, set(), path) if root else {} if data.strip() else None
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Check the path.") from None
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(
-            f"{path}{line}: not valid YAML ({error.problem}). Use plain spaces, not tabs, "
-            "and put quotes around text that holds a colon."
-        ) from None
-    except (yaml.YAMLError, RecursionError):
-        raise InputError(f"{path} is not YAML text. Save it as plain text in UTF-8.") from None
-    if not isinstance(fields, dict):
-        raise InputError(f"{path} holds no settings. Write one `name: value` on each line.")
-    try:
-        return model.model_validate(fields)
-    except ValidationError as error:
-        faults = (_describe(fault, model, lines) for fault in error.errors()[:10])
-        raise InputError("\n".join(f"{path}{fault}" for fault in faults)) from None
+    def __init__(self, path: Path, name: str | None = None, limit: int = MAX_BYTES) -> None:
+        self._path, self._name, self._limit = path, name or str(path), limit
+        self._lines: dict[Place, int] = {}
+
+    def read(self, model: type[M]) -> M:
+        """Values stay text until the model types them, so `version: 2.10` is not read as 2.1."""
+        try:
+            return model.model_validate(self._fields())
+        except ValidationError as error:
+            faults = (_describe(fault, model, self._lines) for fault in error.errors()[:10])
+            raise InputError("\n".join(f"{self._name}{fault}" for fault in faults)) from None
+
+    def locate(self, place: Place) -> str:
+        return f"{self._name}, line {self._lines[place]}"
+
+    def _fields(self) -> dict[str, Any]:
+        name = self._name
+        try:
+            with self._path.open("rb") as file:
+                data = file.read(self._limit + 1)
+            if len(data) > self._limit:
+                raise InputError(
+                    f"{name} is over {self._limit:,} bytes. Give a YAML settings file."
+                )
+            root = yaml.compose(data, Loader=yaml.SafeLoader)
+            fields = (
+                _plain(root, (), self._lines, set(), name) if root else {} if data.strip() else None
+            )
+        except OSError as error:
+            raise InputError(f"{name}: {error.strerror}. Check the path.") from None
+        except yaml.MarkedYAMLError as error:
+            line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+            raise InputError(
+                f"{name}{line}: not valid YAML ({error.problem}). Use plain spaces, not tabs, "
+                "and put quotes around text that holds a colon."
+            ) from None
+        except (yaml.YAMLError, RecursionError):
+            raise InputError(f"{name} is not YAML text. Save it as plain text in UTF-8.") from None
+        if not isinstance(fields, dict):
+            raise InputError(f"{name} holds no settings. Write one `name: value` on each line.")
+        return fields
+
+
+def read_settings(path: Path, model: type[M]) -> M:
+    return SettingsFile(path).read(model)
 
 
 def read_plan(path: Path | None) -> Plan:
@@ -54,7 +72,7 @@ def read_plan(path: Path | None) -> Plan:
 
 
 def _plain(
-    node: yaml.Node, place: Place, lines: dict[Place, int], seen: set[int], path: Path
+    node: yaml.Node, place: Place, lines: dict[Place, int], seen: set[int], path: str
 ) -> Any:
     where = f"{path}, line {node.start_mark.line + 1}"
     if isinstance(node, yaml.ScalarNode):
@@ -77,7 +95,7 @@ def _plain(
 
 
 def _describe(fault: ErrorDetails, model: type[BaseModel], lines: dict[Place, int]) -> str:
-    place = fault["loc"]
+    place = tuple(part for part in fault["loc"] if part != "[key]")
     field = ".".join(str(part) for part in place if isinstance(part, str))
     line = f", line {lines[place]}" if place in lines else ""
     if fault["type"] == "missing":
@@ -90,15 +108,20 @@ def _describe(fault: ErrorDetails, model: type[BaseModel], lines: dict[Place, in
     message = {
         "tuple_type": "write a list, such as [first, second]",
         "model_type": "write its settings beneath it, as `name: value`",
+        "dict_type": "write its entries beneath it, as `name: value`",
         "string_type": "write it as text, in quotes",
     }.get(fault["type"], fault["msg"].removeprefix("Value error, "))
     return f"{line}: {field}: {message}." if field else f": {message}."
 
 
 def _field_names(model: type[BaseModel], place: Place) -> list[str]:
+    named = False  # the part before was a dictionary, so this one is a user's name for an entry
     for part in place:
-        if isinstance(part, str):
+        if isinstance(part, str) and not named:
             kind = model.model_fields[part].annotation
             options = (kind, *get_args(kind))
             model = next(x for x in options if isinstance(x, type) and issubclass(x, BaseModel))
+            named = get_origin(kind) is dict
+        else:
+            named = False
     return list(model.model_fields)

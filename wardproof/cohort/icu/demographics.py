@@ -23,5 +23,9 @@ def demographics(timeline: Timeline, values: Mapping[str, Floats]) -> dict[str, 
     return {
         "unit": np.select([first("Unit1") == 1, first("Unit2") == 1], ["MICU", "SICU"], UNKNOWN),
         "sex": np.select([gender == 0, gender == 1], ["female", "male"], UNKNOWN),
-        "age_band": np.select([age < x for x in _AGE_BANDS], list(_AGE_BANDS.values()), UNKNOWN),
+        "age_band": age_bands(age),
     }
+
+
+def age_bands(ages: Floats) -> Texts:
+    return np.select([ages < x for x in _AGE_BANDS], list(_AGE_BANDS.values()), UNKNOWN)

@@ -14,10 +14,12 @@ def blocks(evaluation: Evaluation) -> Iterator[Block]:
     kind = "Synthetic ICU stays" if cohort.synthetic else "ICU stays"
     yield b.paragraph(
         f"{kind} from {counted(cohort.sites, 'site')}, imported as {cohort.name}. The reference is "
-        f"the label set {labels.name} ({labels.description})."
+        f"the label set {labels.name}"
+        + (f". {labels.description}." if labels.definition else f" ({labels.description}).")
     )
     yield b.heading("Patient flow")
     excluded = [f"{reason}: {count(stays)}" for reason, stays in flow.excluded.items()]
+    cut = f"Hours past hour {labels.last_hour} of a stay: {count(flow.hours_after_last_hour)}"
     scored = [
         f"Figures by hour: {counted(cohort.stays, 'stay')} of "
         f"{counted(cohort.patients, 'patient')}",
@@ -35,6 +37,7 @@ def blocks(evaluation: Evaluation) -> Iterator[Block]:
                 [f"Stays imported and given to each model: {count(flow.imported_stays)}"],
                 [
                     *(excluded or ["Stays excluded by the label set: 0"]),
+                    *[cut] * bool(labels.last_hour),
                     f"Hours later than 3 after onset: {count(flow.hours_after_scoring_ends)}",
                 ],
             ),

@@ -31,7 +31,7 @@ _GLOSSARY = (
     ),
     (
         "Baselines",
-        "They need no vendor. The clock knows only time in the ICU; SIRS is a bedside rule.",
+        "They need no vendor. The clock knows only time in the ICU; the others are bedside rules.",
     ),
     (
         "Look-ahead",

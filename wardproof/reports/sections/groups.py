@@ -43,13 +43,14 @@ def _groups(evaluation: Evaluation) -> Iterator[Block]:
     traits = [
         f"{names[key]} takes {wording.listed(x.provenance.protected_traits or ['neither'])}"
         for key, x in evaluation.vendors.items()
-        if x.provenance
+        if x.provenance and x.was_run
     ]
-    yield b.paragraph(
-        f"Of age and sex, {'; '.join(traits)}. No model is given any other protected trait, "
-        "though other inputs can stand in for one.",
-        lead="Protected traits as inputs.",
-    )
+    if traits:
+        yield b.paragraph(
+            f"Of age and sex, {'; '.join(traits)}. No model that was run here is given any other "
+            "protected trait, though other inputs can stand in for one.",
+            lead="Protected traits as inputs.",
+        )
     lines = [x for x in canvas.series(evaluation) if x.model.provenance]
     if lines and can_draw(evaluation) and len(groups) * (1 + len(lines)) <= _MAX_POINTS_DRAWN:
         svg = estimates.by_group(lines, groups, ["utility", "hourly.auroc", "stay.recall"])

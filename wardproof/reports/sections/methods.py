@@ -63,9 +63,21 @@ def _methods(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
     yield (
         "Labels",
         "An hour is counted from ICU admission. It is labelled 1 from six hours before onset, and "
-        "scoring ends three hours after onset. In challenge files, onset is the hour of the first "
-        "1 plus six; where that is the first row, onset is unknown.",
+        "scoring ends three hours after onset. "
+        + (
+            f"{evaluation.labels.description}. Labels go by when each event occurred."
+            if evaluation.labels.definition
+            else "In challenge files, onset is the hour of the first 1 plus six; where that is the "
+            "first row, onset is unknown."
+        ),
     )
+    if evaluation.cohort.intake:
+        yield (
+            "Hourly values",
+            "Each is the median of the values that became available in that hour of the ICU stay: "
+            "at their result time where the export has one, and otherwise when they were taken. "
+            "What was known before ICU admission is not given to the models.",
+        )
     yield (
         "By hour",
         "Recall, precision, F1 and accuracy compare alerts with labels over all scored hours. "

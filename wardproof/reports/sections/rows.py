@@ -13,6 +13,8 @@ from wardproof.schemas.figures import estimate_at
 def name_cell(key: str, model: ModelEvaluation) -> Cell:
     """The short name stands beneath, since display names need not differ."""
     name, beneath = wording.short_name(key, model), key if model.provenance else "baseline"
+    if model.provenance and not model.was_run:
+        beneath = "incumbent" if name == key else f"{key}, incumbent"
     return blocks.two_lines(name, "" if beneath == name else beneath)
 
 

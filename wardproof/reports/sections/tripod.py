@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Block
+from wardproof.schemas.evaluation import Evaluation
 
 _HOSPITAL, _VENDOR = "the hospital", "the vendor"
 # Each item for evaluations: its subject, the sections that speak to it, and who adds the rest.
@@ -49,7 +50,14 @@ _ITEMS = (
 )
 
 
-def blocks() -> Iterator[Block]:
+def blocks(evaluation: Evaluation) -> Iterator[Block]:
+    answered = {"8a": "cohort methods definitions"} if evaluation.labels.definition else {}
+    if evaluation.cohort.intake and evaluation.cohort.intake.tables:
+        answered["7"] = "quality methods privacy"
+    items = [
+        (x, subject, *((answered[x], "") if x in answered else rest))
+        for x, subject, *rest in _ITEMS
+    ]
     yield b.section("tripod", "Appendix: TRIPOD+AI items")
     yield b.paragraph(
         "TRIPOD+AI is a reporting guideline for prediction models (Collins et al., BMJ "
@@ -61,7 +69,7 @@ def blocks() -> Iterator[Block]:
         ["Item", "Subject", "Pages", "To be added by"],
         [
             [item, subject, b.pages(*keys.split()) if keys else "", who]
-            for item, subject, keys, who in _ITEMS
+            for item, subject, keys, who in items
         ],
         text_columns=4,
         widths=(0.8, 3.2, 0.8, 3.2),

@@ -20,7 +20,7 @@ def blocks(evaluation: Evaluation) -> Iterator[Block]:
     yield b.section("vendors", "The vendors")
     for key, model in wording.models(evaluation).items():
         if run := model.provenance:
-            facts = b.terms(_facts(key, model, run))
+            facts = b.terms((_facts if model.was_run else _logged)(key, model, run))
             yield b.together(b.heading(wording.names(evaluation)[key]), facts)
 
 
@@ -50,6 +50,16 @@ def _facts(key: str, model: ModelEvaluation, run: Provenance) -> Iterator[tuple[
             f"This left {counted(fault.stays, 'stay')} with unscored hours." if fault.stays else ""
         )
         yield "Fault", f"{fault.message} ({fault.cause}). {cost}"
+
+
+def _logged(key: str, model: ModelEvaluation, run: Provenance) -> Iterator[tuple[str, Cell]]:
+    yield "Name", f"{key}, an incumbent: it was not run here, and its scores came with the export."
+    yield "Scores", str(model.description)
+    scale = f", on a scale of {run.scale[0]:g} to {run.scale[1]:g}" if run.scale else ""
+    yield "Alerts", f"At {run.threshold:g} or more{scale}."
+    yield "Look-ahead", "Not checked. Its scores are taken to have been seen when they were logged."
+    yield "Take care", "If staff saw its alerts, they may have changed the care and so the labels."
+    yield "Unscored", f"{wording.unscored(model)}."
 
 
 def _isolation(run: Provenance) -> Cell:

@@ -9,10 +9,10 @@ import numpy as np
 import orjson
 from lxml import etree
 
+from wardproof.schemas.base import Texts
 from wardproof.schemas.faults import Cause, VendorFault
 from wardproof.schemas.results import XML_NAMESPACE, Results, StayResult
-from wardproof.schemas.runs import Run
-from wardproof.schemas.stays import Timeline
+from wardproof.schemas.stays import Answers, Timeline
 from wardproof.vendor_adapters.ledger import StayAnswer, numbers
 from wardproof.vendor_adapters.output.documents import local_name, parse_xml
 
@@ -21,14 +21,16 @@ _NOT_TEXT = ("format", "scale_low", "scale_high", "synthetic")
 _TRUTH = {"true": True, "false": False}
 
 
-def stay_results(timeline: Timeline, run: Run) -> Iterator[StayResult]:
+def stay_results(
+    timeline: Timeline, answers: Answers, causes: Texts, scale: tuple[float, float] | None
+) -> Iterator[StayResult]:
     """Yield a run's answers under the cohort's ids, with points brought to the range 0 to 1."""
-    lowest, highest = run.record.vendor.manifest.scale or (0, 1)
-    scored = ~np.isnan(run.answers.risk)
-    risks = (run.answers.risk - lowest) / (highest - lowest)
-    hours, risk, alert = (x[scored] for x in (timeline.hours, risks, run.answers.alert))
+    lowest, highest = scale or (0, 1)
+    scored = ~np.isnan(answers.risk)
+    risks = (answers.risk - lowest) / (highest - lowest)
+    hours, risk, alert = (x[scored] for x in (timeline.hours, risks, answers.alert))
     ends = np.cumsum(timeline.total(scored)).astype(int).tolist()
-    stays = zip(timeline.stay_ids.tolist(), run.causes.tolist(), [0, *ends], ends, strict=False)
+    stays = zip(timeline.stay_ids.tolist(), causes.tolist(), [0, *ends], ends, strict=False)
     for stay_id, cause, start, end in stays:
         yield StayResult(
             stay_id=stay_id,

@@ -1,0 +1,1 @@
+"""Where labels come from: the definitions of sepsis, as settings of shared parts."""

@@ -1,0 +1,164 @@
+"""The CDC's Adult Sepsis Event, from its Hospital Toolkit of March 2018. It counts in days."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from wardproof.annotation import sofa
+from wardproof.annotation.chart import Chart, Evidence
+from wardproof.annotation.infection import InfectionRule
+from wardproof.annotation.ventilation import invasive_spells
+from wardproof.schemas import concepts as c
+from wardproof.schemas.events import Flag, Rows
+
+PARENTERAL = ("intravenous", "intramuscular")
+_HOSPITAL_ONSET_DAY = 3
+_CUT_SHORT = ("died", "hospice", "transfer")
+
+
+class _Course(NamedTuple):
+    """One drug, from a day on which it was new. A single day without it does not end it."""
+
+    day: int
+    time: float
+    last_day: int
+    parenteral: bool
+    drug: str
+    route: str
+
+
+@dataclass(frozen=True)
+class AdultSepsisEvent:
+    infection: InfectionRule
+    window_days: int = 2
+    antimicrobial_days: int = 4
+    lactate: float | None = 2
+
+    def hourly_sofa(self, chart: Chart) -> sofa.Sofa:
+        """SOFA has no part in this definition. It is given for readers of the cases."""
+        return sofa.by_icu_hour(chart)
+
+    def evidence(self, chart: Chart) -> Evidence | None:
+        """Return that of the earliest event whose window or drugs reach into the ICU stay."""
+        cultures = self.infection.cultures_in(chart)
+        courses = sorted(_courses(chart, self.infection.drugs_in(chart))) if len(cultures) else []
+        taken = dict(cultures[["day", "occurred"]][::-1].tolist())  # each day's first
+        found = [x for day, time in taken.items() if (x := self._event(chart, day, time, courses))]
+        return min(found, key=lambda x: (x.onset, x.culture_time), default=None)
+
+    def _event(
+        self, chart: Chart, day: int, time: float, courses: list[_Course]
+    ) -> Evidence | None:
+        window = range(day - self.window_days, day + self.window_days + 1)
+        if not (first := self._qualifying(chart, window, courses)):
+            return None
+        hospital_day = min(day, first.day) - np.nan_to_num(chart.admission["first_day"]) + 1
+        organs = sorted(
+            self._organs(chart, window, in_hospital=hospital_day >= _HOSPITAL_ONSET_DAY)
+        )
+        if not organs:
+            return None
+        return Evidence(
+            onset=min(time, first.time, organs[0][0]),
+            suspicion=min(time, first.time),
+            drug=first.drug,
+            route=first.route,
+            drug_time=first.time,
+            culture="blood",
+            culture_time=time,
+            organs="; ".join(dict.fromkeys(name for _, name in organs)),
+            organ_time=organs[0][0],
+        )
+
+    def _qualifying(self, chart: Chart, window: range, courses: list[_Course]) -> _Course | None:
+        """Return the new drug that opens enough days in a row, each with a new drug."""
+        for first in (x for x in courses if x.day in window):
+            last, parenteral = first.last_day, False
+            for course in courses:
+                if first.day <= course.day <= last + 1:
+                    last = max(last, course.last_day)
+                    parenteral |= course.parenteral and course.day in window
+            needed = first.day + self.antimicrobial_days - 1
+            cut_short = any(first.day <= x <= min(last + 1, needed) for x in _care_ended(chart))
+            if parenteral and (last >= needed or cut_short) and max(last, window[-1]) >= 0:
+                return first
+        return None
+
+    def _organs(
+        self, chart: Chart, window: range, *, in_hospital: bool
+    ) -> Iterator[tuple[float, str]]:
+        yield from ((time, name) for day, time, name in _new_support(chart) if day in window)
+        began, ended = chart.admission["first_day"], chart.admission["last_day"]
+
+        def lab(concept: str) -> tuple[Rows, Rows]:
+            """Return the window's results, and the values that the baseline is the best of."""
+            rows = chart.of(concept, Flag.IMPLAUSIBLE)
+            near = rows[(rows["day"] >= window[0]) & (rows["day"] <= window[-1])]
+            admitted = rows[~(rows["day"] < began - 1) & ~(rows["day"] > ended)]
+            return near, (near if in_hospital else np.append(near, admitted))["value"]
+
+        def times(rows: Rows, name: str) -> Iterator[tuple[float, str]]:
+            return ((time, name) for time in rows["occurred"][:1].tolist())
+
+        if not len(chart.of(c.ESRD)):
+            rows, base = lab("Creatinine")
+            yield from times(
+                rows[rows["value"] >= 2 * base.min(initial=np.inf) - 1e-6], "creatinine"
+            )
+            rows, base = lab("eGFR")
+            yield from times(rows[rows["value"] <= base.max(initial=0) / 2], "eGFR")
+        rows, base = lab("Bilirubin_total")
+        doubled = rows["value"] >= max(2, 2 * base.min(initial=np.inf) - 1e-6)
+        yield from times(rows[doubled], "bilirubin")
+        rows, base = lab("Platelets")
+        if (best := base.max(initial=0)) >= 100:
+            yield from times(rows[(rows["value"] < 100) & (rows["value"] <= best / 2)], "platelets")
+        if self.lactate:
+            rows, _ = lab("Lactate")
+            yield from times(rows[rows["value"] >= self.lactate], "lactate")
+
+
+def _courses(chart: Chart, drugs: Rows) -> Iterator[_Course]:
+    """Oral and intravenous forms are one drug, but for vancomycin."""
+    open_: dict[tuple[str, bool], _Course] = {}
+    fields = ["day", "occurred", "last_day", "detail", "route"]
+    for day, time, last_day, detail, route in drugs[fields].tolist():
+        drug, way = chart.word(detail), chart.word(route)
+        new = _Course(day, time, last_day, way in PARENTERAL, drug, way)
+        key = (drug, drug == "vancomycin" and new.parenteral)
+        if (old := open_.get(key)) and day <= old.last_day + 2:
+            parenteral = old.parenteral or (new.parenteral and day == old.day)
+            new = old._replace(last_day=max(old.last_day, last_day), parenteral=parenteral)
+        elif old:
+            yield old
+        open_[key] = new
+    yield from open_.values()
+
+
+def _care_ended(chart: Chart) -> Iterator[float]:
+    """Yield the days of death, transfer, discharge to a hospice, or a change to comfort care."""
+    if chart.outcome in _CUT_SHORT:
+        yield float(chart.admission["last_day"])
+    statuses = chart.of("CodeStatus")
+    yield from statuses["day"][chart.among(statuses, "detail", "comfort")].tolist()
+
+
+def _new_support(chart: Chart) -> Iterator[tuple[int, float, str]]:
+    """Yield each start of a vasopressor or of ventilation that the day before did not have."""
+    spells = defaultdict(list)
+    spells["ventilation"] = [(x.start, x.day, x.last_day) for x in invasive_spells(chart)]
+    infusions = chart.of(c.VASOPRESSOR)
+    infusions = infusions[
+        (infusions["value"] != 0) & ~chart.among(infusions, "detail", "dobutamine")
+    ]
+    for drug, *spell in infusions[["detail", "occurred", "day", "last_day"]].tolist():
+        spells[chart.word(drug)].append(tuple(spell))
+    for name, own in spells.items():
+        until = -np.inf
+        for time, day, last_day in own:
+            if day > until + 1:
+                yield day, time, name
+            until = max(until, last_day)

@@ -1,0 +1,110 @@
+"""Suspected infection: an antibiotic and a culture, close in time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from wardproof.annotation.chart import Chart
+from wardproof.schemas import concepts as c
+from wardproof.schemas.events import DAY, HOUR, Flag, Rows, flagged
+
+
+class Suspicion(NamedTuple):
+    time: float
+    drug_time: float
+    culture_time: float
+    drug: str
+    route: str
+    culture: str
+
+
+@dataclass(frozen=True)
+class Course:
+    """How long antibiotics must go on, and the longest gap that does not end them."""
+
+    hours: int
+    gap_hours: int
+
+
+@dataclass(frozen=True)
+class InfectionRule:
+    """With no `course`, each record of a drug in the ICU counts. With one, each start of a drug."""
+
+    drugs: tuple[str, ...]
+    routes: tuple[str, ...]
+    cultures: tuple[str, ...]
+    rests_on: Literal["orders", "doses"]
+    course: Course | None
+    equal_times_pair: bool
+    culture_first_hours: int = 72
+    drug_first_hours: int = 24
+
+    def drugs_in(self, chart: Chart) -> Rows:
+        rows = chart.antimicrobials(orders=self.rests_on == "orders")
+        wanted = chart.among(rows, "detail", *self.drugs) & chart.among(rows, "route", *self.routes)
+        kept: Rows = rows[wanted]
+        return kept
+
+    def cultures_in(self, chart: Chart) -> Rows:
+        rows = chart.of(c.CULTURE)
+        kept: Rows = rows[chart.among(rows, "detail", *self.cultures)]
+        return kept
+
+    def suspicions(self, chart: Chart) -> list[Suspicion]:
+        """Return them in order of suspicion, then drug, then culture."""
+        drugs, cultures = self.drugs_in(chart), self.cultures_in(chart)
+        if not (len(drugs) and len(cultures)):
+            return []
+        if self.course:
+            drugs = drugs[list(_starts(chart, drugs, self.course))]
+        else:
+            own = ~flagged(drugs, Flag.OTHER_ADMISSION)
+            drugs = drugs[own & (drugs["occurred"] >= 0) & (drugs["occurred"] < chart.length)]
+        # Within a day, one with a time comes before one without. Of those together, blood is first.
+        kinds = np.array([c.CULTURES.index(chart.word(x)) for x in cultures["detail"]])
+        order = (kinds, cultures["occurred"], flagged(cultures, Flag.DATE_ONLY), cultures["day"])
+        cultures = cultures[np.lexsort(order)]
+        return sorted(x for drug in drugs if (x := self._paired(chart, drug, cultures)))
+
+    def _paired(self, chart: Chart, drug: Rows, cultures: Rows) -> Suspicion | None:
+        """Take the first culture before the drug, or failing that the first after it."""
+        wait, days = drug["occurred"] - cultures["occurred"], drug["day"] - cultures["day"]
+        dated, before, after = (
+            flagged(cultures, Flag.DATE_ONLY),
+            self.culture_first_hours * HOUR,
+            self.drug_first_hours * HOUR,
+        )
+        earlier = (wait >= 0) if self.equal_times_pair else (wait > 0)
+        first = np.where(
+            dated, (days >= 0) & (days * 1.0 * DAY <= before), earlier & (wait <= before)
+        )
+        second = np.where(
+            dated, (days < 0) & (-1.0 * days * DAY <= after), (wait < 0) & (-wait <= after)
+        )
+        for paired in (first, second):
+            if paired.any():
+                culture = cultures[paired.argmax()]
+                times = float(drug["occurred"]), float(culture["occurred"])
+                words = (chart.word(x) for x in (drug["detail"], drug["route"], culture["detail"]))
+                return Suspicion(min(times), *times, *words)
+        return None
+
+
+def _starts(chart: Chart, drugs: Rows, course: Course) -> Iterator[int]:
+    """Yield each record that starts a drug, if antibiotics go on for long enough after it.
+
+    They must reach into the ICU stay. Those that go on until death are long enough.
+    """
+    gap = course.gap_hours * HOUR
+    starts, reach = drugs["occurred"], np.maximum.accumulate(drugs["ended"])
+    last_of_run = np.flatnonzero(np.append(starts[1:] - reach[:-1] > gap, True))
+    ends = reach[last_of_run[np.searchsorted(last_of_run, np.arange(len(drugs)))]]
+    death = chart.admission["ended"] if chart.outcome == "died" else np.inf
+    enough = ((ends - starts >= course.hours * HOUR) | (death - ends <= gap)) & (ends + gap >= 0)
+    covered: dict[int, float] = {}
+    for n, (drug, start, end) in enumerate(drugs[["detail", "occurred", "ended"]].tolist()):
+        if enough[n] and start - covered.get(drug, -np.inf) > gap:
+            yield n
+        covered[drug] = max(end, covered.get(drug, end))

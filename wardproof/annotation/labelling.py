@@ -1,0 +1,125 @@
+"""Label every stay of a cohort under a definition, and keep the evidence."""
+
+from dataclasses import dataclass, fields
+from math import ceil
+
+import numpy as np
+
+from wardproof.annotation import sofa
+from wardproof.annotation.adult_sepsis_event import PARENTERAL, AdultSepsisEvent
+from wardproof.annotation.chart import Chart, Evidence, Records
+from wardproof.annotation.definitions import Definition
+from wardproof.annotation.sepsis3 import Sepsis3
+from wardproof.schemas import concepts as c
+from wardproof.schemas.base import Floats
+from wardproof.schemas.events import DAY, HOUR, Events, Rows
+from wardproof.schemas.labels import LABEL_LEAD, Labels
+
+_ASE_INPUTS = {
+    "vasopressors": [{c.VASOPRESSOR}],
+    "ventilation": [{c.VENTILATION}, {"VentilatorMode"}, {"OxygenDevice"}],
+    "creatinine": [{"Creatinine"}, {"eGFR"}],
+    "bilirubin": [{"Bilirubin_total"}],
+    "platelets": [{"Platelets"}],
+    "lactate": [{"Lactate"}],
+}
+_MEASURED = ("HR", "MAP", "SBP", "Resp", "Temp", "O2Sat", "Creatinine", "Platelets", "Lactate")
+
+
+@dataclass(frozen=True)
+class Derived:
+    """`evidence` has a row for each stay, with times as hours from ICU admission."""
+
+    labels: Labels
+    evidence: dict[str, Rows]
+
+
+def cannot_apply(events: Events, definition: Definition) -> str | None:
+    """Return what a cohort lacks, without which every stay would be called never septic."""
+    rule, infection = definition.rule, definition.rule.infection
+    drugs, cultures = events.of(c.ANTIMICROBIAL), events.of(c.CULTURE)
+    routes = PARENTERAL if isinstance(rule, AdultSepsisEvent) else infection.routes
+    if not len(drugs):
+        return "it has no antimicrobials"
+    if not events.among(drugs, "route", *routes).any():
+        return f"none of its antimicrobials is known to be {routes[0]}"
+    if not events.among(cultures, "detail", *infection.cultures).any():
+        return f"it has no {'blood ' * (infection.cultures == ('blood',))}cultures"
+    if len(absent_organs(events, definition)) == len(sofa.PARTS):
+        return "it has nothing from which to tell organ dysfunction"
+    if isinstance(rule, Sepsis3) and rule.hours == "clock" and "HR" not in events.concepts:
+        return "it has no heart rates, by which this definition counts hours"
+    return None
+
+
+def absent_organs(events: Events, definition: Definition) -> list[str]:
+    """Return the signs of organ dysfunction that no stay of the cohort can show."""
+    inputs = _ASE_INPUTS if isinstance(definition.rule, AdultSepsisEvent) else sofa.INPUTS
+    return [x for x, sets in inputs.items() if not any(own <= events.concepts for own in sets)]
+
+
+def derive(events: Events, definition: Definition) -> Derived:
+    found, reasons = [], []
+    for chart in Records(events).charts():
+        evidence = definition.rule.evidence(chart)
+        last = min(ceil(chart.length / HOUR), definition.last_hour or np.inf)
+        if evidence and ceil(evidence.onset / HOUR) - LABEL_LEAD > last:
+            evidence = None  # it labels no hour of this stay
+        found.append(evidence)
+        reasons.append(_excluded(chart, definition, evidence))
+    columns = {}
+    for field in fields(Evidence):
+        blank = "" if field.type is str else np.nan
+        column = np.array([getattr(x, field.name) if x else blank for x in found], field.type)
+        if field.name in ("onset", "suspicion") or field.name.endswith("_time"):
+            columns[field.name.removesuffix("_time") + "_at"] = column / HOUR
+        else:
+            columns[field.name] = column
+    onsets = np.ceil(columns["onset_at"]) + 0.0
+    labels = Labels(onsets, ~np.isnan(onsets), np.array(reasons), definition.last_hour)
+    return Derived(labels, columns)
+
+
+def hourly_sofa(events: Events, definition: Definition) -> dict[str, Rows]:
+    """Return a row for each stay and hour. `stay` is a place in the cohort."""
+    scores = [definition.rule.hourly_sofa(chart) for chart in Records(events).charts()]
+    parts = np.concatenate([x.parts.astype(np.int8) for x in scores])
+    return {
+        "stay": np.repeat(np.arange(len(scores)), [len(x.hours) for x in scores]),
+        "hour": np.concatenate([x.hours for x in scores]),
+        "ends_at": np.concatenate([x.ends for x in scores]) / HOUR,
+        **dict(zip(sofa.PARTS, parts.T, strict=True)),
+        "sofa": parts.sum(axis=1),
+    }
+
+
+def first_action(events: Events) -> Floats:
+    """Return when clinicians first acted on infection, in hours; infinity if they never did.
+
+    That is the first antimicrobial or culture from a day before ICU admission. Drugs for the eye,
+    ear or skin, screening swabs and serology are routine, and do not count.
+    """
+    drugs, cultures = events.of(c.ANTIMICROBIAL), events.of(c.CULTURE)
+    first = np.full(len(events.admissions), np.inf)
+    for rows in (
+        drugs[~events.among(drugs, "route", "eye, ear or skin")],
+        cultures[~events.among(cultures, "detail", "screening", "serology")],
+    ):
+        recent = rows[rows["ended"] >= -DAY]
+        np.minimum.at(first, recent["stay"], recent["occurred"] / HOUR)
+    return first
+
+
+def _excluded(chart: Chart, definition: Definition, evidence: Evidence | None) -> str:
+    rule = definition.rule
+    if definition.shortest_stay and chart.length < definition.shortest_stay * HOUR:
+        return f"under {definition.shortest_stay:g} hours in the ICU"
+    if definition.youngest and chart.admission["age"] < definition.youngest:
+        return f"under {definition.youngest:g} years old"
+    if not evidence and not any(len(chart.of(name)) for name in _MEASURED):
+        return "no vital signs or laboratory results"
+    if isinstance(rule, Sepsis3) and rule.hours == "clock" and not chart.first_and_last_heart_rate:
+        return "no heart rate to count hours from"
+    if definition.earliest_onset and evidence and evidence.onset < definition.earliest_onset * HOUR:
+        return f"onset before {definition.earliest_onset:g} hours in the ICU"
+    return ""

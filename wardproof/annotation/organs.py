@@ -1,0 +1,151 @@
+"""The six parts of SOFA (Vincent et al., Intensive Care Med 1996;22:707).
+
+Each gives the time and the points of every finding that it rests on.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import floor
+
+import numpy as np
+
+from wardproof.annotation.chart import Chart
+from wardproof.annotation.ventilation import invasive_spells
+from wardproof.schemas import concepts as c
+from wardproof.schemas.base import Floats, Ints
+from wardproof.schemas.drugs import SOFA_VASOPRESSORS
+from wardproof.schemas.events import HOUR, Flag, Rows
+
+Findings = Iterator[tuple[Floats, Ints]]
+_FIO2_LASTS = 4 * HOUR
+_GCS_PART_LASTS = 6 * HOUR
+_NORMAL_GCS = (4, 5, 6)
+# mimic-code judges no value but by these bounds, and by its being above 0.
+_MIMIC_BELOW = {"MAP": 300, "Creatinine": 150.001}
+
+
+@dataclass(frozen=True)
+class Organs:
+    """`as_mimic_code` takes bedside entries by stay and labs by admission, and odd values too.
+
+    Otherwise all the patient's plausible values count. An hour ends at `hour_ends` seconds.
+    """
+
+    chart: Chart
+    as_mimic_code: bool
+    hour_ends: float
+
+    def respiration(self) -> Findings:
+        """PaO2 over the FiO2 of its sample, or else the last charted in 4 hours."""
+        chart, doubted = self.chart, 0 if self.as_mimic_code else Flag.IMPLAUSIBLE
+        gases, oxygen = chart.of("PaO2", doubted), chart.of("FiO2")
+        if not (len(gases) and len(oxygen)):
+            return
+        sampled = oxygen["specimen"] > 0
+        own = dict(oxygen[sampled & (oxygen["value"] > 0.2)][["specimen", "value"]].tolist())
+        charted = oxygen[~sampled] if self.as_mimic_code else oxygen
+        times = gases["occurred"]
+        last = np.searchsorted(charted["occurred"], times, side="right") - 1
+        recent = times - np.append(charted["occurred"], -np.inf)[last] <= _FIO2_LASTS
+        fio2 = np.where(recent, np.append(charted["value"], np.nan)[last], np.nan)
+        fio2 = np.array(
+            [own.get(x, y) for x, y in zip(gases["specimen"].tolist(), fio2, strict=True)]
+        )
+        ventilated = np.zeros(len(gases), bool)
+        for spell in invasive_spells(chart, as_mimic_code=self.as_mimic_code):
+            ventilated |= (spell.start <= times) & (times <= spell.end)
+        points = _below(np.round(gases["value"] / fio2, 6), (400, 300, 200, 100))
+        known = ~np.isnan(fio2)
+        yield times[known], np.where(ventilated, points, np.minimum(points, 2))[known]
+
+    def coagulation(self) -> Findings:
+        rows = self._values("Platelets", Flag.OTHER_ADMISSION)
+        yield rows["occurred"], _below(rows["value"], (150, 100, 50, 20))
+
+    def liver(self) -> Findings:
+        rows = self._values("Bilirubin_total", Flag.OTHER_ADMISSION)
+        yield rows["occurred"], np.searchsorted((1.2, 2, 6, 12), rows["value"], side="right")
+
+    def cardiovascular(self) -> Findings:
+        """Pressures of one moment are averaged. An infusion counts if it runs as an hour ends."""
+        rows = self._values("MAP", Flag.OTHER_STAY)
+        times, moment, counts = np.unique(rows["occurred"], return_inverse=True, return_counts=True)
+        yield times, _below(np.bincount(moment, rows["value"]) / counts, (70,))
+        ends, points = list[int](), list[int]()
+        infusions = self.chart.of(c.VASOPRESSOR, self._only_own(Flag.OTHER_STAY))
+        for drug, rate, start, end in infusions[["detail", "value", "occurred", "ended"]].tolist():
+            if (name := self.chart.word(drug)) in SOFA_VASOPRESSORS and rate != 0:
+                first, last = (floor((x - self.hour_ends) / HOUR) + 1 for x in (start, end))
+                ends += range(first, last)
+                points += [_infusion_points(name, rate)] * (last - first)
+        yield np.array(ends) * HOUR + self.hour_ends, np.array(points, np.int64)
+
+    def cns(self) -> Findings:
+        """An intubated patient counts as 15, since sedation hides the true score."""
+        without = self._only_own(Flag.OTHER_STAY) or Flag.IMPLAUSIBLE
+        given = self.chart.of("GCS", without)
+        totals = np.where(given["value"] == c.INTUBATED, 15, given["value"])
+        yield given["occurred"], _below(totals, (15, 13, 10, 6))
+        parts = [self.chart.of(name, without) for name in c.GCS_PARTS]
+        times = np.unique(np.concatenate([rows["occurred"] for rows in parts]))
+        now = np.full((len(times), 3), np.nan)
+        for n, rows in enumerate(parts):
+            now[np.searchsorted(times, rows["occurred"]), n] = rows["value"]
+        before = np.roll(now, 1, axis=0)
+        before[np.diff(times, prepend=-np.inf) >= _GCS_PART_LASTS] = np.nan
+        intubated = np.where(np.isnan(now[:, 1]), before[:, 1], now[:, 1]) == c.INTUBATED
+        before[before[:, 1] == c.INTUBATED] = np.nan
+        filled = np.where(np.isnan(now), np.where(np.isnan(before), _NORMAL_GCS, before), now)
+        yield times, _below(np.where(intubated, 15, filled.sum(axis=1)), (15, 13, 10, 6))
+
+    def renal(self) -> Findings:
+        rows = self._values("Creatinine", Flag.OTHER_ADMISSION)
+        yield rows["occurred"], np.searchsorted((1.2, 2, 3.5, 5), rows["value"], side="right")
+        times, daily = self._urine()
+        if self.as_mimic_code:  # it takes an hour's best output, not its worst
+            hours = np.ceil((times - self.hour_ends) / HOUR)
+            order = np.lexsort((daily, hours))
+            best = order[np.diff(hours[order], append=np.inf) > 0]
+            times, daily = times[best], daily[best]
+        yield times, np.array([0, 3, 4])[_below(daily, (500, 200))]
+
+    def _urine(self) -> tuple[Floats, Floats]:
+        """Sum each entry and the 23 hours before, and scale to a day if they span 22 to 30."""
+        without = self._only_own(Flag.OTHER_STAY) or Flag.IMPLAUSIBLE
+        urine, irrigant = self.chart.of("Urine", without), self.chart.of("Irrigant", without)
+        times, moment = np.unique(
+            np.append(urine["occurred"], irrigant["occurred"]), return_inverse=True
+        )
+        if not len(times):
+            return times, times
+        volumes = np.bincount(moment, np.append(urine["value"], -np.abs(irrigant["value"])))
+        began = min(0, times[0])
+        if self.as_mimic_code and (rates := self.chart.first_and_last_heart_rate):
+            began = rates[0]
+        first = np.searchsorted(times, times - 23 * HOUR)
+        hours = np.round((times - np.append(began, times)[first]) / HOUR, 2)
+        total = np.cumsum(volumes)
+        day = (hours >= 22) & (hours <= 30)
+        return times[day], np.round((total - np.append(0, total)[first])[day] / hours[day] * 24, 6)
+
+    def _only_own(self, flag: Flag) -> int:
+        return flag if self.as_mimic_code else 0
+
+    def _values(self, concept: str, other: Flag) -> Rows:
+        if not self.as_mimic_code:
+            return self.chart.of(concept, Flag.IMPLAUSIBLE)
+        rows = self.chart.of(concept, other | Flag.CENSORED)
+        kept: Rows = rows[(rows["value"] > 0) & (rows["value"] < _MIMIC_BELOW.get(concept, np.inf))]
+        return kept
+
+
+def _below(values: Floats, bounds: tuple[float, ...]) -> Ints:
+    """Count the bounds, which fall, that each value is under."""
+    return len(bounds) - np.searchsorted(bounds[::-1], values, side="right")
+
+
+def _infusion_points(drug: str, rate: float) -> int:
+    """`rate` is in µg/kg/min. One that is not known scores as the lowest dose."""
+    if drug == "dobutamine":
+        return 2
+    return 2 + (rate > 5) + (rate > 15) if drug == "dopamine" else 3 + (rate > 0.1)

@@ -1,0 +1,1 @@
+"""Draft a mapping from an export, for an analyst to confirm."""

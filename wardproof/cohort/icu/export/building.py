@@ -1,0 +1,186 @@
+"""Build a de-identified cohort from a raw export, step by step."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from wardproof.cohort.attributes import UNKNOWN
+from wardproof.cohort.icu.demographics import age_bands
+from wardproof.cohort.icu.export import completion, deidentify, hourly, quality
+from wardproof.cohort.icu.export.clocks import Clock
+from wardproof.cohort.icu.export.coding import census, code_feed
+from wardproof.cohort.icu.export.conversions import measures_of
+from wardproof.cohort.icu.export.deidentify import CodedStay
+from wardproof.cohort.icu.export.ids import Ids
+from wardproof.cohort.icu.export.readings import Readings
+from wardproof.cohort.icu.export.stays import POOLED_AGE, clock_of, read_stays
+from wardproof.cohort.icu.readers.base import Export
+from wardproof.cohort.icu.readers.formats import open_export
+from wardproof.schemas import concepts as c
+from wardproof.schemas.base import Floats, Texts
+from wardproof.schemas.drugs import ANTIMICROBIALS, VASOPRESSORS
+from wardproof.schemas.errors import InputError
+from wardproof.schemas.events import Events
+from wardproof.schemas.intake import ExportFormat, Incumbent, Intake, TableCount
+from wardproof.schemas.mapping import ExportMapping
+from wardproof.schemas.stays import Stays
+from wardproof.schemas.variables import LABS, VITALS
+from wardproof.tables.database import Database, open_database
+
+LINK_COLUMNS = ("stay_id", "patient_id", "patient", "encounter", "stay", "icu_in")
+
+
+@dataclass(frozen=True)
+class Built:
+    """`links` lead back to patients, and must never reach the workspace. The rest is clean."""
+
+    stays: Stays
+    events: Events
+    signs: dict[str, Floats]  # hourly, for baselines and incumbents alone
+    incumbents: dict[str, Incumbent]
+    intake: Intake
+    links: list[dict[str, str]]
+
+
+@contextmanager
+def opened(
+    source: Path, format: ExportFormat, mapping: ExportMapping
+) -> Iterator[tuple[Database, Export]]:
+    with without_paths(), open_database() as db:
+        source.stat()
+        yield db, open_export(db, source, format, mapping)
+
+
+@contextmanager
+def without_paths() -> Iterator[None]:
+    """A folder's name can be a patient's, so no error shows one."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"The export, or a file in it, cannot be read: {error.strerror}. Check the path, and "
+            "that there is room in TMPDIR."
+        ) from None
+
+
+def build(
+    source: Path,
+    format: ExportFormat,
+    mapping: ExportMapping,
+    site: str,
+    say: Callable[[str], None],
+) -> Built:
+    words = _words(mapping)
+    with opened(source, format, mapping) as (db, export):
+        clock = clock_of(db, export, mapping, strict=format == "tables")
+        found, stay_count = read_stays(db, export, mapping, clock)
+        ids = Ids(db, found)
+        readings, coded = Readings(db, mapping, clock, ids, words), []
+        for number, feed in enumerate(export.feeds):
+            say(f"Reading {feed.name}")
+            coded.append(list(code_feed(feed, census(db, feed), mapping)))
+            readings.add(number, feed, coded[-1])
+        say("De-identifying")
+        db.reading = "The export"
+        completion.complete(db, found, ids)
+        stays = deidentify.give_codes(found, completion.lengths(db, found, ids))
+        window = deidentify.windows(db, stays, ids)
+        fates = quality.fates(db, window)
+        counts = [
+            quality.table_count(feed, coded[n], [x for x in fates if x.feed == n])
+            for n, feed in enumerate(export.feeds)
+            if coded[n]
+        ]
+        path = deidentify.write_events(db, window)
+        db.close()
+        events = Events(deidentify.read_events(path), deidentify.admissions(stays, words), words)
+    intake = _intake(format, mapping, clock, [stay_count, *counts], fates, stays, events)
+    return _hourly(stays, events, mapping, site, intake)
+
+
+def _words(mapping: ExportMapping) -> tuple[str, ...]:
+    worded = (word for own in c.WORDED.values() for word in own)
+    details = (*worded, *c.CULTURES, *c.ROUTES, *c.OUTCOMES, *ANTIMICROBIALS, *VASOPRESSORS)
+    own = (*mapping.variables, *(c.SCORE + name for name in mapping.incumbents))
+    return tuple(dict.fromkeys(("", *c.CONCEPTS, *details, *own)))
+
+
+def _hourly(
+    stays: Sequence[CodedStay], events: Events, mapping: ExportMapping, site: str, intake: Intake
+) -> Built:
+    timeline = hourly.timeline_of(
+        np.array([x.stay_id for x in stays]), np.array([x.patient_id for x in stays]), events
+    )
+    attributes = _attributes(stays, events, site)
+    values = hourly.hourly_values(events, timeline, attributes, mapping.variables)
+    incumbents = {
+        name: Incumbent(
+            display_name=x.display_name or name, scale=x.scale, threshold=x.threshold, holds=x.holds
+        )
+        for name, x in mapping.incumbents.items()
+    }
+    signs = hourly.bedside_signs(events, timeline) | {
+        c.SCORE + name: hourly.logged_scores(events, timeline, name, model)
+        for name, model in incumbents.items()
+    }
+    return Built(
+        Stays(timeline, values, attributes),
+        events,
+        signs,
+        incumbents,
+        intake,
+        list(map(_link, stays)),
+    )
+
+
+def _attributes(stays: Sequence[CodedStay], events: Events, site: str) -> dict[str, Texts]:
+    own = {x: np.array([y.source.attributes[x] for y in stays]) for x in stays[0].source.attributes}
+    if (own["race"] == UNKNOWN).all():
+        del own["race"]
+    first = {"site": np.full(len(stays), site), "unit": own["unit"], "sex": own["sex"]}
+    return first | {"age_band": age_bands(events.admissions["age"])} | own
+
+
+def _link(stay: CodedStay) -> dict[str, str]:
+    own = stay.source
+    ids = (stay.stay_id, stay.patient_id, own.patient, own.encounter or "", " ".join(own.ids))
+    return dict(zip(LINK_COLUMNS, (*ids, own.icu_in.reading.isoformat(" ")), strict=True))
+
+
+def _intake(
+    format: ExportFormat,
+    mapping: ExportMapping,
+    clock: Clock,
+    tables: list[TableCount],
+    fates: Sequence[quality.Fate],
+    stays: Sequence[CodedStay],
+    events: Events,
+) -> Intake:
+    measures = measures_of(mapping)
+    labs = [x for x in LABS if x != "FiO2"]
+    lab_values, untimed_labs = quality.result_times(events, labs)
+    others, untimed = quality.result_times(events, (*VITALS, "FiO2", *mapping.variables))
+    odd = quality.oddities(fates) | {
+        "Stays with no discharge time, ended at their last measurement": sum(
+            not x.source.icu_out for x in stays
+        ),
+        "Stays at an age over 89, given as 100": sum(x.source.age == POOLED_AGE for x in stays),
+    }
+    return Intake(
+        format=format,
+        clock="as written" if clock.as_written else "time zone" if clock.local_zone else "offsets",
+        values=lab_values + others,
+        no_result_time=untimed_labs + untimed,
+        lab_values=lab_values,
+        labs_with_no_result_time=untimed_labs,
+        tables=tables,
+        variables=quality.variable_quality(
+            fates, {x: measures[x] for x in events.words if x in measures}
+        ),
+        events=quality.other_events(fates, measures),
+        oddities={text: count for text, count in odd.items() if count},
+        added_variables=list(mapping.variables),
+    )

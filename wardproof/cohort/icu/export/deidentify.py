@@ -1,0 +1,164 @@
+"""The one step at which true times and ids end: readings become events of randomly coded stays.
+
+Nothing leaves it but numbers, offsets from ICU admission, and words of our own.
+"""
+
+import secrets
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import nan
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from wardproof.cohort.icu.export.ids import Ids
+from wardproof.cohort.icu.export.stays import Moment, SourceStay
+from wardproof.schemas import concepts as c
+from wardproof.schemas.events import ADMISSION, DAY, EVENT, HOUR, Flag, Rows
+from wardproof.tables.database import Database, literal, literals
+
+DAYS_BEFORE = 4  # label inputs are kept from so long before the hospital admission
+DAYS_AFTER = 7  # and, where its end is not known, to so long after the ICU stay
+_LONGEST_ADMISSION = 1000 * DAY
+# No digits, so that a code never looks like a record number or a date. No vowels, so no names.
+_LETTERS = "bcdfghjkmnpqrstvwxz"
+_STAYS = {"i": "int32", "patient": "int32", "encounter": "int32", "key": "int32", "day": "int32"}
+_STAYS |= dict.fromkeys(("start", "length", "earliest", "latest"), "double")
+_OWN = "coalesce(list_contains(s.keys, r.stay), false)"
+_BELONGS = f"""r.patient = s.patient AND CASE
+    WHEN concept = '{c.ESRD}' THEN r.encounter = s.encounter OR s.encounter IS NULL
+        OR flags & {Flag.OTHER_ADMISSION} = 0
+    WHEN concept IN {literals(c.LABEL_INPUTS)}
+        THEN coalesce(ended, "at") >= earliest AND "at" <= latest
+    WHEN concept = 'HR' AND "at" BETWEEN if({_OWN}, earliest, start)
+        AND if({_OWN}, latest, start + length) THEN true
+    ELSE available > start AND available <= start + length END"""
+
+
+@dataclass(frozen=True)
+class CodedStay:
+    stay_id: str
+    patient_id: str
+    source: SourceStay
+    length: float
+
+
+def give_codes(stays: Sequence[SourceStay], lengths: Sequence[float]) -> list[CodedStay]:
+    """Return the stays in order of their new codes, so that their order says nothing either."""
+    patients = list(dict.fromkeys(x.patient for x in stays))
+    codes = dict(zip(patients, _random_codes("p", len(patients)), strict=True))
+    own = zip(_random_codes("s", len(stays)), stays, lengths, strict=True)
+    return sorted(
+        (CodedStay(x, codes[y.patient], y, n) for x, y, n in own), key=lambda x: x.stay_id
+    )
+
+
+def _random_codes(prefix: str, count: int) -> list[str]:
+    codes: dict[str, None] = {}
+    while len(codes) < count:
+        codes[f"{prefix}-" + "".join(secrets.choice(_LETTERS) for _ in range(10))] = None
+    return list(codes)
+
+
+def admissions(stays: Sequence[CodedStay], words: Sequence[str]) -> Rows:
+    def row(stay: CodedStay) -> tuple[float, ...]:
+        own, start = stay.source, stay.source.icu_in
+        began, ended, outcome = _admission(stay)
+        return (
+            stay.length,
+            -start.local % HOUR,
+            nan if own.age is None else own.age,
+            *((began.instant - start.instant, began.day - start.day) if began else (nan, nan)),
+            *((ended.latest - start.instant, ended.day - start.day) if ended else (nan, nan)),
+            words.index(outcome),
+        )
+
+    return np.array([row(stay) for stay in stays], ADMISSION)
+
+
+def _admission(stay: CodedStay) -> tuple[Moment | None, Moment | None, str]:
+    """Return the hospital admission's start, end and outcome. A later death is not kept.
+
+    A time years away is a stand-in, such as 1900-01-01, and its offset would give the date away.
+    """
+    own, start = stay.source, stay.source.icu_in.instant
+    began, out, death = (
+        x if x and abs(x.instant - start) < _LONGEST_ADMISSION else None
+        for x in (own.hospital_in, own.hospital_out, own.death)
+    )
+    by = out.latest if out else start + stay.length + DAYS_AFTER * DAY
+    if death and death.latest >= start and (death.instant <= by or own.outcome == "died"):
+        return began, min(death, out or death, key=lambda x: x.latest), "died"
+    return began, out, own.outcome
+
+
+def windows(db: Database, stays: Sequence[CodedStay], ids: Ids) -> str:
+    """Return the end of a join that gives each reading `r` the stays `s` that it belongs to."""
+    holders = Counter(own for stay in stays for own in stay.source.ids)
+    rows = []
+    for n, stay in enumerate(stays):
+        own, start = stay.source, stay.source.icu_in.instant
+        began, ended, _ = _admission(stay)
+        end = start + stay.length
+        earliest = min(start, began.instant if began else start) - DAYS_BEFORE * DAY
+        latest = max(end, ended.latest) + 2 * DAY if ended else end + DAYS_AFTER * DAY
+        encounter = ids.keys["encounter"].get(own.encounter or "")
+        for key in [ids.keys["stay"][x] for x in own.ids if holders[x] == 1] or [-1]:
+            place = (n, ids.patients[own.patient], encounter, key, own.icu_in.day)
+            rows.append((*place, start, stay.length, earliest, latest))
+    table = db.keep(
+        f"SELECT * EXCLUDE (key), list(key) FILTER (key >= 0) AS keys FROM {db.load(_STAYS, rows)} "
+        "GROUP BY ALL"
+    )
+    return f"{table} s ON {_BELONGS}"
+
+
+def write_events(db: Database, window: str) -> Path:
+    def day(local: str) -> str:
+        dated = f"concept IN {literals(c.DATED)}"
+        return (
+            f"if({dated}, least(floor({local} / {DAY}) - s.day, floor((latest - start) / {DAY}) + "
+            "1), 0)::INT2"
+        )
+
+    # The first two are worked out for each stay. The third would give the date away.
+    cleared = Flag.OTHER_STAY | Flag.OTHER_ADMISSION | Flag.CLOCK_CHANGE
+    timeless = f"concept = '{c.ESRD}'"
+    path = db.folder / "events.parquet"
+    db.run(f"""
+        COPY (
+            SELECT i AS stay, enum_code(concept) AS concept, enum_code(detail) AS detail,
+                enum_code(route) AS route,
+                (flags & ~{cleared}) + if({_OWN}, {Flag.OWN_STAY}, 0)
+                    + if({_OWN} OR keys IS NULL, 0, flags & {Flag.OTHER_STAY})
+                    + if(r.encounter = s.encounter OR s.encounter IS NULL, 0,
+                        flags & {Flag.OTHER_ADMISSION}) AS flags,
+                coalesce(value, 'NaN') AS value,
+                if({timeless}, 0, greatest("at", earliest) - start) AS occurred,
+                if({timeless}, 0, greatest(least(available, latest), earliest) - start)
+                    AS available,
+                if({timeless}, 0, least(coalesce(ended, "at"), latest) - start) AS ended,
+                {day("greatest(local, earliest)")} AS day,
+                {day("coalesce(local_end, local)")} AS last_day,
+                if(concept IN ('FiO2', 'PaO2'), coalesce(specimen, 0), 0) AS specimen
+            FROM readings r JOIN {window} WHERE dropped IS NULL
+            ORDER BY 1, 2, 7, 6, 3, 4, 8, 9, 5
+        ) TO {literal(str(path))} (COMPRESSION snappy)""")
+    return path
+
+
+def read_events(path: Path) -> Rows:
+    file, done = pq.ParquetFile(path), 0
+    rows = np.empty(file.metadata.num_rows, EVENT)
+    for batch in file.iter_batches(use_threads=False):
+        for name in batch.schema.names:
+            rows[name][done : done + len(batch)] = batch[name].to_numpy()
+        done += len(batch)
+    # A sample's number was a hash of its id. It becomes the place of its first event.
+    sampled = np.flatnonzero(rows["specimen"])
+    samples = rows["stay"][sampled].astype(np.int64) * 2**32 + rows["specimen"][sampled]
+    _, first, which = np.unique(samples, return_index=True, return_inverse=True)
+    rows["specimen"][sampled] = first[which] + 1
+    return rows

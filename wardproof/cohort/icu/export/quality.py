@@ -1,0 +1,129 @@
+"""Account for every row of the export."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from wardproof.cohort.icu.export.coding import Coded
+from wardproof.cohort.icu.export.hourly import visible
+from wardproof.cohort.icu.readers.base import Feed
+from wardproof.cohort.icu.reasons import Reason
+from wardproof.cohort.icu.vocabulary.measures import Measure
+from wardproof.schemas.errors import InputError
+from wardproof.schemas.events import Events, Flag, flagged
+from wardproof.schemas.intake import TableCount, VariableQuality
+from wardproof.tables.database import Database
+
+_FEWEST_PATIENTS = 11
+_CODES_SHOWN = 5
+_ODDITIES = {
+    Flag.OTHER_SCALE: "Temperatures charted on the other scale, and converted",
+    Flag.DATE_ONLY: "Events with a date but no time, which vendors see at that day's end",
+    Flag.ENDS_FIRST: "Orders or infusions that end before they start, taken as one moment",
+    Flag.CLOCK_CHANGE: "Times in an hour that the clocks skip or repeat, taken as the later",
+    Flag.NO_RATE: "Vasopressors with no rate for each kg, which score as a low dose",
+}
+
+
+class Fate(NamedTuple):
+    """How many readings of one sort were kept, or dropped for one reason."""
+
+    feed: int
+    concept: str
+    flags: int
+    second: bool  # the second reading of a row that gave two
+    dropped: str | None
+    readings: int
+
+
+def fates(db: Database, window: str) -> list[Fate]:
+    sort, kept = "SELECT feed, concept, flags, part > 1", "(FROM readings WHERE dropped IS NULL) r"
+    found = db.run(f"""
+        {sort}, dropped::VARCHAR, count(*) FROM readings WHERE dropped IS NOT NULL GROUP BY ALL
+        UNION ALL {sort}, NULL, count(*) FROM {kept} SEMI JOIN {window} GROUP BY ALL
+        UNION ALL {sort}, '{Reason.OUTSIDE}', count(*) FROM {kept} ANTI JOIN {window} GROUP BY ALL
+        """)
+    return [Fate(*row) for row in found]
+
+
+def table_count(feed: Feed, coded: Sequence[Coded], own: Sequence[Fate]) -> TableCount:
+    """The rows were counted in one pass and read in another, so the two must agree."""
+    outcomes, unmapped, patients = Counter[str | None](), Counter[str](), Counter[str]()
+    for fate in own:
+        outcomes[fate.dropped] += 0 if fate.second else fate.readings
+    for kind in (x.kind for x in coded if not x.target):
+        outcomes[kind.dropped or Reason.UNMAPPED.value] += kind.rows
+        if not kind.dropped:
+            code = kind.standard.removeprefix("mimic:") if "//" in kind.code else kind.code
+            unmapped[code or kind.code] += kind.rows
+            patients[code] = max(patients[code], kind.patients)
+    rows = sum(x.kind.rows for x in coded)
+    if rows != outcomes.total():
+        raise InputError(f"{feed.table.place} changed while it was read. Repeat the import.")
+    # A code could be free text or an id, unless it is a short number that many patients share.
+    safe = [
+        (code, count)
+        for code, count in unmapped.most_common()
+        if re.fullmatch(r"\d{1,6}(-\d)?", code) and patients[code] >= _FEWEST_PATIENTS
+    ]
+    return TableCount(
+        name=feed.name,
+        rows=rows,
+        kept=outcomes[None],
+        dropped={
+            x: n for x, n in sorted(outcomes.items(), key=lambda x: (-x[1], x[0] or "")) if x and n
+        },
+        unmapped_codes=len(unmapped),
+        commonest_unmapped=dict(safe[:_CODES_SHOWN]),
+        unread_columns=feed.table.unread,
+    )
+
+
+def variable_quality(
+    all_fates: Sequence[Fate], measures: Mapping[str, Measure]
+) -> dict[str, VariableQuality]:
+    """A value that was dropped as impossible counts too, among the implausible."""
+    counted = (None, Reason.NO_SCALE, Reason.HUGE)
+    found = {}
+    for name, measure in measures.items():
+        if own := [x for x in all_fates if x.concept == name and x.dropped in counted]:
+            found[name] = VariableQuality(
+                unit=measure.unit,
+                values=sum(x.readings for x in own),
+                implausible=sum(x.readings for x in own if x.dropped or x.flags & Flag.IMPLAUSIBLE),
+                censored=_with(own, Flag.CENSORED),
+                converted=_with(own, Flag.CONVERTED),
+                no_unit=_with(own, Flag.NO_UNIT),
+                no_result_time=_with(own, Flag.NO_RESULT_TIME),
+            )
+    return found
+
+
+def other_events(all_fates: Sequence[Fate], measures: Mapping[str, Measure]) -> dict[str, int]:
+    counts = Counter[str]()
+    for fate in all_fates:
+        if not fate.dropped and fate.concept not in measures:
+            counts[fate.concept] += fate.readings
+    return dict(sorted(counts.items()))
+
+
+def oddities(all_fates: Sequence[Fate]) -> dict[str, int]:
+    kept = [x for x in all_fates if not x.dropped]
+    return {text: _with(kept, flag) for flag, text in _ODDITIES.items()}
+
+
+def result_times(events: Events, names: Sequence[str]) -> tuple[int, int]:
+    """Count the values that went into these variables, and those of them with no result time."""
+    values = untimed = 0
+    for rows in map(events.of, names):
+        seen = visible(events, rows)
+        values += int(seen.sum())
+        untimed += int(np.sum(seen & flagged(rows, Flag.NO_RESULT_TIME)))
+    return values, untimed
+
+
+def _with(own: Sequence[Fate], flag: Flag) -> int:
+    return sum(x.readings for x in own if x.flags & flag)

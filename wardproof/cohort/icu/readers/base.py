@@ -1,0 +1,132 @@
+"""What a reader gives: views of text, whose columns are the same for every format."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from wardproof.cohort.icu.layouts import files_under
+from wardproof.schemas.errors import InputError
+from wardproof.schemas.mapping import Holds, Spelling
+from wardproof.tables.database import Database
+from wardproof.tables.large import ENDINGS, File, Table, open_table
+
+IDS = ("patient", "encounter", "stay")
+# What a row is about. `standard` lists its standard codes, such as loinc:8867-4, best first.
+# `dropped` is a `Reason`, if the format itself says that the row does not count.
+KEYS = ("code", "name", "standard", "unit", "route", "specimen", "dropped")
+EVENT_FIELDS = (*IDS, *KEYS, "time", "end", "available", "value", "text", "specimen_id", "weight")
+STAY_TIMES = ("icu_in", "icu_out", "hospital_in", "hospital_out", "death", "birth_date")
+STAY_FIELDS = (*IDS, *STAY_TIMES, "age", "sex", "race", "outcome", "care_unit", "weight_kg")
+
+
+@dataclass(frozen=True)
+class Feed:
+    """Rows of events. `view` has `n` and the `EVENT_FIELDS`, of which `given` are not all null.
+
+    Codes in it can be antimicrobials and vasopressors, by their names, unless `holds` says not.
+    """
+
+    name: str
+    view: str
+    table: Table
+    given: frozenset[str]
+    holds: Holds = "measurements"
+    codes: Mapping[str, str] = field(default_factory=dict)
+    spelling: Spelling = Spelling()  # noqa: RUF009 - it is frozen
+    incumbent: str | None = None
+
+
+@dataclass(frozen=True)
+class StayFeed:
+    """`view` has `n`, the `STAY_FIELDS`, and `group_NAME` for each subgroup of the mapping.
+
+    `units` says what a row's `care_unit` decides: nothing, for every row is an ICU stay; whether
+    it is one; or the same, but a name that is not known is an error.
+    """
+
+    view: str
+    table: Table
+    units: str = "all"  # or "choose", or "insist"
+    spelling: Spelling = Spelling()  # noqa: RUF009 - it is frozen
+
+
+@dataclass(frozen=True)
+class Export:
+    """`facts` fill in what a stay's own row lacks, matched by encounter or by patient."""
+
+    stays: StayFeed
+    feeds: Sequence[Feed]
+    facts: Sequence[tuple[str, StayFeed]] = ()
+
+
+def select(fields: Iterable[str], given: Mapping[str, str], source: str, row: str = "t.n") -> str:
+    """Return a query with each field, which is null where `given` has no SQL for it."""
+    columns = ", ".join(f'({given.get(x, "NULL")})::VARCHAR AS "{x}"' for x in fields)
+    return f"SELECT {row} AS n, {columns} FROM {source}"
+
+
+def feed(
+    db: Database, name: str, table: Table, holds: Holds, rest: str = "", /, **given: str
+) -> Feed:
+    """Make a feed of a table, which `given` and the `rest` of the query know as `t`."""
+    view = db.view(select(EVENT_FIELDS, given, f"{table.view} t {rest}"))
+    return Feed(name, view, table, frozenset(given), holds)
+
+
+def stay_feed(db: Database, table: Table, rest: str, units: str, /, **given: str) -> StayFeed:
+    return StayFeed(db.view(select(STAY_FIELDS, given, f"{table.view} t {rest}")), table, units)
+
+
+def masked(name: str) -> str:
+    """Hide what could be a record number or a date in a name that an error shows."""
+    return re.sub(r"\d[\d_.-]{2,}\d", lambda run: "#" * len(run[0]), name)
+
+
+def numbered(paths: Sequence[Path], name: str, sheet: str | None = None) -> list[File]:
+    """Name files by their order, as their own names could be patients'."""
+    if len(paths) == 1:
+        return [File(paths[0], name, sheet)]
+    return [
+        File(path, f"{name} (file {n} of {len(paths)}, in order of name)", sheet)
+        for n, path in enumerate(paths, 1)
+    ]
+
+
+class Tables:
+    """The tables of a standard format, found by name anywhere in the source."""
+
+    def __init__(self, db: Database, source: Path, format: str) -> None:
+        self._db, self._format = db, format
+        self._files = [x for x in files_under(source) if x.name.lower().endswith(ENDINGS)]
+        self._source = source
+
+    def files(self, name: str) -> list[File]:
+        """A table is NAME.csv, or the files in a folder NAME."""
+        named = [x for x in self._files if re.fullmatch(name, x.name.lower().partition(".")[0])]
+        if len(named) > 1 and re.escape(name) == name:
+            raise InputError(f"The export holds {name} twice. Keep one copy.")
+        parts = [x for x in self._files if x.parent != self._source and x.parent.name == name]
+        if len(named) == 1:
+            return [File(named[0], masked(named[0].name))]
+        return numbered(named or parts, name)
+
+    def get(self, name: str, required: str, optional: str = "") -> Table | None:
+        """Columns are given as names with spaces between."""
+        if not (files := self.files(name)):
+            return None
+        return open_table(self._db, files, {x: x for x in required.split()}, optional.split())
+
+    def need(self, name: str, required: str, optional: str = "") -> Table:
+        if not (table := self.get(name, required, optional)):
+            raise InputError(
+                f"The export has no table {name}, which --format {self._format} needs. Give the "
+                "folder that holds the tables, unpacked, as CSV or Parquet."
+            )
+        return table
+
+    def or_empty(self, name: str, required: str, optional: str = "") -> str:
+        """Return a view to join to, which has no rows if the table is absent."""
+        table = self.get(name, required, optional)
+        names = dict.fromkeys(f"{required} {optional}".split(), "string")
+        return table.view if table else self._db.load(names, [])

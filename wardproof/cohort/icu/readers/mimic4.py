@@ -1,0 +1,129 @@
+"""MIMIC-IV, as its `hosp` and `icu` folders."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from wardproof.cohort.icu.readers.base import Export, Feed, Tables, feed, stay_feed
+from wardproof.schemas.mapping import ExportMapping
+from wardproof.tables.database import Database
+
+_ADMISSION = {"patient": "subject_id", "encounter": "hadm_id"}
+_BEDSIDE = _ADMISSION | {"stay": "stay_id", "code": "itemid", "standard": "'mimic:' || itemid"}
+
+
+def read(db: Database, source: Path, _: ExportMapping) -> Export:
+    tables = Tables(db, source, "mimic4")
+    stays = tables.need("icustays", "subject_id hadm_id stay_id first_careunit intime outtime")
+    patients = tables.need("patients", "subject_id gender anchor_age anchor_year")
+    admissions = tables.need(
+        "admissions", "hadm_id admittime dischtime", "deathtime discharge_location race"
+    )
+    own = stay_feed(
+        db,
+        stays,
+        f"LEFT JOIN {patients.view} USING (subject_id)",
+        "all",
+        **_ADMISSION,
+        stay="stay_id",
+        icu_in="intime",
+        icu_out="outtime",
+        care_unit="first_careunit",
+        sex="gender",
+        age="try_cast(anchor_age AS INT) - try_cast(anchor_year AS INT) "
+        r"+ try_cast(regexp_extract(intime, '\d{4}') AS INT)",
+    )
+    hospital = stay_feed(
+        db,
+        admissions,
+        "",
+        "all",
+        encounter="hadm_id",
+        hospital_in="admittime",
+        hospital_out="dischtime",
+        death="deathtime",
+        outcome="discharge_location",
+        race="race",
+    )
+    feeds = [*_measurements(db, tables), *_treatments(db, tables)]
+    return Export(own, feeds, [("encounter", hospital)])
+
+
+def _named(tables: Tables, dictionary: str) -> str:
+    view = tables.or_empty(dictionary, "itemid label")
+    return f"LEFT JOIN (SELECT itemid, min(label) AS label FROM {view} GROUP BY 1) USING (itemid)"
+
+
+def _measurements(db: Database, tables: Tables) -> Iterator[Feed]:
+    common = {"name": "label", "time": "charttime", "available": "storetime", "unit": "valueuom"}
+    bedside = "subject_id hadm_id stay_id charttime itemid value valueuom"
+    yield feed(
+        db,
+        "chartevents",
+        tables.need("chartevents", f"{bedside} valuenum", "storetime"),
+        "measurements",
+        _named(tables, "d_items"),
+        **_BEDSIDE | common,
+        value="coalesce(valuenum, value)",
+        text="value",
+    )
+    labs = "subject_id hadm_id specimen_id charttime itemid value valuenum valueuom"
+    yield feed(
+        db,
+        "labevents",
+        tables.need("labevents", labs, "storetime comments"),
+        "measurements",
+        _named(tables, "d_labitems"),
+        **{x: y for x, y in _BEDSIDE.items() if x != "stay"} | common,
+        specimen_id="specimen_id",
+        value="coalesce(valuenum, nullif(value, '___'), "
+        r"nullif(regexp_extract(comments, '^[<>]=?\d+(\.\d+)?'), ''))",
+    )
+    if outputs := tables.get("outputevents", bedside, "storetime"):
+        named = _named(tables, "d_items")
+        yield feed(
+            db, "outputevents", outputs, "measurements", named, **_BEDSIDE | common, value="value"
+        )
+
+
+def _treatments(db: Database, tables: Tables) -> Iterator[Feed]:
+    """Antimicrobials are the orders: `emar` lacks many admissions, and `inputevents` the wards."""
+    infusions = "subject_id hadm_id stay_id starttime endtime itemid rate rateuom patientweight"
+    if inputs := tables.get("inputevents", infusions):
+        yield feed(
+            db,
+            "inputevents",
+            inputs,
+            "measurements",
+            _named(tables, "d_items"),
+            **_BEDSIDE,
+            name="label",
+            time="starttime",
+            end="endtime",
+            value="rate",
+            unit="rateuom",
+            weight="patientweight",
+        )
+    if orders := tables.get("prescriptions", "subject_id hadm_id starttime stoptime drug route"):
+        times = {"time": "starttime", "end": "stoptime"}
+        yield feed(
+            db,
+            "prescriptions",
+            orders,
+            "drug_orders",
+            **_ADMISSION | times,
+            code="drug",
+            route="route",
+        )
+    specimens = "subject_id chartdate charttime spec_type_desc"
+    if cultures := tables.get("microbiologyevents", specimens):
+        yield feed(
+            db,
+            "microbiologyevents",
+            cultures,
+            "cultures",
+            patient="subject_id",
+            code="spec_type_desc",
+            time=r"coalesce(charttime, regexp_replace(chartdate, '[ T]0?0:00(:00)?$', ''))",
+        )
+    if diagnoses := tables.get("diagnoses_icd", "subject_id hadm_id icd_code"):
+        yield feed(db, "diagnoses_icd", diagnoses, "diagnoses", **_ADMISSION, code="icd_code")

@@ -1,0 +1,137 @@
+"""A hospital's own tables, long or wide, as its mapping lays them out."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from wardproof.cohort.icu.layouts import files_under
+from wardproof.cohort.icu.readers import base
+from wardproof.cohort.icu.readers.base import EVENT_FIELDS, STAY_FIELDS, Export, Feed, StayFeed
+from wardproof.cohort.icu.reasons import Reason
+from wardproof.schemas.errors import InputError
+from wardproof.schemas.mapping import EventTable, ExportMapping, Facts, ScoreTable, Source
+from wardproof.tables.database import Database, literal, literals
+from wardproof.tables.large import File, Table, open_table
+
+Headings = Mapping[str, str | tuple[str, ...] | None]
+
+
+def read(db: Database, source: Path, mapping: ExportMapping) -> Export:
+    if not mapping.stays or not mapping.tables:
+        raise InputError(
+            "--format tables needs a --mapping that has `stays` and `tables`. To start one, run "
+            "`wardproof mapping draft SOURCE --out mapping.yaml`."
+        )
+    units = "insist" if mapping.stays.care_unit else "all"
+    return Export(replace(facts(db, source, "stays", mapping.stays), units=units), [])
+
+
+def additions(db: Database, source: Path, mapping: ExportMapping, export: Export) -> Export:
+    """Add the mapping's tables and logged scores, which may come with any format."""
+    tables = (_events(db, source, name, x) for name, x in mapping.tables.items())
+    scores = (_scores(db, source, name, x) for name, x in mapping.incumbents.items())
+    more = {"encounter": mapping.encounters, "patient": mapping.patients}
+    own = [(key, facts(db, source, f"{key}s", x)) for key, x in more.items() if x]
+    return Export(export.stays, [*export.feeds, *tables, *scores], [*own, *export.facts])
+
+
+def facts(db: Database, source: Path, name: str, layout: Facts) -> StayFeed:
+    groups = {f"group_{x}": grouping.column for x, grouping in layout.groups.items()}
+    headings = {x: getattr(layout, x, None) for x in STAY_FIELDS} | groups
+    table, given, wanted = _open(db, source, name, layout, headings)
+    view = db.view(base.select([*STAY_FIELDS, *groups], given, f"{table.view} t WHERE {wanted}"))
+    return StayFeed(view, table, spelling=layout)
+
+
+def _events(db: Database, source: Path, name: str, layout: EventTable) -> Feed:
+    wide = {f"wide_{n}": heading for n, heading in enumerate(layout.columns)}
+    headings = {x: getattr(layout, x, None) for x in EVENT_FIELDS} | {"weight": layout.weight_kg}
+    table, given, wanted = _open(db, source, name, layout, headings | wide)
+    for field, text in layout.fixed.items():
+        given[field] = f"coalesce(tidy({given.get(field, 'NULL::VARCHAR')}), {literal(text)})"
+    rows = f"{table.view} t"
+    if wide:
+        codes, cells = ", ".join(map(literal, wide.values())), ", ".join(given[x] for x in wide)
+        rows = (
+            f"(SELECT *, unnest([{codes}]) AS heading, unnest([{cells}]) AS entry FROM {rows}) t "
+            "WHERE cell(entry) IS NOT NULL OR tidy(entry) = 'None'"
+        )
+        given |= {"code": "heading", "value": "entry"}
+    return _feed(db, name, table, layout, given, wanted, rows)
+
+
+def _scores(db: Database, source: Path, name: str, layout: ScoreTable) -> Feed:
+    headings = {x: getattr(layout, x) for x in (*base.IDS, "time")} | {"value": layout.score}
+    table, given, wanted = _open(db, source, name, layout, headings)
+    own = _feed(db, f"scores of {name}", table, layout, given, wanted, f"{table.view} t")
+    return replace(own, incumbent=name)
+
+
+def _feed(
+    db: Database,
+    name: str,
+    table: Table,
+    layout: Source,
+    given: dict[str, str],
+    wanted: str,
+    rows: str,
+) -> Feed:
+    given["dropped"] = f"if({wanted}, NULL, '{Reason.LEFT_OUT}')"
+    view = db.view(base.select(EVENT_FIELDS, given, rows))
+    own = Feed(name, view, table, frozenset(given), spelling=layout)
+    if isinstance(layout, EventTable):
+        return replace(own, holds=layout.holds, codes=layout.codes | layout.columns)
+    return own
+
+
+def _open(
+    db: Database, source: Path, name: str, layout: Source, headings: Headings
+) -> tuple[Table, dict[str, str], str]:
+    """Return the table, the SQL of each field, and the SQL that says if a row is wanted."""
+    columns: dict[str, str] = {}
+
+    def column(heading: str) -> str:
+        return columns.setdefault(heading, f"column_{len(columns)}")
+
+    given = {
+        field: column(x) if isinstance(x, str) else _joined([column(part) for part in x])
+        for field, x in headings.items()
+        if x
+    }
+    tests = [
+        f"{sign} lower(coalesce(tidy({column(x)}), '')) IN {literals(y.lower() for y in words)}"
+        for sign, rules in (("", layout.only), ("NOT", layout.skip))
+        for x, words in rules.items()
+    ]
+    files = list(_files(source, name, layout))
+    table = open_table(db, files, {alias: heading for heading, alias in columns.items()})
+    return table, given, " AND ".join(["true", *tests])
+
+
+def _joined(columns: list[str]) -> str:
+    """Join a date to its time of day. Excel gives the one a midnight, and the other a date."""
+    if len(columns) == 1:
+        return columns[0]
+    date = rf"regexp_replace(cell({columns[0]}), '[ T]0?0:00(:00)?$', '')"
+    clocks = (rf"regexp_replace(cell({x}), '^(1899|1900|1970)-\S+ ', '')" for x in columns[1:])
+    return f"if({date} IS NULL, NULL, concat_ws(' ', {date}, {', '.join(clocks)}))"
+
+
+def _files(source: Path, name: str, layout: Source) -> Iterator[File]:
+    shown = base.masked(layout.file or f"The export's {name}")
+    shown += f", sheet {base.masked(layout.sheet)}" if layout.sheet else ""
+    if not layout.file:
+        if source.is_dir():
+            raise InputError(f"The mapping gives no `file` for {name}. Name one in the export.")
+        yield File(source, shown, layout.sheet)
+        return
+    folder = source if source.is_dir() else source.parent
+    if (folder / layout.file).is_file():
+        paths = [folder / layout.file]
+    else:
+        names = {x: x.relative_to(folder).as_posix().lower() for x in files_under(source)}
+        paths = [x for x, own in names.items() if fnmatchcase(own, layout.file.lower())]
+    if not paths:
+        raise InputError(f"The export has no file {shown}. Correct the mapping's {name}.")
+    yield from base.numbered(paths, shown, layout.sheet)

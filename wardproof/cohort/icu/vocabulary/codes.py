@@ -1,0 +1,160 @@
+"""Standard codes, as `system:code`, and what each stands for.
+
+LOINC is copyright Regenstrief Institute, Inc. and the LOINC Committee, and is free under the
+licence at loinc.org/license.
+"""
+
+from wardproof.schemas.mapping import TARGETS, Target
+
+# Each LOINC code, with its OMOP concept id after a slash.
+_LOINC = {
+    "HR": "8867-4/3027018 8889-8 76282-3",
+    "O2Sat": "59408-5/40762499",
+    "Temp": "8310-5/3020891 8331-1 8332-9 8329-5 60834-9/21490586",
+    "SBP": "8480-6/3004249 76534-7/21492239 76215-3",
+    "MAP": "8478-0/3027598 76536-2/21492241 76214-6",
+    "DBP": "8462-4/3012888 76535-4/21492240 76213-8",
+    "SBP/DBP": "85354-9 55284-4",
+    "Resp": "9279-1/3024171",
+    "EtCO2": "19891-1/3035357",
+    "BaseExcess": "11555-0/3012501 1925-7/3003396",
+    "HCO3": "1963-8/3016293 1959-6/3006576 1960-4/3008152 2028-9/3015632",
+    "FiO2": "3150-0/3020716 19994-3/3026238",
+    "pH": "11558-4/3010421 2744-1/3019977",
+    "PaCO2": "2019-8/3027946 11557-6/3013290",
+    "SaO2": "2708-6/3016502 20564-1/3013502",
+    "AST": "1920-8/3013721 30239-8",
+    "BUN": "3094-0/3013682 6299-2/3004295 14937-7",
+    "Alkalinephos": "6768-6/3035995",
+    "Calcium": "17861-6/3006906 2000-8/3015377",
+    "Chloride": "2075-0/3014576 2069-3/3018572",
+    "Creatinine": "2160-0/3016723 38483-4/3051825 14682-9/3020564",
+    "Bilirubin_direct": "1968-7/3027597 14629-0",
+    "Glucose": "2345-7/3004501 2339-0/3000483 41653-7 14749-6 15074-8",
+    "Lactate": "32693-4/3047181 2524-7/3014111 2518-9/3018405 2519-7",
+    "Magnesium": "19123-9/3001420 2601-3/3012095",
+    "Phosphate": "2777-1/3011904 14879-1",
+    "Potassium": "2823-3/3023103 6298-4/3005456",
+    "Bilirubin_total": "1975-2/3024128 42719-5 14631-6/3006140",
+    "TroponinI": "10839-9/3021337 42757-5 49563-0 89579-7",
+    "Hct": "4544-3/3023314 20570-8/3009542 48703-3/3050746",
+    "Hgb": "718-7/3000963 59260-0",
+    "PTT": "14979-9/3018677 3173-2/3013466",
+    "WBC": "6690-2/3000905 26464-8/3010813",
+    "Fibrinogen": "3255-7/3016407",
+    "Platelets": "777-3/3024929 26515-7/3007461",
+    "PaO2": "2703-7/3027801 11556-8/3027315",
+    "GCS": "9269-2/3032652",
+    "GCS_eye": "9267-6/3016335",
+    "GCS_verbal": "9270-0/3009094",
+    "GCS_motor": "9268-4/3008223",
+    "Urine": "9187-6/3014315",
+    "O2Flow": "3151-8/3005629",
+    "eGFR": "33914-3 62238-1 98979-8",
+    "Weight": "29463-7/3025315 3141-9",
+    "VentilatorMode": "20124-4",
+    "SpecimenType": "66746-9/40769406",
+    "blood culture": "600-7/3023368 17928-3 17934-1 601-5",
+    "urine culture": "630-4/3026008",
+    "respiratory culture": "624-7 32355-0",
+    "wound culture": "6462-6",
+}
+# MIMIC-IV's items. Its bedside copies of lab results are left out: they have no result time.
+_MIMIC = {
+    "HR": "220045",
+    "O2Sat": "220277",
+    "Temp": "223761 223762",
+    "SBP": "220050 220179 225309",
+    "MAP": "220052 220181 225312",
+    "DBP": "220051 220180 225310",
+    "Resp": "220210 224690",
+    "EtCO2 in mmHg": "228640",
+    "BaseExcess": "50802",
+    "HCO3": "50882 50803",
+    "FiO2": "223835 50816",
+    "pH": "50820",
+    "PaCO2 in mmHg": "50818",
+    "SaO2": "50817",
+    "AST": "50878",
+    "BUN in mg/dL": "51006",
+    "Alkalinephos": "50863",
+    "Calcium in mg/dL": "50893",
+    "Chloride": "50902 50806",
+    "Creatinine in mg/dL": "50912",
+    "Bilirubin_direct in mg/dL": "50883",
+    "Glucose in mg/dL": "50931 50809 225664",
+    "Lactate in mmol/L": "50813",
+    "Magnesium in mg/dL": "50960",
+    "Phosphate in mg/dL": "50970",
+    "Potassium": "50971 50822",
+    "Bilirubin_total in mg/dL": "50885",
+    "TroponinI in ng/mL": "51002 52642",
+    "Hct": "51221 50810",
+    "Hgb in g/dL": "51222 50811",
+    "PTT": "51275",
+    "WBC": "51301 51300",
+    "Fibrinogen in mg/dL": "51214",
+    "Platelets": "51265",
+    "PaO2 in mmHg": "50821",
+    "GCS_eye": "220739",
+    "GCS_verbal": "223900",
+    "GCS_motor": "223901",
+    "Urine": "226557 226558 226559 226560 226561 226563 226564 226565 226567 226584 227489",
+    "Irrigant": "227488",
+    "O2Flow": "223834 227582 227287",
+    "Weight in kg": "226512 224639",
+    "OxygenDevice": "226732",
+    "VentilatorMode": "223849 229314",
+    "CodeStatus": "223758",
+    "SpecimenType": "52033",
+    "Ventilation": "225792",
+    "norepinephrine": "221906",
+    "epinephrine": "221289",
+    "dopamine": "221662",
+    "dobutamine": "221653",
+    "phenylephrine": "221749",
+    "vasopressin": "222315",
+    "blood culture": "70011 70012 225401",
+    "urine culture": "70077 70079 70081",
+}
+_OTHERS = {
+    "ESRD": "icd:N186 icd:5856 snomed:46177005 omop:193782",
+    "Ventilation": "snomed:1258985005",
+    "blood culture": "snomed:30088009 snomed:446131002",
+}
+# Gases of blood that may be venous. They count only if their specimen is said to be arterial.
+ANY_BLOOD = frozenset(
+    {
+        *("loinc:11556-8", "loinc:11557-6", "loinc:20564-1"),
+        *("omop:3027315", "omop:3013290", "omop:3013502"),
+        *("mimic:50821", "mimic:50818", "mimic:50817"),
+    }
+)
+GASES = ("PaO2", "PaCO2", "SaO2")
+
+OMOP_UNITS = {
+    **{8840: "mg/dL", 8749: "umol/L", 8753: "mmol/L", 9557: "mEq/L", 8713: "g/dL", 8636: "g/L"},
+    **{8554: "%", 8876: "mmHg", 586323: "C", 9289: "F", 8541: "/min", 8587: "mL", 8555: "s"},
+    **{8645: "U/L", 8923: "IU/L", 8848: "10^3/uL", 9444: "10^9/L", 8842: "ng/mL", 9529: "kg"},
+    **{8698: "L/min", 8482: "pH"},
+}
+OMOP_ROUTES = {4171047: "intravenous", 4302612: "intramuscular", 4132161: "oral"}
+OMOP_ICUS = {
+    **dict.fromkeys((32037, 581379), "ICU"),
+    **{40481392: "MICU", 4305366: "SICU", 4149943: "cardiac ICU", 763903: "trauma ICU"},
+}
+
+
+def _known() -> dict[str, Target]:
+    known = {code: TARGETS[name] for name, codes in _OTHERS.items() for code in codes.split()}
+    for name, pairs in _LOINC.items():
+        for pair in pairs.split():
+            for system, code in zip(("loinc", "omop"), pair.split("/"), strict=False):
+                known[f"{system}:{code}"] = TARGETS[name]
+    for text, items in _MIMIC.items():
+        name, _, unit = text.partition(" in ")
+        known |= {f"mimic:{item}": TARGETS[name]._replace(unit=unit) for item in items.split()}
+    return known
+
+
+STANDARD_CODES = _known()

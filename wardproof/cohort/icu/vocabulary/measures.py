@@ -1,0 +1,130 @@
+"""Each measure's unit, the units that it is converted from, and its plausible range."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+FAHRENHEIT = "f"
+
+
+class Measure(NamedTuple):
+    """`others` gives the factor from each other unit, as `unit_key` spells it.
+
+    `needs_unit` is set where hospitals differ, so that none may be assumed.
+    """
+
+    unit: str
+    low: float
+    high: float
+    others: Mapping[str, float] = {}
+    needs_unit: bool = False
+
+
+def _same(*units: str) -> dict[str, float]:
+    return dict.fromkeys(units, 1)
+
+
+def _by_mass(low: float, high: float, per_millimole: float, **more: float) -> Measure:
+    """`per_millimole` is the mg/dL in 1 mmol/L."""
+    others = {"mmol/l": per_millimole, "umol/l": per_millimole / 1000, "mg/l": 0.1, "g/l": 100}
+    return Measure("mg/dL", low, high, others | {f"{x}/l": y for x, y in more.items()}, True)
+
+
+_BEATS = _same("bpm", "beats/min", "breaths/min", "br/min", "insp/min", "resp/min", "rpm", "1/min")
+_SHARE = {"fraction": 100, "l/l": 100, "1": 100, "ratio": 100}
+_PRESSURE = {"kpa": 7.50062, "torr": 1}
+_ION = _same("meq/l")
+_CELLS = _same("10^9/l", "k/ul", "10^3/mm3", "k/mm3", "/nl", "1000/ul", "g/l", "giga/l")
+_CELLS |= dict.fromkeys(("/ul", "/mm3", "10^6/l"), 0.001)
+_ENZYME = {"u/l": 1, "ukat/l": 60}
+_SCORE = _same("score", "points", "point", "1")
+
+MEASURES = {
+    "HR": Measure("/min", 10, 300, _BEATS),
+    "O2Sat": Measure("%", 20, 100, _SHARE),
+    "Temp": Measure("C", 20, 45, {FAHRENHEIT: 1}),
+    "SBP": Measure("mmHg", 20, 320, _PRESSURE),
+    "MAP": Measure("mmHg", 10, 250, _PRESSURE),
+    "DBP": Measure("mmHg", 5, 220, _PRESSURE),
+    "Resp": Measure("/min", 0, 90, _BEATS),
+    "EtCO2": Measure("mmHg", 0, 150, _PRESSURE, True),
+    "BaseExcess": Measure("mmol/L", -45, 45, _ION),
+    "HCO3": Measure("mmol/L", 1, 70, _ION),
+    "FiO2": Measure("fraction", 0.2, 1, _same("%", "1", "ratio")),  # the value tells its scale
+    "pH": Measure("pH", 6.3, 8, _same("u", "phu", "1")),
+    "PaCO2": Measure("mmHg", 8, 250, _PRESSURE, True),
+    "SaO2": Measure("%", 20, 100, _SHARE),
+    "AST": Measure("IU/L", 1, 50_000, _ENZYME),
+    "BUN": _by_mass(1, 350, 2.801),
+    "Alkalinephos": Measure("IU/L", 1, 10_000, _ENZYME),
+    "Calcium": _by_mass(3, 22, 4.008, meq=2.004),
+    "Chloride": Measure("mmol/L", 50, 160, _ION),
+    "Creatinine": _by_mass(0.05, 30, 1000 / 88.4),
+    "Bilirubin_direct": _by_mass(0, 60, 1000 / 17.1),
+    "Glucose": _by_mass(10, 2500, 18.016),
+    "Lactate": Measure("mmol/L", 0.1, 40, _ION | {"mg/dl": 1 / 9.008}, True),
+    "Magnesium": _by_mass(0.3, 15, 2.431, meq=1.2155),
+    "Phosphate": _by_mass(0.2, 25, 3.097),
+    "Potassium": Measure("mmol/L", 1, 12, _ION),
+    "Bilirubin_total": _by_mass(0.05, 90, 1000 / 17.1),
+    "TroponinI": Measure("ng/mL", 0, 1000, {"ug/l": 1, "ng/l": 0.001, "pg/ml": 0.001}, True),
+    "Hct": Measure("%", 5, 80, _SHARE),
+    "Hgb": Measure("g/dL", 1.5, 27, {"g/l": 0.1, "mmol/l": 1.611}, True),
+    "PTT": Measure("s", 10, 300, _same("sec", "secs", "second", "seconds")),
+    "WBC": Measure("10^3/uL", 0, 800, _CELLS),
+    "Fibrinogen": Measure("mg/dL", 10, 2500, {"g/l": 100}, True),
+    "Platelets": Measure("10^3/uL", 0, 3000, _CELLS),
+    "PaO2": Measure("mmHg", 15, 760, _PRESSURE, True),
+    "GCS": Measure("score", 3, 15, _SCORE),
+    "GCS_eye": Measure("score", 1, 4, _SCORE),
+    "GCS_verbal": Measure("score", 1, 5, _SCORE),
+    "GCS_motor": Measure("score", 1, 6, _SCORE),
+    "Urine": Measure("mL", 0, 20_000, {"cc": 1, "l": 1000}),
+    "Irrigant": Measure("mL", 0, 20_000, {"cc": 1, "l": 1000}),
+    "O2Flow": Measure("L/min", 0, 100, _same("lpm", "l")),
+    "eGFR": Measure("mL/min", 0, 300, _same("ml/min/1.73m2", "ml/min/1.73", "ml/min/1.73_m2")),
+    "Weight": Measure(
+        "kg", 1, 500, {"lb": 0.453592, "lbs": 0.453592, "oz": 0.0283495, "g": 0.001}, True
+    ),
+}
+
+_RESPELT = (
+    (r"[µμ]|micro|mc(?=g|l|mol)", "u"),
+    (r"^\{([a-z]+)\}$", r"\1"),
+    (r"\{.*?\}|[\s\[\]()°º]|^deg(rees?)?|_av|\.$|^cells|^#", ""),
+    (r"^deg(rees?)?|(?<=\d\d)\^(?=2)|(?<=m)\^", ""),
+    (r"^[x×*]?10(\^|\*+|e)?([369])", r"10^\2"),  # noqa: RUF001
+    (r"^(cel(sius)?|℃)$", "c"),
+    (r"^(fahrenheit|℉)$", FAHRENHEIT),
+    (r"^per(?!cent)", "/"),
+    (r"^percent$", "%"),
+    (r"minutes?$", "min"),
+    (r"/(hr|hours?)$", "/h"),
+    (r"^(thou|th)(sand)?/", "k/"),
+    (r"/cu?mm$", "/mm3"),
+    (r"units?|unit\(s\)", "u"),
+    (r"^gm/", "g/"),
+    (r"^(unk|unknown|n/a|na|none|null|-)$", ""),
+)
+_RATE = re.compile(r"(ng|ug|mg)(/kg)?/(min|h)")
+
+
+def unit_key(unit: str) -> str:
+    """Return a unit without the differences of spelling, so that `µmol/L` is `umol/l`."""
+    key = unit.lower().translate(str.maketrans("²³⁶⁹", "2369"))
+    for pattern, respelt in _RESPELT:
+        key = re.sub(pattern, respelt, key)
+    return key
+
+
+def factor(measure: Measure, key: str) -> float | None:
+    """Return what turns a value in this unit into the measure's own, or None if nothing does."""
+    return 1 if key == unit_key(measure.unit) else measure.others.get(key)
+
+
+def infusion_rate(key: str) -> tuple[float, bool] | None:
+    """Return the factor to µg a minute, and whether that is for each kg; None if it is no dose."""
+    if not (rate := _RATE.fullmatch(key)):
+        return None
+    mass = {"ng": 0.001, "ug": 1, "mg": 1000}[rate[1]]
+    return mass / (60 if rate[3] == "h" else 1), bool(rate[2])

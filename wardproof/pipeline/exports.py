@@ -1,0 +1,178 @@
+"""Raw exports: draft a mapping, import one as a de-identified cohort, and go back to patients."""
+
+import csv
+import hashlib
+import io
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from wardproof.cohort.icu.drafts.draft import draft_mapping
+from wardproof.cohort.icu.export.building import LINK_COLUMNS, Built, build, without_paths
+from wardproof.cohort.icu.layouts import format_of
+from wardproof.cohort.icu.readers.base import masked
+from wardproof.pipeline import cohorts
+from wardproof.pipeline.session import Session
+from wardproof.schemas.base import digest
+from wardproof.schemas.errors import InputError, SetupError
+from wardproof.schemas.events import EVENT
+from wardproof.schemas.intake import ExportFormat
+from wardproof.schemas.mapping import ExportMapping, target_of
+from wardproof.store.links import Links
+from wardproof.store.workspace import NameTaken, Record
+from wardproof.tables.private import create_private
+from wardproof.tables.settings import SettingsFile
+
+DEFAULT_SITE = "hospital"
+_MAX_MAPPING_BYTES = 2_000_000
+
+
+def import_export(
+    session: Session,
+    source: Path,
+    name: str,
+    format: ExportFormat | None,
+    mapping_path: Path | None,
+    site: str | None = None,
+) -> Record:
+    """Nothing is written to the workspace until the whole export has been read."""
+    cohorts.check_name(name, "cohort")
+    mapping = read_mapping(mapping_path)
+    format = _format(source, format, mapping)
+    if session.keys.resolve().is_relative_to(session.root.resolve()):
+        raise SetupError(
+            "The link back to patients is kept with the keys, which must lie outside the "
+            "workspace. Set WARDPROOF_KEYS to another folder."
+        )
+    links = Links(session.keys)
+    links.prepare()
+    built = build(source, format, mapping, site or DEFAULT_SITE, session.progress.say)
+    record = _record(name, built)
+    held = session.workspace.find("cohort", name=name)
+    if held and held[0].details.get("export_hash") == record.details["export_hash"]:
+        return held[0]
+    links.put(record.hash, built.links)
+    try:
+        if held:
+            raise NameTaken
+        session.workspace.add(cohorts.with_artefacts(session, record, built.stays, **_parts(built)))
+    except NameTaken:
+        links.discard(record.hash)
+        raise cohorts.name_taken(name) from None
+    return session.workspace.find("cohort", name=name)[0]
+
+
+def read_mapping(path: Path | None) -> ExportMapping:
+    """A mapping may lie in the export's folder, so errors give its name alone."""
+    if not path:
+        return ExportMapping()
+    file = SettingsFile(path, masked(path.name), _MAX_MAPPING_BYTES)
+    mapping = file.read(ExportMapping)
+    for place, text in mapping.targets():
+        try:
+            target_of(text, mapping.variables)
+        except ValueError as error:
+            raise InputError(f"{file.locate(place)}: {error}.") from None
+    return mapping
+
+
+def write_draft(
+    session: Session, source: Path, out: Path, format: ExportFormat | None, start: Path | None
+) -> list[str]:
+    """Write a draft, and return what the analyst has yet to settle in it."""
+    _check_private_file(session, out)
+    mapping = read_mapping(start)
+    text, open_points = draft_mapping(source, _format(source, format, mapping), mapping)
+    with without_paths():
+        create_private(out, text.encode())
+    return open_points
+
+
+def reidentify(
+    session: Session, name: str, stay_ids: Sequence[str] | None, reason: str, out: Path
+) -> int:
+    """Write who these stays are, or with None all stays. It is logged before it is done."""
+    record = cohorts.find_cohort(session, name)
+    if "intake" not in record.details:
+        raise InputError(f"Cohort {name} was not made from a raw export, so it has no link back.")
+    _check_private_file(session, out)
+    rows = {row["stay_id"]: row for row in Links(session.keys).get(record.hash)}
+    wanted = list(dict.fromkeys(rows if stay_ids is None else stay_ids))
+    if unknown := [n for n, x in enumerate(wanted, 1) if x not in rows]:
+        raise InputError(
+            f"--stay number {unknown[0]} is no stay of cohort {name}. Give a stay_id as "
+            "`labels export` writes it."
+        )
+    session.workspace.audit.append(
+        "cohort.reidentify",
+        name=record.name,
+        hash=record.hash,
+        reason=reason,
+        stays="all" if stay_ids is None else wanted,
+    )
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(LINK_COLUMNS)
+    writer.writerows([_as_text(rows[x][column]) for column in LINK_COLUMNS] for x in wanted)
+    create_private(out, text.getvalue().encode())
+    return len(wanted)
+
+
+def _as_text(cell: str) -> str:
+    """Keep a spreadsheet from running an id as a formula."""
+    return f"'{cell}" if re.match(r"[=+@\t\r]|-(?!\d+$)", cell) else cell
+
+
+def _check_private_file(session: Session, out: Path) -> None:
+    if out.resolve().is_relative_to(session.root.resolve()):
+        raise InputError("--out can hold identifiers, so it must lie outside the workspace.")
+    if out.exists():
+        raise InputError(f"{masked(out.name)} exists, and is never overwritten. Name a new --out.")
+
+
+def _format(source: Path, given: ExportFormat | None, mapping: ExportMapping) -> ExportFormat:
+    if given and mapping.format and given != mapping.format:
+        raise InputError(f"The mapping is for {mapping.format}, not {given}. Leave out --format.")
+    with without_paths():
+        if source.is_file() and source.name.lower().endswith((".zip", ".tar", ".tar.gz", ".tgz")):
+            raise InputError("The export is an archive. Unpack it, and give the folder.")
+        return given or mapping.format or format_of(source) or "tables"
+
+
+def _parts(built: Built) -> dict[str, dict[str, np.ndarray]]:
+    tables = {"events": built.events.rows, "admissions": built.events.admissions}
+    parts = {part: {x: rows[x] for x in rows.dtype.names or ()} for part, rows in tables.items()}
+    return parts | {"signs": built.signs}
+
+
+def _record(name: str, built: Built) -> Record:
+    """Codes are new at each import, so two more hashes know the same stays by content alone."""
+    stays, events, timeline = built.stays, built.events, built.stays.timeline
+    facts = {
+        "words": events.words,
+        "intake": built.intake.model_dump(mode="json"),
+        "incumbents": {x: y.model_dump(mode="json") for x, y in built.incumbents.items()},
+    }
+    hourly, whole = [], []
+    timeless = [x for x in EVENT.names or () if x not in ("stay", "specimen")]
+    for n, rows in enumerate(events.by_stay()):
+        own = timeline.slice(n)
+        hourly.append(
+            hashlib.sha256(b"".join(x[own].tobytes() for x in stays.values.values())).hexdigest()
+        )
+        parts = [
+            events.admissions[n],
+            *(rows[x] for x in timeless),
+            *(x[n] for x in stays.attributes.values()),
+        ]
+        whole.append(hashlib.sha256(b"".join(x.tobytes() for x in parts)).hexdigest())
+    settings = digest(built.intake, *built.incumbents, *built.incumbents.values(), *events.words)
+    record = cohorts.describe(name, stays)
+    facts |= {
+        "same_stays": digest(*sorted(hourly)),
+        "export_hash": digest(settings, *sorted(whole)),
+    }
+    bound = digest(record.hash, settings, events.rows["specimen"], *whole)
+    return Record(kind="cohort", name=name, hash=bound, details=record.details | facts)

@@ -1,0 +1,138 @@
+"""Derive, find and export a cohort's label sets."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wardproof.annotation import labelling
+from wardproof.annotation.definitions import DEFINITIONS
+from wardproof.pipeline.cohorts import SOURCE_LABELS, check_name, find_cohort, load_cohort
+from wardproof.pipeline.session import Session
+from wardproof.schemas.base import digest
+from wardproof.schemas.errors import InputError
+from wardproof.schemas.evaluation import LabelSummary
+from wardproof.schemas.labels import Labels
+from wardproof.store.files import write_whole
+from wardproof.store.workspace import NameTaken, Record
+
+
+def derive_labels(session: Session, cohort_name: str, definition_name: str, name: str) -> Labels:
+    check_name(name, "label set")
+    cohort = load_cohort(session, find_cohort(session, cohort_name))
+    if not cohort.imported:
+        raise InputError(
+            f"Cohort {cohort.name} has hourly values only, with no drugs or cultures to derive "
+            "labels from. Use its own labels, or import a raw export."
+        )
+    events, definition = cohort.imported.events, DEFINITIONS[definition_name]
+    if lacking := labelling.cannot_apply(events, definition):
+        raise InputError(
+            f"Cohort {cohort.name} cannot be labelled by {definition_name}: {lacking}. Add them "
+            "to the export or its mapping, and import it again."
+        )
+    description = definition.summary
+    if absent := ", ".join(labelling.absent_organs(events, definition)):
+        description += f". The cohort has nothing on: {absent}"
+        session.progress.say(f"Warning: some sepsis is missed, for there are no data on: {absent}.")
+    derived = labelling.derive(events, definition)
+    labels, put = derived.labels, session.workspace.artefacts.put
+    record = Record(
+        kind="labels",
+        scope=cohort.name,
+        name=name,
+        hash=digest(
+            cohort.hash, definition_name, *labels.columns.values(), *derived.evidence.values()
+        ),
+        details={
+            "description": description,
+            "definition": definition_name,
+            "last_hour": labels.last_hour,
+        },
+        artefacts={
+            "cases": put(labels.columns),
+            "evidence": put(derived.evidence),
+            "sofa": put(labelling.hourly_sofa(events, definition)),
+        },
+    )
+    try:
+        session.workspace.add(record)
+    except NameTaken:
+        raise InputError(
+            f"Cohort {cohort.name} has other labels named {name}, and label sets never change. "
+            "Choose another --name."
+        ) from None
+    return labels
+
+
+def load_labels(session: Session, cohort: str, name: str | None) -> tuple[Labels, LabelSummary]:
+    """With no name, take `source`, or else the cohort's only label set."""
+    record = _find(session, cohort, name)
+    details = record.details
+    summary = LabelSummary(
+        name=record.name,
+        hash=record.hash,
+        description=details["description"],
+        definition=details.get("definition"),
+        last_hour=details.get("last_hour"),
+    )
+    columns = session.workspace.artefacts.get(record.artefacts["cases"])
+    onsets, known, excluded = (columns[x] for x in ("onset_hours", "onset_known", "excluded"))
+    return Labels(onsets, known, excluded, summary.last_hour), summary
+
+
+def export_labels(
+    session: Session, cohort_name: str, name: str, path: Path, sofa: Path | None = None
+) -> int:
+    """Write a label set as CSV, with any evidence. Return the number of stays."""
+    cohort = load_cohort(session, find_cohort(session, cohort_name))
+    record, (labels, _) = _find(session, cohort.name, name), load_labels(session, cohort.name, name)
+    if sofa and "sofa" not in record.artefacts:
+        raise InputError(f"The label set {name} was not derived, so it has no SOFA. Omit --sofa.")
+    get, stay_ids = session.workspace.artefacts.get, cohort.stays.timeline.stay_ids
+    columns = {
+        "stay_id": stay_ids,
+        "septic": np.where(labels.excluded == "", labels.septic, np.nan),
+        "onset_hour": labels.onset_hours,
+        "excluded": labels.excluded,
+        "onset_known": np.where(labels.septic, labels.onset_known, np.nan),
+    }
+    evidence = get(record.artefacts["evidence"]) if "evidence" in record.artefacts else {}
+    session.workspace.audit.append("labels.export", scope=cohort.name, name=name)
+    _write_csv(path, {**columns, **evidence})
+    if sofa:
+        hours = dict(get(record.artefacts["sofa"]))
+        _write_csv(sofa, {"stay_id": stay_ids[hours.pop("stay")], **hours})
+    return len(stay_ids)
+
+
+def _find(session: Session, cohort: str, name: str | None) -> Record:
+    held = {record.name: record for record in session.workspace.find("labels", scope=cohort)}
+    if not held:
+        raise InputError(
+            f"Cohort {cohort} has no label set. Run `wardproof labels derive` if it came from a "
+            "raw export, or else import files that have SepsisLabel."
+        )
+    wanted = name or (next(iter(held)) if len(held) == 1 else SOURCE_LABELS)
+    if wanted not in held:
+        fault = f"no label set named {name}" if name else "several label sets"
+        raise InputError(f"Cohort {cohort} has {fault}. Use one of: {', '.join(held)}.")
+    return held[wanted]
+
+
+def _write_csv(path: Path, columns: Mapping[str, Any]) -> None:
+    def cells(column: Sequence[Any]) -> Iterable[Any]:
+        values = np.asarray(column)
+        if values.dtype.kind != "f":
+            return list(values.tolist())
+        return ("" if np.isnan(x) else f"{round(x, 6):z.12g}" for x in values.tolist())
+
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(columns)
+    writer.writerows(zip(*map(cells, columns.values()), strict=True))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(path, text.getvalue().encode())

@@ -1,0 +1,104 @@
+"""What only a raw export can show: other definitions of sepsis, and the time before treatment."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from wardproof.annotation import labelling
+from wardproof.annotation.definitions import DEFINITIONS
+from wardproof.metrics.assembly import assemble
+from wardproof.metrics.early import FlaggedStatistic
+from wardproof.metrics.resampling import Statistic, resample
+from wardproof.metrics.sepsis import SepsisStatistic
+from wardproof.pipeline.cohorts import Cohort
+from wardproof.pipeline.scope import Scope, scope_of
+from wardproof.schemas.evaluation import BeforeAction, EarlyFigures, RankedFigures, UnderDefinition
+from wardproof.schemas.events import Events
+from wardproof.schemas.labels import Labels
+from wardproof.schemas.plan import Plan
+from wardproof.schemas.stays import Answers
+
+
+def by_definition(
+    cohort: Cohort,
+    events: Events,
+    reference: Labels,
+    answers: Mapping[str, Answers],
+    ranked: Sequence[str],
+    plan: Plan,
+) -> dict[str, UnderDefinition]:
+    """Each definition is applied afresh, so no one can choose which of them a report shows."""
+    found = {}
+    for name, definition in DEFINITIONS.items():
+        lacking = labelling.cannot_apply(events, definition)
+        labels = None if lacking else labelling.derive(events, definition).labels
+        if not labels or not (scope := scope_of(cohort, labels, plan)):
+            reason = lacking or "it excludes every stay"
+            found[name] = UnderDefinition(
+                summary=definition.summary, cannot_apply=reason, cell_patients=[]
+            )
+            continue
+        figures = _figures(scope, answers, flagged=False)
+        order = ranks({x: figures[x]["utility"].value for x in ranked})
+        septic = scope.truth.septic
+        both = septic & (reference.septic & (reference.excluded == ""))[scope.stays]
+        found[name] = UnderDefinition(
+            summary=definition.summary,
+            stays=len(septic),
+            septic_stays=int(septic.sum()),
+            septic_in_both=int(both.sum()),
+            models={x: RankedFigures(**own, rank=order.get(x)) for x, own in figures.items()},
+            cell_patients=scope.truth.cell_patients(septic, ~septic),
+        )
+    return found
+
+
+def before_action(
+    cohort: Cohort, events: Events, labels: Labels, answers: Mapping[str, Answers], plan: Plan
+) -> BeforeAction | None:
+    """An hour counts if it ended before the first antimicrobial or culture."""
+    acted = labelling.first_action(events)
+    if np.isinf(acted).all():
+        return None
+    scope = scope_of(cohort, labels, plan, last_hours=np.ceil(acted) - 1)
+    septic = scope.truth.septic if scope else np.zeros(0, bool)
+    figures = _figures(scope, answers, flagged=True) if scope else {}
+    return BeforeAction(
+        stays=len(septic),
+        septic_stays=int(septic.sum()),
+        septic_stays_treated_first=int(
+            (labels.septic & (labels.excluded == "")).sum() - septic.sum()
+        ),
+        hours=int(scope.truth.scored.sum()) if scope else 0,
+        models={name: EarlyFigures(**own) for name, own in figures.items()},
+        cell_patients=scope.truth.cell_patients(septic, ~septic) if scope else [],
+    )
+
+
+def ranks(utilities: Mapping[str, float | None]) -> dict[str, int]:
+    """Equal utilities share a rank, and an undefined one has none."""
+    known = {name: x for name, x in utilities.items() if x is not None}
+    return {name: 1 + sum(x > own for x in known.values()) for name, own in known.items()}
+
+
+def _figures(
+    scope: Scope, answers: Mapping[str, Answers], *, flagged: bool
+) -> dict[str, dict[str, Any]]:
+    truth, plan = scope.truth, scope.truth.plan
+    statistics: dict[tuple[str, str], Statistic] = {}
+    facts = {}
+    for name, whole in answers.items():
+        own = scope.answers(whole)
+        statistics[name, "headline"] = headline = SepsisStatistic.of(truth, own)
+        facts[name] = headline.alerts.facts()
+        if flagged:
+            statistics[name, "flagged"] = early = FlaggedStatistic(truth, own.alert)
+            facts[name] |= early.facts()
+    draws = resample(
+        statistics, truth.timeline.patient_ids, resamples=plan.resamples, seed=plan.seed
+    )
+    return {
+        name: assemble(draws[name, "headline"] | draws.get((name, "flagged"), {}), facts[name])
+        for name in answers
+    }

@@ -1,0 +1,111 @@
+"""How much the figures owe to the definition of sepsis, and to noticing the clinician."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from pydantic import BaseModel
+
+from wardproof.reports import blocks as b
+from wardproof.reports import wording
+from wardproof.reports.blocks import Block, Cell
+from wardproof.reports.sections.rows import figures, name_cell
+from wardproof.reports.wording import count, counted, percent
+from wardproof.schemas.evaluation import BeforeAction, Evaluation
+
+_BY_DEFINITION = {
+    "utility": "Utility",
+    "hourly.auroc": "AUROC by hour",
+    "stay.time_matched_auroc": "Time-matched AUROC",
+}
+_EARLY = {
+    "flagged.septic": "Septic stays flagged first",
+    "flagged.never_septic": "Never-septic stays flagged",
+    "utility": "Utility",
+    "hourly.auroc": "AUROC by hour",
+    "hourly.recall": "Recall by hour",
+    "hourly.precision": "Precision by hour",
+}
+
+
+def blocks(evaluation: Evaluation) -> Iterator[Block]:
+    if evaluation.definitions:
+        yield from _definitions(evaluation)
+    if evaluation.before_action:
+        yield from _before_action(evaluation, evaluation.before_action)
+
+
+def _definitions(evaluation: Evaluation) -> Iterator[Block]:
+    yield b.section("definitions", "Under other definitions of sepsis")
+    yield b.paragraph(
+        "The same answers are scored against each definition, with its own exclusions. Only the "
+        f"label set {evaluation.labels.name} decides the verdicts. {_order(evaluation)}"
+    )
+    for name, under in evaluation.definitions.items():
+        reference = name == evaluation.labels.definition
+        heading = b.heading(name + " (the reference)" * reference)
+        if not under.models:
+            why = f"It cannot be applied: {under.cannot_apply}." if under.cannot_apply else ""
+            yield b.together(heading, b.paragraph(why or wording.WHY_WITHHELD))
+            continue
+        sizes = f"Septic stays: {count(under.septic_stays)} of {count(under.stays)}"
+        if not reference:
+            sizes += f", of which septic by the reference too: {count(under.septic_in_both)}"
+        rows = _rows(evaluation, under.models, list(_BY_DEFINITION))
+        yield b.together(
+            heading,
+            b.paragraph(f"{under.summary}. " + f"{sizes}." * (under.stays is not None)),
+            b.table(
+                ["Model", "Rank", *_BY_DEFINITION.values()],
+                [[x[0], str(under.models[key].rank or ""), *x[1:]] for key, x in rows.items()],
+                widths=(2, 0.5),
+            ),
+        )
+
+
+def _order(evaluation: Evaluation) -> str:
+    ranks = [
+        {key: x.rank for key, x in under.models.items() if x.rank}
+        for under in evaluation.definitions.values()
+    ]
+    if len(ranks := [x for x in ranks if len(x) > 1]) < 2:
+        return ""
+    if all(x == ranks[0] for x in ranks):
+        return "The vendors' order by utility is the same under each."
+    return "The vendors' order by utility changes with the definition."
+
+
+def _before_action(evaluation: Evaluation, early: BeforeAction) -> Iterator[Block]:
+    yield b.section("early", "Before clinicians acted")
+    yield b.paragraph(
+        "A model can seem to predict sepsis by noticing the tests and treatment of a clinician who "
+        "already suspects it. These figures count only the hours that ended before the first "
+        "antimicrobial or culture. Screening swabs, serology and drugs for the eye, ear or skin do "
+        "not count, nor does anything that ended over a day before ICU admission."
+    )
+    if early.stays is not None:
+        yield b.paragraph(
+            f"That leaves {counted(early.hours, 'hour')} in {counted(early.stays, 'stay')}, of "
+            f"which {count(early.septic_stays)} became septic. In "
+            f"{counted(early.septic_stays_treated_first, 'other septic stay')}, clinicians had "
+            "acted by the end of the first ICU hour, so no model here could have warned them."
+        )
+    if not early.models:
+        yield b.paragraph("No hour is left." if early.stays == 0 else wording.WHY_WITHHELD)
+        return
+    rows = _rows(evaluation, early.models, list(_EARLY))
+    for key, row in rows.items():
+        flagged = early.models[key].flagged
+        if flagged.septic_stays is not None and early.septic_stays:
+            share = f"{count(flagged.septic_stays)}: {wording.value_of(flagged.septic, percent)}"
+            row[1] = b.two_lines(share, wording.interval(flagged.septic, percent))
+    yield b.table(["Model", *_EARLY.values()], rows.values())
+    yield b.note(
+        "A stay is flagged if any of these hours alerted. A model that alerts on everyone flags "
+        "every case, so read the first two columns together."
+    )
+
+
+def _rows(
+    evaluation: Evaluation, own: Mapping[str, BaseModel], metrics: Sequence[str]
+) -> dict[str, list[Cell]]:
+    shown = wording.shown(evaluation).items()
+    return {key: [name_cell(key, x), *figures(own[key], metrics)] for key, x in shown if key in own}

@@ -1,0 +1,114 @@
+"""The event model that every export is read into, once de-identified.
+
+Times are seconds from ICU admission, and days are calendar days from that of ICU admission.
+No vendor gets events: it gets the hourly values that are made from them.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wardproof.schemas.base import Bools, Floats, Ints
+
+HOUR = 3600
+DAY = 24 * HOUR
+EVENT = np.dtype(
+    [
+        ("stay", np.int32),
+        ("concept", np.int16),  # this and the next two are places in `Events.words`
+        ("detail", np.int16),  # which drug, culture or device
+        ("route", np.int16),
+        ("flags", np.uint16),
+        ("value", np.float64),
+        ("occurred", np.float64),  # for labels
+        ("available", np.float64),  # for vendors and baselines; never before it occurred
+        ("ended", np.float64),  # equal to `occurred`, unless it lasted
+        ("day", np.int16),
+        ("last_day", np.int16),
+        ("specimen", np.int32),  # shared by the results of one sample; 0 if not known
+    ]
+)
+ADMISSION = np.dtype(
+    [
+        ("length", np.float64),  # of the ICU stay
+        ("clock", np.float64),  # to the first whole hour of the clock
+        ("age", np.float64),
+        ("began", np.float64),  # of the hospital admission. NaN if not known, as are the next
+        ("first_day", np.float64),
+        ("ended", np.float64),
+        ("last_day", np.float64),
+        ("outcome", np.int16),  # a place in `Events.words`
+    ]
+)
+Rows = NDArray[Any]
+
+
+class Flag(IntEnum):
+    OWN_STAY = 1  # the export filed it under this ICU stay
+    OTHER_STAY = 2
+    OTHER_ADMISSION = 4  # its table names admissions, and it has another or none
+    ORDER = 8  # a drug that was ordered, where others were given
+    DATE_ONLY = 16
+    NO_RESULT_TIME = 32
+    IMPLAUSIBLE = 64
+    CENSORED = 128  # such as <0.2, kept as its limit
+    CONVERTED = 256
+    NO_UNIT = 512
+    OTHER_SCALE = 1024  # Fahrenheit charted as Celsius, or the reverse
+    ENDS_FIRST = 2048
+    CLOCK_CHANGE = 4096  # in an hour that local clocks skip or repeat
+    NO_RATE = 8192
+
+
+def flagged(rows: Rows, flags: int) -> Bools:
+    """Return which rows have any of these flags."""
+    found: Bools = rows["flags"] & int(flags) != 0
+    return found
+
+
+def hour_of(seconds: Floats) -> Ints:
+    """Return the ICU hour h for which h - 1 < time <= h."""
+    hours: Ints = np.ceil(seconds / HOUR).astype(np.int64)
+    return hours
+
+
+@dataclass(frozen=True)
+class Events:
+    """`rows` are in order of stay, concept and occurrence. `admissions` has one for each stay."""
+
+    rows: Rows
+    admissions: Rows
+    words: tuple[str, ...]
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return {word: n for n, word in enumerate(self.words)}
+
+    @cached_property
+    def concepts(self) -> frozenset[str]:
+        """Those of which the cohort has any event."""
+        return frozenset(self.words[n] for n in np.flatnonzero(np.bincount(self._concept)))
+
+    @cached_property
+    def _concept(self) -> Rows:
+        return np.ascontiguousarray(self.rows["concept"])
+
+    def of(self, concept: str) -> Rows:
+        own: Rows = self.rows[np.flatnonzero(self._concept == self.numbers.get(concept, -1))]
+        return own
+
+    def among(self, rows: Rows, field: str, *words: str) -> Bools:
+        """Return which rows have one of these words as their `detail` or `route`."""
+        wanted = np.zeros(len(self.words), bool)
+        wanted[[self.numbers[word] for word in words if word in self.numbers]] = True
+        found: Bools = wanted[rows[field]]
+        return found
+
+    def by_stay(self) -> Iterator[Rows]:
+        ends = np.cumsum(np.bincount(self.rows["stay"], minlength=len(self.admissions))).tolist()
+        return (self.rows[start:end] for start, end in zip([0, *ends], ends, strict=False))

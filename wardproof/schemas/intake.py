@@ -1,0 +1,56 @@
+"""What the import of a raw export kept, dropped and doubted. It holds counts and no free text."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from wardproof.schemas.base import Model
+
+ExportFormat = Literal["tables", "mimic4", "meds", "omop", "fhir"]
+
+
+class TableCount(Model):
+    """`rows` is `kept` and all of `dropped`. In a wide table, each filled cell is a row."""
+
+    name: str
+    rows: int
+    kept: int
+    dropped: dict[str, int] = Field(description="By reason.")
+    unmapped_codes: int = 0
+    commonest_unmapped: dict[str, int] = Field({}, description="Rows, for codes safe to show.")
+    unread_columns: int | None = None
+
+
+class VariableQuality(Model):
+    """Counts among one variable's values, before they are binned by hour."""
+
+    unit: str
+    values: int
+    implausible: int
+    censored: int
+    converted: int
+    no_unit: int
+    no_result_time: int
+
+
+class Incumbent(Model):
+    """A model that is live in the EHR, and whose logged scores came with the export."""
+
+    display_name: str
+    scale: tuple[float, float] | None
+    threshold: float
+    holds: int = Field(description="For how many further hours a score stands, unless replaced.")
+
+
+class Intake(Model):
+    format: ExportFormat
+    clock: Literal["time zone", "offsets", "as written"]
+    values: int = Field(description="Those that went into the hourly variables.")
+    no_result_time: int
+    lab_values: int
+    labs_with_no_result_time: int
+    tables: list[TableCount] = Field([], description="Empty in a copy, as are the next three.")
+    variables: dict[str, VariableQuality] = {}
+    events: dict[str, int] = Field({}, description="Those of other concepts.")
+    oddities: dict[str, int] = {}
+    added_variables: list[str] = []

@@ -1,0 +1,114 @@
+"""DuckDB, set up so that it fetches nothing, spills in private and quotes no data in an error."""
+
+import itertools
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from wardproof.schemas.errors import InputError, SetupError, WardproofError
+from wardproof.tables.spill import private_folder
+
+MEMORY = "1500MB"
+_MAX_THREADS = 4  # each needs its own share of that memory
+DAMAGED = "it is damaged, cut short or not in this format. Export it again"
+
+
+def literal(text: str | None) -> str:
+    """Return text as an SQL value, which stays text whatever it holds."""
+    return "NULL" if text is None else "'" + text.replace("'", "''").replace("\0", "") + "'"
+
+
+def literals(texts: Iterable[str]) -> str:
+    return f"({', '.join(map(literal, texts))})"
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+class Database:
+    def __init__(self, folder: Path, connection: duckdb.DuckDBPyConnection) -> None:
+        self.folder, self._connection = folder, connection
+        self.reading = "The export"  # what an error is about, if DuckDB names no file
+        self._places: dict[str, str] = {}
+        self._count = itertools.count()
+
+    def run(self, sql: str) -> list[tuple[Any, ...]]:
+        try:
+            return self._connection.execute(sql).fetchall()
+        except duckdb.Error as error:
+            fault = self._reworded(error)
+        except RuntimeError:  # what DuckDB makes of a signal
+            raise KeyboardInterrupt from None
+        raise fault
+
+    def first(self, sql: str) -> tuple[Any, ...] | None:
+        return next(iter(self.run(f"{sql} LIMIT 1")), None)
+
+    def view(self, sql: str) -> str:
+        """Return a name for this query."""
+        self.run(f"CREATE VIEW {(name := f'view_{next(self._count)}')} AS {sql}")
+        return name
+
+    def keep(self, sql: str) -> str:
+        """Run this query once, and return a name for its result."""
+        self.run(f"CREATE TABLE {(name := f'table_{next(self._count)}')} AS {sql}")
+        return name
+
+    def load(self, types: Mapping[str, str], rows: Iterable[Sequence[Any]]) -> str:
+        """Return the name of a new table of these rows. `types` are Arrow's, by column."""
+        columns = list(zip(*rows, strict=True)) or [()] * len(types)
+        arrays = [pa.array(x, kind) for x, kind in zip(columns, types.values(), strict=True)]
+        self._connection.register("given", pa.table(arrays, names=list(types)))
+        name = self.keep("FROM given")
+        self._connection.unregister("given")
+        return name
+
+    def link(self, path: Path, place: str, ending: str) -> str:
+        """Return the file as SQL, under a name that holds no identifier and no wildcard."""
+        link = self.folder / f"source-{next(self._count)}-file{ending}"
+        link.symlink_to(path.absolute())
+        self._places[link.name] = place
+        return literal(str(link))
+
+    def close(self) -> None:
+        """Free the memory. The folder stays."""
+        self._connection.close()
+
+    def _reworded(self, error: duckdb.Error) -> WardproofError:
+        message = str(error)
+        if isinstance(error, duckdb.OutOfMemoryException) or "No space left" in message:
+            return SetupError(
+                "The import ran out of room. Set TMPDIR to a folder on a disk with free space "
+                "for twice the export, unpacked."
+            )
+        place = next((y for x, y in self._places.items() if x in message), self.reading)
+        line = re.search(r"(?i)(?:on line:|in line|record/value) (\d+)", message)
+        return InputError(f"{place}{f', line {line[1]}' if line else ''}: {DAMAGED}.")
+
+
+@contextmanager
+def open_database() -> Iterator[Database]:
+    with private_folder() as folder:
+        settings: dict[str, Any] = {
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "allow_community_extensions": False,
+            "allow_persistent_secrets": False,
+            "enable_external_file_cache": False,
+            "temp_directory": str(folder / "spill"),
+            "memory_limit": MEMORY,
+            "threads": min(os.cpu_count() or 1, _MAX_THREADS),
+        }
+        with closing(Database(folder, duckdb.connect(config=settings))) as database:
+            database.run(
+                "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; "
+                "SET enable_progress_bar = false; SET python_enable_replacements = false"
+            )
+            yield database

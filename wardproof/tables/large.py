@@ -1,0 +1,237 @@
+"""CSV, Excel and Parquet tables of any size, as views of text. No error quotes a cell or a path."""
+
+import csv
+import gzip
+import itertools
+import re
+import zlib
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from wardproof.schemas.errors import InputError
+from wardproof.tables.database import DAMAGED, Database, literal, quoted
+from wardproof.tables.delimited import heading_key
+
+DELIMITED = (".csv", ".tsv", ".txt", ".psv")
+WORKBOOKS = (".xlsx", ".xlsm")
+ENDINGS = (*DELIMITED, *(f"{x}.gz" for x in DELIMITED), *WORKBOOKS, ".parquet")
+ROWS_IN_A_FILE = 2**40  # a row's number `n` counts this much for each file before its own
+_TITLE_ROWS = 30
+_MAX_LINE = 2_000_000
+_MAX_BLANK = 100_000
+_NOT_UTF8 = "not UTF-8 text. Save it as CSV UTF-8"
+
+
+class File(NamedTuple):
+    path: Path
+    place: str  # how an error names it
+    sheet: str | None = None
+
+    @property
+    def ending(self) -> str:
+        return next((x for x in ENDINGS if self.path.name.lower().endswith(x)), "")
+
+
+@dataclass(frozen=True)
+class Table:
+    """`view` has a text column for each that was asked for, and `n`, which `locate` explains."""
+
+    view: str
+    place: str
+    locators: Sequence[Callable[[int], str]]
+    present: Collection[str] = ()
+    unread: int | None = None
+    is_text: bool = True
+
+    def locate(self, n: int) -> str:
+        file, row = divmod(n, ROWS_IN_A_FILE)
+        return self.locators[file](row)
+
+
+class _Part(NamedTuple):
+    relation: str  # with `n`
+    headings: Sequence[str]
+    cells: Sequence[str]  # the SQL of each heading's
+    locate: Callable[[int], str]
+
+
+def open_table(
+    db: Database,
+    files: Sequence[File],
+    required: Mapping[str, str],
+    optional: Sequence[str] = (),
+    *,
+    tabs_quoted: bool = True,
+) -> Table:
+    """`required` gives the heading of each column, by its name in the view."""
+    wanted, selects, parts = {x: x for x in optional} | dict(required), [], []
+    present, unread = set[str](), 0
+    for number, file in enumerate(files):
+        db.reading = file.place
+        parts.append(part := _part(db, file, list(required.values()), tabs_quoted))
+        keys = [heading_key(x) for x in part.headings]
+        if twice := [x for x in wanted.values() if keys.count(heading_key(x)) > 1]:
+            raise InputError(f"{file.place}: the column {twice[0]} appears twice. Keep one.")
+        cells = dict(zip(keys, part.cells, strict=True))
+        found = {x: cells[heading_key(y)] for x, y in wanted.items() if heading_key(y) in cells}
+        columns = ", ".join(f"{found.get(x, 'NULL::VARCHAR')} AS {quoted(x)}" for x in wanted)
+        filled = " OR ".join(f"ltrim({found[x]}, ' ') <> ''" for x in required)
+        selects.append(
+            f"SELECT {number * ROWS_IN_A_FILE} + n AS n, {columns} FROM {part.relation} "
+            f"WHERE CASE WHEN {found[next(iter(required))]} > '!' THEN true ELSE {filled} END"
+        )
+        present |= found.keys()
+        unread = max(unread, len(set(keys) - {""}) - len(set(found.values())))
+    return Table(
+        db.view(" UNION ALL ".join(selects)),
+        files[0].place if len(files) == 1 else f"{files[0].place}, or one like it",
+        [part.locate for part in parts],
+        present,
+        unread,
+        all(x.ending not in (*WORKBOOKS, ".parquet") for x in files),
+    )
+
+
+def headings(db: Database, file: File) -> list[str]:
+    """Return the likeliest header: the first of the fullest rows at the top."""
+    if file.ending == ".parquet":
+        return list(_parquet(db, file, ()).headings)
+    rows = [[x.strip() for x in cells if x.strip()] for *_, cells in _top(file)]
+    most = max(map(len, rows), default=0)
+    return next((x for x in rows if len(x) > max(1, most * 0.7)), [])
+
+
+def refuse_bad_rows(db: Database) -> None:
+    """Raise an error for the first line, of those read so far, that did not fit its header."""
+    for (name,) in db.run("SELECT table_name FROM duckdb_tables() WHERE table_name ^@ 'bad_'"):
+        empty = r"regexp_full_match(csv_line, '[\s,;|\x22\x1a]*')"
+        bad = db.first(
+            f"SELECT line, error_type FROM {name} "
+            f"QUALIFY NOT {empty} OR count(*) OVER () >= {_MAX_BLANK} ORDER BY line"
+        )
+        if bad:
+            (place,) = db.run(f"SELECT place FROM place_{name}")[0]
+            fault = {
+                "MISSING COLUMNS": "fewer cells than the header. Fill the row, or remove the note",
+                "TOO MANY COLUMNS": "more cells than the header. Quote cells that hold a separator",
+                "INVALID ENCODING": _NOT_UTF8,
+            }.get(bad[1], "a quote is not closed, or line ends differ. Save the file again as CSV")
+            raise InputError(f"{place}, line {bad[0]}: {fault}.")
+        db.run(f"DELETE FROM {name}")
+
+
+@contextmanager
+def open_text(file: File) -> Iterator[IO[str]]:
+    """Bytes that are not UTF-8 pass here; DuckDB names their line."""
+    opener = gzip.open if file.path.name.lower().endswith(".gz") else open
+    try:
+        with opener(file.path, "rt", encoding="utf-8-sig", errors="replace", newline="") as text:
+            yield text
+    except (gzip.BadGzipFile, EOFError, zlib.error, csv.Error):
+        raise InputError(f"{file.place}: {DAMAGED}.") from None
+
+
+def _part(db: Database, file: File, required: Sequence[str], tabs_quoted: bool) -> _Part:
+    if not file.ending:
+        raise InputError(f"{file.place} is not CSV, .xlsx or Parquet. Save it as one of those.")
+    if file.ending == ".parquet":
+        return _parquet(db, file, required)
+    above, separator, names = _header(file, list(_top(file)), required)
+    cells = [f"c{n}" for n in range(len(names))]
+    if file.ending in WORKBOOKS:
+        relation = db.load(
+            {"n": "int64"} | dict.fromkeys(cells, "string"), _beneath(file, above, names, required)
+        )
+        return _Part(relation, names, cells, lambda n: f"{file.place}, row {n}")
+    quote = literal('"' if tabs_quoted or separator != "\t" else "")
+    path = db.link(file.path, file.place, file.ending)
+    bad = f"bad_{db.load({'place': 'string'}, [])}"
+    db.run(f"CREATE VIEW place_{bad} AS SELECT {literal(file.place)} AS place")
+    relation = (
+        f"(SELECT *, ordinality AS n FROM read_csv({path}, auto_detect = false, header = false, "
+        f"skip = {above + 1}, delim = {literal(separator)}, quote = {quote}, escape = {quote}, "
+        f"columns = {dict.fromkeys(cells, 'VARCHAR')}, rejects_table = '{bad}', "
+        f"rejects_scan = 'scan_{bad}', rejects_limit = {_MAX_BLANK}) WITH ORDINALITY)"
+    )
+    return _Part(relation, names, cells, lambda n: _line(file, above, separator, len(names), n))
+
+
+def _parquet(db: Database, file: File, required: Sequence[str]) -> _Part:
+    path = db.link(file.path, file.place, ".parquet")
+    scan = f"read_parquet({path}, hive_partitioning = false)"
+    names = [row[0] for row in db.run(f"DESCRIBE FROM {scan}")]
+    _header(file, [(0, "", names)], required)
+    relation = f"(SELECT COLUMNS(*) AS 'c\\0', file_row_number + 1 AS n FROM {scan})"
+    cells = [f"{quoted('c' + x)}::VARCHAR" for x in names]
+    return _Part(relation, names, cells, lambda n: f"{file.place}, row {n}")
+
+
+def _top(file: File) -> Iterator[tuple[int, str, list[str]]]:
+    """Yield each row that could be the header: the rows above it, its separator and its cells."""
+    if file.ending in WORKBOOKS:
+        from wardproof.tables.workbooks import sheet_rows
+
+        with closing(sheet_rows(*file)) as rows:  # type: ignore[type-var]
+            yield from ((n, "", x) for n, x in enumerate(itertools.islice(rows, _TITLE_ROWS)))
+        return
+    with open_text(file) as text:
+        for above in range(_TITLE_ROWS):
+            line = text.readline(_MAX_LINE)
+            if "\0" in line:
+                raise InputError(f"{file.place}, line {above + 1}: {_NOT_UTF8}.")
+            splits = {x: next(csv.reader([line], delimiter=x), []) for x in ",;\t|"}
+            separator = max(splits, key=lambda x: len(splits[x]))
+            yield above, separator, splits[separator]
+
+
+def _header(
+    file: File, top: Sequence[tuple[int, str, list[str]]], required: Sequence[str]
+) -> tuple[int, str, list[str]]:
+    def missing(row: tuple[int, str, list[str]]) -> list[str]:
+        return [x for x in required if heading_key(x) not in set(map(heading_key, row[2]))]
+
+    best = min(top or [(0, "", [])], key=lambda row: len(missing(row)))
+    if absent := missing(best):
+        if any("\ufffd" in x for x in best[2]):
+            raise InputError(f"{file.place}, line {best[0] + 1}: {_NOT_UTF8}.")
+        raise InputError(
+            f"{file.place}: the header has no column {', '.join(absent[:5])}. Correct the name, "
+            f"and keep the header within the first {_TITLE_ROWS} rows."
+        )
+    names = list(best[2])
+    while names and not names[-1].strip():
+        names.pop()
+    return best[0], best[1], names
+
+
+def _beneath(
+    file: File, above: int, names: Sequence[str], required: Sequence[str]
+) -> Iterator[list[int | str | None]]:
+    from wardproof.tables.workbooks import sheet_rows
+
+    keys = set(map(heading_key, required))
+    wanted = [n for n, name in enumerate(names) if heading_key(name) in keys]
+    spellings: list[set[bool]] = [set() for _ in names]
+    for number, row in itertools.islice(enumerate(sheet_rows(*file), 1), above + 1, None):
+        cells = [x or None for x in (*row, *[""] * len(names))[: len(names)]]
+        for n in wanted:
+            if date := re.match(r"(\d{4})-\d\d-\d\d|\d\d?([/.-])\d\d?\2\d\d", cells[n] or ""):
+                spellings[n].add(bool(date[1]))
+                if len(spellings[n]) > 1:
+                    raise InputError(
+                        f"{file.place}, row {number}, column {names[n]}: it mixes dates with text "
+                        "that looks like dates, as when Excel has swapped day and month in some. "
+                        "Export it again, with times written as 2024-03-31 14:05."
+                    )
+        yield [number, *cells]
+
+
+def _line(file: File, above: int, separator: str, width: int, row: int) -> str:
+    """DuckDB counts rows, and passes over empty lines, so a row's line is looked up."""
+    with open_text(file) as text:
+        reader = csv.reader(itertools.islice(text, above + 1, None), delimiter=separator)
+        lines = (reader.line_num for cells in reader if len(cells) >= width)
+        return f"{file.place}, line {above + 1 + next(itertools.islice(lines, row - 1, None), 0)}"
