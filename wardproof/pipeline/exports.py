@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from wardproof.cohort.icu.drafts.draft import draft_mapping
 from wardproof.cohort.icu.export.building import LINK_COLUMNS, Built, build, without_paths
 from wardproof.cohort.icu.layouts import format_of
 from wardproof.cohort.icu.readers.base import masked
@@ -82,6 +81,8 @@ def write_draft(
     session: Session, source: Path, out: Path, format: ExportFormat | None, start: Path | None
 ) -> list[str]:
     """Write a draft, and return what the analyst has yet to settle in it."""
+    from wardproof.cohort.icu.drafts.draft import draft_mapping  # an import needs none of it
+
     _check_private_file(session, out)
     mapping = read_mapping(start)
     text, open_points = draft_mapping(source, _format(source, format, mapping), mapping)

@@ -3,14 +3,17 @@
 import os
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from wardproof.pipeline.progress import Progress
-from wardproof.reports.signing import Signer
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.store.workspace import Workspace
 from wardproof.tables import spill
 from wardproof.tables.settings import read_settings
-from wardproof.vendor_adapters.sandbox.engine import Engine, connect
+
+if TYPE_CHECKING:  # they are slow to import, and many commands need neither
+    from wardproof.reports.signing import Signer
+    from wardproof.vendor_adapters.sandbox.engine import Engine
 
 POLICY_FILE = "sandbox.yaml"
 
@@ -28,7 +31,9 @@ class Session:
         return Workspace(self.root)
 
     @cached_property
-    def engine(self) -> Engine:
+    def engine(self) -> "Engine":
+        from wardproof.vendor_adapters.sandbox.engine import connect
+
         return connect()
 
     @cached_property
@@ -46,5 +51,7 @@ class Session:
         return folder
 
     @cached_property
-    def signer(self) -> Signer:
+    def signer(self) -> "Signer":
+        from wardproof.reports.signing import Signer
+
         return Signer(self.keys)

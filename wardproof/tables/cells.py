@@ -8,6 +8,7 @@ _TIME = (
     r"^(.+?)(?:(?:T|[ ,:]+)(\d\d?):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))? ?(?:([AP])\.?M\.?)?"
     r" ?(Z|UTC|GMT|[+-][01]\d(?::?[0-5]\d)?)?)?$"
 )
+_ISO = r"(19|2[0-2])\d\d-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(Z|[+-][01]\d:[0-5]\d)?)?)?"
 _NO_COLON = r"^(\d{8}|\d+[-/.]\d+[-/.]\d+ )T?(\d\d)(\d\d)(\d\d)?$"  # 202403311405, or 3/31/24 1405
 YEAR_LAST = r"^(\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d{4})(?:$|[^\d])"
 _NUMBER = r"^(?:([<>≤≥])=? ?)?([+\-−]?[\d.,]*\d\.?(?:[eE][+-]?\d+)?) ?%?$"  # noqa: RUF001
@@ -77,9 +78,14 @@ END;
 
 -- `wall` is the clock's reading in seconds, and null if the text is no time. `shift` is any offset
 -- from UTC. `unordered` is set if it could be day-first or month-first. Year 9999 means never.
+CREATE MACRO iso_time_of(x) AS CASE WHEN x IS NOT NULL THEN {{
+    wall: epoch(try_cast(x AS TIMESTAMP)),
+    shift: CASE WHEN strlen(x) = 25 THEN try(shift_of(x[20:])) WHEN strlen(x) = 20 THEN 0 END,
+    timed: strlen(x) > 10,
+    unordered: NOT regexp_full_match(x, '{_ISO}')
+}} END;
 CREATE MACRO time_of(x, dates) AS CASE
-    WHEN regexp_full_match(x, '(19|2[0-2])\d\d-\d\d-\d\d[ T]\d\d:\d\d:\d\d')
-    THEN {{wall: epoch(try_cast(x AS TIMESTAMP)), shift: NULL::INT, timed: true, unordered: false}}
+    WHEN regexp_full_match(x, '{_ISO}') THEN iso_time_of(x)
     WHEN NOT regexp_matches(x, '(^|[/.-])(2999|9999)($|[ /T-])') THEN list_transform(
         list_transform(
             [regexp_extract(

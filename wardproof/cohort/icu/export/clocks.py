@@ -34,11 +34,14 @@ class Clock:
     dates: str | None = None
     shift: int | None = None
     as_written: bool = False
+    iso_only: bool = False  # a quick first try, which finds any other spelling unordered
 
     def within(self, table: Spelling) -> "Clock":
         return replace(self, zone=table.timezone or self.zone, dates=table.dates or self.dates)
 
     def parsed(self, column: str) -> str:
+        if self.iso_only:
+            return f"iso_time_of({column})"
         return f"time_of(cell({column}), {literal(self.dates)})"
 
     def instant(self, t: str, later: str = "0") -> str:

@@ -12,7 +12,7 @@ from wardproof.cohort.icu.export.coding import KEY, Coded
 from wardproof.cohort.icu.export.conversions import COLUMNS, Conversion, conversions
 from wardproof.cohort.icu.export.ids import Ids
 from wardproof.cohort.icu.export.stays import ROUNDED_ID
-from wardproof.cohort.icu.readers.base import IDS, Feed
+from wardproof.cohort.icu.readers.base import IDS, KEYS, Feed
 from wardproof.cohort.icu.reasons import Reason
 from wardproof.cohort.icu.vocabulary.words import INTUBATED, PATTERNS, Words
 from wardproof.schemas import concepts as c
@@ -49,7 +49,7 @@ class Readings:
         db.run(f"""
             CREATE TYPE word AS ENUM {literals(words)};
             CREATE TYPE reason AS ENUM {literals(Reason)};
-            CREATE TABLE readings (feed INT2, n INT8, kind INT4, part INT1, patient INT4, near INT4,
+            CREATE TABLE readings (feed INT2, n INT8, kind INT4, part INT1, patient INT4, near UINT64,
                 encounter INT4, stay INT4, concept word, detail word, route word, value DOUBLE,
                 "at" DOUBLE, local DOUBLE, ended DOUBLE, local_end DOUBLE, available DOUBLE,
                 specimen UINT32, flags UINT16, per_kg BOOL, arterial BOOL, comma BOOL, dotted BOOL,
@@ -64,10 +64,10 @@ class Readings:
             return
         db, clock = self._db, self._clock.within(feed.spelling)
         db.reading = feed.table.place
-        fault = self._insert(number, feed, rules, clock)
-        undated = fault and fault[1].endswith(clocks.UNORDERED)
-        if undated and (order := clocks.date_order(db, feed.view, _TIMES)):
+        fault = self._insert(number, feed, rules, replace(clock, iso_only=True))
+        if fault and fault[1].endswith(clocks.UNORDERED):
             db.run(f"DELETE FROM readings WHERE feed = {number}")
+            order = clock.dates or clocks.date_order(db, feed.view, _TIMES)
             fault = self._insert(number, feed, rules, replace(clock, dates=order))
         if fault := fault or self._fault_of_the_whole(number, feed):
             raise InputError(f"{feed.table.locate(fault[0])}, {fault[1]}.")
@@ -87,20 +87,24 @@ class Readings:
         mark = literal(feed.spelling.decimal or self._mapping.decimal)
         db.run(f"""
             INSERT INTO readings
-            WITH picked AS (
-                SELECT f.n, e.*, {self.ids.columns(feed)}, {", ".join(times)},
-                    {self._cell(rules)} AS entry, lower(tidy(coalesce(f.text, f.value))) AS said,
+            WITH mapped AS (
+                SELECT * EXCLUDE ({", ".join(KEYS)}), {KEY} AS key FROM {feed.view}
+                WHERE key IN (SELECT key FROM {table})),
+            picked AS (
+                SELECT f.* EXCLUDE (key, weight), e.*, {", ".join(times)},
+                    {self._cell(rules)} AS entry,
+                    CASE WHEN reading = 'word' THEN lower(tidy(coalesce(f.text, f.value))) END
+                        AS said,
                     try_cast(replace(f.weight, ',', '.') AS DOUBLE) AS weight,
                     (hash(f.specimen_id) % 4294967295 + 1) * (f.specimen_id <> '')::INT AS specimen
-                FROM (SELECT *, {KEY} AS key FROM {feed.view}) f JOIN {table} e USING (key)),
+                FROM ({self.ids.resolved(feed, "mapped")}) f JOIN {table} e USING (key)),
             parsed AS (
                 SELECT *,
                     number_of(CASE WHEN reading NOT IN ('none', 'word') THEN entry END, {mark})
                     AS number, {clock.instant("t_time")} AS start, {clock.latest("t_end")} AS stop,
                     {self._word(rules) if "word" in readings else "NULL"} AS worded
                 FROM picked),
-            converted AS (
-                SELECT *, {_VALUE} AS amount, {self.ids.resolved} FROM parsed {self.ids.joins})
+            converted AS (SELECT *, {_VALUE} AS amount FROM parsed)
             SELECT {number}, n, kind, part, person, near, encounter_key, stay_key,
                 try_cast(concept AS word), coalesce(worded, detail), route, amount,
                 start, {clock.local("t_time")}, if(stop < start, start, stop),
@@ -116,7 +120,7 @@ class Readings:
         return found and (found[0], list(faults)[found[1]])
 
     def _faults(self, feed: Feed, rules: Sequence[Conversion], clock: Clock) -> dict[str, str]:
-        faults = {f"{x}: {ROUNDED_ID}": f"rounded_id({x}_id)" for x in IDS if x in feed.given}
+        faults = {f"{x}: {ROUNDED_ID}": f"rounded_id({x})" for x in IDS if x in feed.given}
         own = {"value: " + _COMMA: "number.unsure"}
         for name in (x for x in _TIMES if x in feed.given):
             own |= {f"{name}: {x}": test for x, test in clock.faults(f"t_{name}").items()}
@@ -165,7 +169,7 @@ class Readings:
             f"OR (reading = 'fahrenheit' AND {_CELSIUS})",
             Flag.ENDS_FIRST: "stop < start",
             Flag.CLOCK_CHANGE: clock.unsure("t_time"),
-            Flag.OTHER_STAY: "stay_id IS NOT NULL" if self.ids.has_stays else "false",
+            Flag.OTHER_STAY: "stay IS NOT NULL",
             Flag.OTHER_ADMISSION: str("encounter" in feed.given),
         }
         return " + ".join(["flags", *(f"if({test}, {flag}, 0)" for flag, test in tests.items())])
@@ -174,7 +178,8 @@ class Readings:
         """Find what no one row shows, but would make the cohort wrong."""
         db, own = self._db, f"FROM readings WHERE feed = {number}"
         if found := db.first(
-            f"SELECT n {own} AND near NOT IN (SELECT patient {own} AND patient >= 0) ORDER BY n"
+            f"SELECT n {own} AND near IN (SELECT near FROM {self.ids.bare} "
+            f"WHERE owner NOT IN (SELECT patient {own} AND patient >= 0)) ORDER BY n"
         ):
             return found[0], (
                 "id: it matches a stay's only without leading zeros, which Excel removes. Export "
