@@ -61,6 +61,12 @@ def warnings(evaluation: Evaluation) -> list[str]:
             if septic
             else "No stay was septic, so most figures are undefined."
         )
+    timely = evaluation.cohort.flow.septic_stays_in_stay_figures
+    if timely is not None and timely < min(septic, FEW_SEPTIC_STAYS):
+        said.append(
+            f"Of the septic stays, {timely:,} had an ICU hour before onset. The figures by stay, "
+            "and on early warning, rest on those alone."
+        )
     return said
 
 

@@ -9,7 +9,8 @@ from wardproof.schemas.evaluation import Evaluation
 _LIMITATIONS = (
     (
         "Past stays, replayed.",
-        "No clinician saw these alerts. The report cannot show that they would change care or "
+        "No clinician saw the alerts of a model run here. The report cannot show that they would "
+        "change care or "
         "outcomes. A trial in silent mode on live data is the next step before any use.",
     ),
     (
@@ -44,7 +45,7 @@ def blocks(evaluation: Evaluation) -> Iterator[Block]:
     yield b.section("methods", "Methods")
     for lead, text in _methods(evaluation):
         yield b.paragraph(text, lead=f"{lead}.")
-    yield b.section("limitations", "Limitations", new_page=False)
+    yield b.section("limitations", "Limitations", new_page=bool(evaluation.cohort.intake))
     for lead, text in _LIMITATIONS:
         yield b.paragraph(text, lead=lead)
 

@@ -44,7 +44,8 @@ _DROPPED = (
     (
         "Free text, and any other code",
         "No text of the export is kept: each is turned into a number or a word from a fixed list, "
-        "or dropped. An implausible number of six digits or more is dropped too.",
+        "or dropped. An implausible number of six digits or more is dropped too. Data quality "
+        "counts a few unmapped test codes, each a short number that 11 patients or more share.",
     ),
 )
 
@@ -66,7 +67,7 @@ def blocks(evaluation: Evaluation) -> Iterator[Block]:
     yield b.table(["Identifier", "What became of it"], _DROPPED, text_columns=2, widths=(1, 1.7))
     yield b.paragraph(
         "The link from codes to patients is encrypted and kept with the keys, outside the "
-        "workspace. Only `wardproof cohort reidentify` reads it, and each use is logged. Vendors "
+        "workspace. Only the command cohort reidentify reads it, and each use is logged. Vendors "
         "get other random ids in each run.",
         lead="The way back.",
     )

@@ -25,7 +25,7 @@ def blocks(evaluation: Evaluation) -> Iterator[Block]:
     yield b.note(
         "In a wide table each filled cell is a row, and in FHIR each component. Codes that are not "
         "mapped can be free text, so only short numbers that 11 patients share are shown. "
-        "`wardproof mapping draft` lists the others."
+        "The command mapping draft lists the others."
     )
     if intake.oddities:
         yield b.together(

@@ -30,6 +30,7 @@ _HEADER = (
     "A setting with no value is passed over. The manual's page on mappings explains the rest.",
     "This file quotes the export's headings, codes and words. Keep it as safe as the export.",
 )
+_FIRST = ("format", "timezone", "dates", "decimal", "stays", "patients", "encounters", "tables")
 _TEMPLATE: dict[str, dict[str, Any]] = {
     "stays": dict.fromkeys(("file", "patient", "icu_in", "icu_out", "birth_date", "sex")),
     "tables": {"labs": dict.fromkeys(("file", "patient", "time", "code", "value", "unit"))},
@@ -44,6 +45,7 @@ def draft_mapping(
     settings["format"] = format
     points: list[str] = []
     blanks: dict[str, list[str]] = {}
+    scores: dict[str, Any] = {}
     if format == "tables" and not start.stays:
         with without_paths(), open_database() as db:
             source.stat()
@@ -51,6 +53,7 @@ def draft_mapping(
         points += [
             f"{place}: its columns were not recognised. Add it if it matters." for place in unplaced
         ]
+        scores = layout.pop("incumbents", {})
         settings = layout | settings
         for name, table in layout["tables"].items():
             blanks[name] = [x for x, y in table.get("columns", {}).items() if not y]
@@ -71,10 +74,14 @@ def draft_mapping(
     for name, headings in blanks.items():
         if headings:
             settings["tables"][name]["columns"] |= {x: Remarked(None, "not read") for x in headings}
-    if not start.timezone:
+    if not start.timezone and format != "mimic4":  # whose dates are shifted
         settings["timezone"] = Remarked(None, "the hospital's, such as America/New_York")
         points.insert(0, "Give the hospital's timezone.")
-    first = {x: settings[x] for x in ("format", "timezone", "dates", "decimal") if x in settings}
+    if scores and "incumbents" not in settings:
+        asked = {"scale": Remarked(None, "of points, such as [0, 100]"), "threshold": None}
+        settings["incumbents"] = {name: own | asked for name, own in scores.items()}
+        points.append("Give the scale and threshold of the logged scores, or remove `incumbents`.")
+    first = {x: settings[x] for x in _FIRST if x in settings}
     return "\n".join([*map(comment, _HEADER), *yaml_lines(first | settings), ""]), points
 
 
@@ -122,10 +129,10 @@ class _Drafter:
         by_code = defaultdict(list)
         for one in (x for x in coded if 0 < len(x.kind.code) <= _MAX_LENGTH and not x.kind.dropped):
             by_code[one.kind.code].append(one)
-        room = MAX_LISTED
+        room = 0 if feed.holds == "diagnoses" else MAX_LISTED  # of which only one matters
         for code, own in sorted(by_code.items(), key=lambda x: -sum(y.kind.rows for y in x[1])):
             target = next((x.target for x in own if x.target), None)
-            self._unmapped += not target
+            self._unmapped += not target and feed.holds != "diagnoses"
             room -= not target
             if (target or room >= 0) and not isinstance(listed.get(code), Remarked):
                 guessed = code in guesses or (wide and not confirmed)

@@ -59,6 +59,7 @@ _EVENTS = {
     "specimen": _CULTURE,
     "weight_kg": r"dosing weight( kg)?",
 }
+_SCORE = r"(sepsis |model |risk )?(score|risk)"
 _STATUS = r"(mar )?(action|status)"
 _NOT_GIVEN = ["Held", "Not given", "Refused", "Missed", "Cancelled", "Canceled", "Due"]
 
@@ -71,7 +72,10 @@ def guess_layout(db: Database, source: Path) -> tuple[Layout, list[str]]:
         names = headings(db, file)
         ids, rest = _assign(names, _IDS)
         title = _plain(file.sheet or file.path.name.partition(".")[0])
-        if ids and (events := _events(rest, title)) and "icu_in" not in _assign(rest, _FACTS)[0]:
+        logged = _assign(rest, {"time": _EVENTS["time"], "score": _SCORE})[0]
+        if ids and len(logged) == 2 and not any(map(suggest, rest)) and "incumbents" not in layout:
+            layout["incumbents"] = {"incumbent": where | ids | logged}
+        elif ids and (events := _events(rest, title)) and "icu_in" not in _assign(rest, _FACTS)[0]:
             layout["tables"][_free_name(events, layout["tables"])] = where | ids | events
         elif ids and (own := _assign(rest, _FACTS)[0]):
             facts.append((file, where | ids | own))

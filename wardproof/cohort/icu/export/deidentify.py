@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 
 from wardproof.cohort.icu.export.ids import Ids
 from wardproof.cohort.icu.export.stays import Moment, SourceStay
+from wardproof.cohort.icu.synthetic import PREFIX
 from wardproof.schemas import concepts as c
 from wardproof.schemas.events import ADMISSION, DAY, EVENT, HOUR, Flag, Rows
 from wardproof.tables.database import Database, literal, literals
@@ -48,8 +49,9 @@ class CodedStay:
 def give_codes(stays: Sequence[SourceStay], lengths: Sequence[float]) -> list[CodedStay]:
     """Return the stays in order of their new codes, so that their order says nothing either."""
     patients = list(dict.fromkeys(x.patient for x in stays))
-    codes = dict(zip(patients, _random_codes("p", len(patients)), strict=True))
-    own = zip(_random_codes("s", len(stays)), stays, lengths, strict=True)
+    mark = PREFIX * any(x.startswith(PREFIX) for x in patients)  # synthetic patients stay marked
+    codes = dict(zip(patients, _random_codes(f"{mark}p", len(patients)), strict=True))
+    own = zip(_random_codes(f"{mark}s", len(stays)), stays, lengths, strict=True)
     return sorted(
         (CodedStay(x, codes[y.patient], y, n) for x, y, n in own), key=lambda x: x.stay_id
     )

@@ -77,7 +77,7 @@ def table_count(feed: Feed, coded: Sequence[Coded], own: Sequence[Fate]) -> Tabl
             x: n for x, n in sorted(outcomes.items(), key=lambda x: (-x[1], x[0] or "")) if x and n
         },
         unmapped_codes=len(unmapped),
-        commonest_unmapped=dict(safe[:_CODES_SHOWN]),
+        commonest_unmapped={} if feed.holds == "diagnoses" else dict(safe[:_CODES_SHOWN]),
         unread_columns=feed.table.unread,
     )
 

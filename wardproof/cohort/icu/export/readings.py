@@ -49,11 +49,11 @@ class Readings:
         db.run(f"""
             CREATE TYPE word AS ENUM {literals(words)};
             CREATE TYPE reason AS ENUM {literals(Reason)};
-            CREATE TABLE readings (feed INT2, n INT8, kind INT4, part INT1, patient INT4, near UINT64,
-                encounter INT4, stay INT4, concept word, detail word, route word, value DOUBLE,
-                "at" DOUBLE, local DOUBLE, ended DOUBLE, local_end DOUBLE, available DOUBLE,
-                specimen UINT32, flags UINT16, per_kg BOOL, arterial BOOL, comma BOOL, dotted BOOL,
-                dropped reason, fault INT2)""")
+            CREATE TABLE readings (feed INT2, n INT8, kind INT4, part INT1, patient INT4,
+                near UINT64, encounter INT4, stay INT4, concept word, detail word, route word,
+                value DOUBLE, "at" DOUBLE, local DOUBLE, ended DOUBLE, local_end DOUBLE,
+                available DOUBLE, specimen UINT32, flags UINT16, per_kg BOOL, arterial BOOL,
+                comma BOOL, dotted BOOL, dropped reason, fault INT2)""")
 
     def add(self, number: int, feed: Feed, coded: Sequence[Coded]) -> None:
         ordered = feed.holds == "drug_orders"
