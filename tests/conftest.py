@@ -1,5 +1,4 @@
 import json
-import os
 import tarfile
 from pathlib import Path
 
@@ -13,7 +12,8 @@ from wardproof.vendor_adapters.sandbox import images
 from wardproof.vendor_adapters.sandbox.base_image import ensure_base_image
 from wardproof.vendor_adapters.sandbox.engine import connect
 
-from .support import ROOT, lacking
+from .exports import built
+from .support import ROOT, lacking, real_data
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -60,13 +60,17 @@ def rogue_image(engine, base_image):
 
 @pytest.fixture(scope="session")
 def challenge():
-    folder = Path(os.environ.get("WARDPROOF_TEST_DATA", ROOT / "../shared/data")) / "physionet2019"
-    if not folder.is_dir():
-        lacking(
-            f"No PhysioNet 2019 data in {folder}; set WARDPROOF_TEST_DATA. "
-            "The stays are published at doi:10.13026/v64v-d857."
-        )
-    return folder
+    return real_data("physionet2019", "doi:10.13026/v64v-d857")
+
+
+@pytest.fixture(scope="session")
+def mimic_demo():
+    return real_data("mimic4-demo", "physionet.org/content/mimic-iv-demo/2.2")
+
+
+@pytest.fixture(scope="session")
+def mimic(mimic_demo):
+    return built(mimic_demo, "mimic4")
 
 
 @pytest.fixture(scope="session")

@@ -41,6 +41,13 @@ def lacking(reason):
     pytest.skip(reason)
 
 
+def real_data(name, published):
+    folder = Path(os.environ.get("WARDPROOF_TEST_DATA", ROOT / "../shared/data")) / name
+    if not folder.is_dir():
+        lacking(f"No {folder}; set WARDPROOF_TEST_DATA. It is published at {published}.")
+    return folder
+
+
 def wardproof(*arguments, status=0):
     done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True)
     assert done.returncode == status, done.stdout + done.stderr

@@ -73,7 +73,7 @@ def build(
     site: str,
     say: Callable[[str], None],
 ) -> Built:
-    words = _words(mapping)
+    words = words_of(mapping)
     with opened(source, format, mapping) as (db, export):
         clock = clock_of(db, export, mapping, strict=format == "tables")
         found, stay_count = read_stays(db, export, mapping, clock)
@@ -101,7 +101,7 @@ def build(
     return _hourly(stays, events, mapping, site, intake)
 
 
-def _words(mapping: ExportMapping) -> tuple[str, ...]:
+def words_of(mapping: ExportMapping) -> tuple[str, ...]:
     worded = (word for own in c.WORDED.values() for word in own)
     details = (*worded, *c.CULTURES, *c.ROUTES, *c.OUTCOMES, *ANTIMICROBIALS, *VASOPRESSORS)
     own = (*mapping.variables, *(c.SCORE + name for name in mapping.incumbents))

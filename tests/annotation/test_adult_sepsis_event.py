@@ -1,0 +1,115 @@
+"""Worked cases on each side of every boundary of `cdc-ase`. The culture is at noon of day 5."""
+
+import pytest
+
+from .cases import MINUTE, culture, doses, event, infusion, labelled
+
+CULTURE = culture(120)
+OPENS, CLOSES = 60, 180  # the midnights that start day 3 and end day 7
+LACTATE = event("Lactate", 121, 2)
+
+
+def days(*numbers, **more):
+    return doses(*(24 * x + 1 for x in numbers), **more)
+
+
+def organs(*rows, **stay):
+    return labelled("cdc-ase", CULTURE, *days(5, 6, 7, 8), *rows, **stay)[2]["organs"]
+
+
+def test_onset_is_the_earliest_of_culture_drug_and_sign():
+    def onset(first_day, sign):
+        drugs = days(*range(first_day, first_day + 4))
+        return labelled("cdc-ase", CULTURE, *drugs, event("Lactate", sign, 3))[0]
+
+    assert [onset(5, 130), onset(4, 130), onset(4, 70.5)] == [120, 97, 71]
+
+
+@pytest.mark.parametrize(
+    ("hour", "counts"), [(OPENS - MINUTE, 0), (OPENS, 1), (CLOSES - MINUTE, 1), (CLOSES, 0)]
+)
+def test_the_window_is_2_calendar_days_either_side(hour, counts):
+    assert organs(event("Lactate", hour, 3)) == "lactate" * counts
+    drugs = doses(*(hour + 24 * n for n in range(4)))
+    assert (labelled("cdc-ase", CULTURE, *drugs, LACTATE)[0] is not None) == counts
+
+
+@pytest.mark.parametrize(
+    ("drugs", "stay", "septic"),
+    [
+        (days(5, 6, 7), {}, False),
+        (doses(131.9, 132, 156, 180), {}, True),  # four calendar days in 48 hours
+        (days(5, 7, 9), {}, True),
+        (days(5, 8, 9, 10), {}, False),
+        (days(5, 6) + days(7, 8, drug="meropenem"), {}, True),
+        (days(5, 6) + days(8, 9, drug="meropenem"), {}, False),
+        (days(5) + days(6, 7, 8, route="enteral"), {}, True),
+        (days(5, 6, 7, 8, route="enteral"), {}, False),
+        (days(5, 6, 7, 8, route="intramuscular"), {}, True),
+        (days(5, 6, 7, 8, drug="micafungin"), {}, True),
+        (days(2, 5, 6, 7, 8), {}, True),
+        (days(2, 4, 5, 6, 7, 8), {}, False),  # never new in the window
+        (days(5) + days(*range(1, 12), drug="meropenem"), {}, False),  # the other is not new
+        (days(1, 2, 3, 4, route="enteral") + days(5, 6, 7, 8), {}, False),
+        (
+            days(1, 2, 3, 4, drug="vancomycin", route="enteral")
+            + days(5, 6, 7, 8, drug="vancomycin"),
+            {},
+            True,
+        ),
+        (days(5, 6), {"ended": 24 * 7, "outcome": "died"}, True),
+        (days(5, 6), {"ended": 24 * 8, "outcome": "died"}, False),
+        (days(5, 6), {"ended": 24 * 7, "outcome": "hospice"}, True),
+        (days(5, 6), {"ended": 24 * 7, "outcome": "transfer"}, True),
+        (days(5, 6), {"ended": 24 * 7, "outcome": "other"}, False),
+        ([*days(5, 6), event("CodeStatus", 24 * 7, detail="comfort")], {}, True),
+    ],
+)
+def test_four_days_of_new_antimicrobials(drugs, stay, septic):
+    assert (labelled("cdc-ase", CULTURE, *drugs, LACTATE, **stay)[0] is not None) == septic
+
+
+@pytest.mark.parametrize(
+    ("concept", "first", "meets", "misses", "name"),
+    [
+        ("Creatinine", 0.7, 1.4, 1.39, "creatinine"),
+        ("eGFR", 90, 45, 46, "eGFR"),
+        ("Bilirubin_total", 0.5, 2, 1.9, "bilirubin"),
+        ("Bilirubin_total", 1.5, 3, 2.9, "bilirubin"),
+        ("Platelets", 300, 99, 100, "platelets"),
+        ("Platelets", 100, 50, 51, "platelets"),
+        ("Lactate", 1, 2, 1.9, "lactate"),
+    ],
+)
+def test_laboratory_signs(concept, first, meets, misses, name):
+    found = [organs(event(concept, 100, first), event(concept, 125, x)) for x in (meets, misses)]
+    assert found == [name, ""]
+
+
+def test_platelets_that_were_low_and_kidneys_that_had_failed_do_not_count():
+    assert not organs(event("Platelets", 100, 99), event("Platelets", 125, 20))
+    assert not organs(event("Creatinine", 100, 3), event("Creatinine", 125, 7), event("ESRD", 0))
+
+
+def test_the_baseline_is_the_admissions_until_hospital_day_3_and_then_the_windows():
+    def found(began):
+        labs = (event("Creatinine", 2, 2), event("Creatinine", 200, 1))
+        return labelled("cdc-ase", culture(1), *days(0, 1, 2, 3), *labs, began=began)[2]["organs"]
+
+    assert [found(-36), found(-36 - MINUTE)] == ["creatinine", ""]
+
+
+def test_support_is_new_if_the_day_before_had_none():
+    def tube(start, until):
+        return event("Ventilation", start, until=until)
+
+    for support, name in ((infusion, "norepinephrine"), (tube, "ventilation")):
+        assert organs(support(10, 36 - MINUTE), support(70, 90)) == name
+        assert organs(support(10, 36), support(70, 90)) == ""
+    assert organs(infusion(10, 90), infusion(70, 90, drug="vasopressin")) == "vasopressin"
+    assert organs(infusion(70, 90, 5, "dobutamine"), infusion(70, 90, 0)) == ""
+
+
+def test_it_needs_a_blood_culture_and_an_adult():
+    assert labelled("cdc-ase", culture(120, "urine"), *days(5, 6, 7, 8), LACTATE)[0] is None
+    assert [labelled("cdc-ase", age=x)[1] for x in (17, 18)] == ["under 18 years old", ""]

@@ -1,0 +1,106 @@
+"""Worked cases on each side of every boundary of `physionet2019`."""
+
+import pytest
+
+from .cases import MINUTE, course, culture, doses, event, labelled
+
+
+def rise(hour):
+    return event("Creatinine", hour, 2.5)
+
+
+def onset(*rows, **stay):
+    return labelled("physionet2019", *rows, **stay)[0]
+
+
+def test_the_label_keeps_its_evidence():
+    found = labelled("physionet2019", culture(50.25), *course(52), rise(55.5), event("MAP", 40, 60))
+    assert found == (
+        51,
+        "",
+        {"onset_at": 50.25, "suspicion_at": 50.25, "drug": "cefepime", "route": "intravenous"}
+        | {"drug_at": 52, "culture": "blood", "culture_at": 50.25, "organ_at": 56}
+        | {"organs": "cardiovascular +1; renal +2", "sofa": 3, "sofa_before": 0},
+    )
+
+
+@pytest.mark.parametrize(
+    ("drug", "wanted"),
+    [(172, 100), (172 + MINUTE, None), (100, 100), (76, 76), (76 - MINUTE, None)],
+)
+def test_a_drug_pairs_from_24_hours_before_the_culture_to_72_after(drug, wanted):
+    assert onset(culture(100), *course(drug), rise(min(drug, 100) + 2)) == wanted
+
+
+@pytest.mark.parametrize(
+    ("hour", "wanted"), [(75, None), (76, 76), (112, 100), (112 + MINUTE, None)]
+)
+def test_the_rise_is_from_24_hours_before_suspicion_to_12_after(hour, wanted):
+    assert onset(culture(100), *course(101), rise(hour)) == wanted
+
+
+@pytest.mark.parametrize(
+    ("drugs", "stay", "septic"),
+    [
+        (course(101, 72), {}, True),
+        (course(101, 72 - MINUTE), {}, False),
+        (doses(101, 131, 161, 191), {}, True),
+        (doses(101, 131 + MINUTE, 161, 191), {}, False),
+        (doses(101, 125) + doses(149, 173, drug="meropenem"), {}, True),
+        (course(101, route="enteral"), {}, False),
+        (course(101, drug="micafungin"), {}, False),
+        (doses(101, 110), {"ended": 140, "outcome": "died"}, True),
+        (doses(101, 110), {"ended": 140 + MINUTE, "outcome": "died"}, False),
+        (doses(101, 110), {"ended": 120, "outcome": "transfer"}, False),
+        (course(20, 200), {}, False),
+        (course(20, 200) + doses(101, drug="vancomycin"), {}, True),
+        (
+            [event("Antimicrobial", 101, detail="cefepime", route="intravenous", until=173)],
+            {},
+            True,
+        ),
+    ],
+)
+def test_the_course_is_72_hours_of_intravenous_antibacterials(drugs, stay, septic):
+    assert onset(culture(100), *drugs, rise(105), **stay) == (100 if septic else None)
+
+
+def test_only_a_blood_culture_counts():
+    assert onset(culture(100, "urine"), *course(101), rise(105)) is None
+
+
+@pytest.mark.parametrize(
+    ("findings", "septic"),
+    [
+        ([event("Creatinine", 105, 1.9)], False),
+        ([event("Creatinine", 82, 1.9), event("Platelets", 105, 140)], True),
+        ([event("Creatinine", x, 1.9) for x in (81, 100)] + [event("Platelets", 105, 140)], False),
+        ([rise(x) for x in range(10, 200, 12)], False),
+        ([rise(x) for x in range(10, 200, 12)] + [event("Creatinine", 105, 5)], True),
+    ],
+)
+def test_sofa_must_rise_by_2_within_24_hours(findings, septic):
+    assert onset(culture(100), *course(101), *findings) == (100 if septic else None)
+
+
+@pytest.mark.parametrize(
+    ("hour", "wanted", "excluded"), [(-9, -9, True), (4 - MINUTE, 4, True), (4, 4, False)]
+)
+def test_an_onset_in_the_first_4_hours_is_excluded(hour, wanted, excluded):
+    found, reason, _ = labelled("physionet2019", culture(hour), *course(5), rise(hour + 2))
+    assert (found, reason) == (wanted, "onset before 4 hours in the ICU" * excluded)
+
+
+def test_a_stay_under_8_hours_is_excluded():
+    reasons = [labelled("physionet2019", hours=x)[1] for x in (8 - MINUTE, 8)]
+    assert reasons == ["under 8 hours in the ICU", ""]
+
+
+@pytest.mark.parametrize(("hours", "last"), [(400, 336), (50, 50)])
+def test_sepsis_that_labels_no_hour_before_the_cut_or_discharge_does_not_count(hours, last):
+    found = [onset(culture(x), *course(x), rise(x), hours=hours) for x in (last + 6, last + 7)]
+    assert found == [last + 6, None]
+
+
+def test_a_course_that_ended_long_before_the_icu_does_not_count():
+    assert [onset(culture(x), *course(x), rise(x)) for x in (-102, -103)] == [-102, None]

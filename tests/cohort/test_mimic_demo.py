@@ -1,0 +1,130 @@
+"""The MIMIC-IV demo, against mimic-code's outputs and against pandas."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from wardproof.annotation import labelling
+from wardproof.annotation.chart import Records
+from wardproof.annotation.definitions import DEFINITIONS
+from wardproof.annotation.sofa import PARTS
+from wardproof.annotation.ventilation import spells
+from wardproof.schemas.variables import VARIABLES
+
+from ..exports import dropped, hourly_frame
+
+MIMIC = DEFINITIONS["mimic"]
+
+
+@pytest.fixture(scope="module")
+def stays(mimic):
+    links = pd.DataFrame(mimic.links)
+    return pd.DataFrame({"stay_id": links.stay.astype(int), "intime": pd.to_datetime(links.icu_in)})
+
+
+def times(admitted, hours):
+    return (admitted + pd.to_timedelta(np.round(hours * 3600), "s")).astype(str).tolist()
+
+
+def test_every_hourly_sofa_score_and_part_is_mimic_codes(mimic, mimic_demo, stays):
+    ours = pd.DataFrame(labelling.hourly_sofa(mimic.events, MIMIC)).join(stays, on="stay")
+    ours = ours.sort_values(["stay_id", "hour"])
+    theirs = pd.read_csv(mimic_demo / "expected/sofa.csv.gz").sort_values(["stay_id", "hr"])
+    assert len(ours) == 12_255
+    assert times(ours.intime, ours.ends_at) == theirs.endtime.tolist()
+    wanted = theirs[["stay_id", "hr", *(f"{x}_24hours" for x in (*PARTS, "sofa"))]]
+    np.testing.assert_array_equal(ours[["stay_id", "hour", *PARTS, "sofa"]], wanted)
+
+
+def test_the_septic_stays_and_their_times_are_mimic_codes(mimic, mimic_demo, stays):
+    derived = labelling.derive(mimic.events, MIMIC)
+    ours = stays.assign(**derived.evidence, hour=derived.labels.onset_hours)
+    ours = ours[derived.labels.septic].sort_values("stay_id")
+    theirs = pd.read_csv(mimic_demo / "expected/sepsis3.csv").sort_values("stay_id")
+    assert (len(ours), len(stays)) == (62, 140)
+    assert ours.stay_id.tolist() == theirs.stay_id.tolist()
+    assert ours.sofa.tolist() == theirs.sofa_score.tolist()
+    names = {"drug": "antibiotic", "suspicion": "suspected_infection", "organ": "sofa"}
+    for own, name in (names | {"culture": "culture", "onset": "sofa"}).items():
+        assert times(ours.intime, ours[f"{own}_at"]) == theirs[f"{name}_time"].tolist()
+    assert (ours.hour - ours.onset_at).between(0, 1, inclusive="left").all()
+    assert ours.culture.value_counts()[["screening", "blood"]].tolist() >= [26, 19]
+
+
+def test_every_suspicion_in_the_icu_is_mimic_codes(mimic, mimic_demo, stays):
+    theirs = pd.read_csv(mimic_demo / "expected/suspicion_of_infection.csv").dropna(
+        subset=["stay_id", "suspected_infection_time"]
+    )
+    columns = ["stay_id", "suspected_infection_time", "antibiotic_time", "culture_time"]
+    ours = [
+        (stay.stay_id, *times(stay.intime, pd.Series(x[:3]) / 3600))
+        for stay, chart in zip(stays.itertuples(), Records(mimic.events).charts(), strict=True)
+        for x in MIMIC.rule.infection.suspicions(chart)
+    ]
+    wanted = [
+        (stay, *(str(pd.Timestamp(x)) for x in rest)) for stay, *rest in theirs[columns].values
+    ]
+    spelt = [(stay, *(str(pd.Timestamp(x)) for x in rest)) for stay, *rest in ours]
+    assert sorted(spelt) == sorted(wanted)
+
+
+def test_every_spell_of_breathing_support_is_mimic_codes(mimic, mimic_demo, stays):
+    theirs = pd.read_csv(mimic_demo / "expected/ventilation.csv", parse_dates=[1, 2])
+    ours = {
+        (stay.stay_id, *(stay.intime + pd.Timedelta(seconds=t) for t in x[1:3])): x.support
+        for stay, chart in zip(stays.itertuples(), Records(mimic.events).charts(), strict=True)
+        for x in spells(chart, as_mimic_code=True)
+    }
+    wanted = {tuple(x[:3]): x[3] == "InvasiveVent" for x in theirs.values}
+    assert len(wanted) == 209
+    assert {spell: x == "invasive" for spell, x in ours.items()} == wanted
+
+
+def medians(demo, rows, time):
+    """Bin rows by patient and time, in pandas."""
+    stays = pd.read_csv(demo / "icu/icustays.csv.gz", parse_dates=["intime", "outtime"])
+    rows = rows.assign(time=pd.to_datetime(time)).merge(stays, on="subject_id")
+    rows = rows[(rows.time > rows.intime) & (rows.time <= rows.outtime)]
+    hours = np.ceil((rows.time - rows.intime) / pd.Timedelta("1h")).astype(int)
+    return rows.groupby([rows.intime.astype(str), hours]).valuenum.median().dropna()
+
+
+def test_hourly_values_are_the_medians_that_pandas_finds(mimic, mimic_demo):
+    ours = hourly_frame(mimic)
+    chart = pd.read_csv(mimic_demo / "icu/chartevents.csv.gz", usecols=[0, 4, 6, 8])
+    warm = chart.itemid.isin([223761, 223762]) & (chart.valuenum > 70)
+    chart.loc[warm, "valuenum"] = (chart.valuenum - 32) / 1.8
+    labs = pd.read_csv(mimic_demo / "hosp/labevents.csv.gz")
+    arterial = labs.specimen_id[labs.value == "ART."]
+    labs = labs[(labs.itemid != 50818) | labs.specimen_id.isin(arterial)]
+    items = {"HR": [220045], "MAP": [220052, 220181, 225312], "Temp": [223761, 223762]}
+    items |= {"Creatinine": [50912], "Platelets": [51265], "PaCO2": [50818], "Calcium": [50893]}
+    for name, own in items.items():
+        rows = (table := chart if own[0] > 200_000 else labs)[table.itemid.isin(own)]
+        time = rows.charttime if table is chart else rows.storetime.fillna(rows.charttime)
+        wanted, found = medians(mimic_demo, rows, time), ours[name].dropna()
+        assert found.index.tolist() == wanted.index.tolist(), name
+        np.testing.assert_allclose(found, wanted, atol=1e-5)
+
+
+def test_the_demos_traps(mimic):
+    values, intake = hourly_frame(mimic), mimic.intake
+    first = values.xs(1, level="hour")
+    assert tuple(values.columns) == VARIABLES
+    assert values.Temp.between(20, 45).sum() == values.Temp.count()
+    assert values.FiO2.between(0.2, 1).sum() == values.FiO2.count() > 1000
+    assert dropped(mimic, "chartevents")["an FiO2 that fits neither scale"] == 3
+    assert values.TroponinI.count() == 0
+    assert intake.variables["Bilirubin_total"].censored > 0
+    assert first.Unit1.count() == 58
+    assert sorted(first.Age[first.Age > 89]) == [100] * 3
+    assert len(set(mimic.stays.timeline.patient_ids)) == 100
+    assert [n for text, n in intake.oddities.items() if "other scale" in text] == [3]
+
+
+def test_rows_in_are_the_files_rows_and_equal_rows_kept_plus_dropped(mimic):
+    published = {"ICU stays": 140, "chartevents": 668_862, "labevents": 107_727}
+    published |= {"outputevents": 9362, "inputevents": 20_404, "prescriptions": 18_087}
+    published |= {"microbiologyevents": 2899, "diagnoses_icd": 4506}
+    assert {x.name: x.rows for x in mimic.intake.tables} == published
+    assert {x.name: x.kept + sum(x.dropped.values()) for x in mimic.intake.tables} == published

@@ -1,0 +1,84 @@
+"""The same 100 patients in MEDS, OMOP and FHIR."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from wardproof.annotation import labelling
+from wardproof.annotation.definitions import DEFINITIONS
+from wardproof.cohort.icu.layouts import format_of
+from wardproof.schemas.variables import CONTEXT, VITALS
+
+from ..exports import built, hourly_frame
+from ..support import real_data
+from . import rewritten
+
+PUBLISHED = {
+    "meds": "doi:10.13026/t2y8-ea41",
+    "omop": "doi:10.13026/p1f5-7x35",
+    "fhir": "physionet.org/content/mimic-iv-fhir-demo/2.1.0",
+}
+
+
+def rendering(format):
+    folder = real_data(f"mimic4-demo-{format}", PUBLISHED[format])
+    assert format_of(folder) == format
+    return folder
+
+
+def counts(cohort, concept, field="detail"):
+    words = np.array(cohort.events.words)[cohort.events.of(concept)[field]]
+    return pd.Series(words).value_counts().to_dict()
+
+
+def test_meds_gives_the_same_hourly_vitals_and_context(mimic):
+    meds, names = built(rendering("meds"), "meds"), [*VITALS, *CONTEXT]
+    pd.testing.assert_frame_equal(hourly_frame(meds)[names], hourly_frame(mimic)[names])
+    assert sum(x.rows for x in meds.intake.tables[1:]) == 916_166
+    assert meds.intake.no_result_time == meds.intake.values
+    assert counts(meds, "Vasopressor") == counts(mimic, "Vasopressor")
+    scores = [labelling.hourly_sofa(x.events, DEFINITIONS["mimic"]) for x in (meds, mimic)]
+    for part in ("coagulation", "liver", "cns", "renal"):
+        assert scores[0][part].sum() == scores[1][part].sum()
+
+
+def test_the_published_fhir_gives_the_same_stays_urine_infusions_and_cultures(mimic):
+    fhir = built(rendering("fhir"), "fhir")
+    assert sorted(x["icu_in"] for x in fhir.links) == sorted(x["icu_in"] for x in mimic.links)
+    for concept in ("Urine", "Vasopressor"):
+        ours, theirs = (np.sort(x.events.of(concept)["value"]) for x in (fhir, mimic))
+        np.testing.assert_allclose(ours, theirs)
+    assert len(fhir.events.of("ESRD")) == len(mimic.events.of("ESRD")) > 0
+    assert counts(fhir, "Culture")["blood"] > 200
+    assert counts(fhir, "Antimicrobial", "route")["intravenous"] > 2000
+
+
+def test_fhir_observations_give_the_same_hourly_values(mimic, mimic_demo, tmp_path):
+    rewritten.to_fhir(mimic_demo, rendering("fhir"), tmp_path / "fhir")
+    ours, theirs = (
+        hourly_frame(x)[rewritten.NAMES] for x in (built(tmp_path / "fhir", "fhir"), mimic)
+    )
+    # Two stays cross a change of the clocks in this rendering, and so differ by their last hour.
+    assert len(ours.index.symmetric_difference(theirs.index)) <= 4
+    before_last = theirs.groupby("intime").head(-2).index
+    pd.testing.assert_frame_equal(ours.loc[before_last], theirs.loc[before_last])
+
+
+def test_omop_measurements_give_the_same_hourly_values(mimic, mimic_demo, tmp_path):
+    rewritten.to_omop(mimic_demo, rendering("omop"), tmp_path / "omop")
+    omop = built(tmp_path / "omop", "omop")
+    ours, theirs = hourly_frame(omop), hourly_frame(mimic)
+    # It was made from an earlier release, with other unit moves. Most stays are the same.
+    hours = [x.groupby("intime").size() for x in (ours, theirs)]
+    same = hours[0].index[hours[0].eq(hours[1].reindex(hours[0].index))]
+    assert len(same) > 125
+    vitals = [x for x in rewritten.NAMES if x in VITALS]
+    pd.testing.assert_frame_equal(ours.loc[same, vitals], theirs.loc[same, vitals])
+    # With no result time, each lab is in the hour that it was drawn.
+    assert omop.intake.labs_with_no_result_time == omop.intake.lab_values > 1500
+    labs = rewritten.observations(mimic_demo).query("name == 'Creatinine'")
+    assert set(omop.events.of("Creatinine")["value"]) <= set(labs.valuenum.astype(float))
+    assert len(omop.events.of("PaCO2")) == pytest.approx(len(mimic.events.of("PaCO2")), rel=0.05)
+    people = pd.read_csv(tmp_path / "omop/person.csv.gz", dtype=str)
+    assert {x["patient"] for x in omop.links} == set(people.person_id)
+    assert counts(omop, "Antimicrobial").keys() == {"vancomycin", "cefepime", "ceftriaxone"}
