@@ -113,3 +113,12 @@ def test_support_is_new_if_the_day_before_had_none():
 def test_it_needs_a_blood_culture_and_an_adult():
     assert labelled("cdc-ase", culture(120, "urine"), *days(5, 6, 7, 8), LACTATE)[0] is None
     assert [labelled("cdc-ase", age=x)[1] for x in (17, 18)] == ["under 18 years old", ""]
+
+
+def test_a_culture_of_an_earlier_admission_does_not_count():
+    def onset(began):
+        return labelled(
+            "cdc-ase", culture(-48), *days(-2, -1, 0, 1), event("Lactate", 1, 3), began=began
+        )[0]
+
+    assert [onset(-12 - MINUTE), onset(-12)] == [-48, None]

@@ -2,7 +2,11 @@
 
 import pytest
 
-from .cases import MINUTE, course, culture, doses, event, labelled
+from wardproof.annotation import labelling
+from wardproof.annotation.definitions import DEFINITIONS
+from wardproof.schemas.events import Flag
+
+from .cases import MINUTE, course, culture, doses, event, events_of, labelled
 
 
 def rise(hour):
@@ -76,6 +80,7 @@ def test_only_a_blood_culture_counts():
         ([event("Creatinine", 82, 1.9), event("Platelets", 105, 140)], True),
         ([event("Creatinine", x, 1.9) for x in (81, 100)] + [event("Platelets", 105, 140)], False),
         ([rise(x) for x in range(10, 200, 12)], False),
+        ([rise(x) for x in range(5, 200, 25)], False),  # a late sample is no rise
         ([rise(x) for x in range(10, 200, 12)] + [event("Creatinine", 105, 5)], True),
     ],
 )
@@ -104,3 +109,36 @@ def test_sepsis_that_labels_no_hour_before_the_cut_or_discharge_does_not_count(h
 
 def test_a_course_that_ended_long_before_the_icu_does_not_count():
     assert [onset(culture(x), *course(x), rise(x)) for x in (-102, -103)] == [-102, None]
+
+
+def test_an_earlier_culture_never_takes_sepsis_away():
+    assert onset(culture(40), culture(100), *course(101), rise(102)) == 100
+
+
+def test_a_bare_date_could_be_that_days_end_and_leaves_the_onset_unknown():
+    def found(hour):
+        events = events_of([culture(84, flags=Flag.DATE_ONLY), *course(101), rise(hour)])
+        labels = labelling.derive(events, DEFINITIONS["physionet2019"]).labels
+        return bool(labels.septic[0]), bool(labels.onset_known[0])
+
+    assert [found(80), found(120), found(121)] == [(True, True), (True, False), (False, False)]
+
+
+def order(start, until=None):
+    flags = Flag.ORDER + Flag.NO_END * (until is None)
+    return event(
+        "Antimicrobial", start, detail="cefepime", route="intravenous", until=until, flags=flags
+    )
+
+
+def test_orders_count_only_where_doses_that_could_count_are_lacking():
+    case = (culture(100), order(101, 200), rise(102))
+    assert onset(*case) == onset(*case, *doses(101, route="unknown")) == 100
+    assert onset(*case, *doses(101)) is None
+
+
+def test_orders_with_no_end_are_refused():
+    events = events_of([culture(100), order(101), rise(102)])
+    assert "no end" in labelling.cannot_apply(events, DEFINITIONS["physionet2019"])
+    assert labelling.cannot_apply(events, DEFINITIONS["mimic"]) is None
+    assert {"vasopressors", "liver"} < set(labelling.gaps(events, DEFINITIONS["mimic"]))

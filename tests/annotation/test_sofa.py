@@ -10,7 +10,7 @@ BOUNDS = {
     ("coagulation", "Platelets"): {150: 0, 149: 1, 100: 1, 99: 2, 50: 2, 49: 3, 20: 3, 19: 4},
     ("liver", "Bilirubin_total"): {1.1: 0, 1.2: 1, 1.9: 1, 2: 2, 5.9: 2, 6: 3, 11.9: 3, 12: 4},
     ("renal", "Creatinine"): {1.1: 0, 1.2: 1, 1.9: 1, 2: 2, 3.4: 2, 3.5: 3, 4.9: 3, 5: 4},
-    ("cns", "GCS"): {15: 0, 14: 1, 13: 1, 12: 2, 10: 2, 9: 3, 6: 3, 5: 4, 0: 0},
+    ("cns", "GCS"): {15: 0, 14: 1, 13: 1, 12: 2, 10: 2, 9: 3, 6: 3, 5: 4},
     ("cardiovascular", "MAP"): {70: 0, 69: 1},
 }
 TUBE = [event("OxygenDevice", x, detail="invasive") for x in (8, 12)]
@@ -23,10 +23,20 @@ def test_bounds(part, concept):
 
 
 def test_a_finding_counts_from_its_hour_for_24_hours():
-    assert list(sofa("liver", event("Bilirubin_total", 10, 3))) == list(range(10, 34))
-    assert list(sofa("liver", event("Bilirubin_total", 10 + MINUTE, 3))) == list(range(11, 35))
-    assert list(sofa("liver", event("Bilirubin_total", -20, 3))) == [1, 2, 3]
+    assert list(sofa("cardiovascular", event("MAP", 10, 60))) == list(range(10, 34))
+    assert list(sofa("cardiovascular", event("MAP", 10 + MINUTE, 60))) == list(range(11, 35))
+    assert list(sofa("cardiovascular", event("MAP", -20, 60))) == [1, 2, 3]
     assert not sofa("cardiovascular", event("MAP", 10, 2, flags=Flag.IMPLAUSIBLE))
+
+
+def test_a_lab_stands_until_the_next_and_a_gcs_for_72_hours():
+    def until(second):
+        return max(
+            sofa("liver", event("Bilirubin_total", 1, 3), event("Bilirubin_total", second, 1))
+        )
+
+    assert [until(10), until(60)] == [24, 59]
+    assert max(sofa("cns", event("GCS", 1, 8))) == 72
 
 
 def test_respiration_needs_a_recent_fio2_and_for_3_or_4_a_ventilator():
@@ -39,6 +49,9 @@ def test_respiration_needs_a_recent_fio2_and_for_3_or_4_a_ventilator():
     assert [points(x) for x in pressures] == [0, 1, 1, 2, 2, 2, 2, 2]
     assert [points(69, fio2_at=x) for x in (6 - MINUTE, 6, 10 + MINUTE)] == [0, 2, 0]
     assert points(69, event("Ventilation", 9, until=11)) == 3
+    opening = [event("OxygenDevice", x, detail="tracheostomy") for x in (8, 12)]
+    modes = [event("VentilatorMode", x, detail="invasive") for x in (8, 12)]
+    assert [points(69, *opening), points(69, *opening, *modes)] == [2, 3]
     assert points(69, *TUBE, event("OxygenDevice", 9, detail="oxygen")) == 2
 
 
@@ -56,7 +69,10 @@ def test_a_missing_part_of_the_gcs_is_the_last_for_under_6_hours():
         return sofa("cns", event("GCS_motor", 10, 4), event("GCS_eye", hour, 2))[16]
 
     assert [points(16 - MINUTE), points(16)] == [2, 1]
-    assert not sofa("cns", event("GCS_motor", 10, 1), event("GCS_verbal", 10, 0))
+    assert not sofa(
+        "cns", event("GCS_motor", 10, 1), event("GCS_verbal", 10, 1, flags=Flag.INTUBATED)
+    )
+    assert not sofa("cns", event("GCS", 10, 3, flags=Flag.INTUBATED))
 
 
 @pytest.mark.parametrize(("daily", "points"), [(500, 0), (499, 3), (200, 3), (199, 4)])

@@ -62,7 +62,7 @@ def to_omop(demo, published, folder):
 
 
 def to_fhir(demo, published, folder):
-    """Each time takes the offset of its patient's nearest ICU admission, so that hours agree."""
+    """Each time takes the offset of its patient's last ICU admission, so that hours agree."""
     folder.mkdir()
     for name in ("Patient", "Location", "Encounter", "EncounterICU"):
         shutil.copy(published / f"Mimic{name}.ndjson.gz", folder)
@@ -73,7 +73,7 @@ def to_fhir(demo, published, folder):
             (x["subject"]["reference"][8:], x["period"]["start"]) for x in map(json.loads, file)
         ]
     stays = pd.DataFrame(stays, columns=["patient", "start"])
-    stays["at"] = pd.to_datetime(stays.start.str[:19])
+    stays["at"] = pd.to_datetime(stays.start.str[:19]) - pd.Timedelta("2h")
     rows = observations(demo).assign(patient=lambda x: x.subject_id.map(ids))
     rows["at"] = pd.to_datetime(rows.storetime.fillna(rows.charttime))
     rows = pd.merge_asof(rows.sort_values("at"), stays.sort_values("at"), on="at", by="patient")

@@ -24,6 +24,11 @@ SAVED = {
     "tabs and a BOM": lambda x: "\ufeff" + x.replace(",", "\t"),
     "title and blank rows": lambda x: "Lab report, May\n\n" + x.replace("\n", "\n \n,,\n"),
     "Windows and capitals": lambda x: x.upper().replace("\n", "\r\n"),
+    "sqlcmd": lambda x: (
+        x.replace("\n", "\n" + ",".join(["----"] * 9) + "\n", 1) + "\n(2 rows affected)\n"
+    ),
+    "Oracle": lambda x: x.replace("2024-05-06", "06-MAY-24").replace(":30:00", ".30.00.000000 AM"),
+    "flags": lambda x: x.replace("38.25", "38.25 H").replace("37.5", "37.5*"),
     "padding": lambda x: x.replace(",", " , "),
     "NULL": lambda x: x.replace(",,,,", ",NULL,NULL,NULL,NULL"),
     "ids kept as text": lambda x: x.replace("0042", '"=""0042"""'),
@@ -77,20 +82,53 @@ def test_a_wide_table_with_its_date_and_time_apart(tmp_path):
     assert (counts.rows, counts.kept, counts.unread_columns) == (3, 3, 1)
 
 
-@pytest.mark.parametrize(("decimal", "value"), [("comma", 1.25), ("point", 1250)])
-def test_the_mapping_settles_a_comma(tmp_path, decimal, value):
-    cohort = imported(tmp_path, STAYS, [row("0042", 1, "AST", "1,250")], decimal=decimal)
-    assert charted(cohort, "0042", "AST") == {1: value}
+@pytest.mark.parametrize(
+    ("decimal", "values"), [("comma", [1.25, 12_500]), ("point", [1250, 12.5])]
+)
+def test_the_mapping_settles_a_comma_and_a_point(tmp_path, decimal, values):
+    labs = [row("0042", 1, "AST", "1,250"), row("0042", 2, "AST", "12.500")]
+    assert (
+        list(charted(imported(tmp_path, STAYS, labs, decimal=decimal), "0042", "AST").values())
+        == values
+    )
+
+
+@pytest.mark.parametrize("file", ["labs.xlsx", "labs.parquet"])
+def test_a_typed_number_has_no_thousands_whatever_the_mapping_says(tmp_path, file):
+    write_export(tmp_path, STAYS, [row("0042", 1, 8, 7.355)], decimal="comma", codes={"8": "pH"})
+    table = pd.read_csv(tmp_path / "labs.csv", dtype={"mrn": str, "code": float})
+    (table.to_excel if file.endswith("xlsx") else table.to_parquet)(tmp_path / file)
+    assert charted(built(tmp_path, **labs_as(file=file)), "0042", "pH") == {1: 7.355}
+
+
+@pytest.mark.parametrize(
+    ("people", "message"),
+    [
+        ("42,F", "line 2, patient: .* leading zeros"),
+        ("0042,F\n0042,M", "line 3, sex: an earlier row of this patient says otherwise"),
+    ],
+)
+def test_a_table_of_patients_that_does_not_join_is_refused(session, tmp_path, people, message):
+    write_export(
+        tmp_path / "x",
+        STAYS,
+        LABS,
+        patients={"file": "patients.csv", "patient": "mrn", "sex": "sex"},
+    )
+    (tmp_path / "x/patients.csv").write_text(f"mrn,sex\n{people}\n")
+    refused(session, tmp_path / "x", message)
 
 
 BAD_LABS = {
+    "line 4, patient: it is empty": row("", 1, "HR", 70),
+    "line 4, specimen: a word that is not known": row("0042", 1, "pH", 7, specimen="Q7"),
     "line 4, time: the date could be day-first or month-first.*`dates": row(
         "0042", "06/05/2024 11:00", "HR", 70
     ),
     "line 4, time: not a date and time": row("0042", "45418.5", "HR", 70),
     "line 4, available: not a date": row("0042", 1, "HR", 70, resulted="2024-02-30 10:00"),
     "line 4, value: the comma could mark": row("0042", 1, "AST", "1,250"),
-    "line 4, unit: a unit that cannot be converted to Creatinine": row(
+    "line 4, unit: one that cannot be converted to Creatinine": row(
         "0042", 1, "Creatinine", 1, "mg"
     ),
     "line 4, unit: Creatinine has no unit": row("0042", 1, "Creatinine", 88),
@@ -102,7 +140,8 @@ BAD_STAYS = {
     "line 3, icu_in: a date with no time": stay("b", **{"in": "2024-05-06"}),
     "line 3, birth_date: it gives no age": stay("b", born="2030-01-01"),
     "line 3, sex: a word that is not known": stay("b", sex="2"),
-    "line 3, care_unit: not known to be an ICU": stay("b", unit="4 West"),
+    "line 3, care_unit: empty, or not known to be an ICU": stay("b", unit="4 West"),
+    "line 3, care_unit: empty": stay("b", unit=""),
 }
 
 
@@ -128,7 +167,7 @@ def test_a_bad_stay_is_named(session, tmp_path, message):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda x: x + b"(2 rows affected)\r\n", "labs.csv, line 4: fewer cells"),
+        (lambda x: x + b"Printed on Monday\r\n", "labs.csv, line 4: fewer cells"),
         (lambda x: x.replace(b",C,", b",\xb0C,"), "labs.csv, line 2: not UTF-8"),
         (lambda x: x.decode().encode("utf-16"), "labs.csv, line 1: not UTF-8"),
         (lambda x: x.replace(b"value", b"result"), "labs.csv: the header has no column value"),
@@ -156,7 +195,7 @@ def test_a_bad_file_is_named(session, tmp_path, change, message):
         ({"timezone": "EST"}, r"mapping.yaml, line \d+: timezone: give a zone by its city"),
         ({"codes": {"x": "Creatinin"}}, "mapping.yaml, line 2: not a variable.*Write Creatinine"),
         (labs_as(valu="x"), "tables.labs.valu is not a setting. Did you mean value"),
-        (labs_as(file="absent.csv"), "has no file absent.csv"),
+        (labs_as(file="absent.csv"), "The file of labs is not in the export"),
         ({"variables": {"Age": "years"}}, "this name is taken"),
     ],
 )

@@ -8,7 +8,7 @@ import pytest
 
 from wardproof.schemas.events import HOUR, Flag, flagged
 
-from ..exports import at, charted, dropped, events_of, imported, place_of, row, stay
+from ..exports import MAPPING, at, charted, dropped, events_of, imported, place_of, row, stay
 
 LONG_IDS = ("9007199254740992001", "9007199254740992002", "007", "07")
 # The code, value and unit in the export, then the variable and value that a vendor gets.
@@ -39,7 +39,19 @@ CONVERSIONS = [
 
 @pytest.fixture(scope="module")
 def cohort(tmp_path_factory):
-    plain = ("late", "median", "fio2", "gas", "rates", "text", "urine", *LONG_IDS)
+    plain = (
+        "late",
+        "median",
+        "fio2",
+        "gas",
+        "rates",
+        "text",
+        "urine",
+        "dated",
+        "coma",
+        "stopped",
+        *LONG_IDS,
+    )
     stays = [
         *(stay(x) for x in (*plain, *(f"unit{n}" for n in range(len(CONVERSIONS))))),
         stay("open", out=""),
@@ -48,6 +60,8 @@ def cohort(tmp_path_factory):
         stay("moved", 10, unit="SICU"),
         stay("moved", 30, **{"in": at(10.2)}),
         stay("moved", 90, **{"in": at(30), "unit": "Ward 5"}),
+        stay("left", out=""),
+        stay("left", 90, **{"in": at(12), "unit": "Ward 5"}),
         stay("again", 10),
         stay("again", 40, **{"in": at(30)}),
         stay("eighty-nine", born="1934-05-07"),
@@ -84,17 +98,30 @@ def cohort(tmp_path_factory):
         row("autumn", "2024-11-03 04:00", "HR", 70),
         row("autumn", "2024-11-03 01:30", "Resp", 20),
         row("autumn", "2024-11-03T01:30:00-04:00", "SBP", 120),
+        *(row("left", t, "HR", 70) for t in range(1, 90)),
+        *(row("dated", "2024-05-07 00:00:00", "BUN", 10, "mg/dL") for _ in range(10)),
+        *(
+            row("coma", *x)
+            for x in ((1, "GCS", "10T"), (2, "GCS", "3T"), (3, "GCS_motor", "Extension"))
+        ),
+        *(row("coma", *x) for x in ((4, "GCS_eye", "Opens spontaneously"), (5, "GCS_motor", 6))),
         row("rates", 0, "Weight", 80, "kg"),
         row("nobody", 1, "HR", 70),
     ]
     rates = [(0.1, "mcg/kg/min"), (6, "mcg/kg/hr"), (8, "mcg/min"), (0.48, "mg/h"), (5, "mL/h")]
     drugs = [row("rates", n, "Levophed drip", *x, route="IV") for n, x in enumerate(rates, 1)]
     drugs += [row("rates", 30, "epinephrine", 1, "mg", route="IV")]
+    drugs += [row("stopped", 1, "Dopamine", 3, "mcg/kg/min", action="New Bag")]
+    drugs += [row("stopped", 3, "Dopamine", action="Stopped")]
+    drugs += [
+        row("stopped", 1, "Cefepime", action=x) for x in ("MAR Hold", "Patient Refused", "Given")
+    ]
     return imported(
         tmp_path_factory.mktemp("export"),
         stays,
         labs,
         drugs,
+        tables=MAPPING["tables"] | {"drugs": MAPPING["tables"]["drugs"] | {"action": "action"}},
         codes={"pO2": "PaO2", "Na": "Sodium"},
         variables={"Sodium": "mmol/L"},
         words={"care_unit": {"Ward 5": "not ICU"}},
@@ -132,13 +159,26 @@ def test_infusion_rates_agree_in_any_unit_and_run_until_the_next(cohort):
     rates = events_of(cohort, "rates", "Vasopressor")
     np.testing.assert_array_equal(rates["value"], [0.1, 0.1, 0.1, 0.1, np.nan])
     assert (rates["ended"] / HOUR).tolist() == [2, 3, 4, 5, 17]
-    assert dropped(cohort, "drugs") == {"a vasopressor that is no infusion": 1}
+    assert dropped(cohort, "drugs") == {
+        "a vasopressor that is no infusion": 1,
+        "cancelled, or not given": 2,
+    }
+
+
+def test_a_stop_ends_an_infusion_and_a_held_dose_is_no_dose(cohort):
+    rates = events_of(cohort, "stopped", "Vasopressor")
+    assert (rates["value"].tolist(), rates["ended"][0]) == ([3, 0], 3 * HOUR)
+    assert len(events_of(cohort, "stopped", "Antimicrobial")) == 1
+
+
+def test_dates_that_are_stored_as_midnights_are_seen_at_the_days_end(cohort):
+    assert charted(cohort, "dated", "BUN") == {39: 10}
 
 
 def test_each_dropped_row_has_its_reason(cohort):
     assert dropped(cohort, "labs") == {
         "a gas not known to be arterial": 3,
-        "outside the stay": 3,
+        "outside the stay": 80,
         "a sample that is not blood": 1,
         "an FiO2 that fits neither scale": 1,
         "its patient has no ICU stay": 1,
@@ -152,7 +192,8 @@ def test_each_dropped_row_has_its_reason(cohort):
 
 def test_words_give_the_bedside_signs(cohort):
     assert charted(cohort, "text", "OnOxygen") == {1: 0, 2: 1}
-    assert charted(cohort, "text", "Confused") == {3: 1}
+    assert charted(cohort, "text", "Confused") == {2: 0, 3: 1}
+    assert charted(cohort, "coma", "Confused") == {1: 0, 2: 1, 3: 1, 4: 1, 5: 0}
     devices = events_of(cohort, "text", "OxygenDevice")["detail"]
     assert [cohort.events.words[x] for x in devices] == ["room air", "oxygen"]
 
@@ -160,6 +201,7 @@ def test_words_give_the_bedside_signs(cohort):
 def test_a_stay_with_no_discharge_time_keeps_its_hours(cohort):
     assert charted(cohort, "open", "HR") == {1: 70, 31: 70}
     assert max(charted(cohort, "open", "ICULOS")) == 31
+    assert max(charted(cohort, "left", "ICULOS")) == 12  # it ends as the next spell begins
 
 
 def test_hours_across_a_change_of_the_clocks_are_true_ones(cohort):
@@ -192,7 +234,7 @@ def test_a_transfer_is_one_stay_and_a_readmission_two(cohort):
     again = [n for n, x in enumerate(cohort.links) if x["patient"] == "again"]
     assert timeline.lengths[again].tolist() == [10, 10]
     assert len(set(timeline.patient_ids[again])) == 1
-    assert dropped(cohort, "ICU stays") == {"not in an ICU": 1, "joined to another row": 1}
+    assert dropped(cohort, "ICU stays") == {"not in an ICU": 2, "joined to another row": 1}
 
 
 def test_ages_over_89_are_pooled(cohort):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from wardproof.annotation import labelling
-from wardproof.annotation.chart import Records
+from wardproof.annotation.chart import charts
 from wardproof.annotation.definitions import DEFINITIONS
 from wardproof.annotation.sofa import PARTS
 from wardproof.annotation.ventilation import spells
@@ -58,7 +58,7 @@ def test_every_suspicion_in_the_icu_is_mimic_codes(mimic, mimic_demo, stays):
     columns = ["stay_id", "suspected_infection_time", "antibiotic_time", "culture_time"]
     ours = [
         (stay.stay_id, *times(stay.intime, pd.Series(x[:3]) / 3600))
-        for stay, chart in zip(stays.itertuples(), Records(mimic.events).charts(), strict=True)
+        for stay, chart in zip(stays.itertuples(), charts(mimic.events), strict=True)
         for x in MIMIC.rule.infection.suspicions(chart)
     ]
     wanted = [
@@ -72,7 +72,7 @@ def test_every_spell_of_breathing_support_is_mimic_codes(mimic, mimic_demo, stay
     theirs = pd.read_csv(mimic_demo / "expected/ventilation.csv", parse_dates=[1, 2])
     ours = {
         (stay.stay_id, *(stay.intime + pd.Timedelta(seconds=t) for t in x[1:3])): x.support
-        for stay, chart in zip(stays.itertuples(), Records(mimic.events).charts(), strict=True)
+        for stay, chart in zip(stays.itertuples(), charts(mimic.events), strict=True)
         for x in spells(chart, as_mimic_code=True)
     }
     wanted = {tuple(x[:3]): x[3] == "InvasiveVent" for x in theirs.values}
@@ -123,7 +123,7 @@ def test_the_demos_traps(mimic):
 
 
 def test_rows_in_are_the_files_rows_and_equal_rows_kept_plus_dropped(mimic):
-    published = {"ICU stays": 140, "chartevents": 668_862, "labevents": 107_727}
+    published = {"ICU stays": 140, "admissions": 275, "chartevents": 668_862, "labevents": 107_727}
     published |= {"outputevents": 9362, "inputevents": 20_404, "prescriptions": 18_087}
     published |= {"microbiologyevents": 2899, "diagnoses_icd": 4506}
     assert {x.name: x.rows for x in mimic.intake.tables} == published

@@ -58,10 +58,11 @@ def test_fhir_observations_give_the_same_hourly_values(mimic, mimic_demo, tmp_pa
     ours, theirs = (
         hourly_frame(x)[rewritten.NAMES] for x in (built(tmp_path / "fhir", "fhir"), mimic)
     )
-    # Two stays cross a change of the clocks in this rendering, and so differ by their last hour.
-    assert len(ours.index.symmetric_difference(theirs.index)) <= 4
-    before_last = theirs.groupby("intime").head(-2).index
-    pd.testing.assert_frame_equal(ours.loc[before_last], theirs.loc[before_last])
+    # In this rendering two stays cross the clocks' change in spring, and two that in autumn.
+    gained = ours.groupby("intime").size() - theirs.groupby("intime").size()
+    assert gained[gained != 0].tolist() == [-1, -1, 1, 1]
+    same = gained.index[gained == 0]
+    pd.testing.assert_frame_equal(ours.loc[same], theirs.loc[same])
 
 
 def test_omop_measurements_give_the_same_hourly_values(mimic, mimic_demo, tmp_path):

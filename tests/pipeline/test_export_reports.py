@@ -12,6 +12,8 @@ import yaml
 from sklearn.metrics import roc_auc_score
 
 from wardproof import read_results
+from wardproof.reports.sharing import shared_copy
+from wardproof.schemas.evaluation import Evaluation
 
 from ..exports import MAPPING, at, charted, imported, row, stay, write_csv, write_export
 from ..support import ROOT, pdf_pages, wardproof
@@ -210,3 +212,10 @@ def test_a_draft_lists_unmapped_codes_by_frequency_and_keeps_them_as_text(tmp_pa
         "never overwritten"
         in wardproof("mapping", "draft", mapping.parent, "--out", out, status=2).stderr
     )
+
+
+def test_a_copy_hides_a_few_septic_stays_that_are_set_apart(ward):
+    full = Evaluation.model_validate_json((ward / "out/ward/metrics.json").read_bytes())
+    assert shared_copy(full).before_action.models
+    few = full.before_action.model_copy(update={"cell_patients": [3, 50, 100]})
+    assert not shared_copy(full.model_copy(update={"before_action": few})).before_action.models

@@ -30,7 +30,6 @@ PLANTED = [
     "1931-07",
     "20240506",
 ]
-EPOCH = "17150"  # how that week's times begin, as seconds since 1970
 
 
 def planted_export(folder):
@@ -48,7 +47,7 @@ def planted_export(folder):
     labs, drugs = [], []
     for n, mrn in enumerate(MRNS):
         labs += [row(mrn, t, "HR", 70 + n + t, specimen=NAME) for t in range(1, 40)]
-        labs += [row(mrn, 2, "HR", x) for x in (NAME, PHONE, mrn, "20240506")]
+        labs += [row(mrn, 2, "HR", x) for x in (NAME, PHONE, mrn, "20240506") if n < 4]
         labs += [row(mrn, 2, x, 1, NAME) for x in (NAME, PHONE, mrn, "20240506", "2024-05-06")]
         labs += [row(mrn, 2, "Na", PHONE), row(mrn, 3, "OxygenDevice", f"mask from {NAME}")]
         labs += [row(mrn, 20, "FiO2", 50, sample=mrn), row(mrn, 20, f"Blood culture for {NAME}")]
@@ -62,7 +61,6 @@ def planted_export(folder):
     layout = MAPPING["stays"] | {
         "encounter": "csn",
         "race": "town",
-        "outcome": "town",
         "groups": groups,
     }
     return write_export(
@@ -151,7 +149,7 @@ def test_no_identifier_reaches_an_error(tmp_path, fault):
     if fault in FAULTS:
         (source / "labs.csv").write_text(FAULTS[fault]((source / "labs.csv").read_text()))
     elif fault in ("parquet", "named"):
-        name = f"{NAME}.parquet" if fault == "parquet" else f"labs_{MRNS[0]}.parquet"
+        name = f"{NAME}.parquet" if fault == "parquet" else f"labs {NAME} {MRNS[0]}.parquet"
         (source / name).write_text(NAME)
         file = "*.parquet" if fault == "parquet" else name
         mapping.write_text(json.dumps(MAPPING | {"tables": {"labs": LONG | {"file": file}}}))

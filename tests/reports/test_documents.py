@@ -37,7 +37,7 @@ def report(session, tmp_path):
     def report(stays, labels, *runs):
         evaluation = evaluation_of(stays, labels, runs, criteria=CRITERIA)
         history = History(other_plans=2, other_vendor_versions=1, other_runs=0)
-        publish(session, session.signer, tmp_path / "out", evaluation, history)
+        publish(session, tmp_path / "out", evaluation, history)
         pages = pdf_pages(tmp_path / "out/report.pdf")
         assert pages[1].count("Contents") == 1, "the verdict must fit one page"
         assert not {"nan", "nan%", "inf", "None"} & set(" ".join(pages).split())

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -181,3 +182,11 @@ def test_a_copy_prints_the_full_reports_digits_or_fewer(full):
         if not theirs.withheld:
             want = f"{ours.value:.0%}" if theirs.rough else wording.value_of(ours, style)
             assert wording.value_of(theirs, style) == want, metric
+
+
+def test_a_copy_does_not_count_the_few_septic_stays_that_have_an_hour_before_onset():
+    early = LABELS.septic & (np.cumsum(LABELS.septic) > 3)
+    labels = replace(LABELS, onset_hours=np.where(early, 0, LABELS.onset_hours))
+    full = evaluation_of(STAYS, labels, [run_of("fair", FAIR)], resamples=0)
+    assert 0 < full.cohort.flow.septic_stays_in_stay_figures <= 3
+    assert shared_copy(full).cohort.flow.septic_stays_in_stay_figures is None

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from wardproof.annotation.chart import Chart, Evidence
 from wardproof.annotation.infection import InfectionRule
 from wardproof.annotation.ventilation import invasive_spells
 from wardproof.schemas import concepts as c
-from wardproof.schemas.events import Flag, Rows
+from wardproof.schemas.events import Flag, Rows, flagged
 
 PARENTERAL = ("intravenous", "intramuscular")
 _HOSPITAL_ONSET_DAY = 3
@@ -44,10 +44,15 @@ class AdultSepsisEvent:
     def evidence(self, chart: Chart) -> Evidence | None:
         """Return that of the earliest event whose window or drugs reach into the ICU stay."""
         cultures = self.infection.cultures_in(chart)
+        cultures = cultures[~(cultures["day"] < chart.admission["first_day"] - 1)]
+        cultures = cultures[~(cultures["day"] > chart.admission["last_day"])]
         courses = sorted(_courses(chart, self.infection.drugs_in(chart))) if len(cultures) else []
         taken = dict(cultures[["day", "occurred"]][::-1].tolist())  # each day's first
         found = [x for day, time in taken.items() if (x := self._event(chart, day, time, courses))]
-        return min(found, key=lambda x: (x.onset, x.culture_time), default=None)
+        if not (first := min(found, key=lambda x: (x.onset, x.culture_time), default=None)):
+            return None
+        bare = chart.rows["occurred"][flagged(chart.rows, Flag.DATE_ONLY)]
+        return replace(first, timed=first.onset not in bare)
 
     def _event(
         self, chart: Chart, day: int, time: float, courses: list[_Course]

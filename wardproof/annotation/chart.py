@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import SupportsIndex
 
 import numpy as np
 
-from wardproof.schemas import concepts as c
 from wardproof.schemas.base import Bools, Floats
 from wardproof.schemas.events import HOUR, Events, Flag, Rows, flagged
 
@@ -27,50 +25,31 @@ class Evidence:
     organ_time: float
     sofa: float = np.nan
     sofa_before: float = np.nan
+    timed: bool = True  # false if onset rests on a bare date
 
 
-@dataclass(frozen=True)
-class Records:
-    """What a cohort's export recorded, which decides what a definition can rest on."""
-
-    events: Events
-
-    @cached_property
-    def drug_records(self) -> set[bool]:
-        """True is in it if there are orders of antimicrobials, and False if there are doses."""
-        return set(flagged(self.events.of(c.ANTIMICROBIAL), Flag.ORDER).tolist())
-
-    def charts(self) -> Iterator["Chart"]:
-        events = self.events
-        for rows, admission in zip(events.by_stay(), events.admissions, strict=True):
-            yield Chart(self, rows, admission)
+def charts(events: Events) -> Iterator["Chart"]:
+    for rows, admission in zip(events.by_stay(), events.admissions, strict=True):
+        yield Chart(events, rows, admission)
 
 
 class Chart:
-    def __init__(self, records: Records, rows: Rows, admission: Rows) -> None:
-        self.records, self.rows, self.admission = records, rows, admission
+    def __init__(self, events: Events, rows: Rows, admission: Rows) -> None:
+        self.events, self.rows, self.admission = events, rows, admission
         self.length, self.clock = float(admission["length"]), float(admission["clock"])
-        self._events = records.events
-        self._starts = np.searchsorted(rows["concept"], np.arange(len(self._events.words) + 1))
+        self._starts = np.searchsorted(rows["concept"], np.arange(len(self.events.words) + 1))
 
     def of(self, concept: str, without: int = 0) -> Rows:
         """Return a concept's events in order of time, less those with any of these flags."""
-        number = self._events.numbers[concept]
+        number = self.events.numbers[concept]
         rows = self.rows[self._starts[number] : self._starts[number + 1]]
         return rows[~flagged(rows, without)] if without and len(rows) else rows
 
-    def antimicrobials(self, *, orders: bool) -> Rows:
-        """Return the orders or the doses, or the other kind if the cohort has none of these."""
-        rows = self.of(c.ANTIMICROBIAL)
-        if orders in self.records.drug_records:
-            rows = rows[flagged(rows, Flag.ORDER) == orders]
-        return rows
-
     def among(self, rows: Rows, field: str, *words: str) -> Bools:
-        return self._events.among(rows, field, *words)
+        return self.events.among(rows, field, *words)
 
     def word(self, number: SupportsIndex) -> str:
-        return self._events.words[number]
+        return self.events.words[number]
 
     def clock_hour(self, times: Floats) -> Floats:
         """Number the hour of the clock that each time falls in."""

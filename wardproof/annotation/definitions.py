@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from wardproof.annotation.adult_sepsis_event import AdultSepsisEvent
 from wardproof.annotation.infection import Course, InfectionRule
 from wardproof.annotation.sepsis3 import Sepsis3
-from wardproof.schemas.concepts import CULTURES, ROUTES
+from wardproof.schemas.concepts import CULTURES, ROUTES, SURFACE
 from wardproof.schemas.drugs import ANTIBACTERIALS, ANTIMICROBIALS
 
 # What mimic-code's list of names does not catch.
@@ -62,11 +62,12 @@ DEFINITIONS = {
         Sepsis3(
             InfectionRule(
                 drugs=_MIMIC_DRUGS,
-                routes=tuple(x for x in ROUTES if x != "eye, ear or skin"),
+                routes=tuple(x for x in ROUTES if x != SURFACE),
                 cultures=CULTURES,
                 rests_on="orders",
                 course=None,
                 equal_times_pair=False,
+                each_culture=False,
             ),
             hours="clock",
             baseline="zero",
@@ -77,7 +78,8 @@ DEFINITIONS = {
     ),
     "cdc-ase": Definition(
         "The CDC's Adult Sepsis Event: a blood culture, 4 days of new antimicrobials, and new "
-        "organ dysfunction within 2 days of the culture. Onset is the earliest of the three",
+        "organ dysfunction, lactate included, within 2 days of the culture. Onset is the earliest "
+        "of the three",
         AdultSepsisEvent(
             InfectionRule(
                 drugs=ANTIMICROBIALS,

@@ -1,14 +1,16 @@
 """Suspected infection: an antibiotic and a culture, close in time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
 from wardproof.annotation.chart import Chart
 from wardproof.schemas import concepts as c
-from wardproof.schemas.events import DAY, HOUR, Flag, Rows, flagged
+from wardproof.schemas.events import DAY, HOUR, Events, Flag, Rows, flagged
+
+_COVERED = 0.9
 
 
 class Suspicion(NamedTuple):
@@ -18,6 +20,7 @@ class Suspicion(NamedTuple):
     drug: str
     route: str
     culture: str
+    timed: bool  # false if `time` is the midnight of a bare date
 
 
 @dataclass(frozen=True)
@@ -35,17 +38,32 @@ class InfectionRule:
     drugs: tuple[str, ...]
     routes: tuple[str, ...]
     cultures: tuple[str, ...]
-    rests_on: Literal["orders", "doses"]
+    rests_on: Literal["orders", "doses", "both"]
     course: Course | None
     equal_times_pair: bool
+    each_culture: bool = True
     culture_first_hours: int = 72
     drug_first_hours: int = 24
 
-    def drugs_in(self, chart: Chart) -> Rows:
-        rows = chart.antimicrobials(orders=self.rests_on == "orders")
-        wanted = chart.among(rows, "detail", *self.drugs) & chart.among(rows, "route", *self.routes)
+    def fitted(self, events: Events) -> Self:
+        """Count both kinds of record, unless nearly every treated stay has the preferred one."""
+        rows = replace(self, rests_on="both").drugs_among(events, events.of(c.ANTIMICROBIAL))
+        treated, covered = (
+            len(np.unique(x["stay"])) for x in (rows, self.drugs_among(events, rows))
+        )
+        return self if covered >= _COVERED * treated else replace(self, rests_on="both")
+
+    def drugs_among(self, events: Events, rows: Rows) -> Rows:
+        wanted = events.among(rows, "detail", *self.drugs) & events.among(
+            rows, "route", *self.routes
+        )
+        if self.rests_on != "both":
+            wanted &= flagged(rows, Flag.ORDER) == (self.rests_on == "orders")
         kept: Rows = rows[wanted]
         return kept
+
+    def drugs_in(self, chart: Chart) -> Rows:
+        return self.drugs_among(chart.events, chart.of(c.ANTIMICROBIAL))
 
     def cultures_in(self, chart: Chart) -> Rows:
         rows = chart.of(c.CULTURE)
@@ -66,10 +84,10 @@ class InfectionRule:
         kinds = np.array([c.CULTURES.index(chart.word(x)) for x in cultures["detail"]])
         order = (kinds, cultures["occurred"], flagged(cultures, Flag.DATE_ONLY), cultures["day"])
         cultures = cultures[np.lexsort(order)]
-        return sorted(x for drug in drugs if (x := self._paired(chart, drug, cultures)))
+        return sorted(x for drug in drugs for x in self._paired(chart, drug, cultures))
 
-    def _paired(self, chart: Chart, drug: Rows, cultures: Rows) -> Suspicion | None:
-        """Take the first culture before the drug, or failing that the first after it."""
+    def _paired(self, chart: Chart, drug: Rows, cultures: Rows) -> Iterator[Suspicion]:
+        """Pair with `each_culture`, or only the first before the drug, or else the first after."""
         wait, days = drug["occurred"] - cultures["occurred"], drug["day"] - cultures["day"]
         dated, before, after = (
             flagged(cultures, Flag.DATE_ONLY),
@@ -83,13 +101,14 @@ class InfectionRule:
         second = np.where(
             dated, (days < 0) & (-1.0 * days * DAY <= after), (wait < 0) & (-wait <= after)
         )
-        for paired in (first, second):
-            if paired.any():
-                culture = cultures[paired.argmax()]
-                times = float(drug["occurred"]), float(culture["occurred"])
-                words = (chart.word(x) for x in (drug["detail"], drug["route"], culture["detail"]))
-                return Suspicion(min(times), *times, *words)
-        return None
+        paired = np.append(np.flatnonzero(first), np.flatnonzero(second))
+        for n in paired if self.each_culture else paired[:1]:
+            times = float(drug["occurred"]), float(cultures["occurred"][n])
+            drug_name, route, kind = map(
+                chart.word, (drug["detail"], drug["route"], cultures["detail"][n])
+            )
+            bare = dated[n] if times[1] <= times[0] else flagged(drug, Flag.DATE_ONLY)
+            yield Suspicion(min(times), *times, drug_name, route, kind, not bare)
 
 
 def _starts(chart: Chart, drugs: Rows, course: Course) -> Iterator[int]:

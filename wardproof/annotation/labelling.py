@@ -1,23 +1,28 @@
 """Label every stay of a cohort under a definition, and keep the evidence."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 from math import ceil
 
 import numpy as np
 
 from wardproof.annotation import sofa
 from wardproof.annotation.adult_sepsis_event import PARENTERAL, AdultSepsisEvent
-from wardproof.annotation.chart import Chart, Evidence, Records
+from wardproof.annotation.chart import Chart, Evidence, charts
 from wardproof.annotation.definitions import Definition
 from wardproof.annotation.sepsis3 import Sepsis3
 from wardproof.schemas import concepts as c
 from wardproof.schemas.base import Floats
-from wardproof.schemas.events import DAY, HOUR, Events, Rows
+from wardproof.schemas.events import DAY, HOUR, Events, Flag, Rows, flagged
 from wardproof.schemas.labels import LABEL_LEAD, Labels
 
-_ASE_INPUTS = {
+_FEWEST_TO_JUDGE = 10
+_SUPPORT = {
     "vasopressors": [{c.VASOPRESSOR}],
     "ventilation": [{c.VENTILATION}, {"VentilatorMode"}, {"OxygenDevice"}],
+}
+_ANY_SOFA = sofa.INPUTS | {"vasopressors": _SUPPORT["vasopressors"]}
+_ASE_INPUTS = _SUPPORT | {
     "creatinine": [{"Creatinine"}, {"eGFR"}],
     "bilirubin": [{"Bilirubin_total"}],
     "platelets": [{"Platelets"}],
@@ -36,39 +41,56 @@ class Derived:
 
 def cannot_apply(events: Events, definition: Definition) -> str | None:
     """Return what a cohort lacks, without which every stay would be called never septic."""
-    rule, infection = definition.rule, definition.rule.infection
-    drugs, cultures = events.of(c.ANTIMICROBIAL), events.of(c.CULTURE)
-    routes = PARENTERAL if isinstance(rule, AdultSepsisEvent) else infection.routes
-    if not len(drugs):
+    rule, infection = definition.rule, definition.rule.infection.fitted(events)
+    drugs, cultures = (
+        infection.drugs_among(events, events.of(c.ANTIMICROBIAL)),
+        events.of(c.CULTURE),
+    )
+    counts_days = isinstance(rule, AdultSepsisEvent)
+    routes = PARENTERAL if counts_days else infection.routes
+    if c.ANTIMICROBIAL not in events.concepts:
         return "it has no antimicrobials"
     if not events.among(drugs, "route", *routes).any():
-        return f"none of its antimicrobials is known to be {routes[0]}"
+        return f"none of its antibiotics is known to be {routes[0]}"
+    if (counts_days or infection.course) and flagged(drugs, Flag.NO_END).mean() > 0.5:
+        return "most of its orders have no end, so no course can be told"
     if not events.among(cultures, "detail", *infection.cultures).any():
         return f"it has no {'blood ' * (infection.cultures == ('blood',))}cultures"
-    if len(absent_organs(events, definition)) == len(sofa.PARTS):
+    if all(_absent(events, _ASE_INPUTS if counts_days else _ANY_SOFA).values()):
         return "it has nothing from which to tell organ dysfunction"
     if isinstance(rule, Sepsis3) and rule.hours == "clock" and "HR" not in events.concepts:
         return "it has no heart rates, by which this definition counts hours"
     return None
 
 
-def absent_organs(events: Events, definition: Definition) -> list[str]:
-    """Return the signs of organ dysfunction that no stay of the cohort can show."""
-    inputs = _ASE_INPUTS if isinstance(definition.rule, AdultSepsisEvent) else sofa.INPUTS
-    return [x for x, sets in inputs.items() if not any(own <= events.concepts for own in sets)]
+def gaps(events: Events, definition: Definition) -> list[str]:
+    """Return what the definition would use, and no stay of the cohort has."""
+    rule = definition.rule
+    counts_days = isinstance(rule, AdultSepsisEvent)
+    absent = _absent(events, _ASE_INPUTS if counts_days else sofa.INPUTS | _SUPPORT)
+    drugs = events.of(c.ANTIMICROBIAL)
+    if len(np.unique(drugs["stay"])) >= _FEWEST_TO_JUDGE and (counts_days or rule.infection.course):
+        later = drugs["ended"] > events.admissions["length"][drugs["stay"]]
+        absent["antimicrobials after the ICU"] = not later.any()
+    return [name for name, lacking in absent.items() if lacking]
+
+
+def _absent(events: Events, inputs: Mapping[str, list[set[str]]]) -> dict[str, bool]:
+    return {x: not any(own <= events.concepts for own in sets) for x, sets in inputs.items()}
 
 
 def derive(events: Events, definition: Definition) -> Derived:
     found, reasons = [], []
-    for chart in Records(events).charts():
-        evidence = definition.rule.evidence(chart)
+    rule = replace(definition.rule, infection=definition.rule.infection.fitted(events))
+    for chart in charts(events):
+        evidence = rule.evidence(chart)
         last = min(ceil(chart.length / HOUR), definition.last_hour or np.inf)
         if evidence and ceil(evidence.onset / HOUR) - LABEL_LEAD > last:
             evidence = None  # it labels no hour of this stay
         found.append(evidence)
         reasons.append(_excluded(chart, definition, evidence))
     columns = {}
-    for field in fields(Evidence):
+    for field in (x for x in fields(Evidence) if x.name != "timed"):
         blank = "" if field.type is str else np.nan
         column = np.array([getattr(x, field.name) if x else blank for x in found], field.type)
         if field.name in ("onset", "suspicion") or field.name.endswith("_time"):
@@ -76,13 +98,14 @@ def derive(events: Events, definition: Definition) -> Derived:
         else:
             columns[field.name] = column
     onsets = np.ceil(columns["onset_at"]) + 0.0
-    labels = Labels(onsets, ~np.isnan(onsets), np.array(reasons), definition.last_hour)
+    known = np.array([bool(x and x.timed) for x in found])
+    labels = Labels(onsets, known, np.array(reasons), definition.last_hour)
     return Derived(labels, columns)
 
 
 def hourly_sofa(events: Events, definition: Definition) -> dict[str, Rows]:
     """Return a row for each stay and hour. `stay` is a place in the cohort."""
-    scores = [definition.rule.hourly_sofa(chart) for chart in Records(events).charts()]
+    scores = [definition.rule.hourly_sofa(chart) for chart in charts(events)]
     parts = np.concatenate([x.parts.astype(np.int8) for x in scores])
     return {
         "stay": np.repeat(np.arange(len(scores)), [len(x.hours) for x in scores]),
@@ -102,7 +125,7 @@ def first_action(events: Events) -> Floats:
     drugs, cultures = events.of(c.ANTIMICROBIAL), events.of(c.CULTURE)
     first = np.full(len(events.admissions), np.inf)
     for rows in (
-        drugs[~events.among(drugs, "route", "eye, ear or skin")],
+        drugs[~events.among(drugs, "route", c.SURFACE)],
         cultures[~events.among(cultures, "detail", "screening", "serology")],
     ):
         recent = rows[rows["ended"] >= -DAY]

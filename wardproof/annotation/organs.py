@@ -5,7 +5,8 @@ Each gives the time and the points of every finding that it rests on.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import floor
+from math import floor, inf
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,9 +15,20 @@ from wardproof.annotation.ventilation import invasive_spells
 from wardproof.schemas import concepts as c
 from wardproof.schemas.base import Floats, Ints
 from wardproof.schemas.drugs import SOFA_VASOPRESSORS
-from wardproof.schemas.events import HOUR, Flag, Rows
+from wardproof.schemas.events import HOUR, Flag, Rows, flagged
 
-Findings = Iterator[tuple[Floats, Ints]]
+
+class Finding(NamedTuple):
+    """Results of one kind, in order of time. Each `stands` so many seconds, or until the next."""
+
+    times: Floats
+    points: Ints
+    stands: float = 0
+
+
+Findings = Iterator[Finding]
+_BEDSIDE_STANDS = 72 * HOUR
+_TUBE = -1  # in place of a verbal score
 _FIO2_LASTS = 4 * HOUR
 _GCS_PART_LASTS = 6 * HOUR
 _NORMAL_GCS = (4, 5, 6)
@@ -56,21 +68,24 @@ class Organs:
             ventilated |= (spell.start <= times) & (times <= spell.end)
         points = _below(np.round(gases["value"] / fio2, 6), (400, 300, 200, 100))
         known = ~np.isnan(fio2)
-        yield times[known], np.where(ventilated, points, np.minimum(points, 2))[known]
+        points = np.where(ventilated, points, np.minimum(points, 2))
+        yield Finding(times[known], points[known], _BEDSIDE_STANDS)
 
     def coagulation(self) -> Findings:
         rows = self._values("Platelets", Flag.OTHER_ADMISSION)
-        yield rows["occurred"], _below(rows["value"], (150, 100, 50, 20))
+        yield Finding(rows["occurred"], _below(rows["value"], (150, 100, 50, 20)), inf)
 
     def liver(self) -> Findings:
         rows = self._values("Bilirubin_total", Flag.OTHER_ADMISSION)
-        yield rows["occurred"], np.searchsorted((1.2, 2, 6, 12), rows["value"], side="right")
+        yield Finding(
+            rows["occurred"], np.searchsorted((1.2, 2, 6, 12), rows["value"], side="right"), inf
+        )
 
     def cardiovascular(self) -> Findings:
         """Pressures of one moment are averaged. An infusion counts if it runs as an hour ends."""
         rows = self._values("MAP", Flag.OTHER_STAY)
         times, moment, counts = np.unique(rows["occurred"], return_inverse=True, return_counts=True)
-        yield times, _below(np.bincount(moment, rows["value"]) / counts, (70,))
+        yield Finding(times, _below(np.bincount(moment, rows["value"]) / counts, (70,)))
         ends, points = list[int](), list[int]()
         infusions = self.chart.of(c.VASOPRESSOR, self._only_own(Flag.OTHER_STAY))
         for drug, rate, start, end in infusions[["detail", "value", "occurred", "ended"]].tolist():
@@ -78,36 +93,44 @@ class Organs:
                 first, last = (floor((x - self.hour_ends) / HOUR) + 1 for x in (start, end))
                 ends += range(first, last)
                 points += [_infusion_points(name, rate)] * (last - first)
-        yield np.array(ends) * HOUR + self.hour_ends, np.array(points, np.int64)
+        yield Finding(np.array(ends) * HOUR + self.hour_ends, np.array(points, np.int64))
 
     def cns(self) -> Findings:
         """An intubated patient counts as 15, since sedation hides the true score."""
         without = self._only_own(Flag.OTHER_STAY) or Flag.IMPLAUSIBLE
         given = self.chart.of("GCS", without)
-        totals = np.where(given["value"] == c.INTUBATED, 15, given["value"])
-        yield given["occurred"], _below(totals, (15, 13, 10, 6))
+        totals = np.where(flagged(given, Flag.INTUBATED), 15, given["value"])
+        yield Finding(given["occurred"], _below(totals, (15, 13, 10, 6)), _BEDSIDE_STANDS)
         parts = [self.chart.of(name, without) for name in c.GCS_PARTS]
         times = np.unique(np.concatenate([rows["occurred"] for rows in parts]))
         now = np.full((len(times), 3), np.nan)
         for n, rows in enumerate(parts):
-            now[np.searchsorted(times, rows["occurred"]), n] = rows["value"]
+            now[np.searchsorted(times, rows["occurred"]), n] = np.where(
+                flagged(rows, Flag.INTUBATED), _TUBE, rows["value"]
+            )
         before = np.roll(now, 1, axis=0)
         before[np.diff(times, prepend=-np.inf) >= _GCS_PART_LASTS] = np.nan
-        intubated = np.where(np.isnan(now[:, 1]), before[:, 1], now[:, 1]) == c.INTUBATED
-        before[before[:, 1] == c.INTUBATED] = np.nan
+        intubated = np.where(np.isnan(now[:, 1]), before[:, 1], now[:, 1]) == _TUBE
+        before[before[:, 1] == _TUBE] = np.nan
         filled = np.where(np.isnan(now), np.where(np.isnan(before), _NORMAL_GCS, before), now)
-        yield times, _below(np.where(intubated, 15, filled.sum(axis=1)), (15, 13, 10, 6))
+        yield Finding(
+            times,
+            _below(np.where(intubated, 15, filled.sum(axis=1)), (15, 13, 10, 6)),
+            _BEDSIDE_STANDS,
+        )
 
     def renal(self) -> Findings:
         rows = self._values("Creatinine", Flag.OTHER_ADMISSION)
-        yield rows["occurred"], np.searchsorted((1.2, 2, 3.5, 5), rows["value"], side="right")
+        yield Finding(
+            rows["occurred"], np.searchsorted((1.2, 2, 3.5, 5), rows["value"], side="right"), inf
+        )
         times, daily = self._urine()
         if self.as_mimic_code:  # it takes an hour's best output, not its worst
             hours = np.ceil((times - self.hour_ends) / HOUR)
             order = np.lexsort((daily, hours))
             best = order[np.diff(hours[order], append=np.inf) > 0]
             times, daily = times[best], daily[best]
-        yield times, np.array([0, 3, 4])[_below(daily, (500, 200))]
+        yield Finding(times, np.array([0, 3, 4])[_below(daily, (500, 200))])
 
     def _urine(self) -> tuple[Floats, Floats]:
         """Sum each entry and the 23 hours before, and scale to a day if they span 22 to 30."""

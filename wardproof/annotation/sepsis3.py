@@ -42,7 +42,9 @@ class Sepsis3:
             failing &= np.diff(total, prepend=np.inf) > 0
         for suspicion in suspicions:
             wait = (scores.ends - suspicion.time) / HOUR
-            found = failing & (wait >= -self.hours_before) & (wait <= self.hours_after)
+            # A bare date could be that day's end. mimic-code takes it as its start.
+            after = self.hours_after + 24 * (self.hours == "icu" and not suspicion.timed)
+            found = failing & (wait >= -self.hours_before) & (wait <= after)
             if found.any():
                 n = found.argmax()
                 return self._evidence(suspicion, float(scores.ends[n]), scores.parts[n], lowest[n])
@@ -52,7 +54,8 @@ class Sepsis3:
         if self.hours == "clock":
             return sofa.by_clock_hour(chart)
         first = floor(suspicions[0].time / HOUR) - self.hours_before - WINDOW
-        return sofa.by_icu_hour(chart, first, ceil(suspicions[-1].time / HOUR) + self.hours_after)
+        last = ceil(suspicions[-1].time / HOUR) + self.hours_after + 24
+        return sofa.by_icu_hour(chart, first, last)
 
     def _baselines(self, scores: Sofa) -> Ints:
         """Return the parts of the score that each hour is compared with."""
@@ -77,4 +80,5 @@ class Sepsis3:
             organ_time=time,
             sofa=parts.sum(),
             sofa_before=before.sum(),
+            timed=suspicion.timed or self.onset == "organ" or time < suspicion.time,
         )

@@ -16,7 +16,7 @@ INPUTS = {
     "respiration": [{"PaO2", "FiO2"}],
     "coagulation": [{"Platelets"}],
     "liver": [{"Bilirubin_total"}],
-    "cardiovascular": [{"MAP"}, {"Vasopressor"}],
+    "cardiovascular": [{"MAP"}],
     "cns": [{"GCS"}, {"GCS_eye"}, {"GCS_verbal"}, {"GCS_motor"}],
     "renal": [{"Creatinine"}, {"Urine"}],
 }
@@ -60,14 +60,20 @@ def by_clock_hour(chart: Chart) -> Sofa:
 
 
 def _scored(organs: Organs, first: int, last: int) -> Sofa:
-    earliest = first - WINDOW + 1
+    """Outside mimic-code a result outlasts the 24 hours, or a late one would look like a rise."""
+    hours, earliest = np.arange(first, last + 1), first - WINDOW + 1
+    ends = organs.hour_ends + hours * float(HOUR)
     worst = np.zeros((last - earliest + 1, len(PARTS)), np.int64)
+    standing = np.zeros((len(hours), len(PARTS)), np.int64)
     for column, part in enumerate(PARTS):
-        for times, points in getattr(organs, part)():
+        for times, points, stands in getattr(organs, part)():
             rows = np.ceil((times - organs.hour_ends) / HOUR).astype(np.int64) - earliest
             inside = (rows >= 0) & (rows < len(worst))
             np.maximum.at(worst[:, column], rows[inside], points[inside])
+            if stands and len(times) and not organs.as_mimic_code:
+                n = np.searchsorted(times, ends, side="right") - 1
+                own = points[n] * ((n >= 0) & (ends - times[n] < stands))
+                standing[:, column] = np.maximum(standing[:, column], own)
     for step in (1, 2, 4, 8, 8):  # each pass widens the window by its step, from 1 hour to 24
         worst = np.maximum(worst[step:], worst[:-step])
-    hours = np.arange(first, last + 1)
-    return Sofa(hours, organs.hour_ends + hours * float(HOUR), worst)
+    return Sofa(hours, ends, np.maximum(worst, standing))

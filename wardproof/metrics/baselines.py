@@ -104,7 +104,8 @@ BASELINES = {
     "news2": Baseline(
         "NEWS2",
         "Alerts on 5 points or more, with oxygen saturation on scale 1. A Glasgow Coma Scale below "
-        "normal stands for confusion, and a sign not yet charted scores 0.",
+        "normal stands for confusion, and a sign not yet charted scores 0. "
+        "Three points in one sign do not alert by themselves.",
         news2,
         tuple(reversed(_NEWS2)),
     ),

@@ -43,7 +43,7 @@ def flow(truth: Truth, excluded: Texts, hours_cut: Ints) -> Flow:
         septic_stays_left_out=int(left_out.sum()),
         septic_stays_in_stay_figures=int((truth.septic & ~left_out).sum()),
         septic_stays_time_matched=sum(int(truth.septic[x].sum()) for *_, x in truth.windows),
-        cell_patients=truth.cell_patients(left_out, cut, *[hours_cut > 0] * bool(hours_cut.any())),
+        cell_patients=truth.cell_patients(left_out, cut, truth.septic & ~left_out, hours_cut > 0),
     )
 
 

@@ -11,7 +11,7 @@ from wardproof.schemas.base import Bools, Floats
 class FlaggedStatistic:
     """The share of septic stays, and of the others, with an alert in any hour of the timeline.
 
-    The timeline holds only the hours before clinicians acted. Onset plays no part.
+    The timeline holds only the scored hours before clinicians acted.
     """
 
     def __init__(self, truth: Truth, alert: Bools) -> None:

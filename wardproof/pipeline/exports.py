@@ -11,9 +11,10 @@ import numpy as np
 
 from wardproof.cohort.icu.export.building import LINK_COLUMNS, Built, build, without_paths
 from wardproof.cohort.icu.layouts import format_of
-from wardproof.cohort.icu.readers.base import masked
+from wardproof.cohort.icu.readers.names import shown
 from wardproof.pipeline import cohorts
 from wardproof.pipeline.session import Session
+from wardproof.reports.signing import SIGNATURE
 from wardproof.schemas.base import digest
 from wardproof.schemas.errors import InputError, SetupError
 from wardproof.schemas.events import EVENT
@@ -67,7 +68,7 @@ def read_mapping(path: Path | None) -> ExportMapping:
     """A mapping may lie in the export's folder, so errors give its name alone."""
     if not path:
         return ExportMapping()
-    file = SettingsFile(path, masked(path.name), _MAX_MAPPING_BYTES)
+    file = SettingsFile(path, shown(path.name, "The mapping"), _MAX_MAPPING_BYTES)
     mapping = file.read(ExportMapping)
     for place, text in mapping.targets():
         try:
@@ -129,8 +130,10 @@ def _as_text(cell: str) -> str:
 def _check_private_file(session: Session, out: Path) -> None:
     if out.resolve().is_relative_to(session.root.resolve()):
         raise InputError("--out can hold identifiers, so it must lie outside the workspace.")
+    if any((folder / SIGNATURE).exists() for folder in out.resolve().parents):
+        raise InputError("--out can hold identifiers, so it must lie outside any report's folder.")
     if out.exists():
-        raise InputError(f"{masked(out.name)} exists, and is never overwritten. Name a new --out.")
+        raise InputError("That --out exists, and is never overwritten. Name a new file.")
 
 
 def _format(source: Path, given: ExportFormat | None, mapping: ExportMapping) -> ExportFormat:

@@ -35,7 +35,7 @@ def derive_labels(session: Session, cohort_name: str, definition_name: str, name
             "to the export or its mapping, and import it again."
         )
     description = definition.summary
-    if absent := ", ".join(labelling.absent_organs(events, definition)):
+    if absent := ", ".join(labelling.gaps(events, definition)):
         description += f". The cohort has nothing on: {absent}"
         session.progress.say(f"Warning: some sepsis is missed, for there are no data on: {absent}.")
     derived = labelling.derive(events, definition)

@@ -15,7 +15,7 @@ from wardproof.pipeline.cohorts import Cohort
 from wardproof.pipeline.scope import Scope, scope_of
 from wardproof.schemas.evaluation import BeforeAction, EarlyFigures, RankedFigures, UnderDefinition
 from wardproof.schemas.events import Events
-from wardproof.schemas.labels import Labels
+from wardproof.schemas.labels import SCORED_AFTER_ONSET, Labels
 from wardproof.schemas.plan import Plan
 from wardproof.schemas.stays import Answers
 
@@ -57,22 +57,23 @@ def by_definition(
 def before_action(
     cohort: Cohort, events: Events, labels: Labels, answers: Mapping[str, Answers], plan: Plan
 ) -> BeforeAction | None:
-    """An hour counts if it ended before the first antimicrobial or culture."""
+    """A scored hour counts if it ended before the first antimicrobial or culture."""
     acted = labelling.first_action(events)
     if np.isinf(acted).all():
         return None
-    scope = scope_of(cohort, labels, plan, last_hours=np.ceil(acted) - 1)
+    last = np.fmin(np.ceil(acted) - 1, labels.onset_hours + SCORED_AFTER_ONSET)
+    scope = scope_of(cohort, labels, plan, last)
+    too_late = labels.septic & (labels.excluded == "") & (last < 1)
+    cells = [cohort.stays.timeline.count_patients(too_late)]
     septic = scope.truth.septic if scope else np.zeros(0, bool)
     figures = _figures(scope, answers, flagged=True) if scope else {}
     return BeforeAction(
         stays=len(septic),
         septic_stays=int(septic.sum()),
-        septic_stays_treated_first=int(
-            (labels.septic & (labels.excluded == "")).sum() - septic.sum()
-        ),
+        septic_stays_left_out=int(too_late.sum()),
         hours=int(scope.truth.scored.sum()) if scope else 0,
         models={name: EarlyFigures(**own) for name, own in figures.items()},
-        cell_patients=scope.truth.cell_patients(septic, ~septic) if scope else [],
+        cell_patients=cells + (scope.truth.cell_patients(septic, ~septic) if scope else []),
     )
 
 

@@ -171,7 +171,7 @@ def _model(model: Node, attributes: Mapping[str, _Attribute], *, coarse: bool) -
 def _from_export(copy: Node, models: Mapping[str, Node]) -> None:
     """Other labels or hours can differ from the report's by a few patients, so no count is kept."""
     if intake := copy["cohort"]["intake"]:
-        intake |= {"tables": [], "variables": {}, "events": {}, "oddities": {}}
+        intake |= {"tables": [], "variables": {}, "events": {}, "oddities": {}, "attributes": {}}
     for part in (*copy["definitions"].values(), *filter(None, [copy["before_action"]])):
         part |= {name: None for name, x in part.items() if isinstance(x, int)}
         few = small(*part.get(_CELLS, ()))

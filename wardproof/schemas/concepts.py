@@ -3,7 +3,6 @@
 from wardproof.schemas.variables import LABS, VITALS
 
 GCS_PARTS = ("GCS_eye", "GCS_verbal", "GCS_motor")
-INTUBATED = 0  # as a verbal score or a total
 # Numbers that labels and baselines need, beyond the challenge's variables.
 OTHER_MEASURES = ("PaO2", "GCS", *GCS_PARTS, "Urine", "Irrigant", "O2Flow", "eGFR", "Weight")
 MEASURES = (*VITALS, *LABS, *OTHER_MEASURES)
@@ -38,5 +37,6 @@ CULTURES = (
     *("blood", "urine", "respiratory", "fluid", "wound", "stool"),
     *("other", "serology", "screening"),
 )
-ROUTES = ("intravenous", "intramuscular", "enteral", "eye, ear or skin", "other", "unknown")
+SURFACE = "eye, ear or skin"
+ROUTES = ("intravenous", "intramuscular", "enteral", SURFACE, "other", "unknown")
 OUTCOMES = ("died", "hospice", "transfer", "other", "unknown")

@@ -212,7 +212,7 @@ class BeforeAction(Model):
 
     stays: int | None
     septic_stays: int | None
-    septic_stays_treated_first: int | None = Field(description="They have no such hour.")
+    septic_stays_left_out: int | None = Field(description="They have no such hour.")
     hours: int | None
     models: dict[str, EarlyFigures]
     cell_patients: CellPatients

@@ -23,7 +23,7 @@ EVENT = np.dtype(
         ("concept", np.int16),  # this and the next two are places in `Events.words`
         ("detail", np.int16),  # which drug, culture or device
         ("route", np.int16),
-        ("flags", np.uint16),
+        ("flags", np.uint32),
         ("value", np.float64),
         ("occurred", np.float64),  # for labels
         ("available", np.float64),  # for vendors and baselines; never before it occurred
@@ -63,6 +63,10 @@ class Flag(IntEnum):
     ENDS_FIRST = 2048
     CLOCK_CHANGE = 4096  # in an hour that local clocks skip or repeat
     NO_RATE = 8192
+    NO_END = 16384  # of an order
+    INTUBATED = 32768  # of a verbal score, or a total
+    NO_ROUTE = 65536
+    NO_KIND = 131072  # of a culture
 
 
 def flagged(rows: Rows, flags: int) -> Bools:

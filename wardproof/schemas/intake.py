@@ -49,8 +49,9 @@ class Intake(Model):
     no_result_time: int
     lab_values: int
     labs_with_no_result_time: int
-    tables: list[TableCount] = Field([], description="Empty in a copy, as are the next three.")
+    tables: list[TableCount] = Field([], description="Empty in a copy, as are the next four.")
     variables: dict[str, VariableQuality] = {}
     events: dict[str, int] = Field({}, description="Those of other concepts.")
     oddities: dict[str, int] = {}
+    attributes: dict[str, list[str]] = Field({}, description="The groups of each that is kept.")
     added_variables: list[str] = []

@@ -17,7 +17,7 @@ class Labels:
     """One entry per stay, in the cohort's order.
 
     `onset_hours` is NaN for a stay that never became septic. `onset_known` is false where
-    the figure is only an upper bound. `excluded` holds a reason, or is empty. No hour after
+    the figure is only a bound. `excluded` holds a reason, or is empty. No hour after
     `last_hour` is scored.
     """
 

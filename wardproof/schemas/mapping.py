@@ -22,7 +22,8 @@ RACES = ("Asian", "Black", "Hispanic or Latino", "Indigenous", "White", "other",
 # What the words of each field may be turned into. Those of `unit` and of a measure are free.
 CHOICES = c.WORDED | {
     "route": c.ROUTES,
-    "specimen": c.WORDED["SpecimenType"],
+    "specimen": ("arterial", "venous", "blood", "not blood"),
+    "action": ("given", "stopped", "not given"),
     "sex": ("female", "male", "unknown"),
     "care_unit": CARE_UNITS,
     "outcome": c.OUTCOMES,
@@ -185,6 +186,7 @@ class EventTable(Source):
     specimen: Column | None = Field(None, description="Says if a gas is arterial.")
     specimen_id: Column | None = None
     route: Column | None = None
+    action: Column | None = Field(None, description="Says if a drug was given, or stopped.")
     weight_kg: Column | None = None
     fixed: dict[Literal["code", "route", "unit", "specimen"], str] = {}
     codes: dict[str, str] = {}
@@ -215,7 +217,10 @@ class ScoreTable(Source):
     def _on_scale(self) -> Self:
         lowest, highest = self.scale or (0, 1)
         if not lowest <= self.threshold <= highest or lowest == highest:
-            raise ValueError("threshold is off the scale; for points, add one such as [0, 100]")
+            raise ValueError(
+                f"threshold must be on the scale, from {lowest:g} to {highest:g}; correct it, or "
+                "give the `scale`"
+            )
         return self
 
 

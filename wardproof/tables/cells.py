@@ -10,8 +10,12 @@ _TIME = (
 )
 _ISO = r"(19|2[0-2])\d\d-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(Z|[+-][01]\d:[0-5]\d)?)?)?"
 _NO_COLON = r"^(\d{8}|\d+[-/.]\d+[-/.]\d+ )T?(\d\d)(\d\d)(\d\d)?$"  # 202403311405, or 3/31/24 1405
+# A typed number such as 7.355 gains a 0 as text, so that its point is not taken for thousands.
+THREE_DECIMALS = r"^-?\d{1,3}\.\d{3}$"
 YEAR_LAST = r"^(\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d{4})(?:$|[^\d])"
-_NUMBER = r"^(?:([<>≤≥])=? ?)?([+\-−]?[\d.,]*\d\.?(?:[eE][+-]?\d+)?) ?%?$"  # noqa: RUF001
+_MARK = r"(?:%|\(?(?:HH?|LL?|A|C|[*!]+)\)?)?"  # a percent sign, or a laboratory's flag
+_NUMBER = rf"^(?:([<>≤≥])=? ?)?([+\-−]?[\d.,]*\d\.?(?:[eE][+-]?\d+)?) ?{_MARK}$"  # noqa: RUF001
+_ORACLE = r" (\d\d?)\.(\d\d)\.(\d\d)(\.\d+)?( [AP]M)?$"  # its times of day have points
 
 _MACROS = rf"""
 CREATE MACRO tidy(x) AS nullif(trim(x, {_BLANKS}), '');
@@ -29,12 +33,13 @@ CREATE MACRO rounded_id(x) AS
     CASE WHEN contains(x, '+') OR suffix(x, '.0')
     THEN regexp_full_match(x, '-?(\d([.,]\d+)?[eE]\+\d+|\d{{16,}}\.0)') ELSE false END;
 
--- `mark` is the decimal mark, or null if it is not known. `unsure` is then set for 1,250.
+-- `mark` is the decimal mark. If it is null, `unsure` is set for 1,250 and `dotted` for 1.250.
 CREATE MACRO digits(t, mark) AS CASE
     WHEN regexp_full_match(t, '[+-]?[1-9]\d{{0,2}},\d{{3}}') AND mark IS DISTINCT FROM 'point'
         THEN replace(t, ',', '.')
     WHEN regexp_full_match(t, '[+-]?[1-9]\d{{0,2}}(,\d{{3}})+(\.\d*)?') THEN replace(t, ',', '')
     WHEN regexp_full_match(t, '[+-]?[1-9]\d{{0,2}}(\.\d{{3}})+,\d+')
+        OR (mark = 'comma' AND regexp_full_match(t, '[+-]?[1-9]\d{{0,2}}(\.\d{{3}})+'))
         THEN replace(replace(t, '.', ''), ',', '.')
     ELSE replace(t, ',', '.')
 END;
@@ -48,7 +53,7 @@ CREATE MACRO number_of(x, mark) AS CASE
             censored: p.sign <> '',
             unsure: mark IS NULL AND regexp_full_match(p.digits, '[+-]?[1-9]\d{{0,2}},\d{{3}}'),
             comma: regexp_matches(p.digits, ',(\d\d?|\d{{4,}})$'),
-            dotted: regexp_full_match(p.digits, '[+-]?[1-9]\d{{0,2}}\.\d{{3}}')
+            dotted: mark IS NULL AND regexp_full_match(p.digits, '[+-]?[1-9]\d{{0,2}}\.\d{{3}}')
         }})[1]
 END;
 
@@ -90,7 +95,8 @@ CREATE MACRO time_of(x, dates) AS CASE
         list_transform(
             [regexp_extract(
                 regexp_replace(
-                    regexp_replace(upper(x), '[\s\x{{a0}}\x{{202f}}]+', ' ', 'g'),
+                    regexp_replace(upper(x), '[\s\x{{a0}}\x{{202f}}]+', ' ', 'g')
+                        .regexp_replace('{_ORACLE}', ' \1:\2:\3\4\5'),
                     '{_NO_COLON}', '\1 \2:\3:\4').rtrim(':'),
                 '{_TIME}', ['date', 'hour', 'minute', 'second', 'half', 'zone'])],
             lambda q: struct_insert(q, d := regexp_replace(q.date, '[-/., ]+', '-', 'g'))),

@@ -89,8 +89,9 @@ class Database:
                 "for twice the export, unpacked."
             )
         place = next((y for x, y in self._places.items() if x in message), self.reading)
-        line = re.search(r"(?i)(?:on line:|in line|record/value) (\d+)", message)
-        return InputError(f"{place}{f', line {line[1]}' if line else ''}: {DAMAGED}.")
+        if line := re.search(r"(?i)(?:on line:|in line|record/value) (\d+)", message):
+            place += f", line {int(line[1]) - ('Malformed JSON' in message)}"  # it names the next
+        return InputError(f"{place}: {DAMAGED}.")
 
 
 @contextmanager

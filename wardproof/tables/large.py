@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from wardproof.schemas.errors import InputError
+from wardproof.tables.cells import THREE_DECIMALS
 from wardproof.tables.database import DAMAGED, Database, literal, quoted
 from wardproof.tables.delimited import heading_key
 
@@ -44,7 +45,6 @@ class Table:
     locators: Sequence[Callable[[int], str]]
     present: Collection[str] = ()
     unread: int | None = None
-    is_text: bool = True
 
     def locate(self, n: int) -> str:
         file, row = divmod(n, ROWS_IN_A_FILE)
@@ -78,10 +78,11 @@ def open_table(
         cells = dict(zip(keys, part.cells, strict=True))
         found = {x: cells[heading_key(y)] for x, y in wanted.items() if heading_key(y) in cells}
         columns = ", ".join(f"{found.get(x, 'NULL::VARCHAR')} AS {quoted(x)}" for x in wanted)
-        filled = " OR ".join(f"ltrim({found[x]}, ' ') <> ''" for x in required)
+        # A row of dashes, as sqlcmd rules beneath the header, is as good as empty.
+        filled = " OR ".join(f"ltrim({found[x]}, ' -') <> ''" for x in required)
         selects.append(
             f"SELECT {number * ROWS_IN_A_FILE} + n AS n, {columns} FROM {part.relation} "
-            f"WHERE CASE WHEN {found[next(iter(required))]} > '!' THEN true ELSE {filled} END"
+            f"WHERE CASE WHEN {found[next(iter(required))]} >= '0' THEN true ELSE {filled} END"
         )
         present |= found.keys()
         unread = max(unread, len(set(keys) - {""}) - len(set(found.values())))
@@ -91,7 +92,6 @@ def open_table(
         [part.locate for part in parts],
         present,
         unread,
-        all(x.ending not in (*WORKBOOKS, ".parquet") for x in files),
     )
 
 
@@ -107,7 +107,7 @@ def headings(db: Database, file: File) -> list[str]:
 def refuse_bad_rows(db: Database) -> None:
     """Raise an error for the first line, of those read so far, that did not fit its header."""
     for (name,) in db.run("SELECT table_name FROM duckdb_tables() WHERE table_name ^@ 'bad_'"):
-        empty = r"regexp_full_match(csv_line, '[\s,;|\x22\x1a]*')"
+        empty = r"regexp_full_match(csv_line, '[\s,;|\x22\x1a]*(\(\d+ rows? affected\)\s*)?')"
         bad = db.first(
             f"SELECT line, error_type FROM {name} "
             f"QUALIFY NOT {empty} OR count(*) OVER () >= {_MAX_BLANK} ORDER BY line"
@@ -162,10 +162,14 @@ def _part(db: Database, file: File, required: Sequence[str], tabs_quoted: bool) 
 def _parquet(db: Database, file: File, required: Sequence[str]) -> _Part:
     path = db.link(file.path, file.place, ".parquet")
     scan = f"read_parquet({path}, hive_partitioning = false)"
-    names = [row[0] for row in db.run(f"DESCRIBE FROM {scan}")]
+    kinds = {name: kind for name, kind, *_ in db.run(f"DESCRIBE FROM {scan}")}
+    names = list(kinds)
     _header(file, [(0, "", names)], required)
     relation = f"(SELECT COLUMNS(*) AS 'c\\0', file_row_number + 1 AS n FROM {scan})"
     cells = [f"{quoted('c' + x)}::VARCHAR" for x in names]
+    for n, kind in enumerate(kinds.values()):
+        if kind.startswith(("FLOAT", "DOUBLE", "DECIMAL")):
+            cells[n] = f"regexp_replace({cells[n]}, '{THREE_DECIMALS}', '\\00')"
     return _Part(relation, names, cells, lambda n: f"{file.place}, row {n}")
 
 

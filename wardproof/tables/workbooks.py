@@ -13,6 +13,7 @@ from typing import Any
 import openpyxl
 
 from wardproof.schemas.errors import InputError
+from wardproof.tables.cells import THREE_DECIMALS
 
 MAX_UNPACKED = 2**30
 _EXACT_BELOW = 1e15  # Excel keeps 15 digits
@@ -66,4 +67,5 @@ def _text(cell: Any) -> str:
         return f"{value:.14E}"
     if re.search(r"[0#] ?%", shown):
         return f"{value * 100:.12g}%"
-    return f"{value:.15g}".zfill(len(shown) if set(shown) == {"0"} else 0)
+    text = re.sub(THREE_DECIMALS, r"\g<0>0", f"{value:.15g}")
+    return text.zfill(len(shown) if set(shown) == {"0"} else 0)

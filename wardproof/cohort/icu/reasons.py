@@ -10,6 +10,8 @@ class Reason(StrEnum):
     JOINED = "joined to another row"
     NO_ICU = "not in an ICU"
     NO_PATIENT = "its patient has no ICU stay"
+    NEAR = "its id is a stay's but for leading zeros"
+    NO_STAY = "no ICU stay has it"
     OUTSIDE = "outside the stay"
     NO_TIME = "no time"
     NO_VALUE = "no value"

@@ -159,7 +159,8 @@ def _alerts(name: str, model: ModelEvaluation) -> Iterator[str]:
         "without."
     )
     if needed := heard.number_needed_to_evaluate.value:
-        yield f"With silencing, about one alert in {whole(needed)} comes near an onset of sepsis."
+        share = "nearly every alert" if needed < 1.5 else f"about one alert in {whole(needed)}"
+        yield f"With silencing, {share} comes near an onset of sepsis."
     if model.lead_hours and (lead := model.lead_hours.median.value):
         yield (
             f"It alerts before onset in {value_of(model.stay.recall, percent)} of septic stays, "

@@ -79,14 +79,15 @@ def _before_action(evaluation: Evaluation, early: BeforeAction) -> Iterator[Bloc
         "A model can seem to predict sepsis by noticing the tests and treatment of a clinician who "
         "already suspects it. These figures count only the hours that ended before the first "
         "antimicrobial or culture. Screening swabs, serology and drugs for the eye, ear or skin do "
-        "not count, nor does anything that ended over a day before ICU admission."
+        "not count, nor does anything that ended over a day before ICU admission. Surgical "
+        "prophylaxis does count, for an export cannot tell it from treatment."
     )
     if early.stays is not None:
         yield b.paragraph(
             f"That leaves {counted(early.hours, 'hour')} in {counted(early.stays, 'stay')}, of "
             f"which {count(early.septic_stays)} became septic. In "
-            f"{counted(early.septic_stays_treated_first, 'other septic stay')}, clinicians had "
-            "acted by the end of the first ICU hour, so no model here could have warned them."
+            f"{counted(early.septic_stays_left_out, 'other septic stay')}, clinicians had "
+            "acted by the end of the first ICU hour, or sepsis had begun before it."
         )
     if not early.models:
         yield b.paragraph("No hour is left." if early.stays == 0 else wording.WHY_WITHHELD)
@@ -100,7 +101,8 @@ def _before_action(evaluation: Evaluation, early: BeforeAction) -> Iterator[Bloc
     yield b.table(["Model", *_EARLY.values()], rows.values())
     yield b.note(
         "A stay is flagged if any of these hours alerted. A model that alerts on everyone flags "
-        "every case, so read the first two columns together."
+        "every case, so read the first two columns together. Stays that were never treated "
+        "count with all their hours."
     )
 
 

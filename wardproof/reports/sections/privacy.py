@@ -107,5 +107,5 @@ def _kept(evaluation: Evaluation, intake: Intake) -> Iterator[tuple[str, str]]:
         "Offsets from ICU admission, the offset of the next whole hour, and for what the CDC's "
         "definition counts in days, the number of midnights passed. No vendor gets the last two.",
     )
-    groups = (f"{x.replace('_', ' ')} ({', '.join(own)})" for x, own in cohort.groups.items())
+    groups = (f"{x.replace('_', ' ')} ({', '.join(own)})" for x, own in intake.attributes.items())
     yield "For subgroups", f"{'; '.join(groups)}."

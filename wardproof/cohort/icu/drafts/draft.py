@@ -85,6 +85,10 @@ def draft_mapping(
     return "\n".join([*map(comment, _HEADER), *yaml_lines(first | settings), ""]), points
 
 
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"
+
+
 class _Drafter:
     """Adds to `settings` in place."""
 
@@ -96,11 +100,13 @@ class _Drafter:
     def fill(self, export: Export, *, confirmed: bool) -> list[str]:
         self._db.reading = export.stays.table.place
         self._spelling(export.stays.view, STAY_TIMES)
-        self._list("sex", self._counts(export.stays.view, "sex"))
+        for table in (export.stays, *(own for _, own in export.facts)):
+            for field in ("sex", "outcome") if self._mapping.stays else ("sex",):
+                self._list(field, self._counts(table.view, field), known_too=field == "outcome")
         if export.stays.units != "all":
             for name, rows in self._counts(export.stays.view, "care_unit").most_common(MAX_LISTED):
                 guess = self._words.sort("care_unit", name)
-                remark = f"{rows:,} rows; " + ("guess" if guess else f"other ICU, or {NOT_ICU}?")
+                remark = f"{_rows(rows)}; " + ("guess" if guess else f"other ICU, or {NOT_ICU}?")
                 self._set("care_unit", name, Remarked(guess, remark))
                 if not guess:
                     self._points["Say which care units are ICUs, under `words`."] = None
@@ -135,19 +141,19 @@ class _Drafter:
             self._unmapped += not target and feed.holds != "diagnoses"
             room -= not target
             if (target or room >= 0) and not isinstance(listed.get(code), Remarked):
-                guessed = code in guesses or (wide and not confirmed)
+                guessed = code in guesses or own[0].guessed or (wide and not confirmed)
                 value = listed.get(code) or guesses.get(code)
                 listed[code] = Remarked(
                     value, self._remark(own, target, guessed=guessed, said=bool(value))
                 )
-        self._spelling(feed.view, ("time", "end", "available"), numbers=feed.table.is_text)
+        self._spelling(feed.view, ("time", "end", "available"), numbers=True)
         self._vocabulary(feed, [x for x in coded if x.target and not x.kind.dropped])
 
     def _remark(
         self, own: Sequence[Coded], target: Target | None, *, guessed: bool, said: bool
     ) -> str:
         units = ", ".join(dict.fromkeys(x.kind.unit for x in own if x.kind.unit))
-        parts = [f"{sum(x.kind.rows for x in own):,} rows", own[0].kind.name[:60], units[:40]]
+        parts = [_rows(sum(x.kind.rows for x in own)), own[0].kind.name[:60], units[:40]]
         if guessed:
             parts.append("guess")
         elif target and not said:
@@ -159,38 +165,42 @@ class _Drafter:
         return "; ".join(x for x in parts if x)
 
     def _vocabulary(self, feed: Feed, coded: Sequence[Coded]) -> None:
-        routes, units, worded = Counter[str](), Counter[str](), defaultdict(list)
+        fields = {x: Counter[str]() for x in ("action", "route", "specimen", "unit")}
+        worded = defaultdict(list)
         for one in coded:
             assert one.target
-            if one.route == "unknown" and one.kind.route:
-                routes[one.kind.route] += one.kind.rows
-            if one.kind.unit and any(
-                x.fault for x in conversions(one, self._mapping, ordered=False)
-            ):
-                units[one.kind.unit] += one.kind.rows
+            faults = [x.fault or "" for x in conversions(one, feed, self._mapping)]
+            asked = {"unit": any(x.startswith("unit") for x in faults), "route": one.route != ""}
+            asked |= {"action": one.route != "", "specimen": one.specimen != ""}
+            for field, counts in fields.items():
+                if asked[field] and (word := getattr(one.kind, field)):
+                    counts[word] += one.kind.rows
             if one.target.concept in (*c.WORDED, "GCS", *c.GCS_PARTS):
                 worded[one.target.concept].append(str(one.kind.key))
-        self._list("route", routes)
-        self._list("unit", units)
+        for field, counts in fields.items():
+            self._list(field, counts, known_too=feed.local)
         for concept, keys in worded.items():
             rows = f"(FROM {feed.view} WHERE {KEY} IN ({', '.join(keys)}))"
             text = "coalesce(text, value)"
             if concept not in c.WORDED:
                 text = rf"if(regexp_matches(lower(value), '^\s*\d|{INTUBATED}'), NULL, cell(value))"
-            self._list(concept, self._counts(rows, text))
+            self._list(concept, self._counts(rows, text), known_too=feed.local)
 
     def _counts(self, rows: str, text: str) -> Counter[str]:
         found = self._db.run(f"SELECT tidy({text}), count(*) FROM {rows} GROUP BY 1 ORDER BY 1")
         return Counter({x: n for x, n in found if x and len(x) <= _MAX_LENGTH})
 
-    def _list(self, field: str, counts: Counter[str]) -> None:
-        """List the words that are not known."""
+    def _list(self, field: str, counts: Counter[str], *, known_too: bool) -> None:
+        """List the words that are not known, and perhaps how the others are read."""
         wanted = " | ".join(
             CHOICES.get(field, ("a unit", "ignore") if field == "unit" else ("a number",))
         )
         for word, rows in counts.most_common(MAX_LISTED):
-            if not self._words.sort(field, word):
-                self._set(field, word, Remarked(None, f"{rows:,} rows; {wanted}"))
+            if known := self._words.sort(field, word):
+                if known_too:
+                    self._set(field, word, Remarked(None, f"{_rows(rows)}; read as {known}"))
+            else:
+                self._set(field, word, Remarked(None, f"{_rows(rows)}; {wanted}"))
                 self._points[f"Explain the words listed under `words: {field}`."] = None
 
     def _set(self, field: str, word: str, setting: Remarked) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from wardproof.cohort.icu.layouts import files_under
-from wardproof.cohort.icu.readers.base import masked
+from wardproof.cohort.icu.readers.names import shown
 from wardproof.cohort.icu.vocabulary.suggestions import suggest
 from wardproof.tables.database import Database
 from wardproof.tables.large import ENDINGS, WORKBOOKS, File, headings
@@ -15,7 +15,7 @@ from wardproof.tables.workbooks import sheet_names
 Layout = dict[str, Any]
 _ID = r"( ?(id|no|nr|num|number|key))"
 _WHEN = r"( (date|time|datetime|dt|dttm|at|on|ts|timestamp))*"
-_IN, _OUT = r"(in|adm|admit\w*|admission|start|arrival)", r"(out|dis?c\w*|end|stop|departure)"
+_IN, _OUT = r"(in|adm|admsn|admit\w*|admission|start|arrival)", r"(out|dis?c\w*|end|stop|departure)"
 
 # For each field, the headings that name it. The earlier fields choose first.
 _IDS = {
@@ -34,7 +34,7 @@ _FACTS = {
     "birth_date": r"dob|born|(date of )?birth ?(date)?",
     "death": rf"dod|(date of )?death{_WHEN}",
     "age": r"age( years| yrs| at admission)?",
-    "sex": r"sex|gender",
+    "sex": r"(sex|gender)( c| code| name)?",
     "race": r"race|ethnicity",
     "weight_kg": r"(admission )?weight kg",
     "care_unit": r"(first )?(care ?|icu )?(unit|ward|department|dept|location)( name| type)?|icu",
@@ -46,13 +46,15 @@ _EVENTS = {
     rf"{_WHEN}|result ?(date|time|datetime|dt|dttm|at|ts){_WHEN}",
     "end": rf"(end|ended|stop|stopped) ?{_WHEN}",
     "time": rf"(collect|draw|taken|record|chart|obs|measure[dm]|given|admin|start|logged)\w*{_WHEN}"
-    rf"|(sampled?|specimen|event|order|scored?){_WHEN[:-1]}+|when|(date)?(time)?{_WHEN}|timestamp",
-    "code": r"(loinc|code|item|component|test|lab|analyte|parameter|variable|observation|icd\w*"
-    rf"|measure(ment)?|diagnosis|dx)( ?(code|id))?|{_DRUG}",
-    "name": r"(test|lab|component|item|measure|flowsheet|parameter|observation) name"
-    r"|label|description",
+    rf"|(specimn taken|sampled?|specimen|event|scored?){_WHEN[:-1]}+"
+    rf"|when|(date)?(time)?{_WHEN}|timestamp",
+    "ordered": rf"order(ed|ing)?{_WHEN[:-1]}+",
+    "code": r"(flo meas|loinc|code|item|component|test|lab|analyte|parameter|variable"
+    rf"|observation|icd\w*|measure(ment)?|diagnosis|dx)( ?(code|id))?|{_DRUG}",
+    "name": r"(flo meas|test|lab|component|item|measure|flowsheet|parameter|observation)"
+    r" name|label|description",
     "value": r"(result|meas|numeric|ord|lab)? ?(value|val|num)|result|reading"
-    r"|(dose )?rate|dose|valuenum",
+    r"|(dose )?rate|dose|sig|valuenum",
     "unit": r"(result |dose |rate |reference |value ?)?(units?|uom)",
     "route": r"route",
     "specimen_id": rf"(specimen|sample|accession){_ID}|accession",
@@ -60,8 +62,7 @@ _EVENTS = {
     "weight_kg": r"dosing weight( kg)?",
 }
 _SCORE = r"(sepsis |model |risk )?(score|risk)"
-_STATUS = r"(mar )?(action|status)"
-_NOT_GIVEN = ["Held", "Not given", "Refused", "Missed", "Cancelled", "Canceled", "Due"]
+_ACTION = r"(mar |admin )?(action|status)( name)?"
 
 
 def guess_layout(db: Database, source: Path) -> tuple[Layout, list[str]]:
@@ -99,12 +100,15 @@ def guess_layout(db: Database, source: Path) -> tuple[Layout, list[str]]:
 
 
 def _tables(source: Path) -> Iterator[tuple[File, Layout]]:
-    for path in (x for x in files_under(source) if x.name.lower().endswith(ENDINGS)):
+    paths = [x for x in files_under(source) if x.name.lower().endswith(ENDINGS)]
+    for n, path in enumerate(paths, 1):
         name = path.relative_to(source).as_posix() if source.is_dir() else ""
-        place, where = masked(path.name) if name else "The export", {"file": name} if name else {}
+        place = shown(path.name, f"File {n} of {len(paths)}, in order of name")
+        where = {"file": name} if name else {}
         if path.name.lower().endswith(WORKBOOKS):
-            for sheet in sheet_names(path, place):
-                yield File(path, f"{place}, sheet {masked(sheet)}", sheet), where | {"sheet": sheet}
+            for number, sheet in enumerate(sheet_names(path, place), 1):
+                own = f"{place}, sheet {shown(sheet, str(number))}"
+                yield File(path, own, sheet), where | {"sheet": sheet}
         else:
             yield File(path, place), where
 
@@ -138,6 +142,8 @@ def _assign(names: Sequence[str], fields: Mapping[str, str]) -> tuple[Layout, li
 def _events(names: Sequence[str], title: str) -> Layout | None:
     wide = {x: suggest(x) for x in names if suggest(x) not in (None, "Weight", "Weight in kg")}
     own, rest = _assign([x for x in names if x not in wide], _EVENTS)
+    if ordered := own.pop("ordered", None):
+        own.setdefault("time", ordered)
     if "code" not in own and "name" in own:
         own["code"] = own.pop("name")
     coded = _plain(own.get("code", ""))
@@ -153,10 +159,10 @@ def _events(names: Sequence[str], title: str) -> Layout | None:
         code = {"code": kind} if kind else {"fixed": {"code": "blood culture"}}
         return {"holds": "cultures", "time": own["time"]} | code
     if re.fullmatch(_DRUG, coded):
-        status = _assign(rest, {"status": _STATUS})[0].get("status")
+        own |= _assign(rest, {"action": _ACTION})[0]
         own.pop("available", None)
         kind = "drug_orders" if re.search(r"order|prescri", title) else "drugs"
-        return {"holds": kind} | own | ({"skip": {status: _NOT_GIVEN}} if status else {})
+        return {"holds": kind} | own
     return own if "code" in own and "value" in own else None
 
 

@@ -1,5 +1,6 @@
 """Build a de-identified cohort from a raw export, step by step."""
 
+import errno
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,7 +17,8 @@ from wardproof.cohort.icu.export.conversions import measures_of
 from wardproof.cohort.icu.export.deidentify import CodedStay
 from wardproof.cohort.icu.export.ids import Ids
 from wardproof.cohort.icu.export.readings import Readings
-from wardproof.cohort.icu.export.stays import POOLED_AGE, clock_of, read_stays
+from wardproof.cohort.icu.export.stay_rows import clock_of
+from wardproof.cohort.icu.export.stays import POOLED_AGE, read_stays
 from wardproof.cohort.icu.readers.base import Export
 from wardproof.cohort.icu.readers.formats import open_export
 from wardproof.schemas import concepts as c
@@ -60,9 +62,10 @@ def without_paths() -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        full = error.errno == errno.ENOSPC
         raise InputError(
-            f"The export, or a file in it, cannot be read: {error.strerror}. Check the path, and "
-            "that there is room in TMPDIR."
+            f"The export, or a file for it, cannot be used: {error.strerror}. "
+            + ("Set TMPDIR to a folder with more room." if full else "Check the path.")
         ) from None
 
 
@@ -75,8 +78,8 @@ def build(
 ) -> Built:
     words = words_of(mapping)
     with opened(source, format, mapping) as (db, export):
-        clock = clock_of(db, export, mapping, strict=format == "tables")
-        found, stay_count = read_stays(db, export, mapping, clock)
+        clock = clock_of(db, export, mapping, format)
+        found, stay_counts = read_stays(db, export, mapping, clock)
         ids = Ids(db, found)
         readings, coded = Readings(db, mapping, clock, ids, words), []
         for number, feed in enumerate(export.feeds):
@@ -97,7 +100,7 @@ def build(
         path = deidentify.write_events(db, window)
         db.close()
         events = Events(deidentify.read_events(path), deidentify.admissions(stays, words), words)
-    intake = _intake(format, mapping, clock, [stay_count, *counts], fates, stays, events)
+    intake = _intake(format, mapping, clock, [*stay_counts, *counts], fates, stays, events)
     return _hourly(stays, events, mapping, site, intake)
 
 
@@ -115,6 +118,8 @@ def _hourly(
         np.array([x.stay_id for x in stays]), np.array([x.patient_id for x in stays]), events
     )
     attributes = _attributes(stays, events, site)
+    kept = {name: np.unique(own).tolist() for name, own in attributes.items()}
+    intake = intake.model_copy(update={"attributes": kept})
     values = hourly.hourly_values(events, timeline, attributes, mapping.variables)
     incumbents = {
         name: Incumbent(
@@ -167,6 +172,7 @@ def _intake(
         "Stays with no discharge time, ended at their last measurement": sum(
             not x.source.icu_out for x in stays
         ),
+        "Stays with no age": sum(x.source.age is None for x in stays),
         "Stays at an age over 89, given as 100": sum(x.source.age == POOLED_AGE for x in stays),
     }
     return Intake(

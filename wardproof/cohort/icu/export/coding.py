@@ -1,27 +1,27 @@
 """Count a feed's codes, and decide what each stands for."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from wardproof.cohort.icu.readers.base import KEYS, Feed
 from wardproof.cohort.icu.vocabulary.codes import ANY_BLOOD, GASES, STANDARD_CODES
 from wardproof.cohort.icu.vocabulary.drug_names import drug_named
 from wardproof.cohort.icu.vocabulary.measures import unit_key
-from wardproof.cohort.icu.vocabulary.words import Words
+from wardproof.cohort.icu.vocabulary.words import Words, folded
 from wardproof.schemas import concepts as c
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.mapping import PRESSURES, TARGETS, ExportMapping, Target, target_of
 from wardproof.schemas.variables import LABS
 from wardproof.tables.database import Database
+from wardproof.tables.delimited import MISSING
 from wardproof.tables.large import refuse_bad_rows
 
 MAX_KINDS = 500_000
 KEY = f"hash({', '.join(KEYS)})"
 _BY_NAME = {x.lower(): TARGETS[x] for x in (*c.MEASURES, *c.WORDED, PRESSURES)}
-_NOT_BLOOD = re.compile(r"(?i)urin|csf|spinal|pleura|periton|ascit|stool|drain|fluid|dialysate")
+_FOR_THE_SURFACE = re.compile(r"(?i)\b(cream|gel|otic|topical|ophth\w*|(eye|ear) \w+)\b")
 
 
 class Kind(NamedTuple):
@@ -36,6 +36,7 @@ class Kind(NamedTuple):
     unit: str
     route: str
     specimen: str
+    action: str
     dropped: str
 
 
@@ -44,9 +45,12 @@ class Coded:
     kind: Kind
     target: Target | None
     unit: str = ""  # as `unit_key` spells it
-    route: str = ""
+    # Each of these is None if its row has a word that is not known.
+    route: str | None = ""
+    specimen: str | None = ""
+    action: str | None = "given"
     arterial: bool | None = True  # for a gas, None if another row of its sample must say
-    of_blood: bool = True
+    guessed: bool = False  # a culture of no kind that is known
 
 
 def census(db: Database, feed: Feed) -> list[Kind]:
@@ -63,38 +67,44 @@ def census(db: Database, feed: Feed) -> list[Kind]:
             f"{feed.table.place} has over {MAX_KINDS:,} different codes. Check that the mapping's "
             "code, name and unit are not columns of ids or free text."
         )
-    return [Kind(*row[:3], *((x or "").strip() for x in row[3:])) for row in found]
+    return [
+        Kind(*row[:3], *(_tidy(x, name) for x, name in zip(row[3:], KEYS, strict=True)))
+        for row in found
+    ]
+
+
+def _tidy(cell: str | None, field: str) -> str:
+    """NA is no missing code, for it is sodium."""
+    text = (cell or "").strip()
+    return "" if text in MISSING and field not in ("code", "name") else text
 
 
 def code_feed(feed: Feed, kinds: Sequence[Kind], mapping: ExportMapping) -> Iterator[Coded]:
     words = Words(mapping.words)
-    own = {x.strip().lower(): y for codes in (mapping.codes, feed.codes) for x, y in codes.items()}
-    units = defaultdict[str, set[str]](set)
-    for kind in kinds:
-        units[kind.code] |= {_unit(kind.unit, words)} - {""}
+    own = {folded(x): y for codes in (mapping.codes, feed.codes) for x, y in codes.items()}
     for kind in kinds:
         standard = next((x for x in _standards(feed, kind) if x in STANDARD_CODES), None)
-        said = own.get(kind.code.lower()) or own.get(kind.name.lower())
+        said = own.get(folded(kind.code)) or own.get(folded(kind.name))
         if feed.incumbent:
             target: Target | None = Target(c.SCORE + feed.incumbent)
         elif said:
             target = target_of(said, mapping.variables)
         else:
             target = STANDARD_CODES[standard] if standard else _by_name(feed, kind, words)
-        if target and target.concept == c.VASOPRESSOR and feed.holds == "drug_orders":
-            target = None  # an order does not say that it ran
         if not target:
             yield Coded(kind, None)
             continue
-        elsewhere = next(iter(units[kind.code])) if len(units[kind.code]) == 1 else ""
-        yield Coded(
-            kind,
-            target,
-            _unit(kind.unit, words) or unit_key(target.unit) or elsewhere,
-            _route(kind, words) if target.concept in (c.ANTIMICROBIAL, c.VASOPRESSOR) else "",
-            _arterial(feed, kind, standard, words) if target.concept in GASES else True,
-            target.concept not in (*LABS, "PaO2") or not _NOT_BLOOD.search(kind.specimen),
-        )
+        coded = Coded(kind, target, _unit(kind.unit, words) or unit_key(target.unit))
+        if target.concept in (c.ANTIMICROBIAL, c.VASOPRESSOR):
+            action = words.sort("action", kind.action) if kind.action else "given"
+            coded = replace(coded, route=_route(kind, words), action=action)
+        elif target.concept in (*LABS, "PaO2") and kind.specimen:
+            coded = replace(coded, specimen=words.sort("specimen", kind.specimen))
+        elif target.concept == c.CULTURE and not (said or standard):
+            coded = replace(coded, guessed=not words.sort("culture", kind.name or kind.code))
+        if target.concept in GASES:
+            coded = replace(coded, arterial=_arterial(feed, coded, standard, words))
+        yield coded
 
 
 def _unit(text: str, words: Words) -> str:
@@ -120,21 +130,22 @@ def _by_name(feed: Feed, kind: Kind, words: Words) -> Target | None:
         return None
     if re.search(r"(?i)\bcultures?\b", text):
         return Target(c.CULTURE, words.sort("culture", text) or "other")
-    return None if kind.name else _BY_NAME.get(kind.code.lower())
+    return None if kind.name or kind.standard else _BY_NAME.get(kind.code.lower())
 
 
-def _route(kind: Kind, words: Words) -> str:
-    """A cream is for the skin whatever its route. With no route, the name may give one."""
-    named = words.sort("route", f"{kind.name} {kind.code}")
-    if named == "eye, ear or skin" or not kind.route:
-        return named or "unknown"
-    return words.sort("route", kind.route) or "unknown"
+def _route(kind: Kind, words: Words) -> str | None:
+    """With no route, the name may give one. A cream is for the skin unless it was injected."""
+    name = f"{kind.name} {kind.code}"
+    route = words.sort("route", kind.route or name)
+    if route not in ("intravenous", "intramuscular") and _FOR_THE_SURFACE.search(name):
+        return c.SURFACE
+    return route or (None if kind.route else "unknown")
 
 
-def _arterial(feed: Feed, kind: Kind, standard: str | None, words: Words) -> bool | None:
-    sample = words.sort("specimen", kind.specimen)
-    if sample in ("arterial", "venous"):
-        return sample == "arterial"
+def _arterial(feed: Feed, coded: Coded, standard: str | None, words: Words) -> bool | None:
+    kind = coded.kind
+    if coded.specimen in ("arterial", "venous"):
+        return coded.specimen == "arterial"
     if standard in ANY_BLOOD:
         return None
     named = words.sort("specimen", f"{kind.name} {kind.code}")

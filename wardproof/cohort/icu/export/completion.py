@@ -1,7 +1,6 @@
 """Finish the readings that depend on other rows, and end the stays that have no discharge."""
 
 from collections.abc import Sequence
-from math import inf
 
 from wardproof.cohort.icu.export.ids import Ids
 from wardproof.cohort.icu.export.stays import MAX_HOURS, SourceStay
@@ -9,22 +8,43 @@ from wardproof.cohort.icu.reasons import Reason
 from wardproof.schemas.concepts import MEASURES, VASOPRESSOR
 from wardproof.schemas.drugs import SOFA_VASOPRESSORS
 from wardproof.schemas.events import DAY, HOUR, Flag
-from wardproof.tables.database import Database, literals
+from wardproof.tables.database import Database, literal, literals
 
 INFUSION_HOURS = 12  # how long a rate with no end is taken to run, unless another follows
 SILENT_HOURS = 48  # a stay with no discharge time ends before so long a silence
 _WEIGHED_WITHIN = 30 * DAY
+_FEWEST_TO_JUDGE = 10
 _KEPT = "dropped IS NULL"
 
 
 def complete(db: Database, stays: Sequence[SourceStay], ids: Ids) -> None:
+    _dates(db)
     _gases(db)
+    db.run(
+        f"UPDATE readings SET dropped = {literal(Reason.NEAR)} WHERE near IN (SELECT near FROM "
+        f"{ids.bare})"
+    )
     _rates(db, stays, ids)
     db.run(f"""
         UPDATE readings SET dropped = '{Reason.REPEATED}' WHERE rowid IN (
             SELECT rowid FROM readings WHERE concept IN ('Urine', 'Irrigant') AND {_KEPT}
             QUALIFY row_number() OVER (PARTITION BY feed, kind, patient, "at", value ORDER BY n) > 1
         )""")
+
+
+def _dates(db: Database) -> None:
+    """A code whose times are nearly all midnight has only dates, stored as times."""
+    later = {
+        "at_midnight": 'greatest(available, "at" + {0})',
+        "released_at_midnight": "available + {0}",
+    }
+    for column, available in later.items():
+        flag = Flag.DATE_ONLY if column == "at_midnight" else 0
+        db.run(f"""
+            UPDATE readings SET available = {available.format(DAY - 1)}, flags = flags | {flag}
+            WHERE {column} AND (feed, kind) IN (
+                SELECT (feed, kind) FROM readings GROUP BY feed, kind
+                HAVING count({column}) >= {_FEWEST_TO_JUDGE} AND avg({column}::INT) >= 0.9)""")
 
 
 def _gases(db: Database) -> None:
@@ -63,18 +83,17 @@ def _rates(db: Database, stays: Sequence[SourceStay], ids: Ids) -> None:
 
 
 def lengths(db: Database, stays: Sequence[SourceStay], ids: Ids) -> list[float]:
-    """Return each stay's seconds in the ICU. `stays` are in order of patient and admission.
+    """Return each stay's seconds in the ICU.
 
     With no discharge time, a stay runs to its last measurement: the last that is filed under it,
-    or the last before a long silence. It ends by the next stay, hospital discharge or death.
+    or the last before a long silence. It ends by the next move, hospital discharge or death.
     """
     unended = []
-    for n, (stay, following) in enumerate(zip(stays, [*stays[1:], None], strict=True)):
+    for n, stay in enumerate(stays):
         if not stay.icu_out:
             start = stay.icu_in.instant
-            again = following.icu_in if following and following.patient == stay.patient else None
-            ends = (x.latest for x in (again, stay.hospital_out, stay.death) if x)
-            limit = min(start + MAX_HOURS * HOUR, min((x for x in ends if x > start), default=inf))
+            ends = [x.latest for x in (stay.hospital_out, stay.death) if x and x.latest > start]
+            limit = min(start + MAX_HOURS * HOUR, stay.next_move, *ends)
             key = ids.keys["stay"][stay.ids[-1]] if stay.ids else None
             unended.append((n, ids.patients[stay.patient], key, start, limit))
     types = {"i": "int32", "patient": "int32", "key": "int32", "start": "double", "cap": "double"}

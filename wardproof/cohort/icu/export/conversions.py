@@ -5,6 +5,7 @@ from math import inf
 from typing import NamedTuple
 
 from wardproof.cohort.icu.export.coding import Coded
+from wardproof.cohort.icu.readers.base import Feed
 from wardproof.cohort.icu.reasons import Reason
 from wardproof.cohort.icu.vocabulary import measures
 from wardproof.cohort.icu.vocabulary.measures import MEASURES, Measure
@@ -14,11 +15,11 @@ from wardproof.schemas.mapping import IGNORE, PRESSURES, ExportMapping
 
 
 class Conversion(NamedTuple):
-    """A row of the table that a feed is joined to. `fault` applies to a row that has a number."""
+    """A row of the table that a feed is joined to. A `fault` in the unit needs a number."""
 
     key: int
     concept: str
-    reading: str  # number, celsius, fahrenheit, fio2, gcs, rate, amount, word, score or none
+    reading: str  # number, celsius, fahrenheit, fio2, gcs, rate, amount, stop, word, score or none
     detail: str = ""
     route: str = ""
     part: int = 0  # of a cell such as 120/80
@@ -41,38 +42,50 @@ def measures_of(mapping: ExportMapping) -> Mapping[str, Measure]:
     return {x: Measure(unit, -inf, inf) for x, unit in mapping.variables.items()} | MEASURES
 
 
-def conversions(coded: Coded, mapping: ExportMapping, *, ordered: bool) -> Iterator[Conversion]:
+def conversions(coded: Coded, feed: Feed, mapping: ExportMapping) -> Iterator[Conversion]:
     assert coded.target
     concept, detail, _ = coded.target
-    own = Conversion(coded.kind.key, concept, "none", detail, coded.route)
-    if dropped := _dropped(coded):
+    route = "unknown" if coded.route is None else coded.route
+    own = Conversion(coded.kind.key, concept, "none", detail, route)
+    unknown = [x for x in ("action", "route", "specimen") if getattr(coded, x) is None]
+    if dropped := _dropped(coded, feed):
         yield own._replace(dropped=dropped)
+    elif unknown and feed.local:
+        yield own._replace(
+            fault=f"{unknown[0]}: a word that is not known. Say what it means in the mapping, "
+            f"under `words: {unknown[0]}`; `mapping draft` lists them"
+        )
     elif concept == PRESSURES:
         for part, name in enumerate(("SBP", "DBP"), 1):
             yield _measured(own._replace(concept=name, part=part), MEASURES[name], coded.unit)
     elif measure := measures_of(mapping).get(concept):
         yield _measured(own._replace(arterial=coded.arterial), measure, coded.unit)
     elif concept == c.VASOPRESSOR:
-        yield _infused(own, coded.unit)
+        yield (
+            own._replace(reading="stop") if coded.action == "stopped" else _infused(own, coded.unit)
+        )
     elif concept.startswith(c.SCORE):
         low, high = mapping.incumbents[concept.removeprefix(c.SCORE)].scale or (0, 1)
         yield own._replace(reading="score", low=low, high=high)
     else:
-        reading = "word" if concept in c.WORDED else "none"
-        yield own._replace(reading=reading, flags=Flag.ORDER * ordered)
+        flags = Flag.ORDER * (feed.holds == "drug_orders") + Flag.NO_KIND * coded.guessed
+        flags += Flag.NO_ROUTE * (route == "unknown")
+        yield own._replace(reading="word" if concept in c.WORDED else "none", flags=flags)
 
 
-def _dropped(coded: Coded) -> str | None:
+def _dropped(coded: Coded, feed: Feed) -> str | None:
     assert coded.target
-    if coded.kind.dropped:
-        return coded.kind.dropped
-    if IGNORE in (coded.target.concept, coded.unit):
-        return Reason.LEFT_OUT
-    if coded.arterial is False:
-        return Reason.VENOUS
-    if coded.target.concept == c.VASOPRESSOR and coded.route not in ("intravenous", "unknown"):
-        return Reason.NO_INFUSION
-    return None if coded.of_blood else Reason.NOT_BLOOD
+    concept = coded.target.concept
+    infused = coded.route in ("intravenous", "unknown", None) and feed.holds != "drug_orders"
+    tests = {
+        Reason.LEFT_OUT: IGNORE in (concept, coded.unit),
+        Reason.WITHDRAWN: coded.action == "not given"
+        or (coded.action == "stopped" and concept == c.ANTIMICROBIAL),
+        Reason.NOT_BLOOD: coded.specimen == "not blood",
+        Reason.VENOUS: coded.arterial is False,
+        Reason.NO_INFUSION: concept == c.VASOPRESSOR and not infused,
+    }
+    return coded.kind.dropped or next((reason for reason, met in tests.items() if met), None)
 
 
 def _measured(own: Conversion, measure: Measure, unit: str) -> Conversion:
@@ -85,7 +98,7 @@ def _measured(own: Conversion, measure: Measure, unit: str) -> Conversion:
     )
     if not unit and measure.needs_unit:
         return own._replace(
-            fault=f"{name} has no unit, and hospitals differ in it. Give the unit in the "
+            fault=f"unit: {name} has no unit, and hospitals differ in it. Give the unit in the "
             f"mapping, as in `{name} in {measure.unit}`"
         )
     if not unit:
@@ -93,8 +106,8 @@ def _measured(own: Conversion, measure: Measure, unit: str) -> Conversion:
         return own._replace(flags=0 if unitless else Flag.NO_UNIT)
     if (factor := measures.factor(measure, unit)) is None:
         return own._replace(
-            fault=f"a unit that cannot be converted to {name}'s {measure.unit}. Say what it means "
-            "in the mapping under `words: unit`, or `ignore` there to drop such rows"
+            fault=f"unit: one that cannot be converted to {name}'s {measure.unit}. Say what it "
+            "means in the mapping under `words: unit`, or `ignore` there to drop such rows"
         )
     return own._replace(factor=factor)
 
@@ -105,5 +118,5 @@ def _infused(own: Conversion, unit: str) -> Conversion:
         return own._replace(reading="rate", factor=rate[0], per_kg=rate[1])
     if unit.endswith(("/h", "/min")):
         return own._replace(reading="rate", factor=None)
-    fault = f"a rate with no unit. Give it in the mapping, as in `{own.detail} in mcg/kg/min`"
+    fault = f"unit: the rate has none. Give it in the mapping, as in `{own.detail} in mcg/kg/min`"
     return own._replace(reading="amount", factor=None, fault=None if unit else fault)

@@ -14,7 +14,8 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from wardproof.cohort.icu.export.ids import Ids
-from wardproof.cohort.icu.export.stays import Moment, SourceStay
+from wardproof.cohort.icu.export.stay_rows import Moment
+from wardproof.cohort.icu.export.stays import SourceStay
 from wardproof.cohort.icu.synthetic import PREFIX
 from wardproof.schemas import concepts as c
 from wardproof.schemas.events import ADMISSION, DAY, EVENT, HOUR, Flag, Rows
@@ -68,11 +69,16 @@ def admissions(stays: Sequence[CodedStay], words: Sequence[str]) -> Rows:
     def row(stay: CodedStay) -> tuple[float, ...]:
         own, start = stay.source, stay.source.icu_in
         began, ended, outcome = _admission(stay)
+        if outcome in ("died", "hospice", "transfer"):
+            ended = ended or own.icu_out
+        # Hours from a bare date would tell a vendor the time of day.
+        since = began.instant - start.instant if began and began.timed else nan
         return (
             stay.length,
             -start.local % HOUR,
             nan if own.age is None else own.age,
-            *((began.instant - start.instant, began.day - start.day) if began else (nan, nan)),
+            since,
+            began.day - start.day if began else nan,
             *((ended.latest - start.instant, ended.day - start.day) if ended else (nan, nan)),
             words.index(outcome),
         )
@@ -90,7 +96,7 @@ def _admission(stay: CodedStay) -> tuple[Moment | None, Moment | None, str]:
         x if x and abs(x.instant - start) < _LONGEST_ADMISSION else None
         for x in (own.hospital_in, own.hospital_out, own.death)
     )
-    by = out.latest if out else start + stay.length + DAYS_AFTER * DAY
+    by = out.latest if out else start + stay.length + DAYS_AFTER * DAY * (own.outcome == "unknown")
     if death and death.latest >= start and (death.instant <= by or own.outcome == "died"):
         return began, min(death, out or death, key=lambda x: x.latest), "died"
     return began, out, own.outcome

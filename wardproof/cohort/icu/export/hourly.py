@@ -4,12 +4,13 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from wardproof.metrics.baselines import latest
 from wardproof.schemas import concepts as c
 from wardproof.schemas.base import Bools, Floats, Ints, Texts
 from wardproof.schemas.events import HOUR as SECONDS
 from wardproof.schemas.events import Events, Flag, Rows, flagged, hour_of
 from wardproof.schemas.intake import Incumbent
-from wardproof.schemas.stays import Timeline
+from wardproof.schemas.stays import Stays, Timeline
 from wardproof.schemas.variables import CONFUSED, HOUR, LABS, ON_OXYGEN, VITALS
 
 _NORMAL_GCS = {"GCS": 15, "GCS_eye": 4, "GCS_verbal": 5, "GCS_motor": 6}
@@ -61,11 +62,16 @@ def bedside_signs(events: Events, timeline: Timeline) -> dict[str, Floats]:
         kept: Rows = rows[~events.among(rows, "detail", "other")]
         return kept
 
-    confused = []
-    for name, normal in _NORMAL_GCS.items():
+    def confused(name: str) -> Floats:
+        """An intubated patient's speech is left out, and so is 5 of the best total."""
         rows = plausible(name)
-        rows = rows[rows["value"] != c.INTUBATED]
-        confused.append((rows, rows["value"] < normal))
+        tubed = flagged(rows, Flag.INTUBATED)
+        below = (rows["value"] < _NORMAL_GCS[name] - 5 * tubed) & ~(tubed & (name != "GCS"))
+        return _highest(events, timeline, rows, below.astype(np.float64))
+
+    parts = {name: confused(name) for name in c.GCS_PARTS}
+    carried = [latest(Stays(timeline, parts, {}), name) for name in parts]
+    by_parts = np.where(np.isnan(list(parts.values())).all(axis=0), np.nan, np.fmax.reduce(carried))
     fio2, flow, devices, modes = (
         *map(plausible, ("FiO2", "O2Flow")),
         *map(worded, ("OxygenDevice", "VentilatorMode")),
@@ -77,8 +83,10 @@ def bedside_signs(events: Events, timeline: Timeline) -> dict[str, Floats]:
         (modes, np.ones(len(modes), bool)),
     ]
     return {
-        name: np.fmax.reduce([_highest(events, timeline, rows, x * 1.0) for rows, x in parts])
-        for name, parts in ((CONFUSED, confused), (ON_OXYGEN, oxygen))
+        CONFUSED: np.fmax(by_parts, confused("GCS")),
+        ON_OXYGEN: np.fmax.reduce(
+            [_highest(events, timeline, rows, x * 1.0) for rows, x in oxygen]
+        ),
     }
 
 

@@ -24,6 +24,9 @@ _ODDITIES = {
     Flag.DATE_ONLY: "Events with a date but no time, which vendors see at that day's end",
     Flag.ENDS_FIRST: "Orders or infusions that end before they start, taken as one moment",
     Flag.CLOCK_CHANGE: "Times in an hour that the clocks skip or repeat, taken as the later",
+    Flag.NO_END: "Orders with no end, taken as one moment",
+    Flag.NO_ROUTE: "Antimicrobials with no known route, which only the mimic definition counts",
+    Flag.NO_KIND: "Cultures of no known kind, and so not blood cultures",
     Flag.NO_RATE: "Vasopressors with no rate for each kg, which score as a low dose",
 }
 

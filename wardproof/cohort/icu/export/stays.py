@@ -1,48 +1,29 @@
 """The export's ICU stays, still identified: checked, completed and joined across transfers."""
 
-import datetime as dt
 import itertools
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from math import inf
+from typing import Any
 
 from wardproof.cohort.attributes import UNKNOWN
-from wardproof.cohort.icu.export.clocks import Clock, date_order
-from wardproof.cohort.icu.readers.base import IDS, STAY_TIMES, Export, StayFeed
+from wardproof.cohort.icu.export.clocks import Clock
+from wardproof.cohort.icu.export.stay_rows import Moment, Row, error_at, fill_in, rows_of
+from wardproof.cohort.icu.readers.base import STAY_TIMES, Export, StayFeed
 from wardproof.cohort.icu.reasons import Reason
 from wardproof.cohort.icu.vocabulary.words import Words
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.events import DAY, HOUR
 from wardproof.schemas.intake import TableCount
 from wardproof.schemas.mapping import NOT_ICU, ExportMapping
-from wardproof.tables.database import Database, literal
-from wardproof.tables.large import refuse_bad_rows
+from wardproof.tables.database import Database
 
 TRANSFER_GAP = HOUR
 MAX_HOURS = 20_000
+_FEWEST_TO_JUDGE = 10
 POOLED_AGE = 100  # what the challenge's data give for 90 and over
-ROUNDED_ID = (
-    "the id was rounded, as Excel does past 15 digits. Export it again, with the column as text"
-)
-
-
-class Moment(NamedTuple):
-    """In seconds since 1970. `local` is what the hospital's clocks read."""
-
-    instant: float
-    latest: float
-    local: float
-    timed: bool
-
-    @property
-    def day(self) -> int:
-        return int(self.local // DAY)
-
-    @property
-    def reading(self) -> dt.datetime:
-        return dt.datetime(1970, 1, 1) + dt.timedelta(seconds=self.local)
 
 
 @dataclass
@@ -58,110 +39,61 @@ class SourceStay:
     age: float | None
     weight: float | None
     outcome: str
-    attributes: dict[str, str] = field(default_factory=dict)
-
-
-Row = dict[str, Any]
+    attributes: dict[str, str]
+    last_move: float  # when its last spell began
+    next_move: float = inf  # when the patient's next spell did, in any unit
 
 
 def read_stays(
     db: Database, export: Export, mapping: ExportMapping, clock: Clock
-) -> tuple[list[SourceStay], TableCount]:
+) -> tuple[list[SourceStay], list[TableCount]]:
+    """Return the stays in order of patient and admission, and the count of each table's rows."""
     words, feed = Words(mapping.words), export.stays
-    rows = list(_icu_rows(_rows(db, feed, clock), feed, words))
-    ((total,),) = db.run(f"SELECT count(*) FROM {feed.view}")
-    for row in rows:
-        row.setdefault("places", {})
-    for key, facts in export.facts:
-        wanted, found = {row[key] for row in rows} - {None}, dict[str, Row]()
-        for fact in _rows(db, facts, clock):
-            if fact[key] in wanted:
-                found.setdefault(fact[key], fact)
-        for row in rows:
-            own = found.get(row[key], {})
-            for name in (x for x in own if row.get(x) is None and own[x] is not None):
-                row[name], row["places"][name] = own[name], (facts, own["n"])
+    spells = list(rows_of(db, feed, clock))
+    rows = list(_icu_rows(spells, feed, words))
+    counts = [fill_in(rows, x, own, list(rows_of(db, own, clock))) for x, own in export.facts]
     stays = list(_joined([_stay(row, feed, words, mapping) for row in rows]))
+    if len(stays) >= _FEWEST_TO_JUDGE and not any(x.icu_in.local % DAY for x in stays):
+        fault = "like every stay's, it is midnight, and so only a date. Export the time of day"
+        raise error_at(feed, rows[0]["n"], "icu_in", fault)
+    moves = defaultdict(list)
+    for row in (x for x in spells if x["icu_in"]):
+        moves[row["patient"]].append(row["icu_in"].instant)
+    for stay in stays:
+        later = (x for x in moves[stay.patient] if x > stay.last_move)
+        stay.next_move = min(later, default=inf)
     if not stays:
         raise InputError(
             f"{feed.table.place} holds no ICU stay. If its ICUs have names such as 4 West, list "
             "them in the mapping under `words: care_unit`."
         )
-    dropped = Counter({Reason.NO_ICU: total - len(rows), Reason.JOINED: len(rows) - len(stays)})
+    dropped = Counter(
+        {Reason.NO_ICU: len(spells) - len(rows), Reason.JOINED: len(rows) - len(stays)}
+    )
     count = TableCount(
-        name="ICU stays",
-        rows=total,
+        name=feed.name,
+        rows=len(spells),
         kept=len(stays),
         dropped=+dropped,
         unread_columns=feed.table.unread,
     )
-    return stays, count
+    return stays, [count, *counts]
 
 
-def clock_of(db: Database, export: Export, mapping: ExportMapping, *, strict: bool) -> Clock:
-    """With `strict`, times that have no offset need the mapping's time zone."""
-    zone = mapping.timezone
-    clock = Clock(zone, zone or export.stays.spelling.timezone, mapping.dates)
-    if zone:
-        return clock
-    db.reading = export.stays.table.place
-    ((shift,),) = db.run(f"SELECT min({clock.parsed('icu_in')}.shift) FROM {export.stays.view}")
-    naive = shift is None and not strict and not clock.local_zone
-    return replace(clock, shift=shift, as_written=naive)
-
-
-def _rows(db: Database, feed: StayFeed, clock: Clock) -> Iterator[Row]:
-    """Yield each row. A cell that cannot be read is an error only if its row is used."""
-    db.reading, clock = feed.table.place, clock.within(feed.spelling)
-    names = [row[0] for row in db.run(f"DESCRIBE {feed.view}")]
-    times = [x for x in STAY_TIMES if db.first(f"FROM {feed.view} WHERE {x} IS NOT NULL")]
-    refuse_bad_rows(db)
-    order = clock.dates or (date_order(db, feed.view, times) if times else None)
-    clock = replace(clock, dates=order)
-    cells = {x: f'cell("{x}")' for x in names} | {x: f"id_of({x})" for x in IDS} | {"n": "n"}
-    faults = {x: {ROUNDED_ID: f"rounded_id({x})"} for x in IDS}
-    for name in times:
-        t = f"{name}_read"
-        cells[name] = f"[{clock.instant(t)}, {clock.latest(t)}, {clock.local(t)}, {t}.timed::INT]"
-        faults[name] = (clock if name != "birth_date" else Clock("UTC")).faults(t)
-    faults["birth_date"] = faults.get("birth_date", {}) | {
-        "a year of two digits could be in either century. Write all four": (
-            r"NOT regexp_matches(cell(birth_date), '\d{4}')"
-        )
-    }
-    cases = " ".join(
-        f"WHEN {test} THEN [{literal(name)}, {literal(fault)}]"
-        for name, own in faults.items()
-        for fault, test in own.items()
-    )
-    parsed = "".join(f", {clock.parsed(x)} AS {x}_read" for x in times)
-    query = (
-        f"SELECT CASE {cases} END, {', '.join(cells.values())} FROM (SELECT *{parsed} FROM "
-        f"{feed.view})"
-    )
-    for fault, *values in db.run(f"{query} ORDER BY n"):
-        row = dict(zip(cells, values, strict=True))
-        for name in times:
-            row[name] = None if None in row[name] else Moment(*row[name])
-        yield row | {"fault": fault and _error(feed, row["n"], *fault)}
-
-
-def _error(feed: StayFeed, n: int, name: str, fault: str) -> InputError:
-    return InputError(f"{feed.table.locate(n)}, {name}: {fault}.")
-
-
-def _icu_rows(rows: Iterator[Row], feed: StayFeed, words: Words) -> Iterator[Row]:
+def _icu_rows(rows: Iterable[Row], feed: StayFeed, words: Words) -> Iterator[Row]:
     for row in rows:
         unit = row["unit"] = _care_unit(row["care_unit"], words)
-        if unit is None and feed.units == "insist" and row["care_unit"]:
-            raise _error(
+        sure = feed.units == "all" or (feed.units == "choose" and row["stay"])
+        if unit is None and feed.units == "insist" and row["icu_in"]:
+            raise error_at(
                 feed,
                 row["n"],
                 "care_unit",
-                "not known to be an ICU. List each such unit in the mapping under `words: "
+                "empty, or not known to be an ICU. List each such unit in the mapping under "
+                "`words: "
                 f"care_unit`, as MICU, SICU, other ICU or {NOT_ICU}; `mapping draft` finds them",
             )
-        if feed.units == "all" or (unit != NOT_ICU and (unit or feed.units == "insist")):
+        if sure or (unit != NOT_ICU and (unit or feed.units == "insist")):
             yield row
 
 
@@ -174,10 +106,10 @@ def _care_unit(name: str | None, words: Words) -> str | None:
 def _stay(row: Row, feed: StayFeed, words: Words, mapping: ExportMapping) -> SourceStay:
     def refuse(name: str, fault: str) -> InputError:
         table, n = row["places"].get(name, (feed, row["n"]))
-        return _error(table, n, name, fault)
+        return error_at(table, n, name, fault)
 
     if row["fault"]:
-        raise row["fault"]
+        raise error_at(*row["fault"])
     start, end = row["icu_in"], row["icu_out"]
     if not row["patient"]:
         raise refuse("patient", "it is empty. Fill it in, or remove the row if it is a note")
@@ -188,8 +120,11 @@ def _stay(row: Row, feed: StayFeed, words: Words, mapping: ExportMapping) -> Sou
             raise refuse(name, "a date with no time of day. Add it, as 00:00 if it is midnight")
     if end and not 0 <= end.instant - start.instant <= MAX_HOURS * HOUR:
         raise refuse("icu_out", f"before icu_in, or over {MAX_HOURS:,} hours after. Correct it")
-    if row["sex"] and not words.sort("sex", row["sex"]):
-        raise refuse("sex", "a word that is not known. List it in the mapping under `words: sex`")
+    for name in ("sex", "outcome") if mapping.stays else ("sex",):
+        if row[name] and not words.sort(name, row[name]):
+            raise refuse(
+                name, f"a word that is not known. List it in the mapping under `words: {name}`"
+            )
     try:
         age = _age(row)
     except ValueError:
@@ -207,6 +142,7 @@ def _stay(row: Row, feed: StayFeed, words: Words, mapping: ExportMapping) -> Sou
         weight=float(weight[0].replace(",", ".")) if weight else None,
         outcome=words.sort("outcome", row["outcome"]) or UNKNOWN,
         attributes=attributes | dict(_groups(row, mapping)),
+        last_move=start.instant,
     )
 
 
@@ -251,6 +187,7 @@ def _joined(spells: list[SourceStay]) -> Iterator[SourceStay]:
                 yield stay
                 stay = spell
                 continue
+            stay.last_move = spell.last_move
             stay.ids += [x for x in spell.ids if x not in stay.ids]
             ends = [x for x in (stay.icu_out, spell.icu_out) if x]
             goes_on = not spell.icu_out and gap >= 0

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from wardproof.cohort.icu.layouts import files_under
+from wardproof.cohort.icu.readers.names import numbered, shown
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.mapping import Holds, Spelling
 from wardproof.tables.database import Database
@@ -14,7 +16,7 @@ from wardproof.tables.large import ENDINGS, File, Table, open_table
 IDS = ("patient", "encounter", "stay")
 # What a row is about. `standard` lists its standard codes, such as loinc:8867-4, best first.
 # `dropped` is a `Reason`, if the format itself says that the row does not count.
-KEYS = ("code", "name", "standard", "unit", "route", "specimen", "dropped")
+KEYS = ("code", "name", "standard", "unit", "route", "specimen", "action", "dropped")
 EVENT_FIELDS = (*IDS, *KEYS, "time", "end", "available", "value", "text", "specimen_id", "weight")
 STAY_TIMES = ("icu_in", "icu_out", "hospital_in", "hospital_out", "death", "birth_date")
 STAY_FIELDS = (*IDS, *STAY_TIMES, "age", "sex", "race", "outcome", "care_unit", "weight_kg")
@@ -24,7 +26,7 @@ STAY_FIELDS = (*IDS, *STAY_TIMES, "age", "sex", "race", "outcome", "care_unit", 
 class Feed:
     """Rows of events. `view` has `n` and the `EVENT_FIELDS`, of which `given` are not all null.
 
-    Codes in it can be antimicrobials and vasopressors, by their names, unless `holds` says not.
+    In a `local` one, which the mapping lays out, a word that is not known is an error.
     """
 
     name: str
@@ -35,6 +37,7 @@ class Feed:
     codes: Mapping[str, str] = field(default_factory=dict)
     spelling: Spelling = Spelling()  # noqa: RUF009 - it is frozen
     incumbent: str | None = None
+    local: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,12 +45,13 @@ class StayFeed:
     """`view` has `n`, the `STAY_FIELDS`, and `group_NAME` for each subgroup of the mapping.
 
     `units` says what a row's `care_unit` decides: nothing, for every row is an ICU stay; whether
-    it is one; or the same, but a name that is not known is an error.
+    it is one, unless it has a `stay`; or the same, but a name that is not known is an error.
     """
 
     view: str
     table: Table
-    units: str = "all"  # or "choose", or "insist"
+    name: str = "ICU stays"
+    units: Literal["all", "choose", "insist"] = "all"
     spelling: Spelling = Spelling()  # noqa: RUF009 - it is frozen
 
 
@@ -74,23 +78,8 @@ def feed(
     return Feed(name, view, table, frozenset(given), holds)
 
 
-def stay_feed(db: Database, table: Table, rest: str, units: str, /, **given: str) -> StayFeed:
-    return StayFeed(db.view(select(STAY_FIELDS, given, f"{table.view} t {rest}")), table, units)
-
-
-def masked(name: str) -> str:
-    """Hide what could be a record number or a date in a name that an error shows."""
-    return re.sub(r"\d[\d_.-]{2,}\d", lambda run: "#" * len(run[0]), name)
-
-
-def numbered(paths: Sequence[Path], name: str, sheet: str | None = None) -> list[File]:
-    """Name files by their order, as their own names could be patients'."""
-    if len(paths) == 1:
-        return [File(paths[0], name, sheet)]
-    return [
-        File(path, f"{name} (file {n} of {len(paths)}, in order of name)", sheet)
-        for n, path in enumerate(paths, 1)
-    ]
+def stay_feed(db: Database, table: Table, rest: str, name: str, /, **given: str) -> StayFeed:
+    return StayFeed(db.view(select(STAY_FIELDS, given, f"{table.view} t {rest}")), table, name)
 
 
 class Tables:
@@ -108,7 +97,7 @@ class Tables:
             raise InputError(f"The export holds {name} twice. Keep one copy.")
         parts = [x for x in self._files if x.parent != self._source and x.parent.name == name]
         if len(named) == 1:
-            return [File(named[0], masked(named[0].name))]
+            return [File(named[0], shown(named[0].name, name))]
         return numbered(named or parts, name)
 
     def get(self, name: str, required: str, optional: str = "") -> Table | None:

@@ -24,9 +24,14 @@ CREATE MACRO standards(c) AS array_to_string(list_transform(c.coding, lambda x: 
     WHEN contains(lower(x.system), 'icd') THEN 'icd:'
     WHEN contains(x.system, 'mimic') AND regexp_full_match(x.code, '\d{5,6}') THEN 'mimic:'
     END || x.code), ' ');
+CREATE MACRO unit_of(q) AS
+    if(contains(q.system, 'unitsofmeasure'), coalesce(q.code, q.unit), coalesce(q.unit, q.code));
+CREATE MACRO whole_date(x) AS if(strlen(x) >= 10, x, NULL);
+CREATE MACRO from_mimic(ids, kind) AS
+    coalesce(list_bool_or(list_transform(ids, lambda x: x.system LIKE '%mimic%' || kind)), false);
 CREATE MACRO withdrawn(x) AS x IN ('entered-in-error', 'cancelled', 'not-done', 'draft', 'refuted');
 """
-_ICU = "(?i)intensive care|critical care|\\bICU\\b|encounter-icu"
+_ICU = "(?i)intensive care|critical care|\\bICU\\b"
 Resources = Mapping[str, Table]
 
 
@@ -34,9 +39,12 @@ def read(db: Database, source: Path, _: ExportMapping) -> Export:
     db.run(_MACROS)
     resources = open_resources(db, source)
     encounters = db.keep(f"""
-        SELECT *, regexp_matches(concat_ws(' ', said(serviceType),
-            list_transform(type, lambda x: said(x)), list_transform(identifier, lambda x: x.system)
-            ), '{_ICU}') AS icu, coalesce(target(partOf), id) AS admission
+        SELECT *, coalesce(target(partOf), id) AS admission,
+            regexp_matches(concat_ws(' ', said(serviceType),
+                list_transform(type, lambda x: said(x))), '{_ICU}')
+            AND coalesce(class.code, '') NOT IN ('AMB', 'VR', 'HH', 'EMER')
+            AND (partOf IS NOT NULL OR coalesce(len(location), 0) < 2)
+            OR from_mimic(identifier, 'encounter-icu') AS icu
         FROM {resources["Encounter"].view}
         WHERE (withdrawn(status) OR status = 'planned') IS NOT TRUE
         QUALIFY row_number() OVER (PARTITION BY id ORDER BY n) = 1""")
@@ -45,7 +53,7 @@ def read(db: Database, source: Path, _: ExportMapping) -> Export:
         db,
         visits,
         "",
-        "all",
+        "Encounter",
         encounter="id",
         hospital_in="period.start",
         hospital_out="period.end",
@@ -58,29 +66,41 @@ def read(db: Database, source: Path, _: ExportMapping) -> Export:
 
 
 def _stays(db: Database, visits: Table, locations: Table) -> StayFeed:
-    """ICU stays are the encounters that say so, or with none, the spells in ICU locations."""
-    places = f"""(SELECT id AS place_id, min(concat_ws(' ', name,
+    """A stay is an encounter that says it is one, or else a spell in an ICU location.
+
+    A bed takes the names of the room and the ward that it is part of.
+    """
+    own = f"""(SELECT id, any_value(target(partOf)) AS parent, min(concat_ws(' ', name,
         if(list_has_any(list_transform(type, lambda x: code_of(x)), ['ICU', 'PEDICU', 'CCU']),
-            '(ICU)', NULL))) AS place FROM {locations.view} GROUP BY 1)"""
-    given = {"patient": "target(subject)", "encounter": "admission"}
-    given["care_unit"] = "coalesce(place, spell.location.display)"
-    joined = f"LEFT JOIN {places} ON place_id = target(spell.location)"
-    if db.first(f"FROM {visits.view} WHERE icu"):
-        first = "list_sort(list_transform(location, lambda x: (x.period.start, x)))[1][2]"
-        rows = replace(visits, view=f"(SELECT *, {first} AS spell FROM {visits.view} WHERE icu)")
-        times = {"icu_in": "period.start", "icu_out": "period.end", "stay": "id"}
-        return stay_feed(db, rows, joined, "all", **given | times)
-    rows = replace(visits, view=f"(SELECT *, unnest(location) AS spell FROM {visits.view})")
+            '(ICU)', NULL))) AS title FROM {locations.view} GROUP BY 1)"""
+    places = f"""(SELECT a.id AS place_id,
+        nullif(trim(concat_ws(' ', c.title, b.title, a.title)), '') AS place
+        FROM {own} a LEFT JOIN {own} b ON b.id = a.parent
+        LEFT JOIN {own} c ON c.id = b.parent)"""
+    first = "list_sort(list_transform(location, lambda x: (x.period.start, x)))[1][2]"
+    spells = f"""(
+        SELECT *, {first} AS spell FROM {visits.view} WHERE icu UNION ALL
+        SELECT *, unnest(location) FROM {visits.view} WHERE NOT from_mimic(identifier, '%')
+        AND admission NOT IN (SELECT admission FROM {visits.view} WHERE icu))"""
     alone = "if(len(location) = 1, period, NULL)"
-    return stay_feed(
-        db,
-        rows,
-        f"{joined} WHERE coalesce(spell.status, '') NOT IN ('planned', 'reserved')",
-        "choose",
-        **given,
-        icu_in=f"coalesce(spell.period, {alone}).start",
-        icu_out=f"coalesce(spell.period, {alone}).end",
+    period = (
+        "if(icu, if(partOf IS NULL, coalesce(spell.period, period), period), "
+        f"coalesce(spell.period, {alone}))"
     )
+    stays = stay_feed(
+        db,
+        replace(visits, view=spells),
+        f"LEFT JOIN {places} ON place_id = target(spell.location) "
+        "WHERE icu OR coalesce(spell.status, '') NOT IN ('planned', 'reserved')",
+        "ICU stays",
+        patient="target(subject)",
+        encounter="admission",
+        stay="if(icu, id, NULL)",
+        care_unit="coalesce(place, spell.location.display)",
+        icu_in=f"{period}.start",
+        icu_out=f"{period}.end",
+    )
+    return replace(stays, units="choose")
 
 
 def _patients(db: Database, patients: Table) -> StayFeed:
@@ -94,11 +114,11 @@ def _patients(db: Database, patients: Table) -> StayFeed:
         db,
         patients,
         "",
-        "all",
+        "Patient",
         patient="id",
         sex="gender",
         birth_date="(birthDate || '-01-01')[:10]",
-        death="deceasedDateTime",
+        death="whole_date(deceasedDateTime)",
         race=f"if({category('ethnicity')}.code = '2135-2', 'hispanic', {category('race')}.display)",
     )
 
@@ -120,6 +140,7 @@ class _Events:
             "standard": f"standards({concept})",
             "dropped": f"if(withdrawn(t.status), '{Reason.WITHDRAWN}', NULL)",
         }
+        given |= {x: f"whole_date({given[x]})" for x in ("time", "end") if x in given}
         joined = f"LEFT JOIN {self._encounters} e ON e.id = target({link}) {rest}"
         name = table.place.removesuffix(".ndjson")
         return feed(self._db, name, table, holds, joined, **common | given)
@@ -141,6 +162,10 @@ class _Events:
             time="coalesce(t.performedDateTime, t.performedPeriod.start)",
             end="t.performedPeriod.end",
         )
+        reported = "coalesce(t.effectiveDateTime, t.effectivePeriod.start)"
+        yield self._feed(
+            self._resources["DiagnosticReport"], "measurements", "t.code", time=reported
+        )
         yield self._feed(
             self._resources["Condition"],
             "diagnoses",
@@ -157,12 +182,17 @@ class _Events:
         text = "coalesce(part.valueString, said(part.valueCodeableConcept))"
         quantity = "coalesce(part.valueQuantity.comparator, '') || part.valueQuantity.value"
         # FHIR's vital signs give pulse oximetry the code of an arterial sample's saturation.
-        vital = "list_contains(list_transform(t.category, lambda x: code_of(x)), 'vital-signs')"
+        vital = (
+            "contains(t.category::VARCHAR, 'vital-signs') OR contains(standards(part.code), "
+            "'59408-5')"
+        )
+        sample = "concat_ws(' ', said(type), said(collection.bodySite))"
+        contained = "list_filter(t.contained, lambda x: x.id = target(t.specimen))[1].type"
         return self._feed(
             replace(table, view=f"(SELECT *, {parts} FROM {table.view})"),
             "measurements",
             "part.code",
-            f"LEFT JOIN (SELECT id, min(said(type)) AS sample FROM {specimens.view} GROUP BY 1) s "
+            f"LEFT JOIN (SELECT id, min({sample}) AS sample FROM {specimens.view} GROUP BY 1) s "
             "ON s.id = target(t.specimen)",
             standard=f"if({vital}, replace(standards(part.code), ':2708-6', ':59408-5'), "
             "standards(part.code))",
@@ -171,8 +201,8 @@ class _Events:
             available="issued",
             value=f"coalesce({quantity}, part.valueInteger, {text})",
             text=text,
-            unit="coalesce(part.valueQuantity.code, part.valueQuantity.unit)",
-            specimen="coalesce(sample, t.specimen.display)",
+            unit="unit_of(part.valueQuantity)",
+            specimen=f"coalesce(sample, said({contained}), t.specimen.display)",
             specimen_id="target(t.specimen)",
         )
 
@@ -184,10 +214,10 @@ class _Events:
         joined = f"LEFT JOIN {medicines} m ON m.id = target(t.medicationReference)"
         code = f"coalesce(code_of({concept}), m.code, {named})"
         route = "said(t.dosageInstruction[1].route)"
-        period = (
-            "coalesce(t.dosageInstruction[1].timing.repeat.boundsPeriod, "
-            "t.dispenseRequest.validityPeriod)"
-        )
+        timing = "t.dosageInstruction[1].timing"
+        # The validity period is when a drug may be dispensed. MIMIC-IV puts the order's span there.
+        valid = "if(from_mimic(t.identifier, '%'), t.dispenseRequest.validityPeriod, NULL)"
+        period = f"coalesce({timing}.repeat.boundsPeriod, {valid})"
         yield self._feed(
             requests,
             "drug_orders",
@@ -196,8 +226,8 @@ class _Events:
             code=code,
             name=named,
             route=route,
-            time=f"coalesce({period}.start, t.authoredOn)",
-            end=f"{period}.end",
+            time=f"coalesce({period}.start, {timing}.event[1], t.authoredOn)",
+            end=f"coalesce({period}.end, {timing}.event[-1])",
             dropped="if(withdrawn(t.status) OR t.doNotPerform = 'true' OR "
             f"t.intent IN ('proposal', 'plan', 'option'), '{Reason.WITHDRAWN}', NULL)",
         )
@@ -211,9 +241,10 @@ class _Events:
             "DOUBLE)"
         )
         above, below, own, dose = (
-            f"coalesce({x}.code, {x}.unit)"
+            f"unit_of({x})"
             for x in (f"{ratio}.numerator", f"{ratio}.denominator", rate, "t.dosage.dose")
         )
+        dosed = f"regexp_matches({dose}, '(?i)g.*/.*(min|h)')"  # a rate of drug, and not of fluid
         yield self._feed(
             self._resources["MedicationAdministration"],
             "drugs",
@@ -225,9 +256,13 @@ class _Events:
             "if(contains(said(t.category), '(IV)'), 'intravenous', NULL))",
             time="coalesce(t.effectiveDateTime, t.effectivePeriod.start)",
             end="t.effectivePeriod.end",
-            value=f"coalesce({rate}.value, ({per})::VARCHAR)",
-            unit=f"coalesce({own}, {above} || '/' || {below}, {dose})",
-            dropped="if(withdrawn(t.status) OR t.status = 'on-hold' OR regexp_matches("
+            value=f"if({dosed}, t.dosage.dose.value, coalesce({rate}.value, ({per})::VARCHAR))",
+            unit=f"if({dosed}, {dose}, coalesce({own}, {above} || '/' || {below}, {dose}))",
+            action=(
+                "if(t.status IN ('stopped', 'on-hold') AND t.effectivePeriod IS NULL, 'stopped', "
+                "NULL)"
+            ),
+            dropped="if(withdrawn(t.status) OR regexp_matches("
             f"said(t.dosage.method), '(?i)^(not |hold)'), '{Reason.WITHDRAWN}', NULL)",
         )
 

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from wardproof.cohort.icu.layouts import NDJSON, files_under
-from wardproof.cohort.icu.readers.base import numbered
+from wardproof.cohort.icu.readers.names import numbered
 from wardproof.schemas.errors import InputError
 from wardproof.tables.database import Database, literal
 from wardproof.tables.large import ROWS_IN_A_FILE, File, Table, open_text
@@ -23,7 +23,7 @@ def _struct(texts: str, **others: str) -> str:
 _CODING = _struct("system code display")
 _CONCEPT = _struct("text", coding=f"{_CODING}[]")
 _REFERENCE, _PERIOD = _struct("reference display"), _struct("start end")
-_QUANTITY = _struct("value comparator unit code")
+_QUANTITY = _struct("value comparator unit code system")
 _IDENTIFIERS = f"{_struct('system value')}[]"
 _VALUE = {"valueQuantity": _QUANTITY, "valueCodeableConcept": _CONCEPT}
 _VALUE |= dict.fromkeys(("valueString", "valueInteger"), "VARCHAR")
@@ -36,9 +36,10 @@ _DRUG |= {"contained": f"{_struct('id', code=_CONCEPT)}[]"}
 _ELEMENTS = {
     "Patient": dict.fromkeys(("gender", "birthDate", "deceasedDateTime"), "VARCHAR")
     | {"extension": _struct("url", extension=_struct("url", valueCoding=_CODING) + "[]") + "[]"},
-    "Location": {"name": "VARCHAR", "type": f"{_CONCEPT}[]"},
+    "Location": {"name": "VARCHAR", "type": f"{_CONCEPT}[]", "partOf": _REFERENCE},
     "Encounter": _EVENT
     | {
+        "class": _CODING,
         "identifier": _IDENTIFIERS,
         "type": f"{_CONCEPT}[]",
         "serviceType": _CONCEPT,
@@ -52,19 +53,23 @@ _ELEMENTS = {
     | _VALUE
     | dict.fromkeys(("effectiveInstant", "issued"), "VARCHAR")
     | {"code": _CONCEPT, "category": f"{_CONCEPT}[]", "specimen": _REFERENCE}
+    | {"contained": f"{_struct('id', type=_CONCEPT)}[]"}
     | {"component": f"{_struct('', code=_CONCEPT, **_VALUE)}[]"},
     "Specimen": _EVENT
     | {"type": _CONCEPT, "receivedTime": "VARCHAR"}
-    | {"collection": _struct("collectedDateTime", collectedPeriod=_PERIOD)},
+    | {"collection": _struct("collectedDateTime", collectedPeriod=_PERIOD, bodySite=_CONCEPT)},
     "Medication": {"code": _CONCEPT, "identifier": _IDENTIFIERS}
     | {"ingredient": f"{_struct('', itemReference=_REFERENCE, itemCodeableConcept=_CONCEPT)}[]"},
     "MedicationRequest": _EVENT
     | _DRUG
     | dict.fromkeys(("intent", "authoredOn", "doNotPerform"), "VARCHAR")
+    | {"identifier": _IDENTIFIERS}
     | {
         "dispenseRequest": _struct("", validityPeriod=_PERIOD),
         "dosageInstruction": _struct(
-            "", route=_CONCEPT, timing=_struct("", repeat=_struct("", boundsPeriod=_PERIOD))
+            "",
+            route=_CONCEPT,
+            timing=_struct("", event="VARCHAR[]", repeat=_struct("", boundsPeriod=_PERIOD)),
         )
         + "[]",
     },
@@ -84,6 +89,7 @@ _ELEMENTS = {
     },
     "Procedure": _EVENT
     | {"code": _CONCEPT, "performedDateTime": "VARCHAR", "performedPeriod": _PERIOD},
+    "DiagnosticReport": _EVENT | _EFFECTIVE | {"code": _CONCEPT},
     "Condition": _EVENT | {"code": _CONCEPT, "verificationStatus": _CONCEPT},
 }
 
@@ -126,7 +132,7 @@ def _table(db: Database, kind: str, files: list[File]) -> Table:
                 maximum_object_size = {_MAX_RESOURCE}) WITH ORDINALITY
             WHERE if(resourceType = '{kind}', true, error({path} || ' in line ' || ordinality))""")
     locators = [partial(_line, file) for file in files]
-    return Table(db.view(" UNION ALL ".join(selects)), f"{kind}.ndjson", locators, is_text=False)
+    return Table(db.view(" UNION ALL ".join(selects)), f"{kind}.ndjson", locators)
 
 
 def _line(file: File, row: int) -> str:

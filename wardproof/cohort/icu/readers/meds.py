@@ -10,9 +10,9 @@ from wardproof.cohort.icu.readers.base import (
     Feed,
     StayFeed,
     feed,
-    numbered,
     stay_feed,
 )
+from wardproof.cohort.icu.readers.names import numbered
 from wardproof.cohort.icu.reasons import Reason
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.mapping import ExportMapping, Markers
@@ -90,7 +90,7 @@ def _stays(db: Database, table: Table, markers: Markers) -> StayFeed:
         LEFT JOIN {spells("hospital_in", "hospital_out")} h ON h.subject_id = t.subject_id AND
             coalesce(h.hadm_id = t.hadm_id, h.time <= t.time AND coalesce(h.ended > t.time, true))
         QUALIFY row_number() OVER (PARTITION BY t.n ORDER BY h.time DESC) = 1""",
-        "all",
+        "ICU stays",
         patient="t.subject_id",
         encounter="t.hadm_id",
         stay="t.icustay_id",
@@ -110,18 +110,16 @@ def _stays(db: Database, table: Table, markers: Markers) -> StayFeed:
 def _feeds(db: Database, table: Table, codes: str) -> list[Feed]:
     links = {"encounter": "hadm_id", "stay": "icustay_id"}
     given = _ROW | {x: f"t.{y}" for x, y in links.items() if y in table.present}
-    given |= {"name": "description", "standard": "standard", "unit": "coalesce(own, t.unit)"}
+    given |= {"name": "description", "standard": "standard", "unit": "coalesce(t.unit, own)"}
     given |= {"value": "coalesce(t.numeric_value, t.text_value)", "text": "t.text_value"}
     coded = f"LEFT JOIN {codes} USING (code)"
     paired = db.keep(f"""
-        WITH turns AS (
-            SELECT *, regexp_matches(code, '{_ENDS}') AS ends,
-                (subject_id, order_id, poe_id, regexp_replace(code, '{_STARTS}|{_ENDS}', ''))
-                    AS what,
-                row_number() OVER (PARTITION BY what, ends ORDER BY time) AS turn
-            FROM {table.view} WHERE {_DRUGS})
-        SELECT t.*, e.time AS ended FROM turns t
-        LEFT JOIN turns e ON e.ends AND NOT t.ends AND (e.what, e.turn) = (t.what, t.turn)""")
+        SELECT *, regexp_matches(code, '{_ENDS}') AS ends,
+            CASE WHEN regexp_matches(code, '{_STARTS}') THEN lead(time) OVER (
+                PARTITION BY subject_id, order_id, poe_id,
+                    regexp_replace(code, '{_STARTS}|{_ENDS}', '')
+                ORDER BY time, ends DESC, n) END AS ended
+        FROM {table.view} WHERE {_DRUGS}""")
     drugs = given | {
         "end": "ended",
         "route": "coalesce(route, if(code ^@ 'INFUSION_', 'intravenous', NULL))",

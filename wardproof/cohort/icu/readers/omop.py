@@ -1,6 +1,7 @@
 """The OMOP Common Data Model, 5.3 or 5.4, with a file or a folder of files for each table."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from wardproof.cohort.icu.readers.base import Export, Feed, StayFeed, Tables, feed, stay_feed
@@ -18,8 +19,11 @@ _ORDER_TYPES = literals(map(str, (32838, 32833, 38000177)))
 
 def read(db: Database, source: Path, _: ExportMapping) -> Export:
     tables = Tables(db, source, "omop")
-    stays, facts = _stays(db, tables)
-    return Export(stays, list(_Events(db, tables).feeds()), facts)
+    concepts = _concepts(db, tables)
+    stays, facts = _stays(db, tables, concepts)
+    return Export(
+        replace(stays, units="choose"), list(_Events(db, tables, concepts).feeds()), facts
+    )
 
 
 def _word(column: str, words: Mapping[int, str]) -> str:
@@ -35,7 +39,9 @@ def _dated(*prefixes: str) -> str:
     return " ".join(f"{x}_date {x}_datetime" for x in prefixes)
 
 
-def _stays(db: Database, tables: Tables) -> tuple[StayFeed, list[tuple[str, StayFeed]]]:
+def _stays(
+    db: Database, tables: Tables, concepts: str
+) -> tuple[StayFeed, list[tuple[str, StayFeed]]]:
     """ICU spells are rows of `visit_detail`, or with no such table whole visits."""
     went = "discharge_to_concept_id discharged_to_concept_id discharge_to_source_value"
     visits = tables.need(
@@ -48,14 +54,17 @@ def _stays(db: Database, tables: Tables) -> tuple[StayFeed, list[tuple[str, Stay
         "visit_detail_id visit_occurrence_id person_id visit_detail_concept_id",
         f"{_dated('visit_detail_start', 'visit_detail_end')} care_site_id",
     )
+    details = details if details and db.first(f"FROM {details.view}") else None
     kind = "visit_detail" if details else "visit"
     sites = tables.or_empty("care_site", "care_site_id", "care_site_name")
-    unit = _word(f"{kind}_concept_id", OMOP_ICUS)
+    named = "if(regexp_matches(title, '(?i)intensive|critical care'), title, NULL)"
+    unit = f"coalesce({_word(f'{kind}_concept_id', OMOP_ICUS)}, {named})"
     stays = stay_feed(
         db,
         details or visits,
-        f"LEFT JOIN {sites} s ON id_of(s.care_site_id) = id_of(t.care_site_id)",
-        "choose",
+        f"LEFT JOIN {sites} s ON id_of(s.care_site_id) = id_of(t.care_site_id) "
+        f"LEFT JOIN {concepts} ON concept_id = id_of({kind}_concept_id)",
+        "ICU stays",
         patient="person_id",
         encounter="visit_occurrence_id",
         icu_in=_when(f"{kind}_start"),
@@ -67,7 +76,7 @@ def _stays(db: Database, tables: Tables) -> tuple[StayFeed, list[tuple[str, Stay
         db,
         visits,
         "",
-        "all",
+        "visit_occurrence",
         encounter="visit_occurrence_id",
         hospital_in=_when("visit_start"),
         hospital_out=_when("visit_end"),
@@ -85,7 +94,7 @@ def _people(db: Database, tables: Tables) -> Iterator[StayFeed]:
         db,
         people,
         "",
-        "all",
+        "person",
         patient="person_id",
         sex=_word("gender_concept_id", _SEXES),
         birth_date=f"id_of(year_of_birth) || '-' || {month} || '-' || {day}",
@@ -93,29 +102,35 @@ def _people(db: Database, tables: Tables) -> Iterator[StayFeed]:
     )
     if deaths := tables.get("death", "person_id", _dated("death")):
         death = f"replace({_when('death')}, ' 00:00:00', '')"
-        yield stay_feed(db, deaths, "", "all", patient="person_id", death=death)
+        yield stay_feed(db, deaths, "", "death", patient="person_id", death=death)
+
+
+def _concepts(db: Database, tables: Tables) -> str:
+    columns = ("concept_id", "concept_name", "vocabulary_id", "concept_code")
+    if files := tables.files("(2b_)?concept"):  # the vocabulary's own files quote nothing
+        view = open_table(db, files, {x: x for x in columns}, tabs_quoted=False).view
+    else:
+        view = db.load(dict.fromkeys(columns, "string"), [])
+    return db.keep(f"""
+        SELECT concept_id, min(concept_name) AS title,
+            min(concept_code) FILTER (vocabulary_id = 'UCUM') AS ucum,
+            min(CASE WHEN vocabulary_id IN ('LOINC', 'SNOMED') THEN vocabulary_id
+                WHEN vocabulary_id ^@ 'ICD' THEN 'icd' END || ':' || concept_code) AS coded
+        FROM {view} GROUP BY 1""")
 
 
 class _Events:
-    def __init__(self, db: Database, tables: Tables) -> None:
-        self._db, self._tables = db, tables
-        columns = ("concept_id", "concept_name", "vocabulary_id", "concept_code")
-        if files := tables.files("(2b_)?concept"):  # the vocabulary's own files quote nothing
-            view = open_table(db, files, {x: x for x in columns}, tabs_quoted=False).view
-        else:
-            view = db.load(dict.fromkeys(columns, "string"), [])
-        self._concepts = db.keep(f"""
-            SELECT concept_id, min(concept_name) AS title, min(concept_code) AS own,
-                min(CASE WHEN vocabulary_id IN ('LOINC', 'SNOMED') THEN vocabulary_id
-                    WHEN vocabulary_id ^@ 'ICD' THEN 'icd' END || ':' || concept_code) AS coded
-            FROM {view} GROUP BY 1""")
+    def __init__(self, db: Database, tables: Tables, concepts: str) -> None:
+        self._db, self._tables, self._concepts = db, tables, concepts
         about = tables.or_empty("cdm_source", "cdm_source_name")
         self._mimic = bool(db.first(f"FROM {about} WHERE cdm_source_name ILIKE 'mimic_iv%'"))
 
     def feeds(self) -> Iterator[Feed]:
         values = "value_as_number value_as_concept_id unit_concept_id unit_source_value"
         for name in ("measurement", "observation"):
-            more = f"{values} value_source_value value_as_string operator_concept_id"
+            more = (
+                f"{values} value_source_value value_as_string operator_concept_id measurement_time"
+            )
             if table := self._table(name, name, f"{_dated(name)} {more}"):
                 yield self._measurements(name, table)
         dose = "route_concept_id route_source_value quantity dose_unit_source_value"
@@ -153,7 +168,7 @@ class _Events:
     ) -> Feed:
         source, concept = f"tidy({stem}_source_value)", f"id_of({stem}_concept_id)"
         item = f"if(regexp_full_match({source}, '\\d{{5,6}}'), 'mimic:' || {source}, NULL)"
-        standard = f"concat_ws(' ', 'omop:' || {concept}, c.coded, s.coded)"
+        standard = f"concat_ws(' ', 'omop:' || nullif({concept}, '0'), c.coded, s.coded)"
         if self._mimic and holds != "diagnoses":
             standard = f"coalesce({item}, {standard})"
         if "visit_occurrence_id" in table.present:
@@ -177,6 +192,7 @@ class _Events:
 
     def _measurements(self, name: str, table: Table) -> Feed:
         text = "coalesce(cell(value_as_string), tidy(value_source_value), v.title)"
+        untimed = f"coalesce(contains(cell({name}_datetime), '00:00:00'), true)"
         sign = f"coalesce({_word('operator_concept_id', _OPERATORS)}, '')"
         return self._feed(
             name,
@@ -184,10 +200,12 @@ class _Events:
             name,
             "measurements",
             f"{self._joined('u', 'unit_concept_id')} {self._joined('v', 'value_as_concept_id')}",
-            time=_when(name),
+            time=f"if(cell(measurement_time) IS NOT NULL AND {untimed}, "
+            f"{name}_date[:10] || ' ' || regexp_replace(measurement_time, '^\\d+-\\S+ ', ''), "
+            f"{_when(name)})",
             value=f"coalesce({sign} || cell(value_as_number), {text})",
             text=text,
-            unit=f"coalesce({_word('unit_concept_id', OMOP_UNITS)}, u.own, "
+            unit=f"coalesce({_word('unit_concept_id', OMOP_UNITS)}, u.ucum, "
             "tidy(unit_source_value), "
             "'concept ' || nullif(id_of(unit_concept_id), '0'))",
         )
@@ -207,6 +225,6 @@ class _Events:
                 f"drug_exposure_start_date, NULL, {_when('drug_exposure_end')})",
                 route=f"coalesce({_word('route_concept_id', OMOP_ROUTES)}, "
                 "tidy(route_source_value), r.title)",
-                value="quantity",
+                value="if(cell(dose_unit_source_value) IS NULL, NULL, quantity)",
                 unit="dose_unit_source_value",
             )

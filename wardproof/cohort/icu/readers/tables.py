@@ -4,11 +4,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Literal
 
 from wardproof.cohort.icu.layouts import files_under
 from wardproof.cohort.icu.readers import base
 from wardproof.cohort.icu.readers.base import EVENT_FIELDS, STAY_FIELDS, Export, Feed, StayFeed
+from wardproof.cohort.icu.readers.names import numbered, shown
 from wardproof.cohort.icu.reasons import Reason
+from wardproof.cohort.icu.vocabulary.words import folded
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.mapping import EventTable, ExportMapping, Facts, ScoreTable, Source
 from wardproof.tables.database import Database, literal, literals
@@ -23,8 +26,9 @@ def read(db: Database, source: Path, mapping: ExportMapping) -> Export:
             "--format tables needs a --mapping that has `stays` and `tables`. To start one, run "
             "`wardproof mapping draft SOURCE --out mapping.yaml`."
         )
-    units = "insist" if mapping.stays.care_unit else "all"
-    return Export(replace(facts(db, source, "stays", mapping.stays), units=units), [])
+    stays = facts(db, source, "stays", mapping.stays)
+    units: Literal["all", "insist"] = "insist" if mapping.stays.care_unit else "all"
+    return Export(replace(stays, name="ICU stays", units=units), [])
 
 
 def additions(db: Database, source: Path, mapping: ExportMapping, export: Export) -> Export:
@@ -41,7 +45,7 @@ def facts(db: Database, source: Path, name: str, layout: Facts) -> StayFeed:
     headings = {x: getattr(layout, x, None) for x in STAY_FIELDS} | groups
     table, given, wanted = _open(db, source, name, layout, headings)
     view = db.view(base.select([*STAY_FIELDS, *groups], given, f"{table.view} t WHERE {wanted}"))
-    return StayFeed(view, table, spelling=layout)
+    return StayFeed(view, table, name, spelling=layout)
 
 
 def _events(db: Database, source: Path, name: str, layout: EventTable) -> Feed:
@@ -79,7 +83,7 @@ def _feed(
 ) -> Feed:
     given["dropped"] = f"if({wanted}, NULL, '{Reason.LEFT_OUT}')"
     view = db.view(base.select(EVENT_FIELDS, given, rows))
-    own = Feed(name, view, table, frozenset(given), spelling=layout)
+    own = Feed(name, view, table, frozenset(given), spelling=layout, local=True)
     if isinstance(layout, EventTable):
         return replace(own, holds=layout.holds, codes=layout.codes | layout.columns)
     return own
@@ -100,7 +104,8 @@ def _open(
         if x
     }
     tests = [
-        f"{sign} lower(coalesce(tidy({column(x)}), '')) IN {literals(y.lower() for y in words)}"
+        f"{sign} lower(coalesce(id_of({column(x)}), tidy({column(x)}), '')) IN "
+        f"{literals(map(folded, words))}"
         for sign, rules in (("", layout.only), ("NOT", layout.skip))
         for x, words in rules.items()
     ]
@@ -113,18 +118,21 @@ def _joined(columns: list[str]) -> str:
     """Join a date to its time of day. Excel gives the one a midnight, and the other a date."""
     if len(columns) == 1:
         return columns[0]
-    date = rf"regexp_replace(cell({columns[0]}), '[ T]0?0:00(:00)?$', '')"
+    date = rf"regexp_replace(cell({columns[0]}), '[ T](0?0:00(:00(\.0+)?)?|12:00(:00)? AM)$', '')"
     clocks = (rf"regexp_replace(cell({x}), '^(1899|1900|1970)-\S+ ', '')" for x in columns[1:])
-    return f"if({date} IS NULL, NULL, concat_ws(' ', {date}, {', '.join(clocks)}))"
+    clock = f"concat_ws(' ', {', '.join(clocks)})"
+    whole = rf"regexp_matches({clock}, '^\d+[-/.]\w+[-/.]\d+[ T]')"  # it has its date already
+    return f"CASE WHEN {whole} THEN {clock} WHEN {date} > '' THEN {date} || ' ' || {clock} END"
 
 
 def _files(source: Path, name: str, layout: Source) -> Iterator[File]:
-    shown = base.masked(layout.file or f"The export's {name}")
-    shown += f", sheet {base.masked(layout.sheet)}" if layout.sheet else ""
+    place = shown(layout.file, f"The file of {name}") if layout.file else "The export"
+    if layout.sheet:
+        place += f", {shown(f'sheet {layout.sheet}', f'the sheet of {name}')}"
     if not layout.file:
         if source.is_dir():
             raise InputError(f"The mapping gives no `file` for {name}. Name one in the export.")
-        yield File(source, shown, layout.sheet)
+        yield File(source, place, layout.sheet)
         return
     folder = source if source.is_dir() else source.parent
     if (folder / layout.file).is_file():
@@ -133,5 +141,7 @@ def _files(source: Path, name: str, layout: Source) -> Iterator[File]:
         names = {x: x.relative_to(folder).as_posix().lower() for x in files_under(source)}
         paths = [x for x, own in names.items() if fnmatchcase(own, layout.file.lower())]
     if not paths:
-        raise InputError(f"The export has no file {shown}. Correct the mapping's {name}.")
-    yield from base.numbered(paths, shown, layout.sheet)
+        raise InputError(
+            f"{place} is not in the export. Correct `file` under {name} in the mapping."
+        )
+    yield from numbered(paths, place, layout.sheet)

@@ -54,7 +54,8 @@ _NAMES = {
     for name in (*ANTIMICROBIALS, *VASOPRESSORS)
 }
 _NO_TREATMENT = re.compile(
-    r"\b(level|trough|peak|random|allerg|desensiti|skin test|lock\b|placebo|racemic)|caine\b"
+    r"\b(level|allerg|desensiti|skin test|lock\b|placebo|placeholder|to dose|per pharmacy|racemic)"
+    r"|\b(trough|peak|random)$|caine\b.*epinephrin"
 )
 
 

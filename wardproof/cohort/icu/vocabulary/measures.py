@@ -27,16 +27,19 @@ def _same(*units: str) -> dict[str, float]:
 def _by_mass(low: float, high: float, per_millimole: float, **more: float) -> Measure:
     """`per_millimole` is the mg/dL in 1 mmol/L."""
     others = {"mmol/l": per_millimole, "umol/l": per_millimole / 1000, "mg/l": 0.1, "g/l": 100}
-    return Measure("mg/dL", low, high, others | {f"{x}/l": y for x, y in more.items()}, True)
+    return Measure(
+        "mg/dL", low, high, others | {"mg%": 1} | {f"{x}/l": y for x, y in more.items()}, True
+    )
 
 
 _BEATS = _same("bpm", "beats/min", "breaths/min", "br/min", "insp/min", "resp/min", "rpm", "1/min")
 _SHARE = {"fraction": 100, "l/l": 100, "1": 100, "ratio": 100}
 _PRESSURE = {"kpa": 7.50062, "torr": 1}
 _ION = _same("meq/l")
-_CELLS = _same("10^9/l", "k/ul", "10^3/mm3", "k/mm3", "/nl", "1000/ul", "g/l", "giga/l")
+_CELLS = _same("10^9/l", "k/ul", "10^3/mm3", "k/mm3", "/nl", "bil/l", "g/l", "giga/l")
 _CELLS |= dict.fromkeys(("/ul", "/mm3", "10^6/l"), 0.001)
-_ENZYME = {"u/l": 1, "ukat/l": 60}
+_ENZYME = {"u/l": 1, "intu/l": 1, "ukat/l": 60}
+_POUNDS = dict.fromkeys(("lb", "lbs", "pounds"), 0.453592)
 _SCORE = _same("score", "points", "point", "1")
 
 MEASURES = {
@@ -82,17 +85,22 @@ MEASURES = {
     "Urine": Measure("mL", 0, 20_000, {"cc": 1, "l": 1000}),
     "Irrigant": Measure("mL", 0, 20_000, {"cc": 1, "l": 1000}),
     "O2Flow": Measure("L/min", 0, 100, _same("lpm", "l")),
-    "eGFR": Measure("mL/min", 0, 300, _same("ml/min/1.73m2", "ml/min/1.73", "ml/min/1.73_m2")),
-    "Weight": Measure(
-        "kg", 1, 500, {"lb": 0.453592, "lbs": 0.453592, "oz": 0.0283495, "g": 0.001}, True
-    ),
+    "eGFR": Measure("mL/min", 0, 300),
+    "Weight": Measure("kg", 1, 500, _POUNDS | {"oz": 0.0283495, "g": 0.001}, True),
 }
 
 _RESPELT = (
     (r"[µμ]|micro|mc(?=g|l|mol)", "u"),
+    (r"/\{1\.73_?m2\}|/ ?1\.73.*", ""),  # eGFR's body surface
+    (r" per ", "/"),
+    (r"/\(kg[.*](\w+)\)|/(\w+)/kg", r"/kg/\1\2"),
+    (r"grams?\b", "g"),
+    (r"lit(er|re)s?\b", "l"),
+    (r"milli", "m"),
+    (r"\bcells\b", ""),
     (r"^\{([a-z]+)\}$", r"\1"),
-    (r"\{.*?\}|[\s\[\]()°º]|^deg(rees?)?|_av|\.$|^cells|^#", ""),
-    (r"^deg(rees?)?|(?<=\d\d)\^(?=2)|(?<=m)\^", ""),
+    (r"\{.*?\}|[\s\[\]()°º]|^deg(rees?)?|_av|\.$|^#", ""),
+    (r"^deg(rees?)?|(?<=m)\^", ""),
     (r"^[x×*]?10(\^|\*+|e)?([369])", r"10^\2"),  # noqa: RUF001
     (r"^(cel(sius)?|℃)$", "c"),
     (r"^(fahrenheit|℉)$", FAHRENHEIT),
@@ -100,7 +108,7 @@ _RESPELT = (
     (r"^percent$", "%"),
     (r"minutes?$", "min"),
     (r"/(hr|hours?)$", "/h"),
-    (r"^(thou|th)(sand)?/", "k/"),
+    (r"^(thous|thou|thousand|th|x?1000)/", "k/"),
     (r"/cu?mm$", "/mm3"),
     (r"units?|unit\(s\)", "u"),
     (r"^gm/", "g/"),

@@ -64,7 +64,10 @@ def suggest(name: str) -> str | None:
     for text, unit in ((stem, bracketed), (" ".join(others), last)):
         plain = " ".join(re.sub(_OF_BLOOD, " ", re.sub(r"[\W_]+", " ", text.lower())).split())
         if found := next((x for x, names in _NAMES.items() if re.fullmatch(names, plain)), None):
-            if found in MEASURES and unit_key(unit) and factor(MEASURES[found], unit_key(unit)):
+            if found == "O2Sat" and re.search(r"(?i)\b(art|abg)", name):
+                found = "SaO2"
+            measure = MEASURES.get(found) if found != "pH" else None  # pH_U is urine's
+            if measure and unit_key(unit) and factor(measure, unit_key(unit)):
                 return f"{found} in {unit}"
             # What is in brackets may make it another test, as in Creatinine (urine).
             if not re.sub(_OF_BLOOD, "", unit.lower()).strip() or unit_key(unit) == "mmhg":

@@ -6,100 +6,150 @@ Python and DuckDB both run these, so they have no look-around.
 import re
 from collections.abc import Mapping
 
+from wardproof.schemas.concepts import SURFACE
 from wardproof.schemas.mapping import NOT_ICU
 
-_MEDICAL, _SURGICAL = r"(micu|medical)", r"(sicu|surgical)"
 _ICU = r"(icu|intensive|critical care)"
+_VENT = r"\bvent(ed|ilat\w*)?\b"
+_NON_INVASIVE = r"non.?invasive|\bniv\b|\bni?ppv"
 _NOT_KNOWN = r"^(u|\?|un[kb]|unknown|not (known|recorded|specified))$|unable|declin|refus"
+_NONE = r"^no(ne)?\b|flaccid|unrespons"
+_VENOUS = r"\b(ven|ven(ous|ös)|vbg|mix|mixed|cap|capillary|bld[vc]|pvo2|pvco2|s?c?vo2)\b|vein"
+_GASES = {
+    rf"{_VENOUS}|pulmonary|119298005|122555007|122554006": "venous",
+    r"\b(art|arter\w*|abg|a.?line|blda|pao2|paco2|sao2)\b|122552005": "arterial",
+}
+INTUBATED = r"\bett?\b|intubat|trach|^\d* ?t$"
 
 PATTERNS = {
     "OxygenDevice": {
-        "tracheostomy": r"\btrach",
-        "non-invasive": r"non.?invasive|bi.?pap|cpap|\bniv\b|nippv",
-        "invasive": r"endotrach|\bett?\b|^vent(ed|ilat\w*)?\b|ventilator"
-        r"|^intubated|^invasive|\bimv\b",
-        "high flow": r"high.?flow( nasal.*)?$|hfnc|optiflow|airvo|vapotherm",
-        "room air": r"^(none|ra|air)$|room air",
-        "oxygen": r"cannula|mask|breather|tent|aerosol|\bneb|oxymizer|vapomist|^(nc|nrb|oxygen)$",
-        "other": r"^other|t.?piece",
+        r"^other|^off\b|t.?piece": "other",
+        r"\bvent\w* mask": "oxygen",
+        _NON_INVASIVE: "non-invasive",
+        rf"endotrach|\bett?\b|{_VENT}|^intubated|^invasive|\bimv\b": "invasive",
+        r"\btrach": "tracheostomy",
+        r"bi.?pap|cpap": "non-invasive",
+        r"high.?flow( nasal.*)?$|hfnc|optiflow|airvo|vapotherm": "high flow",
+        r"^(none|ra|air)$|room air": "room air",
+        r"cannula|mask|breather|tent|aerosol|\bneb|oxymizer|vapomist|^(nc|nrb|oxygen)$": "oxygen",
     },
     "VentilatorMode": {
-        "non-invasive": r"non.?invasive|\bniv\b|bi.?pap|duopap|^s/t$|avaps",
-        "other": r"stand.?by|^(off|none|other|spont|cpap)$",
-        "invasive": r"cmv|simv|mmv|psv|pps|prvc|aprv|apv|pcv|vcv|asv|\b(a/?c|vc|pc|ps|vs)\b|assist"
-        r"|(pressure|volume) (control|support)|synchron|apnea|ambient|^invasive",
+        rf"{_NON_INVASIVE}|mask|^bi.?pap|duopap|^s/t$|avaps": "non-invasive",
+        r"stand.?by|^(off|none|other|spont|cpap)$": "other",
+        r"cmv|simv|mmv|psv|pps|prvc|aprv|apv|pcv|vcv|asv|\b(a/?c|vc|pc|ps|vs|pav|nava)\b|assist"
+        r"|(pressure|volume) (control|support)|synchron|apnea|ambient|^invasive|bi.?(level|vent)"
+        r"|hfov|ippv": "invasive",
     },
-    "CodeStatus": {"comfort": r"comfort|\bcmo\b", "other": r"."},
-    "SpecimenType": {
-        "venous": r"\b(ven|vbg|mix|cap|pvo2|pvco2|s?c?vo2)|vein",
-        "arterial": r"\b(art|abg|pao2|paco2|sao2)",
-        "other": r".",
+    "CodeStatus": {r"arrest|cca\b": "other", r"comfort|\bcmo\b|dnr.?cc": "comfort", r".": "other"},
+    "SpecimenType": _GASES | {r".": "other"},
+    "GCS_eye": {
+        r"spontan": "4",
+        r"speech|voice|verbal|sound": "3",
+        r"pain|pressure": "2",
+        _NONE: "1",
+    },
+    "GCS_verbal": {
+        r"confus|disorient": "4",
+        r"orient": "5",
+        r"inappropriate|words": "3",
+        r"incomprehens|sounds": "2",
+        _NONE: "1",
+    },
+    "GCS_motor": {
+        r"obey": "6",
+        r"locali[sz]": "5",
+        r"withdraw|^normal flexion": "4",
+        r"flexion|decortic": "3",
+        r"extens|decerebr": "2",
+        _NONE: "1",
+    },
+    "specimen": {
+        r"urin|csf|spinal|liquor|pleura|periton|ascit|stool|drain|fluid|dialysate|sputum|lavage"
+        r"|\b(ur|bal)\b": "not blood",
+        **_GASES,
+        r"blood|serum|plasma|\b(bld|ser|plas|wb)\b": "blood",
     },
     "route": {
-        "eye, ear or skin": r"\b(o[usd]|a[usd]|tp|top|eyes?|ears?|otic|gel|cream)\b|topical|ophth",
-        "intravenous": r"\bi\.?v(pb|p)?\b|intraven|^(pb|infusion|drip|piggyback|parenteral)$",
-        "intramuscular": r"\bi\.?m\b|intramusc",
-        "enteral": r"\b(p\.?o|ng|og|nj|peg|[gj].?tube|tab(let)?s?|caps?(ule)?s?)\b|oral|enteral"
-        r"|mouth|gastr",
-        "other": r"\b(pr|ih|inh|neb|nu|nas|sc|sq|sl|td|vg|ip|it|ed|id|dwell|dialys|enema)\b|subcut"
-        r"|rectal|inhal|nasal|nares|vagin|irrig|thecal|periton|sublingual|transderm",
+        r"^(o[usd]|a[usd]|tp|top)$|\b(eyes?|ears?|otic)\b|topical|ophth": SURFACE,
+        r"^(pr|ih|inh|neb|nu|nas|sc|sq|sl|td|vg|ip|it|ed|id|dwell|dialys)$|enema|subcut|rectal"
+        r"|inhal|nasal|nares|vagin|irrig|thecal|ventric|periton|sublingual|transderm": "other",
+        r"\bi\.?v(pb|p|push|inj)?\b|intraven|infusion|central (line|venous)|\b(picc|cvc)\b"
+        r"|^(pb|drip|piggyback|parenteral|47625008)$": "intravenous",
+        r"\bi\.?m\b|intramusc|^78421000$": "intramuscular",
+        r"\b(p\.?o|per os|[no][gj]t?|peg|tube|tab(let)?s?|caps?(ule)?s?)\b|oral|enteral|mouth"
+        r"|gastr|jejun|^26643006$": "enteral",
+    },
+    "action": {
+        r"cancel|refus|missed|\bnot\b|^due$|pending|unhold|omit|error|return|wast": "not given",
+        r"stop|held|hold|pause|discontinu|^off$": "stopped",
+        r"give|admin|new (bag|syringe)|rate|start|bolus|push|verif|continu|infus|complete|appl"
+        r"|resum|dose change": "given",
     },
     "culture": {
-        "screening": r"screen|mrsa|\bvre\b|surveillance|staph aureus swab|infection control",
-        "serology": r"serolog|immunolog|antigen|antibod|\bpcr\b|^blood \((ebv|cmv|toxo|lyme|mala)",
-        "fluid": r"fluid|csf|pleura|periton|ascit|bile|joint",
-        "other": r"stem cell|post.?mortem|catheter tip|marrow",
-        "blood": r"blood|\bbcx?\b|\bbld\b",
-        "urine": r"urin|\bucx\b",
-        "respiratory": r"sputum|bronch|\bbal\b|trach|respirat|throat",
-        "wound": r"wound|abscess|tissue|swab",
-        "stool": r"stool|fa?ec",
+        r"stem cell|post.?mortem|catheter tip|marrow": "other",
+        r"fluid|csf|pleura|periton|ascit|bile|joint": "fluid",
+        r"blood cultur|cultur.*blood|blutkultur|h.?[eé]mocult"
+        r"|aerobic bottle|\bb(ld)? ?cx\b": "blood",
+        r"urin|\bucx\b": "urine",
+        r"screen|mrsa|\bvre\b|surveillance|infection control"
+        r"|(aureus|nasal|rectal) swab": "screening",
+        r"serolog|immunolog|antigen|antibod|\bpcr\b|^blood \((ebv|cmv|toxo|lyme|mala)": "serology",
+        r"stool|fa?ec": "stool",
+        r"blood|\b(bc|bld)\b": "blood",
+        r"sputum|bronch|\bbal\b|trach|respirat|throat": "respiratory",
+        r"wound|abscess|tissue|swab": "wound",
     },
     "care_unit": {
-        NOT_ICU: r"step.?down|intermediate|non.?icu|neonat|\bnicu\b",
-        "cardiac": rf"(cardi|coronary).*{_ICU}|coronary care|\b(ccu|c[vt]?icu|csru)\b",
-        "neuro": rf"neuro.*{_ICU}",
-        "trauma": rf"trauma.*{_ICU}|\bts?icu\b",
-        "mixed": rf"\bmsicu\b|{_MEDICAL}.*(sicu|surgical.*{_ICU})|med.?surg.*{_ICU}",
-        "MICU": rf"\bmicu|medical.*{_ICU}",
-        "SICU": rf"\bsicu|{_SURGICAL}.*{_ICU}",
-        "other ICU": r"\b[a-z]{0,3}icu(\b|\d)|\bitu\b|intensive|critical care",
+        r"step.?down|intermediate|(non|post|sub).?(icu|intensive)|neonat|newborn|clinic\b"
+        r"|outpatient": NOT_ICU,
+        rf"(cardi|coronary).*{_ICU}|coronary care|\b\d*(ccu|cv?icu|cticu|csru)\d*\b": "cardiac",
+        rf"neuro.*{_ICU}": "neuro",
+        r"\bnicu\b": "",  # for the newborn, or neurological
+        rf"trauma.*{_ICU}|\bts?icu\b": "trauma",
+        rf"\bmsicu\b|micu.*sicu|med(ical)?\W*(and )?surg.*{_ICU}": "mixed",
+        rf"\b\d*micu|medical {_ICU}": "MICU",
+        rf"\b\d*sicu|surgical {_ICU}": "SICU",
+        r"\b\d*[a-z]{0,3}icu(\b|\d)|\bitu\b|intensive|critical care": "other ICU",
     },
     "sex": {
-        "female": r"^(f|female|woman)$",
-        "male": r"^(m|male|man)$",
-        "unknown": rf"{_NOT_KNOWN}|^(o|x|other|non.?binary|intersex|indeterminate)$",
+        r"^(f|female|woman)$": "female",
+        r"^(m|male|man)$": "male",
+        rf"{_NOT_KNOWN}|^(o|x|other|non.?binary|intersex|indeterminate)$": "unknown",
     },
+    # The numbers are those of the US uniform bill.
     "outcome": {
-        "hospice": r"hospice|^hosp$",
-        "died": r"died|dead|death|deceased|expired|^exp$",
-        "transfer": r"^(acute|other|another) hospital|acute care hosp|short.term (general )?hosp"
-        r"|other-hcf|transfer.*(acute|hospital)",
-        "other": r"[a-z]",
+        r"hospice|^(hosp|5[01])$": "hospice",
+        r"died|dead|death|deceased|expired|^(exp|20|4[0-2])$": "died",
+        r"long|chronic|ltac|psy|rehab|sub.?acute|swing|nursing|\bsnf\b|home|against|\bama\b|alive"
+        r"|surviv|assisted|^(oth|other|aadvice|discharged|ward|0?[13467]|6[1-5])$": "other",
+        r"hospital|acute care|other-hcf|^(0?[25]|43|66)$": "transfer",
     },
     "race": {
-        "unknown": _NOT_KNOWN,
-        "Hispanic or Latino": r"hispanic|latin",
-        "Black": r"black|african",
-        "White": r"white|caucasian",
-        "Indigenous": r"american indian|alaska|hawaii|pacific|indigenous",
-        "Asian": r"asian",
-        "other": r".",
+        _NOT_KNOWN: "unknown",
+        r"^(hispanic|latin)|[^nt][ ,/-]+hispanic": "Hispanic or Latino",
+        r"black|african": "Black",
+        r"white|caucasian": "White",
+        r"asian": "Asian",
+        r"american indian|alaska|hawaii|pacific|indigenous": "Indigenous",
+        r".": "other",
     },
 }
-PATTERNS["specimen"] = PATTERNS["SpecimenType"]
-INTUBATED = r"\bett?\b|intubat|trach|^\d* ?t$"
 
 
 class Words:
     """The mapping's own words come before the patterns."""
 
     def __init__(self, own: Mapping[str, Mapping[str, str]]) -> None:
-        self.own = {field: {x.strip().lower(): y for x, y in own[field].items()} for field in own}
+        self.own = {field: {folded(x): y for x, y in own[field].items()} for field in own}
 
     def sort(self, field: str, text: str | None) -> str | None:
-        text = (text or "").strip().lower()
+        text = folded(text or "")
         if text in self.own.get(field, ()):
             return self.own[field][text]
         patterns, text = PATTERNS.get(field, {}), text.replace("_", " ")
-        return next((word for word, x in patterns.items() if re.search(x, text)), None)
+        return next((word for x, word in patterns.items() if re.search(x, text)), None) or None
+
+
+def folded(text: str) -> str:
+    """Return a code or word as it is compared. pandas writes the code 8 as 8.0."""
+    return re.sub(r"^(\d+)\.0$", r"\1", text.strip().lower())

@@ -1,0 +1,98 @@
+"""The SQL that gives a mapped row its value, or the reason why it has none.
+
+A row has its feed's `value` and `text`, and the columns of its `Conversion`.
+"""
+
+from collections.abc import Sequence
+
+from wardproof.cohort.icu.export.conversions import Conversion
+from wardproof.cohort.icu.reasons import Reason
+from wardproof.cohort.icu.vocabulary.words import INTUBATED, PATTERNS, Words
+from wardproof.schemas import concepts as c
+from wardproof.tables.database import literal
+
+TOO_LARGE = 100_000  # an implausible number this large could be a record number or a date
+_BOLUS_SECONDS = 300
+_FAHRENHEIT, _CELSIUS = "number.value BETWEEN 77 AND 113", "number.value BETWEEN 25 AND 45"
+
+OTHER_SCALE = f"(reading = 'celsius' AND {_FAHRENHEIT}) OR (reading = 'fahrenheit' AND {_CELSIUS})"
+# What is converted is rounded, so that 6 an hour is exactly 0.1 a minute.
+AMOUNT = f"""CASE
+    WHEN reading = 'fio2' THEN CASE
+        WHEN number.value BETWEEN 20 AND 100 THEN round(number.value / 100, 9)
+        WHEN number.value BETWEEN low AND high THEN number.value END
+    WHEN (reading = 'celsius' AND {_FAHRENHEIT}) OR (reading = 'fahrenheit' AND NOT {_CELSIUS})
+        THEN round((number.value - 32) / 1.8, 6)
+    WHEN reading = 'stop' OR (reading IN ('rate', 'amount') AND number.value <= 0) THEN 0
+    WHEN reading = 'rate' AND NOT per_kg AND weight > 1
+        THEN round(number.value * factor / weight, 9)
+    WHEN factor = 1 THEN number.value
+    ELSE round(number.value * factor, if(reading = 'rate', 9, 6)) END"""
+IMPLAUSIBLE = "(coalesce(amount, number.value) NOT BETWEEN low AND high AND NOT intubated)"
+
+_MEASURED = "reading NOT IN ('none', 'word', 'rate', 'amount', 'stop')"
+_DROPS = {
+    Reason.NO_PATIENT: "person IS NULL",
+    Reason.NO_TIME: f"start IS NULL AND concept <> '{c.ESRD}'",
+    Reason.NO_VALUE: f"if(reading = 'word', said IS NULL, {_MEASURED} AND entry IS NULL)",
+    Reason.NO_WORD: "reading = 'word' AND worded IS NULL",
+    Reason.NO_NUMBER: f"{_MEASURED} AND number.value IS NULL",
+    Reason.NO_INFUSION: "reading = 'amount' AND amount IS NULL "
+    f"AND NOT coalesce(stop - start > {_BOLUS_SECONDS}, false)",
+    Reason.NO_SCALE: "reading = 'fio2' AND amount IS NULL",
+    Reason.HUGE: f"abs(number.value) >= {TOO_LARGE} AND reading NOT IN ('score', 'amount') "
+    f"AND ({IMPLAUSIBLE} OR isinf(high))",
+}
+DROPPED = "coalesce(dropped, CASE {} END)".format(
+    " ".join(f"WHEN {test} THEN {literal(reason)}" for reason, test in _DROPS.items())
+)
+
+
+def explained(rules: Sequence[Conversion], words: Words) -> str:
+    """Return the cell, or what the mapping's `words` say that it means."""
+    swaps = [
+        f"WHEN concept = {literal(name)} AND lower(id_of(value)) = {literal(x)} THEN {literal(y)}"
+        for name in sorted({x.concept for x in rules if x.reading != "word"})
+        for x, y in words.own.get(name, {}).items()
+    ]
+    return f"CASE {' '.join(swaps)} ELSE value END" if swaps else "value"
+
+
+def intubated(cell: str) -> str:
+    return f"""coalesce(CASE WHEN concept IN ('GCS', 'GCS_verbal')
+        THEN regexp_matches(lower(concat_ws(' ', nullif(text, value), {cell})), '{INTUBATED}') END,
+        false)"""
+
+
+def entry(cell: str) -> str:
+    """Return the text that holds the number. `1.2 L` of urine is not 1.2, marked as low."""
+    named = " ".join(
+        f"WHEN concept = '{x}' THEN {_sorted(x, f'lower({cell})')}" for x in c.GCS_PARTS
+    )
+    return rf"""CASE
+        WHEN part = 1 THEN cell(split_part({cell}, '/', 1))
+        WHEN part = 2 THEN cell(split_part(split_part({cell}, '/', 2), '(', 1))
+        WHEN concept IN ('Urine', 'Irrigant') THEN replace(cell({cell}), 'L', 'litres')
+        WHEN reading <> 'gcs' THEN cell({cell})
+        WHEN regexp_matches({cell}, '^\s*\d') THEN regexp_extract({cell}, '\d+([.,]\d+)?')
+        WHEN concept = 'GCS_verbal' AND intubated THEN '1'
+        ELSE coalesce(CASE {named} END, cell({cell})) END"""
+
+
+def worded(rules: Sequence[Conversion], words: Words) -> str:
+    """Return which of our words the row's text, `said`, is."""
+    cases = []
+    for name in sorted({x.concept for x in rules if x.reading == "word"}):
+        own = [
+            f"WHEN said = {literal(x)} THEN {literal(y)}"
+            for x, y in words.own.get(name, {}).items()
+        ]
+        cases.append(f"WHEN concept = '{name}' THEN {_sorted(name, 'said', own)}")
+    return f"CASE {' '.join(cases)} END" if cases else "NULL"
+
+
+def _sorted(field: str, text: str, first: Sequence[str] = ()) -> str:
+    tests = (
+        f"WHEN regexp_matches({text}, {literal(x)}) THEN '{y}'" for x, y in PATTERNS[field].items()
+    )
+    return f"CASE {' '.join([*first, *tests])} END"
