@@ -21,20 +21,20 @@ class Ids:
             "stay": {(own, x.patient) for x in stays for own in x.ids},
         }
         self.keys: dict[str, dict[str, int]] = {}
-        everyone = []
+        self._tables = {}
         for name, own in pairs.items():
-            owners: dict[str, int | None] = {"": None}  # an enum cannot be empty
+            owners: dict[str, int | None] = {}
             for x, patient in own:  # an id that two patients share says nothing by itself
                 owners[x] = None if x in owners else self.patients[patient]
-            self.keys[name] = {x: n for n, x in enumerate(owners) if x}
-            rows = ((x, n, owner) for n, (x, owner) in enumerate(owners.items()))
-            table = db.load({"id": "string", "key": "int32", "owner": "int32"}, rows)
-            # A cast and a list are three times as fast as a join, which copies each wide row.
-            db.run(f"""
-                CREATE TYPE {name}_id AS ENUM (SELECT id FROM {table} ORDER BY key);
-                SET VARIABLE {name}_owners = (SELECT list(owner ORDER BY key) FROM {table})""")
-            everyone.append(f"SELECT {_bare(name, 'id')} AS near, owner FROM {table} WHERE key > 0")
-        self.bare = db.view(" UNION ".join(everyone))
+            self.keys[name] = {x: n for n, x in enumerate(owners)}
+            rows = ((x, n, owners[x]) for x, n in self.keys[name].items())
+            self._tables[name] = db.load({"id": "string", "key": "int32", "owner": "int32"}, rows)
+        self.bare = db.view(
+            " UNION ".join(
+                f"SELECT {_bare(name, 'id')} AS near, owner FROM {table}"
+                for name, table in self._tables.items()
+            )
+        )
 
     def resolved(self, feed: Feed, rows: str) -> str:
         """Return these rows with their ids tidied and looked up.
@@ -43,15 +43,14 @@ class Ids:
         """
         given = [x for x in ("patient", "stay", "encounter") if x in feed.given]
         tidied = ", ".join(f"id_of({x}) AS {x}" for x in IDS)
-        keys = ", ".join(f"enum_code(try_cast({x} AS {x}_id))::INT AS {x}_key" for x in IDS)
-        owner = " ".join(
-            f"WHEN {x} IS NOT NULL THEN getvariable('{x}_owners')[{x}_key + 1]" for x in given
-        )
-        near = " ".join(f"WHEN {x} IS NOT NULL THEN {_bare(x, x)}" for x in given)
+        joins = " ".join(f"LEFT JOIN {self._tables[x]} {x}s ON {x}s.id = r.{x}" for x in given)
+        keys = ", ".join(f"{x + 's.key' if x in given else 'NULL'} AS {x}_key" for x in IDS)
+        owner = " ".join(f"WHEN r.{x} IS NOT NULL THEN {x}s.owner" for x in given)
+        near = " ".join(f"WHEN r.{x} IS NOT NULL THEN {_bare(x, f'r.{x}')}" for x in given)
         return f"""
-            SELECT *, CASE WHEN person IS NULL THEN CASE {near} END END AS near
-            FROM (SELECT *, CASE {owner} END AS person
-                FROM (SELECT *, {keys} FROM (SELECT * REPLACE ({tidied}) FROM {rows})))"""
+            SELECT r.*, {keys}, CASE {owner} END AS person,
+                CASE WHEN person IS NOT NULL THEN NULL {near} END AS near
+            FROM (SELECT * REPLACE ({tidied}) FROM {rows}) r {joins}"""
 
 
 def _bare(name: str, column: str) -> str:
