@@ -124,6 +124,14 @@ def refuse_bad_rows(db: Database) -> None:
 
 
 @contextmanager
+def unnumbered(db: Database) -> Iterator[None]:
+    """Read in no order, and so on several cores. No row's `n` means anything meanwhile."""
+    db.run("SET VARIABLE unnumbered = true; SET preserve_insertion_order = false")
+    yield
+    db.run("SET VARIABLE unnumbered = false; RESET preserve_insertion_order")
+
+
+@contextmanager
 def open_text(file: File) -> Iterator[IO[str]]:
     """Bytes that are not UTF-8 pass here; DuckDB names their line."""
     opener = gzip.open if file.path.name.lower().endswith(".gz") else open
@@ -151,7 +159,8 @@ def _part(db: Database, file: File, required: Sequence[str], tabs_quoted: bool) 
     bad = f"bad_{db.load({'place': 'string'}, [])}"
     db.run(f"CREATE VIEW place_{bad} AS SELECT {literal(file.place)} AS place")
     relation = (
-        f"(SELECT *, ordinality AS n FROM read_csv({path}, auto_detect = false, header = false, "
+        f"(SELECT *, if(getvariable('unnumbered'), 0, ordinality) AS n "
+        f"FROM read_csv({path}, auto_detect = false, header = false, "
         f"skip = {above + 1}, delim = {literal(separator)}, quote = {quote}, escape = {quote}, "
         f"columns = {dict.fromkeys(cells, 'VARCHAR')}, rejects_table = '{bad}', "
         f"rejects_scan = 'scan_{bad}', rejects_limit = {_MAX_BLANK}) WITH ORDINALITY)"

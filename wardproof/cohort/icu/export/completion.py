@@ -28,7 +28,8 @@ def complete(db: Database, stays: Sequence[SourceStay], ids: Ids) -> None:
     db.run(f"""
         UPDATE readings SET dropped = '{Reason.REPEATED}' WHERE rowid IN (
             SELECT rowid FROM readings WHERE concept IN ('Urine', 'Irrigant') AND {_KEPT}
-            QUALIFY row_number() OVER (PARTITION BY feed, kind, patient, "at", value ORDER BY n) > 1
+            QUALIFY row_number() OVER (
+                PARTITION BY feed, kind, patient, "at", value ORDER BY available) > 1
         )""")
 
 
@@ -77,7 +78,7 @@ def _rates(db: Database, stays: Sequence[SourceStay], ids: Ids) -> None:
         WHERE {running} AND value IS NULL AND detail IN {literals(SOFA_VASOPRESSORS)};
         UPDATE readings SET ended = "at" + runs, local_end = local + runs FROM (
             SELECT rowid AS id, least({INFUSION_HOURS * HOUR},
-                lead("at") OVER (PARTITION BY patient, detail ORDER BY "at", n) - "at") AS runs
+                lead("at") OVER (PARTITION BY patient, detail ORDER BY "at", value) - "at") AS runs
             FROM readings WHERE {running}
         ) WHERE rowid = id AND ended IS NULL""")
 

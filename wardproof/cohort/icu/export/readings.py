@@ -20,6 +20,7 @@ from wardproof.schemas.errors import InputError
 from wardproof.schemas.events import DAY, Flag
 from wardproof.schemas.mapping import ExportMapping
 from wardproof.tables.database import Database, literal, literals
+from wardproof.tables.large import unnumbered
 
 _COMMA = (
     "value: the comma could mark decimals or thousands. Say which mark is the decimal one in the "
@@ -55,11 +56,14 @@ class Readings:
             return
         db, clock = self._db, self._clock.within(feed.spelling)
         db.reading = feed.table.place
-        fault = self._insert(number, feed, rules, replace(clock, iso_only=True))
-        if fault and fault[1].endswith(clocks.UNORDERED):
-            db.run(f"DELETE FROM readings WHERE feed = {number}")
-            order = clock.dates or clocks.date_order(db, feed.view, _TIMES)
-            fault = self._insert(number, feed, rules, replace(clock, dates=order))
+        with unnumbered(db):
+            fault = self._insert(number, feed, rules, replace(clock, iso_only=True))
+        if not (fault or first_doubt(db, number, feed, self._ids)):
+            return
+        # The quick way met times in another spelling, or a fault whose row must now be found.
+        db.run(f"DELETE FROM readings WHERE feed = {number}")
+        order = clock.dates or clocks.date_order(db, feed.view, _TIMES)
+        fault = self._insert(number, feed, rules, replace(clock, dates=order))
         if fault := fault or first_doubt(db, number, feed, self._ids):
             raise InputError(f"{feed.table.locate(fault[0])}, {fault[1]}.")
 
