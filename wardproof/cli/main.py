@@ -71,7 +71,16 @@ def _stop(*_: object) -> None:
     raise KeyboardInterrupt
 
 
+class _NoPandas:
+    """No command uses pandas, but Arrow and DuckDB spend most of a second on it if they can."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name, name=name)
+
+
 def main() -> None:
+    sys.meta_path.insert(0, _NoPandas())  # type: ignore[arg-type]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     for number in _SIGNALS:
