@@ -98,6 +98,7 @@ def test_from_a_messy_spreadsheet_to_a_pdf(ward):
     assert list(metrics["baselines"]) == ["los_steps", "sirs", "qsofa", "news2"]
     assert all("SYNTHETIC PATIENTS" in page for page in pages)
     assert "1 vendor model and 1 incumbent" in pages[0]
+    assert "better than the model now in use, incumbent, and worse than NEWS2" in pages[0]
     assert "Contents" in pages[1]
     assert {"incumbent", "reference-vitals"} in [{x["a"], x["b"]} for x in metrics["comparisons"]]
     assert "Score" not in next((ward / "stays").iterdir()).read_text().title()

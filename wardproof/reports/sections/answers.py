@@ -105,6 +105,11 @@ def _ranking(
         f"On utility, {names[best]} is {against(BASELINE + 'sirs')} "
         f"the SIRS rule, and {against(clock)} a clock."
     )
+    logged = [x for x in ranked if x != best and not evaluation.vendors[x].was_run]
+    others = [f"{against(x)} the model now in use, {names[x]}" for x in logged[:1]]
+    rules = (BASELINE + x for x in ("qsofa", "news2"))
+    if others := others + [f"worse than {names[x]}" for x in rules if beats(x, best)]:
+        yield f"It is {', and '.join(others)}."
     if not beats(best, clock) and beats(best, clock, "stay.time_matched_auroc"):
         yield "Unlike the clock, it can tell apart patients who have stayed equally long."
 
@@ -159,8 +164,8 @@ def _alerts(name: str, model: ModelEvaluation) -> Iterator[str]:
         "without."
     )
     if needed := heard.number_needed_to_evaluate.value:
-        share = "nearly every alert" if needed < 1.5 else f"about one alert in {whole(needed)}"
-        yield f"With silencing, {share} comes near an onset of sepsis."
+        share = "most alerts come" if needed < 1.5 else f"about one alert in {whole(needed)} comes"
+        yield f"With silencing, {share} near an onset of sepsis."
     if model.lead_hours and (lead := model.lead_hours.median.value):
         yield (
             f"It alerts before onset in {value_of(model.stay.recall, percent)} of septic stays, "

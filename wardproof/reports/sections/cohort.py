@@ -18,7 +18,7 @@ def blocks(evaluation: Evaluation) -> Iterator[Block]:
         + (f". {labels.description}." if labels.definition else f" ({labels.description}).")
     )
     yield b.heading("Patient flow")
-    excluded = [f"{reason}: {count(stays)}" for reason, stays in flow.excluded.items()]
+    excluded = [f"Excluded, {reason}: {count(stays)}" for reason, stays in flow.excluded.items()]
     cut = f"Hours past hour {labels.last_hour} of a stay: {count(flow.hours_after_last_hour)}"
     scored = [
         f"Figures by hour: {counted(cohort.stays, 'stay')} of "

@@ -83,11 +83,15 @@ def _before_action(evaluation: Evaluation, early: BeforeAction) -> Iterator[Bloc
         "prophylaxis does count, for an export cannot tell it from treatment."
     )
     if early.stays is not None:
+        late = (
+            f" In {counted(early.septic_stays_left_out, 'other septic stay')}, clinicians had "
+            "acted by the end of the first ICU hour, or sepsis had begun before it."
+        )
         yield b.paragraph(
             f"That leaves {counted(early.hours, 'hour')} in {counted(early.stays, 'stay')}, of "
-            f"which {count(early.septic_stays)} became septic. In "
-            f"{counted(early.septic_stays_left_out, 'other septic stay')}, clinicians had "
-            "acted by the end of the first ICU hour, or sepsis had begun before it."
+            f"which {count(early.septic_stays)} became septic."
+            + late
+            * bool(early.septic_stays_left_out)
         )
     if not early.models:
         yield b.paragraph("No hour is left." if early.stays == 0 else wording.WHY_WITHHELD)

@@ -11,6 +11,8 @@ from wardproof.reports.wording import percent
 from wardproof.schemas.evaluation import Evaluation
 from wardproof.schemas.figures import Confusion
 
+_ROWS_ON_A_PAGE = 40
+
 
 def blocks(evaluation: Evaluation) -> Iterator[Block]:
     yield b.section("performance", "Performance")
@@ -27,7 +29,6 @@ def blocks(evaluation: Evaluation) -> Iterator[Block]:
         "A longer stay has more chances to alert, and septic stays differ in length from others. "
         "That moves the AUROC, recall and precision here, but not the time-matched AUROC."
     )
-    yield b.heading("Confusion matrices, at each model's own alerts")
     rows: list[list[Cell]] = []
     for key, model in wording.shown(evaluation).items():
         by_hour, by_stay = _matrix(model.hourly.confusion), _matrix(model.stay.confusion)
@@ -35,7 +36,9 @@ def blocks(evaluation: Evaluation) -> Iterator[Block]:
         rows.append([name, "labelled 1", *by_hour[0], "septic", *by_stay[0]])
         rows.append(["", "labelled 0", *by_hour[1], "never septic", *by_stay[1]])
     header = ["Model", "Hours", "Alert", "No alert", "Stays", "Alert", "No alert"]
-    yield b.table(header, rows, widths=(1.5, 1, 1, 1, 1.6))
+    heading = b.heading("Confusion matrices, at each model's own alerts")
+    table = b.table(header, rows, widths=(1.5, 1, 1, 1, 1.6))
+    yield from [b.together(heading, table)] if len(rows) <= _ROWS_ON_A_PAGE else (heading, table)
 
 
 def _matrix(cells: Confusion | None) -> list[list[str]]:

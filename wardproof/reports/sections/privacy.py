@@ -59,7 +59,8 @@ def blocks(evaluation: Evaluation) -> Iterator[Block]:
         f"Cohort {evaluation.cohort.name} was made from a raw export by allow-list, to meet the "
         "Safe Harbor method of the HIPAA Privacy Rule, 45 CFR 164.514(b)(2). Only what is listed "
         "as kept reached the workspace."
-        + (f" Further columns of the tables used, {unread:,} in all, were not." if unread else "")
+        + f" The tables that were used have {counted(unread, 'other column')}, never read."
+        * bool(unread)
     )
     yield b.heading("Kept")
     yield b.terms(_kept(evaluation, intake))
@@ -74,7 +75,8 @@ def blocks(evaluation: Evaluation) -> Iterator[Block]:
     yield b.paragraph(
         "Safe Harbor also requires that the hospital has no actual knowledge that the rest could "
         "identify a patient. A rare course of illness can, to someone who knows of it. The labels "
-        "of sites, subgroups and added variables were typed by the analyst; check them above.",
+        "of sites, and of subgroups and variables that the mapping adds, are the analyst's own "
+        "words; check them above.",
         lead="For you to judge.",
     )
     yield b.together(
