@@ -62,6 +62,8 @@ def cohort(tmp_path_factory):
         stay("moved", 90, **{"in": at(30), "unit": "Ward 5"}),
         stay("left", out=""),
         stay("left", 90, **{"in": at(12), "unit": "Ward 5"}),
+        stay("overlap", 10, born=""),
+        stay("overlap", out="", **{"in": at(9.9)}),
         stay("again", 10),
         stay("again", 40, **{"in": at(30)}),
         stay("eighty-nine", born="1934-05-07"),
@@ -105,6 +107,10 @@ def cohort(tmp_path_factory):
             for x in ((1, "GCS", "10T"), (2, "GCS", "3T"), (3, "GCS_motor", "Extension"))
         ),
         *(row("coma", *x) for x in ((4, "GCS_eye", "Opens spontaneously"), (5, "GCS_motor", 6))),
+        row("overlap", 40, "HR", 70),
+        row("overlap", 2, "pH", 7.3, resulted=at(240)),
+        *(row("dated", "2024-05-07T04:00:00Z", "Calcium", 9, "mg/dL") for _ in range(10)),
+        *(row("dated", 20, "Hct", 30, resulted="2024-05-07 00:00:00") for _ in range(10)),
         row("rates", 0, "Weight", 80, "kg"),
         row("nobody", 1, "HR", 70),
     ]
@@ -172,13 +178,13 @@ def test_a_stop_ends_an_infusion_and_a_held_dose_is_no_dose(cohort):
 
 
 def test_dates_that_are_stored_as_midnights_are_seen_at_the_days_end(cohort):
-    assert charted(cohort, "dated", "BUN") == {39: 10}
+    assert [list(charted(cohort, "dated", x)) for x in ("BUN", "Calcium", "Hct")] == [[39]] * 3
 
 
 def test_each_dropped_row_has_its_reason(cohort):
     assert dropped(cohort, "labs") == {
         "a gas not known to be arterial": 3,
-        "outside the stay": 80,
+        "outside the stay": 81,
         "a sample that is not blood": 1,
         "an FiO2 that fits neither scale": 1,
         "its patient has no ICU stay": 1,
@@ -201,6 +207,7 @@ def test_words_give_the_bedside_signs(cohort):
 def test_a_stay_with_no_discharge_time_keeps_its_hours(cohort):
     assert charted(cohort, "open", "HR") == {1: 70, 31: 70}
     assert max(charted(cohort, "open", "ICULOS")) == 31
+    assert charted(cohort, "overlap", "Age") == dict.fromkeys(range(1, 41), 64)
     assert max(charted(cohort, "left", "ICULOS")) == 12  # it ends as the next spell begins
 
 
@@ -234,7 +241,7 @@ def test_a_transfer_is_one_stay_and_a_readmission_two(cohort):
     again = [n for n, x in enumerate(cohort.links) if x["patient"] == "again"]
     assert timeline.lengths[again].tolist() == [10, 10]
     assert len(set(timeline.patient_ids[again])) == 1
-    assert dropped(cohort, "ICU stays") == {"not in an ICU": 2, "joined to another row": 1}
+    assert dropped(cohort, "ICU stays") == {"not in an ICU": 2, "joined to another row": 2}
 
 
 def test_ages_over_89_are_pooled(cohort):

@@ -123,7 +123,13 @@ def test_the_demos_traps(mimic):
 
 
 def test_rows_in_are_the_files_rows_and_equal_rows_kept_plus_dropped(mimic):
-    published = {"ICU stays": 140, "admissions": 275, "chartevents": 668_862, "labevents": 107_727}
+    published = {
+        "ICU stays": 140,
+        "patients": 100,
+        "admissions": 275,
+        "chartevents": 668_862,
+        "labevents": 107_727,
+    }
     published |= {"outputevents": 9362, "inputevents": 20_404, "prescriptions": 18_087}
     published |= {"microbiologyevents": 2899, "diagnoses_icd": 4506}
     assert {x.name: x.rows for x in mimic.intake.tables} == published

@@ -52,7 +52,9 @@ def test_what_is_no_time_or_could_be_two_is_never_guessed(db):
 def test_any_number_with_either_mark_is_the_one_that_python_wrote(db, number):
     english = [f"{number:f}", f"{number:,f}"]
     german = [x.translate(str.maketrans(",.", ".,")) for x in english]
-    assert {x["value"] for x in read(db, "number_of", english + german)} == {float(number)}
+    assert {
+        x["value"] for x in read(db, "number_of", [*english, *german, german[1].replace(".", " ")])
+    } == {float(number)}
 
 
 @settings(max_examples=50)

@@ -67,6 +67,7 @@ def import_(
     """Import ICU stays: de-identify a raw export, or read the challenge's .psv files."""
     from wardproof.cli.display import plain, print_intake
     from wardproof.pipeline.cohorts import import_cohort, is_raw_export
+    from wardproof.reports.wording import counted
 
     raw = format != Format.PHYSIONET and bool(format or mapping or any(map(is_raw_export, sources)))
     if raw and (len(sources) > 1 or len(site or ()) > 1 or attributes):
@@ -85,8 +86,11 @@ def import_(
         else:
             record = import_cohort(session, sources, name, site or (), attributes)
     details = record.details
-    kind = "synthetic stays" if details["synthetic"] else "stays"
-    print(f"Cohort {record.name}: {details['cases']:,} {kind}, {details['hours']:,} hours")
+    kind = "synthetic stay" if details["synthetic"] else "stay"
+    print(
+        f"Cohort {record.name}: {counted(details['cases'], kind)}, "
+        f"{counted(details['hours'], 'hour')}"
+    )
     print(plain(f"Sites: {', '.join(details['sites'])}\nSHA-256: {record.hash}"))
     if raw:
         print_intake(details["intake"])

@@ -67,7 +67,10 @@ def _stop(*_: object) -> None:
     for number in _SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     with suppress(OSError):
-        os.write(sys.stderr.fileno(), b"\nStopping. Finished shards are kept.\n")
+        os.write(
+            sys.stderr.fileno(),
+            b"\nStopping. A vendor's finished shards are kept, and nothing half done.\n",
+        )
     raise KeyboardInterrupt
 
 

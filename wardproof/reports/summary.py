@@ -86,6 +86,7 @@ def dropped(table: TableCount) -> str:
 def import_notes(intake: Intake) -> Iterator[str]:
     """Yield what an analyst should look into before going on."""
     yield CLOCKS[intake.clock]
+    yield from (f"Warning: no row of {x.name} was kept." for x in intake.tables if not x.kept)
     if intake.no_result_time:
         yield no_result_time(intake).replace("Models saw", "Models will see")
     if odd := [

@@ -15,6 +15,8 @@ THREE_DECIMALS = r"^-?\d{1,3}\.\d{3}$"
 YEAR_LAST = r"^(\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d{4})(?:$|[^\d])"
 _MARK = r"(?:%|\(?(?:HH?|LL?|A|C|[*!]+)\)?)?"  # a percent sign, or a laboratory's flag
 _NUMBER = rf"^(?:([<>≤≥])=? ?)?([+\-−]?[\d.,]*\d\.?(?:[eE][+-]?\d+)?) ?{_MARK}$"  # noqa: RUF001
+_GAP = r"[ \x{a0}\x{202f}\x27]"  # between thousands
+_SPACED = rf"^(-?\d{{1,3}}){_GAP}(\d{{3}})(?:{_GAP}(\d{{3}}))?([.,]\d+)?$"
 _ORACLE = r" (\d\d?)\.(\d\d)\.(\d\d)(\.\d+)?( [AP]M)?$"  # its times of day have points
 
 _MACROS = rf"""
@@ -47,7 +49,8 @@ CREATE MACRO number_of(x, mark) AS CASE
     WHEN regexp_full_match(x, '\d{{1,9}}(\.\d\d?)?')
     THEN {{value: x::DOUBLE, censored: false, unsure: false, comma: false, dotted: false}}
     WHEN x IS NOT NULL THEN list_transform(
-        [regexp_extract(x, '{_NUMBER}', ['sign', 'digits'])],
+        [regexp_extract(regexp_replace(x, '{_SPACED}', '\1\2\3\4'), '{_NUMBER}',
+            ['sign', 'digits'])],
         lambda p: {{
             value: try_cast(digits(replace(p.digits, chr(8722), '-'), mark) AS DOUBLE),
             censored: p.sign <> '',

@@ -16,12 +16,15 @@ from wardproof.tables.spill import private_folder
 
 MEMORY = "1500MB"
 _MAX_THREADS = 4  # each needs its own share of that memory
-DAMAGED = "it is damaged, cut short or not in this format. Export it again"
+DAMAGED = (
+    "it is damaged or cut short, its line ends differ, or it is of another format. Export it again"
+)
+_NOT_TEXT = dict.fromkeys((0, *range(0xD800, 0xE000)))
 
 
 def literal(text: str | None) -> str:
     """Return text as an SQL value, which stays text whatever it holds."""
-    return "NULL" if text is None else "'" + text.replace("'", "''").replace("\0", "") + "'"
+    return "NULL" if text is None else "'" + text.replace("'", "''").translate(_NOT_TEXT) + "'"
 
 
 def literals(texts: Iterable[str]) -> str:
@@ -51,14 +54,17 @@ class Database:
     def first(self, sql: str) -> tuple[Any, ...] | None:
         return next(iter(self.run(f"{sql} LIMIT 1")), None)
 
+    def fresh_name(self, kind: str) -> str:
+        return f"{kind}_{next(self._count)}"
+
     def view(self, sql: str) -> str:
         """Return a name for this query."""
-        self.run(f"CREATE VIEW {(name := f'view_{next(self._count)}')} AS {sql}")
+        self.run(f"CREATE VIEW {(name := self.fresh_name('view'))} AS {sql}")
         return name
 
     def keep(self, sql: str) -> str:
         """Run this query once, and return a name for its result."""
-        self.run(f"CREATE TABLE {(name := f'table_{next(self._count)}')} AS {sql}")
+        self.run(f"CREATE TABLE {(name := self.fresh_name('table'))} AS {sql}")
         return name
 
     def load(self, types: Mapping[str, str], rows: Iterable[Sequence[Any]]) -> str:

@@ -1,39 +1,28 @@
 """CSV, Excel and Parquet tables of any size, as views of text. No error quotes a cell or a path."""
 
-import csv
-import gzip
 import itertools
 import re
-import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from wardproof.schemas.errors import InputError
 from wardproof.tables.cells import THREE_DECIMALS
-from wardproof.tables.database import DAMAGED, Database, literal, quoted
+from wardproof.tables.database import Database, literal, quoted
 from wardproof.tables.delimited import heading_key
+from wardproof.tables.text_files import (
+    NOT_UTF8,
+    TITLE_ROWS,
+    WORKBOOKS,
+    File,
+    line_of,
+    plain_copy,
+    top_lines,
+)
 
-DELIMITED = (".csv", ".tsv", ".txt", ".psv")
-WORKBOOKS = (".xlsx", ".xlsm")
-ENDINGS = (*DELIMITED, *(f"{x}.gz" for x in DELIMITED), *WORKBOOKS, ".parquet")
 ROWS_IN_A_FILE = 2**40  # a row's number `n` counts this much for each file before its own
-_TITLE_ROWS = 30
-_MAX_LINE = 2_000_000
 _MAX_BLANK = 100_000
-_NOT_UTF8 = "not UTF-8 text. Save it as CSV UTF-8"
-
-
-class File(NamedTuple):
-    path: Path
-    place: str  # how an error names it
-    sheet: str | None = None
-
-    @property
-    def ending(self) -> str:
-        return next((x for x in ENDINGS if self.path.name.lower().endswith(x)), "")
 
 
 @dataclass(frozen=True)
@@ -101,7 +90,9 @@ def headings(db: Database, file: File) -> list[str]:
         return list(_parquet(db, file, ()).headings)
     rows = [[x.strip() for x in cells if x.strip()] for *_, cells in _top(file)]
     most = max(map(len, rows), default=0)
-    return next((x for x in rows if len(x) > max(1, most * 0.7)), [])
+    found = next((x for x in rows if len(x) > max(1, most * 0.7)), [])
+    _header(file, [(0, "", found)], ())
+    return found
 
 
 def refuse_bad_rows(db: Database) -> None:
@@ -117,7 +108,7 @@ def refuse_bad_rows(db: Database) -> None:
             fault = {
                 "MISSING COLUMNS": "fewer cells than the header. Fill the row, or remove the note",
                 "TOO MANY COLUMNS": "more cells than the header. Quote cells that hold a separator",
-                "INVALID ENCODING": _NOT_UTF8,
+                "INVALID ENCODING": NOT_UTF8,
             }.get(bad[1], "a quote is not closed, or line ends differ. Save the file again as CSV")
             raise InputError(f"{place}, line {bad[0]}: {fault}.")
         db.run(f"DELETE FROM {name}")
@@ -129,17 +120,6 @@ def unnumbered(db: Database) -> Iterator[None]:
     db.run("SET VARIABLE unnumbered = true; SET preserve_insertion_order = false")
     yield
     db.run("SET VARIABLE unnumbered = false; RESET preserve_insertion_order")
-
-
-@contextmanager
-def open_text(file: File) -> Iterator[IO[str]]:
-    """Bytes that are not UTF-8 pass here; DuckDB names their line."""
-    opener = gzip.open if file.path.name.lower().endswith(".gz") else open
-    try:
-        with opener(file.path, "rt", encoding="utf-8-sig", errors="replace", newline="") as text:
-            yield text
-    except (gzip.BadGzipFile, EOFError, zlib.error, csv.Error):
-        raise InputError(f"{file.place}: {DAMAGED}.") from None
 
 
 def _part(db: Database, file: File, required: Sequence[str], tabs_quoted: bool) -> _Part:
@@ -155,17 +135,18 @@ def _part(db: Database, file: File, required: Sequence[str], tabs_quoted: bool) 
         )
         return _Part(relation, names, cells, lambda n: f"{file.place}, row {n}")
     quote = literal('"' if tabs_quoted or separator != "\t" else "")
-    path = db.link(file.path, file.place, file.ending)
-    bad = f"bad_{db.load({'place': 'string'}, [])}"
+    bad = db.fresh_name("bad")
+    copy = plain_copy(file, above, db.folder / f"{db.fresh_name('copy')}.csv")
+    path = db.link(copy or file.path, file.place, ".csv" if copy else file.ending)
     db.run(f"CREATE VIEW place_{bad} AS SELECT {literal(file.place)} AS place")
     relation = (
         f"(SELECT *, if(getvariable('unnumbered'), 0, ordinality) AS n "
         f"FROM read_csv({path}, auto_detect = false, header = false, "
-        f"skip = {above + 1}, delim = {literal(separator)}, quote = {quote}, escape = {quote}, "
+        f"skip = {int(not copy)}, delim = {literal(separator)}, quote = {quote}, escape = {quote}, "
         f"columns = {dict.fromkeys(cells, 'VARCHAR')}, rejects_table = '{bad}', "
         f"rejects_scan = 'scan_{bad}', rejects_limit = {_MAX_BLANK}) WITH ORDINALITY)"
     )
-    return _Part(relation, names, cells, lambda n: _line(file, above, separator, len(names), n))
+    return _Part(relation, names, cells, lambda n: line_of(file, above, separator, len(names), n))
 
 
 def _parquet(db: Database, file: File, required: Sequence[str]) -> _Part:
@@ -188,16 +169,9 @@ def _top(file: File) -> Iterator[tuple[int, str, list[str]]]:
         from wardproof.tables.workbooks import sheet_rows
 
         with closing(sheet_rows(*file)) as rows:  # type: ignore[type-var]
-            yield from ((n, "", x) for n, x in enumerate(itertools.islice(rows, _TITLE_ROWS)))
+            yield from ((n, "", x) for n, x in enumerate(itertools.islice(rows, TITLE_ROWS)))
         return
-    with open_text(file) as text:
-        for above in range(_TITLE_ROWS):
-            line = text.readline(_MAX_LINE)
-            if "\0" in line:
-                raise InputError(f"{file.place}, line {above + 1}: {_NOT_UTF8}.")
-            splits = {x: next(csv.reader([line], delimiter=x), []) for x in ",;\t|"}
-            separator = max(splits, key=lambda x: len(splits[x]))
-            yield above, separator, splits[separator]
+    yield from top_lines(file)
 
 
 def _header(
@@ -207,12 +181,12 @@ def _header(
         return [x for x in required if heading_key(x) not in set(map(heading_key, row[2]))]
 
     best = min(top or [(0, "", [])], key=lambda row: len(missing(row)))
+    if re.search("[\udc80-\udcff]", "".join(best[2])):
+        raise InputError(f"{file.place}, line {best[0] + 1}: {NOT_UTF8}.")
     if absent := missing(best):
-        if any("\ufffd" in x for x in best[2]):
-            raise InputError(f"{file.place}, line {best[0] + 1}: {_NOT_UTF8}.")
         raise InputError(
             f"{file.place}: the header has no column {', '.join(absent[:5])}. Correct the name, "
-            f"and keep the header within the first {_TITLE_ROWS} rows."
+            f"and keep the header within the first {TITLE_ROWS} rows."
         )
     names = list(best[2])
     while names and not names[-1].strip():
@@ -240,11 +214,3 @@ def _beneath(
                         "Export it again, with times written as 2024-03-31 14:05."
                     )
         yield [number, *cells]
-
-
-def _line(file: File, above: int, separator: str, width: int, row: int) -> str:
-    """DuckDB counts rows, and passes over empty lines, so a row's line is looked up."""
-    with open_text(file) as text:
-        reader = csv.reader(itertools.islice(text, above + 1, None), delimiter=separator)
-        lines = (reader.line_num for cells in reader if len(cells) >= width)
-        return f"{file.place}, line {above + 1 + next(itertools.islice(lines, row - 1, None), 0)}"

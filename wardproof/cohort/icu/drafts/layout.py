@@ -9,7 +9,8 @@ from wardproof.cohort.icu.layouts import files_under
 from wardproof.cohort.icu.readers.names import shown
 from wardproof.cohort.icu.vocabulary.suggestions import suggest
 from wardproof.tables.database import Database
-from wardproof.tables.large import ENDINGS, WORKBOOKS, File, headings
+from wardproof.tables.large import headings
+from wardproof.tables.text_files import ENDINGS, WORKBOOKS, File
 from wardproof.tables.workbooks import sheet_names
 
 Layout = dict[str, Any]

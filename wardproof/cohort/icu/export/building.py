@@ -25,7 +25,7 @@ from wardproof.schemas import concepts as c
 from wardproof.schemas.base import Floats, Texts
 from wardproof.schemas.drugs import ANTIMICROBIALS, VASOPRESSORS
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.events import Events
+from wardproof.schemas.events import DAY, Events
 from wardproof.schemas.intake import ExportFormat, Incumbent, Intake, TableCount
 from wardproof.schemas.mapping import ExportMapping
 from wardproof.schemas.stays import Stays
@@ -95,7 +95,7 @@ def build(
         counts = [
             quality.table_count(feed, coded[n], [x for x in fates if x.feed == n])
             for n, feed in enumerate(export.feeds)
-            if coded[n]
+            if coded[n] or feed.local
         ]
         path = deidentify.write_events(db, window)
         db.close()
@@ -171,6 +171,9 @@ def _intake(
     odd = quality.oddities(fates) | {
         "Stays with no discharge time, ended at their last measurement": sum(
             not x.source.icu_out for x in stays
+        ),
+        "Stays that begin at midnight exactly, which may be only a date": sum(
+            not x.source.icu_in.local % DAY for x in stays
         ),
         "Stays with no age": sum(x.source.age is None for x in stays),
         "Stays at an age over 89, given as 100": sum(x.source.age == POOLED_AGE for x in stays),

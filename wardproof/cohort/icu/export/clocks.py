@@ -64,6 +64,9 @@ class Clock:
         own = f"{t}.shift IS NULL" if zone == self.zone else f"NOT {t}.timed"
         return f"(CASE WHEN {own} THEN {t}.wall ELSE {there} END)"
 
+    def is_midnight(self, t: str) -> str:
+        return f"({t}.timed AND ({t}.wall % {DAY} = 0 OR {self.local(t)} % {DAY} = 0))"
+
     def unsure(self, t: str) -> str:
         """Say if the time lies in an hour that the clocks skip or repeat."""
         if not self.zone:

@@ -14,6 +14,7 @@ INFUSION_HOURS = 12  # how long a rate with no end is taken to run, unless anoth
 SILENT_HOURS = 48  # a stay with no discharge time ends before so long a silence
 _WEIGHED_WITHIN = 30 * DAY
 _FEWEST_TO_JUDGE = 10
+_PROMPT = 6 * HOUR  # a result that takes longer does not keep a stay open
 _KEPT = "dropped IS NULL"
 
 
@@ -35,14 +36,13 @@ def complete(db: Database, stays: Sequence[SourceStay], ids: Ids) -> None:
 
 def _dates(db: Database) -> None:
     """A code whose times are nearly all midnight has only dates, stored as times."""
-    later = {
-        "at_midnight": 'greatest(available, "at" + {0})',
-        "released_at_midnight": "available + {0}",
-    }
-    for column, available in later.items():
-        flag = Flag.DATE_ONLY if column == "at_midnight" else 0
+    for column, time, flag in (
+        ("at_midnight", '"at"', Flag.DATE_ONLY),
+        ("released_at_midnight", "released", 0),
+    ):
         db.run(f"""
-            UPDATE readings SET available = {available.format(DAY - 1)}, flags = flags | {flag}
+            UPDATE readings
+            SET available = greatest(available, {time} + {DAY - 1}), flags = flags | {flag}
             WHERE {column} AND (feed, kind) IN (
                 SELECT (feed, kind) FROM readings GROUP BY feed, kind
                 HAVING count({column}) >= {_FEWEST_TO_JUDGE} AND avg({column}::INT) >= 0.9)""")
@@ -99,7 +99,7 @@ def lengths(db: Database, stays: Sequence[SourceStay], ids: Ids) -> list[float]:
             unended.append((n, ids.patients[stay.patient], key, start, limit))
     types = {"i": "int32", "patient": "int32", "key": "int32", "start": "double", "cap": "double"}
     found = db.run(f"""
-        SELECT i, max(least(available, cap) - start) FROM (
+        SELECT i, max(least(cap, if(available - "at" <= {_PROMPT}, available, "at")) - start) FROM (
             SELECT *, max(gap) OVER (PARTITION BY i ORDER BY "at") AS longest FROM (
                 SELECT i, "at", available, start, cap, stay = key AS own,
                     "at" - lag("at", 1, start) OVER (PARTITION BY i ORDER BY "at") AS gap

@@ -17,7 +17,7 @@ from wardproof.cohort.icu.readers.base import IDS, KEYS, Feed
 from wardproof.cohort.icu.reasons import Reason
 from wardproof.cohort.icu.vocabulary.words import Words
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.events import DAY, Flag
+from wardproof.schemas.events import Flag
 from wardproof.schemas.mapping import ExportMapping
 from wardproof.tables.database import Database, literal, literals
 from wardproof.tables.large import unnumbered
@@ -46,7 +46,8 @@ class Readings:
             CREATE TABLE readings (feed INT2, n INT8, kind INT4, part INT1, patient INT4,
                 near UINT64, encounter INT4, stay INT4, concept word, detail word, route word,
                 value DOUBLE, "at" DOUBLE, local DOUBLE, ended DOUBLE, local_end DOUBLE,
-                available DOUBLE, at_midnight BOOL, released_at_midnight BOOL, specimen UINT32,
+                available DOUBLE, released DOUBLE,
+                at_midnight BOOL, released_at_midnight BOOL, specimen UINT32,
                 flags UINT32, per_kg BOOL, arterial BOOL, comma BOOL, dotted BOOL, dropped reason,
                 fault INT2)""")
 
@@ -103,7 +104,8 @@ class Readings:
                 try_cast(concept AS word), coalesce(worded, detail), route, amount,
                 start, {taken}, if(stop < start, start, stop), if(stop < start, {taken}, {ended}),
                 greatest({clock.latest("t_time")}, {clock.latest("t_available")}),
-                {_midnight("t_time")}, {_midnight("t_available")}, specimen,
+                {clock.latest("t_available")},
+                {clock.is_midnight("t_time")}, {clock.is_midnight("t_available")}, specimen,
                 {_flags(feed, clock)}, per_kg OR coalesce(weight, 0) > 1, arterial,
                 number.comma, number.dotted, {values.DROPPED},
                 CASE WHEN dropped IS NULL THEN CASE {cases} END END
@@ -111,10 +113,6 @@ class Readings:
         faulty = f"SELECT n, fault FROM readings WHERE feed = {number} AND fault >= 0 ORDER BY n"
         found = db.first(faulty)
         return found and (found[0], list(faults)[found[1]])
-
-
-def _midnight(t: str) -> str:
-    return f"{t}.timed AND {t}.wall % {DAY} = 0"
 
 
 def _faults(feed: Feed, rules: Sequence[Conversion], clock: Clock) -> dict[str, str]:

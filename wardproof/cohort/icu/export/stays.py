@@ -15,14 +15,13 @@ from wardproof.cohort.icu.readers.base import STAY_TIMES, Export, StayFeed
 from wardproof.cohort.icu.reasons import Reason
 from wardproof.cohort.icu.vocabulary.words import Words
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.events import DAY, HOUR
+from wardproof.schemas.events import HOUR
 from wardproof.schemas.intake import TableCount
 from wardproof.schemas.mapping import NOT_ICU, ExportMapping
 from wardproof.tables.database import Database
 
 TRANSFER_GAP = HOUR
 MAX_HOURS = 20_000
-_FEWEST_TO_JUDGE = 10
 POOLED_AGE = 100  # what the challenge's data give for 90 and over
 
 
@@ -50,12 +49,11 @@ def read_stays(
     """Return the stays in order of patient and admission, and the count of each table's rows."""
     words, feed = Words(mapping.words), export.stays
     spells = list(rows_of(db, feed, clock))
+    if not spells:
+        raise InputError(f"{feed.table.place} has no row for a stay. Export it again.")
     rows = list(_icu_rows(spells, feed, words))
     counts = [fill_in(rows, x, own, list(rows_of(db, own, clock))) for x, own in export.facts]
     stays = list(_joined([_stay(row, feed, words, mapping) for row in rows]))
-    if len(stays) >= _FEWEST_TO_JUDGE and not any(x.icu_in.local % DAY for x in stays):
-        fault = "like every stay's, it is midnight, and so only a date. Export the time of day"
-        raise error_at(feed, rows[0]["n"], "icu_in", fault)
     moves = defaultdict(list)
     for row in (x for x in spells if x["icu_in"]):
         moves[row["patient"]].append(row["icu_in"].instant)
@@ -187,9 +185,25 @@ def _joined(spells: list[SourceStay]) -> Iterator[SourceStay]:
                 yield stay
                 stay = spell
                 continue
+            ends = [x for x in (stay.icu_out, spell.icu_out) if x]
+            goes_on = not spell.icu_out and spell.last_move > stay.last_move
+            stay.icu_out = None if goes_on or not ends else max(ends)
             stay.last_move = spell.last_move
             stay.ids += [x for x in spell.ids if x not in stay.ids]
-            ends = [x for x in (stay.icu_out, spell.icu_out) if x]
-            goes_on = not spell.icu_out and gap >= 0
-            stay.icu_out = None if goes_on or not ends else max(ends)
+            _add_facts(stay, spell)
         yield stay
+
+
+def _add_facts(stay: SourceStay, spell: SourceStay) -> None:
+    """The first spell says how a stay began, and the last how it ended, where they say."""
+    stay.hospital_in, stay.weight = (
+        stay.hospital_in or spell.hospital_in,
+        stay.weight or spell.weight,
+    )
+    stay.age = spell.age if stay.age is None else stay.age
+    stay.attributes |= {x: y for x, y in spell.attributes.items() if stay.attributes[x] == UNKNOWN}
+    stay.hospital_out, stay.death = (
+        spell.hospital_out or stay.hospital_out,
+        spell.death or stay.death,
+    )
+    stay.outcome = stay.outcome if spell.outcome == UNKNOWN else spell.outcome

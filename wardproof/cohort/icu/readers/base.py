@@ -11,7 +11,8 @@ from wardproof.cohort.icu.readers.names import numbered, shown
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.mapping import Holds, Spelling
 from wardproof.tables.database import Database
-from wardproof.tables.large import ENDINGS, File, Table, open_table
+from wardproof.tables.large import Table, open_table
+from wardproof.tables.text_files import ENDINGS, File
 
 IDS = ("patient", "encounter", "stay")
 # What a row is about. `standard` lists its standard codes, such as loinc:8867-4, best first.

@@ -10,7 +10,8 @@ from wardproof.cohort.icu.layouts import NDJSON, files_under
 from wardproof.cohort.icu.readers.names import numbered
 from wardproof.schemas.errors import InputError
 from wardproof.tables.database import Database, literal
-from wardproof.tables.large import ROWS_IN_A_FILE, File, Table, open_text
+from wardproof.tables.large import ROWS_IN_A_FILE, Table
+from wardproof.tables.text_files import File, open_text
 
 _MAX_RESOURCE = 16 * 2**20
 

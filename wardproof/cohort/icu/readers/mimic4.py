@@ -21,16 +21,23 @@ def read(db: Database, source: Path, _: ExportMapping) -> Export:
     own = stay_feed(
         db,
         stays,
-        f"LEFT JOIN {patients.view} USING (subject_id)",
+        "",
         "ICU stays",
         **_ADMISSION,
         stay="stay_id",
         icu_in="intime",
         icu_out="outtime",
         care_unit="first_careunit",
+    )
+    born = "try_cast(anchor_year AS INT) - try_cast(anchor_age AS INT)"
+    people = stay_feed(
+        db,
+        patients,
+        "",
+        "patients",
+        patient="subject_id",
         sex="gender",
-        age="try_cast(anchor_age AS INT) - try_cast(anchor_year AS INT) "
-        r"+ try_cast(regexp_extract(intime, '\d{4}') AS INT)",
+        birth_date=f"({born}) || '-01-01'",
     )
     hospital = stay_feed(
         db,
@@ -45,7 +52,7 @@ def read(db: Database, source: Path, _: ExportMapping) -> Export:
         race="race",
     )
     feeds = [*_measurements(db, tables), *_treatments(db, tables)]
-    return Export(own, feeds, [("encounter", hospital)])
+    return Export(own, feeds, [("patient", people), ("encounter", hospital)])
 
 
 def _named(tables: Tables, dictionary: str) -> str:

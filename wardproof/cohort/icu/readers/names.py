@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from wardproof.tables.large import File
+from wardproof.tables.text_files import File
 
 _PLAIN = re.compile(
     r"[a-z]?|((icu|itu|adt|e?mar|ehr|my|all|raw|new|wide|long|part|data|export|extract|sheet|table"

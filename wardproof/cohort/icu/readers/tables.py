@@ -15,7 +15,8 @@ from wardproof.cohort.icu.vocabulary.words import folded
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.mapping import EventTable, ExportMapping, Facts, ScoreTable, Source
 from wardproof.tables.database import Database, literal, literals
-from wardproof.tables.large import File, Table, open_table
+from wardproof.tables.large import Table, open_table
+from wardproof.tables.text_files import File
 
 Headings = Mapping[str, str | tuple[str, ...] | None]
 
