@@ -36,10 +36,6 @@ class Sofa:
         total: Ints = self.parts.sum(axis=1)
         return total
 
-    def from_hour(self, first: int) -> "Sofa":
-        kept = self.hours >= first
-        return Sofa(self.hours[kept], self.ends[kept], self.parts[kept])
-
 
 def by_icu_hour(chart: Chart, first: int = 1, last: int | None = None) -> Sofa:
     """Hour h ends h hours after ICU admission. Left out, `last` is the stay's."""
