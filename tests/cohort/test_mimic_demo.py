@@ -48,7 +48,8 @@ def test_the_septic_stays_and_their_times_are_mimic_codes(mimic, mimic_demo, sta
     for own, name in (names | {"culture": "culture", "onset": "sofa"}).items():
         assert times(ours.intime, ours[f"{own}_at"]) == theirs[f"{name}_time"].tolist()
     assert (ours.hour - ours.onset_at).between(0, 1, inclusive="left").all()
-    assert ours.culture.value_counts()[["screening", "blood"]].tolist() >= [26, 19]
+    # 19 rest on a blood culture alone, and 2 on one that was taken with another specimen.
+    assert ours.culture.value_counts()[["screening", "blood"]].tolist() == [26, 21]
 
 
 def test_every_suspicion_in_the_icu_is_mimic_codes(mimic, mimic_demo, stays):
