@@ -16,7 +16,6 @@ from wardproof.schemas.events import Flag, Rows, flagged
 
 PARENTERAL = ("intravenous", "intramuscular")
 _HOSPITAL_ONSET_DAY = 3
-_CUT_SHORT = ("died", "hospice", "transfer")
 
 
 class _Course(NamedTuple):
@@ -145,7 +144,7 @@ def _courses(chart: Chart, drugs: Rows) -> Iterator[_Course]:
 
 def _care_ended(chart: Chart) -> Iterator[float]:
     """Yield the days of death, transfer, discharge to a hospice, or a change to comfort care."""
-    if chart.outcome in _CUT_SHORT:
+    if chart.outcome in c.CUT_SHORT:
         yield float(chart.admission["last_day"])
     statuses = chart.of("CodeStatus")
     yield from statuses["day"][chart.among(statuses, "detail", "comfort")].tolist()

@@ -1,7 +1,5 @@
 """`audit verify` and `audit export`."""
 
-import csv
-import io
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,6 +10,7 @@ from wardproof.schemas.evidence import AuditEntry
 from wardproof.schemas.findings import Finding
 from wardproof.store.audit import first_broken
 from wardproof.store.files import write_whole
+from wardproof.tables.delimited import csv_bytes
 
 
 def verify_log(session: Session, report: Path | None) -> Iterator[Finding]:
@@ -38,12 +37,9 @@ def export_log(session: Session, path: Path) -> int:
     """Write the log as CSV. Return the number of entries, the last of which is this export."""
     _entries(session)
     session.workspace.audit.append("audit.export")
-    entries, text = _entries(session), io.StringIO()
-    writer = csv.DictWriter(text, list(AuditEntry.model_fields))
-    writer.writeheader()
-    writer.writerows(map(dict, entries))
+    entries = _entries(session)
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(path, text.getvalue().encode())
+    write_whole(path, csv_bytes(AuditEntry.model_fields, (dict(x).values() for x in entries)))
     return len(entries)
 
 

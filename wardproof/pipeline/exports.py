@@ -1,8 +1,6 @@
 """Raw exports: draft a mapping, import one as a de-identified cohort, and go back to patients."""
 
-import csv
 import hashlib
-import io
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,6 +20,7 @@ from wardproof.schemas.intake import ExportFormat
 from wardproof.schemas.mapping import ExportMapping, target_of
 from wardproof.store.links import Links
 from wardproof.store.workspace import NameTaken, Record
+from wardproof.tables.delimited import csv_bytes
 from wardproof.tables.private import create_private
 from wardproof.tables.settings import SettingsFile
 
@@ -50,13 +49,12 @@ def import_export(
     links.prepare()
     built = build(source, format, mapping, site or DEFAULT_SITE, session.progress.say)
     record = _record(name, built)
-    held = session.workspace.find("cohort", name=name)
-    if held and held[0].details.get("export_hash") == record.details["export_hash"]:
+    if held := session.workspace.find("cohort", name=name):
+        if held[0].details.get("export_hash") != record.details["export_hash"]:
+            raise cohorts.name_taken(name)
         return held[0]
     links.put(record.hash, built.links)
     try:
-        if held:
-            raise NameTaken
         session.workspace.add(cohorts.with_artefacts(session, record, built.stays, **_parts(built)))
     except NameTaken:
         links.discard(record.hash)
@@ -114,11 +112,8 @@ def reidentify(
         reason=reason,
         stays="all" if stay_ids is None else wanted,
     )
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(LINK_COLUMNS)
-    writer.writerows([_as_text(rows[x][column]) for column in LINK_COLUMNS] for x in wanted)
-    create_private(out, text.getvalue().encode())
+    cells = ([_as_text(rows[x][column]) for column in LINK_COLUMNS] for x in wanted)
+    create_private(out, csv_bytes(LINK_COLUMNS, cells))
     return len(wanted)
 
 

@@ -1,7 +1,5 @@
 """Derive, find and export a cohort's label sets."""
 
-import csv
-import io
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,6 +16,7 @@ from wardproof.schemas.evaluation import LabelSummary
 from wardproof.schemas.labels import Labels
 from wardproof.store.files import write_whole
 from wardproof.store.workspace import NameTaken, Record
+from wardproof.tables.delimited import csv_bytes
 
 
 def derive_labels(session: Session, cohort_name: str, definition_name: str, name: str) -> Labels:
@@ -130,9 +129,5 @@ def _write_csv(path: Path, columns: Mapping[str, Any]) -> None:
             return list(values.tolist())
         return ("" if np.isnan(x) else f"{round(x, 6):z.12g}" for x in values.tolist())
 
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(columns)
-    writer.writerows(zip(*map(cells, columns.values()), strict=True))
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(path, text.getvalue().encode())
+    write_whole(path, csv_bytes(columns, zip(*map(cells, columns.values()), strict=True)))

@@ -31,7 +31,7 @@ class Scope:
     groups: dict[Group, Bools]
 
     def answers(self, whole: Answers) -> Answers:
-        return Answers(whole.risk[self.rows], whole.alert[self.rows])
+        return whole.take(self.rows)
 
 
 def subgroups(cohort: Cohort, plan: Plan) -> list[str]:

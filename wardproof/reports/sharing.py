@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.evaluation import BASELINE, ENSEMBLE, Evaluation
+from wardproof.schemas.intake import FEWEST
 
-FEWEST = 11
 K = TypeVar("K")
 Node = dict[str, Any]
 

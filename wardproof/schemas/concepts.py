@@ -39,4 +39,5 @@ CULTURES = (
 )
 SURFACE = "eye, ear or skin"
 ROUTES = ("intravenous", "intramuscular", "enteral", SURFACE, "other", "unknown")
-OUTCOMES = ("died", "hospice", "transfer", "other", "unknown")
+CUT_SHORT = ("died", "hospice", "transfer")  # outcomes that end care before its course is run
+OUTCOMES = (*CUT_SHORT, "other", "unknown")

@@ -7,6 +7,7 @@ from pydantic import Field
 from wardproof.schemas.base import Model
 
 ExportFormat = Literal["tables", "mimic4", "meds", "omop", "fhir"]
+FEWEST = 11  # patients, for a count or a code to be shown without pointing to one of them
 
 
 class TableCount(Model):

@@ -103,5 +103,5 @@ class Answers:
     def unscored(cls, n_rows: int) -> Self:
         return cls(np.full(n_rows, np.nan), np.zeros(n_rows, dtype=bool))
 
-    def take(self, rows: Ints) -> "Answers":
+    def take(self, rows: Ints | slice) -> "Answers":
         return Answers(self.risk[rows], self.alert[rows])

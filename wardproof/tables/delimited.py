@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from wardproof.schemas.errors import InputError
@@ -57,6 +57,15 @@ def read_sheet(
         for name, index in wanted.items():
             sheet.columns[name].append(cells[index])
     return sheet
+
+
+def csv_bytes(header: Iterable[str], rows: Iterable[Iterable[object]]) -> bytes:
+    """Return a table as a CSV file. Cells are written as they are given."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(header)
+    writer.writerows(rows)
+    return text.getvalue().encode()
 
 
 def heading_key(name: str) -> str:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from wardproof.reports import wording
-from wardproof.reports.sharing import FEWEST
 from wardproof.reports.wording import counted, decimal, percent, tenths, value_of, whole
 from wardproof.schemas.evaluation import BASELINE, Evaluation, ModelEvaluation
 from wardproof.schemas.evidence import Evidence
+from wardproof.schemas.intake import FEWEST
 
 _MAX_NAMED = 3
 

@@ -218,9 +218,10 @@ class _Drafter:
             remark = "a day over 12 shows it" if order else "day-first or month-first?"
             self._settings["dates"] = Remarked(order, remark)
             point = "Say whether dates are day-first or month-first."
-            self._points[point] = None
             if order:
-                del self._points[point]
+                self._points.pop(point, None)
+            else:
+                self._points[point] = None
         commas = f"FROM {view} WHERE number_of(cell(value), NULL).comma"
         if numbers and "decimal" not in self._settings and self._db.first(commas):
             self._settings["decimal"] = Remarked("comma", "guess")

@@ -69,7 +69,7 @@ def admissions(stays: Sequence[CodedStay], words: Sequence[str]) -> Rows:
     def row(stay: CodedStay) -> tuple[float, ...]:
         own, start = stay.source, stay.source.icu_in
         began, ended, outcome = _admission(stay)
-        if outcome in ("died", "hospice", "transfer"):
+        if outcome in c.CUT_SHORT:
             ended = ended or own.icu_out
         # Hours from a bare date would tell a vendor the time of day.
         since = began.instant - start.instant if began and began.timed else nan

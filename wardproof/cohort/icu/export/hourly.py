@@ -95,12 +95,12 @@ def logged_scores(events: Events, timeline: Timeline, name: str, model: Incumben
     rows = events.of(c.SCORE + name)
     scores = _highest(events, timeline, rows, rows["value"])
     rows = rows[visible(events, rows)]
-    latest = np.full(timeline.n_rows, np.nan)
-    latest[_places(timeline, rows)] = rows["value"]  # they are in order of time
+    last = np.full(timeline.n_rows, np.nan)
+    last[_places(timeline, rows)] = rows["value"]  # they are in order of time
     here = np.arange(timeline.n_rows)
-    source = np.maximum.accumulate(np.where(np.isnan(latest), -1, here))
+    source = np.maximum.accumulate(np.where(np.isnan(last), -1, here))
     stands = (here - source <= model.holds) & (source >= timeline.starts[timeline.stay_of_row])
-    return np.where(np.isnan(scores) & stands, latest[source], scores)
+    return np.where(np.isnan(scores) & stands, last[source], scores)
 
 
 def _places(timeline: Timeline, rows: Rows) -> Ints:

@@ -14,10 +14,9 @@ from wardproof.cohort.icu.reasons import Reason
 from wardproof.cohort.icu.vocabulary.measures import Measure
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.events import Events, Flag, flagged
-from wardproof.schemas.intake import TableCount, VariableQuality
+from wardproof.schemas.intake import FEWEST, TableCount, VariableQuality
 from wardproof.tables.database import Database
 
-_FEWEST_PATIENTS = 11
 _CODES_SHOWN = 5
 _ODDITIES = {
     Flag.OTHER_SCALE: "Temperatures charted on the other scale, and converted",
@@ -70,7 +69,7 @@ def table_count(feed: Feed, coded: Sequence[Coded], own: Sequence[Fate]) -> Tabl
     safe = [
         (code, count)
         for code, count in unmapped.most_common()
-        if re.fullmatch(r"\d{1,6}(-\d)?", code) and patients[code] >= _FEWEST_PATIENTS
+        if re.fullmatch(r"\d{1,6}(-\d)?", code) and patients[code] >= FEWEST
     ]
     return TableCount(
         name=feed.name,

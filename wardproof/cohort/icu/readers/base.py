@@ -65,10 +65,10 @@ class Export:
     facts: Sequence[tuple[str, StayFeed]] = ()
 
 
-def select(fields: Iterable[str], given: Mapping[str, str], source: str, row: str = "t.n") -> str:
+def select(fields: Iterable[str], given: Mapping[str, str], source: str) -> str:
     """Return a query with each field, which is null where `given` has no SQL for it."""
     columns = ", ".join(f'({given.get(x, "NULL")})::VARCHAR AS "{x}"' for x in fields)
-    return f"SELECT {row} AS n, {columns} FROM {source}"
+    return f"SELECT t.n AS n, {columns} FROM {source}"
 
 
 def feed(
