@@ -30,12 +30,17 @@ def demo(
     plan: PlanFile = None,
     workspace: Workspace = None,
 ) -> None:
-    """Validate the three bundled models on synthetic stays."""
-    from wardproof.pipeline import validating
+    """Validate the three bundled models on synthetic stays, and open a round to try."""
+    from wardproof.cli.display import print_table
+    from wardproof.pipeline.demo import demo
 
     with open_session(context, workspace) as session:
-        evaluation = validating.demo(session, out, plan_path=plan)
-    _conclude(evaluation, out)
+        done = demo(session, out, plan_path=plan)
+    status = _conclude(done.evaluation, out)
+    print("\nTo read a few cases and explore the results, run `wardproof viewer` and sign in:\n")
+    rows = [(x, y or f"none: see `wardproof account reset {x}`") for x, y in done.passwords.items()]
+    print_table(("Account", "One-time password"), rows)
+    raise typer.Exit(status)
 
 
 @app.command()
@@ -77,7 +82,7 @@ def validate(
             jobs=jobs,
             rerun=rerun,
         )
-    _conclude(evaluation, out, strict=strict)
+    raise typer.Exit(_conclude(evaluation, out, strict=strict))
 
 
 @app.command()
@@ -119,7 +124,8 @@ def _print_official(scores: dict[str, float], as_json: bool) -> None:
         print("|".join(scores), "|".join(map(str, scores.values())), sep="\n")
 
 
-def _conclude(evaluation: "Evaluation", out: Path, *, strict: bool = False) -> None:
+def _conclude(evaluation: "Evaluation", out: Path, *, strict: bool = False) -> int:
+    """Print the summary, and return the exit status."""
     from wardproof.cli.display import plain, print_table
     from wardproof.reports import summary
 
@@ -132,7 +138,7 @@ def _conclude(evaluation: "Evaluation", out: Path, *, strict: bool = False) -> N
     finished = all(vendor.status == "complete" for vendor in run)
     verdicts = {x.acceptance.verdict for x in run or evaluation.vendors.values() if x.acceptance}
     barred = strict and verdicts - {"pass", "not_judged"}
-    raise typer.Exit(0 if finished and not barred else 1)
+    return 0 if finished and not barred else 1
 
 
 @plan_app.command()

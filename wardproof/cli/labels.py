@@ -3,13 +3,16 @@
 from collections import Counter
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wardproof.cli.options import CohortName, Workspace, command_group, open_session
+from wardproof.cli.options import CohortName, RoundName, Workspace, command_group, open_session
 
-app = command_group("Derive and export label sets.")
+if TYPE_CHECKING:
+    from wardproof.schemas.labels import Labels
+
+app = command_group("Derive, freeze and export label sets.")
 
 
 class Definition(StrEnum):
@@ -34,6 +37,48 @@ def derive(
     name = definition.value if name is None else name
     with open_session(context, workspace) as session:
         labels = derive_labels(session, cohort, definition.value, name)
+    _print_counts(name, labels)
+
+
+@app.command()
+def consensus(
+    context: typer.Context,
+    cohort: CohortName,
+    name: Annotated[str, typer.Option(help="What to call the labels.")],
+    round_name: RoundName = None,
+    onset_within: Annotated[
+        int | None,
+        typer.Option(
+            min=0, metavar="H", help="With no round: leave onsets further apart unsettled."
+        ),
+    ] = None,
+    keep_open: Annotated[
+        bool, typer.Option("--keep-open", help="Let the round's readers go on.")
+    ] = False,
+    workspace: Workspace = None,
+) -> None:
+    """Freeze what readers have settled as a label set, and close their round."""
+    from wardproof.cli.display import plain, print_table
+    from wardproof.pipeline.consensus import freeze
+    from wardproof.reports import readers
+
+    with open_session(context, workspace) as session:
+        found = freeze(
+            session, cohort, name, round_name, onset_within=onset_within, keep_open=keep_open
+        )
+    _print_counts(name, found.labels)
+    for term, text in readers.agreement(found.summary.agreement):
+        print(f"{term}: {text}")
+    names = {letter: f"{reader} ({letter})" for reader, letter in found.letters.items()}
+    print()
+    print_table(*readers.pairs(found.summary.agreement, names))
+    for warning in readers.warnings(found.summary):
+        print(plain(f"\n{warning}"))
+    if round_name and not keep_open:
+        print(f"\nRound {round_name} is closed.")
+
+
+def _print_counts(name: str, labels: "Labels") -> None:
     kept = labels.excluded == ""
     print(f"Labels {name}: {labels.septic[kept].sum():,} septic stays of {kept.sum():,}")
     for reason, stays in Counter(labels.excluded[~kept].tolist()).most_common():

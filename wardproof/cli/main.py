@@ -11,8 +11,8 @@ from typing import Annotated
 import typer
 
 from wardproof import WardproofError, __version__
-from wardproof.cli import cohort, evidence, figures, labels, vendor
-from wardproof.cli.options import Workspace, command_group, open_session
+from wardproof.cli import cohort, evidence, figures, labels, rounds, vendor, viewer
+from wardproof.cli.options import NO_PANDAS, Workspace, command_group, open_session
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -53,9 +53,13 @@ def doctor(context: typer.Context, workspace: Workspace = None) -> None:
 
 app.add_typer(figures.app)
 app.add_typer(evidence.app)
+app.add_typer(viewer.app)
 app.add_typer(cohort.app, name="cohort")
 app.add_typer(cohort.mapping_app, name="mapping")
 app.add_typer(labels.app, name="labels")
+app.add_typer(rounds.app, name="round")
+app.add_typer(rounds.reads_app, name="reads")
+app.add_typer(viewer.account_app, name="account")
 app.add_typer(vendor.app, name="vendor")
 app.add_typer(figures.plan_app, name="plan")
 app.add_typer(evidence.report_app, name="report")
@@ -74,16 +78,8 @@ def _stop(*_: object) -> None:
     raise KeyboardInterrupt
 
 
-class _NoPandas:
-    """No command uses pandas, but Arrow and DuckDB spend most of a second on it if they can."""
-
-    def find_spec(self, name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name, name=name)
-
-
 def main() -> None:
-    sys.meta_path.insert(0, _NoPandas())
+    sys.meta_path.insert(0, NO_PANDAS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     for number in _SIGNALS:

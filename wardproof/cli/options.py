@@ -24,6 +24,21 @@ PlanFile = Annotated[
 CohortName = Annotated[
     str, typer.Option(metavar="NAME", help="A cohort's name, or a folder or archive to import.")
 ]
+RoundName = Annotated[
+    str | None,
+    typer.Option("--round", metavar="NAME", help="[default: the reads that belong to no round]"),
+]
+
+
+class _NoPandas:
+    """Only the viewer uses pandas, but Arrow and DuckDB spend most of a second importing it."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name, name=name)
+
+
+NO_PANDAS = _NoPandas()
 
 
 def command_group(help: str) -> typer.Typer:

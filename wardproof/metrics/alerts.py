@@ -29,7 +29,7 @@ class AlertStatistic:
         heard = not_silenced(timeline, raised, truth.plan.silencing)
         tp, heard_true = by_stay(raised, truth.positive), by_stay(heard, truth.positive)
         fp = by_stay(raised, truth.scored) - tp
-        alerted = by_stay(raised, truth.before_onset) > 0
+        alerted = alerted_before_onset(truth, alert)
         fn, tn = truth.positive_hours - tp, truth.scored_hours - truth.positive_hours - fp
         stay_cells = [counted & a & b for a in (alerted, ~alerted) for b in (septic, ~septic)]
         caught = [tp > 0, heard_true > 0]
@@ -104,8 +104,9 @@ class AlertStatistic:
         return own
 
     def facts(self) -> dict[str, Any]:
-        """Return the plain counts that stand beside the estimates, by dotted path."""
-        totals = self._counts(Weights(self._members[:, None] * 1.0))[:, 0].astype(int).tolist()
+        """Return the counts that stand beside the estimates. A sample's matrices are weighted."""
+        weights = Weights((self._members * self._truth.weights)[:, None])
+        totals = self._counts(weights)[:, 0].round().astype(int).tolist()
         count = self._truth.cell_patients
         return {
             "hourly.confusion": dict(zip(Confusion.model_fields, totals[:4], strict=True)),
@@ -113,6 +114,12 @@ class AlertStatistic:
             "cell_patients": count(*(self._members & cell for cell in self._cells)),
             "stay.cell_patients": count(*(self._members & cell for cell in self._stay_cells)),
         }
+
+
+def alerted_before_onset(truth: Truth, alert: Bools) -> Bools:
+    """Return which stays the stay figures count as alerted."""
+    alerted: Bools = np.logical_or.reduceat(alert & truth.before_onset, truth.timeline.starts)
+    return alerted
 
 
 def not_silenced(timeline: Timeline, alerts: Ints, hours: int) -> Ints:

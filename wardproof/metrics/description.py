@@ -15,19 +15,21 @@ Histogram = tuple[Floats, Ints]  # the distinct values in order, and how often e
 
 def counts(truth: Truth, ages: Floats, members: Bools) -> Counts:
     """Count a set of stays. `ages` has one for each stay."""
-    septic, labels = members & truth.septic, truth.labels
+    septic, labels, weights = members & truth.septic, truth.labels, truth.weights * members
     hours, positive = (int(x[members].sum()) for x in (truth.scored_hours, truth.positive_hours))
     return Counts(
         stays=int(members.sum()),
         patients=truth.timeline.count_patients(members),
         septic_stays=int(septic.sum()),
-        septic_share=septic.sum() / members.sum(),
+        septic_share=weights @ septic / weights.sum(),
         hours=hours,
         positive_hours=positive,
-        prevalence=positive / hours if hours else None,
-        median_hours=_median(truth.timeline.lengths[members].astype(np.float64)),
-        median_age=_median(ages[members]),
-        median_onset_hour=_median(labels.onset_hours[septic & labels.onset_known]),
+        prevalence=weights @ truth.positive_hours / (weights @ truth.scored_hours)
+        if hours
+        else None,
+        median_hours=_median(truth.timeline.lengths.astype(np.float64), weights),
+        median_age=_median(ages, weights),
+        median_onset_hour=_median(labels.onset_hours, weights * labels.onset_known),
         cell_patients=truth.cell_patients(members, septic, members & ~septic),
     )
 
@@ -85,6 +87,12 @@ def jensen_shannon(a: Histogram, b: Histogram) -> float | None:
     return float(sum(x[x > 0] @ np.log2(2 * x[x > 0] / (p + q)[x > 0]) for x in (p, q)) / 2)
 
 
-def _median(values: Floats) -> float | None:
-    known = values[~np.isnan(values)]
-    return float(np.median(known)) if len(known) else None
+def _median(values: Floats, weights: Floats) -> float | None:
+    """Where exactly half the weight lies on each side of a gap, return the gap's middle."""
+    known = ~np.isnan(values) & (weights > 0)
+    if not known.any():
+        return None
+    order = np.argsort(values[known])
+    below = np.cumsum(weights[known][order])
+    places = np.searchsorted(below, below[-1] / 2 * np.array([1 - 1e-12, 1 + 1e-12]))
+    return float(values[known][order][places].mean())

@@ -6,7 +6,7 @@ see the same resamples, which pairs them.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -20,8 +20,9 @@ from wardproof.schemas.figures import Estimate
 
 Statistic = Callable[[Weights], Mapping[str, Floats]]
 K = TypeVar("K", bound=Hashable)
+Table = dict[K, dict[str, Floats]]  # by statistic and figure, a number for each weighting
 
-_AT_ONCE = 200  # resamples in one product; a power of two would collide in the cache
+AT_ONCE = 200  # resamples in one product; a power of two would collide in the cache
 _MAX_UNDEFINED = 0.05
 _ROUNDING = 1e-12
 TRIALS = "/trials"  # a statistic may give a share's `trials` under its name and this ending
@@ -34,28 +35,34 @@ class Draws:
     value: float
     resampled: Floats
     trials: float | None = None  # for a share, the cases in its denominator
+    posterior: bool = False  # the resamples are a Bayesian bootstrap's
 
     def __sub__(self, other: "Draws") -> "Draws":
-        return Draws(self.value - other.value, self.resampled - other.resampled)
+        return Draws(
+            self.value - other.value, self.resampled - other.resampled, None, self.posterior
+        )
 
     def estimate(self, lowest: float = 0, highest: float = 1, *, level: float = 0.95) -> Estimate:
         """Return the basic (reflected) bootstrap interval, clipped to the figure's range.
 
+        A posterior's is its own percentiles, stretched if need be to hold the value: reflection
+        would turn what its prior allows for to the wrong side.
         Edge cases: there is no interval if over 5% of resamples leave the figure undefined.
-        A share of exactly 0 or 1 is the same in every resample, so it gets the exact binomial one.
+        A share of exactly 0 or 1 hardly varies between resamples, so its interval also holds the
+        exact binomial one.
         """
         if np.isnan(self.value):
             return Estimate(value=None, low=None, high=None)
         defined = self.resampled[~np.isnan(self.resampled)]
         if len(defined) < max(2, (1 - _MAX_UNDEFINED) * len(self.resampled)):
             return Estimate(value=self.value, low=None, high=None)
-        if self.trials and min(self.value, 1 - self.value) < _ROUNDING:
-            bound, whole = ((1 - level) / 2) ** (1 / self.trials), round(self.value)
-            low, high = (bound, 1) if whole else (0, 1 - bound)
-            return Estimate(value=whole, low=low, high=high)
-        tails = np.quantile(defined, [(1 + level) / 2, (1 - level) / 2])
-        low, high = np.clip(2 * self.value - tails, lowest, highest)
-        return Estimate(value=self.value, low=low, high=high)
+        value, tails = self.value, np.quantile(defined, [(1 + level) / 2, (1 - level) / 2])
+        ends = [value, *tails] if self.posterior else list(2 * value - tails)
+        if self.trials and min(value, 1 - value) < _ROUNDING:
+            bound, value = ((1 - level) / 2) ** (1 / self.trials), round(value)
+            ends = [value, bound if value else 1 - bound, *(tails if self.posterior else ())]
+        low, high = np.clip([min(ends), max(ends)], lowest, highest)
+        return Estimate(value=value, low=low, high=high)
 
 
 def resample(
@@ -71,24 +78,41 @@ def resample(
     `weights` are sampling weights, one per case. A lone patient is not resampled.
     """
     base = np.ones((len(patient_ids), 1)) if weights is None else weights[:, None]
-    scaled: Floats = np.empty(0)
-    drawn: dict[tuple[K, str], list[Floats]] = defaultdict(list)
-    with threadpool_limits(1):  # more threads would change the last digits
-        values = {key: statistic(Weights(base)) for key, statistic in statistics.items()}
+
+    def batches() -> Iterator[Weights]:
+        scaled: Floats = np.empty(0)
         for counts in patient_counts(patient_ids, resamples=resamples, seed=seed):
             if scaled.shape != counts.shape:
                 scaled = np.empty(counts.shape)
             np.multiply(counts, base, out=scaled)
-            resampled = Weights(scaled, counts if weights is None else None)
+            yield Weights(scaled, counts if weights is None else None)
+
+    values, drawn = over(statistics, [Weights(base)]), over(statistics, batches())
+    return paired(values, drawn, values)
+
+
+def over(statistics: Mapping[K, Statistic], batches: Iterable[Weights]) -> Table[K]:
+    """Evaluate each statistic under every column of weights."""
+    found: dict[K, dict[str, list[Floats]]] = {key: defaultdict(list) for key in statistics}
+    with threadpool_limits(1):  # more threads would change the last digits
+        for weights in batches:
             for key, statistic in statistics.items():
-                for name, figure in statistic(resampled).items():
-                    drawn[key, name].append(figure)
+                for name, figure in statistic(weights).items():
+                    found[key][name].append(figure)
+    return {key: {name: np.concatenate(x) for name, x in own.items()} for key, own in found.items()}
+
+
+def paired(
+    values: Table[K], drawn: Table[K], counted: Table[K], *, posterior: bool = False
+) -> dict[K, dict[str, Draws]]:
+    """Put each figure's value with its resamples, and with its trials as `counted` has them."""
     return {
         key: {
             name: Draws(
                 float(value[0]),
-                np.concatenate([np.zeros(0), *drawn[key, name]]),
-                float(figures[name + TRIALS][0]) if name + TRIALS in figures else None,
+                drawn[key].get(name, np.zeros(0)),
+                float(counted[key][name + TRIALS][0]) if name + TRIALS in figures else None,
+                posterior,
             )
             for name, value in figures.items()
             if not name.endswith(TRIALS)
@@ -104,8 +128,8 @@ def patient_counts(
     patients, patient_of_case = np.unique(patient_ids, return_inverse=True)
     n = len(patients)
     rng = np.random.default_rng(seed)
-    for done in range(0, resamples if n > 1 else 0, _AT_ONCE):
-        counts = np.empty((min(_AT_ONCE, resamples - done), n), dtype=np.uint8)
+    for done in range(0, resamples if n > 1 else 0, AT_ONCE):
+        counts = np.empty((min(AT_ONCE, resamples - done), n), dtype=np.uint8)
         for row in counts:
             row[:] = np.bincount(rng.integers(n, size=n), minlength=n)
         yield np.ascontiguousarray(counts.T)[patient_of_case].astype(np.uint16)

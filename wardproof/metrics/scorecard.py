@@ -10,7 +10,7 @@ from wardproof.metrics.calibration import CalibrationStatistic
 from wardproof.metrics.curves import Sweep
 from wardproof.metrics.levels import Levels
 from wardproof.metrics.resampling import Draws, Statistic, anchored
-from wardproof.metrics.sepsis import SepsisStatistic, coverage
+from wardproof.metrics.sepsis import SepsisStatistic
 from wardproof.metrics.tally import Weights
 from wardproof.metrics.thresholds import EqualBurdenStatistic, threshold_table, tuned_threshold
 from wardproof.metrics.timing import HorizonStatistic, WarningStatistic
@@ -72,21 +72,21 @@ class Scorecard:
         return figures
 
     def figures(self, draws: GroupDraws) -> dict[str, Any]:
-        """Return the fields of a `ModelEvaluation` that the answers decide."""
-        facts = self._headline.alerts.facts()
+        """Return the fields of a `ModelEvaluation` that need labels."""
+        facts = self._headline.facts()
         for detail in self._details:
             facts |= detail.facts()
         groups: dict[str, dict[str, Any]] = {}
         for (attribute, value), statistic in self._groups.items():
-            own = assemble(draws[attribute, value], statistic.alerts.facts())
+            own = assemble(draws[attribute, value], statistic.facts())
             groups.setdefault(attribute, {})[value] = own
         if self._probability:
             decisions = self._sweep.decision_curve()
         else:
             own_alerts = Levels(self._answers.alert.astype(np.float64))
             decisions = Sweep(self._truth, own_alerts).decision_curve(fixed=1)
-        return (
-            assemble(draws[WHOLE], facts)
-            | coverage(self._truth.timeline, self._answers)
-            | {"groups": groups, "curve": self._sweep.curve(), "decision_curve": decisions}
-        )
+        return assemble(draws[WHOLE], facts) | {
+            "groups": groups,
+            "curve": self._sweep.curve(),
+            "decision_curve": decisions,
+        }

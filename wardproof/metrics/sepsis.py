@@ -49,6 +49,9 @@ class SepsisStatistic:
         }
         return figures | areas | {name + TRIALS: np.minimum(septic, others) for name in areas}
 
+    def facts(self) -> dict[str, Any]:
+        return self.alerts.facts()
+
     def coarse(self) -> Self:
         return replace(self, by_hour=self.by_hour.coarse(), by_stay=self.by_stay.coarse())
 

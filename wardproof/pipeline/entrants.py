@@ -6,14 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from wardproof.pipeline.cohorts import Cohort
+from wardproof.pipeline.session import Session
 from wardproof.schemas.base import Texts, digest
 from wardproof.schemas.concepts import SCORE
 from wardproof.schemas.evaluation import Provenance
 from wardproof.schemas.faults import Fault
 from wardproof.schemas.intake import Incumbent
-from wardproof.schemas.runs import Audit, LookAhead, Run
+from wardproof.schemas.runs import Audit, LookAhead, Run, RunRecord
 from wardproof.schemas.stays import Answers
 from wardproof.schemas.variables import PROTECTED_TRAITS
+from wardproof.store.workspace import Record
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,19 @@ class Entrant:
     @property
     def rankable(self) -> bool:
         return self.look_ahead != "detected" and not np.isnan(self.answers.risk).all()
+
+
+def load_run(session: Session, record: Record) -> Run:
+    get = session.workspace.artefacts.get
+    rows, cases = (get(record.artefacts[part]) for part in ("rows", "cases"))
+    details = RunRecord.model_validate(record.details)
+    return Run(details, Answers(**rows), cases["causes"], record.hash)
+
+
+def last_runs(session: Session, stays_hash: str) -> dict[str, Record]:
+    """Return each vendor's latest run on these stays."""
+    runs = session.workspace.find("run", scope=stays_hash)
+    return {RunRecord.model_validate(x.details).vendor.manifest.name: x for x in runs}
 
 
 def entrants_of(cohort: Cohort, runs: Mapping[str, Run]) -> dict[str, Entrant]:

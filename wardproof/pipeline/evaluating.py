@@ -1,6 +1,7 @@
 """Turn runs, labels and a plan into the evaluation object. No container is started here."""
 
 import itertools
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -9,18 +10,21 @@ from threadpoolctl import threadpool_limits
 
 from wardproof import __version__
 from wardproof.metrics import acceptance, agreement
-from wardproof.metrics.alerts import AlertStatistic
+from wardproof.metrics.alerts import AlertStatistic, alerted_before_onset
 from wardproof.metrics.assembly import assemble
 from wardproof.metrics.baselines import BASELINES, available
 from wardproof.metrics.comparison import compare
-from wardproof.metrics.ensemble import Vote, cross_fitted_vote
-from wardproof.metrics.resampling import Draws, Statistic, resample
+from wardproof.metrics.ensemble import cross_fitted_vote
+from wardproof.metrics.levels import Levels
+from wardproof.metrics.resampling import Draws, Statistic
 from wardproof.metrics.scorecard import WHOLE, Group, Scorecard
+from wardproof.metrics.sepsis import coverage
 from wardproof.metrics.truth import Truth
 from wardproof.pipeline import sensitivity
 from wardproof.pipeline.cohorts import Cohort
 from wardproof.pipeline.entrants import Entrant, entrants_of
-from wardproof.pipeline.scope import Scope, scope_of, summarise, with_signs
+from wardproof.pipeline.scope import Scope, frame_of, scope_of, summarise, with_signs
+from wardproof.schemas.adjudication import WHY_WRONG, AlertReview
 from wardproof.schemas.evaluation import (
     BASELINE,
     ENSEMBLE,
@@ -38,41 +42,71 @@ from wardproof.schemas.stays import Answers
 AllDraws = dict[str, dict[Group, dict[str, Draws]]]  # by model, group and metric
 
 
+class _Contest:
+    """Every model's statistics on one scope. `whole` has their answers on the whole cohort."""
+
+    def __init__(
+        self, scope: Scope, entrants: Mapping[str, Entrant], whole: Mapping[str, Answers]
+    ) -> None:
+        answers = {name: scope.answers(own) for name, own in whole.items()}
+        self.cards = {name: _card(scope, own, entrants.get(name)) for name, own in answers.items()}
+        by_model = {name: card.statistics for name, card in self.cards.items()}
+        by_model |= dict(_worst_cases(scope, entrants, answers))
+        self.ranked = [name for name, x in entrants.items() if x.rankable]
+        if len(self.ranked) > 1:
+            alerts = [answers[name].alert for name in self.ranked]
+            alert, self.vote = cross_fitted_vote(scope.truth, alerts)
+            self.together = AlertStatistic(scope.truth, alert)
+            by_model[ENSEMBLE] = {WHOLE: self.together}
+        self.statistics = {(x, group): y for x, own in by_model.items() for group, y in own.items()}
+
+
 def evaluate(
-    cohort: Cohort, labels: Labels, label_summary: LabelSummary, runs: Mapping[str, Run], plan: Plan
+    cohort: Cohort,
+    labels: Labels,
+    label_summary: LabelSummary,
+    runs: Mapping[str, Run],
+    plan: Plan,
+    tags: Mapping[str, Mapping[str, str]] | None = None,
 ) -> Evaluation:
+    """`tags` says why alerts were wrong, by vendor and then stay."""
     with threadpool_limits(1):  # more threads would change the last digits
         scope, entrants = scope_of(cohort, labels, plan), entrants_of(cohort, runs)
         assert scope, "check_scope comes first"
-        stays = with_signs(cohort)
+        stays, frame = with_signs(cohort), frame_of(scope, labels)
         rules = available(stays)
         baselines = {BASELINE + name: rule.answer(stays) for name, rule in rules.items()}
         whole = {name: x.answers for name, x in entrants.items()} | baselines
-        answers = {name: scope.answers(own) for name, own in whole.items()}
-        cards = {name: _card(scope, own, entrants.get(name)) for name, own in answers.items()}
-        statistics = {name: card.statistics for name, card in cards.items()}
-        statistics |= dict(_worst_cases(scope, entrants, answers))
-        ranked = [name for name, x in entrants.items() if x.rankable]
-        if len(ranked) > 1:
-            alert, vote = cross_fitted_vote(scope.truth, [answers[name].alert for name in ranked])
-            together = AlertStatistic(scope.truth, alert)
-            statistics[ENSEMBLE] = {WHOLE: together}
-        draws = _resampled(statistics, scope.truth)
-        figures = {name: card.figures(draws[name]) for name, card in cards.items()}
-        vendors = _vendors(entrants, figures, draws, ranked, scope.truth)
+        contest = _Contest(scope, entrants, whole)
+        ranked, cards = contest.ranked, contest.cards
+        flat = scope.resample(contest.statistics, lambda x: _Contest(x, entrants, whole).statistics)
+        draws: AllDraws = defaultdict(lambda: {group: {} for group in (WHOLE, *frame.groups)})
+        for (name, group), own in flat.items():  # a group that a sample missed is left empty
+            draws[name][group] = own
+        answers = {name: frame.answers(own) for name, own in whole.items()}
+        figures = {
+            name: card.figures(draws[name]) | coverage(frame.truth.timeline, answers[name])
+            for name, card in cards.items()
+        }
+        for name, entrant in entrants.items():
+            figures[name]["alert_review"] = _review(scope, entrant, (tags or {}).get(name, {}))
+        vendors = _vendors(entrants, figures, draws, ranked, frame.truth)
         pairs = [*itertools.combinations(ranked, 2), *itertools.product(ranked, baselines)]
         with_ensemble = [(ENSEMBLE, name) for name in ranked if ENSEMBLE in draws]
+        levels = {
+            x: y.levels if frame is scope else Levels(answers[x].risk) for x, y in cards.items()
+        }
         evaluation = Evaluation(
             task="sepsis",
             software_version=__version__,
-            cohort=summarise(scope, labels),
+            cohort=summarise(scope, frame, labels),
             labels=label_summary,
             plan=plan,
             vendors=vendors,
             baselines={name: _baseline(name, figures[BASELINE + name]) for name in rules},
             comparisons=compare(pairs + with_ensemble, {x: draws[x][WHOLE] for x in draws}),
-            similarities=[_similarity(a, b, cards, answers, entrants) for a, b in pairs],
-            ensemble=_ensemble(ranked, vote, together, draws) if with_ensemble else None,
+            similarities=[_similarity(a, b, levels, answers, entrants) for a, b in pairs],
+            ensemble=_ensemble(contest, draws) if with_ensemble else None,
             rank_agreement=agreement.rank_agreement([vendors[name] for name in ranked]),
         )
         if not cohort.imported:
@@ -103,11 +137,13 @@ def _worst_cases(
                 yield f"{name}/worst {n}", _card(scope, filled, entrant).statistics
 
 
-def _resampled(statistics: Mapping[str, Mapping[Group, Statistic]], truth: Truth) -> AllDraws:
-    flat = {(name, group): x for name, own in statistics.items() for group, x in own.items()}
-    plan = truth.plan
-    draws = resample(flat, truth.timeline.patient_ids, resamples=plan.resamples, seed=plan.seed)
-    return {name: {group: draws[name, group] for group in own} for name, own in statistics.items()}
+def _review(scope: Scope, entrant: Entrant, tags: Mapping[str, str]) -> AlertReview | None:
+    """A tag counts only if its stay is a false alert under these labels."""
+    truth = scope.truth
+    false = alerted_before_onset(truth, scope.answers(entrant.answers).alert) & ~truth.septic
+    counts = Counter(tags[x] for x in truth.timeline.stay_ids[false].tolist() if x in tags)
+    in_order = {tag: counts[tag] for tag in WHY_WRONG if tag in counts}
+    return AlertReview(false_alert_stays=int(false.sum()), tags=in_order) if counts else None
 
 
 def _vendors(
@@ -156,11 +192,11 @@ def _baseline(name: str, figures: dict[str, Any]) -> ModelEvaluation:
 def _similarity(
     a: str,
     b: str,
-    cards: Mapping[str, Scorecard],
+    levels: Mapping[str, Levels],
     answers: Mapping[str, Answers],
     entrants: Mapping[str, Entrant],
 ) -> Similarity:
-    correlation = agreement.spearman(cards[a].levels, cards[b].levels)
+    correlation = agreement.spearman(levels[a], levels[b])
     overlap = agreement.overlap(answers[a].alert, answers[b].alert)
     image = entrants[a].provenance.image_id
     return Similarity(
@@ -174,9 +210,10 @@ def _similarity(
     )
 
 
-def _ensemble(names: list[str], vote: Vote, together: AlertStatistic, draws: AllDraws) -> Ensemble:
+def _ensemble(contest: _Contest, draws: AllDraws) -> Ensemble:
+    vote = contest.vote
     return Ensemble(
-        **assemble(draws[ENSEMBLE][WHOLE], together.facts()),
-        weights=dict(zip(names, vote.weights.tolist(), strict=True)),
+        **assemble(draws[ENSEMBLE][WHOLE], contest.together.facts()),
+        weights=dict(zip(contest.ranked, vote.weights.tolist(), strict=True)),
         share_of_votes=vote.needed if np.isfinite(vote.needed) else None,
     )

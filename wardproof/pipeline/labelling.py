@@ -8,6 +8,7 @@ import numpy as np
 
 from wardproof.annotation import labelling
 from wardproof.annotation.definitions import DEFINITIONS
+from wardproof.metrics.sampling import Design
 from wardproof.pipeline.cohorts import SOURCE_LABELS, check_name, find_cohort, load_cohort
 from wardproof.pipeline.session import Session
 from wardproof.schemas.base import digest
@@ -60,27 +61,24 @@ def derive_labels(session: Session, cohort_name: str, definition_name: str, name
     try:
         session.workspace.add(record)
     except NameTaken:
-        raise InputError(
-            f"Cohort {cohort.name} has other labels named {name}, and label sets never change. "
-            "Choose another --name."
-        ) from None
+        raise name_taken(record) from None
     return labels
+
+
+def name_taken(labels: Record) -> InputError:
+    return InputError(
+        f"Cohort {labels.scope} has other labels named {labels.name}, and label sets never change. "
+        "Choose another name."
+    )
 
 
 def load_labels(session: Session, cohort: str, name: str | None) -> tuple[Labels, LabelSummary]:
     """With no name, take `source`, or else the cohort's only label set."""
     record = _find(session, cohort, name)
-    details = record.details
-    summary = LabelSummary(
-        name=record.name,
-        hash=record.hash,
-        description=details["description"],
-        definition=details.get("definition"),
-        last_hour=details.get("last_hour"),
-    )
+    summary = LabelSummary(name=record.name, hash=record.hash, **record.details)
     columns = session.workspace.artefacts.get(record.artefacts["cases"])
     onsets, known, excluded = (columns[x] for x in ("onset_hours", "onset_known", "excluded"))
-    return Labels(onsets, known, excluded, summary.last_hour), summary
+    return Labels(onsets, known, excluded, summary.last_hour, columns.get("strata")), summary
 
 
 def export_labels(
@@ -99,12 +97,17 @@ def export_labels(
         "excluded": labels.excluded,
         "onset_known": np.where(labels.septic, labels.onset_known, np.nan),
     }
+    if labels.strata is not None:
+        kept = np.flatnonzero(labels.excluded == "")
+        columns["weight"] = np.full(len(stay_ids), np.nan)
+        columns["weight"][kept] = Design.of(labels, kept).weights
+        columns["stratum"] = np.where(labels.strata < 0, np.nan, labels.strata)
     evidence = get(record.artefacts["evidence"]) if "evidence" in record.artefacts else {}
     session.workspace.audit.append("labels.export", scope=cohort.name, name=name)
-    _write_csv(path, {**columns, **evidence})
+    write_csv(path, {**columns, **evidence})
     if sofa:
         hours = dict(get(record.artefacts["sofa"]))
-        _write_csv(sofa, {"stay_id": stay_ids[hours.pop("stay")], **hours})
+        write_csv(sofa, {"stay_id": stay_ids[hours.pop("stay")], **hours})
     return len(stay_ids)
 
 
@@ -122,7 +125,7 @@ def _find(session: Session, cohort: str, name: str | None) -> Record:
     return held[wanted]
 
 
-def _write_csv(path: Path, columns: Mapping[str, Any]) -> None:
+def write_csv(path: Path, columns: Mapping[str, Any]) -> None:
     def cells(column: Sequence[Any]) -> Iterable[Any]:
         values = np.asarray(column)
         if values.dtype.kind != "f":

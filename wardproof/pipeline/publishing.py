@@ -23,7 +23,7 @@ from wardproof.schemas.runs import Run
 from wardproof.store.files import nearest_existing, write_whole
 from wardproof.vendor_adapters.output.standard import stay_results, to_json_and_xml
 
-METRICS = "metrics.json"
+METRICS, PDF = "metrics.json", "report.pdf"
 Files = Iterable[tuple[str, bytes]]
 
 
@@ -44,8 +44,11 @@ def publish(
     row_level: Files = (),
     *,
     copy_of: str | None = None,
-) -> None:
-    """Replace any earlier report in `out`. The signature goes first and comes last."""
+) -> tuple[Evidence, dict[str, bytes]]:
+    """Replace any earlier report in `out`. The signature goes first and comes last.
+
+    Return what was signed, and the documents but for the row-level ones.
+    """
     audit, metrics = session.workspace.audit, evaluation.model_dump_json(indent=1).encode() + b"\n"
     about = {"cohort": evaluation.cohort.hash, "audience": evaluation.audience}
     entry = audit.append(
@@ -70,7 +73,7 @@ def publish(
         public_key=session.signer.public,
     )
     documents = {METRICS: metrics, "tables.xlsx": render_workbook(evaluation)}
-    documents["report.pdf"] = render_pdf(evaluation, evidence)
+    documents[PDF] = render_pdf(evaluation, evidence)
     _remove_earlier(out)
     hashes = {}
     for name, data in itertools.chain(row_level, documents.items()):
@@ -85,6 +88,7 @@ def publish(
         write_whole(out / name, data)
     if others := files_in(out).keys() - hashes.keys() - signed.keys():
         session.progress.say(f"{out} also holds {min(others)}, which `verify` will name as added.")
+    return evidence, documents
 
 
 def result_files(cohort: Cohort, runs: Mapping[str, Run]) -> Iterator[tuple[str, bytes]]:

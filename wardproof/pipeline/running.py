@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from wardproof.pipeline.cohorts import Cohort
+from wardproof.pipeline.entrants import load_run
 from wardproof.pipeline.history import RUN_START
 from wardproof.pipeline.session import Session
 from wardproof.pipeline.vendors import BUNDLED
@@ -16,7 +17,7 @@ from wardproof.schemas.base import digest
 from wardproof.schemas.errors import InputError, SetupError
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.schemas.runs import Run, RunRecord
-from wardproof.schemas.stays import Answers, Stays
+from wardproof.schemas.stays import Stays
 from wardproof.schemas.vendor import Vendor
 from wardproof.store.checkpoints import Checkpoints
 from wardproof.store.workspace import Record
@@ -66,11 +67,7 @@ def obtain_run(
             session.progress.say(f"{name}: using its finished run (--rerun makes a new one)")
         else:
             record = _new_run(session, cohort, vendor, key, jobs)
-    rows, cases = (workspace.artefacts.get(record.artefacts[part]) for part in ("rows", "cases"))
-    run = Run(
-        RunRecord.model_validate(record.details), Answers(**rows), cases["causes"], record.hash
-    )
-    return StoredRun(run, _logs(session, name, f"{key}-{record.version}"))
+    return StoredRun(load_run(session, record), _logs(session, name, f"{key}-{record.version}"))
 
 
 def execute(

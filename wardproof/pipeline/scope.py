@@ -1,6 +1,7 @@
 """The stays that an evaluation covers: what the labels keep, in which groups, and a summary."""
 
 from collections import ChainMap
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +9,10 @@ import numpy as np
 
 from wardproof.metrics import description
 from wardproof.metrics.baselines import available
+from wardproof.metrics.resampling import Draws, K, Statistic, over, paired, resample
+from wardproof.metrics.sampling import Design
 from wardproof.metrics.scorecard import Group
+from wardproof.metrics.tally import Weights
 from wardproof.metrics.truth import Truth
 from wardproof.pipeline.cohorts import Cohort
 from wardproof.schemas.base import Bools, Floats, Ints
@@ -29,9 +33,42 @@ class Scope:
     rows: Ints | slice
     truth: Truth
     groups: dict[Group, Bools]
+    design: Design | None = None  # if they are a sample
 
     def answers(self, whole: Answers) -> Answers:
         return whole.take(self.rows)
+
+    def resample(
+        self, statistics: Mapping[K, Statistic], build: Callable[["Scope"], Mapping[K, Statistic]]
+    ) -> dict[K, dict[str, Draws]]:
+        """`build` gives the same statistics for another scope, which a sample's intervals need."""
+        truth, patients = self.truth, self.truth.timeline.patient_ids
+        draws = {"resamples": truth.plan.resamples, "seed": truth.plan.seed}
+        if not self.design:
+            return resample(statistics, patients, None, **draws)
+        weights = truth.weights[:, None]
+        values, counted = (over(statistics, [Weights(x)]) for x in (weights, weights**0))
+        doubled = build(self._with_opposites(self.design))
+        drawn = over(doubled, self.design.posterior(patients, **draws))
+        return paired(values, drawn, counted, posterior=True)
+
+    def _with_opposites(self, design: Design) -> "Scope":
+        """Add each stay again with no weight, labelled against the rule."""
+        truth, twice = self.truth, np.tile(np.arange(len(self.stays)), 2)
+        other = design.opposite(truth.timeline, truth.labels, truth.plan.seed)
+        labels = replace(
+            truth.labels.take(twice),
+            onset_hours=np.append(truth.labels.onset_hours, other.onset_hours),
+            onset_known=np.append(truth.labels.onset_known, other.onset_known),
+        )
+        timeline, weights = truth.timeline.take(twice), np.append(truth.weights, 0 * truth.weights)
+        return Scope(
+            self.cohort,
+            self.stays[twice],
+            spans(self.cohort.stays.timeline.starts[self.stays[twice]], timeline.lengths),
+            Truth(timeline, labels, truth.plan, weights),
+            {group: members[twice] for group, members in self.groups.items()},
+        )
 
 
 def subgroups(cohort: Cohort, plan: Plan) -> list[str]:
@@ -87,10 +124,22 @@ def scope_of(
         rows = spans(whole.starts[stays], timeline.lengths)
     attributes = {name: cohort.stays.attributes[name][stays] for name in subgroups(cohort, plan)}
     groups = {(name, str(x)): own == x for name, own in attributes.items() for x in np.unique(own)}
-    return Scope(cohort, stays, rows, Truth(timeline, labels.take(stays), plan), groups)
+    design = None if labels.strata is None else Design.of(labels, stays)
+    truth = Truth(timeline, labels.take(stays), plan, design.weights if design else None)
+    return Scope(cohort, stays, rows, truth, groups, design)
 
 
-def summarise(scope: Scope, labels: Labels) -> CohortSummary:
+def frame_of(scope: Scope, labels: Labels) -> Scope:
+    """Return all the stays that a sample was drawn from, for whatever needs no label."""
+    if labels.strata is None:
+        return scope
+    outside = np.where(labels.strata < 0, labels.excluded, "")
+    frame = scope_of(scope.cohort, replace(labels, excluded=outside, strata=None), scope.truth.plan)
+    assert frame
+    return frame
+
+
+def summarise(scope: Scope, frame: Scope, labels: Labels) -> CohortSummary:
     cohort, truth, timeline = scope.cohort, scope.truth, scope.truth.timeline
     ages = np.fmax.reduceat(cohort.stays.values["Age"][scope.rows], timeline.starts)
     groups: dict[str, dict[str, Any]] = {}
@@ -102,9 +151,10 @@ def summarise(scope: Scope, labels: Labels) -> CohortSummary:
         }
         counts = description.counts(truth, ages, members).model_copy(update={"inside": inside})
         groups.setdefault(attribute, {})[value] = counts
-    sites, site = np.unique(cohort.stays.attributes["site"][scope.stays], return_inverse=True)
-    hours = dict(zip(sites.tolist(), np.bincount(site, timeline.lengths).tolist(), strict=True))
-    site_of_row = site[timeline.stay_of_row]
+    sites, site = np.unique(cohort.stays.attributes["site"][frame.stays], return_inverse=True)
+    lengths = frame.truth.timeline.lengths
+    hours = dict(zip(sites.tolist(), np.bincount(site, lengths).tolist(), strict=True))
+    site_of_row = np.repeat(site, lengths)
     intake = cohort.imported.intake if cohort.imported else None
     cut = cohort.stays.timeline.lengths[scope.stays] - timeline.lengths
     return CohortSummary(
@@ -112,12 +162,12 @@ def summarise(scope: Scope, labels: Labels) -> CohortSummary:
         name=cohort.name,
         hash=cohort.hash,
         synthetic=cohort.synthetic,
-        sites=len(sites),
+        sites=len(groups["site"]),
         flow=description.flow(truth, labels.excluded, cut),
         intake=intake,
         groups=groups,
         variables={
-            name: description.profile(cohort.stays.values[name][scope.rows], site_of_row, hours)
+            name: description.profile(cohort.stays.values[name][frame.rows], site_of_row, hours)
             for name in (*VITALS, *LABS, *(intake.added_variables if intake else ()))
         },
     )

@@ -9,7 +9,6 @@ from wardproof.annotation import labelling
 from wardproof.annotation.definitions import DEFINITIONS
 from wardproof.metrics.assembly import assemble
 from wardproof.metrics.early import FlaggedStatistic
-from wardproof.metrics.resampling import Statistic, resample
 from wardproof.metrics.sepsis import SepsisStatistic
 from wardproof.pipeline.cohorts import Cohort
 from wardproof.pipeline.scope import Scope, scope_of
@@ -86,19 +85,20 @@ def ranks(utilities: Mapping[str, float | None]) -> dict[str, int]:
 def _figures(
     scope: Scope, answers: Mapping[str, Answers], *, flagged: bool
 ) -> dict[str, dict[str, Any]]:
-    truth, plan = scope.truth, scope.truth.plan
-    statistics: dict[tuple[str, str], Statistic] = {}
-    facts = {}
-    for name, whole in answers.items():
-        own = scope.answers(whole)
-        statistics[name, "headline"] = headline = SepsisStatistic.of(truth, own)
-        facts[name] = headline.alerts.facts()
-        if flagged:
-            statistics[name, "flagged"] = early = FlaggedStatistic(truth, own.alert)
-            facts[name] |= early.facts()
-    draws = resample(
-        statistics, truth.timeline.patient_ids, resamples=plan.resamples, seed=plan.seed
-    )
+    def build(on: Scope) -> dict[tuple[str, str], SepsisStatistic | FlaggedStatistic]:
+        statistics: dict[tuple[str, str], SepsisStatistic | FlaggedStatistic] = {}
+        for name, whole in answers.items():
+            own = on.answers(whole)
+            statistics[name, "headline"] = SepsisStatistic.of(on.truth, own)
+            if flagged:
+                statistics[name, "flagged"] = FlaggedStatistic(on.truth, own.alert)
+        return statistics
+
+    statistics = build(scope)
+    facts: dict[str, dict[str, Any]] = {name: {} for name in answers}
+    for (name, _), statistic in statistics.items():
+        facts[name] |= statistic.facts()
+    draws = scope.resample(statistics, build)
     return {
         name: assemble(draws[name, "headline"] | draws.get((name, "flagged"), {}), facts[name])
         for name in answers

@@ -1,9 +1,10 @@
 """What every use case works with: a workspace, a way to tell the user, and the engine."""
 
 import os
+from copy import copy
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from wardproof.pipeline.progress import Progress
 from wardproof.schemas.limits import SandboxPolicy
@@ -29,6 +30,12 @@ class Session:
     @cached_property
     def workspace(self) -> Workspace:
         return Workspace(self.root)
+
+    def acting_as(self, account: str) -> Self:
+        """Return this session as the audit log sees a viewer's account using it."""
+        own = copy(self)
+        own.workspace = self.workspace.acting_as(account)
+        return own
 
     @cached_property
     def engine(self) -> "Engine":

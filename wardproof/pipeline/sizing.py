@@ -51,6 +51,11 @@ def sample_sizes(
         pilot = _baselines_on(session, cohort, read_plan(plan_path))
     else:
         raise InputError("Give a pilot: either --report, or --cohort with or without --plan.")
+    if pilot.labels.weighted:
+        raise InputError(
+            "The pilot's labels are a weighted sample, whose intervals depend on the number of "
+            "reads. Use other labels, or try `wardproof round create --sample N --dry-run`."
+        )
     sizes = []
     for name, model in wording.shown(pilot).items():
         x = estimate_at(model, metric)

@@ -3,24 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from wardproof import reference
-from wardproof.cohort.icu.synthetic import synthetic_cohort
 from wardproof.pipeline import cohorts, history
-from wardproof.pipeline.evaluating import evaluate
 from wardproof.pipeline.labelling import load_labels
-from wardproof.pipeline.publishing import check_writable, publish, result_files
+from wardproof.pipeline.publishing import check_writable
+from wardproof.pipeline.reporting import write_report
 from wardproof.pipeline.running import check_runnable, obtain_run
 from wardproof.pipeline.scope import check_scope
 from wardproof.pipeline.session import Session
-from wardproof.pipeline.vendors import BUNDLED, find_vendor
+from wardproof.pipeline.vendors import find_vendor
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.evaluation import Evaluation
 from wardproof.schemas.plan import Plan
 from wardproof.tables.settings import read_plan
-
-DEMO_STAYS = 3000
-DEMO_SEED = 2019
-DEMO_PLAN = Path(reference.__file__).with_name("plan.yaml")
 
 
 def validate(
@@ -61,20 +55,7 @@ def validate(
             session.progress.say(f"{name}: {fault.message} ({fault.cause}).")
         if own.run.record.faults and any(own.logs.glob("*.log")):
             session.progress.say(f"{name}: its logs may hold patient data: {own.logs}")
-    session.progress.say(f"Scoring, with {plan.resamples:,} resamples of patients")
-    evaluation = evaluate(cohort, labels, label_summary, runs, plan)
-    session.progress.say("Writing the report")
-    tried = history.look_back(session, cohort.same_stays, evaluation)
-    publish(session, out, evaluation, tried, result_files(cohort, runs))
-    return evaluation
-
-
-def demo(session: Session, out: Path, *, plan_path: Path | None = None) -> Evaluation:
-    """Validate the bundled models on a seeded synthetic cohort."""
-    session.progress.say(f"Generating {DEMO_STAYS:,} synthetic stays")
-    stays, labels = synthetic_cohort(DEMO_STAYS, seed=DEMO_SEED)
-    cohort = cohorts.store_cohort(session, ["demo", "demo-{content}"], stays, labels)
-    return validate(session, cohort.name, list(BUNDLED), out, plan_path=plan_path or DEMO_PLAN)
+    return write_report(session, out, cohort, (labels, label_summary), runs, plan)[0]
 
 
 def _plan(path: Path | None, labels_name: str | None) -> Plan:

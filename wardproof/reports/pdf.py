@@ -22,6 +22,7 @@ from wardproof.reports.sections import (
     privacy,
     quality,
     record,
+    reference,
     thresholds,
     tripod,
     vendors,
@@ -31,13 +32,15 @@ from wardproof.schemas.evaluation import Evaluation
 from wardproof.schemas.evidence import Evidence
 
 _TEMPLATE = Path(__file__).with_name("report.typ")
-_FINDINGS = (criteria, cohort, vendors, performance, bedside, thresholds, calibration, comparisons)
-_DETAILS = (definitions, groups, quality, methods, privacy)
+_FINDINGS = (criteria, cohort, reference, vendors, performance, bedside, thresholds, calibration)
+_DETAILS = (comparisons, definitions, groups, quality, methods, privacy)
 _AUDIENCES = {"hospital": [], "anyone": ["COPY FOR SHARING"], "vendor": ["VENDOR'S COPY"]}
 
 
 def render_pdf(evaluation: Evaluation, evidence: Evidence) -> bytes:
     banner = ["SYNTHETIC PATIENTS"] if evaluation.cohort.synthetic else []
+    if (readers := evaluation.labels.adjudication) and readers.simulated:
+        banner.append("SIMULATED READERS")
     banner += _AUDIENCES[evaluation.audience]
     if has_small_cells(evaluation):
         banner.append("NOT FOR SHARING: SHOWS GROUPS OF 1 TO 10 PATIENTS")

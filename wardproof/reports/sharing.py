@@ -83,14 +83,20 @@ def shared_copy(evaluation: Evaluation, vendor: str | None = None) -> Evaluation
     coarse = small(*copy["cohort"]["flow"][_CELLS], *copy["cohort"]["flow"]["excluded"].values())
     attributes = _cohort(copy, coarse=coarse)
     models = copy["vendors"] | {BASELINE + name: x for name, x in copy["baselines"].items()}
+    sample = (copy["labels"]["adjudication"] or {}).get("sample") or {}
     for model in models.values():
         _model(model, attributes, coarse=coarse)
-        _gaps(model, copy["cohort"]["patients"])
+        _gaps(model, (sample if evaluation.labels.weighted else copy["cohort"])["patients"])
+        model["alert_review"] = None
     if ensemble := copy["ensemble"]:
         _alert_figures(ensemble, coarse=coarse)
         models[ENSEMBLE] = ensemble
     _dependants(copy, models)
     _from_export(copy, models)
+    _readers(copy)
+    if evaluation.labels.weighted:  # a weighted count gives away the reads in each stratum
+        for node in _nodes(copy, ()):
+            node |= dict.fromkeys(node.keys() & {"confusion"})
     return Evaluation.model_validate(_rounded(copy, 3))
 
 
@@ -125,7 +131,8 @@ def _cohort(copy: Node, *, coarse: bool) -> dict[str, _Attribute]:
         cohort["flow"] = dict.fromkeys(flow.keys() - {_CELLS}) | {
             "excluded": dict.fromkeys(flow["excluded"])
         }
-    sites = attributes["site"].hidden
+    measured = {x for variable in cohort["variables"].values() for x in variable["density_by_site"]}
+    sites = attributes["site"].hidden | (measured - cohort["groups"]["site"].keys())
     for variable in cohort["variables"].values():
         variable["density_by_site"] = {
             k: x for k, x in variable["density_by_site"].items() if k not in sites
@@ -190,6 +197,22 @@ def _from_export(copy: Node, models: Mapping[str, Node]) -> None:
                     _withhold(flagged)
 
 
+def _readers(copy: Node) -> None:
+    """Keep the agreement, but no pair of readers, no stratum, and no count if any is small."""
+    if not (summary := copy["labels"]["adjudication"]):
+        return
+    agreement, counts = (
+        summary["agreement"],
+        ("settled_by_readers", "settled_by_arbiter", "unsettled"),
+    )
+    agreement |= {"stays": None, "pairs": [], "onset_spread": None}
+    agreement["pairwise_agreement"] = _rough(agreement["pairwise_agreement"])
+    if small(*(summary[x] for x in counts)) or None in copy["cohort"]["flow"]["excluded"].values():
+        summary |= dict.fromkeys(("asked", *counts))
+    if summary["sample"]:
+        summary["sample"] |= {"flag": None, "strata": []}
+
+
 def _gaps(model: Node, patients: int) -> None:
     few = small(model["unscored_patients"], patients - model["unscored_patients"])
     if few:
@@ -232,7 +255,7 @@ def _dependants(copy: Node, models: Mapping[str, Node]) -> None:
         for judged in vendor["acceptance"]["criteria"]:
             rule, group = judged["criterion"], judged["group"]
             sources = [vendor, *([models[BASELINE + rule["over"]]] if rule["over"] else [])]
-            sources = [x["groups"][rule["in_each"]][group] if group else x for x in sources]
+            sources = [x["groups"][rule["in_each"]].get(group, {}) if group else x for x in sources]
             if any(marked(source, rule["metric"]) for source in sources):
                 judged |= {
                     "estimate": dict(_WITHHELD),

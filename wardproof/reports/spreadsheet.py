@@ -8,6 +8,7 @@ import xlsxwriter
 from pydantic import BaseModel
 
 from wardproof.reports import summary, wording
+from wardproof.schemas.adjudication import Agreement
 from wardproof.schemas.evaluation import ENSEMBLE, EarlyFigures, Evaluation
 from wardproof.schemas.figures import AlertFigures, Details, Figures, estimate_at, metric_names
 
@@ -76,6 +77,7 @@ def _tables(evaluation: Evaluation) -> Iterator[tuple[str, Iterator[Row]]]:
         ),
     )
     yield from _from_export(evaluation)
+    yield from _from_readers(evaluation)
     yield "Comparisons", map(_flat, evaluation.comparisons)
     yield "Similarity", map(_flat, evaluation.similarities)
     if evaluation.ensemble:
@@ -147,6 +149,21 @@ def _from_export(evaluation: Evaluation) -> Iterator[tuple[str, Iterator[Row]]]:
             ),
         )
         yield "Export's values", ({"variable": x} | _flat(y) for x, y in intake.variables.items())
+
+
+def _from_readers(evaluation: Evaluation) -> Iterator[tuple[str, Iterator[Row]]]:
+    if read := evaluation.labels.adjudication:
+        yield "Readers", _estimates({"stays": read.agreement.stays}, read.agreement, Agreement)
+        yield "Pairs of readers", map(_flat, read.agreement.pairs)
+        yield "Strata", map(_flat, read.sample.strata if read.sample else ())
+    yield (
+        "Tags",
+        (
+            {"model": key, "tag": tag, "stays": stays}
+            for key, model in wording.shown(evaluation).items()
+            for tag, stays in (model.alert_review.tags.items() if model.alert_review else ())
+        ),
+    )
 
 
 def _models(evaluation: Evaluation) -> Iterator[Row]:

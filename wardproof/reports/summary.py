@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from wardproof.reports import wording
+from wardproof.reports import readers, wording
 from wardproof.reports.wording import counted, decimal, in_line, listed, percent
 from wardproof.schemas.evaluation import Evaluation, ModelEvaluation
 from wardproof.schemas.figures import estimate_at
@@ -31,10 +31,12 @@ def tested(evaluation: Evaluation) -> str:
     run = sum(vendor.was_run for vendor in evaluation.vendors.values())
     kinds = {"vendor model": run, "incumbent": len(evaluation.vendors) - run}
     models = " and ".join(counted(n, kind) for kind, n in kinds.items() if n) or "no model"
+    share = f", which stands for {percent(cohort.septic_share)} of the cohort"
     return (
         f"{'the model that this copy covers' if evaluation.audience == 'vendor' else models} on "
         f"{stays} ({counted(cohort.hours, 'hour')}) from {counted(cohort.sites, 'site')}. Sepsis "
-        f"occurred in {wording.count(cohort.septic_stays)} of those stays."
+        f"occurred in {wording.count(cohort.septic_stays)} of those stays"
+        f"{share * evaluation.labels.weighted}."
     )
 
 
@@ -43,6 +45,8 @@ def warnings(evaluation: Evaluation) -> list[str]:
     said = []
     if evaluation.cohort.synthetic:
         said.append("Synthetic patients. These figures say nothing about any real model or ward.")
+    if evaluation.labels.adjudication:
+        said += readers.warnings(evaluation.labels.adjudication)
     if evaluation.audience != "hospital":
         said.append(f"This is a copy for sharing. {wording.WHY_WITHHELD}")
     runs = [(x.display_name, x.provenance) for x in evaluation.vendors.values() if x.provenance]

@@ -11,3 +11,11 @@ class InputError(WardproofError):
 
 class SetupError(WardproofError):
     """The machine, the Docker engine or the workspace is not ready."""
+
+
+class NotAllowed(WardproofError):
+    """Someone who is signed in to the viewer may not see or do this."""
+
+
+class SignedOut(NotAllowed):
+    """They never signed in, or were idle too long."""

@@ -1,12 +1,14 @@
 """The evaluation object: all that `metrics.json` holds and all that a report may show.
 
-It depends on the runs, labels and plan alone. A count is null where a copy withholds it.
+It depends on the runs, labels, plan and reviewers' tags alone. A count is null where a copy
+withholds it.
 """
 
 from typing import Literal
 
 from pydantic import Field
 
+from wardproof.schemas.adjudication import Adjudication, AlertReview
 from wardproof.schemas.base import Model, Task
 from wardproof.schemas.faults import Fault
 from wardproof.schemas.figures import AlertFigures, CellPatients, Details, Estimate, Figures
@@ -71,6 +73,7 @@ class ModelEvaluation(Details, Figures):
     faults: tuple[Fault, ...] = ()
     audit: Audit | None = None
     provenance: Provenance | None = None
+    alert_review: AlertReview | None = Field(None, description="Null if no alert was tagged.")
     groups: dict[str, dict[str, Figures]] = Field({}, description="By attribute, then value.")
 
     @property
@@ -80,7 +83,10 @@ class ModelEvaluation(Details, Figures):
 
 
 class Counts(Model):
-    """The size of a set of stays. Hours are those scored: up to 3 after onset."""
+    """The size of a set of stays. Hours are those scored: up to 3 after onset.
+
+    In a sample, the counts are of the stays read, and the shares and medians are weighted.
+    """
 
     stays: int | None
     patients: int | None
@@ -140,6 +146,12 @@ class LabelSummary(Model):
     description: str
     definition: str | None = None
     last_hour: int | None = Field(None, description="Later hours are not scored.")
+    adjudication: Adjudication | None = Field(None, description="Null unless readers made it.")
+
+    @property
+    def weighted(self) -> bool:
+        """Whether the labelled stays are a sample, whose figures are weighted to the cohort."""
+        return self.adjudication is not None and self.adjudication.describes == "cohort_by_weights"
 
 
 class Comparison(Model):

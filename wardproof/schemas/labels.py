@@ -18,13 +18,15 @@ class Labels:
 
     `onset_hours` is NaN for a stay that never became septic. `onset_known` is false where
     the figure is only a bound. `excluded` holds a reason, or is empty. No hour after
-    `last_hour` is scored.
+    `last_hour` is scored. If the labelled stays are a stratified sample, `strata` has each stay's
+    stratum, drawn or not, and -1 for one that could not have been drawn.
     """
 
     onset_hours: Floats
     onset_known: Bools
     excluded: Texts
     last_hour: int | None = None
+    strata: Ints | None = None
 
     @property
     def septic(self) -> Bools:
@@ -33,7 +35,8 @@ class Labels:
 
     @property
     def columns(self) -> dict[str, NDArray[Any]]:
-        return {x: getattr(self, x) for x in ("onset_hours", "onset_known", "excluded")}
+        names = ("onset_hours", "onset_known", "excluded", "strata")
+        return {x: getattr(self, x) for x in names if getattr(self, x) is not None}
 
     def take(self, stays: Ints) -> "Labels":
         return replace(self, **{name: x[stays] for name, x in self.columns.items()})  # type: ignore[arg-type]

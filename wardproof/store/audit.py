@@ -4,50 +4,63 @@ import getpass
 import hashlib
 import json
 import os
-from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
 import sqlalchemy as sa
 
 from wardproof.schemas.evidence import AuditEntry
-from wardproof.store.database import audit
+from wardproof.store.database import audit, fetch
 
+ACCOUNT = "account "
 _FIRST_PREVIOUS = "0" * 64
 _HASHED = ("number", "time", "user", "action", "details", "previous")
 
 
 class AuditLog:
-    def __init__(self, engine: sa.Engine) -> None:
-        self._engine = engine
+    """Entries are made in the name of a viewer's `account`, or else of this process's user."""
+
+    def __init__(self, engine: sa.Engine, account: str | None = None) -> None:
+        self.engine, self._account = engine, account
 
     def append(self, action: str, **details: Any) -> AuditEntry:
         """Log an action. Details are names and hashes, never a path or a patient's data."""
-        with self._engine.begin() as connection:
-            return append_entry(connection, action, details)
+        with self.engine.begin() as connection:
+            return self.append_in(connection, action, **details)
+
+    def append_in(self, connection: sa.Connection, action: str, **details: Any) -> AuditEntry:
+        """Log an action in the transaction that does it."""
+        last = connection.execute(sa.select(audit).order_by(audit.c.number.desc()).limit(1)).first()
+        entry = AuditEntry(
+            number=last.number + 1 if last else 1,
+            time=now(),
+            user=f"{ACCOUNT}{self._account}" if self._account else _user(),
+            action=action,
+            details=json.dumps(details, sort_keys=True),
+            previous=last.hash if last else _FIRST_PREVIOUS,
+            hash="",
+        )
+        entry = entry.model_copy(update={"hash": _hash(entry)})
+        connection.execute(audit.insert().values(dict(entry)))
+        return entry
 
     def entries(self, action: str | None = None) -> list[AuditEntry]:
         query = sa.select(audit).order_by(audit.c.number)
-        with self._engine.begin() as connection:
-            rows = connection.execute(query.filter_by(action=action) if action else query)
-            return [AuditEntry.model_validate(dict(row)) for row in rows.mappings()]
+        return self._found(query.filter_by(action=action) if action else query)
+
+    def latest(self, containing: str, *, skip: int, most: int) -> list[AuditEntry]:
+        """Return entries whose time, user, action or details hold this text, newest first."""
+        columns = (audit.c[x] for x in ("time", "user", "action", "details"))
+        matches = sa.or_(*(x.icontains(containing, autoescape=True) for x in columns))
+        query = sa.select(audit).where(matches).order_by(audit.c.number.desc())
+        return self._found(query.offset(skip).limit(most))
+
+    def _found(self, query: sa.Executable) -> list[AuditEntry]:
+        return [AuditEntry.model_validate(dict(row)) for row in fetch(self.engine, query)]
 
 
-def append_entry(connection: sa.Connection, action: str, details: Mapping[str, Any]) -> AuditEntry:
-    """Log an action in the transaction that does it."""
-    last = connection.execute(sa.select(audit).order_by(audit.c.number.desc()).limit(1)).first()
-    entry = AuditEntry(
-        number=last.number + 1 if last else 1,
-        time=datetime.now(UTC).isoformat(timespec="seconds"),
-        user=_user(),
-        action=action,
-        details=json.dumps(details, sort_keys=True),
-        previous=last.hash if last else _FIRST_PREVIOUS,
-        hash="",
-    )
-    entry = entry.model_copy(update={"hash": _hash(entry)})
-    connection.execute(audit.insert().values(dict(entry)))
-    return entry
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def first_broken(entries: list[AuditEntry]) -> int | None:

@@ -1,5 +1,6 @@
 """The workspace's SQLite database, and bringing it up to this version's format."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -7,7 +8,7 @@ from filelock import FileLock
 
 from wardproof.schemas.errors import SetupError
 
-FORMAT = 1  # the newest revision in migrations/versions
+FORMAT = 2  # the newest revision in migrations/versions
 
 metadata = sa.MetaData()
 records = sa.Table(
@@ -30,6 +31,50 @@ audit = sa.Table(
     *(sa.Column(x, sa.Text, nullable=False) for x in ("time", "user", "action", "details")),
     *(sa.Column(x, sa.Text, nullable=False) for x in ("previous", "hash")),
 )
+reads = sa.Table(
+    "reads",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    *(sa.Column(x, sa.Text, nullable=False) for x in ("cohort", "round", "case_id", "reader")),
+    *(sa.Column(x, sa.Text, nullable=False) for x in ("seat", "answer", "note", "time")),
+    sa.Column("imported", sa.Boolean, nullable=False),
+    sa.Index("reads_by_reader", "cohort", "round", "reader", "case_id"),
+)
+tags = sa.Table(
+    "tags",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    *(sa.Column(x, sa.Text, nullable=False) for x in ("stays", "run", "case_id", "tag")),
+)
+# Rows of the tables above are only ever added. Those below change.
+drafts = sa.Table(
+    "drafts",
+    metadata,
+    *(sa.Column(x, sa.Text, primary_key=True) for x in ("cohort", "round", "reader", "case_id")),
+    sa.Column("sealed", sa.Text, nullable=False),
+)
+accounts = sa.Table(
+    "accounts",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("details", sa.JSON, nullable=False),
+    sa.Column("password", sa.Text),
+    sa.Column("one_time_until", sa.Float),
+)
+logins = sa.Table(
+    "logins",
+    metadata,
+    sa.Column("token", sa.Text, primary_key=True),
+    sa.Column("account", sa.Text, nullable=False),
+    *(sa.Column(x, sa.Float, nullable=False) for x in ("began", "seen")),
+)
+attempts = sa.Table(
+    "attempts",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("count", sa.Integer, nullable=False),
+    sa.Column("last", sa.Float, nullable=False),
+)
 
 
 def open_database(path: Path) -> sa.Engine:
@@ -40,8 +85,7 @@ def open_database(path: Path) -> sa.Engine:
         poolclass=sa.NullPool,
         hide_parameters=True,
     )
-    # The driver would begin only at the first write, so a check and its insert could interleave.
-    sa.event.listen(engine, "begin", lambda c: c.exec_driver_sql("BEGIN IMMEDIATE"))
+    sa.event.listen(engine, "begin", _begin)
     try:
         found = _format(engine)
     except sa.exc.DatabaseError:
@@ -54,6 +98,18 @@ def open_database(path: Path) -> sa.Engine:
         with FileLock(path.with_suffix(".lock")):
             _migrate(engine)
     return engine
+
+
+def fetch(engine: sa.Engine, query: sa.Executable) -> Sequence[sa.RowMapping]:
+    """Run one query. It takes no write lock, so it does not queue behind those who save."""
+    with engine.connect().execution_options(only_reads=True) as connection:
+        return connection.execute(query).mappings().all()
+
+
+def _begin(connection: sa.Connection) -> None:
+    """The driver would wait for the first write, so a check and its insert could interleave."""
+    if not connection.get_execution_options().get("only_reads"):
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
 
 
 def _format(engine: sa.Engine) -> int:

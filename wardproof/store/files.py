@@ -36,7 +36,7 @@ def nearest_existing(path: Path) -> Path:
 
 
 class Artefacts:
-    """Tables, each in a file named by its SHA-256, which is checked at every read."""
+    """Tables and documents, each in a file named by its SHA-256, which is checked at every read."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -44,20 +44,25 @@ class Artefacts:
     def put(self, columns: Columns) -> str:
         sink = pa.BufferOutputStream()
         pq.write_table(pa.table(dict(columns)), sink, compression="zstd")
-        data = sink.getvalue().to_pybytes()
-        name = hashlib.sha256(data).hexdigest()
-        self._folder.mkdir(exist_ok=True)
-        write_whole(self._folder / f"{name}.parquet", data)
-        return name
+        return self.put_file(sink.getvalue().to_pybytes(), ".parquet")
 
     def get(self, name: str) -> Columns:
-        path = self._folder / f"{name}.parquet"
+        return _LazyColumns(pq.ParquetFile(pa.BufferReader(self.get_file(name, ".parquet"))))
+
+    def put_file(self, data: bytes, suffix: str) -> str:
+        name = hashlib.sha256(data).hexdigest()
+        self._folder.mkdir(exist_ok=True)
+        write_whole(self._folder / f"{name}{suffix}", data)
+        return name
+
+    def get_file(self, name: str, suffix: str) -> bytes:
+        path = self._folder / f"{name}{suffix}"
         data = path.read_bytes() if path.exists() else b""
         if hashlib.sha256(data).hexdigest() != name:
             raise SetupError(
                 f"{path} is missing or damaged. Restore it from a backup, or start a new workspace."
             )
-        return _LazyColumns(pq.ParquetFile(pa.BufferReader(data)))
+        return data
 
 
 class _LazyColumns(Columns):

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import orjson
-from cryptography.fernet import Fernet, InvalidToken
+from cryptography.fernet import InvalidToken
 
 from wardproof.schemas.errors import SetupError
+from wardproof.store.ciphers import cipher
 from wardproof.tables.private import create_private
 
 KEY = "link.key"
@@ -18,18 +19,16 @@ class Links:
 
     def prepare(self) -> None:
         """Make the key if there is none, so that a fault shows before a long import."""
-        if not self._key.exists():
-            create_private(self._key, Fernet.generate_key())
-        self._cipher()
+        cipher(self._key, create=True)
 
     def put(self, cohort_hash: str, rows: Sequence[dict[str, str]]) -> None:
         data = orjson.dumps({"format": 1, "cohort": cohort_hash, "rows": rows})
-        create_private(self._folder / f"{cohort_hash}.link", self._cipher().encrypt(data))
+        create_private(self._folder / f"{cohort_hash}.link", cipher(self._key).encrypt(data))
 
     def get(self, cohort_hash: str) -> list[dict[str, str]]:
         path = self._folder / f"{cohort_hash}.link"
         try:
-            held = orjson.loads(self._cipher().decrypt(path.read_bytes()))
+            held = orjson.loads(cipher(self._key).decrypt(path.read_bytes()))
         except (FileNotFoundError, InvalidToken):
             held = {}
         if held.get("cohort") != cohort_hash:
@@ -41,11 +40,3 @@ class Links:
 
     def discard(self, cohort_hash: str) -> None:
         (self._folder / f"{cohort_hash}.link").unlink(missing_ok=True)
-
-    def _cipher(self) -> Fernet:
-        try:
-            return Fernet(self._key.read_bytes())
-        except (FileNotFoundError, ValueError):
-            raise SetupError(
-                f"{self._key} is missing or damaged. Check WARDPROOF_KEYS, or restore it."
-            ) from None

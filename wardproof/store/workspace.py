@@ -3,19 +3,20 @@
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from copy import copy
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
 from wardproof.schemas.errors import SetupError
-from wardproof.store.audit import AuditLog, append_entry
-from wardproof.store.database import open_database, records
+from wardproof.store.audit import AuditLog
+from wardproof.store.database import fetch, open_database, records
 from wardproof.store.files import Artefacts
 
-Kind = Literal["cohort", "labels", "vendor", "run"]
+Kind = Literal["cohort", "labels", "vendor", "run", "round", "closing", "report"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +50,12 @@ class Workspace:
         self.audit = AuditLog(self._engine)
         self.artefacts = Artefacts(root / "artefacts")
 
+    def acting_as(self, account: str) -> Self:
+        """Return the same workspace, logging in the name of a viewer's account."""
+        own = copy(self)
+        own.audit = AuditLog(self._engine, account)
+        return own
+
     def add(self, *new: Record) -> None:
         """Store and log all of these, or none. One that is there already is passed over."""
         with self._engine.begin() as connection:
@@ -58,7 +65,9 @@ class Workspace:
                 if held is None:
                     connection.execute(records.insert().values(asdict(record)))
                     named = {x: key[x] for x in ("scope", "name", "version") if key[x]}
-                    append_entry(connection, f"{record.kind}.add", named | {"hash": record.hash})
+                    self.audit.append_in(
+                        connection, f"{record.kind}.add", **named, hash=record.hash
+                    )
                 elif held != record.hash:
                     raise NameTaken
 
@@ -66,8 +75,7 @@ class Workspace:
         """Return the matching records, oldest first."""
         columns = [column for column in records.c if column.name != "id"]
         query = sa.select(*columns).filter_by(kind=kind, **equal).order_by(records.c.id)
-        with self._engine.begin() as connection:
-            return [Record(**row) for row in connection.execute(query).mappings()]
+        return [Record(**row) for row in fetch(self._engine, query)]
 
     def folder(self, *parts: str) -> Path:
         """Return a folder in the workspace that only its owner can read."""

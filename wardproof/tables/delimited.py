@@ -12,6 +12,7 @@ from wardproof.schemas.errors import InputError
 MISSING = ("", "NaN", "nan", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None")
 _SEPARATORS = "|\t;,"
 _TITLE_ROWS = 20
+_FORMULA = ("=", "+", "-", "@")
 _WORDS = {"true": 1.0, "false": 0.0} | {word.lower(): math.nan for word in MISSING}
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
@@ -66,6 +67,15 @@ def csv_bytes(header: Iterable[str], rows: Iterable[Iterable[object]]) -> bytes:
     writer.writerow(header)
     writer.writerows(rows)
     return text.getvalue().encode()
+
+
+def as_text(cell: str) -> str:
+    """Keep a spreadsheet from taking a cell for a formula. `from_text` undoes it."""
+    return f"'{cell}" if cell.startswith(_FORMULA) else cell
+
+
+def from_text(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA) else cell
 
 
 def heading_key(name: str) -> str:

@@ -63,6 +63,11 @@ def blocks(evaluation: Evaluation) -> Iterator[Block]:
         text_columns=2,
         widths=(0.9, 1.4, 0.8, 1.4),
     )
+    if labels.weighted:
+        yield b.note(
+            "Counts are of the stays that were read. Percentages and medians are weighted to the "
+            "whole cohort, so they are not the shares of those counts."
+        )
     if evaluation.audience != "hospital":
         yield b.note(
             "Where a group has 1 to 10 patients in any cell, that attribute's counts are withheld."

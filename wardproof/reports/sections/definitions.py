@@ -47,7 +47,8 @@ def _definitions(evaluation: Evaluation) -> Iterator[Block]:
             yield b.together(heading, b.paragraph(why or wording.WHY_WITHHELD))
             continue
         sizes = f"Septic stays: {count(under.septic_stays)} of {count(under.stays)}"
-        if not reference:
+        read = evaluation.labels.adjudication
+        if not reference and not (read and read.describes != "cohort"):
             sizes += f", of which septic by the reference too: {count(under.septic_in_both)}"
         rows = _rows(evaluation, under.models, list(_BY_DEFINITION))
         yield b.together(
@@ -99,7 +100,11 @@ def _before_action(evaluation: Evaluation, early: BeforeAction) -> Iterator[Bloc
     rows = _rows(evaluation, early.models, list(_EARLY))
     for key, row in rows.items():
         flagged = early.models[key].flagged
-        if flagged.septic_stays is not None and early.septic_stays:
+        if (
+            flagged.septic_stays is not None
+            and early.septic_stays
+            and not evaluation.labels.weighted
+        ):
             share = f"{count(flagged.septic_stays)}: {wording.value_of(flagged.septic, percent)}"
             row[1] = b.two_lines(share, wording.interval(flagged.septic, percent))
     yield b.table(["Model", *_EARLY.values()], rows.values())

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Block
-from wardproof.schemas.evaluation import Evaluation
+from wardproof.schemas.evaluation import Evaluation, LabelSummary
 
 _LIMITATIONS = (
     (
@@ -64,13 +64,7 @@ def _methods(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
     yield (
         "Labels",
         "An hour is counted from ICU admission. It is labelled 1 from six hours before onset, and "
-        "scoring ends three hours after onset. "
-        + (
-            f"{evaluation.labels.description}. Labels go by when each event occurred."
-            if evaluation.labels.definition
-            else "In challenge files, onset is the hour of the first 1 plus six; where that is the "
-            "first row, onset is unknown."
-        ),
+        "scoring ends three hours after onset. " + _origin(evaluation.labels),
     )
     if evaluation.cohort.intake:
         yield (
@@ -102,9 +96,20 @@ def _methods(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
         f"hour in a never-septic stay {u.u_tn:g}. The total is scaled so that never alerting "
         "gives 0 and the best possible alerts give 1 (Reyna et al., Crit Care Med 2020;48:210).",
     )
+    kind = "basic bootstrap"
+    if evaluation.labels.weighted:
+        kind = "Bayesian bootstrap percentile"
+        yield (
+            "Weights",
+            "Each settled stay weighs its stratum's stays over the stratum's settled stays. "
+            "Resamples are drawn within strata, each with half a pseudo-stay of the label opposite "
+            "to the rule's, which allows for errors of the rule that the sample did not meet. What "
+            "needs no label is counted on the whole cohort: unscored hours, the likeness of models "
+            "and the density of measurements.",
+        )
     yield (
         "Intervals",
-        f"They are 95% basic bootstrap intervals from {plan.resamples:,} resamples of patients "
+        f"They are 95% {kind} intervals from {plan.resamples:,} resamples of patients "
         f"(seed {plan.seed}), clipped to each figure's range. Hours of one patient are not "
         "independent, so they are never resampled apart. Models are compared on the same "
         "resamples, and one is called better only if the difference holds after allowing for all "
@@ -134,3 +139,14 @@ def _methods(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
     )
     for baseline in evaluation.baselines.values():
         yield f"Baseline: {baseline.display_name}", str(baseline.description)
+
+
+def _origin(labels: LabelSummary) -> str:
+    if labels.adjudication:
+        return f"Whether and when sepsis began is {labels.description}."
+    if labels.definition:
+        return f"{labels.description}. Labels go by when each event occurred."
+    return (
+        "In challenge files, onset is the hour of the first 1 plus six; where that is the first "
+        "row, onset is unknown."
+    )

@@ -54,10 +54,15 @@ def blocks(evaluation: Evaluation) -> Iterator[Block]:
     answered = {"8a": "cohort methods definitions"} if evaluation.labels.definition else {}
     if evaluation.cohort.intake and evaluation.cohort.intake.tables:
         answered["7"] = "quality methods privacy"
+    if evaluation.labels.adjudication:
+        answered["8a"] = "cohort readers methods"
     items = [
         (x, subject, *((answered[x], "") if x in answered else rest))
         for x, subject, *rest in _ITEMS
     ]
+    if evaluation.labels.adjudication:
+        qualified = f"{_HOSPITAL}, for the readers' qualifications"
+        items = [(*x[:2], "readers", qualified) if x[0] == "8b, 8c" else x for x in items]
     yield b.section("tripod", "Appendix: TRIPOD+AI items")
     yield b.paragraph(
         "TRIPOD+AI is a reporting guideline for prediction models (Collins et al., BMJ "

@@ -1,0 +1,64 @@
+"""Settle each stay from its readers' last answers."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from math import ceil
+from statistics import median
+
+from wardproof.schemas.labels import LABEL_LEAD
+from wardproof.schemas.reads import Answer, Read
+
+AWAITS_READS = "unsettled: too few reads"
+NO_MAJORITY = "unsettled: no majority"
+ONSETS_APART = "unsettled: onsets too far apart"
+ARBITER_UNSURE = "unsettled: the arbiter could not tell"
+NOT_ASKED = "not read"
+_EARLIEST_ONSET = -30 * 24
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """`answer` is None for a stay that is `unsettled`. `disputed` ones are an arbiter's."""
+
+    answer: Answer | None = None
+    unsettled: str = ""
+    disputed: bool = False
+
+
+def onset_range(last_hour: int) -> range:
+    """Return the hours that a reader may give. A later onset would label no hour of the stay."""
+    return range(_EARLIEST_ONSET, last_hour + LABEL_LEAD + 1)
+
+
+def by_case(reads: Iterable[Read]) -> dict[str, list[Read]]:
+    cases: dict[str, list[Read]] = {}
+    for read in reads:
+        cases.setdefault(read.case_id, []).append(read)
+    return cases
+
+
+def settle(reads: Sequence[Read], *, readers: int, onset_within: int | None) -> Ruling:
+    """Rule on one stay, of which `readers` reads were asked for.
+
+    A majority is two or more, and over half of all who read or were asked. `cannot tell` makes
+    none. Onset is the majority's median, rounded up to the hour. An arbiter rules once every
+    reader has answered, and for as long as their last answers settle nothing.
+    """
+    answers = [x.answer for x in reads if x.seat == "reader"]
+    votes = Counter(x.call for x in answers if x.call != "cannot_tell")
+    needed, dispute = max(readers, len(answers), 2) // 2 + 1, NO_MAJORITY
+    if votes["not_septic"] >= needed:
+        return Ruling(Answer(call="not_septic"))
+    if votes["septic"] >= needed:
+        onsets = [x.onset_hour for x in answers if x.onset_hour is not None]
+        if onset_within is None or max(onsets) - min(onsets) <= onset_within:
+            return Ruling(Answer(call="septic", onset_hour=ceil(median(onsets))))
+        dispute = ONSETS_APART
+    if len(answers) < max(readers, 2):
+        return Ruling(unsettled=AWAITS_READS)
+    if not (ruled := next((x.answer for x in reads if x.seat == "arbiter"), None)):
+        return Ruling(unsettled=dispute, disputed=True)
+    if ruled.call == "cannot_tell":
+        return Ruling(unsettled=ARBITER_UNSURE, disputed=True)
+    return Ruling(ruled, disputed=True)

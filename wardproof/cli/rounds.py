@@ -1,0 +1,148 @@
+"""`wardproof round` and `wardproof reads`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wardproof import InputError
+from wardproof.cli.options import CohortName, RoundName, Workspace, command_group, open_session
+
+app = command_group("Set up rounds of reading.")
+reads_app = command_group("Import and export readers' answers.")
+
+
+class Rule(StrEnum):
+    MAJORITY = "majority"
+    ARBITER = "arbiter"
+
+
+@app.command()
+def create(
+    context: typer.Context,
+    cohort: CohortName,
+    name: Annotated[str, typer.Option(help="What to call the round.")],
+    reader: Annotated[list[str], typer.Option(metavar="ACCOUNT", help="Repeat for each reader.")],
+    arbiter: Annotated[
+        list[str] | None, typer.Option(metavar="ACCOUNT", help="Who settles disagreements.")
+    ] = None,
+    rule: Annotated[
+        Rule, typer.Option(help="Three readers and a majority of two, or two and an arbiter.")
+    ] = Rule.MAJORITY,
+    onset_within: Annotated[
+        int,
+        typer.Option(
+            min=0, max=10_000, metavar="H", help="Onsets further apart go to the arbiter."
+        ),
+    ] = 6,
+    sample: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Draw N stays at random. [default: 300]")
+    ] = None,
+    stays: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Or read those in a table's stay_id column.")
+    ] = None,
+    every_stay: Annotated[bool, typer.Option("--all", help="Or read every stay.")] = False,
+    labels: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The rule's labels, for a sample's strata.")
+    ] = None,
+    flag: Annotated[
+        str, typer.Option(metavar="MODEL", help="The vendor or baseline whose alerts split them.")
+    ] = "sirs",
+    seed: Annotated[int, typer.Option(min=0, max=2**32, metavar="N", help="For the draw.")] = 0,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the sample and its intervals, and open nothing.")
+    ] = False,
+    workspace: Workspace = None,
+) -> None:
+    """Choose the stays, the readers and the rule, and open a round."""
+    from wardproof.cli.display import print_table
+    from wardproof.pipeline import rounds
+    from wardproof.reports import readers
+
+    if sum(map(bool, (sample, stays, every_stay))) > 1:
+        raise InputError("Give only one of --sample, --stays and --all.")
+    chosen = rounds.listed_stays(stays) if stays else sample or rounds.DEFAULT_SAMPLE
+    request = rounds.Request(
+        cohort=cohort,
+        name=name,
+        readers=reader,
+        arbiters=arbiter or (),
+        rule=rule.value,
+        onset_within=onset_within,
+        stays=None if every_stay else chosen,
+        rule_labels=labels,
+        flag=flag,
+        seed=seed,
+    )
+    with open_session(context, workspace) as session:
+        proposal = rounds.propose(session, request)
+        widths = proposal.expected_widths()
+        if not dry_run:
+            rounds.open_round(session, proposal)
+    print(*readers.planned(proposal.round, len(proposal.stays), proposal.whole), sep="\n")
+    if proposal.round.sample:
+        print()
+        print_table(*readers.strata(proposal.round.sample))
+        print(f"\n{readers.ABOUT_WIDTHS}\n")
+        print_table(*readers.widths(widths))
+    print(
+        "\nNothing was opened." if dry_run else f"\nRound {name} is open. Run `wardproof viewer`."
+    )
+
+
+@app.command("list")
+def list_rounds(context: typer.Context, workspace: Workspace = None) -> None:
+    """List the rounds, and how far each has come."""
+    from wardproof.cli.display import print_table
+    from wardproof.pipeline.consensus import standings
+    from wardproof.reports import readers
+
+    with open_session(context, workspace) as session:
+        print_table(*readers.standings(standings(session)))
+
+
+@reads_app.command("import")
+def import_reads(
+    context: typer.Context,
+    file: Annotated[
+        Path, typer.Argument(help="CSV or Excel: stay_id, reader, septic, onset_hour.")
+    ],
+    cohort: CohortName,
+    round_name: RoundName = None,
+    workspace: Workspace = None,
+) -> None:
+    """Store reads from a spreadsheet. A changed answer revises the earlier one."""
+    from wardproof.pipeline import reads
+    from wardproof.reports.wording import counted
+
+    with open_session(context, workspace) as session:
+        done = reads.import_reads(session, cohort, file, round_name)
+    print(
+        f"{counted(done.reads, 'read')} of {counted(done.stays, 'stay')} by "
+        f"{counted(done.readers, 'reader')}: {done.stored:,} new or revised"
+    )
+    if done.unanswered:
+        print(
+            f"Passed over {counted(done.unanswered, 'row')} with septic empty. If the reader could "
+            "not tell, write `cannot tell`."
+        )
+
+
+@reads_app.command("export")
+def export_reads(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(help="The CSV file to write.")],
+    cohort: CohortName,
+    round_name: RoundName = None,
+    versions: Annotated[
+        bool, typer.Option("--versions", help="Also write the answers that were revised.")
+    ] = False,
+    workspace: Workspace = None,
+) -> None:
+    """Write the answers, with no notes, and an empty row for each that is awaited."""
+    from wardproof.pipeline import reads
+
+    with open_session(context, workspace) as session:
+        rows = reads.export_reads(session, cohort, file, round_name, versions=versions)
+    print(f"Wrote {rows:,} rows to {file}")

@@ -1,0 +1,102 @@
+"""Add and change the viewer's accounts. There is no default password."""
+
+import secrets
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from argon2 import PasswordHasher
+
+from wardproof.pipeline.cohorts import check_name
+from wardproof.pipeline.session import Session
+from wardproof.schemas.accounts import Account, Role
+from wardproof.schemas.errors import InputError
+from wardproof.schemas.reads import SIMULATED
+from wardproof.store.accounts import Accounts, Credentials
+
+HASHER = PasswordHasher()
+ONE_TIME_DAYS = 7
+SHORTEST_PASSWORD, LONGEST_PASSWORD = 12, 200
+DEMO = "demo-"
+_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"  # none that is misread as another
+
+
+def list_accounts(session: Session) -> list[Credentials]:
+    return Accounts(session.workspace.audit).all()
+
+
+def add_account(
+    session: Session,
+    name: str,
+    roles: Sequence[Role],
+    *,
+    display_name: str | None = None,
+    sso: str | None = None,
+) -> str | None:
+    """Return a one-time password, or None for an account that uses single sign-on."""
+    check_name(name, "account")
+    if name.startswith((DEMO, SIMULATED)):
+        raise InputError(
+            f"Names that start with {DEMO} or {SIMULATED} are reserved. Choose another."
+        )
+    store = Accounts(session.workspace.audit)
+    if store.get(name):
+        raise InputError(f"An account named {name} exists. Use `wardproof account change`.")
+    fields = {"name": name, "display_name": display_name or name, "roles": roles, "sso": sso}
+    account = _checked(store, fields)
+    if not sso:
+        return issue_password(store, "account.add", account)
+    store.put("account.add", Credentials(account))
+    return None
+
+
+def change_account(session: Session, name: str, **changes: Any) -> Account:
+    """Change the fields that are not None. An empty `sso` takes single sign-on away."""
+    store = Accounts(session.workspace.audit)
+    held, given = _find(store, name), {x: y for x, y in changes.items() if y is not None}
+    if not given:
+        raise InputError("Nothing to change. See `wardproof account change --help`.")
+    account = _checked(store, dict(held.account) | given)
+    store.put(
+        "account.change", Credentials(account) if account.sso else replace(held, account=account)
+    )
+    return account
+
+
+def reset_password(session: Session, name: str) -> str:
+    store = Accounts(session.workspace.audit)
+    if (account := _find(store, name).account).sso:
+        raise InputError(
+            f"{name} uses single sign-on. For a password, first change it with --sso ''."
+        )
+    return issue_password(store, "account.reset", account)
+
+
+def issue_password(store: Accounts, action: str, account: Account) -> str:
+    """Return a password that is good only for choosing another."""
+    password = "-".join("".join(secrets.choice(_LETTERS) for _ in range(4)) for _ in range(4))
+    until = time.time() + ONE_TIME_DAYS * 24 * 3600
+    store.put(action, Credentials(account, HASHER.hash(password), until))
+    return password
+
+
+def _find(store: Accounts, name: str) -> Credentials:
+    if not (held := store.get(name)):
+        raise InputError(f"There is no account named {name}. See `wardproof account list`.")
+    return held
+
+
+def _checked(store: Accounts, fields: dict[str, Any]) -> Account:
+    roles, sso = sorted(set(fields["roles"])), (fields["sso"] or "").strip() or None
+    if "analyst" in roles and len(roles) > 1:
+        raise InputError(
+            "An analyst sees vendors' outputs and the rule's labels, so cannot also read blind. "
+            "Give analyst as the only role, or leave it out."
+        )
+    if not 0 < len(fields["display_name"].strip()) <= 100:
+        raise InputError("Give a display name of 1 to 100 characters.")
+    for other in (x.account for x in store.all() if x.account.name != fields["name"]):
+        if sso and other.sso and other.sso.casefold() == sso.casefold():
+            raise InputError(f"The account {other.name} has that --sso already. Give another.")
+    return Account.model_validate(fields | {"roles": roles, "sso": sso})

@@ -1,0 +1,131 @@
+"""Words and tables about rounds and readers, for the PDF, the terminal and the viewer alike."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from wardproof.reports import wording
+from wardproof.reports.wording import count, counted, decimal, in_line, percent
+from wardproof.schemas.adjudication import Adjudication, Agreement, Rule, Sample
+from wardproof.schemas.reads import (
+    OVERTURNED_OTHERS,
+    OVERTURNED_SEPTIC,
+    READERS_PER_STAY,
+    Round,
+    Standing,
+)
+
+Table = tuple[list[str], list[list[str]]]
+
+RULES: dict[Rule, str] = {
+    "majority": "Three readers, with a majority of two",
+    "arbiter": "Two readers, and an arbiter for disagreements",
+}
+CALLS = {"septic": "Septic", "not_septic": "Not septic", "cannot_tell": "Cannot tell"}
+ABOUT_WIDTHS = (
+    "Expect 95% intervals about this wide, from end to end. They come from simulated readers who "
+    f"overturn {OVERTURNED_SEPTIC:.0%} of the rule's septic stays and {OVERTURNED_OTHERS:.0%} of "
+    "its others. Four times the stays would about halve them."
+)
+
+
+def warnings(summary: Adjudication) -> Iterator[str]:
+    """Yield what must be known before trusting any figure that rests on these labels."""
+    settled = None
+    if summary.asked is not None and summary.unsettled is not None:
+        settled = summary.asked - summary.unsettled
+    stays = "some stays" if settled is None else counted(settled, "stay")
+    if summary.simulated:
+        yield "Simulated readers made these labels, in whole or in part. They are no clinicians."
+    if summary.describes == "cohort_by_weights" and summary.sample:
+        yield (
+            f"Readers settled {stays} of a stratified random sample from {summary.sample.stays:,}. "
+            "Figures are weighted back to all of those. The AUPRC and its interval are approximate."
+        )
+        if summary.unsettled:
+            yield (
+                f"The weights take the {counted(summary.unsettled, 'unsettled stay')} to be like "
+                "the settled ones of the same stratum, which hard cases may not be."
+            )
+    if summary.describes == "labelled_stays_only":
+        why = (
+            "a stratum of the sample has none"
+            if summary.sample
+            else "no sampling design weights them"
+        )
+        yield (
+            f"The labels cover {stays}, not the whole cohort, and {why}. The figures describe "
+            "those stays only."
+        )
+    if seen := summary.readers_who_saw_results:
+        yield f"Not wholly blind: {counted(seen, 'reader')} had seen results on this cohort before."
+
+
+def agreement(found: Agreement) -> Iterator[tuple[str, str]]:
+    yield "Stays with two reads or more", count(found.stays)
+    yield "Fleiss' kappa", in_line(found.fleiss_kappa)
+    yield "Pairwise agreement", in_line(found.pairwise_agreement, percent)
+    if spread := found.onset_spread:
+        yield (
+            "Onset spread",
+            f"median {spread.median:g} h, upper quartile {spread.upper_quartile:g} h, largest "
+            f"{spread.largest:g} h, over {counted(spread.stays, 'stay')}",
+        )
+
+
+def pairs(found: Agreement, names: Mapping[str, str]) -> Table:
+    return ["Readers", "Stays", "Agreement", "Cohen's kappa"], [
+        [
+            f"{names.get(x.a, x.a)} and {names.get(x.b, x.b)}",
+            *(count(x.stays), percent(x.agreement), decimal(x.cohens_kappa)),
+        ]
+        for x in found.pairs
+    ]
+
+
+def strata(sample: Sample) -> Table:
+    """The outcomes are given once there are any."""
+    read = any(x.settled is not None for x in sample.strata)
+    header = ["Rule's label", f"Alert by {sample.flag or 'one model'}", "Stays", "Drawn", "Chance"]
+    rows = []
+    for x in sample.strata:
+        row = ["septic" if x.rule_septic else "not septic", "yes" if x.flagged else "no"]
+        row += [count(x.stays), count(x.drawn), percent(x.drawn / x.stays) if x.stays else ""]
+        weight = decimal(x.stays / x.settled, 1) if x.settled else ""
+        rows.append(row + [count(x.settled), count(x.septic), weight] * read)
+    return header + ["Settled", "Of them septic", "Weight"] * read, rows
+
+
+def widths(expected: Mapping[str, Mapping[str, float | None]]) -> Table:
+    metrics = list(next(iter(expected.values())))
+    return ["Model", *map(wording.metric_in_full, metrics)], [
+        [name, *(decimal(own[x], 2) for x in metrics)] for name, own in expected.items()
+    ]
+
+
+def planned(plan: Round, stays: int, whole: bool) -> Iterator[str]:
+    each = -(-stays * READERS_PER_STAY[plan.rule] // len(plan.readers))
+    yield f"{counted(stays, 'stay')}. {RULES[plan.rule]}. Each reader gets up to {each:,}."
+    if not (plan.sample or whole):
+        yield "These stays are no random sample, so figures will describe them only."
+    if not plan.arbiters:
+        yield "There is no arbiter, so a disputed stay will stay unsettled."
+    if plan.saw_results:
+        who = wording.listed(plan.saw_results)
+        yield f"Not blind: {who} saw results on this cohort. Reports will say so."
+
+
+def standings(rounds: Iterable[Standing]) -> Table:
+    header = ["Cohort", "Round", "State", "Stays", "Reads", "Settled", "With the arbiter"]
+    rows = []
+    for x in rounds:
+        given, asked = map(sum, zip(*x.readers.values(), strict=True))
+        names = [x.round.cohort, x.round.name, "closed" if x.closed else "open"]
+        rows.append(
+            [
+                *names,
+                count(x.stays),
+                f"{given:,} of {asked:,}",
+                count(x.settled),
+                count(x.with_arbiter),
+            ]
+        )
+    return header, rows

@@ -1,0 +1,93 @@
+"""How readers made the reference, and what reviewers made of the false alerts."""
+
+from collections.abc import Iterator
+
+from wardproof.reports import blocks as b
+from wardproof.reports import readers, wording
+from wardproof.reports.blocks import Block
+from wardproof.reports.wording import count, counted
+from wardproof.schemas.adjudication import WHY_WRONG, Adjudication
+from wardproof.schemas.evaluation import Evaluation
+
+
+def blocks(evaluation: Evaluation) -> Iterator[Block]:
+    if summary := evaluation.labels.adjudication:
+        yield b.section("readers", "The simulated readers" if summary.simulated else "The readers")
+        yield b.paragraph(" ".join(_process(summary)))
+        yield from outcomes(summary, {})
+    if reviews := list(false_alerts(evaluation)):
+        yield b.section("tags", "Why alerts were wrong", new_page=not summary)
+        yield from reviews
+
+
+def outcomes(summary: Adjudication, names: dict[str, str]) -> Iterator[Block]:
+    """`names` stand in for the readers' letters."""
+    yield b.terms(
+        [
+            ("Stays to be read", count(summary.asked)),
+            ("Settled by the readers", count(summary.settled_by_readers)),
+            ("Settled by an arbiter", count(summary.settled_by_arbiter)),
+            ("Unsettled, so excluded", count(summary.unsettled)),
+            *readers.agreement(summary.agreement),
+        ]
+    )
+    if summary.agreement.pairs:
+        yield b.table(*readers.pairs(summary.agreement, names), widths=(2.5,))
+    yield b.note(
+        "Agreement is among septic, not septic and cannot tell, before any arbitration, and is not "
+        "weighted. A kappa of 0 is chance, and 1 is perfect. The spread of a stay runs from its "
+        "earliest onset to its latest."
+    )
+    if (sample := summary.sample) and sample.strata:
+        yield b.together(
+            b.heading("The sample"),
+            b.table(*readers.strata(sample), text_columns=2, widths=(1.2, 1.8)),
+            b.note(
+                f"The rule is the label set {sample.rule_labels}. Strata were fixed before the "
+                f"draw (seed {sample.seed}), so the weights hold for a model added later too."
+            ),
+        )
+
+
+def false_alerts(evaluation: Evaluation) -> Iterator[Block]:
+    shown = wording.shown(evaluation).items()
+    if not (reviews := {key: x.alert_review for key, x in shown if x.alert_review}):
+        return
+    names, own = wording.names(evaluation), list(reviews.values())
+    used = [tag for tag in WHY_WRONG if any(tag in x.tags for x in own)]
+    yield b.table(
+        ["Never-septic stays with an alert", *(names[key] for key in reviews)],
+        [
+            *([WHY_WRONG[tag], *(count(x.tags.get(tag, 0)) for x in own)] for tag in used),
+            ["Not tagged", *(count(x.false_alert_stays - sum(x.tags.values())) for x in own)],
+        ],
+        widths=(3,),
+    )
+    yield b.note(
+        "Reviewers chose which stays to tag, with the models' outputs in view. These are plain "
+        "counts of stays, not shares of all false alerts, and no tag changes a label."
+    )
+
+
+def _process(summary: Adjudication) -> Iterator[str]:
+    who = counted(summary.readers, "simulated reader" if summary.simulated else "reader")
+    if summary.round:
+        yield f"Round {summary.round} had {who}. {readers.RULES[summary.rule]}, settled each stay."
+    else:
+        yield f"Reads by {who} were imported. A majority of at least two settled each stay."
+    yield "Onset is the median among the majority, rounded up to the hour."
+    if summary.onset_within is not None:
+        fate = (
+            "went to an arbiter, as did a stay with no majority"
+            if summary.round
+            else "settled nothing"
+        )
+        yield f"Onsets over {counted(summary.onset_within, 'hour')} apart {fate}."
+    yield "An unsettled stay is excluded, and never counted as not septic."
+    if summary.round and not summary.simulated:
+        yield (
+            "In the viewer, readers saw no model's output, no rule's label and no other reader's "
+            "answer. An arbiter saw the readers' answers without their names."
+        )
+    if summary.imported and not summary.simulated:
+        yield "Whether the reads that came from a spreadsheet were blind is not known."

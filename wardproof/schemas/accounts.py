@@ -1,0 +1,27 @@
+"""Who may use the viewer."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from wardproof.schemas.base import Model, Name
+
+Role = Literal["reader", "arbiter", "analyst"]
+
+
+class Account(Model):
+    name: Name
+    display_name: str
+    roles: tuple[Role, ...]
+    sso: str | None = Field(None, description="Who it is to the hospital's single sign-on.")
+    disabled: bool = False
+    demo: bool = Field(False, description="The demo made it, so it sees synthetic stays only.")
+
+
+class SingleSignOn(Model):
+    """The file that `viewer --sso` reads."""
+
+    server_metadata_url: str = Field(pattern=r"^https?://\S+$")
+    client_id: str
+    client_secret: str
+    claim: str = Field("email", description="The claim that an account's `sso` must equal.")

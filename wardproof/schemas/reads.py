@@ -1,0 +1,75 @@
+"""What clinicians are asked, and what they answer."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from wardproof.schemas.adjudication import Rule, Sample
+from wardproof.schemas.base import Model, Name
+
+Call = Literal["septic", "not_septic", "cannot_tell"]
+Confidence = Literal["low", "medium", "high"]
+Seat = Literal["reader", "arbiter"]
+
+READERS_PER_STAY: dict[Rule, int] = {"majority": 3, "arbiter": 2}
+MAX_NOTE = 4000
+SIMULATED = "simulated"  # a reader whose name starts so is no person, and reports say it
+# What a sample's expected intervals assume that readers will make of the rule's labels.
+OVERTURNED_SEPTIC, OVERTURNED_OTHERS = 0.15, 0.02
+
+
+class Answer(Model):
+    call: Call
+    onset_hour: int | None = Field(None, description="An ICU hour. Only a septic stay has one.")
+    confidence: Confidence | None = None
+
+    @model_validator(mode="after")
+    def _onset_goes_with_sepsis(self) -> Self:
+        if self.call == "septic" and self.onset_hour is None:
+            raise ValueError("a septic stay needs the hour of onset")
+        if self.call != "septic" and self.onset_hour is not None:
+            raise ValueError("only a septic stay has an onset")
+        return self
+
+
+@dataclass(frozen=True, kw_only=True)
+class Read:
+    """One version of one person's answer. `note` is empty unless it was asked for."""
+
+    case_id: str
+    reader: str
+    seat: Seat = "reader"
+    answer: Answer
+    note: str = ""
+    imported: bool = False
+    time: str = ""
+
+
+class Round(Model):
+    """Who reads, and under which rule. It never changes."""
+
+    cohort: Name
+    name: Name
+    rule: Rule
+    readers: tuple[Name, ...]
+    arbiters: tuple[Name, ...]
+    onset_within: int = Field(description="Onsets more hours apart than this go to an arbiter.")
+    sample: Sample | None = None
+    saw_results: tuple[Name, ...] = Field((), description="Before the round, on these stays.")
+
+    @property
+    def people(self) -> tuple[str, ...]:
+        return self.readers + self.arbiters
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How far a round has come. `readers` has each one's answers given, and asked for."""
+
+    round: Round
+    closed: bool
+    stays: int
+    settled: int
+    with_arbiter: int
+    readers: dict[str, tuple[int, int]]

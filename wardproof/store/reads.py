@@ -1,0 +1,111 @@
+"""Every version of every read, and answers that are not yet saved. Free text is encrypted."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import orjson
+import sqlalchemy as sa
+from cryptography.fernet import InvalidToken
+
+from wardproof.schemas.base import digest
+from wardproof.schemas.errors import InputError, SetupError
+from wardproof.schemas.reads import Answer, Read
+from wardproof.store.audit import AuditLog, now
+from wardproof.store.ciphers import cipher
+from wardproof.store.database import drafts, fetch, reads, records
+
+KEY = "notes.key"
+
+
+class Reads:
+    """The reads of one round. For those imported with no round, its name is empty."""
+
+    def __init__(self, audit: AuditLog, keys: Path, cohort: str, round_name: str) -> None:
+        self._audit, self._key = audit, keys / KEY
+        self._own = {"cohort": cohort, "round": round_name}
+
+    def add(self, new: Sequence[Read]) -> int:
+        """Store and log all of these, or none. Return how many differ from their last version.
+
+        The check that the round is open is in the same transaction, so no read that was
+        acknowledged can miss the consensus that closed it.
+        """
+        closing = sa.select(records.c.id).filter_by(
+            kind="closing", scope=self._own["cohort"], name=self._own["round"]
+        )
+        alone = {"reader": new[0].reader, "case_id": new[0].case_id} if len(new) == 1 else {}
+        with self._audit.engine.begin() as connection:
+            if connection.scalar(closing):
+                raise InputError(
+                    f"Round {self._own['round']} is closed, and takes no more answers."
+                )
+            held = connection.execute(self._query(**alone)).mappings()
+            last = {(x["case_id"], x["reader"]): x for x in held}
+            rows = [self._row(x) for x in new if self._differs(x, last.get((x.case_id, x.reader)))]
+            if alone:
+                connection.execute(drafts.delete().filter_by(**self._own, **alone))
+            if rows:
+                connection.execute(reads.insert(), rows)
+                action = "reads.import" if new[0].imported else "read.save"
+                what = {"reads": len(rows)} if new[0].imported else {"case": new[0].case_id}
+                content = digest(orjson.dumps(rows).decode())
+                self._audit.append_in(connection, action, **self._own, **what, hash=content)
+        return len(rows)
+
+    def versions(self, *, notes: bool = False, **equal: str) -> list[Read]:
+        """Return the reads of a `reader`, a `case_id` or everyone, oldest first."""
+        rows = fetch(self._audit.engine, self._query(**equal))
+        answers = {x: Answer.model_validate_json(x) for x in {row["answer"] for row in rows}}
+        return [
+            Read(
+                **{x: row[x] for x in ("case_id", "reader", "seat", "imported", "time")},
+                answer=answers[row["answer"]],
+                note=self._open(row["note"]) if notes else "",
+            )
+            for row in rows
+        ]
+
+    def latest(self, *, notes: bool = False, **equal: str) -> list[Read]:
+        """Return each person's last answer to each case."""
+        found = self.versions(notes=notes, **equal)
+        return list({(x.case_id, x.reader): x for x in found}.values())
+
+    def draft(self, reader: str, case_id: str) -> dict[str, Any] | None:
+        query = sa.select(drafts).filter_by(**self._own, reader=reader, case_id=case_id)
+        found = fetch(self._audit.engine, query)
+        return dict(orjson.loads(self._open(found[0]["sealed"]))) if found else None
+
+    def keep_draft(self, reader: str, case_id: str, form: dict[str, Any]) -> None:
+        row = {"reader": reader, "case_id": case_id, "sealed": self._seal(orjson.dumps(form))}
+        with self._audit.engine.begin() as connection:
+            connection.execute(drafts.insert().prefix_with("OR REPLACE").values(self._own | row))
+
+    def _query(self, **equal: str) -> sa.Executable:
+        return sa.select(reads).filter_by(**self._own, **equal).order_by(reads.c.number)
+
+    def _row(self, read: Read) -> dict[str, Any]:
+        return self._own | {
+            **vars(read),
+            "answer": read.answer.model_dump_json(),
+            "note": self._seal(read.note.encode()) if read.note else "",
+            "time": now(),
+        }
+
+    def _differs(self, read: Read, last: sa.RowMapping | None) -> bool:
+        if last is None or Answer.model_validate_json(last["answer"]) != read.answer:
+            return True
+        kept_out_of_sheet = read.imported and not read.note
+        return not kept_out_of_sheet and self._open(last["note"]) != read.note
+
+    def _seal(self, text: bytes) -> str:
+        return cipher(self._key, create=True).encrypt(text).decode()
+
+    def _open(self, sealed: str) -> str:
+        try:
+            return cipher(self._key).decrypt(sealed).decode() if sealed else ""
+        except InvalidToken:
+            raise SetupError(
+                f"A note was not written under {self._key}. Set WARDPROOF_KEYS to the folder that "
+                "was used then, or restore it from a backup."
+            ) from None

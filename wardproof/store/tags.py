@@ -1,0 +1,22 @@
+"""Reviewers' tags on a run's answers. Each is kept, and a case's last one stands."""
+
+import sqlalchemy as sa
+
+from wardproof.store.audit import AuditLog
+from wardproof.store.database import fetch, tags
+
+
+class Tags:
+    def __init__(self, audit: AuditLog, stays_hash: str, run_hash: str) -> None:
+        self._audit, self._own = audit, {"stays": stays_hash, "run": run_hash}
+
+    def add(self, case_id: str, tag: str) -> None:
+        """An empty tag takes back the one before."""
+        with self._audit.engine.begin() as connection:
+            connection.execute(tags.insert().values(**self._own, case_id=case_id, tag=tag))
+            self._audit.append_in(connection, "alert.tag", **self._own, case=case_id, tag=tag)
+
+    def by_case(self) -> dict[str, str]:
+        query = sa.select(tags).filter_by(**self._own).order_by(tags.c.number)
+        last = {row["case_id"]: row["tag"] for row in fetch(self._audit.engine, query)}
+        return {case: tag for case, tag in last.items() if tag}
