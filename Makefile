@@ -1,6 +1,7 @@
 # make validate-vendor                       the demo, on synthetic stays
 # make validate-vendor VENDOR=vendor.yaml COHORT=path-or-name [PLAN=plan.yaml] [OUT=folder]
 # VENDOR may list several. Left out, it is the three bundled models.
+# make viewer                                the demo, and then the viewer on it
 
 PYTHON ?= python3
 BIN := .venv/bin
@@ -10,7 +11,7 @@ BUNDLED := reference-sirs reference-vitals reference-weibull
 # Recipes read these from the environment, so that a path stays text whatever is in it.
 export VENDOR COHORT PLAN OUT
 
-.PHONY: validate-vendor install test lint
+.PHONY: validate-vendor viewer install test lint
 
 validate-vendor: $(INSTALLED)
 	@set -f; \
@@ -28,6 +29,10 @@ validate-vendor: $(INSTALLED)
 	fi; \
 	exec $(BIN)/wardproof validate --cohort "$$(home "$$COHORT")" \
 		--out "$$(home "$${OUT:-out/validation}")" "$$@"
+
+viewer: $(INSTALLED)
+	@$(BIN)/wardproof demo --out out/demo
+	@exec $(BIN)/wardproof viewer
 
 install: $(INSTALLED)
 

@@ -59,11 +59,12 @@ def create(
     from wardproof.cli.display import print_table
     from wardproof.pipeline import rounds
     from wardproof.reports import readers
+    from wardproof.schemas.reads import DEFAULT_SAMPLE, RoundRequest
 
     if sum(map(bool, (sample, stays, every_stay))) > 1:
         raise InputError("Give only one of --sample, --stays and --all.")
-    chosen = rounds.listed_stays(stays) if stays else sample or rounds.DEFAULT_SAMPLE
-    request = rounds.Request(
+    chosen = rounds.listed_stays(stays) if stays else sample or DEFAULT_SAMPLE
+    request = RoundRequest(
         cohort=cohort,
         name=name,
         readers=reader,
@@ -89,6 +90,22 @@ def create(
     print(
         "\nNothing was opened." if dry_run else f"\nRound {name} is open. Run `wardproof viewer`."
     )
+
+
+@app.command()
+def close(
+    context: typer.Context,
+    cohort: CohortName,
+    name: Annotated[str, typer.Option(help="The round's name.")],
+    workspace: Workspace = None,
+) -> None:
+    """End a round for good, with no label set. `labels consensus` can still freeze one."""
+    from wardproof.pipeline import cohorts, rounds
+
+    with open_session(context, workspace) as session:
+        found = rounds.find_round(session, cohorts.find_cohort(session, cohort).name, name)
+        rounds.close_round(session, found)
+    print(f"Round {name} is closed.")
 
 
 @app.command("list")

@@ -68,7 +68,9 @@ def add(
     from wardproof.pipeline.accounts import add_account
 
     with open_session(context, workspace) as session:
-        password = add_account(session, name, [x.value for x in role], display_name=display_name, sso=sso)
+        password = add_account(
+            session, name, [x.value for x in role], display_name=display_name, sso=sso
+        )
     print(_one_time(name, password) if password else f"Added {name}, for single sign-on.")
 
 

@@ -17,7 +17,6 @@ from wardproof.store.accounts import Accounts, Credentials
 
 HASHER = PasswordHasher()
 ONE_TIME_DAYS = 7
-SHORTEST_PASSWORD, LONGEST_PASSWORD = 12, 200
 DEMO = "demo-"
 _LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"  # none that is misread as another
 

@@ -21,7 +21,7 @@ from wardproof.metrics.sampling import sizes_of
 from wardproof.pipeline.cohorts import check_name, find_cohort, load_cohort
 from wardproof.pipeline.labelling import name_taken
 from wardproof.pipeline.reads import reads_of
-from wardproof.pipeline.rounds import StoredRound, all_rounds, find_round
+from wardproof.pipeline.rounds import StoredRound, all_rounds, close_round, find_round
 from wardproof.pipeline.session import Session
 from wardproof.schemas.adjudication import Adjudication, Agreement, Sample
 from wardproof.schemas.base import digest
@@ -75,7 +75,7 @@ def freeze(
     if any(x.hash != record.hash for x in workspace.find("labels", scope=cohort.name, name=name)):
         raise name_taken(record)
     if stored and not (stored.closed or keep_open):
-        workspace.add(replace(stored.record, kind="closing", details={}, artefacts={}))
+        close_round(session, stored)
         found, record = frozen()  # with any answer that was saved meanwhile
     try:
         workspace.add(

@@ -18,7 +18,7 @@ from wardproof.schemas.accounts import Account, Role
 from wardproof.schemas.base import Ints
 from wardproof.schemas.evaluation import Evaluation
 from wardproof.schemas.labels import Labels
-from wardproof.schemas.reads import SIMULATED, Read, Seat
+from wardproof.schemas.reads import SIMULATED, Read, RoundRequest, Seat
 from wardproof.schemas.stays import Timeline
 from wardproof.store.accounts import Accounts
 from wardproof.tables.settings import read_plan
@@ -55,7 +55,7 @@ def demo(session: Session, out: Path, *, plan_path: Path | None = None) -> Demo:
 
 
 def _read_everything(session: Session, cohort: str, timeline: Timeline, truth: Labels) -> None:
-    request = rounds.Request(
+    request = RoundRequest(
         cohort=cohort, name=SIMULATED, readers=_READERS, arbiters=[_ARBITER], stays=None
     )
     stored = rounds.open_round(session, rounds.propose(session, request))
@@ -84,7 +84,7 @@ def _leave_a_round_open(session: Session, cohort: str, timeline: Timeline, truth
     chosen = [
         rng.choice(timeline.stay_ids[x], _TO_TRY, False) for x in (truth.septic, ~truth.septic)
     ]
-    request = rounds.Request(
+    request = RoundRequest(
         cohort=cohort,
         name="try-it" + f"-{len(theirs) + 1}" * bool(theirs),
         rule="arbiter",

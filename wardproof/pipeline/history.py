@@ -1,7 +1,5 @@
 """What has been tried on a cohort, as the audit log tells it."""
 
-import json
-
 from wardproof.pipeline.session import Session
 from wardproof.schemas.base import digest
 from wardproof.schemas.evaluation import Evaluation
@@ -24,7 +22,7 @@ def look_back(session: Session, stays_hash: str, evaluation: Evaluation) -> Hist
     """Stays are known by content, so a new name or new subgroups for a cohort hide nothing."""
 
     def logged(action: str) -> list[dict[str, str]]:
-        details = (json.loads(entry.details) for entry in session.workspace.audit.entries(action))
+        details = (entry.content for entry in session.workspace.audit.entries(action))
         return [x for x in details if x["stays"] == stays_hash]
 
     plans = {(x["hash"], x["labels"]) for x in logged(_PLAN_FIX)}

@@ -1,6 +1,5 @@
 """Set up a round of reading, and find it again."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -13,10 +12,9 @@ from wardproof.pipeline import sampling
 from wardproof.pipeline.cohorts import Cohort, check_name, find_cohort, load_cohort
 from wardproof.pipeline.session import Session
 from wardproof.schemas.accounts import Role
-from wardproof.schemas.adjudication import Rule
 from wardproof.schemas.base import Ints, Texts, digest
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.reads import READERS_PER_STAY, SIMULATED, Round
+from wardproof.schemas.reads import READERS_PER_STAY, SIMULATED, Round, RoundRequest
 from wardproof.store.accounts import Accounts
 from wardproof.store.audit import ACCOUNT
 from wardproof.store.files import Artefacts
@@ -24,24 +22,7 @@ from wardproof.store.reads import Reads
 from wardproof.store.workspace import NameTaken, Record
 from wardproof.tables.sheets import read_table
 
-DEFAULT_SAMPLE, DEFAULT_ONSET_WITHIN = 300, 6
 RESULTS_OPEN = "results.open"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Request:
-    """`stays` is a random sample's size, or stay ids by where each was given, or None for all."""
-
-    cohort: str
-    name: str
-    readers: Sequence[str]
-    arbiters: Sequence[str] = ()
-    rule: Rule = "majority"
-    onset_within: int = DEFAULT_ONSET_WITHIN
-    stays: int | dict[str, str] | None = DEFAULT_SAMPLE
-    rule_labels: str | None = None
-    flag: str = sampling.DEFAULT_FLAG
-    seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -89,7 +70,7 @@ def listed_stays(path: Path) -> dict[str, str]:
     return {f"{path}, line {line}": stay for line, stay in rows}
 
 
-def propose(session: Session, request: Request) -> Proposal:
+def propose(session: Session, request: RoundRequest) -> Proposal:
     """Check a request and choose its stays. Nothing is stored."""
     check_name(request.name, "round")
     cohort = load_cohort(session, find_cohort(session, request.cohort))
@@ -108,7 +89,7 @@ def propose(session: Session, request: Request) -> Proposal:
     looked = {
         entry.user.removeprefix(ACCOUNT)
         for entry in session.workspace.audit.entries(RESULTS_OPEN)
-        if json.loads(entry.details)["stays"] == cohort.same_stays
+        if entry.content["stays"] == cohort.same_stays
     }
     planned = Round(
         cohort=cohort.name,
@@ -152,6 +133,11 @@ def open_round(session: Session, proposal: Proposal) -> StoredRound:
     return find_round(session, planned.cohort, planned.name)
 
 
+def close_round(session: Session, stored: StoredRound) -> None:
+    """It takes no more answers, and its readers may see results. Closing it again does nothing."""
+    session.workspace.add(replace(stored.record, kind="closing", details={}, artefacts={}))
+
+
 def all_rounds(session: Session, **equal: str) -> list[StoredRound]:
     """Return the rounds of a cohort (`scope`), of a `name`, or all, oldest first."""
     workspace = session.workspace
@@ -184,7 +170,7 @@ def _cases(files: Artefacts, name: str) -> Cases:
     return Cases(columns["stay"], columns["id"], seats)
 
 
-def _check_people(session: Session, request: Request, cohort: Cohort) -> None:
+def _check_people(session: Session, request: RoundRequest, cohort: Cohort) -> None:
     people, needed = [*request.readers, *request.arbiters], READERS_PER_STAY[request.rule]
     if twice := next((name for name in people if people.count(name) > 1), None):
         raise InputError(f"{twice} is named twice. No one can have two seats in a round.")

@@ -26,7 +26,6 @@ from wardproof.schemas.plan import Plan
 from wardproof.schemas.stays import Answers
 
 FEWEST_READS = sampling.STRATA * sampling.FEWEST_IN_STRATUM
-DEFAULT_FLAG = "sirs"
 FORESEEN = ("utility", "hourly.auroc", "stay.time_matched_auroc", "stay.recall", "stay.precision")
 _TRIALS, _TRIAL_PLAN = 15, Plan(subgroups=(), resamples=200)
 

@@ -7,6 +7,7 @@ from pydantic import Field
 from wardproof.schemas.base import Model, Name
 
 Role = Literal["reader", "arbiter", "analyst"]
+SHORTEST_PASSWORD, LONGEST_PASSWORD = 12, 200
 
 
 class Account(Model):

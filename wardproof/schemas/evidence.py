@@ -1,6 +1,7 @@
 """`manifest.json`: what a signature vouches for, and the audit log's entries."""
 
-from typing import Literal
+import json
+from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
@@ -48,3 +49,7 @@ class AuditEntry(Model):
     details: str = Field(description="JSON, exactly as it was hashed.")
     previous: str
     hash: str
+
+    @property
+    def content(self) -> dict[str, Any]:
+        return dict(json.loads(self.details))

@@ -1,5 +1,6 @@
 """What clinicians are asked, and what they answer."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -13,7 +14,7 @@ Confidence = Literal["low", "medium", "high"]
 Seat = Literal["reader", "arbiter"]
 
 READERS_PER_STAY: dict[Rule, int] = {"majority": 3, "arbiter": 2}
-MAX_NOTE = 4000
+MAX_NOTE, DEFAULT_SAMPLE = 4000, 300
 SIMULATED = "simulated"  # a reader whose name starts so is no person, and reports say it
 # What a sample's expected intervals assume that readers will make of the rule's labels.
 OVERTURNED_SEPTIC, OVERTURNED_OTHERS = 0.15, 0.02
@@ -44,6 +45,22 @@ class Read:
     note: str = ""
     imported: bool = False
     time: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoundRequest:
+    """`stays` is a random sample's size, or stay ids by where each was given, or None for all."""
+
+    cohort: str
+    name: str
+    readers: Sequence[str]
+    arbiters: Sequence[str] = ()
+    rule: Rule = "majority"
+    onset_within: int = 6
+    stays: int | dict[str, str] | None = DEFAULT_SAMPLE
+    rule_labels: str | None = None
+    flag: str = "sirs"
+    seed: int = 0
 
 
 class Round(Model):

@@ -48,6 +48,10 @@ def blocks(evaluation: Evaluation, evidence: Evidence) -> Iterator[Block]:
         yield b.notice(warnings)
     for question, sentences in answers.to_the_committee(evaluation, evidence):
         yield b.paragraph(" ".join(sentences), lead=question)
+    yield from side_by_side(evaluation)
+
+
+def side_by_side(evaluation: Evaluation) -> Iterator[Block]:
     yield b.table(
         ["Model", "Verdict", *_COLUMNS.values(), "Hours unscored", "Look-ahead"],
         [_row(key, model) for key, model in wording.models(evaluation).items()],

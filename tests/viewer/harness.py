@@ -1,0 +1,162 @@
+"""A real viewer on loopback, and a real browser, neither of which may reach any other host."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+from playwright.sync_api import expect, sync_playwright
+
+PASSWORD = "correct horse battery"
+LAPTOP = {"width": 1366, "height": 680}  # what a browser leaves of 1366 by 768
+# Runs the command with every look-up and connection outside loopback refused and written down.
+_WATCHED = """
+import sys
+
+def watch(event, arguments):
+    if event in ("socket.connect", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname"):
+        target = arguments[0] if event.startswith("socket.get") else arguments[1]
+        host = target[0] if isinstance(target, tuple) else target
+        if host not in ("127.0.0.1", b"127.0.0.1"):
+            print("OUTSIDE", event, host, file=sys.stderr, flush=True)
+            raise OSError("refused by the test")
+
+sys.addaudithook(watch)
+from wardproof.cli.main import main
+main()
+"""
+expect.set_options(timeout=30_000)
+
+
+class Viewer:
+    def __init__(self, *options, port=0, **environment):
+        self.options, self.port, self.environment = options, port, environment
+        self._log = Path(tempfile.mkstemp()[1])
+        self.start()
+
+    def start(self):
+        command = [sys.executable, "-c", _WATCHED, "viewer", "--port", self.port, *self.options]
+        direct = {x: y for x, y in os.environ.items() if not x.lower().endswith("_proxy")}
+        with self._log.open("a") as log:
+            self.process = subprocess.Popen(
+                list(map(str, command)),
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+                env=direct | self.environment,
+            )
+        self.said = self.process.stdout.readline()
+        assert "The viewer is at" in self.said, self.log
+        self.port = self.port or int(re.search(r":(\d+)", self.said)[1])
+        self.url = f"http://127.0.0.1:{self.port}"
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def kill(self):
+        self.process.kill()
+        self.process.communicate()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+        log = self.log
+        self._log.unlink()
+        assert "OUTSIDE" not in log, log
+        assert "Traceback" not in log, log
+
+    def client(self, name=None, password=PASSWORD):
+        client = httpx.Client(base_url=self.url, trust_env=False, timeout=60)
+        if name:
+            assert (
+                client.post("/signin", data={"name": name, "password": password}).status_code == 303
+            )
+        return client
+
+
+def chromium_path():
+    return shutil.which("chromium") or shutil.which("chromium-browser")
+
+
+@contextmanager
+def chromium():
+    closed = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium_path(), args=closed)
+        yield browser
+        browser.close()
+
+
+class Person:
+    """One browser profile. `received` is all that the server sent it over the WebSocket."""
+
+    def __init__(self, browser, viewer):
+        self.viewer, self.troubles, self.received = viewer, [], []
+        self.page = page = browser.new_context(viewport=LAPTOP).new_page()
+        page.on("request", self._note_request)
+        page.on("pageerror", lambda error: self.troubles.append(error.stack))
+        page.on("console", self._note_message)
+        page.on("dialog", lambda dialog: (self.troubles.append(dialog.message), dialog.dismiss()))
+        page.on("websocket", lambda x: x.on("framereceived", lambda y: self.received.append(y)))
+
+    def _note_request(self, request):
+        if not request.url.startswith(("http://127.0.0.1:", "blob:", "data:")):
+            self.troubles.append(request.url)
+
+    def _note_message(self, message):
+        if "Content Security Policy" in message.text:
+            self.troubles.append(message.text)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.page.context.close()
+        assert not self.troubles, self.troubles
+
+    def go(self, path):
+        self.page.goto(self.viewer.url + path)
+        return self
+
+    def sign_in(self, name, password=PASSWORD):
+        self.go("/")
+        self.page.get_by_label("Name").fill(name)
+        self.page.get_by_label("Password").fill(password)
+        self.page.keyboard.press("Enter")
+        return self
+
+    def choose_password(self):
+        self.page.get_by_label("New password").fill(PASSWORD)
+        self.page.get_by_label("The same again").fill(PASSWORD)
+        self.page.keyboard.press("Enter")
+        return self
+
+    def sees(self, text):
+        expect(self.page.get_by_text(text).filter(visible=True).first).to_be_visible()
+
+    def press(self, name, role="button"):
+        self.page.get_by_role(role, name=name, exact=True).click()
+
+    def select(self, label, *options):
+        for option in options:
+            self.page.get_by_role("combobox", name=label).click()
+            self.page.get_by_role("option", name=option).click()
+            self.page.keyboard.press("Escape")
+
+    def case(self, number):
+        """Wait for a case, and return its stay."""
+        self.sees(re.compile(rf"^Case {number} of"))
+        return self.page.locator("[data-case]").get_attribute("data-case")
+
+    def click_hour(self, hour):
+        """Click the chart beneath the axis's number for this hour."""
+        box = self.page.locator(".axis text").get_by_text(str(hour), exact=True).bounding_box()
+        self.page.mouse.click(box["x"] + box["width"] / 2, box["y"] + 120)

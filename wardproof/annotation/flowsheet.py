@@ -1,0 +1,196 @@
+"""One stay as a reader sees it. It is built from measurements and treatments alone.
+
+Only the concepts named here are drawn, so no label, score of an incumbent or analyst's subgroup
+can reach a reader. Times are hours from ICU admission, and ICU hour h is the span (h - 1, h].
+"""
+
+from collections.abc import Iterator, Mapping
+from math import ceil, floor
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wardproof.annotation import sofa, ventilation
+from wardproof.annotation.chart import Chart
+from wardproof.schemas import concepts as c
+from wardproof.schemas.base import Floats
+from wardproof.schemas.events import HOUR, Flag, Rows, flagged
+
+Series = tuple[Floats, Floats]  # times and values
+Row = dict[str, Any]
+
+
+class Shown(NamedTuple):
+    """A value under `low` or over `high` is marked. They are usual adult limits."""
+
+    label: str
+    low: float | None = None
+    high: float | None = None
+
+
+# Fever, a fast pulse, fast breathing and white cells are marked where they meet SIRS. The mean
+# pressure, platelets, bilirubin, creatinine and GCS are marked where they earn a SOFA point.
+MEASURES = {
+    "Temp": Shown("Temperature", 36, 38),
+    "HR": Shown("Heart rate", 50, 90),
+    "SBP": Shown("Systolic", 100, 180),
+    "MAP": Shown("MAP", 70),
+    "Resp": Shown("Resp. rate", 10, 20),
+    "O2Sat": Shown("SpO\N{SUBSCRIPT TWO}", 92),
+    "WBC": Shown("White cells", 4, 12),
+    "Lactate": Shown("Lactate", high=2),
+    "Creatinine": Shown("Creatinine", high=1.19),
+    "Platelets": Shown("Platelets", 150, 450),
+    "Bilirubin_total": Shown("Bilirubin", high=1.19),
+    "FiO2": Shown("FiO\N{SUBSCRIPT TWO}", high=0.5),
+    "GCS": Shown("GCS", 15),
+    "GCS_eye": Shown("GCS eye", 4),
+    "GCS_verbal": Shown("GCS verbal", 5),
+    "GCS_motor": Shown("GCS motor", 6),
+    "Urine": Shown("Urine"),
+    "O2Flow": Shown("Oxygen flow"),
+    "DBP": Shown("Diastolic", 50, 110),
+    "pH": Shown("pH", 7.35, 7.45),
+    "PaO2": Shown("PaO\N{SUBSCRIPT TWO}", 75),
+    "PaCO2": Shown("PaCO\N{SUBSCRIPT TWO}", 35, 45),
+    "SaO2": Shown("SaO\N{SUBSCRIPT TWO}", 92),
+    "EtCO2": Shown("EtCO\N{SUBSCRIPT TWO}", 30, 45),
+    "HCO3": Shown("Bicarbonate", 22, 29),
+    "BaseExcess": Shown("Base excess", -3, 3),
+    "BUN": Shown("Urea nitrogen", 6, 24),
+    "Potassium": Shown("Potassium", 3.5, 5.1),
+    "Chloride": Shown("Chloride", 96, 108),
+    "Calcium": Shown("Calcium", 8.4, 10.3),
+    "Magnesium": Shown("Magnesium", 1.6, 2.6),
+    "Phosphate": Shown("Phosphate", 2.5, 4.5),
+    "Glucose": Shown("Glucose", 70, 180),
+    "AST": Shown("AST", high=40),
+    "Alkalinephos": Shown("Alk. phos.", high=130),
+    "Bilirubin_direct": Shown("Direct bilirubin", high=0.3),
+    "TroponinI": Shown("Troponin I", high=0.04),
+    "Hgb": Shown("Haemoglobin", 12, 17.5),
+    "Hct": Shown("Haematocrit", 36, 52),
+    "PTT": Shown("PTT", 25, 37),
+    "Fibrinogen": Shown("Fibrinogen", 150, 400),
+}
+_PANELS = (("Temp",), ("HR",), ("SBP", "MAP"), ("Resp",), ("O2Sat",))
+_KEY_RESULTS = ("WBC", "Lactate", "Creatinine", "Platelets", "Bilirubin_total", "FiO2")
+_HOURS_BEFORE, _HOURS_AFTER = 48, 24  # the ICU stay, for which events are drawn
+_UNITS = {"C": "°C", "10^3/uL": "10³/µL", "fraction": "", "pH": "", "score": ""}
+
+
+def from_hours(
+    values: Mapping[str, Series], first: int, last: int, units: Mapping[str, str]
+) -> dict[str, Any]:
+    """`values` are by ICU hour. Each is drawn in the middle of its hour."""
+    series = {name: (hours - 0.5, x) for name, (hours, x) in values.items()}
+    return _sheet(series, [], (first - 1, last), (min(first - 1, 0), last), units)
+
+
+def from_events(chart: Chart, units: Mapping[str, str]) -> dict[str, Any]:
+    """Events are drawn when they occurred, as labels take them. Implausible values are not."""
+    length = chart.length / HOUR
+
+    def near(rows: Rows) -> Rows:
+        inside = (rows["ended"] / HOUR >= -_HOURS_BEFORE) & (
+            rows["occurred"] / HOUR <= length + _HOURS_AFTER
+        )
+        kept: Rows = rows[inside]
+        return kept
+
+    measured = {name: near(chart.of(name, Flag.IMPLAUSIBLE)) for name in MEASURES}
+    series = {name: (x["occurred"] / HOUR, x["value"]) for name, x in measured.items()}
+    drugs, cultures, pressors = (
+        near(chart.of(x)) for x in (c.ANTIMICROBIAL, c.CULTURE, c.VASOPRESSOR)
+    )
+    given = {
+        "Antimicrobials": (c.ANTIMICROBIAL, _by_detail(chart, drugs, "drug")),
+        "Cultures": (c.CULTURE, _by_detail(chart, cultures, "culture")),
+        "Vasopressors": (
+            c.VASOPRESSOR,
+            _by_detail(chart, pressors[pressors["value"] != 0], "pressor"),
+        ),
+    }
+    sections = [
+        {"title": title, "rows": list(rows)}
+        for title, (concept, rows) in given.items()
+        if concept in chart.events.concepts
+    ]
+    if support := list(_support(chart)):
+        sections.append({"title": "Breathing support", "rows": support})
+    sections.append({"title": "SOFA, worst in 24 hours", "rows": list(_sofa(chart))})
+    times = np.concatenate([x["occurred"] for x in (*measured.values(), drugs, cultures)]) / HOUR
+    span = floor(max(times.min(initial=0), -_HOURS_BEFORE)), ceil(times.max(initial=length))
+    return _sheet(series, sections, (0, length), span, units)
+
+
+def _sheet(
+    series: Mapping[str, Series],
+    between: list[Row],
+    recorded: tuple[float, float],
+    span: tuple[int, int],
+    units: Mapping[str, str],
+) -> dict[str, Any]:
+    def row(name: str) -> Row:
+        times, values = series.get(name, (np.zeros(0), np.zeros(0)))
+        known = np.isfinite(values)
+        return MEASURES[name]._asdict() | {
+            "kind": "values",
+            "unit": _UNITS.get(units[name], units[name]),
+            "times": times[known].round(4).tolist(),
+            "values": values[known].round(3).tolist(),
+        }
+
+    placed = {*_KEY_RESULTS, *(name for panel in _PANELS for name in panel)}
+    others = [x for name in MEASURES if name not in placed and (x := row(name))["values"]]
+    return {
+        "span": span,
+        "recorded": recorded,
+        "sections": [
+            {"rows": [{"kind": "lines", "lines": list(map(row, panel))} for panel in _PANELS]},
+            {"title": "Key results", "rows": list(map(row, _KEY_RESULTS))},
+            *between,
+            {"title": "Other results", "rows": others},
+        ],
+    }
+
+
+def _by_detail(chart: Chart, rows: Rows, style: str) -> Iterator[Row]:
+    """Yield a row for each drug or kind of culture, in the order in which they began."""
+    rows = rows[np.argsort(rows["occurred"], kind="stable")]
+    for detail in dict.fromkeys(rows["detail"].tolist()):
+        own = rows[rows["detail"] == detail]
+        spans = [
+            [x["occurred"] / HOUR, x["ended"] / HOUR, _described(chart, x, style), bool(order)]
+            for x, order in zip(own, flagged(own, Flag.ORDER | Flag.DATE_ONLY), strict=True)
+        ]
+        yield {"kind": "spans", "style": style, "label": chart.word(detail), "spans": spans}
+
+
+def _described(chart: Chart, event: Rows, style: str) -> str:
+    said = {"culture": "taken", "pressor": "running"}.get(style, "given")
+    if flagged(event, Flag.ORDER):
+        said = "ordered"
+    if style == "drug" and (route := chart.word(event["route"])) != "unknown":
+        said += f", {route}"
+    if style == "pressor" and np.isfinite(event["value"]):
+        said = f"{event['value']:.2g} µg/kg/min"
+    return said + " (date only)" * bool(flagged(event, Flag.DATE_ONLY))
+
+
+def _support(chart: Chart) -> Iterator[Row]:
+    spells = [(x.support, x.start, x.end) for x in ventilation.spells(chart, as_mimic_code=False)]
+    spells += [("invasive", x["occurred"], x["ended"]) for x in chart.of(c.VENTILATION)]
+    for kind in c.SUPPORT[:4]:
+        if spans := [[a / HOUR, b / HOUR, "on", False] for x, a, b in spells if x == kind]:
+            yield {"kind": "spans", "style": "support", "label": kind, "spans": spans}
+
+
+def _sofa(chart: Chart) -> Iterator[Row]:
+    """A part for which the cohort has no data is left out, not shown as 0."""
+    scores, concepts = sofa.by_icu_hour(chart), chart.events.concepts
+    yield {"kind": "score", "label": "Total", "most": 16, "points": scores.total.tolist()}
+    for part, points in zip(sofa.PARTS, scores.parts.T.tolist(), strict=True):
+        if any(points) or any(needs <= concepts for needs in sofa.INPUTS[part]):
+            label = "CNS" if part == "cns" else part.capitalize()
+            yield {"kind": "score", "label": label, "most": 4, "points": points}

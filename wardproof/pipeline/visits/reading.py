@@ -1,0 +1,179 @@
+"""A reader's or arbiter's work. Nothing here loads a label set, a run or a report."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from wardproof.annotation.consensus import ONSETS_APART, by_case, onset_range, settle
+from wardproof.pipeline.rounds import StoredRound
+from wardproof.pipeline.visits.charts import charts_of
+from wardproof.pipeline.visits.gate import Visit
+from wardproof.schemas.base import Model
+from wardproof.schemas.errors import InputError, NotAllowed
+from wardproof.schemas.reads import (
+    MAX_NOTE,
+    READERS_PER_STAY,
+    SIMULATED,
+    Answer,
+    Call,
+    Confidence,
+    Read,
+    Round,
+    Seat,
+)
+
+
+class Form(Model):
+    """An answer as far as it has been filled in. `versions` is how many had been saved by then."""
+
+    cohort: str
+    round: str
+    case_id: str
+    versions: int = Field(0, ge=0, le=10**6)
+    call: Call | None = None
+    onset_hour: int | None = Field(None, ge=-(10**6), le=10**6)
+    confidence: Confidence | None = None
+    note: str = Field("", max_length=MAX_NOTE)
+
+
+@dataclass(frozen=True)
+class Queue:
+    """One person's cases in one round, in order, and their last answers."""
+
+    round: Round
+    seat: Seat
+    closed: bool
+    cases: list[str]
+    answers: dict[str, Read]
+
+    def next_after(self, case_id: str | None) -> str | None:
+        """Return the next case with no answer, going round to those that were skipped."""
+        start = self.cases.index(case_id) + 1 if case_id in self.cases else 0
+        ahead = (*self.cases[start:], *self.cases[:start])
+        return next((x for x in ahead if x not in self.answers), None)
+
+
+def queues(visit: Visit) -> list[Queue]:
+    return [_queue(visit, x) for x in visit.seats if _seat(visit, x) in visit.account.roles]
+
+
+def open_case(visit: Visit, cohort: str, round_name: str, case_id: str) -> dict[str, Any]:
+    """Log that a case was opened, and return all that its screen shows."""
+    stored, queue = _own(visit, cohort, round_name, case_id)
+    name, charts = visit.account.name, charts_of(visit.shared, cohort)
+    visit.session.workspace.audit.append("case.open", cohort=cohort, round=round_name, case=case_id)
+    versions = stored.reads.versions(notes=True, reader=name, case_id=case_id)
+    draft = None if stored.closed else stored.reads.draft(name, case_id)
+    place, stay = queue.cases.index(case_id), charts.places[case_id]
+    onsets = onset_range(charts.last_hour(stay))
+    return {
+        "cohort": cohort,
+        "round": round_name,
+        "case_id": case_id,
+        "closed": stored.closed,
+        "number": place + 1,
+        "cases": len(queue.cases),
+        "answered": len(queue.answers),
+        "previous": queue.cases[place - 1] if place else None,
+        "following": queue.cases[place + 1] if place + 1 < len(queue.cases) else None,
+        "flowsheet": charts.flowsheet(stay),
+        "onsets": [onsets[0], onsets[-1]],
+        "longest_note": MAX_NOTE,
+        "versions": [as_shown(x) for x in versions],
+        "draft": draft if draft and draft["versions"] == len(versions) else None,
+        "dispute": _dispute(stored, case_id) if queue.seat == "arbiter" else None,
+    }
+
+
+def save_answer(visit: Visit, fields: Mapping[str, Any]) -> str | None:
+    """Return the next case to read, once the answer is on disk."""
+    form = _form(fields)
+    stored, queue = _own(visit, form.cohort, form.round, form.case_id)
+    charts = charts_of(visit.shared, form.cohort)
+    onsets = onset_range(charts.last_hour(charts.places[form.case_id]))
+    if not form.call:
+        raise InputError("Choose septic, not septic or cannot tell.")
+    onset = form.onset_hour if form.call == "septic" else None
+    if form.call == "septic" and (onset is None or onset not in onsets):
+        raise InputError(
+            f"Set the onset: click the chart, or type an hour from {onsets[0]} to {onsets[-1]}."
+        )
+    read = Read(
+        case_id=form.case_id,
+        reader=visit.account.name,
+        seat=queue.seat,
+        answer=Answer(call=form.call, onset_hour=onset, confidence=form.confidence),
+        note=form.note.strip(),
+    )
+    stored.reads.add([read])
+    queue.answers[form.case_id] = read
+    return queue.next_after(form.case_id)
+
+
+def keep_draft(visit: Visit, fields: Mapping[str, Any]) -> None:
+    """Keep what is on the screen against a reload. It counts for nothing until it is saved."""
+    form = _form(fields)
+    stored, _ = _own(visit, form.cohort, form.round, form.case_id)
+    if not stored.closed:
+        stored.reads.keep_draft(visit.account.name, form.case_id, form.model_dump())
+
+
+def as_shown(read: Read) -> dict[str, Any]:
+    return read.answer.model_dump() | {"note": read.note, "time": read.time}
+
+
+def _form(fields: Mapping[str, Any]) -> Form:
+    try:
+        return Form.model_validate(fields)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(f"{' '.join(map(str, fault['loc']))}: {fault['msg']}.") from None
+
+
+def _seat(visit: Visit, stored: StoredRound) -> Seat:
+    return "reader" if visit.account.name in stored.round.readers else "arbiter"
+
+
+def _own(visit: Visit, cohort: str, round_name: str, case_id: str) -> tuple[StoredRound, Queue]:
+    for stored in visit.seats:
+        named = (stored.round.cohort, stored.round.name) == (cohort, round_name)
+        seated = named and _seat(visit, stored) in visit.account.roles
+        if seated and case_id in (queue := _queue(visit, stored)).cases:
+            return stored, queue
+    raise NotAllowed("That case is not one of yours, or no longer needs an arbiter.")
+
+
+def _queue(visit: Visit, stored: StoredRound) -> Queue:
+    name, seat, ids = visit.account.name, _seat(visit, stored), stored.cases.ids
+    answers = {x.case_id: x for x in stored.reads.latest(reader=name)}
+    if seat == "reader":
+        cases = ids[stored.asked_of(name)].tolist()
+    else:
+        reads = by_case(stored.reads.latest())
+        waiting = {x for x, own in reads.items() if _awaits_arbiter(stored.round, own)}
+        cases = [x for x in ids.tolist() if x in answers or x in waiting]
+    return Queue(stored.round, seat, stored.closed, cases, answers)
+
+
+def _awaits_arbiter(rules: Round, reads: list[Read]) -> bool:
+    ruling = settle(reads, readers=READERS_PER_STAY[rules.rule], onset_within=rules.onset_within)
+    return ruling.disputed and all(x.seat == "reader" for x in reads)
+
+
+def _dispute(stored: StoredRound, case_id: str) -> dict[str, Any]:
+    """The readers' answers are in an order of their own, and have no names or times."""
+    rules = stored.round
+    reads = [x for x in stored.reads.latest(notes=True, case_id=case_id) if x.seat == "reader"]
+    ruling = settle(reads, readers=READERS_PER_STAY[rules.rule], onset_within=rules.onset_within)
+    why = "The readers did not settle this case."
+    if ruling.unsettled == ONSETS_APART:
+        why = f"The readers' onsets are over {rules.onset_within} hours apart."
+    if not ruling.disputed:
+        why = "The readers have since settled this case, and their answer stands."
+    reads.sort(key=lambda x: (x.answer.call, x.answer.onset_hour or 0, x.note))
+    shown = [
+        as_shown(x) | {"time": None, "simulated": x.reader.startswith(SIMULATED)} for x in reads
+    ]
+    return {"why": why, "reads": shown}

@@ -1,0 +1,66 @@
+"""What a page asks of the server directly, because it must know that it was done."""
+
+from collections.abc import Callable
+from typing import Any
+
+import orjson
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+from wardproof.pipeline.visits import reading, results, review
+from wardproof.pipeline.visits.gate import Visit
+from wardproof.schemas.errors import InputError, NotAllowed, SignedOut, WardproofError
+from wardproof.viewer.guard import Site
+
+Fields = dict[str, Any]
+_STATUS = {SignedOut: 401, NotAllowed: 403, InputError: 400}
+
+
+def routes(site: Site) -> list[Route]:
+    def route(path: str, method: str, act: Callable[[Visit, Fields], Response]) -> Route:
+        def attempt(request: Request, body: bytes) -> Response:
+            try:
+                visit = site.gate.visit(site.token(request), active=method == "POST")
+                return act(visit, _fields(body) | request.path_params)
+            except WardproofError as error:
+                return PlainTextResponse(str(error), _STATUS.get(type(error), 500))
+
+        async def endpoint(request: Request) -> Response:
+            return await run_in_threadpool(attempt, request, await request.body())
+
+        return Route(f"/api/{path}", endpoint, methods=[method])
+
+    return [
+        route("answer", "POST", lambda visit, x: JSONResponse(reading.save_answer(visit, x))),
+        route("draft", "POST", _draft),
+        route("tag", "POST", _tag),
+        route("reports/{report}.pdf", "GET", _pdf),
+        # A page posts while someone works at it, and otherwise only asks if it is signed in.
+        route("presence", "POST", lambda visit, _: JSONResponse(visit.account.name)),
+        route("presence", "GET", lambda visit, _: JSONResponse(visit.account.name)),
+    ]
+
+
+def _fields(body: bytes) -> Fields:
+    try:
+        return dict(orjson.loads(body or b"{}"))
+    except (ValueError, TypeError):
+        raise InputError("That is not valid text. Remove any odd characters.") from None
+
+
+def _draft(visit: Visit, fields: Fields) -> Response:
+    reading.keep_draft(visit, fields)
+    return JSONResponse(None)
+
+
+def _tag(visit: Visit, fields: Fields) -> Response:
+    review.tag_alert(visit, *(str(fields.get(x)) for x in ("report", "case_id", "vendor", "tag")))
+    return JSONResponse(None)
+
+
+def _pdf(visit: Visit, fields: Fields) -> Response:
+    pdf = results.download(visit, fields["report"])
+    name = {"Content-Disposition": f'attachment; filename="report-{fields["report"]}.pdf"'}
+    return Response(pdf, media_type="application/pdf", headers=name)

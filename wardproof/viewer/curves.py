@@ -1,0 +1,149 @@
+"""Interactive charts of what an evaluation already holds."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import altair as alt
+
+from wardproof.reports import wording
+from wardproof.schemas.evaluation import Evaluation, ModelEvaluation
+from wardproof.schemas.figures import estimate_at
+
+Rows = Sequence[Mapping[str, Any]]
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+_GREYS = ("#222222", "#777777", "#aaaaaa", "#8c6d31")
+_SHARE = alt.Axis(format="%")
+_TITLES = {
+    "false_positive_rate": "False-positive rate",
+    "alert_rate": "Hours alerted",
+    "predicted": "Mean risk, in each tenth of hours",
+    "observed": "Hours labelled 1",
+}
+
+
+def all_four(evaluation: Evaluation) -> dict[str, Any]:
+    names, shown = wording.names(evaluation), wording.shown(evaluation).items()
+    points = [
+        point.model_dump(exclude={"cell_patients"}) | {"model": names[key]}
+        for key, model in shown
+        for point in model.curve
+    ]
+    bins = [
+        {"model": names[key], "predicted": x.predicted, "observed": x.observed.value}
+        | {"interval": wording.interval(x.observed, wording.percent)}
+        for key, model in shown
+        for x in (model.calibration.curve if model.calibration else ())
+    ]
+    ends = (x for row in bins for x in (row["predicted"], row["observed"]) if isinstance(x, float))
+    highest = max(ends, default=1.0)
+    colour, prevalence = _colour(evaluation), evaluation.cohort.prevalence
+    return {
+        "ROC": _lines(points, "false_positive_rate", "recall", colour, [(0, 0), (1, 1)]),
+        "Precision and recall": _lines(
+            points, "recall", "precision", colour, [(0, prevalence), (1, prevalence)]
+        ),
+        "Calibration": _lines(bins, "predicted", "observed", colour, [(0, 0), (highest, highest)]),
+        "Utility": _lines(points, "alert_rate", "utility", colour, [(0, 0), (1, 0)]),
+    }
+
+
+def trade_off(model: ModelEvaluation, threshold: float) -> Any:
+    """Recall and utility against the share of hours alerted, with a mark at one threshold."""
+    rows = [
+        {
+            "figure": title,
+            "value": getattr(x, name),
+            "alert_rate": x.alert_rate,
+            "threshold": x.threshold,
+        }
+        for name, title in (("recall", "Recall by hour"), ("utility", "Utility"))
+        for x in model.curve
+    ]
+    rate = max((x.alert_rate or 0 for x in model.curve if x.threshold >= threshold), default=0)
+    x = alt.X("alert_rate:Q", title=_TITLES["alert_rate"], axis=_SHARE)
+    lines = (
+        _chart(rows)
+        .mark_line()
+        .encode(
+            x,
+            alt.Y("value:Q", title=None),
+            alt.Color("figure:N", title=None, scale=alt.Scale(range=_COLOURS[:2])),
+            tooltip=[alt.Tooltip(f"{name}:Q", format=".3~g") for name in ("threshold", "value")],
+        )
+    )
+    mark = _chart([{"alert_rate": rate}]).mark_rule(strokeWidth=2).encode(x)
+    return (lines + mark).properties(height=250)
+
+
+def by_group(evaluation: Evaluation, attribute: str, metric: str) -> Any:
+    names = wording.names(evaluation)
+    rows = [
+        {"model": names[key], "group": group, **estimate.model_dump()}
+        for key, model in wording.shown(evaluation).items()
+        for group, figures in model.groups[attribute].items()
+        if (estimate := estimate_at(figures, metric))
+    ]
+    title, colour = (
+        wording.metric_in_full(metric),
+        _colour(evaluation).legend(title=None, orient="right", labelLimit=260),
+    )
+    base = _chart(rows).encode(
+        alt.X("group:N", title=None, axis=alt.Axis(labelAngle=0)),
+        alt.XOffset("model:N", sort=list(names.values())),
+        colour,
+        tooltip=[
+            "model:N",
+            *(alt.Tooltip(f"{x}:Q", format=".3f") for x in ("value", "low", "high")),
+        ],
+    )
+    intervals = base.mark_rule().encode(
+        alt.Y("low:Q", title=title).scale(zero=False), alt.Y2("high:Q")
+    )
+    values = base.mark_point(filled=True, size=60, opacity=1).encode(alt.Y("value:Q"))
+    return (intervals + values).properties(height=230)
+
+
+def _chart(rows: Rows) -> alt.Chart:
+    return alt.Chart({"values": rows})
+
+
+def _colour(evaluation: Evaluation) -> alt.Color:
+    names, shown = wording.names(evaluation), wording.shown(evaluation)
+    vendors = sum(model.provenance is not None for model in shown.values())
+    colours = [*(_COLOURS * vendors)[:vendors], *_GREYS]
+    scale = alt.Scale(domain=[names[key] for key in shown], range=colours[: len(shown)])
+    legend = alt.Legend(title=None, orient="bottom", direction="vertical", labelLimit=260)
+    return alt.Color("model:N", scale=scale, legend=legend)
+
+
+def _lines(rows: Rows, x: str, y: str, colour: alt.Color, chance: Sequence[tuple[Any, Any]]) -> Any:
+    """A curve for each model, over a dashed line that shows chance or perfect calibration."""
+    across, up = (
+        channel(
+            f"{name}:Q",
+            title=_TITLES.get(name, name.capitalize()),
+            axis=alt.Axis(format="~%" if name != "utility" else "~g"),
+        )
+        for channel, name in ((alt.X, x), (alt.Y, y))
+    )
+    picked = alt.selection_point(fields=["model"], bind="legend")
+    near = alt.selection_point(on="pointerover", clear="pointerout", nearest=True, empty=False)
+    more = (
+        alt.Tooltip("threshold:Q", format=".4~g") if x != "predicted" else alt.Tooltip("interval:N")
+    )
+    base = _chart(rows).encode(across, up, colour)
+    lines = base.mark_line(strokeWidth=1.6, point=x == "predicted").encode(
+        order=alt.Order("threshold:Q" if x != "predicted" else "predicted:Q"),
+        opacity=alt.when(picked).then(alt.value(1)).otherwise(alt.value(0.12)),
+    )
+    dots = base.mark_point(filled=True, size=70).encode(
+        opacity=alt.when(near).then(alt.value(1)).otherwise(alt.value(0)),
+        tooltip=["model:N", more, *(alt.Tooltip(f"{name}:Q", format=".3f") for name in (x, y))],
+    )
+    guide = _chart([{x: a, y: b} for a, b in chance]).mark_line(
+        color="#999", strokeDash=[4, 4], strokeWidth=1
+    )
+    layers = (
+        guide.encode(across, up) + lines.add_params(picked).interactive() + dots.add_params(near)
+    )
+    return layers.properties(height=420)

@@ -1,0 +1,83 @@
+"""An analyst's rounds: how far each has come, and freezing its consensus."""
+
+import streamlit as st
+
+from wardproof.pipeline.visits import oversight
+from wardproof.pipeline.visits.gate import Visit
+from wardproof.reports import blocks as b
+from wardproof.reports import readers
+from wardproof.reports.sections import reference
+from wardproof.schemas.reads import Standing
+from wardproof.viewer import widgets
+from wardproof.viewer.views import new_round
+
+
+def draw(visit: Visit) -> None:
+    standings = oversight.standings(visit)
+    if "new" in st.query_params:
+        new_round.draw(visit)
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        widgets.show("title", b.heading("Rounds"))
+        if st.button("Set up a round", type="primary"):
+            widgets.go("rounds", new="round")
+    if not standings:
+        widgets.show("none", b.paragraph("There is no round yet."))
+        return
+    addresses = [{"cohort": x.round.cohort, "round": x.round.name} for x in standings]
+    header, rows = readers.standings(standings)
+    if chosen := widgets.show("rounds", widgets.choosable(header, rows, addresses, left=3)):
+        widgets.go("rounds", **chosen)
+    asked = {x: st.query_params.get(x) for x in ("cohort", "round")}
+    _round(
+        visit,
+        next((x for x, y in zip(standings, addresses, strict=True) if y == asked), standings[0]),
+    )
+
+
+def _round(visit: Visit, standing: Standing) -> None:
+    plan = standing.round
+    found = oversight.so_far(visit, plan.cohort, plan.name)
+    arbiters = f"Arbiter: {', '.join(plan.arbiters)}." if plan.arbiters else "There is no arbiter."
+    left, right = st.columns(2, gap="large")
+    with left:
+        progress = [
+            [x, f"{given:,} of {asked:,}"] for x, (given, asked) in standing.readers.items()
+        ]
+        widgets.show(
+            "progress",
+            b.heading(f"Round {plan.name}"),
+            b.paragraph(
+                f"{readers.RULES[plan.rule]}. Onsets may be {plan.onset_within} hours apart. "
+                f"{arbiters}"
+            ),
+            b.table(["Reader", "Answered"], progress),
+        )
+        _freeze(visit, standing)
+    with right:
+        names = {letter: name for name, letter in found.letters.items()}
+        widgets.show("agreement", b.heading("So far"), *reference.outcomes(found.summary, names))
+
+
+def _freeze(visit: Visit, standing: Standing) -> None:
+    plan = standing.round
+    if frozen := st.session_state.pop("frozen", None):
+        widgets.notice(frozen, "frozen_notice")
+    with st.form(f"freeze_{plan.cohort}_{plan.name}", enter_to_submit=False):
+        left = standing.stays - standing.settled
+        st.text(
+            f"Freezing makes a label set of the {standing.settled:,} settled stays, "
+            f"and excludes the {left:,} others."
+        )
+        name = st.text_input("Name of the label set", plan.name)
+        keep_open = not standing.closed and st.checkbox(
+            "Keep the round open", value=bool(left), help="A closed round cannot be opened again."
+        )
+        if st.form_submit_button("Freeze the consensus"):
+            with widgets.faults_shown():
+                oversight.freeze(visit, plan.cohort, plan.name, name.strip(), keep_open=keep_open)
+                st.session_state["frozen"] = (
+                    f"The label set {name} is frozen. To score against it, choose New report "
+                    "under Results."
+                )
+                st.rerun()

@@ -1,0 +1,80 @@
+"""What one vendor would do at another threshold."""
+
+import streamlit as st
+
+from wardproof.pipeline.visits import results
+from wardproof.pipeline.visits.gate import Visit
+from wardproof.reports import blocks as b
+from wardproof.reports import summary, wording
+from wardproof.reports.wording import counted, decimal, percent, tenths
+from wardproof.schemas.evaluation import Evaluation
+from wardproof.viewer import curves, widgets
+
+
+def choose_vendor(evaluation: Evaluation) -> str | None:
+    names = wording.names(evaluation)
+    if not (vendors := [key for key, x in wording.shown(evaluation).items() if x.provenance]):
+        widgets.notice("No vendor in this report has valid answers.")
+        return None
+    wanted = st.query_params.get("vendor")
+    return st.selectbox(
+        "Vendor",
+        vendors,
+        index=vendors.index(wanted) if wanted in vendors else 0,
+        format_func=names.__getitem__,
+        width=300,
+        key="vendor",
+        on_change=lambda: st.query_params.update(vendor=st.session_state["vendor"]),
+    )
+
+
+def draw(visit: Visit, report: str, evaluation: Evaluation) -> None:
+    with st.container(horizontal=True, gap="large"):
+        if not (vendor := choose_vendor(evaluation)):
+            return
+        model = evaluation.vendors[vendor]
+        assert model.provenance
+        own = model.provenance.threshold
+        stops = {
+            wording.threshold(x): x for x in (*(point.threshold for point in model.curve), own)
+        }
+        in_order = sorted(stops, key=stops.__getitem__)
+        if len(stops) > 1:
+            at = stops[
+                st.select_slider(
+                    "Alert at or above",
+                    in_order,
+                    wording.threshold(own),
+                    key=f"at_{report}_{vendor}",
+                )
+            ]
+        else:
+            at = own
+        beds = st.number_input("Occupied beds", 1, 10_000, 20, width=140)
+    found = results.at_threshold(visit, report, vendor, at)
+
+    def per_day(metric: str) -> str:
+        return tenths(None if (alerts := found[metric]) is None else alerts * beds / 100)
+
+    shown = {
+        "Septic stays alerted before onset": percent(found["stay.recall"]),
+        "Recall by hour": percent(found["hourly.recall"]),
+        "Alerts per day, silenced": per_day(summary.ALERTS),
+        "Alerts per day, unsilenced": per_day("bedside.unsilenced.alerts_per_100_patient_days"),
+        "Precision by hour": percent(found["hourly.precision"]),
+        "Utility": decimal(found["utility"]),
+    }
+    with st.container(horizontal=True):
+        for label, value in shown.items():
+            st.metric(label, value)
+    st.altair_chart(curves.trade_off(model, at), alt="Recall and hours alerted at each threshold")
+    its_own = "gives alerts of its own" if model.provenance.own_alerts else f"uses {own:g}"
+    widgets.show(
+        "about_threshold",
+        b.note(
+            f"The vendor {its_own}. Silencing mutes a stay for "
+            f"{counted(evaluation.plan.silencing, 'hour')} after each alert. These figures have no "
+            "intervals, and a threshold that is picked here flatters itself: the PDF judges a "
+            "tuned one on other patients."
+        ),
+    )

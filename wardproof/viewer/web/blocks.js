@@ -1,0 +1,41 @@
+// Draws the blocks of reports/blocks.py. A table with `choices` has rows that can be clicked.
+function cell(content) {
+  if (typeof content === "string") return content;
+  const look = content.alarm ? "alarm" : content.good ? "good" : content.strong ? "strong" : null;
+  const beneath = (content.beneath ?? []).map((line) => el("div", { class: "faint" }, line));
+  return [el("span", { class: look }, content.text), beneath];
+}
+
+function table({ header, rows, left, choices }, choose) {
+  const side = (n) => (n < left ? null : "figure");
+  const row = (cells, r) =>
+    el(
+      "tr",
+      choices ? { class: "choice", onclick: () => choose(choices[r]) } : {},
+      cells.map((content, n) =>
+        el(
+          "td",
+          { class: side(n), colspan: content.span },
+          choices && n === 0 ? el("button", {}, cell(content)) : cell(content),
+        ),
+      ),
+    );
+  const titles = header.map((title, n) => el("th", { class: side(n), scope: "col" }, title));
+  return el("table", {}, el("thead", {}, el("tr", {}, titles)), el("tbody", {}, rows.map(row)));
+}
+
+const KINDS = {
+  section: ({ text }) => el("h2", {}, text),
+  heading: ({ text }) => el("h3", {}, text),
+  paragraph: ({ lead, text }) => el("p", {}, lead && el("b", {}, `${lead} `), text),
+  note: ({ text }) => el("p", { class: "faint" }, text),
+  notice: ({ lines }) => el("div", { class: "notice", role: "status" }, lines.map((x) => el("p", {}, x))),
+  terms: ({ rows }) => el("dl", {}, rows.map(([term, x]) => [el("dt", {}, term), el("dd", {}, cell(x))])),
+  together: ({ blocks }, choose) => el("div", {}, blocks.map((x) => KINDS[x.kind](x, choose))),
+  table,
+};
+
+export default function ({ data, parentElement, setTriggerValue }) {
+  const choose = (choice) => setTriggerValue("chosen", choice);
+  rootOf(parentElement).replaceChildren(KINDS.together({ blocks: data }, choose));
+}

@@ -1,0 +1,32 @@
+// Strings become text nodes, never markup, so whatever a user or a vendor wrote stays text.
+function filled(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    else if (value !== false && value != null) node.setAttribute(name, value === true ? "" : value);
+  }
+  node.append(...children.flat(3).filter((child) => child || child === 0));
+  return node;
+}
+
+const el = (tag, attributes = {}, ...children) =>
+  filled(document.createElement(tag), attributes, children);
+
+// A component's own node. It outlives the reruns of the page.
+const rootOf = (parent) => parent.querySelector(".root") ?? parent.appendChild(el("div", { class: "root" }));
+
+// Resolves only once the server has done it. An error's message is for the user.
+async function post(action, fields = {}) {
+  let response;
+  try {
+    response = await fetch(`/api/${action}`, {
+      method: "POST",
+      body: JSON.stringify(fields),
+      keepalive: true,
+    });
+  } catch {
+    throw new Error("The server did not answer. Try again in a moment.");
+  }
+  if (response.status === 401) location.reload();
+  if (!response.ok) throw new Error(await response.text());
+  return response.json();
+}

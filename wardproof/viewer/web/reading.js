@@ -1,0 +1,164 @@
+// The reading screen. An answer counts as saved only when the server has said so.
+const CALL_KEYS = { septic: "s", not_septic: "n", cannot_tell: "c" };
+const CONFIDENCE_KEYS = { low: "l", medium: "m", high: "h" };
+const EMPTY = { call: null, onset_hour: null, confidence: null, note: "" };
+const DRAFT_AFTER = 300;
+
+const answerIn = (source) => Object.fromEntries(Object.keys(EMPTY).map((x) => [x, (source ?? EMPTY)[x]]));
+const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+
+class Form {
+  constructor(data, move) {
+    Object.assign(this, { data, move, versions: data.versions.length, saved: data.versions.at(-1) });
+    this.answer = answerIn(data.draft ?? this.saved);
+    this.chart = new Flowsheet(data.flowsheet, data.closed ? null : (hour) => this.setOnset(hour));
+    const choice = (field, value, text, key) =>
+      keyed(text, key.toUpperCase(), { "data-field": field, value, onclick: () => this.choose(field, value) });
+    this.calls = Object.entries(CALL_KEYS).map(([call, key]) => choice("call", call, CALLS[call], key));
+    this.confidences = Object.entries(CONFIDENCE_KEYS).map(([level, key]) =>
+      choice("confidence", level, level[0].toUpperCase() + level.slice(1), key),
+    );
+    const [min, max] = data.onsets;
+    this.onset = el("input", { type: "number", min, max, placeholder: "click the chart", oninput: () => this.typed() });
+    this.note = el("textarea", { rows: 3, maxlength: data.longest_note, oninput: () => this.change({ note: this.note.value }) });
+    this.onset.value = this.answer.onset_hour ?? "";
+    this.note.value = this.answer.note;
+    this.status = el("p", { role: "status" });
+    this.panel = el(
+      "fieldset",
+      { disabled: data.closed },
+      el("div", { class: "calls", role: "group", "aria-label": "Answer" }, el("h3", {}, "Did this patient have sepsis?"), this.calls),
+      el("label", { class: "onset-hour" }, "Onset, ICU hour", this.onset),
+      el("div", { class: "levels", role: "group", "aria-label": "Confidence" }, el("h3", {}, "Confidence"), this.confidences),
+      el("label", {}, "Note ", el("kbd", {}, "T · optional, and in no report"), this.note),
+      keyed("Save and next", "Enter", { class: "save", onclick: () => this.save() }),
+    );
+  }
+
+  get changed() {
+    return JSON.stringify(this.answer) !== JSON.stringify(answerIn(this.saved));
+  }
+
+  get fields() {
+    const { cohort, round, case_id } = this.data;
+    return { cohort, round, case_id, versions: this.versions, ...this.answer };
+  }
+
+  choose(field, value) {
+    if (this.data.closed) return;
+    this.change({ [field]: field === "confidence" && this.answer.confidence === value ? null : value });
+    if (field !== "call") return;
+    if (value === "septic") this.onset.focus(), this.onset.select();
+    else this.onset.blur();
+  }
+
+  setOnset(hour) {
+    this.onset.value = Math.min(Math.max(hour, this.data.onsets[0]), this.data.onsets[1]);
+    this.typed();
+  }
+
+  typed() {
+    const hour = Math.ceil(this.onset.valueAsNumber) + 0;
+    const given = Math.abs(hour) < 1e6;
+    this.change({ onset_hour: given ? hour : null, call: given ? "septic" : this.answer.call });
+  }
+
+  change(fields) {
+    Object.assign(this.answer, fields);
+    clearTimeout(this.pending);
+    this.pending = setTimeout(() => this.keepDraft(), DRAFT_AFTER);
+    this.show();
+  }
+
+  keepDraft() {
+    if (!this.pending) return;
+    clearTimeout(this.pending);
+    this.pending = null;
+    post("draft", this.fields).catch(() => (this.pending = true));
+  }
+
+  async save() {
+    if (this.data.closed || this.saving) return;
+    clearTimeout(this.pending);
+    this.saving = true;
+    const sent = this.fields;
+    try {
+      const next = await post("answer", sent);
+      clearTimeout(this.pending);
+      Object.assign(this, { pending: null, saved: { ...sent, time: Date.now() } });
+      this.show();
+      this.move({ case: next ?? "" });
+    } catch (error) {
+      this.say("alarm", `Not saved. ${error.message}`);
+      this.keepDraft();
+    } finally {
+      this.saving = false;
+    }
+  }
+
+  say(look, text) {
+    this.status.className = look;
+    this.status.textContent = text;
+  }
+
+  show() {
+    const { answer, data } = this;
+    for (const button of [...this.calls, ...this.confidences]) {
+      button.setAttribute("aria-pressed", answer[button.dataset.field] === button.value);
+    }
+    const septic = answer.call === "septic";
+    this.onset.classList.toggle("unused", !septic);
+    const others = (data.dispute?.reads ?? []).map(({ onset_hour }, n) => ({ hour: onset_hour, text: `R${n + 1}`, other: true }));
+    const own = { hour: septic ? answer.onset_hour : null, text: `onset ${answer.onset_hour}` };
+    this.chart.mark([own, ...others].filter((mark) => mark.hour !== null));
+    if (data.closed) this.say("faint", "This round is closed, so the answer cannot change.");
+    else if (this.changed) this.say("faint", "Not saved yet.");
+    else this.say("good", this.saved ? `Saved ${when(this.saved.time)}.` : "");
+  }
+}
+
+function dispute({ why, reads }) {
+  const name = (read, n) => `R${n + 1}${read.simulated ? " (simulated)" : ""}`;
+  return el("div", { class: "dispute" }, el("h3", {}, why), reads.map((read, n) => readCard(name(read, n), read)));
+}
+
+function history(versions) {
+  const earlier = versions.slice(0, -1).reverse().map((read) => readCard(when(read.time), read));
+  return earlier.length > 0 && el("details", {}, el("summary", {}, `Earlier versions (${earlier.length})`), earlier);
+}
+
+export default function ({ data, parentElement, setTriggerValue }) {
+  const root = rootOf(parentElement);
+  // After a restart the same case is sent again, and what was typed meanwhile must stay.
+  const identity = JSON.stringify([data.cohort, data.round, data.case_id, data.versions.length, data.closed]);
+  if (root.identity === identity) return;
+  root.identity = identity;
+  const go = mover(root, setTriggerValue);
+  const form = new Form(data, (address) => (form.keepDraft(), go(address)));
+  const keys = { enter: () => form.save(), t: () => form.note.focus(), escape: () => parentElement.activeElement?.blur() };
+  for (const [call, key] of Object.entries(CALL_KEYS)) keys[key] = () => form.choose("call", call);
+  for (const [level, key] of Object.entries(CONFIDENCE_KEYS)) keys[key] = () => form.choose("confidence", level);
+  drawScreen(root, {
+    data,
+    keys,
+    title: `Case ${data.number} of ${data.cases}`,
+    beside: [
+      el("span", { class: "faint" }, `${data.round}: ${data.answered} answered`),
+      el("progress", { value: data.answered, max: data.cases, "aria-label": "Answered" }),
+    ],
+    chart: form.chart,
+    move: form.move,
+    inField: ({ key, ctrlKey, metaKey }, field) =>
+      key === "Escape" ||
+      (field === form.note ? key === "Enter" && (ctrlKey || metaKey) : /^([a-z]|enter)$/i.test(key) && !ctrlKey && !metaKey),
+    panel: [
+      data.dispute && dispute(data.dispute),
+      form.panel,
+      form.status,
+      history(data.versions),
+      el("p", { class: "faint" }, "Red is outside the usual range. Point at the chart to read an hour. In the note, Ctrl+Enter saves."),
+    ],
+  });
+  form.show();
+  addEventListener("pagehide", () => form.keepDraft(), { signal: root.listening.signal });
+}

@@ -1,0 +1,52 @@
+// One case with every vendor's risk, where a reviewer can say why an alert was wrong.
+function tagger(data, risk) {
+  const status = el("span", { role: "status" });
+  const options = [["", "Not tagged"], ...data.tags].map(([value, text]) =>
+    el("option", { value, selected: value === (risk.tag ?? "") }, text),
+  );
+  async function tag({ target }) {
+    const fields = { report: data.report, case_id: data.case_id, vendor: risk.label, tag: target.value };
+    target.blur();
+    const said = await post("tag", fields).then(
+      () => el("span", { class: "good" }, "Saved."),
+      (error) => el("span", { class: "alarm" }, `Not saved. ${error.message}`),
+    );
+    status.replaceChildren(said);
+  }
+  const select = el("select", { onchange: tag }, options);
+  return el("div", {}, el("label", {}, `Why was ${risk.label} wrong?`, select), status);
+}
+
+function outcome(risk, onset) {
+  const first = risk.alerts.indexOf(true);
+  const hour = risk.first_hour + first;
+  let said = first < 0 ? "no alert" : `first alert at hour ${hour}`;
+  if (first >= 0 && onset !== null) said += hour < onset ? `, ${onset - hour} h before onset` : ", not before onset";
+  return el("div", { class: "card" }, el("b", {}, `${risk.label}: `), said);
+}
+
+export default function ({ data, parentElement, setTriggerValue }) {
+  const root = rootOf(parentElement);
+  const move = mover(root, setTriggerValue);
+  const risks = { title: "Risk, with alerts shaded", rows: data.risks };
+  const chart = new Flowsheet({ ...data.flowsheet, sections: [risks, ...data.flowsheet.sections] });
+  const onset = data.onset_hour;
+  const back = () => move({ case: "" });
+  drawScreen(root, {
+    data,
+    chart,
+    move,
+    title: data.number ? `${data.list}: ${data.number} of ${data.cases}` : "One case",
+    beside: keyed("Back to the list", "Esc", { onclick: back }),
+    keys: { escape: back },
+    panel: [
+      el("h3", {}, onset === null ? "Never septic" : `Septic, with onset at hour ${onset}`),
+      el("p", { class: "faint" }, `By the label set ${data.labels}`, data.simulated && ", from simulated readers"),
+      data.risks.map((risk) => outcome(risk, onset)),
+      data.risks.filter((risk) => risk.false_alert).map((risk) => tagger(data, risk)),
+      data.reads.length > 0 && el("h3", {}, "The readers' last answers"),
+      data.reads.map((read) => readCard(read.reader, read)),
+    ],
+  });
+  chart.mark(onset === null ? [] : [{ hour: onset, text: `onset ${onset}` }]);
+}

@@ -1,0 +1,70 @@
+// The layout and keys that a case has, whether it is being read or reviewed.
+const CALLS = { septic: "Septic", not_septic: "Not septic", cannot_tell: "Cannot tell" };
+
+const keyed = (text, key, attributes) => el("button", { type: "button", ...attributes }, text, " ", el("kbd", { "aria-hidden": "true" }, key));
+
+function described({ call, onset_hour, confidence }) {
+  const onset = onset_hour === null ? "" : `, onset at hour ${onset_hour}`;
+  return CALLS[call] + onset + (confidence ? `, ${confidence} confidence` : "");
+}
+
+const readCard = (title, read) =>
+  el("div", { class: "card" }, el("b", {}, `${title}: `), described(read), read.note && el("q", {}, read.note));
+
+// `keys` maps a key to what it does, and `inField` says if that holds while typing in a field.
+function drawScreen(root, { data, title, beside, chart, panel, move, keys, inField = () => false }) {
+  const to = (id) => () => id && move({ case: id });
+  const actions = {
+    arrowleft: to(data.previous),
+    arrowright: to(data.following),
+    "+": () => chart.zoomBy(2),
+    "=": () => chart.zoomBy(2),
+    "-": () => chart.zoomBy(0.5),
+    ...keys,
+  };
+  const { patient, synthetic } = data.flowsheet;
+  root.replaceChildren(
+    el(
+      "header",
+      {},
+      el("h2", {}, title),
+      el("span", { class: "patient" }, patient, el("span", { class: "faint" }, ` · ${data.case_id}`)),
+      synthetic && el("span", { class: "badge" }, "Synthetic patient"),
+      el("span", { class: "gap" }),
+      beside,
+      el("button", { "aria-label": "Zoom out", title: "Zoom out (-)", onclick: actions["-"] }, "−"),
+      el("button", { "aria-label": "Zoom in", title: "Zoom in (+)", onclick: actions["+"] }, "+"),
+      keyed("Previous", "←", { disabled: !data.previous, onclick: actions.arrowleft }),
+      keyed("Next", "→", { disabled: !data.following, onclick: actions.arrowright }),
+    ),
+    chart.node,
+    el("aside", {}, panel),
+  );
+  root.dataset.case = data.case_id;
+  root.inert = false;
+  chart.draw();
+  root.listening?.abort();
+  const listening = (root.listening = new AbortController());
+  const onKey = (event) => {
+    if (!root.isConnected) return listening.abort();
+    const [target, key] = [event.composedPath()[0], event.key.toLowerCase()];
+    const typing = target.matches?.("input, textarea, select");
+    const pressing = key === "enter" && target.matches?.("a, summary, button:not([aria-pressed])");
+    if (typing ? !inField(event, target) : pressing || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (!actions[key]) return;
+    event.preventDefault();
+    event.stopPropagation();
+    if (!event.repeat && !root.inert) actions[key]();
+  };
+  document.addEventListener("keydown", onKey, { capture: true, signal: listening.signal });
+}
+
+// Ask for another case. Until it comes, no key can be meant for it, so none is taken.
+function mover(root, setTriggerValue) {
+  return (address) => {
+    root.inert = true;
+    clearTimeout(root.waiting);
+    root.waiting = setTimeout(() => (root.inert = false), 5000);
+    setTriggerValue("chosen", address);
+  };
+}
