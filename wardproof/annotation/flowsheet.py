@@ -47,9 +47,6 @@ MEASURES = {
     "GCS_eye": Shown("GCS eye", 4),
     "GCS_verbal": Shown("GCS verbal", 5),
     "GCS_motor": Shown("GCS motor", 6),
-    "Urine": Shown("Urine"),
-    "O2Flow": Shown("Oxygen flow"),
-    "DBP": Shown("Diastolic", 50, 110),
     "pH": Shown("pH", 7.35, 7.45),
     "PaO2": Shown("PaO\N{SUBSCRIPT TWO}", 75),
     "PaCO2": Shown("PaCO\N{SUBSCRIPT TWO}", 35, 45),
@@ -72,6 +69,9 @@ MEASURES = {
     "Hct": Shown("Haematocrit", 36, 52),
     "PTT": Shown("PTT", 25, 37),
     "Fibrinogen": Shown("Fibrinogen", 150, 400),
+    "Urine": Shown("Urine"),
+    "O2Flow": Shown("Oxygen flow"),
+    "DBP": Shown("Diastolic", 50, 110),
 }
 _PANELS = (("Temp",), ("HR",), ("SBP", "MAP"), ("Resp",), ("O2Sat",))
 _KEY_RESULTS = ("WBC", "Lactate", "Creatinine", "Platelets", "Bilirubin_total", "FiO2")

@@ -140,7 +140,10 @@ def consensus_of(
     if describes != "cohort_by_weights":
         labels = replace(labels, strata=None)
     readers = stored.round.readers if stored else sorted({x.reader for x in reads})
-    letters = {name: f"Reader {_letter(n)}" for n, name in enumerate(readers)}
+    letters = {
+        name: f"{'Simulated reader' if name.startswith(SIMULATED) else 'Reader'} {_letter(n)}"
+        for n, name in enumerate(readers)
+    }
     by_arbiter = sum(x.disputed and not x.unsettled for x in rulings.values())
     unsettled = sum(bool(x.unsettled) for x in rulings.values())
     summary = Adjudication(

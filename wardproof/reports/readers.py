@@ -34,7 +34,7 @@ def warnings(summary: Adjudication) -> Iterator[str]:
         settled = summary.asked - summary.unsettled
     stays = "some stays" if settled is None else counted(settled, "stay")
     if summary.simulated:
-        yield "Simulated readers made these labels, in whole or in part. They are no clinicians."
+        yield "Simulated readers. These labels rest on answers that no clinician gave."
     if summary.describes == "cohort_by_weights" and summary.sample:
         yield (
             f"Readers settled {stays} of a stratified random sample from {summary.sample.stays:,}. "
@@ -114,11 +114,11 @@ def planned(plan: Round, stays: int, whole: bool) -> Iterator[str]:
 
 
 def standings(rounds: Iterable[Standing]) -> Table:
-    header = ["Cohort", "Round", "State", "Stays", "Reads", "Settled", "With the arbiter"]
+    header = ["Round", "Cohort", "State", "Stays", "Reads", "Settled", "With the arbiter"]
     rows = []
     for x in rounds:
         given, asked = map(sum, zip(*x.readers.values(), strict=True))
-        names = [x.round.cohort, x.round.name, "closed" if x.closed else "open"]
+        names = [x.round.name, x.round.cohort, "closed" if x.closed else "open"]
         rows.append(
             [
                 *names,

@@ -12,6 +12,7 @@ from wardproof.schemas.figures import estimate_at
 Rows = Sequence[Mapping[str, Any]]
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _GREYS = ("#222222", "#777777", "#aaaaaa", "#8c6d31")
+_NO_ALERT = dict.fromkeys(("alert_rate", "recall", "false_positive_rate", "utility"), 0.0)
 _SHARE = alt.Axis(format="%")
 _TITLES = {
     "false_positive_rate": "False-positive rate",
@@ -24,12 +25,19 @@ _TITLES = {
 def all_four(evaluation: Evaluation) -> dict[str, Any]:
     names, shown = wording.names(evaluation), wording.shown(evaluation).items()
     points = [
-        point.model_dump(exclude={"cell_patients"}) | {"model": names[key]}
+        point | {"model": names[key], "baseline": not model.provenance, "place": place}
         for key, model in shown
-        for point in model.curve
+        for place, point in enumerate(
+            [_NO_ALERT, *(x.model_dump(exclude={"cell_patients"}) for x in model.curve)]
+        )
     ]
     bins = [
-        {"model": names[key], "predicted": x.predicted, "observed": x.observed.value}
+        {
+            "model": names[key],
+            "place": x.predicted,
+            "predicted": x.predicted,
+            "observed": x.observed.value,
+        }
         | {"interval": wording.interval(x.observed, wording.percent)}
         for key, model in shown
         for x in (model.calibration.curve if model.calibration else ())
@@ -85,7 +93,7 @@ def by_group(evaluation: Evaluation, attribute: str, metric: str) -> Any:
     ]
     title, colour = (
         wording.metric_in_full(metric),
-        _colour(evaluation).legend(title=None, orient="right", labelLimit=260),
+        _colour(evaluation),
     )
     base = _chart(rows).encode(
         alt.X("group:N", title=None, axis=alt.Axis(labelAngle=0)),
@@ -112,38 +120,35 @@ def _colour(evaluation: Evaluation) -> alt.Color:
     vendors = sum(model.provenance is not None for model in shown.values())
     colours = [*(_COLOURS * vendors)[:vendors], *_GREYS]
     scale = alt.Scale(domain=[names[key] for key in shown], range=colours[: len(shown)])
-    legend = alt.Legend(title=None, orient="bottom", direction="vertical", labelLimit=260)
+    legend = alt.Legend(title=None, labelLimit=170, symbolOpacity=1)
     return alt.Color("model:N", scale=scale, legend=legend)
 
 
 def _lines(rows: Rows, x: str, y: str, colour: alt.Color, chance: Sequence[tuple[Any, Any]]) -> Any:
-    """A curve for each model, over a dashed line that shows chance or perfect calibration."""
+    """A curve for each model, over a dotted line that shows chance or perfect calibration."""
+    binned = x == "predicted"
     across, up = (
-        channel(
-            f"{name}:Q",
-            title=_TITLES.get(name, name.capitalize()),
-            axis=alt.Axis(format="~%" if name != "utility" else "~g"),
-        )
+        channel(f"{name}:Q", title=_TITLES.get(name, name.capitalize()))
+        .axis(format="~g" if name == "utility" else "~%", tickCount=5)
+        .scale(type="sqrt" if binned else "linear")  # most hours have a very low risk
         for channel, name in ((alt.X, x), (alt.Y, y))
     )
     picked = alt.selection_point(fields=["model"], bind="legend")
     near = alt.selection_point(on="pointerover", clear="pointerout", nearest=True, empty=False)
-    more = (
-        alt.Tooltip("threshold:Q", format=".4~g") if x != "predicted" else alt.Tooltip("interval:N")
-    )
+    zoom = alt.selection_interval(bind="scales", zoom="wheel![event.shiftKey]")
+    more = alt.Tooltip("interval:N") if binned else alt.Tooltip("threshold:Q", format=".4~g")
     base = _chart(rows).encode(across, up, colour)
-    lines = base.mark_line(strokeWidth=1.6, point=x == "predicted").encode(
-        order=alt.Order("threshold:Q" if x != "predicted" else "predicted:Q"),
+    # Precision between two thresholds is no straight line, and AUPRC is summed in steps too.
+    shape: Any = "step-before" if y == "precision" else "linear"
+    lines = base.mark_line(strokeWidth=1.8, point=binned, interpolate=shape).encode(
+        order=alt.Order("place:Q"),
+        strokeDash=alt.when("datum.baseline").then(alt.value([5, 4])).otherwise(alt.value([1, 0])),
         opacity=alt.when(picked).then(alt.value(1)).otherwise(alt.value(0.12)),
     )
     dots = base.mark_point(filled=True, size=70).encode(
         opacity=alt.when(near).then(alt.value(1)).otherwise(alt.value(0)),
         tooltip=["model:N", more, *(alt.Tooltip(f"{name}:Q", format=".3f") for name in (x, y))],
     )
-    guide = _chart([{x: a, y: b} for a, b in chance]).mark_line(
-        color="#999", strokeDash=[4, 4], strokeWidth=1
-    )
-    layers = (
-        guide.encode(across, up) + lines.add_params(picked).interactive() + dots.add_params(near)
-    )
-    return layers.properties(height=420)
+    guide = _chart([{x: a, y: b} for a, b in chance]).encode(across, up)
+    layers = guide.mark_line(color="#999", strokeDash=[1, 3], strokeWidth=1)
+    return (layers + lines.add_params(picked, zoom) + dots.add_params(near)).properties(height=290)

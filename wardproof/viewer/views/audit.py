@@ -30,6 +30,10 @@ def draw(visit: Visit) -> None:
 
 def _cells(entry: AuditEntry) -> list[str]:
     """Hashes are cut short, and a plan is left out. `audit export` has them whole."""
-    details = ", ".join(f"{x}: {y}" for x, y in entry.content.items() if x != "plan")
+    details = ", ".join(
+        f"{x}: {' '.join(y) if isinstance(y, list) else y}"
+        for x, y in entry.content.items()
+        if y and x != "plan"
+    )
     short = re.sub(r"\b([0-9a-f]{8})[0-9a-f]{56}\b", r"\1…", details)
     return [str(entry.number), entry.time[:19].replace("T", " "), entry.user, entry.action, short]

@@ -8,7 +8,7 @@ from wardproof.pipeline.visits import results
 from wardproof.pipeline.visits.gate import Visit
 from wardproof.reports import blocks as b
 from wardproof.reports import summary, wording
-from wardproof.reports.sections import first_page, performance, reference
+from wardproof.reports.sections import criteria, first_page, performance, reference
 from wardproof.reports.sections.rows import can_draw, figures, name_cell
 from wardproof.schemas.evaluation import Evaluation
 from wardproof.viewer import curves, widgets
@@ -110,6 +110,7 @@ def _summary(evaluation: Evaluation) -> None:
         b.paragraph(f"We tested {summary.tested(evaluation)}"),
         *([b.notice(warnings)] if (warnings := summary.warnings(evaluation)) else []),
         *first_page.side_by_side(evaluation),
+        *criteria.blocks(evaluation),
         *performance.blocks(evaluation),
     )
 
@@ -118,13 +119,12 @@ def _curves(evaluation: Evaluation) -> None:
     if not can_draw(evaluation):
         widgets.notice("Curves need hours of both labels, and these stays have only one.")
         return
-    charts = curves.all_four(evaluation)
-    for column, (title, chart) in zip(st.columns(len(charts)), charts.items(), strict=True):
-        column.text(title)
-        column.altair_chart(chart, alt=title)
+    columns = [*st.columns(2), *st.columns(2)]
+    for column, (title, chart) in zip(columns, curves.all_four(evaluation).items(), strict=True):
+        column.altair_chart(chart.properties(title=title), alt=title)
     st.caption(
-        "By hour. Point at a curve for its figures, scroll to zoom, drag to pan, and double-click "
-        "to reset. Click a name to pick out its curve."
+        "By hour. Point at a curve for its figures. Shift and scroll to zoom, drag to pan, and "
+        "double-click to reset. Click a name to pick out its curve."
     )
 
 

@@ -21,7 +21,7 @@ def draw(visit: Visit) -> None:
         "Image and run",
     ]
     table = b.table(header, map(_cells, runs), text_columns=len(header))
-    about = b.note("`wardproof validate` starts runs. The viewer never starts a container.")
+    about = b.note("Runs are started with wardproof validate. The viewer never starts a container.")
     widgets.show("runs", b.heading("Runs"), table if runs else b.paragraph("None yet."), about)
 
 

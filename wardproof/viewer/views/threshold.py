@@ -7,7 +7,7 @@ from wardproof.pipeline.visits.gate import Visit
 from wardproof.reports import blocks as b
 from wardproof.reports import summary, wording
 from wardproof.reports.wording import counted, decimal, percent, tenths
-from wardproof.schemas.evaluation import Evaluation
+from wardproof.schemas.evaluation import Evaluation, ModelEvaluation
 from wardproof.viewer import curves, widgets
 
 
@@ -34,7 +34,7 @@ def draw(visit: Visit, report: str, evaluation: Evaluation) -> None:
             return
         model = evaluation.vendors[vendor]
         assert model.provenance
-        own = model.provenance.threshold
+        own = _own_threshold(model)
         stops = {
             wording.threshold(x): x for x in (*(point.threshold for point in model.curve), own)
         }
@@ -68,7 +68,9 @@ def draw(visit: Visit, report: str, evaluation: Evaluation) -> None:
         for label, value in shown.items():
             st.metric(label, value)
     st.altair_chart(curves.trade_off(model, at), alt="Recall and hours alerted at each threshold")
-    its_own = "gives alerts of its own" if model.provenance.own_alerts else f"uses {own:g}"
+    its_own = f"uses {wording.threshold(own)}"
+    if model.provenance.own_alerts:
+        its_own = f"gives alerts of its own, about as often as {wording.threshold(own)} would"
     widgets.show(
         "about_threshold",
         b.note(
@@ -78,3 +80,11 @@ def draw(visit: Visit, report: str, evaluation: Evaluation) -> None:
             "tuned one on other patients."
         ),
     )
+
+
+def _own_threshold(model: ModelEvaluation) -> float:
+    assert model.provenance
+    if not (model.provenance.own_alerts and model.curve):
+        return model.provenance.threshold
+    rate = model.hourly.alert_rate.value or 0
+    return min(model.curve, key=lambda x: abs((x.alert_rate or 0) - rate)).threshold

@@ -95,14 +95,18 @@ const ROWS = {
     },
   },
   risk: {
-    label: (row) => [row.label, ""],
+    label(row) {
+      const known = row.values.filter((value) => value !== null);
+      return [row.label, known.length ? `${written(Math.min(...known))} to ${written(Math.max(...known))}` : ""];
+    },
     at(row, hour) {
       const [value, alert] = [row.values, row.alerts].map((x) => x[hour - row.first_hour]);
       if (value === undefined) return null;
       return el("span", { class: alert && "alarm" }, value === null ? "unscored" : written(value));
     },
     draw(row, x, height, width) {
-      const known = [...row.values, row.threshold, 0].filter((value) => value !== null);
+      if (row.values.every((value) => value === null)) return absent(height, "unscored");
+      const known = [...row.values, row.threshold].filter((value) => value !== null);
       const [least, most] = [Math.min(...known), Math.max(...known)];
       const y = (value) => height - 4 - ((value - least) / (most - least || 1)) * (height - 9);
       const steps = row.values.map((value, n) => {
@@ -125,7 +129,7 @@ const ROWS = {
   },
 };
 
-const absent = (height) => shape("text", { class: "absent", x: 8, y: height / 2 + 4 }, "not measured");
+const absent = (height, text = "not measured") => shape("text", { class: "absent", x: 8, y: height / 2 + 4 }, text);
 
 function curve(line, x, y, height) {
   const points = line.values.map((value, n) => [x(line.times[n]), y(value), value]);

@@ -3,6 +3,9 @@ const CALL_KEYS = { septic: "s", not_septic: "n", cannot_tell: "c" };
 const CONFIDENCE_KEYS = { low: "l", medium: "m", high: "h" };
 const EMPTY = { call: null, onset_hour: null, confidence: null, note: "" };
 const DRAFT_AFTER = 300;
+const LEGEND =
+  "Red is outside the usual range. Point at the chart to read an hour; italics are from an earlier one. " +
+  "Grey is outside the ICU record, and a hollow bar is an order or has only a date. Scroll for other results.";
 
 const answerIn = (source) => Object.fromEntries(Object.keys(EMPTY).map((x) => [x, (source ?? EMPTY)[x]]));
 const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
@@ -30,7 +33,7 @@ class Form {
       el("div", { class: "calls", role: "group", "aria-label": "Answer" }, el("h3", {}, "Did this patient have sepsis?"), this.calls),
       el("label", { class: "onset-hour" }, "Onset, ICU hour", this.onset),
       el("div", { class: "levels", role: "group", "aria-label": "Confidence" }, el("h3", {}, "Confidence"), this.confidences),
-      el("label", {}, "Note ", el("kbd", {}, "T · optional, and in no report"), this.note),
+      el("label", {}, "Note ", el("kbd", {}, "T · in no report · Ctrl+Enter saves"), this.note),
       keyed("Save and next", "Enter", { class: "save", onclick: () => this.save() }),
     );
   }
@@ -156,7 +159,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
       form.panel,
       form.status,
       history(data.versions),
-      el("p", { class: "faint" }, "Red is outside the usual range. Point at the chart to read an hour. In the note, Ctrl+Enter saves."),
+      el("p", { class: "faint" }, LEGEND),
     ],
   });
   form.show();
