@@ -72,7 +72,8 @@ def false_alerts(evaluation: Evaluation) -> Iterator[Block]:
 def _process(summary: Adjudication) -> Iterator[str]:
     who = counted(summary.readers, "simulated reader" if summary.simulated else "reader")
     if summary.round:
-        yield f"The round named {summary.round} had {who}. Its rule: {readers.RULES[summary.rule].lower()}."
+        yield f"The round named {summary.round} had {who}."
+        yield f"Its rule: {readers.RULES[summary.rule].lower()}."
     else:
         yield f"Reads by {who} were imported. A majority of at least two settled each stay."
     yield "Onset is the median among the majority, rounded up to the hour."

@@ -25,6 +25,7 @@ function table({ header, rows, left, choices }, choose) {
 }
 
 const KINDS = {
+  contents: () => null,
   section: ({ text }) => el("h2", {}, text),
   heading: ({ text }) => el("h3", {}, text),
   paragraph: ({ lead, text }) => el("p", {}, lead && el("b", {}, `${lead} `), text),
