@@ -12,6 +12,7 @@ from wardproof.vendor_adapters.sandbox import images
 from wardproof.vendor_adapters.sandbox.base_image import ensure_base_image
 from wardproof.vendor_adapters.sandbox.engine import connect
 
+from . import ward as wards
 from .exports import built
 from .support import ROOT, lacking, real_data
 
@@ -94,3 +95,15 @@ def first_thousand(challenge, tmp_path_factory):
             if member.isfile() and name <= "p001000.psv":
                 (folder / name).write_bytes(tar.extractfile(member).read())
     return folder
+
+
+@pytest.fixture(scope="session")
+def built_ward(tmp_path_factory):
+    wards.build(folder := tmp_path_factory.mktemp("ward"))
+    return folder
+
+
+@pytest.fixture
+def ward(built_ward, tmp_path, no_engine):
+    """A session on a copy of the workspace that tests/ward.py builds."""
+    return wards.copy(built_ward, tmp_path)

@@ -12,7 +12,8 @@ from pathlib import Path
 import httpx
 from playwright.sync_api import expect, sync_playwright
 
-PASSWORD = "correct horse battery"
+from ..ward import PASSWORD
+
 LAPTOP = {"width": 1366, "height": 680}  # what a browser leaves of 1366 by 768
 # Runs the command with every look-up and connection outside loopback refused and written down.
 _WATCHED = """
@@ -36,7 +37,8 @@ expect.set_options(timeout=30_000)
 class Viewer:
     def __init__(self, *options, port=0, **environment):
         self.options, self.port, self.environment = options, port, environment
-        self._log = Path(tempfile.mkstemp()[1])
+        self._folder = tempfile.TemporaryDirectory()
+        self._log = Path(self._folder.name) / "log"
         self.start()
 
     def start(self):
@@ -69,7 +71,7 @@ class Viewer:
     def __exit__(self, *_):
         self.kill()
         log = self.log
-        self._log.unlink()
+        self._folder.cleanup()
         assert "OUTSIDE" not in log, log
         assert "Traceback" not in log, log
 
@@ -144,6 +146,9 @@ class Person:
 
     def press(self, name, role="button"):
         self.page.get_by_role(role, name=name, exact=True).click()
+
+    def view(self, name):
+        self.page.get_by_test_id("stButtonGroup").get_by_text(name, exact=True).click()
 
     def select(self, label, *options):
         for option in options:

@@ -1,0 +1,222 @@
+import json
+import shutil
+import sqlite3
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+from statsmodels.stats.inter_rater import aggregate_raters, fleiss_kappa
+
+from wardproof import InputError
+from wardproof.pipeline import consensus, reads, sharing
+from wardproof.pipeline.labelling import export_labels
+from wardproof.pipeline.validating import validate
+from wardproof.schemas.reads import Answer, Read
+from wardproof.store.workspace import Workspace
+
+from ..support import pdf_pages, wardproof
+from ..ward import (
+    IDS,
+    LABELS,
+    OTHERS,
+    READERS,
+    STAYS,
+    VENDORS,
+    enrol,
+    every_byte,
+    logged,
+    open_round,
+    sql,
+)
+
+HEADER = "stay_id,reader,septic,onset_hour"
+PEOPLE = [x for name in READERS[:3] for x in ("--reader", name)]
+
+
+def sheet(tmp_path, *rows, header=HEADER):
+    (path := tmp_path / "reads.csv").write_text("\n".join([header, *rows]))
+    return path
+
+
+def scored(session, tmp_path, labels, vendors=VENDORS[:1]):
+    validate(
+        session,
+        "ward",
+        vendors,
+        tmp_path / "out",
+        labels_name=labels,
+        plan_path=tmp_path / "plan.yaml",
+    )
+    return json.loads((tmp_path / "out/metrics.json").read_text()), pdf_pages(
+        tmp_path / "out/report.pdf"
+    )
+
+
+def test_imported_reads_give_a_majority_that_describes_those_stays_only(ward, tmp_path):
+    a, b, c, d, e = OTHERS[:5]
+    said = {a: (10, 12, 30), b: (7, 10, 0), c: (0, 0, 9), d: (0, 5, None)}
+    rows = [
+        f"{stay},{reader},{'cannot tell' if x is None else int(x > 0)},{x or ''},Secret {reader}"
+        for stay, own in said.items()
+        for reader, x in zip(("=Ann", "Bo", "Cy"), own, strict=True)
+    ]
+    path = sheet(tmp_path, *rows, f"{e},Bo,0,,", header=f"{HEADER},note")
+    assert (
+        "13 reads of 5 stays by 3 readers"
+        in wardproof("reads", "import", path, "--cohort", "ward").stdout
+    )
+    path.unlink()
+    printed = wardproof("labels", "consensus", "--cohort", "ward", "--name", "read").stdout
+    kappa = fleiss_kappa(aggregate_raters([[1, 1, 1], [1, 1, 0], [0, 0, 1], [0, 1, 2]])[0])
+    assert f"Fleiss' kappa: {kappa:.3f}".replace("-", "\N{MINUS SIGN}") in printed
+    export_labels(ward, "ward", "read", tmp_path / "labels.csv")
+    got = pd.read_csv(
+        tmp_path / "labels.csv", index_col="stay_id", dtype=str, keep_default_na=False
+    )
+    assert got.loc[
+        [a, b, c, d, e, OTHERS[5]], ["septic", "onset_hour", "excluded"]
+    ].to_numpy().tolist() == [
+        ["1", "12", ""],
+        ["1", "9", ""],
+        ["0", "", ""],
+        ["", "", "unsettled: no majority"],
+        ["", "", "unsettled: too few reads"],
+        ["", "", "not read"],
+    ]
+    strict = consensus.freeze(ward, "ward", "strict", None, onset_within=6).labels
+    assert strict.excluded[IDS.index(a)] == "unsettled: onsets too far apart"
+    metrics, pages = scored(ward, tmp_path, "read")
+    assert (metrics["cohort"]["stays"], metrics["cohort"]["septic_stays"]) == (3, 2)
+    assert "describe those stays only" in pages[0]
+    assert not any(word in " ".join(pages) for word in ("Secret", "=ann", "SIMULATED"))
+
+    reads.export_reads(ward, "ward", again := tmp_path / "again.csv", None, versions=False)
+    assert ",'=ann," in again.read_text()
+    assert reads.import_reads(ward, "ward", again, None).stored == 0
+    assert b"Secret" not in every_byte(tmp_path)
+    assert reads.reads_of(ward, "ward", None).latest(notes=True)[1].note == "Secret Bo"
+
+
+def test_a_sample_read_on_paper_keeps_its_weights_for_any_vendor(ward, tmp_path):
+    create = ["round", "create", "--cohort", "ward", "--name", "one", *PEOPLE, "--sample", 150]
+    foreseen = wardproof(*create, "--flag", VENDORS[0], "--dry-run").stdout
+    assert "Expect 95% intervals" in foreseen
+    assert not ward.workspace.find("round")
+    assert wardproof(*create, "--flag", VENDORS[0]).stdout[:-60] in foreseen
+    wardproof(
+        "reads", "export", path := tmp_path / "reads.csv", "--cohort", "ward", "--round", "one"
+    )
+    rows = pd.read_csv(path)
+    rows["onset_hour"] = rows.stay_id.map(dict(zip(IDS, LABELS.onset_hours, strict=True)))
+    rows.assign(septic=rows.onset_hour.notna()).to_csv(path, index=False)
+    wardproof("reads", "import", path, "--cohort", "ward", "--round", "one")
+    assert "450 of 450" in wardproof("round", "list").stdout
+    wardproof("labels", "consensus", "--cohort", "ward", "--round", "one", "--name", "read")
+
+    runs = len(logged(ward, "run.start"))
+    metrics, pages = scored(ward, tmp_path, "read", VENDORS)
+    assert len(logged(ward, "run.start")) == runs
+    export_labels(ward, "ward", "read", tmp_path / "labels.csv")
+    weights = pd.read_csv(tmp_path / "labels.csv").weight.fillna(0).to_numpy()
+    assert weights.sum() == pytest.approx(400)
+    results = json.loads((tmp_path / f"out/results/{VENDORS[1]}.json").read_text())["stays"]
+    stay = STAYS.timeline.stay_of_row
+    positive = STAYS.timeline.hours >= LABELS.onset_hours[stay] - 6
+    auroc = roc_auc_score(
+        positive, np.concatenate([x["risk"] for x in results]), sample_weight=weights[stay]
+    )
+    assert metrics["vendors"][VENDORS[1]]["hourly"]["auroc"]["value"] == pytest.approx(auroc)
+    assert metrics["cohort"]["septic_share"] == pytest.approx(LABELS.septic.mean())
+    assert "weighted back" in pages[0]
+    assert "AUPRC and its interval are approximate" in pages[0]
+
+    sharing.share(ward, tmp_path / "out", tmp_path / "copy", VENDORS[1])
+    copy = (tmp_path / "copy/metrics.json").read_text()
+    assert VENDORS[0] not in copy + " ".join(pdf_pages(tmp_path / "copy/report.pdf"))
+    assert "true_positives" not in copy
+    assert json.loads(copy)["labels"]["adjudication"]["sample"]["strata"] == []
+
+
+def all_say_no(stored, cases):
+    no = Answer(call="not_septic")
+    stored.reads.add([Read(case_id=x, reader=y, answer=no) for x in cases for y in READERS[:2]])
+
+
+def test_a_sample_with_a_stratum_unread_is_not_weighted(ward):
+    stored = open_round(ward, 100)
+    all_say_no(stored, set(stored.cases.ids.tolist()) & set(OTHERS))
+    found = consensus.freeze(ward, "ward", "early", "one", keep_open=True)
+    assert (found.summary.describes, found.labels.strata) == ("labelled_stays_only", None)
+    all_say_no(stored, stored.cases.ids.tolist())
+    assert consensus.freeze(ward, "ward", "late", "one").summary.describes == "cohort_by_weights"
+
+
+def test_a_freeze_that_fails_leaves_the_round_open_and_one_that_works_closes_it(ward):
+    stored = open_round(ward, OTHERS[:3])
+    with pytest.raises(InputError, match="No stay is settled"):
+        consensus.freeze(ward, "ward", "read", "one")
+    all_say_no(stored, OTHERS[:1])
+    with pytest.raises(InputError, match="other labels named source"):
+        consensus.freeze(ward, "ward", "source", "one")
+    all_say_no(stored, OTHERS[1:2])
+    first = consensus.freeze(ward, "ward", "read", "one")
+    with pytest.raises(InputError, match="is closed"):
+        all_say_no(stored, OTHERS[2:3])
+    assert consensus.freeze(ward, "ward", "read", "one").summary == first.summary
+    assert (first.summary.settled_by_readers, first.summary.unsettled) == (2, 1)
+    for change in ("UPDATE reads SET reader = ''", "DELETE FROM reads"):
+        with pytest.raises(sqlite3.IntegrityError):
+            sql(ward, change)
+
+
+def test_a_sheet_with_one_bad_row_stores_nothing(ward, tmp_path):
+    stored = open_round(ward, OTHERS[:2])
+    path = sheet(tmp_path, f"{OTHERS[0]},{READERS[0]},0,", f"{OTHERS[0]},{READERS[5]},0,")
+    with pytest.raises(InputError, match="line 3: round one did not give this stay"):
+        reads.import_reads(ward, "ward", path, "one")
+    assert stored.reads.versions() == []
+
+
+def test_a_pool_of_readers_shares_the_stays_evenly(ward):
+    stored = open_round(ward, None, readers=READERS[:7])
+    assert all(len(set(seats)) == 3 for seats in stored.cases.seats.tolist())
+    assert np.ptp([len(stored.asked_of(x)) for x in READERS[:7]]) <= 1
+    assert len({tuple(x[:2]) for x in stored.cases.seats.tolist()}) == 15
+    assert sorted(stored.cases.ids.tolist()) == IDS != stored.cases.ids.tolist()
+
+
+@pytest.mark.parametrize(
+    ("fields", "said"),
+    [
+        ({"readers": READERS[:2]}, "needs 3 readers"),
+        ({"readers": [*READERS[:2], READERS[0]]}, "named twice"),
+        (
+            {"readers": [*READERS[:2], "analyst"]},
+            "analyst has no account in use with the role reader",
+        ),
+        ({"readers": [*READERS[:2], "gone"]}, "gone has no account in use"),
+        ({"rule": "arbiter", "arbiters": []}, "need an arbiter"),
+        ({"stays": 99}, "at least 100"),
+        ({"stays": ["absent"]}, "no such stay"),
+        ({"stays": []}, "is empty"),
+        ({"flag": "acme"}, "use one of: reference-sirs"),
+        ({"name": "Spring 1"}, "name will not do"),
+    ],
+)
+def test_a_round_that_cannot_work_is_refused(ward, fields, said):
+    enrol(ward, "gone", "reader", disabled=True)
+    with pytest.raises(InputError, match=said):
+        open_round(ward, **{"stays": 100} | fields)
+    assert not ward.workspace.find("round")
+
+
+def test_a_workspace_of_the_first_format_opens_whole(ward, tmp_path):
+    held = ward.workspace.find("cohort"), ward.workspace.audit.entries()
+    for table in ("reads", "tags", "drafts", "accounts", "logins", "attempts"):
+        sql(ward, f"DROP TABLE {table}")
+    sql(ward, "UPDATE alembic_version SET version_num = '1'")
+    opened = Workspace(shutil.copytree(ward.root, tmp_path / "old"))
+    assert (opened.find("cohort"), opened.audit.entries()) == held
+    assert Workspace(ward.root).find("run")
+    assert sql(ward, "SELECT count(*) FROM reads") == [(0,)]

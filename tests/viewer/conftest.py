@@ -1,0 +1,18 @@
+import pytest
+
+from ..support import lacking
+from .harness import Viewer, chromium, chromium_path
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not chromium_path():
+        lacking("No Chromium. Install Debian's package chromium.")
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def viewer(ward):
+    with Viewer() as served:
+        yield served

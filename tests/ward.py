@@ -1,0 +1,92 @@
+"""A small workspace with two finished runs, a report, and people who can sign in."""
+
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+from unittest import mock
+
+from argon2 import PasswordHasher
+
+from wardproof.cohort.icu.synthetic import synthetic_cohort
+from wardproof.pipeline import cohorts, rounds
+from wardproof.pipeline.session import Session
+from wardproof.pipeline.validating import validate
+from wardproof.pipeline.visits.gate import Gate
+from wardproof.schemas.accounts import Account
+from wardproof.schemas.reads import RoundRequest
+from wardproof.store.accounts import Accounts, Credentials
+
+PASSWORD = "correct horse battery"
+READERS = [f"reader-{n}" for n in range(10)]
+VENDORS = ["reference-sirs", "reference-vitals"]
+STAYS, LABELS = synthetic_cohort(400, seed=5)
+IDS = STAYS.timeline.stay_ids.tolist()
+SEPTIC = STAYS.timeline.stay_ids[LABELS.onset_hours > 20].tolist()
+OTHERS = STAYS.timeline.stay_ids[~LABELS.septic & (STAYS.timeline.lengths > 30)].tolist()
+_QUICK_HASH = PasswordHasher(time_cost=1, memory_cost=64).hash(PASSWORD)
+
+
+def build(folder):
+    own = {"WARDPROOF_KEYS": str(folder / "keys"), "DOCKER_HOST": f"unix://{folder}/absent.sock"}
+    (folder / "plan.yaml").write_text("resamples: 100\n")
+    with mock.patch.dict(os.environ, own):
+        session = Session(folder / "workspace")
+        cohorts.store_cohort(session, ["ward"], STAYS, LABELS)
+        validate(session, "ward", VENDORS, folder / "first", plan_path=folder / "plan.yaml")
+    for name in READERS:
+        enrol(session, name, "reader")
+    enrol(session, "arbiter", "arbiter")
+    enrol(session, "analyst", "analyst")
+
+
+def copy(built, folder):
+    shutil.copytree(built, folder, dirs_exist_ok=True)
+    return Session()
+
+
+def enrol(session, name, *roles, **fields):
+    account = Account(**{"name": name, "display_name": name, "roles": roles} | fields)
+    Accounts(session.workspace.audit).put("account.add", Credentials(account, _QUICK_HASH))
+
+
+def open_round(session, stays, name="one", **fields):
+    asked = {"cohort": "ward", "readers": READERS[:3], "arbiters": ["arbiter"]} | fields
+    listed = {x: x for x in stays} if isinstance(stays, list) else stays
+    request = RoundRequest(name=name, stays=listed, **asked)
+    return rounds.open_round(session, rounds.propose(session, request))
+
+
+def visit_by(session, name):
+    gate = Gate(session, 60)
+    return gate.visit(Accounts(session.workspace.audit).log_in(name, "password"))
+
+
+def form(case, call="not_septic", onset=None, **fields):
+    return {
+        "cohort": "ward",
+        "round": "one",
+        "case_id": case,
+        "call": call,
+        "onset_hour": onset,
+    } | fields
+
+
+def report_name(session):
+    return session.workspace.find("report")[-1].name
+
+
+def logged(session, action):
+    return [
+        (x.user.removeprefix("account "), x.content)
+        for x in session.workspace.audit.entries(action)
+    ]
+
+
+def sql(session, statement):
+    with closing(sqlite3.connect(session.root / "workspace.sqlite")) as database, database:
+        return database.execute(statement).fetchall()
+
+
+def every_byte(*folders):
+    return b"".join(x.read_bytes() for folder in folders for x in folder.rglob("*") if x.is_file())
