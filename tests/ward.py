@@ -9,7 +9,7 @@ from unittest import mock
 from argon2 import PasswordHasher
 
 from wardproof.cohort.icu.synthetic import synthetic_cohort
-from wardproof.pipeline import cohorts, rounds
+from wardproof.pipeline import cohorts, new_rounds
 from wardproof.pipeline.session import Session
 from wardproof.pipeline.validating import validate
 from wardproof.pipeline.visits.gate import Gate
@@ -54,7 +54,7 @@ def open_round(session, stays, name="one", **fields):
     asked = {"cohort": "ward", "readers": READERS[:3], "arbiters": ["arbiter"]} | fields
     listed = {x: x for x in stays} if isinstance(stays, list) else stays
     request = RoundRequest(name=name, stays=listed, **asked)
-    return rounds.open_round(session, rounds.propose(session, request))
+    return new_rounds.open_round(session, new_rounds.propose(session, request))
 
 
 def visit_by(session, name):

@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from wardproof.annotation import labelling
+from wardproof.annotation import flowsheet, labelling
 from wardproof.annotation.chart import charts
 from wardproof.annotation.definitions import DEFINITIONS
 from wardproof.annotation.sofa import PARTS
 from wardproof.annotation.ventilation import spells
+from wardproof.cohort.icu.vocabulary.measures import MEASURES
 from wardproof.schemas.variables import VARIABLES
 
 from ..exports import dropped, hourly_frame
@@ -135,3 +136,36 @@ def test_rows_in_are_the_files_rows_and_equal_rows_kept_plus_dropped(mimic):
     published |= {"microbiologyevents": 2899, "diagnoses_icd": 4506}
     assert {x.name: x.rows for x in mimic.intake.tables} == published
     assert {x.name: x.kept + sum(x.dropped.values()) for x in mimic.intake.tables} == published
+
+
+def test_a_readers_chart_has_the_exports_own_values_at_their_own_times(mimic, mimic_demo, stays):
+    def raw(table, time, keys, *conditions):
+        rows = pd.read_csv(mimic_demo / f"{table}.csv.gz", low_memory=False).query(
+            " and ".join(conditions)
+        )
+        own = icu.merge(rows, on=keys)
+        own["hour"] = (
+            pd.to_datetime(own[time]) - pd.to_datetime(own.intime)
+        ).dt.total_seconds() / 3600
+        return own[(own.hour > 0) & (own.hour < own.los * 24 - 0.01)]
+
+    icu = pd.read_csv(mimic_demo / "icu/icustays.csv.gz")
+    lactates = raw("hosp/labevents", "charttime", "subject_id", "itemid == 50813", "valuenum > 0")
+    cultures = raw(
+        "hosp/microbiologyevents", "charttime", "subject_id", "spec_type_desc == 'BLOOD CULTURE'"
+    )
+    pressors = raw("icu/inputevents", "starttime", "stay_id", "itemid == 221906")
+    assert min(len(lactates), len(cultures), len(pressors)) > 50
+    units = {name: measure.unit for name, measure in MEASURES.items()}
+    for stay_id, chart in zip(stays.stay_id, charts(mimic.events), strict=True):
+        sheet = flowsheet.from_events(chart, units)
+        rows = {x.get("label"): x for section in sheet["sections"] for x in section["rows"]}
+        inside = pd.Interval(0, sheet["recorded"][1] - 0.01, "neither")
+        drawn = zip(rows["Lactate"]["times"], rows["Lactate"]["values"], strict=True)
+        own = lactates[lactates.stay_id == stay_id]
+        assert {x for x in drawn if x[0] in inside} == set(
+            zip(own.hour.round(4), own.valuenum, strict=True)
+        )
+        for label, table in (("blood", cultures), ("norepinephrine", pressors)):
+            starts = {round(x[0], 4) for x in rows.get(label, {"spans": []})["spans"]}
+            assert starts >= set(table[table.stay_id == stay_id].hour.round(4))

@@ -146,3 +146,15 @@ def test_what_the_sample_missed_cannot_help_a_vendor_to_pass():
     outcomes = {x.group: x.outcome for x in got["whole"].acceptance.criteria}
     assert outcomes == {"annex": "inconclusive", "main": "met"}
     assert (got["gappy"].unscored_hours, got["gappy"].acceptance.verdict) == (gaps.sum(), "fail")
+
+
+def test_a_group_with_few_read_patients_has_values_but_no_interval():
+    labels = read(2)
+    septic = np.flatnonzero((labels.excluded == "") & labels.septic)
+    annex = np.isin(range(3000), septic[:9]) | (~labels.septic & (np.arange(3000) < 600))
+    stays = with_attribute(STAYS, site=np.where(annex, "annex", "main"))
+    criteria = [{"metric": "hourly.auroc", "at_least": 0.5, "in_each": "site"}]
+    got = evaluation_of(stays, labels, [run_of("a", FLAG)], criteria=criteria).vendors["a"]
+    few, many = (got.groups["site"][x].hourly.auroc for x in ("annex", "main"))
+    assert (few.value > 0.5, few.low, many.low > 0.5) == (True, None, True)
+    assert got.acceptance.verdict == "inconclusive"

@@ -64,7 +64,7 @@ def analyst_calls(report):
         (oversight.choices, ("ward",)),
         (oversight.propose, (REQUEST,)),
         (oversight.open_round, (REQUEST,)),
-        (lambda visit: oversight.freeze(visit, "ward", "one", "x", keep_open=False), ()),
+        (lambda visit: oversight.freeze(visit, "ward", "one", "x", close=True), ()),
         (lambda visit: oversight.audit_entries(visit, "", skip=0, most=1), ()),
     ]
 

@@ -1,7 +1,6 @@
 import json
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from wardproof import InputError
@@ -11,8 +10,8 @@ from wardproof.pipeline.visits.charts import charts_of
 from wardproof.reports.signing import verify
 from wardproof.schemas.figures import AlertFigures, estimate_at, metric_names
 
-from ..support import pdf_pages, wardproof
-from ..ward import SEPTIC, STAYS, VENDORS, report_name, visit_by
+from ..support import pdf_pages
+from ..ward import SEPTIC, STAYS, VENDORS, logged, report_name, visit_by
 
 
 def rows_of(sheet):
@@ -35,6 +34,7 @@ def test_the_lists_hold_the_stays_that_the_report_counts(ward, tmp_path):
     disputed = review.cases(visit, name, "disagreements", VENDORS[0])
     assert {x.case_id for x in disputed} == alerted[VENDORS[0]] ^ alerted[VENDORS[1]]
     risks = {x["label"]: x for x in review.open_case(visit, name, SEPTIC[0])["risks"]}
+    assert logged(ward, "results.open")[-1][1]["case"] == SEPTIC[0]
     for vendor in VENDORS:
         stays = json.loads((tmp_path / f"first/results/{vendor}.json").read_text())["stays"]
         (own,) = (x for x in stays if x["stay_id"] == SEPTIC[0])
@@ -95,21 +95,3 @@ def test_each_hourly_value_is_drawn_in_its_own_icu_hour(ward):
                 np.ceil(rows[label]["times"]).tolist()
                 == timeline.hours[own][~np.isnan(values)].tolist()
             )
-
-
-def test_a_real_chart_has_the_exports_own_lactates_cultures_and_norepinephrine(
-    mimic_demo, session, tmp_path
-):
-    wardproof("cohort", "import", mimic_demo, "--name", "mimic")
-    wardproof(
-        "cohort",
-        "reidentify",
-        "mimic",
-        "--all",
-        "--reason",
-        "data-check",
-        "--out",
-        tmp_path / "who.csv",
-    )
-    who = pd.read_csv(tmp_path / "who.csv")
-    print(who.columns)

@@ -9,9 +9,11 @@ from sklearn.metrics import roc_auc_score
 from statsmodels.stats.inter_rater import aggregate_raters, fleiss_kappa
 
 from wardproof import InputError
-from wardproof.pipeline import consensus, reads, sharing
+from wardproof.pipeline import accounts, consensus, reads, rounds, sharing
 from wardproof.pipeline.labelling import export_labels
 from wardproof.pipeline.validating import validate
+from wardproof.pipeline.visits import reading
+from wardproof.pipeline.visits.gate import Gate
 from wardproof.schemas.reads import Answer, Read
 from wardproof.store.workspace import Workspace
 
@@ -25,9 +27,11 @@ from ..ward import (
     VENDORS,
     enrol,
     every_byte,
+    form,
     logged,
     open_round,
     sql,
+    visit_by,
 )
 
 HEADER = "stay_id,reader,septic,onset_hour"
@@ -112,7 +116,10 @@ def test_a_sample_read_on_paper_keeps_its_weights_for_any_vendor(ward, tmp_path)
     rows.assign(septic=rows.onset_hour.notna()).to_csv(path, index=False)
     wardproof("reads", "import", path, "--cohort", "ward", "--round", "one")
     assert "450 of 450" in wardproof("round", "list").stdout
-    wardproof("labels", "consensus", "--cohort", "ward", "--round", "one", "--name", "read")
+    frozen = wardproof(
+        "labels", "consensus", "--cohort", "ward", "--round", "one", "--name", "read"
+    )
+    assert "Round one is closed" in frozen.stdout
 
     runs = len(logged(ward, "run.start"))
     metrics, pages = scored(ward, tmp_path, "read", VENDORS)
@@ -143,16 +150,19 @@ def all_say_no(stored, cases):
     stored.reads.add([Read(case_id=x, reader=y, answer=no) for x in cases for y in READERS[:2]])
 
 
-def test_a_sample_with_a_stratum_unread_is_not_weighted(ward):
+def test_a_sample_with_a_stratum_hardly_read_is_not_weighted(ward):
     stored = open_round(ward, 100)
-    all_say_no(stored, set(stored.cases.ids.tolist()) & set(OTHERS))
-    found = consensus.freeze(ward, "ward", "early", "one", keep_open=True)
+    drawn = set(stored.cases.ids.tolist())
+    all_say_no(
+        stored, drawn - set(sorted(drawn & set(STAYS.timeline.stay_ids[LABELS.septic]))[12:])
+    )
+    found = consensus.freeze(ward, "ward", "early", "one")
     assert (found.summary.describes, found.labels.strata) == ("labelled_stays_only", None)
     all_say_no(stored, stored.cases.ids.tolist())
     assert consensus.freeze(ward, "ward", "late", "one").summary.describes == "cohort_by_weights"
 
 
-def test_a_freeze_that_fails_leaves_the_round_open_and_one_that_works_closes_it(ward):
+def test_a_round_that_awaits_answers_closes_only_when_asked_to(ward):
     stored = open_round(ward, OTHERS[:3])
     with pytest.raises(InputError, match="No stay is settled"):
         consensus.freeze(ward, "ward", "read", "one")
@@ -160,7 +170,9 @@ def test_a_freeze_that_fails_leaves_the_round_open_and_one_that_works_closes_it(
     with pytest.raises(InputError, match="other labels named source"):
         consensus.freeze(ward, "ward", "source", "one")
     all_say_no(stored, OTHERS[1:2])
-    first = consensus.freeze(ward, "ward", "read", "one")
+    consensus.freeze(ward, "ward", "read", "one")
+    assert not rounds.find_round(ward, "ward", "one").closed
+    first = consensus.freeze(ward, "ward", "read", "one", close=True)
     with pytest.raises(InputError, match="is closed"):
         all_say_no(stored, OTHERS[2:3])
     assert consensus.freeze(ward, "ward", "read", "one").summary == first.summary
@@ -220,3 +232,66 @@ def test_a_workspace_of_the_first_format_opens_whole(ward, tmp_path):
     assert (opened.find("cohort"), opened.audit.entries()) == held
     assert Workspace(ward.root).find("run")
     assert sql(ward, "SELECT count(*) FROM reads") == [(0,)]
+
+
+def test_a_sheet_never_undoes_an_answer_that_was_revised_in_the_viewer(ward, tmp_path):
+    stored, visit, path = (
+        open_round(ward, OTHERS[:2]),
+        visit_by(ward, READERS[0]),
+        tmp_path / "old.csv",
+    )
+    reading.save_answer(visit, form(OTHERS[0]))
+    assert reads.export_reads(ward, "ward", path, "one", reader=READERS[1]) == 2
+    assert READERS[0] not in path.read_text()
+    reads.export_reads(ward, "ward", path, "one")
+    reading.save_answer(visit, form(OTHERS[0], "septic", 5))
+    assert reads.import_reads(ward, "ward", path, "one").stored == 0
+    with pytest.raises(InputError, match="line 2: this reader answered otherwise in the viewer"):
+        reads.import_reads(ward, "ward", sheet(tmp_path, f"{OTHERS[0]},{READERS[0]},1,9"), "one")
+    assert [x.answer.onset_hour for x in stored.reads.latest()] == [5]
+
+
+def test_the_cases_of_a_reader_who_has_left_go_to_the_arbiter(ward):
+    open_round(ward, OTHERS[:2], rule="arbiter", readers=READERS[:2])
+    reading.save_answer(visit_by(ward, READERS[0]), form(OTHERS[0]))
+    accounts.change_account(ward, READERS[1], disabled=True)
+    assert reading.queues(visit_by(ward, "arbiter"))[0].cases == OTHERS[:1]
+    reading.save_answer(visit_by(ward, "arbiter"), form(OTHERS[0]))
+    assert rounds.find_round(ward, "ward", "one").standing().awaited == 1
+    assert consensus.freeze(ward, "ward", "read", "one").summary.settled_by_arbiter == 1
+
+
+def test_notes_under_two_folders_of_keys_open_once_the_keys_are_together(ward, tmp_path):
+    open_round(ward, OTHERS[:1])
+    reading.save_answer(visit_by(ward, READERS[0]), form(OTHERS[0], note="first"))
+    (tmp_path / "keys").rename(tmp_path / "earlier")
+    reading.save_answer(visit_by(ward, READERS[1]), form(OTHERS[0], note="second"))
+    assert "lacks the key to some notes" in "".join(Gate(ward, 60).doubts())
+    shutil.copytree(tmp_path / "earlier", tmp_path / "keys", dirs_exist_ok=True)
+    assert list(Gate(ward, 60).doubts()) == []
+    assert [x.note for x in reads.reads_of(ward, "ward", "one").latest(notes=True)] == [
+        "first",
+        "second",
+    ]
+
+
+def test_a_copy_does_not_show_how_few_stays_were_unsettled(ward, tmp_path):
+    stored = open_round(ward, 400, arbiters=[])
+    answers = [
+        Answer(call="not_septic") if np.isnan(x) else Answer(call="septic", onset_hour=x)
+        for x in LABELS.onset_hours
+    ]
+    stored.reads.add(
+        [
+            Read(case_id=x, reader=r, answer=y)
+            for x, y in zip(IDS[1:], answers[1:], strict=True)
+            for r in READERS[:2]
+        ]
+    )
+    consensus.freeze(ward, "ward", "read", "one")
+    metrics, pages = scored(ward, tmp_path, "read")
+    assert (metrics["cohort"]["stays"], metrics["labels"]["adjudication"]["unsettled"]) == (399, 1)
+    assert "apart, was left unsettled" in " ".join(pages)
+    sharing.share(ward, tmp_path / "out", tmp_path / "copy", None)
+    assert ": 400," not in (tmp_path / "copy/metrics.json").read_text()
+    assert "any unsettled stay" in pdf_pages(tmp_path / "copy/report.pdf")[0]

@@ -38,8 +38,10 @@ def by_case(reads: Iterable[Read]) -> dict[str, list[Read]]:
     return cases
 
 
-def settle(reads: Sequence[Read], *, readers: int, onset_within: int | None) -> Ruling:
-    """Rule on one stay, of which `readers` reads were asked for.
+def settle(
+    reads: Sequence[Read], *, readers: int, onset_within: int | None, absent: int = 0
+) -> Ruling:
+    """Rule on one stay, of which `readers` reads were asked for and `absent` will never come.
 
     A majority is two or more, and over half of all who read or were asked. `cannot tell` makes
     none. Onset is the majority's median, rounded up to the hour. An arbiter rules once every
@@ -55,7 +57,7 @@ def settle(reads: Sequence[Read], *, readers: int, onset_within: int | None) -> 
         if onset_within is None or max(onsets) - min(onsets) <= onset_within:
             return Ruling(Answer(call="septic", onset_hour=ceil(median(onsets))))
         dispute = ONSETS_APART
-    if len(answers) < max(readers, 2):
+    if len(answers) + absent < max(readers, 2):
         return Ruling(unsettled=AWAITS_READS)
     if not (ruled := next((x.answer for x in reads if x.seat == "arbiter"), None)):
         return Ruling(unsettled=dispute, disputed=True)

@@ -53,6 +53,10 @@ def read_reads(path: Path, last_hours: Mapping[str, int]) -> SheetReads:
     return SheetReads(dict(found.values()), unanswered)
 
 
+def stay_id_of(cell: str) -> str:
+    return from_text(cell).removesuffix(".psv")
+
+
 def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     sheet = read_table(path, COLUMNS, OPTIONAL)
     for line, *cells in zip(sheet.lines, *sheet.columns.values(), strict=True):
@@ -60,7 +64,7 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
 
 
 def _read(row: Mapping[str, str], last_hours: Mapping[str, int]) -> Read | None:
-    stay, reader = from_text(row["stay_id"]).removesuffix(".psv"), _words(from_text(row["reader"]))
+    stay, reader = stay_id_of(row["stay_id"]), _words(from_text(row["reader"]))
     call, onset = _call(row["septic"]), _onset(row["onset_hour"])
     if stay not in last_hours:
         raise ValueError(

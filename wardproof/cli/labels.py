@@ -52,19 +52,21 @@ def consensus(
             min=0, metavar="H", help="With no round: leave onsets further apart unsettled."
         ),
     ] = None,
-    keep_open: Annotated[
-        bool, typer.Option("--keep-open", help="Let the round's readers go on.")
-    ] = False,
     workspace: Workspace = None,
 ) -> None:
-    """Freeze what readers have settled as a label set, and close their round."""
+    """Freeze what readers have settled as a label set, and close their round if it is done."""
     from wardproof.cli.display import plain, print_table
+    from wardproof.pipeline.cohorts import find_cohort
     from wardproof.pipeline.consensus import freeze
+    from wardproof.pipeline.rounds import find_round
     from wardproof.reports import readers
 
     with open_session(context, workspace) as session:
-        found = freeze(
-            session, cohort, name, round_name, onset_within=onset_within, keep_open=keep_open
+        found = freeze(session, cohort, name, round_name, onset_within=onset_within)
+        standing = (
+            find_round(session, find_cohort(session, cohort).name, round_name).standing()
+            if round_name
+            else None
         )
     _print_counts(name, found.labels)
     for term, text in readers.agreement(found.summary.agreement):
@@ -74,8 +76,13 @@ def consensus(
     print_table(*readers.pairs(found.summary.agreement, names))
     for warning in readers.warnings(found.summary):
         print(plain(f"\n{warning}"))
-    if round_name and not keep_open:
+    if standing and standing.closed:
         print(f"\nRound {round_name} is closed.")
+    elif standing:
+        print(
+            f"\nRound {round_name} stays open, with answers awaited: {standing.awaited:,}. Freeze it "
+            "again under another name later, or end it with `wardproof round close`."
+        )
 
 
 def _print_counts(name: str, labels: "Labels") -> None:

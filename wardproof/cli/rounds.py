@@ -57,13 +57,13 @@ def create(
 ) -> None:
     """Choose the stays, the readers and the rule, and open a round."""
     from wardproof.cli.display import print_table
-    from wardproof.pipeline import rounds
+    from wardproof.pipeline import new_rounds
     from wardproof.reports import readers
     from wardproof.schemas.reads import DEFAULT_SAMPLE, RoundRequest
 
     if sum(map(bool, (sample, stays, every_stay))) > 1:
         raise InputError("Give only one of --sample, --stays and --all.")
-    chosen = rounds.listed_stays(stays) if stays else sample or DEFAULT_SAMPLE
+    chosen = new_rounds.listed_stays(stays) if stays else sample or DEFAULT_SAMPLE
     request = RoundRequest(
         cohort=cohort,
         name=name,
@@ -77,10 +77,10 @@ def create(
         seed=seed,
     )
     with open_session(context, workspace) as session:
-        proposal = rounds.propose(session, request)
+        proposal = new_rounds.propose(session, request)
         widths = proposal.expected_widths()
         if not dry_run:
-            rounds.open_round(session, proposal)
+            new_rounds.open_round(session, proposal)
     print(*readers.planned(proposal.round, len(proposal.stays), proposal.whole), sep="\n")
     if proposal.round.sample:
         print()
@@ -112,11 +112,11 @@ def close(
 def list_rounds(context: typer.Context, workspace: Workspace = None) -> None:
     """List the rounds, and how far each has come."""
     from wardproof.cli.display import print_table
-    from wardproof.pipeline.consensus import standings
+    from wardproof.pipeline.rounds import all_rounds
     from wardproof.reports import readers
 
     with open_session(context, workspace) as session:
-        print_table(*readers.standings(standings(session)))
+        print_table(*readers.standings(x.standing() for x in all_rounds(session)))
 
 
 @reads_app.command("import")
@@ -152,6 +152,9 @@ def export_reads(
     file: Annotated[Path, typer.Argument(help="The CSV file to write.")],
     cohort: CohortName,
     round_name: RoundName = None,
+    reader: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this reader's rows, to give to them.")
+    ] = None,
     versions: Annotated[
         bool, typer.Option("--versions", help="Also write the answers that were revised.")
     ] = False,
@@ -161,5 +164,7 @@ def export_reads(
     from wardproof.pipeline import reads
 
     with open_session(context, workspace) as session:
-        rows = reads.export_reads(session, cohort, file, round_name, versions=versions)
+        rows = reads.export_reads(
+            session, cohort, file, round_name, versions=versions, reader=reader
+        )
     print(f"Wrote {rows:,} rows to {file}")

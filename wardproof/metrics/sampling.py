@@ -22,6 +22,7 @@ STRATA = 4
 FEWEST_IN_STRATUM = 25
 RULE_NEGATIVE_SHARE = 0.7
 PSEUDO_STAYS = 0.5
+_NEGLIGIBLE = 1e-12
 
 
 def strata_of(rule: Labels, flagged: Bools) -> Ints:
@@ -111,6 +112,7 @@ class Design:
             n = min(AT_ONCE, resamples - done)
             real = rng.standard_exponential((len(patients), n))[patient]
             pseudo = rng.standard_gamma(prior[self.strata, None], real.shape)
+            pseudo[pseudo < _NEGLIGIBLE] = 0  # or a ratio over it could overflow
             seen = member @ (real + pseudo) + rng.standard_gamma(unscored[:, None], (STRATA, n))
             unseen = rng.standard_gamma((self.sizes - self.labelled)[:, None], (STRATA, n))
             scale = (1 + ratio(unseen, seen))[self.strata]

@@ -1,7 +1,6 @@
 """`labels consensus`: freeze what the readers settled as a label set."""
 
 import string
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
@@ -9,25 +8,22 @@ from typing import Literal, get_args
 import numpy as np
 
 from wardproof.annotation.consensus import (
-    NO_MAJORITY,
     NOT_ASKED,
-    ONSETS_APART,
-    Ruling,
     by_case,
     settle,
 )
 from wardproof.metrics import raters
-from wardproof.metrics.sampling import sizes_of
+from wardproof.metrics.sampling import FEWEST_IN_STRATUM, sizes_of
 from wardproof.pipeline.cohorts import check_name, find_cohort, load_cohort
 from wardproof.pipeline.labelling import name_taken
 from wardproof.pipeline.reads import reads_of
-from wardproof.pipeline.rounds import StoredRound, all_rounds, close_round, find_round
+from wardproof.pipeline.rounds import StoredRound, close_round, find_round
 from wardproof.pipeline.session import Session
 from wardproof.schemas.adjudication import Adjudication, Agreement, Sample
 from wardproof.schemas.base import digest
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.labels import Labels
-from wardproof.schemas.reads import READERS_PER_STAY, SIMULATED, Call, Read, Standing
+from wardproof.schemas.reads import SIMULATED, Call, Read
 from wardproof.schemas.stays import Timeline
 from wardproof.store.workspace import NameTaken, Record
 
@@ -48,9 +44,12 @@ def freeze(
     round_name: str | None,
     *,
     onset_within: int | None = None,
-    keep_open: bool = False,
+    close: bool | None = None,
 ) -> Consensus:
-    """With no round, take the reads that were imported with none. A round is closed first."""
+    """With no round, take the reads that were imported with none.
+
+    Closing cannot be undone, so unless `close` says otherwise a round closes only if it is done.
+    """
     check_name(name, "label set")
     workspace, cohort = session.workspace, load_cohort(session, find_cohort(session, cohort_name))
     stored = find_round(session, cohort.name, round_name) if round_name else None
@@ -74,7 +73,7 @@ def freeze(
         raise _nothing_settled(session, cohort.name, stored, found.summary)
     if any(x.hash != record.hash for x in workspace.find("labels", scope=cohort.name, name=name)):
         raise name_taken(record)
-    if stored and not (stored.closed or keep_open):
+    if stored and (not stored.standing().awaited if close is None else close):
         close_round(session, stored)
         found, record = frozen()  # with any answer that was saved meanwhile
     try:
@@ -86,30 +85,6 @@ def freeze(
     return found
 
 
-def rulings_of(stored: StoredRound, reads: Sequence[Read]) -> dict[str, Ruling]:
-    """Rule on each of a round's cases, in reading order."""
-    cases, rules = by_case(reads), stored.round
-    asked = {"readers": READERS_PER_STAY[rules.rule], "onset_within": rules.onset_within}
-    return {case: settle(cases.get(case, ()), **asked) for case in stored.cases.ids.tolist()}
-
-
-def standings(session: Session) -> list[Standing]:
-    return [standing_of(stored) for stored in all_rounds(session)]
-
-
-def standing_of(stored: StoredRound) -> Standing:
-    reads = stored.reads.latest()
-    rulings, given = rulings_of(stored, reads).values(), Counter(x.reader for x in reads)
-    return Standing(
-        stored.round,
-        stored.closed,
-        stays=len(rulings),
-        settled=sum(not x.unsettled for x in rulings),
-        with_arbiter=sum(x.unsettled in (NO_MAJORITY, ONSETS_APART) for x in rulings),
-        readers={x: (given[x], len(stored.asked_of(x))) for x in stored.round.readers},
-    )
-
-
 def consensus_of(
     session: Session,
     timeline: Timeline,
@@ -119,7 +94,7 @@ def consensus_of(
 ) -> Consensus:
     frame = {"excluded": np.full(len(timeline), NOT_ASKED)}
     if stored:
-        rulings, onset_within = rulings_of(stored, reads), stored.round.onset_within
+        rulings, onset_within = stored.rulings(reads), stored.round.onset_within
         frame = dict(session.workspace.artefacts.get(stored.record.artefacts["frame"]))
     else:
         cases = by_case(reads).items()
@@ -135,7 +110,9 @@ def consensus_of(
     describes: Literal["cohort", "cohort_by_weights", "labelled_stays_only"] = "labelled_stays_only"
     if (labels.excluded == "").sum() == (sample.stays if sample else len(timeline)):
         describes = "cohort"
-    elif sample and all(x.settled or not x.stays for x in sample.strata):
+    elif sample and all(
+        2 * (x.settled or 0) >= min(x.drawn, FEWEST_IN_STRATUM) for x in sample.strata
+    ):
         describes = "cohort_by_weights"
     if describes != "cohort_by_weights":
         labels = replace(labels, strata=None)
@@ -152,6 +129,8 @@ def consensus_of(
         onset_within=onset_within,
         simulated=any(x.reader.startswith(SIMULATED) for x in reads),
         readers=len(readers),
+        simulated_readers=sum(x.startswith(SIMULATED) for x in readers),
+        arbiters=len(stored.round.arbiters) if stored else 0,
         readers_who_saw_results=len(stored.round.saw_results) if stored else 0,
         imported=any(x.imported for x in reads),
         describes=describes,
@@ -194,7 +173,9 @@ def _letter(n: int) -> str:
 
 
 def _described(summary: Adjudication) -> str:
-    return "the consensus of " + ("simulated readers" if summary.simulated else "its readers")
+    if summary.simulated_readers == summary.readers:
+        return "the consensus of simulated readers"
+    return "the consensus of its readers" + ", not all of them real" * summary.simulated
 
 
 def _nothing_settled(

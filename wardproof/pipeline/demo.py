@@ -9,7 +9,7 @@ import numpy as np
 from wardproof import reference
 from wardproof.annotation import simulated
 from wardproof.cohort.icu.synthetic import synthetic_cohort
-from wardproof.pipeline import accounts, cohorts, consensus, rounds
+from wardproof.pipeline import accounts, cohorts, consensus, new_rounds, rounds
 from wardproof.pipeline.publishing import check_writable
 from wardproof.pipeline.session import Session
 from wardproof.pipeline.validating import validate
@@ -58,13 +58,11 @@ def _read_everything(session: Session, cohort: str, timeline: Timeline, truth: L
     request = RoundRequest(
         cohort=cohort, name=SIMULATED, readers=_READERS, arbiters=[_ARBITER], stays=None
     )
-    stored = rounds.open_round(session, rounds.propose(session, request))
+    stored = new_rounds.open_round(session, new_rounds.propose(session, request))
     if not stored.closed:
         for reader in _READERS:
             _simulate(stored, reader, "reader", stored.cases.stays, timeline, truth)
-        disputed = [
-            x.disputed for x in consensus.rulings_of(stored, stored.reads.latest()).values()
-        ]
+        disputed = [x.disputed for x in stored.rulings(stored.reads.latest()).values()]
         _simulate(stored, _ARBITER, "arbiter", stored.cases.stays[disputed], timeline, truth)
     consensus.freeze(session, cohort, LABELS, SIMULATED)
 
@@ -92,7 +90,7 @@ def _leave_a_round_open(session: Session, cohort: str, timeline: Timeline, truth
         arbiters=[arbiter],
         stays={x: x for x in np.concatenate(chosen).tolist()},
     )
-    stored = rounds.open_round(session, rounds.propose(session, request))
+    stored = new_rounds.open_round(session, new_rounds.propose(session, request))
     _simulate(stored, _READERS[0], "reader", stored.cases.stays, timeline, truth)
 
 

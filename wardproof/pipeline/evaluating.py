@@ -79,7 +79,11 @@ def evaluate(
         whole = {name: x.answers for name, x in entrants.items()} | baselines
         contest = _Contest(scope, entrants, whole)
         ranked, cards = contest.ranked, contest.cards
-        flat = scope.resample(contest.statistics, lambda x: _Contest(x, entrants, whole).statistics)
+        flat = scope.resample(
+            contest.statistics,
+            lambda x: _Contest(x, entrants, whole).statistics,
+            lambda key: key[1],
+        )
         draws: AllDraws = defaultdict(lambda: {group: {} for group in (WHOLE, *frame.groups)})
         for (name, group), own in flat.items():  # a group that a sample missed is left empty
             draws[name][group] = own

@@ -1,7 +1,6 @@
 """Raw exports: draft a mapping, import one as a de-identified cohort, and go back to patients."""
 
 import hashlib
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,7 +19,7 @@ from wardproof.schemas.intake import ExportFormat
 from wardproof.schemas.mapping import ExportMapping, target_of
 from wardproof.store.links import Links
 from wardproof.store.workspace import NameTaken, Record
-from wardproof.tables.delimited import csv_bytes
+from wardproof.tables.delimited import as_text, csv_bytes
 from wardproof.tables.private import create_private
 from wardproof.tables.settings import SettingsFile
 
@@ -112,14 +111,9 @@ def reidentify(
         reason=reason,
         stays="all" if stay_ids is None else wanted,
     )
-    cells = ([_as_text(rows[x][column]) for column in LINK_COLUMNS] for x in wanted)
+    cells = ([as_text(rows[x][column]) for column in LINK_COLUMNS] for x in wanted)
     create_private(out, csv_bytes(LINK_COLUMNS, cells))
     return len(wanted)
-
-
-def _as_text(cell: str) -> str:
-    """Keep a spreadsheet from running an id as a formula."""
-    return f"'{cell}" if re.match(r"[=+@\t\r]|-(?!\d+$)", cell) else cell
 
 
 def _check_private_file(session: Session, out: Path) -> None:

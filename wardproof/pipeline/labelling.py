@@ -104,10 +104,10 @@ def export_labels(
         columns["stratum"] = np.where(labels.strata < 0, np.nan, labels.strata)
     evidence = get(record.artefacts["evidence"]) if "evidence" in record.artefacts else {}
     session.workspace.audit.append("labels.export", scope=cohort.name, name=name)
-    write_csv(path, {**columns, **evidence})
+    _write_csv(path, {**columns, **evidence})
     if sofa:
         hours = dict(get(record.artefacts["sofa"]))
-        write_csv(sofa, {"stay_id": stay_ids[hours.pop("stay")], **hours})
+        _write_csv(sofa, {"stay_id": stay_ids[hours.pop("stay")], **hours})
     return len(stay_ids)
 
 
@@ -125,7 +125,7 @@ def _find(session: Session, cohort: str, name: str | None) -> Record:
     return held[wanted]
 
 
-def write_csv(path: Path, columns: Mapping[str, Any]) -> None:
+def _write_csv(path: Path, columns: Mapping[str, Any]) -> None:
     def cells(column: Sequence[Any]) -> Iterable[Any]:
         values = np.asarray(column)
         if values.dtype.kind != "f":

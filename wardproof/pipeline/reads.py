@@ -40,12 +40,19 @@ def import_reads(
     sheet = read_reads(path, dict(zip(timeline.stay_ids.tolist(), last_hours, strict=True)))
     reads = _seated(stored, sheet.reads, path) if stored else list(sheet.reads.values())
     new = reads_of(session, cohort.name, round_name).add(reads)
-    stays, readers = {x.case_id for x in reads}, {x.reader for x in reads}
-    return Imported(len(reads), new, sheet.unanswered, len(stays), len(readers))
+    given = sheet.reads.values()
+    stays, readers = {x.case_id for x in given}, {x.reader for x in given}
+    return Imported(len(given), new, sheet.unanswered, len(stays), len(readers))
 
 
 def export_reads(
-    session: Session, cohort_name: str, path: Path, round_name: str | None, *, versions: bool
+    session: Session,
+    cohort_name: str,
+    path: Path,
+    round_name: str | None,
+    *,
+    versions: bool = False,
+    reader: str | None = None,
 ) -> int:
     """Write the answers with no note, and an empty row for each that a round still awaits."""
     cohort = find_cohort(session, cohort_name).name
@@ -62,6 +69,11 @@ def export_reads(
     answered = {(x.case_id, x.reader) for x in reads}
     awaited = (x for x in (_asked(stored) if stored else ()) if x not in answered)
     rows += [[as_text(case), reader, "", "", "", "reader", ""] for case, reader in awaited]
+    if reader is not None:
+        if not (rows := [row for row in rows if row[1] == as_text(reader.casefold())]):
+            raise InputError("That reader has no row here. Check --reader and --round.")
+    elif stored and not stored.closed:
+        session.progress.say("This file is not blind. For one to give to a reader, add --reader.")
     session.workspace.audit.append("reads.export", cohort=cohort, round=round_name or "")
     path.parent.mkdir(parents=True, exist_ok=True)
     write_whole(path, csv_bytes([*COLUMNS, "confidence", "seat", "saved"], rows))
@@ -74,7 +86,11 @@ def _asked(stored: StoredRound) -> list[tuple[str, str]]:
 
 
 def _seated(stored: StoredRound, reads: dict[int, Read], path: Path) -> list[Read]:
+    """A sheet may have been exported before a revision, so it never undoes one in the viewer."""
     asked, cases = set(_asked(stored)), set(stored.cases.ids.tolist())
+    earlier: dict[tuple[str, str], list[Read]] = {}
+    for read in stored.reads.versions():
+        earlier.setdefault((read.case_id, read.reader), []).append(read)
     seated = []
     for line, read in reads.items():
         arbitrates = read.reader in stored.round.arbiters and read.case_id in cases
@@ -82,6 +98,14 @@ def _seated(stored: StoredRound, reads: dict[int, Read], path: Path) -> list[Rea
             raise InputError(
                 f"{path}, line {line}: round {stored.round.name} did not give this stay to this "
                 "reader. `wardproof reads export --round` lists who reads what."
+            )
+        versions = earlier.get((read.case_id, read.reader), [])
+        if versions and not versions[-1].imported:
+            if read.answer in (x.answer for x in versions):
+                continue
+            raise InputError(
+                f"{path}, line {line}: this reader answered otherwise in the viewer. Remove the "
+                "row; they can revise their answer there."
             )
         seated.append(replace(read, seat="arbiter") if arbitrates else read)
     return seated

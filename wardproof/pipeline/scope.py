@@ -11,10 +11,11 @@ from wardproof.metrics import description
 from wardproof.metrics.baselines import available
 from wardproof.metrics.resampling import Draws, K, Statistic, over, paired, resample
 from wardproof.metrics.sampling import Design
-from wardproof.metrics.scorecard import Group
+from wardproof.metrics.scorecard import WHOLE, Group
 from wardproof.metrics.tally import Weights
 from wardproof.metrics.truth import Truth
 from wardproof.pipeline.cohorts import Cohort
+from wardproof.schemas.adjudication import FEWEST_FOR_INTERVAL
 from wardproof.schemas.base import Bools, Floats, Ints
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.evaluation import CohortSummary
@@ -39,9 +40,16 @@ class Scope:
         return whole.take(self.rows)
 
     def resample(
-        self, statistics: Mapping[K, Statistic], build: Callable[["Scope"], Mapping[K, Statistic]]
+        self,
+        statistics: Mapping[K, Statistic],
+        build: Callable[["Scope"], Mapping[K, Statistic]],
+        group_of: Callable[[K], Group] = lambda _: WHOLE,
     ) -> dict[K, dict[str, Draws]]:
-        """`build` gives the same statistics for another scope, which a sample's intervals need."""
+        """`build` gives the same statistics for another scope, which a sample's intervals need.
+
+        A Bayesian bootstrap never drops a patient, so it would be sure of a figure that rests on
+        one. A sample's group with few patients of either label gets no interval.
+        """
         truth, patients = self.truth, self.truth.timeline.patient_ids
         draws = {"resamples": truth.plan.resamples, "seed": truth.plan.seed}
         if not self.design:
@@ -50,6 +58,11 @@ class Scope:
         values, counted = (over(statistics, [Weights(x)]) for x in (weights, weights**0))
         doubled = build(self._with_opposites(self.design))
         drawn = over(doubled, self.design.posterior(patients, **draws))
+        for key in drawn:
+            members = self.groups.get(group_of(key), True)
+            cells = truth.cell_patients(members & truth.septic, members & ~truth.septic)
+            if min(cells) < FEWEST_FOR_INTERVAL:
+                drawn[key] = {}
         return paired(values, drawn, counted, posterior=True)
 
     def _with_opposites(self, design: Design) -> "Scope":

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from wardproof.annotation import labelling
+from wardproof.annotation.consensus import NOT_ASKED
 from wardproof.annotation.definitions import DEFINITIONS
 from wardproof.metrics.assembly import assemble
 from wardproof.metrics.early import FlaggedStatistic
@@ -46,7 +47,7 @@ def by_definition(
             summary=definition.summary,
             stays=len(septic),
             septic_stays=int(septic.sum()),
-            septic_in_both=int(both.sum()),
+            septic_in_both=int(both.sum()) if NOT_ASKED not in reference.excluded else None,
             models={x: RankedFigures(**own, rank=order.get(x)) for x, own in figures.items()},
             cell_patients=scope.truth.cell_patients(septic, ~septic),
         )

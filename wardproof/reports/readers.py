@@ -10,6 +10,7 @@ from wardproof.schemas.reads import (
     OVERTURNED_SEPTIC,
     READERS_PER_STAY,
     Round,
+    RoundRequest,
     Standing,
 )
 
@@ -36,24 +37,35 @@ def warnings(summary: Adjudication) -> Iterator[str]:
     if summary.simulated:
         yield "Simulated readers. These labels rest on answers that no clinician gave."
     if summary.describes == "cohort_by_weights" and summary.sample:
+        frame = "the cohort" if summary.sample.stays is None else f"{summary.sample.stays:,}"
         yield (
-            f"Readers settled {stays} of a stratified random sample from {summary.sample.stays:,}. "
-            "Figures are weighted back to all of those. The AUPRC and its interval are approximate."
+            f"Readers settled {stays} of a stratified random sample from {frame}. Figures are "
+            "weighted back to all those stays, on which unscored hours are counted too. The AUPRC "
+            "and its interval are approximate."
         )
-        if summary.unsettled:
+        if summary.unsettled != 0:
+            left = (
+                f"the {counted(summary.unsettled, 'unsettled stay')}"
+                if summary.unsettled
+                else "any unsettled stay"
+            )
             yield (
-                f"The weights take the {counted(summary.unsettled, 'unsettled stay')} to be like "
-                "the settled ones of the same stratum, which hard cases may not be."
+                f"The weights take {left} to be like the settled ones of the same stratum, which "
+                "hard cases may not be."
             )
     if summary.describes == "labelled_stays_only":
-        why = (
-            "a stratum of the sample has none"
-            if summary.sample
-            else "no sampling design weights them"
-        )
+        why = "no sampling design weights them"
+        if summary.sample:
+            why = "a stratum of the sample has too few to weight"
         yield (
             f"The labels cover {stays}, not the whole cohort, and {why}. The figures describe "
             "those stays only."
+        )
+    spread = summary.agreement.onset_spread
+    if summary.onset_within is None and spread and spread.largest > RoundRequest.onset_within:
+        yield (
+            f"Readers' onsets for one stay are up to {spread.largest:g} hours apart. No limit was "
+            "set, so a majority's median stands however far apart they are."
         )
     if seen := summary.readers_who_saw_results:
         yield f"Not wholly blind: {counted(seen, 'reader')} had seen results on this cohort before."

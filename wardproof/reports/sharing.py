@@ -207,10 +207,12 @@ def _readers(copy: Node) -> None:
     )
     agreement |= {"stays": None, "pairs": [], "onset_spread": None}
     agreement["pairwise_agreement"] = _rough(agreement["pairwise_agreement"])
-    if small(*(summary[x] for x in counts)) or None in copy["cohort"]["flow"]["excluded"].values():
+    coarse = copy["cohort"]["flow"]["imported_stays"] is None
+    if coarse or small(*(summary[x] for x in counts)):
         summary |= dict.fromkeys(("asked", *counts))
     if summary["sample"]:
         summary["sample"] |= {"flag": None, "strata": []}
+        summary["sample"] |= dict.fromkeys(("stays", "patients") if coarse else ())
 
 
 def _gaps(model: Node, patients: int) -> None:

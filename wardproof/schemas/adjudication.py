@@ -8,6 +8,7 @@ from wardproof.schemas.base import Model
 from wardproof.schemas.figures import Estimate
 
 Rule = Literal["majority", "arbiter"]
+FEWEST_FOR_INTERVAL = 10  # patients of each label, in a weighted sample or a group of one
 WHY_WRONG = {
     "other_shock": "Shock or bleeding, not from infection",
     "other_inflammation": "Inflammation after surgery, trauma or pancreatitis",
@@ -35,8 +36,8 @@ class Sample(Model):
     rule_labels: str
     flag: str | None = Field(description="The model whose alerts split each label's stays.")
     seed: int
-    stays: int = Field(description="All from which it was drawn.")
-    patients: int
+    stays: int | None = Field(description="All from which it was drawn.")
+    patients: int | None
     strata: tuple[Stratum, ...]
 
 
@@ -73,6 +74,8 @@ class Adjudication(Model):
     onset_within: int | None
     simulated: bool
     readers: int
+    simulated_readers: int
+    arbiters: int
     readers_who_saw_results: int
     imported: bool = Field(description="Whether any read was made outside the viewer.")
     describes: Literal["cohort", "cohort_by_weights", "labelled_stays_only"]

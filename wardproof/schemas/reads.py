@@ -89,4 +89,5 @@ class Standing:
     stays: int
     settled: int
     with_arbiter: int
+    awaited: int  # answers, of readers and arbiters
     readers: dict[str, tuple[int, int]]

@@ -6,23 +6,20 @@ from typing import Any
 
 import orjson
 import sqlalchemy as sa
-from cryptography.fernet import InvalidToken
 
 from wardproof.schemas.base import digest
-from wardproof.schemas.errors import InputError, SetupError
+from wardproof.schemas.errors import InputError
 from wardproof.schemas.reads import Answer, Read
 from wardproof.store.audit import AuditLog, now
-from wardproof.store.ciphers import cipher
 from wardproof.store.database import drafts, fetch, reads, records
-
-KEY = "notes.key"
+from wardproof.store.notes import UNREADABLE, Notes
 
 
 class Reads:
     """The reads of one round. For those imported with no round, its name is empty."""
 
     def __init__(self, audit: AuditLog, keys: Path, cohort: str, round_name: str) -> None:
-        self._audit, self._key = audit, keys / KEY
+        self._audit, self._notes = audit, Notes(keys)
         self._own = {"cohort": cohort, "round": round_name}
 
     def add(self, new: Sequence[Read]) -> int:
@@ -31,6 +28,8 @@ class Reads:
         The check that the round is open is in the same transaction, so no read that was
         acknowledged can miss the consensus that closed it.
         """
+        if not new:
+            return 0
         closing = sa.select(records.c.id).filter_by(
             kind="closing", scope=self._own["cohort"], name=self._own["round"]
         )
@@ -61,7 +60,7 @@ class Reads:
             Read(
                 **{x: row[x] for x in ("case_id", "reader", "seat", "imported", "time")},
                 answer=answers[row["answer"]],
-                note=self._open(row["note"]) if notes else "",
+                note=self._notes.open(row["note"]) if notes else "",
             )
             for row in rows
         ]
@@ -74,10 +73,15 @@ class Reads:
     def draft(self, reader: str, case_id: str) -> dict[str, Any] | None:
         query = sa.select(drafts).filter_by(**self._own, reader=reader, case_id=case_id)
         found = fetch(self._audit.engine, query)
-        return dict(orjson.loads(self._open(found[0]["sealed"]))) if found else None
+        text = self._notes.open(found[0]["sealed"]) if found else UNREADABLE
+        return None if text == UNREADABLE else dict(orjson.loads(text))
 
     def keep_draft(self, reader: str, case_id: str, form: dict[str, Any]) -> None:
-        row = {"reader": reader, "case_id": case_id, "sealed": self._seal(orjson.dumps(form))}
+        row = {
+            "reader": reader,
+            "case_id": case_id,
+            "sealed": self._notes.seal(orjson.dumps(form).decode()),
+        }
         with self._audit.engine.begin() as connection:
             connection.execute(drafts.insert().prefix_with("OR REPLACE").values(self._own | row))
 
@@ -88,7 +92,7 @@ class Reads:
         return self._own | {
             **vars(read),
             "answer": read.answer.model_dump_json(),
-            "note": self._seal(read.note.encode()) if read.note else "",
+            "note": self._notes.seal(read.note),
             "time": now(),
         }
 
@@ -96,16 +100,12 @@ class Reads:
         if last is None or Answer.model_validate_json(last["answer"]) != read.answer:
             return True
         kept_out_of_sheet = read.imported and not read.note
-        return not kept_out_of_sheet and self._open(last["note"]) != read.note
+        return not kept_out_of_sheet and self._notes.open(last["note"]) != read.note
 
-    def _seal(self, text: bytes) -> str:
-        return cipher(self._key, create=True).encrypt(text).decode()
 
-    def _open(self, sealed: str) -> str:
-        try:
-            return cipher(self._key).decrypt(sealed).decode() if sealed else ""
-        except InvalidToken:
-            raise SetupError(
-                f"A note was not written under {self._key}. Set WARDPROOF_KEYS to the folder that "
-                "was used then, or restore it from a backup."
-            ) from None
+def notes_open(audit: AuditLog, keys: Path) -> bool:
+    """Say whether these keys open the oldest note and the newest."""
+    written = sa.select(reads.c.note).where(reads.c.note != "").limit(1)
+    ends = (written.order_by(x) for x in (reads.c.number, reads.c.number.desc()))
+    sealed = [row["note"] for query in ends for row in fetch(audit.engine, query)]
+    return UNREADABLE not in map(Notes(keys).open, sealed)

@@ -12,7 +12,7 @@ from wardproof.schemas.errors import InputError
 MISSING = ("", "NaN", "nan", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None")
 _SEPARATORS = "|\t;,"
 _TITLE_ROWS = 20
-_FORMULA = ("=", "+", "-", "@")
+_FORMULA = re.compile(r"[=+@\t\r]|-(?!\d+$)")
 _WORDS = {"true": 1.0, "false": 0.0} | {word.lower(): math.nan for word in MISSING}
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
@@ -71,11 +71,11 @@ def csv_bytes(header: Iterable[str], rows: Iterable[Iterable[object]]) -> bytes:
 
 def as_text(cell: str) -> str:
     """Keep a spreadsheet from taking a cell for a formula. `from_text` undoes it."""
-    return f"'{cell}" if cell.startswith(_FORMULA) else cell
+    return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
 def from_text(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA) else cell
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
 
 
 def heading_key(name: str) -> str:

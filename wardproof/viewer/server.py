@@ -62,8 +62,8 @@ def serve(
                 "Warning: passwords and patients' data will cross the network unencrypted. Put a "
                 "proxy with TLS in front, and give its address as --url."
             )
-        if not site.gate.has_accounts():
-            session.progress.say("No one can sign in yet. Run `wardproof account add`.")
+        for doubt in site.gate.doubts():
+            session.progress.say(doubt)
         settings = uvicorn.Config(
             _application(site, address, port),
             log_level="warning",

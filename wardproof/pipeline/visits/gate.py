@@ -4,6 +4,7 @@ import secrets
 import threading
 import time
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
@@ -16,6 +17,7 @@ from wardproof.pipeline.session import Session
 from wardproof.schemas.accounts import LONGEST_PASSWORD, SHORTEST_PASSWORD, Account
 from wardproof.schemas.errors import InputError, NotAllowed, SignedOut
 from wardproof.store.accounts import Accounts, Credentials
+from wardproof.store.reads import notes_open
 from wardproof.store.workspace import Record
 
 NO_RESULTS = "Results are for analysts, and for readers once their rounds are closed."
@@ -78,8 +80,15 @@ class Gate:
         self._store = Accounts(session.workspace.audit)
         self._decoy = HASHER.hash(secrets.token_hex())  # so that a wrong name takes as long
 
-    def has_accounts(self) -> bool:
-        return bool(self._store.all())
+    def doubts(self) -> Iterator[str]:
+        """Yield what whoever starts the viewer should mend."""
+        if not self._store.all():
+            yield "No one can sign in yet. Run `wardproof account add`."
+        if not notes_open(self.session.workspace.audit, self.session.keys):
+            yield (
+                f"Warning: {self.session.keys} lacks the key to some notes. Check WARDPROOF_KEYS, "
+                "or copy the notes-*.key files of the earlier folder into it."
+            )
 
     def sign_in(self, name: str, password: str) -> str:
         """Return a token. A refusal does not say whether the account exists."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from wardproof.metrics.baselines import available
-from wardproof.pipeline import consensus, rounds
+from wardproof.pipeline import consensus, new_rounds, rounds
 from wardproof.pipeline.accounts import list_accounts
 from wardproof.pipeline.auditing import verify_log
 from wardproof.pipeline.cohorts import load_cohort
@@ -45,7 +45,7 @@ def cohort_names(visit: Visit) -> list[str]:
 def standings(visit: Visit) -> list[Standing]:
     """Newest first."""
     own, found = cohort_names(visit), reversed(rounds.all_rounds(visit.session))
-    return [consensus.standing_of(x) for x in found if x.round.cohort in own]
+    return [x.standing() for x in found if x.round.cohort in own]
 
 
 def so_far(visit: Visit, cohort: str, round_name: str) -> consensus.Consensus:
@@ -56,9 +56,9 @@ def so_far(visit: Visit, cohort: str, round_name: str) -> consensus.Consensus:
     return consensus.consensus_of(visit.session, timeline, stored.reads.latest(), stored)
 
 
-def freeze(visit: Visit, cohort: str, round_name: str, name: str, *, keep_open: bool) -> None:
+def freeze(visit: Visit, cohort: str, round_name: str, name: str, *, close: bool) -> None:
     _check(visit, cohort)
-    consensus.freeze(visit.session, cohort, name, round_name, keep_open=keep_open)
+    consensus.freeze(visit.session, cohort, name, round_name, close=close)
 
 
 def choices(visit: Visit, cohort_name: str) -> Choices:
@@ -81,16 +81,16 @@ def choices(visit: Visit, cohort_name: str) -> Choices:
     )
 
 
-def propose(visit: Visit, request: RoundRequest) -> rounds.Proposal:
+def propose(visit: Visit, request: RoundRequest) -> new_rounds.Proposal:
     """A seat hides all results from its holder, so the demo's analyst can seat the demo's only."""
     offered = {x.name for x in choices(visit, request.cohort).people}
     if not offered.issuperset([*request.readers, *request.arbiters]):
         raise NotAllowed("Choose readers and arbiters from the list.")
-    return rounds.propose(visit.session, request)
+    return new_rounds.propose(visit.session, request)
 
 
 def open_round(visit: Visit, request: RoundRequest) -> None:
-    rounds.open_round(visit.session, propose(visit, request))
+    new_rounds.open_round(visit.session, propose(visit, request))
 
 
 def runs(visit: Visit) -> list[ListedRun]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
-from wardproof.annotation.consensus import ONSETS_APART, by_case, onset_range, settle
+from wardproof.annotation.consensus import ONSETS_APART, onset_range
 from wardproof.pipeline.rounds import StoredRound
 from wardproof.pipeline.visits.charts import charts_of
 from wardproof.pipeline.visits.gate import Visit
@@ -14,7 +14,6 @@ from wardproof.schemas.base import Model
 from wardproof.schemas.errors import InputError, NotAllowed
 from wardproof.schemas.reads import (
     MAX_NOTE,
-    READERS_PER_STAY,
     SIMULATED,
     Answer,
     Call,
@@ -151,22 +150,18 @@ def _queue(visit: Visit, stored: StoredRound) -> Queue:
     if seat == "reader":
         cases = ids[stored.asked_of(name)].tolist()
     else:
-        reads = by_case(stored.reads.latest())
-        waiting = {x for x, own in reads.items() if _awaits_arbiter(stored.round, own)}
-        cases = [x for x in ids.tolist() if x in answers or x in waiting]
+        reads = stored.reads.latest()
+        taken = {x.case_id for x in reads if x.seat == "arbiter"}
+        rulings = stored.rulings(reads).items()
+        cases = [x for x, own in rulings if x in answers or (own.disputed and x not in taken)]
     return Queue(stored.round, seat, stored.closed, cases, answers)
-
-
-def _awaits_arbiter(rules: Round, reads: list[Read]) -> bool:
-    ruling = settle(reads, readers=READERS_PER_STAY[rules.rule], onset_within=rules.onset_within)
-    return ruling.disputed and all(x.seat == "reader" for x in reads)
 
 
 def _dispute(stored: StoredRound, case_id: str) -> dict[str, Any]:
     """The readers' answers are in an order of their own, and have no names or times."""
     rules = stored.round
     reads = [x for x in stored.reads.latest(notes=True, case_id=case_id) if x.seat == "reader"]
-    ruling = settle(reads, readers=READERS_PER_STAY[rules.rule], onset_within=rules.onset_within)
+    ruling = stored.rulings(reads)[case_id]
     why = "The readers did not settle this case."
     if ruling.unsettled == ONSETS_APART:
         why = f"The readers' onsets are over {rules.onset_within} hours apart."

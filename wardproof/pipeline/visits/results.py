@@ -12,9 +12,9 @@ from wardproof.pipeline import history
 from wardproof.pipeline.cohorts import Cohort, find_cohort, load_cohort
 from wardproof.pipeline.entrants import Entrant, entrants_of, load_run
 from wardproof.pipeline.labelling import load_labels
+from wardproof.pipeline.new_rounds import RESULTS_OPEN
 from wardproof.pipeline.publishing import METRICS, PDF
 from wardproof.pipeline.reporting import kept_document, write_report
-from wardproof.pipeline.rounds import RESULTS_OPEN
 from wardproof.pipeline.scope import Scope, check_scope, scope_of
 from wardproof.pipeline.session import Session
 from wardproof.pipeline.visits.gate import NO_RESULTS, Visit
@@ -100,14 +100,13 @@ def open_report(visit: Visit, name: str, *, again: bool = False) -> Evaluation:
     """`again` says that the same screen is only being drawn anew, which is not logged."""
     report = kept(visit, name)
     if not again:
-        _log_opening(visit, report)
+        log_opening(visit, report)
     return report.evaluation
 
 
-def _log_opening(visit: Visit, report: Kept, **what: str) -> None:
+def log_opening(visit: Visit, report: Kept, **what: str) -> None:
     """A later round on these stays says that this person is not blind."""
-    cohort = visit.check_cohort(report.record.scope)
-    stays = cohort.details.get("same_stays", cohort.details["stays_hash"])
+    stays = report.cohort.same_stays
     visit.session.workspace.audit.append(
         RESULTS_OPEN, report=report.record.name, stays=stays, **what
     )
@@ -115,7 +114,7 @@ def _log_opening(visit: Visit, report: Kept, **what: str) -> None:
 
 def download(visit: Visit, name: str) -> bytes:
     report = kept(visit, name)
-    _log_opening(visit, report, file=PDF)
+    log_opening(visit, report, file=PDF)
     return kept_document(visit.session, report.record, PDF)
 
 

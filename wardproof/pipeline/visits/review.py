@@ -11,7 +11,7 @@ from wardproof.pipeline.reads import reads_of
 from wardproof.pipeline.visits.charts import charts_of
 from wardproof.pipeline.visits.gate import Visit
 from wardproof.pipeline.visits.reading import as_shown
-from wardproof.pipeline.visits.results import Kept, kept
+from wardproof.pipeline.visits.results import Kept, kept, log_opening
 from wardproof.schemas.adjudication import WHY_WRONG
 from wardproof.schemas.base import Bools, Floats
 from wardproof.schemas.errors import InputError
@@ -77,8 +77,7 @@ def open_case(visit: Visit, name: str, case_id: str) -> dict[str, Any]:
     report = kept(visit, name)
     place, truth = _place(report, case_id), report.scope.truth
     stay, timeline = int(report.scope.stays[place]), report.cohort.stays.timeline
-    audit = visit.session.workspace.audit
-    audit.append("case.open", cohort=report.cohort.name, report=name, case=case_id)
+    log_opening(visit, report, case=case_id)
     rows, risks = timeline.slice(stay), []
     for vendor, entrant in report.entrants.items():
         run, onset = entrant.provenance, truth.labels.onset_hours[place]

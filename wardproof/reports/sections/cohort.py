@@ -65,8 +65,8 @@ def blocks(evaluation: Evaluation) -> Iterator[Block]:
     )
     if labels.weighted:
         yield b.note(
-            "Counts are of the stays that were read. Percentages and medians are weighted to the "
-            "whole cohort, so they are not the shares of those counts."
+            "Counts are of the stays that were read. Percentages and medians are weighted to all "
+            "the stays sampled from, so they are not the shares of those counts."
         )
     if evaluation.audience != "hospital":
         yield b.note(

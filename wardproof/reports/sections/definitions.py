@@ -38,6 +38,8 @@ def _definitions(evaluation: Evaluation) -> Iterator[Block]:
     yield b.paragraph(
         "The same answers are scored against each definition, with its own exclusions. Only the "
         f"label set {evaluation.labels.name} decides the verdicts. {_order(evaluation)}"
+        + " These figures are on every stay, read or not, and have no weights."
+        * bool(evaluation.labels.adjudication)
     )
     for name, under in evaluation.definitions.items():
         reference = name == evaluation.labels.definition
@@ -47,8 +49,7 @@ def _definitions(evaluation: Evaluation) -> Iterator[Block]:
             yield b.together(heading, b.paragraph(why or wording.WHY_WITHHELD))
             continue
         sizes = f"Septic stays: {count(under.septic_stays)} of {count(under.stays)}"
-        read = evaluation.labels.adjudication
-        if not reference and not (read and read.describes != "cohort"):
+        if not reference and under.septic_in_both is not None:
             sizes += f", of which septic by the reference too: {count(under.septic_in_both)}"
         rows = _rows(evaluation, under.models, list(_BY_DEFINITION))
         yield b.together(

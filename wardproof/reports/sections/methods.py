@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Block
+from wardproof.schemas.adjudication import FEWEST_FOR_INTERVAL
 from wardproof.schemas.evaluation import Evaluation, LabelSummary
 
 _LIMITATIONS = (
@@ -105,7 +106,8 @@ def _methods(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
             "Resamples are drawn within strata, each with half a pseudo-stay of the label opposite "
             "to the rule's, which allows for errors of the rule that the sample did not meet. What "
             "needs no label is counted on the whole cohort: unscored hours, the likeness of models "
-            "and the density of measurements.",
+            f"and the density of measurements. A group with under {FEWEST_FOR_INTERVAL} read "
+            "patients of either label has no interval, and other groups' can be too narrow.",
         )
     yield (
         "Intervals",

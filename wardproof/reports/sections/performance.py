@@ -36,7 +36,7 @@ def blocks(evaluation: Evaluation) -> Iterator[Block]:
         rows.append([name, "labelled 1", *by_hour[0], "septic", *by_stay[0]])
         rows.append(["", "labelled 0", *by_hour[1], "never septic", *by_stay[1]])
     header = ["Model", "Hours", "Alert", "No alert", "Stays", "Alert", "No alert"]
-    weighted = ", estimated for the whole cohort" * evaluation.labels.weighted
+    weighted = ", weighted to all the stays sampled from" * evaluation.labels.weighted
     heading = b.heading(f"Confusion matrices, at each model's own alerts{weighted}")
     table = b.table(header, rows, widths=(1.5, 1, 1, 1, 1.6))
     yield from [b.together(heading, table)] if len(rows) <= _ROWS_ON_A_PAGE else (heading, table)

@@ -12,8 +12,13 @@ from wardproof.schemas.evaluation import Evaluation
 
 def blocks(evaluation: Evaluation) -> Iterator[Block]:
     if summary := evaluation.labels.adjudication:
-        yield b.section("readers", "The simulated readers" if summary.simulated else "The readers")
-        yield b.paragraph(" ".join(_process(summary)))
+        yield b.section(
+            "readers",
+            "The readers"
+            if summary.readers > summary.simulated_readers
+            else "The simulated readers",
+        )
+        yield b.paragraph(" ".join(_process(summary, hourly_files=not evaluation.cohort.intake)))
         yield from outcomes(summary, {})
     if reviews := list(false_alerts(evaluation)):
         yield b.section("tags", "Why alerts were wrong", new_page=not summary)
@@ -69,8 +74,10 @@ def false_alerts(evaluation: Evaluation) -> Iterator[Block]:
     )
 
 
-def _process(summary: Adjudication) -> Iterator[str]:
-    who = counted(summary.readers, "simulated reader" if summary.simulated else "reader")
+def _process(summary: Adjudication, *, hourly_files: bool) -> Iterator[str]:
+    real = summary.readers - summary.simulated_readers
+    kinds = {"reader": real, "simulated reader": summary.simulated_readers}
+    who = " and ".join(counted(n, kind) for kind, n in kinds.items() if n)
     if summary.round:
         yield f"The round named {summary.round} had {who}."
         yield f"Its rule: {readers.RULES[summary.rule].lower()}."
@@ -78,17 +85,23 @@ def _process(summary: Adjudication) -> Iterator[str]:
         yield f"Reads by {who} were imported. A majority of at least two settled each stay."
     yield "Onset is the median among the majority, rounded up to the hour."
     if summary.onset_within is not None:
-        fate = (
-            "went to an arbiter, as did a stay with no majority"
-            if summary.round
-            else "settled nothing"
-        )
-        yield f"Onsets over {counted(summary.onset_within, 'hour')} apart {fate}."
+        fate = "was for an arbiter to settle" if summary.arbiters else "was left unsettled"
+        apart = counted(summary.onset_within, "hour")
+        yield f"A stay with no majority, or with onsets over {apart} apart, {fate}."
     yield "An unsettled stay is excluded, and never counted as not septic."
-    if summary.round and not summary.simulated:
+    if not real:
+        return
+    if summary.round:
         yield (
-            "In the viewer, readers saw no model's output, no rule's label and no other reader's "
-            "answer. An arbiter saw the readers' answers without their names."
+            "While the round was open, the viewer showed its readers no model's output, no rule's "
+            "label and no other reader's answer."
         )
-    if summary.imported and not summary.simulated:
-        yield "Whether the reads that came from a spreadsheet were blind is not known."
+    if summary.arbiters:
+        yield "It showed an arbiter the readers' answers, without their names."
+    if summary.imported:
+        yield "Whether reads that were made outside the viewer were blind is not known."
+    if hourly_files:
+        yield (
+            "These stays have no drugs or cultures to go by. If septic records were cut off soon "
+            "after the rule's onset, as the challenge's were, their ends were a clue to it."
+        )

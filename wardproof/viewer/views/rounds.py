@@ -70,12 +70,12 @@ def _freeze(visit: Visit, standing: Standing) -> None:
             f"and excludes the {left:,} others."
         )
         name = st.text_input("Name of the label set", plan.name)
-        keep_open = not standing.closed and st.checkbox(
-            "Keep the round open", value=bool(left), help="A closed round cannot be opened again."
+        close = not standing.closed and st.checkbox(
+            "Close the round for good, and let its readers see results", value=not standing.awaited
         )
         if st.form_submit_button("Freeze the consensus"):
             with widgets.faults_shown():
-                oversight.freeze(visit, plan.cohort, plan.name, name.strip(), keep_open=keep_open)
+                oversight.freeze(visit, plan.cohort, plan.name, name.strip(), close=close)
                 st.session_state["frozen"] = (
                     f"The label set {name} is frozen. To score against it, choose New report "
                     "under Results."

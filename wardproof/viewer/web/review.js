@@ -44,7 +44,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
       el("p", { class: "faint" }, `By the label set ${data.labels}`, data.simulated && ", from simulated readers"),
       data.risks.map((risk) => outcome(risk, onset)),
       data.risks.filter((risk) => risk.false_alert).map((risk) => tagger(data, risk)),
-      data.reads.length > 0 && el("h3", {}, "The readers' last answers"),
+      data.reads.length > 0 && el("h3", {}, "The readers' answers as they now stand"),
       data.reads.map((read) => readCard(read.reader, read)),
     ],
   });
