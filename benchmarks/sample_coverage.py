@@ -13,8 +13,14 @@ from common import parser, reference_runs, report
 
 from wardproof.annotation.simulated import overturned
 from wardproof.metrics import sampling
+from wardproof.metrics.assembly import estimate_of
+from wardproof.metrics.resampling import Statistic
+from wardproof.metrics.scorecard import Group
+from wardproof.metrics.sepsis import SepsisStatistic
 from wardproof.pipeline import cohorts
-from wardproof.pipeline.sampling import draw_sample, expected_widths, headline, sampled
+from wardproof.pipeline.cohorts import Cohort
+from wardproof.pipeline.sampling import Drawn, draw_sample, expected_widths, headline, sampled
+from wardproof.pipeline.scope import Scope, scope_of
 from wardproof.pipeline.session import Session
 from wardproof.schemas.labels import Labels
 from wardproof.schemas.plan import Plan
@@ -45,20 +51,57 @@ def scenarios(timeline: Timeline, rule: Labels, vitals: Answers) -> Iterator[tup
     yield "the rule is always right", rule
 
 
+def in_groups(cohort: Cohort, truth: Labels, drawn: Drawn, samples: int) -> None:
+    """Pool the sites, units, sexes and age bands, by how many of their reads were septic."""
+
+    def build(scope: Scope) -> dict[tuple[str, Group], Statistic]:
+        whole = {
+            x: SepsisStatistic.of(scope.truth, scope.answers(y)) for x, y in drawn.models.items()
+        }
+        return {
+            (x, group): y.within(own)
+            for x, y in whole.items()
+            for group, own in scope.groups.items()
+        }
+
+    full = scope_of(cohort, truth, Plan(resamples=0))
+    true, hits = full.resample(build(full), build), defaultdict(list)
+    for seed in range(samples):
+        read = sampling.draw(drawn.strata, READS, np.random.default_rng([seed, 5]))
+        scope = scope_of(cohort, sampled(truth, drawn.strata, read), Plan(seed=seed, resamples=400))
+        for key, own in scope.resample(build(scope), build, lambda key: key[1]).items():
+            size = (
+                "10 to 24" if scope.truth.septic[scope.groups[key[1]]].sum() < 25 else "25 or more"
+            )
+            for metric in METRICS:
+                if (x := estimate_of(metric, own[metric])).low is not None:
+                    hits[size, metric].append(x.low <= true[key][metric].value <= x.high)
+    for (size, metric), own in sorted(hits.items()):
+        report(
+            f"{metric}, {size} septic reads",
+            f"{np.mean(own):.1%}",
+            "90% or more",
+            np.mean(own) >= 0.9,
+        )
+
+
 def main() -> None:
     asked = parser(__doc__)
-    asked.add_argument("--samples", type=int, default=400)
+    asked.add_argument("--samples", type=int, default=1000)
     asked.add_argument("--pseudo-stays", type=float, default=sampling.PSEUDO_STAYS)
+    asked.add_argument("--groups", action="store_true", help="in subgroups, for the first scenario")
     options = asked.parse_args()
     stays, rule, models = reference_runs(options.data, options.workspace)
     session = Session(options.workspace)
     cohort = cohorts.load_cohort(session, cohorts.find_cohort(session, "both"))
-    cohort = replace(cohort, stays=replace(stays, attributes={"site": stays.attributes["site"]}))
     drawn = draw_sample(session, cohort, READS, "source", FLAG, 0)
     print("Strata:", [(x.stays, x.drawn) for x in drawn.sample.strata])
     foreseen = expected_widths(cohort, drawn)
     sampling.PSEUDO_STAYS = options.pseudo_stays
     for name, truth in scenarios(stays.timeline, rule, models["reference-vitals"]):
+        if options.groups:
+            in_groups(cohort, truth, drawn, options.samples)
+            return
         full = headline(cohort, truth, models, METRICS, Plan(subgroups=(), resamples=0))
         found = defaultdict(list)
         for seed in range(options.samples):

@@ -32,7 +32,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(text, tmp_path):
     assert answers(path) == CLEAN
 
 
-def test_a_workbook_with_a_title_and_an_empty_sheet_reads_alike(tmp_path):
+def test_a_workbook_with_a_title_and_other_sheets_reads_alike(tmp_path):
     rows = [
         ["Review"],
         [],
@@ -43,6 +43,7 @@ def test_a_workbook_with_a_title_and_an_empty_sheet_reads_alike(tmp_path):
     ]
     with xlsxwriter.Workbook(path := tmp_path / "reads.xlsx") as book:
         book.add_worksheet()
+        book.add_worksheet().write(0, 0, "Instructions")
         sheet = book.add_worksheet()
         for n, row in enumerate(rows):
             sheet.write_row(n, 0, row)

@@ -166,6 +166,6 @@ def test_a_readers_chart_has_the_exports_own_values_at_their_own_times(mimic, mi
         assert {x for x in drawn if x[0] in inside} == set(
             zip(own.hour.round(4), own.valuenum, strict=True)
         )
-        for label, table in (("blood", cultures), ("norepinephrine", pressors)):
+        for label, table in (("Blood cultures", cultures), ("norepinephrine", pressors)):
             starts = {round(x[0], 4) for x in rows.get(label, {"spans": []})["spans"]}
             assert starts >= set(table[table.stay_id == stay_id].hour.round(4))

@@ -24,7 +24,7 @@ def rows_of(sheet):
 def test_the_lists_hold_the_stays_that_the_report_counts(ward, tmp_path):
     visit, name = visit_by(ward, "analyst"), report_name(ward)
     evaluation, alerted = results.open_report(visit, name), {}
-    assert results.download(visit, name) == (tmp_path / "first/report.pdf").read_bytes()
+    assert results.download(visit, name)[1] == (tmp_path / "first/report.pdf").read_bytes()
     for vendor in VENDORS:
         missed, false = (review.cases(visit, name, x, vendor) for x in ("missed", "false_alerts"))
         counts = evaluation.vendors[vendor].stay.confusion

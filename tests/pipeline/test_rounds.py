@@ -114,6 +114,8 @@ def test_a_sample_read_on_paper_keeps_its_weights_for_any_vendor(ward, tmp_path)
     rows = pd.read_csv(path)
     rows["onset_hour"] = rows.stay_id.map(dict(zip(IDS, LABELS.onset_hours, strict=True)))
     rows.assign(septic=rows.onset_hour.notna()).to_csv(path, index=False)
+    with pytest.raises(InputError, match="Give that name as --round"):
+        reads.import_reads(ward, "ward", path, None)
     wardproof("reads", "import", path, "--cohort", "ward", "--round", "one")
     assert "450 of 450" in wardproof("round", "list").stdout
     frozen = wardproof(
@@ -185,7 +187,7 @@ def test_a_round_that_awaits_answers_closes_only_when_asked_to(ward):
 def test_a_sheet_with_one_bad_row_stores_nothing(ward, tmp_path):
     stored = open_round(ward, OTHERS[:2])
     path = sheet(tmp_path, f"{OTHERS[0]},{READERS[0]},0,", f"{OTHERS[0]},{READERS[5]},0,")
-    with pytest.raises(InputError, match="line 3: round one did not give this stay"):
+    with pytest.raises(InputError, match="line 3, column reader: no one of this name"):
         reads.import_reads(ward, "ward", path, "one")
     assert stored.reads.versions() == []
 

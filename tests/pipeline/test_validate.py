@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import time
@@ -67,8 +68,22 @@ def test_without_an_engine_the_demo_runs_and_says_so(no_engine, tmp_path):
         assert got["vendors"]["reference-sirs"][part] == got["baselines"]["sirs"][part]
     for page in pdf_pages(tmp_path / "out/report.pdf"):
         assert "SYNTHETIC" in page
+        assert "SIMULATED READERS" in page
         assert "NOT ISOLATED" in page
     assert got["cohort"]["synthetic"]
+    read = got["labels"]["adjudication"]
+    assert (read["simulated"], read["describes"], read["asked"]) == (True, "cohort", 3000)
+    assert read["settled_by_arbiter"] > 0
+
+    gate = Gate(Session(), 60)
+    printed = dict(re.findall(r"(demo-\w+) +(\S{19})", done.stdout))
+    token = gate.choose_password(gate.sign_in("demo-reader", printed["demo-reader"]), "", PASSWORD)
+    (queue,) = reading.queues(gate.visit(token))
+    assert (queue.closed, len(queue.cases), queue.answers) == (False, 10, {})
+    again = wardproof("demo", "--out", tmp_path / "out").stdout
+    assert metrics(tmp_path / "out") == got
+    assert [x.round for x in reading.queues(gate.visit(token))] == [queue.round]
+    assert len(set(printed.values()) | set(re.findall(r"demo-a\w+ +(\S{19})", again))) == 5
     assert api.read_results(tmp_path / "out/results/reference-sirs.xml")["synthetic"]
 
 

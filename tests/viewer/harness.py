@@ -153,7 +153,7 @@ class Person:
     def select(self, label, *options):
         for option in options:
             self.page.get_by_role("combobox", name=label).click()
-            self.page.get_by_role("option", name=option).click()
+            self.page.get_by_role("option", name=option).first.click()
             self.page.keyboard.press("Escape")
 
     def case(self, number):

@@ -123,24 +123,29 @@ def test_a_reload_or_a_restart_loses_nothing_and_a_revision_keeps_both(
         assert stored.reads.versions() == []
 
         viewer.kill()
-        note.fill("Secret, while down")
+        note.fill("Secret, ")
+        reader.sees("No connection to the server")
+        page.wait_for_timeout(3000)
+        page.keyboard.type("while down")
         page.keyboard.press("Control+Enter")
         reader.sees("Not saved. The server did not answer")
-        connections = len(reader.received)
-        viewer.start()
-        while len(reader.received) == connections:
-            page.wait_for_timeout(200)
+        with page.expect_websocket(timeout=90_000):
+            viewer.start()
         page.wait_for_timeout(1000)
-        expect(note).to_have_value("Secret, while down")
-        reader.press("Save and next")
+        page.keyboard.press("Control+Enter")
         reader.case(2)
         reader.sees("1 answered")
         page.keyboard.press("ArrowLeft")
         assert reader.case(1) == first
-        page.keyboard.type("n\n")
-        reader.case(2)
+        with page.expect_response("**/api/draft"):
+            page.keyboard.type("n")
         reader.press("Your answers", "link")
+        reader.sees("changed, not saved")
         reader.press("Case 1")
+        reader.case(1)
+        page.keyboard.press("Enter")
+        reader.case(2)
+        page.keyboard.press("ArrowLeft")
         page.get_by_text("Earlier versions (1)").click()
         reader.sees("Septic, onset at hour 7, medium confidence")
         reader.press("Sign out")
@@ -158,11 +163,8 @@ def test_no_address_gives_a_reader_a_vendors_output_until_the_round_closes(ward,
     case = f"/cases?report={report}&vendor={VENDORS[0]}&case={SEPTIC[0]}"
     with Person(browser, viewer) as reader:
         reader.sign_in(READERS[0]).case(1)
-        assert reader.page.get_by_role("link").all_inner_texts() == [
-            "Read",
-            "Your answers",
-            "Change password",
-        ]
+        links = reader.page.get_by_role("navigation").get_by_role("link")
+        assert links.all_inner_texts() == ["Read", "Your answers"]
         for path in (f"/results?report={report}&view=Curves", "/cases", case):
             reader.go(path).sees("Results are for analysts")
         for path in ("/rounds?cohort=ward&round=one", "/rounds?new=round", "/runs", "/audit"):
@@ -239,3 +241,30 @@ def test_every_page_draws_and_markup_stays_text(ward, viewer, browser, tmp_path)
         analyst.sees("form one chain")
         expect(page.locator("tbody tr")).to_have_count(1)
         assert page.locator("img").count() == 0
+
+
+def test_zooming_and_a_second_window_change_no_answer_unasked(ward, viewer, browser):
+    stored = open_round(ward, OTHERS[:1])
+    with Person(browser, viewer) as reader:
+        page = reader.sign_in(READERS[0]).page
+        reader.case(1)
+        onset, ticks = page.get_by_label("Onset"), page.locator(".axis text")
+        whole = ticks.all_text_contents()
+        page.keyboard.type("s20++-")
+        expect(onset).to_have_value("20")
+        zoomed = ticks.all_text_contents()
+        page.mouse.move(500, 300)
+        page.mouse.down()
+        page.mouse.move(900, 300, steps=4)
+        page.mouse.up()
+        expect(onset).to_have_value("20")
+        assert whole != zoomed != ticks.all_text_contents()
+        hour = int(ticks.nth(3).text_content())
+        reader.click_hour(hour)
+        reading.save_answer(visit_by(ward, READERS[0]), form(OTHERS[0]))
+        reader.press("Zoom out")
+        page.keyboard.press("Enter")
+        reader.sees("another window")
+        page.keyboard.press("Enter")
+        reader.sees("All done")
+    assert [x.answer.onset_hour for x in stored.reads.versions()] == [None, hour]

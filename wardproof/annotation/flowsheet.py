@@ -103,22 +103,30 @@ def from_events(chart: Chart, units: Mapping[str, str]) -> dict[str, Any]:
     drugs, cultures, pressors = (
         near(chart.of(x)) for x in (c.ANTIMICROBIAL, c.CULTURE, c.VASOPRESSOR)
     )
-    given = {
-        "Antimicrobials": (c.ANTIMICROBIAL, _by_detail(chart, drugs, "drug")),
-        "Cultures": (c.CULTURE, _by_detail(chart, cultures, "culture")),
-        "Vasopressors": (
-            c.VASOPRESSOR,
-            _by_detail(chart, pressors[pressors["value"] != 0], "pressor"),
-        ),
-    }
-    sections = [
-        {"title": title, "rows": list(rows)}
-        for title, (concept, rows) in given.items()
-        if concept in chart.events.concepts
+    pressors = pressors[pressors["value"] != 0]
+    systemic, blood = (
+        ~chart.among(drugs, "route", c.SURFACE),
+        chart.among(cultures, "detail", "blood"),
+    )
+    diagnostic = ~blood & ~chart.among(cultures, "detail", "screening", "serology")
+    overview = [
+        (c.ANTIMICROBIAL, _spans(chart, "Antimicrobials", "drug", drugs[systemic], named=True)),
+        (c.CULTURE, _spans(chart, "Blood cultures", "culture", cultures[blood])),
+        (c.CULTURE, _spans(chart, "Other cultures", "culture", cultures[diagnostic], named=True)),
+        (c.VASOPRESSOR, _spans(chart, "Vasopressors", "pressor", pressors, named=True)),
     ]
-    if support := list(_support(chart)):
-        sections.append({"title": "Breathing support", "rows": support})
-    sections.append({"title": "SOFA, worst in 24 hours", "rows": list(_sofa(chart))})
+    treatment = [row for concept, row in overview if concept in chart.events.concepts]
+    each = [
+        *_by_detail(chart, drugs[systemic], "drug"),
+        *_by_detail(chart, drugs[~systemic], "drug", ", topical"),
+        *_by_detail(chart, pressors, "pressor"),
+        *_by_detail(chart, cultures, "culture", " culture"),
+    ]
+    sections: list[Row] = [
+        {"title": "Treatment", "rows": [*treatment, *_support(chart)]},
+        {"title": "SOFA, worst in 24 hours", "rows": list(_sofa(chart))},
+        {"title": "Each drug and culture", "rows": each, "detail": True},
+    ]
     times = np.concatenate([x["occurred"] for x in (*measured.values(), drugs, cultures)]) / HOUR
     span = floor(max(times.min(initial=0), -_HOURS_BEFORE)), ceil(times.max(initial=length))
     return _sheet(series, sections, (0, length), span, units)
@@ -136,6 +144,7 @@ def _sheet(
         known = np.isfinite(values)
         return MEASURES[name]._asdict() | {
             "kind": "values",
+            "icu_only": bool(between) and name not in c.LABEL_INPUTS,
             "unit": _UNITS.get(units[name], units[name]),
             "times": times[known].round(4).tolist(),
             "values": values[known].round(3).tolist(),
@@ -150,21 +159,29 @@ def _sheet(
             {"rows": [{"kind": "lines", "lines": list(map(row, panel))} for panel in _PANELS]},
             {"title": "Key results", "rows": list(map(row, _KEY_RESULTS))},
             *between,
-            {"title": "Other results", "rows": others},
+            {"title": "Other results", "rows": others, "detail": True},
         ],
     }
 
 
-def _by_detail(chart: Chart, rows: Rows, style: str) -> Iterator[Row]:
+def _by_detail(chart: Chart, rows: Rows, style: str, suffix: str = "") -> Iterator[Row]:
     """Yield a row for each drug or kind of culture, in the order in which they began."""
-    rows = rows[np.argsort(rows["occurred"], kind="stable")]
-    for detail in dict.fromkeys(rows["detail"].tolist()):
-        own = rows[rows["detail"] == detail]
-        spans = [
-            [x["occurred"] / HOUR, x["ended"] / HOUR, _described(chart, x, style), bool(order)]
-            for x, order in zip(own, flagged(own, Flag.ORDER | Flag.DATE_ONLY), strict=True)
+    for detail in dict.fromkeys(rows["detail"][np.argsort(rows["occurred"])].tolist()):
+        yield _spans(chart, chart.word(detail) + suffix, style, rows[rows["detail"] == detail])
+
+
+def _spans(chart: Chart, label: str, style: str, rows: Rows, *, named: bool = False) -> Row:
+    """A row that is `named` holds several drugs or cultures, and writes which is which."""
+    spans = [
+        [
+            *(round(x[end] / HOUR, 4) for end in ("occurred", "ended")),
+            _described(chart, x, style),
+            bool(x["flags"] & (Flag.ORDER | Flag.DATE_ONLY)),
+            chart.word(x["detail"]),
         ]
-        yield {"kind": "spans", "style": style, "label": chart.word(detail), "spans": spans}
+        for x in rows[np.argsort(rows["occurred"])]
+    ]
+    return {"kind": "spans", "style": style, "label": label, "named": named, "spans": spans}
 
 
 def _described(chart: Chart, event: Rows, style: str) -> str:
@@ -181,9 +198,12 @@ def _described(chart: Chart, event: Rows, style: str) -> str:
 def _support(chart: Chart) -> Iterator[Row]:
     spells = [(x.support, x.start, x.end) for x in ventilation.spells(chart, as_mimic_code=False)]
     spells += [("invasive", x["occurred"], x["ended"]) for x in chart.of(c.VENTILATION)]
-    for kind in c.SUPPORT[:4]:
-        if spans := [[a / HOUR, b / HOUR, "on", False] for x, a, b in spells if x == kind]:
-            yield {"kind": "spans", "style": "support", "label": kind, "spans": spans}
+    spans = [
+        [a / HOUR, b / HOUR, x, x != "invasive", x] for x, a, b in spells if x in c.SUPPORT[:4]
+    ]
+    if chart.events.concepts & {c.VENTILATION, "VentilatorMode", "OxygenDevice"}:
+        row = {"kind": "spans", "style": "support", "label": "Ventilation", "named": True}
+        yield row | {"spans": sorted(spans)}
 
 
 def _sofa(chart: Chart) -> Iterator[Row]:

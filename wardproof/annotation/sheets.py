@@ -14,14 +14,15 @@ from wardproof.tables.delimited import MISSING, from_text, number
 from wardproof.tables.sheets import read_table
 
 COLUMNS = ("stay_id", "reader", "septic", "onset_hour")
-OPTIONAL = ("confidence", "note")
-_MAX_NAME = 100
+OPTIONAL = ("confidence", "note", "round")
+_MAX_NAME, _FAULTS_SHOWN = 100, 10
 _CALLS: dict[Call, tuple[str, ...]] = {
     "septic": ("1", "yes", "y", "true", "septic", "sepsis"),
     "not_septic": ("0", "no", "n", "false", "not septic", "no sepsis"),
     "cannot_tell": ("cannot tell", "can't tell", "unsure", "uncertain", "unknown", "?"),
 }
 _MISSING = {x.lower() for x in (*MISSING, "-")}
+_CONFIDENCES = dict.fromkeys(_MISSING) | {y: x for x in get_args(Confidence) for y in (x, x[0])}
 
 
 @dataclass(frozen=True)
@@ -30,24 +31,28 @@ class SheetReads:
     unanswered: int
 
 
-def read_reads(path: Path, last_hours: Mapping[str, int]) -> SheetReads:
+def read_reads(path: Path, last_hours: Mapping[str, int], round_name: str = "") -> SheetReads:
     """`last_hours` has every stay of the cohort. A reader's name is the same in any case."""
     found: dict[tuple[str, str], tuple[int, Read]] = {}
-    unanswered = 0
+    unanswered, faults = 0, []
     for line, row in _rows(path):
-        try:
-            read = _read(row, last_hours)
-        except ValueError as error:
-            raise InputError(f"{path}, line {line}, {error}.") from None
-        if not read:
-            unanswered += 1
-            continue
-        earlier, first = found.setdefault((read.case_id, read.reader), (line, read))
-        if first != read:
+        if row["round"] not in ("", round_name):
             raise InputError(
-                f"{path}, line {line}: this reader answered the same stay otherwise on line "
-                f"{earlier}. Keep one of the two rows."
+                f"{path}, line {line}: this row is for the round that its column round names. "
+                "Give that name as --round."
             )
+        try:
+            if not (read := _read(row, last_hours)):
+                unanswered += 1
+                continue
+            earlier, first = found.setdefault((read.case_id, read.reader), (line, read))
+            if first != read:
+                raise ValueError(f"this reader answered otherwise on line {earlier}. Keep one row")
+        except ValueError as error:
+            faults.append(f"{path}, line {line}, {error}.")
+    if faults:
+        more = [f"And {len(faults) - _FAULTS_SHOWN:,} more."] * (len(faults) > _FAULTS_SHOWN)
+        raise InputError("\n".join([*faults[:_FAULTS_SHOWN], *more, "Nothing was stored."]))
     if not found:
         raise InputError(f"{path} has no answer. Fill in the column septic, with 1 or 0.")
     return SheetReads(dict(found.values()), unanswered)
@@ -85,12 +90,11 @@ def _read(row: Mapping[str, str], last_hours: Mapping[str, int]) -> Read | None:
             f"column onset_hour: this stay ends at hour {last_hours[stay]}. Give the hours since "
             f"ICU admission, from {allowed[0]} to {allowed[-1]}"
         )
-    confidence = _words(row["confidence"])
-    if confidence not in (*get_args(Confidence), *_MISSING):
+    if (confidence := _words(row["confidence"])) not in _CONFIDENCES:
         raise ValueError("column confidence: write low, medium or high, or leave it empty")
     if len(row["note"]) > MAX_NOTE:
         raise ValueError(f"column note: shorten it to {MAX_NOTE:,} characters")
-    fields = {"onset_hour": onset, "confidence": None if confidence in _MISSING else confidence}
+    fields = {"onset_hour": onset, "confidence": _CONFIDENCES[confidence]}
     answer = Answer.model_validate({"call": call} | fields)
     return Read(case_id=stay, reader=reader, answer=answer, note=row["note"], imported=True)
 

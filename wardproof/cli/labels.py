@@ -80,8 +80,8 @@ def consensus(
         print(f"\nRound {round_name} is closed.")
     elif standing:
         print(
-            f"\nRound {round_name} stays open, with answers awaited: {standing.awaited:,}. Freeze it "
-            "again under another name later, or end it with `wardproof round close`."
+            f"\nRound {round_name} stays open, with answers awaited: {standing.awaited:,}. "
+            "Freeze it again under another name, or end it with `wardproof round close`."
         )
 
 

@@ -50,6 +50,9 @@ def create(
         str, typer.Option(metavar="MODEL", help="The vendor or baseline whose alerts split them.")
     ] = "sirs",
     seed: Annotated[int, typer.Option(min=0, max=2**32, metavar="N", help="For the draw.")] = 0,
+    instruction: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="What counts as sepsis. [default: Sepsis-3]")
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the sample and its intervals, and open nothing.")
     ] = False,
@@ -59,7 +62,7 @@ def create(
     from wardproof.cli.display import print_table
     from wardproof.pipeline import new_rounds
     from wardproof.reports import readers
-    from wardproof.schemas.reads import DEFAULT_SAMPLE, RoundRequest
+    from wardproof.schemas.reads import DEFAULT_SAMPLE, INSTRUCTION, RoundRequest
 
     if sum(map(bool, (sample, stays, every_stay))) > 1:
         raise InputError("Give only one of --sample, --stays and --all.")
@@ -75,13 +78,14 @@ def create(
         rule_labels=labels,
         flag=flag,
         seed=seed,
+        instruction=INSTRUCTION if instruction is None else instruction,
     )
     with open_session(context, workspace) as session:
         proposal = new_rounds.propose(session, request)
         widths = proposal.expected_widths()
         if not dry_run:
             new_rounds.open_round(session, proposal)
-    print(*readers.planned(proposal.round, len(proposal.stays), proposal.whole), sep="\n")
+    print(*readers.planned(proposal.round, len(proposal.stays), proposal.cohort_stays), sep="\n")
     if proposal.round.sample:
         print()
         print_table(*readers.strata(proposal.round.sample))
@@ -137,7 +141,8 @@ def import_reads(
         done = reads.import_reads(session, cohort, file, round_name)
     print(
         f"{counted(done.reads, 'read')} of {counted(done.stays, 'stay')} by "
-        f"{counted(done.readers, 'reader')}: {done.stored:,} new or revised"
+        f"{counted(done.readers, 'reader')}: {done.stored:,} new or revised, in "
+        + (f"round {round_name}" if round_name else "no round")
     )
     if done.unanswered:
         print(

@@ -1,5 +1,6 @@
 """Add and change the viewer's accounts. There is no default password."""
 
+import re
 import secrets
 import time
 from collections.abc import Sequence
@@ -8,7 +9,6 @@ from typing import Any
 
 from argon2 import PasswordHasher
 
-from wardproof.pipeline.cohorts import check_name
 from wardproof.pipeline.session import Session
 from wardproof.schemas.accounts import Account, Role
 from wardproof.schemas.errors import InputError
@@ -19,6 +19,13 @@ HASHER = PasswordHasher()
 ONE_TIME_DAYS = 7
 DEMO = "demo-"
 _LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"  # none that is misread as another
+
+
+def check_account_name(name: str) -> None:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,63}", name):
+        raise InputError(
+            "That account name will not do: use up to 64 lower-case letters, digits, dots, - and _."
+        )
 
 
 def list_accounts(session: Session) -> list[Credentials]:
@@ -34,7 +41,7 @@ def add_account(
     sso: str | None = None,
 ) -> str | None:
     """Return a one-time password, or None for an account that uses single sign-on."""
-    check_name(name, "account")
+    check_account_name(name)
     if name.startswith((DEMO, SIMULATED)):
         raise InputError(
             f"Names that start with {DEMO} or {SIMULATED} are reserved. Choose another."
@@ -68,6 +75,10 @@ def reset_password(session: Session, name: str) -> str:
     if (account := _find(store, name).account).sso:
         raise InputError(
             f"{name} uses single sign-on. For a password, first change it with --sso ''."
+        )
+    if account.disabled:
+        raise InputError(
+            f"{name} is disabled. First run `wardproof account change {name} --enable`."
         )
     return issue_password(store, "account.reset", account)
 

@@ -127,6 +127,7 @@ def consensus_of(
         round=stored.round.name if stored else None,
         rule=stored.round.rule if stored else "majority",
         onset_within=onset_within,
+        instruction=stored.round.instruction if stored else None,
         simulated=any(x.reader.startswith(SIMULATED) for x in reads),
         readers=len(readers),
         simulated_readers=sum(x.startswith(SIMULATED) for x in readers),

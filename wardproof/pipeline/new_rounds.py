@@ -9,13 +9,20 @@ import numpy as np
 from wardproof.annotation.consensus import NOT_ASKED
 from wardproof.annotation.sheets import stay_id_of
 from wardproof.pipeline import sampling
+from wardproof.pipeline.accounts import check_account_name
 from wardproof.pipeline.cohorts import Cohort, check_name, find_cohort, load_cohort
 from wardproof.pipeline.rounds import StoredRound, find_round
 from wardproof.pipeline.session import Session
 from wardproof.schemas.accounts import Role
 from wardproof.schemas.base import Ints, Texts, digest
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.reads import READERS_PER_STAY, SIMULATED, Round, RoundRequest
+from wardproof.schemas.reads import (
+    MAX_INSTRUCTION,
+    READERS_PER_STAY,
+    SIMULATED,
+    Round,
+    RoundRequest,
+)
 from wardproof.store.accounts import Accounts
 from wardproof.store.audit import ACCOUNT
 from wardproof.store.workspace import NameTaken, Record
@@ -34,8 +41,8 @@ class Proposal:
     drawn: sampling.Drawn | None
 
     @property
-    def whole(self) -> bool:
-        return len(self.stays) == len(self.cohort.stays.timeline)
+    def cohort_stays(self) -> int:
+        return len(self.cohort.stays.timeline)
 
     def expected_widths(self) -> dict[str, dict[str, float | None]]:
         return sampling.expected_widths(self.cohort, self.drawn) if self.drawn else {}
@@ -50,6 +57,8 @@ def listed_stays(path: Path) -> dict[str, str]:
 def propose(session: Session, request: RoundRequest) -> Proposal:
     """Check a request and choose its stays. Nothing is stored."""
     check_name(request.name, "round")
+    if not 0 < len(request.instruction.strip()) <= MAX_INSTRUCTION:
+        raise InputError(f"Give readers an instruction of up to {MAX_INSTRUCTION} characters.")
     cohort = load_cohort(session, find_cohort(session, request.cohort))
     _check_people(session, request, cohort)
     drawn, stay_ids = None, cohort.stays.timeline.stay_ids
@@ -75,6 +84,7 @@ def propose(session: Session, request: RoundRequest) -> Proposal:
         readers=tuple(request.readers),
         arbiters=tuple(request.arbiters),
         onset_within=request.onset_within,
+        instruction=request.instruction.strip(),
         sample=drawn.sample if drawn else None,
         saw_results=tuple(x for x in (*request.readers, *request.arbiters) if x in looked),
     )
@@ -121,7 +131,7 @@ def _check_people(session: Session, request: RoundRequest, cohort: Cohort) -> No
     accounts = {x.account.name: x.account for x in Accounts(session.workspace.audit).all()}
     seats: dict[Role, Sequence[str]] = {"reader": request.readers, "arbiter": request.arbiters}
     for role, name in ((role, name) for role, names in seats.items() for name in names):
-        check_name(name, role)
+        check_account_name(name)
         if name.startswith(SIMULATED):
             continue
         account = accounts.get(name)

@@ -37,7 +37,9 @@ def import_reads(
     stored = find_round(session, cohort.name, round_name) if round_name else None
     timeline = cohort.stays.timeline
     last_hours = (timeline.first_hours + timeline.lengths - 1).tolist()
-    sheet = read_reads(path, dict(zip(timeline.stay_ids.tolist(), last_hours, strict=True)))
+    sheet = read_reads(
+        path, dict(zip(timeline.stay_ids.tolist(), last_hours, strict=True)), round_name or ""
+    )
     reads = _seated(stored, sheet.reads, path) if stored else list(sheet.reads.values())
     new = reads_of(session, cohort.name, round_name).add(reads)
     given = sheet.reads.values()
@@ -76,7 +78,12 @@ def export_reads(
         session.progress.say("This file is not blind. For one to give to a reader, add --reader.")
     session.workspace.audit.append("reads.export", cohort=cohort, round=round_name or "")
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(path, csv_bytes([*COLUMNS, "confidence", "seat", "saved"], rows))
+    write_whole(
+        path,
+        csv_bytes(
+            [*COLUMNS, "confidence", "seat", "saved", "round"], ([*x, round_name] for x in rows)
+        ),
+    )
     return len(rows)
 
 
@@ -93,6 +100,11 @@ def _seated(stored: StoredRound, reads: dict[int, Read], path: Path) -> list[Rea
         earlier.setdefault((read.case_id, read.reader), []).append(read)
     seated = []
     for line, read in reads.items():
+        if read.reader not in stored.round.people:
+            raise InputError(
+                f"{path}, line {line}, column reader: no one of this name is in round "
+                f"{stored.round.name}. Use one of: {', '.join(stored.round.people)}."
+            )
         arbitrates = read.reader in stored.round.arbiters and read.case_id in cases
         if not arbitrates and (read.case_id, read.reader) not in asked:
             raise InputError(

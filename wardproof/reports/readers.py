@@ -24,7 +24,7 @@ CALLS = {"septic": "Septic", "not_septic": "Not septic", "cannot_tell": "Cannot 
 ABOUT_WIDTHS = (
     "Expect 95% intervals about this wide, from end to end. They come from simulated readers who "
     f"overturn {OVERTURNED_SEPTIC:.0%} of the rule's septic stays and {OVERTURNED_OTHERS:.0%} of "
-    "its others. Four times the stays would about halve them."
+    "its others."
 )
 
 
@@ -113,10 +113,18 @@ def widths(expected: Mapping[str, Mapping[str, float | None]]) -> Table:
     ]
 
 
-def planned(plan: Round, stays: int, whole: bool) -> Iterator[str]:
+def planned(plan: Round, stays: int, cohort_stays: int) -> Iterator[str]:
     each = -(-stays * READERS_PER_STAY[plan.rule] // len(plan.readers))
-    yield f"{counted(stays, 'stay')}. {RULES[plan.rule]}. Each reader gets up to {each:,}."
-    if not (plan.sample or whole):
+    yield f"{counted(stays, 'stay')}. {RULES[plan.rule]}."
+    yield f"{wording.listed(plan.readers)} each get up to {each:,}."
+    if (sample := plan.sample) and (left_out := cohort_stays - (sample.stays or 0)):
+        yield (
+            f"The label set {sample.rule_labels} excludes {left_out:,} of the cohort's stays, so "
+            "they cannot be drawn, and no figure will describe them."
+        )
+    if sample and sample.stays == stays:
+        yield "That is every stay that can be drawn."
+    if not sample and stays < cohort_stays:
         yield "These stays are no random sample, so figures will describe them only."
     if not plan.arbiters:
         yield "There is no arbiter, so a disputed stay will stay unsettled."

@@ -205,6 +205,7 @@ def _readers(copy: Node) -> None:
         summary["agreement"],
         ("settled_by_readers", "settled_by_arbiter", "unsettled"),
     )
+    summary["instruction"] = None
     agreement |= {"stays": None, "pairs": [], "onset_spread": None}
     agreement["pairwise_agreement"] = _rough(agreement["pairwise_agreement"])
     coarse = copy["cohort"]["flow"]["imported_stays"] is None

@@ -4,14 +4,14 @@ from typing import Literal
 
 from pydantic import Field
 
-from wardproof.schemas.base import Model, Name
+from wardproof.schemas.base import Model
 
 Role = Literal["reader", "arbiter", "analyst"]
 SHORTEST_PASSWORD, LONGEST_PASSWORD = 12, 200
 
 
 class Account(Model):
-    name: Name
+    name: str
     display_name: str
     roles: tuple[Role, ...]
     sso: str | None = Field(None, description="Who it is to the hospital's single sign-on.")

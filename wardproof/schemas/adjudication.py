@@ -11,13 +11,13 @@ Rule = Literal["majority", "arbiter"]
 FEWEST_FOR_INTERVAL = 10  # patients of each label, in a weighted sample or a group of one
 WHY_WRONG = {
     "other_shock": "Shock or bleeding, not from infection",
-    "other_inflammation": "Inflammation after surgery, trauma or pancreatitis",
+    "other_inflammation": "Inflammation without infection",
     "infection_only": "Infection without organ dysfunction",
     "chronic": "Long-standing abnormal values",
-    "treatment": "Effect of sedation, drugs or ventilation",
+    "treatment": "Sedation, drugs or ventilation",
     "artefact": "Measurement or charting error",
     "no_cause": "Nothing in the chart explains it",
-    "label_wrong": "The alert may be right, and the label wrong",
+    "label_wrong": "The label may be wrong",
 }
 
 
@@ -72,6 +72,7 @@ class Adjudication(Model):
     round: str | None = Field(description="Null for reads that were imported with no round.")
     rule: Rule
     onset_within: int | None
+    instruction: str | None = Field(description="What readers were told. It is in no copy.")
     simulated: bool
     readers: int
     simulated_readers: int

@@ -14,7 +14,11 @@ Confidence = Literal["low", "medium", "high"]
 Seat = Literal["reader", "arbiter"]
 
 READERS_PER_STAY: dict[Rule, int] = {"majority": 3, "arbiter": 2}
-MAX_NOTE, DEFAULT_SAMPLE = 4000, 300
+MAX_NOTE, MAX_INSTRUCTION, DEFAULT_SAMPLE = 4000, 600, 300
+INSTRUCTION = (
+    "Sepsis is organ dysfunction from infection (Sepsis-3). Mark the first episode, at the first "
+    "hour with both. If it was there on admission, give hour 0."
+)
 SIMULATED = "simulated"  # a reader whose name starts so is no person, and reports say it
 # What a sample's expected intervals assume that readers will make of the rule's labels.
 OVERTURNED_SEPTIC, OVERTURNED_OTHERS = 0.15, 0.02
@@ -61,6 +65,7 @@ class RoundRequest:
     rule_labels: str | None = None
     flag: str = "sirs"
     seed: int = 0
+    instruction: str = INSTRUCTION
 
 
 class Round(Model):
@@ -69,11 +74,12 @@ class Round(Model):
     cohort: Name
     name: Name
     rule: Rule
-    readers: tuple[Name, ...]
-    arbiters: tuple[Name, ...]
+    readers: tuple[str, ...]
+    arbiters: tuple[str, ...]
     onset_within: int = Field(description="Onsets more hours apart than this go to an arbiter.")
+    instruction: str
     sample: Sample | None = None
-    saw_results: tuple[Name, ...] = Field((), description="Before the round, on these stays.")
+    saw_results: tuple[str, ...] = Field((), description="Before the round, on these stays.")
 
     @property
     def people(self) -> tuple[str, ...]:

@@ -70,11 +70,11 @@ class Reads:
         found = self.versions(notes=notes, **equal)
         return list({(x.case_id, x.reader): x for x in found}.values())
 
-    def draft(self, reader: str, case_id: str) -> dict[str, Any] | None:
-        query = sa.select(drafts).filter_by(**self._own, reader=reader, case_id=case_id)
-        found = fetch(self._audit.engine, query)
-        text = self._notes.open(found[0]["sealed"]) if found else UNREADABLE
-        return None if text == UNREADABLE else dict(orjson.loads(text))
+    def drafts(self, reader: str) -> dict[str, dict[str, Any]]:
+        """Return them by case."""
+        rows = fetch(self._audit.engine, sa.select(drafts).filter_by(**self._own, reader=reader))
+        texts = {row["case_id"]: self._notes.open(row["sealed"]) for row in rows}
+        return {case: orjson.loads(text) for case, text in texts.items() if text != UNREADABLE}
 
     def keep_draft(self, reader: str, case_id: str, form: dict[str, Any]) -> None:
         row = {

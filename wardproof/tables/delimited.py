@@ -18,6 +18,10 @@ _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
+class NoHeader(InputError):
+    """No row near the top names every column that is required."""
+
+
 @dataclass(frozen=True)
 class Sheet:
     """The cells of the wanted columns that the file has, and the line of each row."""
@@ -106,7 +110,7 @@ def _header(lines: list[str], place: str, required: Sequence[str]) -> tuple[int,
                 return above, separator, names
             fewest = min(fewest, missing, key=len)
     named = ", ".join(fewest[:5]) + (f" and {len(fewest) - 5} more" if len(fewest) > 5 else "")
-    raise InputError(
+    raise NoHeader(
         f"{place}: the header has no column {named}. Start the file with a header row that names "
         "every column; one that was never measured can hold NaN."
     )

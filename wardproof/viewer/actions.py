@@ -15,7 +15,7 @@ from wardproof.schemas.errors import InputError, NotAllowed, SignedOut, Wardproo
 from wardproof.viewer.guard import Site
 
 Fields = dict[str, Any]
-_STATUS = {SignedOut: 401, NotAllowed: 403, InputError: 400}
+_STATUS = {SignedOut: 401, NotAllowed: 403, InputError: 400, reading.SavedElsewhere: 409}
 
 
 def routes(site: Site) -> list[Route]:
@@ -61,6 +61,6 @@ def _tag(visit: Visit, fields: Fields) -> Response:
 
 
 def _pdf(visit: Visit, fields: Fields) -> Response:
-    pdf = results.download(visit, fields["report"])
-    name = {"Content-Disposition": f'attachment; filename="report-{fields["report"]}.pdf"'}
-    return Response(pdf, media_type="application/pdf", headers=name)
+    name, pdf = results.download(visit, fields["report"])
+    saving = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return Response(pdf, media_type="application/pdf", headers=saving)

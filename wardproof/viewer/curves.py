@@ -18,7 +18,7 @@ _TITLES = {
     "false_positive_rate": "False-positive rate",
     "alert_rate": "Hours alerted",
     "predicted": "Mean risk, in each tenth of hours",
-    "observed": "Hours labelled 1",
+    "observed": "Share of hours labelled 1",
 }
 
 
@@ -68,7 +68,9 @@ def trade_off(model: ModelEvaluation, threshold: float) -> Any:
         for x in model.curve
     ]
     rate = max((x.alert_rate or 0 for x in model.curve if x.threshold >= threshold), default=0)
-    x = alt.X("alert_rate:Q", title=_TITLES["alert_rate"], axis=_SHARE)
+    x = alt.X("alert_rate:Q", title=_TITLES["alert_rate"], axis=_SHARE).scale(
+        reverse=True
+    )  # as the slider
     lines = (
         _chart(rows)
         .mark_line()

@@ -9,7 +9,7 @@ from urllib.parse import quote, urlsplit
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
@@ -21,9 +21,11 @@ SIGN_IN, SIGN_OUT, PASSWORD = "/signin", "/signout", "/password"
 SSO, SSO_RETURN = "/sso", "/oauth2callback"
 _OPEN = (SIGN_IN, SIGN_OUT, PASSWORD, SSO, "/auth/login", SSO_RETURN, "/_stcore/health")
 # Streamlit's other routes, such as /media, would serve one user's files to another.
-_SERVED = re.compile(r"/(static/.+|api/.+|_stcore/(stream|host-config)|favicon\.png|[a-z]*)")
+_SERVED = re.compile(r"/(static/.+|api/.+|_stcore/stream|favicon\.png|[a-z]*)")
 _LOOPBACK = r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?"
 _LARGEST_BODY = 2**16
+# Streamlit's dialog for a lost connection would take the keyboard in the middle of a note.
+_HOST_CONFIG = {"allowedOrigins": [], "metricsUrl": "off", "blockErrorDialogs": True}
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; script-src 'self' 'unsafe-inline' 'unsafe-eval' blob:; "
@@ -89,17 +91,18 @@ class Guard:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(_HEADERS)
-                if not scope["path"].startswith("/static/") or refusal:
+                if not scope["path"].startswith("/static/") or answer:
                     headers["Cache-Control"] = "no-store"
             await send(message)
 
-        refusal = await run_in_threadpool(self._refusal, HTTPConnection(scope))
-        if refusal and scope["type"] == "websocket":
+        answer = await run_in_threadpool(self._answer, HTTPConnection(scope))
+        if answer and scope["type"] == "websocket":
             await WebSocketClose(1008)(scope, receive, send)
         else:
-            await (refusal or self._app)(scope, receive, with_headers)
+            await (answer or self._app)(scope, receive, with_headers)
 
-    def _refusal(self, request: HTTPConnection) -> Response | None:
+    def _answer(self, request: HTTPConnection) -> Response | None:
+        """Return None for a request that may go on."""
         site, headers, path = self._site, request.headers, request.scope["path"]
         host, origin = headers.get("host", "").lower(), headers.get("origin")
         if not re.fullmatch(site.hosts, host):
@@ -122,4 +125,6 @@ class Guard:
             wanted = path + f"?{request.url.query}" * bool(request.url.query)
             page = PASSWORD if isinstance(error, MustChoosePassword) else SIGN_IN
             return RedirectResponse(page + f"?next={quote(wanted, safe='')}" * (wanted != "/"), 303)
+        if path == "/_stcore/host-config":
+            return JSONResponse(_HOST_CONFIG)
         return None if _SERVED.fullmatch(path) else PlainTextResponse("Not found.", 404)

@@ -19,12 +19,16 @@ def routes(site: Site) -> list[Route]:
     async def sign_in(request: Request) -> Response:
         form, action = await _fields(request), f"{SIGN_IN}?{request.url.query}"
         if request.method != "POST":
-            return sign_in_page(site, "", action)
+            return sign_in_page(
+                site,
+                action=action,
+                ended=bool(site.token(request) and "next" in request.query_params),
+            )
         try:
             given = (form.get(x, "") for x in ("name", "password"))
             token = await run_in_threadpool(site.gate.sign_in, *given)
         except NotAllowed as error:
-            return sign_in_page(site, str(error), action)
+            return sign_in_page(site, str(error), action=action, name=form.get("name", ""))
         return site.admit(token, request.query_params.get("next", "/"))
 
     async def choose_password(request: Request) -> Response:
@@ -57,8 +61,10 @@ def routes(site: Site) -> list[Route]:
     ]
 
 
-def sign_in_page(site: Site, problem: str = "", action: str = SIGN_IN) -> Response:
-    return _page(problem, choosing=False, sso=site.provider is not None, action=action)
+def sign_in_page(
+    site: Site, problem: str = "", *, action: str = SIGN_IN, **facts: object
+) -> Response:
+    return _page(problem, choosing=False, sso=site.provider is not None, action=action, **facts)
 
 
 async def _fields(request: Request) -> Mapping[str, str]:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from wardproof.reports import blocks as b
-from wardproof.reports.blocks import Block
+from wardproof.reports.blocks import Block, Cell
 from wardproof.schemas.errors import WardproofError
 
 T = TypeVar("T")
@@ -23,8 +23,8 @@ _WEB = Path(__file__).with_name("web")
 _PARTS = {
     "frame": ["frame"],
     "blocks": ["blocks"],
-    "reading": ["flowsheet", "screen", "reading"],
-    "review": ["flowsheet", "screen", "review"],
+    "reading": ["rows", "flowsheet", "screen", "reading"],
+    "review": ["rows", "flowsheet", "screen", "review"],
 }
 
 
@@ -49,7 +49,10 @@ def screen(name: str, case: dict[str, Any]) -> None:
         st.query_params.update(st.session_state[name].chosen)
         st.session_state.pop(OPENED, None)
 
-    _registered(name)(data=case, key=name, on_chosen_change=move)
+    chosen = _registered(name)(data=case, key=name, on_chosen_change=move).chosen
+    if chosen and any(st.query_params.get(x, "") != y for x, y in chosen.items()):
+        move()  # the server has been restarted, and knew of no callback
+        st.rerun()
 
 
 def show(key: str, *blocks: Block) -> Any:
@@ -57,8 +60,8 @@ def show(key: str, *blocks: Block) -> Any:
     return component("blocks", blocks, key)
 
 
-def notice(text: str, key: str = "notice") -> None:
-    show(key, b.notice([text]))
+def notice(text: str, key: str = "notice", *, good: bool = False) -> None:
+    show(key, b.notice([text]) | {"good": good})
 
 
 @contextmanager
@@ -71,7 +74,7 @@ def faults_shown(key: str = "fault") -> Iterator[None]:
 
 
 def choosable(
-    header: Sequence[str], rows: Iterable[Sequence[str]], choices: Sequence[Any], left: int
+    header: Sequence[str], rows: Iterable[Sequence[Cell]], choices: Sequence[Any], left: int
 ) -> Block:
     return b.table(header, rows, text_columns=left) | {"choices": list(choices)}
 

@@ -12,6 +12,7 @@ from wardproof.cohort.attributes import UNKNOWN
 from wardproof.cohort.icu.vocabulary.measures import MEASURES
 from wardproof.pipeline.cohorts import find_cohort, load_cohort
 from wardproof.pipeline.session import Session
+from wardproof.reports.wording import counted
 
 _UNITS = {name: measure.unit for name, measure in MEASURES.items()}
 _LOADING = threading.Lock()
@@ -62,7 +63,7 @@ class Charts:
             "" if np.isnan(age) else "90 years or over" if age >= 90 else f"{int(age)} years",
             {0: "female", 1: "male"}.get(self._sexes[stay], ""),
             "" if unit == UNKNOWN else unit,
-            f"{self.last_hour(stay)} hours",
+            counted(self.last_hour(stay), "hour"),
         ]
         return ", ".join(filter(None, facts))
 

@@ -140,6 +140,8 @@ class Gate:
         if wait := self._store.count_attempt(name, _pause):
             raise NotAllowed(f"Too many attempts. Try again in {ceil(wait)} seconds.")
         held = self._store.get(name)
+        if held and held.one_time_until:
+            password = password.strip()  # it is often pasted
         if self._matches(held, password) and held and not held.account.disabled:
             return held
         named = {"account": name} if held else {}

@@ -1,7 +1,7 @@
 """A reader's or arbiter's work. Nothing here loads a label set, a run or a report."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import Field, ValidationError
@@ -24,13 +24,20 @@ from wardproof.schemas.reads import (
 )
 
 
+class SavedElsewhere(InputError):
+    """The same person has answered this case in another window meanwhile."""
+
+
 class Form(Model):
-    """An answer as far as it has been filled in. `versions` is how many had been saved by then."""
+    """An answer as far as it has been filled in.
+
+    `versions` is how many had been saved when it was opened, or None to replace whatever has been.
+    """
 
     cohort: str
     round: str
     case_id: str
-    versions: int = Field(0, ge=0, le=10**6)
+    versions: int | None = Field(None, ge=0, le=10**6)
     call: Call | None = None
     onset_hour: int | None = Field(None, ge=-(10**6), le=10**6)
     confidence: Confidence | None = None
@@ -46,6 +53,7 @@ class Queue:
     closed: bool
     cases: list[str]
     answers: dict[str, Read]
+    unsaved: frozenset[str] = frozenset()  # cases with a change that they left behind
 
     def next_after(self, case_id: str | None) -> str | None:
         """Return the next case with no answer, going round to those that were skipped."""
@@ -55,7 +63,8 @@ class Queue:
 
 
 def queues(visit: Visit) -> list[Queue]:
-    return [_queue(visit, x) for x in visit.seats if _seat(visit, x) in visit.account.roles]
+    own = (x for x in visit.seats if _seat(visit, x) in visit.account.roles)
+    return [replace(_queue(visit, x), unsaved=_unsaved(x, visit.account.name)) for x in own]
 
 
 def open_case(visit: Visit, cohort: str, round_name: str, case_id: str) -> dict[str, Any]:
@@ -64,9 +73,10 @@ def open_case(visit: Visit, cohort: str, round_name: str, case_id: str) -> dict[
     name, charts = visit.account.name, charts_of(visit.shared, cohort)
     visit.session.workspace.audit.append("case.open", cohort=cohort, round=round_name, case=case_id)
     versions = stored.reads.versions(notes=True, reader=name, case_id=case_id)
-    draft = None if stored.closed else stored.reads.draft(name, case_id)
+    draft = stored.reads.drafts(name).get(case_id)
     place, stay = queue.cases.index(case_id), charts.places[case_id]
-    onsets = onset_range(charts.last_hour(stay))
+    sheet = charts.flowsheet(stay)
+    onsets = _onsets(sheet, charts.last_hour(stay))
     return {
         "cohort": cohort,
         "round": round_name,
@@ -77,11 +87,12 @@ def open_case(visit: Visit, cohort: str, round_name: str, case_id: str) -> dict[
         "answered": len(queue.answers),
         "previous": queue.cases[place - 1] if place else None,
         "following": queue.cases[place + 1] if place + 1 < len(queue.cases) else None,
-        "flowsheet": charts.flowsheet(stay),
+        "instruction": stored.round.instruction,
+        "flowsheet": sheet,
         "onsets": [onsets[0], onsets[-1]],
         "longest_note": MAX_NOTE,
         "versions": [as_shown(x) for x in versions],
-        "draft": draft if draft and draft["versions"] == len(versions) else None,
+        "draft": draft if draft and _changes(stored, draft, versions) else None,
         "dispute": _dispute(stored, case_id) if queue.seat == "arbiter" else None,
     }
 
@@ -90,15 +101,17 @@ def save_answer(visit: Visit, fields: Mapping[str, Any]) -> str | None:
     """Return the next case to read, once the answer is on disk."""
     form = _form(fields)
     stored, queue = _own(visit, form.cohort, form.round, form.case_id)
-    charts = charts_of(visit.shared, form.cohort)
-    onsets = onset_range(charts.last_hour(charts.places[form.case_id]))
     if not form.call:
         raise InputError("Choose septic, not septic or cannot tell.")
-    onset = form.onset_hour if form.call == "septic" else None
-    if form.call == "septic" and (onset is None or onset not in onsets):
-        raise InputError(
-            f"Set the onset: click the chart, or type an hour from {onsets[0]} to {onsets[-1]}."
-        )
+    if (onset := form.onset_hour if form.call == "septic" else None) is not None:
+        charts = charts_of(visit.shared, form.cohort)
+        stay = charts.places[form.case_id]
+        if onset not in (hours := _onsets(charts.flowsheet(stay), charts.last_hour(stay))):
+            raise InputError(
+                f"Hour {onset} is outside this stay. Give one from {hours[0]} to {hours[-1]}."
+            )
+    elif form.call == "septic":
+        raise InputError("Set the onset: click the chart, or type the hour.")
     read = Read(
         case_id=form.case_id,
         reader=visit.account.name,
@@ -106,6 +119,12 @@ def save_answer(visit: Visit, fields: Mapping[str, Any]) -> str | None:
         answer=Answer(call=form.call, onset_hour=onset, confidence=form.confidence),
         note=form.note.strip(),
     )
+    versions = stored.reads.versions(notes=True, reader=read.reader, case_id=read.case_id)
+    stale = versions and form.versions not in (None, len(versions))
+    if stale and (versions[-1].answer, versions[-1].note) != (read.answer, read.note):
+        raise SavedElsewhere(
+            "You saved another answer in another window. Save again to replace it."
+        )
     stored.reads.add([read])
     queue.answers[form.case_id] = read
     return queue.next_after(form.case_id)
@@ -121,6 +140,26 @@ def keep_draft(visit: Visit, fields: Mapping[str, Any]) -> None:
 
 def as_shown(read: Read) -> dict[str, Any]:
     return read.answer.model_dump() | {"note": read.note, "time": read.time}
+
+
+def _onsets(sheet: Mapping[str, Any], last_hour: int) -> range:
+    """An onset before anything on the chart would be a slip of the keys."""
+    return range(min(sheet["span"][0], 0), onset_range(last_hour).stop)
+
+
+def _changes(stored: StoredRound, draft: Mapping[str, Any], versions: Sequence[Read]) -> bool:
+    """A draft counts only if it differs from the last answer, and was begun after it."""
+    saved = as_shown(versions[-1]) if versions else {"note": ""}
+    differs = any(draft[x] != saved.get(x) for x in (*Answer.model_fields, "note"))
+    return differs and not stored.closed and draft["versions"] in (None, len(versions))
+
+
+def _unsaved(stored: StoredRound, name: str) -> frozenset[str]:
+    return frozenset(
+        case
+        for case, draft in stored.reads.drafts(name).items()
+        if _changes(stored, draft, stored.reads.versions(notes=True, reader=name, case_id=case))
+    )
 
 
 def _form(fields: Mapping[str, Any]) -> Form:
@@ -162,7 +201,7 @@ def _dispute(stored: StoredRound, case_id: str) -> dict[str, Any]:
     rules = stored.round
     reads = [x for x in stored.reads.latest(notes=True, case_id=case_id) if x.seat == "reader"]
     ruling = stored.rulings(reads)[case_id]
-    why = "The readers did not settle this case."
+    why = "No answer has a majority of the readers."
     if ruling.unsettled == ONSETS_APART:
         why = f"The readers' onsets are over {rules.onset_within} hours apart."
     if not ruling.disputed:

@@ -112,10 +112,12 @@ def log_opening(visit: Visit, report: Kept, **what: str) -> None:
     )
 
 
-def download(visit: Visit, name: str) -> bytes:
+def download(visit: Visit, name: str) -> tuple[str, bytes]:
+    """Return a name for the PDF's file, and its content."""
     report = kept(visit, name)
     log_opening(visit, report, file=PDF)
-    return kept_document(visit.session, report.record, PDF)
+    file = f"{report.record.scope}-{report.evaluation.labels.name}-{name}.pdf"
+    return file, kept_document(visit.session, report.record, PDF)
 
 
 def at_threshold(visit: Visit, name: str, vendor: str, threshold: float) -> dict[str, float | None]:

@@ -42,6 +42,8 @@ def tried(evidence: Evidence) -> str:
     )
     if not history.other_plans and not history.other_vendor_versions:
         said = "No other plan and no other vendor version has been tried on this cohort"
+    elif history.other_plans:
+        said += " (other labels count as another plan)"
     if evidence.audience == "vendor":
         said += ", apart from any other vendors in the full report"
     again = counted(history.other_runs, "other run")

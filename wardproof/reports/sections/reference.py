@@ -19,6 +19,8 @@ def blocks(evaluation: Evaluation) -> Iterator[Block]:
             else "The simulated readers",
         )
         yield b.paragraph(" ".join(_process(summary, hourly_files=not evaluation.cohort.intake)))
+        if summary.instruction and summary.readers > summary.simulated_readers:
+            yield b.paragraph(summary.instruction, lead="Readers were told:")
         yield from outcomes(summary, {})
     if reviews := list(false_alerts(evaluation)):
         yield b.section("tags", "Why alerts were wrong", new_page=not summary)
@@ -29,10 +31,10 @@ def outcomes(summary: Adjudication, names: dict[str, str]) -> Iterator[Block]:
     """`names` stand in for the readers' letters."""
     yield b.terms(
         [
-            ("Stays to be read", count(summary.asked)),
+            ("Stays given to readers", count(summary.asked)),
             ("Settled by the readers", count(summary.settled_by_readers)),
             ("Settled by an arbiter", count(summary.settled_by_arbiter)),
-            ("Unsettled, so excluded", count(summary.unsettled)),
+            ("Unsettled", count(summary.unsettled)),
             *readers.agreement(summary.agreement),
         ]
     )

@@ -3,6 +3,7 @@
 from wardproof.pipeline.visits import reading
 from wardproof.pipeline.visits.gate import Visit
 from wardproof.reports import blocks as b
+from wardproof.reports.blocks import Cell
 from wardproof.reports.readers import CALLS
 from wardproof.schemas.reads import Read
 from wardproof.viewer import widgets
@@ -32,7 +33,10 @@ def draw(visit: Visit) -> None:
     cases = widgets.paged("page_of_answers", list(enumerate(queue.cases, 1)), 100)
     table = widgets.choosable(
         ["Case", "Stay", "Answer", "Onset", "Confidence", "Saved"],
-        [[f"Case {number:,}", case, *_cells(queue.answers.get(case))] for number, case in cases],
+        [
+            [f"Case {number:,}", case, *_cells(queue.answers.get(case), case in queue.unsaved)]
+            for number, case in cases
+        ],
         [case for _, case in cases],
         left=6,
     )
@@ -40,9 +44,10 @@ def draw(visit: Visit) -> None:
         widgets.go("read", cohort=queue.round.cohort, round=queue.round.name, case=case)
 
 
-def _cells(read: Read | None) -> list[str]:
+def _cells(read: Read | None, unsaved: bool) -> list[Cell]:
+    warning = b.alarm("changed, not saved") if unsaved else ""
     if not read:
-        return ["not answered", "", "", ""]
+        return ["not answered", "", "", warning]
     answer = read.answer
     onset = "" if answer.onset_hour is None else f"hour {answer.onset_hour}"
-    return [CALLS[answer.call], onset, answer.confidence or "", widgets.when(read.time)]
+    return [CALLS[answer.call], onset, answer.confidence or "", warning or widgets.when(read.time)]

@@ -20,7 +20,8 @@ def draw(visit: Visit) -> None:
         page = st.number_input("Page", 1, 10**6, width=130, key=f"audit_page_{text}")
         check = st.button("Check the chain")
     if check:
-        widgets.show("chain", b.notice([x.text for x in oversight.check_chain(visit)]))
+        for finding in oversight.check_chain(visit):
+            widgets.notice(finding.text, good=finding.passed)
     entries = oversight.audit_entries(visit, text.strip(), skip=(page - 1) * _EACH, most=_EACH)
     table = b.table(
         ["Entry", "Time, UTC", "Who", "Action", "Details"], map(_cells, entries), text_columns=5

@@ -9,7 +9,7 @@ from wardproof.pipeline.visits.gate import Visit
 from wardproof.reports import blocks as b
 from wardproof.reports import readers
 from wardproof.reports.blocks import Block
-from wardproof.schemas.reads import DEFAULT_SAMPLE, RoundRequest
+from wardproof.schemas.reads import DEFAULT_SAMPLE, MAX_INSTRUCTION, RoundRequest
 from wardproof.viewer import widgets
 
 _SAMPLE, _LIST, _ALL = "A random sample", "A list", "Every stay"
@@ -52,7 +52,7 @@ def _form(visit: Visit, cohorts: list[str]) -> RoundRequest:
     def seats(label: str, role: str) -> list[str]:
         able = {x.name: x.display_name for x in choices.people if role in x.roles}
         return st.multiselect(
-            label, able, format_func=lambda x: x if able[x] == x else f"{able[x]} ({x})"
+            label, able, wrap=True, format_func=lambda x: x if able[x] == x else f"{able[x]} ({x})"
         )
 
     with st.container(horizontal=True):
@@ -69,6 +69,9 @@ def _form(visit: Visit, cohorts: list[str]) -> RoundRequest:
             readers=seats("Readers", "reader"),
             arbiters=seats("Arbiter", "arbiter"),
         )
+    with st.expander("What readers are told"):
+        told = st.text_area("Instruction", request.instruction, max_chars=MAX_INSTRUCTION)
+    request = replace(request, instruction=told)
     ways = [_SAMPLE, _LIST, _ALL] if choices.rule_labels else [_LIST, _ALL]
     way = st.radio("Stays", ways, horizontal=True)
     if way == _ALL:
@@ -94,7 +97,9 @@ def _form(visit: Visit, cohorts: list[str]) -> RoundRequest:
 def _preview(visit: Visit, request: RoundRequest) -> list[Block]:
     proposal = oversight.propose(visit, request)
     blocks = [
-        b.paragraph(" ".join(readers.planned(proposal.round, len(proposal.stays), proposal.whole)))
+        b.paragraph(
+            " ".join(readers.planned(proposal.round, len(proposal.stays), proposal.cohort_stays))
+        )
     ]
     if sample := proposal.round.sample:
         blocks += [

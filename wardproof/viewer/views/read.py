@@ -18,9 +18,9 @@ def draw(visit: Visit) -> None:
     if not case:
         _finished(queue)
         return
-    if dict(st.query_params) != (address := {"cohort": cohort, "round": name, "case": case}):
-        st.query_params.from_dict(address)
-    shown = widgets.opened(address, lambda: reading.open_case(visit, cohort, name, case))
+    shown = widgets.opened(
+        (cohort, name, case), lambda: reading.open_case(visit, cohort, name, case)
+    )
     widgets.screen("reading", shown)
 
 
@@ -43,5 +43,9 @@ def _finished(queue: reading.Queue) -> None:
     else:
         text += "Until it closes, you can revise any of them."
     widgets.show("finished", b.heading(title), b.paragraph(text))
+    if queue.unsaved and not queue.closed:
+        widgets.notice(
+            f"In {counted(len(queue.unsaved), 'case')} you made a change and did not save it."
+        )
     if st.button("See your answers"):
         widgets.go("answers", cohort=queue.round.cohort, round=name)

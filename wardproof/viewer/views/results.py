@@ -32,7 +32,7 @@ def draw(visit: Visit) -> None:
         if visit.is_analyst:
             _score_again(visit, name, evaluation)
     if written := st.session_state.pop("written", None):
-        widgets.notice(written, "written_notice")
+        widgets.notice(written, "written_notice", good=True)
     views: dict[str, Callable[[], None]] = {
         "Summary": lambda: _summary(evaluation),
         "Curves": lambda: _curves(evaluation),

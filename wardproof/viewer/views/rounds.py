@@ -62,12 +62,11 @@ def _round(visit: Visit, standing: Standing) -> None:
 def _freeze(visit: Visit, standing: Standing) -> None:
     plan = standing.round
     if frozen := st.session_state.pop("frozen", None):
-        widgets.notice(frozen, "frozen_notice")
+        widgets.notice(frozen, "frozen_notice", good=True)
     with st.form(f"freeze_{plan.cohort}_{plan.name}", enter_to_submit=False):
-        left = standing.stays - standing.settled
         st.text(
-            f"Freezing makes a label set of the {standing.settled:,} settled stays, "
-            f"and excludes the {left:,} others."
+            f"Settled stays become labels: {standing.settled:,}. Unsettled ones are excluded: "
+            f"{standing.stays - standing.settled:,}. Answers awaited: {standing.awaited:,}."
         )
         name = st.text_input("Name of the label set", plan.name)
         close = not standing.closed and st.checkbox(
@@ -76,8 +75,9 @@ def _freeze(visit: Visit, standing: Standing) -> None:
         if st.form_submit_button("Freeze the consensus"):
             with widgets.faults_shown():
                 oversight.freeze(visit, plan.cohort, plan.name, name.strip(), close=close)
+                state = "closed" if close or standing.closed else "still open"
                 st.session_state["frozen"] = (
-                    f"The label set {name} is frozen. To score against it, choose New report "
-                    "under Results."
+                    f"The label set {name} is frozen, and the round is {state}. To score against "
+                    "it, choose New report under Results."
                 )
                 st.rerun()

@@ -1,5 +1,7 @@
 """What one vendor would do at another threshold."""
 
+from decimal import ROUND_FLOOR, Context
+
 import streamlit as st
 
 from wardproof.pipeline.visits import results
@@ -36,7 +38,7 @@ def draw(visit: Visit, report: str, evaluation: Evaluation) -> None:
         assert model.provenance
         own = _own_threshold(model)
         stops = {
-            wording.threshold(x): x for x in (*(point.threshold for point in model.curve), own)
+            wording.threshold(x): x for x in (*(_short(x.threshold) for x in model.curve), own)
         }
         in_order = sorted(stops, key=stops.__getitem__)
         if len(stops) > 1:
@@ -87,4 +89,9 @@ def _own_threshold(model: ModelEvaluation) -> float:
     if not (model.provenance.own_alerts and model.curve):
         return model.provenance.threshold
     rate = model.hourly.alert_rate.value or 0
-    return min(model.curve, key=lambda x: abs((x.alert_rate or 0) - rate)).threshold
+    return _short(min(model.curve, key=lambda x: abs((x.alert_rate or 0) - rate)).threshold)
+
+
+def _short(threshold: float) -> float:
+    """Keep four digits, rounding down, so that the risk it came from still alerts."""
+    return float(Context(4, ROUND_FLOOR).create_decimal(repr(threshold)))

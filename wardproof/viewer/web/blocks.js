@@ -30,7 +30,7 @@ const KINDS = {
   heading: ({ text }) => el("h3", {}, text),
   paragraph: ({ lead, text }) => el("p", {}, lead && el("b", {}, `${lead} `), text),
   note: ({ text }) => el("p", { class: "faint" }, text),
-  notice: ({ lines }) => el("div", { class: "notice", role: "status" }, lines.map((x) => el("p", {}, x))),
+  notice: ({ lines, good }) => el("div", { class: good ? "notice done" : "notice", role: "status" }, lines.map((x) => el("p", {}, x))),
   terms: ({ rows }) => el("dl", {}, rows.map(([term, x]) => [el("dt", {}, term), el("dd", {}, cell(x))])),
   together: ({ blocks }, choose) => el("div", {}, blocks.map((x) => KINDS[x.kind](x, choose))),
   table,

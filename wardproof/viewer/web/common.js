@@ -27,6 +27,6 @@ async function post(action, fields = {}) {
     throw new Error("The server did not answer. Try again in a moment.");
   }
   if (response.status === 401) location.reload();
-  if (!response.ok) throw new Error(await response.text());
+  if (!response.ok) throw Object.assign(new Error(await response.text()), { status: response.status });
   return response.json();
 }

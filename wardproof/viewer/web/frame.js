@@ -12,13 +12,15 @@ export default function ({ data, parentElement }) {
     el(
       "form",
       { method: "post", action: "/signout" },
+      el("span", { class: "alarm", role: "alert" }),
       el("span", { class: "who" }, data.name),
       data.password && el("a", { href: "/password", class: "faint" }, "Change password"),
       el("button", {}, "Sign out"),
     ),
   );
-  if (window.wardproofWatching) return;
-  window.wardproofWatching = true;
+  const watching = Boolean(window.wardproofFrame);
+  window.wardproofFrame = parentElement;
+  if (watching) return;
   document.head.append(el("style", {}, PAGE_STYLE));
   let worked = false;
   let confirmed = Date.now();
@@ -31,7 +33,8 @@ export default function ({ data, parentElement }) {
     const response = await fetch("/api/presence", { method }).catch(() => null);
     if (response?.ok && (await response.json()) === data.account) confirmed = Date.now();
     else if (response?.ok || response?.status === 401) location.reload();
+    window.wardproofFrame.querySelector(".alarm").textContent = response ? "" : "No connection to the server";
     // With the server gone, no one would say that the time is up.
     document.body.hidden = Date.now() - confirmed > 1000 * data.idle_seconds;
-  }, Math.min(250 * data.idle_seconds, 15000));
+  }, Math.min(250 * data.idle_seconds, 5000));
 }

@@ -5,10 +5,11 @@ const EMPTY = { call: null, onset_hour: null, confidence: null, note: "" };
 const DRAFT_AFTER = 300;
 const LEGEND =
   "Red is outside the usual range. Point at the chart to read an hour; italics are from an earlier one. " +
-  "Grey is outside the ICU record, and a hollow bar is an order or has only a date. Scroll for other results.";
+  "Grey is outside the ICU record, and a pale bar is an order, has only a date, or is not invasive. " +
+  "+ and - zoom; drag to pan.";
 
 const answerIn = (source) => Object.fromEntries(Object.keys(EMPTY).map((x) => [x, (source ?? EMPTY)[x]]));
-const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+const when = (time) => `${new Date(time).toISOString().slice(0, 16).replace("T", " ")} UTC`;
 
 class Form {
   constructor(data, move) {
@@ -22,8 +23,8 @@ class Form {
       choice("confidence", level, level[0].toUpperCase() + level.slice(1), key),
     );
     const [min, max] = data.onsets;
-    this.onset = el("input", { type: "number", min, max, placeholder: "click the chart", oninput: () => this.typed() });
-    this.note = el("textarea", { rows: 3, maxlength: data.longest_note, oninput: () => this.change({ note: this.note.value }) });
+    this.onset = el("input", { type: "number", min, max, placeholder: "click the chart", oninput: () => ((this.typedOnset = true), this.typed()) });
+    this.note = el("textarea", { rows: 2, maxlength: data.longest_note, oninput: () => this.change({ note: this.note.value }) });
     this.onset.value = this.answer.onset_hour ?? "";
     this.note.value = this.answer.note;
     this.status = el("p", { role: "status" });
@@ -51,12 +52,14 @@ class Form {
     if (this.data.closed) return;
     this.change({ [field]: field === "confidence" && this.answer.confidence === value ? null : value });
     if (field !== "call") return;
-    if (value === "septic") this.onset.focus(), this.onset.select();
-    else this.onset.blur();
+    this.typedOnset = false;
+    if (value !== "septic") return this.onset.blur();
+    this.onset.focus();
+    this.onset.select();
   }
 
   setOnset(hour) {
-    this.onset.value = Math.min(Math.max(hour, this.data.onsets[0]), this.data.onsets[1]);
+    this.onset.value = hour;
     this.typed();
   }
 
@@ -92,6 +95,7 @@ class Form {
       this.show();
       this.move({ case: next ?? "" });
     } catch (error) {
+      if (error.status === 409) this.versions = null;
       this.say("alarm", `Not saved. ${error.message}`);
       this.keepDraft();
     } finally {
@@ -115,6 +119,7 @@ class Form {
     const own = { hour: septic ? answer.onset_hour : null, text: `onset ${answer.onset_hour}` };
     this.chart.mark([own, ...others].filter((mark) => mark.hour !== null));
     if (data.closed) this.say("faint", "This round is closed, so the answer cannot change.");
+    else if (own.hour > data.onsets[1]) this.say("alarm", `That is too long after this stay. The latest onset is ${data.onsets[1]}.`);
     else if (this.changed) this.say("faint", "Not saved yet.");
     else this.say("good", this.saved ? `Saved ${when(this.saved.time)}.` : "");
   }
@@ -137,8 +142,10 @@ export default function ({ data, parentElement, setTriggerValue }) {
   if (root.identity === identity) return;
   root.identity = identity;
   const go = mover(root, setTriggerValue);
-  const form = new Form(data, (address) => (form.keepDraft(), go(address)));
-  const keys = { enter: () => form.save(), t: () => form.note.focus(), escape: () => parentElement.activeElement?.blur() };
+  const form = new Form(data, (address) => (form.keepDraft(), go({ cohort: data.cohort, round: data.round, ...address })));
+  const typing = (field) => field.value !== "" && form.typedOnset; // so that - is no longer a sign
+  const save = () => form.save();
+  const keys = { enter: save, "control+enter": save, t: () => form.note.focus(), escape: () => parentElement.activeElement?.blur() };
   for (const [call, key] of Object.entries(CALL_KEYS)) keys[key] = () => form.choose("call", call);
   for (const [level, key] of Object.entries(CONFIDENCE_KEYS)) keys[key] = () => form.choose("confidence", level);
   drawScreen(root, {
@@ -151,17 +158,20 @@ export default function ({ data, parentElement, setTriggerValue }) {
     ],
     chart: form.chart,
     move: form.move,
-    inField: ({ key, ctrlKey, metaKey }, field) =>
-      key === "Escape" ||
-      (field === form.note ? key === "Enter" && (ctrlKey || metaKey) : /^([a-z]|enter)$/i.test(key) && !ctrlKey && !metaKey),
+    inField: (key, field) =>
+      ["escape", "control+enter"].includes(key) ||
+      (field === form.onset && (/^([a-z+=]|enter)$/.test(key) || (key === "-" && typing(field)))),
     panel: [
+      el("details", { class: "faint", open: !data.dispute }, el("summary", {}, "What counts as sepsis here"), data.instruction),
       data.dispute && dispute(data.dispute),
       form.panel,
       form.status,
       history(data.versions),
-      el("p", { class: "faint" }, LEGEND),
+      el("details", { class: "faint" }, el("summary", {}, "How to read the chart"), LEGEND),
     ],
   });
   form.show();
-  addEventListener("pagehide", () => form.keepDraft(), { signal: root.listening.signal });
+  for (const leaving of ["pagehide", "pointerdown"]) {
+    addEventListener(leaving, () => form.keepDraft(), { signal: root.listening.signal });
+  }
 }

@@ -13,7 +13,7 @@ function tagger(data, risk) {
     );
     status.replaceChildren(said);
   }
-  const select = el("select", { onchange: tag }, options);
+  const select = el("select", { onchange: tag, style: "font-size: 13px" }, options);
   return el("div", {}, el("label", {}, `Why was ${risk.label} wrong?`, select), status);
 }
 

@@ -20,13 +20,15 @@ function drawScreen(root, { data, title, beside, chart, panel, move, keys, inFie
     "+": () => chart.zoomBy(2),
     "=": () => chart.zoomBy(2),
     "-": () => chart.zoomBy(0.5),
+    "shift+arrowleft": () => chart.panBy(-0.5),
+    "shift+arrowright": () => chart.panBy(0.5),
     ...keys,
   };
   const { patient, synthetic } = data.flowsheet;
   root.replaceChildren(
     el(
       "header",
-      {},
+      { onmousedown: (event) => event.target.closest("button") && event.preventDefault() }, // so Enter still saves
       el("h2", {}, title),
       el("span", { class: "patient" }, patient, el("span", { class: "faint" }, ` · ${data.case_id}`)),
       synthetic && el("span", { class: "badge" }, "Synthetic patient"),
@@ -47,11 +49,11 @@ function drawScreen(root, { data, title, beside, chart, panel, move, keys, inFie
   const listening = (root.listening = new AbortController());
   const onKey = (event) => {
     if (!root.isConnected) return listening.abort();
-    const [target, key] = [event.composedPath()[0], event.key.toLowerCase()];
-    const typing = target.matches?.("input, textarea, select");
-    const pressing = key === "enter" && target.matches?.("a, summary, button:not([aria-pressed])");
-    if (typing ? !inField(event, target) : pressing || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (!actions[key]) return;
+    const target = event.composedPath()[0];
+    const shifted = event.shiftKey && event.key.startsWith("Arrow") ? "shift+" : "";
+    const key = (event.ctrlKey || event.metaKey || event.altKey ? "control+" : shifted) + event.key.toLowerCase();
+    const pressing = key === "enter" && target.matches("a, summary, button:not([aria-pressed])");
+    if (!actions[key] || pressing || (target.matches("input, textarea, select") && !inField(key, target))) return;
     event.preventDefault();
     event.stopPropagation();
     if (!event.repeat && !root.inert) actions[key]();

@@ -1,0 +1,103 @@
+"""Take the manual's screenshots, of synthetic patients, at laptop size: FOLDER.
+
+It borrows the tests' harness, so run it with PYTHONPATH=. from the top of the repository.
+"""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from PIL import Image
+from write_example_export import write
+
+from tests.support import wardproof
+from tests.viewer.harness import Person, Viewer, chromium
+from tests.ward import READERS, enrol, form, open_round, visit_by
+from wardproof.pipeline.labelling import load_labels
+from wardproof.pipeline.session import Session
+from wardproof.pipeline.visits import reading
+from wardproof.pipeline.visits.charts import charts_of
+
+FILLED_IN = {
+    "timezone": "Europe/London",
+    "4 West": "other ICU",
+    "scale": "[0, 100]",
+    "threshold": "45",
+}
+
+
+def prepare(folder: Path) -> tuple[Session, str, int]:
+    """Return a workspace with the demo and the example export, and a septic stay with its onset."""
+    os.environ.update(WARDPROOF_WORKSPACE=f"{folder}/workspace", WARDPROOF_KEYS=f"{folder}/keys")
+    wardproof("demo", "--out", folder / "demo")
+    write(export := folder / "export.xlsx", 60)
+    wardproof("mapping", "draft", export, "--out", mapping := folder / "mapping.yaml")
+    lines = mapping.read_text().splitlines()
+    for n, key in enumerate(x.partition(":")[0] for x in lines):
+        if value := FILLED_IN.get(key.strip()):
+            lines[n] = f"{key}: {value}"
+    mapping.write_text("\n".join(lines))
+    wardproof("cohort", "import", export, "--mapping", mapping, "--name", "synthetic")
+    wardproof("labels", "derive", "--cohort", "synthetic", "--definition", "physionet2019")
+    session = Session()
+    for name, role in {
+        **dict.fromkeys(READERS[:3], "reader"),
+        "arbiter": "arbiter",
+        "analyst": "analyst",
+    }.items():
+        enrol(session, name, role)
+    timeline = charts_of(session, "synthetic").cohort.stays.timeline
+    onsets = load_labels(session, "synthetic", None)[0].onset_hours
+    stay = min(
+        (x for x in range(len(onsets)) if 25 < onsets[x] < timeline.lengths[x] - 15),
+        key=onsets.__getitem__,
+    )
+    open_round(session, None, cohort="synthetic", rule="arbiter", readers=READERS[:2])
+    return session, str(timeline.stay_ids[stay]), int(onsets[stay])
+
+
+def main(out: Path) -> None:
+    def take(person: Person, name: str) -> None:
+        person.page.mouse.move(0, 0)
+        person.page.wait_for_timeout(2500)
+        person.page.screenshot(path=out / f"{name}.png")
+        Image.open(out / f"{name}.png").convert("RGB").quantize(128).save(
+            out / f"{name}.png", optimize=True
+        )
+
+    with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
+        session, case, onset = prepare(Path(scratch))
+        with Viewer() as viewer:
+            reader = Person(browser, viewer).sign_in(READERS[0])
+            reader.case(1)
+            reader.go(f"/read?case={case}").sees(case)
+            reader.page.keyboard.type(f"s{onset}htA synthetic patient.")
+            take(reader, "read")
+            for name, hour, note in (
+                (READERS[0], onset, "Fever, then pressors."),
+                (READERS[1], onset - 9, ""),
+            ):
+                fields = form(case, "septic", hour, cohort="synthetic", note=note)
+                reading.save_answer(visit_by(session, name), fields)
+            arbiter = Person(browser, viewer).sign_in("arbiter")
+            arbiter.case(1)
+            take(arbiter, "arbitrate")
+            analyst = Person(browser, viewer).sign_in("analyst")
+            analyst.sees("We tested")
+            take(analyst, "results")
+            for view in ("Curves", "Threshold"):
+                analyst.view(view)
+                take(analyst, view.lower())
+            analyst.go("/cases?list=false_alerts").page.locator("tr.choice").first.click()
+            take(analyst, "false-alert")
+            analyst.go("/rounds?new=round").page.get_by_label("Name of the round").fill("spring")
+            analyst.select("Readers", *READERS[:3])
+            analyst.select("Arbiter", "arbiter")
+            analyst.press("Preview")
+            analyst.sees("Expect 95%")
+            take(analyst, "new-round")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,169 @@
+// How each kind of row in annotation/flowsheet.py is drawn, and what it holds at an hour.
+// `box` has the row's `width` and `height`, the hours in view (`from`, `to`), and `x` of a time.
+const shape = (tag, attributes = {}, ...children) =>
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+const text = (look, x, y, content) => shape("text", { class: look, x, y }, String(content));
+const written = (value) => String(Math.abs(value) >= 100 ? Math.round(value) : Number(value.toPrecision(3)));
+const excess = ({ low, high }, value) =>
+  low != null && value < low ? value - low : high != null && value > high ? value - high : 0;
+const marked = (series, value) => written(value) + ["↓", "", "↑"][Math.sign(excess(series, value)) + 1];
+const absent = ({ height }, why = "not measured") => text("absent", 8, height / 2 + 4, why);
+const inView = (series, { from, to }) =>
+  [...series.times.keys()].filter((n) => series.times[n] >= from && series.times[n] <= to);
+
+// Returns a function that takes a stretch of a row, and says whether it was still free.
+function room() {
+  const taken = [];
+  return (left, right) => !taken.some(([a, b]) => a < right && left < b) && taken.push([left, right]);
+}
+
+// The last value by the end of an hour.
+function valueAt(series, hour) {
+  const n = series.times.findLastIndex((time) => time <= hour);
+  if (n < 0) return null;
+  const old = Math.ceil(series.times[n]) < hour;
+  const look = `${excess(series, series.values[n]) ? "alarm" : ""} ${old ? "old" : ""}`;
+  return el("span", { class: look }, marked(series, series.values[n]));
+}
+
+// A scale that holds these values and limits. Among many values, the rare spike is cut off.
+function scaleOf(values, limits, height) {
+  const sorted = values.toSorted((a, b) => a - b);
+  const spikes = Math.floor(sorted.length / 100);
+  const ends = [sorted[spikes], sorted.at(-1 - spikes), ...limits].filter((end) => end != null);
+  const [least, most] = [Math.min(...ends), Math.max(...ends)];
+  return (value) => Math.min(Math.max(height - 5 - ((value - least) / (most - least || 1)) * (height - 10), 2), height - 2);
+}
+
+const guide = (level, y, { width }) => [
+  shape("line", { class: "limit", x2: width, y1: y(level), y2: y(level) }),
+  text("scale", width - 2, y(level) + 3, written(level)),
+];
+
+function curve(line, look, y, box, free) {
+  const shown = inView(line, box);
+  const point = (n) => `${box.x(line.times[n])} ${y(line.values[n]).toFixed(1)}`;
+  const joined = [shown[0] - 1, ...shown, shown.at(-1) + 1].filter((n) => n in line.times);
+  if (!shown.length) return null;
+  const dots = (out) => shown.filter((n) => Boolean(excess(line, line.values[n])) === out).map((n) => `M${point(n)}h0`);
+  const ranked = shown.toSorted((a, b) => line.values[b] - line.values[a]);
+  const extremes = (look === "behind" ? [] : [ranked[0], ranked.at(-1)]).map((n) => {
+    const [left, top] = [box.x(line.times[n]) + 5, Math.min(Math.max(y(line.values[n]) + 4, 10), box.height - 2)];
+    const own = `extreme ${excess(line, line.values[n]) ? "out" : "in"}`;
+    return free(left, left + 26) && text(own, left, top, written(line.values[n]));
+  });
+  return shape(
+    "g",
+    { class: `${look} ${box.width / shown.length < 6 ? "dense" : ""}` },
+    shape("path", { class: "trace", d: `M${joined.map(point).join("L")}` }),
+    shape("path", { class: "dots", d: dots(false).join("") }),
+    shape("path", { class: "dots abnormal", d: dots(true).join("") }),
+    extremes,
+  );
+}
+
+const ROWS = {
+  // Of two lines, the first is drawn faintly behind the second.
+  lines: {
+    label: (row) => [row.lines.map((x) => x.label).join(", "), row.lines[0].unit],
+    at: (row, hour) => row.lines.map((line) => valueAt(line, hour)),
+    draw({ lines }, box) {
+      const recorded = lines.filter((line) => line.values.length);
+      if (!recorded.length) return absent(box);
+      const limits = recorded.flatMap((x) => [x.low, lines.length > 1 ? null : x.high]).filter((x) => x != null);
+      const y = scaleOf(recorded.flatMap((x) => inView(x, box).map((n) => x.values[n])), limits, box.height);
+      const free = room();
+      return [
+        recorded.map((line) => curve(line, line === recorded.at(-1) ? "" : "behind", y, box, free)),
+        limits.map((limit) => guide(limit, y, box)),
+      ];
+    },
+  },
+  // Where numbers would overlap, the most abnormal is written and the others leave a tick.
+  values: {
+    label: (row) => [row.label, row.unit],
+    at: valueAt,
+    draw(row, box) {
+      if (!row.values.length) return absent(box);
+      const [free, howFar] = [room(), (n) => Math.abs(excess(row, row.values[n]))];
+      const numbers = inView(row, box).sort((a, b) => howFar(b) - howFar(a)).map((n) => {
+        const [at, number] = [box.x(row.times[n]), marked(row, row.values[n])];
+        const [half, look] = [3.3 * number.length + 2, howFar(n) ? "out" : "in"];
+        return [
+          shape("rect", { class: look, x: at - 1, y: box.height - 3, width: 2, height: 3 }),
+          free(at - half, at + half) && text(`number ${look}`, at, box.height - 5, number),
+        ];
+      });
+      return [numbers, row.icu_only && box.x(0) > 110 && absent(box, "kept for the ICU only")];
+    },
+  },
+  // A span is its start, its end, what it was, whether it is only an order or a date, and its name.
+  spans: {
+    label: (row) => [row.label, ""],
+    at(row, hour) {
+      const now = row.spans.filter(([start, end]) => start <= hour && end > hour - 1);
+      if (row.named) return [...new Set(now.map((span) => span[4]))].join(", ");
+      return (now.findLast(([, , , hollow]) => !hollow) ?? now.at(-1))?.[2];
+    },
+    draw(row, box) {
+      if (!row.spans.length) return absent(box, "none recorded");
+      const shown = row.spans.filter(([start, end]) => end >= box.from && start <= box.to);
+      const bars = (hollow) =>
+        shown.filter((span) => span[3] === hollow).map(([start, end]) => {
+          const width = Math.max(box.x(end) - box.x(start), row.style === "culture" ? 7 : 3);
+          return shape("rect", { x: box.x(start) - (end > start ? 0 : width / 2), y: 2, width, height: box.height - 4 });
+        });
+      const [free, seen] = [room(), new Set()];
+      const names = (row.named ? shown : []).map(([start, , , , name]) => {
+        const left = Math.max(box.x(start), 0) + 6;
+        if (seen.has(name) || !free(left, left + 5.6 * name.length + 4)) return null;
+        seen.add(name);
+        return text("extreme in", left, box.height - 4, name);
+      });
+      return [shape("g", { class: `${row.style} hollow` }, bars(true)), shape("g", { class: row.style }, bars(false)), names];
+    },
+  },
+  score: {
+    label: (row) => [row.label, ""],
+    at: (row, hour) => row.points[hour - 1],
+    draw({ points, most }, { x, height }) {
+      const starts = [...points.keys()].filter((n) => points[n] !== points[n - 1]);
+      return starts.map((start, n) => {
+        const [left, right] = [Math.max(x(start), 0), x(starts[n + 1] ?? points.length)];
+        const depth = 0.04 + 0.66 * Math.min(points[start] / most, 1);
+        return right > left && [
+          shape("rect", { class: "points", "fill-opacity": depth, x: left, y: 1, width: right - left, height: height - 2 }),
+          right - left > 5 + 4 * String(points[start]).length &&
+            text("number in", left + Math.min((right - left) / 2, 9), height - 3, points[start]),
+        ];
+      });
+    },
+  },
+  risk: {
+    label(row) {
+      const known = row.values.filter((value) => value !== null);
+      return [row.label, known.length ? `${written(Math.min(...known))} to ${written(Math.max(...known))}` : ""];
+    },
+    at(row, hour) {
+      const [value, alert] = [row.values, row.alerts].map((x) => x[hour - row.first_hour]);
+      if (value === undefined) return null;
+      return el("span", { class: alert && "alarm" }, value === null ? "unscored" : written(value));
+    },
+    draw(row, box) {
+      const known = row.values.filter((value) => value !== null);
+      if (!known.length) return absent(box, "unscored");
+      const y = scaleOf([Math.min(...known), Math.max(...known)], [row.threshold], box.height);
+      const edge = (n) => box.x(row.first_hour + n - 1);
+      const steps = row.values.map((value, n) =>
+        value === null ? "" : `${row.values[n - 1] == null ? `M${edge(n)} ` : "V"}${y(value)}H${edge(n + 1)}`,
+      );
+      const alerts = row.alerts.map((alert, n) => (alert ? `M${edge(n)} 1H${edge(n + 1)}V${box.height - 1}H${edge(n)}Z` : ""));
+      return [
+        shape("path", { class: "alert", d: alerts.join("") }),
+        row.threshold !== null && guide(row.threshold, y, box),
+        shape("path", { class: "risk", d: steps.join("") }),
+      ];
+    },
+  },
+  title: { draw: (row, { width, height }) => shape("rect", { class: "band", width, height }), at: () => null },
+};
