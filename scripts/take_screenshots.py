@@ -8,7 +8,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-from PIL import Image
 from write_example_export import write
 
 from tests.support import wardproof
@@ -62,9 +61,6 @@ def main(out: Path) -> None:
         person.page.mouse.move(0, 0)
         person.page.wait_for_timeout(2500)
         person.page.screenshot(path=out / f"{name}.png")
-        Image.open(out / f"{name}.png").convert("RGB").quantize(128).save(
-            out / f"{name}.png", optimize=True
-        )
 
     with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
         session, case, onset = prepare(Path(scratch))

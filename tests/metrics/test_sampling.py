@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as sk
 
+from tests.support import evaluation_of, run_of, skilled, with_attribute
 from wardproof.annotation.simulated import overturned
 from wardproof.cohort.icu.synthetic import synthetic_cohort
 from wardproof.metrics import sampling
@@ -14,8 +15,6 @@ from wardproof.pipeline.sampling import headline, sampled
 from wardproof.schemas.figures import Details, Figures, estimate_at, metric_names
 from wardproof.schemas.plan import Plan
 from wardproof.schemas.stays import Answers, Stays
-
-from ..support import evaluation_of, run_of, skilled, with_attribute
 
 STAYS, RULE = synthetic_cohort(3000, seed=8)
 TIMELINE = STAYS.timeline

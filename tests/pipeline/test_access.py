@@ -6,15 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from wardproof import InputError
-from wardproof.pipeline import accounts, cohorts, consensus, rounds
-from wardproof.pipeline.visits import oversight, reading, results, review
-from wardproof.pipeline.visits.gate import Gate, MustChoosePassword
-from wardproof.schemas.errors import NotAllowed, SignedOut
-from wardproof.schemas.reads import RoundRequest
-
-from ..support import wardproof
-from ..ward import (
+from tests.support import wardproof
+from tests.ward import (
     LABELS,
     OTHERS,
     PASSWORD,
@@ -31,6 +24,12 @@ from ..ward import (
     sql,
     visit_by,
 )
+from wardproof import InputError
+from wardproof.pipeline import accounts, cohorts, consensus, rounds
+from wardproof.pipeline.visits import oversight, reading, results, review
+from wardproof.pipeline.visits.gate import Gate, MustChoosePassword
+from wardproof.schemas.errors import NotAllowed, SignedOut
+from wardproof.schemas.reads import RoundRequest
 
 CASE = OTHERS[0]
 REQUEST = RoundRequest(cohort="ward", name="two", readers=READERS[3:6], stays=None)

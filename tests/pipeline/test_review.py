@@ -3,15 +3,14 @@ import json
 import numpy as np
 import pytest
 
+from tests.support import pdf_pages
+from tests.ward import SEPTIC, STAYS, VENDORS, logged, report_name, visit_by
 from wardproof import InputError
 from wardproof.metrics import resampling
 from wardproof.pipeline.visits import results, review
 from wardproof.pipeline.visits.charts import charts_of
 from wardproof.reports.signing import verify
 from wardproof.schemas.figures import AlertFigures, estimate_at, metric_names
-
-from ..support import pdf_pages
-from ..ward import SEPTIC, STAYS, VENDORS, logged, report_name, visit_by
 
 
 def rows_of(sheet):

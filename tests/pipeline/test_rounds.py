@@ -8,17 +8,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 from statsmodels.stats.inter_rater import aggregate_raters, fleiss_kappa
 
-from wardproof import InputError
-from wardproof.pipeline import accounts, consensus, reads, rounds, sharing
-from wardproof.pipeline.labelling import export_labels
-from wardproof.pipeline.validating import validate
-from wardproof.pipeline.visits import reading
-from wardproof.pipeline.visits.gate import Gate
-from wardproof.schemas.reads import Answer, Read
-from wardproof.store.workspace import Workspace
-
-from ..support import pdf_pages, wardproof
-from ..ward import (
+from tests.support import pdf_pages, wardproof
+from tests.ward import (
     IDS,
     LABELS,
     OTHERS,
@@ -33,6 +24,14 @@ from ..ward import (
     sql,
     visit_by,
 )
+from wardproof import InputError
+from wardproof.pipeline import accounts, consensus, reads, rounds, sharing
+from wardproof.pipeline.labelling import export_labels
+from wardproof.pipeline.validating import validate
+from wardproof.pipeline.visits import reading
+from wardproof.pipeline.visits.gate import Gate
+from wardproof.schemas.reads import Answer, Read
+from wardproof.store.workspace import Workspace
 
 HEADER = "stay_id,reader,septic,onset_hour"
 PEOPLE = [x for name in READERS[:3] for x in ("--reader", name)]

@@ -14,7 +14,11 @@ from lxml import etree
 import wardproof as api
 from tests.support import COMMAND, ROOT, pdf_pages, rogue, wardproof, write_cohort, write_manifest
 from tests.vendors.acts import SECRET, risk
+from tests.ward import PASSWORD
+from wardproof.pipeline.session import Session
 from wardproof.pipeline.vendors import BUNDLED
+from wardproof.pipeline.visits import reading
+from wardproof.pipeline.visits.gate import Gate
 from wardproof.vendor_adapters.sandbox.engine import OWNER_LABEL
 
 FIGURES = ("hourly", "stay", "utility")

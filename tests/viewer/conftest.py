@@ -1,7 +1,7 @@
 import pytest
 
-from ..support import lacking
-from .harness import Viewer, chromium, chromium_path
+from tests.support import lacking
+from tests.viewer.harness import Viewer, chromium, chromium_path
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 from playwright.sync_api import expect, sync_playwright
 
-from ..ward import PASSWORD
+from tests.ward import PASSWORD
 
 LAPTOP = {"width": 1366, "height": 680}  # what a browser leaves of 1366 by 768
 # Runs the command with every look-up and connection outside loopback refused and written down.

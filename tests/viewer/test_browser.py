@@ -6,12 +6,9 @@ import numpy as np
 from playwright.sync_api import expect
 from sklearn.metrics import roc_auc_score
 
-from wardproof.pipeline import accounts, cohorts, consensus, reads, rounds
-from wardproof.pipeline.validating import validate
-from wardproof.pipeline.visits import reading
-
-from ..support import pdf_pages
-from ..ward import (
+from tests.support import pdf_pages
+from tests.viewer.harness import Person
+from tests.ward import (
     IDS,
     LABELS,
     OTHERS,
@@ -27,7 +24,9 @@ from ..ward import (
     report_name,
     visit_by,
 )
-from .harness import Person
+from wardproof.pipeline import accounts, cohorts, consensus, reads, rounds
+from wardproof.pipeline.validating import validate
+from wardproof.pipeline.visits import reading
 
 MARKUP = "<img src=//x.example/a onerror=alert(1)> **b** ![i](//x.example/b) :red[c] $d$ 日本"
 
@@ -210,7 +209,11 @@ def test_every_page_draws_and_markup_stays_text(ward, viewer, browser, tmp_path)
         analyst.sees(f"{best.utility.value:.3f}".replace("-", "\N{MINUS SIGN}"))
         analyst.sees(MARKUP)
         analyst.view("Curves")
-        expect(page.locator(".vega-embed .marks")).to_have_count(4)
+        for curve in ("Precision and recall", "Calibration", "Utility", "ROC"):
+            analyst.press(curve, "tab")
+            expect(page.get_by_role("tabpanel").locator(".mark-line path").nth(1)).to_be_visible()
+        page.get_by_role("tabpanel").locator(".marks").hover()
+        expect(page.locator("#vg-tooltip-element")).to_contain_text("threshold")
         analyst.view("Threshold")
         recall = page.get_by_test_id("stMetricValue").first
         expect(recall).to_have_text(f"{best.stay.recall.value:.1%}")

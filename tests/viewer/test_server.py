@@ -10,11 +10,20 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+from tests.support import wardproof
+from tests.viewer.harness import Viewer
+from tests.ward import (
+    OTHERS,
+    PASSWORD,
+    READERS,
+    VENDORS,
+    form,
+    logged,
+    open_round,
+    report_name,
+    sql,
+)
 from wardproof.pipeline.auditing import verify_log
-
-from ..support import wardproof
-from ..ward import OTHERS, PASSWORD, READERS, VENDORS, form, logged, open_round, report_name, sql
-from .harness import Viewer
 
 PAGES = ["/", "/read", "/answers", "/results", "/cases", "/rounds", "/runs", "/audit"]
 STREAMLITS = [

@@ -7,11 +7,10 @@ import time
 import httpx
 import pytest
 
+from tests.support import lacking
+from tests.viewer.harness import Person, Viewer
+from tests.ward import logged
 from wardproof.pipeline import accounts
-
-from ..support import lacking
-from ..ward import logged
-from .harness import Person, Viewer
 
 USERS = {
     "known": {"email": "Known@hospital.example"},

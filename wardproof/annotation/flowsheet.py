@@ -34,7 +34,7 @@ MEASURES = {
     "Temp": Shown("Temperature", 36, 38),
     "HR": Shown("Heart rate", 50, 90),
     "SBP": Shown("Systolic", 100, 180),
-    "MAP": Shown("MAP", 70),
+    "MAP": Shown("MAP", 70, 130),
     "Resp": Shown("Resp. rate", 10, 20),
     "O2Sat": Shown("SpO\N{SUBSCRIPT TWO}", 92),
     "WBC": Shown("White cells", 4, 12),

@@ -122,7 +122,7 @@ def _colour(evaluation: Evaluation) -> alt.Color:
     vendors = sum(model.provenance is not None for model in shown.values())
     colours = [*(_COLOURS * vendors)[:vendors], *_GREYS]
     scale = alt.Scale(domain=[names[key] for key in shown], range=colours[: len(shown)])
-    legend = alt.Legend(title=None, labelLimit=170, symbolOpacity=1)
+    legend = alt.Legend(title=None, labelLimit=260, symbolOpacity=1)
     return alt.Color("model:N", scale=scale, legend=legend)
 
 
@@ -153,4 +153,4 @@ def _lines(rows: Rows, x: str, y: str, colour: alt.Color, chance: Sequence[tuple
     )
     guide = _chart([{x: a, y: b} for a, b in chance]).encode(across, up)
     layers = guide.mark_line(color="#999", strokeDash=[1, 3], strokeWidth=1)
-    return (layers + lines.add_params(picked, zoom) + dots.add_params(near)).properties(height=290)
+    return (layers + lines.add_params(picked, zoom) + dots.add_params(near)).properties(height=400)

@@ -119,9 +119,9 @@ def _curves(evaluation: Evaluation) -> None:
     if not can_draw(evaluation):
         widgets.notice("Curves need hours of both labels, and these stays have only one.")
         return
-    columns = [*st.columns(2), *st.columns(2)]
-    for column, (title, chart) in zip(columns, curves.all_four(evaluation).items(), strict=True):
-        column.altair_chart(chart.properties(title=title), alt=title)
+    charts = curves.all_four(evaluation)
+    for tab, (title, chart) in zip(st.tabs(list(charts)), charts.items(), strict=True):
+        tab.altair_chart(chart, width=860, alt=title)
     st.caption(
         "By hour. Point at a curve for its figures. Shift and scroll to zoom, drag to pan, and "
         "double-click to reset. Click a name to pick out its curve."

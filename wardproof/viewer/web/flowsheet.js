@@ -1,6 +1,6 @@
 // A stay's rows on one time axis, where ICU hour h is (h - 1, h]. It zooms, pans and marks onsets.
 const LABELS = 216;
-const HEIGHTS = { title: 16, values: 17, spans: 15, score: 13, risk: 44 };
+const HEIGHTS = { title: 16, values: 17, spans: 15, named: 19, score: 13, risk: 44 };
 const TICKS = [1, 2, 3, 6, 12, 24, 48, 96, 168, 336, 720];
 const FEWEST_HOURS = 12;
 const DRAG = 5; // pixels, beyond which a press is no click
@@ -130,7 +130,7 @@ class Flowsheet {
 
   // The vital signs share the room that is left on the screen by all but the details.
   heights() {
-    const fixed = this.rows.map((row) => HEIGHTS[row.kind] ?? 0);
+    const fixed = this.rows.map((row) => HEIGHTS[row.named && row.spans.length ? "named" : row.kind] ?? 0);
     const details = this.rows.findIndex((row) => row.detail);
     const used = (details < 0 ? fixed : fixed.slice(0, details)).reduce((a, b) => a + b);
     const each = Math.floor((this.node.clientHeight - 38 - used) / fixed.filter((height) => !height).length);

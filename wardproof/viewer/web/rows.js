@@ -66,7 +66,7 @@ const ROWS = {
   // Of two lines, the first is drawn faintly behind the second.
   lines: {
     label: (row) => [row.lines.map((x) => x.label).join(", "), row.lines[0].unit],
-    at: (row, hour) => row.lines.map((line) => valueAt(line, hour)),
+    at: (row, hour) => row.lines.map((line) => valueAt(line, hour) ?? (row.lines.length > 1 && el("span", {}, "–"))),
     draw({ lines }, box) {
       const recorded = lines.filter((line) => line.values.length);
       if (!recorded.length) return absent(box);
@@ -108,17 +108,18 @@ const ROWS = {
     draw(row, box) {
       if (!row.spans.length) return absent(box, "none recorded");
       const shown = row.spans.filter(([start, end]) => end >= box.from && start <= box.to);
+      const top = row.named ? 11 : 2;
       const bars = (hollow) =>
         shown.filter((span) => span[3] === hollow).map(([start, end]) => {
           const width = Math.max(box.x(end) - box.x(start), row.style === "culture" ? 7 : 3);
-          return shape("rect", { x: box.x(start) - (end > start ? 0 : width / 2), y: 2, width, height: box.height - 4 });
+          return shape("rect", { x: box.x(start) - (end > start ? 0 : width / 2), y: top, width, height: box.height - top - 1 });
         });
       const [free, seen] = [room(), new Set()];
       const names = (row.named ? shown : []).map(([start, , , , name]) => {
-        const left = Math.max(box.x(start), 0) + 6;
-        if (seen.has(name) || !free(left, left + 5.6 * name.length + 4)) return null;
+        const left = Math.max(box.x(start) - 1, 0);
+        if (seen.has(name)) return null; // a later start would pass for the first
         seen.add(name);
-        return text("extreme in", left, box.height - 4, name);
+        return free(left, left + 5.6 * name.length + 4) && text("what in", left, 9, name);
       });
       return [shape("g", { class: `${row.style} hollow` }, bars(true)), shape("g", { class: row.style }, bars(false)), names];
     },
