@@ -24,7 +24,7 @@ def answers(path):
         f"{HEADER}\np1,a,1,13\np2,a,0,\np2,b,cannot tell,\n",
         "\ufeffReview\r\n\r\nStay ID;Reader;Septic;Onset hour\r\np1;A;Yes;12,5\r\n;;;\r\n"
         "p2; a ;NO;N/A\r\np2;B;Can\u2019t tell;-\r\n",
-        f"{HEADER}\np1.psv,a,1.0,13 h\np2,a,0.0,NaN\np2,a,0,\np2,b,?,\np1,b,,\n",
+        f"{HEADER}\np1.psv,a,1.0,13 h\np2,a,0.0,NaN\np2,A.,0,\np2,\uff42,?,\np1,b,,\n",
     ],
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(text, tmp_path):

@@ -91,13 +91,15 @@ def test_a_stranger_gets_only_the_sign_in_page_and_a_reader_no_result(ward, view
     )
 
 
-def test_it_listens_on_loopback_and_says_when_its_port_is_taken(viewer):
+def test_it_listens_on_loopback_says_when_its_port_is_taken_and_stops_cleanly(viewer):
     table = Path("/proc/net/tcp").read_text().splitlines()
     listening = [x.split()[1] for x in table if x.split()[3] == "0A"]
     assert [x for x in listening if x.endswith(f":{viewer.port:04X}")] == [
         f"0100007F:{viewer.port:04X}"
     ]
     assert "Give another --port" in wardproof("viewer", "--port", viewer.port, status=2).stderr
+    viewer.process.terminate()
+    assert viewer.process.wait(30) == 0
 
 
 def test_behind_a_proxy_the_cookie_is_secure_and_next_stays_on_the_site(ward):

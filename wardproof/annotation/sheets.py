@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,6 +63,11 @@ def stay_id_of(cell: str) -> str:
     return from_text(cell).removesuffix(".psv")
 
 
+def reader_of(cell: str) -> str:
+    """One person under two spellings could be a majority alone, so "Dr. Lee" is "dr lee"."""
+    return _words(re.sub(r"\.(?=\s|$)", "", unicodedata.normalize("NFKC", from_text(cell))))
+
+
 def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     sheet = read_table(path, COLUMNS, OPTIONAL)
     for line, *cells in zip(sheet.lines, *sheet.columns.values(), strict=True):
@@ -69,7 +75,7 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
 
 
 def _read(row: Mapping[str, str], last_hours: Mapping[str, int]) -> Read | None:
-    stay, reader = stay_id_of(row["stay_id"]), _words(from_text(row["reader"]))
+    stay, reader = stay_id_of(row["stay_id"]), reader_of(row["reader"])
     call, onset = _call(row["septic"]), _onset(row["onset_hour"])
     if stay not in last_hours:
         raise ValueError(

@@ -134,6 +134,7 @@ def import_reads(
     workspace: Workspace = None,
 ) -> None:
     """Store reads from a spreadsheet. A changed answer revises the earlier one."""
+    from wardproof.cli.display import print_table
     from wardproof.pipeline import reads
     from wardproof.reports.wording import counted
 
@@ -141,9 +142,10 @@ def import_reads(
         done = reads.import_reads(session, cohort, file, round_name)
     print(
         f"{counted(done.reads, 'read')} of {counted(done.stays, 'stay')} by "
-        f"{counted(done.readers, 'reader')}: {done.stored:,} new or revised, in "
+        f"{counted(len(done.readers), 'reader')}: {done.stored:,} new or revised, in "
         + (f"round {round_name}" if round_name else "no round")
     )
+    print_table(("Reader", "Reads"), [(x, f"{n:,}") for x, n in sorted(done.readers.items())])
     if done.unanswered:
         print(
             f"Passed over {counted(done.unanswered, 'row')} with septic empty. If the reader could "

@@ -22,7 +22,7 @@ _LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"  # none that is misread as another
 
 
 def check_account_name(name: str) -> None:
-    if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,63}", name):
+    if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,63}(?<!\.)", name):
         raise InputError(
             "That account name will not do: use up to 64 lower-case letters, digits, dots, - and _."
         )

@@ -1,9 +1,10 @@
 """`reads import` and `reads export`."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wardproof.annotation.sheets import COLUMNS, read_reads
+from wardproof.annotation.sheets import COLUMNS, read_reads, reader_of
 from wardproof.pipeline.cohorts import find_cohort, load_cohort
 from wardproof.pipeline.rounds import StoredRound, find_round
 from wardproof.pipeline.session import Session
@@ -22,7 +23,7 @@ class Imported:
     stored: int
     unanswered: int
     stays: int
-    readers: int
+    readers: Counter[str]
 
 
 def reads_of(session: Session, cohort: str, round_name: str | None) -> Reads:
@@ -43,8 +44,8 @@ def import_reads(
     reads = _seated(stored, sheet.reads, path) if stored else list(sheet.reads.values())
     new = reads_of(session, cohort.name, round_name).add(reads)
     given = sheet.reads.values()
-    stays, readers = {x.case_id for x in given}, {x.reader for x in given}
-    return Imported(len(given), new, sheet.unanswered, len(stays), len(readers))
+    stays, readers = {x.case_id for x in given}, Counter(x.reader for x in given)
+    return Imported(len(given), new, sheet.unanswered, len(stays), readers)
 
 
 def export_reads(
@@ -72,7 +73,7 @@ def export_reads(
     awaited = (x for x in (_asked(stored) if stored else ()) if x not in answered)
     rows += [[as_text(case), reader, "", "", "", "reader", ""] for case, reader in awaited]
     if reader is not None:
-        if not (rows := [row for row in rows if row[1] == as_text(reader.casefold())]):
+        if not (rows := [row for row in rows if row[1] == as_text(reader_of(reader))]):
             raise InputError("That reader has no row here. Check --reader and --round.")
     elif stored and not stored.closed:
         session.progress.say("This file is not blind. For one to give to a reader, add --reader.")

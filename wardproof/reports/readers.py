@@ -72,7 +72,7 @@ def warnings(summary: Adjudication) -> Iterator[str]:
 
 
 def agreement(found: Agreement) -> Iterator[tuple[str, str]]:
-    yield "Stays with two reads or more", count(found.stays)
+    yield "Read twice or more", count(found.stays)
     yield "Fleiss' kappa", in_line(found.fleiss_kappa)
     yield "Pairwise agreement", in_line(found.pairwise_agreement, percent)
     if spread := found.onset_spread:

@@ -31,7 +31,7 @@ def tested(evaluation: Evaluation) -> str:
     run = sum(vendor.was_run for vendor in evaluation.vendors.values())
     kinds = {"vendor model": run, "incumbent": len(evaluation.vendors) - run}
     models = " and ".join(counted(n, kind) for kind, n in kinds.items() if n) or "no model"
-    share = f", which stands for {percent(cohort.septic_share)} of the cohort"
+    share = f". Weighted to the cohort, that is {percent(cohort.septic_share)}"
     return (
         f"{'the model that this copy covers' if evaluation.audience == 'vendor' else models} on "
         f"{stays} ({counted(cohort.hours, 'hour')}) from {counted(cohort.sites, 'site')}. Sepsis "

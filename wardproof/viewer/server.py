@@ -1,5 +1,6 @@
 """Start the viewer, with Streamlit set so that it contacts no other host."""
 
+import signal
 import socket
 from ipaddress import ip_address
 from pathlib import Path
@@ -73,8 +74,11 @@ def serve(
             ws_per_message_deflate=False,
             timeout_graceful_shutdown=3,
         )
+        server = uvicorn.Server(settings)
+        for stop in (signal.SIGINT, signal.SIGTERM):  # this is how a server ends, and no fault
+            signal.signal(stop, server.handle_exit)
         print(f"The viewer is at {site.url}. Ctrl-C stops it.", flush=True)
-        uvicorn.Server(settings).run([listener])
+        server.run([listener])
 
 
 def _listener(host: str, port: int) -> socket.socket:
