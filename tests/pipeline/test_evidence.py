@@ -149,6 +149,7 @@ def test_the_log_has_the_plan_before_the_runs_and_the_reports_head(out, tmp_path
             "run.add",
             "report.write",
             "report.sign",
+            "report.add",
             "audit.export",
         ),
     ]

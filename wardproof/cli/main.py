@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from wardproof import WardproofError, __version__
-from wardproof.cli import cohort, evidence, figures, labels, rounds, vendor, viewer
+from wardproof.cli import cohort, evidence, figures, labels, nodules, rounds, vendor, viewer
 from wardproof.cli.options import NO_PANDAS, Workspace, command_group, open_session
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -52,6 +52,7 @@ def doctor(context: typer.Context, workspace: Workspace = None) -> None:
 
 
 app.add_typer(figures.app)
+app.add_typer(nodules.app)
 app.add_typer(evidence.app)
 app.add_typer(viewer.app)
 app.add_typer(cohort.app, name="cohort")

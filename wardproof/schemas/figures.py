@@ -16,6 +16,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     "utility": (-inf, 1),
     "alerts_per_100_patient_days": (0, 2400),
     "number_needed_to_evaluate": (1, inf),
+    "false_positives_per_scan": (0, inf),
     "slope": (-inf, inf),
     "intercept": (-inf, inf),
     **dict.fromkeys(("lower_quartile", "median", "upper_quartile"), (1, inf)),

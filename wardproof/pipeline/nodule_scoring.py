@@ -1,0 +1,75 @@
+"""`score-nodules`: tables of nodules and marks, with no workspace and no container."""
+
+from pathlib import Path
+
+import numpy as np
+
+from wardproof.metrics.assembly import assemble
+from wardproof.metrics.detection import DetectionStatistic
+from wardproof.metrics.matching import match
+from wardproof.metrics.resampling import resample
+from wardproof.pipeline.progress import Progress
+from wardproof.schemas.errors import InputError
+from wardproof.schemas.nodules import MatchingRule, NoduleFigures, Spheres
+from wardproof.tables import spheres
+
+
+def score_nodules(
+    rule: MatchingRule,
+    nodules_path: Path,
+    marks_path: Path,
+    progress: Progress,
+    *,
+    scans_path: Path | None = None,
+    excluded_path: Path | None = None,
+    resamples: int = 1000,
+) -> NoduleFigures:
+    """Every listed scan counts, with or without marks. With no list, those in the two files do."""
+    truth = spheres.read_findings(nodules_path)
+    given = spheres.read_marks(marks_path, needs_scores=rule == "luna16", sized=rule == "overlap")
+    if scans_path:
+        patients = spheres.read_scans(scans_path)
+    else:
+        patients = {x: x for x in (*truth.scan_ids, *given.scan_ids)}
+        progress.say("With no --scans, a scan that has neither a nodule nor a mark is not counted.")
+        if not patients:
+            raise InputError(f"Neither {nodules_path} nor {marks_path} has a row. Give --scans.")
+        if truth.scan_ids and given.scan_ids and set(truth.scan_ids).isdisjoint(given.scan_ids):
+            progress.say("Warning: no scan is in both files. Check that they spell UIDs alike.")
+    scans = sorted(patients)
+
+    def listed(table: spheres.SphereTable, path: Path) -> Spheres:
+        own = table.among(scans)
+        if left_out := len(table.scan_ids) - len(own):
+            progress.say(
+                f"{path}: {left_out:,} of its {len(table.scan_ids):,} rows are for other "
+                "scans, and do not count."
+            )
+        return own
+
+    nodules, marks = listed(truth, nodules_path), listed(given, marks_path)
+    if given.scan_ids and not len(marks):
+        raise InputError(f"{marks_path} has none of the scans in {scans_path}. Spell UIDs alike.")
+    excluded = nodules.take(np.zeros(0, np.int64))
+    if excluded_path:
+        excluded = listed(spheres.read_findings(excluded_path), excluded_path)
+    if rule == "overlap" and given.diameters is None:
+        progress.say(
+            f"{marks_path} has no {spheres.DIAMETER}, so a mark must lie inside its nodule."
+        )
+    if given.scores is None:
+        progress.say(f"{marks_path} has no {spheres.SCORE}, so there is no FROC curve.")
+    matching = match(rule, nodules, marks, excluded)
+    statistic = DetectionStatistic(
+        matching, nodules, marks, len(scans), scored=given.scores is not None
+    )
+    draws = resample(
+        {0: statistic}, np.array([patients[x] for x in scans]), resamples=resamples, seed=0
+    )
+    return NoduleFigures(
+        rule=rule,
+        scans=len(scans),
+        patients=len(set(patients.values())),
+        ignored_on_unlisted_scans=len(given.scan_ids) - len(marks),
+        **assemble(draws[0], statistic.facts()),
+    )
