@@ -1,8 +1,11 @@
 """`wardproof cohort` and `wardproof mapping`."""
 
+import signal
+import threading
+from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -23,6 +26,7 @@ class Format(StrEnum):
     MEDS = "meds"
     OMOP = "omop"
     FHIR = "fhir"
+    DICOM = "dicom"
 
 
 class Purpose(StrEnum):
@@ -35,7 +39,7 @@ class Purpose(StrEnum):
 Sources = Annotated[
     list[Path],
     typer.Argument(
-        metavar="SOURCE...", readable=False, help="An export, or .psv folders or archives."
+        metavar="SOURCE...", readable=False, help="An export, or folders or archives of files."
     ),
 ]
 GivenFormat = Annotated[Format | None, typer.Option(help="[default: what the files' names say]")]
@@ -64,11 +68,20 @@ def import_(
     ] = None,
     workspace: Workspace = None,
 ) -> None:
-    """Import ICU stays: de-identify a raw export, or read the challenge's .psv files."""
+    """De-identify a raw ICU export or chest CT, or read the challenge's .psv files."""
     from wardproof.cli.display import plain, print_intake
     from wardproof.pipeline.cohorts import import_cohort, is_raw_export
     from wardproof.reports.wording import counted
 
+    if format == Format.DICOM:
+        from wardproof.pipeline.scans import import_scans
+
+        if mapping or attributes or len(site or ()) > 1:
+            raise InputError("DICOM takes one --site at most, and no --mapping or --attributes.")
+        with open_session(context, workspace) as session:
+            record = import_scans(session, sources, name, site[0] if site else None)
+        _print_scans(record.name, record.hash, record.details)
+        return
     raw = format != Format.PHYSIONET and bool(format or mapping or any(map(is_raw_export, sources)))
     if raw and (len(sources) > 1 or len(site or ()) > 1 or attributes):
         raise InputError(
@@ -97,6 +110,59 @@ def import_(
         print(f"\nNext: wardproof labels derive --cohort {record.name} --definition DEFINITION")
 
 
+@app.command()
+def receive(
+    context: typer.Context,
+    name: Annotated[str, typer.Option(help="What to call the cohort.")],
+    sender: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TITLE@ADDRESS", help="Who may send. Repeat for more."),
+    ] = None,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="N", help="0 is any free one.")
+    ] = 11112,
+    title: Annotated[
+        str, typer.Option(metavar="TEXT", help="This receiver's AE title.")
+    ] = "WARDPROOF",
+    finish: Annotated[
+        bool, typer.Option("--finish", help="Do not listen: make the cohort of what has come.")
+    ] = False,
+    site: Annotated[str | None, typer.Option(metavar="NAME", help="With --finish.")] = None,
+    workspace: Workspace = None,
+) -> None:
+    """Receive chest CT by DICOM C-STORE, de-identifying each image before it is written."""
+    from wardproof.pipeline import scans
+
+    if finish == bool(sender):
+        raise InputError("Give either --sender, to listen, or --finish, once all has been sent.")
+    with open_session(context, workspace) as session:
+        if not sender:
+            record = scans.finish_receiving(session, name, site)
+            _print_scans(record.name, record.hash, record.details)
+            return
+        stopped = threading.Event()
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, lambda *_: stopped.set())
+        with scans.receiving(session, name, (host, port), title, sender) as port:
+            print(f"Listening as {title} on {host}, port {port}. Ctrl-C stops it.", flush=True)
+            stopped.wait()
+    print(f"Listen again for more, or run: wardproof cohort receive --name {name} --finish")
+
+
+def _print_scans(name: str, hash: str, details: Mapping[str, Any]) -> None:
+    from wardproof.reports.wording import counted
+
+    scans = counted(details["cases"], "synthetic CT scan" if details["synthetic"] else "CT scan")
+    print(f"Cohort {name}: {scans} of {counted(details['patients'], 'patient')}\nSHA-256: {hash}")
+    parts = {"scanners": "Scanner", "excluded": "Series excluded", "skipped": "Files passed over"}
+    for part, lead in parts.items():
+        for what, count in details[part].items():
+            print(f"{lead}, {what}: {count:,}")
+    if details["excluded"]:
+        print(f"`wardproof cohort reidentify {name} --all` says which series were excluded.")
+
+
 @mapping_app.command()
 def draft(
     context: typer.Context,
@@ -120,10 +186,8 @@ def draft(
 
 
 def _raw(format: Format | None) -> "ExportFormat | None":
-    if format == Format.PHYSIONET:
-        raise InputError(
-            "Files in the challenge's format need no mapping. Import them as they are."
-        )
+    if format in (Format.PHYSIONET, Format.DICOM):
+        raise InputError(f"Files in the {format} format need no mapping. Import them as they are.")
     return cast("ExportFormat", format.value) if format else None
 
 
@@ -131,19 +195,21 @@ def _raw(format: Format | None) -> "ExportFormat | None":
 def list_(context: typer.Context, workspace: Workspace = None) -> None:
     """List the workspace's cohorts."""
     from wardproof.cli.display import print_table
+    from wardproof.pipeline.tasks import TASKS
+    from wardproof.reports.wording import counted
 
     with open_session(context, workspace) as session:
         rows = [
             (
                 cohort.name + (" (synthetic)" if cohort.details["synthetic"] else ""),
-                f"{cohort.details['cases']:,}",
+                counted(cohort.details["cases"], TASKS[cohort.details["task"]].case),
                 ", ".join(cohort.details["sites"]),
                 ", ".join(x.name for x in session.workspace.find("labels", scope=cohort.name)),
                 cohort.hash[:12],
             )
             for cohort in session.workspace.find("cohort")
         ]
-    print_table(("Cohort", "Stays", "Sites", "Label sets", "SHA-256"), rows)
+    print_table(("Cohort", "Cases", "Sites", "Label sets", "SHA-256"), rows)
 
 
 @app.command("export")
@@ -153,11 +219,12 @@ def export(
     folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
     workspace: Workspace = None,
 ) -> None:
-    """Write what a vendor gets, as .psv files under the cohort's ids."""
-    from wardproof.pipeline.cohorts import export_cohort
+    """Write what a vendor gets, as .psv or DICOM files under the cohort's ids."""
+    from wardproof.pipeline.tasks import export_cohort
+    from wardproof.reports.wording import counted
 
     with open_session(context, workspace) as session:
-        print(f"Wrote {export_cohort(session, cohort, folder):,} stays to {folder}")
+        print(f"Wrote {counted(*export_cohort(session, cohort, folder))} to {folder}")
 
 
 @app.command()
@@ -167,7 +234,7 @@ def reidentify(
     reason: Annotated[Purpose, typer.Option(help="It goes into the audit log.")],
     out: PrivateOut,
     stay: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="A stay_id. Repeat for more.")
+        list[str] | None, typer.Option("--stay", "--case", metavar="ID", help="Repeat for more.")
     ] = None,
     every: Annotated[bool, typer.Option("--all", help="Every stay of the cohort.")] = False,
     workspace: Workspace = None,
@@ -179,4 +246,4 @@ def reidentify(
         raise InputError("Give either --stay, once for each, or --all.")
     with open_session(context, workspace) as session:
         stays = exports.reidentify(session, cohort, stay or None, reason.value, out)
-    print(f"Wrote the identifiers of {stays:,} stays. Delete the file when you are done with it.")
+    print(f"Wrote the identifiers of {stays:,} cases. Delete the file when you are done with it.")

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from wardproof.cohort.attributes import read_attributes
-from wardproof.cohort.icu import physionet, synthetic
+from wardproof.cohort.codes import SYNTHETIC
+from wardproof.cohort.icu import physionet
 from wardproof.cohort.icu.layouts import format_of
 from wardproof.pipeline.session import Session
 from wardproof.schemas.base import NAME_RULE, checked_name, digest
@@ -22,7 +23,7 @@ from wardproof.schemas.stays import Stays, Timeline
 from wardproof.store.files import Artefacts, Columns
 from wardproof.store.workspace import NameTaken, Record
 
-SOURCE_LABELS = "source"
+SOURCE_LABELS, DEFAULT_SITE = "source", "hospital"
 
 
 class Imported:
@@ -76,7 +77,7 @@ def check_name(name: str, what: str) -> None:
 
 def name_taken(name: str) -> InputError:
     return InputError(
-        f"A cohort named {name} exists, with other stays or labels, and cohorts never change. "
+        f"A cohort named {name} exists, with other cases or labels, and cohorts never change. "
         "Choose another --name."
     )
 
@@ -122,7 +123,7 @@ def describe(name: str, stays: Stays) -> Record:
         "cases": len(timeline),
         "hours": timeline.n_rows,
         "sites": np.unique(stays.attributes["site"]).tolist(),
-        "synthetic": bool(np.strings.startswith(timeline.stay_ids, synthetic.PREFIX).any()),
+        "synthetic": bool(np.strings.startswith(timeline.stay_ids, SYNTHETIC).any()),
     }
     return Record(
         kind="cohort", name=name, hash=digest(given, *_flat(stays.attributes)), details=details
@@ -167,6 +168,20 @@ def store_cohort(
     raise name_taken(name)
 
 
+def store_linked(session: Session, record: Record, links: Sequence[dict[str, str]]) -> Record:
+    """Store a de-identified cohort with its way back. The same source again gives the first."""
+    if not session.workspace.find("cohort", name=record.name):
+        session.links.put(record.hash, links)
+        try:
+            session.workspace.add(record)
+        except NameTaken:
+            session.links.discard(record.hash)
+    (held,) = session.workspace.find("cohort", name=record.name)
+    if held.details.get("export_hash") != record.details["export_hash"]:
+        raise name_taken(record.name)
+    return held
+
+
 def find_cohort(session: Session, name_or_path: str) -> Record:
     """Return the stored cohort of this name, or else import the files at this path."""
     if found := session.workspace.find("cohort", name=name_or_path):
@@ -188,6 +203,10 @@ def find_cohort(session: Session, name_or_path: str) -> Record:
 
 
 def load_cohort(session: Session, record: Record) -> Cohort:
+    if record.details["task"] != "sepsis":
+        raise InputError(
+            f"Cohort {record.name} holds CT scans, and this takes ICU stays. Name another."
+        )
     files = session.workspace.artefacts
     stays = Stays(
         Timeline(**files.get(record.artefacts["cases"])),
@@ -201,17 +220,9 @@ def load_cohort(session: Session, record: Record) -> Cohort:
     )
 
 
-def export_cohort(session: Session, name: str, folder: Path) -> int:
-    """Write what a vendor gets, under the cohort's ids. Return the number of files."""
-    cohort = load_cohort(session, find_cohort(session, name))
-    stays = cohort.stays
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} is not an empty folder. Name a new one.")
-    session.workspace.audit.append("cohort.export", name=cohort.name, hash=cohort.hash)
-    folder.mkdir(parents=True, exist_ok=True)
-    for file_name, data in physionet.write_stays(stays):
+def export_stays(session: Session, record: Record, folder: Path) -> None:
+    for file_name, data in physionet.write_stays(load_cohort(session, record).stays):
         (folder / file_name).write_bytes(data)
-    return len(stays.timeline)
 
 
 def _flat(columns: Mapping[str, np.ndarray]) -> Iterator[str | np.ndarray]:

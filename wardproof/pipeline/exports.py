@@ -6,24 +6,22 @@ from pathlib import Path
 
 import numpy as np
 
-from wardproof.cohort.icu.export.building import LINK_COLUMNS, Built, build, without_paths
+from wardproof.cohort.icu.export.building import Built, build, without_paths
 from wardproof.cohort.icu.layouts import format_of
 from wardproof.cohort.icu.readers.names import shown
 from wardproof.pipeline import cohorts
 from wardproof.pipeline.session import Session
 from wardproof.reports.signing import SIGNATURE
 from wardproof.schemas.base import digest
-from wardproof.schemas.errors import InputError, SetupError
+from wardproof.schemas.errors import InputError
 from wardproof.schemas.events import EVENT
 from wardproof.schemas.intake import ExportFormat
 from wardproof.schemas.mapping import ExportMapping, target_of
-from wardproof.store.links import Links
-from wardproof.store.workspace import NameTaken, Record
+from wardproof.store.workspace import Record
 from wardproof.tables.delimited import as_text, csv_bytes
 from wardproof.tables.private import create_private
 from wardproof.tables.settings import SettingsFile
 
-DEFAULT_SITE = "hospital"
 _MAX_MAPPING_BYTES = 2_000_000
 
 
@@ -39,26 +37,12 @@ def import_export(
     cohorts.check_name(name, "cohort")
     mapping = read_mapping(mapping_path)
     format = _format(source, format, mapping)
-    if session.keys.resolve().is_relative_to(session.root.resolve()):
-        raise SetupError(
-            "The link back to patients is kept with the keys, which must lie outside the "
-            "workspace. Set WARDPROOF_KEYS to another folder."
-        )
-    links = Links(session.keys)
-    links.prepare()
-    built = build(source, format, mapping, site or DEFAULT_SITE, session.progress.say)
+    session.links.prepare()
+    built = build(source, format, mapping, site or cohorts.DEFAULT_SITE, session.progress.say)
     record = _record(name, built)
-    if held := session.workspace.find("cohort", name=name):
-        if held[0].details.get("export_hash") != record.details["export_hash"]:
-            raise cohorts.name_taken(name)
-        return held[0]
-    links.put(record.hash, built.links)
-    try:
-        session.workspace.add(cohorts.with_artefacts(session, record, built.stays, **_parts(built)))
-    except NameTaken:
-        links.discard(record.hash)
-        raise cohorts.name_taken(name) from None
-    return session.workspace.find("cohort", name=name)[0]
+    if not session.workspace.find("cohort", name=name):
+        record = cohorts.with_artefacts(session, record, built.stays, **_parts(built))
+    return cohorts.store_linked(session, record, built.links)
 
 
 def read_mapping(path: Path | None) -> ExportMapping:
@@ -94,15 +78,15 @@ def reidentify(
 ) -> int:
     """Write who these stays are, or with None all stays. It is logged before it is done."""
     record = cohorts.find_cohort(session, name)
-    if "intake" not in record.details:
+    if "export_hash" not in record.details:
         raise InputError(f"Cohort {name} was not made from a raw export, so it has no link back.")
     _check_private_file(session, out)
-    rows = {row["stay_id"]: row for row in Links(session.keys).get(record.hash)}
+    rows = {next(iter(row.values())): row for row in session.links.get(record.hash)}
     wanted = list(dict.fromkeys(rows if stay_ids is None else stay_ids))
     if unknown := [n for n, x in enumerate(wanted, 1) if x not in rows]:
         raise InputError(
-            f"--stay number {unknown[0]} is no stay of cohort {name}. Give a stay_id as "
-            "`labels export` writes it."
+            f"--stay number {unknown[0]} is no stay of cohort {name}. Give an id as "
+            "`cohort export` writes it."
         )
     session.workspace.audit.append(
         "cohort.reidentify",
@@ -111,8 +95,9 @@ def reidentify(
         reason=reason,
         stays="all" if stay_ids is None else wanted,
     )
-    cells = ([as_text(rows[x][column]) for column in LINK_COLUMNS] for x in wanted)
-    create_private(out, csv_bytes(LINK_COLUMNS, cells))
+    create_private(
+        out, csv_bytes(rows[wanted[0]], (map(as_text, rows[x].values()) for x in wanted))
+    )
     return len(wanted)
 
 

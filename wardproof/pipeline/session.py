@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from wardproof.pipeline.progress import Progress
+from wardproof.schemas.errors import SetupError
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.store.workspace import Workspace
 from wardproof.tables import spill
@@ -14,6 +15,7 @@ from wardproof.tables.settings import read_settings
 
 if TYPE_CHECKING:  # they are slow to import, and many commands need neither
     from wardproof.reports.signing import Signer
+    from wardproof.store.links import Links
     from wardproof.vendor_adapters.sandbox.engine import Engine
 
 POLICY_FILE = "sandbox.yaml"
@@ -56,6 +58,17 @@ class Session:
         if folder.resolve().is_relative_to(self.root.resolve()):
             self.progress.say(f"Warning: the keys in {folder} lie inside the workspace. Move them.")
         return folder
+
+    @cached_property
+    def links(self) -> "Links":
+        from wardproof.store.links import Links
+
+        if self.keys.resolve().is_relative_to(self.root.resolve()):
+            raise SetupError(
+                "The link back to patients is kept with the keys, which must lie outside the "
+                "workspace. Set WARDPROOF_KEYS to another folder."
+            )
+        return Links(self.keys)
 
     @cached_property
     def signer(self) -> "Signer":

@@ -17,7 +17,7 @@ from wardproof.schemas.errors import SetupError
 Columns = Mapping[str, NDArray[Any]]
 
 
-def write_whole(path: Path, data: bytes) -> None:
+def write_whole(path: Path, data: bytes | memoryview) -> None:
     """Replace `path` in one step, so that a kill or a full disk leaves what was there."""
     partial = path.with_name(f".{secrets.token_hex(8)}.partial")
     try:
@@ -49,7 +49,7 @@ class Artefacts:
     def get(self, name: str) -> Columns:
         return _LazyColumns(pq.ParquetFile(pa.BufferReader(self.get_file(name, ".parquet"))))
 
-    def put_file(self, data: bytes, suffix: str) -> str:
+    def put_file(self, data: bytes | memoryview, suffix: str) -> str:
         name = hashlib.sha256(data).hexdigest()
         self._folder.mkdir(exist_ok=True)
         write_whole(self._folder / f"{name}{suffix}", data)

@@ -17,9 +17,10 @@ class Links:
     def __init__(self, keys: Path) -> None:
         self._key, self._folder = keys / KEY, keys / "links"
 
-    def prepare(self) -> None:
-        """Make the key if there is none, so that a fault shows before a long import."""
+    def prepare(self) -> bytes:
+        """Return the key, made if there is none, so that a fault shows before a long import."""
         cipher(self._key, create=True)
+        return self._key.read_bytes()
 
     def put(self, cohort_hash: str, rows: Sequence[dict[str, str]]) -> None:
         data = orjson.dumps({"format": 1, "cohort": cohort_hash, "rows": rows})

@@ -13,8 +13,8 @@ from wardproof.schemas.errors import InputError
 
 MAX_FILE_BYTES = 16 * 2**20  # over a year of hourly rows is under 3 MB
 MAX_SOURCE_BYTES = 32 * 2**30
-_ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz", ".txz", ".tar.bz2")
-_DAMAGED = (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError)
+ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz", ".txz", ".tar.bz2")
+DAMAGED = (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError)
 
 
 class SourceFile(NamedTuple):
@@ -48,6 +48,21 @@ def read_nearest_files(source: Path, suffix: str) -> Iterator[SourceFile]:
     return (file for file in read_files(source, suffix) if not own or len(file.folders) == 1)
 
 
+def files_under(source: Path) -> list[Path]:
+    """Return the files in order of name. Hidden ones, and Excel's locks, are passed over."""
+    if not source.is_dir():
+        return [source]
+
+    def refuse(error: OSError) -> None:
+        raise error
+
+    found = []
+    for folder, inner, names in os.walk(source, onerror=refuse):
+        inner[:] = (x for x in inner if not x.startswith((".", "__MACOSX")))
+        found += [Path(folder, x) for x in names if not x.startswith((".", "~$"))]
+    return sorted(found)
+
+
 def _walk(path: Path, above: tuple[str, ...], suffix: str) -> Iterator[SourceFile]:
     try:
         if path.is_dir():
@@ -57,7 +72,7 @@ def _walk(path: Path, above: tuple[str, ...], suffix: str) -> Iterator[SourceFil
                 yield _file(str(path), (path.absolute().parent.name,), path.name, file)
         else:
             yield from _archive(path, (*above, _archive_stem(path.name)), suffix)
-    except (*_DAMAGED, NotImplementedError):
+    except (*DAMAGED, NotImplementedError):
         raise InputError(
             f"{path} is damaged, or is not a folder, zip or tar. Copy it again, or unpack it."
         ) from None
@@ -73,7 +88,7 @@ def _folder(path: Path, folders: tuple[str, ...], suffix: str) -> Iterator[Sourc
         name = entry.name.lower()
         if _hidden(entry.name):
             continue
-        if entry.is_dir() or name.endswith(_ARCHIVES):
+        if entry.is_dir() or name.endswith(ARCHIVES):
             yield from _walk(Path(entry.path), folders, suffix)
         elif name.endswith(suffix):
             with open(entry.path, "rb") as file:  # noqa: PTH123 - a Path per file is slow
@@ -81,16 +96,16 @@ def _folder(path: Path, folders: tuple[str, ...], suffix: str) -> Iterator[Sourc
 
 
 def _archive(path: Path, folders: tuple[str, ...], suffix: str) -> Iterator[SourceFile]:
-    for name, file in _members(path, (suffix, *_ARCHIVES)):
+    for name, file in members(path, (suffix, *ARCHIVES)):
         *inner, last = (part for part in name.replace("\\", "/").split("/") if part != ".")
         if any(map(_hidden, [*inner, last])):
             continue
-        if last.lower().endswith(_ARCHIVES):
+        if last.lower().endswith(ARCHIVES):
             raise InputError(f"{path}: {name} is an archive inside an archive. Unpack {path.name}.")
         yield _file(f"{path}: {name}", (*folders, *inner), last, file)
 
 
-def _members(path: Path, endings: tuple[str, ...]) -> Iterator[tuple[str, IO[bytes]]]:
+def members(path: Path, endings: tuple[str, ...]) -> Iterator[tuple[str, IO[bytes]]]:
     if path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as zipped:
             for info in zipped.infolist():
@@ -121,11 +136,18 @@ class _WholeHeader(tarfile.TarInfo):
             raise tarfile.ReadError from None
 
 
+def at_most(file: IO[bytes], limit: int) -> bytes:
+    """Asking for the whole limit at once would allocate it for each file."""
+    data = b""
+    for size in (2**16, 2**20, limit):
+        data += file.read(min(size, limit) - len(data))
+        if len(data) < size:
+            break
+    return data
+
+
 def _file(place: str, folders: tuple[str, ...], name: str, file: IO[bytes]) -> SourceFile:
-    data = file.read(2**16)  # asking for the whole limit at once would allocate it for each file
-    if len(data) == 2**16:
-        data += file.read(MAX_FILE_BYTES)
-    if len(data) > MAX_FILE_BYTES:
+    if len(data := at_most(file, MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
         raise InputError(f"{place} is over 16 MB. Each file must hold one stay.")
     return SourceFile(place, folders, name.rpartition(".")[0], data)
 
@@ -135,5 +157,5 @@ def _hidden(name: str) -> bool:
 
 
 def _archive_stem(name: str) -> str:
-    ending = next((ending for ending in _ARCHIVES if name.lower().endswith(ending)), "")
+    ending = next((ending for ending in ARCHIVES if name.lower().endswith(ending)), "")
     return name[: len(name) - len(ending)]

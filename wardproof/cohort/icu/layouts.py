@@ -1,26 +1,11 @@
 """Tell a raw export's format from the names of its files."""
 
-import os
 from pathlib import Path
 
 from wardproof.schemas.intake import ExportFormat
+from wardproof.tables.sources import files_under
 
 NDJSON = (".ndjson", ".ndjson.gz", ".jsonl", ".jsonl.gz")
-
-
-def files_under(source: Path) -> list[Path]:
-    """Return the files in order of name. Hidden ones, and Excel's locks, are passed over."""
-    if not source.is_dir():
-        return [source]
-
-    def refuse(error: OSError) -> None:
-        raise error
-
-    found = []
-    for folder, inner, names in os.walk(source, onerror=refuse):
-        inner[:] = (x for x in inner if not x.startswith((".", "__MACOSX")))
-        found += [Path(folder, x) for x in names if not x.startswith((".", "~$"))]
-    return sorted(found)
 
 
 def format_of(source: Path) -> ExportFormat | None:

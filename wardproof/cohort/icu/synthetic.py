@@ -7,13 +7,12 @@ model works on real patients.
 
 import numpy as np
 
+from wardproof.cohort.codes import SYNTHETIC
 from wardproof.cohort.icu.demographics import demographics
 from wardproof.schemas.base import Floats
 from wardproof.schemas.labels import LABEL_LEAD, SCORED_AFTER_ONSET, Labels
 from wardproof.schemas.stays import Stays, Timeline
 from wardproof.schemas.variables import HOUR, VARIABLES
-
-PREFIX = "synthetic-"
 
 # Typical value, spread on the log scale, shift in sepsis (in spreads), decimals, how it is taken.
 _MEASURES = {
@@ -98,7 +97,7 @@ def synthetic_cohort(n_stays: int, *, seed: int) -> tuple[Stays, Labels]:
     }
     values |= {name: column[stay] for name, column in per_stay.items()}
     values[HOUR] = timeline.hours.astype(float)
-    sites = np.array([f"{PREFIX}north", f"{PREFIX}south"])[site]
+    sites = np.array([f"{SYNTHETIC}north", f"{SYNTHETIC}south"])[site]
     return Stays(
         timeline,
         {name: values[name] for name in VARIABLES},
@@ -112,7 +111,7 @@ def _course(n_stays: int, incidence: Floats, rng: np.random.Generator) -> tuple[
     onset = first + np.clip(rng.lognormal(3.4, 0.9, n_stays), LABEL_LEAD, 320).astype(int)
     others = np.clip(rng.lognormal(3.55, 0.5, n_stays), 8, 336).astype(int)
     lengths = np.where(septic, onset + SCORED_AFTER_ONSET - first + 1, others)
-    ids = np.array([f"{PREFIX}{number:06d}" for number in range(1, n_stays + 1)])
+    ids = np.array([f"{SYNTHETIC}{number:06d}" for number in range(1, n_stays + 1)])
     known = septic & (onset - LABEL_LEAD > first)
     labels = Labels(np.where(septic, onset, np.nan), known, np.full(n_stays, ""))
     return Timeline(ids, ids, first, lengths), labels

@@ -121,5 +121,7 @@ def _check(visit: Visit, cohort: str) -> None:
 
 
 def _check_log(visit: Visit) -> None:
-    if len(cohort_names(visit)) < len(visit.session.workspace.find("cohort")):
+    visit.check_analyst()
+    real = any(not x.details["synthetic"] for x in visit.session.workspace.find("cohort"))
+    if real and visit.account.demo:
         raise NotAllowed("This workspace has real stays, so the demo's account cannot see its log.")

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from wardproof.cohort.icu.layouts import files_under
 from wardproof.cohort.icu.readers.names import shown
 from wardproof.cohort.icu.vocabulary.suggestions import suggest
 from wardproof.tables.database import Database
 from wardproof.tables.large import headings
+from wardproof.tables.sources import files_under
 from wardproof.tables.text_files import ENDINGS, WORKBOOKS, File
 from wardproof.tables.workbooks import sheet_names
 

@@ -3,7 +3,6 @@
 Nothing leaves it but numbers, offsets from ICU admission, and words of our own.
 """
 
-import secrets
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,10 +12,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 
+from wardproof.cohort.codes import SYNTHETIC, random_codes
 from wardproof.cohort.icu.export.ids import Ids
 from wardproof.cohort.icu.export.stay_rows import Moment
 from wardproof.cohort.icu.export.stays import SourceStay
-from wardproof.cohort.icu.synthetic import PREFIX
 from wardproof.schemas import concepts as c
 from wardproof.schemas.events import ADMISSION, DAY, EVENT, HOUR, Flag, Rows
 from wardproof.tables.database import Database, literal, literals
@@ -25,7 +24,6 @@ DAYS_BEFORE = 4  # label inputs are kept from so long before the hospital admiss
 DAYS_AFTER = 7  # and, where its end is not known, to so long after the ICU stay
 _LONGEST_ADMISSION = 1000 * DAY
 # No digits, so that a code never looks like a record number or a date. No vowels, so no names.
-_LETTERS = "bcdfghjkmnpqrstvwxz"
 _STAYS = {"i": "int32", "patient": "int32", "encounter": "int32", "key": "int32", "day": "int32"}
 _STAYS |= dict.fromkeys(("start", "length", "earliest", "latest"), "double")
 _OWN = "coalesce(list_contains(s.keys, r.stay), false)"
@@ -50,19 +48,14 @@ class CodedStay:
 def give_codes(stays: Sequence[SourceStay], lengths: Sequence[float]) -> list[CodedStay]:
     """Return the stays in order of their new codes, so that their order says nothing either."""
     patients = list(dict.fromkeys(x.patient for x in stays))
-    mark = PREFIX * any(x.startswith(PREFIX) for x in patients)  # synthetic patients stay marked
-    codes = dict(zip(patients, _random_codes(f"{mark}p", len(patients)), strict=True))
-    own = zip(_random_codes(f"{mark}s", len(stays)), stays, lengths, strict=True)
+    mark = SYNTHETIC * any(
+        x.startswith(SYNTHETIC) for x in patients
+    )  # synthetic patients stay marked
+    codes = dict(zip(patients, random_codes(f"{mark}p", len(patients)), strict=True))
+    own = zip(random_codes(f"{mark}s", len(stays)), stays, lengths, strict=True)
     return sorted(
         (CodedStay(x, codes[y.patient], y, n) for x, y, n in own), key=lambda x: x.stay_id
     )
-
-
-def _random_codes(prefix: str, count: int) -> list[str]:
-    codes: dict[str, None] = {}
-    while len(codes) < count:
-        codes[f"{prefix}-" + "".join(secrets.choice(_LETTERS) for _ in range(10))] = None
-    return list(codes)
 
 
 def admissions(stays: Sequence[CodedStay], words: Sequence[str]) -> Rows:

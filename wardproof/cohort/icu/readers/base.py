@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from wardproof.cohort.icu.layouts import files_under
 from wardproof.cohort.icu.readers.names import numbered, shown
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.mapping import Holds, Spelling
 from wardproof.tables.database import Database
 from wardproof.tables.large import Table, open_table
+from wardproof.tables.sources import files_under
 from wardproof.tables.text_files import ENDINGS, File
 
 IDS = ("patient", "encounter", "stay")

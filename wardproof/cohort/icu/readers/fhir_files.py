@@ -6,11 +6,12 @@ from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
-from wardproof.cohort.icu.layouts import NDJSON, files_under
+from wardproof.cohort.icu.layouts import NDJSON
 from wardproof.cohort.icu.readers.names import numbered
 from wardproof.schemas.errors import InputError
 from wardproof.tables.database import Database, literal
 from wardproof.tables.large import ROWS_IN_A_FILE, Table
+from wardproof.tables.sources import files_under
 from wardproof.tables.text_files import File, open_text
 
 _MAX_RESOURCE = 16 * 2**20

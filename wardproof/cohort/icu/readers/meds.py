@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from wardproof.cohort.icu.layouts import files_under
 from wardproof.cohort.icu.readers.base import (
     Export,
     Feed,
@@ -18,6 +17,7 @@ from wardproof.schemas.errors import InputError
 from wardproof.schemas.mapping import ExportMapping, Markers
 from wardproof.tables.database import Database, literal
 from wardproof.tables.large import Table, open_table
+from wardproof.tables.sources import files_under
 
 # Beyond the standard's own columns, those that its MIMIC-IV pipeline adds.
 _OPTIONAL = "numeric_value text_value hadm_id icustay_id unit route order_id poe_id race"

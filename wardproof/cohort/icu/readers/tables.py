@@ -6,7 +6,6 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
-from wardproof.cohort.icu.layouts import files_under
 from wardproof.cohort.icu.readers import base
 from wardproof.cohort.icu.readers.base import EVENT_FIELDS, STAY_FIELDS, Export, Feed, StayFeed
 from wardproof.cohort.icu.readers.names import numbered, shown
@@ -16,6 +15,7 @@ from wardproof.schemas.errors import InputError
 from wardproof.schemas.mapping import EventTable, ExportMapping, Facts, ScoreTable, Source
 from wardproof.tables.database import Database, literal, literals
 from wardproof.tables.large import Table, open_table
+from wardproof.tables.sources import files_under
 from wardproof.tables.text_files import File
 
 Headings = Mapping[str, str | tuple[str, ...] | None]

@@ -1,0 +1,240 @@
+import csv
+import io
+import shutil
+import subprocess
+import tarfile
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pydicom
+import pytest
+from pydicom import uid
+
+from tests import ct
+from tests.support import real_data, wardproof
+from wardproof import InputError
+from wardproof.cohort.ct.reading import Image, read_image
+from wardproof.cohort.ct.reasons import Reason, Skipped
+from wardproof.pipeline import exports
+from wardproof.pipeline.scans import import_scans, load_scans
+from wardproof.pipeline.tasks import export_cohort
+
+EVEN = np.arange(12) * 2.0 - 100
+TILTED = [1, 0, 0, 0, 0.984808, -0.173648]
+
+
+def imported(session, tmp_path, *images):
+    """Import these beside one good series."""
+    record = import_scans(session, [ct.write(tmp_path / "in", *ct.series(9), *images)], "ct", None)
+    return record.details
+
+
+def exported(session, tmp_path):
+    export_cohort(session, "ct", tmp_path / "out")
+    return ct.read_folder(tmp_path / "out")
+
+
+def test_the_real_series_keep_every_pixel_and_radiologists_marks_stay_on_their_nodules(
+    session, tmp_path
+):
+    data = real_data("lidc", "doi:10.7937/K9/TCIA.2015.LO9QL9SX")
+    archives = sorted(data.glob("*.tar.xz"))
+    printed = wardproof("cohort", "import", *archives, "--format", "dicom", "--name", "ct").stdout
+    assert "2 CT scans of 2 patients" in printed
+    wardproof("cohort", "export", "ct", tmp_path / "out")
+    exports.reidentify(session, "ct", None, "data-check", tmp_path / "who.csv")
+    who, marks = pd.read_csv(tmp_path / "who.csv"), pd.read_csv(data / "marks_lps.csv")
+    for archive, case in zip(archives, who.sort_values("patient").itertuples(), strict=True):
+        with tarfile.open(archive) as tar:
+            files = (tar.extractfile(x).read() for x in tar if x.name.endswith(".dcm"))
+            theirs = sorted(
+                map(pydicom.dcmread, map(io.BytesIO, files)),
+                key=lambda x: x.ImagePositionPatient[2],
+            )
+        ours = ct.read_folder(tmp_path / "out" / case.case_id)
+        assert case.series_uid == theirs[0].SeriesInstanceUID
+        for a, b in zip(ours, theirs, strict=True):
+            assert np.array_equal(a.pixel_array, b.pixel_array)
+            for keyword in (
+                "ImagePositionPatient",
+                "PixelSpacing",
+                "RescaleIntercept",
+                "ManufacturerModelName",
+            ):
+                assert a.get(keyword) == b.get(keyword)
+        assert (ours[0].PixelPaddingValue, ours[0].PatientPosition) == (-2000, "FFS")
+        own = marks[(marks.patient_id == case.patient) & (marks.texture == 5)]
+        assert len(own)
+        for mark in own.itertuples():
+            image = min(ours, key=lambda x, z=mark.z_mm: abs(x.ImagePositionPatient[2] - z))
+            column, row = (
+                np.array([mark.x_mm, mark.y_mm]) - image.ImagePositionPatient[:2]
+            ) / image.PixelSpacing[0]
+            assert image.pixel_array[round(row), round(column)] + image.RescaleIntercept > -350
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {},
+        {"PatientPosition": "FFS", "z": EVEN[::-1]},
+        {"PatientPosition": "HFP", "ImageOrientationPatient": [-1, 0, 0, 0, -1, 0]},
+        {"ImageOrientationPatient": [1, 0, 0, 0, -1, 0], "SliceThickness": 1},
+        {"PixelRepresentation": 1, "BitsStored": 16, "HighBit": 15, "RescaleSlope": 0.5},
+        {"SliceThickness": 3, "z": np.arange(10) * 3},
+        {"z": np.round(np.arange(14) * 0.625, 1)},
+    ],
+)
+def test_every_value_stays_at_its_place_in_the_patient(attributes, session, tmp_path):
+    images = ct.series(**attributes)
+    import_scans(session, [ct.write(tmp_path / "in", *images, images[3])], "ct", None)
+    got = exported(session, tmp_path)
+    assert ct.in_space(got) == ct.in_space(images)
+    heights = [x.ImagePositionPatient[2] for x in got]
+    assert heights == sorted(set(heights))
+    assert (got[0].SliceThickness, got[0].PatientPosition) == (
+        images[0].SliceThickness,
+        images[0].PatientPosition,
+    )
+    checked = subprocess.run([ct.tool("dciodvfy"), got[0].filename], capture_output=True, text=True)
+    assert "CTImage" in checked.stderr
+    assert "Error" not in checked.stderr
+
+
+def changed(**attributes):
+    images = ct.series()
+    for keyword, value in attributes.items():
+        setattr(images[5], keyword, value)
+    return images
+
+
+def cut_short(keep):
+    *others, last = ct.series()
+    return [*others, ct.encoded(last)[:keep]]
+
+
+@pytest.mark.parametrize(
+    ("images", "reason"),
+    [
+        (lambda: ct.series(z=np.delete(EVEN, 4)), Reason.MISSING),
+        (lambda: ct.series(z=EVEN + (EVEN > -90) * 0.3), Reason.UNEVEN),
+        (lambda: ct.series(SliceThickness=3.1), Reason.THICK),
+        (lambda: ct.series(z=EVEN * 2), Reason.THICK),
+        (lambda: ct.series(z=EVEN[:9]), Reason.FEW),
+        (lambda: ct.series(z=[*EVEN, *EVEN[::-1]]), Reason.REPEATED),
+        (lambda: ct.series(GantryDetectorTilt=-5), Reason.TILT),
+        (lambda: ct.series(ImageOrientationPatient=TILTED), Reason.TILT),
+        (lambda: ct.series(z=[0], ImageOrientationPatient=[1, 0, 0, 0, 0, -1]), Reason.NOT_AXIAL),
+        (lambda: ct.series(z=[0], ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"]), Reason.SCOUT),
+        (lambda: ct.series(BodyPartExamined="HEAD"), Reason.HEAD),
+        (lambda: ct.series(SOPClassUID=uid.SecondaryCaptureImageStorage), Reason.NOT_CT),
+        (lambda: ct.series(SOPClassUID=uid.EnhancedCTImageStorage), Reason.MULTI_FRAME),
+        (lambda: ct.series(ImageOrientationPatient=[1, 0, 0, 1, 0, 0]), Reason.NO_GEOMETRY),
+        (lambda: changed(BurnedInAnnotation="YES"), Reason.BURNED_IN),
+        (lambda: changed(PixelSpacing=[0.7, 0.7]), Reason.MIXED),
+        (lambda: changed(PatientID="other"), Reason.MIXED),
+        (lambda: changed(ImagePositionPatient=None), Reason.NO_GEOMETRY),
+        (lambda: changed(Rows=60_000), Reason.NO_GEOMETRY),
+        (lambda: cut_short(-100), Reason.DAMAGED),
+        (lambda: cut_short(-2 * 36 * 40 - 30), Reason.DAMAGED),
+        (
+            lambda: ct.series(
+                StudyInstanceUID=f"{ct.ROOT_UID}.9", PatientID="MRN88419", SliceThickness=3
+            ),
+            Reason.OTHER_SERIES,
+        ),
+    ],
+)
+def test_a_bad_series_is_excluded_with_its_reason_and_the_other_goes_on(
+    images, reason, session, tmp_path
+):
+    details = imported(session, tmp_path, *images())
+    assert (details["cases"], details["excluded"]) == (1, {reason.value: 1})
+    assert ct.in_space(exported(session, tmp_path)) == ct.in_space(ct.series(9))
+    exports.reidentify(session, "ct", None, "data-check", tmp_path / "who.csv")
+    rows = csv.DictReader((tmp_path / "who.csv").read_text().splitlines())
+    assert {x["series_uid"][-3:]: x["excluded"] for x in rows} == {"9.1": "", "1.1": reason.value}
+
+
+def test_a_file_cut_or_garbled_anywhere_never_raises_and_cut_never_gives_pixels():
+    data, rng = ct.encoded(ct.series()[0]), np.random.default_rng(0)
+    for keep in [*range(0, len(data) - 2880), len(data) - 1]:
+        assert getattr(read_image(data[:keep]), "pixels", None) is None
+    outcomes = set()
+    for _ in range(600):
+        garbled = np.frombuffer(data, np.uint8).copy()
+        garbled[rng.integers(132, len(data) - 2880, 2)] = rng.integers(256, size=2)
+        got = read_image(garbled.tobytes())
+        outcomes.add(got.header.reason if isinstance(got, Image) else got)
+    assert {None, Reason.DAMAGED, Reason.NO_GEOMETRY, Skipped.UNREADABLE} <= outcomes
+
+
+@pytest.mark.parametrize(
+    "syntax", ["JPEG-LS", "JPEG 2000", "RLE", "implicit", "big-endian", "JPEG"]
+)
+def test_compressed_series_give_the_same_values_or_name_the_remedy(syntax, session, tmp_path):
+    images = ct.series()
+    folder = ct.write(tmp_path / "in", *images)
+    commands = {"JPEG-LS": ["dcmcjpls"], "RLE": ["dcmcrle"], "JPEG": ["dcmcjpeg"]}
+    commands |= {"implicit": ["dcmconv", "+ti"], "big-endian": ["dcmconv", "+tb"]}
+    for path in (x for x in folder.rglob("*") if x.is_file()):
+        if syntax in commands:
+            subprocess.run(
+                [ct.tool(commands[syntax][0]), *commands[syntax][1:], path, path], check=True
+            )
+        else:
+            (image := pydicom.dcmread(path)).compress(uid.JPEG2000Lossless)
+            image.save_as(path)
+    if syntax == "JPEG":
+        with pytest.raises(InputError, match=r"no decoder.*python-gdcm.*: 1"):
+            import_scans(session, [folder], "ct", None)
+    else:
+        import_scans(session, [folder], "ct", None)
+        assert ct.in_space(exported(session, tmp_path)) == ct.in_space(images)
+
+
+def test_an_archive_and_a_second_import_give_the_same_cohort_and_other_scans_do_not(
+    session, tmp_path
+):
+    folder = ct.write(tmp_path / "in", *ct.series(1), *ct.series(2, PatientID="MRN88411"), b"notes")
+    first = import_scans(session, [folder], "ct", "north")
+    assert (first.details["cases"], first.details["patients"]) == (2, 1)
+    assert first.details["skipped"] == {"not DICOM": 1}
+    archive = shutil.make_archive(tmp_path / "Zzyzx", "zip", folder)
+    assert import_scans(session, [tmp_path / archive], "ct", "north") == first
+    with pytest.raises(InputError, match="never change"):
+        import_scans(session, [ct.write(tmp_path / "other", *ct.series(3))], "ct", None)
+    assert len(list((session.root / "artefacts").glob("*.npy"))) == 2
+    assert not list((session.root / "spools").iterdir())
+    assert "2 scans" in wardproof("cohort", "list").stdout
+    assert (
+        "holds CT scans"
+        in wardproof("labels", "export", "a", tmp_path / "a", "--cohort", "ct", status=2).stderr
+    )
+
+    (tmp_path / archive).write_bytes((tmp_path / archive).read_bytes()[:-200])
+    for source, cause in ((archive, "is damaged"), (tmp_path / "Zzyzx absent", "Check the path")):
+        said = wardproof(
+            "cohort", "import", source, "--format", "dicom", "--name", "b", status=2
+        ).stderr
+        assert cause in said
+        assert "Zzyzx" not in said
+
+
+def test_memory_holds_one_series_however_many_there_are(session, tmp_path):
+    def peak(name, count):
+        for number in range(count):
+            images = ct.series(number, Rows=256, Columns=256)
+            for image in images:
+                image.PixelData = np.full(256 * 256, number, "<u2").tobytes()
+            ct.write(tmp_path / name / str(number), *images)
+        tracemalloc.start()
+        record = import_scans(session, [tmp_path / name], name, None)
+        assert sum(1 for _ in load_scans(session, record)) == count
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    peak("warm", 1)
+    assert peak("many", 12) < peak("few", 2) + 12 * 256 * 256 * 2

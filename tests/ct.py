@@ -1,0 +1,95 @@
+"""Small invented CT series, written with pydicom alone."""
+
+import io
+import shutil
+
+import numpy as np
+import pydicom
+from pydicom import Dataset, FileMetaDataset, uid
+
+from tests.support import lacking
+
+ROOT_UID = "1.2.826.0.1.3680043.8.498.77123"
+SHAPE = (36, 40)
+
+
+def series(number=1, z=None, **attributes):
+    """Return its images in the order of `z`. A pixel's value says where it is."""
+    images = []
+    for n, height in enumerate(np.arange(12) * 2.0 - 100 if z is None else z):
+        image = Dataset()
+        own = {
+            "SOPClassUID": uid.CTImageStorage,
+            "SOPInstanceUID": f"{ROOT_UID}.{number}.2.{n}",
+            "StudyInstanceUID": f"{ROOT_UID}.{number}",
+            "SeriesInstanceUID": f"{ROOT_UID}.{number}.1",
+            "PatientName": "Zzyzx^Quorra",
+            "PatientID": f"MRN8841{number}",
+            "AccessionNumber": f"ACC5521{number}",
+            "Modality": "CT",
+            "ImageType": ["ORIGINAL", "PRIMARY", "AXIAL"],
+            "Manufacturer": "Siemens Healthineers",
+            "ManufacturerModelName": "SOMATOM Force",
+            "ConvolutionKernel": ["Br59d", "3"],
+            "PatientPosition": "HFS",
+            "InstanceNumber": n * 7 % 12,
+            "ImagePositionPatient": [-20.5, -30.25, round(float(height), 4)],
+            "ImageOrientationPatient": [1, 0, 0, 0, 1, 0],
+            "PixelSpacing": [0.7, 0.55],
+            "SliceThickness": 2.5,
+            "RescaleSlope": 1,
+            "RescaleIntercept": -1024 + n % 2,
+            "Rows": SHAPE[0],
+            "Columns": SHAPE[1],
+            "SamplesPerPixel": 1,
+            "PhotometricInterpretation": "MONOCHROME2",
+            "BitsAllocated": 16,
+            "BitsStored": 12,
+            "HighBit": 11,
+            "PixelRepresentation": 0,
+        }
+        for keyword, value in (own | attributes).items():
+            setattr(image, keyword, value)
+        plane = np.arange(np.prod(SHAPE)) + round(abs(height) * 10) + number
+        image.add_new("PixelData", "OW", plane.astype("<u2").tobytes())
+        image.file_meta = FileMetaDataset()
+        image.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+        images.append(image)
+    return images
+
+
+def encoded(image):
+    pydicom.dcmwrite(file := io.BytesIO(), image, enforce_file_format=True)
+    return file.getvalue()
+
+
+def write(folder, *images):
+    """Write them under names that hold a patient's, in no useful order."""
+    (folder := folder / "Zzyzx Quorra").mkdir(parents=True, exist_ok=True)
+    start = len(list(folder.iterdir()))
+    for n, image in enumerate(images, start):
+        (folder / f"{n * 37 % 1009}-Zzyzx").write_bytes(
+            image if isinstance(image, bytes) else encoded(image)
+        )
+    return folder.parent
+
+
+def in_space(images):
+    """Return each pixel's Hounsfield value by its place in the patient, whatever the order."""
+    found = {}
+    for x in images:
+        across, down = np.reshape(np.array(x.ImageOrientationPatient, float), (2, 3))
+        rows, columns = np.indices(x.pixel_array.shape).reshape(2, -1, 1)
+        places = np.array(x.ImagePositionPatient, float) + rows * down * float(x.PixelSpacing[0])
+        places += columns * across * float(x.PixelSpacing[1])
+        values = x.pixel_array.ravel() * float(x.RescaleSlope) + float(x.RescaleIntercept)
+        found |= dict(zip(map(tuple, places.round(4).tolist()), values.tolist(), strict=True))
+    return found
+
+
+def read_folder(folder):
+    return [pydicom.dcmread(x) for x in sorted(folder.rglob("*.dcm"))]
+
+
+def tool(name):
+    return shutil.which(name) or lacking(f"No {name}. Install Debian's dcmtk and dicom3tools.")

@@ -1,0 +1,1 @@
+"""Chest CT: DICOM in, checked and de-identified series, and DICOM out."""

@@ -1,0 +1,34 @@
+"""Why a series is excluded, or a file is passed over. The first that applies is given."""
+
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    MULTI_FRAME = "multi-frame CT; export it as single-frame images"
+    NOT_CT = "not CT images"
+    SCOUT = "a scout"
+    BURNED_IN = "burned-in annotation"
+    HEAD = "of the head, which could show a face"
+    NO_DECODER = (
+        "no decoder for its compression; install wardproof[imaging] for JPEG 2000 and JPEG-LS or "
+        "python-gdcm for other JPEG, or have it sent uncompressed"
+    )
+    DAMAGED = "a file is cut short or damaged; copy it again"
+    NO_GEOMETRY = "its size, position, spacing, thickness or rescaling is missing or invalid"
+    TILT = "gantry tilt"
+    NOT_AXIAL = "not axial"
+    MIXED = "slices differ in patient, size, spacing, thickness or orientation"
+    THICK = "slices over 3 mm thick or apart"
+    FEW = "under 10 slices"
+    MANY = "over 3,000 slices"
+    REPEATED = "several images at one position"
+    MISSING = "missing slices"
+    UNEVEN = "unevenly spaced slices"
+    OTHER_SERIES = "another series of its study was taken"
+
+
+class Skipped(StrEnum):
+    NOT_DICOM = "not DICOM"
+    NO_SERIES = "in no series, as a DICOMDIR is"
+    UNREADABLE = "too damaged to tell its series; copy it again"
+    DEFLATED = "deflated as a whole; have it sent uncompressed"

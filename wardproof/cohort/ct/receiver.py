@@ -1,0 +1,99 @@
+"""A DICOM C-STORE receiver that accepts only named senders, and keeps nothing itself."""
+
+import re
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from ipaddress import ip_address
+from typing import Any, NamedTuple
+
+from pydicom import uid
+from pynetdicom import AE, _config, evt
+from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
+
+from wardproof.cohort.ct.reading import Image, read_image
+from wardproof.schemas.errors import InputError, SetupError
+
+_STORED, _NOT_AUTHORISED, _OUT_OF_RESOURCES, _NOT_UNDERSTOOD = 0x0000, 0x0124, 0xA700, 0xC000
+_UNKNOWN_CALLER = (0x01, 0x01, 0x03)  # rejected for good, by the user, for its calling title
+# No lossy syntax is offered, lest a sender compress for the occasion.
+_SYNTAXES = [
+    *(uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian),
+    *(uid.JPEGLSLossless, uid.JPEG2000Lossless, uid.RLELossless),
+]
+
+
+class Sender(NamedTuple):
+    title: str
+    address: str
+
+
+def sender_of(text: str) -> Sender:
+    """A title alone is no secret, so the address must match too."""
+    title, _, address = text.rpartition("@")
+    with suppress(ValueError):
+        return Sender(checked_title(title), str(ip_address(address)))
+    raise InputError("Give each --sender as its AE title and IP address, such as PACS@10.0.0.5.")
+
+
+def checked_title(title: str) -> str:
+    if not re.fullmatch(r"[ -\[\]-~]{1,16}", title := title.strip()):
+        raise InputError("An AE title is 1 to 16 plain characters. Give a sender as TITLE@ADDRESS.")
+    return title
+
+
+@contextmanager
+def listening(
+    address: tuple[str, int],
+    title: str,
+    senders: Sequence[Sender],
+    keep: Callable[[Image], None],
+    heard: Callable[[Sender, bool], None],
+) -> Iterator[int]:
+    """Yield the port. An image is acknowledged only once `keep` has returned.
+
+    `heard` is told of each caller, and whether it was accepted.
+    """
+    one_at_a_time = threading.Lock()
+
+    def on_request(event: Any) -> None:
+        if (caller := _caller(event)) not in senders:
+            event.assoc.acse.send_reject(*_UNKNOWN_CALLER)
+            event.assoc.kill()
+        heard(caller, caller in senders)
+
+    def on_store(event: Any) -> int:
+        if _caller(event) not in senders:  # pynetdicom accepts a caller if `on_request` fails
+            return _NOT_AUTHORISED
+        with one_at_a_time:
+            if not isinstance(image := read_image(event.encoded_dataset()), Image):
+                return _NOT_UNDERSTOOD
+            try:
+                keep(image)
+            except OSError:
+                return _OUT_OF_RESOURCES
+        return _STORED
+
+    _config.LOG_HANDLER_LEVEL = "none"  # its log lines hold UIDs
+    entity = AE(checked_title(title))
+    entity.require_called_aet = True
+    entity.add_supported_context(uid.CTImageStorage, _SYNTAXES)
+    entity.add_supported_context(Verification)
+    handlers = [(evt.EVT_REQUESTED, on_request), (evt.EVT_C_STORE, on_store)]
+    try:
+        server = entity.start_server(address, block=False, evt_handlers=handlers)  # type: ignore[arg-type]
+    except OSError as error:
+        raise SetupError(
+            f"Cannot listen on {address[0]}, port {address[1]}: {error.strerror}. Give another "
+            "--port or --host."
+        ) from None
+    try:
+        assert server
+        yield server.server_address[1]
+    finally:
+        entity.shutdown()
+
+
+def _caller(event: Any) -> Sender:
+    asking = event.assoc.requestor
+    return Sender(asking.primitive.calling_ae_title.strip(), asking.address)

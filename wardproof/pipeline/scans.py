@@ -1,0 +1,191 @@
+"""Import, receive and export cohorts of chest CT."""
+
+import hashlib
+import io
+import shutil
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from cryptography.fernet import Fernet
+
+from wardproof.cohort.codes import SYNTHETIC
+from wardproof.cohort.ct.files import contents
+from wardproof.cohort.ct.reading import Image, read_image
+from wardproof.cohort.ct.reasons import Reason
+from wardproof.cohort.ct.selection import select
+from wardproof.cohort.ct.spool import Spool
+from wardproof.cohort.ct.writing import uid_of, write_series
+from wardproof.pipeline import cohorts
+from wardproof.pipeline.session import Session
+from wardproof.schemas.base import digest
+from wardproof.schemas.ct import Acquisition, Series, Slice
+from wardproof.schemas.errors import InputError, SetupError
+from wardproof.store.files import write_whole
+from wardproof.store.workspace import Record
+from wardproof.tables.delimited import as_text, csv_bytes
+
+_SAY_EVERY = 2000
+
+
+@dataclass(frozen=True)
+class Scan:
+    case_id: str
+    patient_id: str
+    series: Series
+
+
+def import_scans(session: Session, sources: Sequence[Path], name: str, site: str | None) -> Record:
+    """A series that cannot be used is excluded with its reason, and the others go on."""
+    cohorts.check_name(name, "cohort")
+    session.links.prepare()
+    skipped, workspace = Counter[str](), session.workspace
+    scratch = workspace.folder("spools")
+    with workspace.owner(
+        "spools", lambda x: shutil.rmtree(scratch / x, ignore_errors=True)
+    ) as owner:
+        spool = Spool(workspace.folder("spools", owner), Fernet.generate_key(), Path.write_bytes)
+        for n, data in enumerate((x for source in sources for x in contents(source)), 1):
+            if isinstance(image := read_image(data), Image):
+                spool.add(image)
+            else:
+                skipped[image.value] += 1
+            if n % _SAY_EVERY == 0:
+                session.progress.say(f"Read {n:,} files")
+        return _store(session, name, site, spool, skipped)
+
+
+@contextmanager
+def receiving(
+    session: Session, name: str, address: tuple[str, int], title: str, senders: Sequence[str]
+) -> Iterator[int]:
+    """Listen, and yield the port. What arrives waits, de-identified, for `finish_receiving`."""
+    try:
+        from wardproof.cohort.ct import receiver
+    except ModuleNotFoundError:
+        raise SetupError("Receiving needs pynetdicom. Install wardproof[imaging].") from None
+
+    def heard(caller: receiver.Sender, accepted: bool) -> None:
+        action = "cohort.receive" if accepted else "cohort.refuse"
+        session.workspace.audit.append(action, name=name, sender="@".join(caller))
+        session.progress.say(f"{'Receiving from' if accepted else 'Refused'} {'@'.join(caller)}")
+
+    named = [receiver.sender_of(x) for x in senders]
+    with _incoming(session, name) as (_, spool):
+        if session.workspace.find("cohort", name=name):
+            raise cohorts.name_taken(name)
+        with receiver.listening(address, title, named, spool.add, heard) as port:
+            yield port
+
+
+def finish_receiving(session: Session, name: str, site: str | None) -> Record:
+    with _incoming(session, name) as (folder, spool):
+        record = _store(session, name, site, spool, Counter())
+        shutil.rmtree(folder)
+    return record
+
+
+def load_scans(session: Session, record: Record) -> Iterator[Scan]:
+    """Yield the series one at a time, so that memory holds no more."""
+    files = session.workspace.artefacts
+    cases, slices = (files.get(record.artefacts[x]) for x in ("cases", "slices"))
+    owners, texts = slices["case"], slices["slice"]
+    columns = (cases[x].tolist() for x in ("case_id", "patient_id", "acquisition", "pixels"))
+    for n, (case_id, patient_id, acquisition, pixels) in enumerate(zip(*columns, strict=True)):
+        series = Series(
+            Acquisition.model_validate_json(acquisition),
+            tuple(map(Slice.model_validate_json, texts[owners == n].tolist())),
+            np.load(io.BytesIO(files.get_file(pixels, ".npy")), allow_pickle=False),
+        )
+        yield Scan(case_id, patient_id, series)
+
+
+def export_scans(session: Session, record: Record, folder: Path) -> None:
+    """Write a folder of DICOM for each case, and a list that `score-nodules --scans` reads."""
+    rows = []
+    for scan in load_scans(session, record):
+        (folder / scan.case_id).mkdir()
+        for name, data in write_series(scan.series, scan.case_id, scan.patient_id):
+            (folder / scan.case_id / name).write_bytes(data)
+        own = scan.series.acquisition
+        rows.append(
+            [
+                uid_of(scan.case_id, "series"),
+                scan.patient_id,
+                scan.case_id,
+                as_text(own.scanner),
+                as_text(own.kernel),
+                own.thickness,
+                len(scan.series.slices),
+            ]
+        )
+    header = ["seriesuid", "patient_id", "case_id", "scanner", "kernel", "thickness_mm", "slices"]
+    (folder / "scans.csv").write_bytes(csv_bytes(header, rows))
+
+
+@contextmanager
+def _incoming(session: Session, name: str) -> Iterator[tuple[Path, Spool]]:
+    def busy() -> None:
+        raise InputError(f"Another command is receiving cohort {name}. Stop it first.")
+
+    cohorts.check_name(name, "cohort")
+    key = session.links.prepare()
+    with session.workspace.exclusive(f"incoming-{name}", busy):
+        folder = session.workspace.folder("incoming", name)
+        yield folder, Spool(folder, key, write_whole)
+
+
+def _store(
+    session: Session, name: str, site: str | None, spool: Spool, skipped: Counter[str]
+) -> Record:
+    cases, files = select(spool.candidates()), session.workspace.artefacts
+    reasons = Counter(x.reason for x in cases)
+    excluded = {reason.value: reasons[reason] for reason in Reason if reasons[reason]}
+    if not (kept := [x for x in cases if not x.reason]):
+        faults = [f"Series excluded, {x}: {n:,}" for x, n in excluded.items()]
+        faults += [f"Files passed over, {x}: {n:,}" for x, n in skipped.items()]
+        raise InputError("\n".join(["There is no axial CT series to make a cohort of.", *faults]))
+    acquisitions, volumes, slices = [], [], []
+    taken = session.workspace.find("cohort", name=name)  # if so, it is only compared
+    for case in kept:
+        series = case.candidate.load()
+        np.save(volume := io.BytesIO(), series.pixels, allow_pickle=False)
+        data = volume.getbuffer()
+        volumes.append(hashlib.sha256(data).hexdigest() if taken else files.put_file(data, ".npy"))
+        acquisitions.append(series.acquisition)
+        slices.append([x.model_dump_json() for x in series.slices])
+        del series, volume, data
+    own = zip(acquisitions, volumes, slices, strict=True)
+    content = digest(*sorted(digest(x, pixels, *planes) for x, pixels, planes in own))
+    table = {
+        "case_id": np.array([x.case_id for x in kept]),
+        "patient_id": np.array([x.patient_id for x in kept]),
+        "acquisition": np.array([x.model_dump_json() for x in acquisitions]),
+        "pixels": np.array(volumes),
+    }
+    planes = {
+        "case": np.repeat(np.arange(len(kept)), list(map(len, slices))),
+        "slice": np.concatenate(slices),
+    }
+    site = site or cohorts.DEFAULT_SITE
+    record = Record(
+        kind="cohort",
+        name=name,
+        hash=digest(site, *table.values(), *planes.values()),
+        details={
+            "task": "nodules",
+            "cases": len(kept),
+            "patients": len({x.patient_id for x in kept}),
+            "sites": [site],
+            "synthetic": kept[0].case_id.startswith(SYNTHETIC),
+            "export_hash": content,
+            "scanners": dict(Counter(x.scanner for x in acquisitions).most_common()),
+            "excluded": excluded,
+            "skipped": dict(skipped),
+        },
+        artefacts={"cases": files.put(table), "slices": files.put(planes)},
+    )
+    return cohorts.store_linked(session, record, [x.link for x in cases])
