@@ -16,6 +16,7 @@ from tests.support import real_data, wardproof
 from wardproof import InputError
 from wardproof.cohort.ct.reading import Image, read_image
 from wardproof.cohort.ct.reasons import Reason, Skipped
+from wardproof.cohort.ct.writing import uid_of
 from wardproof.pipeline import exports
 from wardproof.pipeline.scans import import_scans, load_scans
 from wardproof.pipeline.tasks import export_cohort
@@ -81,8 +82,8 @@ def test_the_real_series_keep_every_pixel_and_radiologists_marks_stay_on_their_n
         {"PatientPosition": "FFS", "z": EVEN[::-1]},
         {"PatientPosition": "HFP", "ImageOrientationPatient": [-1, 0, 0, 0, -1, 0]},
         {"ImageOrientationPatient": [1, 0, 0, 0, -1, 0], "SliceThickness": 1},
-        {"PixelRepresentation": 1, "BitsStored": 16, "HighBit": 15, "RescaleSlope": 0.5},
-        {"SliceThickness": 3, "z": np.arange(10) * 3},
+        {"PixelRepresentation": 1, "RescaleSlope": 0.5},
+        {"SliceThickness": 3, "z": np.arange(10) * 3.002},
         {"z": np.round(np.arange(14) * 0.625, 1)},
     ],
 )
@@ -121,13 +122,23 @@ def cut_short(keep):
         (lambda: ct.series(z=EVEN + (EVEN > -90) * 0.3), Reason.UNEVEN),
         (lambda: ct.series(SliceThickness=3.1), Reason.THICK),
         (lambda: ct.series(z=EVEN * 2), Reason.THICK),
-        (lambda: ct.series(z=EVEN[:9]), Reason.FEW),
+        (lambda: ct.series(z=EVEN[:2]), Reason.FEW),
         (lambda: ct.series(z=[*EVEN, *EVEN[::-1]]), Reason.REPEATED),
         (lambda: ct.series(GantryDetectorTilt=-5), Reason.TILT),
         (lambda: ct.series(ImageOrientationPatient=TILTED), Reason.TILT),
         (lambda: ct.series(z=[0], ImageOrientationPatient=[1, 0, 0, 0, 0, -1]), Reason.NOT_AXIAL),
         (lambda: ct.series(z=[0], ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"]), Reason.SCOUT),
-        (lambda: ct.series(BodyPartExamined="HEAD"), Reason.HEAD),
+        (lambda: ct.series(BodyPartExamined="NECKCHEST"), Reason.FACE),
+        (lambda: changed(RecognizableVisualFeatures="YES"), Reason.FACE),
+        (lambda: ct.series(BodyPartExamined="ABDOMEN"), Reason.NOT_CHEST),
+        (
+            lambda: ct.series(ImageType=["DERIVED", "SECONDARY", "AXIAL", "CSA MIP THIN"]),
+            Reason.PROJECTION,
+        ),
+        (lambda: ct.series(RescaleType="MGML"), Reason.NOT_HOUNSFIELD),
+        (lambda: ct.series(HighBit=15), Reason.NOT_HOUNSFIELD),
+        (lambda: ct.series(Columns=38), Reason.DAMAGED),
+        (lambda: changed(ImagePositionPatient=[88417766, 0, -90]), Reason.NO_GEOMETRY),
         (lambda: ct.series(SOPClassUID=uid.SecondaryCaptureImageStorage), Reason.NOT_CT),
         (lambda: ct.series(SOPClassUID=uid.EnhancedCTImageStorage), Reason.MULTI_FRAME),
         (lambda: ct.series(ImageOrientationPatient=[1, 0, 0, 1, 0, 0]), Reason.NO_GEOMETRY),
@@ -171,12 +182,17 @@ def test_a_file_cut_or_garbled_anywhere_never_raises_and_cut_never_gives_pixels(
 
 
 @pytest.mark.parametrize(
-    "syntax", ["JPEG-LS", "JPEG 2000", "RLE", "implicit", "big-endian", "JPEG"]
+    "syntax", ["JPEG-LS", "JPEG 2000", "RLE", "implicit", "big-endian", "JPEG", "12-bit JPEG"]
 )
 def test_compressed_series_give_the_same_values_or_name_the_remedy(syntax, session, tmp_path):
     images = ct.series()
     folder = ct.write(tmp_path / "in", *images)
-    commands = {"JPEG-LS": ["dcmcjpls"], "RLE": ["dcmcrle"], "JPEG": ["dcmcjpeg"]}
+    commands = {
+        "JPEG-LS": ["dcmcjpls"],
+        "RLE": ["dcmcrle"],
+        "JPEG": ["dcmcjpeg"],
+        "12-bit JPEG": ["dcmcjpeg", "+ee"],
+    }
     commands |= {"implicit": ["dcmconv", "+ti"], "big-endian": ["dcmconv", "+tb"]}
     for path in (x for x in folder.rglob("*") if x.is_file()):
         if syntax in commands:
@@ -186,7 +202,7 @@ def test_compressed_series_give_the_same_values_or_name_the_remedy(syntax, sessi
         else:
             (image := pydicom.dcmread(path)).compress(uid.JPEG2000Lossless)
             image.save_as(path)
-    if syntax == "JPEG":
+    if syntax.endswith("JPEG"):
         with pytest.raises(InputError, match=r"no decoder.*python-gdcm.*: 1"):
             import_scans(session, [folder], "ct", None)
     else:
@@ -197,12 +213,23 @@ def test_compressed_series_give_the_same_values_or_name_the_remedy(syntax, sessi
 def test_an_archive_and_a_second_import_give_the_same_cohort_and_other_scans_do_not(
     session, tmp_path
 ):
-    folder = ct.write(tmp_path / "in", *ct.series(1), *ct.series(2, PatientID="MRN88411"), b"notes")
+    folder = ct.write(
+        tmp_path / "in", *ct.series(1), *ct.series(2, PatientID="MRN88411"), b"notes", b""
+    )
     first = import_scans(session, [folder], "ct", "north")
-    assert (first.details["cases"], first.details["patients"]) == (2, 1)
-    assert first.details["skipped"] == {"not DICOM": 1}
+    assert (first.details["cases"], first.details["patients"], first.details["short"]) == (2, 1, 2)
+    assert first.details["skipped"] == {"not DICOM": 1, Skipped.UNREADABLE.value: 1}
     archive = shutil.make_archive(tmp_path / "Zzyzx", "zip", folder)
     assert import_scans(session, [tmp_path / archive], "ct", "north") == first
+    with pytest.raises(InputError, match="never change"):
+        import_scans(session, [folder], "ct", "south")
+    with pytest.raises(InputError, match="archive inside an archive"):
+        import_scans(
+            session,
+            [tmp_path / shutil.make_archive(tmp_path / "outer", "tar", tmp_path, "Zzyzx.zip")],
+            "b",
+            None,
+        )
     with pytest.raises(InputError, match="never change"):
         import_scans(session, [ct.write(tmp_path / "other", *ct.series(3))], "ct", None)
     assert len(list((session.root / "artefacts").glob("*.npy"))) == 2
@@ -238,3 +265,57 @@ def test_memory_holds_one_series_however_many_there_are(session, tmp_path):
 
     peak("warm", 1)
     assert peak("many", 12) < peak("few", 2) + 12 * 256 * 256 * 2
+
+
+@pytest.mark.parametrize(
+    ("better", "worse"),
+    [
+        ({"BodyPartExamined": "THORAX"}, {"SliceThickness": 1}),
+        ({}, {"ImageType": ["DERIVED", "PRIMARY", "AXIAL"], "SliceThickness": 1}),
+        ({}, {"z": EVEN[:9], "SliceThickness": 1}),
+        ({"SliceThickness": 1, "SeriesNumber": 5}, {"SeriesNumber": 2, "z": [*EVEN, -76]}),
+        ({"SeriesNumber": 2}, {"SeriesNumber": 5}),
+    ],
+)
+def test_of_a_studys_series_the_better_is_taken_whatever_their_uids(
+    better, worse, session, tmp_path
+):
+    study = {"StudyInstanceUID": ct.ROOT_UID, "PatientID": "one"}
+    for name, numbers in {"a": (1, 2), "b": (2, 1)}.items():
+        own = [ct.series(n, **study, **x) for n, x in zip(numbers, (better, worse), strict=True)]
+        record = import_scans(session, [ct.write(tmp_path / name, *own[0], *own[1])], name, None)
+        (link,) = (x for x in session.links.get(record.hash) if not x["excluded"])
+        assert link["image_uids"].split() == [x.SOPInstanceUID for x in own[0]]
+
+
+def test_padding_and_lossiness_survive_and_a_stray_scout_or_deflated_file_spoils_nothing(
+    session, tmp_path
+):
+    images = ct.series(PixelRepresentation=1)
+    for image in images:
+        image.add_new("PixelPaddingValue", "SS", -3024)
+        image.PixelData = np.resize(np.array([-3024, -1000, 40], "<i2"), 36 * 40).tobytes()
+    images[4].LossyImageCompression = "01"
+    (scout,), (deflated,) = (
+        ct.series(z=[7], ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"]),
+        ct.series(2, z=[0]),
+    )
+    deflated.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
+    record = import_scans(
+        session, [ct.write(tmp_path / "in", *images, scout, deflated)], "ct", None
+    )
+    assert record.details["skipped"] == {Skipped.DEFLATED.value: 1}
+    got = exported(session, tmp_path)
+    assert [x.PixelData for x in got] == [x.PixelData for x in images]
+    assert (got[0].pixel_array[0, 1], got[0].PixelPaddingValue, got[0].LossyImageCompression) == (
+        -1000,
+        -3024,
+        "01",
+    )
+    (near,) = ct.series(z=[0])
+    near.compress(uid.JPEGLSNearLossless, jls_error=2)
+    assert read_image(ct.encoded(near)).header.acquisition.lossy
+
+
+def test_exported_uids_never_change():
+    assert uid_of("c-bcdfghjkmn", "series") == "2.25.257405759419856681539466619411520439344"

@@ -13,9 +13,11 @@ from pydicom.tag import Tag
 
 from tests import ct
 from tests.support import COMMAND, wardproof
-from tests.ward import every_byte, logged
+from tests.ward import every_byte, logged, visit_by
+from wardproof.cohort.ct.reading import read_image
 from wardproof.pipeline.scans import import_scans
 from wardproof.pipeline.tasks import export_cohort
+from wardproof.pipeline.visits import oversight
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 PLANTS = {"DA": "19470823", "DT": "19470823131415", "TM": "131415.926", "AS": "077Y"}
@@ -67,7 +69,8 @@ def planted():
             "88417766",
         )
         image.ImageType = ["ORIGINAL", "PRIMARY", "AXIAL", "ZZYZX"]
-        image.PatientPosition = image.BodyPartExamined = "ZZYZX"
+        image.PatientPosition, image.BodyPartExamined = "ZZYZX", "CHEST ZZYZX"
+        image.SOPInstanceUID += ".088417766"  # not valid, so pydicom would quote it
         image.preamble, image.file_meta.SourceApplicationEntityTitle = b"ZZYZX".ljust(128), "ZZYZX"
         # An old kind of overlay, in the bits above those stored.
         image.PixelData = (np.frombuffer(image.PixelData, "<u2") | 0x8000).tobytes()
@@ -170,10 +173,13 @@ def test_the_receiver_takes_only_named_senders_and_a_kill_loses_no_acknowledged_
     assert len(list(session.root.rglob("*.image"))) == 7
     assert_clean(session.root, tmp_path / "keys")
     assert (
-        "Series excluded"
-        in wardproof("cohort", "receive", "--name", "ct", "--finish", status=2).stderr
+        "Images wait as: ct"
+        in wardproof("cohort", "receive", "--name", "typo", "--finish", status=2).stderr
     )
+    (broken := planted()[8]).PixelData = b"00"
+    (tmp_path / "broken").write_bytes(ct.encoded(broken))
     with receiver("PACS@127.0.0.1") as second:
+        assert not send(second, [tmp_path / "broken"])
         assert send(second, files[5:])
         second.send_signal(signal.SIGINT)
         said = "".join(second.communicate(timeout=60))
@@ -189,4 +195,25 @@ def test_the_receiver_takes_only_named_senders_and_a_kill_loses_no_acknowledged_
     assert [x["sender"] for _, x in logged(session, "cohort.refuse")] == [
         "OTHER@127.0.0.1",
         "FAR@127.0.0.1",
+        "PACS@127.0.0.1",
     ]
+
+
+@pytest.mark.parametrize(
+    "model", ["Force Wu", "ZzyzxQuorra", "Mercy CT", "Okafor lung", "05Mar2024", "Force <b>"]
+)
+def test_a_model_name_that_could_identify_is_dropped(model):
+    people = {
+        "OperatorsName": "Li^Wu",
+        "InstitutionName": "Mercy General",
+        "RequestingPhysician": "Okafor",
+    }
+    for name, kept in ((model, ""), ("LightSpeed16", "LightSpeed16")):
+        (image,) = ct.series(z=[0], ManufacturerModelName=name, **people)
+        assert read_image(ct.encoded(image)).header.acquisition.model == kept
+
+
+def test_the_viewer_offers_no_ct_cohort_for_sepsis_rounds(ward, tmp_path):
+    import_scans(ward, [ct.write(tmp_path / "in", *ct.series())], "ct", None)
+    assert oversight.cohort_names(visit_by(ward, "analyst")) == ["ward"]
+    assert oversight.runs(visit_by(ward, "analyst"))

@@ -145,7 +145,7 @@ def test_an_arbiter_gets_only_disputes_and_no_names(ward):
     shown = reading.open_case(visit, "ward", "one", CASE)
     assert [x["note"] for x in shown["dispute"]["reads"]] == ["At 5", "At 20"]
     assert "reader-" not in str(shown)
-    assert reading.save_answer(visit, form(CASE, "septic", 8)) is None
+    assert reading.save_answer(visit, form(CASE, "septic", 8)) == {"next": None, "versions": 1}
     assert reading.queues(visit_by(ward, "second"))[0].cases == []
     assert np.nansum(consensus.freeze(ward, "ward", "read", "one").labels.onset_hours) == 8
 
@@ -158,12 +158,15 @@ def test_each_version_is_kept_and_logged_and_no_note_is_in_the_clear(ward, tmp_p
         form(CASE, None),
         form(CASE, "septic"),
         form(CASE, "septic", 999),
+        form(CASE, "septic", -1),
         form(CASE, note="x" * 4001),
     ):
         with pytest.raises(InputError):
             reading.save_answer(visit, bad)
     reading.keep_draft(visit, form(CASE, note="Secret and stale", versions=1))
-    assert reading.open_case(visit, "ward", "one", CASE)["draft"] is None
+    draft = reading.open_case(visit, "ward", "one", CASE)["draft"]
+    with pytest.raises(reading.SavedElsewhere):
+        reading.save_answer(visit, draft)
     kept = [(x.answer.call, x.note) for x in stored.reads.versions(notes=True)]
     assert kept == [("not_septic", "Secret"), ("septic", "")]
     assert [(who, x["case"]) for who, x in logged(ward, "read.save")] == [(READERS[0], CASE)] * 2

@@ -247,7 +247,7 @@ def test_a_sheet_never_undoes_an_answer_that_was_revised_in_the_viewer(ward, tmp
     reads.export_reads(ward, "ward", path, "one")
     reading.save_answer(visit, form(OTHERS[0], "septic", 5))
     assert reads.import_reads(ward, "ward", path, "one").stored == 0
-    with pytest.raises(InputError, match="line 2: this reader answered otherwise in the viewer"):
+    with pytest.raises(InputError, match="line 2: this reader has answered in the viewer"):
         reads.import_reads(ward, "ward", sheet(tmp_path, f"{OTHERS[0]},{READERS[0]},1,9"), "one")
     assert [x.answer.onset_hour for x in stored.reads.latest()] == [5]
 
@@ -257,9 +257,30 @@ def test_the_cases_of_a_reader_who_has_left_go_to_the_arbiter(ward):
     reading.save_answer(visit_by(ward, READERS[0]), form(OTHERS[0]))
     accounts.change_account(ward, READERS[1], disabled=True)
     assert reading.queues(visit_by(ward, "arbiter"))[0].cases == OTHERS[:1]
+    assert rounds.find_round(ward, "ward", "one").standing().awaited == 2
     reading.save_answer(visit_by(ward, "arbiter"), form(OTHERS[0]))
-    assert rounds.find_round(ward, "ward", "one").standing().awaited == 1
-    assert consensus.freeze(ward, "ward", "read", "one").summary.settled_by_arbiter == 1
+    reading.save_answer(visit_by(ward, READERS[0]), form(OTHERS[1]))
+    frozen = consensus.freeze(ward, "ward", "read", "one").summary
+    assert (frozen.settled_by_arbiter, rounds.find_round(ward, "ward", "one").closed) == (1, False)
+    accounts.change_account(ward, "arbiter", disabled=True)
+    assert rounds.find_round(ward, "ward", "one").standing().awaited == 0
+    accounts.change_account(ward, READERS[1], disabled=False)
+    assert consensus.freeze(ward, "ward", "read", "one").summary == frozen
+
+
+def test_an_arbiters_row_needs_a_dispute_and_an_answer_confirmed_in_the_viewer_is_safe(
+    ward, tmp_path
+):
+    stored, case = open_round(ward, OTHERS[:1], rule="arbiter", readers=READERS[:2]), OTHERS[0]
+    rows = [f"{case},arbiter,1,3", f"{case},{READERS[0]},0,", f"{case},{READERS[1]},1,4"]
+    with pytest.raises(InputError, match="line 2: this stay does not await an arbiter"):
+        reads.import_reads(ward, "ward", sheet(tmp_path, *rows[:2]), "one")
+    for stored_now in (3, 0):
+        assert reads.import_reads(ward, "ward", sheet(tmp_path, *rows), "one").stored == stored_now
+    assert stored.rulings(stored.reads.latest())[case].answer.onset_hour == 3
+    reading.save_answer(visit_by(ward, READERS[0]), form(case))
+    with pytest.raises(InputError, match="has answered in the viewer"):
+        reads.import_reads(ward, "ward", sheet(tmp_path, f"{case},{READERS[0]},1,4"), "one")
 
 
 def test_notes_under_two_folders_of_keys_open_once_the_keys_are_together(ward, tmp_path):
@@ -267,6 +288,10 @@ def test_notes_under_two_folders_of_keys_open_once_the_keys_are_together(ward, t
     reading.save_answer(visit_by(ward, READERS[0]), form(OTHERS[0], note="first"))
     (tmp_path / "keys").rename(tmp_path / "earlier")
     reading.save_answer(visit_by(ward, READERS[1]), form(OTHERS[0], note="second"))
+    (shown,) = reading.open_case(visit_by(ward, READERS[0]), "ward", "one", OTHERS[0])["versions"]
+    reading.save_answer(
+        visit_by(ward, READERS[0]), form(OTHERS[0], note=shown["note"], confidence="low")
+    )
     assert "lacks the key to some notes" in "".join(Gate(ward, 60).doubts())
     shutil.copytree(tmp_path / "earlier", tmp_path / "keys", dirs_exist_ok=True)
     assert list(Gate(ward, 60).doubts()) == []

@@ -152,6 +152,8 @@ def test_files_as_people_save_them_score_alike(tmp_path):
         ({"scans": "Our scans\n1.2.1\n"}, "scans.csv, line 1"),
         ({"scans": "uid\n1.2.1\n"}, "scans.csv, line 1"),
         ({"scans": "7.7\n"}, "has none of the scans"),
+        ({"scans": "1.2.3\n"}, "nodules.csv has none of the scans"),
+        ({"scans": "seriesuid,patient_id\n1.2.1,NA\n"}, "column patient_id"),
         ({"scans": ""}, "lists no scan"),
     ],
 )

@@ -26,7 +26,7 @@ from tests.ward import (
 )
 from wardproof.pipeline import accounts, cohorts, consensus, reads, rounds
 from wardproof.pipeline.validating import validate
-from wardproof.pipeline.visits import reading
+from wardproof.pipeline.visits import reading, results
 
 MARKUP = "<img src=//x.example/a onerror=alert(1)> **b** ![i](//x.example/b) :red[c] $d$ 日本"
 
@@ -128,9 +128,8 @@ def test_a_reload_or_a_restart_loses_nothing_and_a_revision_keeps_both(
         page.keyboard.type("while down")
         page.keyboard.press("Control+Enter")
         reader.sees("Not saved. The server did not answer")
-        with page.expect_websocket(timeout=90_000):
+        with page.expect_response("**/api/draft", timeout=90_000):
             viewer.start()
-        page.wait_for_timeout(1000)
         page.keyboard.press("Control+Enter")
         reader.case(2)
         reader.sees("1 answered")
@@ -180,6 +179,7 @@ def test_no_address_gives_a_reader_a_vendors_output_until_the_round_closes(ward,
 
 
 def test_every_page_draws_and_markup_stays_text(ward, viewer, browser, tmp_path):
+    first = report_name(ward)
     hostile = replace(STAYS, attributes={"site": np.where(np.arange(400) % 2, MARKUP, "b")})
     cohorts.store_cohort(ward, ["odd"], hostile, LABELS)
     enrol(ward, "analyst", "analyst", display_name=MARKUP)
@@ -203,7 +203,7 @@ def test_every_page_draws_and_markup_stays_text(ward, viewer, browser, tmp_path)
     shown = validate(
         ward, "odd", VENDORS, tmp_path / "out", labels_name="read", plan_path=tmp_path / "plan.yaml"
     )
-    best = next(x for x in shown.vendors.values() if x.rank == 1)
+    best_name, best = next(x for x in shown.vendors.items() if x[1].rank == 1)
     with Person(browser, viewer) as analyst:
         page = analyst.sign_in("analyst").page
         analyst.sees(f"{best.utility.value:.3f}".replace("-", "\N{MINUS SIGN}"))
@@ -235,6 +235,9 @@ def test_every_page_draws_and_markup_stays_text(ward, viewer, browser, tmp_path)
         analyst.sees("False alerts: 2 of")
         page.keyboard.press("Escape")
         analyst.sees("1 tagged")
+        analyst.select("Report", "ward against source")
+        other = results.open_report(visit_by(ward, "analyst"), first).vendors[best_name]
+        analyst.sees(f"{other.stay.confusion.false_positives} stays: never septic")
         analyst.go("/rounds?new=round").select("Readers", MARKUP)
         analyst.press("Runs", "link")
         analyst.sees("not isolated")
@@ -253,7 +256,8 @@ def test_zooming_and_a_second_window_change_no_answer_unasked(ward, viewer, brow
         reader.case(1)
         onset, ticks = page.get_by_label("Onset"), page.locator(".axis text")
         whole = ticks.all_text_contents()
-        page.keyboard.type("s20++-")
+        page.keyboard.type("s+-20++-")
+        page.keyboard.press("ArrowDown")
         expect(onset).to_have_value("20")
         zoomed = ticks.all_text_contents()
         page.mouse.move(500, 300)
@@ -271,3 +275,17 @@ def test_zooming_and_a_second_window_change_no_answer_unasked(ward, viewer, brow
         page.keyboard.press("Enter")
         reader.sees("All done")
     assert [x.answer.onset_hour for x in stored.reads.versions()] == [None, hour]
+
+
+def test_an_answer_that_arrives_meanwhile_does_not_tick_the_box_that_closes_a_round(
+    ward, viewer, browser
+):
+    open_round(ward, OTHERS[:1])
+    for name in READERS[:2]:
+        reading.save_answer(visit_by(ward, name), form(OTHERS[0]))
+    with Person(browser, viewer) as analyst:
+        analyst.sign_in("analyst").press("Rounds", "link")
+        analyst.sees("Answers awaited: 1")
+        reading.save_answer(visit_by(ward, READERS[2]), form(OTHERS[0]))
+        analyst.press("Freeze the consensus")
+        analyst.sees("the round is still open")

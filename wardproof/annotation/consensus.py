@@ -25,6 +25,10 @@ class Ruling:
     unsettled: str = ""
     disputed: bool = False
 
+    @property
+    def awaits_arbiter(self) -> bool:
+        return self.disputed and self.unsettled not in ("", ARBITER_UNSURE)
+
 
 def onset_range(last_hour: int) -> range:
     """Return the hours that a reader may give. A later onset would label no hour of the stay."""
@@ -44,8 +48,8 @@ def settle(
     """Rule on one stay, of which `readers` reads were asked for and `absent` will never come.
 
     A majority is two or more, and over half of all who read or were asked. `cannot tell` makes
-    none. Onset is the majority's median, rounded up to the hour. An arbiter rules once every
-    reader has answered, and for as long as their last answers settle nothing.
+    none. Onset is the majority's median, rounded up to the hour. A stay is an arbiter's once no
+    more reads can come, and their answer stands unless the readers' last answers settle it.
     """
     answers = [x.answer for x in reads if x.seat == "reader"]
     votes = Counter(x.call for x in answers if x.call != "cannot_tell")
@@ -57,10 +61,11 @@ def settle(
         if onset_within is None or max(onsets) - min(onsets) <= onset_within:
             return Ruling(Answer(call="septic", onset_hour=ceil(median(onsets))))
         dispute = ONSETS_APART
-    if len(answers) + absent < max(readers, 2):
-        return Ruling(unsettled=AWAITS_READS)
+    missing = max(readers, 2) - len(answers)
     if not (ruled := next((x.answer for x in reads if x.seat == "arbiter"), None)):
-        return Ruling(unsettled=dispute, disputed=True)
+        return Ruling(
+            unsettled=AWAITS_READS if missing > 0 else dispute, disputed=missing <= absent
+        )
     if ruled.call == "cannot_tell":
         return Ruling(unsettled=ARBITER_UNSURE, disputed=True)
     return Ruling(ruled, disputed=True)

@@ -136,6 +136,8 @@ def receive(
 
     if finish == bool(sender):
         raise InputError("Give either --sender, to listen, or --finish, once all has been sent.")
+    if site and not finish:
+        raise InputError("--site is given when the cohort is made, with --finish.")
     with open_session(context, workspace) as session:
         if not sender:
             record = scans.finish_receiving(session, name, site)
@@ -152,6 +154,7 @@ def receive(
 
 def _print_scans(name: str, hash: str, details: Mapping[str, Any]) -> None:
     from wardproof.reports.wording import counted
+    from wardproof.schemas.ct import SHORT_MM
 
     scans = counted(details["cases"], "synthetic CT scan" if details["synthetic"] else "CT scan")
     print(f"Cohort {name}: {scans} of {counted(details['patients'], 'patient')}\nSHA-256: {hash}")
@@ -160,7 +163,11 @@ def _print_scans(name: str, hash: str, details: Mapping[str, Any]) -> None:
         for what, count in details[part].items():
             print(f"{lead}, {what}: {count:,}")
     if details["excluded"]:
-        print(f"`wardproof cohort reidentify {name} --all` says which series were excluded.")
+        print(
+            f"To see which: wardproof cohort reidentify {name} --all --reason data-check --out FILE"
+        )
+    if short := details["short"]:
+        print(f"Warning: scans under {SHORT_MM} mm long, which may have lost slices: {short:,}")
 
 
 @mapping_app.command()
@@ -241,9 +248,10 @@ def reidentify(
 ) -> None:
     """Write which patients and admissions some stays are. Each use is logged."""
     from wardproof.pipeline import exports
+    from wardproof.reports.wording import counted
 
     if bool(stay) == every:
         raise InputError("Give either --stay, once for each, or --all.")
     with open_session(context, workspace) as session:
         stays = exports.reidentify(session, cohort, stay or None, reason.value, out)
-    print(f"Wrote the identifiers of {stays:,} cases. Delete the file when you are done with it.")
+    print(f"Wrote the identifiers of {counted(stays, 'case')}. Delete the file when done with it.")

@@ -3,6 +3,7 @@
 import secrets
 
 SYNTHETIC = "synthetic-"  # before the ids of invented patients, so that they stay marked
+# No digits, so that a code never looks like a record number or a date. No vowels, so no names.
 _LETTERS = "bcdfghjkmnpqrstvwxz"
 
 

@@ -13,6 +13,7 @@ from wardproof.pipeline import cohorts
 from wardproof.pipeline.session import Session
 from wardproof.reports.signing import SIGNATURE
 from wardproof.schemas.base import digest
+from wardproof.schemas.ct import IMAGE_UIDS
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.events import EVENT
 from wardproof.schemas.intake import ExportFormat
@@ -81,7 +82,7 @@ def reidentify(
     if "export_hash" not in record.details:
         raise InputError(f"Cohort {name} was not made from a raw export, so it has no link back.")
     _check_private_file(session, out)
-    rows = {next(iter(row.values())): row for row in session.links.get(record.hash)}
+    rows = {row.get("case_id") or row["stay_id"]: row for row in session.links.get(record.hash)}
     wanted = list(dict.fromkeys(rows if stay_ids is None else stay_ids))
     if unknown := [n for n, x in enumerate(wanted, 1) if x not in rows]:
         raise InputError(
@@ -95,8 +96,9 @@ def reidentify(
         reason=reason,
         stays="all" if stay_ids is None else wanted,
     )
+    columns = [x for x in rows[wanted[0]] if x != IMAGE_UIDS]
     create_private(
-        out, csv_bytes(rows[wanted[0]], (map(as_text, rows[x].values()) for x in wanted))
+        out, csv_bytes(columns, ([as_text(rows[x][y]) for y in columns] for x in wanted))
     )
     return len(wanted)
 

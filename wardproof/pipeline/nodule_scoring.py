@@ -48,14 +48,16 @@ def score_nodules(
         return own
 
     nodules, marks = listed(truth, nodules_path), listed(given, marks_path)
-    if given.scan_ids and not len(marks):
-        raise InputError(f"{marks_path} has none of the scans in {scans_path}. Spell UIDs alike.")
+    for table, own, path in ((truth, nodules, nodules_path), (given, marks, marks_path)):
+        if table.scan_ids and not len(own):
+            raise InputError(f"{path} has none of the scans in {scans_path}. Spell UIDs alike.")
     excluded = nodules.take(np.zeros(0, np.int64))
     if excluded_path:
         excluded = listed(spheres.read_findings(excluded_path), excluded_path)
     if rule == "overlap" and given.diameters is None:
         progress.say(
-            f"{marks_path} has no {spheres.DIAMETER}, so a mark must lie inside its nodule."
+            f"{marks_path} has no {spheres.DIAMETER}, so a mark must lie inside its nodule, "
+            "and within 10 mm of its centre."
         )
     if given.scores is None:
         progress.say(f"{marks_path} has no {spheres.SCORE}, so there is no FROC curve.")

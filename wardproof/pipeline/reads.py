@@ -58,7 +58,7 @@ def export_reads(
     reader: str | None = None,
 ) -> int:
     """Write the answers with no note, and an empty row for each that a round still awaits."""
-    cohort = find_cohort(session, cohort_name).name
+    cohort = load_cohort(session, find_cohort(session, cohort_name)).name
     stored = find_round(session, cohort, round_name) if round_name else None
     store = reads_of(session, cohort, round_name)
     reads = store.versions() if versions else store.latest()
@@ -99,7 +99,7 @@ def _seated(stored: StoredRound, reads: dict[int, Read], path: Path) -> list[Rea
     earlier: dict[tuple[str, str], list[Read]] = {}
     for read in stored.reads.versions():
         earlier.setdefault((read.case_id, read.reader), []).append(read)
-    seated = []
+    seated = {}
     for line, read in reads.items():
         if read.reader not in stored.round.people:
             raise InputError(
@@ -114,11 +114,21 @@ def _seated(stored: StoredRound, reads: dict[int, Read], path: Path) -> list[Rea
             )
         versions = earlier.get((read.case_id, read.reader), [])
         if versions and not versions[-1].imported:
-            if read.answer in (x.answer for x in versions):
+            if not read.note and read.answer in (x.answer for x in versions):
                 continue
             raise InputError(
-                f"{path}, line {line}: this reader answered otherwise in the viewer. Remove the "
+                f"{path}, line {line}: this reader has answered in the viewer. Remove the "
                 "row; they can revise their answer there."
             )
-        seated.append(replace(read, seat="arbiter") if arbitrates else read)
-    return seated
+        seated[line] = replace(read, seat="arbiter") if arbitrates else read
+    last = {key: versions[-1] for key, versions in earlier.items()}
+    last |= {(x.case_id, x.reader): x for x in seated.values() if x.seat == "reader"}
+    rulings = stored.rulings(list(last.values()))
+    for line, read in seated.items():
+        new = read.seat == "arbiter" and (read.case_id, read.reader) not in last
+        if new and not rulings[read.case_id].awaits_arbiter:
+            raise InputError(
+                f"{path}, line {line}: this stay does not await an arbiter. Import its readers' "
+                "answers first, or remove the row."
+            )
+    return list(seated.values())

@@ -8,8 +8,6 @@ from functools import lru_cache
 import numpy as np
 
 from wardproof.annotation.consensus import (
-    NO_MAJORITY,
-    ONSETS_APART,
     Ruling,
     by_case,
     settle,
@@ -58,8 +56,8 @@ class StoredRound:
         reads = self.reads.latest()
         rulings, given = self.rulings(reads).values(), Counter(x.reader for x in reads)
         readers = {x: (given[x], len(self.asked_of(x))) for x in self.round.readers}
-        disputes = sum(x.unsettled in (NO_MAJORITY, ONSETS_APART) for x in rulings)
-        with_arbiter = disputes * bool(self.round.arbiters)
+        with_arbiter = sum(x.awaits_arbiter for x in rulings)
+        with_arbiter *= not self.disabled.issuperset(self.round.arbiters)
         unread = sum(asked - done for x, (done, asked) in readers.items() if x not in self.disabled)
         return Standing(
             self.round,

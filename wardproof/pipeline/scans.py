@@ -22,7 +22,7 @@ from wardproof.cohort.ct.writing import uid_of, write_series
 from wardproof.pipeline import cohorts
 from wardproof.pipeline.session import Session
 from wardproof.schemas.base import digest
-from wardproof.schemas.ct import Acquisition, Series, Slice
+from wardproof.schemas.ct import SHORT_MM, Acquisition, Series, Slice
 from wardproof.schemas.errors import InputError, SetupError
 from wardproof.store.files import write_whole
 from wardproof.store.workspace import Record
@@ -41,6 +41,8 @@ class Scan:
 def import_scans(session: Session, sources: Sequence[Path], name: str, site: str | None) -> Record:
     """A series that cannot be used is excluded with its reason, and the others go on."""
     cohorts.check_name(name, "cohort")
+    if name in _waiting(session):
+        raise InputError(f"Received images wait under the name {name}. Choose another --name.")
     session.links.prepare()
     skipped, workspace = Counter[str](), session.workspace
     scratch = workspace.folder("spools")
@@ -79,9 +81,14 @@ def receiving(
             raise cohorts.name_taken(name)
         with receiver.listening(address, title, named, spool.add, heard) as port:
             yield port
+        session.progress.say(f"Images waiting: {len(spool):,}")
 
 
 def finish_receiving(session: Session, name: str, site: str | None) -> Record:
+    if name not in (waiting := _waiting(session)):
+        raise InputError(
+            f"Nothing has been received as {name}. Images wait as: {', '.join(waiting) or 'none'}."
+        )
     with _incoming(session, name) as (folder, spool):
         record = _store(session, name, site, spool, Counter())
         shutil.rmtree(folder)
@@ -126,6 +133,10 @@ def export_scans(session: Session, record: Record, folder: Path) -> None:
     (folder / "scans.csv").write_bytes(csv_bytes(header, rows))
 
 
+def _waiting(session: Session) -> list[str]:
+    return sorted(x.name for x in session.root.glob("incoming/*") if any(x.glob("*/*.image")))
+
+
 @contextmanager
 def _incoming(session: Session, name: str) -> Iterator[tuple[Path, Spool]]:
     def busy() -> None:
@@ -159,7 +170,8 @@ def _store(
         slices.append([x.model_dump_json() for x in series.slices])
         del series, volume, data
     own = zip(acquisitions, volumes, slices, strict=True)
-    content = digest(*sorted(digest(x, pixels, *planes) for x, pixels, planes in own))
+    site = site or cohorts.DEFAULT_SITE
+    content = digest(site, *sorted(digest(x, pixels, *planes) for x, pixels, planes in own))
     table = {
         "case_id": np.array([x.case_id for x in kept]),
         "patient_id": np.array([x.patient_id for x in kept]),
@@ -170,7 +182,6 @@ def _store(
         "case": np.repeat(np.arange(len(kept)), list(map(len, slices))),
         "slice": np.concatenate(slices),
     }
-    site = site or cohorts.DEFAULT_SITE
     record = Record(
         kind="cohort",
         name=name,
@@ -183,6 +194,9 @@ def _store(
             "synthetic": kept[0].case_id.startswith(SYNTHETIC),
             "export_hash": content,
             "scanners": dict(Counter(x.scanner for x in acquisitions).most_common()),
+            "studies_seen": len({(x.patient_id, x.candidate.identity.study_uid) for x in cases}),
+            "patients_seen": len({x.patient_id for x in cases}),
+            "short": sum(x.candidate.length < SHORT_MM for x in kept),
             "excluded": excluded,
             "skipped": dict(skipped),
         },

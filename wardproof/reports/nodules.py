@@ -8,6 +8,7 @@ from wardproof.schemas.nodules import NoduleFigures
 
 def score_rows(figures: NoduleFigures) -> Iterator[tuple[str, str]]:
     yield "Scans", count(figures.scans)
+    yield "Patients, which intervals resample", count(figures.patients)
     yield "True positives", count(figures.true_positives)
     yield "False positives", count(figures.false_positives)
     yield "False negatives", count(figures.false_negatives)

@@ -41,8 +41,9 @@ class Reads:
                 )
             held = connection.execute(self._query(**alone)).mappings()
             last = {(x["case_id"], x["reader"]): x for x in held}
-            rows = [self._row(x) for x in new if self._differs(x, last.get((x.case_id, x.reader)))]
-            if alone:
+            before = ((x, last.get((x.case_id, x.reader))) for x in new)
+            rows = [self._row(x, earlier) for x, earlier in before if self._differs(x, earlier)]
+            if alone and not new[0].imported:
                 connection.execute(drafts.delete().filter_by(**self._own, **alone))
             if rows:
                 connection.execute(reads.insert(), rows)
@@ -88,16 +89,20 @@ class Reads:
     def _query(self, **equal: str) -> sa.Executable:
         return sa.select(reads).filter_by(**self._own, **equal).order_by(reads.c.number)
 
-    def _row(self, read: Read) -> dict[str, Any]:
+    def _row(self, read: Read, last: sa.RowMapping | None) -> dict[str, Any]:
+        """A note that could not be opened is carried on as it is, for its key may come back."""
+        unopened = last is not None and read.note == UNREADABLE
         return self._own | {
             **vars(read),
             "answer": read.answer.model_dump_json(),
-            "note": self._notes.seal(read.note),
+            "note": last["note"] if last and unopened else self._notes.seal(read.note),
             "time": now(),
         }
 
     def _differs(self, read: Read, last: sa.RowMapping | None) -> bool:
         if last is None or Answer.model_validate_json(last["answer"]) != read.answer:
+            return True
+        if last["imported"] and not read.imported:  # confirmed, so that no sheet can replace it
             return True
         kept_out_of_sheet = read.imported and not read.note
         return not kept_out_of_sheet and self._notes.open(last["note"]) != read.note

@@ -112,7 +112,7 @@ def _header(lines: list[str], place: str, required: Sequence[str]) -> tuple[int,
     named = ", ".join(fewest[:5]) + (f" and {len(fewest) - 5} more" if len(fewest) > 5 else "")
     raise NoHeader(
         f"{place}: the header has no column {named}. Start the file with a header row that names "
-        "every column; one that was never measured can hold NaN."
+        "every column."
     )
 
 

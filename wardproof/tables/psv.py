@@ -12,7 +12,7 @@ from pyarrow import csv
 from wardproof.schemas.base import Bools, Floats, Ints
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.stays import spans
-from wardproof.tables.delimited import MISSING, heading_key, number, read_sheet
+from wardproof.tables.delimited import MISSING, NoHeader, heading_key, number, read_sheet
 from wardproof.tables.sources import SourceFile
 
 _BATCH_BYTES = 8 * 2**20
@@ -144,7 +144,10 @@ def _read_tidy(
 
 
 def _read_untidy(file: SourceFile, required: Sequence[str], optional: Sequence[str]) -> Tables:
-    sheet = read_sheet(file.data, file.place, required, optional)
+    try:
+        sheet = read_sheet(file.data, file.place, required, optional)
+    except NoHeader as error:
+        raise InputError(f"{error} One that was never measured can hold NaN.") from None
     columns = {name: np.empty(len(sheet.lines)) for name in sheet.columns}
     for name, cells in sheet.columns.items():
         for row, cell in enumerate(cells):

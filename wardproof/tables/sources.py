@@ -38,7 +38,8 @@ def read_files(source: Path, suffix: str) -> Iterator[SourceFile]:
     if not total:
         raise InputError(
             f"{source} holds no {suffix} file with anything in it. "
-            f"Give a folder, zip or tar with one {suffix} file for each stay."
+            f"Give a folder, zip or tar with one {suffix} file for each stay. CT images need "
+            "--format dicom."
         )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from wardproof.schemas.base import Floats
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.nodules import Spheres
-from wardproof.tables.delimited import Sheet, number
+from wardproof.tables.delimited import MISSING, Sheet, number
 from wardproof.tables.sheets import read_table
 
 SCAN, PATIENT, DIAMETER, SCORE = "seriesuid", "patient_id", "diameter_mm", "probability"
@@ -67,7 +67,7 @@ def read_scans(path: Path) -> dict[str, str]:
     sheet = read_table(path, [SCAN], [PATIENT], bare=True)
     scans = _scan_ids(sheet, path, 1)
     patients = sheet.columns.get(PATIENT, scans)
-    _refuse(np.array(patients, str) == "", sheet, path, PATIENT, "it is empty. Fill it in")
+    _refuse(np.isin(patients, MISSING), sheet, path, PATIENT, "it has no value. Fill it in")
     if not scans:
         raise InputError(f"{path} lists no scan. Write one series UID on each line.")
     return dict(zip(scans, patients, strict=True))
@@ -80,10 +80,8 @@ def _scan_ids(sheet: Sheet, path: Path, most: int) -> list[str]:
         if not scan:
             raise InputError(f"{path}, line {line}, column {SCAN}: it is empty. Fill it in.")
         if seen[scan] > most:
-            raise InputError(
-                f"{path}, line {line}: this scan has more than {most:,} of the file's rows. Remove "
-                "the others."
-            )
+            fault = f"has more than {most:,} rows" if most > 1 else "is listed twice"
+            raise InputError(f"{path}, line {line}: this scan {fault}. Remove the others.")
     return ids
 
 

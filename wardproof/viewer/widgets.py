@@ -91,6 +91,12 @@ def go(page: str, **query: str) -> None:
     st.switch_page(st.session_state["pages"][page], query_params=query)
 
 
+def in_address(name: str, chosen: str) -> dict[str, Any]:
+    """Return the arguments that make a widget follow the address, and write its choice there."""
+    key = f"{name}_after_{chosen}"
+    return {"key": key, "on_change": lambda: st.query_params.update({name: st.session_state[key]})}
+
+
 def paged(key: str, items: Sequence[T], each: int) -> Sequence[T]:
     """Return one page of a long list, with a way to turn to the others."""
     if len(items) <= each:

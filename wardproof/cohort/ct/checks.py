@@ -9,7 +9,7 @@ from wardproof.cohort.ct.reasons import Reason
 from wardproof.schemas.base import Floats, Ints
 from wardproof.schemas.ct import MOST_SLICES, Acquisition
 
-THICKEST_MM, FEWEST_SLICES = 3, 10
+THICKEST_MM, FEWEST_SLICES = 3, 3
 _EVEN_MM = 0.1  # scanners round positions, so gaps may differ by this much
 _ROUNDING = 1e-3
 _UPRIGHT = np.cos(np.radians(0.5))
@@ -47,7 +47,7 @@ def _geometry(x: Acquisition) -> list[float]:
 
 def _spacing_fault(gaps: Floats, thickness: float) -> Reason | None:
     usual = float(np.median(gaps)) if len(gaps) else 0.0
-    if max(thickness, usual) > THICKEST_MM + _ROUNDING:
+    if thickness > THICKEST_MM + _ROUNDING or usual > THICKEST_MM + _EVEN_MM / 2:
         return Reason.THICK
     if not FEWEST_SLICES <= len(gaps) + 1 <= MOST_SLICES:
         return Reason.FEW if len(gaps) < FEWEST_SLICES else Reason.MANY

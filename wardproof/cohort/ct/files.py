@@ -8,17 +8,30 @@ from wardproof.schemas.errors import InputError
 from wardproof.tables import sources
 
 
+class _Unreachable(Exception):
+    pass
+
+
 def contents(source: Path) -> Iterator[bytes]:
     """Yield each file, whatever it is called. One that is over the limit is cut short."""
     try:
+        if source.is_dir() and any(x.is_symlink() and x.is_dir() for x in source.rglob("*")):
+            raise _Unreachable
         for path in sources.files_under(source):
             if not path.name.lower().endswith(sources.ARCHIVES):
                 if path.is_file() or not path.exists():  # a pipe would never end
                     with path.open("rb") as file:
                         yield sources.at_most(file, MAX_FILE_BYTES)
                 continue
-            for _, member in sources.members(path, ("",)):
+            for name, member in sources.members(path, ("",)):
+                if name.lower().endswith(sources.ARCHIVES):
+                    raise _Unreachable
                 yield sources.at_most(member, MAX_FILE_BYTES)
+    except _Unreachable:
+        raise InputError(
+            "The source has an archive inside an archive, or a link to a folder, whose images "
+            "would be missed. Unpack the outer archive, or give that folder as a source itself."
+        ) from None
     except (InputError, NotImplementedError, *sources.DAMAGED):
         raise InputError(
             "An archive of images is damaged, has a password, or holds a link. Copy it again, or "

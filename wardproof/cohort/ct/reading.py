@@ -7,9 +7,9 @@ private tag, overlay, nested sequence, comment in compressed data or preamble ca
 import io
 import re
 import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, get_args
+from functools import cache
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pydicom
@@ -18,6 +18,7 @@ from pydicom import uid
 from pydicom.multival import MultiValue
 from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.utils import pixel_array
+from pydicom.tag import Tag
 
 from wardproof.cohort.ct.reasons import Reason, Skipped
 from wardproof.schemas.base import Model
@@ -25,33 +26,40 @@ from wardproof.schemas.ct import Acquisition, PatientPosition, Slice
 
 MAX_FILE_BYTES = 64 * 2**20
 _MULTI_FRAME = (uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage)
-_HEAD = {"HEAD", "BRAIN", "SKULL", "FACE", "HEADNECK", "SINUS", "ORBIT", "JAW", "WHOLEBODY"}
+_CHEST = "CHEST|THORA|LUNG"
+_LOSSY = (uid.JPEGExtended12Bit, uid.JPEGLSNearLossless, uid.JPEG2000, uid.HTJ2K)
 _TILT_DEGREES = 0.1
+_tag = cache(Tag)
 _MAKERS = (
     *("GE MEDICAL SYSTEMS", "GE HEALTHCARE", "SIEMENS", "Philips", "TOSHIBA", "Canon"),
     *("Hitachi", "FUJIFILM", "UIH", "Neusoft"),
 )
-# A scanner's model or kernel is dropped if it shares a word with one of these.
+# A scanner's model or kernel is dropped if it holds a word of one of these.
 _PERSONAL = (
-    *("PatientName", "PatientID", "OtherPatientIDs", "OtherPatientNames", "PatientBirthName"),
-    *("AccessionNumber", "ReferringPhysicianName", "PerformingPhysicianName", "OperatorsName"),
-    "DeviceSerialNumber",
+    *("PatientName", "OtherPatientNames", "PatientBirthName", "PatientMotherBirthName"),
+    *("ReferringPhysicianName", "PerformingPhysicianName", "RequestingPhysician", "OperatorsName"),
+    *("NameOfPhysiciansReadingStudy", "PhysiciansOfRecord", "InstitutionName"),
+    *("PatientID", "OtherPatientIDs", "AccessionNumber", "DeviceSerialNumber"),
 )
 
 
 class Identity(Model):
-    """Whose series it is. This goes into the encrypted link, and nowhere else."""
+    """Whose image it is. This goes into the encrypted link, and nowhere else."""
 
     patient: str
     issuer: str
     accession: str
     study_uid: str
     series_uid: str
+    study_date: str
+    frame_uid: str
+    image_uid: str
 
 
 class Header(Model):
     """`number` helps to choose among a study's series. An excluded image has only a `reason`."""
 
+    format: Literal[1] = 1  # received images can wait across an upgrade
     reason: Reason | None = None
     acquisition: Acquisition | None = None
     slice: Slice | None = None
@@ -68,7 +76,7 @@ class Image:
 def read_image(data: bytes) -> Image | Skipped:
     """Nothing is raised or printed, because pydicom's messages quote the values."""
     if data[128:132] != b"DICM":
-        return Skipped.NOT_DICOM
+        return Skipped.NOT_DICOM if data.strip(b"\0") else Skipped.UNREADABLE
     if uid.DeflatedExplicitVRLittleEndian.encode() in data[132:1024]:
         return Skipped.DEFLATED  # it would be inflated with no limit
     with warnings.catch_warnings(action="ignore"):
@@ -83,11 +91,11 @@ def read_image(data: bytes) -> Image | Skipped:
             return Skipped.UNREADABLE
         fault = Reason.DAMAGED
         try:
-            if reason := _unwanted(dataset) or (None if whole else Reason.DAMAGED):
+            if reason := _unwanted(dataset, whole):
                 return Image(identity, Header(reason=reason))
-            fault = Reason.NO_GEOMETRY if "PixelData" in dataset else Reason.DAMAGED
+            fault = Reason.NO_GEOMETRY
             header, fault = _header(dataset), Reason.DAMAGED
-            return Image(identity, header, _pixels(dataset))
+            return Image(identity, header, _pixels(dataset, header))
         except Exception:
             return Image(identity, Header(reason=fault))
 
@@ -104,46 +112,60 @@ def _parsed(data: bytes) -> tuple[pydicom.Dataset, bool]:
 
 def _identity(dataset: pydicom.Dataset) -> Identity:
     keywords = (
-        "PatientID",
-        "IssuerOfPatientID",
-        "AccessionNumber",
-        "StudyInstanceUID",
-        "SeriesInstanceUID",
+        *("PatientID", "IssuerOfPatientID", "AccessionNumber", "StudyInstanceUID"),
+        *("SeriesInstanceUID", "StudyDate", "FrameOfReferenceUID", "SOPInstanceUID"),
     )
     return Identity(
         **dict(zip(Identity.model_fields, (_text(dataset, x) for x in keywords), strict=True))
     )
 
 
-def _unwanted(dataset: pydicom.Dataset) -> Reason | None:
+def _unwanted(dataset: pydicom.Dataset, whole: bool) -> Reason | None:
     kind, syntax = dataset.get("SOPClassUID"), dataset.file_meta.TransferSyntaxUID
     if kind != uid.CTImageStorage:
         return Reason.MULTI_FRAME if kind in _MULTI_FRAME else Reason.NOT_CT
+    if not whole:
+        return Reason.DAMAGED
+    kinds, part = (_text(dataset, x).upper() for x in ("ImageType", "BodyPartExamined"))
     tests = {
-        Reason.SCOUT: "LOCALIZER" in _text(dataset, "ImageType").upper(),
+        Reason.SCOUT: "LOCALIZER" in kinds,
         Reason.BURNED_IN: _text(dataset, "BurnedInAnnotation").upper() == "YES",
-        Reason.HEAD: _text(dataset, "BodyPartExamined").upper() in _HEAD
+        Reason.FACE: re.search("HEAD|NECK|WHOLE", part)
         or _text(dataset, "RecognizableVisualFeatures").upper() == "YES",
+        Reason.NOT_CHEST: part and not re.search(_CHEST, part),
+        Reason.PROJECTION: re.search(r"(?<![A-Z])MI(NI)?P(?![A-Z])", kinds),
+        Reason.NOT_HOUNSFIELD: not _in_hounsfield_units(dataset, kinds),
         Reason.NO_DECODER: not _can_decode(syntax),
         Reason.TILT: abs(_number(dataset, "GantryDetectorTilt", 360) or 0) > _TILT_DEGREES,
     }
     return next((reason for reason, met in tests.items() if met), None)
 
 
+def _in_hounsfield_units(dataset: pydicom.Dataset, kinds: str) -> bool:
+    """Some scanners call an ordinary image's units unspecified. A derived one's may be anything."""
+    units = ("", "HU", *["US"] * kinds.startswith("ORIGINAL"))
+    layout = (dataset.SamplesPerPixel, dataset.BitsAllocated, dataset.BitsStored - dataset.HighBit)
+    return (
+        layout == (1, 16, 1)
+        and dataset.PhotometricInterpretation == "MONOCHROME2"
+        and _text(dataset, "RescaleType").upper() in units
+        and _number(dataset, "RescaleSlope", 1e6) != 0
+    )
+
+
 def _can_decode(syntax: uid.UID) -> bool:
+    """Pillow offers to decode extended JPEG, but not at the 12 bits that CT has."""
     try:
-        return get_decoder(syntax).is_available
+        plugins = set(get_decoder(syntax).available_plugins)
     except NotImplementedError:
         return False
+    useless = {"pillow"} if syntax == uid.JPEGExtended12Bit else set()
+    return not syntax.is_compressed or bool(plugins - useless)
 
 
 def _header(dataset: pydicom.Dataset) -> Header:
-    if dataset.get("PhotometricInterpretation") != "MONOCHROME2" or dataset.BitsAllocated != 16:
-        raise ValueError
-    if dataset.SamplesPerPixel != 1 or int(dataset.get("NumberOfFrames") or 1) != 1:
-        raise ValueError
     signed, maker = dataset.PixelRepresentation == 1, _text(dataset, "Manufacturer").upper()
-    personal = {word for x in _PERSONAL for word in _words(_text(dataset, x))}
+    personal = _words(" ".join(_text(dataset, x) for x in _PERSONAL))
     position, padding = (
         _text(dataset, "PatientPosition"),
         _number(dataset, "PixelPaddingValue", 2**16),
@@ -165,10 +187,14 @@ def _header(dataset: pydicom.Dataset) -> Header:
         "model": _equipment(_text(dataset, "ManufacturerModelName"), personal, 40),
         "kernel": _equipment(_text(dataset, "ConvolutionKernel").partition("\\")[0], personal, 16),
         "kvp": _number(dataset, "KVP", 1000),
-        "chest": bool(re.search("CHEST|THORAX|LUNG", _text(dataset, "BodyPartExamined").upper())),
+        "chest": bool(re.search(_CHEST, _text(dataset, "BodyPartExamined").upper())),
         "contrast": _text(dataset, "ContrastBolusAgent").upper() not in ("", "NONE", "NO"),
         "derived": _text(dataset, "ImageType").upper().startswith("DERIVED"),
-        "lossy": _text(dataset, "LossyImageCompression") == "01",
+        "lossy": _text(dataset, "LossyImageCompression") == "01"
+        or (
+            dataset.file_meta.TransferSyntaxUID in _LOSSY
+            and _text(dataset, "LossyImageCompression") != "00"
+        ),
     }
     slope, intercept = _numbers([dataset.RescaleSlope, dataset.RescaleIntercept])
     current = _number(dataset, "XRayTubeCurrent", 10_000)
@@ -184,16 +210,31 @@ def _header(dataset: pydicom.Dataset) -> Header:
     )
 
 
-def _pixels(dataset: pydicom.Dataset) -> NDArray[Any]:
-    """Bits above those stored are cleared, for an old kind of overlay lives in them."""
+def _pixels(dataset: pydicom.Dataset, header: Header) -> NDArray[Any]:
+    """Bits above those stored are cleared, for an old kind of overlay lives in them.
+
+    Padding often has such bits, and would turn into tissue, so it is kept as it is.
+    """
+    assert header.acquisition
+    own, native = header.acquisition, not dataset.file_meta.TransferSyntaxUID.is_compressed
+    if native and len(dataset.PixelData) != 2 * own.rows * own.columns:
+        raise ValueError
     pixels = pixel_array(dataset, correct_unused_bits=True, allow_excess_frames=False)
-    return pixels.reshape(dataset.Rows, dataset.Columns).astype(
-        "<i2" if dataset.PixelRepresentation else "<u2", copy=False
+    pixels = pixels.reshape(own.rows, own.columns).astype(
+        "<i2" if own.signed else "<u2", copy=False
     )
+    if native and own.padding is not None and dataset.BitsStored < 16:
+        pixels[pixel_array(dataset, correct_unused_bits=False) == own.padding] = own.padding
+    return pixels
+
+
+def _value(dataset: pydicom.Dataset, keyword: str) -> Any:
+    tag = _tag(keyword)
+    return dataset[tag].value if tag in dataset.keys() else None  # noqa: SIM118 - it is faster
 
 
 def _text(dataset: pydicom.Dataset, keyword: str) -> str:
-    value = dataset.get(keyword) or ""
+    value = _value(dataset, keyword) or ""
     return ("\\".join(map(str, value)) if isinstance(value, MultiValue) else str(value)).strip()
 
 
@@ -208,7 +249,7 @@ def _numbers(values: Any) -> tuple[float, ...]:
 def _number(dataset: pydicom.Dataset, keyword: str, largest: float) -> float | None:
     """Return an optional number, or None if it is absent, malformed or too large to be true."""
     try:
-        value = float(dataset.get(keyword))
+        value = float(_value(dataset, keyword))
     except (TypeError, ValueError):
         return None
     return round(value, 3) if abs(value) < largest else None
@@ -216,10 +257,10 @@ def _number(dataset: pydicom.Dataset, keyword: str, largest: float) -> float | N
 
 def _equipment(name: str, personal: set[str], longest: int) -> str:
     plain = re.fullmatch(rf"[A-Za-z0-9 ._+/-]{{1,{longest}}}", name)
-    if not plain or re.search(r"(\d[ ._/-]?){6}", name) or personal.intersection(_words(name)):
-        return ""
-    return name
+    dated = re.search(r"(\d[ ._/-]?){6}|(19|20)\d\d", name)
+    named = personal & _words(name) or any(len(x) > 3 and x in name.lower() for x in personal)
+    return name if plain and not (dated or named) else ""
 
 
-def _words(text: str) -> Iterator[str]:
-    return (x for x in re.findall(r"[^\W_]+", text.casefold()) if len(x) > 2)
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W_]{2,}", text.casefold()))

@@ -2,6 +2,7 @@
 
 import re
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from ipaddress import ip_address
@@ -12,6 +13,7 @@ from pynetdicom import AE, _config, evt
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
 from wardproof.cohort.ct.reading import Image, read_image
+from wardproof.cohort.ct.reasons import Reason
 from wardproof.schemas.errors import InputError, SetupError
 
 _STORED, _NOT_AUTHORISED, _OUT_OF_RESOURCES, _NOT_UNDERSTOOD = 0x0000, 0x0124, 0xA700, 0xC000
@@ -32,13 +34,14 @@ def sender_of(text: str) -> Sender:
     """A title alone is no secret, so the address must match too."""
     title, _, address = text.rpartition("@")
     with suppress(ValueError):
-        return Sender(checked_title(title), str(ip_address(address)))
+        address = str(ip_address(address))
+        return Sender(checked_title(title), address)
     raise InputError("Give each --sender as its AE title and IP address, such as PACS@10.0.0.5.")
 
 
 def checked_title(title: str) -> str:
     if not re.fullmatch(r"[ -\[\]-~]{1,16}", title := title.strip()):
-        raise InputError("An AE title is 1 to 16 plain characters. Give a sender as TITLE@ADDRESS.")
+        raise InputError("An AE title is 1 to 16 plain characters. Check --title and --sender.")
     return title
 
 
@@ -57,17 +60,19 @@ def listening(
     one_at_a_time = threading.Lock()
 
     def on_request(event: Any) -> None:
-        if (caller := _caller(event)) not in senders:
+        caller, called = _caller(event), event.assoc.requestor.primitive.called_ae_title.strip()
+        if caller not in senders:
             event.assoc.acse.send_reject(*_UNKNOWN_CALLER)
             event.assoc.kill()
-        heard(caller, caller in senders)
+        heard(caller, caller in senders and called == entity.ae_title)
 
     def on_store(event: Any) -> int:
         if _caller(event) not in senders:  # pynetdicom accepts a caller if `on_request` fails
             return _NOT_AUTHORISED
         with one_at_a_time:
-            if not isinstance(image := read_image(event.encoded_dataset()), Image):
-                return _NOT_UNDERSTOOD
+            image = read_image(event.encoded_dataset())
+            if not isinstance(image, Image) or image.header.reason == Reason.DAMAGED:
+                return _NOT_UNDERSTOOD  # and not kept, so that a whole copy can follow
             try:
                 keep(image)
             except OSError:
@@ -75,6 +80,7 @@ def listening(
         return _STORED
 
     _config.LOG_HANDLER_LEVEL = "none"  # its log lines hold UIDs
+    warnings.filterwarnings("ignore", module="pydicom|pynetdicom")  # as do their warnings
     entity = AE(checked_title(title))
     entity.require_called_aet = True
     entity.add_supported_context(uid.CTImageStorage, _SYNTAXES)

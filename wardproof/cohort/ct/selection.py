@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from wardproof.cohort.codes import SYNTHETIC, random_codes
 from wardproof.cohort.ct.reasons import Reason
 from wardproof.cohort.ct.spool import Candidate
+from wardproof.schemas.ct import IMAGE_UIDS
+
+_NEARLY_AS_LONG = 0.9
 
 
 @dataclass(frozen=True)
@@ -18,17 +21,22 @@ class Case:
     @property
     def link(self) -> dict[str, str]:
         own = {"case_id": self.case_id, "patient_id": self.patient_id}
-        return own | dict(self.candidate.identity) | {"excluded": self.reason or ""}
+        own |= self.candidate.identity.model_dump(exclude={"image_uid"})
+        return own | {
+            "excluded": self.reason or "",
+            IMAGE_UIDS: " ".join(self.candidate.image_uids),
+        }
 
 
 def select(found: Iterable[Candidate]) -> list[Case]:
     """Return every series in the order of its code, which tells nothing of the source's order."""
     candidates = list(found)
-    taken: dict[tuple[str, ...], Candidate] = {}
-    for candidate in sorted((x for x in candidates if not x.reason), key=_preference):
-        own = candidate.identity
-        taken.setdefault((*_patient(candidate), own.study_uid or own.series_uid), candidate)
-    chosen = {x.identity.series_uid for x in taken.values()}
+    studies: dict[tuple[str, ...], list[Candidate]] = {}
+    for x in (x for x in candidates if not x.reason):
+        studies.setdefault(
+            (*_patient(x), x.identity.study_uid or x.identity.series_uid), []
+        ).append(x)
+    chosen = {_best(series).identity.series_uid for series in studies.values()}
     patients = list(dict.fromkeys(map(_patient, candidates)))
     mark = SYNTHETIC * any(x.identity.patient.startswith(SYNTHETIC) for x in candidates)
     codes = dict(zip(patients, random_codes(f"{mark}p", len(patients)), strict=True))
@@ -50,16 +58,17 @@ def _patient(candidate: Candidate) -> tuple[str, ...]:
     return (own.issuer, own.patient) if own.patient else ("", "", own.study_uid or own.series_uid)
 
 
-def _preference(candidate: Candidate) -> tuple[object, ...]:
-    """The chest first; then the thinnest, an original, the most slices, and the earliest."""
-    header = candidate.headers[0]
-    assert header.acquisition
-    own, slices = header.acquisition, len(candidate.files)
-    return (
-        not own.chest,
-        own.thickness,
-        own.derived,
-        -slices,
-        header.number,
-        candidate.identity.series_uid,
-    )
+def _best(series: list[Candidate]) -> Candidate:
+    """Prefer one named as the chest; an original; a whole one; the thinnest; then the earliest."""
+
+    def kind(x: Candidate) -> tuple[bool, bool]:
+        assert x.headers[0].acquisition
+        return not x.headers[0].acquisition.chest, x.headers[0].acquisition.derived
+
+    def fineness(x: Candidate) -> tuple[float, float, str]:
+        assert x.headers[0].acquisition
+        return x.headers[0].acquisition.thickness, x.headers[0].number, x.identity.series_uid
+
+    alike = [x for x in series if kind(x) == min(map(kind, series))]
+    longest = max(x.length for x in alike)
+    return min((x for x in alike if x.length >= _NEARLY_AS_LONG * longest), key=fineness)

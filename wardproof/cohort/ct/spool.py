@@ -1,6 +1,5 @@
 """De-identified images on disk, until their series are whole. They can arrive in any order."""
 
-import hashlib
 import hmac
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -22,8 +21,15 @@ class Candidate:
 
     identity: Identity
     reason: Reason | None
-    headers: list[Header]
-    files: list[Path]
+    headers: tuple[Header, ...] = ()
+    files: tuple[Path, ...] = ()
+    image_uids: tuple[str, ...] = ()
+
+    @property
+    def length(self) -> float:
+        """From its first slice to its last, in millimetres."""
+        heights = [x.slice.position[2] for x in self.headers if x.slice]
+        return heights[-1] - heights[0]
 
     def load(self) -> Series:
         acquisitions = [x.acquisition for x in self.headers if x.acquisition]
@@ -42,26 +48,33 @@ class Spool:
         self._folder, self._key, self._cipher, self._write = folder, key, Fernet(key), write
 
     def add(self, image: Image) -> None:
-        """An image that is sent twice is kept once."""
+        """Of an image that comes twice, the later copy is kept."""
         identity, header = image.identity.model_dump_json().encode(), image.header.model_dump_json()
         body = header.encode() + b"\n" + (b"" if image.pixels is None else image.pixels.tobytes())
         folder = self._folder / self._name(image.identity.series_uid.encode())
         folder.mkdir(exist_ok=True)
-        name = self._name(identity + hashlib.sha256(body).digest())
+        position = image.header.slice and image.header.slice.position
+        name = self._name(f"{image.identity.image_uid} {position}".encode())
         self._write(folder / f"{name}.image", self._cipher.encrypt(identity) + b"\n" + body)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self._folder.glob("*/*.image"))
 
     def candidates(self) -> Iterator[Candidate]:
         for folder in sorted(self._folder.iterdir()):
             if not (files := sorted(folder.glob("*.image"))):
                 continue
-            identities, headers = zip(*map(self._top, files), strict=True)
-            whose = {(x.patient, x.issuer, x.study_uid) for x in identities}
-            order = Reason.MIXED if len(whose) > 1 else order_of(headers)
+            images = [(path, *self._top(path)) for path in files]
+            # Some scanners put one scout among the slices, to show where they lie.
+            images = [x for x in images if x[2].reason != Reason.SCOUT] or images
+            whose = {(x.patient, x.issuer, x.study_uid) for _, x, _ in images}
+            order = Reason.MIXED if len(whose) > 1 else order_of([x for *_, x in images])
             if isinstance(order, Reason):
-                yield Candidate(identities[0], order, [], [])
+                yield Candidate(images[0][1], order)
             else:
+                paths, identities, headers = zip(*(images[n] for n in order), strict=True)
                 yield Candidate(
-                    identities[0], None, [headers[n] for n in order], [files[n] for n in order]
+                    identities[0], None, headers, paths, tuple(x.image_uid for x in identities)
                 )
 
     def _top(self, path: Path) -> tuple[Identity, Header]:

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterator
 from typing import Any
 
-from pydicom import Dataset, FileMetaDataset, dcmwrite, uid
+from pydicom import Dataset, FileMetaDataset, dcmread, dcmwrite, uid
 
 from wardproof.schemas.ct import Acquisition, Series
 
@@ -24,13 +24,14 @@ _LUNG_WINDOW = {"WindowCenter": "-600", "WindowWidth": "1500"}
 
 
 def uid_of(case_id: str, part: str) -> str:
-    """Return a UID that follows from a case's random code alone."""
+    """Return a UID that follows from a case's random code alone, in every version."""
     return f"2.25.{uuid.uuid5(_NAMESPACE, f'{case_id} {part}').int}"
 
 
 def write_series(series: Series, case_id: str, patient_id: str) -> Iterator[tuple[str, bytes]]:
     """Yield each file's name and content, from the feet up."""
-    dataset = _shared(series.acquisition, case_id, patient_id)
+    # Once read back, the shared attributes stay encoded, and are only copied for each file.
+    dataset = dcmread(io.BytesIO(_encoded(_shared(series.acquisition, case_id, patient_id))))
     for number, (own, plane) in enumerate(zip(series.slices, series.pixels, strict=True), 1):
         dataset.SOPInstanceUID = uid_of(case_id, f"image {number}")
         dataset.InstanceNumber = number
@@ -38,9 +39,13 @@ def write_series(series: Series, case_id: str, patient_id: str) -> Iterator[tupl
         (dataset.SliceLocation,) = _decimals(own.position[2])
         dataset.RescaleSlope, dataset.RescaleIntercept = _decimals(own.slope, own.intercept)
         dataset.XRayTubeCurrent = own.tube_current
-        dataset.PixelData = plane.tobytes()
-        dcmwrite(file := io.BytesIO(), dataset, enforce_file_format=True)
-        yield f"{number:04d}.dcm", file.getvalue()
+        dataset.add_new("PixelData", "OW", plane.tobytes())
+        yield f"{number:04d}.dcm", _encoded(dataset)
+
+
+def _encoded(dataset: Dataset) -> bytes:
+    dcmwrite(file := io.BytesIO(), dataset, enforce_file_format=True)
+    return file.getvalue()
 
 
 def _shared(own: Acquisition, case_id: str, patient_id: str) -> Dataset:
@@ -51,6 +56,7 @@ def _shared(own: Acquisition, case_id: str, patient_id: str) -> Dataset:
         **dict.fromkeys(_EMPTY),
         **_LUNG_WINDOW,
         "SOPClassUID": uid.CTImageStorage,
+        "SOPInstanceUID": uid_of(case_id, "image"),
         "Modality": "CT",
         "ImageType": ["DERIVED" if own.derived else "ORIGINAL", "PRIMARY", "AXIAL"],
         "PatientID": patient_id,

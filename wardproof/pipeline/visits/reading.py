@@ -97,8 +97,8 @@ def open_case(visit: Visit, cohort: str, round_name: str, case_id: str) -> dict[
     }
 
 
-def save_answer(visit: Visit, fields: Mapping[str, Any]) -> str | None:
-    """Return the next case to read, once the answer is on disk."""
+def save_answer(visit: Visit, fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Once the answer is on disk, return the `next` case to read and this one's `versions`."""
     form = _form(fields)
     stored, queue = _own(visit, form.cohort, form.round, form.case_id)
     if not form.call:
@@ -106,7 +106,11 @@ def save_answer(visit: Visit, fields: Mapping[str, Any]) -> str | None:
     if (onset := form.onset_hour if form.call == "septic" else None) is not None:
         charts = charts_of(visit.shared, form.cohort)
         stay = charts.places[form.case_id]
-        if onset not in (hours := _onsets(charts.flowsheet(stay), charts.last_hour(stay))):
+        hours, last = (
+            _onsets(charts.flowsheet(stay), charts.last_hour(stay)),
+            queue.answers.get(form.case_id),
+        )
+        if onset not in hours and not (last and last.answer.onset_hour == onset):
             raise InputError(
                 f"Hour {onset} is outside this stay. Give one from {hours[0]} to {hours[-1]}."
             )
@@ -125,9 +129,9 @@ def save_answer(visit: Visit, fields: Mapping[str, Any]) -> str | None:
         raise SavedElsewhere(
             "You saved another answer in another window. Save again to replace it."
         )
-    stored.reads.add([read])
+    added = stored.reads.add([read])
     queue.answers[form.case_id] = read
-    return queue.next_after(form.case_id)
+    return {"next": queue.next_after(form.case_id), "versions": len(versions) + added}
 
 
 def keep_draft(visit: Visit, fields: Mapping[str, Any]) -> None:
@@ -148,10 +152,10 @@ def _onsets(sheet: Mapping[str, Any], last_hour: int) -> range:
 
 
 def _changes(stored: StoredRound, draft: Mapping[str, Any], versions: Sequence[Read]) -> bool:
-    """A draft counts only if it differs from the last answer, and was begun after it."""
+    """A draft counts only if it differs from the last answer, and could still be saved."""
     saved = as_shown(versions[-1]) if versions else {"note": ""}
     differs = any(draft[x] != saved.get(x) for x in (*Answer.model_fields, "note"))
-    return differs and not stored.closed and draft["versions"] in (None, len(versions))
+    return differs and not stored.closed
 
 
 def _unsaved(stored: StoredRound, name: str) -> frozenset[str]:
@@ -189,10 +193,8 @@ def _queue(visit: Visit, stored: StoredRound) -> Queue:
     if seat == "reader":
         cases = ids[stored.asked_of(name)].tolist()
     else:
-        reads = stored.reads.latest()
-        taken = {x.case_id for x in reads if x.seat == "arbiter"}
-        rulings = stored.rulings(reads).items()
-        cases = [x for x, own in rulings if x in answers or (own.disputed and x not in taken)]
+        rulings = stored.rulings(stored.reads.latest()).items()
+        cases = [x for x, own in rulings if x in answers or own.awaits_arbiter]
     return Queue(stored.round, seat, stored.closed, cases, answers)
 
 
@@ -204,6 +206,8 @@ def _dispute(stored: StoredRound, case_id: str) -> dict[str, Any]:
     why = "No answer has a majority of the readers."
     if ruling.unsettled == ONSETS_APART:
         why = f"The readers' onsets are over {rules.onset_within} hours apart."
+    if len(reads) < stored.cases.seats.shape[1]:
+        why = "A reader has left the round, and the others did not settle this case."
     if not ruling.disputed:
         why = "The readers have since settled this case, and their answer stands."
     reads.sort(key=lambda x: (x.answer.call, x.answer.onset_hour or 0, x.note))

@@ -35,8 +35,7 @@ def draw(visit: Visit) -> None:
         required=True,
         format_func=lambda x: _LISTS[x][0],
         label_visibility="collapsed",
-        key="list_of_cases",
-        on_change=lambda: st.query_params.update(list=st.session_state["list_of_cases"]),
+        **widgets.in_address("list", kind),
     )
     caveats(evaluation)
     found = review.cases(visit, report, kind, vendor)

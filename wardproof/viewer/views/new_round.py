@@ -17,7 +17,7 @@ _SAMPLE, _LIST, _ALL = "A random sample", "A list", "Every stay"
 
 def draw(visit: Visit) -> None:
     if not (cohorts := oversight.cohort_names(visit)):
-        widgets.notice("There is no cohort yet. Run `wardproof cohort import`.")
+        widgets.notice("There is no cohort of ICU stays yet. Run `wardproof cohort import`.")
         return
     left, right = st.columns(2, gap="large")
     with left:

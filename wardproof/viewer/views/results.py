@@ -70,10 +70,7 @@ def choose_report(visit: Visit) -> tuple[str, Evaluation] | None:
             f"{widgets.when(listed[x].issued)}"
         ),
         label_visibility="collapsed",
-        key=f"report_after_{wanted}",
-        on_change=lambda: st.query_params.from_dict(
-            {"report": st.session_state[f"report_after_{wanted}"]}
-        ),
+        **widgets.in_address("report", str(wanted)),
     )
     again = st.session_state.get("logged_report") == (visit.account.name, name)
     evaluation = results.open_report(visit, name, again=again)

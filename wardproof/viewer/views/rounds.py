@@ -70,7 +70,9 @@ def _freeze(visit: Visit, standing: Standing) -> None:
         )
         name = st.text_input("Name of the label set", plan.name)
         close = not standing.closed and st.checkbox(
-            "Close the round for good, and let its readers see results", value=not standing.awaited
+            "Close the round for good, and let its readers see results",
+            value=not standing.awaited,
+            key=f"close_{plan.cohort}_{plan.name}",
         )
         if st.form_submit_button("Freeze the consensus"):
             with widgets.faults_shown():

@@ -19,15 +19,15 @@ def choose_vendor(evaluation: Evaluation) -> str | None:
         widgets.notice("No vendor in this report has valid answers.")
         return None
     wanted = st.query_params.get("vendor")
-    return st.selectbox(
+    chosen: str = st.selectbox(
         "Vendor",
         vendors,
         index=vendors.index(wanted) if wanted in vendors else 0,
         format_func=names.__getitem__,
         width=300,
-        key="vendor",
-        on_change=lambda: st.query_params.update(vendor=st.session_state["vendor"]),
+        **widgets.in_address("vendor", str(wanted)),
     )
+    return chosen
 
 
 def draw(visit: Visit, report: str, evaluation: Evaluation) -> None:

@@ -66,6 +66,10 @@ class Flowsheet {
     return this.view[1] - this.view[0];
   }
 
+  get zoomed() {
+    return this.hours < this.sheet.span[1] - this.sheet.span[0];
+  }
+
   size() {
     return `${this.node.clientWidth} ${this.node.clientHeight}`;
   }

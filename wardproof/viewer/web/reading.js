@@ -3,6 +3,7 @@ const CALL_KEYS = { septic: "s", not_septic: "n", cannot_tell: "c" };
 const CONFIDENCE_KEYS = { low: "l", medium: "m", high: "h" };
 const EMPTY = { call: null, onset_hour: null, confidence: null, note: "" };
 const DRAFT_AFTER = 300;
+const RETRY_AFTER = 2000;
 const LEGEND =
   "Red is outside the usual range. Point at the chart to read an hour; italics are from an earlier one. " +
   "Grey is outside the ICU record, and a pale bar is an order, has only a date, or is not invasive. " +
@@ -13,7 +14,8 @@ const when = (time) => `${new Date(time).toISOString().slice(0, 16).replace("T",
 
 class Form {
   constructor(data, move) {
-    Object.assign(this, { data, move, versions: data.versions.length, saved: data.versions.at(-1) });
+    Object.assign(this, { data, move, saved: data.versions.at(-1) });
+    this.versions = data.draft ? data.draft.versions : data.versions.length;
     this.answer = answerIn(data.draft ?? this.saved);
     this.chart = new Flowsheet(data.flowsheet, data.closed ? null : (hour) => this.setOnset(hour));
     const choice = (field, value, text, key) =>
@@ -22,8 +24,7 @@ class Form {
     this.confidences = Object.entries(CONFIDENCE_KEYS).map(([level, key]) =>
       choice("confidence", level, level[0].toUpperCase() + level.slice(1), key),
     );
-    const [min, max] = data.onsets;
-    this.onset = el("input", { type: "number", min, max, placeholder: "click the chart", oninput: () => ((this.typedOnset = true), this.typed()) });
+    this.onset = el("input", { inputmode: "numeric", maxlength: 6, placeholder: "click the chart", oninput: () => this.typed() });
     this.note = el("textarea", { rows: 2, maxlength: data.longest_note, oninput: () => this.change({ note: this.note.value }) });
     this.onset.value = this.answer.onset_hour ?? "";
     this.note.value = this.answer.note;
@@ -52,7 +53,6 @@ class Form {
     if (this.data.closed) return;
     this.change({ [field]: field === "confidence" && this.answer.confidence === value ? null : value });
     if (field !== "call") return;
-    this.typedOnset = false;
     if (value !== "septic") return this.onset.blur();
     this.onset.focus();
     this.onset.select();
@@ -64,8 +64,8 @@ class Form {
   }
 
   typed() {
-    const hour = Math.ceil(this.onset.valueAsNumber) + 0;
-    const given = Math.abs(hour) < 1e6;
+    const typed = this.onset.value.trim().replace(",", ".");
+    const [given, hour] = [/^-?\d+(\.\d*)?$/.test(typed), Math.ceil(Number(typed)) + 0];
     this.change({ onset_hour: given ? hour : null, call: given ? "septic" : this.answer.call });
   }
 
@@ -80,18 +80,21 @@ class Form {
     if (!this.pending) return;
     clearTimeout(this.pending);
     this.pending = null;
-    post("draft", this.fields).catch(() => (this.pending = true));
+    this.drafting = post("draft", this.fields).catch(({ status }) => {
+      if (!status) this.pending ??= setTimeout(() => this.keepDraft(), RETRY_AFTER);
+    });
   }
 
   async save() {
     if (this.data.closed || this.saving) return;
-    clearTimeout(this.pending);
     this.saving = true;
     const sent = this.fields;
     try {
-      const next = await post("answer", sent);
+      await this.drafting; // or it could arrive after the answer, and pass for a later change
       clearTimeout(this.pending);
-      Object.assign(this, { pending: null, saved: { ...sent, time: Date.now() } });
+      const { next, versions } = await post("answer", sent);
+      clearTimeout(this.pending);
+      Object.assign(this, { versions, pending: null, saved: { ...sent, time: Date.now() } });
       this.show();
       this.move({ case: next ?? "" });
     } catch (error) {
@@ -143,7 +146,8 @@ export default function ({ data, parentElement, setTriggerValue }) {
   root.identity = identity;
   const go = mover(root, setTriggerValue);
   const form = new Form(data, (address) => (form.keepDraft(), go({ cohort: data.cohort, round: data.round, ...address })));
-  const typing = (field) => field.value !== "" && form.typedOnset; // so that - is no longer a sign
+  // In the onset, a minus is a sign if nothing is typed yet and the chart is not zoomed in.
+  const signs = () => form.onset.value === "" && !form.chart.zoomed;
   const save = () => form.save();
   const keys = { enter: save, "control+enter": save, t: () => form.note.focus(), escape: () => parentElement.activeElement?.blur() };
   for (const [call, key] of Object.entries(CALL_KEYS)) keys[key] = () => form.choose("call", call);
@@ -160,7 +164,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
     move: form.move,
     inField: (key, field) =>
       ["escape", "control+enter"].includes(key) ||
-      (field === form.onset && (/^([a-z+=]|enter)$/.test(key) || (key === "-" && typing(field)))),
+      (field === form.onset && !(key === "-" && signs())),
     panel: [
       el("details", { class: "faint", open: !data.dispute }, el("summary", {}, "What counts as sepsis here"), data.instruction),
       data.dispute && dispute(data.dispute),

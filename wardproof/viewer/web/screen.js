@@ -66,7 +66,12 @@ function mover(root, setTriggerValue) {
   return (address) => {
     root.inert = true;
     clearTimeout(root.waiting);
-    root.waiting = setTimeout(() => (root.inert = false), 5000);
+    root.waiting = setTimeout(async () => {
+      // Streamlit can take a minute to connect again after a restart, but a new page will load.
+      const up = root.isConnected && (await fetch("/api/presence").catch(() => null));
+      if (up && root.inert) location.search = new URLSearchParams({ ...Object.fromEntries(new URLSearchParams(location.search)), ...address });
+      else root.inert = false;
+    }, 5000);
     setTriggerValue("chosen", address);
   };
 }

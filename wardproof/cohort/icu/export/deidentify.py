@@ -23,7 +23,6 @@ from wardproof.tables.database import Database, literal, literals
 DAYS_BEFORE = 4  # label inputs are kept from so long before the hospital admission
 DAYS_AFTER = 7  # and, where its end is not known, to so long after the ICU stay
 _LONGEST_ADMISSION = 1000 * DAY
-# No digits, so that a code never looks like a record number or a date. No vowels, so no names.
 _STAYS = {"i": "int32", "patient": "int32", "encounter": "int32", "key": "int32", "day": "int32"}
 _STAYS |= dict.fromkeys(("start", "length", "earliest", "latest"), "double")
 _OWN = "coalesce(list_contains(s.keys, r.stay), false)"
