@@ -128,6 +128,7 @@ def test_what_a_reader_is_sent_depends_on_no_label_and_no_other_reader(ward):
             (reading.save_answer, (form(OTHERS[1]),)),
         ],
     )
+    refused(visit, [(reading.save_answer, (form(CASE, reader=READERS[1]),))])
     refused(visit_by(ward, READERS[9]), [(reading.open_case, ("ward", "one", CASE))])
 
 

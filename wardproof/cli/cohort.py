@@ -1,21 +1,19 @@
 """`wardproof cohort` and `wardproof mapping`."""
 
-import signal
-import threading
-from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
 from wardproof import InputError
 from wardproof.cli.options import Workspace, command_group, open_session
+from wardproof.cli.scans import print_scans, receive
 
 if TYPE_CHECKING:
     from wardproof.schemas.intake import ExportFormat
 
-app = command_group("Import, list and export cohorts.")
+app = command_group("Import, receive, list and export cohorts.")
 mapping_app = command_group("Say what an export's tables and codes mean.")
 
 
@@ -80,7 +78,7 @@ def import_(
             raise InputError("DICOM takes one --site at most, and no --mapping or --attributes.")
         with open_session(context, workspace) as session:
             record = import_scans(session, sources, name, site[0] if site else None)
-        _print_scans(record.name, record.hash, record.details)
+        print_scans(record.name, record.hash, record.details)
         return
     raw = format != Format.PHYSIONET and bool(format or mapping or any(map(is_raw_export, sources)))
     if raw and (len(sources) > 1 or len(site or ()) > 1 or attributes):
@@ -110,64 +108,7 @@ def import_(
         print(f"\nNext: wardproof labels derive --cohort {record.name} --definition DEFINITION")
 
 
-@app.command()
-def receive(
-    context: typer.Context,
-    name: Annotated[str, typer.Option(help="What to call the cohort.")],
-    sender: Annotated[
-        list[str] | None,
-        typer.Option(metavar="TITLE@ADDRESS", help="Who may send. Repeat for more."),
-    ] = None,
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
-    port: Annotated[
-        int, typer.Option(min=0, max=65535, metavar="N", help="0 is any free one.")
-    ] = 11112,
-    title: Annotated[
-        str, typer.Option(metavar="TEXT", help="This receiver's AE title.")
-    ] = "WARDPROOF",
-    finish: Annotated[
-        bool, typer.Option("--finish", help="Do not listen: make the cohort of what has come.")
-    ] = False,
-    site: Annotated[str | None, typer.Option(metavar="NAME", help="With --finish.")] = None,
-    workspace: Workspace = None,
-) -> None:
-    """Receive chest CT by DICOM C-STORE, de-identifying each image before it is written."""
-    from wardproof.pipeline import scans
-
-    if finish == bool(sender):
-        raise InputError("Give either --sender, to listen, or --finish, once all has been sent.")
-    if site and not finish:
-        raise InputError("--site is given when the cohort is made, with --finish.")
-    with open_session(context, workspace) as session:
-        if not sender:
-            record = scans.finish_receiving(session, name, site)
-            _print_scans(record.name, record.hash, record.details)
-            return
-        stopped = threading.Event()
-        for stop in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(stop, lambda *_: stopped.set())
-        with scans.receiving(session, name, (host, port), title, sender) as port:
-            print(f"Listening as {title} on {host}, port {port}. Ctrl-C stops it.", flush=True)
-            stopped.wait()
-    print(f"Listen again for more, or run: wardproof cohort receive --name {name} --finish")
-
-
-def _print_scans(name: str, hash: str, details: Mapping[str, Any]) -> None:
-    from wardproof.reports.wording import counted
-    from wardproof.schemas.ct import SHORT_MM
-
-    scans = counted(details["cases"], "synthetic CT scan" if details["synthetic"] else "CT scan")
-    print(f"Cohort {name}: {scans} of {counted(details['patients'], 'patient')}\nSHA-256: {hash}")
-    parts = {"scanners": "Scanner", "excluded": "Series excluded", "skipped": "Files passed over"}
-    for part, lead in parts.items():
-        for what, count in details[part].items():
-            print(f"{lead}, {what}: {count:,}")
-    if details["excluded"]:
-        print(
-            f"To see which: wardproof cohort reidentify {name} --all --reason data-check --out FILE"
-        )
-    if short := details["short"]:
-        print(f"Warning: scans under {SHORT_MM} mm long, which may have lost slices: {short:,}")
+app.command()(receive)
 
 
 @mapping_app.command()

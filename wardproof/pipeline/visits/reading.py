@@ -37,6 +37,7 @@ class Form(Model):
     cohort: str
     round: str
     case_id: str
+    reader: str | None = Field(None, description="Whose screen it was filled in on.")
     versions: int | None = Field(None, ge=0, le=10**6)
     call: Call | None = None
     onset_hour: int | None = Field(None, ge=-(10**6), le=10**6)
@@ -78,6 +79,7 @@ def open_case(visit: Visit, cohort: str, round_name: str, case_id: str) -> dict[
     sheet = charts.flowsheet(stay)
     onsets = _onsets(sheet, charts.last_hour(stay))
     return {
+        "reader": name,
         "cohort": cohort,
         "round": round_name,
         "case_id": case_id,
@@ -99,7 +101,7 @@ def open_case(visit: Visit, cohort: str, round_name: str, case_id: str) -> dict[
 
 def save_answer(visit: Visit, fields: Mapping[str, Any]) -> dict[str, Any]:
     """Once the answer is on disk, return the `next` case to read and this one's `versions`."""
-    form = _form(fields)
+    form = _form(visit, fields)
     stored, queue = _own(visit, form.cohort, form.round, form.case_id)
     if not form.call:
         raise InputError("Choose septic, not septic or cannot tell.")
@@ -136,7 +138,7 @@ def save_answer(visit: Visit, fields: Mapping[str, Any]) -> dict[str, Any]:
 
 def keep_draft(visit: Visit, fields: Mapping[str, Any]) -> None:
     """Keep what is on the screen against a reload. It counts for nothing until it is saved."""
-    form = _form(fields)
+    form = _form(visit, fields)
     stored, _ = _own(visit, form.cohort, form.round, form.case_id)
     if not stored.closed:
         stored.reads.keep_draft(visit.account.name, form.case_id, form.model_dump())
@@ -166,12 +168,15 @@ def _unsaved(stored: StoredRound, name: str) -> frozenset[str]:
     )
 
 
-def _form(fields: Mapping[str, Any]) -> Form:
+def _form(visit: Visit, fields: Mapping[str, Any]) -> Form:
     try:
-        return Form.model_validate(fields)
+        form = Form.model_validate(fields)
     except ValidationError as error:
         fault = error.errors()[0]
         raise InputError(f"{' '.join(map(str, fault['loc']))}: {fault['msg']}.") from None
+    if form.reader not in (None, visit.account.name):
+        raise NotAllowed("Someone else has since signed in on this browser.")
+    return form
 
 
 def _seat(visit: Visit, stored: StoredRound) -> Seat:

@@ -22,6 +22,7 @@ async function post(action, fields = {}) {
       method: "POST",
       body: JSON.stringify(fields),
       keepalive: true,
+      signal: AbortSignal.timeout(30000),
     });
   } catch {
     throw new Error("The server did not answer. Try again in a moment.");

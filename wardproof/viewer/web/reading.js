@@ -45,8 +45,8 @@ class Form {
   }
 
   get fields() {
-    const { cohort, round, case_id } = this.data;
-    return { cohort, round, case_id, versions: this.versions, ...this.answer };
+    const { reader, cohort, round, case_id } = this.data;
+    return { reader, cohort, round, case_id, versions: this.versions, ...this.answer };
   }
 
   choose(field, value) {
@@ -162,6 +162,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
     ],
     chart: form.chart,
     move: form.move,
+    busy: () => form.saving,
     inField: (key, field) =>
       ["escape", "control+enter"].includes(key) ||
       (field === form.onset && !(key === "-" && signs())),

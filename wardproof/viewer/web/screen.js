@@ -12,7 +12,7 @@ const readCard = (title, read) =>
   el("div", { class: "card" }, el("b", {}, `${title}: `), described(read), read.note && el("q", {}, read.note));
 
 // `keys` maps a key to what it does, and `inField` says if that holds while typing in a field.
-function drawScreen(root, { data, title, beside, chart, panel, move, keys, inField = () => false }) {
+function drawScreen(root, { data, title, beside, chart, panel, move, keys, inField = () => false, busy = () => false }) {
   const to = (id) => () => id && move({ case: id });
   const actions = {
     arrowleft: to(data.previous),
@@ -49,6 +49,8 @@ function drawScreen(root, { data, title, beside, chart, panel, move, keys, inFie
   const listening = (root.listening = new AbortController());
   const onKey = (event) => {
     if (!root.isConnected) return listening.abort();
+    // A key that is pressed while an answer is on its way is meant for a case not yet seen.
+    if (busy() && event.key.length === 1) return event.preventDefault();
     const target = event.composedPath()[0];
     const shifted = event.shiftKey && event.key.startsWith("Arrow") ? "shift+" : "";
     const key = (event.ctrlKey || event.metaKey || event.altKey ? "control+" : shifted) + event.key.toLowerCase();

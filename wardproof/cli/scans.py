@@ -1,0 +1,70 @@
+"""`wardproof cohort receive`, and what is said of a cohort of CT."""
+
+import signal
+import threading
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import typer
+
+from wardproof import InputError
+from wardproof.cli.options import Workspace, open_session
+
+
+def receive(
+    context: typer.Context,
+    name: Annotated[str, typer.Option(help="What to call the cohort.")],
+    sender: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TITLE@ADDRESS", help="Who may send. Repeat for more."),
+    ] = None,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="N", help="0 is any free one.")
+    ] = 11112,
+    title: Annotated[
+        str, typer.Option(metavar="TEXT", help="This receiver's AE title.")
+    ] = "WARDPROOF",
+    finish: Annotated[
+        bool, typer.Option("--finish", help="Do not listen: make the cohort of what has come.")
+    ] = False,
+    site: Annotated[str | None, typer.Option(metavar="NAME", help="With --finish.")] = None,
+    workspace: Workspace = None,
+) -> None:
+    """Receive chest CT by DICOM C-STORE, de-identifying each image before it is written."""
+    from wardproof.pipeline import scans
+
+    if finish == bool(sender):
+        raise InputError("Give either --sender, to listen, or --finish, once all has been sent.")
+    if site and not finish:
+        raise InputError("--site is given when the cohort is made, with --finish.")
+    with open_session(context, workspace) as session:
+        if not sender:
+            record = scans.finish_receiving(session, name, site)
+            print_scans(record.name, record.hash, record.details)
+            return
+        stopped = threading.Event()
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, lambda *_: stopped.set())
+        with scans.receiving(session, name, (host, port), title, sender) as port:
+            print(f"Listening as {title} on {host}, port {port}. Ctrl-C stops it.", flush=True)
+            stopped.wait()
+    print(f"Listen again for more, or run: wardproof cohort receive --name {name} --finish")
+
+
+def print_scans(name: str, hash: str, details: Mapping[str, Any]) -> None:
+    from wardproof.reports.wording import counted
+    from wardproof.schemas.ct import SHORT_MM
+
+    scans = counted(details["cases"], "synthetic CT scan" if details["synthetic"] else "CT scan")
+    print(f"Cohort {name}: {scans} of {counted(details['patients'], 'patient')}\nSHA-256: {hash}")
+    parts = {"scanners": "Scanner", "excluded": "Series excluded", "skipped": "Files passed over"}
+    for part, lead in parts.items():
+        for what, count in details[part].items():
+            print(f"{lead}, {what}: {count:,}")
+    if details["excluded"]:
+        print(
+            f"To see which: wardproof cohort reidentify {name} --all --reason data-check --out FILE"
+        )
+    if short := details["short"]:
+        print(f"Warning: scans under {SHORT_MM} mm long, which may have lost slices: {short:,}")
