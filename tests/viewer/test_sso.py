@@ -53,7 +53,7 @@ def test_single_sign_on_admits_only_a_known_account_until_it_is_idle(
         f"server_metadata_url: {provider}/.well-known/openid-configuration\n"
         "client_id: wardproof\nclient_secret: made-for-this-test\n"
     )
-    with Viewer("--sso", settings, "--idle-minutes", 0.15) as viewer:
+    with Viewer("--sso", settings, "--idle-minutes", 0.25) as viewer:
         for subject, said in (
             ("unknown", "no account here"),
             ("unverified", "did not confirm"),
@@ -82,7 +82,7 @@ def test_single_sign_on_admits_only_a_known_account_until_it_is_idle(
             ]  # the provider's
             person.sees("We tested")
             assert not any("_streamlit_user" in x["name"] for x in page.context.cookies())
-            for _ in range(12):  # someone is at work for longer than the time-out
+            for _ in range(18):  # someone is at work for longer than the time-out
                 page.mouse.move(300 + time.time() % 1 * 99, 400)
                 page.wait_for_timeout(1000)
             person.sees("We tested")
