@@ -121,7 +121,8 @@ def _curves(evaluation: Evaluation) -> None:
         tab.altair_chart(chart, width=860, alt=title)
     st.caption(
         "By hour. Point at a curve for its figures. Shift and scroll to zoom, drag to pan, and "
-        "double-click to reset. Click a name to pick out its curve."
+        "double-click to reset. Click a name to pick out its curve. Only a model that gives "
+        "probabilities has a calibration curve."
     )
 
 
