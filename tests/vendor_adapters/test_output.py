@@ -98,7 +98,7 @@ def test_every_format_ends_in_the_same_answers(name, text, mapping):
     mapping = mapping and mapping | {"format": name.rpartition(".")[2]}
     ledger = Ledger(timeline_of([2], first_hours=3), threshold=0.7)
     (answer,) = read(name, text, **mapping).answers
-    assert ledger.record_stay(ledger.index[answer.stay_id], answer) is None
+    assert ledger.record_stay(ledger.timeline.places[answer.stay_id], answer) is None
     assert (ledger.risk.tolist(), ledger.alert.tolist()) == ([0.1, 0.7], [False, True])
 
 

@@ -35,7 +35,7 @@ def answers(
     """Yield one reader's answer to each of these stays. One who `decides` can always tell."""
     for stay in stays:
         first, septic = timeline.first_hours[stay], truth.septic[stay]
-        last = first + timeline.lengths[stay] - 1
+        last = timeline.last_hours[stay]
         if rng.random() < _UNSURE and not decides:
             yield Answer(call="cannot_tell")
         elif rng.random() < (_MISSES if septic else 1 - _OVERCALLS):

@@ -56,8 +56,7 @@ class Truth:
         A septic stay's window is its hours among the 12 before onset. It is matched with every
         never-septic stay that was in the ICU for all of them.
         """
-        first = self.timeline.first_hours
-        last = first + self.timeline.lengths - 1
+        first, last = self.timeline.first_hours, self.timeline.last_hours
         cases = np.flatnonzero(self.septic & self.in_stay_figures)
         onset = self.labels.onset_hours[cases].astype(np.int64)
         spans = np.column_stack(

@@ -99,7 +99,7 @@ def consensus_of(
     else:
         cases = by_case(reads).items()
         rulings = {x: settle(own, readers=0, onset_within=onset_within) for x, own in cases}
-    places = {stay_id: n for n, stay_id in enumerate(timeline.stay_ids.tolist())}
+    places = timeline.places
     onsets, excluded = np.full(len(timeline), np.nan), frame["excluded"].astype(object)
     for case, ruling in rulings.items():
         excluded[places[case]] = ruling.unsettled

@@ -14,7 +14,7 @@ from wardproof.pipeline.cohorts import Cohort, check_name, find_cohort, load_coh
 from wardproof.pipeline.rounds import StoredRound, find_round
 from wardproof.pipeline.session import Session
 from wardproof.schemas.accounts import Role
-from wardproof.schemas.base import Ints, Texts, digest
+from wardproof.schemas.base import Ints, digest
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.reads import (
     MAX_INSTRUCTION,
@@ -61,7 +61,7 @@ def propose(session: Session, request: RoundRequest) -> Proposal:
         raise InputError(f"Give readers an instruction of up to {MAX_INSTRUCTION} characters.")
     cohort = load_cohort(session, find_cohort(session, request.cohort))
     _check_people(session, request, cohort)
-    drawn, stay_ids = None, cohort.stays.timeline.stay_ids
+    drawn, timeline = None, cohort.stays.timeline
     if isinstance(request.stays, int):
         drawn = sampling.draw_sample(
             session, cohort, request.stays, request.rule_labels, request.flag, request.seed
@@ -69,7 +69,9 @@ def propose(session: Session, request: RoundRequest) -> Proposal:
         stays = drawn.stays
     else:
         chosen = (
-            np.arange(len(stay_ids)) if request.stays is None else _places(request.stays, stay_ids)
+            np.arange(len(timeline))
+            if request.stays is None
+            else _places(request.stays, timeline.places)
         )
         stays = np.random.default_rng([request.seed, 3]).permutation(chosen)
     looked = {
@@ -144,8 +146,7 @@ def _check_people(session: Session, request: RoundRequest, cohort: Cohort) -> No
             raise InputError(f"{name} is the demo's, and reads synthetic stays only. Name another.")
 
 
-def _places(given: dict[str, str], stay_ids: Texts) -> Ints:
-    places = {stay_id: n for n, stay_id in enumerate(stay_ids.tolist())}
+def _places(given: dict[str, str], places: dict[str, int]) -> Ints:
     for place, stay_id in given.items():
         if stay_id_of(stay_id) not in places:
             raise InputError(

@@ -37,7 +37,7 @@ def import_reads(
     cohort = load_cohort(session, find_cohort(session, cohort_name))
     stored = find_round(session, cohort.name, round_name) if round_name else None
     timeline = cohort.stays.timeline
-    last_hours = (timeline.first_hours + timeline.lengths - 1).tolist()
+    last_hours = timeline.last_hours.tolist()
     sheet = read_reads(
         path, dict(zip(timeline.stay_ids.tolist(), last_hours, strict=True)), round_name or ""
     )

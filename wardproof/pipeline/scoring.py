@@ -88,7 +88,7 @@ def _read_predictions(path: Path, timeline: Timeline, progress: Progress) -> Led
     ledger = Ledger(timeline, threshold=np.nan)
     tables = read_tables(read_nearest_files(path, ".psv"), [RISK, ALERT])
     tables.refuse_repeated_names()
-    stays = np.array([ledger.index.get(file.stem, -1) for file in tables.files])
+    stays = np.array([ledger.timeline.places.get(file.stem, -1) for file in tables.files])
     if (stays < 0).all():
         raise InputError(
             f"No file in {path} has the name of a label file. Name each prediction file after "

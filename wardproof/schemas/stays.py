@@ -35,6 +35,15 @@ class Timeline:
         return np.cumsum(self.lengths) - self.lengths
 
     @cached_property
+    def last_hours(self) -> Ints:
+        return self.first_hours + self.lengths - 1
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """Each stay's position, by its id."""
+        return {stay_id: stay for stay, stay_id in enumerate(self.stay_ids.tolist())}
+
+    @cached_property
     def stay_of_row(self) -> Ints:
         return np.repeat(np.arange(len(self)), self.lengths)
 

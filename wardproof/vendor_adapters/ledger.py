@@ -1,7 +1,6 @@
 """The account of one shard: each hour's first answer, and why the others have none."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -45,10 +44,6 @@ class Ledger:
         self.own_alerts = False
         self.causes: dict[int, Cause] = {}  # by stay
         self.seen: set[Cause] = set()  # including those that cost no hour
-
-    @cached_property
-    def index(self) -> dict[str, int]:
-        return {stay_id: stay for stay, stay_id in enumerate(self.timeline.stay_ids.tolist())}
 
     def record(self, rows: Ints, risk: Floats, alert: Floats | None) -> None:
         """Take answers for these distinct rows. An hour's first answer is final."""

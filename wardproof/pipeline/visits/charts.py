@@ -22,7 +22,7 @@ class Charts:
     def __init__(self, session: Session, name: str) -> None:
         self.cohort = load_cohort(session, find_cohort(session, name))
         stays = self.cohort.stays
-        self.places = {stay_id: n for n, stay_id in enumerate(stays.timeline.stay_ids.tolist())}
+        self.places = stays.timeline.places
         self._ages = np.fmax.reduceat(stays.values["Age"], stays.timeline.starts)
         self._sexes = np.fmax.reduceat(stays.values["Gender"], stays.timeline.starts)
         self._units = stays.attributes.get("unit")
@@ -37,8 +37,7 @@ class Charts:
             self._recorded[name] = starts, stays.timeline.hours[rows].astype(np.int32), values[rows]
 
     def last_hour(self, stay: int) -> int:
-        timeline = self.cohort.stays.timeline
-        return int(timeline.first_hours[stay] + timeline.lengths[stay] - 1)
+        return int(self.cohort.stays.timeline.last_hours[stay])
 
     def flowsheet(self, stay: int) -> dict[str, Any]:
         if self.cohort.imported:

@@ -149,6 +149,5 @@ def score_again(visit: Visit, name: str, labels_name: str) -> tuple[str, str]:
         history.fix_plan(session, cohort.same_stays, reference[1].hash, plan)
         folder = f"{cohort.name}-{labels_name}-{datetime.now(UTC):%Y%m%d-%H%M%S}"
         out = session.workspace.folder("reports", folder)
-        return write_report(session, out, cohort, reference, report.runs, plan)[
-            1
-        ], f"reports/{folder}"
+        _, kept_as = write_report(session, out, cohort, reference, report.runs, plan)
+        return kept_as, f"reports/{folder}"

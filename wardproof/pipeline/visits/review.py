@@ -54,7 +54,7 @@ def cases(visit: Visit, name: str, kind: Kind, vendor: str) -> list[Listed]:
     columns = zip(
         truth.timeline.stay_ids[stays].tolist(),
         _or_none(truth.labels.onset_hours[stays]),
-        (truth.timeline.first_hours + truth.timeline.lengths - 1)[stays].tolist(),
+        truth.timeline.last_hours[stays].tolist(),
         _or_none(peaks[stays]),
         np.column_stack([x[stays] for x in alerted.values()]).tolist(),
         strict=True,
