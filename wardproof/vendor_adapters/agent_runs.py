@@ -6,15 +6,14 @@ from functools import partial
 import numpy as np
 
 from wardproof.schemas.actions import Actions
-from wardproof.schemas.base import digest
-from wardproof.schemas.faults import AGENT_EXPLANATIONS, list_faults
-from wardproof.schemas.runs import Run, RunRecord
+from wardproof.schemas.faults import AGENT_EXPLANATIONS
+from wardproof.schemas.runs import Run
 from wardproof.schemas.stays import Stays
 from wardproof.schemas.vendor import Vendor
 from wardproof.vendor_adapters.accounts import ShardResult
 from wardproof.vendor_adapters.audit import NO_COPIES
 from wardproof.vendor_adapters.contracts.steps import AgentShard, Replay, run_steps
-from wardproof.vendor_adapters.runner import Checkpoints, Site, run_shards
+from wardproof.vendor_adapters.runner import Checkpoints, Site, finished_run, run_shards
 from wardproof.vendor_adapters.stay_layout import StayLayout
 
 
@@ -34,16 +33,16 @@ def run_agent(
     results = run_shards(layout, run_steps, sandbox, checkpoints, jobs, progress)
     actions = Actions.idle(stays.timeline.n_rows, valid=False)
     causes = layout.gather(results, vars(actions))
-    seen = (x for result in results.values() for x in result["seen"])
-    record = RunRecord(
-        vendor=vendor,
-        sandbox=sandbox.policy if vendor.image_id else None,
+    return finished_run(
+        vendor,
+        sandbox,
+        results,
+        actions,
+        causes,
+        AGENT_EXPLANATIONS,
         look_ahead="impossible",
-        audit=None,
-        faults=list_faults(causes, seen, AGENT_EXPLANATIONS),
         own_alerts=True,
     )
-    return Run(record, actions, causes, digest(record, *vars(actions).values(), causes))
 
 
 def _any_action(result: ShardResult) -> bool:

@@ -1,13 +1,15 @@
 """Run one vendor on the cases of any task: in shards, side by side, and resumably."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any, Protocol, TypeVar, runtime_checkable
 
-from wardproof.schemas.base import Ints
-from wardproof.schemas.faults import Cause
+from wardproof.schemas.base import Ints, Texts, digest
+from wardproof.schemas.faults import Cause, Explanations, list_faults
 from wardproof.schemas.limits import SandboxPolicy
+from wardproof.schemas.runs import Audit, LookAhead, Run, RunRecord
+from wardproof.schemas.vendor import Vendor
 from wardproof.vendor_adapters.accounts import Account, ShardResult
 from wardproof.vendor_adapters.patience import Patience
 from wardproof.vendor_adapters.sandbox.process import Log, Sandbox
@@ -24,6 +26,7 @@ class Job(Protocol):
 J = TypeVar("J", bound=Job)
 J_co = TypeVar("J_co", bound=Job, covariant=True)
 A = TypeVar("A", bound=Account)
+T = TypeVar("T")
 Feed = Callable[[J, Sandbox, A, Patience, Log], None]  # a contract
 
 
@@ -112,3 +115,28 @@ def run_shards(
                 results.update(future.result() for future in done)
         finally:
             sandbox.stop.set()  # each worker then removes its own containers
+
+
+def finished_run(
+    vendor: Vendor,
+    sandbox: Site,
+    results: Mapping[int, ShardResult],
+    answers: T,
+    causes: Texts,
+    explanations: Explanations,
+    *,
+    look_ahead: LookAhead,
+    audit: Audit | None = None,
+    own_alerts: bool = False,
+) -> Run[T]:
+    """`answers` is a dataclass of arrays. The run's hash covers them, its causes and its record."""
+    seen = (x for result in results.values() for x in result["seen"])
+    record = RunRecord(
+        vendor=vendor,
+        sandbox=sandbox.policy if vendor.image_id else None,
+        look_ahead=look_ahead,
+        audit=audit,
+        faults=list_faults(causes, seen, explanations),
+        own_alerts=own_alerts,
+    )
+    return Run(record, answers, causes, digest(record, *vars(answers).values(), causes))

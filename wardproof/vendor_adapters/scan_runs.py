@@ -9,13 +9,13 @@ import numpy as np
 from wardproof.schemas.base import digest
 from wardproof.schemas.ct import Scans
 from wardproof.schemas.errors import SetupError
-from wardproof.schemas.faults import SCAN_EXPLANATIONS, Cause, list_faults
+from wardproof.schemas.faults import SCAN_EXPLANATIONS, Cause
 from wardproof.schemas.nodules import Detections
-from wardproof.schemas.runs import Run, RunRecord
+from wardproof.schemas.runs import Run
 from wardproof.schemas.vendor import Manifest, Vendor
 from wardproof.vendor_adapters.accounts import ShardResult
 from wardproof.vendor_adapters.contracts.scans import run_scans
-from wardproof.vendor_adapters.runner import Checkpoints, Site, run_shards
+from wardproof.vendor_adapters.runner import Checkpoints, Site, finished_run, run_shards
 from wardproof.vendor_adapters.scan_shards import Dicom, ScanShard
 from wardproof.vendor_adapters.shards import deal, fresh_ids
 
@@ -52,16 +52,9 @@ def run_on_scans(
     )
     places = np.concatenate([layout.shards[n][x["scans"]] for n, x in results.items()])
     marks = replace(marks, scans=places).take(np.argsort(places, kind="stable"))
-    seen = (x for result in results.values() for x in result["seen"])
-    record = RunRecord(
-        vendor=vendor,
-        sandbox=sandbox.policy if vendor.image_id else None,
-        look_ahead="not_checked",
-        audit=None,
-        faults=list_faults(causes, seen, SCAN_EXPLANATIONS),
-        own_alerts=False,
+    return finished_run(
+        vendor, sandbox, results, marks, causes, SCAN_EXPLANATIONS, look_ahead="not_checked"
     )
-    return Run(record, marks, causes, digest(record, *vars(marks).values(), causes))
 
 
 class _Layout:

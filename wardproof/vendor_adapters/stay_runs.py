@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wardproof.schemas.base import digest
-from wardproof.schemas.faults import list_faults
-from wardproof.schemas.runs import Run, RunRecord
+from wardproof.schemas.faults import EXPLANATIONS
+from wardproof.schemas.runs import Run
 from wardproof.schemas.stays import Answers, Stays, spans
 from wardproof.schemas.vendor import Contract, Vendor
 from wardproof.vendor_adapters import audit
@@ -16,7 +15,7 @@ from wardproof.vendor_adapters.contracts.files import run_files
 from wardproof.vendor_adapters.contracts.hourly import run_hourly
 from wardproof.vendor_adapters.contracts.served import run_served
 from wardproof.vendor_adapters.ledger import Ledger
-from wardproof.vendor_adapters.runner import Checkpoints, Feed, Site, run_shards
+from wardproof.vendor_adapters.runner import Checkpoints, Feed, Site, finished_run, run_shards
 from wardproof.vendor_adapters.shards import Shard
 from wardproof.vendor_adapters.stay_layout import StayLayout
 
@@ -65,15 +64,17 @@ def run_on_stays(
             for items in (copies.stays, first_cut, first_cut + len(first_cut))
         )
         verdict = audit.judge(copies.cut_lengths, original, cut, repeat, scored.risk, test_rng)
-    record = RunRecord(
-        vendor=vendor,
-        sandbox=sandbox.policy if vendor.image_id else None,
+    return finished_run(
+        vendor,
+        sandbox,
+        results,
+        scored,
+        causes,
+        EXPLANATIONS,
         look_ahead=verdict.verdict if verdict else "not_checked" if audited else "impossible",
         audit=verdict,
-        faults=list_faults(causes, (x for result in results.values() for x in result["seen"])),
         own_alerts=any(result["own_alerts"] for result in results.values()),
     )
-    return Run(record, scored, causes, digest(record, scored.risk, scored.alert, causes))
 
 
 def _any_risk(result: ShardResult) -> bool:
