@@ -1,9 +1,11 @@
 """From import to PDF on ten times the real cohort, against the real cohort itself.
 
-Each copy has new ids, and ages that differ by a hundredth, so that risks differ between copies.
+Each copy has new ids, and ages that differ by a hundredth. The vendor is the hardest kind for
+memory: it takes all 40 variables, and nearly all its risks differ.
 """
 
 import io
+import json
 import os
 import tarfile
 import tempfile
@@ -12,8 +14,21 @@ from pathlib import Path
 from common import WARDPROOF, Cost, archives, cost_of, parser, report
 
 from wardproof.schemas.variables import VARIABLES
+from wardproof.vendor_adapters.sandbox.base_image import BASE_IMAGE, ensure_base_image
+from wardproof.vendor_adapters.sandbox.engine import connect
 
 _AGE = VARIABLES.index("Age")
+_MODEL = """
+import json, random, sys
+for message in map(json.loads, sys.stdin):
+    if message["type"] == "start":
+        print('{"type": "ready"}', flush=True)
+    else:
+        risks = [((x[0] or 80) + random.uniform(0, 20)) / 400 for x in message["values"]]
+        print(json.dumps({"risk": risks}), flush=True)
+"""
+VENDOR = {"name": "pulse", "version": "1", "image": BASE_IMAGE, "contract": "hourly"}
+VENDOR |= {"command": ["python3", "-c", _MODEL], "threshold": 0.3}
 
 
 def write_copies(source: Path, target: Path, copies: int) -> None:
@@ -48,10 +63,13 @@ def costs(data: Path, folder: Path, copies: int, vendor: str) -> list[Cost]:
 
 def main() -> None:
     asked = parser(__doc__)
-    asked.add_argument("--vendor", default="reference-vitals")
+    asked.add_argument("--vendor", help="a bundled model or a manifest, in place of this script's")
     options = asked.parse_args()
+    ensure_base_image(connect())
     with tempfile.TemporaryDirectory() as name:
-        one, ten = (costs(options.data, Path(name, str(n)), n, options.vendor) for n in (1, 10))
+        (own := Path(name, "vendor.yaml")).write_text(json.dumps(VENDOR))
+        vendor = options.vendor or str(own)
+        one, ten = (costs(options.data, Path(name, str(n)), n, vendor) for n in (1, 10))
     growth = sum(x.wall_seconds for x in ten) / sum(x.wall_seconds for x in one)
     peak = max(x.gigabytes for x in ten)
     report("ten times the stays", f"{growth:.1f} times the time", "12 at most", growth <= 12)

@@ -76,7 +76,7 @@ class Ledger(HourAccount):
                 self.timeline.first_hours[stay] if answer.first_row is None else answer.first_row
             )
             places = answer.hours - first
-            if not np.isin(places, np.arange(length)).all():
+            if not (places == places.round().clip(0, length - 1)).all():
                 return Cause.UNKNOWN_HOUR
             rows, firsts = np.unique(places.astype(np.int64), return_index=True)
             if len(rows) < len(places):

@@ -6,7 +6,6 @@ may stand on it or on anything that encloses it.
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -63,9 +62,10 @@ def _column(records: list[Record], field: str) -> Floats:
 def as_number(value: object) -> object:
     if not isinstance(value, str):
         return value
-    with suppress(ValueError):
+    try:
         return number(value.strip()) if _is_word(value) else np.nan
-    return np.nan
+    except ValueError:
+        return np.nan
 
 
 def _is_word(value: object) -> bool:
