@@ -19,7 +19,7 @@ from tests.vendor_adapters.scans import entered
 from wardproof.schemas.faults import Cause, VendorFault
 from wardproof.schemas.vendor import Manifest
 from wardproof.vendor_adapters.action_ledger import ActionLedger
-from wardproof.vendor_adapters.contracts import conversation, files, hourly
+from wardproof.vendor_adapters.contracts import conversation, files, hourly, served
 from wardproof.vendor_adapters.ledger import Ledger
 from wardproof.vendor_adapters.sandbox.process import FileOutput, Log
 from wardproof.vendor_adapters.shards import Shard
@@ -75,6 +75,29 @@ def _reply(data, record):
 def _hourly(data):
     ledger = Ledger(STAYS, 0.5)
     return _risks(ledger, _reply(data, lambda x, y: hourly._Hours(x, ledger).record(ROWS, y)))
+
+
+class _Serving(NamedTuple):
+    body: bytes
+
+    def post(self, *_):
+        return self.body
+
+
+def _served(data, **server):
+    """Under `rows: stay`, it answers the first stay's second hour, whose first has an answer."""
+    manifest = Manifest(name="a", version="1", image="a", contract="http", server=server)
+    shard, ledger = Shard(manifest, STAYS, np.zeros((STAYS.n_rows, 40))), Ledger(STAYS, 0.5)
+    rows = ROWS
+    if manifest.server.rows == "stay":
+        ledger.record(ROWS[:1], np.array([0.125]), None)
+        rows = ROWS[1:2]
+    try:
+        served._Requests(shard, _Serving(data), ledger, Log()).show([], rows, [])
+    except VendorFault as fault:
+        return _risks(ledger, fault.cause)
+    assert rows is ROWS or ledger.risk[0] == 0.125
+    return _risks(ledger, None)
 
 
 def _actions(data):
@@ -172,6 +195,21 @@ def targets():
             partial(_stay_files, f"{a}.psv", contract="physionet2019"),
         ),
         "hourly reply": ("json", {"risk": [0.25, 0.75, 1], "alert": [False, True, 1]}, _hourly),
+        "server's reply, JSON": (
+            "json",
+            {"predictions": [{"score": x, "label": int(x > 0.5)} for x in (0.25, 0.75, 1)]},
+            partial(_served, risk="score", alert="label"),
+        ),
+        "server's reply, CSV": (
+            "csv",
+            "0,0.25\n1,0.75\n1,1\n",
+            partial(_served, format="csv", risk=1, alert=0),
+        ),
+        "server's reply, a stay so far": (
+            "json",
+            [[0.25], [0.75]],
+            partial(_served, format="csv", rows="stay"),
+        ),
         "agent's reply": ("json", {"actions": actions}, _actions),
         "marks, our JSON": file(
             _marks, "json", {"format": 1, "scans": [{"scan_id": scan, "nodules": [mark]}]}

@@ -19,17 +19,22 @@ def risks(body, **server):
     return numbers(column(read_predictions(settings, body), settings.risk))
 
 
-def test_requests_keep_every_digit_and_every_gap():
+@pytest.mark.parametrize(
+    ("form", "template", "gap"),
+    [
+        ("dataframe_split", '{"dataframe_split":{"columns":["null"],"data":[[%s],[%s]]}}', "null"),
+        ("features", '{"instances":[{"features":[%s]},{"features":[%s]}]}', "null"),
+        ("instances", '{"instances":[[%s],[%s]]}', "null"),
+        ("csv", "%s\n%s\n", '""'),  # a blank line would be skipped by most readers
+    ],
+)
+def test_requests_keep_every_digit_and_every_gap(form, template, gap):
     table = np.array([[0.1 + 0.2], [NAN]])
-    assert write_request(ModelServer(), ["HR"], table) == (
-        "application/json",
-        b'{"dataframe_split":{"columns":["HR"],"data":[[0.30000000000000004],[null]]}}',
-    )
-    # A blank line would be skipped by most readers.
-    assert write_request(ModelServer(**CSV), ["HR"], table) == (
-        "text/csv",
-        b'0.30000000000000004\n""\n',
-    )
+    for as_nan, written in ((False, gap), (True, "NaN")):
+        assert write_request(ModelServer(format=form, missing_as_nan=as_nan), ["null"], table) == (
+            "text/csv" if form == "csv" else "application/json",
+            (template % ("0.30000000000000004", written)).encode(),
+        )
 
 
 @pytest.mark.parametrize(
@@ -43,6 +48,7 @@ def test_requests_keep_every_digit_and_every_gap():
         (b'{"predictions": [{"0": 0.9, "1": 0.1}]}', {"risk": 1}, [0.1]),
         (b'{"predictions": [[0.9, 0.1], {"a": 0.9, "b": 0.1}]}', {}, [NAN, NAN]),
         (b'{"predictions": [{"other": 0.9}, 0.9]}', {"risk": "score"}, [NAN, NAN]),
+        (b'{"predictions": [{"p": [0.1], "q": 1}, {"p": [0.9, 0.1]}]}', {"risk": "p"}, [0.1, NAN]),
         (b"0.1\n\n1e-05\nnan\n0_1\n", CSV, [0.1, NAN, 1e-5, NAN, NAN]),
         (b"0.1,0.2\n", CSV, [0.1, 0.2]),
         (b"0.9,0.1\n", CSV | {"risk": 1}, [0.1]),

@@ -30,7 +30,8 @@ class ModelServer(Model):
     port: int = Field(8080, ge=1, le=65535)
     health_path: UrlPath = "/ping"
     scoring_path: UrlPath = "/invocations"
-    format: Literal["dataframe_split", "csv"] = "dataframe_split"
+    format: Literal["dataframe_split", "features", "instances", "csv"] = "dataframe_split"
+    missing_as_nan: bool = Field(False, description="Otherwise null in JSON, and empty in CSV.")
     rows: Literal["hour", "stay"] = Field(
         "hour", description="A request holds this hour of many stays, or one stay so far."
     )

@@ -15,13 +15,18 @@ from wardproof.schemas.model_server import ModelServer
 
 
 def write_request(settings: ModelServer, names: Sequence[str], table: Floats) -> tuple[str, bytes]:
-    """Return the media type and the body. A missing value is null in JSON, and empty in CSV."""
-    if settings.format == "dataframe_split":
-        frame = {"dataframe_split": {"columns": names, "data": table}}
-        return "application/json", orjson.dumps(frame, option=orjson.OPT_SERIALIZE_NUMPY)
-    rows = ([None if math.isnan(x) else x for x in row] for row in table.tolist())
-    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
-    return "text/csv", text.getvalue().encode()
+    """Return the media type and the body."""
+    if settings.format == "csv":
+        gap = "NaN" if settings.missing_as_nan else None
+        cells = ([gap if math.isnan(x) else x for x in row] for row in table.tolist())
+        csv.writer(text := io.StringIO(), lineterminator="\n").writerows(cells)
+        return "text/csv", text.getvalue().encode()
+    rows = [{"features": row} for row in table] if settings.format == "features" else table
+    written = orjson.dumps(rows, option=orjson.OPT_SERIALIZE_NUMPY)
+    data = orjson.Fragment(written.replace(b"null", b"NaN") if settings.missing_as_nan else written)
+    frame = {"dataframe_split": {"columns": names, "data": data}}
+    request = frame if settings.format == "dataframe_split" else {"instances": data}
+    return "application/json", orjson.dumps(request)
 
 
 def read_predictions(settings: ModelServer, body: bytes) -> list[object]:
@@ -49,8 +54,10 @@ def column(predictions: list[object], place: int | str | None) -> list[object]:
 def _pick(prediction: object, place: int | str | None) -> object:
     if isinstance(prediction, dict):
         if place is not None:
-            return prediction.get(str(place))  # JSON has turned a column named 1 into "1"
-        prediction = list(prediction.values())
+            value = prediction.get(str(place))  # JSON has turned a column named 1 into "1"
+        else:
+            value = next(iter(prediction.values())) if len(prediction) == 1 else None
+        prediction, place = value, None  # a tensor of one value comes as a list
     values = prediction if isinstance(prediction, list) else [prediction]
     if place is None:
         return values[0] if len(values) == 1 else None
