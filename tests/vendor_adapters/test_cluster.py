@@ -121,7 +121,7 @@ def until(condition):
 def let_go(engine, *workers):
     for container in containers(engine, *workers, status="running"):
         with suppress(APIError):  # it has just ended
-            engine.api.kill(container, "SIGUSR1")
+            engine.api.exec_start(engine.api.exec_create(container, ["sh", "-c", "kill -USR1 1"]))
 
 
 def test_the_command_gives_the_local_results_and_leaves_nothing_on_the_nodes(

@@ -1,9 +1,14 @@
 import io
 import json
 import secrets
+import time
+from itertools import chain, repeat
+from types import SimpleNamespace
 
 import pytest
 
+from wardproof.schemas.errors import SetupError
+from wardproof.schemas.faults import VendorFault
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.vendor_adapters.sandbox.containers import DockerSandbox, tar_of
 from wardproof.vendor_adapters.sandbox.engine import OWNER_LABEL
@@ -79,6 +84,48 @@ def test_limits_hold_and_the_engine_keeps_no_log(engine, base_image):
         host = engine.api.inspect_container(container)["HostConfig"]
     assert (host["NanoCpus"], host["Memory"], host["MemorySwap"]) == (5 * 10**8, 2**26, 2**26)
     assert (host["NetworkMode"], host["LogConfig"]["Type"]) == ("none", "none")
+
+
+@pytest.fixture
+def sandbox(engine, base_image):
+    policy = SandboxPolicy(limits=SMALL | {"stall": 10})
+    return DockerSandbox(engine, base_image, base_image, policy, secrets.token_hex())
+
+
+def test_a_container_can_look_up_its_own_name(sandbox):
+    code = "from socket import *; input(); print(gethostbyname(gethostname()))"
+    with sandbox.converse(["python3", "-c", code], Log()) as process:
+        assert process.ask(b"\n") == b"127.0.0.1"
+
+
+@pytest.mark.parametrize("act", ["kill", "pause"])
+def test_what_the_operator_does_to_a_container_is_not_the_vendors_fault(sandbox, engine, act):
+    def meddle():
+        with sandbox.converse(["sh", "-c", "read x"], Log()) as process:
+            mine = {"label": f"{OWNER_LABEL}={sandbox.owner}"}
+            getattr(engine.api, act)(*engine.api.containers(filters=mine))
+            if act == "kill":
+                process.wait()
+
+    with pytest.raises(SetupError, match="killed, stopped or paused"):
+        meddle()
+
+
+def test_a_vendor_that_ends_as_if_it_were_killed_has_crashed(sandbox):
+    with (
+        pytest.raises(VendorFault, match="crashed"),
+        sandbox.converse(["sh", "-c", "sh -c 'kill -9 $$'; exit $?"], Log()) as process,
+    ):
+        process.wait()
+
+
+def test_time_that_wardproof_spends_frozen_is_not_the_vendors(sandbox, monkeypatch):
+    """Two days pass between the question and the first look for its answer."""
+    with sandbox.converse(["sh", "-c", "read x; echo $x"], Log()) as process:
+        jumps = chain([0], repeat(2 * 86400))
+        clock = SimpleNamespace(monotonic=lambda: time.monotonic() + next(jumps))
+        monkeypatch.setattr("wardproof.vendor_adapters.sandbox.process.time", clock)
+        assert process.ask(b"still here\n") == b"still here"
 
 
 def test_a_log_keeps_its_start_and_its_end_within_the_cap():

@@ -54,7 +54,7 @@ def requests_in(log):
 
 
 def test_a_request_holds_one_hour_of_each_stay_and_the_servers_alerts_count(run):
-    result, log = run("tells", "scores", risk="score", alert="predicted_label")
+    result, log = run("tells", "scores", format="features", risk="score", alert="predicted_label")
     assert result["risk"].tolist() == HONEST.tolist()
     assert result["alert"].tolist() == (HONEST < 0.5).tolist()
     steps = TIMELINE.hours - TIMELINE.first_hours[TIMELINE.stay_of_row]
@@ -84,6 +84,7 @@ def test_a_bare_nan_with_status_200_costs_its_hour_alone(run):
         ("hog", "out_of_memory"),
         ("redirect", "http_error"),
         ("cut", "http_error"),
+        ("header", "http_error"),
         ("huge", "output_flood"),
     ],
 )
@@ -142,6 +143,5 @@ def test_the_relay_is_confined_and_its_loss_is_not_the_vendors_fault(sandbox_of,
         host = engine.api.inspect_container(relay)["HostConfig"]
         assert (host["NetworkMode"], host["CapDrop"]) == ("none", ["ALL"])
         assert (host["ReadonlyRootfs"], host["LogConfig"]["Type"]) == (True, "none")
-        engine.api.kill(relay)
         with pytest.raises(SetupError, match=r"The relay .* stopped"):
-            server.await_health("/ping")
+            server.ask(b"no request\n")

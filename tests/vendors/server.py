@@ -33,6 +33,8 @@ class Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"])).decode()
         if self.headers["Content-Type"] == "text/csv":
             rows = [[float(x) if x else None for x in row] for row in csv.reader(body.splitlines())]
+        elif instances := json.loads(body).get("instances"):
+            rows = [x["features"] for x in instances]
         else:
             frame = json.loads(body)["dataframe_split"]
             assert frame["columns"] == ["HR", "Age", "ICULOS"]
@@ -55,6 +57,10 @@ class Handler(BaseHTTPRequestHandler):
                 risks[bad[0]] = float("nan")
             if behaviour == "redirect":
                 return self.reply(307, "", Location="/invocations")
+            if behaviour == "header":  # which Python's own parser cannot take
+                return self.reply(
+                    200, "", **{"Content-Type": "multipart/a; boundary*=b; boundary*0=c"}
+                )
             if behaviour == "cut":
                 return self.reply(200, SHAPES[shape](risks)[:-3], missing=3)
             if behaviour == "huge":

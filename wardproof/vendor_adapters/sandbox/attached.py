@@ -77,10 +77,10 @@ class RelayedServer(ContainerProcess):
         self._listen(server.stream, partial(self._unframe, bytearray(), self._print))
 
     def await_health(self, path: str) -> None:
-        patience = time.monotonic() + self._limits.stall
+        patience = self._now() + self._limits.stall
         while (reply := self._request("GET", path, "-", b""))[0] != 200:
             self._check_alive(_BETWEEN_PINGS)
-            if time.monotonic() > patience:
+            if self._now() > patience:
                 self._refuse(*reply, Cause.NOT_READY)
 
     def post(self, path: str, kind: str, body: bytes) -> bytes:
@@ -108,13 +108,13 @@ class RelayedServer(ContainerProcess):
 
     def _ending_within(self, one: Attached, seconds: float) -> tuple[bool, Cause | None]:
         """Keep the log meanwhile. An ending waits for the last words, which may explain it."""
-        until = time.monotonic() + seconds
+        until = self._now() + seconds
         while True:
-            self._pump(self._deadline)
+            self._pump()
             ended, cause = self._ending_of(one)
             if ended and one.stream not in self._selector.get_map():
                 return ended, cause
-            if time.monotonic() > until + (_TIME_TO_DIE if ended else 0):
+            if self._now() > until + (_TIME_TO_DIE if ended else 0):
                 return ended, cause
 
     def _fell_silent(self) -> NoReturn:

@@ -126,13 +126,13 @@ class DockerSandbox:
         network: str = "none",
     ) -> Attached:
         api = self.engine.api
-        cleanup.enter_context(self.engine.watched())
         mounts = mounts + self._declared_volumes(cleanup, image, policy, mounts)
         container: str = api.create_container(  # unlike `run`, this never pulls
             image,
             command and list(command),
             name=f"wardproof-{secrets.token_hex(8)}",
             labels={OWNER_LABEL: self.owner},
+            hostname="localhost" if network == "none" else None,  # no other name would resolve
             user="0:0" if policy.root_user else NOBODY,
             environment={"HOME": "/tmp"} | ({} if policy.gpus else _NO_GPU),
             use_config_proxy=False,
@@ -141,6 +141,7 @@ class DockerSandbox:
             host_config=self._confinement(policy, mounts, network),
         )["Id"]
         cleanup.callback(api.remove_container, container, force=True, v=True)
+        cleanup.enter_context(self.engine.watched(container))  # which ends before that removal
         streams = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
         attached = api.attach_socket(container, streams)
         cleanup.callback(attached._response.close)
@@ -196,7 +197,8 @@ def _gpu_requests(policy: SandboxPolicy) -> list[DeviceRequest] | None:
 
 
 def declared_volumes(image: Mapping[str, Any]) -> set[str]:
-    return {posixpath.normpath("/" + x.lstrip("/")) for x in image["Config"].get("Volumes") or ()}
+    paths = (image["Config"] or {}).get("Volumes") or ()
+    return {posixpath.normpath("/" + x.lstrip("/")) for x in paths}
 
 
 def tar_of(files: Mapping[str, bytes]) -> bytes:

@@ -1,5 +1,6 @@
 """The connection to the Docker engine, and whether that engine can confine a vendor."""
 
+import json
 import os
 import select
 import socket
@@ -10,6 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
+from urllib.parse import quote
 
 import docker
 from docker.errors import APIError, DockerException, NotFound
@@ -22,11 +24,8 @@ OWNER_LABEL = "org.wardproof.owner"
 _TIMEOUT = 3600  # seconds for one call: loading a large image is slow
 _REMOVAL, _GRACE = 60, 5  # seconds for a removal under way, and for an exit to be noted
 _LOST = "the connection was lost"
-# A stream of the events of a label that nothing has: it stays open, and silent.
-_SILENCE = (
-    b"GET /events?filters=%7B%22label%22:%5B%22org.wardproof.none%22%5D%7D HTTP/1.1\r\n"
-    b"Host: docker\r\n\r\n"
-)
+# Only a user of the engine causes these events. A container cannot, however it ends.
+_MEDDLING = ["kill", "pause"]
 _NEEDED = {
     "MemoryLimit": "memory",
     "PidsLimit": "processes",
@@ -55,33 +54,39 @@ class Engine:
                     time.sleep(0.1)
 
     @contextmanager
-    def watched(self) -> Iterator[None]:
-        """Void whatever happens inside if the engine was out of reach, however briefly.
+    def watched(self, container: str) -> Iterator[None]:
+        """Void what happens inside if the engine was out of reach, or someone stopped `container`.
 
-        A container whose streams are cut exits or crashes, and an engine that is back by then
-        reports that like any other exit. A connection held open beside them shows the gap.
+        Either makes it exit or crash, and the engine reports that like any other exit. A stream of
+        events, held open meanwhile, shows the gap or the command.
         """
-        with self._line() as line:
+        with self._events(container) as events:
             try:
                 yield
             except Exception:
-                self._check(line)
+                self._check(events, container)
                 raise
-            self._check(line)
+            self._check(events, container)
 
-    def _check(self, line: socket.socket) -> None:
-        self._line().close()  # an engine that is stopping takes no new connection
+    def _check(self, events: socket.socket, container: str) -> None:
+        self._events(container).close()  # an engine that is stopping takes no new connection
         held = select.poll()
-        held.register(line, select.POLLRDHUP)
-        if held.poll(0):
-            raise _failure(_LOST) from None
+        held.register(events, select.POLLIN | select.POLLRDHUP)
+        for _, seen in held.poll(0):
+            if seen != select.POLLIN:
+                raise _failure(_LOST) from None
+            raise SetupError(
+                "A container of this run was killed, stopped or paused through the Docker engine, "
+                "which is not the vendor's fault. Repeat the command; finished shards are kept."
+            ) from None
 
-    def _line(self) -> socket.socket:
+    def _events(self, container: str) -> socket.socket:
+        filters = quote(json.dumps({"container": [container], "event": _MEDDLING}))
         line = socket.socket(socket.AF_UNIX)
         with suppress(OSError):
             line.connect(self.address)
             line.settimeout(_TIMEOUT)
-            line.sendall(_SILENCE)
+            line.sendall(f"GET /events?filters={filters} HTTP/1.1\r\nHost: docker\r\n\r\n".encode())
             if line.recv(4096):
                 return line
         line.close()

@@ -1,5 +1,6 @@
 """What every sandbox offers, and the watch that is kept on a running program."""
 
+import math
 import selectors
 import socket
 import threading
@@ -16,6 +17,7 @@ from wardproof.schemas.limits import Limits, SandboxPolicy
 MAX_REPLY_BYTES = 4 * 2**20
 MAX_LOG_BYTES = 2**20
 _TICK = 0.2  # seconds between looks at the clock and the stop signal
+_LONGEST_GAP = 0.5  # seconds that count from one look to the next
 _LOG_CLUES = {
     b"No space left on device": Cause.DISK_FULL,
     b"Read-only file system": Cause.READ_ONLY,
@@ -69,7 +71,7 @@ class Process(ABC):
 
     def __init__(self, stdin: socket.socket, limits: Limits, log: Log, stop: threading.Event):
         self._stdin, self._limits, self._log, self._stop = stdin, limits, log, stop
-        self._deadline = time.monotonic() + limits.timeout
+        self._looked, self._watched = time.monotonic(), 0.0
         self._selector = selectors.PollSelector()
         self._stdout = bytearray()
         self._unsent = memoryview(b"")
@@ -88,7 +90,7 @@ class Process(ABC):
         """Send one line, with its ending, and return the next line of standard output."""
         if self._stdout:
             raise VendorFault(Cause.MALFORMED_OUTPUT)  # it spoke before it was asked
-        patience = time.monotonic() + self._limits.stall
+        patience = self._now() + self._limits.stall
         self._unsent = memoryview(line)
         self._send()
         while (end := self._stdout.find(b"\n")) < 0:
@@ -106,7 +108,7 @@ class Process(ABC):
     def hang_up(self) -> bool:
         """Close standard input and allow a moment to exit. Return whether it then flooded."""
         self._close_stdin()
-        patience = time.monotonic() + 1
+        patience = self._now() + 1
         with suppress(VendorFault):
             while self._selector.get_map() and len(self._stdout) <= MAX_REPLY_BYTES:
                 self._pump(patience)
@@ -116,13 +118,13 @@ class Process(ABC):
     def wait(self) -> None:
         """Close standard input and wait for a clean exit, logging all that is printed."""
         self._close_stdin()
-        looked, used = time.monotonic(), 0.0
+        looked, used = self._now(), 0.0
         while self._selector.get_map() or not (ending := self._ending())[0]:
-            self._pump(self._deadline)
+            self._pump()
             self._print(bytes(self._stdout))
             self._stdout.clear()
-            if time.monotonic() - looked > self._limits.stall and self._selector.get_map():
-                before, used, looked = used, self._cpu_seconds(), time.monotonic()
+            if self._now() - looked > self._limits.stall and self._selector.get_map():
+                before, used, looked = used, self._cpu_seconds(), self._now()
                 if 0 <= used - before < self._limits.stall * self._limits.cpus / 1000:
                     raise VendorFault(Cause.TIMED_OUT)
         if cause := ending[1]:
@@ -147,11 +149,17 @@ class Process(ABC):
         if self._printed > self._limits.output:
             raise VendorFault(Cause.OUTPUT_FLOOD)
 
-    def _pump(self, patience: float) -> None:
+    def _now(self) -> float:
+        """Return the seconds watched so far. Those that we spent frozen, as by Ctrl-Z, are not."""
+        before, self._looked = self._looked, time.monotonic()
+        self._watched += min(self._looked - before, _LONGEST_GAP)
+        return self._watched
+
+    def _pump(self, patience: float = math.inf) -> None:
         """Move whatever can be moved, in either direction, waiting one tick at most."""
         if self._stop.is_set():
             raise Stopped
-        if time.monotonic() > min(patience, self._deadline):
+        if self._now() > min(patience, self._limits.timeout):
             raise VendorFault(Cause.TIMED_OUT)
         for key, events in self._selector.select(_TICK if self._selector.get_map() else 0.02):
             if events & selectors.EVENT_WRITE:

@@ -7,7 +7,7 @@ for the body's line endings. Status 0 means that no whole reply came. No redirec
 
 import sys
 from contextlib import closing
-from http.client import HTTPConnection, HTTPException, IncompleteRead
+from http.client import HTTPConnection, IncompleteRead
 
 
 def _exchange(port: int, method: str, path: str, kind: str, body: bytes, cap: int) -> bytes:
@@ -20,7 +20,7 @@ def _exchange(port: int, method: str, path: str, kind: str, body: bytes, cap: in
             content = reply.read(cap)
             if reply.length and len(content) < cap:  # a number cut short is still a number
                 raise IncompleteRead(content)
-    except (OSError, HTTPException, ValueError, OverflowError) as error:
+    except Exception as error:  # a reply's headers can raise almost anything
         return b"0 " + type(error).__name__.encode()
     if len(content) < cap:  # one that reached the cap must stay that long, and be refused
         content = content.replace(b"\r\n", b"\r")
