@@ -2,8 +2,10 @@ import gzip
 import hashlib
 import io
 import json
+import platform
 import secrets
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,11 +13,14 @@ import pytest
 from tests.support import ROOT, rogue, run_of, served, wardproof, write_manifest
 from wardproof import InputError
 from wardproof.pipeline.checking import check_vendor
-from wardproof.pipeline.conformance import judge_company
+from wardproof.pipeline.conformance import judge_company, stay_exercise
 from wardproof.pipeline.vendors import add_vendor, find_vendor
+from wardproof.schemas.faults import list_faults
 from wardproof.schemas.stays import Answers
+from wardproof.vendor_adapters.sandbox import images
 from wardproof.vendor_adapters.sandbox.containers import tar_of
 
+CPU = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
 NAMED = {"name": "acme", "version": "1", "contract": "hourly", "command": ["x"]}
 
 
@@ -55,21 +60,29 @@ def test_an_archive_is_loaded_and_pinned(session, engine, tiny_image, tmp_path, 
     assert add_vendor(session, path).image_id == image_id
 
 
+def archive_of(*, tags=(), layers="layer.tar", **config):
+    """Return what `docker save` would write for an image of one file with these settings."""
+    layer = tar_of({"x": bytes(300_000) + secrets.token_bytes()})
+    root = {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]}
+    content = json.dumps(
+        {"os": "linux", "architecture": CPU, "config": {}, "rootfs": root} | config
+    ).encode()
+    listing = json.dumps([{"Config": "config.json", "Layers": [layers], "RepoTags": tags}]).encode()
+    archive = tar_of({"manifest.json": listing, "config.json": content, "layer.tar": layer})
+    return archive, f"sha256:{hashlib.sha256(content).hexdigest()}"
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         (b"not an archive", "is damaged, or is not an image archive"),
         (tar_of({"etc/passwd": b""}), "is not an image archive"),
         (tar_of({"manifest.json": b"[{}, {}]"}), "holds 2 images"),
-        (tar_of({"manifest.json": b'[{"Config": "absent.json"}]'}), "could not load"),
-        (
-            tar_of(
-                {"manifest.json": json.dumps([{"RepoTags": ["wardproof-base:latest"]}]).encode()}
-            ),
-            "would replace",
-        ),
+        (tar_of({"manifest.json": b'[{"Config": "absent.json"}]'}), "is damaged"),
+        (archive_of(layers="absent.tar")[0], "could not load"),
+        (archive_of(tags=["wardproof-base:latest"])[0], "would replace"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_bad_archive_is_refused(session, engine, tmp_path, content, message):
     (tmp_path / "acme.tar").write_bytes(content)
@@ -77,36 +90,39 @@ def test_a_bad_archive_is_refused(session, engine, tmp_path, content, message):
         add_vendor(session, write_manifest(tmp_path, NAMED | {"archive": "acme.tar"}))
 
 
-def archive_of(**config):
-    """Return what `docker save` would write for an image of one file with these settings."""
-    layer = tar_of({"x": bytes(300_000) + secrets.token_bytes()})
-    layers = {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]}
-    content = json.dumps({"os": "linux", "config": {}, "rootfs": layers} | config).encode()
-    listing = json.dumps([{"Config": "config.json", "Layers": ["layer.tar"]}]).encode()
-    archive = tar_of({"manifest.json": listing, "config.json": content, "layer.tar": layer})
-    return archive, f"sha256:{hashlib.sha256(content).hexdigest()}"
-
-
 def test_adding_describes_the_image_and_prints_its_words_as_text(engine, tmp_path):
-    cpu = engine.api.version()["Arch"]
     config = {"User": "model\x1b[2J", "Volumes": {"/data/": {}, "/cache": {}}}
-    archive, image_id = archive_of(architecture=cpu, config=config)
+    archive, image_id = archive_of(config=config)
     (tmp_path / "acme.tar").write_bytes(archive)
     said = wardproof("vendor", "add", write_manifest(tmp_path, NAMED | {"archive": "acme.tar"}))
     engine.api.remove_image(image_id, force=True)
     assert [" ".join(line.split()) for line in said.stdout.splitlines()[1:]] == [
         "Size: 0.3 MB",
-        f"Architecture: linux/{cpu}",
+        f"Architecture: linux/{CPU}",
         r"User: 'model\x1b[2J' (it will run as 65534:65534)",
         "Volumes: /cache, /data (only /tmp and /output will be writable)",
     ]
 
 
-def test_an_image_for_another_cpu_is_refused(session, engine, tmp_path):
-    archive, image_id = archive_of(architecture="s390x")
+@pytest.mark.parametrize("built", ["linux/s390x", f"windows/{CPU}", f"freebsd/{CPU}"])
+def test_an_archive_for_another_platform_is_refused_unloaded(session, engine, tmp_path, built):
+    system, cpu = built.split("/")
+    archive, image_id = archive_of(os=system, architecture=cpu)
     (tmp_path / "acme.tar").write_bytes(archive)
-    with pytest.raises(InputError, match=r"acme.yaml: .* built for linux/s390x.*--platform linux/"):
+    with pytest.raises(InputError, match=f"acme.tar: .* for '{built}'.*--platform linux/{CPU}"):
         add_vendor(session, write_manifest(tmp_path, NAMED | {"archive": "acme.tar"}))
+    assert not images.inspect(engine, image_id)
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [({"architecture": "s390x"}, "built for 'linux/s390x'"), ({"config": None}, "no command")],
+)
+def test_a_loaded_image_that_cannot_run_is_refused(session, engine, tmp_path, config, message):
+    archive, image_id = archive_of(**config)
+    list(engine.api.load_image(archive))
+    with pytest.raises(InputError, match=f"acme.yaml: .*{message}"):
+        add_vendor(session, write_manifest(tmp_path, NAMED | {"image": image_id, "command": None}))
     engine.api.remove_image(image_id, force=True)
     assert not session.workspace.find("vendor")
 
@@ -159,15 +175,35 @@ def test_the_check_fails_a_model_that_breaks_its_contract(
     assert finding in wardproof("vendor", "check", path, status=1).stdout
 
 
-def test_the_check_fails_a_server_that_mixes_patients(session, rogue_image, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("behaviour", "passes"), [("honest", True), ("mixes", False)])
+def test_the_check_fails_a_server_only_if_it_mixes_patients(
+    session, rogue_image, tmp_path, monkeypatch, behaviour, passes
+):
     monkeypatch.setattr("wardproof.vendor_adapters.shards.MIN_SHARDS", 1)  # fewer containers
-    path = write_manifest(tmp_path, served(rogue_image, "mixes"))
-    scored, *_, company = check_vendor(session, str(path)).findings
-    assert (scored.passed, company.passed) == (True, False)
-    assert "set server.rows to stay" in company.text
+    path = write_manifest(tmp_path, served(rogue_image, behaviour))
+    *others, company = check_vendor(session, str(path)).findings
+    assert [x.passed for x in others] == [True, True]
+    assert (company.passed, "set server.rows to stay" in company.text) == (passes, not passes)
 
 
-def test_rounding_is_not_taken_for_mixing():
+def test_rounding_is_not_taken_for_mixing_but_an_alert_that_moves_alone_is():
     risk = np.array([0.1, 0.7])
-    runs = (run_of("a", Answers(x, x > 0.5)) for x in (risk, risk.astype("f4").astype(float)))
-    assert judge_company(*runs).passed
+    run, rounded = (
+        run_of("a", Answers(x, x >= 0.7)) for x in (risk, risk.astype("f4").astype(float))
+    )
+    assert judge_company(run, rounded).passed
+    assert not judge_company(run, run_of("a", Answers(risk, risk < 0.7))).passed
+
+
+def test_a_fault_in_the_second_run_is_named_as_itself():
+    run = run_of("a", Answers(np.array([0.1]), np.array([False])))
+    record = run.record.model_copy(update={"faults": list_faults([], ["crashed"])})
+    finding = judge_company(run, replace(run, record=record))
+    assert (finding.passed, "(crashed)" in finding.text) == (False, True)
+
+
+def test_the_check_remarks_on_classes_given_as_risks():
+    judge, risk = stay_exercise().judge, np.array([0.0, 1.0])
+    for own, remarked in ((risk, True), (risk / 2, False)):
+        findings = judge(run_of("a", Answers(own, own > 0)))
+        assert any("0 or 1" in x.text for x in findings) == remarked

@@ -66,7 +66,7 @@ def awkward_stays() -> Stays:
 
 
 def _plain_chests() -> list[Phantom]:
-    """Return, a chest with two plain nodules from each scanner, and one with none."""
+    """Return a chest with two plain nodules from each scanner, and one with none."""
     chosen: dict[Acquisition | None, Phantom] = {}
     for chest in phantoms(1000, seed=1):
         solid = [x for x in chest.nodules if x.composition == "solid" and not x.calcified]
@@ -90,6 +90,8 @@ def _judge_hours(run: Run) -> Iterator[Finding]:
     yield from _faults(run, EXPLANATIONS)
     if audit := run.record.audit:
         yield Finding(audit.verdict != "detected", f"Look-ahead: {audit.verdict}. {audit.reason}")
+    if scored and np.isin(run.answers.risk, (0, 1)).all():
+        yield Finding(True, "Every risk is 0 or 1. If it has probabilities, give those instead.")
     if scored and not run.record.own_alerts:
         alerts, threshold = int(run.answers.alert.sum()), run.record.vendor.manifest.threshold
         text = f"It gives no alerts of its own; at threshold {threshold:g}, {alerts:,} hours alert."
@@ -101,14 +103,21 @@ def judge_company(run: Run, again: Run) -> Finding:
 
     A model that reads a table as one stay's history answers in good form, but mixes patients.
     """
+    for fault in _faults(again, EXPLANATIONS):
+        return Finding(False, f"In a second run: {fault.text}")
     lowest, highest = run.record.vendor.manifest.scale or (0, 1)
-    moved = ~(np.abs(run.answers.risk - again.answers.risk) <= _ROUNDING * (highest - lowest))
+    gap = np.abs(run.answers.risk - again.answers.risk)
+    # An alert may follow its risk across a threshold by rounding.
+    moved = (gap > _ROUNDING * (highest - lowest)) | (
+        (gap == 0) & (run.answers.alert != again.answers.alert)
+    )
     if not moved.any():
-        return Finding(True, "Its risks do not depend on the other stays in a request.")
+        return Finding(True, "Its answers do not depend on the other stays in a request.")
     return Finding(
         False,
-        f"Its risks changed in {moved.sum():,} hours when the stays came in another order. Each "
-        "row of a request is another patient. To get one stay at a time, set server.rows to stay.",
+        f"Its answers changed in {moved.sum():,} hours when the stays came in another order. Each "
+        "row of a request is another patient. To get one stay at a time, set server.rows to stay. "
+        "If the model is random, make it give the same row the same answer.",
     )
 
 

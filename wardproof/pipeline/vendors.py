@@ -76,11 +76,7 @@ def read_vendor(session: Session, path: Path) -> Vendor:
             f"{path}: the Docker engine has no image {name}, and wardproof never pulls one. "
             "Load it with `docker load`, or name the vendor's file under `archive`."
         )
-    if (built := images.platform_of(image)) != (own := images.own_platform(session.engine)):
-        raise InputError(
-            f"{path}: the image is built for {_plain(built)}, but this Docker engine runs {own}. "
-            f"Ask the vendor for one built with `docker build --platform {own}`."
-        )
+    images.check_platform(session.engine, images.platform_of(image), path)
     own_command = image["Config"].get("Entrypoint") or image["Config"].get("Cmd")
     if not (own_command or manifest.command or manifest.contract == "physionet2019"):
         raise InputError(f"{path}: the image has no command of its own. Add `command`.")

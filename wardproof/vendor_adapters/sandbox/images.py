@@ -21,18 +21,19 @@ _PINNED = "wardproof-pinned"
 _BUNDLED = "wardproof-reference"
 _OURS = re.compile(rf"(.*/)?(wardproof-base|{_PINNED}|{_BUNDLED}):")
 _CPU_NAMES = {"x86_64": "amd64", "aarch64": "arm64"}  # as some builders write them
-_MAX_MANIFEST_BYTES = 2**20
+_MAX_JSON_BYTES = 2**20
 
 
 def inspect(engine: Engine, reference: str) -> dict[str, Any] | None:
     """Return what the engine knows of a local image, or None if it has no such image."""
     with engine_errors():
         try:
-            return dict(engine.api.inspect_image(reference))
+            image = dict(engine.api.inspect_image(reference))
         except APIError as error:
             if isinstance(error, ImageNotFound) or "invalid reference" in str(error.explanation):
                 return None
             raise
+    return image | {"Config": image["Config"] or {}}
 
 
 def platform_of(image: Mapping[str, Any]) -> str:
@@ -40,9 +41,14 @@ def platform_of(image: Mapping[str, Any]) -> str:
     return f"{image['Os']}/{_CPU_NAMES.get(image['Architecture'], image['Architecture'])}"
 
 
-def own_platform(engine: Engine) -> str:
+def check_platform(engine: Engine, built: str, source: Path) -> None:
     with engine_errors():
-        return "{Os}/{Arch}".format_map(engine.api.version())
+        own = "{Os}/{Arch}".format_map(engine.api.version())
+    if built != own:
+        raise InputError(
+            f"{source}: the image is built for {built[:80]!a}, but this Docker engine runs {own}. "
+            f"Ask the vendor for one built with `docker build --platform {own}`."
+        )
 
 
 def pin(engine: Engine, image_id: str) -> None:
@@ -54,7 +60,8 @@ def pin(engine: Engine, image_id: str) -> None:
 def load_archive(engine: Engine, path: Path) -> str:
     """Load a `docker save` archive of one image, plain or gzipped, and return its reference."""
     remedy = "Ask the vendor for the output of `docker save` of one image."
-    tags = _archive_tags(path, remedy)
+    tags, built = _read_archive(path, remedy)
+    check_platform(engine, built, path)
     if any(map(_OURS.match, tags)):
         raise InputError(f"{path} would replace one of wardproof's own images. {remedy}")
     with engine_errors(), path.open("rb") as file:
@@ -88,22 +95,26 @@ def build_bundled(engine: Engine, name: str, files: Mapping[str, bytes]) -> str:
     return str(image["Id"])
 
 
-def _archive_tags(path: Path, remedy: str) -> list[str]:
-    """Read the tags before loading, because Docker would move them without asking."""
+def _read_archive(path: Path, remedy: str) -> tuple[list[str], str]:
+    """Return its tags, which Docker would move without asking, and its platform."""
+
+    def read(name: str) -> Any:
+        file = tar.extractfile(name)
+        return json.loads(file.read(_MAX_JSON_BYTES) if file else b"")
+
     try:
         with tarfile.open(path, tarinfo=WholeHeader) as tar:
-            file = tar.extractfile("manifest.json")
-            images = json.loads(file.read(_MAX_MANIFEST_BYTES) if file else b"")
-        tags = [str(tag) for image in images for tag in image.get("RepoTags") or ()]
+            if len(images := read("manifest.json")) != 1:
+                raise InputError(f"{path} holds {len(images)} images. {remedy}")
+            config = read(images[0]["Config"])
+        built = {"Os": config.get("os") or "linux", "Architecture": config.get("architecture")}
+        return [str(tag) for tag in images[0].get("RepoTags") or ()], platform_of(built)
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise InputError(
             f"{path}: {error.strerror}. The manifest's archive is a path from its own folder."
         ) from None
     except (*DAMAGED, OSError, KeyError, ValueError, TypeError, AttributeError):
         raise InputError(f"{path} is damaged, or is not an image archive. {remedy}") from None
-    if len(images) != 1:
-        raise InputError(f"{path} holds {len(images)} images. {remedy}")
-    return tags
 
 
 def _outcome(messages: Iterable[Mapping[str, Any]]) -> str:
