@@ -125,7 +125,10 @@ def serve_worker(
         asyncio.run(serve())
     finally:
         errands.shut_down()
-    raise SetupError(f"The scheduler at {scheduler} was lost. Start it, and then this worker.")
+    raise SetupError(
+        f"The scheduler at {scheduler} was lost, or heard nothing from this worker for too long. "
+        "Check that it runs and can be reached, then start this worker again."
+    )
 
 
 class Connection:
