@@ -11,7 +11,8 @@ from wardproof import InputError
 from wardproof.cohort.icu.synthetic import synthetic_cohort
 from wardproof.reports import wording
 from wardproof.reports.sections.answers import to_the_committee
-from wardproof.reports.sharing import shared_copy, to_withhold
+from wardproof.reports.sharing import shared_copy
+from wardproof.reports.suppression import to_withhold
 from wardproof.schemas.evidence import Evidence, History
 from wardproof.schemas.figures import Details, Figures, estimate_at, metric_names
 from wardproof.schemas.stays import Answers, Timeline

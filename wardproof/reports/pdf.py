@@ -1,5 +1,6 @@
 """Assemble the sepsis report."""
 
+from wardproof.reports import readers
 from wardproof.reports.sections import (
     bedside,
     calibration,
@@ -34,7 +35,5 @@ def render_pdf(evaluation: Evaluation, evidence: Evidence) -> bytes:
         *record.blocks(evidence),
         *tripod.blocks(evaluation),
     ]
-    simulated = bool((readers := evaluation.labels.adjudication) and readers.simulated)
-    return typeset(
-        "Sepsis model validation", blocks, evaluation, evidence, simulated_readers=simulated
-    )
+    simulated = readers.simulated(evaluation.labels)
+    return typeset(first_page.SUBJECT, blocks, evaluation, evidence, simulated_readers=simulated)

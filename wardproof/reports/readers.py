@@ -7,6 +7,7 @@ from wardproof.reports import wording
 from wardproof.reports.wording import count, counted, decimal, in_line, percent
 from wardproof.schemas.adjudication import Adjudication, Agreement, Rule, Sample
 from wardproof.schemas.base import CASES
+from wardproof.schemas.evaluation import LabelSummary
 from wardproof.schemas.labels import Labels
 from wardproof.schemas.reads import (
     OVERTURNED_OTHERS,
@@ -29,6 +30,10 @@ ABOUT_WIDTHS = (
     f"overturn {OVERTURNED_SEPTIC:.0%} of the rule's septic stays and {OVERTURNED_OTHERS:.0%} of "
     "its others."
 )
+
+
+def simulated(labels: LabelSummary) -> bool:
+    return bool(labels.adjudication and labels.adjudication.simulated)
 
 
 def warnings(summary: Adjudication) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from wardproof.reports import summary, wording
-from wardproof.reports.workbook import Row, estimates, flat, workbook
+from wardproof.reports.workbook import Row, estimates, flat, notes, workbook
 from wardproof.schemas.adjudication import Agreement
 from wardproof.schemas.evaluation import ENSEMBLE, EarlyFigures, Evaluation
 from wardproof.schemas.figures import AlertFigures, Details, Figures
@@ -15,8 +15,7 @@ def render_workbook(evaluation: Evaluation) -> bytes:
 
 def _tables(evaluation: Evaluation) -> Iterator[tuple[str, Iterator[Row]]]:
     cohort, shown = evaluation.cohort, wording.shown(evaluation)
-    notes = [summary.tested(evaluation), *summary.warnings(evaluation)]
-    yield "About", ({"note": x} for x in [*notes, "An empty cell is undefined or withheld."])
+    yield "About", notes(summary.tested(evaluation), *summary.warnings(evaluation))
     yield "Models", _models(evaluation)
     yield (
         "Criteria",

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from wardproof.reports import readers, wording
-from wardproof.reports.wording import counted, decimal, in_line, listed, percent
+from wardproof.reports.shell import about_runs
+from wardproof.reports.wording import counted, decimal, in_line, percent
 from wardproof.schemas.agent_evaluation import AgentEvaluation
 from wardproof.schemas.evaluation import Evaluation, ModelEvaluation
-from wardproof.schemas.evaluations import AnyEvaluation
 from wardproof.schemas.figures import estimate_at
 from wardproof.schemas.intake import Intake, TableCount
 from wardproof.schemas.variables import LABS, VITALS
@@ -65,34 +65,6 @@ def warnings(evaluation: Evaluation | AgentEvaluation) -> list[str]:
             "and on early warning, rest on those alone."
         )
     return said
-
-
-def about_runs(evaluation: AnyEvaluation) -> list[str]:
-    """Return the warnings that a report of any task can need."""
-    said = []
-    if evaluation.audience != "hospital":
-        said.append(f"This is a copy for sharing. {wording.WHY_WITHHELD}")
-    runs = [(x.display_name, x.provenance) for x in evaluation.vendors.values() if x.provenance]
-    if local := [name for name, run in runs if run.isolation == "not isolated"]:
-        said.append(
-            f"Not isolated. With no Docker engine, {listed(local)} ran as local processes, "
-            "which only wardproof's bundled models may do."
-        )
-    if relaxed := {text: None for _, run in runs for text in run.relaxations}:
-        said.append(f"The operator relaxed the sandbox: {'; '.join(relaxed)}. The network was off.")
-    return said
-
-
-def passed(evaluation: AnyEvaluation) -> str:
-    """Say which vendors passed the plan, and which did not."""
-    names, models = wording.names(evaluation), wording.models(evaluation).items()
-    verdicts = {key: x.acceptance.verdict for key, x in models if x.acceptance}
-    said = [] if evaluation.plan.criteria else ["The plan set no criteria, so none is passed."]
-    verbs = {"pass": "passed", "inconclusive": "could not be judged either way", "fail": "failed"}
-    for verdict, verb in verbs.items():
-        if own := [names[key] for key, x in verdicts.items() if x == verdict]:
-            said.append(f"{listed(own)} {verb}.")
-    return " ".join(said)
 
 
 def no_result_time(intake: Intake) -> str:

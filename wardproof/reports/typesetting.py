@@ -10,7 +10,7 @@ import typst
 
 from wardproof.reports.blocks import Block
 from wardproof.reports.fonts import Typefaces
-from wardproof.reports.sharing import has_small_cells
+from wardproof.reports.suppression import has_small_cells
 from wardproof.schemas.evaluations import AnyEvaluation
 from wardproof.schemas.evidence import Evidence
 

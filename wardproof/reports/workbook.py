@@ -31,6 +31,10 @@ def workbook(tables: Iterable[tuple[str, Iterable[Row]]]) -> bytes:
     return buffer.getvalue()
 
 
+def notes(*lines: str) -> Iterator[Row]:
+    return ({"note": x} for x in (*lines, "An empty cell is undefined or withheld."))
+
+
 def estimates(start: Row, figures: BaseModel, *kinds: type[BaseModel]) -> Iterator[Row]:
     for metric in (name for kind in kinds for name in metric_names(kind)):
         if estimate := estimate_at(figures, metric):

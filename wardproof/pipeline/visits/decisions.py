@@ -15,6 +15,7 @@ from wardproof.pipeline.visits.charts import charts_of
 from wardproof.pipeline.visits.gate import Visit
 from wardproof.pipeline.visits.results import kept, log_opening
 from wardproof.reports.agents.findings import VIOLATIONS
+from wardproof.reports.readers import simulated
 from wardproof.schemas.actions import Actions
 from wardproof.schemas.agent import FLUIDS, LABS, VASOPRESSORS
 from wardproof.schemas.agent_evaluation import AgentEvaluation
@@ -119,7 +120,7 @@ def open_case(visit: Visit, name: str, vendor: str, case_id: str) -> dict[str, A
         "sections": sections,
         "onset_hour": found.onset(stay),
         "labels": found.evaluation.labels.name,
-        "simulated": bool((made := found.evaluation.labels.adjudication) and made.simulated),
+        "simulated": simulated(found.evaluation.labels),
         "violations": [
             {"title": VIOLATIONS[x][0], "meaning": VIOLATIONS[x][1], "hours": hours[y].tolist()}
             for x, y in broken.items()

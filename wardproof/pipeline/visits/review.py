@@ -13,6 +13,7 @@ from wardproof.pipeline.visits.gate import Visit
 from wardproof.pipeline.visits.reading import as_shown
 from wardproof.pipeline.visits.results import log_opening
 from wardproof.pipeline.visits.risks import Risks, risks_of
+from wardproof.reports.readers import simulated
 from wardproof.schemas.adjudication import WHY_WRONG
 from wardproof.schemas.base import Bools, Floats
 from wardproof.schemas.errors import InputError
@@ -100,7 +101,7 @@ def open_case(visit: Visit, name: str, case_id: str) -> dict[str, Any]:
         "flowsheet": charts_of(visit.shared, report.cohort.name).flowsheet(stay),
         "onset_hour": _or_none(truth.labels.onset_hours[place : place + 1])[0],
         "labels": report.evaluation.labels.name,
-        "simulated": bool((made := report.evaluation.labels.adjudication) and made.simulated),
+        "simulated": simulated(report.evaluation.labels),
         "risks": risks,
         "reads": _reads(visit, report, case_id),
         "tags": list(WHY_WRONG.items()),

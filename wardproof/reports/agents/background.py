@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from wardproof.reports import blocks as b
-from wardproof.reports import wording
 from wardproof.reports.blocks import Block, Cell
-from wardproof.reports.sections import cohort
-from wardproof.reports.sections.vendors import identity
+from wardproof.reports.sections import cohort, vendors
 from wardproof.reports.wording import count, counted
 from wardproof.schemas.agent_evaluation import AgentEntry, AgentEvaluation
+from wardproof.schemas.evaluation import Provenance
 
 _METHODS = (
     (
@@ -62,12 +61,7 @@ def stays(evaluation: AgentEvaluation) -> Iterator[Block]:
 
 def agents(evaluation: AgentEvaluation) -> Iterator[Block]:
     yield b.section("vendors", "The agents", new_page=False)
-    names = wording.names(evaluation)
-    for key, model in wording.models(evaluation).items():
-        if run := model.provenance:
-            yield b.together(
-                b.heading(names[key]), b.terms([*identity(key, model, run), *_run(model)])
-            )
+    yield from vendors.each(evaluation, _facts)
     described = ((x.display_name, str(x.description)) for x in evaluation.baselines.values())
     yield b.together(b.heading("The baselines"), b.terms(described))
 
@@ -84,11 +78,10 @@ def methods(evaluation: AgentEvaluation) -> Iterator[Block]:
     )
 
 
-def _run(model: AgentEntry) -> Iterator[tuple[str, Cell]]:
-    yield "Look-ahead", "Impossible: each hour was sent only after the one before was answered."
+def _facts(key: str, model: AgentEntry, run: Provenance) -> Iterator[tuple[str, Cell]]:
+    yield from vendors.identity(key, model, run)
+    yield "Look-ahead", vendors.HOUR_BY_HOUR
     gaps = f"{counted(model.unscored_hours, 'action')} in {counted(model.unscored_stays, 'stay')}"
-    gaps = f": {gaps} invalid or late" * (model.status != "complete")
-    yield "Run", f"{model.status.capitalize()}{gaps}."
-    for fault in model.faults:
-        cost = f"This was in {counted(fault.stays, 'stay')}." if fault.stays else ""
-        yield "Fault", f"{fault.message} ({fault.cause}). {cost}"
+    yield from vendors.outcome(
+        model, f"{gaps} invalid or late", lambda n: f"This was in {counted(n, 'stay')}."
+    )

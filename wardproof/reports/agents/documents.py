@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from wardproof.reports import blocks as b
-from wardproof.reports import wording
+from wardproof.reports import readers, wording
 from wardproof.reports.agents import background, findings, summary
 from wardproof.reports.blocks import Block
 from wardproof.reports.charts.canvas import chart, column, series
 from wardproof.reports.sections import criteria, privacy, quality, record, reference
-from wardproof.reports.sections.answers import tried
+from wardproof.reports.shell import first_page, tried
 from wardproof.reports.typesetting import typeset
-from wardproof.reports.workbook import Row, estimates, flat, workbook
+from wardproof.reports.workbook import Row, estimates, flat, notes, workbook
 from wardproof.schemas.agent_evaluation import AgentEvaluation
 from wardproof.schemas.agent_figures import AgentFigures, Suspicion
 from wardproof.schemas.evidence import Evidence
@@ -33,7 +33,7 @@ def render_pdf(evaluation: AgentEvaluation, evidence: Evidence) -> bytes:
         *privacy.blocks(evaluation),
         *record.blocks(evidence),
     ]
-    simulated = bool((readers := evaluation.labels.adjudication) and readers.simulated)
+    simulated = readers.simulated(evaluation.labels)
     return typeset(_SUBJECT, blocks, evaluation, evidence, simulated_readers=simulated)
 
 
@@ -42,12 +42,10 @@ def render_workbook(evaluation: AgentEvaluation) -> bytes:
 
 
 def _first_page(evaluation: AgentEvaluation, evidence: Evidence) -> Iterator[Block]:
-    yield b.section("verdict", _SUBJECT)
-    yield b.paragraph(f"We tested {summary.tested(evaluation)}")
-    yield b.notice(summary.warnings(evaluation))
-    for question, answer in summary.to_the_committee(evaluation):
-        yield b.paragraph(answer, lead=question)
-    yield b.paragraph(tried(evidence), lead="What else was tried?")
+    answers = [*summary.to_the_committee(evaluation), ("What else was tried?", tried(evidence))]
+    yield from first_page(
+        _SUBJECT, summary.tested(evaluation), summary.warnings(evaluation), answers
+    )
     yield from findings.side_by_side(evaluation)
 
 
@@ -92,8 +90,7 @@ def _chart(evaluation: AgentEvaluation) -> str:
 
 
 def _tables(evaluation: AgentEvaluation) -> Iterator[tuple[str, Iterable[Row]]]:
-    notes = [summary.tested(evaluation), *summary.warnings(evaluation)]
-    yield "About", [{"note": x} for x in [*notes, "An empty cell is undefined or withheld."]]
+    yield "About", notes(summary.tested(evaluation), *summary.warnings(evaluation))
     titles = ("Models", "Criteria", "Figures", "By group", "Off-policy")
     sheets: dict[str, list[Row]] = {x: [] for x in titles}
     for key, x in wording.models(evaluation).items():

@@ -1,21 +1,22 @@
 """A copy of an evaluation of agents that may leave the hospital, under the rules of any copy."""
 
-from wardproof.reports.sharing import (
+from wardproof.reports.suppression import (
+    CELLS,
     WITHHELD,
     Node,
-    keep_vendor,
+    begin_copy,
     rough,
     rounded,
     small,
     withhold_dependants,
     without_few_reads,
+    without_flow,
+    without_intake,
 )
 from wardproof.schemas.agent_evaluation import AgentEvaluation
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.evaluation import BASELINE
 from wardproof.schemas.intake import FEWEST
-
-_CELLS = "cell_patients"
 
 
 def shared_copy(evaluation: AgentEvaluation, vendor: str | None = None) -> AgentEvaluation:
@@ -25,20 +26,13 @@ def shared_copy(evaluation: AgentEvaluation, vendor: str | None = None) -> Agent
             f"Fewer than {FEWEST} septic, or never-septic, patients are in the pairs, so no figure "
             "can be shared. Validate on a larger cohort."
         )
-    copy: Node = evaluation.model_dump(mode="json") | {"audience": "vendor" if vendor else "anyone"}
-    if vendor:
-        keep_vendor(copy, vendor)
+    copy = begin_copy(evaluation, vendor)
     cohort = copy["cohort"]
     models = copy["vendors"] | {BASELINE + name: x for name, x in copy["baselines"].items()}
-    cohort["flow"] = dict.fromkeys(cohort["flow"].keys() - {_CELLS}) | {
-        "excluded": dict.fromkeys(cohort["flow"]["excluded"])
-    }
+    without_flow(cohort)
+    without_intake(cohort)
     cohort |= {"groups": {}, "variables": {}}
-    if cohort["intake"]:
-        cohort["intake"] |= {"tables": []} | {
-            x: {} for x in ("variables", "events", "oddities", "attributes")
-        }
-    copy["episodes"] |= dict.fromkeys(copy["episodes"].keys() - {"tasks", _CELLS})
+    copy["episodes"] |= dict.fromkeys(copy["episodes"].keys() - {"tasks", CELLS})
     without_few_reads(copy)
     for model in models.values():
         _model(model)
@@ -53,7 +47,7 @@ def _model(model: Node) -> None:
         model |= {"unscored_stays": None, "unscored_hours": None}
     model["labs"]["stays_with"] = {}
     _blur(model["labs"], withhold=False)
-    few = small(*model[_CELLS])
+    few = small(*model[CELLS])
     _blur(model["lead_hours"], withhold=few, keep=True)
     shares = {
         x: model[x] for x in ("septic_suspected", "never_septic_suspected", "hours_suspected")
@@ -61,7 +55,7 @@ def _model(model: Node) -> None:
     model |= _blur(shares, withhold=few)
     for part in (*(model["safety"] or {}).values(), model["agreement"], model["off_policy"]):
         if part:
-            _blur(part, withhold=small(*part.get(_CELLS, ())))
+            _blur(part, withhold=small(*part.get(CELLS, ())))
             part |= {
                 x: [] if isinstance(part[x], list) else None
                 for x in ("hours", "stays", "unknown_outcomes")
@@ -70,7 +64,7 @@ def _model(model: Node) -> None:
     if estimated := model["off_policy"]:
         size = round(estimated["effective_sample_size"])
         estimated["effective_sample_size"] = None if small(size) else size
-    if small(sum(model[_CELLS][:2])):  # so few were suspected that a score tells of them
+    if small(sum(model[CELLS][:2])):  # so few were suspected that a score tells of them
         model["utility"] = dict(WITHHELD)
         for name in ("scores", "signed_scores", "parts"):
             _blur(model[name], withhold=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from wardproof.reports import summary, wording
+from wardproof.reports.shell import passed
 from wardproof.reports.wording import count, counted, decimal, in_line, listed, percent
 from wardproof.schemas.agent_evaluation import AgentEntry, AgentEvaluation
 from wardproof.schemas.evaluation import BASELINE
@@ -51,7 +52,7 @@ def to_the_committee(evaluation: AgentEvaluation) -> Iterator[tuple[str, str]]:
     """Yield each question that a committee asks, and its answer."""
     names = wording.names(evaluation)
     shown = [x for x in wording.shown(evaluation).items() if x[1].provenance][:_MOST_NAMED]
-    yield "Did any pass?", summary.passed(evaluation)
+    yield "Did any pass?", passed(evaluation)
     if not shown:
         return
     yield "Do they beat a rule?", " ".join(_against(evaluation, key, names) for key, _ in shown)

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from wardproof.reports import blocks as b
-from wardproof.reports import selection, wording
+from wardproof.reports import selection
 from wardproof.reports.blocks import Block, Cell
 from wardproof.reports.nodules import reference, summary
-from wardproof.reports.sections.vendors import identity
+from wardproof.reports.sections.vendors import each, identity, outcome
 from wardproof.reports.wording import count, counted, percent
 from wardproof.schemas.ct import SHORT_MM
 from wardproof.schemas.evaluation import Provenance
@@ -142,23 +142,18 @@ def readers(evaluation: NoduleEvaluation) -> Iterator[Block]:
 
 def vendors(evaluation: NoduleEvaluation) -> Iterator[Block]:
     yield b.section("vendors", "The vendors", new_page=False)
-    for key, model in wording.models(evaluation).items():
-        if run := model.provenance:
-            facts = b.terms([*identity(key, model, run), *_run(model, run)])
-            yield b.together(b.heading(wording.names(evaluation)[key]), facts)
+    yield from each(evaluation, _facts)
 
 
-def _run(model: DetectorEvaluation, run: Provenance) -> Iterator[tuple[str, Cell]]:
+def _facts(key: str, model: DetectorEvaluation, run: Provenance) -> Iterator[tuple[str, Cell]]:
+    yield from identity(key, model, run)
     lowest, highest = run.scale or (0, 1)
     marks = "Every mark counts."
     if run.threshold > lowest:
         marks = f"Only scores of {run.threshold:g} or more count, of {lowest:g} to {highest:g}."
     yield "Marks", marks + " Not all have a score, so it has no FROC curve." * (not model.scored)
-    gaps = f": no valid answer for {counted(model.unscored_scans, 'scan')}"
-    yield "Run", f"{model.status.capitalize()}{gaps * (model.status != 'complete')}."
-    for fault in model.faults:
-        cost = f"This cost {counted(fault.stays, 'scan')}." if fault.stays else ""
-        yield "Fault", f"{fault.message} ({fault.cause}). {cost}"
+    gaps = f"no valid answer for {counted(model.unscored_scans, 'scan')}"
+    yield from outcome(model, gaps, lambda n: f"This cost {counted(n, 'scan')}.")
 
 
 def methods(evaluation: NoduleEvaluation) -> Iterator[Block]:

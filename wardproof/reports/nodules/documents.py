@@ -11,9 +11,9 @@ from wardproof.reports.charts import estimates as charted
 from wardproof.reports.charts.canvas import series
 from wardproof.reports.nodules import background, charts, findings, summary
 from wardproof.reports.sections import criteria, record
-from wardproof.reports.sections.answers import tried
+from wardproof.reports.shell import first_page, tried
 from wardproof.reports.typesetting import typeset
-from wardproof.reports.workbook import Row, estimates, flat, workbook
+from wardproof.reports.workbook import Row, estimates, flat, notes, workbook
 from wardproof.schemas.evidence import Evidence
 from wardproof.schemas.marks import COMPOSITION, LOBE, SIZE
 from wardproof.schemas.nodule_evaluation import DetectorEvaluation, NoduleEvaluation, Overridden
@@ -43,13 +43,10 @@ def render_workbook(evaluation: NoduleEvaluation) -> bytes:
 
 
 def _first_page(evaluation: NoduleEvaluation, evidence: Evidence) -> Iterator[Block]:
-    yield b.section("verdict", _SUBJECT)
-    yield b.paragraph(f"We tested {summary.tested(evaluation)}")
-    if warnings := summary.warnings(evaluation):
-        yield b.notice(warnings)
-    for question, answer in summary.to_the_committee(evaluation):
-        yield b.paragraph(answer, lead=question)
-    yield b.paragraph(tried(evidence), lead="What else was tried?")
+    answers = [*summary.to_the_committee(evaluation), ("What else was tried?", tried(evidence))]
+    yield from first_page(
+        _SUBJECT, summary.tested(evaluation), summary.warnings(evaluation), answers
+    )
     yield from findings.side_by_side(evaluation)
 
 
@@ -92,8 +89,7 @@ def _has_recall(evaluation: NoduleEvaluation, attribute: str, value: str) -> boo
 
 
 def _tables(evaluation: NoduleEvaluation) -> Iterator[tuple[str, Iterable[Row]]]:
-    notes = [summary.tested(evaluation), *summary.warnings(evaluation)]
-    yield "About", [{"note": x} for x in [*notes, "An empty cell is undefined or withheld."]]
+    yield "About", notes(summary.tested(evaluation), *summary.warnings(evaluation))
     sheets: dict[str, list[Row]] = {
         x: [] for x in ("Models", "Criteria", "Figures", "Groups", "FROC")
     }

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
-from wardproof.reports.sharing import (
+from wardproof.reports.suppression import (
+    CELLS,
     WITHHELD,
     Node,
-    keep_vendor,
+    begin_copy,
     rough,
     rounded,
     small,
@@ -18,7 +19,6 @@ from wardproof.schemas.nodule_evaluation import NoduleEvaluation
 from wardproof.schemas.nodules import Detection, Performance
 from wardproof.schemas.scan_labels import NODULE
 
-_CELLS = "cell_patients"
 _COUNTS = ("true_positives", "false_positives", "false_negatives")
 
 
@@ -30,15 +30,13 @@ def shared_copy(evaluation: NoduleEvaluation, vendor: str | None = None) -> Nodu
             f"Fewer than {FEWEST} patients have a nodule, so none of the cohort's figures can be "
             "shared. Validate on a larger cohort."
         )
-    copy: Node = evaluation.model_dump(mode="json")
-    copy |= {"audience": "vendor" if vendor else "anyone", "comparisons_with_overrides": []}
-    if vendor:
-        keep_vendor(copy, vendor)
+    copy = begin_copy(evaluation, vendor)
+    copy["comparisons_with_overrides"] = []
     copy["cohort"] |= {"intake": None, "median_size_mm": None, "scans_with_nodules": None}
     copy["labels"]["reading"] |= {"instruction": None, "agreement": None, "excluded": {}}
     copy["labels"]["reading"]["findings"] = {NODULE: cohort.nodules}
     hidden = {name: _groups(groups) for name, groups in copy["cohort"]["groups"].items()}
-    rare = [name for name, x in copy["cohort"]["compositions"].items() if small(*x[_CELLS])]
+    rare = [name for name, x in copy["cohort"]["compositions"].items() if small(*x[CELLS])]
     for counts in copy["cohort"]["compositions"].values():
         counts |= {"nodules": None, "negative_scans": None}
     for model in copy["vendors"].values():
@@ -54,7 +52,7 @@ def shared_copy(evaluation: NoduleEvaluation, vendor: str | None = None) -> Nodu
 
 def _groups(groups: Node) -> frozenset[str]:
     """No group keeps its counts, for one patient can have nodules in several."""
-    hidden = frozenset(to_withhold({name: x[_CELLS] for name, x in groups.items()}))
+    hidden = frozenset(to_withhold({name: x[CELLS] for name, x in groups.items()}))
     for name in groups:
         groups[name] = dict.fromkeys(("scans", "patients", "nodules"))
     return hidden
@@ -70,7 +68,7 @@ def _model(
     model["faults"] = [x | {"stays": None} for x in model["faults"]]
     if model["status"] == "incomplete":
         model["unscored_scans"] = None
-    whole = small(*model[_CELLS])
+    whole = small(*model[CELLS])
     if whole:
         model |= dict.fromkeys(_COUNTS)
     details = set(metric_names(Performance)) - set(metric_names(Detection))
@@ -78,13 +76,13 @@ def _model(
     _blur(model, metric_names(Detection) if whole or coarse else (), withhold=whole)
     # No cell is counted for these shares, and any of them could rest on a few patients.
     unsafe = ["right_composition", "size_error.within_2_mm", *(f"auroc.{x}" for x in rare)]
-    if small(*model["size_error"][_CELLS]):
+    if small(*model["size_error"][CELLS]):
         unsafe += (x for x in details if x.startswith("size_error."))
     _blur(model, unsafe, withhold=True)
     for point in model["froc"]:
         _blur(point, ["sensitivity"], withhold=True)
     for attribute, groups in model["groups"].items():
-        own = to_withhold({name: x[_CELLS] for name, x in groups.items()}, hidden[attribute])
+        own = to_withhold({name: x[CELLS] for name, x in groups.items()}, hidden[attribute])
         for name, figures in groups.items():
             _blur(figures, metric_names(Detection), withhold=whole or name in own)
             figures |= dict.fromkeys(_COUNTS)

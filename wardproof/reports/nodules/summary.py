@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from wardproof.reports import wording
 from wardproof.reports.nodules import reference
-from wardproof.reports.summary import about_runs, passed
+from wardproof.reports.shell import about_runs, passed
 from wardproof.reports.wording import count, counted, hundredths, in_line, percent
 from wardproof.schemas.nodule_evaluation import FEW_PATIENTS, DetectorEvaluation, NoduleEvaluation
 from wardproof.schemas.nodules import Detection

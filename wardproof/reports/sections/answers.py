@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from wardproof.reports import wording
+from wardproof.reports.shell import tried
 from wardproof.reports.wording import counted, decimal, percent, tenths, value_of, whole
 from wardproof.schemas.evaluation import BASELINE, Evaluation, ModelEvaluation
 from wardproof.schemas.evidence import Evidence
@@ -32,22 +33,6 @@ def to_the_committee(evaluation: Evaluation, evidence: Evidence) -> Iterator[tup
             tried(evidence),
         ],
     )
-
-
-def tried(evidence: Evidence) -> str:
-    history = evidence.history
-    said = (
-        f"This cohort has also been tried with {counted(history.other_plans, 'other plan')} and "
-        f"{counted(history.other_vendor_versions, 'other vendor version')}"
-    )
-    if not history.other_plans and not history.other_vendor_versions:
-        said = "No other plan and no other vendor version has been tried on this cohort"
-    elif history.other_plans:
-        said += " (other labels count as another plan)"
-    if evidence.audience == "vendor":
-        said += ", apart from any other vendors in the full report"
-    again = counted(history.other_runs, "other run")
-    return said + (f", and these versions have had {again}." if history.other_runs else ".")
 
 
 def _verdict(model: ModelEvaluation) -> str | None:

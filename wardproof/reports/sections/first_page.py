@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from wardproof.reports import blocks as b
-from wardproof.reports import summary, wording
+from wardproof.reports import shell, summary, wording
 from wardproof.reports.blocks import Block, Cell
 from wardproof.reports.sections import answers
 from wardproof.reports.sections.rows import figures, name_cell, verdict_cell
@@ -11,6 +11,7 @@ from wardproof.reports.wording import counted
 from wardproof.schemas.evaluation import Evaluation, ModelEvaluation
 from wardproof.schemas.evidence import Evidence
 
+SUBJECT = "Sepsis model validation"
 _COLUMNS = {
     "utility": "Utility",
     "stay.time_matched_auroc": "Time-matched AUROC",
@@ -42,12 +43,10 @@ _GLOSSARY = (
 
 
 def blocks(evaluation: Evaluation, evidence: Evidence) -> Iterator[Block]:
-    yield b.section("verdict", "Sepsis model validation")
-    yield b.paragraph(f"We tested {summary.tested(evaluation)}")
-    if warnings := summary.warnings(evaluation):
-        yield b.notice(warnings)
-    for question, sentences in answers.to_the_committee(evaluation, evidence):
-        yield b.paragraph(" ".join(sentences), lead=question)
+    said = ((x, " ".join(y)) for x, y in answers.to_the_committee(evaluation, evidence))
+    yield from shell.first_page(
+        SUBJECT, summary.tested(evaluation), summary.warnings(evaluation), said
+    )
     yield from side_by_side(evaluation)
 
 

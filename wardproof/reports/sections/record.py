@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Block, Cell
-from wardproof.reports.sections.answers import tried
+from wardproof.reports.shell import tried
 from wardproof.reports.signing import fingerprint
 from wardproof.schemas.evidence import Evidence
 

@@ -1,14 +1,22 @@
 """What each vendor ran as, how it was confined, and what went wrong."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from wardproof.reports import blocks as b
 from wardproof.reports import wording
 from wardproof.reports.blocks import Block, Cell
 from wardproof.reports.wording import counted
-from wardproof.schemas.evaluation import Entry, Evaluation, ModelEvaluation, Provenance
+from wardproof.schemas.evaluation import (
+    E_co,
+    Entries,
+    Entry,
+    Evaluation,
+    ModelEvaluation,
+    Provenance,
+)
 from wardproof.schemas.variables import VARIABLES
 
+HOUR_BY_HOUR = "Impossible: each hour was sent only after the one before was answered."
 _FED = {
     "hourly": "hourly: fed one hour at a time",
     "physionet2019": "physionet2019: given whole stays as files",
@@ -19,10 +27,17 @@ _FED = {
 
 def blocks(evaluation: Evaluation) -> Iterator[Block]:
     yield b.section("vendors", "The vendors")
+    yield from each(evaluation, _facts)
+
+
+def each(
+    evaluation: Entries[E_co], facts: Callable[[str, E_co, Provenance], Iterable[tuple[str, Cell]]]
+) -> Iterator[Block]:
+    """Give each vendor its `facts`, under its name."""
+    names = wording.names(evaluation)
     for key, model in wording.models(evaluation).items():
         if run := model.provenance:
-            facts = b.terms((_facts if model.was_run else _logged)(key, model, run))
-            yield b.together(b.heading(wording.names(evaluation)[key]), facts)
+            yield b.together(b.heading(names[key]), b.terms(facts(key, model, run)))
 
 
 def identity(key: str, model: Entry, run: Provenance) -> Iterator[tuple[str, Cell]]:
@@ -35,7 +50,18 @@ def identity(key: str, model: Entry, run: Provenance) -> Iterator[tuple[str, Cel
     yield "Isolation", _isolation(run)
 
 
+def outcome(model: Entry, gaps: str, cost: Callable[[int], str]) -> Iterator[tuple[str, Cell]]:
+    """`gaps` says what an incomplete run lacks, and `cost` what a fault did to so many cases."""
+    yield "Run", model.status.capitalize() + f": {gaps}" * (model.status != "complete") + "."
+    for fault in model.faults:
+        said = cost(fault.stays) if fault.stays else ""
+        yield "Fault", f"{fault.message} ({fault.cause}). {said}"
+
+
 def _facts(key: str, model: ModelEvaluation, run: Provenance) -> Iterator[tuple[str, Cell]]:
+    if not model.was_run:
+        yield from _logged(key, model, run)
+        return
     yield from identity(key, model, run)
     yield "Contract", _FED[run.contract]
     inputs = "all 40 variables" if run.variables == VARIABLES else ", ".join(run.variables)
@@ -48,13 +74,10 @@ def _facts(key: str, model: ModelEvaluation, run: Provenance) -> Iterator[tuple[
     if run.scale:
         yield "Scale", f"Points from {run.scale[0]:g} to {run.scale[1]:g}, not a probability."
     yield "Look-ahead", _look_ahead(model)
-    gaps = "" if model.status == "complete" else f": {wording.unscored(model)} unscored"
-    yield "Run", f"{model.status.capitalize()}{gaps}."
-    for fault in model.faults:
-        cost = (
-            f"This left {counted(fault.stays, 'stay')} with unscored hours." if fault.stays else ""
-        )
-        yield "Fault", f"{fault.message} ({fault.cause}). {cost}"
+    gaps = f"{wording.unscored(model)} unscored"
+    yield from outcome(
+        model, gaps, lambda n: f"This left {counted(n, 'stay')} with unscored hours."
+    )
 
 
 def _logged(key: str, model: ModelEvaluation, run: Provenance) -> Iterator[tuple[str, Cell]]:
@@ -88,7 +111,7 @@ def _isolation(run: Provenance) -> Cell:
 def _look_ahead(model: ModelEvaluation) -> Cell:
     if not (audit := model.audit):
         if model.look_ahead == "impossible":
-            return "Impossible: each hour was sent only after the one before was answered."
+            return HOUR_BY_HOUR
         return "Not checked: it gave no answers to check."
     text = f"{wording.LOOK_AHEAD[audit.verdict].capitalize()}. {audit.reason}"
     if audit.p_value is not None:
