@@ -1,6 +1,7 @@
 """What a page asks of the server directly, because it must know that it was done."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import orjson
@@ -15,23 +16,30 @@ from wardproof.schemas.errors import InputError, NotAllowed, SignedOut, Wardproo
 from wardproof.viewer.guard import Site
 
 Fields = dict[str, Any]
+NOT_VALID = "That is not valid text. Remove any odd characters."
 _STATUS = {SignedOut: 401, NotAllowed: 403, InputError: 400, reading.SavedElsewhere: 409}
 
 
+def api_route(
+    site: Site, path: str, method: str, act: Callable[[Visit, Fields], Response]
+) -> Route:
+    """`act` gets the body's fields and the path's. An error's message is the reply."""
+
+    def attempt(request: Request, body: bytes) -> Response:
+        try:
+            visit = site.gate.visit(site.token(request), active=method == "POST")
+            return act(visit, _fields(body) | request.path_params)
+        except WardproofError as error:
+            return PlainTextResponse(str(error), _STATUS.get(type(error), 500))
+
+    async def endpoint(request: Request) -> Response:
+        return await run_in_threadpool(attempt, request, await request.body())
+
+    return Route(f"/api/{path}", endpoint, methods=[method])
+
+
 def routes(site: Site) -> list[Route]:
-    def route(path: str, method: str, act: Callable[[Visit, Fields], Response]) -> Route:
-        def attempt(request: Request, body: bytes) -> Response:
-            try:
-                visit = site.gate.visit(site.token(request), active=method == "POST")
-                return act(visit, _fields(body) | request.path_params)
-            except WardproofError as error:
-                return PlainTextResponse(str(error), _STATUS.get(type(error), 500))
-
-        async def endpoint(request: Request) -> Response:
-            return await run_in_threadpool(attempt, request, await request.body())
-
-        return Route(f"/api/{path}", endpoint, methods=[method])
-
+    route = partial(api_route, site)
     return [
         route("answer", "POST", lambda visit, x: JSONResponse(reading.save_answer(visit, x))),
         route("draft", "POST", _draft),
@@ -49,7 +57,7 @@ def _fields(body: bytes) -> Fields:
     try:
         return dict(orjson.loads(body or b"{}"))
     except (ValueError, TypeError):
-        raise InputError("That is not valid text. Remove any odd characters.") from None
+        raise InputError(NOT_VALID) from None
 
 
 def _draft(visit: Visit, fields: Fields) -> Response:

@@ -1,22 +1,20 @@
 """What the page Studies asks of the server. All is posted, so no phrase is in an address."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
-from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from wardproof.pipeline.visits import studies
 from wardproof.pipeline.visits.gate import Visit
 from wardproof.schemas.base import Model
-from wardproof.schemas.errors import InputError, NotAllowed, SignedOut, WardproofError
+from wardproof.schemas.errors import InputError, SignedOut
 from wardproof.schemas.selection import Verdict
+from wardproof.viewer.actions import NOT_VALID, Fields, api_route
 from wardproof.viewer.guard import Site
-
-_STATUS = {SignedOut: 401, NotAllowed: 403, InputError: 400}
 
 
 class _Asked(Model):
@@ -44,26 +42,14 @@ _ACTS: dict[str, Callable[[Visit, _Asked], Any]] = {
 
 
 def routes(site: Site) -> list[Route]:
-    def route(path: str, act: Callable[[Visit, _Asked], Any]) -> Route:
-        def attempt(request: Request, body: bytes) -> Response:
-            try:
-                visit, asked = site.gate.visit(site.token(request)), _parsed(body)
-                if asked.account != visit.account.name:
-                    raise SignedOut("Someone else has signed in. Load the page again.")
-                return JSONResponse(act(visit, asked))
-            except WardproofError as error:
-                return PlainTextResponse(str(error), _STATUS.get(type(error), 500))
-
-        async def endpoint(request: Request) -> Response:
-            return await run_in_threadpool(attempt, request, await request.body())
-
-        return Route(f"/api/studies/{path}", endpoint, methods=["POST"])
-
-    return [route(path, act) for path, act in _ACTS.items()]
+    return [api_route(site, f"studies/{x}", "POST", partial(_answer, y)) for x, y in _ACTS.items()]
 
 
-def _parsed(body: bytes) -> _Asked:
+def _answer(act: Callable[[Visit, _Asked], Any], visit: Visit, fields: Fields) -> Response:
     try:
-        return _Asked.model_validate_json(body)
+        asked = _Asked.model_validate(fields)
     except ValidationError:
-        raise InputError("That is not valid text. Remove any odd characters.") from None
+        raise InputError(NOT_VALID) from None
+    if asked.account != visit.account.name:
+        raise SignedOut("Someone else has signed in. Load the page again.")
+    return JSONResponse(act(visit, asked))

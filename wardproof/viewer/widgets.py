@@ -20,12 +20,12 @@ T = TypeVar("T")
 OPENED = "opened"
 _LARGEST_FILE = 200_000  # as a list of numbers, it still fits in one of the page's messages
 _WEB = Path(__file__).with_name("web")
-_STAY, _SCAN = ["rows", "flowsheet", "calls"], ["volume", "overlays", "scan"]
+_STAY, _SCAN = ["rows", "flowsheet"], ["volume", "overlays", "scan"]
 # Each component's files, after common.js and common.css. Any other has those of its own name.
 _PARTS = {
-    "reading": [*_STAY, "screen", "form", "reading"],
-    "review": [*_STAY, "screen", "review"],
-    "decisions": [*_STAY, "screen", "decisions"],
+    "reading": [*_STAY, "calls", "screen", "form", "reading"],
+    "review": [*_STAY, "calls", "screen", "scored", "review"],
+    "decisions": [*_STAY, "screen", "scored", "decisions"],
     "matches": [*_SCAN, "screen", "matches"],
     "marking": [*_SCAN, "screen", "form", "axes", "calipers", "questions", "marking"],
 }

@@ -6,8 +6,8 @@ from wardproof.pipeline.visits import results
 from wardproof.pipeline.visits.gate import Visit
 from wardproof.viewer import widgets
 from wardproof.viewer.views.report_tasks import PAGES, Pages
+from wardproof.viewer.views.result_parts import choose_vendor
 from wardproof.viewer.views.results import caveats, choose_report
-from wardproof.viewer.views.threshold import choose_vendor
 
 
 def draw(visit: Visit) -> None:
@@ -30,7 +30,7 @@ def draw(visit: Visit) -> None:
         **widgets.in_address("list", f"{evaluation.task}_{kind}"),
     )
     caveats(evaluation)
-    if item := pages.draw_list(visit, report, kind, vendor):
+    if item := pages.listing(visit, report, kind, vendor).draw(f"page_{report}_{kind}_{vendor}"):
         widgets.go("cases", report=report, list=kind, vendor=vendor, case=item)
 
 
@@ -45,7 +45,7 @@ def _item(visit: Visit, item: str) -> None:
     kind = _kind(pages := PAGES[results.open_report(visit, report, again=True).task])
 
     def load() -> dict[str, object]:
-        ids = pages.items(visit, report, kind, vendor)
+        ids = list(pages.listing(visit, report, kind, vendor).entries)
         place = ids.index(item) if item in ids else None
         around = [None, *ids, None][place : place + 3] if place is not None else [None] * 3
         return pages.open_item(visit, report, vendor, item) | {

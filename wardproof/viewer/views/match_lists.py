@@ -1,11 +1,8 @@
-"""A report's doubtful matches, missed nodules and false marks, and each of them on its scan."""
-
-import streamlit as st
+"""A report's doubtful matches, missed nodules and false marks."""
 
 from wardproof.pipeline.visits import matches
 from wardproof.pipeline.visits.gate import Visit
-from wardproof.reports import blocks as b
-from wardproof.viewer import widgets
+from wardproof.viewer.views.listing import Listing
 
 LISTS = {
     "doubtful": "Doubtful matches",
@@ -15,25 +12,14 @@ LISTS = {
 }
 
 
-def items(visit: Visit, report: str, kind: matches.Kind, vendor: str) -> list[str]:
-    return [x.item for x in matches.items(visit, report, kind, vendor)]
-
-
-def draw_list(visit: Visit, report: str, kind: matches.Kind, vendor: str) -> str | None:
-    """Return the item that was clicked, if one was."""
+def listing(visit: Visit, report: str, kind: matches.Kind, vendor: str) -> Listing:
     found = matches.items(visit, report, kind, vendor)
     ruled = sum(bool(x.ruling) for x in found)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        about = (
-            f"{len(found):,} in this list, and {ruled:,} with a ruling. A new report, which an "
-            "analyst makes under Results, gives the figures with and without overrides."
-        )
-        widgets.show("size", b.paragraph(about))
-        rows = widgets.paged(f"page_{report}_{kind}_{vendor}", found, 100)
-    table = widgets.choosable(
-        ["Scan", "What", "Doubt", "By the rule", "Ruling"],
-        ([x.case_id, x.what, x.doubt, x.by_rule, x.ruling] for x in rows),
-        [x.item for x in rows],
-        left=5,
+    return Listing(
+        about=f"{len(found):,} in this list, and {ruled:,} with a ruling. A new report, which an "
+        "analyst makes under Results, gives the figures with and without overrides.",
+        header=["Scan", "What", "Doubt", "By the rule", "Ruling"],
+        text_columns=5,
+        entries={x.item: x for x in found},
+        cells=lambda x: [x.case_id, x.what, x.doubt, x.by_rule, x.ruling],
     )
-    return widgets.show("cases", table) if rows else None

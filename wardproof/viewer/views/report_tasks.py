@@ -10,23 +10,24 @@ from wardproof.reports.agents import summary as agent_summary
 from wardproof.reports.nodules import summary as nodule_summary
 from wardproof.schemas.base import Task
 from wardproof.viewer.views import (
+    agent_lists,
     agent_results,
     match_lists,
     nodule_results,
     sepsis_results,
     stay_lists,
 )
+from wardproof.viewer.views.listing import Listing
 
 
 @dataclass(frozen=True)
 class Pages:
-    """`items` and `draw_list` take a visit, a report, one of `lists` and a vendor."""
+    """`listing` takes a visit, a report, one of `lists` and a vendor."""
 
     views: Callable[..., dict[str, Callable[[], None]]]
     warnings: Callable[..., list[str]]
     lists: Mapping[str, str]
-    items: Callable[..., list[str]]
-    draw_list: Callable[..., str | None]  # it returns the item that was clicked
+    listing: Callable[..., Listing]
     open_item: Callable[..., dict[str, Any]]  # given a visit, a report, a vendor and an item
     screen: str
 
@@ -36,8 +37,7 @@ PAGES: dict[Task, Pages] = {
         sepsis_results.views,
         summary.warnings,
         stay_lists.LISTS,
-        stay_lists.items,
-        stay_lists.draw_list,
+        stay_lists.listing,
         lambda visit, report, _, case: review.open_case(visit, report, case),
         "review",
     ),
@@ -45,17 +45,15 @@ PAGES: dict[Task, Pages] = {
         nodule_results.views,
         nodule_summary.warnings,
         match_lists.LISTS,
-        match_lists.items,
-        match_lists.draw_list,
+        match_lists.listing,
         matches.open_item,
         "matches",
     ),
     "agent": Pages(
         agent_results.views,
         agent_summary.warnings,
-        agent_results.LISTS,
-        agent_results.items,
-        agent_results.draw_list,
+        agent_lists.LISTS,
+        agent_lists.listing,
         decisions.open_case,
         "decisions",
     ),

@@ -9,9 +9,11 @@ from wardproof.reports import blocks as b
 from wardproof.reports import summary, wording
 from wardproof.reports.sections import criteria, first_page, performance, reference
 from wardproof.reports.sections.rows import can_draw, figures, name_cell
+from wardproof.reports.shell import opening
 from wardproof.schemas.evaluation import Evaluation
 from wardproof.viewer import curves, widgets
 from wardproof.viewer.views import threshold
+from wardproof.viewer.views.result_parts import chart_by_group, tabs
 
 _BY_GROUP = (
     "utility",
@@ -35,8 +37,7 @@ def views(visit: Visit, name: str, evaluation: Evaluation) -> dict[str, Callable
 def _summary(evaluation: Evaluation) -> None:
     widgets.show(
         "summary",
-        b.paragraph(f"We tested {summary.tested(evaluation)}"),
-        *([b.notice(warnings)] if (warnings := summary.warnings(evaluation)) else []),
+        *opening(summary.tested(evaluation), summary.warnings(evaluation)),
         *first_page.side_by_side(evaluation),
         *criteria.blocks(evaluation),
         *performance.blocks(evaluation),
@@ -47,9 +48,7 @@ def _curves(evaluation: Evaluation) -> None:
     if not can_draw(evaluation):
         widgets.notice("Curves need hours of both labels, and these stays have only one.")
         return
-    charts = curves.all_four(evaluation)
-    for tab, (title, chart) in zip(st.tabs(list(charts)), charts.items(), strict=True):
-        tab.altair_chart(chart, width=860, alt=title)
+    tabs(curves.all_four(evaluation))
     st.caption(
         "By hour. Point at a curve for its figures. Shift and scroll to zoom, drag to pan, and "
         "double-click to reset. Click a name to pick out its curve. Only a model that gives "
@@ -58,17 +57,8 @@ def _curves(evaluation: Evaluation) -> None:
 
 
 def _subgroups(evaluation: Evaluation) -> None:
-    groups = evaluation.cohort.groups
-    with st.container(horizontal=True):
-        attribute = st.selectbox(
-            "By", list(groups), format_func=lambda x: x.replace("_", " "), width=220
-        )
-        metric = st.selectbox("Chart of", _BY_GROUP, format_func=wording.metric_in_full, width=280)
-    st.altair_chart(
-        curves.by_group(evaluation, attribute, metric), alt="Each group's figure and interval"
-    )
-    rows = []
-    for group, counts in groups[attribute].items():
+    attribute, rows = chart_by_group(evaluation, _BY_GROUP), []
+    for group, counts in evaluation.cohort.groups[attribute].items():
         size = (
             f"{wording.counted(counts.stays, 'stay')}, {wording.count(counts.septic_stays)} septic"
         )

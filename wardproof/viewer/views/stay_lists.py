@@ -1,13 +1,10 @@
 """A sepsis report's missed cases, false alerts and disagreements."""
 
-import streamlit as st
-
 from wardproof.pipeline.visits import review
 from wardproof.pipeline.visits.gate import Visit
-from wardproof.reports import blocks as b
 from wardproof.reports.wording import counted
 from wardproof.schemas.adjudication import WHY_WRONG
-from wardproof.viewer import widgets
+from wardproof.viewer.views.listing import Listing, label_words
 
 LISTS = {
     "missed": "Missed cases",
@@ -21,25 +18,22 @@ _ABOUT: dict[review.Kind, str] = {
 }
 
 
-def items(visit: Visit, report: str, kind: review.Kind, vendor: str) -> list[str]:
-    return [x.case_id for x in review.cases(visit, report, kind, vendor)]
-
-
-def draw_list(visit: Visit, report: str, kind: review.Kind, vendor: str) -> str | None:
+def listing(visit: Visit, report: str, kind: review.Kind, vendor: str) -> Listing:
     found = review.cases(visit, report, kind, vendor)
     tagged = f" {sum(bool(x.tag) for x in found):,} tagged." * (kind == "false_alerts")
-    with st.container(horizontal=True, vertical_alignment="center"):
-        widgets.show("size", b.paragraph(f"{counted(len(found), 'stay')}: {_ABOUT[kind]}.{tagged}"))
-        rows = widgets.paged(f"page_{report}_{kind}_{vendor}", found, 100)
-    header = ["Stay", "Reference", "Alerted by", "Tag", "Hours", "This vendor's highest risk"]
-    table = widgets.choosable(header, map(_cells, rows), [x.case_id for x in rows], left=4)
-    return widgets.show("cases", table) if rows else None
+    return Listing(
+        about=f"{counted(len(found), 'stay')}: {_ABOUT[kind]}.{tagged}",
+        header=["Stay", "Reference", "Alerted by", "Tag", "Hours", "This vendor's highest risk"],
+        text_columns=4,
+        entries={x.case_id: x for x in found},
+        cells=_cells,
+    )
 
 
 def _cells(case: review.Listed) -> list[str]:
     return [
         case.case_id,
-        "never septic" if case.onset_hour is None else f"onset at hour {case.onset_hour}",
+        label_words(case.onset_hour),
         ", ".join(case.alerted) or "none",
         WHY_WRONG.get(case.tag or "", ""),
         f"{case.hours:,}",

@@ -9,25 +9,9 @@ from wardproof.pipeline.visits.gate import Visit
 from wardproof.reports import blocks as b
 from wardproof.reports import summary, wording
 from wardproof.reports.wording import counted, decimal, percent, tenths
-from wardproof.schemas.evaluation import Entries, Entry, Evaluation, ModelEvaluation
+from wardproof.schemas.evaluation import Evaluation, ModelEvaluation
 from wardproof.viewer import curves, widgets
-
-
-def choose_vendor(evaluation: Entries[Entry]) -> str | None:
-    names = wording.names(evaluation)
-    if not (vendors := [key for key, x in wording.shown(evaluation).items() if x.provenance]):
-        widgets.notice("No vendor in this report has valid answers.")
-        return None
-    wanted = st.query_params.get("vendor")
-    chosen: str = st.selectbox(
-        "Vendor",
-        vendors,
-        index=vendors.index(wanted) if wanted in vendors else 0,
-        format_func=names.__getitem__,
-        width=300,
-        **widgets.in_address("vendor", str(wanted)),
-    )
-    return chosen
+from wardproof.viewer.views.result_parts import choose_vendor
 
 
 def draw(visit: Visit, report: str, evaluation: Evaluation) -> None:

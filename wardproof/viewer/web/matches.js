@@ -63,7 +63,6 @@ export default function ({ data, parentElement, setTriggerValue }) {
   if (root.identity === identity) return void (root.inert = false);
   root.identity = identity;
   const move = mover(root, setTriggerValue);
-  const back = () => move({ case: "" });
   const colourOf = ({ vendor }) => (vendor ? VENDORS[data.vendors.indexOf(vendor) % VENDORS.length] : TRUTH);
   const chosen = data.things.find((x) => x.item === data.item);
   const view = new ScanView(data.scan);
@@ -85,14 +84,12 @@ export default function ({ data, parentElement, setTriggerValue }) {
     return el("div", { onmousedown: keepFocus }, el("h3", {}, title), own.length ? own.map(row) : el("p", { class: "faint" }, none));
   };
   const ruling = data.mark && rulings(data, () => move({ case: data.following ?? "" }));
-  drawScreen(root, {
+  drawListed(root, {
     data,
     subject: data.scan,
     chart: view,
     move,
-    title: data.number ? `${data.list}: ${data.number} of ${data.cases}` : data.list,
-    beside: keyed("Back to the list", "Esc", { onclick: back }),
-    keys: { escape: back, ...ruling?.keys },
+    keys: ruling?.keys,
     panel: [
       el("h3", {}, chosen.text),
       ruling ? ruling.nodes : el("p", { class: "faint" }, "If a mark below is this nodule, open the mark and say so."),

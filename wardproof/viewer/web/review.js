@@ -22,32 +22,15 @@ function outcome(risk, onset) {
   const hour = risk.first_hour + first;
   let said = first < 0 ? "no alert" : `first alert at hour ${hour}`;
   if (first >= 0 && onset !== null) said += hour < onset ? `, ${onset - hour} h before onset` : ", not before onset";
-  return el("div", { class: "card" }, el("b", {}, `${risk.label}: `), said);
+  return readCard(risk.label, said);
 }
 
-export default function ({ data, parentElement, setTriggerValue }) {
-  const root = rootOf(parentElement);
-  const move = mover(root, setTriggerValue);
-  const risks = { title: "Risk, with alerts shaded", rows: data.risks };
-  const chart = new Flowsheet({ ...data.flowsheet, sections: [risks, ...data.flowsheet.sections] });
-  const onset = data.onset_hour;
-  const back = () => move({ case: "" });
-  drawScreen(root, {
-    data,
-    subject: data.flowsheet,
-    chart,
-    move,
-    title: data.number ? `${data.list}: ${data.number} of ${data.cases}` : "One case",
-    beside: keyed("Back to the list", "Esc", { onclick: back }),
-    keys: { escape: back },
-    panel: [
-      el("h3", {}, onset === null ? "Never septic" : `Septic, with onset at hour ${onset}`),
-      el("p", { class: "faint" }, `By the label set ${data.labels}`, data.simulated && ", from simulated readers"),
-      data.risks.map((risk) => outcome(risk, onset)),
-      data.risks.filter((risk) => risk.false_alert).map((risk) => tagger(data, risk)),
-      data.reads.length > 0 && el("h3", {}, "The readers' answers as they now stand"),
-      data.reads.map((read) => readCard(read.reader, described(read), read.note)),
-    ],
-  });
-  chart.mark(onset === null ? [] : [{ hour: onset, text: `onset ${onset}` }]);
+export default function (component) {
+  const { data } = component;
+  drawScored(component, [{ title: "Risk, with alerts shaded", rows: data.risks }], [
+    data.risks.map((risk) => outcome(risk, data.onset_hour)),
+    data.risks.filter((risk) => risk.false_alert).map((risk) => tagger(data, risk)),
+    data.reads.length > 0 && el("h3", {}, "The readers' answers as they now stand"),
+    data.reads.map((read) => readCard(read.reader, described(read), read.note)),
+  ]);
 }

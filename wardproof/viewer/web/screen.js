@@ -77,3 +77,16 @@ function mover(root, setTriggerValue) {
     setTriggerValue("chosen", address);
   };
 }
+
+// A case that was opened from one of a report's lists, with the way back to that list.
+function drawListed(root, { data, move, keys, ...screen }) {
+  const back = () => move({ case: "" });
+  drawScreen(root, {
+    ...screen,
+    data,
+    move,
+    title: data.number ? `${data.list}: ${data.number} of ${data.cases}` : "One case",
+    beside: keyed("Back to the list", "Esc", { onclick: back }),
+    keys: { escape: back, ...keys },
+  });
+}
