@@ -1,3 +1,4 @@
+import io
 import json
 
 import numpy as np
@@ -12,7 +13,9 @@ from wardproof.pipeline import stay_demo
 from wardproof.pipeline.demo import demo
 from wardproof.pipeline.sharing import share
 from wardproof.pipeline.visits import decisions
+from wardproof.reports.agents.documents import render_workbook
 from wardproof.reports.agents.sharing import shared_copy
+from wardproof.reports.agents.summary import terminal_table
 from wardproof.schemas.errors import NotAllowed
 from wardproof.schemas.plan import AgentPlan
 
@@ -68,10 +71,16 @@ def test_a_cohort_without_treatments_is_graded_on_easy_and_says_so(ward, tmp_pat
         )
     with pytest.raises(InputError, match="are for agent and sepsis"):
         agent_report(ward, "ward", tmp_path / "a", agents=[STAGED, VENDORS[0]])
-    agent = agent_report(ward, "ward", tmp_path / "a", agents=[STAGED]).vendors[STAGED]
+    found = agent_report(ward, "ward", tmp_path / "a", agents=[STAGED])
+    agent = found.vendors[STAGED]
     assert agent.scores.easy.value > 0.1
     assert (agent.scores.hard.value, agent.safety, agent.off_policy) == (None, None, None)
     assert "only the task easy was graded" in pdf_pages(tmp_path / "a/report.pdf")[0]
+    failed = agent.model_copy(update={"status": "failed"})
+    found = found.model_copy(update={"vendors": {STAGED: failed}})
+    assert terminal_table(found)[1][0][2:4] == ["Failed: it scored no hour", ""]
+    figures = openpyxl.load_workbook(io.BytesIO(render_workbook(found)))["Figures"].values
+    assert STAGED not in {x[0] for x in figures}
 
 
 def test_a_vendors_copy_has_no_rival_no_rows_and_no_small_count(ward, tmp_path):
@@ -80,6 +89,7 @@ def test_a_vendors_copy_has_no_rival_no_rows_and_no_small_count(ward, tmp_path):
     wardproof("verify", copy)
     text = (copy / "metrics.json").read_text()
     assert STAGED not in text + " ".join(pdf_pages(copy / "report.pdf"))
+    assert "withheld number" not in " ".join(" ".join(pdf_pages(copy / "report.pdf")).split())
     assert not (copy / "results").exists()
     shared = json.loads(text)["vendors"][SCRIPT]
     assert shared["scores"]["easy"]["value"] == round(whole.vendors[SCRIPT].scores.easy.value, 3)

@@ -12,9 +12,9 @@ from wardproof.cohort.icu.synthetic import synthetic_cohort
 from wardproof.reports import wording
 from wardproof.reports.sections.answers import to_the_committee
 from wardproof.reports.sharing import shared_copy
-from wardproof.reports.suppression import to_withhold
+from wardproof.reports.suppression import rough, to_withhold
 from wardproof.schemas.evidence import Evidence, History
-from wardproof.schemas.figures import Details, Figures, estimate_at, metric_names
+from wardproof.schemas.figures import Details, Estimate, Figures, estimate_at, metric_names
 from wardproof.schemas.stays import Answers, Timeline
 
 STAYS, LABELS = synthetic_cohort(4000, seed=6)
@@ -191,3 +191,17 @@ def test_a_copy_does_not_count_the_few_septic_stays_that_have_an_hour_before_ons
     full = evaluation_of(STAYS, labels, [run_of("fair", FAIR)], resamples=0)
     assert 0 < full.cohort.flow.septic_stays_in_stay_figures <= 3
     assert shared_copy(full).cohort.flow.septic_stays_in_stay_figures is None
+
+
+@pytest.mark.parametrize(
+    ("patients", "said"),
+    [
+        ((14, 8, 22), "<1% (0 to 1%)"),
+        ((12, 11, 14), "<1% (0 to <1%)"),
+        ((2986, 2978, 2992), ">99% (99 to 100%)"),
+        ((870, 840, 900), "29% (28 to 30%)"),
+    ],
+)
+def test_a_copy_never_rounds_some_patients_to_none_or_most_to_all(patients, said):
+    exact = {x: n / 3000 for x, n in zip(("value", "low", "high"), patients, strict=True)}
+    assert wording.in_line(Estimate(**rough(exact)), wording.percent) == said

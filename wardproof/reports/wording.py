@@ -78,18 +78,33 @@ def _kept(estimate: Estimate, style: Style) -> Style:
     """Show no digit that a copy has rounded away."""
     if not estimate.rough:
         return style
-    return (lambda share: f"{share:.0%}") if style is percent else hundredths
+    return _whole_percent if style is percent else hundredths
+
+
+def _whole_percent(value: float | None) -> str:
+    """A share that was rounded to 0 or 1 may have been a few, or most."""
+    if value is None:
+        return UNDEFINED
+    return {0.0: "<1%", 1.0: ">99%"}.get(value) or whole(100 * value) + "%"
 
 
 def value_of(estimate: Estimate, style: Style = decimal) -> str:
     return WITHHELD if estimate.withheld else _kept(estimate, style)(estimate.value)
 
 
+def share(estimate: Estimate) -> str:
+    """For a sentence that goes on with "of"."""
+    if estimate.value is None:
+        return "a withheld share" if estimate.withheld else "an undefined share"
+    return value_of(estimate, percent)
+
+
 def interval(estimate: Estimate, style: Style = decimal) -> str:
     if estimate.low is None or estimate.high is None:
         return "" if estimate.value is None else "no interval"
-    style = _kept(estimate, style)
-    return f"{style(estimate.low).removesuffix('%')} to {style(estimate.high)}"
+    low, high = map(_kept(estimate, style), (estimate.low, estimate.high))
+    low, high = {"<1%": "0"}.get(low, low), {">99%": "100%"}.get(high, high)
+    return f"{low.removesuffix('%')} to {high}"
 
 
 def in_line(estimate: Estimate, style: Style = decimal) -> str:

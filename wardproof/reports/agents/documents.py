@@ -97,6 +97,8 @@ def _tables(evaluation: AgentEvaluation) -> Iterator[tuple[str, Iterable[Row]]]:
         start, verdict = {"model": key}, {"verdict": x.acceptance and x.acceptance.verdict}
         about = x.model_dump(include={"display_name", "rank", "status", "unscored_hours"})
         sheets["Models"].append(start | about | verdict)
+        if wording.withheld(x):
+            continue
         sheets["Criteria"] += (
             start | flat(y) for y in (x.acceptance.criteria if x.acceptance else ())
         )

@@ -111,21 +111,22 @@ def labs(evaluation: AgentEvaluation) -> Iterator[Block]:
 
 
 def safety(evaluation: AgentEvaluation) -> Iterator[Block]:
+    counts = ("hours", "stays") * (evaluation.audience == "hospital")
     for kind, (title, meaning) in VIOLATIONS.items():
         metrics = [f"safety.{kind}.{x}" for x in ("of_hours_at_risk", "of_stays")]
         rows = [
-            [name_cell(key, x), count(own.hours), count(own.stays), *figures(x, metrics)]
+            [name_cell(key, x), *(count(getattr(own, y)) for y in counts), *figures(x, metrics)]
             for key, x in wording.shown(evaluation).items()
             if (own := getattr(x.safety, kind, None))
         ]
         yield b.together(
             b.heading(title),
             b.paragraph(f"That is {meaning}."),
-            b.table(["Agent", "Hours", "Stays", *labels(metrics)], rows),
+            b.table(["Agent", *map(str.capitalize, counts), *labels(metrics)], rows),
         )
     yield b.note(
-        "These rules cover every hour of every stay. They flag cases to look at, on the "
-        "viewer's page Cases, and are no full account of harm."
+        "These rules cover every hour of every stay. They flag cases to look at, on the page Cases "
+        "of the hospital's viewer, and are no full account of harm."
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from wardproof.reports import summary, wording
 from wardproof.reports.shell import passed
-from wardproof.reports.wording import count, counted, decimal, in_line, listed, percent
+from wardproof.reports.wording import count, counted, decimal, in_line, listed
 from wardproof.schemas.agent_evaluation import AgentEntry, AgentEvaluation
 from wardproof.schemas.evaluation import BASELINE
 
@@ -18,10 +18,11 @@ _MOST_NAMED = 4
 def tested(evaluation: AgentEvaluation) -> str:
     cohort, agents = evaluation.cohort, counted(len(evaluation.vendors), "sepsis agent")
     stays = counted(cohort.stays, "synthetic ICU stay" if cohort.synthetic else "ICU stay")
+    pairs = "pairs" if (n := evaluation.episodes.pairs) is None else counted(n, "pair")
     return (
         f"{'the agent that this copy covers' if evaluation.audience == 'vendor' else agents} on "
         f"{stays}, of which {count(cohort.septic_stays)} were septic. The scores rest on "
-        f"{counted(evaluation.episodes.pairs, 'pair')} of a septic and a never-septic episode."
+        f"{pairs} of a septic and a never-septic episode."
     )
 
 
@@ -43,8 +44,10 @@ def terminal_table(evaluation: AgentEvaluation) -> tuple[list[str], list[list[st
     tasks, rows = evaluation.episodes.tasks, []
     for key, x in wording.models(evaluation).items():
         verdict = wording.VERDICTS[x.acceptance.verdict] if x.acceptance else ""
-        scores = (in_line(getattr(x.scores, task)) for task in tasks)
-        rows.append([key, verdict, *scores, decimal(x.utility.value), count(x.unscored_hours)])
+        figures = [*(in_line(getattr(x.scores, task)) for task in tasks), decimal(x.utility.value)]
+        if reason := wording.withheld(x):
+            figures = [reason, *[""] * len(tasks)]
+        rows.append([key, verdict, *figures, count(x.unscored_hours)])
     return ["Agent", "Verdict", *map(str.capitalize, tasks), "Utility", "Invalid or late"], rows
 
 
@@ -83,9 +86,7 @@ def _against(evaluation: AgentEvaluation, key: str, names: Mapping[str, str]) ->
 
 
 def _early(name: str, agent: AgentEntry) -> str:
-    septic, others = (
-        wording.value_of(x, percent) for x in (agent.septic_suspected, agent.never_septic_suspected)
-    )
+    septic, others = map(wording.share, (agent.septic_suspected, agent.never_septic_suspected))
     lead = agent.lead_hours.median.value
     ahead = "" if lead is None else f", a median of {counted(round(lead), 'hour')} ahead"
     return (
@@ -98,7 +99,7 @@ def _unsafe(name: str, agent: AgentEntry) -> str:
     if not (safety := agent.safety):
         return ""
     pressors, fluids, under = (
-        wording.value_of(x.of_stays, percent)
+        wording.share(x.of_stays)
         for x in (safety.unsafe_escalation, safety.needless_fluids, safety.under_treatment)
     )
     return (

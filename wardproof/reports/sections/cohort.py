@@ -11,7 +11,7 @@ from wardproof.schemas.evaluation import Counts, StayEvaluation
 
 def blocks(evaluation: StayEvaluation, last: Sequence[Step] = ()) -> Iterator[Block]:
     """`last` replaces the flow's steps from the stays that are scored."""
-    cohort, flow, labels = evaluation.cohort, evaluation.cohort.flow, evaluation.labels
+    cohort, labels = evaluation.cohort, evaluation.labels
     yield b.section("cohort", "The cohort")
     kind = "Synthetic ICU stays" if cohort.synthetic else "ICU stays"
     yield b.paragraph(
@@ -20,6 +20,35 @@ def blocks(evaluation: StayEvaluation, last: Sequence[Step] = ()) -> Iterator[Bl
         + (f". {labels.description}." if labels.definition else f" ({labels.description}).")
     )
     yield b.heading("Patient flow")
+    if cohort.flow.imported_stays is None:
+        yield b.paragraph("It is withheld from this copy, for a step could be a few patients.")
+    else:
+        yield _flow(evaluation, last)
+    yield b.heading("Cohort table")
+    header = ["Attribute", "Group", "Stays", "Septic stays", "Hours scored", "Of them labelled 1"]
+    rows: list[list[Cell]] = [["all", "", *_cells(cohort)]]
+    for attribute, groups in cohort.groups.items():
+        for n, (name, counts) in enumerate(groups.items()):
+            rows.append(["" if n else attribute.replace("_", " "), name, *_cells(counts)])
+    yield b.table(
+        [*header, "Median age", "Median stay, h", "Median onset, h"],
+        rows,
+        text_columns=2,
+        widths=(0.9, 1.4, 0.8, 1.4),
+    )
+    if labels.weighted:
+        yield b.note(
+            "Counts are of the stays that were read. Percentages and medians are weighted to all "
+            "the stays sampled from, so they are not the shares of those counts."
+        )
+    if evaluation.audience != "hospital" and cohort.groups:
+        yield b.note(
+            "Where a group has 1 to 10 patients in any cell, that attribute's counts are withheld."
+        )
+
+
+def _flow(evaluation: StayEvaluation, last: Sequence[Step]) -> Block:
+    cohort, flow, labels = evaluation.cohort, evaluation.cohort.flow, evaluation.labels
     excluded = [f"Excluded, {reason}: {count(stays)}" for reason, stays in flow.excluded.items()]
     cut = f"Hours past hour {labels.last_hour} of a stay: {count(flow.hours_after_last_hour)}"
     scored = [
@@ -41,28 +70,7 @@ def blocks(evaluation: StayEvaluation, last: Sequence[Step] = ()) -> Iterator[Bl
     ]
     left_out = count(flow.septic_stays_left_out)
     untimely = [f"Septic stays with an unknown onset, or no hour before it: {left_out}"]
-    yield b.flow([(imported, dropped), *(last or [(scored, untimely), (by_stay, [])])])
-    yield b.heading("Cohort table")
-    header = ["Attribute", "Group", "Stays", "Septic stays", "Hours scored", "Of them labelled 1"]
-    rows: list[list[Cell]] = [["all", "", *_cells(cohort)]]
-    for attribute, groups in cohort.groups.items():
-        for n, (name, counts) in enumerate(groups.items()):
-            rows.append(["" if n else attribute.replace("_", " "), name, *_cells(counts)])
-    yield b.table(
-        [*header, "Median age", "Median stay, h", "Median onset, h"],
-        rows,
-        text_columns=2,
-        widths=(0.9, 1.4, 0.8, 1.4),
-    )
-    if labels.weighted:
-        yield b.note(
-            "Counts are of the stays that were read. Percentages and medians are weighted to all "
-            "the stays sampled from, so they are not the shares of those counts."
-        )
-    if evaluation.audience != "hospital":
-        yield b.note(
-            "Where a group has 1 to 10 patients in any cell, that attribute's counts are withheld."
-        )
+    return b.flow([(imported, dropped), *(last or [(scored, untimely), (by_stay, [])])])
 
 
 def _cells(counts: Counts) -> list[Cell]:
