@@ -1,1 +1,1 @@
-"""Where labels come from: the definitions of sepsis, as settings of shared parts."""
+"""Where labels come from: definitions of sepsis, readers and radiology reports."""

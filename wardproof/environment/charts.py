@@ -1,6 +1,6 @@
 """Work out what is known by each hour of some stays."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,13 +20,17 @@ def carried(timeline: Timeline, values: Floats) -> tuple[Floats, Floats]:
     return values[source], np.where(np.isnan(values[source]), np.nan, rows - source)
 
 
+def severity(latest: Callable[[str], Floats]) -> Floats:
+    """Return NEWS2's points for the vital signs, given a way to get each one's latest values."""
+    return np.asarray(sum(news2_points(x, latest(x)) for x in VITALS if x in NEWS2))
+
+
 def known(timeline: Timeline, values: Mapping[str, Floats]) -> Floats:
     """Return the rows of a `Chart` for all these stays, with NaN for None."""
     latest = {name: carried(timeline, values[name]) for name in VARIABLES}
-    severity = sum(news2_points(x, latest[x][0]) for x in VITALS if x in NEWS2)
     shown = (latest[x][0] for x in VARIABLES if x not in LAB_VARIABLES)
     labs = (latest[x][n] for n in (0, 1) for x in LAB_VARIABLES)
-    return np.column_stack([*shown, np.asarray(severity), *labs])
+    return np.column_stack([*shown, severity(lambda x: latest[x][0]), *labs])
 
 
 def as_rows(table: Floats) -> list[list[Any]]:

@@ -4,13 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from wardproof.environment.charts import carried
+from wardproof.environment.charts import carried, severity
 from wardproof.environment.needs import AMPLE_MAP, LOW_MAP
 from wardproof.metrics.episodes import Episodes
-from wardproof.metrics.news2 import NEWS2, news2_points
 from wardproof.metrics.off_policy import policy_value
 from wardproof.schemas.actions import Actions
-from wardproof.schemas.agent import TREATMENTS, VITALS
+from wardproof.schemas.agent import TREATMENTS
 from wardproof.schemas.base import Floats, Ints
 from wardproof.schemas.care import Care
 from wardproof.schemas.off_policy import OffPolicy
@@ -93,9 +92,8 @@ def _bands(timeline: Timeline, values: Mapping[str, Floats], rows: Ints) -> tupl
     def latest(name: str) -> Floats:
         return carried(timeline, values[name])[0][rows]
 
-    severity = sum(news2_points(x, latest(x)) for x in VITALS if x in NEWS2)
     return (
-        np.digitize(np.asarray(severity), _SEVERITY),
+        np.digitize(severity(latest), _SEVERITY),
         np.digitize(np.nan_to_num(latest("MAP"), nan=AMPLE_MAP), _PRESSURE),
         np.digitize(np.nan_to_num(latest("Lactate")), _LACTATE),
     )

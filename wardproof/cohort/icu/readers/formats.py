@@ -1,4 +1,4 @@
-"""Tell an export's format, and open it."""
+"""Open an export with the reader for its format."""
 
 from collections.abc import Callable
 from pathlib import Path
