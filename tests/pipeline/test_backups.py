@@ -134,6 +134,15 @@ def test_a_damaged_table_or_volume_is_named_and_mended(session, scanned, tmp_pat
     assert len(logged(session, "backup.mend")) == 1
 
 
+def test_a_job_with_the_wrong_keys_or_an_unmounted_disk_fails(session, scanned, tmp_path):
+    (session.root / "logs").symlink_to(tmp_path / "unmounted")
+    (job := Session()).keys = tmp_path / "another-users"
+    findings = back_up(job, tmp_path / "a", tmp_path / "b").findings
+    unmounted, no_keys = (x.text for x in findings if not x.passed)
+    assert "logs is a link that leads nowhere" in unmounted
+    assert "another-users holds no key" in no_keys
+
+
 def test_nothing_is_overwritten(session, tmp_path):
     with pytest.raises(InputError, match="no workspace"):
         back_up(session, file := tmp_path / "backup")

@@ -37,7 +37,7 @@ def back_up(session: Session, file: Path, keys_file: Path | None = None) -> Outc
     with ExitStack() as stack:
         drafts = [stack.enter_context(Draft(x, 0o600)) for x in (file, keys_file) if x]
         session.progress.say("Checking the workspace")
-        findings = list(_examine(workspace))
+        findings = [*_examine(workspace), *_out_of_reach(workspace, keys if keys_file else None)]
         workspace.audit.append("backup.start", keys=bool(keys_file))
         session.progress.say(f"Writing {file}")
         checksum = write_archive(drafts[0], "workspace", snapshot(session.root, keys))
@@ -137,6 +137,25 @@ def _examine(workspace: Workspace, spares: Archive | None = None) -> Iterator[Fi
         yield Finding(True, f"All {len(tables | volumes):,} artefacts are whole.")
 
 
+def _out_of_reach(workspace: Workspace, keys: Path | None) -> Iterator[Finding]:
+    """A scheduled job may run with a disk unmounted, or without the user's WARDPROOF_KEYS."""
+    for folder in filter(None, (workspace.root, keys)):
+        for path in sorted(x for x in folder.glob("*") if not x.exists() and x.is_symlink()):
+            yield Finding(
+                False, f"{path} is a link that leads nowhere. Mount its disk, and repeat."
+            )
+    if (
+        keys
+        and not any(keys.glob("*.key"))
+        and (workspace.find("report") or _locked(workspace, keys))
+    ):
+        yield Finding(
+            False,
+            f"{keys} holds no key, though this workspace has used some. Set WARDPROOF_KEYS to "
+            "their folder, and repeat.",
+        )
+
+
 def _mended(
     workspace: Workspace, names: set[str], spares: Archive | None
 ) -> Iterator[tuple[str, Finding]]:
@@ -153,7 +172,11 @@ def _mended(
 
 def _locked(workspace: Workspace, keys: Path) -> list[str]:
     locked = [] if notes_open(workspace.audit, keys) else ["readers' notes"]
-    locked += [f"the reports {x.name}" for x in all_sets(workspace, keys) if not x.key.exists()]
+    for reports in all_sets(workspace, keys):
+        try:
+            reports.reports()
+        except SetupError:
+            locked.append(f"the reports {reports.name}")
     for cohort in workspace.find("cohort"):
         if "export_hash" in cohort.details:
             try:
