@@ -173,9 +173,11 @@ def export(
     workspace: Workspace = None,
 ) -> None:
     """Write what a vendor gets, as .psv or DICOM files under the cohort's ids."""
+    from wardproof.pipeline.cohorts import refuse_incomplete
     from wardproof.pipeline.tasks import export_cohort
     from wardproof.reports.wording import counted
 
+    refuse_incomplete(folder)
     with open_session(context, workspace) as session:
         print(f"Wrote {counted(*export_cohort(session, cohort, folder))} to {folder}")
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -28,6 +28,10 @@ from wardproof.schemas.stays import Stays, Timeline
 from wardproof.store.files import Artefacts, Columns
 from wardproof.store.workspace import NameTaken, Record
 from wardproof.tables.packed import PackedColumns
+from wardproof.tables.whole import INCOMPLETE, filling
+
+if TYPE_CHECKING:  # it is slow to import, and many commands need no cipher
+    from wardproof.store.arrivals import Arrival
 
 SOURCE_LABELS, DEFAULT_SITE = "source", "hospital"
 
@@ -135,6 +139,21 @@ def is_raw_export(source: Path) -> bool:
     return False
 
 
+def refuse_incomplete(*folders: Path) -> None:
+    """Raise an error if `cohort export` began one of these, and has not finished it."""
+
+    def marked(folder: Path) -> bool:
+        with suppress(OSError):  # which would quote the path
+            return folder.name == INCOMPLETE or (folder / INCOMPLETE).is_dir()
+        return False
+
+    if any(map(marked, folders)):
+        raise InputError(
+            f"That folder holds {INCOMPLETE}: a `cohort export` is still writing it, or was "
+            "killed. Wait for it, or empty the folder and export again."
+        )
+
+
 def import_cohort(
     session: Session,
     sources: Sequence[Path],
@@ -147,6 +166,7 @@ def import_cohort(
     With no name, the source and the content give one, which can never be mistaken for the path.
     """
     check_name("any" if name is None else name, "cohort")
+    refuse_incomplete(*sources)
     session.progress.say(f"Reading {', '.join(map(str, sources))}")
     stays, labels = physionet.read_cohort(sources, sites)
     if labels is None:
@@ -177,14 +197,13 @@ def describe(name: str, stays: Stays) -> Record:
     )
 
 
-def with_artefacts(session: Session, record: Record, stays: Stays, **more: Columns) -> Record:
+def with_artefacts(files: Artefacts, record: Record, stays: Stays, **more: Columns) -> Record:
     parts = {
         "cases": asdict(stays.timeline),
         "attributes": stays.attributes,
         "values": PackedColumns.of(stays.values).as_arrow(),
     }
-    put = session.workspace.artefacts.put
-    return replace(record, artefacts={part: put(x) for part, x in (parts | more).items()})
+    return replace(record, artefacts={part: files.put(x) for part, x in (parts | more).items()})
 
 
 def store_cohort(
@@ -199,7 +218,7 @@ def store_cohort(
     more = {name: {name: x} for name, x in vars(care).items()} if care else {}
     if care:
         record = replace(record, hash=digest(record.hash, *vars(care).values()))
-    record = with_artefacts(session, record, stays, **more)
+    record = with_artefacts(workspace.artefacts, record, stays, **more)
     details = record.details
     label_content = digest(details["stays_hash"], *labels.columns.values()) if labels else ""
     origin = "made with the synthetic stays" if details["synthetic"] else "the files' SepsisLabel"
@@ -223,15 +242,9 @@ def store_cohort(
     raise name_taken(name)
 
 
-def store_linked(session: Session, record: Record, links: Sequence[dict[str, str]]) -> Record:
+def store_linked(files: "Arrival", record: Record, links: Sequence[dict[str, str]]) -> Record:
     """Store a de-identified cohort with its way back. The same source again gives the first."""
-    if not session.workspace.find("cohort", name=record.name):
-        session.links.put(record.hash, links)
-        try:
-            session.workspace.add(record)
-        except NameTaken:
-            session.links.discard(record.hash)
-    (held,) = session.workspace.find("cohort", name=record.name)
+    held = files.store(record, links)
     if held.details.get("export_hash") != record.details["export_hash"]:
         raise name_taken(record.name)
     return held
@@ -278,8 +291,9 @@ def load_cohort(session: Session, record: Record) -> Cohort:
 
 
 def export_stays(session: Session, record: Record, folder: Path) -> None:
-    for file_name, data in physionet.write_stays(load_cohort(session, record).stays):
-        (folder / file_name).write_bytes(data)
+    with filling(folder) as staged:
+        for file_name, data in physionet.write_stays(load_cohort(session, record).stays):
+            (staged / file_name).write_bytes(data)
 
 
 def _flat(columns: Mapping[str, np.ndarray]) -> Iterator[str | np.ndarray]:

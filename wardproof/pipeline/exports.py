@@ -18,6 +18,7 @@ from wardproof.schemas.errors import InputError
 from wardproof.schemas.events import EVENT
 from wardproof.schemas.intake import ExportFormat
 from wardproof.schemas.mapping import ExportMapping, target_of
+from wardproof.store.arrivals import arrival
 from wardproof.store.workspace import Record
 from wardproof.tables.delimited import as_text, csv_bytes
 from wardproof.tables.private import create_private
@@ -41,9 +42,10 @@ def import_export(
     session.links.prepare()
     built = build(source, format, mapping, site or cohorts.DEFAULT_SITE, session.progress.say)
     record = _record(name, built)
-    if not session.workspace.find("cohort", name=name):
-        record = cohorts.with_artefacts(session, record, built.stays, **_parts(built))
-    return cohorts.store_linked(session, record, built.links)
+    with arrival(session.workspace, session.links) as files:
+        if not session.workspace.find("cohort", name=name):
+            record = cohorts.with_artefacts(files, record, built.stays, **_parts(built))
+        return cohorts.store_linked(files, record, built.links)
 
 
 def read_mapping(path: Path | None) -> ExportMapping:

@@ -14,6 +14,7 @@ from wardproof.schemas.base import Texts
 from wardproof.schemas.ct import Acquisition, Grid, Scans, Slice
 from wardproof.store.workspace import Record
 from wardproof.tables.delimited import as_text, csv_bytes
+from wardproof.tables.whole import filling
 
 
 @dataclass(frozen=True)
@@ -54,9 +55,14 @@ def load_scans(session: Session, record: Record) -> ScanCohort:
 
 def export_scans(session: Session, record: Record, folder: Path) -> None:
     """Write a folder of DICOM for each case, and a list that `score-nodules --scans` reads."""
+    with filling(folder) as staged:
+        _write(load_scans(session, record).scans, staged)
+
+
+def _write(scans: Scans, folder: Path) -> None:
     from wardproof.cohort.ct.writing import uid_of, write_series  # pydicom is slow to import
 
-    scans, rows = load_scans(session, record).scans, []
+    rows = []
     for case, n in scans.places.items():
         patient, own = str(scans.patient_ids[n]), scans.grids[n].acquisition
         (folder / case).mkdir()

@@ -25,8 +25,10 @@ from wardproof.schemas.base import digest
 from wardproof.schemas.ct import SHORT_MM, Acquisition
 from wardproof.schemas.errors import InputError, SetupError
 from wardproof.schemas.selection import Selection
+from wardproof.store.arrivals import Arrival, arrival
 from wardproof.store.files import Columns, write_whole
 from wardproof.store.workspace import Record
+from wardproof.tables.whole import discard
 
 _SAY_EVERY = 2000
 
@@ -49,15 +51,19 @@ def import_scans(
 ) -> Record:
     """A series that cannot be used is excluded with its reason, and the others go on."""
     cohorts.check_name(name, "cohort")
+    cohorts.refuse_incomplete(*sources)
     if name in _waiting(session):
         raise InputError(f"Received images wait under the name {name}. Choose another --name.")
     drawn = None if selection is None else load_drawn(session, selection)
     session.links.prepare()
     skipped, workspace = Counter[str](), session.workspace
     scratch = workspace.folder("spools")
-    with workspace.owner(
-        "spools", lambda x: shutil.rmtree(scratch / x, ignore_errors=True)
-    ) as owner:
+    with (
+        workspace.owner(
+            "spools", lambda x: shutil.rmtree(scratch / x, ignore_errors=True)
+        ) as owner,
+        arrival(workspace, session.links) as files,
+    ):
         spool = Spool(workspace.folder("spools", owner), Fernet.generate_key(), Path.write_bytes)
         for n, data in enumerate((x for source in sources for x in contents(source)), 1):
             if isinstance(image := read_image(data), Image):
@@ -66,7 +72,7 @@ def import_scans(
                 skipped[image.value] += 1
             if n % _SAY_EVERY == 0:
                 session.progress.say(f"Read {n:,} files")
-        return _store(session, name, site, spool, skipped, drawn)
+        return _store(session, files, name, site, spool, skipped, drawn)
 
 
 @contextmanager
@@ -101,14 +107,17 @@ def finish_receiving(
             f"Nothing has been received as {name}. Images wait as: {', '.join(waiting) or 'none'}."
         )
     drawn = None if selection is None else load_drawn(session, selection)
-    with _incoming(session, name) as (folder, spool):
-        record = _store(session, name, site, spool, Counter(), drawn)
-        shutil.rmtree(folder)
+    with (
+        _incoming(session, name) as (folder, spool),
+        arrival(session.workspace, session.links) as files,
+    ):
+        record = _store(session, files, name, site, spool, Counter(), drawn)
+        discard(folder)
     return record
 
 
 def _waiting(session: Session) -> list[str]:
-    return sorted(x.name for x in session.root.glob("incoming/*") if any(x.glob("*/*.image")))
+    return sorted(x.name for x in session.root.glob("incoming/[!.]*") if any(x.glob("*/*.image")))
 
 
 @contextmanager
@@ -125,20 +134,18 @@ def _incoming(session: Session, name: str) -> Iterator[tuple[Path, Spool]]:
 
 def _store(
     session: Session,
+    files: Arrival,
     name: str,
     site: str | None,
     spool: Spool,
     skipped: Counter[str],
     drawn: Drawn | None,
 ) -> Record:
-    cases, files = (
-        select(spool.candidates(), Wanted(drawn.studies) if drawn else None),
-        session.workspace.artefacts,
-    )
+    cases = select(spool.candidates(), Wanted(drawn.studies) if drawn else None)
     counts = _counts(cases, skipped)
     kept, site = [x for x in cases if not x.reason], site or cohorts.DEFAULT_SITE
     taken = bool(session.workspace.find("cohort", name=name))  # if so, it is only compared
-    series = [_store_pixels(session, x, only_hash=taken) for x in kept]
+    series = [_store_pixels(files, x, only_hash=taken) for x in kept]
     table, planes = _tables(kept, series)
     selection = _with_images(drawn, cases) if drawn else None
     bound = [digest(drawn.hash, selection)] if drawn and selection else []
@@ -160,7 +167,7 @@ def _store(
         details=details,
         artefacts={"cases": files.put(table), "slices": files.put(planes)},
     )
-    held = cohorts.store_linked(session, record, [x.link for x in cases])
+    held = cohorts.store_linked(files, record, [x.link for x in cases])
     if held.details.get("selection") != details.get("selection"):
         raise cohorts.name_taken(name)
     return held
@@ -187,8 +194,8 @@ def _counts(cases: Sequence[Case], skipped: Counter[str]) -> dict[str, Any]:
     }
 
 
-def _store_pixels(session: Session, case: Case, *, only_hash: bool) -> _Stored:
-    series, files = case.candidate.load(), session.workspace.artefacts
+def _store_pixels(files: Arrival, case: Case, *, only_hash: bool) -> _Stored:
+    series = case.candidate.load()
     np.save(volume := io.BytesIO(), series.pixels, allow_pickle=False)
     data = volume.getbuffer()
     pixels = hashlib.sha256(data).hexdigest() if only_hash else files.put_file(data, ".npy")

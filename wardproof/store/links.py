@@ -39,5 +39,5 @@ class Links:
             )
         return list(held["rows"])
 
-    def discard(self, cohort_hash: str) -> None:
-        (self._folder / f"{cohort_hash}.link").unlink(missing_ok=True)
+    def holds(self, cohort_hash: str) -> bool:
+        return (self._folder / f"{cohort_hash}.link").exists()

@@ -3,12 +3,14 @@
 import fcntl
 import os
 import secrets
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
 PARTIAL = ".????????????????.partial"
+INCOMPLETE = "INCOMPLETE-EXPORT"
 
 
 class Draft:
@@ -91,6 +93,39 @@ def sweep(folder: Path) -> None:
         with suppress(OSError), path.open("r+b") as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             path.unlink()
+
+
+def move_up(folder: Path, names: Iterable[str]) -> None:
+    """Move these out of a folder, into the one that holds it."""
+    for name in names:
+        (folder / name).replace(folder.parent / name)
+    handle = os.open(folder.parent, os.O_RDONLY)
+    with suppress(OSError):  # not every file system can
+        os.fsync(handle)
+    os.close(handle)
+
+
+@contextmanager
+def filling(folder: Path) -> Iterator[Path]:
+    """Yield a place for all the files of an empty folder, whose name shows that some are missing.
+
+    It lies inside, for the folder may be a mount point, or more private than the one above.
+    """
+    (staged := folder / INCOMPLETE).mkdir()
+    try:
+        yield staged
+    except BaseException:
+        shutil.rmtree(staged, ignore_errors=True)
+        raise
+    move_up(staged, [x.name for x in staged.iterdir()])
+    staged.rmdir()
+
+
+def discard(folder: Path) -> None:
+    """Remove a folder, so that no part of it stays under its name, and any that a kill left."""
+    folder.rename(folder.with_name(f".{secrets.token_hex(8)}.partial"))
+    for path in folder.parent.glob(PARTIAL):
+        shutil.rmtree(path, ignore_errors=True)
 
 
 @contextmanager
