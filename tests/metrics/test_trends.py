@@ -35,12 +35,14 @@ def test_the_slope_is_weighted_least_squares_and_skips_a_missing_report():
     assert slope(values[:2]) is None
 
 
-def test_a_new_scanner_drifts_only_among_enough_scans():
+def test_a_new_scanner_drifts_only_among_enough_patients():
     first, later = np.array(["a", "b"] * 50), np.array(["a", "c"] * 50)
-    found = drift.of_kinds(first, later)
+    ids = np.arange(100).astype(str)
+    found = drift.of_kinds(first, later, (ids, ids))
     assert found.divergence == pytest.approx(jensenshannon([1, 1, 0], [1, 0, 1], 2) ** 2)
     assert found.drifted
-    assert not drift.of_kinds(first[:4], later[:4]).drifted
+    assert not drift.of_kinds(first[:4], later[:4], (ids[:4], ids[:4])).drifted
+    assert not drift.of_kinds(first, later, (ids, np.resize(ids[:2], 100))).drifted
 
 
 def test_a_variable_that_stops_coming_has_drifted():
@@ -51,6 +53,11 @@ def test_a_variable_that_stops_coming_has_drifted():
     found = drift.of_values(first, later)
     assert (found.drifted, found.divergence, found.density) == (True, None, 0)
     assert not drift.of_values(later, never).drifted
+
+
+def test_no_mean_rests_on_ten_patients_or_fewer():
+    values = [np.where(np.arange(60) < 2 * n, 5.0, np.nan) for n in (10, 11)]
+    assert [drift.Measured.of(timeline_of([2] * 30), x).mean for x in values] == [None, 5]
 
 
 def test_real_samples_of_one_hospital_do_not_drift_and_a_new_unit_or_hospital_does(hospitals):

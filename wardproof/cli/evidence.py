@@ -39,25 +39,32 @@ def compare(
     ],
     margin: Annotated[
         float,
-        typer.Option(min=0, max=1, metavar="M", help="The least fall in a figure that matters."),
+        typer.Option(metavar="M", help="The least fall in a figure that matters."),
     ] = 0.02,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write a signed PDF, and the JSON.")
+    ] = None,
     workspace: Workspace = None,
 ) -> None:
     """Set validations side by side. Exit with 1 if the last gives concern, against the first."""
     from wardproof.cli.display import plain, print_table
     from wardproof.pipeline import comparing
+    from wardproof.pipeline.publishing import COMPARISON_PDF
     from wardproof.reports import trends
 
     with open_session(context, workspace) as session:
-        found = comparing.compare(session, folders, margin)
+        found = comparing.compare(session, folders, margin, out)
     if as_json:
         print(found.model_dump_json(indent=1))
     else:
-        for table in trends.tables(found):
+        for title, table in trends.terminal_tables(found):
+            print(f"{title}\n")
             print_table(*table)
             print()
         print(*map(plain, trends.conclusion(found)), sep="\n")
+        if out:
+            print(plain(f"Comparison: {out / COMPARISON_PDF}"))
     raise typer.Exit(1 if found.concerns else 0)
 
 

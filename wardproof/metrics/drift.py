@@ -1,9 +1,10 @@
 """Whether a model's inputs have changed between two cohorts, by more than their sizes explain."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import chdtri
 
 from wardproof.metrics.description import BINS, Histogram, divergence, jensen_shannon
@@ -14,6 +15,7 @@ from wardproof.schemas.trends import Drift
 NOTABLE = 0.05  # bits, which is about a population stability index of 0.25
 _BY_CHANCE = 0.001
 _DENSITY_RATIO, _DENSITY_ERRORS = 2, 3.3
+_FEWEST = 11  # patients behind a mean, which could otherwise be one patient's value
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Measured:
     density: float
     density_error: float
     patients: float
+    mean: float | None
 
     @classmethod
     def of(cls, timeline: Timeline, values: Floats) -> Self:
@@ -32,7 +35,8 @@ class Measured:
         density = own.sum() / hours.sum()
         error = np.linalg.norm(own - density * hours) / hours.sum()
         histogram = np.unique(values[recorded], return_counts=True)
-        return cls(histogram, density, float(error), own.sum() ** 2 / max(own @ own, 1))
+        mean = float(values[recorded].mean()) if np.count_nonzero(own) >= _FEWEST else None
+        return cls(histogram, density, float(error), _effective(own), mean)
 
 
 def of_values(first: Measured, later: Measured) -> Drift:
@@ -45,18 +49,25 @@ def of_values(first: Measured, later: Measured) -> Drift:
     return Drift(
         divergence=bits,
         allowed=allowed,
+        first_mean=first.mean,
+        mean=later.mean,
         first_density=first.density,
         density=later.density,
         drifted=bool(rarer or (bits or 0) > (allowed or 0)),
     )
 
 
-def of_kinds(first: Texts, later: Texts) -> Drift:
-    """Each has an entry for a case, such as its scanner."""
+def of_kinds(first: Texts, later: Texts, patient_ids: tuple[Texts, Texts]) -> Drift:
+    """Each has an entry for a case, such as its scanner. A patient's cases tend to be alike."""
     kinds, places = np.unique(np.append(first, later), return_inverse=True)
     p, q = (np.bincount(x, minlength=len(kinds)) / len(x) for x in np.split(places, [len(first)]))
-    bits, allowed = divergence(p, q), _allowed(max(len(kinds), 2), len(first), len(later))
+    sizes = (_effective(np.unique(x, return_counts=True)[1]) for x in patient_ids)
+    bits, allowed = divergence(p, q), _allowed(max(len(kinds), 2), *sizes)
     return Drift(divergence=bits, allowed=allowed, drifted=bits > allowed)
+
+
+def _effective(per_patient: NDArray[Any]) -> float:
+    return float(per_patient.sum() ** 2 / max(per_patient @ per_patient, 1))
 
 
 def _allowed(bins: int, *sizes: float) -> float:

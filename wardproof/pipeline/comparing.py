@@ -1,28 +1,41 @@
 """`compare`: set validations side by side, and say what has changed for the worse."""
 
-from collections.abc import Iterator, Sequence
+import hashlib
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from wardproof.metrics.trends import slope, unpaired_change
-from wardproof.pipeline import tasks
-from wardproof.pipeline.publishing import METRICS
+from wardproof.metrics import trends
+from wardproof.metrics.comparison import simultaneous
+from wardproof.pipeline import pairing, tasks
+from wardproof.pipeline.publishing import METRICS, check_writable, publish_comparison
 from wardproof.pipeline.reporting import Kept
 from wardproof.pipeline.session import Session
-from wardproof.pipeline.sharing import read_report
+from wardproof.reports import signing, wording
 from wardproof.schemas.errors import InputError
+from wardproof.schemas.evaluation import Entry
+from wardproof.schemas.evidence import Evidence
 from wardproof.schemas.figures import Estimate, estimate_at
-from wardproof.schemas.trends import Concern, Trend, Trends, Validation, VendorTrends
+from wardproof.schemas.trends import Concern, Entered, Trend, Trends, Validation, VendorTrends
 
-_ALERT_RATE_CHANGE = 0.2  # of the first report's
 _NOT_SCORING = {"labels", "subgroups", "max_unscored", "criteria", "resamples", "seed", "horizon"}
 _UNCHANGED = Estimate(value=0, low=0, high=0)
+_Values = Mapping[str, list[Estimate | None]]  # by metric, then report
 
 
-def compare(session: Session, folders: Sequence[Path], margin: float) -> Trends:
+def compare(
+    session: Session, folders: Sequence[Path], margin: float, out: Path | None = None
+) -> Trends:
     """The first report is the reference, and the last is judged against it."""
     if len(folders) < 2:
         raise InputError("Give two report folders or more, the earliest first.")
-    reports = [_kept(session, x) for x in folders]
+    if not 0 <= margin <= 1:
+        raise InputError("--margin must be from 0 to 1, such as 0.02.")
+    if out:
+        _check_out(out)
+    signed = [_verified(x) for x in folders]
+    reports = [_kept(session, *x) for x in zip(folders, signed, strict=True)]
     _check_alike(folders, reports)
     first, last = reports[0].evaluation, reports[-1].evaluation
     if not (names := [x for x in last.vendors if x in first.vendors]):
@@ -34,120 +47,216 @@ def compare(session: Session, folders: Sequence[Path], margin: float) -> Trends:
     watched = tasks.reporting(last.task).watched
     given = (last.vendors[x].provenance for x in names)
     inputs = list(dict.fromkeys(name for x in given if x for name in x.variables))
-    same = len({x.cohort.cases_hash for x in reports}) == 1
+    same = len({x.cohort.same_cases for x in reports}) == 1
     drift = {} if same else watched.drift([x.cohort for x in reports], inputs)
     vendors = {name: _vendor(reports, name, watched) for name in names}
     concerns = [x for name in names for x in _concerns(name, vendors[name], watched, margin)]
     concerns += [
         Concern(kind="drift", vendor=None, subject=x) for x in drift if drift[x][-1].drifted
     ]
-    return Trends(
+    found = Trends(
         task=last.task,
-        reports=[
-            Validation(
-                folder=str(folder),
-                issued=x.record.details["issued"],
-                cohort=x.evaluation.cohort.name,
-                labels=x.evaluation.labels.name,
-                synthetic=x.evaluation.cohort.synthetic,
-            )
-            for folder, x in zip(folders, reports, strict=True)
-        ],
+        margin=margin,
+        reports=[_validation(*x) for x in zip(folders, reports, strict=True)],
         vendors=vendors,
         drift=drift,
         concerns=concerns,
-        notes=list(_notes(reports, vendors)),
+        notes=[*_unlike(reports), *_gaps(reports, vendors), *_warnings(reports)],
     )
+    if out:
+        publish_comparison(session, out, found, [x.evaluation for x in reports], signed[-1])
+    return found
 
 
-def _kept(session: Session, folder: Path) -> Kept:
-    _, evidence = read_report(folder)
-    held = session.root.exists() and session.workspace.find("report", hash=evidence.files[METRICS])
+def _check_out(out: Path) -> None:
+    """A comparison replaces an earlier one, but never a report, nor spoils a signed folder."""
+    earlier = signing.listed(out)
+    taken = out.is_dir() and any(out.glob("[!.]*")) and not (earlier and earlier.compared)
+    if taken or any((x / signing.SIGNATURE).exists() for x in out.resolve().parents):
+        raise InputError(
+            f"{out} must be a new or empty folder, or an earlier comparison's, outside any report. "
+            "Name another --out."
+        )
+    check_writable(out)
+
+
+def _verified(folder: Path) -> Evidence:
+    checked = signing.verify(folder)
+    if checked.problems or not checked.evidence:
+        raise InputError(
+            f"{folder} does not verify: {checked.problems[0]} Give the folder that `wardproof "
+            "validate` wrote, or repeat that command."
+        )
+    if checked.evidence.compared:
+        raise InputError(f"{folder} is itself a comparison. Give the reports that it is of.")
+    return checked.evidence
+
+
+def _kept(session: Session, folder: Path, evidence: Evidence) -> Kept:
+    """Reports that were written apart can have the same figures, so the log's number decides."""
+    metrics = evidence.files.get(METRICS, "")
+    held = session.workspace.find("report", hash=metrics) if session.root.exists() else []
     if not held:
         raise InputError(
             f"{folder} is a copy for sharing, or was not written in {session.root}. Give the full "
             "report, and name its workspace with --workspace."
         )
-    return Kept(session, held[-1].name)
+    own = (x for x in held if x.name == str(evidence.audit_entries))
+    return Kept(session, next(own, held[-1]).name)
 
 
 def _check_alike(folders: Sequence[Path], reports: Sequence[Kept]) -> None:
-    first, *later = (
-        {"task": x.evaluation.task} | x.evaluation.plan.model_dump(exclude=_NOT_SCORING)
-        for x in reports
-    )
+    first, *later = (x.evaluation for x in reports)
+    settings = first.plan.model_dump(exclude=_NOT_SCORING)
     for folder, own in zip(folders[1:], later, strict=True):
-        if unlike := next((x for x in own if own[x] != first.get(x)), None):
+        both = f"{folders[0]} and {folder}"
+        if own.task != first.task:
             raise InputError(
-                f"{folder} and {folders[0]} differ in their `{unlike}`, so their figures mean "
-                "different things. Validate them under one plan, which runs no vendor again."
+                f"{both} are for {first.task} and {own.task}. Give one task's reports."
             )
+        if own.cohort.synthetic != first.cohort.synthetic:
+            raise InputError(f"Of {both}, one is on synthetic patients. Leave that one out.")
+        if unlike := next((x for x in settings if own.plan.model_dump()[x] != settings[x]), None):
+            raise InputError(
+                f"{both} differ in their `{unlike}`, so their figures mean different things. "
+                "Validate them under one plan, which runs no vendor again."
+            )
+
+
+def _validation(folder: Path, report: Kept) -> Validation:
+    own = report.evaluation
+    return Validation(
+        issued=report.record.details["issued"],
+        cohort=own.cohort.name,
+        labels=own.labels.name,
+        tested=tasks.reporting(own.task).summary.tested(own),
+        synthetic=own.cohort.synthetic,
+        manifest=hashlib.sha256((folder / signing.MANIFEST).read_bytes()).hexdigest(),
+    )
 
 
 def _vendor(reports: Sequence[Kept], name: str, watched: tasks.Watched) -> VendorTrends:
+    """A model that failed or looked ahead has no figures here, as it has none in its report."""
     entries = [x.evaluation.vendors.get(name) for x in reports]
-    metrics, figures = (*watched.higher_is_better, watched.alert_rate), {}
-    paired = _paired(reports[0], reports[-1], name, metrics)
+    shown = [None if x is None or wording.withheld(x) else x for x in entries]
+    values = {
+        metric: own
+        for metric in (*watched.higher_is_better, watched.alert_rate)
+        for own in [[estimate_at(x, metric) if x else None for x in shown]]
+        if any(x and x.value is not None for x in own)
+    }
+    unpaired = trends.unpaired_changes({x: (y[0], y[-1]) for x, y in values.items()})
+    paired = _paired(reports[0], reports[-1], name, values)
     apart = len({x.cohort.same_cases for x in reports}) == len(reports)
-    for metric in metrics:
-        values = [estimate_at(x, metric) if x and x.valid else None for x in entries]
-        if values[0] and values[-1] and (values[0].value, values[-1].value) != (None, None):
-            unpaired = unpaired_change(values[0], values[-1], among=len(metrics))
-            figures[metric] = Trend(
-                values=values,
-                change=paired.get(metric, unpaired),
-                paired=metric in paired,
-                slope=slope(values) if apart else None,
-            )
-    return VendorTrends(
-        versions=[x.provenance.version if x and x.provenance else None for x in entries],
-        verdicts=[x.acceptance.verdict if x and x.acceptance else None for x in entries],
-        figures=figures,
+    figures = {
+        metric: Trend(
+            values=own,
+            change=paired.get(metric, unpaired[metric]),
+            paired=metric in paired,
+            slope=trends.slope(own) if apart else None,
+        )
+        for metric, own in values.items()
+    }
+    return VendorTrends(entries=[_entered(x) if x else None for x in entries], figures=figures)
+
+
+def _entered(vendor: Entry) -> Entered:
+    assert vendor.provenance, "only a baseline has none"
+    return Entered(
+        version=vendor.provenance.version,
+        status=vendor.status if vendor.valid else "invalid",
+        verdict=vendor.acceptance.verdict if vendor.acceptance else "not_judged",
     )
 
 
-def _paired(first: Kept, last: Kept, name: str, metrics: Sequence[str]) -> dict[str, Estimate]:
-    """On the same cases and labels, both runs are scored again on the same resamples."""
+def _paired(first: Kept, last: Kept, name: str, values: _Values) -> dict[str, Estimate]:
+    """On the same cases and labels, both runs are scored again on the same resamples.
+
+    A figure is paired only if that gives both reports' values again. Another seed, for one,
+    matches an agent's episodes otherwise.
+    """
+    ends = {
+        metric: (a.value, b.value)
+        for metric, (a, *_, b) in values.items()
+        if a and b and a.value is not None and b.value is not None
+    }
     before, after = ((x.cohort.cases_hash, x.evaluation.labels.hash) for x in (first, last))
-    if before != after or not (name in first.runs and name in last.runs):
+    if before != after or not ends:
         return {}
-    if first.runs[name].hash == last.runs[name].hash:
-        return dict.fromkeys(metrics, _UNCHANGED)
-    session, evaluation = last.session, last.evaluation
+    if (
+        len({y.run_hash for x in (first, last) if (y := x.evaluation.vendors[name].provenance)})
+        == 1
+    ):
+        return {metric: _UNCHANGED for metric, (a, b) in ends.items() if _same(a, b)}
+    if not (name in first.runs and name in last.runs):  # an incumbent has no run
+        return {}
+    session, own = last.session, last.evaluation
     session.progress.say(f"{name}: scoring both runs on the same resamples")
-    parts, runs = tasks.reporting(evaluation.task), {"A": last.runs[name], "B": first.runs[name]}
-    reference = parts.load_labels(session, last.cohort.name, evaluation.labels.name)
-    plan = evaluation.plan.model_copy(update={"criteria": (), "subgroups": ()})
-    both = parts.evaluate(session, last.cohort, *reference, runs, plan)
-    return {x.metric: x.difference for x in both.comparisons if (x.a, x.b) == ("A", "B")}
+    labels, _ = tasks.reporting(own.task).load_labels(session, last.cohort.name, own.labels.name)
+    runs = {"first": first.runs[name], "last": last.runs[name]}
+    old, new = map(pairing.draws_of(last.cohort, labels, runs, own.plan).__getitem__, runs)
+    again = [x for x, (a, b) in ends.items() if _same(old[x].value, a) and _same(new[x].value, b)]
+    return dict(zip(again, simultaneous([new[x] - old[x] for x in again]), strict=True))
+
+
+def _same(a: float, b: float) -> bool:
+    return math.isclose(a, b, abs_tol=1e-9)
 
 
 def _concerns(
     name: str, own: VendorTrends, watched: tasks.Watched, margin: float
 ) -> Iterator[Concern]:
-    if own.verdicts[-1] == "fail" or (
-        own.verdicts[0] == "pass" and own.verdicts[-1] == "inconclusive"
+    first, *_, last = (x.verdict for x in own.entries if x)
+    if last == "fail" or (first, last) == ("pass", "inconclusive"):
+        yield Concern(kind="verdict", vendor=name, subject=last)
+    elif not any(
+        y.change.low is not None for x, y in own.figures.items() if x != watched.alert_rate
     ):
-        yield Concern(kind="verdict", vendor=name, subject=str(own.verdicts[-1]))
+        yield Concern(kind="not_compared", vendor=name, subject="performance")
     for metric, trend in own.figures.items():
-        change, first = trend.change, trend.values[0]
-        if change.value is None or change.low is None or change.high is None:
-            continue
-        if metric == watched.alert_rate:
-            large = abs(change.value) >= _ALERT_RATE_CHANGE * ((first and first.value) or 0)
-            if large and not change.low <= 0 <= change.high:
-                yield Concern(kind="alert_rate", vendor=name, subject=metric)
-        elif change.high < 0 and change.value <= -margin:
-            yield Concern(kind="worse", vendor=name, subject=metric)
+        if metric != watched.alert_rate:
+            if trends.has_fallen(trend.change, margin):
+                yield Concern(kind="worse", vendor=name, subject=metric)
+        elif trends.has_moved(trend.change, trend.values[0]):
+            yield Concern(kind="alert_rate", vendor=name, subject=metric)
 
 
-def _notes(reports: Sequence[Kept], vendors: dict[str, VendorTrends]) -> Iterator[str]:
-    if any(x.evaluation.cohort.synthetic for x in reports):
-        yield "Synthetic patients. These figures say nothing about any real model."
-    if len({x.evaluation.labels.description for x in reports}) > 1:
+def _unlike(reports: Sequence[Kept]) -> Iterator[str]:
+    """Yield what else differs between the reports, and could explain a change."""
+    every = [x.evaluation for x in reports]
+    if len({x.labels.description for x in every}) > 1:
         yield "The label sets were not all made in one way, which can change a figure by itself."
-    first, last = (reports[n].evaluation.vendors.keys() for n in (0, -1))
-    if alone := sorted(first ^ last):
-        yield f"Not in both the first report and the last, and so left out: {', '.join(alone)}."
-    if any(x.change.low is None for own in vendors.values() for x in own.figures.values()):
-        yield "A change with no interval cannot raise a concern."
+    elif len({(x.cohort.hash, x.labels.hash) for x in every}) > len({x.cohort.hash for x in every}):
+        yield "One cohort was scored against different labels, which can change a figure by itself."
+    if len({(x.plan.criteria, x.plan.max_unscored) for x in every}) > 1:
+        yield "The plans' criteria differ, so the verdicts do not answer one question."
+    if len({x.software_version for x in every}) > 1:
+        yield "Different versions of wardproof wrote the reports."
+
+
+def _gaps(reports: Sequence[Kept], vendors: Mapping[str, VendorTrends]) -> Iterator[str]:
+    """Yield what the comparison cannot tell."""
+    first, last = reports[0], reports[-1]
+    every = {name for x in reports for name in x.evaluation.vendors}
+    if gone := sorted(every - last.evaluation.vendors.keys()):
+        yield f"Absent from the last report, and so not compared: {', '.join(gone)}."
+    if new := sorted(last.evaluation.vendors.keys() - first.evaluation.vendors.keys()):
+        yield f"Absent from the first report, and so not compared: {', '.join(new)}."
+    for name, own in vendors.items():
+        before, *_, after = (x.version for x in own.entries if x)
+        if before != after and first.cohort.same_cases != last.cohort.same_cases:
+            yield f"{name}: the version and the cohort both changed. Either can explain a change."
+        blind = [wording.metric_in_full(x) for x, y in own.figures.items() if y.change.low is None]
+        if 0 < len(blind) < len(own.figures):
+            yield f"{name}: no interval, and so no concern, for the change in: {', '.join(blind)}."
+
+
+def _warnings(reports: Sequence[Kept]) -> Iterator[str]:
+    """Yield what the reports themselves warn of, once each."""
+    numbers = defaultdict(list)
+    for n, report in enumerate(reports, 1):
+        for text in tasks.reporting(report.evaluation.task).summary.warnings(report.evaluation):
+            numbers[text].append(str(n))
+    for text, own in numbers.items():
+        where = f"Report{'s' * (len(own) > 1)} {wording.listed(own)}: "
+        yield text if len(own) == len(reports) else where + text

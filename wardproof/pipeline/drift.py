@@ -8,6 +8,7 @@ from wardproof.metrics import drift
 from wardproof.pipeline.cohorts import Cohort
 from wardproof.pipeline.scan_cohorts import ScanCohort
 from wardproof.schemas.trends import Drift
+from wardproof.schemas.variables import VARIABLES
 
 _PROTOCOL = ("scanner", "kernel", "thickness")
 
@@ -19,7 +20,7 @@ def of_stays(cohorts: Sequence[Cohort], inputs: Sequence[str]) -> dict[str, list
         return drift.Measured.of(timeline, own)
 
     found = {}
-    for name in inputs:
+    for name in inputs or VARIABLES:  # what an incumbent reads is not known
         first, *later = (measured(x, name) for x in cohorts)
         found[name] = [drift.of_values(first, x) for x in later]
     return found
@@ -32,5 +33,8 @@ def of_scans(cohorts: Sequence[ScanCohort], _: Sequence[str]) -> dict[str, list[
             np.array([str(getattr(grid.acquisition, name)) for grid in x.scans.grids])
             for x in cohorts
         )
-        found[name] = [drift.of_kinds(first, x) for x in later]
+        found[name] = [
+            drift.of_kinds(first, x, (cohorts[0].scans.patient_ids, cohort.scans.patient_ids))
+            for x, cohort in zip(later, cohorts[1:], strict=True)
+        ]
     return found

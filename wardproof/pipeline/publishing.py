@@ -1,24 +1,26 @@
-"""Write and sign a report's folder."""
+"""Write and sign a report's folder, or a comparison's."""
 
 import hashlib
 import itertools
 import tempfile
-from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from wardproof import __version__
 from wardproof.pipeline import tasks
 from wardproof.pipeline.session import Session
-from wardproof.reports.signing import MANIFEST, SIGNATURE, files_in
+from wardproof.reports.signing import MANIFEST, SIGNATURE, files_in, listed
 from wardproof.schemas.base import digest
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.evaluations import AnyEvaluation
 from wardproof.schemas.evidence import Evidence, History, TestedImage
+from wardproof.schemas.trends import Trends
 from wardproof.store.files import nearest_existing
 from wardproof.tables.whole import Draft, sole_writer, sweep
 
 METRICS, PDF = "metrics.json", "report.pdf"
+COMPARISON, COMPARISON_PDF = "comparison.json", "comparison.pdf"
 Files = Iterable[tuple[str, bytes]]
 
 
@@ -70,6 +72,34 @@ def publish(
     parts = tasks.reporting(evaluation.task)
     documents = {METRICS: metrics, "tables.xlsx": parts.render_workbook(evaluation)}
     documents[PDF] = parts.render_pdf(evaluation, evidence)
+    _write_signed(session, out, evidence, itertools.chain(row_level, documents.items()), about)
+    return evidence, documents
+
+
+def publish_comparison(
+    session: Session, out: Path, trends: Trends, reports: Sequence[AnyEvaluation], last: Evidence
+) -> None:
+    """Replace any earlier comparison in `out`. `last` is what the last of its reports signed."""
+    from wardproof.reports.trends_pdf import render_pdf  # slow to import
+
+    data, about = trends.model_dump_json(indent=1).encode() + b"\n", {"audience": last.audience}
+    entry = session.workspace.audit.append("comparison.write", comparison=_sha256(data))
+    own = {
+        "issued": entry.time,
+        "software_version": __version__,
+        "audit_entries": entry.number,
+        "audit_head": entry.hash,
+        "compared": tuple(x.manifest for x in trends.reports),
+        "public_key": session.signer.public,
+    }
+    evidence = last.model_copy(update=own)
+    files = {COMPARISON: data, COMPARISON_PDF: render_pdf(trends, reports, evidence)}
+    _write_signed(session, out, evidence, files.items(), about)
+
+
+def _write_signed(
+    session: Session, out: Path, evidence: Evidence, files: Files, logged: Mapping[str, str]
+) -> None:
     with ExitStack() as stack:
         drafts, hashes = {}, {}
 
@@ -78,7 +108,7 @@ def publish(
             drafts[name] = stack.enter_context(Draft(out / name))
             drafts[name].write(data)
 
-        for name, data in itertools.chain(row_level, documents.items()):
+        for name, data in files:
             draft(name, data)
             hashes[name] = _sha256(data)
         signed = session.signer.sign(
@@ -86,7 +116,7 @@ def publish(
         )
         for name, data in signed.items():
             draft(name, data)
-        audit.append("report.sign", **about, manifest=_sha256(signed[MANIFEST]))
+        session.workspace.audit.append("report.sign", **logged, manifest=_sha256(signed[MANIFEST]))
         with sole_writer(out):
             _remove_earlier(out)
             # If this is cut short, the manifest says what to remove, and nothing verifies.
@@ -94,19 +124,17 @@ def publish(
                 drafts[name].keep()
     if others := files_in(out).keys() - hashes.keys() - signed.keys():
         session.progress.say(f"{out} also holds {min(others)}, which `verify` will name as added.")
-    return evidence, documents
 
 
 def _remove_earlier(out: Path) -> None:
     """Remove the files that an earlier manifest lists, a killed writer's, and no others."""
     for folder in (out, out / "results"):
         sweep(folder)
-    with suppress(FileNotFoundError, ValueError):
-        listed = Evidence.model_validate_json((out / MANIFEST).read_bytes()).files
+    if earlier := listed(out):
         present = files_in(out)
-        for name in (SIGNATURE, *listed, MANIFEST):
+        for name in (SIGNATURE, *earlier.files, MANIFEST):
             if name in present:
-                present[name].unlink()
+                present[name].unlink(missing_ok=True)
 
 
 def _sha256(data: bytes) -> str:

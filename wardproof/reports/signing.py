@@ -101,6 +101,13 @@ def verify(folder: Path, signer: str | None = None) -> Verification:
     return Verification(evidence, problems)
 
 
+def listed(folder: Path) -> Evidence | None:
+    """Return what a folder's manifest says, unchecked, or None if it has none."""
+    with suppress(ValueError):
+        return Evidence.model_validate_json(_small(folder / MANIFEST))
+    return None
+
+
 def files_in(folder: Path) -> dict[str, Path]:
     """Return everything but folders, by relative name. Links are listed, and not followed."""
     found = {}

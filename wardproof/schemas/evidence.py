@@ -37,6 +37,12 @@ class Evidence(Model):
     audit_entries: int
     audit_head: str
     copy_of: str | None = Field(None, description="The SHA-256 of the full report's manifest.")
+    compared: tuple[str, ...] = Field(
+        (),
+        exclude_if=lambda x: not x,
+        description="In a comparison, the SHA-256 of each report's manifest. The hashes above are "
+        "the last report's.",
+    )
     public_key: str
     files: dict[str, str] = Field({}, description="The SHA-256 of every other file.")
 

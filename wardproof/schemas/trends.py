@@ -1,18 +1,30 @@
-"""What `compare` finds, and prints as JSON. docs/compare.md defines each field."""
+"""What `compare` finds, and writes as JSON. docs/compare.md defines each field."""
 
 from typing import Literal
 
 from wardproof.schemas.base import Model, Task
 from wardproof.schemas.evaluation import Verdict
 from wardproof.schemas.figures import Estimate
+from wardproof.schemas.runs import Status
 
 
 class Validation(Model):
-    folder: str
+    """One report. `manifest` is the SHA-256 of its manifest."""
+
     issued: str
     cohort: str
     labels: str
+    tested: str
     synthetic: bool
+    manifest: str
+
+
+class Entered(Model):
+    """A vendor in one report. It is `invalid` if it was caught looking ahead."""
+
+    version: str
+    status: Status | Literal["invalid"]
+    verdict: Verdict
 
 
 class Trend(Model):
@@ -25,8 +37,7 @@ class Trend(Model):
 
 
 class VendorTrends(Model):
-    versions: list[str | None]
-    verdicts: list[Verdict | None]
+    entries: list[Entered | None]
     figures: dict[str, Trend]
 
 
@@ -35,13 +46,15 @@ class Drift(Model):
 
     divergence: float | None
     allowed: float | None
+    first_mean: float | None = None
+    mean: float | None = None
     first_density: float | None = None
     density: float | None = None
     drifted: bool
 
 
 class Concern(Model):
-    kind: Literal["worse", "alert_rate", "drift", "verdict"]
+    kind: Literal["worse", "alert_rate", "drift", "verdict", "not_compared"]
     vendor: str | None
     subject: str
 
@@ -49,6 +62,7 @@ class Concern(Model):
 class Trends(Model):
     format: Literal[1] = 1
     task: Task
+    margin: float
     reports: list[Validation]
     vendors: dict[str, VendorTrends]
     drift: dict[str, list[Drift]]
