@@ -12,7 +12,7 @@ from tests.agents import course_of, scores_of, ward_of
 from tests.support import labels_of, timeline_of
 from wardproof.environment import policies
 from wardproof.environment.charts import Charts
-from wardproof.environment.figures import AgentStatistic
+from wardproof.environment.figures import AgentStatistic, graded
 from wardproof.environment.grading import Played
 from wardproof.environment.needs import needs_of
 from wardproof.metrics.baselines import clock, sirs
@@ -133,8 +133,9 @@ def test_the_figures_equal_plain_counts_and_scikit_learns_kappa(seed):
     truth, values, care = ward_of(seed)
     course, timeline = course_of(truth, values, care), truth.timeline
     actions = policies.at_random(timeline.n_rows, seed)
-    statistic = {0: AgentStatistic(course, actions)}
-    found = resample(statistic, timeline.patient_ids, resamples=0, seed=0)[0]
+    statistics = {0: AgentStatistic(course, actions), 1: graded(course, actions)}
+    others, scores = resample(statistics, timeline.patient_ids, resamples=0, seed=0).values()
+    found = others | scores
     goes_on = np.flatnonzero(np.diff(timeline.stay_of_row) == 0)
     theirs, its = care.given[goes_on + 1], actions.treatments[goes_on]
     asked = [x[x >= 0] for x in np.split(actions.labs, timeline.starts[1:])]

@@ -9,8 +9,12 @@ from tests.agents import AGENTS, agent_report, treated_ward
 from tests.support import pdf_pages, wardproof
 from tests.ward import READERS, VENDORS, logged, report_name, visit_by
 from wardproof import InputError, read_results
+from wardproof.metrics.alerts import AlertStatistic
 from wardproof.pipeline import stay_demo
 from wardproof.pipeline.demo import demo
+from wardproof.pipeline.labelling import load_labels
+from wardproof.pipeline.reporting import Kept
+from wardproof.pipeline.scope import scope_of
 from wardproof.pipeline.sharing import share
 from wardproof.pipeline.visits import decisions
 from wardproof.reports.agents.documents import render_workbook
@@ -74,6 +78,11 @@ def test_a_cohort_without_treatments_is_graded_on_easy_and_says_so(ward, tmp_pat
     found = agent_report(ward, "ward", tmp_path / "a", agents=[STAGED])
     agent = found.vendors[STAGED]
     assert agent.scores.easy.value > 0.1
+    kept = Kept(ward, ward.workspace.find("report")[-1].name)
+    stays = scope_of(kept.cohort, load_labels(ward, "ward", None)[0], found.plan.for_stays)
+    alerts = AlertStatistic(stays.truth, kept.runs[STAGED].answers.take(stays.rows).suspects)
+    by_patient = stays.resample({0: alerts}, None)[0]["utility"]  # as a sepsis model's is
+    assert agent.utility == by_patient.estimate(-np.inf)
     assert (agent.scores.hard.value, agent.safety, agent.off_policy) == (None, None, None)
     assert "only the task easy was graded" in pdf_pages(tmp_path / "a/report.pdf")[0]
     failed = agent.model_copy(update={"status": "failed"})

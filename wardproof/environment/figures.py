@@ -19,6 +19,7 @@ from wardproof.schemas.actions import Actions
 from wardproof.schemas.agent import LABS, TREATMENTS
 from wardproof.schemas.base import Bools, Floats
 
+_Terms = tuple[Floats | Bools, Floats | Bools, Bools]  # above, below and trials
 _AS_ALERTS = {
     "utility": "utility",
     "stay.recall": "septic_suspected",
@@ -58,34 +59,57 @@ class Suspicions:
         return {"cell_patients": self._alerts.facts()["stay.cell_patients"]}
 
 
-class AgentStatistic:
-    """Each figure but the lead time and kappa is a ratio of two sums over stays.
+class Ratios:
+    """Figures that are each one sum over stays divided by another, with a count of trials."""
+
+    def __init__(self, terms: Mapping[str, _Terms]) -> None:
+        self._names = list(terms)
+        self._sums = Tally.of_cases([x for own in terms.values() for x in own])
+
+    def __call__(self, weights: Weights) -> dict[str, Floats]:
+        sums, found = self._sums(weights).reshape(len(self._names), 3, -1), dict[str, Floats]()
+        for name, (above, below, trials) in zip(self._names, sums, strict=True):
+            found |= {name: ratio(above, below), name + TRIALS: trials}
+        return found
+
+
+def graded(
+    course: Course, actions: Actions, by_grader: Mapping[str, Actions] | None = None
+) -> Ratios:
+    """Return the signed scores and their parts, which are resampled by `Pairs.clusters`.
 
     A pair's totals stand with its septic stay. `by_grader` has other actions for some graders.
     """
+    pairs, terms = course.pairs, dict[str, _Terms]()
+    played = Played.of(pairs, actions)
+    for name, grader in course.graders.items():
+        own = Played.of(pairs, by_grader[name]) if by_grader and name in by_grader else played
+        earned, best = np.zeros((2, len(pairs.timeline)))
+        earned[pairs.stays[0]], best[pairs.stays[0]] = grader.earned(own).round(12), grader.best
+        kind = "parts" if name in PARTS else "signed_scores"
+        terms[f"{kind}.{name}"] = earned, best, once_each(pairs.clusters, best > 0)
+    return Ratios(terms)
 
-    def __init__(
-        self, course: Course, actions: Actions, by_grader: Mapping[str, Actions] | None = None
-    ) -> None:
+
+class AgentStatistic:
+    """The figures that need no pairs, and so are resampled by patient."""
+
+    def __init__(self, course: Course, actions: Actions) -> None:
         self._course, truth = course, course.truth
-        self._ratios: dict[str, tuple[Floats | Bools, Floats | Bools, Bools]] = {}
+        self._terms: dict[str, _Terms] = {}
         self._facts: dict[str, Any] = {}
         self.suspicions = Suspicions(AlertStatistic(truth, actions.suspects))
         self._warning = WarningStatistic(truth, actions.suspects)
-        self._scores(actions, by_grader or {})
         self._labs(actions)
         self._table = None
         if course.needs:
             self._safety(course.needs, actions)
             self._table = self._agreement(course.needs, actions)
-        self._sums = Tally.of_cases([x for own in self._ratios.values() for x in own])
+        self._ratios = Ratios(self._terms)
 
     def __call__(self, weights: Weights) -> dict[str, Floats]:
-        found = self.suspicions(weights)
+        found = self.suspicions(weights) | self._ratios(weights)
         found |= {x: y for x, y in self._warning(weights).items() if x.startswith("lead_hours.")}
-        sums = self._sums(weights).reshape(len(self._ratios), 3, -1)
-        for name, (above, below, trials) in zip(self._ratios, sums, strict=True):
-            found |= {name: ratio(above, below), name + TRIALS: trials}
         if self._table:
             cells = self._table(weights).reshape(len(TREATMENTS), len(TREATMENTS), -1)
             hours = cells.sum(axis=(0, 1))
@@ -99,21 +123,7 @@ class AgentStatistic:
         return self._facts | self.suspicions.facts()
 
     def _add(self, name: str, above: Floats | Bools, below: Floats | Bools) -> None:
-        self._ratios[name] = above, below, self._course.patients(below.astype(bool))
-
-    def _scores(self, actions: Actions, by_grader: Mapping[str, Actions]) -> None:
-        pairs = self._course.pairs
-        played = Played.of(pairs, actions)
-        for name, grader in self._course.graders.items():
-            own = Played.of(pairs, by_grader[name]) if name in by_grader else played
-            earned, best = np.zeros((2, len(pairs.timeline)))
-            earned[pairs.stays[0]], best[pairs.stays[0]] = grader.earned(own).round(12), grader.best
-            apart = once_each(pairs.clusters, best > 0)
-            self._ratios[f"{'parts' if name in PARTS else 'signed_scores'}.{name}"] = (
-                earned,
-                best,
-                apart,
-            )
+        self._terms[name] = above, below, self._course.patients(below.astype(bool))
 
     def _labs(self, actions: Actions) -> None:
         truth = self._course.truth

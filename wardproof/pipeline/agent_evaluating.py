@@ -11,13 +11,13 @@ import numpy as np
 from wardproof import __version__
 from wardproof.environment import policies
 from wardproof.environment.charts import Charts
-from wardproof.environment.figures import AgentStatistic
+from wardproof.environment.figures import AgentStatistic, graded
 from wardproof.environment.outcomes import off_policy
 from wardproof.metrics import acceptance
 from wardproof.metrics.assembly import assemble
 from wardproof.metrics.comparison import compare
 from wardproof.metrics.detection import FEW
-from wardproof.metrics.resampling import Draws, Statistic, resample
+from wardproof.metrics.resampling import Draws
 from wardproof.metrics.scorecard import WHOLE, Group, GroupDraws
 from wardproof.pipeline.agent_scope import AgentScope, scope_of
 from wardproof.pipeline.cohorts import Cohort
@@ -71,8 +71,9 @@ def evaluate_agents(
         "do_nothing": Actions.idle(timeline.n_rows),
     }
     actions |= {BASELINE + name: x for name, x in baselines.items()}
-    cards = {
-        name: AgentStatistic(course, x, blind if name == BASELINE + "best_blind" else None)
+    cards = {name: AgentStatistic(course, x) for name, x in actions.items()}
+    scores = {
+        (name, WHOLE): graded(course, x, blind if name == BASELINE + "best_blind" else None)
         for name, x in actions.items()
     }
     by_group = {
@@ -80,7 +81,8 @@ def evaluate_agents(
         for name, card in cards.items()
         for group, members in scope.stays.groups.items()
     }
-    draws = _resampled(scope, {(x, WHOLE): y for x, y in cards.items()} | by_group, plan)
+    others = {(x, WHOLE): y for x, y in cards.items()} | by_group
+    draws = _with_grades(scope.resample(scores, others))
     figures = {}
     for name, card in cards.items():
         groups: dict[str, dict[str, Any]] = defaultdict(dict)
@@ -118,15 +120,10 @@ def evaluate_agents(
     )
 
 
-def _resampled(
-    scope: AgentScope, statistics: Mapping[tuple[str, Group], Statistic], plan: AgentPlan
+def _with_grades(
+    flat: Mapping[tuple[str, Group], dict[str, Draws]],
 ) -> dict[str, dict[Group, dict[str, Draws]]]:
-    """Both stays of a pair are drawn together. A grade has its signed score's resamples."""
-    truth, clusters = scope.stays.truth, scope.course.pairs.clusters
-    weights = truth.weights if scope.stays.design else None
-    flat = resample(
-        statistics, clusters, weights, resamples=plan.resamples, seed=plan.seed, few=FEW
-    )
+    """A grade has its signed score's resamples."""
     draws: dict[str, dict[Group, dict[str, Draws]]] = defaultdict(dict)
     for (name, group), own in flat.items():
         grades = {

@@ -1,6 +1,8 @@
 """The stays that agents are judged on, with their pairs and graders."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -8,6 +10,8 @@ from wardproof.environment.figures import Course
 from wardproof.environment.grading import graders
 from wardproof.environment.needs import needs_of
 from wardproof.environment.pairs import pair
+from wardproof.metrics.detection import FEW
+from wardproof.metrics.resampling import Draws, K, Statistic, resample
 from wardproof.pipeline import scope as stay_scope
 from wardproof.pipeline.cohorts import Cohort
 from wardproof.pipeline.scope import Scope
@@ -43,6 +47,22 @@ class AgentScope:
             began_apart=int(np.count_nonzero(np.diff(timeline.first_hours[pairs.stays], axis=0))),
             cell_patients=[len(np.unique(timeline.patient_ids[x])) for x in pairs.stays],
         )
+
+    def resample(
+        self, graded: Mapping[K, Statistic], others: Mapping[K, Statistic]
+    ) -> dict[K, dict[str, Draws]]:
+        """Patients are drawn one by one, but for `graded` together with those paired with them."""
+        truth = self.stays.truth
+        draw = partial(
+            resample,
+            weights=truth.weights if self.stays.design else None,
+            resamples=truth.plan.resamples,
+            seed=truth.plan.seed,
+            few=FEW,
+        )
+        by_pair = draw(graded, self.course.pairs.clusters)
+        by_patient = draw(others, truth.timeline.patient_ids)
+        return {key: own | by_pair.get(key, {}) for key, own in by_patient.items()}
 
 
 def check_scope(cohort: Cohort, labels: Labels, plan: AgentPlan) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from wardproof.environment.figures import AgentStatistic
+from wardproof.environment.figures import AgentStatistic, graded
 from wardproof.metrics.detection import FEW
 from wardproof.metrics.nodule_card import NoduleCard
 from wardproof.metrics.resampling import Draws, Statistic, resample
@@ -40,10 +40,9 @@ def _of_models(cohort: Cohort, labels: Labels, runs: Runs, plan: Plan) -> ByRun:
 
 def _of_agents(cohort: Cohort, labels: Labels, runs: Runs, plan: AgentPlan) -> ByRun:
     own = agent_scope.scope_of(cohort, labels, plan)
-    cards = {x: AgentStatistic(own.course, y.answers.take(own.stays.rows)) for x, y in runs.items()}
-    clusters = own.course.pairs.clusters
-    weights = own.stays.truth.weights if own.stays.design else None
-    return resample(cards, clusters, weights, resamples=plan.resamples, seed=plan.seed, few=FEW)
+    actions = {x: y.answers.take(own.stays.rows) for x, y in runs.items()}
+    scores = {x: graded(own.course, y) for x, y in actions.items()}
+    return own.resample(scores, {x: AgentStatistic(own.course, y) for x, y in actions.items()})
 
 
 def _of_detectors(cohort: ScanCohort, labels: ScanLabels, runs: Runs, plan: NodulePlan) -> ByRun:

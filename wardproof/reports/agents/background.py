@@ -72,8 +72,8 @@ def methods(evaluation: AgentEvaluation) -> Iterator[Block]:
     yield from (b.paragraph(text, lead=lead) for lead, text in _METHODS)
     yield b.paragraph(
         f"They are basic bootstrap intervals from {plan.resamples:,} resamples of patients, with "
-        f"seed {plan.seed}, which also picks the pairs. Patients who are paired are drawn "
-        "together. A score from under 10 such sets has none.",
+        f"seed {plan.seed}, which also picks the pairs. For a score, patients who are paired are "
+        "drawn together. A score from under 10 such sets has none.",
         lead="Intervals.",
     )
 
