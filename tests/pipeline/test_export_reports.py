@@ -171,6 +171,8 @@ def test_hours_past_two_weeks_are_cut_and_an_incumbent_can_stand_alone(tmp_path)
     wardproof("labels", "derive", "--cohort", "c", "--definition", "physionet2019")
     wardproof("labels", "export", "physionet2019", "--cohort", "c", tmp_path / "l.csv")
     assert pd.read_csv(tmp_path / "l.csv").culture_at.dropna().tolist() == [-9]
+    with_agent = wardproof(*validate, "--vendor", "ehr", "--vendor", "reference-staged", status=2)
+    assert "for agent and sepsis" in with_agent.stderr
     wardproof(*validate)
     metrics = metrics_of(tmp_path / "out")
     assert (metrics["cohort"]["hours"], metrics["cohort"]["flow"]["hours_after_last_hour"]) == (

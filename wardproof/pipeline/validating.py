@@ -1,6 +1,6 @@
 """`validate`: run each vendor, score the runs, and write the report folder."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import get_args
@@ -32,15 +32,14 @@ def validate(
 ) -> AnyEvaluation:
     """Everything that can be checked is checked before the first container starts."""
     stored = session.workspace.find("cohort", name=cohort_name) if session.root.exists() else []
-    task = _task(
-        session, vendor_names, stored[0].details["task"] if stored else cohorts.Cohort.task
-    )
+    details = stored[0].details if stored else {}
+    logged = details.get("incumbents", {})
+    task = _task(session, vendor_names, details.get("task", cohorts.Cohort.task), logged)
     parts = tasks.reporting(task)
     plan = _plan(parts.plan, plan_path, labels_name)
     check_writable(out)
     if scheduler is not None:
         clusters.check(session, scheduler)
-    logged = stored[0].details.get("incumbents", {}) if stored else {}
     vendors = [find_vendor(session, name) for name in vendor_names if name not in logged]
     names = [vendor.manifest.name for vendor in vendors]
     if not names and not logged:
@@ -67,9 +66,12 @@ def validate(
     return write_report(session, out, task, cohort, (labels, label_summary), runs, plan)[0]
 
 
-def _task(session: Session, vendor_names: Sequence[str], of_cohort: Task) -> Task:
+def _task(
+    session: Session, vendor_names: Sequence[str], of_cohort: Task, logged: Container[str]
+) -> Task:
     """ICU stays serve two tasks, so it is the vendors who say which."""
-    named = {task for name in vendor_names if (task := task_of(session, name))}
+    own = (of_cohort if name in logged else task_of(session, name) for name in vendor_names)
+    named = {task for task in own if task}
     if len(named) > 1:
         raise InputError(
             f"These vendors are for {' and '.join(sorted(named))}, and a report has one task. "
