@@ -16,7 +16,7 @@ class Levels:
 
     def total(self, per_row: Floats | None = None) -> Floats:
         """Sum a value over each level's rows, or count them."""
-        return np.bincount(self.of_row, per_row, minlength=self.count).astype(np.float64)
+        return np.bincount(self.of_row, per_row, minlength=self.count).astype(float, copy=False)
 
     def at_or_above(self, thresholds: Floats) -> Ints:
         """Return how many levels alert at each threshold."""

@@ -9,10 +9,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wardproof.metrics.resampling import ratio
 from wardproof.metrics.tally import Tally, Weights
 from wardproof.schemas.base import Bools, Floats, Ints
+
+Stratum = tuple[Floats, Bools, NDArray[np.int32]]  # scores, which are positive, and their cases
 
 _BLOCK = 3 * 400
 _COARSE_LEVELS = 250
@@ -107,13 +110,12 @@ class MatchedRanking:
     levels: Ints  # of each stratum
 
     @classmethod
-    def of(cls, strata: Iterable[tuple[Floats, Bools, Ints]], n_cases: int) -> "MatchedRanking":
-        """Each stratum is its scores, which are positive, and their cases."""
-        rows, cases = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
+    def of(cls, strata: Iterable[Stratum], n_cases: int) -> "MatchedRanking":
+        rows, cases = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
         sizes: list[int] = []
         for scores, positive, members in strata:
             levels, own_rows = _rows(scores, positive)
-            rows.append(own_rows + 3 * sum(sizes))
+            rows.append(own_rows.astype(np.int32) + 3 * sum(sizes))
             cases.append(members)
             sizes.append(levels)
         tally = Tally.of(np.concatenate(rows), np.concatenate(cases), (3 * sum(sizes), n_cases))

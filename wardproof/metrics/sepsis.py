@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from wardproof.metrics.alerts import AlertStatistic
-from wardproof.metrics.ranking import MatchedRanking, Ranking
+from wardproof.metrics.ranking import MatchedRanking, Ranking, Stratum
 from wardproof.metrics.resampling import TRIALS
 from wardproof.metrics.tally import Weights
 from wardproof.metrics.truth import Truth
-from wardproof.schemas.base import Bools, Floats, Ints
+from wardproof.schemas.base import Bools, Floats
 from wardproof.schemas.stays import Answers, Timeline
 
 
@@ -71,7 +71,7 @@ def coverage(timeline: Timeline, answers: Answers) -> dict[str, Any]:
     }
 
 
-def _matched_peaks(truth: Truth, risk: Floats) -> Iterator[tuple[Floats, Bools, Ints]]:
+def _matched_peaks(truth: Truth, risk: Floats) -> Iterator[Stratum]:
     hour_zero = truth.timeline.starts - truth.timeline.first_hours
     peak, further = risk.copy(), 0  # the highest of each row and the `further` rows after it
     for start, end, stays in sorted(truth.windows, key=lambda window: window[1] - window[0]):

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from wardproof.schemas.base import Bools, Floats, Ints
 
+_Places = Ints | NDArray[np.int32]
 _PART = 2000  # the count that one part of a row aims at; times a weight, it must fit 16 bits
 
 
@@ -34,10 +35,10 @@ class Tally:
 
     @classmethod
     def of(
-        cls, rows: Ints, cases: Ints, shape: tuple[int, int], adds: NDArray[Any] | None = None
+        cls, rows: _Places, cases: _Places, shape: tuple[int, int], adds: NDArray[Any] | None = None
     ) -> "Tally":
         """Count, or add up `adds`, by total and case."""
-        places = (rows.astype(np.int32), cases.astype(np.int32))
+        places = (rows.astype(np.int32, copy=False), cases.astype(np.int32, copy=False))
         adds = np.ones(len(rows), np.int32) if adds is None else adds
         return cls(_compact(sparse.coo_array((adds, places), shape=shape).tocsc()))
 

@@ -49,13 +49,11 @@ def tuned_threshold(sweep: Sweep) -> AtThresholdStatistic:
     gives on new ones.
     """
     truth, levels = sweep.truth, sweep.levels
-    cell = truth.folds * levels.count + levels.of_row
-    gains = np.bincount(cell, truth.row_weights * truth.gain, minlength=FOLDS * levels.count)
-    by_fold = gains.reshape(FOLDS, -1)[:, :-1]
-    others = (np.delete(by_fold, fold, axis=0).sum(axis=0, dtype=float) for fold in range(FOLDS))
-    alerting = np.array([running(gain).argmax() for gain in others])
+    folds, gain = truth.folds, truth.row_weights * truth.gain
+    others = (levels.total(gain * (folds != fold))[:-1] for fold in range(FOLDS))
+    alerting = np.array([running(x).argmax() for x in others])
     best = int(sweep.gain[:-1].argmax())
-    return AtThresholdStatistic("tuned", sweep, best, levels.of_row < alerting[truth.folds])
+    return AtThresholdStatistic("tuned", sweep, best, levels.of_row < alerting[folds])
 
 
 class EqualBurdenStatistic:

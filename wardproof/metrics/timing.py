@@ -14,6 +14,7 @@ from wardproof.schemas.figures import HORIZONS
 HOURS_BEFORE = 24
 _QUARTILES = {"lower_quartile": 0.25, "median": 0.5, "upper_quartile": 0.75}
 _BINS = 200
+_ROUNDING = 1e-12
 
 
 class WarningStatistic:
@@ -83,19 +84,24 @@ class HorizonStatistic:
         stay_of_row, kinds = truth.timeline.stay_of_row, len(HORIZONS) + 1
         rows = truth.before_onset & truth.in_stay_figures[stay_of_row]
         # An hour's kind is the first horizon that reaches its onset, or one more if none does.
-        kind = np.full(len(rows), len(HORIZONS))
+        kind = np.full(len(rows), len(HORIZONS), np.int8)
         near = np.flatnonzero(truth.since_onset >= -max(HORIZONS))
         kind[near] = np.searchsorted(HORIZONS, -truth.since_onset[near])
-        cell = levels.of_row * kinds + kind
-        counts = np.bincount(cell, truth.row_weights * rows, minlength=levels.count * kinds)
-        exact = _aurocs(counts.reshape(-1, kinds, 1).astype(np.float64))
-        above = np.cumsum(counts.reshape(-1, kinds).sum(axis=1))
-        bins = np.arange(levels.count)
+        hours = levels.total(truth.row_weights * rows)
+        above = np.cumsum(hours)
+        near = near[rows[near]]
+        level, weights = levels.of_row[near], truth.row_weights[near]
+        below = above[-1] - above[level] + hours[level] / 2
+        self._exact = np.array(
+            [_auroc(weights * (kind[near] <= n), below, above[-1]) for n in range(len(HORIZONS))]
+        )
+        bins = np.arange(levels.count, dtype=np.int32)
         if levels.count > _BINS:
-            bins = np.unique(above * _BINS // max(above[-1], 1), return_inverse=True)[1]
-        shape = ((bins[-1] + 1) * kinds, len(truth.timeline))
+            steps = np.diff(above * _BINS // max(above[-1], 1)) > 0
+            np.cumsum(steps, out=bins[1:])
+        shape = ((int(bins[-1]) + 1) * kinds, len(truth.timeline))
         self._tally = Tally.of((bins[levels.of_row] * kinds + kind)[rows], stay_of_row[rows], shape)
-        self._exact, self._centre = exact, self._binned(Weights(truth.weights[:, None]))
+        self._centre = self._binned(Weights(truth.weights[:, None]))
 
     def __call__(self, weights: Weights) -> dict[str, Floats]:
         aurocs = self._binned(weights) - self._centre + self._exact
@@ -107,6 +113,13 @@ class HorizonStatistic:
     def _binned(self, weights: Weights) -> Floats:
         counts = self._tally(weights)
         return _aurocs(counts.reshape(-1, len(HORIZONS) + 1, counts.shape[1]))
+
+
+def _auroc(positives: Floats, below: Floats, total: float) -> Floats:
+    """Mann and Whitney's form. `below` is the weight that each positive outranks, ties as half."""
+    n = positives.sum(keepdims=True)
+    negatives = total - n
+    return ratio(positives @ below - n * n / 2, n * negatives * (negatives > _ROUNDING * total))
 
 
 def _aurocs(counts: Floats) -> Floats:

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wardproof.metrics.utility import hourly_utility
 from wardproof.schemas.base import Bools, Floats, Ints
@@ -50,7 +51,7 @@ class Truth:
         return np.asarray(shuffled[patient] % FOLDS)[self.timeline.stay_of_row]
 
     @cached_property
-    def windows(self) -> list[tuple[int, int, Ints]]:
+    def windows(self) -> list[tuple[int, int, NDArray[np.int32]]]:
         """The first hour, last hour and stays of each stratum of the time-matched AUROC.
 
         A septic stay's window is its hours among the 12 before onset. It is matched with every
@@ -67,7 +68,7 @@ class Truth:
             controls = np.flatnonzero(~self.septic & (first <= start) & (last >= end))
             if start <= end and len(controls):
                 own = cases[(spans == (start, end)).all(axis=1)]
-                windows.append((start, end, np.concatenate([own, controls])))
+                windows.append((start, end, np.concatenate([own, controls], dtype=np.int32)))
         return windows
 
     def cell_patients(self, *cells: Bools) -> list[int]:

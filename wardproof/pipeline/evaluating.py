@@ -70,14 +70,14 @@ class _Contest:
         )
 
     def _score(self, name: str, whole: Answers, entrant: Entrant | None) -> dict[str, Any]:
-        def statistics(scope: Scope, card: Scorecard | None = None) -> Statistics:
-            answers = scope.answers(whole)
-            by_model = {name: (card or _card(scope, answers, entrant)).statistics}
+        def scored(scope: Scope) -> tuple[Statistics, Scorecard]:
+            card = _card(scope, answers := scope.answers(whole), entrant)
+            by_model = {name: card.statistics}
             by_model |= _worst_cases(scope, name, entrant, answers) if entrant else {}
-            return {(x, group): y for x, own in by_model.items() for group, y in own.items()}
+            return {(x, group): y for x, own in by_model.items() for group, y in own.items()}, card
 
-        card = _card(self._scope, self._scope.answers(whole), entrant)
-        self._resample(statistics(self._scope, card), statistics)
+        statistics, card = scored(self._scope)
+        self._resample(statistics, lambda x: scored(x)[0])
         return card.figures(self.draws[name])
 
     def _vote(self, voters: list[Answers]) -> Ensemble:

@@ -45,20 +45,22 @@ def to_json_and_xml(
     """Write both forms, a stay to a line. `stays` stand in for the header's, and pass only once."""
     fields = header.model_dump(exclude={"stays"}, exclude_none=True)
     header_text = {name: x if isinstance(x, str) else _words([x]) for name, x in fields.items()}
-    lines, xml = [], io.BytesIO()
+    json, xml = io.BytesIO(), io.BytesIO()
+    json.write(orjson.dumps(fields)[:-1] + b',"stays":[')
     with etree.xmlfile(xml, encoding="UTF-8") as file:
         file.write_declaration()
         with file.element(f"{{{namespace}}}results", header_text, nsmap={None: namespace}):
-            for stay in stays:
+            for n, stay in enumerate(stays):
                 own = {name: value for name, value in vars(stay).items() if value is not None}
-                lines.append(b"\n" + orjson.dumps(own))
+                json.write((b",\n" if n else b"\n") + orjson.dumps(own))
                 lists = [name for name, value in own.items() if isinstance(value, list)]
                 element = etree.Element("stay", {x: own[x] for x in own if x not in lists})
                 for name in lists:
                     etree.SubElement(element, name).text = _words(own[name])
                 file.write("\n", element)
-    as_json = orjson.dumps(fields)[:-1] + b',"stays":[' + b",".join(lines) + b"]}\n"
-    return as_json, xml.getvalue() + b"\n"
+    json.write(b"]}\n")
+    xml.write(b"\n")
+    return json.getvalue(), xml.getvalue()
 
 
 def xml_document(data: bytes) -> dict[str, Any]:
