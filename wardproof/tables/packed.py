@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from wardproof.schemas.base import Floats, Ints
 
+_SAMPLE, _MOSTLY = 1000, 0.9
+
 
 @dataclass(frozen=True)
 class Packed:
@@ -20,13 +22,22 @@ class Packed:
 
     @classmethod
     def of(cls, values: Floats) -> Self:
-        found = pa.array(np.asarray(values, np.float64).view(np.int64)).dictionary_encode()
+        return cls._of(values, repeats=len(np.unique(values[:_SAMPLE])) < _MOSTLY * _SAMPLE)
+
+    @classmethod
+    def _of(cls, values: Floats, *, repeats: bool) -> Self:
+        """Values that hardly repeat, such as risks, are each a level, which spares hashing them."""
+        values = np.asarray(values, np.float64)
+        if not repeats:
+            return cls(np.arange(len(values), dtype=np.min_scalar_type(len(values))), values)
+        found = pa.array(values.view(np.int64)).dictionary_encode()
         places = found.indices.to_numpy().astype(np.min_scalar_type(len(found.dictionary)))
         return cls(places, found.dictionary.to_numpy().view(np.float64))
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
-        both = cls.of(np.concatenate([np.zeros(0), *(x.levels for x in parts)]))
+        levels = np.concatenate([np.zeros(0), *(x.levels for x in parts)])
+        both = cls._of(levels, repeats=len(levels) < _MOSTLY * sum(len(x.places) for x in parts))
         ends = np.cumsum([0, *(len(x.levels) for x in parts)])
         places = (both.places[start:].take(x.places) for start, x in zip(ends, parts, strict=False))
         return cls(np.concatenate([both.places[:0], *places]), both.levels)
