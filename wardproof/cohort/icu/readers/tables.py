@@ -132,7 +132,10 @@ def _files(source: Path, name: str, layout: Source) -> Iterator[File]:
         place += f", {shown(f'sheet {layout.sheet}', f'the sheet of {name}')}"
     if not layout.file:
         if source.is_dir():
-            raise InputError(f"The mapping gives no `file` for {name}. Name one in the export.")
+            raise InputError(
+                f"The export is a folder, but the mapping gives no `file` for {name}. "
+                "Add it to the mapping, or import the one file that the mapping was made for."
+            )
         yield File(source, place, layout.sheet)
         return
     folder = source if source.is_dir() else source.parent
