@@ -85,6 +85,12 @@ def test_a_slightly_worse_version_on_the_same_stays_shows_because_it_is_paired(s
         compare(session, folders, float("nan"))
 
 
+def test_a_folder_named_as_a_reports_cohort_is_not_mentioned(session, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    validated(session, tmp_path / "c1", 1, 2)
+    assert wardproof("compare", "c1", "c1").stderr == ""
+
+
 def test_later_cohorts_show_a_fall_fewer_alerts_and_a_cold_thermometer(session, tmp_path):
     folders = [tmp_path / f"q{n}" for n in range(3)]
     for folder, quarter in zip(folders, [(1, 3), (2, 3), (3, 0, 1)], strict=True):

@@ -250,6 +250,12 @@ def store_linked(files: "Arrival", record: Record, links: Sequence[dict[str, str
     return held
 
 
+def stored_cohort(session: Session, name: str) -> Record:
+    """Return the cohort that another record names. No file of that name is looked at."""
+    (record,) = session.workspace.find("cohort", name=name)
+    return record
+
+
 def find_cohort(session: Session, name_or_path: str) -> Record:
     """Return the stored cohort of this name, or else import the files at this path."""
     if found := session.workspace.find("cohort", name=name_or_path):

@@ -10,7 +10,14 @@ from wardproof.annotation import labelling
 from wardproof.annotation.definitions import DEFINITIONS
 from wardproof.metrics.sampling import Design
 from wardproof.pipeline import tasks
-from wardproof.pipeline.cohorts import SOURCE_LABELS, Cohort, check_name, find_cohort, load_cohort
+from wardproof.pipeline.cohorts import (
+    SOURCE_LABELS,
+    Cohort,
+    check_name,
+    find_cohort,
+    load_cohort,
+    stored_cohort,
+)
 from wardproof.pipeline.session import Session
 from wardproof.schemas.base import CASES, digest
 from wardproof.schemas.errors import InputError
@@ -127,7 +134,7 @@ def find_labels(session: Session, cohort: str, name: str | None) -> Record:
     """With no name, take `source`, or else the cohort's only label set."""
     held = {record.name: record for record in session.workspace.find("labels", scope=cohort)}
     if not held:
-        details = find_cohort(session, cohort).details
+        details = stored_cohort(session, cohort).details
         rule = ", or `wardproof labels derive`" * ("intake" in details)
         rule += ", or import files that have SepsisLabel" * ("export_hash" not in details)
         raise InputError(

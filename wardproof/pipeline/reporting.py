@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from wardproof.pipeline import history, tasks
-from wardproof.pipeline.cohorts import AnyCohort
+from wardproof.pipeline.cohorts import AnyCohort, stored_cohort
 from wardproof.pipeline.publishing import METRICS, PDF, publish
 from wardproof.pipeline.runs import load_run
 from wardproof.pipeline.session import Session
@@ -68,7 +68,7 @@ class Kept:
 
     @cached_property
     def cohort(self) -> AnyCohort:
-        return tasks.named_cohort(self.session, self.record.scope)
+        return tasks.load_cohort(self.session, stored_cohort(self.session, self.record.scope))
 
     @cached_property
     def runs(self) -> dict[str, Run[Any]]:

@@ -10,7 +10,7 @@ from wardproof.annotation import flowsheet
 from wardproof.annotation.chart import Chart
 from wardproof.cohort.attributes import UNKNOWN
 from wardproof.cohort.icu.vocabulary.measures import MEASURES
-from wardproof.pipeline.cohorts import find_cohort, load_cohort
+from wardproof.pipeline.cohorts import load_cohort, stored_cohort
 from wardproof.pipeline.session import Session
 from wardproof.reports.wording import counted
 
@@ -20,7 +20,7 @@ _LOADING = threading.Lock()
 
 class Charts:
     def __init__(self, session: Session, name: str) -> None:
-        self.cohort = load_cohort(session, find_cohort(session, name))
+        self.cohort = load_cohort(session, stored_cohort(session, name))
         stays = self.cohort.stays
         self.places = stays.timeline.places
         self._ages = np.fmax.reduceat(stays.values["Age"], stays.timeline.starts)

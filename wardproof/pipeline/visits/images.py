@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from wardproof.pipeline.cohorts import find_cohort
+from wardproof.pipeline.cohorts import stored_cohort
 from wardproof.pipeline.scan_cohorts import load_scans
 from wardproof.pipeline.session import Session
 from wardproof.schemas.ct import Grid, Series
@@ -19,7 +19,7 @@ _LOADING = threading.Lock()
 
 class Images:
     def __init__(self, session: Session, name: str) -> None:
-        self.cohort = load_scans(session, find_cohort(session, name))
+        self.cohort = load_scans(session, stored_cohort(session, name))
         self.places = self.cohort.scans.places
 
     def grid(self, case_id: str) -> Grid:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from math import prod
 
-from wardproof.pipeline.cohorts import find_cohort
+from wardproof.pipeline.cohorts import stored_cohort
 from wardproof.pipeline.scan_cohorts import ScanCohort
 from wardproof.pipeline.visits import reading
 from wardproof.pipeline.visits.gate import Visit
@@ -16,7 +16,7 @@ def download(visit: Visit, cohort: str, case_id: str) -> tuple[int, Iterator[byt
     queues = (x for x in reading.queues(visit) if x.round.cohort == cohort)
     if not any(case_id in x.cases for x in queues):
         visit.check_cohort(cohort)
-    is_scans = find_cohort(visit.session, cohort).details["task"] == ScanCohort.task
+    is_scans = stored_cohort(visit.session, cohort).details["task"] == ScanCohort.task
     if not is_scans or case_id not in (images := images_of(visit.shared, cohort)).places:
         raise NotAllowed("There is no such scan among those that you may see.")
     series = images.cohort.scans.series(images.places[case_id])
