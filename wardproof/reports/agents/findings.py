@@ -49,7 +49,8 @@ def side_by_side(evaluation: AgentEvaluation) -> Iterator[Block]:
         rows.append([name_cell(key, x), verdict_cell(x), *own, count(x.unscored_hours)])
     yield b.table(["Agent", "Verdict", *labels(metrics), "Actions invalid or late"], rows)
     yield b.note(
-        "A policy that ignores the patient scores 0, and one that knows each onset 1. Small "
+        "A policy that ignores the patient scores near 0, and one that knows each onset 1. The "
+        "best blind policy is picked with hindsight, so it scores more in a small cohort. Small "
         "figures are 95% intervals. An invalid or late action counts as monitor. This report is "
         "no regulatory approval or clearance."
     )
