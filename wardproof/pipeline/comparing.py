@@ -6,9 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from wardproof.metrics import trends
 from wardproof.metrics.comparison import simultaneous
-from wardproof.pipeline import pairing, tasks
+from wardproof.pipeline import tasks
 from wardproof.pipeline.publishing import METRICS, check_writable, publish_comparison
 from wardproof.pipeline.reporting import Kept
 from wardproof.pipeline.session import Session
@@ -183,18 +185,19 @@ def _paired(first: Kept, last: Kept, name: str, values: _Values) -> dict[str, Es
     before, after = ((x.cohort.cases_hash, x.evaluation.labels.hash) for x in (first, last))
     if before != after or not ends:
         return {}
-    if (
-        len({y.run_hash for x in (first, last) if (y := x.evaluation.vendors[name].provenance)})
-        == 1
-    ):
+    origins = (x.evaluation.vendors[name].provenance for x in (first, last))
+    if len({x.run_hash for x in origins if x}) == 1:
         return {metric: _UNCHANGED for metric, (a, b) in ends.items() if _same(a, b)}
     if not (name in first.runs and name in last.runs):  # an incumbent has no run
         return {}
     session, own = last.session, last.evaluation
     session.progress.say(f"{name}: scoring both runs on the same resamples")
-    labels, _ = tasks.reporting(own.task).load_labels(session, last.cohort.name, own.labels.name)
+    parts = tasks.reporting(own.task)
+    labels, _ = parts.load_labels(session, last.cohort.name, own.labels.name)
     runs = {"first": first.runs[name], "last": last.runs[name]}
-    old, new = map(pairing.draws_of(last.cohort, labels, runs, own.plan).__getitem__, runs)
+    with threadpool_limits(1):  # more threads would change the last digits
+        draws = parts.watched.paired(last.cohort, labels, runs, own.plan)
+    old, new = draws["first"], draws["last"]
     again = [x for x, (a, b) in ends.items() if _same(old[x].value, a) and _same(new[x].value, b)]
     return dict(zip(again, simultaneous([new[x] - old[x] for x in again]), strict=True))
 

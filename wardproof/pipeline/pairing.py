@@ -1,9 +1,7 @@
 """Score two runs on the same cases and the same resamples, for the figures that `compare` shows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
-
-from threadpoolctl import threadpool_limits
 
 from wardproof.environment.figures import AgentStatistic, graded
 from wardproof.metrics.detection import FEW
@@ -15,7 +13,7 @@ from wardproof.pipeline import agent_scope, scan_scope, scope
 from wardproof.pipeline.cohorts import Cohort
 from wardproof.pipeline.scan_cohorts import ScanCohort
 from wardproof.schemas.labels import Labels
-from wardproof.schemas.plan import AgentPlan, AnyPlan, NodulePlan, Plan
+from wardproof.schemas.plan import AgentPlan, NodulePlan, Plan
 from wardproof.schemas.runs import Run
 from wardproof.schemas.scan_labels import ScanLabels
 
@@ -23,13 +21,7 @@ Runs = Mapping[str, Run[Any]]
 ByRun = dict[str, dict[str, Draws]]
 
 
-def draws_of(cohort: Any, labels: Any, runs: Runs, plan: AnyPlan) -> ByRun:
-    """Return each run's figures, on the resamples that a report under this plan has."""
-    with threadpool_limits(1):  # more threads would change the last digits
-        return _BY_PLAN[type(plan)](cohort, labels, runs, plan)
-
-
-def _of_models(cohort: Cohort, labels: Labels, runs: Runs, plan: Plan) -> ByRun:
+def of_models(cohort: Cohort, labels: Labels, runs: Runs, plan: Plan) -> ByRun:
     def statistics(own: scope.Scope) -> dict[str, Statistic]:
         return {x: SepsisStatistic.of(own.truth, own.answers(y.answers)) for x, y in runs.items()}
 
@@ -38,27 +30,19 @@ def _of_models(cohort: Cohort, labels: Labels, runs: Runs, plan: Plan) -> ByRun:
     return stays.resample(statistics(stays), statistics)
 
 
-def _of_agents(cohort: Cohort, labels: Labels, runs: Runs, plan: AgentPlan) -> ByRun:
+def of_agents(cohort: Cohort, labels: Labels, runs: Runs, plan: AgentPlan) -> ByRun:
     own = agent_scope.scope_of(cohort, labels, plan)
     actions = {x: y.answers.take(own.stays.rows) for x, y in runs.items()}
     scores = {x: graded(own.course, y) for x, y in actions.items()}
     return own.resample(scores, {x: AgentStatistic(own.course, y) for x, y in actions.items()})
 
 
-def _of_detectors(cohort: ScanCohort, labels: ScanLabels, runs: Runs, plan: NodulePlan) -> ByRun:
+def of_detectors(cohort: ScanCohort, labels: ScanLabels, runs: Runs, plan: NodulePlan) -> ByRun:
     own = scan_scope.scope_of(cohort, labels, plan)
     marked = {name: scan_scope.Marked.of(own, run) for name, run in runs.items()}
     cards = {
-        name: NoduleCard(own.truth, x.marks, x.above, x.every, (), scored=x.scored).statistics[
-            WHOLE
-        ]
+        name: NoduleCard(own.truth, x.marks, x.above, x.every, (), scored=x.scored)
         for name, x in marked.items()
     }
-    return resample(cards, own.truth.patient_ids, resamples=plan.resamples, seed=plan.seed, few=FEW)
-
-
-_BY_PLAN: dict[type[AnyPlan], Callable[..., ByRun]] = {
-    Plan: _of_models,
-    AgentPlan: _of_agents,
-    NodulePlan: _of_detectors,
-}
+    whole = {name: card.statistics[WHOLE] for name, card in cards.items()}
+    return resample(whole, own.truth.patient_ids, resamples=plan.resamples, seed=plan.seed, few=FEW)
