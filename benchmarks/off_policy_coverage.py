@@ -56,11 +56,14 @@ def agents(stays: Stays, care: Care, seed: int) -> dict[str, Actions]:
     idle, pressure = Actions.idle(len(care.given)), carried(stays.timeline, stays.values["MAP"])[0]
     fluids = 0.6 * expit((62 - np.nan_to_num(pressure, nan=78)) / 4)
     pressors = np.where(care.given > 1, 0.9, fluids / 8)
-    chances = [x * y for y in (1 - pressors, pressors) for x in (1 - fluids, fluids)]
+    chances = np.column_stack(
+        [x * y for y in (1 - pressors, pressors) for x in (1 - fluids, fluids)]
+    )
+    drawn = np.random.default_rng(seed).multinomial(1, chances).argmax(axis=1)
     return {
         "never treats": idle,
         "fluids under 60 mmHg": replace(idle, treatments=(pressure < 60) * 1),
-        "near the clinicians": replace(idle, probabilities=np.column_stack(chances)),
+        "near the clinicians": replace(idle, treatments=drawn, probabilities=chances),
         "random": at_random(len(care.given), seed),
     }
 

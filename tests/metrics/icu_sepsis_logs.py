@@ -30,7 +30,8 @@ class IcuSepsis:
         policy, values = self.clinicians, np.zeros(DEATH)
         while not np.allclose(values, values := self._state_values(policy), rtol=0, atol=1e-9):
             worth = self.moves @ np.append(values, [0, 1, 0])
-            policy = np.eye(worth.shape[1])[worth.argmax(axis=1)]
+            best = worth >= worth.max(axis=1, keepdims=True) - 1e-12  # ties, on any CPU
+            policy = np.eye(worth.shape[1])[best.argmax(axis=1)]
         return policy
 
     def between(self, share):
