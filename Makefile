@@ -45,9 +45,10 @@ install: $(INSTALLED)
 $(INSTALLED): pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("wardproof needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --no-deps --requirement requirements.lock
+	$(BIN)/python -m pip install --quiet --no-deps --no-compile --requirement requirements.lock
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
-	@$(BIN)/python -m compileall -q wardproof
+	@# On every core, unlike pip. Like pip, it passes over a file that does not compile.
+	@$(BIN)/python -W ignore -m compileall -qq -j 0 -x '/tests/' wardproof .venv/lib || true
 	@touch $@
 
 bundle: $(INSTALLED)

@@ -1,5 +1,7 @@
 """The `wardproof` command: its tree, and its exit status."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -97,6 +99,7 @@ def _stop(*_: object) -> None:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # collecting the libraries at exit takes a quarter of a short run
     sys.meta_path.insert(0, NO_PANDAS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
