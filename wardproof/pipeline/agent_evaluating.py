@@ -120,6 +120,16 @@ def evaluate_agents(
     )
 
 
+def paired_draws(
+    cohort: Cohort, labels: Labels, runs: Mapping[str, Run[Actions]], plan: AgentPlan
+) -> dict[str, dict[str, Draws]]:
+    """Return the figures that `compare` shows, for each run, on its report's resamples."""
+    own = scope_of(cohort, labels, plan)
+    actions = {x: y.answers.take(own.stays.rows) for x, y in runs.items()}
+    scores = {x: graded(own.course, y) for x, y in actions.items()}
+    return own.resample(scores, {x: AgentStatistic(own.course, y) for x, y in actions.items()})
+
+
 def _with_grades(
     flat: Mapping[tuple[str, Group], dict[str, Draws]],
 ) -> dict[str, dict[Group, dict[str, Draws]]]:

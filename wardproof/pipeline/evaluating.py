@@ -18,7 +18,7 @@ from wardproof.metrics.ensemble import Vote, cross_fitted_vote
 from wardproof.metrics.levels import Levels
 from wardproof.metrics.resampling import Draws, Statistic
 from wardproof.metrics.scorecard import WHOLE, Group, Scorecard
-from wardproof.metrics.sepsis import coverage
+from wardproof.metrics.sepsis import SepsisStatistic, coverage
 from wardproof.metrics.truth import Truth
 from wardproof.pipeline import sensitivity
 from wardproof.pipeline.cohorts import Cohort
@@ -163,6 +163,19 @@ def evaluate(
             "before_action": sensitivity.before_action(cohort, events, labels, valid, plan),
         }
         return evaluation.model_copy(update=more)
+
+
+def paired_draws(
+    cohort: Cohort, labels: Labels, runs: Mapping[str, Run], plan: Plan
+) -> dict[str, dict[str, Draws]]:
+    """Return the figures that `compare` shows, for each run, on its report's resamples."""
+
+    def statistics(own: Scope) -> dict[str, Statistic]:
+        return {x: SepsisStatistic.of(own.truth, own.answers(y.answers)) for x, y in runs.items()}
+
+    stays = scope_of(cohort, labels, plan)
+    assert stays, "it was scored before"
+    return stays.resample(statistics(stays), statistics)
 
 
 def _card(scope: Scope, answers: Answers, entrant: Entrant | None) -> Scorecard:

@@ -108,6 +108,20 @@ def evaluate_scans(
     )
 
 
+def paired_draws(
+    cohort: ScanCohort, labels: ScanLabels, runs: Mapping[str, Run[Detections]], plan: NodulePlan
+) -> dict[str, dict[str, Draws]]:
+    """Return the figures that `compare` shows, for each run, on its report's resamples."""
+    own = scope_of(cohort, labels, plan)
+    marked = {name: Marked.of(own, run) for name, run in runs.items()}
+    cards = {
+        name: NoduleCard(own.truth, x.marks, x.above, x.every, (), scored=x.scored)
+        for name, x in marked.items()
+    }
+    whole = {name: card.statistics[WHOLE] for name, card in cards.items()}
+    return resample(whole, own.truth.patient_ids, resamples=plan.resamples, seed=plan.seed, few=FEW)
+
+
 def _changes(marked: Marked, rulings: Mapping[int, Ruling]) -> dict[int, Ruling]:
     """A ruling that only confirms the rule is no override."""
     return {x: y for x, y in rulings.items() if y != ruling_of(marked.above, x)}

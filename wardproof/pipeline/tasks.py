@@ -21,8 +21,8 @@ from wardproof.store.workspace import Record
 
 if TYPE_CHECKING:
     from wardproof.annotation.consensus import Ruling
+    from wardproof.metrics.resampling import Draws
     from wardproof.pipeline.consensus import Consensus
-    from wardproof.pipeline.pairing import ByRun
     from wardproof.pipeline.reads import Sheet
     from wardproof.pipeline.sampling import Drawn
     from wardproof.pipeline.trials import Trial
@@ -61,7 +61,7 @@ class Watched:
     higher_is_better: tuple[str, ...]
     alert_rate: str
     drift: Callable[..., dict[str, list["Drift"]]]
-    paired: Callable[..., "ByRun"]  # each run's figures, on the resamples that its report has
+    paired: Callable[..., dict[str, dict[str, "Draws"]]]
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ def reporting(task: Task) -> Reporting:
 
 
 def _sepsis_reporting() -> Reporting:
-    from wardproof.pipeline import drift, evaluating, labelling, pairing, results, scope
+    from wardproof.pipeline import drift, evaluating, labelling, results, scope
     from wardproof.reports import pdf, sharing, spreadsheet, summary
     from wardproof.schemas.evaluation import Evaluation
     from wardproof.schemas.plan import Plan
@@ -159,13 +159,13 @@ def _sepsis_reporting() -> Reporting:
             ("utility", "hourly.auroc", "stay.time_matched_auroc"),
             "hourly.alert_rate",
             drift.of_stays,
-            pairing.of_models,
+            evaluating.paired_draws,
         ),
     )
 
 
 def _nodule_reporting() -> Reporting:
-    from wardproof.pipeline import drift, pairing, results, scan_evaluating, scan_labels, scan_scope
+    from wardproof.pipeline import drift, results, scan_evaluating, scan_labels, scan_scope
     from wardproof.reports.nodules import documents, sharing, summary
     from wardproof.schemas.nodule_evaluation import NoduleEvaluation
     from wardproof.schemas.plan import NodulePlan
@@ -185,13 +185,13 @@ def _nodule_reporting() -> Reporting:
             ("recall", "precision", "cpm"),
             "false_positives_per_scan",
             drift.of_scans,
-            pairing.of_detectors,
+            scan_evaluating.paired_draws,
         ),
     )
 
 
 def _agent_reporting() -> Reporting:
-    from wardproof.pipeline import agent_evaluating, agent_scope, drift, labelling, pairing, results
+    from wardproof.pipeline import agent_evaluating, agent_scope, drift, labelling, results
     from wardproof.reports.agents import documents, sharing, summary
     from wardproof.schemas.agent import LEVELS
     from wardproof.schemas.agent_evaluation import AgentEvaluation
@@ -212,7 +212,7 @@ def _agent_reporting() -> Reporting:
             (*(f"signed_scores.{x}" for x in LEVELS), "utility"),
             "hours_suspected",
             drift.of_stays,
-            pairing.of_agents,
+            agent_evaluating.paired_draws,
         ),
     )
 
