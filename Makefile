@@ -47,8 +47,9 @@ $(INSTALLED): pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --no-deps --no-compile --requirement requirements.lock
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
-	@# On every core, unlike pip. Like pip, it passes over a file that does not compile.
-	@$(BIN)/python -W ignore -m compileall -qq -j 0 -x '/tests/' wardproof .venv/lib || true
+	@$(BIN)/python -m compileall -q wardproof
+	@# Libraries, on every core, unlike pip. Like pip, it passes over a file that does not compile.
+	@$(BIN)/python -W ignore -m compileall -qq -j 0 -x '/tests/' .venv/lib || true
 	@touch $@
 
 bundle: $(INSTALLED)
