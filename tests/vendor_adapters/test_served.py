@@ -3,7 +3,8 @@
 import json
 import pickle
 import secrets
-from contextlib import nullcontext
+import time
+from contextlib import nullcontext, suppress
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,6 +13,7 @@ import pytest
 from tests.support import served, timeline_of
 from tests.vendors.acts import BAD_AGE, SECRET, risk
 from wardproof.schemas.errors import SetupError
+from wardproof.schemas.faults import Cause, VendorFault
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.schemas.vendor import Manifest
 from wardproof.vendor_adapters.runner import run_shard
@@ -133,6 +135,26 @@ def test_a_server_that_dies_at_its_start_is_not_waited_for(run):
     result, log = run("always-write-root")
     assert "read_only" in result["seen"]
     assert b"Traceback" in log
+
+
+@pytest.mark.parametrize(("stream", "floods"), [("stdout", False), ("stderr", True)])
+def test_a_log_keeps_what_a_server_printed_last(sandbox_of, engine, stream, floods):
+    """Nothing is read while it prints. Left unread, a flood would block the engine's kill."""
+    sandbox, log = sandbox_of(output="1m"), Log()
+    program = (
+        "import os, sys; from acts import ACTS\n"
+        f"print(*range(20_000), file=sys.{stream}, flush=True)\n"
+        f"ACTS['flood-{stream}' if os.fork() and {floods} else 'hang']()"
+    )
+    with suppress(VendorFault), sandbox.serve(["python3", "-c", program], 8080, log):
+        both = engine.api.containers(filters={"label": f"{OWNER_LABEL}={sandbox.owner}"})
+        (server,) = (x for x in both if x["ImageID"] == sandbox.image_id)
+        while len(engine.api.top(server)["Processes"]) < 2:  # the fork follows the printing
+            time.sleep(0.05)
+        if floods:
+            time.sleep(0.5)  # to fill the engine's buffers
+            raise VendorFault(Cause.MALFORMED_OUTPUT)
+    assert bytes(log).partition(b"\n")[0].split() == [b"%d" % n for n in range(20_000)]
 
 
 def test_the_relay_is_confined_and_its_loss_is_not_the_vendors_fault(sandbox_of, engine):

@@ -4,11 +4,13 @@ import socket
 import struct
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import NamedTuple, NoReturn
 
 import docker
+from docker.errors import APIError
 
 from wardproof.schemas.errors import SetupError
 from wardproof.schemas.faults import Cause, VendorFault
@@ -18,11 +20,24 @@ from wardproof.vendor_adapters.sandbox.process import Log, Process
 
 _BETWEEN_PINGS = 0.1  # seconds
 _TIME_TO_DIE = 2  # seconds from a broken connection to the engine's word of an exit
+_Sink = Callable[[bytes], None]
 
 
 class Attached(NamedTuple):
     container: str
     stream: socket.socket
+
+
+def _unframe(frames: bytearray, stdout: _Sink, stderr: _Sink, data: bytes) -> None:
+    """Pass on each whole frame. `frames` keeps what is left over."""
+    frames += data
+    while len(frames) >= 8:
+        stream, size = struct.unpack_from(">BxxxL", frames)
+        if len(frames) < 8 + size:
+            return
+        payload = bytes(frames[8 : 8 + size])
+        del frames[: 8 + size]
+        (stdout if stream == 1 else stderr)(payload)
 
 
 class ContainerProcess(Process):
@@ -33,23 +48,13 @@ class ContainerProcess(Process):
     ) -> None:
         super().__init__(own.stream, limits, log, stop)
         self._api, self._own = api, own
-        self._listen(own.stream, partial(self._unframe, bytearray(), self._stdout.extend))
+        self._listen(own.stream, partial(_unframe, bytearray(), self._stdout.extend, self._print))
         self._asked = False
         self._closed: dict[str, float] = {}  # when each container's streams were seen to close
 
     def ask(self, line: bytes) -> bytes:
         self._asked = True
         return super().ask(line)
-
-    def _unframe(self, frames: bytearray, stdout: Callable[[bytes], None], data: bytes) -> None:
-        frames += data
-        while len(frames) >= 8:
-            stream, size = struct.unpack_from(">BxxxL", frames)
-            if len(frames) < 8 + size:
-                return
-            payload = bytes(frames[8 : 8 + size])
-            del frames[: 8 + size]
-            (stdout if stream == 1 else self._print)(payload)
 
     def _ending(self) -> tuple[bool, Cause | None]:
         return self._ending_of(self._own)
@@ -72,9 +77,31 @@ class ContainerProcess(Process):
 class RelayedServer(ContainerProcess):
     """Talks to a relay, and watches the server behind it. All that the server prints is its log."""
 
-    def watch(self, server: Attached) -> None:
-        self._server = server
-        self._listen(server.stream, partial(self._unframe, bytearray(), self._print))
+    @contextmanager
+    def watching(self, server: Attached) -> Iterator[None]:
+        """On leaving, kill the server and read its log to the end: replies can overtake it."""
+        self._server, frames = server, bytearray()
+        self._listen(server.stream, partial(_unframe, frames, self._print, self._print))
+
+        def read_on() -> None:
+            with suppress(OSError):
+                while data := server.stream.recv(2**16):
+                    _unframe(frames, self._log.write, self._log.write, data)
+
+        try:
+            yield
+        finally:
+            server.stream.setblocking(True)
+            reader = threading.Thread(target=read_on)  # unread output would block the kill
+            reader.start()
+            try:
+                with suppress(APIError):  # it has ended already
+                    self._api.kill(server.container)
+                reader.join(_TIME_TO_DIE)
+            finally:
+                with suppress(OSError):
+                    server.stream.shutdown(socket.SHUT_RDWR)
+                reader.join()
 
     def await_health(self, path: str) -> None:
         patience = self._now() + self._limits.stall

@@ -6,8 +6,8 @@ import re
 import secrets
 import tarfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from importlib.resources import files as package_files
 from typing import IO, Any
@@ -65,7 +65,7 @@ class DockerSandbox:
             relay = self._start(cleanup, self.holder_image, relaying, _HOLDER, [])
             server = RelayedServer(self.engine.api, relay, self.policy.limits, log, self.stop)
             network = f"container:{relay.container}"
-            server.watch(self._start(cleanup, self.image_id, command, self.policy, [], network))
+            self._start(cleanup, self.image_id, command, self.policy, [], network, server.watching)
             yield server
 
     def exchange_files(self, command: Sequence[str] | None, inputs: Inputs, log: Log) -> FileOutput:
@@ -124,7 +124,9 @@ class DockerSandbox:
         policy: SandboxPolicy,
         mounts: list[Mount],
         network: str = "none",
+        around: Callable[[Attached], AbstractContextManager[object]] = nullcontext,
     ) -> Attached:
+        """`around` is left before the removal, and may kill the container."""
         api = self.engine.api
         mounts = mounts + self._declared_volumes(cleanup, image, policy, mounts)
         container: str = api.create_container(  # unlike `run`, this never pulls
@@ -141,10 +143,12 @@ class DockerSandbox:
             host_config=self._confinement(policy, mounts, network),
         )["Id"]
         cleanup.callback(api.remove_container, container, force=True, v=True)
-        cleanup.enter_context(self.engine.watched(container))  # which ends before that removal
         streams = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
         attached = api.attach_socket(container, streams)
         cleanup.callback(attached._response.close)
+        own = Attached(container, attached._sock)
+        cleanup.enter_context(around(own))
+        cleanup.enter_context(self.engine.watched(container))  # which ends before any kill of ours
         try:
             api.start(container)
         except APIError as error:
@@ -153,7 +157,7 @@ class DockerSandbox:
             ):
                 raise VendorFault(Cause.NOT_STARTED) from None
             raise
-        return Attached(container, attached._sock)
+        return own
 
     def _declared_volumes(
         self, cleanup: ExitStack, image: str, policy: SandboxPolicy, mounts: list[Mount]
