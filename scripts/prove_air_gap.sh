@@ -41,7 +41,8 @@ hospital() {
     set -x
     id
     [ "$(ip -brief link | cut -d ' ' -f 1)" = lo ]
-    [ -z "$(docker images --quiet)" ]
+    images=$(docker images --quiet) # alone on its line, so that a failure ends the proof
+    [ -z "$images" ]
 
     sha256sum --check wardproof-*.tar.sha256
     tar -xf wardproof-*.tar
@@ -69,7 +70,8 @@ import json
 vendor = json.load(open("out/example/metrics.json"))["vendors"]["example"]
 assert (vendor["status"], vendor["unscored_stays"]) == ("complete", 0), vendor["status"]
 PYTHON
-    [ -z "$(docker ps --all --quiet)$(docker volume ls --quiet)" ]
+    left=$(docker ps --all --quiet && docker volume ls --quiet)
+    [ -z "$left" ]
     set +x
     echo "Proved: with only loopback, uid $(id -u) installed the bundle and validated a vendor."
 }

@@ -31,8 +31,9 @@ await() {
     echo "Error: waited in vain for: $*" >&2 && exit 1
 }
 
-busy() { [ -n "$(on "$1" docker ps --all --quiet)$(on "$1" docker volume ls --quiet)" ]; }
-idle() { ! busy "$1"; }
+held() { on "$1" docker ps --all --quiet && on "$1" docker volume ls --quiet; }
+busy() { found=$(held "$1") && [ -n "$found" ]; }
+idle() { found=$(held "$1") && [ -z "$found" ]; }
 
 mount -t tmpfs tmpfs /run # this machine's own engine is now out of sight
 ip link add switch up type bridge
