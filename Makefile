@@ -56,7 +56,7 @@ bundle: $(INSTALLED)
 	@$(BIN)/python scripts/make_bundle.py "$${OUT:-dist}"
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest --numprocesses 2
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
