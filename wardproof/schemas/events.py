@@ -68,6 +68,9 @@ class Flag(IntEnum):
     NO_ROUTE = 65536
     NO_KIND = 131072  # of a culture
     FLOW = 262144  # a fluid that was charted as a rate
+    BELOW = 524288  # censored, and the true value is under the one kept
+    ABOVE = 1048576  # censored, and the true value is over it
+    REPLACED = 2097152  # a result that a later one corrected; only vendors saw it, until then
 
 
 def flagged(rows: Rows, flags: int) -> Bools:

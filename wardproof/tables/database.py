@@ -39,6 +39,7 @@ class Database:
     def __init__(self, folder: Path, connection: duckdb.DuckDBPyConnection) -> None:
         self.folder, self._connection = folder, connection
         self.reading = "The export"  # what an error is about, if DuckDB names no file
+        self.files_read: set[Path] = set()  # any other file of the export was passed over
         self._places: dict[str, str] = {}
         self._count = itertools.count()
 

@@ -60,6 +60,7 @@ def open_table(
     present, unread = set[str](), 0
     for number, file in enumerate(files):
         db.reading = file.place
+        db.files_read.add(file.path)
         parts.append(part := _part(db, file, list(required.values()), tabs_quoted))
         keys = [heading_key(x) for x in part.headings]
         if twice := [x for x in wanted.values() if keys.count(heading_key(x)) > 1]:

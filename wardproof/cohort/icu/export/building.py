@@ -101,6 +101,8 @@ def build(
         db.close()
         events = Events(deidentify.read_events(path), deidentify.admissions(stays, words), words)
     intake = _intake(format, mapping, clock, [*stay_counts, *counts], fates, stays, events)
+    assumed = {text: count for text, count in export.assumptions.items() if count}
+    intake = intake.model_copy(update={"oddities": intake.oddities | assumed})
     return _hourly(stays, events, mapping, site, intake)
 
 

@@ -79,7 +79,8 @@ def conversions(coded: Coded, feed: Feed, mapping: ExportMapping) -> Iterator[Co
 def _dropped(coded: Coded, feed: Feed) -> str | None:
     assert coded.target
     concept = coded.target.concept
-    infused = coded.route in ("intravenous", "unknown", None) and feed.holds != "drug_orders"
+    counts = feed.holds != "drug_orders" or (feed.orders_stand_in and concept == c.VASOPRESSOR)
+    infused = coded.route in ("intravenous", "unknown", None) and counts
     tests = {
         Reason.LEFT_OUT: IGNORE in (concept, coded.unit),
         Reason.WITHDRAWN: coded.action == "not given"

@@ -45,6 +45,7 @@ class Feed:
     spelling: Spelling = Spelling()  # noqa: RUF009 - it is frozen
     incumbent: str | None = None
     local: bool = False
+    orders_stand_in: bool = False  # nothing records what was given, so ordered vasopressors count
 
 
 @dataclass(frozen=True)
@@ -64,11 +65,15 @@ class StayFeed:
 
 @dataclass(frozen=True)
 class Export:
-    """`facts` fill in what a stay's own row lacks, matched by encounter or by patient."""
+    """`facts` fill in what a stay's own row lacks, matched by encounter or by patient.
+
+    `assumptions` counts what the reader had to assume, by a sentence that the report shows.
+    """
 
     stays: StayFeed
     feeds: Sequence[Feed]
     facts: Sequence[tuple[str, StayFeed]] = ()
+    assumptions: Mapping[str, int] = field(default_factory=dict)
 
 
 def select(fields: Iterable[str], given: Mapping[str, str], source: str) -> str:

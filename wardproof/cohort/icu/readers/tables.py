@@ -38,7 +38,7 @@ def additions(db: Database, source: Path, mapping: ExportMapping, export: Export
     scores = (_scores(db, source, name, x) for name, x in mapping.incumbents.items())
     more = {"encounter": mapping.encounters, "patient": mapping.patients}
     own = [(key, facts(db, source, f"{key}s", x)) for key, x in more.items() if x]
-    return Export(export.stays, [*export.feeds, *tables, *scores], [*own, *export.facts])
+    return replace(export, feeds=[*export.feeds, *tables, *scores], facts=[*own, *export.facts])
 
 
 def facts(db: Database, source: Path, name: str, layout: Facts) -> StayFeed:
