@@ -103,6 +103,13 @@ class Events:
         return frozenset(self.words[n] for n in np.flatnonzero(np.bincount(self._concept)))
 
     @cached_property
+    def lived(self) -> Floats:
+        """Each stay's seconds from ICU admission to discharge, or to death if that came first."""
+        length, ended = self.admissions["length"], self.admissions["ended"]
+        died = self.admissions["outcome"] == self.numbers.get("died", -1)
+        return np.where(died & (ended >= 0), np.fmin(length, ended), length)
+
+    @cached_property
     def _concept(self) -> Rows:
         return np.ascontiguousarray(self.rows["concept"])
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from wardproof.cohort.icu.readers.base import Export, Feed, Tables, feed, millilitres, stay_feed
+from wardproof.cohort.icu.readers.base import Export, Feed, feed, millilitres, stay_feed
+from wardproof.cohort.icu.readers.finder import Tables
 from wardproof.schemas.mapping import ExportMapping
 from wardproof.tables.database import Database
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from wardproof.cohort.icu.readers.base import Export, Feed, StayFeed, Tables, feed, stay_feed
+from wardproof.cohort.icu.readers.base import Export, Feed, StayFeed, feed, stay_feed
+from wardproof.cohort.icu.readers.finder import Tables
 from wardproof.cohort.icu.vocabulary.codes import OMOP_ICUS, OMOP_ROUTES, OMOP_UNITS
 from wardproof.schemas.mapping import ExportMapping, Holds
 from wardproof.tables.database import Database, literal, literals
