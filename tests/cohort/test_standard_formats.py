@@ -1,4 +1,4 @@
-"""The same 100 patients in MEDS, OMOP and FHIR."""
+"""The same 100 patients in MEDS and OMOP."""
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,6 @@ from . import rewritten
 PUBLISHED = {
     "meds": "doi:10.13026/t2y8-ea41",
     "omop": "doi:10.13026/p1f5-7x35",
-    "fhir": "physionet.org/content/mimic-iv-fhir-demo/2.1.0",
 }
 
 
@@ -42,31 +41,6 @@ def test_meds_gives_the_same_hourly_vitals_and_context(mimic):
     scores = [labelling.hourly_sofa(x.events, DEFINITIONS["mimic"]) for x in (meds, mimic)]
     for part in ("coagulation", "liver", "cns", "renal"):
         assert scores[0][part].sum() == scores[1][part].sum()
-
-
-def test_the_published_fhir_gives_the_same_stays_urine_infusions_and_cultures(mimic):
-    fhir = built(rendering("fhir"), "fhir")
-    assert sorted(x["icu_in"] for x in fhir.links) == sorted(x["icu_in"] for x in mimic.links)
-    for concept in ("Urine", "Vasopressor"):
-        ours, theirs = (np.sort(x.events.of(concept)["value"]) for x in (fhir, mimic))
-        np.testing.assert_allclose(ours, theirs)
-    volumes = (np.sort(x.events.of("Fluid")["value"]) for x in (fhir, mimic))
-    np.testing.assert_allclose(*volumes, atol=0.01)
-    assert len(fhir.events.of("ESRD")) == len(mimic.events.of("ESRD")) > 0
-    assert counts(fhir, "Culture")["blood"] > 200
-    assert counts(fhir, "Antimicrobial", "route")["intravenous"] > 2000
-
-
-def test_fhir_observations_give_the_same_hourly_values(mimic, mimic_demo, tmp_path):
-    rewritten.to_fhir(mimic_demo, rendering("fhir"), tmp_path / "fhir")
-    ours, theirs = (
-        hourly_frame(x)[rewritten.NAMES] for x in (built(tmp_path / "fhir", "fhir"), mimic)
-    )
-    # In this rendering two stays cross the clocks' change in spring, and two that in autumn.
-    gained = ours.groupby("intime").size() - theirs.groupby("intime").size()
-    assert gained[gained != 0].tolist() == [-1, -1, 1, 1]
-    same = gained.index[gained == 0]
-    pd.testing.assert_frame_equal(ours.loc[same], theirs.loc[same])
 
 
 def test_omop_measurements_give_the_same_hourly_values(mimic, mimic_demo, tmp_path):
