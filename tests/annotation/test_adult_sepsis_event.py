@@ -2,7 +2,11 @@
 
 import pytest
 
-from .cases import MINUTE, culture, doses, event, infusion, labelled
+from wardproof.annotation.chart import charts
+from wardproof.annotation.definitions import DEFINITIONS
+from wardproof.schemas.events import Flag
+
+from .cases import MINUTE, culture, doses, event, events_of, infusion, labelled
 
 CULTURE = culture(120)
 OPENS, CLOSES = 60, 180  # the midnights that start day 3 and end day 7
@@ -122,3 +126,58 @@ def test_a_culture_of_an_earlier_admission_does_not_count():
         )[0]
 
     assert [onset(-12 - MINUTE), onset(-12)] == [-48, None]
+
+
+@pytest.mark.parametrize(
+    ("rows", "steps"),
+    [
+        ([culture(120, "urine"), *days(5, 6, 7, 8), LACTATE], 0),
+        ([CULTURE, LACTATE], 1),
+        ([CULTURE, *days(8, 9, 10, 11), LACTATE], 2),
+        ([CULTURE, *days(5, 6, 7, 8, route="enteral"), LACTATE], 2),
+        ([CULTURE, *days(5, 6, 7), LACTATE], 3),
+        ([CULTURE, *days(5, 6, 7, 8)], 4),
+        ([culture(1), CULTURE, *days(5, 6, 7, 8), event("Lactate", 1, 3)], 4),
+        ([CULTURE, *days(5, 6, 7, 8), LACTATE], 5),
+    ],
+)
+def test_a_stay_stops_at_the_first_step_that_it_does_not_meet(rows, steps):
+    (chart,) = charts(events_of(rows))
+    assert DEFINITIONS["cdc-ase"].rule.steps_reached(chart) == steps
+
+
+def result(concept, hour, text):
+    side = {"<": Flag.BELOW, ">": Flag.ABOVE}.get(text[0], 0)
+    flags = side | Flag.CENSORED if side else 0
+    return event(concept, hour, float(text.lstrip("<>")), flags=flags)
+
+
+@pytest.mark.parametrize(
+    ("concept", "first", "then", "sign"),
+    [
+        ("Platelets", "300", "<100", "platelets"),
+        ("Platelets", "300", ">50", ""),
+        ("Platelets", "<150", "40", ""),
+        ("Platelets", ">150", "40", "platelets"),
+        ("Lactate", "1", ">2", "lactate"),
+        ("Lactate", "1", "<2", ""),
+        ("Lactate", "1", "<2.5", ""),
+        ("eGFR", ">60", "30", "eGFR"),
+        ("eGFR", "125", ">60", ""),
+        ("eGFR", "<15", "7", ""),
+        ("Creatinine", "<0.3", "0.6", "creatinine"),
+        ("Creatinine", "0.1", "<0.3", ""),
+        ("Bilirubin_total", ">10", "25", ""),
+        ("Bilirubin_total", "5", ">10", "bilirubin"),
+    ],
+)
+def test_a_censored_result_counts_only_if_all_that_it_may_stand_for_would(
+    concept, first, then, sign
+):
+    assert organs(result(concept, 100, first), result(concept, 125, then)) == sign
+
+
+@pytest.mark.parametrize("flag", [Flag.REPLACED, Flag.IMPLAUSIBLE])
+def test_a_corrected_or_impossible_result_is_neither_sign_nor_baseline(flag):
+    assert not organs(event("Lactate", 121, 9, flags=flag), event("Lactate", 121, 0.9))
+    assert not organs(event("Creatinine", 100, 0.1, flags=flag), event("Creatinine", 125, 1))

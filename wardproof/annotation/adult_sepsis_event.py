@@ -42,21 +42,45 @@ class AdultSepsisEvent:
 
     def evidence(self, chart: Chart) -> Evidence | None:
         """Return that of the earliest event whose window or drugs reach into the ICU stay."""
-        cultures = self.infection.cultures_in(chart)
-        cultures = cultures[~(cultures["day"] < chart.admission["first_day"] - 1)]
-        cultures = cultures[~(cultures["day"] > chart.admission["last_day"])]
-        courses = sorted(_courses(chart, self.infection.drugs_in(chart))) if len(cultures) else []
-        taken = dict(cultures[["day", "occurred"]][::-1].tolist())  # each day's first
-        found = [x for day, time in taken.items() if (x := self._event(chart, day, time, courses))]
+        cultures = self._culture_days(chart)
+        courses = sorted(_courses(chart, self.infection.drugs_in(chart))) if cultures else []
+        found = [x for day, at in cultures.items() if (x := self._event(chart, day, at, courses))]
         if not (first := min(found, key=lambda x: (x.onset, x.culture_time), default=None)):
             return None
         bare = chart.rows["occurred"][flagged(chart.rows, Flag.DATE_ONLY)]
         return replace(first, timed=first.onset not in bare)
 
+    def steps_reached(self, chart: Chart) -> int:
+        """Return how many of the definition's five steps a stay meets, in their order.
+
+        They are: a blood culture; an antimicrobial; a new one, by injection, in a culture's
+        window; enough days of antimicrobials; and organ dysfunction in that window.
+        """
+        if not (cultures := self._culture_days(chart)):
+            return 0
+        if not (courses := sorted(_courses(chart, self.infection.drugs_in(chart)))):
+            return 1
+        windows = [self._window(day) for day in cultures]
+        if not any(any(_treatments(window, courses)) for window in windows):
+            return 2
+        if not any(self._qualifying(chart, window, courses) for window in windows):
+            return 3
+        return 5 if self.evidence(chart) else 4
+
+    def _culture_days(self, chart: Chart) -> dict[int, float]:
+        """Return each day of this admission that has a blood culture, and the time of its first."""
+        cultures = self.infection.cultures_in(chart)
+        cultures = cultures[~(cultures["day"] < chart.admission["first_day"] - 1)]
+        cultures = cultures[~(cultures["day"] > chart.admission["last_day"])]
+        return dict(cultures[["day", "occurred"]][::-1].tolist())
+
+    def _window(self, day: int) -> range:
+        return range(day - self.window_days, day + self.window_days + 1)
+
     def _event(
         self, chart: Chart, day: int, time: float, courses: list[_Course]
     ) -> Evidence | None:
-        window = range(day - self.window_days, day + self.window_days + 1)
+        window = self._window(day)
         if not (first := self._qualifying(chart, window, courses)):
             return None
         hospital_day = min(day, first.day) - np.nan_to_num(chart.admission["first_day"]) + 1
@@ -79,15 +103,10 @@ class AdultSepsisEvent:
 
     def _qualifying(self, chart: Chart, window: range, courses: list[_Course]) -> _Course | None:
         """Return the new drug that opens enough days in a row, each with a new drug."""
-        for first in (x for x in courses if x.day in window):
-            last, parenteral = first.last_day, False
-            for course in courses:
-                if first.day <= course.day <= last + 1:
-                    last = max(last, course.last_day)
-                    parenteral |= course.parenteral and course.day in window
+        for first, last in _treatments(window, courses):
             needed = first.day + self.antimicrobial_days - 1
             cut_short = any(first.day <= x <= min(last + 1, needed) for x in _care_ended(chart))
-            if parenteral and (last >= needed or cut_short) and max(last, window[-1]) >= 0:
+            if last >= needed or cut_short:
                 return first
         return None
 
@@ -97,32 +116,56 @@ class AdultSepsisEvent:
         yield from ((time, name) for day, time, name in _new_support(chart) if day in window)
         began, ended = chart.admission["first_day"], chart.admission["last_day"]
 
-        def lab(concept: str) -> tuple[Rows, Rows]:
-            """Return the window's results, and the values that the baseline is the best of."""
-            rows = chart.of(concept, Flag.IMPLAUSIBLE)
-            near = rows[(rows["day"] >= window[0]) & (rows["day"] <= window[-1])]
-            admitted = rows[~(rows["day"] < began - 1) & ~(rows["day"] > ended)]
-            return near, (near if in_hospital else np.append(near, admitted))["value"]
+        def lab(concept: str, worse: Flag) -> tuple[Rows, Rows]:
+            """Return the window's results, and the values that the baseline is the best of.
+
+            `worse` is the side on which a result is worse. A result that is censored on that
+            side may be a sign but no baseline, and one on the other side the reverse.
+            """
+            better = Flag.BELOW if worse == Flag.ABOVE else Flag.ABOVE
+            rows = chart.of(concept, Flag.IMPLAUSIBLE | Flag.REPLACED)
+            near = (rows["day"] >= window[0]) & (rows["day"] <= window[-1])
+            admitted = ~(rows["day"] < began - 1) & ~(rows["day"] > ended)
+            period = near if in_hospital else near | admitted
+            baselines = rows["value"][period & ~flagged(rows, worse)]
+            return rows[near & ~flagged(rows, better)], baselines
 
         def times(rows: Rows, name: str) -> Iterator[tuple[float, str]]:
             return ((time, name) for time in rows["occurred"][:1].tolist())
 
         if not len(chart.of(c.ESRD)):
-            rows, base = lab("Creatinine")
+            rows, base = lab("Creatinine", Flag.ABOVE)
             yield from times(
                 rows[rows["value"] >= 2 * base.min(initial=np.inf) - 1e-6], "creatinine"
             )
-            rows, base = lab("eGFR")
-            yield from times(rows[rows["value"] <= base.max(initial=0) / 2], "eGFR")
-        rows, base = lab("Bilirubin_total")
+            rows, base = lab("eGFR", Flag.BELOW)
+            yield from times(rows[rows["value"] <= base.max(initial=-np.inf) / 2], "eGFR")
+        rows, base = lab("Bilirubin_total", Flag.ABOVE)
         doubled = rows["value"] >= max(2, 2 * base.min(initial=np.inf) - 1e-6)
         yield from times(rows[doubled], "bilirubin")
-        rows, base = lab("Platelets")
+        rows, base = lab("Platelets", Flag.BELOW)
         if (best := base.max(initial=0)) >= 100:
-            yield from times(rows[(rows["value"] < 100) & (rows["value"] <= best / 2)], "platelets")
+            low = (rows["value"] < 100) | (rows["value"] == 100) & flagged(rows, Flag.BELOW)
+            yield from times(rows[low & (rows["value"] <= best / 2)], "platelets")
         if self.lactate:
-            rows, _ = lab("Lactate")
+            rows, _ = lab("Lactate", Flag.ABOVE)
             yield from times(rows[rows["value"] >= self.lactate], "lactate")
+
+
+def _treatments(window: range, courses: list[_Course]) -> Iterator[tuple[_Course, int]]:
+    """Yield each drug that is new in the window, and the last day of the unbroken days it opens.
+
+    One of their drugs must be a new injection in the window, and they or the window must reach
+    into the ICU stay.
+    """
+    for first in (x for x in courses if x.day in window):
+        last, parenteral = first.last_day, False
+        for course in courses:
+            if first.day <= course.day <= last + 1:
+                last = max(last, course.last_day)
+                parenteral |= course.parenteral and course.day in window
+        if parenteral and max(last, window[-1]) >= 0:
+            yield first, last
 
 
 def _courses(chart: Chart, drugs: Rows) -> Iterator[_Course]:
@@ -146,7 +189,7 @@ def _care_ended(chart: Chart) -> Iterator[float]:
     """Yield the days of death, transfer, discharge to a hospice, or a change to comfort care."""
     if chart.outcome in c.CUT_SHORT:
         yield float(chart.admission["last_day"])
-    statuses = chart.of("CodeStatus")
+    statuses = chart.of("CodeStatus", Flag.REPLACED)
     yield from statuses["day"][chart.among(statuses, "detail", "comfort")].tolist()
 
 
@@ -154,7 +197,7 @@ def _new_support(chart: Chart) -> Iterator[tuple[int, float, str]]:
     """Yield each start of a vasopressor or of ventilation that the day before did not have."""
     spells = defaultdict(list)
     spells["ventilation"] = [(x.start, x.day, x.last_day) for x in invasive_spells(chart)]
-    infusions = chart.of(c.VASOPRESSOR)
+    infusions = chart.of(c.VASOPRESSOR, Flag.REPLACED)
     infusions = infusions[
         (infusions["value"] != 0) & ~chart.among(infusions, "detail", "dobutamine")
     ]
