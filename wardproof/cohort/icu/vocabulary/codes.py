@@ -124,7 +124,8 @@ _MIMIC = {
 }
 _OTHERS = {
     "ESRD": "icd:N186 icd:5856 snomed:46177005 omop:193782",
-    "Ventilation": "snomed:1258985005 omop:37158404",
+    "Ventilation": "snomed:1258985005 omop:37158404 icd10pcs:5A1935Z icd10pcs:5A1945Z "
+    "icd10pcs:5A1955Z",
     "blood culture": "snomed:30088009 snomed:446131002 omop:4107893",
 }
 # Gases of blood that may be venous. They count only if their specimen is said to be arterial.
