@@ -2,12 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import SupportsIndex
 
 import numpy as np
 
+from wardproof.annotation import artefacts
 from wardproof.schemas.base import Bools, Floats
+from wardproof.schemas.concepts import MEASURES
 from wardproof.schemas.events import HOUR, Events, Flag, Rows, flagged
+
+_PAST_THE_LIMIT = 1e-5  # the share by which a censored value is moved to its side
 
 
 @dataclass(frozen=True)
@@ -34,16 +39,53 @@ def charts(events: Events) -> Iterator["Chart"]:
 
 
 class Chart:
-    def __init__(self, events: Events, rows: Rows, admission: Rows) -> None:
+    """A stay's events as a clinician reads them, or else `verbatim`, as mimic-code does.
+
+    A clinician passes over a result that was corrected and all that follows death, takes a
+    censored value to lie on its side of the limit, and finds a lone impossible value implausible.
+    """
+
+    def __init__(
+        self, events: Events, rows: Rows, admission: Rows, *, verbatim: bool = False
+    ) -> None:
         self.events, self.rows, self.admission = events, rows, admission
         self.length, self.clock = float(admission["length"]), float(admission["clock"])
+        died = self.outcome == "died" and admission["ended"] >= 0
+        self.death = float(admission["ended"]) if died else np.inf
+        self.lived = min(self.length, self.death)  # in the ICU
         self._starts = np.searchsorted(rows["concept"], np.arange(len(self.events.words) + 1))
+        self._verbatim, self._read = verbatim, dict[str, Rows]()
+
+    @cached_property
+    def verbatim(self) -> "Chart":
+        return Chart(self.events, self.rows, self.admission, verbatim=True)
 
     def of(self, concept: str, without: int = 0) -> Rows:
         """Return a concept's events in order of time, less those with any of these flags."""
-        number = self.events.numbers[concept]
-        rows = self.rows[self._starts[number] : self._starts[number + 1]]
+        if concept not in self._read:
+            number = self.events.numbers[concept]
+            rows = self.rows[self._starts[number] : self._starts[number + 1]]
+            as_it_is = self._verbatim or not len(rows)
+            self._read[concept] = rows if as_it_is else self._as_read(concept, rows)
+        rows = self._read[concept]
         return rows[~flagged(rows, without)] if without and len(rows) else rows
+
+    def _as_read(self, concept: str, charted: Rows) -> Rows:
+        rows: Rows = charted[~flagged(charted, Flag.REPLACED) & (charted["occurred"] <= self.death)]
+        if (outlasting := rows["ended"] > self.death).any():
+            rows["ended"][outlasting] = self.death
+            last_day = np.fmin(rows["last_day"][outlasting], self.admission["last_day"])
+            rows["last_day"][outlasting] = last_day
+        if concept not in MEASURES:
+            return rows
+        rows["value"][flagged(rows, Flag.BELOW)] *= 1 - _PAST_THE_LIMIT
+        rows["value"][flagged(rows, Flag.ABOVE)] *= 1 + _PAST_THE_LIMIT
+        plausible = np.flatnonzero(~flagged(rows, Flag.IMPLAUSIBLE))
+        wrong = artefacts.lone_values(concept, rows[plausible])
+        if concept == "PaO2":
+            wrong |= artefacts.venous_gases(rows[plausible], self.of("O2Sat", Flag.IMPLAUSIBLE))
+        rows["flags"][plausible[wrong]] |= int(Flag.IMPLAUSIBLE)
+        return rows
 
     def among(self, rows: Rows, field: str, *words: str) -> Bools:
         return self.events.among(rows, field, *words)

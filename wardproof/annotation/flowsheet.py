@@ -85,24 +85,30 @@ def from_hours(
 ) -> dict[str, Any]:
     """`values` are by ICU hour. Each is drawn in the middle of its hour."""
     series = {name: (hours - 0.5, x) for name, (hours, x) in values.items()}
-    return _sheet(series, [], (first - 1, last), (min(first - 1, 0), last), units)
+    return _sheet(series, [], (first - 1, last), (min(first - 1, 0), last), units, {})
 
 
 def from_events(chart: Chart, units: Mapping[str, str]) -> dict[str, Any]:
-    """Events are drawn when they occurred, as labels take them. Implausible values are not."""
-    length = chart.length / HOUR
+    """Events are drawn when they occurred, as labels take them. The stay ends at death.
+
+    Implausible values, and results that were corrected, are not drawn. What else labels pass
+    over is, for a reader can judge it.
+    """
+    length = chart.lived / HOUR
+    end = chart.length + _HOURS_AFTER * HOUR
 
     def near(rows: Rows) -> Rows:
-        inside = (rows["ended"] / HOUR >= -_HOURS_BEFORE) & (
-            rows["occurred"] / HOUR <= length + _HOURS_AFTER
-        )
+        inside = (rows["ended"] / HOUR >= -_HOURS_BEFORE) & (rows["occurred"] <= end)
         kept: Rows = rows[inside]
         return kept
 
-    measured = {name: near(chart.of(name, Flag.IMPLAUSIBLE)) for name in MEASURES}
+    untrue = Flag.IMPLAUSIBLE | Flag.REPLACED
+    measured = {name: near(chart.verbatim.of(name, untrue)) for name in MEASURES}
     series = {name: (x["occurred"] / HOUR, x["value"]) for name, x in measured.items()}
+    signs = {name: _signs(x[np.isfinite(x["value"])]) for name, x in measured.items()}
     drugs, cultures, pressors = (
-        near(chart.of(x)) for x in (c.ANTIMICROBIAL, c.CULTURE, c.VASOPRESSOR)
+        near(chart.verbatim.of(x, Flag.REPLACED))
+        for x in (c.ANTIMICROBIAL, c.CULTURE, c.VASOPRESSOR)
     )
     pressors = pressors[pressors["value"] != 0]
     fluids = chart.of(c.FLUID) if c.FLUID in chart.events.concepts else chart.rows[:0]
@@ -132,7 +138,16 @@ def from_events(chart: Chart, units: Mapping[str, str]) -> dict[str, Any]:
     ]
     times = np.concatenate([x["occurred"] for x in (*measured.values(), drugs, cultures)]) / HOUR
     span = floor(max(times.min(initial=0), -_HOURS_BEFORE)), ceil(times.max(initial=length))
-    return _sheet(series, sections, (0, length), span, units)
+    return _sheet(series, sections, (0, length), span, units, signs)
+
+
+def _signs(rows: Rows) -> dict[str, str]:
+    """Return the sign of each censored value, by its place."""
+    return {
+        str(n): sign
+        for flag, sign in ((Flag.BELOW, "<"), (Flag.ABOVE, ">"))
+        for n in np.flatnonzero(flagged(rows, flag)).tolist()
+    }
 
 
 def _sheet(
@@ -141,6 +156,7 @@ def _sheet(
     recorded: tuple[float, float],
     span: tuple[int, int],
     units: Mapping[str, str],
+    signs: Mapping[str, Mapping[str, str]],
 ) -> dict[str, Any]:
     def row(name: str) -> Row:
         times, values = series.get(name, (np.zeros(0), np.zeros(0)))
@@ -151,6 +167,7 @@ def _sheet(
             "unit": _UNITS.get(units[name], units[name]),
             "times": times[known].round(4).tolist(),
             "values": values[known].round(3).tolist(),
+            "signs": signs.get(name, {}),
         }
 
     placed = {*_KEY_RESULTS, *(name for panel in _PANELS for name in panel)}

@@ -84,7 +84,7 @@ def derive(events: Events, definition: Definition) -> Derived:
     rule = replace(definition.rule, infection=definition.rule.infection.fitted(events))
     for chart in charts(events):
         evidence = rule.evidence(chart)
-        last = min(ceil(chart.length / HOUR), definition.last_hour or np.inf)
+        last = min(ceil(chart.lived / HOUR), definition.last_hour or np.inf)
         if evidence and ceil(evidence.onset / HOUR) - LABEL_LEAD > last:
             evidence = None  # it labels no hour of this stay
         found.append(evidence)
@@ -135,13 +135,14 @@ def first_action(events: Events) -> Floats:
 
 def _excluded(chart: Chart, definition: Definition, evidence: Evidence | None) -> str:
     rule = definition.rule
-    if definition.shortest_stay and chart.length < definition.shortest_stay * HOUR:
+    if definition.shortest_stay and chart.lived < definition.shortest_stay * HOUR:
         return f"under {definition.shortest_stay:g} hours in the ICU"
     if definition.youngest and chart.admission["age"] < definition.youngest:
         return f"under {definition.youngest:g} years old"
     if not evidence and not any(len(chart.of(name)) for name in _MEASURED):
         return "no vital signs or laboratory results"
-    if isinstance(rule, Sepsis3) and rule.hours == "clock" and not chart.first_and_last_heart_rate:
+    by_heart_rate = isinstance(rule, Sepsis3) and rule.hours == "clock"
+    if by_heart_rate and not chart.verbatim.first_and_last_heart_rate:
         return "no heart rate to count hours from"
     if definition.earliest_onset and evidence and evidence.onset < definition.earliest_onset * HOUR:
         return f"onset before {definition.earliest_onset:g} hours in the ICU"

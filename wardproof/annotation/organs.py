@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wardproof.annotation import urine, ventilation
 from wardproof.annotation.chart import Chart
-from wardproof.annotation.ventilation import invasive_spells
 from wardproof.schemas import concepts as c
-from wardproof.schemas.base import Floats, Ints
+from wardproof.schemas.base import Bools, Floats, Ints
 from wardproof.schemas.drugs import SOFA_VASOPRESSORS
 from wardproof.schemas.events import HOUR, Flag, Rows, flagged
 
@@ -50,7 +50,7 @@ class Organs:
     def respiration(self) -> Findings:
         """PaO2 over the FiO2 of its sample, or else the last charted in 4 hours."""
         chart, doubted = self.chart, 0 if self.as_mimic_code else Flag.IMPLAUSIBLE
-        gases, oxygen = chart.of("PaO2", doubted), chart.of("FiO2")
+        gases, oxygen = chart.of("PaO2", doubted), chart.of("FiO2", doubted)
         if not (len(gases) and len(oxygen)):
             return
         sampled = oxygen["specimen"] > 0
@@ -64,22 +64,20 @@ class Organs:
             [own.get(x, y) for x, y in zip(gases["specimen"].tolist(), fio2, strict=True)]
         )
         ventilated = np.zeros(len(gases), bool)
-        for spell in invasive_spells(chart, as_mimic_code=self.as_mimic_code):
+        for spell in ventilation.invasive_spells(chart, as_mimic_code=self.as_mimic_code):
             ventilated |= (spell.start <= times) & (times <= spell.end)
-        points = _below(np.round(gases["value"] / fio2, 6), (400, 300, 200, 100))
+        points = self._falling(gases, (400, 300, 200, 100), np.round(gases["value"] / fio2, 6))
         known = ~np.isnan(fio2)
         points = np.where(ventilated, points, np.minimum(points, 2))
         yield Finding(times[known], points[known], _BEDSIDE_STANDS)
 
     def coagulation(self) -> Findings:
         rows = self._values("Platelets", Flag.OTHER_ADMISSION)
-        yield Finding(rows["occurred"], _below(rows["value"], (150, 100, 50, 20)), inf)
+        yield Finding(rows["occurred"], self._falling(rows, (150, 100, 50, 20), rows["value"]), inf)
 
     def liver(self) -> Findings:
         rows = self._values("Bilirubin_total", Flag.OTHER_ADMISSION)
-        yield Finding(
-            rows["occurred"], np.searchsorted((1.2, 2, 6, 12), rows["value"], side="right"), inf
-        )
+        yield Finding(rows["occurred"], _rising(rows, (1.2, 2, 6, 12)), inf)
 
     def cardiovascular(self) -> Findings:
         """Pressures of one moment are averaged. An infusion counts if it runs as an hour ends."""
@@ -99,7 +97,9 @@ class Organs:
         """An intubated patient counts as 15, since sedation hides the true score."""
         without = self._only_own(Flag.OTHER_STAY) or Flag.IMPLAUSIBLE
         given = self.chart.of("GCS", without)
-        totals = np.where(flagged(given, Flag.INTUBATED), 15, given["value"])
+        totals = np.where(
+            flagged(given, Flag.INTUBATED) | self._has_tube(given["occurred"]), 15, given["value"]
+        )
         yield Finding(given["occurred"], _below(totals, (15, 13, 10, 6)), _BEDSIDE_STANDS)
         parts = [self.chart.of(name, without) for name in c.GCS_PARTS]
         times = np.unique(np.concatenate([rows["occurred"] for rows in parts]))
@@ -111,7 +111,9 @@ class Organs:
         before = np.roll(now, 1, axis=0)
         before[np.diff(times, prepend=-np.inf) >= _GCS_PART_LASTS] = np.nan
         intubated = np.where(np.isnan(now[:, 1]), before[:, 1], now[:, 1]) == _TUBE
-        before[before[:, 1] == _TUBE] = np.nan
+        has_tube = self._has_tube(times)
+        intubated |= has_tube
+        before[(before[:, 1] == _TUBE) | np.roll(has_tube, 1)] = np.nan
         filled = np.where(np.isnan(now), np.where(np.isnan(before), _NORMAL_GCS, before), now)
         yield Finding(
             times,
@@ -121,35 +123,27 @@ class Organs:
 
     def renal(self) -> Findings:
         rows = self._values("Creatinine", Flag.OTHER_ADMISSION)
-        yield Finding(
-            rows["occurred"], np.searchsorted((1.2, 2, 3.5, 5), rows["value"], side="right"), inf
-        )
-        times, daily = self._urine()
+        yield Finding(rows["occurred"], _rising(rows, (1.2, 2, 3.5, 5)), inf)
         if self.as_mimic_code:  # it takes an hour's best output, not its worst
+            times, daily = urine.daily_output_as_mimic_code(self.chart)
             hours = np.ceil((times - self.hour_ends) / HOUR)
             order = np.lexsort((daily, hours))
             best = order[np.diff(hours[order], append=np.inf) > 0]
             times, daily = times[best], daily[best]
+        else:
+            times, daily = urine.daily_output(self.chart)
         yield Finding(times, np.array([0, 3, 4])[_below(daily, (500, 200))])
 
-    def _urine(self) -> tuple[Floats, Floats]:
-        """Sum each entry and the 23 hours before, and scale to a day if they span 22 to 30."""
-        without = self._only_own(Flag.OTHER_STAY) or Flag.IMPLAUSIBLE
-        urine, irrigant = self.chart.of("Urine", without), self.chart.of("Irrigant", without)
-        times, moment = np.unique(
-            np.append(urine["occurred"], irrigant["occurred"]), return_inverse=True
-        )
-        if not len(times):
-            return times, times
-        volumes = np.bincount(moment, np.append(urine["value"], -np.abs(irrigant["value"])))
-        began = min(0, times[0])
-        if self.as_mimic_code and (rates := self.chart.first_and_last_heart_rate):
-            began = rates[0]
-        first = np.searchsorted(times, times - 23 * HOUR)
-        hours = np.round((times - np.append(began, times)[first]) / HOUR, 2)
-        total = np.cumsum(volumes)
-        day = (hours >= 22) & (hours <= 30)
-        return times[day], np.round((total - np.append(0, total)[first])[day] / hours[day] * 24, 6)
+    def _has_tube(self, times: Floats) -> Bools:
+        """mimic-code knows of a tube only if the verbal score names it."""
+        if self.as_mimic_code or not len(times):
+            return np.zeros(len(times), bool)
+        return ventilation.cannot_speak(self.chart, times)
+
+    def _falling(self, rows: Rows, bounds: tuple[float, ...], values: Floats) -> Ints:
+        """Count the bounds that each is under. One known only to be over a limit earns none."""
+        points: Ints = _below(values, bounds) * (self.as_mimic_code | ~flagged(rows, Flag.ABOVE))
+        return points
 
     def _only_own(self, flag: Flag) -> int:
         return flag if self.as_mimic_code else 0
@@ -165,6 +159,12 @@ class Organs:
 def _below(values: Floats, bounds: tuple[float, ...]) -> Ints:
     """Count the bounds, which fall, that each value is under."""
     return len(bounds) - np.searchsorted(bounds[::-1], values, side="right")
+
+
+def _rising(rows: Rows, bounds: tuple[float, ...]) -> Ints:
+    """Count the bounds that each value reaches. One known only to be under a limit earns none."""
+    points: Ints = np.searchsorted(bounds, rows["value"], side="right") * ~flagged(rows, Flag.BELOW)
+    return points
 
 
 def _infusion_points(drug: str, rate: float) -> int:

@@ -33,7 +33,7 @@ class Sepsis3:
 
     def evidence(self, chart: Chart) -> Evidence | None:
         """Return that of the first suspicion that has organ dysfunction in its window."""
-        if not (suspicions := self.infection.suspicions(chart)):
+        if not (suspicions := self.infection.suspicions(self._read(chart))):
             return None
         scores = self._around(chart, suspicions)
         total, lowest = scores.total, self._baselines(scores)
@@ -49,6 +49,9 @@ class Sepsis3:
                 n = found.argmax()
                 return self._evidence(suspicion, float(scores.ends[n]), scores.parts[n], lowest[n])
         return None
+
+    def _read(self, chart: Chart) -> Chart:
+        return chart.verbatim if self.hours == "clock" else chart
 
     def _around(self, chart: Chart, suspicions: list[Suspicion]) -> Sofa:
         if self.hours == "clock":

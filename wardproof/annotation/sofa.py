@@ -38,8 +38,12 @@ class Sofa:
 
 
 def by_icu_hour(chart: Chart, first: int = 1, last: int | None = None) -> Sofa:
-    """Hour h ends h hours after ICU admission. Left out, `last` is the stay's."""
-    last = max(ceil(chart.length / HOUR), 1) if last is None else last
+    """Hour h ends h hours after ICU admission. Left out, `last` is the stay's.
+
+    There is no hour after the one in which the patient died.
+    """
+    wanted = chart.length if last is None else last * HOUR
+    last = max(ceil(min(wanted, chart.death) / HOUR), first)
     return _scored(Organs(chart, as_mimic_code=False, hour_ends=0), first, last)
 
 
@@ -48,6 +52,7 @@ def by_clock_hour(chart: Chart) -> Sofa:
 
     It has one more for each whole hour that is passed by the last heart rate.
     """
+    chart = chart.verbatim
     if not (rates := chart.first_and_last_heart_rate):
         return Sofa(np.zeros(0, np.int64), np.zeros(0), np.zeros((0, len(PARTS)), np.int64))
     zero = chart.clock + ceil((rates[0] - chart.clock) / HOUR) * HOUR

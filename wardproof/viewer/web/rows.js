@@ -6,7 +6,13 @@ const text = (look, x, y, content) => shape("text", { class: look, x, y }, Strin
 const written = (value) => String(Math.abs(value) >= 100 ? Math.round(value) : Number(value.toPrecision(3)));
 const excess = ({ low, high }, value) =>
   low != null && value < low ? value - low : high != null && value > high ? value - high : 0;
-const marked = (series, value) => written(value) + ["↓", "", "↑"][Math.sign(excess(series, value)) + 1];
+// A censored value is its limit, with a sign. `<1.2` may be normal, so it is not marked as high.
+function outBy(series, n) {
+  const [by, sign] = [excess(series, series.values[n]), series.signs[n]];
+  return (sign === "<" && by > 0) || (sign === ">" && by < 0) ? 0 : by;
+}
+const marked = (series, n) =>
+  (series.signs[n] ?? "") + written(series.values[n]) + ["↓", "", "↑"][Math.sign(outBy(series, n)) + 1];
 const absent = ({ height }, why = "not measured") => text("absent", 8, height / 2 + 4, why);
 const inView = (series, { from, to }) =>
   [...series.times.keys()].filter((n) => series.times[n] >= from && series.times[n] <= to);
@@ -22,8 +28,8 @@ function valueAt(series, hour) {
   const n = series.times.findLastIndex((time) => time <= hour);
   if (n < 0) return null;
   const old = Math.ceil(series.times[n]) < hour;
-  const look = `${excess(series, series.values[n]) ? "alarm" : ""} ${old ? "old" : ""}`;
-  return el("span", { class: look }, marked(series, series.values[n]));
+  const look = `${outBy(series, n) ? "alarm" : ""} ${old ? "old" : ""}`;
+  return el("span", { class: look }, marked(series, n));
 }
 
 // A scale that holds these values and limits. Among many values, the rare spike is cut off.
@@ -85,9 +91,9 @@ const ROWS = {
     at: valueAt,
     draw(row, box) {
       if (!row.values.length) return absent(box);
-      const [free, howFar] = [room(), (n) => Math.abs(excess(row, row.values[n]))];
+      const [free, howFar] = [room(), (n) => Math.abs(outBy(row, n))];
       const numbers = inView(row, box).sort((a, b) => howFar(b) - howFar(a)).map((n) => {
-        const [at, number] = [box.x(row.times[n]), marked(row, row.values[n])];
+        const [at, number] = [box.x(row.times[n]), marked(row, n)];
         const [half, look] = [3.3 * number.length + 2, howFar(n) ? "out" : "in"];
         return [
           shape("rect", { class: look, x: at - 1, y: box.height - 3, width: 2, height: 3 }),
