@@ -1,20 +1,21 @@
 """Read a YAML file into a contract, with errors that name the line."""
 
 import difflib
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
 
-import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.plan import Plan
+from wardproof.tables.decoding import decoded
+from wardproof.tables.yaml_text import Place, YamlText
 
-MAX_BYTES, MAX_DEPTH = 100_000, 20
-_LONGEST_NAME = 1000  # and the longest single value that an alias may repeat
+MAX_BYTES = 100_000
 M = TypeVar("M", bound=BaseModel)
-Place = tuple[str | int, ...]
 
 
 class SettingsFile:
@@ -26,41 +27,44 @@ class SettingsFile:
 
     def read(self, model: type[M]) -> M:
         """Values stay text until the model types them, so `version: 2.10` is not read as 2.1."""
+        text = self._text()
+        parsed = YamlText(text, self._name)
+        self._lines = parsed.lines
+        fields = {} if parsed.value is None and text.strip() else parsed.value
+        if not isinstance(fields, dict):
+            raise InputError(
+                f"{self._name}{', line 1' if fields else ''}: it holds no settings. Write one "
+                "`name: value` on each line, with a space after the colon."
+            )
+        for place, blank in parsed.empty.items():
+            if problem := _why_not_empty(model, place, blank=blank):
+                raise InputError(f"{self.locate(place)}: {_dotted(place)} {problem}")
         try:
-            return model.model_validate(self._fields())
+            settings = model.model_validate(fields)
         except ValidationError as error:
             faults = (_describe(fault, model, self._lines) for fault in error.errors()[:10])
             raise InputError("\n".join(f"{self._name}{fault}" for fault in faults)) from None
+        for place in _thousands(fields, settings, ()):
+            raise InputError(
+                f"{self.locate(place)}: {_dotted(place)}: the point could mark decimals or "
+                "thousands. Write a whole number with digits alone."
+            )
+        return settings
 
     def locate(self, place: Place) -> str:
         return f"{self._name}, line {self._lines[place]}"
 
-    def _fields(self) -> dict[str, Any]:
-        name = self._name
+    def _text(self) -> str:
         try:
             with self._path.open("rb") as file:
                 data = file.read(self._limit + 1)
-            if len(data) > self._limit:
-                raise InputError(
-                    f"{name} is over {self._limit:,} bytes. Give a YAML settings file."
-                )
-            root = yaml.compose(data, Loader=yaml.SafeLoader)
-            fields = (
-                _plain(root, (), self._lines, set(), name) if root else {} if data.strip() else None
-            )
         except OSError as error:
-            raise InputError(f"{name}: {error.strerror}. Check the path.") from None
-        except yaml.MarkedYAMLError as error:
-            line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+            raise InputError(f"{self._name}: {error.strerror}. Check the path.") from None
+        if len(data) > self._limit:
             raise InputError(
-                f"{name}{line}: not valid YAML ({error.problem}). Use plain spaces, not tabs, "
-                "and put quotes around text that holds a colon."
-            ) from None
-        except (yaml.YAMLError, RecursionError):
-            raise InputError(f"{name} is not YAML text. Save it as plain text in UTF-8.") from None
-        if not isinstance(fields, dict):
-            raise InputError(f"{name} holds no settings. Write one `name: value` on each line.")
-        return fields
+                f"{self._name} is over {self._limit:,} bytes. Give a YAML settings file."
+            )
+        return decoded(data)
 
 
 def read_settings(path: Path, model: type[M]) -> M:
@@ -72,62 +76,95 @@ def read_plan(path: Path | None) -> Plan:
     return read_settings(path, Plan) if path else Plan()
 
 
-def _plain(
-    node: yaml.Node, place: Place, lines: dict[Place, int], seen: set[int], path: str
-) -> Any:
-    where = f"{path}, line {node.start_mark.line + 1}"
-    single = isinstance(node, yaml.ScalarNode)
-    if id(node) in seen and (not single or len(node.value) > _LONGEST_NAME):
-        raise InputError(f"{where}: aliases are not supported. Write the value out.")
-    if len(place) > MAX_DEPTH:
-        raise InputError(f"{where}: it is nested over {MAX_DEPTH} deep. Check the brackets.")
-    seen.add(id(node))
-    if single:
-        return None if node.tag.endswith(":null") else node.value.strip(" ")
-    if isinstance(node, yaml.SequenceNode):
-        lines.update({(*place, i): item.start_mark.line + 1 for i, item in enumerate(node.value)})
-        return [_plain(item, (*place, i), lines, seen, path) for i, item in enumerate(node.value)]
-    fields = {}
-    for key, item in node.value:
-        name, line = key.value, key.start_mark.line + 1
-        if not isinstance(name, str) or len(name) > _LONGEST_NAME:
-            raise InputError(f"{path}, line {line}: this is no name. Write `name: value`.")
-        if (*place, name) in lines:
-            raise InputError(f"{path}, line {line}: {name} is given twice. Keep one.")
-        lines[*place, name] = line
-        if (value := _plain(item, (*place, name), lines, seen, path)) is not None:
-            fields[name] = value
-    return fields
+def _why_not_empty(model: type[BaseModel], place: Place, *, blank: bool) -> str | None:
+    """Return why this name may not go without a value, or None if it may.
+
+    A draft of a mapping leaves questions blank. Elsewhere, only `null` says that there is none.
+    """
+    from wardproof.schemas.mapping import ExportMapping  # most files have no need of it
+
+    outer, name = _kinds_at(model, place[:-1]), place[-1]
+    known = _field_names(outer)
+    if not known and not any(get_origin(x) is dict for x in outer):
+        return None  # what it stands under is wrong, and the model will say so
+    if known and name not in known:
+        return _not_a_setting(name, known)
+    own = _kinds_at(model, place)
+    if issubclass(model, ExportMapping):
+        is_filter = not known and place[-2] in ("only", "skip")
+        is_table = not known and bool(_field_names(own))
+        if not (is_filter or is_table):
+            return None
+    elif not blank and type(None) in own:
+        return None
+    if blank:
+        return "has no value. Give it one, or remove the line."
+    return "has no value. Give it one, or remove it. If null is meant as a word, put it in quotes."
+
+
+def _thousands(given: Any, read: Any, place: Place) -> Iterator[Place]:
+    """Yield the places where `1.000` became the whole number 1."""
+    if isinstance(given, str) and type(read) is int and re.fullmatch(r"[1-9]\d{0,2}\.000", given):
+        yield place
+    elif isinstance(given, dict) and isinstance(read, dict | BaseModel):
+        own = dict(read)
+        for name, value in given.items():
+            yield from _thousands(value, own.get(name), (*place, name))
 
 
 def _describe(fault: ErrorDetails, model: type[BaseModel], lines: dict[Place, int]) -> str:
     place = tuple(part for part in fault["loc"] if part != "[key]")
-    field = ".".join(str(part) for part in place if isinstance(part, str))
-    line = f", line {lines[place]}" if place in lines else ""
+    field = _dotted(place)
+    nearest = next((lines[place[:n]] for n in range(len(place), 0, -1) if place[:n] in lines), 0)
+    line = f", line {nearest}" if nearest else ""
     if fault["type"] == "missing":
         return f"{line}: {field} is missing. Add it."
     if fault["type"] == "extra_forbidden":
-        known = _field_names(model, place[:-1])
-        close = difflib.get_close_matches(str(place[-1]).lower(), known, n=1)
-        remedy = f"Did you mean {close[0]}?" if close else f"Use only: {', '.join(known)}."
-        return f"{line}: {field} is not a setting. {remedy}"
+        known = _field_names(_kinds_at(model, place[:-1]))
+        return f"{line}: {field} {_not_a_setting(place[-1], known)}"
     message = {
         "tuple_type": "write a list, such as [first, second]",
         "model_type": "write its settings beneath it, as `name: value`",
         "dict_type": "write its entries beneath it, as `name: value`",
         "string_type": "write it as text, in quotes",
+        "float_parsing": "write a number, with a point for decimals and no comma",
+        "int_parsing": "write a whole number, with digits alone",
     }.get(fault["type"], fault["msg"].removeprefix("Value error, "))
     return f"{line}: {field}: {message}." if field else f": {message}."
 
 
-def _field_names(model: type[BaseModel], place: Place) -> list[str]:
-    named = False  # the part before was a dictionary, so this one is a user's name for an entry
+def _dotted(place: Place) -> str:
+    return ".".join(part for part in place if isinstance(part, str))
+
+
+def _not_a_setting(name: str | int, known: list[str]) -> str:
+    close = difflib.get_close_matches(str(name).lower(), known, n=1)
+    remedy = f"Did you mean {close[0]}?" if close else f"Use only: {', '.join(known)}."
+    return f"is not a setting. {remedy}"
+
+
+def _kinds_at(model: type[BaseModel], place: Place) -> list[Any]:
+    """Return the types that the value in this place may have."""
+    kinds: list[Any] = [model]
     for part in place:
-        if isinstance(part, str) and not named:
-            kind = model.model_fields[part].annotation
-            options = (kind, *get_args(kind))
-            model = next(x for x in options if isinstance(x, type) and issubclass(x, BaseModel))
-            named = get_origin(kind) is dict
-        else:
-            named = False
-    return list(model.model_fields)
+        inner = []
+        for kind in kinds:
+            if get_origin(kind) is dict:
+                inner.append(get_args(kind)[1])
+            elif get_origin(kind) is tuple:
+                inner.append(get_args(kind)[0])
+            elif part in _field_names([kind]):
+                inner.append(kind.model_fields[part].annotation)
+        kinds = [x for kind in inner for x in _alternatives(kind)]
+    return kinds
+
+
+def _alternatives(kind: Any) -> list[Any]:
+    if get_origin(kind) in (None, dict, tuple):
+        return [kind]
+    return [x for inner in get_args(kind) for x in _alternatives(inner)]
+
+
+def _field_names(kinds: list[Any]) -> list[str]:
+    models = [x for x in kinds if isinstance(x, type) and issubclass(x, BaseModel)]
+    return list(dict.fromkeys(name for model in models for name in model.model_fields))

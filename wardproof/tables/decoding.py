@@ -1,0 +1,35 @@
+"""Turn bytes into text: UTF-8, and the Windows-1252 and UTF-16 that Excel and Notepad save."""
+
+import io
+import logging
+from collections.abc import Iterator
+from typing import IO
+
+BLOCK_BYTES = 4 * 2**20  # an even number, as UTF-16 needs
+_WESTERN = ("windows-1252", "iso-8859-1")  # the second fills the five gaps in the first
+
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns of a file with no text
+
+
+def decoded_blocks(file: IO[bytes]) -> Iterator[tuple[str, str]]:
+    """Yield the text of each few megabytes, with the name of its encoding."""
+    from bs4 import UnicodeDammit  # slow to import
+
+    encoding = "utf-8"
+    while block := _whole_characters(file):
+        found = UnicodeDammit(block, user_encodings=[encoding, *_WESTERN])
+        encoding = found.original_encoding or encoding
+        yield found.unicode_markup or "", encoding
+
+
+def decoded(data: bytes) -> str:
+    """Return the text of a file that is in memory."""
+    return "".join(text for text, _ in decoded_blocks(io.BytesIO(data)))
+
+
+def _whole_characters(file: IO[bytes]) -> bytes:
+    """Read a block, and on to two bytes below 128. No character of any encoding goes past them."""
+    parts = [file.read(BLOCK_BYTES)]
+    while not parts[-1][-2:].isascii() and len(parts) < 2**20:
+        parts.append(file.read(2))
+    return b"".join(parts)
