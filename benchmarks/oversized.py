@@ -166,7 +166,6 @@ def sheet(path):
 def export(path):
     with open_database() as db:
         db.keep(f"FROM {large.open_table(db, [File(path, path.name)], {'a': 'a'}).view}")
-        large.refuse_bad_rows(db)
 
 
 def fhir(path):

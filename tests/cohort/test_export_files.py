@@ -52,6 +52,16 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, how):
     assert charted(built(tmp_path), "0042", "Temp") == WANTED
 
 
+@pytest.mark.parametrize(("encoding", "separator"), [("cp1252", ","), ("utf-16", "\t")])
+def test_units_as_excel_saves_them(tmp_path, encoding, separator):
+    labs = [row("0042", 1, "Temp", 37.5, "°C"), row("0042", 1, "Creatinine", 176.8, "µmol/L")]
+    path = write_export(tmp_path, STAYS, labs).with_name("labs.csv")
+    path.write_text(path.read_text().replace(",", separator), encoding)
+    cohort = built(tmp_path)
+    assert charted(cohort, "0042", "Temp") == {1: 37.5}
+    assert charted(cohort, "0042", "Creatinine") == {1: pytest.approx(2, abs=0.01)}
+
+
 @pytest.mark.parametrize("file", ["labs.xlsx", "labs.parquet", "part [?].csv.gz"])
 def test_excel_parquet_and_files_in_parts(tmp_path, file):
     write_export(tmp_path, STAYS, LABS)
@@ -173,10 +183,8 @@ def test_a_bad_stay_is_named(session, tmp_path, message):
     ("change", "message"),
     [
         (lambda x: x + b"Printed on Monday\r\n", "labs.csv, line 4: fewer cells"),
-        (lambda x: x.replace(b",C,", b",\xb0C,"), "labs.csv, line 2: not UTF-8"),
         (lambda x: b"Labs\n\n" + x + b"Printed on Monday\r\n", "labs.csv, line 6: fewer cells"),
-        (lambda x: b"Labs\n" + x.replace(b",C,", b",\xb0C,"), "labs.csv, line 3: not UTF-8"),
-        (lambda x: x.decode().encode("utf-16"), "labs.csv, line 1: not UTF-8"),
+        (lambda x: x.decode().encode("utf-16-le"), "labs.csv, line 1: it holds a zero byte"),
         (lambda x: x.replace(b"value", b"result"), "labs.csv: the header has no column value"),
         (lambda x: x.replace(b"0042", b"42"), "labs.csv, line 2, id: .* leading zeros"),
         (

@@ -25,10 +25,10 @@ def test_an_input_beyond_a_limit_is_refused_by_name(tmp_path, name):
 def test_a_zip_may_unpack_to_the_spare_room_and_a_hundred_times_its_size(tmp_path, monkeypatch):
     oversized.zipped(path := tmp_path / "a.zip", 1, zipfile.ZIP_DEFLATED)
     monkeypatch.setattr(archives, "SPARE_BYTES", 2**20 - 100 * path.stat().st_size)
-    assert [len(x.read()) for _, x in archives.members(path, (".psv",))] == [2**20]
+    assert [len(x.read()) for _, x in archives.members(path)] == [2**20]
     monkeypatch.setattr(archives, "SPARE_BYTES", archives.SPARE_BYTES - 1)
     with pytest.raises(InputError, match="100 times its size"):
-        next(archives.members(path, (".psv",)))
+        next(archives.members(path))
 
 
 def test_cells_are_counted_over_all_rows(monkeypatch):

@@ -20,7 +20,7 @@ _HEADINGS = {
     "addendum": ("addendum text",),
 }
 _TITLES = {"text": "", "impression": "\nIMPRESSION: ", "addendum": "\nADDENDUM: "}
-_ABSENT = {*MISSING, "-"}
+_ABSENT = set(MISSING)
 _ACCESSION = re.compile(r"(?=.*\d)[\w./#:^-]{1,64}")
 _ROUNDED = re.compile(r"\d([.,]\d+)?e\+\d+", re.IGNORECASE)
 _UID = re.compile(r"(?=.{1,64}$)\d+(\.\d+){2,}")

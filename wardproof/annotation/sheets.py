@@ -22,7 +22,7 @@ _CALLS: dict[Call, tuple[str, ...]] = {
     "not_septic": ("0", "no", "n", "false", "not septic", "no sepsis"),
     "cannot_tell": ("cannot tell", "can't tell", "unsure", "uncertain", "unknown", "?"),
 }
-_MISSING = {x.lower() for x in (*MISSING, "-")}
+_MISSING = {x.lower() for x in MISSING}
 _CONFIDENCES = dict.fromkeys(_MISSING) | {y: x for x in get_args(Confidence) for y in (x, x[0])}
 
 

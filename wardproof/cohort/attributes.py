@@ -14,6 +14,7 @@ UNKNOWN = "unknown"
 MAX_GROUPS = 50
 _MAX_BYTES = 2**28
 _ID = "stay_id"
+_UNKNOWNS = {x.casefold() for x in (*MISSING, UNKNOWN)} - {"nat"}  # NAT can be a group's code
 
 
 def read_attributes(path: Path, stay_ids: Texts) -> dict[str, Texts]:
@@ -34,7 +35,7 @@ def read_attributes(path: Path, stay_ids: Texts) -> dict[str, Texts]:
             name = checked_name(re.sub(r"\s+", "_", column))
         except ValueError:
             raise InputError(f"{path}, column {column}: {NAME_RULE}.") from None
-        spelt = dict.fromkeys((x.casefold() for x in (*MISSING, UNKNOWN)), UNKNOWN)
+        spelt = dict.fromkeys(_UNKNOWNS, UNKNOWN)
         groups = [spelt.setdefault(x.casefold(), x) for x in (" ".join(x.split()) for x in cells)]
         if len(set(groups)) > MAX_GROUPS or max(map(len, groups)) > 100:
             raise InputError(

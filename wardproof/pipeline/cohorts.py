@@ -168,7 +168,7 @@ def import_cohort(
     check_name("any" if name is None else name, "cohort")
     refuse_incomplete(*sources)
     session.progress.say(f"Reading {', '.join(map(str, sources))}")
-    stays, labels = physionet.read_cohort(sources, sites)
+    stays, labels = physionet.read_cohort(sources, sites, session.progress.say)
     if labels is None:
         session.progress.say("These files have no SepsisLabel, so the cohort has no label set.")
     if attributes:

@@ -28,7 +28,7 @@ from wardproof.schemas.reads import (
 from wardproof.store.accounts import Accounts
 from wardproof.store.audit import ACCOUNT
 from wardproof.store.workspace import NameTaken, Record
-from wardproof.tables.delimited import NoHeader
+from wardproof.tables.headers import NoHeader
 from wardproof.tables.sheets import read_table
 
 RESULTS_OPEN = "results.open"

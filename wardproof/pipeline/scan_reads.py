@@ -16,7 +16,8 @@ from wardproof.schemas.ct import IMAGE_UIDS
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.marks import Axes, ScanAnswer
 from wardproof.schemas.reads import READERS_PER_STAY, Read, RoundRequest
-from wardproof.tables import archives, sources
+from wardproof.tables import archives
+from wardproof.tables.contents import contents_of
 from wardproof.tables.spheres import CENTRE
 
 COLUMNS = (
@@ -46,7 +47,7 @@ def read_file(
     found: dict[str, dict[str, ScanAnswer]] = {}
     faults, torn, others = [], set(), 0
     held = by_case(reads_of(session, cohort.task, cohort.name, None).latest())
-    for number, data in enumerate(_files(path), 1):
+    for number, data in enumerate(_files(session, path), 1):
         name = f"XML file {number}"  # its own name could be a patient's
         try:
             if len(data) > _MAX_BYTES:
@@ -97,20 +98,13 @@ def _lengths(axes: Axes | None) -> list[object]:
     return [round(dist(*x), 2) for x in (axes.long, axes.short)] if axes else ["", ""]
 
 
-def _files(source: Path) -> Iterator[bytes]:
+def _files(session: Session, source: Path) -> Iterator[bytes]:
     """Yield them in order of name, and an archive's in its own order."""
     try:
-        for path in sources.files_under(source):
-            if path.name.lower().endswith(sources.ARCHIVES):
-                yield from (
-                    sources.at_most(x, _MAX_BYTES + 1) for _, x in archives.members(path, (".xml",))
-                )
-            elif path.suffix.lower() == ".xml":
-                with path.open("rb") as file:
-                    yield sources.at_most(file, _MAX_BYTES + 1)
+        yield from contents_of(source, _MAX_BYTES + 1, session.progress.say, ".xml")
     except (InputError, NotImplementedError, OSError, *archives.DAMAGED) as error:
         reason = (
             getattr(error, "strerror", None)
-            or "an archive is damaged, has a password, or unpacks too far"
+            or "an archive is damaged, has a password, holds another, or unpacks too far"
         )
         raise InputError(f"The marks cannot be read: {reason}. Check the path.") from None

@@ -65,7 +65,9 @@ def import_scans(
         arrival(workspace, session.links) as files,
     ):
         spool = Spool(workspace.folder("spools", owner), Fernet.generate_key(), Path.write_bytes)
-        for n, data in enumerate((x for source in sources for x in contents(source)), 1):
+        for n, data in enumerate(
+            (x for source in sources for x in contents(source, session.progress.say)), 1
+        ):
             if isinstance(image := read_image(data), Image):
                 spool.add(image)
             else:

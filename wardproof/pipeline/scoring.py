@@ -1,5 +1,6 @@
 """`score`: two folders in the challenge's format, with no workspace and no container."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from wardproof.schemas.stays import Answers, Timeline, spans
 from wardproof.schemas.variables import ALERT, LABEL, RISK
 from wardproof.tables.psv import Tables, read_tables
 from wardproof.tables.settings import read_plan
-from wardproof.tables.sources import read_nearest_files
+from wardproof.tables.sources import SourceFile, read_files
 from wardproof.vendor_adapters.ledger import Ledger
 
 _SHOWN = 5
@@ -34,7 +35,7 @@ def score_folders(
     """Pair the files by name. What is missing or invalid is named, and counts as unscored."""
     plan = read_plan(plan_path)
     resamples = plan.resamples if resamples is None else resamples
-    timeline, labels = read_labels(labels_path)
+    timeline, labels = read_labels(labels_path, progress.say)
     ledger = _read_predictions(predictions_path, timeline, progress)
     answers, truth = Answers(ledger.risk, ledger.alert), Truth(timeline, labels, plan)
     statistic = SepsisStatistic.of(truth, answers)
@@ -53,8 +54,8 @@ def score_officially(
     labels_path: Path, predictions_path: Path, progress: Progress
 ) -> dict[str, float]:
     """Do as the challenge's scorer does, which pairs the files by their sorted position."""
-    truths = read_tables(read_nearest_files(labels_path, ".psv"), [LABEL])
-    given = read_tables(read_nearest_files(predictions_path, ".psv"), [RISK, ALERT])
+    truths = read_tables(_files(labels_path, progress), [LABEL])
+    given = read_tables(_files(predictions_path, progress), [RISK, ALERT])
     if len(truths.files) != len(given.files):
         raise InputError(
             f"{labels_path} has {len(truths.files):,} files and {predictions_path} has "
@@ -84,9 +85,13 @@ def score_officially(
     )
 
 
+def _files(source: Path, progress: Progress) -> Iterator[SourceFile]:
+    return read_files(source, ".psv", progress.say, nearest=True)
+
+
 def _read_predictions(path: Path, timeline: Timeline, progress: Progress) -> Ledger:
     ledger = Ledger(timeline, threshold=np.nan)
-    tables = read_tables(read_nearest_files(path, ".psv"), [RISK, ALERT])
+    tables = read_tables(_files(path, progress), [RISK, ALERT])
     tables.refuse_repeated_names()
     stays = np.array([ledger.timeline.places.get(file.stem, -1) for file in tables.files])
     if (stays < 0).all():

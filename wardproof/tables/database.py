@@ -3,22 +3,22 @@
 import itertools
 import os
 import re
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import duckdb
 import pyarrow as pa
 
 from wardproof.schemas.errors import InputError, SetupError, WardproofError
+from wardproof.tables.archives import check_gzip
 from wardproof.tables.spill import private_folder
 
 MEMORY = "1500MB"
 _MAX_THREADS = 4  # each needs its own share of that memory
-DAMAGED = (
-    "it is damaged or cut short, its line ends differ, or it is of another format. Export it again"
-)
+DAMAGED = "it is damaged or cut short, or it is of another format. Export it again"
 _NOT_TEXT = dict.fromkeys((0, *range(0xD800, 0xE000)))
 
 
@@ -41,6 +41,8 @@ class Database:
         self.reading = "The export"  # what an error is about, if DuckDB names no file
         self.files_read: set[Path] = set()  # any other file of the export was passed over
         self._places: dict[str, str] = {}
+        self._intact: set[Path] = set()
+        self._unnamed = ExitStack()
         self._count = itertools.count()
 
     def run(self, sql: str) -> list[tuple[Any, ...]]:
@@ -77,16 +79,28 @@ class Database:
         self._connection.unregister("given")
         return name
 
-    def link(self, path: Path, place: str, ending: str) -> str:
-        """Return the file as SQL, under a name that holds no identifier and no wildcard."""
+    def link(self, path: Path, place: str, ending: str, *, checked: bool = False) -> str:
+        """Return the file as SQL, under a name that holds no identifier and no wildcard.
+
+        DuckDB ignores a gzip's checksum, so that is checked here, unless the caller has `checked`.
+        """
+        if ending.endswith(".gz") and not checked and path not in self._intact:
+            check_gzip(path, place)
+            self._intact.add(path)
         link = self.folder / f"source-{next(self._count)}-file{ending}"
         link.symlink_to(path.absolute())
         self._places[link.name] = place
         return literal(str(link))
 
+    def unnamed_file(self) -> tuple[IO[bytes], str]:
+        """Return a new file that not even a kill leaves behind, and its path as SQL."""
+        file = self._unnamed.enter_context(tempfile.TemporaryFile(dir=self.folder))  # noqa: SIM115
+        return file, literal(f"/proc/self/fd/{file.fileno()}")
+
     def close(self) -> None:
-        """Free the memory. The folder stays."""
+        """Free the memory and the unnamed files. The folder stays."""
         self._connection.close()
+        self._unnamed.close()
 
     def _reworded(self, error: duckdb.Error) -> WardproofError:
         message = str(error)

@@ -4,25 +4,37 @@ import csv
 import io
 import math
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from wardproof.schemas.errors import InputError
+from wardproof.tables.decoding import decoded
+from wardproof.tables.headers import (
+    MAX_LINE,
+    TOP_LINES,
+    find_header,
+    heading_key,
+    long_line,
+    possible_headers,
+)
+from wardproof.tables.rows import RowReader
 
-MISSING = ("", "NaN", "nan", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None")
-MAX_LINES, MAX_LINE, MAX_CELLS = 2_000_000, 2_000_000, 20_000_000
-MAX_COLUMNS = 2**14  # as in Excel
-_SEPARATORS = "|\t;,"
-_TITLE_ROWS = 20
+MISSING = (
+    *("", "NaN", "nan", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None"),
+    *("NaT", "<NA>", "-", ".", r"\N"),
+)
+MAX_LINES, MAX_CELLS = 2_000_000, 20_000_000
 _FORMULA = re.compile(r"[=+@\t\r]|-(?!\d+$)")
 _WORDS = {"true": 1.0, "false": 0.0} | {word.lower(): math.nan for word in MISSING}
-_NUMBER = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)")
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-
-
-class NoHeader(InputError):
-    """No row near the top names every column that is required."""
+_NUMBER = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)", re.ASCII)
+_LEADING = r"[+-]?[1-9]\d{0,2}"  # the digits before a mark for thousands
+_GAP = "[ \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}']"
+_SPACED = re.compile(rf"-?\d{{1,3}}({_GAP}\d{{3}}){{1,2}}([.,]\d+)?")
+_COMMA_OR_THOUSANDS = re.compile(rf"{_LEADING},\d{{3}}")
+_POINT_OR_THOUSANDS = re.compile(rf"{_LEADING}\.\d{{3}}")
+_COMMA_THOUSANDS = re.compile(rf"{_LEADING}(,\d{{3}})+(\.\d*)?")
+_POINT_THOUSANDS = re.compile(rf"{_LEADING}(\.\d{{3}})+,\d+")
+_DECIMAL_COMMA = re.compile(r",(\d\d?|\d{4,})$")
 
 
 @dataclass(frozen=True)
@@ -47,46 +59,21 @@ def read_sheet(
     """
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
         raise InputError(f"{place} has over {MAX_LINES:,} lines. Export a shorter period.")
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{place}, line {line}: not UTF-8 text. Save it as UTF-8.") from None
-    lines = io.StringIO(text, newline=None).readlines()
+    lines = io.StringIO(decoded(data), newline=None).readlines()
     if max(map(len, lines), default=0) > MAX_LINE:
         raise long_line(place, next(n for n, x in enumerate(lines, 1) if len(x) > MAX_LINE))
-    renamed = {heading_key(x): name for x, name in (aliases or {}).items()}
-    above, separator, names = _header(lines, place, required, renamed)
-    optional = [name for name in names if name] if optional is None else optional
-    keys = list(map(heading_key, names))
+    header = find_header(possible_headers(lines[:TOP_LINES], place), place, required, aliases)
+    optional = [name.lower() for name in header.names if name] if optional is None else optional
     asked = {heading_key(name): name for name in (*optional, *required)}
-    places = {key: n for n, key in enumerate(keys)}
-    wanted = {name: places[key] for key, name in asked.items() if key in places}
-    counts = Counter(keys)
-    if twice := [name for name in wanted if counts[heading_key(name)] > 1]:
-        also = ", under its own name or another" * (twice[0] in renamed.values())
-        raise InputError(f"{place}, line {above + 1}: {twice[0]} appears twice{also}. Keep one.")
-    width = max(i for i, name in enumerate(names) if name) + 1
+    wanted = header.columns(asked.values(), place)
     sheet = Sheet({name: [] for name in wanted}, [])
-    for line, cells in _rows(lines, above + 1, separator, place):
-        if len(cells) < width or any(cells[len(names) :]):
-            raise InputError(
-                f"{place}, line {line}: {len(cells)} cells, but the header has {width}. "
-                "Give every row a cell for each column, and remove notes beneath the table."
-            )
+    for line, cells in RowReader(header, place).rows(lines[header.line :]):
         if len(sheet.lines) * len(wanted) >= MAX_CELLS:
             raise InputError(f"{place}, line {line}: over {MAX_CELLS:,} cells. Drop some columns.")
         sheet.lines.append(line)
         for name, index in wanted.items():
             sheet.columns[name].append(cells[index])
     return sheet
-
-
-def long_line(place: str, line: int) -> InputError:
-    return InputError(
-        f"{place}, line {line}: over {MAX_LINE:,} characters or {MAX_COLUMNS:,} columns. Give a "
-        "table with one row on each line."
-    )
 
 
 def csv_bytes(header: Iterable[str], rows: Iterable[Iterable[object]]) -> bytes:
@@ -107,56 +94,39 @@ def from_text(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
 
 
-def heading_key(name: str) -> str:
-    """Return a column's name without the case, spaces and marks that spellings differ in."""
-    return re.sub(r'[\s_"-]', "", name.lower())
-
-
 def number(cell: str) -> float:
-    """Return the cell as a number, NaN if it is missing. Raise ValueError with the remedy."""
-    cell = cell.lower().replace("\N{MINUS SIGN}", "-")
+    """Return the cell as a number, NaN if it is missing. Raise ValueError with the remedy.
+
+    It reads a plain number as the SQL macro `number_of` does.
+    """
+    cell = cell.lower()
     if cell in _WORDS:
         return _WORDS[cell]
-    if _THOUSANDS.fullmatch(cell):
+    if _NUMBER.fullmatch(cell):
+        return float(cell)
+    if _SPACED.fullmatch(cell):
+        cell = re.sub(_GAP, "", cell)
+    cell = cell.replace("\N{MINUS SIGN}", "-")
+    if _COMMA_OR_THOUSANDS.fullmatch(cell):
         raise ValueError("the comma could mark decimals or thousands. Use a decimal point")
-    if not _NUMBER.fullmatch(cell := cell.replace(",", ".")):
+    if _COMMA_THOUSANDS.fullmatch(cell):
+        cell = cell.replace(",", "")
+    elif _POINT_THOUSANDS.fullmatch(cell):
+        cell = cell.replace(".", "")
+    if cell.endswith(",") or not _NUMBER.fullmatch(cell := cell.replace(",", ".")):
         raise ValueError("not a number. Write a plain number, or NaN if it is missing")
     return float(cell)
 
 
-def _header(
-    lines: list[str], place: str, required: Sequence[str], renamed: Mapping[str, str]
-) -> tuple[int, str, list[str]]:
-    fewest = list(required)
-    for above, line in enumerate(lines[:_TITLE_ROWS]):
-        for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
-            if line.count(separator) >= MAX_COLUMNS:
-                raise long_line(place, above + 1)
-            names = [name.strip().strip('"').strip().lower() for name in line.split(separator)]
-            names = [renamed.get(heading_key(name), name) for name in names]
-            keys = set(map(heading_key, names))
-            missing = [name for name in required if heading_key(name) not in keys]
-            if not missing:
-                return above, separator, names
-            fewest = min(fewest, missing, key=len)
-    named = ", ".join(fewest[:5]) + (f" and {len(fewest) - 5} more" if len(fewest) > 5 else "")
-    raise NoHeader(
-        f"{place}: the header has no column {named}. Start the file with a header row that names "
-        "every column."
-    )
-
-
-def _rows(
-    lines: list[str], first: int, separator: str, place: str
-) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines[first:], delimiter=separator, skipinitialspace=True, strict=True)
-    try:
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            if any(cells):
-                yield first + reader.line_num, cells
-    except csv.Error:
-        raise InputError(
-            f"{place}, line {first + reader.line_num}: a quote is not closed, or a cell is too "
-            "long. Save the file again as delimited text."
-        ) from None
+def refuse_doubtful_points(sheet: Sheet, columns: Sequence[str], place: str) -> None:
+    """Raise an error for a number such as 250.000, if others here have a decimal comma."""
+    cells = [sheet.columns[name] for name in columns]
+    if not any("," in x and _DECIMAL_COMMA.search(x) for own in cells for x in own):
+        return
+    for name, own in zip(columns, cells, strict=True):
+        for line, cell in zip(sheet.lines, own, strict=True):
+            if _POINT_OR_THOUSANDS.fullmatch(cell):
+                raise InputError(
+                    f"{place}, line {line}, column {name}: other numbers have a decimal comma, so "
+                    "this point could mark thousands. Use one decimal mark, and none for thousands."
+                )

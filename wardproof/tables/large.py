@@ -2,27 +2,24 @@
 
 import itertools
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from wardproof.schemas.errors import InputError
+from wardproof.tables.bodies import Body, batches_of
 from wardproof.tables.cells import THREE_DECIMALS
+from wardproof.tables.copies import Copy
 from wardproof.tables.database import Database, literal, quoted
-from wardproof.tables.delimited import heading_key
-from wardproof.tables.text_files import (
-    NOT_UTF8,
-    TITLE_ROWS,
-    WORKBOOKS,
-    File,
-    line_of,
-    plain_copy,
-    top_lines,
-)
+from wardproof.tables.headers import TITLE_ROWS, Header, find_header, heading_key
+from wardproof.tables.parquet import check_pages
+from wardproof.tables.rows import is_row
+from wardproof.tables.text_files import WORKBOOKS, File, top_rows
 
 ROWS_IN_A_FILE = 2**40  # a row's number `n` counts this much for each file before its own
-_MAX_BLANK = 100_000
 
 
 @dataclass(frozen=True)
@@ -40,10 +37,19 @@ class Table:
         return self.locators[file](row)
 
 
-class _Part(NamedTuple):
+class _Scan(NamedTuple):
+    """How DuckDB reads a file where it lies."""
+
     relation: str  # with `n`
-    headings: Sequence[str]
-    cells: Sequence[str]  # the SQL of each heading's
+    cells: Mapping[int, str]  # the SQL of each column that is wanted
+
+
+class _Part(NamedTuple):
+    """One file of a table. If it has no `_Scan`, its rows are the cells of `columns`, in order."""
+
+    header: Header
+    columns: Mapping[str, int]
+    rows: _Scan | Iterable[Sequence[pa.Array]]
     locate: Callable[[int], str]
 
 
@@ -55,31 +61,37 @@ def open_table(
     *,
     tabs_quoted: bool = True,
 ) -> Table:
-    """`required` gives the heading of each column, by its name in the view."""
-    wanted, selects, parts = {x: x for x in optional} | dict(required), [], []
-    present, unread = set[str](), 0
-    for number, file in enumerate(files):
-        db.reading = file.place
-        db.files_read.add(file.path)
-        parts.append(part := _part(db, file, list(required.values()), tabs_quoted))
-        keys = [heading_key(x) for x in part.headings]
-        if twice := [x for x in wanted.values() if keys.count(heading_key(x)) > 1]:
-            raise InputError(f"{file.place}: the column {twice[0]} appears twice. Keep one.")
-        cells = dict(zip(keys, part.cells, strict=True))
-        found = {x: cells[heading_key(y)] for x, y in wanted.items() if heading_key(y) in cells}
-        columns = ", ".join(f"{found.get(x, 'NULL::VARCHAR')} AS {quoted(x)}" for x in wanted)
-        # A row of dashes, as sqlcmd rules beneath the header, is as good as empty.
-        filled = " OR ".join(f"ltrim({found[x]}, ' -') <> ''" for x in required)
-        selects.append(
-            f"SELECT {number * ROWS_IN_A_FILE} + n AS n, {columns} FROM {part.relation} "
-            f"WHERE CASE WHEN {found[next(iter(required))]} >= '0' THEN true ELSE {filled} END"
-        )
-        present |= found.keys()
-        unread = max(unread, len(set(keys) - {""}) - len(set(found.values())))
+    """`required` gives the heading of each column, by its name in the view.
+
+    Each file is read through here, and refused if it is damaged or a row does not fit its header.
+    """
+    wanted, selects, locators = {x: x for x in optional} | dict(required), [], []
+    present, unread, copy = set[str](), 0, None
+    names = ", ".join(f"c{n} AS {quoted(x)}" for n, x in enumerate(wanted))
+    with ExitStack() as stack:
+        for number, file in enumerate(files):
+            db.reading = file.place
+            db.files_read.add(file.path)
+            part = _part(db, file, list(required.values()), list(wanted.values()), tabs_quoted)
+            places = [part.columns.get(heading) for heading in wanted.values()]
+            if isinstance(part.rows, _Scan):
+                selects.append(_select(part.rows, number, zip(wanted, places, strict=True)))
+            else:
+                if copy is None:
+                    copy = Copy(db, [f"c{n}" for n in range(len(wanted))])
+                    stack.callback(copy.close)
+                    selects.append(f"SELECT n, {names} FROM read_parquet({copy.path})")
+                order = _in_order(part.columns)
+                arrays = [None if x is None else order.index(x) for x in places]
+                copy.add(number * ROWS_IN_A_FILE + 1, part.rows, arrays)
+            locators.append(part.locate)
+            present |= {name for name, heading in wanted.items() if heading in part.columns}
+            named = set(map(heading_key, part.header.names)) - {""}
+            unread = max(unread, len(named) - len(_in_order(part.columns)))
     return Table(
         db.view(" UNION ALL ".join(selects)),
         files[0].place if len(files) == 1 else f"{files[0].place}, or one like it",
-        [part.locate for part in parts],
+        locators,
         present,
         unread,
     )
@@ -88,31 +100,14 @@ def open_table(
 def headings(db: Database, file: File) -> list[str]:
     """Return the likeliest header: the first of the fullest rows at the top."""
     if file.ending == ".parquet":
-        return list(_parquet(db, file, ()).headings)
-    rows = [[x.strip() for x in cells if x.strip()] for *_, cells in _top(file)]
+        return list(_parquet_columns(db, file)[1])
+    rows = [[name for name in row.names if name] for row in _top(file)]
     most = max(map(len, rows), default=0)
-    found = next((x for x in rows if len(x) > max(1, most * 0.7)), [])
-    _header(file, [(0, "", found)], ())
-    return found
+    return next((x for x in rows if len(x) > max(1, most * 0.7)), [])
 
 
 def refuse_bad_rows(db: Database) -> None:
-    """Raise an error for the first line, of those read so far, that did not fit its header."""
-    for (name,) in db.run("SELECT table_name FROM duckdb_tables() WHERE table_name ^@ 'bad_'"):
-        empty = r"regexp_full_match(csv_line, '[\s,;|\x22\x1a]*(\(\d+ rows? affected\)\s*)?')"
-        bad = db.first(
-            f"SELECT line, error_type FROM {name} "
-            f"QUALIFY NOT {empty} OR count(*) OVER () >= {_MAX_BLANK} ORDER BY line"
-        )
-        if bad:
-            (place,) = db.run(f"SELECT place FROM place_{name}")[0]
-            fault = {
-                "MISSING COLUMNS": "fewer cells than the header. Fill the row, or remove the note",
-                "TOO MANY COLUMNS": "more cells than the header. Quote cells that hold a separator",
-                "INVALID ENCODING": NOT_UTF8,
-            }.get(bad[1], "a quote is not closed, or line ends differ. Save the file again as CSV")
-            raise InputError(f"{place}, line {bad[0]}: {fault}.")
-        db.run(f"DELETE FROM {name}")
+    """Do nothing: `open_table` has refused them."""
 
 
 @contextmanager
@@ -123,95 +118,101 @@ def unnumbered(db: Database) -> Iterator[None]:
     db.run("SET VARIABLE unnumbered = false; RESET preserve_insertion_order")
 
 
-def _part(db: Database, file: File, required: Sequence[str], tabs_quoted: bool) -> _Part:
+def _select(scan: _Scan, number: int, places: Iterable[tuple[str, int | None]]) -> str:
+    cells = (f"{'NULL::VARCHAR' if n is None else scan.cells[n]} AS {quoted(x)}" for x, n in places)
+    return f"SELECT {number * ROWS_IN_A_FILE} + n AS n, {', '.join(cells)} FROM {scan.relation}"
+
+
+def _in_order(columns: Mapping[str, int]) -> list[int]:
+    return sorted(set(columns.values()))
+
+
+def _part(
+    db: Database, file: File, required: Sequence[str], wanted: Sequence[str], tabs_quoted: bool
+) -> _Part:
     if not file.ending:
         raise InputError(f"{file.place} is not CSV, .xlsx or Parquet. Save it as one of those.")
     if file.ending == ".parquet":
-        return _parquet(db, file, required)
-    above, separator, names = _header(file, list(_top(file)), required)
-    cells = [f"c{n}" for n in range(len(names))]
+        return _parquet(db, file, required, wanted)
+    header = find_header(_top(file), file.place, required)
+    columns = header.columns(wanted, file.place)
     if file.ending in WORKBOOKS:
-        relation = db.load(
-            {"n": "int64"} | dict.fromkeys(cells, "string"), _beneath(file, above, names, required)
-        )
-        return _Part(relation, names, cells, lambda n: f"{file.place}, row {n}")
-    quote = literal('"' if tabs_quoted or separator != "\t" else "")
-    bad = db.fresh_name("bad")
-    copy = plain_copy(file, above, db.folder / f"{db.fresh_name('copy')}.csv")
-    path = db.link(copy or file.path, file.place, ".csv" if copy else file.ending)
-    db.run(f"CREATE VIEW place_{bad} AS SELECT {literal(file.place)} AS place")
+        numbers: list[int] = []
+        rows = _sheet_rows(file, header, [columns[x] for x in required], numbers)
+        batches = batches_of(rows, _in_order(columns))
+        return _Part(header, columns, batches, lambda n: f"{file.place}, row {numbers[n - 1]}")
+    body = Body(file, header, quoted=tabs_quoted or header.separator != "\t")
+    if body.is_plain():
+        return _Part(header, columns, _scan_of(db, body), body.locate)
+    return _Part(header, columns, body.batches(_in_order(columns)), body.locate)
+
+
+def _scan_of(db: Database, body: Body) -> _Scan:
+    path = db.link(body.file.path, body.file.place, body.file.ending, checked=True)
+    cells = [f"c{n}" for n in range(len(body.header.names))]
+    quote = literal('"' if body.quoted else "")
     relation = (
         f"(SELECT *, if(getvariable('unnumbered'), 0, ordinality) AS n "
-        f"FROM read_csv({path}, auto_detect = false, header = false, "
-        f"skip = {int(not copy)}, delim = {literal(separator)}, quote = {quote}, escape = {quote}, "
-        f"columns = {dict.fromkeys(cells, 'VARCHAR')}, rejects_table = '{bad}', "
-        f"rejects_scan = 'scan_{bad}', rejects_limit = {_MAX_BLANK}) WITH ORDINALITY)"
+        f"FROM read_csv({path}, auto_detect = false, header = true, "
+        f"delim = {literal(body.header.separator)}, quote = {quote}, escape = {quote}, "
+        f"columns = {dict.fromkeys(cells, 'VARCHAR')}) WITH ORDINALITY)"
     )
-    return _Part(relation, names, cells, lambda n: line_of(file, above, separator, len(names), n))
+    return _Scan(relation, dict(enumerate(cells)))
 
 
-def _parquet(db: Database, file: File, required: Sequence[str]) -> _Part:
+def _parquet_columns(db: Database, file: File) -> tuple[str, dict[str, str]]:
+    """Return the SQL that reads the file, and the type of each column."""
     path = db.link(file.path, file.place, ".parquet")
     scan = f"read_parquet({path}, hive_partitioning = false)"
-    kinds = {name: kind for name, kind, *_ in db.run(f"DESCRIBE FROM {scan}")}
-    names = list(kinds)
-    _header(file, [(0, "", names)], required)
-    relation = f"(SELECT COLUMNS(*) AS 'c\\0', file_row_number + 1 AS n FROM {scan})"
-    cells = [f"{quoted('c' + x)}::VARCHAR" for x in names]
-    for n, kind in enumerate(kinds.values()):
-        if kind.startswith(("FLOAT", "DOUBLE", "DECIMAL")):
+    return scan, {name: kind for name, kind, *_ in db.run(f"DESCRIBE FROM {scan}")}
+
+
+def _parquet(db: Database, file: File, required: Sequence[str], wanted: Sequence[str]) -> _Part:
+    scan, kinds = _parquet_columns(db, file)
+    header = find_header([Header(0, "", list(kinds))], file.place, required)
+    columns, cells = header.columns(wanted, file.place), {}
+    check_pages(file, {header.names[n] for n in columns.values()})
+    for n in columns.values():
+        cells[n] = f"{quoted('c' + header.names[n])}::VARCHAR"
+        if kinds[header.names[n]].startswith(("FLOAT", "DOUBLE", "DECIMAL")):
             cells[n] = f"regexp_replace({cells[n]}, '{THREE_DECIMALS}', '\\00')"
-    return _Part(relation, names, cells, lambda n: f"{file.place}, row {n}")
+    filled = " OR ".join(f"trim({x}) <> ''" for x in cells.values())
+    relation = (
+        f"(SELECT COLUMNS(*) AS 'c\\0', file_row_number + 1 AS n FROM {scan}) "
+        f"WHERE CASE WHEN {cells[columns[required[0]]]} >= '0' THEN true ELSE {filled} END"
+    )
+    return _Part(header, columns, _Scan(relation, cells), lambda n: f"{file.place}, row {n}")
 
 
-def _top(file: File) -> Iterator[tuple[int, str, list[str]]]:
-    """Yield each row that could be the header: the rows above it, its separator and its cells."""
-    if file.ending in WORKBOOKS:
-        from wardproof.tables.workbooks import sheet_rows
-
-        with closing(sheet_rows(*file)) as rows:  # type: ignore[type-var]
-            yield from ((n, "", x) for n, x in enumerate(itertools.islice(rows, TITLE_ROWS)))
-        return
-    yield from top_lines(file)
-
-
-def _header(
-    file: File, top: Sequence[tuple[int, str, list[str]]], required: Sequence[str]
-) -> tuple[int, str, list[str]]:
-    def missing(row: tuple[int, str, list[str]]) -> list[str]:
-        return [x for x in required if heading_key(x) not in set(map(heading_key, row[2]))]
-
-    best = min(top or [(0, "", [])], key=lambda row: len(missing(row)))
-    if re.search("[\udc80-\udcff]", "".join(best[2])):
-        raise InputError(f"{file.place}, line {best[0] + 1}: {NOT_UTF8}.")
-    if absent := missing(best):
-        raise InputError(
-            f"{file.place}: the header has no column {', '.join(absent[:5])}. Correct the name, "
-            f"and keep the header within the first {TITLE_ROWS} rows."
-        )
-    names = list(best[2])
-    while names and not names[-1].strip():
-        names.pop()
-    return best[0], best[1], names
-
-
-def _beneath(
-    file: File, above: int, names: Sequence[str], required: Sequence[str]
-) -> Iterator[list[int | str | None]]:
+def _top(file: File) -> Iterable[Header]:
+    """Return each row that could be the header."""
+    if file.ending not in WORKBOOKS:
+        return top_rows(file)
     from wardproof.tables.workbooks import sheet_rows
 
-    keys = set(map(heading_key, required))
-    wanted = [n for n, name in enumerate(names) if heading_key(name) in keys]
-    spellings: list[set[bool]] = [set() for _ in names]
-    for number, row in itertools.islice(enumerate(sheet_rows(*file), 1), above + 1, None):
-        cells = [x or None for x in (*row, *[""] * len(names))[: len(names)]]
-        for n in wanted:
-            if date := re.match(r"(\d{4})-\d\d-\d\d|\d\d?([/.-])\d\d?\2\d\d", cells[n] or ""):
+    with closing(sheet_rows(*file)) as rows:  # type: ignore[type-var]
+        top = enumerate(itertools.islice(rows, TITLE_ROWS), 1)
+        return [Header(number, "", [x.strip() for x in row]) for number, row in top]
+
+
+def _sheet_rows(
+    file: File, header: Header, required: Sequence[int], numbers: list[int]
+) -> Iterator[list[str]]:
+    """Yield the rows beneath the header, and add the number of each to `numbers`."""
+    from wardproof.tables.workbooks import sheet_rows
+
+    spellings: dict[int, set[bool]] = {n: set() for n in required}
+    for number, row in itertools.islice(enumerate(sheet_rows(*file), 1), header.line, None):
+        if not is_row(cells := [x.strip() for x in row] + [""] * (header.width - len(row))):
+            continue
+        for n in required:
+            if date := re.match(r"(\d{4})-\d\d-\d\d|\d\d?([/.-])\d\d?\2\d\d", cells[n]):
                 spellings[n].add(bool(date[1]))
                 if len(spellings[n]) > 1:
                     raise InputError(
-                        f"{file.place}, row {number}, column {names[n]}: it mixes dates with text "
-                        "that looks like dates, as when Excel has swapped day and month in some. "
-                        "Export it again, with times written as 2024-03-31 14:05."
+                        f"{file.place}, row {number}, column {header.names[n]}: it mixes dates "
+                        "with text that looks like dates, as when Excel has swapped day and month "
+                        "in some. Export it again, with times written as 2024-03-31 14:05."
                     )
-        yield [number, *cells]
+        numbers.append(number)
+        yield cells

@@ -12,14 +12,8 @@ from pyarrow import csv
 from wardproof.schemas.base import Bools, Floats, Ints
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.stays import spans
-from wardproof.tables.delimited import (
-    MAX_COLUMNS,
-    MISSING,
-    NoHeader,
-    heading_key,
-    number,
-    read_sheet,
-)
+from wardproof.tables.delimited import MISSING, number, read_sheet, refuse_doubtful_points
+from wardproof.tables.headers import MAX_COLUMNS, NoHeader, heading_key
 from wardproof.tables.packed import Packed, PackedColumns
 from wardproof.tables.sources import SourceFile
 
@@ -160,6 +154,7 @@ def _read_untidy(file: SourceFile, required: Sequence[str], optional: Sequence[s
         sheet = read_sheet(file.data, file.place, required, optional)
     except NoHeader as error:
         raise InputError(f"{error} One that was never measured can hold NaN.") from None
+    refuse_doubtful_points(sheet, list(sheet.columns), file.place)
     columns = {name: np.empty(len(sheet.lines)) for name in sheet.columns}
     for name, cells in sheet.columns.items():
         for row, cell in enumerate(cells):

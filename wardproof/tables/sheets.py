@@ -9,7 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from wardproof.schemas.errors import InputError
-from wardproof.tables.delimited import NoHeader, Sheet, csv_bytes, read_sheet
+from wardproof.tables.decoding import decoded
+from wardproof.tables.delimited import Sheet, csv_bytes, read_sheet
+from wardproof.tables.headers import NoHeader
 
 MAX_MEGABYTES = 64
 _MARKUP = 4  # a workbook may unpack to this many times the limit
@@ -48,7 +50,7 @@ def read_table(
 def _list(data: bytes, path: Path, column: str) -> Sheet:
     """So that no title passes for an entry, every line must be one word with a digit in it."""
     sheet = Sheet({column: []}, [])
-    for line, text in enumerate(data.decode("utf-8-sig").splitlines(), 1):
+    for line, text in enumerate(decoded(data).splitlines(), 1):
         if not (entry := text.strip().strip('",;')):
             continue
         if not (re.fullmatch(r"[\w.-]+", entry) and re.search(r"\d", entry)):

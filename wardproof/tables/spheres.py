@@ -11,7 +11,7 @@ import numpy as np
 from wardproof.schemas.base import Floats
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.nodules import Spheres
-from wardproof.tables.delimited import MISSING, Sheet, number
+from wardproof.tables.delimited import MISSING, Sheet, number, refuse_doubtful_points
 from wardproof.tables.sheets import read_table
 
 SCAN, PATIENT, DIAMETER, SCORE = "seriesuid", "patient_id", "diameter_mm", "probability"
@@ -94,6 +94,7 @@ def _numbers(sheet: Sheet, column: str, path: Path, largest: float) -> Floats:
     with suppress(ValueError):  # most files have only plain numbers, which this reads at once
         values = None if "_" in "".join(cells) else np.array(cells, np.float64)
     if values is None:
+        refuse_doubtful_points(sheet, [column], str(path))
         values = np.empty(len(cells))
         for n, cell in enumerate(cells):
             try:

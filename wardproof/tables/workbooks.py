@@ -20,7 +20,10 @@ MAX_UNPACKED, _SPARE_BYTES = 2**30, 4 * 2**20
 MAX_SHEETS, MAX_CELLS = 200, 50_000_000
 _MAX_ROWS = 2**20  # as in Excel
 _EXACT_BELOW = 1e15  # Excel keeps 15 digits
-_DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, SyntaxError, TypeError)
+_DAMAGED = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError),
+    *(KeyError, ValueError, SyntaxError, TypeError),
+)
 
 
 def sheet_names(path: Path, place: str) -> list[str]:
@@ -56,11 +59,13 @@ def _opened(path: Path, place: str) -> Iterator[Any]:
     try:
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # they quote cells
             room = min(MAX_UNPACKED, _SPARE_BYTES + MAX_RATIO * path.stat().st_size)
-            if unpacked_size(zipfile.ZipFile(file), place) > room:
+            if unpacked_size(zipped := zipfile.ZipFile(file), place) > room:
                 raise InputError(
                     f"{place} is over 1 GB unpacked, or {MAX_RATIO} times its size. Export it as "
                     "CSV or Parquet."
                 )
+            if zipped.testzip():  # it names a part that differs from its checksum
+                raise zipfile.BadZipFile
             with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
                 if len(book.worksheets) > MAX_SHEETS:
                     raise InputError(f"{place} has over {MAX_SHEETS} sheets. Save one alone.")

@@ -15,21 +15,24 @@ from wardproof.schemas.stays import Stays, Timeline
 from wardproof.schemas.variables import HOUR, LABEL, VARIABLES
 from wardproof.tables.packed import PackedColumns
 from wardproof.tables.psv import Tables, read_tables, write_table
-from wardproof.tables.sources import SourceFile, read_files, read_nearest_files
+from wardproof.tables.sources import Say, SourceFile, ignore, read_files
 
 MAX_SITES = 50
 MAX_HOUR = 100_000
 _STAY_ID = re.compile(r"\w[\w.-]{0,99}")
 
 
-def read_cohort(sources: Sequence[Path], sites: Sequence[str] = ()) -> tuple[Stays, Labels | None]:
+def read_cohort(
+    sources: Sequence[Path], sites: Sequence[str] = (), say: Say = ignore
+) -> tuple[Stays, Labels | None]:
     """Return the stays in order of id, and apart from them the files' labels, if they have any.
 
-    Without `sites`, one for each source, a stay's site is the folder that holds it.
+    Without `sites`, one for each source, a stay's site is the folder that holds it. `say` is
+    told which files were passed over.
     """
     if sites and len(sites) != len(sources):
         raise InputError("Give --site once for each source, in the same order, or not at all.")
-    tables = read_tables(_files(sources, sites), VARIABLES, [LABEL])
+    tables = read_tables(_files(sources, sites, say), VARIABLES, [LABEL])
     for file in tables.files:
         if not _STAY_ID.fullmatch(file.stem):
             raise InputError(
@@ -51,9 +54,9 @@ def read_cohort(sources: Sequence[Path], sites: Sequence[str] = ()) -> tuple[Sta
     return stays, labels and labels.take(order)
 
 
-def read_labels(source: Path) -> tuple[Timeline, Labels]:
+def read_labels(source: Path, say: Say = ignore) -> tuple[Timeline, Labels]:
     """Return only the hours and labels. A file with no ICULOS column starts at hour 1."""
-    tables = read_tables(read_nearest_files(source, ".psv"), [LABEL], [HOUR])
+    tables = read_tables(read_files(source, ".psv", say, nearest=True), [LABEL], [HOUR])
     timeline = timeline_of(tables)
     return timeline, labels_of(tables, timeline)
 
@@ -114,9 +117,9 @@ def binary_column(tables: Tables, name: str) -> Bools:
     return ones
 
 
-def _files(sources: Sequence[Path], sites: Sequence[str]) -> Iterator[SourceFile]:
+def _files(sources: Sequence[Path], sites: Sequence[str], say: Say) -> Iterator[SourceFile]:
     for source, site in itertools.zip_longest(sources, sites):
-        for file in read_files(source, ".psv"):
+        for file in read_files(source, ".psv", say):
             above = source.absolute().parent.name
             yield file._replace(folders=(site,) if site else (above, *file.folders))
 

@@ -17,7 +17,8 @@ from wardproof.schemas.ct import Grid
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.faults import Cause, VendorFault
 from wardproof.schemas.nodule_output import NoduleMapping
-from wardproof.tables.delimited import MISSING, heading_key, read_sheet
+from wardproof.tables.delimited import MISSING, read_sheet
+from wardproof.tables.headers import heading_key
 from wardproof.vendor_adapters.ledger import numbers
 from wardproof.vendor_adapters.marks import Answer, Mark
 from wardproof.vendor_adapters.output.documents import local_name, parse_json, parse_xml

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import get_args
 
 from wardproof.schemas.nodules import Composition, Lobe
-from wardproof.tables.delimited import heading_key
+from wardproof.tables.headers import heading_key
 
 # "Subsolid" is not here, for it is said of both kinds that are not solid.
 _USUAL = {

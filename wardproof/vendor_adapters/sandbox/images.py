@@ -12,7 +12,7 @@ from typing import Any
 from docker.errors import APIError, ImageNotFound
 
 from wardproof.schemas.errors import InputError, SetupError
-from wardproof.tables.archives import DAMAGED, WholeHeader
+from wardproof.tables.archives import DAMAGED, WholeHeader, check_end
 from wardproof.vendor_adapters.sandbox.base_image import ensure_base_image
 from wardproof.vendor_adapters.sandbox.containers import tar_of
 from wardproof.vendor_adapters.sandbox.engine import Engine, engine_errors
@@ -104,6 +104,8 @@ def _read_archive(path: Path, remedy: str) -> tuple[list[str], str]:
 
     try:
         with tarfile.open(path, tarinfo=WholeHeader) as tar:
+            tar.getmembers()
+            check_end(tar)
             if len(images := read("manifest.json")) != 1:
                 raise InputError(f"{path} holds {len(images)} images. {remedy}")
             config = read(images[0]["Config"])

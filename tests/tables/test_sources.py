@@ -1,0 +1,110 @@
+"""Each file in a folder that a user gives is read, or is said to be passed over."""
+
+import gzip
+import os
+
+import pytest
+
+from wardproof import InputError
+from wardproof.cohort.ct.files import contents
+from wardproof.tables.contents import contents_of
+from wardproof.tables.database import open_database
+from wardproof.tables.large import open_table
+from wardproof.tables.sources import files_under, read_files
+from wardproof.tables.text_files import File
+
+from .test_archives import PACKERS, STAY
+
+NEAR_MISSES = {
+    "p1.psv": STAY,
+    "p2.PSV.gz": gzip.compress(STAY),
+    "p3.psv.txt": STAY,
+    "p4.csv": STAY,
+    "more/p5.psv.bak": STAY,
+    ".p6.psv": STAY,
+}
+
+
+def write(folder, files):
+    for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
+    return folder
+
+
+@pytest.mark.parametrize("ending", [None, "tgz", "zip"])
+def test_a_stay_with_another_ending_is_read_or_named(tmp_path, ending):
+    source, said = write(tmp_path / "A", NEAR_MISSES), []
+    if ending:
+        (source := tmp_path / f"A.{ending}").write_bytes(PACKERS[ending](NEAR_MISSES))
+    found = {x.stem: x.data for x in read_files(source, ".psv", said.append)}
+    assert found == dict.fromkeys(("p1", "p2", "p3"), STAY)
+    named = {why: set(names.split(", ")) for why, names in (x.split(": ") for x in said)}
+    assert named == {
+        f"Passed over in {source}, as hidden": {".p6.psv"},
+        f"Passed over in {source}, as not .psv files": {"more/p5.psv.bak", "p4.csv"},
+    }
+
+
+def test_a_long_list_is_counted_by_ending(tmp_path):
+    write(tmp_path, {"p.psv": STAY, "z.md": b""} | {f"q{n:02}.csv": STAY for n in range(60)})
+    list(read_files(tmp_path, ".psv", (said := []).append))
+    assert said[0].endswith("q49.csv and 11 more (10 with .csv, 1 with .md)")
+
+
+def test_files_left_out_for_their_depth_are_named(tmp_path):
+    write(tmp_path, {"p1.psv": STAY, "old/p2.psv": STAY})
+    files = read_files(tmp_path, ".psv", (said := []).append, nearest=True)
+    assert [x.stem for x in files] == ["p1"]
+    assert said == [f"Passed over in {tmp_path}, as deeper than its own .psv files: old/p2.psv"]
+
+
+def test_a_gzipped_stay_is_checked(tmp_path):
+    write(tmp_path, {"p1.psv.gz": gzip.compress(STAY, 0).replace(b"67|", b"17|")})
+    with pytest.raises(InputError, match=r"p1\.psv\.gz is damaged"):
+        list(read_files(tmp_path, ".psv"))
+
+
+def test_a_linked_folder_is_read_once_and_a_loop_ends(tmp_path):
+    write(tmp_path, {"A/own/p1.psv": b"1", "elsewhere/p2.psv": b"2", "beside.psv": b"3"})
+    source, said = tmp_path / "A", []
+    for name, target in {"far": "../elsewhere", "again": "own", "loop": ".", "up": ".."}.items():
+        (source / name).symlink_to(target)
+    os.mkfifo(source / "pipe.psv")
+    assert files_under(source) == [source / "far/p2.psv", source / "own/p1.psv"]
+    assert list(contents(source)) == [b"2", b"1"]
+    assert [x.data for x in read_files(source, ".psv", said.append)] == [b"2", b"1"]
+    assert [x.rpartition(": ")[2] for x in said] == ["again, loop, up", "pipe.psv"]
+
+
+def test_a_broken_link_is_refused(tmp_path):
+    (write(tmp_path, {"p1.psv": STAY}) / "p2.psv").symlink_to("gone")
+    with pytest.raises(InputError, match=r"p2\.psv: No such file"):
+        list(read_files(tmp_path, ".psv"))
+
+
+def test_files_whose_names_could_be_patients_are_counted(tmp_path):
+    files = {"a.xml": b"a", "b.xml.gz": gzip.compress(b"b"), "Smith.txt": b"c", ".Smith": b"d"}
+    write(tmp_path, files)
+    assert list(contents(tmp_path, (said := []).append)) == [b"c", b"a", b"b"]
+    assert said == ["Passed over, as hidden: 1"]
+    assert list(contents_of(tmp_path, 9, (said := []).append, ".xml")) == [b"a", b"b"]
+    assert said == ["Passed over, as hidden: 1", "Passed over, as not .xml files: 1"]
+
+
+def test_a_table_in_parts_is_copied_into_no_file_that_has_a_name(tmp_path):
+    parts = {
+        "1.csv": b"Title\nname,HR,Temp\nSmith,61,37\n",
+        "2.csv": b"HR,name\n62,Smith\n",
+        "3.csv": "HR\tname\n\n63\tSmith\n".encode("utf-16"),
+    }
+    files = [File(write(tmp_path, parts) / name, name) for name in parts]
+    with open_database() as db:
+        table = open_table(db, files, {"a": "HR", "b": "hr"}, ["Temp"])
+        rows = [(table.locate(n), *x) for n, *x in db.run(f"FROM {table.view} ORDER BY n")]
+        assert all(x.is_symlink() for x in db.folder.iterdir())
+    assert rows == [
+        ("1.csv, line 3", "37", "61", "61"),
+        ("2.csv, line 2", None, "62", "62"),
+        ("3.csv, line 3", None, "63", "63"),
+    ]

@@ -1,0 +1,61 @@
+"""Tell a note of several lines from rows that lie between two stray quotes.
+
+Both are valid CSV. But with the quotes taken as plain marks, swallowed rows each have a cell for
+every column, and resemble the row in which the quote opened. Prose does neither.
+"""
+
+import re
+from collections.abc import Sequence
+
+
+def swallows_rows(
+    cells: Sequence[str], separator: str, width: int, *, is_header: bool = False
+) -> bool:
+    """Return whether a cell of this row holds what look like further rows."""
+    for column, cell in enumerate(cells):
+        if "\n" not in cell:
+            continue
+        lines = [line.split(separator) for line in cell.split("\n")]
+        lines[0], lines[-1] = [*cells[:column], *lines[0]], [*lines[-1], *cells[column + 1 :]]
+        if len(first := lines[0]) < width:
+            continue
+        others = [x for x in lines[1:] if "".join(x).strip()]
+        all_fit = all(len(x) >= width for x in others)
+        for other in (x for x in others if len(x) >= width):
+            pairs = _beside_the_note(first, other, column, width)
+            tight = _is_tight(other, separator, width)
+            if _same_pattern(pairs) and (all_fit or tight):
+                return True
+            if all_fit and tight and (is_header or _same_kind(pairs)):
+                return True
+    return False
+
+
+def _beside_the_note(
+    first: Sequence[str], other: Sequence[str], column: int, width: int
+) -> list[tuple[str, str]]:
+    """Pair the filled cells of two lines. The note may hold separators, so count from each end."""
+    places = [*range(column), *range(column + 1 - width, 0)]
+    pairs = ((first[n].strip(), other[n].strip()) for n in places)
+    return [pair for pair in pairs if all(pair)]
+
+
+def _is_tight(cells: Sequence[str], separator: str, width: int) -> bool:
+    """In prose a space follows each comma and semicolon. In a row none does."""
+    return separator not in ",;" or sum(not x.startswith(" ") for x in cells[1:]) >= width - 1
+
+
+def _same_pattern(pairs: Sequence[tuple[str, str]]) -> bool:
+    """Return whether the cells with digits, such as ids and times, differ in those digits alone."""
+    patterns = [[re.sub(r"\d", "0", x) for x in pair] for pair in pairs]
+    numbered = [(ours, theirs) for ours, theirs in patterns if "0" in ours]
+    return bool(numbered) and all(ours == theirs for ours, theirs in numbered)
+
+
+def _same_kind(pairs: Sequence[tuple[str, str]]) -> bool:
+    """Return whether a column has the same marks in both lines, and digits in both or neither."""
+
+    def marks(cell: str) -> set[str]:
+        return {"0" if x.isdigit() else x for x in cell if not x.isalpha()}
+
+    return not pairs or any(marks(ours) == marks(theirs) for ours, theirs in pairs)
