@@ -60,7 +60,8 @@ def test_the_rows_and_sections_of_a_report_are_joined(tmp_path):
     [
         ("accession,text\nA1,Quorra\n,more of Quorra\n", "line 3, column accession.*repeat its"),
         ("accession,text\nA1,Quorra\nQuorra 5 mm, no effusion\n", "line 3, column accession"),
-        ("accession,text\nA1,Quorra\nQuorra\n", "line 3: 1 cells"),
+        ("accession,text\nA1,Quorra\nQuorra\n", "line 3: fewer cells"),
+        ('accession,text\nA1,"Quorra\nA2,Clear.\nA3,Scar of 1"\n', "line 2: .* on to line 4"),
         ('accession,text\nA1,"Quorra\nA2,x\n', "a quote is not closed"),
         ("accession,text,mrn\nA1,x,Quorra\nA1,y,Other\n", "line 3, column patient_id"),
         ("accession,text,study_uid\nA1,x,Quorra\n", "line 2, column study_uid"),

@@ -70,8 +70,8 @@ def test_a_linked_folder_is_read_once_and_a_loop_ends(tmp_path):
     source, said = tmp_path / "A", []
     for name, target in {"far": "../elsewhere", "again": "own", "loop": ".", "up": ".."}.items():
         (source / name).symlink_to(target)
-    os.mkfifo(source / "pipe.psv")
     assert files_under(source) == [source / "far/p2.psv", source / "own/p1.psv"]
+    os.mkfifo(source / "pipe.psv")
     assert list(contents(source)) == [b"2", b"1"]
     assert [x.data for x in read_files(source, ".psv", said.append)] == [b"2", b"1"]
     assert [x.rpartition(": ")[2] for x in said] == ["again, loop, up", "pipe.psv"]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from wardproof.schemas.errors import InputError
 
 MAX_DEPTH = 100
+NO_FILE = "pipes or devices"
 
 
 class Entry(NamedTuple):
@@ -46,7 +47,7 @@ def entries_under(source: Path) -> list[Entry]:
             elif item.is_file() or not Path(item.path).exists():  # a broken link must fail to open
                 found.append(entry)
             else:
-                found.append(entry._replace(left_out="pipes or devices"))
+                found.append(entry._replace(left_out=NO_FILE))
     return sorted(found, key=lambda entry: entry.names)
 
 

@@ -9,7 +9,7 @@ from typing import IO, NamedTuple, cast
 
 from wardproof.schemas.errors import InputError
 from wardproof.tables.archives import DAMAGED, members
-from wardproof.tables.folders import entries_under, is_hidden
+from wardproof.tables.folders import NO_FILE, entries_under, is_hidden
 
 MAX_FILE_BYTES = 16 * 2**20  # over a year of hourly rows is under 3 MB
 MAX_SOURCE_BYTES = 32 * 2**30
@@ -59,7 +59,7 @@ def files_under(source: Path) -> list[Path]:
     """Return the files in order of name. Hidden ones, and Excel's locks, are passed over."""
     if not source.is_dir():
         return [source]
-    return [Path(entry.path) for entry in entries_under(source) if not entry.left_out]
+    return [Path(x.path) for x in entries_under(source) if x.left_out in ("", NO_FILE)]
 
 
 def at_most(file: IO[bytes], limit: int) -> bytes:
