@@ -32,7 +32,7 @@ DRUGS = [
     row("none", 1, SALINE, 500, "mL", route="irrigation"),
     row("none", 2, SALINE, 1, "bag"),
     row("none", 3, SALINE, 20240506, "mL"),
-    row("none", 4, SALINE, 0.001, "mL/h", end="2099-12-31 00:00"),
+    row("none", 4, SALINE, 0.001, "mL/h", end="2024-12-31 00:00"),
     row("pressors", 1, PRESSOR, 0.1, "mcg/kg/min", end=at(2.1)),
     row("pressors", 5, PRESSOR, 0, "mcg/kg/min", end=at(7)),
     row("pressors", 9, "dobutamine", 5, "mcg/kg/min", end=at(11)),
@@ -155,6 +155,7 @@ def test_the_mimic_demos_care_agrees_with_pandas_on_its_raw_tables(mimic, mimic_
 
     stays = table("icu/icustays", "intime", "outtime").merge(table("hosp/admissions"))
     stays = stays.set_index("stay_id").loc[[int(x["stay"]) for x in mimic.links]]
+    stays["outtime"] = np.fmin(stays.outtime, pd.to_datetime(stays.deathtime))
     inputs = table("icu/inputevents", "starttime", "endtime").merge(table("icu/d_items"))
     fluid = inputs.label.str.match(r"NaCl 0\.|LR|D5|Albumin")
     fluid &= inputs.ordercategoryname.str.match("0[234]")

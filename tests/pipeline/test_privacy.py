@@ -70,7 +70,13 @@ def planted_export(folder):
         drugs,
         stays=layout,
         tables=tables,
-        codes={"Na": "Sodium"},
+        codes={"Na": "Sodium", f"Blood culture for {NAME}": "blood culture"},
+        words={
+            "care_unit": {f"{PLACE} ICU": "other ICU"},
+            "race": {PLACE: "other"},
+            "route": {f"IV {PLACE}": "intravenous"},
+            "OxygenDevice": {f"mask from {NAME}": "oxygen"},
+        },
         variables={"Sodium": "mmol/L"},
     )
 
@@ -94,6 +100,7 @@ def leaks(*texts):
 
 def test_no_identifier_reaches_any_byte_that_is_written(tmp_path, monkeypatch, no_engine):
     mapping = planted_export(source := tmp_path / f"{NAME} {MRNS[0]}")
+    (source / f"Letter {NAME} {MRNS[0]} 2024-05-06.txt").write_text("")
     assert leaks(*(x for path in source.iterdir() for x in contents(path))) == set(PLANTED)
     (spill := tmp_path / "tmp").mkdir()
     monkeypatch.setenv("TMPDIR", str(spill))
@@ -117,6 +124,7 @@ def test_no_identifier_reaches_any_byte_that_is_written(tmp_path, monkeypatch, n
         ),
         wardproof("audit", "export", out / "audit.csv"),
     ]
+    assert "passed over, because nothing reads them: … … … … …-…-….txt" in done[0].stderr
     assert "6 septic stays of 12" in done[1].stdout
     written = [x for x in tmp_path.rglob("*") if x.is_file() and source not in x.parents]
     assert {x.suffix for x in written} >= {".parquet", ".sqlite", ".pdf", ".link", ".psv", ".xml"}
@@ -137,6 +145,7 @@ FAULTS = {
     "quote": lambda x: x + f'{MRNS[0]},"{NAME}\n',
     "header": lambda x: x.partition("\n")[2],
     "unit": lambda x: x.replace("mg/dL", NAME),
+    "word": lambda x: x.replace("mask from", f"{MRNS[0]} on 2024-05-06, phone {PHONE}, for"),
 }
 
 

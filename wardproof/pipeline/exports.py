@@ -40,7 +40,10 @@ def import_export(
     mapping = read_mapping(mapping_path)
     format = _format(source, format, mapping)
     session.links.prepare()
-    built = build(source, format, mapping, site or cohorts.DEFAULT_SITE, session.progress.say)
+    say = session.progress.say
+    built = build(source, format, mapping, site or cohorts.DEFAULT_SITE, say, mapping_path)
+    for note in built.notes:
+        say(note)
     record = _record(name, built)
     with arrival(session.workspace, session.links) as files:
         if not session.workspace.find("cohort", name=name):
@@ -150,7 +153,8 @@ def _record(name: str, built: Built) -> Record:
             *(x[n] for x in stays.attributes.values()),
         ]
         whole.append(hashlib.sha256(b"".join(x.tobytes() for x in parts)).hexdigest())
-    settings = digest(built.intake, *built.incumbents, *built.incumbents.values(), *events.words)
+    intake = built.intake.model_copy(update={"files_passed_over": 0})  # they changed nothing
+    settings = digest(intake, *built.incumbents, *built.incumbents.values(), *events.words)
     record = cohorts.describe(name, stays)
     facts |= {
         "same_stays": digest(*sorted(hourly)),

@@ -27,7 +27,7 @@ EVENT = np.dtype(
         ("value", np.float64),
         ("occurred", np.float64),  # for labels
         ("available", np.float64),  # for vendors and baselines; never before it occurred
-        ("ended", np.float64),  # equal to `occurred`, unless it lasted
+        ("ended", np.float64),  # equal to `occurred`, unless it lasted or was replaced
         ("day", np.int16),
         ("last_day", np.int16),
         ("specimen", np.int32),  # shared by the results of one sample; 0 if not known

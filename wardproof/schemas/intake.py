@@ -56,3 +56,4 @@ class Intake(Model):
     oddities: dict[str, int] = {}
     attributes: dict[str, list[str]] = Field({}, description="The groups of each that is kept.")
     added_variables: list[str] = []
+    files_passed_over: int = 0

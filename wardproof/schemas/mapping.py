@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Annotated, Literal, NamedTuple, Self
 from zoneinfo import available_timezones
@@ -23,7 +24,8 @@ RACES = ("Asian", "Black", "Hispanic or Latino", "Indigenous", "White", "other",
 CHOICES = c.WORDED | {
     "route": c.ROUTES,
     "specimen": ("arterial", "venous", "blood", "not blood"),
-    "action": ("given", "stopped", "not given"),
+    "action": ("given", "finished", "stopped", "not given"),
+    "status": ("final", "corrected", "withdrawn"),
     "sex": ("female", "male", "unknown"),
     "care_unit": CARE_UNITS,
     "outcome": c.OUTCOMES,
@@ -49,6 +51,21 @@ TARGETS = {
     **{f"{x} culture": Target(c.CULTURE, x) for x in c.CULTURES},
 }
 _TARGETS = {name.lower(): target for name, target in TARGETS.items()}
+
+
+def folded(text: str) -> str:
+    """Return a code as it is compared. pandas writes the code 8 as 8.0."""
+    return re.sub(r"^(\d+)\.0$", r"\1", text.strip().lower())
+
+
+def word_key(text: str) -> str:
+    """Return a word without its case, spacing and punctuation, so that NotGiven is `not given`.
+
+    Marks that carry meaning stay: `<`, `>`, `+`, `%`, `?`, a minus, and a break between digits.
+    """
+    plain = folded(unicodedata.normalize("NFKC", text))
+    marked = re.sub(r"(?<=\d)[\W_]+(?=\d)|^-(?=\d)", "~", plain)
+    return re.sub(r"[^\w<>≤≥+%?~]|_", "", marked) or plain
 
 
 def target_of(text: str, added: Iterable[str] = ()) -> Target:
@@ -100,12 +117,30 @@ def _words(words: dict[str, dict[str, str]], fields: ValidationInfo) -> dict[str
     free = ("unit", *c.MEASURES, *fields.data.get("variables", ()))
     for field in words.keys() - {*CHOICES, *free}:
         raise ValueError(f"{field} has no words. Use a variable, unit, or {', '.join(CHOICES)}")
+    for field, own in words.items():
+        meanings = {word_key(x): y.lower() for x, y in own.items()}
+        if any(meanings[word_key(x)] != y.lower() for x, y in own.items()):
+            raise ValueError(
+                f"two words of {field} differ only in case, spacing or punctuation, but are given "
+                "different meanings. Give them the same"
+            )
     return {
         field: {x: _one_of(y, CHOICES[field]) if field in CHOICES else y for x, y in own.items()}
         for field, own in words.items()
     }
 
 
+def _codes(codes: dict[str, str]) -> dict[str, str]:
+    meanings = {folded(x): y.lower() for x, y in codes.items()}
+    if any(meanings[folded(x)] != y.lower() for x, y in codes.items()):
+        raise ValueError(
+            "two codes differ only in case, but stand for different things. List each by its "
+            "`name` instead, or rename one in the export"
+        )
+    return codes
+
+
+Codes = Annotated[dict[str, str], AfterValidator(_codes)]
 Column = Annotated[str, Field(min_length=1)]
 Several = Annotated[tuple[str, ...], BeforeValidator(_listed)]  # as a time, a date and its clock
 Label = Annotated[str, Field(min_length=1, max_length=60)]
@@ -189,10 +224,11 @@ class EventTable(Source):
     specimen_id: Column | None = None
     route: Column | None = None
     action: Column | None = Field(None, description="Says if a drug was given, or stopped.")
+    status: Column | None = Field(None, description="Says if a result corrects another.")
     weight_kg: Column | None = None
     fixed: dict[Literal["code", "route", "unit", "specimen"], str] = {}
-    codes: dict[str, str] = {}
-    columns: dict[str, str] = {}
+    codes: Codes = {}
+    columns: Codes = {}
 
     @model_validator(mode="after")
     def _long_or_wide(self) -> Self:
@@ -246,7 +282,7 @@ class ExportMapping(Spelling):
     variables: dict[Annotated[str, AfterValidator(_new_variable)], Label] = Field(
         {}, max_length=200, description="Further ones for vendors, each with its unit."
     )
-    codes: dict[str, str] = {}
+    codes: Codes = {}
     words: Annotated[dict[str, dict[str, str]], AfterValidator(_words)] = {}
 
     @model_validator(mode="after")

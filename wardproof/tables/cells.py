@@ -14,9 +14,12 @@ _NO_COLON = r"^(\d{8}|\d+[-/.]\d+[-/.]\d+ )T?(\d\d)(\d\d)(\d\d)?$"  # 2024033114
 THREE_DECIMALS = r"^-?\d{1,3}\.\d{3}$"
 YEAR_LAST = r"^(\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d{4})(?:$|[^\d])"
 _MARK = r"(?:%|\(?(?:HH?|LL?|A|C|[*!]+)\)?)?"  # a percent sign, or a laboratory's flag
-_NUMBER = rf"^(?:([<>≤≥])=? ?)?([+\-−]?[\d.,]*\d\.?(?:[eE][+-]?\d+)?) ?{_MARK}$"  # noqa: RUF001
+_SIGN = r"[+\-\x{2212}]?"
+_LIMIT = r"(?:([<>]=?|=[<>]|[≤≥]) ?)?"
+_NUMBER = rf"^{_LIMIT}([+\-−]?[\d.,]*\d\.?(?:[eE][+-]?\d+)?) ?{_MARK}$"  # noqa: RUF001
 _GAP = r"[ \x{a0}\x{202f}\x27]"  # between thousands
-_SPACED = rf"^(-?\d{{1,3}}){_GAP}(\d{{3}})(?:{_GAP}(\d{{3}}))?([.,]\d+)?$"
+_SPACED = rf"^([<>]=? ?)?(-?\d{{1,3}}){_GAP}(\d{{3}})(?:{_GAP}(\d{{3}}))?([.,]\d+)?$"
+_NEVER = r"(^|[/.-])(2999|4712|9999|0001)($|[ /T-])|^0000-00-00"  # databases' first and last days
 _ORACLE = r" (\d\d?)\.(\d\d)\.(\d\d)(\.\d+)?( [AP]M)?$"  # its times of day have points
 
 _MACROS = rf"""
@@ -45,18 +48,25 @@ CREATE MACRO digits(t, mark) AS CASE
         THEN replace(replace(t, '.', ''), ',', '.')
     ELSE replace(t, ',', '.')
 END;
+CREATE MACRO with_signs(x) AS x
+    .regexp_replace('^(less|greater|more) than or equal to ', '\1 than =', 'i')
+    .regexp_replace('^(less than|below|under|lt|&lt;|\x{{ff1c}}) *', '<', 'i')
+    .regexp_replace('^(greater than|more than|above|over|gt|&gt;|\x{{ff1e}}) *', '>', 'i')
+    .regexp_replace('^([<>]) +=', '\1=');
+-- `side` is < or > if the true value is surely beyond the one given.
 CREATE MACRO number_of(x, mark) AS CASE
     WHEN regexp_full_match(x, '\d{{1,9}}(\.\d\d?)?')
-    THEN {{value: x::DOUBLE, censored: false, unsure: false, comma: false, dotted: false}}
+    THEN {{value: x::DOUBLE, censored: false, side: '', unsure: false, comma: false, dotted: false}}
     WHEN x IS NOT NULL THEN list_transform(
-        [regexp_extract(regexp_replace(x, '{_SPACED}', '\1\2\3\4'), '{_NUMBER}',
+        [regexp_extract(regexp_replace(with_signs(x), '{_SPACED}', '\1\2\3\4\5'), '{_NUMBER}',
             ['sign', 'digits'])],
         lambda p: {{
             value: try_cast(digits(replace(p.digits, chr(8722), '-'), mark) AS DOUBLE),
             censored: p.sign <> '',
-            unsure: mark IS NULL AND regexp_full_match(p.digits, '[+-]?[1-9]\d{{0,2}},\d{{3}}'),
+            side: if(p.sign IN ('<', '>'), p.sign, ''),
+            unsure: mark IS NULL AND regexp_full_match(p.digits, '{_SIGN}[1-9]\d{{0,2}},\d{{3}}'),
             comma: regexp_matches(p.digits, ',(\d\d?|\d{{4,}})$'),
-            dotted: mark IS NULL AND regexp_full_match(p.digits, '[+-]?[1-9]\d{{0,2}}\.\d{{3}}')
+            dotted: mark IS NULL AND regexp_full_match(p.digits, '{_SIGN}[1-9]\d{{0,2}}\.\d{{3}}')
         }})[1]
 END;
 
@@ -85,7 +95,7 @@ CREATE MACRO shift_of(zone) AS CASE
 END;
 
 -- `wall` is the clock's reading in seconds, and null if the text is no time. `shift` is any offset
--- from UTC. `unordered` is set if it could be day-first or month-first. Year 9999 means never.
+-- from UTC. `unordered` is set if it could be day-first or month-first. Year 9999 or 1 means never.
 CREATE MACRO iso_time_of(x) AS CASE WHEN x IS NOT NULL THEN {{
     wall: epoch(try_cast(x AS TIMESTAMP)),
     shift: CASE WHEN strlen(x) = 25 THEN try(shift_of(x[20:])) WHEN strlen(x) = 20 THEN 0 END,
@@ -94,7 +104,7 @@ CREATE MACRO iso_time_of(x) AS CASE WHEN x IS NOT NULL THEN {{
 }} END;
 CREATE MACRO time_of(x, dates) AS CASE
     WHEN regexp_full_match(x, '{_ISO}') THEN iso_time_of(x)
-    WHEN NOT regexp_matches(x, '(^|[/.-])(2999|9999)($|[ /T-])') THEN list_transform(
+    WHEN NOT regexp_matches(x, '{_NEVER}') THEN list_transform(
         list_transform(
             [regexp_extract(
                 regexp_replace(
@@ -104,7 +114,7 @@ CREATE MACRO time_of(x, dates) AS CASE
                 '{_TIME}', ['date', 'hour', 'minute', 'second', 'half', 'zone'])],
             lambda q: struct_insert(q, d := regexp_replace(q.date, '[-/., ]+', '-', 'g'))),
         lambda p: {{
-            wall: epoch(list_filter([date_of(p.d, dates)], lambda t: year(t) BETWEEN 1850 AND 2300)
+            wall: epoch(list_filter([date_of(p.d, dates)], lambda t: year(t) BETWEEN 1700 AND 2300)
                 [1]) + seconds_of(p),
             shift: shift_of(p.zone),
             timed: p.hour <> '',

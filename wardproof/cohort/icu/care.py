@@ -37,7 +37,7 @@ def _given(rows: Rows) -> Rows:
 def _spread(timeline: Timeline, events: Events, rows: Rows, amounts: Floats) -> Floats:
     """Total by hour what fell inside the ICU stay, each amount spread evenly over its event."""
     stays, start, end = rows["stay"], rows["occurred"], rows["ended"]
-    until = np.minimum(end, events.admissions["length"][stays])
+    until = np.minimum(end, events.lived[stays])
     first = np.maximum(hour_of(start), timeline.first_hours[stays])
     last = np.minimum(hour_of(until), timeline.last_hours[stays])
     counts = np.maximum(last - first + 1, 0) * (start <= until)

@@ -7,6 +7,7 @@ from wardproof.reports.blocks import Block, Cell
 from wardproof.reports.selection import Step
 from wardproof.reports.wording import WITHHELD, count, counted, decimal, percent
 from wardproof.schemas.evaluation import Counts, StayEvaluation
+from wardproof.schemas.intake import Intake
 
 
 def blocks(evaluation: StayEvaluation, last: Sequence[Step] = ()) -> Iterator[Block]:
@@ -70,7 +71,16 @@ def _flow(evaluation: StayEvaluation, last: Sequence[Step]) -> Block:
     ]
     left_out = count(flow.septic_stays_left_out)
     untimely = [f"Septic stays with an unknown onset, or no hour before it: {left_out}"]
-    return b.flow([(imported, dropped), *(last or [(scored, untimely), (by_stay, [])])])
+    rest = last or [(scored, untimely), (by_stay, [])]
+    return b.flow([*_before_import(cohort.intake), (imported, dropped), *rest])
+
+
+def _before_import(intake: Intake | None) -> list[Step]:
+    """Return the step from the export's rows of stays to the cohort, if any could be lost there."""
+    if not intake or not intake.tables or not (stays := intake.tables[0]).dropped:
+        return []
+    lost = [f"{x[0].upper()}{x[1:]}: {count(rows)}" for x, rows in stays.dropped.items()]
+    return [([f"Rows in the export's table of stays: {count(stays.rows)}"], lost)]
 
 
 def _cells(counts: Counts) -> list[Cell]:

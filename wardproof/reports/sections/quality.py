@@ -14,7 +14,10 @@ def blocks(evaluation: StayEvaluation) -> Iterator[Block]:
     if not (intake := evaluation.cohort.intake) or not intake.tables:
         return
     yield b.section("quality", "Data quality")
-    yield b.paragraph(f"The export was read in the format {intake.format}. {CLOCKS[intake.clock]}")
+    said = [f"The export was read in the format {intake.format}.", CLOCKS[intake.clock]]
+    if intake.files_passed_over:
+        said.append(f"Files in it that were not read: {count(intake.files_passed_over)}.")
+    yield b.paragraph(" ".join(said))
     yield b.heading("Rows")
     yield b.table(
         ["Table", "Dropped, by reason", "Rows in", "Kept", "Dropped"],
@@ -69,8 +72,9 @@ def _values(evaluation: StayEvaluation, intake: Intake) -> Iterator[Block]:
     absent = [name for name in profiles if name not in intake.variables]
     yield b.note(
         "Density is the share of ICU hours with a value; a variable with none shown serves labels "
-        "and baselines only. Implausible values reach the vendors, as in the challenge, but for an "
-        "FiO2 that fits neither scale and a number too large for any measurement. A censored "
+        "and baselines only. An implausible value reaches the vendors, as in the challenge, "
+        "unless its hour has a plausible one, it is an FiO2 that fits neither scale, or it is too "
+        "large for any measurement. A censored "
         "result, such as <0.2, is kept as its limit."
         + (f" The export has no value of {listed(absent)}." if absent else "")
     )

@@ -41,7 +41,7 @@ _FACTS = {
     "care_unit": r"(first )?(care ?|icu )?(unit|ward|department|dept|location)( name| type)?|icu",
 }
 _DRUG = r"(drug|med|medication|medicine|antibiotic)( name| description)?"
-_CULTURE = r"(culture|specimen|sample)( type| source)?|source"
+_CULTURE = r"(culture|specimen|spec|sample) ?(type|source|site)?( (name|desc\w*))?|source"
 _EVENTS = {
     "available": r"(resulted|verified|released|reported|filed|entered|stored?|available|issued)"
     rf"{_WHEN}|result ?(date|time|datetime|dt|dttm|at|ts){_WHEN}",
@@ -60,6 +60,7 @@ _EVENTS = {
     "route": r"route",
     "specimen_id": rf"(specimen|sample|accession){_ID}|accession",
     "specimen": _CULTURE,
+    "status": r"(result|lab) status|status",
     "weight_kg": r"dosing weight( kg)?",
 }
 _SCORE = r"(sepsis |model |risk )?(score|risk)"
@@ -157,10 +158,13 @@ def _events(names: Sequence[str], title: str) -> Layout | None:
         return times | {"columns": {x: suggest(x) for x in names if x in wide or x in rest}}
     if re.search(r"culture|micro", f"{title} {_plain(own.get('specimen', ''))}"):
         kind = own.get("specimen") or own.get("code")
-        code = {"code": kind} if kind else {"fixed": {"code": "blood culture"}}
+        code: Layout = {"code": kind}
+        if not kind and "blood" in title:
+            code = {"fixed": {"code": "blood culture"}}
         return {"holds": "cultures", "time": own["time"]} | code
     if re.fullmatch(_DRUG, coded):
-        own |= _assign(rest, {"action": _ACTION})[0]
+        status = [own.pop("status")] if "status" in own else []
+        own |= _assign([*rest, *status], {"action": _ACTION})[0]
         own.pop("available", None)
         kind = "drug_orders" if re.search(r"order|prescri", title) else "drugs"
         return {"holds": kind} | own

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
+GUESS = "guess"  # marks each line that is an assumption
+
 
 class Remarked(NamedTuple):
     """A setting with no value is passed over when the file is read."""

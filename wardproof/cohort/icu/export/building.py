@@ -10,17 +10,26 @@ import numpy as np
 
 from wardproof.cohort.attributes import UNKNOWN
 from wardproof.cohort.icu.demographics import age_bands
-from wardproof.cohort.icu.export import completion, deidentify, hourly, quality
+from wardproof.cohort.icu.export import (
+    completion,
+    deidentify,
+    hourly,
+    passed_over,
+    quality,
+    repeats,
+)
 from wardproof.cohort.icu.export.clocks import Clock
 from wardproof.cohort.icu.export.coding import census, code_feed
 from wardproof.cohort.icu.export.conversions import measures_of
 from wardproof.cohort.icu.export.deidentify import CodedStay
 from wardproof.cohort.icu.export.ids import Ids
+from wardproof.cohort.icu.export.questions import Questions
 from wardproof.cohort.icu.export.readings import Readings
 from wardproof.cohort.icu.export.stay_rows import clock_of
 from wardproof.cohort.icu.export.stays import POOLED_AGE, read_stays
 from wardproof.cohort.icu.readers.base import Export
 from wardproof.cohort.icu.readers.formats import open_export
+from wardproof.cohort.icu.readers.names import shown
 from wardproof.schemas import concepts as c
 from wardproof.schemas.base import Floats, Texts
 from wardproof.schemas.drugs import ANTIMICROBIALS, VASOPRESSORS
@@ -37,7 +46,10 @@ LINK_COLUMNS = ("stay_id", "patient_id", "patient", "encounter", "stay", "icu_in
 
 @dataclass(frozen=True)
 class Built:
-    """`links` lead back to patients, and must never reach the workspace. The rest is clean."""
+    """`links` lead back to patients, and must never reach the workspace.
+
+    Nor must `notes`, which quote the export for the analyst's terminal. The rest is clean.
+    """
 
     stays: Stays
     events: Events
@@ -45,6 +57,7 @@ class Built:
     incumbents: dict[str, Incumbent]
     intake: Intake
     links: list[dict[str, str]]
+    notes: list[str]
 
 
 @contextmanager
@@ -75,20 +88,27 @@ def build(
     mapping: ExportMapping,
     site: str,
     say: Callable[[str], None],
+    mapping_file: Path | None = None,
 ) -> Built:
     words = words_of(mapping)
+    questions = Questions(_drafting(format, mapping_file))
     with opened(source, format, mapping) as (db, export):
         clock = clock_of(db, export, mapping, format)
-        found, stay_counts = read_stays(db, export, mapping, clock)
+        found, stay_counts = read_stays(db, export, mapping, clock, questions)
         ids = Ids(db, found)
         readings, coded = Readings(db, mapping, clock, ids, words), []
         for number, feed in enumerate(export.feeds):
             say(f"Reading {feed.name}")
             coded.append(list(code_feed(feed, census(db, feed), mapping)))
-            readings.add(number, feed, coded[-1])
+            readings.add(number, feed, coded[-1], questions)
+        questions.refuse()
+        read = [*db.files_read, *([mapping_file] if mapping_file else [])]
+        unread = passed_over.files_passed_over(source, read)
         say("De-identifying")
         db.reading = "The export"
-        completion.complete(db, found, ids)
+        repeats.drop_copies(db, export.feeds)
+        completion.complete(db, found, ids, midnight_means_no_time=format == "omop")
+        repeats.mark_corrected(db, list(mapping.variables))
         stays = deidentify.give_codes(found, completion.lengths(db, found, ids))
         window = deidentify.windows(db, stays, ids)
         fates = quality.fates(db, window)
@@ -101,9 +121,19 @@ def build(
         db.close()
         events = Events(deidentify.read_events(path), deidentify.admissions(stays, words), words)
     intake = _intake(format, mapping, clock, [*stay_counts, *counts], fates, stays, events)
-    assumed = {text: count for text, count in export.assumptions.items() if count}
-    intake = intake.model_copy(update={"oddities": intake.oddities | assumed})
-    return _hourly(stays, events, mapping, site, intake)
+    assumed = {**export.assumptions, **questions.counts()}
+    oddities = intake.oddities | {text: count for text, count in assumed.items() if count}
+    intake = intake.model_copy(update={"oddities": oddities, "files_passed_over": len(unread)})
+    notes = [*passed_over.note_on(unread), *questions.notes()]
+    return _hourly(stays, events, mapping, site, intake, notes)
+
+
+def _drafting(format: ExportFormat, mapping_file: Path | None) -> str:
+    """Return the command that drafts this export's words into a mapping. It shows no path."""
+    start = (
+        f"--mapping {shown(mapping_file.name, 'MAPPING')}" if mapping_file else f"--format {format}"
+    )
+    return f"wardproof mapping draft SOURCE {start} --out new-mapping.yaml"
 
 
 def words_of(mapping: ExportMapping) -> tuple[str, ...]:
@@ -114,7 +144,12 @@ def words_of(mapping: ExportMapping) -> tuple[str, ...]:
 
 
 def _hourly(
-    stays: Sequence[CodedStay], events: Events, mapping: ExportMapping, site: str, intake: Intake
+    stays: Sequence[CodedStay],
+    events: Events,
+    mapping: ExportMapping,
+    site: str,
+    intake: Intake,
+    notes: list[str],
 ) -> Built:
     timeline = hourly.timeline_of(
         np.array([x.stay_id for x in stays]), np.array([x.patient_id for x in stays]), events
@@ -140,6 +175,7 @@ def _hourly(
         incumbents,
         intake,
         list(map(_link, stays)),
+        notes,
     )
 
 
@@ -176,6 +212,9 @@ def _intake(
         ),
         "Stays that begin at midnight exactly, which may be only a date": sum(
             not x.source.icu_in.local % DAY for x in stays
+        ),
+        "Stays ended at death, before their bed was released": int(
+            np.sum(events.lived < events.admissions["length"])
         ),
         "Stays with no age": sum(x.source.age is None for x in stays),
         "Stays at an age over 89, given as 100": sum(x.source.age == POOLED_AGE for x in stays),

@@ -1,19 +1,31 @@
 """Count a feed's codes, and decide what each stands for."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from wardproof.cohort.icu.export.questions import CODE, Question
 from wardproof.cohort.icu.readers.base import KEYS, Feed
+from wardproof.cohort.icu.reasons import Reason
 from wardproof.cohort.icu.vocabulary.codes import ANY_BLOOD, GASES, STANDARD_CODES
-from wardproof.cohort.icu.vocabulary.drug_names import drug_named
+from wardproof.cohort.icu.vocabulary.drug_names import drug_mentioned, drug_named, is_no_treatment
+from wardproof.cohort.icu.vocabulary.entries.bedside import VESSELS_IN_A_NAME
+from wardproof.cohort.icu.vocabulary.entries.drugs import ROUTES_IN_A_NAME
 from wardproof.cohort.icu.vocabulary.fluid_names import fluid_named
 from wardproof.cohort.icu.vocabulary.measures import unit_key
-from wardproof.cohort.icu.vocabulary.words import Words, folded
+from wardproof.cohort.icu.vocabulary.words import Words, named_in, words_in
 from wardproof.schemas import concepts as c
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.mapping import PRESSURES, TARGETS, ExportMapping, Target, target_of
+from wardproof.schemas.mapping import (
+    IGNORE,
+    PRESSURES,
+    TARGETS,
+    ExportMapping,
+    Target,
+    folded,
+    target_of,
+)
 from wardproof.schemas.variables import LABS
 from wardproof.tables.database import Database
 from wardproof.tables.delimited import MISSING
@@ -22,7 +34,14 @@ from wardproof.tables.large import refuse_bad_rows
 MAX_KINDS = 500_000
 KEY = f"hash({', '.join(KEYS)})"
 _BY_NAME = {x.lower(): TARGETS[x] for x in (*c.MEASURES, *c.WORDED, PRESSURES)}
-_FOR_THE_SURFACE = re.compile(r"(?i)\b(cream|gel|otic|topical|ophth\w*|(eye|ear) \w+)\b")
+_CULTURE_WORDS = {"culture", "cultures"}
+_ANY_CULTURE = {*_CULTURE_WORDS, "bacterial", "routine", "aerobic", "anaerobic", "and"}
+
+_BARE_NAME = "a variable's name that the mapping does not list, and no unit bears out"
+UNKNOWN_CULTURE = "not a known kind of culture"
+_DOUBTFUL_DRUG = "a name that may or may not be a dose of an antimicrobial or a vasopressor"
+_NO_TREATMENT = "a drug's name, but no treatment with it, so it is left out"
+_DRUG_ELSEWHERE = "a drug's name, but doses are not read from this table"
 
 
 class Kind(NamedTuple):
@@ -38,6 +57,7 @@ class Kind(NamedTuple):
     route: str
     specimen: str
     action: str
+    status: str
     dropped: str
 
 
@@ -46,12 +66,14 @@ class Coded:
     kind: Kind
     target: Target | None
     unit: str = ""  # as `unit_key` spells it
-    # Each of these is None if its row has a word that is not known.
-    route: str | None = ""
-    specimen: str | None = ""
-    action: str | None = "given"
+    route: str = ""
+    specimen: str = ""
+    status: str = ""
+    action: str | None = "given"  # None if its word is not known
     arterial: bool | None = True  # for a gas, None if another row of its sample must say
-    guessed: bool = False  # a culture of no kind that is known
+    no_kind: bool = False  # a culture of no kind that is known
+    questions: tuple[Question, ...] = ()
+    unread: Reason | None = None  # why it is dropped, while its code is in question
 
 
 def census(db: Database, feed: Feed) -> list[Kind]:
@@ -82,38 +104,39 @@ def _tidy(cell: str | None, field: str) -> str:
 
 def code_feed(feed: Feed, kinds: Sequence[Kind], mapping: ExportMapping) -> Iterator[Coded]:
     words = Words(mapping.words)
-    own = {folded(x): y for codes in (mapping.codes, feed.codes) for x, y in codes.items()}
+    listed = {folded(x): y for codes in (mapping.codes, feed.codes) for x, y in codes.items()}
+    doubtful = _doubtful_names(feed, kinds, listed, mapping)
     for kind in kinds:
         standard = next((x for x in _standards(feed, kind) if x in STANDARD_CODES), None)
-        said = own.get(folded(kind.code)) or own.get(folded(kind.name))
         if feed.incumbent:
-            target: Target | None = Target(c.SCORE + feed.incumbent)
-        elif said:
-            target = target_of(said, mapping.variables)
+            coded = Coded(kind, Target(c.SCORE + feed.incumbent))
+        elif said := listed.get(folded(kind.code)) or listed.get(folded(kind.name)):
+            coded = Coded(kind, target_of(said, mapping.variables))
+        elif standard:
+            coded = Coded(kind, STANDARD_CODES[standard])
         else:
-            target = STANDARD_CODES[standard] if standard else _by_name(feed, kind, words)
-        if not target:
-            yield Coded(kind, None)
-            continue
-        coded = Coded(kind, target, _unit(kind.unit, words) or unit_key(target.unit))
-        if target.concept in (c.ANTIMICROBIAL, c.VASOPRESSOR, c.FLUID):
-            action = words.sort("action", kind.action) if kind.action else "given"
-            coded = replace(coded, route=_route(kind, words), action=action)
-        elif target.concept in (*LABS, "PaO2") and kind.specimen:
-            coded = replace(coded, specimen=words.sort("specimen", kind.specimen))
-        elif target.concept == c.CULTURE and not (said or standard):
-            coded = replace(coded, guessed=not words.sort("culture", kind.name or kind.code))
-        if target.concept in GASES:
-            coded = replace(coded, arterial=_arterial(feed, coded, standard, words))
-        yield coded
+            coded = _by_name(feed, kind, words, doubtful)
+        yield _with_words(feed, coded, standard, words) if coded.target else coded
 
 
-def _unit(text: str, words: Words) -> str:
-    return unit_key(words.sort("unit", text) or text)
+def _doubtful_names(
+    feed: Feed, kinds: Sequence[Kind], listed: Mapping[str, str], mapping: ExportMapping
+) -> Sequence[str]:
+    """Return the variables whose bare name, with no unit, is not enough in this table.
+
+    In a table of intake and output, Platelets is a transfusion. Codes at the top of the mapping
+    cast that doubt only on a table that has volumes among them, or no column of units.
+    """
+    if feed.codes:
+        return c.MEASURES
+    said = {listed.get(folded(x.code)) or listed.get(folded(x.name)) for x in kinds}
+    concepts = {target_of(x, mapping.variables).concept for x in said if x}
+    volumes = concepts & {"Urine", "Irrigant", c.FLUID}
+    return LABS if volumes or (concepts and "unit" not in feed.given) else ()
 
 
 def _standards(feed: Feed, kind: Kind) -> list[str]:
-    """A code of MIMIC-IV's own is the last word on its rows."""
+    """List a row's standard codes. A code of MIMIC-IV's own is the last word on its rows."""
     given = [f"{x.lower()}:{y}" for x, y in re.findall(r"(\w+):(\S+)", kind.standard)]
     if mimic := [x for x in given if x.startswith("mimic:")]:
         return mimic
@@ -121,37 +144,112 @@ def _standards(feed: Feed, kind: Kind) -> list[str]:
     return [x.replace(".", "") for x in given]
 
 
-def _by_name(feed: Feed, kind: Kind, words: Words) -> Target | None:
+def _by_name(feed: Feed, kind: Kind, words: Words, doubtful: Sequence[str]) -> Coded:
+    """Code a row that neither the mapping nor a standard lists."""
     text = kind.name or kind.code
-    if feed.holds == "cultures":
-        return Target(c.CULTURE, words.sort("culture", text) or "other") if text else None
+    if feed.holds == "diagnoses" or not text:
+        return Coded(kind, None)
     if feed.holds in ("drugs", "drug_orders"):
+        return _drug(feed, kind)
+    mimic_item = "mimic:" in kind.standard
+    if feed.holds == "cultures" or (not mimic_item and _CULTURE_WORDS & set(words_in(text))):
+        return _culture(feed, kind, words)
+    if not (kind.name or kind.standard) and (target := _BY_NAME.get(kind.code.lower())):
+        if target.concept in doubtful and not kind.unit:
+            return _unread(kind, Question(CODE, text, _BARE_NAME, feed.local), Reason.UNMAPPED)
+        return Coded(kind, target)
+    may_be_given = feed.local or "volume" in feed.given
+    if may_be_given and drug_mentioned(text) and not is_no_treatment(text):
+        return _unread(kind, Question(CODE, text, _DRUG_ELSEWHERE, False), Reason.UNMAPPED)
+    return Coded(kind, None)
+
+
+def _drug(feed: Feed, kind: Kind) -> Coded:
+    """The name is the last word, if it mentions a drug. Otherwise the code may name one."""
+    text = next((x for x in (kind.name, kind.code) if drug_mentioned(x)), None)
+    if text is None:
         given = feed.holds == "drugs" and "mimic:" not in kind.standard
-        drug = drug_named(kind.name) or drug_named(kind.code)
-        return drug or (fluid_named(text) if given else None)
-    if feed.holds == "diagnoses" or "mimic:" in kind.standard:
-        return None
-    if re.search(r"(?i)\bcultures?\b", text):
-        return Target(c.CULTURE, words.sort("culture", text) or "other")
-    return None if kind.name or kind.standard else _BY_NAME.get(kind.code.lower())
+        return Coded(kind, fluid_named(kind.name or kind.code) if given else None)
+    if drug := drug_named(text):
+        return Coded(kind, drug)
+    if is_no_treatment(text):
+        return _unread(kind, Question(CODE, text, _NO_TREATMENT, False), Reason.NO_TREATMENT)
+    return _unread(kind, Question(CODE, text, _DOUBTFUL_DRUG, feed.local), Reason.DOUBTFUL_DRUG)
 
 
-def _route(kind: Kind, words: Words) -> str | None:
-    """With no route, the name may give one. A cream is for the skin unless it was injected."""
-    name = f"{kind.name} {kind.code}"
-    route = words.sort("route", kind.route or name)
-    if route not in ("intravenous", "intramuscular") and _FOR_THE_SURFACE.search(name):
+def _culture(feed: Feed, kind: Kind, words: Words) -> Coded:
+    if found := words.meaning("culture", kind.name) or words.meaning("culture", kind.code):
+        return Coded(kind, Target(c.CULTURE, found))
+    says_only_culture = set(words_in(kind.name or kind.code)) <= _ANY_CULTURE
+    if says_only_culture and (found := _cultured(kind.specimen, words)):
+        return Coded(kind, Target(c.CULTURE, found))
+    question = Question(CODE, kind.name or kind.code, UNKNOWN_CULTURE, feed.local)
+    if feed.holds == "cultures" and not feed.local:  # the format says that it is a culture
+        return Coded(kind, Target(c.CULTURE, "other"), no_kind=True, questions=(question,))
+    return _unread(kind, question, Reason.UNMAPPED)
+
+
+def _cultured(specimen: str, words: Words) -> str | None:
+    from_a_vessel = words.meaning_of_coded("specimen", specimen) in ("arterial", "venous")
+    return "blood" if from_a_vessel else words.meaning("culture", specimen)
+
+
+def _unread(kind: Kind, question: Question, reason: Reason) -> Coded:
+    return Coded(kind, Target(IGNORE), questions=(question,), unread=reason)
+
+
+def _with_words(feed: Feed, coded: Coded, standard: str | None, words: Words) -> Coded:
+    """Look up those of the row's words that matter to what it stands for."""
+    assert coded.target
+    kind, concept = coded.kind, coded.target.concept
+    fields = ["status"] if concept != IGNORE else []
+    if concept in (c.ANTIMICROBIAL, c.VASOPRESSOR, c.FLUID):
+        fields += ["action", "route"]
+    elif concept in (*LABS, "PaO2", "eGFR"):
+        fields += ["specimen"]
+    look_up = words.meaning if feed.local else words.meaning_of_coded
+    meanings = {x: look_up(x, text) for x in fields if (text := getattr(kind, x))}
+    unknown = [
+        Question(x, getattr(kind, x), refuses=feed.local) for x in meanings if not meanings[x]
+    ]
+    coded = replace(
+        coded,
+        unit=unit_key(words.mapped("unit", kind.unit) or kind.unit) or unit_key(coded.target.unit),
+        action=meanings.get("action", "given"),
+        status=meanings.get("status") or "",
+        specimen=meanings.get("specimen") or "",
+        questions=(*coded.questions, *unknown),
+    )
+    if "route" in fields:
+        coded = replace(coded, route=_route(kind, meanings.get("route")))
+    if concept in GASES:
+        coded = replace(coded, arterial=_arterial(feed, coded, standard))
+    return coded
+
+
+def _route(kind: Kind, charted: str | None) -> str:
+    """Choose between the charted route and the name's. A cream is for the skin unless injected."""
+    named = named_in(f"{kind.name} {kind.code}", ROUTES_IN_A_NAME)
+    if charted in ("intravenous", "intramuscular"):
+        return charted
+    if c.SURFACE in named:
         return c.SURFACE
-    return route or (None if kind.route else "unknown")
+    if kind.route:
+        return charted or "unknown"
+    if "other" in named and "intravenous" not in named:  # as in "oral inhalation"
+        return "other"
+    return named.pop() if len(named) == 1 else "unknown"
 
 
-def _arterial(feed: Feed, coded: Coded, standard: str | None, words: Words) -> bool | None:
+def _arterial(feed: Feed, coded: Coded, standard: str | None) -> bool | None:
     kind = coded.kind
     if coded.specimen in ("arterial", "venous"):
         return coded.specimen == "arterial"
     if standard in ANY_BLOOD:
         return None
-    named = words.sort("specimen", f"{kind.name} {kind.code}")
-    if named == "venous":
+    named = named_in(f"{kind.name} {kind.code}", VESSELS_IN_A_NAME)
+    if "venous" in named:
         return False
-    return True if standard or named == "arterial" or "specimen" not in feed.given else None
+    if kind.specimen and not coded.specimen and not standard:  # its specimen is not known
+        return None
+    return True if standard or named or "specimen" not in feed.given else None

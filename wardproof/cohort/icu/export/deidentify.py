@@ -89,8 +89,18 @@ def _admission(stay: CodedStay) -> tuple[Moment | None, Moment | None, str]:
     )
     by = out.latest if out else start + stay.length + DAYS_AFTER * DAY * (own.outcome == "unknown")
     if death and death.latest >= start and (death.instant <= by or own.outcome == "died"):
-        return began, min(death, out or death, key=lambda x: x.latest), "died"
+        return began, _time_of_death(death, out), "died"
+    if out and own.outcome == "died":
+        return began, out.or_days_end, "died"
     return began, out, own.outcome
+
+
+def _time_of_death(death: Moment, discharge: Moment | None) -> Moment:
+    """Return the death, or an earlier discharge if the death is a bare date, or days later."""
+    death = death.or_days_end
+    if not discharge or (death.timed and death.instant - discharge.instant < DAY):
+        return death
+    return min(death, discharge.or_days_end, key=lambda x: x.latest)
 
 
 def windows(db: Database, stays: Sequence[CodedStay], ids: Ids) -> str:

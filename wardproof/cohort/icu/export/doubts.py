@@ -5,7 +5,7 @@ from wardproof.cohort.icu.export.stay_rows import LOST_ZEROS
 from wardproof.cohort.icu.readers.base import Feed
 from wardproof.cohort.icu.reasons import Reason
 from wardproof.schemas.events import Flag
-from wardproof.tables.database import Database, literals
+from wardproof.tables.database import Database, literal
 
 _FEWEST_TO_JUDGE = 20
 
@@ -26,8 +26,8 @@ def first_doubt(db: Database, number: int, feed: Feed, ids: Ids) -> tuple[int, s
             "value: other rows have decimal commas, so this point could mark thousands. Say which "
             "mark is the decimal one in the mapping, as `decimal: comma` or `decimal: point`"
         )
-    unread = literals((Reason.NO_NUMBER, Reason.NO_WORD))
-    odd = f"flags & {Flag.IMPLAUSIBLE} > 0 OR dropped IN {unread}"
+    unread = literal(Reason.NO_NUMBER)
+    odd = f"(flags & {Flag.IMPLAUSIBLE} > 0 AND NOT coalesce(asked, false)) OR dropped = {unread}"
     found = db.first(f"""
         SELECT min(n) FILTER ({odd}), min(concept) {own} AND (dropped IS NULL OR {odd})
         AND patient >= 0 GROUP BY kind

@@ -17,15 +17,18 @@ _NORMAL_GCS = {"GCS": 15, "GCS_eye": 4, "GCS_verbal": 5, "GCS_motor": 6}
 
 
 def timeline_of(stay_ids: Texts, patient_ids: Texts, events: Events) -> Timeline:
-    lengths = np.maximum(hour_of(events.admissions["length"]), 1)
+    lengths = np.maximum(hour_of(events.lived), 1)
     return Timeline(stay_ids, patient_ids, np.ones(len(lengths), np.int64), lengths)
 
 
 def visible(events: Events, rows: Rows) -> Bools:
-    """Say which became available between ICU admission and discharge."""
+    """Say which became available between ICU admission and discharge or death.
+
+    A result that was corrected within the same hour is not among them.
+    """
     times = rows["available"]
-    seen: Bools = (times > 0) & (times <= events.admissions["length"][rows["stay"]])
-    return seen
+    seen: Bools = (times > 0) & (times <= events.lived[rows["stay"]])
+    return seen & ~(flagged(rows, Flag.REPLACED) & (hour_of(rows["ended"]) <= hour_of(times)))
 
 
 def hourly_values(
@@ -115,9 +118,14 @@ def _highest(events: Events, timeline: Timeline, rows: Rows, values: Floats) -> 
 
 
 def _medians(events: Events, timeline: Timeline, name: str) -> Floats:
+    """Take each hour's median. An implausible value counts only if the hour has no other."""
     rows = events.of(name)
     rows = rows[visible(events, rows)]
-    places = _places(timeline, rows)
+    places, implausible = _places(timeline, rows), flagged(rows, Flag.IMPLAUSIBLE)
+    if implausible.any():
+        has_plausible = np.bincount(places[~implausible], minlength=timeline.n_rows) > 0
+        counted = ~(implausible & has_plausible[places])
+        rows, places = rows[counted], places[counted]
     values = rows["value"][np.lexsort((rows["value"], places))]
     counts = np.bincount(places, minlength=timeline.n_rows)
     filled = np.flatnonzero(counts)

@@ -12,6 +12,7 @@ from wardproof.cohort.icu.export.hourly import visible
 from wardproof.cohort.icu.readers.base import Feed
 from wardproof.cohort.icu.reasons import Reason
 from wardproof.cohort.icu.vocabulary.measures import Measure
+from wardproof.schemas.concepts import VASOPRESSOR
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.events import Events, Flag, flagged
 from wardproof.schemas.intake import FEWEST, TableCount, VariableQuality
@@ -26,8 +27,13 @@ _ODDITIES = {
     Flag.NO_END: "Orders with no end, taken as one moment",
     Flag.NO_ROUTE: "Antimicrobials with no known route, which only the mimic definition counts",
     Flag.NO_KIND: "Cultures of no known kind, and so not blood cultures",
+    Flag.REPLACED: "Results that were later corrected, which vendors see until then",
     Flag.NO_RATE: "Vasopressors with no rate for each kg, which score as a low dose",
 }
+_MOSTLY_BOLUSES = (
+    "Vasopressor rows that were left out as no infusion. They outnumber the infusions, so check "
+    "their unit and route"
+)
 
 
 class Fate(NamedTuple):
@@ -114,7 +120,11 @@ def other_events(all_fates: Sequence[Fate], measures: Mapping[str, Measure]) -> 
 
 def oddities(all_fates: Sequence[Fate]) -> dict[str, int]:
     kept = [x for x in all_fates if not x.dropped]
-    return {text: _with(kept, flag) for flag, text in _ODDITIES.items()}
+    pressors = [x for x in all_fates if x.concept == VASOPRESSOR]
+    boluses = sum(x.readings for x in pressors if x.dropped == Reason.NO_INFUSION)
+    infusions = sum(x.readings for x in pressors if not x.dropped)
+    found = {text: _with(kept, flag) for flag, text in _ODDITIES.items()}
+    return found | {_MOSTLY_BOLUSES: boluses if boluses > infusions else 0}
 
 
 def result_times(events: Events, names: Sequence[str]) -> tuple[int, int]:

@@ -4,11 +4,14 @@ import datetime as dt
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 from wardproof.cohort.icu.export.clocks import Clock, date_order
+from wardproof.cohort.icu.export.questions import Question, Questions
 from wardproof.cohort.icu.readers.base import IDS, STAY_TIMES, Export, StayFeed
 from wardproof.cohort.icu.reasons import Reason
+from wardproof.cohort.icu.vocabulary.words import Words
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.events import DAY
 from wardproof.schemas.intake import ExportFormat, TableCount
@@ -40,8 +43,33 @@ class Moment(NamedTuple):
         return int(self.local // DAY)
 
     @property
+    def or_days_end(self) -> "Moment":
+        """The same, but a midnight is a bare date, lest a stay be cut as its last day begins."""
+        if self.local % DAY:
+            return self
+        return self._replace(latest=self.instant + DAY - 1, timed=False)
+
+    @property
     def reading(self) -> dt.datetime:
         return dt.datetime(1970, 1, 1) + dt.timedelta(seconds=self.local)
+
+
+class StayWords:
+    """Looks up the words of stays, and notes each that is not known."""
+
+    def __init__(self, mapping: ExportMapping, questions: Questions) -> None:
+        words = Words(mapping.words)
+        self._local, self._coded = cache(words.meaning), cache(words.meaning_of_coded)
+        self._questions = questions
+
+    def meaning(self, feed: StayFeed, row: Row, field: str) -> str | None:
+        if not (text := row[field]):
+            return None
+        table, n = row["places"].get(field, (feed, row["n"]))
+        if not (found := (self._local if table.local else self._coded)(field, text)):
+            question = Question(field, text, refuses=table.local)
+            self._questions.add(table.name, table.table, question, n, 1)
+        return found
 
 
 def clock_of(db: Database, export: Export, mapping: ExportMapping, format: ExportFormat) -> Clock:
@@ -96,8 +124,16 @@ def error_at(feed: StayFeed, n: int, name: str, fault: str) -> InputError:
     return InputError(f"{feed.table.locate(n)}, {name}: {fault}.")
 
 
-def fill_in(rows: Sequence[Row], key: str, feed: StayFeed, facts: Sequence[Row]) -> TableCount:
+def left_out(feed: StayFeed, rows: Sequence[Row]) -> Counter[str]:
+    """Count the rows that each of the mapping's filters leaves out, even if it leaves out none."""
+    counts = Counter(dict.fromkeys(feed.filters, 0))
+    counts.update(row["left_out"] for row in rows if row.get("left_out"))
+    return counts
+
+
+def fill_in(rows: Sequence[Row], key: str, feed: StayFeed, given: Sequence[Row]) -> TableCount:
     """Give each row what it lacks from the fact with the same `key`, and count the facts."""
+    facts = [x for x in given if not x.get("left_out")]
     wanted, found, used = {row[key] for row in rows} - {None}, dict[str, Row](), 0
     for fact in (x for x in facts if x[key] in wanted):
         first, used = found.setdefault(fact[key], fact), used + 1
@@ -115,8 +151,8 @@ def fill_in(rows: Sequence[Row], key: str, feed: StayFeed, facts: Sequence[Row])
     dropped = Counter({Reason.NO_STAY: len(facts) - used, Reason.JOINED: used - len(found)})
     return TableCount(
         name=feed.name,
-        rows=len(facts),
+        rows=len(given),
         kept=len(found),
-        dropped=+dropped,
+        dropped={**left_out(feed, given), **+dropped},
         unread_columns=feed.table.unread,
     )

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from math import inf
@@ -10,10 +10,18 @@ from typing import Any
 
 from wardproof.cohort.attributes import UNKNOWN
 from wardproof.cohort.icu.export.clocks import Clock
-from wardproof.cohort.icu.export.stay_rows import Moment, Row, error_at, fill_in, rows_of
+from wardproof.cohort.icu.export.questions import Questions
+from wardproof.cohort.icu.export.stay_rows import (
+    Moment,
+    Row,
+    StayWords,
+    error_at,
+    fill_in,
+    left_out,
+    rows_of,
+)
 from wardproof.cohort.icu.readers.base import STAY_TIMES, Export, StayFeed
 from wardproof.cohort.icu.reasons import Reason
-from wardproof.cohort.icu.vocabulary.words import Words
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.events import HOUR
 from wardproof.schemas.intake import TableCount
@@ -44,64 +52,75 @@ class SourceStay:
 
 
 def read_stays(
-    db: Database, export: Export, mapping: ExportMapping, clock: Clock
+    db: Database, export: Export, mapping: ExportMapping, clock: Clock, questions: Questions
 ) -> tuple[list[SourceStay], list[TableCount]]:
     """Return the stays in order of patient and admission, and the count of each table's rows."""
-    words, feed = Words(mapping.words), export.stays
+    words, feed = StayWords(mapping, questions), export.stays
     spells = list(rows_of(db, feed, clock))
     if not spells:
         raise InputError(f"{feed.table.place} has no row for a stay. Export it again.")
-    rows = list(_icu_rows(spells, feed, words))
+    dropped = left_out(feed, spells)
+    wanted = [row for row in spells if not row.get("left_out")]
+    if not wanted:
+        filters = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items() if count)
+        raise InputError(
+            f"No row of {feed.table.place} passes the mapping's filter on stays: {filters}. "
+            "A filter takes exact words. Correct `only` or `skip` under `stays`."
+        )
+    rows = []
+    for row in wanted:
+        if reason := _why_no_icu(row, feed, words):
+            dropped[reason] += 1
+        else:
+            rows.append(row)
     counts = [fill_in(rows, x, own, list(rows_of(db, own, clock))) for x, own in export.facts]
     stays = list(_joined([_stay(row, feed, words, mapping) for row in rows]))
+    if not stays:
+        questions.refuse(all_of_them=True)
+        raise InputError(
+            f"{feed.table.place} holds no ICU stay. If its ICUs have names such as 4 West, list "
+            "them in the mapping under `words: care_unit`."
+        )
+    _find_next_moves(stays, spells)
+    if len(rows) > len(stays):
+        dropped[Reason.JOINED] = len(rows) - len(stays)
+    count = TableCount(
+        name=feed.name,
+        rows=len(spells),
+        kept=len(stays),
+        dropped=dropped,
+        unread_columns=feed.table.unread,
+    )
+    return stays, [count, *counts]
+
+
+def _find_next_moves(stays: Iterable[SourceStay], spells: Iterable[Row]) -> None:
     moves = defaultdict(list)
     for row in (x for x in spells if x["icu_in"]):
         moves[row["patient"]].append(row["icu_in"].instant)
     for stay in stays:
         later = (x for x in moves[stay.patient] if x > stay.last_move)
         stay.next_move = min(later, default=inf)
-    if not stays:
-        raise InputError(
-            f"{feed.table.place} holds no ICU stay. If its ICUs have names such as 4 West, list "
-            "them in the mapping under `words: care_unit`."
+
+
+def _why_no_icu(row: Row, feed: StayFeed, words: StayWords) -> Reason | None:
+    """Look up a row's care unit, and return why the row is no ICU stay, if it is none."""
+    unit = row["unit"] = words.meaning(feed, row, "care_unit")
+    if feed.units == "all" or (feed.units == "choose" and row["stay"]):
+        return None
+    if feed.units == "insist" and not row["care_unit"] and row["icu_in"]:
+        raise error_at(
+            feed,
+            row["n"],
+            "care_unit",
+            "empty, so the row may or may not be an ICU stay. Fill it in, or `skip` the row",
         )
-    dropped = Counter(
-        {Reason.NO_ICU: len(spells) - len(rows), Reason.JOINED: len(rows) - len(stays)}
-    )
-    count = TableCount(
-        name=feed.name,
-        rows=len(spells),
-        kept=len(stays),
-        dropped=+dropped,
-        unread_columns=feed.table.unread,
-    )
-    return stays, [count, *counts]
+    if unit is None and feed.units == "choose":
+        return Reason.UNKNOWN_UNIT if row["care_unit"] else Reason.NO_ICU
+    return Reason.NO_ICU if unit == NOT_ICU else None
 
 
-def _icu_rows(rows: Iterable[Row], feed: StayFeed, words: Words) -> Iterator[Row]:
-    for row in rows:
-        unit = row["unit"] = _care_unit(row["care_unit"], words)
-        sure = feed.units == "all" or (feed.units == "choose" and row["stay"])
-        if unit is None and feed.units == "insist" and row["icu_in"]:
-            raise error_at(
-                feed,
-                row["n"],
-                "care_unit",
-                "empty, or not known to be an ICU. List each such unit in the mapping under "
-                "`words: "
-                f"care_unit`, as MICU, SICU, other ICU or {NOT_ICU}; `mapping draft` finds them",
-            )
-        if sure or (unit != NOT_ICU and (unit or feed.units == "insist")):
-            yield row
-
-
-def _care_unit(name: str | None, words: Words) -> str | None:
-    """A reader may add, in brackets, the kind of unit that the export's own code gives."""
-    own = (name or "").rpartition(" (")[0]
-    return words.sort("care_unit", own if own.lower() in words.own.get("care_unit", ()) else name)
-
-
-def _stay(row: Row, feed: StayFeed, words: Words, mapping: ExportMapping) -> SourceStay:
+def _stay(row: Row, feed: StayFeed, words: StayWords, mapping: ExportMapping) -> SourceStay:
     def refuse(name: str, fault: str) -> InputError:
         table, n = row["places"].get(name, (feed, row["n"]))
         return error_at(table, n, name, fault)
@@ -118,18 +137,13 @@ def _stay(row: Row, feed: StayFeed, words: Words, mapping: ExportMapping) -> Sou
             raise refuse(name, "a date with no time of day. Add it, as 00:00 if it is midnight")
     if end and not 0 <= end.instant - start.instant <= MAX_HOURS * HOUR:
         raise refuse("icu_out", f"before icu_in, or over {MAX_HOURS:,} hours after. Correct it")
-    for name in ("sex", "outcome") if mapping.stays else ("sex",):
-        if row[name] and not words.sort(name, row[name]):
-            raise refuse(
-                name, f"a word that is not known. List it in the mapping under `words: {name}`"
-            )
     try:
         age = _age(row)
     except ValueError:
         name = "birth_date" if row["birth_date"] else "age"
         raise refuse(name, "it gives no age in years. Correct it, or leave it empty") from None
     weight = re.fullmatch(r"\d{1,3}([.,]\d+)?", row["weight_kg"] or "")
-    attributes = {x: words.sort(x, row[x]) or UNKNOWN for x in ("sex", "race")}
+    attributes = {x: words.meaning(feed, row, x) or UNKNOWN for x in ("sex", "race")}
     attributes["unit"] = {NOT_ICU: "other ICU"}.get(row["unit"], row["unit"] or UNKNOWN)
     return SourceStay(
         row["patient"],
@@ -138,7 +152,7 @@ def _stay(row: Row, feed: StayFeed, words: Words, mapping: ExportMapping) -> Sou
         **{x: row[x] for x in STAY_TIMES if x != "birth_date"},
         age=age,
         weight=float(weight[0].replace(",", ".")) if weight else None,
-        outcome=words.sort("outcome", row["outcome"]) or UNKNOWN,
+        outcome=words.meaning(feed, row, "outcome") or UNKNOWN,
         attributes=attributes | dict(_groups(row, mapping)),
         last_move=start.instant,
     )

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 
 from wardproof.cohort.icu.export.conversions import Conversion
 from wardproof.cohort.icu.reasons import Reason
-from wardproof.cohort.icu.vocabulary.words import INTUBATED, PATTERNS, Words
+from wardproof.cohort.icu.vocabulary.words import Words
 from wardproof.schemas import concepts as c
 from wardproof.schemas.events import DAY, HOUR
+from wardproof.schemas.mapping import folded
 from wardproof.tables.database import literal
 
 TOO_LARGE = 100_000  # an implausible number this large could be a record number or a date
@@ -18,6 +19,8 @@ _MOST_FLUID, _LONGEST_FLUID = 20_000, 14 * DAY  # an end beyond that is a stand-
 _FAHRENHEIT, _CELSIUS = "number.value BETWEEN 77 AND 113", "number.value BETWEEN 25 AND 45"
 
 OTHER_SCALE = f"(reading = 'celsius' AND {_FAHRENHEIT}) OR (reading = 'fahrenheit' AND {_CELSIUS})"
+# A stop that has its own start, end and amount is the record of what ran until then.
+HALTED = "(stops AND NOT coalesce(stop > start AND number.value > 0, false))"
 # What is converted is rounded, so that 6 an hour is exactly 0.1 a minute.
 AMOUNT = f"""CASE
     WHEN reading = 'fio2' THEN CASE
@@ -25,7 +28,7 @@ AMOUNT = f"""CASE
         WHEN number.value BETWEEN low AND high THEN number.value END
     WHEN (reading = 'celsius' AND {_FAHRENHEIT}) OR (reading = 'fahrenheit' AND NOT {_CELSIUS})
         THEN round((number.value - 32) / 1.8, 6)
-    WHEN reading = 'stop' OR (reading IN ('rate', 'amount') AND number.value <= 0) THEN 0
+    WHEN halted OR (reading IN ('rate', 'amount') AND number.value <= 0) THEN 0
     WHEN reading = 'volume'
         THEN round(coalesce(try_cast(volume AS DOUBLE), number.value * factor), 3)
     WHEN reading = 'flow' THEN round(coalesce(try_cast(volume AS DOUBLE),
@@ -34,15 +37,25 @@ AMOUNT = f"""CASE
         THEN round(number.value * factor / weight, 9)
     WHEN factor = 1 THEN number.value
     ELSE round(number.value * factor, if(reading = 'rate', 9, 6)) END"""
-IMPLAUSIBLE = "(coalesce(amount, number.value) NOT BETWEEN low AND high AND NOT intubated)"
+IMPLAUSIBLE = "(coalesce(amount, number.value) NOT BETWEEN low AND high)"
+UNIT_ASKED = "(unit_question AND number.value <> 0 AND NOT halted)"
+# 250.000 cells in a microlitre, or 1.200 mL of urine, are more likely thousands than fractions.
+POINT_FOR_THOUSANDS = """number.dotted AND reading = 'number' AND (
+    (concept IN ('Platelets', 'WBC') AND factor < 1) OR (concept = 'Urine' AND amount < 10)
+    OR (amount < low AND amount * 1000 BETWEEN low AND high))"""
+# The text that is looked up once the row is read.
+SAID = """CASE WHEN reading = 'word' THEN tidy(coalesce(text, value))
+    WHEN reading = 'gcs' THEN tidy(if(meant = value, coalesce(text, value), coalesce(meant, text)))
+    END"""
 
-_MEASURED = "reading NOT IN ('none', 'word', 'rate', 'amount', 'stop', 'volume', 'flow')"
+_MEASURED = "reading NOT IN ('none', 'word', 'rate', 'amount', 'volume', 'flow')"
 _DROPS = {
     Reason.NO_PATIENT: "person IS NULL",
     Reason.NO_TIME: f"start IS NULL AND concept <> '{c.ESRD}'",
-    Reason.NO_VALUE: f"if(reading = 'word', said IS NULL, {_MEASURED} AND entry IS NULL)",
-    Reason.NO_WORD: "reading = 'word' AND worded IS NULL",
-    Reason.NO_NUMBER: f"{_MEASURED} AND number.value IS NULL",
+    Reason.NO_WORD: f"{UNIT_ASKED} AND concept <> '{c.FLUID}'",
+    Reason.NO_VALUE: "if(reading IN ('word', 'gcs'), cell(said) IS NULL AND number.value IS NULL "
+    f"AND said IS DISTINCT FROM 'None', {_MEASURED} AND entry IS NULL)",
+    Reason.NO_NUMBER: f"{_MEASURED} AND reading <> 'gcs' AND number.value IS NULL",
     Reason.NO_INFUSION: "reading = 'amount' AND amount IS NULL "
     f"AND NOT coalesce(stop - start > {_BOLUS_SECONDS}, false)",
     Reason.NO_FLUID: f"concept = '{c.FLUID}' AND carrier = 'true'",
@@ -60,49 +73,19 @@ DROPPED = "coalesce(dropped, CASE {} END)".format(
 def explained(rules: Sequence[Conversion], words: Words) -> str:
     """Return the cell, or what the mapping's `words` say that it means."""
     swaps = [
-        f"WHEN concept = {literal(name)} AND lower(id_of(value)) = {literal(x)} THEN {literal(y)}"
+        f"WHEN concept = {literal(name)} AND lower(id_of(value)) = {literal(folded(text))} "
+        f"THEN {literal(meaning)}"
         for name in sorted({x.concept for x in rules if x.reading != "word"})
-        for x, y in words.own.get(name, {}).items()
+        for text, meaning in words.own.get(name, {}).items()
     ]
     return f"CASE {' '.join(swaps)} ELSE value END" if swaps else "value"
 
 
-def intubated(cell: str) -> str:
-    return f"""coalesce(CASE WHEN concept IN ('GCS', 'GCS_verbal')
-        THEN regexp_matches(lower(concat_ws(' ', nullif(text, value), {cell})), '{INTUBATED}') END,
-        false)"""
-
-
 def entry(cell: str) -> str:
     """Return the text that holds the number. `1.2 L` of urine is not 1.2, marked as low."""
-    named = " ".join(
-        f"WHEN concept = '{x}' THEN {_sorted(x, f'lower({cell})')}" for x in c.GCS_PARTS
-    )
-    return rf"""CASE
+    return f"""CASE
         WHEN part = 1 THEN cell(split_part({cell}, '/', 1))
         WHEN part = 2 THEN cell(split_part(split_part({cell}, '/', 2), '(', 1))
         WHEN concept IN ('Urine', 'Irrigant', '{c.FLUID}')
             THEN replace(cell({cell}), 'L', 'litres')
-        WHEN reading <> 'gcs' THEN cell({cell})
-        WHEN regexp_matches({cell}, '^\s*\d') THEN regexp_extract({cell}, '\d+([.,]\d+)?')
-        WHEN concept = 'GCS_verbal' AND intubated THEN '1'
-        ELSE coalesce(CASE {named} END, cell({cell})) END"""
-
-
-def worded(rules: Sequence[Conversion], words: Words) -> str:
-    """Return which of our words the row's text, `said`, is."""
-    cases = []
-    for name in sorted({x.concept for x in rules if x.reading == "word"}):
-        own = [
-            f"WHEN said = {literal(x)} THEN {literal(y)}"
-            for x, y in words.own.get(name, {}).items()
-        ]
-        cases.append(f"WHEN concept = '{name}' THEN {_sorted(name, 'said', own)}")
-    return f"CASE {' '.join(cases)} END" if cases else "NULL"
-
-
-def _sorted(field: str, text: str, first: Sequence[str] = ()) -> str:
-    tests = (
-        f"WHEN regexp_matches({text}, {literal(x)}) THEN '{y}'" for x, y in PATTERNS[field].items()
-    )
-    return f"CASE {' '.join([*first, *tests])} END"
+        ELSE cell({cell}) END"""

@@ -12,7 +12,7 @@ from wardproof.tables.large import Table
 IDS = ("patient", "encounter", "stay")
 # What a row is about. `standard` lists its standard codes, such as loinc:8867-4, best first.
 # `dropped` is a `Reason`, if the format itself says that the row does not count.
-KEYS = ("code", "name", "standard", "unit", "route", "specimen", "action", "dropped")
+KEYS = ("code", "name", "standard", "unit", "route", "specimen", "action", "status", "dropped")
 # Of a fluid, if the format says: its mL, whatever `value` holds; and true for a carrier or copy.
 _FLUID = ("volume", "carrier")
 EVENT_FIELDS = (
@@ -48,6 +48,8 @@ class StayFeed:
 
     `units` says what a row's `care_unit` decides: nothing, for every row is an ICU stay; whether
     it is one, unless it has a `stay`; or the same, but a name that is not known is an error.
+    A `local` one, which the mapping lays out, has `left_out` too: the first of its `filters` that
+    the row fails.
     """
 
     view: str
@@ -55,6 +57,8 @@ class StayFeed:
     name: str = "ICU stays"
     units: Literal["all", "choose", "insist"] = "all"
     spelling: Spelling = Spelling()  # noqa: RUF009 - it is frozen
+    local: bool = False
+    filters: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

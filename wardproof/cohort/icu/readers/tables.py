@@ -1,5 +1,6 @@
 """A hospital's own tables, long or wide, as its mapping lays them out."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -10,15 +11,15 @@ from wardproof.cohort.icu.readers import base
 from wardproof.cohort.icu.readers.base import EVENT_FIELDS, STAY_FIELDS, Export, Feed, StayFeed
 from wardproof.cohort.icu.readers.names import numbered, shown
 from wardproof.cohort.icu.reasons import Reason
-from wardproof.cohort.icu.vocabulary.words import folded
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.mapping import EventTable, ExportMapping, Facts, ScoreTable, Source
+from wardproof.schemas.mapping import EventTable, ExportMapping, Facts, ScoreTable, Source, folded
 from wardproof.tables.database import Database, literal, literals
 from wardproof.tables.large import Table, open_table
 from wardproof.tables.sources import files_under
 from wardproof.tables.text_files import File
 
 Headings = Mapping[str, str | tuple[str, ...] | None]
+_COMPARISON = re.compile(r"^\s*([<>≤≥=]|!=|\*)|\*$|^\d+ ?(\+|\.\. ?\d+)$")
 
 
 def read(db: Database, source: Path, mapping: ExportMapping) -> Export:
@@ -44,15 +45,16 @@ def additions(db: Database, source: Path, mapping: ExportMapping, export: Export
 def facts(db: Database, source: Path, name: str, layout: Facts) -> StayFeed:
     groups = {f"group_{x}": grouping.column for x, grouping in layout.groups.items()}
     headings = {x: getattr(layout, x, None) for x in STAY_FIELDS} | groups
-    table, given, wanted = _open(db, source, name, layout, headings)
-    view = db.view(base.select([*STAY_FIELDS, *groups], given, f"{table.view} t WHERE {wanted}"))
-    return StayFeed(view, table, name, spelling=layout)
+    table, given, filters = _open(db, source, name, layout, headings)
+    given["left_out"] = _first_failed(filters)
+    view = db.view(base.select([*STAY_FIELDS, *groups, "left_out"], given, f"{table.view} t"))
+    return StayFeed(view, table, name, spelling=layout, local=True, filters=list(filters))
 
 
 def _events(db: Database, source: Path, name: str, layout: EventTable) -> Feed:
     wide = {f"wide_{n}": heading for n, heading in enumerate(layout.columns)}
     headings = {x: getattr(layout, x, None) for x in EVENT_FIELDS} | {"weight": layout.weight_kg}
-    table, given, wanted = _open(db, source, name, layout, headings | wide)
+    table, given, filters = _open(db, source, name, layout, headings | wide)
     for field, text in layout.fixed.items():
         given[field] = f"coalesce(tidy({given.get(field, 'NULL::VARCHAR')}), {literal(text)})"
     rows = f"{table.view} t"
@@ -63,13 +65,13 @@ def _events(db: Database, source: Path, name: str, layout: EventTable) -> Feed:
             "WHERE cell(entry) IS NOT NULL OR tidy(entry) = 'None'"
         )
         given |= {"code": "heading", "value": "entry"}
-    return _feed(db, name, table, layout, given, wanted, rows)
+    return _feed(db, name, table, layout, given, filters, rows)
 
 
 def _scores(db: Database, source: Path, name: str, layout: ScoreTable) -> Feed:
     headings = {x: getattr(layout, x) for x in (*base.IDS, "time")} | {"value": layout.score}
-    table, given, wanted = _open(db, source, name, layout, headings)
-    own = _feed(db, f"scores of {name}", table, layout, given, wanted, f"{table.view} t")
+    table, given, filters = _open(db, source, name, layout, headings)
+    own = _feed(db, f"scores of {name}", table, layout, given, filters, f"{table.view} t")
     return replace(own, incumbent=name)
 
 
@@ -79,10 +81,10 @@ def _feed(
     table: Table,
     layout: Source,
     given: dict[str, str],
-    wanted: str,
+    filters: Mapping[str, str],
     rows: str,
 ) -> Feed:
-    given["dropped"] = f"if({wanted}, NULL, '{Reason.LEFT_OUT}')"
+    given["dropped"] = f"if({' AND '.join(['true', *filters.values()])}, NULL, '{Reason.LEFT_OUT}')"
     view = db.view(base.select(EVENT_FIELDS, given, rows))
     own = Feed(name, view, table, frozenset(given), spelling=layout, local=True)
     if isinstance(layout, EventTable):
@@ -92,8 +94,8 @@ def _feed(
 
 def _open(
     db: Database, source: Path, name: str, layout: Source, headings: Headings
-) -> tuple[Table, dict[str, str], str]:
-    """Return the table, the SQL of each field, and the SQL that says if a row is wanted."""
+) -> tuple[Table, dict[str, str], dict[str, str]]:
+    """Return the table, the SQL of each field, and the SQL that passes a row, for each filter."""
     columns: dict[str, str] = {}
 
     def column(heading: str) -> str:
@@ -104,15 +106,30 @@ def _open(
         for field, x in headings.items()
         if x
     }
-    tests = [
-        f"{sign} lower(coalesce(id_of({column(x)}), tidy({column(x)}), '')) IN "
-        f"{literals(map(folded, words))}"
-        for sign, rules in (("", layout.only), ("NOT", layout.skip))
-        for x, words in rules.items()
-    ]
+    filters, comparisons = {}, []
+    for setting, sign, rules in (("only", "", layout.only), ("skip", "NOT", layout.skip)):
+        for heading, words in rules.items():
+            cell = f"lower(coalesce(id_of({column(heading)}), tidy({column(heading)}), ''))"
+            label = f"{setting}: {heading}"
+            filters[f"{Reason.LEFT_OUT} ({label})"] = (
+                f"{sign} {cell} IN {literals(map(folded, words))}"
+            )
+            comparisons += [(label, cell, x) for x in words if _COMPARISON.search(x)]
     files = list(_files(source, name, layout))
     table = open_table(db, files, {alias: heading for heading, alias in columns.items()})
-    return table, given, " AND ".join(["true", *tests])
+    for label, cell, word in comparisons:
+        if not db.first(f"FROM {table.view} WHERE {cell} = {literal(folded(word))}"):
+            raise InputError(
+                f"The filter `{label}` of {name} has a comparison or a pattern, which no row of "
+                f"{table.place} holds as its text. A filter takes only exact words: list them, or "
+                "filter the rows as you export them."
+            )
+    return table, given, filters
+
+
+def _first_failed(filters: Mapping[str, str]) -> str:
+    cases = " ".join(f"WHEN NOT ({test}) THEN {literal(x)}" for x, test in filters.items())
+    return f"CASE {cases} END" if cases else "NULL"
 
 
 def _joined(columns: list[str]) -> str:

@@ -49,8 +49,8 @@ MEASURES = {
     "SBP": Measure("mmHg", 20, 320, _PRESSURE),
     "MAP": Measure("mmHg", 10, 250, _PRESSURE),
     "DBP": Measure("mmHg", 5, 220, _PRESSURE),
-    "Resp": Measure("/min", 0, 90, _BEATS),
-    "EtCO2": Measure("mmHg", 0, 150, _PRESSURE, True),
+    "Resp": Measure("/min", 1, 90, _BEATS),
+    "EtCO2": Measure("mmHg", 1, 150, _PRESSURE, True),
     "BaseExcess": Measure("mmol/L", -45, 45, _ION),
     "HCO3": Measure("mmol/L", 1, 70, _ION),
     "FiO2": Measure("fraction", 0.2, 1, _same("%", "1", "ratio")),  # the value tells its scale
@@ -76,7 +76,7 @@ MEASURES = {
     "PTT": Measure("s", 10, 300, _same("sec", "secs", "second", "seconds")),
     "WBC": Measure("10^3/uL", 0, 800, _CELLS),
     "Fibrinogen": Measure("mg/dL", 10, 2500, {"g/l": 100}, True),
-    "Platelets": Measure("10^3/uL", 0, 3000, _CELLS),
+    "Platelets": Measure("10^3/uL", 1, 3000, _CELLS),
     "PaO2": Measure("mmHg", 15, 760, _PRESSURE, True),
     "GCS": Measure("score", 3, 15, _SCORE),
     "GCS_eye": Measure("score", 1, 4, _SCORE),
@@ -96,6 +96,7 @@ _RESPELT = (
     (r"[µμ]|micro|mc(?=g|l|mol)", "u"),
     (r"/\{1\.73_?m2\}|/ ?1\.73.*", ""),  # eGFR's body surface
     (r" per ", "/"),
+    (r"[.·*\s]*(?<![a-z])([a-z]+)\^?-1\b", r"/\1"),  # ug.kg-1.min-1
     (r"/\(kg[.*](\w+)\)|/(\w+)/kg", r"/kg/\1\2"),
     (r"grams?\b", "g"),
     (r"lit(er|re)s?\b", "l"),
@@ -113,16 +114,25 @@ _RESPELT = (
     (r"/(hr|hours?)$", "/h"),
     (r"^(thous|thou|thousand|th|x?1000)/", "k/"),
     (r"/cu?mm$", "/mm3"),
+    (r"^(ng|ug|mg)/?(kg)[./]?(min|h)r?$", r"\1/\2/\3"),  # mcgkgmin
+    (r"^(ng|ug|mg|ml)(min|h)r?$", r"\1/\2"),
     (r"units?|unit\(s\)", "u"),
     (r"^gm/", "g/"),
     (r"^(unk|unknown|n/a|na|none|null|-)$", ""),
 )
 _RATE = re.compile(r"(ng|ug|mg)(/kg)?/(min|h)")
+_AMOUNT = r"(ng|ug|mg|g|gm|ml|cc|l|u|mu|iu|intu|mmol|meq|gtt|drops?)"
+_OTHER_RATE = re.compile(rf"{_AMOUNT}(/kg)?/(min|h)")
+_DOSE = re.compile(
+    rf"{_AMOUNT}(/kg|/m2|/ml|/l|/dose)?|%|1|each|ea|appl|application|inh|neb"
+    r"|(dose|vial|bag|syringe|syr|amp|ampule|ampoule|bottle|btl|tab|tablet|cap|capsule|spray|spry"
+    r"|puff|supp|suppository|kit|pen)s?"
+)
 
 
 def unit_key(unit: str) -> str:
     """Return a unit without the differences of spelling, so that `µmol/L` is `umol/l`."""
-    key = unit.lower().translate(str.maketrans("²³⁶⁹", "2369"))
+    key = unit.lower().translate(str.maketrans("¹²³⁶⁹⁻", "12369-"))
     for pattern, respelt in _RESPELT:
         key = re.sub(pattern, respelt, key)
     return key
@@ -139,3 +149,13 @@ def infusion_rate(key: str) -> tuple[float, bool] | None:
         return None
     mass = {"ng": 0.001, "ug": 1, "mg": 1000}[rate[1]]
     return mass / (60 if rate[3] == "h" else 1), bool(rate[2])
+
+
+def is_other_rate(key: str) -> bool:
+    """Say if it is a rate that gives no dose by weight, such as mL/h or units/min."""
+    return bool(_OTHER_RATE.fullmatch(key))
+
+
+def is_dose(key: str) -> bool:
+    """Say if it is a unit of how much of a drug was given, and not of how fast."""
+    return bool(_DOSE.fullmatch(key))

@@ -1,155 +1,69 @@
-"""Sort an export's words into our few. The first pattern that a lower-case text holds wins.
+"""Look up what a word of an export means, in the mapping and then in the vocabulary.
 
-Python and DuckDB both run these, so they have no look-around.
+Only a whole text is looked up. Its case, spacing and punctuation make no difference.
 """
 
 import re
 from collections.abc import Mapping
+from functools import cache
 
-from wardproof.schemas.concepts import SURFACE
-from wardproof.schemas.mapping import NOT_ICU
+from wardproof.cohort.icu.vocabulary.entries import ENTRIES
+from wardproof.schemas.mapping import CHOICES, folded, word_key
 
-_ICU = r"(icu|intensive|critical care)"
-_VENT = r"\bvent(ed|ilat\w*)?\b"
-_NON_INVASIVE = r"non.?invasive|\bniv\b|\bni?ppv"
-_NOT_KNOWN = r"^(u|\?|un[kb]|unknown|not (known|recorded|specified))$|unable|declin|refus"
-_NONE = r"^no(ne)?\b|flaccid|unrespons"
-_VENOUS = r"\b(ven|ven(ous|ös)|vbg|mix|mixed|cap|capillary|bld[vc]|pvo2|pvco2|s?c?vo2)\b|vein"
-_GASES = {
-    rf"{_VENOUS}|pulmonary|119298005|122555007|122554006": "venous",
-    r"\b(art|arter\w*|abg|a.?line|blda|pao2|paco2|sao2)\b|122552005": "arterial",
-}
-INTUBATED = r"\bett?\b|intubat|trach|^\d* ?t$"
-
-PATTERNS = {
-    "OxygenDevice": {
-        r"^other|^off\b|t.?piece": "other",
-        r"\bvent\w* mask": "oxygen",
-        _NON_INVASIVE: "non-invasive",
-        rf"endotrach|\bett?\b|{_VENT}|^intubated|^invasive|\bimv\b": "invasive",
-        r"\btrach": "tracheostomy",
-        r"bi.?pap|cpap": "non-invasive",
-        r"high.?flow( nasal.*)?$|hfnc|optiflow|airvo|vapotherm": "high flow",
-        r"^(none|ra|air)$|room air": "room air",
-        r"cannula|mask|breather|tent|aerosol|\bneb|oxymizer|vapomist|^(nc|nrb|oxygen)$": "oxygen",
-    },
-    "VentilatorMode": {
-        rf"{_NON_INVASIVE}|mask|^bi.?pap|duopap|^s/t$|avaps": "non-invasive",
-        r"stand.?by|^(off|none|other|spont|cpap)$": "other",
-        r"cmv|simv|mmv|psv|pps|prvc|aprv|apv|pcv|vcv|asv|\b(a/?c|vc|pc|ps|vs|pav|nava)\b|assist"
-        r"|(pressure|volume) (control|support)|synchron|apnea|ambient|^invasive|bi.?(level|vent)"
-        r"|hfov|ippv": "invasive",
-    },
-    "CodeStatus": {r"arrest|cca\b": "other", r"comfort|\bcmo\b|dnr.?cc": "comfort", r".": "other"},
-    "SpecimenType": _GASES | {r".": "other"},
-    "GCS_eye": {
-        r"spontan": "4",
-        r"speech|voice|verbal|sound": "3",
-        r"pain|pressure": "2",
-        _NONE: "1",
-    },
-    "GCS_verbal": {
-        r"confus|disorient": "4",
-        r"orient": "5",
-        r"inappropriate|words": "3",
-        r"incomprehens|sounds": "2",
-        _NONE: "1",
-    },
-    "GCS_motor": {
-        r"obey": "6",
-        r"locali[sz]": "5",
-        r"withdraw|^normal flexion": "4",
-        r"flexion|decortic": "3",
-        r"extens|decerebr": "2",
-        _NONE: "1",
-    },
-    "specimen": {
-        r"urin|csf|spinal|liquor|pleura|periton|ascit|stool|drain|fluid|dialysate|sputum|lavage"
-        r"|\b(ur|bal)\b": "not blood",
-        **_GASES,
-        r"blood|serum|plasma|\b(bld|ser|plas|wb)\b": "blood",
-    },
-    "route": {
-        r"^(o[usd]|a[usd]|tp|top)$|\b(eyes?|ears?|otic)\b|topical|ophth": SURFACE,
-        r"^(pr|ih|inh|neb|nu|nas|sc|sq|sl|td|vg|ip|it|ed|id|dwell|dialys)$|enema|subcut|rectal"
-        r"|inhal|nasal|nares|vagin|irrig|thecal|ventric|periton|sublingual|transderm": "other",
-        r"\bi\.?v(pb|p|push|inj)?\b|intraven|infusion|central (line|venous)|\b(picc|cvc)\b"
-        r"|^(pb|drip|piggyback|parenteral|47625008)$": "intravenous",
-        r"\bi\.?m\b|intramusc|^78421000$": "intramuscular",
-        r"\b(p\.?o|per os|[no][gj]t?|peg|tube|tab(let)?s?|caps?(ule)?s?)\b|oral|enteral|mouth"
-        r"|gastr|jejun|^26643006$": "enteral",
-    },
-    "action": {
-        r"cancel|refus|missed|\bnot\b|^due$|pending|unhold|omit|error|return|wast": "not given",
-        r"stop|held|hold|pause|discontinu|^off$": "stopped",
-        r"give|admin|new (bag|syringe)|rate|start|bolus|push|verif|continu|infus|complete|appl"
-        r"|resum|dose change": "given",
-    },
-    "culture": {
-        r"stem cell|post.?mortem|catheter tip|marrow": "other",
-        r"fluid|csf|pleura|periton|ascit|bile|joint": "fluid",
-        r"blood cultur|cultur.*blood|blutkultur|h.?[eé]mocult"
-        r"|aerobic bottle|\bb(ld)? ?cx\b": "blood",
-        r"urin|\bucx\b": "urine",
-        r"screen|mrsa|\bvre\b|surveillance|infection control"
-        r"|(aureus|nasal|rectal) swab": "screening",
-        r"serolog|immunolog|antigen|antibod|\bpcr\b|^blood \((ebv|cmv|toxo|lyme|mala)": "serology",
-        r"stool|fa?ec": "stool",
-        r"blood|\b(bc|bld)\b": "blood",
-        r"sputum|bronch|\bbal\b|trach|respirat|throat": "respiratory",
-        r"wound|abscess|tissue|swab": "wound",
-    },
-    "care_unit": {
-        r"step.?down|intermediate|(non|post|sub).?(icu|intensive)|neonat|newborn|clinic\b"
-        r"|outpatient": NOT_ICU,
-        rf"(cardi|coronary).*{_ICU}|coronary care|\b\d*(ccu|cv?icu|cticu|csru)\d*\b": "cardiac",
-        rf"neuro.*{_ICU}": "neuro",
-        r"\bnicu\b": "",  # for the newborn, or neurological
-        rf"trauma.*{_ICU}|\bts?icu\b": "trauma",
-        rf"\bmsicu\b|micu.*sicu|med(ical)?\W*(and )?surg.*{_ICU}": "mixed",
-        rf"\b\d*micu|medical {_ICU}": "MICU",
-        rf"\b\d*sicu|surgical {_ICU}": "SICU",
-        r"\b\d*[a-z]{0,3}icu(\b|\d)|\bitu\b|intensive|critical care": "other ICU",
-    },
-    "sex": {
-        r"^(f|female|woman)$": "female",
-        r"^(m|male|man)$": "male",
-        rf"{_NOT_KNOWN}|^(o|x|other|non.?binary|intersex|indeterminate)$": "unknown",
-    },
-    # The numbers are those of the US uniform bill.
-    "outcome": {
-        r"hospice|^(hosp|5[01])$": "hospice",
-        r"died|dead|death|deceased|expired|^(exp|20|4[0-2])$": "died",
-        r"long|chronic|ltac|psy|rehab|sub.?acute|swing|nursing|\bsnf\b|home|against|\bama\b|alive"
-        r"|surviv|assisted|^(oth|other|aadvice|discharged|ward|0?[13467]|6[1-5])$": "other",
-        r"hospital|acute care|other-hcf|^(0?[25]|43|66)$": "transfer",
-    },
-    "race": {
-        _NOT_KNOWN: "unknown",
-        r"^(hispanic|latin)|[^nt][ ,/-]+hispanic": "Hispanic or Latino",
-        r"black|african": "Black",
-        r"white|caucasian": "White",
-        r"asian": "Asian",
-        r"american indian|alaska|hawaii|pacific|indigenous": "Indigenous",
-        r".": "other",
-    },
-}
+# With one of these in it, no part of a text says what the whole means.
+NEGATIONS = frozenset(("no", "not", "non", "never", "without", "unable", "neither", "nor"))
+_WARDS_TOO = ("cardiac", "neuro", "trauma", "mixed")  # kinds of ICU, but names of wards too
+_CODED = ("care_unit", "route", "specimen")
 
 
 class Words:
-    """The mapping's own words come before the patterns."""
+    """`own` is the mapping's `words`: for each field, each text and its meaning."""
 
     def __init__(self, own: Mapping[str, Mapping[str, str]]) -> None:
-        self.own = {field: {folded(x): y for x, y in own[field].items()} for field in own}
+        self.own = own
+        self._keys = {field: {word_key(x): y for x, y in own[field].items()} for field in own}
 
-    def sort(self, field: str, text: str | None) -> str | None:
-        text = folded(text or "")
-        if text in self.own.get(field, ()):
-            return self.own[field][text]
-        patterns, text = PATTERNS.get(field, {}), text.replace("_", " ")
-        return next((word for x, word in patterns.items() if re.search(x, text)), None) or None
+    def meaning(self, field: str, text: str | None) -> str | None:
+        """Return None for a text that neither the mapping nor the vocabulary lists."""
+        return self.mapped(field, text) or known_words(field).get(word_key(text or ""))
+
+    def mapped(self, field: str, text: str | None) -> str | None:
+        return self._keys.get(field, {}).get(word_key(text or ""))
+
+    def meaning_of_coded(self, field: str, text: str | None) -> str | None:
+        """Look up a standard format's text. Its reader may add a code's meaning, in brackets."""
+        parts = re.fullmatch(r"(.*?) ?\(([^()]*)\)", text or "", re.S)
+        if not parts or field not in _CODED:
+            return self.meaning(field, text)
+        name, bracketed = parts.groups()
+        ours = bracketed in CHOICES[field]
+        if not (coded := bracketed if ours else known_words(field).get(word_key(bracketed))):
+            return self.meaning(field, text)
+        found = self.mapped(field, name) or self.meaning(field, text)
+        return found or self.meaning(field, name) or coded
 
 
-def folded(text: str) -> str:
-    """Return a code or word as it is compared. pandas writes the code 8 as 8.0."""
-    return re.sub(r"^(\d+)\.0$", r"\1", text.strip().lower())
+@cache
+def known_words(field: str) -> dict[str, str]:
+    """Return the meaning of each entry of a field, by its key. Our own words mean themselves."""
+    known = {word_key(x): x for x in CHOICES.get(field, ()) if x not in _WARDS_TOO}
+    for meaning, texts in ENTRIES.get(field, {}).items():
+        known |= {word_key(x): meaning for x in texts_in(texts)}
+    return known
+
+
+def texts_in(listed: str) -> list[str]:
+    return [text for x in re.split(r"[|\n]", listed) if (text := x.strip())]
+
+
+def words_in(text: str) -> list[str]:
+    """Split a text into its words and numbers, in lower case."""
+    return re.findall(r"[^\W\d_]+|\d+", folded(text))
+
+
+def named_in(text: str, entries: Mapping[str, str]) -> set[str]:
+    """Return the meanings of the whole words of a name, or none if the name denies something."""
+    words = set(words_in(text))
+    if words & NEGATIONS:
+        return set()
+    return {meaning for meaning, listed in entries.items() if words.intersection(listed.split())}
