@@ -7,7 +7,7 @@ import pytest
 from wardproof.annotation import flowsheet, labelling
 from wardproof.annotation.chart import charts
 from wardproof.annotation.definitions import DEFINITIONS
-from wardproof.annotation.sofa import PARTS
+from wardproof.annotation.sofa import PARTS, by_icu_hour
 from wardproof.annotation.ventilation import spells
 from wardproof.cohort.icu.vocabulary.measures import MEASURES
 from wardproof.schemas.variables import VARIABLES
@@ -169,3 +169,21 @@ def test_a_readers_chart_has_the_exports_own_values_at_their_own_times(mimic, mi
         for label, table in (("Blood cultures", cultures), ("norepinephrine", pressors)):
             starts = {round(x[0], 4) for x in rows.get(label, {"spans": []})["spans"]}
             assert starts >= set(table[table.stay_id == stay_id].hour.round(4))
+
+
+@pytest.mark.parametrize("name", DEFINITIONS)
+def test_a_complete_export_raises_no_doubt(mimic, name):
+    derived = labelling.derive(mimic.events, DEFINITIONS[name])
+    assert derived.doubts == []
+    assert derived.funnel.cultured == (130 if name == "mimic" else 80)
+
+
+@pytest.mark.parametrize(
+    ("stay_id", "hours", "most"),
+    [(30955999, (269, 292), 2), (31269608, (1, 200), 0), (38383343, (305, 384), 1)],
+)
+def test_gaps_and_irrigant_in_the_urine_chart_score_nothing(mimic, stays, stay_id, hours, most):
+    """What is left is the creatinine's score."""
+    chart = list(charts(mimic.events))[stays.stay_id.tolist().index(stay_id)]
+    renal = by_icu_hour(chart).parts[hours[0] - 1 : hours[1], PARTS.index("renal")]
+    assert renal.max() == most

@@ -70,16 +70,31 @@ class InfectionRule:
         kept: Rows = rows[chart.among(rows, "detail", *self.cultures)]
         return kept
 
+    def steps_reached(self, chart: Chart) -> int:
+        """Count the steps met in turn: a culture, a drug, a pair of them, and a long course."""
+        if not len(self.cultures_in(chart)):
+            return 0
+        any_length = replace(self, course=self.course and replace(self.course, hours=0))
+        if not len(any_length._started(chart)):
+            return 1
+        if not any_length.suspicions(chart):
+            return 2
+        return 4 if self.suspicions(chart) else 3
+
+    def _started(self, chart: Chart) -> Rows:
+        """Return the records of drugs that a suspicion may rest on."""
+        drugs = self.drugs_in(chart)
+        if self.course and len(drugs):
+            return drugs[list(_starts(chart, drugs, self.course))]
+        own = ~flagged(drugs, Flag.OTHER_ADMISSION)
+        kept: Rows = drugs[own & (drugs["occurred"] >= 0) & (drugs["occurred"] < chart.length)]
+        return kept
+
     def suspicions(self, chart: Chart) -> list[Suspicion]:
         """Return them in order of suspicion, then drug, then culture."""
-        drugs, cultures = self.drugs_in(chart), self.cultures_in(chart)
-        if not (len(drugs) and len(cultures)):
+        cultures = self.cultures_in(chart)
+        if not (len(cultures) and len(drugs := self._started(chart))):
             return []
-        if self.course:
-            drugs = drugs[list(_starts(chart, drugs, self.course))]
-        else:
-            own = ~flagged(drugs, Flag.OTHER_ADMISSION)
-            drugs = drugs[own & (drugs["occurred"] >= 0) & (drugs["occurred"] < chart.length)]
         # Within a day, one with a time comes before one without. Of those together, blood is first.
         kinds = np.array([c.CULTURES.index(chart.word(x)) for x in cultures["detail"]])
         order = (kinds, cultures["occurred"], flagged(cultures, Flag.DATE_ONLY), cultures["day"])

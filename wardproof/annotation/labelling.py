@@ -6,15 +6,18 @@ from math import ceil
 
 import numpy as np
 
-from wardproof.annotation import sofa
+from wardproof.annotation import funnel, sofa
 from wardproof.annotation.adult_sepsis_event import PARENTERAL, AdultSepsisEvent
 from wardproof.annotation.chart import Chart, Evidence, charts
 from wardproof.annotation.definitions import Definition
+from wardproof.annotation.doubts import doubts_about
 from wardproof.annotation.sepsis3 import Sepsis3
 from wardproof.schemas import concepts as c
-from wardproof.schemas.base import Floats
+from wardproof.schemas.base import Floats, Texts
 from wardproof.schemas.events import DAY, HOUR, Events, Flag, Rows, flagged
+from wardproof.schemas.funnel import Doubt, Funnel
 from wardproof.schemas.labels import LABEL_LEAD, Labels
+from wardproof.schemas.stays import Timeline
 
 _FEWEST_TO_JUDGE = 10
 _SUPPORT = {
@@ -37,6 +40,9 @@ class Derived:
 
     labels: Labels
     evidence: dict[str, Rows]
+    why_not_septic: Texts
+    funnel: Funnel
+    doubts: list[Doubt]
 
 
 def cannot_apply(events: Events, definition: Definition) -> str | None:
@@ -80,10 +86,12 @@ def _absent(events: Events, inputs: Mapping[str, list[set[str]]]) -> dict[str, b
 
 
 def derive(events: Events, definition: Definition) -> Derived:
-    found, reasons = [], []
+    found, reasons, progress = [], [], []
     rule = replace(definition.rule, infection=definition.rule.infection.fitted(events))
+    definition = replace(definition, rule=rule)
     for chart in charts(events):
         evidence = rule.evidence(chart)
+        progress.append(funnel.progress_of(chart, definition, has_sepsis=bool(evidence)))
         last = min(ceil(chart.lived / HOUR), definition.last_hour or np.inf)
         if evidence and ceil(evidence.onset / HOUR) - LABEL_LEAD > last:
             evidence = None  # it labels no hour of this stay
@@ -100,7 +108,22 @@ def derive(events: Events, definition: Definition) -> Derived:
     onsets = np.ceil(columns["onset_at"]) + 0.0
     known = np.array([bool(x and x.timed) for x in found])
     labels = Labels(onsets, known, np.array(reasons), definition.last_hour)
-    return Derived(labels, columns)
+    return Derived(
+        labels,
+        columns,
+        funnel.why_not_septic(progress, labels, definition),
+        funnel.funnel_of(progress, labels, definition),
+        doubts_about(progress, definition),
+    )
+
+
+def ended_at_death(labels: Labels, events: Events, timeline: Timeline) -> Labels:
+    """Return labels that score no hour after a death, if the cohort was stored with any."""
+    last = np.maximum(np.ceil(events.lived / HOUR), 1)
+    outlasts = timeline.last_hours > last
+    if not outlasts.any():
+        return labels
+    return replace(labels, death_hours=np.where(outlasts, last, np.nan))
 
 
 def hourly_sofa(events: Events, definition: Definition) -> dict[str, Rows]:

@@ -50,6 +50,10 @@ class Sepsis3:
                 return self._evidence(suspicion, float(scores.ends[n]), scores.parts[n], lowest[n])
         return None
 
+    def steps_reached(self, chart: Chart) -> int:
+        """Count the steps met in turn: the four of suspected infection, and organ dysfunction."""
+        return 5 if self.evidence(chart) else self.infection.steps_reached(self._read(chart))
+
     def _read(self, chart: Chart) -> Chart:
         return chart.verbatim if self.hours == "clock" else chart
 

@@ -28,13 +28,31 @@ def derive(
     workspace: Workspace = None,
 ) -> None:
     """Label the stays of a cohort that came from a raw export."""
+    from wardproof.cli.display import print_table
     from wardproof.pipeline.labelling import derive_labels
+    from wardproof.reports import funnel
     from wardproof.reports.readers import label_counts
 
     name = definition.value if name is None else name
     with open_session(context, workspace) as session:
-        labels = derive_labels(session, cohort, definition.value, name)
-    print(*label_counts(name, labels), sep="\n")
+        found = derive_labels(session, cohort, definition.value, name)
+    summary = found.summary
+    if summary.doubts:
+        print(f"Warning: {funnel.doubted(summary.doubts)}")
+    if found.gaps:
+        print(f"Warning: some sepsis is missed, for there are no data on: {', '.join(found.gaps)}.")
+    print(*label_counts(name, found.labels), sep="\n")
+    if summary.funnel:
+        print()
+        print_table(funnel.HEADER, funnel.rows(summary.funnel))
+        print(f"\n{funnel.uncultured(summary.funnel)}")
+    print(f"Rules: {summary.definition}, version {summary.rules_version}")
+    if found.kept_version:
+        print(
+            f"The labels {name} were stored by version {found.kept_version} of the rules. Every "
+            "stay's label is the same now, so they are kept as they are. For each stay's evidence "
+            "by today's rules, derive them under a new --name."
+        )
 
 
 @app.command()
@@ -112,9 +130,15 @@ def export(
 ) -> None:
     """Write each stay's label with any evidence for it, or each nodule, as CSV."""
     from wardproof.pipeline.labelling import export_labels
+    from wardproof.reports.funnel import other_rules
+    from wardproof.schemas.labels import RULES_VERSION
 
     with open_session(context, workspace) as session:
-        rows = export_labels(
+        rows, version = export_labels(
             session, cohort, labels, file, sofa=sofa, scans=scans, excluded=excluded
         )
+    if version and version < RULES_VERSION:
+        print(f"Warning: {other_rules(labels, version)}")
     print(f"Wrote {rows:,} rows to {file}")
+    if version:
+        print(f"Rules: version {version}")

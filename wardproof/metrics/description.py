@@ -34,18 +34,20 @@ def counts(truth: Truth, ages: Floats, members: Bools) -> Counts:
     )
 
 
-def flow(truth: Truth, excluded: Texts, hours_cut: Ints) -> Flow:
-    """`excluded` has a reason, or nothing, for each stay imported; `hours_cut` is for each kept."""
+def flow(truth: Truth, excluded: Texts, hours_cut: Ints, after_death: Ints) -> Flow:
+    """`excluded` has a reason, or nothing, for each stay imported; the hours are of each kept."""
     left_out, cut = ~truth.in_stay_figures, truth.scored_hours < truth.timeline.lengths
+    shortened = [hours_cut > 0, after_death > 0] if after_death.any() else [hours_cut > 0]
     return Flow(
         imported_stays=len(excluded),
         excluded=dict(sorted(Counter(excluded[excluded != ""].tolist()).items())),
         hours_after_last_hour=int(hours_cut.sum()),
+        hours_after_death=int(after_death.sum()),
         hours_after_scoring_ends=int((~truth.scored).sum()),
         septic_stays_left_out=int(left_out.sum()),
         septic_stays_in_stay_figures=int((truth.septic & ~left_out).sum()),
         septic_stays_time_matched=sum(int(truth.septic[x].sum()) for *_, x in truth.windows),
-        cell_patients=truth.cell_patients(left_out, cut, truth.septic & ~left_out, hours_cut > 0),
+        cell_patients=truth.cell_patients(left_out, cut, truth.septic & ~left_out, *shortened),
     )
 
 

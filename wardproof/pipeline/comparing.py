@@ -227,7 +227,8 @@ def _concerns(
 def _unlike(reports: Sequence[Kept]) -> Iterator[str]:
     """Yield what else differs between the reports, and could explain a change."""
     every = [x.evaluation for x in reports]
-    if len({x.labels.description for x in every}) > 1:
+    ways = {(x.labels.description, getattr(x.labels, "rules_version", None)) for x in every}
+    if len(ways) > 1:
         yield "The label sets were not all made in one way, which can change a figure by itself."
     elif len({(x.cohort.hash, x.labels.hash) for x in every}) > len({x.cohort.hash for x in every}):
         yield "One cohort was scored against different labels, which can change a figure by itself."

@@ -159,7 +159,9 @@ def evaluate(
             return evaluation
         events, valid = cohort.imported.events, {x: whole[x] for x in (*ranked, *baselines)}
         more = {
-            "definitions": sensitivity.by_definition(cohort, events, labels, valid, ranked, plan),
+            "definitions": sensitivity.by_definition(
+                cohort, events, labels, label_summary.definition, valid, ranked, plan
+            ),
             "before_action": sensitivity.before_action(cohort, events, labels, valid, plan),
         }
         return evaluation.model_copy(update=more)

@@ -1,6 +1,7 @@
 """Derive, find and export a cohort's label sets."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -22,13 +23,29 @@ from wardproof.pipeline.session import Session
 from wardproof.schemas.base import CASES, digest
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.evaluation import LabelSummary
-from wardproof.schemas.labels import Labels
+from wardproof.schemas.labels import RULES_VERSION, Labels
 from wardproof.store.files import write_whole
 from wardproof.store.workspace import NameTaken, Record
 from wardproof.tables.delimited import csv_bytes
 
 
-def derive_labels(session: Session, cohort_name: str, definition_name: str, name: str) -> Labels:
+@dataclass(frozen=True)
+class Derivation:
+    """What a definition makes of a cohort today.
+
+    `gaps` are what it would use and the cohort lacks. `kept_version` is that of an earlier label
+    set of the same name and labels, which stays in its place.
+    """
+
+    labels: Labels
+    summary: LabelSummary
+    gaps: list[str]
+    kept_version: int | None
+
+
+def derive_labels(
+    session: Session, cohort_name: str, definition_name: str, name: str
+) -> Derivation:
     check_name(name, "label set")
     cohort = load_cohort(session, find_cohort(session, cohort_name))
     if not cohort.imported:
@@ -42,35 +59,65 @@ def derive_labels(session: Session, cohort_name: str, definition_name: str, name
             f"Cohort {cohort.name} cannot be labelled by {definition_name}: {lacking}. Add them "
             "to the export or its mapping, and import it again."
         )
-    description = definition.summary
-    if absent := ", ".join(labelling.gaps(events, definition)):
-        description += f". The cohort has nothing on: {absent}"
-        session.progress.say(f"Warning: some sepsis is missed, for there are no data on: {absent}.")
+    description, gaps = definition.summary, labelling.gaps(events, definition)
+    if gaps:
+        description += f". The cohort has nothing on: {', '.join(gaps)}"
     derived = labelling.derive(events, definition)
-    labels, put = derived.labels, session.workspace.artefacts.put
+    labels = labelling.ended_at_death(derived.labels, events, cohort.stays.timeline)
+    evidence = derived.evidence | {"why_not_septic": derived.why_not_septic}
+    rules = f"{definition_name}, version {RULES_VERSION}"
+    summary = LabelSummary(
+        name=name,
+        hash=digest(cohort.hash, rules, *labels.columns.values(), *evidence.values()),
+        description=description,
+        definition=definition_name,
+        last_hour=labels.last_hour,
+        rules_version=RULES_VERSION,
+        funnel=derived.funnel,
+        doubts=derived.doubts,
+    )
+    if kept_version := _kept_from_other_rules(session, cohort.name, labels, summary):
+        return Derivation(labels, summary, gaps, kept_version)
+    tables = {
+        "cases": labels.columns,
+        "evidence": evidence,
+        "sofa": labelling.hourly_sofa(events, definition),
+    }
     record = Record(
         kind="labels",
         scope=cohort.name,
         name=name,
-        hash=digest(
-            cohort.hash, definition_name, *labels.columns.values(), *derived.evidence.values()
-        ),
-        details={
-            "description": description,
-            "definition": definition_name,
-            "last_hour": labels.last_hour,
-        },
-        artefacts={
-            "cases": put(labels.columns),
-            "evidence": put(derived.evidence),
-            "sofa": put(labelling.hourly_sofa(events, definition)),
-        },
+        hash=summary.hash,
+        details=summary.model_dump(mode="json", exclude={"name", "hash", "adjudication"}),
+        artefacts={part: session.workspace.artefacts.put(x) for part, x in tables.items()},
     )
     try:
         session.workspace.add(record)
     except NameTaken:
         raise name_taken(record) from None
-    return labels
+    return Derivation(labels, summary, gaps, None)
+
+
+def _kept_from_other_rules(
+    session: Session, cohort: str, labels: Labels, new: LabelSummary
+) -> int | None:
+    """Return the version of a stored namesake that other rules derived, if its labels still hold.
+
+    Reports name their label set, so one whose labels no longer hold cannot be replaced.
+    """
+    if not session.workspace.find("labels", scope=cohort, name=new.name):
+        return None
+    stored, old = load_labels(session, cohort, new.name)
+    if old.definition != new.definition or old.rules_version == new.rules_version:
+        return None
+    if changed := labels.differing(stored):
+        raise InputError(
+            f"The labels {new.name} of cohort {cohort} were derived by version {old.rules_version} "
+            f"of the rules. Version {new.rules_version} scores {changed:,} of its stays "
+            "differently, and label sets never change. Derive them under a new name, as with "
+            f"--name {new.name[:60]}-v{new.rules_version}, and give that to --labels."
+        )
+    return old.rules_version
 
 
 def name_taken(labels: Record) -> InputError:
@@ -82,21 +129,31 @@ def name_taken(labels: Record) -> InputError:
 
 def load_labels(session: Session, cohort: str, name: str | None) -> tuple[Labels, LabelSummary]:
     record = find_labels(session, cohort, name)
-    summary = LabelSummary(name=record.name, hash=record.hash, **record.details)
+    summary = _summary(record)
     columns = session.workspace.artefacts.get(record.artefacts["cases"])
     onsets, known, excluded = (columns[x] for x in ("onset_hours", "onset_known", "excluded"))
-    return Labels(onsets, known, excluded, summary.last_hour, columns.get("strata")), summary
+    optional = (columns.get(x) for x in ("strata", "death_hours"))
+    return Labels(onsets, known, excluded, summary.last_hour, *optional), summary
+
+
+def _summary(record: Record) -> LabelSummary:
+    return LabelSummary(name=record.name, hash=record.hash, **record.details)
 
 
 def export_labels(
     session: Session, cohort_name: str, name: str, path: Path, **beside: Path | None
-) -> int:
-    """Write a label set as CSV, and the files `beside` it by option. Return the number of rows."""
+) -> tuple[int, int | None]:
+    """Write a label set as CSV, and the files `beside` it by option.
+
+    Return the number of rows, and the version of the rules if a definition derived them.
+    """
     cohort, asked = tasks.named_cohort(session, cohort_name), {x: y for x, y in beside.items() if y}
     parts = tasks.reading(cohort.task)
     for option in asked.keys() - parts.beside_labels:
         raise InputError(f"A cohort of {CASES[cohort.task]}s has no --{option}. Leave it out.")
-    return parts.export_labels(session, cohort, name, path, **asked)
+    rows = parts.export_labels(session, cohort, name, path, **asked)
+    record = find_labels(session, cohort.name, name)
+    return rows, _summary(record).rules_version if "definition" in record.details else None
 
 
 def export_stay_labels(

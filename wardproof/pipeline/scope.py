@@ -127,6 +127,8 @@ def scope_of(
     """Leave out the hours after `last_hours` too. Return None if no hour is left."""
     whole = cohort.stays.timeline
     last = np.minimum(last_hours, labels.last_hour or np.inf)
+    if labels.death_hours is not None:
+        last = np.fmin(last, labels.death_hours)
     lengths = np.clip(last - whole.first_hours + 1, 0, whole.lengths).astype(np.int64)
     stays = np.flatnonzero((labels.excluded == "") & (lengths > 0))
     if not len(stays):
@@ -171,13 +173,17 @@ def summarise(scope: Scope, frame: Scope, labels: Labels) -> CohortSummary:
     site_of_row = np.repeat(site, lengths)
     intake = cohort.imported.intake if cohort.imported else None
     cut = cohort.stays.timeline.lengths[scope.stays] - timeline.lengths
+    after_death = np.zeros_like(cut)
+    if labels.death_hours is not None:
+        beyond = (cohort.stays.timeline.last_hours - labels.death_hours)[scope.stays]
+        after_death = np.nan_to_num(beyond).astype(np.int64)
     return CohortSummary(
         **dict(description.counts(truth, ages, np.ones(len(timeline), bool))),
         name=cohort.name,
         hash=cohort.hash,
         synthetic=cohort.synthetic,
         sites=len(groups["site"]),
-        flow=description.flow(truth, labels.excluded, cut),
+        flow=description.flow(truth, labels.excluded, cut - after_death, after_death),
         intake=intake,
         groups=groups,
         variables={

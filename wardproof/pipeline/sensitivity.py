@@ -15,7 +15,7 @@ from wardproof.pipeline.cohorts import Cohort
 from wardproof.pipeline.scope import Scope, scope_of
 from wardproof.schemas.evaluation import BeforeAction, EarlyFigures, RankedFigures, UnderDefinition
 from wardproof.schemas.events import Events
-from wardproof.schemas.labels import SCORED_AFTER_ONSET, Labels
+from wardproof.schemas.labels import RULES_VERSION, SCORED_AFTER_ONSET, Labels
 from wardproof.schemas.plan import Plan
 from wardproof.schemas.stays import Answers
 
@@ -24,27 +24,35 @@ def by_definition(
     cohort: Cohort,
     events: Events,
     reference: Labels,
+    reference_name: str | None,
     answers: Mapping[str, Answers],
     ranked: Sequence[str],
     plan: Plan,
 ) -> dict[str, UnderDefinition]:
-    """Each definition is applied afresh, so no one can choose which of them a report shows."""
+    """Each definition is applied afresh, so no one can choose which of them a report shows.
+
+    `reference_name` is the definition that the reference was derived by, if any.
+    """
     found = {}
     for name, definition in DEFINITIONS.items():
-        lacking = labelling.cannot_apply(events, definition)
-        labels = None if lacking else labelling.derive(events, definition).labels
-        if not labels or not (scope := scope_of(cohort, labels, plan)):
-            reason = lacking or "it excludes every stay"
-            found[name] = UnderDefinition(
-                summary=definition.summary, cannot_apply=reason, cell_patients=[]
-            )
+        about: dict[str, Any] = {"summary": definition.summary, "rules_version": RULES_VERSION}
+        if lacking := labelling.cannot_apply(events, definition):
+            found[name] = UnderDefinition(**about, cannot_apply=lacking, cell_patients=[])
+            continue
+        derived = labelling.derive(events, definition)
+        labels = labelling.ended_at_death(derived.labels, events, cohort.stays.timeline)
+        about |= {"funnel": derived.funnel, "doubts": derived.doubts}
+        if not (scope := scope_of(cohort, labels, plan)):
+            reason = "it excludes every stay"
+            found[name] = UnderDefinition(**about, cannot_apply=reason, cell_patients=[])
             continue
         figures = _figures(scope, answers, flagged=False)
         order = ranks({x: figures[x]["utility"].value for x in ranked})
         septic = scope.truth.septic
         both = septic & (reference.septic & (reference.excluded == ""))[scope.stays]
         found[name] = UnderDefinition(
-            summary=definition.summary,
+            **about,
+            same_as_reference=not labels.differing(reference) if name == reference_name else None,
             stays=len(septic),
             septic_stays=int(septic.sum()),
             septic_in_both=int(both.sum()) if NOT_ASKED not in reference.excluded else None,

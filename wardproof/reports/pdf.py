@@ -10,6 +10,7 @@ from wardproof.reports.sections import (
     definitions,
     first_page,
     groups,
+    labels,
     methods,
     performance,
     privacy,
@@ -24,14 +25,15 @@ from wardproof.reports.typesetting import typeset
 from wardproof.schemas.evaluation import Evaluation
 from wardproof.schemas.evidence import Evidence
 
-_FINDINGS = (criteria, cohort, reference, vendors, performance, bedside, thresholds, calibration)
+_SETTING = (criteria, cohort, labels, reference)
+_FINDINGS = (vendors, performance, bedside, thresholds, calibration)
 _DETAILS = (comparisons, definitions, groups, quality, methods, privacy)
 
 
 def render_pdf(evaluation: Evaluation, evidence: Evidence) -> bytes:
     blocks = [
         *first_page.blocks(evaluation, evidence),
-        *(x for section in (*_FINDINGS, *_DETAILS) for x in section.blocks(evaluation)),
+        *(x for section in (*_SETTING, *_FINDINGS, *_DETAILS) for x in section.blocks(evaluation)),
         *record.blocks(evidence),
         *tripod.blocks(evaluation),
     ]

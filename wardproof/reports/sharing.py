@@ -16,6 +16,7 @@ from wardproof.reports.suppression import (
     withhold_dependants,
     without_few_reads,
     without_flow,
+    without_funnel,
     without_intake,
 )
 from wardproof.schemas.errors import InputError
@@ -23,6 +24,7 @@ from wardproof.schemas.evaluation import BASELINE, ENSEMBLE, Evaluation
 from wardproof.schemas.intake import FEWEST
 
 _AREAS = ("auroc", "auprc", "time_matched_auroc")  # they rest on no cell of a confusion matrix
+_NOT_COUNTS = ("rules_version", "same_as_reference")
 
 
 @dataclass(frozen=True)
@@ -144,8 +146,10 @@ def _model(model: Node, attributes: Mapping[str, _Attribute], *, coarse: bool) -
 def _from_export(copy: Node, models: Mapping[str, Node]) -> None:
     """Other labels or hours can differ from the report's by a few patients, so no count is kept."""
     without_intake(copy["cohort"])
+    for labels in (copy["labels"], *copy["definitions"].values()):
+        without_funnel(labels)
     for part in (*copy["definitions"].values(), *filter(None, [copy["before_action"]])):
-        part |= {name: None for name, x in part.items() if isinstance(x, int)}
+        part |= {x: None for x, y in part.items() if isinstance(y, int) and x not in _NOT_COUNTS}
         few = small(*part.get(CELLS, ()))
         part["models"] = {x: y for x, y in part["models"].items() if x in models and not few}
         for name, figures in part["models"].items():

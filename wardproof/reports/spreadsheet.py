@@ -114,6 +114,14 @@ def _from_export(evaluation: Evaluation) -> Iterator[tuple[str, Iterator[Row]]]:
             for row in estimates({"definition": name, "model": key, "rank": x.rank}, x, Figures)
         ),
     )
+    yield (
+        "Funnels",
+        (
+            {"definition": name} | under.funnel.model_dump(exclude={"meanings"})
+            for name, under in evaluation.definitions.items()
+            if under.funnel
+        ),
+    )
     if early := evaluation.before_action:
         rows = (estimates({"model": key}, x, EarlyFigures) for key, x in early.models.items())
         yield "Before clinicians acted", (row for own in rows for row in own)

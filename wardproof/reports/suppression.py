@@ -69,6 +69,12 @@ def without_intake(cohort: Node) -> None:
         intake |= {"tables": [], "variables": {}, "events": {}, "oddities": {}, "attributes": {}}
 
 
+def without_funnel(labels: Node) -> None:
+    """Two steps, or one step of two definitions, can differ by a few patients. Doubts are kept."""
+    labels["funnel"] = None
+    labels["doubts"] = [x | {"stays": None, "of": None} for x in labels["doubts"]]
+
+
 def without_flow(cohort: Node) -> None:
     flow = cohort["flow"]
     flow |= dict.fromkeys(flow.keys() - {CELLS}) | {"excluded": dict.fromkeys(flow["excluded"])}

@@ -5,14 +5,15 @@ withholds it.
 """
 
 from collections.abc import Mapping
-from typing import ClassVar, Literal, Protocol, TypeVar
+from typing import Any, ClassVar, Literal, Protocol, TypeVar
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from wardproof.schemas.adjudication import Adjudication, AlertReview
 from wardproof.schemas.base import Model
 from wardproof.schemas.faults import Fault
 from wardproof.schemas.figures import AlertFigures, CellPatients, Details, Estimate, Figures
+from wardproof.schemas.funnel import Doubt, Funnel
 from wardproof.schemas.intake import Intake
 from wardproof.schemas.limits import Limits
 from wardproof.schemas.plan import AgentCriterion, Criterion, NoduleCriterion, Plan
@@ -135,6 +136,7 @@ class Flow(Model):
     imported_stays: int | None
     excluded: dict[str, int | None] = Field(description="By the label set, for each reason.")
     hours_after_last_hour: int | None = Field(0, description="Cut off by the label set.")
+    hours_after_death: int | None = Field(0, description="If the cohort was stored with any.")
     hours_after_scoring_ends: int | None
     septic_stays_left_out: int | None = Field(description="Unknown onset, or no hour before it.")
     septic_stays_in_stay_figures: int | None
@@ -172,6 +174,15 @@ class LabelSummary(Model):
     definition: str | None = None
     last_hour: int | None = Field(None, description="Later hours are not scored.")
     adjudication: Adjudication | None = Field(None, description="Null unless readers made it.")
+    rules_version: int | None = Field(None, description="Null unless a definition made it.")
+    funnel: Funnel | None = Field(None, description="Null in a copy, and under version 1.")
+    doubts: list[Doubt] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _derived_with_no_version_is_the_first(cls, fields: Any) -> Any:
+        derived = isinstance(fields, dict) and fields.get("definition")
+        return {"rules_version": 1} | fields if derived else fields
 
     @property
     def weighted(self) -> bool:
@@ -223,7 +234,11 @@ class UnderDefinition(Model):
     """The same answers, against one definition's labels. `models` are keyed as in comparisons."""
 
     summary: str
+    rules_version: int = 1
     cannot_apply: str | None = None
+    same_as_reference: bool | None = Field(None, description="It gives the report's own labels.")
+    funnel: Funnel | None = None
+    doubts: list[Doubt] = []
     stays: int | None = None
     septic_stays: int | None = None
     septic_in_both: int | None = Field(None, description="By this and by the report's labels.")

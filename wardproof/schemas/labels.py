@@ -10,6 +10,8 @@ from wardproof.schemas.base import Bools, Floats, Ints, Texts
 
 LABEL_LEAD = 6  # the hourly label turns 1 this many hours before onset
 SCORED_AFTER_ONSET = 3  # later hours are not scored
+# Raise this whenever a definition would label the same events otherwise. See docs/labels.md.
+RULES_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -18,8 +20,9 @@ class Labels:
 
     `onset_hours` is NaN for a stay that never became septic. `onset_known` is false where
     the figure is only a bound. `excluded` holds a reason, or is empty. No hour after
-    `last_hour` is scored. If the labelled stays are a stratified sample, `strata` has each stay's
-    stratum, drawn or not, and -1 for one that could not have been drawn.
+    `last_hour` is scored, nor after a stay's own in `death_hours`, which is there only if the
+    cohort has hours after a death. If the labelled stays are a stratified sample, `strata` has
+    each stay's stratum, drawn or not, and -1 for one that could not have been drawn.
     """
 
     onset_hours: Floats
@@ -27,6 +30,7 @@ class Labels:
     excluded: Texts
     last_hour: int | None = None
     strata: Ints | None = None
+    death_hours: Floats | None = None
 
     @property
     def septic(self) -> Bools:
@@ -35,12 +39,20 @@ class Labels:
 
     @property
     def columns(self) -> dict[str, NDArray[Any]]:
-        names = ("onset_hours", "onset_known", "excluded", "strata")
+        names = ("onset_hours", "onset_known", "excluded", "strata", "death_hours")
         return {x: getattr(self, x) for x in names if getattr(self, x) is not None}
 
     @property
     def tables(self) -> dict[str, dict[str, NDArray[Any]]]:
         return {"cases": self.columns}
+
+    def differing(self, other: "Labels") -> int:
+        """Count the stays that two label sets of one cohort would score differently."""
+        differ = (self.excluded != other.excluded) | (self.onset_known != other.onset_known)
+        for name in ("onset_hours", "death_hours"):
+            ours, theirs = (x.columns.get(name, np.nan) for x in (self, other))
+            differ |= ~np.isclose(ours, theirs, equal_nan=True)
+        return int(differ.sum())
 
     def take(self, stays: Ints) -> "Labels":
         return replace(self, **{name: x[stays] for name, x in self.columns.items()})  # type: ignore[arg-type]

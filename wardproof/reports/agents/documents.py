@@ -9,7 +9,7 @@ from wardproof.reports import readers, wording
 from wardproof.reports.agents import background, findings, summary
 from wardproof.reports.blocks import Block
 from wardproof.reports.charts.canvas import chart, column, series
-from wardproof.reports.sections import criteria, privacy, quality, record, reference
+from wardproof.reports.sections import criteria, labels, privacy, quality, record, reference
 from wardproof.reports.shell import first_page, tried
 from wardproof.reports.typesetting import typeset
 from wardproof.reports.workbook import Row, estimates, flat, notes, workbook
@@ -25,6 +25,7 @@ def render_pdf(evaluation: AgentEvaluation, evidence: Evidence) -> bytes:
         *_first_page(evaluation, evidence),
         *criteria.blocks(evaluation),
         *background.stays(evaluation),
+        *labels.blocks(evaluation),
         *background.agents(evaluation),
         *reference.of_readers(evaluation),
         *_findings(evaluation),

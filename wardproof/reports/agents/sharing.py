@@ -11,6 +11,7 @@ from wardproof.reports.suppression import (
     withhold_dependants,
     without_few_reads,
     without_flow,
+    without_funnel,
     without_intake,
 )
 from wardproof.schemas.agent_evaluation import AgentEvaluation
@@ -31,6 +32,7 @@ def shared_copy(evaluation: AgentEvaluation, vendor: str | None = None) -> Agent
     models = copy["vendors"] | {BASELINE + name: x for name, x in copy["baselines"].items()}
     without_flow(cohort)
     without_intake(cohort)
+    without_funnel(copy["labels"])
     cohort |= {"groups": {}, "variables": {}}
     copy["episodes"] |= dict.fromkeys(copy["episodes"].keys() - {"tasks", CELLS})
     without_few_reads(copy)

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pydantic import BaseModel
 
 from wardproof.reports import blocks as b
-from wardproof.reports import wording
+from wardproof.reports import funnel, wording
 from wardproof.reports.blocks import Block, Cell
+from wardproof.reports.sections.labels import steps_of
 from wardproof.reports.sections.rows import figures, name_cell
 from wardproof.reports.wording import count, counted, percent
 from wardproof.schemas.evaluation import BeforeAction, Evaluation
@@ -35,18 +36,23 @@ def blocks(evaluation: Evaluation) -> Iterator[Block]:
 
 def _definitions(evaluation: Evaluation) -> Iterator[Block]:
     yield b.section("definitions", "Under other definitions of sepsis")
+    version = max(x.rules_version for x in evaluation.definitions.values())
     yield b.paragraph(
-        "The same answers are scored against each definition, with its own exclusions. Only the "
-        f"label set {evaluation.labels.name} decides the verdicts. {_order(evaluation)}"
+        "The same answers are scored against each definition, with its own exclusions, by version "
+        f"{version} of the rules. Only the label set {evaluation.labels.name} decides the "
+        f"verdicts. {_order(evaluation)}"
         + " These figures are on every stay, read or not, and have no weights."
         * bool(evaluation.labels.adjudication)
     )
     for name, under in evaluation.definitions.items():
-        reference = name == evaluation.labels.definition
+        reference = name == evaluation.labels.definition and under.same_as_reference is not False
         heading = b.heading(name + " (the reference)" * reference)
+        # The reference's own steps have a section to themselves.
+        steps = list(steps_of(under.funnel)) if under.funnel and not reference else []
+        doubts = [b.notice([funnel.doubted(under.doubts)])] if under.doubts else []
         if not under.models:
             why = f"It cannot be applied: {under.cannot_apply}." if under.cannot_apply else ""
-            yield b.together(heading, b.paragraph(why or wording.WHY_WITHHELD))
+            yield b.together(heading, *doubts, b.paragraph(why or wording.WHY_WITHHELD), *steps)
             continue
         sizes = f"Septic stays: {count(under.septic_stays)} of {count(under.stays)}"
         if not reference and under.septic_in_both is not None:
@@ -54,7 +60,9 @@ def _definitions(evaluation: Evaluation) -> Iterator[Block]:
         rows = _rows(evaluation, under.models, list(_BY_DEFINITION))
         yield b.together(
             heading,
+            *doubts,
             b.paragraph(f"{under.summary}. " + f"{sizes}." * (under.stays is not None)),
+            *steps,
             b.table(
                 ["Model", "Rank", *_BY_DEFINITION.values()],
                 [[x[0], str(under.models[key].rank or ""), *x[1:]] for key, x in rows.items()],

@@ -7,7 +7,7 @@ import streamlit as st
 from wardproof.pipeline.visits.gate import Visit
 from wardproof.reports import blocks as b
 from wardproof.reports import summary, wording
-from wardproof.reports.sections import criteria, first_page, performance, reference
+from wardproof.reports.sections import criteria, first_page, labels, performance, reference
 from wardproof.reports.sections.rows import can_draw, figures, name_cell
 from wardproof.reports.shell import opening
 from wardproof.schemas.evaluation import Evaluation
@@ -41,6 +41,7 @@ def _summary(evaluation: Evaluation) -> None:
         *first_page.side_by_side(evaluation),
         *criteria.blocks(evaluation),
         *performance.blocks(evaluation),
+        *labels.blocks(evaluation),
     )
 
 
