@@ -1,48 +1,253 @@
-"""The MIMIC-IV demo's 100 patients in FHIR."""
+"""A FHIR export's files, the versions and deletions in them, and its merged patients."""
 
-import numpy as np
-import pandas as pd
+import gzip
+import json
+import random
+
 import pytest
 
+from wardproof.cohort.icu.export.building import opened
 from wardproof.cohort.icu.layouts import format_of
+from wardproof.cohort.icu.reasons import Reason
+from wardproof.schemas.errors import InputError
+from wardproof.schemas.events import Flag
+from wardproof.schemas.mapping import ExportMapping
 
-from ..exports import built, hourly_frame
-from ..support import real_data
-from . import rewritten
-
-
-@pytest.fixture
-def published():
-    folder = real_data("mimic4-demo-fhir", "physionet.org/content/mimic-iv-fhir-demo/2.1.0")
-    assert format_of(folder) == "fhir"
-    return folder
-
-
-def counts(cohort, concept, field="detail"):
-    words = np.array(cohort.events.words)[cohort.events.of(concept)[field]]
-    return pd.Series(words).value_counts().to_dict()
-
-
-def test_the_published_fhir_gives_the_same_stays_urine_infusions_and_cultures(mimic, published):
-    fhir = built(published, "fhir")
-    assert sorted(x["icu_in"] for x in fhir.links) == sorted(x["icu_in"] for x in mimic.links)
-    for concept in ("Urine", "Vasopressor"):
-        ours, theirs = (np.sort(x.events.of(concept)["value"]) for x in (fhir, mimic))
-        np.testing.assert_allclose(ours, theirs)
-    volumes = (np.sort(x.events.of("Fluid")["value"]) for x in (fhir, mimic))
-    np.testing.assert_allclose(*volumes, atol=0.01)
-    assert len(fhir.events.of("ESRD")) == len(mimic.events.of("ESRD")) > 0
-    assert counts(fhir, "Culture")["blood"] > 200
-    assert counts(fhir, "Antimicrobial", "route")["intravenous"] > 2000
+from ..exports import built, charted, dropped, events_of
+from .fhir_exports import (
+    assumed,
+    deletion,
+    encounter,
+    imported,
+    in_icu,
+    observation,
+    patient,
+    platelets,
+    resource,
+    spell,
+    stays_of,
+    to,
+    values,
+    when,
+    write_lines,
+    write_resources,
+)
 
 
-def test_fhir_observations_give_the_same_hourly_values(mimic, mimic_demo, published, tmp_path):
-    rewritten.to_fhir(mimic_demo, published, tmp_path / "fhir")
-    ours, theirs = (
-        hourly_frame(x)[rewritten.NAMES] for x in (built(tmp_path / "fhir", "fhir"), mimic)
+def updated(hours):
+    return {"lastUpdated": when(hours)}
+
+
+def log(hours):
+    return [{"eventId": "status_complete", "eventDetail": {"transactionTime": when(hours)}}]
+
+
+# The earlier version's elements, and the later's. The later is in the file that is read first.
+LATER = {
+    "time": ({"meta": updated(6)}, {"meta": updated(9)}),
+    "offset": ({"meta": {"lastUpdated": "2024-05-07T01:00:00Z"}}, {"meta": updated(13)}),
+    "number": ({"meta": {"versionId": "9"}}, {"meta": {"versionId": "10"}}),
+    "tie": ({"meta": updated(6) | {"versionId": "1"}}, {"meta": updated(6) | {"versionId": "2"}}),
+    "status": ({"status": "final"}, {"status": "corrected"}),
+    "half-dated": ({"meta": updated(6)}, {"status": "amended"}),
+    "issued": ({"issued": when(6)}, {"issued": when(7)}),
+}
+
+
+@pytest.fixture(scope="module")
+def versions(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("versions")
+    changed = ("retracted", "deleted", "seen", "copied", "undated", "back")
+    full = [*in_icu(*LATER, *changed, "gone", "unvisited"), patient("stale", gender="male")]
+    full += [platelets(x, 40, **old) for x, (old, _) in LATER.items()]
+    full += [platelets(x, 40) for x in ("retracted", "deleted", "copied", "gone")]
+    full += [platelets("seen", 40, issued=when(6)), platelets("undated", 240)]
+    full += [platelets("back", 240, meta=updated(90))]
+    full += [encounter("stale", spell("MICU", 0), status="in-progress")]
+    full[full.index(patient("stale", gender="male"))]["meta"] = updated(0)
+    since = [platelets(x, 240, **new) for x, (_, new) in LATER.items()]
+    since += [platelets("retracted", 40, status="entered-in-error"), platelets("copied", 40)]
+    since += [platelets("seen", 240, issued=when(9), status="corrected"), platelets("undated", 40)]
+    since += [encounter("stale", spell("MICU", 0, 30)), patient("stale", meta=updated(1))]
+    urls = ("https://example.org/fhir/Observation/o-deleted", "Observation/o-back")
+    since += [deletion(*urls, "Patient/gone", "Encounter/e-unvisited", timestamp=when(80))]
+    since += [deletion("Condition/o-copied")]
+    write_resources(folder / "full", full)
+    write_resources(folder / "delta", since)
+    return built(folder, "fhir")
+
+
+@pytest.mark.parametrize("who", LATER)
+def test_only_the_last_version_of_a_result_counts(versions, who):
+    assert values(versions, who, "Platelets") == [240]
+
+
+def test_a_retracted_or_deleted_result_is_gone_and_a_copy_counts_once(versions):
+    found = [values(versions, x, "Platelets") for x in ("retracted", "deleted", "copied")]
+    assert found == [[], [], [40]]
+    assert dropped(versions, "Observation") == {
+        Reason.OLD_VERSION: len(LATER) + 2,
+        Reason.DELETED: 2,
+        Reason.WITHDRAWN: 1,
+        Reason.COPY: 1,
+    }
+
+
+def test_vendors_see_a_result_until_its_correction_is_issued(versions):
+    assert charted(versions, "seen", "Platelets") == {6: 40, 9: 240}
+    rows = events_of(versions, "seen", "Platelets")
+    assert rows["value"][rows["flags"] & Flag.REPLACED == 0].tolist() == [240]
+
+
+def test_versions_with_nothing_to_date_them_are_counted(versions):
+    assert values(versions, "undated", "Platelets") == [240]
+    assert assumed(versions, "nothing to date them") == 1
+
+
+def test_a_result_written_again_after_its_deletion_stands(versions):
+    assert values(versions, "back", "Platelets") == [240]
+
+
+def test_encounters_and_patients_have_versions_and_deletions_too(versions):
+    found = [stays_of(versions, x) for x in ("stale", "gone", "unvisited")]
+    assert found == [[(30, "MICU")], [], []]
+    assert set(versions.stays.attributes["sex"]) == {"female"}
+    assert assumed(versions, "Encounters left out because they were deleted") == 2
+
+
+def test_a_log_or_manifest_dates_exports_whose_resources_have_no_dates(tmp_path):
+    write_resources(
+        tmp_path / "z", [*in_icu("a", "b"), platelets("a", 40), deletion("Observation/o-b")]
     )
-    # In this rendering two stays cross the clocks' change in spring, and two that in autumn.
-    gained = ours.groupby("intime").size() - theirs.groupby("intime").size()
-    assert gained[gained != 0].tolist() == [-1, -1, 1, 1]
-    same = gained.index[gained == 0]
-    pd.testing.assert_frame_equal(ours.loc[same], theirs.loc[same])
+    write_lines(tmp_path / "z/log.ndjson", log(10))
+    write_resources(tmp_path / "a", [platelets("a", 240), platelets("b", 250)])
+    (tmp_path / "a/manifest.json").write_text(json.dumps({"transactionTime": when(20)}))
+    cohort = built(tmp_path, "fhir")
+    assert [values(cohort, x, "Platelets") for x in "ab"] == [[240], [250]]
+    assert not assumed(cohort, "nothing to date them")
+
+
+def test_numbered_folders_are_in_order_and_links_to_their_files_are_no_copies(tmp_path):
+    write_resources(tmp_path / "9.full", [*in_icu("a", "b"), platelets("a", 40)])
+    write_resources(tmp_path / "10.since", [platelets("a", 240), deletion("Patient/b")])
+    write_resources(tmp_path / "11.since", [patient("b"), platelets("b", 250, id=None)])
+    for name, folder in (("z", "9.full"), ("y", "11.since")):
+        (tmp_path / f"{name}.ndjson").symlink_to(f"{folder}/Observation.ndjson")
+    cohort = built(tmp_path, "fhir")
+    assert [values(cohort, x, "Platelets") for x in "ab"] == [[240], [250]]
+
+
+def test_the_last_version_wins_however_the_lines_are_spread_over_files(tmp_path):
+    rng, lines, expected = random.Random(5), in_icu("a"), {}
+    for hour in range(1, 150):
+        results = rng.sample(range(50, 150), rng.randint(1, 4))
+        for number, value in enumerate(results, 8):
+            meta = updated(number) if hour % 2 else {"versionId": str(number)}
+            lines.append(observation("a", hour, "8867-4", value, "/min", id=str(hour), meta=meta))
+        if rng.random() < 0.2:
+            lines.append(deletion(f"Observation/{hour}"))
+        else:
+            expected[hour] = results[-1]
+    rng.shuffle(lines)
+    write_resources(tmp_path / "by-kind", lines[:100])
+    write_resources(tmp_path / "more-by-kind", lines[100:200])
+    for part in range(3):
+        write_lines(tmp_path / f"{part}.ndjson", lines[200 + part :: 3])
+    assert charted(built(tmp_path, "fhir"), "a", "HR") == expected
+
+
+def link(kind, other):
+    return [{"type": kind, "other": to(other if "/" in other else f"Patient/{other}")}]
+
+
+@pytest.fixture(scope="module")
+def merged(tmp_path_factory):
+    patients = [
+        *(patient("forwards"), patient("f1", link=link("replaced-by", "forwards"), gender="male")),
+        patient("backwards", link=link("replaces", "b1")),
+        deletion("Patient/b1"),
+        patient("chain", birthDate=None),
+        patient("c1", link=link("replaced-by", "c2")),
+        patient("c2", link=link("replaced-by", "https://example.org/Patient/chain/_history/2")),
+        patient("cycle", link=link("replaced-by", "y1")),
+        patient("y1", link=link("replaced-by", "cycle"), active=False),
+        *(patient("also", link=link("seealso", "s1")), patient("s1")),
+        *(patient("mother", link=link("seealso", "m1")), patient("m1", birthDate="2024-05-06")),
+        patient("relative", link=link("replaces", "RelatedPerson/r1")),
+        *(patient("admitted"), patient("a1", link=link("replaced-by", "admitted"))),
+    ]
+    people = ("forwards", "backwards", "chain", "cycle", "also", "mother", "relative", "a1")
+    visits = [encounter(x, spell("MICU", 0, 20)) for x in people]
+    labs = [platelets(x, 60) for x in ("f1", "b1", "c1", "y1", "s1", "m1", "r1", "admitted")]
+    return imported(tmp_path_factory.mktemp("merged"), [*patients, *visits, *labs])
+
+
+@pytest.mark.parametrize("who", ["forwards", "backwards", "chain", "cycle", "also", "admitted"])
+def test_a_result_under_another_record_of_the_same_person_counts(merged, who):
+    assert values(merged, who, "Platelets") == [60]
+
+
+def test_a_link_to_somebody_else_joins_nothing(merged):
+    assert [values(merged, x, "Platelets") for x in ("mother", "relative")] == [[], []]
+
+
+def test_the_surviving_record_speaks_first_and_the_others_fill_its_gaps(merged):
+    assert set(merged.stays.attributes["sex"]) == {"female"}
+    assert charted(merged, "chain", "Age")[1] == 64
+
+
+def test_every_form_of_reference_finds_its_patient_and_no_other_does(tmp_path):
+    number = {"system": "urn:oid:1.2.3", "value": "77"}
+    right = ("Patient/a", "https://example.org/r4/Patient/a", "Patient/a/_history/3", "urn:uuid:a")
+    right += ("Patient?identifier=urn:oid:1.2.3|77", "Patient?identifier=urn:oid:1.2.3%7C77")
+    wrong = ("Group/a", "https://example.org/Device/a", "#a", "Patient?identifier=urn:oid:9|77")
+    subjects = [*map(to, right), {"identifier": number}, *map(to, wrong)]
+    pulses = [
+        observation("a", n, "8867-4", 80, "/min", subject=x) for n, x in enumerate(subjects, 1)
+    ]
+    visit = encounter("a", spell("MICU", 0, 20))
+    cohort = imported(tmp_path, [patient("a", identifier=[number]), visit, *pulses])
+    assert list(charted(cohort, "a", "HR")) == [1, 2, 3, 4, 5, 6, 7]
+
+
+def test_logs_and_other_kinds_are_passed_over_and_the_server_s_errors_counted(tmp_path):
+    issues = [{"severity": "error"}, {"severity": "information"}]
+    others = [resource("OperationOutcome", issue=issues), resource("Immunization", id="i")]
+    write_resources(tmp_path, [*in_icu("a"), *others])
+    write_lines(tmp_path / "log.ndjson", log(1))
+    lines = [resource("Organization", type=[{"text": "A"}]), platelets("a", 60)]
+    (tmp_path / "all.jsonl.gz").write_bytes(
+        gzip.compress("\n".join(map(json.dumps, lines)).encode())
+    )
+    with opened(tmp_path, "fhir", ExportMapping()) as (db, _):
+        unread = {x.name for x in set(tmp_path.iterdir()) - db.files_read}
+    assert unread == {"log.ndjson", "Immunization.ndjson"}
+    cohort = built(tmp_path, "fhir")
+    assert values(cohort, "a", "Platelets") == [60]
+    assert [assumed(cohort, x) for x in ("server reported", "kinds that are not read")] == [1, 1]
+
+
+def test_a_log_alone_does_not_make_tables_a_fhir_export(tmp_path):
+    write_lines(tmp_path / "log.ndjson", log(1))
+    (tmp_path / "stays.csv").write_text("mrn\n")
+    assert format_of(tmp_path) == "tables"
+
+
+@pytest.mark.parametrize(
+    ("line", "says"),
+    [
+        ('{"id": "SECRET"}', "no FHIR resource"),
+        ('{"resourceType": "Observation", "code": [{"text": "SECRET"}]}', "damaged"),
+        ('{"resourceType": "SECRET', "damaged"),
+        (json.dumps(deletion("Observation?code=SECRET")), "a deletion that names no resource"),
+        (json.dumps(resource("Bundle", entry=[{"resource": patient("SECRET")}])), "a Bundle"),
+    ],
+)
+def test_a_line_that_cannot_be_used_is_refused_by_its_place(tmp_path, line, says):
+    write_resources(tmp_path, [*in_icu("a"), platelets("a", 60)])
+    write_lines(tmp_path / "SECRET.ndjson", [platelets("a", 60, id="other")])
+    with (tmp_path / "SECRET.ndjson").open("a") as file:
+        file.write(line + "\n")
+    with pytest.raises(InputError, match=rf"\(file 2 of 2.*line 2: .*{says}") as refusal:
+        built(tmp_path, "fhir")
+    assert "SECRET" not in str(refusal.value)

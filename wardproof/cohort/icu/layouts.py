@@ -18,7 +18,7 @@ def format_of(source: Path) -> ExportFormat | None:
         return "mimic4"
     if {"person", "visit_occurrence"} <= stems or (source / "visit_occurrence").is_dir():
         return "omop"
-    if any(x.endswith(NDJSON) for x in names):
+    if any(x.endswith(NDJSON) for x in names if x.partition(".")[0] != "log"):
         return "fhir"
     if (source / "data").is_dir() and (source / "metadata").is_dir():
         return "meds"
