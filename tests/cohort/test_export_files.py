@@ -155,7 +155,7 @@ BAD_STAYS = {
     "line 3, icu_in: a date with no time": stay("b", **{"in": "2024-05-06"}),
     "line 3, birth_date: it gives no age": stay("b", born="2030-01-01"),
     "line 3, sex: a word that is not known": stay("b", sex="2"),
-    "line 3, care_unit: empty, or not known to be an ICU": stay("b", unit="4 West"),
+    "line 3, care_unit: a word that is not known": stay("b", unit="4 West"),
     "line 3, care_unit: empty": stay("b", unit=""),
 }
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from wardproof.reports import readers, wording
+from wardproof.reports import funnel, readers, wording
 from wardproof.reports.shell import about_runs
 from wardproof.reports.wording import counted, decimal, in_line, percent
 from wardproof.schemas.agent_evaluation import AgentEvaluation
@@ -44,7 +44,7 @@ def tested(evaluation: Evaluation) -> str:
 
 def warnings(evaluation: Evaluation | AgentEvaluation) -> list[str]:
     """Return what a reader must know before trusting any figure."""
-    said = []
+    said = list(funnel.warnings(evaluation))
     if evaluation.cohort.synthetic:
         said.append("Synthetic patients. These figures say nothing about any real model or ward.")
     if evaluation.labels.adjudication:

@@ -26,7 +26,7 @@ _MACROS = rf"""
 CREATE MACRO tidy(x) AS nullif(trim(x, {_BLANKS}), '');
 CREATE MACRO cell(x) AS CASE
     WHEN x >= '0' AND x < ':' AND x[-1] BETWEEN '0' AND '9' THEN x
-    WHEN tidy(x) NOT IN {literals((*MISSING, "NaT", "<NA>", "-", ".", chr(92) + "N"))} THEN tidy(x)
+    WHEN tidy(x) NOT IN {literals(MISSING)} THEN tidy(x)
 END;
 
 -- pandas writes 7 as 7.0, and exports meant for Excel write 007 as ="007" or '007.

@@ -106,10 +106,6 @@ def headings(db: Database, file: File) -> list[str]:
     return next((x for x in rows if len(x) > max(1, most * 0.7)), [])
 
 
-def refuse_bad_rows(db: Database) -> None:
-    """Do nothing: `open_table` has refused them."""
-
-
 @contextmanager
 def unnumbered(db: Database) -> Iterator[None]:
     """Read in no order, and so on several cores. No row's `n` means anything meanwhile."""

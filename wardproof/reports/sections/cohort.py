@@ -52,6 +52,7 @@ def _flow(evaluation: StayEvaluation, last: Sequence[Step]) -> Block:
     cohort, flow, labels = evaluation.cohort, evaluation.cohort.flow, evaluation.labels
     excluded = [f"Excluded, {reason}: {count(stays)}" for reason, stays in flow.excluded.items()]
     cut = f"Hours past hour {labels.last_hour} of a stay: {count(flow.hours_after_last_hour)}"
+    after_death = flow.hours_after_death
     scored = [
         f"Figures by hour: {counted(cohort.stays, 'stay')} of "
         f"{counted(cohort.patients, 'patient')}",
@@ -67,6 +68,7 @@ def _flow(evaluation: StayEvaluation, last: Sequence[Step]) -> Block:
     dropped = [
         *(excluded or ["Stays excluded by the label set: 0"]),
         *[cut] * bool(labels.last_hour),
+        *([f"Hours after death: {count(after_death)}"] if after_death else []),
         f"Hours later than 3 after onset: {count(flow.hours_after_scoring_ends)}",
     ]
     left_out = count(flow.septic_stays_left_out)

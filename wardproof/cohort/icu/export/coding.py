@@ -29,7 +29,6 @@ from wardproof.schemas.mapping import (
 from wardproof.schemas.variables import LABS
 from wardproof.tables.database import Database
 from wardproof.tables.delimited import MISSING
-from wardproof.tables.large import refuse_bad_rows
 
 MAX_KINDS = 500_000
 KEY = f"hash({', '.join(KEYS)})"
@@ -84,7 +83,6 @@ def census(db: Database, feed: Feed) -> list[Kind]:
         f"SELECT {KEY}, count(*), {seen}, {keys} FROM {feed.view} GROUP BY {keys} "
         f"ORDER BY count(*) DESC, {keys} LIMIT {MAX_KINDS + 1}"
     )
-    refuse_bad_rows(db)
     if len(found) > MAX_KINDS:
         raise InputError(
             f"{feed.table.place} has over {MAX_KINDS:,} different codes. Check that the mapping's "

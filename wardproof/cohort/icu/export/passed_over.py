@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from wardproof.cohort.icu.masking import masked
-from wardproof.tables.sources import files_under
+from wardproof.tables.folders import entries_under
 
 _MOST_SHOWN = 60
 
@@ -14,8 +14,7 @@ def files_passed_over(source: Path, read: Collection[Path]) -> list[str]:
     if not source.is_dir():
         return []
     known = {path.resolve() for path in read}
-    unread = (path for path in files_under(source) if path.resolve() not in known)
-    return [path.relative_to(source).as_posix() for path in unread]
+    return ["/".join(x.names) for x in entries_under(source) if Path(x.path).resolve() not in known]
 
 
 def note_on(names: list[str]) -> list[str]:

@@ -17,7 +17,6 @@ from wardproof.schemas.events import DAY
 from wardproof.schemas.intake import ExportFormat, TableCount
 from wardproof.schemas.mapping import ExportMapping
 from wardproof.tables.database import Database, literal
-from wardproof.tables.large import refuse_bad_rows
 
 ROUNDED_ID = (
     "the id was rounded, as Excel does past 15 digits. Export it again, with the column as text"
@@ -89,7 +88,6 @@ def rows_of(db: Database, feed: StayFeed, clock: Clock) -> Iterator[Row]:
     db.reading, clock = feed.table.place, clock.within(feed.spelling)
     names = [row[0] for row in db.run(f"DESCRIBE {feed.view}")]
     times = [x for x in STAY_TIMES if db.first(f"FROM {feed.view} WHERE {x} IS NOT NULL")]
-    refuse_bad_rows(db)
     order = clock.dates or (date_order(db, feed.view, times) if times else None)
     clock = replace(clock, dates=order)
     cells = {x: f'cell("{x}")' for x in names} | {x: f"id_of({x})" for x in IDS} | {"n": "n"}

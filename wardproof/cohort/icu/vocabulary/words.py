@@ -40,7 +40,8 @@ class Words:
         if not (coded := bracketed if ours else known_words(field).get(word_key(bracketed))):
             return self.meaning(field, text)
         found = self.mapped(field, name) or self.meaning(field, text)
-        return found or self.meaning(field, name) or coded
+        denied = NEGATIONS.intersection(words_in(name))
+        return found or self.meaning(field, name) or (None if denied else coded)
 
 
 @cache

@@ -66,10 +66,8 @@ ENTRIES = {
             refused | patient refused | declined | patient declined | missed | missed dose | omitted
             cancelled | canceled | cancelled entry | canceled entry | entered in error | in error
             due | pending | scheduled | MAR unhold | unheld by provider | return to cabinet
-            returned | waste | wasted | flushed | not flushed | delayed flushed | assessed
-            flushed in other location | not assessed | delayed assessed | removed | not removed
-            read | confirmed in other location | not confirmed | delayed confirmed | not stopped
-            infusion reconciliation | infusion reconciliation not done
+            returned | waste | wasted | flushed | delayed flushed | flushed in other location
+            assessed | delayed assessed | removed | read | not confirmed | infusion reconciliation
         """,
     },
 }

@@ -1,0 +1,249 @@
+"""What has no known meaning is refused in one message, and a draft then asks about it."""
+
+import json
+import re
+
+import pytest
+import yaml
+
+from wardproof.cohort.icu.drafts.draft import draft_mapping
+from wardproof.cohort.icu.reasons import Reason
+from wardproof.schemas.errors import InputError
+from wardproof.schemas.mapping import ExportMapping
+
+from ..exports import (
+    LONG,
+    MAPPING,
+    at,
+    built,
+    charted,
+    dropped,
+    events_of,
+    imported,
+    row,
+    stay,
+    write_csv,
+    write_export,
+)
+from ..support import pdf_pages, wardproof
+
+DRUGS = MAPPING["tables"]["drugs"] | {"action": "action"}
+CULTURES = {"file": "cultures.csv", "holds": "cultures", "patient": "mrn"}
+CULTURES |= {"time": "time", "code": "code"}
+PULSE = [row("a", 1, "HR", 80)]
+
+
+def unclear_export(folder):
+    write_csv(folder / "cultures.csv", [], [row("a", 1, x) for x in ("Blood gas", "Sputum")])
+    return write_export(
+        folder,
+        [stay("a", unit="4 West", sex="2", race="Mixed heritage", died="1")],
+        [
+            row("a", 1, "OxygenDevice", "Weaned from vent"),
+            row("a", 1, "GCS_eye", "Does not open to pain"),
+            row("a", 1, "Lactate", 2, "mmol/L", specimen="Line draw"),
+            row("a", 1, "Creatinine", 2, "mg"),
+            row("nobody", 1, "Creatinine", 2, "furlongs"),
+        ],
+        [
+            row("a", 1, "Meropenem", route="IV or PO", action="To be given"),
+            row("a", 1, "Norepinephrine", 0.3, "bananas", route="IV"),
+            row("a", 1, "Vancomycin 1 g, dosed per pharmacy", route="IV"),
+        ],
+        stays=MAPPING["stays"] | {"race": "race", "outcome": "died"},
+        tables=MAPPING["tables"] | {"drugs": DRUGS, "cultures": CULTURES},
+    )
+
+
+def test_every_unknown_word_and_unit_is_in_one_message_with_the_command_that_drafts_them(tmp_path):
+    mapping = unclear_export(tmp_path / "x")
+    said = wardproof(
+        "cohort", "import", mapping.parent, "--mapping", mapping, "--name", "c", status=2
+    )
+    asked = re.findall(r'(\w+\.csv), line (\d), (\w+): .*: "(.*)" \(1 row\)', said.stderr)
+    assert sorted(asked) == [
+        ("cultures.csv", "2", "code", "Blood gas"),
+        ("drugs.csv", "2", "action", "To be given"),
+        ("drugs.csv", "2", "route", "IV or PO"),
+        ("drugs.csv", "3", "unit", "bananas"),
+        ("drugs.csv", "4", "code", "Vancomycin 1 g, dosed per pharmacy"),
+        ("labs.csv", "2", "OxygenDevice", "Weaned from vent"),
+        ("labs.csv", "3", "GCS_eye", "Does not open to pain"),
+        ("labs.csv", "4", "specimen", "Line draw"),
+        ("labs.csv", "5", "unit", "mg"),
+        ("stays.csv", "2", "care_unit", "4 West"),
+        ("stays.csv", "2", "outcome", "1"),
+        ("stays.csv", "2", "race", "Mixed heritage"),
+        ("stays.csv", "2", "sex", "2"),
+    ]
+    assert "c " not in wardproof("cohort", "list").stdout
+
+    command = said.stderr.split("wardproof ")[-1].split()
+    paths = {"SOURCE": mapping.parent, "mapping.yaml": mapping}
+    draft = paths["new-mapping.yaml"] = tmp_path / "new-mapping.yaml"
+    wardproof(*(paths.get(x, x) for x in command))
+    lines = draft.read_text().splitlines()
+    for *_, text in asked:
+        (line,) = (x for x in lines if re.match(rf" +'?{re.escape(text)}'?:", x))
+        has_value = yaml.safe_load(line) != {text: None}
+        assert line.endswith("guess" if has_value else "?"), line
+
+    settings = yaml.safe_load(draft.read_text())
+    answers = {"care_unit": {"4 West": "MICU"}, "sex": {"2": "female"}, "outcome": {"1": "died"}}
+    answers |= {"route": {"IV or PO": "enteral"}, "action": {"To be given": "not given"}}
+    answers |= {
+        "unit": {"bananas": "mcg/kg/min", "mg": "mg/dL"},
+        "race": {"Mixed heritage": "other"},
+    }
+    answers |= {"OxygenDevice": {"Weaned from vent": "other"}, "specimen": {"Line draw": "blood"}}
+    answers |= {"GCS_eye": {"does not open to pain.": "1"}}
+    codes = {"Vancomycin 1 g, dosed per pharmacy": "vancomycin", "Blood gas": "ignore"}
+    assert settings["tables"]["cultures"]["codes"]["Blood gas"] == "ignore"
+    cohort = built(mapping.parent, words=answers, codes=codes)
+    found = {
+        x: events_of(cohort, "a", x) for x in ("GCS_eye", "Vasopressor", "Antimicrobial", "Culture")
+    }
+    assert [found[x]["value"].tolist() for x in ("GCS_eye", "Vasopressor")] == [[1], [0.3]]
+    details = [
+        cohort.events.words[n] for x in ("Antimicrobial", "Culture") for n in found[x]["detail"]
+    ]
+    assert details == ["vancomycin", "respiratory"]
+
+
+@pytest.mark.parametrize("where", ["table", "top"])
+def test_a_variables_bare_name_among_listed_codes_is_a_question(tmp_path, where):
+    codes = {"codes": {"Foley": "Urine in mL"}}
+    labs = [row("a", 1, "Foley", 100), row("a", 2, "Platelets", 45), row("a", 3, "WBC", 9, "K/uL")]
+    table = MAPPING["tables"]["labs"]
+    settings = {"tables": {"labs": table | codes}} if where == "table" else codes
+    with pytest.raises(
+        InputError, match=r'^labs.csv, line 3, code: .*"Platelets" \(1 row\)\nNothing'
+    ):
+        imported(tmp_path, [stay("a")], labs, **settings)
+    cohort = imported(tmp_path, [stay("a")], labs[::2], **settings)
+    assert charted(cohort, "a", "WBC") == {3: 9}
+
+
+def test_a_drug_that_is_named_is_never_dropped_unremarked(tmp_path):
+    labs = [*PULSE, row("a", 1, "Norepinephrine drip", 0.2), row("a", 1, "Gentamicin level", 2)]
+    drugs = [row("a", 1, x) for x in ("Vancomycin trough", "Lidocaine/epinephrine", "Paracetamol")]
+    drugs += [row("a", 1, "Dopamine", 5, "mg", route="IV")]
+    cohort = imported(tmp_path, [stay("a")], labs, drugs)
+    quoted = re.findall(r'"(.*)"', "\n".join(cohort.notes))
+    assert sorted(quoted) == ["Norepinephrine drip", "Vancomycin trough", "…/epinephrine"]
+    assert dropped(cohort, "drugs") == {
+        Reason.NO_TREATMENT: 2,
+        Reason.UNMAPPED: 1,
+        Reason.NO_INFUSION: 1,
+    }
+    assert [n for text, n in cohort.intake.oddities.items() if "outnumber" in text] == [1]
+
+
+@pytest.mark.parametrize(
+    "name", ["Cefmetazole 1 g", "Pivmecillinam", "Metaraminol", "IVnorepinephrine", "Cefepime HELD"]
+)
+def test_a_name_that_may_be_a_dose_is_a_question(tmp_path, name):
+    with pytest.raises(InputError, match="line 2, code: a name that may or may not be a dose"):
+        imported(tmp_path, [stay("a")], PULSE, [row("a", 1, name, route="IV")])
+
+
+def test_a_standard_formats_unknown_word_is_counted_and_listed_and_means_nothing(tmp_path):
+    tables = {
+        "icustays": "subject_id,hadm_id,stay_id,first_careunit,intime,outtime\n"
+        f"1,2,3,Unit 9,{at(0)},{at(9)}",
+        "patients": "subject_id,gender,anchor_age,anchor_year\n1,F,60,2024",
+        "admissions": f"hadm_id,admittime,dischtime,discharge_location\n2,{at(0)},{at(9)},NOT DIED",
+        "chartevents": "subject_id,hadm_id,stay_id,charttime,itemid,value,valuenum,valueuom\n"
+        f"1,2,3,{at(1)},226732,No ventilator,,\n1,2,3,{at(1)},220045,80,80,bpm",
+        "labevents": "subject_id,hadm_id,specimen_id,charttime,itemid,value,valuenum,valueuom",
+        "prescriptions": "subject_id,hadm_id,starttime,stoptime,drug,route\n"
+        f"1,2,{at(1)},{at(5)},Cefepime IV,NOT IV",
+        "notes": "text",
+    }
+    for name, text in tables.items():
+        (tmp_path / f"{name}.csv").write_text(text + "\n")
+    cohort = built(tmp_path, "mimic4")
+    words = cohort.events.words
+    assert words[cohort.events.admissions["outcome"][0]] == "unknown"
+    assert words[events_of(cohort, "1", "Antimicrobial")["route"][0]] == "unknown"
+    assert len(events_of(cohort, "1", "OxygenDevice")) == 0
+    assert dropped(cohort, "chartevents") == {Reason.NO_WORD: 1}
+    notes = "\n".join(cohort.notes)
+    assert re.findall(r'"(.*)"', notes) == ["Unit 9", "NOT DIED", "No ventilator", "NOT IV"]
+    assert "wardproof mapping draft SOURCE --format mimic4" in notes
+    assert "nothing reads them: notes.csv." in notes
+    assert sum(n for text, n in cohort.intake.oddities.items() if "known word" in text) == 4
+    assert "ventilator" not in cohort.intake.model_dump_json()
+
+
+def drafted(folder, **tables):
+    write_csv(folder / "stays.csv", [], [{"mrn": "a", "icu_in": at(0), "icu_out": at(9)}])
+    write_csv(folder / "vitals.csv", [], [{"mrn": "a", "time": at(1), "Pulse": 80}])
+    for name, rows in tables.items():
+        write_csv(folder / f"{name}.csv", [], [{"mrn": "a", "time": at(1)} | x for x in rows])
+    return draft_mapping(folder, "tables", ExportMapping(timezone="UTC"))
+
+
+def test_a_draft_marks_each_line_that_it_assumed(tmp_path):
+    labs = [{"test": x, "value": 7} for x in ("Heart rate", "WBC", "Potassium")]
+    text, _ = drafted(tmp_path, labs=labs, blood_cultures=[{"bottle": 1}])
+    settings = [x.strip() for x in text.splitlines() if re.match(r" +[^#]+: [^ #]", x)]
+    unmarked = [x for x in settings if not x.endswith("guess") and not x.startswith("file:")]
+    assert (len(settings), unmarked) == (21, [])
+    assert yaml.safe_load(text)["tables"]["cultures"]["fixed"] == {"code": "blood culture"}
+
+
+def test_a_draft_finds_what_was_cultured_or_asks(tmp_path):
+    text, _ = drafted(tmp_path / "a", microbiology=[{"spec_type_desc": "URINE"}])
+    assert yaml.safe_load(text)["tables"]["cultures"]["code"] == "spec_type_desc"
+    text, points = drafted(tmp_path / "b", microbiology=[{"material": "URINE"}])
+    cultures = yaml.safe_load(text)["tables"]["cultures"]
+    assert (cultures["code"], "fixed" in cultures) == (None, False)
+    assert "Say what was cultured, under `tables: cultures`." in points
+
+
+def test_filters_are_steps_of_the_patient_flow(tmp_path, no_engine):
+    stays = [stay(f"p{n}", sex="FM"[n % 2], unit="Ward" if n == 2 else "MICU") for n in range(8)]
+    labs = [row(x["mrn"], t, "MAP", 80) for x in stays for t in range(1, 20)]
+    labs += [row("p0", 15, "Blood culture"), row("p0", 16, "Platelets", 20)]
+    drugs = [row("p0", 16, "Cefepime", route="IV", end=at(120))]
+    layout = MAPPING["stays"] | {"only": {"sex": ["F"]}, "skip": {"mrn": ["p99"]}}
+    mapping = write_export(tmp_path / "x", stays, labs, drugs, stays=layout)
+    wardproof("cohort", "import", mapping.parent, "--mapping", mapping, "--name", "c")
+    wardproof("labels", "derive", "--cohort", "c", "--definition", "physionet2019")
+    wardproof("validate", "--cohort", "c", "--vendor", "reference-sirs", "--out", tmp_path / "out")
+    page = next(x for x in pdf_pages(tmp_path / "out/report.pdf") if "table of stays: 8" in x)
+    for step in (
+        "mapping (only: sex): 4",
+        "mapping (skip: mrn): 0",
+        "Not in an ICU: 1",
+        "model: 3",
+    ):
+        assert step in page
+    assert "p99" not in json.dumps(json.loads((tmp_path / "out/metrics.json").read_text()))
+
+
+@pytest.mark.parametrize(
+    ("rule", "said"),
+    [
+        ({"only": {"sex": ["female"]}}, r"passes the mapping's filter on stays: 1 .*\(only: sex\)"),
+        ({"skip": {"born": ["> 2006"]}}, "The filter `skip: born` of stays has a comparison"),
+    ],
+)
+def test_a_filter_that_cannot_match_is_named(tmp_path, rule, said):
+    with pytest.raises(InputError, match=said):
+        imported(tmp_path, [stay("a")], PULSE, stays=MAPPING["stays"] | rule)
+
+
+def test_files_that_nothing_reads_are_listed_and_change_no_hash(tmp_path):
+    mapping = write_export(
+        tmp_path / "x", [stay("a")], PULSE, tables={"labs": LONG | {"file": "labs.csv"}}
+    )
+    command = ["cohort", "import", mapping.parent, "--mapping", mapping, "--name", "c"]
+    first = wardproof(*command)
+    assert "nothing reads them: drugs.csv." in first.stderr
+    (mapping.parent / "old").mkdir()
+    (mapping.parent / "old/labs.csv.bak").write_text("")
+    second = wardproof(*command)
+    assert "nothing reads them: drugs.csv, old/labs.csv.bak." in second.stderr
+    assert second.stdout == first.stdout
