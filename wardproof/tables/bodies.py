@@ -51,6 +51,9 @@ class Body:
                     waiting.extend(split_lines(next(blocks, "")))
 
         for text in blocks:
+            if not text.strip("\n"):
+                reader.line += len(text)
+                continue
             if self._are_plain(text, "\n") and reader.pass_full_rows(text.count("\n")):
                 yield self._parsed(text, columns)
                 continue
@@ -85,7 +88,8 @@ class Body:
             return False
         cell = rf"[^{separator}\r\n\x00]*"
         if self.quoted:
-            cell = rf'(?:[^{separator}\r\n\x00"]*|"(?:[^\r\n\x00"]|"")*")'
+            bare = rf' *(?:[^{separator}\r\n\x00" ]{cell})?'  # it may hold an inch mark
+            cell = rf'(?:{bare}|"(?:[^\r\n\x00"]|"")*")'
         row = rf"{cell}(?:{separator}{cell}){{{count - 1}}}"
         lines = rf"(?:{row}){'?' if count > 1 else ''}"  # in one column, an empty line is a cell
         # Bytes from 128 stand in for the other kinds of space.

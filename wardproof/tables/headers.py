@@ -24,16 +24,21 @@ class NoHeader(InputError):
 
 @dataclass(frozen=True)
 class Header:
-    """`line` is the last line that it takes up, from 1."""
+    """`line` is the last line that it takes up, from 1. If `padded`, a space follows each separator."""
 
     line: int
     separator: str
     names: Sequence[str]
+    padded: bool = False
 
     @cached_property
     def width(self) -> int:
         """How many columns there are, up to the last that has a name."""
         return max((n for n, name in enumerate(self.names, 1) if name), default=0)
+
+    def swallows_rows(self, cells: Sequence[str], *, is_header: bool = False) -> bool:
+        """Return whether a quoted cell of this row holds what look like further rows."""
+        return swallows_rows(cells, self.separator, self.width, self.padded, is_header)
 
     def columns(self, wanted: Iterable[str], place: str) -> dict[str, int]:
         """Return where each of these stands, if the table has it."""
@@ -65,7 +70,8 @@ def possible_headers(lines: Sequence[str], place: str) -> Iterator[Header]:
             reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
             with suppress(csv.Error):
                 names = [name.strip() for name in next(reader)]
-                readings.append(Header(start + reader.line_num, separator, names))
+                padded = line.count(f"{separator} ") >= len(names) - 1
+                readings.append(Header(start + reader.line_num, separator, names, padded))
         yield from sorted(readings, key=lambda x: -len(x.names))
 
 
@@ -87,7 +93,7 @@ def find_header(
         if missing := [name for name in required if heading_key(name) not in keys]:
             fewest = min(fewest, missing, key=len)
             continue
-        if row.separator and swallows_rows(row.names, row.separator, row.width, is_header=True):
+        if row.separator and row.swallows_rows(row.names, is_header=True):
             raise stray_quote(place, row.line - sum(x.count("\n") for x in row.names), row.line)
         return replace(row, names=names)
     named = ", ".join(fewest[:5]) + (f" and {len(fewest) - 5} more" if len(fewest) > 5 else "")

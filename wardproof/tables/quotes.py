@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 
 def swallows_rows(
-    cells: Sequence[str], separator: str, width: int, *, is_header: bool = False
+    cells: Sequence[str], separator: str, width: int, padded: bool, is_header: bool
 ) -> bool:
     """Return whether a cell of this row holds what look like further rows."""
     for column, cell in enumerate(cells):
@@ -23,10 +23,10 @@ def swallows_rows(
         all_fit = all(len(x) >= width for x in others)
         for other in (x for x in others if len(x) >= width):
             pairs = _beside_the_note(first, other, column, width)
-            tight = _is_tight(other, separator, width)
+            tight = padded or all(_is_tight(x, separator, width) for x in (first, other))
             if _same_pattern(pairs) and (all_fit or tight):
                 return True
-            if all_fit and tight and (is_header or _same_kind(pairs)):
+            if all_fit and tight and (is_header or width == 1 or _same_kind(pairs, column)):
                 return True
     return False
 
@@ -52,10 +52,12 @@ def _same_pattern(pairs: Sequence[tuple[str, str]]) -> bool:
     return bool(numbered) and all(ours == theirs for ours, theirs in numbered)
 
 
-def _same_kind(pairs: Sequence[tuple[str, str]]) -> bool:
+def _same_kind(pairs: Sequence[tuple[str, str]], column: int) -> bool:
     """Return whether a column has the same marks in both lines, and digits in both or neither."""
 
     def marks(cell: str) -> set[str]:
         return {"0" if x.isdigit() else x for x in cell if not x.isalpha()}
 
-    return not pairs or any(marks(ours) == marks(theirs) for ours, theirs in pairs)
+    if not pairs:  # with the note first, that is only a line of prose that ends in a comma
+        return column > 0
+    return any(marks(ours) == marks(theirs) for ours, theirs in pairs)

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from wardproof.schemas.errors import InputError
 from wardproof.tables.headers import MAX_LINE, Header, long_line, not_text, stray_quote
-from wardproof.tables.quotes import swallows_rows
 
 # What sqlcmd, SQL Server Management Studio, psql and SQL*Plus print beneath a table.
 FOOTER = r"\(\d+ (?:rows?|row\(s\))(?: affected)?\)|\d+ rows? selected\.|Completion time: \d\S+"
@@ -44,9 +43,7 @@ class RowReader:
         try:
             for row in reader:
                 cells = list(map(str.strip, row))
-                if self.line > first and swallows_rows(
-                    row, self.header.separator, self.header.width
-                ):
+                if self.line > first and self.header.swallows_rows(row):
                     raise stray_quote(self._place, first, self.line)
                 if is_row(cells):
                     if len(cells) != count or self._spare != 0:
