@@ -181,11 +181,15 @@ def test_an_empty_line_is_no_row_in_a_table_of_one_column(read):
 
 
 def test_no_stray_quotes_lose_a_row_in_silence(read):
-    random, outcomes = Random(2), set()
+    random, outcomes, remarks = Random(2), set(), ["feels dizzy", "ok", ""]
     for _ in range(120):
         separator, count = random.choice(",;\t|"), random.randint(2, 6)
         rows = [
-            [str(random.randrange(2000)), random.choice(["7", "36.6", "", "<5"]), "feels dizzy"]
+            [
+                str(random.randrange(2000)),
+                random.choice(["7", "36.6", "", "<5"]),
+                random.choice(remarks),
+            ]
             for _ in range(count)
         ]
         for _ in range(random.randint(1, 3)):

@@ -24,7 +24,7 @@ class NoHeader(InputError):
 
 @dataclass(frozen=True)
 class Header:
-    """`line` is the last line that it takes up, from 1. If `padded`, a space follows each separator."""
+    """`line` is its last line, from 1. If it is `padded`, a space follows each separator."""
 
     line: int
     separator: str

@@ -15,7 +15,7 @@ def swallows_rows(
     for column, cell in enumerate(cells):
         if "\n" not in cell:
             continue
-        lines = [line.split(separator) for line in cell.split("\n")]
+        lines = [line.split(separator) for line in cell.lstrip(" ").split("\n")]
         lines[0], lines[-1] = [*cells[:column], *lines[0]], [*lines[-1], *cells[column + 1 :]]
         if len(first := lines[0]) < width:
             continue
@@ -26,7 +26,10 @@ def swallows_rows(
             tight = padded or all(_is_tight(x, separator, width) for x in (first, other))
             if _same_pattern(pairs) and (all_fit or tight):
                 return True
-            if all_fit and tight and (is_header or width == 1 or _same_kind(pairs, column)):
+            # Prose seldom has two tight separators in every line, but often has one.
+            alike = bool(pairs) if width > 2 and not padded else _same_marks(pairs)
+            both_ids = all(re.fullmatch(r"\S*\d\S*", x[column]) for x in (first, other))
+            if all_fit and tight and (alike or both_ids or is_header or width == 1):
                 return True
     return False
 
@@ -36,7 +39,7 @@ def _beside_the_note(
 ) -> list[tuple[str, str]]:
     """Pair the filled cells of two lines. The note may hold separators, so count from each end."""
     places = [*range(column), *range(column + 1 - width, 0)]
-    pairs = ((first[n].strip(), other[n].strip()) for n in places)
+    pairs = ((first[n].strip(' \t"'), other[n].strip(' \t"')) for n in places)
     return [pair for pair in pairs if all(pair)]
 
 
@@ -52,12 +55,10 @@ def _same_pattern(pairs: Sequence[tuple[str, str]]) -> bool:
     return bool(numbered) and all(ours == theirs for ours, theirs in numbered)
 
 
-def _same_kind(pairs: Sequence[tuple[str, str]], column: int) -> bool:
+def _same_marks(pairs: Sequence[tuple[str, str]]) -> bool:
     """Return whether a column has the same marks in both lines, and digits in both or neither."""
 
     def marks(cell: str) -> set[str]:
         return {"0" if x.isdigit() else x for x in cell if not x.isalpha()}
 
-    if not pairs:  # with the note first, that is only a line of prose that ends in a comma
-        return column > 0
     return any(marks(ours) == marks(theirs) for ours, theirs in pairs)
