@@ -11,7 +11,10 @@ from wardproof.annotation.funnel import Progress
 from wardproof.schemas.funnel import Doubt
 
 _COURSE_DAYS = 4  # longer than prophylaxis for surgery
-_CHECK_CULTURES = "Check that the export has every culture, negative ones too."
+_CHECK_CULTURES = (
+    "A stay with no culture is never labelled septic, so check that the export has every culture, "
+    "negative ones too."
+)
 
 
 class Sign(NamedTuple):
