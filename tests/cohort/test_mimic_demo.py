@@ -82,13 +82,18 @@ def test_every_spell_of_breathing_support_is_mimic_codes(mimic, mimic_demo, stay
     assert {spell: x == "invasive" for spell, x in ours.items()} == wanted
 
 
-def medians(demo, rows, time):
-    """Bin rows by patient and time, in pandas."""
+def medians(demo, rows, time, measure):
+    """Bin rows by patient and time, in pandas. A plausible value puts an hour's others aside."""
     stays = pd.read_csv(demo / "icu/icustays.csv.gz", parse_dates=["intime", "outtime"])
+    deaths = pd.read_csv(demo / "hosp/admissions.csv.gz", parse_dates=["deathtime"])
+    stays = stays.merge(deaths[["hadm_id", "deathtime"]])
+    stays["outtime"] = stays[["outtime", "deathtime"]].min(axis=1)
     rows = rows.assign(time=pd.to_datetime(time)).merge(stays, on="subject_id")
     rows = rows[(rows.time > rows.intime) & (rows.time <= rows.outtime)]
     hours = np.ceil((rows.time - rows.intime) / pd.Timedelta("1h")).astype(int)
-    return rows.groupby([rows.intime.astype(str), hours]).valuenum.median().dropna()
+    keys = [rows.intime.astype(str), hours]
+    plausible = rows.valuenum.where(rows.valuenum.between(measure.low, measure.high))
+    return plausible.groupby(keys).median().fillna(rows.valuenum.groupby(keys).median()).dropna()
 
 
 def test_hourly_values_are_the_medians_that_pandas_finds(mimic, mimic_demo):
@@ -104,7 +109,7 @@ def test_hourly_values_are_the_medians_that_pandas_finds(mimic, mimic_demo):
     for name, own in items.items():
         rows = (table := chart if own[0] > 200_000 else labs)[table.itemid.isin(own)]
         time = rows.charttime if table is chart else rows.storetime.fillna(rows.charttime)
-        wanted, found = medians(mimic_demo, rows, time), ours[name].dropna()
+        wanted, found = medians(mimic_demo, rows, time, MEASURES[name]), ours[name].dropna()
         assert found.index.tolist() == wanted.index.tolist(), name
         np.testing.assert_allclose(found, wanted, atol=1e-5)
 
