@@ -264,9 +264,8 @@ def test_numbers_and_words_for_no_value_are_the_same_in_python_and_sql(db):
     wholes = ["", "0", "7", "007", "250", "1250", "1,250", "1.250", "12 500", "1'250", "1\xa0250"]
     wholes += ["1,250,000", "1.250.000", "1 250 000", "0,125", "1,25,000", "12,50"]
     parts = ["", ".", ",", ".5", ",5", ".125", ",125", ",1255", "e3", ".5E-2", ",5e+2", "_0"]
-    signs = ["", "-", "+"]
+    signs = ["", "-", "+", "\N{MINUS SIGN}"]
     cells = [*MISSING, *map("".join, itertools.product(signs, wholes, parts)), "0x10", "٣"]
-    cells += ["\N{MINUS SIGN}" + x for x in ("7", "7,5", "1,250.5")]
     table = db.load({"x": "string"}, ([x] for x in cells))
     found = db.run(f"SELECT x, cell(x) IS NULL, number_of(cell(x), NULL) FROM {table}")
 
