@@ -225,7 +225,7 @@ def test_with_no_administrations_an_ordered_infusion_counts_and_the_report_says_
     ran = [("norepinephrine", 8, 36)]
     assert [courses(orders, x, "Vasopressor") for x in PRESSORS] == [ran, ran, []]
     assert [values(orders, x, "Vasopressor") for x in ("rate", "titrated")] == [[0.2], EVENT]
-    assert assumed(orders, "Vasopressor orders taken as given") == 3
+    assert assumed(orders, "Vasopressor orders taken as given") == 2
 
 
 def given(concept=None, reference=None, dosage=None, **more):

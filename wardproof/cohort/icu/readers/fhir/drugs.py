@@ -135,7 +135,8 @@ def _orders(events: EventReader, medicines: Medicines, orders: str, *, stand_in:
     _count(events, stopped, feed, rows, "reckoned AND status = 'stopped'")
     if stand_in:
         ordered = "Vasopressor orders taken as given, because the export has no administrations"
-        _count(events, ordered, feed, rows, "vasopressor")
+        infused = "rate IS NOT NULL OR (prn IS NOT TRUE AND instant_of(finish) > instant_of(start))"
+        _count(events, ordered, feed, rows, f"vasopressor AND ({infused})")
     return replace(feed, orders_stand_in=stand_in)
 
 
