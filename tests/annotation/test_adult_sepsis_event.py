@@ -181,3 +181,29 @@ def test_a_censored_result_counts_only_if_all_that_it_may_stand_for_would(
 def test_a_corrected_or_impossible_result_is_neither_sign_nor_baseline(flag):
     assert not organs(event("Lactate", 121, 9, flags=flag), event("Lactate", 121, 0.9))
     assert not organs(event("Creatinine", 100, 0.1, flags=flag), event("Creatinine", 125, 1))
+
+
+def test_a_sign_on_hospital_day_2_makes_the_baseline_the_admissions():
+    def found(hour):
+        labs = (event("Lactate", hour, 3), event("Creatinine", -13, 2), event("Creatinine", 200, 1))
+        rows = (culture(1), *days(0, 1, 2, 3), *labs)
+        return labelled("cdc-ase", *rows, began=-48)[2]["organs"]
+
+    assert [found(-12 - MINUTE), found(-12)] == ["creatinine; lactate", "lactate"]
+
+
+def test_days_of_a_prescription_that_runs_on_at_home_do_not_count():
+    order = event("Antimicrobial", 121, detail="cefepime", route="intravenous", until=400)
+    found = [
+        labelled("cdc-ase", CULTURE, order, LACTATE, hours=130, ended=24 * day)[0] for day in (7, 8)
+    ]
+    assert found == [None, 120]
+
+
+def test_a_sign_in_the_next_or_the_last_admission_does_not_count():
+    def onset(sign, first_day, **stay):
+        rows = (CULTURE, *days(*range(first_day, first_day + 4)), event("Lactate", sign, 3))
+        return labelled("cdc-ase", *rows, **stay)[0]
+
+    assert [onset(24 * 7, 3, hours=130, ended=24 * day) for day in (6, 7)] == [None, 73]
+    assert [onset(24 * 3, 5, began=24 * day) for day in (5, 4)] == [None, 72]

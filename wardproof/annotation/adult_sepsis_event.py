@@ -29,6 +29,14 @@ class _Course(NamedTuple):
     route: str
 
 
+class _Sign(NamedTuple):
+    """The first sign of one kind of organ dysfunction."""
+
+    time: float
+    day: int
+    name: str
+
+
 @dataclass(frozen=True)
 class AdultSepsisEvent:
     infection: InfectionRule
@@ -60,7 +68,7 @@ class AdultSepsisEvent:
             return 0
         if not (courses := sorted(_courses(chart, self.infection.drugs_in(chart)))):
             return 1
-        windows = [self._window(day) for day in cultures]
+        windows = [self._window(chart, day) for day in cultures]
         if not any(any(_treatments(window, courses)) for window in windows):
             return 2
         if not any(self._qualifying(chart, window, courses) for window in windows):
@@ -74,31 +82,35 @@ class AdultSepsisEvent:
         cultures = cultures[~(cultures["day"] > chart.admission["last_day"])]
         return dict(cultures[["day", "occurred"]][::-1].tolist())
 
-    def _window(self, day: int) -> range:
-        return range(day - self.window_days, day + self.window_days + 1)
+    def _window(self, chart: Chart, day: int) -> range:
+        """Return the days around a culture, as far as they belong to this admission."""
+        first = np.fmax(day - self.window_days, chart.admission["first_day"] - 1)
+        last = np.fmin(day + self.window_days, chart.admission["last_day"])
+        return range(int(first), int(last) + 1)
 
     def _event(
         self, chart: Chart, day: int, time: float, courses: list[_Course]
     ) -> Evidence | None:
-        window = self._window(day)
+        window = self._window(chart, day)
         if not (first := self._qualifying(chart, window, courses)):
             return None
-        hospital_day = min(day, first.day) - np.nan_to_num(chart.admission["first_day"]) + 1
-        organs = sorted(
-            self._organs(chart, window, in_hospital=hospital_day >= _HOSPITAL_ONSET_DAY)
-        )
+        # The baseline is the window's, unless even so the event begins early in the admission.
+        organs = sorted(self._organs(chart, window, in_hospital=True))
+        onset_day = min(day, first.day, *(x.day for x in organs))
+        if onset_day - np.nan_to_num(chart.admission["first_day"]) + 1 < _HOSPITAL_ONSET_DAY:
+            organs = sorted(self._organs(chart, window, in_hospital=False))
         if not organs:
             return None
         return Evidence(
-            onset=min(time, first.time, organs[0][0]),
+            onset=min(time, first.time, organs[0].time),
             suspicion=min(time, first.time),
             drug=first.drug,
             route=first.route,
             drug_time=first.time,
             culture="blood",
             culture_time=time,
-            organs="; ".join(dict.fromkeys(name for _, name in organs)),
-            organ_time=organs[0][0],
+            organs="; ".join(dict.fromkeys(x.name for x in organs)),
+            organ_time=organs[0].time,
         )
 
     def _qualifying(self, chart: Chart, window: range, courses: list[_Course]) -> _Course | None:
@@ -110,10 +122,8 @@ class AdultSepsisEvent:
                 return first
         return None
 
-    def _organs(
-        self, chart: Chart, window: range, *, in_hospital: bool
-    ) -> Iterator[tuple[float, str]]:
-        yield from ((time, name) for day, time, name in _new_support(chart) if day in window)
+    def _organs(self, chart: Chart, window: range, *, in_hospital: bool) -> Iterator[_Sign]:
+        yield from (x for x in _new_support(chart) if x.day in window)
         began, ended = chart.admission["first_day"], chart.admission["last_day"]
 
         def lab(concept: str, worse: Flag) -> tuple[Rows, Rows]:
@@ -123,15 +133,15 @@ class AdultSepsisEvent:
             side may be a sign but no baseline, and one on the other side the reverse.
             """
             better = Flag.BELOW if worse == Flag.ABOVE else Flag.ABOVE
-            rows = chart.of(concept, Flag.IMPLAUSIBLE | Flag.REPLACED)
+            rows = chart.of(concept, Flag.IMPLAUSIBLE)
             near = (rows["day"] >= window[0]) & (rows["day"] <= window[-1])
             admitted = ~(rows["day"] < began - 1) & ~(rows["day"] > ended)
             period = near if in_hospital else near | admitted
             baselines = rows["value"][period & ~flagged(rows, worse)]
             return rows[near & ~flagged(rows, better)], baselines
 
-        def times(rows: Rows, name: str) -> Iterator[tuple[float, str]]:
-            return ((time, name) for time in rows["occurred"][:1].tolist())
+        def times(rows: Rows, name: str) -> Iterator[_Sign]:
+            return (_Sign(time, day, name) for time, day in rows[["occurred", "day"]][:1].tolist())
 
         if not len(chart.of(c.ESRD)):
             rows, base = lab("Creatinine", Flag.ABOVE)
@@ -145,7 +155,7 @@ class AdultSepsisEvent:
         yield from times(rows[doubled], "bilirubin")
         rows, base = lab("Platelets", Flag.BELOW)
         if (best := base.max(initial=0)) >= 100:
-            low = (rows["value"] < 100) | (rows["value"] == 100) & flagged(rows, Flag.BELOW)
+            low = rows["value"] < 100
             yield from times(rows[low & (rows["value"] <= best / 2)], "platelets")
         if self.lactate:
             rows, _ = lab("Lactate", Flag.ABOVE)
@@ -169,7 +179,13 @@ def _treatments(window: range, courses: list[_Course]) -> Iterator[tuple[_Course
 
 
 def _courses(chart: Chart, drugs: Rows) -> Iterator[_Course]:
-    """Oral and intravenous forms are one drug, but for vancomycin."""
+    """Yield each drug's courses, up to the day of discharge from hospital.
+
+    Oral and intravenous forms are one drug, but for vancomycin.
+    """
+    discharged = chart.admission["last_day"]
+    drugs = drugs[~(drugs["day"] > discharged)]
+    drugs["last_day"] = np.fmin(drugs["last_day"], discharged)
     open_: dict[tuple[str, bool], _Course] = {}
     fields = ["day", "occurred", "last_day", "detail", "route"]
     for day, time, last_day, detail, route in drugs[fields].tolist():
@@ -189,15 +205,15 @@ def _care_ended(chart: Chart) -> Iterator[float]:
     """Yield the days of death, transfer, discharge to a hospice, or a change to comfort care."""
     if chart.outcome in c.CUT_SHORT:
         yield float(chart.admission["last_day"])
-    statuses = chart.of("CodeStatus", Flag.REPLACED)
+    statuses = chart.of("CodeStatus")
     yield from statuses["day"][chart.among(statuses, "detail", "comfort")].tolist()
 
 
-def _new_support(chart: Chart) -> Iterator[tuple[int, float, str]]:
+def _new_support(chart: Chart) -> Iterator[_Sign]:
     """Yield each start of a vasopressor or of ventilation that the day before did not have."""
     spells = defaultdict(list)
     spells["ventilation"] = [(x.start, x.day, x.last_day) for x in invasive_spells(chart)]
-    infusions = chart.of(c.VASOPRESSOR, Flag.REPLACED)
+    infusions = chart.of(c.VASOPRESSOR)
     infusions = infusions[
         (infusions["value"] != 0) & ~chart.among(infusions, "detail", "dobutamine")
     ]
@@ -207,5 +223,5 @@ def _new_support(chart: Chart) -> Iterator[tuple[int, float, str]]:
         until = -np.inf
         for time, day, last_day in own:
             if day > until + 1:
-                yield day, time, name
+                yield _Sign(time, day, name)
             until = max(until, last_day)
