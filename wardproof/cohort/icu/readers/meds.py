@@ -4,68 +4,111 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from wardproof.cohort.icu.readers.base import (
-    Export,
-    Feed,
-    StayFeed,
-    feed,
-    millilitres,
-    stay_feed,
-)
+from wardproof.cohort.icu.readers.base import Export, Feed, StayFeed, feed, millilitres, stay_feed
+from wardproof.cohort.icu.readers.cells import date_if_midnight, number_or_text
+from wardproof.cohort.icu.readers.finder import open_parts, refuse_table_history
+from wardproof.cohort.icu.readers.meds_codes import Code, parse_code, standard_codes
 from wardproof.cohort.icu.readers.names import numbered
 from wardproof.cohort.icu.reasons import Reason
+from wardproof.cohort.icu.vocabulary.drug_names import drug_named
+from wardproof.schemas.concepts import VASOPRESSOR
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.mapping import ExportMapping, Markers
+from wardproof.schemas.mapping import ExportMapping, Holds, Markers
 from wardproof.tables.database import Database, literal
-from wardproof.tables.large import Table, open_table
+from wardproof.tables.large import Table, headings, open_table
 from wardproof.tables.sources import files_under
 
-# Beyond the standard's own columns, those that its MIMIC-IV pipeline adds.
-_OPTIONAL = "numeric_value text_value hadm_id icustay_id unit route order_id poe_id race"
-_OPTIONAL += " ordercategorydescription"
-_STARTS = "^(INFUSION_START//|PROCEDURE//START//|MEDICATION//START//)"
-_ENDS = "^(INFUSION_END//|PROCEDURE//END//|MEDICATION//STOP//)"
-_DRUGS = "(code ^@ 'MEDICATION//' OR code ^@ 'INFUSION_' OR code ^@ 'PROCEDURE//')"
-_NOT_GIVEN = "(?i)//(not |hold|stopped|confirmed|removed|flushed|assessed|infusion reconc)[^/]*$"
-_ROW = {"patient": "t.subject_id", "time": "t.time", "code": "t.code"}
+ORDERS_STAND_IN = "Vasopressor orders taken as given, because the export records no doses"
+# Beyond the standard's own columns, those that its MIMIC-IV and OMOP pipelines add.
+_OPTIONAL = (
+    *("numeric_value", "text_value", "hadm_id", "icustay_id", "unit", "route", "race"),
+    *("order_id", "poe_id", "ordercategorydescription", "end"),
+)
+_RESULT_HOURS = 24  # a result is not matched to a sample that was taken longer before
 
 
 def read(db: Database, source: Path, mapping: ExportMapping) -> Export:
-    data = source / "data" if (source / "data").is_dir() else source
+    root = _root(source)
+    table = _shards(db, root)
+    codes, pressor_orders = _codes(db, root / "metadata", table)
+    feeds = _feeds(db, table, codes, orders_stand_in=pressor_orders > 0)
+    return Export(_stays(db, table, mapping.markers), feeds, (), {ORDERS_STAND_IN: pressor_orders})
+
+
+def _root(source: Path) -> Path:
+    """Return the folder that holds `data`. An ETL leaves it beside its own working files."""
+    inner = [x.parent for x in source.glob("*/data") if (x.parent / "metadata").is_dir()]
+    return inner[0] if len(inner) == 1 and not (source / "data").is_dir() else source
+
+
+def _shards(db: Database, root: Path) -> Table:
+    data = root / "data" if (root / "data").is_dir() else root
+    refuse_table_history(data, "data")
     shards = [
-        x for x in files_under(data) if x.suffix == ".parquet" and x.parent.name != "metadata"
+        x for x in files_under(data) if x.suffix.lower() == ".parquet" and not _aside(x, data)
     ]
     if not shards:
         raise InputError("The export has no Parquet file. Give the folder that holds `data`.")
-    required = {x: x for x in ("subject_id", "time", "code")}
-    table = open_table(db, numbered(shards, "data"), required, _OPTIONAL.split())
-    codes = _codes(db, source / "metadata", table)
-    return Export(_stays(db, table, mapping.markers), _feeds(db, table, codes))
+    files = numbered(shards, "data")
+    columns = headings(db, files[0])
+    before_0_3_3 = "patient_id" in columns and "subject_id" not in columns
+    subject = "patient_id" if before_0_3_3 else "subject_id"
+    required = {"subject_id": subject, "time": "time", "code": "code"}
+    return open_parts(db, data, files, required, _OPTIONAL)
 
 
-def _codes(db: Database, metadata: Path, table: Table) -> str:
-    """Return each code with its description, its standard codes and any unit in it."""
+def _aside(path: Path, data: Path) -> bool:
+    """Return whether a file is metadata, or in a folder that Spark keeps for itself."""
+    return any(x in ("metadata", "_temporary") for x in path.relative_to(data).parts)
+
+
+def _is_mimic(db: Database, about: Path) -> bool:
+    if not about.exists():
+        return False
+    db.files_read.add(about)
+    with about.open("rb") as file:
+        return bool(re.search(rb'(?i)"dataset_name"\s*:\s*"mimic.?(iv|4)', file.read(2**20)))
+
+
+def _codes(db: Database, metadata: Path, table: Table) -> tuple[str, int]:
+    """Return a table of what each code means, and how many vasopressor orders stand in for doses.
+
+    Where infusions are recorded with their starts and ends, other rows of vasopressors in
+    MIMIC-IV are the nurses' record of the same.
+    """
     described = "SELECT NULL::TEXT AS code, NULL::TEXT AS description, NULL::TEXT AS parent_codes"
     if (path := metadata / "codes.parquet").exists():
         files, more = numbered([path], "metadata/codes.parquet"), ["description", "parent_codes"]
         described = f"FROM {open_table(db, files, {'code': 'code'}, more).view}"
-    about = metadata / "dataset.json"
-    mimic = None
-    if about.exists():
-        with about.open("rb") as file:
-            mimic = re.search(rb'(?i)"dataset_name":\s*"mimic.iv', file.read(2**20))
-    item = r"nullif(regexp_extract(code, '^(?:LAB|[A-Z_]+|PROCEDURE//START)//(\d+)', 1), '')"
-    parents = r"""array_to_string(regexp_extract_all(
-        regexp_replace(regexp_replace(code || ' ' || coalesce(min(parent_codes), ''),
-            '(?i)(loinc|snomed)/+', '\1:', 'g'), '(?i)icd(9|10)?(cm)?/+((9|10)//)?', 'icd:', 'g'),
-        '(?i)(loinc|snomed|icd):[\w.-]+'), ' ')"""
+    mimic = _is_mimic(db, metadata / "dataset.json")
     db.reading = table.place
-    return db.keep(f"""
-        SELECT code, min(description) AS description,
-            coalesce({f"'mimic:' || {item}" if mimic else "NULL"}, {parents}) AS standard,
-            nullif(regexp_extract(code, '^(?:LAB|SUBJECT_FLUID_OUTPUT)//[^/]+//(.*)', 1), '') AS own
-        FROM (SELECT DISTINCT code FROM {table.view}) LEFT JOIN ({described}) USING (code)
-        GROUP BY code""")
+    found = db.run(f"""
+        SELECT code, min(uses), min(description),
+            string_agg(parent_codes, ' ' ORDER BY parent_codes)
+        FROM (SELECT code, count(*) AS uses FROM {table.view} WHERE code IS NOT NULL GROUP BY 1)
+        LEFT JOIN ({described}) USING (code) GROUP BY code""")
+    parsed = {code: parse_code(code) for code, *_ in found}
+    given = [x for x in parsed.values() if x.feed == "treatments"]
+    infusions = mimic and any(x.step for x in given)
+    rows, pressor_orders = [], 0
+    for code, uses, description, parents in found:
+        own, dropped = parsed[code], None
+        pressor = own.feed in ("treatments", "drug_orders") and _is_pressor(description, code)
+        if own.step in ("end", "collected"):
+            dropped = Reason.JOINED
+        elif pressor and infusions and not own.step:
+            dropped = Reason.COPY
+        elif pressor and not given:
+            pressor_orders += uses
+        standard = standard_codes(code, own, parents, mimic=mimic)
+        rows.append((code, description, standard, dropped, *own))
+    names = ("code", "description", "standard", "dropped", *Code._fields)
+    return db.load(dict.fromkeys(names, "string"), rows), pressor_orders
+
+
+def _is_pressor(description: str | None, code: str) -> bool:
+    drug = drug_named(description or "") or drug_named(code)
+    return drug is not None and drug.concept == VASOPRESSOR
 
 
 def _stays(db: Database, table: Table, markers: Markers) -> StayFeed:
@@ -74,7 +117,7 @@ def _stays(db: Database, table: Table, markers: Markers) -> StayFeed:
     kind = " ".join(f"WHEN code ^@ {literal(x)} THEN '{name}'" for name, x in prefixes.items())
     marks = db.keep(f"""
         SELECT *, CASE {kind} WHEN code ^@ 'SEX//' THEN 'sex' END AS kind,
-            regexp_extract(code, '//(.*)', 1) AS detail
+            nullif(nullif(regexp_extract(code, '//(.*)', 1), ''), 'UNK') AS detail
         FROM {table.view} WHERE kind IS NOT NULL""")
 
     def spells(start: str, end: str) -> str:
@@ -107,45 +150,102 @@ def _stays(db: Database, table: Table, markers: Markers) -> StayFeed:
         outcome="h.outcome",
         race="h.race",
         birth_date="born",
-        death="replace(died, ' 00:00:00', '')",
+        death=date_if_midnight("died"),
         sex="sex",
     )
 
 
-def _feeds(db: Database, table: Table, codes: str) -> list[Feed]:
+def _feeds(db: Database, table: Table, codes: str, *, orders_stand_in: bool) -> list[Feed]:
     links = {"encounter": "hadm_id", "stay": "icustay_id"}
-    given = _ROW | {x: f"t.{y}" for x, y in links.items() if y in table.present}
-    given |= {"name": "description", "standard": "standard", "unit": "coalesce(t.unit, own)"}
-    given |= {"value": "coalesce(t.numeric_value, t.text_value)", "text": "t.text_value"}
-    coded = f"LEFT JOIN {codes} USING (code)"
-    paired = db.keep(f"""
-        SELECT *, regexp_matches(code, '{_ENDS}') AS ends,
-            CASE WHEN regexp_matches(code, '{_STARTS}') THEN lead(time) OVER w END AS ended,
-            lead(if(ends, {millilitres("numeric_value", "unit")}, NULL)) OVER w AS infused
-        FROM {table.view} WHERE {_DRUGS}
-        WINDOW w AS (
-            PARTITION BY subject_id, order_id, poe_id,
-                regexp_replace(code, '{_STARTS}|{_ENDS}', '')
-            ORDER BY time, ends DESC, n)""")
-    drugs = given | {
-        "end": "ended",
-        "volume": "if(ended IS NULL, NULL, infused)",
-        "carrier": "ordercategorydescription NOT IN ('Continuous IV', 'Bolus')",
-        "route": "coalesce(route, if(code ^@ 'INFUSION_', 'intravenous', NULL))",
-        "dropped": f"CASE WHEN ends THEN '{Reason.JOINED}' "
-        f"WHEN regexp_matches(code, '{_NOT_GIVEN}') THEN '{Reason.WITHDRAWN}' END",
+    usual = {x: f"t.{y}" for x, y in links.items() if y in table.present} | {
+        "patient": "t.subject_id",
+        "time": "t.time",
+        "code": "t.code",
+        "name": "c.description",
+        "standard": "c.standard",
+        "dropped": "c.dropped",
+        "unit": "coalesce(t.unit, c.unit)",
+        "value": number_or_text("t.numeric_value", "t.text_value"),
+        "text": "t.text_value",
     }
-    ordered = "regexp_matches(code, '^MEDICATION//(START|STOP)//')"
-    treatments = replace(table, view=paired)
+
+    def rows_of(name: str, holds: Holds, rows: Table, rest: str = "", **given: str) -> Feed:
+        chosen = f"coalesce(c.feed, 'measurements') = '{name}'"
+        rest = f"LEFT JOIN {codes} c ON c.code = t.code {rest} WHERE {chosen}"
+        return feed(db, name, rows, holds, rest, **usual | given)
+
+    rest, times = "", {}
+    if db.first(f"FROM {codes} WHERE step = 'result'"):
+        rest = (
+            f"LEFT JOIN {_samples(db, table, codes)} s ON s.subject_id = t.subject_id "
+            "AND s.code = t.code AND s.time = t.time"
+        )
+        times = {
+            "time": "coalesce(s.taken, t.time)",
+            "available": "if(c.step = 'result', t.time, NULL)",
+        }
+    lasting = replace(table, view=_with_ends(db, table, codes))
+    drugs = {
+        "end": "ended",
+        "volume": "infused",
+        "carrier": "ordercategorydescription NOT IN ('Continuous IV', 'Bolus')",
+        "route": "coalesce(t.route, c.route)",
+        "action": "c.action",
+    }
+    orders = rows_of("drug_orders", "drug_orders", lasting, **drugs)
     return [
-        feed(
-            db,
-            "measurements",
-            table,
-            "measurements",
-            f"{coded} WHERE {_DRUGS} IS NOT TRUE",
-            **given,
-        ),
-        feed(db, "drug_orders", treatments, "drug_orders", f"{coded} WHERE {ordered}", **drugs),
-        feed(db, "treatments", treatments, "drugs", f"{coded} WHERE NOT {ordered}", **drugs),
+        rows_of("measurements", "measurements", table, rest, **times),
+        replace(orders, orders_stand_in=orders_stand_in),
+        rows_of("treatments", "drugs", lasting, **drugs),
+        rows_of("procedures", "measurements", lasting, end="ended"),
+        rows_of("diagnoses", "diagnoses", table),
     ]
+
+
+def _samples(db: Database, table: Table, codes: str) -> str:
+    """Return a table of when each result's sample was `taken`.
+
+    No id links the two. A result takes its test's latest sample, so it is never dated too early.
+    A sample has one result: a second would look like a correction of the first.
+    """
+    steps = db.keep(f"""
+        SELECT DISTINCT subject_id, code, time, step, item, try_cast(time AS TIMESTAMP) AS moment
+        FROM {table.view} JOIN {codes} USING (code) WHERE step IN ('collected', 'result')""")
+    return db.keep(f"""
+        SELECT r.subject_id, r.code, r.time, s.time AS taken
+        FROM (FROM {steps} WHERE step = 'result') r
+        ASOF JOIN (FROM {steps} WHERE step = 'collected') s
+            ON s.subject_id = r.subject_id AND s.item = r.item AND s.moment <= r.moment
+        WHERE r.moment - s.moment <= INTERVAL {_RESULT_HOURS} HOURS
+        QUALIFY rank() OVER (PARTITION BY s.subject_id, s.item, s.moment ORDER BY r.moment) = 1""")
+
+
+def _with_ends(db: Database, table: Table, codes: str) -> str:
+    """Return the drugs and procedures, each start with when it `ended` and the mL `infused`.
+
+    Where an order's starts and ends pair off in turn, they do so even if they overlap. Otherwise
+    a start has an end only if that comes next.
+    """
+    rows = db.keep(f"""
+        SELECT t.*, step, {millilitres("numeric_value", "t.unit")} AS amount,
+            dense_rank() OVER (ORDER BY subject_id, order_id, poe_id, feed, item) AS course,
+            row_number() OVER (
+                PARTITION BY subject_id, order_id, poe_id, feed, item, step ORDER BY time, n
+            ) AS turn
+        FROM {table.view} t JOIN {codes} USING (code)
+        WHERE feed IN ('drug_orders', 'treatments', 'procedures')""")
+    return db.keep(f"""
+        WITH ends AS (
+            SELECT n, time, amount, course, turn FROM {rows} WHERE step = 'end'
+        ), in_turn AS (
+            SELECT s.n, e.n AS end_n, bool_and(coalesce(s.time <= e.time, false))
+                OVER (PARTITION BY course) AS paired_off
+            FROM (FROM {rows} WHERE step = 'start') s FULL JOIN ends e USING (course, turn)
+        ), following AS (
+            SELECT n, lead(n) OVER (PARTITION BY course ORDER BY time, step, n) AS next_n
+            FROM {rows} WHERE step IS NOT NULL
+        )
+        SELECT t.* EXCLUDE (step), coalesce(e.time, t."end") AS ended, e.amount AS infused
+        FROM {rows} t LEFT JOIN in_turn USING (n) LEFT JOIN following USING (n)
+        LEFT JOIN ends e
+            ON e.n = CASE paired_off WHEN true THEN end_n WHEN false THEN next_n END""")

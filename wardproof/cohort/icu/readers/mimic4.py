@@ -4,12 +4,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wardproof.cohort.icu.readers.base import Export, Feed, feed, millilitres, stay_feed
+from wardproof.cohort.icu.readers.cells import date_if_midnight, number_or_text
 from wardproof.cohort.icu.readers.finder import Tables
+from wardproof.cohort.icu.reasons import Reason
 from wardproof.schemas.mapping import ExportMapping
-from wardproof.tables.database import Database
+from wardproof.tables.database import Database, literal
 
 _ADMISSION = {"patient": "subject_id", "encounter": "hadm_id"}
 _BEDSIDE = _ADMISSION | {"stay": "stay_id", "code": "itemid", "standard": "'mimic:' || itemid"}
+_LIMIT = r"(?i)^([<>]=?|less than|greater than) ?\d+(\.\d+)?"
+_LIMIT_IN_A_COMMENT = f"nullif(regexp_extract(comments, '{_LIMIT}'), '')"
 
 
 def read(db: Database, source: Path, _: ExportMapping) -> Export:
@@ -57,8 +61,9 @@ def read(db: Database, source: Path, _: ExportMapping) -> Export:
 
 
 def _named(tables: Tables, dictionary: str) -> str:
-    view = tables.or_empty(dictionary, "itemid label")
-    return f"LEFT JOIN (SELECT itemid, min(label) AS label FROM {view} GROUP BY 1) USING (itemid)"
+    view = tables.or_empty(dictionary, "itemid label", "category")
+    items = f"SELECT itemid, min(label) AS label, min(category) AS category FROM {view} GROUP BY 1"
+    return f"LEFT JOIN ({items}) USING (itemid)"
 
 
 def _measurements(db: Database, tables: Tables) -> Iterator[Feed]:
@@ -71,7 +76,7 @@ def _measurements(db: Database, tables: Tables) -> Iterator[Feed]:
         "measurements",
         _named(tables, "d_items"),
         **_BEDSIDE | common,
-        value="coalesce(valuenum, value)",
+        value=number_or_text("valuenum", "value"),
         text="value",
     )
     labs = "subject_id hadm_id specimen_id charttime itemid value valuenum valueuom"
@@ -83,8 +88,7 @@ def _measurements(db: Database, tables: Tables) -> Iterator[Feed]:
         _named(tables, "d_labitems"),
         **{x: y for x, y in _BEDSIDE.items() if x != "stay"} | common,
         specimen_id="specimen_id",
-        value="coalesce(valuenum, nullif(value, '___'), "
-        r"nullif(regexp_extract(comments, '^[<>]=?\d+(\.\d+)?'), ''))",
+        value=number_or_text("valuenum", f"coalesce(nullif(value, '___'), {_LIMIT_IN_A_COMMENT})"),
     )
     if outputs := tables.get("outputevents", bedside, "storetime"):
         named = _named(tables, "d_items")
@@ -94,14 +98,20 @@ def _measurements(db: Database, tables: Tables) -> Iterator[Feed]:
 
 
 def _treatments(db: Database, tables: Tables) -> Iterator[Feed]:
-    """Antimicrobials are the orders: `emar` lacks many admissions, and `inputevents` the wards."""
+    """Antimicrobials are the orders: `emar` lacks many admissions, and `inputevents` the wards.
+
+    Only an export with no orders takes them from `inputevents`.
+    """
+    orders = tables.get("prescriptions", "subject_id hadm_id starttime stoptime drug route")
     infusions = "subject_id hadm_id stay_id starttime endtime itemid rate rateuom patientweight"
-    if inputs := tables.get("inputevents", infusions, "amount amountuom ordercategoryname"):
+    more = "amount amountuom ordercategoryname statusdescription"
+    if inputs := tables.get("inputevents", infusions, more):
+        ordered = "category = 'Antibiotics'" if orders else "false"
         yield feed(
             db,
             "inputevents",
             inputs,
-            "measurements",
+            "drugs",
             _named(tables, "d_items"),
             **_BEDSIDE,
             name="label",
@@ -112,8 +122,11 @@ def _treatments(db: Database, tables: Tables) -> Iterator[Feed]:
             weight="patientweight",
             volume=millilitres("amount", "amountuom"),
             carrier="NOT contains(ordercategoryname, 'Fluid')",
+            route="if(contains(ordercategoryname, 'Non IV'), 'enteral', 'intravenous')",
+            dropped=f"CASE WHEN statusdescription = 'Rewritten' THEN {literal(Reason.WITHDRAWN)} "
+            f"WHEN {ordered} THEN {literal(Reason.COPY)} END",
         )
-    if orders := tables.get("prescriptions", "subject_id hadm_id starttime stoptime drug route"):
+    if orders:
         times = {"time": "starttime", "end": "stoptime"}
         yield feed(
             db,
@@ -133,7 +146,7 @@ def _treatments(db: Database, tables: Tables) -> Iterator[Feed]:
             "cultures",
             patient="subject_id",
             code="spec_type_desc",
-            time=r"coalesce(charttime, regexp_replace(chartdate, '[ T]0?0:00(:00)?$', ''))",
+            time=f"coalesce(cell(charttime), {date_if_midnight('chartdate')})",
         )
     if diagnoses := tables.get("diagnoses_icd", "subject_id hadm_id icd_code"):
         yield feed(db, "diagnoses_icd", diagnoses, "diagnoses", **_ADMISSION, code="icd_code")

@@ -1,149 +1,79 @@
 """The OMOP Common Data Model, 5.3 or 5.4, with a file or a folder of files for each table."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from wardproof.cohort.icu.readers.base import Export, Feed, StayFeed, feed, stay_feed
+from wardproof.cohort.icu.readers.base import Export, Feed, feed
+from wardproof.cohort.icu.readers.cells import date_if_midnight, is_untimed, number_or_text
 from wardproof.cohort.icu.readers.finder import Tables
-from wardproof.cohort.icu.vocabulary.codes import OMOP_ICUS, OMOP_ROUTES, OMOP_UNITS
-from wardproof.schemas.mapping import ExportMapping, Holds
+from wardproof.cohort.icu.readers.omop_concepts import (
+    Concepts,
+    time_columns,
+    time_or_date,
+    word_for,
+)
+from wardproof.cohort.icu.readers.omop_stays import Visits, people
+from wardproof.cohort.icu.reasons import Reason
+from wardproof.cohort.icu.vocabulary import codes
+from wardproof.cohort.icu.vocabulary.drug_names import drug_named
+from wardproof.schemas.concepts import VASOPRESSOR
+from wardproof.schemas.mapping import ExportMapping, Holds, Target
 from wardproof.tables.database import Database, literal, literals
-from wardproof.tables.large import Table, open_table
+from wardproof.tables.large import Table
 
-_SEXES = {8507: "male", 8532: "female"}
-_RACES = {8527: "white", 8516: "black", 8515: "asian", 8657: "alaska", 8557: "pacific"}
-_OUTCOMES = {4216643: "died", 8546: "hospice", 8717: "acute hospital"}
-_OPERATORS = {4171756: "<", 4171754: "<", 4172704: ">", 4171755: ">"}
-_ORDER_TYPES = literals(map(str, (32838, 32833, 38000177)))
+UNTIMED_END = (
+    "Spells in a unit with only a date for their end, ended at that day's next move or at its end"
+)
+UNTYPED = "Antimicrobial and vasopressor rows whose type does not say if given, taken as given"
+ORDERS_STAND_IN = "Vasopressor orders taken as given, because the export records no doses"
+UNNAMED = "Drug rows whose concept is not in the export's concept table, and may be antimicrobials"
 
 
 def read(db: Database, source: Path, _: ExportMapping) -> Export:
     tables = Tables(db, source, "omop")
-    concepts = _concepts(db, tables)
-    stays, facts = _stays(db, tables, concepts)
-    return Export(
-        replace(stays, units="choose"), list(_Events(db, tables, concepts).feeds()), facts
-    )
-
-
-def _word(column: str, words: Mapping[int, str]) -> str:
-    cases = " ".join(f"WHEN '{x}' THEN {literal(y)}" for x, y in words.items())
-    return f"CASE id_of({column}) {cases} END"
-
-
-def _when(prefix: str) -> str:
-    return f"coalesce(cell({prefix}_datetime), {prefix}_date)"
-
-
-def _dated(*prefixes: str) -> str:
-    return " ".join(f"{x}_date {x}_datetime" for x in prefixes)
-
-
-def _stays(
-    db: Database, tables: Tables, concepts: str
-) -> tuple[StayFeed, list[tuple[str, StayFeed]]]:
-    """ICU spells are rows of `visit_detail`, or with no such table whole visits."""
-    went = "discharge_to_concept_id discharged_to_concept_id discharge_to_source_value"
-    visits = tables.need(
-        "visit_occurrence",
-        "visit_occurrence_id person_id visit_concept_id",
-        f"{_dated('visit_start', 'visit_end')} care_site_id {went} discharged_to_source_value",
-    )
-    details = tables.get(
-        "visit_detail",
-        "visit_detail_id visit_occurrence_id person_id visit_detail_concept_id",
-        f"{_dated('visit_detail_start', 'visit_detail_end')} care_site_id",
-    )
-    details = details if details and db.first(f"FROM {details.view}") else None
-    kind = "visit_detail" if details else "visit"
-    sites = tables.or_empty("care_site", "care_site_id", "care_site_name")
-    named = "if(regexp_matches(title, '(?i)intensive|critical care'), title, NULL)"
-    unit = f"coalesce({_word(f'{kind}_concept_id', OMOP_ICUS)}, {named})"
-    stays = stay_feed(
-        db,
-        details or visits,
-        f"LEFT JOIN {sites} s ON id_of(s.care_site_id) = id_of(t.care_site_id) "
-        f"LEFT JOIN {concepts} ON concept_id = id_of({kind}_concept_id)",
-        "ICU stays",
-        patient="person_id",
-        encounter="visit_occurrence_id",
-        icu_in=_when(f"{kind}_start"),
-        icu_out=_when(f"{kind}_end"),
-        care_unit=f"nullif(concat_ws(' ', care_site_name, '(' || {unit} || ')'), '')",
-    )
-    outcome = _word("coalesce(discharged_to_concept_id, discharge_to_concept_id)", _OUTCOMES)
-    hospital = stay_feed(
-        db,
-        visits,
-        "",
-        "visit_occurrence",
-        encounter="visit_occurrence_id",
-        hospital_in=_when("visit_start"),
-        hospital_out=_when("visit_end"),
-        outcome=f"coalesce({outcome}, discharged_to_source_value, discharge_to_source_value)",
-    )
-    return stays, [("encounter", hospital), *(("patient", x) for x in _people(db, tables))]
-
-
-def _people(db: Database, tables: Tables) -> Iterator[StayFeed]:
-    more = "month_of_birth day_of_birth race_concept_id ethnicity_concept_id"
-    people = tables.need("person", "person_id gender_concept_id year_of_birth", more)
-    month, day = (f"coalesce(nullif(id_of({x}_of_birth), '0'), '1')" for x in ("month", "day"))
-    hispanic = _word("ethnicity_concept_id", {38003563: "hispanic"})
-    yield stay_feed(
-        db,
-        people,
-        "",
-        "person",
-        patient="person_id",
-        sex=_word("gender_concept_id", _SEXES),
-        birth_date=f"id_of(year_of_birth) || '-' || {month} || '-' || {day}",
-        race=f"coalesce({hispanic}, {_word('race_concept_id', _RACES)})",
-    )
-    if deaths := tables.get("death", "person_id", _dated("death")):
-        death = f"replace({_when('death')}, ' 00:00:00', '')"
-        yield stay_feed(db, deaths, "", "death", patient="person_id", death=death)
-
-
-def _concepts(db: Database, tables: Tables) -> str:
-    columns = ("concept_id", "concept_name", "vocabulary_id", "concept_code")
-    if files := tables.files("(2b_)?concept"):  # the vocabulary's own files quote nothing
-        view = open_table(db, files, {x: x for x in columns}, tabs_quoted=False).view
-    else:
-        view = db.load(dict.fromkeys(columns, "string"), [])
-    return db.keep(f"""
-        SELECT concept_id, min(concept_name) AS title,
-            min(concept_code) FILTER (vocabulary_id = 'UCUM') AS ucum,
-            min(CASE WHEN vocabulary_id IN ('LOINC', 'SNOMED') THEN vocabulary_id
-                WHEN vocabulary_id ^@ 'ICD' THEN 'icd' END || ':' || concept_code) AS coded
-        FROM {view} GROUP BY 1""")
+    concepts = Concepts(db, tables)
+    visits = Visits(db, tables, concepts)
+    stays, untimed_ends = visits.spells()
+    facts = [("encounter", visits.admissions())]
+    facts += [("patient", x) for x in people(db, tables, concepts)]
+    events = _Events(db, tables, concepts, visits.table)
+    feeds = list(events.feeds())
+    return Export(stays, feeds, facts, {UNTIMED_END: untimed_ends, **events.assumptions})
 
 
 class _Events:
-    def __init__(self, db: Database, tables: Tables, concepts: str) -> None:
-        self._db, self._tables, self._concepts = db, tables, concepts
+    """The clinical tables. `assumptions` is filled as `feeds` is read."""
+
+    def __init__(self, db: Database, tables: Tables, concepts: Concepts, visits: Table) -> None:
+        self._db, self._tables, self._concepts, self._visits = db, tables, concepts, visits
+        self.assumptions = Counter[str]()
         about = tables.or_empty("cdm_source", "cdm_source_name")
-        self._mimic = bool(db.first(f"FROM {about} WHERE cdm_source_name ILIKE 'mimic_iv%'"))
+        self._mimic = bool(
+            db.first(f"FROM {about} WHERE regexp_matches(cdm_source_name, '(?i)^mimic.?iv')")
+        )
 
     def feeds(self) -> Iterator[Feed]:
-        values = "value_as_number value_as_concept_id unit_concept_id unit_source_value"
+        values = (
+            "value_as_number value_as_concept_id value_source_value value_as_string "
+            "unit_concept_id unit_source_value operator_concept_id measurement_time"
+        )
         for name in ("measurement", "observation"):
-            more = (
-                f"{values} value_source_value value_as_string operator_concept_id measurement_time"
-            )
-            if table := self._table(name, name, f"{_dated(name)} {more}"):
+            if table := self._table(name, name, f"{time_columns(name)} {values}"):
                 yield self._measurements(name, table)
         dose = "route_concept_id route_source_value quantity dose_unit_source_value"
-        times = _dated("drug_exposure_start", "drug_exposure_end")
+        times = time_columns("drug_exposure_start", "drug_exposure_end")
         if drugs := self._table("drug_exposure", "drug", f"{times} {dose} drug_type_concept_id"):
             yield from self._drugs(drugs)
-        if table := self._table("specimen", "specimen", _dated("specimen")):
-            yield self._feed("specimen", table, "specimen", time=_when("specimen"))
-        times = _dated("procedure", "procedure_end")
-        if table := self._table("procedure_occurrence", "procedure", times):
-            lasted = {"time": _when("procedure"), "end": _when("procedure_end")}
-            yield self._feed("procedure_occurrence", table, "procedure", **lasted)
+        if table := self._table("specimen", "specimen", time_columns("specimen")):
+            yield self._feed("specimen", table, "specimen", time=time_or_date("specimen"))
+        for name, stem, start, end in (
+            ("procedure_occurrence", "procedure", "procedure", "procedure_end"),
+            ("device_exposure", "device", "device_exposure_start", "device_exposure_end"),
+        ):
+            if table := self._table(name, stem, time_columns(start, end)):
+                yield self._feed(name, table, stem, time=time_or_date(start), end=_end(start, end))
         if table := self._table("condition_occurrence", "condition", ""):
             yield self._feed("condition_occurrence", table, "condition", "diagnoses")
 
@@ -151,11 +81,10 @@ class _Events:
         optional = f"visit_occurrence_id {stem}_source_value {stem}_source_concept_id {more}"
         return self._tables.get(name, f"person_id {stem}_concept_id", optional)
 
-    def _joined(self, alias: str, column: str) -> str:
-        return (
-            f"LEFT JOIN {self._concepts} {alias} ON {alias}.concept_id = nullif(id_of({column}), "
-            "'0')"
-        )
+    def _named(self, stem: str) -> str:
+        """Return the SQL that joins a row's standard concept as `c`, and its source's as `s`."""
+        joined = self._concepts.joined
+        return f"{joined('c', f'{stem}_concept_id')} {joined('s', f'{stem}_source_concept_id')}"
 
     def _feed(
         self,
@@ -168,64 +97,111 @@ class _Events:
         **given: str,
     ) -> Feed:
         source, concept = f"tidy({stem}_source_value)", f"id_of({stem}_concept_id)"
-        item = f"if(regexp_full_match({source}, '\\d{{5,6}}'), 'mimic:' || {source}, NULL)"
         standard = f"concat_ws(' ', 'omop:' || nullif({concept}, '0'), c.coded, s.coded)"
-        if self._mimic and holds != "diagnoses":
-            standard = f"coalesce({item}, {standard})"
+        if self._mimic and holds == "measurements":
+            # MIMIC-IV's billed procedures are dated at discharge, so their codes are not used.
+            item = f"if(regexp_full_match({source}, '\\d{{5,6}}'), 'mimic:' || {source}, NULL)"
+            billed = "'mimic:billed'" if stem == "procedure" else "NULL"
+            standard = f"coalesce({item}, {billed}, {standard})"
         if "visit_occurrence_id" in table.present:
-            given["encounter"] = "visit_occurrence_id"
-        concepts = [
-            self._joined("c", f"{stem}_concept_id"),
-            self._joined("s", f"{stem}_source_concept_id"),
-        ]
-        return feed(
-            self._db,
-            name,
-            table,
-            holds,
-            " ".join([*concepts, rest]),
-            patient="person_id",
-            code=f"coalesce({source}, {concept})",
-            name="coalesce(c.title, s.title)",
-            standard=standard,
-            **given,
-        )
+            given["encounter"] = "t.visit_occurrence_id"
+        usual = {
+            "patient": "person_id",
+            "code": f"coalesce({source}, {concept})",
+            "name": "coalesce(c.title, s.title)",
+            "standard": standard,
+        }
+        return feed(self._db, name, table, holds, f"{self._named(stem)} {rest}", **usual | given)
 
     def _measurements(self, name: str, table: Table) -> Feed:
-        text = "coalesce(cell(value_as_string), tidy(value_source_value), v.title)"
-        untimed = f"coalesce(contains(cell({name}_datetime), '00:00:00'), true)"
-        sign = f"coalesce({_word('operator_concept_id', _OPERATORS)}, '')"
+        joined = self._concepts.joined
+        text = "coalesce(cell(value_as_string), cell(value_source_value), v.title)"
+        day = (
+            f"coalesce({date_if_midnight(f'{name}_date')}, {date_if_midnight(f'{name}_datetime')})"
+        )
+        clock = r"regexp_replace(cell(measurement_time), '^\d+-\d+-\d+[ T]', '')"
+        sign = word_for("operator_concept_id", codes.OMOP_OPERATORS)
         return self._feed(
             name,
             table,
             name,
             "measurements",
-            f"{self._joined('u', 'unit_concept_id')} {self._joined('v', 'value_as_concept_id')}",
-            time=f"if(cell(measurement_time) IS NOT NULL AND {untimed}, "
-            f"{name}_date[:10] || ' ' || regexp_replace(measurement_time, '^\\d+-\\S+ ', ''), "
-            f"{_when(name)})",
-            value=f"coalesce({sign} || cell(value_as_number), {text})",
+            f"{joined('u', 'unit_concept_id')} {joined('v', 'value_as_concept_id')}",
+            time=f"if(cell(measurement_time) IS NOT NULL AND {is_untimed(f'{name}_datetime')}, "
+            f"{day} || ' ' || {clock}, {time_or_date(name)})",
+            value=number_or_text("value_as_number", text, sign),
             text=text,
-            unit=f"coalesce({_word('unit_concept_id', OMOP_UNITS)}, u.ucum, "
-            "tidy(unit_source_value), "
-            "'concept ' || nullif(id_of(unit_concept_id), '0'))",
+            unit=f"coalesce({word_for('unit_concept_id', codes.OMOP_UNITS)}, u.ucum, "
+            "cell(unit_source_value), u.title, 'concept ' || nullif(id_of(unit_concept_id), '0'))",
         )
 
     def _drugs(self, table: Table) -> Iterator[Feed]:
-        ordered = f"coalesce(id_of(drug_type_concept_id) IN {_ORDER_TYPES}, false)"
-        kinds: dict[Holds, str] = {"drug_orders": ordered, "drugs": f"NOT {ordered}"}
-        for holds, rows in kinds.items():
-            yield self._feed(
-                f"drug_exposure ({'ordered' if rows == ordered else 'given'})",
-                table,
-                "drug",
-                holds,
-                f"{self._joined('r', 'route_concept_id')} WHERE {rows}",
-                time=_when("drug_exposure_start"),
-                end="if(cell(drug_exposure_end_datetime) IS NULL AND drug_exposure_end_date = "
-                f"drug_exposure_start_date, NULL, {_when('drug_exposure_end')})",
-                route=f"coalesce({_word('route_concept_id', OMOP_ROUTES)}, "
-                "tidy(route_source_value), r.title)",
-                value="if(cell(dose_unit_source_value) IS NULL, NULL, quantity)",
-                unit="dose_unit_source_value",
-            )
+        """Yield the orders, and then the doses, with the dropped rows that are neither."""
+        kind = f"coalesce({word_for('drug_type_concept_id', codes.OMOP_DRUG_TYPES)}, 'untyped')"
+        source_names, stand_in = self._survey_drugs(table, kind)
+        start, end = "drug_exposure_start", "drug_exposure_end"
+        visits = f"""(
+            SELECT id_of(visit_occurrence_id) AS visit,
+                bool_and(id_of(visit_concept_id) IN {literals(map(str, codes.OMOP_CLINICS))})
+                    AS at_a_clinic
+            FROM {self._visits.view} GROUP BY 1)"""
+        rest = (
+            f"{self._concepts.joined('r', 'route_concept_id')} "
+            f"LEFT JOIN {visits} ON visit = id_of(t.visit_occurrence_id)"
+        )
+        given = {
+            "name": f"if(s.title IN (FROM {source_names}), s.title, coalesce(c.title, s.title))",
+            "time": time_or_date(start),
+            "end": _end(start, end),
+            "route": f"coalesce({word_for('route_concept_id', codes.OMOP_ROUTES)}, "
+            "cell(route_source_value), r.title)",
+            "value": "if(cell(dose_unit_source_value) IS NULL, NULL, quantity)",
+            "unit": "dose_unit_source_value",
+            "dropped": f"if({kind} = 'elsewhere' OR ({kind} <> 'given' AND at_a_clinic), "
+            f"{literal(Reason.NOT_IN_HOSPITAL)}, NULL)",
+        }
+        orders, others = (f"{rest} WHERE {kind} {x} 'ordered'" for x in ("=", "<>"))
+        own = self._feed("drug_exposure (ordered)", table, "drug", "drug_orders", orders, **given)
+        yield replace(own, orders_stand_in=stand_in)
+        yield self._feed("drug_exposure (given)", table, "drug", "drugs", others, **given)
+
+    def _survey_drugs(self, table: Table, kind: str) -> tuple[str, bool]:
+        """Count what must be assumed of the drug rows.
+
+        Return a table of the source concepts' names that alone say which drug a row is, and
+        whether orders must stand in for doses.
+        """
+        self._db.reading = table.place
+        found = self._db.run(f"""
+            SELECT {kind}, nullif(id_of(drug_concept_id), '0'), c.title, s.title,
+                drug_source_value, count(*)
+            FROM {table.view} {self._named("drug")} GROUP BY ALL""")
+        source_names, known, pressor_orders = set(), Counter[str](), 0
+        for own_kind, concept, title, source_title, text, rows in found:
+            drug = codes.STANDARD_CODES.get(f"omop:{concept}") or _drug(title)
+            if not drug and (drug := _drug(source_title)):
+                source_names.add((source_title,))
+            if drug := drug or _drug(text):
+                known[own_kind] += rows
+                if own_kind == "ordered" and drug.concept == VASOPRESSOR:
+                    pressor_orders += rows
+            elif concept and not (title or source_title) and own_kind != "elsewhere":
+                self.assumptions[UNNAMED] += rows
+        stand_in = not (known["given"] or known["untyped"])
+        self.assumptions[UNTYPED] = known["untyped"]
+        self.assumptions[ORDERS_STAND_IN] = pressor_orders if stand_in else 0
+        return self._db.load({"title": "string"}, source_names), stand_in
+
+
+def _drug(text: str | None) -> Target | None:
+    return drug_named(text) if text else None
+
+
+def _end(start: str, end: str) -> str:
+    """Return the SQL for a row's end, which is null if it only repeats the start.
+
+    An end is required, so THEMIS has a dose end when it began: at that time, or on that date.
+    """
+    began, ended = time_or_date(start), time_or_date(end)
+    day = f"coalesce({date_if_midnight(f'{start}_date')}, {start}_datetime[:10])"
+    return f"if({ended} = {began} OR {date_if_midnight(ended)} = {day}, NULL, {ended})"

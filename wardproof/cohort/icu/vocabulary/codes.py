@@ -4,6 +4,7 @@ LOINC is copyright Regenstrief Institute, Inc. and the LOINC Committee, and is f
 licence at loinc.org/license.
 """
 
+from wardproof.schemas.concepts import SURFACE
 from wardproof.schemas.mapping import TARGETS, Target
 
 # Each LOINC code, with its OMOP concept id after a slash.
@@ -52,7 +53,8 @@ _LOINC = {
     "GCS_motor": "9268-4/3008223",
     "Urine": "9187-6/3014315",
     "O2Flow": "3151-8/3005629",
-    "eGFR": "33914-3/3030354 62238-1/40764999 77147-7/46236952 98979-8",
+    "eGFR": "33914-3/3030354 62238-1/40764999 77147-7/46236952 98979-8/1619025 "
+    "48642-3/3049187 48643-1/3053283",
     "Weight": "29463-7/3025315 3141-9",
     "VentilatorMode": "20124-4/3004921",
     "SpecimenType": "66746-9/40769406",
@@ -111,22 +113,39 @@ _MIMIC = {
     "SpecimenType": "52033",
     "Ventilation": "225792",
     "norepinephrine": "221906",
-    "epinephrine": "221289",
+    "epinephrine": "221289 229617",
     "dopamine": "221662",
     "dobutamine": "221653",
-    "phenylephrine": "221749",
+    "phenylephrine": "221749 229630 229631 229632",
     "vasopressin": "222315",
     "crystalloid": "225158 225159 225828 225823 225825 225827 225941 220953 220954 220955 220956 "
     "220960 220964 220965 220967 221208",
     "colloid": "220861 220862 220863 220864 220973 225174 225795 225796",
     "blood culture": "70011 70012 225401",
-    "urine culture": "70077 70079 70081",
+    "urine culture": "70077 70079 70081 225454",
+    "respiratory culture": "225451 225817",
+    "fluid culture": "225437",
+    "wound culture": "225816",
+    "stool culture": "225814",
 }
 _OTHERS = {
     "ESRD": "icd:N186 icd:5856 snomed:46177005 omop:193782",
     "Ventilation": "snomed:1258985005 omop:37158404 icd10pcs:5A1935Z icd10pcs:5A1945Z "
-    "icd10pcs:5A1955Z",
+    "icd10pcs:5A1955Z snomed:226471000000101 omop:44790095",
+    "Weight": "meds:weight",
     "blood culture": "snomed:30088009 snomed:446131002 omop:4107893",
+}
+# The commonest RxNorm ingredients, as OMOP concepts. Any other drug is known by its name.
+_OMOP_DRUGS = {
+    **{"norepinephrine": 1321341, "epinephrine": 1343916, "dopamine": 1337860},
+    **{"dobutamine": 1337720, "phenylephrine": 1135766, "vancomycin": 1707687},
+    **{"cefazolin": 1771162, "cefepime": 1748975, "cefotaxime": 1774470, "ceftazidime": 1776684},
+    **{"ceftriaxone": 1777806, "cefuroxime": 1778162, "meropenem": 1709170, "imipenem": 1778262},
+    **{"ertapenem": 1717963, "aztreonam": 1715117, "amikacin": 1790868, "gentamicin": 45892419},
+    **{"tobramycin": 902722, "ciprofloxacin": 1797513, "levofloxacin": 1742253},
+    **{"azithromycin": 1734104, "clindamycin": 997881, "doxycycline": 1738521},
+    **{"linezolid": 1736887, "daptomycin": 1786617, "metronidazole": 1707164},
+    **{"fluconazole": 1754994, "micafungin": 19018013, "caspofungin": 1718054},
 }
 # Gases of blood that may be venous. They count only if their specimen is said to be arterial.
 ANY_BLOOD = frozenset(
@@ -142,17 +161,58 @@ OMOP_UNITS = {
     **{8840: "mg/dL", 8749: "umol/L", 8753: "mmol/L", 9557: "mEq/L", 8713: "g/dL", 8636: "g/L"},
     **{8554: "%", 8876: "mmHg", 586323: "C", 9289: "F", 8541: "/min", 8587: "mL", 8555: "s"},
     **{8645: "U/L", 8923: "IU/L", 8848: "10^3/uL", 9444: "10^9/L", 8842: "ng/mL", 9529: "kg"},
-    **{8698: "L/min", 8482: "pH"},
+    **{8698: "L/min", 8482: "pH", 8483: "/min", 44777602: "kPa", 8519: "L", 8504: "g", 8739: "lb"},
+    **{8751: "mg/L", 8748: "ug/L", 8725: "ng/L", 8845: "pg/mL", 8795: "mL/min", 720870: "mL/min"},
+    **{8647: "/uL", 8784: "/uL", 8785: "/mm3", 8888: "/mm3", 8961: "10^3/mm3", 9117: "mL/min"},
+    **{720868: "fraction", 8523: "ratio", 44777566: "score", 4124462: "none"},
 }
-OMOP_ROUTES = {4171047: "intravenous", 4302612: "intramuscular", 4132161: "oral"}
-OMOP_ICUS = {
-    **dict.fromkeys((32037, 581379), "ICU"),
+OMOP_OPERATORS = {4171756: "<", 4171754: "<=", 4172704: ">", 4171755: ">="}
+OMOP_SEXES = {8507: "male", 8532: "female"}
+OMOP_ETHNICITIES = {38003563: "Hispanic or Latino"}
+OMOP_RACES = {8527: "White", 8516: "Black", 8515: "Asian", 8657: "Indigenous", 8557: "Indigenous"}
+OMOP_ROUTES = {
+    **dict.fromkeys((4171047, 4170113, 4171884), "intravenous"),  # any, central or peripheral
+    4302612: "intramuscular",
+    # By mouth, or by a tube into the stomach or gut.
+    **dict.fromkeys((4132161, 4167540, 4132711, 4132254, 4133177, 4303795, 4186834), "enteral"),
+    **dict.fromkeys((4263689, 4184451, 40549429, 4023156), SURFACE),
+    # Under the skin, inhaled, rectal, nasal, into the spine or into the peritoneum.
+    **dict.fromkeys((4142048, 45956874, 40486069, 4290759, 4262914, 4217202, 4243022), "other"),
+}
+OMOP_CLINICS = (9202, 581477, 5083, 581476, 581458)  # outpatient, office, remote, home, pharmacy
+OMOP_CARE_UNITS = {
+    **dict.fromkeys((32037, 581379), "other ICU"),
     **{40481392: "MICU", 4305366: "SICU", 4149943: "cardiac ICU", 763903: "trauma ICU"},
+    **dict.fromkeys((*OMOP_CLINICS, 9203, 8870, 38004207, 581385), "not ICU"),
+}
+OMOP_OUTCOMES = {
+    **{4216643: "died", 8546: "hospice"},
+    **dict.fromkeys((8717, 9201, 38004279, 38004515), "transfer"),  # to an acute hospital
+    # Home, against advice, or to nursing, rehabilitation, long-term or psychiatric care.
+    **dict.fromkeys((8536, 581476, 40482021, 8863, 8615, 38004285, 38004277, 8971), "other"),
+}
+# Where a row of drug_exposure came from. Any other type does not say if the drug was given.
+OMOP_DRUG_TYPES = {
+    **dict.fromkeys((32818, 38000179, 38000180, 581373, 43542358), "given"),
+    **dict.fromkeys((32833, 32838, 38000177), "ordered"),
+    **dict.fromkeys(
+        (
+            *(32830, 38000178, 32840, 32842, 32849, 43542356, 43542357),  # lists and referrals
+            *(32850, 32851, 32862, 32865, 32883, 44787730),  # surveys, and what the patient said
+            *(32819, 32822, 32823, 32824, 32826, 32829, 32831, 32834, 32858),  # notes
+            *(32825, 32837, 32839, 32857, 38000175, 38000176, 581452),  # dispensed
+            *(*range(32810, 32815), 32816, 32821, *range(32844, 32847)),  # claims and bills
+            *(*range(32852, 32856), *range(32859, 32862), 32869, *range(32871, 32874)),
+            *(32863, 32864, 32866, 32867, 32868, 32874, 32875, 32876, 32881),  # payments
+        ),
+        "elsewhere",
+    ),
 }
 
 
 def _known() -> dict[str, Target]:
     known = {code: TARGETS[name] for name, codes in _OTHERS.items() for code in codes.split()}
+    known |= {f"omop:{concept}": TARGETS[name] for name, concept in _OMOP_DRUGS.items()}
     for name, pairs in _LOINC.items():
         for pair in pairs.split():
             for system, code in zip(("loinc", "omop"), pair.split("/"), strict=False):
