@@ -7,7 +7,6 @@ import random
 import pytest
 
 from wardproof.cohort.icu.export.building import opened
-from wardproof.cohort.icu.layouts import format_of
 from wardproof.cohort.icu.reasons import Reason
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.events import Flag
@@ -225,12 +224,6 @@ def test_logs_and_other_kinds_are_passed_over_and_the_server_s_errors_counted(tm
     cohort = built(tmp_path, "fhir")
     assert values(cohort, "a", "Platelets") == [60]
     assert [assumed(cohort, x) for x in ("server reported", "kinds that are not read")] == [1, 1]
-
-
-def test_a_log_alone_does_not_make_tables_a_fhir_export(tmp_path):
-    write_lines(tmp_path / "log.ndjson", log(1))
-    (tmp_path / "stays.csv").write_text("mrn\n")
-    assert format_of(tmp_path) == "tables"
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from wardproof.cohort.icu.readers.table_names import copy_holding
 from wardproof.schemas.intake import ExportFormat
 from wardproof.tables.sources import files_under
 
@@ -10,17 +11,23 @@ NDJSON = (".ndjson", ".ndjson.gz", ".jsonl", ".jsonl.gz")
 
 def format_of(source: Path) -> ExportFormat | None:
     """Return the format that the files' names point to, or None if they are no raw export."""
-    names = {x.name.lower() for x in files_under(source)} if source.exists() else set()
-    stems = {x.partition(".")[0] for x in names}
+    paths = files_under(source) if source.exists() else []
+    names = {x.name.lower() for x in paths}
+
+    def holds(*tables: str) -> bool:
+        return all(any(copy_holding(x, source, table) for x in paths) for table in tables)
+
     if any(x.endswith(".psv") for x in names):
         return None
-    if {"icustays", "chartevents"} <= stems:
+    if holds("icustays", "chartevents"):
         return "mimic4"
-    if {"person", "visit_occurrence"} <= stems or (source / "visit_occurrence").is_dir():
+    if holds("person", "visit_occurrence") or (source / "visit_occurrence").is_dir():
         return "omop"
     if any(x.endswith(NDJSON) for x in names if x.partition(".")[0] != "log"):
         return "fhir"
-    if (source / "data").is_dir() and (source / "metadata").is_dir():
+    # An ETL leaves a MEDS dataset in a folder beside its own working files.
+    roots = (source, *(x.parent for x in source.glob("*/data")))
+    if any((x / "data").is_dir() and (x / "metadata").is_dir() for x in roots):
         return "meds"
     if any(x.endswith((".zip", ".tar", ".tgz")) or ".tar." in x for x in names):
         return None
