@@ -25,7 +25,7 @@ from wardproof.annotation.lidc import LidcFile
 from wardproof.cohort.attributes import read_attributes
 from wardproof.cohort.ct.files import contents
 from wardproof.cohort.ct.reading import Image, read_image
-from wardproof.cohort.icu.readers.fhir_files import open_resources
+from wardproof.cohort.icu.readers.fhir.resources import open_resources
 from wardproof.pipeline.new_rounds import form_bytes
 from wardproof.reports.signing import verify
 from wardproof.schemas.errors import WardproofError

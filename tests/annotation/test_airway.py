@@ -38,6 +38,7 @@ def parts(hour):
         (device("tracheostomy", 18, 19, 20, 21) + mode(18, 22), 0),
         (device("invasive", 16, 24) + mode(18, kind="non-invasive"), 0),
         (device("oxygen", 19.75) + mode(20, 24), 0),
+        (device("tracheostomy", 16, 19), 0),
         ([], 2),
         (device("invasive", 21), 2),
         (device("invasive", 2), 2),
@@ -45,7 +46,7 @@ def parts(hour):
         (device("invasive", 16) + device("room air", 20), 2),
         ([*device("invasive", 10), event("GCS", 14, 15)], 2),
         ([event("Ventilation", 2, until=19)], 2),
-        (device("tracheostomy", 16, 20), 2),
+        (device("tracheostomy", 12) + device("room air", 16), 2),
         (device("non-invasive", 20) + mode(20), 2),
     ],
 )

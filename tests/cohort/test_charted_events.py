@@ -40,6 +40,23 @@ STOPS = {
     "ended": [row("", 12, *RATE, action="Infusion ended")],
     "planned end": [row("", 11, *RATE, end=at(40)), row("", 12, RATE[0], action="Paused")],
     "record of a run": [row("", 11, *RATE, end=at(12), action="Stopped")],
+    "off": [row("", 12, RATE[0], "OFF", RATE[2], action="Rate Change")],
+    "bag change": [
+        *(row("", 11, *RATE, action=x) for x in ("Stopped", "New Bag")),
+        row("", 11.5, RATE[0], action="MAR Hold"),
+        row("", 12, RATE[0], action="Stopped"),
+    ],
+    "stronger bag": [
+        row("", 11, "Norepinephrine 16 mg", "0.3 mcg/kg/min", RATE[2], action="New Bag"),
+        row("", 11.1, RATE[0], action="Stopped"),
+        row("", 12, "Norepinephrine 16 mg", action="Stopped"),
+    ],
+    "new order": [
+        row("", 11, *RATE, order="b"),
+        row("", 11.1, RATE[0], action="Stopped"),
+        row("", 12, RATE[0], action="Stopped", order="b"),
+    ],
+    "other name": [row("", 12, "Levophed", action="Stopped")],
     "stand-in end": [row("", 11, *RATE, end="1900-01-01 00:00"), row("", 12, RATE[0], 0)],
 }
 DEATHS = {
@@ -68,7 +85,15 @@ def cohort(tmp_path_factory):
         result("no result", "Wrong tube", 2.5, status="Amended"),
         *(result("retracted", 8, t, status=y) for t, y in ((2.2, "Final"), (4.5, "In Error"))),
         result("other order", 8, 2.2),
-        result("other order", "", 2.5, status="Cancelled"),
+        result("other order", "", 1.5, status="Cancelled"),
+        result("in error", 8, 2.2),
+        result("in error", "In Error", 4.5, status="In Error"),
+        result("no specimen", 8, 2.2, specimen="Blood"),
+        result("no specimen", 0.8, 2.7),
+        *(result("extreme", x, t, time=t) for t, x in enumerate((">35", "12 CH", "4.2 H*"), 1)),
+        *(result("extreme", x, t, time=t) for t, x in enumerate(("4.3 ↑", "2 mg/dL"), 4)),
+        *(row(x, 1, "OxygenDevice", "Vent") for x in ("NIV", "BiPAP", "SIMV")),
+        *(row(x, 1, "VentilatorMode", x) for x in ("NIV", "BiPAP", "SIMV")),
         *(result("two tubes", x, t, tube=t) for x, t in ((1, 2.2), (2, 2.7))),
         *(result("one day", x, t, time="2024-05-06") for x, t in ((1, 2), (2, 9))),
         *(row("voids", 1, "Urine", x, "mL", resulted=at(x / 100)) for x in (200, 300)),
@@ -89,6 +114,7 @@ def cohort(tmp_path_factory):
     drugs = [row(x, 10, *RATE, action="New Bag") for x in STOPS]
     drugs += [y | {"mrn": x} for x, rows in STOPS.items() for y in rows]
     drugs += [row("dose", 1, "Cefepime", route="IV", action="Infusion Completed")]
+    drugs += [row("dose", 2, "Cefepime", 0, "g", route="IV", action="Given")]
     drugs += [row("flow", 1, SALINE, 999, "mL/h", action=x) for x in ("Rate Verify", "Stopped")]
     patients = dict.fromkeys(x["mrn"] for x in labs + drugs)
     stays = [stay(x, **DEATHS.get(x, ({},))[0]) for x in patients]
@@ -102,7 +128,7 @@ def cohort(tmp_path_factory):
         stays=MAPPING["stays"] | {"death": "died", "hospital_out": "left", "outcome": "outcome"},
         tables={
             "labs": tables["labs"] | {"status": "status", "specimen_id": "tube"},
-            "drugs": tables["drugs"] | {"action": "action"},
+            "drugs": tables["drugs"] | {"action": "action", "order_id": "order"},
         },
     )
 
@@ -116,6 +142,8 @@ def cohort(tmp_path_factory):
         ("no result", {}, []),
         ("retracted", {3: 8}, []),
         ("other order", {3: 8}, [8]),
+        ("in error", {3: 8}, []),
+        ("no specimen", {3: 0.8}, [0.8]),
         ("two tubes", {3: 1.5}, [1, 2]),
         ("one day", {15: 1.5}, [1, 2]),
     ],
@@ -159,6 +187,17 @@ def test_a_finished_dose_was_given_and_a_stopped_flow_gives_no_volume(cohort):
 @pytest.mark.parametrize("patient", DEATHS)
 def test_time_ends_at_death(cohort, patient):
     assert cohort.stays.timeline.lengths[place_of(cohort, patient)] == DEATHS[patient][1]
+
+
+def test_a_flagged_or_unmeasurably_high_result_is_a_result(cohort):
+    results = events_of(cohort, "extreme", "Creatinine")
+    assert results["value"].tolist() == [35, 12, 4.2, 4.3, 2]
+    assert not flagged(results, Flag.IMPLAUSIBLE).any()
+
+
+def test_a_ventilator_in_a_masks_mode_is_no_tube(cohort):
+    devices = [events_of(cohort, x, "OxygenDevice")["detail"][0] for x in ("NIV", "BiPAP", "SIMV")]
+    assert [cohort.events.words[x] for x in devices] == ["non-invasive", "invasive", "invasive"]
 
 
 def test_a_stand_in_is_no_result_time(cohort):

@@ -1,5 +1,6 @@
 """What has no known meaning is refused in one message, and a draft then asks about it."""
 
+import csv
 import json
 import re
 
@@ -130,7 +131,7 @@ def test_a_drug_that_is_named_is_never_dropped_unremarked(tmp_path):
     drugs += [row("a", 1, "Dopamine", 5, "mg", route="IV")]
     cohort = imported(tmp_path, [stay("a")], labs, drugs)
     quoted = re.findall(r'"(.*)"', "\n".join(cohort.notes))
-    assert sorted(quoted) == ["Norepinephrine drip", "Vancomycin trough", "…/epinephrine"]
+    assert sorted(quoted) == ["Lidocaine/epinephrine", "Norepinephrine drip", "Vancomycin trough"]
     assert dropped(cohort, "drugs") == {
         Reason.NO_TREATMENT: 2,
         Reason.UNMAPPED: 1,
@@ -139,12 +140,25 @@ def test_a_drug_that_is_named_is_never_dropped_unremarked(tmp_path):
     assert [n for text, n in cohort.intake.oddities.items() if "outnumber" in text] == [1]
 
 
-@pytest.mark.parametrize(
-    "name", ["Cefmetazole 1 g", "Pivmecillinam", "Metaraminol", "IVnorepinephrine", "Cefepime HELD"]
-)
-def test_a_name_that_may_be_a_dose_is_a_question(tmp_path, name):
-    with pytest.raises(InputError, match="line 2, code: a name that may or may not be a dose"):
-        imported(tmp_path, [stay("a")], PULSE, [row("a", 1, name, route="IV")])
+def test_a_name_that_may_be_a_dose_is_a_question(tmp_path):
+    names = ["Cefmetazole 1 g", "Pivmecillinam", "Metaraminol", "IVnorepinephrine", "Epi drip"]
+    names += ["Cefepime HELD", "Vancomicina 1 g", "Epinefrina", "VANCOMYC 1G", "PHENYLEPH 10MG"]
+    names += ["Heparin-gentamicin catheter flush", "Gentamicin bone cement", "Pen G"]
+    plain = ["Méropénem 1 g", "Noradrénaline", "Pantoprazole", "Levothyroxine", "Ketoconazole"]
+    with pytest.raises(InputError) as refused:
+        imported(tmp_path, [stay("a")], PULSE, [row("a", 1, x, route="IV") for x in names + plain])
+    lines = re.findall(
+        r"line (\d+), code: a name that may or may not be a dose", str(refused.value)
+    )
+    assert sorted(map(int, lines)) == list(range(2, 2 + len(names)))
+
+
+def test_a_rate_in_words_is_a_question(tmp_path):
+    drugs = [row("a", 1, "Dopamine", "five", "mcg/kg/min")]
+    with pytest.raises(InputError, match='line 2, Vasopressor: a word that is not known: "five"'):
+        imported(tmp_path, [stay("a")], PULSE, drugs)
+    cohort = built(tmp_path, words={"Vasopressor": {"Five": "5"}})
+    assert events_of(cohort, "a", "Vasopressor")["value"].tolist() == [5]
 
 
 def test_a_standard_formats_unknown_word_is_counted_and_listed_and_means_nothing(tmp_path):
@@ -191,6 +205,29 @@ def test_a_draft_marks_each_line_that_it_assumed(tmp_path):
     unmarked = [x for x in settings if not x.endswith("guess") and not x.startswith("file:")]
     assert (len(settings), unmarked) == (21, [])
     assert yaml.safe_load(text)["tables"]["cultures"]["fixed"] == {"code": "blood culture"}
+
+
+def test_a_draft_asks_about_a_lab_beside_volumes_and_takes_a_rates_unit_from_its_name(tmp_path):
+    io = [{"item": x, "value": 45} for x in ("Urine output", "Platelets")]
+    drips = [{"drug": x, "rate": 8} for x in ("Norepinephrine (mcg/min)", "Dopamine")]
+    text, _ = drafted(tmp_path, io=io, drips=drips)
+    tables = yaml.safe_load(text)["tables"]
+    codes = {x: y for table in tables.values() for x, y in table.get("codes", {}).items()}
+    assert codes == {
+        "Urine output": "Urine",
+        "Platelets": None,
+        "Norepinephrine (mcg/min)": "norepinephrine in mcg/min",
+        "Dopamine": None,
+    }
+    assert re.search(r"Platelets: .*\?\n", text)
+    assert re.search(r"Dopamine: .*\?\n", text)
+
+
+def test_a_word_of_a_filter_that_no_row_has_is_named(tmp_path):
+    labs = MAPPING["tables"]["labs"] | {"skip": {"specimen": ["reserch", "Research"]}}
+    rows = [*PULSE, row("a", 2, "HR", 9, specimen="RESEARCH")]
+    cohort = imported(tmp_path, [stay("a")], rows, tables={"labs": labs})
+    assert 'Warning: no row of labs has these words of `skip: specimen`: "reserch".' in cohort.notes
 
 
 def test_a_draft_finds_what_was_cultured_or_asks(tmp_path):
@@ -247,3 +284,18 @@ def test_files_that_nothing_reads_are_listed_and_change_no_hash(tmp_path):
     second = wardproof(*command)
     assert "nothing reads them: drugs.csv, old/labs.csv.bak." in second.stderr
     assert second.stdout == first.stdout
+
+
+def test_a_patient_whose_only_dose_was_not_given_is_not_septic(tmp_path):
+    labs = [row("a", t, "Platelets", x) for t, x in ((1, 250), (20, 20))]
+    drugs = [row("a", 20, "Meropenem", route="IV", end=at(140), action="Unable to administer")]
+    tables = MAPPING["tables"] | {"drugs": DRUGS}
+    labs += [row("a", 19, "Blood culture")]
+    mapping = write_export(tmp_path / "x", [stay("a")], labs, drugs, tables=tables)
+    said = wardproof("cohort", "import", mapping.parent, "--mapping", mapping, "--name", "c").stdout
+    assert "antimicrobials that were not given in hospital: 1." in said
+    wardproof("labels", "derive", "--cohort", "c", "--definition", "physionet2019", "--name", "l")
+    wardproof("labels", "export", "l", "--cohort", "c", tmp_path / "l.csv")
+    (label,) = csv.DictReader((tmp_path / "l.csv").read_text().splitlines())
+    assert label["septic"] == "0"
+    assert "antibiotic" in label["why_not_septic"]

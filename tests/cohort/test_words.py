@@ -38,9 +38,10 @@ KNOWN = {
     },
     "route": {"intravenous": "IV DRIP|I.V.", "other": "Oral inhalation", None: "IV or PO|Not IV"},
     "action": {
-        "given": "Given|NewBag|Rate Change",
+        "given": "Given|Rate Change",
+        "started": "NewBag|Restarted",
         "finished": "Infusion Completed|Infusion ended",
-        "stopped": "MAR Hold|Paused",
+        "stopped": "Held|Paused",
         "not given": "NotGiven|not_given|Unable to administer|MAR Unhold",
         None: "Completed|Given?|To be given",
     },
@@ -70,7 +71,7 @@ def test_what_words_mean(field):
 def test_no_text_has_two_meanings_and_each_is_one_that_a_mapping_could_give(field):
     for meaning, texts in ENTRIES[field].items():
         assert {known_words(field)[word_key(x)] for x in texts_in(texts)} == {meaning}
-    if not field.startswith("GCS"):
+    if field in (*CHOICES, "culture"):
         assert set(ENTRIES[field]) <= set(CHOICES.get(field, CULTURES))
 
 
@@ -169,6 +170,12 @@ def test_a_draft_guesses_from_fragments_but_not_where_a_word_is_denied():
         ("action", "Unable to start"): None,
         ("race", "Irish white, not of Hispanic origin"): "White",
         ("outcome", "20"): "died",
+        ("outcome", "Discharged to funeral home"): "died",
+        ("status", "Invalid"): None,
+        ("status", "Unverified"): None,
+        ("OxygenDevice", "ET CO2 nasal cannula"): "oxygen",
+        ("OxygenDevice", "BiPAP via vent"): "non-invasive",
+        ("culture", "Blood bank"): None,
         ("outcome", "1"): None,
         ("GCS_eye", "Does not open to pain"): None,
         ("culture", "Blood gas"): "ignore",
@@ -184,6 +191,8 @@ def test_the_terminal_shows_clinical_words_but_no_name_date_or_number():
         "Verstorben": "Verstorben",
         "4 West": "4 West",
         "mask from Zebulon Quirkhaven": "mask from … …",
+        "Cefepime 4.5 g in Sodium chloride 0.9%": "Cefepime 4.5 g in Sodium chloride 0.9%",
+        "17may50": "…may…",
         "17/05/50": "…/…/…",
         "IV 00731946": "IV …",
         "zebulon@example.org": "…@….…",

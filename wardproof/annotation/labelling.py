@@ -45,8 +45,11 @@ class Derived:
     doubts: list[Doubt]
 
 
-def cannot_apply(events: Events, definition: Definition) -> str | None:
-    """Return what a cohort lacks, without which every stay would be called never septic."""
+def cannot_apply(events: Events, definition: Definition, *, withheld: bool = False) -> str | None:
+    """Return what a cohort lacks, without which every stay would be called never septic.
+
+    `withheld` says that its export named antimicrobials that were not given. It then lacks none.
+    """
     rule, infection = definition.rule, definition.rule.infection.fitted(events)
     drugs, cultures = (
         infection.drugs_among(events, events.of(c.ANTIMICROBIAL)),
@@ -54,11 +57,12 @@ def cannot_apply(events: Events, definition: Definition) -> str | None:
     )
     counts_days = isinstance(rule, AdultSepsisEvent)
     routes = PARENTERAL if counts_days else infection.routes
-    if c.ANTIMICROBIAL not in events.concepts:
+    treated = c.ANTIMICROBIAL in events.concepts
+    if not (treated or withheld):
         return "it has no antimicrobials"
-    if not events.among(drugs, "route", *routes).any():
+    if treated and not events.among(drugs, "route", *routes).any():
         return f"none of its antibiotics is known to be {routes[0]}"
-    if (counts_days or infection.course) and flagged(drugs, Flag.NO_END).mean() > 0.5:
+    if treated and (counts_days or infection.course) and flagged(drugs, Flag.NO_END).mean() > 0.5:
         return "most of its orders have no end, so no course can be told"
     if not events.among(cultures, "detail", *infection.cultures).any():
         return f"it has no {'blood ' * (infection.cultures == ('blood',))}cultures"

@@ -74,7 +74,7 @@ def invasive_spells(chart: Chart, *, as_mimic_code: bool = False) -> list[Spell]
 
 
 def cannot_speak(chart: Chart, times: Floats) -> Bools:
-    """Say at which times the patient had a tube, or a tracheostomy on a ventilator.
+    """Say at which times the patient had a tube, or a tracheostomy and no voice.
 
     That is during invasive ventilation, or beside a GCS that names a tube. Where the entries just
     stop, the tube stays in until another device is charted, the patient speaks, or 14 hours pass.
@@ -94,6 +94,11 @@ def cannot_speak(chart: Chart, times: Floats) -> Bools:
     for spell in (x for x in every if x.support == "invasive"):
         out = tube_out[tube_out >= spell.end].min(initial=spell.end + _BREAK * HOUR)
         found |= (spell.start - _SAME_ROUND <= times) & (times < out)
+    silent = ~np.isin(times, np.concatenate(spoke))
+    for spell in (x for x in every if x.support == "tracheostomy"):
+        later = [x.start for x in every if x.start >= spell.end and x != spell]
+        out = min([*later, spell.end + _BREAK * HOUR])
+        found |= silent & (spell.start - _SAME_ROUND <= times) & (times < out)
     return found
 
 

@@ -54,7 +54,8 @@ def derive_labels(
             "labels from. Use its own labels, or import a raw export."
         )
     events, definition = cohort.imported.events, DEFINITIONS[definition_name]
-    if lacking := labelling.cannot_apply(events, definition):
+    withheld = cohort.imported.intake.antimicrobials_left_out > 0
+    if lacking := labelling.cannot_apply(events, definition, withheld=withheld):
         raise InputError(
             f"Cohort {cohort.name} cannot be labelled by {definition_name}: {lacking}. Add them "
             "to the export or its mapping, and import it again."

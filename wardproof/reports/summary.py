@@ -92,6 +92,8 @@ def import_notes(intake: Intake) -> Iterator[str]:
         if y.implausible
     ]:
         yield f"Implausible values: {', '.join(odd)}."
+    if left_out := intake.antimicrobials_left_out:
+        yield f"Rows of antimicrobials that were not given in hospital: {left_out:,}."
     yield from (f"{text}: {count:,}." for text, count in intake.oddities.items())
     if absent := [name for name in (*VITALS, *LABS) if name not in intake.variables]:
         yield f"No values of: {', '.join(absent)}."

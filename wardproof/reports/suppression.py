@@ -67,6 +67,7 @@ def without_intake(cohort: Node) -> None:
     """The import's counts are of rows, and any of them could be one patient's."""
     if intake := cohort["intake"]:
         intake |= {"tables": [], "variables": {}, "events": {}, "oddities": {}, "attributes": {}}
+        intake |= {"files_passed_over": 0, "antimicrobials_left_out": 0}
 
 
 def without_funnel(labels: Node) -> None:

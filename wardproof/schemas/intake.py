@@ -57,3 +57,4 @@ class Intake(Model):
     attributes: dict[str, list[str]] = Field({}, description="The groups of each that is kept.")
     added_variables: list[str] = []
     files_passed_over: int = 0
+    antimicrobials_left_out: int = Field(0, description="Rows that name one but are no treatment.")

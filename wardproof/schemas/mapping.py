@@ -24,7 +24,7 @@ RACES = ("Asian", "Black", "Hispanic or Latino", "Indigenous", "White", "other",
 CHOICES = c.WORDED | {
     "route": c.ROUTES,
     "specimen": ("arterial", "venous", "blood", "not blood"),
-    "action": ("given", "finished", "stopped", "not given"),
+    "action": ("given", "started", "finished", "stopped", "not given"),
     "status": ("final", "corrected", "withdrawn"),
     "sex": ("female", "male", "unknown"),
     "care_unit": CARE_UNITS,
@@ -114,7 +114,7 @@ def _lower(value: object) -> object:
 
 
 def _words(words: dict[str, dict[str, str]], fields: ValidationInfo) -> dict[str, dict[str, str]]:
-    free = ("unit", *c.MEASURES, *fields.data.get("variables", ()))
+    free = ("unit", c.VASOPRESSOR, *c.MEASURES, *fields.data.get("variables", ()))
     for field in words.keys() - {*CHOICES, *free}:
         raise ValueError(f"{field} has no words. Use a variable, unit, or {', '.join(CHOICES)}")
     for field, own in words.items():
@@ -222,6 +222,7 @@ class EventTable(Source):
     unit: Column | None = None
     specimen: Column | None = Field(None, description="Says if a gas is arterial.")
     specimen_id: Column | None = None
+    order_id: Column | None = Field(None, description="Tells one bag of a drug from the next.")
     route: Column | None = None
     action: Column | None = Field(None, description="Says if a drug was given, or stopped.")
     status: Column | None = Field(None, description="Says if a result corrects another.")

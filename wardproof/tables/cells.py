@@ -13,7 +13,8 @@ _NO_COLON = r"^(\d{8}|\d+[-/.]\d+[-/.]\d+ )T?(\d\d)(\d\d)(\d\d)?$"  # 2024033114
 # A typed number such as 7.355 gains a 0 as text, so that its point is not taken for thousands.
 THREE_DECIMALS = r"^-?\d{1,3}\.\d{3}$"
 YEAR_LAST = r"^(\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d{4})(?:$|[^\d])"
-_MARK = r"(?:%|\(?(?:HH?|LL?|A|C|[*!]+)\)?)?"  # a percent sign, or a laboratory's flag
+# A percent sign, or a laboratory's flag.
+_MARK = r"(?:%|\(?[*!]*(?:C?[HL]|HH|LL|AA?|C|[*!↑↓])[*!↑↓]*\)?)?"
 _SIGN = r"[+\-\x{2212}]?"
 _LIMIT = r"(?:([<>]=?|=[<>]|[≤≥]) ?)?"
 _NUMBER = rf"^{_LIMIT}([+\-−]?[\d.,]*\d\.?(?:[eE][+-]?\d+)?) ?{_MARK}$"  # noqa: RUF001

@@ -11,10 +11,13 @@ from wardproof.schemas.mapping import TARGETS
 
 HIDDEN = "…"
 _FEW = 10  # more different texts than this could be a column of names or notes
-_MOST_DIGITS = 4
+_MOST_DIGITS = 3
+_MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_DATE = re.compile(rf"\d\W+\d+\W+\d|\d{{4}}|\d\W*({_MONTH})|({_MONTH})[a-z]*\W*\d", re.I)
 _LONGEST = 80
 _COMMON = """
     mg mcg ug ng kg ml dl mmol umol meq mmhg kpa min hr sec unit iu dose rate level trough peak
+    sodium chloride saline dextrose glucose water premix vial syringe injection solution lidocaine
     random pharmacy consult transfuse packed red cell smear gas test yes true false north south
     east west bed bay room wing tower main old new copy extra backup final part data export extract
     sheet table stay encounter admission visit patient person demographic transfer death site cdm
@@ -41,15 +44,16 @@ def masked(texts: Sequence[str]) -> list[str]:
 
 
 def _masked(text: str, *, few: bool) -> str:
-    digits = sum(x.isdigit() for x in text)
+    could_be_a_date = _DATE.search(text)
 
     def shown(found: re.Match[str]) -> str:
         word = found[0]
         if word.isdigit():
-            return word if digits <= _MOST_DIGITS and len(word) < _MOST_DIGITS else HIDDEN
+            return HIDDEN if could_be_a_date or len(word) > _MOST_DIGITS else word
         plain = word.lower()
         common = len(word) < 3 or {plain, plain.removesuffix("s")} & _clinical_words()
-        unlike_a_name = few and "@" not in text and (word.islower() or word == text)
+        alone = word == text.partition(".")[0]
+        unlike_a_name = few and "@" not in text and (word.islower() or alone)
         return word if common or unlike_a_name or drug_mentioned(word) else HIDDEN
 
     printable = "".join(x if x.isprintable() else " " for x in text)

@@ -1,5 +1,6 @@
 """List an export's codes and words in a draft: how each is read, a guess, or a question."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,15 +9,32 @@ from typing import Any
 from wardproof.cohort.icu.drafts.text import GUESS, Remarked
 from wardproof.cohort.icu.drafts.word_guesses import guess_meaning
 from wardproof.cohort.icu.export.clocks import date_order
-from wardproof.cohort.icu.export.coding import KEY, UNKNOWN_CULTURE, Coded, census, code_feed
-from wardproof.cohort.icu.export.conversions import conversions, measures_of
+from wardproof.cohort.icu.export.coding import (
+    KEY,
+    UNKNOWN_CULTURE,
+    VOLUMES,
+    Coded,
+    census,
+    code_feed,
+)
+from wardproof.cohort.icu.export.conversions import RATES, conversions, measures_of
 from wardproof.cohort.icu.export.questions import CODE, Question
 from wardproof.cohort.icu.readers.base import STAY_TIMES, Export, Feed, StayFeed
 from wardproof.cohort.icu.vocabulary.gcs import gcs_answer
+from wardproof.cohort.icu.vocabulary.measures import infusion_rate, is_other_rate, unit_key
 from wardproof.cohort.icu.vocabulary.suggestions import suggest
 from wardproof.cohort.icu.vocabulary.words import Words
 from wardproof.schemas import concepts as c
-from wardproof.schemas.mapping import CHOICES, IGNORE, TARGETS, ExportMapping, Target, word_key
+from wardproof.schemas.mapping import (
+    CHOICES,
+    IGNORE,
+    TARGETS,
+    ExportMapping,
+    Target,
+    folded,
+    word_key,
+)
+from wardproof.schemas.variables import LABS
 from wardproof.tables.database import Database
 
 MAX_LISTED = 300  # unmapped codes of one table, or known words of one field
@@ -39,6 +57,10 @@ def _guess_at_code(feed: Feed, coded: Coded) -> str | None:
     if question and question.problem == UNKNOWN_CULTURE:
         found = guess_meaning("culture", question.text)
         return found if found in (None, IGNORE) else f"{found} culture"
+    if coded.target and coded.target.concept == c.VASOPRESSOR and not coded.unit:
+        units = re.findall(r"[(\[]([^()\[\]]+)[)\]]", kind.name or kind.code)
+        rates = (x for x in units if infusion_rate(unit_key(x)) or is_other_rate(unit_key(x)))
+        return next((f"{coded.target.detail} in {x}" for x in rates), None)
     if coded.target or feed.holds != "measurements" or "mimic:" in kind.standard:
         return None
     return suggest(kind.name or kind.code)
@@ -77,16 +99,7 @@ class Lister:
         kinds, table = census(self._db, feed), self._settings.get("tables", {}).get(feed.name)
         wide = bool(table and "columns" in table)
         as_given = list(code_feed(feed, kinds, self._mapping))
-        read = {x.kind.code for x in as_given if x.target and not _question_on_code(x)}
-        guesses = {
-            x.kind.code: guess
-            for x in as_given
-            if x.kind.code not in read and (guess := _guess_at_code(feed, x))
-        }
-        # Once a table lists any code, a variable's bare name must be listed too.
-        for before, after in zip(as_given, self._coded(feed, as_given, guesses), strict=True):
-            if before.target and not before.unread and after.unread:
-                guesses[before.kind.code] = before.kind.code
+        guesses = self._guesses(feed, as_given)
         coded = self._coded(feed, as_given, guesses)
         listed = (table or self._settings).setdefault("columns" if wide else "codes", {})
         by_code = defaultdict(list)
@@ -104,6 +117,28 @@ class Lister:
                 listed[code] = Remarked(value, remark)
         self._spelling(feed.view, ("time", "end", "available"), numbers=True)
         self._feed_words(feed, [x for x in coded if x.target and not x.kind.dropped])
+
+    def _guesses(self, feed: Feed, as_given: Sequence[Coded]) -> dict[str, str]:
+        """Guess what each code stands for, where neither the mapping nor the vocabulary says."""
+        listed = {folded(x) for x in (*self._mapping.codes, *feed.codes)}
+        guesses = {
+            x.kind.code: guess
+            for x in as_given
+            if not listed & {folded(x.kind.code), folded(x.kind.name)}
+            if (guess := _guess_at_code(feed, x))
+        }
+        coded = self._coded(feed, as_given, guesses)
+        # Once a table lists any code, a variable's bare name must be listed too.
+        for before, after in zip(as_given, coded, strict=True):
+            if before.target and not before.unread and after.unread:
+                guesses[before.kind.code] = before.kind.code
+        # Beside volumes, Platelets with no unit may be a transfusion.
+        coded = self._coded(feed, as_given, guesses)
+        if any(x.target and x.target.concept in VOLUMES for x in coded):
+            labs = (x for x in coded if x.target and x.target.concept in LABS and not x.unit)
+            for one in labs:
+                guesses.pop(one.kind.code, None)
+        return guesses
 
     def _coded(self, feed: Feed, coded: Sequence[Coded], guesses: dict[str, str]) -> list[Coded]:
         guessing = replace(feed, codes={**guesses, **feed.codes})
@@ -126,10 +161,10 @@ class Lister:
         if target and not any(x.unit for x in own):
             measure = measures_of(self._mapping).get(target.concept)
             if measure and measure.needs_unit:
-                parts.append(f"needs its unit, such as: in {measure.unit}")
+                parts.append(f"needs the export's unit, such as: in {measure.unit}?")
                 self._ask("Give the units that are marked as needed.")
             elif target.concept == c.VASOPRESSOR and "value" in feed.given:
-                parts.append("needs its unit, such as: in mcg/kg/min")
+                parts.append(f"needs the export's unit: in {RATES}?")
                 self._ask("Give the units that are marked as needed.")
             elif target.concept == c.FLUID:
                 parts.append("needs its unit, such as: in mL")
@@ -148,7 +183,8 @@ class Lister:
             for field in asked & fields.keys():
                 if word := getattr(one.kind, field):
                     fields[field][word] += one.kind.rows
-            if one.target.concept in (*c.WORDED, *_GCS):
+            rate = feed.local and one.target.concept == c.VASOPRESSOR
+            if one.target.concept in (*c.WORDED, *_GCS) or rate:
                 worded[one.target.concept].append(str(one.kind.key))
         for field, counts in fields.items():
             self._list(field, counts, local=feed.local)
@@ -156,7 +192,7 @@ class Lister:
             rows = f"(FROM {feed.view} WHERE {KEY} IN ({', '.join(keys)}))"
             said = "coalesce(text, value)"
             text = f"if(tidy({said}) = 'None', 'None', cell({said}))"
-            if concept in _GCS:
+            if concept not in c.WORDED:
                 text = f"if(number_of(cell(value), NULL).value IS NULL, {text}, NULL)"
             self._list(concept, self._counts(rows, text), local=feed.local)
 
@@ -167,7 +203,7 @@ class Lister:
     def _list(self, field: str, counts: Counter[str], *, local: bool) -> None:
         """List the unknown words and, in the mapping's own tables, how the others are read."""
         free = ("a unit",) if field == "unit" else ("a number",)
-        wanted = " | ".join(CHOICES.get(field, (*free, IGNORE)))
+        wanted = " | ".join(CHOICES.get(field, free if field == c.VASOPRESSOR else (*free, IGNORE)))
         known_listed = asked = 0
         for word, rows in counts.most_common():
             if known := self._read_as(field, word, local=local):

@@ -25,8 +25,9 @@ _PATTERNS = {
         r"room air": "room air",
         r"^other|\boff\b|t.?piece|self.?vent|extubat|stand.?by": "other",
         r"\bvent\w* mask": "oxygen",
-        _NON_INVASIVE: "non-invasive",
-        rf"endotrach|\bett?\b|{_VENT}|^intubated|^invasive|\bimv\b": "invasive",
+        rf"{_NON_INVASIVE}|(bi.?pap|cpap).*(mask|vent)": "non-invasive",
+        r"^(?!.*high.?flow).*cannula": "oxygen",
+        rf"endotrach|\bett\b|\bet tube|{_VENT}|^intubated|^invasive|\bimv\b": "invasive",
         r"\btrach": "tracheostomy",
         r"bi.?pap|cpap": "non-invasive",
         r"high.?flow( nasal.*)?$|hfnc|optiflow|airvo|vapotherm": "high flow",
@@ -87,13 +88,13 @@ _PATTERNS = {
         r"cancel|refus|declin|missed|^due$|pending|unhold|omit|error|return|wast": "not given",
         r"(infusion|bag).*(complete|end|finish)": "finished",
         r"stop|held|hold|pause|discontinu|^off$": "stopped",
-        r"give|admin|new (bag|syringe)|rate|start|bolus|push|verif|continu|infus|appl"
-        r"|resum|dose change": "given",
+        r"new (bag|syringe)|start|resum": "started",
+        r"give|admin|rate|bolus|push|verif|continu|infus|appl|dose change": "given",
     },
     "status": {
         r"cancel|delet|error|retract|reject|void": "withdrawn",
         r"correct|amend|modif|edit|revis": "corrected",
-        r"final|verif|valid|prelim|complete": "final",
+        r"\b(final|verif|valid|prelim|complete)": "final",
     },
     "culture": {
         r"\b(gas(es)?|transfus\w*|consult\w*|smear|count|glucose|occult|pressure)\b": IGNORE,
@@ -106,7 +107,7 @@ _PATTERNS = {
         r"|(aureus|nasal|rectal) swab": "screening",
         r"serolog|immunolog|antigen|antibod|\bpcr\b|^blood \((ebv|cmv|toxo|lyme|mala)": "serology",
         r"stool|\bfa?ec": "stool",
-        r"^blood\b|\b(bc|bld)\b": "blood",
+        r"^blood\b.*(arm|hand|line|periph|central|venous|arterial|set|bottle)|\bbc\b": "blood",
         r"sputum|bronch|\bbal\b|trach|respirat|throat": "respiratory",
         r"wound|abscess|tissue|swab": "wound",
     },
@@ -130,7 +131,7 @@ _PATTERNS = {
     # The numbers are those of the US uniform bill.
     "outcome": {
         r"hospice|^(hosp|5[01])$": "hospice",
-        r"died|dead|death|deceased|expired|^(exp|20|4[0-2])$": "died",
+        r"died|dead|death|funeral|morgue|mortuary|deceased|expired|^(exp|20|4[0-2])$": "died",
         r"long|chronic|ltac|psy|rehab|sub.?acute|swing|nursing|\bsnf\b|home|against|\bama\b|alive"
         r"|surviv|assisted|^(oth|other|aadvice|discharged|0[13467]|6[1-5])$": "other",
         r"hospital|acute care|other-hcf|^(0[25]|43|66)$": "transfer",

@@ -5,7 +5,7 @@ from wardproof.cohort.icu.reasons import Reason
 from wardproof.cohort.icu.vocabulary.gcs import gcs_answer
 from wardproof.cohort.icu.vocabulary.measures import MEASURES
 from wardproof.cohort.icu.vocabulary.words import Words
-from wardproof.schemas.concepts import WORDED
+from wardproof.schemas.concepts import VASOPRESSOR, WORDED
 from wardproof.schemas.events import Flag
 from wardproof.tables.database import Database
 
@@ -44,6 +44,8 @@ def _meaning(concept: str, said: str, words: Words, *, numbered: bool) -> Meanin
     if concept in WORDED:
         word = words.meaning(concept, said)
         return (word, None, 0, None) if word else None
+    if concept == VASOPRESSOR:  # a rate that the mapping explains was read as its number
+        return (None, 0, 0, None) if words.meaning(concept, said) == "0" else None
     answer = gcs_answer(concept, said, words)
     tube = Flag.INTUBATED if answer and answer.intubated else 0
     if numbered:

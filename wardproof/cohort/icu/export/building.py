@@ -121,10 +121,14 @@ def build(
         db.close()
         events = Events(deidentify.read_events(path), deidentify.admissions(stays, words), words)
     intake = _intake(format, mapping, clock, [*stay_counts, *counts], fates, stays, events)
-    assumed = {**export.assumptions, **questions.counts()}
+    assumed = {**export.assumptions, **questions.counts(), **quality.nameless(export.feeds, coded)}
     oddities = intake.oddities | {text: count for text, count in assumed.items() if count}
     intake = intake.model_copy(update={"oddities": oddities, "files_passed_over": len(unread)})
-    notes = [*passed_over.note_on(unread), *questions.notes()]
+    notes = [
+        *passed_over.note_on(unread),
+        *passed_over.unmatched_filters(export),
+        *questions.notes(),
+    ]
     return _hourly(stays, events, mapping, site, intake, notes)
 
 
@@ -216,6 +220,10 @@ def _intake(
         "Stays ended at death, before their bed was released": int(
             np.sum(events.lived < events.admissions["length"])
         ),
+        "Stays that begin after the patient's recorded death, which was not applied": sum(
+            bool(x.source.death and x.source.death.or_days_end.latest < x.source.icu_in.instant)
+            for x in stays
+        ),
         "Stays with no age": sum(x.source.age is None for x in stays),
         "Stays at an age over 89, given as 100": sum(x.source.age == POOLED_AGE for x in stays),
     }
@@ -233,4 +241,5 @@ def _intake(
         events=quality.other_events(fates, measures),
         oddities={text: count for text, count in odd.items() if count},
         added_variables=list(mapping.variables),
+        antimicrobials_left_out=quality.antimicrobials_left_out(fates),
     )

@@ -33,6 +33,7 @@ from wardproof.tables.delimited import MISSING
 MAX_KINDS = 500_000
 KEY = f"hash({', '.join(KEYS)})"
 _BY_NAME = {x.lower(): TARGETS[x] for x in (*c.MEASURES, *c.WORDED, PRESSURES)}
+VOLUMES = ("Urine", "Irrigant", c.FLUID)
 _CULTURE_WORDS = {"culture", "cultures"}
 _ANY_CULTURE = {*_CULTURE_WORDS, "bacterial", "routine", "aerobic", "anaerobic", "and"}
 
@@ -129,7 +130,7 @@ def _doubtful_names(
         return c.MEASURES
     said = {listed.get(folded(x.code)) or listed.get(folded(x.name)) for x in kinds}
     concepts = {target_of(x, mapping.variables).concept for x in said if x}
-    volumes = concepts & {"Urine", "Irrigant", c.FLUID}
+    volumes = concepts.intersection(VOLUMES)
     return LABS if volumes or (concepts and "unit" not in feed.given) else ()
 
 

@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 
+from wardproof.cohort.icu.export import infusions
 from wardproof.cohort.icu.export.ids import Ids
 from wardproof.cohort.icu.export.stays import MAX_HOURS, SourceStay
 from wardproof.cohort.icu.reasons import Reason
-from wardproof.schemas.concepts import CULTURE, FLUID, MEASURES, VASOPRESSOR
-from wardproof.schemas.drugs import SOFA_VASOPRESSORS
+from wardproof.cohort.icu.vocabulary.entries.bedside import MACHINES, MODES_OF_TUBES_TOO
+from wardproof.cohort.icu.vocabulary.words import texts_in
+from wardproof.schemas.concepts import CULTURE, MEASURES
 from wardproof.schemas.events import DAY, HOUR, Flag
+from wardproof.schemas.mapping import word_key
 from wardproof.schemas.variables import LABS
 from wardproof.tables.database import Database, literal, literals
 
-INFUSION_HOURS = 12  # how long a rate with no end is taken to run, unless another follows
 SILENT_HOURS = 48  # a stay with no discharge time ends before so long a silence
-_WEIGHED_WITHIN = 30 * DAY
+_ONE_MOMENT, _MODE_STANDS = HOUR // 4, 5 * HOUR
 _FEWEST_TO_JUDGE = 10
 _PROMPT = 6 * HOUR  # a result that takes longer does not keep a stay open
 _SAMPLED = (*(x for x in LABS if x != "FiO2"), "PaO2", "eGFR", CULTURE)
@@ -29,8 +31,8 @@ def complete(
         f"UPDATE readings SET dropped = {literal(Reason.NEAR)} WHERE near IN (SELECT near FROM "
         f"{ids.bare})"
     )
-    _rates(db, stays, ids)
-    _flows(db)
+    _ventilators(db)
+    infusions.finish(db, stays, ids)
 
 
 def _dates(db: Database, midnight_means_no_time: bool) -> None:
@@ -71,54 +73,26 @@ def _gases(db: Database) -> None:
             GROUP BY 1 HAVING bool_and(detail = 'arterial'))""")
 
 
-def _rates(db: Database, stays: Sequence[SourceStay], ids: Ids) -> None:
-    """Divide by the nearest weight where a rate is not for each kg, and end open infusions.
+def _ventilators(db: Database) -> None:
+    """Take a device that names only the machine as a mask, where its mode of that moment is one."""
 
-    A stop ends whatever was running, even a rate of the same minute or one with a later end.
-    """
-    given = db.load(
-        {"patient": "int32", "at": "double", "value": "double"},
-        ((ids.patients[x.patient], x.icu_in.instant, x.weight) for x in stays if x.weight),
-    )
-    running = f"concept = '{VASOPRESSOR}' AND {_KEPT}"
+    def said(concept: str, listed: str) -> str:
+        found = db.run(
+            f"SELECT DISTINCT said FROM readings WHERE concept = '{concept}' AND {_KEPT}"
+        )
+        wanted = set(map(word_key, texts_in(listed)))
+        return literals(["", *(x for (x,) in found if word_key(x) in wanted)])
+
     db.run(f"""
-        UPDATE readings SET value = round(value / kg, 9) FROM (
-            SELECT r.rowid AS id, arg_min(w.value, (abs(w.at - r.at), w.value)) AS kg
-            FROM readings r LEFT JOIN (
-                FROM {given} UNION ALL SELECT patient, "at", value FROM readings
-                WHERE concept = 'Weight' AND {_KEPT} AND flags & {Flag.IMPLAUSIBLE} = 0
-            ) w ON w.patient = r.patient AND abs(w.at - r.at) < {_WEIGHED_WITHIN}
-            WHERE {running} AND NOT per_kg AND r.value > 0 GROUP BY 1
-        ) WHERE rowid = id;
-        UPDATE readings SET flags = flags | {Flag.NO_RATE}
-        WHERE {running} AND value IS NULL AND detail IN {literals(SOFA_VASOPRESSORS)};
-        UPDATE readings SET ended = "at" + runs, local_end = local + runs FROM (
-            SELECT rowid AS id, least({INFUSION_HOURS * HOUR},
-                lead("at") OVER (
-                    PARTITION BY patient, detail ORDER BY "at", coalesce(value = 0, false), value
-                ) - "at") AS runs
-            FROM readings WHERE {running}
-        ) WHERE rowid = id AND ended IS NULL AND value IS DISTINCT FROM 0;
-        UPDATE readings SET ended = stopped, local_end = local + (stopped - "at") FROM (
-            SELECT r.rowid AS id, s.at AS stopped
-            FROM (SELECT rowid, * FROM readings WHERE {running}) r
-            ASOF JOIN (FROM readings WHERE {running} AND value = 0 AND ended IS NULL) s
-                ON s.patient = r.patient AND s.detail = r.detail AND s.at > r.at
-        ) WHERE rowid = id AND ended > stopped""")
-
-
-def _flows(db: Database) -> None:
-    """A fluid's rate with no end holds an hour's volume so far. Cut that at the next rate or stop.
-
-    It is not taken to run longer, for a bolus is charted as a high rate, and often never stopped.
-    """
-    db.run(f"""
-        UPDATE readings SET ended = "at" + runs, value = round(value * runs / {HOUR}, 3) FROM (
-            SELECT rowid AS id, if(bool_or(value = 0) OVER (PARTITION BY patient, test, "at"), 0,
-                least({HOUR}, min("at") OVER (PARTITION BY patient, detail ORDER BY "at"
-                    RANGE BETWEEN 1 FOLLOWING AND {HOUR} FOLLOWING) - "at")) AS runs
-            FROM readings WHERE concept = '{FLUID}' AND flags & {Flag.FLOW} > 0 AND {_KEPT}
-        ) WHERE rowid = id AND ended IS NULL AND value > 0""")
+        UPDATE readings SET detail = 'non-invasive' FROM (
+            SELECT d.id FROM (
+                SELECT rowid AS id, patient, "at" FROM readings WHERE concept = 'OxygenDevice'
+                AND detail = 'invasive' AND said IN {said("OxygenDevice", MACHINES)}) d
+            ASOF JOIN (FROM readings WHERE concept = 'VentilatorMode' AND {_KEPT}) m
+                ON m.patient = d.patient AND m.at <= d.at + {_ONE_MOMENT}
+            WHERE d.at - m.at <= {_MODE_STANDS} AND m.detail = 'non-invasive'
+                AND m.said NOT IN {said("VentilatorMode", MODES_OF_TUBES_TOO)}
+        ) WHERE rowid = id""")
 
 
 def lengths(db: Database, stays: Sequence[SourceStay], ids: Ids) -> list[float]:

@@ -15,6 +15,7 @@ from wardproof.schemas import concepts as c
 from wardproof.schemas.events import Flag
 from wardproof.schemas.mapping import IGNORE, PRESSURES, ExportMapping, folded
 
+RATES = "mcg/kg/min, mcg/min, mL/h or another"
 _ENDINGS = ("stopped", "finished")
 
 
@@ -39,6 +40,8 @@ class Conversion(NamedTuple):
     arterial: bool | None = True
     dropped: str | None = None
     stops: bool = False  # it ends an infusion
+    starts: bool = False
+    written: str = ""  # its unit as written, which a cell may repeat after its number
     status: str = ""
     test: int = 0  # the same for rows of one code and specimen, whatever their unit or status
     unit_question: Question | None = None
@@ -48,7 +51,9 @@ class Conversion(NamedTuple):
 # The questions are in that table only as whether there are any.
 COLUMNS = dict.fromkeys(Conversion._fields, "string") | {"key": "uint64", "part": "int8"}
 COLUMNS |= dict.fromkeys(("factor", "low", "high"), "double") | {"flags": "int32", "test": "uint32"}
-COLUMNS |= dict.fromkeys(("per_kg", "arterial", "stops", "unit_question", "questions"), "bool")
+COLUMNS |= dict.fromkeys(
+    ("per_kg", "arterial", "stops", "starts", "unit_question", "questions"), "bool"
+)
 
 
 def as_row(rule: Conversion) -> tuple[object, ...]:
@@ -63,7 +68,8 @@ def measures_of(mapping: ExportMapping) -> Mapping[str, Measure]:
 def conversions(coded: Coded, feed: Feed, mapping: ExportMapping) -> Iterator[Conversion]:
     assert coded.target
     kind, (concept, detail, _) = coded.kind, coded.target
-    test = zlib.crc32(f"{folded(kind.code)}|{kind.name}|{coded.specimen}|{detail}".encode())
+    vessel = coded.specimen if coded.specimen in ("arterial", "venous") else ""
+    test = zlib.crc32(f"{folded(kind.code)}|{kind.name}|{vessel}|{detail}".encode())
     own = Conversion(kind.key, concept, "none", detail, coded.route, status=coded.status, test=test)
     if dropped := _dropped(coded, feed):
         asked = coded.questions if dropped in (coded.unread, Reason.NO_WORD) else ()
@@ -72,7 +78,11 @@ def conversions(coded: Coded, feed: Feed, mapping: ExportMapping) -> Iterator[Co
             own = _measured(own, MEASURES[concept], coded)._replace(unit_question=None)
         yield own
         return
-    own = own._replace(questions=coded.questions)
+    own = own._replace(
+        questions=coded.questions,
+        starts=coded.action == "started",
+        written=_written_unit(coded).lower(),
+    )
     if concept == PRESSURES:
         yield _measured(own._replace(concept="SBP", part=1), MEASURES["SBP"], coded)
         second = _measured(own._replace(concept="DBP", part=2), MEASURES["DBP"], coded)
@@ -121,7 +131,7 @@ def _measured(own: Conversion, measure: Measure, coded: Coded) -> Conversion:
         high=measure.high,
     )
     if not unit and measure.needs_unit:
-        return _asking_for_unit(own, name, measure.unit)
+        return _asking_for_unit(own, name, f"`{name} in {measure.unit}`")
     if not unit:
         unitless = measure.unit in ("score", "pH", "fraction")
         return own._replace(flags=0 if unitless else Flag.NO_UNIT)
@@ -154,17 +164,17 @@ def _infused(own: Conversion, coded: Coded) -> Conversion:
         return own._replace(reading="rate", factor=None)
     own = own._replace(reading="amount", factor=None)
     if not unit:
-        return _asking_for_unit(own, own.detail, "mcg/kg/min")
+        return _asking_for_unit(own, own.detail, f"`{own.detail} in UNIT`, with {RATES}")
     if measures.is_dose(unit):
         return own
     problem = "not a known unit of a vasopressor's rate or dose"
     return own._replace(unit_question=Question("unit", _written_unit(coded), problem))
 
 
-def _asking_for_unit(own: Conversion, name: str, usual: str) -> Conversion:
+def _asking_for_unit(own: Conversion, name: str, example: str) -> Conversion:
     problem = (
-        f"{name} has no unit, and hospitals differ in it. Give the unit in the mapping, as in "
-        f"`{name} in {usual}`"
+        f"{name} has no unit, and hospitals differ in it. Give the export's in the mapping, as in "
+        f"{example}"
     )
     return own._replace(unit_question=Question("unit", "", problem))
 

@@ -35,6 +35,7 @@ def first_doubt(db: Database, number: int, feed: Feed, ids: Ids) -> tuple[int, s
         ORDER BY 1""")
     return found and (
         found[0],
-        f"value: like most with its code, it is no plausible {found[1]}. In the mapping, "
-        "correct what the code stands for or its unit, explain its `words`, or `ignore` it",
+        f"value: like most with its code, it is no plausible {found[1]}, or no number. In the "
+        "mapping, correct what the code stands for or its unit, explain its `words`, or "
+        "`ignore` it",
     )

@@ -1,9 +1,10 @@
-"""List the files of an export that were not read."""
+"""List what had no effect on an import: files that were not read, and words of filters."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from wardproof.cohort.icu.masking import masked
+from wardproof.cohort.icu.readers.base import Export, Feed, StayFeed
 from wardproof.tables.folders import entries_under
 
 _MOST_SHOWN = 60
@@ -24,3 +25,12 @@ def note_on(names: list[str]) -> list[str]:
     shown = masked(names)[:_MOST_SHOWN]
     more = f", and {len(names) - len(shown):,} more" if len(names) > len(shown) else ""
     return [f"Files passed over, because nothing reads them: {', '.join(shown)}{more}."]
+
+
+def unmatched_filters(export: Export) -> Iterator[str]:
+    """Yield a line for each filter with a word that no row has, which may be misspelt."""
+    tables: list[StayFeed | Feed] = [export.stays, *(x for _, x in export.facts), *export.feeds]
+    for table in tables:
+        for rule in (x for x in table.filters if x.unmatched):
+            words = ", ".join(f'"{x}"' for x in masked(rule.unmatched)[:_MOST_SHOWN])
+            yield f"Warning: no row of {table.name} has these words of `{rule.label}`: {words}."

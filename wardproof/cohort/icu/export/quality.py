@@ -12,7 +12,7 @@ from wardproof.cohort.icu.export.hourly import visible
 from wardproof.cohort.icu.readers.base import Feed
 from wardproof.cohort.icu.reasons import Reason
 from wardproof.cohort.icu.vocabulary.measures import Measure
-from wardproof.schemas.concepts import VASOPRESSOR
+from wardproof.schemas.concepts import ANTIMICROBIAL, VASOPRESSOR
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.events import Events, Flag, flagged
 from wardproof.schemas.intake import FEWEST, TableCount, VariableQuality
@@ -127,6 +127,12 @@ def oddities(all_fates: Sequence[Fate]) -> dict[str, int]:
     return found | {_MOSTLY_BOLUSES: boluses if boluses > infusions else 0}
 
 
+def antimicrobials_left_out(all_fates: Sequence[Fate]) -> int:
+    """Count the rows that name an antimicrobial, but say that it was not given in hospital."""
+    reasons = (Reason.WITHDRAWN, Reason.NOT_IN_HOSPITAL)
+    return sum(x.readings for x in all_fates if x.concept == ANTIMICROBIAL and x.dropped in reasons)
+
+
 def result_times(events: Events, names: Sequence[str]) -> tuple[int, int]:
     """Count the values that went into these variables, and those of them with no result time."""
     values = untimed = 0
@@ -139,3 +145,15 @@ def result_times(events: Events, names: Sequence[str]) -> tuple[int, int]:
 
 def _with(own: Sequence[Fate], flag: Flag) -> int:
     return sum(x.readings for x in own if x.flags & flag)
+
+
+def nameless(feeds: Sequence[Feed], coded: Sequence[Sequence[Coded]]) -> dict[str, int]:
+    """Count the rows of drugs in the mapping's tables that have no name and no code."""
+    rows = sum(
+        x.kind.rows
+        for feed, own in zip(feeds, coded, strict=True)
+        if feed.local and feed.holds in ("drugs", "drug_orders")
+        for x in own
+        if not (x.kind.code or x.kind.name or x.kind.dropped)
+    )
+    return {"Rows of drugs with no name, any of which could be an antimicrobial": rows}

@@ -57,7 +57,7 @@ class Readings:
                 available DOUBLE, released DOUBLE,
                 at_midnight BOOL, released_at_midnight BOOL, specimen UINT32,
                 flags UINT32, per_kg BOOL, arterial BOOL, comma BOOL, dotted BOOL, dropped reason,
-                test UINT32, status status, said VARCHAR, asked BOOL, fault INT2)""")
+                test UINT32, status status, starts BOOL, said VARCHAR, asked BOOL, fault INT2)""")
 
     def add(self, number: int, feed: Feed, coded: Sequence[Coded], questions: Questions) -> None:
         """Read a feed, and add to `questions` what it has of no known meaning."""
@@ -94,7 +94,7 @@ class Readings:
             for question in (*rules[kind].questions, rules[kind].unit_question)
             if question
         ]
-        if any(x.reading in ("word", "gcs") for x in rules):
+        if any(x.reading in ("word", "gcs", "rate", "amount") for x in rules):
             asked += answers.look_up(self._db, number, self._words, refusing=feed.local)
         return asked
 
@@ -130,7 +130,10 @@ class Readings:
                     number_of(if(reading IN ('none', 'word'), NULL, entry), {mark}) AS number,
                     {clock.instant("t_time")} AS start, {clock.latest("t_end")} AS stop
                 FROM entered),
-            ending AS (SELECT *, {values.HALTED} AS halted FROM parsed),
+            ending AS (
+                SELECT * REPLACE (if({feed.local} AND {values.RATE_IN_WORDS}, entry, said) AS said),
+                    {values.HALTED} AS halted
+                FROM parsed),
             converted AS (SELECT *, {values.AMOUNT} AS amount FROM ending)
             SELECT {number}, n, kind, part, person, near, encounter_key, stay_key,
                 try_cast(concept AS word), detail, route, amount,
@@ -139,7 +142,7 @@ class Readings:
                 {clock.latest("t_available")},
                 {clock.is_midnight("t_time")}, {clock.is_midnight("t_available")}, specimen,
                 {_flags(feed, clock)}, per_kg OR coalesce(weight, 0) > 1, arterial,
-                number.comma, number.dotted, {values.DROPPED}, test, status, said,
+                number.comma, number.dotted, {values.DROPPED}, test, status, starts, said,
                 person IS NOT NULL AND (questions OR {values.UNIT_ASKED}),
                 CASE WHEN dropped IS NULL THEN CASE {cases} END END
             FROM converted""")

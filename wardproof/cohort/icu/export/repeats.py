@@ -47,11 +47,12 @@ def mark_corrected(db: Database, added_variables: Sequence[str]) -> None:
     """Flag each result that a later one of the same test and sample replaces, and say when.
 
     It is replaced by another value that was released later, or whose status says that it is a
-    correction. It is withdrawn by a correction with no number, or by its own value cancelled.
+    correction. It is withdrawn by a correction with no number, or by a withdrawal that has its
+    value, or that has none and came later.
     """
     measured = f"concept IN {literals((*MEASURES, *added_variables))} AND patient IS NOT NULL"
     usable = (
-        f"{measured} AND (dropped IS NULL OR (status = 'withdrawn' AND value IS NOT NULL) "
+        f"{measured} AND (dropped IS NULL OR status = 'withdrawn' "
         f"OR (status = 'corrected' AND dropped IN {literals(_NO_RESULT)}))"
     )
     versions = db.keep(f"""
@@ -70,7 +71,7 @@ def mark_corrected(db: Database, added_variables: Sequence[str]) -> None:
             FROM {versions} old JOIN {versions} new USING ({_SAMPLE})
             WHERE old.dropped IS NULL AND new.available >= old.available AND {one_sample} AND CASE
                 WHEN new.status = 'withdrawn'
-                    THEN new.value = old.value AND new.released > old.released
+                    THEN coalesce(new.value = old.value, new.released > old.released)
                 WHEN new.status = 'corrected' AND old.status <> 'corrected' THEN true
                 ELSE new.released > old.released AND new.value IS DISTINCT FROM old.value
                     AND (new.status = 'corrected' OR old.concept NOT IN {literals(_VOLUMES)}) END

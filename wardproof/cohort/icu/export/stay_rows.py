@@ -124,7 +124,7 @@ def error_at(feed: StayFeed, n: int, name: str, fault: str) -> InputError:
 
 def left_out(feed: StayFeed, rows: Sequence[Row]) -> Counter[str]:
     """Count the rows that each of the mapping's filters leaves out, even if it leaves out none."""
-    counts = Counter(dict.fromkeys(feed.filters, 0))
+    counts = Counter({x.reason: 0 for x in feed.filters})
     counts.update(row["left_out"] for row in rows if row.get("left_out"))
     return counts
 

@@ -9,7 +9,7 @@ from wardproof.cohort.icu.export.conversions import Conversion
 from wardproof.cohort.icu.reasons import Reason
 from wardproof.cohort.icu.vocabulary.words import Words
 from wardproof.schemas import concepts as c
-from wardproof.schemas.events import DAY, HOUR
+from wardproof.schemas.events import DAY, HOUR, Flag
 from wardproof.schemas.mapping import folded
 from wardproof.tables.database import literal
 
@@ -37,7 +37,10 @@ AMOUNT = f"""CASE
         THEN round(number.value * factor / weight, 9)
     WHEN factor = 1 THEN number.value
     ELSE round(number.value * factor, if(reading = 'rate', 9, 6)) END"""
-IMPLAUSIBLE = "(coalesce(amount, number.value) NOT BETWEEN low AND high)"
+# Beyond an analyser's range, as `>35` is, a result is extreme and no slip.
+IMPLAUSIBLE = f"""((coalesce(amount, number.value) < low AND number.side <> '<')
+    OR (coalesce(amount, number.value) > high
+        AND (number.side <> '>' OR number.value >= {TOO_LARGE})))"""
 UNIT_ASKED = "(unit_question AND number.value <> 0 AND NOT halted)"
 # 250.000 cells in a microlitre, or 1.200 mL of urine, are more likely thousands than fractions.
 POINT_FOR_THOUSANDS = """number.dotted AND reading = 'number' AND (
@@ -47,6 +50,7 @@ POINT_FOR_THOUSANDS = """number.dotted AND reading = 'number' AND (
 SAID = """CASE WHEN reading = 'word' THEN tidy(coalesce(text, value))
     WHEN reading = 'gcs' THEN tidy(if(meant = value, coalesce(text, value), coalesce(meant, text)))
     END"""
+RATE_IN_WORDS = f"concept = '{c.VASOPRESSOR}' AND number.value IS NULL AND NOT stops"
 
 _MEASURED = "reading NOT IN ('none', 'word', 'rate', 'amount', 'volume', 'flow')"
 _DROPS = {
@@ -56,8 +60,10 @@ _DROPS = {
     Reason.NO_VALUE: "if(reading IN ('word', 'gcs'), cell(said) IS NULL AND number.value IS NULL "
     f"AND said IS DISTINCT FROM 'None', {_MEASURED} AND entry IS NULL)",
     Reason.NO_NUMBER: f"{_MEASURED} AND reading <> 'gcs' AND number.value IS NULL",
-    Reason.NO_INFUSION: "reading = 'amount' AND amount IS NULL "
+    Reason.NO_INFUSION: "reading = 'amount' AND amount IS NULL AND said IS NULL "
     f"AND NOT coalesce(stop - start > {_BOLUS_SECONDS}, false)",
+    Reason.WITHDRAWN: f"concept = '{c.ANTIMICROBIAL}' AND flags & {Flag.ORDER} = 0 "
+    "AND try_cast(value AS DOUBLE) = 0",
     Reason.NO_FLUID: f"concept = '{c.FLUID}' AND carrier = 'true'",
     Reason.NO_VOLUME: f"concept = '{c.FLUID}' AND (stop - start > {_LONGEST_FLUID} "
     f"OR NOT coalesce(amount BETWEEN 0 AND {_MOST_FLUID}, false))",
@@ -84,6 +90,9 @@ def explained(rules: Sequence[Conversion], words: Words) -> str:
 def entry(cell: str) -> str:
     """Return the text that holds the number. `1.2 L` of urine is not 1.2, marked as low."""
     return f"""CASE
+        WHEN written > '' AND {cell}[-1] > '9' AND suffix(lower({cell}), written)
+            AND regexp_matches({cell}, '^\\W*\\d') AND part = 0
+            THEN cell(left({cell}, -length(written)))
         WHEN part = 1 THEN cell(split_part({cell}, '/', 1))
         WHEN part = 2 THEN cell(split_part(split_part({cell}, '/', 2), '(', 1))
         WHEN concept IN ('Urine', 'Irrigant', '{c.FLUID}')

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from wardproof.cohort.icu.reasons import Reason
 from wardproof.cohort.icu.vocabulary.measures import VOLUMES
 from wardproof.schemas.mapping import Holds, Spelling
 from wardproof.tables.database import Database
@@ -24,6 +25,19 @@ STAY_FIELDS = (*IDS, *STAY_TIMES, "age", "sex", "race", "outcome", "care_unit", 
 
 
 @dataclass(frozen=True)
+class Filter:
+    """An `only` or `skip` of the mapping. `passes` is SQL, and no row has an `unmatched` word."""
+
+    label: str
+    passes: str
+    unmatched: Sequence[str]
+
+    @property
+    def reason(self) -> str:
+        return f"{Reason.LEFT_OUT} ({self.label})"
+
+
+@dataclass(frozen=True)
 class Feed:
     """Rows of events. `view` has `n` and the `EVENT_FIELDS`, of which `given` are not all null.
 
@@ -39,6 +53,7 @@ class Feed:
     spelling: Spelling = Spelling()  # noqa: RUF009 - it is frozen
     incumbent: str | None = None
     local: bool = False
+    filters: Sequence[Filter] = ()
     orders_stand_in: bool = False  # nothing records what was given, so ordered vasopressors count
 
 
@@ -58,7 +73,7 @@ class StayFeed:
     units: Literal["all", "choose", "insist"] = "all"
     spelling: Spelling = Spelling()  # noqa: RUF009 - it is frozen
     local: bool = False
-    filters: Sequence[str] = ()
+    filters: Sequence[Filter] = ()
 
 
 @dataclass(frozen=True)

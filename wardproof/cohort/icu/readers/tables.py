@@ -1,14 +1,21 @@
 """A hospital's own tables, long or wide, as its mapping lays them out."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
 from wardproof.cohort.icu.readers import base
-from wardproof.cohort.icu.readers.base import EVENT_FIELDS, STAY_FIELDS, Export, Feed, StayFeed
+from wardproof.cohort.icu.readers.base import (
+    EVENT_FIELDS,
+    STAY_FIELDS,
+    Export,
+    Feed,
+    Filter,
+    StayFeed,
+)
 from wardproof.cohort.icu.readers.names import numbered, shown
 from wardproof.cohort.icu.reasons import Reason
 from wardproof.schemas.errors import InputError
@@ -48,12 +55,13 @@ def facts(db: Database, source: Path, name: str, layout: Facts) -> StayFeed:
     table, given, filters = _open(db, source, name, layout, headings)
     given["left_out"] = _first_failed(filters)
     view = db.view(base.select([*STAY_FIELDS, *groups, "left_out"], given, f"{table.view} t"))
-    return StayFeed(view, table, name, spelling=layout, local=True, filters=list(filters))
+    return StayFeed(view, table, name, spelling=layout, local=True, filters=filters)
 
 
 def _events(db: Database, source: Path, name: str, layout: EventTable) -> Feed:
     wide = {f"wide_{n}": heading for n, heading in enumerate(layout.columns)}
     headings = {x: getattr(layout, x, None) for x in EVENT_FIELDS} | {"weight": layout.weight_kg}
+    headings["specimen_id"] = layout.specimen_id or layout.order_id  # either groups a code's rows
     table, given, filters = _open(db, source, name, layout, headings | wide)
     for field, text in layout.fixed.items():
         given[field] = f"coalesce(tidy({given.get(field, 'NULL::VARCHAR')}), {literal(text)})"
@@ -81,12 +89,12 @@ def _feed(
     table: Table,
     layout: Source,
     given: dict[str, str],
-    filters: Mapping[str, str],
+    filters: Sequence[Filter],
     rows: str,
 ) -> Feed:
-    given["dropped"] = f"if({' AND '.join(['true', *filters.values()])}, NULL, '{Reason.LEFT_OUT}')"
+    given["dropped"] = f"if({_first_failed(filters)} IS NULL, NULL, '{Reason.LEFT_OUT}')"
     view = db.view(base.select(EVENT_FIELDS, given, rows))
-    own = Feed(name, view, table, frozenset(given), spelling=layout, local=True)
+    own = Feed(name, view, table, frozenset(given), spelling=layout, local=True, filters=filters)
     if isinstance(layout, EventTable):
         return replace(own, holds=layout.holds, codes=layout.codes | layout.columns)
     return own
@@ -94,8 +102,8 @@ def _feed(
 
 def _open(
     db: Database, source: Path, name: str, layout: Source, headings: Headings
-) -> tuple[Table, dict[str, str], dict[str, str]]:
-    """Return the table, the SQL of each field, and the SQL that passes a row, for each filter."""
+) -> tuple[Table, dict[str, str], list[Filter]]:
+    """Return the table, the SQL of each field, and its filters."""
     columns: dict[str, str] = {}
 
     def column(heading: str) -> str:
@@ -106,29 +114,37 @@ def _open(
         for field, x in headings.items()
         if x
     }
-    filters, comparisons = {}, []
-    for setting, sign, rules in (("only", "", layout.only), ("skip", "NOT", layout.skip)):
-        for heading, words in rules.items():
-            cell = f"lower(coalesce(id_of({column(heading)}), tidy({column(heading)}), ''))"
-            label = f"{setting}: {heading}"
-            filters[f"{Reason.LEFT_OUT} ({label})"] = (
-                f"{sign} {cell} IN {literals(map(folded, words))}"
-            )
-            comparisons += [(label, cell, x) for x in words if _COMPARISON.search(x)]
+    rules = [
+        (f"{setting}: {heading}", setting == "only", _as_filtered(column(heading)), words)
+        for setting, own in (("only", layout.only), ("skip", layout.skip))
+        for heading, words in own.items()
+    ]
     files = list(_files(source, name, layout))
     table = open_table(db, files, {alias: heading for heading, alias in columns.items()})
-    for label, cell, word in comparisons:
-        if not db.first(f"FROM {table.view} WHERE {cell} = {literal(folded(word))}"):
-            raise InputError(
-                f"The filter `{label}` of {name} has a comparison or a pattern, which no row of "
-                f"{table.place} holds as its text. A filter takes only exact words: list them, or "
-                "filter the rows as you export them."
-            )
-    return table, given, filters
+    return table, given, [_filter(db, table, name, *rule) for rule in rules]
 
 
-def _first_failed(filters: Mapping[str, str]) -> str:
-    cases = " ".join(f"WHEN NOT ({test}) THEN {literal(x)}" for x, test in filters.items())
+def _as_filtered(column: str) -> str:
+    return f"lower(coalesce(id_of({column}), tidy({column}), ''))"
+
+
+def _filter(
+    db: Database, table: Table, name: str, label: str, only: bool, cell: str, words: Sequence[str]
+) -> Filter:
+    listed = f"{cell} IN {literals(map(folded, words))}"
+    found = {x for (x,) in db.run(f"SELECT DISTINCT {cell} FROM {table.view} WHERE {listed}")}
+    unmatched = [x for x in words if folded(x) not in found]
+    if any(map(_COMPARISON.search, unmatched)):
+        raise InputError(
+            f"The filter `{label}` of {name} has a comparison or a pattern, which no row of "
+            f"{table.place} holds as its text. A filter takes only exact words: list them, or "
+            "filter the rows as you export them."
+        )
+    return Filter(label, listed if only else f"NOT {listed}", unmatched)
+
+
+def _first_failed(filters: Sequence[Filter]) -> str:
+    cases = " ".join(f"WHEN NOT ({x.passes}) THEN {literal(x.reason)}" for x in filters)
     return f"CASE {cases} END" if cases else "NULL"
 
 

@@ -1,6 +1,8 @@
 """Tell an antimicrobial or a vasopressor by the name that a pharmacy gives it."""
 
 import re
+import unicodedata
+from functools import cache
 
 from wardproof.schemas.drugs import ANTIMICROBIALS, VASOPRESSORS
 from wardproof.schemas.mapping import TARGETS, Target
@@ -12,8 +14,11 @@ _ALSO = {
     "amoxicillin-clavulanate": r"amox.*clav|augmentin",
     "ceftazidime-avibactam": r"ceftaz.*avibac|avycaz",
     "ceftolozane-tazobactam": r"ceftolozan|zerbaxa",
-    "trimethoprim-sulfamethoxazole": r"sulfameth|bactrim|septra|(co\W?)?trimoxazol|smx|smz",
+    "trimethoprim-sulfamethoxazole": r"sulfameth|bactrim|septra|(co\W?)?trimoxazol|cotrim\b|sm[xz]",
     "penicillin": r"\w*penicillin|bicillin|pfizerpen",
+    "ceftaroline": r"teflaro|zinforo",
+    "cefuroxime": r"zinacef",
+    "cefotaxime": r"claforan",
     "cefazolin": r"ancef|kefzol|cephazolin",
     "cefepime": r"maxipime",
     "ceftazidime": r"fortaz|tazicef",
@@ -31,6 +36,7 @@ _ALSO = {
     "clindamycin": r"cleocin",
     "tigecycline": r"tygacil",
     "vancomycin": r"vanc(o|ocin)?\b",
+    "teicoplanin": r"targocid",
     "daptomycin": r"cubicin",
     "linezolid": r"zyvox",
     "colistin": r"colistimethat",
@@ -39,13 +45,17 @@ _ALSO = {
     "nitrofurantoin": r"macrobid|macrodantin",
     "rifampin": r"rifampicin",
     "amphotericin": r"ambisome",
+    "caspofungin": r"cancidas",
+    "anidulafungin": r"eraxis|ecalta",
+    "voriconazole": r"vfend",
     "micafungin": r"mycamine",
     "fluconazole": r"diflucan",
     "isavuconazole": r"isavuconazonium",
     "acyclovir": r"aciclovir",
     "oseltamivir": r"tamiflu",
-    "norepinephrine": r"nor\W?(epi|adrenalin)|levophed",
-    "epinephrine": r"adrenalin",
+    "norepinephrine": r"nor\W?(epi|adrenalin)|levophed|arterenol",
+    "epinephrine": r"adrenalin|suprarenin",
+    "dobutamine": r"dobutrex",
     "phenylephrine": r"neo\W?synephrin",
     "vasopressin": r"vasostrict|argipressin|pitressin",
 }
@@ -55,14 +65,17 @@ _NAMES = {
 }
 # A name with one of these in it may not be a treatment, and is read only if the mapping says so.
 _DOUBTFUL = re.compile(
-    r"\b(level|allerg|desensiti|skin test|lock\b|placebo|placeholder|to dose|per pharmacy|racemic)"
+    r"\b(level|allerg|desensiti|skin test|lock\b|placebo|placeholder|to dose|racemic)"
     r"|\b(no|not|never|without|hold|held|stop|stopped|discontinued?|cancell?ed|refused)\b"
-    r"|\b(trough|peak|random)$|caine\b.*epinephrin"
+    r"|\b(consult|pharmac|dosing|flush|cement|beads?\b|due\b|monitoring|assay)|spiegel|\btaux\b"
+    r"|\b(trough|peak|random)\b(?! goal)|caine\b.*(epinephrin|adrenalin)"
+    r"|(epinephrin|adrenalin).*caine\b"
 )
 # All that is written beside the drug, in a name that is surely no treatment.
 _NO_TREATMENT = re.compile(
     r"((trough|peak|random|levels?|serum|allergy|skin test|racemic|placeholder|pharmacy to dose"
-    r"|(dosing )?per pharmacy|(antibiotic )?lock) ?)+"
+    r"|(dosing )?(per|by) pharmacy|consult to pharmacy|pharmacy consult"
+    r"|due|spiegel|(antibiotic )?lock) ?)+"
 )
 # How the names of other antimicrobials and vasopressors are formed.
 _FAMILIES = re.compile(
@@ -71,7 +84,8 @@ _FAMILIES = re.compile(
     r"|\b(antibiotic|antimicrobial|vasopressor)s?\b"
 )
 _NOT_FOR_SEPSIS = re.compile(r"desmopressin|(mi|keto|e|ter|tio|oxi)conazole|demeclocycline")
-_RUN_TOGETHER = re.compile("|".join(x.removesuffix("e") for x in _NAMES))
+_SHORT_FORMS = re.compile(r"\b(epi|norad|norepi|levo|neo|vaso|dobu|dopa|pen [gv]|pcn|tazo|mero)\b")
+_SHORTEST_STEM = 7  # letters of a name that a pharmacy system has cut short
 
 
 def drug_named(text: str) -> Target | None:
@@ -83,7 +97,9 @@ def drug_named(text: str) -> Target | None:
 def drug_mentioned(text: str) -> bool:
     """Say if the text has, anywhere in it, what looks like an antimicrobial or a vasopressor."""
     text = _NOT_FOR_SEPSIS.sub("", _plain(text))
-    return bool(_first_drug(text) or _RUN_TOGETHER.search(text) or _FAMILIES.search(text))
+    if _first_drug(text) or _FAMILIES.search(text) or _SHORT_FORMS.search(text):
+        return True
+    return bool(_sounds().search(_sound(text)))
 
 
 def is_no_treatment(text: str) -> bool:
@@ -98,7 +114,24 @@ def is_no_treatment(text: str) -> bool:
 
 
 def _plain(text: str) -> str:
-    return text.lower().replace("_", " ")
+    """Return the text in lower case, without accents."""
+    letters = unicodedata.normalize("NFKD", text.lower().replace("_", " "))
+    return "".join(x for x in letters if not unicodedata.combining(x))
+
+
+def _sound(text: str) -> str:
+    """Return a name as it sounds, so that vancomicina holds vancomycin."""
+    for spelt, sound in (("ph", "f"), ("th", "t"), ("y", "i"), ("k", "c"), ("z", "s"), ("x", "s")):
+        text = text.replace(spelt, sound)
+    return re.sub(r"(.)\1", r"\1", text)
+
+
+@cache
+def _sounds() -> re.Pattern[str]:
+    """Match a drug's name anywhere, or the start of one that ends a word."""
+    names = [_sound(x).removesuffix("e") for x in _NAMES if x.isalpha()]
+    stems = {x[:n] for x in names for n in range(_SHORTEST_STEM, len(x))}
+    return re.compile(rf"{'|'.join(names)}|\b({'|'.join(sorted(stems))})\b")
 
 
 def _first_drug(text: str) -> Target | None:

@@ -60,6 +60,8 @@ _OF_BLOOD = r"\b(serum|plasma|whole blood|poc|level|art(erial)?|abg|bld)\b"
 
 def suggest(name: str) -> str | None:
     """Return a target such as `Temp in F` for a name such as `Temperature (°F)`."""
+    if "+" in name and re.match(r"(?i)\W*ca", name):  # Ca++ is ionised
+        return None
     stem, bracketed = re.fullmatch(r"(.*?)(?:[(\[](.*)[)\]]\s*)?", name, re.S).groups("")  # type: ignore[union-attr]
     if fluid := fluid_named(name) or fluid_named(stem):
         if unit_key(bracketed) in (*VOLUMES, *FLOWS):

@@ -21,12 +21,18 @@ _NO_ANSWER = """
 """
 _NO_RESPONSE = "none | nil | no response | unresponsive | no response to pain | no reaction"
 
+# A device that is invasive unless its mode is a mask's, and a mode that does not settle that.
+MACHINES = """
+    ventilator | vent | ventilated | vented | on ventilator | mechanical ventilation | mech vent
+    mechanical ventilator | mechanically ventilated
+"""
+MODES_OF_TUBES_TOO = "BiPAP | DuoPaP"
+
 ENTRIES = {
     "OxygenDevice": {
-        "invasive": """
-            endotracheal tube | ETT | ET tube | oral ETT | nasal ETT | intubated | ventilator | vent
-            ventilated | vented | on ventilator | mechanical ventilation | mechanical ventilator
-            mechanically ventilated | mech vent | invasive ventilation | invasive ventilator | IMV
+        "invasive": f"""{MACHINES}
+            endotracheal tube | ETT | ET tube | oral ETT | nasal ETT | intubated | IMV
+            invasive ventilation | invasive ventilator
             invasive mechanical ventilation | trach to vent | trach/vent | tracheostomy ventilator
             ETT to vent | ETT CPAP | ventilator (CPAP/PS)
         """,

@@ -44,11 +44,13 @@ ENTRIES = {
             administered | dose given | given by other | given by other clinician | given late
             given during downtime | self-administered | delayed administered | partial administered
             administered in other location | administered bolus from IV drip | bolus | IV push
-            bolus from bag | push | start | started | delayed started | started in other location
-            infusion started | restarted | resumed | new bag | new syringe | begin bag | hung
-            rate change | rate changed | dose change | rate/dose change | rate verify | titrated
-            rate/dose verify | rate verified | infusing | running | going | continued | applied
-            applied in other location | removed existing / applied new
+            bolus from bag | push | rate change | rate changed | dose change | rate/dose change
+            rate verify | titrated | rate/dose verify | rate verified | infusing | running | going
+            continued | applied | applied in other location | removed existing / applied new
+        """,
+        "started": """
+            start | delayed started | started in other location | infusion started | restarted
+            resumed | new bag | new syringe | begin bag | hung
         """,
         "finished": """
             infusion completed | infusion complete | infusion ended | infusion finished | ended
@@ -57,19 +59,21 @@ ENTRIES = {
         "stopped": """
             stop | infusion stopped | delayed stopped | stopped as directed | stopped - unscheduled
             stopped in other location | stopped - unscheduled in other location | discontinued
-            off | turned off | weaned off | pause | paused | hold | held | on hold | MAR hold
-            hold dose | dose held | held by provider | automatically held | withheld
+            off | turned off | weaned off | pause | paused | hold | held | on hold
+            hold dose | dose held | held by provider | withheld
         """,
         "not given": """
             not administered | dose not given | not done | not started | not applied | never given
             unable to administer | unable to give | not given per sliding scale | not available
             refused | patient refused | declined | patient declined | missed | missed dose | omitted
             cancelled | canceled | cancelled entry | canceled entry | entered in error | in error
-            due | pending | scheduled | MAR unhold | unheld by provider | return to cabinet
+            due | pending | scheduled | MAR hold | MAR unhold | automatically held
+            unheld by provider | return to cabinet
             returned | waste | wasted | flushed | delayed flushed | flushed in other location
             assessed | delayed assessed | removed | read | not confirmed | infusion reconciliation
         """,
     },
+    "Vasopressor": {"0": "off | stop | stopped | held | paused | discontinued | weaned off"},
 }
 # Single words of a drug's name that give its route, where its row has none.
 ROUTES_IN_A_NAME = {
