@@ -10,6 +10,7 @@ import pytest
 from wardproof.annotation import labelling
 from wardproof.annotation.definitions import DEFINITIONS
 from wardproof.cohort.icu.layouts import format_of
+from wardproof.cohort.icu.readers.meds import NO_ACTION
 from wardproof.cohort.icu.readers.meds_codes import parse_code, standard_codes
 from wardproof.cohort.icu.reasons import Reason
 from wardproof.schemas.events import HOUR, Flag, flagged
@@ -30,17 +31,27 @@ def counts(cohort, concept, field="detail"):
     return pd.Series(words).value_counts().to_dict()
 
 
+def onsets(cohort):
+    return labelling.derive(cohort.events, DEFINITIONS["mimic"]).labels.onset_hours
+
+
 def test_meds_gives_the_same_hourly_vitals_and_context(mimic):
-    meds, names = built(published(), "meds"), [*VITALS, *CONTEXT]
-    pd.testing.assert_frame_equal(hourly_frame(meds)[names], hourly_frame(mimic)[names])
-    assert sum(x.rows for x in meds.intake.tables[1:]) == 916_166
-    assert meds.intake.no_result_time == meds.intake.values
-    assert counts(meds, "Vasopressor") == counts(mimic, "Vasopressor")
-    volumes = (np.sort(x.events.of("Fluid")["value"]) for x in (meds, mimic))
+    cohort, names = built(published(), "meds"), [*VITALS, *CONTEXT]
+    pd.testing.assert_frame_equal(hourly_frame(cohort)[names], hourly_frame(mimic)[names])
+    assert sum(x.rows for x in cohort.intake.tables[1:]) == 916_166
+    assert cohort.intake.no_result_time == cohort.intake.values
+    assert counts(cohort, "Vasopressor") == counts(mimic, "Vasopressor")
+    volumes = (np.sort(x.events.of("Fluid")["value"]) for x in (cohort, mimic))
     np.testing.assert_allclose(*volumes, atol=0.01)
-    scores = [labelling.hourly_sofa(x.events, DEFINITIONS["mimic"]) for x in (meds, mimic)]
+    scores = [labelling.hourly_sofa(x.events, DEFINITIONS["mimic"]) for x in (cohort, mimic)]
     for part in ("coagulation", "liver", "cns", "renal"):
         assert scores[0][part].sum() == scores[1][part].sum()
+    # Its orders name no admission, and it has only the ICU's cultures.
+    septic = [
+        {y["stay"] for y, onset in zip(x.links, onsets(x), strict=True) if np.isfinite(onset)}
+        for x in (cohort, mimic)
+    ]
+    assert len(septic[0] & septic[1]) > 20
 
 
 def event(hour, code, value=None, **more):
@@ -160,6 +171,23 @@ def test_a_dose_counts_only_if_it_was_given(tmp_path, code, doses):
     described = {"RxNorm/11124": ("vancomycin", [])}
     cohort = meds(tmp_path, event(1, code), name="Elsewhere", described=described)
     assert len(cohort.events.of("Antimicrobial")) == doses
+
+
+def test_a_dose_that_was_not_given_is_counted_as_such(tmp_path):
+    rows = [event(1, "MEDICATION//Vancomycin//Not Given"), event(2, "MEDICATION//Vancomycin")]
+    cohort = meds(tmp_path, *rows)
+    assert dropped(cohort, "treatments") == {Reason.WITHDRAWN: 1}
+    assert cohort.intake.oddities[NO_ACTION] == 1
+
+
+def test_an_input_that_is_not_into_a_vein_is_enteral(tmp_path):
+    code = "INFUSION_START//225798"
+    rows = [
+        event(n, code, ordercategorydescription=x)
+        for n, x in enumerate(("Non Iv Meds", "Drug Push"))
+    ]
+    cohort = meds(tmp_path, *rows, described={code: ("vancomycin Injection", [])})
+    assert counts(cohort, "Antimicrobial", "route") == {"enteral": 1, "intravenous": 1}
 
 
 def test_an_infusion_counts_once_and_at_its_own_weight(tmp_path):

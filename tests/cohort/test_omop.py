@@ -83,6 +83,13 @@ def test_a_drugs_type_says_whether_it_was_given_ordered_or_neither(tmp_path):
     assert cohort.intake.oddities[reader.UNTYPED] == 3
 
 
+def test_rows_that_name_no_visit_belong_to_the_admission_of_their_time(tmp_path):
+    labs = [measurement(3024929, 1, 40, 8848, visit_occurrence_id="")]
+    drugs = [drug(CEFTRIAXONE, 1), drug(CEFTRIAXONE, 2, visit_occurrence_id="")]
+    rows = omop(tmp_path, measurement=labs, drug_exposure=drugs).events.rows
+    assert flagged(rows, Flag.OTHER_ADMISSION).tolist() == [False] * 3
+
+
 def test_a_clinics_prescription_is_no_treatment_in_hospital(tmp_path):
     clinic = VISIT | {"visit_occurrence_id": 4, "visit_concept_id": 9202}
     rows = [drug(CEFTRIAXONE, -48, 600, ORDERED, visit_occurrence_id=4)]

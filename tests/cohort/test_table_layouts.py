@@ -97,6 +97,12 @@ def test_a_table_that_could_be_misread_is_refused(tmp_path, names, message):
         rates(tmp_path)
 
 
+def test_a_table_with_no_bytes_is_refused(tmp_path):
+    (tmp_path / "measurement.csv").touch()
+    with pytest.raises(InputError, match="measurement"):
+        rates(tmp_path)
+
+
 def test_an_unpacked_table_beside_its_archive_is_read_once(tmp_path):
     write_parts(tmp_path, "measurement.csv", "measurement.csv.zip")
     assert rates(tmp_path) == {1: 71}
@@ -114,6 +120,19 @@ def test_mimic_may_be_in_numbered_parts_too(mimic_demo, tmp_path):
     labs.to_parquet(tmp_path / "LABEVENTS.parquet")
     rows = {x.name: x.rows for x in built(tmp_path, "mimic4").intake.tables}
     assert [rows[x] for x in ("ICU stays", "chartevents", "labevents")] == [140, 4000, 50]
+
+
+def test_mimic_without_its_orders_has_the_icus_doses(mimic_demo, tmp_path):
+    for name in ("icustays", "inputevents", "d_items", "patients", "admissions"):
+        (path,) = mimic_demo.glob(f"*/{name}.csv.gz")
+        (tmp_path / path.name).symlink_to(path.absolute())
+    for name in ("icu/chartevents", "hosp/labevents"):
+        table = pd.read_csv(mimic_demo / f"{name}.csv.gz", dtype=str, nrows=5)
+        table.to_csv(tmp_path / f"{Path(name).name}.csv", index=False)
+    events = built(tmp_path, "mimic4").events
+    doses = events.of("Antimicrobial")
+    routes = doses["route"][events.among(doses, "detail", "vancomycin")]
+    assert {events.words[x] for x in routes} == {"intravenous", "enteral"}
 
 
 def test_no_file_belongs_to_a_table_whose_name_is_only_part_of_its_own():

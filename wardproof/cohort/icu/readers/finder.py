@@ -34,7 +34,8 @@ class Tables:
         copies = {x: copy for x in self._paths if (copy := copy_holding(x, self._source, name))}
         for copy in set(copies.values()):
             refuse_table_history(self._source / copy.path, name)
-        filled = [x for x in copies if x.stat().st_size]  # Spark leaves empty parts
+        # Spark leaves empty parts. A table that is empty throughout is refused when it is opened.
+        filled = [x for x in copies if x.stat().st_size] or list(copies)
         paths = [x for x in filled if x.name.lower().endswith(ENDINGS)]
         stems = [_without_ending(x) for x in paths]
         if {_without_ending(x) for x in filled} - set(stems):

@@ -1,6 +1,7 @@
 """The Medical Event Data Standard: one stream of timed codes, in Parquet shards."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,7 +19,8 @@ from wardproof.tables.database import Database, literal
 from wardproof.tables.large import Table, headings, open_table
 from wardproof.tables.sources import files_under
 
-ORDERS_STAND_IN = "Vasopressor orders taken as given, because the export records no doses"
+ORDERS_STAND_IN = "Vasopressor orders taken as given, because the export has no administrations"
+NO_ACTION = "Antimicrobial and vasopressor rows whose code does not say if given, taken as given"
 # Beyond the standard's own columns, those that its MIMIC-IV and OMOP pipelines add.
 _OPTIONAL = (
     *("numeric_value", "text_value", "hadm_id", "icustay_id", "unit", "route", "race"),
@@ -30,9 +32,9 @@ _RESULT_HOURS = 24  # a result is not matched to a sample that was taken longer 
 def read(db: Database, source: Path, mapping: ExportMapping) -> Export:
     root = _root(source)
     table = _shards(db, root)
-    codes, pressor_orders = _codes(db, root / "metadata", table)
-    feeds = _feeds(db, table, codes, orders_stand_in=pressor_orders > 0)
-    return Export(_stays(db, table, mapping.markers), feeds, (), {ORDERS_STAND_IN: pressor_orders})
+    codes, assumptions = _codes(db, root / "metadata", table)
+    feeds = _feeds(db, table, codes, orders_stand_in=ORDERS_STAND_IN in assumptions)
+    return Export(_stays(db, table, mapping.markers), feeds, (), assumptions)
 
 
 def _root(source: Path) -> Path:
@@ -70,8 +72,8 @@ def _is_mimic(db: Database, about: Path) -> bool:
         return bool(re.search(rb'(?i)"dataset_name"\s*:\s*"mimic.?(iv|4)', file.read(2**20)))
 
 
-def _codes(db: Database, metadata: Path, table: Table) -> tuple[str, int]:
-    """Return a table of what each code means, and how many vasopressor orders stand in for doses.
+def _codes(db: Database, metadata: Path, table: Table) -> tuple[str, Counter[str]]:
+    """Return a table of what each code means, and count the rows of which something is assumed.
 
     Where infusions are recorded with their starts and ends, other rows of vasopressors in
     MIMIC-IV are the nurses' record of the same.
@@ -90,25 +92,25 @@ def _codes(db: Database, metadata: Path, table: Table) -> tuple[str, int]:
     parsed = {code: parse_code(code) for code, *_ in found}
     given = [x for x in parsed.values() if x.feed == "treatments"]
     infusions = mimic and any(x.step for x in given)
-    rows, pressor_orders = [], 0
+    rows, assumptions = [], Counter[str]()
     for code, uses, description, parents in found:
         own, dropped = parsed[code], None
-        pressor = own.feed in ("treatments", "drug_orders") and _is_pressor(description, code)
+        drug = None
+        if own.feed in ("treatments", "drug_orders"):
+            drug = drug_named(description or "") or drug_named(own.drug or code)
+        pressor = drug is not None and drug.concept == VASOPRESSOR
         if own.step in ("end", "collected"):
             dropped = Reason.JOINED
         elif pressor and infusions and not own.step:
             dropped = Reason.COPY
         elif pressor and not given:
-            pressor_orders += uses
+            assumptions[ORDERS_STAND_IN] += uses
+        elif drug and not (own.step or own.action or own.route):
+            assumptions[NO_ACTION] += uses
         standard = standard_codes(code, own, parents, mimic=mimic)
         rows.append((code, description, standard, dropped, *own))
     names = ("code", "description", "standard", "dropped", *Code._fields)
-    return db.load(dict.fromkeys(names, "string"), rows), pressor_orders
-
-
-def _is_pressor(description: str | None, code: str) -> bool:
-    drug = drug_named(description or "") or drug_named(code)
-    return drug is not None and drug.concept == VASOPRESSOR
+    return db.load(dict.fromkeys(names, "string"), rows), assumptions
 
 
 def _stays(db: Database, table: Table, markers: Markers) -> StayFeed:
@@ -161,7 +163,7 @@ def _feeds(db: Database, table: Table, codes: str, *, orders_stand_in: bool) -> 
         "patient": "t.subject_id",
         "time": "t.time",
         "code": "t.code",
-        "name": "c.description",
+        "name": "coalesce(c.description, c.drug)",
         "standard": "c.standard",
         "dropped": "c.dropped",
         "unit": "coalesce(t.unit, c.unit)",
@@ -172,7 +174,10 @@ def _feeds(db: Database, table: Table, codes: str, *, orders_stand_in: bool) -> 
     def rows_of(name: str, holds: Holds, rows: Table, rest: str = "", **given: str) -> Feed:
         chosen = f"coalesce(c.feed, 'measurements') = '{name}'"
         rest = f"LEFT JOIN {codes} c ON c.code = t.code {rest} WHERE {chosen}"
-        return feed(db, name, rows, holds, rest, **usual | given)
+        columns = usual | given
+        if holds == "drug_orders":  # MIMIC-IV's name no admission, so their time must tell it
+            columns.pop("encounter", None)
+        return feed(db, name, rows, holds, rest, **columns)
 
     rest, times = "", {}
     if db.first(f"FROM {codes} WHERE step = 'result'"):
@@ -189,7 +194,8 @@ def _feeds(db: Database, table: Table, codes: str, *, orders_stand_in: bool) -> 
         "end": "ended",
         "volume": "infused",
         "carrier": "ordercategorydescription NOT IN ('Continuous IV', 'Bolus')",
-        "route": "coalesce(t.route, c.route)",
+        "route": "coalesce(t.route, "
+        "if(ordercategorydescription = 'Non Iv Meds', 'enteral', c.route))",
         "action": "c.action",
     }
     orders = rows_of("drug_orders", "drug_orders", lasting, **drugs)

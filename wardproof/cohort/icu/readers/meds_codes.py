@@ -21,6 +21,7 @@ class Code(NamedTuple):
     step: str | None = None  # start, end, collected or result
     item: str | None = None
     unit: str | None = None
+    drug: str | None = None  # the code's own name for it
     action: str | None = None
     route: str | None = None
 
@@ -47,19 +48,20 @@ def parse_code(code: str) -> Code:
         return Code("drug_orders", edge, "//".join(others))
     if family in _DRUG_FAMILIES:
         route = "intravenous" if family == "INFUSION" else None
-        return Code("treatments", action=_action(parts), route=route)
+        drug, action = _drug_and_action(parts)
+        return Code("treatments", drug=drug, action=action, route=route)
     if code.partition("/")[0].upper() in _DRUG_VOCABULARIES:
         return Code("treatments")
     return Code("measurements")
 
 
-def _action(parts: list[str]) -> str | None:
-    """Return the part beside a drug's name that says what was done, unless it is a code or dose."""
+def _drug_and_action(parts: list[str]) -> tuple[str | None, str | None]:
+    """Split off the part that says what was done. A number is a code or a dose, and no action."""
     if len(parts) < 2 or parts[0].upper() in _DRUG_VOCABULARIES:
-        return None
+        return None, None
     name_is_last = drug_named(parts[-1]) and not drug_named(parts[0])
-    action = parts[0] if name_is_last else parts[-1]
-    return None if action[:1].isdigit() else action
+    name, action = (parts[1:], parts[0]) if name_is_last else (parts[:-1], parts[-1])
+    return (None, None) if action[:1].isdigit() else ("//".join(name), action)
 
 
 def standard_codes(code: str, parsed: Code, parents: str | None, *, mimic: bool) -> str:

@@ -27,7 +27,7 @@ UNTIMED_END = (
     "Spells in a unit with only a date for their end, ended at that day's next move or at its end"
 )
 UNTYPED = "Antimicrobial and vasopressor rows whose type does not say if given, taken as given"
-ORDERS_STAND_IN = "Vasopressor orders taken as given, because the export records no doses"
+ORDERS_STAND_IN = "Vasopressor orders taken as given, because the export has no administrations"
 UNNAMED = "Drug rows whose concept is not in the export's concept table, and may be antimicrobials"
 
 
@@ -103,7 +103,10 @@ class _Events:
             item = f"if(regexp_full_match({source}, '\\d{{5,6}}'), 'mimic:' || {source}, NULL)"
             billed = "'mimic:billed'" if stem == "procedure" else "NULL"
             standard = f"coalesce({item}, {billed}, {standard})"
-        if "visit_occurrence_id" in table.present:
+        # A drug often names no visit, or the emergency one, so its time must tell its admission.
+        linked = f"FROM {table.view} WHERE cell(visit_occurrence_id) IS NOT NULL"
+        self._db.reading = table.place
+        if stem != "drug" and "visit_occurrence_id" in table.present and self._db.first(linked):
             given["encounter"] = "t.visit_occurrence_id"
         usual = {
             "patient": "person_id",
