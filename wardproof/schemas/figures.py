@@ -36,6 +36,11 @@ class Estimate(Model):
     high: float | None
     withheld: bool = Field(False, exclude_if=lambda withheld: not withheld)
     rough: bool = Field(False, exclude_if=lambda rough: not rough)  # a copy kept two decimals
+    no_interval: str | None = Field(
+        None,
+        exclude_if=lambda why: not why,
+        description="Why a figure has a value but no interval.",
+    )
 
 
 class Confusion(Model):
