@@ -1,9 +1,11 @@
-"""How often a 95% interval from 2,000 stays covers the value on all 40,336.
+"""How often a 95% interval misses the truth on each side, in cohorts with few septic stays.
 
-Samples are drawn with replacement, so that the full data are the population.
+Cohorts are drawn with replacement from the challenge's 40,336 real stays, weighted to a prevalence,
+so the number of septic stays varies, as in a hospital. It prints docs/figures.md's table.
 """
 
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,45 +13,114 @@ from common import parser, reference_runs, report
 
 from wardproof.metrics.assembly import estimate_of
 from wardproof.metrics.baselines import clock
-from wardproof.metrics.resampling import resample
+from wardproof.metrics.resampling import Draws, resample
 from wardproof.metrics.sepsis import SepsisStatistic
 from wardproof.metrics.truth import Truth
-from wardproof.schemas.base import Ints
+from wardproof.schemas.base import Floats, Ints
 from wardproof.schemas.figures import Estimate
 from wardproof.schemas.labels import Labels
 from wardproof.schemas.plan import Plan
 from wardproof.schemas.stays import Answers, Timeline
 
-METRICS = ("hourly.auroc", "hourly.auprc", "utility", "stay.time_matched_auroc")
-STAYS = 2000
+SAMPLES = {10: 1000, 20: 1000, 50: 500, 150: 300}  # by the septic stays that are expected
+PREVALENCES = (0.01, 0.07)
+ROWS = {
+    "Utility": ["utility"],
+    "AUROC by hour": ["hourly.auroc"],
+    "AUPRC": ["hourly.auprc"],
+    "Recall by hour": ["hourly.recall"],
+    "Precision by hour": ["hourly.precision"],
+    "AUROC by stay": ["stay.auroc"],
+    "Time-matched AUROC": ["stay.time_matched_auroc"],
+    "Recall by stay": ["stay.recall"],
+    "Precision by stay": ["stay.precision"],
+}
+OTHERS, DIFFERENCES = "The other 11 figures", "Differences from SIRS"
+COMPARED = ("utility", "hourly.auroc", "stay.time_matched_auroc", "stay.recall")
+Key = tuple[str, str, str]  # the table's row, the model and the figure
 
 
-def estimates(
-    timeline: Timeline, labels: Labels, models: dict[str, Answers], drawn: Ints, plan: Plan
-) -> dict[tuple[str, str], Estimate]:
-    patients, rows = np.arange(len(drawn)).astype(str), timeline.rows(drawn)
-    truth = Truth(replace(timeline.take(drawn), patient_ids=patients), labels.take(drawn), plan)
-    statistics = {name: SepsisStatistic.of(truth, x.take(rows)) for name, x in models.items()}
-    draws = resample(statistics, patients, resamples=plan.resamples, seed=plan.seed)
-    return {(name, x): estimate_of(x, draws[name][x]) for name in models for x in METRICS}
+def simulated_strong_model(timeline: Timeline, labels: Labels) -> Answers:
+    """Return a model far better than the bundled ones, made by adding noise to the labels."""
+    rng, stay = np.random.default_rng(1), timeline.stay_of_row
+    ill = np.nan_to_num(np.clip((timeline.hours - labels.onset_hours[stay] + 12) / 8, 0, 1))
+    signal = 2.6 * ill * rng.uniform(0.2, 1.6, len(timeline))[stay]
+    noise = 0.8 * rng.normal(size=len(timeline))[stay] + 0.6 * rng.normal(size=timeline.n_rows)
+    return Answers(np.round(1 / (1 + np.exp(3 - signal - noise)), 3), signal + noise > 2.5)
+
+
+class Study:
+    def __init__(self, timeline: Timeline, labels: Labels, models: dict[str, Answers]) -> None:
+        self.timeline, self.labels, self.models = timeline, labels, models
+
+    def chances(self, prevalence: float) -> Floats:
+        septic = self.labels.septic
+        return np.where(septic, prevalence / septic.sum(), (1 - prevalence) / (~septic).sum())
+
+    def estimates(
+        self, drawn: Ints, resamples: int, seed: int, weights: Floats | None = None
+    ) -> Iterator[tuple[Key, Estimate]]:
+        patients, rows = np.arange(len(drawn)).astype(str), self.timeline.rows(drawn)
+        timeline = replace(self.timeline.take(drawn), patient_ids=patients)
+        truth = Truth(timeline, self.labels.take(drawn), Plan())
+        statistics = {x: SepsisStatistic.of(truth, y.take(rows)) for x, y in self.models.items()}
+        draws = resample(statistics, patients, weights, resamples=resamples, seed=seed)
+        for model, own in draws.items():
+            for metric, figure in own.items():
+                row = next((x for x, metrics in ROWS.items() if metric in metrics), OTHERS)
+                yield (row, model, metric), estimate_of(metric, figure)
+            for metric in COMPARED if model != "reference-sirs" else ():
+                difference: Draws = own[metric] - draws["reference-sirs"][metric]
+                yield (DIFFERENCES, model, metric), difference.estimate(-np.inf, np.inf)
+
+    def misses(
+        self, septic: int, prevalence: float, samples: int, resamples: int
+    ) -> dict[Key, tuple[float, float, float]]:
+        """Return the shares of intervals above and below the truth, and of samples with one."""
+        everyone, chances = np.arange(len(self.timeline)), self.chances(prevalence)
+        truth = dict(self.estimates(everyone, 0, 0, chances * len(everyone)))
+        sides = defaultdict(list)
+        for seed in range(samples):
+            rng = np.random.default_rng([seed, septic, round(prevalence * 100)])
+            drawn = rng.choice(everyone, round(septic / prevalence), p=chances)
+            for key, x in self.estimates(drawn, resamples, seed):
+                if x.low is not None:
+                    value = truth[key].value
+                    sides[key].append((x.low > value + 1e-9, x.high < value - 1e-9))
+        return {key: (*np.mean(x, axis=0), len(x) / samples) for key, x in sides.items()}
 
 
 def main() -> None:
     asked = parser(__doc__)
-    asked.add_argument("--samples", type=int, default=1000)
+    asked.add_argument("--resamples", type=int, default=200)
+    asked.add_argument("--share", type=float, default=1, help="of the samples, for a quick look")
     options = asked.parse_args()
     stays, labels, models = reference_runs(options.data, options.workspace)
-    models["clock"], timeline = clock(stays), stays.timeline
-    full = estimates(timeline, labels, models, np.arange(len(timeline)), Plan(resamples=0))
-    covered: Counter[tuple[str, str]] = Counter()
-    for seed in range(options.samples):
-        drawn = np.random.default_rng([seed, 2]).integers(len(timeline), size=STAYS)
-        for key, x in estimates(timeline, labels, models, drawn, Plan(seed=seed)).items():
-            covered[key] += x.low is not None and x.low <= full[key].value <= x.high
-    del covered["clock", "stay.time_matched_auroc"]  # it is 0.5 in every sample
-    for (name, metric), hits in covered.items():
-        share = hits / options.samples
-        report(f"{name} {metric}", f"{share:.1%}", "90% to 98%", 0.9 <= share <= 0.98)
+    models |= {"clock": clock(stays), "strong": simulated_strong_model(stays.timeline, labels)}
+    study, table = Study(stays.timeline, labels, models), defaultdict(list)
+    for septic, samples in SAMPLES.items():
+        for prevalence in PREVALENCES:
+            found = study.misses(
+                septic, prevalence, round(samples * options.share), options.resamples
+            )
+            for row in (*ROWS, OTHERS, DIFFERENCES):
+                own = np.array([x for key, x in found.items() if key[0] == row])
+                table[row].append(f"{own[:, 0].max() * 100:.1f} / {own[:, 1].max() * 100:.1f}")
+            worst = max(found, key=lambda key: max(found[key][:2]))
+            tail, covered = max(found[worst][:2]), min(1 - x[0] - x[1] for x in found.values())
+            usual = np.median([1 - x[0] - x[1] for x in found.values()])
+            given = min(x[2] for x in found.values())
+            table["Lowest coverage"].append(f"{covered:.1%}")
+            table["Median coverage"].append(f"{usual:.1%}")
+            table["Fewest cohorts with an interval"].append(f"{given:.0%}")
+            report(
+                f"{septic} septic stays at {prevalence:.0%}",
+                f"covers {covered:.1%} or more; worst side {tail:.1%}, {' '.join(worst[1:])}",
+                "90% or more, and 6% at most",
+                covered >= 0.9 and tail <= 0.06,
+            )
+    for row, cells in table.items():
+        print(f"| {row} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from wardproof.metrics.alerts import not_silenced
 from wardproof.metrics.description import jensen_shannon
 from wardproof.metrics.ensemble import cross_fitted_vote
 from wardproof.metrics.levels import Levels
-from wardproof.metrics.resampling import patient_counts
+from wardproof.metrics.resampling import Draws, patient_counts
 from wardproof.metrics.sample_size import stays_needed
 from wardproof.metrics.truth import Truth
 from wardproof.schemas.figures import Figures, estimate_at, metric_names
@@ -58,10 +58,12 @@ def resampled_weights():
     ]
 
 
-def assert_reflects(estimate, draws, tolerance):
-    """The interval is the basic one of these draws, to within a share of its width."""
-    low, high = 2 * estimate.value - np.percentile(draws, [97.5, 2.5])
-    assert (estimate.low, estimate.high) == pytest.approx((low, high), abs=tolerance * (high - low))
+def assert_resampled_as(estimate, metric, draws, trials, tolerance):
+    """The interval is that of these draws, to within a share of its width."""
+    exact = Draws(estimate.value, np.array(draws), trials, metric=metric).estimate()
+    assert (estimate.low, estimate.high) == pytest.approx(
+        (exact.low, exact.high), abs=tolerance * (exact.high - exact.low)
+    )
 
 
 def sounding(timeline, alert, hours):
@@ -111,9 +113,11 @@ def test_horizon_aurocs_equal_sklearns(good, hours):
     assert got.value == pytest.approx(sk.roc_auc_score(rows.before <= hours, rows.risk), abs=1e-12)
     if hours == 4:
         weights = resampled_weights()[:, rows.index]
-        assert_reflects(
+        assert_resampled_as(
             got,
+            "horizon_auroc.h4",
             [sk.roc_auc_score(rows.before <= 4, rows.risk, sample_weight=w) for w in weights],
+            (TRUTH.septic & TRUTH.in_stay_figures).sum(),
             0.01,
         )
 
@@ -195,7 +199,8 @@ def test_equal_burden_is_the_roc_curve_read_at_that_alert_rate(evaluation, name,
     got = evaluation.vendors[name].equal_burden
     assert (got.alert_rate.low, got.alert_rate.high) == pytest.approx((0.1, 0.1))
     assert got.recall.value == pytest.approx(recall(None), abs=1e-12)
-    assert_reflects(got.recall, [recall(weights) for weights in resampled_weights()], 0.05)
+    draws, trials = list(map(recall, resampled_weights())), (TRUTH.positive_hours > 0).sum()
+    assert_resampled_as(got.recall, "equal_burden.recall", draws, trials, 0.05)
 
 
 def test_a_group_has_the_figures_of_a_cohort_of_its_stays(evaluation, good):
@@ -214,7 +219,8 @@ def test_a_group_has_the_figures_of_a_cohort_of_its_stays(evaluation, good):
         sk.average_precision_score(TRUTH.positive[rows], GOOD.risk[rows], sample_weight=w)
         for w in weights
     ]
-    assert_reflects(got.hourly.auprc, draws, 0.02)
+    trials = (TRUTH.septic & TRUTH.in_stay_figures)[own].sum()
+    assert_resampled_as(got.hourly.auprc, "hourly.auprc", draws, trials, 0.02)
 
 
 def test_comparisons_are_paired_and_can_show_no_difference(evaluation):
@@ -289,7 +295,7 @@ def test_density_and_protected_traits(evaluation, good):
     assert good.provenance.protected_traits == ["age", "sex"]
 
 
-def test_the_stays_said_to_be_needed_give_that_width():
+def test_the_stays_said_to_be_needed_give_that_width_or_a_little_less():
     stays, labels = synthetic_cohort(12_000, seed=1)
     answers = skilled(stays, labels, 1)
 
@@ -300,4 +306,4 @@ def test_the_stays_said_to_be_needed_give_that_width():
         )
         return x.hourly.auroc.high - x.hourly.auroc.low
 
-    assert width(stays_needed(2000, width(2000), 0.035)) == pytest.approx(0.035, rel=0.15)
+    assert 0.8 < width(stays_needed(2000, width(2000), 0.035)) / 0.035 < 1.05

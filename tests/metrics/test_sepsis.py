@@ -110,7 +110,7 @@ def test_silence_scores_nothing_and_perfect_timing_scores_one(seed):
     ).utility.value == pytest.approx(1)
 
 
-def test_intervals_equal_a_reflected_sklearn_loop_over_patients():
+def test_resamples_equal_a_sklearn_loop_over_patients():
     timeline, labels, answers = awkward(1, n=120)
     truth = Truth(timeline, labels, Plan())
     risk = np.nan_to_num(answers.risk, nan=-1)
@@ -121,8 +121,9 @@ def test_intervals_equal_a_reflected_sklearn_loop_over_patients():
         rows = np.repeat(np.arange(timeline.n_rows), counts.astype(int)[timeline.stay_of_row])
         rows = rows[truth.scored[rows]]
         areas.append(sk.average_precision_score(truth.positive[rows], risk[rows]))
-    got = figures_of(timeline, labels, answers, resamples=70).hourly.auprc
-    assert [got.low, got.high] == pytest.approx(2 * got.value - np.percentile(areas, [97.5, 2.5]))
+    statistic = {0: SepsisStatistic.of(truth, answers)}
+    got = resample(statistic, timeline.patient_ids, resamples=70, seed=0)[0]["hourly.auprc"]
+    assert got.resampled == pytest.approx(areas)
 
 
 def test_the_order_of_stays_changes_no_interval():
@@ -156,12 +157,8 @@ def test_what_cannot_be_worked_out_is_null():
         assert estimate.model_dump() == {"value": None, "low": None, "high": None}
     assert hourly.accuracy.value == 1
     alone = figures_of(timeline_of([10]), labels_of([12]), answers, 20).hourly.auroc
-    assert alone.model_dump() == {"value": 0.5, "low": None, "high": None}
-
-
-def test_an_interval_is_clipped_to_its_range():
-    estimate = Draws(0.99, np.linspace(0.5, 1, 1001)).estimate()
-    assert (estimate.low, estimate.high) == (pytest.approx(0.9925), 1)
+    assert (alone.value, alone.low, alone.high) == (0.5, None, None)
+    assert "one patient" in alone.no_interval
 
 
 def test_simultaneous_intervals_widen_as_sidak_says():

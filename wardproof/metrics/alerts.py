@@ -13,6 +13,7 @@ from wardproof.schemas.figures import Confusion
 from wardproof.schemas.stays import Timeline
 
 _HOURS_IN_100_DAYS = 2400
+_OF_ALL_HOURS = ("accuracy", "false_positive_rate", "alert_rate")
 
 
 class AlertStatistic:
@@ -64,6 +65,7 @@ class AlertStatistic:
         gain, best_gain = self._gains(weights)
         gain += self._truth.false_gain * self._never_septic_alerts(weights)[0]
         hours = tp + fp + fn + tn
+        all_stays = stay_tp + stay_fp + stay_fn + stay_tn
         figures = {
             "hourly.recall": ratio(tp, tp + fn),
             "hourly.precision": ratio(tp, tp + fp),
@@ -75,7 +77,8 @@ class AlertStatistic:
             "stay.precision": ratio(stay_tp, stay_tp + stay_fp),
             "stay.never_septic_alerted": ratio(stay_fp, stay_fp + stay_tn),
             "utility": ratio(gain, best_gain),
-            "hourly.recall" + TRIALS: catchable,
+            **{f"{x}{TRIALS}": catchable for x in ("hourly.recall", "hourly.f1", "utility")},
+            **{f"hourly.{x}{TRIALS}": all_stays for x in _OF_ALL_HOURS},
             "hourly.precision" + TRIALS: alerting,
             "stay.recall" + TRIALS: stay_tp + stay_fn,
             "stay.precision" + TRIALS: stay_tp + stay_fp,
@@ -93,6 +96,8 @@ class AlertStatistic:
                 f"bedside.{kind}.number_needed_to_evaluate": ratio(alerts, true),
                 f"bedside.{kind}.septic_stays_caught": ratio(stays, catchable),
                 f"bedside.{kind}.septic_stays_caught{TRIALS}": catchable,
+                f"bedside.{kind}.number_needed_to_evaluate{TRIALS}": catchable,
+                f"bedside.{kind}.alerts_per_100_patient_days{TRIALS}": all_stays,
             }
         return figures
 

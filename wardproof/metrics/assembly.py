@@ -8,7 +8,7 @@ from wardproof.schemas.figures import Estimate, metric_range
 
 
 def estimate_of(metric: str, draws: Draws) -> Estimate:
-    found = draws.estimate(*metric_range(metric), rate=metric == "false_positives_per_scan")
+    found = draws.estimate(*metric_range(metric))
     if metric.startswith("scores.") and found.value is not None:  # a grade is never below 0
         return found.model_copy(update={"value": min(max(found.value, 0.0), 1.0)})
     return found

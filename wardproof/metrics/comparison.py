@@ -39,7 +39,7 @@ def simultaneous(differences: Sequence[Draws]) -> list[Estimate]:
 
     Definition: each is its value plus or minus c standard errors, where c is the 95th percentile
     of the largest standardised deviation in a resample (the single-step max-t method). None is
-    narrower than the difference's own basic interval.
+    narrower than the difference's own interval.
     Edge cases: a difference with no interval of its own has none here, and does not count.
     """
     own = [difference.estimate(-np.inf, np.inf) for difference in differences]

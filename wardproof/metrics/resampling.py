@@ -8,16 +8,17 @@ see the same resamples, which pairs them.
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from wardproof.metrics import intervals
+from wardproof.metrics.intervals import Ends
 from wardproof.metrics.tally import Weights
 from wardproof.schemas.base import Floats, Texts
-from wardproof.schemas.figures import Estimate
+from wardproof.schemas.figures import Estimate, metric_range
 
 Statistic = Callable[[Weights], Mapping[str, Floats]]
 K = TypeVar("K", bound=Hashable)
@@ -26,8 +27,9 @@ Table = dict[K, dict[str, Floats]]  # by statistic and figure, a number for each
 AT_ONCE = 200  # resamples in one product; a power of two would collide in the cache
 _MANY = 100_000  # cases, whose weights would take too much memory
 _MAX_UNDEFINED = 0.05
-_ROUNDING = 1e-12
-TRIALS = "/trials"  # a statistic may give a share's `trials` under its name and this ending
+TRIALS = "/trials"  # a statistic may give a figure's `trials` under its name and this ending
+TOO_FEW = "it rests on too few patients"
+NOT_RESAMPLED = "there is one patient, or no resamples were asked for"
 
 
 @dataclass(frozen=True)
@@ -36,53 +38,95 @@ class Draws:
 
     value: float
     resampled: Floats
-    trials: float | None = None  # for a share, the cases in its denominator
+    trials: float | None = None  # the cases that it rests on; for a share, its denominator's
     posterior: bool = False  # the resamples are a Bayesian bootstrap's
-    few: float = 0  # under this many of either outcome, resamples alone are not trusted
+    few: float = 0  # from fewer trials, only a share or a rate has an interval
+    no_interval: str | None = None  # why it can have none
+    metric: str = ""
+    sides: tuple["Draws", "Draws"] | None = None  # of a difference
 
     def __sub__(self, other: "Draws") -> "Draws":
-        counted = [x.trials for x in (self, other) if x.trials is not None]
-        trials = min(counted, default=None) if self.few else None
-        resampled = self.resampled - other.resampled
-        return Draws(self.value - other.value, resampled, trials, self.posterior, self.few)
+        return Draws(
+            self.value - other.value,
+            self.resampled - other.resampled,
+            min((x.trials for x in (self, other) if x.trials is not None), default=None),
+            self.posterior,
+            self.few,
+            self.no_interval or other.no_interval,
+            self.metric,
+            (self, other),
+        )
 
-    def estimate(
-        self, lowest: float = 0, highest: float = 1, *, level: float = 0.95, rate: bool = False
-    ) -> Estimate:
-        """Return the basic (reflected) bootstrap interval, clipped to the figure's range.
+    def estimate(self, lowest: float = 0, highest: float = 1, *, level: float = 0.95) -> Estimate:
+        """Return the figure with its interval, or with the reason why it has none.
 
-        A posterior's is its own percentiles, stretched if need be to hold the value: reflection
-        would turn what its prior allows for to the wrong side.
+        A posterior's interval is its own percentiles, stretched if need be to hold the value.
         Edge cases: there is no interval if over 5% of resamples leave the figure undefined.
-        A share of exactly 0 or 1 hardly varies between resamples, so its interval also holds the
-        exact binomial one. With `few` of an outcome they vary too little, so a share's or a
-        `rate`'s interval also holds the score interval. Any other figure has none from `few`
-        trials.
         """
         if np.isnan(self.value):
             return Estimate(value=None, low=None, high=None)
         defined = self.resampled[~np.isnan(self.resampled)]
-        counted = rate or (lowest, highest) == (0, 1)
-        scant = not counted and self.trials is not None and self.trials < self.few
-        if scant or len(defined) < max(2, (1 - _MAX_UNDEFINED) * len(self.resampled)):
-            return Estimate(value=self.value, low=None, high=None)
-        value, tails = self.value, np.quantile(defined, [(1 + level) / 2, (1 - level) / 2])
-        ends = [value, *tails] if self.posterior else list(2 * value - tails)
-        trials = self.trials if counted else None
-        if trials and not rate and min(value, 1 - value) < _ROUNDING:
-            bound, value = ((1 - level) / 2) ** (1 / trials), round(value)
-            ends = [value, bound if value else 1 - bound, *(tails if self.posterior else ())]
-        elif trials and trials * (value if rate else min(value, 1 - value)) < self.few:
-            ends += _score_interval(value, trials, level, rate=rate)
-        low, high = np.clip([min(ends), max(ends)], lowest, highest)
+        if why := self._why_no_interval(len(defined), counted=lowest == 0):
+            return Estimate(value=self.value, low=None, high=None, no_interval=why)
+        value = self.value
+        if (lowest, highest) == (0, 1) and min(value, 1 - value) < intervals.ROUNDING:
+            value = round(value)
+        if self.posterior:
+            ends = self._of_posterior(value, defined, (lowest, highest), level)
+        elif self.sides:
+            ends = self._of_difference(defined, level)
+        else:
+            limits = (lowest, highest)
+            ends = intervals.interval(self.metric, value, defined, self.trials, limits, level)
+        if not np.isfinite(ends).all():
+            return Estimate(value=value, low=None, high=None, no_interval=TOO_FEW)
+        low, high = np.clip(ends, lowest, highest)
         return Estimate(value=value, low=low, high=high)
 
+    def _why_no_interval(self, defined: int, *, counted: bool) -> str | None:
+        if self.no_interval:
+            return self.no_interval
+        if len(self.resampled) < 2:
+            return NOT_RESAMPLED
+        scant = not counted and self.trials is not None and self.trials < self.few
+        undefined = defined < max(2, (1 - _MAX_UNDEFINED) * len(self.resampled))
+        return TOO_FEW if scant or undefined else None
 
-def _score_interval(value: float, trials: float, level: float, *, rate: bool) -> list[float]:
-    """Source: Wilson, J Am Stat Assoc 1927;22:209-212. A rate's variance is Poisson's."""
-    pull = NormalDist().inv_cdf((1 + level) / 2) ** 2 / trials
-    half = (pull * value * (1 if rate else 1 - value) + pull**2 / 4) ** 0.5
-    return [(value + pull / 2 + x) / (1 if rate else 1 + pull) for x in (-half, half)]
+    def _of_posterior(self, value: float, defined: Floats, limits: Ends, level: float) -> Ends:
+        """A share of exactly 0 or 1 hardly varies, so it also holds the exact binomial interval."""
+        ends = [value, *np.quantile(defined, [(1 - level) / 2, (1 + level) / 2])]
+        if self.trials and limits == (0, 1) and value in (0, 1):
+            bound = ((1 - level) / 2) ** (1 / self.trials)
+            ends.append(bound if value else 1 - bound)
+        return min(ends), max(ends)
+
+    def _of_difference(self, defined: Floats, level: float) -> Ends:
+        """Return an interval that holds both Student's, and the one made of the sides' own.
+
+        Two shares that agree on every case may differ on the next, so that case is allowed for.
+        """
+        assert self.sides
+        limits, error = metric_range(self.metric), float(np.std(defined))
+        by_case = self.trials and intervals.counts_cases(self.metric, limits)
+        if error < intervals.ROUNDING and not by_case:
+            return self.value, self.value
+        if by_case and self.trials:
+            error = float(np.hypot(error, 1 / self.trials))
+        reach = intervals.multiplier(self.trials, level) * error
+        a, b = (x.estimate(*limits, level=level) for x in self.sides)
+        if a.low is None or a.high is None or b.low is None or b.high is None:
+            return -np.inf, np.inf
+        both = ~np.isnan(self.resampled)
+        correlation = _correlation(*(x.resampled[both] for x in self.sides))
+        values = (self.sides[0].value, self.sides[1].value)
+        low, high = intervals.of_difference((a.low, a.high), (b.low, b.high), values, correlation)
+        return min(low, self.value - reach), max(high, self.value + reach)
+
+
+def _correlation(a: Floats, b: Floats) -> float:
+    """Return Pearson's, or 0 if either is constant."""
+    constant = min(np.std(a), np.std(b)) < intervals.ROUNDING
+    return 0.0 if constant else float(np.corrcoef(a, b)[0, 1])
 
 
 def resample(
@@ -136,6 +180,7 @@ def paired(
                 float(counted[key][name + TRIALS][0]) if name + TRIALS in figures else None,
                 posterior,
                 few,
+                metric=name,
             )
             for name, value in figures.items()
             if not name.endswith(TRIALS)

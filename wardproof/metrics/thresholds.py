@@ -7,7 +7,7 @@ import numpy as np
 from wardproof.metrics.alerts import AlertStatistic
 from wardproof.metrics.curves import Sweep
 from wardproof.metrics.levels import running
-from wardproof.metrics.resampling import ratio
+from wardproof.metrics.resampling import TRIALS, ratio
 from wardproof.metrics.tally import Tally, Weights
 from wardproof.metrics.truth import FOLDS
 from wardproof.schemas.base import Bools, Floats
@@ -81,6 +81,7 @@ class EqualBurdenStatistic:
         )
         self._gain = Tally.of(part[septic], stay[septic], shape, truth.gain[septic])
         self._false_gain, self._best = truth.false_gain, Tally.of_cases([truth.best_gain])
+        self._catchable = Tally.of_cases([truth.positive_hours > 0])
         self._patients = sweep.cell_patients(np.array([own]))[0]
 
     def __call__(self, weights: Weights) -> dict[str, Floats]:
@@ -89,10 +90,12 @@ class EqualBurdenStatistic:
         room = self._rate * hours.sum(axis=0) - (np.cumsum(hours, axis=0) - hours)
         share = np.where(hours > 0, ratio(room, hours), room > 0).clip(0, 1)
         share[-1] = 0  # the unscored hours
+        catchable = self._catchable(weights)[0]
         return {
             "equal_burden.alert_rate": ratio((share * hours).sum(axis=0), hours.sum(axis=0)),
             "equal_burden.recall": ratio((share * hits).sum(axis=0), hits.sum(axis=0)),
             "equal_burden.utility": ratio((share * gain).sum(axis=0), self._best(weights)[0]),
+            **{f"equal_burden.{x}{TRIALS}": catchable for x in ("recall", "utility")},
         }
 
     def facts(self) -> dict[str, Any]:

@@ -101,11 +101,14 @@ class HorizonStatistic:
             np.cumsum(steps, out=bins[1:])
         shape = ((int(bins[-1]) + 1) * kinds, len(truth.timeline))
         self._tally = Tally.of((bins[levels.of_row] * kinds + kind)[rows], stay_of_row[rows], shape)
+        self._septic = Tally.of_cases([truth.septic & truth.in_stay_figures])
         self._centre = self._binned(Weights(truth.weights[:, None]))
 
     def __call__(self, weights: Weights) -> dict[str, Floats]:
         aurocs = self._binned(weights) - self._centre + self._exact
-        return {f"horizon_auroc.h{hours}": x for hours, x in zip(HORIZONS, aurocs, strict=True)}
+        figures = {f"horizon_auroc.h{hours}": x for hours, x in zip(HORIZONS, aurocs, strict=True)}
+        septic = self._septic(weights)[0]
+        return figures | {name + TRIALS: septic for name in figures}
 
     def facts(self) -> dict[str, Any]:
         return {}
