@@ -88,6 +88,8 @@ class AlertStatistic:
             "unsilenced": (tp + fp, tp, caught),
             "silenced": (heard, heard_true, heard_caught),
         }
+        # A silenced stay can sound in only some of its hours, so it weighs as that part of a stay.
+        quiet_for = {"unsilenced": 0, "silenced": self._truth.plan.silencing}
         for kind, (alerts, true, stays) in burdens.items():
             figures |= {
                 f"bedside.{kind}.alerts_per_100_patient_days": ratio(
@@ -97,7 +99,8 @@ class AlertStatistic:
                 f"bedside.{kind}.septic_stays_caught": ratio(stays, catchable),
                 f"bedside.{kind}.septic_stays_caught{TRIALS}": catchable,
                 f"bedside.{kind}.number_needed_to_evaluate{TRIALS}": catchable,
-                f"bedside.{kind}.alerts_per_100_patient_days{TRIALS}": all_stays,
+                f"bedside.{kind}.alerts_per_100_patient_days{TRIALS}": all_stays
+                * (1 + quiet_for[kind]),
             }
         return figures
 
