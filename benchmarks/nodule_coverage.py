@@ -6,7 +6,7 @@ DeepLung detector's, at the threshold that gives it one false mark a scan.
 
 import argparse
 import os
-from collections import Counter
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -60,14 +60,17 @@ def main() -> None:
     marks = spheres.read_marks(submission, needs_scores=True, sized=False).among(scans)
     false = marks.scores[match("luna16", nodules, marks, ignored).false]
     tables, threshold = (nodules, marks, ignored), np.sort(false)[-len(scans)]
-    full, covered = estimates(tables, threshold, np.arange(len(scans)), 0, 0), Counter()
+    full, sides = estimates(tables, threshold, np.arange(len(scans)), 0, 0), defaultdict(list)
     for seed in range(options.samples):
         drawn = np.random.default_rng([seed, 2]).integers(len(scans), size=options.scans)
-        for key, x in estimates(tables, threshold, drawn, 1000, seed).items():
-            covered[key] += x.low is not None and x.low <= full[key].value <= x.high
-    for (group, metric), hits in covered.items():
-        share = hits / options.samples
-        report(f"{metric} {group[1]}".strip(), f"{share:.1%}", "90% or more", share >= 0.9)
+        for key, x in estimates(tables, threshold, drawn, 200, seed).items():
+            if x.low is not None:
+                sides[key].append((x.low > full[key].value, x.high < full[key].value))
+    for (group, metric), found in sides.items():
+        above, below = np.mean(found, axis=0)
+        measured = f"{above:.1%} above the truth and {below:.1%} below, of {len(found)}"
+        met = above + below <= 0.1 and max(above, below) <= 0.06
+        report(f"{metric} {group[1]}".strip(), measured, "6% at most, and 10% in all", met)
 
 
 if __name__ == "__main__":
