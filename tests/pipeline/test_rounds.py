@@ -26,6 +26,7 @@ from tests.ward import (
 )
 from wardproof import InputError
 from wardproof.pipeline import accounts, consensus, reads, rounds, sharing
+from wardproof.pipeline.keys import replace_key
 from wardproof.pipeline.labelling import export_labels
 from wardproof.pipeline.validating import validate
 from wardproof.pipeline.visits import reading
@@ -275,6 +276,7 @@ def test_notes_under_two_folders_of_keys_open_once_the_keys_are_together(ward, t
     open_round(ward, OTHERS[:1])
     reading.save_answer(visit_by(ward, READERS[0]), form(OTHERS[0], note="first"))
     (tmp_path / "keys").rename(tmp_path / "earlier")
+    replace_key(ward, "notes")
     reading.save_answer(visit_by(ward, READERS[1]), form(OTHERS[0], note="second"))
     (shown,) = reading.open_case(visit_by(ward, READERS[0]), "ward", "one", OTHERS[0])["versions"]
     reading.save_answer(

@@ -12,6 +12,7 @@ from tests.support import wardproof
 from tests.ward import enrol
 from wardproof import SetupError
 from wardproof.pipeline import backups, rounds, running
+from wardproof.pipeline.keys import replace_key
 from wardproof.pipeline.session import Session
 from wardproof.pipeline.validating import validate
 from wardproof.schemas.selection import Report
@@ -53,6 +54,7 @@ def test_every_format_opens_whole_and_gives_its_figures_again(format, tmp_path, 
     assert [x.passed for x in outcome.findings] == [True, True]
     assert outcome.locked == []
 
+    replace_key(session, "signing")  # the samples come without one
     monkeypatch.delattr(running, "execute")  # so no vendor can run
     monkeypatch.setattr("wardproof.pipeline.reporting.publish", _stop_with_evaluation)
     with pytest.raises(_Evaluated) as stopped:

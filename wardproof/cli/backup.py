@@ -62,8 +62,8 @@ def restore(
         said.append(f"The keys are in {session.keys}.")
     elif not mend:
         said.append(
-            f"No keys were restored. Unless {session.keys} has them, {_NEED_KEYS}, and reports "
-            "get a new signer. To add them, repeat this with --mend --keys FILE."
+            f"No keys were restored. Unless {session.keys} has them, {_NEED_KEYS}, and no report "
+            "can be signed. To add them, repeat this with --mend --keys FILE."
         )
     _finish(outcome, session.keys, *said)
 

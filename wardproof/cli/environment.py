@@ -43,8 +43,13 @@ def serve(
 
 
 @app.command()
-def export(folder: Annotated[Path, typer.Argument(help="A new or empty folder.")]) -> None:
+def export(
+    context: typer.Context, folder: Annotated[Path, typer.Argument(help="A new or empty folder.")]
+) -> None:
     """Write a bundle of synthetic stays on which vendors can practise without wardproof."""
     from wardproof.pipeline.environments import export_bundle
+    from wardproof.pipeline.outputs import check_place
 
+    with open_session(context, None) as session:
+        check_place(session, folder)
     print(f"Wrote {export_bundle(folder)} synthetic episodes to {folder}. Its README.md says more.")

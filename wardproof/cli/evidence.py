@@ -50,7 +50,7 @@ def compare(
     """Set validations side by side. Exit with 1 if the last gives concern, against the first."""
     from wardproof.cli.display import plain, print_table
     from wardproof.pipeline import comparing
-    from wardproof.pipeline.publishing import COMPARISON_PDF
+    from wardproof.pipeline.report_folders import COMPARISON_PDF
     from wardproof.reports import trends
 
     with open_session(context, workspace) as session:
@@ -107,10 +107,10 @@ def verify_log(
 @audit_app.command("export")
 def export_log(
     context: typer.Context,
-    file: Annotated[Path, typer.Argument(help="The CSV file to write.")],
+    file: Annotated[Path, typer.Argument(help="The .csv or .xlsx file to write.")],
     workspace: Workspace = None,
 ) -> None:
-    """Write every entry as CSV."""
+    """Write every entry as a table."""
     from wardproof.pipeline import auditing
 
     with open_session(context, workspace) as session:

@@ -115,7 +115,7 @@ def consensus(
 def export(
     context: typer.Context,
     labels: Annotated[str, typer.Argument(help="The label set's name, such as source.")],
-    file: Annotated[Path, typer.Argument(help="The CSV file to write.")],
+    file: Annotated[Path, typer.Argument(help="The .csv or .xlsx file to write.")],
     cohort: CohortName,
     sofa: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write hourly SOFA, with its parts.")
@@ -128,7 +128,7 @@ def export(
     ] = None,
     workspace: Workspace = None,
 ) -> None:
-    """Write each stay's label with any evidence for it, or each nodule, as CSV."""
+    """Write each stay's label with any evidence for it, or each nodule, as a table."""
     from wardproof.pipeline.labelling import export_labels
     from wardproof.reports.funnel import other_rules
     from wardproof.schemas.labels import RULES_VERSION

@@ -20,6 +20,7 @@ from wardproof.cli import (
     environment,
     evidence,
     figures,
+    keys,
     labels,
     nodules,
     rounds,
@@ -79,6 +80,7 @@ app.add_typer(rounds.app, name="round")
 app.add_typer(rounds.reads_app, name="reads")
 app.add_typer(viewer.account_app, name="account")
 app.add_typer(vendor.app, name="vendor")
+app.add_typer(keys.app, name="keys")
 app.add_typer(cluster.app, name="cluster")
 app.add_typer(environment.app, name="env")
 app.add_typer(figures.plan_app, name="plan")

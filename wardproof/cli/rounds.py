@@ -170,7 +170,7 @@ def import_reads(
 @reads_app.command("export")
 def export_reads(
     context: typer.Context,
-    file: Annotated[Path, typer.Argument(help="The CSV file to write.")],
+    file: Annotated[Path, typer.Argument(help="The .csv or .xlsx file to write.")],
     cohort: CohortName,
     round_name: RoundName = None,
     reader: Annotated[

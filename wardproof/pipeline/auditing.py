@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from wardproof.pipeline import outputs
 from wardproof.pipeline.session import Session
 from wardproof.reports import signing
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.evidence import AuditEntry
 from wardproof.schemas.findings import Finding
 from wardproof.store.audit import first_broken
-from wardproof.store.files import write_whole
-from wardproof.tables.delimited import csv_bytes
+from wardproof.tables.writing import Table
 
 
 def verify_log(session: Session, report: Path | None) -> Iterator[Finding]:
@@ -34,13 +34,18 @@ def verify_log(session: Session, report: Path | None) -> Iterator[Finding]:
 
 
 def export_log(session: Session, path: Path) -> int:
-    """Write the log as CSV. Return the number of entries, the last of which is this export."""
-    _entries(session)
+    """Write the log as a table. Return the number of entries, the last of which is this export."""
+    outputs.check_table_paths(session, path)
+    # The log only grows, so an earlier export is known by being how the log begins.
+    outputs.check_replaceable(session, path, _table(session).as_csv().startswith)
     session.workspace.audit.append("audit.export")
-    entries = _entries(session)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(path, csv_bytes(AuditEntry.model_fields, (dict(x).values() for x in entries)))
-    return len(entries)
+    table = _table(session)
+    outputs.write_files(session, {path: table.as_file(path)})
+    return len(table.rows)
+
+
+def _table(session: Session) -> Table:
+    return Table([*AuditEntry.model_fields], [[*dict(x).values()] for x in _entries(session)])
 
 
 def _entries(session: Session) -> list[AuditEntry]:

@@ -1,12 +1,15 @@
 """`backup` and `restore`. The workspace and the keys go in two files, as they live apart."""
 
 import hashlib
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
+from wardproof.pipeline.keys import faults
+from wardproof.pipeline.outputs import check_place
 from wardproof.pipeline.session import Session
 from wardproof.schemas.errors import InputError, SetupError
 from wardproof.schemas.findings import Finding
@@ -20,6 +23,7 @@ from wardproof.store.snapshots import arriving, check_vacant, files_under, snaps
 from wardproof.store.workspace import Kind, Workspace
 from wardproof.tables.private import create_private
 from wardproof.tables.whole import Draft
+from wardproof.tables.writing import check_ending
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ def back_up(session: Session, file: Path, keys_file: Path | None = None) -> Outc
     with ExitStack() as stack:
         drafts = [stack.enter_context(Draft(x, 0o600)) for x in (file, keys_file) if x]
         session.progress.say("Checking the workspace")
-        findings = [*_examine(workspace), *_out_of_reach(workspace, keys if keys_file else None)]
+        findings = [*_examine(workspace), *_out_of_reach(session, bool(keys_file))]
         workspace.audit.append("backup.start", keys=bool(keys_file))
         session.progress.say(f"Writing {file}")
         checksum = write_archive(drafts[0], "workspace", snapshot(session.root, keys))
@@ -93,10 +97,12 @@ def _check_targets(session: Session, file: Path, keys_file: Path | None) -> None
     if keys_file and keys_file.resolve() == file.resolve():
         raise InputError(f"{file} is named twice. Give the keys a file of their own.")
     for path in filter(None, (file, keys_file)):
-        if path.exists():
+        if os.path.lexists(path):
             raise InputError(f"{path} exists, and a backup never overwrites. Name a new file.")
         if any(path.resolve().is_relative_to(x.resolve()) for x in (session.root, session.keys)):
             raise InputError(f"{path} lies inside what it would back up. Name a file elsewhere.")
+        check_place(session, path)
+        check_ending(path, (".tar",), "A backup")
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
 
 
@@ -137,22 +143,22 @@ def _examine(workspace: Workspace, spares: Archive | None = None) -> Iterator[Fi
         yield Finding(True, f"All {len(tables | volumes):,} artefacts are whole.")
 
 
-def _out_of_reach(workspace: Workspace, keys: Path | None) -> Iterator[Finding]:
+def _out_of_reach(session: Session, with_keys: bool) -> Iterator[Finding]:
     """A scheduled job may run with a disk unmounted, or without the user's WARDPROOF_KEYS."""
-    for folder in filter(None, (workspace.root, keys)):
+    for folder in (session.root, session.keys) if with_keys else (session.root,):
         for path in sorted(x for x in folder.glob("*") if not x.exists() and x.is_symlink()):
             yield Finding(
                 False, f"{path} is a link that leads nowhere. Mount its disk, and repeat."
             )
-    if (
-        keys
-        and not any(keys.glob("*.key"))
-        and (workspace.find("report") or _locked(workspace, keys))
-    ):
+    if not with_keys or not (lost := list(faults(session))):
+        return
+    if any(session.keys.glob("*.key")):
+        yield from (Finding(False, fault) for fault in lost)
+    else:
         yield Finding(
             False,
-            f"{keys} holds no key, though this workspace has used some. Set WARDPROOF_KEYS to "
-            "their folder, and repeat.",
+            f"{session.keys} holds no key, though this workspace has used some. Set WARDPROOF_KEYS "
+            "to their folder, and repeat.",
         )
 
 
@@ -178,9 +184,6 @@ def _locked(workspace: Workspace, keys: Path) -> list[str]:
         except SetupError:
             locked.append(f"the reports {reports.name}")
     for cohort in workspace.find("cohort"):
-        if "export_hash" in cohort.details:
-            try:
-                Links(keys).get(cohort.hash)
-            except SetupError:
-                locked.append(f"the link from {cohort.name} to its patients")
+        if "export_hash" in cohort.details and not Links(keys).opens(cohort.hash):
+            locked.append(f"the link from {cohort.name} to its patients")
     return locked

@@ -11,7 +11,8 @@ from threadpoolctl import threadpool_limits
 from wardproof.metrics import trends
 from wardproof.metrics.comparison import simultaneous
 from wardproof.pipeline import tasks
-from wardproof.pipeline.publishing import METRICS, check_writable, publish_comparison
+from wardproof.pipeline.publishing import publish_comparison
+from wardproof.pipeline.report_folders import METRICS, check_for_comparison
 from wardproof.pipeline.reporting import Kept
 from wardproof.pipeline.session import Session
 from wardproof.reports import signing, wording
@@ -35,7 +36,8 @@ def compare(
     if not 0 <= margin <= 1:
         raise InputError("--margin must be from 0 to 1, such as 0.02.")
     if out:
-        _check_out(out)
+        check_for_comparison(session, out)
+        _ = session.signer  # a fault in the key shows now
     signed = [_verified(x) for x in folders]
     reports = [_kept(session, *x) for x in zip(folders, signed, strict=True)]
     _check_alike(folders, reports)
@@ -68,18 +70,6 @@ def compare(
     if out:
         publish_comparison(session, out, found, [x.evaluation for x in reports], signed[-1])
     return found
-
-
-def _check_out(out: Path) -> None:
-    """A comparison replaces an earlier one, but never a report, nor spoils a signed folder."""
-    earlier = signing.listed(out)
-    taken = out.is_dir() and any(out.glob("[!.]*")) and not (earlier and earlier.compared)
-    if taken or any((x / signing.SIGNATURE).exists() for x in out.resolve().parents):
-        raise InputError(
-            f"{out} must be a new or empty folder, or an earlier comparison's, outside any report. "
-            "Name another --out."
-        )
-    check_writable(out)
 
 
 def _verified(folder: Path) -> Evidence:

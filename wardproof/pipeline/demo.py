@@ -8,7 +8,8 @@ import numpy as np
 
 from wardproof import reference
 from wardproof.pipeline import accounts, consensus, new_rounds, rounds, tasks
-from wardproof.pipeline.publishing import check_writable
+from wardproof.pipeline.keys import check_signing_key
+from wardproof.pipeline.report_folders import check_for_report
 from wardproof.pipeline.session import Session
 from wardproof.pipeline.trials import Readers
 from wardproof.pipeline.validating import validate
@@ -37,7 +38,8 @@ def demo(
 ) -> Demo:
     plan_path = plan_path or Path(reference.__file__).with_name(f"plan-{task}.yaml")
     labels_name = read_settings(plan_path, tasks.reporting(task).plan).labels
-    check_writable(out)
+    check_for_report(session, out, bundled_for(task))
+    check_signing_key(session)
     trial = tasks.prepare_demo(session, task)
     if trial.readers:
         labels_name = labels_name or LABELS

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from wardproof.pipeline import keys
 from wardproof.pipeline.session import POLICY_FILE, Session
 from wardproof.pipeline.vendors import BUNDLED, list_vendors
 from wardproof.reports.signing import PRIVATE_KEY, fingerprint
@@ -26,7 +27,7 @@ def examine(session: Session) -> Iterator[Finding]:
     """Change nothing: a workspace or base image that does not exist yet is no fault."""
     yield _finding(_workspace, session)
     yield _finding(_policy, session)
-    yield _finding(_keys, session)
+    yield from [Finding(False, x) for x in keys.faults(session)] or [_finding(_keys, session)]
     yield (engine := _finding(_engine, session))
     if engine.passed:
         yield _finding(_sandbox, session)

@@ -10,8 +10,8 @@ from wardproof.cohort.icu.export.building import Built, build, without_paths
 from wardproof.cohort.icu.layouts import format_of
 from wardproof.cohort.icu.readers.names import shown
 from wardproof.pipeline import cohorts
+from wardproof.pipeline.outputs import check_private_file
 from wardproof.pipeline.session import Session
-from wardproof.reports.signing import SIGNATURE
 from wardproof.schemas.base import digest
 from wardproof.schemas.ct import IMAGE_UIDS
 from wardproof.schemas.errors import InputError
@@ -20,9 +20,9 @@ from wardproof.schemas.intake import ExportFormat
 from wardproof.schemas.mapping import ExportMapping, target_of
 from wardproof.store.arrivals import arrival
 from wardproof.store.workspace import Record
-from wardproof.tables.delimited import as_text, csv_bytes
 from wardproof.tables.private import create_private
 from wardproof.tables.settings import SettingsFile
+from wardproof.tables.writing import Table, check_ending
 
 _MAX_MAPPING_BYTES = 2_000_000
 
@@ -72,6 +72,7 @@ def write_draft(
     from wardproof.cohort.icu.drafts.draft import draft_mapping  # an import needs none of it
 
     check_private_file(session, out)
+    check_ending(out, (".yaml", ".yml"), "A mapping")
     mapping = read_mapping(start)
     text, open_points = draft_mapping(source, _format(source, format, mapping), mapping)
     with without_paths():
@@ -94,6 +95,8 @@ def reidentify(
             f"--stay number {unknown[0]} is no stay of cohort {name}. Give an id as "
             "`cohort export` writes it."
         )
+    columns = [x for x in rows[wanted[0]] if x != IMAGE_UIDS]
+    data = Table(columns, [[rows[x][y] for y in columns] for x in wanted]).as_file(out)
     session.workspace.audit.append(
         "cohort.reidentify",
         name=record.name,
@@ -101,20 +104,8 @@ def reidentify(
         reason=reason,
         stays="all" if stay_ids is None else wanted,
     )
-    columns = [x for x in rows[wanted[0]] if x != IMAGE_UIDS]
-    create_private(
-        out, csv_bytes(columns, ([as_text(rows[x][y]) for y in columns] for x in wanted))
-    )
+    create_private(out, data)
     return len(wanted)
-
-
-def check_private_file(session: Session, out: Path) -> None:
-    if out.resolve().is_relative_to(session.root.resolve()):
-        raise InputError("--out can hold identifiers, so it must lie outside the workspace.")
-    if any((folder / SIGNATURE).exists() for folder in out.resolve().parents):
-        raise InputError("--out can hold identifiers, so it must lie outside any report's folder.")
-    if out.exists():
-        raise InputError("That --out exists, and is never overwritten. Name a new file.")
 
 
 def _format(source: Path, given: ExportFormat | None, mapping: ExportMapping) -> ExportFormat:

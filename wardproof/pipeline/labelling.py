@@ -1,5 +1,6 @@
 """Derive, find and export a cohort's label sets."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 from wardproof.annotation import labelling
 from wardproof.annotation.definitions import DEFINITIONS
 from wardproof.metrics.sampling import Design
-from wardproof.pipeline import tasks
+from wardproof.pipeline import outputs, tasks
 from wardproof.pipeline.cohorts import (
     SOURCE_LABELS,
     Cohort,
@@ -24,9 +25,8 @@ from wardproof.schemas.base import CASES, digest
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.evaluation import LabelSummary
 from wardproof.schemas.labels import RULES_VERSION, Labels
-from wardproof.store.files import write_whole
 from wardproof.store.workspace import NameTaken, Record
-from wardproof.tables.delimited import csv_bytes
+from wardproof.tables.writing import Table
 
 
 @dataclass(frozen=True)
@@ -144,11 +144,13 @@ def _summary(record: Record) -> LabelSummary:
 def export_labels(
     session: Session, cohort_name: str, name: str, path: Path, **beside: Path | None
 ) -> tuple[int, int | None]:
-    """Write a label set as CSV, and the files `beside` it by option.
+    """Write a label set as a table, and the files `beside` it by option.
 
     Return the number of rows, and the version of the rules if a definition derived them.
     """
-    cohort, asked = tasks.named_cohort(session, cohort_name), {x: y for x, y in beside.items() if y}
+    asked = {option: file for option, file in beside.items() if file}
+    outputs.check_table_paths(session, path, *asked.values())
+    cohort = tasks.named_cohort(session, cohort_name)
     parts = tasks.reading(cohort.task)
     for option in asked.keys() - parts.beside_labels:
         raise InputError(f"A cohort of {CASES[cohort.task]}s has no --{option}. Leave it out.")
@@ -180,11 +182,11 @@ def export_stay_labels(
         columns["weight"][kept] = Design.of(labels, kept).weights
         columns["stratum"] = np.where(labels.strata < 0, np.nan, labels.strata)
     evidence = get(record.artefacts["evidence"]) if "evidence" in record.artefacts else {}
-    session.workspace.audit.append("labels.export", scope=cohort.name, name=name)
-    write_csv(path, {**columns, **evidence})
+    tables = [(path, table_of({**columns, **evidence}))]
     if sofa:
         hours = dict(get(record.artefacts["sofa"]))
-        write_csv(sofa, {"stay_id": stay_ids[hours.pop("stay")], **hours})
+        tables.append((sofa, table_of({"stay_id": stay_ids[hours.pop("stay")], **hours})))
+    outputs.write_tables(session, tables, "labels.export", scope=cohort.name, name=name)
     return len(stay_ids)
 
 
@@ -206,12 +208,18 @@ def find_labels(session: Session, cohort: str, name: str | None) -> Record:
     return held[wanted]
 
 
-def write_csv(path: Path, columns: Mapping[str, Any]) -> None:
+def table_of(columns: Mapping[str, Any]) -> Table:
+    """Return these columns as a table, with numbers to six decimals and NaN as an empty cell."""
+
     def cells(column: Sequence[Any]) -> Iterable[Any]:
         values = np.asarray(column)
-        if values.dtype.kind != "f":
-            return list(values.tolist())
-        return ("" if np.isnan(x) else f"{round(x, 6):z.12g}" for x in values.tolist())
+        return map(_rounded, values.tolist()) if values.dtype.kind == "f" else values.tolist()
 
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(path, csv_bytes(columns, zip(*map(cells, columns.values()), strict=True)))
+    return Table([*columns], list(zip(*map(cells, columns.values()), strict=True)))
+
+
+def _rounded(value: float) -> float | None:
+    if math.isnan(value):
+        return None
+    value = round(value, 6)
+    return int(value) if value.is_integer() else value

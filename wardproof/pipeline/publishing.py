@@ -2,35 +2,30 @@
 
 import hashlib
 import itertools
-import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from wardproof import __version__
 from wardproof.pipeline import tasks
+from wardproof.pipeline.keys import SIGNED
+from wardproof.pipeline.report_folders import (
+    COMPARISON,
+    COMPARISON_PDF,
+    METRICS,
+    PDF,
+    WORKBOOK,
+    make_room,
+)
 from wardproof.pipeline.session import Session
-from wardproof.reports.signing import MANIFEST, SIGNATURE, files_in, listed
+from wardproof.reports.signing import MANIFEST, SIGNATURE, files_in, fingerprint
 from wardproof.schemas.base import digest
-from wardproof.schemas.errors import InputError
 from wardproof.schemas.evaluations import AnyEvaluation
 from wardproof.schemas.evidence import Evidence, History, TestedImage
 from wardproof.schemas.trends import Trends
-from wardproof.store.files import nearest_existing
-from wardproof.tables.whole import Draft, sole_writer, sweep
+from wardproof.tables.whole import Draft, sole_writer
 
-METRICS, PDF = "metrics.json", "report.pdf"
-COMPARISON, COMPARISON_PDF = "comparison.json", "comparison.pdf"
 Files = Iterable[tuple[str, bytes]]
-
-
-def check_writable(out: Path) -> None:
-    try:
-        tempfile.TemporaryFile(dir=nearest_existing(out)).close()
-    except OSError as error:
-        raise InputError(
-            f"{out} cannot be written: {error.strerror}. Name another --out."
-        ) from None
 
 
 def publish(
@@ -42,10 +37,11 @@ def publish(
     *,
     copy_of: str | None = None,
 ) -> tuple[Evidence, dict[str, bytes]]:
-    """Replace any earlier report in `out`, once all of the new one is on the disk.
+    """Write a report, and once all of it is on the disk, move any earlier one to the workspace.
 
     Return what was signed, and the documents but for the row-level ones.
     """
+    public_key = session.signer.public
     audit, metrics = session.workspace.audit, evaluation.model_dump_json(indent=1).encode() + b"\n"
     about = {"cohort": evaluation.cohort.hash, "audience": evaluation.audience}
     entry = audit.append(
@@ -67,10 +63,10 @@ def publish(
         audit_entries=entry.number,
         audit_head=entry.hash,
         copy_of=copy_of,
-        public_key=session.signer.public,
+        public_key=public_key,
     )
     parts = tasks.reporting(evaluation.task)
-    documents = {METRICS: metrics, "tables.xlsx": parts.render_workbook(evaluation)}
+    documents = {METRICS: metrics, WORKBOOK: parts.render_workbook(evaluation)}
     documents[PDF] = parts.render_pdf(evaluation, evidence)
     _write_signed(session, out, evidence, itertools.chain(row_level, documents.items()), about)
     return evidence, documents
@@ -116,25 +112,19 @@ def _write_signed(
         )
         for name, data in signed.items():
             draft(name, data)
-        session.workspace.audit.append("report.sign", **logged, manifest=_sha256(signed[MANIFEST]))
+        session.workspace.audit.append(
+            SIGNED,
+            **logged,
+            manifest=_sha256(signed[MANIFEST]),
+            key=fingerprint(evidence.public_key),
+        )
         with sole_writer(out):
-            _remove_earlier(out)
+            make_room(session, out, hashes)
             # If this is cut short, the manifest says what to remove, and nothing verifies.
             for name in (MANIFEST, *hashes, SIGNATURE):
                 drafts[name].keep()
     if others := files_in(out).keys() - hashes.keys() - signed.keys():
         session.progress.say(f"{out} also holds {min(others)}, which `verify` will name as added.")
-
-
-def _remove_earlier(out: Path) -> None:
-    """Remove the files that an earlier manifest lists, a killed writer's, and no others."""
-    for folder in (out, out / "results"):
-        sweep(folder)
-    if earlier := listed(out):
-        present = files_in(out)
-        for name in (SIGNATURE, *earlier.files, MANIFEST):
-            if name in present:
-                present[name].unlink(missing_ok=True)
 
 
 def _sha256(data: bytes) -> str:

@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from wardproof.annotation.sheets import reader_of
-from wardproof.pipeline import tasks
+from wardproof.pipeline import outputs, tasks
 from wardproof.pipeline.rounds import find_round, reads_of
 from wardproof.pipeline.session import Session
 from wardproof.schemas.base import CASES
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.reads import Read
-from wardproof.store.files import write_whole
-from wardproof.tables.delimited import as_text, csv_bytes
+from wardproof.tables.writing import Table
 
 
 @dataclass(frozen=True)
@@ -60,6 +59,7 @@ def export_reads(
     reader: str | None = None,
 ) -> int:
     """Write the answers with no note, and an empty row for each that a round still awaits."""
+    outputs.check_table_paths(session, path)
     cohort = tasks.named_cohort(session, cohort_name)
     stored = find_round(session, cohort.name, round_name) if round_name else None
     store, parts = (
@@ -68,20 +68,19 @@ def export_reads(
     )
     reads = store.versions() if versions else store.latest()
     rows = [
-        [as_text(x.case_id), as_text(x.reader), *cells, x.seat, x.time]
+        [x.case_id, x.reader, *cells, x.seat, x.time]
         for x in reads
         for cells in parts.rows(x.answer)
     ]
     answered, empty = {(x.case_id, x.reader) for x in reads}, [""] * (len(parts.columns) - 2)
     awaited = (x for x in (stored.asked if stored else ()) if x not in answered)
-    rows += [[as_text(case), reader, *empty, "reader", ""] for case, reader in awaited]
+    rows += [[case, reader, *empty, "reader", ""] for case, reader in awaited]
     if reader is not None:
-        if not (rows := [row for row in rows if row[1] == as_text(reader_of(reader))]):
+        if not (rows := [row for row in rows if row[1] == reader_of(reader)]):
             raise InputError("That reader has no row here. Check --reader and --round.")
     elif stored and not stored.closed:
         session.progress.say("This file is not blind. For one to give to a reader, add --reader.")
-    session.workspace.audit.append("reads.export", cohort=cohort.name, round=round_name or "")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    header = [*parts.columns, "seat", "saved", "round"]
-    write_whole(path, csv_bytes(header, ([*x, round_name] for x in rows)))
+    table = Table([*parts.columns, "seat", "saved", "round"], [[*x, round_name] for x in rows])
+    logged = {"cohort": cohort.name, "round": round_name or ""}
+    outputs.write_tables(session, [(path, table)], "reads.export", **logged)
     return len(rows)

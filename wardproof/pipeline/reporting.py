@@ -7,7 +7,8 @@ from typing import Any
 
 from wardproof.pipeline import history, tasks
 from wardproof.pipeline.cohorts import AnyCohort, stored_cohort
-from wardproof.pipeline.publishing import METRICS, PDF, publish
+from wardproof.pipeline.publishing import publish
+from wardproof.pipeline.report_folders import METRICS, PDF, RESULTS
 from wardproof.pipeline.runs import load_run
 from wardproof.pipeline.session import Session
 from wardproof.schemas.base import Task
@@ -33,7 +34,7 @@ def write_report(
     session.progress.say("Writing the report")
     tried = history.look_back(session, cohort.same_cases, evaluation)
     results = (
-        (f"results/{name}.{suffix}", data)
+        (f"{RESULTS}/{name}.{suffix}", data)
         for name, *both in parts.result_files(cohort, runs)
         for suffix, data in zip(("json", "xml"), both, strict=True)
     )

@@ -4,12 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from wardproof.pipeline.labelling import find_labels, write_csv
+from wardproof.pipeline.labelling import find_labels, table_of
+from wardproof.pipeline.outputs import write_tables
 from wardproof.pipeline.scan_cohorts import ScanCohort
 from wardproof.pipeline.session import Session
 from wardproof.schemas.base import Bools
 from wardproof.schemas.scan_labels import NODULE, ScanLabels, ScanLabelSummary
 from wardproof.tables.spheres import CENTRE, DIAMETER, PATIENT, SCAN
+from wardproof.tables.writing import Table
 
 
 def load_scan_labels(
@@ -35,7 +37,7 @@ def export_scan_labels(
     labels, _ = load_scan_labels(session, cohort.name, name)
     cases, uids = cohort.case_ids, np.array([uid_of(x, "series") for x in cohort.case_ids])
 
-    def write(file: Path, rows: Bools) -> int:
+    def findings(rows: Bools) -> Table:
         own = labels.findings.take(rows)
         columns = {SCAN: uids[own.scans], **dict(zip(CENTRE, own.centres.T, strict=True))}
         columns |= {
@@ -45,16 +47,17 @@ def export_scan_labels(
             "solid_part_mm": labels.solid_sizes[rows],
         }
         answers = {x: y[rows] for x, y in labels.attributes.items()}
-        write_csv(
-            file, columns | {f"form_{x}" if x in columns else x: y for x, y in answers.items()}
+        return table_of(
+            columns | {f"form_{x}" if x in columns else x: y for x, y in answers.items()}
         )
-        return len(own)
 
-    session.workspace.audit.append("labels.export", scope=cohort.name, name=name)
+    nodules = findings(labels.kinds == NODULE)
+    tables = [(path, nodules)]
     if scans:
         kept = labels.excluded == ""
         listed = {SCAN: uids, PATIENT: cohort.scans.patient_ids, "case_id": cases}
-        write_csv(scans, {x: y[kept] for x, y in listed.items()})
+        tables.append((scans, table_of({x: y[kept] for x, y in listed.items()})))
     if excluded:
-        write(excluded, labels.kinds == "calcified")
-    return write(path, labels.kinds == NODULE)
+        tables.append((excluded, findings(labels.kinds == "calcified")))
+    write_tables(session, tables, "labels.export", scope=cohort.name, name=name)
+    return len(nodules.rows)

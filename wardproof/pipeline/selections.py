@@ -5,14 +5,15 @@ from pathlib import Path
 
 from wardproof.annotation.drawing import draw
 from wardproof.pipeline.cohorts import check_name
+from wardproof.pipeline.outputs import check_private_file
 from wardproof.pipeline.session import Session
 from wardproof.pipeline.studies import Labelled, report_sets
 from wardproof.schemas.base import digest
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.selection import Criteria, Report, Selection
 from wardproof.store.workspace import NameTaken, Record
-from wardproof.tables.delimited import as_text, csv_bytes
 from wardproof.tables.private import create_private
+from wardproof.tables.writing import Table
 
 
 @dataclass(frozen=True)
@@ -86,12 +87,10 @@ def load_drawn(session: Session, name: str) -> Drawn:
 
 def export_selection(session: Session, name: str, out: Path) -> int:
     """Write the drawn studies, and return how many they are. It is logged before it is done."""
-    from wardproof.pipeline.exports import check_private_file  # slow to import
-
     drawn = load_drawn(session, name)
     check_private_file(session, out)
+    rows = [(x.accession, x.patient, " ".join(x.study_uids)) for x in drawn.studies]
+    data = Table(["accession", "patient_id", "study_uid"], rows).as_file(out)
     session.workspace.audit.append("studies.export", name=name, hash=drawn.hash)
-    rows = ((x.accession, x.patient, " ".join(x.study_uids)) for x in drawn.studies)
-    header = ["accession", "patient_id", "study_uid"]
-    create_private(out, csv_bytes(header, (map(as_text, row) for row in rows)))
+    create_private(out, data)
     return len(drawn.studies)

@@ -61,6 +61,7 @@ class Session:
 
     @cached_property
     def links(self) -> "Links":
+        from wardproof.pipeline.keys import check_link_key
         from wardproof.store.links import Links
 
         if self.keys.resolve().is_relative_to(self.root.resolve()):
@@ -68,10 +69,13 @@ class Session:
                 "The link back to patients is kept with the keys, which must lie outside the "
                 "workspace. Set WARDPROOF_KEYS to another folder."
             )
-        return Links(self.keys)
+        return Links(self.keys, lambda: check_link_key(self))
 
-    @cached_property
+    @property
     def signer(self) -> "Signer":
+        """The key is checked at each use, for the viewer keeps one session for weeks."""
+        from wardproof.pipeline.keys import check_signing_key
         from wardproof.reports.signing import Signer
 
+        check_signing_key(self)
         return Signer(self.keys)

@@ -4,7 +4,8 @@ import hashlib
 from pathlib import Path
 
 from wardproof.pipeline import tasks
-from wardproof.pipeline.publishing import METRICS, check_writable, publish
+from wardproof.pipeline.publishing import publish
+from wardproof.pipeline.report_folders import METRICS, check_for_copy
 from wardproof.pipeline.session import Session
 from wardproof.reports import signing
 from wardproof.schemas.errors import InputError
@@ -28,9 +29,7 @@ def share(session: Session, report: Path, out: Path, vendor: str | None) -> None
     evaluation, evidence = read_report(report, signing.fingerprint(session.signer.public))
     if evaluation.audience != "hospital":
         raise InputError(f"{report} is a copy already. Share from the full report.")
-    if out.resolve().is_relative_to(report.resolve()) or (out.is_dir() and any(out.iterdir())):
-        raise InputError(f"{out} must be a new or empty folder, outside {report}. Name another.")
-    check_writable(out)
+    check_for_copy(session, out)
     source = hashlib.sha256((report / signing.MANIFEST).read_bytes()).hexdigest()
     publish(
         session,

@@ -15,7 +15,7 @@ from wardproof.schemas.errors import InputError
 from wardproof.schemas.reads import Answer, Read, Round, RoundRequest
 
 COLUMNS = (*sheets.COLUMNS, "confidence")
-_CELLS = {"septic": "1", "not_septic": "0", "cannot_tell": "cannot tell"}
+_CELLS = {"septic": 1, "not_septic": 0, "cannot_tell": "cannot tell"}
 
 
 def round_settings(request: RoundRequest) -> dict[str, Any]:

@@ -14,9 +14,9 @@ import orjson
 
 from wardproof.pipeline import cohorts, scan_cohorts
 from wardproof.pipeline.cohorts import AnyCohort
+from wardproof.pipeline.outputs import check_new_folder
 from wardproof.pipeline.session import Session
 from wardproof.schemas.base import CASES, Model, Task
-from wardproof.schemas.errors import InputError
 from wardproof.store.workspace import Record
 
 if TYPE_CHECKING:
@@ -241,8 +241,7 @@ def export_cohort(session: Session, name: str, folder: Path) -> tuple[int, str]:
     """Write what a vendor gets, under the cohort's ids. Return how many cases, and of what."""
     record = cohorts.find_cohort(session, name)
     task: Task = record.details["task"]
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} is not an empty folder. Name a new one.")
+    check_new_folder(session, folder)
     session.workspace.audit.append("cohort.export", name=record.name, hash=record.hash)
     folder.mkdir(parents=True, exist_ok=True)
     _COHORTS[task].export(session, record, folder)

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import get_args
 
 from wardproof.pipeline import clusters, cohorts, history, tasks
-from wardproof.pipeline.publishing import check_writable
+from wardproof.pipeline.keys import check_signing_key
+from wardproof.pipeline.report_folders import check_for_report
 from wardproof.pipeline.reporting import write_report
 from wardproof.pipeline.running import check_runnable, obtain_run
 from wardproof.pipeline.session import Session
@@ -37,7 +38,8 @@ def validate(
     task = _task(session, vendor_names, details.get("task", cohorts.Cohort.task), logged)
     parts = tasks.reporting(task)
     plan = _plan(parts.plan, plan_path, labels_name)
-    check_writable(out)
+    check_for_report(session, out)
+    check_signing_key(session)
     if scheduler is not None:
         clusters.check(session, scheduler)
     vendors = [find_vendor(session, name) for name in vendor_names if name not in logged]
@@ -46,13 +48,14 @@ def validate(
         raise InputError("No vendor was named. Give at least one.")
     if twice := next((name for name in names if [*names, *logged].count(name) > 1), None):
         raise InputError(f"{twice} is named twice. A report takes one model of each name.")
+    check_for_report(session, out, [*names, *logged])
     cohort = tasks.named_cohort(session, cohort_name)
     for vendor in vendors:
         check_runnable(session, cohort, vendor, rerun=rerun, here=scheduler is None)
     labels, label_summary = parts.load_labels(session, cohort.name, plan.labels)
     plan = plan.model_copy(update={"labels": label_summary.name})
     parts.check_scope(cohort, labels, plan)
-    _ = session.signer  # a fault in the key shows now
+    _ = session.signer  # on first use it is made now, so that a fault in that shows
     history.fix_plan(session, cohort.same_cases, label_summary.hash, plan)
     runs = {}
     for name, vendor in zip(names, vendors, strict=True):

@@ -30,15 +30,7 @@ class Signer:
         path = folder / PRIVATE_KEY
         if not path.exists():
             _create_key(path)
-        try:
-            key = forms.load_pem_private_key(path.read_bytes(), password=None)
-        except (ValueError, TypeError, UnsupportedAlgorithm):
-            key = None
-        if not isinstance(key, Ed25519PrivateKey):
-            raise SetupError(f"{path} is not an unencrypted Ed25519 key in PEM. Restore it.")
-        self._key = key
-        spki = forms.PublicFormat.SubjectPublicKeyInfo
-        self.public = key.public_key().public_bytes(forms.Encoding.PEM, spki).decode()
+        self._key, self.public = _private_key(path), public_key_of(path)
         if not (folder / PUBLIC_KEY).exists():
             with suppress(OSError), Draft(folder / PUBLIC_KEY) as draft:  # it may be read-only
                 draft.write(self.public.encode())
@@ -54,6 +46,12 @@ class Signer:
 class Verification:
     evidence: Evidence | None  # None unless the signature holds
     problems: list[str]
+
+
+def public_key_of(private_key: Path) -> str:
+    """Return, as PEM, the public half of the key in this file."""
+    form = (forms.Encoding.PEM, forms.PublicFormat.SubjectPublicKeyInfo)
+    return _private_key(private_key).public_key().public_bytes(*form).decode()
 
 
 def fingerprint(public_key: str) -> str:
@@ -82,12 +80,9 @@ def verify(folder: Path, signer: str | None = None) -> Verification:
     found = files_in(folder)
     if absent := [name for name in (MANIFEST, SIGNATURE) if name not in found]:
         return Verification(None, [f"{name} was removed, or this is no report." for name in absent])
-    manifest, signature = (_small(found.pop(name)) for name in (MANIFEST, SIGNATURE))
-    try:
-        evidence = Evidence.model_validate_json(manifest)
-        _public_key(evidence.public_key).verify(signature, manifest)
-    except (ValueError, InvalidSignature):
+    if not (evidence := signed(folder)):
         return Verification(None, [f"{MANIFEST} or {SIGNATURE} was changed: the signature fails."])
+    del found[MANIFEST], found[SIGNATURE]
     problems = []
     if signer and signer != fingerprint(evidence.public_key):
         problems.append(f"It was not signed with the key {signer}.")
@@ -96,9 +91,19 @@ def verify(folder: Path, signer: str | None = None) -> Verification:
             problems.append(f"{name} was removed.")
         elif name not in evidence.files:
             problems.append(f"{name} was added.")
-        elif _sha256(found[name]) != evidence.files[name]:
+        elif sha256_of(found[name]) != evidence.files[name]:
             problems.append(f"{name} was changed.")
     return Verification(evidence, problems)
+
+
+def signed(folder: Path) -> Evidence | None:
+    """Return what a folder's manifest says, if its signature holds. No other file is checked."""
+    manifest, signature = (_small(folder / name) for name in (MANIFEST, SIGNATURE))
+    with suppress(ValueError, InvalidSignature):
+        evidence = Evidence.model_validate_json(manifest)
+        _public_key(evidence.public_key).verify(signature, manifest)
+        return evidence
+    return None
 
 
 def listed(folder: Path) -> Evidence | None:
@@ -123,7 +128,8 @@ def files_in(folder: Path) -> dict[str, Path]:
     return found
 
 
-def _sha256(path: Path) -> str | None:
+def sha256_of(path: Path) -> str | None:
+    """Return None for a link, or anything else that is not a plain file."""
     if path.is_symlink() or not path.is_file():
         return None
     with path.open("rb") as file:
@@ -132,6 +138,17 @@ def _sha256(path: Path) -> str | None:
 
 def _small(path: Path) -> bytes:
     return path.read_bytes() if path.is_file() and path.stat().st_size <= _MAX_BYTES else b""
+
+
+def _private_key(path: Path) -> Ed25519PrivateKey:
+    with suppress(ValueError, TypeError, UnsupportedAlgorithm):
+        key = forms.load_pem_private_key(path.read_bytes(), password=None)
+        if isinstance(key, Ed25519PrivateKey):
+            return key
+    raise SetupError(
+        f"{path} is not an unencrypted Ed25519 key in PEM. Restore it. If it is lost for good, "
+        "move that file away and run `wardproof keys replace signing`."
+    )
 
 
 def _public_key(pem: str) -> Ed25519PublicKey:

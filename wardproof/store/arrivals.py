@@ -8,7 +8,7 @@ records share, or from the links, which workspaces share.
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import orjson
 
@@ -34,6 +34,9 @@ class Arrival(Artefacts):
 
     def store(self, record: Record, link: Sequence[dict[str, str]]) -> Record:
         """Return the cohort that now has this name, which is another if that was first."""
+        record = replace(
+            record, details=record.details | {"link_key": self._links.key_fingerprint()}
+        )
         with self._workspace.exclusive(_IMPORTS, lambda: None):
             if not self._workspace.find("cohort", name=record.name):
                 intent = {"record": asdict(record), "files": sorted(self._names)}

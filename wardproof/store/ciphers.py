@@ -5,6 +5,7 @@ from pathlib import Path
 from cryptography.fernet import Fernet
 
 from wardproof.schemas.errors import SetupError
+from wardproof.store.keys import RESTORE
 from wardproof.tables.private import create_private
 
 
@@ -13,7 +14,7 @@ def cipher(key: Path, *, create: bool = False) -> Fernet:
         create_private(key, Fernet.generate_key())
     try:
         return Fernet(key.read_bytes())
-    except (FileNotFoundError, ValueError):
-        raise SetupError(
-            f"{key} is missing or damaged. Check WARDPROOF_KEYS, or restore it."
-        ) from None
+    except ValueError:
+        raise SetupError(f"{key} is damaged. Move it away. {RESTORE}") from None
+    except FileNotFoundError:
+        raise SetupError(f"{key} is missing. {RESTORE}") from None

@@ -1,6 +1,6 @@
 """The way back from a cohort's random codes to patients. It lives with the keys, encrypted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import orjson
@@ -8,19 +8,26 @@ from cryptography.fernet import InvalidToken
 
 from wardproof.schemas.errors import SetupError
 from wardproof.store.ciphers import cipher
+from wardproof.store.keys import fingerprint_of
 from wardproof.tables.private import create_private
 
 KEY = "link.key"
 
 
 class Links:
-    def __init__(self, keys: Path) -> None:
-        self._key, self._folder = keys / KEY, keys / "links"
+    """`check_key` raises an error if a workspace has used a key that is not in this folder."""
+
+    def __init__(self, keys: Path, check_key: Callable[[], None] = lambda: None) -> None:
+        self._key, self._folder, self._check_key = keys / KEY, keys / "links", check_key
 
     def prepare(self) -> bytes:
-        """Return the key, made if there is none, so that a fault shows before a long import."""
+        """Return the key, made on first use, so that a fault shows before a long import."""
+        self._check_key()
         cipher(self._key, create=True)
         return self._key.read_bytes()
+
+    def key_fingerprint(self) -> str:
+        return fingerprint_of(self._key)
 
     def put(self, cohort_hash: str, rows: Sequence[dict[str, str]]) -> None:
         data = orjson.dumps({"format": 1, "cohort": cohort_hash, "rows": rows})
@@ -28,6 +35,8 @@ class Links:
 
     def get(self, cohort_hash: str) -> list[dict[str, str]]:
         path = self._folder / f"{cohort_hash}.link"
+        if not self._key.exists():
+            self._check_key()
         try:
             held = orjson.loads(cipher(self._key).decrypt(path.read_bytes()))
         except (FileNotFoundError, InvalidToken):
@@ -38,6 +47,17 @@ class Links:
                 "folder that the import used, or restore it from a backup."
             )
         return list(held["rows"])
+
+    def opens(self, cohort_hash: str) -> bool:
+        try:
+            self.get(cohort_hash)
+        except SetupError:
+            return False
+        return True
+
+    def cohorts(self) -> list[str]:
+        """Return the hash of each cohort that has a link here, whatever its workspace."""
+        return [path.stem for path in self._folder.glob("*.link")]
 
     def holds(self, cohort_hash: str) -> bool:
         return (self._folder / f"{cohort_hash}.link").exists()

@@ -1,10 +1,11 @@
 """Encrypt readers' free text, under keys that live outside the workspace.
 
-Each key has a name of its own and any of them opens a note. So if the viewer once ran with the
-wrong folder of keys, putting the two folders' keys together opens every note again.
+Each key has a name of its own and any of them opens a note. So a lost key that turns up after it
+was replaced can be put beside the new one, and every note opens again.
 """
 
 import secrets
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
@@ -17,8 +18,10 @@ UNREADABLE = "[This note's key is not in the folder of keys.]"
 
 
 class Notes:
-    def __init__(self, keys: Path) -> None:
-        self._keys = keys
+    """`check_key` raises an error if a workspace has used a key that is not in this folder."""
+
+    def __init__(self, keys: Path, check_key: Callable[[], None] = lambda: None) -> None:
+        self._keys, self._check_key = keys, check_key
 
     def seal(self, text: str) -> str:
         return self._cipher.encrypt(text.encode()).decode() if text else ""
@@ -31,6 +34,13 @@ class Notes:
 
     @cached_property
     def _cipher(self) -> MultiFernet:
-        found = sorted(self._keys.glob(KEY_FILES))
-        paths = found or [self._keys / f"notes-{secrets.token_hex(4)}.key"]
-        return MultiFernet([cipher(path, create=True) for path in paths])
+        self._check_key()
+        first = sealing_key(self._keys)
+        return MultiFernet([cipher(x) for x in (first, *self._keys.glob(KEY_FILES))])
+
+
+def sealing_key(keys: Path) -> Path:
+    """Return the key under which new notes are sealed. It is made if the folder has none."""
+    path = min(keys.glob(KEY_FILES), default=keys / f"notes-{secrets.token_hex(4)}.key")
+    cipher(path, create=True)
+    return path

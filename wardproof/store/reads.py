@@ -12,6 +12,7 @@ from wardproof.schemas.errors import InputError
 from wardproof.schemas.reads import A, Read
 from wardproof.store.audit import AuditLog, now
 from wardproof.store.database import drafts, fetch, reads, records
+from wardproof.store.keys import LostKey, fingerprint_of, replacement
 from wardproof.store.notes import KEY_FILES, UNREADABLE, Notes
 
 
@@ -21,7 +22,8 @@ class Reads(Generic[A]):
     def __init__(
         self, audit: AuditLog, keys: Path, cohort: str, round_name: str, kind: type[A]
     ) -> None:
-        self._audit, self._notes, self._kind = audit, Notes(keys), kind
+        self._audit, self._kind = audit, kind
+        self._notes = Notes(keys, lambda: check_notes_key(audit, keys))
         self._own = {"cohort": cohort, "round": round_name}
 
     def add(self, new: Sequence[Read[A]]) -> int:
@@ -112,9 +114,24 @@ class Reads(Generic[A]):
 
 def notes_open(audit: AuditLog, keys: Path) -> bool:
     """Say whether these keys open the oldest note and the newest."""
-    written = sa.select(reads.c.note).where(reads.c.note != "").limit(1)
+    written = sa.select(reads.c.note.label("sealed")).where(reads.c.note != "").limit(1)
     ends = (written.order_by(x) for x in (reads.c.number, reads.c.number.desc()))
-    sealed = [row["note"] for query in ends for row in fetch(audit.engine, query)]
+    return _all_open(audit, keys, *ends)
+
+
+def check_notes_key(audit: AuditLog, keys: Path) -> None:
+    """Refuse keys that do not open what readers wrote, unless their key was replaced on purpose."""
+    if expected := replacement(audit, "notes"):
+        held = expected in map(fingerprint_of, keys.glob(KEY_FILES))
+    else:
+        draft = sa.select(drafts.c.sealed).limit(1)
+        held = notes_open(audit, keys) and _all_open(audit, keys, draft)
+    if not held:
+        raise LostKey("notes", f"The key to readers' notes, {KEY_FILES}, is missing from {keys}")
+
+
+def _all_open(audit: AuditLog, keys: Path, *queries: sa.Executable) -> bool:
+    sealed = [row["sealed"] for query in queries for row in fetch(audit.engine, query)]
     if sealed and not any(keys.glob(KEY_FILES)):  # or trying would make one
         return False
     return UNREADABLE not in map(Notes(keys).open, sealed)

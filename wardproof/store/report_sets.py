@@ -22,6 +22,7 @@ from wardproof.schemas.selection import Report, Verdict
 from wardproof.store.ciphers import cipher
 from wardproof.store.database import fetch, report_sets, ties, verdicts
 from wardproof.store.files import write_whole
+from wardproof.store.keys import RESTORE
 from wardproof.store.workspace import NameTaken, Workspace
 
 _FOLDER, _ALL = "studies", "reports"
@@ -42,6 +43,13 @@ class ReportSet:
     @property
     def key(self) -> Path:
         return self.keys / f"studies-{self.token}.key"
+
+    def check_key(self) -> None:
+        if not self.key.exists():
+            raise SetupError(
+                f"{self.key}, the key to the reports {self.name}, is missing. {RESTORE} If it is "
+                f"lost for good, run `wardproof studies delete {self.name}`, and import them again."
+            )
 
     def reports(self, part: str = _ALL) -> list[Report]:
         path = self.workspace.root / _FOLDER / self.token / f"{part}.sealed"
@@ -122,11 +130,12 @@ class ReportSet:
 
     @cached_property
     def _cipher(self) -> Fernet:
+        self.check_key()
         return cipher(self.key)
 
     @cached_property
     def _secret(self) -> bytes:
-        cipher(self.key)  # which says what to do if there is none
+        _ = self._cipher  # which says what to do if the key is missing or damaged
         return b"fingerprint " + self.key.read_bytes()
 
 
@@ -135,10 +144,16 @@ def all_sets(workspace: Workspace, keys: Path) -> list[ReportSet]:
     return [ReportSet(workspace, keys, **row) for row in rows]
 
 
+def check_set_keys(workspace: Workspace, keys: Path) -> None:
+    for stored in all_sets(workspace, keys):
+        stored.check_key()
+
+
 def add_set(
     workspace: Workspace, keys: Path, name: str, reports: Sequence[Report], *, synthetic: bool
 ) -> ReportSet:
     """Reports are shuffled, so that a number in the log tells nothing of the source's order."""
+    check_set_keys(workspace, keys)
     row = {"name": name, "token": secrets.token_hex(8), "size": len(reports)}
     new = ReportSet(workspace, keys, name, str(row["token"]), len(reports), synthetic)
     try:

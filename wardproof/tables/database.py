@@ -1,8 +1,9 @@
-"""DuckDB, set up so that it fetches nothing, spills in private and quotes no data in an error."""
+"""DuckDB, set up so that it fetches nothing, encrypts its spills and quotes no data in an error."""
 
 import itertools
 import os
 import re
+import resource
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -42,6 +43,7 @@ class Database:
         self.files_read: set[Path] = set()  # any other file of the export was passed over
         self._places: dict[str, str] = {}
         self._intact: set[Path] = set()
+        self._handles: dict[Path, int] = {}
         self._unnamed = ExitStack()
         self._count = itertools.count()
 
@@ -82,13 +84,17 @@ class Database:
     def link(self, path: Path, place: str, ending: str, *, checked: bool = False) -> str:
         """Return the file as SQL, under a name that holds no identifier and no wildcard.
 
+        The link leads to an open handle, for a kill leaves it behind, and a path can be a name.
         DuckDB ignores a gzip's checksum, so that is checked here, unless the caller has `checked`.
         """
         if ending.endswith(".gz") and not checked and path not in self._intact:
             check_gzip(path, place)
             self._intact.add(path)
         link = self.folder / f"source-{next(self._count)}-file{ending}"
-        link.symlink_to(path.absolute())
+        if path not in self._handles:
+            self._handles[path] = os.open(path, os.O_RDONLY)
+            self._unnamed.callback(os.close, self._handles[path])
+        link.symlink_to(f"/proc/self/fd/{self._handles[path]}")
         self._places[link.name] = place
         return literal(str(link))
 
@@ -117,6 +123,8 @@ class Database:
 
 @contextmanager
 def open_database() -> Iterator[Database]:
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # each source stays open
     with private_folder() as folder:
         settings: dict[str, Any] = {
             "autoinstall_known_extensions": False,
@@ -125,10 +133,14 @@ def open_database() -> Iterator[Database]:
             "allow_persistent_secrets": False,
             "enable_external_file_cache": False,
             "temp_directory": str(folder / "spill"),
+            "temp_file_encryption": True,
             "memory_limit": MEMORY,
             "threads": min(os.cpu_count() or 1, _MAX_THREADS),
         }
         with closing(Database(folder, duckdb.connect(config=settings))) as database:
+            # Without the extension httpfs, which is a download, DuckDB encrypts only if told to
+            # accept its own random numbers. They have a seed of 64 bits: see docs/privacy.md.
+            database.run("SET force_mbedtls_unsafe = true")
             database.run(
                 "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; "
                 "SET enable_progress_bar = false; SET python_enable_replacements = false"

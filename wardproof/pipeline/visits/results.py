@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from wardproof.pipeline import history, tasks
 from wardproof.pipeline.new_rounds import RESULTS_OPEN
-from wardproof.pipeline.publishing import PDF
+from wardproof.pipeline.report_folders import PDF
 from wardproof.pipeline.reporting import Kept, kept_document, write_report
 from wardproof.pipeline.visits.gate import NO_RESULTS, Visit
 from wardproof.schemas.errors import NotAllowed

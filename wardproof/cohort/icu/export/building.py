@@ -117,9 +117,8 @@ def build(
             for n, feed in enumerate(export.feeds)
             if coded[n] or feed.local
         ]
-        path = deidentify.write_events(db, window)
-        db.close()
-        events = Events(deidentify.read_events(path), deidentify.admissions(stays, words), words)
+        rows = deidentify.take_events(db, window)
+        events = Events(rows, deidentify.admissions(stays, words), words)
     intake = _intake(format, mapping, clock, [*stay_counts, *counts], fates, stays, events)
     assumed = {**export.assumptions, **questions.counts(), **quality.nameless(export.feeds, coded)}
     oddities = intake.oddities | {text: count for text, count in assumed.items() if count}

@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import nan
-from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -124,7 +125,15 @@ def windows(db: Database, stays: Sequence[CodedStay], ids: Ids) -> str:
     return f"{table} s ON {_BELONGS}"
 
 
-def write_events(db: Database, window: str) -> Path:
+def take_events(db: Database, window: str) -> Rows:
+    """Return the events. They wait in a file with no name while the database is closed."""
+    with TemporaryFile(dir=db.folder) as file:
+        _write_events(db, window, f"/proc/self/fd/{file.fileno()}")
+        db.close()
+        return _read_events(file)
+
+
+def _write_events(db: Database, window: str, path: str) -> None:
     def day(local: str) -> str:
         dated = f"concept IN {literals(c.DATED)}"
         return (
@@ -141,7 +150,6 @@ def write_events(db: Database, window: str) -> Path:
     inside = (
         f'round(value * (least(r.ended, {last}) - greatest("at", {first})) / (r.ended - "at"), 3)'
     )
-    path = db.folder / "events.parquet"
     db.run(f"""
         COPY (
             SELECT i AS stay, enum_code(concept) AS concept, enum_code(detail) AS detail,
@@ -160,12 +168,11 @@ def write_events(db: Database, window: str) -> Path:
                 if(concept IN ('FiO2', 'PaO2'), coalesce(specimen, 0), 0) AS specimen
             FROM readings r JOIN {window} WHERE dropped IS NULL
             ORDER BY 1, 2, 7, 6, 3, 4, 8, 9, 5
-        ) TO {literal(str(path))} (COMPRESSION snappy)""")
-    return path
+        ) TO {literal(path)} (FORMAT parquet, COMPRESSION snappy, USE_TMP_FILE false)""")
 
 
-def read_events(path: Path) -> Rows:
-    file, done = pq.ParquetFile(path), 0
+def _read_events(data: IO[bytes]) -> Rows:
+    file, done = pq.ParquetFile(data), 0
     rows = np.empty(file.metadata.num_rows, EVENT)
     for batch in file.iter_batches(use_threads=False):
         for name in batch.schema.names:
