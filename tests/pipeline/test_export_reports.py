@@ -95,7 +95,7 @@ def test_from_a_messy_spreadsheet_to_a_pdf(ward):
     assert labels.onset_hour.count() == (cultures["Specimen type"] == "Blood culture").sum()
     assert labels.septic.isna().tolist() == labels.excluded.notna().tolist()
     assert metrics["cohort"]["flow"]["excluded"] == labels.excluded.value_counts().to_dict() != {}
-    assert list(metrics["baselines"]) == ["los_steps", "sirs", "qsofa", "news2"]
+    assert list(metrics["baselines"]) == ["los_steps", "sirs", "qsofa", "news2", "always"]
     assert all("SYNTHETIC PATIENTS" in page for page in pages)
     assert "1 vendor model and 1 incumbent" in pages[0]
     assert "better than the model now in use, incumbent, and worse than NEWS2" in pages[0]
@@ -180,7 +180,7 @@ def test_hours_past_two_weeks_are_cut_and_an_incumbent_can_stand_alone(tmp_path)
         64,
     )
     assert metrics["vendors"]["ehr"]["unscored_hours"] == 331
-    assert list(metrics["baselines"]) == ["los_steps", "sirs"]
+    assert list(metrics["baselines"]) == ["los_steps", "sirs", "always"]
     (plan := tmp_path / "plan.yaml").write_text(
         "criteria: [{metric: utility, at_least: 0, over: news2}]"
     )

@@ -10,9 +10,10 @@ from tests.support import evaluation_of, run_of, skilled, with_attribute
 from wardproof import InputError
 from wardproof.cohort.icu.synthetic import synthetic_cohort
 from wardproof.reports import wording
+from wardproof.reports.allow_list import Figure
 from wardproof.reports.sections.answers import to_the_committee
 from wardproof.reports.sharing import shared_copy
-from wardproof.reports.suppression import rough, to_withhold
+from wardproof.reports.suppression import to_withhold
 from wardproof.schemas.evidence import Evidence, History
 from wardproof.schemas.figures import Details, Estimate, Figures, estimate_at, metric_names
 from wardproof.schemas.stays import Answers, Timeline
@@ -58,22 +59,13 @@ def test_no_small_cell_is_shown_or_follows_from_the_total(groups):
 def test_a_small_group_and_its_complement_are_withheld(full):
     copy = shared_copy(full)
     wards = copy.vendors["fair"].groups["ward"]
-    for name, withheld in {
-        "tiny": True,
-        "middling": True,
-        "large": False,
-        "largest": False,
-    }.items():
-        metrics = set(metric_names(Figures)) - {"bedside.silenced.septic_stays_caught"}
-        assert {estimate_at(wards[name], x).withheld for x in metrics} == {withheld}
+    assert list(wards) == list(copy.cohort.groups["ward"]) == ["large", "largest"]
+    metrics = set(metric_names(Figures)) - {"bedside.silenced.septic_stays_caught"}
+    for name, figures in wards.items():
+        assert not any(estimate_at(figures, x).withheld for x in metrics)
         assert copy.cohort.groups["ward"][name].stays is None
-    outcomes = {x.group: x.outcome for x in copy.vendors["fair"].acceptance.criteria}
-    assert outcomes == {
-        "tiny": "withheld",
-        "middling": "withheld",
-        "large": "met",
-        "largest": "met",
-    }
+    outcomes = [(x.group, x.outcome) for x in copy.vendors["fair"].acceptance.criteria]
+    assert outcomes == [("large", "met"), ("largest", "met"), (None, "withheld")]
     assert copy.cohort.groups["sex"]["male"].stays == full.cohort.groups["sex"]["male"].stays
     assert wards["large"].utility.value == pytest.approx(
         full.vendors["fair"].groups["ward"]["large"].utility.value, abs=5e-4
@@ -116,10 +108,7 @@ def test_groups_are_counted_in_patients_not_stays():
     copy = shared_copy(
         evaluation_of(stays, LABELS, [run_of("v", FAIR)], subgroups=["ward"], resamples=0)
     )
-    assert {x for x, own in copy.vendors["v"].groups["ward"].items() if own.utility.withheld} == {
-        "five",
-        "a",
-    }
+    assert list(copy.vendors["v"].groups["ward"]) == ["b"]
 
 
 def test_a_vendors_copy_names_no_other_vendor(full):
@@ -127,7 +116,7 @@ def test_a_vendors_copy_names_no_other_vendor(full):
     text = json.dumps(copy.model_dump(mode="json"))
     assert not any(word in text for word in ("gappy", "sharp", "ensemble:"))
     assert (copy.vendors["fair"].rank, copy.ensemble, copy.rank_agreement) == (None, None, [])
-    assert {x.b for x in copy.comparisons} == {"baseline:sirs", "baseline:los_steps"}
+    assert {x.b for x in copy.comparisons} == {f"baseline:{x}" for x in full.baselines}
 
 
 def test_a_cohort_with_a_few_septic_patients_cannot_be_shared():
@@ -162,7 +151,7 @@ def test_a_small_ward_cannot_be_had_from_its_site_less_the_other_wards():
     ward, site = np.repeat(["burns", "a1", "b1", "b2"], sizes), np.repeat(list("AABB"), sizes)
     stays = with_attribute(STAYS, site=site, ward=ward)
     copy = shared_copy(evaluation_of(stays, LABELS, [run_of("v", FAIR)], resamples=0))
-    assert copy.vendors["v"].groups["ward"]["a1"].hourly.auroc.withheld
+    assert list(copy.vendors["v"].groups["ward"]) == ["b1", "b2"]
 
 
 def test_a_few_scored_patients_are_withheld_like_a_few_unscored():
@@ -204,4 +193,6 @@ def test_a_copy_does_not_count_the_few_septic_stays_that_have_an_hour_before_ons
 )
 def test_a_copy_never_rounds_some_patients_to_none_or_most_to_all(patients, said):
     exact = {x: n / 3000 for x, n in zip(("value", "low", "high"), patients, strict=True)}
-    assert wording.in_line(Estimate(**rough(exact)), wording.percent) == said
+    figure = Figure(Estimate(**exact), None)
+    figure.rough = True
+    assert wording.in_line(Estimate(**figure.published()), wording.percent) == said

@@ -136,11 +136,12 @@ def _conclude(evaluation: "AnyEvaluation", out: Path, *, strict: bool = False) -
     """Print the summary, and return the exit status."""
     from wardproof.cli.display import plain, print_table
     from wardproof.pipeline.tasks import reporting
+    from wardproof.reports.missing_intervals import in_terminal
 
     summary = reporting(evaluation.task).summary
     print(plain(summary.tested(evaluation)), end="\n\n")
     print_table(*summary.terminal_table(evaluation))
-    for warning in summary.warnings(evaluation):
+    for warning in (*in_terminal(evaluation), *summary.warnings(evaluation)):
         print(plain(f"\n{warning}"))
     print(f"\nReport: {out / 'report.pdf'}")
     run = [vendor for vendor in evaluation.vendors.values() if vendor.was_run]

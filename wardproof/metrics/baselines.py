@@ -1,4 +1,4 @@
-"""What a clock and a bedside rule achieve, shown beside the vendors in every report."""
+"""What a clock, a bedside rule and alerting always achieve, shown beside every report's vendors."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,6 +17,12 @@ class Baseline:
     description: str
     answer: Callable[[Stays], Answers]
     needs: tuple[str, ...] = ()  # it is shown only if the cohort has some value of each
+
+
+def always(stays: Stays) -> Answers:
+    """Give every hour the same risk, and an alert."""
+    rows = stays.timeline.n_rows
+    return Answers(np.ones(rows), np.ones(rows, bool))
 
 
 def clock(stays: Stays) -> Answers:
@@ -95,5 +101,10 @@ BASELINES = {
         "Three points in one sign do not alert by themselves.",
         news2,
         tuple(reversed(NEWS2)),
+    ),
+    "always": Baseline(
+        "Alerting always",
+        "Alerts in every hour of every stay, and so knows nothing of any patient.",
+        always,
     ),
 }

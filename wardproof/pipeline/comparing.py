@@ -117,6 +117,7 @@ def _check_alike(folders: Sequence[Path], reports: Sequence[Kept]) -> None:
 
 def _validation(folder: Path, report: Kept) -> Validation:
     own = report.evaluation
+    always = own.baselines.get("always")
     return Validation(
         issued=report.record.details["issued"],
         cohort=own.cohort.name,
@@ -124,6 +125,7 @@ def _validation(folder: Path, report: Kept) -> Validation:
         tested=tasks.reporting(own.task).summary.tested(own),
         synthetic=own.cohort.synthetic,
         manifest=hashlib.sha256((folder / signing.MANIFEST).read_bytes()).hexdigest(),
+        alerting_always=estimate_at(always, "utility") if always else None,
     )
 
 

@@ -25,10 +25,13 @@ from wardproof.pipeline.cohorts import Cohort
 from wardproof.pipeline.entrants import Entrant, entrants_of
 from wardproof.pipeline.scope import Scope, frame_of, scope_of, summarise, with_signs
 from wardproof.pipeline.session import Session
+from wardproof.reports.differencing import Cases, shareable_groups
 from wardproof.schemas.adjudication import WHY_WRONG, AlertReview
 from wardproof.schemas.evaluation import (
+    ALWAYS,
     BASELINE,
     ENSEMBLE,
+    CohortSummary,
     Ensemble,
     Evaluation,
     LabelSummary,
@@ -62,7 +65,8 @@ class _Contest:
         # A group that a sample missed is left empty.
         self.draws: AllDraws = defaultdict(lambda: {group: {} for group in every})
         self.figures = {
-            name: self._score(name, own, entrants.get(name)) for name, own in whole.items()
+            name: self._score(name, whole[name], entrants.get(name))
+            for name in sorted(whole, key=lambda x: x != ALWAYS)  # tuning is judged against it
         }
         self.ranked = [name for name, x in entrants.items() if x.rankable]
         self.ensemble = (
@@ -78,6 +82,9 @@ class _Contest:
 
         statistics, card = scored(self._scope)
         self._resample(statistics, lambda x: scored(x)[0])
+        for model in {x for x, _ in statistics} if entrant else ():
+            own = self.draws[model][WHOLE]
+            own["tuned.over_always"] = own["tuned.utility"] - self.draws[ALWAYS][WHOLE]["utility"]
         return card.figures(self.draws[name])
 
     def _vote(self, voters: list[Answers]) -> Ensemble:
@@ -145,7 +152,7 @@ def evaluate(
         evaluation = Evaluation(
             task="sepsis",
             software_version=__version__,
-            cohort=summarise(scope, frame, labels),
+            cohort=_with_shareable_groups(summarise(scope, frame, labels), scope),
             labels=label_summary,
             plan=plan,
             vendors=vendors,
@@ -178,6 +185,13 @@ def paired_draws(
     stays = scope_of(cohort, labels, plan)
     assert stays, "it was scored before"
     return stays.resample(statistics(stays), statistics)
+
+
+def _with_shareable_groups(cohort: CohortSummary, scope: Scope) -> CohortSummary:
+    """A copy is made from the report alone, which does not say who is in which groups."""
+    truth, stays = scope.truth, Cases(scope.truth.timeline.patient_ids, scope.groups)
+    groups = shareable_groups(cohort, [stays.among(truth.septic), stays.among(~truth.septic)])
+    return cohort.model_copy(update={"shareable_groups": groups})
 
 
 def _card(scope: Scope, answers: Answers, entrant: Entrant | None) -> Scorecard:

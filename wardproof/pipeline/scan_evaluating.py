@@ -10,7 +10,7 @@ from wardproof.metrics.comparison import compare
 from wardproof.metrics.detection import FEW
 from wardproof.metrics.match_review import Ruling, overridden, ruling_of
 from wardproof.metrics.matching import Fate
-from wardproof.metrics.nodule_card import NoduleCard
+from wardproof.metrics.nodule_card import NoduleCard, NoduleTruth
 from wardproof.metrics.resampling import Draws, resample
 from wardproof.metrics.scorecard import WHOLE, Group, GroupDraws
 from wardproof.pipeline.overrides import Rulings
@@ -19,11 +19,14 @@ from wardproof.pipeline.scan_cohorts import ScanCohort
 from wardproof.pipeline.scan_scope import Marked, groups_of, scope_of, summarise
 from wardproof.pipeline.sensitivity import ranks
 from wardproof.pipeline.session import Session
+from wardproof.reports.differencing import Cases, shareable_groups
+from wardproof.schemas.base import Texts
 from wardproof.schemas.evaluation import Acceptance
 from wardproof.schemas.nodule_evaluation import (
     DetectorEvaluation,
     NoduleEvaluation,
     Overridden,
+    ScanCohortSummary,
 )
 from wardproof.schemas.nodules import Detections, Performance
 from wardproof.schemas.plan import NodulePlan
@@ -99,7 +102,7 @@ def evaluate_scans(
     )
     return NoduleEvaluation(
         software_version=__version__,
-        cohort=summarise(scope, groups),
+        cohort=_with_shareable_groups(summarise(scope, groups), scope.truth),
         labels=summary,
         plan=plan,
         vendors=vendors,
@@ -120,6 +123,19 @@ def paired_draws(
     }
     whole = {name: card.statistics[WHOLE] for name, card in cards.items()}
     return resample(whole, own.truth.patient_ids, resamples=plan.resamples, seed=plan.seed, few=FEW)
+
+
+def _with_shareable_groups(cohort: ScanCohortSummary, truth: NoduleTruth) -> ScanCohortSummary:
+    """A copy is made from the report alone, which does not say who is in which groups."""
+
+    def cases(patient_ids: Texts, attributes: Mapping[str, Texts]) -> Cases:
+        groups = [(x, name) for x in attributes for name in cohort.groups.get(x, ())]
+        return Cases(patient_ids, {(x, name): attributes[x] == name for x, name in groups})
+
+    scans = truth.nodules.scans
+    of_nodules = {**truth.of_nodules, **{x: own[scans] for x, own in truth.of_scans.items()}}
+    totals = [cases(truth.patient_ids[scans], of_nodules), cases(truth.patient_ids, truth.of_scans)]
+    return cohort.model_copy(update={"shareable_groups": shareable_groups(cohort, totals)})
 
 
 def _changes(marked: Marked, rulings: Mapping[int, Ruling]) -> dict[int, Ruling]:

@@ -84,7 +84,16 @@ def two_lines(text: str, *beneath: str, strong: bool = False) -> Cell:
 
 
 def figure(estimate: Estimate, style: wording.Style = wording.decimal) -> Cell:
-    return two_lines(wording.value_of(estimate, style), wording.interval(estimate, style))
+    cell = two_lines(wording.value_of(estimate, style), wording.interval(estimate, style))
+    return with_reason(cell, estimate)
+
+
+def with_reason(cell: Cell, estimate: Estimate, consequence: str = "") -> Cell:
+    """Let a cell carry why its figure has no interval, for the note beneath its table."""
+    if not estimate.no_interval:
+        return cell
+    own = {"text": cell} if isinstance(cell, str) else cell
+    return own | {"no_interval": estimate.no_interval, "consequence": consequence}
 
 
 def alarm(text: str, *, span: int = 1) -> Cell:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
-from wardproof.reports import wording
+from wardproof.reports import missing_intervals, wording
 from wardproof.reports.wording import count, counted, decimal, in_line, percent
 from wardproof.schemas.adjudication import Adjudication, Agreement, Rule, Sample
 from wardproof.schemas.base import CASES
@@ -95,6 +95,7 @@ def agreement(found: Agreement) -> Iterator[tuple[str, str]]:
     yield "Read twice or more", count(found.stays)
     yield "Fleiss' kappa", in_line(found.fleiss_kappa)
     yield "Pairwise agreement", in_line(found.pairwise_agreement, percent)
+    yield from missing_intervals.as_rows([found.fleiss_kappa, found.pairwise_agreement])
     if spread := found.onset_spread:
         yield (
             "Onset spread",

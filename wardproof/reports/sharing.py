@@ -3,28 +3,20 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from wardproof.reports.allow_list import CELLS, Node, published, small
 from wardproof.reports.suppression import (
-    CELLS,
-    Node,
     begin_copy,
-    nodes,
-    rough,
-    rounded,
-    small,
     to_withhold,
+    unshareable_groups,
     withhold,
     withhold_dependants,
     without_few_reads,
     without_flow,
-    without_funnel,
-    without_intake,
+    without_groups,
 )
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.evaluation import BASELINE, ENSEMBLE, Evaluation
+from wardproof.schemas.evaluation import ALWAYS, BASELINE, ENSEMBLE, CohortSummary, Evaluation
 from wardproof.schemas.intake import FEWEST
-
-_AREAS = ("auroc", "auprc", "time_matched_auroc")  # they rest on no cell of a confusion matrix
-_NOT_COUNTS = ("rules_version", "same_as_reference")
 
 
 @dataclass(frozen=True)
@@ -53,27 +45,30 @@ def shared_copy(evaluation: Evaluation, vendor: str | None = None) -> Evaluation
             f"The cohort has fewer than {FEWEST} septic, or never-septic, patients, so none of its "
             "figures can be shared. Validate on a larger cohort."
         )
-    copy = begin_copy(evaluation, vendor)
+    copy = begin_copy(evaluation, vendor, ("hourly_cells", "stay_cells", "silencing"))
     if vendor:
         _keep_only(copy, vendor)
     coarse = small(*copy["cohort"]["flow"][CELLS], *copy["cohort"]["flow"]["excluded"].values())
-    attributes = _cohort(copy, coarse=coarse)
+    attributes = _attributes(evaluation.cohort)
+    _cohort(copy, attributes, coarse=coarse)
     models = copy["vendors"] | {BASELINE + name: x for name, x in copy["baselines"].items()}
     sample = (copy["labels"]["adjudication"] or {}).get("sample") or {}
     for model in models.values():
         _model(model, attributes, coarse=coarse)
         _gaps(model, (sample if evaluation.labels.weighted else copy["cohort"])["patients"])
-        model["alert_review"] = None
+        if model["tuned"] and ALWAYS in models:
+            model["tuned"]["over_always"].withheld |= models[ALWAYS]["utility"].withheld
     if ensemble := copy["ensemble"]:
         _alert_figures(ensemble, coarse=coarse)
         models[ENSEMBLE] = ensemble
+    without_groups(copy, {name: x.hidden for name, x in attributes.items()})
     withhold_dependants(copy, models)
     _from_export(copy, models)
     without_few_reads(copy)
     if evaluation.labels.weighted:  # a weighted count gives away the reads in each stratum
-        for node in nodes(copy, ()):
-            node |= dict.fromkeys(node.keys() & {"confusion"})
-    return Evaluation.model_validate(rounded(copy, 3))
+        for model in models.values():
+            _without_matrices(model)
+    return Evaluation.model_validate(published(copy))
 
 
 def _keep_only(copy: Node, vendor: str) -> None:
@@ -82,21 +77,27 @@ def _keep_only(copy: Node, vendor: str) -> None:
         copy[part] = [x for x in copy[part] if x["a"] == vendor and x["b"].startswith(BASELINE)]
 
 
-def _cohort(copy: Node, *, coarse: bool) -> dict[str, _Attribute]:
-    """Withhold the small groups. An attribute with any loses all its counts."""
-    cohort, attributes = copy["cohort"], {}
-    for attribute, groups in cohort["groups"].items():
-        inside = {name: counts.pop("inside", {}).items() for name, counts in groups.items()}
-        parents = sorted({parent for own in inside.values() for parent in own})
+def _attributes(cohort: CohortSummary) -> dict[str, _Attribute]:
+    attributes = {}
+    for attribute, unshareable in unshareable_groups(cohort).items():
+        groups = cohort.groups[attribute]
+        parents = sorted({parent for x in groups.values() for parent in x.inside.items()})
         families = [
             list(groups),
-            *([x for x in groups if parent in inside[x]] for parent in parents),
+            *([name for name, x in groups.items() if y in x.inside.items()] for y in parents),
         ]
-        hidden = _Attribute(families).to_withhold({name: x[CELLS] for name, x in groups.items()})
+        cells = {name: x.cell_patients for name, x in groups.items()}
+        hidden = _Attribute(families, unshareable).to_withhold(cells)
         attributes[attribute] = _Attribute(families, hidden)
-        for name in groups if hidden else ():
-            groups[name] = dict.fromkeys(groups[name].keys() - {CELLS})
-    cohort["flow"]["septic_stays_time_matched"] = None  # the few that it lacks would show
+    return attributes
+
+
+def _cohort(copy: Node, attributes: Mapping[str, _Attribute], *, coarse: bool) -> None:
+    """An attribute with a withheld group loses all its counts, and a withheld site its name."""
+    cohort = copy["cohort"]
+    for attribute, groups in cohort["groups"].items():
+        for name in groups if attributes[attribute].hidden else ():
+            groups[name] = dict.fromkeys(groups[name].keys() - {CELLS, "inside"})
     if coarse:
         without_flow(cohort)
     measured = {x for variable in cohort["variables"].values() for x in variable["density_by_site"]}
@@ -111,30 +112,22 @@ def _cohort(copy: Node, *, coarse: bool) -> dict[str, _Attribute]:
     copy["rank_agreement"] = [
         x for x in copy["rank_agreement"] if not {x["site_a"], x["site_b"]} & sites
     ]
-    return attributes
 
 
 def _model(model: Node, attributes: Mapping[str, _Attribute], *, coarse: bool) -> None:
     for key, groups in model["groups"].items():
         attribute = attributes[key]
-        by_hour = attribute.to_withhold({name: x[CELLS] for name, x in groups.items()})
+        by_hour = attribute.to_withhold({name: _hourly_cells(x) for name, x in groups.items()})
         by_stay = attribute.to_withhold({name: x["stay"][CELLS] for name, x in groups.items()})
         for name, figures in groups.items():
-            figures["hourly"]["confusion"] = figures["stay"]["confusion"] = None
+            _without_matrices(figures)
             _alert_figures(figures, coarse=coarse, by_hour=name in by_hour, by_stay=name in by_stay)
-            withhold(figures["bedside"]["silenced"]["septic_stays_caught"])
-            if name in attribute.hidden:
-                withhold(figures)
+            withhold(figures, "silencing")
     for figures in (model, model["tuned"], *model["thresholds"]):
         if figures:
             _alert_figures(figures, coarse=coarse)
             if figures is not model:  # counts at two thresholds can differ by a few patients
-                figures["hourly"]["confusion"] = figures["stay"]["confusion"] = None
-    if model["stay"]["recall"].get("withheld"):
-        withhold(model["lead_hours"])
-    for point in (*model["recall_by_hour"], model["equal_burden"]):
-        if small(*point[CELLS]):
-            withhold(point)
+                _without_matrices(figures)
     for curve in ("curve", "decision_curve"):
         model[curve] = [point for point in model[curve] if not small(*point[CELLS])]
     if calibration := model["calibration"]:
@@ -145,25 +138,17 @@ def _model(model: Node, attributes: Mapping[str, _Attribute], *, coarse: bool) -
 
 def _from_export(copy: Node, models: Mapping[str, Node]) -> None:
     """Other labels or hours can differ from the report's by a few patients, so no count is kept."""
-    without_intake(copy["cohort"])
-    for labels in (copy["labels"], *copy["definitions"].values()):
-        without_funnel(labels)
     for part in (*copy["definitions"].values(), *filter(None, [copy["before_action"]])):
-        part |= {x: None for x, y in part.items() if isinstance(y, int) and x not in _NOT_COUNTS}
-        few = small(*part.get(CELLS, ()))
+        few = small(*part[CELLS])
         part["models"] = {x: y for x, y in part["models"].items() if x in models and not few}
         for name, figures in part["models"].items():
             # Under the report's own definition, these are the very figures that it may withhold.
             own = models[name]
-            by_hour, by_stay = (x["recall"].get("withheld") for x in (own["hourly"], own["stay"]))
+            by_hour, by_stay = (x["recall"].withheld for x in (own["hourly"], own["stay"]))
             _alert_figures(figures, coarse=True, by_hour=by_hour, by_stay=by_stay)
-            figures["hourly"]["confusion"] = None
+            _without_matrices(figures)
             if copy["audience"] == "vendor" and "rank" in figures:
                 figures["rank"] = None
-            if flagged := figures.get("flagged"):
-                flagged["septic_stays"] = None
-                if small(*flagged[CELLS]):
-                    withhold(flagged)
 
 
 def _gaps(model: Node, patients: int) -> None:
@@ -181,13 +166,25 @@ def _gaps(model: Node, patients: int) -> None:
 def _alert_figures(
     figures: Node, *, coarse: bool, by_hour: bool = False, by_stay: bool = False
 ) -> None:
-    if by_hour or small(*figures[CELLS]):
-        withhold({x: figures[x] for x in ("hourly", "utility", "bedside")}, but=_AREAS)
-    caught, *_, caught_despite_silencing = figures[CELLS][:5]
-    if small(caught - caught_despite_silencing):
-        withhold(figures["bedside"]["silenced"]["septic_stays_caught"])
+    if by_hour or small(*_hourly_cells(figures)):
+        withhold(figures, "hourly_cells", "silencing")
+        figures["hourly"]["confusion"] = None
+    caught, *_, caught_despite_silencing, _, missed_with_silencing = figures[CELLS]
+    if small(caught - caught_despite_silencing, missed_with_silencing):
+        withhold(figures, "silencing")
     stay = figures["stay"]
     if by_stay or small(*stay[CELLS]):
-        withhold(stay, but=_AREAS)
+        withhold(figures, "stay_cells")
+        stay["confusion"] = None
     elif coarse:  # the matrix, or a fine recall, would show how few stays it leaves out
-        stay |= {"confusion": None} | {x: rough(stay[x]) for x in ("recall", "precision")}
+        stay["confusion"] = None
+        stay["recall"].rough = stay["precision"].rough = True
+
+
+def _hourly_cells(figures: Node) -> list[int]:
+    """Leave out the last, those missed with silencing, on whom only one figure rests."""
+    return list(figures[CELLS][:-1])
+
+
+def _without_matrices(figures: Node) -> None:
+    figures["hourly"]["confusion"] = figures["stay"]["confusion"] = None

@@ -15,7 +15,7 @@ def render_workbook(evaluation: Evaluation) -> bytes:
 
 def _tables(evaluation: Evaluation) -> Iterator[tuple[str, Iterator[Row]]]:
     cohort, shown = evaluation.cohort, wording.shown(evaluation)
-    yield "About", notes(summary.tested(evaluation), *summary.warnings(evaluation))
+    yield "About", notes(evaluation, summary.tested(evaluation), *summary.warnings(evaluation))
     yield "Models", _models(evaluation)
     yield (
         "Criteria",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from wardproof.reports import funnel, readers, wording
+from wardproof.reports import advice, funnel, missing_intervals, readers, wording
 from wardproof.reports.shell import about_runs
 from wardproof.reports.wording import counted, decimal, in_line, percent
 from wardproof.schemas.agent_evaluation import AgentEvaluation
@@ -18,6 +18,7 @@ BY_STAY = [
     for x in ("auroc", "time_matched_auroc", "recall", "precision", "never_septic_alerted")
 ]
 ALERTS = "bedside.silenced.alerts_per_100_patient_days"
+_SCORED = ("utility", *BY_HOUR, *BY_STAY, ALERTS)
 CLOCKS = {
     "time zone": "Hours are true elapsed hours, by the hospital's time zone.",
     "offsets": "Hours are true elapsed hours, by each time's offset from UTC. Calendar days are "
@@ -50,6 +51,8 @@ def warnings(evaluation: Evaluation | AgentEvaluation) -> list[str]:
     if evaluation.labels.adjudication:
         said += readers.warnings(evaluation.labels.adjudication)
     said += about_runs(evaluation)
+    if isinstance(evaluation, Evaluation):
+        said += advice.on_utility(evaluation)
     if (intake := evaluation.cohort.intake) and intake.no_result_time:
         said.append(no_result_time(intake))
     if (septic := evaluation.cohort.septic_stays or 0) < FEW_SEPTIC_STAYS:
@@ -126,7 +129,8 @@ def terminal_table(evaluation: Evaluation) -> tuple[list[str], list[list[str]]]:
 def score_rows(model: ModelEvaluation) -> list[tuple[str, str]]:
     rows = [
         (wording.metric_in_full(path), in_line(estimate, wording.metric(path)[1]))
-        for path in ("utility", *BY_HOUR, *BY_STAY, ALERTS)
+        for path in _SCORED
         if (estimate := estimate_at(model, path))
     ]
+    rows += missing_intervals.as_rows(estimate_at(model, path) for path in _SCORED)
     return [*rows, ("Unscored", wording.unscored(model))]

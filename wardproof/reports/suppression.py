@@ -1,31 +1,23 @@
 """The rules for a copy of any evaluation that may leave the hospital.
 
-No cell of 1 to 10 patients is shown, nor one from which such a cell could be worked out. Figures
-are rounded, because an exact ratio gives away its counts.
+No cell of 1 to 10 patients is shown, nor one from which such a cell could be worked out. A copy
+starts from what the allow-list lets through, and these rules only take away.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import TypeVar
 
+from wardproof.reports.allow_list import CELLS, Figure, Node, allowed, small
+from wardproof.schemas.declarations import RestsOn
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.evaluation import BASELINE
+from wardproof.schemas.evaluation import BASELINE, CohortSummary
 from wardproof.schemas.evaluations import AnyEvaluation
-from wardproof.schemas.intake import FEWEST
+from wardproof.schemas.nodule_evaluation import ScanCohortSummary
 
 K = TypeVar("K")
-Node = dict[str, Any]
 
-CELLS = "cell_patients"
-WITHHELD = {"value": None, "low": None, "high": None, "withheld": True}
-# Settings are never rounded, and a criterion's estimate is rounded as its own metric is.
-_AS_THEY_ARE = ("plan", "provenance", "criterion", "estimate", "threshold", "p_value")
-# Decimals to keep, where that is not 3. They are those that the full report prints.
-_PLACES = {"alerts_per_100_patient_days": 1, "number_needed_to_evaluate": 1, "recall_by_hour": 2}
-_PLACES |= dict.fromkeys(("brier", "net_benefit", "alert_always", "predicted"), 4)
-
-
-def small(*cells: int | None) -> bool:
-    return any(0 < (patients or 0) < FEWEST for patients in cells)
+_IN_ANY_TASK: tuple[RestsOn, ...] = ("labels", "own_cells", "its_metric")
+_JUDGED_APART = ("groups", "tuned")  # these parts of a model have cells of their own
 
 
 def has_small_cells(evaluation: AnyEvaluation) -> bool:
@@ -51,9 +43,30 @@ def to_withhold(cells: Mapping[K, Sequence[int]], already: frozenset[K] = frozen
     return hidden
 
 
-def begin_copy(evaluation: AnyEvaluation, vendor: str | None) -> Node:
-    """Return all that it holds, but in a vendor's copy no other vendor and no rank."""
-    copy: Node = evaluation.model_dump(mode="json") | {"audience": "vendor" if vendor else "anyone"}
+def unshareable_groups(cohort: CohortSummary | ScanCohortSummary) -> dict[str, frozenset[str]]:
+    """Return each attribute's groups that are small, or too close to other groups.
+
+    Some stored reports do not say which are too close. They keep one attribute's groups, which
+    cannot overlap.
+    """
+    shareable = cohort.shareable_groups
+    if shareable is None:
+        shareable = {}
+        for attribute, groups in cohort.groups.items():
+            hidden = to_withhold({name: x.cell_patients for name, x in groups.items()})
+            if len(groups) == 1 or not any(len(cohort.groups[x]) > 1 for x in shareable):
+                kept = [name for name in groups if name not in hidden]
+                shareable |= {attribute: kept} if kept else {}
+    return {x: frozenset(own) - set(shareable.get(x, ())) for x, own in cohort.groups.items()}
+
+
+def begin_copy(evaluation: AnyEvaluation, vendor: str | None, counted: Collection[RestsOn]) -> Node:
+    """Return what the allow-list lets through, but in a vendor's copy no other vendor or rank.
+
+    `counted` are the sets of patients that the task's own rules check.
+    """
+    copy = allowed(evaluation, (*_IN_ANY_TASK, *counted))
+    copy["audience"] = "vendor" if vendor else "anyone"
     if not vendor:
         return copy
     if vendor not in copy["vendors"]:
@@ -63,17 +76,14 @@ def begin_copy(evaluation: AnyEvaluation, vendor: str | None) -> Node:
     return copy | {"vendors": {vendor: copy["vendors"][vendor] | {"rank": None}}}
 
 
-def without_intake(cohort: Node) -> None:
-    """The import's counts are of rows, and any of them could be one patient's."""
-    if intake := cohort["intake"]:
-        intake |= {"tables": [], "variables": {}, "events": {}, "oddities": {}, "attributes": {}}
-        intake |= {"files_passed_over": 0, "antimicrobials_left_out": 0}
-
-
-def without_funnel(labels: Node) -> None:
-    """Two steps, or one step of two definitions, can differ by a few patients. Doubts are kept."""
-    labels["funnel"] = None
-    labels["doubts"] = [x | {"stays": None, "of": None} for x in labels["doubts"]]
+def without_groups(copy: Node, hidden: Mapping[str, Collection[str]]) -> None:
+    """Leave these groups out, names and all, and any attribute that then has none."""
+    for part in (copy["cohort"], *copy["vendors"].values(), *copy.get("baselines", {}).values()):
+        kept = {
+            attribute: {name: x for name, x in groups.items() if name not in hidden[attribute]}
+            for attribute, groups in part["groups"].items()
+        }
+        part["groups"] = {attribute: groups for attribute, groups in kept.items() if groups}
 
 
 def without_flow(cohort: Node) -> None:
@@ -82,81 +92,76 @@ def without_flow(cohort: Node) -> None:
 
 
 def without_few_reads(copy: Node) -> None:
-    """Keep the agreement, but no pair of readers, no stratum, and no count if any is small."""
+    """Keep the agreement, roughly, but no count of stays if any is small."""
     if not (summary := copy["labels"]["adjudication"]):
         return
-    agreement, counts = (
-        summary["agreement"],
-        ("settled_by_readers", "settled_by_arbiter", "unsettled"),
-    )
-    summary["instruction"] = None
-    agreement |= {"stays": None, "pairs": [], "onset_spread": None}
-    agreement["pairwise_agreement"] = rough(agreement["pairwise_agreement"])
+    counts = ("settled_by_readers", "settled_by_arbiter", "unsettled")
+    summary["agreement"]["pairwise_agreement"].rough = True
     coarse = copy["cohort"]["flow"]["imported_stays"] is None
     if coarse or small(*(summary[x] for x in counts)):
         summary |= dict.fromkeys(("asked", *counts))
     if summary["sample"]:
-        summary["sample"] |= {"flag": None, "strata": []}
         summary["sample"] |= dict.fromkeys(("stays", "patients") if coarse else ())
 
 
 def withhold_dependants(copy: Node, models: Mapping[str, Node]) -> None:
-    """Withhold the differences and criteria from which a withheld figure would follow."""
+    """Withhold the differences and criteria from which a withheld figure would follow.
 
-    def marked(model: Node, metric: str, mark: str = "withheld") -> bool:
-        for name in metric.split("."):
-            model = model.get(name) or {}
-        return bool(model.get(mark))
-
+    A criterion's rows for the groups that are left out become one row, with no name.
+    """
     for comparison in copy["comparisons"]:
-        if any(marked(models[comparison[x]], comparison["metric"]) for x in "ab"):
-            withhold(comparison)
+        sources = [_figure_at(models[comparison[x]], comparison["metric"]) for x in "ab"]
+        comparison["difference"].withheld |= any(not x or x.withheld for x in sources)
     for vendor in copy["vendors"].values():
+        rows: list[Node] = []
         for judged in vendor["acceptance"]["criteria"]:
-            rule, group = judged["criterion"], judged["group"]
-            sources = [vendor, *([models[BASELINE + rule["over"]]] if rule["over"] else [])]
-            if group:
-                sources = [x["groups"].get(rule["in_each"], {}).get(group) for x in sources]
-            if any(not source or marked(source, rule["metric"]) for source in sources):
-                judged |= {
-                    "estimate": dict(WITHHELD),
-                    "outcome": "withheld",
-                    "fails_worst_case": False,
-                }
-            elif marked(sources[0], rule["metric"], "rough"):
-                judged["estimate"] = rough(judged["estimate"])
-            else:
-                places = _PLACES.get(rule["metric"].rpartition(".")[2], 3)
-                judged["estimate"] = rounded(judged["estimate"], places)
+            _follow_its_metric(judged, vendor, models)
+            rows.append(judged)
+        nameless = [x for x in rows if x["criterion"]["in_each"] and x["group"] is None]
+        once = {str(x["criterion"]): x for x in nameless}
+        vendor["acceptance"]["criteria"] = [x for x in rows if x not in nameless] + [*once.values()]
 
 
-def withhold(node: Node, *, but: Sequence[str] = ()) -> None:
-    for inner in nodes(node, but):
-        if "low" in inner:
-            inner.update(WITHHELD)
-        if "confusion" in inner:
-            inner["confusion"] = None
+def _follow_its_metric(judged: Node, vendor: Node, models: Mapping[str, Node]) -> None:
+    rule, found = judged["criterion"], judged["estimate"]
+    owners = [vendor, *([models[BASELINE + rule["over"]]] if rule.get("over") else [])]
+    if rule["in_each"]:
+        owners = [x["groups"].get(rule["in_each"], {}).get(judged["group"]) for x in owners]
+        if not all(owners):
+            judged["group"], found.withheld = None, True
+    for owner in filter(None, owners):
+        if source := _figure_at(owner, rule["metric"]):
+            found.withheld |= source.withheld
+            found.rough |= source.rough
+            found.places = source.places
+        else:
+            found.withheld |= found.estimate.value is not None
+    if found.withheld:
+        judged |= {"outcome": "withheld", "fails_worst_case": False}
 
 
-def nodes(node: Node, but: Sequence[str]) -> Iterator[Node]:
-    yield node
-    for name, inner in list(node.items()):
-        if isinstance(inner, dict) and name not in but:
-            yield from nodes(inner, but)
+def _figure_at(node: Node, metric: str) -> Figure | None:
+    *above, name = metric.split(".")
+    for part in above:
+        node = node.get(part) or {}
+    return node.get(name)
 
 
-def rough(estimate: Node) -> Node:
-    return dict(rounded(estimate, 2), rough=estimate["value"] is not None)
+def figures_of(node: Node, *resting_on: RestsOn) -> Iterator[Figure]:
+    """Yield a model's or a group's figures: those that rest on these patients, or else all."""
+    for name, inner in node.items():
+        if isinstance(inner, Figure) and (not resting_on or inner.rests_on in resting_on):
+            yield inner
+        elif isinstance(inner, dict) and name not in _JUDGED_APART:
+            yield from figures_of(inner, *resting_on)
 
 
-def rounded(item: Any, places: int) -> Any:
-    """Round every figure, and drop the sizes of cells."""
-    if isinstance(item, dict):
-        return {
-            name: x if name in _AS_THEY_ARE else rounded(x, _PLACES.get(name, places))
-            for name, x in item.items()
-            if name != CELLS
-        }
-    if isinstance(item, list):
-        return [rounded(x, places) for x in item]
-    return round(item, places) if isinstance(item, float) else item
+def withhold(node: Node, *resting_on: RestsOn) -> None:
+    for figure in figures_of(node, *resting_on):
+        figure.withheld = True
+
+
+def roughen(node: Node, *resting_on: RestsOn) -> None:
+    """Keep two decimals."""
+    for figure in figures_of(node, *resting_on):
+        figure.rough = True

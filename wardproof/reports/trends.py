@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from textwrap import fill
 from typing import TypeVar
 
-from wardproof.reports import wording
+from wardproof.reports import missing_intervals, wording
 from wardproof.reports.wording import Style, decimal, in_line, percent
 from wardproof.schemas.figures import Estimate
 from wardproof.schemas.trends import Concern, Drift, Entered, Trend, Trends, VendorTrends
@@ -13,6 +13,7 @@ C = TypeVar("C")
 Table = tuple[list[str], list[list[str | C]]]
 Figure = Callable[[Estimate, Style], C]  # makes an estimate's cell
 NO_CONCERN = "No concern. That does not show that nothing changed: read the intervals."
+ALWAYS_TITLE = "Alerting always, which changes only with the patients and labels"
 _MOST_DRIFTS = 5  # shown, if fewer have drifted
 _STATUSES = {"invalid": "looked ahead", "failed": "scored nothing", "incomplete": "incomplete"}
 
@@ -26,6 +27,8 @@ def terminal_tables(trends: Trends) -> Iterator[tuple[str, Table[str]]]:
         yield f"{name}: in each report", (["", *narrow], rows)
         if has_changes(own):
             yield f"{name}: {changes_title(own)}", changes(own, in_line)
+    if any(x.alerting_always for x in trends.reports):
+        yield ALWAYS_TITLE, alerting_always(trends, in_line)
     if trends.drift:
         yield drift_title(trends), drift(trends)
 
@@ -35,6 +38,14 @@ def reports(trends: Trends) -> Table[str]:
         [str(n), x.issued[:10], x.cohort, x.labels, x.tested]
         for n, x in enumerate(trends.reports, 1)
     ]
+
+
+def alerting_always(trends: Trends, figure: Figure[C]) -> Table[C]:
+    rows: list[list[str | C]] = [
+        [str(n), figure(x.alerting_always, decimal) if x.alerting_always else "not scored"]
+        for n, x in enumerate(trends.reports, 1)
+    ]
+    return ["Report", "Utility"], rows
 
 
 def by_report(own: VendorTrends, figure: Figure[C]) -> Table[C]:
@@ -103,6 +114,9 @@ def concerns(trends: Trends) -> Iterator[str]:
 
 
 def conclusion(trends: Trends) -> Iterator[str]:
+    figures = [x for own in trends.vendors.values() for x in own.figures.values()]
+    changes = [estimate for x in figures for estimate in (x.change, x.slope)]
+    yield from missing_intervals.explained([*changes, *(x.alerting_always for x in trends.reports)])
     yield from trends.notes
     yield from [f"Concern. {x}" for x in concerns(trends)] or [NO_CONCERN]
 

@@ -55,6 +55,9 @@ def _first_page(trends: Trends) -> Iterator[Block]:
     yield from map(b.paragraph, [*words.concerns(trends)] or [words.NO_CONCERN])
     yield b.heading("The reports")
     yield b.table(*words.reports(trends), text_columns=5, widths=(0.55, 0.9, 1.2, 1.2, 4))
+    if any(x.alerting_always for x in trends.reports):
+        table = b.table(*words.alerting_always(trends, b.figure))
+        yield b.together(b.heading(words.ALWAYS_TITLE), table)
 
 
 def _drift(trends: Trends) -> Iterator[Block]:

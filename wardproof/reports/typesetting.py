@@ -10,6 +10,7 @@ import typst
 
 from wardproof.reports.blocks import Block
 from wardproof.reports.fonts import Typefaces
+from wardproof.reports.missing_intervals import with_notes
 from wardproof.reports.suppression import has_small_cells
 from wardproof.schemas.evaluations import AnyEvaluation
 from wardproof.schemas.evidence import Evidence
@@ -41,7 +42,7 @@ def typeset(
         "title": f"{subject} on {kind} {name}",
         "banner": " · ".join(banner),
         "footer": f"wardproof {version} · cohort {name} · issued {evidence.issued[:10]}",
-        "blocks": list(blocks),
+        "blocks": with_notes(blocks),
     }
     faces = Typefaces(json.dumps(report, ensure_ascii=False))
     pdf = typst.compile(

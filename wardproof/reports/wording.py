@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
+from wardproof.schemas import declarations
+from wardproof.schemas.catalogue import metric_at
 from wardproof.schemas.evaluation import (
     BASELINE,
     ENSEMBLE,
@@ -11,14 +13,19 @@ from wardproof.schemas.evaluation import (
     ModelEvaluation,
     Verdict,
 )
-from wardproof.schemas.figures import HORIZONS, Estimate, LeadHours
+from wardproof.schemas.figures import Estimate
 from wardproof.schemas.runs import LookAhead
 
 UNDEFINED = "undefined"
 WITHHELD = "withheld"
+NO_INTERVAL = "no interval"
 WHY_WITHHELD = (
     "A figure is withheld so that no count of 1 to 10 patients can be worked out. "
     "Its own group may be large."
+)
+GROUPS_WITHHELD = (
+    "This copy leaves out any group, and its name, that has 1 to 10 patients in a cell or would "
+    "let a reader work out so few from other groups."
 )
 COMPOSITIONS = {"solid": "solid", "part_solid": "part-solid", "ground_glass": "ground glass"}
 _MAX_NAME = 60
@@ -101,7 +108,7 @@ def share(estimate: Estimate) -> str:
 
 def interval(estimate: Estimate, style: Style = decimal) -> str:
     if estimate.low is None or estimate.high is None:
-        return "" if estimate.value is None else "no interval"
+        return "" if estimate.value is None else NO_INTERVAL
     low, high = map(_kept(estimate, style), (estimate.low, estimate.high))
     low, high = {"<1%": "0"}.get(low, low), {">99%": "100%"}.get(high, high)
     return f"{low.removesuffix('%')} to {high}"
@@ -159,66 +166,23 @@ def names(evaluation: Entries[Entry]) -> dict[str, str]:
     }
 
 
-_METRICS: dict[str, tuple[str, Style]] = {
-    "utility": ("Utility", decimal),
-    "auroc": ("AUROC", decimal),
-    "auprc": ("AUPRC", decimal),
-    "f1": ("F1", decimal),
-    "time_matched_auroc": ("Time-matched AUROC", decimal),
-    "never_septic_alerted": ("Never-septic stays alerted", percent),
-    "false_positive_rate": ("False-positive rate", percent),
-    "alert_rate": ("Hours alerted", percent),
-    "alerts_per_100_patient_days": ("Alerts per 100 patient-days", tenths),
-    "number_needed_to_evaluate": ("Number needed to evaluate", tenths),
-    "cpm": ("CPM", decimal),
-    "false_positives_per_scan": ("False marks a scan", hundredths),
-    **{x: (f"ROC AUC, {words}", decimal) for x, words in COMPOSITIONS.items()},
-    "bias_mm": ("Size bias, mm", hundredths),
-    "absolute_mm": ("Mean absolute size error, mm", hundredths),
-    "deviation_mm": ("SD of size error, mm", hundredths),
-    "within_2_mm": ("Sized within 2 mm", percent),
-    **{x: (x.capitalize(), decimal) for x in ("easy", "medium", "hard")},
-    **{x: (x.capitalize(), decimal) for x in ("detection", "labs", "treatment")},
-    "septic_suspected": ("Septic stays suspected before onset", percent),
-    "never_septic_suspected": ("Never-septic stays suspected", percent),
-    "labs_per_stay": ("Labs a stay, of six", hundredths),
-    "repeats_per_stay": ("Repeated requests a stay", hundredths),
-    "of_hours_at_risk": ("Share of hours at risk", percent),
-    "of_stays": ("Share of stays", percent),
-    "same": ("Hours that agree", percent),
-    "when_treated": ("Treated hours that agree", percent),
-    "kappa": ("Cohen's kappa", decimal),
-    "brier": ("Brier score", lambda value: decimal(value, 4)),
-    **{name: (name.capitalize(), decimal) for name in ("slope", "intercept")},
-    **{f"h{hours}": (f"AUROC within {hours} h", decimal) for hours in HORIZONS},
-    **{x: (x.capitalize().replace("_", " "), whole) for x in LeadHours.model_fields},
-}
-_CONTEXTS = {
-    "silenced": "with silencing",
-    "unsilenced": "without silencing",
-    "tuned": "at a tuned threshold",
-    "equal_burden": "at equal alert burden",
-    "lead_hours": "lead time in hours",
-    "calibration": "of calibration",
-    "scores": "grade",
-    "signed_scores": "signed score",
-    "parts": "signed score",
-    "unsafe_escalation": "with unsafe escalation",
-    "needless_fluids": "with needless fluids",
-    "under_treatment": "with under-treatment",
+_STYLES: dict[declarations.Style, Style] = {
+    "percent": percent,
+    "ten_thousandths": lambda value: decimal(value, 4),
+    "decimal": decimal,
+    "hundredths": hundredths,
+    "tenths": tenths,
+    "whole": whole,
 }
 
 
 def metric(path: str) -> tuple[str, Style]:
     """Return a figure's short label and how its values are written."""
-    name = path.rpartition(".")[2]
-    return _METRICS.get(name, (name.capitalize().replace("_", " "), percent))
+    declared = metric_at(path)
+    return declared.label, _STYLES[declared.style]
 
 
 def metric_in_full(path: str) -> str:
     """Return a label that tells the figure from every other, such as "Recall by stay"."""
-    *above, name = path.split(".")
-    contexts = _CONTEXTS
-    if name in ("auroc", "recall", "precision"):
-        contexts = contexts | {"hourly": "by hour", "stay": "by stay"}
-    return " ".join([metric(path)[0], *(contexts[x] for x in reversed(above) if x in contexts)])
+    declared = metric_at(path)
+    return f"{declared.label} {declared.qualifier}".strip()

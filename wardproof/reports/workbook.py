@@ -7,6 +7,7 @@ from typing import Any
 import xlsxwriter
 from pydantic import BaseModel
 
+from wardproof.reports.missing_intervals import in_workbook
 from wardproof.schemas.figures import estimate_at, metric_names
 
 Row = Mapping[str, Any]
@@ -31,8 +32,9 @@ def workbook(tables: Iterable[tuple[str, Iterable[Row]]]) -> bytes:
     return buffer.getvalue()
 
 
-def notes(*lines: str) -> Iterator[Row]:
-    return ({"note": x} for x in (*lines, "An empty cell is undefined or withheld."))
+def notes(evaluation: BaseModel, *lines: str) -> Iterator[Row]:
+    said = (*lines, "An empty cell is undefined or withheld.", *in_workbook(evaluation))
+    return ({"note": x} for x in said)
 
 
 def estimates(start: Row, figures: BaseModel, *kinds: type[BaseModel]) -> Iterator[Row]:

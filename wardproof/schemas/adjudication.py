@@ -1,10 +1,11 @@
 """How a label set came from clinicians' reads. No reader is named here, and no note is kept."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from wardproof.schemas.base import Model
+from wardproof.schemas.declarations import Metric
 from wardproof.schemas.figures import Estimate
 
 Rule = Literal["majority", "arbiter"]
@@ -62,8 +63,10 @@ class Agreement(Model):
     """Over the stays with two reads or more, before arbitration. `cannot tell` is an answer."""
 
     stays: int | None
-    fleiss_kappa: Estimate
-    pairwise_agreement: Estimate
+    fleiss_kappa: Annotated[
+        Estimate, Metric("Fleiss' kappa", range=(-1, 1), style="decimal", rests_on="labels")
+    ]
+    pairwise_agreement: Annotated[Estimate, Metric("Pairwise agreement", rests_on="labels")]
     pairs: list[Pair]
     onset_spread: OnsetSpread | None
 

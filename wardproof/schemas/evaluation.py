@@ -5,12 +5,13 @@ withholds it.
 """
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, Protocol, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Protocol, TypeVar
 
 from pydantic import Field, model_validator
 
 from wardproof.schemas.adjudication import Adjudication, AlertReview
 from wardproof.schemas.base import Model
+from wardproof.schemas.declarations import ANY_NUMBER, Metric
 from wardproof.schemas.faults import Fault
 from wardproof.schemas.figures import AlertFigures, CellPatients, Details, Estimate, Figures
 from wardproof.schemas.funnel import Doubt, Funnel
@@ -24,7 +25,15 @@ Outcome = Literal["met", "not_met", "inconclusive", "withheld"]
 Verdict = Literal["pass", "fail", "inconclusive", "not_judged"]
 Audience = Literal["hospital", "anyone", "vendor"]
 BASELINE = "baseline:"  # before a baseline's key, wherever it stands among vendors' names
+ALWAYS = BASELINE + "always"
 ENSEMBLE = "ensemble:all"
+ShareableGroups = Annotated[
+    dict[str, list[str]] | None,
+    Field(
+        exclude_if=lambda groups: groups is None,
+        description="By attribute, the groups that a copy may show together. No copy has this.",
+    ),
+]
 
 
 class Provenance(Model):
@@ -50,7 +59,9 @@ class Judgement(Model):
 
     criterion: Criterion | NoduleCriterion | AgentCriterion
     group: str | None
-    estimate: Estimate
+    estimate: Annotated[
+        Estimate, Metric("Found", range=ANY_NUMBER, style="decimal", rests_on="its_metric")
+    ]
     outcome: Outcome
     fails_worst_case: bool = Field(description="Met as scored, but not if gaps count against it.")
 
@@ -163,6 +174,7 @@ class CohortSummary(Counts):
     sites: int
     flow: Flow
     groups: dict[str, dict[str, Counts]]
+    shareable_groups: ShareableGroups = None
     variables: dict[str, VariableProfile]
     intake: Intake | None = Field(None, description="Null unless it came from a raw export.")
 
@@ -196,7 +208,9 @@ class Comparison(Model):
     a: str
     b: str
     metric: str
-    difference: Estimate
+    difference: Annotated[
+        Estimate, Metric("Difference", range=ANY_NUMBER, style="decimal", rests_on="its_metric")
+    ]
     verdict: Literal["a_better", "b_better", "not_shown"]
 
 
@@ -249,8 +263,8 @@ class UnderDefinition(Model):
 class Flagged(Model):
     """Stays with an alert before clinicians acted."""
 
-    septic: Estimate
-    never_septic: Estimate
+    septic: Annotated[Estimate, Metric("Septic stays flagged first", rests_on="own_cells")]
+    never_septic: Annotated[Estimate, Metric("Never-septic stays flagged", rests_on="own_cells")]
     septic_stays: int | None
     cell_patients: CellPatients
 

@@ -7,25 +7,11 @@ from typing import Annotated, get_args
 from pydantic import BaseModel, Field
 
 from wardproof.schemas.base import Model
+from wardproof.schemas.declarations import ANY_NUMBER, Metric, Part
 
 # How many patients stand in each cell behind some figures, which decides what may be shared.
 CellPatients = Annotated[list[int], Field(default_factory=list, exclude_if=lambda x: not x)]
 HORIZONS = (4, 8, 12, 24)
-# The range of each figure that is not a share.
-_RANGES: dict[str, tuple[float, float]] = {
-    "utility": (-inf, 1),
-    "alerts_per_100_patient_days": (0, 2400),
-    "number_needed_to_evaluate": (1, inf),
-    "false_positives_per_scan": (0, inf),
-    **dict.fromkeys(("absolute_mm", "deviation_mm"), (0, inf)),
-    **dict.fromkeys(("bias_mm", "signed_scores", "parts"), (-inf, inf)),
-    "labs_per_stay": (0, 6),
-    "repeats_per_stay": (0, inf),
-    "kappa": (-1, 1),
-    "slope": (-inf, inf),
-    "intercept": (-inf, inf),
-    **dict.fromkeys(("lower_quartile", "median", "upper_quartile"), (1, inf)),
-}
 
 
 class Estimate(Model):
@@ -43,6 +29,9 @@ class Estimate(Model):
     )
 
 
+UNDEFINED = Estimate(value=None, low=None, high=None)
+
+
 class Confusion(Model):
     true_positives: int
     false_positives: int
@@ -51,32 +40,58 @@ class Confusion(Model):
 
 
 class HourlyAlerts(Model):
-    recall: Estimate
-    precision: Estimate
-    f1: Estimate
-    accuracy: Estimate
-    false_positive_rate: Estimate
-    alert_rate: Estimate
+    recall: Annotated[Estimate, Metric("Recall", rests_on="hourly_cells", qualifier="by hour")]
+    precision: Annotated[
+        Estimate, Metric("Precision", rests_on="hourly_cells", qualifier="by hour")
+    ]
+    f1: Annotated[Estimate, Metric("F1", style="decimal", rests_on="hourly_cells")]
+    accuracy: Annotated[Estimate, Metric("Accuracy", rests_on="hourly_cells")]
+    false_positive_rate: Annotated[Estimate, Metric("False-positive rate", rests_on="hourly_cells")]
+    alert_rate: Annotated[Estimate, Metric("Hours alerted", rests_on="hourly_cells")]
     confusion: Confusion | None
 
 
 class StayAlerts(Model):
-    recall: Estimate
-    precision: Estimate
-    never_septic_alerted: Estimate
+    recall: Annotated[Estimate, Metric("Recall", rests_on="stay_cells", qualifier="by stay")]
+    precision: Annotated[Estimate, Metric("Precision", rests_on="stay_cells", qualifier="by stay")]
+    never_septic_alerted: Annotated[
+        Estimate, Metric("Never-septic stays alerted", rests_on="stay_cells")
+    ]
     confusion: Confusion | None
     cell_patients: CellPatients
 
 
 class Burden(Model):
-    alerts_per_100_patient_days: Estimate
-    number_needed_to_evaluate: Estimate
-    septic_stays_caught: Estimate
+    alerts_per_100_patient_days: Annotated[
+        Estimate,
+        Metric(
+            "Alerts per 100 patient-days",
+            range=(0, 2400),
+            style="tenths",
+            rests_on="hourly_cells",
+            places=1,
+        ),
+    ]
+    number_needed_to_evaluate: Annotated[
+        Estimate,
+        Metric(
+            "Number needed to evaluate",
+            range=(1, inf),
+            style="tenths",
+            rests_on="hourly_cells",
+            places=1,
+        ),
+    ]
+    septic_stays_caught: Annotated[Estimate, Metric("Septic stays caught", rests_on="hourly_cells")]
+
+
+class SilencedBurden(Burden):
+    septic_stays_caught: Annotated[Estimate, Metric("Septic stays caught", rests_on="silencing")]
 
 
 class Bedside(Model):
-    unsilenced: Burden
-    silenced: Burden
+    unsilenced: Annotated[Burden, Part("without silencing")]
+    silenced: Annotated[SilencedBurden, Part("with silencing")]
 
 
 class AlertFigures(Model):
@@ -84,20 +99,28 @@ class AlertFigures(Model):
 
     hourly: HourlyAlerts
     stay: StayAlerts
-    utility: Estimate
+    utility: Annotated[
+        Estimate, Metric("Utility", range=(-inf, 1), style="decimal", rests_on="hourly_cells")
+    ]
     bedside: Bedside
     # The hourly matrix's four; those caught despite silencing; those missed without and with it.
     cell_patients: CellPatients
 
 
 class HourlyFigures(HourlyAlerts):
-    auroc: Estimate
-    auprc: Estimate
+    auroc: Annotated[
+        Estimate, Metric("AUROC", style="decimal", rests_on="labels", qualifier="by hour")
+    ]
+    auprc: Annotated[Estimate, Metric("AUPRC", style="decimal", rests_on="labels")]
 
 
 class StayFigures(StayAlerts):
-    auroc: Estimate
-    time_matched_auroc: Estimate
+    auroc: Annotated[
+        Estimate, Metric("AUROC", style="decimal", rests_on="labels", qualifier="by stay")
+    ]
+    time_matched_auroc: Annotated[
+        Estimate, Metric("Time-matched AUROC", style="decimal", rests_on="labels")
+    ]
 
 
 class Figures(AlertFigures):
@@ -111,44 +134,72 @@ class AtThreshold(AlertFigures):
     threshold: float | None = Field(description="Null if it is best never to alert.")
 
 
+class Tuned(AtThreshold):
+    """The threshold with the highest utility. It is no advice unless `over_always` is above 0."""
+
+    over_always: Annotated[
+        Estimate,
+        Metric(
+            "Utility gained over alerting always",
+            range=ANY_NUMBER,
+            style="decimal",
+            rests_on="hourly_cells",
+        ),
+    ] = UNDEFINED
+
+
 class EqualBurden(Model):
     """A model made to alert on the plan's share of hours."""
 
-    alert_rate: Estimate
-    recall: Estimate
-    utility: Estimate
+    alert_rate: Annotated[Estimate, Metric("Hours alerted", rests_on="own_cells")]
+    recall: Annotated[Estimate, Metric("Recall", rests_on="own_cells")]
+    utility: Annotated[
+        Estimate, Metric("Utility", range=(-inf, 1), style="decimal", rests_on="own_cells")
+    ]
     cell_patients: CellPatients
 
 
 class LeadHours(Model):
-    lower_quartile: Estimate
-    median: Estimate
-    upper_quartile: Estimate
+    lower_quartile: Annotated[
+        Estimate, Metric("Lower quartile", range=(1, inf), style="whole", rests_on="stay_cells")
+    ]
+    median: Annotated[
+        Estimate, Metric("Median", range=(1, inf), style="whole", rests_on="stay_cells")
+    ]
+    upper_quartile: Annotated[
+        Estimate, Metric("Upper quartile", range=(1, inf), style="whole", rests_on="stay_cells")
+    ]
 
 
 class HourBeforeOnset(Model):
     hours_before: int
-    recall: Estimate
+    recall: Annotated[Estimate, Metric("Septic stays alerting", rests_on="own_cells", places=2)]
     cell_patients: CellPatients
 
 
 class HorizonAuroc(Model):
-    h4: Estimate
-    h8: Estimate
-    h12: Estimate
-    h24: Estimate
+    h4: Annotated[Estimate, Metric("AUROC within 4 h", style="decimal", rests_on="labels")]
+    h8: Annotated[Estimate, Metric("AUROC within 8 h", style="decimal", rests_on="labels")]
+    h12: Annotated[Estimate, Metric("AUROC within 12 h", style="decimal", rests_on="labels")]
+    h24: Annotated[Estimate, Metric("AUROC within 24 h", style="decimal", rests_on="labels")]
 
 
 class CalibrationBin(Model):
-    predicted: float
-    observed: Estimate
+    predicted: Annotated[float, Metric("Mean risk", rests_on="labels", places=4)]
+    observed: Annotated[Estimate, Metric("Hours labelled 1", rests_on="own_cells")]
     cell_patients: CellPatients
 
 
 class Calibration(Model):
-    slope: Estimate
-    intercept: Estimate
-    brier: Estimate
+    slope: Annotated[
+        Estimate, Metric("Slope", range=ANY_NUMBER, style="decimal", rests_on="labels")
+    ]
+    intercept: Annotated[
+        Estimate, Metric("Intercept", range=ANY_NUMBER, style="decimal", rests_on="labels")
+    ]
+    brier: Annotated[
+        Estimate, Metric("Brier score", style="ten_thousandths", rests_on="labels", places=4)
+    ]
     curve: list[CalibrationBin]
 
 
@@ -156,31 +207,53 @@ class CurvePoint(Model):
     """Hourly figures when every risk at or above the threshold alerts."""
 
     threshold: float
-    alert_rate: float | None
-    recall: float | None
-    false_positive_rate: float | None
-    precision: float | None
-    utility: float | None
+    alert_rate: Annotated[float | None, Metric("Hours alerted", rests_on="own_cells")]
+    recall: Annotated[float | None, Metric("Recall", rests_on="own_cells")]
+    false_positive_rate: Annotated[
+        float | None, Metric("False-positive rate", rests_on="own_cells")
+    ]
+    precision: Annotated[float | None, Metric("Precision", rests_on="own_cells")]
+    utility: Annotated[
+        float | None, Metric("Utility", range=(-inf, 1), style="decimal", rests_on="own_cells")
+    ]
     cell_patients: CellPatients
 
 
 class DecisionPoint(Model):
     threshold: float
-    net_benefit: float | None
-    alert_always: float | None
+    net_benefit: Annotated[
+        float | None,
+        Metric(
+            "Net benefit", range=(-inf, 1), style="ten_thousandths", rests_on="own_cells", places=4
+        ),
+    ]
+    alert_always: Annotated[
+        float | None,
+        Metric(
+            "Net benefit of alerting always",
+            range=(-inf, 1),
+            style="ten_thousandths",
+            rests_on="labels",
+            places=4,
+        ),
+    ]
     cell_patients: CellPatients
 
 
 class Details(Model):
     """The figures that are given for the whole cohort only. `score` leaves them null."""
 
-    lead_hours: LeadHours | None = None
+    lead_hours: Annotated[LeadHours | None, Part("lead time in hours")] = None
     recall_by_hour: list[HourBeforeOnset] = []
     horizon_auroc: HorizonAuroc | None = None
-    calibration: Calibration | None = Field(None, description="Null for a points scale.")
+    calibration: Annotated[Calibration | None, Part("of calibration")] = Field(
+        None, description="Null for a points scale."
+    )
     decision_curve: list[DecisionPoint] = []
-    equal_burden: EqualBurden | None = None
-    tuned: AtThreshold | None = Field(None, description="Judged on patients not tuned on.")
+    equal_burden: Annotated[EqualBurden | None, Part("at equal alert burden")] = None
+    tuned: Annotated[Tuned | None, Part("at a tuned threshold")] = Field(
+        None, description="Judged on patients not tuned on."
+    )
     thresholds: list[AtThreshold] = []
     curve: list[CurvePoint] = []
 
@@ -205,5 +278,7 @@ def estimate_at(model: BaseModel, metric: str) -> Estimate | None:
 
 
 def metric_range(metric: str) -> tuple[float, float]:
-    first, last = metric.partition(".")[0], metric.rpartition(".")[2]
-    return _RANGES.get(last) or _RANGES.get(first, (0, 1))
+    """Return the lowest and highest value of the figure at a dotted path, in any task."""
+    from wardproof.schemas.catalogue import metric_at  # which imports every task's figures
+
+    return metric_at(metric).range

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from wardproof.schemas.base import Model
-from wardproof.schemas.evaluation import Acceptance, Audience, Comparison, Entry
+from wardproof.schemas.evaluation import Acceptance, Audience, Comparison, Entry, ShareableGroups
 from wardproof.schemas.figures import CellPatients
 from wardproof.schemas.nodules import Performance
 from wardproof.schemas.plan import NodulePlan
@@ -70,6 +70,7 @@ class ScanCohortSummary(ScanCounts):
     few_patients: bool = Field(description="Whether under 30 have a nodule.")
     median_size_mm: float | None
     groups: dict[str, dict[str, ScanCounts]]
+    shareable_groups: ShareableGroups = None
     compositions: dict[str, Negatives]
     intake: ScanIntake | None = Field(description="Null in a copy.")
 

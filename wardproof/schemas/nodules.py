@@ -1,11 +1,13 @@
 """Places in CT scans, and the figures of a nodule detector."""
 
 from dataclasses import dataclass
-from typing import Literal, Self, get_args
+from math import inf
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field
 
 from wardproof.schemas.base import Bools, Floats, Ints, Model, Texts
+from wardproof.schemas.declarations import ANY_NUMBER, Metric
 from wardproof.schemas.figures import CellPatients, Estimate
 
 MatchingRule = Literal["luna16", "overlap"]
@@ -53,7 +55,7 @@ class Detections(Spheres):
 
 class FrocPoint(Model):
     false_positives_per_scan: float
-    sensitivity: Estimate
+    sensitivity: Annotated[Estimate, Metric("Sensitivity")]
 
 
 class NoduleFigures(Model):
@@ -87,19 +89,26 @@ class Detection(Model):
     true_positives: int | None
     false_positives: int | None
     false_negatives: int | None
-    recall: Estimate
-    precision: Estimate
-    f1: Estimate
-    false_positives_per_scan: Estimate
+    recall: Annotated[Estimate, Metric("Recall", rests_on="matches")]
+    precision: Annotated[Estimate, Metric("Precision", rests_on="matches")]
+    f1: Annotated[Estimate, Metric("F1", style="decimal", rests_on="matches")]
+    false_positives_per_scan: Annotated[
+        Estimate,
+        Metric("False marks a scan", range=(0, inf), style="hundredths", rests_on="matches"),
+    ]
     cell_patients: CellPatients
 
 
 class CompositionAuroc(Model):
     """Nodules of one composition, against the scans that have none at their highest false mark."""
 
-    solid: Estimate
-    part_solid: Estimate
-    ground_glass: Estimate
+    solid: Annotated[Estimate, Metric("ROC AUC, solid", style="decimal", rests_on="composition")]
+    part_solid: Annotated[
+        Estimate, Metric("ROC AUC, part-solid", style="decimal", rests_on="composition")
+    ]
+    ground_glass: Annotated[
+        Estimate, Metric("ROC AUC, ground glass", style="decimal", rests_on="composition")
+    ]
 
 
 class SizeError(Model):
@@ -107,23 +116,36 @@ class SizeError(Model):
 
     nodules: int | None
     unsized: int | None
-    bias_mm: Estimate
-    absolute_mm: Estimate
-    deviation_mm: Estimate
-    within_2_mm: Estimate
+    bias_mm: Annotated[
+        Estimate,
+        Metric("Size bias, mm", range=ANY_NUMBER, style="hundredths", rests_on="own_cells"),
+    ]
+    absolute_mm: Annotated[
+        Estimate,
+        Metric(
+            "Mean absolute size error, mm", range=(0, inf), style="hundredths", rests_on="own_cells"
+        ),
+    ]
+    deviation_mm: Annotated[
+        Estimate,
+        Metric("SD of size error, mm", range=(0, inf), style="hundredths", rests_on="own_cells"),
+    ]
+    within_2_mm: Annotated[Estimate, Metric("Sized within 2 mm")]
     cell_patients: CellPatients
 
 
 class Performance(Detection):
     """All of a vendor's figures under one matching. Curves use its marks of every score."""
 
-    cpm: Estimate
+    cpm: Annotated[Estimate, Metric("CPM", style="decimal", rests_on="matches")]
     froc: list[FrocPoint]
     froc_curve: list[tuple[float, float]] = Field(description="False marks a scan, and recall.")
     auroc: CompositionAuroc
     roc_curves: dict[str, list[tuple[float, float]]]
     size_error: SizeError
-    right_composition: Estimate = Field(description="Of detected nodules that both gave one.")
+    right_composition: Annotated[Estimate, Metric("Right composition")] = Field(
+        description="Of detected nodules that both gave one."
+    )
     unnamed: int | None = Field(description="Detected nodules that it gave no composition.")
     not_counted: dict[str, int] = Field(description="Marks that count neither way, by reason.")
     false_on_set_aside: int | None = Field(description="False marks on what some reader marked.")

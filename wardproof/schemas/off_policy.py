@@ -1,10 +1,11 @@
 """What survival might have been under an agent's treatments. docs/off-policy.md defines each."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from wardproof.schemas.base import Model
+from wardproof.schemas.declarations import Metric
 from wardproof.schemas.figures import CellPatients, Estimate
 
 Obstacle = Literal["no_outcomes", "few_alike", "untried", "unbalanced", "few_outcomes"]
@@ -23,9 +24,15 @@ class OffPolicy(Model):
     horizon: int = Field(description="The agent decides at this many of each stay's first hours.")
     stays: int | None = Field(description="Those with a known outcome, which all figures are of.")
     unknown_outcomes: int | None = Field(description="The stays left out.")
-    clinicians: Estimate = Field(description="As observed.")
-    weighted_importance_sampling: Estimate
-    doubly_robust: Estimate
+    clinicians: Annotated[Estimate, Metric("Survival under clinicians", rests_on="own_cells")] = (
+        Field(description="As observed.")
+    )
+    weighted_importance_sampling: Annotated[
+        Estimate, Metric("Survival by weighted importance sampling", rests_on="own_cells")
+    ]
+    doubly_robust: Annotated[
+        Estimate, Metric("Survival by the doubly robust estimate", rests_on="own_cells")
+    ]
     effective_sample_size: float | None = Field(description="In patients.")
     not_estimable: Obstacle | None
     cell_patients: CellPatients  # those who died, and those who lived

@@ -90,7 +90,7 @@ class AnyCriterion(Model):
 
 class Criterion(AnyCriterion):
     metric: Annotated[str, AfterValidator(known_metric)]
-    over: Literal["los_steps", "sirs", "qsofa", "news2"] | None = Field(
+    over: Literal["always", "los_steps", "sirs", "qsofa", "news2"] | None = Field(
         None, description="Less this baseline's."
     )
 
@@ -102,6 +102,10 @@ class Criterion(AnyCriterion):
 
     @model_validator(mode="after")
     def _baselines_have_it(self) -> Self:
+        if (self.metric, self.over) == ("tuned.utility", "always"):
+            raise ValueError(
+                "that difference is the metric tuned.over_always; use it, with no over"
+            )
         if self.over and self.metric.startswith(("calibration.", "tuned.")):
             raise ValueError(f"the baselines have no {self.metric}; remove over")
         return self

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from math import inf
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
 from wardproof.schemas.base import Floats, Ints, Model, Texts
+from wardproof.schemas.declarations import Metric
 from wardproof.schemas.figures import Estimate
 from wardproof.schemas.marks import MarkForm
 from wardproof.schemas.nodules import Spheres
@@ -71,9 +73,15 @@ class ReaderPair(Model):
 class MarkAgreement(Model):
     """Over the findings in the size range that are not calcified, however few marked them."""
 
-    detection: Estimate = Field(description="The chance that a second reader marked one too.")
-    size_difference: Estimate = Field(description="Mean, in mm, between two who measured one.")
-    kappas: dict[str, Estimate] = Field(description="Fleiss', for each question of the form.")
+    detection: Annotated[Estimate, Metric("A second reader marked it too")] = Field(
+        description="The chance that a second reader marked one too."
+    )
+    size_difference: Annotated[
+        Estimate, Metric("Size difference between readers, mm", range=(0, inf), style="hundredths")
+    ] = Field(description="Mean, in mm, between two who measured one.")
+    kappas: Annotated[
+        dict[str, Estimate], Metric("Fleiss' kappa", range=(-1, 1), style="decimal")
+    ] = Field(description="Fleiss', for each question of the form.")
     findings_by_votes: dict[int, int]
     pairs: list[ReaderPair]
 

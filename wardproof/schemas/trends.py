@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from wardproof.schemas.base import Model, Task
 from wardproof.schemas.evaluation import Verdict
 from wardproof.schemas.figures import Estimate
@@ -17,6 +19,7 @@ class Validation(Model):
     tested: str
     synthetic: bool
     manifest: str
+    alerting_always: Estimate | None = Field(None, description="That baseline's utility, if any.")
 
 
 class Entered(Model):

@@ -12,7 +12,7 @@ from wardproof.schemas.nodule_evaluation import NoduleEvaluation
 
 Rows = Sequence[Mapping[str, Any]]
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
-_GREYS = ("#222222", "#777777", "#aaaaaa", "#8c6d31")
+_GREYS = ("#222222", "#777777", "#aaaaaa", "#8c6d31", "#c7a9a0")
 _NO_ALERT = dict.fromkeys(("alert_rate", "recall", "false_positive_rate", "utility"), 0.0)
 _SHARE = alt.Axis(format="%")
 _TITLES = {
@@ -57,7 +57,7 @@ def all_four(evaluation: Evaluation) -> dict[str, Any]:
     }
 
 
-def trade_off(model: ModelEvaluation, threshold: float) -> Any:
+def trade_off(evaluation: Evaluation, model: ModelEvaluation, threshold: float) -> Any:
     """Recall and utility against the share of hours alerted, with a mark at one threshold."""
     rows = [
         {
@@ -69,6 +69,9 @@ def trade_off(model: ModelEvaluation, threshold: float) -> Any:
         for name, title in (("recall", "Recall by hour"), ("utility", "Utility"))
         for x in model.curve
     ]
+    if always := evaluation.baselines.get("always"):
+        level = {"figure": "Utility of alerting always", "value": always.utility.value}
+        rows += [level | {"alert_rate": x} for x in (0, 1)]
     rate = max((x.alert_rate or 0 for x in model.curve if x.threshold >= threshold), default=0)
     x = alt.X("alert_rate:Q", title=_TITLES["alert_rate"], axis=_SHARE).scale(
         reverse=True
@@ -79,7 +82,7 @@ def trade_off(model: ModelEvaluation, threshold: float) -> Any:
         .encode(
             x,
             alt.Y("value:Q", title=None),
-            alt.Color("figure:N", title=None, scale=alt.Scale(range=_COLOURS[:2])),
+            alt.Color("figure:N", title=None, scale=alt.Scale(range=[*_COLOURS[:2], _GREYS[1]])),
             tooltip=[alt.Tooltip(f"{name}:Q", format=".3~g") for name in ("threshold", "value")],
         )
     )

@@ -14,6 +14,7 @@ import streamlit as st
 
 from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Block, Cell
+from wardproof.reports.missing_intervals import with_notes
 from wardproof.schemas.errors import WardproofError
 
 T = TypeVar("T")
@@ -60,7 +61,7 @@ def screen(name: str, case: dict[str, Any]) -> None:
 
 def show(key: str, *blocks: Block) -> Any:
     """Draw blocks as the PDF has them. Return the `choices` entry of any row that was clicked."""
-    return component("blocks", blocks, key)
+    return component("blocks", with_notes(blocks), key)
 
 
 def notice(text: str, key: str = "notice", *, good: bool = False) -> None:

@@ -91,7 +91,7 @@ def _chart(evaluation: AgentEvaluation) -> str:
 
 
 def _tables(evaluation: AgentEvaluation) -> Iterator[tuple[str, Iterable[Row]]]:
-    yield "About", notes(summary.tested(evaluation), *summary.warnings(evaluation))
+    yield "About", notes(evaluation, summary.tested(evaluation), *summary.warnings(evaluation))
     titles = ("Models", "Criteria", "Figures", "By group", "Off-policy")
     sheets: dict[str, list[Row]] = {x: [] for x in titles}
     for key, x in wording.models(evaluation).items():

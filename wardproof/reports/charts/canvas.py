@@ -81,7 +81,7 @@ class Chart:
 def series(evaluation: Entries[M]) -> list[Series[M]]:
     """Give each model one look, the same in every chart."""
     colours = itertools.product(("-", "-."), _COLOURS)
-    greys = itertools.product(("#222222", "#8a939b"), ("--", ":"))
+    greys = itertools.product(("#222222", "#8a939b", "#8c6d31"), ("--", ":"))
     vendor_looks, baseline_looks = itertools.cycle(colours), itertools.cycle(greys)
     found = []
     for (key, model), marker in zip(wording.shown(evaluation).items(), itertools.cycle(_MARKERS)):

@@ -43,6 +43,11 @@ def utility(lines: list[Series]) -> str:
             model, curve = line.model, line.model.curve
             low, high = (model.provenance and model.provenance.scale) or (0, 1)
             x, y = (column(curve, "threshold") - low) / (high - low), column(curve, "utility")
+            if len(x) == 1 and curve[0].alert_rate == 1:  # it alerts always: the level to beat
+                for axes in (by_threshold, by_rate):
+                    axes.axhline(y[0], **line.look)
+                best = max(best, np.nan_to_num(y[0]))
+                continue
             line.line(by_threshold, x, y, drawstyle="steps-post")
             dots = {"marker": "."} if len(x) < _FEW_LEVELS else {}
             rates, own_rate = [0, *column(curve, "alert_rate")], model.hourly.alert_rate.value

@@ -79,8 +79,9 @@ def _findings(evaluation: NoduleEvaluation) -> Iterator[Block]:
         if attribute in _CHARTED or filled > 1:  # or it would only repeat the first page
             table = findings.by_group(evaluation, attribute)
             yield b.together(table) if len(table["rows"]) <= _MOST_CHARTED else table
-    if groups and not shown and evaluation.audience != "hospital":
-        yield b.note("The figures of every subgroup are withheld from this copy.")
+    if evaluation.audience != "hospital":
+        none = "" if shown else " No group's figures are left to show."
+        yield b.note(wording.GROUPS_WITHHELD + none)
 
 
 def _has_recall(evaluation: NoduleEvaluation, attribute: str, value: str) -> bool:
@@ -89,7 +90,7 @@ def _has_recall(evaluation: NoduleEvaluation, attribute: str, value: str) -> boo
 
 
 def _tables(evaluation: NoduleEvaluation) -> Iterator[tuple[str, Iterable[Row]]]:
-    yield "About", notes(summary.tested(evaluation), *summary.warnings(evaluation))
+    yield "About", notes(evaluation, summary.tested(evaluation), *summary.warnings(evaluation))
     sheets: dict[str, list[Row]] = {
         x: [] for x in ("Models", "Criteria", "Figures", "Groups", "FROC")
     }

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from wardproof.reports import blocks as b
+from wardproof.reports import missing_intervals
 from wardproof.reports.blocks import Block
 from wardproof.reports.readers import Table, Told
 from wardproof.reports.wording import count, counted, hundredths, in_line, percent
@@ -59,6 +60,8 @@ def agreement(reading: ScanReading) -> Iterator[tuple[str, str]]:
     for question in reading.form.questions:
         if (kappa := found.kappas[question.name]).value is not None:
             yield f"Fleiss' kappa: {question.label}", in_line(kappa)
+    figures = [found.detection, found.size_difference, *found.kappas.values()]
+    yield from missing_intervals.as_rows(figures)
 
 
 def pairs(found: MarkAgreement, names: Mapping[str, str]) -> Table:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from wardproof.reports import missing_intervals
 from wardproof.reports.wording import count, hundredths, in_line, percent
 from wardproof.schemas.nodules import NoduleFigures
 
@@ -22,6 +23,8 @@ def score_rows(figures: NoduleFigures) -> Iterator[tuple[str, str]]:
     for point in figures.froc if figures.cpm.value is not None else ():
         rate = f"{point.false_positives_per_scan:g}"
         yield f"Sensitivity at {rate} false per scan", in_line(point.sensitivity, percent)
+    headline = (figures.recall, figures.precision, figures.false_positives_per_scan, figures.cpm)
+    yield from missing_intervals.as_rows([*headline, *(x.sensitivity for x in figures.froc)])
     ignored = {
         "on excluded findings": figures.ignored_on_excluded_findings,
         "on a nodule already detected": figures.ignored_double_detections,

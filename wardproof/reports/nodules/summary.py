@@ -6,11 +6,11 @@ from wardproof.reports import wording
 from wardproof.reports.nodules import reference
 from wardproof.reports.shell import about_runs, passed
 from wardproof.reports.wording import count, counted, hundredths, in_line, percent
+from wardproof.schemas.intake import FEWEST
 from wardproof.schemas.nodule_evaluation import FEW_PATIENTS, DetectorEvaluation, NoduleEvaluation
 from wardproof.schemas.nodules import Detection
 from wardproof.schemas.scan_labels import NO_MAJORITY, NOT_GIVEN
 
-_FEW_NODULES = 10  # in a group, for its recall to be singled out
 _MOST_NAMED = 4
 _BETTER = {"recall": "found more nodules", "precision": "was more often right in its marks"}
 
@@ -115,7 +115,7 @@ def _weakest(evaluation: NoduleEvaluation, name: str, model: DetectorEvaluation)
         for attribute, own in model.groups.items()
         for value, x in own.items()
         if x.recall.value is not None and value not in (NOT_GIVEN, NO_MAJORITY)
-        if (evaluation.cohort.groups[attribute][value].nodules or 0) >= _FEW_NODULES
+        if min(evaluation.cohort.groups[attribute][value].cell_patients, default=0) >= FEWEST
     ]
     if not recalls or min(recalls)[0] >= (model.recall.value or 0):
         return ""

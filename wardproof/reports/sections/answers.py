@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from wardproof.reports import wording
+from wardproof.reports import advice, wording
 from wardproof.reports.shell import tried
 from wardproof.reports.wording import counted, decimal, percent, tenths, value_of, whole
-from wardproof.schemas.evaluation import BASELINE, Evaluation, ModelEvaluation
+from wardproof.schemas.evaluation import ALWAYS, BASELINE, Counts, Evaluation, ModelEvaluation
 from wardproof.schemas.evidence import Evidence
 from wardproof.schemas.intake import FEWEST
 
@@ -23,7 +23,10 @@ def to_the_committee(evaluation: Evaluation, evidence: Evidence) -> Iterator[tup
         yield "Take care.", troubles
     for key in chosen:
         model = evaluation.vendors[key]
-        yield "At what threshold?", list(_threshold(names[key], model))
+        yield (
+            "At what threshold?",
+            [_own_utility(names[key], model), advice.on_threshold(evaluation, model)],
+        )
         yield "How many alerts?", list(_alerts(names[key], model))
         yield "Does it fail some patients?", list(_groups(evaluation, model))
     yield (
@@ -92,6 +95,9 @@ def _ranking(
         f"On utility, {names[best]} is {against(BASELINE + 'sirs')} "
         f"the SIRS rule, and {against(clock)} a clock."
     )
+    if "always" in evaluation.baselines and not beats(best, ALWAYS):
+        verb = "did worse" if beats(ALWAYS, best) else "was not shown to do better"
+        yield f"It {verb} than alerting always."
     logged = [x for x in ranked if x != best and not evaluation.vendors[x].was_run]
     others = [f"{against(x)} the model now in use, {names[x]}" for x in logged[:1]]
     rules = (BASELINE + x for x in ("qsofa", "news2"))
@@ -120,24 +126,16 @@ def _troubles(evaluation: Evaluation, names: dict[str, str]) -> Iterator[str]:
         yield f"{names[pair.a]} and {other} appear to be the same model."
 
 
-def _threshold(name: str, model: ModelEvaluation) -> Iterator[str]:
-    run, tuned = model.provenance, model.tuned
+def _own_utility(name: str, model: ModelEvaluation) -> str:
+    run = model.provenance
     own = (
         "with its own alerts"
         if not run or run.own_alerts
         else f"at its threshold of {run.threshold:g}"
     )
     if model.utility.withheld:
-        yield f"The utility of {name} {own} is withheld."
-    else:
-        yield f"{name} has a utility of {value_of(model.utility)} {own}."
-    if tuned and tuned.threshold is None:
-        yield "No threshold does better than never alerting."
-    elif tuned and tuned.utility.value is not None:
-        yield (
-            f"The best threshold here is about {tuned.threshold:.3g}; tuning in that way "
-            f"gave {decimal(tuned.utility.value)} on patients that it was not tuned on."
-        )
+        return f"The utility of {name} {own} is withheld."
+    return f"{name} has a utility of {value_of(model.utility)} {own}."
 
 
 def _alerts(name: str, model: ModelEvaluation) -> Iterator[str]:
@@ -166,16 +164,19 @@ def _groups(evaluation: Evaluation, model: ModelEvaluation) -> Iterator[str]:
         for attribute, groups in model.groups.items()
         for name, figures in groups.items()
         if len(groups) > 1 and (value := figures.hourly.auroc.value) is not None
-        if _large_enough(evaluation.cohort.groups[attribute][name].septic_stays)
+        if _large_enough(evaluation.cohort.groups[attribute][name])
     )
     if len(found) < 2:
         yield "The groups are too few or too small to say."
         return
     (low, worst), (high, best) = found[0], found[-1]
     yield f"Its AUROC by hour runs from {decimal(low)} ({worst}) to {decimal(high)} ({best})."
-    yield "That leaves out very small groups, and some spread is chance; see the section on groups."
+    yield (
+        f"That leaves out groups with under {FEWEST} septic, or never-septic, patients. Some "
+        "spread is chance."
+    )
 
 
-def _large_enough(septic_stays: int | None) -> bool:
-    """In smaller groups the lowest figure is mostly chance. A copy may withhold a group's size."""
-    return septic_stays is None or septic_stays >= FEWEST
+def _large_enough(group: Counts) -> bool:
+    """In smaller groups the lowest figure is mostly chance. A copy holds no such group."""
+    return all(patients >= FEWEST for patients in group.cell_patients)

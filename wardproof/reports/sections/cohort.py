@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Block, Cell
 from wardproof.reports.selection import Step
-from wardproof.reports.wording import WITHHELD, count, counted, decimal, percent
+from wardproof.reports.wording import GROUPS_WITHHELD, WITHHELD, count, counted, decimal, percent
 from wardproof.schemas.evaluation import Counts, StayEvaluation
 from wardproof.schemas.intake import Intake
 
@@ -43,9 +43,7 @@ def blocks(evaluation: StayEvaluation, last: Sequence[Step] = ()) -> Iterator[Bl
             "the stays sampled from, so they are not the shares of those counts."
         )
     if evaluation.audience != "hospital" and cohort.groups:
-        yield b.note(
-            "Where a group has 1 to 10 patients in any cell, that attribute's counts are withheld."
-        )
+        yield b.note(f"{GROUPS_WITHHELD} The other groups of its attribute then have no counts.")
 
 
 def _flow(evaluation: StayEvaluation, last: Sequence[Step]) -> Block:

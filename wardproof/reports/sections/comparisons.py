@@ -76,9 +76,10 @@ def _difference(comparison: Comparison | None) -> Cell:
     if difference.value is None:
         return wording.value_of(difference)
     beneath = (wording.interval(difference), _VERDICTS[comparison.verdict])
-    return b.two_lines(
+    cell = b.two_lines(
         wording.value_of(difference), *beneath, strong=comparison.verdict != "not_shown"
     )
+    return b.with_reason(cell, difference)
 
 
 def _ensemble(ensemble: Ensemble, names: dict[str, str]) -> Iterator[Block]:

@@ -52,12 +52,16 @@ def _row(judged: Judgement, names: dict[str, str]) -> list[Cell]:
     if rule.baseline:
         figure += f", less that of the baseline {names[BASELINE + rule.baseline]}"
     if rule.in_each:
-        figure += f", in {rule.in_each} {judged.group}".replace("_", " ")
+        named = f"{rule.in_each} {judged.group}"
+        where = f"the withheld groups of {rule.in_each}" if judged.group is None else named
+        figure += f", in {where}".replace("_", " ")
     marks: dict[str, Callable[[str], Cell]] = {"met": b.good, "not_met": b.alarm}
     outcome = marks.get(judged.outcome, str)(judged.outcome.replace("_", " "))
     if judged.fails_worst_case:
         outcome = b.two_lines("inconclusive", "not met with gaps scored worst-case")
-    return [figure, _required(rule, style), wording.in_line(judged.estimate, style), outcome]
+    found = wording.in_line(judged.estimate, style)
+    so = "A criterion with no interval is inconclusive."
+    return [figure, _required(rule, style), b.with_reason(found, judged.estimate, so), outcome]
 
 
 def _required(rule: AnyCriterion, style: wording.Style) -> str:

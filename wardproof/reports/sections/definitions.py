@@ -115,7 +115,8 @@ def _before_action(evaluation: Evaluation, early: BeforeAction) -> Iterator[Bloc
             and not evaluation.labels.weighted
         ):
             share = f"{count(flagged.septic_stays)}: {wording.value_of(flagged.septic, percent)}"
-            row[1] = b.two_lines(share, wording.interval(flagged.septic, percent))
+            cell = b.two_lines(share, wording.interval(flagged.septic, percent))
+            row[1] = b.with_reason(cell, flagged.septic)
     yield b.table(["Model", *_EARLY.values()], rows.values())
     yield b.note(
         "A stay is flagged if any of these hours alerted. A model that alerts on everyone flags "

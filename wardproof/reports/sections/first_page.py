@@ -32,7 +32,7 @@ _GLOSSARY = (
     ),
     (
         "Baselines",
-        "They need no vendor. The clock knows only time in the ICU; the others are bedside rules.",
+        "They need no vendor: bedside rules, a clock of time in the ICU, and an alert every hour.",
     ),
     (
         "Look-ahead",

@@ -34,12 +34,15 @@ def _groups(evaluation: Evaluation) -> Iterator[Block]:
     names = wording.names(evaluation)
     groups = [(x, name) for x, own in evaluation.cohort.groups.items() for name in own]
     yield b.section("groups", "Between groups of patients")
+    if evaluation.audience != "hospital":
+        yield b.paragraph(wording.GROUPS_WITHHELD)
+    if not groups:
+        yield b.paragraph("No group is left to show.")
+        return
     yield b.paragraph(
         "Intervals here are not widened for the number of groups, so about one in twenty will miss "
         "by chance. Utility and precision also move with how common sepsis is in a group."
     )
-    if evaluation.audience != "hospital":
-        yield b.paragraph(wording.WHY_WITHHELD)
     traits = [
         f"{names[key]} takes {wording.listed(x.provenance.protected_traits or ['neither'])}"
         for key, x in evaluation.vendors.items()

@@ -1,9 +1,9 @@
-"""How the figures move with the threshold, and which threshold is best here."""
+"""How the figures move with the threshold, and whether any is shown to be best here."""
 
 from collections.abc import Iterator
 
+from wardproof.reports import advice, wording
 from wardproof.reports import blocks as b
-from wardproof.reports import wording
 from wardproof.reports.blocks import Block, Cell
 from wardproof.reports.charts import canvas, curves
 from wardproof.reports.sections.rows import can_draw, figures
@@ -49,23 +49,37 @@ def blocks(evaluation: Evaluation) -> Iterator[Block]:
         if model.provenance:
             table = b.table(
                 ["Alert at or above", *_COLUMNS.values()],
-                _rows(model),
+                _rows(evaluation, model),
                 widths=(1.1, 1, 1, 1, 1, 1, 1, 1.2),
             )
-            yield b.together(b.heading(f"Threshold table: {names[key]}"), table)
+            heading = b.heading(f"Threshold table: {names[key]}")
+            yield b.together(heading, b.paragraph(_finding(evaluation, model)), table)
     yield b.note(
         "Alerts are counted with silencing. The plain rows are chosen by alert rate, with no "
-        "look at the labels. The tuned threshold has the best utility on all patients; its "
-        "figures come from tuning on four fifths of the patients and judging on the other fifth, "
-        "five times over."
+        "look at the labels. The tuned row comes from picking the threshold with the highest "
+        "utility on four fifths of the patients and judging it on the other fifth, five times "
+        "over. It names a threshold, picked on all patients, only if its 95% intervals show it to "
+        "beat both alerting always and never alerting."
     )
 
 
-def _rows(model: ModelEvaluation) -> Iterator[list[Cell]]:
+def _finding(evaluation: Evaluation, model: ModelEvaluation) -> str:
+    said = advice.on_threshold(evaluation, model)
+    if model.tuned and model.tuned.over_always.value is not None:
+        gain = wording.in_line(model.tuned.over_always)
+        said += f" The tuned utility less that of alerting always is {gain}."
+    return said
+
+
+def _rows(evaluation: Evaluation, model: ModelEvaluation) -> Iterator[list[Cell]]:
     metrics = list(_COLUMNS)
     yield [b.two_lines("as delivered", "", strong=True), *figures(model, metrics)]
     if tuned := model.tuned:
-        name = b.two_lines(wording.threshold(tuned.threshold), "tuned", strong=True)
+        name = b.two_lines("tuned", "not advised")
+        if (best := advice.best_threshold(model)) is not None:
+            name = b.two_lines(wording.threshold(best), "tuned", strong=True)
         yield [name, *figures(tuned, metrics)]
     for row in model.thresholds:
         yield [wording.threshold(row.threshold), *figures(row, metrics)]
+    if always := evaluation.baselines.get("always"):
+        yield [b.two_lines("alerting always", "baseline"), *figures(always, metrics)]

@@ -6,8 +6,8 @@ import streamlit as st
 
 from wardproof.pipeline.visits import risks
 from wardproof.pipeline.visits.gate import Visit
+from wardproof.reports import advice, summary, wording
 from wardproof.reports import blocks as b
-from wardproof.reports import summary, wording
 from wardproof.reports.wording import counted, decimal, percent, tenths
 from wardproof.schemas.evaluation import Evaluation, ModelEvaluation
 from wardproof.viewer import curves, widgets
@@ -53,12 +53,15 @@ def draw(visit: Visit, report: str, evaluation: Evaluation) -> None:
     with st.container(horizontal=True):
         for label, value in shown.items():
             st.metric(label, value)
-    st.altair_chart(curves.trade_off(model, at), alt="Recall and hours alerted at each threshold")
+    st.altair_chart(
+        curves.trade_off(evaluation, model, at), alt="Recall and hours alerted at each threshold"
+    )
     its_own = f"uses {wording.threshold(own)}"
     if model.provenance.own_alerts:
         its_own = f"gives alerts of its own, about as often as {wording.threshold(own)} would"
     widgets.show(
         "about_threshold",
+        b.paragraph(advice.on_threshold(evaluation, model)),
         b.note(
             f"The vendor {its_own}. Silencing mutes a stay for "
             f"{counted(evaluation.plan.silencing, 'hour')} after each alert. These figures have no "

@@ -1,0 +1,107 @@
+"""Choose the groups that a copy may show together, so that no sum of them isolates a few patients.
+
+Counts add. From the whole and the published groups, a reader can form any sum or difference:
+one ward less another, the whole less two sites, a site less its wards. None of those may come
+down to 1 to 10 patients.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from wardproof.reports.suppression import to_withhold
+from wardproof.schemas.base import Bools, Floats, Ints, Texts
+from wardproof.schemas.evaluation import CohortSummary
+from wardproof.schemas.intake import FEWEST
+from wardproof.schemas.nodule_evaluation import ScanCohortSummary
+
+Group = tuple[str, str]  # an attribute and one of its values
+_SEARCHES = 100
+_ZERO = 1e-9
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Cases whose total is published, such as the septic stays, and each group's among them."""
+
+    patient_ids: Texts
+    groups: Mapping[Group, Bools]
+
+    def among(self, kept: Bools) -> "Cases":
+        return Cases(self.patient_ids[kept], {x: own[kept] for x, own in self.groups.items()})
+
+
+def shareable_groups(
+    cohort: CohortSummary | ScanCohortSummary, totals: Sequence[Cases]
+) -> dict[str, list[str]]:
+    """Return the groups of each attribute that are neither small nor too close to others.
+
+    Of groups that come too close, the smallest of the last attribute goes, so sites go last.
+    """
+    cells = {
+        attribute: {name: x.cell_patients for name, x in groups.items()}
+        for attribute, groups in cohort.groups.items()
+    }
+    hidden = {attribute: to_withhold(groups) for attribute, groups in cells.items()}
+    for cases in totals:
+        while close := _too_close(cases, [x for x in cases.groups if x[1] not in hidden[x[0]]]):
+            attribute = close[-1][0]
+            name = min(
+                (y for x, y in close if x == attribute), key=lambda y: cells[attribute][y][0]
+            )
+            hidden[attribute] = to_withhold(cells[attribute], frozenset(hidden[attribute] | {name}))
+    return {x: [name for name in groups if name not in hidden[x]] for x, groups in cells.items()}
+
+
+def _too_close(cases: Cases, groups: Sequence[Group]) -> list[Group]:
+    """Return groups that, with the whole, sum to 1 to 10 patients; or none, if none is found.
+
+    Definition: a row stands for the cases that share all their groups, and a column for a sum of
+    groups. We seek a column that is zero in all but a few patients' rows.
+    Source: information-set decoding (Prange, IRE Trans Inf Theory 1962;8:5). A search finds such
+    a column if just one of its rows is a pivot, which is likely because its rows are few.
+    Edge cases: a total that is itself 1 to 10 patients leaves no group.
+    """
+    if not groups or not len(cases.patient_ids):
+        return []
+    patient = np.unique(cases.patient_ids, return_inverse=True)[1]
+    members = np.column_stack([np.ones(len(patient), bool), *(cases.groups[x] for x in groups)])
+    packed = np.packbits(members, axis=1)
+    _, first, row = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], True, True)
+    row, patient = np.divmod(np.unique(row * len(patient) + patient), len(patient))
+    sizes = np.bincount(row)
+    if _none_stands_out(members[first][row].astype(float), patient):
+        return []
+    # Beneath the rows of cases, each column keeps how much of each group is in it.
+    sums = np.vstack([members[first], np.eye(1 + len(groups))])
+    pivoted = _eliminate(sums, np.flatnonzero(sizes >= FEWEST))
+    sums = sums[:, ~pivoted & (np.abs(sums[: len(sizes)]) > _ZERO).any(axis=0)]
+    rng = np.random.default_rng(0)
+    for _ in range(_SEARCHES if sums.size else 0):
+        _eliminate(sums, np.argsort(rng.exponential(1 / sizes)))
+        for column in (np.abs(sums) > _ZERO).T:
+            if 0 < len(np.unique(patient[column[row]])) < FEWEST:
+                used = column[len(sizes) + 1 :]
+                return [x for x, is_used in zip(groups, used, strict=True) if is_used] or [*groups]
+    return []
+
+
+def _none_stands_out(members: Floats, patient: Ints) -> bool:
+    """A sum that holds only some patients gives them leverages that add up to 1 or more."""
+    inverse = np.linalg.pinv(members.T @ members, rcond=_ZERO, hermitian=True)
+    leverages = np.bincount(patient, ((members @ inverse) * members).sum(axis=1))
+    return bool(np.sort(leverages)[1 - FEWEST :].sum() < 0.999)
+
+
+def _eliminate(sums: Floats, rows: Ints) -> Bools:
+    """Clear each column's first filled row from the other columns. Return the columns with one."""
+    pivoted = np.zeros(sums.shape[1], bool)
+    for column in range(sums.shape[1]):
+        if len(filled := rows[np.abs(sums[rows, column]) > _ZERO]):
+            pivot = sums[:, column] / sums[filled[0], column]
+            others = np.flatnonzero(np.abs(sums[filled[0]]) > _ZERO)
+            sums[:, others] -= np.outer(pivot, sums[filled[0], others])
+            sums[:, column], pivoted[column] = pivot, True
+            sums[np.abs(sums) <= _ZERO] = 0
+    return pivoted

@@ -1,0 +1,53 @@
+"""What is declared on the field of each figure: its label, its range, and whom it rests on."""
+
+from dataclasses import dataclass
+from math import inf
+from typing import Literal, TypeVar
+
+from pydantic.fields import FieldInfo
+
+ANY_NUMBER = (-inf, inf)
+Style = Literal["percent", "ten_thousandths", "decimal", "hundredths", "tenths", "whole"]
+RestsOn = Literal[
+    "labels",  # the patients of each label, in the cohort or the group, and no smaller set
+    "hourly_cells",  # those in each cell of the confusion matrix by hour
+    "stay_cells",  # those in each cell of the confusion matrix by stay
+    "silencing",  # the hourly cells, and the septic patients whom silencing loses
+    "own_cells",  # those that `cell_patients` counts, beside the figure
+    "matches",  # those with a detected nodule, with a false mark, and with a missed nodule
+    "composition",  # the matches, and those with and without a nodule of one composition
+    "suspected",  # those in whom an agent ever suspected sepsis before onset
+    "its_metric",  # a difference or a criterion's estimate: whoever its own metric rests on
+]
+
+
+@dataclass(frozen=True)
+class Metric:
+    """Declares a figure, as in `npv: Annotated[Estimate, Metric("NPV", rests_on=...)]`.
+
+    A copy for sharing shows it only if `rests_on` names patients that the copy has counted and
+    found to be many, and then to `places` decimals. `qualifier` tells it from a figure with the
+    same label.
+    """
+
+    label: str
+    range: tuple[float, float] = (0, 1)
+    style: Style = "percent"
+    rests_on: RestsOn | None = None
+    qualifier: str = ""
+    places: int = 3
+
+
+@dataclass(frozen=True)
+class Part:
+    """Declares a field that holds figures: what it adds to their labels, and any other range."""
+
+    qualifier: str
+    range: tuple[float, float] | None = None
+
+
+D = TypeVar("D", Metric, Part)
+
+
+def declared(field: FieldInfo, kind: type[D]) -> D | None:
+    return next((x for x in field.metadata if isinstance(x, kind)), None)
