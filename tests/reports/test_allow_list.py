@@ -112,7 +112,7 @@ def test_a_newly_added_field_is_withheld(full):
         by_nurse: dict[str, int]
 
     added = {"deaths": 3, "remark": "bed 4", "by_nurse": {"Ann": 1}}
-    node = allowed(Later(**dict(full.vendors["v"]), **added), ["hourly_cells"])
+    node = allowed(Later(**dict(full.vendors["v"]), **added), ["labels", "hourly_cells"])
     copy = Later.model_validate(published(node))
     assert all(x.withheld for x in (copy.undeclared, copy.unplaced, copy.of_another_task))
     assert (copy.placed.value, copy.deaths, copy.remark, copy.by_nurse) == (0.654, None, "", {})

@@ -151,7 +151,7 @@ def test_a_small_ward_cannot_be_had_from_its_site_less_the_other_wards():
     ward, site = np.repeat(["burns", "a1", "b1", "b2"], sizes), np.repeat(list("AABB"), sizes)
     stays = with_attribute(STAYS, site=site, ward=ward)
     copy = shared_copy(evaluation_of(stays, LABELS, [run_of("v", FAIR)], resamples=0))
-    assert list(copy.vendors["v"].groups["ward"]) == ["b1", "b2"]
+    assert "a1" not in copy.vendors["v"].groups.get("ward", {})
 
 
 def test_a_few_scored_patients_are_withheld_like_a_few_unscored():

@@ -78,16 +78,16 @@ def _keep_only(copy: Node, vendor: str) -> None:
 
 
 def _attributes(cohort: CohortSummary) -> dict[str, _Attribute]:
-    attributes = {}
-    for attribute, unshareable in unshareable_groups(cohort).items():
-        groups = cohort.groups[attribute]
-        parents = sorted({parent for x in groups.values() for parent in x.inside.items()})
+    attributes, unshareable = {}, unshareable_groups(cohort)
+    for attribute, groups in cohort.groups.items():
+        holders = {parent for x in groups.values() for parent in x.inside.items()}
+        parents = sorted((x, name) for x, name in holders if name not in unshareable[x])
         families = [
             list(groups),
             *([name for name, x in groups.items() if y in x.inside.items()] for y in parents),
         ]
         cells = {name: x.cell_patients for name, x in groups.items()}
-        hidden = _Attribute(families, unshareable).to_withhold(cells)
+        hidden = _Attribute(families, unshareable[attribute]).to_withhold(cells)
         attributes[attribute] = _Attribute(families, hidden)
     return attributes
 
