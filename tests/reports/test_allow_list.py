@@ -83,6 +83,7 @@ def test_no_two_figures_of_a_task_have_one_name(kinds):
 def test_a_range_is_found_by_its_path():
     assert metric_range("thresholds.2.utility") == (-inf, 1)
     assert metric_range("froc.0.sensitivity") == metric_range("scores.easy") == (0, 1)
+    assert metric_range("") == (0, 1)
     assert metric_range("signed_scores.easy") == (-inf, inf)
 
 
@@ -129,6 +130,7 @@ def test_a_field_that_is_taken_off_the_list_leaves_the_copy(full, monkeypatch):
     ("reason", "withheld"),
     [
         ("it rests on fewer than 10 septic patients", True),
+        ("it rests on too few patients", True),
         ("it rests on 3 patients", True),
         ("it rests on fewer than 50 septic patients", False),
         ("over 5% of 1,000 resamples leave it undefined", False),

@@ -88,7 +88,7 @@ def test_figures_that_rest_on_a_few_patients_go_with_all_that_follows_from_them(
 
 def test_no_count_of_1_to_10_and_no_exact_ratio_is_left(full):
     copy = shared_copy(full).model_dump(mode="json", exclude={"plan"})
-    not_patients = {"format", "sites", "rank", "hours_before"}
+    not_patients = {"format", "intervals_version", "sites", "rank", "hours_before"}
     for node in (x for x in nodes(copy) if isinstance(x, dict)):
         assert "cell_patients" not in node
         for name, value in node.items():
@@ -179,7 +179,10 @@ def test_a_copy_does_not_count_the_few_septic_stays_that_have_an_hour_before_ons
     labels = replace(LABELS, onset_hours=np.where(early, 0, LABELS.onset_hours))
     full = evaluation_of(STAYS, labels, [run_of("fair", FAIR)], resamples=0)
     assert 0 < full.cohort.flow.septic_stays_in_stay_figures <= 3
-    assert shared_copy(full).cohort.flow.septic_stays_in_stay_figures is None
+    copy = shared_copy(full)
+    assert copy.cohort.flow.septic_stays_in_stay_figures is None
+    fair = copy.vendors["fair"]
+    assert all(x.withheld for x in (fair.stay.auroc, fair.horizon_auroc.h4))
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ from wardproof.reference.staged.policy import Staged
 from wardproof.schemas.actions import Actions
 from wardproof.schemas.agent_evaluation import AgentEntry, AgentEvaluation
 from wardproof.schemas.agent_figures import Baseline
-from wardproof.schemas.evaluation import BASELINE, LabelSummary
+from wardproof.schemas.evaluation import BASELINE, INTERVALS_VERSION, LabelSummary
 from wardproof.schemas.labels import Labels
 from wardproof.schemas.plan import AgentPlan
 from wardproof.schemas.runs import Run
@@ -100,6 +100,7 @@ def evaluate_agents(
     )
     return AgentEvaluation(
         software_version=__version__,
+        intervals_version=INTERVALS_VERSION,
         cohort=summarise(scope.stays, frame_of(scope.stays, labels), labels),
         labels=summary,
         plan=plan,

@@ -31,6 +31,7 @@ from wardproof.schemas.evaluation import (
     ALWAYS,
     BASELINE,
     ENSEMBLE,
+    INTERVALS_VERSION,
     CohortSummary,
     Ensemble,
     Evaluation,
@@ -152,6 +153,7 @@ def evaluate(
         evaluation = Evaluation(
             task="sepsis",
             software_version=__version__,
+            intervals_version=INTERVALS_VERSION,
             cohort=_with_shareable_groups(summarise(scope, frame, labels), scope),
             labels=label_summary,
             plan=plan,

@@ -21,7 +21,7 @@ from wardproof.pipeline.sensitivity import ranks
 from wardproof.pipeline.session import Session
 from wardproof.reports.differencing import Cases, shareable_groups
 from wardproof.schemas.base import Texts
-from wardproof.schemas.evaluation import Acceptance
+from wardproof.schemas.evaluation import INTERVALS_VERSION, Acceptance
 from wardproof.schemas.nodule_evaluation import (
     DetectorEvaluation,
     NoduleEvaluation,
@@ -102,6 +102,7 @@ def evaluate_scans(
     )
     return NoduleEvaluation(
         software_version=__version__,
+        intervals_version=INTERVALS_VERSION,
         cohort=_with_shareable_groups(summarise(scope, groups), scope.truth),
         labels=summary,
         plan=plan,

@@ -36,7 +36,7 @@ from wardproof.schemas.runs import Audit
 Node = dict[str, Any]
 
 CELLS = "cell_patients"
-NO_INTERVAL = "the data are too few or too uneven for one"
+_REASON_WITH_NO_COUNT = "the data do not allow one that can be trusted"
 # These are chosen before any patient is seen, and are copied whole.
 _SETTINGS = (AnyPlan, AnyCriterion, Limits, MarkForm)
 _NOT_ROUNDED = ("threshold", "scale", "p_value")
@@ -51,7 +51,7 @@ _FIELDS: dict[type[BaseModel], str] = {
     evaluation.Comparison: "a b metric verdict",
     Fault: "cause message stays",
     # ICU stays and their labels
-    evaluation.StayEvaluation: "format task software_version audience",
+    evaluation.StayEvaluation: "format task software_version intervals_version audience",
     evaluation.Counts: "stays patients septic_stays septic_share hours positive_hours prevalence "
     "median_hours median_age median_onset_hour",
     evaluation.CohortSummary: "name hash synthetic sites groups variables intake",
@@ -98,7 +98,8 @@ _FIELDS: dict[type[BaseModel], str] = {
     AgentFigures: "safety agreement",
     OffPolicy: "horizon effective_sample_size not_estimable",
     # Lung nodules
-    nodule_evaluation.NoduleEvaluation: "format task software_version audience vendors comparisons",
+    nodule_evaluation.NoduleEvaluation: "format task software_version intervals_version "
+    "audience vendors comparisons",
     nodule_evaluation.ScanCounts: "scans patients nodules",
     nodule_evaluation.ScanCohortSummary: "name hash synthetic every_scan_has_a_nodule "
     "few_patients groups compositions",
@@ -127,9 +128,12 @@ class Figure:
             return {"value": None, "low": None, "high": None, "withheld": True}
         own, places = self.estimate, min(self.places, 2) if self.rough else self.places
         ends = {"value": own.value, "low": own.low, "high": own.high}
+        reason = (
+            _REASON_WITH_NO_COUNT if re.search(r"\d", own.no_interval or "") else own.no_interval
+        )
         return {name: None if x is None else round(x, places) for name, x in ends.items()} | {
             "rough": self.rough and own.value is not None,
-            "no_interval": NO_INTERVAL if own.no_interval else None,
+            "no_interval": reason,
         }
 
 
@@ -184,12 +188,13 @@ def _may_show(metric: Metric | None, cells: list[int], counted: Collection[Rests
 
 
 def _tells_of_few(estimate: Estimate) -> bool:
-    """Say whether the reason for having no interval is a small count, such as "fewer than 10".
+    """Say whether the reason for having no interval is "too few", or a count of 11 or less.
 
     The methods say when an interval is left out, so the gap alone would tell a reader that.
     """
-    numbers = re.findall(r"(?<![\d,.])\d+(?![\d%]|[,.]\d)", estimate.no_interval or "")
-    return any(int(x) <= FEWEST for x in numbers)
+    reason = estimate.no_interval or ""
+    numbers = re.findall(r"(?<![\d,.])\d+(?![\d%]|[,.]\d)", reason)
+    return "too few" in reason or any(int(x) <= FEWEST for x in numbers)
 
 
 def _is_a_part(field: FieldInfo, value: object) -> bool:

@@ -14,9 +14,12 @@ from wardproof.reports.suppression import (
     without_flow,
     without_groups,
 )
+from wardproof.schemas.declarations import RestsOn
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.evaluation import ALWAYS, BASELINE, ENSEMBLE, CohortSummary, Evaluation
 from wardproof.schemas.intake import FEWEST
+
+_COUNTED: tuple[RestsOn, ...] = ("before_onset", "hourly_cells", "stay_cells", "silencing")
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ def shared_copy(evaluation: Evaluation, vendor: str | None = None) -> Evaluation
             f"The cohort has fewer than {FEWEST} septic, or never-septic, patients, so none of its "
             "figures can be shared. Validate on a larger cohort."
         )
-    copy = begin_copy(evaluation, vendor, ("hourly_cells", "stay_cells", "silencing"))
+    copy = begin_copy(evaluation, vendor, _COUNTED)
     if vendor:
         _keep_only(copy, vendor)
     coarse = small(*copy["cohort"]["flow"][CELLS], *copy["cohort"]["flow"]["excluded"].values())
@@ -173,6 +176,9 @@ def _alert_figures(
     if small(caught - caught_despite_silencing, missed_with_silencing):
         withhold(figures, "silencing")
     stay = figures["stay"]
+    alerted_in_time, _, not_alerted_in_time, _ = stay[CELLS]
+    if small(alerted_in_time + not_alerted_in_time):
+        withhold(figures, "before_onset")
     if by_stay or small(*stay[CELLS]):
         withhold(figures, "stay_cells")
         stay["confusion"] = None

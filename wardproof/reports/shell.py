@@ -6,6 +6,7 @@ from wardproof.reports import blocks as b
 from wardproof.reports import wording
 from wardproof.reports.blocks import Block
 from wardproof.reports.wording import counted, listed
+from wardproof.schemas.evaluation import INTERVALS_VERSION
 from wardproof.schemas.evaluations import AnyEvaluation
 from wardproof.schemas.evidence import Evidence
 
@@ -30,6 +31,11 @@ def about_runs(evaluation: AnyEvaluation) -> list[str]:
     said = []
     if evaluation.audience != "hospital":
         said.append(f"This is a copy for sharing. {wording.WHY_WITHHELD}")
+    if evaluation.intervals_version < INTERVALS_VERSION:
+        said.append(
+            "An earlier version made these intervals, which can be wrong when few patients have "
+            "the outcome. Validate again for new ones."
+        )
     runs = [(x.display_name, x.provenance) for x in evaluation.vendors.values() if x.provenance]
     if local := [name for name, run in runs if run.isolation == "not isolated"]:
         said.append(
@@ -39,6 +45,19 @@ def about_runs(evaluation: AnyEvaluation) -> list[str]:
     if relaxed := {text: None for _, run in runs for text in run.relaxations}:
         said.append(f"The operator relaxed the sandbox: {'; '.join(relaxed)}. The network was off.")
     return said
+
+
+def about_intervals(evaluation: AnyEvaluation) -> str:
+    """Say how the intervals were made."""
+    plan = evaluation.plan
+    resamples = f"{plan.resamples:,} resamples of patients, with seed {plan.seed}"
+    if evaluation.intervals_version < INTERVALS_VERSION:
+        return f"They are 95% bootstrap intervals from {resamples}."
+    return (
+        f"They are 95% intervals. Each figure's variance comes from {resamples}. Each end then "
+        "allows for one more patient who would pull the figure that way, so intervals are wide "
+        "when few patients have the outcome."
+    )
 
 
 def passed(evaluation: AnyEvaluation) -> str:

@@ -57,7 +57,7 @@ def warnings(evaluation: Evaluation | AgentEvaluation) -> list[str]:
         said.append(no_result_time(intake))
     if (septic := evaluation.cohort.septic_stays or 0) < FEW_SEPTIC_STAYS:
         said.append(
-            f"Only {counted(septic, 'septic stay')}. With so few, intervals can be too narrow."
+            f"Only {counted(septic, 'septic stay')}, so the intervals are wide."
             if septic
             else "No stay was septic, so most figures are undefined."
         )

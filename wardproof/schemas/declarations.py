@@ -10,6 +10,7 @@ ANY_NUMBER = (-inf, inf)
 Style = Literal["percent", "ten_thousandths", "decimal", "hundredths", "tenths", "whole"]
 RestsOn = Literal[
     "labels",  # the patients of each label, in the cohort or the group, and no smaller set
+    "before_onset",  # the septic patients who had an hour before onset
     "hourly_cells",  # those in each cell of the confusion matrix by hour
     "stay_cells",  # those in each cell of the confusion matrix by stay
     "silencing",  # the hourly cells, and the septic patients whom silencing loses

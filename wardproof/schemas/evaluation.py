@@ -27,6 +27,10 @@ Audience = Literal["hospital", "anyone", "vendor"]
 BASELINE = "baseline:"  # before a baseline's key, wherever it stands among vendors' names
 ALWAYS = BASELINE + "always"
 ENSEMBLE = "ensemble:all"
+INTERVALS_VERSION = 2
+IntervalsVersion = Annotated[
+    int, Field(description="How intervals were made. Those of version 1 are reflected bootstraps.")
+]
 ShareableGroups = Annotated[
     dict[str, list[str]] | None,
     Field(
@@ -290,6 +294,7 @@ class StayEvaluation(Model):
     format: Literal[1] = 1
     task: Literal["sepsis", "agent"]
     software_version: str
+    intervals_version: IntervalsVersion = 1
     audience: Audience = "hospital"
     cohort: CohortSummary
     labels: LabelSummary

@@ -116,10 +116,10 @@ class HourlyFigures(HourlyAlerts):
 
 class StayFigures(StayAlerts):
     auroc: Annotated[
-        Estimate, Metric("AUROC", style="decimal", rests_on="labels", qualifier="by stay")
+        Estimate, Metric("AUROC", style="decimal", rests_on="before_onset", qualifier="by stay")
     ]
     time_matched_auroc: Annotated[
-        Estimate, Metric("Time-matched AUROC", style="decimal", rests_on="labels")
+        Estimate, Metric("Time-matched AUROC", style="decimal", rests_on="before_onset")
     ]
 
 
@@ -178,10 +178,10 @@ class HourBeforeOnset(Model):
 
 
 class HorizonAuroc(Model):
-    h4: Annotated[Estimate, Metric("AUROC within 4 h", style="decimal", rests_on="labels")]
-    h8: Annotated[Estimate, Metric("AUROC within 8 h", style="decimal", rests_on="labels")]
-    h12: Annotated[Estimate, Metric("AUROC within 12 h", style="decimal", rests_on="labels")]
-    h24: Annotated[Estimate, Metric("AUROC within 24 h", style="decimal", rests_on="labels")]
+    h4: Annotated[Estimate, Metric("AUROC within 4 h", style="decimal", rests_on="before_onset")]
+    h8: Annotated[Estimate, Metric("AUROC within 8 h", style="decimal", rests_on="before_onset")]
+    h12: Annotated[Estimate, Metric("AUROC within 12 h", style="decimal", rests_on="before_onset")]
+    h24: Annotated[Estimate, Metric("AUROC within 24 h", style="decimal", rests_on="before_onset")]
 
 
 class CalibrationBin(Model):
@@ -278,7 +278,13 @@ def estimate_at(model: BaseModel, metric: str) -> Estimate | None:
 
 
 def metric_range(metric: str) -> tuple[float, float]:
-    """Return the lowest and highest value of the figure at a dotted path, in any task."""
+    """Return the lowest and highest value of the figure at a dotted path, in any task.
+
+    A name that no field declares, such as a benchmark's own, is taken for a share.
+    """
     from wardproof.schemas.catalogue import metric_at  # which imports every task's figures
 
-    return metric_at(metric).range
+    try:
+        return metric_at(metric).range
+    except KeyError:
+        return 0, 1

@@ -5,7 +5,14 @@ from typing import Literal
 from pydantic import Field
 
 from wardproof.schemas.base import Model
-from wardproof.schemas.evaluation import Acceptance, Audience, Comparison, Entry, ShareableGroups
+from wardproof.schemas.evaluation import (
+    Acceptance,
+    Audience,
+    Comparison,
+    Entry,
+    IntervalsVersion,
+    ShareableGroups,
+)
 from wardproof.schemas.figures import CellPatients
 from wardproof.schemas.nodules import Performance
 from wardproof.schemas.plan import NodulePlan
@@ -79,6 +86,7 @@ class NoduleEvaluation(Model):
     format: Literal[1] = 1
     task: Literal["nodules"] = "nodules"
     software_version: str
+    intervals_version: IntervalsVersion = 1
     audience: Audience = "hospital"
     cohort: ScanCohortSummary
     labels: ScanLabelSummary

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Block, Cell
 from wardproof.reports.sections import cohort, vendors
+from wardproof.reports.shell import about_intervals
 from wardproof.reports.wording import count, counted
 from wardproof.schemas.agent_evaluation import AgentEntry, AgentEvaluation
 from wardproof.schemas.evaluation import Provenance
@@ -67,13 +68,11 @@ def agents(evaluation: AgentEvaluation) -> Iterator[Block]:
 
 
 def methods(evaluation: AgentEvaluation) -> Iterator[Block]:
-    plan = evaluation.plan
     yield b.section("methods", "Methods and limits", new_page=False)
     yield from (b.paragraph(text, lead=lead) for lead, text in _METHODS)
     yield b.paragraph(
-        f"They are basic bootstrap intervals from {plan.resamples:,} resamples of patients, with "
-        f"seed {plan.seed}, which also picks the pairs. For a score, patients who are paired are "
-        "drawn together. A score from under 10 such sets has none.",
+        f"{about_intervals(evaluation)} The seed also picks the pairs. For a score, patients who "
+        "are paired are drawn together. A score from under 10 such sets has no interval.",
         lead="Intervals.",
     )
 

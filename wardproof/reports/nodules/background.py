@@ -7,6 +7,7 @@ from wardproof.reports import selection
 from wardproof.reports.blocks import Block, Cell
 from wardproof.reports.nodules import reference, summary
 from wardproof.reports.sections.vendors import each, identity, outcome
+from wardproof.reports.shell import about_intervals
 from wardproof.reports.wording import count, counted, percent
 from wardproof.schemas.ct import SHORT_MM
 from wardproof.schemas.evaluation import Provenance
@@ -167,11 +168,9 @@ def methods(evaluation: NoduleEvaluation) -> Iterator[Block]:
         f"{_RULES[plan.rule]} Any other mark is false{neutral}.", lead=f"Rule {plan.rule}."
     )
     yield b.paragraph(
-        f"They are basic bootstrap intervals from {plan.resamples:,} resamples of patients, with "
-        f"seed {plan.seed}, so nodules of one patient are not taken as independent. With under 10 "
-        "patients' worth of an outcome, a share's or a rate's interval is widened to hold "
-        "Wilson's. Sizes and differences have none from under 10 patients. "
-        "They do not allow for other readers making another reference.",
+        f"{about_intervals(evaluation)} Nodules of one patient are not taken as independent. Sizes "
+        "and differences have no interval from under 10 patients. "
+        "Intervals do not allow for other readers making another reference.",
         lead="Intervals.",
     )
     for n, limit in enumerate(_LIMITS):

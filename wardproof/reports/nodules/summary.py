@@ -34,7 +34,7 @@ def warnings(evaluation: NoduleEvaluation) -> list[str]:
     if not cohort.nodules:
         said.append("The reference has no nodule, so most figures are undefined.")
     elif cohort.few_patients:
-        said.append(f"Under {FEW_PATIENTS} patients had a nodule, so intervals can be too narrow.")
+        said.append(f"Under {FEW_PATIENTS} patients had a nodule, so the intervals are wide.")
     if cohort.every_scan_has_a_nodule:
         said.append("Every scan has a nodule. Where many have none, precision will be lower.")
     names = wording.names(evaluation)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Block
+from wardproof.reports.shell import about_intervals
 from wardproof.schemas.adjudication import FEWEST_FOR_INTERVAL
 from wardproof.schemas.evaluation import Evaluation, LabelSummary
 
@@ -32,8 +33,7 @@ _LIMITATIONS = (
     (
         "Intervals cover the sampling of patients only.",
         "They leave out label errors, change over time and other sites. They treat a tuned "
-        "threshold and the ensemble's weights as fixed, and can be too narrow with few septic "
-        "stays.",
+        "threshold and the ensemble's weights as fixed.",
     ),
     (
         "Only recorded groups were examined.",
@@ -52,7 +52,7 @@ def blocks(evaluation: Evaluation) -> Iterator[Block]:
 
 
 def _methods(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
-    plan, u = evaluation.plan, evaluation.plan.utility
+    u = evaluation.plan.utility
     yield (
         "Running the models",
         "Each model got the variables that it asked for, under random ids, and never a label. "
@@ -97,9 +97,7 @@ def _methods(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
         f"hour in a never-septic stay {u.u_tn:g}. The total is scaled so that never alerting "
         "gives 0 and the best possible alerts give 1 (Reyna et al., Crit Care Med 2020;48:210).",
     )
-    kind = "basic bootstrap"
     if evaluation.labels.weighted:
-        kind = "Bayesian bootstrap percentile"
         yield (
             "Weights",
             "Each settled stay weighs its stratum's stays over the stratum's settled stays. "
@@ -112,8 +110,7 @@ def _methods(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
         )
     yield (
         "Intervals",
-        f"They are 95% {kind} intervals from {plan.resamples:,} resamples of patients "
-        f"(seed {plan.seed}), clipped to each figure's range. Hours of one patient are not "
+        f"{about_intervals(evaluation)} Hours of one patient are not "
         "independent, so they are never resampled apart. Models are compared on the same "
         "resamples, and one is called better only if the difference holds after allowing for all "
         "the comparisons made (single-step max-t). A share of exactly 0 or 1 gets the exact "
