@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support import timeline_of
 from wardproof.cohort.icu.synthetic import synthetic_cohort
-from wardproof.schemas.stays import Answers
-from wardproof.vendor_adapters.audit import choose_copies, judge
+from wardproof.schemas.stays import Answers, Stays
+from wardproof.vendor_adapters.audit import Outputs, choose_copies, judge
 from wardproof.vendor_adapters.shards import deal
 
 TIMELINE = synthetic_cohort(1500, seed=4)[0].timeline
@@ -21,7 +22,7 @@ def audit(model, seed=0, timeline=TIMELINE, alerts=False):
     pairs = list(zip(copies.stays, copies.cut_lengths, strict=True))
     scored = [model(SIGNALS[stay], rng) for stay in range(len(timeline))]
     outputs = (
-        [scored[stay][:cut] for stay, cut in pairs],
+        scored,
         [model(SIGNALS[stay][:cut], rng) for stay, cut in pairs],
         [model(SIGNALS[stay], rng)[:cut] for stay, cut in pairs],
     )
@@ -29,8 +30,8 @@ def audit(model, seed=0, timeline=TIMELINE, alerts=False):
     answers = [Answers(risk, risk >= 0.9) for risk in risks]
     if alerts:
         answers = [Answers(x.risk * 0, x.alert) for x in answers]
-        scored = [x * 0 for x in scored]
-    return judge(copies.cut_lengths, *answers, np.concatenate(scored), rng)
+    given_up = np.zeros(len(pairs), bool)
+    return judge(Stays(timeline, {}, {}), copies, Outputs(*answers, given_up), rng)
 
 
 def left(x):
@@ -88,7 +89,7 @@ def test_p_values_of_a_noisy_honest_model_are_uniform():
         return (x + rng.random() + rng.random(len(x))) / 3 * (np.nan if rng.random() < 0.05 else 1)
 
     few = TIMELINE.take(np.arange(60))
-    p_values = np.array([audit(model, seed, few).p_value for seed in range(200)])
+    p_values = np.array([audit(model, seed, few).p_value for seed in range(400)])
     assert np.mean(p_values <= 0.01) <= 0.025
     assert np.mean(p_values <= 0.5) == pytest.approx(0.5, abs=0.1)
 
@@ -108,6 +109,11 @@ def test_500_stays_are_cut_half_near_their_end_and_none_below_the_shortest():
     assert removed.min() >= 1
     assert removed[::2].max() == 12 < np.median(removed[1::2])
     assert copies.cut_lengths.min() == TIMELINE.lengths.min()
+
+
+def test_no_stay_is_cut_to_one_row():
+    copies = choose_copies(timeline_of([1, 2, *[8] * 200]), np.random.default_rng(0))
+    assert sorted(set(copies.cut_lengths)) == [2, 3, 4, 5, 6, 7]
 
 
 @given(st.lists(st.integers(0, 12), min_size=1, max_size=60), st.integers(0, 99))

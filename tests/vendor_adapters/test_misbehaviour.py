@@ -17,7 +17,7 @@ from wardproof.vendor_adapters.stay_runs import CONTRACTS
 
 BAD, LENGTH = 2, 10
 LIMITS = {"memory": "96m", "scratch": "4m", "output": "8m"}
-IMPATIENT = {"hang": {"stall": "3s"}, "spin": {"timeout": "4s"}}
+IMPATIENT = {"hang": {"stall": "3s"}, "spin": {"stall": "2s"}}
 WHOLE_STAY, FROM_HOUR_5, HOUR_5 = range(LENGTH), range(4, LENGTH), [4]
 
 

@@ -40,8 +40,9 @@ def rogue(image, behaviour="honest"):
 def run(engine, rogue_image, base_image):
     owner = secrets.token_hex()
 
-    def run(scans, **fields):
-        sandbox = DockerSandbox(engine, rogue_image, base_image, SandboxPolicy(), owner)
+    def run(scans, stall="10m", **fields):
+        policy = SandboxPolicy(limits={"stall": stall})
+        sandbox = DockerSandbox(engine, rogue_image, base_image, policy, owner)
         shard = ScanShard(Manifest(**fields), scans, DICOM)
         return run_shard(shard, contract.run_scans, sandbox, retry=True)
 
@@ -69,6 +70,11 @@ def test_a_scan_that_a_vendor_fails_on_keeps_no_mark_and_the_other_goes_on(
     assert result["scans"].tolist() == [1, 1]
     np.testing.assert_allclose(result["centres"], bright_points(scans, 1))
     assert (SECRET.encode() in log) == (behaviour == "crash")
+
+
+def test_a_vendor_that_spins_on_a_scan_is_stopped_and_the_other_goes_on(run, rogue_image):
+    result, _ = run(scans_of(2, bad=[0]), stall="2s", **rogue(rogue_image, "spin"))
+    assert result["causes"].tolist() == ["timed_out", ""]
 
 
 def test_memory_holds_one_series_however_many_a_container_gets(run, rogue_image):

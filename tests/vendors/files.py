@@ -22,6 +22,8 @@ for path in sorted(Path("/input").iterdir()):
     name, target = path.stem, Path("/output") / path.name
     if behaviour == "length":
         risks = [1 / (len(rows) - n) for n in range(len(rows))]
+    if behaviour == "two-rows" and len(rows) == 1:
+        ACTS["crash"]()
     if behaviour == "noise":
         risks = [random.random() for _ in rows]
     if float(rows[0]["Age"]) == BAD_AGE:

@@ -133,6 +133,11 @@ def obtain_run(
         if (record := _usable(session, cohort, vendor)) and not rerun:
             session.progress.say(f"{name}: using its finished run (--rerun makes a new one)")
         else:
+            if not record and _latest(session, cohort, vendor):
+                session.progress.say(
+                    f"{name}: running it again, because its finished run was audited by an earlier "
+                    "method that could blame an honest model"
+                )
             record = _new_run(session, cohort, vendor, key, jobs, cluster)
         for shards in session.root.glob(f"unfinished/{key}-{record.version}-*"):
             shutil.rmtree(shards)  # here, so that those of a run killed as it ended go too
@@ -220,7 +225,12 @@ def _runs(session: Session, cohort: AnyCohort, vendor: Vendor) -> list[Record]:
 
 
 def _usable(session: Session, cohort: AnyCohort, vendor: Vendor) -> Record | None:
-    """Return the latest run made under today's sandbox policy."""
+    """Return the latest run made under today's sandbox policy, unless it needs a new audit."""
+    record = _latest(session, cohort, vendor)
+    return None if record and RunRecord.model_validate(record.details).needs_new_audit else record
+
+
+def _latest(session: Session, cohort: AnyCohort, vendor: Vendor) -> Record | None:
     policy = _policy(session, vendor) if vendor.image_id else None
     runs = reversed(_runs(session, cohort, vendor))
     return next((x for x in runs if RunRecord.model_validate(x.details).sandbox == policy), None)

@@ -71,7 +71,8 @@ EXPLANATIONS: Explanations = {
     Cause.CRASHED: ("It crashed", "Read its log."),
     Cause.TIMED_OUT: (
         "It hung or ran out of time",
-        "Flush standard output after each reply, or ask the operator for more time.",
+        "Flush standard output after each reply, look for an endless loop, or ask the operator to "
+        "raise the limit `stall`.",
     ),
     Cause.OUT_OF_MEMORY: ("It ran out of memory", "Use less, or ask the operator for more."),
     Cause.OUTPUT_FLOOD: ("It flooded its output", "Write only the answers, and log less."),
@@ -128,7 +129,10 @@ EXPLANATIONS: Explanations = {
 }
 SCAN_EXPLANATIONS: Explanations = {
     **EXPLANATIONS,
-    Cause.TIMED_OUT: ("It hung or ran out of time", "Ask the operator for more time."),
+    Cause.TIMED_OUT: (
+        "It hung or ran out of time",
+        "Look for an endless loop, or ask the operator to raise the limit `stall`.",
+    ),
     Cause.NO_OUTPUT: (
         "It exited without giving any answer",
         "Write to /output, and check that the manifest's output matches what is written.",

@@ -15,6 +15,7 @@ from wardproof.schemas.vendor import Vendor
 LookAhead = Literal["impossible", "not_detected", "detected", "inconclusive", "not_checked"]
 Status = Literal["complete", "incomplete", "failed"]
 A = TypeVar("A", default=Answers)
+AUDIT_METHOD = 2  # method 1 took any file that a model failed on for a changed answer
 
 
 class Audit(Model):
@@ -37,6 +38,13 @@ class RunRecord(Model):
     audit: Audit | None
     faults: tuple[Fault, ...]
     own_alerts: bool = Field(description="Whether the model gave alerts, or only risks.")
+    audit_method: int = Field(1, description="The rules by which its audit, if any, was judged.")
+
+    @property
+    def needs_new_audit(self) -> bool:
+        """Whether an earlier method, which could blame an honest model, did not clear it."""
+        not_cleared = self.look_ahead in ("detected", "inconclusive")
+        return not_cleared and self.audit_method < AUDIT_METHOD
 
 
 @dataclass(frozen=True)

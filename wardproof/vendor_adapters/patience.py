@@ -4,6 +4,7 @@ import time
 
 from wardproof.schemas.faults import Cause
 from wardproof.vendor_adapters.accounts import Account
+from wardproof.vendor_adapters.pace import Pace
 
 # Cases in a row that failed alone in a fresh container, with nothing scored in between.
 MAX_BARREN = 12
@@ -13,8 +14,8 @@ MIN_TIME_ALLOWED = 3600
 
 
 class Patience:
-    def __init__(self, ledger: Account, timeout: int, *, retry: bool) -> None:
-        self._ledger, self._retry = ledger, retry
+    def __init__(self, ledger: Account, timeout: int, pace: Pace, *, retry: bool) -> None:
+        self._ledger, self._retry, self.pace = ledger, retry, pace
         self._deadline = time.monotonic() + max(timeout, MIN_TIME_ALLOWED)
         self._failures = self._barren = self._scored = self._false_starts = 0
         self.final_cause = Cause.GIVEN_UP  # of the cases that are left when patience ends
@@ -30,6 +31,10 @@ class Patience:
             self._ledger.blame(culprit, cause)
             self._barren += 2 if cause is Cause.TIMED_OUT else 1  # each of these is a long wait
 
+    def interrupted(self) -> None:
+        """Count a container stopped at a group's time limit, which may have been merely slow."""
+        self._failures += 1
+
     def failed_to_start(self, cause: Cause) -> None:
         """Count a container that failed before it was sent any case."""
         self._ledger.seen.add(cause)
@@ -43,5 +48,6 @@ class Patience:
             self._retry
             and self._false_starts < MAX_FALSE_STARTS
             and self._barren < (MAX_BARREN if self._scored else MAX_BARREN_FROM_START)
+            and not self.pace.too_much_lost()
             and time.monotonic() < self._deadline
         )

@@ -1,20 +1,24 @@
 """Run one vendor on the cases of any task: in shards, side by side, and resumably."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any, Protocol, TypeVar, runtime_checkable
+
+import numpy as np
 
 from wardproof.schemas.base import Ints, Texts, digest
 from wardproof.schemas.faults import Cause, Explanations, list_faults
 from wardproof.schemas.limits import SandboxPolicy
-from wardproof.schemas.runs import Audit, LookAhead, Run, RunRecord
+from wardproof.schemas.runs import AUDIT_METHOD, Audit, LookAhead, Run, RunRecord
 from wardproof.schemas.vendor import Vendor
 from wardproof.vendor_adapters.accounts import Account, ShardResult
+from wardproof.vendor_adapters.pace import Pace, Timing
 from wardproof.vendor_adapters.patience import Patience
 from wardproof.vendor_adapters.sandbox.process import Log, Sandbox
 
 _MAX_CASES_WITH_NO_ANSWER = 20  # then no further shard is started
+_MAX_TIMED_OUT_WITH_NO_ANSWER = 2  # cases, each of which is a long wait
 _MAX_SHARDS_GIVEN_UP = 3  # then further shards get no container after a failure
 
 
@@ -54,7 +58,7 @@ class Remote(Protocol):
     stop: threading.Event
 
     def run_shard(
-        self, job: J, feed: Feed[J, Any], *, retry: bool
+        self, job: J, feed: Feed[J, Any], *, retry: bool, timings: Sequence[Timing] = ()
     ) -> tuple[ShardResult, bytes]: ...
 
 
@@ -62,13 +66,17 @@ Site = Sandbox | Remote  # where shards run
 
 
 def run_shard(
-    job: J, feed: Feed[J, Any], sandbox: Sandbox, *, retry: bool
+    job: J, feed: Feed[J, Any], sandbox: Sandbox, *, retry: bool, timings: Sequence[Timing] = ()
 ) -> tuple[ShardResult, bytes]:
-    """Return a shard's answers and faults as plain arrays, and the vendor's log."""
-    account, log = job.account(), Log()
-    patience = Patience(account, sandbox.policy.limits.timeout, retry=retry)
+    """Return a shard's answers and faults as plain arrays, and the vendor's log.
+
+    `timings` are those of the run's earlier shards.
+    """
+    account, log, limits = job.account(), Log(), sandbox.policy.limits
+    patience = Patience(account, limits.timeout, Pace(limits.stall, timings), retry=retry)
     feed(job, sandbox, account, patience, log)
-    return account.close(patience.final_cause), bytes(log)
+    own_timings = np.array(patience.pace.timings).reshape(-1, 2)
+    return {**account.close(patience.final_cause), "timings": own_timings}, bytes(log)
 
 
 def run_shards(
@@ -87,19 +95,25 @@ def run_shards(
     results = {n: found for n in range(total) if (found := checkpoints.load(layout.key(n)))}
     waiting = [number for number in reversed(range(total)) if number not in results]
 
-    def work(number: int, retry: bool) -> tuple[int, ShardResult]:
+    def work(number: int, retry: bool, timings: list[Timing]) -> tuple[int, ShardResult]:
         if isinstance(sandbox, Remote):
-            result, log = sandbox.run_shard(layout.job(number), feed, retry=retry)
+            result, log = sandbox.run_shard(layout.job(number), feed, retry=retry, timings=timings)
         else:
-            result, log = run_shard(layout.job(number), feed, sandbox, retry=retry)
+            result, log = run_shard(layout.job(number), feed, sandbox, retry=retry, timings=timings)
         checkpoints.save(layout.key(number), result, log)
         return number, result
 
     def hopeless() -> bool:
-        tried = sum(len(result["causes"]) for result in results.values())
-        return tried >= _MAX_CASES_WITH_NO_ANSWER and not any(
-            map(layout.answered, results.values())
+        if any(map(layout.answered, results.values())):
+            return False
+        causes = [cause for result in results.values() for cause in result["causes"].tolist()]
+        return (
+            len(causes) >= _MAX_CASES_WITH_NO_ANSWER
+            or causes.count(Cause.TIMED_OUT) >= _MAX_TIMED_OUT_WITH_NO_ANSWER
         )
+
+    def timings() -> list[Timing]:
+        return [Timing(*x) for result in results.values() for x in result.get("timings", ())]
 
     running: set[Future[tuple[int, ShardResult]]] = set()
     with ThreadPoolExecutor(jobs) as pool:
@@ -108,7 +122,8 @@ def run_shards(
                 progress(len(results), total)
                 given_up = sum(Cause.GIVEN_UP in result["seen"] for result in results.values())
                 while waiting and len(running) < jobs and not hopeless():
-                    running.add(pool.submit(work, waiting.pop(), given_up < _MAX_SHARDS_GIVEN_UP))
+                    retry = given_up < _MAX_SHARDS_GIVEN_UP
+                    running.add(pool.submit(work, waiting.pop(), retry, timings()))
                 if not running:
                     return results
                 done, running = wait(running, return_when=FIRST_COMPLETED)
@@ -139,4 +154,6 @@ def finished_run(
         faults=list_faults(causes, seen, explanations),
         own_alerts=own_alerts,
     )
+    if audit:
+        record = record.model_copy(update={"audit_method": AUDIT_METHOD})
     return Run(record, answers, causes, digest(record, *vars(answers).values(), causes))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wardproof.schemas.faults import EXPLANATIONS
+from wardproof.schemas.faults import EXPLANATIONS, Cause
 from wardproof.schemas.runs import Run
 from wardproof.schemas.stays import Answers, Stays, spans
 from wardproof.schemas.vendor import Contract, Vendor
@@ -55,21 +55,22 @@ def run_on_stays(
     answers = Answers.unscored(layout.items.n_rows)
     causes = layout.gather(results, vars(answers))
     scored = answers.take(np.arange(stays.timeline.n_rows))
-    causes = causes[: len(stays.timeline)]
     verdict = None
     if audited and not np.isnan(scored.risk).all():
-        first_cut = len(stays.timeline) + np.arange(len(copies.stays))
-        original, cut, repeat = (
+        cuts = len(stays.timeline) + np.arange(len(copies.stays))
+        repeats = cuts + len(cuts)
+        cut, repeat = (
             answers.take(spans(layout.items.starts[items], copies.cut_lengths))
-            for items in (copies.stays, first_cut, first_cut + len(first_cut))
+            for items in (cuts, repeats)
         )
-        verdict = audit.judge(copies.cut_lengths, original, cut, repeat, scored.risk, test_rng)
+        given_up = (causes[np.array([copies.stays, cuts, repeats])] == Cause.GIVEN_UP).any(axis=0)
+        verdict = audit.judge(stays, copies, audit.Outputs(scored, cut, repeat, given_up), test_rng)
     return finished_run(
         vendor,
         sandbox,
         results,
         scored,
-        causes,
+        causes[: len(stays.timeline)],
         EXPLANATIONS,
         look_ahead=verdict.verdict if verdict else "not_checked" if audited else "impossible",
         audit=verdict,

@@ -4,7 +4,7 @@ import io
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from typing import IO, Any
@@ -13,6 +13,7 @@ from wardproof.schemas.errors import SetupError
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.vendor_adapters.accounts import ShardResult
 from wardproof.vendor_adapters.cluster.parcels import unpack
+from wardproof.vendor_adapters.pace import Timing
 from wardproof.vendor_adapters.runner import Feed, run_shard
 from wardproof.vendor_adapters.sandbox import images
 from wardproof.vendor_adapters.sandbox.containers import DockerSandbox
@@ -84,11 +85,20 @@ class Errands:
 
         self._begin(key, check)
 
-    def run_shard(self, key: str, setting: Setting, feed: Feed[Any, Any], retry: bool) -> None:
+    def run_shard(
+        self,
+        key: str,
+        setting: Setting,
+        feed: Feed[Any, Any],
+        retry: bool,
+        timings: Sequence[Timing] = (),
+    ) -> None:
         def run(errand: _Errand) -> tuple[ShardResult, bytes]:
             with errand.received as file:
                 job = unpack(file)
-            return run_shard(job, feed, self._sandbox(setting, errand), retry=retry)
+            return run_shard(
+                job, feed, self._sandbox(setting, errand), retry=retry, timings=timings
+            )
 
         self._begin(key, run)
 

@@ -6,9 +6,10 @@ from wardproof.schemas.base import Ints
 from wardproof.schemas.faults import Cause
 from wardproof.schemas.vendor import Manifest
 from wardproof.tables.psv import write_table
-from wardproof.vendor_adapters.contracts.halving import halve
+from wardproof.vendor_adapters.contracts.halving import Attempt, halve
 from wardproof.vendor_adapters.ledger import Ledger
 from wardproof.vendor_adapters.output.reading import read_output, stay_of_file
+from wardproof.vendor_adapters.pace import ROWS_PER_STALL
 from wardproof.vendor_adapters.patience import Patience
 from wardproof.vendor_adapters.sandbox.process import FileOutput, Inputs, Log, Sandbox
 from wardproof.vendor_adapters.shards import Shard
@@ -20,11 +21,13 @@ _BYTES_TO_SPARE = 2**20
 
 
 def run_files(shard: Shard, sandbox: Sandbox, ledger: Ledger, patience: Patience, log: Log) -> None:
-    def attempt(group: Ints) -> Cause | None:
-        output = sandbox.exchange_files(_command(shard.manifest), _inputs(shard, group), log)
-        return _enter(output, shard.manifest, group, ledger)
+    def attempt(group: Ints, limit: float) -> Attempt:
+        inputs = Inputs.of(_files(shard, group), limit)
+        output = sandbox.exchange_files(_command(shard.manifest), inputs, log)
+        return Attempt(_enter(output, shard.manifest, group, ledger), output.seconds)
 
-    halve([np.arange(len(shard.timeline))], attempt, ledger, patience)
+    work = shard.timeline.lengths / ROWS_PER_STALL
+    halve([np.arange(len(shard.timeline))], work, attempt, ledger, patience)
 
 
 def _command(manifest: Manifest) -> tuple[str, ...] | None:
@@ -34,13 +37,12 @@ def _command(manifest: Manifest) -> tuple[str, ...] | None:
     return (*own, "/input", "/output")
 
 
-def _inputs(shard: Shard, group: Ints) -> Inputs:
+def _files(shard: Shard, group: Ints) -> dict[str, bytes]:
     timeline, names = shard.timeline, shard.manifest.variables
-    files = {
+    return {
         f"{timeline.stay_ids[stay]}.psv": write_table(names, shard.values[timeline.slice(stay)])
         for stay in group
     }
-    return Inputs.of(files)
 
 
 def _enter(output: FileOutput, manifest: Manifest, group: Ints, ledger: Ledger) -> Cause | None:

@@ -4,9 +4,10 @@ import numpy as np
 
 from wardproof.schemas.base import Ints
 from wardproof.schemas.faults import Cause
-from wardproof.vendor_adapters.contracts.halving import halve
+from wardproof.vendor_adapters.contracts.halving import Attempt, halve
 from wardproof.vendor_adapters.marks import MarkLedger
 from wardproof.vendor_adapters.output.mark_reading import read_marks
+from wardproof.vendor_adapters.pace import SLICES_PER_STALL
 from wardproof.vendor_adapters.patience import Patience
 from wardproof.vendor_adapters.sandbox.process import FileOutput, Inputs, Log, Sandbox
 from wardproof.vendor_adapters.scan_shards import Given, ScanShard
@@ -17,17 +18,20 @@ INPUT_BYTES = 2**30  # /input is in memory. A series that is larger than this go
 def run_scans(
     shard: ScanShard, sandbox: Sandbox, ledger: MarkLedger, patience: Patience, log: Log
 ) -> None:
-    def attempt(group: Ints) -> Cause | None:
+    slices = np.array([len(grid.slices) for grid in shard.scans.grids])
+
+    def attempt(group: Ints, limit: float) -> Attempt:
         inputs = Inputs(
             (file for scan in group for file in shard.files(scan)),
-            count=sum(len(shard.scans.grids[scan].slices) for scan in group),
+            count=int(slices[group].sum()),
             size=sum(map(shard.size, group)),
+            time_limit=limit,
         )
         output = sandbox.exchange_files(shard.manifest.command, inputs, log)
         # A list of marks does not show whether it is whole, so a failed container's is not read.
-        return output.failure or enter(output, Given(shard, group), ledger)
+        return Attempt(output.failure or enter(output, Given(shard, group), ledger), output.seconds)
 
-    halve(_groups(shard), attempt, ledger, patience)
+    halve(_groups(shard), slices / SLICES_PER_STALL, attempt, ledger, patience)
 
 
 def enter(output: FileOutput, given: Given, ledger: MarkLedger) -> Cause | None:

@@ -83,7 +83,8 @@ class DockerSandbox:
             try:
                 with ExitStack() as running:  # it must be gone before its output is read
                     own = self._start(running, self.image_id, command, self.policy, mounts)
-                    ContainerProcess(api, own, self.policy.limits, log, self.stop).wait()
+                    process = ContainerProcess(api, own, self.policy.limits, log, self.stop)
+                    process.finish(inputs, output)
             except VendorFault as fault:
                 output.failure = fault.cause
             # The SDK's get_archive cannot be closed early, and an open one blocks the engine.

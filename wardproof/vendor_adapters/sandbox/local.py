@@ -85,7 +85,7 @@ class LocalSandbox:
                 (folders["/input"] / name).write_bytes(data)
             try:
                 with self.converse([str(folders.get(x, x)) for x in command or ()], log) as process:
-                    process.wait()
+                    process.finish(inputs, output)
             except VendorFault as fault:
                 output.failure = fault.cause
             output.files = {path.name: path.read_bytes() for path in folders["/output"].iterdir()}

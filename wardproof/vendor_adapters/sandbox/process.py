@@ -51,10 +51,11 @@ class Inputs:
     files: Iterable[tuple[str, bytes]]
     count: int
     size: int  # of them all, at most
+    time_limit: float = math.inf  # seconds to answer them in, within the policy's `timeout`
 
     @classmethod
-    def of(cls, files: Mapping[str, bytes]) -> Self:
-        return cls(files.items(), len(files), sum(map(len, files.values())))
+    def of(cls, files: Mapping[str, bytes], time_limit: float = math.inf) -> Self:
+        return cls(files.items(), len(files), sum(map(len, files.values())), time_limit)
 
 
 @dataclass
@@ -64,6 +65,7 @@ class FileOutput:
     failure: Cause | None = None
     files: dict[str, bytes] = field(default_factory=dict)
     special: list[str] = field(default_factory=list)  # links, pipes and devices, never opened
+    seconds: float = 0  # for which it was watched
 
 
 class Process(ABC):
@@ -115,12 +117,19 @@ class Process(ABC):
         self._log.write(bytes(self._stdout[:4096]))
         return len(self._stdout) > MAX_REPLY_BYTES
 
-    def wait(self) -> None:
+    def finish(self, inputs: Inputs, output: FileOutput) -> None:
+        """Wait for its work on these files, and note in `output` how long that took."""
+        try:
+            self.wait(inputs.time_limit)
+        finally:
+            output.seconds = self._watched
+
+    def wait(self, time_limit: float = math.inf) -> None:
         """Close standard input and wait for a clean exit, logging all that is printed."""
         self._close_stdin()
         looked, used = self._now(), 0.0
         while self._selector.get_map() or not (ending := self._ending())[0]:
-            self._pump()
+            self._pump(time_limit)
             self._print(bytes(self._stdout))
             self._stdout.clear()
             if self._now() - looked > self._limits.stall and self._selector.get_map():

@@ -1,0 +1,50 @@
+"""How often the look-ahead audit accuses an honest model, and how often it catches a cheat.
+
+Run it as `python -m benchmarks.audit_errors`.
+The models run in process, under the real shards, restarts and audit. Each cohort is a sample of
+hospital A's stays, with one in 1,500, 5% or 30% of them ended after 1 to 5 hours.
+"""
+
+from collections import Counter
+
+import numpy as np
+
+from benchmarks.common import archives, parser
+from tests.vendor_adapters.simulated import CHEATS, HONEST, VARIABLES, sample, simulate
+from wardproof.pipeline import cohorts
+from wardproof.pipeline.session import Session
+from wardproof.schemas.stays import Stays
+
+SIZES, SHORT_SHARES = (150, 1500), (1 / 1500, 0.05, 0.3)
+VERDICTS = ("detected", "inconclusive", "not_detected", "not_checked")
+
+
+def main() -> None:
+    asking = parser(__doc__)
+    asking.add_argument("--repeats", type=int, default=5, help="cohorts of each size and share")
+    arguments = asking.parse_args()
+    session = Session(arguments.workspace)
+    if not session.workspace.find("cohort", name="a"):
+        cohorts.import_cohort(session, archives(arguments.data)[:1], "a")
+    whole = cohorts.load_cohort(session, cohorts.find_cohort(session, "a")).stays
+    stays = Stays(whole.timeline, {name: whole.values[name] for name in VARIABLES}, {})
+    rng = np.random.default_rng(0)
+    samples = [
+        sample(stays, size, share, rng)
+        for size in SIZES
+        for share in SHORT_SHARES
+        for _ in range(arguments.repeats)
+    ]
+    for title, models in (("Honest model", HONEST), ("Cheat", CHEATS)):
+        print(f"\n| {title} | {' | '.join(VERDICTS)} |\n|---|{'---|' * len(VERDICTS)}")
+        total: Counter[str] = Counter()
+        for name, model in models.items():
+            runs = (simulate(model, x, int(rng.integers(2**32)))[0] for x in samples)
+            counts = Counter(run.record.look_ahead for run in runs)
+            total.update(counts)
+            print(f"| {name} | {' | '.join(str(counts[x]) for x in VERDICTS)} |", flush=True)
+        print(f"| All | {' | '.join(str(total[x]) for x in VERDICTS)} |")
+
+
+if __name__ == "__main__":
+    main()
