@@ -68,5 +68,7 @@ fi
 
 docker load --quiet --input "$bundle/base-image.tar.gz" >&2 ||
     fail "Docker could not load the base image. Mend what is said above, then repeat the command."
+docker image inspect --format '{{.Id}}' wardproof-base:latest >"$release/base-image.id" ||
+    fail "Docker has lost the base image. Repeat the command."
 ln -sfn "$name" "$folder/current"
 echo "Installed wardproof $version. Put $folder/current/bin on your PATH, and run \`wardproof doctor\`."

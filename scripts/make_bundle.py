@@ -64,6 +64,11 @@ def save_base_image(path: Path) -> None:
     """The viewer's image runs the bundle's wheels on it, so its Python must be theirs."""
     engine = connect()
     image = ensure_base_image(engine)
+    if engine.api.inspect_image(BASE_IMAGE)["Id"] != image:
+        raise SetupError(
+            f"{BASE_IMAGE} was not built from this Python. "
+            "Rebuild it: `wardproof vendor base-image`."
+        )
     ask = ("python3", "-c", "import sys; print('{}.{}'.format(*sys.version_info))")
     if (held := _run("docker", "run", "--rm", "--network=none", image, *ask).strip()) != PYTHON:
         raise SetupError(

@@ -12,12 +12,14 @@ import pytest
 
 from tests.support import ROOT, rogue, run_of, served, wardproof, write_manifest
 from wardproof import InputError
+from wardproof.pipeline import own_images
 from wardproof.pipeline.checking import check_vendor
 from wardproof.pipeline.conformance import judge_company, stay_exercise
 from wardproof.pipeline.vendors import add_vendor, find_vendor
 from wardproof.schemas.faults import list_faults
 from wardproof.schemas.stays import Answers
-from wardproof.vendor_adapters.sandbox import images
+from wardproof.vendor_adapters.sandbox import base_image as base_images
+from wardproof.vendor_adapters.sandbox import images, loading
 from wardproof.vendor_adapters.sandbox.containers import tar_of
 
 CPU = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
@@ -88,6 +90,69 @@ def test_a_bad_archive_is_refused(session, engine, tmp_path, content, message):
     (tmp_path / "acme.tar").write_bytes(content)
     with pytest.raises(InputError, match=f"acme.tar.*{message}"):
         add_vendor(session, write_manifest(tmp_path, NAMED | {"archive": "acme.tar"}))
+
+
+@pytest.fixture
+def add_archive(session, engine, tmp_path):
+    """Add a vendor whose archive has a new image under these names."""
+    made = []
+
+    def add(tags, **fields):
+        archive, image_id = archive_of(tags=tags)
+        made.append(image_id)
+        (tmp_path / "acme.tar").write_bytes(archive)
+        manifest = NAMED | {"archive": "acme.tar"} | fields
+        return add_vendor(session, write_manifest(tmp_path, manifest)).image_id
+
+    yield add
+    for image in made:
+        if images.inspect(engine, image):
+            engine.api.remove_image(image, force=True)
+
+
+def test_a_name_moves_only_between_one_vendors_versions(engine, add_archive):
+    tag = f"wardproof-test:{secrets.token_hex(4)}"
+    add_archive([tag])
+    second = add_archive([tag], version="2")
+    with pytest.raises(InputError, match=f"would take the name '{tag}' from another image"):
+        add_archive([f"docker.io/library/{tag}"], name="rival")
+    assert images.inspect(engine, tag)["Id"] == second
+
+
+def test_an_image_that_is_there_already_can_come_again(session, engine, tiny_image, tmp_path):
+    tag, image_id = tiny_image()
+    (tmp_path / "acme.tar").write_bytes(b"".join(engine.api.get_image(tag)))
+    path = write_manifest(tmp_path, NAMED | {"archive": "acme.tar"})
+    assert add_vendor(session, path).image_id == image_id
+
+
+def test_names_that_only_the_engine_saw_are_put_back(engine, tiny_image, add_archive, monkeypatch):
+    read = loading.read_archive
+    monkeypatch.setattr(loading, "read_archive", lambda path: replace(read(path), names=set()))
+    (tag, image_id), ours = tiny_image(), f"wardproof-reference:test-{secrets.token_hex(4)}"
+    with pytest.raises(InputError, match="would replace"):
+        add_archive([tag, ours])
+    assert (images.inspect(engine, tag)["Id"], images.inspect(engine, ours)) == (image_id, None)
+
+
+def test_the_base_image_is_not_whatever_has_its_tag(session, base_image, tiny_image, monkeypatch):
+    assert own_images.base_id(session) == base_image
+    tag, impostor = tiny_image()
+    monkeypatch.setattr(base_images, "BASE_IMAGE", tag)
+    assert own_images.base_id(session) == own_images.existing_base_id(session) == base_image
+    assert base_images.find_base_image(session.engine) != impostor  # as a new workspace would ask
+
+
+def test_a_bundled_image_is_not_whatever_has_its_tag(session, engine, base_image, tiny_image):
+    files = {"m.py": secrets.token_hex().encode()}
+    own = own_images.bundled_id(session, "test", files)
+    (tag,) = (x for x in images.inspect(engine, own)["RepoTags"] if "reference" in x)
+    try:
+        engine.api.tag(tiny_image()[1], *tag.split(":"))
+        assert own_images.bundled_id(session, "test", files) == own
+        assert images.build_bundled(engine, "test", files, base_image) == own
+    finally:
+        engine.api.remove_image(own, force=True)
 
 
 def test_adding_describes_the_image_and_prints_its_words_as_text(engine, tmp_path):

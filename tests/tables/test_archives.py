@@ -20,7 +20,7 @@ from wardproof.tables.large import open_table
 from wardproof.tables.sheets import read_table
 from wardproof.tables.sources import read_files
 from wardproof.tables.text_files import File
-from wardproof.vendor_adapters.sandbox.images import _read_archive
+from wardproof.vendor_adapters.sandbox.image_archives import read_archive
 
 STAY = b"HR|ICULOS\n67|1\n"
 IMAGE = {"manifest.json": b'[{"Config": "c"}]', "c": b'{"architecture": "amd64"}', "layer": STAY}
@@ -90,10 +90,10 @@ def test_a_second_tar_joined_to_the_first_is_not_lost(tmp_path):
 
 def test_a_vendors_image_archive_is_checked(tmp_path):
     def read(path):
-        return _read_archive(path, "")
+        return read_archive(path).cpu
 
     whole, path = PACKERS["tar.gz"](IMAGE), tmp_path / "image.tar.gz"
-    assert outcome(read, path, whole) == ([], "linux/amd64")
+    assert outcome(read, path, whole) == "amd64"
     assert outcome(read, path, whole.replace(b"67|", b"17|")) == "refused"
 
 

@@ -8,7 +8,7 @@ import pytest
 from tests.support import timeline_of
 from tests.vendor_adapters.simulated import VARIABLES, Simulated, simulate
 from wardproof.schemas.stays import Stays
-from wardproof.vendor_adapters.pace import Pace, Timing
+from wardproof.vendor_adapters.pace import History, Pace, Timing
 
 MINUTE, HOUR, ODD_PULSE = 60, 3600, 13
 
@@ -32,7 +32,7 @@ def faults(run):
     return {fault.cause: fault.stays for fault in run.record.faults}
 
 
-@pytest.mark.parametrize(("count", "minutes"), [(3, 120), (40, 110), (400, 112), (8000, 140)])
+@pytest.mark.parametrize(("count", "minutes"), [(3, 80), (40, 110), (400, 112), (8000, 140)])
 def test_a_vendor_that_always_spins_is_stopped_within_hours(count, minutes):
     run, seconds = simulate(vendor(lambda file: math.inf), stays_of(count))
     assert seconds / MINUTE == pytest.approx(minutes, abs=1)
@@ -74,7 +74,7 @@ def test_a_model_whose_pace_varies_a_hundredfold_loses_nothing(seed):
 
 
 def test_limits_follow_the_work_and_the_pace():
-    unknown, known = Pace(600), Pace(600, [Timing(work=1, seconds=100)])
+    unknown, known = Pace(600), Pace(600, History((Timing(work=1, seconds=100),)))
     assert [unknown.limit(x, alone=False) for x in (0.5, 2, 50)] == [2100, 3000, 3600]
     assert [known.limit(x, alone=False) for x in (0.5, 2, 50)] == [460, 860, 3600 + 3200]
     assert (unknown.limit(3, alone=True), known.limit(3, alone=True)) == (5400, 3000 + 1200)

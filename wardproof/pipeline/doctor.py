@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from wardproof.pipeline import keys
+from wardproof.pipeline.own_images import existing_base_id
 from wardproof.pipeline.session import POLICY_FILE, Session
 from wardproof.pipeline.vendors import BUNDLED, list_vendors
 from wardproof.reports.signing import PRIVATE_KEY, fingerprint
@@ -75,11 +76,9 @@ def _engine(session: Session) -> str:
 
 
 def _sandbox(session: Session) -> str:
-    if not (base := images.inspect(session.engine, BASE_IMAGE)):
+    if not (base := existing_base_id(session)):
         return f"{BASE_IMAGE} is not built yet. The first run builds it, offline."
-    sandbox = DockerSandbox(
-        session.engine, base["Id"], base["Id"], SandboxPolicy(), secrets.token_hex()
-    )
+    sandbox = DockerSandbox(session.engine, base, base, SandboxPolicy(), secrets.token_hex())
     copy = "open('/output/b', 'w').write(open('/input/a').read())"
     if sandbox.exchange_files(["python3", "-c", copy], Inputs.of({"a": b"1"}), Log()).files != {
         "b": b"1"
@@ -92,7 +91,7 @@ def _sandbox(session: Session) -> str:
 def _images(session: Session) -> str:
     vendors = list_vendors(session) if session.root.is_dir() else []
     pinned = [x for x in vendors if x.image_id and x.manifest.name not in BUNDLED]
-    lost = [x.manifest for x in pinned if not images.inspect(session.engine, str(x.image_id))]
+    lost = [x.manifest for x in pinned if not images.has_id(session.engine, str(x.image_id))]
     if lost:
         names = ", ".join(f"{manifest.name}@{manifest.version}" for manifest in lost)
         raise SetupError(f"The engine no longer has the image of {names}. Load it again.")

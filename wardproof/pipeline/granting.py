@@ -1,7 +1,7 @@
 """Find out, before any run, whether the engine has the GPUs and runtime that were granted."""
 
+from wardproof.pipeline.own_images import base_id
 from wardproof.pipeline.session import POLICY_FILE, Session
-from wardproof.vendor_adapters.sandbox.base_image import ensure_base_image
 from wardproof.vendor_adapters.sandbox.containers import DockerSandbox
 from wardproof.vendor_adapters.sandbox.grants import check_grants
 
@@ -11,8 +11,7 @@ def check_granted(session: Session, *, serving: bool = False) -> None:
     if not (session.policy.gpus or session.policy.runtime):
         return
     workspace, engine = session.workspace, session.engine
-    with workspace.exclusive("images", lambda: None):
-        base = ensure_base_image(engine)
+    base = base_id(session)
     with workspace.owner("containers", engine.sweep) as owner:
         sandbox = DockerSandbox(engine, base, base, session.policy, owner)
         check_grants(sandbox, str(session.root / POLICY_FILE), serving=serving)

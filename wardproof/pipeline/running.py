@@ -16,6 +16,7 @@ from wardproof.pipeline.cohorts import AnyCohort
 from wardproof.pipeline.conformance import Exercise, agent_exercise, scan_exercise, stay_exercise
 from wardproof.pipeline.granting import check_granted
 from wardproof.pipeline.history import RUN_START
+from wardproof.pipeline.own_images import base_id
 from wardproof.pipeline.runs import ACTIONS, HOURS, MARKS, Table, load_run
 from wardproof.pipeline.session import Session
 from wardproof.pipeline.vendors import BUNDLED
@@ -33,7 +34,6 @@ from wardproof.vendor_adapters.agent_runs import run_agent
 from wardproof.vendor_adapters.contracts.steps import Replay
 from wardproof.vendor_adapters.runner import Site
 from wardproof.vendor_adapters.sandbox import images
-from wardproof.vendor_adapters.sandbox.base_image import ensure_base_image
 from wardproof.vendor_adapters.sandbox.containers import DockerSandbox
 from wardproof.vendor_adapters.sandbox.local import LocalSandbox
 from wardproof.vendor_adapters.scan_runs import check_readable, run_on_scans
@@ -241,7 +241,7 @@ def _policy(session: Session, vendor: Vendor) -> SandboxPolicy:
 
 
 def _check_image(session: Session, vendor: Vendor) -> None:
-    if not images.inspect(session.engine, str(vendor.image_id)):
+    if not images.has_id(session.engine, str(vendor.image_id)):
         raise SetupError(
             f"The image of {vendor.manifest.name} {vendor.manifest.version} ({vendor.image_id}) "
             "is no longer in the Docker engine. Load the same image again."
@@ -296,8 +296,7 @@ def _there(
 def _holder(session: Session, vendor: Vendor) -> str:
     """Return the base image's ID, once the engine is known to have the vendor's too."""
     _check_image(session, vendor)
-    with session.workspace.exclusive("images", lambda: None):
-        return ensure_base_image(session.engine)
+    return base_id(session)
 
 
 def _remove_folder(parent: Path, name: str) -> None:

@@ -4,6 +4,7 @@ import difflib
 from pathlib import Path
 
 from wardproof import __version__, reference
+from wardproof.pipeline import own_images
 from wardproof.pipeline.session import POLICY_FILE, Session
 from wardproof.schemas.base import Task, digest
 from wardproof.schemas.errors import InputError, SetupError
@@ -11,8 +12,9 @@ from wardproof.schemas.vendor import Manifest, Vendor
 from wardproof.store.workspace import NameTaken, Record
 from wardproof.tables.settings import read_settings
 from wardproof.vendor_adapters.sandbox import images
-from wardproof.vendor_adapters.sandbox.base_image import BASE_IMAGE, build_base_image
+from wardproof.vendor_adapters.sandbox.base_image import BASE_IMAGE
 from wardproof.vendor_adapters.sandbox.containers import NOBODY, declared_volumes
+from wardproof.vendor_adapters.sandbox.loading import load_archive
 
 _REFERENCE = Path(reference.__file__).parent
 # Each bundled model's manifest. Its program is the rest of that folder.
@@ -68,9 +70,7 @@ def read_vendor(session: Session, path: Path) -> Vendor:
             f"{allowed.shown(name)}, and a manifest may only lower a limit. Lower it, or have the "
             f"operator raise it in {session.root / POLICY_FILE}."
         )
-    name = manifest.image or images.load_archive(
-        session.engine, path.parent / Path(manifest.archive or "").expanduser()
-    )
+    name = manifest.image or _load(session, manifest, path)
     if not (image := images.inspect(session.engine, name)):
         raise InputError(
             f"{path}: the Docker engine has no image {name}, and wardproof never pulls one. "
@@ -88,6 +88,15 @@ def read_vendor(session: Session, path: Path) -> Vendor:
     # The archive's path may say more than it should, and the ID is what matters from here on.
     pinned = manifest.model_copy(update={"image": image["Id"], "archive": None})
     return Vendor(manifest=pinned, image_id=image["Id"])
+
+
+def _load(session: Session, manifest: Manifest, path: Path) -> str:
+    """Load the archive of the manifest at `path`, and return its image's reference."""
+    vendors = list_vendors(session) if session.root.is_dir() else []
+    own = {str(x.image_id) for x in vendors if x.manifest.name == manifest.name}
+    others = {str(x.image_id) for x in vendors if x.manifest.name != manifest.name}
+    archive = path.parent / Path(manifest.archive or "").expanduser()
+    return load_archive(session.engine, archive, earlier_versions=own - others)
 
 
 def describe_image(session: Session, vendor: Vendor) -> dict[str, str]:
@@ -132,7 +141,7 @@ def list_vendors(session: Session) -> list[Vendor]:
 
 def rebuild_base_image(session: Session) -> str:
     """Return the new image's tag and ID."""
-    return f"{BASE_IMAGE} {build_base_image(session.engine)}"
+    return f"{BASE_IMAGE} {own_images.rebuild_base(session)}"
 
 
 def _added(session: Session, wanted: str) -> Vendor | None:
@@ -155,7 +164,7 @@ def _bundled(session: Session, name: str) -> Vendor:
     folder = BUNDLED[name].parent
     files = {x.name: x.read_bytes() for x in sorted(folder.iterdir()) if x.is_file()}
     try:
-        engine = session.engine
+        _ = session.engine
     except SetupError:
         session.progress.say(
             f"{name} runs not isolated, for want of Docker. See `wardproof doctor`."
@@ -163,8 +172,7 @@ def _bundled(session: Session, name: str) -> Vendor:
         image_id, build = None, "local." + digest(*(data.decode() for data in files.values()))[:8]
     else:
         session.progress.say(f"Preparing the image of {name}")
-        with session.workspace.exclusive("images", lambda: None):
-            image_id = images.build_bundled(engine, folder.name, files)
+        image_id = own_images.bundled_id(session, folder.name, files)
         build = image_id.removeprefix("sha256:")[:8]
     update = {"version": f"{__version__}+{build}", "image": image_id or "none"}
     manifest = read_settings(BUNDLED[name], Manifest).model_copy(update=update)

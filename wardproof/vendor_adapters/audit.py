@@ -150,7 +150,7 @@ class _Failures:
         tested = ~explained.any(axis=0) & ~outputs.given_up
         scored_blank, cut_blank, repeat_blank = blank & tested
 
-        self.compared: Bools = ~blank.any(axis=0)
+        self.compared: Bools = ~np.logical_or.reduce(blank)
         self.cut_changed: Bools = cut_blank != scored_blank
         self.repeats_changed: Bools = repeat_blank != scored_blank
         self.excess: Floats = (self.cut_changed.astype(float) - self.repeats_changed)[:, None]

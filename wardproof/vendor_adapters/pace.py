@@ -5,7 +5,6 @@ cases costs no answer: the group is only tried again in smaller parts. A case is
 runs out of time alone, under a far longer limit. All limits are in units of the policy's `stall`.
 """
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 # The work for which a vendor of unknown pace is allowed one more `stall`.
@@ -25,14 +24,24 @@ class Timing(NamedTuple):
     seconds: float
 
 
+class History(NamedTuple):
+    """What a run's finished shards have shown."""
+
+    timings: tuple[Timing, ...] = ()
+    cases_timed_out: int = 0
+
+
+NO_HISTORY = History()
+
+
 class Pace:
     """The timings of one shard, and the limits that follow from them and from earlier shards'."""
 
-    def __init__(self, stall: float, earlier: Iterable[Timing] = ()) -> None:
-        self._stall, self._known = stall, list(earlier)
+    def __init__(self, stall: float, earlier: History = NO_HISTORY) -> None:
+        self._stall, self._known = stall, list(earlier.timings)
         self.timings: list[Timing] = []
         self.seconds_lost = 0.0
-        self._cases_timed_out = 0
+        self._cases_timed_out = earlier.cases_timed_out
 
     def finished(self, work: float, seconds: float) -> None:
         self.timings.append(Timing(work, seconds))

@@ -1,7 +1,7 @@
 """Run one vendor on the cases of any task: in shards, side by side, and resumably."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any, Protocol, TypeVar, runtime_checkable
 
@@ -13,7 +13,7 @@ from wardproof.schemas.limits import SandboxPolicy
 from wardproof.schemas.runs import AUDIT_METHOD, Audit, LookAhead, Run, RunRecord
 from wardproof.schemas.vendor import Vendor
 from wardproof.vendor_adapters.accounts import Account, ShardResult
-from wardproof.vendor_adapters.pace import Pace, Timing
+from wardproof.vendor_adapters.pace import NO_HISTORY, History, Pace, Timing
 from wardproof.vendor_adapters.patience import Patience
 from wardproof.vendor_adapters.sandbox.process import Log, Sandbox
 
@@ -58,7 +58,7 @@ class Remote(Protocol):
     stop: threading.Event
 
     def run_shard(
-        self, job: J, feed: Feed[J, Any], *, retry: bool, timings: Sequence[Timing] = ()
+        self, job: J, feed: Feed[J, Any], *, retry: bool, earlier: History = NO_HISTORY
     ) -> tuple[ShardResult, bytes]: ...
 
 
@@ -66,14 +66,11 @@ Site = Sandbox | Remote  # where shards run
 
 
 def run_shard(
-    job: J, feed: Feed[J, Any], sandbox: Sandbox, *, retry: bool, timings: Sequence[Timing] = ()
+    job: J, feed: Feed[J, Any], sandbox: Sandbox, *, retry: bool, earlier: History = NO_HISTORY
 ) -> tuple[ShardResult, bytes]:
-    """Return a shard's answers and faults as plain arrays, and the vendor's log.
-
-    `timings` are those of the run's earlier shards.
-    """
+    """Return a shard's answers and faults as plain arrays, and the vendor's log."""
     account, log, limits = job.account(), Log(), sandbox.policy.limits
-    patience = Patience(account, limits.timeout, Pace(limits.stall, timings), retry=retry)
+    patience = Patience(account, limits.timeout, Pace(limits.stall, earlier), retry=retry)
     feed(job, sandbox, account, patience, log)
     own_timings = np.array(patience.pace.timings).reshape(-1, 2)
     return {**account.close(patience.final_cause), "timings": own_timings}, bytes(log)
@@ -95,25 +92,27 @@ def run_shards(
     results = {n: found for n in range(total) if (found := checkpoints.load(layout.key(n)))}
     waiting = [number for number in reversed(range(total)) if number not in results]
 
-    def work(number: int, retry: bool, timings: list[Timing]) -> tuple[int, ShardResult]:
+    def work(number: int, retry: bool, earlier: History) -> tuple[int, ShardResult]:
         if isinstance(sandbox, Remote):
-            result, log = sandbox.run_shard(layout.job(number), feed, retry=retry, timings=timings)
+            result, log = sandbox.run_shard(layout.job(number), feed, retry=retry, earlier=earlier)
         else:
-            result, log = run_shard(layout.job(number), feed, sandbox, retry=retry, timings=timings)
+            result, log = run_shard(layout.job(number), feed, sandbox, retry=retry, earlier=earlier)
         checkpoints.save(layout.key(number), result, log)
         return number, result
+
+    def history() -> History:
+        timings = (Timing(*x) for result in results.values() for x in result.get("timings", ()))
+        timed_out = sum(int(np.sum(x["causes"] == Cause.TIMED_OUT)) for x in results.values())
+        return History(tuple(timings), timed_out)
 
     def hopeless() -> bool:
         if any(map(layout.answered, results.values())):
             return False
-        causes = [cause for result in results.values() for cause in result["causes"].tolist()]
+        tried = sum(len(result["causes"]) for result in results.values())
         return (
-            len(causes) >= _MAX_CASES_WITH_NO_ANSWER
-            or causes.count(Cause.TIMED_OUT) >= _MAX_TIMED_OUT_WITH_NO_ANSWER
+            tried >= _MAX_CASES_WITH_NO_ANSWER
+            or history().cases_timed_out >= _MAX_TIMED_OUT_WITH_NO_ANSWER
         )
-
-    def timings() -> list[Timing]:
-        return [Timing(*x) for result in results.values() for x in result.get("timings", ())]
 
     running: set[Future[tuple[int, ShardResult]]] = set()
     with ThreadPoolExecutor(jobs) as pool:
@@ -123,7 +122,7 @@ def run_shards(
                 given_up = sum(Cause.GIVEN_UP in result["seen"] for result in results.values())
                 while waiting and len(running) < jobs and not hopeless():
                     retry = given_up < _MAX_SHARDS_GIVEN_UP
-                    running.add(pool.submit(work, waiting.pop(), retry, timings()))
+                    running.add(pool.submit(work, waiting.pop(), retry, history()))
                 if not running:
                     return results
                 done, running = wait(running, return_when=FIRST_COMPLETED)

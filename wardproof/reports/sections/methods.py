@@ -134,8 +134,10 @@ def _methods(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
         "For a model given whole stays, up to 500 stays were each hidden twice more in the same "
         "run, under fresh ids: once cut short, once whole. Both copies were compared with the "
         "scored answers, gaps included, by a permutation test over stays at the 1% level. So a "
-        "noisy but honest model is accused once in a hundred runs at most. Such a model can also "
-        "choose what to leave unscored, so a criterion must hold with its gaps scored worst-case.",
+        "noisy but honest model is accused once in a hundred runs at most. Failing on a file that "
+        "is very short, very long or lacks a measurement is not counted as looking ahead. A model "
+        "that is given whole stays can also choose what to leave unscored, so a criterion must "
+        "hold with its gaps scored worst-case.",
     )
     for baseline in evaluation.baselines.values():
         yield f"Baseline: {baseline.display_name}", str(baseline.description)

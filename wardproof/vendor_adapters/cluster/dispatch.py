@@ -4,7 +4,7 @@ import secrets
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
@@ -15,7 +15,7 @@ from wardproof.vendor_adapters.accounts import ShardResult
 from wardproof.vendor_adapters.cluster.errands import Setting
 from wardproof.vendor_adapters.cluster.nodes import Connection, Member, WorkerFailed
 from wardproof.vendor_adapters.cluster.parcels import pack
-from wardproof.vendor_adapters.pace import Timing
+from wardproof.vendor_adapters.pace import NO_HISTORY, History
 from wardproof.vendor_adapters.runner import Feed, J
 from wardproof.vendor_adapters.sandbox.engine import Engine, engine_errors
 from wardproof.vendor_adapters.sandbox.process import Stopped
@@ -73,7 +73,7 @@ class Dispatcher:
         self._prepared: set[Member] = set()
 
     def run_shard(
-        self, job: J, feed: Feed[J, Any], *, retry: bool, timings: Sequence[Timing] = ()
+        self, job: J, feed: Feed[J, Any], *, retry: bool, earlier: History = NO_HISTORY
     ) -> tuple[ShardResult, bytes]:
         """Whatever a failed worker had of the shard is void: the next one starts it afresh."""
         losses: list[str] = []
@@ -84,7 +84,7 @@ class Dispatcher:
                     self._prepare(member)
                     begun = True
                     result, log = self._errand(
-                        member, pack(job), "run_shard", self._setting, feed, retry, timings
+                        member, pack(job), "run_shard", self._setting, feed, retry, earlier
                     )
                     return result, log
                 except WorkerFailed as failure:

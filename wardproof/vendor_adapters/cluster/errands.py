@@ -4,7 +4,7 @@ import io
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from typing import IO, Any
@@ -13,7 +13,7 @@ from wardproof.schemas.errors import SetupError
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.vendor_adapters.accounts import ShardResult
 from wardproof.vendor_adapters.cluster.parcels import unpack
-from wardproof.vendor_adapters.pace import Timing
+from wardproof.vendor_adapters.pace import NO_HISTORY, History
 from wardproof.vendor_adapters.runner import Feed, run_shard
 from wardproof.vendor_adapters.sandbox import images
 from wardproof.vendor_adapters.sandbox.containers import DockerSandbox
@@ -53,7 +53,7 @@ class Errands:
         self._pool = ThreadPoolExecutor(MOST_AT_ONCE)
 
     def has_image(self, image_id: str) -> bool:
-        return (images.inspect(self.engine, image_id) or {}).get("Id") == image_id
+        return images.has_id(self.engine, image_id)
 
     def open(self, key: str, on_disk: bool) -> None:
         """An image may not fit in memory. A shard never leaves it."""
@@ -91,13 +91,13 @@ class Errands:
         setting: Setting,
         feed: Feed[Any, Any],
         retry: bool,
-        timings: Sequence[Timing] = (),
+        earlier: History = NO_HISTORY,
     ) -> None:
         def run(errand: _Errand) -> tuple[ShardResult, bytes]:
             with errand.received as file:
                 job = unpack(file)
             return run_shard(
-                job, feed, self._sandbox(setting, errand), retry=retry, timings=timings
+                job, feed, self._sandbox(setting, errand), retry=retry, earlier=earlier
             )
 
         self._begin(key, run)

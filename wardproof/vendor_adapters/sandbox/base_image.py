@@ -1,6 +1,8 @@
 """Build `wardproof-base` from this machine's own Python, with no registry and no network."""
 
+import hashlib
 import io
+import json
 import os
 import re
 import shutil
@@ -9,15 +11,21 @@ import sys
 import sysconfig
 import tarfile
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
+from typing import IO, Any
 
 from docker.errors import ImageNotFound
 
 from wardproof.schemas.errors import SetupError
 from wardproof.vendor_adapters.sandbox.engine import Engine, engine_errors
 
-BASE_IMAGE = "wardproof-base:latest"
+_REPOSITORY = "wardproof-base"
+BASE_IMAGE = f"{_REPOSITORY}:latest"
+_INSTALLED_ID = "base-image.id"  # `install.sh` writes it in the virtual environment
+_ENVIRONMENT, _COMMAND = ["PATH=/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8"], ["python3"]
+_SETTINGS_THAT_ACT = ("Env", "Cmd", "Entrypoint", "WorkingDir", "Volumes", "OnBuild")
 _LEFT_OUT = re.compile(
     r"(^|/)(site-packages|dist-packages|test|idlelib|tkinter|turtledemo|ensurepip|config-[^/]*)/"
     r"|\.opt-\d\.pyc$|/_tkinter|/_test|sitecustomize"
@@ -34,24 +42,83 @@ _ACCOUNTS = {
 
 
 def ensure_base_image(engine: Engine) -> str:
-    """Return the base image's ID, building it if the engine has none."""
-    with engine_errors():
-        try:
-            return str(engine.api.inspect_image(BASE_IMAGE)["Id"])
-        except ImageNotFound:
-            return build_base_image(engine)
+    """Return the ID of a base image that is known to be ours, building one if need be."""
+    if image_id := find_base_image(engine):
+        return image_id
+    image_id = _import(engine)
+    if not _inspect(engine, BASE_IMAGE):  # or it is someone else's to move
+        _tag_as_latest(engine, image_id)
+    return image_id
+
+
+def find_base_image(engine: Engine) -> str | None:
+    """Return the ID of an image that `install.sh` loaded, or that holds just what we would build.
+
+    A tag only says where to look, since any archive that is loaded can take it.
+    """
+    installed = Path(sys.prefix) / _INSTALLED_ID
+    if installed.exists():
+        image_id = installed.read_text().strip()
+        if _inspect(engine, image_id).get("Id") == image_id:
+            return image_id
+    for name in (BASE_IMAGE, f"{_REPOSITORY}:{_own_tag()}"):
+        if (image := _inspect(engine, name)) and _is_ours(image):
+            return str(image["Id"])
+    return None
 
 
 def build_base_image(engine: Engine) -> str:
+    """Build the image afresh, tag it `wardproof-base:latest`, and return its ID."""
+    image_id = _import(engine)
+    _tag_as_latest(engine, image_id)
+    return image_id
+
+
+def _import(engine: Engine) -> str:
     """Import the interpreter, its standard library, a shell and the libraries that they load."""
     with engine_errors(), tempfile.TemporaryFile() as root:
-        with tarfile.open(fileobj=root, mode="w") as tar:
-            _fill(tar)
+        _write_layer(root)
         root.seek(0)
-        repository, tag = BASE_IMAGE.split(":")
-        settings = ["ENV PATH=/usr/local/bin:/usr/bin:/bin LANG=C.UTF-8", 'CMD ["python3"]']
-        engine.api.import_image_from_data(root, repository, tag, changes=settings)
-        return str(engine.api.inspect_image(BASE_IMAGE)["Id"])
+        settings = [f"ENV {' '.join(_ENVIRONMENT)}", f"CMD {json.dumps(_COMMAND)}"]
+        engine.api.import_image_from_data(root, _REPOSITORY, _own_tag(), changes=settings)
+        return str(engine.api.inspect_image(f"{_REPOSITORY}:{_own_tag()}")["Id"])
+
+
+def _tag_as_latest(engine: Engine, image_id: str) -> None:
+    with engine_errors():
+        engine.api.tag(image_id, *BASE_IMAGE.split(":"))
+
+
+def _inspect(engine: Engine, name: str) -> dict[str, Any]:
+    with engine_errors():
+        try:
+            return dict(engine.api.inspect_image(name))
+        except ImageNotFound:
+            return {}
+
+
+def _is_ours(image: Mapping[str, Any]) -> bool:
+    config = image["Config"] or {}
+    settings = {name: config[name] for name in _SETTINGS_THAT_ACT if config.get(name)}
+    same_files = image["RootFS"].get("Layers") == [f"sha256:{_layer_digest()}"]
+    return same_files and settings == {"Env": _ENVIRONMENT, "Cmd": _COMMAND}
+
+
+def _own_tag() -> str:
+    return _layer_digest()[:12]
+
+
+@cache
+def _layer_digest() -> str:
+    with tempfile.TemporaryFile() as root:
+        _write_layer(root)
+        root.seek(0)
+        return hashlib.file_digest(root, "sha256").hexdigest()
+
+
+def _write_layer(file: IO[bytes]) -> None:
+    with tarfile.open(fileobj=file, mode="w") as tar:
+        _fill(tar)
 
 
 def _fill(tar: tarfile.TarFile) -> None:
@@ -90,12 +157,15 @@ def _files() -> Iterator[tuple[str, Path]]:
     yield from programs.items()
     binaries = list(programs.values())
     library = Path(sysconfig.get_path("stdlib"))
-    for path in library.rglob("*"):
-        inside = path.relative_to(library)
-        if not _LEFT_OUT.search(str(inside)) and path.is_file():
-            yield f"usr/local/{sys.platlibdir}/{library.name}/{inside}", path
-            if path.suffix == ".so":
-                binaries.append(path)
+    for folder, folders, names in os.walk(library):
+        inside = Path(folder).relative_to(library)
+        folders[:] = [name for name in folders if not _LEFT_OUT.search(f"{inside / name}/")]
+        for name in names:
+            path = Path(folder, name)
+            if not _LEFT_OUT.search(str(inside / name)) and path.is_file():
+                yield f"usr/local/{sys.platlibdir}/{library.name}/{inside / name}", path
+                if path.suffix == ".so":
+                    binaries.append(path)
     if not shutil.which("ldd"):
         raise SetupError("The base image needs `ldd` to find Python's libraries. Install libc-bin.")
     listing = subprocess.run(

@@ -1,27 +1,21 @@
-"""Find, load, build and pin images. None is ever pulled."""
+"""Find, build and pin images. None is ever pulled."""
 
 import hashlib
 import io
-import json
-import re
-import tarfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from docker.errors import APIError, ImageNotFound
 
 from wardproof.schemas.errors import InputError, SetupError
-from wardproof.tables.archives import DAMAGED, WholeHeader, check_end
 from wardproof.vendor_adapters.sandbox.base_image import ensure_base_image
 from wardproof.vendor_adapters.sandbox.containers import tar_of
 from wardproof.vendor_adapters.sandbox.engine import Engine, engine_errors
 
 _PINNED = "wardproof-pinned"
 _BUNDLED = "wardproof-reference"
-_OURS = re.compile(rf"(.*/)?(wardproof-base|{_PINNED}|{_BUNDLED}):")
 _CPU_NAMES = {"x86_64": "amd64", "aarch64": "arm64"}  # as some builders write them
-_MAX_JSON_BYTES = 2**20
 
 
 def inspect(engine: Engine, reference: str) -> dict[str, Any] | None:
@@ -34,6 +28,11 @@ def inspect(engine: Engine, reference: str) -> dict[str, Any] | None:
                 return None
             raise
     return image | {"Config": image["Config"] or {}}
+
+
+def has_id(engine: Engine, image_id: str) -> bool:
+    """Whether the engine has an image with this very ID, and not merely one that is so named."""
+    return (inspect(engine, image_id) or {}).get("Id") == image_id
 
 
 def platform_of(image: Mapping[str, Any]) -> str:
@@ -57,70 +56,32 @@ def pin(engine: Engine, image_id: str) -> None:
         engine.api.tag(image_id, _PINNED, image_id.removeprefix("sha256:"))
 
 
-def load_archive(engine: Engine, path: Path) -> str:
-    """Load a `docker save` archive of one image, plain or gzipped, and return its reference."""
-    remedy = "Ask the vendor for the output of `docker save` of one image."
-    tags, built = _read_archive(path, remedy)
-    check_platform(engine, built, path)
-    if any(map(_OURS.match, tags)):
-        raise InputError(f"{path} would replace one of wardproof's own images. {remedy}")
-    with engine_errors(), path.open("rb") as file:
-        said = _outcome(engine.api.load_image(file, quiet=True))
-    if not (loaded := re.search(r"^Loaded image(?: ID)?: (\S+)", said, flags=re.MULTILINE)):
-        raise InputError(f"{path}: Docker could not load it ({said.strip()}). {remedy}")
-    return loaded[1]
+def build_bundled(
+    engine: Engine, name: str, files: Mapping[str, bytes], base: str | None = None
+) -> str:
+    """Return the ID of an image that has these files in its working folder, on the base image.
 
-
-def build_bundled(engine: Engine, name: str, files: Mapping[str, bytes]) -> str:
-    """Return the ID of an image that has these files in its working folder, on the base image."""
-    recipe = f"FROM {ensure_base_image(engine)}\nCOPY model /model\nWORKDIR /model\n"
+    The ID is the builder's own word, whose cache makes a repeat quick. No tag is trusted.
+    """
+    recipe = f"FROM {base or ensure_base_image(engine)}\nCOPY model /model\nWORKDIR /model\n"
     context = tar_of({"Dockerfile": recipe.encode()} | {f"model/{x}": files[x] for x in files})
     tag = f"{_BUNDLED}:{name}-{hashlib.sha256(context).hexdigest()[:12]}"
-    if not (image := inspect(engine, tag)):
-        with engine_errors():
-            said = _outcome(
-                engine.api.build(
-                    fileobj=io.BytesIO(context),
-                    custom_context=True,
-                    tag=tag,
-                    network_mode="none",
-                    use_config_proxy=False,
-                    rm=True,
-                    forcerm=True,
-                    decode=True,
-                )
+    with engine_errors():
+        messages = list(
+            engine.api.build(
+                fileobj=io.BytesIO(context),
+                custom_context=True,
+                tag=tag,
+                network_mode="none",
+                use_config_proxy=False,
+                rm=True,
+                forcerm=True,
+                decode=True,
             )
-        if not (image := inspect(engine, tag)):
-            raise SetupError(f"Docker could not build {tag}: {said}. Run `wardproof doctor`.")
-    return str(image["Id"])
-
-
-def _read_archive(path: Path, remedy: str) -> tuple[list[str], str]:
-    """Return its tags, which Docker would move without asking, and its platform."""
-
-    def read(name: str) -> Any:
-        file = tar.extractfile(name)
-        return json.loads(file.read(_MAX_JSON_BYTES) if file else b"")
-
-    try:
-        with tarfile.open(path, tarinfo=WholeHeader) as tar:
-            tar.getmembers()
-            check_end(tar)
-            if len(images := read("manifest.json")) != 1:
-                raise InputError(f"{path} holds {len(images)} images. {remedy}")
-            config = read(images[0]["Config"])
-        built = {"Os": config.get("os") or "linux", "Architecture": config.get("architecture")}
-        return [str(tag) for tag in images[0].get("RepoTags") or ()], platform_of(built)
-    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-        raise InputError(
-            f"{path}: {error.strerror}. The manifest's archive is a path from its own folder."
-        ) from None
-    except (*DAMAGED, OSError, KeyError, ValueError, TypeError, AttributeError):
-        raise InputError(f"{path} is damaged, or is not an image archive. {remedy}") from None
-
-
-def _outcome(messages: Iterable[Mapping[str, Any]]) -> str:
-    """Return the engine's error if it had one, or else all that it said."""
-    said = list(messages)
-    errors = [str(message["error"]) for message in said if "error" in message]
-    return errors[0] if errors else "".join(message.get("stream", "") for message in said)
+        )
+    errors = [message["error"] for message in messages if "error" in message]
+    built = [message["aux"]["ID"] for message in messages if "ID" in message.get("aux", ())]
+    if errors or not built:
+        why = errors[0] if errors else "it named no image"
+        raise SetupError(f"Docker could not build {tag}: {why}. Run `wardproof doctor`.")
+    return str(built[-1])

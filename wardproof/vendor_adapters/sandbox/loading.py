@@ -1,0 +1,81 @@
+"""Load a vendor's archive, without letting it take a name from another image."""
+
+import re
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from docker.errors import NotFound
+
+from wardproof.schemas.errors import InputError
+from wardproof.vendor_adapters.sandbox import images
+from wardproof.vendor_adapters.sandbox.engine import Engine, engine_errors
+from wardproof.vendor_adapters.sandbox.image_archives import REMEDY, read_archive, short_name
+
+# The last is an image's ID, which an engine may look up as a name.
+_OURS = re.compile(r"(.*/)?wardproof-(base|pinned|reference)[:@]|sha256:")
+
+
+def load_archive(engine: Engine, path: Path, earlier_versions: Collection[str] = ()) -> str:
+    """Load a `docker save` archive of one image, and return its reference.
+
+    A name may move only from `earlier_versions`: the IDs of the same vendor's images.
+    """
+    archive = read_archive(path)
+    built = images.platform_of({"Os": archive.system, "Architecture": archive.cpu})
+    images.check_platform(engine, built, path)
+    for name in sorted(filter(_OURS.match, archive.names)):
+        raise _taken(path, name)
+    before = _names_in_use(engine)
+    protected = {name: own for name, own in before.items() if own not in earlier_versions}
+    for name in sorted(archive.names & protected.keys()):
+        held = images.inspect(engine, protected[name])
+        if held and held["RootFS"].get("Layers") != archive.layers:
+            raise _taken(path, name)
+        # It may be the same image again, but only the engine can tell which ID it will give it.
+        images.pin(engine, protected[name])
+
+    with engine_errors(), path.open("rb") as file:
+        messages = list(engine.api.load_image(file, quiet=True))
+    said = "".join(message.get("stream", "") for message in messages)
+    named = {short_name(x) for x in re.findall(r"^Loaded image: (\S+)", said, flags=re.MULTILINE)}
+    after = _names_in_use(engine)
+    moved = {x for x in named | archive.names if x in protected and after.get(x) != protected[x]}
+    if taken := moved | set(filter(_OURS.match, named)):
+        _restore(engine, taken, before)
+        raise _taken(path, min(taken))
+    errors = [str(message["error"]) for message in messages if "error" in message]
+    loaded = re.search(r"^Loaded image(?: ID)?: (\S+)", said, flags=re.MULTILINE)
+    if errors or not loaded:
+        why = errors[0] if errors else said
+        raise InputError(f"{path}: Docker could not load it ({why.strip()}). {REMEDY}")
+    return loaded[1]
+
+
+def _names_in_use(engine: Engine) -> dict[str, str]:
+    """Return the ID of the image that each name stands for."""
+    with engine_errors():
+        listed = engine.api.images()
+    return {short_name(name): x["Id"] for x in listed for name in x.get("RepoTags") or ()}
+
+
+def _restore(engine: Engine, names: Collection[str], before: Mapping[str, str]) -> None:
+    with engine_errors():
+        for name in names:
+            with suppress(NotFound):
+                engine.api.remove_image(name, force=True)
+            if name in before:
+                engine.api.tag(before[name], *name.rsplit(":", 1))
+
+
+def _taken(path: Path, name: str) -> InputError:
+    if _OURS.match(name):
+        return InputError(
+            f"{path} would replace one of wardproof's own images, as it has the name "
+            f"{name[:100]!a}. Ask the vendor to save it under a name of their own."
+        )
+    return InputError(
+        f"{path} would take the name {name[:100]!a} from another image in the Docker engine. Ask "
+        "the vendor to save it under a new name. If the other image is an older build of the same "
+        "model, remove its name with `docker rmi` instead."
+    )
