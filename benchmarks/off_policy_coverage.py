@@ -1,47 +1,51 @@
 """Bias and coverage of the off-policy estimates, on simulated logs whose true values are known.
 
-In icu-sepsis the state is all there is. In the synthetic cohort no treatment changes an outcome, so
-every agent's true value is the survival of such stays, and any other estimate is confounded.
+icu-sepsis: the state is all there is.
+synthetic: no treatment changes an outcome, so every agent's true value is the survival of such
+    stays, and any other estimate is confounded.
+real: the challenge's real charts, with simulated care and deaths. Clinicians answer several signs,
+    in ways that our model of them has no terms for, and fluids at a low pressure save lives.
+hidden: the same, but clinicians also know who is frail, which no chart shows.
 """
 
-import argparse
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import report
+from common import parser, reference_runs
 from scipy.special import expit
+from tails import Tails
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.metrics.icu_sepsis_logs import IcuSepsis
 from wardproof.cohort.icu.synthetic import synthetic_cohort
 from wardproof.cohort.icu.synthetic_care import synthetic_care
 from wardproof.environment.charts import carried
-from wardproof.environment.outcomes import decisions
-from wardproof.environment.policies import at_random
-from wardproof.metrics.off_policy import Reweighted
-from wardproof.metrics.resampling import resample
+from wardproof.environment.outcomes import HORIZON, Practice
+from wardproof.metrics.episodes import Episodes
+from wardproof.metrics.off_policy import policy_value
 from wardproof.schemas.actions import Actions
-from wardproof.schemas.base import Floats
+from wardproof.schemas.agent import FLUIDS, VARIABLES, VASOPRESSORS
+from wardproof.schemas.base import Floats, Ints
 from wardproof.schemas.care import Care
 from wardproof.schemas.stays import Stays
 
-Trial = tuple[str, float, Reweighted]  # the setting, the truth and the log
-LOGS = {1000: 100, 5000: 40, 20_000: 16}  # by their episodes
-SHARES = (0.1, 0.2, 0.35, 1)  # of decisions that are the optimal policy's
-COHORTS = {2000: 40, 20_000: 10}
+# The setting, the truth, and the log with the target's and the clinicians' chances.
+Trial = tuple[str, float, tuple[Episodes, Floats, Floats | None]]
+LOGS = {1000: 100, 5000: 40, 20_000: 10}  # by their episodes
+SHARES = (0.1, 0.2, 0.35)  # of decisions that are the optimal policy's
+COHORTS = {2000: 100, 20_000: 10}
 RESAMPLES = 200
+SYNTHETIC_SURVIVAL = 0.9275  # in the 480,000 stays of `cohort(20_000, seed)`, for seeds under 24
+ESTIMATORS = ("weighted_importance_sampling", "doubly_robust")
 
 
 def icu_sepsis(scale: float) -> Iterator[Trial]:
     world = IcuSepsis()
-    print(
-        f"clinicians {world.value(world.clinicians):.4f}, optimal {world.value(world.optimal):.4f}"
-    )
     targets = {x: (world.between(x), world.value(world.between(x))) for x in SHARES}
     for episodes, logs in LOGS.items():
         for seed in range(round(logs * scale)):
@@ -49,7 +53,7 @@ def icu_sepsis(scale: float) -> Iterator[Trial]:
             for share, (policy, truth) in targets.items():
                 for name, known in (("known", world.clinicians[log.states]), ("estimated", None)):
                     setting = f"{episodes:,} episodes, {share:.0%} optimal ({truth:.4f}), {name}"
-                    yield setting, truth, Reweighted.of(log, policy[log.states], known)
+                    yield setting, truth, (log, policy[log.states], known)
 
 
 def agents(stays: Stays, care: Care, seed: int) -> dict[str, Actions]:
@@ -64,7 +68,6 @@ def agents(stays: Stays, care: Care, seed: int) -> dict[str, Actions]:
         "never treats": idle,
         "fluids under 60 mmHg": replace(idle, treatments=(pressure < 60) * 1),
         "near the clinicians": replace(idle, treatments=drawn, probabilities=chances),
-        "random": at_random(len(care.given), seed),
     }
 
 
@@ -74,53 +77,90 @@ def cohort(size: int, seed: int) -> tuple[Stays, Care]:
 
 
 def synthetic(scale: float) -> Iterator[Trial]:
-    truth = 1 - float(np.mean([cohort(20_000, seed)[1].died for seed in range(24)]))
-    print(f"survival {truth:.4f}, in 480,000 other stays")
     for size, cohorts in COHORTS.items():
         for seed in range(size, size + round(cohorts * scale)):
             stays, care = cohort(size, seed)
-            for (name, actions), hours in product(agents(stays, care, seed).items(), (6, 24)):
-                log, target = decisions(stays.timeline, stays.values, care, actions, horizon=hours)
-                yield f"{size:,} stays, {hours} hours, {name}", truth, Reweighted.of(log, target)
+            practice = Practice.of(stays.timeline, stays.values, care)
+            for name, actions in agents(stays, care, seed).items():
+                yield f"{size:,} stays, {name}", SYNTHETIC_SURVIVAL, practice.beside(actions)
 
 
-def judged(truth: float, weighed: Reweighted, seed: int) -> Floats:
-    """Return each estimator's error, and if its interval covers: as drawn, and as widened."""
-    draws = resample(
-        weighed.estimators(seed=seed), weighed.log.patient_ids, resamples=RESAMPLES, seed=seed
-    )
-    drawn = [x["value"].estimate() for x in draws.values()]
-    given = list(map(weighed.widened, drawn))
-    covered = ([x.low <= truth <= x.high for x in own] for own in (drawn, given))
-    return np.array([[x.value - truth for x in drawn], *covered, [x.high - x.low for x in given]])
+class Ward:
+    """Real charts, with simulated clinicians and risks of death. Frailty is in no chart."""
+
+    def __init__(self, stays: Stays, frail: Floats, frailty_seen: float) -> None:
+        self.stays, timeline = stays, stays.timeline
+        pressure, pulse, lactate = (
+            np.nan_to_num(carried(timeline, stays.values[name])[0], nan=usual)
+            for name, usual in (("MAP", 80), ("HR", 85), ("Lactate", 1.2))
+        )
+        self._low = pressure < 65
+        shock = expit((63 - pressure) / 4) + 0.6 * expit((pulse / pressure - 1.4) * 6)
+        shock += 0.3 * (lactate > 3)
+        self._worry = 2.2 * shock + frailty_seen * frail[timeline.stay_of_row]
+        ages = np.nan_to_num(stays.values["Age"][timeline.starts], nan=62)
+        self._log_odds = -2.8 + 2.5 * timeline.total(shock) / timeline.lengths
+        self._log_odds += 0.02 * (ages - 62) + frail
+        step = np.arange(timeline.n_rows) - timeline.starts[timeline.stay_of_row]
+        self._decided = step < np.minimum(timeline.lengths - 1, HORIZON)[timeline.stay_of_row]
+
+    def risk(self, chosen: Ints) -> Floats:
+        """Each hour of fluids at a low pressure lowers the odds of death by 15%, up to five."""
+        helped = self.stays.timeline.total(self._decided & self._low & (chosen & FLUIDS > 0))
+        return expit(self._log_odds + np.log(0.85) * np.minimum(helped, 5))
+
+    def care(self, rng: np.random.Generator) -> Care:
+        timeline = self.stays.timeline
+        given = np.zeros(timeline.n_rows, np.int64)
+        for step in range(1, HORIZON + 1):
+            rows = timeline.starts[timeline.lengths > step] + step
+            worry, running = self._worry[rows - 1], given[rows - 1] & VASOPRESSORS > 0
+            fluids = rng.random(len(rows)) < expit(worry - 4.3)
+            pressors = rng.random(len(rows)) < expit(worry - 6.5 + 8 * running)
+            given[rows] = FLUIDS * fluids + VASOPRESSORS * pressors
+        return Care(given, (rng.random(len(timeline)) < self.risk(np.roll(given, -1))) * 1.0)
+
+
+def real(every: Stays, frailty_seen: float, scale: float) -> Iterator[Trial]:
+    """Each cohort is drawn with replacement, so the truth is the value on all the stays."""
+    frail = (np.random.default_rng(0).random(len(every.timeline)) < 0.2) * 1.0
+    whole = Ward(every, frail, frailty_seen)
+    played = agents(every, whole.care(np.random.default_rng(1)), 1)
+    truths = {name: 1 - whole.risk(x.treatments).mean() for name, x in played.items()}
+    for size, cohorts in COHORTS.items():
+        for seed in range(round(cohorts * scale)):
+            rng = np.random.default_rng([size, seed, 1])
+            drawn = rng.integers(len(every.timeline), size=size)
+            rows, ids = every.timeline.rows(drawn), np.arange(size).astype(str)
+            timeline = replace(every.timeline.take(drawn), stay_ids=ids, patient_ids=ids)
+            stays = Stays(timeline, {x: every.values[x][rows] for x in VARIABLES}, {})
+            care = Ward(stays, frail[drawn], frailty_seen).care(rng)
+            practice = Practice.of(timeline, stays.values, care)
+            for name, actions in agents(stays, care, seed).items():
+                setting = f"{size:,} stays, {name} ({truths[name]:.4f})"
+                yield setting, truths[name], practice.beside(actions)
 
 
 def main() -> None:
-    asked = argparse.ArgumentParser(description=__doc__)
-    asked.add_argument("world", choices=("icu-sepsis", "synthetic"))
+    asked = parser(__doc__)
+    asked.add_argument("world", choices=("icu-sepsis", "synthetic", "real", "hidden"))
     asked.add_argument("--scale", type=float, default=1, help="times as many logs")
     options = asked.parse_args()
-    trials = (synthetic if options.world == "synthetic" else icu_sepsis)(options.scale)
-    sizes, obstacles, given = defaultdict(list), defaultdict(Counter), defaultdict(list)
-    for seed, (setting, truth, weighed) in enumerate(trials):
-        sizes[setting].append(weighed.effective_patients())
-        obstacles[setting][(obstacle := weighed.obstacle()) or "given"] += 1
-        if not obstacle:
-            given[setting].append(judged(truth, weighed, seed))
-    print("Each pair is weighted importance sampling, then doubly robust.")
+    world = synthetic if options.world == "synthetic" else icu_sepsis
+    if options.world in ("real", "hidden"):
+        stays = reference_runs(options.data, options.workspace)[0]
+        world = partial(real, stays, float(options.world == "hidden"))
+    sizes, obstacles, tails = defaultdict(list), defaultdict(Counter), defaultdict(Tails)
+    for seed, (setting, truth, logged) in enumerate(world(options.scale)):
+        found = policy_value(*logged, resamples=RESAMPLES, seed=seed)
+        sizes[setting].append(found.effective_sample_size)
+        obstacles[setting][found.not_estimable or "given"] += 1
+        for name in ESTIMATORS:
+            tails[setting, name].add(getattr(found, name), truth)
     for setting, counts in obstacles.items():
         print(f"{setting}: median ESS {np.median(sizes[setting]):,.0f}; {dict(counts)}")
-        if setting in given:
-            bias, drawn, widened, width = np.mean(given[setting], axis=0)
-            print(
-                f"    bias {bias.round(4)}, covered {widened.round(2)} ({drawn.round(2)} before "
-                f"widening), width {width.round(3)}"
-            )
-    every = [x for own in given.values() for x in own]
-    _, drawn, widened, _ = np.mean(every, axis=0)
-    for n, name in enumerate(("weighted importance sampling", "doubly robust")):
-        found = f"{widened[n]:.1%} of {len(every)} ({drawn[n]:.1%} before widening)"
-        report(name, found, "90% or more", widened[n] >= 0.9)
+        for name in ESTIMATORS:
+            tails[setting, name].report(f"    {name}")
 
 
 if __name__ == "__main__":

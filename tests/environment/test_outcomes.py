@@ -4,9 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import expit
 
 from tests.support import timeline_of
-from wardproof.environment.outcomes import decisions, off_policy
+from wardproof.cohort.icu.synthetic import synthetic_cohort
+from wardproof.cohort.icu.synthetic_care import synthetic_care
+from wardproof.environment.outcomes import Practice, off_policy
 from wardproof.schemas.actions import Actions
 from wardproof.schemas.agent import VARIABLES
 from wardproof.schemas.care import Care
@@ -24,7 +27,7 @@ def test_an_action_is_set_against_the_next_hours_treatment_up_to_the_horizon():
     actions = Actions.idle(9)
     actions.treatments[:], actions.valid[1] = 2, False
     actions.probabilities[[1, 7]] = [0, 0.5, 0.495, 0]
-    log, target = decisions(*stays_of([4, 1, 2, 2]), care, actions, horizon=2)
+    log, target, _ = Practice.of(*stays_of([4, 1, 2, 2]), care, horizon=2).beside(actions)
     assert (log.lengths.tolist(), log.rewards.tolist()) == ([2, 0, 1], [0, 1, 1])
     assert log.actions.tolist() == [1, 2, 3]
     np.testing.assert_allclose(target, [[0, 0, 1, 0], [1, 0, 0, 0], [0, 100 / 199, 99 / 199, 0]])
@@ -39,7 +42,9 @@ def test_an_effect_is_found_though_the_sickest_were_treated_most():
     given[1::2] = rng.random(n) < np.where(low, 0.8, 0.2)
     died = np.where(np.arange(n) < 5, np.nan, rng.random(n) < 0.3 + 0.4 * low - 0.2 * given[1::2])
     fluids = replace(Actions.idle(2 * n), treatments=np.ones(2 * n, np.int64))
-    found = off_policy(timeline, values, Care(given, died), fluids, resamples=100, seed=0)
+    found = off_policy(
+        Practice.of(timeline, values, Care(given, died)), fluids, resamples=100, seed=0
+    )
     assert (found.stays, found.unknown_outcomes, found.not_estimable) == (n - 5, 5, None)
     assert found.cell_patients == [np.sum(died == 1), np.sum(died == 0)]
     assert found.clinicians.value == pytest.approx(1 - np.nanmean(died))
@@ -47,9 +52,35 @@ def test_an_effect_is_found_though_the_sickest_were_treated_most():
         assert found.clinicians.high < estimate.low < 0.7 < estimate.high
 
 
+@pytest.mark.parametrize(("sign", "usual", "spread"), [("MAP", 52, -4), ("Age", 60, 15)])
+def test_treating_less_is_not_flattered_by_what_the_bands_do_not_show(sign, usual, spread):
+    rng, n = np.random.default_rng(1), 12_000
+    timeline, values = stays_of([2] * n)
+    ill = rng.uniform(-1.5, 1.5, n)
+    values[sign][::2] = usual + spread * ill
+    given = np.zeros(2 * n, np.int64)
+    given[1::2] = rng.random(n) < expit(1.5 * ill)
+    died = rng.random(n) < 0.4 + 0.2 * ill  # whatever is given
+    assert 1 - died[given[1::2] == 0].mean() > 0.67
+    practice = Practice.of(timeline, values, Care(given, died * 1.0))
+    found = off_policy(practice, Actions.idle(2 * n), resamples=100, seed=0)
+    for estimate in (found.weighted_importance_sampling, found.doubly_robust):
+        assert 0.56 < estimate.low < 0.6 < estimate.high < 0.64
+
+
+def test_the_model_of_clinicians_uses_nothing_after_the_horizon():
+    stays, labels = synthetic_cohort(60, seed=2)
+    timeline, care = stays.timeline, synthetic_care(stays, labels, seed=2)
+    later = np.arange(timeline.n_rows) - timeline.starts[timeline.stay_of_row] >= 4
+    changed = {name: np.where(later, 3 * x, x) for name, x in stays.values.items()}
+    first, second = (Practice.of(timeline, x, care, horizon=4) for x in (stays.values, changed))
+    np.testing.assert_allclose(first.chances, second.chances, atol=1e-9)
+    np.testing.assert_allclose(first.chances.sum(axis=1), 1)
+
+
 def test_nothing_is_estimated_without_outcomes():
     care = Care(np.zeros(5, np.int64), np.full(2, np.nan))
-    found = off_policy(*stays_of([2, 3]), care, Actions.idle(5), resamples=10, seed=0)
+    found = off_policy(Practice.of(*stays_of([2, 3]), care), Actions.idle(5), resamples=10, seed=0)
     assert (found.not_estimable, found.clinicians.value) == ("no_outcomes", None)
 
 
@@ -60,4 +91,4 @@ def test_probabilities_that_the_actions_belie_are_ignored():
     for every, expected in ((4, 0.25), (1, 1)):
         treatments = 2 * (np.arange(rows) % every == 0)
         actions = replace(Actions.idle(rows), treatments=treatments, probabilities=chances)
-        assert set(decisions(timeline, values, care, actions)[1][:, 2]) == {expected}
+        assert set(Practice.of(timeline, values, care).beside(actions)[1][:, 2]) == {expected}

@@ -1,13 +1,14 @@
 """Off-policy estimates, against logs whose true values are known."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
 
 from tests.metrics.icu_sepsis_logs import IcuSepsis
-from wardproof.metrics.episodes import Episodes
-from wardproof.metrics.off_policy import policy_value
+from wardproof.metrics.episodes import Episodes, logged_policy
+from wardproof.metrics.off_policy import Reweighted, policy_value
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +33,7 @@ def test_the_optimal_policy_is_not_estimable_from_1000_episodes(world, known):
     log = world.log(1000, seed=0)
     found = valued(log, world.optimal[log.states], world.clinicians[log.states] if known else None)
     assert (found.not_estimable, [x.value for x in both(found)]) == ("few_alike", [None, None])
-    assert found.effective_sample_size < 60
+    assert found.effective_sample_size < 70
     assert found.logged.low < 0.7818 < found.logged.high
 
 
@@ -90,6 +91,46 @@ def test_what_was_never_tried_widens_the_interval_until_there_is_none():
         assert estimate.high - estimate.low > (1 - 0.9**2) / 2
     found = valued(log, treating(log, 1))
     assert (found.not_estimable, found.effective_sample_size > 4000) == ("untried", True)
+
+
+def test_patients_who_are_hardly_ever_left_alone_are_not_dropped():
+    """A tenth are sick, and treated in 70% of 12 hours. That does nothing: survival is 0.84."""
+    rng, n, hours = np.random.default_rng(4), 8000, 12
+    sick = rng.random(n) < 0.1
+    states = np.repeat(sick * 1, hours)
+    actions = (rng.random(n * hours) < np.where(states, 0.7, 0.01)) * 1
+    survived = (rng.random(n) < np.where(sick, 0.3, 0.9)) * 1.0
+    log = Episodes(
+        states, actions, np.full(n, hours), survived, np.arange(n).astype(str), np.ones(n)
+    )
+    assert not sick[actions.reshape(n, hours).sum(axis=1) == 0].any()
+    for estimate in both(valued(log, treating(log, 0))):
+        assert estimate.value == pytest.approx(0.84, abs=0.03)
+        assert estimate.low < 0.84 < estimate.high
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_over_every_possible_course_ratios_average_one_and_keep_to_their_limit(seed):
+    rng, courses = np.random.default_rng(seed), np.array(list(product(range(3), repeat=4)))
+    behaviour, target = rng.dirichlet([2] * 3, 4), rng.dirichlet([0.2] * 3, 4)
+    chance, steps = behaviour[range(4), courses].prod(axis=1), np.tile(np.arange(4), 81)
+    ids, ones = np.arange(81).astype(str), np.ones(81)
+    log = Episodes(steps, courses.ravel(), np.full(81, 4), ones, ids, ones)
+    found = Reweighted.of(log, target[steps], behaviour[steps])
+    np.testing.assert_allclose(found.ratios @ chance, 1)
+    np.testing.assert_allclose(found.policy.sum(axis=1), 1)
+    assert found.ratios.max() <= 9 + 1e-9
+    own = chance * found.ratios[-1] * (1 - found.untried)
+    assert (own <= target[range(4), courses].prod(axis=1) + 1e-12).all()
+
+
+def test_a_guess_at_the_behaviour_is_scaled_to_each_states_counts():
+    log = two_steps(500, treated=(0, 0.7))
+    guess = np.random.default_rng(0).dirichlet([5, 5], 1000)
+    fitted = logged_policy(log, 2, guess)
+    expected = np.bincount(log.states, fitted[:, 1])
+    np.testing.assert_allclose(expected, np.bincount(log.states, log.actions), rtol=1e-4)
+    assert fitted[log.states == 1, 1].std() > 0.05
 
 
 def test_a_rare_outcome_is_refused():

@@ -10,10 +10,15 @@ from tests.support import evaluation_of, run_of, skilled, with_attribute
 from wardproof.annotation.simulated import overturned
 from wardproof.cohort.icu.synthetic import synthetic_cohort
 from wardproof.metrics import sampling
+from wardproof.metrics.assembly import estimate_of
+from wardproof.metrics.scorecard import WHOLE
+from wardproof.metrics.weighted_intervals import WeightedDraws
+from wardproof.pipeline import agent_scope
 from wardproof.pipeline.cohorts import Cohort
 from wardproof.pipeline.sampling import headline, sampled
+from wardproof.schemas.actions import Actions
 from wardproof.schemas.figures import Details, Figures, estimate_at, metric_names
-from wardproof.schemas.plan import Plan
+from wardproof.schemas.plan import AgentPlan, Plan
 from wardproof.schemas.stays import Answers, Stays
 
 STAYS, RULE = synthetic_cohort(3000, seed=8)
@@ -117,18 +122,63 @@ def test_a_whole_number_weight_equals_that_many_copies_in_every_figure():
     assert weighted.cohort.variables == plain.cohort.variables
 
 
-def test_intervals_cover_and_need_the_pseudo_stays_to(monkeypatch):
+def test_intervals_seldom_miss_on_either_side():
     cohort, models = Cohort("ward", "", "", True, STAYS), {"flag": FLAG}
-    metrics, plan = ("stay.recall", "hourly.auroc"), Plan(subgroups=(), resamples=200)
+    metrics = ("utility", "stay.recall", "stay.precision", "hourly.auroc", "hourly.auprc")
+    plan = Plan(subgroups=(), resamples=200)
     true = headline(cohort, TRUTH, models, metrics, Plan(subgroups=(), resamples=0))["flag"]
+    found = [headline(cohort, read(n, 120), models, metrics, plan)["flag"] for n in range(100)]
+    for metric in metrics:
+        assert sum(x[metric].low > true[metric].value for x in found) <= 6, metric
+        assert sum(x[metric].high < true[metric].value for x in found) <= 6, metric
 
-    def coverage():
-        found = [headline(cohort, read(n, 120), models, metrics, plan)["flag"] for n in range(100)]
-        return np.mean([x[m].low <= true[m].value <= x[m].high for x in found for m in metrics])
 
-    assert coverage() >= 0.9
+def test_a_sample_that_meets_no_error_of_the_rule_still_allows_for_some(monkeypatch):
+    cohort, plan = Cohort("ward", "", "", True, STAYS), Plan(subgroups=(), resamples=400)
+    labels = sampled(RULE, STRATA, sampling.draw(STRATA, 120, np.random.default_rng(0)))
+
+    def lowest_recall():
+        found = headline(cohort, labels, {"a": skilled(STAYS, RULE, 4)}, ("hourly.recall",), plan)
+        return found["a"]["hourly.recall"].low
+
+    with_prior = lowest_recall()
     monkeypatch.setattr(sampling, "PSEUDO_STAYS", 0)
-    assert coverage() < 0.88
+    assert with_prior < lowest_recall() - 0.1
+
+
+def test_an_agents_suspicion_gets_the_interval_of_a_model_that_alerts_alike():
+    cohort, labels = Cohort("ward", "", "", True, STAYS), read(3)
+    scope = agent_scope.scope_of(cohort, labels, plan := AgentPlan(resamples=200))
+    actions = replace(Actions.idle(TIMELINE.n_rows), suspects=FLAG.alert).take(scope.stays.rows)
+    drawn = scope.suspicions({"a": actions})["a", WHOLE]
+    alike = headline(cohort, labels, {"a": FLAG}, ("utility", "stay.recall"), plan.for_stays)["a"]
+    assert estimate_of("utility", drawn["utility"]) == alike["utility"]
+    assert drawn["septic_suspected"].estimate() == alike["stay.recall"]
+
+
+def drawn_around(metric, value, heavy_trials):
+    resampled = np.random.default_rng(0).normal(value, 0.005, 1000)
+    return WeightedDraws(value, resampled, 100, metric=metric, heavy_trials=heavy_trials)
+
+
+@pytest.mark.parametrize("metric", ["utility", "stay.precision", "hourly.f1"])
+def test_the_upper_end_allows_for_a_heavy_septic_stay_that_the_model_catches(metric):
+    light, heavy = (estimate_of(metric, drawn_around(metric, 0.2, x)) for x in (100, 5))
+    assert (heavy.value, heavy.low) == (0.2, light.low)
+    assert heavy.high > light.high + 0.02
+
+
+def test_the_auprcs_lower_end_allows_for_a_heavy_stay_that_is_well_and_ranks_first():
+    light, heavy = (drawn_around("hourly.auprc", 0.1, x).estimate() for x in (100, 10))
+    assert heavy.high == light.high
+    assert heavy.low < 0.07 < light.low
+
+
+def test_a_difference_keeps_what_its_sides_allow_for():
+    light, heavy = (drawn_around("utility", 0.2, x) for x in (100, 5))
+    other = replace(light, resampled=light.resampled[::-1])
+    wide, narrow = ((x - other).estimate(-np.inf, np.inf) for x in (heavy, light))
+    assert wide.high > narrow.high + 0.05
 
 
 def test_what_the_sample_missed_cannot_help_a_vendor_to_pass():
@@ -156,4 +206,5 @@ def test_a_group_with_few_read_patients_has_values_but_no_interval():
     got = evaluation_of(stays, labels, [run_of("a", FLAG)], criteria=criteria).vendors["a"]
     few, many = (got.groups["site"][x].hourly.auroc for x in ("annex", "main"))
     assert (few.value > 0.5, few.low, many.low > 0.5) == (True, None, True)
+    assert few.no_interval == "too few patients with one of the labels were read"
     assert got.acceptance.verdict == "inconclusive"

@@ -137,7 +137,7 @@ def test_a_sample_read_on_paper_keeps_its_weights_for_any_vendor(ward, tmp_path)
     assert metrics["vendors"][VENDORS[1]]["hourly"]["auroc"]["value"] == pytest.approx(auroc)
     assert metrics["cohort"]["septic_share"] == pytest.approx(LABELS.septic.mean())
     assert "weighted back" in pages[0]
-    assert "AUPRC and its interval are approximate" in pages[0]
+    assert "weighted back to all those stays" in pages[0]
 
     sharing.share(ward, tmp_path / "out", tmp_path / "copy", VENDORS[1])
     copy = (tmp_path / "copy/metrics.json").read_text()

@@ -1,12 +1,14 @@
 """Estimate survival under an agent's treatments, from the stays that clinicians treated alike."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from wardproof.environment.charts import carried, severity
+from wardproof.environment.clinicians import treatment_chances
 from wardproof.environment.needs import AMPLE_MAP, LOW_MAP
-from wardproof.metrics.episodes import Episodes
+from wardproof.metrics.episodes import Episodes, logged_policy
 from wardproof.metrics.off_policy import policy_value
 from wardproof.schemas.actions import Actions
 from wardproof.schemas.agent import TREATMENTS
@@ -21,60 +23,77 @@ _DEVIATIONS = 5
 _SEVERITY, _PRESSURE, _LACTATE = (3, 5), (60, LOW_MAP, 70, AMPLE_MAP), (2,)
 
 
-def off_policy(
-    timeline: Timeline,
-    values: Mapping[str, Floats],
-    care: Care,
-    actions: Actions,
-    *,
-    weights: Floats | None = None,
-    horizon: int = HORIZON,
-    resamples: int,
-    seed: int,
-) -> OffPolicy:
-    """Follow the actions of each stay's first `horizon` rows, and clinicians thereafter.
+@dataclass(frozen=True)
+class Practice:
+    """What clinicians gave in the hour after each of `rows`, and how likely each treatment was.
 
-    `weights` are sampling weights, one per stay. Stays with an unknown outcome are left out.
+    The rows are the first `horizon` of each stay with a known outcome.
     """
-    log, target = decisions(timeline, values, care, actions, weights=weights, horizon=horizon)
-    found = policy_value(log, target, resamples=resamples, seed=seed)
+
+    horizon: int
+    rows: Ints
+    log: Episodes
+    chances: Floats
+    unknown_outcomes: int
+    cell_patients: list[int]
+
+    @classmethod
+    def of(
+        cls,
+        timeline: Timeline,
+        values: Mapping[str, Floats],
+        care: Care,
+        *,
+        weights: Floats | None = None,
+        horizon: int = HORIZON,
+    ) -> "Practice":
+        """`weights` are sampling weights, one per stay."""
+        weights = np.ones(len(timeline)) if weights is None else weights
+        stays = np.flatnonzero(~np.isnan(care.died) & (weights > 0))
+        lengths = np.minimum(timeline.lengths - 1, horizon)[stays]
+        rows = spans(timeline.starts[stays], lengths)
+        states = _joined(*_bands(timeline, values, rows), care.given[rows])
+        survived, patients = 1 - care.died[stays], timeline.patient_ids[stays]
+        log = Episodes(states, care.given[rows + 1], lengths, survived, patients, weights[stays])
+        return cls(
+            horizon,
+            rows,
+            log,
+            treatment_chances(timeline, values, care.given, rows, log.weights[log.of_row]),
+            int(np.isnan(care.died).sum()),
+            [timeline.count_patients(care.died == x) for x in (1, 0)],
+        )
+
+    def beside(self, actions: Actions) -> tuple[Episodes, Floats, Floats]:
+        """Return the log, and the agent's and the clinicians' chance of each treatment.
+
+        The agent's likeliest treatment is part of the state: it may see more than the model of
+        clinicians does, and they may have seen the same.
+        """
+        target = _chances(actions.take(self.rows))
+        log = replace(self.log, states=_joined(self.log.states, target.argmax(axis=1)))
+        return log, target, logged_policy(log, len(TREATMENTS), self.chances)
+
+
+def off_policy(practice: Practice, actions: Actions, *, resamples: int, seed: int) -> OffPolicy:
+    """Estimate survival if `actions` were followed up to the horizon, and clinicians thereafter."""
+    found = policy_value(*practice.beside(actions), resamples=resamples, seed=seed)
     return OffPolicy(
-        horizon=horizon,
-        stays=len(log.lengths),
-        unknown_outcomes=int(np.isnan(care.died).sum()),
+        horizon=practice.horizon,
+        stays=len(practice.log.lengths),
+        unknown_outcomes=practice.unknown_outcomes,
         clinicians=found.logged,
         weighted_importance_sampling=found.weighted_importance_sampling,
         doubly_robust=found.doubly_robust,
         effective_sample_size=found.effective_sample_size,
         not_estimable=found.not_estimable,
-        cell_patients=[timeline.count_patients(care.died == x) for x in (1, 0)],
+        cell_patients=practice.cell_patients,
     )
 
 
-def decisions(
-    timeline: Timeline,
-    values: Mapping[str, Floats],
-    care: Care,
-    actions: Actions,
-    *,
-    weights: Floats | None = None,
-    horizon: int = HORIZON,
-) -> tuple[Episodes, Floats]:
-    """Return what clinicians gave in the hour after each row, and the agent's chance of each.
-
-    The agent's likeliest treatment is part of the state: it sees more than the bands do, and
-    clinicians may have seen the same.
-    """
-    weights = np.ones(len(timeline)) if weights is None else weights
-    stays = np.flatnonzero(~np.isnan(care.died) & (weights > 0))
-    lengths = np.minimum(timeline.lengths - 1, horizon)
-    rows = spans(timeline.starts[stays], lengths[stays])
-    target = _chances(actions.take(rows))
-    parts = (*_bands(timeline, values, rows), care.given[rows], target.argmax(axis=1))
-    states = np.ravel_multi_index(parts, [x.max(initial=0) + 1 for x in parts])
-    survived, patients = 1 - care.died[stays], timeline.patient_ids[stays]
-    log = Episodes(states, care.given[rows + 1], lengths[stays], survived, patients, weights[stays])
-    return log, target
+def _joined(*parts: Ints) -> Ints:
+    """Number each combination of the parts' values."""
+    return np.asarray(np.ravel_multi_index(parts, [x.max(initial=0) + 1 for x in parts]))
 
 
 def _chances(actions: Actions) -> Floats:

@@ -6,11 +6,14 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from wardproof.metrics.resampling import ratio
 from wardproof.schemas.base import Bools, Floats, Ints, Texts
 from wardproof.schemas.stays import spans
 
 _PRIOR_ROWS = 20  # a cell's value is drawn to its state's, and that to the mean, as by so many
 _SWEEPS = 50
+_RAKINGS = 8
+_LEAST_CHANCE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -57,14 +60,22 @@ class Episodes:
         return totals.astype(np.float64).reshape(-1, n_actions)
 
 
-def logged_policy(log: Episodes, n_actions: int) -> Floats:
-    """Return, for each row, the weighted share of its state's rows that took each action.
+def logged_policy(log: Episodes, n_actions: int, guess: Floats | None = None) -> Floats:
+    """Return each row's chance of each action, so that a state's chances add up to its counts.
 
-    It is neither smoothed nor cross-fitted. Only these shares make a state's importance ratios
-    average 1, and an action that was never taken keeps the 0 that says so.
+    Definition: iterative proportional fitting, from a `guess` at each row's chances. With no guess
+    that gives the weighted share of the state's rows that took each action.
+    It is neither smoothed nor cross-fitted, so an action that was never taken in a state keeps
+    the 0 that says so.
     """
-    counts = log.cell_totals(log.weights[log.of_row], n_actions)[log.states]
-    return np.asarray(counts / counts.sum(axis=1, keepdims=True))
+    weights = log.weights[log.of_row]
+    counts = log.cell_totals(weights, n_actions)
+    chances = np.ones((len(weights), n_actions)) if guess is None else guess.clip(min=_LEAST_CHANCE)
+    for _ in range(1 if guess is None else _RAKINGS):
+        expected = [np.bincount(log.states, weights * x, len(counts)) for x in chances.T]
+        chances *= np.nan_to_num(ratio(counts, np.column_stack(expected)))[log.states]
+        chances /= chances.sum(axis=1, keepdims=True)
+    return chances
 
 
 def action_values(log: Episodes, target: Floats, *, seed: int) -> Floats:

@@ -17,6 +17,7 @@ FEWEST_PATIENTS = 200  # effective ones
 FEWEST_OF_AN_OUTCOME = 30  # likewise
 MOST_UNTRIED = 0.15  # of episodes. An interval grows by as much
 MOST_IMBALANCE = 0.1  # of the mean importance weight, from 1
+_NEGLIGIBLE = 1e-12
 _NONE = Estimate(value=None, low=None, high=None)
 
 
@@ -67,11 +68,12 @@ def policy_value(
 class Reweighted:
     """A log, weighted to stand for a target policy.
 
-    No log shows what an action does where it is never taken. In `policy`, the target's chance of
-    such actions is left to the behaviour policy: dropping it would drop the patients in those
-    states. `untried` is the share of each episode's weight that is owed to this. `ratios` has a
-    row per step and a column per episode: the product so far of `policy` over the behaviour
-    policy, at the logged actions.
+    No log shows what an action does where it is never taken, or after a course so rare that a log
+    of this size may well lack it. Those patients are the sickest, for a target that treats less,
+    so to drop them would flatter it. In `policy`, the target's chance of such actions is left to
+    the behaviour policy, and `untried` is the share of each episode's weight that is owed to this.
+    `ratios` has a row per step and a column per episode: the product so far of `policy` over the
+    behaviour policy, at the logged actions.
     """
 
     log: Episodes
@@ -84,15 +86,14 @@ class Reweighted:
         behaviour = logged_policy(log, target.shape[1]) if behaviour is None else behaviour
         if not log.taken(behaviour).all():
             raise ValueError("behaviour gives no chance to an action that was logged.")
-        left = (target * (behaviour == 0)).sum(axis=1, keepdims=True)
-        policy = target * (behaviour > 0) + left * behaviour
-        own = np.nan_to_num(ratio(log.taken(target), log.taken(policy)))
+        policy = _supported(log, target, behaviour)
+        own = np.nan_to_num(ratio(log.taken(target), log.taken(policy))).clip(max=1)
         ratios = log.by_step(log.taken(policy) / log.taken(behaviour), 1).cumprod(axis=0)
         return cls(log, policy, 1 - log.by_step(own, 1).prod(axis=0), ratios)
 
     @cached_property
     def mean_weight(self) -> float:
-        """It is 1 in expectation. Far from 1, weight is missing, or the behaviour is mistaken."""
+        """It is 1 in expectation. Far from 1, the behaviour policy is mistaken."""
         return float(np.average(self.ratios[-1], weights=self.log.weights))
 
     def untried_share(self, of: Floats | float = 1) -> float:
@@ -106,8 +107,7 @@ class Reweighted:
         Weight that was left to the behaviour policy does not count.
         """
         own = self.ratios[-1] * (1 - self.untried) * self.log.weights * share
-        weights = np.bincount(self.log.patients, own)
-        return float(1 / np.square(weights / weights.sum()).sum()) if weights.any() else 0
+        return _effective_patients(self.log, own)
 
     def obstacle(self) -> Obstacle | None:
         if self.effective_patients() < FEWEST_PATIENTS:
@@ -122,16 +122,18 @@ class Reweighted:
     def widened(self, estimate: Estimate) -> Estimate:
         """Stretch an interval to allow any reward, from 0 to 1, where the log shows none.
 
-        That is after an untried action, and for what the mean weight lacks of 1: it belongs to
-        episodes too rare to have been logged, which no resample can draw.
+        That is after an untried action, and for one more patient as heavy as the heaviest: such
+        patients are few and the sickest, so a log often holds none who fared badly.
         """
-        if estimate.low is None or estimate.high is None:
+        value, low, high = estimate.value, estimate.low, estimate.high
+        if value is None or low is None or high is None:
             return estimate
+        weights = np.bincount(self.log.patients, self.ratios[-1] * self.log.weights)
+        heaviest = weights.max() / weights.sum()
         lost, won = map(self.untried_share, (self.log.rewards, 1 - self.log.rewards))
-        shown = min(self.mean_weight, 1)
-        low = max(shown * (estimate.low - lost), 0)
-        high = min(shown * (estimate.high + won) + 1 - shown, 1)
-        return Estimate(value=estimate.value, low=low, high=high)
+        down = np.hypot(value - low, heaviest * value) + lost
+        up = np.hypot(high - value, heaviest * (1 - value)) + won
+        return Estimate(value=value, low=max(value - down, 0), high=min(value + up, 1))
 
     def estimators(self, *, seed: int) -> dict[str, Statistic]:
         """Return both estimators, whether or not the log can support them.
@@ -154,6 +156,33 @@ class Reweighted:
             "weighted_importance_sampling": _mean(log.rewards, self.ratios[-1]),
             "doubly_robust": doubly_robust,
         }
+
+
+def _supported(log: Episodes, target: Floats, behaviour: Floats) -> Floats:
+    """Return the policy nearest to `target` under which no episode's ratio passes a limit.
+
+    The limit is the square root of the number of patients. An action keeps as much of its chance
+    as that allows, and the rest is shared among the actions that have room. Clipping the ratios
+    would lose that weight; here they still average 1.
+    """
+    limit = max(np.sqrt(_effective_patients(log, log.weights)), 1)
+    policy, so_far = np.empty(target.shape), np.ones(len(log.lengths))
+    starts = np.cumsum(log.lengths) - log.lengths
+    for step in range(log.lengths.max(initial=0)):
+        running = np.flatnonzero(log.lengths > step)
+        rows = starts[running] + step
+        most = behaviour[rows] * limit / np.maximum(so_far[running, None], _NEGLIGIBLE)
+        kept = np.minimum(target[rows], most)
+        left, room = (target[rows] - kept).sum(axis=1, keepdims=True), most - kept
+        policy[rows] = kept + left * np.nan_to_num(ratio(room, room.sum(axis=1, keepdims=True)))
+        logged = rows, log.actions[rows]
+        so_far[running] *= policy[logged] / behaviour[logged]
+    return policy
+
+
+def _effective_patients(log: Episodes, of_episode: Floats) -> float:
+    weights = np.bincount(log.patients, of_episode)
+    return float(1 / np.square(weights / weights.sum()).sum()) if weights.any() else 0
 
 
 def _mean(rewards: Floats, ratios: Floats) -> Statistic:

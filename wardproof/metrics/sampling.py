@@ -2,7 +2,7 @@
 
 There are four strata: the rule's label by one alert flag. Most septic stays that the rule missed
 lie in two large strata, where a few hundred reads may meet none. A plain bootstrap would then be
-sure that there are none, so intervals come from a Bayesian bootstrap (Rubin, Ann Stat
+sure that there are none, so resamples come from a Bayesian bootstrap (Rubin, Ann Stat
 1981;9:130-134) whose prior puts half a stay of the opposite label in each stratum.
 """
 

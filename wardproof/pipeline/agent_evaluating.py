@@ -12,7 +12,7 @@ from wardproof import __version__
 from wardproof.environment import policies
 from wardproof.environment.charts import Charts
 from wardproof.environment.figures import AgentStatistic, graded
-from wardproof.environment.outcomes import off_policy
+from wardproof.environment.outcomes import Practice, off_policy
 from wardproof.metrics import acceptance
 from wardproof.metrics.assembly import assemble
 from wardproof.metrics.comparison import compare
@@ -83,13 +83,15 @@ def evaluate_agents(
     }
     others = {(x, WHOLE): y for x, y in cards.items()} | by_group
     draws = _with_grades(scope.resample(scores, others))
-    figures = {}
+    for (name, group), drawn in scope.suspicions(actions).items():
+        draws[name][group] |= drawn
+    figures, practice = {}, _practice(scope, plan)
     for name, card in cards.items():
         groups: dict[str, dict[str, Any]] = defaultdict(dict)
         for group in scope.stays.groups:
             groups[group[0]][group[1]] = assemble(draws[name][group], by_group[name, group].facts())
         figures[name] = assemble(draws[name][WHOLE], card.facts()) | {"groups": groups}
-        figures[name] |= _played(scope, actions[name], plan)
+        figures[name] |= _played(scope, practice, actions[name], plan)
     answered = [name for name in sorted(runs) if figures[name]["status"] != "failed"]
     signed = [f"signed_scores.{x}" for x in scope.episodes.tasks]
     means = {x: float(np.mean([draws[x][WHOLE][y].value for y in signed])) for x in answered}
@@ -128,7 +130,9 @@ def paired_draws(
     own = scope_of(cohort, labels, plan)
     actions = {x: y.answers.take(own.stays.rows) for x, y in runs.items()}
     scores = {x: graded(own.course, y) for x, y in actions.items()}
-    return own.resample(scores, {x: AgentStatistic(own.course, y) for x, y in actions.items()})
+    draws = own.resample(scores, {x: AgentStatistic(own.course, y) for x, y in actions.items()})
+    suspicions = own.suspicions(actions)
+    return {name: x | suspicions.get((name, WHOLE), {}) for name, x in draws.items()}
 
 
 def _with_grades(
@@ -148,18 +152,20 @@ def _with_grades(
     return draws
 
 
-def _played(scope: AgentScope, actions: Actions, plan: AgentPlan) -> dict[str, Any]:
-    truth, lacking = scope.stays.truth, ~actions.valid
-    estimate = scope.care and off_policy(
-        truth.timeline,
-        scope.values,
-        scope.care,
-        actions,
-        weights=truth.weights,
-        horizon=plan.horizon,
-        resamples=plan.resamples,
-        seed=plan.seed,
+def _practice(scope: AgentScope, plan: AgentPlan) -> Practice | None:
+    if not scope.care:
+        return None
+    truth = scope.stays.truth
+    return Practice.of(
+        truth.timeline, scope.values, scope.care, weights=truth.weights, horizon=plan.horizon
     )
+
+
+def _played(
+    scope: AgentScope, practice: Practice | None, actions: Actions, plan: AgentPlan
+) -> dict[str, Any]:
+    truth, lacking = scope.stays.truth, ~actions.valid
+    estimate = practice and off_policy(practice, actions, resamples=plan.resamples, seed=plan.seed)
     return {
         "status": "failed" if lacking.all() else "incomplete" if lacking.any() else "complete",
         "unscored_hours": int(lacking.sum()),

@@ -6,15 +6,18 @@ from functools import partial
 
 import numpy as np
 
-from wardproof.environment.figures import Course
+from wardproof.environment.figures import Course, Suspicions
 from wardproof.environment.grading import graders
 from wardproof.environment.needs import needs_of
 from wardproof.environment.pairs import pair
+from wardproof.metrics.alerts import AlertStatistic
 from wardproof.metrics.detection import FEW
 from wardproof.metrics.resampling import Draws, K, Statistic, resample
+from wardproof.metrics.scorecard import WHOLE, Group
 from wardproof.pipeline import scope as stay_scope
 from wardproof.pipeline.cohorts import Cohort
 from wardproof.pipeline.scope import Scope
+from wardproof.schemas.actions import Actions
 from wardproof.schemas.agent import LEVELS, VARIABLES
 from wardproof.schemas.agent_evaluation import Episodes
 from wardproof.schemas.base import Floats
@@ -63,6 +66,27 @@ class AgentScope:
         by_pair = draw(graded, self.course.pairs.clusters)
         by_patient = draw(others, truth.timeline.patient_ids)
         return {key: own | by_pair.get(key, {}) for key, own in by_patient.items()}
+
+    def suspicions(
+        self, actions: Mapping[str, Actions]
+    ) -> dict[tuple[str, Group], dict[str, Draws]]:
+        """Return a weighted sample's figures of suspicion, drawn as a sepsis model's are.
+
+        They replace those of `resample`. Other labels need none, and get none.
+        """
+        if not self.stays.design:
+            return {}
+
+        def build(scope: Scope) -> dict[tuple[str, Group], Statistic]:
+            found: dict[tuple[str, Group], Statistic] = {}
+            for name, own in actions.items():
+                # The scope with pseudo-stays has every stay twice.
+                suspects = np.resize(own.suspects, scope.truth.timeline.n_rows)
+                whole = found[name, WHOLE] = Suspicions(AlertStatistic(scope.truth, suspects))
+                found |= {(name, x): whole.within(members) for x, members in scope.groups.items()}
+            return found
+
+        return self.stays.resample(build(self.stays), build, lambda key: key[1])
 
 
 def check_scope(cohort: Cohort, labels: Labels, plan: AgentPlan) -> None:

@@ -14,6 +14,7 @@ from wardproof.metrics.sampling import Design
 from wardproof.metrics.scorecard import WHOLE, Group
 from wardproof.metrics.tally import Weights
 from wardproof.metrics.truth import Truth
+from wardproof.metrics.weighted_intervals import weighted
 from wardproof.pipeline.cohorts import Cohort
 from wardproof.schemas.adjudication import FEWEST_FOR_INTERVAL
 from wardproof.schemas.base import Bools, Floats, Ints
@@ -23,6 +24,8 @@ from wardproof.schemas.labels import Labels
 from wardproof.schemas.plan import Plan
 from wardproof.schemas.stays import Answers, Stays, spans
 from wardproof.schemas.variables import LABS, VITALS
+
+FEW_READ = "too few patients with one of the labels were read"
 
 
 @dataclass(frozen=True)
@@ -58,12 +61,14 @@ class Scope:
         values, counted = (over(statistics, [Weights(x)]) for x in (weights, weights**0))
         doubled = build(self._with_opposites(self.design))
         drawn = over(doubled, self.design.posterior(patients, **draws))
-        for key in drawn:
+        found, heaviest = paired(values, drawn, counted), float(truth.weights.max())
+        for key, own in found.items():
             members = self.groups.get(group_of(key), True)
             cells = truth.cell_patients(members & truth.septic, members & ~truth.septic)
             if min(cells) < FEWEST_FOR_INTERVAL:
-                drawn[key] = {}
-        return paired(values, drawn, counted, posterior=True)
+                own = {name: replace(x, no_interval=FEW_READ) for name, x in own.items()}
+            found[key] = weighted(own, values[key], heaviest)
+        return found
 
     def _with_opposites(self, design: Design) -> "Scope":
         """Add each stay again with no weight, labelled against the rule."""

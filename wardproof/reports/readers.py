@@ -48,8 +48,7 @@ def warnings(summary: Adjudication) -> Iterator[str]:
         frame = "the cohort" if summary.sample.stays is None else f"{summary.sample.stays:,}"
         yield (
             f"Readers settled {stays} of a stratified random sample from {frame}. Figures are "
-            "weighted back to all those stays, on which unscored hours are counted too. The AUPRC "
-            "and its interval are approximate."
+            "weighted back to all those stays, on which unscored hours are counted too."
         )
         if summary.unsettled != 0:
             left = (

@@ -151,9 +151,11 @@ def off_policy(evaluation: AgentEvaluation) -> Iterator[Block]:
     yield b.paragraph(
         "These estimate survival to discharge, had an agent's treatments been given in the first "
         f"{counted(evaluation.plan.horizon, 'hour')} of each stay, and clinicians' afterwards. "
-        "They weight the stays in which clinicians happened to do as the agent would. They hold "
-        "only if clinicians knew nothing that the record lacks, which is never quite so. That "
-        "tends to flatter an agent that treats less. No score uses them."
+        "They weight the stays in which clinicians happened to do as the agent would. Where "
+        "clinicians hardly ever did, the estimate follows clinicians, and the interval allows for "
+        "any outcome. They hold only if clinicians acted on the charted signs alone, which is "
+        "never quite so: what else they knew can flatter an agent that treats less. No score uses "
+        "them."
     )
     header = ["Agent", "Effective sample size", "Weighted importance sampling", "Doubly robust"]
     shown = wording.shown(evaluation).items()

@@ -36,7 +36,10 @@ def warnings(evaluation: AgentEvaluation) -> list[str]:
     if evaluation.episodes.pairs == 0:
         said.append("No septic stay could be paired, so no task has a score.")
     if evaluation.labels.weighted:
-        said.append("Intervals here take the sample's weights as fixed, and can be too narrow.")
+        said.append(
+            "The intervals of task scores do not allow for errors of the rule that the sample "
+            "did not meet, and can be too narrow."
+        )
     return said
 
 

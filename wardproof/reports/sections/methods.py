@@ -105,8 +105,8 @@ def _methods(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
             "to the rule's, which allows for errors of the rule that the sample did not meet. What "
             "needs no label is counted on the whole cohort: unscored hours, the likeness of models "
             f"and the density of measurements. A group with under {FEWEST_FOR_INTERVAL} read "
-            "patients of either label has no interval. The AUPRC runs a little high in a small "
-            "sample, and its interval can be much too narrow.",
+            "patients of either label has no interval. The AUPRC runs a little high in a "
+            "sample, so its interval reaches further down.",
         )
     yield (
         "Intervals",
