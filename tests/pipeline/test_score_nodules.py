@@ -160,3 +160,70 @@ def test_files_as_people_save_them_score_alike(tmp_path):
 def test_bad_input_is_named(files, said, tmp_path):
     with pytest.raises(InputError, match=said):
         scored(tmp_path, **files)
+
+
+def tables_with(first, second):
+    return {
+        "nodules": f"{PLACE},diameter_mm\n222,0,0,0,8\n{first},0,0,0,8\n",
+        "marks": f"{PLACE},probability\n{second},0,0,0,.9\n222,0,0,0,.9\n",
+    }
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "cause"),
+    [
+        ("10", "010", "leading zeros"),
+        ("LIDC-0001", "LIDC-1", "leading zeros"),
+        ("0010", "10.0", "leading zeros"),
+        ("10", "10.0", "how a number is written"),
+        ("100000", "1e5", "how a number is written"),
+        ("120000", "1.2E+05", "how a number is written"),
+        ("ct7", "CT7", "capital letters"),
+        ("CT7", "CT 7", "spaces or quotes"),
+        ("CT7", "CT7\u200b", "spaces or quotes"),
+        ("010", "'010", "spaces or quotes"),
+    ],
+)
+def test_one_scan_spelled_in_two_ways_is_refused_wherever_they_are(first, second, cause, tmp_path):
+    between = rf"nodules.csv, line 3 and .*marks.csv, line 2 .* only by {cause},"
+    with pytest.raises(InputError, match=between):
+        scored(tmp_path, **tables_with(first, second))
+    (other := tmp_path / "other.csv").write_text(tables_with(second, second)["nodules"])
+    alike = tables_with(first, first)
+    for changed in (
+        {"scans": f"seriesuid\n222\n{second}\n"},
+        {"scans": f"seriesuid\n222\n{first}\n{second}\n"},
+        {"scans": f"seriesuid,patient_id\n222,{first}\n{first},{second}\n"},
+        {"marks": f"{alike['marks']}{second},1,1,1,.2\n"},
+        {"excluded_path": other},
+    ):
+        with pytest.raises(InputError, match=cause):
+            scored(tmp_path, **alike | changed)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("1.2.1", "1.2.10"), ("1.1", "1.10"), ("10", "100"), ("max-01", "sum2"), ("maxine", "a")],
+)
+def test_ids_that_only_look_alike_or_like_totals_are_scans_of_their_own(first, second, tmp_path):
+    assert scored(tmp_path, **tables_with(first, second), resamples=0).scans == 3
+
+
+def test_ids_that_a_spreadsheet_rounded_are_refused_even_if_all_tables_agree(tmp_path):
+    with pytest.raises(InputError, match="line 3: a spreadsheet has rounded this scan id"):
+        scored(tmp_path, **tables_with("1.23457E+11", "1.23457E+11"))
+
+
+@pytest.mark.parametrize(
+    "label",
+    ["Total", "TOTAL:", "Grand Total", "222 Total", "Sum", "Mean (n=2)", "Average", "mm", "units"],
+)
+def test_a_row_of_totals_is_no_nodule_mark_or_scan(label, tmp_path):
+    for table in (
+        {"nodules": f"{NODULES}{label},60,60,60,14\n"},
+        {"nodules": f"{NODULES}{label},,,,14\n"},
+        {"marks": f"{MARKS}{label},60,60,60,1.15\n"},
+        {"scans": f"seriesuid\n1.2.1\n1.2.2\n{label}\n"},
+    ):
+        with pytest.raises(InputError, match=r"line 4, column seriesuid: .* totals.*Remove"):
+            scored(tmp_path, **table)

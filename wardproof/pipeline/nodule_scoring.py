@@ -12,6 +12,7 @@ from wardproof.pipeline.progress import Progress
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.nodules import MatchingRule, NoduleFigures, Spheres
 from wardproof.tables import spheres
+from wardproof.tables.scan_ids import refuse_near_ids
 
 
 def score_nodules(
@@ -27,9 +28,12 @@ def score_nodules(
     """Every listed scan counts, with or without marks. With no list, those in the two files do."""
     truth = spheres.read_findings(nodules_path)
     given = spheres.read_marks(marks_path, needs_scores=rule == "luna16", sized=rule == "overlap")
+    set_aside = spheres.read_findings(excluded_path) if excluded_path else None
+    tables = [x for x in (truth, given, set_aside) if x]
     if scans_path:
-        patients = spheres.read_scans(scans_path)
+        patients = spheres.read_scans(scans_path, beside=tables)
     else:
+        refuse_near_ids((x.ids for x in tables), "scan")
         patients = {x: x for x in (*truth.scan_ids, *given.scan_ids)}
         progress.say("With no --scans, a scan that has neither a nodule nor a mark is not counted.")
         if not patients:
@@ -52,8 +56,8 @@ def score_nodules(
         if table.scan_ids and not len(own):
             raise InputError(f"{path} has none of the scans in {scans_path}. Spell UIDs alike.")
     excluded = nodules.take(np.zeros(0, np.int64))
-    if excluded_path:
-        excluded = listed(spheres.read_findings(excluded_path), excluded_path)
+    if excluded_path and set_aside:
+        excluded = listed(set_aside, excluded_path)
     if rule == "overlap" and given.diameters is None:
         progress.say(
             f"{marks_path} has no {spheres.DIAMETER}, so a mark must lie inside its nodule, "

@@ -12,6 +12,7 @@ from wardproof.schemas.base import Floats
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.nodules import Spheres
 from wardproof.tables.delimited import MISSING, Sheet, number, refuse_doubtful_points
+from wardproof.tables.scan_ids import Ids, is_summary, refuse_near_ids
 from wardproof.tables.sheets import read_table
 
 SCAN, PATIENT, DIAMETER, SCORE = "seriesuid", "patient_id", "diameter_mm", "probability"
@@ -24,10 +25,14 @@ _FARTHEST_MM = 10_000
 
 @dataclass(frozen=True)
 class SphereTable:
-    scan_ids: list[str]
+    ids: Ids
     centres: Floats
     diameters: Floats | None
     scores: Floats | None
+
+    @property
+    def scan_ids(self) -> list[str]:
+        return self.ids.cells
 
     def among(self, scans: Sequence[str]) -> Spheres:
         """Return those that lie in these scans."""
@@ -38,7 +43,7 @@ class SphereTable:
 
 
 def read_findings(path: Path) -> SphereTable:
-    sheet = read_table(path, [SCAN, *CENTRE, DIAMETER])
+    sheet = _read(path, [SCAN, *CENTRE, DIAMETER])
     diameters = _numbers(sheet, DIAMETER, path, _FARTHEST_MM)
     _refuse(
         diameters == 0, sheet, path, DIAMETER, "nothing can hit a size of 0. Write -1 if unknown"
@@ -52,7 +57,7 @@ def read_findings(path: Path) -> SphereTable:
 def read_marks(path: Path, *, needs_scores: bool, sized: bool) -> SphereTable:
     """A diameter is read only if marks are `sized` and the file has the column."""
     optional = [SCORE, DIAMETER] if sized else [SCORE]
-    sheet = read_table(path, [SCAN, *CENTRE, *[SCORE] * needs_scores], optional)
+    sheet = _read(path, [SCAN, *CENTRE, *[SCORE] * needs_scores], optional)
     diameters = scores = None
     if DIAMETER in sheet.columns:
         diameters = _numbers(sheet, DIAMETER, path, _FARTHEST_MM)
@@ -62,27 +67,46 @@ def read_marks(path: Path, *, needs_scores: bool, sized: bool) -> SphereTable:
     return SphereTable(_scan_ids(sheet, path, MOST_MARKS), _centres(sheet, path), diameters, scores)
 
 
-def read_scans(path: Path) -> dict[str, str]:
-    """Return each scan's patient. With no column for that, each scan is a patient of its own."""
-    sheet = read_table(path, [SCAN], [PATIENT], bare=True)
-    scans = _scan_ids(sheet, path, 1)
+def read_scans(path: Path, beside: Sequence[SphereTable] = ()) -> dict[str, str]:
+    """Return each scan's patient. With no column for that, each scan is a patient of its own.
+
+    The list must spell each id as the tables `beside` it do.
+    """
+    sheet = _read(path, [SCAN], [PATIENT], bare=True)
+    ids = _scan_ids(sheet, path, 1)
+    scans = ids.cells
     patients = sheet.columns.get(PATIENT, scans)
     _refuse(np.isin(patients, MISSING), sheet, path, PATIENT, "it has no value. Fill it in")
+    refuse_near_ids([ids, *(x.ids for x in beside)], "scan")
+    refuse_near_ids([Ids(path, patients, sheet.lines)], "patient")
     if not scans:
         raise InputError(f"{path} lists no scan. Write one series UID on each line.")
     return dict(zip(scans, patients, strict=True))
 
 
-def _scan_ids(sheet: Sheet, path: Path, most: int) -> list[str]:
+def _read(
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), *, bare: bool = False
+) -> Sheet:
+    sheet = read_table(path, required, optional, bare=bare)
+    for scan, line in zip(sheet.columns[SCAN], sheet.lines, strict=True):
+        if is_summary(scan):
+            raise InputError(
+                f"{path}, line {line}, column {SCAN}: this is a row of totals, averages or "
+                "headings, and no scan. Remove the row."
+            )
+    return sheet
+
+
+def _scan_ids(sheet: Sheet, path: Path, most: int) -> Ids:
     ids, seen = sheet.columns[SCAN], Counter[str]()
     for scan, line in zip(ids, sheet.lines, strict=True):
         seen[scan] += 1
-        if not scan:
+        if scan in MISSING:
             raise InputError(f"{path}, line {line}, column {SCAN}: it is empty. Fill it in.")
         if seen[scan] > most:
             fault = f"has more than {most:,} rows" if most > 1 else "is listed twice"
             raise InputError(f"{path}, line {line}: this scan {fault}. Remove the others.")
-    return ids
+    return Ids(path, ids, sheet.lines)
 
 
 def _centres(sheet: Sheet, path: Path) -> Floats:
