@@ -61,6 +61,17 @@ def series(number=1, z=None, **attributes):
     return images
 
 
+def series_of(volume, number=1, spacing=1.25, gap=2.5, **attributes):
+    """Return a series with these Hounsfield values, by slice from the feet up."""
+    count, rows, columns = volume.shape
+    own = {"Rows": rows, "Columns": columns, "PixelSpacing": [spacing, spacing]}
+    own |= {"BitsStored": 16, "HighBit": 15, "PixelRepresentation": 1, "RescaleIntercept": 0}
+    images = series(number, np.arange(count) * gap, **own | attributes)
+    for image, plane in zip(images, volume, strict=True):
+        image.PixelData = plane.astype("<i2").tobytes()
+    return images
+
+
 def encoded(image):
     pydicom.dcmwrite(file := io.BytesIO(), image, enforce_file_format=True)
     return file.getvalue()

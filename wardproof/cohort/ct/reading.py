@@ -22,6 +22,7 @@ from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.utils import _get_jpg_parameters, pixel_array
 from pydicom.tag import BaseTag, Tag
 
+from wardproof.cohort.ct import jpeg_lossless
 from wardproof.cohort.ct.reasons import Reason, Skipped
 from wardproof.schemas.base import Model
 from wardproof.schemas.ct import Acquisition, PatientPosition, Slice
@@ -170,6 +171,8 @@ def _in_hounsfield_units(dataset: pydicom.Dataset, kinds: str) -> bool:
 
 def _can_decode(syntax: uid.UID) -> bool:
     """Pillow offers to decode extended JPEG, but not at the 12 bits that CT has."""
+    if syntax in jpeg_lossless.SYNTAXES:
+        return jpeg_lossless.is_available()
     try:
         plugins = set(get_decoder(syntax).available_plugins)
     except NotImplementedError:
@@ -233,17 +236,26 @@ def _pixels(dataset: pydicom.Dataset, header: Header) -> NDArray[Any]:
     Padding often has such bits, and would turn into tissue, so it is kept as it is.
     """
     assert header.acquisition
-    own, native = header.acquisition, not dataset.file_meta.TransferSyntaxUID.is_compressed
-    if native and len(dataset.PixelData) != 2 * own.rows * own.columns:
-        raise ValueError
-    if not native:
+    own, syntax = header.acquisition, dataset.file_meta.TransferSyntaxUID
+    if syntax.is_compressed:
         _check_compressed(dataset, own)
-    pixels = pixel_array(dataset, correct_unused_bits=True, allow_excess_frames=False)
-    pixels = pixels.reshape(own.rows, own.columns).astype(
+    elif len(dataset.PixelData) != 2 * own.rows * own.columns:
+        raise ValueError
+    if syntax in jpeg_lossless.SYNTAXES:
+        decoded = jpeg_lossless.decode(get_frame(dataset.PixelData, 0, number_of_frames=1))
+    else:
+        as_written = not syntax.is_compressed or syntax == uid.RLELossless
+        decoded = pixel_array(
+            dataset, correct_unused_bits=not as_written, allow_excess_frames=False
+        )
+    whole = decoded.reshape(own.rows, own.columns).astype(
         "<i2" if own.signed else "<u2", copy=False
     )
-    if native and own.padding is not None and dataset.BitsStored < 16:
-        pixels[pixel_array(dataset, correct_unused_bits=False) == own.padding] = own.padding
+    if not (unused := 16 - dataset.BitsStored):
+        return whole
+    pixels: NDArray[Any] = whole << unused >> unused
+    if own.padding is not None:
+        pixels[whole == own.padding] = own.padding
     return pixels
 
 

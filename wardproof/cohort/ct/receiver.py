@@ -22,6 +22,7 @@ _UNKNOWN_CALLER = (0x01, 0x01, 0x03)  # rejected for good, by the user, for its 
 _SYNTAXES = [
     *(uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian),
     *(uid.JPEGLSLossless, uid.JPEG2000Lossless, uid.RLELossless),
+    *(uid.JPEGLosslessSV1, uid.JPEGLossless),
 ]
 
 

@@ -1,0 +1,33 @@
+"""Decode JPEG Lossless (process 14, with any predictor) with libjpeg-turbo, from imagecodecs."""
+
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydicom import uid
+
+SYNTAXES = (uid.JPEGLossless, uid.JPEGLosslessSV1)
+_END = b"\xff\xd9"
+_JUNK = bytes(range(0x95, 0xE5, 5))
+
+
+def is_available() -> bool:
+    return find_spec("imagecodecs") is not None
+
+
+def decode(frame: bytes) -> NDArray[Any]:
+    """Return the pixels, or raise ValueError unless the stream ends just where they do.
+
+    libjpeg invents what a stream lacks, and passes over what is left of it, without an error.
+    So junk after a whole stream must change no pixel, and junk in its last bytes must change some.
+    """
+    from imagecodecs import jpeg8_decode
+
+    stream = frame[: frame.rindex(_END)].rstrip(b"\xff")  # any marker may be padded with these
+    pixels, extended, spoiled = (
+        jpeg8_decode(x + _END) for x in (stream, stream + _JUNK, stream[: -len(_JUNK)] + _JUNK)
+    )
+    if not np.array_equal(pixels, extended) or np.array_equal(pixels, spoiled):
+        raise ValueError
+    return pixels
