@@ -203,7 +203,7 @@ def test_compressed_series_give_the_same_values_or_name_the_remedy(syntax, sessi
         else:
             (image := pydicom.dcmread(path)).compress(uid.JPEG2000Lossless)
             image.save_as(path)
-    if syntax.endswith("JPEG"):
+    if syntax == "12-bit JPEG":
         with pytest.raises(InputError, match=r"no decoder.*python-gdcm.*: 1"):
             import_scans(session, [folder], "ct", None)
     else:
@@ -275,6 +275,7 @@ def test_memory_holds_one_series_however_many_there_are(session, tmp_path):
         ({"BodyPartExamined": "THORAX"}, {"SliceThickness": 1}),
         ({}, {"ImageType": ["DERIVED", "PRIMARY", "AXIAL"], "SliceThickness": 1}),
         ({}, {"z": EVEN[:9], "SliceThickness": 1}),
+        ({}, {"PixelSpacing": [0.35, 0.3], "SliceThickness": 1}),
         ({"SliceThickness": 1, "SeriesNumber": 5}, {"SeriesNumber": 2, "z": [*EVEN, -76]}),
         ({"SeriesNumber": 2}, {"SeriesNumber": 5}),
     ],

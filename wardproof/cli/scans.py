@@ -76,3 +76,7 @@ def print_scans(name: str, hash: str, details: Mapping[str, Any]) -> None:
         )
     if short := details["short"]:
         print(f"Warning: scans under {SHORT_MM} mm long, which may have lost slices: {short:,}")
+    if unseen := details.get("without_lungs"):
+        print(
+            f"Warning: scans that show under a litre of whole lung, as cardiac ones do: {unseen:,}"
+        )

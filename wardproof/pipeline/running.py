@@ -83,7 +83,7 @@ TASKS: dict[Task, Parts] = {
         "sepsis", attrgetter("stays"), run_on_stays, HOURS, check_variables, stay_exercise
     ),
     "nodules": Parts(
-        "nodules", attrgetter("scans"), _run_on_scans, MARKS, check_readable, scan_exercise
+        "nodules", attrgetter("outgoing"), _run_on_scans, MARKS, check_readable, scan_exercise
     ),
     "agent": Parts(
         "sepsis",

@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,8 @@ from numpy.typing import NDArray
 from wardproof.pipeline.cohorts import AnyCohort, cases_hash_of
 from wardproof.pipeline.session import Session
 from wardproof.schemas.base import Texts
-from wardproof.schemas.ct import Acquisition, Grid, Scans, Slice
+from wardproof.schemas.ct import PIXELS_CHECKED, Acquisition, Grid, Scans, Slice
+from wardproof.schemas.errors import InputError
 from wardproof.store.workspace import Record
 from wardproof.tables.delimited import as_text, csv_bytes
 from wardproof.tables.whole import filling
@@ -31,6 +33,25 @@ class ScanCohort(AnyCohort):
     @property
     def case_ids(self) -> Texts:
         return self.scans.case_ids
+
+    @cached_property
+    def outgoing(self) -> Scans:
+        """The scans for an export or a vendor, where no burned-in text may go.
+
+        If the import did not look at the pixels, they are all looked at now, before any leaves.
+        """
+        if self.record.details.get(PIXELS_CHECKED):
+            return self.scans
+        from wardproof.cohort.ct.burned_text import has_text  # scipy is slow to import
+
+        if found := [x for x, n in self.scans.places.items() if has_text(self.scans.series(n))]:
+            raise InputError(
+                f"Cohort {self.name} has scans with burned-in text in their pixels: "
+                f"{', '.join(found)}. It was imported before wardproof looked for that, so it "
+                "cannot be exported or sent to a vendor. Import the images again under another "
+                "name, which leaves those scans out."
+            )
+        return self.scans
 
 
 def load_scans(session: Session, record: Record) -> ScanCohort:
@@ -55,8 +76,9 @@ def load_scans(session: Session, record: Record) -> ScanCohort:
 
 def export_scans(session: Session, record: Record, folder: Path) -> None:
     """Write a folder of DICOM for each case, and a list that `score-nodules --scans` reads."""
+    scans = load_scans(session, record).outgoing
     with filling(folder) as staged:
-        _write(load_scans(session, record).scans, staged)
+        _write(scans, staged)
 
 
 def _write(scans: Scans, folder: Path) -> None:

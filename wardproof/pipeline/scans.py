@@ -14,6 +14,7 @@ from cryptography.fernet import Fernet
 
 from wardproof.cohort.codes import SYNTHETIC
 from wardproof.cohort.ct.files import contents
+from wardproof.cohort.ct.lungs import SMALL_LITRES
 from wardproof.cohort.ct.reading import Image, read_image
 from wardproof.cohort.ct.reasons import Reason
 from wardproof.cohort.ct.selection import Case, Wanted, select
@@ -22,7 +23,7 @@ from wardproof.pipeline import cohorts
 from wardproof.pipeline.selections import Drawn, load_drawn
 from wardproof.pipeline.session import Session
 from wardproof.schemas.base import digest
-from wardproof.schemas.ct import SHORT_MM, Acquisition
+from wardproof.schemas.ct import PIXELS_CHECKED, SHORT_MM, Acquisition
 from wardproof.schemas.errors import InputError, SetupError
 from wardproof.schemas.selection import Selection
 from wardproof.store.arrivals import Arrival, arrival
@@ -143,7 +144,9 @@ def _store(
     skipped: Counter[str],
     drawn: Drawn | None,
 ) -> Record:
-    cases = select(spool.candidates(), Wanted(drawn.studies) if drawn else None)
+    cases = select(
+        spool.candidates(), Wanted(drawn.studies) if drawn else None, session.progress.say
+    )
     counts = _counts(cases, skipped)
     kept, site = [x for x in cases if not x.reason], site or cohorts.DEFAULT_SITE
     taken = bool(session.workspace.find("cohort", name=name))  # if so, it is only compared
@@ -159,6 +162,7 @@ def _store(
             site, *sorted(digest(x.acquisition, x.pixels, *x.slices) for x in series)
         ),
         "scanners": dict(Counter(x.acquisition.scanner for x in series).most_common()),
+        PIXELS_CHECKED: True,
         **counts,
         **({"selection": selection.model_dump(mode="json")} if selection else {}),
     }
@@ -191,6 +195,7 @@ def _counts(cases: Sequence[Case], skipped: Counter[str]) -> dict[str, Any]:
         "studies_seen": len({(x.patient_id, x.candidate.identity.study_uid) for x in cases}),
         "patients_seen": len({x.patient_id for x in cases}),
         "short": sum(x.candidate.length < SHORT_MM for x in kept),
+        "without_lungs": sum(x.candidate.lung_litres < SMALL_LITRES for x in kept),
         "excluded": excluded,
         "skipped": dict(skipped),
     }

@@ -16,6 +16,7 @@ Cosine = Annotated[float, Field(ge=-1.001, le=1.001)]
 PatientPosition = Literal["HFS", "HFP", "HFDR", "HFDL", "FFS", "FFP", "FFDR", "FFDL", ""]
 MOST_PIXELS_ACROSS, MOST_SLICES = 2048, 3000
 SHORT_MM = 150  # no adult's chest fits in less
+PIXELS_CHECKED = "pixels_checked"  # in a cohort's details, if its import looked for burned-in text
 IMAGE_UIDS = "image_uids"  # in a case's link, by slice, to place what was marked on the originals
 
 

@@ -14,8 +14,8 @@ class Reason(StrEnum):
     PROJECTION = "a maximum or minimum intensity projection"
     NOT_HOUNSFIELD = "its values are not Hounsfield units in 16-bit grey pixels"
     NO_DECODER = (
-        "no decoder for its compression; install wardproof[imaging] for JPEG 2000 and JPEG-LS or "
-        "python-gdcm for other JPEG, or have it sent uncompressed"
+        "no decoder for its compression; install wardproof[imaging] for JPEG Lossless, JPEG 2000 "
+        "and JPEG-LS or python-gdcm for lossy JPEG, or have it sent uncompressed"
     )
     DAMAGED = "a file is cut short or damaged; copy it again"
     NO_GEOMETRY = "its size, position, spacing, thickness or rescaling is missing or invalid"
@@ -28,6 +28,9 @@ class Reason(StrEnum):
     REPEATED = "several images at one position"
     MISSING = "missing slices"
     UNEVEN = "unevenly spaced slices"
+    TEXT = "burned-in text in its pixels"
+    NO_TOP = "the top of the lungs is cut off"
+    NO_BASE = "the base of the lungs is cut off"
     OTHER_SERIES = "another series of its study was taken"
 
 

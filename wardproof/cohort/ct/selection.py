@@ -1,17 +1,21 @@
 """Take one series of each study, so that no nodule counts twice, and give each case its codes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from wardproof.cohort.codes import SYNTHETIC, all_synthetic, random_codes
+from wardproof.cohort.ct.burned_text import has_text
+from wardproof.cohort.ct.lungs import find_lungs
 from wardproof.cohort.ct.reading import Identity
 from wardproof.cohort.ct.reasons import Reason
 from wardproof.cohort.ct.spool import Candidate
 from wardproof.schemas.ct import IMAGE_UIDS
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.selection import Report
+from wardproof.tables.sources import Say, ignore
 
-_NEARLY_AS_LONG = 0.9
+_NEARLY_AS_LONG, _NEARLY_AS_MUCH_LUNG = 0.9, 0.9
+_SAY_EVERY = 10
 
 
 @dataclass(frozen=True)
@@ -43,12 +47,19 @@ class Wanted:
         return self._by_uid.get(own.study_uid) or self._by_number.get(own.accession.upper())
 
 
-def select(found: Iterable[Candidate], wanted: Wanted | None = None) -> list[Case]:
+def select(
+    found: Iterable[Candidate], wanted: Wanted | None = None, say: Say = ignore
+) -> list[Case]:
     """Return every series in the order of its code, which tells nothing of the source's order."""
     candidates = [
         replace(x, reason=Reason.NOT_DRAWN) if wanted and not wanted.accession(x.identity) else x
         for x in found
     ]
+    usable = [n for n, x in enumerate(candidates) if not x.reason]
+    for done, n in enumerate(usable, 1):
+        candidates[n] = _looked_at(candidates[n])
+        if done % _SAY_EVERY == 0:
+            say(f"Checked the pixels of {done:,} of {len(usable):,} series")
     studies: dict[tuple[str, ...], list[Candidate]] = {}
     for x in (x for x in candidates if not x.reason):
         drawn = wanted and wanted.accession(x.identity)  # it can cover several study UIDs
@@ -75,6 +86,16 @@ def select(found: Iterable[Candidate], wanted: Wanted | None = None) -> list[Cas
     return sorted(cases, key=lambda x: x.case_id)
 
 
+def _looked_at(candidate: Candidate) -> Candidate:
+    series = candidate.load()
+    if has_text(series):
+        return replace(candidate, reason=Reason.TEXT)
+    lungs = find_lungs(series)
+    if lungs.top_is_cut or lungs.base_is_cut:
+        return replace(candidate, reason=Reason.NO_TOP if lungs.top_is_cut else Reason.NO_BASE)
+    return replace(candidate, lung_litres=lungs.litres)
+
+
 def _patient(candidate: Candidate) -> tuple[str, ...]:
     """With no id, each study is a patient of its own."""
     own = candidate.identity
@@ -82,7 +103,10 @@ def _patient(candidate: Candidate) -> tuple[str, ...]:
 
 
 def _best(series: list[Candidate]) -> Candidate:
-    """Prefer one named as the chest; an original; a whole one; the thinnest; then the earliest."""
+    """Prefer both lungs whole; one named as the chest; an original; the thinnest; the earliest.
+
+    If none shows lungs, the longest and widest stand for those that would hold them.
+    """
 
     def kind(x: Candidate) -> tuple[bool, bool]:
         assert x.headers[0].acquisition
@@ -92,6 +116,16 @@ def _best(series: list[Candidate]) -> Candidate:
         assert x.headers[0].acquisition
         return x.headers[0].acquisition.thickness, x.headers[0].number, x.identity.series_uid
 
-    alike = [x for x in series if kind(x) == min(map(kind, series))]
-    longest = max(x.length for x in alike)
-    return min((x for x in alike if x.length >= _NEARLY_AS_LONG * longest), key=fineness)
+    whole = _nearly_largest(series, lambda x: x.lung_litres, _NEARLY_AS_MUCH_LUNG)
+    alike = [x for x in whole if kind(x) == min(map(kind, whole))]
+    if not any(x.lung_litres for x in alike):
+        alike = _nearly_largest(alike, lambda x: x.length, _NEARLY_AS_LONG)
+        alike = _nearly_largest(alike, lambda x: x.width, _NEARLY_AS_LONG)
+    return min(alike, key=fineness)
+
+
+def _nearly_largest(
+    series: list[Candidate], size: Callable[[Candidate], float], share: float
+) -> list[Candidate]:
+    largest = max(map(size, series))
+    return [x for x in series if size(x) >= share * largest]

@@ -24,12 +24,20 @@ class Candidate:
     headers: tuple[Header, ...] = ()
     files: tuple[Path, ...] = ()
     image_uids: tuple[str, ...] = ()
+    lung_litres: float = 0  # once its pixels have been looked at
 
     @property
     def length(self) -> float:
         """From its first slice to its last, in millimetres."""
         heights = [x.slice.position[2] for x in self.headers if x.slice]
         return heights[-1] - heights[0]
+
+    @property
+    def width(self) -> float:
+        """Of its field of view at the narrowest, in millimetres."""
+        own = self.headers[0].acquisition
+        assert own
+        return min(own.rows * own.pixel_spacing[0], own.columns * own.pixel_spacing[1])
 
     def load(self) -> Series:
         acquisitions = [x.acquisition for x in self.headers if x.acquisition]

@@ -48,8 +48,9 @@ _DEIDENTIFIED = (
     ("The way back", "The link to patients is encrypted, and kept with the keys."),
     (
         "For you to judge",
-        "Burned-in text is known only by its attribute; the pixels were not "
-        "searched for it. Someone who holds the original scan can recognise it.",
+        "Before a vendor runs, every slice is searched for burned-in text. The search can miss "
+        "faint text, or under four letters, and versions without it may have made older runs. "
+        "Someone who holds the original scan can recognise it.",
     ),
 )
 
