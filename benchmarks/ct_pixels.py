@@ -24,6 +24,7 @@ DRAWINGS = 1200
 SIZES = (8, 10, 12, 16, 24, 48)
 PLACES = {"padding": (4, 4), "air": (50, 170), "lung": (250, 100), "body": (385, 170)}
 INKS_HU = (-3000, -1024, -700, 40, 400, 1000, 3071, 30_000)
+LUNG_SLICES = {133: (25, 126), 140: (10, 122)}  # where they start and stop, by number of slices
 CONTRASTS_HU = (100, 300, 1000)
 
 
@@ -76,8 +77,12 @@ def false_alarms(planes: np.ndarray, rng: np.random.Generator) -> None:
 def cut_ends(whole: Series) -> None:
     """Cut more and more from each end, and say how much lung each cut loses."""
     litres, gap = find_lungs(whole).litres, whole.steps[2, 2]
-    for end, keep in {"top": lambda n: np.s_[:-n], "base": lambda n: np.s_[n:]}.items():
-        for n in (*range(2, 40, 2), 50, 70, 90):
+    base, top = LUNG_SLICES[len(whole.slices)]
+    for end, keep in {
+        "top": lambda n: np.s_[: top - n],
+        "base": lambda n: np.s_[base + n :],
+    }.items():
+        for n in (0, 2, 4, 6, 12, 40):
             part = replace(whole, slices=whole.slices[keep(n)], pixels=whole.pixels[keep(n)])
             lungs = find_lungs(part)
             lost, excluded = 1000 * (litres - lungs.litres), any(lungs[1:])

@@ -88,7 +88,7 @@ def _has_flat_text(plane: Plane, value: int, mask: Bools) -> bool:
     clipped = near.min() == value and near.size - size > size / 200
     speckled = clipped or np.count_nonzero(mask[1:] != mask[:-1]) > mask.size / 50
     natural = speckled or (value == plane.max() and not _has_hard_edge(plane, mask))
-    is_ground = size >= _GROUND_SHARE * mask.size
+    is_ground = size >= (_INK_SHARE if speckled else _GROUND_SHARE) * mask.size
     seeds = _beside_steps(plane) if speckled else None
     for shapes in (mask, ~mask) if is_ground else (mask,):
         for line in lines_in(shapes, seeds):
@@ -113,7 +113,7 @@ def _has_hard_edge(plane: Plane, mask: Bools) -> bool:
 def _beside_steps(plane: Plane) -> Bools:
     """Return the pixels that differ from the one to their left or right by far more than noise."""
     steps = np.abs(np.diff(plane, axis=1))
-    large = steps > max(4 * np.median(steps[::4, ::4]), _NEAR)
+    large = steps > max(8 * np.median(steps[::4, ::4]), _NEAR)
     return np.pad(large, ((0, 0), (0, 1))) | np.pad(large, ((0, 0), (1, 0)))
 
 

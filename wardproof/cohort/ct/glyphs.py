@@ -111,9 +111,8 @@ def count_letters(mask: Bools, seeds: Bools) -> int:
         ndimage.find_objects(labels),
     )
     shapes = (labels[found[n - 1]] == n for n in np.flatnonzero(sizes >= 2 * _LOWEST))
-    return sum(
-        np.count_nonzero(_runs(x) > 1) + np.count_nonzero(_runs(x.T) > 1) >= 3 for x in shapes
-    )
+    forks = (np.count_nonzero(_runs(x) > 1) + np.count_nonzero(_runs(x.T) > 1) for x in shapes)
+    return sum(1 for x in forks if x >= 3)
 
 
 def _strokes_of_writing(ink: Bools, everything: Bools) -> float:
