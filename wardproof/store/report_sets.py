@@ -45,11 +45,7 @@ class ReportSet:
         return self.keys / f"studies-{self.token}.key"
 
     def check_key(self) -> None:
-        if not self.key.exists():
-            raise SetupError(
-                f"{self.key}, the key to the reports {self.name}, is missing. {RESTORE} If it is "
-                f"lost for good, run `wardproof studies delete {self.name}`, and import them again."
-            )
+        _ = self._cipher
 
     def reports(self, part: str = _ALL) -> list[Report]:
         path = self.workspace.root / _FOLDER / self.token / f"{part}.sealed"
@@ -130,12 +126,18 @@ class ReportSet:
 
     @cached_property
     def _cipher(self) -> Fernet:
-        self.check_key()
-        return cipher(self.key)
+        try:
+            return cipher(self.key)
+        except SetupError:
+            raise SetupError(
+                f"{self.key}, the key to the reports {self.name}, is missing or damaged. {RESTORE} "
+                f"If it is lost for good, run `wardproof studies delete {self.name}`, and import "
+                "them again."
+            ) from None
 
     @cached_property
     def _secret(self) -> bytes:
-        _ = self._cipher  # which says what to do if the key is missing or damaged
+        self.check_key()
         return b"fingerprint " + self.key.read_bytes()
 
 
