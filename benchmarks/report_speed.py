@@ -4,6 +4,7 @@ Ours is the whole `validate` command, which also writes the row-level XML and JS
 """
 
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -38,7 +39,8 @@ def main() -> None:
         folder = Path(name)
         stays, labels, answers = reference_runs(options.data, options.workspace)
         write_for_the_peer(stays, labels, answers[options.vendor], folder)
-        os.environ |= {"WARDPROOF_WORKSPACE": str(options.workspace), "WARDPROOF_KEYS": name}
+        own = shutil.copytree(options.workspace, folder / "workspace")  # it keeps to one signer
+        os.environ |= {"WARDPROOF_WORKSPACE": str(own), "WARDPROOF_KEYS": f"{name}/keys"}
         validate = (WARDPROOF, "validate", "--cohort", "both", "--out", folder / "out")
         every = [word for vendor in answers for word in ("--vendor", vendor)]
         commands = (
