@@ -158,3 +158,26 @@ def test_what_a_reader_is_sent_depends_on_no_other_readers_marks(ward, tmp_path)
     rules = ConsensusRules(), ConsensusRules(votes=3), ConsensusRules(sizes=(11, 30))
     found = [oversight.so_far(analyst, "ct", "one", x).summary.findings["nodule"] for x in rules]
     assert found == [1, 0, 0]
+
+
+def test_a_lobe_on_the_other_side_is_refused_however_the_scan_is_stored(ward, tmp_path):
+    stored, cases = scan_round(ward, tmp_path, STORED)
+    visit = visit_by(ward, READERS[0])
+    for way, case in cases.items():
+        across, down = np.reshape(STORED[way][1], (2, 3))[:, 0]
+        x, y = 63.5 - 20 * across / 0.6, 39.5 - 20 * down / 0.9  # 20 mm to the patient's right
+        right = drawn(((x - 10, y), (x + 10, y)), ((x, y - 5), (x, y + 5)))
+        for said, faulty in [
+            ("patient's right, but Lobe is Left lower", mark(right, laterality="right")),
+            ("patient's right, but Lobe is Lingula", mark(right, lobe="lingula")),
+            ("patient's right, but Laterality is Left", mark(right, lobe="right_lower")),
+            ("Lobe is Left lower, but Laterality is Right", mark(laterality="right")),
+        ]:
+            if "patient's" in said or way == "on the side":  # where the usual mark is central
+                with pytest.raises(InputError, match=f"Nodule 1: .*{said}"):
+                    reading.save_answer(visit, scan_form(case, faulty))
+        reading.save_answer(
+            visit, scan_form(case, mark(right, lobe="right_lower", laterality="right"))
+        )
+    lobes = [y.attributes["lobe"] for x in stored.reads.versions() for y in x.answer.marks]
+    assert lobes == ["right_lower"] * len(STORED)

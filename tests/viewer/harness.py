@@ -16,6 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.ward import PASSWORD
 
 LAPTOP = {"width": 1366, "height": 680}  # what a browser leaves of 1366 by 768
+TABLET = {"width": 1080, "height": 740}
 # Runs the command with every look-up and connection outside loopback refused and written down.
 _WATCHED = """
 import sys
@@ -116,10 +117,10 @@ def chromium():
 class Person:
     """One browser profile. `received` is all that the server sent it over the WebSocket."""
 
-    def __init__(self, browser, viewer, density=1):
+    def __init__(self, browser, viewer, density=1, tablet=False):
         self.viewer, self.troubles, self.received = viewer, [], []
         self.page = page = browser.new_context(
-            viewport=LAPTOP, device_scale_factor=density
+            viewport=TABLET if tablet else LAPTOP, device_scale_factor=density, has_touch=tablet
         ).new_page()
         page.on("request", self._note_request)
         page.on("pageerror", lambda error: self.troubles.append(error.stack))
@@ -184,6 +185,22 @@ class Person:
         self.page.mouse.down(button=button)
         self.page.mouse.move(*end, steps=2)
         self.page.mouse.up(button=button)
+
+    def swipe(self, starts, ends):
+        """Put a finger on each start, move them all to their ends, and lift them."""
+        screen = self.page.context.new_cdp_session(self.page)
+
+        def touch(kind, places):
+            points = [{"id": n, "x": x, "y": y} for n, (x, y) in enumerate(places)]
+            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
+        for count in range(1, len(starts) + 1):
+            touch("touchStart", starts[:count])
+        for places in np.linspace(starts, ends, 5)[1:].tolist():
+            touch("touchMove", places)
+        self.page.evaluate("new Promise((done) => setTimeout(done, 150))")  # or it would fling
+        touch("touchEnd", [])
+        screen.detach()
 
     def extent(self, darkest, brightest, canvas="image", coloured=False):
         """Return the top left and bottom right, on the page, of the pixels with this much red."""

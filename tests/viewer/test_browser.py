@@ -268,6 +268,8 @@ def test_zooming_and_a_second_window_change_no_answer_unasked(ward, viewer, brow
         assert whole != zoomed != ticks.all_text_contents()
         hour = int(ticks.nth(3).text_content())
         reader.click_hour(hour)
+        expect(onset).to_have_value("20")
+        page.keyboard.press("o")
         reading.save_answer(visit_by(ward, READERS[0]), form(OTHERS[0]))
         reader.press("Zoom out")
         page.keyboard.press("Enter")

@@ -43,22 +43,32 @@ class Chart:
 
     A clinician passes over a result that was corrected and all that follows death, takes a
     censored value to lie on its side of the limit, and finds a lone impossible value implausible.
+    The rows that are kept only for readers are in `charted`, and nowhere else.
     """
 
     def __init__(
         self, events: Events, rows: Rows, admission: Rows, *, verbatim: bool = False
     ) -> None:
-        self.events, self.rows, self.admission = events, rows, admission
+        self.events, self.admission, self._all_rows = events, admission, rows
+        for_readers = flagged(rows, Flag.READERS_ONLY)
+        self.rows: Rows = rows[~for_readers] if for_readers.any() else rows
         self.length, self.clock = float(admission["length"]), float(admission["clock"])
         died = self.outcome == "died" and admission["ended"] >= 0
         self.death = float(admission["ended"]) if died else np.inf
         self.lived = min(self.length, self.death)  # in the ICU
-        self._starts = np.searchsorted(rows["concept"], np.arange(len(self.events.words) + 1))
+        self._starts = np.searchsorted(self.rows["concept"], np.arange(len(events.words) + 1))
         self._verbatim, self._read = verbatim, dict[str, Rows]()
 
     @cached_property
     def verbatim(self) -> "Chart":
-        return Chart(self.events, self.rows, self.admission, verbatim=True)
+        return Chart(self.events, self._all_rows, self.admission, verbatim=True)
+
+    def charted(self, concept: str) -> Rows:
+        """Return all that a reader may be shown of a concept: every event but a corrected one."""
+        rows = self._all_rows
+        own = rows["concept"] == self.events.numbers.get(concept, -1)
+        shown: Rows = rows[own & ~flagged(rows, Flag.REPLACED)]
+        return shown
 
     def of(self, concept: str, without: int = 0) -> Rows:
         """Return a concept's events in order of time, less those with any of these flags."""

@@ -2,6 +2,7 @@
 
 Only the concepts named here are drawn, so no label, score of an incumbent or analyst's subgroup
 can reach a reader. Times are hours from ICU admission, and ICU hour h is the span (h - 1, h].
+An empty row says what the record lacks. It never says that nothing was measured or given.
 """
 
 from collections.abc import Iterator, Mapping
@@ -10,15 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wardproof.annotation import sofa, ventilation
+from wardproof.annotation import sofa, treatment_rows
 from wardproof.annotation.chart import Chart
+from wardproof.annotation.treatment_rows import HOURS_AFTER_ICU, Row, in_view
 from wardproof.schemas import concepts as c
 from wardproof.schemas.base import Floats
-from wardproof.schemas.care import BOLUS_ML
 from wardproof.schemas.events import HOUR, Flag, Rows, flagged
 
 Series = tuple[Floats, Floats]  # times and values
-Row = dict[str, Any]
 
 
 class Shown(NamedTuple):
@@ -76,69 +76,124 @@ MEASURES = {
 }
 _PANELS = (("Temp",), ("HR",), ("SBP", "MAP"), ("Resp",), ("O2Sat",))
 _KEY_RESULTS = ("WBC", "Lactate", "Creatinine", "Platelets", "Bilirubin_total", "FiO2")
-_HOURS_BEFORE, _HOURS_AFTER = 48, 24  # the ICU stay, for which events are drawn
 _UNITS = {"C": "°C", "10^3/uL": "10³/µL", "fraction": "", "pH": "", "score": ""}
+_DISCHARGES = {
+    "hospice": "Discharged to a hospice",
+    "transfer": "Transferred to another hospital",
+    "other": "Discharged",
+}
+_NOT_KEPT = (
+    "This cohort's import did not keep white cells, most other labs or most vital signs unless "
+    "they were reported during the ICU stay."
+)
 
 
 def from_hours(
     values: Mapping[str, Series], first: int, last: int, units: Mapping[str, str]
 ) -> dict[str, Any]:
     """`values` are by ICU hour. Each is drawn in the middle of its hour."""
-    series = {name: (hours - 0.5, x) for name, (hours, x) in values.items()}
-    return _sheet(series, [], (first - 1, last), (min(first - 1, 0), last), units, {})
+    rows = {}
+    for name in MEASURES:
+        hours, own = values.get(name, (np.zeros(0), np.zeros(0)))
+        rows[name] = _row(name, hours - 0.5, own, units) | {"absent": "none in this record"}
+    return {
+        "span": (min(first - 1, 0), last),
+        "recorded": (first - 1, last),
+        "ending": f"The record ends in hour {last}. It does not say how the stay ended.",
+        "death": None,
+        "not_kept": "",
+        "sections": _sections(rows, []),
+    }
 
 
-def from_events(chart: Chart, units: Mapping[str, str]) -> dict[str, Any]:
+def from_events(
+    chart: Chart, units: Mapping[str, str], hours_kept_before: int = c.HOURS_BEFORE_ICU
+) -> dict[str, Any]:
     """Events are drawn when they occurred, as labels take them. The stay ends at death.
 
     Implausible values, and results that were corrected, are not drawn. What else labels pass
-    over is, for a reader can judge it.
+    over is, for a reader can judge it. `hours_kept_before` is the import's: with 0, the cohort
+    has only the labels' inputs from before the ICU.
     """
-    length = chart.lived / HOUR
-    end = chart.length + _HOURS_AFTER * HOUR
-
-    def near(rows: Rows) -> Rows:
-        inside = (rows["ended"] / HOUR >= -_HOURS_BEFORE) & (rows["occurred"] <= end)
-        kept: Rows = rows[inside]
-        return kept
-
-    untrue = Flag.IMPLAUSIBLE | Flag.REPLACED
-    measured = {name: near(chart.verbatim.of(name, untrue)) for name in MEASURES}
-    series = {name: (x["occurred"] / HOUR, x["value"]) for name, x in measured.items()}
-    signs = {name: _signs(x[np.isfinite(x["value"])]) for name, x in measured.items()}
-    drugs, cultures, pressors = (
-        near(chart.verbatim.of(x, Flag.REPLACED))
-        for x in (c.ANTIMICROBIAL, c.CULTURE, c.VASOPRESSOR)
-    )
-    pressors = pressors[pressors["value"] != 0]
-    fluids = chart.of(c.FLUID) if c.FLUID in chart.events.concepts else chart.rows[:0]
-    systemic, blood = (
-        ~chart.among(drugs, "route", c.SURFACE),
-        chart.among(cultures, "detail", "blood"),
-    )
-    diagnostic = ~blood & ~chart.among(cultures, "detail", "screening", "serology")
-    overview = [
-        (c.ANTIMICROBIAL, _spans(chart, "Antimicrobials", "drug", drugs[systemic], named=True)),
-        (c.CULTURE, _spans(chart, "Blood cultures", "culture", cultures[blood])),
-        (c.CULTURE, _spans(chart, "Other cultures", "culture", cultures[diagnostic], named=True)),
-        (c.VASOPRESSOR, _spans(chart, "Vasopressors", "pressor", pressors, named=True)),
-        (c.FLUID, _spans(chart, "IV fluids", "fluid", fluids[fluids["value"] > 0])),
-    ]
-    treatment = [row for concept, row in overview if concept in chart.events.concepts]
-    each = [
-        *_by_detail(chart, drugs[systemic], "drug"),
-        *_by_detail(chart, drugs[~systemic], "drug", ", topical"),
-        *_by_detail(chart, pressors, "pressor"),
-        *_by_detail(chart, cultures, "culture", " culture"),
-    ]
+    rows = {name: _measured(chart, name, units, bool(hours_kept_before)) for name in MEASURES}
+    treatment, each = treatment_rows.treatment(chart), treatment_rows.not_systemic(chart)
     sections: list[Row] = [
-        {"title": "Treatment", "rows": [*treatment, *_support(chart)]},
-        {"title": "SOFA, worst in 24 hours", "rows": list(_sofa(chart))},
-        {"title": "Each drug and culture", "rows": each, "detail": True},
+        {"title": "Treatment", "rows": treatment},
+        {"title": "SOFA, worst in 24 h; 0 if no data", "rows": list(_sofa(chart))},
+        {"title": "Topical drugs, swabs and serology", "rows": each, "detail": True},
     ]
-    times = np.concatenate([x["occurred"] for x in (*measured.values(), drugs, cultures)]) / HOUR
-    span = floor(max(times.min(initial=0), -_HOURS_BEFORE)), ceil(times.max(initial=length))
-    return _sheet(series, sections, (0, length), span, units, signs)
+    length, death = chart.lived / HOUR, chart.death / HOUR
+    near_death = death <= chart.length / HOUR + HOURS_AFTER_ICU
+    times = [
+        *(0, length, death if near_death else 0),
+        *(time for row in rows.values() for time in row["times"]),
+        *(span[0] for row in (*treatment, *each) for span in row["spans"]),
+    ]
+    return {
+        "span": (floor(max(min(times), -c.HOURS_BEFORE_ICU)), max(ceil(max(times)), 1)),
+        "recorded": (0, length),
+        "ending": _ending(chart),
+        "death": {"time": death, "hour": _hour(chart.death)} if near_death else None,
+        "not_kept": "" if hours_kept_before else _NOT_KEPT,
+        "sections": _sections(rows, sections),
+    }
+
+
+def _hour(seconds: float) -> int:
+    return max(ceil(seconds / HOUR), 1)
+
+
+def _ending(chart: Chart) -> str:
+    """Say when the ICU stay ended, and what is known of how the admission did."""
+    icu = f"The ICU stay ended in hour {_hour(chart.length)}."
+    ended = float(chart.admission["ended"])
+    # A bare date is kept as the last second of its day.
+    on_a_date = (ended + 1 - chart.clock) % HOUR == 0
+    when = f"{'by' if on_a_date else 'in'} hour {_hour(ended)}" if ended >= 0 else ""
+    if chart.outcome == "unknown":
+        return f"{icu} The record does not say whether the patient survived."
+    if chart.outcome != "died":
+        # Where the export has no time of discharge, the ICU's end stands in for it.
+        return f"{icu} {_DISCHARGES[chart.outcome]}{f' {when}' if ended > chart.length else ''}."
+    if not when:
+        return f"{icu} Died in this admission, at an unknown hour."
+    if ended < chart.length:
+        hours, minutes = divmod(round(ended / 60), 60)
+        after = "" if on_a_date else f", {hours} h {minutes} min after arriving"
+        return f"Died in the ICU {when}{after}."
+    if ended == chart.length:
+        return f"Died. {icu}"
+    return f"{icu} Died {when}."
+
+
+def _measured(chart: Chart, name: str, units: Mapping[str, str], kept_before: bool) -> Row:
+    """Return a measure's row, with what to say where it has no value."""
+    every = chart.charted(name)
+    every = every[np.isfinite(every["value"])]
+    plausible = every[~flagged(every, Flag.IMPLAUSIBLE)]
+    drawn = in_view(chart, plausible)
+    earlier = plausible[plausible["occurred"] < -c.HOURS_BEFORE_ICU * HOUR]
+    icu_only = name in c.FOR_READERS and not kept_before
+    if len(in_view(chart, every)):
+        absent = "only implausible values, which are not drawn"
+    elif len(earlier):
+        last = earlier[-1:]
+        value = f"{_signs(last).get('0', '')}{last['value'][0]:.4g}"
+        absent = f"none in these hours; last {value}, in hour {ceil(last['occurred'][0] / HOUR)}"
+    elif icu_only:
+        absent = "none reported during the ICU stay; any others were not kept"
+    elif name not in chart.events.charted_concepts:
+        absent = "not in this cohort's data"
+    elif name in c.FOR_READERS:
+        absent = f"none recorded in the ICU, or in the {c.HOURS_BEFORE_ICU} hours before it"
+    else:
+        absent = "none recorded in these hours"
+    return _row(name, drawn["occurred"] / HOUR, drawn["value"], units) | {
+        "signs": _signs(drawn),
+        "absent": absent,
+        "not_kept_before": icu_only,
+        "not_kept_after": name in c.FOR_READERS,
+    }
 
 
 def _signs(rows: Rows) -> dict[str, str]:
@@ -150,88 +205,26 @@ def _signs(rows: Rows) -> dict[str, str]:
     }
 
 
-def _sheet(
-    series: Mapping[str, Series],
-    between: list[Row],
-    recorded: tuple[float, float],
-    span: tuple[int, int],
-    units: Mapping[str, str],
-    signs: Mapping[str, Mapping[str, str]],
-) -> dict[str, Any]:
-    def row(name: str) -> Row:
-        times, values = series.get(name, (np.zeros(0), np.zeros(0)))
-        known = np.isfinite(values)
-        return MEASURES[name]._asdict() | {
-            "kind": "values",
-            "icu_only": bool(between) and name not in c.LABEL_INPUTS,
-            "unit": _UNITS.get(units[name], units[name]),
-            "times": times[known].round(4).tolist(),
-            "values": values[known].round(3).tolist(),
-            "signs": signs.get(name, {}),
-        }
-
-    placed = {*_KEY_RESULTS, *(name for panel in _PANELS for name in panel)}
-    others = [x for name in MEASURES if name not in placed and (x := row(name))["values"]]
-    return {
-        "span": span,
-        "recorded": recorded,
-        "sections": [
-            {"rows": [{"kind": "lines", "lines": list(map(row, panel))} for panel in _PANELS]},
-            {"title": "Key results", "rows": list(map(row, _KEY_RESULTS))},
-            *between,
-            {"title": "Other results", "rows": others, "detail": True},
-        ],
+def _row(name: str, times: Floats, values: Floats, units: Mapping[str, str]) -> Row:
+    known = np.isfinite(values)
+    return MEASURES[name]._asdict() | {
+        "kind": "values",
+        "unit": _UNITS.get(units[name], units[name]),
+        "times": times[known].round(4).tolist(),
+        "values": values[known].round(3).tolist(),
+        "signs": {},
     }
 
 
-def _by_detail(chart: Chart, rows: Rows, style: str, suffix: str = "") -> Iterator[Row]:
-    """Yield a row for each drug or kind of culture, in the order in which they began."""
-    for detail in dict.fromkeys(rows["detail"][np.argsort(rows["occurred"])].tolist()):
-        yield _spans(chart, chart.word(detail) + suffix, style, rows[rows["detail"] == detail])
-
-
-def _spans(chart: Chart, label: str, style: str, rows: Rows, *, named: bool = False) -> Row:
-    """A row that is `named` holds several drugs or cultures, and writes which is which."""
-    spans = [
-        [
-            *(round(x[end] / HOUR, 4) for end in ("occurred", "ended")),
-            _described(chart, x, style),
-            bool(x["flags"] & (Flag.ORDER | Flag.DATE_ONLY)) or (style == "fluid" and _slow(x)),
-            chart.word(x["detail"]),
-        ]
-        for x in rows[np.argsort(rows["occurred"])]
+def _sections(measures: Mapping[str, Row], between: list[Row]) -> list[Row]:
+    placed = {*_KEY_RESULTS, *(name for panel in _PANELS for name in panel)}
+    others = [row for name, row in measures.items() if name not in placed and row["values"]]
+    return [
+        {"rows": [{"kind": "lines", "lines": [measures[x] for x in own]} for own in _PANELS]},
+        {"title": "Key results", "rows": [measures[x] for x in _KEY_RESULTS]},
+        *between,
+        {"title": "Other results", "rows": others, "detail": True},
     ]
-    return {"kind": "spans", "style": style, "label": label, "named": named, "spans": spans}
-
-
-def _slow(fluid: Rows) -> bool:
-    """Say if it is too little for a bolus in any one hour. That is drawn faintly."""
-    return bool(fluid["value"] < BOLUS_ML * max((fluid["ended"] - fluid["occurred"]) / HOUR, 1))
-
-
-def _described(chart: Chart, event: Rows, style: str) -> str:
-    said = {"culture": "taken", "pressor": "running"}.get(style, "given")
-    if flagged(event, Flag.ORDER):
-        said = "ordered"
-    if style == "drug" and (route := chart.word(event["route"])) != "unknown":
-        said += f", {route}"
-    if style == "pressor" and np.isfinite(event["value"]):
-        said = f"{event['value']:.2g} µg/kg/min"
-    if style == "fluid":
-        hours = (event["ended"] - event["occurred"]) / HOUR
-        said = f"{event['value']:,.0f} mL" + f" over {hours:.1f} h" * bool(hours >= 0.1)
-    return said + " (date only)" * bool(flagged(event, Flag.DATE_ONLY))
-
-
-def _support(chart: Chart) -> Iterator[Row]:
-    spells = [(x.support, x.start, x.end) for x in ventilation.spells(chart, as_mimic_code=False)]
-    spells += [("invasive", x["occurred"], x["ended"]) for x in chart.of(c.VENTILATION)]
-    spans = [
-        [a / HOUR, b / HOUR, x, x != "invasive", x] for x, a, b in spells if x in c.SUPPORT[:4]
-    ]
-    if chart.events.concepts & {c.VENTILATION, "VentilatorMode", "OxygenDevice"}:
-        row = {"kind": "spans", "style": "support", "label": "Ventilation", "named": True}
-        yield row | {"spans": sorted(spans)}
 
 
 def _sofa(chart: Chart) -> Iterator[Row]:

@@ -23,11 +23,14 @@ FLUID_KINDS = ("crystalloid", "colloid")
 CONCEPTS = (*MEASURES, *WORDED, VENTILATION, ESRD, ANTIMICROBIAL, VASOPRESSOR, CULTURE, FLUID)
 SCORE = "score:"  # before an incumbent's name
 
-# These are kept for the whole hospital admission. Any other is kept for the ICU stay alone.
+# These are kept for the whole hospital admission. Any other is used for the ICU stay alone.
 LABEL_INPUTS = (
     *("MAP", "FiO2", "Platelets", "Bilirubin_total", "Creatinine", "Lactate"),
     *(x for x in CONCEPTS[len(VITALS) + len(LABS) :] if x not in ("Weight", FLUID)),
 )
+# A reader's chart also has these, if they were measured in the ICU or in the hours before it.
+FOR_READERS = tuple(x for x in (*VITALS, *LABS) if x not in LABEL_INPUTS)
+HOURS_BEFORE_ICU = 48
 # Only these keep their calendar day, counted from that of ICU admission.
 DATED = (
     *("Platelets", "Bilirubin_total", "Creatinine", "Lactate", "eGFR"),

@@ -71,6 +71,7 @@ class Flag(IntEnum):
     BELOW = 524288  # censored, and the true value is under the one kept
     ABOVE = 1048576  # censored, and the true value is over it
     REPLACED = 2097152  # a result that a later one corrected; only vendors saw it, until then
+    READERS_ONLY = 4194304  # kept for a reader's chart; no vendor, label or baseline uses it
 
 
 def flagged(rows: Rows, flags: int) -> Bools:
@@ -87,7 +88,10 @@ def hour_of(seconds: Floats) -> Ints:
 
 @dataclass(frozen=True)
 class Events:
-    """`rows` are in order of stay, concept and occurrence. `admissions` has one for each stay."""
+    """`rows` are in order of stay, concept and occurrence. `admissions` has one for each stay.
+
+    `of` and `concepts` leave out the rows that are kept only for readers.
+    """
 
     rows: Rows
     admissions: Rows
@@ -100,6 +104,12 @@ class Events:
     @cached_property
     def concepts(self) -> frozenset[str]:
         """Those of which the cohort has any event."""
+        counts = np.bincount(self._concept[self._in_use])
+        return frozenset(self.words[n] for n in np.flatnonzero(counts))
+
+    @cached_property
+    def charted_concepts(self) -> frozenset[str]:
+        """Those of which a reader could be shown any event."""
         return frozenset(self.words[n] for n in np.flatnonzero(np.bincount(self._concept)))
 
     @cached_property
@@ -113,8 +123,13 @@ class Events:
     def _concept(self) -> Rows:
         return np.ascontiguousarray(self.rows["concept"])
 
+    @cached_property
+    def _in_use(self) -> Bools:
+        return ~flagged(self.rows, Flag.READERS_ONLY)
+
     def of(self, concept: str) -> Rows:
-        own: Rows = self.rows[np.flatnonzero(self._concept == self.numbers.get(concept, -1))]
+        wanted = (self._concept == self.numbers.get(concept, -1)) & self._in_use
+        own: Rows = self.rows[np.flatnonzero(wanted)]
         return own
 
     def among(self, rows: Rows, field: str, *words: str) -> Bools:

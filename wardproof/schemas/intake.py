@@ -57,4 +57,5 @@ class Intake(Model):
     attributes: dict[str, list[str]] = Field({}, description="The groups of each that is kept.")
     added_variables: list[str] = []
     files_passed_over: int = 0
+    hours_kept_before: int = Field(0, description="Before the ICU, of vital signs and all labs.")
     antimicrobials_left_out: int = Field(0, description="Rows that name one but are no treatment.")

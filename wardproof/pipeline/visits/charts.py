@@ -43,7 +43,9 @@ class Charts:
         if self.cohort.imported:
             events = self.cohort.imported.events
             chart = Chart(events, self._events[stay], events.admissions[stay])
-            sheet = flowsheet.from_events(chart, _UNITS)
+            sheet = flowsheet.from_events(
+                chart, _UNITS, self.cohort.imported.intake.hours_kept_before
+            )
         else:
             own = {
                 name: (

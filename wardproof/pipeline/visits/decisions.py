@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from wardproof.annotation.treatment_rows import Span, rows_by_name
 from wardproof.metrics.alerts import alerted_before_onset
 from wardproof.pipeline.agent_scope import scope_of
 from wardproof.pipeline.cohorts import Cohort
@@ -97,13 +98,14 @@ def open_case(visit: Visit, name: str, vendor: str, case_id: str) -> dict[str, A
     own, hours = actions.take(rows), timeline.hours[rows]
     broken = {x: y[rows] for x, y in found.violations(actions).items()}
     asked = [
-        [int(x), int(x), "requested", False, LABS[y]]
+        Span(int(x), int(x), "requested", False, LABS[y])
         for x, y in zip(hours, own.labs, strict=True)
         if y >= 0
     ]
     agent = [
         _row("Suspects sepsis", "suspicion", hours, own.suspects),
         {"kind": "spans", "style": "culture", "label": "Requests", "named": True, "spans": asked},
+        *rows_by_name(asked, "culture"),
         *_treatments(hours + 1, own.treatments),
         *(_row(VIOLATIONS[x][0], "violation", hours, y) for x, y in broken.items() if y.any()),
         *[_row("Invalid or late", "violation", hours, ~own.valid)] * (not own.valid.all()),

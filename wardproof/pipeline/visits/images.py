@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from wardproof.annotation.sides import Midline, midline_of
 from wardproof.pipeline.cohorts import stored_cohort
 from wardproof.pipeline.scan_cohorts import load_scans
 from wardproof.pipeline.session import Session
@@ -21,9 +22,15 @@ class Images:
     def __init__(self, session: Session, name: str) -> None:
         self.cohort = load_scans(session, stored_cohort(session, name))
         self.places = self.cohort.scans.places
+        self._midlines: dict[str, Midline] = {}
 
     def grid(self, case_id: str) -> Grid:
         return self.cohort.scans.grids[self.places[case_id]]
+
+    def midline(self, case_id: str) -> Midline:
+        if case_id not in self._midlines:
+            self._midlines[case_id] = midline_of(self.cohort.scans.series(self.places[case_id]))
+        return self._midlines[case_id]
 
     def scan(self, case_id: str) -> dict[str, Any]:
         """Return what `ScanView` in the viewer's scan.js takes."""

@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from wardproof.annotation.sides import SIDES, Midline
 from wardproof.pipeline.scan_cohorts import ScanCohort
 from wardproof.pipeline.session import Session
 from wardproof.pipeline.visits.desk import Form
@@ -65,11 +66,17 @@ class ScanDesk:
         return self._images.cohort
 
     def screen(self, case_id: str) -> dict[str, Any]:
+        midline, slices = self._images.midline(case_id), self._images.grid(case_id).slices
         return {
             "scan": self._images.scan(case_id),
+            # A browser measures from each slice's first pixel.
+            "midline": [midline.x - x.position[0] for x in slices],
+            "either_side": midline.margin,
             # As pairs, because a browser would reorder keys that are numbers.
             "questions": [
-                x.model_dump() | {"options": list(x.options.items())} for x in self._questions
+                x.model_dump()
+                | {"options": list(x.options.items()), "sides": dict(SIDES.get(x.name, {}))}
+                for x in self._questions
             ],
             "part_solid": [COMPOSITION, PART_SOLID],
             "most_marks": MOST_MARKS,
@@ -84,6 +91,7 @@ class ScanDesk:
         for number, drawn in enumerate(form.marks, 1):
             try:
                 marks.append(_mark(drawn, grid, self._questions))
+                _check_side(marks[-1], self._images.midline(form.case_id), self._questions)
             except InputError as error:
                 raise InputError(f"Nodule {number}: {error}") from None
         return ScanAnswer(marks=tuple(marks), unusable=form.unusable)
@@ -120,6 +128,21 @@ def _mark(drawn: DrawnMark, grid: Grid, questions: Sequence[Question]) -> Mark:
             raise InputError("the solid part lies outside it. Measure it again.")
     attributes = _attributes(drawn.attributes, questions)
     return Mark(centre=_centre(whole).tolist(), whole=whole, solid=solid, attributes=attributes)
+
+
+def _check_side(mark: Mark, midline: Midline, questions: Sequence[Question]) -> None:
+    """Refuse an answer that names the other side from the mark, or from another answer."""
+    side, named = midline.side_of(mark.centre[0]), {}
+    for question in questions:
+        answer = mark.attributes.get(question.name, "")
+        if said := SIDES.get(question.name, {}).get(answer):
+            named[said] = f"{question.label} is {question.options[answer]}"
+            if side and said != side:
+                raise InputError(
+                    f"it is on the patient's {side}, but {named[said]}. Change that answer."
+                )
+    if len(named) > 1:
+        raise InputError(f"{', but '.join(named.values())}. Change one of them.")
 
 
 def _axes(drawn: Drawn, grid: Grid, whose: str) -> Axes:

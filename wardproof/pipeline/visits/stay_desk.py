@@ -45,7 +45,7 @@ class StayDesk:
                     f"Hour {onset} is outside this stay. Give one from {first} to {latest}."
                 )
         elif form.call == "septic":
-            raise InputError("Set the onset: click the chart, or type the hour.")
+            raise InputError("Set the onset: choose an hour on the chart, or type it.")
         return Answer(call=form.call, onset_hour=onset, confidence=form.confidence)
 
     def fields(self, case_id: str, answer: Answer) -> dict[str, Any]:

@@ -102,8 +102,14 @@ def _kept(evaluation: StayEvaluation, intake: Intake) -> Iterator[tuple[str, str
         "For labels and baselines",
         f"Each value of {counted(len(intake.variables), 'measure')}"
         + "".join(f"; {text}" for text in kinds)
-        + "; and whether the admission ended in death, a hospice or a transfer.",
+        + "; and when the admission ended, and whether in death, a hospice or a transfer.",
     )
+    if intake.hours_kept_before:
+        yield (
+            "For readers",
+            f"Each vital sign and lab result from the {intake.hours_kept_before} hours before the "
+            "ICU, and those taken in the ICU but reported after it. No vendor gets them.",
+        )
     if FLUID in intake.events:
         yield (
             "For grading agents",

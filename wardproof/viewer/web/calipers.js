@@ -1,7 +1,7 @@
 // The tool that draws and corrects marks. A mark's `whole` and `solid` are each a slice, and the
 // ends of a `long` and a `short` axis as [column, row]. The form changes only when a drag ends.
 const REACH = 7; // CSS pixels within which an end is picked up
-const SLIP = 3; // and under which a drag is a click
+const SLIP = { mouse: 3, pen: 6, touch: 10 }; // and under which a drag is a click
 const COLOURS = { chosen: "#ffd75e", other: "#7fe08a", solid: "#6fd3ff" };
 
 class Calipers {
@@ -38,7 +38,7 @@ class Calipers {
     return this.form.data.closed ? "default" : this.#target(point).end === undefined ? "crosshair" : "move";
   }
 
-  start(point) {
+  start(point, pointerType) {
     const { view, form } = this;
     // A projection hides which slice a thing is on, so a click goes there instead of measuring.
     if (view.mip) {
@@ -55,7 +55,7 @@ class Calipers {
     let axes;
     return {
       move: (now) => {
-        if (form.data.closed || (!axes && distance(now, point) * view.scale < SLIP)) return;
+        if (form.data.closed || (!axes && distance(now, point) * view.scale < (SLIP[pointerType] ?? SLIP.touch))) return;
         const to = this.#inside(now);
         let drawn = { long: [from, to], short: null };
         if (end !== undefined) drawn = withEndMoved(before, axis, end, to);
@@ -64,7 +64,11 @@ class Calipers {
         this.show(changed((axes = drawn)), n);
       },
       end: () => {
-        if (axes) return form.setMarks(changed(longerFirst(axes)), n);
+        if (axes) {
+          form.setMarks(changed(longerFirst(axes)), n);
+          if (!this.lacking(changed(axes)[n])) view.restFinger();
+          return;
+        }
         const clicked = marks.findIndex((x) => this.#near(x, point, 0.5));
         if (clicked >= 0) form.choose(clicked);
       },

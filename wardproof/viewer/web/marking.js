@@ -10,7 +10,8 @@ const NEXT_STEPS = {
 const HELP =
   "Wheel, ↑ ↓: a slice. PgUp, PgDn: ten.\nRight drag: window and level.\nMiddle or Shift drag: pan.\n" +
   "Ctrl and wheel, pinch, + −: zoom.\nIn MIP, click a spot to go to its slice.\nDrag an end to correct it.\n" +
-  "J, K: next and previous nodule.\n1 to 9: answer. 0: no answer. Q: next question.\nCtrl+Y: redo. Esc: drop a drag.";
+  "J, K: next and previous nodule.\n1 to 9: answer. 0: no answer. Q: next question.\nCtrl+Y: redo. Esc: drop a drag.\n" +
+  "One finger scrolls; two zoom and pan. Tap Measure to draw with a finger.";
 
 class ScanForm extends Form {
   constructor(data, move) {
@@ -18,7 +19,11 @@ class ScanForm extends Form {
     Object.assign(this, { undos: [], redos: [], chosen: -1 });
     this.calipers = new Calipers(this);
     this.chart = new ScanView(data.scan, this.calipers);
-    this.questions = new Questions(data.questions, (name, value) => this.setAttribute(name, value));
+    this.questions = new Questions(data.questions, {
+      sideOf: (mark) => this.sideOf(mark),
+      onanswer: (name, value) => this.setAttribute(name, value),
+      onrefusal: (why) => this.say("alarm", why),
+    });
     this.list = el("div", { class: "marks", role: "group", "aria-label": "Nodules", onmousedown: keepFocus });
     this.step = el("p", { class: "step" });
     this.none = keyed("No nodule", "N", { onclick: () => this.toggleNone() });
@@ -32,7 +37,6 @@ class ScanForm extends Form {
       el("div", { class: "pair", role: "group", "aria-label": "Exclude the scan" }, el("span", {}, "Exclude the scan for"), this.exclusions),
       this.ending,
     );
-    this.chart.node.addEventListener("pointerenter", () => this.questions.letGo());
     this.note.rows = 1;
     // Which slices were shown outlives a reload, but is no part of the answer.
     this.seenKey = JSON.stringify(["seen", data.reader, data.cohort, data.round, data.case_id]);
@@ -42,6 +46,14 @@ class ScanForm extends Form {
   isPartSolid(mark) {
     const [question, answer] = this.data.part_solid;
     return answerTo(mark, question) === answer;
+  }
+
+  // The patient's side that a mark is on, as the server will judge it. Null near the midline.
+  sideOf({ whole }) {
+    const ends = Object.values(this.calipers.inMillimetres(whole)).flatMap((x) => x ?? []);
+    const toTheLeft = ends.reduce((sum, [x]) => sum + x, 0) / ends.length - this.data.midline[whole.slice];
+    if (Math.abs(toTheLeft) <= this.data.either_side) return null;
+    return toTheLeft > 0 ? "left" : "right";
   }
 
   // What a mark needs before it can be saved, in a few words.
@@ -142,7 +154,7 @@ class ScanForm extends Form {
     this.calipers.show(marks, this.chosen);
     this.list.replaceChildren(...marks.map((x, n) => this.#row(x, n)));
     this.questions.show(mark);
-    const first = marks.length || this.data.closed ? "" : "Drag along a nodule's long axis to mark it.";
+    const first = marks.length || this.data.closed ? "" : "Drag along a nodule's long axis to mark it. With a finger, tap Measure first.";
     this.step.textContent = (mark && NEXT_STEPS[this.calipers.lacking(mark)]) ?? first;
     this.remover.disabled = !mark;
     this.undoer.disabled = !this.undos.length;
@@ -159,7 +171,7 @@ class ScanForm extends Form {
       "button",
       { "aria-current": n === this.chosen && "true", onclick: () => this.jumpTo(n) },
       el("span", {}, el("b", {}, `${n + 1}. `), size(mark.whole)),
-      el("span", { class: "faint" }, `slice ${this.chart.count - mark.whole.slice}`),
+      el("span", { class: "faint" }, `${this.sideOf(mark) ?? "central"}, slice ${this.chart.count - mark.whole.slice}`),
       mark.solid && el("small", {}, `Solid part: ${size(mark.solid)}`),
       needs && el("small", { class: "alarm" }, `Needs: ${needs}`),
     );

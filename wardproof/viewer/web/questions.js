@@ -2,22 +2,25 @@
 const answerTo = (mark, name) => (Object.hasOwn(mark.attributes, name) ? mark.attributes[name] : "");
 
 class Questions {
-  constructor(questions, onanswer) {
-    Object.assign(this, { questions, onanswer, turn: 0 });
+  // `sideOf` gives a mark's side of the patient, or null near the midline.
+  constructor(questions, { sideOf, onanswer, onrefusal }) {
+    Object.assign(this, { questions, sideOf, onanswer, onrefusal, turn: 0 });
     this.rows = questions.map(({ label, required, options }, n) => {
       const choices = [["", required ? "Choose" : "Optional"], ...options].map(([value, text]) => el("option", { value }, text));
-      const select = el("select", { required, onchange: () => this.#answer(n, select.value), onclick: () => (this.clicked = select) }, choices);
+      const select = el("select", { required, onchange: () => this.#answer(n, select.value), onfocus: () => this.#turnTo(n) }, choices);
       const digits = options.slice(0, 9).map(([, text], k) => el("span", {}, el("b", {}, k + 1), " ", text));
       const hint = el("p", { class: "digits", "aria-hidden": "true" }, digits);
-      return { select, hint, node: [el("label", {}, el("span", {}, label), select), hint] };
+      return { select, hint, digits, node: [el("label", {}, el("span", {}, label), select), hint] };
     });
     this.node = el("div", { class: "questions" }, this.rows.map((x) => x.node));
-    this.keys = { q: () => this.#turnTo((this.turn + 1) % (questions.length + 1)), 0: () => this.#digit(0) };
+    this.keys = { q: () => this.#next(), 0: () => this.#digit(0) };
     for (let digit = 1; digit <= 9; digit++) this.keys[digit] = () => this.#digit(digit);
   }
 
+  // The questions that need an answer, or whose answer names the other side from the mark.
   unanswered(mark) {
-    return this.questions.filter((x) => x.required && !answerTo(mark, x.name));
+    const answer = (question) => answerTo(mark, question.name);
+    return this.questions.filter((x) => (x.required && !answer(x)) || this.#otherSide(mark, x, answer(x)));
   }
 
   // Begin with a mark's first question that has no answer.
@@ -28,14 +31,27 @@ class Questions {
 
   show(mark) {
     this.node.hidden = !mark;
-    if (mark) this.rows.forEach(({ select }, n) => (select.value = answerTo(mark, this.questions[n].name)));
+    this.mark = mark;
+    for (const [n, question] of mark ? this.questions.entries() : []) {
+      const { select, digits } = this.rows[n];
+      select.value = answerTo(mark, question.name);
+      question.options.forEach(([value], k) => {
+        const wrong = (select.options[k + 1].disabled = this.#otherSide(mark, question, value));
+        digits[k]?.classList.toggle("other-side", wrong);
+      });
+    }
     this.#turnTo(this.turn);
   }
 
-  // A list that kept the keyboard after a click would take ↑ and ↓ for another answer.
-  letGo() {
-    this.clicked?.blur();
-    this.clicked = null;
+  #otherSide(mark, { sides }, value) {
+    const side = this.sideOf(mark);
+    return Boolean(side) && Object.hasOwn(sides, value) && sides[value] !== side;
+  }
+
+  // After the last question, go to the first that needs an answer.
+  #next() {
+    if (this.turn < this.questions.length) return this.#turnTo(this.turn + 1);
+    this.#turnTo(this.mark ? Math.max(this.questions.indexOf(this.unanswered(this.mark)[0]), 0) : 0);
   }
 
   #turnTo(turn) {
@@ -45,13 +61,23 @@ class Questions {
 
   #digit(digit) {
     const options = this.questions[this.turn]?.options;
-    if (this.node.hidden || !options || digit > options.length) return;
-    this.#answer(this.turn, digit ? options[digit - 1][0] : "");
+    if (this.node.hidden || !options) return;
+    if (digit > options.length) return this.#refuse(`${this.questions[this.turn].label} has no answer ${digit}.`);
+    const [value, text] = options[digit - 1] ?? [""];
+    if (this.#otherSide(this.mark, this.questions[this.turn], value)) {
+      return this.#refuse(`${text} is on the other side: this mark is on the patient's ${this.sideOf(this.mark)}.`);
+    }
+    this.#answer(this.turn, value);
     this.rows[this.turn]?.hint.scrollIntoView({ block: "nearest" });
   }
 
+  // Digits that were typed ahead were meant for later questions, so no more are taken for now.
+  #refuse(why) {
+    this.#turnTo(this.questions.length);
+    this.onrefusal(`${why} Press Q to answer again.`);
+  }
+
   #answer(n, value) {
-    this.letGo();
     this.turn = n + 1;
     this.onanswer(this.questions[n].name, value);
   }

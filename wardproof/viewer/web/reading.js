@@ -3,27 +3,31 @@ const CALL_KEYS = { septic: "s", not_septic: "n", cannot_tell: "c" };
 const CONFIDENCE_KEYS = { low: "l", medium: "m", high: "h" };
 const EMPTY = { call: null, onset_hour: null, confidence: null, note: "" };
 const LEGEND =
-  "Red is outside the usual range. Point at the chart to read an hour; italics are from an earlier one. " +
+  "Red is outside the usual range. Point at the chart, or tap it, to read an hour; italics are from an earlier one. " +
   "Grey is outside the ICU record, and a pale bar is an order, has only a date, or is not invasive. " +
-  "+ and - zoom; drag to pan.";
+  "+ and -, or a pinch, zoom; drag to pan.";
 
 class StayForm extends Form {
   constructor(data, move) {
     super(data, move, EMPTY);
-    this.chart = new Flowsheet(data.flowsheet, data.closed ? null : (hour) => this.setOnset(hour));
+    this.chart = new Flowsheet(data.flowsheet, data.closed ? null : (byMouse) => this.pinned(byMouse));
     const choice = (field, value, text, key) =>
       keyed(text, key.toUpperCase(), { "data-field": field, value, onclick: () => this.choose(field, value) });
     this.calls = Object.entries(CALL_KEYS).map(([call, key]) => choice("call", call, CALLS[call], key));
     this.confidences = Object.entries(CONFIDENCE_KEYS).map(([level, key]) =>
       choice("confidence", level, level[0].toUpperCase() + level.slice(1), key),
     );
-    this.onset = el("input", { inputmode: "numeric", maxlength: 6, placeholder: "click the chart", oninput: () => this.typed() });
+    this.onset = el("input", { inputmode: "numeric", maxlength: 6, placeholder: "type the hour", oninput: () => this.typed() });
     this.onset.value = this.answer.onset_hour ?? "";
+    this.setter = keyed("", "O", { class: "set-onset", onmousedown: keepFocus, onclick: () => this.setOnset() });
+    // A button that kept the keyboard after a click would be pressed again by Space.
+    const letGo = (event) => event.detail && event.target.closest("button")?.blur();
     this.panel = el(
       "fieldset",
-      { disabled: data.closed },
+      { disabled: data.closed, onclick: letGo },
       el("div", { class: "calls", role: "group", "aria-label": "Answer" }, el("h3", {}, "Did this patient have sepsis?"), this.calls),
       el("label", { class: "onset-hour" }, "Onset, ICU hour", this.onset),
+      this.setter,
       el("div", { class: "levels", role: "group", "aria-label": "Confidence" }, el("h3", {}, "Confidence"), this.confidences),
       this.ending,
     );
@@ -38,8 +42,23 @@ class StayForm extends Form {
     this.onset.select();
   }
 
-  setOnset(hour) {
-    this.onset.value = hour;
+  // A tap is how a finger reads the chart, so it answers nothing. A click only fills in a missing onset.
+  pinned(byMouse) {
+    const { call, onset_hour } = this.answer;
+    if (byMouse && (call === null || (call === "septic" && onset_hour === null))) this.setOnset();
+    else this.showSetter();
+  }
+
+  showSetter() {
+    const [hour, septic] = [this.chart.pinned, this.answer.call === "septic"];
+    this.setter.disabled = hour === null || (septic && hour === this.answer.onset_hour);
+    const offer = septic ? `Set the onset to hour ${hour}` : `Septic, with onset at hour ${hour}`;
+    this.setter.firstChild.replaceWith(hour === null ? "Or choose an hour on the chart" : offer);
+  }
+
+  setOnset() {
+    if (this.data.closed || this.chart.pinned === null) return;
+    this.onset.value = this.chart.pinned;
     this.typed();
   }
 
@@ -56,6 +75,7 @@ class StayForm extends Form {
     }
     const septic = answer.call === "septic";
     this.onset.classList.toggle("unused", !septic);
+    this.showSetter();
     const others = (data.dispute?.reads ?? []).map(({ onset_hour }, n) => ({ hour: onset_hour, text: `R${n + 1}`, other: true }));
     const own = { hour: septic ? answer.onset_hour : null, text: `onset ${answer.onset_hour}` };
     this.chart.mark([own, ...others].filter((mark) => mark.hour !== null));
@@ -74,7 +94,7 @@ export default function (component) {
   if (!form) return;
   // In the onset, a minus is a sign if nothing is typed yet and the chart is not zoomed in.
   const signs = () => form.onset.value === "" && !form.chart.zoomed;
-  const keys = {};
+  const keys = { o: () => form.setOnset() };
   for (const [call, key] of Object.entries(CALL_KEYS)) keys[key] = () => form.choose("call", call);
   for (const [level, key] of Object.entries(CONFIDENCE_KEYS)) keys[key] = () => form.choose("confidence", level);
   drawForm(component, form, {

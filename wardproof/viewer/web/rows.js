@@ -1,5 +1,6 @@
 // How each kind of row in annotation/flowsheet.py is drawn, and what it holds at an hour.
-// `box` has the row's `width` and `height`, the hours in view (`from`, `to`), and `x` of a time.
+// `box` has the row's `width` and `height`, the hours in view (`from`, `to`), the hour at which the
+// ICU stay `ended`, and `x` of a time.
 const shape = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 const text = (look, x, y, content) => shape("text", { class: look, x, y }, String(content));
@@ -13,9 +14,20 @@ function outBy(series, n) {
 }
 const marked = (series, n) =>
   (series.signs[n] ?? "") + written(series.values[n]) + ["↓", "", "↑"][Math.sign(outBy(series, n)) + 1];
-const absent = ({ height }, why = "not measured") => text("absent", 8, height / 2 + 4, why);
+const absent = ({ height }, why, left = 8) => text("absent", left, height / 2 + 4, why);
 const inView = (series, { from, to }) =>
   [...series.times.keys()].filter((n) => series.times[n] >= from && series.times[n] <= to);
+
+// Say why a measure has nothing in view, or else where the cohort did not keep it.
+function gaps(series, box) {
+  if (!series.values.length) return absent(box, series.absent);
+  if (!inView(series, box).length) return absent(box, "none in view; zoom out for the others");
+  const [began, ended] = [box.x(Math.min(0, series.times[0])), box.x(Math.max(box.ended, series.times.at(-1)))];
+  return [
+    series.not_kept_before && began > 75 && absent(box, "not kept"),
+    series.not_kept_after && box.width - ended > 110 && absent(box, "not kept", ended + 30),
+  ];
+}
 
 // Returns a function that takes a stretch of a row, and says whether it was still free.
 function room() {
@@ -75,13 +87,14 @@ const ROWS = {
     at: (row, hour) => row.lines.map((line) => valueAt(line, hour) ?? (row.lines.length > 1 && el("span", {}, "–"))),
     draw({ lines }, box) {
       const recorded = lines.filter((line) => line.values.length);
-      if (!recorded.length) return absent(box);
+      if (!recorded.length) return gaps(lines[0], box);
       const limits = recorded.flatMap((x) => [x.low, lines.length > 1 ? null : x.high]).filter((x) => x != null);
       const y = scaleOf(recorded.flatMap((x) => inView(x, box).map((n) => x.values[n])), limits, box.height);
       const free = room();
       return [
         recorded.map((line) => curve(line, line === recorded.at(-1) ? "" : "behind", y, box, free)),
         limits.map((limit) => guide(limit, y, box)),
+        gaps(recorded.findLast((line) => inView(line, box).length) ?? recorded[0], box),
       ];
     },
   },
@@ -90,7 +103,6 @@ const ROWS = {
     label: (row) => [row.label, row.unit],
     at: valueAt,
     draw(row, box) {
-      if (!row.values.length) return absent(box);
       const [free, howFar] = [room(), (n) => Math.abs(outBy(row, n))];
       const numbers = inView(row, box).sort((a, b) => howFar(b) - howFar(a)).map((n) => {
         const [at, number] = [box.x(row.times[n]), marked(row, n)];
@@ -100,10 +112,11 @@ const ROWS = {
           free(at - half, at + half) && text(`number ${look}`, at, box.height - 5, number),
         ];
       });
-      return [numbers, row.icu_only && box.x(0) > 110 && absent(box, "kept for the ICU only")];
+      return [numbers, gaps(row, box)];
     },
   },
   // A span is its start, its end, what it was, whether it is only an order or a date, and its name.
+  // No name is written on a bar: the row's label names all of its bars.
   spans: {
     label: (row) => [row.label, ""],
     at(row, hour) {
@@ -112,22 +125,15 @@ const ROWS = {
       return (now.findLast(([, , , hollow]) => !hollow) ?? now.at(-1))?.[2];
     },
     draw(row, box) {
-      if (!row.spans.length) return absent(box, "none recorded");
+      if (!row.spans.length) return absent(box, row.absent ?? "none");
       const shown = row.spans.filter(([start, end]) => end >= box.from && start <= box.to);
-      const top = row.named ? 11 : 2;
+      if (!shown.length) return absent(box, "none in view");
       const bars = (hollow) =>
         shown.filter((span) => span[3] === hollow).map(([start, end]) => {
           const width = Math.max(box.x(end) - box.x(start), row.style === "culture" ? 7 : 3);
-          return shape("rect", { x: box.x(start) - (end > start ? 0 : width / 2), y: top, width, height: box.height - top - 1 });
+          return shape("rect", { x: box.x(start) - (end > start ? 0 : width / 2), y: 2, width, height: box.height - 3 });
         });
-      const [free, seen] = [room(), new Set()];
-      const names = (row.named ? shown : []).map(([start, , , , name]) => {
-        const left = Math.max(box.x(start) - 1, 0);
-        if (seen.has(name)) return null; // a later start would pass for the first
-        seen.add(name);
-        return free(left, left + 5.6 * name.length + 4) && text("what in", left, 9, name);
-      });
-      return [shape("g", { class: `${row.style} hollow` }, bars(true)), shape("g", { class: row.style }, bars(false)), names];
+      return [shape("g", { class: `${row.style} hollow` }, bars(true)), shape("g", { class: row.style }, bars(false))];
     },
   },
   score: {

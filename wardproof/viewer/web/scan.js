@@ -6,14 +6,16 @@
 //   view.centreOn(voxel, mm)          go to its slice; with `mm`, zoom so that as many are in sight
 //   view.keys                         what each key does, for `drawScreen`
 //
-// A `tool` is one more use of the left button: {name, key, start(point), cursor(point)}. `start`
-// may return a drag: {move(point), end(), cancel()}.
+// A `tool` is one more use of the left button: {name, key, start(point, pointerType), cursor(point)}.
+// `start` may return a drag: {move(point), end(), cancel()}. A finger uses the tool only once it is
+// chosen: until then one finger scrolls. Two always zoom and pan.
 const WINDOWS = [
   { name: "Lung", key: "l", width: 1500, level: -600 },
   { name: "Soft tissue", key: "s", width: 400, level: 40 },
   { name: "Bone", key: "b", width: 1800, level: 400 },
 ];
 const SLAB_MM = 10;
+const SWIPE = 12; // pixels of a drag to a slice
 const ZOOMS = [0.5, 40];
 const WHEEL = { step: 30, pause: 150 }; // pixels of a trackpad to a slice, and ms between gestures
 
@@ -23,12 +25,14 @@ class ScanView {
     this.volume.onprogress = () => this.draw();
     this.count = scan.size[2];
     Object.assign(this, { scan, slice: this.count - 1, seen: new Set(), overlays: [], mip: false, bare: false });
+    Object.assign(this, { fingers: new Map(), touching: matchMedia("(pointer: coarse)").matches });
     this.drags = {
+      scroll: { name: "Scroll", key: "c", cursor: () => "ns-resize", start: () => this.#scrolling() },
       window: { name: "Window", key: "w", cursor: () => "ns-resize", start: () => this.#windowing() },
       pan: { name: "Pan", key: "p", cursor: () => "grab", start: (point) => ({ move: () => this.#hold(point, this.pointer) }) },
       zoom: { name: "Zoom", key: "z", cursor: () => "zoom-in", start: () => this.#zooming() },
     };
-    this.tool = tool ?? this.drags.pan;
+    this.tools = { mouse: tool ?? this.drags.pan, finger: this.drags.scroll };
     const choice = (field) => (x) => ({ ...x, act: () => (this[field] = x), on: () => this[field] === x });
     const toggle = (name, key, field) => ({ name, key, act: () => (this[field] = !this[field]), on: () => this[field] });
     const groups = [
@@ -46,6 +50,21 @@ class ScanView {
     this.#build(groups);
     this.#reset();
     new ResizeObserver(() => this.draw()).observe(this.stage);
+  }
+
+  get tool() {
+    return this.touching ? this.tools.finger : this.tools.mouse;
+  }
+
+  // A tool that was chosen with a mouse or a key is no reason for a later swipe to draw.
+  set tool(tool) {
+    this.tools[this.touching ? "finger" : "mouse"] = tool;
+  }
+
+  // Let a finger scroll again.
+  restFinger() {
+    this.tools.finger = this.drags.scroll;
+    this.draw();
   }
 
   overlay(shapes) {
@@ -133,9 +152,9 @@ class ScanView {
         class: "stage",
         tabindex: -1,
         onpointerdown: (event) => this.#press(event),
-        onpointermove: (event) => (this.#point(event), this.drag?.move(this.toPoint(this.pointer))),
-        onpointerup: () => this.#release(),
-        onpointercancel: () => this.cancelDrag(),
+        onpointermove: (event) => this.#move(event),
+        onpointerup: (event) => this.#release(event),
+        onpointercancel: (event) => (this.fingers.delete(event.pointerId), this.cancelDrag()),
         onpointerleave: () => ((this.pointer = null), this.draw()),
         onmousedown: (event) => event.button === 1 && event.preventDefault(),
         oncontextmenu: (event) => event.preventDefault(),
@@ -153,6 +172,8 @@ class ScanView {
       this.stage,
       el("div", { class: "slider" }, this.track, this.slider),
     );
+    const noteKind = (event) => (this.touching = event.pointerType === "touch");
+    for (const name of ["pointerdown", "pointermove"]) this.node.addEventListener(name, noteKind, { capture: true });
   }
 
   #reset() {
@@ -180,18 +201,59 @@ class ScanView {
   }
 
   #press(event) {
-    if (!this.volume.values || this.drag) return;
-    this.#point(event);
+    if (!this.volume.values) return;
     this.stage.setPointerCapture(event.pointerId);
+    if (event.pointerType === "touch") this.fingers.set(event.pointerId, [event.clientX, event.clientY]);
+    if (this.fingers.size > 1) {
+      this.cancelDrag();
+      this.drag = this.#pinching();
+    }
+    if (this.drag) return;
+    this.#point(event);
+    this.dragging = event.pointerId;
     const { pan, window, zoom } = this.drags;
     const tool = [event.shiftKey ? pan : event.ctrlKey ? zoom : this.tool, pan, window][event.button];
-    this.drag = tool?.start(this.toPoint(this.pointer));
+    this.drag = tool?.start(this.toPoint(this.pointer), event.pointerType);
   }
 
-  #release() {
+  // A drag follows the pointer that began it, and not a palm that rests beside a pen.
+  #move(event) {
+    if (this.fingers.has(event.pointerId)) this.fingers.set(event.pointerId, [event.clientX, event.clientY]);
+    if (this.drag && this.fingers.size < 2 && event.pointerId !== this.dragging) return;
+    this.#point(event);
+    this.drag?.move(this.toPoint(this.pointer));
+  }
+
+  #release(event) {
+    const pinched = this.fingers.size > 1;
+    this.fingers.delete(event.pointerId);
+    if (!pinched && event.pointerId !== this.dragging) return;
     const drag = this.drag;
     this.drag = null;
     drag?.end?.();
+  }
+
+  // Dragging down goes towards the feet.
+  #scrolling() {
+    const [y, slice] = [this.pointer[1], this.slice];
+    return { move: () => (this.slice = clamp(slice - Math.trunc((this.pointer[1] - y) / SWIPE), 0, this.count - 1)) };
+  }
+
+  // The point of the scan that is between two fingers stays between them.
+  #pinching() {
+    const grip = () => {
+      const [[a, b], { left, top }] = [this.fingers.values(), this.stage.getBoundingClientRect()];
+      return { place: [(a[0] + b[0]) / 2 - left, (a[1] + b[1]) / 2 - top], apart: Math.hypot(a[0] - b[0], a[1] - b[1]) || 1 };
+    };
+    const [first, zoom] = [grip(), this.zoom];
+    const point = this.toPoint(first.place);
+    return {
+      move: () => {
+        const { place, apart } = grip();
+        this.zoom = clamp((zoom * apart) / first.apart, ...ZOOMS);
+        this.#hold(point, place);
+      },
+    };
   }
 
   // Right widens the window, and down darkens the image. A narrow window moves more finely.

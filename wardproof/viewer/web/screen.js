@@ -1,5 +1,6 @@
 // The layout and keys that a case has, whether it is being read or reviewed.
 const HELD_KEYS = ["arrowup", "arrowdown", "pageup", "pagedown"]; // any other acts once, however long it is held
+const LIST_KEYS = /^(Arrow|Page|Home|End)/;
 
 const readCard = (title, said, note) =>
   el("div", { class: "card" }, el("b", {}, `${title}: `), said, note && el("q", {}, note));
@@ -51,7 +52,11 @@ function drawScreen(root, { data, subject, title, beside, chart, panel, move, ke
     const shift = event.shiftKey && (control ? event.key !== "Enter" : event.key.startsWith("Arrow")) ? "shift+" : "";
     const key = control + shift + event.key.toLowerCase();
     const pressing = key === "enter" && target.matches("a, summary, button:not([aria-pressed])");
-    if (!actions[key] || pressing || (target.matches("input:not([type=range]), textarea, select") && !inField(key, target))) return;
+    // A closed list would take an arrow or a letter for another answer. Space or Alt and ↓ opens it.
+    const picks = LIST_KEYS.test(event.key) ? !event.altKey : !control && /^\S$/.test(event.key);
+    if (picks && target.matches("select")) event.preventDefault();
+    const typing = target.matches("input:not([type=range]), textarea");
+    if (!actions[key] || pressing || (typing && !inField(key, target))) return;
     event.preventDefault();
     event.stopPropagation();
     if ((!event.repeat || HELD_KEYS.includes(key)) && !root.inert) actions[key]();

@@ -240,5 +240,6 @@ def _intake(
         events=quality.other_events(fates, measures),
         oddities={text: count for text, count in odd.items() if count},
         added_variables=list(mapping.variables),
+        hours_kept_before=c.HOURS_BEFORE_ICU,
         antimicrobials_left_out=quality.antimicrobials_left_out(fates),
     )

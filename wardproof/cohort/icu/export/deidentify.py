@@ -27,7 +27,7 @@ _LONGEST_ADMISSION = 1000 * DAY
 _STAYS = {"i": "int32", "patient": "int32", "encounter": "int32", "key": "int32", "day": "int32"}
 _STAYS |= dict.fromkeys(("start", "length", "earliest", "latest"), "double")
 _OWN = "coalesce(list_contains(s.keys, r.stay), false)"
-_BELONGS = f"""r.patient = s.patient AND CASE
+_IN_USE = f"""CASE
     WHEN concept = '{c.ESRD}' THEN r.encounter = s.encounter OR s.encounter IS NULL
         OR flags & {Flag.OTHER_ADMISSION} = 0
     WHEN concept IN {literals(c.LABEL_INPUTS)}
@@ -36,6 +36,25 @@ _BELONGS = f"""r.patient = s.patient AND CASE
     WHEN concept = 'HR' AND "at" BETWEEN if({_OWN}, earliest, start)
         AND if({_OWN}, latest, start + length) THEN true
     ELSE available > start AND available <= start + length END"""
+_FOR_READERS = f"""concept IN {literals(c.FOR_READERS)}
+    AND "at" BETWEEN start - {c.HOURS_BEFORE_ICU * HOUR} AND start + length"""
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Each is the end of a join that gives a reading `r` the stays `s` that it belongs to."""
+
+    stays: str
+
+    @property
+    def in_use(self) -> str:
+        """For vendors, labels and baselines."""
+        return f"{self.stays} s ON r.patient = s.patient AND {_IN_USE}"
+
+    @property
+    def kept(self) -> str:
+        """For those, or for readers."""
+        return f"{self.stays} s ON r.patient = s.patient AND ({_IN_USE} OR {_FOR_READERS})"
 
 
 @dataclass(frozen=True)
@@ -104,8 +123,8 @@ def _time_of_death(death: Moment, discharge: Moment | None) -> Moment:
     return min(death, discharge.or_days_end, key=lambda x: x.latest)
 
 
-def windows(db: Database, stays: Sequence[CodedStay], ids: Ids) -> str:
-    """Return the end of a join that gives each reading `r` the stays `s` that it belongs to."""
+def windows(db: Database, stays: Sequence[CodedStay], ids: Ids) -> Windows:
+    """Work out the span of time for which each stay keeps readings."""
     holders = Counter(own for stay in stays for own in stay.source.ids)
     rows = []
     for n, stay in enumerate(stays):
@@ -122,10 +141,10 @@ def windows(db: Database, stays: Sequence[CodedStay], ids: Ids) -> str:
         f"SELECT * EXCLUDE (key), list(key) FILTER (key >= 0) AS keys FROM {db.load(_STAYS, rows)} "
         "GROUP BY ALL"
     )
-    return f"{table} s ON {_BELONGS}"
+    return Windows(table)
 
 
-def take_events(db: Database, window: str) -> Rows:
+def take_events(db: Database, window: Windows) -> Rows:
     """Return the events. They wait in a file with no name while the database is closed."""
     with TemporaryFile(dir=db.folder) as file:
         _write_events(db, window, f"/proc/self/fd/{file.fileno()}")
@@ -133,7 +152,7 @@ def take_events(db: Database, window: str) -> Rows:
         return _read_events(file)
 
 
-def _write_events(db: Database, window: str, path: str) -> None:
+def _write_events(db: Database, window: Windows, path: str) -> None:
     def day(local: str) -> str:
         dated = f"concept IN {literals(c.DATED)}"
         return (
@@ -156,6 +175,7 @@ def _write_events(db: Database, window: str, path: str) -> None:
                 enum_code(route) AS route,
                 (flags & ~{cleared}) + if({_OWN}, {Flag.OWN_STAY}, 0)
                     + if({_OWN} OR keys IS NULL, 0, flags & {Flag.OTHER_STAY})
+                    + if({_IN_USE}, 0, {Flag.READERS_ONLY})
                     + if(r.encounter = s.encounter OR s.encounter IS NULL, 0,
                         flags & {Flag.OTHER_ADMISSION}) AS flags,
                 coalesce(if({fluid} AND r.ended > "at", {inside}, value), 'NaN') AS value,
@@ -166,7 +186,7 @@ def _write_events(db: Database, window: str, path: str) -> None:
                 {day("greatest(local, earliest)")} AS day,
                 {day("coalesce(local_end, local)")} AS last_day,
                 if(concept IN ('FiO2', 'PaO2'), coalesce(specimen, 0), 0) AS specimen
-            FROM readings r JOIN {window} WHERE dropped IS NULL
+            FROM readings r JOIN {window.kept} WHERE dropped IS NULL
             ORDER BY 1, 2, 7, 6, 3, 4, 8, 9, 5
         ) TO {literal(path)} (FORMAT parquet, COMPRESSION snappy, USE_TMP_FILE false)""")
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wardproof.cohort.icu.export.coding import Coded
+from wardproof.cohort.icu.export.deidentify import Windows
 from wardproof.cohort.icu.export.hourly import visible
 from wardproof.cohort.icu.readers.base import Feed
 from wardproof.cohort.icu.reasons import Reason
@@ -47,12 +48,16 @@ class Fate(NamedTuple):
     readings: int
 
 
-def fates(db: Database, window: str) -> list[Fate]:
-    sort, kept = "SELECT feed, concept, flags, part > 1", "(FROM readings WHERE dropped IS NULL) r"
+def fates(db: Database, window: Windows) -> list[Fate]:
+    sort, read = "SELECT feed, concept, flags, part > 1", "(FROM readings WHERE dropped IS NULL) r"
+    unused = f"(SELECT r.* FROM {read} ANTI JOIN {window.in_use}) r"
     found = db.run(f"""
         {sort}, dropped::VARCHAR, count(*) FROM readings WHERE dropped IS NOT NULL GROUP BY ALL
-        UNION ALL {sort}, NULL, count(*) FROM {kept} SEMI JOIN {window} GROUP BY ALL
-        UNION ALL {sort}, '{Reason.OUTSIDE}', count(*) FROM {kept} ANTI JOIN {window} GROUP BY ALL
+        UNION ALL {sort}, NULL, count(*) FROM {read} SEMI JOIN {window.in_use} GROUP BY ALL
+        UNION ALL SELECT feed, concept, flags | {Flag.READERS_ONLY}, part > 1, NULL, count(*)
+            FROM {unused} SEMI JOIN {window.kept} GROUP BY ALL
+        UNION ALL {sort}, '{Reason.OUTSIDE}', count(*)
+            FROM {read} ANTI JOIN {window.kept} GROUP BY ALL
         """)
     return [Fate(*row) for row in found]
 
@@ -93,11 +98,15 @@ def table_count(feed: Feed, coded: Sequence[Coded], own: Sequence[Fate]) -> Tabl
 def variable_quality(
     all_fates: Sequence[Fate], measures: Mapping[str, Measure]
 ) -> dict[str, VariableQuality]:
-    """A value that was dropped as impossible counts too, among the implausible."""
+    """A value that was dropped as impossible counts too, among the implausible.
+
+    One that is kept only for readers does not, for no figure rests on it.
+    """
+    in_use = [x for x in all_fates if not x.flags & Flag.READERS_ONLY]
     counted = (None, Reason.NO_SCALE, Reason.HUGE)
     found = {}
     for name, measure in measures.items():
-        if own := [x for x in all_fates if x.concept == name and x.dropped in counted]:
+        if own := [x for x in in_use if x.concept == name and x.dropped in counted]:
             found[name] = VariableQuality(
                 unit=measure.unit,
                 values=sum(x.readings for x in own),
@@ -119,7 +128,7 @@ def other_events(all_fates: Sequence[Fate], measures: Mapping[str, Measure]) -> 
 
 
 def oddities(all_fates: Sequence[Fate]) -> dict[str, int]:
-    kept = [x for x in all_fates if not x.dropped]
+    kept = [x for x in all_fates if not x.dropped and not x.flags & Flag.READERS_ONLY]
     pressors = [x for x in all_fates if x.concept == VASOPRESSOR]
     boluses = sum(x.readings for x in pressors if x.dropped == Reason.NO_INFUSION)
     infusions = sum(x.readings for x in pressors if not x.dropped)
