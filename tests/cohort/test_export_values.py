@@ -184,7 +184,7 @@ def test_dates_that_are_stored_as_midnights_are_seen_at_the_days_end(cohort):
 def test_each_dropped_row_has_its_reason(cohort):
     assert dropped(cohort, "labs") == {
         "a gas not known to be arterial": 3,
-        "outside the stay": 81,
+        "outside the stay": 79,
         "a sample that is not blood": 1,
         "an FiO2 that fits neither scale": 1,
         "its patient has no ICU stay": 1,

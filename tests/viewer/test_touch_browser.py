@@ -116,6 +116,12 @@ def test_no_key_gives_a_mark_the_other_sides_lobe_or_changes_a_list(
             for key in ("ArrowDown", "ArrowUp", "ArrowRight", "End", "PageUp", "r", "s", "p", "g"):
                 lists.nth(n).press(key)
                 assert answers() == given, key
+        lists.nth(4).press("Space")  # an open list is answered with the keys
+        page.wait_for_function("(x) => x.matches(':open')", arg=lists.nth(4).element_handle())
+        for key in ("ArrowDown", "Enter"):
+            page.keyboard.press(key)
+        given[4] = "partial"
+        expect(lists.nth(4)).to_have_value("partial")
         page.keyboard.type("\n\n")
         reader.sees("All done")
     ((kept,),) = (x.answer.marks for x in stored.reads.latest())
