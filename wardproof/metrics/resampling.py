@@ -39,7 +39,6 @@ class Draws:
     value: float
     resampled: Floats
     trials: float | None = None  # the cases that it rests on; for a share, its denominator's
-    posterior: bool = False  # the resamples are a Bayesian bootstrap's
     few: float = 0  # from fewer trials, only a share or a rate has an interval
     no_interval: str | None = None  # why it can have none
     metric: str = ""
@@ -50,7 +49,6 @@ class Draws:
             self.value - other.value,
             self.resampled - other.resampled,
             min((x.trials for x in (self, other) if x.trials is not None), default=None),
-            self.posterior,
             self.few,
             self.no_interval or other.no_interval,
             self.metric,
@@ -60,7 +58,6 @@ class Draws:
     def estimate(self, lowest: float = 0, highest: float = 1, *, level: float = 0.95) -> Estimate:
         """Return the figure with its interval, or with the reason why it has none.
 
-        A posterior's interval is its own percentiles, stretched if need be to hold the value.
         Edge cases: there is no interval if over 5% of resamples leave the figure undefined.
         """
         if np.isnan(self.value):
@@ -71,9 +68,7 @@ class Draws:
         value = self.value
         if (lowest, highest) == (0, 1) and min(value, 1 - value) < intervals.ROUNDING:
             value = round(value)
-        if self.posterior:
-            ends = self._of_posterior(value, defined, (lowest, highest), level)
-        elif self.sides:
+        if self.sides:
             ends = self._of_difference(defined, level)
         else:
             limits = (lowest, highest)
@@ -91,14 +86,6 @@ class Draws:
         scant = not counted and self.trials is not None and self.trials < self.few
         undefined = defined < max(2, (1 - _MAX_UNDEFINED) * len(self.resampled))
         return TOO_FEW if scant or undefined else None
-
-    def _of_posterior(self, value: float, defined: Floats, limits: Ends, level: float) -> Ends:
-        """A share of exactly 0 or 1 hardly varies, so it also holds the exact binomial interval."""
-        ends = [value, *np.quantile(defined, [(1 - level) / 2, (1 + level) / 2])]
-        if self.trials and limits == (0, 1) and value in (0, 1):
-            bound = ((1 - level) / 2) ** (1 / self.trials)
-            ends.append(bound if value else 1 - bound)
-        return min(ends), max(ends)
 
     def _of_difference(self, defined: Floats, level: float) -> Ends:
         """Return an interval that holds both Student's, and the one made of the sides' own.
@@ -169,7 +156,7 @@ def over(statistics: Mapping[K, Statistic], batches: Iterable[Weights]) -> Table
 
 
 def paired(
-    values: Table[K], drawn: Table[K], counted: Table[K], *, posterior: bool = False, few: float = 0
+    values: Table[K], drawn: Table[K], counted: Table[K], *, few: float = 0
 ) -> dict[K, dict[str, Draws]]:
     """Put each figure's value with its resamples, and with its trials as `counted` has them."""
     return {
@@ -178,7 +165,6 @@ def paired(
                 float(value[0]),
                 drawn[key].get(name, np.zeros(0)),
                 float(counted[key][name + TRIALS][0]) if name + TRIALS in figures else None,
-                posterior,
                 few,
                 metric=name,
             )
