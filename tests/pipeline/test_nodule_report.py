@@ -165,11 +165,15 @@ def test_a_copy_has_no_small_cell(session, tmp_path, random_ward):
     shared, small = sharing.read_report(copy)[0].vendors["acme"], []
     for attribute, groups in evaluation.vendors["acme"].groups.items():
         for value, own in groups.items():
-            assert cells(shared.groups[attribute][value]) == (None,) * 3
+            if found := shared.groups.get(attribute, {}).get(value):
+                assert cells(found) == (None,) * 3
             if any(0 < x < 11 for x in own.cell_patients):
-                small.append(shared.groups[attribute][value].recall)
+                small.append(found)
     assert small
-    assert all(x.withheld and x.value is None for x in small)
+    assert all(x is None or (x.recall.withheld and x.recall.value is None) for x in small)
+    for attribute, groups in evaluation.cohort.groups.items():
+        rare = {value for value, x in groups.items() if 0 < min(x.cell_patients) < 11}
+        assert not rare & shared.groups.get(attribute, {}).keys()
     assert {x.outcome for x in shared.acceptance.criteria} == {"withheld"}
     assert all(x.withheld for x in (shared.right_composition, shared.froc[0].sensitivity))
     assert "Under 30 patients" in pdf_pages(copy / "report.pdf")[0]

@@ -110,7 +110,7 @@ def interval(estimate: Estimate, style: Style = decimal) -> str:
     if estimate.low is None or estimate.high is None:
         return "" if estimate.value is None else NO_INTERVAL
     low, high = map(_kept(estimate, style), (estimate.low, estimate.high))
-    low, high = {"<1%": "0"}.get(low, low), {">99%": "100%"}.get(high, high)
+    low, high = {"<1%": "0"}.get(low, low), {">99%": "100%", "100.0%": "100%"}.get(high, high)
     return f"{low.removesuffix('%')} to {high}"
 
 

@@ -36,6 +36,9 @@ def by_group(
             axes.tick_params(axis="y", length=0)
             axes.locator_params(axis="x", nbins=4)
             axes.grid(axis="y", visible=False)
+            if not np.isfinite([x.get_xdata() for x in axes.lines]).any():
+                axes.set_xticks([])
+                axes.text(0.5, 0.5, "none to show", ha="center", transform=axes.transAxes)
             for row in range(1, len(groups), 2):
                 axes.axhspan(row - 0.5, row + 0.5, color="#f3f5f7", linewidth=0, zorder=0)
     return drawn.svg
