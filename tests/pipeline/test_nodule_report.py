@@ -181,6 +181,19 @@ def test_a_copy_has_no_small_cell(session, tmp_path, random_ward):
     assert not any(x in text for x in ("cell_patients", *cohort.case_ids))
 
 
+def test_a_copy_shows_only_one_of_two_groups_that_differ_by_a_patient(session, tmp_path):
+    """Each of 48 patients has a nodule. The small ones, and one more, are solid."""
+    cohort, sizes = scan_cohort(session, tmp_path, 48), [5] * 24 + [10] * 24
+    kinds = ["solid"] * 25 + ["ground_glass"] * 23
+    label(session, cohort, [[mark(0, x, composition=y)] for x, y in zip(sizes, kinds, strict=True)])
+    run = detector(session, cohort, "acme", [(n, 0, sizes[n], 0.9) for n in range(0, 48, 2)])
+    report(session, out := tmp_path / "out", cohort, run, subgroups=["size", "composition"])
+    sharing.share(session, out, copy := tmp_path / "copy", None)
+    groups = sharing.read_report(copy)[0].vendors["acme"].groups
+    assert list(groups) == ["size"]
+    assert [x.recall.value for x in groups["size"].values()] == [0.5, 0.5]
+
+
 @pytest.fixture
 def small_ward(session, tmp_path):
     cohort = scan_cohort(session, tmp_path, 5)

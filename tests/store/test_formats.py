@@ -60,8 +60,12 @@ def test_every_format_opens_whole_and_gives_its_figures_again(format, tmp_path, 
     with pytest.raises(_Evaluated) as stopped:
         validate(session, "ward", vendors, tmp_path / "out", plan_path=tmp_path / "plan.yaml")
     then, now = json.loads((tmp_path / "metrics.json").read_text()), stopped.value.args[0]
+    for metrics in (then, now):  # a later version has more baselines to compare with
+        metrics["comparisons"] = {(x["a"], x["b"], x["metric"]): x for x in metrics["comparisons"]}
     old, new = (dict(numbers({x: metrics[x] for x in FIGURES})) for metrics in (then, now))
     assert len(old) > 1000
+    if then.get("intervals_version") != now["intervals_version"]:
+        old = {place: x for place, x in old.items() if place[-1] not in ("low", "high")}
     assert {x: new.get(x) for x in old} == pytest.approx(old, abs=1e-9)
 
     if format >= 2:
