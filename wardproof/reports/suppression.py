@@ -5,6 +5,8 @@ starts from what the allow-list lets through, and these rules only take away.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import TypeVar
 
 from wardproof.reports.allow_list import CELLS, Figure, Node, allowed, small
@@ -114,12 +116,13 @@ def withhold_dependants(copy: Node, models: Mapping[str, Node]) -> None:
         comparison["difference"].withheld |= any(not x or x.withheld for x in sources)
     for vendor in copy["vendors"].values():
         rows: list[Node] = []
-        for judged in vendor["acceptance"]["criteria"]:
-            _follow_its_metric(judged, vendor, models)
-            rows.append(judged)
-        nameless = [x for x in rows if x["criterion"]["in_each"] and x["group"] is None]
-        once = {str(x["criterion"]): x for x in nameless}
-        vendor["acceptance"]["criteria"] = [x for x in rows if x not in nameless] + [*once.values()]
+        for _, of_criterion in groupby(vendor["acceptance"]["criteria"], itemgetter("criterion")):
+            own = list(of_criterion)
+            for judged in own:
+                _follow_its_metric(judged, vendor, models)
+            rows += [x for x in own if x["group"] is not None]
+            rows += [x for x in own if x["group"] is None][:1]
+        vendor["acceptance"]["criteria"] = rows
 
 
 def _follow_its_metric(judged: Node, vendor: Node, models: Mapping[str, Node]) -> None:
