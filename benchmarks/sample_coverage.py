@@ -100,17 +100,19 @@ def main() -> None:
     asked.add_argument("--reads", type=int, default=300)
     asked.add_argument("--samples", type=int, default=300)
     asked.add_argument("--pseudo-stays", type=float, default=sampling.PSEUDO_STAYS)
-    asked.add_argument("--groups", action="store_true", help="in subgroups, in the second scenario")
+    asked.add_argument("--groups", action="store_true", help="in subgroups")
+    asked.add_argument("--scenario", type=int, choices=(1, 2, 3), help="only this one")
     options = asked.parse_args()
     stays, rule, models = reference_runs(options.data, options.workspace)
     session = Session(options.workspace)
     cohort = cohorts.load_cohort(session, cohorts.find_cohort(session, "both"))
     drawn = draw_sample(session, cohort, options.reads, "source", FLAG, 0)
     print("Strata:", [(x.stays, x.drawn) for x in drawn.sample.strata])
-    print("Expected widths:", expected_widths(cohort, drawn))
+    if options.scenario in (None, 1):  # they assume that scenario
+        print("Expected widths:", expected_widths(cohort, drawn))
     sampling.PSEUDO_STAYS = options.pseudo_stays
     every = list(scenarios(stays.timeline, rule, models["reference-vitals"]))
-    for name, truth in every[1:2] if options.groups else every:
+    for name, truth in [every[options.scenario - 1]] if options.scenario else every:
         print(f"\nScenario: {name} ({truth.septic.mean():.1%} septic)")
         measure(cohort, truth, drawn, range(options.samples), groups=options.groups)
 

@@ -161,7 +161,7 @@ def drawn_around(metric, value, heavy_trials):
     return WeightedDraws(value, resampled, 100, metric=metric, heavy_trials=heavy_trials)
 
 
-@pytest.mark.parametrize("metric", ["utility", "stay.precision", "hourly.f1"])
+@pytest.mark.parametrize("metric", ["utility", "hourly.recall", "stay.precision", "hourly.f1"])
 def test_the_upper_end_allows_for_a_heavy_septic_stay_that_the_model_catches(metric):
     light, heavy = (estimate_of(metric, drawn_around(metric, 0.2, x)) for x in (100, 5))
     assert (heavy.value, heavy.low) == (0.2, light.low)

@@ -51,7 +51,7 @@ class WeightedDraws(Draws):
             return draws
         stays = np.random.default_rng(0).standard_exponential(len(draws)) * _CAUGHT_STAYS
         share = stays / self.heavy_trials
-        if self.metric.endswith(("utility", "stay.precision")):
+        if self.metric.endswith(("utility", "hourly.recall", "burden.recall", "stay.precision")):
             return (draws + share) / (1 + share)
         return draws * (1 + share) if self.metric.endswith("f1") else draws
 
