@@ -8,6 +8,7 @@ real: the challenge's real charts, with simulated care and deaths. Clinicians an
 hidden: the same, but clinicians also know who is frail, which no chart shows.
 """
 
+import argparse
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -44,11 +45,11 @@ SYNTHETIC_SURVIVAL = 0.9275  # in the 480,000 stays of `cohort(20_000, seed)`, f
 ESTIMATORS = ("weighted_importance_sampling", "doubly_robust")
 
 
-def icu_sepsis(scale: float) -> Iterator[Trial]:
+def icu_sepsis(sizes: dict[int, int]) -> Iterator[Trial]:
     world = IcuSepsis()
     targets = {x: (world.between(x), world.value(world.between(x))) for x in SHARES}
-    for episodes, logs in LOGS.items():
-        for seed in range(round(logs * scale)):
+    for episodes, logs in sizes.items():
+        for seed in range(logs):
             log = world.log(episodes, seed=[episodes, seed])
             for share, (policy, truth) in targets.items():
                 for name, known in (("known", world.clinicians[log.states]), ("estimated", None)):
@@ -76,9 +77,9 @@ def cohort(size: int, seed: int) -> tuple[Stays, Care]:
     return stays, synthetic_care(stays, labels, seed=seed)
 
 
-def synthetic(scale: float) -> Iterator[Trial]:
-    for size, cohorts in COHORTS.items():
-        for seed in range(size, size + round(cohorts * scale)):
+def synthetic(cohorts: dict[int, int]) -> Iterator[Trial]:
+    for size, count in cohorts.items():
+        for seed in range(size, size + count):
             stays, care = cohort(size, seed)
             practice = Practice.of(stays.timeline, stays.values, care)
             for name, actions in agents(stays, care, seed).items():
@@ -121,14 +122,14 @@ class Ward:
         return Care(given, (rng.random(len(timeline)) < self.risk(np.roll(given, -1))) * 1.0)
 
 
-def real(every: Stays, frailty_seen: float, scale: float) -> Iterator[Trial]:
+def real(every: Stays, frailty_seen: float, cohorts: dict[int, int]) -> Iterator[Trial]:
     """Each cohort is drawn with replacement, so the truth is the value on all the stays."""
     frail = (np.random.default_rng(0).random(len(every.timeline)) < 0.2) * 1.0
     whole = Ward(every, frail, frailty_seen)
     played = agents(every, whole.care(np.random.default_rng(1)), 1)
     truths = {name: 1 - whole.risk(x.treatments).mean() for name, x in played.items()}
-    for size, cohorts in COHORTS.items():
-        for seed in range(round(cohorts * scale)):
+    for size, count in cohorts.items():
+        for seed in range(count):
             rng = np.random.default_rng([size, seed, 1])
             drawn = rng.integers(len(every.timeline), size=size)
             rows, ids = every.timeline.rows(drawn), np.arange(size).astype(str)
@@ -141,17 +142,24 @@ def real(every: Stays, frailty_seen: float, scale: float) -> Iterator[Trial]:
                 yield setting, truths[name], practice.beside(actions)
 
 
+def sizes_of(options: argparse.Namespace) -> dict[int, int]:
+    """Return how many logs to simulate, by their size."""
+    counts = LOGS if options.world == "icu-sepsis" else COHORTS
+    return {x: round(n * options.scale) for x, n in counts.items() if options.size in (None, x)}
+
+
 def main() -> None:
     asked = parser(__doc__)
     asked.add_argument("world", choices=("icu-sepsis", "synthetic", "real", "hidden"))
     asked.add_argument("--scale", type=float, default=1, help="times as many logs")
+    asked.add_argument("--size", type=int, choices=sorted(LOGS | COHORTS), help="only this one")
     options = asked.parse_args()
     world = synthetic if options.world == "synthetic" else icu_sepsis
     if options.world in ("real", "hidden"):
         stays = reference_runs(options.data, options.workspace)[0]
         world = partial(real, stays, float(options.world == "hidden"))
     sizes, obstacles, tails = defaultdict(list), defaultdict(Counter), defaultdict(Tails)
-    for seed, (setting, truth, logged) in enumerate(world(options.scale)):
+    for seed, (setting, truth, logged) in enumerate(world(sizes_of(options))):
         found = policy_value(*logged, resamples=RESAMPLES, seed=seed)
         sizes[setting].append(found.effective_sample_size)
         obstacles[setting][found.not_estimable or "given"] += 1

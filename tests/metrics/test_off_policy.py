@@ -138,6 +138,14 @@ def test_a_rare_outcome_is_refused():
     assert valued(log, treating(log, 0.5)).not_estimable == "few_outcomes"
 
 
+def test_the_death_of_a_heavy_patient_is_no_reason_to_refuse():
+    log = two_steps(4000, treated=(0.05, 0.7))
+    by_weight = np.argsort(-Reweighted.of(log, treating(log, 0)).ratios[-1], kind="stable")
+    rewards = np.ones(4000)
+    rewards[by_weight[:10]] = rewards[by_weight[-400:]] = 0
+    assert valued(replace(log, rewards=rewards), treating(log, 0)).not_estimable is None
+
+
 def test_sampling_weights_restore_the_population():
     log = two_steps()
     kept = (log.rewards == 0) | (np.arange(len(log.rewards)) % 4 == 0)

@@ -14,7 +14,7 @@ from wardproof.schemas.off_policy import Obstacle
 
 # benchmarks/off_policy_coverage.py measures what these let through.
 FEWEST_PATIENTS = 200  # effective ones
-FEWEST_OF_AN_OUTCOME = 30  # likewise
+FEWEST_OF_AN_OUTCOME = 20  # expected among those
 MOST_UNTRIED = 0.15  # of episodes. An interval grows by as much
 MOST_IMBALANCE = 0.1  # of the mean importance weight, from 1
 _NEGLIGIBLE = 1e-12
@@ -101,12 +101,12 @@ class Reweighted:
         weights = self.ratios[-1] * self.log.weights
         return float(np.average(self.untried * of, weights=weights))
 
-    def effective_patients(self, share: Floats | float = 1) -> float:
+    def effective_patients(self) -> float:
         """Definition: (sum of w)^2 / sum of w^2, for each patient's total weight w; 0 with none.
 
         Weight that was left to the behaviour policy does not count.
         """
-        own = self.ratios[-1] * (1 - self.untried) * self.log.weights * share
+        own = self.ratios[-1] * (1 - self.untried) * self.log.weights
         return _effective_patients(self.log, own)
 
     def obstacle(self) -> Obstacle | None:
@@ -116,7 +116,9 @@ class Reweighted:
             return "untried"
         if abs(self.mean_weight - 1) > MOST_IMBALANCE:
             return "unbalanced"
-        fewest = min(map(self.effective_patients, (self.log.rewards, 1 - self.log.rewards)))
+        # Counting by the ratios would refuse just the logs in which a heavy patient fared badly.
+        mean = float(np.average(self.log.rewards, weights=self.log.weights))
+        fewest = self.effective_patients() * min(mean, 1 - mean)
         return "few_outcomes" if fewest < FEWEST_OF_AN_OUTCOME else None
 
     def widened(self, estimate: Estimate) -> Estimate:
