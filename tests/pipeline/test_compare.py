@@ -59,7 +59,10 @@ def ward(session, seed, n=700, colder=0):
 def validated(session, out, seed, skill, colder=0, **plan):
     """Report on a model of this skill, on the stays of this seed."""
     cohort, labels = ward(session, seed, colder=colder)
-    runs = [run_of("acme", skilled(cohort.stays, labels, skill))]
+    answers = skilled(cohort.stays, labels, skill)
+    if not skill:  # it has fallen half silent too
+        answers = Answers(answers.risk, answers.alert & (cohort.stays.timeline.hours % 2 == 0))
+    runs = [run_of("acme", answers)]
     return reported(session, out, "sepsis", cohort, runs, Plan(resamples=200, subgroups=(), **plan))
 
 
