@@ -128,10 +128,17 @@ def _cell_maxima(plane: Plane) -> Plane:
     return np.asarray(np.maximum.reduce([rows[:, n::_CELL] for n in range(_CELL)]))
 
 
+def _rim(padding: Bools) -> Bools:
+    """Return the edge of the field of view, whose steps are as sharp as any letter's corners."""
+    labels, _ = ndimage.label(~padding)
+    field = labels == np.bincount(labels[::4, ::4].ravel(), minlength=2)[1:].argmax() + 1
+    around = field[2:, 2:], field[2:, :-2], field[:-2, 2:], field[:-2, :-2]
+    return np.asarray(np.any(around, axis=0) & ~np.all(around, axis=0))
+
+
 def _sharp_patches(plane: Plane, padding: Bools) -> Iterator[Plane]:
     """Yield the surroundings of each cluster of corners that neither noise nor an edge explains."""
-    rim = padding[2:] | padding[:-2]  # whose steps are as sharp as any letter
-    corners = _cell_maxima(_corners(plane) * ~(rim[:, 2:] | rim[:, :-2]))
+    corners = _cell_maxima(_corners(plane) * ~_rim(padding))
     span = _cell_maxima(plane[1:-1, 1:-1]) + _cell_maxima(-plane[1:-1, 1:-1])
     noise = np.quantile(corners, 0.6)
     sharp = (corners > 3.5 * noise) & (corners > 0.7 * span)
