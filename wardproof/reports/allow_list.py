@@ -60,7 +60,7 @@ _FIELDS: dict[type[BaseModel], str] = {
     evaluation.VariableProfile: "density density_by_site divergences",
     evaluation.Divergence: "a b value",
     Intake: "format clock values no_result_time lab_values labs_with_no_result_time "
-    "added_variables",
+    "added_variables hours_kept_before",
     evaluation.LabelSummary: "name hash description definition last_hour adjudication "
     "rules_version doubts",
     Doubt: "kind finding advice",
