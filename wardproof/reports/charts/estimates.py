@@ -36,7 +36,7 @@ def by_group(
             axes.tick_params(axis="y", length=0)
             axes.locator_params(axis="x", nbins=4)
             axes.grid(axis="y", visible=False)
-            if not np.isfinite([x.get_xdata() for x in axes.lines]).any():
+            if not any(np.isfinite(x.get_xdata()).any() for x in axes.lines):
                 axes.set_xticks([])
                 axes.text(0.5, 0.5, "none to show", ha="center", transform=axes.transAxes)
             for row in range(1, len(groups), 2):
