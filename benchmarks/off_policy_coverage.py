@@ -130,7 +130,7 @@ def real(every: Stays, frailty_seen: float, cohorts: dict[int, int]) -> Iterator
     truths = {name: 1 - whole.risk(x.treatments).mean() for name, x in played.items()}
     for size, count in cohorts.items():
         for seed in range(count):
-            rng = np.random.default_rng([size, seed, 1])
+            rng = np.random.default_rng([size, seed, 2])
             drawn = rng.integers(len(every.timeline), size=size)
             rows, ids = every.timeline.rows(drawn), np.arange(size).astype(str)
             timeline = replace(every.timeline.take(drawn), stay_ids=ids, patient_ids=ids)

@@ -164,8 +164,14 @@ def drawn_around(metric, value, heavy_trials):
 @pytest.mark.parametrize("metric", ["utility", "hourly.recall", "stay.precision", "hourly.f1"])
 def test_the_upper_end_allows_for_a_heavy_septic_stay_that_the_model_catches(metric):
     light, heavy = (estimate_of(metric, drawn_around(metric, 0.2, x)) for x in (100, 5))
-    assert (heavy.value, heavy.low) == (0.2, light.low)
+    assert heavy.value == 0.2
     assert heavy.high > light.high + 0.02
+
+
+@pytest.mark.parametrize("metric", ["hourly.precision", "hourly.f1"])
+def test_the_lower_end_allows_for_a_heavy_long_stay_of_false_alerts(metric):
+    light, heavy = (drawn_around(metric, 0.2, x).estimate() for x in (1000, 10))
+    assert heavy.low < light.low - 0.03
 
 
 def test_the_auprcs_lower_end_allows_for_a_heavy_stay_that_is_well_and_ranks_first():

@@ -133,9 +133,8 @@ class Reweighted:
         weights = np.bincount(self.log.patients, self.ratios[-1] * self.log.weights)
         heaviest = weights.max() / weights.sum()
         lost, won = map(self.untried_share, (self.log.rewards, 1 - self.log.rewards))
-        down = np.hypot(value - low, heaviest * value) + lost
-        up = np.hypot(high - value, heaviest * (1 - value)) + won
-        return Estimate(value=value, low=max(value - down, 0), high=min(value + up, 1))
+        low, high = low - heaviest * value - lost, high + heaviest * (1 - value) + won
+        return Estimate(value=value, low=max(low, 0), high=min(high, 1))
 
     def estimators(self, *, seed: int) -> dict[str, Statistic]:
         """Return both estimators, whether or not the log can support them.

@@ -14,7 +14,9 @@ from wardproof.metrics.resampling import TRIALS, Draws
 from wardproof.schemas.base import Floats
 from wardproof.schemas.figures import Estimate
 
-_CAUGHT_STAYS = 0.5  # of the heaviest weight: septic, missed by the rule, and caught by the model
+_UNSEEN_STAYS = 0.5  # of the heaviest weight
+_LONG_STAY = 10  # it has the alerts of this many alerting stays
+_LONG_STAY_IN_F1 = 2  # the same, against the septic stays that F1 counts as its trials
 _SEPTIC_STAYS = "hourly.recall" + TRIALS
 
 
@@ -33,7 +35,7 @@ class WeightedDraws(Draws):
         if found.low is None or found.high is None:
             return found
         defined, tail = self.resampled[~np.isnan(self.resampled)], (1 - level) / 2
-        low = min(found.low, np.quantile(defined, tail))
+        low = min(found.low, np.quantile(self._with_false_alerts(defined), tail))
         high = max(found.high, np.quantile(self._with_a_catch(defined), 1 - tail))
         if self.metric.endswith("auprc") and self.heavy_trials:
             # It is too high whenever the sample lacks a heavy stay that ranks first and is well.
@@ -49,11 +51,22 @@ class WeightedDraws(Draws):
         """
         if not self.heavy_trials:
             return draws
-        stays = np.random.default_rng(0).standard_exponential(len(draws)) * _CAUGHT_STAYS
-        share = stays / self.heavy_trials
+        share = self._unseen_share(len(draws))
         if self.metric.endswith(("utility", "hourly.recall", "burden.recall", "stay.precision")):
             return (draws + share) / (1 + share)
         return draws * (1 + share) if self.metric.endswith("f1") else draws
+
+    def _with_false_alerts(self, draws: Floats) -> Floats:
+        """Add a long stay that is not septic, and alerts throughout."""
+        if not self.heavy_trials or not self.metric.endswith(("hourly.precision", "f1")):
+            return draws
+        stays = _LONG_STAY if self.metric.endswith("precision") else _LONG_STAY_IN_F1
+        return draws / (1 + stays * self._unseen_share(len(draws)))
+
+    def _unseen_share(self, resamples: int) -> Floats:
+        """Draw the weight of a stay that no read met, as a share of what the figure rests on."""
+        stays = np.random.default_rng(0).standard_exponential(resamples) * _UNSEEN_STAYS
+        return stays / self.heavy_trials
 
 
 def weighted(
