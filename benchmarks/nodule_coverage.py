@@ -47,7 +47,7 @@ def estimates(tables, threshold, drawn, resamples, seed):
 
 def main() -> None:
     asked = argparse.ArgumentParser(description=__doc__)
-    asked.add_argument("--samples", type=int, default=1000)
+    asked.add_argument("--samples", type=int, default=500)
     asked.add_argument("--scans", type=int, default=100)
     options = asked.parse_args()
     data = Path(os.environ.get("WARDPROOF_TEST_DATA", "../shared/data")) / "luna16"
