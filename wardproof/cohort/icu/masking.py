@@ -12,8 +12,8 @@ from wardproof.schemas.mapping import TARGETS
 HIDDEN = "…"
 _FEW = 10  # more different texts than this could be a column of names or notes
 _MOST_DIGITS = 3
-_MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-_DATE = re.compile(rf"\d\W+\d+\W+\d|\d{{4}}|\d\W*({_MONTH})|({_MONTH})[a-z]*\W*\d", re.I)
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|\w*ber|t)?"
+_DATE = re.compile(rf"\d\W+\d+\W+\d|\d{{4}}|\d\W*{_MONTH}|{_MONTH}\W*\d", re.I)
 _LONGEST = 80
 _COMMON = """
     mg mcg ug ng kg ml dl mmol umol meq mmhg kpa min hr sec unit iu dose rate level trough peak
