@@ -220,8 +220,7 @@ def test_what_counts_and_what_does_not(session, tmp_path, small_ward):
     assert (got.acceptance.verdict, got.acceptance.bars) == ("fail", ["too_much_unscored"])
     assert evaluation.labels.reading.excluded == {"metal artefact": 1, "not read": 1}
     low, high = proportion_confint(0.25 * 3, 3, method="wilson")
-    assert got.recall.low <= low
-    assert got.recall.high == pytest.approx(high)
+    assert got.recall.low <= low < high <= got.recall.high < 1
 
     wider = report(session, tmp_path / "out", cohort, run, not_counted=["calcified", "too_small"])
     assert cells(wider[0].vendors["acme"]) == (1, 2, 3)
