@@ -83,7 +83,7 @@ def trial(hospital: Hospital, size: int) -> dict[str, bool]:
 def main() -> None:
     asked = parser(__doc__)
     asked.add_argument("--trials", type=int, default=400)
-    asked.add_argument("--resamples", type=int, default=400)
+    asked.add_argument("--resamples", type=int, default=200)
     asked.add_argument("--stays", type=int, nargs="+", default=[300, 2000])
     options = asked.parse_args()
     hospital = Hospital(options)
