@@ -83,7 +83,9 @@ _FAMILIES = re.compile(
     r"|planin|vancin|zolid|bactam|pressin)e?\b|metaraminol|giapreza|angiotensin ii\b(?! rec)"
     r"|\b(antibiotic|antimicrobial|vasopressor)s?\b"
 )
-_NOT_FOR_SEPSIS = re.compile(r"desmopressin|racepinephrine|(mi|keto|e|ter|tio|oxi)conazole|demeclocycline")
+_NOT_FOR_SEPSIS = re.compile(
+    r"desmopressin|racepinephrine|(mi|keto|e|ter|tio|oxi)conazole|demeclocycline"
+)
 _SHORT_FORMS = re.compile(r"\b(epi|norad|norepi|levo|neo|vaso|dobu|dopa|pen [gv]|pcn|tazo|mero)\b")
 _SHORTEST_STEM = 7  # letters of a name that a pharmacy system has cut short
 
