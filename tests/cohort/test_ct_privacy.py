@@ -144,6 +144,7 @@ def receiver(*senders):
 def send(process, files, title="PACS", called="WARDPROOF"):
     command = [
         ct.tool("storescu"),
+        "--verbose",
         "-aet",
         title,
         "-aec",
@@ -152,7 +153,9 @@ def send(process, files, title="PACS", called="WARDPROOF"):
         process.port,
         *files,
     ]
-    return subprocess.run(command, capture_output=True, timeout=60).returncode == 0
+    # storescu's exit status can be 0 when an image was not stored, so count the acknowledgements.
+    done = subprocess.run(command, capture_output=True, timeout=60)
+    return (done.stdout + done.stderr).count(b"Store Response (Success)") == len(files)
 
 
 def test_the_receiver_takes_only_named_senders_and_a_kill_loses_no_acknowledged_image(
@@ -179,6 +182,7 @@ def test_the_receiver_takes_only_named_senders_and_a_kill_loses_no_acknowledged_
     (tmp_path / "broken").write_bytes(ct.encoded(broken))
     with receiver("PACS@127.0.0.1") as second:
         assert not send(second, [tmp_path / "broken"])
+        assert len(list(session.root.rglob("*.image"))) == 7
         assert send(second, files[5:])
         second.send_signal(signal.SIGINT)
         said = "".join(second.communicate(timeout=60))
