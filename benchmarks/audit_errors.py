@@ -11,9 +11,9 @@ import numpy as np
 
 from benchmarks.common import archives, parser
 from tests.vendor_adapters.simulated import CHEATS, HONEST, VARIABLES, sample, simulate
-from wardproof.pipeline import cohorts
-from wardproof.pipeline.session import Session
-from wardproof.schemas.stays import Stays
+from wardproof.catalog import cohorts
+from wardproof.catalog.session import Session
+from wardproof.schemas.ehr.stays import Stays
 
 SIZES, SHORT_SHARES = (150, 1500), (1 / 1500, 0.05, 0.3)
 VERDICTS = ("detected", "inconclusive", "not_detected", "not_checked")

@@ -21,16 +21,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from wardproof.annotation import labelling
-from wardproof.annotation.adult_sepsis_event import AdultSepsisEvent
-from wardproof.annotation.chart import Chart, charts
-from wardproof.annotation.definitions import DEFINITIONS
-from wardproof.annotation.ventilation import invasive_spells
-from wardproof.cohort.icu.export.building import build
-from wardproof.schemas import concepts as c
-from wardproof.schemas.events import EVENT, HOUR, Events, Flag, flagged
-from wardproof.schemas.labels import LABEL_LEAD
-from wardproof.schemas.mapping import ExportMapping
+from wardproof.annotation.sepsis import labelling
+from wardproof.annotation.sepsis.adult_sepsis_event import AdultSepsisEvent
+from wardproof.annotation.sepsis.chart import Chart, charts
+from wardproof.annotation.sepsis.definitions import DEFINITIONS
+from wardproof.annotation.sepsis.ventilation import invasive_spells
+from wardproof.cohort.ehr.etl.build import build
+from wardproof.schemas.ehr import concepts as c
+from wardproof.schemas.ehr.events import EVENT, HOUR, Events, Flag, flagged
+from wardproof.schemas.ehr.labels import LABEL_LEAD
+from wardproof.schemas.ehr.mapping import ExportMapping
 
 Tables = dict[str, pd.DataFrame]
 # By stay, the day of onset; by stay and day of a culture, whether infection is presumed as well.

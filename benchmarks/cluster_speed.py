@@ -11,10 +11,10 @@ from pathlib import Path
 
 from common import report
 
-from wardproof.cohort.icu.synthetic import synthetic_cohort
-from wardproof.pipeline import clusters
-from wardproof.pipeline.running import execute
-from wardproof.pipeline.session import Session
+from wardproof.catalog.session import Session
+from wardproof.cohort.ehr.synthetic import synthetic_cohort
+from wardproof.pipeline import cluster as clusters
+from wardproof.pipeline.run import execute
 from wardproof.schemas.limits import RequestedLimits
 from wardproof.schemas.vendor import Manifest, Vendor
 from wardproof.store.checkpoints import Checkpoints

@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from wardproof.pipeline import cohorts
-from wardproof.pipeline.labelling import load_labels
-from wardproof.pipeline.running import obtain_run
-from wardproof.pipeline.session import Session
+from wardproof.catalog import cohorts
+from wardproof.catalog.labels import load_labels
+from wardproof.catalog.session import Session
+from wardproof.pipeline.run import obtain_run
 from wardproof.pipeline.vendors import bundled_for, find_vendor
-from wardproof.schemas.labels import Labels
-from wardproof.schemas.stays import Answers, Stays
+from wardproof.schemas.ehr.labels import Labels
+from wardproof.schemas.ehr.stays import Answers, Stays
 
 T = TypeVar("T")
 WARDPROOF = str(Path(sys.executable).with_name("wardproof"))

@@ -11,18 +11,18 @@ from dataclasses import replace
 import numpy as np
 from common import archives, parser
 
-from wardproof.cohort.icu.physionet import read_cohort
+from wardproof.cohort.ehr.physionet import read_cohort
 from wardproof.metrics import drift, trends
 from wardproof.metrics.assembly import estimate_of
-from wardproof.metrics.baselines import BASELINES
+from wardproof.metrics.bootstrap import Draws, resample
 from wardproof.metrics.comparison import simultaneous
-from wardproof.metrics.resampling import Draws, resample
-from wardproof.metrics.sepsis import SepsisStatistic
-from wardproof.metrics.truth import Truth
 from wardproof.schemas.base import Floats, Ints
-from wardproof.schemas.figures import Estimate
+from wardproof.schemas.ehr.stays import Answers, Timeline
 from wardproof.schemas.plan import Plan
-from wardproof.schemas.stays import Answers, Timeline
+from wardproof.tasks.risk.metrics.baselines import BASELINES
+from wardproof.tasks.risk.metrics.headline import SepsisStatistic
+from wardproof.tasks.risk.metrics.reference import Truth
+from wardproof.tasks.risk.schemas.metrics import Estimate
 
 RATE = "hourly.alert_rate"
 METRICS, MARGIN = ("utility", "hourly.auroc", "stay.time_matched_auroc", RATE), 0.02

@@ -12,15 +12,15 @@ import numpy as np
 from common import parser, reference_runs, report
 
 from wardproof.metrics.assembly import estimate_of
-from wardproof.metrics.baselines import clock
-from wardproof.metrics.resampling import Draws, resample
-from wardproof.metrics.sepsis import SepsisStatistic
-from wardproof.metrics.truth import Truth
+from wardproof.metrics.bootstrap import Draws, resample
 from wardproof.schemas.base import Floats, Ints
-from wardproof.schemas.figures import Estimate
-from wardproof.schemas.labels import Labels
+from wardproof.schemas.ehr.labels import Labels
+from wardproof.schemas.ehr.stays import Answers, Timeline
 from wardproof.schemas.plan import Plan
-from wardproof.schemas.stays import Answers, Timeline
+from wardproof.tasks.risk.metrics.baselines import clock
+from wardproof.tasks.risk.metrics.headline import SepsisStatistic
+from wardproof.tasks.risk.metrics.reference import Truth
+from wardproof.tasks.risk.schemas.metrics import Estimate
 
 SAMPLES = {10: 1000, 20: 1000, 50: 500, 150: 300}  # by the septic stays that are expected
 PREVALENCES = (0.01, 0.07)

@@ -17,8 +17,8 @@ from wardproof.cohort.ct.burned_text import has_text, slice_has_text
 from wardproof.cohort.ct.lungs import find_lungs
 from wardproof.cohort.ct.phantoms import phantoms
 from wardproof.cohort.ct.reading import read_image
-from wardproof.pipeline.scan_demo import SCANS, SEED
-from wardproof.schemas.ct import Series
+from wardproof.schemas.ct.series import Series
+from wardproof.tasks.nodules.demo import SCANS, SEED
 
 DRAWINGS = 1200
 SIZES = (8, 10, 12, 16, 24, 48)

@@ -8,9 +8,9 @@ import time
 
 from common import report
 
-from wardproof.environment.sepsis import Episodes, SepsisEnvironment
-from wardproof.pipeline.environments import invented, practice_pairs, whole_stays
-from wardproof.schemas.agent import LABS, TREATMENTS, Action
+from wardproof.schemas.ehr.agent import LABS, TREATMENTS, Action
+from wardproof.tasks.agent.environment.env import Episodes, SepsisEnvironment
+from wardproof.tasks.agent.serve import invented, practice_pairs, whole_stays
 
 STEPS, ROUNDS = 30_000, 5
 # Without Gymnasium's checking wrappers, which would slow it.

@@ -26,12 +26,12 @@ import yaml
 
 from tests.cable import Cable
 from tests.support import write_cohort
+from wardproof.catalog.session import Session
 from wardproof.cli.main import main as wardproof
-from wardproof.pipeline.session import Session
+from wardproof.files.atomic import PARTIAL
 from wardproof.pipeline.vendors import BUNDLED, find_vendor
 from wardproof.reports.signing import verify
 from wardproof.store.audit import first_broken
-from wardproof.tables.whole import PARTIAL
 from wardproof.vendor_adapters.sandbox.engine import OWNER_LABEL, connect
 
 STAYS, MODELS = 40, ("sirs", "vitals")  # one is fed by the hour, and one gets files

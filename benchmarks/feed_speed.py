@@ -6,9 +6,9 @@ from pathlib import Path
 
 from common import archives, parser, report, timed
 
-from wardproof.cohort.icu.physionet import read_cohort
-from wardproof.pipeline.running import execute
-from wardproof.pipeline.session import Session
+from wardproof.catalog.session import Session
+from wardproof.cohort.ehr.physionet import read_cohort
+from wardproof.pipeline.run import execute
 from wardproof.schemas.vendor import Manifest, Vendor
 from wardproof.store.checkpoints import Checkpoints
 from wardproof.vendor_adapters.sandbox.base_image import ensure_base_image

@@ -18,9 +18,10 @@ from tests.vendor_adapters import test_sr as reports
 from tests.vendor_adapters.scans import entered
 from wardproof.schemas.faults import Cause, VendorFault
 from wardproof.schemas.vendor import Manifest
-from wardproof.vendor_adapters.action_ledger import ActionLedger
-from wardproof.vendor_adapters.contracts import conversation, files, hourly, served
-from wardproof.vendor_adapters.ledger import Ledger
+from wardproof.tasks.agent.run.actions import ActionLedger
+from wardproof.tasks.risk.run import files, hourly, http
+from wardproof.tasks.risk.run.predictions import Ledger
+from wardproof.vendor_adapters import streaming
 from wardproof.vendor_adapters.sandbox.process import FileOutput, Log
 from wardproof.vendor_adapters.shards import Shard
 
@@ -66,7 +67,7 @@ def _reply(data, record):
     manifest = Manifest(name="a", version="1", image="a", contract="hourly")
     shard = Shard(manifest, STAYS, np.zeros((STAYS.n_rows, 40)))
     try:
-        record(shard, conversation._ask(_Replying(data), {}, Log()))
+        record(shard, streaming._ask(_Replying(data), {}, Log()))
     except VendorFault as fault:
         return fault.cause
     return None
@@ -93,7 +94,7 @@ def _served(data, **server):
         ledger.record(ROWS[:1], np.array([0.125]), None)
         rows = ROWS[1:2]
     try:
-        served._Requests(shard, _Serving(data), ledger, Log()).show([], rows, [])
+        http._Requests(shard, _Serving(data), ledger, Log()).show([], rows, [])
     except VendorFault as fault:
         return _risks(ledger, fault.cause)
     assert rows is ROWS or ledger.risk[0] == 0.125
@@ -104,7 +105,7 @@ def _actions(data):
     ledger = ActionLedger(STAYS)
 
     def record(_, reply):
-        ledger.record(ROWS, conversation.one_each(reply.get("actions"), ROWS), Log())
+        ledger.record(ROWS, streaming.one_each(reply.get("actions"), ROWS), Log())
 
     causes = _causes(ledger.close(_reply(data, record) or Cause.GIVEN_UP))
     done = ledger.actions

@@ -15,9 +15,9 @@ import numpy as np
 import yaml
 from common import parser, report
 
-from wardproof.cohort.icu.synthetic import synthetic_cohort
-from wardproof.schemas.variables import LABEL, VARIABLES
-from wardproof.tables.psv import write_table
+from wardproof.cohort.ehr.synthetic import synthetic_cohort
+from wardproof.files.tables.psv import write_table
+from wardproof.schemas.ehr.variables import LABEL, VARIABLES
 from wardproof.vendor_adapters.sandbox.base_image import ensure_base_image
 from wardproof.vendor_adapters.sandbox.engine import connect
 

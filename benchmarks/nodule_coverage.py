@@ -13,14 +13,19 @@ from pathlib import Path
 import numpy as np
 from common import report
 
+from wardproof.files.tables import luna16
 from wardproof.metrics.assembly import estimate_of
-from wardproof.metrics.detection import FEW
-from wardproof.metrics.matching import match, match_above
-from wardproof.metrics.nodule_card import SIZE_BANDS, NoduleCard, NoduleTruth, size_bands
-from wardproof.metrics.resampling import resample
-from wardproof.metrics.scorecard import WHOLE
-from wardproof.schemas.nodules import Detections
-from wardproof.tables import spheres
+from wardproof.metrics.bootstrap import resample
+from wardproof.schemas.ct.findings import Detections
+from wardproof.tasks.nodules.metrics.detection import FEW
+from wardproof.tasks.nodules.metrics.matching import match, match_above
+from wardproof.tasks.nodules.metrics.scorecard import (
+    SIZE_BANDS,
+    NoduleCard,
+    NoduleTruth,
+    size_bands,
+)
+from wardproof.tasks.risk.metrics.scorecard import WHOLE
 
 GROUPS = [("size", x) for x in SIZE_BANDS]
 FIGURES = [(WHOLE, x) for x in ("recall", "precision", "f1", "false_positives_per_scan", "cpm")]
@@ -51,13 +56,13 @@ def main() -> None:
     asked.add_argument("--scans", type=int, default=100)
     options = asked.parse_args()
     data = Path(os.environ.get("WARDPROOF_TEST_DATA", "../shared/data")) / "luna16"
-    scans = sorted(spheres.read_scans(data / "seriesuids.csv"))
+    scans = sorted(luna16.read_scans(data / "seriesuids.csv"))
     nodules, ignored = (
-        spheres.read_findings(data / f"{x}.csv").among(scans)
+        luna16.read_findings(data / f"{x}.csv").among(scans)
         for x in ("annotations", "annotations_excluded")
     )
     submission = data / "submission_deeplung_dpn26.csv.gz"
-    marks = spheres.read_marks(submission, needs_scores=True, sized=False).among(scans)
+    marks = luna16.read_marks(submission, needs_scores=True, sized=False).among(scans)
     false = marks.scores[match("luna16", nodules, marks, ignored).false]
     tables, threshold = (nodules, marks, ignored), np.sort(false)[-len(scans)]
     full, sides = estimates(tables, threshold, np.arange(len(scans)), 0, 0), defaultdict(list)

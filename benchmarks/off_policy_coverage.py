@@ -23,17 +23,17 @@ from tails import Tails
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.metrics.icu_sepsis_logs import IcuSepsis
-from wardproof.cohort.icu.synthetic import synthetic_cohort
-from wardproof.cohort.icu.synthetic_care import synthetic_care
-from wardproof.environment.charts import carried
-from wardproof.environment.outcomes import HORIZON, Practice
-from wardproof.metrics.episodes import Episodes
-from wardproof.metrics.off_policy import policy_value
-from wardproof.schemas.actions import Actions
-from wardproof.schemas.agent import FLUIDS, VARIABLES, VASOPRESSORS
+from wardproof.cohort.ehr.synthetic import synthetic_cohort
+from wardproof.cohort.ehr.synthetic_care import synthetic_care
 from wardproof.schemas.base import Floats, Ints
-from wardproof.schemas.care import Care
-from wardproof.schemas.stays import Stays
+from wardproof.schemas.ehr.agent import FLUIDS, VARIABLES, VASOPRESSORS
+from wardproof.schemas.ehr.care import Care
+from wardproof.schemas.ehr.stays import Stays
+from wardproof.tasks.agent.environment.observations import carried
+from wardproof.tasks.agent.metrics.off_policy import policy_value
+from wardproof.tasks.agent.metrics.survival import HORIZON, Practice
+from wardproof.tasks.agent.metrics.trajectories import Episodes
+from wardproof.tasks.agent.schemas.actions import Actions
 
 # The setting, the truth, and the log with the target's and the clinicians' chances.
 Trial = tuple[str, float, tuple[Episodes, Floats, Floats | None]]

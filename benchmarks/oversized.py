@@ -20,25 +20,25 @@ from pydicom import encaps, uid
 from tests import ct
 from tests.support import timeline_of
 from tests.vendor_adapters.scans import entered, scans_of
-from wardproof.annotation.forms import read_form
-from wardproof.annotation.lidc import LidcFile
+from wardproof.annotation.ct.forms import read_form
+from wardproof.annotation.ct.lidc import LidcFile
 from wardproof.cohort.attributes import read_attributes
 from wardproof.cohort.ct.files import contents
 from wardproof.cohort.ct.reading import Image, read_image
-from wardproof.cohort.icu.readers.fhir.resources import open_resources
-from wardproof.pipeline.new_rounds import form_bytes
+from wardproof.cohort.ehr.readers.fhir.resources import open_resources
+from wardproof.files.duckdb import open_database
+from wardproof.files.settings import read_plan
+from wardproof.files.sources import read_files
+from wardproof.files.tables import large
+from wardproof.files.tables.psv import read_tables
+from wardproof.files.tables.sheets import read_table
+from wardproof.files.tables.text_files import File
+from wardproof.pipeline.rounds import form_bytes
 from wardproof.reports.signing import verify
 from wardproof.schemas.errors import WardproofError
 from wardproof.schemas.vendor import Manifest
-from wardproof.tables import large
-from wardproof.tables.database import open_database
-from wardproof.tables.psv import read_tables
-from wardproof.tables.settings import read_plan
-from wardproof.tables.sheets import read_table
-from wardproof.tables.sources import read_files
-from wardproof.tables.text_files import File
-from wardproof.vendor_adapters.contracts.files import _enter
-from wardproof.vendor_adapters.ledger import Ledger
+from wardproof.tasks.risk.run.files import _enter
+from wardproof.tasks.risk.run.predictions import Ledger
 from wardproof.vendor_adapters.sandbox.process import FileOutput
 
 MB = 2**20

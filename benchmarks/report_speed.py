@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from common import WARDPROOF, cost_of, parser, reference_runs, report
 
-from wardproof.schemas.labels import Labels
-from wardproof.schemas.stays import Answers, Stays
+from wardproof.schemas.ehr.labels import Labels
+from wardproof.schemas.ehr.stays import Answers, Stays
 
 REPEATS = 2
 

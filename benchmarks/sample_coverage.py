@@ -12,20 +12,20 @@ import numpy as np
 from common import parser, reference_runs
 from tails import Tails
 
-from wardproof.annotation.simulated import overturned
-from wardproof.metrics import sampling
+from wardproof.annotation.chart_review.simulated import overturned
+from wardproof.catalog import cohorts
+from wardproof.catalog.cohorts import Cohort
+from wardproof.catalog.session import Session
 from wardproof.metrics.assembly import estimate_of
-from wardproof.metrics.resampling import Draws, Statistic
-from wardproof.metrics.scorecard import WHOLE, Group
-from wardproof.metrics.sepsis import SepsisStatistic
-from wardproof.pipeline import cohorts
-from wardproof.pipeline.cohorts import Cohort
-from wardproof.pipeline.sampling import Drawn, draw_sample, expected_widths, sampled
-from wardproof.pipeline.scope import Scope, scope_of
-from wardproof.pipeline.session import Session
-from wardproof.schemas.labels import Labels
+from wardproof.metrics.bootstrap import Draws, Statistic
+from wardproof.schemas.ehr.labels import Labels
+from wardproof.schemas.ehr.stays import Answers, Timeline
 from wardproof.schemas.plan import Plan
-from wardproof.schemas.stays import Answers, Timeline
+from wardproof.tasks.risk.metrics import sampling
+from wardproof.tasks.risk.metrics.headline import SepsisStatistic
+from wardproof.tasks.risk.metrics.scorecard import WHOLE, Group
+from wardproof.tasks.risk.population import Scope, scope_of
+from wardproof.tasks.risk.review.sampling import Drawn, draw_sample, expected_widths, sampled
 
 METRICS = (
     *("utility", "hourly.auroc", "hourly.auprc", "hourly.recall", "hourly.precision", "hourly.f1"),

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from common import WARDPROOF, Cost, archives, cost_of, parser, report
 
-from wardproof.schemas.variables import VARIABLES
+from wardproof.schemas.ehr.variables import VARIABLES
 from wardproof.vendor_adapters.sandbox.base_image import BASE_IMAGE, ensure_base_image
 from wardproof.vendor_adapters.sandbox.engine import connect
 

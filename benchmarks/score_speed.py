@@ -8,15 +8,15 @@ import numpy as np
 from common import WARDPROOF, cost_of, parser, report, timed, unpack
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from wardproof.cohort.icu.physionet import read_labels
-from wardproof.metrics.resampling import patient_counts, resample
-from wardproof.metrics.sepsis import SepsisStatistic
-from wardproof.metrics.truth import Truth
+from wardproof.cohort.ehr.physionet import read_labels
+from wardproof.files.sources import read_files
+from wardproof.files.tables.psv import read_tables
+from wardproof.metrics.bootstrap import patient_counts, resample
+from wardproof.schemas.ehr.stays import Answers
+from wardproof.schemas.ehr.variables import ALERT, RISK
 from wardproof.schemas.plan import Plan
-from wardproof.schemas.stays import Answers
-from wardproof.schemas.variables import ALERT, RISK
-from wardproof.tables.psv import read_tables
-from wardproof.tables.sources import read_files
+from wardproof.tasks.risk.metrics.headline import SepsisStatistic
+from wardproof.tasks.risk.metrics.reference import Truth
 
 RESAMPLES = 1000
 

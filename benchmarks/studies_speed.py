@@ -8,14 +8,14 @@ from pathlib import Path
 
 from common import report, timed
 
-from wardproof.annotation.synthetic_reports import synthetic_reports
-from wardproof.pipeline.session import Session
-from wardproof.pipeline.studies import import_reports
-from wardproof.pipeline.visits import studies
-from wardproof.pipeline.visits.gate import Visit
+from wardproof.annotation.radiology_reports.synthetic import synthetic_reports
+from wardproof.catalog.radiology_reports import import_reports
+from wardproof.catalog.session import Session
+from wardproof.files.tables.delimited import csv_bytes
 from wardproof.schemas.accounts import Account
-from wardproof.schemas.selection import Criteria
-from wardproof.tables.delimited import csv_bytes
+from wardproof.schemas.ct.selection import Criteria
+from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.nodules import studies
 
 FILLER = textwrap.fill("The heart is of normal size. No lymph node is enlarged. " * 22, 78)
 

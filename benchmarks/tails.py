@@ -3,7 +3,7 @@
 import numpy as np
 from common import report
 
-from wardproof.schemas.figures import Estimate
+from wardproof.tasks.risk.schemas.metrics import Estimate
 
 
 class Tails:

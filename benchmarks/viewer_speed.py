@@ -20,11 +20,11 @@ from playwright.sync_api import Page
 
 from tests.viewer.harness import LAPTOP, Person, Viewer, chromium
 from tests.ward import READERS, enrol, open_round
-from wardproof.pipeline import cohorts
-from wardproof.pipeline.session import Session
-from wardproof.pipeline.validating import validate
+from wardproof.catalog import cohorts
+from wardproof.catalog.session import Session
+from wardproof.pipeline.validate import validate
+from wardproof.schemas.ehr.stays import Stays
 from wardproof.schemas.reads import Answer, Read
-from wardproof.schemas.stays import Stays
 
 PRESSES = 40
 # Times the next key until the first frame that is painted after a node's markup has changed.

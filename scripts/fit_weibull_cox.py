@@ -16,15 +16,15 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
-from wardproof.cohort.icu.physionet import read_cohort
-from wardproof.metrics.baselines import latest
-from wardproof.metrics.curves import Sweep
-from wardproof.metrics.levels import Levels
-from wardproof.metrics.truth import Truth
+from wardproof.cohort.ehr.physionet import read_cohort
+from wardproof.metrics.sorted_scores import Levels
 from wardproof.schemas.base import Bools, Floats
-from wardproof.schemas.labels import LABEL_LEAD, Labels
+from wardproof.schemas.ehr.labels import LABEL_LEAD, Labels
+from wardproof.schemas.ehr.stays import Stays
 from wardproof.schemas.plan import Plan
-from wardproof.schemas.stays import Stays
+from wardproof.tasks.risk.metrics.baselines import latest
+from wardproof.tasks.risk.metrics.curves import Sweep
+from wardproof.tasks.risk.metrics.reference import Truth
 
 TERMS = (
     *("HR", "O2Sat", "Temp", "SBP", "MAP", "Resp", "FiO2", "pH", "PaCO2", "BUN", "Creatinine"),

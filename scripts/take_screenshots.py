@@ -15,12 +15,12 @@ from tests.scan_ward import drawn, mark, scan_form
 from tests.support import wardproof
 from tests.viewer.harness import Person, Viewer, chromium
 from tests.ward import READERS, enrol, form, open_round, visit_by
-from wardproof.pipeline.labelling import load_labels
-from wardproof.pipeline.scan_labels import load_scan_labels
-from wardproof.pipeline.session import Session
-from wardproof.pipeline.tasks import named_cohort
-from wardproof.pipeline.visits import reading
-from wardproof.pipeline.visits.charts import charts_of
+from wardproof.catalog.labels import load_labels
+from wardproof.catalog.session import Session
+from wardproof.tasks.nodules.labels import load_scan_labels
+from wardproof.tasks.registry import named_cohort
+from wardproof.viewer.services import reading
+from wardproof.viewer.services.flowsheets import charts_of
 
 FILLED_IN = {
     "timezone": "Europe/London",

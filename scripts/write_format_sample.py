@@ -14,10 +14,10 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
-from wardproof.cohort.icu.synthetic import synthetic_cohort
-from wardproof.pipeline import cohorts
-from wardproof.pipeline.session import Session
-from wardproof.pipeline.validating import validate
+from wardproof.catalog import cohorts
+from wardproof.catalog.session import Session
+from wardproof.cohort.ehr.synthetic import synthetic_cohort
+from wardproof.pipeline.validate import validate
 from wardproof.store.database import FORMAT
 
 SAMPLES = Path(__file__).resolve().parent.parent / "tests/store/formats"
@@ -37,7 +37,7 @@ def fill(folder: Path) -> None:
 
 
 def add_reads(session: Session, stays: list[str]) -> None:
-    from wardproof.pipeline import new_rounds
+    from wardproof.pipeline import rounds
     from wardproof.schemas.accounts import Account
     from wardproof.schemas.reads import Answer, Read, RoundRequest
     from wardproof.store.accounts import Accounts, Credentials
@@ -47,7 +47,7 @@ def add_reads(session: Session, stays: list[str]) -> None:
         account = Account(name=name, display_name=name, roles=("reader",))
         Accounts(session.workspace.audit).put("account.add", Credentials(account))
     request = RoundRequest(cohort="ward", name="one", readers=readers, stays={x: x for x in stays})
-    reads = new_rounds.open_round(session, new_rounds.propose(session, request)).reads
+    reads = rounds.open_round(session, rounds.propose(session, request)).reads
     answer = Answer(call="septic", onset_hour=3)
     reads.add([Read(case_id=stays[0], reader="ann", answer=answer, note="Invented note")])
     reads.keep_draft("ben", stays[0], {"note": "Invented draft"})
@@ -55,7 +55,7 @@ def add_reads(session: Session, stays: list[str]) -> None:
 
 
 def add_reports(session: Session) -> None:
-    from wardproof.schemas.selection import Report
+    from wardproof.schemas.ct.selection import Report
     from wardproof.store.report_sets import add_set
 
     reports = [Report("A1", "An invented nodule.", "P1", ("1.2.3",))]

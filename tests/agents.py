@@ -3,18 +3,18 @@
 import numpy as np
 
 from tests.support import awkward
-from wardproof.cohort.icu.synthetic import synthetic_cohort
-from wardproof.cohort.icu.synthetic_care import synthetic_care
-from wardproof.environment.figures import Course
-from wardproof.environment.grading import Played, graders
-from wardproof.environment.needs import needs_of
-from wardproof.environment.pairs import pair
-from wardproof.metrics.truth import Truth
-from wardproof.pipeline.cohorts import store_cohort
-from wardproof.pipeline.validating import validate
-from wardproof.schemas.agent import VARIABLES
-from wardproof.schemas.care import Care
+from wardproof.catalog.cohorts import store_cohort
+from wardproof.cohort.ehr.synthetic import synthetic_cohort
+from wardproof.cohort.ehr.synthetic_care import synthetic_care
+from wardproof.pipeline.validate import validate
+from wardproof.schemas.ehr.agent import VARIABLES
+from wardproof.schemas.ehr.care import Care
 from wardproof.schemas.plan import Plan
+from wardproof.tasks.agent.environment.grading import Played, graders
+from wardproof.tasks.agent.environment.indications import needs_of
+from wardproof.tasks.agent.environment.pairs import pair
+from wardproof.tasks.agent.metrics.scorecard import Course
+from wardproof.tasks.risk.metrics.reference import Truth
 
 _RANGES = {"MAP": (50, 95), "Lactate": (0, 6), "WBC": (2, 16), "HCO3": (18, 30), "Temp": (35, 39)}
 

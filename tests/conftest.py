@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from wardproof.cohort.icu.physionet import read_cohort
-from wardproof.pipeline.session import Session
+from wardproof.catalog.session import Session
+from wardproof.cohort.ehr.physionet import read_cohort
 from wardproof.schemas.errors import SetupError
 from wardproof.vendor_adapters.sandbox import images
 from wardproof.vendor_adapters.sandbox.base_image import ensure_base_image

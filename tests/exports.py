@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from wardproof.cohort.icu.export.building import build
-from wardproof.schemas.mapping import ExportMapping
+from wardproof.cohort.ehr.etl.build import build
+from wardproof.schemas.ehr.mapping import ExportMapping
 
 START = dt.datetime(2024, 5, 6, 9, 0)
 STAYS = ("mrn", "in", "out", "born", "sex", "unit")

@@ -3,23 +3,23 @@
 import numpy as np
 
 from tests import ct
+from wardproof.catalog.ct_cohorts import load_scans
+from wardproof.catalog.ct_import import import_scans
+from wardproof.catalog.rounds import reads_of
+from wardproof.catalog.runs import MARKS
 from wardproof.pipeline.consensus import freeze
-from wardproof.pipeline.reporting import write_report
-from wardproof.pipeline.rounds import reads_of
-from wardproof.pipeline.runs import MARKS
-from wardproof.pipeline.scan_cohorts import load_scans
-from wardproof.pipeline.scan_labels import load_scan_labels
-from wardproof.pipeline.scans import import_scans
+from wardproof.pipeline.report import write_report
 from wardproof.schemas.base import digest
+from wardproof.schemas.ct.annotations import Axes, Mark, ScanAnswer
+from wardproof.schemas.ct.findings import Detections, Spheres
 from wardproof.schemas.faults import list_faults
 from wardproof.schemas.limits import SandboxPolicy
-from wardproof.schemas.marks import Axes, Mark, ScanAnswer
-from wardproof.schemas.nodules import Detections, Spheres
 from wardproof.schemas.plan import NodulePlan
 from wardproof.schemas.reads import Read
 from wardproof.schemas.runs import Run, RunRecord
 from wardproof.schemas.vendor import Manifest, Vendor
 from wardproof.store.workspace import Record
+from wardproof.tasks.nodules.labels import load_scan_labels
 
 
 def mark(place, size, **attributes):

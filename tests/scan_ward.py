@@ -4,8 +4,8 @@ import numpy as np
 
 from tests import ct
 from tests.ward import open_round
-from wardproof.pipeline.scan_cohorts import load_scans
-from wardproof.pipeline.scans import import_scans
+from wardproof.catalog.ct_cohorts import load_scans
+from wardproof.catalog.ct_import import import_scans
 
 # In patient coordinates: an ellipsoid behind and to the left, and a rod in front and to the right.
 # The rod is above the ellipsoid, so that no slice shows both.

@@ -2,7 +2,7 @@
 
 import csv
 
-from wardproof.pipeline import studies
+from wardproof.catalog import radiology_reports
 
 
 def write_rows(path, rows, header=("accession", "text", "patient_id"), **dialect):
@@ -12,4 +12,6 @@ def write_rows(path, rows, header=("accession", "text", "patient_id"), **dialect
 
 
 def import_rows(session, folder, rows, name="chest", **options):
-    return studies.import_reports(session, write_rows(folder / "r.csv", rows, **options), name)[0]
+    return radiology_reports.import_reports(
+        session, write_rows(folder / "r.csv", rows, **options), name
+    )[0]

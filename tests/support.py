@@ -12,24 +12,24 @@ import pytest
 import yaml
 from pypdf import PdfReader
 
-from wardproof.cohort.icu.synthetic import synthetic_cohort
+from wardproof.catalog.cohorts import Cohort
+from wardproof.cohort.ehr.synthetic import synthetic_cohort
+from wardproof.files.tables.psv import write_table
 from wardproof.metrics.assembly import assemble
-from wardproof.metrics.resampling import resample
-from wardproof.metrics.sepsis import SepsisStatistic
-from wardproof.metrics.truth import Truth
-from wardproof.pipeline.cohorts import Cohort
-from wardproof.pipeline.evaluating import evaluate
+from wardproof.metrics.bootstrap import resample
 from wardproof.schemas.base import digest
+from wardproof.schemas.ehr.labels import Labels
+from wardproof.schemas.ehr.stays import Answers, Timeline
+from wardproof.schemas.ehr.variables import LABEL, VARIABLES
 from wardproof.schemas.evaluation import LabelSummary
-from wardproof.schemas.figures import Figures
-from wardproof.schemas.labels import Labels
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.schemas.plan import Plan
 from wardproof.schemas.runs import Audit, Run, RunRecord
-from wardproof.schemas.stays import Answers, Timeline
-from wardproof.schemas.variables import LABEL, VARIABLES
 from wardproof.schemas.vendor import Manifest, Vendor
-from wardproof.tables.psv import write_table
+from wardproof.tasks.risk.evaluate import evaluate
+from wardproof.tasks.risk.metrics.headline import SepsisStatistic
+from wardproof.tasks.risk.metrics.reference import Truth
+from wardproof.tasks.risk.schemas.metrics import Figures
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "wardproof"]

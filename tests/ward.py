@@ -8,14 +8,15 @@ from unittest import mock
 
 from argon2 import PasswordHasher
 
-from wardproof.cohort.icu.synthetic import synthetic_cohort
-from wardproof.pipeline import cohorts, new_rounds
-from wardproof.pipeline.session import Session
-from wardproof.pipeline.validating import validate
-from wardproof.pipeline.visits.gate import Gate
+from wardproof.catalog import cohorts
+from wardproof.catalog.session import Session
+from wardproof.cohort.ehr.synthetic import synthetic_cohort
+from wardproof.pipeline import rounds
+from wardproof.pipeline.validate import validate
 from wardproof.schemas.accounts import Account
 from wardproof.schemas.reads import RoundRequest
 from wardproof.store.accounts import Accounts, Credentials
+from wardproof.viewer.services.auth import Gate
 
 PASSWORD = "correct horse battery"
 READERS = [f"reader-{n}" for n in range(10)]
@@ -54,7 +55,7 @@ def open_round(session, stays, name="one", **fields):
     asked = {"cohort": "ward", "readers": READERS[:3], "arbiters": ["arbiter"]} | fields
     listed = {x: x for x in stays} if isinstance(stays, list) else stays
     request = RoundRequest(name=name, stays=listed, **asked)
-    return new_rounds.open_round(session, new_rounds.propose(session, request))
+    return rounds.open_round(session, rounds.propose(session, request))
 
 
 def visit_by(session, name):

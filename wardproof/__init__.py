@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from wardproof.schemas.errors import InputError, SetupError, WardproofError
 
 if TYPE_CHECKING:
-    from wardproof.pipeline.api import read_results, score, validate
+    from wardproof.api import read_results, score, validate
 
 __version__ = "0.1.0"
 __all__ = ["InputError", "SetupError", "WardproofError", "read_results", "score", "validate"]
@@ -18,6 +18,6 @@ def __getattr__(name: str) -> object:
     """Import the heavy libraries only when a function that needs them is asked for."""
     if name not in __all__:
         raise AttributeError(f"module 'wardproof' has no attribute {name!r}")
-    from wardproof.pipeline import api
+    from wardproof import api
 
     return getattr(api, name)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from wardproof.annotation import labelling
-from wardproof.annotation.definitions import DEFINITIONS
-from wardproof.cohort.icu.export.building import words_of
-from wardproof.schemas.events import ADMISSION, EVENT, HOUR, Events
-from wardproof.schemas.mapping import ExportMapping
+from wardproof.annotation.sepsis import labelling
+from wardproof.annotation.sepsis.definitions import DEFINITIONS
+from wardproof.cohort.ehr.etl.build import words_of
+from wardproof.schemas.ehr.events import ADMISSION, EVENT, HOUR, Events
+from wardproof.schemas.ehr.mapping import ExportMapping
 
 WORDS = words_of(ExportMapping())
 MINUTE = 1 / 60

@@ -2,9 +2,9 @@
 
 import pytest
 
-from wardproof.annotation.chart import charts
-from wardproof.annotation.definitions import DEFINITIONS
-from wardproof.schemas.events import Flag
+from wardproof.annotation.sepsis.chart import charts
+from wardproof.annotation.sepsis.definitions import DEFINITIONS
+from wardproof.schemas.ehr.events import Flag
 
 from .cases import MINUTE, culture, doses, event, events_of, infusion, labelled
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from wardproof.schemas.events import Flag
+from wardproof.schemas.ehr.events import Flag
 
 from .cases import MINUTE, course, culture, event, labelled, sofa
 

@@ -2,11 +2,12 @@
 
 import pytest
 
-from wardproof.annotation import flowsheet, labelling
-from wardproof.annotation.chart import charts
-from wardproof.annotation.definitions import DEFINITIONS
-from wardproof.cohort.icu.vocabulary.measures import MEASURES
-from wardproof.schemas.events import Flag
+from wardproof.annotation.chart_review import flowsheet
+from wardproof.annotation.sepsis import labelling
+from wardproof.annotation.sepsis.chart import charts
+from wardproof.annotation.sepsis.definitions import DEFINITIONS
+from wardproof.cohort.ehr.vocabulary.measures import MEASURES
+from wardproof.schemas.ehr.events import Flag
 
 from .cases import MINUTE, course, culture, event, events_of, infusion, labelled, sofa
 

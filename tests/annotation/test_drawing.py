@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
-from wardproof.annotation.drawing import draw
-from wardproof.reports.selection import steps
-from wardproof.schemas.selection import Criteria, Report, Selection
+from wardproof.annotation.radiology_reports.sampling import draw
+from wardproof.schemas.ct.selection import Criteria, Report, Selection
+from wardproof.tasks.nodules.report.selection import steps
 
 STANDINGS = st.sampled_from([None, "unreviewed", "confirmed", "rejected"])
 ROWS = st.lists(st.tuples(st.sampled_from(["", "P", "Q", "R"]), *[STANDINGS] * 4), max_size=25)

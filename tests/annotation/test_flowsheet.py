@@ -7,12 +7,13 @@ import pytest
 
 from tests.annotation.cases import MINUTE, event, events_of, infusion
 from tests.exports import built, dropped, imported, row, stay
-from wardproof.annotation import flowsheet, labelling
-from wardproof.annotation.chart import charts
-from wardproof.annotation.definitions import DEFINITIONS
-from wardproof.cohort.icu.export import deidentify
-from wardproof.cohort.icu.vocabulary.measures import MEASURES
-from wardproof.schemas.events import Flag, flagged
+from wardproof.annotation.chart_review import flowsheet
+from wardproof.annotation.sepsis import labelling
+from wardproof.annotation.sepsis.chart import charts
+from wardproof.annotation.sepsis.definitions import DEFINITIONS
+from wardproof.cohort.ehr.etl import deidentify
+from wardproof.cohort.ehr.vocabulary.measures import MEASURES
+from wardproof.schemas.ehr.events import Flag, flagged
 
 UNITS = {name: measure.unit for name, measure in MEASURES.items()}
 

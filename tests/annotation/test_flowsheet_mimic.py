@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from tests.annotation.test_flowsheet import UNITS, points, rows_of
-from wardproof.annotation import flowsheet
-from wardproof.annotation.chart import charts
-from wardproof.schemas.drugs import ANTIMICROBIALS
+from wardproof.annotation.chart_review import flowsheet
+from wardproof.annotation.sepsis.chart import charts
+from wardproof.schemas.ehr.drugs import ANTIMICROBIALS
 
 PRESSORS = {
     "norepinephrine": [221906],

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from wardproof.annotation import labelling
-from wardproof.annotation.definitions import DEFINITIONS
-from wardproof.schemas.events import Events
-from wardproof.schemas.funnel import STEPS
+from wardproof.annotation.sepsis import labelling
+from wardproof.annotation.sepsis.definitions import DEFINITIONS
+from wardproof.schemas.ehr.events import Events
+from wardproof.schemas.ehr.funnel import STEPS
 
 from .cases import WORDS, course, culture, doses, event, events_of
 

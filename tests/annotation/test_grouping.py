@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from tests.nodules import mark
 from tests.support import real_data
-from wardproof.annotation.grouping import findings_of, group
-from wardproof.schemas.marks import Mark
+from wardproof.annotation.ct.grouping import findings_of, group
+from wardproof.schemas.ct.annotations import Mark
 
 
 def test_grouping_agrees_with_pylidc_on_the_radiologists_marks():

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wardproof import InputError
-from wardproof.annotation.phrases import Phrase
-from wardproof.annotation.prose import Prose
+from wardproof.annotation.radiology_reports.phrases import Phrase
+from wardproof.annotation.radiology_reports.sentences import Prose
 
 
 def senses(phrase, text):

@@ -9,9 +9,9 @@ import hashlib
 from sklearn.metrics import confusion_matrix, f1_score
 
 from tests.support import real_data
-from wardproof.annotation.phrases import Phrase
-from wardproof.annotation.soft_labels import Corpus
-from wardproof.schemas.selection import Report
+from wardproof.annotation.radiology_reports.phrases import Phrase
+from wardproof.annotation.radiology_reports.soft_labels import Corpus
+from wardproof.schemas.ct.selection import Report
 
 PUBLISHED_F1 = 0.946
 

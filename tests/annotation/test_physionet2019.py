@@ -2,9 +2,9 @@
 
 import pytest
 
-from wardproof.annotation import labelling
-from wardproof.annotation.definitions import DEFINITIONS
-from wardproof.schemas.events import Flag
+from wardproof.annotation.sepsis import labelling
+from wardproof.annotation.sepsis.definitions import DEFINITIONS
+from wardproof.schemas.ehr.events import Flag
 
 from .cases import MINUTE, course, culture, doses, event, events_of, labelled
 

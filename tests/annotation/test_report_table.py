@@ -5,10 +5,10 @@ import xlsxwriter
 
 from tests.studies import write_rows
 from wardproof import InputError
-from wardproof.annotation import report_table
-from wardproof.annotation.report_table import read_reports
-from wardproof.schemas.selection import Report
-from wardproof.tables import delimited, sheets
+from wardproof.annotation.radiology_reports import table
+from wardproof.annotation.radiology_reports.table import read_reports
+from wardproof.files.tables import delimited, sheets
+from wardproof.schemas.ct.selection import Report
 
 TEXT = 'FINDINGS:\nA 5 mm "nodule"; no effusion, caf\u00e9\n\nPleura: none'
 HEADER = ["Accession No", "Ward", "Report Text", "MRN", "StudyInstanceUID"]
@@ -82,7 +82,7 @@ def test_a_fault_is_named_and_no_cell_is_quoted(tmp_path, content, fault):
 
 
 def test_input_past_a_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(report_table, "MOST_REPORTS", 1)
+    monkeypatch.setattr(table, "MOST_REPORTS", 1)
     monkeypatch.setattr(sheets, "MAX_MEGABYTES", 1)
     with pytest.raises(InputError, match="over 1 reports"):
         read_reports(write_rows(tmp_path / "r.csv", ROWS, HEADER))

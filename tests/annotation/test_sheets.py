@@ -2,7 +2,7 @@ import pytest
 import xlsxwriter
 
 from wardproof import InputError
-from wardproof.annotation.sheets import read_reads
+from wardproof.annotation.chart_review.spreadsheets import read_reads
 
 HEADER = "stay_id,reader,septic,onset_hour"
 STAYS = {"p1": 40, "p2": 20}

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from tests.scan_ward import STORED
-from wardproof.annotation.sides import midline_of
-from wardproof.schemas.ct import Acquisition, Series, Slice
+from wardproof.annotation.ct.sides import midline_of
+from wardproof.schemas.ct.series import Acquisition, Series, Slice
 
 
 def chest(way, middle, opaque):

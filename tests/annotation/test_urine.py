@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wardproof.schemas.events import Flag
+from wardproof.schemas.ehr.events import Flag
 
 from .cases import course, culture, event, labelled, sofa
 

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 
-from wardproof.schemas.events import HOUR
+from wardproof.schemas.ehr.events import HOUR
 
 from ..exports import at, built, events_of
 

@@ -5,15 +5,15 @@ import pandas as pd
 import pytest
 
 from tests.exports import MAPPING, at, built, dropped, events_of, imported, place_of, row, stay
-from wardproof.annotation import flowsheet
-from wardproof.annotation.chart import charts
-from wardproof.cohort.icu.care import care_from_events
-from wardproof.cohort.icu.reasons import Reason
-from wardproof.cohort.icu.vocabulary.fluid_names import fluid_named
-from wardproof.cohort.icu.vocabulary.measures import MEASURES
-from wardproof.cohort.icu.vocabulary.suggestions import suggest
-from wardproof.schemas.agent import FLUIDS, VASOPRESSORS
-from wardproof.schemas.events import HOUR, Events
+from wardproof.annotation.chart_review import flowsheet
+from wardproof.annotation.sepsis.chart import charts
+from wardproof.cohort.ehr.care import care_from_events
+from wardproof.cohort.ehr.reasons import Reason
+from wardproof.cohort.ehr.vocabulary.fluid_names import fluid_named
+from wardproof.cohort.ehr.vocabulary.measures import MEASURES
+from wardproof.cohort.ehr.vocabulary.suggestions import suggest
+from wardproof.schemas.ehr.agent import FLUIDS, VASOPRESSORS
+from wardproof.schemas.ehr.events import HOUR, Events
 
 SALINE, PRESSOR = "Sodium chloride 0.9%", "norepinephrine"
 DRUGS = [

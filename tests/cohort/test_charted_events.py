@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from wardproof.cohort.icu.reasons import Reason
+from wardproof.cohort.ehr.reasons import Reason
+from wardproof.schemas.ehr.events import HOUR, Flag, flagged
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.events import HOUR, Flag, flagged
 
 from ..exports import (
     MAPPING,

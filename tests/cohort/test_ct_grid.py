@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from tests import ct
-from wardproof.pipeline.scan_cohorts import load_scans
-from wardproof.pipeline.scans import import_scans
+from wardproof.catalog.ct_cohorts import load_scans
+from wardproof.catalog.ct_import import import_scans
 
 TURNED = [0.8, 0.6, 0, -0.6, 0.8, 0]
 

@@ -14,13 +14,13 @@ from pydicom import uid
 from tests import ct
 from tests.support import real_data, wardproof
 from wardproof import InputError
+from wardproof.catalog import ehr_import
+from wardproof.catalog.ct_cohorts import load_scans
+from wardproof.catalog.ct_import import import_scans
 from wardproof.cohort.ct.reading import Image, read_image
 from wardproof.cohort.ct.reasons import Reason, Skipped
 from wardproof.cohort.ct.writing import uid_of
-from wardproof.pipeline import exports
-from wardproof.pipeline.scan_cohorts import load_scans
-from wardproof.pipeline.scans import import_scans
-from wardproof.pipeline.tasks import export_cohort
+from wardproof.tasks.registry import export_cohort
 
 EVEN = np.arange(12) * 2.0 - 100
 TILTED = [1, 0, 0, 0, 0.984808, -0.173648]
@@ -45,7 +45,7 @@ def test_the_real_series_keep_every_pixel_and_radiologists_marks_stay_on_their_n
     printed = wardproof("cohort", "import", *archives, "--format", "dicom", "--name", "ct").stdout
     assert "2 CT scans of 2 patients" in printed
     wardproof("cohort", "export", "ct", tmp_path / "out")
-    exports.reidentify(session, "ct", None, "data-check", tmp_path / "who.csv")
+    ehr_import.reidentify(session, "ct", None, "data-check", tmp_path / "who.csv")
     who, marks = pd.read_csv(tmp_path / "who.csv"), pd.read_csv(data / "marks_lps.csv")
     for archive, case in zip(archives, who.sort_values("patient").itertuples(), strict=True):
         with tarfile.open(archive) as tar:
@@ -164,7 +164,7 @@ def test_a_bad_series_is_excluded_with_its_reason_and_the_other_goes_on(
     details = imported(session, tmp_path, *images())
     assert (details["cases"], details["excluded"]) == (1, {reason.value: 1})
     assert ct.in_space(exported(session, tmp_path)) == ct.in_space(ct.series(9))
-    exports.reidentify(session, "ct", None, "data-check", tmp_path / "who.csv")
+    ehr_import.reidentify(session, "ct", None, "data-check", tmp_path / "who.csv")
     rows = csv.DictReader((tmp_path / "who.csv").read_text().splitlines())
     assert {x["series_uid"][-3:]: x["excluded"] for x in rows} == {"9.1": "", "1.1": reason.value}
 

@@ -13,7 +13,7 @@ from tests.cohort.test_ct_privacy import receiver
 from tests.support import wardproof
 from wardproof.cohort.ct.reading import read_image
 from wardproof.cohort.ct.reasons import Reason
-from wardproof.pipeline.tasks import export_cohort
+from wardproof.tasks.registry import export_cohort
 
 NOISE = np.random.default_rng(0).integers(-2000, 2000, (3, 36, 40))
 

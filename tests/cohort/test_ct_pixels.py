@@ -12,17 +12,18 @@ from tests import ct
 from tests.lettering import FONTS, WORDS, burned, lettering, sharpened, with_metal
 from tests.support import real_data, wardproof
 from wardproof import InputError
+from wardproof.catalog import ct_import
+from wardproof.catalog.ct_cohorts import load_scans
+from wardproof.catalog.ct_import import import_scans
 from wardproof.cohort.ct import selection
 from wardproof.cohort.ct.burned_text import has_text, slice_has_text
 from wardproof.cohort.ct.lungs import find_lungs
 from wardproof.cohort.ct.phantoms import phantoms
 from wardproof.cohort.ct.reading import read_image
 from wardproof.cohort.ct.reasons import Reason
-from wardproof.pipeline import running, scans
-from wardproof.pipeline.scan_cohorts import load_scans
-from wardproof.pipeline.scans import import_scans
-from wardproof.pipeline.tasks import export_cohort
-from wardproof.schemas.ct import Series
+from wardproof.pipeline import run
+from wardproof.schemas.ct.series import Series
+from wardproof.tasks.registry import export_cohort
 
 PLACES = {"padding": (4, 4), "air": (50, 170), "lung": (250, 100), "body": (385, 170)}
 
@@ -149,7 +150,7 @@ def test_scans_that_were_stored_unchecked_are_checked_before_they_leave(
 ):
     with monkeypatch.context() as earlier:
         earlier.setattr(selection, "has_text", lambda _: False)
-        earlier.setattr(scans, "PIXELS_CHECKED", "unrelated")
+        earlier.setattr(ct_import, "PIXELS_CHECKED", "unrelated")
         named, clean = (
             load_scans(
                 session,
@@ -159,14 +160,14 @@ def test_scans_that_were_stored_unchecked_are_checked_before_they_leave(
         )
     for leave in (
         lambda: export_cohort(session, "named", tmp_path / "out"),
-        lambda: running.TASKS["nodules"].cases(named),
+        lambda: run.TASKS["nodules"].cases(named),
     ):
         with pytest.raises(
             InputError, match=f"burned-in text in their pixels: {named.case_ids[0]}"
         ):
             leave()
     assert not ct.read_folder(tmp_path / "out")
-    assert running.TASKS["nodules"].cases(clean) is clean.scans
+    assert run.TASKS["nodules"].cases(clean) is clean.scans
 
 
 def test_phantoms_of_every_scanner_are_whole_and_have_no_text():

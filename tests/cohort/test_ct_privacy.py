@@ -14,9 +14,9 @@ from pydicom.tag import Tag
 from tests import ct
 from tests.support import COMMAND, wardproof
 from tests.ward import every_byte, logged
+from wardproof.catalog.ct_import import import_scans
 from wardproof.cohort.ct.reading import read_image
-from wardproof.pipeline.scans import import_scans
-from wardproof.pipeline.tasks import export_cohort
+from wardproof.tasks.registry import export_cohort
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 PLANTS = {"DA": "19470823", "DT": "19470823131415", "TM": "131415.926", "AS": "077Y"}

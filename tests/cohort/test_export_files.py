@@ -5,7 +5,7 @@ import gzip
 import pandas as pd
 import pytest
 
-from wardproof.pipeline.exports import import_export
+from wardproof.catalog.ehr_import import import_export
 from wardproof.schemas.errors import InputError
 
 from ..exports import MAPPING, at, built, charted, imported, row, stay, write_export

@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pytest
 
-from wardproof.schemas.events import HOUR, Flag, flagged
+from wardproof.schemas.ehr.events import HOUR, Flag, flagged
 
 from ..exports import MAPPING, at, charted, dropped, events_of, imported, place_of, row, stay
 

@@ -6,11 +6,11 @@ import random
 
 import pytest
 
-from wardproof.cohort.icu.export.building import opened
-from wardproof.cohort.icu.reasons import Reason
+from wardproof.cohort.ehr.etl.build import opened
+from wardproof.cohort.ehr.reasons import Reason
+from wardproof.schemas.ehr.events import Flag
+from wardproof.schemas.ehr.mapping import ExportMapping
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.events import Flag
-from wardproof.schemas.mapping import ExportMapping
 
 from ..exports import built, charted, dropped, events_of
 from .fhir_exports import (

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from wardproof.cohort.icu.layouts import format_of
+from wardproof.cohort.ehr.readers.detect import format_of
 
 from ..exports import built, hourly_frame
 from ..support import real_data

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from wardproof.cohort.icu.reasons import Reason
-from wardproof.schemas.events import Flag
+from wardproof.cohort.ehr.reasons import Reason
+from wardproof.schemas.ehr.events import Flag
 
 from ..exports import dropped, events_of
 from .fhir_exports import (

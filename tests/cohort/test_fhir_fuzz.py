@@ -2,8 +2,8 @@
 
 import random
 
-from wardproof.cohort.icu.export.building import opened
-from wardproof.schemas.mapping import ExportMapping
+from wardproof.cohort.ehr.etl.build import opened
+from wardproof.schemas.ehr.mapping import ExportMapping
 
 from . import test_fhir_events as events
 from . import test_fhir_stays as stays

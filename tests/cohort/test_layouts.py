@@ -2,7 +2,7 @@
 
 import pytest
 
-from wardproof.cohort.icu.layouts import format_of
+from wardproof.cohort.ehr.readers.detect import format_of
 
 
 @pytest.mark.parametrize(

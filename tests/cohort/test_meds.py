@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from wardproof.annotation import labelling
-from wardproof.annotation.definitions import DEFINITIONS
-from wardproof.cohort.icu.layouts import format_of
-from wardproof.cohort.icu.readers.meds import NO_ACTION
-from wardproof.cohort.icu.readers.meds_codes import parse_code, standard_codes
-from wardproof.cohort.icu.reasons import Reason
-from wardproof.schemas.events import HOUR, Flag, flagged
-from wardproof.schemas.variables import CONTEXT, VITALS
+from wardproof.annotation.sepsis import labelling
+from wardproof.annotation.sepsis.definitions import DEFINITIONS
+from wardproof.cohort.ehr.readers.detect import format_of
+from wardproof.cohort.ehr.readers.meds import NO_ACTION
+from wardproof.cohort.ehr.readers.meds_codes import parse_code, standard_codes
+from wardproof.cohort.ehr.reasons import Reason
+from wardproof.schemas.ehr.events import HOUR, Flag, flagged
+from wardproof.schemas.ehr.variables import CONTEXT, VITALS
 
 from ..exports import at, built, charted, dropped, events_of, hourly_frame
 from ..support import real_data

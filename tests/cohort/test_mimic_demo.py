@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from wardproof.annotation import flowsheet, labelling
-from wardproof.annotation.chart import charts
-from wardproof.annotation.definitions import DEFINITIONS
-from wardproof.annotation.sofa import PARTS, by_icu_hour
-from wardproof.annotation.ventilation import spells
-from wardproof.cohort.icu.vocabulary.measures import MEASURES
-from wardproof.schemas.variables import VARIABLES
+from wardproof.annotation.chart_review import flowsheet
+from wardproof.annotation.sepsis import labelling
+from wardproof.annotation.sepsis.chart import charts
+from wardproof.annotation.sepsis.definitions import DEFINITIONS
+from wardproof.annotation.sepsis.sofa import PARTS, by_icu_hour
+from wardproof.annotation.sepsis.ventilation import spells
+from wardproof.cohort.ehr.vocabulary.measures import MEASURES
+from wardproof.schemas.ehr.variables import VARIABLES
 
 from ..exports import dropped, hourly_frame
 

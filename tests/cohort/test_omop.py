@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from wardproof.cohort.icu.layouts import format_of
-from wardproof.cohort.icu.readers import omop as reader
-from wardproof.cohort.icu.reasons import Reason
-from wardproof.schemas.events import HOUR, Flag, flagged
-from wardproof.schemas.variables import VITALS
+from wardproof.cohort.ehr.readers import omop as reader
+from wardproof.cohort.ehr.readers.detect import format_of
+from wardproof.cohort.ehr.reasons import Reason
+from wardproof.schemas.ehr.events import HOUR, Flag, flagged
+from wardproof.schemas.ehr.variables import VITALS
 
 from ..exports import at, built, charted, dropped, events_of, hourly_frame
 from ..support import real_data

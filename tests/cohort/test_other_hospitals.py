@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from wardproof.schemas.events import HOUR
+from wardproof.schemas.ehr.events import HOUR
 
 from ..exports import at, built, charted, events_of
 

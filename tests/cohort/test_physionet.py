@@ -9,9 +9,9 @@ import pytest
 
 from tests.support import write_cohort
 from wardproof import InputError
-from wardproof.cohort.icu.physionet import read_cohort
-from wardproof.cohort.icu.synthetic import synthetic_cohort
-from wardproof.schemas.variables import VARIABLES
+from wardproof.cohort.ehr.physionet import read_cohort
+from wardproof.cohort.ehr.synthetic import synthetic_cohort
+from wardproof.schemas.ehr.variables import VARIABLES
 
 
 def write_stay(path, hours, labels):

@@ -7,10 +7,10 @@ import re
 import pytest
 import yaml
 
-from wardproof.cohort.icu.drafts.draft import draft_mapping
-from wardproof.cohort.icu.reasons import Reason
+from wardproof.cohort.ehr.drafts.draft import draft_mapping
+from wardproof.cohort.ehr.reasons import Reason
+from wardproof.schemas.ehr.mapping import ExportMapping
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.mapping import ExportMapping
 
 from ..exports import (
     LONG,

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from wardproof.cohort.icu.readers.table_names import copy_holding
+from wardproof.cohort.ehr.readers.table_names import copy_holding
 from wardproof.schemas.errors import InputError
 
 from ..exports import at, built, charted

@@ -2,12 +2,12 @@
 
 import pytest
 
-from wardproof.cohort.icu.readers.names import shown
-from wardproof.cohort.icu.vocabulary.codes import STANDARD_CODES
-from wardproof.cohort.icu.vocabulary.drug_names import drug_named
-from wardproof.cohort.icu.vocabulary.measures import MEASURES, factor, infusion_rate, unit_key
-from wardproof.cohort.icu.vocabulary.suggestions import suggest
-from wardproof.schemas import concepts
+from wardproof.cohort.ehr.readers.names import shown
+from wardproof.cohort.ehr.vocabulary.codes import STANDARD_CODES
+from wardproof.cohort.ehr.vocabulary.drug_names import drug_named
+from wardproof.cohort.ehr.vocabulary.measures import MEASURES, factor, infusion_rate, unit_key
+from wardproof.cohort.ehr.vocabulary.suggestions import suggest
+from wardproof.schemas.ehr import concepts
 
 UNITS = {
     "WBC": "10*3/uL|x10^9/L|10³/µL|K/uL|THOUS/MCL|X1000/uL|10^3 cells/uL|x10E3/uL",

@@ -5,15 +5,15 @@ import random
 
 import pytest
 
-from wardproof.cohort.icu.drafts.word_guesses import guess_meaning
-from wardproof.cohort.icu.masking import masked
-from wardproof.cohort.icu.vocabulary.drug_names import drug_named
-from wardproof.cohort.icu.vocabulary.entries import ENTRIES
-from wardproof.cohort.icu.vocabulary.gcs import gcs_answer
-from wardproof.cohort.icu.vocabulary.words import NEGATIONS, Words, known_words, texts_in, words_in
-from wardproof.schemas.concepts import CULTURES
-from wardproof.schemas.drugs import ANTIMICROBIALS, VASOPRESSORS
-from wardproof.schemas.mapping import CHOICES, ExportMapping, word_key
+from wardproof.cohort.ehr.drafts.word_guesses import guess_meaning
+from wardproof.cohort.ehr.masking import masked
+from wardproof.cohort.ehr.vocabulary.drug_names import drug_named
+from wardproof.cohort.ehr.vocabulary.entries import ENTRIES
+from wardproof.cohort.ehr.vocabulary.gcs import gcs_answer
+from wardproof.cohort.ehr.vocabulary.words import NEGATIONS, Words, known_words, texts_in, words_in
+from wardproof.schemas.ehr.concepts import CULTURES
+from wardproof.schemas.ehr.drugs import ANTIMICROBIALS, VASOPRESSORS
+from wardproof.schemas.ehr.mapping import CHOICES, ExportMapping, word_key
 
 WORDS = Words({})
 KNOWN = {

@@ -13,18 +13,18 @@ import pytest
 import yaml
 from packaging.requirements import Requirement
 
-from wardproof.environment.charts import Charts
-from wardproof.environment.grading import Played, graders
-from wardproof.environment.needs import needs_of
-from wardproof.environment.pairs import pair
-from wardproof.environment.policies import play
-from wardproof.environment.recorded import Recorded
-from wardproof.metrics.truth import Truth
-from wardproof.pipeline.environments import export_bundle, invented, practice_pairs
 from wardproof.reference.staged.policy import Staged
-from wardproof.schemas.agent import LEVELS, Bedside
+from wardproof.schemas.ehr.agent import LEVELS, Bedside
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.plan import Plan
+from wardproof.tasks.agent.environment.grading import Played, graders
+from wardproof.tasks.agent.environment.indications import needs_of
+from wardproof.tasks.agent.environment.observations import Charts
+from wardproof.tasks.agent.environment.pairs import pair
+from wardproof.tasks.agent.environment.recorded import Recorded
+from wardproof.tasks.agent.metrics.baselines import play
+from wardproof.tasks.agent.serve import export_bundle, invented, practice_pairs
+from wardproof.tasks.risk.metrics.reference import Truth
 
 from .wire import MONITOR, ask, http, link, peer, started
 

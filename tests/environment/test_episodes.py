@@ -5,15 +5,15 @@ from hypothesis import strategies as st
 
 from tests.agents import course_of, scores_of, ward_of
 from tests.support import labels_of, timeline_of
-from wardproof.environment.charts import Charts
-from wardproof.environment.episodes import PracticePairs, WholeStays
-from wardproof.environment.policies import play
-from wardproof.environment.sepsis import OutOfTurn, SepsisEnvironment
-from wardproof.metrics.truth import Truth
 from wardproof.reference.staged.policy import Staged
-from wardproof.schemas.agent import LABS, LEVELS, VARIABLES, Action
-from wardproof.schemas.care import Care
+from wardproof.schemas.ehr.agent import LABS, LEVELS, VARIABLES, Action
+from wardproof.schemas.ehr.care import Care
 from wardproof.schemas.plan import Plan
+from wardproof.tasks.agent.environment.env import OutOfTurn, SepsisEnvironment
+from wardproof.tasks.agent.environment.episodes import PracticePairs, WholeStays
+from wardproof.tasks.agent.environment.observations import Charts
+from wardproof.tasks.agent.metrics.baselines import play
+from wardproof.tasks.risk.metrics.reference import Truth
 
 WAIT = Action(action_type="monitor")
 

@@ -10,20 +10,20 @@ from sklearn.metrics import cohen_kappa_score
 
 from tests.agents import course_of, scores_of, ward_of
 from tests.support import labels_of, timeline_of
-from wardproof.environment import policies
-from wardproof.environment.charts import Charts
-from wardproof.environment.figures import AgentStatistic, graded
-from wardproof.environment.grading import Played
-from wardproof.environment.needs import needs_of
-from wardproof.metrics.baselines import clock, sirs
-from wardproof.metrics.resampling import resample
-from wardproof.metrics.truth import Truth
+from wardproof.metrics.bootstrap import resample
 from wardproof.reference.staged.policy import Staged
 from wardproof.reference.staged.script import Script
-from wardproof.schemas.actions import NO_LAB, Actions
-from wardproof.schemas.agent import LABS, VARIABLES, VASOPRESSORS
-from wardproof.schemas.care import Care
+from wardproof.schemas.ehr.agent import LABS, VARIABLES, VASOPRESSORS
+from wardproof.schemas.ehr.care import Care
 from wardproof.schemas.plan import Plan
+from wardproof.tasks.agent.environment.grading import Played
+from wardproof.tasks.agent.environment.indications import needs_of
+from wardproof.tasks.agent.environment.observations import Charts
+from wardproof.tasks.agent.metrics import baselines
+from wardproof.tasks.agent.metrics.scorecard import AgentStatistic, graded
+from wardproof.tasks.agent.schemas.actions import NO_LAB, Actions
+from wardproof.tasks.risk.metrics.baselines import clock, sirs
+from wardproof.tasks.risk.metrics.reference import Truth
 
 seeds = given(st.integers(0, 10_000))
 quick = settings(max_examples=25)
@@ -59,7 +59,7 @@ def test_a_pair_is_the_same_hours_of_another_patient_who_was_never_septic(seed):
 @quick
 def test_what_follows_the_hour_alone_earns_nothing_and_unsafe_vasopressors_cost(seed):
     course = course_of(*ward_of(seed))
-    timeline, script = course.truth.timeline, policies.at_random(50, seed)
+    timeline, script = course.truth.timeline, baselines.at_random(50, seed)
     actions = replace(script.take(timeline.hours), labs=np.full(timeline.n_rows, NO_LAB))
     found = scores_of(course, actions)
     unsafe = (course.needs.unsafe & (actions.treatments >= VASOPRESSORS))[course.pairs.rows].sum()
@@ -121,7 +121,7 @@ def test_needs_and_violations_follow_the_pressure_and_what_clinicians_gave():
 @quick
 def test_no_grade_depends_on_how_a_stay_ended_or_on_hours_long_after_onset(seed):
     truth, values, care = ward_of(seed)
-    actions, late = policies.at_random(truth.timeline.n_rows, seed), truth.since_onset > 4
+    actions, late = baselines.at_random(truth.timeline.n_rows, seed), truth.since_onset > 4
     worse = {name: np.where(late, 40, x) for name, x in values.items()}
     other = course_of(truth, worse, Care(np.where(late, 3, care.given), 1 - care.died))
     assert scores_of(other, actions) == scores_of(course_of(truth, values, care), actions)
@@ -132,7 +132,7 @@ def test_no_grade_depends_on_how_a_stay_ended_or_on_hours_long_after_onset(seed)
 def test_the_figures_equal_plain_counts_and_scikit_learns_kappa(seed):
     truth, values, care = ward_of(seed)
     course, timeline = course_of(truth, values, care), truth.timeline
-    actions = policies.at_random(timeline.n_rows, seed)
+    actions = baselines.at_random(timeline.n_rows, seed)
     statistics = {0: AgentStatistic(course, actions), 1: graded(course, actions)}
     others, scores = resample(statistics, timeline.patient_ids, resamples=0, seed=0).values()
     found = others | scores
@@ -155,7 +155,7 @@ def test_the_search_finds_a_blind_policy_where_records_begin_apart():
     timeline = timeline_of([12, 13] * 3, [1, 0] * 3)
     values = dict.fromkeys(VARIABLES, np.full(timeline.n_rows, np.nan))
     course = course_of(Truth(timeline, labels_of([9, np.nan] * 3), Plan()), values)
-    best = policies.best_blind(timeline, course.graders, np.ones(3))
+    best = baselines.best_blind(timeline, course.graders, np.ones(3))
     assert scores_of(course, best["detection"])["detection"] == pytest.approx(1)
 
 
@@ -170,13 +170,13 @@ def test_on_the_real_stays_only_looking_at_the_patient_pays(hospitals):
 
     def played(policy):
         actions = Actions.idle(timeline.n_rows)
-        for name, x in vars(policies.play(charts, lambda: policy().act)).items():
+        for name, x in vars(baselines.play(charts, lambda: policy().act)).items():
             getattr(actions, name)[rows] = x
         return actions
 
     blind = [
-        *policies.best_blind(timeline, course.graders, np.ones(len(course.pairs))).values(),
-        policies.at_random(timeline.n_rows, 0),
+        *baselines.best_blind(timeline, course.graders, np.ones(len(course.pairs))).values(),
+        baselines.at_random(timeline.n_rows, 0),
         played(Script),
         replace(idle, suspects=clock(stays).alert),
         replace(idle, labs=timeline.hours % len(LABS)),

@@ -7,13 +7,13 @@ import pytest
 from scipy.special import expit
 
 from tests.support import timeline_of
-from wardproof.cohort.icu.synthetic import synthetic_cohort
-from wardproof.cohort.icu.synthetic_care import synthetic_care
-from wardproof.environment.outcomes import Practice, off_policy
-from wardproof.schemas.actions import Actions
-from wardproof.schemas.agent import VARIABLES
-from wardproof.schemas.care import Care
-from wardproof.schemas.stays import Timeline
+from wardproof.cohort.ehr.synthetic import synthetic_cohort
+from wardproof.cohort.ehr.synthetic_care import synthetic_care
+from wardproof.schemas.ehr.agent import VARIABLES
+from wardproof.schemas.ehr.care import Care
+from wardproof.schemas.ehr.stays import Timeline
+from wardproof.tasks.agent.metrics.survival import Practice, off_policy
+from wardproof.tasks.agent.schemas.actions import Actions
 
 
 def stays_of(lengths):

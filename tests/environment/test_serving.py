@@ -8,19 +8,19 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from tests.support import COMMAND, labels_of
-from wardproof.cohort.icu.synthetic import synthetic_cohort
-from wardproof.cohort.icu.synthetic_care import synthetic_care
-from wardproof.environment.sepsis import SepsisEnvironment
-from wardproof.environment.serving.app import application
-from wardproof.environment.serving.messages import Refused, Reset
-from wardproof.environment.serving.sessions import Limits, Player, Sessions
-from wardproof.pipeline import environments
-from wardproof.pipeline.cohorts import Cohort, store_cohort
-from wardproof.pipeline.environments import TOKEN, practice_pairs, serve_environment, whole_stays
-from wardproof.schemas.agent import LABS, Action
-from wardproof.schemas.care import Care
+from wardproof.catalog.cohorts import Cohort, store_cohort
+from wardproof.cohort.ehr.synthetic import synthetic_cohort
+from wardproof.cohort.ehr.synthetic_care import synthetic_care
+from wardproof.schemas.ehr.agent import LABS, Action
+from wardproof.schemas.ehr.care import Care
+from wardproof.schemas.ehr.stays import spans
 from wardproof.schemas.errors import InputError, SetupError
-from wardproof.schemas.stays import spans
+from wardproof.tasks.agent import serve
+from wardproof.tasks.agent.environment.env import SepsisEnvironment
+from wardproof.tasks.agent.environment.server.app import application
+from wardproof.tasks.agent.environment.server.messages import Refused, Reset
+from wardproof.tasks.agent.environment.server.sessions import Limits, Player, Sessions
+from wardproof.tasks.agent.serve import TOKEN, practice_pairs, serve_environment, whole_stays
 
 from .wire import MONITOR, ask, http, link, peer, raw, serving, started
 
@@ -180,8 +180,8 @@ def test_no_byte_sent_depends_on_a_stays_future_length_or_outcome():
 def test_no_byte_sent_depends_on_the_labels_unless_in_practice(session, monkeypatch):
     def sent(name, practice):
         apps, options = [], {"port": 0, "public": False, "labels": None}
-        monkeypatch.setattr(environments, "application", lambda x, **_: apps.append(x))
-        monkeypatch.setattr(environments, "run", lambda *_: None)
+        monkeypatch.setattr(serve, "application", lambda x, **_: apps.append(x))
+        monkeypatch.setattr(serve, "run", lambda *_: None)
         serve_environment(session, name, practice=practice, **options)
         with serving(apps[0]) as address, link(address) as ws:
             lines = [raw(ws, "reset", {"episode": 0, "episode_id": "x"})]
@@ -307,7 +307,7 @@ def test_practice_on_a_cohort_declared_public_is_logged(session, monkeypatch):
 )
 def test_what_cannot_be_served_is_refused(session, monkeypatch, name, options, said):
     monkeypatch.setenv(TOKEN, "short")
-    monkeypatch.setattr(environments, "run", lambda *_: None)
+    monkeypatch.setattr(serve, "run", lambda *_: None)
     store_cohort(session, ["real"], as_real(), LABELS)
     store_cohort(session, ["well"], STAYS, labels_of([np.nan] * 60))
     defaults = {"port": 0, "practice": False, "public": False, "labels": None}

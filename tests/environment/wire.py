@@ -14,7 +14,7 @@ import httpx
 from websockets.sync.client import connect
 
 from tests.support import lacking
-from wardproof.environment.serving.app import LIMITS, application, server_of
+from wardproof.tasks.agent.environment.server.app import LIMITS, application, server_of
 
 MONITOR = {"action_type": "monitor"}
 _QUIET = {

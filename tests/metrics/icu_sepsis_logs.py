@@ -5,7 +5,7 @@ from importlib.metadata import distribution
 
 import numpy as np
 
-from wardproof.metrics.episodes import Episodes
+from wardproof.tasks.agent.metrics.trajectories import Episodes
 
 DEATH, SURVIVAL = 713, 714  # the states before these are a patient's
 

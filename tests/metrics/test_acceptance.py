@@ -3,11 +3,11 @@ import pytest
 
 from tests.support import evaluation_of, run_of, skilled
 from wardproof import InputError
-from wardproof.cohort.icu.synthetic import synthetic_cohort
+from wardproof.cohort.ehr.synthetic import synthetic_cohort
 from wardproof.metrics.acceptance import outcome_of
-from wardproof.schemas.figures import Estimate
+from wardproof.schemas.ehr.stays import Answers
 from wardproof.schemas.plan import Criterion
-from wardproof.schemas.stays import Answers
+from wardproof.tasks.risk.schemas.metrics import Estimate
 
 STAYS, LABELS = synthetic_cohort(600, seed=2)
 GOOD = skilled(STAYS, LABELS, 3)

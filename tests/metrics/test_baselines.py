@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from wardproof.metrics.baselines import news2, qsofa
-from wardproof.schemas.stays import Stays
+from wardproof.schemas.ehr.stays import Stays
+from wardproof.tasks.risk.metrics.baselines import news2, qsofa
 
 from ..support import timeline_of
 

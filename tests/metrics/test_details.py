@@ -12,18 +12,18 @@ from sklearn import metrics as sk
 from sklearn.calibration import calibration_curve
 
 from tests.support import awkward, evaluation_of, figures_of, run_of, skilled, timeline_of
-from wardproof.cohort.icu.synthetic import synthetic_cohort
-from wardproof.metrics.agreement import spearman
-from wardproof.metrics.alerts import not_silenced
-from wardproof.metrics.description import jensen_shannon
-from wardproof.metrics.ensemble import cross_fitted_vote
-from wardproof.metrics.levels import Levels
-from wardproof.metrics.resampling import Draws, patient_counts
-from wardproof.metrics.sample_size import stays_needed
-from wardproof.metrics.truth import Truth
-from wardproof.schemas.figures import Figures, estimate_at, metric_names
+from wardproof.cohort.ehr.synthetic import synthetic_cohort
+from wardproof.metrics.bootstrap import Draws, patient_counts
+from wardproof.metrics.sorted_scores import Levels
+from wardproof.schemas.ehr.stays import Answers
 from wardproof.schemas.plan import Plan
-from wardproof.schemas.stays import Answers
+from wardproof.tasks.risk.metrics.alerts import not_silenced
+from wardproof.tasks.risk.metrics.cohort_summary import jensen_shannon
+from wardproof.tasks.risk.metrics.ensemble import cross_fitted_vote
+from wardproof.tasks.risk.metrics.model_agreement import spearman
+from wardproof.tasks.risk.metrics.reference import Truth
+from wardproof.tasks.risk.metrics.sample_size import stays_needed
+from wardproof.tasks.risk.schemas.metrics import Figures, estimate_at, metric_names
 
 STAYS, LABELS = synthetic_cohort(1500, seed=8)
 TIMELINE, TRUTH = STAYS.timeline, Truth(STAYS.timeline, LABELS, Plan())

@@ -6,9 +6,9 @@ from scipy import stats
 
 from tests.support import figures_of, labels_of, timeline_of
 from wardproof.metrics.acceptance import outcome_of
-from wardproof.metrics.resampling import TOO_FEW, Draws
+from wardproof.metrics.bootstrap import TOO_FEW, Draws
+from wardproof.schemas.ehr.stays import Answers
 from wardproof.schemas.plan import Criterion
-from wardproof.schemas.stays import Answers
 
 
 def cohort(septic, stays, alert):

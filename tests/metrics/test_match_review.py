@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.nodules import spheres
-from wardproof.metrics.match_review import doubts, overridden, ruling_of
-from wardproof.metrics.matching import Fate, match, match_above
+from wardproof.tasks.nodules.metrics.match_review import doubts, overridden, ruling_of
+from wardproof.tasks.nodules.metrics.matching import Fate, match, match_above
 
 NONE = spheres()
 

@@ -7,10 +7,10 @@ from scipy.sparse.csgraph import maximum_bipartite_matching
 from scipy.spatial.distance import cdist
 from sklearn.metrics import roc_curve
 
-from wardproof.metrics.detection import DetectionStatistic
-from wardproof.metrics.matching import NONE, Fate, match
-from wardproof.metrics.tally import Weights
-from wardproof.schemas.nodules import FROC_RATES, Spheres
+from wardproof.metrics.weighted_sums import Weights
+from wardproof.schemas.ct.findings import FROC_RATES, Spheres
+from wardproof.tasks.nodules.metrics.detection import DetectionStatistic
+from wardproof.tasks.nodules.metrics.matching import NONE, Fate, match
 
 FALSE, FOUND, DOUBLE, IGNORED, OVER, *_ = Fate
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from tests.metrics.icu_sepsis_logs import IcuSepsis
-from wardproof.metrics.episodes import Episodes, logged_policy
-from wardproof.metrics.off_policy import Reweighted, policy_value
+from wardproof.tasks.agent.metrics.off_policy import Reweighted, policy_value
+from wardproof.tasks.agent.metrics.trajectories import Episodes, logged_policy
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from statsmodels.stats import inter_rater
 
-from wardproof.metrics.raters import NOT_READ, agreement
+from wardproof.metrics.reader_agreement import NOT_READ, agreement
 
 
 def of(calls, onsets=None):

@@ -6,10 +6,10 @@ import pytest
 from scipy.spatial.distance import jensenshannon
 
 from tests.support import figures_of
-from wardproof.metrics.baselines import BASELINES, latest
-from wardproof.metrics.description import jensen_shannon
-from wardproof.metrics.official import official_scores
-from wardproof.schemas.stays import Answers
+from wardproof.schemas.ehr.stays import Answers
+from wardproof.tasks.risk.metrics.baselines import BASELINES, latest
+from wardproof.tasks.risk.metrics.cohort_summary import jensen_shannon
+from wardproof.tasks.risk.metrics.physionet_scorer import official_scores
 
 
 def answers_of(predictor, stays, challenge):

@@ -7,19 +7,19 @@ from hypothesis import strategies as st
 from sklearn import metrics as sk
 
 from tests.support import evaluation_of, run_of, skilled, with_attribute
-from wardproof.annotation.simulated import overturned
-from wardproof.cohort.icu.synthetic import synthetic_cohort
-from wardproof.metrics import sampling
+from wardproof.annotation.chart_review.simulated import overturned
+from wardproof.catalog.cohorts import Cohort
+from wardproof.cohort.ehr.synthetic import synthetic_cohort
 from wardproof.metrics.assembly import estimate_of
-from wardproof.metrics.scorecard import WHOLE
 from wardproof.metrics.weighted_intervals import WeightedDraws
-from wardproof.pipeline import agent_scope
-from wardproof.pipeline.cohorts import Cohort
-from wardproof.pipeline.sampling import headline, sampled
-from wardproof.schemas.actions import Actions
-from wardproof.schemas.figures import Details, Figures, estimate_at, metric_names
+from wardproof.schemas.ehr.stays import Answers, Stays
 from wardproof.schemas.plan import AgentPlan, Plan
-from wardproof.schemas.stays import Answers, Stays
+from wardproof.tasks.agent import population
+from wardproof.tasks.agent.schemas.actions import Actions
+from wardproof.tasks.risk.metrics import sampling
+from wardproof.tasks.risk.metrics.scorecard import WHOLE
+from wardproof.tasks.risk.review.sampling import headline, sampled
+from wardproof.tasks.risk.schemas.metrics import Details, Figures, estimate_at, metric_names
 
 STAYS, RULE = synthetic_cohort(3000, seed=8)
 TIMELINE = STAYS.timeline
@@ -148,7 +148,7 @@ def test_a_sample_that_meets_no_error_of_the_rule_still_allows_for_some(monkeypa
 
 def test_an_agents_suspicion_gets_the_interval_of_a_model_that_alerts_alike():
     cohort, labels = Cohort("ward", "", "", True, STAYS), read(3)
-    scope = agent_scope.scope_of(cohort, labels, plan := AgentPlan(resamples=200))
+    scope = population.scope_of(cohort, labels, plan := AgentPlan(resamples=200))
     actions = replace(Actions.idle(TIMELINE.n_rows), suspects=FLAG.alert).take(scope.stays.rows)
     drawn = scope.suspicions({"a": actions})["a", WHOLE]
     alike = headline(cohort, labels, {"a": FLAG}, ("utility", "stay.recall"), plan.for_stays)["a"]

@@ -6,18 +6,18 @@ from scipy.stats import binomtest
 from sklearn import metrics as sk
 
 from tests.support import awkward, figures_of, labels_of, timeline_of
+from wardproof.metrics.auc import Ranking
+from wardproof.metrics.bootstrap import Draws, patient_counts, resample
 from wardproof.metrics.comparison import simultaneous
-from wardproof.metrics.curves import Sweep
-from wardproof.metrics.levels import Levels
-from wardproof.metrics.official import official_scores
-from wardproof.metrics.ranking import Ranking
-from wardproof.metrics.resampling import Draws, patient_counts, resample
-from wardproof.metrics.sepsis import SepsisStatistic
-from wardproof.metrics.tally import Tally, Weights
-from wardproof.metrics.truth import Truth
-from wardproof.metrics.utility import hourly_utility
+from wardproof.metrics.sorted_scores import Levels
+from wardproof.metrics.weighted_sums import Tally, Weights
+from wardproof.schemas.ehr.stays import Answers
 from wardproof.schemas.plan import Plan, UtilityParameters
-from wardproof.schemas.stays import Answers
+from wardproof.tasks.risk.metrics.curves import Sweep
+from wardproof.tasks.risk.metrics.headline import SepsisStatistic
+from wardproof.tasks.risk.metrics.physionet_scorer import official_scores
+from wardproof.tasks.risk.metrics.reference import Truth
+from wardproof.tasks.risk.metrics.utility import hourly_utility
 
 DEFAULT = UtilityParameters()
 seeds = st.integers(0, 10_000)

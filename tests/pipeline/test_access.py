@@ -25,11 +25,13 @@ from tests.ward import (
     visit_by,
 )
 from wardproof import InputError
-from wardproof.pipeline import accounts, cohorts, consensus, rounds
-from wardproof.pipeline.visits import oversight, reading, results, review, risks
-from wardproof.pipeline.visits.gate import Gate, MustChoosePassword
+from wardproof.catalog import cohorts, rounds
+from wardproof.pipeline import accounts, consensus
 from wardproof.schemas.errors import NotAllowed, SignedOut
 from wardproof.schemas.reads import ConsensusRules, RoundRequest
+from wardproof.viewer.services import admin, reading, results
+from wardproof.viewer.services.auth import Gate, MustChoosePassword
+from wardproof.viewer.services.risk import cases, risks
 
 CASE = OTHERS[0]
 REQUEST = RoundRequest(cohort="ward", name="two", readers=READERS[3:6], stays=None)
@@ -41,8 +43,8 @@ def result_calls(report):
         (results.open_report, (report,)),
         (results.download, (report,)),
         (risks.at_threshold, (report, VENDORS[0], 0.5)),
-        (review.cases, (report, "missed", VENDORS[0])),
-        (review.open_case, (report, CASE)),
+        (cases.cases, (report, "missed", VENDORS[0])),
+        (cases.open_case, (report, CASE)),
     ]
 
 
@@ -53,22 +55,22 @@ def analyst_calls(report):
         *(
             (x, ())
             for x in (
-                oversight.cohort_tasks,
-                oversight.standings,
-                oversight.runs,
-                oversight.check_chain,
+                admin.cohort_tasks,
+                admin.standings,
+                admin.runs,
+                admin.check_chain,
             )
         ),
-        (oversight.so_far, ("ward", "one")),
-        (oversight.choices, ("ward",)),
-        (oversight.people, ("ward",)),
-        (oversight.propose, (REQUEST,)),
-        (oversight.open_round, (REQUEST,)),
+        (admin.so_far, ("ward", "one")),
+        (admin.choices, ("ward",)),
+        (admin.people, ("ward",)),
+        (admin.propose, (REQUEST,)),
+        (admin.open_round, (REQUEST,)),
         (
-            lambda visit: oversight.freeze(visit, "ward", "one", "x", ConsensusRules(), close=True),
+            lambda visit: admin.freeze(visit, "ward", "one", "x", ConsensusRules(), close=True),
             (),
         ),
-        (lambda visit: oversight.audit_entries(visit, "", skip=0, most=1), ()),
+        (lambda visit: admin.audit_entries(visit, "", skip=0, most=1), ()),
     ]
 
 
@@ -88,7 +90,7 @@ def later(monkeypatch):
 
 def test_results_open_only_while_every_round_of_theirs_is_closed(ward):
     report, stored = report_name(ward), open_round(ward, [CASE])
-    tag = (review.tag_alert, (report, CASE, VENDORS[0], "chronic"))
+    tag = (cases.tag_alert, (report, CASE, VENDORS[0], "chronic"))
     for name in (READERS[0], "arbiter", READERS[9]):
         refused(visit_by(ward, name), [*result_calls(report), *analyst_calls(report), tag])
     rounds.close_round(ward, stored)
@@ -256,13 +258,13 @@ def test_the_demos_accounts_never_reach_real_stays(ward):
     enrol(ward, "demo-reader", "reader", demo=True)
     open_round(ward, 100, cohort="real")
     visit = visit_by(ward, "demo-analyst")
-    assert (list(oversight.cohort_tasks(visit)), oversight.standings(visit)) == (["ward"], [])
+    assert (list(admin.cohort_tasks(visit)), admin.standings(visit)) == (["ward"], [])
     refused(
         visit,
         [
-            (oversight.so_far, ("real", "one")),
-            (oversight.check_chain, ()),
-            (oversight.open_round, (REQUEST,)),
+            (admin.so_far, ("real", "one")),
+            (admin.check_chain, ()),
+            (admin.open_round, (REQUEST,)),
         ],
     )
     with pytest.raises(InputError, match="synthetic stays only"):

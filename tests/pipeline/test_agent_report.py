@@ -9,19 +9,19 @@ from tests.agents import AGENTS, agent_report, treated_ward
 from tests.support import pdf_pages, wardproof
 from tests.ward import READERS, VENDORS, logged, report_name, visit_by
 from wardproof import InputError, read_results
-from wardproof.metrics.alerts import AlertStatistic
-from wardproof.pipeline import stay_demo
+from wardproof.catalog.labels import load_labels
 from wardproof.pipeline.demo import demo
-from wardproof.pipeline.labelling import load_labels
-from wardproof.pipeline.reporting import Kept
-from wardproof.pipeline.scope import scope_of
-from wardproof.pipeline.sharing import share
-from wardproof.pipeline.visits import decisions
-from wardproof.reports.agents.documents import render_workbook
-from wardproof.reports.agents.sharing import shared_copy
-from wardproof.reports.agents.summary import terminal_table
+from wardproof.pipeline.report import Kept
+from wardproof.pipeline.share import share
 from wardproof.schemas.errors import NotAllowed
 from wardproof.schemas.plan import AgentPlan
+from wardproof.tasks.agent.report.document import render_workbook
+from wardproof.tasks.agent.report.sharing import shared_copy
+from wardproof.tasks.agent.report.summary import terminal_table
+from wardproof.tasks.risk import demo as stay_demo
+from wardproof.tasks.risk.metrics.alerts import AlertStatistic
+from wardproof.tasks.risk.population import scope_of
+from wardproof.viewer.services.agent import cases
 
 STAGED, SCRIPT = AGENTS
 
@@ -109,10 +109,10 @@ def test_a_vendors_copy_has_no_rival_no_rows_and_no_small_count(ward, tmp_path):
 def test_each_violation_is_a_case_that_only_an_analyst_opens(ward, tmp_path):
     found = agent_report(ward, treated_ward(ward), tmp_path / "out")
     analyst, name = visit_by(ward, "analyst"), report_name(ward)
-    listed = decisions.cases(analyst, name, "under_treatment", SCRIPT)
+    listed = cases.cases(analyst, name, "under_treatment", SCRIPT)
     counted = found.vendors[SCRIPT].safety.under_treatment
     assert (len(listed), sum(x.hours for x in listed)) == (counted.stays, counted.hours)
-    case = decisions.open_case(analyst, name, SCRIPT, listed[0].case_id)
+    case = cases.open_case(analyst, name, SCRIPT, listed[0].case_id)
     [hours] = (x["hours"] for x in case["violations"])
     assert (len(hours), hours[0]) == (listed[0].hours, listed[0].first)
     [pressure] = (
@@ -125,12 +125,12 @@ def test_each_violation_is_a_case_that_only_an_analyst_opens(ward, tmp_path):
     measured = dict(zip(np.ceil(pressure["times"]), pressure["values"], strict=True))
     assert max(measured[x] for x in hours) < 65
     assert logged(ward, "results.open")[-1][1]["case"] == listed[0].case_id
-    assert not decisions.cases(analyst, name, "missed", SCRIPT)
+    assert not cases.cases(analyst, name, "missed", SCRIPT)
     reader = visit_by(ward, READERS[0])
     with pytest.raises(NotAllowed):
-        decisions.cases(reader, name, "missed", SCRIPT)
+        cases.cases(reader, name, "missed", SCRIPT)
     with pytest.raises(NotAllowed):
-        decisions.open_case(reader, name, SCRIPT, listed[0].case_id)
+        cases.open_case(reader, name, SCRIPT, listed[0].case_id)
 
 
 def test_a_copy_withholds_a_difference_from_a_withheld_figure(ward, tmp_path):

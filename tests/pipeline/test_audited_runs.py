@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from tests.support import rogue, write_cohort, write_manifest
-from wardproof.pipeline import cohorts
-from wardproof.pipeline.running import obtain_run
-from wardproof.pipeline.runs import load_run
+from wardproof.catalog import cohorts
+from wardproof.catalog.runs import load_run
+from wardproof.pipeline.run import obtain_run
 from wardproof.pipeline.vendors import add_vendor
 from wardproof.schemas.base import digest
 from wardproof.schemas.runs import RunRecord

@@ -16,13 +16,13 @@ from tests import ct
 from tests.support import wardproof
 from tests.ward import OTHERS, READERS, logged, open_round, sql, visit_by
 from wardproof import InputError, SetupError
-from wardproof.pipeline import rounds
-from wardproof.pipeline.backups import back_up, restore
-from wardproof.pipeline.scan_cohorts import load_scans
-from wardproof.pipeline.scans import import_scans
-from wardproof.pipeline.session import Session
+from wardproof.catalog import rounds
+from wardproof.catalog.ct_cohorts import load_scans
+from wardproof.catalog.ct_import import import_scans
+from wardproof.catalog.session import Session
+from wardproof.pipeline.backup import back_up, restore
+from wardproof.schemas.ct.selection import Report
 from wardproof.schemas.reads import Answer, Read
-from wardproof.schemas.selection import Report
 from wardproof.store import archives
 from wardproof.store.database import FORMAT, metadata
 from wardproof.store.report_sets import add_set, all_sets

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support import wardproof, write_cohort
 from wardproof import InputError
-from wardproof.pipeline import cohorts
+from wardproof.catalog import cohorts
 
 
 def test_exports_show_what_vendors_get_and_how_stays_are_labelled(tmp_path):

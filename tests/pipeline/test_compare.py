@@ -9,29 +9,32 @@ from tests.agents import treated_ward
 from tests.nodules import detector, label, mark, report, scan_cohort
 from tests.support import pdf_pages, run_of, skilled, wardproof
 from wardproof import InputError
-from wardproof.cohort.icu.synthetic import synthetic_cohort
+from wardproof.catalog.cohorts import load_cohort, store_cohort
+from wardproof.catalog.labels import load_labels
+from wardproof.catalog.runs import ACTIONS, HOURS
+from wardproof.cohort.ehr.synthetic import synthetic_cohort
 from wardproof.metrics.trends import unpaired_change
-from wardproof.pipeline import tasks
-from wardproof.pipeline.auditing import verify_log
-from wardproof.pipeline.cohorts import load_cohort, store_cohort
-from wardproof.pipeline.comparing import compare
-from wardproof.pipeline.labelling import load_labels
-from wardproof.pipeline.reporting import write_report
-from wardproof.pipeline.runs import ACTIONS, HOURS
-from wardproof.reports import trends
+from wardproof.pipeline.audit import verify_log
+from wardproof.pipeline.compare import compare
+from wardproof.pipeline.report import write_report
+from wardproof.reports import comparison
 from wardproof.reports.signing import verify
-from wardproof.schemas.actions import Actions
 from wardproof.schemas.base import digest
+from wardproof.schemas.ehr.stays import Answers
 from wardproof.schemas.plan import AgentPlan, Plan
-from wardproof.schemas.stays import Answers
 from wardproof.store.workspace import Record
+from wardproof.tasks import registry
+from wardproof.tasks.agent.schemas.actions import Actions
 
 
 @pytest.fixture(autouse=True)
 def no_documents(monkeypatch):
-    real, none = tasks.reporting, dict.fromkeys(("render_pdf", "render_workbook"), lambda *_: b"")
+    real, none = (
+        registry.reporting,
+        dict.fromkeys(("render_pdf", "render_workbook"), lambda *_: b""),
+    )
     monkeypatch.setattr(
-        tasks, "reporting", lambda x: replace(real(x), **none, result_files=lambda *_: ())
+        registry, "reporting", lambda x: replace(real(x), **none, result_files=lambda *_: ())
     )
 
 
@@ -109,7 +112,7 @@ def test_later_cohorts_show_a_fall_fewer_alerts_and_a_cold_thermometer(session, 
     cold = found.drift["Temp"][-1]
     assert cold.first_mean - cold.mean == pytest.approx(1, abs=0.1)
     assert found.vendors["acme"].figures["utility"].slope.high < 0
-    assert trends.drift(found)[1][0][:2] == ["Temp", "3"]
+    assert comparison.drift(found)[1][0][:2] == ["Temp", "3"]
 
     checked, pages = verify(out), pdf_pages(out / "comparison.pdf")
     assert (checked.problems, sorted(checked.evidence.files)) == (
@@ -121,7 +124,7 @@ def test_later_cohorts_show_a_fall_fewer_alerts_and_a_cold_thermometer(session, 
     assert all(x.passed for x in verify_log(session, out))
     assert json.loads(filed := (out / "comparison.json").read_text()) == found.model_dump()
     assert all("SYNTHETIC PATIENTS" in x for x in pages)
-    assert all(x in pages[0] for x in trends.concerns(found))
+    assert all(x in pages[0] for x in comparison.concerns(found))
     assert not [x for x in (filed, *pages) if "synthetic-0" in x or str(tmp_path) in x]
     for taken in (folders[0], folders[0] / "inside", session.root):
         with pytest.raises(InputError, match="new or empty folder"):
@@ -152,7 +155,7 @@ def test_a_vendor_that_failed_looked_ahead_or_is_absent_has_no_figures(session, 
     found = compare(session, folders, 0.02, tmp_path / "filed")
     assert concerns(found) == {("verdict", "fail")}
     assert {x.values[1] for own in found.vendors.values() for x in own.figures.values()} == {None}
-    said = "\n".join(trends.conclusion(found))
+    said = "\n".join(comparison.conclusion(found))
     assert "crash: its last verdict is Fail (scored nothing)" in said
     assert "peek: its last verdict is Fail (looked ahead)" in said
     assert "Absent from the last report, and so not compared: gone." in said
@@ -160,7 +163,7 @@ def test_a_vendor_that_failed_looked_ahead_or_is_absent_has_no_figures(session, 
 
 
 def test_an_agent_is_paired_only_on_the_same_episodes(session, tmp_path):
-    cohort = tasks.named_cohort(session, treated_ward(session))
+    cohort = registry.named_cohort(session, treated_ward(session))
     labels, _ = load_labels(session, cohort.name, None)
     for name, skill, seed in (("old", 4, 0), ("new", 2, 0), ("reseeded", 4, 1)):
         run = run_of("acme", answers := skilled(cohort.stays, labels, skill), task="agent")

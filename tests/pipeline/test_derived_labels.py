@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from wardproof.pipeline.exports import import_export
-from wardproof.pipeline.labelling import derive_labels, find_labels
-from wardproof.pipeline.session import Session
-from wardproof.reports import funnel
+from wardproof.catalog.ehr_import import import_export
+from wardproof.catalog.labels import derive_labels, find_labels
+from wardproof.catalog.session import Session
+from wardproof.schemas.ehr.events import Events
 from wardproof.schemas.evaluation import Evaluation
-from wardproof.schemas.events import Events
+from wardproof.tasks.risk.report import funnel
 
 from ..exports import MAPPING, at, row, stay, write_csv, write_export
 from ..support import pdf_pages, wardproof

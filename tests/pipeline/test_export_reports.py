@@ -12,8 +12,8 @@ import yaml
 from sklearn.metrics import roc_auc_score
 
 from wardproof import read_results
-from wardproof.reports.sharing import shared_copy
 from wardproof.schemas.evaluation import Evaluation
+from wardproof.tasks.risk.report.sharing import shared_copy
 
 from ..exports import MAPPING, at, charted, imported, row, stay, write_csv, write_export
 from ..support import ROOT, pdf_pages, wardproof

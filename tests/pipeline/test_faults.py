@@ -11,17 +11,17 @@ import sqlalchemy as sa
 from tests.cable import Cable
 from tests.ward import VENDORS, report_name, visit_by
 from wardproof import SetupError
-from wardproof.pipeline import cohorts, history
-from wardproof.pipeline.publishing import publish
-from wardproof.pipeline.running import obtain_run
+from wardproof.catalog import cohorts, history
+from wardproof.files.atomic import sole_writer
+from wardproof.pipeline.publish import publish
+from wardproof.pipeline.run import obtain_run
 from wardproof.pipeline.vendors import find_vendor
-from wardproof.pipeline.visits.results import kept
 from wardproof.reports.signing import verify
 from wardproof.schemas.limits import SandboxPolicy
-from wardproof.tables.whole import sole_writer
 from wardproof.vendor_adapters.sandbox.containers import DockerSandbox
 from wardproof.vendor_adapters.sandbox.engine import OWNER_LABEL, connect
 from wardproof.vendor_adapters.sandbox.process import Log
+from wardproof.viewer.services.results import kept
 
 ECHO = ["python3", "-S", "-c", "import os, time\nwhile x := os.read(0, 9): os.write(1, x)\n"]
 

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import pytest
 
-from wardproof.pipeline import backups, keys, reads
-from wardproof.pipeline.exports import import_export
-from wardproof.pipeline.rounds import reads_of
-from wardproof.pipeline.session import Session
+from wardproof.catalog import keys
+from wardproof.catalog.ehr_import import import_export
+from wardproof.catalog.rounds import reads_of
+from wardproof.catalog.session import Session
+from wardproof.pipeline import backup, reads
 from wardproof.reports.signing import Signer, fingerprint, verify
+from wardproof.schemas.ct.selection import Report
 from wardproof.schemas.errors import InputError, SetupError
-from wardproof.schemas.selection import Report
 from wardproof.store.notes import UNREADABLE
 from wardproof.store.report_sets import add_set
 from wardproof.store.workspace import Workspace
@@ -41,14 +42,14 @@ def write_note(session, folder, reader):
 
 
 def test_a_lost_signing_key_stops_a_validation_before_it_starts(ward, tmp_path):
-    backups.back_up(ward, tmp_path / "a.tar", tmp_path / "keys.tar")
+    backup.back_up(ward, tmp_path / "a.tar", tmp_path / "keys.tar")
     shutil.rmtree(ward.keys)
     before = files(tmp_path)
     with pytest.raises(SetupError, match=r"signing\.key is missing.*restore.*keys replace signing"):
         revalidate(ward, tmp_path / "second")
     assert "signing.key is missing" in wardproof("doctor", status=1).stdout
     assert files(tmp_path) == before
-    backups.restore(ward, tmp_path / "a.tar", tmp_path / "keys.tar", mend=True)
+    backup.restore(ward, tmp_path / "a.tar", tmp_path / "keys.tar", mend=True)
     assert ward.signer.public == verify(tmp_path / "first").evidence.public_key
 
 
@@ -72,7 +73,7 @@ def test_another_workspaces_signing_key_is_refused_until_it_is_adopted(ward, tmp
     other = Signer(ward.keys).public
     with pytest.raises(SetupError, match="not the key that this workspace signs with"):
         _ = ward.signer
-    findings = backups.back_up(ward, tmp_path / "a.tar", tmp_path / "keys.tar").findings
+    findings = backup.back_up(ward, tmp_path / "a.tar", tmp_path / "keys.tar").findings
     assert [x.passed for x in findings if "signs with" in x.text] == [False]
     assert keys.replace_key(ward, "signing") == (fingerprint(other), False)
     assert ward.signer.public == other

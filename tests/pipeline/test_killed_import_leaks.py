@@ -7,13 +7,14 @@ from pathlib import Path
 import pyarrow.parquet
 import pytest
 
-from wardproof.cohort.icu.export import deidentify
-from wardproof.pipeline import backups, scans, studies
-from wardproof.pipeline.exports import import_export
-from wardproof.pipeline.session import Session
-from wardproof.tables import database
-from wardproof.tables.database import Database, open_database
-from wardproof.tables.writing import Table
+from wardproof.catalog import ct_import, radiology_reports
+from wardproof.catalog.ehr_import import import_export
+from wardproof.catalog.session import Session
+from wardproof.cohort.ehr.etl import deidentify
+from wardproof.files import duckdb
+from wardproof.files.duckdb import Database, open_database
+from wardproof.files.tables.writing import Table
+from wardproof.pipeline import backup
 
 from .. import ct
 from .test_stopped_imports import killed
@@ -89,8 +90,8 @@ def test_a_kill_at_the_last_step_leaves_only_links_that_lead_nowhere(session, tm
 
 
 def test_what_duckdb_spills_is_encrypted(temporary, monkeypatch):
-    monkeypatch.setattr(database, "MEMORY", "16MB")
-    monkeypatch.setattr(database, "_MAX_THREADS", 1)
+    monkeypatch.setattr(duckdb, "MEMORY", "16MB")
+    monkeypatch.setattr(duckdb, "_MAX_THREADS", 1)
     with open_database() as db:
         rows = db.keep(f"SELECT '{NAME}' || md5(i::VARCHAR) AS x FROM range(400000) r(i)")
         spilt = left_in(temporary)
@@ -105,7 +106,7 @@ def test_scans_reports_and_backups_never_use_tmpdir(session, tmp_path, monkeypat
     table = Table(["accession", "text"], [[MRN, f"{NAME} has a nodule."]])
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))  # so any use fails
     (sheet := tmp_path / "reports.xlsx").write_bytes(table.as_file(sheet))
-    assert studies.import_reports(session, sheet, "chest")[0].size == 1
-    assert scans.import_scans(session, [source], "ct", None).details["cases"] == 1
-    backups.back_up(session, file := tmp_path / "a.tar", keys := tmp_path / "keys.tar")
-    assert backups.restore(Session(tmp_path / "restored"), file, keys).locked == []
+    assert radiology_reports.import_reports(session, sheet, "chest")[0].size == 1
+    assert ct_import.import_scans(session, [source], "ct", None).details["cases"] == 1
+    backup.back_up(session, file := tmp_path / "a.tar", keys := tmp_path / "keys.tar")
+    assert backup.restore(Session(tmp_path / "restored"), file, keys).locked == []

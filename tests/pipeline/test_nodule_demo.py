@@ -1,8 +1,9 @@
 import json
 
 from tests.support import pdf_pages
-from wardproof.pipeline import rounds, scan_demo
+from wardproof.catalog import rounds
 from wardproof.pipeline.demo import demo
+from wardproof.tasks.nodules import demo as scan_demo
 
 
 def test_the_demo_runs_on_phantoms_with_no_engine_and_again(

@@ -10,12 +10,13 @@ from tests.nodules import detector, label, mark, report, scan_cohort
 from tests.support import pdf_pages, wardproof
 from tests.ward import enrol, every_byte, logged, visit_by
 from wardproof import InputError
-from wardproof.pipeline import sharing
-from wardproof.pipeline.labelling import export_labels
-from wardproof.pipeline.verifying import verify_report
-from wardproof.pipeline.visits import matches, results
+from wardproof.catalog.labels import export_labels
+from wardproof.pipeline import share
+from wardproof.pipeline.verify import verify_report
+from wardproof.schemas.ct.annotations import ScanAnswer
 from wardproof.schemas.errors import NotAllowed
-from wardproof.schemas.marks import ScanAnswer
+from wardproof.viewer.services import results
+from wardproof.viewer.services.nodules import cases
 
 KINDS = ("solid", "part_solid", "ground_glass")
 
@@ -56,7 +57,7 @@ def test_marks_laid_out_as_the_papers_table_1_give_its_figures(session, tmp_path
     assert "194 23 49 79.8%" in pdf_pages(out / "report.pdf")[0]
     assert all(x.passed for x in verify_report(out, None))
 
-    sharing.share(session, out, copy := tmp_path / "copy", "two")
+    share.share(session, out, copy := tmp_path / "copy", "two")
     shared = json.loads((copy / "metrics.json").read_text())
     assert list(shared["vendors"]) == ["two"]
     assert (shared["vendors"]["two"]["recall"]["value"], shared["comparisons"]) == (0.749, [])
@@ -161,8 +162,8 @@ def test_a_copy_has_no_small_cell(session, tmp_path, random_ward):
     cohort, *_, run = random_ward
     criteria = [{"metric": "recall", "at_least": 0.1, "in_each": "size"}]
     evaluation, _ = report(session, out := tmp_path / "out", cohort, run, criteria=criteria)
-    sharing.share(session, out, copy := tmp_path / "copy", None)
-    shared, small = sharing.read_report(copy)[0].vendors["acme"], []
+    share.share(session, out, copy := tmp_path / "copy", None)
+    shared, small = share.read_report(copy)[0].vendors["acme"], []
     for attribute, groups in evaluation.vendors["acme"].groups.items():
         for value, own in groups.items():
             if found := shared.groups.get(attribute, {}).get(value):
@@ -188,8 +189,8 @@ def test_a_copy_shows_only_one_of_two_groups_that_differ_by_a_patient(session, t
     label(session, cohort, [[mark(0, x, composition=y)] for x, y in zip(sizes, kinds, strict=True)])
     run = detector(session, cohort, "acme", [(n, 0, sizes[n], 0.9) for n in range(0, 48, 2)])
     report(session, out := tmp_path / "out", cohort, run, subgroups=["size", "composition"])
-    sharing.share(session, out, copy := tmp_path / "copy", None)
-    groups = sharing.read_report(copy)[0].vendors["acme"].groups
+    share.share(session, out, copy := tmp_path / "copy", None)
+    groups = share.read_report(copy)[0].vendors["acme"].groups
     assert list(groups) == ["size"]
     assert [x.recall.value for x in groups["size"].values()] == [0.5, 0.5]
 
@@ -228,7 +229,7 @@ def test_what_counts_and_what_does_not(session, tmp_path, small_ward):
         report(session, tmp_path / "out", cohort, run, rule="luna16")[0].vendors["acme"]
     ) == (1, 1, 3)
     with pytest.raises(InputError, match="Fewer than 11 patients"):
-        sharing.share(session, tmp_path / "out", tmp_path / "copy", None)
+        share.share(session, tmp_path / "out", tmp_path / "copy", None)
 
 
 def test_an_override_is_logged_and_the_report_gives_both(session, tmp_path, small_ward):
@@ -237,17 +238,17 @@ def test_an_override_is_logged_and_the_report_gives_both(session, tmp_path, smal
     enrol(session, "analyst", "analyst")
     enrol(session, "stranger", "reader")
     visit = visit_by(session, "analyst")
-    lobe, miss = matches.items(visit, name, "doubtful", "acme")
+    lobe, miss = cases.items(visit, name, "doubtful", "acme")
     assert (lobe.doubt, miss.doubt) == (
         "It is a second mark on a nodule",
         "It just misses a nodule",
     )
     for item in (lobe.item, miss.item):
-        (near,) = matches.open_item(visit, name, "acme", item)["mark"]["nodules"]
-        assert matches.rule_on(visit, name, "acme", item, [near["place"]]) == "detects nodule 1"
-    matches.rule_on(visit, name, "acme", "m3", "false")  # as the rule has it
-    matches.rule_on(visit, name, "acme", "m0", "false")
-    matches.rule_on(visit, name, "acme", "m0", None)
+        (near,) = cases.open_item(visit, name, "acme", item)["mark"]["nodules"]
+        assert cases.rule_on(visit, name, "acme", item, [near["place"]]) == "detects nodule 1"
+    cases.rule_on(visit, name, "acme", "m3", "false")  # as the rule has it
+    cases.rule_on(visit, name, "acme", "m0", "false")
+    cases.rule_on(visit, name, "acme", "m0", None)
     for item, ruling in [
         ("m4", [0]),
         ("m4", []),
@@ -256,8 +257,8 @@ def test_an_override_is_logged_and_the_report_gives_both(session, tmp_path, smal
         ("n0", "false"),
     ]:
         with pytest.raises(InputError):
-            matches.rule_on(visit, name, "acme", item, ruling)
-    for call, more in ((matches.rule_on, ["false"]), (matches.open_item, [])):
+            cases.rule_on(visit, name, "acme", item, ruling)
+    for call, more in ((cases.rule_on, ["false"]), (cases.open_item, [])):
         with pytest.raises(NotAllowed):
             call(visit_by(session, "stranger"), name, "acme", "m0", *more)
     user, entry = logged(session, "match.override")[1]

@@ -11,16 +11,17 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from wardproof.pipeline import auditing, backups, comparing, exports, outputs, reads
-from wardproof.pipeline.labelling import export_labels
-from wardproof.pipeline.session import Session
-from wardproof.pipeline.sharing import share
-from wardproof.pipeline.tasks import export_cohort
-from wardproof.pipeline.validating import validate
+from wardproof.catalog import ehr_import, output_files
+from wardproof.catalog.labels import export_labels
+from wardproof.catalog.session import Session
+from wardproof.files.tables.sheets import read_table
+from wardproof.files.tables.writing import Table
+from wardproof.pipeline import audit, backup, compare, reads
+from wardproof.pipeline.share import share
+from wardproof.pipeline.validate import validate
 from wardproof.reports.signing import verify
 from wardproof.schemas.errors import InputError
-from wardproof.tables.sheets import read_table
-from wardproof.tables.writing import Table
+from wardproof.tasks.registry import export_cohort
 
 from ..support import wardproof
 from ..ward import STAYS, VENDORS, every_byte, logged
@@ -29,7 +30,7 @@ FIRST, SECOND = STAYS.timeline.stay_ids[:2]
 EXPORTS = {
     "labels": lambda session, path: export_labels(session, "ward", "source", path),
     "reads": lambda session, path: reads.export_reads(session, "ward", path, None),
-    "audit": auditing.export_log,
+    "audit": audit.export_log,
 }
 
 
@@ -112,7 +113,7 @@ def test_of_two_tables_both_are_written_or_neither(ward, tmp_path):
     with pytest.raises(InputError, match="named twice"):
         export_labels(ward, "ward", "source", new, sofa=tmp_path / "first/../new.csv")
     with pytest.raises(InputError, match="not replaced"):
-        outputs.write_tables(ward, [(new, table), (mine, table)], "labels.export")
+        output_files.write_tables(ward, [(new, table), (mine, table)], "labels.export")
     assert not new.exists()
     assert logged(ward, "labels.export") == []
 
@@ -121,10 +122,10 @@ def test_commands_that_write_only_new_things_keep_out_of_the_keys_and_workspace(
     (tmp_path / "nowhere").symlink_to(tmp_path / "absent")
     commands = [
         lambda path: export_cohort(ward, "ward", path),
-        lambda path: exports.write_draft(ward, tmp_path, path, None, None),
-        lambda path: backups.back_up(ward, path),
+        lambda path: ehr_import.write_draft(ward, tmp_path, path, None, None),
+        lambda path: backup.back_up(ward, path),
         lambda path: revalidate(ward, path),
-        lambda path: comparing.compare(ward, [tmp_path / "first"] * 2, 0.02, path),
+        lambda path: compare.compare(ward, [tmp_path / "first"] * 2, 0.02, path),
     ]
     before = files(tmp_path)
     for command in commands:
@@ -199,8 +200,8 @@ def test_a_replaced_report_is_kept_whole_and_backed_up(ward, tmp_path):
     assert files(kept) == earlier
     assert verify(out).problems == ["results/my-notes.json was added."]
     assert [x["name"] for _, x in logged(ward, "report.keep")] == [kept.name]
-    backups.back_up(ward, tmp_path / "backup.tar")
-    backups.restore(Session(tmp_path / "restored"), tmp_path / "backup.tar")
+    backup.back_up(ward, tmp_path / "backup.tar")
+    backup.restore(Session(tmp_path / "restored"), tmp_path / "backup.tar")
     assert verify(tmp_path / "restored/replaced" / kept.name).problems == []
 
 

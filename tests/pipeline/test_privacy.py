@@ -11,8 +11,8 @@ import zipfile
 import pyarrow.parquet as pq
 import pytest
 
-from wardproof.pipeline import exports
-from wardproof.pipeline.session import Session
+from wardproof.catalog import ehr_import
+from wardproof.catalog.session import Session
 from wardproof.schemas.errors import InputError, SetupError
 
 from ..exports import LONG, MAPPING, at, row, stay, write_export
@@ -187,19 +187,21 @@ def test_no_identifier_reaches_an_error(tmp_path, fault):
 
 def test_codes_are_new_at_each_import_but_its_history_is_not(session, tmp_path):
     mapping = planted_export(tmp_path / "x")
-    a, b, again = (exports.import_export(session, mapping.parent, x, None, mapping) for x in "aba")
+    a, b, again = (
+        ehr_import.import_export(session, mapping.parent, x, None, mapping) for x in "aba"
+    )
     ids = [set(session.workspace.artefacts.get(x.artefacts["cases"])["stay_ids"]) for x in (a, b)]
     assert not ids[0] & ids[1]
     assert again == a
     assert a.details["same_stays"] == b.details["same_stays"]
     with pytest.raises(InputError, match="A cohort named a exists"):
-        exports.import_export(session, mapping.parent, "a", None, mapping, "elsewhere")
+        ehr_import.import_export(session, mapping.parent, "a", None, mapping, "elsewhere")
     assert len(list(session.keys.glob("links/*"))) == 2
 
 
 def test_the_way_back_is_a_logged_command_that_needs_the_key(session, tmp_path, monkeypatch):
     mapping = planted_export(tmp_path / "x")
-    record = exports.import_export(session, mapping.parent, "c", None, mapping)
+    record = ehr_import.import_export(session, mapping.parent, "c", None, mapping)
     cases, values = (
         session.workspace.artefacts.get(record.artefacts[x]) for x in ("cases", "values")
     )
@@ -220,7 +222,7 @@ def test_keys_inside_the_workspace_are_refused(session, tmp_path, monkeypatch):
     monkeypatch.setenv("WARDPROOF_KEYS", str(session.root / "keys"))
     mapping = planted_export(tmp_path / "x")
     with pytest.raises(SetupError, match="outside the workspace"):
-        exports.import_export(Session(), mapping.parent, "c", None, mapping)
+        ehr_import.import_export(Session(), mapping.parent, "c", None, mapping)
 
 
 def test_a_killed_imports_private_folder_is_swept_at_the_next_start(tmp_path, monkeypatch):

@@ -6,11 +6,12 @@ import pytest
 from tests.support import pdf_pages
 from tests.ward import SEPTIC, STAYS, VENDORS, logged, report_name, visit_by
 from wardproof import InputError
-from wardproof.metrics import resampling
-from wardproof.pipeline.visits import results, review, risks
-from wardproof.pipeline.visits.charts import charts_of
+from wardproof.metrics import bootstrap
 from wardproof.reports.signing import verify
-from wardproof.schemas.figures import AlertFigures, estimate_at, metric_names
+from wardproof.tasks.risk.schemas.metrics import AlertFigures, estimate_at, metric_names
+from wardproof.viewer.services import results
+from wardproof.viewer.services.flowsheets import charts_of
+from wardproof.viewer.services.risk import cases, risks
 
 
 def rows_of(sheet):
@@ -25,14 +26,14 @@ def test_the_lists_hold_the_stays_that_the_report_counts(ward, tmp_path):
     evaluation, alerted = results.open_report(visit, name), {}
     assert results.download(visit, name)[1] == (tmp_path / "first/report.pdf").read_bytes()
     for vendor in VENDORS:
-        missed, false = (review.cases(visit, name, x, vendor) for x in ("missed", "false_alerts"))
+        missed, false = (cases.cases(visit, name, x, vendor) for x in ("missed", "false_alerts"))
         counts = evaluation.vendors[vendor].stay.confusion
         assert (len(missed), len(false)) == (counts.false_negatives, counts.false_positives)
         assert [x.peak for x in false] == sorted((x.peak for x in false), reverse=True)
         alerted[vendor] = {x.case_id for x in (*missed, *false)}
-    disputed = review.cases(visit, name, "disagreements", VENDORS[0])
+    disputed = cases.cases(visit, name, "disagreements", VENDORS[0])
     assert {x.case_id for x in disputed} == alerted[VENDORS[0]] ^ alerted[VENDORS[1]]
-    risks = {x["label"]: x for x in review.open_case(visit, name, SEPTIC[0])["risks"]}
+    risks = {x["label"]: x for x in cases.open_case(visit, name, SEPTIC[0])["risks"]}
     assert logged(ward, "results.open")[-1][1]["case"] == SEPTIC[0]
     for vendor in VENDORS:
         stays = json.loads((tmp_path / f"first/results/{vendor}.json").read_text())["stays"]
@@ -48,7 +49,7 @@ def test_the_lists_hold_the_stays_that_the_report_counts(ward, tmp_path):
 def test_the_slider_gives_the_reports_figures_without_resampling(ward, monkeypatch):
     visit, name = visit_by(ward, "analyst"), report_name(ward)
     model = results.open_report(visit, name).vendors[VENDORS[1]]
-    monkeypatch.delattr(resampling, "over")
+    monkeypatch.delattr(bootstrap, "over")
     assert len(model.thresholds) == 6
     for row in model.thresholds:
         got = risks.at_threshold(visit, name, VENDORS[1], row.threshold)
@@ -58,7 +59,7 @@ def test_the_slider_gives_the_reports_figures_without_resampling(ward, monkeypat
 
 def test_a_new_report_counts_each_false_alerts_last_tag(ward):
     visit, name, vendor = visit_by(ward, "analyst"), report_name(ward), VENDORS[0]
-    false = [x.case_id for x in review.cases(visit, name, "false_alerts", vendor)]
+    false = [x.case_id for x in cases.cases(visit, name, "false_alerts", vendor)]
     for n, tag in [
         (0, "artefact"),
         (0, "chronic"),
@@ -67,10 +68,10 @@ def test_a_new_report_counts_each_false_alerts_last_tag(ward):
         (3, "chronic"),
         (3, ""),
     ]:
-        review.tag_alert(visit, name, false[n], vendor, tag)
+        cases.tag_alert(visit, name, false[n], vendor, tag)
     for case, tag in ((SEPTIC[0], "chronic"), (false[0], "free text")):
         with pytest.raises(InputError):
-            review.tag_alert(visit, name, case, vendor, tag)
+            cases.tag_alert(visit, name, case, vendor, tag)
     new, folder = results.score_again(visit, name, "source")
     before, after = (results.open_report(visit, x).vendors for x in (name, new))
     assert after[vendor].alert_review.tags == {"chronic": 2, "no_cause": 1}

@@ -25,13 +25,14 @@ from tests.ward import (
     visit_by,
 )
 from wardproof import InputError
-from wardproof.pipeline import accounts, consensus, reads, rounds, sharing
-from wardproof.pipeline.keys import replace_key
-from wardproof.pipeline.labelling import export_labels
-from wardproof.pipeline.validating import validate
-from wardproof.pipeline.visits import reading
-from wardproof.pipeline.visits.gate import Gate
+from wardproof.catalog import rounds
+from wardproof.catalog.keys import replace_key
+from wardproof.catalog.labels import export_labels
+from wardproof.pipeline import accounts, consensus, reads, share
+from wardproof.pipeline.validate import validate
 from wardproof.schemas.reads import Answer, Read
+from wardproof.viewer.services import reading
+from wardproof.viewer.services.auth import Gate
 
 HEADER = "stay_id,reader,septic,onset_hour"
 PEOPLE = [x for name in READERS[:3] for x in ("--reader", name)]
@@ -139,7 +140,7 @@ def test_a_sample_read_on_paper_keeps_its_weights_for_any_vendor(ward, tmp_path)
     assert "weighted back" in pages[0]
     assert "weighted back to all those stays" in pages[0]
 
-    sharing.share(ward, tmp_path / "out", tmp_path / "copy", VENDORS[1])
+    share.share(ward, tmp_path / "out", tmp_path / "copy", VENDORS[1])
     copy = (tmp_path / "copy/metrics.json").read_text()
     assert VENDORS[0] not in copy + " ".join(pdf_pages(tmp_path / "copy/report.pdf"))
     assert "true_positives" not in copy
@@ -308,6 +309,6 @@ def test_a_copy_does_not_show_how_few_stays_were_unsettled(ward, tmp_path):
     metrics, pages = scored(ward, tmp_path, "read")
     assert (metrics["cohort"]["stays"], metrics["labels"]["adjudication"]["unsettled"]) == (399, 1)
     assert "apart, was left unsettled" in " ".join(pages)
-    sharing.share(ward, tmp_path / "out", tmp_path / "copy", None)
+    share.share(ward, tmp_path / "out", tmp_path / "copy", None)
     assert ": 400," not in (tmp_path / "copy/metrics.json").read_text()
     assert "any unsettled stay" in pdf_pages(tmp_path / "copy/report.pdf")[0]

@@ -12,13 +12,13 @@ from tests.nodules import mark, scan_cohort
 from tests.support import pdf_pages, real_data, wardproof
 from tests.ward import enrol, open_round
 from wardproof import InputError
-from wardproof.annotation.forms import DEFAULT, read_form
+from wardproof.annotation.ct.forms import DEFAULT, read_form
+from wardproof.catalog.rounds import find_round, reads_of
+from wardproof.catalog.session import Session
 from wardproof.pipeline.consensus import freeze
 from wardproof.pipeline.reads import export_reads, import_reads
-from wardproof.pipeline.rounds import find_round, reads_of
-from wardproof.pipeline.session import Session
-from wardproof.schemas.ct import IMAGE_UIDS
-from wardproof.schemas.marks import ScanAnswer
+from wardproof.schemas.ct.annotations import ScanAnswer
+from wardproof.schemas.ct.series import IMAGE_UIDS
 from wardproof.schemas.reads import Read
 
 

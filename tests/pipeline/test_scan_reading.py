@@ -7,12 +7,13 @@ from tests import ct
 from tests.scan_ward import ANSWERS, MIDDLE, STORED, drawn, mark, scan_form, scan_round
 from tests.ward import OTHERS, READERS, enrol, logged, open_round, visit_by
 from wardproof import InputError
-from wardproof.pipeline import accounts, rounds
-from wardproof.pipeline.scans import import_scans
-from wardproof.pipeline.visits import oversight, reading, volumes
-from wardproof.pipeline.visits.images import images_of
+from wardproof.catalog import rounds
+from wardproof.catalog.ct_import import import_scans
+from wardproof.pipeline import accounts
 from wardproof.schemas.errors import NotAllowed
 from wardproof.schemas.reads import ConsensusRules
+from wardproof.viewer.services import admin, ct_volumes, reading
+from wardproof.viewer.services.ct_images import images_of
 
 CORE = drawn(((66, 40), (74, 40)), ((70, 38), (70, 42)))
 
@@ -107,7 +108,7 @@ def test_a_scan_goes_to_its_readers_and_to_those_who_may_see_results_only(ward, 
 
     def gets(name, case, cohort="ct"):
         try:
-            return bool(volumes.download(visit_by(ward, name), cohort, case))
+            return bool(ct_volumes.download(visit_by(ward, name), cohort, case))
         except NotAllowed:
             return False
 
@@ -135,13 +136,13 @@ def test_the_volume_is_in_hounsfield_units_from_the_feet_up_with_padding_as_air(
     expected[:, 0, :2] = -1000
     assert expected.max() > 2**15
     visit, (case,) = visit_by(ward, "analyst"), images_of(ward, "ct").places
-    size, slices = volumes.download(visit, "ct", case)
+    size, slices = ct_volumes.download(visit, "ct", case)
     sent = np.frombuffer(b"".join(slices), "<i2").reshape(expected.shape)
     assert np.abs(sent - np.minimum(expected, 2**15 - 1)).max() <= 0.5
     assert size == sent.nbytes
     enrol(ward, "demo-analyst", "analyst", demo=True)
     with pytest.raises(NotAllowed):
-        volumes.download(visit_by(ward, "demo-analyst"), "ct", case)
+        ct_volumes.download(visit_by(ward, "demo-analyst"), "ct", case)
 
 
 def test_what_a_reader_is_sent_depends_on_no_other_readers_marks(ward, tmp_path):
@@ -153,10 +154,10 @@ def test_what_a_reader_is_sent_depends_on_no_other_readers_marks(ward, tmp_path)
     assert reading.open_case(visit_by(ward, READERS[0]), "ct", "one", case) == before
     reading.save_answer(visit_by(ward, READERS[0]), scan_form(case, no_nodule=True))
     analyst = visit_by(ward, "analyst")
-    assert oversight.cohort_tasks(analyst) == {"ward": "sepsis", "ct": "nodules"}
-    assert oversight.runs(analyst)
+    assert admin.cohort_tasks(analyst) == {"ward": "sepsis", "ct": "nodules"}
+    assert admin.runs(analyst)
     rules = ConsensusRules(), ConsensusRules(votes=3), ConsensusRules(sizes=(11, 30))
-    found = [oversight.so_far(analyst, "ct", "one", x).summary.findings["nodule"] for x in rules]
+    found = [admin.so_far(analyst, "ct", "one", x).summary.findings["nodule"] for x in rules]
     assert found == [1, 0, 0]
 
 

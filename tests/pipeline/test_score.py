@@ -5,9 +5,9 @@ import pytest
 
 import wardproof as api
 from tests.support import wardproof, write_cohort
-from wardproof.cohort.icu.physionet import read_cohort
-from wardproof.metrics.baselines import sirs
-from wardproof.tables.psv import write_table
+from wardproof.cohort.ehr.physionet import read_cohort
+from wardproof.files.tables.psv import write_table
+from wardproof.tasks.risk.metrics.baselines import sirs
 
 
 def write_sirs(folder, stays):

@@ -6,9 +6,9 @@ import pytest
 
 from tests.support import real_data, wardproof
 from wardproof import InputError
-from wardproof.metrics import matching
-from wardproof.pipeline.nodule_scoring import score_nodules
-from wardproof.pipeline.progress import Progress
+from wardproof.catalog.progress import Progress
+from wardproof.tasks.nodules.metrics import matching
+from wardproof.tasks.nodules.score import score_nodules
 
 PLACE = "seriesuid,coordX,coordY,coordZ"
 NODULES = f"{PLACE},diameter_mm\n1.2.1,10,-20.5,30,8\n1.2.2,0,0,0,6\n"

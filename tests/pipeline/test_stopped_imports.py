@@ -10,14 +10,14 @@ import pytest
 from tests import ct
 from tests.support import wardproof, write_cohort
 from wardproof import InputError, SetupError
-from wardproof.pipeline import cohorts, scans
-from wardproof.pipeline.backups import back_up, restore
-from wardproof.pipeline.scan_cohorts import load_scans
-from wardproof.pipeline.session import Session
-from wardproof.pipeline.tasks import export_cohort
+from wardproof.catalog import cohorts, ct_import
+from wardproof.catalog.ct_cohorts import load_scans
+from wardproof.catalog.session import Session
+from wardproof.pipeline.backup import back_up, restore
 from wardproof.store.arrivals import arrival
 from wardproof.store.links import Links
 from wardproof.store.workspace import Record, Workspace
+from wardproof.tasks.registry import export_cohort
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 
@@ -105,12 +105,12 @@ def test_a_killed_or_repeated_ct_import_leaves_only_the_cohort(session, tmp_path
         ct.write(tmp_path / str(x), *ct.series(x, range(0, 2 + 2 * x, 2))) for x in (2, 3)
     )
     session.links.prepare(), session.workspace.find("cohort")
-    killed(lambda: scans.import_scans(session, [wrong], "ct", None), Links, "put")
+    killed(lambda: ct_import.import_scans(session, [wrong], "ct", None), Links, "put")
     assert len(list(session.root.glob("artefacts/.*/*.npy"))) == 1
     back_up(session, tmp_path / "backup")
     restore(Session(tmp_path / "restored"), tmp_path / "backup")
     assert not list(tmp_path.glob("restored/artefacts/*"))
-    first, again = (scans.import_scans(session, [right], "ct", None) for _ in range(2))
+    first, again = (ct_import.import_scans(session, [right], "ct", None) for _ in range(2))
     assert first == again
     assert len(load_scans(session, first).scans.series(0).pixels) == 4
     assert sorted(x.suffix for x in session.root.glob("artefacts/*")) == [".npy", *[".parquet"] * 2]
@@ -118,7 +118,7 @@ def test_a_killed_or_repeated_ct_import_leaves_only_the_cohort(session, tmp_path
 
     killed(lambda: export_cohort(session, "ct", tmp_path / "out"), Path, "write_bytes", 2)
     with pytest.raises(InputError, match="INCOMPLETE-EXPORT"):
-        scans.import_scans(session, [tmp_path / "out"], "part", None)
+        ct_import.import_scans(session, [tmp_path / "out"], "part", None)
 
 
 def test_a_stopped_export_is_empty_or_says_that_it_is_incomplete(session, tmp_path, monkeypatch):

@@ -10,14 +10,14 @@ from tests.studies import import_rows, write_rows
 from tests.support import wardproof
 from tests.ward import enrol, every_byte, logged, visit_by
 from wardproof import InputError, SetupError
+from wardproof.catalog import ct_import, radiology_reports, study_selections
+from wardproof.catalog.session import Session
 from wardproof.cohort.ct.reading import read_image
 from wardproof.cohort.ct.reasons import Reason
-from wardproof.pipeline import scans, selections, studies
-from wardproof.pipeline.session import Session
-from wardproof.pipeline.visits import studies as page
-from wardproof.pipeline.visits.gate import Visit
+from wardproof.schemas.ct.selection import Criteria, Selection
 from wardproof.schemas.errors import NotAllowed
-from wardproof.schemas.selection import Criteria, Selection
+from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.nodules import studies as page
 
 ROWS = [
     ("acc55211", "Zzyzx has a nodule. No pleural effusion.", "MRN88411"),
@@ -103,10 +103,13 @@ def test_only_analysts_see_reports_and_the_demo_only_synthetic_ones(visit, sessi
     refused("reader")
     refused("demo")
     for _ in range(2):
-        studies.store_demo_reports(session)
-    assert page.set_names(visit_by(session, "demo")) == [studies.DEMO]
+        radiology_reports.store_demo_reports(session)
+    assert page.set_names(visit_by(session, "demo")) == [radiology_reports.DEMO]
     assert len(list(session.keys.glob("studies-*"))) == 2
-    assert all("SYNTHETIC" in x.text for x in studies.find_set(session, studies.DEMO).reports())
+    assert all(
+        "SYNTHETIC" in x.text
+        for x in radiology_reports.find_set(session, radiology_reports.DEMO).reports()
+    )
     monkeypatch.setattr(Visit, "blind", True)
     refused("analyst")
 
@@ -125,7 +128,7 @@ def test_a_draw_never_changes(visit):
     with pytest.raises(InputError, match="Leave long numbers out"):
         page.tie(visit, "chest", "acc55211", "nodule")
     assert page.drawn(visit, "chest") == [first]
-    assert len(selections.load_drawn(visit.session, "first").studies) == 3
+    assert len(study_selections.load_drawn(visit.session, "first").studies) == 3
 
 
 def test_from_a_table_to_a_cohort_no_identifier_is_in_any_byte(visit, session, tmp_path):
@@ -138,7 +141,7 @@ def test_from_a_table_to_a_cohort_no_identifier_is_in_any_byte(visit, session, t
     assert {(x["accession"], x["patient_id"]) for x in rows} == {(x, y) for x, _, y in ROWS[:3]}
     assert stat.S_IMODE(out.stat().st_mode) == 0o600
     with pytest.raises(InputError, match="outside the workspace"):
-        selections.export_selection(session, "first", session.root / "pacs.csv")
+        study_selections.export_selection(session, "first", session.root / "pacs.csv")
 
     again = ct.series(6, AccessionNumber="ACC55211", PatientID="MRN88411")
     images = [*ct.series(1), *again, *ct.series(2, SliceThickness=5), *ct.series(4)]
@@ -171,23 +174,23 @@ def test_received_images_are_matched_by_uid_and_the_hash_binds_the_draw(
     hashes = set()
     for seed, name in enumerate("ab"):
         page.draw(visit, "uids", name, Criteria(size=2, seed=seed))
-        with scans._incoming(session, name) as (_, spool):
+        with ct_import._incoming(session, name) as (_, spool):
             for image in [*ct.series(1), *ct.series(2)]:
                 spool.add(read_image(ct.encoded(image)))
-        cohort = scans.finish_receiving(session, name, None, selection=name)
+        cohort = ct_import.finish_receiving(session, name, None, selection=name)
         kept = [x["accession"] for x in session.links.get(cohort.hash) if not x["excluded"]]
         assert (kept, cohort.details["selection"]["without_images"]) == (["ACC55211"], 1)
         hashes.add(cohort.hash)
     assert len(hashes) == 2
     with pytest.raises(InputError, match="cohorts never change"):
-        scans.import_scans(session, [ct.write(tmp_path / "in", *ct.series(1))], "a", None)
+        ct_import.import_scans(session, [ct.write(tmp_path / "in", *ct.series(1))], "a", None)
 
 
 def test_one_accession_number_on_two_patients_is_refused(visit, session, tmp_path):
     page.draw(visit, "chest", "first", ASKED)
     source = ct.write(tmp_path / "in", *ct.series(1), *ct.series(7, AccessionNumber="ACC55211"))
     with pytest.raises(InputError, match="several patients"):
-        scans.import_scans(session, [source], "ct", None, selection="first")
+        ct_import.import_scans(session, [source], "ct", None, selection="first")
 
 
 def test_deleting_a_set_leaves_even_a_backup_unreadable(visit, session, tmp_path):
@@ -195,7 +198,7 @@ def test_deleting_a_set_leaves_even_a_backup_unreadable(visit, session, tmp_path
     backup = Session(shutil.copytree(session.root, tmp_path / "backup"))
     with pytest.raises(InputError, match="exists"):
         import_rows(session, tmp_path, ROWS)
-    assert studies.delete_reports(session, "chest")
+    assert radiology_reports.delete_reports(session, "chest")
     assert not [*session.keys.glob("studies-*"), *session.root.glob("studies/*")]
     with pytest.raises(NotAllowed):
         page.search(visit, "chest", "nodule")
@@ -204,4 +207,4 @@ def test_deleting_a_set_leaves_even_a_backup_unreadable(visit, session, tmp_path
     import_rows(session, tmp_path, ROWS)
     assert (page.overview(visit, "chest")["labels"], page.drawn(visit, "chest")) == ([], [])
     with pytest.raises(InputError, match="have been deleted"):
-        selections.load_drawn(session, "first")
+        study_selections.load_drawn(session, "first")

@@ -15,11 +15,11 @@ import wardproof as api
 from tests.support import COMMAND, ROOT, pdf_pages, rogue, wardproof, write_cohort, write_manifest
 from tests.vendors.acts import SECRET, risk
 from tests.ward import PASSWORD
-from wardproof.pipeline.session import Session
+from wardproof.catalog.session import Session
 from wardproof.pipeline.vendors import bundled_for
-from wardproof.pipeline.visits import reading
-from wardproof.pipeline.visits.gate import Gate
 from wardproof.vendor_adapters.sandbox.engine import OWNER_LABEL
+from wardproof.viewer.services import reading
+from wardproof.viewer.services.auth import Gate
 
 FIGURES = ("hourly", "stay", "utility")
 

@@ -13,11 +13,11 @@ import pytest
 from tests.support import ROOT, rogue, run_of, served, wardproof, write_manifest
 from wardproof import InputError
 from wardproof.pipeline import own_images
-from wardproof.pipeline.checking import check_vendor
-from wardproof.pipeline.conformance import judge_company, stay_exercise
+from wardproof.pipeline.vendor_check import check_vendor
 from wardproof.pipeline.vendors import add_vendor, find_vendor
+from wardproof.schemas.ehr.stays import Answers
 from wardproof.schemas.faults import list_faults
-from wardproof.schemas.stays import Answers
+from wardproof.tasks.nodules.conformance import judge_company, stay_exercise
 from wardproof.vendor_adapters.sandbox import base_image as base_images
 from wardproof.vendor_adapters.sandbox import images, loading
 from wardproof.vendor_adapters.sandbox.containers import tar_of

@@ -7,12 +7,11 @@ import pytest
 
 from tests.reports.test_sharing import first_page
 from tests.support import evaluation_of, labels_of, run_of, skilled, with_attribute
-from wardproof.cohort.icu.synthetic import synthetic_cohort
-from wardproof.metrics.utility import hourly_utility
-from wardproof.reports import advice, summary
-from wardproof.reports.sections import thresholds
+from wardproof.cohort.ehr.synthetic import synthetic_cohort
+from wardproof.schemas.ehr.stays import Answers
 from wardproof.schemas.plan import Plan
-from wardproof.schemas.stays import Answers
+from wardproof.tasks.risk.metrics.utility import hourly_utility
+from wardproof.tasks.risk.report import advice, summary, thresholds
 
 STAYS, LABELS = synthetic_cohort(1500, seed=6)
 ROWS = STAYS.timeline.n_rows

@@ -7,16 +7,17 @@ import pytest
 from pydantic import BaseModel
 
 from tests.support import evaluation_of, run_of, skilled
-from wardproof.cohort.icu.synthetic import synthetic_cohort
-from wardproof.reports import allow_list, wording
+from wardproof.cohort.ehr.synthetic import synthetic_cohort
+from wardproof.reports import allow_list, formatting
 from wardproof.reports.allow_list import allowed, published
-from wardproof.reports.sharing import shared_copy
 from wardproof.reports.suppression import withhold
-from wardproof.schemas.agent_figures import AgentFigures
+from wardproof.schemas.ct.findings import Performance
 from wardproof.schemas.declarations import Metric, RestsOn, declared
 from wardproof.schemas.evaluation import Counts, ModelEvaluation
 from wardproof.schemas.evaluations import AnyEvaluation
-from wardproof.schemas.figures import (
+from wardproof.tasks.agent.schemas.metrics import AgentFigures
+from wardproof.tasks.risk.report.sharing import shared_copy
+from wardproof.tasks.risk.schemas.metrics import (
     UNDEFINED,
     Details,
     Estimate,
@@ -24,7 +25,6 @@ from wardproof.schemas.figures import (
     metric_names,
     metric_range,
 )
-from wardproof.schemas.nodules import Performance
 
 SOME = Estimate(value=0.654321, low=0.5, high=0.75)
 
@@ -76,7 +76,7 @@ def test_every_figure_of_every_task_is_declared_and_can_be_withheld(model, name)
 
 @pytest.mark.parametrize("kinds", [(Figures, Details), (Performance,), (AgentFigures,)])
 def test_no_two_figures_of_a_task_have_one_name(kinds):
-    names = [wording.metric_in_full(x) for kind in kinds for x in metric_names(kind)]
+    names = [formatting.metric_in_full(x) for kind in kinds for x in metric_names(kind)]
     assert len(set(names)) == len(names)
 
 

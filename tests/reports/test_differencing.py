@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 
 from tests.support import evaluation_of, pdf_pages, run_of, skilled, with_attribute
-from wardproof.cohort.icu.synthetic import synthetic_cohort
-from wardproof.pipeline.publishing import publish
-from wardproof.pipeline.tasks import read_evaluation
+from wardproof.cohort.ehr.synthetic import synthetic_cohort
+from wardproof.pipeline.publish import publish
 from wardproof.reports.differencing import Cases, shareable_groups
-from wardproof.reports.sharing import shared_copy
 from wardproof.schemas.evaluation import CohortSummary, Counts
 from wardproof.schemas.evidence import History
+from wardproof.tasks.registry import read_evaluation
+from wardproof.tasks.risk.report.sharing import shared_copy
 
 STAYS, LABELS = synthetic_cohort(2000, seed=6)
 RUNS = [run_of("v", skilled(STAYS, LABELS, 0.7))]

@@ -19,11 +19,11 @@ from tests.support import (
     skilled,
     with_attribute,
 )
-from wardproof.cohort.icu.synthetic import synthetic_cohort
-from wardproof.pipeline.publishing import publish
-from wardproof.reports.spreadsheet import render_workbook
+from wardproof.cohort.ehr.synthetic import synthetic_cohort
+from wardproof.pipeline.publish import publish
+from wardproof.schemas.ehr.stays import Answers
 from wardproof.schemas.evidence import History
-from wardproof.schemas.stays import Answers
+from wardproof.tasks.risk.report.workbook import render_workbook
 
 STAYS, LABELS = synthetic_cohort(300, seed=6)
 GOOD, ROWS = skilled(STAYS, LABELS, 2), STAYS.timeline.n_rows

@@ -6,14 +6,14 @@ import openpyxl
 import pytest
 
 from tests.support import evaluation_of, pdf_pages, run_of, skilled
-from wardproof.cohort.icu.synthetic import synthetic_cohort
-from wardproof.pipeline.publishing import publish
+from wardproof.cohort.ehr.synthetic import synthetic_cohort
+from wardproof.pipeline.publish import publish
 from wardproof.reports import blocks as b
 from wardproof.reports.missing_intervals import in_terminal, with_notes
-from wardproof.reports.spreadsheet import render_workbook
-from wardproof.reports.summary import score_rows
 from wardproof.schemas.evidence import History
-from wardproof.schemas.figures import Estimate
+from wardproof.tasks.risk.report.summary import score_rows
+from wardproof.tasks.risk.report.workbook import render_workbook
+from wardproof.tasks.risk.schemas.metrics import Estimate
 
 WHY = "the moon was full"
 

@@ -8,15 +8,21 @@ from hypothesis import strategies as st
 
 from tests.support import evaluation_of, run_of, skilled, with_attribute
 from wardproof import InputError
-from wardproof.cohort.icu.synthetic import synthetic_cohort
-from wardproof.reports import wording
+from wardproof.cohort.ehr.synthetic import synthetic_cohort
+from wardproof.reports import formatting
 from wardproof.reports.allow_list import Figure
-from wardproof.reports.sections.answers import to_the_committee
-from wardproof.reports.sharing import shared_copy
 from wardproof.reports.suppression import to_withhold
+from wardproof.schemas.ehr.stays import Answers, Timeline
 from wardproof.schemas.evidence import Evidence, History
-from wardproof.schemas.figures import Details, Estimate, Figures, estimate_at, metric_names
-from wardproof.schemas.stays import Answers, Timeline
+from wardproof.tasks.risk.report.key_questions import to_the_committee
+from wardproof.tasks.risk.report.sharing import shared_copy
+from wardproof.tasks.risk.schemas.metrics import (
+    Details,
+    Estimate,
+    Figures,
+    estimate_at,
+    metric_names,
+)
 
 STAYS, LABELS = synthetic_cohort(4000, seed=6)
 FAIR = skilled(STAYS, LABELS, 0.7)
@@ -167,11 +173,11 @@ def test_a_copy_prints_the_full_reports_digits_or_fewer(full):
         ours, theirs, style = (
             estimate_at(own, metric),
             estimate_at(copied, metric),
-            wording.metric(metric)[1],
+            formatting.metric(metric)[1],
         )
         if not theirs.withheld:
-            want = f"{ours.value:.0%}" if theirs.rough else wording.value_of(ours, style)
-            assert wording.value_of(theirs, style) == want, metric
+            want = f"{ours.value:.0%}" if theirs.rough else formatting.value_of(ours, style)
+            assert formatting.value_of(theirs, style) == want, metric
 
 
 def test_a_copy_does_not_count_the_few_septic_stays_that_have_an_hour_before_onset():
@@ -198,4 +204,4 @@ def test_a_copy_never_rounds_some_patients_to_none_or_most_to_all(patients, said
     exact = {x: n / 3000 for x, n in zip(("value", "low", "high"), patients, strict=True)}
     figure = Figure(Estimate(**exact), None)
     figure.rough = True
-    assert wording.in_line(Estimate(**figure.published()), wording.percent) == said
+    assert formatting.in_line(Estimate(**figure.published()), formatting.percent) == said

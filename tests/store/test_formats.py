@@ -11,11 +11,12 @@ import pytest
 from tests.support import wardproof
 from tests.ward import enrol
 from wardproof import SetupError
-from wardproof.pipeline import backups, rounds, running
-from wardproof.pipeline.keys import replace_key
-from wardproof.pipeline.session import Session
-from wardproof.pipeline.validating import validate
-from wardproof.schemas.selection import Report
+from wardproof.catalog import rounds
+from wardproof.catalog.keys import replace_key
+from wardproof.catalog.session import Session
+from wardproof.pipeline import backup, run
+from wardproof.pipeline.validate import validate
+from wardproof.schemas.ct.selection import Report
 from wardproof.store.database import FORMAT
 from wardproof.store.report_sets import add_set, all_sets
 
@@ -50,13 +51,13 @@ def test_every_format_opens_whole_and_gives_its_figures_again(format, tmp_path, 
     assert before.pop("alembic_version") == [(str(format),)]
     vendors = [f"{x.name}@{x.version}" for x in session.workspace.find("vendor")]
     assert {x: rows(session)[x] for x in before} == before
-    outcome = backups.back_up(session, tmp_path / "backup")
+    outcome = backup.back_up(session, tmp_path / "backup")
     assert [x.passed for x in outcome.findings] == [True, True]
     assert outcome.locked == []
 
     replace_key(session, "signing")  # the samples come without one
-    monkeypatch.delattr(running, "execute")  # so no vendor can run
-    monkeypatch.setattr("wardproof.pipeline.reporting.publish", _stop_with_evaluation)
+    monkeypatch.delattr(run, "execute")  # so no vendor can run
+    monkeypatch.setattr("wardproof.pipeline.report.publish", _stop_with_evaluation)
     with pytest.raises(_Evaluated) as stopped:
         validate(session, "ward", vendors, tmp_path / "out", plan_path=tmp_path / "plan.yaml")
     then, now = json.loads((tmp_path / "metrics.json").read_text()), stopped.value.args[0]
@@ -105,5 +106,5 @@ def test_a_newer_workspace_is_refused_untouched(tmp_path):
     with pytest.raises(SetupError, match="newer wardproof"):
         validate(Session(), "ward", ["reference-sirs"], tmp_path / "out")
     with pytest.raises(SetupError, match="newer wardproof"):
-        backups.back_up(Session(), tmp_path / "backup")
+        backup.back_up(Session(), tmp_path / "backup")
     assert state() == before

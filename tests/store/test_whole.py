@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
+from wardproof.files.atomic import Draft, sweep
+from wardproof.files.private import create_private
 from wardproof.store.files import write_whole
-from wardproof.tables.private import create_private
-from wardproof.tables.whole import Draft, sweep
 
 KILLED = """
 import os, pathlib, sys

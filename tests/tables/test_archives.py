@@ -15,11 +15,11 @@ import pytest
 
 from wardproof import InputError
 from wardproof.cohort.ct.files import contents
-from wardproof.tables.database import open_database
-from wardproof.tables.large import open_table
-from wardproof.tables.sheets import read_table
-from wardproof.tables.sources import read_files
-from wardproof.tables.text_files import File
+from wardproof.files.duckdb import open_database
+from wardproof.files.sources import read_files
+from wardproof.files.tables.large import open_table
+from wardproof.files.tables.sheets import read_table
+from wardproof.files.tables.text_files import File
 from wardproof.vendor_adapters.sandbox.image_archives import read_archive
 
 STAY = b"HR|ICULOS\n67|1\n"

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wardproof.tables.cells import define_macros
-from wardproof.tables.database import literal, open_database
+from wardproof.files.duckdb import literal, open_database
+from wardproof.files.tables.cells import define_macros
 
 SPELLINGS = {
     None: "%Y-%m-%d %H:%M:%S|%Y/%m/%dT%H:%M:%S|%Y%m%d%H%M%S|%d%b%Y:%H:%M:%S|%B %d, %Y %I:%M:%S %p",

@@ -11,13 +11,13 @@ from random import Random
 import pytest
 
 from wardproof import InputError
-from wardproof.tables import decoding
-from wardproof.tables.cells import define_macros
-from wardproof.tables.database import open_database
-from wardproof.tables.delimited import MISSING, number
-from wardproof.tables.large import open_table
-from wardproof.tables.sheets import read_table
-from wardproof.tables.text_files import File
+from wardproof.files import decoding
+from wardproof.files.duckdb import open_database
+from wardproof.files.tables.cells import define_macros
+from wardproof.files.tables.delimited import MISSING, number
+from wardproof.files.tables.large import open_table
+from wardproof.files.tables.sheets import read_table
+from wardproof.files.tables.text_files import File
 
 COLUMNS = ("id", "value", "note")
 CLEAN = "id,value,note\n11,81,ok\n12,82,\n13,83,fine\n"

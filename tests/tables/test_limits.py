@@ -8,11 +8,12 @@ from pydicom import uid
 
 from benchmarks import oversized
 from wardproof.cohort.ct.reading import read_image
+from wardproof.files import archives
+from wardproof.files.settings import read_settings
+from wardproof.files.tables import delimited
+from wardproof.files.tables.sheets import read_table
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.vendor import OutputMapping
-from wardproof.tables import archives, delimited
-from wardproof.tables.settings import read_settings
-from wardproof.tables.sheets import read_table
 
 
 @pytest.mark.parametrize("name", [x for x, case in oversized.CASES.items() if not case.slow])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from wardproof.tables.packed import Packed
+from wardproof.files.packed import Packed
 
 
 @pytest.mark.parametrize("sizes", [(), (0,), (1, 255, 256), (3000, 70_000)])

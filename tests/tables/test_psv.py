@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from wardproof import InputError
-from wardproof.tables.psv import read_tables, write_table
-from wardproof.tables.sources import SourceFile
+from wardproof.files.sources import SourceFile
+from wardproof.files.tables.psv import read_tables, write_table
 
 CLEAN = "HR|Temp|ICULOS\n80|36.5|1\nNaN|37|2\n"
 SAVED = {

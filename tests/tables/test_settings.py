@@ -3,11 +3,11 @@ from random import Random
 import pytest
 
 from wardproof import InputError
+from wardproof.files.settings import read_settings
+from wardproof.schemas.ehr.mapping import ExportMapping
 from wardproof.schemas.limits import Limits, RequestedLimits, SandboxPolicy
-from wardproof.schemas.mapping import ExportMapping
 from wardproof.schemas.plan import Plan
 from wardproof.schemas.vendor import Manifest
-from wardproof.tables.settings import read_settings
 
 MANIFEST = "name: acme\nversion: 2.10\nimage: acme/sepsis:2.1\ncontract: hourly\n"
 

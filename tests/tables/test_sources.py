@@ -7,11 +7,11 @@ import pytest
 
 from wardproof import InputError
 from wardproof.cohort.ct.files import contents
-from wardproof.tables.contents import contents_of
-from wardproof.tables.database import open_database
-from wardproof.tables.large import open_table
-from wardproof.tables.sources import files_under, read_files
-from wardproof.tables.text_files import File
+from wardproof.files.contents import contents_of
+from wardproof.files.duckdb import open_database
+from wardproof.files.sources import files_under, read_files
+from wardproof.files.tables.large import open_table
+from wardproof.files.tables.text_files import File
 
 from .test_archives import PACKERS, STAY
 

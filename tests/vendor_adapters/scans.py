@@ -7,13 +7,13 @@ import pydicom
 from highdicom.spatial import PixelToReferenceTransformer
 
 from wardproof.cohort.ct.writing import uid_of, write_series
-from wardproof.schemas.ct import Acquisition, Grid, Scans, Slice
+from wardproof.schemas.ct.findings import Detections
+from wardproof.schemas.ct.series import Acquisition, Grid, Scans, Slice
 from wardproof.schemas.faults import Cause
-from wardproof.schemas.nodules import Detections
 from wardproof.schemas.vendor import Manifest
-from wardproof.vendor_adapters.contracts.scans import enter
+from wardproof.tasks.nodules.run.dicom import Dicom, Given, ScanShard
+from wardproof.tasks.nodules.run.files import enter
 from wardproof.vendor_adapters.sandbox.process import FileOutput
-from wardproof.vendor_adapters.scan_shards import Dicom, Given, ScanShard
 
 DICOM = Dicom(write_series, uid_of)
 BAD_ROWS = 13

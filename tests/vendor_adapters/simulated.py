@@ -9,14 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wardproof.schemas.ehr.stays import Stays, Timeline, spans
 from wardproof.schemas.faults import Cause
 from wardproof.schemas.limits import SandboxPolicy
-from wardproof.schemas.stays import Stays, Timeline, spans
 from wardproof.schemas.vendor import Manifest, Vendor
-from wardproof.vendor_adapters.contracts.halving import Attempt, halve
+from wardproof.tasks.risk.run.shards import run_on_stays
+from wardproof.vendor_adapters.bisection import Attempt, halve
 from wardproof.vendor_adapters.pace import ROWS_PER_STALL
 from wardproof.vendor_adapters.runner import run_shard
-from wardproof.vendor_adapters.stay_runs import run_on_stays
 
 VARIABLES = ("HR", "Temp", "Lactate")
 MANIFEST = Manifest(name="simulated", version="1", image="a", contract="batch", variables=VARIABLES)

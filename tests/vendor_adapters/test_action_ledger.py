@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import timeline_of
-from wardproof.schemas.agent import LABS, TREATMENTS, Action
+from wardproof.schemas.ehr.agent import LABS, TREATMENTS, Action
 from wardproof.schemas.faults import AGENT_EXPLANATIONS
-from wardproof.vendor_adapters.action_ledger import ActionLedger
-from wardproof.vendor_adapters.output.documents import parse_json
+from wardproof.tasks.agent.run.actions import ActionLedger
+from wardproof.vendor_adapters.parsing import parse_json
 from wardproof.vendor_adapters.sandbox.process import Log
 
 MONITOR = {"action_type": "monitor"}

@@ -9,15 +9,15 @@ import pytest
 
 from tests.support import ROOT, timeline_of, write_manifest
 from tests.vendors.acts import BAD_AGE
-from wardproof.pipeline.checking import check_vendor
-from wardproof.pipeline.running import REPLAY, execute
-from wardproof.schemas.actions import NO_LAB, Actions
-from wardproof.schemas.agent import VARIABLES, Bedside
+from wardproof.pipeline.run import REPLAY, execute
+from wardproof.pipeline.vendor_check import check_vendor
+from wardproof.schemas.ehr.agent import VARIABLES, Bedside
+from wardproof.schemas.ehr.stays import Stays
 from wardproof.schemas.limits import SandboxPolicy
-from wardproof.schemas.stays import Stays
 from wardproof.schemas.vendor import Manifest, Vendor
 from wardproof.store.checkpoints import Checkpoints
-from wardproof.vendor_adapters.contracts.steps import AgentShard, run_steps
+from wardproof.tasks.agent.run.hourly import AgentShard, run_steps
+from wardproof.tasks.agent.schemas.actions import NO_LAB, Actions
 from wardproof.vendor_adapters.runner import run_shard
 from wardproof.vendor_adapters.sandbox.containers import DockerSandbox, tar_of
 

@@ -10,22 +10,22 @@ from lxml import etree
 
 from tests.support import ROOT, run_of, timeline_of, write_manifest
 from wardproof import InputError, read_results
-from wardproof.environment.charts import Charts
-from wardproof.environment.policies import play
-from wardproof.pipeline.cohorts import Cohort
-from wardproof.pipeline.conformance import awkward_stays
-from wardproof.pipeline.results import agent_results_of
-from wardproof.pipeline.running import check_runnable, obtain_run
-from wardproof.pipeline.runs import last_runs, provenance_of
+from wardproof.catalog.cohorts import Cohort
+from wardproof.catalog.runs import last_runs, provenance_of
+from wardproof.files.settings import read_settings
+from wardproof.pipeline.run import check_runnable, obtain_run
 from wardproof.pipeline.vendors import bundled_for, find_vendor, task_of
 from wardproof.reference.staged.policy import Staged
-from wardproof.schemas.actions import Actions
-from wardproof.schemas.agent import Action
 from wardproof.schemas.base import digest
+from wardproof.schemas.ehr.agent import Action
+from wardproof.schemas.ehr.stays import Answers, Stays
 from wardproof.schemas.results import AgentResults
-from wardproof.schemas.stays import Answers, Stays
 from wardproof.schemas.vendor import Manifest
-from wardproof.tables.settings import read_settings
+from wardproof.tasks.agent.environment.observations import Charts
+from wardproof.tasks.agent.metrics.baselines import play
+from wardproof.tasks.agent.schemas.actions import Actions
+from wardproof.tasks.nodules.conformance import awkward_stays
+from wardproof.tasks.risk.task import agent_results_of
 
 PUBLISHED = ROOT / "wardproof/schemas/published"
 MANIFEST = {"name": "acme", "version": "1", "task": "agent", "image": "a", "contract": "hourly"}

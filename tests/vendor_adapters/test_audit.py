@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import timeline_of
-from wardproof.cohort.icu.synthetic import synthetic_cohort
-from wardproof.schemas.stays import Answers, Stays
-from wardproof.vendor_adapters.audit import Outputs, choose_copies, judge
+from wardproof.cohort.ehr.synthetic import synthetic_cohort
+from wardproof.schemas.ehr.stays import Answers, Stays
+from wardproof.tasks.risk.run.look_ahead import Outputs, choose_copies, judge
 from wardproof.vendor_adapters.shards import deal
 
 TIMELINE = synthetic_cohort(1500, seed=4)[0].timeline

@@ -25,21 +25,22 @@ from tests.support import lacking, rogue, wardproof, write_cohort, write_manifes
 from tests.vendor_adapters import test_scan_runs
 from tests.vendor_adapters.scans import DICOM, detector, scans_of
 from wardproof import __version__
-from wardproof.cohort.icu.synthetic import synthetic_cohort
-from wardproof.pipeline import clusters, tasks
-from wardproof.pipeline.running import execute, obtain_run
+from wardproof.cohort.ehr.synthetic import synthetic_cohort
+from wardproof.pipeline import cluster as clusters
+from wardproof.pipeline.run import execute, obtain_run
 from wardproof.pipeline.vendors import find_vendor
 from wardproof.schemas.errors import InputError, SetupError
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.schemas.vendor import Manifest, Vendor
 from wardproof.store.checkpoints import Checkpoints
+from wardproof.tasks import registry
+from wardproof.tasks.nodules.run.dicom import ScanShard
+from wardproof.tasks.risk.run.hourly import run_hourly
 from wardproof.vendor_adapters.cluster import addresses, certificates, parcels
 from wardproof.vendor_adapters.cluster.errands import Errands, Setting
-from wardproof.vendor_adapters.contracts.hourly import run_hourly
 from wardproof.vendor_adapters.sandbox import images
 from wardproof.vendor_adapters.sandbox.engine import OWNER_LABEL
 from wardproof.vendor_adapters.sandbox.process import Stopped
-from wardproof.vendor_adapters.scan_shards import ScanShard
 from wardproof.vendor_adapters.shards import Shard
 
 STAYS, _ = synthetic_cohort(8, seed=2)
@@ -140,7 +141,7 @@ def test_the_command_gives_the_local_results_and_leaves_nothing_on_the_nodes(
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, "OUTSIDE" in done.stderr) == (0, False), done.stderr
 
-    cohort = tasks.named_cohort(client, str(tmp_path / "ward"))
+    cohort = registry.named_cohort(client, str(tmp_path / "ward"))
     vendor = find_vendor(client, "honest")
     stored = obtain_run(client, cohort, vendor, jobs=None, rerun=False).run
     assert "using its finished run" in client.said[-1]
@@ -377,7 +378,7 @@ def test_init_makes_private_keys_once_and_each_fault_in_them_is_named(session, t
 def test_without_dask_all_else_is_imported_and_the_remedy_is_given():
     code = (
         "import sys; sys.modules.update(dask=None, distributed=None)\n"
-        "import wardproof.pipeline.api\n"
+        "import wardproof.api\n"
         "from wardproof.cli.main import main; main()"
     )
     command = [sys.executable, "-c", code, "cluster", "worker", "tls://127.0.0.1:0"]

@@ -7,17 +7,17 @@ import pandas as pd
 import pytest
 
 from tests.support import real_data, wardproof, write_cohort
+from wardproof.catalog import cohorts
+from wardproof.catalog.ct_cohorts import load_scans
+from wardproof.catalog.ct_import import import_scans
+from wardproof.catalog.runs import last_runs, load_run, provenance_of
 from wardproof.cohort.ct.phantoms import phantoms
 from wardproof.cohort.ct.writing import write_series
-from wardproof.pipeline import cohorts
-from wardproof.pipeline.conformance import scan_exercise
-from wardproof.pipeline.running import check_runnable, execute, obtain_run
-from wardproof.pipeline.runs import last_runs, load_run, provenance_of
-from wardproof.pipeline.scan_cohorts import load_scans
-from wardproof.pipeline.scans import import_scans
+from wardproof.pipeline.run import check_runnable, execute, obtain_run
 from wardproof.pipeline.vendors import bundled_for, find_vendor
 from wardproof.schemas.errors import InputError
 from wardproof.store.checkpoints import Checkpoints
+from wardproof.tasks.nodules.conformance import scan_exercise
 
 
 @pytest.fixture(scope="module")

@@ -14,8 +14,8 @@ from tests.vendor_adapters.simulated import (
     simulate,
     skips,
 )
-from wardproof.cohort.icu.synthetic import synthetic_cohort
-from wardproof.schemas.stays import Stays
+from wardproof.cohort.ehr.synthetic import synthetic_cohort
+from wardproof.schemas.ehr.stays import Stays
 
 STAYS = sample(synthetic_cohort(400, seed=4)[0], 400, 0.05, np.random.default_rng(0))
 FAINT = ("skips half of the files under 50 rows", "skips stays that never get a lactate")

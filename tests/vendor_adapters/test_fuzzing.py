@@ -7,10 +7,10 @@ import pytest
 
 from benchmarks.fuzz_mutations import mutated
 from benchmarks.fuzz_targets import targets
+from wardproof.files.tables.delimited import number
 from wardproof.schemas.faults import Cause
-from wardproof.tables.delimited import number
-from wardproof.vendor_adapters.ledger import numbers
-from wardproof.vendor_adapters.output.mapped import as_number
+from wardproof.tasks.risk.run.mapped import as_number
+from wardproof.tasks.risk.run.predictions import numbers
 
 TARGETS = targets()
 

@@ -7,8 +7,8 @@ import pytest
 from pydantic import ValidationError
 
 from tests.support import evaluation_of, run_of, skilled, write_manifest
-from wardproof.cohort.icu.synthetic import synthetic_cohort
-from wardproof.pipeline.checking import check_vendor
+from wardproof.cohort.ehr.synthetic import synthetic_cohort
+from wardproof.pipeline.vendor_check import check_vendor
 from wardproof.reports.sections import vendors
 from wardproof.schemas.base import digest
 from wardproof.schemas.errors import SetupError

@@ -14,13 +14,13 @@ from lxml import etree
 from tests.support import write_manifest
 from wardproof import read_results
 from wardproof.cohort.ct.writing import uid_of
+from wardproof.files.settings import read_settings
 from wardproof.schemas import results
 from wardproof.schemas.base import digest
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.runs import Run, RunRecord
 from wardproof.schemas.vendor import Manifest, Vendor
-from wardproof.tables.settings import read_settings
-from wardproof.vendor_adapters.output.nodules import result_documents
+from wardproof.tasks.nodules.run.results import result_documents
 
 from .scans import BRIGHT, detector, entered, images_of, placed, scans_of
 

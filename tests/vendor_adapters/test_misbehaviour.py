@@ -9,11 +9,11 @@ from tests.support import rogue, timeline_of
 from tests.vendors.acts import BAD_AGE, SECRET, risk
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.schemas.vendor import Manifest
+from wardproof.tasks.risk.run.shards import CONTRACTS
 from wardproof.vendor_adapters.runner import run_shard
 from wardproof.vendor_adapters.sandbox.containers import DockerSandbox
 from wardproof.vendor_adapters.sandbox.engine import OWNER_LABEL
 from wardproof.vendor_adapters.shards import Shard
-from wardproof.vendor_adapters.stay_runs import CONTRACTS
 
 BAD, LENGTH = 2, 10
 LIMITS = {"memory": "96m", "scratch": "4m", "output": "8m"}

@@ -12,9 +12,9 @@ from tests.support import ROOT, timeline_of
 from wardproof.schemas.faults import Cause
 from wardproof.schemas.results import Results, StayResult
 from wardproof.schemas.vendor import Manifest
-from wardproof.vendor_adapters.ledger import Ledger, StayAnswer, numbers
-from wardproof.vendor_adapters.output.reading import read_output
-from wardproof.vendor_adapters.output.standard import to_json_and_xml, xml_document
+from wardproof.tasks.risk.run.predictions import Ledger, StayAnswer, numbers
+from wardproof.tasks.risk.run.read_output import read_output
+from wardproof.tasks.risk.run.results import to_json_and_xml, xml_document
 from wardproof.vendor_adapters.sandbox.process import FileOutput
 
 PUBLISHED = ROOT / "wardproof/schemas/published"

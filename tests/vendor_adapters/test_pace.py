@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import timeline_of
 from tests.vendor_adapters.simulated import VARIABLES, Simulated, simulate
-from wardproof.schemas.stays import Stays
+from wardproof.schemas.ehr.stays import Stays
 from wardproof.vendor_adapters.pace import History, Pace, Timing
 
 MINUTE, HOUR, ODD_PULSE = 60, 3600, 13

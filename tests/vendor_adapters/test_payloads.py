@@ -3,12 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis.strategies import binary, lists, sampled_from
 
+from wardproof.files.settings import read_settings
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.faults import VendorFault
 from wardproof.schemas.model_server import ModelServer
-from wardproof.tables.settings import read_settings
-from wardproof.vendor_adapters.contracts.payloads import column, read_predictions, write_request
-from wardproof.vendor_adapters.ledger import numbers
+from wardproof.tasks.risk.run.http_payloads import column, read_predictions, write_request
+from wardproof.tasks.risk.run.predictions import numbers
 
 NAN = np.nan
 CSV = {"format": "csv"}

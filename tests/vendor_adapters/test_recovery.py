@@ -8,7 +8,7 @@ from tests.support import rogue, timeline_of
 from wardproof.schemas.faults import Cause
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.schemas.vendor import Manifest
-from wardproof.vendor_adapters.contracts.files import run_files
+from wardproof.tasks.risk.run.files import run_files
 from wardproof.vendor_adapters.runner import run_shard
 from wardproof.vendor_adapters.sandbox.process import FileOutput
 from wardproof.vendor_adapters.shards import Shard

@@ -14,20 +14,20 @@ import pytest
 
 from tests.support import ROOT, write_manifest
 from tests.vendors.acts import SECRET
-from wardproof.pipeline.running import execute
+from wardproof.pipeline.run import execute
 from wardproof.pipeline.vendors import find_vendor
-from wardproof.schemas.ct import Grid
+from wardproof.schemas.ct.series import Grid
 from wardproof.schemas.faults import Cause
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.schemas.vendor import Manifest, Vendor
 from wardproof.store.checkpoints import Checkpoints
-from wardproof.vendor_adapters.contracts import scans as contract
+from wardproof.tasks.nodules.run import files as contract
+from wardproof.tasks.nodules.run.dicom import ScanShard
+from wardproof.tasks.nodules.run.shards import run_on_scans
 from wardproof.vendor_adapters.runner import run_shard
 from wardproof.vendor_adapters.sandbox.containers import DockerSandbox
 from wardproof.vendor_adapters.sandbox.engine import OWNER_LABEL
 from wardproof.vendor_adapters.sandbox.process import FileOutput
-from wardproof.vendor_adapters.scan_runs import run_on_scans
-from wardproof.vendor_adapters.scan_shards import ScanShard
 
 from .scans import DICOM, bright_points, detector, scans_of
 

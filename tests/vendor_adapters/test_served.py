@@ -16,12 +16,12 @@ from wardproof.schemas.errors import SetupError
 from wardproof.schemas.faults import Cause, VendorFault
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.schemas.vendor import Manifest
+from wardproof.tasks.risk.run.shards import CONTRACTS
 from wardproof.vendor_adapters.runner import run_shard
 from wardproof.vendor_adapters.sandbox.containers import DockerSandbox
 from wardproof.vendor_adapters.sandbox.engine import OWNER_LABEL
 from wardproof.vendor_adapters.sandbox.process import Log
 from wardproof.vendor_adapters.shards import Shard
-from wardproof.vendor_adapters.stay_runs import CONTRACTS
 
 TIMELINE = timeline_of([6, 3, 7], first_hours=[1, 2, 1])
 AGES = np.array([20, 21, BAD_AGE])[TIMELINE.stay_of_row]

@@ -24,9 +24,10 @@ from tests.ward import (
     report_name,
     visit_by,
 )
-from wardproof.pipeline import accounts, cohorts, consensus, reads, rounds
-from wardproof.pipeline.validating import validate
-from wardproof.pipeline.visits import reading, results
+from wardproof.catalog import cohorts, rounds
+from wardproof.pipeline import accounts, consensus, reads
+from wardproof.pipeline.validate import validate
+from wardproof.viewer.services import reading, results
 
 MARKUP = "<img src=//x.example/a onerror=alert(1)> **b** ![i](//x.example/b) :red[c] $d$ 日本"
 

@@ -21,9 +21,9 @@ from tests.scan_ward import (
 from tests.studies import import_rows
 from tests.viewer.harness import Person
 from tests.ward import READERS, logged, visit_by
-from wardproof.pipeline import rounds
-from wardproof.pipeline.visits import reading
-from wardproof.schemas.marks import MOST_MARKS
+from wardproof.catalog import rounds
+from wardproof.schemas.ct.annotations import MOST_MARKS
+from wardproof.viewer.services import reading
 
 MARKUP = "<img src=//x.example/a onerror=alert(1)> **b** :red[c] 日本"
 EDGE = 149  # the grey halfway between the lung's and the nodule's, in the lung window

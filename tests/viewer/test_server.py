@@ -23,7 +23,7 @@ from tests.ward import (
     report_name,
     sql,
 )
-from wardproof.pipeline.auditing import verify_log
+from wardproof.pipeline.audit import verify_log
 
 PAGES = ["/", "/read", "/answers", "/results", "/cases", "/rounds", "/runs", "/audit"]
 STREAMLITS = [

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from tests.studies import import_rows
 from tests.viewer.harness import Person, Viewer
 from tests.ward import enrol, every_byte, logged
-from wardproof.pipeline import selections
+from wardproof.catalog import study_selections
 
 MARKUP = "<img src=//x.example/a onerror=alert(1)> **b** ![i](//x.example/b) \U0001fac1"
 ROWS = [
@@ -70,7 +70,7 @@ def test_an_analyst_labels_reviews_and_draws_by_keyboard(session, browser, tmp_p
         for who, status in (("reader", 403), ("analyst", 401), (None, 401)):
             assert viewer.client(who).post("/api/studies/open", json=asked).status_code == status
         said = "".join([*addresses, page.url, viewer.log]).encode()
-    drawn = {x.accession for x in selections.load_drawn(session, "first").studies}
+    drawn = {x.accession for x in study_selections.load_drawn(session, "first").studies}
     assert drawn == {x[0] for x in ROWS[:4]} - {rejected}
     assert [x["verdict"] for _, x in logged(session, "studies.decide")] == [
         "rejected",

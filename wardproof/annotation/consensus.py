@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from math import ceil
 from statistics import median
 
-from wardproof.schemas.labels import LABEL_LEAD
-from wardproof.schemas.marks import ScanAnswer
+from wardproof.schemas.ct.annotations import ScanAnswer
+from wardproof.schemas.ehr.labels import LABEL_LEAD
 from wardproof.schemas.reads import A, Answer, Read
 
 AWAITS_READS = "unsettled: too few reads"

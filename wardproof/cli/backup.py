@@ -8,7 +8,7 @@ import typer
 from wardproof.cli.options import Workspace, command_group, open_session
 
 if TYPE_CHECKING:
-    from wardproof.pipeline.backups import Outcome
+    from wardproof.pipeline.backup import Outcome
 
 app = command_group("")
 _NEED_KEYS = "readers' notes, radiology reports and links to patients cannot be read"
@@ -24,7 +24,7 @@ def backup(
     workspace: Workspace = None,
 ) -> None:
     """Copy the workspace to one checksummed file. Others may go on working."""
-    from wardproof.pipeline.backups import back_up
+    from wardproof.pipeline.backup import back_up
 
     with open_session(context, workspace) as session:
         outcome = back_up(session, file, keys)
@@ -53,7 +53,7 @@ def restore(
     workspace: Workspace = None,
 ) -> None:
     """Check a backup, and make a new workspace of it."""
-    from wardproof.pipeline import backups
+    from wardproof.pipeline import backup as backups
 
     with open_session(context, workspace) as session:
         outcome = backups.restore(session, file, keys, mend=mend)

@@ -13,10 +13,10 @@ Address = Annotated[str, typer.Argument(help="The scheduler's address: tls://HOS
 @app.command()
 def init(context: typer.Context) -> None:
     """Make the cluster's certificates, in the folder `cluster` of $WARDPROOF_KEYS."""
-    from wardproof.pipeline import clusters
+    from wardproof.pipeline import cluster
 
     with open_session(context, None) as session:
-        folder = clusters.create_certificates(session)
+        folder = cluster.create_certificates(session)
     print(f"Wrote the certificates to {folder}. Each machine needs, in its own such folder:")
     print("  the scheduler      ca.pem and scheduler.pem")
     print("  each worker        ca.pem and worker.pem")
@@ -26,10 +26,10 @@ def init(context: typer.Context) -> None:
 @app.command()
 def scheduler(context: typer.Context, address: Address) -> None:
     """Serve the scheduler at an address of this machine. Port 0 is any free one."""
-    from wardproof.pipeline import clusters
+    from wardproof.pipeline import cluster
 
     with open_session(context, None) as session:
-        clusters.serve_scheduler(
+        cluster.serve_scheduler(
             session, address, lambda at: print(f"The scheduler is at {at}", flush=True)
         )
 
@@ -47,9 +47,9 @@ def worker(
     workspace: Workspace = None,
 ) -> None:
     """Run the shards that the scheduler passes on, in this machine's Docker engine."""
-    from wardproof.pipeline import clusters
+    from wardproof.pipeline import cluster
 
     with open_session(context, workspace) as session:
-        clusters.serve_worker(
+        cluster.serve_worker(
             session, address, port, lambda at: print(f"The worker is at {at}", flush=True)
         )

@@ -11,7 +11,7 @@ from wardproof.cli.options import Workspace, command_group, open_session
 from wardproof.cli.scans import SelectionName, print_scans, receive
 
 if TYPE_CHECKING:
-    from wardproof.schemas.intake import ExportFormat
+    from wardproof.schemas.ehr.import_summary import ExportFormat
 
 app = command_group("Import, receive, list and export cohorts.")
 mapping_app = command_group("Say what an export's tables and codes mean.")
@@ -68,12 +68,12 @@ def import_(
     workspace: Workspace = None,
 ) -> None:
     """De-identify a raw ICU export or chest CT, or read the challenge's .psv files."""
+    from wardproof.catalog.cohorts import import_cohort, is_raw_export
     from wardproof.cli.display import plain, print_intake
-    from wardproof.pipeline.cohorts import import_cohort, is_raw_export
-    from wardproof.reports.wording import counted
+    from wardproof.reports.formatting import counted
 
     if format == Format.DICOM:
-        from wardproof.pipeline.scans import import_scans
+        from wardproof.catalog.ct_import import import_scans
 
         if mapping or attributes or len(site or ()) > 1:
             raise InputError("DICOM takes one --site at most, and no --mapping or --attributes.")
@@ -95,7 +95,7 @@ def import_(
         raise InputError("Files in the challenge's format have no mapping. Leave out --mapping.")
     with open_session(context, workspace) as session:
         if raw:
-            from wardproof.pipeline.exports import import_export
+            from wardproof.catalog.ehr_import import import_export
 
             own = site[0] if site else None
             record = import_export(session, sources[0], name, _raw(format), mapping, own)
@@ -128,8 +128,8 @@ def draft(
     workspace: Workspace = None,
 ) -> None:
     """Draft a mapping, with the export's codes by frequency, for you to confirm."""
+    from wardproof.catalog.ehr_import import write_draft
     from wardproof.cli.display import plain
-    from wardproof.pipeline.exports import write_draft
 
     with open_session(context, workspace) as session:
         points = write_draft(session, source, out, _raw(format), mapping)
@@ -148,7 +148,7 @@ def _raw(format: Format | None) -> "ExportFormat | None":
 def list_(context: typer.Context, workspace: Workspace = None) -> None:
     """List the workspace's cohorts."""
     from wardproof.cli.display import print_table
-    from wardproof.reports.wording import counted
+    from wardproof.reports.formatting import counted
     from wardproof.schemas.base import CASES
 
     with open_session(context, workspace) as session:
@@ -173,9 +173,9 @@ def export(
     workspace: Workspace = None,
 ) -> None:
     """Write what a vendor gets, as .psv or DICOM files under the cohort's ids."""
-    from wardproof.pipeline.cohorts import refuse_incomplete
-    from wardproof.pipeline.tasks import export_cohort
-    from wardproof.reports.wording import counted
+    from wardproof.catalog.cohorts import refuse_incomplete
+    from wardproof.reports.formatting import counted
+    from wardproof.tasks.registry import export_cohort
 
     refuse_incomplete(folder)
     with open_session(context, workspace) as session:
@@ -195,11 +195,11 @@ def reidentify(
     workspace: Workspace = None,
 ) -> None:
     """Write which patients and admissions some stays are. Each use is logged."""
-    from wardproof.pipeline import exports
-    from wardproof.reports.wording import counted
+    from wardproof.catalog import ehr_import
+    from wardproof.reports.formatting import counted
 
     if bool(stay) == every:
         raise InputError("Give either --stay, once for each, or --all.")
     with open_session(context, workspace) as session:
-        stays = exports.reidentify(session, cohort, stay or None, reason.value, out)
+        stays = ehr_import.reidentify(session, cohort, stay or None, reason.value, out)
     print(f"Wrote the identifiers of {counted(stays, 'case')}. Delete the file when done with it.")

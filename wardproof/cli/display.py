@@ -12,8 +12,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from wardproof.pipeline.progress import Progress
-from wardproof.schemas.findings import Finding
+from wardproof.catalog.progress import Progress
+from wardproof.schemas.checks import Finding
 
 
 def plain(text: str) -> str:
@@ -32,8 +32,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 def print_intake(fields: Mapping[str, Any]) -> None:
     """Say what an import made of an export, and what to doubt."""
-    from wardproof.reports import summary
-    from wardproof.schemas.intake import Intake
+    from wardproof.schemas.ehr.import_summary import Intake
+    from wardproof.tasks.risk.report import summary
 
     intake = Intake.model_validate(fields)
     print()

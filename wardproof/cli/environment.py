@@ -34,7 +34,7 @@ def serve(
 
     A real cohort needs a token: $WARDPROOF_ENV_TOKEN, or else one that is made and printed.
     """
-    from wardproof.pipeline.environments import serve_environment
+    from wardproof.tasks.agent.serve import serve_environment
 
     with open_session(context, workspace) as session:
         serve_environment(
@@ -47,8 +47,8 @@ def export(
     context: typer.Context, folder: Annotated[Path, typer.Argument(help="A new or empty folder.")]
 ) -> None:
     """Write a bundle of synthetic stays on which vendors can practise without wardproof."""
-    from wardproof.pipeline.environments import export_bundle
-    from wardproof.pipeline.outputs import check_place
+    from wardproof.catalog.output_files import check_place
+    from wardproof.tasks.agent.serve import export_bundle
 
     with open_session(context, None) as session:
         check_place(session, folder)

@@ -23,7 +23,7 @@ def verify(
 ) -> None:
     """Check that a report is as it was signed. It needs no workspace and no network."""
     from wardproof.cli.display import print_findings
-    from wardproof.pipeline.verifying import verify_report
+    from wardproof.pipeline.verify import verify_report
 
     if not print_findings(verify_report(folder, key)):
         raise typer.Exit(1)
@@ -48,21 +48,21 @@ def compare(
     workspace: Workspace = None,
 ) -> None:
     """Set validations side by side. Exit with 1 if the last gives concern, against the first."""
+    from wardproof.catalog.report_folders import COMPARISON_PDF
     from wardproof.cli.display import plain, print_table
-    from wardproof.pipeline import comparing
-    from wardproof.pipeline.report_folders import COMPARISON_PDF
-    from wardproof.reports import trends
+    from wardproof.pipeline import compare as comparing
+    from wardproof.reports import comparison
 
     with open_session(context, workspace) as session:
         found = comparing.compare(session, folders, margin, out)
     if as_json:
         print(found.model_dump_json(indent=1))
     else:
-        for title, table in trends.terminal_tables(found):
+        for title, table in comparison.terminal_tables(found):
             print(f"{title}\n")
             print_table(*table)
             print()
-        print(*map(plain, trends.conclusion(found)), sep="\n")
+        print(*map(plain, comparison.conclusion(found)), sep="\n")
         if out:
             print(plain(f"Comparison: {out / COMPARISON_PDF}"))
     raise typer.Exit(1 if found.concerns else 0)
@@ -79,7 +79,7 @@ def share(
     workspace: Workspace = None,
 ) -> None:
     """Write a signed copy with no row-level results and no group of 1 to 10 patients."""
-    from wardproof.pipeline import sharing
+    from wardproof.pipeline import share as sharing
 
     with open_session(context, workspace) as session:
         sharing.share(session, folder, out, vendor)
@@ -97,10 +97,10 @@ def verify_log(
 ) -> None:
     """Check that no entry was changed or removed."""
     from wardproof.cli.display import print_findings
-    from wardproof.pipeline import auditing
+    from wardproof.pipeline import audit
 
     with open_session(context, workspace) as session:
-        passed = print_findings(auditing.verify_log(session, report))
+        passed = print_findings(audit.verify_log(session, report))
     raise typer.Exit(0 if passed else 1)
 
 
@@ -111,7 +111,7 @@ def export_log(
     workspace: Workspace = None,
 ) -> None:
     """Write every entry as a table."""
-    from wardproof.pipeline import auditing
+    from wardproof.pipeline import audit
 
     with open_session(context, workspace) as session:
-        print(f"Wrote {auditing.export_log(session, file):,} entries to {file}")
+        print(f"Wrote {audit.export_log(session, file):,} entries to {file}")

@@ -33,8 +33,8 @@ def replace(
     workspace: Workspace = None,
 ) -> None:
     """Give up a lost key, and use the one in $WARDPROOF_KEYS or a new one. It is logged."""
+    from wardproof.catalog.keys import replace_key
     from wardproof.cli.display import plain
-    from wardproof.pipeline.keys import replace_key
 
     with open_session(context, workspace) as session:
         fingerprint, new = replace_key(session, kind.value)

@@ -28,10 +28,10 @@ def derive(
     workspace: Workspace = None,
 ) -> None:
     """Label the stays of a cohort that came from a raw export."""
+    from wardproof.catalog.labels import derive_labels
     from wardproof.cli.display import print_table
-    from wardproof.pipeline.labelling import derive_labels
-    from wardproof.reports import funnel
-    from wardproof.reports.readers import label_counts
+    from wardproof.tasks.risk.report import funnel
+    from wardproof.tasks.risk.report.readers import label_counts
 
     name = definition.value if name is None else name
     with open_session(context, workspace) as session:
@@ -80,10 +80,10 @@ def consensus(
     workspace: Workspace = None,
 ) -> None:
     """Freeze what readers have settled as a label set, and close their round if it is done."""
+    from wardproof.catalog.cohorts import find_cohort
+    from wardproof.catalog.rounds import find_round
     from wardproof.cli.display import plain, print_table
-    from wardproof.pipeline.cohorts import find_cohort
     from wardproof.pipeline.consensus import freeze
-    from wardproof.pipeline.rounds import find_round
 
     with open_session(context, workspace) as session:
         found = freeze(
@@ -129,9 +129,9 @@ def export(
     workspace: Workspace = None,
 ) -> None:
     """Write each stay's label with any evidence for it, or each nodule, as a table."""
-    from wardproof.pipeline.labelling import export_labels
-    from wardproof.reports.funnel import other_rules
-    from wardproof.schemas.labels import RULES_VERSION
+    from wardproof.catalog.labels import export_labels
+    from wardproof.schemas.ehr.labels import RULES_VERSION
+    from wardproof.tasks.risk.report.funnel import other_rules
 
     with open_session(context, workspace) as session:
         rows, version = export_labels(

@@ -19,12 +19,12 @@ from wardproof.cli import (
     cohort,
     environment,
     evidence,
-    figures,
     keys,
     labels,
     nodules,
     rounds,
     studies,
+    validate,
     vendor,
     viewer,
 )
@@ -67,7 +67,7 @@ def doctor(context: typer.Context, workspace: Workspace = None) -> None:
     raise typer.Exit(0 if passed else 1)
 
 
-app.add_typer(figures.app)
+app.add_typer(validate.app)
 app.add_typer(nodules.app)
 app.add_typer(evidence.app)
 app.add_typer(viewer.app)
@@ -83,7 +83,7 @@ app.add_typer(vendor.app, name="vendor")
 app.add_typer(keys.app, name="keys")
 app.add_typer(cluster.app, name="cluster")
 app.add_typer(environment.app, name="env")
-app.add_typer(figures.plan_app, name="plan")
+app.add_typer(validate.plan_app, name="plan")
 app.add_typer(evidence.report_app, name="report")
 app.add_typer(evidence.audit_app, name="audit")
 

@@ -39,9 +39,9 @@ def score_nodules(
 ) -> None:
     """Score a lung-nodule detector's marks, from tables in the LUNA16 challenge's format."""
     from wardproof.cli.display import TerminalProgress, print_table
-    from wardproof.pipeline import nodule_scoring
+    from wardproof.tasks.nodules import score
 
-    figures = nodule_scoring.score_nodules(
+    figures = score.score_nodules(
         rule.value,
         annotations,
         marks,
@@ -53,6 +53,6 @@ def score_nodules(
     if as_json:
         print(figures.model_dump_json(indent=1))
     else:
-        from wardproof.reports.nodules.scores import score_rows
+        from wardproof.tasks.nodules.report.scores import score_rows
 
         print_table(("Figure", "Value (95% interval)"), score_rows(figures))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from wardproof.pipeline.session import Session
+    from wardproof.catalog.session import Session
 
 Workspace = Annotated[
     Path | None,
@@ -54,8 +54,8 @@ def command_group(help: str) -> typer.Typer:
 @contextmanager
 def open_session(context: typer.Context, workspace: Path | None) -> Iterator["Session"]:
     """--workspace may stand before the command or after it."""
+    from wardproof.catalog.session import Session
     from wardproof.cli.display import TerminalProgress
-    from wardproof.pipeline.session import Session
 
     with TerminalProgress() as progress:
         yield Session(workspace or context.obj, progress)

@@ -69,9 +69,9 @@ def create(
 ) -> None:
     """Choose the cases, the readers and the rule, and open a round."""
     from wardproof.cli.display import print_table
-    from wardproof.pipeline import new_rounds
-    from wardproof.reports import readers
+    from wardproof.pipeline import rounds as new_rounds
     from wardproof.schemas.reads import DEFAULT_SAMPLE, RoundRequest
+    from wardproof.tasks.risk.report import readers
 
     if sum(map(bool, (sample, stays, every_stay))) > 1:
         raise InputError("Give only one of --sample, --stays and --all.")
@@ -115,7 +115,7 @@ def close(
     workspace: Workspace = None,
 ) -> None:
     """End a round for good, with no label set. `labels consensus` can still freeze one."""
-    from wardproof.pipeline import cohorts, rounds
+    from wardproof.catalog import cohorts, rounds
 
     with open_session(context, workspace) as session:
         found = rounds.find_round(session, cohorts.find_cohort(session, cohort).name, name)
@@ -126,9 +126,9 @@ def close(
 @app.command("list")
 def list_rounds(context: typer.Context, workspace: Workspace = None) -> None:
     """List the rounds, and how far each has come."""
+    from wardproof.catalog.rounds import all_rounds
     from wardproof.cli.display import print_table
-    from wardproof.pipeline.rounds import all_rounds
-    from wardproof.reports import readers
+    from wardproof.tasks.risk.report import readers
 
     with open_session(context, workspace) as session:
         print_table(*readers.standings(x.standing() for x in all_rounds(session)))
@@ -147,7 +147,7 @@ def import_reads(
     """Store reads from a spreadsheet, or from LIDC XML. A changed answer revises the last."""
     from wardproof.cli.display import print_table
     from wardproof.pipeline import reads
-    from wardproof.reports.wording import counted
+    from wardproof.reports.formatting import counted
 
     with open_session(context, workspace) as session:
         done = reads.import_reads(session, cohort, file, round_name)

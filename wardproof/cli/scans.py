@@ -37,7 +37,7 @@ def receive(
     workspace: Workspace = None,
 ) -> None:
     """Receive chest CT by DICOM C-STORE, de-identifying each image before it is written."""
-    from wardproof.pipeline import scans
+    from wardproof.catalog import ct_import
 
     if finish == bool(sender):
         raise InputError("Give either --sender, to listen, or --finish, once all has been sent.")
@@ -45,21 +45,21 @@ def receive(
         raise InputError("--site and --selection are given when the cohort is made, with --finish.")
     with open_session(context, workspace) as session:
         if not sender:
-            record = scans.finish_receiving(session, name, site, selection=selection)
+            record = ct_import.finish_receiving(session, name, site, selection=selection)
             print_scans(record.name, record.hash, record.details)
             return
         stopped = threading.Event()
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, lambda *_: stopped.set())
-        with scans.receiving(session, name, (host, port), title, sender) as port:
+        with ct_import.receiving(session, name, (host, port), title, sender) as port:
             print(f"Listening as {title} on {host}, port {port}. Ctrl-C stops it.", flush=True)
             stopped.wait()
     print(f"Listen again for more, or run: wardproof cohort receive --name {name} --finish")
 
 
 def print_scans(name: str, hash: str, details: Mapping[str, Any]) -> None:
-    from wardproof.reports.wording import counted
-    from wardproof.schemas.ct import SHORT_MM
+    from wardproof.reports.formatting import counted
+    from wardproof.schemas.ct.series import SHORT_MM
 
     scans = counted(details["cases"], "synthetic CT scan" if details["synthetic"] else "CT scan")
     print(f"Cohort {name}: {scans} of {counted(details['patients'], 'patient')}\nSHA-256: {hash}")

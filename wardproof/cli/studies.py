@@ -21,8 +21,8 @@ def import_(
     workspace: Workspace = None,
 ) -> None:
     """Store a table of radiology reports, encrypted, for analysts to label and draw from."""
-    from wardproof.pipeline.studies import import_reports
-    from wardproof.reports.wording import counted
+    from wardproof.catalog.radiology_reports import import_reports
+    from wardproof.reports.formatting import counted
 
     with open_session(context, workspace) as session:
         stored, identified, empty = import_reports(session, file, name)
@@ -40,8 +40,8 @@ def export(
     workspace: Workspace = None,
 ) -> None:
     """Write the drawn accession numbers, for the PACS. Each use is logged."""
-    from wardproof.pipeline.selections import export_selection
-    from wardproof.reports.wording import counted
+    from wardproof.catalog.study_selections import export_selection
+    from wardproof.reports.formatting import counted
 
     with open_session(context, workspace) as session:
         written = counted(export_selection(session, selection, out), "accession number")
@@ -55,7 +55,7 @@ def delete(
     workspace: Workspace = None,
 ) -> None:
     """Destroy a set of reports, its phrases, its drawn accession numbers and its key, for good."""
-    from wardproof.pipeline.studies import delete_reports
+    from wardproof.catalog.radiology_reports import delete_reports
 
     with open_session(context, workspace) as session:
         had_key = delete_reports(session, name)

@@ -58,7 +58,7 @@ def check(
 ) -> None:
     """Test that a vendor keeps its contract, on synthetic stays or scans."""
     from wardproof.cli.display import print_findings
-    from wardproof.pipeline.checking import check_vendor
+    from wardproof.pipeline.vendor_check import check_vendor
 
     with open_session(context, workspace) as session:
         conformance = check_vendor(session, name)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from wardproof.files.sources import at_most
+from wardproof.files.tables.delimited import MISSING, Sheet, read_sheet
 from wardproof.schemas.base import NAME_RULE, Texts, checked_name
 from wardproof.schemas.errors import InputError
-from wardproof.tables.delimited import MISSING, Sheet, read_sheet
-from wardproof.tables.sources import at_most
 
 UNKNOWN = "unknown"
 MAX_GROUPS = 50

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import numpy as np
 
 from wardproof.metrics.assembly import estimate_of
-from wardproof.metrics.scorecard import WHOLE, Group, GroupDraws
-from wardproof.metrics.truth import Truth
+from wardproof.schemas.ehr.stays import Answers
 from wardproof.schemas.evaluation import BASELINE, Acceptance, Judgement, Outcome, Verdict
-from wardproof.schemas.figures import Estimate
 from wardproof.schemas.plan import AnyCriterion, AnyPlan
 from wardproof.schemas.runs import LookAhead
-from wardproof.schemas.stays import Answers
+from wardproof.tasks.risk.metrics.reference import Truth
+from wardproof.tasks.risk.metrics.scorecard import WHOLE, Group, GroupDraws
+from wardproof.tasks.risk.schemas.metrics import Estimate
 
 
 def worst_cases(truth: Truth, answers: Answers) -> Iterator[Answers]:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from wardproof.metrics.resampling import Draws
-from wardproof.schemas.figures import Estimate, metric_range
+from wardproof.metrics.bootstrap import Draws
+from wardproof.tasks.risk.schemas.metrics import Estimate, metric_range
 
 
 def estimate_of(metric: str, draws: Draws) -> Estimate:

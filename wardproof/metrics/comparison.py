@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from wardproof.metrics.resampling import Draws
+from wardproof.metrics.bootstrap import Draws
 from wardproof.schemas.evaluation import Comparison
-from wardproof.schemas.figures import Estimate
+from wardproof.tasks.risk.schemas.metrics import Estimate
 
 # At each model's own threshold, at equal alert burden, and at no threshold. Higher is better.
 COMPARED = ("utility", "equal_burden.utility", "hourly.auroc", "stay.time_matched_auroc")

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtri
 
-from wardproof.metrics.description import BINS, Histogram, divergence, jensen_shannon
 from wardproof.schemas.base import Floats, Texts
-from wardproof.schemas.stays import Timeline
-from wardproof.schemas.trends import Drift
+from wardproof.schemas.comparison import Drift
+from wardproof.schemas.ehr.stays import Timeline
+from wardproof.tasks.risk.metrics.cohort_summary import BINS, Histogram, divergence, jensen_shannon
 
 NOTABLE = 0.05  # bits, which is about a population stability index of 0.25
 _BY_CHANCE = 0.001

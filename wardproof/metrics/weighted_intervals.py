@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from wardproof.metrics.resampling import TRIALS, Draws
+from wardproof.metrics.bootstrap import TRIALS, Draws
 from wardproof.schemas.base import Floats
-from wardproof.schemas.figures import Estimate
+from wardproof.tasks.risk.schemas.metrics import Estimate
 
 _UNSEEN_STAYS = 0.5  # of the heaviest weight
 _LONG_STAY = 10  # it has the alerts of this many alerting stays

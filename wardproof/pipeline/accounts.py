@@ -9,7 +9,7 @@ from typing import Any
 
 from argon2 import PasswordHasher
 
-from wardproof.pipeline.session import Session
+from wardproof.catalog.session import Session
 from wardproof.schemas.accounts import Account, Role
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.reads import SIMULATED

@@ -5,18 +5,18 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from wardproof.pipeline import tasks
-from wardproof.pipeline.cohorts import AnyCohort, check_name
-from wardproof.pipeline.labelling import name_taken
-from wardproof.pipeline.rounds import StoredRound, close_round, find_round, reads_of
-from wardproof.pipeline.session import Session
-from wardproof.reports.readers import Told
-from wardproof.schemas.adjudication import Adjudication
+from wardproof.catalog.cohorts import AnyCohort, check_name
+from wardproof.catalog.labels import name_taken
+from wardproof.catalog.rounds import StoredRound, close_round, find_round, reads_of
+from wardproof.catalog.session import Session
 from wardproof.schemas.base import CASES, digest
+from wardproof.schemas.ct.labels import ScanReading
+from wardproof.schemas.ehr.adjudication import Adjudication
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.reads import SIMULATED, ConsensusRules
-from wardproof.schemas.scan_labels import ScanReading
 from wardproof.store.workspace import NameTaken, Record
+from wardproof.tasks import registry
+from wardproof.tasks.risk.report.readers import Told
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def so_far(
 ) -> Consensus:
     """Return what freezing would give now. With no round, take the reads imported with none."""
     reads = stored.reads if stored else reads_of(session, cohort.task, cohort.name, None)
-    make = tasks.reading(cohort.task).consensus
+    make = registry.reading(cohort.task).consensus
     return make(session, cohort, reads.latest(), stored, rules or ConsensusRules())
 
 
@@ -59,7 +59,7 @@ def freeze(
 ) -> Consensus:
     """Closing cannot be undone, so unless `close` says otherwise a round closes only if done."""
     check_name(name, "label set")
-    workspace, cohort = session.workspace, tasks.named_cohort(session, cohort_name)
+    workspace, cohort = session.workspace, registry.named_cohort(session, cohort_name)
     stored = find_round(session, cohort.name, round_name) if round_name else None
     rules = ConsensusRules(onset_within=onset_within, votes=votes, sizes=sizes)
 

@@ -7,19 +7,22 @@ from typing import Any, get_args
 import numpy as np
 
 from wardproof import reference
-from wardproof.pipeline import accounts, consensus, new_rounds, rounds, tasks
-from wardproof.pipeline.keys import check_signing_key
-from wardproof.pipeline.report_folders import check_for_report
-from wardproof.pipeline.session import Session
-from wardproof.pipeline.trials import Readers
-from wardproof.pipeline.validating import validate
+from wardproof.catalog import rounds
+from wardproof.catalog.keys import check_signing_key
+from wardproof.catalog.report_folders import check_for_report
+from wardproof.catalog.session import Session
+from wardproof.files.settings import read_settings
+from wardproof.pipeline import accounts, consensus
+from wardproof.pipeline import rounds as new_rounds
+from wardproof.pipeline.validate import validate
 from wardproof.pipeline.vendors import bundled_for
 from wardproof.schemas.accounts import Account, Role
 from wardproof.schemas.base import Task
 from wardproof.schemas.evaluations import AnyEvaluation
 from wardproof.schemas.reads import SIMULATED, Read, RoundRequest, Seat
 from wardproof.store.accounts import Accounts
-from wardproof.tables.settings import read_settings
+from wardproof.tasks import registry
+from wardproof.tasks.base import Readers
 
 LABELS = "simulated-consensus"
 _READERS, _ARBITER = [f"{SIMULATED}-{n}" for n in (1, 2, 3)], f"{SIMULATED}-arbiter"
@@ -37,10 +40,10 @@ def demo(
     session: Session, out: Path, *, task: Task = "sepsis", plan_path: Path | None = None
 ) -> Demo:
     plan_path = plan_path or Path(reference.__file__).with_name(f"plan-{task}.yaml")
-    labels_name = read_settings(plan_path, tasks.reporting(task).plan).labels
+    labels_name = read_settings(plan_path, registry.reporting(task).plan).labels
     check_for_report(session, out, bundled_for(task))
     check_signing_key(session)
-    trial = tasks.prepare_demo(session, task)
+    trial = registry.prepare_demo(session, task)
     if trial.readers:
         labels_name = labels_name or LABELS
         if not session.workspace.find("labels", scope=trial.cohort, name=LABELS):

@@ -6,13 +6,13 @@ import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from wardproof.pipeline import keys
+from wardproof.catalog import keys
+from wardproof.catalog.session import POLICY_FILE, Session
 from wardproof.pipeline.own_images import existing_base_id
-from wardproof.pipeline.session import POLICY_FILE, Session
 from wardproof.pipeline.vendors import BUNDLED, list_vendors
 from wardproof.reports.signing import PRIVATE_KEY, fingerprint
+from wardproof.schemas.checks import Finding
 from wardproof.schemas.errors import SetupError, WardproofError
-from wardproof.schemas.findings import Finding
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.store.files import nearest_existing
 from wardproof.vendor_adapters.sandbox import images

@@ -1,7 +1,7 @@
 """Find out, before any run, whether the engine has the GPUs and runtime that were granted."""
 
+from wardproof.catalog.session import POLICY_FILE, Session
 from wardproof.pipeline.own_images import base_id
-from wardproof.pipeline.session import POLICY_FILE, Session
 from wardproof.vendor_adapters.sandbox.containers import DockerSandbox
 from wardproof.vendor_adapters.sandbox.grants import check_grants
 

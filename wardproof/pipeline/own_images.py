@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from wardproof.pipeline.session import Session
+from wardproof.catalog.session import Session
 from wardproof.schemas.base import digest
 from wardproof.store.image_pins import ImagePins
 from wardproof.vendor_adapters.sandbox import base_image, images

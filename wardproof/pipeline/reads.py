@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from wardproof.annotation.sheets import reader_of
-from wardproof.pipeline import outputs, tasks
-from wardproof.pipeline.rounds import find_round, reads_of
-from wardproof.pipeline.session import Session
+from wardproof.annotation.chart_review.spreadsheets import reader_of
+from wardproof.catalog import output_files
+from wardproof.catalog.rounds import find_round, reads_of
+from wardproof.catalog.session import Session
+from wardproof.files.tables.writing import Table
 from wardproof.schemas.base import CASES
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.reads import Read
-from wardproof.tables.writing import Table
+from wardproof.tasks import registry
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,9 @@ def import_reads(
     session: Session, cohort_name: str, path: Path, round_name: str | None
 ) -> Imported:
     """An answer that differs from a reader's last one revises it."""
-    cohort = tasks.named_cohort(session, cohort_name)
+    cohort = registry.named_cohort(session, cohort_name)
     stored = find_round(session, cohort.name, round_name) if round_name else None
-    sheet = tasks.reading(cohort.task).read_file(session, cohort, path, stored)
+    sheet = registry.reading(cohort.task).read_file(session, cohort, path, stored)
     new = reads_of(session, cohort.task, cohort.name, round_name).add(sheet.reads)
     cases, readers = {x.case_id for x in sheet.given}, Counter(x.reader for x in sheet.given)
     counts = len(sheet.given), new, sheet.unanswered, len(cases)
@@ -59,12 +60,12 @@ def export_reads(
     reader: str | None = None,
 ) -> int:
     """Write the answers with no note, and an empty row for each that a round still awaits."""
-    outputs.check_table_paths(session, path)
-    cohort = tasks.named_cohort(session, cohort_name)
+    output_files.check_table_paths(session, path)
+    cohort = registry.named_cohort(session, cohort_name)
     stored = find_round(session, cohort.name, round_name) if round_name else None
     store, parts = (
         reads_of(session, cohort.task, cohort.name, round_name),
-        tasks.reading(cohort.task),
+        registry.reading(cohort.task),
     )
     reads = store.versions() if versions else store.latest()
     rows = [
@@ -82,5 +83,5 @@ def export_reads(
         session.progress.say("This file is not blind. For one to give to a reader, add --reader.")
     table = Table([*parts.columns, "seat", "saved", "round"], [[*x, round_name] for x in rows])
     logged = {"cohort": cohort.name, "round": round_name or ""}
-    outputs.write_tables(session, [(path, table)], "reads.export", **logged)
+    output_files.write_tables(session, [(path, table)], "reads.export", **logged)
     return len(rows)

@@ -4,13 +4,13 @@ import difflib
 from pathlib import Path
 
 from wardproof import __version__, reference
+from wardproof.catalog.session import POLICY_FILE, Session
+from wardproof.files.settings import read_settings
 from wardproof.pipeline import own_images
-from wardproof.pipeline.session import POLICY_FILE, Session
 from wardproof.schemas.base import Task, digest
 from wardproof.schemas.errors import InputError, SetupError
 from wardproof.schemas.vendor import Manifest, Vendor
 from wardproof.store.workspace import NameTaken, Record
-from wardproof.tables.settings import read_settings
 from wardproof.vendor_adapters.sandbox import images
 from wardproof.vendor_adapters.sandbox.base_image import BASE_IMAGE
 from wardproof.vendor_adapters.sandbox.containers import NOBODY, declared_volumes

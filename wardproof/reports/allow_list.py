@@ -12,26 +12,23 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from wardproof.schemas import (
-    adjudication,
-    agent_evaluation,
-    evaluation,
-    figures,
-    nodule_evaluation,
-    nodules,
-    scan_labels,
-)
-from wardproof.schemas.agent_figures import AgentFigures
+from wardproof.schemas import evaluation
+from wardproof.schemas.ct import findings, labels
+from wardproof.schemas.ct.annotations import MarkForm
 from wardproof.schemas.declarations import Metric, RestsOn, declared
+from wardproof.schemas.ehr import adjudication
+from wardproof.schemas.ehr.funnel import Doubt
+from wardproof.schemas.ehr.import_summary import FEWEST, Intake
 from wardproof.schemas.faults import Fault
-from wardproof.schemas.figures import Estimate
-from wardproof.schemas.funnel import Doubt
-from wardproof.schemas.intake import FEWEST, Intake
 from wardproof.schemas.limits import Limits
-from wardproof.schemas.marks import MarkForm
-from wardproof.schemas.off_policy import OffPolicy
 from wardproof.schemas.plan import AnyCriterion, AnyPlan
 from wardproof.schemas.runs import Audit
+from wardproof.tasks.agent.schemas import evaluation as agent_evaluation
+from wardproof.tasks.agent.schemas.metrics import AgentFigures
+from wardproof.tasks.agent.schemas.off_policy import OffPolicy
+from wardproof.tasks.nodules.schemas import evaluation as nodule_evaluation
+from wardproof.tasks.risk.schemas import metrics
+from wardproof.tasks.risk.schemas.metrics import Estimate
 
 Node = dict[str, Any]
 
@@ -74,16 +71,16 @@ _FIELDS: dict[type[BaseModel], str] = {
     evaluation.ModelEvaluation: "unscored_stays unscored_hours unscored_patients look_ahead audit "
     "groups",
     Audit: "verdict reason stays cut_copies_changed repeats_changed p_value",
-    figures.Details: "lead_hours recall_by_hour horizon_auroc calibration decision_curve "
+    metrics.Details: "lead_hours recall_by_hour horizon_auroc calibration decision_curve "
     "equal_burden tuned thresholds curve",
-    figures.HourlyAlerts: "confusion",
-    figures.StayAlerts: "confusion",
-    figures.Confusion: "true_positives false_positives false_negatives true_negatives",
-    figures.AtThreshold: "threshold",
-    figures.HourBeforeOnset: "hours_before",
-    figures.Calibration: "curve",
-    figures.CurvePoint: "threshold",
-    figures.DecisionPoint: "threshold",
+    metrics.HourlyAlerts: "confusion",
+    metrics.StayAlerts: "confusion",
+    metrics.Confusion: "true_positives false_positives false_negatives true_negatives",
+    metrics.AtThreshold: "threshold",
+    metrics.HourBeforeOnset: "hours_before",
+    metrics.Calibration: "curve",
+    metrics.CurvePoint: "threshold",
+    metrics.DecisionPoint: "threshold",
     evaluation.Similarity: "a b risk_correlation alert_overlap same_image same_model",
     evaluation.Ensemble: "weights share_of_votes",
     evaluation.RankAgreement: "metric_a site_a metric_b site_b correlation",
@@ -104,11 +101,11 @@ _FIELDS: dict[type[BaseModel], str] = {
     nodule_evaluation.ScanCohortSummary: "name hash synthetic every_scan_has_a_nodule "
     "few_patients groups compositions",
     nodule_evaluation.DetectorEvaluation: "unscored_scans scored marked over_the_mark_limit",
-    nodules.Detection: "true_positives false_positives false_negatives",
-    nodules.Performance: "froc groups",
-    nodules.FrocPoint: "false_positives_per_scan",
-    scan_labels.ScanLabelSummary: "name hash description",
-    scan_labels.ScanReading: "round votes sizes readers_per_scan simulated readers "
+    findings.Detection: "true_positives false_positives false_negatives",
+    findings.Performance: "froc groups",
+    findings.FrocPoint: "false_positives_per_scan",
+    labels.ScanLabelSummary: "name hash description",
+    labels.ScanReading: "round votes sizes readers_per_scan simulated readers "
     "simulated_readers readers_who_saw_results lidc scans",
 }
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from wardproof.reports import wording
-from wardproof.schemas.figures import Estimate
+from wardproof.reports import formatting
+from wardproof.tasks.risk.schemas.metrics import Estimate
 
 Block = dict[str, Any]
 Cell = str | dict[str, Any]
@@ -83,8 +83,8 @@ def two_lines(text: str, *beneath: str, strong: bool = False) -> Cell:
     return {"text": text, "beneath": [line for line in beneath if line], "strong": strong}
 
 
-def figure(estimate: Estimate, style: wording.Style = wording.decimal) -> Cell:
-    cell = two_lines(wording.value_of(estimate, style), wording.interval(estimate, style))
+def figure(estimate: Estimate, style: formatting.Style = formatting.decimal) -> Cell:
+    cell = two_lines(formatting.value_of(estimate, style), formatting.interval(estimate, style))
     return with_reason(cell, estimate)
 
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from wardproof.reports.suppression import to_withhold
 from wardproof.schemas.base import Bools, Floats, Ints, Texts
+from wardproof.schemas.ehr.import_summary import FEWEST
 from wardproof.schemas.evaluation import CohortSummary
-from wardproof.schemas.intake import FEWEST
-from wardproof.schemas.nodule_evaluation import ScanCohortSummary
+from wardproof.tasks.nodules.schemas.evaluation import ScanCohortSummary
 
 Group = tuple[str, str]  # an attribute and one of its values
 _SEARCHES = 100

@@ -6,11 +6,11 @@ from string import ascii_lowercase
 from pydantic import BaseModel
 
 from wardproof.reports import blocks as b
-from wardproof.reports import wording
+from wardproof.reports import formatting
 from wardproof.reports.blocks import Block, Cell
 from wardproof.schemas.evaluation import Entry
 from wardproof.schemas.evaluations import AnyEvaluation
-from wardproof.schemas.figures import Estimate, estimate_at
+from wardproof.tasks.risk.schemas.metrics import Estimate, estimate_at
 
 # Of any task, the figures whose intervals the terminal prints.
 _IN_TERMINAL = {
@@ -46,7 +46,7 @@ def as_rows(estimates: Iterable[Estimate | None]) -> list[tuple[str, str]]:
 
 
 def in_terminal(evaluation: AnyEvaluation) -> Iterator[str]:
-    models: Mapping[str, Entry] = wording.shown(evaluation)
+    models: Mapping[str, Entry] = formatting.shown(evaluation)
     paths = _IN_TERMINAL[evaluation.task]
     yield from explained(estimate_at(model, path) for model in models.values() for path in paths)
     unjudged: dict[str, dict[str, None]] = {}
@@ -56,7 +56,7 @@ def in_terminal(evaluation: AnyEvaluation) -> Iterator[str]:
                 unjudged.setdefault(reason, {})[judged.criterion.metric] = None
     for reason, metrics in unjudged.items():
         yield (
-            f"A criterion on {wording.listed(metrics)} is inconclusive: its figure has no "
+            f"A criterion on {formatting.listed(metrics)} is inconclusive: its figure has no "
             f"interval, because {reason}."
         )
 
@@ -99,7 +99,7 @@ def _with_note(table: Block) -> list[Block]:
 def _lettered(cell: Cell, letters: Mapping[str, str]) -> Cell:
     if isinstance(cell, str) or cell.get("no_interval") not in letters:
         return cell
-    marked = f"{wording.NO_INTERVAL} ({letters[cell['no_interval']]})"
+    marked = f"{formatting.NO_INTERVAL} ({letters[cell['no_interval']]})"
     lines = (cell["text"], *cell.get("beneath", ()))
-    text, *beneath = (x.replace(wording.NO_INTERVAL, marked) for x in lines)
+    text, *beneath = (x.replace(formatting.NO_INTERVAL, marked) for x in lines)
     return cell | {"text": text, "beneath": beneath}

@@ -10,10 +10,10 @@ from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization as forms
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
+from wardproof.files.atomic import Draft
+from wardproof.files.private import create_private
 from wardproof.schemas.errors import InputError, SetupError
 from wardproof.schemas.evidence import Evidence
-from wardproof.tables.private import create_private
-from wardproof.tables.whole import Draft
 
 MANIFEST = "manifest.json"
 SIGNATURE = "manifest.sig"

@@ -14,7 +14,7 @@ from wardproof.schemas.declarations import RestsOn
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.evaluation import BASELINE, CohortSummary
 from wardproof.schemas.evaluations import AnyEvaluation
-from wardproof.schemas.nodule_evaluation import ScanCohortSummary
+from wardproof.tasks.nodules.schemas.evaluation import ScanCohortSummary
 
 K = TypeVar("K")
 

@@ -9,17 +9,23 @@ from typing import Annotated, Any, ClassVar, Literal, Protocol, TypeVar
 
 from pydantic import Field, model_validator
 
-from wardproof.schemas.adjudication import Adjudication, AlertReview
 from wardproof.schemas.base import Model
 from wardproof.schemas.declarations import ANY_NUMBER, Metric
+from wardproof.schemas.ehr.adjudication import Adjudication, AlertReview
+from wardproof.schemas.ehr.funnel import Doubt, Funnel
+from wardproof.schemas.ehr.import_summary import Intake
 from wardproof.schemas.faults import Fault
-from wardproof.schemas.figures import AlertFigures, CellPatients, Details, Estimate, Figures
-from wardproof.schemas.funnel import Doubt, Funnel
-from wardproof.schemas.intake import Intake
 from wardproof.schemas.limits import Limits
 from wardproof.schemas.plan import AgentCriterion, Criterion, NoduleCriterion, Plan
 from wardproof.schemas.runs import Audit, LookAhead, Status
 from wardproof.schemas.vendor import Contract
+from wardproof.tasks.risk.schemas.metrics import (
+    AlertFigures,
+    CellPatients,
+    Details,
+    Estimate,
+    Figures,
+)
 
 Outcome = Literal["met", "not_met", "inconclusive", "withheld"]
 Verdict = Literal["pass", "fail", "inconclusive", "not_judged"]

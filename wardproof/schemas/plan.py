@@ -9,10 +9,10 @@ from typing import Annotated, ClassVar, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from wardproof.schemas.agent_figures import AgentFigures, Baseline, Suspicion
 from wardproof.schemas.base import Model, Name
-from wardproof.schemas.figures import Details, Figures, metric_names, metric_range
-from wardproof.schemas.nodules import Detection, MatchingRule, Performance, SetAside
+from wardproof.schemas.ct.findings import Detection, MatchingRule, Performance, SetAside
+from wardproof.tasks.agent.schemas.metrics import AgentFigures, Baseline, Suspicion
+from wardproof.tasks.risk.schemas.metrics import Details, Figures, metric_names, metric_range
 
 MAX_RESAMPLES = 100_000
 MIN_RESAMPLES_TO_JUDGE = 100

@@ -7,9 +7,9 @@ from typing import Generic, Literal, Self
 from pydantic import Field, model_validator
 from typing_extensions import TypeVar
 
-from wardproof.schemas.adjudication import Rule, Sample
 from wardproof.schemas.base import Model, Name, Task
-from wardproof.schemas.marks import MarkForm
+from wardproof.schemas.ct.annotations import MarkForm
+from wardproof.schemas.ehr.adjudication import Rule, Sample
 
 Call = Literal["septic", "not_septic", "cannot_tell"]
 Confidence = Literal["low", "medium", "high"]

@@ -4,10 +4,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from wardproof.schemas.agent import Lab, Treatment
 from wardproof.schemas.base import Model, Name
+from wardproof.schemas.ct.findings import Composition, Lobe
+from wardproof.schemas.ehr.agent import Lab, Treatment
 from wardproof.schemas.faults import Cause
-from wardproof.schemas.nodules import Composition, Lobe
 
 XML_NAMESPACE = "urn:wardproof:results:1"
 NODULES_NAMESPACE = "urn:wardproof:nodules:1"

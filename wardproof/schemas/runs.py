@@ -7,9 +7,9 @@ from pydantic import Field
 from typing_extensions import TypeVar
 
 from wardproof.schemas.base import Model, Texts
+from wardproof.schemas.ehr.stays import Answers
 from wardproof.schemas.faults import Fault
 from wardproof.schemas.limits import SandboxPolicy
-from wardproof.schemas.stays import Answers
 from wardproof.schemas.vendor import Vendor
 
 LookAhead = Literal["impossible", "not_detected", "detected", "inconclusive", "not_checked"]

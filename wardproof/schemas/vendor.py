@@ -4,12 +4,12 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from wardproof.schemas import agent
 from wardproof.schemas.base import Model, Name, Task
+from wardproof.schemas.ct.output_mapping import NoduleMapping, Text
+from wardproof.schemas.ehr import agent
+from wardproof.schemas.ehr.variables import VARIABLES
 from wardproof.schemas.limits import RequestedLimits
 from wardproof.schemas.model_server import ModelServer
-from wardproof.schemas.nodule_output import NoduleMapping, Text
-from wardproof.schemas.variables import VARIABLES
 
 Contract = Literal["hourly", "physionet2019", "batch", "http"]
 

@@ -11,9 +11,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Literal, cast
 
+from wardproof.files.atomic import Draft
 from wardproof.schemas.errors import InputError
 from wardproof.store.database import FORMAT
-from wardproof.tables.whole import Draft
 
 Content = Literal["workspace", "keys"]
 Members = Iterable[tuple[str, Path | bytes]]

@@ -12,11 +12,11 @@ from dataclasses import asdict, replace
 
 import orjson
 
+from wardproof.files.atomic import move_up
 from wardproof.schemas.errors import SetupError
 from wardproof.store.files import Artefacts, write_whole
 from wardproof.store.links import Links
 from wardproof.store.workspace import NameTaken, Record, Workspace
-from wardproof.tables.whole import move_up
 
 _IMPORTS, _INTENT = "imports", "record.json"
 

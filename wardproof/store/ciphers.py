@@ -4,9 +4,9 @@ from pathlib import Path
 
 from cryptography.fernet import Fernet
 
+from wardproof.files.private import create_private
 from wardproof.schemas.errors import SetupError
 from wardproof.store.keys import RESTORE
-from wardproof.tables.private import create_private
 
 
 def cipher(key: Path, *, create: bool = False) -> Fernet:

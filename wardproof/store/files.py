@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from wardproof.files.atomic import Draft
 from wardproof.schemas.errors import SetupError
-from wardproof.tables.whole import Draft
 
 Columns = Mapping[str, NDArray[Any]]
 

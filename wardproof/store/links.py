@@ -6,10 +6,10 @@ from pathlib import Path
 import orjson
 from cryptography.fernet import InvalidToken
 
+from wardproof.files.private import create_private
 from wardproof.schemas.errors import SetupError
 from wardproof.store.ciphers import cipher
 from wardproof.store.keys import fingerprint_of
-from wardproof.tables.private import create_private
 
 KEY = "link.key"
 

@@ -17,8 +17,8 @@ import orjson
 import sqlalchemy as sa
 from cryptography.fernet import Fernet, InvalidToken
 
+from wardproof.schemas.ct.selection import Report, Verdict
 from wardproof.schemas.errors import InputError, SetupError
-from wardproof.schemas.selection import Report, Verdict
 from wardproof.store.ciphers import cipher
 from wardproof.store.database import fetch, report_sets, ties, verdicts
 from wardproof.store.files import write_whole

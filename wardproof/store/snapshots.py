@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from wardproof.files.atomic import PARTIAL, sole_writer
 from wardproof.schemas.errors import InputError, SetupError
 from wardproof.store.archives import Members
 from wardproof.store.database import DATABASE
 from wardproof.store.workspace import RESTORING
-from wardproof.tables.whole import PARTIAL, sole_writer
 
 # These are emptied once the database has what became of them, so they are copied before it. All
 # other files are written before the database names them, so they are copied after it.

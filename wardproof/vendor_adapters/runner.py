@@ -12,10 +12,10 @@ from wardproof.schemas.faults import Cause, Explanations, list_faults
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.schemas.runs import AUDIT_METHOD, Audit, LookAhead, Run, RunRecord
 from wardproof.schemas.vendor import Vendor
-from wardproof.vendor_adapters.accounts import Account, ShardResult
 from wardproof.vendor_adapters.pace import NO_HISTORY, History, Pace, Timing
-from wardproof.vendor_adapters.patience import Patience
+from wardproof.vendor_adapters.retry import Patience
 from wardproof.vendor_adapters.sandbox.process import Log, Sandbox
+from wardproof.vendor_adapters.shard_outputs import Account, ShardResult
 
 _MAX_CASES_WITH_NO_ANSWER = 20  # then no further shard is started
 _MAX_TIMED_OUT_WITH_NO_ANSWER = 2  # cases, each of which is a long wait

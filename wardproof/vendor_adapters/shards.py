@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from wardproof.schemas.base import Floats, Ints, Texts
-from wardproof.schemas.stays import Timeline
+from wardproof.schemas.ehr.stays import Timeline
 from wardproof.schemas.vendor import Manifest
-from wardproof.vendor_adapters.ledger import Ledger
+from wardproof.tasks.risk.run.predictions import Ledger
 
 SHARD_SIZE = 2000
 MIN_SHARDS = 4

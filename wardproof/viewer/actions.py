@@ -10,10 +10,12 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from wardproof.pipeline.visits import matches, reading, results, review, volumes
-from wardproof.pipeline.visits.gate import Visit
 from wardproof.schemas.errors import InputError, NotAllowed, SignedOut, WardproofError
 from wardproof.viewer.guard import Site
+from wardproof.viewer.services import ct_volumes, reading, results
+from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.nodules import cases
+from wardproof.viewer.services.risk import cases as review
 
 Fields = dict[str, Any]
 NOT_VALID = "That is not valid text. Remove any odd characters."
@@ -72,11 +74,11 @@ def _tag(visit: Visit, fields: Fields) -> Response:
 
 def _override(visit: Visit, fields: Fields) -> Response:
     report, vendor, item = (str(fields.get(x)) for x in ("report", "vendor", "item"))
-    return JSONResponse(matches.rule_on(visit, report, vendor, item, fields.get("ruling")))
+    return JSONResponse(cases.rule_on(visit, report, vendor, item, fields.get("ruling")))
 
 
 def _scan(visit: Visit, fields: Fields) -> Response:
-    size, slices = volumes.download(visit, fields["cohort"], fields["case_id"])
+    size, slices = ct_volumes.download(visit, fields["cohort"], fields["case_id"])
     # Otherwise Streamlit would compress it, which takes seconds and holds up everyone else.
     plain = {"Content-Length": str(size), "Content-Encoding": "identity"}
     return StreamingResponse(slices, media_type="application/octet-stream", headers=plain)

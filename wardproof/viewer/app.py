@@ -5,11 +5,12 @@ from functools import partial
 
 import streamlit as st
 
-from wardproof.pipeline.visits.gate import Visit
 from wardproof.schemas.errors import SignedOut
 from wardproof.viewer import widgets
 from wardproof.viewer.guard import Site
-from wardproof.viewer.views import answers, audit, cases, read, results, rounds, runs, studies
+from wardproof.viewer.pages import answers, audit, cases, read, results, rounds, runs
+from wardproof.viewer.pages.nodules import studies
+from wardproof.viewer.services.auth import Visit
 
 
 def draw(site: Site) -> None:

@@ -5,10 +5,10 @@ from typing import Any
 
 import altair as alt
 
-from wardproof.reports import wording
+from wardproof.reports import formatting
 from wardproof.schemas.evaluation import Entries, Evaluation, ModelEvaluation
-from wardproof.schemas.figures import estimate_at
-from wardproof.schemas.nodule_evaluation import NoduleEvaluation
+from wardproof.tasks.nodules.schemas.evaluation import NoduleEvaluation
+from wardproof.tasks.risk.schemas.metrics import estimate_at
 
 Rows = Sequence[Mapping[str, Any]]
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
@@ -25,7 +25,7 @@ _TITLES = {
 
 
 def all_four(evaluation: Evaluation) -> dict[str, Any]:
-    names, shown = wording.names(evaluation), wording.shown(evaluation).items()
+    names, shown = formatting.names(evaluation), formatting.shown(evaluation).items()
     points = [
         point | {"model": names[key], "baseline": not model.provenance, "place": place}
         for key, model in shown
@@ -40,7 +40,7 @@ def all_four(evaluation: Evaluation) -> dict[str, Any]:
             "predicted": x.predicted,
             "observed": x.observed.value,
         }
-        | {"interval": wording.interval(x.observed, wording.percent)}
+        | {"interval": formatting.interval(x.observed, formatting.percent)}
         for key, model in shown
         for x in (model.calibration.curve if model.calibration else ())
     ]
@@ -92,10 +92,10 @@ def trade_off(evaluation: Evaluation, model: ModelEvaluation, threshold: float) 
 
 def of_detectors(evaluation: NoduleEvaluation) -> dict[str, Any]:
     """The FROC curve and each composition's ROC curve, of those that any vendor has."""
-    names, shown, charts = wording.names(evaluation), wording.shown(evaluation).items(), {}
+    names, shown, charts = formatting.names(evaluation), formatting.shown(evaluation).items(), {}
     kinds = {"FROC": ("false_marks_a_scan", {key: x.froc_curve for key, x in shown})} | {
         f"ROC, {words}": ("false_positive_rate", {key: x.roc_curves[name] for key, x in shown})
-        for name, words in wording.COMPOSITIONS.items()
+        for name, words in formatting.COMPOSITIONS.items()
     }
     for title, (across, by_model) in kinds.items():
         rows = [
@@ -110,18 +110,18 @@ def of_detectors(evaluation: NoduleEvaluation) -> dict[str, Any]:
 
 
 def by_group(evaluation: Entries[Any], attribute: str, metric: str) -> Any:
-    names = wording.names(evaluation)
+    names = formatting.names(evaluation)
     rows = [
         {"model": names[key], "group": group, **estimate.model_dump()}
-        for key, model in wording.shown(evaluation).items()
+        for key, model in formatting.shown(evaluation).items()
         for group, figures in model.groups[attribute].items()
         if (estimate := estimate_at(figures, metric))
     ]
     title, colour = (
-        wording.metric_in_full(metric),
+        formatting.metric_in_full(metric),
         _colour(evaluation),
     )
-    share = wording.metric(metric)[1] is wording.percent
+    share = formatting.metric(metric)[1] is formatting.percent
     base = _chart(rows).encode(
         alt.X("group:N", title=None, sort=None, axis=alt.Axis(labelAngle=0)),
         alt.XOffset("model:N", sort=list(names.values())),
@@ -144,7 +144,7 @@ def _chart(rows: Rows) -> alt.Chart:
 
 
 def _colour(evaluation: Entries[Any]) -> alt.Color:
-    names, shown = wording.names(evaluation), wording.shown(evaluation)
+    names, shown = formatting.names(evaluation), formatting.shown(evaluation)
     vendors = sum(model.provenance is not None for model in shown.values())
     colours = [*(_COLOURS * vendors)[:vendors], *_GREYS]
     scale = alt.Scale(domain=[names[key] for key in shown], range=colours[: len(shown)])

@@ -13,9 +13,9 @@ from starlette.responses import JSONResponse, PlainTextResponse, RedirectRespons
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from wardproof.pipeline.visits.gate import Gate, MustChoosePassword
 from wardproof.schemas.accounts import SingleSignOn
 from wardproof.schemas.errors import InputError, SignedOut
+from wardproof.viewer.services.auth import Gate, MustChoosePassword
 
 SIGN_IN, SIGN_OUT, PASSWORD = "/signin", "/signout", "/password"
 SSO, SSO_RETURN = "/sso", "/oauth2callback"

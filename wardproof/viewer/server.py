@@ -13,13 +13,13 @@ from starlette.middleware import Middleware
 from streamlit import net_util
 from streamlit.web import bootstrap
 
-from wardproof.pipeline.session import Session
-from wardproof.pipeline.visits.gate import Gate
+from wardproof.catalog.session import Session
+from wardproof.files.settings import read_settings
 from wardproof.schemas.accounts import SingleSignOn
 from wardproof.schemas.errors import InputError, SetupError
-from wardproof.tables.settings import read_settings
 from wardproof.viewer import actions, app, signin, sso, study_routes
 from wardproof.viewer.guard import Guard, Site
+from wardproof.viewer.services.auth import Gate
 
 _LARGEST_MESSAGE = 2**21
 _SETTINGS: dict[str, Any] = {

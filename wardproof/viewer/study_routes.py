@@ -8,13 +8,13 @@ from pydantic import ValidationError
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from wardproof.pipeline.visits import studies
-from wardproof.pipeline.visits.gate import Visit
 from wardproof.schemas.base import Model
+from wardproof.schemas.ct.selection import Verdict
 from wardproof.schemas.errors import InputError, SignedOut
-from wardproof.schemas.selection import Verdict
 from wardproof.viewer.actions import NOT_VALID, Fields, api_route
 from wardproof.viewer.guard import Site
+from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.nodules import studies
 
 
 class _Asked(Model):

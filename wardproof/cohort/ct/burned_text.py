@@ -14,7 +14,7 @@ from scipy import ndimage
 
 from wardproof.cohort.ct.glyphs import Line, count_letters, lines_in
 from wardproof.schemas.base import Bools
-from wardproof.schemas.ct import Series
+from wardproof.schemas.ct.series import Series
 
 Plane = NDArray[Any]
 _CELL = 8  # pixels a side

@@ -7,7 +7,7 @@ import numpy as np
 from wardproof.cohort.ct.reading import Header
 from wardproof.cohort.ct.reasons import Reason
 from wardproof.schemas.base import Floats, Ints
-from wardproof.schemas.ct import MOST_SLICES, Acquisition
+from wardproof.schemas.ct.series import MOST_SLICES, Acquisition
 
 THICKEST_MM, FEWEST_SLICES = 3, 3
 _EVEN_MM = 0.1  # scanners round positions, so gaps may differ by this much

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wardproof.cohort.ct.reading import MAX_FILE_BYTES
+from wardproof.files.archives import DAMAGED
+from wardproof.files.contents import NestedArchive, contents_of
+from wardproof.files.sources import Say, ignore
 from wardproof.schemas.errors import InputError
-from wardproof.tables.archives import DAMAGED
-from wardproof.tables.contents import NestedArchive, contents_of
-from wardproof.tables.sources import Say, ignore
 
 
 def contents(source: Path, say: Say = ignore) -> Iterator[bytes]:

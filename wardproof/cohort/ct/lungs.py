@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from wardproof.schemas.base import Bools, Floats, Ints
-from wardproof.schemas.ct import Series
+from wardproof.schemas.ct.series import Series
 
 SMALL_LITRES = 1  # an adult's two lungs hold more
 _PIXEL_MM = 3

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wardproof.schemas.base import Floats
-from wardproof.schemas.ct import Grid
+from wardproof.schemas.ct.series import Grid
 
 Array = NDArray[Any]
 

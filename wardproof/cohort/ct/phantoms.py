@@ -8,9 +8,9 @@ import numpy as np
 
 from wardproof.cohort.ct.painting import Canvas, Ellipsoid
 from wardproof.schemas.base import Floats
-from wardproof.schemas.ct import Acquisition, Grid, Series, Slice
-from wardproof.schemas.marks import Point, Unusable
-from wardproof.schemas.nodules import Composition, Lobe
+from wardproof.schemas.ct.annotations import Point, Unusable
+from wardproof.schemas.ct.findings import Composition, Lobe
+from wardproof.schemas.ct.series import Acquisition, Grid, Series, Slice
 
 _AIR, _LUNG, _HAZE, _FAT, _TISSUE, _BONE, _METAL = -1000, -860, -560, -90, 35, 650, 3000
 _SHARE_WITH = (0.2, 0.28, 0.22, 0.15, 0.09, 0.06)  # 0 to 5 nodules

@@ -24,9 +24,9 @@ from pydicom.tag import BaseTag, Tag
 
 from wardproof.cohort.ct import jpeg_lossless
 from wardproof.cohort.ct.reasons import Reason, Skipped
+from wardproof.files import dicom
 from wardproof.schemas.base import Model
-from wardproof.schemas.ct import Acquisition, PatientPosition, Slice
-from wardproof.tables import dicom
+from wardproof.schemas.ct.series import Acquisition, PatientPosition, Slice
 
 MAX_FILE_BYTES = 64 * 2**20
 _MAX_VALUE_BYTES, _UNDEFINED_LENGTH = 2**20, 0xFFFFFFFF

@@ -9,10 +9,10 @@ from wardproof.cohort.ct.lungs import find_lungs
 from wardproof.cohort.ct.reading import Identity
 from wardproof.cohort.ct.reasons import Reason
 from wardproof.cohort.ct.spool import Candidate
-from wardproof.schemas.ct import IMAGE_UIDS
+from wardproof.files.sources import Say, ignore
+from wardproof.schemas.ct.selection import Report
+from wardproof.schemas.ct.series import IMAGE_UIDS
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.selection import Report
-from wardproof.tables.sources import Say, ignore
 
 _NEARLY_AS_LONG, _NEARLY_AS_MUCH_LUNG = 0.9, 0.9
 _SAY_EVERY = 10

@@ -11,7 +11,7 @@ from cryptography.fernet import Fernet, InvalidToken
 from wardproof.cohort.ct.checks import order_of
 from wardproof.cohort.ct.reading import Header, Identity, Image
 from wardproof.cohort.ct.reasons import Reason
-from wardproof.schemas.ct import Series
+from wardproof.schemas.ct.series import Series
 from wardproof.schemas.errors import SetupError
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydicom import Dataset, FileMetaDataset, dcmread, dcmwrite, uid
 
-from wardproof.schemas.ct import Acquisition, Series
+from wardproof.schemas.ct.series import Acquisition, Series
 
 _NAMESPACE = uuid.UUID("0d1f6a3c-5f0b-4c57-9d52-6b1a7c9e2e41")
 # A CT image must have these, and the profile lets them be empty.

@@ -19,10 +19,10 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter
 from typing_extensions import TypeVar
 
-from wardproof.reports import wording
+from wardproof.reports import formatting
 from wardproof.schemas.base import Floats
 from wardproof.schemas.evaluation import Entries, Entry, ModelEvaluation
-from wardproof.schemas.figures import Estimate
+from wardproof.tasks.risk.schemas.metrics import Estimate
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Baselines are grey.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
@@ -84,7 +84,9 @@ def series(evaluation: Entries[M]) -> list[Series[M]]:
     greys = itertools.product(("#222222", "#8a939b", "#8c6d31"), ("--", ":"))
     vendor_looks, baseline_looks = itertools.cycle(colours), itertools.cycle(greys)
     found = []
-    for (key, model), marker in zip(wording.shown(evaluation).items(), itertools.cycle(_MARKERS)):
+    for (key, model), marker in zip(
+        formatting.shown(evaluation).items(), itertools.cycle(_MARKERS)
+    ):
         if key in evaluation.vendors:
             (dashes, colour), label = next(vendor_looks), key if len(key) < 28 else key[:26] + "…"
         else:

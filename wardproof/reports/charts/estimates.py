@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from wardproof.reports import wording
+from wardproof.reports import formatting
 from wardproof.reports.charts.canvas import Series, as_percent, chart, column
-from wardproof.schemas.figures import estimate_at
+from wardproof.tasks.risk.schemas.metrics import estimate_at
 
 
 def by_group(
@@ -32,7 +32,7 @@ def by_group(
             axes.set_yticks(
                 range(len(groups)), labels if axes is drawn.axes[0] else [""] * len(groups)
             )
-            axes.set(title=wording.metric_in_full(metric), ylim=(len(groups) - 0.5, -0.5))
+            axes.set(title=formatting.metric_in_full(metric), ylim=(len(groups) - 0.5, -0.5))
             axes.tick_params(axis="y", length=0)
             axes.locator_params(axis="x", nbins=4)
             axes.grid(axis="y", visible=False)

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from wardproof.reports import wording
+from wardproof.reports import formatting
 from wardproof.reports.charts.canvas import as_percent, chart, column
-from wardproof.schemas.figures import Estimate
-from wardproof.schemas.trends import Trend
+from wardproof.schemas.comparison import Trend
+from wardproof.tasks.risk.schemas.metrics import Estimate
 
 PANELS = 3  # the most in a row
 _COLOUR, _ABSENT = "#0072B2", Estimate(value=None, low=None, high=None)
@@ -27,11 +27,11 @@ def over_reports(figures: Mapping[str, Trend], panels: int) -> str:
                 axes.axhline(value[0], color="#8a939b", linestyle="--", linewidth=0.8)
             axes.vlines(places, low, high, _COLOUR, linewidth=1)
             axes.plot(places, value, "o-", color=_COLOUR, markersize=3.5)
-            axes.set(title=wording.metric_in_full(path), xlabel="Report")
+            axes.set(title=formatting.metric_in_full(path), xlabel="Report")
             axes.set_xlim(0.5, len(places) + 0.5)
             axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
             axes.locator_params(axis="y", nbins=5)
-            if wording.metric(path)[1] is wording.percent:
+            if formatting.metric(path)[1] is formatting.percent:
                 as_percent(axes.yaxis)
         for spare in drawn.axes[len(figures) :]:
             spare.remove()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 
 from wardproof.reports import blocks as b
-from wardproof.reports import wording
+from wardproof.reports import formatting
 from wardproof.reports.blocks import Block, Cell
 from wardproof.schemas.evaluation import BASELINE, Entry, Judgement
 from wardproof.schemas.evaluations import AnyEvaluation
@@ -23,8 +23,8 @@ _BARS = {
 
 
 def blocks(evaluation: AnyEvaluation) -> Iterator[Block]:
-    plan, names = evaluation.plan, wording.names(evaluation)
-    models: Mapping[str, Entry] = wording.models(evaluation)
+    plan, names = evaluation.plan, formatting.names(evaluation)
+    models: Mapping[str, Entry] = formatting.models(evaluation)
     yield b.contents()
     yield b.section("criteria", "Acceptance criteria", new_page=False)
     rule = (
@@ -38,9 +38,9 @@ def blocks(evaluation: AnyEvaluation) -> Iterator[Block]:
     for key, model in models.items():
         if not (judged := model.acceptance) or not (judged.criteria or judged.bars):
             continue
-        yield b.heading(f"{names[key]}: {wording.VERDICTS[judged.verdict].lower()}")
+        yield b.heading(f"{names[key]}: {formatting.VERDICTS[judged.verdict].lower()}")
         yield from (b.paragraph(_BARS[bar]) for bar in judged.bars)
-        if judged.criteria and not wording.withheld(model):
+        if judged.criteria and not formatting.withheld(model):
             header = ["Figure", "Required", "Found (95% interval)", "Outcome"]
             rows = (_row(x, names) for x in judged.criteria)
             yield b.table(header, rows, widths=(2.9, 1.1, 1.7, 1), text_columns=2)
@@ -48,7 +48,7 @@ def blocks(evaluation: AnyEvaluation) -> Iterator[Block]:
 
 def _row(judged: Judgement, names: dict[str, str]) -> list[Cell]:
     rule = judged.criterion
-    figure, style = wording.metric_in_full(rule.metric), wording.metric(rule.metric)[1]
+    figure, style = formatting.metric_in_full(rule.metric), formatting.metric(rule.metric)[1]
     if rule.baseline:
         figure += f", less that of the baseline {names[BASELINE + rule.baseline]}"
     if rule.in_each:
@@ -59,13 +59,13 @@ def _row(judged: Judgement, names: dict[str, str]) -> list[Cell]:
     outcome = marks.get(judged.outcome, str)(judged.outcome.replace("_", " "))
     if judged.fails_worst_case:
         outcome = b.two_lines("inconclusive", "not met with gaps scored worst-case")
-    found = wording.in_line(judged.estimate, style)
+    found = formatting.in_line(judged.estimate, style)
     so = "A criterion with no interval is inconclusive."
     return [figure, _required(rule, style), b.with_reason(found, judged.estimate, so), outcome]
 
 
-def _required(rule: AnyCriterion, style: wording.Style) -> str:
+def _required(rule: AnyCriterion, style: formatting.Style) -> str:
     """Bounds are written in full, since rounding could change what they ask."""
     bounds = (("at least", rule.at_least), ("at most", rule.at_most))
-    factor, unit = (100, "%") if style is wording.percent else (1, "")
+    factor, unit = (100, "%") if style is formatting.percent else (1, "")
     return ", ".join(f"{words} {factor * x:.10g}{unit}" for words, x in bounds if x is not None)

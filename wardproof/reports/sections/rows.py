@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 
 from pydantic import BaseModel
 
-from wardproof.reports import blocks, wording
+from wardproof.reports import blocks, formatting
 from wardproof.reports.blocks import Block, Cell
 from wardproof.schemas.evaluation import Entries, Entry, Evaluation
-from wardproof.schemas.figures import estimate_at
+from wardproof.tasks.risk.schemas.metrics import estimate_at
 
 
 def name_cell(key: str, model: Entry) -> Cell:
     """The short name stands beneath, since display names need not differ."""
-    name, beneath = wording.short_name(key, model), key if model.provenance else "baseline"
+    name, beneath = formatting.short_name(key, model), key if model.provenance else "baseline"
     if model.provenance and not model.was_run:
         beneath = "incumbent" if name == key else f"{key}, incumbent"
     return blocks.two_lines(name, "" if beneath == name else beneath)
@@ -23,15 +23,15 @@ def verdict_cell(model: Entry) -> Cell:
         return ""
     marks: dict[str, Callable[[str], Cell]] = {"pass": blocks.good, "fail": blocks.alarm}
     verdict = model.acceptance.verdict
-    return marks.get(verdict, str)(wording.VERDICTS[verdict])
+    return marks.get(verdict, str)(formatting.VERDICTS[verdict])
 
 
 def labels(metrics: Sequence[str]) -> list[str]:
-    return [wording.metric(path)[0] for path in metrics]
+    return [formatting.metric(path)[0] for path in metrics]
 
 
 def figures(source: BaseModel, metrics: Sequence[str]) -> list[Cell]:
-    found = ((estimate_at(source, path), wording.metric(path)[1]) for path in metrics)
+    found = ((estimate_at(source, path), formatting.metric(path)[1]) for path in metrics)
     return [blocks.figure(x, style) if x else "not applicable" for x, style in found]
 
 
@@ -44,8 +44,8 @@ def model_table(
 ) -> Block:
     """A row for every model. One that is invalid or failed gets the reason, not figures."""
     rows = []
-    for key, model in wording.models(evaluation).items():
-        reason = wording.withheld(model)
+    for key, model in formatting.models(evaluation).items():
+        reason = formatting.withheld(model)
         own = [blocks.alarm(reason, span=len(metrics))] if reason else figures(model, metrics)
         rows.append([name_cell(key, model), *own])
     return blocks.table([of, *(header or labels(metrics))], rows)

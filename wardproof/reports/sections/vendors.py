@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from wardproof.reports import blocks as b
-from wardproof.reports import wording
+from wardproof.reports import formatting
 from wardproof.reports.blocks import Block, Cell
-from wardproof.reports.wording import counted
+from wardproof.reports.formatting import counted
+from wardproof.schemas.ehr.variables import VARIABLES
 from wardproof.schemas.evaluation import (
     E_co,
     Entries,
@@ -14,7 +15,6 @@ from wardproof.schemas.evaluation import (
     ModelEvaluation,
     Provenance,
 )
-from wardproof.schemas.variables import VARIABLES
 
 HOUR_BY_HOUR = "Impossible: each hour was sent only after the one before was answered."
 _FED = {
@@ -34,15 +34,15 @@ def each(
     evaluation: Entries[E_co], facts: Callable[[str, E_co, Provenance], Iterable[tuple[str, Cell]]]
 ) -> Iterator[Block]:
     """Give each vendor its `facts`, under its name."""
-    names = wording.names(evaluation)
-    for key, model in wording.models(evaluation).items():
+    names = formatting.names(evaluation)
+    for key, model in formatting.models(evaluation).items():
         if run := model.provenance:
             yield b.together(b.heading(names[key]), b.terms(facts(key, model, run)))
 
 
 def identity(key: str, model: Entry, run: Provenance) -> Iterator[tuple[str, Cell]]:
     yield "Name and version", f"{key} {run.version}"
-    if wording.short_name(key, model) != model.display_name:
+    if formatting.short_name(key, model) != model.display_name:
         yield "Full name", model.display_name
     if model.description:
         yield "In its own words", model.description
@@ -74,7 +74,7 @@ def _facts(key: str, model: ModelEvaluation, run: Provenance) -> Iterator[tuple[
     if run.scale:
         yield "Scale", f"Points from {run.scale[0]:g} to {run.scale[1]:g}, not a probability."
     yield "Look-ahead", _look_ahead(model)
-    gaps = f"{wording.unscored(model)} unscored"
+    gaps = f"{formatting.unscored(model)} unscored"
     yield from outcome(
         model, gaps, lambda n: f"This left {counted(n, 'stay')} with unscored hours."
     )
@@ -87,7 +87,7 @@ def _logged(key: str, model: ModelEvaluation, run: Provenance) -> Iterator[tuple
     yield "Alerts", f"At {run.threshold:g} or more{scale}."
     yield "Look-ahead", "Not checked. Its scores are taken to have been seen when they were logged."
     yield "Take care", "If staff saw its alerts, they may have changed the care and so the labels."
-    yield "Unscored", f"{wording.unscored(model)}."
+    yield "Unscored", f"{formatting.unscored(model)}."
 
 
 def _isolation(run: Provenance) -> Cell:
@@ -113,7 +113,7 @@ def _look_ahead(model: ModelEvaluation) -> Cell:
         if model.look_ahead == "impossible":
             return HOUR_BY_HOUR
         return "Not checked: it gave no answers to check."
-    text = f"{wording.LOOK_AHEAD[audit.verdict].capitalize()}. {audit.reason}"
+    text = f"{formatting.LOOK_AHEAD[audit.verdict].capitalize()}. {audit.reason}"
     if audit.p_value is not None:
         text += (
             f" Of {counted(audit.stays, 'audited stay')}, answers changed in "

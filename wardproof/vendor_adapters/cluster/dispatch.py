@@ -11,7 +11,6 @@ from itertools import chain
 from typing import Any
 
 from wardproof.schemas.errors import SetupError
-from wardproof.vendor_adapters.accounts import ShardResult
 from wardproof.vendor_adapters.cluster.errands import Setting
 from wardproof.vendor_adapters.cluster.nodes import Connection, Member, WorkerFailed
 from wardproof.vendor_adapters.cluster.parcels import pack
@@ -19,6 +18,7 @@ from wardproof.vendor_adapters.pace import NO_HISTORY, History
 from wardproof.vendor_adapters.runner import Feed, J
 from wardproof.vendor_adapters.sandbox.engine import Engine, engine_errors
 from wardproof.vendor_adapters.sandbox.process import Stopped
+from wardproof.vendor_adapters.shard_outputs import ShardResult
 
 GRACE_SECONDS = 60  # for a worker to come back, once none is left
 _MAX_TRIES = 4  # a shard that ends each worker it meets must not go round for ever

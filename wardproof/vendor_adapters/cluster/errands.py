@@ -11,7 +11,6 @@ from typing import IO, Any
 
 from wardproof.schemas.errors import SetupError
 from wardproof.schemas.limits import SandboxPolicy
-from wardproof.vendor_adapters.accounts import ShardResult
 from wardproof.vendor_adapters.cluster.parcels import unpack
 from wardproof.vendor_adapters.pace import NO_HISTORY, History
 from wardproof.vendor_adapters.runner import Feed, run_shard
@@ -20,6 +19,7 @@ from wardproof.vendor_adapters.sandbox.containers import DockerSandbox
 from wardproof.vendor_adapters.sandbox.engine import Engine, engine_errors
 from wardproof.vendor_adapters.sandbox.grants import check_grants
 from wardproof.vendor_adapters.sandbox.process import Stopped
+from wardproof.vendor_adapters.shard_outputs import ShardResult
 
 LEASE_SECONDS = 120  # an errand that nobody asks after is ended: its client was killed
 MOST_AT_ONCE = 256

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import IO, Any
 
+from wardproof.tasks.nodules.run.dicom import ScanShard
 from wardproof.vendor_adapters.runner import Job
-from wardproof.vendor_adapters.scan_shards import ScanShard
 
 
 def pack(job: Job) -> Iterator[bytes]:

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from wardproof.files.archives import DAMAGED, WholeHeader, check_end
 from wardproof.schemas.errors import InputError
-from wardproof.tables.archives import DAMAGED, WholeHeader, check_end
 
 REMEDY = "Ask the vendor for the output of `docker save` of one image."
 _LISTS_OF_NAMES = ("manifest.json", "index.json", "repositories")

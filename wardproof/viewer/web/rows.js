@@ -1,4 +1,4 @@
-// How each kind of row in annotation/flowsheet.py is drawn, and what it holds at an hour.
+// How each kind of row in annotation/chart_review/flowsheet.py is drawn, and what it holds at an hour.
 // `box` has the row's `width` and `height`, the hours in view (`from`, `to`), the hour at which the
 // ICU stay `ended`, and `x` of a time.
 const shape = (tag, attributes = {}, ...children) =>

@@ -1,0 +1,132 @@
+"""Reads from a spreadsheet. An error never quotes a cell, which could hold a patient's name."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+from wardproof.annotation.consensus import onset_range
+from wardproof.files.tables.delimited import MISSING, from_text, number
+from wardproof.files.tables.sheets import read_table
+from wardproof.schemas.errors import InputError
+from wardproof.schemas.reads import MAX_NOTE, Answer, Call, Confidence, Read
+
+COLUMNS = ("stay_id", "reader", "septic", "onset_hour")
+OPTIONAL = ("confidence", "note", "round")
+_MAX_NAME, _FAULTS_SHOWN = 100, 10
+_CALLS: dict[Call, tuple[str, ...]] = {
+    "septic": ("1", "yes", "y", "true", "septic", "sepsis"),
+    "not_septic": ("0", "no", "n", "false", "not septic", "no sepsis"),
+    "cannot_tell": ("cannot tell", "can't tell", "unsure", "uncertain", "unknown", "?"),
+}
+_MISSING = {x.lower() for x in MISSING}
+_CONFIDENCES = dict.fromkeys(_MISSING) | {y: x for x in get_args(Confidence) for y in (x, x[0])}
+
+
+@dataclass(frozen=True)
+class SheetReads:
+    reads: dict[int, Read]  # by line
+    unanswered: int
+
+
+def read_reads(path: Path, last_hours: Mapping[str, int], round_name: str = "") -> SheetReads:
+    """`last_hours` has every stay of the cohort. A reader's name is the same in any case."""
+    found: dict[tuple[str, str], tuple[int, Read]] = {}
+    unanswered, faults = 0, []
+    for line, row in _rows(path):
+        if row["round"] not in ("", round_name):
+            raise InputError(
+                f"{path}, line {line}: this row is for the round that its column round names. "
+                "Give that name as --round."
+            )
+        try:
+            if not (read := _read(row, last_hours)):
+                unanswered += 1
+                continue
+            earlier, first = found.setdefault((read.case_id, read.reader), (line, read))
+            if first != read:
+                raise ValueError(f"this reader answered otherwise on line {earlier}. Keep one row")
+        except ValueError as error:
+            faults.append(f"{path}, line {line}, {error}.")
+    if faults:
+        more = [f"And {len(faults) - _FAULTS_SHOWN:,} more."] * (len(faults) > _FAULTS_SHOWN)
+        raise InputError("\n".join([*faults[:_FAULTS_SHOWN], *more, "Nothing was stored."]))
+    if not found:
+        raise InputError(f"{path} has no answer. Fill in the column septic, with 1 or 0.")
+    return SheetReads(dict(found.values()), unanswered)
+
+
+def stay_id_of(cell: str) -> str:
+    return from_text(cell).removesuffix(".psv")
+
+
+def reader_of(cell: str) -> str:
+    """One person under two spellings could be a majority alone, so "Dr. Lee" is "dr lee"."""
+    return _words(re.sub(r"\.(?=\s|$)", "", unicodedata.normalize("NFKC", from_text(cell))))
+
+
+def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    sheet = read_table(path, COLUMNS, OPTIONAL)
+    for line, *cells in zip(sheet.lines, *sheet.columns.values(), strict=True):
+        yield line, dict.fromkeys(OPTIONAL, "") | dict(zip(sheet.columns, cells, strict=True))
+
+
+def _read(row: Mapping[str, str], last_hours: Mapping[str, int]) -> Read | None:
+    stay, reader = stay_id_of(row["stay_id"]), reader_of(row["reader"])
+    call, onset = _call(row["septic"]), _onset(row["onset_hour"])
+    if stay not in last_hours:
+        raise ValueError(
+            "column stay_id: the cohort has no such stay. Spell it as `labels export` does, and "
+            "check --cohort"
+        )
+    if (call == "septic") != (onset is not None):
+        raise ValueError(
+            "column onset_hour: give the ICU hour of onset where septic is 1, and leave it empty "
+            "everywhere else"
+        )
+    if not call:
+        return None
+    if not reader or len(reader) > _MAX_NAME:
+        raise ValueError(f"column reader: give the reader's name, in up to {_MAX_NAME} characters")
+    if onset is not None and onset not in (allowed := onset_range(last_hours[stay])):
+        raise ValueError(
+            f"column onset_hour: this stay ends at hour {last_hours[stay]}. Give the hours since "
+            f"ICU admission, from {allowed[0]} to {allowed[-1]}"
+        )
+    if (confidence := _words(row["confidence"])) not in _CONFIDENCES:
+        raise ValueError("column confidence: write low, medium or high, or leave it empty")
+    if len(row["note"]) > MAX_NOTE:
+        raise ValueError(f"column note: shorten it to {MAX_NOTE:,} characters")
+    fields = {"onset_hour": onset, "confidence": _CONFIDENCES[confidence]}
+    answer = Answer.model_validate({"call": call} | fields)
+    return Read(case_id=stay, reader=reader, answer=answer, note=row["note"], imported=True)
+
+
+def _words(cell: str) -> str:
+    return " ".join(cell.casefold().split())
+
+
+def _call(cell: str) -> Call | None:
+    word = _words(cell).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    if word in _MISSING:
+        return None
+    word = re.sub(r"(?<=^[01])[.,]0+$", "", re.sub("[_-]", " ", word))
+    for call, spellings in _CALLS.items():
+        if word in spellings:
+            return call
+    raise ValueError("column septic: write 1, 0 or `cannot tell`")
+
+
+def _onset(cell: str) -> int | None:
+    try:
+        hour = (
+            math.nan if cell.lower() in _MISSING else number(re.sub(r"(?i) *h(ours?)?$", "", cell))
+        )
+        if cell.isalpha() and not math.isnan(hour):
+            raise ValueError("not a number. Give the hours since ICU admission")
+        return None if math.isnan(hour) else math.ceil(hour)
+    except (ValueError, OverflowError) as error:
+        raise ValueError(f"column onset_hour: {error}") from None

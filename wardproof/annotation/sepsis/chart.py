@@ -1,0 +1,120 @@
+"""One stay's events, as a definition sees them: by when they occurred."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import SupportsIndex
+
+import numpy as np
+
+from wardproof.annotation.sepsis import artefacts
+from wardproof.schemas.base import Bools, Floats
+from wardproof.schemas.ehr.concepts import MEASURES
+from wardproof.schemas.ehr.events import HOUR, Events, Flag, Rows, flagged
+
+_PAST_THE_LIMIT = 1e-5  # the share by which a censored value is moved to its side
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Why a stay is septic. Times are seconds from ICU admission."""
+
+    onset: float
+    suspicion: float
+    drug: str
+    route: str
+    drug_time: float
+    culture: str
+    culture_time: float
+    organs: str
+    organ_time: float
+    sofa: float = np.nan
+    sofa_before: float = np.nan
+    timed: bool = True  # false if onset rests on a bare date
+
+
+def charts(events: Events) -> Iterator["Chart"]:
+    for rows, admission in zip(events.by_stay(), events.admissions, strict=True):
+        yield Chart(events, rows, admission)
+
+
+class Chart:
+    """A stay's events as a clinician reads them, or else `verbatim`, as mimic-code does.
+
+    A clinician passes over a result that was corrected and all that follows death, takes a
+    censored value to lie on its side of the limit, and finds a lone impossible value implausible.
+    The rows that are kept only for readers are in `charted`, and nowhere else.
+    """
+
+    def __init__(
+        self, events: Events, rows: Rows, admission: Rows, *, verbatim: bool = False
+    ) -> None:
+        self.events, self.admission, self._all_rows = events, admission, rows
+        for_readers = flagged(rows, Flag.READERS_ONLY)
+        self.rows: Rows = rows[~for_readers] if for_readers.any() else rows
+        self.length, self.clock = float(admission["length"]), float(admission["clock"])
+        died = self.outcome == "died" and admission["ended"] >= 0
+        self.death = float(admission["ended"]) if died else np.inf
+        self.lived = min(self.length, self.death)  # in the ICU
+        self._starts = np.searchsorted(self.rows["concept"], np.arange(len(events.words) + 1))
+        self._verbatim, self._read = verbatim, dict[str, Rows]()
+
+    @cached_property
+    def verbatim(self) -> "Chart":
+        return Chart(self.events, self._all_rows, self.admission, verbatim=True)
+
+    def charted(self, concept: str) -> Rows:
+        """Return all that a reader may be shown of a concept: every event but a corrected one."""
+        rows = self._all_rows
+        own = rows["concept"] == self.events.numbers.get(concept, -1)
+        shown: Rows = rows[own & ~flagged(rows, Flag.REPLACED)]
+        return shown
+
+    def of(self, concept: str, without: int = 0) -> Rows:
+        """Return a concept's events in order of time, less those with any of these flags."""
+        if concept not in self._read:
+            number = self.events.numbers[concept]
+            rows = self.rows[self._starts[number] : self._starts[number + 1]]
+            as_it_is = self._verbatim or not len(rows)
+            self._read[concept] = rows if as_it_is else self._as_read(concept, rows)
+        rows = self._read[concept]
+        return rows[~flagged(rows, without)] if without and len(rows) else rows
+
+    def _as_read(self, concept: str, charted: Rows) -> Rows:
+        rows: Rows = charted[~flagged(charted, Flag.REPLACED) & (charted["occurred"] <= self.death)]
+        if (outlasting := rows["ended"] > self.death).any():
+            rows["ended"][outlasting] = self.death
+            last_day = np.fmin(rows["last_day"][outlasting], self.admission["last_day"])
+            rows["last_day"][outlasting] = last_day
+        if concept not in MEASURES:
+            return rows
+        rows["value"][flagged(rows, Flag.BELOW)] *= 1 - _PAST_THE_LIMIT
+        rows["value"][flagged(rows, Flag.ABOVE)] *= 1 + _PAST_THE_LIMIT
+        plausible = np.flatnonzero(~flagged(rows, Flag.IMPLAUSIBLE))
+        wrong = artefacts.lone_values(concept, rows[plausible])
+        if concept == "PaO2":
+            wrong |= artefacts.venous_gases(rows[plausible], self.of("O2Sat", Flag.IMPLAUSIBLE))
+        rows["flags"][plausible[wrong]] |= int(Flag.IMPLAUSIBLE)
+        return rows
+
+    def among(self, rows: Rows, field: str, *words: str) -> Bools:
+        return self.events.among(rows, field, *words)
+
+    def word(self, number: SupportsIndex) -> str:
+        return self.events.words[number]
+
+    def clock_hour(self, times: Floats) -> Floats:
+        """Number the hour of the clock that each time falls in."""
+        hours: Floats = np.floor((times - self.clock) / HOUR)
+        return hours
+
+    @property
+    def outcome(self) -> str:
+        return self.word(self.admission["outcome"])
+
+    @property
+    def first_and_last_heart_rate(self) -> tuple[float, float] | None:
+        rows = self.of("HR", Flag.OTHER_STAY)
+        own = flagged(rows, Flag.OWN_STAY)
+        times = rows["occurred"][own | (rows["occurred"] >= 0) & (rows["occurred"] <= self.length)]
+        return (float(times[0]), float(times[-1])) if len(times) else None

@@ -1,0 +1,87 @@
+"""The public functions. They return plain JSON data, whose fields are the documented ones."""
+
+from collections.abc import Callable, Sequence
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from wardproof.catalog.progress import Progress
+from wardproof.catalog.session import Session
+from wardproof.pipeline import validate as validating
+from wardproof.schemas.base import Model
+from wardproof.schemas.errors import InputError
+from wardproof.schemas.faults import VendorFault
+from wardproof.schemas.results import AgentResults, NoduleResults, Results
+from wardproof.tasks.agent.run import results as actions
+from wardproof.tasks.nodules.run import results as nodules
+from wardproof.tasks.risk import score as scoring
+from wardproof.tasks.risk.run.results import xml_document
+from wardproof.vendor_adapters.parsing import parse_json, parse_xml
+
+Location = str | PathLike[str]
+_RESULTS: dict[str, tuple[type[Model], Callable[[bytes], dict[str, Any]]]] = {
+    "sepsis": (Results, xml_document),
+    "nodules": (NoduleResults, nodules.xml_document),
+    "agent": (AgentResults, actions.xml_document),
+}
+
+
+def validate(
+    *,
+    cohort: Location,
+    vendors: Sequence[Location],
+    out: Location,
+    labels: str | None = None,
+    plan: Location | None = None,
+    workspace: Location | None = None,
+    scheduler: str | None = None,
+) -> dict[str, Any]:
+    """Do as `wardproof validate` does, and return what it wrote to `metrics.json`."""
+    names = [vendors] if isinstance(vendors, str | PathLike) else vendors
+    evaluation = validating.validate(
+        Session(_path(workspace)),
+        fspath(cohort),
+        [fspath(name) for name in names],
+        Path(out),
+        labels_name=labels,
+        plan_path=_path(plan),
+        scheduler=scheduler,
+    )
+    return evaluation.model_dump(mode="json")
+
+
+def score(
+    labels: Location, predictions: Location, *, plan: Location | None = None
+) -> dict[str, Any]:
+    """Return what `wardproof score --json` prints."""
+    model = scoring.score_folders(Path(labels), Path(predictions), _path(plan), None, Progress())
+    return model.model_dump(mode="json")
+
+
+def read_results(path: Location) -> dict[str, Any]:
+    """Check a standard result, XML or JSON, and return it in the shape of the JSON."""
+    path, place = Path(path), ""
+    try:
+        data, is_xml = path.read_bytes(), path.suffix.lower() == ".xml"
+        top = dict(parse_xml(data).attrib) if is_xml else parse_json(data)
+        task = top.get("task") if isinstance(top, dict) else None
+        model, from_xml = _RESULTS.get(str(task), _RESULTS["sepsis"])
+        results = model.model_validate(from_xml(data) if is_xml else top)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path.") from None
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = f", at {'/'.join(map(str, fault['loc']))} ({fault['msg']})"
+    except VendorFault:
+        pass
+    else:
+        return results.model_dump(mode="json", exclude_none=True)
+    raise InputError(
+        f"{path}{place}: not a standard result. Check it against the published schema."
+    )
+
+
+def _path(location: Location | None) -> Path | None:
+    return None if location is None else Path(location)

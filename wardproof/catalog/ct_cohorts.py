@@ -1,0 +1,96 @@
+"""A stored cohort of chest CT, and its export."""
+
+import io
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wardproof.catalog.cohorts import AnyCohort, cases_hash_of
+from wardproof.catalog.session import Session
+from wardproof.files.atomic import filling
+from wardproof.files.tables.delimited import as_text, csv_bytes
+from wardproof.schemas.base import Texts
+from wardproof.schemas.ct.series import PIXELS_CHECKED, Acquisition, Grid, Scans, Slice
+from wardproof.schemas.errors import InputError
+from wardproof.store.workspace import Record
+
+
+@dataclass(frozen=True)
+class ScanCohort(AnyCohort):
+    scans: Scans
+    record: Record
+
+    task = "nodules"
+
+    @property
+    def same_cases(self) -> str:
+        return str(self.record.details["export_hash"])
+
+    @property
+    def case_ids(self) -> Texts:
+        return self.scans.case_ids
+
+    @cached_property
+    def outgoing(self) -> Scans:
+        """The scans for an export or a vendor, where no burned-in text may go.
+
+        If the import did not look at the pixels, they are all looked at now, before any leaves.
+        """
+        if self.record.details.get(PIXELS_CHECKED):
+            return self.scans
+        from wardproof.cohort.ct.burned_text import has_text  # scipy is slow to import
+
+        if found := [x for x, n in self.scans.places.items() if has_text(self.scans.series(n))]:
+            raise InputError(
+                f"Cohort {self.name} has scans with burned-in text in their pixels: "
+                f"{', '.join(found)}. It was imported before wardproof looked for that, so it "
+                "cannot be exported or sent to a vendor. Import the images again under another "
+                "name, which leaves those scans out."
+            )
+        return self.scans
+
+
+def load_scans(session: Session, record: Record) -> ScanCohort:
+    files = session.workspace.artefacts
+    cases, slices = (files.get(record.artefacts[x]) for x in ("cases", "slices"))
+    volumes, by_case = cases["pixels"].tolist(), np.flatnonzero(np.diff(slices["case"])) + 1
+    grids = [
+        Grid(Acquisition.model_validate_json(own), tuple(map(Slice.model_validate_json, planes)))
+        for own, planes in zip(
+            cases["acquisition"], np.split(slices["slice"], by_case), strict=True
+        )
+    ]
+
+    def pixels(scan: int) -> NDArray[Any]:
+        data = files.get_file(volumes[scan], ".npy")
+        return np.asarray(np.load(io.BytesIO(data), allow_pickle=False))
+
+    scans = Scans(cases["case_id"], cases["patient_id"], grids, pixels)
+    synthetic = record.details["synthetic"]
+    return ScanCohort(record.name, record.hash, cases_hash_of(record), synthetic, scans, record)
+
+
+def export_scans(session: Session, record: Record, folder: Path) -> None:
+    """Write a folder of DICOM for each case, and a list that `score-nodules --scans` reads."""
+    scans = load_scans(session, record).outgoing
+    with filling(folder) as staged:
+        _write(scans, staged)
+
+
+def _write(scans: Scans, folder: Path) -> None:
+    from wardproof.cohort.ct.writing import uid_of, write_series  # pydicom is slow to import
+
+    rows = []
+    for case, n in scans.places.items():
+        patient, own = str(scans.patient_ids[n]), scans.grids[n].acquisition
+        (folder / case).mkdir()
+        for name, data in write_series(scans.series(n), case, patient):
+            (folder / case / name).write_bytes(data)
+        protocol = as_text(own.scanner), as_text(own.kernel), own.thickness
+        rows.append([uid_of(case, "series"), patient, case, *protocol, len(scans.grids[n].slices)])
+    header = ["seriesuid", "patient_id", "case_id", "scanner", "kernel", "thickness_mm", "slices"]
+    (folder / "scans.csv").write_bytes(csv_bytes(header, rows))

@@ -1,0 +1,128 @@
+"""Write to the paths that users name, replacing only what wardproof wrote and nobody changed.
+
+For each table that it exports, the workspace keeps a receipt: an empty file, named by one hash of
+the path and the content. A report's folder needs none, for it is signed: see `report_folders`.
+"""
+
+import hashlib
+import os
+import stat
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from wardproof.catalog.session import Session
+from wardproof.files.atomic import Draft
+from wardproof.files.tables.writing import Table, check_table_ending
+from wardproof.schemas.errors import InputError
+from wardproof.store.database import DATABASE
+from wardproof.store.files import nearest_existing
+
+_RECEIPTS, _SIGNATURE = "written", "manifest.sig"
+
+
+def check_place(session: Session, path: Path, shown: str | None = None) -> None:
+    """Refuse a path in any workspace, or in the keys' folder. Errors call it `shown`."""
+    shown, plain = shown or str(path), Path(os.path.abspath(path))  # noqa: PTH100
+    # A folder of the workspace may be a link to another disk, so each step of the way counts.
+    steps = [_real(x) for x in (path, *plain.parents)]
+    above = {folder for step in steps for folder in (step, *step.parents)}
+    if _real(session.root) in above or any(os.path.lexists(x / DATABASE) for x in above):
+        raise InputError(f"{shown} must lie outside the workspace. Name another place.")
+    if _real(session.keys) in above:
+        raise InputError(f"{shown} must lie outside the keys' folder. Name another place.")
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse a folder in which no file could be made."""
+    try:
+        tempfile.TemporaryFile(dir=nearest_existing(folder)).close()
+    except OSError as error:
+        raise InputError(
+            f"{folder} cannot be written: {error.strerror}. Name another place."
+        ) from None
+
+
+def check_new_folder(session: Session, folder: Path) -> None:
+    check_place(session, folder)
+    if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} is not an empty folder. Name a new one.")
+
+
+def check_private_file(session: Session, out: Path) -> None:
+    """A file of identifiers is always new, and no error shows its path."""
+    check_place(session, out, "--out")
+    if _in_a_report(out):
+        raise InputError("--out can hold identifiers, so it must lie outside any report's folder.")
+    if os.path.lexists(out):
+        raise InputError("That --out exists, and is never overwritten. Name a new file.")
+
+
+def check_table_paths(session: Session, *paths: Path) -> None:
+    """Refuse what can be refused before the tables' content is known."""
+    for number, path in enumerate(paths):
+        check_place(session, path)
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is a folder, a device or a pipe. Name a file.")
+        if path.is_symlink():
+            raise InputError(f"{path} is a link, and is left as it is. Name a file.")
+        own, others = _real(path), map(_real, paths[:number])
+        if any(own.is_relative_to(x) or x.is_relative_to(own) for x in others):
+            raise InputError(f"{path} is named twice. Give each table a file of its own.")
+        check_table_ending(path)
+        check_writable(path.parent)
+
+
+def check_replaceable(session: Session, path: Path, known: Callable[[bytes], bool]) -> None:
+    """Refuse a file that has no receipt, unless it is empty or its content is `known`."""
+    held = path.read_bytes() if path.exists() else b""
+    if held and not _receipt(session, path, held).exists() and not known(held):
+        raise InputError(
+            f"{path} was changed after wardproof wrote it, or this workspace did not write it, so "
+            "it is not replaced. Name another file, or move that one away."
+        )
+
+
+def write_tables(
+    session: Session, tables: Sequence[tuple[Path, Table]], action: str, **logged: str
+) -> None:
+    """Write these once every one of them is allowed, and log the `action` first."""
+    check_table_paths(session, *(path for path, _ in tables))
+    files = {path: table.as_file(path) for path, table in tables}
+    for path, table in tables:
+        # The same table may be there as CSV, whatever the name, if an earlier version wrote it.
+        check_replaceable(session, path, lambda x: x in (files[path], table.as_csv()))  # noqa: B023
+    session.workspace.audit.append(action, **logged)
+    write_files(session, files)
+
+
+def write_files(session: Session, files: dict[Path, bytes]) -> None:
+    """Write files that have been checked, each with its receipt. A full disk replaces none."""
+    session.workspace.folder(_RECEIPTS)
+    with ExitStack() as stack:
+        drafts = []
+        for path, data in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o666
+            drafts.append(stack.enter_context(Draft(path, mode)))
+            drafts[-1].write(data)
+            _receipt(session, path, data).touch()
+        for draft in drafts:
+            draft.keep()
+    for path in filter(_in_a_report, files):
+        session.progress.say(f"{path} lies in a report's folder, so `verify` will call it added.")
+
+
+def _receipt(session: Session, path: Path, content: bytes) -> Path:
+    both = hashlib.sha256(content).digest() + os.fsencode(_real(path))
+    return session.root / _RECEIPTS / hashlib.sha256(both).hexdigest()
+
+
+def _in_a_report(path: Path) -> bool:
+    return any(os.path.lexists(folder / _SIGNATURE) for folder in _real(path).parents)
+
+
+def _real(path: Path) -> Path:
+    """Unlike `Path.resolve`, this raises nothing for a loop of links."""
+    return Path(os.path.realpath(path))

@@ -1,0 +1,81 @@
+"""What every use case works with: a workspace, a way to tell the user, and the engine."""
+
+import os
+from copy import copy
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from wardproof.catalog.progress import Progress
+from wardproof.files import scratch
+from wardproof.files.settings import read_settings
+from wardproof.schemas.errors import SetupError
+from wardproof.schemas.limits import SandboxPolicy
+from wardproof.store.workspace import Workspace
+
+if TYPE_CHECKING:  # they are slow to import, and many commands need neither
+    from wardproof.reports.signing import Signer
+    from wardproof.store.links import Links
+    from wardproof.vendor_adapters.sandbox.engine import Engine
+
+POLICY_FILE = "sandbox.yaml"
+
+
+class Session:
+    """Each part is opened when it is first needed, so bad input leaves nothing behind."""
+
+    def __init__(self, workspace: Path | None = None, progress: Progress | None = None) -> None:
+        self.root = workspace or Path(os.environ.get("WARDPROOF_WORKSPACE") or "workspace")
+        self.progress = progress or Progress()
+        scratch.sweep()
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        return Workspace(self.root)
+
+    def acting_as(self, account: str) -> Self:
+        """Return this session as the audit log sees a viewer's account using it."""
+        own = copy(self)
+        own.workspace = self.workspace.acting_as(account)
+        return own
+
+    @cached_property
+    def engine(self) -> "Engine":
+        from wardproof.vendor_adapters.sandbox.engine import connect
+
+        return connect()
+
+    @cached_property
+    def policy(self) -> SandboxPolicy:
+        path = self.root / POLICY_FILE
+        return read_settings(path, SandboxPolicy) if path.exists() else SandboxPolicy()
+
+    @cached_property
+    def keys(self) -> Path:
+        """The folder of keys, which lives apart so that a copy of the workspace cannot sign."""
+        config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+        folder = Path(os.environ.get("WARDPROOF_KEYS") or config / "wardproof")
+        if folder.resolve().is_relative_to(self.root.resolve()):
+            self.progress.say(f"Warning: the keys in {folder} lie inside the workspace. Move them.")
+        return folder
+
+    @cached_property
+    def links(self) -> "Links":
+        from wardproof.catalog.keys import check_link_key
+        from wardproof.store.links import Links
+
+        if self.keys.resolve().is_relative_to(self.root.resolve()):
+            raise SetupError(
+                "The link back to patients is kept with the keys, which must lie outside the "
+                "workspace. Set WARDPROOF_KEYS to another folder."
+            )
+        return Links(self.keys, lambda: check_link_key(self))
+
+    @property
+    def signer(self) -> "Signer":
+        """The key is checked at each use, for the viewer keeps one session for weeks."""
+        from wardproof.catalog.keys import check_signing_key
+        from wardproof.reports.signing import Signer
+
+        check_signing_key(self)
+        return Signer(self.keys)

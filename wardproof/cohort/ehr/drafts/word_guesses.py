@@ -1,0 +1,167 @@
+"""Guess what an unknown word means, from its fragments. The first pattern that it holds wins.
+
+Only drafts use these, and they mark each such line `guess`. An import never does.
+"""
+
+import re
+
+from wardproof.cohort.ehr.vocabulary.words import NEGATIONS, words_in
+from wardproof.schemas.ehr.concepts import SURFACE
+from wardproof.schemas.ehr.mapping import IGNORE, NOT_ICU, folded
+
+_ICU = r"(icu|intensive|critical care)"
+_VENT = r"\bvent(ed|ilat\w*)?\b"
+_NON_INVASIVE = r"non.?invasive|\bniv\b|\bni?ppv"
+_NOT_KNOWN = r"^(u|\?|un[kb]|unknown|not (known|recorded|specified))$|unable|declin|refus"
+_NONE = r"^none\b|flaccid|unrespons"
+_VENOUS = r"\b(ven|ven(ous|ös)|vbg|mix|mixed|cap|capillary|bld[vc]|pvo2|pvco2|s?c?vo2)\b|vein"
+_GASES = {
+    rf"{_VENOUS}|pulmonary|119298005|122555007|122554006": "venous",
+    r"\b(art|arter\w*|abg|a.?line|blda|pao2|paco2|sao2)\b|122552005": "arterial",
+}
+
+_PATTERNS = {
+    "OxygenDevice": {
+        r"room air": "room air",
+        r"^other|\boff\b|t.?piece|self.?vent|extubat|stand.?by": "other",
+        r"\bvent\w* mask": "oxygen",
+        rf"{_NON_INVASIVE}|(bi.?pap|cpap).*(mask|vent)": "non-invasive",
+        r"^(?!.*high.?flow).*cannula": "oxygen",
+        rf"endotrach|\bett\b|\bet tube|{_VENT}|^intubated|^invasive|\bimv\b": "invasive",
+        r"\btrach": "tracheostomy",
+        r"bi.?pap|cpap": "non-invasive",
+        r"high.?flow( nasal.*)?$|hfnc|optiflow|airvo|vapotherm": "high flow",
+        r"cannula|mask|breather|tent|aerosol|\bneb|oxymizer|vapomist|\b(nc|nrb)\b": "oxygen",
+    },
+    "VentilatorMode": {
+        rf"{_NON_INVASIVE}|mask|^bi.?pap|duopap|^s/t$|avaps": "non-invasive",
+        r"stand.?by|^(off|none|other|spont|cpap)$": "other",
+        r"cmv|simv|mmv|psv|pps|prvc|aprv|apv|pcv|vcv|asv|\b(a/?c|vc|pc|ps|vs|pav|nava)\b|assist"
+        r"|(pressure|volume) (control|support)|synchron|apnea|ambient|^invasive|bi.?(level|vent)"
+        r"|hfov|ippv": "invasive",
+    },
+    "CodeStatus": {
+        r"arrest|cca\b": "other",
+        r"comfort|\bcmo\b|dnr.?cc": "comfort",
+        r"full|dn[ria]": "other",
+    },
+    "SpecimenType": _GASES,
+    "GCS_eye": {
+        r"spontan": "4",
+        r"speech|voice|verbal|sound": "3",
+        r"pain|pressure": "2",
+        _NONE: "1",
+    },
+    "GCS_verbal": {
+        r"\bett?\b|intubat|trach": "intubated",
+        r"confus|disorient": "4",
+        r"orient": "5",
+        r"inappropriate|words": "3",
+        r"incomprehens|sounds": "2",
+        _NONE: "1",
+    },
+    "GCS_motor": {
+        r"obey": "6",
+        r"locali[sz]": "5",
+        r"withdraw|^normal flexion": "4",
+        r"flexion|decortic": "3",
+        r"extens|decerebr": "2",
+        _NONE: "1",
+    },
+    "specimen": {
+        r"urin|csf|spinal|liquor|pleura|periton|ascit|stool|drain|fluid|dialysate|sputum|lavage"
+        r"|\b(ur|bal)\b": "not blood",
+        **_GASES,
+        r"blood|serum|plasma|\b(bld|ser|plas|wb)\b": "blood",
+    },
+    "route": {
+        r"^(o[usd]|a[usd]|tp|top)$|\b(eyes?|ears?|otic)\b|topical|ophth": SURFACE,
+        r"^(pr|ih|inh|neb|nu|nas|sc|sq|sl|td|vg|ip|it|ed|id|dwell|dialys)$|enema|subcut|rectal"
+        r"|inhal|nasal|nares|vagin|irrig|thecal|ventric|periton|sublingual|transderm": "other",
+        r"\bi\.?v(pb|p|push|inj)?\b|intraven|infusion|central (line|venous)|\b(picc|cvc)\b"
+        r"|^(pb|drip|piggyback|parenteral|47625008)$": "intravenous",
+        r"\bi\.?m\b|intramusc|^78421000$": "intramuscular",
+        r"\b(p\.?o|per os|[no][gj]t?|peg|tube|tab(let)?s?|caps?(ule)?s?)\b|oral|enteral|mouth"
+        r"|gastr|jejun|^26643006$": "enteral",
+    },
+    "action": {
+        r"cancel|refus|declin|missed|^due$|pending|unhold|omit|error|return|wast": "not given",
+        r"(infusion|bag).*(complete|end|finish)": "finished",
+        r"stop|held|hold|pause|discontinu|^off$": "stopped",
+        r"new (bag|syringe)|start|resum": "started",
+        r"give|admin|rate|bolus|push|verif|continu|infus|appl|dose change": "given",
+    },
+    "status": {
+        r"cancel|delet|error|retract|reject|void": "withdrawn",
+        r"correct|amend|modif|edit|revis": "corrected",
+        r"\b(final|verif|valid|prelim|complete)": "final",
+    },
+    "culture": {
+        r"\b(gas(es)?|transfus\w*|consult\w*|smear|count|glucose|occult|pressure)\b": IGNORE,
+        r"stem cell|post.?mortem|catheter tip|marrow": "other",
+        r"fluid|csf|pleura|periton|ascit|bile|joint": "fluid",
+        r"blood cultur|cultur.*blood|blutkultur|h.?[eé]mocult"
+        r"|aerobic bottle|\bb(ld)? ?cx\b": "blood",
+        r"urin|\bucx\b": "urine",
+        r"screen|mrsa|\bvre\b|surveillance|infection control"
+        r"|(aureus|nasal|rectal) swab": "screening",
+        r"serolog|immunolog|antigen|antibod|\bpcr\b|^blood \((ebv|cmv|toxo|lyme|mala)": "serology",
+        r"stool|\bfa?ec": "stool",
+        r"^blood\b.*(arm|hand|line|periph|central|venous|arterial|set|bottle)|\bbc\b": "blood",
+        r"sputum|bronch|\bbal\b|trach|respirat|throat": "respiratory",
+        r"wound|abscess|tissue|swab": "wound",
+    },
+    "care_unit": {
+        r"step.?down|intermediate|(non|post|sub).?(icu|intensive)|neonat|newborn|clinic\b"
+        r"|outpatient": NOT_ICU,
+        rf"(cardi|coronary).*{_ICU}|coronary care|\b\d*(ccu|cv?icu|cticu|csru)\d*\b": "cardiac",
+        rf"neuro.*{_ICU}": "neuro",
+        r"\bnicu\b": "",  # for the newborn, or neurological
+        rf"trauma.*{_ICU}|\bts?icu\b": "trauma",
+        rf"\bmsicu\b|micu.*sicu|med(ical)?\W*(and )?surg.*{_ICU}": "mixed",
+        rf"\b\d*micu|medical {_ICU}": "MICU",
+        rf"\b\d*sicu|surgical {_ICU}": "SICU",
+        r"\b\d*[a-z]{0,3}icu(\b|\d)|\bitu\b|intensive|critical care": "other ICU",
+    },
+    "sex": {
+        r"^(f|female|woman)$": "female",
+        r"^(m|male|man)$": "male",
+        rf"{_NOT_KNOWN}|^(o|x|other|non.?binary|intersex|indeterminate)$": "unknown",
+    },
+    # The numbers are those of the US uniform bill.
+    "outcome": {
+        r"hospice|^(hosp|5[01])$": "hospice",
+        r"died|dead|death|funeral|morgue|mortuary|deceased|expired|^(exp|20|4[0-2])$": "died",
+        r"long|chronic|ltac|psy|rehab|sub.?acute|swing|nursing|\bsnf\b|home|against|\bama\b|alive"
+        r"|surviv|assisted|^(oth|other|aadvice|discharged|0[13467]|6[1-5])$": "other",
+        r"hospital|acute care|other-hcf|^(0[25]|43|66)$": "transfer",
+    },
+    "race": {
+        _NOT_KNOWN: "unknown",
+        r"hispanic|latin": "Hispanic or Latino",
+        r"black|african": "Black",
+        r"white|caucasian": "White",
+        r"asian": "Asian",
+        r"american indian|alaska|hawaii|pacific|indigenous": "Indigenous",
+        r"other|mixed|multi": "other",
+    },
+}
+
+
+# Negations that are part of a name, and deny nothing that a pattern looks for.
+_HARMLESS = re.compile(
+    r"non.?(?=invasive|re.?breath|binary)|\b(non|not( of)?).hispanic.*?($|,|(?= [wba]))"
+)
+
+
+def guess_meaning(field: str, text: str) -> str | None:
+    """Return None where no pattern fits, or the text denies something."""
+    text = folded(re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])|_", " ", text))
+    if NEGATIONS.intersection(words_in(_HARMLESS.sub("", text))):
+        return "not given" if field == "action" and re.match(r"not (give|admin)", text) else None
+    if field == "race":
+        text = _HARMLESS.sub("", text)
+    if field.startswith("GCS") and (number := re.match(r"\d+(?= ?[-=:(] ?>? ?[a-z(])", text)):
+        return number[0]
+    patterns = _PATTERNS.get(field, {})
+    return next((word for x, word in patterns.items() if re.search(x, text)), None) or None

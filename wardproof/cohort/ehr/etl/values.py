@@ -1,0 +1,100 @@
+"""The SQL that gives a mapped row its value, or the reason why it has none.
+
+A row has its feed's `value` and `text`, and the columns of its `Conversion`.
+"""
+
+from collections.abc import Sequence
+
+from wardproof.cohort.ehr.etl.conversions import Conversion
+from wardproof.cohort.ehr.reasons import Reason
+from wardproof.cohort.ehr.vocabulary.words import Words
+from wardproof.files.duckdb import literal
+from wardproof.schemas.ehr import concepts as c
+from wardproof.schemas.ehr.events import DAY, HOUR, Flag
+from wardproof.schemas.ehr.mapping import folded
+
+TOO_LARGE = 100_000  # an implausible number this large could be a record number or a date
+_BOLUS_SECONDS = 300
+_MOST_FLUID, _LONGEST_FLUID = 20_000, 14 * DAY  # an end beyond that is a stand-in
+_FAHRENHEIT, _CELSIUS = "number.value BETWEEN 77 AND 113", "number.value BETWEEN 25 AND 45"
+
+OTHER_SCALE = f"(reading = 'celsius' AND {_FAHRENHEIT}) OR (reading = 'fahrenheit' AND {_CELSIUS})"
+# A stop that has its own start, end and amount is the record of what ran until then.
+HALTED = "(stops AND NOT coalesce(stop > start AND number.value > 0, false))"
+# What is converted is rounded, so that 6 an hour is exactly 0.1 a minute.
+AMOUNT = f"""CASE
+    WHEN reading = 'fio2' THEN CASE
+        WHEN number.value BETWEEN 20 AND 100 THEN round(number.value / 100, 9)
+        WHEN number.value BETWEEN low AND high THEN number.value END
+    WHEN (reading = 'celsius' AND {_FAHRENHEIT}) OR (reading = 'fahrenheit' AND NOT {_CELSIUS})
+        THEN round((number.value - 32) / 1.8, 6)
+    WHEN halted OR (reading IN ('rate', 'amount') AND number.value <= 0) THEN 0
+    WHEN reading = 'volume'
+        THEN round(coalesce(try_cast(volume AS DOUBLE), number.value * factor), 3)
+    WHEN reading = 'flow' THEN round(coalesce(try_cast(volume AS DOUBLE),
+        number.value * factor * if(stop < start, 0, coalesce((stop - start) / {HOUR}, 1))), 3)
+    WHEN reading = 'rate' AND NOT per_kg AND weight > 1
+        THEN round(number.value * factor / weight, 9)
+    WHEN factor = 1 THEN number.value
+    ELSE round(number.value * factor, if(reading = 'rate', 9, 6)) END"""
+# Beyond an analyser's range, as `>35` is, a result is extreme and no slip.
+IMPLAUSIBLE = f"""((coalesce(amount, number.value) < low AND number.side <> '<')
+    OR (coalesce(amount, number.value) > high
+        AND (number.side <> '>' OR number.value >= {TOO_LARGE})))"""
+UNIT_ASKED = "(unit_question AND number.value <> 0 AND NOT halted)"
+# 250.000 cells in a microlitre, or 1.200 mL of urine, are more likely thousands than fractions.
+POINT_FOR_THOUSANDS = """number.dotted AND reading = 'number' AND (
+    (concept IN ('Platelets', 'WBC') AND factor < 1) OR (concept = 'Urine' AND amount < 10)
+    OR (amount < low AND amount * 1000 BETWEEN low AND high))"""
+# The text that is looked up once the row is read.
+SAID = """CASE WHEN reading = 'word' THEN tidy(coalesce(text, value))
+    WHEN reading = 'gcs' THEN tidy(if(meant = value, coalesce(text, value), coalesce(meant, text)))
+    END"""
+RATE_IN_WORDS = f"concept = '{c.VASOPRESSOR}' AND number.value IS NULL AND NOT stops"
+
+_MEASURED = "reading NOT IN ('none', 'word', 'rate', 'amount', 'volume', 'flow')"
+_DROPS = {
+    Reason.NO_PATIENT: "person IS NULL",
+    Reason.NO_TIME: f"start IS NULL AND concept <> '{c.ESRD}'",
+    Reason.NO_WORD: f"{UNIT_ASKED} AND concept <> '{c.FLUID}'",
+    Reason.NO_VALUE: "if(reading IN ('word', 'gcs'), cell(said) IS NULL AND number.value IS NULL "
+    f"AND said IS DISTINCT FROM 'None', {_MEASURED} AND entry IS NULL)",
+    Reason.NO_NUMBER: f"{_MEASURED} AND reading <> 'gcs' AND number.value IS NULL",
+    Reason.NO_INFUSION: "reading = 'amount' AND amount IS NULL AND said IS NULL "
+    f"AND NOT coalesce(stop - start > {_BOLUS_SECONDS}, false)",
+    Reason.WITHDRAWN: f"concept = '{c.ANTIMICROBIAL}' AND flags & {Flag.ORDER} = 0 "
+    "AND try_cast(value AS DOUBLE) = 0",
+    Reason.NO_FLUID: f"concept = '{c.FLUID}' AND carrier = 'true'",
+    Reason.NO_VOLUME: f"concept = '{c.FLUID}' AND (stop - start > {_LONGEST_FLUID} "
+    f"OR NOT coalesce(amount BETWEEN 0 AND {_MOST_FLUID}, false))",
+    Reason.NO_SCALE: "reading = 'fio2' AND amount IS NULL",
+    Reason.HUGE: f"abs(number.value) >= {TOO_LARGE} AND reading NOT IN ('score', 'amount') "
+    f"AND ({IMPLAUSIBLE} OR isinf(high))",
+}
+DROPPED = "coalesce(dropped, CASE {} END)".format(
+    " ".join(f"WHEN {test} THEN {literal(reason)}" for reason, test in _DROPS.items())
+)
+
+
+def explained(rules: Sequence[Conversion], words: Words) -> str:
+    """Return the cell, or what the mapping's `words` say that it means."""
+    swaps = [
+        f"WHEN concept = {literal(name)} AND lower(id_of(value)) = {literal(folded(text))} "
+        f"THEN {literal(meaning)}"
+        for name in sorted({x.concept for x in rules if x.reading != "word"})
+        for text, meaning in words.own.get(name, {}).items()
+    ]
+    return f"CASE {' '.join(swaps)} ELSE value END" if swaps else "value"
+
+
+def entry(cell: str) -> str:
+    """Return the text that holds the number. `1.2 L` of urine is not 1.2, marked as low."""
+    return f"""CASE
+        WHEN written > '' AND {cell}[-1] > '9' AND suffix(lower({cell}), written)
+            AND regexp_matches({cell}, '^\\W*\\d') AND part = 0
+            THEN cell(left({cell}, -length(written)))
+        WHEN part = 1 THEN cell(split_part({cell}, '/', 1))
+        WHEN part = 2 THEN cell(split_part(split_part({cell}, '/', 2), '(', 1))
+        WHEN concept IN ('Urine', 'Irrigant', '{c.FLUID}')
+            THEN replace(cell({cell}), 'L', 'litres')
+        ELSE cell({cell}) END"""

@@ -1,0 +1,24 @@
+"""FHIR R4, as a bulk export."""
+
+from pathlib import Path
+
+from wardproof.cohort.ehr.readers.base import Export
+from wardproof.cohort.ehr.readers.fhir.drugs import read_drugs
+from wardproof.cohort.ehr.readers.fhir.events import EventReader
+from wardproof.cohort.ehr.readers.fhir.findings import read_findings
+from wardproof.cohort.ehr.readers.fhir.meanings import Meanings
+from wardproof.cohort.ehr.readers.fhir.patients import read_people
+from wardproof.cohort.ehr.readers.fhir.resources import open_resources
+from wardproof.cohort.ehr.readers.fhir.stays import read_encounters
+from wardproof.files.duckdb import Database
+from wardproof.schemas.ehr.mapping import ExportMapping
+
+
+def read(db: Database, source: Path, mapping: ExportMapping) -> Export:
+    resources, meanings = open_resources(db, source), Meanings(mapping)
+    people = read_people(resources, meanings)
+    encounters = read_encounters(resources, meanings, people.table)
+    events = EventReader(resources, mapping, meanings, people.table, encounters)
+    feeds = [*read_findings(events), *read_drugs(events)]
+    facts = [("encounter", encounters.facts), ("patient", people.facts)]
+    return Export(encounters.stays, feeds, facts, resources.assumptions)

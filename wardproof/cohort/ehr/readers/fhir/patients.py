@@ -1,0 +1,151 @@
+"""Patients: who is one person under several records, and what is known of each."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from wardproof.cohort.ehr.readers.base import StayFeed, stay_feed
+from wardproof.cohort.ehr.readers.fhir.meanings import Meanings, decided, key_of
+from wardproof.cohort.ehr.readers.fhir.resources import Resources
+from wardproof.cohort.ehr.reasons import Reason
+
+_HISPANIC = "Hispanic or Latino"
+
+
+class People(NamedTuple):
+    """`table` gives the `person` of each `key`, and whether their every record is `gone`."""
+
+    table: str
+    facts: StayFeed
+
+
+def read_people(resources: Resources, meanings: Meanings) -> People:
+    db = resources.db
+    records = db.keep(f"FROM {resources.latest('Patient')}")
+    keys = resources.keyed(f"(SELECT id, identifier, birthDate FROM {records})")
+    survivors = _survivors(resources, records, keys)
+    merged = db.load({"id": "string", "survivor": "string"}, survivors.items())
+    resources.assumptions["Patient records joined to another record of the same person"] += sum(
+        x != y for x, y in survivors.items()
+    )
+    # A record that is only linked to, or only deleted, can still be a row's subject.
+    table = db.keep(f"""
+        WITH deleted AS (SELECT id FROM {resources.deletions} WHERE kind = 'Patient'),
+        standing AS (SELECT id FROM {records} WHERE fate IS NULL),
+        named AS (SELECT key, id FROM {keys} UNION SELECT id, id FROM {merged}
+            UNION SELECT id, id FROM deleted)
+        SELECT key, coalesce(survivor, id) AS person,
+            person IN (FROM deleted) AND person NOT IN (FROM standing WHERE id IS NOT NULL) AS gone
+        FROM named LEFT JOIN {merged} USING (id)""")
+    return People(table, _facts(resources, meanings, records, merged))
+
+
+def _survivors(resources: Resources, records: str, keys: str) -> dict[str, str]:
+    """Return, for each linked record, the one that stands for its person.
+
+    A record that was not replaced is the same person only if their birth dates agree, for some
+    systems link a mother to her baby in this way.
+    """
+    links = resources.db.run(f"""
+        SELECT t.id, coalesce(k.id, target(link.other, 'Patient')) AS other, link.type
+        FROM (SELECT id, birthDate, unnest(link) AS link FROM {records}) t
+        LEFT JOIN {keys} k ON k.key = target(link.other, 'Patient')
+        WHERE t.id <> other AND (link.type IN ('replaced-by', 'replaces')
+            OR link.type IN ('refer', 'seealso') AND t.birthDate = k.birthDate)""")
+    if not links:
+        return {}
+    replaced = {y if kind == "replaces" else x for x, y, kind in links if kind != "seealso"}
+    found = resources.db.run(f"SELECT id, fate IS NOT NULL, active = 'false' FROM {records}")
+    states = {x: (deleted, bool(inactive)) for x, deleted, inactive in found}
+
+    def rank(record: str) -> tuple[bool, bool, bool, bool, str]:
+        deleted, inactive = states.get(record, (False, False))
+        return deleted, record in replaced, record not in states, inactive, record
+
+    survivors: dict[str, str] = {}
+    for group in _groups((x, y) for x, y, _ in links):
+        survivors |= dict.fromkeys(group, min(group, key=rank))
+    return survivors
+
+
+def _groups(pairs: Iterable[tuple[str, str]]) -> Iterable[set[str]]:
+    """Yield each set of records that links connect, in either direction."""
+    neighbours = defaultdict(set)
+    for one, other in pairs:
+        neighbours[one].add(other)
+        neighbours[other].add(one)
+    while neighbours:
+        group, waiting = set(), [next(iter(neighbours))]
+        while waiting:
+            group.add(record := waiting.pop())
+            waiting += neighbours.pop(record, ())
+        yield group
+
+
+def _facts(resources: Resources, meanings: Meanings, records: str, merged: str) -> StayFeed:
+    """What the surviving record lacks comes from the others of the same person."""
+    db = resources.db
+    race, ethnicity = (
+        f"list_filter(extension, lambda x: suffix(x.url, 'us-core-{x}'))[1].extension"
+        for x in ("race", "ethnicity")
+    )
+    origin = f"struct_pack(race := {race}, ethnicity := {ethnicity})"
+    races = decided(
+        db, f"SELECT {origin} FROM {records}", lambda x: (_race(meanings, **x),), race="string"
+    )
+    known = {
+        "sex": "if(gender IN ('other', 'unknown'), NULL, gender)",
+        "born": "birthDate",
+        "death": "whole_date(deceasedDateTime)",
+        "race": "nullif(race, 'unknown')",
+    }
+    firsts = ", ".join(
+        f"arg_min({value}, (id <> person, n)) AS {name}" for name, value in known.items()
+    )
+    people = db.keep(f"""
+        SELECT person, arg_min(n, (id <> person, n)) AS n, {firsts} FROM (
+            SELECT *, coalesce(survivor, id) AS person FROM {records} LEFT JOIN {merged} USING (id)
+            LEFT JOIN {races} ON key = {key_of(origin)})
+        GROUP BY person HAVING bool_or(fate IS NULL)""")
+    resources.count(
+        "Birth dates with no day, taken as the first of their month or year",
+        f"{people} WHERE strlen(born) < 10",
+    )
+    resources.count(
+        "Patients who were deleted from the record system, and are left out",
+        f"{records} WHERE fate = '{Reason.DELETED}' AND id NOT IN (SELECT id FROM {merged})",
+    )
+    return stay_feed(
+        db,
+        replace(resources["Patient"], view=people),
+        "",
+        "Patient",
+        patient="person",
+        sex="sex",
+        birth_date="(born || '-01-01')[:10]",
+        death="death",
+        race="race",
+    )
+
+
+def _race(
+    meanings: Meanings,
+    race: Sequence[Mapping[str, Any]] | None,
+    ethnicity: Sequence[Mapping[str, Any]] | None,
+) -> str | None:
+    """Read US Core's two extensions. Hispanic ethnicity comes first, and two races are `other`."""
+
+    def answers(parts: Sequence[Mapping[str, Any]] | None) -> list[str]:
+        for url in ("ombCategory", "detailed", "text"):
+            own = (x for x in parts or () if x and x["url"] == url)
+            concepts = ({"text": x["valueString"], "coding": [x["valueCoding"]]} for x in own)
+            if found := [text for x in concepts if (text := meanings.text("race", x))]:
+                return found
+        return []
+
+    if any(meanings.of_text("race", x) == _HISPANIC for x in answers(ethnicity)):
+        return _HISPANIC
+    stated = {meanings.of_text("race", x) or x: x for x in answers(race)}
+    stated.pop("unknown", None)
+    return "other" if len(stated) > 1 else next(iter(stated.values()), None)

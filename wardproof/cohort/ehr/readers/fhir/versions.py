@@ -1,0 +1,180 @@
+"""Decide which version of each resource stands, where a folder holds several exports."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from wardproof.cohort.ehr.readers.fhir.elements import ELEMENTS
+from wardproof.cohort.ehr.readers.fhir.files import Files, json_lines
+from wardproof.cohort.ehr.reasons import Reason
+from wardproof.files.duckdb import Database, literals
+from wardproof.files.tables.large import ROWS_IN_A_FILE, Table
+from wardproof.files.tables.text_files import File, open_text
+from wardproof.schemas.errors import InputError
+
+_MAX_MANIFEST = 2**24
+_CORRECTED = 3
+# A record moves on through these statuses, and seldom back. Any other comes before them.
+_PROGRESS = {
+    1: ("preliminary", "in-progress", "active", "on-hold", "partial"),
+    2: ("final", "finished", "completed", "stopped"),
+    _CORRECTED: ("amended", "corrected", "appended"),
+    4: ("cancelled", "not-done", "entered-in-error"),
+}
+# What may show that one version is later, best first. Each counts only if every version has it.
+_EVIDENCE = ("updated", "version", "exported", "issued", "progress")
+
+
+class Versions:
+    """`fates` is a table of the resources that do not stand: `n`, and the `Reason`, as `fate`.
+
+    `guessed` counts those whose fate rests only on the order of the files' names.
+    """
+
+    def __init__(self, db: Database, source: Path, files: Files, raw: Mapping[str, Table]) -> None:
+        self._db, self._raw, self.guessed = db, raw, 0
+        self._listing = db.view(f"""
+            SELECT * FROM {files.listing} JOIN {_exports(db, source, files)}
+            ON file = n // {ROWS_IN_A_FILE}""")
+        self.fates = db.load({"n": "int64", "fate": "string"}, [])
+        repeated = db.keep(f"""
+            SELECT kind, id FROM {files.listing} WHERE id IS NOT NULL
+            AND kind IN {literals(ELEMENTS)} AND kind NOT IN ('Bundle', 'OperationOutcome')
+            GROUP BY ALL HAVING count(*) > 1""")
+        self._superseded = db.load({"n": "int64"}, [])
+        for (kind,) in db.run(f"SELECT DISTINCT kind FROM {repeated}"):
+            self._choose(kind, repeated)
+        self.deletions = self._deletions()
+        self._delete()
+
+    def _choose(self, kind: str, repeated: str) -> None:
+        """Keep the last version, and of a result also those that clinicians saw before it."""
+        db, elements = self._db, ELEMENTS[kind]
+        db.reading = self._raw[kind].place
+        status = "status" if "status" in elements else "''"
+        steps = " ".join(f"WHEN {status} IN {literals(y)} THEN {x}" for x, y in _PROGRESS.items())
+        issued, about = "NULL::TIMESTAMPTZ", "NULL"
+        if kind == "Observation":
+            issued = "instant_of(issued)"
+            about = (
+                "if(valueQuantity.value IS NULL OR withdrawn(status), NULL, hash(subject.reference,"
+                " code, unit_of(valueQuantity), specimen, effectiveDateTime, effectiveInstant, "
+                "effectivePeriod))"
+            )
+        content = ", ".join(f't."{x}"' for x in elements)
+        shared = ", ".join(
+            f"if(bool_and({x} IS NOT NULL) OVER (PARTITION BY id), {x}, NULL)" for x in _EVIDENCE
+        )
+        ranked = db.keep(f"""
+            WITH versions AS (
+                SELECT l.*, {issued} AS issued, CASE {steps} ELSE 0 END AS progress,
+                    {about} AS about, hash(to_json(row({content}))) AS content
+                FROM {self._raw[kind].view} t JOIN {self._listing} l USING (n)
+                SEMI JOIN {repeated} r ON r.id = l.id AND r.kind = l.kind),
+            judged AS (SELECT *, row({shared}) AS evidence FROM versions)
+            SELECT *, row_number() OVER latest AS age,
+                first_value(struct_pack(content, evidence, issued, about, progress))
+                    OVER latest AS last,
+                lag(issued) OVER latest AS next_issued
+            FROM judged
+            WINDOW latest AS (PARTITION BY id ORDER BY evidence DESC, place DESC, n DESC)
+            """)
+        seen = (
+            "about = last.about AND issued < least(last.issued, next_issued) "
+            f"AND (progress < last.progress OR last.progress = {_CORRECTED})"
+        )
+        db.run(f"""
+            INSERT INTO {self._superseded} SELECT n FROM {ranked} WHERE age > 1;
+            INSERT INTO {self.fates}
+            SELECT n, if(content = last.content, '{Reason.COPY}', '{Reason.OLD_VERSION}')
+            FROM {ranked} WHERE age > 1 AND ({seen}) IS NOT TRUE""")
+        self.guessed += db.run(f"""
+            SELECT count(DISTINCT id) FROM {ranked}
+            WHERE content <> last.content AND evidence IS NOT DISTINCT FROM last.evidence""")[0][0]
+
+    def _deletions(self) -> str:
+        """Return a table of what the Bundles delete: `kind` and `id`, and when that was."""
+        db, bundles = self._db, self._raw["Bundle"]
+        db.reading = bundles.place
+        entries = db.keep(f"""
+            SELECT n, entry.resource IS NOT NULL AS holds,
+                entry.request.method = 'DELETE' AS deletes,
+                regexp_extract(entry.request.url, '([A-Za-z]+)/([^/?]+)(?:/_history/[^/]*)?$',
+                    ['kind', 'id']) AS gone,
+                contains(entry.request.url, '?') AS searches, folder, place, counted, exported,
+                coalesce(instant_of(entry.response.lastModified), instant_of(timestamp), l.updated)
+                    AS deleted
+            FROM (SELECT n, timestamp, unnest(entry) AS entry FROM {bundles.view})
+            JOIN {self._listing} l USING (n)""")
+        faults = {
+            "holds": "a Bundle that holds resources. Write each resource on a line of its own",
+            "deletes AND (searches OR coalesce(gone.id, '') = '')": "a deletion that names no "
+            "resource. Give its url as the kind and the id, such as Observation/123",
+        }
+        for test, fault in faults.items():
+            if found := db.first(f"SELECT n FROM {entries} WHERE {test} ORDER BY n"):
+                raise InputError(f"{bundles.locate(found[0])}: {fault}.")
+        return db.view(f"SELECT gone.kind, gone.id, * FROM {entries} WHERE deletes")
+
+    def _delete(self) -> None:
+        """A deleted resource is gone, unless its last version is shown to have come back later."""
+        db = self._db
+        judged = db.keep(f"""
+            SELECT l.kind, l.id, bool_and(coalesce(timed, by_name)) AS back,
+                bool_or(timed IS NULL) AS guessed
+            FROM (FROM {self._listing} ANTI JOIN {self._superseded} USING (n)) l
+            JOIN {self.deletions} d USING (kind, id), LATERAL (SELECT
+                coalesce(l.updated > d.deleted,
+                    if(l.folder = d.folder, NULL, l.exported > d.exported),
+                    l.updated > d.exported) AS timed,
+                l.counted AND d.counted AND l.folder <> d.folder AND l.place > d.place AS by_name)
+            GROUP BY ALL""")
+        self.guessed += db.run(f"SELECT count(*) FROM {judged} WHERE back AND guessed")[0][0]
+        db.run(f"""
+            INSERT INTO {self.fates}
+            SELECT n, if(n IN (FROM {self._superseded}), '{Reason.OLD_VERSION}', '{Reason.DELETED}')
+            FROM {self._listing} JOIN {judged} USING (kind, id)
+            WHERE NOT back AND n NOT IN (SELECT n FROM {self.fates})""")
+
+
+def _exports(db: Database, source: Path, files: Files) -> str:
+    """Return a table of each file's `folder`, its `place` by name, and when it was `exported`.
+
+    `counted` is true if the folder's name starts with a number, as SMART Fetch's do.
+    """
+    folders = [x.path.parent for x in files.files]
+    folders = [x.parent if x.name.lower() == "deleted" and x != source else x for x in folders]
+    times = {x: _transaction_time(x) for x in set(folders) if source.is_dir()}
+    keys = [(_by_number(x), _by_number(y.path)) for x, y in zip(folders, files.files, strict=True)]
+    places = {key: n for n, key in enumerate(sorted(keys))}
+    rows = (
+        (n, str(x), places[key], bool(re.match(r"\d+(?![^\W_])", x.name)), times.get(x))
+        for n, (x, key) in enumerate(zip(folders, keys, strict=True))
+    )
+    types = {"file": "int64", "folder": "string", "place": "int64", "counted": "bool"}
+    table = db.load(types | {"exported": "string"}, rows)
+    return db.keep(f"SELECT * REPLACE (instant_of(exported) AS exported) FROM {table}")
+
+
+def _by_number(path: Path) -> str:
+    """Return a key that sorts 9 before 10."""
+    return re.sub(r"\d+", lambda x: x[0].zfill(20), "\0".join(path.parts))
+
+
+def _transaction_time(folder: Path) -> str | None:
+    """Return the time of the folder's one export, from SMART's log or the server's manifest."""
+    details = []
+    if (log := folder / "log.ndjson").is_file():
+        details += [x.get("eventDetail") for _, x in json_lines(File(log, "log.ndjson"))]
+    if (manifest := folder / "manifest.json").is_file():
+        with open_text(File(manifest, "manifest.json")) as text:
+            try:
+                details.append(json.loads(text.read(_MAX_MANIFEST)))
+            except (ValueError, RecursionError):
+                raise InputError(
+                    "manifest.json is not JSON. Copy it again, or remove it."
+                ) from None
+    found = (x.get("transactionTime") for x in details if isinstance(x, dict))
+    times = {x for x in found if isinstance(x, str) and x.isascii()}
+    return times.pop() if len(times) == 1 else None

@@ -1,0 +1,141 @@
+"""Find the tables of a standard format, each of which may be one file or many."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+
+from wardproof.cohort.ehr.readers.names import numbered, shown
+from wardproof.cohort.ehr.readers.table_names import copy_holding
+from wardproof.files.duckdb import Database, quoted
+from wardproof.files.sources import files_under
+from wardproof.files.tables.large import ROWS_IN_A_FILE, Table, headings, open_table
+from wardproof.files.tables.text_files import ENDINGS, File
+from wardproof.schemas.errors import InputError
+
+# What lies beside a table's rows, and holds none.
+_NOTES = re.compile(
+    r"readme.*|licen[cs]e.*|.*manifest.*|.*schema\.json"
+    r"|.*\.(md|pdf|html?|docx?|sql|ddl|ya?ml|log|crc|md5|sha\d*|py|r|sh)"
+)
+_NULL_PARTITIONS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
+
+
+class Tables:
+    """The tables of a standard format, found by name anywhere in the source."""
+
+    def __init__(self, db: Database, source: Path, format: str) -> None:
+        self._db, self._source, self._format = db, source, format
+        self._paths = [x for x in files_under(source) if not _NOTES.fullmatch(x.name.lower())]
+
+    def files(self, name: str, *, many_copies: bool = False) -> list[File]:
+        """Return a table's files. It must be there once, unless `many_copies` do no harm."""
+        copies = {x: copy for x in self._paths if (copy := copy_holding(x, self._source, name))}
+        for copy in set(copies.values()):
+            refuse_table_history(self._source / copy.path, name)
+        # Spark leaves empty parts. A table that is empty throughout is refused when it is opened.
+        filled = [x for x in copies if x.stat().st_size] or list(copies)
+        paths = [x for x in filled if x.name.lower().endswith(ENDINGS)]
+        stems = [_without_ending(x) for x in paths]
+        if {_without_ending(x) for x in filled} - set(stems):
+            raise InputError(
+                f"A file of the table {name} is not named as CSV, gzipped CSV or Parquet. Unpack "
+                "it, give it its ending, or export the table again as one of those."
+            )
+        twice = len({copies[x] for x in paths}) > 1 or len(set(stems)) < len(stems)
+        if twice and not many_copies:
+            raise InputError(
+                f"The export holds {name} twice. Keep one copy. If they are parts of one table, "
+                f"put them in one folder named {name}, each under a name of its own."
+            )
+        if len(paths) == 1 and copies[paths[0]].path.name == paths[0].name:
+            return [File(paths[0], shown(paths[0].name, name))]
+        return numbered(paths, name)
+
+    def get(self, name: str, required: str, optional: str = "") -> Table | None:
+        """Return a table, or None if it is absent. Columns are names with spaces between."""
+        if not (files := self.files(name)):
+            self._refuse_look_alikes(name, required.split())
+            return None
+        columns = {x: x for x in required.split()}
+        return open_parts(self._db, self._source, files, columns, optional.split())
+
+    def need(self, name: str, required: str, optional: str = "") -> Table:
+        """Return a table that the format cannot do without."""
+        if not (table := self.get(name, required, optional)):
+            raise InputError(
+                f"The export has no table {name}, which --format {self._format} needs. Give the "
+                "folder that holds the tables, unpacked, as CSV or Parquet."
+            )
+        return table
+
+    def or_empty(self, name: str, required: str, optional: str = "") -> str:
+        """Return a view to join to, which has no rows if the table is absent."""
+        table = self.get(name, required, optional)
+        names = dict.fromkeys(f"{required} {optional}".split(), "string")
+        return table.view if table else self._db.load(names, [])
+
+    def _refuse_look_alikes(self, name: str, required: Sequence[str]) -> None:
+        """Ask about a file such as measurement_labs.csv, which has an absent table's columns."""
+        for path in self._paths:
+            place = path.relative_to(self._source).as_posix().lower()
+            if name not in place or not place.endswith(ENDINGS):
+                continue
+            try:
+                found = {x.lower() for x in headings(self._db, File(path, name))}
+            except InputError:
+                continue  # it is no table, and is listed as passed over
+            if found.issuperset(required):
+                raise InputError(
+                    f"The export has no table {name}, but a file with a longer name has its "
+                    f"columns. Put the table's files in a folder named {name}, or remove them."
+                )
+
+
+def refuse_table_history(folder: Path, name: str) -> None:
+    """Refuse a Delta or Iceberg table that has changed, for its folder still holds the old rows."""
+    first_commit = [f"{0:020}.json"]
+    commits = [x.name for x in folder.glob("_delta_log/*.json")]
+    if commits not in ([], first_commit) or len(list(folder.glob("metadata/snap-*.avro"))) > 1:
+        raise InputError(
+            f"The table {name} is a Delta or Iceberg table with a history, whose folder holds "
+            "rows that were later changed or deleted. Export it as plain Parquet or CSV."
+        )
+
+
+def open_parts(
+    db: Database,
+    source: Path,
+    files: Sequence[File],
+    required: Mapping[str, str],
+    optional: Sequence[str],
+) -> Table:
+    """Open a table's files. A folder such as person_id=7 gives its files that column."""
+    partitions = [_partitions(x.path.relative_to(source)) for x in files]
+    keys = [x for x in (*required, *optional) if any(x in own for own in partitions)]
+    if not keys:
+        return open_table(db, files, required, optional)
+    in_folders = [x for x in required if all(x in own for own in partitions)]
+    in_files = {x: y for x, y in required.items() if x not in in_folders}
+    table = open_table(db, files, in_files or required, [*optional, *in_folders])
+    values = db.load(
+        {"file": "int64"} | dict.fromkeys(keys, "string"),
+        ((n, *map(own.get, keys)) for n, own in enumerate(partitions)),
+    )
+    filled = ", ".join(f"coalesce(t.{x}, p.{x}) AS {x}" for x in map(quoted, keys))
+    view = db.view(
+        f"SELECT t.* REPLACE ({filled}) FROM {table.view} t "
+        f"JOIN {values} p ON p.file = t.n // {ROWS_IN_A_FILE}"
+    )
+    return replace(table, view=view, present={*table.present, *keys})
+
+
+def _partitions(path: Path) -> dict[str, str | None]:
+    pairs = (x.split("=", 1) for x in path.parent.parts if "=" in x)
+    return {x.lower(): None if y in _NULL_PARTITIONS else unquote(y) for x, y in pairs}
+
+
+def _without_ending(path: Path) -> Path:
+    endings = r"(\.(csv|tsv|txt|psv|xls[xm]|parquet|snappy|gz|zip|zstd?|bz2|xz))+$"
+    return path.with_name(re.sub(endings, "", path.name.lower()))

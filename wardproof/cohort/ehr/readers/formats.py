@@ -1,0 +1,27 @@
+"""Open an export with the reader for its format."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from wardproof.cohort.ehr.readers import fhir, meds, mimic4, omop, tables
+from wardproof.cohort.ehr.readers.base import Export
+from wardproof.files.duckdb import Database
+from wardproof.files.tables.cells import define_macros
+from wardproof.schemas.ehr.import_summary import ExportFormat
+from wardproof.schemas.ehr.mapping import ExportMapping
+from wardproof.schemas.errors import InputError
+
+_READERS: dict[ExportFormat, Callable[[Database, Path, ExportMapping], Export]] = {
+    "tables": tables.read,
+    "mimic4": mimic4.read,
+    "meds": meds.read,
+    "omop": omop.read,
+    "fhir": fhir.read,
+}
+
+
+def open_export(db: Database, source: Path, format: ExportFormat, mapping: ExportMapping) -> Export:
+    if mapping.stays and format != "tables":
+        raise InputError(f"A {format} export has its own stays. Remove `stays` from the mapping.")
+    define_macros(db)
+    return tables.additions(db, source, mapping, _READERS[format](db, source, mapping))

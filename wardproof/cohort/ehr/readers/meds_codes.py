@@ -1,0 +1,85 @@
+"""What a MEDS code says of its rows, by its parts: FAMILY//PART//PART."""
+
+import re
+from typing import NamedTuple
+
+from wardproof.cohort.ehr.vocabulary.drug_names import drug_named
+
+_DRUG_FAMILIES = ("MEDICATION", "DRUG", "INFUSION")
+_DRUG_VOCABULARIES = ("RXNORM", "RXNORM EXTENSION", "NDC", "ATC")
+_EDGES = {"START": "start", "END": "end", "STOP": "end"}
+_LAB_STEPS = {"SPECIMEN_COLLECTED": "collected", "RESULT": "result"}
+_SYSTEMS = {"LOINC": "loinc", "SNOMED": "snomed", "ICD10PCS": "icd10pcs"}
+_SYSTEMS |= dict.fromkeys(("ICD9CM", "ICD10CM", "ICD10"), "icd")
+_WEIGHT = "SUBJECT_WEIGHT_AT_INFUSION//KG"
+
+
+class Code(NamedTuple):
+    """Rows whose codes have the same `item` and `feed` are steps of one order, infusion or test."""
+
+    feed: str  # measurements, diagnoses, procedures, drug_orders or treatments
+    step: str | None = None  # start, end, collected or result
+    item: str | None = None
+    unit: str | None = None
+    drug: str | None = None  # the code's own name for it
+    action: str | None = None
+    route: str | None = None
+
+
+def parse_code(code: str) -> Code:
+    """Return what a code's parts mean. The families are those of the MIMIC-IV ETL."""
+    family, *parts = code.split("//")
+    first, others = (parts[0], parts[1:]) if parts else ("", [])
+    edge = _EDGES.get(first) if others else None
+    if family == "LAB" and first in _LAB_STEPS and others:
+        return Code("measurements", _LAB_STEPS[first], others[0], "//".join(others[1:]) or None)
+    if family in ("LAB", "SUBJECT_FLUID_OUTPUT"):
+        return Code("measurements", item=first, unit="//".join(others) or None)
+    if code == _WEIGHT:
+        return Code("measurements", unit="kg")
+    if family == "DIAGNOSIS":
+        return Code("diagnoses")
+    if family == "PROCEDURE":
+        return Code("procedures", edge, "//".join(others) if edge else None)
+    if family in ("INFUSION_START", "INFUSION_END"):
+        step = _EDGES[family.removeprefix("INFUSION_")]
+        return Code("treatments", step, "//".join(parts), route="intravenous")
+    if family == "MEDICATION" and edge:
+        return Code("drug_orders", edge, "//".join(others))
+    if family in _DRUG_FAMILIES:
+        route = "intravenous" if family == "INFUSION" else None
+        drug, action = _drug_and_action(parts)
+        return Code("treatments", drug=drug, action=action, route=route)
+    if code.partition("/")[0].upper() in _DRUG_VOCABULARIES:
+        return Code("treatments")
+    return Code("measurements")
+
+
+def _drug_and_action(parts: list[str]) -> tuple[str | None, str | None]:
+    """Split off the part that says what was done. A number is a code or a dose, and no action."""
+    if len(parts) < 2 or parts[0].upper() in _DRUG_VOCABULARIES:
+        return None, None
+    name_is_last = drug_named(parts[-1]) and not drug_named(parts[0])
+    name, action = (parts[1:], parts[0]) if name_is_last else (parts[:-1], parts[-1])
+    return (None, None) if action[:1].isdigit() else ("//".join(name), action)
+
+
+def standard_codes(code: str, parsed: Code, parents: str | None, *, mimic: bool) -> str:
+    """Return a code's standard codes as `system:code`, from itself and its `parents`.
+
+    In MIMIC-IV only an item has a meaning. Its other codes are clinic readings, and bills that
+    are dated at discharge.
+    """
+    if code == _WEIGHT:
+        return "meds:weight"
+    if mimic and (parsed.item or "").isdigit():
+        return f"mimic:{parsed.item}"
+    if mimic and parsed.feed in ("measurements", "procedures") and not _coded(code):
+        return "mimic:other"
+    own = re.sub(r"^DIAGNOSIS//ICD//(9|10)//", r"ICD\1CM/", code)
+    return " ".join(_coded(f"{own} {parents or ''}"))
+
+
+def _coded(text: str) -> list[str]:
+    found = re.findall(rf"(?i)\b({'|'.join(_SYSTEMS)})/+([\w.-]+)", text)
+    return [f"{_SYSTEMS[system.upper()]}:{code}" for system, code in found]

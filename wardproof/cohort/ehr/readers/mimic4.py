@@ -1,0 +1,152 @@
+"""MIMIC-IV, as its `hosp` and `icu` folders."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from wardproof.cohort.ehr.readers.base import Export, Feed, feed, millilitres, stay_feed
+from wardproof.cohort.ehr.readers.cells import date_if_midnight, number_or_text
+from wardproof.cohort.ehr.readers.finder import Tables
+from wardproof.cohort.ehr.reasons import Reason
+from wardproof.files.duckdb import Database, literal
+from wardproof.schemas.ehr.mapping import ExportMapping
+
+_ADMISSION = {"patient": "subject_id", "encounter": "hadm_id"}
+_BEDSIDE = _ADMISSION | {"stay": "stay_id", "code": "itemid", "standard": "'mimic:' || itemid"}
+_LIMIT = r"(?i)^([<>]=?|less than|greater than) ?\d+(\.\d+)?"
+_LIMIT_IN_A_COMMENT = f"nullif(regexp_extract(comments, '{_LIMIT}'), '')"
+
+
+def read(db: Database, source: Path, _: ExportMapping) -> Export:
+    tables = Tables(db, source, "mimic4")
+    stays = tables.need("icustays", "subject_id hadm_id stay_id first_careunit intime outtime")
+    patients = tables.need("patients", "subject_id gender anchor_age anchor_year")
+    admissions = tables.need(
+        "admissions", "hadm_id admittime dischtime", "deathtime discharge_location race"
+    )
+    own = stay_feed(
+        db,
+        stays,
+        "",
+        "ICU stays",
+        **_ADMISSION,
+        stay="stay_id",
+        icu_in="intime",
+        icu_out="outtime",
+        care_unit="first_careunit",
+    )
+    born = "try_cast(anchor_year AS INT) - try_cast(anchor_age AS INT)"
+    people = stay_feed(
+        db,
+        patients,
+        "",
+        "patients",
+        patient="subject_id",
+        sex="gender",
+        birth_date=f"({born}) || '-01-01'",
+    )
+    hospital = stay_feed(
+        db,
+        admissions,
+        "",
+        "admissions",
+        encounter="hadm_id",
+        hospital_in="admittime",
+        hospital_out="dischtime",
+        death="deathtime",
+        outcome="discharge_location",
+        race="race",
+    )
+    feeds = [*_measurements(db, tables), *_treatments(db, tables)]
+    return Export(own, feeds, [("patient", people), ("encounter", hospital)])
+
+
+def _named(tables: Tables, dictionary: str) -> str:
+    view = tables.or_empty(dictionary, "itemid label", "category")
+    items = f"SELECT itemid, min(label) AS label, min(category) AS category FROM {view} GROUP BY 1"
+    return f"LEFT JOIN ({items}) USING (itemid)"
+
+
+def _measurements(db: Database, tables: Tables) -> Iterator[Feed]:
+    common = {"name": "label", "time": "charttime", "available": "storetime", "unit": "valueuom"}
+    bedside = "subject_id hadm_id stay_id charttime itemid value valueuom"
+    yield feed(
+        db,
+        "chartevents",
+        tables.need("chartevents", f"{bedside} valuenum", "storetime"),
+        "measurements",
+        _named(tables, "d_items"),
+        **_BEDSIDE | common,
+        value=number_or_text("valuenum", "value"),
+        text="value",
+    )
+    labs = "subject_id hadm_id specimen_id charttime itemid value valuenum valueuom"
+    yield feed(
+        db,
+        "labevents",
+        tables.need("labevents", labs, "storetime comments"),
+        "measurements",
+        _named(tables, "d_labitems"),
+        **{x: y for x, y in _BEDSIDE.items() if x != "stay"} | common,
+        specimen_id="specimen_id",
+        value=number_or_text("valuenum", f"coalesce(nullif(value, '___'), {_LIMIT_IN_A_COMMENT})"),
+    )
+    if outputs := tables.get("outputevents", bedside, "storetime"):
+        named = _named(tables, "d_items")
+        yield feed(
+            db, "outputevents", outputs, "measurements", named, **_BEDSIDE | common, value="value"
+        )
+
+
+def _treatments(db: Database, tables: Tables) -> Iterator[Feed]:
+    """Antimicrobials are the orders: `emar` lacks many admissions, and `inputevents` the wards.
+
+    Only an export with no orders takes them from `inputevents`.
+    """
+    orders = tables.get("prescriptions", "subject_id hadm_id starttime stoptime drug route")
+    infusions = "subject_id hadm_id stay_id starttime endtime itemid rate rateuom patientweight"
+    more = "amount amountuom ordercategoryname statusdescription"
+    if inputs := tables.get("inputevents", infusions, more):
+        ordered = "category = 'Antibiotics'" if orders else "false"
+        yield feed(
+            db,
+            "inputevents",
+            inputs,
+            "drugs",
+            _named(tables, "d_items"),
+            **_BEDSIDE,
+            name="label",
+            time="starttime",
+            end="endtime",
+            value="rate",
+            unit="rateuom",
+            weight="patientweight",
+            volume=millilitres("amount", "amountuom"),
+            carrier="NOT contains(ordercategoryname, 'Fluid')",
+            route="if(contains(ordercategoryname, 'Non IV'), 'enteral', 'intravenous')",
+            dropped=f"CASE WHEN statusdescription = 'Rewritten' THEN {literal(Reason.WITHDRAWN)} "
+            f"WHEN {ordered} THEN {literal(Reason.COPY)} END",
+        )
+    if orders:
+        times = {"time": "starttime", "end": "stoptime"}
+        yield feed(
+            db,
+            "prescriptions",
+            orders,
+            "drug_orders",
+            **_ADMISSION | times,
+            code="drug",
+            route="route",
+        )
+    specimens = "subject_id chartdate charttime spec_type_desc"
+    if cultures := tables.get("microbiologyevents", specimens):
+        yield feed(
+            db,
+            "microbiologyevents",
+            cultures,
+            "cultures",
+            patient="subject_id",
+            code="spec_type_desc",
+            time=f"coalesce(cell(charttime), {date_if_midnight('chartdate')})",
+        )
+    if diagnoses := tables.get("diagnoses_icd", "subject_id hadm_id icd_code"):
+        yield feed(db, "diagnoses_icd", diagnoses, "diagnoses", **_ADMISSION, code="icd_code")

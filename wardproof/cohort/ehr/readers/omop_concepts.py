@@ -1,0 +1,51 @@
+"""OMOP's concepts: their names and codes in the export, and our words for the standard ones."""
+
+from collections.abc import Mapping
+
+from wardproof.cohort.ehr.readers.finder import Tables
+from wardproof.files.duckdb import Database, literal
+from wardproof.files.tables.large import open_table
+
+_COLUMNS = ("concept_id", "concept_name", "vocabulary_id", "concept_code")
+
+
+class Concepts:
+    """`table` has each `concept_id`, its `title`, its `ucum` unit, and `coded` as system:code."""
+
+    def __init__(self, db: Database, tables: Tables) -> None:
+        names = ("concept", "2b_concept")  # the second holds a site's own concepts
+        if files := [y for x in names for y in tables.files(x, many_copies=True)]:
+            # The vocabulary's own files quote nothing.
+            view = open_table(db, files, {x: x for x in _COLUMNS}, tabs_quoted=False).view
+        else:
+            view = db.load(dict.fromkeys(_COLUMNS, "string"), [])
+        self.table = db.keep(f"""
+            SELECT {concept_in("concept_id")} AS concept_id, min(concept_name) AS title,
+                min(concept_code) FILTER (vocabulary_id = 'UCUM') AS ucum,
+                min(CASE WHEN vocabulary_id IN ('LOINC', 'SNOMED', 'ICD10PCS') THEN vocabulary_id
+                    WHEN vocabulary_id ^@ 'ICD10' OR vocabulary_id = 'ICD9CM' THEN 'icd'
+                    END || ':' || concept_code) AS coded
+            FROM {view} WHERE {concept_in("concept_id")} <> 0 GROUP BY 1""")
+
+    def joined(self, alias: str, column: str) -> str:
+        """Return the SQL that joins the concept in a column. Concept 0 is no concept."""
+        return f"LEFT JOIN {self.table} {alias} ON {alias}.concept_id = {concept_in(column)}"
+
+
+def concept_in(column: str) -> str:
+    """Return the SQL for a column's concept id, as a number."""
+    return f"try_cast({column} AS BIGINT)"
+
+
+def word_for(column: str, words: Mapping[int, str]) -> str:
+    """Return the SQL for the word of a column's concept, which is null for any other concept."""
+    pairs = ", ".join(f"{x}: {literal(y)}" for x, y in words.items())
+    return f"(MAP {{{pairs}}})[{concept_in(column)}]"
+
+
+def time_columns(*prefixes: str) -> str:
+    return " ".join(f"{x}_date {x}_datetime" for x in prefixes)
+
+
+def time_or_date(prefix: str) -> str:
+    return f"coalesce(cell({prefix}_datetime), {prefix}_date)"

@@ -1,0 +1,140 @@
+"""Tell an antimicrobial or a vasopressor by the name that a pharmacy gives it."""
+
+import re
+import unicodedata
+from functools import cache
+
+from wardproof.schemas.ehr.drugs import ANTIMICROBIALS, VASOPRESSORS
+from wardproof.schemas.ehr.mapping import TARGETS, Target
+
+# Brands, other countries' names and short forms. Each matches from the start of a word.
+_ALSO = {
+    "piperacillin-tazobactam": r"piperacil.*tazo|pip\W*taz|zosyn|tazocin|tazobac\b",
+    "ampicillin-sulbactam": r"ampicil.*sulb|unasyn",
+    "amoxicillin-clavulanate": r"amox.*clav|augmentin",
+    "ceftazidime-avibactam": r"ceftaz.*avibac|avycaz",
+    "ceftolozane-tazobactam": r"ceftolozan|zerbaxa",
+    "trimethoprim-sulfamethoxazole": r"sulfameth|bactrim|septra|(co\W?)?trimoxazol|cotrim\b|sm[xz]",
+    "penicillin": r"\w*penicillin|bicillin|pfizerpen",
+    "ceftaroline": r"teflaro|zinforo",
+    "cefuroxime": r"zinacef",
+    "cefotaxime": r"claforan",
+    "cefazolin": r"ancef|kefzol|cephazolin",
+    "cefepime": r"maxipime",
+    "ceftazidime": r"fortaz|tazicef",
+    "ceftriaxone": r"rocephin",
+    "cephalexin": r"cefalexin|keflex",
+    "aztreonam": r"azactam",
+    "ertapenem": r"invanz",
+    "imipenem": r"primaxin",
+    "meropenem": r"merrem|meronem",
+    "gentamicin": r"gentamycin",
+    "ciprofloxacin": r"cipro\b",
+    "levofloxacin": r"levaquin",
+    "moxifloxacin": r"avelox",
+    "azithromycin": r"zithromax",
+    "clindamycin": r"cleocin",
+    "tigecycline": r"tygacil",
+    "vancomycin": r"vanc(o|ocin)?\b",
+    "teicoplanin": r"targocid",
+    "daptomycin": r"cubicin",
+    "linezolid": r"zyvox",
+    "colistin": r"colistimethat",
+    "metronidazole": r"flagyl",
+    "mupirocin": r"bactroban",
+    "nitrofurantoin": r"macrobid|macrodantin",
+    "rifampin": r"rifampicin",
+    "amphotericin": r"ambisome",
+    "caspofungin": r"cancidas",
+    "anidulafungin": r"eraxis|ecalta",
+    "voriconazole": r"vfend",
+    "micafungin": r"mycamine",
+    "fluconazole": r"diflucan",
+    "isavuconazole": r"isavuconazonium",
+    "acyclovir": r"aciclovir",
+    "oseltamivir": r"tamiflu",
+    "norepinephrine": r"nor\W?(epi|adrenalin)|levophed|arterenol",
+    "epinephrine": r"adrenalin|suprarenin",
+    "dobutamine": r"dobutrex",
+    "phenylephrine": r"neo\W?synephrin",
+    "vasopressin": r"vasostrict|argipressin|pitressin",
+}
+_NAMES = {
+    name: re.compile(rf"\b({name.removesuffix('e')}|{_ALSO.get(name, name)})")
+    for name in (*ANTIMICROBIALS, *VASOPRESSORS)
+}
+# A name with one of these in it may not be a treatment, and is read only if the mapping says so.
+_DOUBTFUL = re.compile(
+    r"\b(level|allerg|desensiti|skin test|lock\b|placebo|placeholder|to dose|racemic)"
+    r"|\b(no|not|never|without|hold|held|stop|stopped|discontinued?|cancell?ed|refused)\b"
+    r"|\b(consult|pharmac|dosing|flush|cement|beads?\b|due\b|monitoring|assay)|spiegel|\btaux\b"
+    r"|\b(trough|peak|random)\b(?! goal)|caine\b.*(epinephrin|adrenalin)"
+    r"|(epinephrin|adrenalin).*caine\b"
+)
+# All that is written beside the drug, in a name that is surely no treatment.
+_NO_TREATMENT = re.compile(
+    r"((trough|peak|random|levels?|serum|allergy|skin test|racemic|placeholder|pharmacy to dose"
+    r"|(dosing )?(per|by) pharmacy|consult to pharmacy|pharmacy consult"
+    r"|due|spiegel|(antibiotic )?lock) ?)+"
+)
+# How the names of other antimicrobials and vasopressors are formed.
+_FAMILIES = re.compile(
+    r"\b(cef|ceph)(?!al(ic|gia))[a-z]{4}|(cillin|cillinam|oxacin|penem|cycline|conazole|fungin"
+    r"|planin|vancin|zolid|bactam|pressin)e?\b|metaraminol|giapreza|angiotensin ii\b(?! rec)"
+    r"|\b(antibiotic|antimicrobial|vasopressor)s?\b"
+)
+_NOT_FOR_SEPSIS = re.compile(
+    r"desmopressin|racepinephrine|(mi|keto|e|ter|tio|oxi)conazole|demeclocycline"
+)
+_SHORT_FORMS = re.compile(r"\b(epi|norad|norepi|levo|neo|vaso|dobu|dopa|pen [gv]|pcn|tazo|mero)\b")
+_SHORTEST_STEM = 7  # letters of a name that a pharmacy system has cut short
+
+
+def drug_named(text: str) -> Target | None:
+    """Return the drug, if the text plainly names a treatment with it."""
+    text = _plain(text)
+    return None if _DOUBTFUL.search(text) else _first_drug(text)
+
+
+def drug_mentioned(text: str) -> bool:
+    """Say if the text has, anywhere in it, what looks like an antimicrobial or a vasopressor."""
+    text = _NOT_FOR_SEPSIS.sub("", _plain(text))
+    if _first_drug(text) or _FAMILIES.search(text) or _SHORT_FORMS.search(text):
+        return True
+    return bool(_sounds().search(_sound(text)))
+
+
+def is_no_treatment(text: str) -> bool:
+    """Say if the text is surely about something else, such as a drug's level in the blood."""
+    text = _plain(text)
+    if not (drug := _first_drug(text)):
+        return False
+    rest = re.sub(rf"{_NAMES[drug.detail].pattern}\w*", " ", text)
+    beside = " ".join(re.findall(r"[a-z]+", rest))
+    local_anaesthetic = drug.detail == "epinephrine" and re.search(r"caine\b", beside)
+    return bool(local_anaesthetic or _NO_TREATMENT.fullmatch(beside))
+
+
+def _plain(text: str) -> str:
+    """Return the text in lower case, without accents."""
+    letters = unicodedata.normalize("NFKD", text.lower().replace("_", " "))
+    return "".join(x for x in letters if not unicodedata.combining(x))
+
+
+def _sound(text: str) -> str:
+    """Return a name as it sounds, so that vancomicina holds vancomycin."""
+    for spelt, sound in (("ph", "f"), ("th", "t"), ("y", "i"), ("k", "c"), ("z", "s"), ("x", "s")):
+        text = text.replace(spelt, sound)
+    return re.sub(r"(.)\1", r"\1", text)
+
+
+@cache
+def _sounds() -> re.Pattern[str]:
+    """Match a drug's name anywhere, or the start of one that ends a word."""
+    names = [_sound(x).removesuffix("e") for x in _NAMES if x.isalpha()]
+    stems = {x[:n] for x in names for n in range(_SHORTEST_STEM, len(x))}
+    return re.compile(rf"{'|'.join(names)}|\b({'|'.join(sorted(stems))})\b")
+
+
+def _first_drug(text: str) -> Target | None:
+    return next((TARGETS[name] for name, names in _NAMES.items() if names.search(text)), None)

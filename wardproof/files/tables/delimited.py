@@ -1,0 +1,132 @@
+"""One delimited text file as people save it: any separator, case, BOM, title or empty rows."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from wardproof.files.decoding import decoded
+from wardproof.files.tables.headers import (
+    MAX_LINE,
+    TOP_LINES,
+    find_header,
+    heading_key,
+    long_line,
+    possible_headers,
+)
+from wardproof.files.tables.rows import RowReader
+from wardproof.schemas.errors import InputError
+
+MISSING = (
+    *("", "NaN", "nan", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None"),
+    *("NaT", "<NA>", "-", ".", r"\N"),
+)
+MAX_LINES, MAX_CELLS = 2_000_000, 20_000_000
+_FORMULA = re.compile(r"[=+@\t\r]|-(?!\d+$)")
+_WORDS = {"true": 1.0, "false": 0.0} | {word.lower(): math.nan for word in MISSING}
+_NUMBER = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)", re.ASCII)
+_LEADING = r"[+-]?[1-9]\d{0,2}"  # the digits before a mark for thousands
+_GAP = "[ \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}']"
+_SPACED = re.compile(rf"-?\d{{1,3}}({_GAP}\d{{3}}){{1,2}}([.,]\d+)?")
+_COMMA_OR_THOUSANDS = re.compile(rf"{_LEADING},\d{{3}}")
+_POINT_OR_THOUSANDS = re.compile(rf"{_LEADING}\.\d{{3}}")
+_COMMA_THOUSANDS = re.compile(rf"{_LEADING}(,\d{{3}})+(\.\d*)?")
+_POINT_THOUSANDS = re.compile(rf"{_LEADING}(\.\d{{3}})+,\d+")
+_DECIMAL_COMMA = re.compile(r",(\d\d?|\d{4,})$")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The cells of the wanted columns that the file has, and the line of each row."""
+
+    columns: dict[str, list[str]]
+    lines: list[int]
+
+
+def read_sheet(
+    data: bytes,
+    place: str,
+    required: Sequence[str],
+    optional: Sequence[str] | None = (),
+    aliases: Mapping[str, str] | None = None,
+) -> Sheet:
+    """Find the header, then read every row beneath it that is not empty.
+
+    With `optional` as None every column is wanted, under its name in lower case. `aliases`
+    gives the column that each other heading stands for.
+    """
+    if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
+        raise InputError(f"{place} has over {MAX_LINES:,} lines. Export a shorter period.")
+    lines = io.StringIO(decoded(data), newline=None).readlines()
+    if max(map(len, lines), default=0) > MAX_LINE:
+        raise long_line(place, next(n for n, x in enumerate(lines, 1) if len(x) > MAX_LINE))
+    header = find_header(possible_headers(lines[:TOP_LINES], place), place, required, aliases)
+    optional = [name.lower() for name in header.names if name] if optional is None else optional
+    asked = {heading_key(name): name for name in (*optional, *required)}
+    wanted = header.columns(asked.values(), place)
+    sheet = Sheet({name: [] for name in wanted}, [])
+    for line, cells in RowReader(header, place).rows(lines[header.line :]):
+        if len(sheet.lines) * len(wanted) >= MAX_CELLS:
+            raise InputError(f"{place}, line {line}: over {MAX_CELLS:,} cells. Drop some columns.")
+        sheet.lines.append(line)
+        for name, index in wanted.items():
+            sheet.columns[name].append(cells[index])
+    return sheet
+
+
+def csv_bytes(header: Iterable[str], rows: Iterable[Iterable[object]]) -> bytes:
+    """Return a table as a CSV file. Cells are written as they are given."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(header)
+    writer.writerows(rows)
+    return text.getvalue().encode()
+
+
+def as_text(cell: str) -> str:
+    """Keep a spreadsheet from taking a cell for a formula. `from_text` undoes it."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def from_text(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
+
+
+def number(cell: str) -> float:
+    """Return the cell as a number, NaN if it is missing. Raise ValueError with the remedy.
+
+    It reads a plain number as the SQL macro `number_of` does.
+    """
+    cell = cell.lower()
+    if cell in _WORDS:
+        return _WORDS[cell]
+    if _NUMBER.fullmatch(cell):
+        return float(cell)
+    if _SPACED.fullmatch(cell):
+        cell = re.sub(_GAP, "", cell)
+    cell = cell.replace("\N{MINUS SIGN}", "-")
+    if _COMMA_OR_THOUSANDS.fullmatch(cell):
+        raise ValueError("the comma could mark decimals or thousands. Use a decimal point")
+    if _COMMA_THOUSANDS.fullmatch(cell):
+        cell = cell.replace(",", "")
+    elif _POINT_THOUSANDS.fullmatch(cell):
+        cell = cell.replace(".", "")
+    if cell.endswith(",") or not _NUMBER.fullmatch(cell := cell.replace(",", ".")):
+        raise ValueError("not a number. Write a plain number, or NaN if it is missing")
+    return float(cell)
+
+
+def refuse_doubtful_points(sheet: Sheet, columns: Sequence[str], place: str) -> None:
+    """Raise an error for a number such as 250.000, if others here have a decimal comma."""
+    cells = [sheet.columns[name] for name in columns]
+    if not any("," in x and _DECIMAL_COMMA.search(x) for own in cells for x in own):
+        return
+    for name, own in zip(columns, cells, strict=True):
+        for line, cell in zip(sheet.lines, own, strict=True):
+            if _POINT_OR_THOUSANDS.fullmatch(cell):
+                raise InputError(
+                    f"{place}, line {line}, column {name}: other numbers have a decimal comma, so "
+                    "this point could mark thousands. Use one decimal mark, and none for thousands."
+                )

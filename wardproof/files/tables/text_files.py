@@ -1,0 +1,85 @@
+"""A text file of any size, gzipped or not, as a stream of lines."""
+
+import gzip
+import io
+import itertools
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, NamedTuple, cast
+
+from wardproof.files.decoding import decoded_blocks
+from wardproof.files.duckdb import DAMAGED
+from wardproof.files.tables.headers import MAX_LINE, TOP_LINES, Header, long_line, possible_headers
+from wardproof.schemas.errors import InputError
+
+DELIMITED = (".csv", ".tsv", ".txt", ".psv")
+WORKBOOKS = (".xlsx", ".xlsm")
+ENDINGS = (*DELIMITED, *(f"{x}.gz" for x in DELIMITED), *WORKBOOKS, ".parquet")
+
+
+class File(NamedTuple):
+    path: Path
+    place: str  # how an error names it
+    sheet: str | None = None
+
+    @property
+    def ending(self) -> str:
+        return next((x for x in ENDINGS if self.path.name.lower().endswith(x)), "")
+
+
+@contextmanager
+def open_bytes(file: File) -> Iterator[IO[bytes]]:
+    """A gzip's checksum is checked when its end is read."""
+    opener = gzip.open if file.path.name.lower().endswith(".gz") else open
+    try:
+        with opener(file.path, "rb") as data:
+            yield cast(IO[bytes], data)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError(f"{file.place}: {DAMAGED}.") from None
+
+
+@contextmanager
+def open_text(file: File) -> Iterator[IO[str]]:
+    """Open NDJSON, which is always UTF-8. Other bytes pass here; DuckDB names their line."""
+    with open_bytes(file) as data:
+        yield io.TextIOWrapper(data, "utf-8-sig", errors="surrogateescape", newline="")
+
+
+def line_blocks(file: File) -> Iterator[tuple[str, str]]:
+    """Yield a few megabytes of whole lines at a time, with the name of their encoding.
+
+    A line that is over the limit is yielded as far as it was read, for the reader to refuse.
+    """
+    rest = encoding = ""
+    with open_bytes(file) as data:
+        for text, encoding in decoded_blocks(data):
+            text = rest + text
+            end = text.rfind("\n") + 1
+            end = max(end, text.rfind("\r", end, -1) + 1)  # a last return may have its \n to come
+            if len(text) - end > MAX_LINE:
+                end = len(text)
+            if end:
+                yield text[:end], encoding
+            rest = text[end:]
+    if rest:
+        yield rest, encoding
+
+
+def split_lines(text: str) -> Iterator[str]:
+    """Yield each line, with a plain line feed for whatever it ends in."""
+    return iter(io.StringIO(text, newline=None))
+
+
+def lines_of(file: File) -> Iterator[str]:
+    return (line for text, _ in line_blocks(file) for line in split_lines(text))
+
+
+def top_rows(file: File) -> Iterator[Header]:
+    """Yield each row that could be the header."""
+    lines = list(itertools.islice(lines_of(file), TOP_LINES))
+    for number, line in enumerate(lines, 1):
+        if len(line) > MAX_LINE:
+            raise long_line(file.place, number)
+    return possible_headers(lines, file.place)

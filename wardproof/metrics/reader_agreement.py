@@ -1,0 +1,79 @@
+"""How well readers agree with each other."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from wardproof.metrics.bootstrap import TRIALS, ratio, resample
+from wardproof.metrics.weighted_sums import Weights
+from wardproof.schemas.base import Floats, Ints, Texts
+from wardproof.schemas.ehr.adjudication import Agreement, OnsetSpread, Pair
+from wardproof.tasks.risk.schemas.metrics import Estimate
+
+NOT_READ = -1
+RESAMPLES = 1000
+
+
+def agreement(calls: Ints, onsets: Floats, patient_ids: Texts, names: Sequence[str]) -> Agreement:
+    """`calls` and `onsets` have a row per case and a column per reader. A call is a category."""
+    kappa, observed = fleiss(calls, patient_ids)
+    pairs = itertools.combinations(zip(names, calls.T, strict=True), 2)
+    return Agreement(
+        stays=int(((calls != NOT_READ).sum(axis=1) > 1).sum()),
+        fleiss_kappa=kappa,
+        pairwise_agreement=observed,
+        pairs=[pair for (a, x), (b, y) in pairs if (pair := _pair(a, b, x, y))],
+        onset_spread=_spread(onsets),
+    )
+
+
+def fleiss(calls: Ints, patient_ids: Texts) -> tuple[Estimate, Estimate]:
+    """Return kappa, and the pairwise agreement.
+
+    Definition: pairwise agreement is the mean, over cases with two reads or more, of the share of
+    their pairs of reads that agree. Kappa is (that - chance) / (1 - chance), where chance is the
+    sum of the squares of each category's mean share of a case's reads.
+    Source: Fleiss, Psychol Bull 1971;76:378-382, which it equals when cases have equally many
+    reads.
+    Edge cases: kappa is undefined if every read is the same.
+    """
+    kept = (calls != NOT_READ).sum(axis=1) > 1
+    calls, categories = calls[kept], np.arange(calls.max(initial=0) + 1)
+    counts = (calls[:, :, None] == categories).sum(axis=1)
+    reads = counts.sum(axis=1)
+    agreeing = (counts * (counts - 1)).sum(axis=1) / (reads * (reads - 1))
+
+    def statistic(weights: Weights) -> dict[str, Floats]:
+        cases = weights.values.sum(axis=0)
+        observed = ratio(agreeing @ weights.values, cases)
+        chance = (ratio((counts.T / reads) @ weights.values, cases) ** 2).sum(axis=0)
+        kappa = ratio(observed - chance, (1 - chance).round(12))
+        return {"kappa": kappa, "observed": observed, "observed" + TRIALS: cases}
+
+    draws = resample({0: statistic}, patient_ids[kept], resamples=RESAMPLES, seed=0)[0]
+    kappa = draws["kappa"].estimate(-1, 1)
+    if draws["observed"].value == 1:  # every resample agrees too, which would show no doubt
+        kappa = kappa.model_copy(update={"low": None, "high": None})
+    return kappa, draws["observed"].estimate()
+
+
+def _pair(a: str, b: str, x: Ints, y: Ints) -> Pair | None:
+    """Cohen's kappa takes chance from each reader's own shares."""
+    both = (x != NOT_READ) & (y != NOT_READ)
+    if not both.any():
+        return None
+    x, y = x[both], y[both]
+    observed = float(np.mean(x == y))
+    chance = float(sum(np.mean(x == call) * np.mean(y == call) for call in np.unique(x)))
+    kappa = (observed - chance) / (1 - chance) if chance < 1 else None
+    return Pair(a=a, b=b, stays=len(x), agreement=observed, cohens_kappa=kappa)
+
+
+def _spread(onsets: Floats) -> OnsetSpread | None:
+    several = onsets[(~np.isnan(onsets)).sum(axis=1) > 1]
+    if not len(several):
+        return None
+    hours = np.nanmax(several, axis=1) - np.nanmin(several, axis=1)
+    median, upper, largest = np.quantile(hours, [0.5, 0.75, 1])
+    return OnsetSpread(stays=len(hours), median=median, upper_quartile=upper, largest=largest)

@@ -1,0 +1,54 @@
+"""`audit verify` and `audit export`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from wardproof.catalog import output_files
+from wardproof.catalog.session import Session
+from wardproof.files.tables.writing import Table
+from wardproof.reports import signing
+from wardproof.schemas.checks import Finding
+from wardproof.schemas.errors import InputError
+from wardproof.schemas.evidence import AuditEntry
+from wardproof.store.audit import first_broken
+
+
+def verify_log(session: Session, report: Path | None) -> Iterator[Finding]:
+    """A chain that was cut short or made anew is whole in itself. Only a report can show that."""
+    entries = _entries(session)
+    if broken := first_broken(entries):
+        yield Finding(False, f"Entry {broken} of the audit log was changed or removed.")
+    else:
+        head = f" Its head is {entries[-1].hash}." if entries else ""
+        yield Finding(True, f"The audit log's {len(entries):,} entries form one chain.{head}")
+    if report:
+        checked = signing.verify(report)
+        if not (evidence := checked.evidence):
+            yield Finding(False, checked.problems[0])
+            return
+        held = any(
+            (x.number, x.hash) == (evidence.audit_entries, evidence.audit_head) for x in entries
+        )
+        verb = "holds" if held else "does not hold"
+        yield Finding(held, f"The log {verb} entry {evidence.audit_entries} as {report} signed it.")
+
+
+def export_log(session: Session, path: Path) -> int:
+    """Write the log as a table. Return the number of entries, the last of which is this export."""
+    output_files.check_table_paths(session, path)
+    # The log only grows, so an earlier export is known by being how the log begins.
+    output_files.check_replaceable(session, path, _table(session).as_csv().startswith)
+    session.workspace.audit.append("audit.export")
+    table = _table(session)
+    output_files.write_files(session, {path: table.as_file(path)})
+    return len(table.rows)
+
+
+def _table(session: Session) -> Table:
+    return Table([*AuditEntry.model_fields], [[*dict(x).values()] for x in _entries(session)])
+
+
+def _entries(session: Session) -> list[AuditEntry]:
+    if not session.root.is_dir():
+        raise InputError(f"There is no workspace at {session.root}. Name it with --workspace.")
+    return session.workspace.audit.entries()

@@ -1,0 +1,313 @@
+"""Get a vendor's run on a cohort: the stored one, a resumed one or a new one."""
+
+import difflib
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from operator import attrgetter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic
+
+from wardproof.catalog.cohorts import AnyCohort
+from wardproof.catalog.history import RUN_START
+from wardproof.catalog.runs import ACTIONS, HOURS, MARKS, Table, load_run
+from wardproof.catalog.session import Session
+from wardproof.pipeline.granting import check_granted
+from wardproof.pipeline.own_images import base_id
+from wardproof.pipeline.vendors import BUNDLED
+from wardproof.schemas.base import Task, digest
+from wardproof.schemas.ct.findings import Detections
+from wardproof.schemas.ct.series import Scans
+from wardproof.schemas.ehr.stays import Stays
+from wardproof.schemas.errors import InputError, SetupError
+from wardproof.schemas.limits import SandboxPolicy
+from wardproof.schemas.runs import A, Run, RunRecord
+from wardproof.schemas.vendor import Vendor
+from wardproof.store.checkpoints import Checkpoints
+from wardproof.store.workspace import Record
+from wardproof.tasks.agent.environment import observations
+from wardproof.tasks.agent.environment.replay import bedside
+from wardproof.tasks.agent.run.hourly import Replay
+from wardproof.tasks.agent.run.shards import run_agent
+from wardproof.tasks.nodules.conformance import (
+    Exercise,
+    agent_exercise,
+    scan_exercise,
+    stay_exercise,
+)
+from wardproof.tasks.nodules.run.dicom import Dicom
+from wardproof.tasks.nodules.run.shards import check_readable, run_on_scans
+from wardproof.tasks.risk.run.shards import run_on_stays
+from wardproof.vendor_adapters.runner import Site
+from wardproof.vendor_adapters.sandbox import images
+from wardproof.vendor_adapters.sandbox.containers import DockerSandbox
+from wardproof.vendor_adapters.sandbox.local import LocalSandbox
+
+if TYPE_CHECKING:  # it needs Dask
+    from wardproof.vendor_adapters.cluster.dispatch import Cluster
+    from wardproof.vendor_adapters.cluster.nodes import Member
+
+_MIN_JOBS, _MAX_JOBS = 2, 16
+REPLAY = Replay(observations.known, observations.as_rows, bedside)
+
+
+def check_variables(vendor: Vendor, stays: Stays) -> None:
+    known = {name.lower(): name for name in stays.values}
+    for name in vendor.manifest.variables:
+        if name not in known.values():
+            close = difflib.get_close_matches(name.lower(), known, n=1)
+            raise InputError(
+                f"The manifest of {vendor.manifest.name} asks for the variable {name}, which the "
+                "cohort does not have. "
+                + (f"Did you mean {known[close[0]]}?" if close else "Remove it from `variables`.")
+            )
+
+
+def _run_on_scans(*arguments: Any, **options: Any) -> Run[Detections]:
+    from wardproof.cohort.ct.writing import uid_of, write_series  # pydicom is slow to import
+
+    return run_on_scans(*arguments, dicom=Dicom(write_series, uid_of), **options)
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What a run needs of its task. `cases` takes from a cohort all that a vendor may get."""
+
+    cohorts: Task  # that of the cohorts on which it runs
+    cases: Callable[[Any], Any]
+    run: Callable[..., Run[Any]]
+    table: Table
+    check: Callable[[Vendor, Any], None]
+    exercise: Callable[[], Exercise]
+
+
+TASKS: dict[Task, Parts] = {
+    "sepsis": Parts(
+        "sepsis", attrgetter("stays"), run_on_stays, HOURS, check_variables, stay_exercise
+    ),
+    "nodules": Parts(
+        "nodules", attrgetter("outgoing"), _run_on_scans, MARKS, check_readable, scan_exercise
+    ),
+    "agent": Parts(
+        "sepsis",
+        attrgetter("stays"),
+        partial(run_agent, replay=REPLAY),
+        ACTIONS,
+        check_variables,
+        agent_exercise,
+    ),
+}
+
+
+@dataclass(frozen=True)
+class StoredRun(Generic[A]):
+    run: Run[A]
+    logs: Path
+
+
+def check_runnable(
+    session: Session, cohort: AnyCohort, vendor: Vendor, *, rerun: bool, here: bool = True
+) -> None:
+    """Raise now what would otherwise stop a validation hours into it.
+
+    Unless the vendor runs `here`, it is the workers' engines that need a GPU or a runtime.
+    """
+    parts = _parts(cohort, vendor)
+    parts.check(vendor, parts.cases(cohort))
+    if vendor.image_id and (rerun or not _usable(session, cohort, vendor)):
+        _check_image(session, vendor)
+        if here:
+            check_granted(session, serving=_serves(vendor))
+
+
+def obtain_run(
+    session: Session,
+    cohort: AnyCohort,
+    vendor: Vendor,
+    *,
+    jobs: int | None,
+    rerun: bool,
+    cluster: "Cluster | None" = None,
+) -> StoredRun[Any]:
+    """A finished run is used again, so new labels or a new plan start no container."""
+    workspace, name = session.workspace, vendor.manifest.name
+    key = digest(cohort.cases_hash, vendor)[:16]
+    with workspace.exclusive(key, partial(session.progress.say, f"Waiting for {name}'s other run")):
+        if (record := _usable(session, cohort, vendor)) and not rerun:
+            session.progress.say(f"{name}: using its finished run (--rerun makes a new one)")
+        else:
+            if not record and _latest(session, cohort, vendor):
+                session.progress.say(
+                    f"{name}: running it again, because its finished run was audited by an earlier "
+                    "method that could blame an honest model"
+                )
+            record = _new_run(session, cohort, vendor, key, jobs, cluster)
+        for shards in session.root.glob(f"unfinished/{key}-{record.version}-*"):
+            shutil.rmtree(shards)  # here, so that those of a run killed as it ended go too
+    return StoredRun(load_run(session, record), _logs(session, name, f"{key}-{record.version}"))
+
+
+def execute(
+    session: Session,
+    vendor: Vendor,
+    cases: Stays | Scans,
+    checkpoints: Checkpoints,
+    jobs: int | None,
+    cluster: "Cluster | None" = None,
+) -> Run[Any]:
+    """`jobs` is for each machine."""
+    place = _there(session, vendor, jobs, cluster) if cluster else _here(session, vendor, jobs)
+    with place as (site, at_once):
+        return TASKS[vendor.manifest.task].run(
+            vendor,
+            cases,
+            site,
+            checkpoints,
+            jobs=at_once,
+            progress=partial(session.progress.shards, vendor.manifest.name),
+        )
+
+
+def _new_run(
+    session: Session,
+    cohort: AnyCohort,
+    vendor: Vendor,
+    key: str,
+    jobs: int | None,
+    cluster: "Cluster | None",
+) -> Record:
+    workspace, parts = session.workspace, _parts(cohort, vendor)
+    number = str(len(_runs(session, cohort, vendor)) + 1)
+    folder = f"{key}-{number}-{digest(_policy(session, vendor))[:8]}"
+    logs = workspace.folder("logs", vendor.manifest.name, f"{key}-{number}")
+    checkpoints = Checkpoints(workspace.folder("unfinished", folder), logs)
+    workspace.audit.append(
+        RUN_START,
+        stays=cohort.same_cases,
+        vendor=vendor.manifest.name,
+        version=vendor.manifest.version,
+        image_id=vendor.image_id,
+        run=folder,
+    )
+    run = execute(session, vendor, parts.cases(cohort), checkpoints, jobs, cluster)
+    record = Record(
+        kind="run",
+        scope=cohort.cases_hash,
+        name=digest(vendor),
+        version=number,
+        hash=run.hash,
+        details=run.record.model_dump(mode="json"),
+        artefacts={
+            parts.table.name: workspace.artefacts.put(parts.table.columns(run.answers)),
+            "cases": workspace.artefacts.put({"causes": run.causes}),
+        },
+    )
+    workspace.add(record)
+    return record
+
+
+def _parts(cohort: AnyCohort, vendor: Vendor) -> Parts:
+    if TASKS[task := vendor.manifest.task].cohorts != cohort.task:
+        raise InputError(
+            f"{vendor.manifest.name} is a vendor for {task}, but cohort {cohort.name} is for "
+            f"{cohort.task}. Name another vendor or cohort, or correct `task` in its manifest."
+        )
+    return TASKS[task]
+
+
+def _serves(vendor: Vendor) -> bool:
+    return vendor.manifest.contract == "http"
+
+
+def _logs(session: Session, vendor: str, run: str) -> Path:
+    return session.root / "logs" / vendor / run
+
+
+def _runs(session: Session, cohort: AnyCohort, vendor: Vendor) -> list[Record]:
+    return session.workspace.find("run", scope=cohort.cases_hash, name=digest(vendor))
+
+
+def _usable(session: Session, cohort: AnyCohort, vendor: Vendor) -> Record | None:
+    """Return the latest run made under today's sandbox policy, unless it needs a new audit."""
+    record = _latest(session, cohort, vendor)
+    return None if record and RunRecord.model_validate(record.details).needs_new_audit else record
+
+
+def _latest(session: Session, cohort: AnyCohort, vendor: Vendor) -> Record | None:
+    policy = _policy(session, vendor) if vendor.image_id else None
+    runs = reversed(_runs(session, cohort, vendor))
+    return next((x for x in runs if RunRecord.model_validate(x.details).sandbox == policy), None)
+
+
+def _policy(session: Session, vendor: Vendor) -> SandboxPolicy:
+    return session.policy.lowered(vendor.manifest.limits)
+
+
+def _check_image(session: Session, vendor: Vendor) -> None:
+    if not images.has_id(session.engine, str(vendor.image_id)):
+        raise SetupError(
+            f"The image of {vendor.manifest.name} {vendor.manifest.version} ({vendor.image_id}) "
+            "is no longer in the Docker engine. Load the same image again."
+        )
+
+
+@contextmanager
+def _here(session: Session, vendor: Vendor, jobs: int | None) -> Iterator[tuple[Site, int]]:
+    workspace, policy = session.workspace, _policy(session, vendor)
+    if vendor.image_id is None:
+        scratch = workspace.folder("scratch")
+        sweep = partial(_remove_folder, scratch)
+        with workspace.owner("processes", sweep) as owner:
+            folder = BUNDLED[vendor.manifest.name].parent
+            yield (
+                LocalSandbox(folder, policy, workspace.folder("scratch", owner)),
+                jobs or _MIN_JOBS,
+            )
+        return
+    engine, holder = session.engine, _holder(session, vendor)
+    jobs = jobs or _jobs_that_fit(engine.cpus, engine.memory, policy)
+    with workspace.owner("containers", engine.sweep) as owner:
+        yield DockerSandbox(engine, vendor.image_id, holder, policy, owner), jobs
+
+
+@contextmanager
+def _there(
+    session: Session, vendor: Vendor, jobs: int | None, cluster: "Cluster"
+) -> Iterator[tuple[Site, int]]:
+    from wardproof.vendor_adapters.cluster.dispatch import Dispatcher
+    from wardproof.vendor_adapters.cluster.errands import Setting
+
+    if vendor.image_id is None:
+        raise SetupError(
+            "A cluster gets its images from this machine's Docker engine, and none answers. "
+            "Run `wardproof doctor`."
+        )
+    policy = _policy(session, vendor)
+
+    def room(worker: "Member") -> int:
+        return jobs or _jobs_that_fit(worker.cpus, worker.memory, policy)
+
+    dispatcher = Dispatcher(
+        cluster,
+        session.engine,
+        Setting(vendor.image_id, _holder(session, vendor), policy, _serves(vendor)),
+        room,
+    )
+    yield dispatcher, sum(map(room, cluster.workers()))
+
+
+def _holder(session: Session, vendor: Vendor) -> str:
+    """Return the base image's ID, once the engine is known to have the vendor's too."""
+    _check_image(session, vendor)
+    return base_id(session)
+
+
+def _remove_folder(parent: Path, name: str) -> None:
+    shutil.rmtree(parent / name, ignore_errors=True)
+
+
+def _jobs_that_fit(cpus: int, memory: int, policy: SandboxPolicy) -> int:
+    fit = min(cpus / policy.limits.cpus, memory / policy.limits.memory, _MAX_JOBS)
+    return max(int(fit), _MIN_JOBS)

@@ -1,0 +1,150 @@
+"""A comparison of validations, as a short PDF for a committee's files."""
+
+from collections.abc import Iterator, Sequence
+
+from wardproof.reports import blocks as b
+from wardproof.reports import comparison as words
+from wardproof.reports import formatting
+from wardproof.reports.blocks import Block
+from wardproof.reports.charts.trends import PANELS, over_reports
+from wardproof.reports.signing import fingerprint
+from wardproof.reports.typesetting import typeset
+from wardproof.schemas.comparison import Trends, VendorTrends
+from wardproof.schemas.evaluation import LabelSummary
+from wardproof.schemas.evaluations import AnyEvaluation
+from wardproof.schemas.evidence import Evidence
+
+_SUBJECT = "Comparison of validations"
+
+
+def render_pdf(trends: Trends, reports: Sequence[AnyEvaluation], evidence: Evidence) -> bytes:
+    blocks = [*_first_page(trends), *_drift(trends)]
+    for n, (name, own) in enumerate(trends.vendors.items()):
+        blocks += _vendor(f"vendor-{n}", name, own)
+    blocks += [*_method(trends), *_record(evidence)]
+    readers = (
+        x.labels.adjudication if isinstance(x.labels, LabelSummary) else x.labels.reading
+        for x in reports
+    )
+    simulated = any(x and x.simulated for x in readers)
+    return typeset(_SUBJECT, blocks, _as_one(reports), evidence, simulated_readers=simulated)
+
+
+def _as_one(reports: Sequence[AnyEvaluation]) -> AnyEvaluation:
+    """Return what the banner is to speak of: every report's runs and cohort, but no subgroup."""
+    first, last = reports[0].cohort.name, reports[-1].cohort.name
+    cohort = {
+        "name": last if first == last else f"{first} to {last}",
+        "groups": {},
+        "cell_patients": [n for x in reports for n in x.cohort.cell_patients],
+    }
+    runs = dict(enumerate(vendor for x in reports for vendor in x.vendors.values()))
+    whole = {"cohort": reports[-1].cohort.model_copy(update=cohort), "vendors": runs}
+    return reports[-1].model_copy(update=whole)
+
+
+def _first_page(trends: Trends) -> Iterator[Block]:
+    yield b.section("concerns", _SUBJECT)
+    yield b.paragraph(
+        f"This sets {len(trends.reports)} validations of {formatting.listed(trends.vendors)} side by "
+        "side, and judges the last against the first. No model was run for it."
+    )
+    if trends.notes:
+        yield b.notice(trends.notes)
+    yield b.heading("Is there a concern?")
+    yield from map(b.paragraph, [*words.concerns(trends)] or [words.NO_CONCERN])
+    yield b.heading("The reports")
+    yield b.table(*words.reports(trends), text_columns=5, widths=(0.55, 0.9, 1.2, 1.2, 4))
+    if any(x.alerting_always for x in trends.reports):
+        table = b.table(*words.alerting_always(trends, b.figure))
+        yield b.together(b.heading(words.ALWAYS_TITLE), table)
+
+
+def _drift(trends: Trends) -> Iterator[Block]:
+    if not trends.drift:
+        return
+    header, rows = words.drift(trends)
+    yield b.heading(words.drift_title(trends))
+    yield b.table(header, rows, text_columns=2, widths=(1.3, 1.1, 0.7, 0.7, 1.4, 1.4))
+    yield b.note(
+        "These are the inputs that drifted in any report, or came nearest. Bits measure how far an "
+        "input's values are from the first cohort's: 0 is alike, and 1 is nothing in common. An "
+        "input has drifted if that is over what is allowed"
+        + (
+            ", or if it is recorded in twice or half the share of hours. A mean of under 11 "
+            "patients is not given."
+            if "Mean" in header
+            else "."
+        )
+    )
+
+
+def _vendor(key: str, name: str, own: VendorTrends) -> Iterator[Block]:
+    yield b.section(key, name)
+    figures = list(own.figures.items())
+    panels = 2 if len(figures) == 4 else PANELS
+    for start in range(0, len(figures), panels):
+        row = dict(figures[start : start + panels])
+        said = f"{formatting.listed(map(formatting.metric_in_full, row))}, as in the table below."
+        yield b.picture(over_reports(row, panels), said)
+    if figures:
+        yield b.note(
+            "Bars and small figures are 95% intervals. The dashed line is the first report's "
+            "figure. Each chart has a scale of its own, which need not start at 0."
+        )
+    version = max(len(x.version) for x in own.entries if x)  # one of 25 letters can break
+    widths = (0.55, max(0.7, min(version, 25) / 10), 1)
+    yield b.table(*words.by_report(own, b.figure), text_columns=3, widths=widths)
+    if words.has_changes(own):
+        title = b.heading(words.changes_title(own).capitalize())
+        yield b.together(title, b.table(*words.changes(own, b.figure)))
+
+
+def _method(trends: Trends) -> Iterator[Block]:
+    yield b.section("method", "Method and evidence")
+    yield b.paragraph(
+        f"A figure fell by {trends.margin:g} or more, and the interval of its change is below 0. "
+        "The rate of alerts or false marks rose or fell by a fifth or more, and the interval "
+        "leaves out 0. An input drifted. The last verdict is a fail, or a pass became "
+        "inconclusive. Or no change in performance has an interval. A small cohort has wide "
+        "intervals, and can hide a real fall.",
+        lead="What is a concern.",
+    )
+    yield b.paragraph(
+        "On the same cases and labels, both runs are scored again on the same resamples of "
+        "patients, which pairs the change. Otherwise its interval comes from the two reports' own, "
+        "and is too wide if some patients are in both. A vendor's intervals of change hold "
+        "together 95% of the time. A change between cohorts can come from the patients or the "
+        "labels, as well as from the model.",
+        lead="Changes.",
+    )
+    if any(x.slope for own in trends.vendors.values() for x in own.figures.values()):
+        yield b.paragraph(
+            "It is the weighted least-squares slope, with the reports taken to be evenly spaced. "
+            "Its interval allows for chance within each cohort alone. It raises no concern.",
+            lead="The trend.",
+        )
+
+
+def _record(evidence: Evidence) -> Iterator[Block]:
+    yield b.paragraph(
+        "The file manifest.json, beside this PDF, lists the SHA-256 of this comparison's files and "
+        "of each report's manifest. To check it, run wardproof verify on the folder, with --key "
+        "and the hospital's public key. Whoever ran the comparison chose the reports and the "
+        "margin. It is no regulatory approval or clearance.",
+        lead="The signature.",
+    )
+    manifests = enumerate(evidence.compared, 1)
+    yield b.terms(
+        [
+            ("Issued", f"{evidence.issued}, by this machine's clock"),
+            ("Signing key", b.code(fingerprint(evidence.public_key))),
+            *((f"Manifest of report {n}", b.code(x)) for n, x in manifests),
+            (f"Audit log, entry {evidence.audit_entries}", b.code(evidence.audit_head)),
+        ]
+    )
+    yield b.together(
+        b.heading("Sign-off"),
+        b.paragraph("☐ go on · ☐ look into it · ☐ stop using the model", lead="Decision:"),
+        b.signatures(["Medical director", "Statistician"]),
+    )

@@ -1,0 +1,73 @@
+"""What `compare` finds, and writes as JSON. docs/compare.md defines each field."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from wardproof.schemas.base import Model, Task
+from wardproof.schemas.evaluation import Verdict
+from wardproof.schemas.runs import Status
+from wardproof.tasks.risk.schemas.metrics import Estimate
+
+
+class Validation(Model):
+    """One report. `manifest` is the SHA-256 of its manifest."""
+
+    issued: str
+    cohort: str
+    labels: str
+    tested: str
+    synthetic: bool
+    manifest: str
+    alerting_always: Estimate | None = Field(None, description="That baseline's utility, if any.")
+
+
+class Entered(Model):
+    """A vendor in one report. It is `invalid` if it was caught looking ahead."""
+
+    version: str
+    status: Status | Literal["invalid"]
+    verdict: Verdict
+
+
+class Trend(Model):
+    """`values` has one for each report. `change` is the last less the first."""
+
+    values: list[Estimate | None]
+    change: Estimate
+    paired: bool
+    slope: Estimate | None
+
+
+class VendorTrends(Model):
+    entries: list[Entered | None]
+    figures: dict[str, Trend]
+
+
+class Drift(Model):
+    """One input in a later cohort, against the first. Densities are shares of hours."""
+
+    divergence: float | None
+    allowed: float | None
+    first_mean: float | None = None
+    mean: float | None = None
+    first_density: float | None = None
+    density: float | None = None
+    drifted: bool
+
+
+class Concern(Model):
+    kind: Literal["worse", "alert_rate", "drift", "verdict", "not_compared"]
+    vendor: str | None
+    subject: str
+
+
+class Trends(Model):
+    format: Literal[1] = 1
+    task: Task
+    margin: float
+    reports: list[Validation]
+    vendors: dict[str, VendorTrends]
+    drift: dict[str, list[Drift]]
+    concerns: list[Concern]
+    notes: list[str]

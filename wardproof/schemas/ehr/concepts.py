@@ -1,0 +1,48 @@
+"""Everything that an event can be. These words, and numbers, are all that an import keeps."""
+
+from wardproof.schemas.ehr.variables import LABS, VITALS
+
+GCS_PARTS = ("GCS_eye", "GCS_verbal", "GCS_motor")
+# Numbers that labels and baselines need, beyond the challenge's variables.
+OTHER_MEASURES = ("PaO2", "GCS", *GCS_PARTS, "Urine", "Irrigant", "O2Flow", "eGFR", "Weight")
+MEASURES = (*VITALS, *LABS, *OTHER_MEASURES)
+
+SUPPORT = ("tracheostomy", "invasive", "non-invasive", "high flow", "oxygen", "room air")
+# Concepts whose value is one of a few words. Where two hold at once, the earlier word wins.
+WORDED = {
+    "OxygenDevice": (*SUPPORT, "other"),
+    "VentilatorMode": ("invasive", "non-invasive", "other"),
+    "CodeStatus": ("comfort", "other"),
+    "SpecimenType": ("venous", "arterial", "other"),
+}
+VENTILATION = "Ventilation"  # a spell of invasive ventilation
+ESRD = "ESRD"  # a diagnosis of end-stage renal disease
+ANTIMICROBIAL, VASOPRESSOR, CULTURE = "Antimicrobial", "Vasopressor", "Culture"
+FLUID = "Fluid"  # mL into a vein, from its start to its end
+FLUID_KINDS = ("crystalloid", "colloid")
+CONCEPTS = (*MEASURES, *WORDED, VENTILATION, ESRD, ANTIMICROBIAL, VASOPRESSOR, CULTURE, FLUID)
+SCORE = "score:"  # before an incumbent's name
+
+# These are kept for the whole hospital admission. Any other is used for the ICU stay alone.
+LABEL_INPUTS = (
+    *("MAP", "FiO2", "Platelets", "Bilirubin_total", "Creatinine", "Lactate"),
+    *(x for x in CONCEPTS[len(VITALS) + len(LABS) :] if x not in ("Weight", FLUID)),
+)
+# A reader's chart also has these, if they were measured in the ICU or in the hours before it.
+FOR_READERS = tuple(x for x in (*VITALS, *LABS) if x not in LABEL_INPUTS)
+HOURS_BEFORE_ICU = 48
+# Only these keep their calendar day, counted from that of ICU admission.
+DATED = (
+    *("Platelets", "Bilirubin_total", "Creatinine", "Lactate", "eGFR"),
+    *("OxygenDevice", "VentilatorMode", "CodeStatus", VENTILATION),
+    *(ANTIMICROBIAL, VASOPRESSOR, CULTURE),
+)
+
+CULTURES = (
+    *("blood", "urine", "respiratory", "fluid", "wound", "stool"),
+    *("other", "serology", "screening"),
+)
+SURFACE = "eye, ear or skin"
+ROUTES = ("intravenous", "intramuscular", "enteral", SURFACE, "other", "unknown")
+CUT_SHORT = ("died", "hospice", "transfer")  # outcomes that end care before its course is run
+OUTCOMES = (*CUT_SHORT, "other", "unknown")

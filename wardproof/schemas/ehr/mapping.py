@@ -1,0 +1,304 @@
+"""`mapping.yaml`: where an export keeps each field, and what its codes and words mean."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Annotated, Literal, NamedTuple, Self
+from zoneinfo import available_timezones
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+
+from wardproof.schemas.base import Model, Name
+from wardproof.schemas.ehr import concepts as c
+from wardproof.schemas.ehr.drugs import ANTIMICROBIALS, VASOPRESSORS
+from wardproof.schemas.ehr.import_summary import ExportFormat
+from wardproof.schemas.ehr.variables import CONTEXT, LABEL
+
+IGNORE = "ignore"
+PRESSURES = "SBP/DBP"  # both in one cell, as 120/80
+NOT_ICU = "not ICU"
+CARE_UNITS = ("MICU", "SICU", "mixed", "cardiac", "neuro", "trauma", "other ICU", NOT_ICU)
+RACES = ("Asian", "Black", "Hispanic or Latino", "Indigenous", "White", "other", "unknown")
+# What the words of each field may be turned into. Those of `unit` and of a measure are free.
+CHOICES = c.WORDED | {
+    "route": c.ROUTES,
+    "specimen": ("arterial", "venous", "blood", "not blood"),
+    "action": ("given", "started", "finished", "stopped", "not given"),
+    "status": ("final", "corrected", "withdrawn"),
+    "sex": ("female", "male", "unknown"),
+    "care_unit": CARE_UNITS,
+    "outcome": c.OUTCOMES,
+    "race": RACES,
+}
+Holds = Literal["measurements", "drugs", "drug_orders", "cultures", "diagnoses"]
+
+
+class Target(NamedTuple):
+    """What a code stands for. `unit` is that of its rows that give none."""
+
+    concept: str
+    detail: str = ""
+    unit: str = ""
+
+
+TARGETS = {
+    **{x: Target(x) for x in (*c.MEASURES, *c.WORDED, c.VENTILATION, c.ESRD, PRESSURES, IGNORE)},
+    **{x: Target(c.ANTIMICROBIAL, x) for x in ANTIMICROBIALS},
+    **{x: Target(c.VASOPRESSOR, x) for x in VASOPRESSORS},
+    **{x: Target(c.FLUID, x) for x in c.FLUID_KINDS},
+    c.FLUID: Target(c.FLUID),
+    **{f"{x} culture": Target(c.CULTURE, x) for x in c.CULTURES},
+}
+_TARGETS = {name.lower(): target for name, target in TARGETS.items()}
+
+
+def folded(text: str) -> str:
+    """Return a code as it is compared. pandas writes the code 8 as 8.0."""
+    return re.sub(r"^(\d+)\.0$", r"\1", text.strip().lower())
+
+
+def word_key(text: str) -> str:
+    """Return a word without its case, spacing and punctuation, so that NotGiven is `not given`.
+
+    Marks that carry meaning stay: `<`, `>`, `+`, `%`, `?`, a minus, and a break between digits.
+    """
+    plain = folded(unicodedata.normalize("NFKC", text))
+    marked = re.sub(r"(?<=\d)[\W_]+(?=\d)|^-(?=\d)", "~", plain)
+    return re.sub(r"[^\w<>≤≥+%?~]|_", "", marked) or plain
+
+
+def target_of(text: str, added: Iterable[str] = ()) -> Target:
+    """Read `Creatinine`, `Creatinine in umol/L`, `vancomycin` or `blood culture`."""
+    name, _, unit = text.partition(" in ")
+    known = {x.lower(): Target(x) for x in added} | _TARGETS
+    if not (target := known.get(name.strip().lower())):
+        close = difflib.get_close_matches(name, [*TARGETS, *added], n=1)
+        raise ValueError(
+            "not a variable, drug or culture that wardproof knows. "
+            + (f"Write {close[0]}, or add" if close else "Write ignore, or add")
+            + " it under `variables`"
+        )
+    return target._replace(unit=unit.strip())
+
+
+def _one_of(word: str, choices: Iterable[str]) -> str:
+    spelt = {x.lower(): x for x in choices}
+    if word.lower() not in spelt:
+        raise ValueError(f"turn each word into one of: {'; '.join(spelt.values())}")
+    return spelt[word.lower()]
+
+
+def _zone(name: str) -> str:
+    zones = {x.lower(): x for x in available_timezones() - {"localtime"}}
+    if name.lower() not in zones or name.upper() in ("EST", "MST"):  # they have no summer time
+        raise ValueError("give a zone by its city, such as America/New_York, or UTC")
+    return zones[name.lower()]
+
+
+def _new_variable(name: str) -> str:
+    taken = {x.lower() for x in (*c.CONCEPTS, *CONTEXT, LABEL, *_TARGETS)}
+    if name not in c.OTHER_MEASURES and name.lower() in taken:
+        raise ValueError("this name is taken; remove it, or choose another")
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,39}", name):
+        raise ValueError("use up to 40 letters, digits and _, starting with a letter")
+    return name
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _lower(value: object) -> object:
+    return value.lower() if isinstance(value, str) else value
+
+
+def _words(words: dict[str, dict[str, str]], fields: ValidationInfo) -> dict[str, dict[str, str]]:
+    free = ("unit", c.VASOPRESSOR, *c.MEASURES, *fields.data.get("variables", ()))
+    for field in words.keys() - {*CHOICES, *free}:
+        raise ValueError(f"{field} has no words. Use a variable, unit, or {', '.join(CHOICES)}")
+    for field, own in words.items():
+        meanings = {word_key(x): y.lower() for x, y in own.items()}
+        if any(meanings[word_key(x)] != y.lower() for x, y in own.items()):
+            raise ValueError(
+                f"two words of {field} differ only in case, spacing or punctuation, but are given "
+                "different meanings. Give them the same"
+            )
+    return {
+        field: {x: _one_of(y, CHOICES[field]) if field in CHOICES else y for x, y in own.items()}
+        for field, own in words.items()
+    }
+
+
+def _codes(codes: dict[str, str]) -> dict[str, str]:
+    meanings = {folded(x): y.lower() for x, y in codes.items()}
+    if any(meanings[folded(x)] != y.lower() for x, y in codes.items()):
+        raise ValueError(
+            "two codes differ only in case, but stand for different things. List each by its "
+            "`name` instead, or rename one in the export"
+        )
+    return codes
+
+
+Codes = Annotated[dict[str, str], AfterValidator(_codes)]
+Column = Annotated[str, Field(min_length=1)]
+Several = Annotated[tuple[str, ...], BeforeValidator(_listed)]  # as a time, a date and its clock
+Label = Annotated[str, Field(min_length=1, max_length=60)]
+
+
+class Spelling(Model):
+    """How times and numbers are written. A table may differ from the rest."""
+
+    timezone: Annotated[str, AfterValidator(_zone)] | None = None
+    dates: Annotated[Literal["day-first", "month-first"] | None, BeforeValidator(_lower)] = None
+    decimal: Annotated[Literal["point", "comma"] | None, BeforeValidator(_lower)] = None
+
+
+class Source(Spelling):
+    """A table of the export, and the rows to take from it."""
+
+    file: Column | None = Field(None, description="Or a pattern. Left out, the source is the file.")
+    sheet: Column | None = None
+    only: dict[str, Several] = Field({}, description="Rows with one of these in this column.")
+    skip: dict[str, Several] = {}
+    patient: Column | None = None
+    encounter: Column | None = Field(None, description="The hospital admission's id.")
+    stay: Column | None = Field(None, description="The ICU stay's id.")
+
+    @model_validator(mode="after")
+    def _has_an_id(self) -> Self:
+        if not (self.patient or self.encounter or self.stay):
+            raise ValueError("name the column of patient, encounter or stay")
+        return self
+
+
+class Grouping(Model):
+    """A subgroup. Only the labels written here are kept; any other value becomes `other`."""
+
+    column: Column
+    values: dict[str, Label] = Field(min_length=1, max_length=500)
+
+    @model_validator(mode="after")
+    def _few(self) -> Self:
+        if len(set(self.values.values())) > 48:
+            raise ValueError("over 48 groups could identify patients; join some")
+        return self
+
+
+class Facts(Source):
+    """A table of facts about patients, or their admissions."""
+
+    hospital_in: Several = ()
+    hospital_out: Several = ()
+    death: Several = ()
+    birth_date: Several = ()
+    age: Column | None = None
+    sex: Column | None = None
+    race: Column | None = None
+    outcome: Column | None = None
+    weight_kg: Column | None = None
+    groups: dict[Name, Grouping] = {}
+
+
+class StayTable(Facts):
+    """A row for each ICU stay, or for each spell in a unit."""
+
+    patient: Column
+    icu_in: Several = Field(min_length=1)
+    icu_out: Several = ()
+    care_unit: Column | None = None
+
+
+class EventTable(Source):
+    """Long, with a `code` in each row, or wide, with `columns`."""
+
+    holds: Holds = "measurements"
+    time: Several = ()
+    available: Several = Field((), description="When the result was released, or entered.")
+    end: Several = ()
+    code: Column | None = None
+    name: Column | None = None
+    value: Column | None = None
+    unit: Column | None = None
+    specimen: Column | None = Field(None, description="Says if a gas is arterial.")
+    specimen_id: Column | None = None
+    order_id: Column | None = Field(None, description="Tells one bag of a drug from the next.")
+    route: Column | None = None
+    action: Column | None = Field(None, description="Says if a drug was given, or stopped.")
+    status: Column | None = Field(None, description="Says if a result corrects another.")
+    weight_kg: Column | None = None
+    fixed: dict[Literal["code", "route", "unit", "specimen"], str] = {}
+    codes: Codes = {}
+    columns: Codes = {}
+
+    @model_validator(mode="after")
+    def _long_or_wide(self) -> Self:
+        if bool(self.columns) == bool(self.code or "code" in self.fixed):
+            raise ValueError("give either code, for a long table, or columns, for a wide one")
+        if not self.time and self.holds != "diagnoses":
+            raise ValueError("name the column of time")
+        if self.holds == "measurements" and not (self.value or self.columns or self.end):
+            raise ValueError("name the column of value, or say that it holds drugs or cultures")
+        return self
+
+
+class ScoreTable(Source):
+    """The scores that a model already live in the EHR has logged."""
+
+    display_name: Label | None = None
+    time: Several = Field(min_length=1, description="When the score could first be seen.")
+    score: Column
+    scale: tuple[float, float] | None = None
+    threshold: float
+    holds: int = Field(4, ge=0, le=48)
+
+    @model_validator(mode="after")
+    def _on_scale(self) -> Self:
+        lowest, highest = self.scale or (0, 1)
+        if not lowest <= self.threshold <= highest or lowest == highest:
+            raise ValueError(
+                f"threshold must be on the scale, from {lowest:g} to {highest:g}; correct it, or "
+                "give the `scale`"
+            )
+        return self
+
+
+class Markers(Model):
+    """How a MEDS export's codes begin."""
+
+    icu_in: Column = "ICU_ADMISSION"
+    icu_out: Column = "ICU_DISCHARGE"
+    hospital_in: Column = "HOSPITAL_ADMISSION"
+    hospital_out: Column = "HOSPITAL_DISCHARGE"
+
+
+class ExportMapping(Spelling):
+    format: Annotated[ExportFormat | None, BeforeValidator(_lower)] = None
+    stays: StayTable | None = None
+    patients: Facts | None = None
+    encounters: Facts | None = None
+    tables: dict[Name, EventTable] = {}
+    incumbents: dict[Name, ScoreTable] = Field({}, max_length=5)
+    markers: Markers = Markers()
+    variables: dict[Annotated[str, AfterValidator(_new_variable)], Label] = Field(
+        {}, max_length=200, description="Further ones for vendors, each with its unit."
+    )
+    codes: Codes = {}
+    words: Annotated[dict[str, dict[str, str]], AfterValidator(_words)] = {}
+
+    @model_validator(mode="after")
+    def _can_be_joined(self) -> Self:
+        if self.patients and not self.patients.patient:
+            raise ValueError("patients: name the column of patient")
+        if self.encounters and not (self.encounters.encounter and self.stays):
+            raise ValueError("encounters: name the column of encounter, there and under stays")
+        if self.encounters and self.stays and not self.stays.encounter:
+            raise ValueError("stays: name the column of encounter, to join the encounters on")
+        return self
+
+    def targets(self) -> Iterable[tuple[tuple[str, ...], str]]:
+        """Yield each code's place in the file, and what it is said to stand for."""
+        yield from ((("codes", code), text) for code, text in self.codes.items())
+        for name, table in self.tables.items():
+            for part, own in (("codes", table.codes), ("columns", table.columns)):
+                yield from ((("tables", name, part, code), text) for code, text in own.items())

@@ -1,0 +1,43 @@
+"""Refuse a page in a browser, another host's name, and a client with no token."""
+
+import hmac
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from wardproof.tasks.agent.environment.server.messages import Refused
+
+LOOPBACK = ("127.0.0.1", "localhost")
+_SHOW_NO_PATIENT = ("/health", "/metadata", "/schema", "/openapi.json", "/mcp")
+
+
+def refusal(refused: Refused) -> JSONResponse:
+    challenge = {"WWW-Authenticate": "Bearer"} if refused.status == 401 else None
+    return JSONResponse(refused.body, refused.status, challenge)
+
+
+@dataclass(frozen=True)
+class Guard:
+    app: ASGIApp
+    hosts: Collection[str]
+    token: str | None = field(repr=False)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        refused = scope["type"] != "lifespan" and self._fault(scope["path"], Headers(scope=scope))
+        await (refusal(refused) if refused else self.app)(scope, receive, send)
+
+    def _fault(self, path: str, headers: Headers) -> Refused | None:
+        host = headers.get("host", "")
+        if host.partition(":")[0].lower() not in self.hosts:
+            return Refused(f"Host: use {' or '.join(self.hosts)}.", "SESSION_ERROR", 403)
+        if headers.get("origin") not in (None, f"http://{host}", f"https://{host}"):
+            return Refused("Origin: no other site may call this. Send none.", "SESSION_ERROR", 403)
+        if self.token is None or path in _SHOW_NO_PATIENT:
+            return None
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+        if hmac.compare_digest(given.encode(), self.token.encode()) and scheme.lower() == "bearer":
+            return None
+        return Refused("Authorization: send `Bearer` and the token.", "SESSION_ERROR", 401)

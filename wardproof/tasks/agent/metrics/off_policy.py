@@ -1,0 +1,196 @@
+"""The reward that one policy would earn, from a log of another's decisions."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from wardproof.metrics.bootstrap import TRIALS, Statistic, ratio, resample
+from wardproof.metrics.weighted_sums import Weights
+from wardproof.schemas.base import Floats
+from wardproof.tasks.agent.metrics.trajectories import Episodes, action_values, logged_policy
+from wardproof.tasks.agent.schemas.off_policy import Obstacle
+from wardproof.tasks.risk.schemas.metrics import Estimate
+
+# benchmarks/off_policy_coverage.py measures what these let through.
+FEWEST_PATIENTS = 200  # effective ones
+FEWEST_OF_AN_OUTCOME = 20  # expected among those
+MOST_UNTRIED = 0.15  # of episodes. An interval grows by as much
+MOST_IMBALANCE = 0.1  # of the mean importance weight, from 1
+_NEGLIGIBLE = 1e-12
+_NONE = Estimate(value=None, low=None, high=None)
+
+
+@dataclass(frozen=True)
+class PolicyValue:
+    logged: Estimate
+    weighted_importance_sampling: Estimate
+    doubly_robust: Estimate
+    effective_sample_size: float
+    not_estimable: Obstacle | None
+
+
+def policy_value(
+    log: Episodes, target: Floats, behaviour: Floats | None = None, *, resamples: int, seed: int
+) -> PolicyValue:
+    """Estimate the mean reward under `target`, or say why the log cannot.
+
+    `target` and `behaviour` have each row's chance of each action. The second is by default
+    estimated from the log. Intervals resample patients, and hold the fitted tables fixed.
+    Assumes that the state holds all that bore on both the logged action and the reward.
+    Edge cases: an empty log is not estimable, and has no logged reward either.
+    """
+    if not len(log.lengths):
+        return PolicyValue(_NONE, _NONE, _NONE, 0, "no_outcomes")
+    weighed = Reweighted.of(log, target, behaviour)
+    statistics = {"logged": _logged(log)}
+    if not (obstacle := weighed.obstacle()):
+        statistics |= weighed.estimators(seed=seed)
+    draws = resample(
+        statistics,
+        log.patient_ids,
+        log.weights,
+        resamples=resamples,
+        seed=seed,
+        few=FEWEST_OF_AN_OUTCOME,
+    )
+    found = {name: x["value"].estimate() for name, x in draws.items()}
+    return PolicyValue(
+        found["logged"],
+        weighed.widened(found.get("weighted_importance_sampling", _NONE)),
+        weighed.widened(found.get("doubly_robust", _NONE)),
+        weighed.effective_patients(),
+        obstacle,
+    )
+
+
+@dataclass(frozen=True)
+class Reweighted:
+    """A log, weighted to stand for a target policy.
+
+    No log shows what an action does where it is never taken, or after a course so rare that a log
+    of this size may well lack it. Those patients are the sickest, for a target that treats less,
+    so to drop them would flatter it. In `policy`, the target's chance of such actions is left to
+    the behaviour policy, and `untried` is the share of each episode's weight that is owed to this.
+    `ratios` has a row per step and a column per episode: the product so far of `policy` over the
+    behaviour policy, at the logged actions.
+    """
+
+    log: Episodes
+    policy: Floats
+    untried: Floats
+    ratios: Floats
+
+    @classmethod
+    def of(cls, log: Episodes, target: Floats, behaviour: Floats | None = None) -> "Reweighted":
+        behaviour = logged_policy(log, target.shape[1]) if behaviour is None else behaviour
+        if not log.taken(behaviour).all():
+            raise ValueError("behaviour gives no chance to an action that was logged.")
+        policy = _supported(log, target, behaviour)
+        own = np.nan_to_num(ratio(log.taken(target), log.taken(policy))).clip(max=1)
+        ratios = log.by_step(log.taken(policy) / log.taken(behaviour), 1).cumprod(axis=0)
+        return cls(log, policy, 1 - log.by_step(own, 1).prod(axis=0), ratios)
+
+    @cached_property
+    def mean_weight(self) -> float:
+        """It is 1 in expectation. Far from 1, the behaviour policy is mistaken."""
+        return float(np.average(self.ratios[-1], weights=self.log.weights))
+
+    def untried_share(self, of: Floats | float = 1) -> float:
+        """Return the target's share of episodes with an untried action, each counting as `of`."""
+        weights = self.ratios[-1] * self.log.weights
+        return float(np.average(self.untried * of, weights=weights))
+
+    def effective_patients(self) -> float:
+        """Definition: (sum of w)^2 / sum of w^2, for each patient's total weight w; 0 with none.
+
+        Weight that was left to the behaviour policy does not count.
+        """
+        own = self.ratios[-1] * (1 - self.untried) * self.log.weights
+        return _effective_patients(self.log, own)
+
+    def obstacle(self) -> Obstacle | None:
+        if self.effective_patients() < FEWEST_PATIENTS:
+            return "few_alike"
+        if self.untried_share() > MOST_UNTRIED:
+            return "untried"
+        if abs(self.mean_weight - 1) > MOST_IMBALANCE:
+            return "unbalanced"
+        # Counting by the ratios would refuse just the logs in which a heavy patient fared badly.
+        mean = float(np.average(self.log.rewards, weights=self.log.weights))
+        fewest = self.effective_patients() * min(mean, 1 - mean)
+        return "few_outcomes" if fewest < FEWEST_OF_AN_OUTCOME else None
+
+    def widened(self, estimate: Estimate) -> Estimate:
+        """Stretch an interval to allow any reward, from 0 to 1, where the log shows none.
+
+        That is after an untried action, and for one more patient as heavy as the heaviest: such
+        patients are few and the sickest, so a log often holds none who fared badly.
+        """
+        value, low, high = estimate.value, estimate.low, estimate.high
+        if value is None or low is None or high is None:
+            return estimate
+        weights = np.bincount(self.log.patients, self.ratios[-1] * self.log.weights)
+        heaviest = weights.max() / weights.sum()
+        lost, won = map(self.untried_share, (self.log.rewards, 1 - self.log.rewards))
+        low, high = low - heaviest * value - lost, high + heaviest * (1 - value) + won
+        return Estimate(value=value, low=max(low, 0), high=min(high, 1))
+
+    def estimators(self, *, seed: int) -> dict[str, Statistic]:
+        """Return both estimators, whether or not the log can support them.
+
+        Definition: weighted importance sampling is the mean reward, weighted by the last ratios.
+        The doubly robust estimate is the mean V of the first step plus, for every step, the mean
+        of (next V - Q) weighted by that step's ratios. Once an episode ends, both are its reward.
+        """
+        log, values = self.log, action_values(self.log, self.policy, seed=seed)
+        expected = log.by_step((values * self.policy).sum(axis=1), log.rewards)
+        errors = expected[1:] - log.by_step(log.taken(values), log.rewards)[:-1]
+        below = np.vstack([np.ones(len(log.rewards)), self.ratios[:-1]])
+        above = below * np.vstack([expected[0], errors])
+
+        def doubly_robust(weights: Weights) -> dict[str, Floats]:
+            terms = ratio(above @ weights.values, below @ weights.values)
+            return {"value": terms.sum(axis=0).clip(0, 1)}
+
+        return {
+            "weighted_importance_sampling": _mean(log.rewards, self.ratios[-1]),
+            "doubly_robust": doubly_robust,
+        }
+
+
+def _supported(log: Episodes, target: Floats, behaviour: Floats) -> Floats:
+    """Return the policy nearest to `target` under which no episode's ratio passes a limit.
+
+    The limit is the square root of the number of patients. An action keeps as much of its chance
+    as that allows, and the rest is shared among the actions that have room. Clipping the ratios
+    would lose that weight; here they still average 1.
+    """
+    limit = max(np.sqrt(_effective_patients(log, log.weights)), 1)
+    policy, so_far = np.empty(target.shape), np.ones(len(log.lengths))
+    starts = np.cumsum(log.lengths) - log.lengths
+    for step in range(log.lengths.max(initial=0)):
+        running = np.flatnonzero(log.lengths > step)
+        rows = starts[running] + step
+        most = behaviour[rows] * limit / np.maximum(so_far[running, None], _NEGLIGIBLE)
+        kept = np.minimum(target[rows], most)
+        left, room = (target[rows] - kept).sum(axis=1, keepdims=True), most - kept
+        policy[rows] = kept + left * np.nan_to_num(ratio(room, room.sum(axis=1, keepdims=True)))
+        logged = rows, log.actions[rows]
+        so_far[running] *= policy[logged] / behaviour[logged]
+    return policy
+
+
+def _effective_patients(log: Episodes, of_episode: Floats) -> float:
+    weights = np.bincount(log.patients, of_episode)
+    return float(1 / np.square(weights / weights.sum()).sum()) if weights.any() else 0
+
+
+def _mean(rewards: Floats, ratios: Floats) -> Statistic:
+    return lambda x: {"value": ratio((rewards * ratios) @ x.values, ratios @ x.values)}
+
+
+def _logged(log: Episodes) -> Statistic:
+    """With its count of patients, so that a rare outcome's interval holds the binomial one."""
+    mean, patients = _mean(log.rewards, np.ones(len(log.rewards))), log.patients.max() + 1.0
+    return lambda x: {**mean(x), f"value{TRIALS}": np.full(x.values.shape[1], patients)}

@@ -1,0 +1,87 @@
+"""The sections on what was tested, on which episodes, and how it was graded."""
+
+from collections.abc import Iterator
+
+from wardproof.reports import blocks as b
+from wardproof.reports.blocks import Block, Cell
+from wardproof.reports.first_page import about_intervals
+from wardproof.reports.formatting import count, counted
+from wardproof.reports.sections import vendors
+from wardproof.schemas.evaluation import Provenance
+from wardproof.tasks.agent.schemas.evaluation import AgentEntry, AgentEvaluation
+from wardproof.tasks.risk.report import cohort
+
+_METHODS = (
+    (
+        "What an agent sees.",
+        "It plays every stay from its first recorded hour to its last, one action an hour. It sees "
+        "the latest vital signs, age, sex and a severity score made of those signs, and the latest "
+        "result of each lab that it has requested. It is told no label, outcome, length, task or "
+        "reward, nor what clinicians did.",
+    ),
+    (
+        "Pairs.",
+        "Each septic stay's last 24 hours at most, up to 3 after onset, are paired afterwards with "
+        "the same ICU hours of another patient who never became septic. Whatever an action earns "
+        "in the first, it costs in the second. So time in the ICU earns nothing.",
+    ),
+    (
+        "Grades.",
+        "An hour weighs as much as an alert would gain in the challenge's utility. Suspicion earns "
+        "that weight. Labs earn a share of it while they are open: lactate, and each other that "
+        "was abnormal in the septic episode. A treatment earns it if clinicians gave it then, or "
+        "if the pressure or lactate called for it. The total is over the most that could be "
+        "earned in the septic episodes.",
+    ),
+    (
+        "Limits.",
+        "What an agent would have changed is unknown. Treating a never-septic patient's shock "
+        "costs it in the grades, however right, if the paired septic hour needed the same. Which "
+        "labs were measured reflects what clinicians suspected. A replay cannot show that an "
+        "agent was not trained on these patients.",
+    ),
+)
+
+
+def stays(evaluation: AgentEvaluation) -> Iterator[Block]:
+    own, episodes = evaluation.cohort, evaluation.episodes
+    scored = [
+        f"Played and scored: {counted(own.stays, 'stay')} of {counted(own.patients, 'patient')}",
+        f"Septic stays: {count(own.septic_stays)}",
+    ]
+    unpaired = (
+        "Septic stays with no hour to grade, or no pair for it: "
+        f"{count(episodes.unpaired_septic_stays)}"
+    )
+    paired = [
+        f"Graded: {counted(episodes.pairs, 'pair')}, of {counted(episodes.hours, 'hour')} a side",
+        f"Different never-septic stays: {count(episodes.never_septic_stays)}",
+        f"Pairs whose records began at different hours: {count(episodes.began_apart)}",
+    ]
+    yield from cohort.blocks(evaluation, [(scored, [unpaired]), (paired, [])])
+
+
+def agents(evaluation: AgentEvaluation) -> Iterator[Block]:
+    yield b.section("vendors", "The agents", new_page=False)
+    yield from vendors.each(evaluation, _facts)
+    described = ((x.display_name, str(x.description)) for x in evaluation.baselines.values())
+    yield b.together(b.heading("The baselines"), b.terms(described))
+
+
+def methods(evaluation: AgentEvaluation) -> Iterator[Block]:
+    yield b.section("methods", "Methods and limits", new_page=False)
+    yield from (b.paragraph(text, lead=lead) for lead, text in _METHODS)
+    yield b.paragraph(
+        f"{about_intervals(evaluation)} The seed also picks the pairs. For a score, patients who "
+        "are paired are drawn together. A score from under 10 such sets has no interval.",
+        lead="Intervals.",
+    )
+
+
+def _facts(key: str, model: AgentEntry, run: Provenance) -> Iterator[tuple[str, Cell]]:
+    yield from vendors.identity(key, model, run)
+    yield "Look-ahead", vendors.HOUR_BY_HOUR
+    gaps = f"{counted(model.unscored_hours, 'action')} in {counted(model.unscored_stays, 'stay')}"
+    yield from vendors.outcome(
+        model, f"{gaps} invalid or late", lambda n: f"This was in {counted(n, 'stay')}."
+    )

@@ -1,0 +1,46 @@
+"""The evaluation object of the task `agent`. A count is null where a copy withholds it."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from wardproof.schemas.base import Model
+from wardproof.schemas.ehr.agent import Level
+from wardproof.schemas.evaluation import Comparison, Entry, StayEvaluation
+from wardproof.schemas.plan import AgentPlan
+from wardproof.tasks.agent.schemas.metrics import AgentFigures, Suspicion
+from wardproof.tasks.agent.schemas.off_policy import OffPolicy
+from wardproof.tasks.risk.schemas.metrics import CellPatients
+
+
+class AgentEntry(Entry, AgentFigures):
+    """One vendor or baseline. Vendors are ranked by the mean of their signed scores."""
+
+    unscored_stays: int | None = Field(description="Stays with an invalid or late action.")
+    unscored_hours: int | None = Field(description="They count as `monitor`, with no suspicion.")
+    look_ahead: Literal["impossible"] = "impossible"
+    off_policy: OffPolicy | None = Field(description="Null with no treatments or outcomes.")
+    groups: dict[str, dict[str, Suspicion]] = Field(description="By attribute, then value.")
+
+    unit = "hour"
+
+
+class Episodes(Model):
+    """What the scores rest on."""
+
+    tasks: tuple[Level, ...]
+    pairs: int | None
+    hours: int | None = Field(description="Graded, on each side.")
+    unpaired_septic_stays: int | None
+    never_septic_stays: int | None = Field(description="Fewer than the pairs, if some serve twice.")
+    began_apart: int | None = Field(description="Pairs whose records began at different hours.")
+    cell_patients: CellPatients
+
+
+class AgentEvaluation(StayEvaluation):
+    task: Literal["agent"] = "agent"
+    plan: AgentPlan
+    episodes: Episodes
+    vendors: dict[str, AgentEntry]
+    baselines: dict[str, AgentEntry]
+    comparisons: list[Comparison]

@@ -1,0 +1,136 @@
+"""Serve the sepsis environment, and export it as a bundle."""
+
+import os
+import re
+import secrets
+import socket
+from collections.abc import Callable
+from pathlib import Path
+
+from wardproof.catalog.cohorts import Cohort, find_cohort, load_cohort
+from wardproof.catalog.labels import load_labels
+from wardproof.catalog.session import Session
+from wardproof.cohort.ehr.synthetic import synthetic_cohort
+from wardproof.cohort.ehr.synthetic_care import synthetic_care
+from wardproof.schemas.base import digest
+from wardproof.schemas.ehr.agent import VARIABLES
+from wardproof.schemas.ehr.care import Care
+from wardproof.schemas.ehr.labels import Labels
+from wardproof.schemas.errors import InputError, SetupError
+from wardproof.schemas.plan import Plan
+from wardproof.tasks.agent.environment.bundling import bundle_files
+from wardproof.tasks.agent.environment.env import Episodes
+from wardproof.tasks.agent.environment.episodes import PracticePairs, WholeStays
+from wardproof.tasks.agent.environment.observations import Charts
+from wardproof.tasks.agent.environment.recorded import Recorded
+from wardproof.tasks.agent.environment.server.app import application, run
+from wardproof.tasks.risk.population import scope_of
+
+TOKEN = "WARDPROOF_ENV_TOKEN"
+_STAYS, _SEED = 1000, 7
+Opened = Callable[[str], object]
+
+
+def serve_environment(
+    session: Session,
+    name: str | None,
+    *,
+    port: int,
+    practice: bool,
+    public: bool,
+    labels: str | None,
+) -> None:
+    """Serve until interrupted."""
+    if (public or labels) and not (practice and name):
+        raise InputError("--public and --labels go with --practice and --cohort. Give those too.")
+    cohort, truth = (
+        (load_cohort(session, find_cohort(session, name)), None) if name is not None else invented()
+    )
+    synthetic = cohort.synthetic
+    if practice and not (synthetic or public):
+        raise InputError(
+            f"Rewards give away each patient's label, and cohort {cohort.name} is not synthetic. "
+            "Leave out --practice or, if anyone may have these data, add --public."
+        )
+
+    def log(action: str, **details: object) -> None:
+        if not synthetic:
+            session.workspace.audit.append(action, cohort=cohort.name, **details)
+
+    def opened(stay: str) -> None:
+        log("env.open", case=stay)
+
+    episodes: Episodes
+    if practice:
+        truth = truth or load_labels(session, cohort.name, labels)[0]
+        episodes = practice_pairs(cohort, truth, opened)
+    else:
+        episodes = whole_stays(cohort, opened)
+    if not cohort.care:
+        session.progress.say("This cohort has no treatments and outcomes, so only easy is offered.")
+    with _listener(port) as listener:
+        token = None if synthetic else _token()
+        log("env.serve", practice=practice, declared_public=public)
+        kind = "Synthetic" if synthetic else "Real"
+        greeting = f"{kind} stays, {'with' if practice else 'without'} rewards, are"
+        run(application(episodes, synthetic=synthetic, token=token), listener, greeting)
+
+
+def export_bundle(folder: Path) -> int:
+    """Return the number of episodes. No workspace is opened, so no real stay can get in."""
+    if folder.exists() and any(folder.iterdir()):
+        raise InputError(f"{folder} is not empty. Name a new or empty folder.")
+    episodes = Recorded.of_synthetic(practice_pairs(*invented()))
+    for name, content in bundle_files(episodes):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    return len(episodes)
+
+
+def invented() -> tuple[Cohort, Labels]:
+    stays, labels = synthetic_cohort(_STAYS, seed=_SEED)
+    care = synthetic_care(stays, labels, seed=_SEED)
+    return Cohort("synthetic", "", "", True, stays, invented_care=care), labels
+
+
+def whole_stays(cohort: Cohort, opened: Opened = lambda _: None) -> WholeStays:
+    """Episodes are numbered by a hash of the stay's id, as a cohort may be sorted by outcome."""
+    stays, ids = cohort.stays, cohort.case_ids.tolist()
+    return WholeStays(
+        Charts(stays.timeline, stays.values),
+        treated=cohort.care is not None,
+        opened=lambda n: opened(ids[n]),
+        order=sorted(range(len(ids)), key=lambda n: digest(ids[n])),
+    )
+
+
+def practice_pairs(
+    cohort: Cohort, labels: Labels, opened: Opened = lambda _: None
+) -> PracticePairs:
+    scope, care = scope_of(cohort, labels, Plan()), cohort.care
+    if scope:
+        ids = scope.truth.timeline.stay_ids.tolist()
+        values = {name: cohort.stays.values[name][scope.rows] for name in VARIABLES}
+        care = care and Care(care.given[scope.rows], care.died[scope.stays])
+        if pairs := PracticePairs(scope.truth, values, care, opened=lambda n: opened(ids[n])):
+            return pairs
+    raise InputError(
+        f"No septic stay of cohort {cohort.name} has a never-septic one to pair with. Name another "
+        "cohort or label set, or leave out --practice."
+    )
+
+
+def _listener(port: int) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise SetupError(f"Port {port}: {error.strerror}. Give another --port.") from None
+
+
+def _token() -> str:
+    if not (token := os.environ.get(TOKEN)):
+        token = secrets.token_urlsafe(32)
+        print(f"Clients must send this header. Authorization: Bearer {token}")
+    elif not re.fullmatch(r"[!-~]{16,}", token):
+        raise InputError(f"Set {TOKEN} to 16 or more ASCII characters with no space, or unset it.")
+    return token

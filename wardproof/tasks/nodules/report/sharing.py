@@ -1,0 +1,74 @@
+"""A copy of a lung-nodule evaluation that may leave the hospital, under the rules of any copy."""
+
+from collections.abc import Mapping
+
+from wardproof.reports.allow_list import CELLS, Node, published, small
+from wardproof.reports.suppression import (
+    begin_copy,
+    roughen,
+    to_withhold,
+    unshareable_groups,
+    withhold,
+    withhold_dependants,
+    without_groups,
+)
+from wardproof.schemas.ct.labels import NODULE
+from wardproof.schemas.ehr.import_summary import FEWEST
+from wardproof.schemas.errors import InputError
+from wardproof.tasks.nodules.schemas.evaluation import NoduleEvaluation
+
+_COUNTS = ("true_positives", "false_positives", "false_negatives")
+_EXACT_BESIDE_THEIR_COUNTS = ("recall", "precision", "f1", "false_positives_per_scan")
+
+
+def shared_copy(evaluation: NoduleEvaluation, vendor: str | None = None) -> NoduleEvaluation:
+    """Curves, overrides, the flow of scans and the readers' agreement are left out whole."""
+    cohort = evaluation.cohort
+    if min(cohort.cell_patients[:2]) < FEWEST:
+        raise InputError(
+            f"Fewer than {FEWEST} patients have a nodule, so none of the cohort's figures can be "
+            "shared. Validate on a larger cohort."
+        )
+    copy = begin_copy(evaluation, vendor, ("matches", "composition"))
+    reading, hidden = copy["labels"]["reading"], unshareable_groups(cohort)
+    reading["findings"] = {NODULE: cohort.nodules}
+    for question in reading["form"]["questions"]:
+        for answer in hidden.get(question["name"], ()):
+            question["options"].pop(answer, None)
+    for groups in copy["cohort"]["groups"].values():
+        for counts in groups.values():  # one patient can have nodules in several groups
+            counts |= dict.fromkeys(("scans", "patients", "nodules"))
+    rare = [name for name, x in cohort.compositions.items() if small(*x.cell_patients)]
+    for model in copy["vendors"].values():
+        _model(model, hidden, rare, coarse=small(*cohort.cell_patients))
+    shown = {name for name, x in copy["vendors"].items() if x["true_positives"] is not None}
+    copy["comparisons"] = [x for x in copy["comparisons"] if {x["a"], x["b"]} <= shown]
+    for comparison in copy["comparisons"]:
+        roughen(comparison)
+    without_groups(copy, hidden)
+    withhold_dependants(copy, copy["vendors"])
+    return NoduleEvaluation.model_validate(published(copy))
+
+
+def _model(
+    model: Node, hidden: Mapping[str, frozenset[str]], rare: list[str], *, coarse: bool
+) -> None:
+    """`coarse` says that few patients had no nodule, whose number exact bounds would give away."""
+    model["faults"] = [x | {"stays": None} for x in model["faults"]]
+    if model["status"] == "incomplete":
+        model["unscored_scans"] = None
+    roughen(model)
+    for name in _EXACT_BESIDE_THEIR_COUNTS:
+        model[name].rough = coarse
+    if few := small(*model[CELLS]):
+        withhold(model)
+        model |= dict.fromkeys(_COUNTS)
+    for composition in rare:
+        model["auroc"][composition].withheld = True
+    for attribute, groups in model["groups"].items():
+        own = to_withhold({name: x[CELLS] for name, x in groups.items()}, hidden[attribute])
+        for name, figures in groups.items():
+            figures |= dict.fromkeys(_COUNTS)
+            roughen(figures)
+            if few or name in own:
+                withhold(figures)

@@ -1,0 +1,101 @@
+"""The evaluation object of the task `nodules`. A count is null where a copy withholds it."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from wardproof.schemas.base import Model
+from wardproof.schemas.ct.findings import Performance
+from wardproof.schemas.ct.labels import ScanLabelSummary
+from wardproof.schemas.ct.selection import Selection
+from wardproof.schemas.evaluation import (
+    Acceptance,
+    Audience,
+    Comparison,
+    Entry,
+    IntervalsVersion,
+    ShareableGroups,
+)
+from wardproof.schemas.plan import NodulePlan
+from wardproof.tasks.risk.schemas.metrics import CellPatients
+
+FEW_PATIENTS = 30
+
+
+class Overridden(Performance):
+    """The figures if reviewers' rulings on some marks stand in place of the rule's."""
+
+    overrides: int = Field(description="Marks on which they ruled otherwise.")
+    acceptance: Acceptance
+
+
+class DetectorEvaluation(Entry, Performance):
+    """One vendor, by the plan's rule alone. Vendors are ranked by recall and precision's F1."""
+
+    unscored_scans: int | None = Field(description="It failed on these, and missed their nodules.")
+    scored: bool = Field(description="Whether every mark has a score, which curves need.")
+    marked: bool = Field(description="Whether it made any mark at all.")
+    over_the_mark_limit: bool = Field(description="Whether the rule luna16 dropped some.")
+    doubtful_marks: int | None
+    doubtful_reviewed: int | None
+    with_overrides: Overridden | None = Field(description="Null if no ruling differs.")
+
+    unit = "scan"
+
+
+class ScanCounts(Model):
+    scans: int | None
+    patients: int | None
+    nodules: int | None
+    cell_patients: CellPatients
+
+
+class Negatives(Model):
+    """What the area under one composition's ROC curve rests on."""
+
+    nodules: int | None
+    negative_scans: int | None
+    cell_patients: CellPatients
+
+
+class ScanIntake(Model):
+    studies_seen: int
+    series_excluded: dict[str, int] = Field(description="By reason.")
+    scans: int
+    short_scans: int = Field(description="Those that may have lost slices from an end.")
+    selection: Selection | None
+
+
+class ScanCohortSummary(ScanCounts):
+    """The counts are of the scans that the labels do not exclude."""
+
+    name: str
+    hash: str
+    synthetic: bool
+    scans_with_nodules: int | None
+    every_scan_has_a_nodule: bool
+    few_patients: bool = Field(description="Whether under 30 have a nodule.")
+    median_size_mm: float | None
+    groups: dict[str, dict[str, ScanCounts]]
+    shareable_groups: ShareableGroups = None
+    compositions: dict[str, Negatives]
+    intake: ScanIntake | None = Field(description="Null in a copy.")
+
+
+class NoduleEvaluation(Model):
+    format: Literal[1] = 1
+    task: Literal["nodules"] = "nodules"
+    software_version: str
+    intervals_version: IntervalsVersion = 1
+    audience: Audience = "hospital"
+    cohort: ScanCohortSummary
+    labels: ScanLabelSummary
+    plan: NodulePlan
+    vendors: dict[str, DetectorEvaluation]
+    comparisons: list[Comparison]
+    comparisons_with_overrides: list[Comparison] = Field(description="Empty if there are none.")
+
+    @property
+    def baselines(self) -> dict[str, DetectorEvaluation]:
+        """No rule of thumb finds nodules. The readers' agreement is the yardstick."""
+        return {}

@@ -1,0 +1,110 @@
+"""What a clock, a bedside rule and alerting always achieve, shown beside every report's vendors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from wardproof.schemas.base import Floats
+from wardproof.schemas.ehr.stays import Answers, Stays
+from wardproof.schemas.ehr.variables import CONFUSED
+from wardproof.tasks.risk.metrics.news2 import NEWS2, news2_points
+
+
+@dataclass(frozen=True)
+class Baseline:
+    display_name: str
+    description: str
+    answer: Callable[[Stays], Answers]
+    needs: tuple[str, ...] = ()  # it is shown only if the cohort has some value of each
+
+
+def always(stays: Stays) -> Answers:
+    """Give every hour the same risk, and an alert."""
+    rows = stays.timeline.n_rows
+    return Answers(np.ones(rows), np.ones(rows, bool))
+
+
+def clock(stays: Stays) -> Answers:
+    """Raise the risk by 0.1 every 12 ICU hours, up to 0.9, and alert from hour 48."""
+    hours = stays.timeline.hours
+    return Answers((np.minimum(hours // 12, 8) + 1) / 10, hours >= 48)
+
+
+def sirs(stays: Stays) -> Answers:
+    """Count the four SIRS criteria on the latest values, and alert on two or more."""
+    temperature, white_cells = latest(stays, "Temp"), latest(stays, "WBC")
+    count = np.sum(
+        [
+            latest(stays, "HR") > 90,
+            (temperature > 38) | (temperature < 36),
+            (latest(stays, "Resp") > 20) | (latest(stays, "PaCO2") < 32),
+            (white_cells > 12) | (white_cells < 4),
+        ],
+        axis=0,
+    )
+    return Answers(count / 4, count >= 2)
+
+
+def qsofa(stays: Stays) -> Answers:
+    """Count the three criteria (Seymour et al., JAMA 2016;315:762), and alert on two or more."""
+    met = [latest(stays, "Resp") >= 22, latest(stays, "SBP") <= 100, latest(stays, CONFUSED) > 0]
+    count = np.sum(met, axis=0)
+    return Answers(count / 3, count >= 2)
+
+
+def news2(stays: Stays) -> Answers:
+    """Add up NEWS2 (Royal College of Physicians, 2017), on SpO2 scale 1, and alert from 5."""
+    total = np.sum([news2_points(name, latest(stays, name)) for name in NEWS2], axis=0)
+    return Answers(total / 20, total >= 5)
+
+
+def available(stays: Stays) -> dict[str, Baseline]:
+    def has(name: str) -> bool:
+        return name in stays.values and not np.isnan(stays.values[name]).all()
+
+    return {key: rule for key, rule in BASELINES.items() if all(map(has, rule.needs))}
+
+
+def latest(stays: Stays, variable: str) -> Floats:
+    """Carry each value forward within its stay, with no time limit."""
+    values = stays.values[variable]
+    recorded = ~np.isnan(values)
+    recorded[stays.timeline.starts] = True
+    carried: Floats = values[np.maximum.accumulate(np.where(recorded, np.arange(len(values)), 0))]
+    return carried
+
+
+BASELINES = {
+    "los_steps": Baseline(
+        "Clock",
+        "Uses nothing but time in the ICU, and alerts from hour 48.",
+        clock,
+    ),
+    "sirs": Baseline(
+        "SIRS rule",
+        "Alerts on two or more of: heart rate over 90; temperature over 38 or under 36 °C; "
+        "respiration over 20 or PaCO2 under 32; white cells over 12 or under 4.",
+        sirs,
+    ),
+    "qsofa": Baseline(
+        "qSOFA",
+        "Alerts on two or more of: respiration of 22 or more; systolic pressure of 100 or less; a "
+        "Glasgow Coma Scale below normal, leaving out the speech of an intubated patient.",
+        qsofa,
+        (CONFUSED, "Resp", "SBP"),
+    ),
+    "news2": Baseline(
+        "NEWS2",
+        "Alerts on 5 points or more, with oxygen saturation on scale 1. A Glasgow Coma Scale below "
+        "normal stands for confusion, and a sign not yet charted scores 0. "
+        "Three points in one sign do not alert by themselves.",
+        news2,
+        tuple(reversed(NEWS2)),
+    ),
+    "always": Baseline(
+        "Alerting always",
+        "Alerts in every hour of every stay, and so knows nothing of any patient.",
+        always,
+    ),
+}

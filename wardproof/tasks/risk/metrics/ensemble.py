@@ -1,0 +1,57 @@
+"""A vote of several models' alerts, in which models that agree with others weigh less.
+
+The idea is the challenge organisers' (Reyna et al., Crit Care Med 2020;48(2):210-217), who give
+no formula. Here a model's weight is 1 over the sum of its Jaccard overlaps with all the models,
+itself included, so that copies of one model share about one vote.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from wardproof.metrics.bootstrap import ratio
+from wardproof.metrics.sorted_scores import Levels, running
+from wardproof.schemas.base import Bools, Floats
+from wardproof.tasks.risk.metrics.reference import FOLDS, Truth
+
+
+@dataclass(frozen=True)
+class Vote:
+    weights: Floats
+    needed: float  # infinite if it is best never to alert
+    alerting: Bools  # for each pattern of votes
+
+
+def cross_fitted_vote(truth: Truth, alerts: Sequence[Bools]) -> tuple[Bools, Vote]:
+    """Return each fold's alerts under a vote fitted on the others, and the vote fitted on all."""
+    pattern = np.zeros(truth.timeline.n_rows, np.int64)
+    votes = np.zeros((1, 0))
+    for alert in alerts:  # number only the patterns that occur, so any count of models will do
+        pattern = 2 * pattern + alert
+        occurs = np.bincount(pattern, minlength=2 * len(votes)) > 0
+        pattern = (np.cumsum(occurs) - 1)[pattern]
+        votes = np.column_stack([np.repeat(votes, 2, axis=0), np.tile([0, 1], len(votes))])[occurs]
+    cell, size = truth.folds * len(votes) + pattern, FOLDS * len(votes)
+    hours, gain = (
+        np.bincount(cell, truth.row_weights * x, minlength=size).astype(float).reshape(FOLDS, -1)
+        for x in (truth.scored, truth.gain)
+    )
+    by_fold = [
+        _fit(votes, np.delete(hours, fold, axis=0), np.delete(gain, fold, axis=0)).alerting
+        for fold in range(FOLDS)
+    ]
+    return np.concatenate(by_fold)[cell], _fit(votes, hours, gain)
+
+
+def _fit(votes: Floats, hours: Floats, gain: Floats) -> Vote:
+    both = votes.T @ (votes * hours.sum(axis=0)[:, None])
+    own = np.diag(both)
+    weights = 1 / np.nan_to_num(ratio(both, own[:, None] + own - both), nan=1).sum(axis=1)
+    weights /= weights.sum()
+    share = (votes @ weights).round(12)
+    levels = Levels(np.where(share > 0, share, np.nan))
+    alerting = int(running(levels.total(gain.sum(axis=0))[:-1]).argmax())
+    return Vote(
+        weights, levels.values[alerting - 1] if alerting else np.inf, levels.of_row < alerting
+    )

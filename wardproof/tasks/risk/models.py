@@ -1,0 +1,80 @@
+"""The models that a report ranks: vendors' runs, and any incumbent that came with the cohort."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from wardproof.catalog.cohorts import Cohort
+from wardproof.catalog.runs import provenance_of
+from wardproof.schemas.base import Texts, digest
+from wardproof.schemas.ehr.concepts import SCORE
+from wardproof.schemas.ehr.import_summary import Incumbent
+from wardproof.schemas.ehr.stays import Answers
+from wardproof.schemas.evaluation import Provenance
+from wardproof.schemas.faults import Fault
+from wardproof.schemas.runs import Audit, LookAhead, Run
+
+
+@dataclass(frozen=True)
+class Entrant:
+    display_name: str
+    description: str | None
+    answers: Answers
+    causes: Texts
+    provenance: Provenance
+    look_ahead: LookAhead
+    audit: Audit | None = None
+    faults: tuple[Fault, ...] = ()
+
+    @property
+    def rankable(self) -> bool:
+        return self.look_ahead != "detected" and not np.isnan(self.answers.risk).all()
+
+
+def entrants_of(cohort: Cohort, runs: Mapping[str, Run]) -> dict[str, Entrant]:
+    """Return them in order of name."""
+    logged = {name: _logged(cohort, name, model) for name, model in cohort.incumbents.items()}
+    return dict(sorted((logged | {name: _ran(run) for name, run in runs.items()}).items()))
+
+
+def _ran(run: Run) -> Entrant:
+    record, manifest = run.record, run.record.vendor.manifest
+    return Entrant(
+        manifest.display_name or manifest.name,
+        manifest.description,
+        run.answers,
+        run.causes,
+        provenance_of(run),
+        record.look_ahead,
+        record.audit,
+        record.faults,
+    )
+
+
+def _logged(cohort: Cohort, name: str, model: Incumbent) -> Entrant:
+    assert cohort.imported
+    risk = cohort.imported.signs[SCORE + name]
+    provenance = Provenance(
+        version="as logged",
+        image_id=None,
+        contract="logged",
+        variables=(),
+        protected_traits=[],
+        scale=model.scale,
+        threshold=model.threshold,
+        own_alerts=False,
+        isolation="not run",
+        relaxations=[],
+        limits=None,
+        run_hash=digest(model, risk),
+    )
+    description = (
+        "Each hour has the highest score that was logged in it. An hour with none keeps the last "
+        f"for up to {model.holds} h, and is unscored after that."
+    )
+    answers, causes = (
+        Answers(risk, risk >= model.threshold),
+        np.full(len(cohort.stays.timeline), ""),
+    )
+    return Entrant(model.display_name, description, answers, causes, provenance, "not_checked")

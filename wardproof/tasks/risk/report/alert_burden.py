@@ -1,0 +1,40 @@
+"""What the ward would notice: how many alerts, and how early."""
+
+from collections.abc import Iterator
+
+from wardproof.reports import blocks as b
+from wardproof.reports.blocks import Block
+from wardproof.reports.charts import canvas, estimates
+from wardproof.reports.formatting import counted
+from wardproof.reports.sections.rows import can_draw, labels, model_table
+from wardproof.schemas.evaluation import Evaluation
+from wardproof.tasks.risk.schemas.metrics import HORIZONS, Burden, LeadHours
+
+
+def blocks(evaluation: Evaluation) -> Iterator[Block]:
+    yield b.section("bedside", "At the bedside")
+    yield b.heading("Alert burden")
+    metrics = [
+        f"bedside.{x}.{name}" for name in Burden.model_fields for x in ("unsilenced", "silenced")
+    ]
+    header = [x for label in labels(metrics[::2]) for x in (label, "with silencing")]
+    yield model_table(evaluation, metrics, header)
+    yield b.note(
+        f"Silencing mutes a stay for {counted(evaluation.plan.silencing, 'hour')} after each alert "
+        "that sounds. The number needed to evaluate is the alerts for each one that falls from 6 "
+        "hours before onset to 3 after. A septic stay is caught if it has such an alert, so an "
+        "early alert that mutes the timely ones lowers that share."
+    )
+    yield b.heading("How early")
+    leads = [f"lead_hours.{name}" for name in LeadHours.model_fields]
+    horizons = [f"horizon_auroc.h{hours}" for hours in HORIZONS]
+    header = ["Lead time, h: lower quartile", "median", "upper quartile", *labels(horizons)]
+    yield model_table(evaluation, leads + horizons, header)
+    yield b.note(
+        "Lead time runs from the first alert to onset, in septic stays that alerted before it. A "
+        "model that alerts on everyone has a long lead time, so read it with the burden above. "
+        "Each AUROC is for onset within that many hours, among the hours before onset."
+    )
+    if can_draw(evaluation):
+        svg = estimates.recall_by_hour(canvas.series(evaluation))
+        yield b.picture(svg, "The share of septic stays alerting in each hour before onset.")

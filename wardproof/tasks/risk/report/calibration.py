@@ -1,0 +1,31 @@
+"""Whether risks can be taken at face value, and whether acting on them pays."""
+
+from collections.abc import Iterator
+
+from wardproof.reports import blocks as b
+from wardproof.reports.blocks import Block
+from wardproof.reports.charts import canvas
+from wardproof.reports.sections.rows import can_draw, model_table
+from wardproof.schemas.evaluation import Evaluation
+from wardproof.tasks.risk.report import charts
+
+
+def blocks(evaluation: Evaluation) -> Iterator[Block]:
+    yield b.section("calibration", "Calibration and net benefit")
+    yield model_table(evaluation, [f"calibration.{x}" for x in ("slope", "intercept", "brier")])
+    yield b.note(
+        "A risk is read as the chance that its hour is labelled 1: that onset is at most six hours "
+        "away. A model built for another horizon will look miscalibrated here. A perfect slope is "
+        "1, and below 1 the risks are too extreme. A perfect intercept is 0, and below 0 they are "
+        "too high. A lower Brier score is better. No part of this applies to a scale of points."
+    )
+    if prevalence := can_draw(evaluation):
+        svg = charts.calibration_and_decisions(canvas.series(evaluation), prevalence)
+        yield b.picture(svg, "Calibration curves with their bands, and decision curves.")
+        yield b.note(
+            "Left: each tenth of hours by risk, with a band of 95% intervals; the pale line is "
+            "perfect. Right: true alerts less false ones, each false one weighed by the odds of "
+            "the risk at which an alert is worth its cost. A model helps where it lies above "
+            "both 0 and the pale line, which alerts in every hour. A probability alerts from "
+            "that same risk; a scale of points keeps its own alerts."
+        )

@@ -1,0 +1,98 @@
+"""Who was tested on: the patient flow and the cohort table."""
+
+from collections.abc import Iterator, Sequence
+
+from wardproof.reports import blocks as b
+from wardproof.reports.blocks import Block, Cell
+from wardproof.reports.formatting import GROUPS_WITHHELD, WITHHELD, count, counted, decimal, percent
+from wardproof.schemas.ehr.import_summary import Intake
+from wardproof.schemas.evaluation import Counts, StayEvaluation
+from wardproof.tasks.nodules.report.selection import Step
+
+
+def blocks(evaluation: StayEvaluation, last: Sequence[Step] = ()) -> Iterator[Block]:
+    """`last` replaces the flow's steps from the stays that are scored."""
+    cohort, labels = evaluation.cohort, evaluation.labels
+    yield b.section("cohort", "The cohort")
+    kind = "Synthetic ICU stays" if cohort.synthetic else "ICU stays"
+    yield b.paragraph(
+        f"{kind} from {counted(cohort.sites, 'site')}, imported as {cohort.name}. The reference is "
+        f"the label set {labels.name}"
+        + (f". {labels.description}." if labels.definition else f" ({labels.description}).")
+    )
+    yield b.heading("Patient flow")
+    if cohort.flow.imported_stays is None:
+        yield b.paragraph("It is withheld from this copy, for a step could be a few patients.")
+    else:
+        yield _flow(evaluation, last)
+    yield b.heading("Cohort table")
+    header = ["Attribute", "Group", "Stays", "Septic stays", "Hours scored", "Of them labelled 1"]
+    rows: list[list[Cell]] = [["all", "", *_cells(cohort)]]
+    for attribute, groups in cohort.groups.items():
+        for n, (name, counts) in enumerate(groups.items()):
+            rows.append(["" if n else attribute.replace("_", " "), name, *_cells(counts)])
+    yield b.table(
+        [*header, "Median age", "Median stay, h", "Median onset, h"],
+        rows,
+        text_columns=2,
+        widths=(0.9, 1.4, 0.8, 1.4),
+    )
+    if labels.weighted:
+        yield b.note(
+            "Counts are of the stays that were read. Percentages and medians are weighted to all "
+            "the stays sampled from, so they are not the shares of those counts."
+        )
+    if evaluation.audience != "hospital" and cohort.groups:
+        yield b.note(f"{GROUPS_WITHHELD} The other groups of its attribute then have no counts.")
+
+
+def _flow(evaluation: StayEvaluation, last: Sequence[Step]) -> Block:
+    cohort, flow, labels = evaluation.cohort, evaluation.cohort.flow, evaluation.labels
+    excluded = [f"Excluded, {reason}: {count(stays)}" for reason, stays in flow.excluded.items()]
+    cut = f"Hours past hour {labels.last_hour} of a stay: {count(flow.hours_after_last_hour)}"
+    after_death = flow.hours_after_death
+    scored = [
+        f"Figures by hour: {counted(cohort.stays, 'stay')} of "
+        f"{counted(cohort.patients, 'patient')}",
+        f"Septic stays: {count(cohort.septic_stays)}",
+        f"Hours: {count(cohort.hours)}, of which labelled 1: {count(cohort.positive_hours)}",
+    ]
+    by_stay = [
+        "Figures by stay: every never-septic stay",
+        f"Septic stays: {count(flow.septic_stays_in_stay_figures)}",
+        f"Of those, matched on time: {count(flow.septic_stays_time_matched)}",
+    ]
+    imported = [f"Stays imported and given to each model: {count(flow.imported_stays)}"]
+    dropped = [
+        *(excluded or ["Stays excluded by the label set: 0"]),
+        *[cut] * bool(labels.last_hour),
+        *([f"Hours after death: {count(after_death)}"] if after_death else []),
+        f"Hours later than 3 after onset: {count(flow.hours_after_scoring_ends)}",
+    ]
+    left_out = count(flow.septic_stays_left_out)
+    untimely = [f"Septic stays with an unknown onset, or no hour before it: {left_out}"]
+    rest = last or [(scored, untimely), (by_stay, [])]
+    return b.flow([*_before_import(cohort.intake), (imported, dropped), *rest])
+
+
+def _before_import(intake: Intake | None) -> list[Step]:
+    """Return the step from the export's rows of stays to the cohort, if any could be lost there."""
+    if not intake or not intake.tables or not (stays := intake.tables[0]).dropped:
+        return []
+    lost = [f"{x[0].upper()}{x[1:]}: {count(rows)}" for x, rows in stays.dropped.items()]
+    return [([f"Rows in the export's table of stays: {count(stays.rows)}"], lost)]
+
+
+def _cells(counts: Counts) -> list[Cell]:
+    if counts.stays is None:
+        return [WITHHELD] * 7
+    return [
+        count(counts.stays),
+        f"{count(counts.septic_stays)} ({percent(counts.septic_share)})",
+        count(counts.hours),
+        percent(counts.prevalence),
+        *(
+            decimal(x, 0)
+            for x in (counts.median_age, counts.median_hours, counts.median_onset_hour)
+        ),
+    ]

@@ -1,0 +1,116 @@
+"""Between groups of patients, and between sites."""
+
+from collections.abc import Iterator
+
+from wardproof.reports import blocks as b
+from wardproof.reports import formatting
+from wardproof.reports.blocks import Block, Cell
+from wardproof.reports.charts import canvas, estimates
+from wardproof.reports.formatting import decimal, percent
+from wardproof.reports.sections.rows import can_draw, figures
+from wardproof.schemas.evaluation import Evaluation, RankAgreement, VariableProfile
+from wardproof.tasks.risk.report.summary import ALERTS
+
+_COLUMNS = {
+    "utility": "Utility",
+    "hourly.auroc": "AUROC by hour",
+    "stay.time_matched_auroc": "Time-matched AUROC",
+    "hourly.recall": "Recall by hour",
+    "hourly.precision": "Precision by hour",
+    "stay.recall": "Septic stays alerted",
+    "stay.never_septic_alerted": "Never-septic stays alerted",
+    ALERTS: "Alerts per 100 patient-days",
+}
+_MAX_POINTS_DRAWN = 90
+_MAX_SITE_COLUMNS = 6
+
+
+def blocks(evaluation: Evaluation) -> Iterator[Block]:
+    yield from _groups(evaluation)
+    yield from _sites(evaluation)
+
+
+def _groups(evaluation: Evaluation) -> Iterator[Block]:
+    names = formatting.names(evaluation)
+    groups = [(x, name) for x, own in evaluation.cohort.groups.items() for name in own]
+    yield b.section("groups", "Between groups of patients")
+    if evaluation.audience != "hospital":
+        yield b.paragraph(formatting.GROUPS_WITHHELD)
+    if not groups:
+        yield b.paragraph("No group is left to show.")
+        return
+    yield b.paragraph(
+        "Intervals here are not widened for the number of groups, so about one in twenty will miss "
+        "by chance. Utility and precision also move with how common sepsis is in a group."
+    )
+    traits = [
+        f"{names[key]} takes {formatting.listed(x.provenance.protected_traits or ['neither'])}"
+        for key, x in evaluation.vendors.items()
+        if x.provenance and x.was_run
+    ]
+    if traits:
+        yield b.paragraph(
+            f"Of age and sex, {'; '.join(traits)}. No model that was run here is given any other "
+            "protected trait, though other inputs can stand in for one.",
+            lead="Protected traits as inputs.",
+        )
+    lines = [x for x in canvas.series(evaluation) if x.model.provenance]
+    if lines and can_draw(evaluation) and len(groups) * (1 + len(lines)) <= _MAX_POINTS_DRAWN:
+        svg = estimates.by_group(lines, groups, ["utility", "hourly.auroc", "stay.recall"])
+        yield b.picture(
+            svg, "Utility, AUROC and recall of each vendor in each group, with intervals."
+        )
+    for key, model in formatting.shown(evaluation).items():
+        rows = [
+            [
+                b.two_lines(name, attribute.replace("_", " ")),
+                *figures(model.groups[attribute][name], list(_COLUMNS)),
+            ]
+            for attribute, name in groups
+        ]
+        parts = (
+            b.heading(names[key] + ("" if model.provenance else " (baseline)")),
+            b.table(["Group", *_COLUMNS.values()], rows, widths=(1.15, 1.25)),
+        )
+        yield from [b.together(*parts)] if len(rows) < 20 else parts
+
+
+def _sites(evaluation: Evaluation) -> Iterator[Block]:
+    variables = evaluation.cohort.variables
+    sites = list(next(iter(variables.values())).density_by_site)
+    yield b.section("sites", "Measurements and sites")
+    yield b.paragraph(
+        "Density is the share of hours with a value. Divergence is Jensen-Shannon's between two "
+        "sites' values: 0 if they are alike and 1 if they never overlap. With more sites it is "
+        "that of the pair furthest apart. A model that leans on a variable that differs may not "
+        "travel."
+    )
+    columns = sites if 1 < len(sites) <= _MAX_SITE_COLUMNS else []
+    header = ["Variable", "Density", *(f"at {site}" for site in columns)]
+    rows = [[name, *_profile(x, columns)] for name, x in variables.items()]
+    width = len(header) + (len(sites) > 1)
+    yield b.table([*header, "Divergence"][:width], [row[:width] for row in rows], widths=(1,))
+    if evaluation.rank_agreement:
+        table = b.table(
+            ["Vendors ranked by", "and by", "Spearman's correlation"],
+            map(_agreement, evaluation.rank_agreement),
+            text_columns=2,
+            widths=(1.5, 1.5),
+        )
+        yield b.heading("Do the vendors' ranks agree?")
+        yield table
+        yield b.note(
+            "1 is the same order, and -1 the reverse. With few vendors it moves in large steps."
+        )
+
+
+def _profile(profile: VariableProfile, sites: list[str]) -> list[Cell]:
+    known = [pair.value for pair in profile.divergences if pair.value is not None]
+    densities = (profile.density, *(profile.density_by_site[site] for site in sites))
+    return [*map(percent, densities), decimal(max(known, default=None))]
+
+
+def _agreement(pair: RankAgreement) -> list[Cell]:
+    sides = ((pair.metric_a, pair.site_a), (pair.metric_b, pair.site_b))
+    named = (f"{formatting.metric_in_full(x)} at {site or 'all sites'}" for x, site in sides)
+    return [*named, decimal(pair.correlation, 2)]

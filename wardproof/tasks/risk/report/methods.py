@@ -1,0 +1,154 @@
+"""How the figures were made, and what they cannot show."""
+
+from collections.abc import Iterator
+
+from wardproof.reports import blocks as b
+from wardproof.reports.blocks import Block
+from wardproof.reports.first_page import about_intervals
+from wardproof.schemas.ehr.adjudication import FEWEST_FOR_INTERVAL
+from wardproof.schemas.evaluation import Evaluation, LabelSummary
+
+_LIMITATIONS = (
+    (
+        "Past stays, replayed.",
+        "No clinician saw the alerts of a model run here. The report cannot show that they would "
+        "change care or "
+        "outcomes. A trial in silent mode on live data is the next step before any use.",
+    ),
+    (
+        "The labels are a reference, not the truth.",
+        "Another definition of sepsis moves onsets, and can change figures and ranks. Where labels "
+        "rest on antibiotics and cultures, a model can score well by noticing what clinicians do.",
+    ),
+    (
+        "Training data are unknown.",
+        "Neither the hourly feed nor the audit can show that a model was not trained on these "
+        "patients. Ask each vendor.",
+    ),
+    (
+        "Length of stay can predict the label.",
+        "Where septic records end soon after onset and others end sooner, a clock earns utility "
+        "and AUROC with no clinical input. The baselines and the time-matched AUROC show how much.",
+    ),
+    (
+        "Intervals cover the sampling of patients only.",
+        "They leave out label errors, change over time and other sites. They treat a tuned "
+        "threshold and the ensemble's weights as fixed.",
+    ),
+    (
+        "Only recorded groups were examined.",
+        "A model can still fail patients of a kind that the cohort does not record.",
+    ),
+)
+
+
+def blocks(evaluation: Evaluation) -> Iterator[Block]:
+    yield b.section("methods", "Methods")
+    for lead, text in _methods(evaluation):
+        yield b.paragraph(text, lead=f"{lead}.")
+    yield b.section("limitations", "Limitations", new_page=bool(evaluation.cohort.intake))
+    for lead, text in _LIMITATIONS:
+        yield b.paragraph(text, lead=lead)
+
+
+def _methods(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
+    u = evaluation.plan.utility
+    yield (
+        "Running the models",
+        "Each model got the variables that it asked for, under random ids, and never a label. "
+        "Missing values were left missing, and nothing was resampled to balance the classes. "
+        "An "
+        "hour's first answer is final. After a failure the model was restarted, and the stay that "
+        "caused it was set apart. An hour with no valid answer stays in every denominator, with "
+        "the lowest risk and no alert.",
+    )
+    yield (
+        "Labels",
+        "An hour is counted from ICU admission. It is labelled 1 from six hours before onset, and "
+        "scoring ends three hours after onset. " + _origin(evaluation.labels),
+    )
+    if evaluation.cohort.intake:
+        yield (
+            "Hourly values",
+            "Each is the median of the values that became available in that hour of the ICU stay: "
+            "at their result time where the export has one, and otherwise when they were taken. "
+            "What was known before ICU admission is not given to the models.",
+        )
+    yield (
+        "By hour",
+        "Recall, precision, F1 and accuracy compare alerts with labels over all scored hours. "
+        "AUROC is the chance that an hour labelled 1 has a higher risk than one labelled 0, with "
+        "ties counting half. AUPRC is the stepwise average precision.",
+    )
+    yield (
+        "By stay",
+        "A stay's risk is its highest before onset, and it counts as alerted if any hour before "
+        "onset alerted. The time-matched AUROC takes each septic stay's highest risk in the 12 "
+        "hours before onset, and pairs it with the highest risk, over the same ICU hours, of "
+        "every never-septic stay that was present for all of them. It is the share of those pairs "
+        "that the septic stay wins, with ties counting half.",
+    )
+    yield (
+        "Utility",
+        f"Counting hours from onset, an alert's credit rises from 0 at hour {u.dt_early:g} to "
+        f"{u.max_u_tp:g} at hour {u.dt_optimal:g}, and falls to 0 at hour {u.dt_late:g}. From hour "
+        f"{u.dt_optimal:g}, silence costs more each hour, reaching {u.min_u_fn:g} at hour "
+        f"{u.dt_late:g}. An hour of false or far too early alert scores {u.u_fp:g}, and a silent "
+        f"hour in a never-septic stay {u.u_tn:g}. The total is scaled so that never alerting "
+        "gives 0 and the best possible alerts give 1 (Reyna et al., Crit Care Med 2020;48:210).",
+    )
+    if evaluation.labels.weighted:
+        yield (
+            "Weights",
+            "Each settled stay weighs its stratum's stays over the stratum's settled stays. "
+            "Resamples are drawn within strata, each with half a pseudo-stay of the label opposite "
+            "to the rule's, which allows for errors of the rule that the sample did not meet. What "
+            "needs no label is counted on the whole cohort: unscored hours, the likeness of models "
+            f"and the density of measurements. A group with under {FEWEST_FOR_INTERVAL} read "
+            "patients of either label has no interval. The AUPRC runs a little high in a "
+            "sample, so its interval reaches further down.",
+        )
+    yield (
+        "Intervals",
+        f"{about_intervals(evaluation)} Hours of one patient are not "
+        "independent, so they are never resampled apart. Models are compared on the same "
+        "resamples, and one is called better only if the difference holds after allowing for all "
+        "the comparisons made (single-step max-t). A share of exactly 0 or 1 gets the exact "
+        "binomial interval.",
+    )
+    yield (
+        "Groups and sites",
+        "Each group is scored by itself, on the same resamples, with no pooling across sites. "
+        "Values are exact. For the intervals of a group's areas, and of the AUROCs by horizon, "
+        "neighbouring risks are tied into a few hundred levels.",
+    )
+    yield (
+        "Calibration",
+        "The slope is from a logistic regression of the hourly label on the logit of the risk, and "
+        "the intercept from the same with the slope fixed at 1. Risks are kept 0.000001 from 0 and "
+        "1, and each resample takes one Newton step from the cohort's fit. Net benefit is that of "
+        "Vickers and Elkin (Med Decis Making 2006;26:565).",
+    )
+    yield (
+        "Look-ahead audit",
+        "For a model given whole stays, up to 500 stays were each hidden twice more in the same "
+        "run, under fresh ids: once cut short, once whole. Both copies were compared with the "
+        "scored answers, gaps included, by a permutation test over stays at the 1% level. So a "
+        "noisy but honest model is accused once in a hundred runs at most. Failing on a file that "
+        "is very short, very long or lacks a measurement is not counted as looking ahead. A model "
+        "that is given whole stays can also choose what to leave unscored, so a criterion must "
+        "hold with its gaps scored worst-case.",
+    )
+    for baseline in evaluation.baselines.values():
+        yield f"Baseline: {baseline.display_name}", str(baseline.description)
+
+
+def _origin(labels: LabelSummary) -> str:
+    if labels.adjudication:
+        return f"Whether and when sepsis began is {labels.description}."
+    if labels.definition:
+        return f"{labels.description}. Labels go by when each event occurred."
+    return (
+        "In challenge files, onset is the hour of the first 1 plus six; where that is the first "
+        "row, onset is unknown."
+    )

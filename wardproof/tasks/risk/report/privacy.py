@@ -1,0 +1,125 @@
+"""The page that the privacy officer signs: what the import kept, and what it dropped."""
+
+from collections.abc import Iterator
+
+from wardproof.reports import blocks as b
+from wardproof.reports.blocks import Block
+from wardproof.reports.formatting import counted, listed
+from wardproof.schemas.ehr.concepts import FLUID, SCORE
+from wardproof.schemas.ehr.import_summary import Intake
+from wardproof.schemas.evaluation import StayEvaluation
+
+_EVENTS = {
+    "Antimicrobial": "antimicrobials, by generic name and class of route",
+    "Vasopressor": "vasopressors and their rates",
+    "Culture": "kinds of culture taken, with no result",
+    "OxygenDevice": "kinds of oxygen device",
+    "VentilatorMode": "whether ventilation was invasive",
+    "Ventilation": "spells of ventilation",
+    "SpecimenType": "whether a sample was arterial",
+    "CodeStatus": "whether care was for comfort only",
+    "ESRD": "a diagnosis of end-stage renal disease, and no other",
+}
+_DROPPED = (
+    (
+        "Record, account and specimen numbers",
+        "Used to join tables, then dropped. Patients and stays have random codes, derived from "
+        "nothing, and are stored in the order of those codes.",
+    ),
+    (
+        "Dates, of birth, admission, discharge, death and every event",
+        "Replaced by offsets from ICU admission. No year, month, day or weekday is kept, nor a "
+        "death after the hospital admission.",
+    ),
+    ("Ages over 89", "Pooled, and given as 100. Other ages are whole years."),
+    (
+        "Names, places, phone and fax numbers, e-mail, web and IP addresses",
+        "Not on the list of what is kept. Nor are the names of wards, clinicians, files or "
+        "folders.",
+    ),
+    (
+        "Social security, health plan, licence, vehicle and device numbers; biometrics; images",
+        "Not on the list of what is kept.",
+    ),
+    (
+        "Free text, and any other code",
+        "No text of the export is kept: each is turned into a number or a word from a fixed list, "
+        "or dropped. An implausible number of six digits or more is dropped too. Data quality "
+        "counts a few unmapped test codes, each a short number that 11 patients or more share.",
+    ),
+)
+
+
+def blocks(evaluation: StayEvaluation) -> Iterator[Block]:
+    if not (intake := evaluation.cohort.intake) or not intake.tables:
+        return
+    yield b.section("privacy", "De-identification")
+    unread = sum(table.unread_columns or 0 for table in intake.tables)
+    yield b.paragraph(
+        f"Cohort {evaluation.cohort.name} was made from a raw export by allow-list, to meet the "
+        "Safe Harbor method of the HIPAA Privacy Rule, 45 CFR 164.514(b)(2). Only what is listed "
+        "as kept reached the workspace."
+        + f" The tables that were used have {counted(unread, 'other column')}, never read."
+        * bool(unread)
+    )
+    yield b.heading("Kept")
+    yield b.terms(_kept(evaluation, intake))
+    yield b.heading("Dropped")
+    yield b.table(["Identifier", "What became of it"], _DROPPED, text_columns=2, widths=(1, 1.7))
+    yield b.paragraph(
+        "The link from codes to patients is encrypted and kept with the keys, outside the "
+        "workspace. Only the command cohort reidentify reads it, and each use is logged. Vendors "
+        "get other random ids in each run.",
+        lead="The way back.",
+    )
+    yield b.paragraph(
+        "Safe Harbor also requires that the hospital has no actual knowledge that the rest could "
+        "identify a patient. A rare course of illness can, to someone who knows of it. The labels "
+        "of sites, and of subgroups and variables that the mapping adds, are the analyst's own "
+        "words; check them above.",
+        lead="For you to judge.",
+    )
+    yield b.together(
+        b.terms([("Cohort", b.code(evaluation.cohort.hash))]), b.signatures(["Privacy officer"])
+    )
+
+
+def _kept(evaluation: StayEvaluation, intake: Intake) -> Iterator[tuple[str, str]]:
+    cohort = evaluation.cohort
+    given = [name for name in cohort.variables if name in intake.variables]
+    added = (
+        f" The mapping added {listed(intake.added_variables)}." if intake.added_variables else ""
+    )
+    yield (
+        "For vendors",
+        f"Hourly medians of {counted(len(given), 'measured variable')}; age, sex, whether the ICU "
+        f"is medical or surgical, and hours since hospital and ICU admission.{added}",
+    )
+    scores = any(name.startswith(SCORE) for name in intake.events)
+    kinds = [text for name, text in _EVENTS.items() if name in intake.events]
+    kinds += ["scores logged by a live model"] * scores
+    yield (
+        "For labels and baselines",
+        f"Each value of {counted(len(intake.variables), 'measure')}"
+        + "".join(f"; {text}" for text in kinds)
+        + "; and when the admission ended, and whether in death, a hospice or a transfer.",
+    )
+    if intake.hours_kept_before:
+        yield (
+            "For readers",
+            f"Each vital sign and lab result from the {intake.hours_kept_before} hours before the "
+            "ICU, and those taken in the ICU but reported after it. No vendor gets them.",
+        )
+    if FLUID in intake.events:
+        yield (
+            "For grading agents",
+            "Intravenous fluids in the ICU: whether crystalloid or colloid, the volume, and when "
+            "each ran. No vendor gets them.",
+        )
+    yield (
+        "Of times",
+        "Offsets from ICU admission, the offset of the next whole hour, and for what the CDC's "
+        "definition counts in days, the number of midnights passed. No vendor gets the last two.",
+    )
+    groups = (f"{x.replace('_', ' ')} ({', '.join(own)})" for x, own in intake.attributes.items())
+    yield "For subgroups", f"{'; '.join(groups)}."

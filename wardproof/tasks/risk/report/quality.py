@@ -1,0 +1,80 @@
+"""What the import made of the export: its rows, its values, and what was odd in them."""
+
+from collections.abc import Iterator
+
+from wardproof.reports import blocks as b
+from wardproof.reports.blocks import Block, Cell
+from wardproof.reports.formatting import count, counted, listed, percent
+from wardproof.schemas.ehr.import_summary import Intake, TableCount
+from wardproof.schemas.evaluation import StayEvaluation
+from wardproof.tasks.risk.report.summary import CLOCKS, dropped
+
+
+def blocks(evaluation: StayEvaluation) -> Iterator[Block]:
+    if not (intake := evaluation.cohort.intake) or not intake.tables:
+        return
+    yield b.section("quality", "Data quality")
+    said = [f"The export was read in the format {intake.format}.", CLOCKS[intake.clock]]
+    if intake.files_passed_over:
+        said.append(f"Files in it that were not read: {count(intake.files_passed_over)}.")
+    yield b.paragraph(" ".join(said))
+    yield b.heading("Rows")
+    yield b.table(
+        ["Table", "Dropped, by reason", "Rows in", "Kept", "Dropped"],
+        map(_table_row, intake.tables),
+        text_columns=2,
+        widths=(1.6, 4),
+    )
+    yield b.note(
+        "In a wide table each filled cell is a row, and in FHIR each component. Codes that are not "
+        "mapped can be free text, so only short numbers that 11 patients share are shown. "
+        "The command mapping draft lists the others."
+    )
+    if intake.oddities:
+        yield b.together(
+            b.heading("Oddities"),
+            b.table(
+                ["What was found", "Count"],
+                ([x, count(n)] for x, n in intake.oddities.items()),
+                widths=(6,),
+            ),
+        )
+    yield from _values(evaluation, intake)
+
+
+def _table_row(table: TableCount) -> list[Cell]:
+    unmapped = f"{counted(table.unmapped_codes, 'code')} not mapped" if table.unmapped_codes else ""
+    if commonest := ", ".join(f"{x} ({count(n)})" for x, n in table.commonest_unmapped.items()):
+        unmapped += f", such as {commonest}"
+    sizes = (table.rows, table.kept, sum(table.dropped.values()))
+    return [table.name, b.two_lines(dropped(table), unmapped), *map(count, sizes)]
+
+
+def _values(evaluation: StayEvaluation, intake: Intake) -> Iterator[Block]:
+    profiles = evaluation.cohort.variables
+    yield b.heading("Values")
+    header = ["Variable", "Unit", "Values", "Density", "Implausible", "Censored", "Converted"]
+    yield b.table(
+        [*header, "No unit given", "No result time"],
+        (
+            [
+                name,
+                x.unit,
+                count(x.values),
+                percent(profiles[name].density) if name in profiles else "",
+                *map(count, (x.implausible, x.censored, x.converted, x.no_unit, x.no_result_time)),
+            ]
+            for name, x in intake.variables.items()
+        ),
+        text_columns=2,
+        widths=(1.5,),
+    )
+    absent = [name for name in profiles if name not in intake.variables]
+    yield b.note(
+        "Density is the share of ICU hours with a value; a variable with none shown serves labels "
+        "and baselines only. An implausible value reaches the vendors, as in the challenge, "
+        "unless its hour has a plausible one, it is an FiO2 that fits neither scale, or it is too "
+        "large for any measurement. A censored "
+        "result, such as <0.2, is kept as its limit."
+        + (f" The export has no value of {listed(absent)}." if absent else "")
+    )

@@ -1,0 +1,113 @@
+"""How readers made the reference, and what reviewers made of the false alerts."""
+
+from collections.abc import Iterator
+
+from wardproof.reports import blocks as b
+from wardproof.reports import formatting
+from wardproof.reports.blocks import Block
+from wardproof.reports.formatting import count, counted
+from wardproof.schemas.ehr.adjudication import WHY_WRONG, Adjudication
+from wardproof.schemas.evaluation import Evaluation, StayEvaluation
+from wardproof.tasks.risk.report import readers
+
+
+def blocks(evaluation: Evaluation) -> Iterator[Block]:
+    yield from of_readers(evaluation)
+    if reviews := list(false_alerts(evaluation)):
+        yield b.section(
+            "tags", "Why alerts were wrong", new_page=not evaluation.labels.adjudication
+        )
+        yield from reviews
+
+
+def of_readers(evaluation: StayEvaluation) -> Iterator[Block]:
+    if not (summary := evaluation.labels.adjudication):
+        return
+    real = summary.readers > summary.simulated_readers
+    yield b.section("readers", "The readers" if real else "The simulated readers")
+    yield b.paragraph(" ".join(_process(summary, hourly_files=not evaluation.cohort.intake)))
+    if summary.instruction and real:
+        yield b.paragraph(summary.instruction, lead="Readers were told:")
+    yield from outcomes(summary, {})
+
+
+def outcomes(summary: Adjudication, names: dict[str, str]) -> Iterator[Block]:
+    """`names` stand in for the readers' letters."""
+    yield b.terms(
+        [
+            ("Stays given to readers", count(summary.asked)),
+            ("Settled by the readers", count(summary.settled_by_readers)),
+            ("Settled by an arbiter", count(summary.settled_by_arbiter)),
+            ("Unsettled", count(summary.unsettled)),
+            *readers.agreement(summary.agreement),
+        ]
+    )
+    if summary.agreement.pairs:
+        yield b.table(*readers.pairs(summary.agreement, names), widths=(2.5,))
+    yield b.note(
+        "Agreement is among septic, not septic and cannot tell, before any arbitration, and is not "
+        "weighted. A kappa of 0 is chance, and 1 is perfect. The spread of a stay runs from its "
+        "earliest onset to its latest."
+    )
+    if (sample := summary.sample) and sample.strata:
+        yield b.together(
+            b.heading("The sample"),
+            b.table(*readers.strata(sample), text_columns=2, widths=(1.2, 1.8)),
+            b.note(
+                f"The rule is the label set {sample.rule_labels}. Strata were fixed before the "
+                f"draw (seed {sample.seed}), so the weights hold for a model added later too."
+            ),
+        )
+
+
+def false_alerts(evaluation: Evaluation) -> Iterator[Block]:
+    shown = formatting.shown(evaluation).items()
+    if not (reviews := {key: x.alert_review for key, x in shown if x.alert_review}):
+        return
+    names, own = formatting.names(evaluation), list(reviews.values())
+    used = [tag for tag in WHY_WRONG if any(tag in x.tags for x in own)]
+    yield b.table(
+        ["Never-septic stays with an alert", *(names[key] for key in reviews)],
+        [
+            *([WHY_WRONG[tag], *(count(x.tags.get(tag, 0)) for x in own)] for tag in used),
+            ["Not tagged", *(count(x.false_alert_stays - sum(x.tags.values())) for x in own)],
+        ],
+        widths=(3,),
+    )
+    yield b.note(
+        "Reviewers chose which stays to tag, with the models' outputs in view. These are plain "
+        "counts of stays, not shares of all false alerts, and no tag changes a label."
+    )
+
+
+def _process(summary: Adjudication, *, hourly_files: bool) -> Iterator[str]:
+    real = summary.readers - summary.simulated_readers
+    kinds = {"reader": real, "simulated reader": summary.simulated_readers}
+    who = " and ".join(counted(n, kind) for kind, n in kinds.items() if n)
+    if summary.round:
+        yield f"The round named {summary.round} had {who}."
+        yield f"Its rule: {readers.RULES[summary.rule].lower()}."
+    else:
+        yield f"Reads by {who} were imported. A majority of at least two settled each stay."
+    yield "Onset is the median among the majority, rounded up to the hour."
+    if summary.onset_within is not None:
+        fate = "was for an arbiter to settle" if summary.arbiters else "was left unsettled"
+        apart = counted(summary.onset_within, "hour")
+        yield f"A stay with no majority, or with onsets over {apart} apart, {fate}."
+    yield "An unsettled stay is excluded, and never counted as not septic."
+    if not real:
+        return
+    if summary.round:
+        yield (
+            "While the round was open, the viewer showed its readers no model's output, no rule's "
+            "label and no other reader's answer."
+        )
+    if summary.arbiters:
+        yield "It showed an arbiter the readers' answers, without their names."
+    if summary.imported:
+        yield "Whether reads that were made outside the viewer were blind is not known."
+    if hourly_files:
+        yield (
+            "These stays have no drugs or cultures to go by. If septic records were cut off soon "
+            "after the rule's onset, as the challenge's were, their ends were a clue to it."
+        )

@@ -1,0 +1,61 @@
+"""The `http` contract: a model server is sent the current hour, or the stay so far."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from wardproof.schemas.base import Floats, Ints
+from wardproof.schemas.faults import Cause, VendorFault
+from wardproof.tasks.risk.run.http_payloads import column, read_predictions, write_request
+from wardproof.tasks.risk.run.predictions import Ledger, numbers
+from wardproof.vendor_adapters.retry import Patience
+from wardproof.vendor_adapters.sandbox.process import Log, Sandbox, Server
+from wardproof.vendor_adapters.shards import Shard
+from wardproof.vendor_adapters.streaming import Show, one_each, reveal
+
+
+def run_served(
+    shard: Shard, sandbox: Sandbox, ledger: Ledger, patience: Patience, log: Log
+) -> None:
+    settings = shard.manifest.server
+
+    @contextmanager
+    def start() -> Iterator[Show]:
+        with sandbox.serve(shard.manifest.command, settings.port, log) as server:
+            server.await_health(settings.health_path)
+            yield _Requests(shard, server, ledger, log).show
+
+    reveal(start, shard.timeline, ledger, patience)
+
+
+class _Requests:
+    def __init__(self, shard: Shard, server: Server, ledger: Ledger, log: Log) -> None:
+        self._shard, self._server, self._ledger, self._log = shard, server, ledger, log
+        self._settings = shard.manifest.server
+
+    def show(self, ids: list[str], rows: Ints, ended: list[str]) -> None:
+        timeline, values = self._shard.timeline, self._shard.values
+        if self._settings.rows == "hour":
+            self._score(values.take(rows, axis=0), rows)
+            return
+        for n, first in enumerate(timeline.starts[timeline.stay_of_row[rows]]):
+            self._score(values[first : rows[n] + 1], rows[n : n + 1])
+
+    def _score(self, table: Floats, rows: Ints) -> None:
+        """Send a table that ends with these rows. What is said of the rows before is ignored."""
+        settings = self._settings
+        kind, body = write_request(settings, self._shard.manifest.inputs, table)
+        reply = self._server.post(settings.scoring_path, kind, body)
+        try:
+            predictions = read_predictions(settings, reply)
+            if len(predictions) == len(table):
+                predictions = predictions[-len(rows) :]
+            elif len(rows) < len(predictions) < len(table):
+                raise VendorFault(Cause.TOO_FEW_ROWS)
+            one_each(predictions, rows)
+        except VendorFault:
+            self._log.write(b"[not a reply] " + reply[:4096] + b"\n")
+            raise
+        alerts = None
+        if settings.alert is not None:
+            alerts = numbers(column(predictions, settings.alert), truth_values=True)
+        self._ledger.record(rows, numbers(column(predictions, settings.risk)), alerts)

@@ -1,0 +1,118 @@
+"""A `batch` vendor's own CSV, JSON or XML, read through its manifest's mapping.
+
+A record is a CSV row, or any JSON object or XML element that has the risk field. Its other fields
+may stand on it or on anything that encloses it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from lxml import etree
+
+from wardproof.files.tables.delimited import number, read_sheet
+from wardproof.schemas.base import Floats
+from wardproof.schemas.errors import InputError
+from wardproof.schemas.faults import Cause, VendorFault
+from wardproof.schemas.vendor import OutputMapping
+from wardproof.tasks.risk.run.predictions import StayAnswer, numbers
+from wardproof.vendor_adapters.parsing import local_name, parse_json, parse_xml
+
+Record = Mapping[str, Any]
+_LONGEST_WORD = 1000
+_FIRST_ROW = {"iculos": None, "rows_from_0": 0, "rows_from_1": 1}
+
+
+def mapped_answers(
+    data: bytes, file_stem: str, mapping: OutputMapping, most: int
+) -> Iterator[StayAnswer]:
+    """A list may stand for many records that it encloses, so they are counted against `most`."""
+    fields = [x for x in (mapping.risk, mapping.stay, mapping.hour, mapping.alert) if x]
+    if mapping.format == "csv":
+        records = _csv_records(data, fields)
+    elif mapping.format == "json":
+        records = _json_records(parse_json(data), fields, {})
+    else:
+        records = _xml_records(parse_xml(data), fields, {})
+    by_stay: dict[str, list[Record]] = defaultdict(list)
+    for count, record in enumerate(records, 1):
+        if count > min(most, len(data)):
+            raise VendorFault(Cause.OUTPUT_FLOOD)
+        if len(record) < len(set(fields)):
+            raise VendorFault(Cause.MALFORMED_OUTPUT)
+        stay_id = record[mapping.stay] if mapping.stay else file_stem
+        by_stay[stay_id.removesuffix(".psv") if _is_word(stay_id) else ""].append(record)
+    if not by_stay and mapping.format != "csv":
+        raise VendorFault(Cause.MALFORMED_OUTPUT)
+    for stay_id, own in by_stay.items():
+        yield StayAnswer(
+            stay_id,
+            _column(own, mapping.hour) if mapping.hour else None,
+            _column(own, mapping.risk),
+            _column(own, mapping.alert) if mapping.alert else None,
+            _FIRST_ROW[mapping.hour_counts],
+        )
+
+
+def _column(records: list[Record], field: str) -> Floats:
+    return numbers([as_number(record[field]) for record in records], truth_values=True)
+
+
+def as_number(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    try:
+        return number(value.strip()) if _is_word(value) else np.nan
+    except ValueError:
+        return np.nan
+
+
+def _is_word(value: object) -> bool:
+    """An outer field is read again for each record, so a long one would take square time."""
+    return isinstance(value, str) and len(value) <= _LONGEST_WORD
+
+
+def _csv_records(data: bytes, fields: list[str]) -> Iterator[Record]:
+    try:
+        columns = read_sheet(data, "", fields).columns
+    except InputError:
+        raise VendorFault(Cause.MALFORMED_OUTPUT) from None
+    for cells in zip(*columns.values(), strict=True):
+        yield dict(zip(columns, cells, strict=True))
+
+
+def _json_records(node: Any, fields: list[str], outer: Record) -> Iterator[Record]:
+    if isinstance(node, dict):
+        outer = {**outer, **{field: node[field] for field in fields if field in node}}
+        if fields[0] in node:
+            yield from _spread(outer)
+            return
+        node = list(node.values())
+    if isinstance(node, list):
+        for child in node:
+            yield from _json_records(child, fields, outer)
+
+
+def _spread(record: Record) -> Iterator[Record]:
+    """A record whose fields are lists stands for one record per entry."""
+    lists = {field: value for field, value in record.items() if isinstance(value, list)}
+    if len({len(values) for values in lists.values()}) > 1:
+        raise VendorFault(Cause.MALFORMED_OUTPUT)
+    for entries in zip(*lists.values(), strict=True) if lists else [()]:
+        yield {**record, **dict(zip(lists, entries, strict=True))}
+
+
+def _xml_records(element: etree._Element, fields: list[str], outer: Record) -> Iterator[Record]:
+    own = {local_name(key): value for key, value in element.items()}
+    for child in element:
+        if not len(child) and local_name(child.tag) != fields[0]:
+            own.setdefault(local_name(child.tag), (child.text or "").strip())
+    if local_name(element.tag) == fields[0]:
+        own.setdefault(fields[0], element.text or "")
+    record = {**outer, **{field: own[field] for field in fields if field in own}}
+    if fields[0] in own:
+        yield record
+        return
+    for child in element:
+        yield from _xml_records(child, fields, record)

@@ -1,0 +1,95 @@
+"""Choose the files of /output that hold answers, and read each in the manifest's format."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from itertools import islice
+from pathlib import PurePosixPath
+
+from wardproof.files.sources import SourceFile
+from wardproof.files.tables.psv import read_tables
+from wardproof.schemas.ehr.variables import ALERT, RISK
+from wardproof.schemas.faults import Cause, VendorFault
+from wardproof.schemas.vendor import Manifest, OutputMapping
+from wardproof.tasks.risk.run.mapped import mapped_answers
+from wardproof.tasks.risk.run.predictions import StayAnswer
+from wardproof.tasks.risk.run.results import standard_answers, xml_document
+from wardproof.vendor_adapters.parsing import parse_json
+from wardproof.vendor_adapters.sandbox.process import FileOutput
+
+# What each is charged of the room for output. However short, it takes far more in memory.
+_BYTES_PER_RECORD, _BYTES_PER_NODE = 100, 20
+
+
+@dataclass
+class Reading:
+    answers: list[StayAnswer] = field(default_factory=list)
+    unreadable: list[tuple[str, Cause]] = field(default_factory=list)  # by `stay_of_file`
+
+
+def stay_of_file(name: str) -> str:
+    """Return the stay that a file is about, if it is named after one."""
+    return PurePosixPath(name).name.partition(".")[0]
+
+
+def read_output(output: FileOutput, manifest: Manifest, max_bytes: int) -> Reading:
+    """Read files in order of name. Other files in /output are ignored."""
+    files = {name: output.files[name] for name in sorted(output.files) if _wanted(name, manifest)}
+    too_long = sum(map(len, files.values())) > max_bytes
+    if too_long or max(map(_nodes, files.values()), default=0) > max_bytes // _BYTES_PER_NODE:
+        return Reading(unreadable=[("", Cause.OUTPUT_FLOOD)])
+    by_line = manifest.output.format == "csv" if manifest.output else manifest.contract != "batch"
+    if output.failure and by_line:  # its last line may end in the middle of a number
+        files = {name: data[: data.rfind(b"\n") + 1] for name, data in files.items()}
+    if manifest.contract == "physionet2019":
+        return _challenge_reading(files)
+    reading, most = Reading(), max_bytes // _BYTES_PER_RECORD
+    for name, data in files.items():
+        try:
+            reading.answers.extend(islice(_batch_answers(name, data, manifest, most), most + 1))
+        except VendorFault as fault:
+            reading.unreadable.append((stay_of_file(name), fault.cause))
+        if len(reading.answers) > most:
+            return Reading(unreadable=[("", Cause.OUTPUT_FLOOD)])
+    return reading
+
+
+def chosen(name: str, files: str | None, *suffixes: str) -> bool:
+    """Whether a path is one that a manifest's `files` names, or by default has such a suffix."""
+    given = re.sub(r"^(/output|\.)?/|\*\*/", "", (files or "").lower())
+    patterns = [given] if given and given[-1] != "/" else [f"{given}*.{x}" for x in suffixes]
+    matches = (fnmatchcase(f"/{name.lower()}", f"*/{pattern}") for pattern in patterns)
+    return not PurePosixPath(name).name.startswith(".") and any(matches)
+
+
+def _nodes(data: bytes) -> int:
+    """Count lists, objects, elements and attributes, without parsing."""
+    return sum(map(data.count, b"[{<=")) - data.count(b"</")
+
+
+def _wanted(name: str, manifest: Manifest) -> bool:
+    if mapping := manifest.output:
+        return chosen(name, mapping.files, mapping.format)
+    return chosen(name, None, *(("json", "xml") if manifest.contract == "batch" else ("psv",)))
+
+
+def _challenge_reading(files: dict[str, bytes]) -> Reading:
+    reading = Reading()
+    tables = read_tables(
+        (SourceFile("", (), stay_of_file(name), data) for name, data in files.items()),
+        [RISK, ALERT],
+        on_error=lambda file, _: reading.unreadable.append((file.stem, Cause.MALFORMED_OUTPUT)),
+    )
+    for file, start, length in zip(tables.files, tables.starts, tables.lengths, strict=True):
+        rows = slice(start, start + length)
+        risk, alert = (tables.columns.packed[x].take(rows).values() for x in (RISK, ALERT))
+        reading.answers.append(StayAnswer(file.stem, None, risk, alert))
+    return reading
+
+
+def _batch_answers(name: str, data: bytes, manifest: Manifest, most: int) -> Iterator[StayAnswer]:
+    if isinstance(manifest.output, OutputMapping):
+        return mapped_answers(data, stay_of_file(name), manifest.output, most)
+    is_xml = name.lower().endswith(".xml")
+    return standard_answers(xml_document(data) if is_xml else parse_json(data))

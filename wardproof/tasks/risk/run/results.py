@@ -1,0 +1,105 @@
+"""The standard result as XML and JSON."""
+
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import orjson
+from lxml import etree
+
+from wardproof.schemas.base import Model, Texts
+from wardproof.schemas.ehr.stays import Answers, Timeline
+from wardproof.schemas.faults import Cause, VendorFault
+from wardproof.schemas.results import XML_NAMESPACE, StayResult
+from wardproof.tasks.risk.run.predictions import StayAnswer, numbers
+from wardproof.vendor_adapters.parsing import attributes, local_name, parse_xml, xml_value
+
+_LISTS = ("hours", "risk", "alert")
+_NOT_TEXT = ("format", "scale_low", "scale_high", "synthetic")
+
+
+def stay_results(
+    timeline: Timeline, answers: Answers, causes: Texts, scale: tuple[float, float] | None
+) -> Iterator[StayResult]:
+    """Yield a run's answers under the cohort's ids, with points brought to the range 0 to 1."""
+    lowest, highest = scale or (0, 1)
+    scored = ~np.isnan(answers.risk)
+    risks = (answers.risk - lowest) / (highest - lowest)
+    hours, risk, alert = (x[scored] for x in (timeline.hours, risks, answers.alert))
+    ends = np.cumsum(timeline.total(scored)).astype(int).tolist()
+    stays = zip(timeline.stay_ids.tolist(), causes.tolist(), [0, *ends], ends, strict=False)
+    for stay_id, cause, start, end in stays:
+        yield StayResult(
+            stay_id=stay_id,
+            cause=cause or None,
+            hours=hours[start:end].tolist(),
+            risk=risk[start:end].tolist(),
+            alert=alert[start:end].tolist(),
+        )
+
+
+def to_json_and_xml(
+    header: Model, stays: Iterable[Model], namespace: str = XML_NAMESPACE
+) -> tuple[bytes, bytes]:
+    """Write both forms, a stay to a line. `stays` stand in for the header's, and pass only once."""
+    fields = header.model_dump(exclude={"stays"}, exclude_none=True)
+    header_text = {name: x if isinstance(x, str) else _words([x]) for name, x in fields.items()}
+    json, xml = io.BytesIO(), io.BytesIO()
+    json.write(orjson.dumps(fields)[:-1] + b',"stays":[')
+    with etree.xmlfile(xml, encoding="UTF-8") as file:
+        file.write_declaration()
+        with file.element(f"{{{namespace}}}results", header_text, nsmap={None: namespace}):
+            for n, stay in enumerate(stays):
+                own = {name: value for name, value in vars(stay).items() if value is not None}
+                json.write((b",\n" if n else b"\n") + orjson.dumps(own))
+                lists = [name for name, value in own.items() if isinstance(value, list)]
+                element = etree.Element("stay", {x: own[x] for x in own if x not in lists})
+                for name in lists:
+                    etree.SubElement(element, name).text = _words(own[name])
+                file.write("\n", element)
+    json.write(b"]}\n")
+    xml.write(b"\n")
+    return json.getvalue(), xml.getvalue()
+
+
+def xml_document(data: bytes) -> dict[str, Any]:
+    """Return standard XML in the shape of standard JSON, with its values not yet checked."""
+    root = parse_xml(data)
+    if local_name(root.tag) != "results":
+        raise VendorFault(Cause.MALFORMED_OUTPUT)
+    stays = [
+        dict(stay.items())
+        | {local_name(x.tag): [xml_value(word) for word in (x.text or "").split()] for x in stay}
+        for stay in root
+    ]
+    return attributes(root, _NOT_TEXT) | {"stays": stays}
+
+
+def standard_answers(document: Any) -> Iterator[StayAnswer]:
+    """Yield the stays of a vendor's document. Values are left for the ledger to judge."""
+    if not (
+        isinstance(document, dict)
+        and document.get("format") == 1
+        and isinstance(document.get("stays"), list)
+    ):
+        raise VendorFault(Cause.MALFORMED_OUTPUT)
+    for stay in document["stays"]:
+        if not isinstance(stay, dict) or not isinstance(stay.get("risk"), list):
+            raise VendorFault(Cause.MALFORMED_OUTPUT)
+        hours, risk, alert = (stay.get(name) for name in _LISTS)
+        for column in (hours, alert):
+            if column is not None and not (
+                isinstance(column, list) and len(column) == len(stay["risk"])
+            ):
+                raise VendorFault(Cause.MALFORMED_OUTPUT)
+        yield StayAnswer(
+            str(stay.get("stay_id")),
+            None if hours is None else numbers(hours),
+            numbers(risk or []),
+            None if alert is None else numbers(alert, truth_values=True),
+        )
+
+
+def _words(values: Sequence[object]) -> str:
+    return orjson.dumps(values)[1:-1].replace(b",", b" ").replace(b'"', b"").decode()

@@ -1,0 +1,86 @@
+"""`plan size`: how many stays give an interval of a wanted width."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from wardproof.catalog import cohorts
+from wardproof.catalog.labels import load_labels
+from wardproof.catalog.session import Session
+from wardproof.files.settings import read_plan
+from wardproof.pipeline.share import read_report
+from wardproof.reports import formatting
+from wardproof.schemas.errors import InputError
+from wardproof.schemas.evaluation import Evaluation
+from wardproof.schemas.plan import Plan, known_metric
+from wardproof.tasks.risk.evaluate import evaluate
+from wardproof.tasks.risk.metrics.sample_size import stays_needed
+from wardproof.tasks.risk.population import check_scope
+from wardproof.tasks.risk.report.summary import FEW_SEPTIC_STAYS
+from wardproof.tasks.risk.schemas.metrics import estimate_at
+
+
+@dataclass(frozen=True)
+class SampleSize:
+    model: str
+    value: float
+    width: float
+    stays: int
+    septic: int
+
+
+def sample_sizes(
+    session: Session,
+    metric: str,
+    width: float,
+    *,
+    report: Path | None,
+    cohort: str | None,
+    plan_path: Path | None,
+) -> list[SampleSize]:
+    """Scale each model's interval in a pilot, for more stays of the same kind."""
+    try:
+        known_metric(metric)
+    except ValueError as error:
+        raise InputError(f"--metric {metric}: {error}.") from None
+    if not 1e-9 < width < math.inf:
+        raise InputError("--width must be above 0, such as 0.05.")
+    if report and not (cohort or plan_path):
+        pilot, _ = read_report(report)
+    elif cohort and not report:
+        pilot = _baselines_on(session, cohort, read_plan(plan_path))
+    else:
+        raise InputError("Give a pilot: either --report, or --cohort with or without --plan.")
+    if not isinstance(pilot, Evaluation):
+        raise InputError("This sizes a cohort of ICU stays. Give a sepsis report as the pilot.")
+    if pilot.labels.weighted:
+        raise InputError(
+            "The pilot's labels are a weighted sample, whose intervals depend on the number of "
+            "reads. Use other labels, or try `wardproof round create --sample N --dry-run`."
+        )
+    sizes = []
+    for name, model in formatting.shown(pilot).items():
+        x = estimate_at(model, metric)
+        if x and x.value is not None and (own := (x.high or 0) - (x.low or 0)) > 1e-9:
+            stays = stays_needed(pilot.cohort.stays or 0, own, width)
+            sizes.append(
+                SampleSize(
+                    name, x.value, own, stays, round(stays * (pilot.cohort.septic_share or 0))
+                )
+            )
+    if not sizes:
+        raise InputError(f"No model has an interval for {metric} in this pilot. Use a larger one.")
+    if min(pilot.cohort.septic_stays or 0, *(size.septic for size in sizes)) < FEW_SEPTIC_STAYS:
+        session.progress.say(
+            f"With under {FEW_SEPTIC_STAYS} septic stays, this is only a rough guide."
+        )
+    return sizes
+
+
+def _baselines_on(session: Session, name: str, plan: Plan) -> Evaluation:
+    cohort = cohorts.load_cohort(session, cohorts.find_cohort(session, name))
+    labels, summary = load_labels(session, cohort.name, plan.labels)
+    plan = plan.model_copy(update={"subgroups": (), "criteria": ()})
+    check_scope(cohort, labels, plan)
+    session.workspace.audit.append("plan.size", cohort=cohort.hash, labels=summary.hash)
+    return evaluate(cohort, labels, summary, {}, plan)

@@ -1,0 +1,290 @@
+"""The figures that describe one model. docs/figures.md defines each."""
+
+from collections.abc import Iterator
+from math import inf
+from typing import Annotated, get_args
+
+from pydantic import BaseModel, Field
+
+from wardproof.schemas.base import Model
+from wardproof.schemas.declarations import ANY_NUMBER, Metric, Part
+
+# How many patients stand in each cell behind some figures, which decides what may be shared.
+CellPatients = Annotated[list[int], Field(default_factory=list, exclude_if=lambda x: not x)]
+HORIZONS = (4, 8, 12, 24)
+
+
+class Estimate(Model):
+    """A figure and its 95% interval. Whatever is undefined, or withheld from a copy, is null."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+    withheld: bool = Field(False, exclude_if=lambda withheld: not withheld)
+    rough: bool = Field(False, exclude_if=lambda rough: not rough)  # a copy kept two decimals
+    no_interval: str | None = Field(
+        None,
+        exclude_if=lambda why: not why,
+        description="Why a figure has a value but no interval.",
+    )
+
+
+UNDEFINED = Estimate(value=None, low=None, high=None)
+
+
+class Confusion(Model):
+    true_positives: int
+    false_positives: int
+    false_negatives: int
+    true_negatives: int
+
+
+class HourlyAlerts(Model):
+    recall: Annotated[Estimate, Metric("Recall", rests_on="hourly_cells", qualifier="by hour")]
+    precision: Annotated[
+        Estimate, Metric("Precision", rests_on="hourly_cells", qualifier="by hour")
+    ]
+    f1: Annotated[Estimate, Metric("F1", style="decimal", rests_on="hourly_cells")]
+    accuracy: Annotated[Estimate, Metric("Accuracy", rests_on="hourly_cells")]
+    false_positive_rate: Annotated[Estimate, Metric("False-positive rate", rests_on="hourly_cells")]
+    alert_rate: Annotated[Estimate, Metric("Hours alerted", rests_on="hourly_cells")]
+    confusion: Confusion | None
+
+
+class StayAlerts(Model):
+    recall: Annotated[Estimate, Metric("Recall", rests_on="stay_cells", qualifier="by stay")]
+    precision: Annotated[Estimate, Metric("Precision", rests_on="stay_cells", qualifier="by stay")]
+    never_septic_alerted: Annotated[
+        Estimate, Metric("Never-septic stays alerted", rests_on="stay_cells")
+    ]
+    confusion: Confusion | None
+    cell_patients: CellPatients
+
+
+class Burden(Model):
+    alerts_per_100_patient_days: Annotated[
+        Estimate,
+        Metric(
+            "Alerts per 100 patient-days",
+            range=(0, 2400),
+            style="tenths",
+            rests_on="hourly_cells",
+            places=1,
+        ),
+    ]
+    number_needed_to_evaluate: Annotated[
+        Estimate,
+        Metric(
+            "Number needed to evaluate",
+            range=(1, inf),
+            style="tenths",
+            rests_on="hourly_cells",
+            places=1,
+        ),
+    ]
+    septic_stays_caught: Annotated[Estimate, Metric("Septic stays caught", rests_on="hourly_cells")]
+
+
+class SilencedBurden(Burden):
+    septic_stays_caught: Annotated[Estimate, Metric("Septic stays caught", rests_on="silencing")]
+
+
+class Bedside(Model):
+    unsilenced: Annotated[Burden, Part("without silencing")]
+    silenced: Annotated[SilencedBurden, Part("with silencing")]
+
+
+class AlertFigures(Model):
+    """All that follows from a set of alerts, whatever risks lay behind them."""
+
+    hourly: HourlyAlerts
+    stay: StayAlerts
+    utility: Annotated[
+        Estimate, Metric("Utility", range=(-inf, 1), style="decimal", rests_on="hourly_cells")
+    ]
+    bedside: Bedside
+    # The hourly matrix's four; those caught despite silencing; those missed without and with it.
+    cell_patients: CellPatients
+
+
+class HourlyFigures(HourlyAlerts):
+    auroc: Annotated[
+        Estimate, Metric("AUROC", style="decimal", rests_on="labels", qualifier="by hour")
+    ]
+    auprc: Annotated[Estimate, Metric("AUPRC", style="decimal", rests_on="labels")]
+
+
+class StayFigures(StayAlerts):
+    auroc: Annotated[
+        Estimate, Metric("AUROC", style="decimal", rests_on="before_onset", qualifier="by stay")
+    ]
+    time_matched_auroc: Annotated[
+        Estimate, Metric("Time-matched AUROC", style="decimal", rests_on="before_onset")
+    ]
+
+
+class Figures(AlertFigures):
+    """The headline figures, which are given for the cohort and for each group."""
+
+    hourly: HourlyFigures
+    stay: StayFigures
+
+
+class AtThreshold(AlertFigures):
+    threshold: float | None = Field(description="Null if it is best never to alert.")
+
+
+class Tuned(AtThreshold):
+    """The threshold with the highest utility. It is no advice unless `over_always` is above 0."""
+
+    over_always: Annotated[
+        Estimate,
+        Metric(
+            "Utility gained over alerting always",
+            range=ANY_NUMBER,
+            style="decimal",
+            rests_on="hourly_cells",
+        ),
+    ] = UNDEFINED
+
+
+class EqualBurden(Model):
+    """A model made to alert on the plan's share of hours."""
+
+    alert_rate: Annotated[Estimate, Metric("Hours alerted", rests_on="own_cells")]
+    recall: Annotated[Estimate, Metric("Recall", rests_on="own_cells")]
+    utility: Annotated[
+        Estimate, Metric("Utility", range=(-inf, 1), style="decimal", rests_on="own_cells")
+    ]
+    cell_patients: CellPatients
+
+
+class LeadHours(Model):
+    lower_quartile: Annotated[
+        Estimate, Metric("Lower quartile", range=(1, inf), style="whole", rests_on="stay_cells")
+    ]
+    median: Annotated[
+        Estimate, Metric("Median", range=(1, inf), style="whole", rests_on="stay_cells")
+    ]
+    upper_quartile: Annotated[
+        Estimate, Metric("Upper quartile", range=(1, inf), style="whole", rests_on="stay_cells")
+    ]
+
+
+class HourBeforeOnset(Model):
+    hours_before: int
+    recall: Annotated[Estimate, Metric("Septic stays alerting", rests_on="own_cells", places=2)]
+    cell_patients: CellPatients
+
+
+class HorizonAuroc(Model):
+    h4: Annotated[Estimate, Metric("AUROC within 4 h", style="decimal", rests_on="before_onset")]
+    h8: Annotated[Estimate, Metric("AUROC within 8 h", style="decimal", rests_on="before_onset")]
+    h12: Annotated[Estimate, Metric("AUROC within 12 h", style="decimal", rests_on="before_onset")]
+    h24: Annotated[Estimate, Metric("AUROC within 24 h", style="decimal", rests_on="before_onset")]
+
+
+class CalibrationBin(Model):
+    predicted: Annotated[float, Metric("Mean risk", rests_on="labels", places=4)]
+    observed: Annotated[Estimate, Metric("Hours labelled 1", rests_on="own_cells")]
+    cell_patients: CellPatients
+
+
+class Calibration(Model):
+    slope: Annotated[
+        Estimate, Metric("Slope", range=ANY_NUMBER, style="decimal", rests_on="labels")
+    ]
+    intercept: Annotated[
+        Estimate, Metric("Intercept", range=ANY_NUMBER, style="decimal", rests_on="labels")
+    ]
+    brier: Annotated[
+        Estimate, Metric("Brier score", style="ten_thousandths", rests_on="labels", places=4)
+    ]
+    curve: list[CalibrationBin]
+
+
+class CurvePoint(Model):
+    """Hourly figures when every risk at or above the threshold alerts."""
+
+    threshold: float
+    alert_rate: Annotated[float | None, Metric("Hours alerted", rests_on="own_cells")]
+    recall: Annotated[float | None, Metric("Recall", rests_on="own_cells")]
+    false_positive_rate: Annotated[
+        float | None, Metric("False-positive rate", rests_on="own_cells")
+    ]
+    precision: Annotated[float | None, Metric("Precision", rests_on="own_cells")]
+    utility: Annotated[
+        float | None, Metric("Utility", range=(-inf, 1), style="decimal", rests_on="own_cells")
+    ]
+    cell_patients: CellPatients
+
+
+class DecisionPoint(Model):
+    threshold: float
+    net_benefit: Annotated[
+        float | None,
+        Metric(
+            "Net benefit", range=(-inf, 1), style="ten_thousandths", rests_on="own_cells", places=4
+        ),
+    ]
+    alert_always: Annotated[
+        float | None,
+        Metric(
+            "Net benefit of alerting always",
+            range=(-inf, 1),
+            style="ten_thousandths",
+            rests_on="labels",
+            places=4,
+        ),
+    ]
+    cell_patients: CellPatients
+
+
+class Details(Model):
+    """The figures that are given for the whole cohort only. `score` leaves them null."""
+
+    lead_hours: Annotated[LeadHours | None, Part("lead time in hours")] = None
+    recall_by_hour: list[HourBeforeOnset] = []
+    horizon_auroc: HorizonAuroc | None = None
+    calibration: Annotated[Calibration | None, Part("of calibration")] = Field(
+        None, description="Null for a points scale."
+    )
+    decision_curve: list[DecisionPoint] = []
+    equal_burden: Annotated[EqualBurden | None, Part("at equal alert burden")] = None
+    tuned: Annotated[Tuned | None, Part("at a tuned threshold")] = Field(
+        None, description="Judged on patients not tuned on."
+    )
+    thresholds: list[AtThreshold] = []
+    curve: list[CurvePoint] = []
+
+
+def metric_names(model: type[BaseModel]) -> Iterator[str]:
+    """Yield the dotted path of each estimate in a model, such as `hourly.auroc`."""
+    for name, field in model.model_fields.items():
+        kinds = get_args(field.annotation)
+        kind = kinds[0] if type(None) in kinds else field.annotation
+        if kind is Estimate:
+            yield name
+        elif isinstance(kind, type) and issubclass(kind, BaseModel):
+            yield from (f"{name}.{inner}" for inner in metric_names(kind))
+
+
+def estimate_at(model: BaseModel, metric: str) -> Estimate | None:
+    """Return the estimate at a dotted path, or None if this model has no such part."""
+    found: object = model
+    for name in metric.split("."):
+        found = getattr(found, name, None)
+    return found if isinstance(found, Estimate) else None
+
+
+def metric_range(metric: str) -> tuple[float, float]:
+    """Return the lowest and highest value of the figure at a dotted path, in any task.
+
+    A name that no field declares, such as a benchmark's own, is taken for a share.
+    """
+    from wardproof.schemas.metric_catalogue import metric_at  # which imports every task's figures
+
+    try:
+        return metric_at(metric).range
+    except KeyError:
+        return 0, 1

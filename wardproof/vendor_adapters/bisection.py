@@ -1,0 +1,68 @@
+"""How every file contract finds the cases that a vendor fails on."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from wardproof.schemas.base import Floats, Ints
+from wardproof.schemas.faults import Cause
+from wardproof.vendor_adapters.pace import Pace
+from wardproof.vendor_adapters.retry import Patience
+from wardproof.vendor_adapters.shard_outputs import Account
+
+
+class Attempt(NamedTuple):
+    """How one container ended. It has a `failure` if the cases that wait deserve another try."""
+
+    failure: Cause | None
+    seconds: float
+
+
+def halve(
+    groups: list[Ints],
+    work: Floats,
+    attempt: Callable[[Ints, float], Attempt],
+    ledger: Account,
+    patience: Patience,
+) -> None:
+    """Hand over each group. After a failure, halve what is left until the bad case is alone.
+
+    `work` is each case's size, as `Pace` counts it, and `attempt` is told its time limit. While
+    nothing at all has been scored, single cases go first, so that a vendor that fails on everything
+    is soon given up.
+    """
+    pace = patience.pace
+    while groups and patience.remains():
+        group = groups.pop()
+        if (size := _next_size(work[group], ledger, pace)) < len(group):
+            groups.append(group[size:])
+            group = group[:size]
+        total, scored = float(work[group].sum()), ledger.scored()
+        limit = pace.limit(total, alone=len(group) == 1)
+        failure, seconds = attempt(group, limit)
+        if failure is None:
+            if ledger.scored() > scored:
+                pace.finished(total, seconds)
+            continue
+        waiting = ledger.unfinished(group)
+        alone = len(group) == len(waiting) == 1
+        if failure is Cause.TIMED_OUT:
+            pace.timed_out(seconds, alone=alone)
+        if failure is Cause.TIMED_OUT and len(group) > 1 and seconds >= limit:
+            patience.interrupted()
+        else:
+            patience.failed(failure, group[0] if alone else None)
+        if not alone:
+            groups += [half for half in np.array_split(waiting, 2) if len(half)]
+    if groups and pace.seconds_lost:
+        ledger.seen.add(Cause.TIMED_OUT)
+
+
+def _next_size(work: Floats, ledger: Account, pace: Pace) -> int:
+    """Return how many of a group's cases to hand over."""
+    if ledger.seen and not ledger.scored():
+        return 1
+    if pace.seconds_lost:  # from here on, only as much as its pace is known for
+        return max(int(np.count_nonzero(work.cumsum() <= pace.trusted_work())), 1)
+    return len(work)

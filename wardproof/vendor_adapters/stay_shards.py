@@ -1,0 +1,77 @@
+"""Which stays go into which job, under which ids, and how the answers find their way back."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Generic
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wardproof.files.packed import Packed
+from wardproof.schemas.base import Floats, Ints, Texts, digest
+from wardproof.schemas.ehr.stays import Stays, Timeline, spans
+from wardproof.schemas.faults import Cause
+from wardproof.schemas.vendor import Manifest
+from wardproof.tasks.risk.run.look_ahead import Copies
+from wardproof.vendor_adapters.runner import J
+from wardproof.vendor_adapters.shard_outputs import ShardResult
+from wardproof.vendor_adapters.shards import deal, fresh_ids
+
+_ROWS_IN_CACHE = 3000
+
+
+class StayLayout(Generic[J]):
+    """The items that a vendor gets (the stays, then cut copies, then repeats) and their shards."""
+
+    def __init__(
+        self,
+        manifest: Manifest,
+        stays: Stays,
+        copies: Copies,
+        rng: np.random.Generator,
+        id_rng: np.random.Generator,
+        make_job: Callable[[Manifest, Timeline, Floats], J],
+        answered: Callable[[ShardResult], bool],
+    ) -> None:
+        self._manifest, self._starts = manifest, stays.timeline.starts
+        self._make_job, self._answered = make_job, answered
+        self._columns = [Packed.of(stays.values[name]) for name in manifest.inputs]
+        own = stays.timeline
+        self._source: Ints = np.concatenate([np.arange(len(own)), copies.stays, copies.stays])
+        lengths = np.concatenate([own.lengths, copies.cut_lengths, own.lengths[copies.stays]])
+        self.shards = deal(own.patient_ids[self._source], rng)
+        ids = fresh_ids(len(lengths), id_rng)[np.argsort(np.concatenate(self.shards))]
+        self.items = Timeline(ids, ids, own.first_hours[self._source], lengths)
+
+    def key(self, number: int) -> str:
+        """Name a shard by its content, so that a checkpoint can only ever match the same job."""
+        items = self.shards[number]
+        return digest(items, self._source[items], self.items.lengths[items])[:16]
+
+    def answered(self, result: ShardResult) -> bool:
+        return self._answered(result)
+
+    def job(self, number: int) -> J:
+        items = self.shards[number]
+        timeline = self.items.take(items)
+        rows = spans(self._starts[self._source[items]], timeline.lengths)
+        values = np.empty((len(rows), len(self._columns)))
+        by_column = np.empty((len(self._columns), _ROWS_IN_CACHE))
+        for start in range(0, len(rows), _ROWS_IN_CACHE):
+            some = rows[start : start + _ROWS_IN_CACHE]
+            for column, gathered in zip(self._columns, by_column, strict=True):
+                places = column.places.take(some, mode="clip")  # which copies once
+                column.levels.take(places, out=gathered[: len(some)], mode="clip")
+            values[start : start + len(some)] = by_column[:, : len(some)].T
+        return self._make_job(self._manifest, timeline, values)
+
+    def gather(
+        self, results: Mapping[int, ShardResult], columns: Mapping[str, NDArray[Any]]
+    ) -> Texts:
+        """Fill these columns, which have a row for each of the items'. Return each item's cause."""
+        causes = np.full(len(self.items), Cause.GIVEN_UP.value, dtype="U32")
+        for number, result in results.items():
+            rows = self.items.rows(self.shards[number])
+            for name, column in columns.items():
+                column[rows] = result[name]
+            causes[self.shards[number]] = result["causes"]
+        return causes

@@ -1,0 +1,132 @@
+"""Reveal one hour at a time, from outside the container, whatever the messages hold."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, Protocol
+
+import numpy as np
+import orjson
+from pydantic_core import from_json
+
+from wardproof.schemas.base import Ints
+from wardproof.schemas.ehr.stays import Timeline
+from wardproof.schemas.faults import Cause, VendorFault
+from wardproof.vendor_adapters.retry import Patience
+from wardproof.vendor_adapters.sandbox.process import Log, Process, Sandbox
+from wardproof.vendor_adapters.shard_outputs import Account
+from wardproof.vendor_adapters.shards import StayJob
+
+_AS_A_LINE = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
+_BAD_REPLIES = (Cause.MALFORMED_OUTPUT, Cause.TOO_FEW_ROWS, Cause.TOO_MANY_ROWS)
+
+# Show these stays their next rows, and record the answers. The last list has the stays that ended.
+Show = Callable[[list[str], Ints, list[str]], None]
+
+
+class Turns(Protocol):
+    """What is said to one container. It is fed a stay at most once, from its first hour."""
+
+    def message(self, ids: list[str], rows: Ints) -> dict[str, object]:
+        """Return what shows these rows, one for each of these stays."""
+
+    def record(self, rows: Ints, reply: dict[str, Any]) -> None: ...
+
+
+def one_each(column: object, rows: Ints) -> list[Any]:
+    """Refuse a list that cannot be placed: shifted by one, it would answer for other stays."""
+    if not isinstance(column, list):
+        raise VendorFault(Cause.MALFORMED_OUTPUT)
+    if len(column) != len(rows):
+        raise VendorFault(Cause.TOO_FEW_ROWS if len(column) < len(rows) else Cause.TOO_MANY_ROWS)
+    return column
+
+
+def reveal(
+    start: Callable[[], AbstractContextManager[Show]],
+    timeline: Timeline,
+    ledger: Account,
+    patience: Patience,
+) -> None:
+    """Feed all stays side by side. After a failure, feed the rest one stay at a time.
+
+    `start` gives a fresh container that is ready. A stay is blamed only if it fails as the first in
+    one. A restarted container is fed each stay from its first hour, and the ledger discards answers
+    that it already has.
+    """
+    waiting, together = np.arange(len(timeline)), True
+    while len(waiting) and patience.remains():
+        done = None
+        try:
+            with start() as show:
+                ended: list[str] = []
+                for done, stays in enumerate([waiting] if together else waiting[:, None]):  # noqa: B007
+                    ended = _feed(show, timeline, stays, ended)
+            return
+        except VendorFault as fault:
+            if done is None:
+                patience.failed_to_start(fault.cause)
+            elif together or done:
+                patience.failed(fault.cause)
+                waiting, together = ledger.unfinished(waiting), False
+            else:
+                patience.failed(fault.cause, waiting[0])
+                waiting = waiting[1:]
+
+
+def _feed(show: Show, timeline: Timeline, stays: Ints, ended: list[str]) -> list[str]:
+    """Show every hour of these stays. Return the ids of those whose end is not yet told."""
+    rows, lengths = timeline.starts[stays], timeline.lengths[stays]
+    ids = timeline.stay_ids[stays].astype(object)
+    names, ends, sent = ids.tolist(), set(lengths.tolist()), 0
+    while names:
+        show(names, rows, ended)
+        rows, sent, ended = rows + 1, sent + 1, []
+        if sent in ends:
+            going_on = lengths > sent
+            ended = ids[~going_on].tolist()
+            rows, lengths, ids = rows[going_on], lengths[going_on], ids[going_on]
+            names = ids.tolist()
+    return ended
+
+
+def converse(
+    begin: Callable[[], Turns],
+    shard: StayJob,
+    sandbox: Sandbox,
+    ledger: Account,
+    patience: Patience,
+    log: Log,
+) -> None:
+    """Reveal the hours as JSON Lines, on the program's standard input and output."""
+    reveal(lambda: _lines(shard, sandbox, begin(), log), shard.timeline, ledger, patience)
+
+
+@contextmanager
+def _lines(shard: StayJob, sandbox: Sandbox, turns: Turns, log: Log) -> Iterator[Show]:
+    with sandbox.converse(shard.manifest.command, log) as process:
+
+        def show(ids: list[str], rows: Ints, ended: list[str]) -> None:
+            turns.record(rows, _ask(process, turns.message(ids, rows) | {"ended": ended}, log))
+
+        try:
+            start = {"type": "start", "contract": 1, "variables": shard.manifest.inputs}
+            if _ask(process, start, log).get("type") != "ready":
+                raise VendorFault(Cause.MALFORMED_OUTPUT)
+            yield show
+        except VendorFault as fault:
+            if fault.cause in _BAD_REPLIES and process.hang_up():
+                raise VendorFault(Cause.OUTPUT_FLOOD) from None
+            raise
+        process.hang_up()
+
+
+def _ask(process: Process, message: dict[str, object], log: Log) -> dict[str, Any]:
+    line = process.ask(orjson.dumps(message, option=_AS_A_LINE))
+    try:
+        reply = from_json(line, allow_inf_nan=True)  # one NaN must not cost the other stays
+    except ValueError:
+        reply = None
+    if not isinstance(reply, dict):
+        log.write(b"[not a reply] " + line[:4096] + b"\n")
+        raise VendorFault(Cause.MALFORMED_OUTPUT)
+    return reply

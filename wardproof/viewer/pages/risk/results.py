@@ -1,0 +1,80 @@
+"""The views of a sepsis report."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from wardproof.reports import blocks as b
+from wardproof.reports import formatting
+from wardproof.reports.first_page import opening
+from wardproof.reports.sections import criteria
+from wardproof.reports.sections.rows import can_draw, figures, name_cell
+from wardproof.schemas.evaluation import Evaluation
+from wardproof.tasks.risk.report import first_page, labels, performance, reference, summary
+from wardproof.viewer import curves, widgets
+from wardproof.viewer.pages.result_parts import chart_by_group, tabs
+from wardproof.viewer.pages.risk import threshold
+from wardproof.viewer.services.auth import Visit
+
+_BY_GROUP = (
+    "utility",
+    "hourly.auroc",
+    "stay.time_matched_auroc",
+    "stay.recall",
+    "stay.never_septic_alerted",
+)
+
+
+def views(visit: Visit, name: str, evaluation: Evaluation) -> dict[str, Callable[[], None]]:
+    return {
+        "Summary": lambda: _summary(evaluation),
+        "Curves": lambda: _curves(evaluation),
+        "Threshold": lambda: threshold.draw(visit, name, evaluation),
+        "Subgroups": lambda: _subgroups(evaluation),
+        "Readers and tags": lambda: _readers(evaluation),
+    }
+
+
+def _summary(evaluation: Evaluation) -> None:
+    widgets.show(
+        "summary",
+        *opening(summary.tested(evaluation), summary.warnings(evaluation)),
+        *first_page.side_by_side(evaluation),
+        *criteria.blocks(evaluation),
+        *performance.blocks(evaluation),
+        *labels.blocks(evaluation),
+    )
+
+
+def _curves(evaluation: Evaluation) -> None:
+    if not can_draw(evaluation):
+        widgets.notice("Curves need hours of both labels, and these stays have only one.")
+        return
+    tabs(curves.all_four(evaluation))
+    st.caption(
+        "By hour. Point at a curve for its figures. Shift and scroll to zoom, drag to pan, and "
+        "double-click to reset. Click a name to pick out its curve. Only a model that gives "
+        "probabilities has a calibration curve."
+    )
+
+
+def _subgroups(evaluation: Evaluation) -> None:
+    attribute, rows = chart_by_group(evaluation, _BY_GROUP), []
+    for group, counts in evaluation.cohort.groups[attribute].items():
+        size = f"{formatting.counted(counts.stays, 'stay')}, {formatting.count(counts.septic_stays)} septic"
+        for n, (key, model) in enumerate(formatting.shown(evaluation).items()):
+            own = figures(model.groups[attribute][group], _BY_GROUP)
+            rows.append(
+                ["" if n else b.two_lines(group, size, strong=True), name_cell(key, model), *own]
+            )
+    header = ["Group", "Model", *map(formatting.metric_in_full, _BY_GROUP)]
+    widgets.show("subgroups", b.table(header, rows, text_columns=2))
+
+
+def _readers(evaluation: Evaluation) -> None:
+    blocks = list(reference.blocks(evaluation))
+    if not evaluation.labels.adjudication:
+        blocks.insert(0, b.paragraph("These labels were made by a rule, not by readers."))
+    if not any(x.alert_review for x in evaluation.vendors.values()):
+        blocks.append(b.paragraph("No false alert had been tagged when this report was written."))
+    widgets.show("readers", *blocks)
