@@ -7,11 +7,11 @@ from pathlib import Path
 
 from common import WARDPROOF, archives, cost_of, parser, timed
 
+from wardproof.catalog.cohort_kinds import named_cohort
 from wardproof.catalog.session import Session
 from wardproof.pipeline.run import obtain_run
 from wardproof.pipeline.vendors import find_vendor
-from wardproof.tasks.registry import named_cohort
-from wardproof.tasks.risk.task import agent_results_of
+from wardproof.tasks.agent.task import agent_results_of
 
 
 def main() -> None:

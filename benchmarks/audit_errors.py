@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.common import archives, parser
 from tests.vendor_adapters.simulated import CHEATS, HONEST, VARIABLES, sample, simulate
-from wardproof.catalog import cohorts
+from wardproof.catalog.ehr_cohorts import find_cohort, import_cohort, load_cohort
 from wardproof.catalog.session import Session
 from wardproof.schemas.ehr.stays import Stays
 
@@ -25,8 +25,8 @@ def main() -> None:
     arguments = asking.parse_args()
     session = Session(arguments.workspace)
     if not session.workspace.find("cohort", name="a"):
-        cohorts.import_cohort(session, archives(arguments.data)[:1], "a")
-    whole = cohorts.load_cohort(session, cohorts.find_cohort(session, "a")).stays
+        import_cohort(session, archives(arguments.data)[:1], "a")
+    whole = load_cohort(session, find_cohort(session, "a")).stays
     stays = Stays(whole.timeline, {name: whole.values[name] for name in VARIABLES}, {})
     rng = np.random.default_rng(0)
     samples = [

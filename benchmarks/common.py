@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from wardproof.catalog import cohorts
-from wardproof.catalog.labels import load_labels
+from wardproof.catalog.ehr_cohorts import find_cohort, import_cohort, load_cohort
 from wardproof.catalog.session import Session
 from wardproof.pipeline.run import obtain_run
 from wardproof.pipeline.vendors import bundled_for, find_vendor
 from wardproof.schemas.ehr.labels import Labels
-from wardproof.schemas.ehr.stays import Answers, Stays
+from wardproof.schemas.ehr.stays import Predictions, Stays
+from wardproof.tasks.risk.labels import load_labels
 
 T = TypeVar("T")
 WARDPROOF = str(Path(sys.executable).with_name("wardproof"))
@@ -43,12 +43,12 @@ def archives(data: Path) -> list[Path]:
     return [data / f"training_set{site}.tar.xz" for site in "AB"]
 
 
-def reference_runs(data: Path, workspace: Path) -> tuple[Stays, Labels, dict[str, Answers]]:
+def reference_runs(data: Path, workspace: Path) -> tuple[Stays, Labels, dict[str, Predictions]]:
     """Return both hospitals' stays, as the cohort `both`, and the bundled models' answers."""
     session = Session(workspace)
     if not session.workspace.find("cohort", name="both"):
-        cohorts.import_cohort(session, archives(data), "both")
-    cohort = cohorts.load_cohort(session, cohorts.find_cohort(session, "both"))
+        import_cohort(session, archives(data), "both")
+    cohort = load_cohort(session, find_cohort(session, "both"))
     answers = {
         name: obtain_run(
             session, cohort, find_vendor(session, name), jobs=None, rerun=False

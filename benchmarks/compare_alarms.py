@@ -14,15 +14,15 @@ from common import archives, parser
 from wardproof.cohort.ehr.physionet import read_cohort
 from wardproof.metrics import drift, trends
 from wardproof.metrics.assembly import estimate_of
-from wardproof.metrics.bootstrap import Draws, resample
+from wardproof.metrics.bootstrap import BootstrapSamples, resample
 from wardproof.metrics.comparison import simultaneous
 from wardproof.schemas.base import Floats, Ints
-from wardproof.schemas.ehr.stays import Answers, Timeline
-from wardproof.schemas.plan import Plan
+from wardproof.schemas.ehr.stays import Predictions, Timeline
+from wardproof.schemas.metrics import Estimate
 from wardproof.tasks.risk.metrics.baselines import BASELINES
 from wardproof.tasks.risk.metrics.headline import SepsisStatistic
-from wardproof.tasks.risk.metrics.reference import Truth
-from wardproof.tasks.risk.schemas.metrics import Estimate
+from wardproof.tasks.risk.metrics.reference import ReferenceStandard
+from wardproof.tasks.risk.schemas.plan import RiskPlan
 
 RATE = "hourly.alert_rate"
 METRICS, MARGIN = ("utility", "hourly.auroc", "stay.time_matched_auroc", RATE), 0.02
@@ -33,20 +33,22 @@ class Hospital:
         self.stays, self.labels = read_cohort(archives(options.data)[:1])
         self.values = dict(self.stays.values)
         self.score = BASELINES["sirs"].answer(self.stays).risk
-        self.plan, self.rng = Plan(resamples=options.resamples), np.random.default_rng(8)
+        self.plan, self.rng = RiskPlan(resamples=options.resamples), np.random.default_rng(8)
 
     def cohort(self, size: int) -> tuple[Ints, Timeline]:
         drawn = self.rng.integers(len(self.stays.timeline), size=size)
         own = self.stays.timeline.take(drawn)
         return drawn, replace(own, patient_ids=np.arange(size).astype(str))
 
-    def figures(self, drawn: Ints, timeline: Timeline, versions: int) -> list[dict[str, Draws]]:
-        truth = Truth(timeline, self.labels.take(drawn), self.plan)
+    def figures(
+        self, drawn: Ints, timeline: Timeline, versions: int
+    ) -> list[dict[str, BootstrapSamples]]:
+        truth = ReferenceStandard(timeline, self.labels.take(drawn), self.plan)
         score, statistics = self.score[self.stays.timeline.rows(drawn)], {}
         for n in range(versions):
             noise = self.rng.normal(size=len(drawn))[timeline.stay_of_row]
             risk = (score + 0.1 * (noise + self.rng.normal(size=len(score)))).round(2)
-            statistics[n] = SepsisStatistic.of(truth, Answers(risk, risk >= 0.6))
+            statistics[n] = SepsisStatistic.of(truth, Predictions(risk, risk >= 0.6))
         found = resample(statistics, timeline.patient_ids, resamples=self.plan.resamples, seed=0)
         return list(found.values())
 

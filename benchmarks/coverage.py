@@ -12,15 +12,15 @@ import numpy as np
 from common import parser, reference_runs, report
 
 from wardproof.metrics.assembly import estimate_of
-from wardproof.metrics.bootstrap import Draws, resample
+from wardproof.metrics.bootstrap import BootstrapSamples, resample
 from wardproof.schemas.base import Floats, Ints
 from wardproof.schemas.ehr.labels import Labels
-from wardproof.schemas.ehr.stays import Answers, Timeline
-from wardproof.schemas.plan import Plan
+from wardproof.schemas.ehr.stays import Predictions, Timeline
+from wardproof.schemas.metrics import Estimate
 from wardproof.tasks.risk.metrics.baselines import clock
 from wardproof.tasks.risk.metrics.headline import SepsisStatistic
-from wardproof.tasks.risk.metrics.reference import Truth
-from wardproof.tasks.risk.schemas.metrics import Estimate
+from wardproof.tasks.risk.metrics.reference import ReferenceStandard
+from wardproof.tasks.risk.schemas.plan import RiskPlan
 
 SAMPLES = {10: 1000, 20: 1000, 50: 500, 150: 300}  # by the septic stays that are expected
 PREVALENCES = (0.01, 0.07)
@@ -40,17 +40,17 @@ COMPARED = ("utility", "hourly.auroc", "stay.time_matched_auroc", "stay.recall")
 Key = tuple[str, str, str]  # the table's row, the model and the figure
 
 
-def simulated_strong_model(timeline: Timeline, labels: Labels) -> Answers:
+def simulated_strong_model(timeline: Timeline, labels: Labels) -> Predictions:
     """Return a model far better than the bundled ones, made by adding noise to the labels."""
     rng, stay = np.random.default_rng(1), timeline.stay_of_row
     ill = np.nan_to_num(np.clip((timeline.hours - labels.onset_hours[stay] + 12) / 8, 0, 1))
     signal = 2.6 * ill * rng.uniform(0.2, 1.6, len(timeline))[stay]
     noise = 0.8 * rng.normal(size=len(timeline))[stay] + 0.6 * rng.normal(size=timeline.n_rows)
-    return Answers(np.round(1 / (1 + np.exp(3 - signal - noise)), 3), signal + noise > 2.5)
+    return Predictions(np.round(1 / (1 + np.exp(3 - signal - noise)), 3), signal + noise > 2.5)
 
 
 class Study:
-    def __init__(self, timeline: Timeline, labels: Labels, models: dict[str, Answers]) -> None:
+    def __init__(self, timeline: Timeline, labels: Labels, models: dict[str, Predictions]) -> None:
         self.timeline, self.labels, self.models = timeline, labels, models
 
     def chances(self, prevalence: float) -> Floats:
@@ -62,7 +62,7 @@ class Study:
     ) -> Iterator[tuple[Key, Estimate]]:
         patients, rows = np.arange(len(drawn)).astype(str), self.timeline.rows(drawn)
         timeline = replace(self.timeline.take(drawn), patient_ids=patients)
-        truth = Truth(timeline, self.labels.take(drawn), Plan())
+        truth = ReferenceStandard(timeline, self.labels.take(drawn), RiskPlan())
         statistics = {x: SepsisStatistic.of(truth, y.take(rows)) for x, y in self.models.items()}
         draws = resample(statistics, patients, weights, resamples=resamples, seed=seed)
         for model, own in draws.items():
@@ -70,7 +70,7 @@ class Study:
                 row = next((x for x, metrics in ROWS.items() if metric in metrics), OTHERS)
                 yield (row, model, metric), estimate_of(metric, figure)
             for metric in COMPARED if model != "reference-sirs" else ():
-                difference: Draws = own[metric] - draws["reference-sirs"][metric]
+                difference: BootstrapSamples = own[metric] - draws["reference-sirs"][metric]
                 yield (DIFFERENCES, model, metric), difference.estimate(-np.inf, np.inf)
 
     def misses(

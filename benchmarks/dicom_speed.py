@@ -9,12 +9,12 @@ import numpy as np
 import pydicom
 from common import WARDPROOF, cost_of, report, timed
 
+from wardproof.catalog.cohort_kinds import export_cohort
 from wardproof.catalog.ct_import import import_scans
 from wardproof.catalog.session import Session
 from wardproof.cohort.ct.reading import read_image
 from wardproof.cohort.ct.writing import write_series
 from wardproof.schemas.ct.series import Series
-from wardproof.tasks.registry import export_cohort
 
 REPEATS = 7
 

@@ -43,8 +43,13 @@ PHASES = {"import": "Reading", "run": "shards finished", "report": "Scoring"}
 FORKS = multiprocessing.get_context("forkserver")
 REAPING = threading.Lock()  # a start reads the status of others, and it can be read only once
 LOADED = ["tests.support", "wardproof.cli.main", "wardproof.cli.display", "alembic.command"]
-LOADED += [f"wardproof.pipeline.{x}" for x in ("validating", "backups", "exports")]
-LOADED += [f"wardproof.reports.{x}" for x in ("pdf", "workbook", "typesetting")]
+LOADED += [f"wardproof.pipeline.{x}" for x in ("validate", "backup")]
+LOADED += [
+    "wardproof.catalog.ehr_import",
+    "wardproof.tasks.risk.task",
+    "wardproof.tasks.risk.runner",
+]
+LOADED += [f"wardproof.reports.{x}" for x in ("workbook", "typesetting")]
 
 
 def _command(arguments: list[str], environment: dict[str, str], said: Any) -> None:

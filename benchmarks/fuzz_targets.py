@@ -14,16 +14,15 @@ import numpy as np
 import pydicom
 
 from tests.support import timeline_of
-from tests.vendor_adapters import test_sr as reports
-from tests.vendor_adapters.scans import entered
+from tests.tasks.nodules.run import test_sr as reports
+from tests.tasks.nodules.run.scans import entered
 from wardproof.schemas.faults import Cause, VendorFault
 from wardproof.schemas.vendor import Manifest
-from wardproof.tasks.agent.run.actions import ActionLedger
+from wardproof.tasks.agent.run.actions import ActionCollector
 from wardproof.tasks.risk.run import files, hourly, http
-from wardproof.tasks.risk.run.predictions import Ledger
+from wardproof.tasks.risk.run.predictions import PredictionCollector, RiskShard
 from wardproof.vendor_adapters import streaming
 from wardproof.vendor_adapters.sandbox.process import FileOutput, Log
-from wardproof.vendor_adapters.shards import Shard
 
 STAYS, SCANS = timeline_of([2, 1]), reports.SCANS
 ROWS = np.arange(STAYS.n_rows)
@@ -52,7 +51,7 @@ def _risks(ledger, cause):
 
 def _stay_files(name, data, contract="batch", **fields):
     manifest = Manifest(name="a", version="1", image="a", contract=contract, **fields)
-    ledger, output = Ledger(STAYS, 0.5), FileOutput(files={name: data})
+    ledger, output = PredictionCollector(STAYS, 0.5), FileOutput(files={name: data})
     return _risks(ledger, files._enter(output, manifest, np.arange(len(STAYS)), ledger))
 
 
@@ -65,7 +64,7 @@ class _Replying(NamedTuple):
 
 def _reply(data, record):
     manifest = Manifest(name="a", version="1", image="a", contract="hourly")
-    shard = Shard(manifest, STAYS, np.zeros((STAYS.n_rows, 40)))
+    shard = RiskShard(manifest, STAYS, np.zeros((STAYS.n_rows, 40)))
     try:
         record(shard, streaming._ask(_Replying(data), {}, Log()))
     except VendorFault as fault:
@@ -74,7 +73,7 @@ def _reply(data, record):
 
 
 def _hourly(data):
-    ledger = Ledger(STAYS, 0.5)
+    ledger = PredictionCollector(STAYS, 0.5)
     return _risks(ledger, _reply(data, lambda x, y: hourly._Hours(x, ledger).record(ROWS, y)))
 
 
@@ -88,7 +87,10 @@ class _Serving(NamedTuple):
 def _served(data, **server):
     """Under `rows: stay`, it answers the first stay's second hour, whose first has an answer."""
     manifest = Manifest(name="a", version="1", image="a", contract="http", server=server)
-    shard, ledger = Shard(manifest, STAYS, np.zeros((STAYS.n_rows, 40))), Ledger(STAYS, 0.5)
+    shard, ledger = (
+        RiskShard(manifest, STAYS, np.zeros((STAYS.n_rows, 40))),
+        PredictionCollector(STAYS, 0.5),
+    )
     rows = ROWS
     if manifest.server.rows == "stay":
         ledger.record(ROWS[:1], np.array([0.125]), None)
@@ -102,7 +104,7 @@ def _served(data, **server):
 
 
 def _actions(data):
-    ledger = ActionLedger(STAYS)
+    ledger = ActionCollector(STAYS)
 
     def record(_, reply):
         ledger.record(ROWS, streaming.one_each(reply.get("actions"), ROWS), Log())

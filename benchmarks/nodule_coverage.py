@@ -15,9 +15,8 @@ from common import report
 
 from wardproof.files.tables import luna16
 from wardproof.metrics.assembly import estimate_of
-from wardproof.metrics.bootstrap import resample
+from wardproof.metrics.bootstrap import MIN_EVENTS, WHOLE, resample
 from wardproof.schemas.ct.findings import Detections
-from wardproof.tasks.nodules.metrics.detection import FEW
 from wardproof.tasks.nodules.metrics.matching import match, match_above
 from wardproof.tasks.nodules.metrics.scorecard import (
     SIZE_BANDS,
@@ -25,7 +24,6 @@ from wardproof.tasks.nodules.metrics.scorecard import (
     NoduleTruth,
     size_bands,
 )
-from wardproof.tasks.risk.metrics.scorecard import WHOLE
 
 GROUPS = [("size", x) for x in SIZE_BANDS]
 FIGURES = [(WHOLE, x) for x in ("recall", "precision", "f1", "false_positives_per_scan", "cpm")]
@@ -46,7 +44,7 @@ def estimates(tables, threshold, drawn, resamples, seed):
     every = match("luna16", nodules, marks, ignored)
     above = match_above(threshold, "luna16", nodules, marks, ignored)
     card = NoduleCard(truth, marks, above, every, GROUPS, scored=True)
-    draws = resample(card.statistics, patients, resamples=resamples, seed=seed, few=FEW)
+    draws = resample(card.statistics, patients, resamples=resamples, seed=seed, few=MIN_EVENTS)
     return {(group, x): estimate_of(x, draws[group][x]) for group, x in FIGURES}
 
 

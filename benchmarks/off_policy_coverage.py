@@ -22,7 +22,7 @@ from scipy.special import expit
 from tails import Tails
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from tests.metrics.icu_sepsis_logs import IcuSepsis
+from tests.tasks.agent.metrics.icu_sepsis_logs import IcuSepsis
 from wardproof.cohort.ehr.synthetic import synthetic_cohort
 from wardproof.cohort.ehr.synthetic_care import synthetic_care
 from wardproof.schemas.base import Floats, Ints
@@ -31,12 +31,12 @@ from wardproof.schemas.ehr.care import Care
 from wardproof.schemas.ehr.stays import Stays
 from wardproof.tasks.agent.environment.observations import carried
 from wardproof.tasks.agent.metrics.off_policy import policy_value
-from wardproof.tasks.agent.metrics.survival import HORIZON, Practice
-from wardproof.tasks.agent.metrics.trajectories import Episodes
+from wardproof.tasks.agent.metrics.survival import HORIZON, ClinicianPractice
+from wardproof.tasks.agent.metrics.trajectories import Trajectories
 from wardproof.tasks.agent.schemas.actions import Actions
 
 # The setting, the truth, and the log with the target's and the clinicians' chances.
-Trial = tuple[str, float, tuple[Episodes, Floats, Floats | None]]
+Trial = tuple[str, float, tuple[Trajectories, Floats, Floats | None]]
 LOGS = {1000: 100, 5000: 40, 20_000: 10}  # by their episodes
 SHARES = (0.1, 0.2, 0.35)  # of decisions that are the optimal policy's
 COHORTS = {2000: 100, 20_000: 10}
@@ -81,7 +81,7 @@ def synthetic(cohorts: dict[int, int]) -> Iterator[Trial]:
     for size, count in cohorts.items():
         for seed in range(size, size + count):
             stays, care = cohort(size, seed)
-            practice = Practice.of(stays.timeline, stays.values, care)
+            practice = ClinicianPractice.of(stays.timeline, stays.values, care)
             for name, actions in agents(stays, care, seed).items():
                 yield f"{size:,} stays, {name}", SYNTHETIC_SURVIVAL, practice.beside(actions)
 
@@ -136,7 +136,7 @@ def real(every: Stays, frailty_seen: float, cohorts: dict[int, int]) -> Iterator
             timeline = replace(every.timeline.take(drawn), stay_ids=ids, patient_ids=ids)
             stays = Stays(timeline, {x: every.values[x][rows] for x in VARIABLES}, {})
             care = Ward(stays, frail[drawn], frailty_seen).care(rng)
-            practice = Practice.of(timeline, stays.values, care)
+            practice = ClinicianPractice.of(timeline, stays.values, care)
             for name, actions in agents(stays, care, seed).items():
                 setting = f"{size:,} stays, {name} ({truths[name]:.4f})"
                 yield setting, truths[name], practice.beside(actions)

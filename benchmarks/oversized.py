@@ -19,7 +19,7 @@ from pydicom import encaps, uid
 
 from tests import ct
 from tests.support import timeline_of
-from tests.vendor_adapters.scans import entered, scans_of
+from tests.tasks.nodules.run.scans import entered, scans_of
 from wardproof.annotation.ct.forms import read_form
 from wardproof.annotation.ct.lidc import LidcFile
 from wardproof.cohort.attributes import read_attributes
@@ -27,7 +27,6 @@ from wardproof.cohort.ct.files import contents
 from wardproof.cohort.ct.reading import Image, read_image
 from wardproof.cohort.ehr.readers.fhir.resources import open_resources
 from wardproof.files.duckdb import open_database
-from wardproof.files.settings import read_plan
 from wardproof.files.sources import read_files
 from wardproof.files.tables import large
 from wardproof.files.tables.psv import read_tables
@@ -38,7 +37,8 @@ from wardproof.reports.signing import verify
 from wardproof.schemas.errors import WardproofError
 from wardproof.schemas.vendor import Manifest
 from wardproof.tasks.risk.run.files import _enter
-from wardproof.tasks.risk.run.predictions import Ledger
+from wardproof.tasks.risk.run.predictions import PredictionCollector
+from wardproof.tasks.risk.score import read_plan
 from wardproof.vendor_adapters.sandbox.process import FileOutput
 
 MB = 2**20
@@ -187,7 +187,7 @@ def risks(path):
     own = {"format": path.suffix[1:], "stay": "id", "hour": "t", "risk": "p"}
     mapping = own if path.stem == "mapped" else None
     manifest = Manifest(name="a", version="1", image="a", contract="batch", output=mapping)
-    ledger, output = Ledger(timeline_of([40] * 2000), 0.5), FileOutput()
+    ledger, output = PredictionCollector(timeline_of([40] * 2000), 0.5), FileOutput()
     output.files[path.name] = path.read_bytes()
     return _enter(output, manifest, np.arange(2000), ledger)
 

@@ -13,12 +13,12 @@ import pandas as pd
 from common import WARDPROOF, cost_of, parser, reference_runs, report
 
 from wardproof.schemas.ehr.labels import Labels
-from wardproof.schemas.ehr.stays import Answers, Stays
+from wardproof.schemas.ehr.stays import Predictions, Stays
 
 REPEATS = 2
 
 
-def write_for_the_peer(stays: Stays, labels: Labels, answers: Answers, folder: Path) -> None:
+def write_for_the_peer(stays: Stays, labels: Labels, answers: Predictions, folder: Path) -> None:
     """An event 3.5 hours after onset, with a window of 10, marks the hours that we label 1."""
     timeline = stays.timeline
     start, stay = pd.Timestamp("2000-01-01"), timeline.stay_of_row

@@ -13,19 +13,17 @@ from common import parser, reference_runs
 from tails import Tails
 
 from wardproof.annotation.chart_review.simulated import overturned
-from wardproof.catalog import cohorts
-from wardproof.catalog.cohorts import Cohort
+from wardproof.catalog.ehr_cohorts import StayCohort, find_cohort, load_cohort
 from wardproof.catalog.session import Session
 from wardproof.metrics.assembly import estimate_of
-from wardproof.metrics.bootstrap import Draws, Statistic
+from wardproof.metrics.bootstrap import WHOLE, BootstrapSamples, Group, Statistic
 from wardproof.schemas.ehr.labels import Labels
-from wardproof.schemas.ehr.stays import Answers, Timeline
-from wardproof.schemas.plan import Plan
+from wardproof.schemas.ehr.stays import Predictions, Timeline
 from wardproof.tasks.risk.metrics import sampling
 from wardproof.tasks.risk.metrics.headline import SepsisStatistic
-from wardproof.tasks.risk.metrics.scorecard import WHOLE, Group
-from wardproof.tasks.risk.population import Scope, scope_of
-from wardproof.tasks.risk.review.sampling import Drawn, draw_sample, expected_widths, sampled
+from wardproof.tasks.risk.population import AnalysisSet, analysis_set
+from wardproof.tasks.risk.review.sampling import StaySample, draw_sample, expected_widths, sampled
+from wardproof.tasks.risk.schemas.plan import RiskPlan
 
 METRICS = (
     *("utility", "hourly.auroc", "hourly.auprc", "hourly.recall", "hourly.precision", "hourly.f1"),
@@ -36,7 +34,9 @@ FLAG, COMPARED = "reference-weibull", ("reference-vitals", "reference-sirs")
 RESAMPLES = 400
 
 
-def scenarios(timeline: Timeline, rule: Labels, vitals: Answers) -> Iterator[tuple[str, Labels]]:
+def scenarios(
+    timeline: Timeline, rule: Labels, vitals: Predictions
+) -> Iterator[tuple[str, Labels]]:
     rng = np.random.default_rng(1)
     yield "15% of septic stays and 2% of others overturned", overturned(timeline, rule, rng)
     # Readers go by the chart, as a model does that had no part in the strata.
@@ -55,11 +55,11 @@ def scenarios(timeline: Timeline, rule: Labels, vitals: Answers) -> Iterator[tup
 
 
 def scored(
-    cohort: Cohort, labels: Labels, drawn: Drawn, plan: Plan
-) -> dict[tuple[str, Group], dict[str, Draws]]:
+    cohort: StayCohort, labels: Labels, drawn: StaySample, plan: RiskPlan
+) -> dict[tuple[str, Group], dict[str, BootstrapSamples]]:
     """Return each model's draws: in each group if the plan has the default ones, or else whole."""
 
-    def build(scope: Scope) -> dict[tuple[str, Group], Statistic]:
+    def build(scope: AnalysisSet) -> dict[tuple[str, Group], Statistic]:
         whole = {
             x: SepsisStatistic.of(scope.truth, scope.answers(y)) for x, y in drawn.models.items()
         }
@@ -68,17 +68,19 @@ def scored(
         groups = scope.groups.items()
         return {(x, group): y.within(own) for x, y in whole.items() for group, own in groups}
 
-    scope = scope_of(cohort, labels, plan)
+    scope = analysis_set(cohort, labels, plan)
     return scope.resample(build(scope), build, lambda key: key[1])
 
 
-def measure(cohort: Cohort, truth: Labels, drawn: Drawn, seeds: range, *, groups: bool) -> None:
+def measure(
+    cohort: StayCohort, truth: Labels, drawn: StaySample, seeds: range, *, groups: bool
+) -> None:
     """Groups are the sites, units, sexes and age bands, and are pooled."""
     subgroups, found = None if groups else (), defaultdict(Tails)
-    true = scored(cohort, truth, drawn, Plan(subgroups=subgroups, resamples=0))
+    true = scored(cohort, truth, drawn, RiskPlan(subgroups=subgroups, resamples=0))
     for seed in seeds:
         read = sampling.draw(drawn.strata, len(drawn.stays), np.random.default_rng([seed, 5]))
-        plan = Plan(subgroups=subgroups, seed=seed, resamples=RESAMPLES)
+        plan = RiskPlan(subgroups=subgroups, seed=seed, resamples=RESAMPLES)
         draws = scored(cohort, sampled(truth, drawn.strata, read), drawn, plan)
         for metric in METRICS:
             for key, own in draws.items():
@@ -90,7 +92,9 @@ def measure(cohort: Cohort, truth: Labels, drawn: Drawn, seeds: range, *, groups
         tails.report(f"{metric} {model}")
 
 
-def _difference(draws: dict[tuple[str, Group], dict[str, Draws]], metric: str) -> Draws:
+def _difference(
+    draws: dict[tuple[str, Group], dict[str, BootstrapSamples]], metric: str
+) -> BootstrapSamples:
     first, second = (draws[x, WHOLE][metric] for x in COMPARED)
     return first - second
 
@@ -105,7 +109,7 @@ def main() -> None:
     options = asked.parse_args()
     stays, rule, models = reference_runs(options.data, options.workspace)
     session = Session(options.workspace)
-    cohort = cohorts.load_cohort(session, cohorts.find_cohort(session, "both"))
+    cohort = load_cohort(session, find_cohort(session, "both"))
     drawn = draw_sample(session, cohort, options.reads, "source", FLAG, 0)
     print("Strata:", [(x.stays, x.drawn) for x in drawn.sample.strata])
     if options.scenario in (None, 1):  # they assume that scenario

@@ -12,11 +12,11 @@ from wardproof.cohort.ehr.physionet import read_labels
 from wardproof.files.sources import read_files
 from wardproof.files.tables.psv import read_tables
 from wardproof.metrics.bootstrap import patient_counts, resample
-from wardproof.schemas.ehr.stays import Answers
+from wardproof.schemas.ehr.stays import Predictions
 from wardproof.schemas.ehr.variables import ALERT, RISK
-from wardproof.schemas.plan import Plan
 from wardproof.tasks.risk.metrics.headline import SepsisStatistic
-from wardproof.tasks.risk.metrics.reference import Truth
+from wardproof.tasks.risk.metrics.reference import ReferenceStandard
+from wardproof.tasks.risk.schemas.plan import RiskPlan
 
 RESAMPLES = 1000
 
@@ -36,8 +36,8 @@ def against_a_loop(labels: Path, predictions: Path, looped: int) -> None:
     """Ours are all the figures; the loop's are AUROC and AUPRC alone."""
     timeline, label_set = read_labels(labels)
     columns = read_tables(read_files(predictions, ".psv"), [RISK, ALERT]).columns
-    answers = Answers(columns[RISK], columns[ALERT] == 1)
-    truth, ids = Truth(timeline, label_set, Plan()), timeline.patient_ids
+    answers = Predictions(columns[RISK], columns[ALERT] == 1)
+    truth, ids = ReferenceStandard(timeline, label_set, RiskPlan()), timeline.patient_ids
     draws, ours = timed(
         lambda: resample({0: SepsisStatistic.of(truth, answers)}, ids, resamples=RESAMPLES, seed=0)[
             0

@@ -14,7 +14,7 @@ from wardproof.catalog.session import Session
 from wardproof.files.tables.delimited import csv_bytes
 from wardproof.schemas.accounts import Account
 from wardproof.schemas.ct.selection import Criteria
-from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.auth import UserContext
 from wardproof.viewer.services.nodules import studies
 
 FILLER = textwrap.fill("The heart is of normal size. No lymph node is enlarged. " * 22, 78)
@@ -27,7 +27,7 @@ def main() -> None:
         invented = synthetic_reports(20_000, seed=1)
         rows = ((x.accession, x.patient, f"{x.text}\n{FILLER}") for x in invented)
         table.write_bytes(csv_bytes(["accession", "patient_id", "text"], rows))
-        own = Visit(session, Account(name="a", display_name="a", roles=("analyst",))), "chest"
+        own = UserContext(session, Account(name="a", display_name="a", roles=("analyst",))), "chest"
         criteria = Criteria(include=("nodule",), size=100, seed=1)
         for name, most, work in [
             ("import", 10, partial(import_reports, session, table, "chest")),

@@ -3,7 +3,7 @@
 import numpy as np
 from common import report
 
-from wardproof.tasks.risk.schemas.metrics import Estimate
+from wardproof.schemas.metrics import Estimate
 
 
 class Tails:

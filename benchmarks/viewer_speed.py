@@ -20,11 +20,11 @@ from playwright.sync_api import Page
 
 from tests.viewer.harness import LAPTOP, Person, Viewer, chromium
 from tests.ward import READERS, enrol, open_round
-from wardproof.catalog import cohorts
+from wardproof.catalog.ehr_cohorts import store_cohort
 from wardproof.catalog.session import Session
 from wardproof.pipeline.validate import validate
 from wardproof.schemas.ehr.stays import Stays
-from wardproof.schemas.reads import Answer, Read
+from wardproof.schemas.reads import Read, StayAnnotation
 
 PRESSES = 40
 # Times the next key until the first frame that is painted after a node's markup has changed.
@@ -70,7 +70,7 @@ def main() -> None:
             {name: x[rows] for name, x in stays.values.items()},
             {name: x[few] for name, x in stays.attributes.items()},
         )
-        cohorts.store_cohort(session, ["few"], small, labels.take(few))
+        store_cohort(session, ["few"], small, labels.take(few))
         validate(session, "both", ["reference-weibull"], folder / "out", labels_name="source")
         enrol(session, "analyst", "analyst")
         rounds = {
@@ -85,7 +85,7 @@ def main() -> None:
             stored = open_round(
                 session, size, f"round-{n}", cohort=cohort, readers=team, arbiters=[]
             )
-            done, no = stored.cases.ids[-200:].tolist(), Answer(call="not_septic")
+            done, no = stored.cases.ids[-200:].tolist(), StayAnnotation(call="not_septic")
             stored.reads.add([Read(case_id=x, reader=y, answer=no) for x in done for y in team])
 
         with socket.create_server(("127.0.0.1", 0)) as free:

@@ -17,14 +17,14 @@ import numpy as np
 from scipy.optimize import minimize
 
 from wardproof.cohort.ehr.physionet import read_cohort
-from wardproof.metrics.sorted_scores import Levels
+from wardproof.metrics.ehr import latest
+from wardproof.metrics.sorted_scores import SortedScores
 from wardproof.schemas.base import Bools, Floats
 from wardproof.schemas.ehr.labels import LABEL_LEAD, Labels
 from wardproof.schemas.ehr.stays import Stays
-from wardproof.schemas.plan import Plan
-from wardproof.tasks.risk.metrics.baselines import latest
 from wardproof.tasks.risk.metrics.curves import Sweep
-from wardproof.tasks.risk.metrics.reference import Truth
+from wardproof.tasks.risk.metrics.reference import ReferenceStandard
+from wardproof.tasks.risk.schemas.plan import RiskPlan
 
 TERMS = (
     *("HR", "O2Sat", "Temp", "SBP", "MAP", "Resp", "FiO2", "pH", "PaCO2", "BUN", "Creatinine"),
@@ -48,7 +48,7 @@ def loss(parameters: Floats, x: Floats, hours: Floats, onset: Bools) -> tuple[fl
 
 
 def fit(stays: Stays, labels: Labels) -> dict[str, Any]:
-    truth = Truth(stays.timeline, labels, Plan())
+    truth = ReferenceStandard(stays.timeline, labels, RiskPlan())
     columns = np.column_stack([latest(stays, name) for name in TERMS])
     low, centre, high = np.nanquantile(columns, [0.01, 0.5, 0.99], axis=0)
     x = np.nan_to_num(np.clip(columns, low, high) - centre)
@@ -57,7 +57,7 @@ def fit(stays: Stays, labels: Labels) -> dict[str, Any]:
     data = (x[risk_set] / spread, hours[risk_set], truth.positive[risk_set])
     best = minimize(loss, start, args=data, jac=True, method="BFGS", options={"gtol": 1e-9}).x
     risk = -np.expm1(-cumulative_hazard(best, x / spread, hours)[0])
-    levels = Levels(risk)
+    levels = SortedScores(risk)
     best_utility = levels.values[Sweep(truth, levels).gain.argmax() - 1]
     terms = zip(TERMS, low, centre, high, best[2:] / spread, strict=True)
     return {

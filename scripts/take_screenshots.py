@@ -15,10 +15,10 @@ from tests.scan_ward import drawn, mark, scan_form
 from tests.support import wardproof
 from tests.viewer.harness import Person, Viewer, chromium
 from tests.ward import READERS, enrol, form, open_round, visit_by
-from wardproof.catalog.labels import load_labels
+from wardproof.catalog.cohort_kinds import named_cohort
 from wardproof.catalog.session import Session
 from wardproof.tasks.nodules.labels import load_scan_labels
-from wardproof.tasks.registry import named_cohort
+from wardproof.tasks.risk.labels import load_labels
 from wardproof.viewer.services import reading
 from wardproof.viewer.services.flowsheets import charts_of
 

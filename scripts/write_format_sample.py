@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
-from wardproof.catalog import cohorts
+from wardproof.catalog.ehr_cohorts import store_cohort
 from wardproof.catalog.session import Session
 from wardproof.cohort.ehr.synthetic import synthetic_cohort
 from wardproof.pipeline.validate import validate
@@ -26,7 +26,7 @@ MODELS = ["reference-sirs", "reference-vitals"]
 
 def fill(folder: Path) -> None:
     session, (stays, labels) = Session(folder / "workspace"), synthetic_cohort(40, seed=3)
-    cohorts.store_cohort(session, ["ward"], stays, labels)
+    store_cohort(session, ["ward"], stays, labels)
     (folder / "plan.yaml").write_text("resamples: 100\n")
     validate(session, "ward", MODELS, folder / "out", plan_path=folder / "plan.yaml")
     (folder / "out/metrics.json").rename(folder / "metrics.json")
@@ -39,7 +39,7 @@ def fill(folder: Path) -> None:
 def add_reads(session: Session, stays: list[str]) -> None:
     from wardproof.pipeline import rounds
     from wardproof.schemas.accounts import Account
-    from wardproof.schemas.reads import Answer, Read, RoundRequest
+    from wardproof.schemas.reads import Read, RoundRequest, StayAnnotation
     from wardproof.store.accounts import Accounts, Credentials
     from wardproof.store.tags import Tags
 
@@ -48,17 +48,17 @@ def add_reads(session: Session, stays: list[str]) -> None:
         Accounts(session.workspace.audit).put("account.add", Credentials(account))
     request = RoundRequest(cohort="ward", name="one", readers=readers, stays={x: x for x in stays})
     reads = rounds.open_round(session, rounds.propose(session, request)).reads
-    answer = Answer(call="septic", onset_hour=3)
+    answer = StayAnnotation(call="septic", onset_hour=3)
     reads.add([Read(case_id=stays[0], reader="ann", answer=answer, note="Invented note")])
     reads.keep_draft("ben", stays[0], {"note": "Invented draft"})
     Tags(session.workspace.audit, "stays", "run").add(stays[0], "artefact")
 
 
 def add_reports(session: Session) -> None:
-    from wardproof.schemas.ct.selection import Report
+    from wardproof.schemas.ct.selection import RadiologyReport
     from wardproof.store.report_sets import add_set
 
-    reports = [Report("A1", "An invented nodule.", "P1", ("1.2.3",))]
+    reports = [RadiologyReport("A1", "An invented nodule.", "P1", ("1.2.3",))]
     stored = add_set(session.workspace, session.keys, "chest", reports, synthetic=True)
     stored.tie("nodule", "nodule", tied=True)
 

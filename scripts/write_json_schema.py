@@ -4,13 +4,16 @@ import json
 from pathlib import Path
 
 from wardproof.schemas import results
+from wardproof.tasks.agent.schemas.results import AgentResults
+from wardproof.tasks.nodules.schemas.results import NoduleResults
+from wardproof.tasks.risk.schemas.results import Results
 
 folder = Path(results.__file__).with_name("published")
 dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 models = {
-    "results": results.Results,
-    "nodules": results.NoduleResults,
-    "agent": results.AgentResults,
+    "results": Results,
+    "nodules": NoduleResults,
+    "agent": AgentResults,
 }
 for name, model in models.items():
     text = json.dumps(dialect | model.model_json_schema(), indent=1)

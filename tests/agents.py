@@ -3,18 +3,18 @@
 import numpy as np
 
 from tests.support import awkward
-from wardproof.catalog.cohorts import store_cohort
+from wardproof.catalog.ehr_cohorts import store_cohort
 from wardproof.cohort.ehr.synthetic import synthetic_cohort
 from wardproof.cohort.ehr.synthetic_care import synthetic_care
 from wardproof.pipeline.validate import validate
 from wardproof.schemas.ehr.agent import VARIABLES
 from wardproof.schemas.ehr.care import Care
-from wardproof.schemas.plan import Plan
 from wardproof.tasks.agent.environment.grading import Played, graders
 from wardproof.tasks.agent.environment.indications import needs_of
 from wardproof.tasks.agent.environment.pairs import pair
-from wardproof.tasks.agent.metrics.scorecard import Course
-from wardproof.tasks.risk.metrics.reference import Truth
+from wardproof.tasks.agent.metrics.scorecard import GradingContext
+from wardproof.tasks.risk.metrics.reference import ReferenceStandard
+from wardproof.tasks.risk.schemas.plan import RiskPlan
 
 _RANGES = {"MAP": (50, 95), "Lactate": (0, 6), "WBC": (2, 16), "HCO3": (18, 30), "Temp": (35, 39)}
 
@@ -27,12 +27,12 @@ def ward_of(seed, n=40):
     for name, own in values.items():
         own[rng.random(rows) < (0.2 if name == "MAP" else 0.7)] = np.nan
     care = Care(rng.choice(4, rows, p=[0.7, 0.1, 0.1, 0.1]), rng.integers(2, size=n) * 1.0)
-    return Truth(timeline, labels, Plan(seed=seed)), values, care
+    return ReferenceStandard(timeline, labels, RiskPlan(seed=seed)), values, care
 
 
 def course_of(truth, values, care=None):
     pairs, needs = pair(truth), care and needs_of(truth.timeline, values, care.given)
-    return Course(truth, pairs, graders(truth, pairs, values, needs), needs)
+    return GradingContext(truth, pairs, graders(truth, pairs, values, needs), needs)
 
 
 def scores_of(course, actions):

@@ -5,21 +5,21 @@ import numpy as np
 from tests import ct
 from wardproof.catalog.ct_cohorts import load_scans
 from wardproof.catalog.ct_import import import_scans
-from wardproof.catalog.rounds import reads_of
-from wardproof.catalog.runs import MARKS
 from wardproof.pipeline.consensus import freeze
 from wardproof.pipeline.report import write_report
+from wardproof.pipeline.rounds import reads_of
 from wardproof.schemas.base import digest
-from wardproof.schemas.ct.annotations import Axes, Mark, ScanAnswer
+from wardproof.schemas.ct.annotations import Axes, Mark, ScanAnnotation
 from wardproof.schemas.ct.findings import Detections, Spheres
 from wardproof.schemas.faults import list_faults
 from wardproof.schemas.limits import SandboxPolicy
-from wardproof.schemas.plan import NodulePlan
 from wardproof.schemas.reads import Read
 from wardproof.schemas.runs import Run, RunRecord
 from wardproof.schemas.vendor import Manifest, Vendor
 from wardproof.store.workspace import Record
 from wardproof.tasks.nodules.labels import load_scan_labels
+from wardproof.tasks.nodules.run.results import MARKS_CODEC
+from wardproof.tasks.nodules.schemas.plan import NodulePlan
 
 
 def mark(place, size, **attributes):
@@ -55,7 +55,7 @@ def scan_cohort(session, folder, count, patients=None):
 
 def label(session, cohort, by_scan, readers="abc", **rules):
     """Freeze `truth` from readers who all make these marks on each scan, or give this answer."""
-    answers = [x if isinstance(x, ScanAnswer) else ScanAnswer(marks=x) for x in by_scan]
+    answers = [x if isinstance(x, ScanAnnotation) else ScanAnnotation(marks=x) for x in by_scan]
     reads = [
         Read(case_id=case, reader=reader, answer=answer, imported=True)
         for case, answer in zip(cohort.case_ids.tolist(), answers, strict=False)
@@ -91,7 +91,10 @@ def detector(session, cohort, name, rows, failed=(), threshold=0.5, at=(0, 0)):
             name=name,
             hash=run.hash,
             details=record.model_dump(mode="json"),
-            artefacts={MARKS.name: put(MARKS.columns(marks)), "cases": put({"causes": causes})},
+            artefacts={
+                MARKS_CODEC.name: put(MARKS_CODEC.columns(marks)),
+                "cases": put({"causes": causes}),
+            },
         )
     )
     return run

@@ -12,24 +12,24 @@ import pytest
 import yaml
 from pypdf import PdfReader
 
-from wardproof.catalog.cohorts import Cohort
+from wardproof.catalog.ehr_cohorts import StayCohort
 from wardproof.cohort.ehr.synthetic import synthetic_cohort
 from wardproof.files.tables.psv import write_table
 from wardproof.metrics.assembly import assemble
 from wardproof.metrics.bootstrap import resample
 from wardproof.schemas.base import digest
 from wardproof.schemas.ehr.labels import Labels
-from wardproof.schemas.ehr.stays import Answers, Timeline
+from wardproof.schemas.ehr.stays import Predictions, Timeline
+from wardproof.schemas.ehr.summary import LabelSummary
 from wardproof.schemas.ehr.variables import LABEL, VARIABLES
-from wardproof.schemas.evaluation import LabelSummary
 from wardproof.schemas.limits import SandboxPolicy
-from wardproof.schemas.plan import Plan
 from wardproof.schemas.runs import Audit, Run, RunRecord
 from wardproof.schemas.vendor import Manifest, Vendor
 from wardproof.tasks.risk.evaluate import evaluate
 from wardproof.tasks.risk.metrics.headline import SepsisStatistic
-from wardproof.tasks.risk.metrics.reference import Truth
-from wardproof.tasks.risk.schemas.metrics import Figures
+from wardproof.tasks.risk.metrics.reference import ReferenceStandard
+from wardproof.tasks.risk.schemas.metrics import HeadlineMetrics
+from wardproof.tasks.risk.schemas.plan import RiskPlan
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "wardproof"]
@@ -69,9 +69,11 @@ def labels_of(onsets, known=True):
 
 
 def figures_of(timeline, labels, answers, resamples=0, **utility):
-    statistic = SepsisStatistic.of(Truth(timeline, labels, Plan(utility=utility)), answers)
+    statistic = SepsisStatistic.of(
+        ReferenceStandard(timeline, labels, RiskPlan(utility=utility)), answers
+    )
     draws = resample({0: statistic}, timeline.patient_ids, resamples=resamples, seed=0)
-    return Figures(**assemble(draws[0], statistic.alerts.facts()))
+    return HeadlineMetrics(**assemble(draws[0], statistic.alerts.facts()))
 
 
 def run_of(name, answers, *, audit=None, **manifest):
@@ -96,14 +98,14 @@ def skilled(stays, labels, skill, seed=0):
     near = timeline.hours > labels.onset_hours[timeline.stay_of_row] - 12
     noise = rng.normal(size=len(timeline))[timeline.stay_of_row] + rng.normal(size=len(near))
     risk = 1 / (1 + np.exp(4 - skill * near - 0.7 * noise))
-    return Answers(risk, risk >= 0.06)
+    return Predictions(risk, risk >= 0.06)
 
 
 def evaluation_of(stays, labels, runs, **plan):
-    cohort = Cohort("ward", digest("ward"), digest("stays"), True, stays)
+    cohort = StayCohort("ward", digest("ward"), digest("stays"), True, stays)
     summary = LabelSummary(name="source", hash=digest("labels"), description="synthetic")
     by_name = {run.record.vendor.manifest.name: run for run in runs}
-    return evaluate(cohort, labels, summary, by_name, Plan(**{"resamples": 200} | plan))
+    return evaluate(cohort, labels, summary, by_name, RiskPlan(**{"resamples": 200} | plan))
 
 
 def with_attribute(stays, **attributes):
@@ -156,4 +158,4 @@ def awkward(seed, n=40):
     onsets = np.where(rng.random(n) < 0.4, rng.integers(-3, 35, n), np.nan)
     risk = rng.integers(0, 11, timeline.n_rows) / 10
     risk[rng.random(len(risk)) < 0.1] = np.nan
-    return timeline, labels_of(onsets, rng.random(n) < 0.9), Answers(risk, risk >= 0.8)
+    return timeline, labels_of(onsets, rng.random(n) < 0.9), Predictions(risk, risk >= 0.8)

@@ -8,7 +8,7 @@ from unittest import mock
 
 from argon2 import PasswordHasher
 
-from wardproof.catalog import cohorts
+from wardproof.catalog.ehr_cohorts import store_cohort
 from wardproof.catalog.session import Session
 from wardproof.cohort.ehr.synthetic import synthetic_cohort
 from wardproof.pipeline import rounds
@@ -16,7 +16,7 @@ from wardproof.pipeline.validate import validate
 from wardproof.schemas.accounts import Account
 from wardproof.schemas.reads import RoundRequest
 from wardproof.store.accounts import Accounts, Credentials
-from wardproof.viewer.services.auth import Gate
+from wardproof.viewer.services.auth import Authenticator
 
 PASSWORD = "correct horse battery"
 READERS = [f"reader-{n}" for n in range(10)]
@@ -33,7 +33,7 @@ def build(folder):
     (folder / "plan.yaml").write_text("resamples: 100\n")
     with mock.patch.dict(os.environ, own):
         session = Session(folder / "workspace")
-        cohorts.store_cohort(session, ["ward"], STAYS, LABELS)
+        store_cohort(session, ["ward"], STAYS, LABELS)
         validate(session, "ward", VENDORS, folder / "first", plan_path=folder / "plan.yaml")
     for name in READERS:
         enrol(session, name, "reader")
@@ -59,7 +59,7 @@ def open_round(session, stays, name="one", **fields):
 
 
 def visit_by(session, name):
-    gate = Gate(session, 60)
+    gate = Authenticator(session, 60)
     return gate.visit(Accounts(session.workspace.audit).log_in(name, "password"))
 
 

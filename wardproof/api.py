@@ -1,31 +1,22 @@
 """The public functions. They return plain JSON data, whose fields are the documented ones."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import ValidationError
 
-from wardproof.catalog.progress import Progress
-from wardproof.catalog.session import Session
+from wardproof.catalog.session import Progress, Session
 from wardproof.pipeline import validate as validating
-from wardproof.schemas.base import Model
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.faults import VendorFault
-from wardproof.schemas.results import AgentResults, NoduleResults, Results
-from wardproof.tasks.agent.run import results as actions
-from wardproof.tasks.nodules.run import results as nodules
+from wardproof.schemas.task_names import TaskName
+from wardproof.tasks.registry import task_named
 from wardproof.tasks.risk import score as scoring
-from wardproof.tasks.risk.run.results import xml_document
 from wardproof.vendor_adapters.parsing import parse_json, parse_xml
 
 Location = str | PathLike[str]
-_RESULTS: dict[str, tuple[type[Model], Callable[[bytes], dict[str, Any]]]] = {
-    "sepsis": (Results, xml_document),
-    "nodules": (NoduleResults, nodules.xml_document),
-    "agent": (AgentResults, actions.xml_document),
-}
 
 
 def validate(
@@ -66,9 +57,9 @@ def read_results(path: Location) -> dict[str, Any]:
     try:
         data, is_xml = path.read_bytes(), path.suffix.lower() == ".xml"
         top = dict(parse_xml(data).attrib) if is_xml else parse_json(data)
-        task = top.get("task") if isinstance(top, dict) else None
-        model, from_xml = _RESULTS.get(str(task), _RESULTS["sepsis"])
-        results = model.model_validate(from_xml(data) if is_xml else top)
+        stated = top.get("task") if isinstance(top, dict) else None
+        task = task_named(next((name for name in get_args(TaskName) if name == stated), "sepsis"))
+        results = task.results.model_validate(task.results_from_xml(data) if is_xml else top)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
     except ValidationError as error:

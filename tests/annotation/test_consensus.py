@@ -3,13 +3,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wardproof.annotation import consensus as c
-from wardproof.schemas.reads import Answer, Read
+from wardproof.schemas.reads import Read, StayAnnotation
 
 NO, UNSURE = "not_septic", "cannot_tell"
 
 
 def answer(said):
-    return Answer(call=said) if isinstance(said, str) else Answer(call="septic", onset_hour=said)
+    return (
+        StayAnnotation(call=said)
+        if isinstance(said, str)
+        else StayAnnotation(call="septic", onset_hour=said)
+    )
 
 
 def ruling(said, arbiter=None, readers=3, within=6):

@@ -5,9 +5,9 @@ from tests.support import evaluation_of, run_of, skilled
 from wardproof import InputError
 from wardproof.cohort.ehr.synthetic import synthetic_cohort
 from wardproof.metrics.acceptance import outcome_of
-from wardproof.schemas.ehr.stays import Answers
-from wardproof.schemas.plan import Criterion
-from wardproof.tasks.risk.schemas.metrics import Estimate
+from wardproof.schemas.ehr.stays import Predictions
+from wardproof.schemas.metrics import Estimate
+from wardproof.tasks.risk.schemas.plan import RiskCriterion
 
 STAYS, LABELS = synthetic_cohort(600, seed=2)
 GOOD = skilled(STAYS, LABELS, 3)
@@ -19,7 +19,7 @@ def judged(run, **plan):
 
 
 def without(rows):
-    return Answers(np.where(rows, np.nan, GOOD.risk), GOOD.alert & ~rows)
+    return Predictions(np.where(rows, np.nan, GOOD.risk), GOOD.alert & ~rows)
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def without(rows):
     ],
 )
 def test_a_criterion_is_judged_by_its_interval(low, high, outcome):
-    criterion = Criterion(metric="calibration.slope", at_least=0.8, at_most=1.2)
+    criterion = RiskCriterion(metric="calibration.slope", at_least=0.8, at_most=1.2)
     assert outcome_of(criterion, Estimate(value=1, low=low, high=high)) == outcome
 
 

@@ -6,29 +6,29 @@ from scipy import stats
 
 from tests.support import figures_of, labels_of, timeline_of
 from wardproof.metrics.acceptance import outcome_of
-from wardproof.metrics.bootstrap import TOO_FEW, Draws
-from wardproof.schemas.ehr.stays import Answers
-from wardproof.schemas.plan import Criterion
+from wardproof.metrics.bootstrap import TOO_FEW, BootstrapSamples
+from wardproof.schemas.ehr.stays import Predictions
+from wardproof.tasks.risk.schemas.plan import RiskCriterion
 
 
 def cohort(septic, stays, alert):
     """Stays of 40 hours, the first `septic` of which have their onset at hour 37."""
     onsets = [37 if n < septic else np.nan for n in range(stays)]
     alerts = np.broadcast_to(alert, 40 * stays)
-    return timeline_of([40] * stays), labels_of(onsets), Answers(alerts * 0.9, alerts)
+    return timeline_of([40] * stays), labels_of(onsets), Predictions(alerts * 0.9, alerts)
 
 
 def test_alerting_on_everyone_with_four_septic_stays_is_far_from_perfect():
     utility = figures_of(*cohort(4, 200, True), 1000).utility
     assert utility.low < utility.value == pytest.approx(-4.669, abs=1e-3)
     assert utility.value < utility.high < 0.5
-    assert outcome_of(Criterion(metric="utility", at_least=0.5), utility) == "not_met"
+    assert outcome_of(RiskCriterion(metric="utility", at_least=0.5), utility) == "not_met"
 
 
 def test_two_septic_stays_give_no_interval_and_say_why():
     utility = figures_of(*cohort(2, 200, True), 1000).utility
     assert (utility.low, utility.high, utility.no_interval) == (None, None, TOO_FEW)
-    assert outcome_of(Criterion(metric="utility", at_least=-99), utility) == "inconclusive"
+    assert outcome_of(RiskCriterion(metric="utility", at_least=-99), utility) == "inconclusive"
 
 
 def test_utility_misses_seldom_on_either_side_with_ten_septic_stays_in_a_thousand():
@@ -49,7 +49,7 @@ def test_utility_misses_seldom_on_either_side_with_ten_septic_stays_in_a_thousan
 
 def share(hits, trials, seed=0, **more):
     resampled = np.random.default_rng(seed).binomial(trials, hits / trials, 20_000) / trials
-    return Draws(hits / trials, resampled, trials, **more)
+    return BootstrapSamples(hits / trials, resampled, trials, **more)
 
 
 @pytest.mark.parametrize(("hits", "trials"), [(0, 10), (1, 10), (5, 10), (18, 20), (30, 400)])
@@ -60,11 +60,15 @@ def test_a_plain_share_has_about_clopper_and_pearsons_interval(hits, trials):
 
 def test_a_rate_has_about_the_exact_poisson_interval():
     resampled = np.random.default_rng(0).poisson(12, 20_000) / 100
-    ours = Draws(0.12, resampled, 100, metric="false_positives_per_scan").estimate(0, np.inf)
+    ours = BootstrapSamples(0.12, resampled, 100, metric="false_positives_per_scan").estimate(
+        0, np.inf
+    )
     assert (ours.low, ours.high) == pytest.approx(
         stats.gamma.ppf([0.025, 0.975], [12, 13]) / 100, abs=0.004
     )
-    none = Draws(0, np.zeros(100), 100, metric="false_positives_per_scan").estimate(0, np.inf)
+    none = BootstrapSamples(0, np.zeros(100), 100, metric="false_positives_per_scan").estimate(
+        0, np.inf
+    )
     assert (none.low, none.high) == pytest.approx((0, stats.gamma.ppf(0.975, 1) / 100))
 
 
@@ -74,7 +78,7 @@ def test_a_rate_has_about_the_exact_poisson_interval():
 )
 def test_with_many_patients_it_is_the_normal_interval(metric, limits):
     resampled = np.random.default_rng(0).normal(0.4, 0.002, 20_000)
-    ours = Draws(0.4, resampled, 50_000, metric=metric).estimate(*limits)
+    ours = BootstrapSamples(0.4, resampled, 50_000, metric=metric).estimate(*limits)
     assert (ours.low, ours.high) == pytest.approx(stats.norm.interval(0.95, 0.4, 0.002), abs=2e-4)
 
 
@@ -93,5 +97,7 @@ def test_every_interval_holds_its_value_and_stays_in_its_range():
             centre = rng.uniform(max(lowest, -30), min(highest, 30))
             drawn = np.clip(rng.normal(centre, 10 ** rng.uniform(-9, 1), 51), lowest, highest)
             trials = int(rng.integers(1, 500))
-            x = Draws(drawn[0], drawn[1:], trials, metric=metric).estimate(lowest, highest)
+            x = BootstrapSamples(drawn[0], drawn[1:], trials, metric=metric).estimate(
+                lowest, highest
+            )
             assert x.no_interval or lowest <= x.low <= x.value <= x.high <= highest, (metric, x)

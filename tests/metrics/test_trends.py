@@ -8,7 +8,7 @@ from tests.support import timeline_of
 from wardproof.metrics import drift
 from wardproof.metrics.trends import slope, unpaired_change
 from wardproof.schemas.ehr.variables import VARIABLES
-from wardproof.tasks.risk.schemas.metrics import Estimate
+from wardproof.schemas.metrics import Estimate
 
 
 @pytest.mark.parametrize("counts", [(56, 70, 48, 80), (9, 10, 3, 10), (0, 20, 5, 56)])

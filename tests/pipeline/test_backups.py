@@ -16,13 +16,13 @@ from tests import ct
 from tests.support import wardproof
 from tests.ward import OTHERS, READERS, logged, open_round, sql, visit_by
 from wardproof import InputError, SetupError
-from wardproof.catalog import rounds
 from wardproof.catalog.ct_cohorts import load_scans
 from wardproof.catalog.ct_import import import_scans
 from wardproof.catalog.session import Session
 from wardproof.pipeline.backup import back_up, restore
-from wardproof.schemas.ct.selection import Report
-from wardproof.schemas.reads import Answer, Read
+from wardproof.pipeline.rounds import all_rounds
+from wardproof.schemas.ct.selection import RadiologyReport
+from wardproof.schemas.reads import Read, StayAnnotation
 from wardproof.store import archives
 from wardproof.store.database import FORMAT, metadata
 from wardproof.store.report_sets import add_set, all_sets
@@ -34,7 +34,7 @@ def files(folder):
 
 
 def read(reader, case, note=""):
-    return Read(case_id=case, reader=reader, answer=Answer(call="not_septic"), note=note)
+    return Read(case_id=case, reader=reader, answer=StayAnnotation(call="not_septic"), note=note)
 
 
 @pytest.fixture
@@ -46,7 +46,9 @@ def test_all_that_was_stored_comes_back_and_the_keys_only_when_asked(
     ward, scanned, tmp_path, monkeypatch
 ):
     open_round(ward, OTHERS[:2]).reads.add([read(READERS[0], OTHERS[0], "a note")])
-    add_set(ward.workspace, ward.keys, "chest", [Report("A", "Text", "P", ())], synthetic=False)
+    add_set(
+        ward.workspace, ward.keys, "chest", [RadiologyReport("A", "Text", "P", ())], synthetic=False
+    )
     visit_by(ward, "analyst")
     own = ["sandbox.yaml", "incoming/a/b/c.image", "unfinished/a/seed", "reports/é/a", "logs/a/b"]
     for name in own:
@@ -78,7 +80,7 @@ def test_all_that_was_stored_comes_back_and_the_keys_only_when_asked(
 
     assert restore(new, file, keys_file, mend=True).locked == []
     assert files(new.keys) == files(ward.keys)
-    assert rounds.all_rounds(new)[0].reads.latest(notes=True)[0].note == "a note"
+    assert all_rounds(new)[0].reads.latest(notes=True)[0].note == "a note"
     assert all_sets(new.workspace, new.keys)[0].reports()[0].text == "Text"
     (new.keys / "link.key").write_text("another")
     with pytest.raises(InputError, match=r"link\.key differs"):
@@ -112,7 +114,7 @@ def test_every_answer_acknowledged_before_a_backup_is_in_it(ward, tmp_path):
     for n, owed in enumerate(began):
         outcome = restore(new := Session(tmp_path / f"new-{n}"), tmp_path / f"{n}.tar")
         assert "form one chain" in outcome.findings[0].text
-        held = rounds.all_rounds(new)[0].reads.versions(notes=True)
+        held = all_rounds(new)[0].reads.versions(notes=True)
         assert {x.note for x in held} >= owed
         assert len(held) == len(logged(new, "read.save"))
 

@@ -9,9 +9,8 @@ from tests.agents import treated_ward
 from tests.nodules import detector, label, mark, report, scan_cohort
 from tests.support import pdf_pages, run_of, skilled, wardproof
 from wardproof import InputError
-from wardproof.catalog.cohorts import load_cohort, store_cohort
-from wardproof.catalog.labels import load_labels
-from wardproof.catalog.runs import ACTIONS, HOURS
+from wardproof.catalog.cohort_kinds import named_cohort
+from wardproof.catalog.ehr_cohorts import load_cohort, store_cohort
 from wardproof.cohort.ehr.synthetic import synthetic_cohort
 from wardproof.metrics.trends import unpaired_change
 from wardproof.pipeline.audit import verify_log
@@ -20,17 +19,22 @@ from wardproof.pipeline.report import write_report
 from wardproof.reports import comparison
 from wardproof.reports.signing import verify
 from wardproof.schemas.base import digest
-from wardproof.schemas.ehr.stays import Answers
-from wardproof.schemas.plan import AgentPlan, Plan
+from wardproof.schemas.ehr.stays import Predictions
 from wardproof.store.workspace import Record
 from wardproof.tasks import registry
+from wardproof.tasks.agent.run.results import ACTIONS_CODEC
 from wardproof.tasks.agent.schemas.actions import Actions
+from wardproof.tasks.agent.schemas.plan import AgentPlan
+from wardproof.tasks.registry import task_named
+from wardproof.tasks.risk.labels import load_labels
+from wardproof.tasks.risk.run.results import PREDICTIONS_CODEC
+from wardproof.tasks.risk.schemas.plan import RiskPlan
 
 
 @pytest.fixture(autouse=True)
 def no_documents(monkeypatch):
     real, none = (
-        registry.reporting,
+        task_named,
         dict.fromkeys(("render_pdf", "render_workbook"), lambda *_: b""),
     )
     monkeypatch.setattr(
@@ -38,7 +42,7 @@ def no_documents(monkeypatch):
     )
 
 
-def reported(session, out, task, cohort, runs, plan, table=HOURS):
+def reported(session, out, task, cohort, runs, plan, table=PREDICTIONS_CODEC):
     """Store these runs, and report on them."""
     runs = {x.record.vendor.manifest.name: x for x in runs}
     put, causes = session.workspace.artefacts.put, np.full(len(cohort.case_ids), "")
@@ -64,9 +68,11 @@ def validated(session, out, seed, skill, colder=0, **plan):
     cohort, labels = ward(session, seed, colder=colder)
     answers = skilled(cohort.stays, labels, skill)
     if not skill:  # it has fallen half silent too
-        answers = Answers(answers.risk, answers.alert & (cohort.stays.timeline.hours % 2 == 0))
+        answers = Predictions(answers.risk, answers.alert & (cohort.stays.timeline.hours % 2 == 0))
     runs = [run_of("acme", answers)]
-    return reported(session, out, "sepsis", cohort, runs, Plan(resamples=200, subgroups=(), **plan))
+    return reported(
+        session, out, "sepsis", cohort, runs, RiskPlan(resamples=200, subgroups=(), **plan)
+    )
 
 
 def concerns(found):
@@ -143,9 +149,9 @@ def test_later_cohorts_show_a_fall_fewer_alerts_and_a_cold_thermometer(session, 
 
 
 def test_a_vendor_that_failed_looked_ahead_or_is_absent_has_no_figures(session, tmp_path):
-    (cohort, labels), plan = ward(session, 1, 200), Plan(resamples=100, subgroups=())
+    (cohort, labels), plan = ward(session, 1, 200), RiskPlan(resamples=100, subgroups=())
     good, other = (skilled(cohort.stays, labels, x) for x in (3, 4))
-    nothing = Answers(good.risk * np.nan, good.alert & False)
+    nothing = Predictions(good.risk * np.nan, good.alert & False)
     before = [run_of(x, good) for x in ("crash", "peek", "gone")]
     before = [replace(x, hash=digest(str(n))) for n, x in enumerate(before)]
     after = [run_of("crash", nothing), run_of("peek", other, audit="detected")]
@@ -163,13 +169,13 @@ def test_a_vendor_that_failed_looked_ahead_or_is_absent_has_no_figures(session, 
 
 
 def test_an_agent_is_paired_only_on_the_same_episodes(session, tmp_path):
-    cohort = registry.named_cohort(session, treated_ward(session))
+    cohort = named_cohort(session, treated_ward(session))
     labels, _ = load_labels(session, cohort.name, None)
     for name, skill, seed in (("old", 4, 0), ("new", 2, 0), ("reseeded", 4, 1)):
         run = run_of("acme", answers := skilled(cohort.stays, labels, skill), task="agent")
         run = replace(run, answers=replace(Actions.idle(len(answers.risk)), suspects=answers.alert))
         plan = AgentPlan(resamples=100, subgroups=(), seed=seed)
-        reported(session, tmp_path / name, "agent", cohort, [run], plan, ACTIONS)
+        reported(session, tmp_path / name, "agent", cohort, [run], plan, ACTIONS_CODEC)
     worse, same = (
         compare(session, [tmp_path / "old", tmp_path / x], 0.02) for x in ("new", "reseeded")
     )

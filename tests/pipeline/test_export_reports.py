@@ -12,8 +12,8 @@ import yaml
 from sklearn.metrics import roc_auc_score
 
 from wardproof import read_results
-from wardproof.schemas.evaluation import Evaluation
 from wardproof.tasks.risk.report.sharing import shared_copy
+from wardproof.tasks.risk.schemas.evaluation import RiskEvaluation
 
 from ..exports import MAPPING, at, charted, imported, row, stay, write_csv, write_export
 from ..support import ROOT, pdf_pages, wardproof
@@ -218,7 +218,7 @@ def test_a_draft_lists_unmapped_codes_by_frequency_and_keeps_them_as_text(tmp_pa
 
 
 def test_a_copy_hides_a_few_septic_stays_that_are_set_apart(ward):
-    full = Evaluation.model_validate_json((ward / "out/ward/metrics.json").read_bytes())
+    full = RiskEvaluation.model_validate_json((ward / "out/ward/metrics.json").read_bytes())
     assert shared_copy(full).before_action.models
     few = full.before_action.model_copy(update={"cell_patients": [3, 50, 100]})
     assert not shared_copy(full.model_copy(update={"before_action": few})).before_action.models

@@ -11,7 +11,8 @@ import sqlalchemy as sa
 from tests.cable import Cable
 from tests.ward import VENDORS, report_name, visit_by
 from wardproof import SetupError
-from wardproof.catalog import cohorts, history
+from wardproof.catalog import history
+from wardproof.catalog.ehr_cohorts import find_cohort, load_cohort
 from wardproof.files.atomic import sole_writer
 from wardproof.pipeline.publish import publish
 from wardproof.pipeline.run import obtain_run
@@ -21,7 +22,7 @@ from wardproof.schemas.limits import SandboxPolicy
 from wardproof.vendor_adapters.sandbox.containers import DockerSandbox
 from wardproof.vendor_adapters.sandbox.engine import OWNER_LABEL, connect
 from wardproof.vendor_adapters.sandbox.process import Log
-from wardproof.viewer.services.results import kept
+from wardproof.viewer.services.results import load_report
 
 ECHO = ["python3", "-S", "-c", "import os, time\nwhile x := os.read(0, 9): os.write(1, x)\n"]
 
@@ -56,7 +57,7 @@ def test_a_database_that_cannot_grow_says_so_and_not_that_it_is_damaged(session)
 def test_the_shards_of_a_run_killed_as_it_ended_are_removed(ward):
     (ward.root / "unfinished" / (started := _first_run(ward))).mkdir()
     (ward.root / "unfinished" / started / "seed").touch()
-    cohort = cohorts.load_cohort(ward, cohorts.find_cohort(ward, "ward"))
+    cohort = load_cohort(ward, find_cohort(ward, "ward"))
     obtain_run(ward, cohort, find_vendor(ward, VENDORS[0]), jobs=1, rerun=False)
     assert not list((ward.root / "unfinished").iterdir())
 
@@ -66,7 +67,7 @@ def _first_run(session):
 
 
 def test_a_report_stays_whole_through_a_full_disk_and_a_rival(ward, tmp_path):
-    report, out = kept(visit_by(ward, "analyst"), report_name(ward)), tmp_path / "first"
+    report, out = load_report(visit_by(ward, "analyst"), report_name(ward)), tmp_path / "first"
     tried = history.look_back(ward, report.cohort.same_cases, report.evaluation)
     before = shutil.copytree(out, tmp_path / "before")
 

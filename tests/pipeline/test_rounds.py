@@ -25,14 +25,14 @@ from tests.ward import (
     visit_by,
 )
 from wardproof import InputError
-from wardproof.catalog import rounds
 from wardproof.catalog.keys import replace_key
-from wardproof.catalog.labels import export_labels
 from wardproof.pipeline import accounts, consensus, reads, share
+from wardproof.pipeline.labels import export_labels
+from wardproof.pipeline.rounds import find_round, reads_of
 from wardproof.pipeline.validate import validate
-from wardproof.schemas.reads import Answer, Read
+from wardproof.schemas.reads import Read, StayAnnotation
 from wardproof.viewer.services import reading
-from wardproof.viewer.services.auth import Gate
+from wardproof.viewer.services.auth import Authenticator
 
 HEADER = "stay_id,reader,septic,onset_hour"
 PEOPLE = [x for name in READERS[:3] for x in ("--reader", name)]
@@ -99,7 +99,7 @@ def test_imported_reads_give_a_majority_that_describes_those_stays_only(ward, tm
     assert ",'=ann," in again.read_text()
     assert reads.import_reads(ward, "ward", again, None).stored == 0
     assert b"Secret" not in every_byte(tmp_path)
-    assert rounds.reads_of(ward, "sepsis", "ward", None).latest(notes=True)[1].note == "Secret Bo"
+    assert reads_of(ward, "sepsis", "ward", None).latest(notes=True)[1].note == "Secret Bo"
 
 
 def test_a_sample_read_on_paper_keeps_its_weights_for_any_vendor(ward, tmp_path):
@@ -148,7 +148,7 @@ def test_a_sample_read_on_paper_keeps_its_weights_for_any_vendor(ward, tmp_path)
 
 
 def all_say_no(stored, cases):
-    no = Answer(call="not_septic")
+    no = StayAnnotation(call="not_septic")
     stored.reads.add([Read(case_id=x, reader=y, answer=no) for x in cases for y in READERS[:2]])
 
 
@@ -173,7 +173,7 @@ def test_a_round_that_awaits_answers_closes_only_when_asked_to(ward):
         consensus.freeze(ward, "ward", "source", "one")
     all_say_no(stored, OTHERS[1:2])
     consensus.freeze(ward, "ward", "read", "one")
-    assert not rounds.find_round(ward, "ward", "one").closed
+    assert not find_round(ward, "ward", "one").closed
     first = consensus.freeze(ward, "ward", "read", "one", close=True)
     with pytest.raises(InputError, match="is closed"):
         all_say_no(stored, OTHERS[2:3])
@@ -247,13 +247,13 @@ def test_the_cases_of_a_reader_who_has_left_go_to_the_arbiter(ward):
     reading.save_answer(visit_by(ward, READERS[0]), form(OTHERS[0]))
     accounts.change_account(ward, READERS[1], disabled=True)
     assert reading.queues(visit_by(ward, "arbiter"))[0].cases == OTHERS[:1]
-    assert rounds.find_round(ward, "ward", "one").standing().awaited == 2
+    assert find_round(ward, "ward", "one").progress().awaited == 2
     reading.save_answer(visit_by(ward, "arbiter"), form(OTHERS[0]))
     reading.save_answer(visit_by(ward, READERS[0]), form(OTHERS[1]))
     frozen = consensus.freeze(ward, "ward", "read", "one").summary
-    assert (frozen.settled_by_arbiter, rounds.find_round(ward, "ward", "one").closed) == (1, False)
+    assert (frozen.settled_by_arbiter, find_round(ward, "ward", "one").closed) == (1, False)
     accounts.change_account(ward, "arbiter", disabled=True)
-    assert rounds.find_round(ward, "ward", "one").standing().awaited == 0
+    assert find_round(ward, "ward", "one").progress().awaited == 0
     accounts.change_account(ward, READERS[1], disabled=False)
     assert consensus.freeze(ward, "ward", "read", "one").summary == frozen
 
@@ -283,10 +283,10 @@ def test_notes_under_two_folders_of_keys_open_once_the_keys_are_together(ward, t
     reading.save_answer(
         visit_by(ward, READERS[0]), form(OTHERS[0], note=shown["note"], confidence="low")
     )
-    assert "lacks the key to some notes" in "".join(Gate(ward, 60).doubts())
+    assert "lacks the key to some notes" in "".join(Authenticator(ward, 60).doubts())
     shutil.copytree(tmp_path / "earlier", tmp_path / "keys", dirs_exist_ok=True)
-    assert list(Gate(ward, 60).doubts()) == []
-    assert [x.note for x in rounds.reads_of(ward, "sepsis", "ward", "one").latest(notes=True)] == [
+    assert list(Authenticator(ward, 60).doubts()) == []
+    assert [x.note for x in reads_of(ward, "sepsis", "ward", "one").latest(notes=True)] == [
         "first",
         "second",
     ]
@@ -295,7 +295,9 @@ def test_notes_under_two_folders_of_keys_open_once_the_keys_are_together(ward, t
 def test_a_copy_does_not_show_how_few_stays_were_unsettled(ward, tmp_path):
     stored = open_round(ward, 400, arbiters=[])
     answers = [
-        Answer(call="not_septic") if np.isnan(x) else Answer(call="septic", onset_hour=x)
+        StayAnnotation(call="not_septic")
+        if np.isnan(x)
+        else StayAnnotation(call="septic", onset_hour=x)
         for x in LABELS.onset_hours
     ]
     stored.reads.add(

@@ -19,7 +19,7 @@ from wardproof.catalog.session import Session
 from wardproof.pipeline.vendors import bundled_for
 from wardproof.vendor_adapters.sandbox.engine import OWNER_LABEL
 from wardproof.viewer.services import reading
-from wardproof.viewer.services.auth import Gate
+from wardproof.viewer.services.auth import Authenticator
 
 FIGURES = ("hourly", "stay", "utility")
 
@@ -79,7 +79,7 @@ def test_without_an_engine_the_demo_runs_and_says_so(no_engine, tmp_path):
     assert (read["simulated"], read["describes"], read["asked"]) == (True, "cohort", 3000)
     assert read["settled_by_arbiter"] > 0
 
-    gate = Gate(Session(), 60)
+    gate = Authenticator(Session(), 60)
     printed = dict(re.findall(r"(demo-\w+) +(\S{19})", done.stdout))
     token = gate.choose_password(gate.sign_in("demo-reader", printed["demo-reader"]), "", PASSWORD)
     (queue,) = reading.queues(gate.visit(token))

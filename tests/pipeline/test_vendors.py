@@ -15,9 +15,9 @@ from wardproof import InputError
 from wardproof.pipeline import own_images
 from wardproof.pipeline.vendor_check import check_vendor
 from wardproof.pipeline.vendors import add_vendor, find_vendor
-from wardproof.schemas.ehr.stays import Answers
+from wardproof.schemas.ehr.stays import Predictions
 from wardproof.schemas.faults import list_faults
-from wardproof.tasks.nodules.conformance import judge_company, stay_exercise
+from wardproof.tasks.risk.conformance import check_batch_independence, conformance_suite
 from wardproof.vendor_adapters.sandbox import base_image as base_images
 from wardproof.vendor_adapters.sandbox import images, loading
 from wardproof.vendor_adapters.sandbox.containers import tar_of
@@ -254,21 +254,21 @@ def test_the_check_fails_a_server_only_if_it_mixes_patients(
 def test_rounding_is_not_taken_for_mixing_but_an_alert_that_moves_alone_is():
     risk = np.array([0.1, 0.7])
     run, rounded = (
-        run_of("a", Answers(x, x >= 0.7)) for x in (risk, risk.astype("f4").astype(float))
+        run_of("a", Predictions(x, x >= 0.7)) for x in (risk, risk.astype("f4").astype(float))
     )
-    assert judge_company(run, rounded).passed
-    assert not judge_company(run, run_of("a", Answers(risk, risk < 0.7))).passed
+    assert check_batch_independence(run, rounded).passed
+    assert not check_batch_independence(run, run_of("a", Predictions(risk, risk < 0.7))).passed
 
 
 def test_a_fault_in_the_second_run_is_named_as_itself():
-    run = run_of("a", Answers(np.array([0.1]), np.array([False])))
+    run = run_of("a", Predictions(np.array([0.1]), np.array([False])))
     record = run.record.model_copy(update={"faults": list_faults([], ["crashed"])})
-    finding = judge_company(run, replace(run, record=record))
+    finding = check_batch_independence(run, replace(run, record=record))
     assert (finding.passed, "(crashed)" in finding.text) == (False, True)
 
 
 def test_the_check_remarks_on_classes_given_as_risks():
-    judge, risk = stay_exercise().judge, np.array([0.0, 1.0])
+    judge, risk = conformance_suite().judge, np.array([0.0, 1.0])
     for own, remarked in ((risk, True), (risk / 2, False)):
-        findings = judge(run_of("a", Answers(own, own > 0)))
+        findings = judge(run_of("a", Predictions(own, own > 0)))
         assert any("0 or 1" in x.text for x in findings) == remarked

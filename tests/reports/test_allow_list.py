@@ -11,20 +11,17 @@ from wardproof.cohort.ehr.synthetic import synthetic_cohort
 from wardproof.reports import allow_list, formatting
 from wardproof.reports.allow_list import allowed, published
 from wardproof.reports.suppression import withhold
-from wardproof.schemas.ct.findings import Performance
 from wardproof.schemas.declarations import Metric, RestsOn, declared
-from wardproof.schemas.evaluation import Counts, ModelEvaluation
-from wardproof.schemas.evaluations import AnyEvaluation
-from wardproof.tasks.agent.schemas.metrics import AgentFigures
+from wardproof.schemas.ehr.summary import Counts
+from wardproof.schemas.evaluation import AnyEvaluation
+from wardproof.schemas.metric_catalogue import metric_range
+from wardproof.schemas.metrics import UNDEFINED, Estimate, metric_names
+from wardproof.tasks.agent.schemas.metrics import AgentMetrics
+from wardproof.tasks.nodules.schemas.metrics import Performance
+from wardproof.tasks.risk.report.allow_list import SHAREABLE_FIELDS
 from wardproof.tasks.risk.report.sharing import shared_copy
-from wardproof.tasks.risk.schemas.metrics import (
-    UNDEFINED,
-    Details,
-    Estimate,
-    Figures,
-    metric_names,
-    metric_range,
-)
+from wardproof.tasks.risk.schemas.evaluation import ModelEvaluation
+from wardproof.tasks.risk.schemas.metrics import DetailedMetrics, HeadlineMetrics
 
 SOME = Estimate(value=0.654321, low=0.5, high=0.75)
 
@@ -64,17 +61,19 @@ def test_every_figure_of_every_task_is_declared_and_can_be_withheld(model, name)
         cell_patients: list[int] = [11]
 
     others = set(get_args(RestsOn)) - {metric.rests_on}
-    assert published(allowed(Holder(), others))["figure"]["value"] is None
+    assert published(allowed(Holder(), {}, others))["figure"]["value"] is None
     if metric.rests_on:
-        node = allowed(Holder(), [metric.rests_on])
+        node = allowed(Holder(), {}, [metric.rests_on])
         assert published(node)["figure"]["value"] == round(SOME.value, metric.places)
         withhold(node, metric.rests_on)
         assert published(node)["figure"]["value"] is None
     if metric.rests_on == "own_cells":
-        assert allowed(Holder(cell_patients=[50, 10]), ["own_cells"])["figure"].withheld
+        assert allowed(Holder(cell_patients=[50, 10]), {}, ["own_cells"])["figure"].withheld
 
 
-@pytest.mark.parametrize("kinds", [(Figures, Details), (Performance,), (AgentFigures,)])
+@pytest.mark.parametrize(
+    "kinds", [(HeadlineMetrics, DetailedMetrics), (Performance,), (AgentMetrics,)]
+)
 def test_no_two_figures_of_a_task_have_one_name(kinds):
     names = [formatting.metric_in_full(x) for kind in kinds for x in metric_names(kind)]
     assert len(set(names)) == len(names)
@@ -113,7 +112,9 @@ def test_a_newly_added_field_is_withheld(full):
         by_nurse: dict[str, int]
 
     added = {"deaths": 3, "remark": "bed 4", "by_nurse": {"Ann": 1}}
-    node = allowed(Later(**dict(full.vendors["v"]), **added), ["labels", "hourly_cells"])
+    node = allowed(
+        Later(**dict(full.vendors["v"]), **added), SHAREABLE_FIELDS, ["labels", "hourly_cells"]
+    )
     copy = Later.model_validate(published(node))
     assert all(x.withheld for x in (copy.undeclared, copy.unplaced, copy.of_another_task))
     assert (copy.placed.value, copy.deaths, copy.remark, copy.by_nurse) == (0.654, None, "", {})

@@ -13,7 +13,7 @@ from tests.support import evaluation_of, pdf_pages, run_of, skilled, with_attrib
 from wardproof.cohort.ehr.synthetic import synthetic_cohort
 from wardproof.pipeline.publish import publish
 from wardproof.reports.differencing import Cases, shareable_groups
-from wardproof.schemas.evaluation import CohortSummary, Counts
+from wardproof.schemas.ehr.summary import CohortSummary, Counts
 from wardproof.schemas.evidence import History
 from wardproof.tasks.registry import read_evaluation
 from wardproof.tasks.risk.report.sharing import shared_copy

@@ -11,9 +11,9 @@ from wardproof.pipeline.publish import publish
 from wardproof.reports import blocks as b
 from wardproof.reports.missing_intervals import in_terminal, with_notes
 from wardproof.schemas.evidence import History
+from wardproof.schemas.metrics import Estimate
 from wardproof.tasks.risk.report.summary import score_rows
 from wardproof.tasks.risk.report.workbook import render_workbook
-from wardproof.tasks.risk.schemas.metrics import Estimate
 
 WHY = "the moon was full"
 

@@ -11,12 +11,12 @@ import pytest
 from tests.support import wardproof
 from tests.ward import enrol
 from wardproof import SetupError
-from wardproof.catalog import rounds
 from wardproof.catalog.keys import replace_key
 from wardproof.catalog.session import Session
 from wardproof.pipeline import backup, run
+from wardproof.pipeline.rounds import all_rounds
 from wardproof.pipeline.validate import validate
-from wardproof.schemas.ct.selection import Report
+from wardproof.schemas.ct.selection import RadiologyReport
 from wardproof.store.database import FORMAT
 from wardproof.store.report_sets import add_set, all_sets
 
@@ -70,7 +70,7 @@ def test_every_format_opens_whole_and_gives_its_figures_again(format, tmp_path, 
     assert {x: new.get(x) for x in old} == pytest.approx(old, abs=1e-9)
 
     if format >= 2:
-        (stored,) = rounds.all_rounds(session)
+        (stored,) = all_rounds(session)
         (read,) = stored.reads.latest(notes=True)
         assert (read.reader, read.answer.onset_hour, read.note) == ("ann", 3, "Invented note")
         assert stored.reads.drafts("ben") == {read.case_id: {"note": "Invented draft"}}
@@ -80,7 +80,7 @@ def test_every_format_opens_whole_and_gives_its_figures_again(format, tmp_path, 
         assert chest.phrases() == {"nodule": ["nodule"]}
     enrol(session, "newcomer", "reader")
     new_set = add_set(
-        session.workspace, session.keys, "a", [Report("", "", "", ())], synthetic=True
+        session.workspace, session.keys, "a", [RadiologyReport("", "", "", ())], synthetic=True
     )
     assert all_sets(session.workspace, session.keys)[0] == new_set
 

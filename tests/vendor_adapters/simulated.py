@@ -14,7 +14,7 @@ from wardproof.schemas.faults import Cause
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.schemas.vendor import Manifest, Vendor
 from wardproof.tasks.risk.run.shards import run_on_stays
-from wardproof.vendor_adapters.bisection import Attempt, halve
+from wardproof.vendor_adapters.bisection import Attempt, bisect_failures
 from wardproof.vendor_adapters.pace import ROWS_PER_STALL
 from wardproof.vendor_adapters.runner import run_shard
 
@@ -83,7 +83,7 @@ class Site:
             return Attempt(failure, seconds)
 
         work = shard.timeline.lengths / ROWS_PER_STALL
-        halve([np.arange(len(work))], work, attempt, ledger, patience)
+        bisect_failures([np.arange(len(work))], work, attempt, ledger, patience)
 
     def _container(self, shard, group, limit):
         seconds, answers = self._vendor.start_up, {}

@@ -22,9 +22,10 @@ from docker.errors import APIError
 
 from tests.cluster import WATCH, Node, watched
 from tests.support import lacking, rogue, wardproof, write_cohort, write_manifest
-from tests.vendor_adapters import test_scan_runs
-from tests.vendor_adapters.scans import DICOM, detector, scans_of
+from tests.tasks.nodules.run import test_runs
+from tests.tasks.nodules.run.scans import DICOM, detector, scans_of
 from wardproof import __version__
+from wardproof.catalog.cohort_kinds import named_cohort
 from wardproof.cohort.ehr.synthetic import synthetic_cohort
 from wardproof.pipeline import cluster as clusters
 from wardproof.pipeline.run import execute, obtain_run
@@ -33,15 +34,14 @@ from wardproof.schemas.errors import InputError, SetupError
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.schemas.vendor import Manifest, Vendor
 from wardproof.store.checkpoints import Checkpoints
-from wardproof.tasks import registry
 from wardproof.tasks.nodules.run.dicom import ScanShard
 from wardproof.tasks.risk.run.hourly import run_hourly
-from wardproof.vendor_adapters.cluster import addresses, certificates, parcels
+from wardproof.tasks.risk.run.predictions import RiskShard
+from wardproof.vendor_adapters.cluster import addresses, certificates, serialisation
 from wardproof.vendor_adapters.cluster.errands import Errands, Setting
 from wardproof.vendor_adapters.sandbox import images
 from wardproof.vendor_adapters.sandbox.engine import OWNER_LABEL
 from wardproof.vendor_adapters.sandbox.process import Stopped
-from wardproof.vendor_adapters.shards import Shard
 
 STAYS, _ = synthetic_cohort(8, seed=2)
 # Answers a risk from each hour's values, once the test has let it by sending SIGUSR1.
@@ -141,7 +141,7 @@ def test_the_command_gives_the_local_results_and_leaves_nothing_on_the_nodes(
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, "OUTSIDE" in done.stderr) == (0, False), done.stderr
 
-    cohort = registry.named_cohort(client, str(tmp_path / "ward"))
+    cohort = named_cohort(client, str(tmp_path / "ward"))
     vendor = find_vendor(client, "honest")
     stored = obtain_run(client, cohort, vendor, jobs=None, rerun=False).run
     assert "using its finished run" in client.said[-1]
@@ -165,7 +165,7 @@ def test_the_other_tasks_give_the_local_results(
     running, client, rogue_image, tmp_path, name, cases
 ):
     if name == "scans":
-        name = str(write_manifest(tmp_path, test_scan_runs.rogue(rogue_image, "honest")))
+        name = str(write_manifest(tmp_path, test_runs.rogue(rogue_image, "honest")))
     vendor = find_vendor(client, name)
     there = run(client, vendor, cases, tmp_path / "there", running.address)
     assert not there.record.faults
@@ -204,7 +204,7 @@ def test_a_worker_loads_the_image_that_it_lacks_and_checks_its_id(
     fields = {"command": ["python3", "m.py"], "variables": ["Age"]}
     manifest = Manifest(**rogue(image, "hourly", **fields))
     stays, _ = synthetic_cohort(1, seed=2)
-    job = Shard(manifest, stays.timeline, stays.values["Age"][:, None])
+    job = RiskShard(manifest, stays.timeline, stays.values["Age"][:, None])
     setting = Setting(image, base_image, SandboxPolicy())
     monkeypatch.setattr(dispatch, "GRACE_SECONDS", 0)
     try:
@@ -310,11 +310,11 @@ def test_a_node_has_one_port_and_it_refuses_a_client_without_our_certificate(
 
 def test_a_shard_whose_client_is_gone_is_stopped(engine, base_image):
     errands, vendor = Errands(engine, owner := secrets.token_hex(8)), held(base_image)
-    job = Shard(vendor.manifest, STAYS.timeline, STAYS.values["Age"][:, None])
+    job = RiskShard(vendor.manifest, STAYS.timeline, STAYS.values["Age"][:, None])
     mine = {"all": True, "filters": {"label": f"{OWNER_LABEL}={owner}"}}
     try:
         errands.open("a", False)
-        errands.receive("a", *parcels.pack(job))
+        errands.receive("a", *serialisation.pack(job))
         errands.run_shard("a", Setting(base_image, base_image, SandboxPolicy()), run_hourly, True)
         until(lambda: engine.api.containers(**mine))
         errands.close_forsaken()
@@ -330,8 +330,8 @@ def test_a_shard_whose_client_is_gone_is_stopped(engine, base_image):
 def test_a_parcel_of_scans_holds_its_own_pixels_and_no_way_to_others():
     scans = scans_of(3, empty=[1])
     manifest = Manifest(**detector())
-    parts = list(parcels.pack(ScanShard(manifest, scans, DICOM)))
-    job = parcels.unpack(io.BytesIO(b"".join(parts)))
+    parts = list(serialisation.pack(ScanShard(manifest, scans, DICOM)))
+    job = serialisation.unpack(io.BytesIO(b"".join(parts)))
     assert all(np.array_equal(job.scans.pixels(n), scans.pixels(n)) for n in range(3))
     with pytest.raises(IndexError):
         pickle.loads(parts[0]).scans.pixels(0)

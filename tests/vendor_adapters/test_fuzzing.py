@@ -9,8 +9,7 @@ from benchmarks.fuzz_mutations import mutated
 from benchmarks.fuzz_targets import targets
 from wardproof.files.tables.delimited import number
 from wardproof.schemas.faults import Cause
-from wardproof.tasks.risk.run.mapped import as_number
-from wardproof.tasks.risk.run.predictions import numbers
+from wardproof.vendor_adapters.parsing import as_number, numbers
 
 TARGETS = targets()
 

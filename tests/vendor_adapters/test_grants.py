@@ -9,11 +9,11 @@ from pydantic import ValidationError
 from tests.support import evaluation_of, run_of, skilled, write_manifest
 from wardproof.cohort.ehr.synthetic import synthetic_cohort
 from wardproof.pipeline.vendor_check import check_vendor
-from wardproof.reports.sections import vendors
 from wardproof.schemas.base import digest
 from wardproof.schemas.errors import SetupError
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.schemas.vendor import Manifest
+from wardproof.tasks.risk.report.vendors import blocks
 from wardproof.vendor_adapters.cluster.errands import Errands, Setting
 from wardproof.vendor_adapters.sandbox.containers import DockerSandbox
 from wardproof.vendor_adapters.sandbox.engine import OWNER_LABEL
@@ -85,6 +85,6 @@ def test_the_report_says_what_was_granted():
     run = replace(run, record=run.record.model_copy(update={"sandbox": policy}))
     evaluation = evaluation_of(stays, labels, [run], resamples=100)
     assert evaluation.vendors["a"].provenance.isolation == "relaxed"
-    section = str(list(vendors.blocks(evaluation)))
+    section = str(list(blocks(evaluation)))
     assert "GPUs granted (device 0, 2)" in section
     assert "container runtime runsc" in section

@@ -9,9 +9,9 @@ from wardproof.schemas.faults import Cause
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.schemas.vendor import Manifest
 from wardproof.tasks.risk.run.files import run_files
+from wardproof.tasks.risk.run.predictions import RiskShard
 from wardproof.vendor_adapters.runner import run_shard
 from wardproof.vendor_adapters.sandbox.process import FileOutput
-from wardproof.vendor_adapters.shards import Shard
 
 
 class AllOrNothing:
@@ -30,7 +30,7 @@ class AllOrNothing:
 def test_many_bad_stays_cost_no_good_one():
     timeline = timeline_of([1] * 2000)
     bad = np.random.default_rng(0).random(2000) < 0.1
-    shard = Shard(Manifest(**rogue("any", "batch")), timeline, np.ones((2000, 3)))
+    shard = RiskShard(Manifest(**rogue("any", "batch")), timeline, np.ones((2000, 3)))
     result, _ = run_shard(shard, run_files, AllOrNothing(set(timeline.stay_ids[bad])), retry=True)
     assert np.isnan(result["risk"]).tolist() == bad.tolist()
     assert set(result["causes"][bad]) == {"crashed"}

@@ -24,7 +24,8 @@ from tests.ward import (
     report_name,
     visit_by,
 )
-from wardproof.catalog import cohorts, rounds
+from wardproof.catalog import rounds
+from wardproof.catalog.ehr_cohorts import store_cohort
 from wardproof.pipeline import accounts, consensus, reads
 from wardproof.pipeline.validate import validate
 from wardproof.viewer.services import reading, results
@@ -182,7 +183,7 @@ def test_no_address_gives_a_reader_a_vendors_output_until_the_round_closes(ward,
 def test_every_page_draws_and_markup_stays_text(ward, viewer, browser, tmp_path):
     first = report_name(ward)
     hostile = replace(STAYS, attributes={"site": np.where(np.arange(400) % 2, MARKUP, "b")})
-    cohorts.store_cohort(ward, ["odd"], hostile, LABELS)
+    store_cohort(ward, ["odd"], hostile, LABELS)
     enrol(ward, "analyst", "analyst", display_name=MARKUP)
     enrol(ward, READERS[0], "reader", display_name=MARKUP)
     open_round(ward, OTHERS[:1], rule="arbiter", readers=READERS[:2])

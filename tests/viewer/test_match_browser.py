@@ -4,7 +4,7 @@ from tests import scan_ward
 from tests.nodules import detector, label, mark, report
 from tests.viewer.harness import Person
 from tests.ward import logged
-from wardproof.tasks.registry import named_cohort
+from wardproof.catalog.cohort_kinds import named_cohort
 
 
 @pytest.fixture

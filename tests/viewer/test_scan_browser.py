@@ -22,6 +22,7 @@ from tests.studies import import_rows
 from tests.viewer.harness import Person
 from tests.ward import READERS, logged, visit_by
 from wardproof.catalog import rounds
+from wardproof.pipeline.rounds import find_round
 from wardproof.schemas.ct.annotations import MOST_MARKS
 from wardproof.viewer.services import reading
 
@@ -227,7 +228,7 @@ def test_a_round_with_its_own_form_is_set_up_read_and_frozen(ward, viewer, brows
         assert page.locator("img").count() == analyst.page.locator("img").count() == 0
     (labels,) = ward.workspace.find("labels", scope="ct")
     assert labels.details["reading"]["sizes"] == [3, 30]
-    reads = rounds.find_round(ward, "ct", "own").reads.latest()
+    reads = find_round(ward, "ct", "own").reads.latest()
     assert [y.attributes for x in reads for y in x.answer.marks] == [{"constructor": "2"}]
     assert {x.case_id for x in reads} == set(cases.values())
 

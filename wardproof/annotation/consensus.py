@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from math import ceil
 from statistics import median
 
-from wardproof.schemas.ct.annotations import ScanAnswer
+from wardproof.schemas.ct.annotations import ScanAnnotation
 from wardproof.schemas.ehr.labels import LABEL_LEAD
-from wardproof.schemas.reads import A, Answer, Read
+from wardproof.schemas.reads import A, Read, StayAnnotation
 
 AWAITS_READS = "unsettled: too few reads"
 NO_MAJORITY = "unsettled: no majority"
@@ -19,10 +19,10 @@ _EARLIEST_ONSET = -30 * 24
 
 
 @dataclass(frozen=True)
-class Ruling:
+class CaseConsensus:
     """Only a stay that is not `unsettled` has an `answer`. `disputed` ones are an arbiter's."""
 
-    answer: Answer | None = None
+    answer: StayAnnotation | None = None
     unsettled: str = ""
     disputed: bool = False
 
@@ -45,7 +45,7 @@ def by_case(reads: Iterable[Read[A]]) -> dict[str, list[Read[A]]]:
 
 def settle(
     reads: Sequence[Read], *, readers: int, onset_within: int | None, absent: int = 0
-) -> Ruling:
+) -> CaseConsensus:
     """Rule on one stay, of which `readers` reads were asked for and `absent` will never come.
 
     A majority is two or more, and over half of all who read or were asked. `cannot tell` makes
@@ -56,26 +56,30 @@ def settle(
     votes = Counter(x.call for x in answers if x.call != "cannot_tell")
     needed, dispute = max(readers, len(answers), 2) // 2 + 1, NO_MAJORITY
     if votes["not_septic"] >= needed:
-        return Ruling(Answer(call="not_septic"))
+        return CaseConsensus(StayAnnotation(call="not_septic"))
     if votes["septic"] >= needed:
         onsets = [x.onset_hour for x in answers if x.onset_hour is not None]
         if onset_within is None or max(onsets) - min(onsets) <= onset_within:
-            return Ruling(Answer(call="septic", onset_hour=ceil(median(onsets))))
+            return CaseConsensus(StayAnnotation(call="septic", onset_hour=ceil(median(onsets))))
         dispute = ONSETS_APART
     missing = max(readers, 2) - len(answers)
     if not (ruled := next((x.answer for x in reads if x.seat == "arbiter"), None)):
-        return Ruling(
+        return CaseConsensus(
             unsettled=AWAITS_READS if missing > 0 else dispute, disputed=missing <= absent
         )
     if ruled.call == "cannot_tell":
-        return Ruling(unsettled=ARBITER_UNSURE, disputed=True)
-    return Ruling(ruled, disputed=True)
+        return CaseConsensus(unsettled=ARBITER_UNSURE, disputed=True)
+    return CaseConsensus(ruled, disputed=True)
 
 
-def settle_scan(reads: Sequence[Read[ScanAnswer]], *, readers: int, absent: int = 0) -> Ruling:
+def settle_scan(
+    reads: Sequence[Read[ScanAnnotation]], *, readers: int, absent: int = 0
+) -> CaseConsensus:
     """A scan is settled once one reader has excluded it, or no more reads can come.
 
     Those who came must be over half of those who were asked.
     """
     whole = len(reads) >= max(readers - absent, readers // 2 + 1)
-    return Ruling(unsettled="" if whole or any(x.answer.unusable for x in reads) else AWAITS_READS)
+    return CaseConsensus(
+        unsettled="" if whole or any(x.answer.unusable for x in reads) else AWAITS_READS
+    )

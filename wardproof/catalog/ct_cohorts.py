@@ -1,6 +1,7 @@
 """A stored cohort of chest CT, and its export."""
 
 import io
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,14 +10,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wardproof.catalog.cohorts import AnyCohort, cases_hash_of
+from wardproof.catalog.cohorts import AnyCohort, CohortKind, cases_hash_of
 from wardproof.catalog.session import Session
-from wardproof.files.atomic import filling
+from wardproof.files.atomic import staged_directory
 from wardproof.files.tables.delimited import as_text, csv_bytes
 from wardproof.schemas.base import Texts
+from wardproof.schemas.comparison import Drift
 from wardproof.schemas.ct.series import PIXELS_CHECKED, Acquisition, Grid, Scans, Slice
 from wardproof.schemas.errors import InputError
+from wardproof.store.files import Artefacts
 from wardproof.store.workspace import Record
+
+_PROTOCOL = ("scanner", "kernel", "thickness")
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,7 @@ class ScanCohort(AnyCohort):
     scans: Scans
     record: Record
 
-    task = "nodules"
+    default_task = "nodules"
 
     @property
     def same_cases(self) -> str:
@@ -77,7 +82,7 @@ def load_scans(session: Session, record: Record) -> ScanCohort:
 def export_scans(session: Session, record: Record, folder: Path) -> None:
     """Write a folder of DICOM for each case, and a list that `score-nodules --scans` reads."""
     scans = load_scans(session, record).outgoing
-    with filling(folder) as staged:
+    with staged_directory(folder) as staged:
         _write(scans, staged)
 
 
@@ -94,3 +99,38 @@ def _write(scans: Scans, folder: Path) -> None:
         rows.append([uid_of(case, "series"), patient, case, *protocol, len(scans.grids[n].slices)])
     header = ["seriesuid", "patient_id", "case_id", "scanner", "kernel", "thickness_mm", "slices"]
     (folder / "scans.csv").write_bytes(csv_bytes(header, rows))
+
+
+class _CtScans(CohortKind[ScanCohort]):
+    cohort_class = ScanCohort
+
+    def load(self, session: Session, record: Record) -> ScanCohort:
+        return load_scans(session, record)
+
+    def export(self, session: Session, record: Record, folder: Path) -> None:
+        export_scans(session, record, folder)
+
+    def drift(self, cohorts: Sequence[ScanCohort], inputs: Sequence[str]) -> dict[str, list[Drift]]:
+        from wardproof.metrics import drift  # scipy is slow to import
+
+        def settings(scans: Scans, name: str) -> Texts:
+            return np.array([str(getattr(grid.acquisition, name)) for grid in scans.grids])
+
+        first, *later = (cohort.scans for cohort in cohorts)
+        return {
+            name: [
+                drift.of_kinds(
+                    settings(first, name),
+                    settings(scans, name),
+                    (first.patient_ids, scans.patient_ids),
+                )
+                for scans in later
+            ]
+            for name in _PROTOCOL
+        }
+
+    def nested_artefacts(self, files: Artefacts, cases_table: str) -> Iterable[str]:
+        return map(str, files.get(cases_table)["pixels"])
+
+
+CT_SCANS = _CtScans()

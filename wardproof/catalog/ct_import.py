@@ -14,7 +14,7 @@ from cryptography.fernet import Fernet
 
 from wardproof.catalog import cohorts
 from wardproof.catalog.session import Session
-from wardproof.catalog.study_selections import Drawn, load_drawn
+from wardproof.catalog.study_selections import StudySample, load_drawn
 from wardproof.cohort.codes import SYNTHETIC
 from wardproof.cohort.ct.files import contents
 from wardproof.cohort.ct.lungs import SMALL_LITRES
@@ -27,8 +27,8 @@ from wardproof.schemas.base import digest
 from wardproof.schemas.ct.selection import Selection
 from wardproof.schemas.ct.series import PIXELS_CHECKED, SHORT_MM, Acquisition
 from wardproof.schemas.errors import InputError, SetupError
-from wardproof.store.arrivals import Arrival, arrival
 from wardproof.store.files import Columns, write_whole
+from wardproof.store.import_transaction import ImportTransaction, arrival
 from wardproof.store.workspace import Record
 
 _SAY_EVERY = 2000
@@ -137,12 +137,12 @@ def _incoming(session: Session, name: str) -> Iterator[tuple[Path, Spool]]:
 
 def _store(
     session: Session,
-    files: Arrival,
+    files: ImportTransaction,
     name: str,
     site: str | None,
     spool: Spool,
     skipped: Counter[str],
-    drawn: Drawn | None,
+    drawn: StudySample | None,
 ) -> Record:
     cases = select(
         spool.candidates(), Wanted(drawn.studies) if drawn else None, session.progress.say
@@ -201,7 +201,7 @@ def _counts(cases: Sequence[Case], skipped: Counter[str]) -> dict[str, Any]:
     }
 
 
-def _store_pixels(files: Arrival, case: Case, *, only_hash: bool) -> _Stored:
+def _store_pixels(files: ImportTransaction, case: Case, *, only_hash: bool) -> _Stored:
     series = case.candidate.load()
     np.save(volume := io.BytesIO(), series.pixels, allow_pickle=False)
     data = volume.getbuffer()
@@ -223,7 +223,7 @@ def _tables(kept: Sequence[Case], series: Sequence[_Stored]) -> tuple[Columns, C
     }
 
 
-def _with_images(drawn: Drawn, cases: Sequence[Case]) -> Selection:
+def _with_images(drawn: StudySample, cases: Sequence[Case]) -> Selection:
     """A study whose series are all excluded did have images."""
     wanted = Wanted(drawn.studies)
     came = {wanted.accession(x.candidate.identity) for x in cases} - {None}

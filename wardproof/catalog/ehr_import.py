@@ -7,27 +7,28 @@ from pathlib import Path
 import numpy as np
 
 from wardproof.catalog import cohorts
+from wardproof.catalog.ehr_cohorts import describe, find_cohort, with_artefacts
 from wardproof.catalog.output_files import check_private_file
 from wardproof.catalog.session import Session
 from wardproof.cohort.ehr.etl.build import Built, build, without_paths
 from wardproof.cohort.ehr.readers.detect import format_of
 from wardproof.cohort.ehr.readers.names import shown
-from wardproof.files.private import create_private
+from wardproof.files.atomic import create_private
 from wardproof.files.settings import SettingsFile
-from wardproof.files.tables.writing import Table, check_ending
+from wardproof.files.tables.writing import OutputTable, check_ending
 from wardproof.schemas.base import digest
 from wardproof.schemas.ct.series import IMAGE_UIDS
 from wardproof.schemas.ehr.events import EVENT
 from wardproof.schemas.ehr.import_summary import ExportFormat
 from wardproof.schemas.ehr.mapping import ExportMapping, target_of
 from wardproof.schemas.errors import InputError
-from wardproof.store.arrivals import arrival
+from wardproof.store.import_transaction import arrival
 from wardproof.store.workspace import Record
 
 _MAX_MAPPING_BYTES = 2_000_000
 
 
-def import_export(
+def import_ehr_extract(
     session: Session,
     source: Path,
     name: str,
@@ -47,7 +48,7 @@ def import_export(
     record = _record(name, built)
     with arrival(session.workspace, session.links) as files:
         if not session.workspace.find("cohort", name=name):
-            record = cohorts.with_artefacts(files, record, built.stays, **_parts(built))
+            record = with_artefacts(files, record, built.stays, **_parts(built))
         return cohorts.store_linked(files, record, built.links)
 
 
@@ -84,7 +85,7 @@ def reidentify(
     session: Session, name: str, stay_ids: Sequence[str] | None, reason: str, out: Path
 ) -> int:
     """Write who these stays are, or with None all stays. It is logged before it is done."""
-    record = cohorts.find_cohort(session, name)
+    record = find_cohort(session, name)
     if "export_hash" not in record.details:
         raise InputError(f"Cohort {name} was not made from a raw export, so it has no link back.")
     check_private_file(session, out)
@@ -96,7 +97,7 @@ def reidentify(
             "`cohort export` writes it."
         )
     columns = [x for x in rows[wanted[0]] if x != IMAGE_UIDS]
-    data = Table(columns, [[rows[x][y] for y in columns] for x in wanted]).as_file(out)
+    data = OutputTable(columns, [[rows[x][y] for y in columns] for x in wanted]).as_file(out)
     session.workspace.audit.append(
         "cohort.reidentify",
         name=record.name,
@@ -146,7 +147,7 @@ def _record(name: str, built: Built) -> Record:
         whole.append(hashlib.sha256(b"".join(x.tobytes() for x in parts)).hexdigest())
     intake = built.intake.model_copy(update={"files_passed_over": 0})  # they changed nothing
     settings = digest(intake, *built.incumbents, *built.incumbents.values(), *events.words)
-    record = cohorts.describe(name, stays)
+    record = describe(name, stays)
     facts |= {
         "same_stays": digest(*sorted(hourly)),
         "export_hash": digest(settings, *sorted(whole)),

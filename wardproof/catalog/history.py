@@ -2,7 +2,7 @@
 
 from wardproof.catalog.session import Session
 from wardproof.schemas.base import digest
-from wardproof.schemas.evaluations import AnyEvaluation
+from wardproof.schemas.evaluation import AnyEvaluation
 from wardproof.schemas.evidence import History
 from wardproof.schemas.plan import AnyPlan
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Protocol
 
-from wardproof.catalog.session import Session
 from wardproof.reports import signing
 from wardproof.schemas.errors import InputError, SetupError
 from wardproof.store import links, notes
@@ -12,11 +12,24 @@ from wardproof.store.database import DATABASE
 from wardproof.store.keys import REPLACE, KeyKind, LostKey, fingerprint_of, replacement
 from wardproof.store.reads import check_notes_key
 from wardproof.store.report_sets import check_set_keys
+from wardproof.store.workspace import Workspace
 
 SIGNED = "report.sign"
 
 
-def check_signing_key(session: Session) -> None:
+class KeyOwner(Protocol):
+    """The parts of a session that say where a workspace and its keys are."""
+
+    root: Path
+
+    @property
+    def keys(self) -> Path: ...
+
+    @property
+    def workspace(self) -> Workspace: ...
+
+
+def check_signing_key(session: KeyOwner) -> None:
     """A workspace keeps to one signer. Its log has the fingerprint, if this version signed."""
     key, public = session.keys / signing.PRIVATE_KEY, session.keys / signing.PUBLIC_KEY
     signed, expected = [], None
@@ -39,7 +52,7 @@ def check_signing_key(session: Session) -> None:
         raise LostKey("signing", f"{key} does not belong to the {public.name} beside it")
 
 
-def check_link_key(session: Session) -> None:
+def check_link_key(session: KeyOwner) -> None:
     """A cohort has its key's fingerprint, if this version imported it. If not, its link tells."""
     key, stored = session.keys / links.KEY, links.Links(session.keys)
     cohorts, expected = [], None
@@ -64,7 +77,7 @@ def check_link_key(session: Session) -> None:
         raise LostKey("link", f"{key} is not the key of this workspace's links to patients")
 
 
-def faults(session: Session) -> Iterator[str]:
+def faults(session: KeyOwner) -> Iterator[str]:
     """Yield what is wrong with each kind of key, with the remedy. Nothing is changed."""
     for check in (*_CHECKS.values(), _check_studies_keys):
         try:
@@ -73,7 +86,7 @@ def faults(session: Session) -> Iterator[str]:
             yield str(error)
 
 
-def replace_key(session: Session, kind: KeyKind) -> tuple[str, bool]:
+def replace_key(session: KeyOwner, kind: KeyKind) -> tuple[str, bool]:
     """Go on with the folder's key, or with a new one if it has none. No key is overwritten.
 
     Return its fingerprint, and whether it is new.
@@ -109,21 +122,21 @@ def _renew_signer(folder: Path) -> signing.Signer:
     return signing.Signer(folder)
 
 
-def _check_notes_key(session: Session) -> None:
+def _check_notes_key(session: KeyOwner) -> None:
     if _has_workspace(session):
         check_notes_key(session.workspace.audit, session.keys)
 
 
-def _check_studies_keys(session: Session) -> None:
+def _check_studies_keys(session: KeyOwner) -> None:
     if _has_workspace(session):
         check_set_keys(session.workspace, session.keys)
 
 
-def _has_workspace(session: Session) -> bool:
+def _has_workspace(session: KeyOwner) -> bool:
     return (session.root / DATABASE).exists()
 
 
-_CHECKS: dict[KeyKind, Callable[[Session], None]] = {
+_CHECKS: dict[KeyKind, Callable[[KeyOwner], None]] = {
     "signing": check_signing_key,
     "link": check_link_key,
     "notes": _check_notes_key,

@@ -2,124 +2,16 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from wardproof.annotation.sepsis import labelling
-from wardproof.annotation.sepsis.definitions import DEFINITIONS
-from wardproof.catalog import output_files
-from wardproof.catalog.cohorts import (
-    SOURCE_LABELS,
-    Cohort,
-    check_name,
-    find_cohort,
-    load_cohort,
-    stored_cohort,
-)
+from wardproof.catalog.cohorts import SOURCE_LABELS, stored_cohort
 from wardproof.catalog.session import Session
-from wardproof.files.tables.writing import Table
-from wardproof.schemas.base import CASES, digest
-from wardproof.schemas.ehr.labels import RULES_VERSION, Labels
+from wardproof.files.tables.writing import OutputTable
+from wardproof.schemas.ehr.summary import LabelSummary
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.evaluation import LabelSummary
-from wardproof.store.workspace import NameTaken, Record
-from wardproof.tasks import registry
-from wardproof.tasks.risk.metrics.sampling import Design
-
-
-@dataclass(frozen=True)
-class Derivation:
-    """What a definition makes of a cohort today.
-
-    `gaps` are what it would use and the cohort lacks. `kept_version` is that of an earlier label
-    set of the same name and labels, which stays in its place.
-    """
-
-    labels: Labels
-    summary: LabelSummary
-    gaps: list[str]
-    kept_version: int | None
-
-
-def derive_labels(
-    session: Session, cohort_name: str, definition_name: str, name: str
-) -> Derivation:
-    check_name(name, "label set")
-    cohort = load_cohort(session, find_cohort(session, cohort_name))
-    if not cohort.imported:
-        raise InputError(
-            f"Cohort {cohort.name} has hourly values only, with no drugs or cultures to derive "
-            "labels from. Use its own labels, or import a raw export."
-        )
-    events, definition = cohort.imported.events, DEFINITIONS[definition_name]
-    withheld = cohort.imported.intake.antimicrobials_left_out > 0
-    if lacking := labelling.cannot_apply(events, definition, withheld=withheld):
-        raise InputError(
-            f"Cohort {cohort.name} cannot be labelled by {definition_name}: {lacking}. Add them "
-            "to the export or its mapping, and import it again."
-        )
-    description, gaps = definition.summary, labelling.gaps(events, definition)
-    if gaps:
-        description += f". The cohort has nothing on: {', '.join(gaps)}"
-    derived = labelling.derive(events, definition)
-    labels = labelling.ended_at_death(derived.labels, events, cohort.stays.timeline)
-    evidence = derived.evidence | {"why_not_septic": derived.why_not_septic}
-    rules = f"{definition_name}, version {RULES_VERSION}"
-    summary = LabelSummary(
-        name=name,
-        hash=digest(cohort.hash, rules, *labels.columns.values(), *evidence.values()),
-        description=description,
-        definition=definition_name,
-        last_hour=labels.last_hour,
-        rules_version=RULES_VERSION,
-        funnel=derived.funnel,
-        doubts=derived.doubts,
-    )
-    if kept_version := _kept_from_other_rules(session, cohort.name, labels, summary):
-        return Derivation(labels, summary, gaps, kept_version)
-    tables = {
-        "cases": labels.columns,
-        "evidence": evidence,
-        "sofa": labelling.hourly_sofa(events, definition),
-    }
-    record = Record(
-        kind="labels",
-        scope=cohort.name,
-        name=name,
-        hash=summary.hash,
-        details=summary.model_dump(mode="json", exclude={"name", "hash", "adjudication"}),
-        artefacts={part: session.workspace.artefacts.put(x) for part, x in tables.items()},
-    )
-    try:
-        session.workspace.add(record)
-    except NameTaken:
-        raise name_taken(record) from None
-    return Derivation(labels, summary, gaps, None)
-
-
-def _kept_from_other_rules(
-    session: Session, cohort: str, labels: Labels, new: LabelSummary
-) -> int | None:
-    """Return the version of a stored namesake that other rules derived, if its labels still hold.
-
-    Reports name their label set, so one whose labels no longer hold cannot be replaced.
-    """
-    if not session.workspace.find("labels", scope=cohort, name=new.name):
-        return None
-    stored, old = load_labels(session, cohort, new.name)
-    if old.definition != new.definition or old.rules_version == new.rules_version:
-        return None
-    if changed := labels.differing(stored):
-        raise InputError(
-            f"The labels {new.name} of cohort {cohort} were derived by version {old.rules_version} "
-            f"of the rules. Version {new.rules_version} scores {changed:,} of its stays "
-            "differently, and label sets never change. Derive them under a new name, as with "
-            f"--name {new.name[:60]}-v{new.rules_version}, and give that to --labels."
-        )
-    return old.rules_version
+from wardproof.store.workspace import Record
 
 
 def name_taken(labels: Record) -> InputError:
@@ -127,68 +19,6 @@ def name_taken(labels: Record) -> InputError:
         f"Cohort {labels.scope} has other labels named {labels.name}, and label sets never change. "
         "Choose another name."
     )
-
-
-def load_labels(session: Session, cohort: str, name: str | None) -> tuple[Labels, LabelSummary]:
-    record = find_labels(session, cohort, name)
-    summary = _summary(record)
-    columns = session.workspace.artefacts.get(record.artefacts["cases"])
-    onsets, known, excluded = (columns[x] for x in ("onset_hours", "onset_known", "excluded"))
-    optional = (columns.get(x) for x in ("strata", "death_hours"))
-    return Labels(onsets, known, excluded, summary.last_hour, *optional), summary
-
-
-def _summary(record: Record) -> LabelSummary:
-    return LabelSummary(name=record.name, hash=record.hash, **record.details)
-
-
-def export_labels(
-    session: Session, cohort_name: str, name: str, path: Path, **beside: Path | None
-) -> tuple[int, int | None]:
-    """Write a label set as a table, and the files `beside` it by option.
-
-    Return the number of rows, and the version of the rules if a definition derived them.
-    """
-    asked = {option: file for option, file in beside.items() if file}
-    output_files.check_table_paths(session, path, *asked.values())
-    cohort = registry.named_cohort(session, cohort_name)
-    parts = registry.reading(cohort.task)
-    for option in asked.keys() - parts.beside_labels:
-        raise InputError(f"A cohort of {CASES[cohort.task]}s has no --{option}. Leave it out.")
-    rows = parts.export_labels(session, cohort, name, path, **asked)
-    record = find_labels(session, cohort.name, name)
-    return rows, _summary(record).rules_version if "definition" in record.details else None
-
-
-def export_stay_labels(
-    session: Session, cohort: Cohort, name: str, path: Path, sofa: Path | None = None
-) -> int:
-    record, (labels, _) = (
-        find_labels(session, cohort.name, name),
-        load_labels(session, cohort.name, name),
-    )
-    if sofa and "sofa" not in record.artefacts:
-        raise InputError(f"The label set {name} was not derived, so it has no SOFA. Omit --sofa.")
-    get, stay_ids = session.workspace.artefacts.get, cohort.stays.timeline.stay_ids
-    columns = {
-        "stay_id": stay_ids,
-        "septic": np.where(labels.excluded == "", labels.septic, np.nan),
-        "onset_hour": labels.onset_hours,
-        "excluded": labels.excluded,
-        "onset_known": np.where(labels.septic, labels.onset_known, np.nan),
-    }
-    if labels.strata is not None:
-        kept = np.flatnonzero(labels.excluded == "")
-        columns["weight"] = np.full(len(stay_ids), np.nan)
-        columns["weight"][kept] = Design.of(labels, kept).weights
-        columns["stratum"] = np.where(labels.strata < 0, np.nan, labels.strata)
-    evidence = get(record.artefacts["evidence"]) if "evidence" in record.artefacts else {}
-    tables = [(path, table_of({**columns, **evidence}))]
-    if sofa:
-        hours = dict(get(record.artefacts["sofa"]))
-        tables.append((sofa, table_of({"stay_id": stay_ids[hours.pop("stay")], **hours})))
-    output_files.write_tables(session, tables, "labels.export", scope=cohort.name, name=name)
-    return len(stay_ids)
 
 
 def find_labels(session: Session, cohort: str, name: str | None) -> Record:
@@ -209,14 +39,14 @@ def find_labels(session: Session, cohort: str, name: str | None) -> Record:
     return held[wanted]
 
 
-def table_of(columns: Mapping[str, Any]) -> Table:
+def table_of(columns: Mapping[str, Any]) -> OutputTable:
     """Return these columns as a table, with numbers to six decimals and NaN as an empty cell."""
 
     def cells(column: Sequence[Any]) -> Iterable[Any]:
         values = np.asarray(column)
         return map(_rounded, values.tolist()) if values.dtype.kind == "f" else values.tolist()
 
-    return Table([*columns], list(zip(*map(cells, columns.values()), strict=True)))
+    return OutputTable([*columns], list(zip(*map(cells, columns.values()), strict=True)))
 
 
 def _rounded(value: float) -> float | None:
@@ -224,3 +54,7 @@ def _rounded(value: float) -> float | None:
         return None
     value = round(value, 6)
     return int(value) if value.is_integer() else value
+
+
+def stay_label_summary(record: Record) -> LabelSummary:
+    return LabelSummary(name=record.name, hash=record.hash, **record.details)

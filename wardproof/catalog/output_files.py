@@ -13,8 +13,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from wardproof.catalog.session import Session
-from wardproof.files.atomic import Draft
-from wardproof.files.tables.writing import Table, check_table_ending
+from wardproof.files.atomic import AtomicFile
+from wardproof.files.tables.writing import OutputTable, check_table_ending
 from wardproof.schemas.errors import InputError
 from wardproof.store.database import DATABASE
 from wardproof.store.files import nearest_existing
@@ -85,7 +85,7 @@ def check_replaceable(session: Session, path: Path, known: Callable[[bytes], boo
 
 
 def write_tables(
-    session: Session, tables: Sequence[tuple[Path, Table]], action: str, **logged: str
+    session: Session, tables: Sequence[tuple[Path, OutputTable]], action: str, **logged: str
 ) -> None:
     """Write these once every one of them is allowed, and log the `action` first."""
     check_table_paths(session, *(path for path, _ in tables))
@@ -105,7 +105,7 @@ def write_files(session: Session, files: dict[Path, bytes]) -> None:
         for path, data in files.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o666
-            drafts.append(stack.enter_context(Draft(path, mode)))
+            drafts.append(stack.enter_context(AtomicFile(path, mode)))
             drafts[-1].write(data)
             _receipt(session, path, data).touch()
         for draft in drafts:

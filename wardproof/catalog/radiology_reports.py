@@ -12,7 +12,7 @@ from wardproof.annotation.radiology_reports.synthetic import synthetic_reports
 from wardproof.annotation.radiology_reports.table import read_reports
 from wardproof.catalog.cohorts import check_name
 from wardproof.catalog.session import Session
-from wardproof.schemas.ct.selection import Standing
+from wardproof.schemas.ct.selection import LabelStatus
 from wardproof.schemas.errors import InputError, SetupError
 from wardproof.store.report_sets import ReportSet, add_set, all_sets
 from wardproof.store.workspace import NameTaken
@@ -43,7 +43,7 @@ class Labelled:
         return {x: list(map(Phrase.of, texts)) for x, texts in self.stored.phrases().items()}
 
     @cached_property
-    def labels(self) -> dict[str, dict[int, Standing]]:
+    def labels(self) -> dict[str, dict[int, LabelStatus]]:
         """A label exists while it has a phrase or a verdict."""
         verdicts = self.stored.verdicts()
         return {

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from wardproof.catalog.output_files import check_place, check_writable
 from wardproof.catalog.session import Session
-from wardproof.files.atomic import Draft, sweep
+from wardproof.files.atomic import AtomicFile, sweep
 from wardproof.reports import signing
 from wardproof.reports.signing import MANIFEST, SIGNATURE
 from wardproof.schemas.errors import InputError
@@ -63,7 +63,7 @@ def make_room(session: Session, out: Path, names: Iterable[str]) -> None:
     kept = session.workspace.folder(_REPLACED, f"{day}-{manifest[:12]}")
     for name in files:
         (kept / name).parent.mkdir(parents=True, exist_ok=True)
-        with (out / name).open("rb") as file, Draft(kept / name) as draft:
+        with (out / name).open("rb") as file, AtomicFile(kept / name) as draft:
             shutil.copyfileobj(file, draft)
             draft.keep()
     session.workspace.audit.append("report.keep", manifest=manifest, name=kept.name)
@@ -112,3 +112,14 @@ def _refusal(out: Path, name: str, fault: str) -> InputError:
 
 def _within_a_report(out: Path) -> bool:
     return any((x / SIGNATURE).exists() for x in out.resolve().parents)
+
+
+def read_verified(folder: Path, signer: str | None = None) -> tuple[bytes, Evidence]:
+    """Return a report's `metrics.json` and what was signed, if the folder verifies."""
+    checked = signing.verify(folder, signer)
+    if checked.problems or not checked.evidence:
+        raise InputError(
+            f"{folder} does not verify: {checked.problems[0]} Repeat `wardproof validate` to write "
+            "the report again."
+        )
+    return (folder / METRICS).read_bytes(), checked.evidence

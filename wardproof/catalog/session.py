@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from wardproof.catalog.progress import Progress
 from wardproof.files import scratch
 from wardproof.files.settings import read_settings
 from wardproof.schemas.errors import SetupError
@@ -19,6 +18,16 @@ if TYPE_CHECKING:  # they are slow to import, and many commands need neither
     from wardproof.vendor_adapters.sandbox.engine import Engine
 
 POLICY_FILE = "sandbox.yaml"
+
+
+class Progress:
+    """Hears how the work is going. This one keeps it to itself."""
+
+    def say(self, message: str) -> None:
+        """Note a step or a warning."""
+
+    def shards(self, vendor: str, done: int, total: int) -> None:
+        """Note how far a vendor's run has come."""
 
 
 class Session:

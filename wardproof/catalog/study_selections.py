@@ -8,24 +8,24 @@ from wardproof.catalog.cohorts import check_name
 from wardproof.catalog.output_files import check_private_file
 from wardproof.catalog.radiology_reports import Labelled, report_sets
 from wardproof.catalog.session import Session
-from wardproof.files.private import create_private
-from wardproof.files.tables.writing import Table
+from wardproof.files.atomic import create_private
+from wardproof.files.tables.writing import OutputTable
 from wardproof.schemas.base import digest
-from wardproof.schemas.ct.selection import Criteria, Report, Selection
+from wardproof.schemas.ct.selection import Criteria, RadiologyReport, Selection
 from wardproof.schemas.errors import InputError
 from wardproof.store.workspace import NameTaken, Record
 
 
 @dataclass(frozen=True)
-class Drawn:
+class StudySample:
     """`studies` have no text. `hash` binds them and the counts, and reveals neither."""
 
     selection: Selection
-    studies: list[Report]
+    studies: list[RadiologyReport]
     hash: str
 
 
-def propose(labelled: Labelled, name: str, criteria: Criteria) -> Drawn:
+def propose(labelled: Labelled, name: str, criteria: Criteria) -> StudySample:
     check_name(name, "selection")
     named, stored, reports = (
         criteria.include + criteria.exclude,
@@ -42,7 +42,7 @@ def propose(labelled: Labelled, name: str, criteria: Criteria) -> Drawn:
     )
     studies = sorted((replace(reports[n], text="") for n in places), key=lambda x: x.accession)
     which = stored.fingerprint("\n".join(x.accession for x in studies))
-    return Drawn(selection, studies, digest(selection, which))
+    return StudySample(selection, studies, digest(selection, which))
 
 
 def store_selection(labelled: Labelled, name: str, criteria: Criteria) -> Selection:
@@ -68,7 +68,7 @@ def selections(session: Session, token: str | None = None) -> list[Selection]:
     ]
 
 
-def load_drawn(session: Session, name: str) -> Drawn:
+def load_drawn(session: Session, name: str) -> StudySample:
     records = {x.name: x for x in session.workspace.find("selection")}
     if not (record := records.get(name)):
         raise InputError(
@@ -78,7 +78,7 @@ def load_drawn(session: Session, name: str) -> Drawn:
     for stored in report_sets(session):
         if stored.token == record.details["token"]:
             selection = Selection.model_validate(record.details["selection"])
-            return Drawn(selection, stored.reports(record.hash), record.hash)
+            return StudySample(selection, stored.reports(record.hash), record.hash)
     raise InputError(
         f"The reports that {name} was drawn from have been deleted, and with them its accession "
         "numbers. Import the reports and draw again."
@@ -90,7 +90,7 @@ def export_selection(session: Session, name: str, out: Path) -> int:
     drawn = load_drawn(session, name)
     check_private_file(session, out)
     rows = [(x.accession, x.patient, " ".join(x.study_uids)) for x in drawn.studies]
-    data = Table(["accession", "patient_id", "study_uid"], rows).as_file(out)
+    data = OutputTable(["accession", "patient_id", "study_uid"], rows).as_file(out)
     session.workspace.audit.append("studies.export", name=name, hash=drawn.hash)
     create_private(out, data)
     return len(drawn.studies)

@@ -8,7 +8,7 @@ import typer
 from wardproof.cli.options import Workspace, command_group, open_session
 
 if TYPE_CHECKING:
-    from wardproof.pipeline.backup import Outcome
+    from wardproof.pipeline.backup import BackupResult
 
 app = command_group("")
 _NEED_KEYS = "readers' notes, radiology reports and links to patients cannot be read"
@@ -68,7 +68,7 @@ def restore(
     _finish(outcome, session.keys, *said)
 
 
-def _finish(outcome: "Outcome", keys: Path, *lines: str) -> None:
+def _finish(outcome: "BackupResult", keys: Path, *lines: str) -> None:
     from wardproof.cli.display import plain, print_findings
 
     passed = print_findings(outcome.findings)

@@ -68,7 +68,7 @@ def import_(
     workspace: Workspace = None,
 ) -> None:
     """De-identify a raw ICU export or chest CT, or read the challenge's .psv files."""
-    from wardproof.catalog.cohorts import import_cohort, is_raw_export
+    from wardproof.catalog.ehr_cohorts import import_cohort, is_raw_export
     from wardproof.cli.display import plain, print_intake
     from wardproof.reports.formatting import counted
 
@@ -95,10 +95,10 @@ def import_(
         raise InputError("Files in the challenge's format have no mapping. Leave out --mapping.")
     with open_session(context, workspace) as session:
         if raw:
-            from wardproof.catalog.ehr_import import import_export
+            from wardproof.catalog.ehr_import import import_ehr_extract
 
             own = site[0] if site else None
-            record = import_export(session, sources[0], name, _raw(format), mapping, own)
+            record = import_ehr_extract(session, sources[0], name, _raw(format), mapping, own)
         else:
             record = import_cohort(session, sources, name, site or (), attributes)
     details = record.details
@@ -149,13 +149,13 @@ def list_(context: typer.Context, workspace: Workspace = None) -> None:
     """List the workspace's cohorts."""
     from wardproof.cli.display import print_table
     from wardproof.reports.formatting import counted
-    from wardproof.schemas.base import CASES
+    from wardproof.schemas.base import CASE_NOUNS
 
     with open_session(context, workspace) as session:
         rows = [
             (
                 cohort.name + (" (synthetic)" if cohort.details["synthetic"] else ""),
-                counted(cohort.details["cases"], CASES[cohort.details["task"]]),
+                counted(cohort.details["cases"], CASE_NOUNS[cohort.details["task"]]),
                 ", ".join(cohort.details["sites"]),
                 ", ".join(x.name for x in session.workspace.find("labels", scope=cohort.name)),
                 cohort.hash[:12],
@@ -173,9 +173,9 @@ def export(
     workspace: Workspace = None,
 ) -> None:
     """Write what a vendor gets, as .psv or DICOM files under the cohort's ids."""
+    from wardproof.catalog.cohort_kinds import export_cohort
     from wardproof.catalog.cohorts import refuse_incomplete
     from wardproof.reports.formatting import counted
-    from wardproof.tasks.registry import export_cohort
 
     refuse_incomplete(folder)
     with open_session(context, workspace) as session:

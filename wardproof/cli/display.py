@@ -12,8 +12,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from wardproof.catalog.progress import Progress
-from wardproof.schemas.checks import Finding
+from wardproof.catalog.session import Progress
+from wardproof.schemas.checks import CheckResult
 
 
 def plain(text: str) -> str:
@@ -32,10 +32,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 def print_intake(fields: Mapping[str, Any]) -> None:
     """Say what an import made of an export, and what to doubt."""
-    from wardproof.schemas.ehr.import_summary import Intake
+    from wardproof.schemas.ehr.import_summary import ImportSummary
     from wardproof.tasks.risk.report import summary
 
-    intake = Intake.model_validate(fields)
+    intake = ImportSummary.model_validate(fields)
     print()
     print_table(
         ("Table", "Rows", "Kept", "Dropped"),
@@ -44,7 +44,7 @@ def print_intake(fields: Mapping[str, Any]) -> None:
     print("", *summary.import_notes(intake), sep="\n")
 
 
-def print_findings(findings: Iterable[Finding]) -> bool:
+def print_findings(findings: Iterable[CheckResult]) -> bool:
     """Print each finding, and return whether all passed."""
     passed = True
     for finding in findings:

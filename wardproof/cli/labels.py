@@ -28,8 +28,8 @@ def derive(
     workspace: Workspace = None,
 ) -> None:
     """Label the stays of a cohort that came from a raw export."""
-    from wardproof.catalog.labels import derive_labels
     from wardproof.cli.display import print_table
+    from wardproof.tasks.risk.labels import derive_labels
     from wardproof.tasks.risk.report import funnel
     from wardproof.tasks.risk.report.readers import label_counts
 
@@ -80,17 +80,17 @@ def consensus(
     workspace: Workspace = None,
 ) -> None:
     """Freeze what readers have settled as a label set, and close their round if it is done."""
-    from wardproof.catalog.cohorts import find_cohort
-    from wardproof.catalog.rounds import find_round
+    from wardproof.catalog.ehr_cohorts import find_cohort
     from wardproof.cli.display import plain, print_table
     from wardproof.pipeline.consensus import freeze
+    from wardproof.pipeline.rounds import find_round
 
     with open_session(context, workspace) as session:
         found = freeze(
             session, cohort, name, round_name, onset_within=onset_within, votes=votes, sizes=size
         )
         standing = (
-            find_round(session, find_cohort(session, cohort).name, round_name).standing()
+            find_round(session, find_cohort(session, cohort).name, round_name).progress()
             if round_name
             else None
         )
@@ -129,7 +129,7 @@ def export(
     workspace: Workspace = None,
 ) -> None:
     """Write each stay's label with any evidence for it, or each nodule, as a table."""
-    from wardproof.catalog.labels import export_labels
+    from wardproof.pipeline.labels import export_labels
     from wardproof.schemas.ehr.labels import RULES_VERSION
     from wardproof.tasks.risk.report.funnel import other_rules
 

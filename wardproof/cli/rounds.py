@@ -70,8 +70,8 @@ def create(
     """Choose the cases, the readers and the rule, and open a round."""
     from wardproof.cli.display import print_table
     from wardproof.pipeline import rounds as new_rounds
+    from wardproof.reports.rounds import ABOUT_WIDTHS, planned, strata, widths
     from wardproof.schemas.reads import DEFAULT_SAMPLE, RoundRequest
-    from wardproof.tasks.risk.report import readers
 
     if sum(map(bool, (sample, stays, every_stay))) > 1:
         raise InputError("Give only one of --sample, --stays and --all.")
@@ -93,15 +93,15 @@ def create(
     )
     with open_session(context, workspace) as session:
         proposal = new_rounds.propose(session, request)
-        widths = proposal.expected_widths()
+        expected = proposal.expected_widths()
         if not dry_run:
             new_rounds.open_round(session, proposal)
-    print(*readers.planned(proposal.round, len(proposal.stays), proposal.cohort_stays), sep="\n")
+    print(*planned(proposal.round, len(proposal.stays), proposal.cohort_stays), sep="\n")
     if proposal.round.sample:
         print()
-        print_table(*readers.strata(proposal.round.sample))
-        print(f"\n{readers.ABOUT_WIDTHS}\n")
-        print_table(*readers.widths(widths))
+        print_table(*strata(proposal.round.sample))
+        print(f"\n{ABOUT_WIDTHS}\n")
+        print_table(*widths(expected))
     print(
         "\nNothing was opened." if dry_run else f"\nRound {name} is open. Run `wardproof viewer`."
     )
@@ -115,10 +115,12 @@ def close(
     workspace: Workspace = None,
 ) -> None:
     """End a round for good, with no label set. `labels consensus` can still freeze one."""
-    from wardproof.catalog import cohorts, rounds
+    from wardproof.catalog import rounds
+    from wardproof.catalog.ehr_cohorts import find_cohort
+    from wardproof.pipeline.rounds import find_round
 
     with open_session(context, workspace) as session:
-        found = rounds.find_round(session, cohorts.find_cohort(session, cohort).name, name)
+        found = find_round(session, find_cohort(session, cohort).name, name)
         rounds.close_round(session, found)
     print(f"Round {name} is closed.")
 
@@ -126,12 +128,12 @@ def close(
 @app.command("list")
 def list_rounds(context: typer.Context, workspace: Workspace = None) -> None:
     """List the rounds, and how far each has come."""
-    from wardproof.catalog.rounds import all_rounds
     from wardproof.cli.display import print_table
-    from wardproof.tasks.risk.report import readers
+    from wardproof.pipeline.rounds import all_rounds
+    from wardproof.reports.rounds import progress_table
 
     with open_session(context, workspace) as session:
-        print_table(*readers.standings(x.standing() for x in all_rounds(session)))
+        print_table(*progress_table(x.progress() for x in all_rounds(session)))
 
 
 @reads_app.command("import")

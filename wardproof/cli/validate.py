@@ -2,7 +2,6 @@
 
 import json
 import math
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,25 +9,20 @@ import typer
 
 from wardproof import InputError
 from wardproof.cli.options import CohortName, Out, PlanFile, Workspace, command_group, open_session
+from wardproof.schemas.task_names import TaskName
 
 if TYPE_CHECKING:
-    from wardproof.schemas.evaluations import AnyEvaluation
+    from wardproof.schemas.evaluation import AnyEvaluation
 
 app = command_group("")
 plan_app = command_group("Plan a validation.")
-
-
-class Task(StrEnum):
-    SEPSIS = "sepsis"
-    NODULES = "nodules"
-    AGENT = "agent"
 
 
 @app.command()
 def demo(
     context: typer.Context,
     out: Out,
-    task: Annotated[Task, typer.Option(help="The kind of model.")] = Task.SEPSIS,
+    task: Annotated[TaskName, typer.Option(help="The kind of model.")] = "sepsis",
     plan: PlanFile = None,
     workspace: Workspace = None,
 ) -> None:
@@ -37,7 +31,7 @@ def demo(
     from wardproof.pipeline.demo import demo
 
     with open_session(context, workspace) as session:
-        done = demo(session, out, task=task.value, plan_path=plan)
+        done = demo(session, out, task=task, plan_path=plan)
     status = _conclude(done.evaluation, out)
     print("\nTo explore the cases and results, run `wardproof viewer` and sign in:\n")
     rows = [(x, y or f"none: see `wardproof account reset {x}`") for x, y in done.passwords.items()]
@@ -136,12 +130,12 @@ def _conclude(evaluation: "AnyEvaluation", out: Path, *, strict: bool = False) -
     """Print the summary, and return the exit status."""
     from wardproof.cli.display import plain, print_table
     from wardproof.reports.missing_intervals import in_terminal
-    from wardproof.tasks.registry import reporting
+    from wardproof.tasks.registry import task_named
 
-    summary = reporting(evaluation.task).summary
-    print(plain(summary.tested(evaluation)), end="\n\n")
-    print_table(*summary.terminal_table(evaluation))
-    for warning in (*in_terminal(evaluation), *summary.warnings(evaluation)):
+    task = task_named(evaluation.task)
+    print(plain(task.tested(evaluation)), end="\n\n")
+    print_table(*task.terminal_table(evaluation))
+    for warning in (*in_terminal(evaluation), *task.warnings(evaluation)):
         print(plain(f"\n{warning}"))
     print(f"\nReport: {out / 'report.pdf'}")
     run = [vendor for vendor in evaluation.vendors.values() if vendor.was_run]

@@ -13,7 +13,7 @@ PARTIAL = ".????????????????.partial"
 INCOMPLETE = "INCOMPLETE-EXPORT"
 
 
-class Draft:
+class AtomicFile:
     """A file that has no name until it is kept, so the kernel removes it if the process dies.
 
     Where the file system has no such files, as on NFS, and for the instant of a replacement, it
@@ -106,7 +106,7 @@ def move_up(folder: Path, names: Iterable[str]) -> None:
 
 
 @contextmanager
-def filling(folder: Path) -> Iterator[Path]:
+def staged_directory(folder: Path) -> Iterator[Path]:
     """Yield a place for all the files of an empty folder, whose name shows that some are missing.
 
     It lies inside, for the folder may be a mount point, or more private than the one above.
@@ -138,3 +138,11 @@ def sole_writer(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(handle)
+
+
+def create_private(path: Path, data: bytes) -> None:
+    """Write a whole file that is not there yet. One that is there is left as it is."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with AtomicFile(path, 0o600) as draft, suppress(FileExistsError):
+        draft.write(data)
+        draft.keep(replace=False)

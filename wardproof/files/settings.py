@@ -12,7 +12,6 @@ from pydantic_core import ErrorDetails
 from wardproof.files.decoding import decoded
 from wardproof.files.yaml_text import Place, YamlText
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.plan import Plan
 
 MAX_BYTES = 100_000
 M = TypeVar("M", bound=BaseModel)
@@ -69,11 +68,6 @@ class SettingsFile:
 
 def read_settings(path: Path, model: type[M]) -> M:
     return SettingsFile(path).read(model)
-
-
-def read_plan(path: Path | None) -> Plan:
-    """Return the plan in this file, or with none the default plan."""
-    return read_settings(path, Plan) if path else Plan()
 
 
 def _why_not_empty(model: type[BaseModel], place: Place, *, blank: bool) -> str | None:

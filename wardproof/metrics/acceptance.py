@@ -1,32 +1,18 @@
 """Judge a vendor against the plan's criteria."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from wardproof.metrics.assembly import estimate_of
-from wardproof.schemas.ehr.stays import Answers
-from wardproof.schemas.evaluation import BASELINE, Acceptance, Judgement, Outcome, Verdict
+from wardproof.metrics.bootstrap import WHOLE, Group, GroupSamples
+from wardproof.schemas.evaluation import BASELINE, Acceptance, CriterionOutcome, Judgement, Verdict
+from wardproof.schemas.metrics import Estimate
 from wardproof.schemas.plan import AnyCriterion, AnyPlan
 from wardproof.schemas.runs import LookAhead
-from wardproof.tasks.risk.metrics.reference import Truth
-from wardproof.tasks.risk.metrics.scorecard import WHOLE, Group, GroupDraws
-from wardproof.tasks.risk.schemas.metrics import Estimate
 
 
-def worst_cases(truth: Truth, answers: Answers) -> Iterator[Answers]:
-    """Yield the answers with their gaps filled in each way that is worst for some figure.
-
-    A gap gets the highest risk and an alert wherever its hour is labelled 0; or costs utility;
-    or lies in a never-septic stay; or everywhere, which is worst for the alert burden.
-    """
-    gaps = np.isnan(answers.risk)
-    for against in (~truth.positive, truth.gain < 0, np.isnan(truth.since_onset), gaps):
-        filled = gaps & against
-        yield Answers(np.where(filled, np.inf, answers.risk), answers.alert | filled)
-
-
-def outcome_of(criterion: AnyCriterion, estimate: Estimate) -> Outcome:
+def outcome_of(criterion: AnyCriterion, estimate: Estimate) -> CriterionOutcome:
     """Met if the whole interval is acceptable, and not met if none of it is."""
     if estimate.low is None or estimate.high is None:
         return "inconclusive"
@@ -39,9 +25,9 @@ def outcome_of(criterion: AnyCriterion, estimate: Estimate) -> Outcome:
 
 def judge(
     plan: AnyPlan,
-    own: GroupDraws,
-    worst: Sequence[GroupDraws],
-    others: Mapping[str, GroupDraws],
+    own: GroupSamples,
+    worst: Sequence[GroupSamples],
+    others: Mapping[str, GroupSamples],
     *,
     look_ahead: LookAhead,
     unscored_share: float,
@@ -49,7 +35,7 @@ def judge(
 ) -> Acceptance:
     """A vendor passes only if it meets every criterion, so none needs a wider interval."""
 
-    def estimate(criterion: AnyCriterion, draws: GroupDraws, group: Group) -> Estimate:
+    def estimate(criterion: AnyCriterion, draws: GroupSamples, group: Group) -> Estimate:
         if (drawn := draws.get(group, {}).get(criterion.metric)) is None:
             return Estimate(value=None, low=None, high=None)
         if criterion.baseline is None:

@@ -3,18 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
-from wardproof.metrics.bootstrap import Draws
-from wardproof.tasks.risk.schemas.metrics import Estimate, metric_range
+from wardproof.metrics.bootstrap import BootstrapSamples
+from wardproof.schemas.metric_catalogue import metric_range
+from wardproof.schemas.metrics import Estimate
 
 
-def estimate_of(metric: str, draws: Draws) -> Estimate:
+def estimate_of(metric: str, draws: BootstrapSamples) -> Estimate:
     found = draws.estimate(*metric_range(metric))
     if metric.startswith("scores.") and found.value is not None:  # a grade is never below 0
         return found.model_copy(update={"value": min(max(found.value, 0.0), 1.0)})
     return found
 
 
-def assemble(draws: Mapping[str, Draws], facts: Mapping[str, Any]) -> dict[str, Any]:
+def assemble(draws: Mapping[str, BootstrapSamples], facts: Mapping[str, Any]) -> dict[str, Any]:
     """Nest the estimates and facts. A part of a path that is a number is a place in a list."""
     tree: dict[str, Any] = {}
     for path, value in (

@@ -17,8 +17,9 @@ from threadpoolctl import threadpool_limits
 from wardproof.metrics import intervals
 from wardproof.metrics.intervals import Ends
 from wardproof.metrics.weighted_sums import Weights
-from wardproof.schemas.base import Floats, Texts
-from wardproof.tasks.risk.schemas.metrics import Estimate, metric_range
+from wardproof.schemas.base import Bools, Floats, Texts
+from wardproof.schemas.metric_catalogue import metric_range
+from wardproof.schemas.metrics import Estimate
 
 Statistic = Callable[[Weights], Mapping[str, Floats]]
 K = TypeVar("K", bound=Hashable)
@@ -33,7 +34,7 @@ NOT_RESAMPLED = "there is one patient, or no resamples were asked for"
 
 
 @dataclass(frozen=True)
-class Draws:
+class BootstrapSamples:
     """A figure on the real cases, and on each resample."""
 
     value: float
@@ -42,10 +43,10 @@ class Draws:
     few: float = 0  # from fewer trials, only a share or a rate has an interval
     no_interval: str | None = None  # why it can have none
     metric: str = ""
-    sides: tuple["Draws", "Draws"] | None = None  # of a difference
+    sides: tuple["BootstrapSamples", "BootstrapSamples"] | None = None  # of a difference
 
-    def __sub__(self, other: "Draws") -> "Draws":
-        return Draws(
+    def __sub__(self, other: "BootstrapSamples") -> "BootstrapSamples":
+        return BootstrapSamples(
             self.value - other.value,
             self.resampled - other.resampled,
             min((x.trials for x in (self, other) if x.trials is not None), default=None),
@@ -124,7 +125,7 @@ def resample(
     resamples: int,
     seed: int,
     few: float = 0,
-) -> dict[K, dict[str, Draws]]:
+) -> dict[K, dict[str, BootstrapSamples]]:
     """Evaluate each statistic on the cases, then on seeded resamples of their patients.
 
     `weights` are sampling weights, one per case. A lone patient is not resampled.
@@ -139,12 +140,17 @@ def resample(
             np.multiply(counts, base, out=scaled)
             yield Weights(scaled, counts if weights is None else None)
 
-    values, drawn = over(statistics, [Weights(base)]), over(statistics, batches())
-    counted = values if weights is None else over(statistics, [Weights(np.ones_like(base))])
-    return paired(values, drawn, counted, few=few)
+    values, drawn = (
+        evaluate_weighted(statistics, [Weights(base)]),
+        evaluate_weighted(statistics, batches()),
+    )
+    counted = (
+        values if weights is None else evaluate_weighted(statistics, [Weights(np.ones_like(base))])
+    )
+    return combine_resamples(values, drawn, counted, few=few)
 
 
-def over(statistics: Mapping[K, Statistic], batches: Iterable[Weights]) -> Table[K]:
+def evaluate_weighted(statistics: Mapping[K, Statistic], batches: Iterable[Weights]) -> Table[K]:
     """Evaluate each statistic under every column of weights."""
     found: dict[K, dict[str, list[Floats]]] = {key: defaultdict(list) for key in statistics}
     with threadpool_limits(1):  # more threads would change the last digits
@@ -155,13 +161,13 @@ def over(statistics: Mapping[K, Statistic], batches: Iterable[Weights]) -> Table
     return {key: {name: np.concatenate(x) for name, x in own.items()} for key, own in found.items()}
 
 
-def paired(
+def combine_resamples(
     values: Table[K], drawn: Table[K], counted: Table[K], *, few: float = 0
-) -> dict[K, dict[str, Draws]]:
+) -> dict[K, dict[str, BootstrapSamples]]:
     """Put each figure's value with its resamples, and with its trials as `counted` has them."""
     return {
         key: {
-            name: Draws(
+            name: BootstrapSamples(
                 float(value[0]),
                 drawn[key].get(name, np.zeros(0)),
                 float(counted[key][name + TRIALS][0]) if name + TRIALS in figures else None,
@@ -201,3 +207,17 @@ def anchored(coarse: Statistic, exact: Mapping[str, Floats], base: Weights) -> S
     """Return a statistic with the exact values, which varies around them as a cheaper one does."""
     centre = coarse(base)
     return lambda weights: {x: (y - centre[x]) + exact[x] for x, y in coarse(weights).items()}
+
+
+Group = tuple[str, str]  # an attribute and one of its values
+WHOLE: Group = ("", "")
+GroupSamples = Mapping[Group, Mapping[str, BootstrapSamples]]
+
+MIN_EVENTS = 10  # patients' worth of an outcome. With fewer, the bootstrap alone covers too seldom.
+
+
+def once_each(patient_ids: Texts, scans: Bools) -> Bools:
+    """Keep one of these scans for each patient, so that counting them counts patients."""
+    own, kept = np.flatnonzero(scans), np.zeros(len(scans), bool)
+    kept[own[np.unique(patient_ids[own], return_index=True)[1]]] = True
+    return kept

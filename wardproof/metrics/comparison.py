@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from wardproof.metrics.bootstrap import Draws
+from wardproof.metrics.bootstrap import BootstrapSamples
 from wardproof.schemas.evaluation import Comparison
-from wardproof.tasks.risk.schemas.metrics import Estimate
+from wardproof.schemas.metrics import Estimate
 
 # At each model's own threshold, at equal alert burden, and at no threshold. Higher is better.
 COMPARED = ("utility", "equal_burden.utility", "hourly.auroc", "stay.time_matched_auroc")
@@ -16,7 +16,7 @@ _ROUNDING = 1e-9  # twins' figures can differ by this much
 
 def compare(
     pairs: Sequence[tuple[str, str]],
-    draws: Mapping[str, Mapping[str, Draws]],
+    draws: Mapping[str, Mapping[str, BootstrapSamples]],
     metrics: Sequence[str] = COMPARED,
 ) -> list[Comparison]:
     """Compare each pair of models on each figure that both have."""
@@ -34,7 +34,7 @@ def _verdict(difference: Estimate) -> Literal["a_better", "b_better", "not_shown
     return "b_better" if (difference.high or 0) < -_ROUNDING else "not_shown"
 
 
-def simultaneous(differences: Sequence[Draws]) -> list[Estimate]:
+def simultaneous(differences: Sequence[BootstrapSamples]) -> list[Estimate]:
     """Return intervals that hold for all the differences at once, 95% of the time.
 
     Definition: each is its value plus or minus c standard errors, where c is the 95th percentile
@@ -61,3 +61,9 @@ def _widened(estimate: Estimate, margin: float) -> Estimate:
     if value is None or low is None or high is None:
         return estimate
     return Estimate(value=value, low=min(low, value - margin), high=max(high, value + margin))
+
+
+def ranks(utilities: Mapping[str, float | None]) -> dict[str, int]:
+    """Equal utilities share a rank, and an undefined one has none."""
+    known = {name: x for name, x in utilities.items() if x is not None}
+    return {name: 1 + sum(x > own for x in known.values()) for name, own in known.items()}

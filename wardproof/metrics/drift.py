@@ -7,10 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtri
 
-from wardproof.schemas.base import Floats, Texts
+from wardproof.schemas.base import Floats, Ints, Texts
 from wardproof.schemas.comparison import Drift
 from wardproof.schemas.ehr.stays import Timeline
-from wardproof.tasks.risk.metrics.cohort_summary import BINS, Histogram, divergence, jensen_shannon
+
+BINS = 20
+
+
+Histogram = tuple[Floats, Ints]  # the distinct values in order, and how often each occurs
+
 
 NOTABLE = 0.05  # bits, which is about a population stability index of 0.25
 _BY_CHANCE = 0.001
@@ -73,3 +78,28 @@ def _effective(per_patient: NDArray[Any]) -> float:
 def _allowed(bins: int, *sizes: float) -> float:
     """Between samples of one population, the divergence is about a multiple of a chi-square."""
     return NOTABLE + float(chdtri(bins - 1, _BY_CHANCE) * sum(1 / x for x in sizes) / np.log(256))
+
+
+def jensen_shannon(a: Histogram, b: Histogram) -> float | None:
+    """Return the divergence in bits, from 0 to 1, or None if a site has no value.
+
+    There are up to 20 bins of about equal share. Their edges lie midway between percentiles of the
+    site with fewer distinct values, so that a difference in rounding counts for little.
+    """
+    if not (len(a[0]) and len(b[0])):
+        return None
+    (coarse, times), (fine, _) = sorted((a, b), key=lambda site: len(site[0]))
+    percentiles = (np.arange(100) + 0.5) / 100 * times.sum()
+    coarse = np.unique(coarse[np.searchsorted(np.cumsum(times), percentiles)])
+    beyond = (fine[fine < coarse[0]][-1:], coarse, fine[fine > coarse[-1]][:1])
+    marks = np.concatenate(beyond)
+    cuts = np.append((marks[1:] + marks[:-1]) / 2, np.inf)
+    below = [np.append(0, np.cumsum(n))[np.searchsorted(x, cuts)] / n.sum() for x, n in (a, b)]
+    kept = np.searchsorted((below[0] + below[1]) / 2, np.arange(1, BINS + 1) / BINS - 1e-12)
+    p, q = (np.diff(np.append(share[np.unique(kept)], 1), prepend=0) for share in below)
+    return divergence(p, q)
+
+
+def divergence(p: Floats, q: Floats) -> float:
+    """Return Jensen and Shannon's, in bits, between two sets of shares."""
+    return float(sum(x[x > 0] @ np.log2(2 * x[x > 0] / (p + q)[x > 0]) for x in (p, q)) / 2)

@@ -9,7 +9,7 @@ from wardproof.metrics.bootstrap import TRIALS, ratio, resample
 from wardproof.metrics.weighted_sums import Weights
 from wardproof.schemas.base import Floats, Ints, Texts
 from wardproof.schemas.ehr.adjudication import Agreement, OnsetSpread, Pair
-from wardproof.tasks.risk.schemas.metrics import Estimate
+from wardproof.schemas.metrics import Estimate
 
 NOT_READ = -1
 RESAMPLES = 1000

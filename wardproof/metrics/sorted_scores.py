@@ -5,7 +5,7 @@ import numpy as np
 from wardproof.schemas.base import Floats, Ints
 
 
-class Levels:
+class SortedScores:
     """The distinct risks from the highest down. Unscored hours make one more level, the last."""
 
     def __init__(self, risk: Floats) -> None:

@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from wardproof.tasks.risk.schemas.metrics import Estimate
+from wardproof.schemas.metrics import Estimate
 
 _Z = NormalDist().inv_cdf(0.975)
 _A_FIFTH, _ROUNDING = 0.2, 1e-9

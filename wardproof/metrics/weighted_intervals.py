@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from wardproof.metrics.bootstrap import TRIALS, Draws
+from wardproof.metrics.bootstrap import TRIALS, BootstrapSamples
 from wardproof.schemas.base import Floats
-from wardproof.tasks.risk.schemas.metrics import Estimate
+from wardproof.schemas.metrics import Estimate
 
 _UNSEEN_STAYS = 0.5  # of the heaviest weight
 _LONG_STAY = 10  # it has the alerts of this many alerting stays
@@ -21,7 +21,7 @@ _SEPTIC_STAYS = "hourly.recall" + TRIALS
 
 
 @dataclass(frozen=True)
-class WeightedDraws(Draws):
+class WeightedDraws(BootstrapSamples):
     """`heavy_trials` is the weight that the figure rests on, in stays of the heaviest weight."""
 
     heavy_trials: float = 0
@@ -40,7 +40,7 @@ class WeightedDraws(Draws):
         if self.metric.endswith("auprc") and self.heavy_trials:
             # It is too high whenever the sample lacks a heavy stay that ranks first and is well.
             heavy = replace(self, trials=self.heavy_trials)
-            least = Draws.estimate(heavy, lowest, highest, level=level).low
+            least = BootstrapSamples.estimate(heavy, lowest, highest, level=level).low
             low = min(low, lowest if least is None else least)
         return Estimate(value=found.value, low=max(low, lowest), high=min(high, highest))
 
@@ -70,8 +70,8 @@ class WeightedDraws(Draws):
 
 
 def weighted(
-    draws: Mapping[str, Draws], figures: Mapping[str, Floats], heaviest: float
-) -> dict[str, Draws]:
+    draws: Mapping[str, BootstrapSamples], figures: Mapping[str, Floats], heaviest: float
+) -> dict[str, BootstrapSamples]:
     """`figures` are the statistic's under the sampling weights, with its weighted trials."""
 
     def heavy_trials(name: str) -> float:

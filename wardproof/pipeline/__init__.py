@@ -1,1 +1,1 @@
-"""The use cases: the only place where the stages meet."""
+"""One module for each use case, such as `validate`. None of them names a task."""

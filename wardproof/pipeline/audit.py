@@ -5,32 +5,34 @@ from pathlib import Path
 
 from wardproof.catalog import output_files
 from wardproof.catalog.session import Session
-from wardproof.files.tables.writing import Table
+from wardproof.files.tables.writing import OutputTable
 from wardproof.reports import signing
-from wardproof.schemas.checks import Finding
+from wardproof.schemas.checks import CheckResult
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.evidence import AuditEntry
 from wardproof.store.audit import first_broken
 
 
-def verify_log(session: Session, report: Path | None) -> Iterator[Finding]:
+def verify_log(session: Session, report: Path | None) -> Iterator[CheckResult]:
     """A chain that was cut short or made anew is whole in itself. Only a report can show that."""
     entries = _entries(session)
     if broken := first_broken(entries):
-        yield Finding(False, f"Entry {broken} of the audit log was changed or removed.")
+        yield CheckResult(False, f"Entry {broken} of the audit log was changed or removed.")
     else:
         head = f" Its head is {entries[-1].hash}." if entries else ""
-        yield Finding(True, f"The audit log's {len(entries):,} entries form one chain.{head}")
+        yield CheckResult(True, f"The audit log's {len(entries):,} entries form one chain.{head}")
     if report:
         checked = signing.verify(report)
         if not (evidence := checked.evidence):
-            yield Finding(False, checked.problems[0])
+            yield CheckResult(False, checked.problems[0])
             return
         held = any(
             (x.number, x.hash) == (evidence.audit_entries, evidence.audit_head) for x in entries
         )
         verb = "holds" if held else "does not hold"
-        yield Finding(held, f"The log {verb} entry {evidence.audit_entries} as {report} signed it.")
+        yield CheckResult(
+            held, f"The log {verb} entry {evidence.audit_entries} as {report} signed it."
+        )
 
 
 def export_log(session: Session, path: Path) -> int:
@@ -44,8 +46,8 @@ def export_log(session: Session, path: Path) -> int:
     return len(table.rows)
 
 
-def _table(session: Session) -> Table:
-    return Table([*AuditEntry.model_fields], [[*dict(x).values()] for x in _entries(session)])
+def _table(session: Session) -> OutputTable:
+    return OutputTable([*AuditEntry.model_fields], [[*dict(x).values()] for x in _entries(session)])
 
 
 def _entries(session: Session) -> list[AuditEntry]:

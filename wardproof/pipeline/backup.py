@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
+from wardproof.catalog.cohort_kinds import kind_of
 from wardproof.catalog.keys import faults
 from wardproof.catalog.output_files import check_place
 from wardproof.catalog.session import Session
-from wardproof.files.atomic import Draft
-from wardproof.files.private import create_private
+from wardproof.files.atomic import AtomicFile, create_private
 from wardproof.files.tables.writing import check_ending
-from wardproof.schemas.checks import Finding
+from wardproof.schemas.checks import CheckResult
 from wardproof.schemas.errors import InputError, SetupError
 from wardproof.store.archives import Archive, open_archive, write_archive
 from wardproof.store.audit import first_broken
@@ -27,19 +27,19 @@ from wardproof.store.workspace import Kind, Workspace
 
 
 @dataclass(frozen=True)
-class Outcome:
+class BackupResult:
     """`locked` names what the folder of keys does not open."""
 
-    findings: list[Finding]
+    findings: list[CheckResult]
     locked: list[str]
 
 
-def back_up(session: Session, file: Path, keys_file: Path | None = None) -> Outcome:
+def back_up(session: Session, file: Path, keys_file: Path | None = None) -> BackupResult:
     """A workspace with a damaged artefact is still backed up, for the rest is worth keeping."""
     workspace, keys = _existing(session), session.keys
     _check_targets(session, file, keys_file)
     with ExitStack() as stack:
-        drafts = [stack.enter_context(Draft(x, 0o600)) for x in (file, keys_file) if x]
+        drafts = [stack.enter_context(AtomicFile(x, 0o600)) for x in (file, keys_file) if x]
         session.progress.say("Checking the workspace")
         findings = [*_examine(workspace), *_out_of_reach(session, bool(keys_file))]
         workspace.audit.append("backup.start", keys=bool(keys_file))
@@ -51,12 +51,12 @@ def back_up(session: Session, file: Path, keys_file: Path | None = None) -> Outc
         for draft in reversed(drafts):
             draft.keep(replace=False)
     workspace.audit.append("backup.finish", keys=bool(keys_file), checksum=checksum)
-    return Outcome(findings, _locked(workspace, keys))
+    return BackupResult(findings, _locked(workspace, keys))
 
 
 def restore(
     session: Session, file: Path, keys_file: Path | None = None, *, mend: bool = False
-) -> Outcome:
+) -> BackupResult:
     """Both files are checked before anything is written."""
     if mend:
         _existing(session)
@@ -79,7 +79,7 @@ def restore(
                 archive.extract(folder)
                 findings = list(_examine(restored := Workspace(folder)))
                 restored.audit.append("backup.restore", **logged)
-    return Outcome(findings, _locked(session.workspace, session.keys))
+    return BackupResult(findings, _locked(session.workspace, session.keys))
 
 
 def _existing(session: Session) -> Workspace:
@@ -120,42 +120,42 @@ def _new_keys(session: Session, keys_file: Path) -> dict[Path, bytes]:
     return {path: data for path, data in held.items() if not path.exists()}
 
 
-def _examine(workspace: Workspace, spares: Archive | None = None) -> Iterator[Finding]:
+def _examine(workspace: Workspace, spares: Archive | None = None) -> Iterator[CheckResult]:
     """Check the audit log, and every artefact that a record needs. Mend those that `spares` has."""
     entries = workspace.audit.entries()
     if broken := first_broken(entries):
-        yield Finding(False, f"Entry {broken} of the audit log was changed or removed.")
+        yield CheckResult(False, f"Entry {broken} of the audit log was changed or removed.")
     else:
-        yield Finding(True, f"The audit log's {len(entries):,} entries form one chain.")
+        yield CheckResult(True, f"The audit log's {len(entries):,} entries form one chain.")
     records = [record for kind in get_args(Kind) for record in workspace.find(kind)]
     tables = {name for record in records for name in record.artefacts.values()}
     findings = dict(_mended(workspace, tables, spares))
-    scans = [x for x in records if x.kind == "cohort" and x.details["task"] == "nodules"]
+    kinds = {x.artefacts["cases"]: kind_of(x) for x in records if x.kind == "cohort"}
     volumes = {
-        str(name)
-        for cases in {x.artefacts["cases"] for x in scans}
+        name
+        for cases, kind in kinds.items()
         if cases not in findings or findings[cases].passed
-        for name in workspace.artefacts.get(cases)["pixels"]
+        for name in kind.nested_artefacts(workspace.artefacts, cases)
     }
     findings |= _mended(workspace, volumes, spares)
     yield from findings.values()
     if all(finding.passed for finding in findings.values()):
-        yield Finding(True, f"All {len(tables | volumes):,} artefacts are whole.")
+        yield CheckResult(True, f"All {len(tables | volumes):,} artefacts are whole.")
 
 
-def _out_of_reach(session: Session, with_keys: bool) -> Iterator[Finding]:
+def _out_of_reach(session: Session, with_keys: bool) -> Iterator[CheckResult]:
     """A scheduled job may run with a disk unmounted, or without the user's WARDPROOF_KEYS."""
     for folder in (session.root, session.keys) if with_keys else (session.root,):
         for path in sorted(x for x in folder.glob("*") if not x.exists() and x.is_symlink()):
-            yield Finding(
+            yield CheckResult(
                 False, f"{path} is a link that leads nowhere. Mount its disk, and repeat."
             )
     if not with_keys or not (lost := list(faults(session))):
         return
     if any(session.keys.glob("*.key")):
-        yield from (Finding(False, fault) for fault in lost)
+        yield from (CheckResult(False, fault) for fault in lost)
     else:
-        yield Finding(
+        yield CheckResult(
             False,
             f"{session.keys} holds no key, though this workspace has used some. Set WARDPROOF_KEYS "
             "to their folder, and repeat.",
@@ -164,16 +164,16 @@ def _out_of_reach(session: Session, with_keys: bool) -> Iterator[Finding]:
 
 def _mended(
     workspace: Workspace, names: set[str], spares: Archive | None
-) -> Iterator[tuple[str, Finding]]:
+) -> Iterator[tuple[str, CheckResult]]:
     held = {Path(x).stem: x for x in spares.names if x.startswith("artefacts/")} if spares else {}
     for name in workspace.artefacts.damaged(names):
         data = spares.read(held[name]) if spares and name in held else b""
         if hashlib.sha256(data).hexdigest() == name:
             workspace.artefacts.put_file(data, Path(held[name]).suffix)
-            yield name, Finding(True, f"The artefact {name} was mended.")
+            yield name, CheckResult(True, f"The artefact {name} was mended.")
         else:
             remedy = "Mend it from another backup with `wardproof restore FILE --mend`."
-            yield name, Finding(False, f"The artefact {name} is missing or damaged. {remedy}")
+            yield name, CheckResult(False, f"The artefact {name} is missing or damaged. {remedy}")
 
 
 def _locked(workspace: Workspace, keys: Path) -> list[str]:

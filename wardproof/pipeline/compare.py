@@ -13,14 +13,22 @@ from wardproof.catalog.session import Session
 from wardproof.metrics import trends
 from wardproof.metrics.comparison import simultaneous
 from wardproof.pipeline.publish import publish_comparison
-from wardproof.pipeline.report import Kept
+from wardproof.pipeline.report import StoredReport
 from wardproof.reports import formatting, signing
-from wardproof.schemas.comparison import Concern, Entered, Trend, Trends, Validation, VendorTrends
+from wardproof.schemas.comparison import (
+    Concern,
+    Trend,
+    Trends,
+    Validation,
+    VendorInReport,
+    VendorTrends,
+)
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.evaluation import Entry
+from wardproof.schemas.evaluation import AnyModelEvaluation
 from wardproof.schemas.evidence import Evidence
-from wardproof.tasks import registry
-from wardproof.tasks.risk.schemas.metrics import Estimate, estimate_at
+from wardproof.schemas.metrics import Estimate, estimate_at
+from wardproof.tasks.base import MonitoredMetrics
+from wardproof.tasks.registry import task_named
 
 _NOT_SCORING = {"labels", "subgroups", "max_unscored", "criteria", "resamples", "seed", "horizon"}
 _UNCHANGED = Estimate(value=0, low=0, high=0)
@@ -48,11 +56,11 @@ def compare(
             "vendors, validate them together."
         )
     session.workspace.audit.append("report.compare", reports=[x.record.name for x in reports])
-    watched = registry.reporting(last.task).watched
+    watched = task_named(last.task).monitored
     given = (last.vendors[x].provenance for x in names)
     inputs = list(dict.fromkeys(name for x in given if x for name in x.variables))
     same = len({x.cohort.same_cases for x in reports}) == 1
-    drift = {} if same else watched.drift([x.cohort for x in reports], inputs)
+    drift = {} if same else task_named(last.task).cohorts.drift([x.cohort for x in reports], inputs)
     vendors = {name: _vendor(reports, name, watched) for name in names}
     concerns = [x for name in names for x in _concerns(name, vendors[name], watched, margin)]
     concerns += [
@@ -84,7 +92,7 @@ def _verified(folder: Path) -> Evidence:
     return checked.evidence
 
 
-def _kept(session: Session, folder: Path, evidence: Evidence) -> Kept:
+def _kept(session: Session, folder: Path, evidence: Evidence) -> StoredReport:
     """Reports that were written apart can have the same figures, so the log's number decides."""
     metrics = evidence.files.get(METRICS, "")
     held = session.workspace.find("report", hash=metrics) if session.root.exists() else []
@@ -94,10 +102,10 @@ def _kept(session: Session, folder: Path, evidence: Evidence) -> Kept:
             "report, and name its workspace with --workspace."
         )
     own = (x for x in held if x.name == str(evidence.audit_entries))
-    return Kept(session, next(own, held[-1]).name)
+    return StoredReport(session, next(own, held[-1]).name)
 
 
-def _check_alike(folders: Sequence[Path], reports: Sequence[Kept]) -> None:
+def _check_alike(folders: Sequence[Path], reports: Sequence[StoredReport]) -> None:
     first, *later = (x.evaluation for x in reports)
     settings = first.plan.model_dump(exclude=_NOT_SCORING)
     for folder, own in zip(folders[1:], later, strict=True):
@@ -115,21 +123,21 @@ def _check_alike(folders: Sequence[Path], reports: Sequence[Kept]) -> None:
             )
 
 
-def _validation(folder: Path, report: Kept) -> Validation:
+def _validation(folder: Path, report: StoredReport) -> Validation:
     own = report.evaluation
     always = own.baselines.get("always")
     return Validation(
         issued=report.record.details["issued"],
         cohort=own.cohort.name,
         labels=own.labels.name,
-        tested=registry.reporting(own.task).summary.tested(own),
+        tested=task_named(own.task).tested(own),
         synthetic=own.cohort.synthetic,
         manifest=hashlib.sha256((folder / signing.MANIFEST).read_bytes()).hexdigest(),
         alerting_always=estimate_at(always, "utility") if always else None,
     )
 
 
-def _vendor(reports: Sequence[Kept], name: str, watched: registry.Watched) -> VendorTrends:
+def _vendor(reports: Sequence[StoredReport], name: str, watched: MonitoredMetrics) -> VendorTrends:
     """A model that failed or looked ahead has no figures here, as it has none in its report."""
     entries = [x.evaluation.vendors.get(name) for x in reports]
     shown = [None if x is None or formatting.withheld(x) else x for x in entries]
@@ -154,16 +162,18 @@ def _vendor(reports: Sequence[Kept], name: str, watched: registry.Watched) -> Ve
     return VendorTrends(entries=[_entered(x) if x else None for x in entries], figures=figures)
 
 
-def _entered(vendor: Entry) -> Entered:
+def _entered(vendor: AnyModelEvaluation) -> VendorInReport:
     assert vendor.provenance, "only a baseline has none"
-    return Entered(
+    return VendorInReport(
         version=vendor.provenance.version,
         status=vendor.status if vendor.valid else "invalid",
         verdict=vendor.acceptance.verdict if vendor.acceptance else "not_judged",
     )
 
 
-def _paired(first: Kept, last: Kept, name: str, values: _Values) -> dict[str, Estimate]:
+def _paired(
+    first: StoredReport, last: StoredReport, name: str, values: _Values
+) -> dict[str, Estimate]:
     """On the same cases and labels, both runs are scored again on the same resamples.
 
     A figure is paired only if that gives both reports' values again. Another seed, for one,
@@ -184,11 +194,11 @@ def _paired(first: Kept, last: Kept, name: str, values: _Values) -> dict[str, Es
         return {}
     session, own = last.session, last.evaluation
     session.progress.say(f"{name}: scoring both runs on the same resamples")
-    parts = registry.reporting(own.task)
+    parts = task_named(own.task)
     labels, _ = parts.load_labels(session, last.cohort.name, own.labels.name)
     runs = {"first": first.runs[name], "last": last.runs[name]}
     with threadpool_limits(1):  # more threads would change the last digits
-        draws = parts.watched.paired(last.cohort, labels, runs, own.plan)
+        draws = parts.paired_samples(last.cohort, labels, runs, own.plan)
     old, new = draws["first"], draws["last"]
     again = [x for x, (a, b) in ends.items() if _same(old[x].value, a) and _same(new[x].value, b)]
     return dict(zip(again, simultaneous([new[x] - old[x] for x in again]), strict=True))
@@ -199,7 +209,7 @@ def _same(a: float, b: float) -> bool:
 
 
 def _concerns(
-    name: str, own: VendorTrends, watched: registry.Watched, margin: float
+    name: str, own: VendorTrends, watched: MonitoredMetrics, margin: float
 ) -> Iterator[Concern]:
     first, *_, last = (x.verdict for x in own.entries if x)
     if last == "fail" or (first, last) == ("pass", "inconclusive"):
@@ -216,7 +226,7 @@ def _concerns(
             yield Concern(kind="alert_rate", vendor=name, subject=metric)
 
 
-def _unlike(reports: Sequence[Kept]) -> Iterator[str]:
+def _unlike(reports: Sequence[StoredReport]) -> Iterator[str]:
     """Yield what else differs between the reports, and could explain a change."""
     every = [x.evaluation for x in reports]
     ways = {(x.labels.description, getattr(x.labels, "rules_version", None)) for x in every}
@@ -230,7 +240,7 @@ def _unlike(reports: Sequence[Kept]) -> Iterator[str]:
         yield "Different versions of wardproof wrote the reports."
 
 
-def _gaps(reports: Sequence[Kept], vendors: Mapping[str, VendorTrends]) -> Iterator[str]:
+def _gaps(reports: Sequence[StoredReport], vendors: Mapping[str, VendorTrends]) -> Iterator[str]:
     """Yield what the comparison cannot tell."""
     first, last = reports[0], reports[-1]
     every = {name for x in reports for name in x.evaluation.vendors}
@@ -249,11 +259,11 @@ def _gaps(reports: Sequence[Kept], vendors: Mapping[str, VendorTrends]) -> Itera
             yield f"{name}: no interval, and so no concern, for the change in: {', '.join(blind)}."
 
 
-def _warnings(reports: Sequence[Kept]) -> Iterator[str]:
+def _warnings(reports: Sequence[StoredReport]) -> Iterator[str]:
     """Yield what the reports themselves warn of, once each."""
     numbers = defaultdict(list)
     for n, report in enumerate(reports, 1):
-        for text in registry.reporting(report.evaluation.task).summary.warnings(report.evaluation):
+        for text in task_named(report.evaluation.task).warnings(report.evaluation):
             numbers[text].append(str(n))
     for text, own in numbers.items():
         where = f"Report{'s' * (len(own) > 1)} {formatting.listed(own)}: "

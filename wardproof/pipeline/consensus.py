@@ -1,37 +1,21 @@
 """`labels consensus`: freeze what the readers settled as a label set."""
 
-import string
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
+from wardproof.catalog.cohort_kinds import named_cohort
 from wardproof.catalog.cohorts import AnyCohort, check_name
 from wardproof.catalog.labels import name_taken
-from wardproof.catalog.rounds import StoredRound, close_round, find_round, reads_of
+from wardproof.catalog.rounds import StoredRound, close_round
 from wardproof.catalog.session import Session
-from wardproof.schemas.base import CASES, digest
+from wardproof.pipeline.rounds import find_round, reads_of
+from wardproof.schemas.base import CASE_NOUNS, digest
 from wardproof.schemas.ct.labels import ScanReading
 from wardproof.schemas.ehr.adjudication import Adjudication
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.reads import SIMULATED, ConsensusRules
+from wardproof.schemas.reads import ConsensusRules
 from wardproof.store.workspace import NameTaken, Record
-from wardproof.tasks import registry
-from wardproof.tasks.risk.report.readers import Told
-
-
-@dataclass(frozen=True)
-class Consensus:
-    """`labels` and `summary` are of the task's own kinds.
-
-    `letters` gives what the summary calls each reader, and `field` its place in a report's labels.
-    """
-
-    labels: Any
-    summary: Any
-    letters: dict[str, str]
-    asked: bool
-    field: str
-    told: Callable[[str, Mapping[str, str]], Told]  # given its name, and the readers' by letter
+from wardproof.tasks.base_review import Consensus
+from wardproof.tasks.registry import review_for
 
 
 def so_far(
@@ -41,8 +25,8 @@ def so_far(
     rules: ConsensusRules | None = None,
 ) -> Consensus:
     """Return what freezing would give now. With no round, take the reads imported with none."""
-    reads = stored.reads if stored else reads_of(session, cohort.task, cohort.name, None)
-    make = registry.reading(cohort.task).consensus
+    reads = stored.reads if stored else reads_of(session, cohort.default_task, cohort.name, None)
+    make = review_for(cohort.default_task).consensus
     return make(session, cohort, reads.latest(), stored, rules or ConsensusRules())
 
 
@@ -59,7 +43,7 @@ def freeze(
 ) -> Consensus:
     """Closing cannot be undone, so unless `close` says otherwise a round closes only if done."""
     check_name(name, "label set")
-    workspace, cohort = session.workspace, registry.named_cohort(session, cohort_name)
+    workspace, cohort = session.workspace, named_cohort(session, cohort_name)
     stored = find_round(session, cohort.name, round_name) if round_name else None
     rules = ConsensusRules(onset_within=onset_within, votes=votes, sizes=sizes)
 
@@ -81,7 +65,7 @@ def freeze(
         raise _nothing_settled(session, cohort, asked=found.asked)
     if any(x.hash != record.hash for x in workspace.find("labels", scope=cohort.name, name=name)):
         raise name_taken(record)
-    if stored and (not stored.standing().awaited if close is None else close):
+    if stored and (not stored.progress().awaited if close is None else close):
         close_round(session, stored)
         if stored.reads.latest() != before:  # an answer was saved meanwhile
             found, record = frozen()
@@ -93,17 +77,6 @@ def freeze(
     return found
 
 
-def letters_of(readers: Sequence[str]) -> dict[str, str]:
-    return {
-        name: f"{'Simulated reader' if name.startswith(SIMULATED) else 'Reader'} {_letter(n)}"
-        for n, name in enumerate(readers)
-    }
-
-
-def _letter(n: int) -> str:
-    return (_letter(n // 26 - 1) if n >= 26 else "") + string.ascii_uppercase[n % 26]
-
-
 def _described(summary: Adjudication | ScanReading) -> str:
     if summary.simulated_readers == summary.readers:
         return "the consensus of simulated readers"
@@ -113,8 +86,8 @@ def _described(summary: Adjudication | ScanReading) -> str:
 def _nothing_settled(session: Session, cohort: AnyCohort, *, asked: bool) -> InputError:
     if asked:
         return InputError(
-            f"No {CASES[cohort.task]} is settled yet, so there is nothing to freeze. Each needs "
-            "more answers: a majority, or as many as any --votes asks for."
+            f"No {CASE_NOUNS[cohort.default_task]} is settled yet, so there is nothing to freeze. "
+            "Each needs more answers: a majority, or as many as any --votes asks for."
         )
     rounds = ", ".join(x.name for x in session.workspace.find("round", scope=cohort.name))
     return InputError(

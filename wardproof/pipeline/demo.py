@@ -14,15 +14,16 @@ from wardproof.catalog.session import Session
 from wardproof.files.settings import read_settings
 from wardproof.pipeline import accounts, consensus
 from wardproof.pipeline import rounds as new_rounds
+from wardproof.pipeline.rounds import all_rounds
 from wardproof.pipeline.validate import validate
 from wardproof.pipeline.vendors import bundled_for
 from wardproof.schemas.accounts import Account, Role
-from wardproof.schemas.base import Task
-from wardproof.schemas.evaluations import AnyEvaluation
-from wardproof.schemas.reads import SIMULATED, Read, RoundRequest, Seat
+from wardproof.schemas.evaluation import AnyEvaluation
+from wardproof.schemas.reads import SIMULATED, Read, ReaderRole, RoundRequest
+from wardproof.schemas.task_names import TaskName
 from wardproof.store.accounts import Accounts
-from wardproof.tasks import registry
-from wardproof.tasks.base import Readers
+from wardproof.tasks.base import SimulatedReaders
+from wardproof.tasks.registry import task_named
 
 LABELS = "simulated-consensus"
 _READERS, _ARBITER = [f"{SIMULATED}-{n}" for n in (1, 2, 3)], f"{SIMULATED}-arbiter"
@@ -37,13 +38,13 @@ class Demo:
 
 
 def demo(
-    session: Session, out: Path, *, task: Task = "sepsis", plan_path: Path | None = None
+    session: Session, out: Path, *, task: TaskName = "sepsis", plan_path: Path | None = None
 ) -> Demo:
     plan_path = plan_path or Path(reference.__file__).with_name(f"plan-{task}.yaml")
-    labels_name = read_settings(plan_path, registry.reporting(task).plan).labels
+    labels_name = read_settings(plan_path, task_named(task).plan).labels
     check_for_report(session, out, bundled_for(task))
     check_signing_key(session)
-    trial = registry.prepare_demo(session, task)
+    trial = task_named(task).demo(session)
     if trial.readers:
         labels_name = labels_name or LABELS
         if not session.workspace.find("labels", scope=trial.cohort, name=LABELS):
@@ -58,7 +59,7 @@ def demo(
     return Demo(evaluation, passwords)
 
 
-def _read_everything(session: Session, cohort: str, readers: Readers) -> None:
+def _read_everything(session: Session, cohort: str, readers: SimulatedReaders) -> None:
     arbiters = [_ARBITER] * readers.arbitrated
     request = RoundRequest(
         cohort=cohort, name=SIMULATED, readers=_READERS, arbiters=arbiters, stays=None
@@ -72,10 +73,10 @@ def _read_everything(session: Session, cohort: str, readers: Readers) -> None:
     consensus.freeze(session, cohort, LABELS, SIMULATED)
 
 
-def _leave_a_round_open(session: Session, cohort: str, readers: Readers) -> None:
+def _leave_a_round_open(session: Session, cohort: str, readers: SimulatedReaders) -> None:
     """The newcomer is the second of two readers, so any disagreement goes to a task's arbiter."""
     reader, arbiter = (accounts.DEMO + role for role in ("reader", "arbiter"))
-    held = rounds.all_rounds(session, scope=cohort)
+    held = all_rounds(session, scope=cohort)
     theirs = [x for x in held if reader in x.round.readers]
     people = {x.account.name: x.account for x in accounts.list_accounts(session)}
     usable = all(
@@ -98,7 +99,11 @@ def _leave_a_round_open(session: Session, cohort: str, readers: Readers) -> None
 
 
 def _simulate(
-    stored: rounds.StoredRound, readers: Readers, name: str, seat: Seat, cases: list[str]
+    stored: rounds.StoredRound,
+    readers: SimulatedReaders,
+    name: str,
+    seat: ReaderRole,
+    cases: list[str],
 ) -> None:
     answered = zip(cases, readers.answers(name, seat, cases), strict=True)
     stored.reads.add(

@@ -11,7 +11,7 @@ from wardproof.catalog.session import POLICY_FILE, Session
 from wardproof.pipeline.own_images import existing_base_id
 from wardproof.pipeline.vendors import BUNDLED, list_vendors
 from wardproof.reports.signing import PRIVATE_KEY, fingerprint
-from wardproof.schemas.checks import Finding
+from wardproof.schemas.checks import CheckResult
 from wardproof.schemas.errors import SetupError, WardproofError
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.store.files import nearest_existing
@@ -24,22 +24,22 @@ from wardproof.vendor_adapters.sandbox.process import Inputs, Log
 _MIN_FREE_BYTES = 2 * 2**30
 
 
-def examine(session: Session) -> Iterator[Finding]:
+def examine(session: Session) -> Iterator[CheckResult]:
     """Change nothing: a workspace or base image that does not exist yet is no fault."""
     yield _finding(_workspace, session)
     yield _finding(_policy, session)
-    yield from [Finding(False, x) for x in keys.faults(session)] or [_finding(_keys, session)]
+    yield from [CheckResult(False, x) for x in keys.faults(session)] or [_finding(_keys, session)]
     yield (engine := _finding(_engine, session))
     if engine.passed:
         yield _finding(_sandbox, session)
         yield _finding(_images, session)
 
 
-def _finding(check: Callable[[Session], str], session: Session) -> Finding:
+def _finding(check: Callable[[Session], str], session: Session) -> CheckResult:
     try:
-        return Finding(True, check(session))
+        return CheckResult(True, check(session))
     except WardproofError as error:
-        return Finding(False, str(error))
+        return CheckResult(False, str(error))
 
 
 def _workspace(session: Session) -> str:

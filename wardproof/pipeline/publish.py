@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from wardproof import __version__
 from wardproof.catalog.keys import SIGNED
 from wardproof.catalog.report_folders import (
     COMPARISON,
@@ -17,13 +16,14 @@ from wardproof.catalog.report_folders import (
     make_room,
 )
 from wardproof.catalog.session import Session
-from wardproof.files.atomic import Draft, sole_writer
+from wardproof.files.atomic import AtomicFile, sole_writer
 from wardproof.reports.signing import MANIFEST, SIGNATURE, files_in, fingerprint
 from wardproof.schemas.base import digest
 from wardproof.schemas.comparison import Trends
-from wardproof.schemas.evaluations import AnyEvaluation
+from wardproof.schemas.evaluation import AnyEvaluation
 from wardproof.schemas.evidence import Evidence, History, TestedImage
-from wardproof.tasks import registry
+from wardproof.tasks.registry import task_named
+from wardproof.version import __version__
 
 Files = Iterable[tuple[str, bytes]]
 
@@ -65,7 +65,7 @@ def publish(
         copy_of=copy_of,
         public_key=public_key,
     )
-    parts = registry.reporting(evaluation.task)
+    parts = task_named(evaluation.task)
     documents = {METRICS: metrics, WORKBOOK: parts.render_workbook(evaluation)}
     documents[PDF] = parts.render_pdf(evaluation, evidence)
     _write_signed(session, out, evidence, itertools.chain(row_level, documents.items()), about)
@@ -101,7 +101,7 @@ def _write_signed(
 
         def draft(name: str, data: bytes) -> None:
             (out / name).parent.mkdir(parents=True, exist_ok=True)
-            drafts[name] = stack.enter_context(Draft(out / name))
+            drafts[name] = stack.enter_context(AtomicFile(out / name))
             drafts[name].write(data)
 
         for name, data in files:

@@ -3,31 +3,20 @@
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from wardproof.annotation.chart_review.spreadsheets import reader_of
 from wardproof.catalog import output_files
-from wardproof.catalog.rounds import find_round, reads_of
+from wardproof.catalog.cohort_kinds import named_cohort
 from wardproof.catalog.session import Session
-from wardproof.files.tables.writing import Table
-from wardproof.schemas.base import CASES
+from wardproof.files.tables.writing import OutputTable
+from wardproof.pipeline.rounds import find_round, reads_of
+from wardproof.schemas.base import CASE_NOUNS
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.reads import Read
-from wardproof.tasks import registry
+from wardproof.tasks.registry import review_for
 
 
 @dataclass(frozen=True)
-class Sheet:
-    """What a file holds. `faults` say which parts of it were left out, and why."""
-
-    reads: list[Read[Any]]
-    given: list[Read[Any]]  # with those that a round has already, in a later version
-    unanswered: int = 0
-    faults: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Imported:
+class ImportedReads:
     reads: int
     stored: int
     unanswered: int
@@ -39,15 +28,16 @@ class Imported:
 
 def import_reads(
     session: Session, cohort_name: str, path: Path, round_name: str | None
-) -> Imported:
+) -> ImportedReads:
     """An answer that differs from a reader's last one revises it."""
-    cohort = registry.named_cohort(session, cohort_name)
+    cohort = named_cohort(session, cohort_name)
     stored = find_round(session, cohort.name, round_name) if round_name else None
-    sheet = registry.reading(cohort.task).read_file(session, cohort, path, stored)
-    new = reads_of(session, cohort.task, cohort.name, round_name).add(sheet.reads)
+    store = reads_of(session, cohort.default_task, cohort.name, round_name)
+    sheet = review_for(cohort.default_task).read_file(session, cohort, path, stored, store.latest())
+    new = store.add(sheet.reads)
     cases, readers = {x.case_id for x in sheet.given}, Counter(x.reader for x in sheet.given)
     counts = len(sheet.given), new, sheet.unanswered, len(cases)
-    return Imported(*counts, readers, CASES[cohort.task], sheet.faults)
+    return ImportedReads(*counts, readers, CASE_NOUNS[cohort.default_task], sheet.faults)
 
 
 def export_reads(
@@ -61,11 +51,11 @@ def export_reads(
 ) -> int:
     """Write the answers with no note, and an empty row for each that a round still awaits."""
     output_files.check_table_paths(session, path)
-    cohort = registry.named_cohort(session, cohort_name)
+    cohort = named_cohort(session, cohort_name)
     stored = find_round(session, cohort.name, round_name) if round_name else None
     store, parts = (
-        reads_of(session, cohort.task, cohort.name, round_name),
-        registry.reading(cohort.task),
+        reads_of(session, cohort.default_task, cohort.name, round_name),
+        review_for(cohort.default_task),
     )
     reads = store.versions() if versions else store.latest()
     rows = [
@@ -81,7 +71,9 @@ def export_reads(
             raise InputError("That reader has no row here. Check --reader and --round.")
     elif stored and not stored.closed:
         session.progress.say("This file is not blind. For one to give to a reader, add --reader.")
-    table = Table([*parts.columns, "seat", "saved", "round"], [[*x, round_name] for x in rows])
+    table = OutputTable(
+        [*parts.columns, "seat", "saved", "round"], [[*x, round_name] for x in rows]
+    )
     logged = {"cohort": cohort.name, "round": round_name or ""}
     output_files.write_tables(session, [(path, table)], "reads.export", **logged)
     return len(rows)

@@ -3,34 +3,37 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from wardproof.annotation.chart_review.spreadsheets import stay_id_of
 from wardproof.annotation.consensus import NOT_ASKED
 from wardproof.annotation.ct import forms
-from wardproof.catalog.cohorts import AnyCohort, Cohort, check_name
-from wardproof.catalog.rounds import StoredRound, find_round
+from wardproof.catalog.cohort_kinds import named_cohort
+from wardproof.catalog.cohorts import AnyCohort, check_name
+from wardproof.catalog.rounds import StoredRound, load_round_cases
 from wardproof.catalog.session import Session
 from wardproof.files.tables.headers import NoHeader
 from wardproof.files.tables.sheets import read_table
 from wardproof.pipeline.accounts import check_account_name
 from wardproof.schemas.accounts import Role
-from wardproof.schemas.base import CASES, Ints, digest
+from wardproof.schemas.base import CASE_NOUNS, Ints, digest
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.reads import (
-    INSTRUCTIONS,
     MAX_INSTRUCTION,
     READERS_PER_STAY,
     SIMULATED,
     Round,
     RoundRequest,
 )
+from wardproof.schemas.task_names import TaskName
 from wardproof.store.accounts import Accounts
 from wardproof.store.audit import ACCOUNT
+from wardproof.store.reads import Reads
 from wardproof.store.workspace import NameTaken, Record
-from wardproof.tasks import registry
-from wardproof.tasks.risk.review import sampling
+from wardproof.tasks.base_review import CaseSample
+from wardproof.tasks.registry import review_for
 
 RESULTS_OPEN = "results.open"
 
@@ -42,16 +45,14 @@ class Proposal:
     round: Round
     cohort: AnyCohort
     stays: Ints
-    drawn: sampling.Drawn | None
+    drawn: CaseSample | None
 
     @property
     def cohort_stays(self) -> int:
         return len(self.cohort.case_ids)
 
     def expected_widths(self) -> dict[str, dict[str, float | None]]:
-        if not (self.drawn and isinstance(self.cohort, Cohort)):
-            return {}
-        return sampling.expected_widths(self.cohort, self.drawn)
+        return self.drawn.expected_widths() if self.drawn else {}
 
 
 def listed_stays(path: Path) -> dict[str, str]:
@@ -72,22 +73,21 @@ def form_bytes(path: Path) -> bytes:
 def propose(session: Session, request: RoundRequest) -> Proposal:
     """Check a request and choose its cases. Nothing is stored."""
     check_name(request.name, "round")
-    cohort = registry.named_cohort(session, request.cohort)
-    parts, told = registry.reading(cohort.task), request.instruction
+    cohort = named_cohort(session, request.cohort)
+    parts, told = review_for(cohort.default_task), request.instruction
     if (
         not 0
-        < len(told := (INSTRUCTIONS[cohort.task] if told is None else told).strip())
+        < len(told := (parts.instruction if told is None else told).strip())
         <= MAX_INSTRUCTION
     ):
         raise InputError(f"Give readers an instruction of up to {MAX_INSTRUCTION} characters.")
     settings = parts.round_settings(request)
-    _check_people(session, request, cohort, settings.get("each") or READERS_PER_STAY[request.rule])
+    _check_people(session, request, cohort, settings.get("each"))
     drawn, wanted = None, request.stays
-    if isinstance(wanted, int) and parts.draw_sample:
-        drawn = parts.draw_sample(
-            session, cohort, wanted, request.rule_labels, request.flag, request.seed
-        )
-        stays = drawn.stays
+    if isinstance(wanted, int):
+        drawn = parts.draw_sample(session, cohort, wanted, request)
+    if drawn:
+        stays = drawn.cases
     else:
         chosen = _places(wanted, cohort) if isinstance(wanted, dict) else len(cohort.case_ids)
         stays = np.random.default_rng([request.seed, 3]).permutation(chosen)
@@ -99,13 +99,13 @@ def propose(session: Session, request: RoundRequest) -> Proposal:
     planned = Round(
         cohort=cohort.name,
         name=request.name,
-        task=cohort.task,
+        task=cohort.default_task,
         rule=request.rule,
         readers=tuple(request.readers),
         arbiters=tuple(request.arbiters),
         instruction=told,
         **settings,
-        sample=drawn.sample if drawn else None,
+        sample=drawn.design if drawn else None,
         saw_results=tuple(x for x in (*request.readers, *request.arbiters) if x in looked),
     )
     return Proposal(planned, cohort, stays, drawn)
@@ -118,7 +118,7 @@ def open_round(session: Session, proposal: Proposal) -> StoredRound:
     cases = {"stay": stays, "id": proposal.cohort.case_ids[stays]}
     frame = {"excluded": np.full(proposal.cohort_stays, NOT_ASKED)}
     if drawn := proposal.drawn:
-        excluded = np.where(drawn.strata < 0, drawn.rule.excluded, NOT_ASKED)
+        excluded = np.where(drawn.strata < 0, drawn.excluded, NOT_ASKED)
         frame = {"excluded": excluded, "strata": drawn.strata}
     record = Record(
         kind="round",
@@ -140,12 +140,15 @@ def open_round(session: Session, proposal: Proposal) -> StoredRound:
     return find_round(session, planned.cohort, planned.name)
 
 
-def _check_people(session: Session, request: RoundRequest, cohort: AnyCohort, needed: int) -> None:
-    people, case = [*request.readers, *request.arbiters], CASES[cohort.task]
+def _check_people(
+    session: Session, request: RoundRequest, cohort: AnyCohort, each: int | None
+) -> None:
+    needed = each or READERS_PER_STAY[request.rule]
+    people, case = [*request.readers, *request.arbiters], CASE_NOUNS[cohort.default_task]
     if twice := next((name for name in people if people.count(name) > 1), None):
         raise InputError(f"{twice} is named twice. No one can have two seats in a round.")
     if len(request.readers) < needed:
-        fewer = ", or lower --each" * (registry.reading(cohort.task).draw_sample is None)
+        fewer = ", or lower --each" if each else ""
         raise InputError(
             f"This needs {needed} readers for each {case}. Name {needed} or more{fewer}."
         )
@@ -170,7 +173,10 @@ def _check_people(session: Session, request: RoundRequest, cohort: AnyCohort, ne
 
 
 def _places(given: dict[str, str], cohort: AnyCohort) -> Ints:
-    places, case = {x: n for n, x in enumerate(cohort.case_ids.tolist())}, CASES[cohort.task]
+    places, case = (
+        {x: n for n, x in enumerate(cohort.case_ids.tolist())},
+        CASE_NOUNS[cohort.default_task],
+    )
     for place, stay_id in given.items():
         if stay_id_of(stay_id) not in places:
             raise InputError(
@@ -188,3 +194,38 @@ def _deal(cases: int, readers: int, each: int) -> Ints:
         seats.append(np.sort(np.argsort(load + rng.random(readers))[:each]))
         load[seats[-1]] += 1
     return np.array(seats)
+
+
+def reads_of(session: Session, task: TaskName, cohort: str, round_name: str | None) -> Reads[Any]:
+    kind = review_for(task).answer
+    return Reads(session.workspace.audit, session.keys, cohort, round_name or "", kind)
+
+
+def all_rounds(session: Session, **equal: str) -> list[StoredRound]:
+    """Return the rounds of a cohort (`scope`), of a `name`, or all, oldest first."""
+    workspace = session.workspace
+    closed = {(x.scope, x.name) for x in workspace.find("closing", **equal)}
+    disabled = frozenset(
+        x.account.name for x in Accounts(workspace.audit).all() if x.account.disabled
+    )
+    return [
+        StoredRound(
+            plan := Round.model_validate(record.details),
+            record,
+            load_round_cases(workspace.artefacts, record.artefacts["cases"]),
+            (record.scope, record.name) in closed,
+            reads_of(session, plan.task, record.scope, record.name),
+            disabled,
+            review_for(plan.task).settle,
+        )
+        for record in workspace.find("round", **equal)
+    ]
+
+
+def find_round(session: Session, cohort: str, name: str) -> StoredRound:
+    if found := all_rounds(session, scope=cohort, name=name):
+        return found[0]
+    known = ", ".join(x.name for x in session.workspace.find("round", scope=cohort)) or "none"
+    raise InputError(
+        f"Cohort {cohort} has no round named {name} (rounds: {known}). Check the name."
+    )

@@ -1,48 +1,32 @@
 """Get a vendor's run on a cohort: the stored one, a resumed one or a new one."""
 
-import difflib
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic
 
 from wardproof.catalog.cohorts import AnyCohort
 from wardproof.catalog.history import RUN_START
-from wardproof.catalog.runs import ACTIONS, HOURS, MARKS, Table, load_run
-from wardproof.catalog.session import Session
-from wardproof.pipeline.granting import check_granted
+from wardproof.catalog.runs import load_run
+from wardproof.catalog.session import POLICY_FILE, Session
 from wardproof.pipeline.own_images import base_id
 from wardproof.pipeline.vendors import BUNDLED
-from wardproof.schemas.base import Task, digest
-from wardproof.schemas.ct.findings import Detections
-from wardproof.schemas.ct.series import Scans
-from wardproof.schemas.ehr.stays import Stays
+from wardproof.schemas.base import digest
 from wardproof.schemas.errors import InputError, SetupError
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.schemas.runs import A, Run, RunRecord
 from wardproof.schemas.vendor import Vendor
 from wardproof.store.checkpoints import Checkpoints
 from wardproof.store.workspace import Record
-from wardproof.tasks.agent.environment import observations
-from wardproof.tasks.agent.environment.replay import bedside
-from wardproof.tasks.agent.run.hourly import Replay
-from wardproof.tasks.agent.run.shards import run_agent
-from wardproof.tasks.nodules.conformance import (
-    Exercise,
-    agent_exercise,
-    scan_exercise,
-    stay_exercise,
-)
-from wardproof.tasks.nodules.run.dicom import Dicom
-from wardproof.tasks.nodules.run.shards import check_readable, run_on_scans
-from wardproof.tasks.risk.run.shards import run_on_stays
-from wardproof.vendor_adapters.runner import Site
+from wardproof.tasks.base_runner import AnyRunner
+from wardproof.tasks.runners import runner_for
+from wardproof.vendor_adapters.runner import Backend
 from wardproof.vendor_adapters.sandbox import images
 from wardproof.vendor_adapters.sandbox.containers import DockerSandbox
+from wardproof.vendor_adapters.sandbox.grants import check_grants
 from wardproof.vendor_adapters.sandbox.local import LocalSandbox
 
 if TYPE_CHECKING:  # it needs Dask
@@ -50,55 +34,6 @@ if TYPE_CHECKING:  # it needs Dask
     from wardproof.vendor_adapters.cluster.nodes import Member
 
 _MIN_JOBS, _MAX_JOBS = 2, 16
-REPLAY = Replay(observations.known, observations.as_rows, bedside)
-
-
-def check_variables(vendor: Vendor, stays: Stays) -> None:
-    known = {name.lower(): name for name in stays.values}
-    for name in vendor.manifest.variables:
-        if name not in known.values():
-            close = difflib.get_close_matches(name.lower(), known, n=1)
-            raise InputError(
-                f"The manifest of {vendor.manifest.name} asks for the variable {name}, which the "
-                "cohort does not have. "
-                + (f"Did you mean {known[close[0]]}?" if close else "Remove it from `variables`.")
-            )
-
-
-def _run_on_scans(*arguments: Any, **options: Any) -> Run[Detections]:
-    from wardproof.cohort.ct.writing import uid_of, write_series  # pydicom is slow to import
-
-    return run_on_scans(*arguments, dicom=Dicom(write_series, uid_of), **options)
-
-
-@dataclass(frozen=True)
-class Parts:
-    """What a run needs of its task. `cases` takes from a cohort all that a vendor may get."""
-
-    cohorts: Task  # that of the cohorts on which it runs
-    cases: Callable[[Any], Any]
-    run: Callable[..., Run[Any]]
-    table: Table
-    check: Callable[[Vendor, Any], None]
-    exercise: Callable[[], Exercise]
-
-
-TASKS: dict[Task, Parts] = {
-    "sepsis": Parts(
-        "sepsis", attrgetter("stays"), run_on_stays, HOURS, check_variables, stay_exercise
-    ),
-    "nodules": Parts(
-        "nodules", attrgetter("outgoing"), _run_on_scans, MARKS, check_readable, scan_exercise
-    ),
-    "agent": Parts(
-        "sepsis",
-        attrgetter("stays"),
-        partial(run_agent, replay=REPLAY),
-        ACTIONS,
-        check_variables,
-        agent_exercise,
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -146,13 +81,14 @@ def obtain_run(
             record = _new_run(session, cohort, vendor, key, jobs, cluster)
         for shards in session.root.glob(f"unfinished/{key}-{record.version}-*"):
             shutil.rmtree(shards)  # here, so that those of a run killed as it ended go too
-    return StoredRun(load_run(session, record), _logs(session, name, f"{key}-{record.version}"))
+    run = load_run(session, record, runner_for(vendor.manifest.task).outputs)
+    return StoredRun(run, _logs(session, name, f"{key}-{record.version}"))
 
 
 def execute(
     session: Session,
     vendor: Vendor,
-    cases: Stays | Scans,
+    cases: object,
     checkpoints: Checkpoints,
     jobs: int | None,
     cluster: "Cluster | None" = None,
@@ -160,7 +96,7 @@ def execute(
     """`jobs` is for each machine."""
     place = _there(session, vendor, jobs, cluster) if cluster else _here(session, vendor, jobs)
     with place as (site, at_once):
-        return TASKS[vendor.manifest.task].run(
+        return runner_for(vendor.manifest.task).run(
             vendor,
             cases,
             site,
@@ -200,7 +136,7 @@ def _new_run(
         hash=run.hash,
         details=run.record.model_dump(mode="json"),
         artefacts={
-            parts.table.name: workspace.artefacts.put(parts.table.columns(run.answers)),
+            parts.outputs.artefact: workspace.artefacts.put(parts.outputs.to_columns(run.answers)),
             "cases": workspace.artefacts.put({"causes": run.causes}),
         },
     )
@@ -208,13 +144,15 @@ def _new_run(
     return record
 
 
-def _parts(cohort: AnyCohort, vendor: Vendor) -> Parts:
-    if TASKS[task := vendor.manifest.task].cohorts != cohort.task:
+def _parts(cohort: AnyCohort, vendor: Vendor) -> AnyRunner:
+    task = vendor.manifest.task
+    if not isinstance(cohort, runner_for(task).cohorts.cohort_class):
         raise InputError(
             f"{vendor.manifest.name} is a vendor for {task}, but cohort {cohort.name} is for "
-            f"{cohort.task}. Name another vendor or cohort, or correct `task` in its manifest."
+            f"{cohort.default_task}. Name another vendor or cohort, or correct `task` in its "
+            "manifest."
         )
-    return TASKS[task]
+    return runner_for(task)
 
 
 def _serves(vendor: Vendor) -> bool:
@@ -254,7 +192,7 @@ def _check_image(session: Session, vendor: Vendor) -> None:
 
 
 @contextmanager
-def _here(session: Session, vendor: Vendor, jobs: int | None) -> Iterator[tuple[Site, int]]:
+def _here(session: Session, vendor: Vendor, jobs: int | None) -> Iterator[tuple[Backend, int]]:
     workspace, policy = session.workspace, _policy(session, vendor)
     if vendor.image_id is None:
         scratch = workspace.folder("scratch")
@@ -275,7 +213,7 @@ def _here(session: Session, vendor: Vendor, jobs: int | None) -> Iterator[tuple[
 @contextmanager
 def _there(
     session: Session, vendor: Vendor, jobs: int | None, cluster: "Cluster"
-) -> Iterator[tuple[Site, int]]:
+) -> Iterator[tuple[Backend, int]]:
     from wardproof.vendor_adapters.cluster.dispatch import Dispatcher
     from wardproof.vendor_adapters.cluster.errands import Setting
 
@@ -311,3 +249,14 @@ def _remove_folder(parent: Path, name: str) -> None:
 def _jobs_that_fit(cpus: int, memory: int, policy: SandboxPolicy) -> int:
     fit = min(cpus / policy.limits.cpus, memory / policy.limits.memory, _MAX_JOBS)
     return max(int(fit), _MIN_JOBS)
+
+
+def check_granted(session: Session, *, serving: bool = False) -> None:
+    """`serving` also asks whether a relay can reach a server under that runtime."""
+    if not (session.policy.gpus or session.policy.runtime):
+        return
+    workspace, engine = session.workspace, session.engine
+    base = base_id(session)
+    with workspace.owner("containers", engine.sweep) as owner:
+        sandbox = DockerSandbox(engine, base, base, session.policy, owner)
+        check_grants(sandbox, str(session.root / POLICY_FILE), serving=serving)

@@ -5,7 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import get_args
 
-from wardproof.catalog import cohorts, history
+from wardproof.catalog import history
+from wardproof.catalog.cohort_kinds import DEFAULT_TASK, named_cohort
 from wardproof.catalog.keys import check_signing_key
 from wardproof.catalog.report_folders import check_for_report
 from wardproof.catalog.session import Session
@@ -14,11 +15,11 @@ from wardproof.pipeline import cluster as clusters
 from wardproof.pipeline.report import write_report
 from wardproof.pipeline.run import check_runnable, obtain_run
 from wardproof.pipeline.vendors import find_vendor, task_of
-from wardproof.schemas.base import Task
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.evaluations import AnyEvaluation
+from wardproof.schemas.evaluation import AnyEvaluation
 from wardproof.schemas.plan import AnyPlan
-from wardproof.tasks import registry
+from wardproof.schemas.task_names import TaskName
+from wardproof.tasks.registry import task_named
 
 
 def validate(
@@ -37,8 +38,8 @@ def validate(
     stored = session.workspace.find("cohort", name=cohort_name) if session.root.exists() else []
     details = stored[0].details if stored else {}
     logged = details.get("incumbents", {})
-    task = _task(session, vendor_names, details.get("task", cohorts.Cohort.task), logged)
-    parts = registry.reporting(task)
+    task = _task(session, vendor_names, details.get("task", DEFAULT_TASK), logged)
+    parts = task_named(task)
     plan = _plan(parts.plan, plan_path, labels_name)
     check_for_report(session, out)
     check_signing_key(session)
@@ -51,12 +52,12 @@ def validate(
     if twice := next((name for name in names if [*names, *logged].count(name) > 1), None):
         raise InputError(f"{twice} is named twice. A report takes one model of each name.")
     check_for_report(session, out, [*names, *logged])
-    cohort = registry.named_cohort(session, cohort_name)
+    cohort = named_cohort(session, cohort_name)
     for vendor in vendors:
         check_runnable(session, cohort, vendor, rerun=rerun, here=scheduler is None)
     labels, label_summary = parts.load_labels(session, cohort.name, plan.labels)
     plan = plan.model_copy(update={"labels": label_summary.name})
-    parts.check_scope(cohort, labels, plan)
+    parts.check(cohort, labels, plan)
     _ = session.signer  # on first use it is made now, so that a fault in that shows
     history.fix_plan(session, cohort.same_cases, label_summary.hash, plan)
     runs = {}
@@ -72,8 +73,8 @@ def validate(
 
 
 def _task(
-    session: Session, vendor_names: Sequence[str], of_cohort: Task, logged: Container[str]
-) -> Task:
+    session: Session, vendor_names: Sequence[str], of_cohort: TaskName, logged: Container[str]
+) -> TaskName:
     """ICU stays serve two tasks, so it is the vendors who say which."""
     own = (of_cohort if name in logged else task_of(session, name) for name in vendor_names)
     named = {task for task in own if task}
@@ -89,7 +90,7 @@ def _plan(kind: type[AnyPlan], path: Path | None, labels_name: str | None) -> An
     try:
         plan = read_settings(path, kind) if path else kind()
     except InputError:
-        other = (x for x in get_args(Task) if path and _is_plan(path, registry.reporting(x).plan))
+        other = (x for x in get_args(TaskName) if path and _is_plan(path, task_named(x).plan))
         if task := next(other, None):
             raise InputError(
                 f"{path} is a plan for the task {task}. Give one for these vendors."

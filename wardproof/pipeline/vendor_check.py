@@ -6,29 +6,28 @@ from pathlib import Path
 from typing import Any
 
 from wardproof.catalog.session import Session
-from wardproof.pipeline.granting import check_granted
-from wardproof.pipeline.run import TASKS, execute
+from wardproof.pipeline.run import check_granted, execute
 from wardproof.pipeline.vendors import find_vendor
-from wardproof.schemas.checks import Finding
+from wardproof.schemas.checks import CheckResult
 from wardproof.schemas.limits import RequestedLimits, SandboxPolicy
 from wardproof.schemas.runs import Run
 from wardproof.store.checkpoints import Checkpoints
-from wardproof.tasks.nodules.conformance import judge_company
+from wardproof.tasks.runners import runner_for
 
 _BRIEF = RequestedLimits(stall=60, timeout=600)
 
 
 @dataclass(frozen=True)
 class Conformance:
-    findings: list[Finding]
+    findings: list[CheckResult]
     logs: Path
 
 
 def check_vendor(session: Session, wanted: str) -> Conformance:
     """Run the vendor as a validation would. Nothing but its log is stored."""
     vendor = find_vendor(session, wanted, store=False)
-    parts = TASKS[vendor.manifest.task]
-    exercise = parts.exercise()
+    parts = runner_for(vendor.manifest.task)
+    exercise = parts.conformance()
     parts.check(vendor, exercise.cases)
     if vendor.image_id:
         check_granted(session, serving=vendor.manifest.contract == "http")
@@ -51,8 +50,8 @@ def check_vendor(session: Session, wanted: str) -> Conformance:
             return run
 
         findings = list(exercise.judge(run := run_afresh()))
-        if manifest.contract == "http" and manifest.server.rows == "hour" and not run.record.faults:
-            findings.append(judge_company(run, run_afresh()))
+        if exercise.check_repeat:
+            findings += exercise.check_repeat(run, run_afresh)
     passed = all(finding.passed for finding in findings)
     workspace.audit.append("vendor.check", name=name, image_id=vendor.image_id, passed=passed)
     return Conformance(findings, logs)

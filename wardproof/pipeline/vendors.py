@@ -3,18 +3,20 @@
 import difflib
 from pathlib import Path
 
-from wardproof import __version__, reference
+from wardproof import reference
 from wardproof.catalog.session import POLICY_FILE, Session
 from wardproof.files.settings import read_settings
 from wardproof.pipeline import own_images
-from wardproof.schemas.base import Task, digest
+from wardproof.schemas.base import digest
 from wardproof.schemas.errors import InputError, SetupError
+from wardproof.schemas.task_names import TaskName
 from wardproof.schemas.vendor import Manifest, Vendor
 from wardproof.store.workspace import NameTaken, Record
 from wardproof.vendor_adapters.sandbox import images
 from wardproof.vendor_adapters.sandbox.base_image import BASE_IMAGE
 from wardproof.vendor_adapters.sandbox.containers import NOBODY, declared_volumes
 from wardproof.vendor_adapters.sandbox.loading import load_archive
+from wardproof.version import __version__
 
 _REFERENCE = Path(reference.__file__).parent
 # Each bundled model's manifest. Its program is the rest of that folder.
@@ -27,11 +29,11 @@ BUNDLED = {
 }
 
 
-def bundled_for(task: Task) -> list[str]:
+def bundled_for(task: TaskName) -> list[str]:
     return [name for name, path in BUNDLED.items() if read_settings(path, Manifest).task == task]
 
 
-def task_of(session: Session, wanted: str) -> Task | None:
+def task_of(session: Session, wanted: str) -> TaskName | None:
     """Return the task of what `find_vendor` would find. It needs no engine and makes nothing."""
     if wanted in BUNDLED:
         return read_settings(BUNDLED[wanted], Manifest).task

@@ -4,10 +4,14 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from wardproof.reports import formatting
-from wardproof.tasks.risk.schemas.metrics import Estimate
+from wardproof.schemas.metrics import Estimate
 
 Block = dict[str, Any]
 Cell = str | dict[str, Any]
+TextTable = tuple[list[str], list[list[str]]]
+
+
+FlowStep = tuple[list[str], list[str]]
 
 
 def section(key: str, title: str, *, new_page: bool = True) -> Block:
@@ -111,3 +115,8 @@ def good(text: str) -> Cell:
 def pages(*keys: str) -> Cell:
     """The pages on which these sections start."""
     return {"sections": keys}
+
+
+ConsensusSummary = tuple[
+    list[str], TextTable, list[str]
+]  # of a new label set: lines, pairs of readers, warnings

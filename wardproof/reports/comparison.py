@@ -6,8 +6,8 @@ from typing import TypeVar
 
 from wardproof.reports import formatting, missing_intervals
 from wardproof.reports.formatting import Style, decimal, in_line, percent
-from wardproof.schemas.comparison import Concern, Drift, Entered, Trend, Trends, VendorTrends
-from wardproof.tasks.risk.schemas.metrics import Estimate
+from wardproof.schemas.comparison import Concern, Drift, Trend, Trends, VendorInReport, VendorTrends
+from wardproof.schemas.metrics import Estimate
 
 C = TypeVar("C")
 Table = tuple[list[str], list[list[str | C]]]
@@ -137,7 +137,7 @@ def _moved(path: str, trend: Trend) -> str:
     return f"{formatting.metric_in_full(path)} {verb} from {first} to {last}"
 
 
-def _verdict(entry: Entered) -> str:
+def _verdict(entry: VendorInReport) -> str:
     verdict = formatting.VERDICTS[entry.verdict]
     return f"{verdict} ({_STATUSES[entry.status]})" if entry.status in _STATUSES else verdict
 

@@ -1,17 +1,18 @@
 """A comparison of validations, as a short PDF for a committee's files."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from wardproof.reports import blocks as b
 from wardproof.reports import comparison as words
 from wardproof.reports import formatting
+from wardproof.reports.allow_list import small
 from wardproof.reports.blocks import Block
 from wardproof.reports.charts.trends import PANELS, over_reports
 from wardproof.reports.signing import fingerprint
-from wardproof.reports.typesetting import typeset
+from wardproof.reports.typesetting import PageFrame, typeset
 from wardproof.schemas.comparison import Trends, VendorTrends
-from wardproof.schemas.evaluation import LabelSummary
-from wardproof.schemas.evaluations import AnyEvaluation
+from wardproof.schemas.evaluation import AnyEvaluation
 from wardproof.schemas.evidence import Evidence
 
 _SUBJECT = "Comparison of validations"
@@ -22,32 +23,27 @@ def render_pdf(trends: Trends, reports: Sequence[AnyEvaluation], evidence: Evide
     for n, (name, own) in enumerate(trends.vendors.items()):
         blocks += _vendor(f"vendor-{n}", name, own)
     blocks += [*_method(trends), *_record(evidence)]
-    readers = (
-        x.labels.adjudication if isinstance(x.labels, LabelSummary) else x.labels.reading
-        for x in reports
-    )
-    simulated = any(x and x.simulated for x in readers)
-    return typeset(_SUBJECT, blocks, _as_one(reports), evidence, simulated_readers=simulated)
+    return typeset(_SUBJECT, blocks, _page_frame(reports), evidence)
 
 
-def _as_one(reports: Sequence[AnyEvaluation]) -> AnyEvaluation:
-    """Return what the banner is to speak of: every report's runs and cohort, but no subgroup."""
+def _page_frame(reports: Sequence[AnyEvaluation]) -> PageFrame:
+    """Return a frame that speaks of every report's cohort and runs. No subgroup is shown."""
     first, last = reports[0].cohort.name, reports[-1].cohort.name
-    cohort = {
-        "name": last if first == last else f"{first} to {last}",
-        "groups": {},
-        "cell_patients": [n for x in reports for n in x.cohort.cell_patients],
-    }
-    runs = dict(enumerate(vendor for x in reports for vendor in x.vendors.values()))
-    whole = {"cohort": reports[-1].cohort.model_copy(update=cohort), "vendors": runs}
-    return reports[-1].model_copy(update=whole)
+    frames = [PageFrame.of(report) for report in reports]
+    return replace(
+        frames[-1],
+        cohort=last if first == last else f"{first} to {last}",
+        simulated_readers=any(frame.simulated_readers for frame in frames),
+        small_groups=any(small(*report.cohort.cell_patients) for report in reports),
+        not_isolated=any(frame.not_isolated for frame in frames),
+    )
 
 
 def _first_page(trends: Trends) -> Iterator[Block]:
     yield b.section("concerns", _SUBJECT)
     yield b.paragraph(
-        f"This sets {len(trends.reports)} validations of {formatting.listed(trends.vendors)} side by "
-        "side, and judges the last against the first. No model was run for it."
+        f"This sets {len(trends.reports)} validations of {formatting.listed(trends.vendors)} side "
+        "by side, and judges the last against the first. No model was run for it."
     )
     if trends.notes:
         yield b.notice(trends.notes)

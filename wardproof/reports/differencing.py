@@ -12,9 +12,8 @@ import numpy as np
 
 from wardproof.reports.suppression import to_withhold
 from wardproof.schemas.base import Bools, Floats, Ints, Texts
-from wardproof.schemas.ehr.import_summary import FEWEST
-from wardproof.schemas.evaluation import CohortSummary
-from wardproof.tasks.nodules.schemas.evaluation import ScanCohortSummary
+from wardproof.schemas.ehr.import_summary import MIN_CELL_PATIENTS
+from wardproof.schemas.evaluation import AnyCohortSummary
 
 Group = tuple[str, str]  # an attribute and one of its values
 _SEARCHES = 100
@@ -32,9 +31,7 @@ class Cases:
         return Cases(self.patient_ids[kept], {x: own[kept] for x, own in self.groups.items()})
 
 
-def shareable_groups(
-    cohort: CohortSummary | ScanCohortSummary, totals: Sequence[Cases]
-) -> dict[str, list[str]]:
+def shareable_groups(cohort: AnyCohortSummary, totals: Sequence[Cases]) -> dict[str, list[str]]:
     """Return the groups of each attribute that are neither small nor too close to others.
 
     Of groups that come too close, the smallest of the last attribute goes, so sites go last.
@@ -75,13 +72,13 @@ def _too_close(cases: Cases, groups: Sequence[Group]) -> list[Group]:
         return []
     # Beneath the rows of cases, each column keeps how much of each group is in it.
     sums = np.vstack([members[first], np.eye(1 + len(groups))])
-    pivoted = _eliminate(sums, np.flatnonzero(sizes >= FEWEST))
+    pivoted = _eliminate(sums, np.flatnonzero(sizes >= MIN_CELL_PATIENTS))
     sums = sums[:, ~pivoted & (np.abs(sums[: len(sizes)]) > _ZERO).any(axis=0)]
     rng = np.random.default_rng(0)
     for _ in range(_SEARCHES if sums.size else 0):
         _eliminate(sums, np.argsort(rng.exponential(1 / sizes)))
         for column in (np.abs(sums) > _ZERO).T:
-            if 0 < len(np.unique(patient[column[row]])) < FEWEST:
+            if 0 < len(np.unique(patient[column[row]])) < MIN_CELL_PATIENTS:
                 used = column[len(sizes) + 1 :]
                 return [x for x, is_used in zip(groups, used, strict=True) if is_used] or [*groups]
     return []
@@ -91,7 +88,7 @@ def _none_stands_out(members: Floats, patient: Ints) -> bool:
     """A sum that holds only some patients gives them leverages that add up to 1 or more."""
     inverse = np.linalg.pinv(members.T @ members, rcond=_ZERO, hermitian=True)
     leverages = np.bincount(patient, ((members @ inverse) * members).sum(axis=1))
-    return bool(np.sort(leverages)[1 - FEWEST :].sum() < 0.999)
+    return bool(np.sort(leverages)[1 - MIN_CELL_PATIENTS :].sum() < 0.999)
 
 
 def _eliminate(sums: Floats, rows: Ints) -> Bools:

@@ -6,8 +6,7 @@ from wardproof.reports import blocks as b
 from wardproof.reports import formatting
 from wardproof.reports.blocks import Block
 from wardproof.reports.formatting import counted, listed
-from wardproof.schemas.evaluation import INTERVALS_VERSION
-from wardproof.schemas.evaluations import AnyEvaluation
+from wardproof.schemas.evaluation import INTERVALS_VERSION, AnyEvaluation
 from wardproof.schemas.evidence import Evidence
 
 

@@ -6,15 +6,14 @@ from wardproof.schemas import declarations
 from wardproof.schemas.evaluation import (
     BASELINE,
     ENSEMBLE,
+    AnyModelEvaluation,
     E_co,
-    Entries,
-    Entry,
-    ModelEvaluation,
+    HasModels,
     Verdict,
 )
 from wardproof.schemas.metric_catalogue import metric_at
+from wardproof.schemas.metrics import Estimate
 from wardproof.schemas.runs import LookAhead
-from wardproof.tasks.risk.schemas.metrics import Estimate
 
 UNDEFINED = "undefined"
 WITHHELD = "withheld"
@@ -125,39 +124,35 @@ def counted(number: int | None, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def unscored(model: ModelEvaluation) -> str:
-    return f"{counted(model.unscored_hours, 'hour')} in {counted(model.unscored_stays, 'stay')}"
-
-
 def listed(items: Iterable[str]) -> str:
     *others, last = items
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def models(evaluation: Entries[E_co]) -> dict[str, E_co]:
+def models(evaluation: HasModels[E_co]) -> dict[str, E_co]:
     """Return vendors by rank, then the unranked, then baselines, keyed as in comparisons."""
     vendors = sorted(evaluation.vendors.items(), key=lambda x: x[1].rank or float("inf"))
     return dict(vendors) | {BASELINE + key: x for key, x in evaluation.baselines.items()}
 
 
-def shown(evaluation: Entries[E_co]) -> dict[str, E_co]:
+def shown(evaluation: HasModels[E_co]) -> dict[str, E_co]:
     """Return the models whose figures mean something."""
     return {key: model for key, model in models(evaluation).items() if not withheld(model)}
 
 
-def withheld(model: Entry) -> str:
+def withheld(model: AnyModelEvaluation) -> str:
     """Return why a model's figures are not shown, or nothing."""
     if not model.valid:
         return "Invalid: it looked ahead"
     return f"Failed: it scored no {model.unit}" if model.status == "failed" else ""
 
 
-def short_name(key: str, model: Entry) -> str:
+def short_name(key: str, model: AnyModelEvaluation) -> str:
     """A display name too long for a sentence or a cell is given once, with the vendor's details."""
     return model.display_name if len(model.display_name) <= _MAX_NAME else key
 
 
-def names(evaluation: Entries[Entry]) -> dict[str, str]:
+def names(evaluation: HasModels[AnyModelEvaluation]) -> dict[str, str]:
     """Return what to call each model. A display name that two share gets the short name too."""
     given = {key: short_name(key, model) for key, model in models(evaluation).items()}
     shared = [name for name in given.values() if list(given.values()).count(name) > 1]

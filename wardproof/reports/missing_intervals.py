@@ -8,9 +8,8 @@ from pydantic import BaseModel
 from wardproof.reports import blocks as b
 from wardproof.reports import formatting
 from wardproof.reports.blocks import Block, Cell
-from wardproof.schemas.evaluation import Entry
-from wardproof.schemas.evaluations import AnyEvaluation
-from wardproof.tasks.risk.schemas.metrics import Estimate, estimate_at
+from wardproof.schemas.evaluation import AnyEvaluation, AnyModelEvaluation
+from wardproof.schemas.metrics import Estimate, estimate_at
 
 # Of any task, the figures whose intervals the terminal prints.
 _IN_TERMINAL = {
@@ -46,7 +45,7 @@ def as_rows(estimates: Iterable[Estimate | None]) -> list[tuple[str, str]]:
 
 
 def in_terminal(evaluation: AnyEvaluation) -> Iterator[str]:
-    models: Mapping[str, Entry] = formatting.shown(evaluation)
+    models: Mapping[str, AnyModelEvaluation] = formatting.shown(evaluation)
     paths = _IN_TERMINAL[evaluation.task]
     yield from explained(estimate_at(model, path) for model in models.values() for path in paths)
     unjudged: dict[str, dict[str, None]] = {}

@@ -10,8 +10,7 @@ from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization as forms
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from wardproof.files.atomic import Draft
-from wardproof.files.private import create_private
+from wardproof.files.atomic import AtomicFile, create_private
 from wardproof.schemas.errors import InputError, SetupError
 from wardproof.schemas.evidence import Evidence
 
@@ -32,7 +31,7 @@ class Signer:
             _create_key(path)
         self._key, self.public = _private_key(path), public_key_of(path)
         if not (folder / PUBLIC_KEY).exists():
-            with suppress(OSError), Draft(folder / PUBLIC_KEY) as draft:  # it may be read-only
+            with suppress(OSError), AtomicFile(folder / PUBLIC_KEY) as draft:  # it may be read-only
                 draft.write(self.public.encode())
                 draft.keep()
 

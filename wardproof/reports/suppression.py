@@ -9,12 +9,10 @@ from itertools import groupby
 from operator import itemgetter
 from typing import TypeVar
 
-from wardproof.reports.allow_list import CELLS, Figure, Node, allowed, small
+from wardproof.reports.allow_list import CELLS, Fields, Node, SharedEstimate, allowed, small
 from wardproof.schemas.declarations import RestsOn
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.evaluation import BASELINE, CohortSummary
-from wardproof.schemas.evaluations import AnyEvaluation
-from wardproof.tasks.nodules.schemas.evaluation import ScanCohortSummary
+from wardproof.schemas.evaluation import BASELINE, AnyCohortSummary, AnyEvaluation
 
 K = TypeVar("K")
 
@@ -45,7 +43,7 @@ def to_withhold(cells: Mapping[K, Sequence[int]], already: frozenset[K] = frozen
     return hidden
 
 
-def unshareable_groups(cohort: CohortSummary | ScanCohortSummary) -> dict[str, frozenset[str]]:
+def unshareable_groups(cohort: AnyCohortSummary) -> dict[str, frozenset[str]]:
     """Return each attribute's groups that are small, or too close to other groups.
 
     Some stored reports do not say which are too close. They keep one attribute's groups, which
@@ -62,12 +60,14 @@ def unshareable_groups(cohort: CohortSummary | ScanCohortSummary) -> dict[str, f
     return {x: frozenset(own) - set(shareable.get(x, ())) for x, own in cohort.groups.items()}
 
 
-def begin_copy(evaluation: AnyEvaluation, vendor: str | None, counted: Collection[RestsOn]) -> Node:
+def begin_copy(
+    evaluation: AnyEvaluation, vendor: str | None, fields: Fields, counted: Collection[RestsOn]
+) -> Node:
     """Return what the allow-list lets through, but in a vendor's copy no other vendor or rank.
 
     `counted` are the sets of patients that the task's own rules check.
     """
-    copy = allowed(evaluation, (*_IN_ANY_TASK, *counted))
+    copy = allowed(evaluation, fields, (*_IN_ANY_TASK, *counted))
     copy["audience"] = "vendor" if vendor else "anyone"
     if not vendor:
         return copy
@@ -143,17 +143,17 @@ def _follow_its_metric(judged: Node, vendor: Node, models: Mapping[str, Node]) -
         judged |= {"outcome": "withheld", "fails_worst_case": False}
 
 
-def _figure_at(node: Node, metric: str) -> Figure | None:
+def _figure_at(node: Node, metric: str) -> SharedEstimate | None:
     *above, name = metric.split(".")
     for part in above:
         node = node.get(part) or {}
     return node.get(name)
 
 
-def figures_of(node: Node, *resting_on: RestsOn) -> Iterator[Figure]:
+def figures_of(node: Node, *resting_on: RestsOn) -> Iterator[SharedEstimate]:
     """Yield a model's or a group's figures: those that rest on these patients, or else all."""
     for name, inner in node.items():
-        if isinstance(inner, Figure) and (not resting_on or inner.rests_on in resting_on):
+        if isinstance(inner, SharedEstimate) and (not resting_on or inner.rests_on in resting_on):
             yield inner
         elif isinstance(inner, dict) and name not in _JUDGED_APART:
             yield from figures_of(inner, *resting_on)

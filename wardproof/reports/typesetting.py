@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import typst
 
@@ -12,35 +13,60 @@ from wardproof.reports.blocks import Block
 from wardproof.reports.fonts import Typefaces
 from wardproof.reports.missing_intervals import with_notes
 from wardproof.reports.suppression import has_small_cells
-from wardproof.schemas.evaluations import AnyEvaluation
+from wardproof.schemas.evaluation import AnyEvaluation, Audience
 from wardproof.schemas.evidence import Evidence
 
 _TEMPLATE = Path(__file__).with_name("report.typ")
 _AUDIENCES = {"hospital": [], "anyone": ["COPY FOR SHARING"], "vendor": ["VENDOR'S COPY"]}
 
 
-def typeset(
-    subject: str,
-    blocks: Iterable[Block],
-    evaluation: AnyEvaluation,
-    evidence: Evidence,
-    *,
-    simulated_readers: bool,
-) -> bytes:
-    banner = ["SYNTHETIC PATIENTS"] if evaluation.cohort.synthetic else []
-    if simulated_readers:
-        banner.append("SIMULATED READERS")
-    banner += _AUDIENCES[evaluation.audience]
-    if has_small_cells(evaluation):
-        banner.append("NOT FOR SHARING: SHOWS GROUPS OF 1 TO 10 PATIENTS")
-    runs = [vendor.provenance for vendor in evaluation.vendors.values() if vendor.provenance]
-    if any(run.isolation == "not isolated" for run in runs):
-        banner.append("NOT ISOLATED")
-    name, version = evaluation.cohort.name, evaluation.software_version
-    kind = "synthetic cohort" if evaluation.cohort.synthetic else "cohort"
+@dataclass(frozen=True)
+class PageFrame:
+    """What the banner and the footer of every page say."""
+
+    cohort: str
+    software_version: str
+    audience: Audience
+    synthetic: bool
+    simulated_readers: bool
+    small_groups: bool
+    not_isolated: bool
+
+    @classmethod
+    def of(cls, evaluation: AnyEvaluation) -> Self:
+        """Return the frame of one evaluation's report."""
+        runs = [vendor.provenance for vendor in evaluation.vendors.values() if vendor.provenance]
+        return cls(
+            cohort=evaluation.cohort.name,
+            software_version=evaluation.software_version,
+            audience=evaluation.audience,
+            synthetic=evaluation.cohort.synthetic,
+            simulated_readers=evaluation.labels.simulated_readers,
+            small_groups=has_small_cells(evaluation),
+            not_isolated=any(run.isolation == "not isolated" for run in runs),
+        )
+
+    @property
+    def banner(self) -> str:
+        """The warnings at the top of each page."""
+        warnings = ["SYNTHETIC PATIENTS"] if self.synthetic else []
+        if self.simulated_readers:
+            warnings.append("SIMULATED READERS")
+        warnings += _AUDIENCES[self.audience]
+        if self.small_groups:
+            warnings.append("NOT FOR SHARING: SHOWS GROUPS OF 1 TO 10 PATIENTS")
+        if self.not_isolated:
+            warnings.append("NOT ISOLATED")
+        return " · ".join(warnings)
+
+
+def typeset(subject: str, blocks: Iterable[Block], frame: PageFrame, evidence: Evidence) -> bytes:
+    """Return the blocks as a PDF that meets PDF/A-2a and PDF/UA-1."""
+    name, version = frame.cohort, frame.software_version
+    kind = "synthetic cohort" if frame.synthetic else "cohort"
     report = {
         "title": f"{subject} on {kind} {name}",
-        "banner": " · ".join(banner),
+        "banner": frame.banner,
         "footer": f"wardproof {version} · cohort {name} · issued {evidence.issued[:10]}",
         "blocks": with_notes(blocks),
     }

@@ -8,7 +8,7 @@ import xlsxwriter
 from pydantic import BaseModel
 
 from wardproof.reports.missing_intervals import in_workbook
-from wardproof.tasks.risk.schemas.metrics import estimate_at, metric_names
+from wardproof.schemas.metrics import estimate_at, metric_names
 
 Row = Mapping[str, Any]
 

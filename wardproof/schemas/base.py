@@ -3,21 +3,23 @@
 import hashlib
 import re
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
+from wardproof.schemas.task_names import TaskName
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Texts = NDArray[np.str_]
 
-Task = Literal["sepsis", "nodules", "agent"]
 
-CASES: dict[Task, str] = {"sepsis": "stay", "nodules": "scan", "agent": "stay"}
+# What one case is called, by the default task of its cohort.
+CASE_NOUNS: dict[TaskName, str] = {"sepsis": "stay", "nodules": "scan"}
 NAME_RULE = "use up to 64 lower-case letters, digits, - and _, starting with a letter or digit"
 
 

@@ -4,10 +4,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from wardproof.schemas.base import Model, Task
+from wardproof.schemas.base import Model
 from wardproof.schemas.evaluation import Verdict
+from wardproof.schemas.metrics import Estimate
 from wardproof.schemas.runs import Status
-from wardproof.tasks.risk.schemas.metrics import Estimate
+from wardproof.schemas.task_names import TaskName
 
 
 class Validation(Model):
@@ -22,7 +23,7 @@ class Validation(Model):
     alerting_always: Estimate | None = Field(None, description="That baseline's utility, if any.")
 
 
-class Entered(Model):
+class VendorInReport(Model):
     """A vendor in one report. It is `invalid` if it was caught looking ahead."""
 
     version: str
@@ -40,7 +41,7 @@ class Trend(Model):
 
 
 class VendorTrends(Model):
-    entries: list[Entered | None]
+    entries: list[VendorInReport | None]
     figures: dict[str, Trend]
 
 
@@ -64,7 +65,7 @@ class Concern(Model):
 
 class Trends(Model):
     format: Literal[1] = 1
-    task: Task
+    task: TaskName
     margin: float
     reports: list[Validation]
     vendors: dict[str, VendorTrends]

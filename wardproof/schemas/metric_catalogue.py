@@ -1,32 +1,38 @@
-"""Every task's figures by dotted path, as their fields declare them."""
+"""Every declared metric, by its dotted path, such as `hourly.auroc`.
+
+A task lists its metrics by putting `@declares_metrics` on the models that hold them.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
-from typing import get_args, get_origin
+from typing import TypeVar, get_args, get_origin
 
 from pydantic import BaseModel
 
-from wardproof.schemas.ct.findings import Performance
-from wardproof.schemas.ct.labels import MarkAgreement
 from wardproof.schemas.declarations import Metric, Part, declared
-from wardproof.schemas.ehr.adjudication import Agreement
-from wardproof.schemas.evaluation import EarlyFigures
-from wardproof.tasks.agent.schemas.metrics import AgentFigures
-from wardproof.tasks.agent.schemas.off_policy import OffPolicy
-from wardproof.tasks.risk.schemas.metrics import Details
 
-_ROOTS = (EarlyFigures, Details, Performance, AgentFigures, OffPolicy, Agreement, MarkAgreement)
+ModelT = TypeVar("ModelT", bound=BaseModel)
+
+_CATALOGUE: dict[str, Metric] = {}
+
+
+def declares_metrics(model: type[ModelT]) -> type[ModelT]:
+    """Add a model's metrics to the catalogue. Two tasks may share a path only if they agree."""
+    for path, metric in _metrics_of(model):
+        metric = replace(metric, rests_on=None)  # the rules for sharing read that from the field
+        if _CATALOGUE.setdefault(path, metric) != metric:
+            raise TypeError(f"{model.__name__}: {path} names another metric. Choose another name.")
+    return model
 
 
 def metric_at(path: str) -> Metric:
-    """Return a figure's declaration. A place in a list, as in `froc.2.sensitivity`, is ignored."""
-    return _catalogue()[".".join(x for x in path.split(".") if not x.isdigit())]
+    """Return a metric's declaration. An index in a list, as in `froc.2.sensitivity`, is ignored."""
+    return _CATALOGUE[".".join(part for part in path.split(".") if not part.isdigit())]
 
 
-@cache
-def _catalogue() -> dict[str, Metric]:
-    return {path: metric for root in _ROOTS for path, metric in _metrics_of(root)}
+def metric_range(path: str) -> tuple[float, float]:
+    """Return the lowest and highest value that a metric can have."""
+    return metric_at(path).range
 
 
 def _metrics_of(model: type[BaseModel]) -> Iterator[tuple[str, Metric]]:

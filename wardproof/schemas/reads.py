@@ -7,28 +7,23 @@ from typing import Generic, Literal, Self
 from pydantic import Field, model_validator
 from typing_extensions import TypeVar
 
-from wardproof.schemas.base import Model, Name, Task
+from wardproof.schemas.base import Model, Name
 from wardproof.schemas.ct.annotations import MarkForm
 from wardproof.schemas.ehr.adjudication import Rule, Sample
+from wardproof.schemas.task_names import TaskName
 
 Call = Literal["septic", "not_septic", "cannot_tell"]
 Confidence = Literal["low", "medium", "high"]
-Seat = Literal["reader", "arbiter"]
+ReaderRole = Literal["reader", "arbiter"]
 
 READERS_PER_STAY: dict[Rule, int] = {"majority": 3, "arbiter": 2}
 MAX_NOTE, MAX_INSTRUCTION, DEFAULT_SAMPLE = 4000, 600, 300
-INSTRUCTIONS: dict[Task, str] = {
-    "sepsis": "Sepsis is organ dysfunction from infection (Sepsis-3). Mark the first episode, at "
-    "the first hour with both. If it was there on admission, give hour 0.",
-    "nodules": "Mark every lung nodule of about 3 mm or more, calcified ones too. Measure each in "
-    "the lung window, on the slice where it is largest.",
-}
 SIMULATED = "simulated"  # a reader whose name starts so is no person, and reports say it
 # What a sample's expected intervals assume that readers will make of the rule's labels.
 OVERTURNED_SEPTIC, OVERTURNED_OTHERS = 0.15, 0.02
 
 
-class Answer(Model):
+class StayAnnotation(Model):
     call: Call
     onset_hour: int | None = Field(None, description="An ICU hour. Only a septic stay has one.")
     confidence: Confidence | None = None
@@ -42,7 +37,7 @@ class Answer(Model):
         return self
 
 
-A = TypeVar("A", bound=Model, default=Answer)  # a task's kind of answer
+A = TypeVar("A", bound=Model, default=StayAnnotation)  # a task's kind of answer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +46,7 @@ class Read(Generic[A]):
 
     case_id: str
     reader: str
-    seat: Seat = "reader"
+    seat: ReaderRole = "reader"
     answer: A
     note: str = ""
     imported: bool = False
@@ -94,7 +89,7 @@ class Round(Model):
 
     cohort: Name
     name: Name
-    task: Task = "sepsis"
+    task: TaskName = "sepsis"
     rule: Rule
     readers: tuple[str, ...]
     arbiters: tuple[str, ...]
@@ -115,7 +110,7 @@ class Round(Model):
 
 
 @dataclass(frozen=True)
-class Standing:
+class RoundProgress:
     """How far a round has come. `readers` has each one's answers given, and asked for."""
 
     round: Round

@@ -7,14 +7,14 @@ from pydantic import Field
 from typing_extensions import TypeVar
 
 from wardproof.schemas.base import Model, Texts
-from wardproof.schemas.ehr.stays import Answers
+from wardproof.schemas.ehr.stays import Predictions
 from wardproof.schemas.faults import Fault
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.schemas.vendor import Vendor
 
 LookAhead = Literal["impossible", "not_detected", "detected", "inconclusive", "not_checked"]
 Status = Literal["complete", "incomplete", "failed"]
-A = TypeVar("A", default=Answers)
+A = TypeVar("A", default=Predictions)
 AUDIT_METHOD = 2  # method 1 took any file that a model failed on for a changed answer
 
 

@@ -4,12 +4,13 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from wardproof.schemas.base import Model, Name, Task
+from wardproof.schemas.base import Model, Name
 from wardproof.schemas.ct.output_mapping import NoduleMapping, Text
 from wardproof.schemas.ehr import agent
 from wardproof.schemas.ehr.variables import VARIABLES
 from wardproof.schemas.limits import RequestedLimits
 from wardproof.schemas.model_server import ModelServer
+from wardproof.schemas.task_names import TaskName
 
 Contract = Literal["hourly", "physionet2019", "batch", "http"]
 
@@ -36,7 +37,7 @@ class Manifest(Model):
     display_name: Text | None = None
     description: str | None = Field(None, max_length=1000)
     version: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9 ._+-]{0,63}$")
-    task: Task = "sepsis"
+    task: TaskName = "sepsis"
     image: str | None = Field(None, pattern=r"^[A-Za-z0-9][A-Za-z0-9._:/@-]{0,254}$")
     archive: str | None = Field(None, min_length=1)
     contract: Contract

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Literal, cast
 
-from wardproof.files.atomic import Draft
+from wardproof.files.atomic import AtomicFile
 from wardproof.schemas.errors import InputError
 from wardproof.store.database import FORMAT
 
@@ -23,7 +23,7 @@ _CHUNK, _BLOCK, _DIGITS = 2**20, tarfile.BLOCKSIZE, 64
 
 
 class _Summed:
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: AtomicFile) -> None:
         self._draft, self._size, self.sum = draft, 0, hashlib.sha256()
 
     def write(self, data: bytes) -> None:
@@ -35,7 +35,7 @@ class _Summed:
         return self._size
 
 
-def write_archive(draft: Draft, content: Content, members: Members) -> str:
+def write_archive(draft: AtomicFile, content: Content, members: Members) -> str:
     """Stream the members, and return the checksum. A file that has just gone is passed over."""
     header = json.dumps({"layout": LAYOUT, "content": content, "format": FORMAT}).encode()
     summed = _Summed(draft)
@@ -91,7 +91,7 @@ class Archive:
         for name in self.names:
             for parent in reversed(Path(name).parents):
                 (folder / parent).mkdir(mode=0o700, exist_ok=True)
-            with Draft(folder / name, 0o600) as draft:
+            with AtomicFile(folder / name, 0o600) as draft:
                 shutil.copyfileobj(self._open(name), draft, _CHUNK)
                 draft.keep()
 

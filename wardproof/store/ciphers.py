@@ -4,7 +4,7 @@ from pathlib import Path
 
 from cryptography.fernet import Fernet
 
-from wardproof.files.private import create_private
+from wardproof.files.atomic import create_private
 from wardproof.schemas.errors import SetupError
 from wardproof.store.keys import RESTORE
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from wardproof.files.atomic import Draft
+from wardproof.files.atomic import AtomicFile
 from wardproof.schemas.errors import SetupError
 
 Columns = Mapping[str, NDArray[Any]]
@@ -19,7 +19,7 @@ Columns = Mapping[str, NDArray[Any]]
 
 def write_whole(path: Path, data: bytes | memoryview) -> None:
     """Replace `path` in one step, so that a kill or a full disk leaves what was there."""
-    with Draft(path) as draft:
+    with AtomicFile(path) as draft:
         draft.write(data)
         draft.keep()
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import orjson
 from cryptography.fernet import InvalidToken
 
-from wardproof.files.private import create_private
+from wardproof.files.atomic import create_private
 from wardproof.schemas.errors import SetupError
 from wardproof.store.ciphers import cipher
 from wardproof.store.keys import fingerprint_of

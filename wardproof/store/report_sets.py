@@ -17,7 +17,7 @@ import orjson
 import sqlalchemy as sa
 from cryptography.fernet import Fernet, InvalidToken
 
-from wardproof.schemas.ct.selection import Report, Verdict
+from wardproof.schemas.ct.selection import RadiologyReport, Verdict
 from wardproof.schemas.errors import InputError, SetupError
 from wardproof.store.ciphers import cipher
 from wardproof.store.database import fetch, report_sets, ties, verdicts
@@ -47,12 +47,12 @@ class ReportSet:
     def check_key(self) -> None:
         _ = self._cipher
 
-    def reports(self, part: str = _ALL) -> list[Report]:
+    def reports(self, part: str = _ALL) -> list[RadiologyReport]:
         path = self.workspace.root / _FOLDER / self.token / f"{part}.sealed"
         rows = orjson.loads(self._open(path.read_bytes() if path.exists() else b""))
-        return [Report(**x | {"study_uids": tuple(x["study_uids"])}) for x in rows]
+        return [RadiologyReport(**x | {"study_uids": tuple(x["study_uids"])}) for x in rows]
 
-    def put(self, reports: Sequence[Report], part: str = _ALL) -> None:
+    def put(self, reports: Sequence[RadiologyReport], part: str = _ALL) -> None:
         path = self.workspace.folder(_FOLDER, self.token) / f"{part}.sealed"
         write_whole(path, self._cipher.encrypt(orjson.dumps(reports)))
 
@@ -152,7 +152,12 @@ def check_set_keys(workspace: Workspace, keys: Path) -> None:
 
 
 def add_set(
-    workspace: Workspace, keys: Path, name: str, reports: Sequence[Report], *, synthetic: bool
+    workspace: Workspace,
+    keys: Path,
+    name: str,
+    reports: Sequence[RadiologyReport],
+    *,
+    synthetic: bool,
 ) -> ReportSet:
     """Reports are shuffled, so that a number in the log tells nothing of the source's order."""
     check_set_keys(workspace, keys)

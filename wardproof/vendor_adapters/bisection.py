@@ -8,8 +8,8 @@ import numpy as np
 from wardproof.schemas.base import Floats, Ints
 from wardproof.schemas.faults import Cause
 from wardproof.vendor_adapters.pace import Pace
-from wardproof.vendor_adapters.retry import Patience
-from wardproof.vendor_adapters.shard_outputs import Account
+from wardproof.vendor_adapters.retry import RetryBudget
+from wardproof.vendor_adapters.shard_outputs import ShardOutputs
 
 
 class Attempt(NamedTuple):
@@ -19,12 +19,12 @@ class Attempt(NamedTuple):
     seconds: float
 
 
-def halve(
+def bisect_failures(
     groups: list[Ints],
     work: Floats,
     attempt: Callable[[Ints, float], Attempt],
-    ledger: Account,
-    patience: Patience,
+    ledger: ShardOutputs,
+    patience: RetryBudget,
 ) -> None:
     """Hand over each group. After a failure, halve what is left until the bad case is alone.
 
@@ -59,7 +59,7 @@ def halve(
         ledger.seen.add(Cause.TIMED_OUT)
 
 
-def _next_size(work: Floats, ledger: Account, pace: Pace) -> int:
+def _next_size(work: Floats, ledger: ShardOutputs, pace: Pace) -> int:
     """Return how many of a group's cases to hand over."""
     if ledger.seen and not ledger.scored():
         return 1

@@ -24,20 +24,20 @@ class Timing(NamedTuple):
     seconds: float
 
 
-class History(NamedTuple):
+class TimingHistory(NamedTuple):
     """What a run's finished shards have shown."""
 
     timings: tuple[Timing, ...] = ()
     cases_timed_out: int = 0
 
 
-NO_HISTORY = History()
+NO_HISTORY = TimingHistory()
 
 
 class Pace:
     """The timings of one shard, and the limits that follow from them and from earlier shards'."""
 
-    def __init__(self, stall: float, earlier: History = NO_HISTORY) -> None:
+    def __init__(self, stall: float, earlier: TimingHistory = NO_HISTORY) -> None:
         self._stall, self._known = stall, list(earlier.timings)
         self.timings: list[Timing] = []
         self.seconds_lost = 0.0

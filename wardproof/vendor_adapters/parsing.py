@@ -1,12 +1,18 @@
 """Parse untrusted JSON and XML. Every failure is a `VendorFault`, which quotes nothing."""
 
-from collections.abc import Container, Sized
+import re
+from collections.abc import Container, Sequence, Sized
 from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
 from typing import Any
 
+import numpy as np
 from lxml import etree
 from pydantic_core import from_json
 
+from wardproof.files.tables.delimited import number
+from wardproof.schemas.base import Floats
 from wardproof.schemas.faults import Cause, VendorFault
 
 MOST_ATTRIBUTES, _LONGEST_NAMESPACE = 256, 1000
@@ -65,3 +71,43 @@ class _Guard:
 
     def close(self) -> None:
         return None
+
+
+def numbers(values: Sequence[object], *, truth_values: bool = False) -> Floats:
+    """Return parsed JSON values as floats, with NaN for each that is not a number."""
+    kinds = {float, int, bool} if truth_values else {float, int}
+    if not set(map(type, values)) <= kinds:
+        values = [value if type(value) in kinds else np.nan for value in values]
+    try:
+        return np.fromiter(values, np.float64, len(values))
+    except OverflowError:
+        return np.array([_too_large_as_infinite(value) for value in values], np.float64)
+
+
+def _too_large_as_infinite(value: Any) -> Any:
+    return np.inf if value > 1e308 else -np.inf if value < -1e308 else value
+
+
+_LONGEST_WORD = 1000
+
+
+def as_number(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    try:
+        return number(value.strip()) if _is_word(value) else np.nan
+    except ValueError:
+        return np.nan
+
+
+def _is_word(value: object) -> bool:
+    """An outer field is read again for each record, so a long one would take square time."""
+    return isinstance(value, str) and len(value) <= _LONGEST_WORD
+
+
+def chosen(name: str, files: str | None, *suffixes: str) -> bool:
+    """Whether a path is one that a manifest's `files` names, or by default has such a suffix."""
+    given = re.sub(r"^(/output|\.)?/|\*\*/", "", (files or "").lower())
+    patterns = [given] if given and given[-1] != "/" else [f"{given}*.{x}" for x in suffixes]
+    matches = (fnmatchcase(f"/{name.lower()}", f"*/{pattern}") for pattern in patterns)
+    return not PurePosixPath(name).name.startswith(".") and any(matches)

@@ -4,7 +4,7 @@ import time
 
 from wardproof.schemas.faults import Cause
 from wardproof.vendor_adapters.pace import Pace
-from wardproof.vendor_adapters.shard_outputs import Account
+from wardproof.vendor_adapters.shard_outputs import ShardOutputs
 
 # Cases in a row that failed alone in a fresh container, with nothing scored in between.
 MAX_BARREN = 12
@@ -13,8 +13,8 @@ MAX_FALSE_STARTS = 2
 MIN_TIME_ALLOWED = 3600
 
 
-class Patience:
-    def __init__(self, ledger: Account, timeout: int, pace: Pace, *, retry: bool) -> None:
+class RetryBudget:
+    def __init__(self, ledger: ShardOutputs, timeout: int, pace: Pace, *, retry: bool) -> None:
         self._ledger, self._retry, self.pace = ledger, retry, pace
         self._deadline = time.monotonic() + max(timeout, MIN_TIME_ALLOWED)
         self._failures = self._barren = self._scored = self._false_starts = 0

@@ -12,10 +12,10 @@ from wardproof.schemas.faults import Cause, Explanations, list_faults
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.schemas.runs import AUDIT_METHOD, Audit, LookAhead, Run, RunRecord
 from wardproof.schemas.vendor import Vendor
-from wardproof.vendor_adapters.pace import NO_HISTORY, History, Pace, Timing
-from wardproof.vendor_adapters.retry import Patience
+from wardproof.vendor_adapters.pace import NO_HISTORY, Pace, Timing, TimingHistory
+from wardproof.vendor_adapters.retry import RetryBudget
 from wardproof.vendor_adapters.sandbox.process import Log, Sandbox
-from wardproof.vendor_adapters.shard_outputs import Account, ShardResult
+from wardproof.vendor_adapters.shard_outputs import ShardOutputs, ShardResult
 
 _MAX_CASES_WITH_NO_ANSWER = 20  # then no further shard is started
 _MAX_TIMED_OUT_WITH_NO_ANSWER = 2  # cases, each of which is a long wait
@@ -23,18 +23,18 @@ _MAX_SHARDS_GIVEN_UP = 3  # then further shards get no container after a failure
 
 
 class Job(Protocol):
-    def account(self) -> Account:
+    def account(self) -> ShardOutputs:
         """Return an empty account of its cases."""
 
 
 J = TypeVar("J", bound=Job)
 J_co = TypeVar("J_co", bound=Job, covariant=True)
-A = TypeVar("A", bound=Account)
+A = TypeVar("A", bound=ShardOutputs)
 T = TypeVar("T")
-Feed = Callable[[J, Sandbox, A, Patience, Log], None]  # a contract
+Feed = Callable[[J, Sandbox, A, RetryBudget, Log], None]  # a contract
 
 
-class Layout(Protocol[J_co]):
+class ShardLayout(Protocol[J_co]):
     """How a task deals a cohort into jobs. `shards` has each job's cases."""
 
     shards: list[Ints]
@@ -58,28 +58,33 @@ class Remote(Protocol):
     stop: threading.Event
 
     def run_shard(
-        self, job: J, feed: Feed[J, Any], *, retry: bool, earlier: History = NO_HISTORY
+        self, job: J, feed: Feed[J, Any], *, retry: bool, earlier: TimingHistory = NO_HISTORY
     ) -> tuple[ShardResult, bytes]: ...
 
 
-Site = Sandbox | Remote  # where shards run
+Backend = Sandbox | Remote  # where shards run
 
 
 def run_shard(
-    job: J, feed: Feed[J, Any], sandbox: Sandbox, *, retry: bool, earlier: History = NO_HISTORY
+    job: J,
+    feed: Feed[J, Any],
+    sandbox: Sandbox,
+    *,
+    retry: bool,
+    earlier: TimingHistory = NO_HISTORY,
 ) -> tuple[ShardResult, bytes]:
     """Return a shard's answers and faults as plain arrays, and the vendor's log."""
     account, log, limits = job.account(), Log(), sandbox.policy.limits
-    patience = Patience(account, limits.timeout, Pace(limits.stall, earlier), retry=retry)
+    patience = RetryBudget(account, limits.timeout, Pace(limits.stall, earlier), retry=retry)
     feed(job, sandbox, account, patience, log)
     own_timings = np.array(patience.pace.timings).reshape(-1, 2)
     return {**account.close(patience.final_cause), "timings": own_timings}, bytes(log)
 
 
 def run_shards(
-    layout: Layout[J],
+    layout: ShardLayout[J],
     feed: Feed[J, Any],
-    sandbox: Site,
+    sandbox: Backend,
     checkpoints: Checkpoints,
     jobs: int,
     progress: Callable[[int, int], None],
@@ -92,7 +97,7 @@ def run_shards(
     results = {n: found for n in range(total) if (found := checkpoints.load(layout.key(n)))}
     waiting = [number for number in reversed(range(total)) if number not in results]
 
-    def work(number: int, retry: bool, earlier: History) -> tuple[int, ShardResult]:
+    def work(number: int, retry: bool, earlier: TimingHistory) -> tuple[int, ShardResult]:
         if isinstance(sandbox, Remote):
             result, log = sandbox.run_shard(layout.job(number), feed, retry=retry, earlier=earlier)
         else:
@@ -100,10 +105,10 @@ def run_shards(
         checkpoints.save(layout.key(number), result, log)
         return number, result
 
-    def history() -> History:
+    def history() -> TimingHistory:
         timings = (Timing(*x) for result in results.values() for x in result.get("timings", ()))
         timed_out = sum(int(np.sum(x["causes"] == Cause.TIMED_OUT)) for x in results.values())
-        return History(tuple(timings), timed_out)
+        return TimingHistory(tuple(timings), timed_out)
 
     def hopeless() -> bool:
         if any(map(layout.answered, results.values())):
@@ -133,7 +138,7 @@ def run_shards(
 
 def finished_run(
     vendor: Vendor,
-    sandbox: Site,
+    sandbox: Backend,
     results: Mapping[int, ShardResult],
     answers: T,
     causes: Texts,

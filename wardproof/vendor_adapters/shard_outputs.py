@@ -14,7 +14,7 @@ from wardproof.schemas.faults import Cause
 ShardResult = Mapping[str, NDArray[Any]]
 
 
-class Account(ABC):
+class ShardOutputs(ABC):
     def __init__(self, n_cases: int) -> None:
         self._cases = np.arange(n_cases)
         self.causes: dict[int, Cause] = {}  # by case
@@ -53,7 +53,7 @@ class Account(ABC):
         }
 
 
-class HourAccount(Account):
+class HourlyOutputs(ShardOutputs):
     """An account of stays, in which an hour's first answer is final, even if it is invalid."""
 
     def __init__(self, timeline: Timeline) -> None:

@@ -8,7 +8,6 @@ import numpy as np
 from wardproof.schemas.base import Floats, Ints, Texts
 from wardproof.schemas.ehr.stays import Timeline
 from wardproof.schemas.vendor import Manifest
-from wardproof.tasks.risk.run.predictions import Ledger
 
 SHARD_SIZE = 2000
 MIN_SHARDS = 4
@@ -23,12 +22,9 @@ class StayJob:
     values: Floats  # a row per stay-hour, a column per input of the manifest
 
 
-class Shard(StayJob):
-    def account(self) -> Ledger:
-        return Ledger(self.timeline, self.manifest.threshold, self.manifest.scale)
-
-
-def deal(patient_ids: Texts, rng: np.random.Generator, size: int = SHARD_SIZE) -> list[Ints]:
+def assign_shards(
+    patient_ids: Texts, rng: np.random.Generator, size: int = SHARD_SIZE
+) -> list[Ints]:
     """Return each shard's cases, in random order, with no patient twice in a shard."""
     _, patient, counts = np.unique(patient_ids, return_inverse=True, return_counts=True)
     n_cases = len(patient)

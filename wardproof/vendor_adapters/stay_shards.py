@@ -1,6 +1,8 @@
 """Which stays go into which job, under which ids, and how the answers find their way back."""
 
+import difflib
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, Generic
 
 import numpy as np
@@ -9,14 +11,23 @@ from numpy.typing import NDArray
 from wardproof.files.packed import Packed
 from wardproof.schemas.base import Floats, Ints, Texts, digest
 from wardproof.schemas.ehr.stays import Stays, Timeline, spans
+from wardproof.schemas.errors import InputError
 from wardproof.schemas.faults import Cause
-from wardproof.schemas.vendor import Manifest
-from wardproof.tasks.risk.run.look_ahead import Copies
+from wardproof.schemas.vendor import Manifest, Vendor
 from wardproof.vendor_adapters.runner import J
 from wardproof.vendor_adapters.shard_outputs import ShardResult
-from wardproof.vendor_adapters.shards import deal, fresh_ids
+from wardproof.vendor_adapters.shards import assign_shards, fresh_ids
 
 _ROWS_IN_CACHE = 3000
+
+
+@dataclass(frozen=True)
+class Copies:
+    stays: Ints
+    cut_lengths: Ints
+
+
+NO_COPIES = Copies(np.zeros(0, np.int64), np.zeros(0, np.int64))
 
 
 class StayLayout(Generic[J]):
@@ -38,7 +49,7 @@ class StayLayout(Generic[J]):
         own = stays.timeline
         self._source: Ints = np.concatenate([np.arange(len(own)), copies.stays, copies.stays])
         lengths = np.concatenate([own.lengths, copies.cut_lengths, own.lengths[copies.stays]])
-        self.shards = deal(own.patient_ids[self._source], rng)
+        self.shards = assign_shards(own.patient_ids[self._source], rng)
         ids = fresh_ids(len(lengths), id_rng)[np.argsort(np.concatenate(self.shards))]
         self.items = Timeline(ids, ids, own.first_hours[self._source], lengths)
 
@@ -75,3 +86,15 @@ class StayLayout(Generic[J]):
                 column[rows] = result[name]
             causes[self.shards[number]] = result["causes"]
         return causes
+
+
+def check_variables(vendor: Vendor, stays: Stays) -> None:
+    known = {name.lower(): name for name in stays.values}
+    for name in vendor.manifest.variables:
+        if name not in known.values():
+            close = difflib.get_close_matches(name.lower(), known, n=1)
+            raise InputError(
+                f"The manifest of {vendor.manifest.name} asks for the variable {name}, which the "
+                "cohort does not have. "
+                + (f"Did you mean {known[close[0]]}?" if close else "Remove it from `variables`.")
+            )

@@ -11,9 +11,9 @@ from pydantic_core import from_json
 from wardproof.schemas.base import Ints
 from wardproof.schemas.ehr.stays import Timeline
 from wardproof.schemas.faults import Cause, VendorFault
-from wardproof.vendor_adapters.retry import Patience
+from wardproof.vendor_adapters.retry import RetryBudget
 from wardproof.vendor_adapters.sandbox.process import Log, Process, Sandbox
-from wardproof.vendor_adapters.shard_outputs import Account
+from wardproof.vendor_adapters.shard_outputs import ShardOutputs
 from wardproof.vendor_adapters.shards import StayJob
 
 _AS_A_LINE = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
@@ -41,11 +41,11 @@ def one_each(column: object, rows: Ints) -> list[Any]:
     return column
 
 
-def reveal(
+def stream_hours(
     start: Callable[[], AbstractContextManager[Show]],
     timeline: Timeline,
-    ledger: Account,
-    patience: Patience,
+    ledger: ShardOutputs,
+    patience: RetryBudget,
 ) -> None:
     """Feed all stays side by side. After a failure, feed the rest one stay at a time.
 
@@ -89,16 +89,16 @@ def _feed(show: Show, timeline: Timeline, stays: Ints, ended: list[str]) -> list
     return ended
 
 
-def converse(
+def stream_jsonl(
     begin: Callable[[], Turns],
     shard: StayJob,
     sandbox: Sandbox,
-    ledger: Account,
-    patience: Patience,
+    ledger: ShardOutputs,
+    patience: RetryBudget,
     log: Log,
 ) -> None:
     """Reveal the hours as JSON Lines, on the program's standard input and output."""
-    reveal(lambda: _lines(shard, sandbox, begin(), log), shard.timeline, ledger, patience)
+    stream_hours(lambda: _lines(shard, sandbox, begin(), log), shard.timeline, ledger, patience)
 
 
 @contextmanager

@@ -1,1 +1,1 @@
-"""The app for clinicians and analysts. It asks and shows; `pipeline.visits` decides."""
+"""The app for clinicians and analysts. Pages ask and show; `services` checks who may."""

@@ -11,9 +11,9 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response, Strea
 from starlette.routing import Route
 
 from wardproof.schemas.errors import InputError, NotAllowed, SignedOut, WardproofError
-from wardproof.viewer.guard import Site
+from wardproof.viewer.guard import ServerConfig
 from wardproof.viewer.services import ct_volumes, reading, results
-from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.auth import UserContext
 from wardproof.viewer.services.nodules import cases
 from wardproof.viewer.services.risk import cases as review
 
@@ -23,7 +23,7 @@ _STATUS = {SignedOut: 401, NotAllowed: 403, InputError: 400, reading.SavedElsewh
 
 
 def api_route(
-    site: Site, path: str, method: str, act: Callable[[Visit, Fields], Response]
+    site: ServerConfig, path: str, method: str, act: Callable[[UserContext, Fields], Response]
 ) -> Route:
     """`act` gets the body's fields and the path's. An error's message is the reply."""
 
@@ -40,7 +40,7 @@ def api_route(
     return Route(f"/api/{path}", endpoint, methods=[method])
 
 
-def routes(site: Site) -> list[Route]:
+def routes(site: ServerConfig) -> list[Route]:
     route = partial(api_route, site)
     return [
         route("answer", "POST", lambda visit, x: JSONResponse(reading.save_answer(visit, x))),
@@ -62,29 +62,29 @@ def _fields(body: bytes) -> Fields:
         raise InputError(NOT_VALID) from None
 
 
-def _draft(visit: Visit, fields: Fields) -> Response:
+def _draft(visit: UserContext, fields: Fields) -> Response:
     reading.keep_draft(visit, fields)
     return JSONResponse(None)
 
 
-def _tag(visit: Visit, fields: Fields) -> Response:
+def _tag(visit: UserContext, fields: Fields) -> Response:
     review.tag_alert(visit, *(str(fields.get(x)) for x in ("report", "case_id", "vendor", "tag")))
     return JSONResponse(None)
 
 
-def _override(visit: Visit, fields: Fields) -> Response:
+def _override(visit: UserContext, fields: Fields) -> Response:
     report, vendor, item = (str(fields.get(x)) for x in ("report", "vendor", "item"))
     return JSONResponse(cases.rule_on(visit, report, vendor, item, fields.get("ruling")))
 
 
-def _scan(visit: Visit, fields: Fields) -> Response:
+def _scan(visit: UserContext, fields: Fields) -> Response:
     size, slices = ct_volumes.download(visit, fields["cohort"], fields["case_id"])
     # Otherwise Streamlit would compress it, which takes seconds and holds up everyone else.
     plain = {"Content-Length": str(size), "Content-Encoding": "identity"}
     return StreamingResponse(slices, media_type="application/octet-stream", headers=plain)
 
 
-def _pdf(visit: Visit, fields: Fields) -> Response:
+def _pdf(visit: UserContext, fields: Fields) -> Response:
     name, pdf = results.download(visit, fields["report"])
     saving = {"Content-Disposition": f'attachment; filename="{name}"'}
     return Response(pdf, media_type="application/pdf", headers=saving)

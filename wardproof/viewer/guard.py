@@ -15,7 +15,7 @@ from starlette.websockets import WebSocketClose
 
 from wardproof.schemas.accounts import SingleSignOn
 from wardproof.schemas.errors import InputError, SignedOut
-from wardproof.viewer.services.auth import Gate, MustChoosePassword
+from wardproof.viewer.services.auth import Authenticator, MustChoosePassword
 
 SIGN_IN, SIGN_OUT, PASSWORD = "/signin", "/signout", "/password"
 SSO, SSO_RETURN = "/sso", "/oauth2callback"
@@ -38,10 +38,10 @@ _HEADERS = {
 
 
 @dataclass(frozen=True)
-class Site:
+class ServerConfig:
     """`url` is what users type. `hosts` matches the names that a request may call the server."""
 
-    gate: Gate
+    gate: Authenticator
     url: str
     hosts: str
     cookie: str
@@ -49,7 +49,12 @@ class Site:
 
     @classmethod
     def of(
-        cls, gate: Gate, address: str, port: int, url: str | None, provider: SingleSignOn | None
+        cls,
+        gate: Authenticator,
+        address: str,
+        port: int,
+        url: str | None,
+        provider: SingleSignOn | None,
     ) -> Self:
         own = f"http://{f'[{address}]' if ':' in address else address}:{port}"
         if url and not re.fullmatch(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d+)?/?", url.lower()):
@@ -79,7 +84,7 @@ class Site:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, site: Site) -> None:
+    def __init__(self, app: ASGIApp, site: ServerConfig) -> None:
         self._app, self._site = app, site
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

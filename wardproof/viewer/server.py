@@ -17,9 +17,10 @@ from wardproof.catalog.session import Session
 from wardproof.files.settings import read_settings
 from wardproof.schemas.accounts import SingleSignOn
 from wardproof.schemas.errors import InputError, SetupError
-from wardproof.viewer import actions, app, signin, sso, study_routes
-from wardproof.viewer.guard import Guard, Site
-from wardproof.viewer.services.auth import Gate
+from wardproof.viewer import actions, signin, sso, study_routes
+from wardproof.viewer.guard import Guard, ServerConfig
+from wardproof.viewer.pages import app
+from wardproof.viewer.services.auth import Authenticator
 
 _LARGEST_MESSAGE = 2**21
 _SETTINGS: dict[str, Any] = {
@@ -59,7 +60,9 @@ def serve(
     provider = read_settings(sso_path, SingleSignOn) if sso_path else None
     with _listener(host, port) as listener:
         address, port = listener.getsockname()[:2]
-        site = Site.of(Gate(session, 60 * idle_minutes), address, port, url, provider)
+        site = ServerConfig.of(
+            Authenticator(session, 60 * idle_minutes), address, port, url, provider
+        )
         if not (ip_address(address).is_loopback or site.secure):
             session.progress.say(
                 "Warning: passwords and patients' data will cross the network unencrypted. Give "
@@ -99,7 +102,7 @@ def _listener(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _application(site: Site, address: str, port: int) -> st.App:
+def _application(site: ServerConfig, address: str, port: int) -> st.App:
     # Streamlit would ask an outside host for this machine's address, and no setting stops that.
     for look_up in ("get_external_ip", "get_internal_ip"):
         setattr(net_util, look_up, lambda: None)

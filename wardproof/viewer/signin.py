@@ -12,10 +12,10 @@ from starlette.routing import Route
 
 from wardproof.schemas.accounts import SHORTEST_PASSWORD
 from wardproof.schemas.errors import InputError, NotAllowed, SignedOut
-from wardproof.viewer.guard import PASSWORD, SIGN_IN, SIGN_OUT, Site
+from wardproof.viewer.guard import PASSWORD, SIGN_IN, SIGN_OUT, ServerConfig
 
 
-def routes(site: Site) -> list[Route]:
+def routes(site: ServerConfig) -> list[Route]:
     async def sign_in(request: Request) -> Response:
         form, action = await _fields(request), f"{SIGN_IN}?{request.url.query}"
         if request.method != "POST":
@@ -62,7 +62,7 @@ def routes(site: Site) -> list[Route]:
 
 
 def sign_in_page(
-    site: Site, problem: str = "", *, action: str = SIGN_IN, **facts: object
+    site: ServerConfig, problem: str = "", *, action: str = SIGN_IN, **facts: object
 ) -> Response:
     return _page(problem, choosing=False, sso=site.provider is not None, action=action, **facts)
 

@@ -17,11 +17,11 @@ from streamlit.web.server.starlette import starlette_auth_routes as login
 from streamlit.web.server.starlette.starlette_server_config import USER_COOKIE_NAME
 
 from wardproof.schemas.errors import NotAllowed
-from wardproof.viewer.guard import SSO, SSO_RETURN, Site
+from wardproof.viewer.guard import SSO, SSO_RETURN, ServerConfig
 from wardproof.viewer.signin import sign_in_page
 
 
-def secrets_for(site: Site) -> dict[str, Any]:
+def secrets_for(site: ServerConfig) -> dict[str, Any]:
     """The provider must ask who is there, or a time-out would stop no one at a shared desk."""
     if not site.provider:
         return {"auth": {}}
@@ -30,7 +30,7 @@ def secrets_for(site: Site) -> dict[str, Any]:
     return {"auth": site.provider.model_dump(exclude={"claim"}) | own | asked}
 
 
-def routes(site: Site) -> list[Route]:
+def routes(site: ServerConfig) -> list[Route]:
     def leave(request: Request) -> Response:
         if not site.provider:
             return sign_in_page(site, "Single sign-on is not set up.")

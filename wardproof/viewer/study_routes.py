@@ -12,8 +12,8 @@ from wardproof.schemas.base import Model
 from wardproof.schemas.ct.selection import Verdict
 from wardproof.schemas.errors import InputError, SignedOut
 from wardproof.viewer.actions import NOT_VALID, Fields, api_route
-from wardproof.viewer.guard import Site
-from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.guard import ServerConfig
+from wardproof.viewer.services.auth import UserContext
 from wardproof.viewer.services.nodules import studies
 
 
@@ -29,7 +29,7 @@ class _Asked(Model):
     verdict: Verdict | None = None
 
 
-_ACTS: dict[str, Callable[[Visit, _Asked], Any]] = {
+_ACTS: dict[str, Callable[[UserContext, _Asked], Any]] = {
     "overview": lambda visit, x: studies.overview(visit, x.name),
     "search": lambda visit, x: studies.search(visit, x.name, x.phrase),
     "labelled": lambda visit, x: studies.labelled(visit, x.name, x.label),
@@ -41,11 +41,13 @@ _ACTS: dict[str, Callable[[Visit, _Asked], Any]] = {
 }
 
 
-def routes(site: Site) -> list[Route]:
+def routes(site: ServerConfig) -> list[Route]:
     return [api_route(site, f"studies/{x}", "POST", partial(_answer, y)) for x, y in _ACTS.items()]
 
 
-def _answer(act: Callable[[Visit, _Asked], Any], visit: Visit, fields: Fields) -> Response:
+def _answer(
+    act: Callable[[UserContext, _Asked], Any], visit: UserContext, fields: Fields
+) -> Response:
     try:
         asked = _Asked.model_validate(fields)
     except ValidationError:

@@ -8,7 +8,7 @@ import numpy as np
 from wardproof.schemas.base import Ints
 from wardproof.schemas.ehr.labels import Labels
 from wardproof.schemas.ehr.stays import Timeline
-from wardproof.schemas.reads import OVERTURNED_OTHERS, OVERTURNED_SEPTIC, Answer
+from wardproof.schemas.reads import OVERTURNED_OTHERS, OVERTURNED_SEPTIC, StayAnnotation
 
 # A simulated reader's chances, and the standard deviation of its onsets in hours.
 _MISSES, _OVERCALLS, _UNSURE, _ONSET_ERROR = 0.12, 0.015, 0.02, 2.0
@@ -31,16 +31,16 @@ def answers(
     rng: np.random.Generator,
     *,
     decides: bool = False,
-) -> Iterator[Answer]:
+) -> Iterator[StayAnnotation]:
     """Yield one reader's answer to each of these stays. One who `decides` can always tell."""
     for stay in stays:
         first, septic = timeline.first_hours[stay], truth.septic[stay]
         last = timeline.last_hours[stay]
         if rng.random() < _UNSURE and not decides:
-            yield Answer(call="cannot_tell")
+            yield StayAnnotation(call="cannot_tell")
         elif rng.random() < (_MISSES if septic else 1 - _OVERCALLS):
-            yield Answer(call="not_septic")
+            yield StayAnnotation(call="not_septic")
         else:
             near = rng.normal(truth.onset_hours[stay], _ONSET_ERROR)
             onset = near if septic else rng.uniform(first, last)
-            yield Answer(call="septic", onset_hour=round(np.clip(onset, first, last)))
+            yield StayAnnotation(call="septic", onset_hour=round(np.clip(onset, first, last)))

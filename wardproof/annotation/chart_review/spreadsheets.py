@@ -12,7 +12,7 @@ from wardproof.annotation.consensus import onset_range
 from wardproof.files.tables.delimited import MISSING, from_text, number
 from wardproof.files.tables.sheets import read_table
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.reads import MAX_NOTE, Answer, Call, Confidence, Read
+from wardproof.schemas.reads import MAX_NOTE, Call, Confidence, Read, StayAnnotation
 
 COLUMNS = ("stay_id", "reader", "septic", "onset_hour")
 OPTIONAL = ("confidence", "note", "round")
@@ -101,7 +101,7 @@ def _read(row: Mapping[str, str], last_hours: Mapping[str, int]) -> Read | None:
     if len(row["note"]) > MAX_NOTE:
         raise ValueError(f"column note: shorten it to {MAX_NOTE:,} characters")
     fields = {"onset_hour": onset, "confidence": _CONFIDENCES[confidence]}
-    answer = Answer.model_validate({"call": call} | fields)
+    answer = StayAnnotation.model_validate({"call": call} | fields)
     return Read(case_id=stay, reader=reader, answer=answer, note=row["note"], imported=True)
 
 

@@ -19,7 +19,7 @@ from wardproof.schemas.ct.annotations import (
     PART_SOLID,
     Axes,
     Mark,
-    ScanAnswer,
+    ScanAnnotation,
 )
 from wardproof.schemas.ct.series import Grid
 from wardproof.schemas.errors import InputError
@@ -52,7 +52,7 @@ class LidcFile:
     def series_uid(self) -> str:
         return _text(self.root, "ResponseHeader/{*}SeriesInstanceUid")
 
-    def answers(self, grid: Grid, image_uids: Sequence[str]) -> dict[str, ScanAnswer]:
+    def answers(self, grid: Grid, image_uids: Sequence[str]) -> dict[str, ScanAnnotation]:
         """Return each reading's nodules. What a reader called a non-nodule is no mark."""
         slices = {uid: n for n, uid in enumerate(image_uids)}
         readings = self.root.findall("{*}readingSession")
@@ -63,7 +63,7 @@ class LidcFile:
             if len(nodules := reading.findall("{*}unblindedReadNodule")) > MOST_MARKS:
                 raise self._fault(reading, f"this reading has over {MOST_MARKS} nodules")
             marks = tuple(self._mark(x, grid, slices) for x in nodules)
-            found[f"{READER}{n}"] = ScanAnswer(marks=marks)
+            found[f"{READER}{n}"] = ScanAnnotation(marks=marks)
         return found
 
     def _mark(self, nodule: etree._Element, grid: Grid, slices: dict[str, int]) -> Mark:

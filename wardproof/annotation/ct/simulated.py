@@ -9,7 +9,7 @@ from wardproof.schemas.ct.annotations import (
     PART_SOLID,
     Axes,
     Mark,
-    ScanAnswer,
+    ScanAnnotation,
     Unusable,
 )
 
@@ -20,12 +20,12 @@ _SMALL_MM, _PLACE_MM, _SIZE_SHARE = 6, 0.4, 0.08
 
 def answer(
     truth: Sequence[Mark], artefact: Unusable | None, rng: np.random.Generator
-) -> ScanAnswer:
+) -> ScanAnnotation:
     """Return one reader's marks on a scan whose nodules are known."""
     if artefact and rng.random() < _EXCLUDES:
-        return ScanAnswer(unusable=artefact)
+        return ScanAnnotation(unusable=artefact)
     seen = (x for x in truth if rng.random() > (_MISSES_SMALL if x.size < _SMALL_MM else _MISSES))
-    return ScanAnswer(marks=tuple(_measured(x, rng) for x in seen))
+    return ScanAnnotation(marks=tuple(_measured(x, rng) for x in seen))
 
 
 def _measured(mark: Mark, rng: np.random.Generator) -> Mark:

@@ -1,0 +1,1 @@
+"""Search and label radiology reports, to choose which studies to read."""

@@ -3,19 +3,27 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from wardproof.schemas.base import digest
-from wardproof.schemas.ct.selection import Count, Criteria, Flow, Report, Standing
+from wardproof.schemas.ct.selection import (
+    Count,
+    Criteria,
+    LabelStatus,
+    RadiologyReport,
+    SelectionFlow,
+)
 
-Labelling = Mapping[str, Mapping[int, Standing]]  # by label, then by a report's place
+Labelling = Mapping[str, Mapping[int, LabelStatus]]  # by label, then by a report's place
 
 
-def draw(reports: Sequence[Report], labels: Labelling, asked: Criteria) -> tuple[list[int], Flow]:
+def draw(
+    reports: Sequence[RadiologyReport], labels: Labelling, asked: Criteria
+) -> tuple[list[int], SelectionFlow]:
     """Return the places of the drawn reports. If too few are eligible, all of them are drawn.
 
     Each study's lot is a hash of the seed and its accession number, so row order does not matter.
     With one study a patient, patients draw lots first, so that many studies raise no one's chance.
     """
 
-    def having(names: Sequence[str], *standings: Standing) -> set[int]:
+    def having(names: Sequence[str], *standings: LabelStatus) -> set[int]:
         return {n for name in names for n, x in labels[name].items() if x in standings}
 
     def count(places: Collection[int], unsure: set[int]) -> Count:
@@ -36,7 +44,7 @@ def draw(reports: Sequence[Report], labels: Labelling, asked: Criteria) -> tuple
     if asked.one_per_patient:
         order = [patients[x] for x in sorted(patients, key=lambda x: _lot(asked.seed, *x))]
     drawn = order[: asked.size]
-    return drawn, Flow(
+    return drawn, SelectionFlow(
         reports=len(reports),
         excluded=excluded,
         not_included=count(left - eligible, unsure),
@@ -47,7 +55,7 @@ def draw(reports: Sequence[Report], labels: Labelling, asked: Criteria) -> tuple
     )
 
 
-def _patient(report: Report) -> tuple[str, str]:
+def _patient(report: RadiologyReport) -> tuple[str, str]:
     return ("patient", report.patient) if report.patient else ("alone", report.accession.upper())
 
 

@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 
 from wardproof.annotation.radiology_reports.phrases import Hit, Phrase, Sense
 from wardproof.annotation.radiology_reports.sentences import Prose
-from wardproof.schemas.ct.selection import Report, Standing, Verdict
+from wardproof.schemas.ct.selection import LabelStatus, RadiologyReport, Verdict
 
 STRONGEST_FIRST: tuple[Sense, ...] = ("affirmed", "negated", "history")
 _PHRASES_KEPT = 256
@@ -14,7 +14,7 @@ _PHRASES_KEPT = 256
 class Corpus:
     """A report is known by its place. What a phrase matches is remembered."""
 
-    def __init__(self, reports: Sequence[Report]) -> None:
+    def __init__(self, reports: Sequence[RadiologyReport]) -> None:
         self.reports = reports
         self._matches = lru_cache(_PHRASES_KEPT)(self._search)
 
@@ -25,9 +25,9 @@ class Corpus:
 
     def standings(
         self, phrases: Iterable[Phrase], verdicts: Mapping[int, Verdict]
-    ) -> dict[int, Standing]:
+    ) -> dict[int, LabelStatus]:
         """A person's verdict stands, whatever phrases are tied or untied later."""
-        soft: dict[int, Standing] = {
+        soft: dict[int, LabelStatus] = {
             n: "unreviewed" for x in phrases for n in self._matches(x)["affirmed"]
         }
         return {**soft, **verdicts}

@@ -2,7 +2,7 @@
 
 import random
 
-from wardproof.schemas.ct.selection import Report
+from wardproof.schemas.ct.selection import RadiologyReport
 
 _HISTORIES = (
     "Cough. Evaluate for nodule.",
@@ -38,7 +38,7 @@ _FINDINGS = (
 )
 
 
-def synthetic_reports(count: int, *, seed: int) -> list[Report]:
+def synthetic_reports(count: int, *, seed: int) -> list[RadiologyReport]:
     """Accession numbers run from synthetic-0001. Some patients have several studies."""
     rng, reports = random.Random(seed), []
     for n in range(1, count + 1):
@@ -54,5 +54,7 @@ def synthetic_reports(count: int, *, seed: int) -> list[Report]:
             "TECHNIQUE: CT of the chest without contrast.\n\n"
             "FINDINGS:\n" + "\n".join(filter(None, lines))
         )
-        reports.append(Report(f"synthetic-{n:04d}", text, f"synthetic-p{rng.randrange(2 * count)}"))
+        reports.append(
+            RadiologyReport(f"synthetic-{n:04d}", text, f"synthetic-p{rng.randrange(2 * count)}")
+        )
     return reports

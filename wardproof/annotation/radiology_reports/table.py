@@ -7,7 +7,7 @@ from pathlib import Path
 
 from wardproof.files.tables.delimited import MISSING, from_text, number
 from wardproof.files.tables.sheets import read_table
-from wardproof.schemas.ct.selection import LONGEST_REPORT, MOST_REPORTS, Report
+from wardproof.schemas.ct.selection import LONGEST_REPORT, MOST_REPORTS, RadiologyReport
 from wardproof.schemas.errors import InputError
 
 _HEADINGS = {
@@ -54,17 +54,17 @@ class _Study:
         self.uids |= {uid} - {""}
         self.rows.append((_place(row.get("line", "0")), row))
 
-    def report(self) -> Report:
+    def report(self) -> RadiologyReport:
         rows, sections = [row for _, row in sorted(self.rows, key=lambda x: x[0])], []
         for column, title in _TITLES.items():
             parts = [row[column] for row in rows if row.get(column)]
             if not set(parts) <= _ABSENT:
                 sections.append(title + "\n".join(parts[:1] if len(set(parts)) == 1 else parts))
         text = unicodedata.normalize("NFC", "\n".join("\n".join(sections).strip().splitlines()))
-        return Report(self.accession, text, self.patient, tuple(sorted(self.uids)))
+        return RadiologyReport(self.accession, text, self.patient, tuple(sorted(self.uids)))
 
 
-def read_reports(path: Path) -> tuple[list[Report], int]:
+def read_reports(path: Path) -> tuple[list[RadiologyReport], int]:
     """Return a report for each accession number that has text, and how many had none.
 
     Rows of one accession number are joined, in the order of the column line or else of the file.

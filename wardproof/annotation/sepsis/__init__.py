@@ -1,0 +1,1 @@
+"""The definitions of sepsis, which derive labels from a stay's events."""

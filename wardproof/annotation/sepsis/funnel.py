@@ -17,7 +17,7 @@ _ORGAN_RESULTS = ("Creatinine", "eGFR", "Platelets", "Bilirubin_total", "PaO2", 
 _TOO_LATE = f"sepsis began over {LABEL_LEAD} hours after the last hour that is scored"
 
 
-class Progress(NamedTuple):
+class FunnelProgress(NamedTuple):
     """How many steps one stay meets in turn, and what else tells of the export's completeness."""
 
     steps: int
@@ -26,10 +26,10 @@ class Progress(NamedTuple):
     organ_results: bool
 
 
-def progress_of(chart: Chart, definition: Definition, *, has_sepsis: bool) -> Progress:
+def progress_of(chart: Chart, definition: Definition, *, has_sepsis: bool) -> FunnelProgress:
     rule = definition.rule
     spans = rule.infection.drugs_in(chart)[["day", "last_day"]].tolist()
-    return Progress(
+    return FunnelProgress(
         len(STEPS) if has_sepsis else rule.steps_reached(chart),
         bool(chart.among(chart.of(CULTURE), "detail", "blood").any()),
         len({day for first, last in set(spans) for day in range(first, max(first, last) + 1)}),
@@ -37,7 +37,9 @@ def progress_of(chart: Chart, definition: Definition, *, has_sepsis: bool) -> Pr
     )
 
 
-def why_not_septic(stays: Sequence[Progress], labels: Labels, definition: Definition) -> Texts:
+def why_not_septic(
+    stays: Sequence[FunnelProgress], labels: Labels, definition: Definition
+) -> Texts:
     """Say where each stay that counts as not septic fell out. Any other has nothing."""
     missed = [*(step.missed for step in definition.steps), _TOO_LATE]
     reasons = [
@@ -47,7 +49,7 @@ def why_not_septic(stays: Sequence[Progress], labels: Labels, definition: Defini
     return np.where(labels.septic | (labels.excluded != ""), "", reasons)
 
 
-def funnel_of(stays: Sequence[Progress], labels: Labels, definition: Definition) -> Funnel:
+def funnel_of(stays: Sequence[FunnelProgress], labels: Labels, definition: Definition) -> Funnel:
     return Funnel(
         stays=len(stays),
         **{name: sum(x.steps > n for x in stays) for n, name in enumerate(STEPS)},

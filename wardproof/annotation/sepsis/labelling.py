@@ -15,7 +15,7 @@ from wardproof.annotation.sepsis.sepsis3 import Sepsis3
 from wardproof.schemas.base import Floats, Texts
 from wardproof.schemas.ehr import concepts as c
 from wardproof.schemas.ehr.events import DAY, HOUR, Events, Flag, Rows, flagged
-from wardproof.schemas.ehr.funnel import Doubt, Funnel
+from wardproof.schemas.ehr.funnel import Funnel, LabelWarning
 from wardproof.schemas.ehr.labels import LABEL_LEAD, Labels
 from wardproof.schemas.ehr.stays import Timeline
 
@@ -42,7 +42,7 @@ class Derived:
     evidence: dict[str, Rows]
     why_not_septic: Texts
     funnel: Funnel
-    doubts: list[Doubt]
+    doubts: list[LabelWarning]
 
 
 def cannot_apply(events: Events, definition: Definition, *, withheld: bool = False) -> str | None:

@@ -18,7 +18,7 @@ from wardproof.schemas.ehr.drugs import SOFA_VASOPRESSORS
 from wardproof.schemas.ehr.events import HOUR, Flag, Rows, flagged
 
 
-class Finding(NamedTuple):
+class OrganScore(NamedTuple):
     """Results of one kind, in order of time. Each `stands` so many seconds, or until the next."""
 
     times: Floats
@@ -26,7 +26,7 @@ class Finding(NamedTuple):
     stands: float = 0
 
 
-Findings = Iterator[Finding]
+Findings = Iterator[OrganScore]
 _BEDSIDE_STANDS = 72 * HOUR
 _TUBE = -1  # in place of a verbal score
 _FIO2_LASTS = 4 * HOUR
@@ -69,21 +69,23 @@ class Organs:
         points = self._falling(gases, (400, 300, 200, 100), np.round(gases["value"] / fio2, 6))
         known = ~np.isnan(fio2)
         points = np.where(ventilated, points, np.minimum(points, 2))
-        yield Finding(times[known], points[known], _BEDSIDE_STANDS)
+        yield OrganScore(times[known], points[known], _BEDSIDE_STANDS)
 
     def coagulation(self) -> Findings:
         rows = self._values("Platelets", Flag.OTHER_ADMISSION)
-        yield Finding(rows["occurred"], self._falling(rows, (150, 100, 50, 20), rows["value"]), inf)
+        yield OrganScore(
+            rows["occurred"], self._falling(rows, (150, 100, 50, 20), rows["value"]), inf
+        )
 
     def liver(self) -> Findings:
         rows = self._values("Bilirubin_total", Flag.OTHER_ADMISSION)
-        yield Finding(rows["occurred"], _rising(rows, (1.2, 2, 6, 12)), inf)
+        yield OrganScore(rows["occurred"], _rising(rows, (1.2, 2, 6, 12)), inf)
 
     def cardiovascular(self) -> Findings:
         """Pressures of one moment are averaged. An infusion counts if it runs as an hour ends."""
         rows = self._values("MAP", Flag.OTHER_STAY)
         times, moment, counts = np.unique(rows["occurred"], return_inverse=True, return_counts=True)
-        yield Finding(times, _below(np.bincount(moment, rows["value"]) / counts, (70,)))
+        yield OrganScore(times, _below(np.bincount(moment, rows["value"]) / counts, (70,)))
         ends, points = list[int](), list[int]()
         infusions = self.chart.of(c.VASOPRESSOR, self._only_own(Flag.OTHER_STAY))
         for drug, rate, start, end in infusions[["detail", "value", "occurred", "ended"]].tolist():
@@ -91,7 +93,7 @@ class Organs:
                 first, last = (floor((x - self.hour_ends) / HOUR) + 1 for x in (start, end))
                 ends += range(first, last)
                 points += [_infusion_points(name, rate)] * (last - first)
-        yield Finding(np.array(ends) * HOUR + self.hour_ends, np.array(points, np.int64))
+        yield OrganScore(np.array(ends) * HOUR + self.hour_ends, np.array(points, np.int64))
 
     def cns(self) -> Findings:
         """An intubated patient counts as 15, since sedation hides the true score."""
@@ -100,7 +102,7 @@ class Organs:
         totals = np.where(
             flagged(given, Flag.INTUBATED) | self._has_tube(given["occurred"]), 15, given["value"]
         )
-        yield Finding(given["occurred"], _below(totals, (15, 13, 10, 6)), _BEDSIDE_STANDS)
+        yield OrganScore(given["occurred"], _below(totals, (15, 13, 10, 6)), _BEDSIDE_STANDS)
         parts = [self.chart.of(name, without) for name in c.GCS_PARTS]
         times = np.unique(np.concatenate([rows["occurred"] for rows in parts]))
         now = np.full((len(times), 3), np.nan)
@@ -115,7 +117,7 @@ class Organs:
         intubated |= has_tube
         before[(before[:, 1] == _TUBE) | np.roll(has_tube, 1)] = np.nan
         filled = np.where(np.isnan(now), np.where(np.isnan(before), _NORMAL_GCS, before), now)
-        yield Finding(
+        yield OrganScore(
             times,
             _below(np.where(intubated, 15, filled.sum(axis=1)), (15, 13, 10, 6)),
             _BEDSIDE_STANDS,
@@ -123,7 +125,7 @@ class Organs:
 
     def renal(self) -> Findings:
         rows = self._values("Creatinine", Flag.OTHER_ADMISSION)
-        yield Finding(rows["occurred"], _rising(rows, (1.2, 2, 3.5, 5)), inf)
+        yield OrganScore(rows["occurred"], _rising(rows, (1.2, 2, 3.5, 5)), inf)
         if self.as_mimic_code:  # it takes an hour's best output, not its worst
             times, daily = urine.daily_output_as_mimic_code(self.chart)
             hours = np.ceil((times - self.hour_ends) / HOUR)
@@ -132,7 +134,7 @@ class Organs:
             times, daily = times[best], daily[best]
         else:
             times, daily = urine.daily_output(self.chart)
-        yield Finding(times, np.array([0, 3, 4])[_below(daily, (500, 200))])
+        yield OrganScore(times, np.array([0, 3, 4])[_below(daily, (500, 200))])
 
     def _has_tube(self, times: Floats) -> Bools:
         """mimic-code knows of a tube only if the verbal score names it."""

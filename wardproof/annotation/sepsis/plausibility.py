@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from wardproof.annotation.sepsis.definitions import Definition
-from wardproof.annotation.sepsis.funnel import Progress
-from wardproof.schemas.ehr.funnel import Doubt
+from wardproof.annotation.sepsis.funnel import FunnelProgress
+from wardproof.schemas.ehr.funnel import LabelWarning
 
 _COURSE_DAYS = 4  # longer than prophylaxis for surgery
 _CHECK_CULTURES = (
@@ -25,8 +25,8 @@ class Sign(NamedTuple):
 
     finding: str
     advice: str
-    true_of: Callable[[Progress], bool]
-    among: Callable[[Progress], bool]
+    true_of: Callable[[FunnelProgress], bool]
+    among: Callable[[FunnelProgress], bool]
     share: float
     fewest: int = 10
     unless: tuple[str, ...] = ()
@@ -106,14 +106,14 @@ SIGNS["hardly_any_septic"] = Sign(
 )
 
 
-def doubts_about(stays: Sequence[Progress], definition: Definition) -> list[Doubt]:
-    found: dict[str, Doubt] = {}
+def doubts_about(stays: Sequence[FunnelProgress], definition: Definition) -> list[LabelWarning]:
+    found: dict[str, LabelWarning] = {}
     for kind, sign in SIGNS.items():
         among = [sign.true_of(x) for x in stays if sign.among(x)]
         raised = sum(among) >= sign.fewest and sum(among) / len(among) >= sign.share
         if raised and not found.keys() & sign.unless:
             finding = sign.finding.format(no_culture=definition.steps[0].missed)
-            found[kind] = Doubt(
+            found[kind] = LabelWarning(
                 kind=kind, finding=finding, stays=sum(among), of=len(among), advice=sign.advice
             )
     return list(found.values())

@@ -10,7 +10,7 @@ from wardproof.cohort.ct.reading import Identity
 from wardproof.cohort.ct.reasons import Reason
 from wardproof.cohort.ct.spool import Candidate
 from wardproof.files.sources import Say, ignore
-from wardproof.schemas.ct.selection import Report
+from wardproof.schemas.ct.selection import RadiologyReport
 from wardproof.schemas.ct.series import IMAGE_UIDS
 from wardproof.schemas.errors import InputError
 
@@ -38,7 +38,7 @@ class Case:
 class Wanted:
     """Drawn studies. A report that gives study UIDs is matched by those, and else by accession."""
 
-    def __init__(self, drawn: Sequence[Report]) -> None:
+    def __init__(self, drawn: Sequence[RadiologyReport]) -> None:
         self._by_uid = {uid: x.accession for x in drawn for uid in x.study_uids}
         self._by_number = {x.accession.upper(): x.accession for x in drawn if not x.study_uids}
 

@@ -1,0 +1,1 @@
+"""Read and write tables: CSV, Excel, Parquet and the challenge's .psv files."""

@@ -23,7 +23,7 @@ ROWS_IN_A_FILE = 2**40  # a row's number `n` counts this much for each file befo
 
 
 @dataclass(frozen=True)
-class Table:
+class LargeTable:
     """`view` has a text column for each that was asked for, and `n`, which `locate` explains."""
 
     view: str
@@ -60,7 +60,7 @@ def open_table(
     optional: Sequence[str] = (),
     *,
     tabs_quoted: bool = True,
-) -> Table:
+) -> LargeTable:
     """`required` gives the heading of each column, by its name in the view.
 
     Each file is read through here, and refused if it is damaged or a row does not fit its header.
@@ -88,7 +88,7 @@ def open_table(
             present |= {name for name, heading in wanted.items() if heading in part.columns}
             named = set(map(heading_key, part.header.names)) - {""}
             unread = max(unread, len(named) - len(_in_order(part.columns)))
-    return Table(
+    return LargeTable(
         db.view(" UNION ALL ".join(selects)),
         files[0].place if len(files) == 1 else f"{files[0].place}, or one like it",
         locators,

@@ -31,7 +31,7 @@ _COLUMN_WIDTH = 16
 
 
 @dataclass(frozen=True)
-class Table:
+class OutputTable:
     """A cell is text, a number, or None if it is empty."""
 
     header: Sequence[str]

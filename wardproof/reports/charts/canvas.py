@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Generic
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from matplotlib import style
@@ -17,12 +17,11 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter
-from typing_extensions import TypeVar
 
 from wardproof.reports import formatting
 from wardproof.schemas.base import Floats
-from wardproof.schemas.evaluation import Entries, Entry, ModelEvaluation
-from wardproof.tasks.risk.schemas.metrics import Estimate
+from wardproof.schemas.evaluation import AnyModelEvaluation, HasModels
+from wardproof.schemas.metrics import Estimate
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Baselines are grey.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
@@ -45,7 +44,7 @@ _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "wardproof",
 }
-M = TypeVar("M", bound=Entry, default=ModelEvaluation)
+M = TypeVar("M", bound=AnyModelEvaluation)
 _WIDTH = 6.93  # inches between the page's margins
 
 
@@ -78,7 +77,7 @@ class Chart:
     svg: str = field(default="", init=False)
 
 
-def series(evaluation: Entries[M]) -> list[Series[M]]:
+def series(evaluation: HasModels[M]) -> list[Series[M]]:
     """Give each model one look, the same in every chart."""
     colours = itertools.product(("-", "-."), _COLOURS)
     greys = itertools.product(("#222222", "#8a939b", "#8c6d31"), ("--", ":"))

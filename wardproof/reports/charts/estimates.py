@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from wardproof.reports import formatting
-from wardproof.reports.charts.canvas import Series, as_percent, chart, column
-from wardproof.tasks.risk.schemas.metrics import estimate_at
+from wardproof.reports.charts.canvas import Series, chart, column
+from wardproof.schemas.metrics import estimate_at
 
 
 def by_group(
@@ -41,18 +41,6 @@ def by_group(
                 axes.text(0.5, 0.5, "none to show", ha="center", transform=axes.transAxes)
             for row in range(1, len(groups), 2):
                 axes.axhspan(row - 0.5, row + 0.5, color="#f3f5f7", linewidth=0, zorder=0)
-    return drawn.svg
-
-
-def recall_by_hour(lines: list[Series]) -> str:
-    with chart(1, 2.3, lines) as drawn:
-        (axes,) = drawn.axes
-        for line in lines:
-            points = line.model.recall_by_hour
-            line.band(axes, column(points, "hours_before"), [x.recall for x in points])
-        axes.set(title="Septic stays alerting, by hour before onset", xlabel="Hours before onset")
-        axes.set(xlim=(24, 1), xticks=[24, 18, 12, 6, 1], ylim=(0, min(1, axes.get_ylim()[1]) or 1))
-        as_percent(axes.yaxis)
     return drawn.svg
 
 

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 from wardproof.reports import formatting
 from wardproof.reports.charts.canvas import as_percent, chart, column
 from wardproof.schemas.comparison import Trend
-from wardproof.tasks.risk.schemas.metrics import Estimate
+from wardproof.schemas.metrics import Estimate
 
 PANELS = 3  # the most in a row
 _COLOUR, _ABSENT = "#0072B2", Estimate(value=None, low=None, high=None)

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from wardproof.reports import blocks as b
 from wardproof.reports import formatting
 from wardproof.reports.blocks import Block, Cell
-from wardproof.schemas.evaluation import BASELINE, Entry, Judgement
-from wardproof.schemas.evaluations import AnyEvaluation
+from wardproof.schemas.evaluation import BASELINE, AnyEvaluation, AnyModelEvaluation, Judgement
 from wardproof.schemas.plan import AnyCriterion
 
 _FAILS = {
@@ -24,7 +23,7 @@ _BARS = {
 
 def blocks(evaluation: AnyEvaluation) -> Iterator[Block]:
     plan, names = evaluation.plan, formatting.names(evaluation)
-    models: Mapping[str, Entry] = formatting.models(evaluation)
+    models: Mapping[str, AnyModelEvaluation] = formatting.models(evaluation)
     yield b.contents()
     yield b.section("criteria", "Acceptance criteria", new_page=False)
     rule = (

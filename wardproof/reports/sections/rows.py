@@ -6,11 +6,11 @@ from pydantic import BaseModel
 
 from wardproof.reports import blocks, formatting
 from wardproof.reports.blocks import Block, Cell
-from wardproof.schemas.evaluation import Entries, Entry, Evaluation
-from wardproof.tasks.risk.schemas.metrics import estimate_at
+from wardproof.schemas.evaluation import AnyModelEvaluation, HasModels
+from wardproof.schemas.metrics import estimate_at
 
 
-def name_cell(key: str, model: Entry) -> Cell:
+def name_cell(key: str, model: AnyModelEvaluation) -> Cell:
     """The short name stands beneath, since display names need not differ."""
     name, beneath = formatting.short_name(key, model), key if model.provenance else "baseline"
     if model.provenance and not model.was_run:
@@ -18,7 +18,7 @@ def name_cell(key: str, model: Entry) -> Cell:
     return blocks.two_lines(name, "" if beneath == name else beneath)
 
 
-def verdict_cell(model: Entry) -> Cell:
+def verdict_cell(model: AnyModelEvaluation) -> Cell:
     if not model.acceptance:
         return ""
     marks: dict[str, Callable[[str], Cell]] = {"pass": blocks.good, "fail": blocks.alarm}
@@ -36,7 +36,7 @@ def figures(source: BaseModel, metrics: Sequence[str]) -> list[Cell]:
 
 
 def model_table(
-    evaluation: Entries[Entry],
+    evaluation: HasModels[AnyModelEvaluation],
     metrics: Sequence[str],
     header: Sequence[str] = (),
     *,
@@ -49,9 +49,3 @@ def model_table(
         own = [blocks.alarm(reason, span=len(metrics))] if reason else figures(model, metrics)
         rows.append([name_cell(key, model), *own])
     return blocks.table([of, *(header or labels(metrics))], rows)
-
-
-def can_draw(evaluation: Evaluation) -> float | None:
-    """Return the prevalence, if there are hours of both labels to draw curves from."""
-    prevalence = evaluation.cohort.prevalence
-    return prevalence if prevalence and prevalence < 1 else None

@@ -1,0 +1,1 @@
+"""The types of CT scans, and of what is marked on them."""

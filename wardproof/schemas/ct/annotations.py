@@ -57,7 +57,7 @@ class Mark(Model):
         return self.whole.mean if self.whole else 0
 
 
-class ScanAnswer(Model):
+class ScanAnnotation(Model):
     """One reader's answer to one scan. With no marks, it says that they found no nodule."""
 
     marks: tuple[Mark, ...] = Field((), max_length=MOST_MARKS)

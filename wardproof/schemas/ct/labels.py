@@ -13,7 +13,9 @@ from wardproof.schemas.base import Floats, Ints, Model, Texts
 from wardproof.schemas.ct.annotations import MarkForm
 from wardproof.schemas.ct.findings import Spheres
 from wardproof.schemas.declarations import Metric
-from wardproof.tasks.risk.schemas.metrics import Estimate
+from wardproof.schemas.evaluation import AnyLabelSummary
+from wardproof.schemas.metric_catalogue import declares_metrics
+from wardproof.schemas.metrics import Estimate
 
 NODULE = "nodule"
 SIZES = (4.0, 30.0)
@@ -70,6 +72,7 @@ class ReaderPair(Model):
     agreement: float | None
 
 
+@declares_metrics
 class MarkAgreement(Model):
     """Over the findings in the size range that are not calcified, however few marked them."""
 
@@ -106,8 +109,9 @@ class ScanReading(Model):
     agreement: MarkAgreement | None = Field(description="Null in a copy.")
 
 
-class ScanLabelSummary(Model):
-    name: str
-    hash: str
-    description: str
+class ScanLabelSummary(AnyLabelSummary):
     reading: ScanReading
+
+    @property
+    def simulated_readers(self) -> bool:
+        return self.reading.simulated

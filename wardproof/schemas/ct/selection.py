@@ -8,12 +8,12 @@ from pydantic import Field
 from wardproof.schemas.base import Model, Name
 
 Verdict = Literal["confirmed", "rejected"]
-Standing = Literal["unreviewed", "confirmed", "rejected"]
+LabelStatus = Literal["unreviewed", "confirmed", "rejected"]
 MOST_REPORTS, LONGEST_REPORT, LARGEST_SEED = 100_000, 100_000, 10**9
 
 
 @dataclass(frozen=True, repr=False)
-class Report:
+class RadiologyReport:
     """Every field identifies a patient. One that the table did not give is empty."""
 
     accession: str
@@ -40,7 +40,7 @@ class Count(Model):
     unreviewed: int = Field(description="Of those, how many rest on unreviewed soft labels alone.")
 
 
-class Flow(Model):
+class SelectionFlow(Model):
     """An excluded report counts once, under the first of its labels in `Criteria.exclude`."""
 
     reports: int
@@ -59,5 +59,5 @@ class Selection(Model):
     reports: Name
     synthetic: bool
     criteria: Criteria
-    flow: Flow
+    flow: SelectionFlow
     without_images: int | None = Field(None, description="Known once a cohort is made of it.")

@@ -1,0 +1,1 @@
+"""The types of data from health records: stays, events, mappings and their labels."""

@@ -6,7 +6,8 @@ from pydantic import Field
 
 from wardproof.schemas.base import Model
 from wardproof.schemas.declarations import Metric
-from wardproof.tasks.risk.schemas.metrics import Estimate
+from wardproof.schemas.metric_catalogue import declares_metrics
+from wardproof.schemas.metrics import Estimate
 
 Rule = Literal["majority", "arbiter"]
 FEWEST_FOR_INTERVAL = 10  # patients of each label, in a weighted sample or a group of one
@@ -59,6 +60,7 @@ class OnsetSpread(Model):
     largest: float
 
 
+@declares_metrics
 class Agreement(Model):
     """Over the stays with two reads or more, before arbitration. `cannot tell` is an answer."""
 

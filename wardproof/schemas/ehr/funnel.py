@@ -21,7 +21,7 @@ class Funnel(Model):
     meanings: dict[str, str] = Field(description="What the definition asks for at each step.")
 
 
-class Doubt(Model):
+class LabelWarning(Model):
     """A sign that the export, and not the patients, decided the labels."""
 
     kind: str

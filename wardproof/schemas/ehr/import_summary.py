@@ -7,7 +7,9 @@ from pydantic import Field
 from wardproof.schemas.base import Model
 
 ExportFormat = Literal["tables", "mimic4", "meds", "omop", "fhir"]
-FEWEST = 11  # patients, for a count or a code to be shown without pointing to one of them
+MIN_CELL_PATIENTS = (
+    11  # patients, for a count or a code to be shown without pointing to one of them
+)
 
 
 class TableCount(Model):
@@ -43,7 +45,7 @@ class Incumbent(Model):
     holds: int = Field(description="For how many further hours a score stands, unless replaced.")
 
 
-class Intake(Model):
+class ImportSummary(Model):
     format: ExportFormat
     clock: Literal["time zone", "offsets", "as written"]
     values: int = Field(description="Those that went into the hourly variables.")

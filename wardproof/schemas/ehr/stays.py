@@ -102,7 +102,7 @@ class Stays:
 
 
 @dataclass(frozen=True)
-class Answers:
+class Predictions:
     """A model's output for each row of a timeline. An unscored hour is NaN, with no alert."""
 
     risk: Floats
@@ -112,5 +112,5 @@ class Answers:
     def unscored(cls, n_rows: int) -> Self:
         return cls(np.full(n_rows, np.nan), np.zeros(n_rows, dtype=bool))
 
-    def take(self, rows: Ints | slice) -> "Answers":
-        return Answers(self.risk[rows], self.alert[rows])
+    def take(self, rows: Ints | slice) -> "Predictions":
+        return Predictions(self.risk[rows], self.alert[rows])

@@ -1,0 +1,1 @@
+"""Sepsis agents, which request labs and suggest treatment. It builds on `tasks.risk`."""

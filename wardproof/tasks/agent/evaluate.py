@@ -8,31 +8,29 @@ from typing import Any
 
 import numpy as np
 
-from wardproof import __version__
-from wardproof.catalog.cohorts import Cohort
+from wardproof.catalog.ehr_cohorts import StayCohort
 from wardproof.catalog.runs import provenance_of
 from wardproof.catalog.session import Session
 from wardproof.metrics import acceptance
 from wardproof.metrics.assembly import assemble
-from wardproof.metrics.bootstrap import Draws
-from wardproof.metrics.comparison import compare
+from wardproof.metrics.bootstrap import MIN_EVENTS, WHOLE, BootstrapSamples, Group, GroupSamples
+from wardproof.metrics.comparison import compare, ranks
 from wardproof.reference.staged.policy import Staged
 from wardproof.schemas.ehr.labels import Labels
-from wardproof.schemas.evaluation import BASELINE, INTERVALS_VERSION, LabelSummary
-from wardproof.schemas.plan import AgentPlan
+from wardproof.schemas.ehr.summary import LabelSummary
+from wardproof.schemas.evaluation import BASELINE, INTERVALS_VERSION
 from wardproof.schemas.runs import Run
 from wardproof.tasks.agent.environment.observations import Charts
 from wardproof.tasks.agent.metrics import baselines as policies
 from wardproof.tasks.agent.metrics.scorecard import AgentStatistic, graded
-from wardproof.tasks.agent.metrics.survival import Practice, off_policy
-from wardproof.tasks.agent.population import AgentScope, scope_of
+from wardproof.tasks.agent.metrics.survival import ClinicianPractice, off_policy
+from wardproof.tasks.agent.population import AgentAnalysisSet, scope_of
 from wardproof.tasks.agent.schemas.actions import Actions
-from wardproof.tasks.agent.schemas.evaluation import AgentEntry, AgentEvaluation
+from wardproof.tasks.agent.schemas.evaluation import AgentEvaluation, AgentModelEvaluation
 from wardproof.tasks.agent.schemas.metrics import Baseline
-from wardproof.tasks.nodules.metrics.detection import FEW
-from wardproof.tasks.risk.metrics.scorecard import WHOLE, Group, GroupDraws
-from wardproof.tasks.risk.population import frame_of, summarise
-from wardproof.tasks.risk.sensitivity import ranks
+from wardproof.tasks.agent.schemas.plan import AgentPlan
+from wardproof.tasks.risk.population import sampling_frame, summarise
+from wardproof.version import __version__
 
 _BASELINES: dict[Baseline, tuple[str, str]] = {
     "staged": (
@@ -52,7 +50,7 @@ _BASELINES: dict[Baseline, tuple[str, str]] = {
 
 def evaluate_agents(
     session: Session,
-    cohort: Cohort,
+    cohort: StayCohort,
     labels: Labels,
     summary: LabelSummary,
     runs: Mapping[str, Run[Actions]],
@@ -103,7 +101,7 @@ def evaluate_agents(
     return AgentEvaluation(
         software_version=__version__,
         intervals_version=INTERVALS_VERSION,
-        cohort=summarise(scope.stays, frame_of(scope.stays, labels), labels),
+        cohort=summarise(scope.stays, sampling_frame(scope.stays, labels), labels),
         labels=summary,
         plan=plan,
         episodes=scope.episodes,
@@ -114,7 +112,7 @@ def evaluate_agents(
             for name in sorted(runs)
         },
         baselines={
-            name: AgentEntry(**figures[BASELINE + name], display_name=x, description=y)
+            name: AgentModelEvaluation(**figures[BASELINE + name], display_name=x, description=y)
             for name, (x, y) in _BASELINES.items()
         },
         comparisons=compare(
@@ -123,9 +121,9 @@ def evaluate_agents(
     )
 
 
-def paired_draws(
-    cohort: Cohort, labels: Labels, runs: Mapping[str, Run[Actions]], plan: AgentPlan
-) -> dict[str, dict[str, Draws]]:
+def paired_samples(
+    cohort: StayCohort, labels: Labels, runs: Mapping[str, Run[Actions]], plan: AgentPlan
+) -> dict[str, dict[str, BootstrapSamples]]:
     """Return the figures that `compare` shows, for each run, on its report's resamples."""
     own = scope_of(cohort, labels, plan)
     actions = {x: y.answers.take(own.stays.rows) for x, y in runs.items()}
@@ -136,14 +134,16 @@ def paired_draws(
 
 
 def _with_grades(
-    flat: Mapping[tuple[str, Group], dict[str, Draws]],
-) -> dict[str, dict[Group, dict[str, Draws]]]:
+    flat: Mapping[tuple[str, Group], dict[str, BootstrapSamples]],
+) -> dict[str, dict[Group, dict[str, BootstrapSamples]]]:
     """A grade has its signed score's resamples."""
-    draws: dict[str, dict[Group, dict[str, Draws]]] = defaultdict(dict)
+    draws: dict[str, dict[Group, dict[str, BootstrapSamples]]] = defaultdict(dict)
     for (name, group), own in flat.items():
         grades = {
             metric.removeprefix("signed_"): replace(
-                x, trials=None, resampled=x.resampled[: None if (x.trials or 0) >= FEW else 0]
+                x,
+                trials=None,
+                resampled=x.resampled[: None if (x.trials or 0) >= MIN_EVENTS else 0],
             )
             for metric, x in own.items()
             if metric.startswith("signed_")
@@ -152,17 +152,17 @@ def _with_grades(
     return draws
 
 
-def _practice(scope: AgentScope, plan: AgentPlan) -> Practice | None:
+def _practice(scope: AgentAnalysisSet, plan: AgentPlan) -> ClinicianPractice | None:
     if not scope.care:
         return None
     truth = scope.stays.truth
-    return Practice.of(
+    return ClinicianPractice.of(
         truth.timeline, scope.values, scope.care, weights=truth.weights, horizon=plan.horizon
     )
 
 
 def _played(
-    scope: AgentScope, practice: Practice | None, actions: Actions, plan: AgentPlan
+    scope: AgentAnalysisSet, practice: ClinicianPractice | None, actions: Actions, plan: AgentPlan
 ) -> dict[str, Any]:
     truth, lacking = scope.stays.truth, ~actions.valid
     estimate = practice and off_policy(practice, actions, resamples=plan.resamples, seed=plan.seed)
@@ -178,13 +178,13 @@ def _vendor(
     name: str,
     run: Run[Actions],
     figures: dict[str, Any],
-    draws: Mapping[str, GroupDraws],
+    draws: Mapping[str, GroupSamples],
     plan: AgentPlan,
     rank: int | None,
     hours: int,
-) -> AgentEntry:
+) -> AgentModelEvaluation:
     manifest, unscored = run.record.vendor.manifest, figures["unscored_hours"] / hours
-    return AgentEntry(
+    return AgentModelEvaluation(
         **figures,
         display_name=manifest.display_name or manifest.name,
         description=manifest.description,

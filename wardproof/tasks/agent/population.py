@@ -6,42 +6,48 @@ from functools import partial
 
 import numpy as np
 
-from wardproof.catalog.cohorts import Cohort
-from wardproof.metrics.bootstrap import Draws, K, Statistic, resample
+from wardproof.catalog.ehr_cohorts import StayCohort
+from wardproof.metrics.bootstrap import (
+    MIN_EVENTS,
+    WHOLE,
+    BootstrapSamples,
+    Group,
+    K,
+    Statistic,
+    resample,
+)
 from wardproof.schemas.base import Floats
 from wardproof.schemas.ehr.agent import LEVELS, VARIABLES
 from wardproof.schemas.ehr.care import Care
 from wardproof.schemas.ehr.labels import Labels
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.plan import AgentPlan
 from wardproof.tasks.agent.environment.grading import graders
 from wardproof.tasks.agent.environment.indications import needs_of
 from wardproof.tasks.agent.environment.pairs import pair
-from wardproof.tasks.agent.metrics.scorecard import Course, Suspicions
+from wardproof.tasks.agent.metrics.scorecard import GradingContext, Suspicions
 from wardproof.tasks.agent.schemas.actions import Actions
-from wardproof.tasks.agent.schemas.evaluation import Episodes
-from wardproof.tasks.nodules.metrics.detection import FEW
+from wardproof.tasks.agent.schemas.evaluation import EpisodeSummary
+from wardproof.tasks.agent.schemas.plan import AgentPlan
 from wardproof.tasks.risk import population as stay_scope
 from wardproof.tasks.risk.metrics.alerts import AlertStatistic
-from wardproof.tasks.risk.metrics.scorecard import WHOLE, Group
-from wardproof.tasks.risk.population import Scope
+from wardproof.tasks.risk.population import AnalysisSet
 
 _OF_TREATMENT = ("medium", "hard", "treatment", "safety", "agreement")
 
 
 @dataclass(frozen=True)
-class AgentScope:
+class AgentAnalysisSet:
     """`values` and `care` have the rows and stays of `stays` alone."""
 
-    stays: Scope
+    stays: AnalysisSet
     values: dict[str, Floats]
     care: Care | None
-    course: Course
+    course: GradingContext
 
     @property
-    def episodes(self) -> Episodes:
+    def episodes(self) -> EpisodeSummary:
         pairs, timeline = self.course.pairs, self.stays.truth.timeline
-        return Episodes(
+        return EpisodeSummary(
             tasks=LEVELS if self.care else LEVELS[:1],
             pairs=len(pairs),
             hours=pairs.rows.shape[1],
@@ -53,7 +59,7 @@ class AgentScope:
 
     def resample(
         self, graded: Mapping[K, Statistic], others: Mapping[K, Statistic]
-    ) -> dict[K, dict[str, Draws]]:
+    ) -> dict[K, dict[str, BootstrapSamples]]:
         """Patients are drawn one by one, but for `graded` together with those paired with them."""
         truth = self.stays.truth
         draw = partial(
@@ -61,7 +67,7 @@ class AgentScope:
             weights=truth.weights if self.stays.design else None,
             resamples=truth.plan.resamples,
             seed=truth.plan.seed,
-            few=FEW,
+            few=MIN_EVENTS,
         )
         by_pair = draw(graded, self.course.pairs.clusters)
         by_patient = draw(others, truth.timeline.patient_ids)
@@ -69,7 +75,7 @@ class AgentScope:
 
     def suspicions(
         self, actions: Mapping[str, Actions]
-    ) -> dict[tuple[str, Group], dict[str, Draws]]:
+    ) -> dict[tuple[str, Group], dict[str, BootstrapSamples]]:
         """Return a weighted sample's figures of suspicion, drawn as a sepsis model's are.
 
         They replace those of `resample`. Other labels need none, and get none.
@@ -77,7 +83,7 @@ class AgentScope:
         if not self.stays.design:
             return {}
 
-        def build(scope: Scope) -> dict[tuple[str, Group], Statistic]:
+        def build(scope: AnalysisSet) -> dict[tuple[str, Group], Statistic]:
             found: dict[tuple[str, Group], Statistic] = {}
             for name, own in actions.items():
                 # The scope with pseudo-stays has every stay twice.
@@ -89,9 +95,9 @@ class AgentScope:
         return self.stays.resample(build(self.stays), build, lambda key: key[1])
 
 
-def check_scope(cohort: Cohort, labels: Labels, plan: AgentPlan) -> None:
+def check_population(cohort: StayCohort, labels: Labels, plan: AgentPlan) -> None:
     asked = tuple(x.in_each for x in plan.criteria if x.in_each)
-    stay_scope.check_scope(cohort, labels, plan.for_stays)
+    stay_scope.check_population(cohort, labels, plan.for_stays)
     stay_scope.subgroups(cohort, plan.for_stays.model_copy(update={"subgroups": asked}))
     for criterion in () if cohort.care else plan.criteria:
         if set(criterion.metric.split(".")) & set(_OF_TREATMENT):
@@ -102,12 +108,15 @@ def check_scope(cohort: Cohort, labels: Labels, plan: AgentPlan) -> None:
             )
 
 
-def scope_of(cohort: Cohort, labels: Labels, plan: AgentPlan) -> AgentScope:
-    stays = stay_scope.scope_of(cohort, labels, plan.for_stays)
+def scope_of(cohort: StayCohort, labels: Labels, plan: AgentPlan) -> AgentAnalysisSet:
+    stays = stay_scope.analysis_set(cohort, labels, plan.for_stays)
     assert stays, "check_scope comes first"
     truth, values = stays.truth, {x: cohort.stays.values[x][stays.rows] for x in VARIABLES}
     care = cohort.care and Care(cohort.care.given[stays.rows], cohort.care.died[stays.stays])
     pairs, needs = pair(truth), needs_of(truth.timeline, values, care.given) if care else None
-    return AgentScope(
-        stays, values, care, Course(truth, pairs, graders(truth, pairs, values, needs), needs)
+    return AgentAnalysisSet(
+        stays,
+        values,
+        care,
+        GradingContext(truth, pairs, graders(truth, pairs, values, needs), needs),
     )

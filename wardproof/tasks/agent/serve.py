@@ -7,8 +7,7 @@ import socket
 from collections.abc import Callable
 from pathlib import Path
 
-from wardproof.catalog.cohorts import Cohort, find_cohort, load_cohort
-from wardproof.catalog.labels import load_labels
+from wardproof.catalog.ehr_cohorts import StayCohort, find_cohort, load_cohort
 from wardproof.catalog.session import Session
 from wardproof.cohort.ehr.synthetic import synthetic_cohort
 from wardproof.cohort.ehr.synthetic_care import synthetic_care
@@ -17,14 +16,15 @@ from wardproof.schemas.ehr.agent import VARIABLES
 from wardproof.schemas.ehr.care import Care
 from wardproof.schemas.ehr.labels import Labels
 from wardproof.schemas.errors import InputError, SetupError
-from wardproof.schemas.plan import Plan
 from wardproof.tasks.agent.environment.bundling import bundle_files
 from wardproof.tasks.agent.environment.env import Episodes
 from wardproof.tasks.agent.environment.episodes import PracticePairs, WholeStays
 from wardproof.tasks.agent.environment.observations import Charts
 from wardproof.tasks.agent.environment.recorded import Recorded
 from wardproof.tasks.agent.environment.server.app import application, run
-from wardproof.tasks.risk.population import scope_of
+from wardproof.tasks.risk.labels import load_labels
+from wardproof.tasks.risk.population import analysis_set
+from wardproof.tasks.risk.schemas.plan import RiskPlan
 
 TOKEN = "WARDPROOF_ENV_TOKEN"
 _STAYS, _SEED = 1000, 7
@@ -87,13 +87,13 @@ def export_bundle(folder: Path) -> int:
     return len(episodes)
 
 
-def invented() -> tuple[Cohort, Labels]:
+def invented() -> tuple[StayCohort, Labels]:
     stays, labels = synthetic_cohort(_STAYS, seed=_SEED)
     care = synthetic_care(stays, labels, seed=_SEED)
-    return Cohort("synthetic", "", "", True, stays, invented_care=care), labels
+    return StayCohort("synthetic", "", "", True, stays, invented_care=care), labels
 
 
-def whole_stays(cohort: Cohort, opened: Opened = lambda _: None) -> WholeStays:
+def whole_stays(cohort: StayCohort, opened: Opened = lambda _: None) -> WholeStays:
     """Episodes are numbered by a hash of the stay's id, as a cohort may be sorted by outcome."""
     stays, ids = cohort.stays, cohort.case_ids.tolist()
     return WholeStays(
@@ -105,9 +105,9 @@ def whole_stays(cohort: Cohort, opened: Opened = lambda _: None) -> WholeStays:
 
 
 def practice_pairs(
-    cohort: Cohort, labels: Labels, opened: Opened = lambda _: None
+    cohort: StayCohort, labels: Labels, opened: Opened = lambda _: None
 ) -> PracticePairs:
-    scope, care = scope_of(cohort, labels, Plan()), cohort.care
+    scope, care = analysis_set(cohort, labels, RiskPlan()), cohort.care
     if scope:
         ids = scope.truth.timeline.stay_ids.tolist()
         values = {name: cohort.stays.values[name][scope.rows] for name in VARIABLES}

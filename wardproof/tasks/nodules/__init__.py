@@ -1,0 +1,1 @@
+"""Detectors that mark lung nodules on chest CT."""

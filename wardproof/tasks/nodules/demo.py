@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from wardproof import __version__
 from wardproof.annotation.ct import simulated
 from wardproof.catalog.cohorts import NameInUse
 from wardproof.catalog.ct_import import import_scans
@@ -23,16 +22,17 @@ from wardproof.schemas.ct.annotations import (
     LOBE,
     Axes,
     Mark,
-    ScanAnswer,
+    ScanAnnotation,
 )
-from wardproof.schemas.reads import Seat
-from wardproof.tasks.base import Readers, Trial
+from wardproof.schemas.reads import ReaderRole
+from wardproof.tasks.base import DemoData, SimulatedReaders
+from wardproof.version import __version__
 
 SCANS, SEED = 48, 2016
 _NAME, _TO_TRY = "demo-ct", 3
 
 
-def prepare(session: Session) -> Trial:
+def prepare_demo(session: Session) -> DemoData:
     session.progress.say(f"Generating {SCANS} synthetic CT scans, and simulated readers' marks")
     store_demo_reports(session)
     truths = {}
@@ -50,7 +50,7 @@ def prepare(session: Session) -> Trial:
             )
     by_case = {x["case_id"]: truths[x["series_uid"]] for x in session.links.get(record.hash)}
 
-    def answers(reader: str, seat: Seat, cases: Sequence[str]) -> list[ScanAnswer]:
+    def answers(reader: str, seat: ReaderRole, cases: Sequence[str]) -> list[ScanAnnotation]:
         return [
             simulated.answer(marks, artefact, np.random.default_rng([n, *reader.encode()]))
             for n, marks, artefact in map(by_case.__getitem__, cases)
@@ -60,7 +60,7 @@ def prepare(session: Session) -> Trial:
         with_nodules = sorted(case for case, (_, marks, _) in by_case.items() if marks)
         return list(rng.choice(with_nodules, _TO_TRY, False).tolist())
 
-    return Trial(record.name, Readers(answers, to_try, arbitrated=False))
+    return DemoData(record.name, SimulatedReaders(answers, to_try, arbitrated=False))
 
 
 def _mark(nodule: Planted) -> Mark:

@@ -4,34 +4,39 @@ import itertools
 from collections import defaultdict
 from collections.abc import Mapping
 
-from wardproof import __version__
 from wardproof.catalog.ct_cohorts import ScanCohort
 from wardproof.catalog.runs import provenance_of
 from wardproof.catalog.session import Session
 from wardproof.metrics import acceptance
-from wardproof.metrics.bootstrap import Draws, resample
-from wardproof.metrics.comparison import compare
+from wardproof.metrics.bootstrap import (
+    MIN_EVENTS,
+    WHOLE,
+    BootstrapSamples,
+    Group,
+    GroupSamples,
+    resample,
+)
+from wardproof.metrics.comparison import compare, ranks
 from wardproof.reports.differencing import Cases, shareable_groups
 from wardproof.schemas.base import Texts
-from wardproof.schemas.ct.findings import Detections, Performance
+from wardproof.schemas.ct.findings import Detections
 from wardproof.schemas.ct.labels import NO_MAJORITY, NOT_GIVEN, ScanLabels, ScanLabelSummary
 from wardproof.schemas.evaluation import INTERVALS_VERSION, Acceptance
-from wardproof.schemas.plan import NodulePlan
 from wardproof.schemas.runs import Run
-from wardproof.tasks.nodules.metrics.detection import FEW
-from wardproof.tasks.nodules.metrics.match_review import Ruling, overridden, ruling_of
-from wardproof.tasks.nodules.metrics.matching import Fate
+from wardproof.tasks.nodules.metrics.match_review import MatchOverride, overridden, ruling_of
+from wardproof.tasks.nodules.metrics.matching import MatchOutcome
 from wardproof.tasks.nodules.metrics.scorecard import NoduleCard, NoduleTruth
-from wardproof.tasks.nodules.overrides import Rulings
-from wardproof.tasks.nodules.population import Marked, groups_of, scope_of, summarise
+from wardproof.tasks.nodules.overrides import MatchOverrides
+from wardproof.tasks.nodules.population import MatchedMarks, groups_of, scope_of, summarise
 from wardproof.tasks.nodules.schemas.evaluation import (
     DetectorEvaluation,
     NoduleEvaluation,
     Overridden,
     ScanCohortSummary,
 )
-from wardproof.tasks.risk.metrics.scorecard import WHOLE, Group, GroupDraws
-from wardproof.tasks.risk.sensitivity import ranks
+from wardproof.tasks.nodules.schemas.metrics import Performance
+from wardproof.tasks.nodules.schemas.plan import NodulePlan
+from wardproof.version import __version__
 
 COMPARED = ("recall", "precision", "f1", "cpm")
 _Key = tuple[str, bool]  # a vendor, and whether its overrides stand
@@ -46,9 +51,9 @@ def evaluate_scans(
     plan: NodulePlan,
 ) -> NoduleEvaluation:
     scope = scope_of(cohort, labels, plan)
-    marked = {name: Marked.of(scope, runs[name]) for name in sorted(runs)}
+    marked = {name: MatchedMarks.of(scope, runs[name]) for name in sorted(runs)}
     rulings = {
-        x: Rulings(session, summary.hash, runs[x].hash, scope, y).by_mark()
+        x: MatchOverrides(session, summary.hash, runs[x].hash, scope, y).by_mark()
         for x, y in marked.items()
     }
     changed = {name: _changes(marked[name], own) for name, own in rulings.items()}
@@ -64,9 +69,13 @@ def evaluate_scans(
     }
     statistics = {(key, x): y for key, card in cards.items() for x, y in card.statistics.items()}
     flat = resample(
-        statistics, scope.truth.patient_ids, resamples=plan.resamples, seed=plan.seed, few=FEW
+        statistics,
+        scope.truth.patient_ids,
+        resamples=plan.resamples,
+        seed=plan.seed,
+        few=MIN_EVENTS,
     )
-    draws: dict[_Key, dict[Group, dict[str, Draws]]] = defaultdict(dict)
+    draws: dict[_Key, dict[Group, dict[str, BootstrapSamples]]] = defaultdict(dict)
     for (key, group), own in flat.items():
         draws[key][group] = own
     figures = {key: card.figures(draws[key]) for key, card in cards.items()}
@@ -88,7 +97,7 @@ def evaluate_scans(
             unscored_scans=x.failed.sum(),
             scored=x.scored,
             marked=bool(len(x.marks)),
-            over_the_mark_limit=bool((x.every.fates == Fate.OVER_LIMIT).any()),
+            over_the_mark_limit=bool((x.every.fates == MatchOutcome.OVER_LIMIT).any()),
             doubtful_marks=len(x.doubts),
             doubtful_reviewed=len(x.doubts.keys() & rulings[name].keys()),
             with_overrides=Overridden(**figures[name, True], overrides=len(changed[name]))
@@ -112,18 +121,20 @@ def evaluate_scans(
     )
 
 
-def paired_draws(
+def paired_samples(
     cohort: ScanCohort, labels: ScanLabels, runs: Mapping[str, Run[Detections]], plan: NodulePlan
-) -> dict[str, dict[str, Draws]]:
+) -> dict[str, dict[str, BootstrapSamples]]:
     """Return the figures that `compare` shows, for each run, on its report's resamples."""
     own = scope_of(cohort, labels, plan)
-    marked = {name: Marked.of(own, run) for name, run in runs.items()}
+    marked = {name: MatchedMarks.of(own, run) for name, run in runs.items()}
     cards = {
         name: NoduleCard(own.truth, x.marks, x.above, x.every, (), scored=x.scored)
         for name, x in marked.items()
     }
     whole = {name: card.statistics[WHOLE] for name, card in cards.items()}
-    return resample(whole, own.truth.patient_ids, resamples=plan.resamples, seed=plan.seed, few=FEW)
+    return resample(
+        whole, own.truth.patient_ids, resamples=plan.resamples, seed=plan.seed, few=MIN_EVENTS
+    )
 
 
 def _with_shareable_groups(cohort: ScanCohortSummary, truth: NoduleTruth) -> ScanCohortSummary:
@@ -139,12 +150,16 @@ def _with_shareable_groups(cohort: ScanCohortSummary, truth: NoduleTruth) -> Sca
     return cohort.model_copy(update={"shareable_groups": shareable_groups(cohort, totals)})
 
 
-def _changes(marked: Marked, rulings: Mapping[int, Ruling]) -> dict[int, Ruling]:
+def _changes(
+    marked: MatchedMarks, rulings: Mapping[int, MatchOverride]
+) -> dict[int, MatchOverride]:
     """A ruling that only confirms the rule is no override."""
     return {x: y for x, y in rulings.items() if y != ruling_of(marked.above, x)}
 
 
-def _judge(plan: NodulePlan, figures: Performance, draws: GroupDraws, own: Marked) -> Acceptance:
+def _judge(
+    plan: NodulePlan, figures: Performance, draws: GroupSamples, own: MatchedMarks
+) -> Acceptance:
     """Failing on a scan gains a vendor nothing that marking nothing would not.
 
     But it could leave out the sizes and compositions that it is unsure of. So where any is lacking,

@@ -9,7 +9,7 @@ from wardproof.catalog.labels import find_labels, table_of
 from wardproof.catalog.output_files import write_tables
 from wardproof.catalog.session import Session
 from wardproof.files.tables.luna16 import CENTRE, DIAMETER, PATIENT, SCAN
-from wardproof.files.tables.writing import Table
+from wardproof.files.tables.writing import OutputTable
 from wardproof.schemas.base import Bools
 from wardproof.schemas.ct.labels import NODULE, ScanLabels, ScanLabelSummary
 
@@ -37,7 +37,7 @@ def export_scan_labels(
     labels, _ = load_scan_labels(session, cohort.name, name)
     cases, uids = cohort.case_ids, np.array([uid_of(x, "series") for x in cohort.case_ids])
 
-    def findings(rows: Bools) -> Table:
+    def findings(rows: Bools) -> OutputTable:
         own = labels.findings.take(rows)
         columns = {SCAN: uids[own.scans], **dict(zip(CENTRE, own.centres.T, strict=True))}
         columns |= {

@@ -9,14 +9,14 @@ import numpy as np
 
 from wardproof.catalog.ct_cohorts import ScanCohort
 from wardproof.cohort.ct.reasons import Reason
+from wardproof.metrics.bootstrap import Group
 from wardproof.schemas.base import Bools, Ints
 from wardproof.schemas.ct.annotations import SCAN_GROUPS, SIZE, MarkForm
-from wardproof.schemas.ct.findings import COMPOSITIONS, Detections, Doubt, Spheres
+from wardproof.schemas.ct.findings import COMPOSITIONS, AmbiguousMatch, Detections, Spheres
 from wardproof.schemas.ct.labels import NO_MAJORITY, NODULE, NOT_GIVEN, ScanLabels
 from wardproof.schemas.ct.selection import Selection
 from wardproof.schemas.ct.series import Acquisition
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.plan import NodulePlan
 from wardproof.schemas.runs import Run
 from wardproof.tasks.nodules.metrics.by_composition import negative_scans
 from wardproof.tasks.nodules.metrics.match_review import doubts
@@ -34,11 +34,11 @@ from wardproof.tasks.nodules.schemas.evaluation import (
     ScanCounts,
     ScanIntake,
 )
-from wardproof.tasks.risk.metrics.scorecard import Group
+from wardproof.tasks.nodules.schemas.plan import NodulePlan
 
 
 @dataclass(frozen=True)
-class ScanScope:
+class ScanAnalysisSet:
     """`scans` are the cohort's that count, and `nodules` the label set's findings that do."""
 
     cohort: ScanCohort
@@ -48,7 +48,7 @@ class ScanScope:
 
 
 @dataclass(frozen=True)
-class Marked:
+class MatchedMarks:
     """One run's marks on a scope. `numbers` are their places in the run.
 
     If any mark has no score, all of those that reach the threshold have the same one.
@@ -62,7 +62,7 @@ class Marked:
     failed: Bools
 
     @classmethod
-    def of(cls, scope: ScanScope, run: Run[Detections]) -> "Marked":
+    def of(cls, scope: ScanAnalysisSet, run: Run[Detections]) -> "MatchedMarks":
         numbers = np.flatnonzero(np.isin(run.answers.scans, scope.scans))
         marks, threshold = run.answers.take(numbers), run.record.vendor.manifest.threshold
         marks = replace(marks, scans=np.searchsorted(scope.scans, marks.scans))
@@ -81,11 +81,11 @@ class Marked:
         return match_above(self.threshold, truth.rule, truth.nodules, self.marks, truth.ignored)
 
     @cached_property
-    def doubts(self) -> dict[int, Doubt]:
+    def doubts(self) -> dict[int, AmbiguousMatch]:
         return doubts(self.truth.rule, self.truth.nodules, self.marks, self.above)
 
 
-def check_scope(cohort: ScanCohort, labels: ScanLabels, plan: NodulePlan) -> None:
+def check_population(cohort: ScanCohort, labels: ScanLabels, plan: NodulePlan) -> None:
     known = [SIZE, *labels.attributes, *SCAN_GROUPS]
     for name in (*(plan.subgroups or ()), *(x.in_each for x in plan.criteria if x.in_each)):
         if name not in known:
@@ -95,7 +95,7 @@ def check_scope(cohort: ScanCohort, labels: ScanLabels, plan: NodulePlan) -> Non
             )
 
 
-def scope_of(cohort: ScanCohort, labels: ScanLabels, plan: NodulePlan) -> ScanScope:
+def scope_of(cohort: ScanCohort, labels: ScanLabels, plan: NodulePlan) -> ScanAnalysisSet:
     scans, nodules = np.flatnonzero(labels.excluded == ""), np.flatnonzero(labels.kinds == NODULE)
     findings = replace(labels.findings, scans=np.searchsorted(scans, labels.findings.scans))
     ignored, own = np.isin(labels.kinds, plan.ignored), findings.take(nodules)
@@ -109,7 +109,7 @@ def scope_of(cohort: ScanCohort, labels: ScanLabels, plan: NodulePlan) -> ScanSc
         dict(zip(SCAN_GROUPS, protocols, strict=True)),
         {SIZE: size_bands(own.diameters)} | {x: y[nodules] for x, y in labels.attributes.items()},
     )
-    return ScanScope(cohort, scans, nodules, truth)
+    return ScanAnalysisSet(cohort, scans, nodules, truth)
 
 
 def groups_of(
@@ -132,7 +132,7 @@ def groups_of(
     return groups
 
 
-def summarise(scope: ScanScope, groups: Iterable[Group]) -> ScanCohortSummary:
+def summarise(scope: ScanAnalysisSet, groups: Iterable[Group]) -> ScanCohortSummary:
     truth, cohort = scope.truth, scope.cohort
     every, nodules = np.arange(len(scope.scans)), truth.nodules
     by_group: dict[str, dict[str, ScanCounts]] = {}

@@ -4,15 +4,16 @@ from pathlib import Path
 
 import numpy as np
 
-from wardproof.catalog.progress import Progress
+from wardproof.catalog.session import Progress
 from wardproof.files.tables import luna16
 from wardproof.files.tables.scan_ids import refuse_near_ids
 from wardproof.metrics.assembly import assemble
-from wardproof.metrics.bootstrap import resample
-from wardproof.schemas.ct.findings import MatchingRule, NoduleFigures, Spheres
+from wardproof.metrics.bootstrap import MIN_EVENTS, resample
+from wardproof.schemas.ct.findings import MatchingRule, Spheres
 from wardproof.schemas.errors import InputError
-from wardproof.tasks.nodules.metrics.detection import FEW, DetectionStatistic
+from wardproof.tasks.nodules.metrics.detection import DetectionStatistic
 from wardproof.tasks.nodules.metrics.matching import match
+from wardproof.tasks.nodules.schemas.metrics import NoduleMetrics
 
 
 def score_nodules(
@@ -24,7 +25,7 @@ def score_nodules(
     scans_path: Path | None = None,
     excluded_path: Path | None = None,
     resamples: int = 1000,
-) -> NoduleFigures:
+) -> NoduleMetrics:
     """Every listed scan counts, with or without marks. With no list, those in the two files do."""
     truth = luna16.read_findings(nodules_path)
     given = luna16.read_marks(marks_path, needs_scores=rule == "luna16", sized=rule == "overlap")
@@ -70,8 +71,8 @@ def score_nodules(
     statistic = DetectionStatistic(
         matching, nodules, marks, patient_ids, scored=given.scores is not None
     )
-    draws = resample({0: statistic}, patient_ids, resamples=resamples, seed=0, few=FEW)
-    return NoduleFigures(
+    draws = resample({0: statistic}, patient_ids, resamples=resamples, seed=0, few=MIN_EVENTS)
+    return NoduleMetrics(
         rule=rule,
         scans=len(scans),
         patients=len(set(patients.values())),

@@ -1,0 +1,1 @@
+"""Models that score a patient's risk over time. A manifest calls this task `sepsis`."""

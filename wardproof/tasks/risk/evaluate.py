@@ -8,31 +8,19 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from wardproof import __version__
-from wardproof.catalog.cohorts import Cohort
+from wardproof.catalog.ehr_cohorts import StayCohort
 from wardproof.catalog.session import Session
 from wardproof.metrics import acceptance
 from wardproof.metrics.assembly import assemble
-from wardproof.metrics.bootstrap import Draws, Statistic
-from wardproof.metrics.comparison import compare
-from wardproof.metrics.sorted_scores import Levels
+from wardproof.metrics.bootstrap import WHOLE, BootstrapSamples, Group, Statistic
+from wardproof.metrics.comparison import compare, ranks
+from wardproof.metrics.sorted_scores import SortedScores
 from wardproof.reports.differencing import Cases, shareable_groups
 from wardproof.schemas.ehr.adjudication import WHY_WRONG, AlertReview
 from wardproof.schemas.ehr.labels import Labels
-from wardproof.schemas.ehr.stays import Answers
-from wardproof.schemas.evaluation import (
-    ALWAYS,
-    BASELINE,
-    ENSEMBLE,
-    INTERVALS_VERSION,
-    CohortSummary,
-    Ensemble,
-    Evaluation,
-    LabelSummary,
-    ModelEvaluation,
-    Similarity,
-)
-from wardproof.schemas.plan import Plan
+from wardproof.schemas.ehr.stays import Predictions
+from wardproof.schemas.ehr.summary import CohortSummary, LabelSummary
+from wardproof.schemas.evaluation import ALWAYS, BASELINE, ENSEMBLE, INTERVALS_VERSION
 from wardproof.schemas.runs import Run
 from wardproof.store.tags import Tags
 from wardproof.tasks.risk import sensitivity
@@ -41,16 +29,31 @@ from wardproof.tasks.risk.metrics.alerts import AlertStatistic, alerted_before_o
 from wardproof.tasks.risk.metrics.baselines import BASELINES, available
 from wardproof.tasks.risk.metrics.ensemble import Vote, cross_fitted_vote
 from wardproof.tasks.risk.metrics.headline import SepsisStatistic, coverage
-from wardproof.tasks.risk.metrics.reference import Truth
-from wardproof.tasks.risk.metrics.scorecard import WHOLE, Group, Scorecard
-from wardproof.tasks.risk.models import Entrant, entrants_of
-from wardproof.tasks.risk.population import Scope, frame_of, scope_of, summarise, with_signs
+from wardproof.tasks.risk.metrics.reference import ReferenceStandard
+from wardproof.tasks.risk.metrics.scorecard import Scorecard
+from wardproof.tasks.risk.metrics.worst_case import worst_cases
+from wardproof.tasks.risk.models import ScoredModel, scored_models
+from wardproof.tasks.risk.population import (
+    AnalysisSet,
+    analysis_set,
+    sampling_frame,
+    summarise,
+    with_signs,
+)
+from wardproof.tasks.risk.schemas.evaluation import (
+    Ensemble,
+    ModelEvaluation,
+    RiskEvaluation,
+    Similarity,
+)
+from wardproof.tasks.risk.schemas.plan import RiskPlan
+from wardproof.version import __version__
 
-AllDraws = dict[str, dict[Group, dict[str, Draws]]]  # by model, group and metric
+AllDraws = dict[str, dict[Group, dict[str, BootstrapSamples]]]  # by model, group and metric
 Statistics = Mapping[tuple[str, Group], Statistic]
 
 
-class _Contest:
+class _ModelMetrics:
     """Every model's figures and draws. `whole` has their answers on the whole cohort.
 
     One model is scored at a time, to spare memory. The seed gives each the same resamples.
@@ -58,9 +61,9 @@ class _Contest:
 
     def __init__(
         self,
-        scope: Scope,
-        entrants: Mapping[str, Entrant],
-        whole: Mapping[str, Answers],
+        scope: AnalysisSet,
+        entrants: Mapping[str, ScoredModel],
+        whole: Mapping[str, Predictions],
         groups: Iterable[Group],
     ) -> None:
         self._scope, every = scope, (WHOLE, *groups)
@@ -75,8 +78,8 @@ class _Contest:
             self._vote([whole[x] for x in self.ranked]) if len(self.ranked) > 1 else None
         )
 
-    def _score(self, name: str, whole: Answers, entrant: Entrant | None) -> dict[str, Any]:
-        def scored(scope: Scope) -> tuple[Statistics, Scorecard]:
+    def _score(self, name: str, whole: Predictions, entrant: ScoredModel | None) -> dict[str, Any]:
+        def scored(scope: AnalysisSet) -> tuple[Statistics, Scorecard]:
             card = _card(scope, answers := scope.answers(whole), entrant)
             by_model = {name: card.statistics}
             by_model |= _worst_cases(scope, name, entrant, answers) if entrant else {}
@@ -89,8 +92,8 @@ class _Contest:
             own["tuned.over_always"] = own["tuned.utility"] - self.draws[ALWAYS][WHOLE]["utility"]
         return card.figures(self.draws[name])
 
-    def _vote(self, voters: list[Answers]) -> Ensemble:
-        def voted(scope: Scope) -> tuple[AlertStatistic, Vote]:
+    def _vote(self, voters: list[Predictions]) -> Ensemble:
+        def voted(scope: AnalysisSet) -> tuple[AlertStatistic, Vote]:
             alert, vote = cross_fitted_vote(scope.truth, [scope.answers(x).alert for x in voters])
             return AlertStatistic(scope.truth, alert), vote
 
@@ -102,43 +105,43 @@ class _Contest:
             share_of_votes=vote.needed if np.isfinite(vote.needed) else None,
         )
 
-    def _resample(self, statistics: Statistics, build: Callable[[Scope], Statistics]) -> None:
+    def _resample(self, statistics: Statistics, build: Callable[[AnalysisSet], Statistics]) -> None:
         for (name, group), own in self._scope.resample(statistics, build, lambda x: x[1]).items():
             self.draws[name][group] = own
 
 
 def evaluate_with_tags(
     session: Session,
-    cohort: Cohort,
+    cohort: StayCohort,
     labels: Labels,
     label_summary: LabelSummary,
     runs: Mapping[str, Run],
-    plan: Plan,
-) -> Evaluation:
+    plan: RiskPlan,
+) -> RiskEvaluation:
     tags = {
         name: Tags(session.workspace.audit, cohort.cases_hash, x.provenance.run_hash).by_case()
-        for name, x in entrants_of(cohort, runs).items()
+        for name, x in scored_models(cohort, runs).items()
     }
     return evaluate(cohort, labels, label_summary, runs, plan, tags)
 
 
 def evaluate(
-    cohort: Cohort,
+    cohort: StayCohort,
     labels: Labels,
     label_summary: LabelSummary,
     runs: Mapping[str, Run],
-    plan: Plan,
+    plan: RiskPlan,
     tags: Mapping[str, Mapping[str, str]] | None = None,
-) -> Evaluation:
+) -> RiskEvaluation:
     """`tags` says why alerts were wrong, by vendor and then stay."""
     with threadpool_limits(1):  # more threads would change the last digits
-        scope, entrants = scope_of(cohort, labels, plan), entrants_of(cohort, runs)
+        scope, entrants = analysis_set(cohort, labels, plan), scored_models(cohort, runs)
         assert scope, "check_scope comes first"
-        stays, frame = with_signs(cohort), frame_of(scope, labels)
+        stays, frame = with_signs(cohort), sampling_frame(scope, labels)
         rules = available(stays)
         baselines = {BASELINE + name: rule.answer(stays) for name, rule in rules.items()}
         whole = {name: x.answers for name, x in entrants.items()} | baselines
-        contest = _Contest(scope, entrants, whole, frame.groups)
+        contest = _ModelMetrics(scope, entrants, whole, frame.groups)
         ranked, draws = contest.ranked, contest.draws
         answers = {name: frame.answers(own) for name, own in whole.items()}
         figures = {
@@ -150,8 +153,8 @@ def evaluate(
         vendors = _vendors(entrants, figures, draws, ranked, frame.truth)
         pairs = [*itertools.combinations(ranked, 2), *itertools.product(ranked, baselines)]
         with_ensemble = [(ENSEMBLE, name) for name in ranked if ENSEMBLE in draws]
-        levels = {name: Levels(x.risk) for name, x in answers.items()}
-        evaluation = Evaluation(
+        levels = {name: SortedScores(x.risk) for name, x in answers.items()}
+        evaluation = RiskEvaluation(
             task="sepsis",
             software_version=__version__,
             intervals_version=INTERVALS_VERSION,
@@ -177,27 +180,27 @@ def evaluate(
         return evaluation.model_copy(update=more)
 
 
-def paired_draws(
-    cohort: Cohort, labels: Labels, runs: Mapping[str, Run], plan: Plan
-) -> dict[str, dict[str, Draws]]:
+def paired_samples(
+    cohort: StayCohort, labels: Labels, runs: Mapping[str, Run], plan: RiskPlan
+) -> dict[str, dict[str, BootstrapSamples]]:
     """Return the figures that `compare` shows, for each run, on its report's resamples."""
 
-    def statistics(own: Scope) -> dict[str, Statistic]:
+    def statistics(own: AnalysisSet) -> dict[str, Statistic]:
         return {x: SepsisStatistic.of(own.truth, own.answers(y.answers)) for x, y in runs.items()}
 
-    stays = scope_of(cohort, labels, plan)
+    stays = analysis_set(cohort, labels, plan)
     assert stays, "it was scored before"
     return stays.resample(statistics(stays), statistics)
 
 
-def _with_shareable_groups(cohort: CohortSummary, scope: Scope) -> CohortSummary:
+def _with_shareable_groups(cohort: CohortSummary, scope: AnalysisSet) -> CohortSummary:
     """A copy is made from the report alone, which does not say who is in which groups."""
     truth, stays = scope.truth, Cases(scope.truth.timeline.patient_ids, scope.groups)
     groups = shareable_groups(cohort, [stays.among(truth.septic), stays.among(~truth.septic)])
     return cohort.model_copy(update={"shareable_groups": groups})
 
 
-def _card(scope: Scope, answers: Answers, entrant: Entrant | None) -> Scorecard:
+def _card(scope: AnalysisSet, answers: Predictions, entrant: ScoredModel | None) -> Scorecard:
     probability = entrant is not None and entrant.provenance.scale is None
     return Scorecard(
         scope.truth, answers, scope.groups, probability=probability, tunable=bool(entrant)
@@ -205,17 +208,17 @@ def _card(scope: Scope, answers: Answers, entrant: Entrant | None) -> Scorecard:
 
 
 def _worst_cases(
-    scope: Scope, name: str, entrant: Entrant, answers: Answers
+    scope: AnalysisSet, name: str, entrant: ScoredModel, answers: Predictions
 ) -> dict[str, dict[Group, Statistic]]:
     """A vendor that saw whole stays could choose its gaps, so criteria must hold despite them."""
     chose = entrant.audit and entrant.rankable and np.isnan(answers.risk).any()
-    cases = (
-        acceptance.worst_cases(scope.truth, answers) if chose and scope.truth.plan.criteria else ()
-    )
+    cases = worst_cases(scope.truth, answers) if chose and scope.truth.plan.criteria else ()
     return {f"{name}/worst {n}": _card(scope, x, entrant).statistics for n, x in enumerate(cases)}
 
 
-def _review(scope: Scope, entrant: Entrant, tags: Mapping[str, str]) -> AlertReview | None:
+def _review(
+    scope: AnalysisSet, entrant: ScoredModel, tags: Mapping[str, str]
+) -> AlertReview | None:
     """A tag counts only if its stay is a false alert under these labels."""
     truth = scope.truth
     false = alerted_before_onset(truth, scope.answers(entrant.answers).alert) & ~truth.septic
@@ -225,13 +228,13 @@ def _review(scope: Scope, entrant: Entrant, tags: Mapping[str, str]) -> AlertRev
 
 
 def _vendors(
-    entrants: Mapping[str, Entrant],
+    entrants: Mapping[str, ScoredModel],
     figures: Mapping[str, dict[str, Any]],
     draws: AllDraws,
     ranked: list[str],
-    truth: Truth,
+    truth: ReferenceStandard,
 ) -> dict[str, ModelEvaluation]:
-    ranks = sensitivity.ranks({name: figures[name]["utility"].value for name in ranked})
+    rank_of = ranks({name: figures[name]["utility"].value for name in ranked})
     vendors = {}
     for name, entrant in entrants.items():
         vendors[name] = ModelEvaluation(
@@ -240,7 +243,7 @@ def _vendors(
             description=entrant.description,
             look_ahead=entrant.look_ahead,
             valid=entrant.look_ahead != "detected",
-            rank=ranks.get(name),
+            rank=rank_of.get(name),
             acceptance=acceptance.judge(
                 truth.plan,
                 draws[name],
@@ -270,9 +273,9 @@ def _baseline(name: str, figures: dict[str, Any]) -> ModelEvaluation:
 def _similarity(
     a: str,
     b: str,
-    levels: Mapping[str, Levels],
-    answers: Mapping[str, Answers],
-    entrants: Mapping[str, Entrant],
+    levels: Mapping[str, SortedScores],
+    answers: Mapping[str, Predictions],
+    entrants: Mapping[str, ScoredModel],
 ) -> Similarity:
     correlation = model_agreement.spearman(levels[a], levels[b])
     overlap = model_agreement.overlap(answers[a].alert, answers[b].alert)

@@ -5,22 +5,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wardproof.catalog.cohorts import Cohort
+from wardproof.catalog.ehr_cohorts import StayCohort
 from wardproof.catalog.runs import provenance_of
 from wardproof.schemas.base import Texts, digest
 from wardproof.schemas.ehr.concepts import SCORE
 from wardproof.schemas.ehr.import_summary import Incumbent
-from wardproof.schemas.ehr.stays import Answers
+from wardproof.schemas.ehr.stays import Predictions
 from wardproof.schemas.evaluation import Provenance
 from wardproof.schemas.faults import Fault
 from wardproof.schemas.runs import Audit, LookAhead, Run
 
 
 @dataclass(frozen=True)
-class Entrant:
+class ScoredModel:
     display_name: str
     description: str | None
-    answers: Answers
+    answers: Predictions
     causes: Texts
     provenance: Provenance
     look_ahead: LookAhead
@@ -32,15 +32,15 @@ class Entrant:
         return self.look_ahead != "detected" and not np.isnan(self.answers.risk).all()
 
 
-def entrants_of(cohort: Cohort, runs: Mapping[str, Run]) -> dict[str, Entrant]:
+def scored_models(cohort: StayCohort, runs: Mapping[str, Run]) -> dict[str, ScoredModel]:
     """Return them in order of name."""
     logged = {name: _logged(cohort, name, model) for name, model in cohort.incumbents.items()}
     return dict(sorted((logged | {name: _ran(run) for name, run in runs.items()}).items()))
 
 
-def _ran(run: Run) -> Entrant:
+def _ran(run: Run) -> ScoredModel:
     record, manifest = run.record, run.record.vendor.manifest
-    return Entrant(
+    return ScoredModel(
         manifest.display_name or manifest.name,
         manifest.description,
         run.answers,
@@ -52,7 +52,7 @@ def _ran(run: Run) -> Entrant:
     )
 
 
-def _logged(cohort: Cohort, name: str, model: Incumbent) -> Entrant:
+def _logged(cohort: StayCohort, name: str, model: Incumbent) -> ScoredModel:
     assert cohort.imported
     risk = cohort.imported.signs[SCORE + name]
     provenance = Provenance(
@@ -74,7 +74,7 @@ def _logged(cohort: Cohort, name: str, model: Incumbent) -> Entrant:
         f"for up to {model.holds} h, and is unscored after that."
     )
     answers, causes = (
-        Answers(risk, risk >= model.threshold),
+        Predictions(risk, risk >= model.threshold),
         np.full(len(cohort.stays.timeline), ""),
     )
-    return Entrant(model.display_name, description, answers, causes, provenance, "not_checked")
+    return ScoredModel(model.display_name, description, answers, causes, provenance, "not_checked")

@@ -7,47 +7,55 @@ from typing import Any
 
 import numpy as np
 
-from wardproof.catalog.cohorts import Cohort
-from wardproof.metrics.bootstrap import Draws, K, Statistic, over, paired, resample
+from wardproof.catalog.ehr_cohorts import StayCohort
+from wardproof.metrics.bootstrap import (
+    WHOLE,
+    BootstrapSamples,
+    Group,
+    K,
+    Statistic,
+    combine_resamples,
+    evaluate_weighted,
+    resample,
+)
 from wardproof.metrics.weighted_intervals import weighted
 from wardproof.metrics.weighted_sums import Weights
 from wardproof.schemas.base import Bools, Floats, Ints
 from wardproof.schemas.ehr.adjudication import FEWEST_FOR_INTERVAL
 from wardproof.schemas.ehr.labels import Labels
-from wardproof.schemas.ehr.stays import Answers, Stays, spans
+from wardproof.schemas.ehr.stays import Predictions, Stays, spans
+from wardproof.schemas.ehr.summary import CohortSummary
 from wardproof.schemas.ehr.variables import LABS, VITALS
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.evaluation import CohortSummary
-from wardproof.schemas.plan import Plan
 from wardproof.tasks.risk.metrics import cohort_summary
 from wardproof.tasks.risk.metrics.baselines import available
-from wardproof.tasks.risk.metrics.reference import Truth
+from wardproof.tasks.risk.metrics.reference import ReferenceStandard
 from wardproof.tasks.risk.metrics.sampling import Design
-from wardproof.tasks.risk.metrics.scorecard import WHOLE, Group
+from wardproof.tasks.risk.schemas.plan import RiskPlan
 
 FEW_READ = "too few patients with one of the labels were read"
 
 
 @dataclass(frozen=True)
-class Scope:
+class AnalysisSet:
     """The stays and hours that the label set does not exclude."""
 
-    cohort: Cohort
+    cohort: StayCohort
     stays: Ints
     rows: Ints | slice
-    truth: Truth
+    truth: ReferenceStandard
     groups: dict[Group, Bools]
     design: Design | None = None  # if they are a sample
 
-    def answers(self, whole: Answers) -> Answers:
+    def answers(self, whole: Predictions) -> Predictions:
         return whole.take(self.rows)
 
     def resample(
         self,
         statistics: Mapping[K, Statistic],
-        build: Callable[["Scope"], Mapping[K, Statistic]],
+        build: Callable[["AnalysisSet"], Mapping[K, Statistic]],
         group_of: Callable[[K], Group] = lambda _: WHOLE,
-    ) -> dict[K, dict[str, Draws]]:
+    ) -> dict[K, dict[str, BootstrapSamples]]:
         """`build` gives the same statistics for another scope, which a sample's intervals need.
 
         A Bayesian bootstrap never drops a patient, so it would be sure of a figure that rests on
@@ -58,10 +66,12 @@ class Scope:
         if not self.design:
             return resample(statistics, patients, None, **draws)
         weights = truth.weights[:, None]
-        values, counted = (over(statistics, [Weights(x)]) for x in (weights, weights**0))
+        values, counted = (
+            evaluate_weighted(statistics, [Weights(x)]) for x in (weights, weights**0)
+        )
         doubled = build(self._with_opposites(self.design))
-        drawn = over(doubled, self.design.posterior(patients, **draws))
-        found, heaviest = paired(values, drawn, counted), float(truth.weights.max())
+        drawn = evaluate_weighted(doubled, self.design.posterior(patients, **draws))
+        found, heaviest = combine_resamples(values, drawn, counted), float(truth.weights.max())
         for key, own in found.items():
             members = self.groups.get(group_of(key), True)
             cells = truth.cell_patients(members & truth.septic, members & ~truth.septic)
@@ -70,7 +80,7 @@ class Scope:
             found[key] = weighted(own, values[key], heaviest)
         return found
 
-    def _with_opposites(self, design: Design) -> "Scope":
+    def _with_opposites(self, design: Design) -> "AnalysisSet":
         """Add each stay again with no weight, labelled against the rule."""
         truth, twice = self.truth, np.tile(np.arange(len(self.stays)), 2)
         other = design.opposite(truth.timeline, truth.labels, truth.plan.seed)
@@ -80,16 +90,16 @@ class Scope:
             onset_known=np.append(truth.labels.onset_known, other.onset_known),
         )
         timeline, weights = truth.timeline.take(twice), np.append(truth.weights, 0 * truth.weights)
-        return Scope(
+        return AnalysisSet(
             self.cohort,
             self.stays[twice],
             spans(self.cohort.stays.timeline.starts[self.stays[twice]], timeline.lengths),
-            Truth(timeline, labels, truth.plan, weights),
+            ReferenceStandard(timeline, labels, truth.plan, weights),
             {group: members[twice] for group, members in self.groups.items()},
         )
 
 
-def subgroups(cohort: Cohort, plan: Plan) -> list[str]:
+def subgroups(cohort: StayCohort, plan: RiskPlan) -> list[str]:
     """Return the attributes to break figures down by. Sites always are."""
     known = list(cohort.stays.attributes)
     asked = [*(known if plan.subgroups is None else plan.subgroups)]
@@ -102,7 +112,7 @@ def subgroups(cohort: Cohort, plan: Plan) -> list[str]:
     return list(dict.fromkeys(["site", *asked]))
 
 
-def with_signs(cohort: Cohort) -> Stays:
+def with_signs(cohort: StayCohort) -> Stays:
     """Return the stays as baselines see them."""
     if not cohort.imported:
         return cohort.stays
@@ -110,7 +120,7 @@ def with_signs(cohort: Cohort) -> Stays:
     return replace(cohort.stays, values=values)
 
 
-def check_scope(cohort: Cohort, labels: Labels, plan: Plan) -> None:
+def check_population(cohort: StayCohort, labels: Labels, plan: RiskPlan) -> None:
     """Raise an error if the labels and the plan leave nothing to report, or ask too much."""
     subgroups(cohort, plan)
     if (labels.excluded != "").all():
@@ -126,9 +136,9 @@ def check_scope(cohort: Cohort, labels: Labels, plan: Plan) -> None:
         )
 
 
-def scope_of(
-    cohort: Cohort, labels: Labels, plan: Plan, last_hours: Floats | float = np.inf
-) -> Scope | None:
+def analysis_set(
+    cohort: StayCohort, labels: Labels, plan: RiskPlan, last_hours: Floats | float = np.inf
+) -> AnalysisSet | None:
     """Leave out the hours after `last_hours` too. Return None if no hour is left."""
     whole = cohort.stays.timeline
     last = np.minimum(last_hours, labels.last_hour or np.inf)
@@ -146,21 +156,25 @@ def scope_of(
     attributes = {name: cohort.stays.attributes[name][stays] for name in subgroups(cohort, plan)}
     groups = {(name, str(x)): own == x for name, own in attributes.items() for x in np.unique(own)}
     design = None if labels.strata is None else Design.of(labels, stays)
-    truth = Truth(timeline, labels.take(stays), plan, design.weights if design else None)
-    return Scope(cohort, stays, rows, truth, groups, design)
+    truth = ReferenceStandard(
+        timeline, labels.take(stays), plan, design.weights if design else None
+    )
+    return AnalysisSet(cohort, stays, rows, truth, groups, design)
 
 
-def frame_of(scope: Scope, labels: Labels) -> Scope:
+def sampling_frame(scope: AnalysisSet, labels: Labels) -> AnalysisSet:
     """Return all the stays that a sample was drawn from, for whatever needs no label."""
     if labels.strata is None:
         return scope
     outside = np.where(labels.strata < 0, labels.excluded, "")
-    frame = scope_of(scope.cohort, replace(labels, excluded=outside, strata=None), scope.truth.plan)
+    frame = analysis_set(
+        scope.cohort, replace(labels, excluded=outside, strata=None), scope.truth.plan
+    )
     assert frame
     return frame
 
 
-def summarise(scope: Scope, frame: Scope, labels: Labels) -> CohortSummary:
+def summarise(scope: AnalysisSet, frame: AnalysisSet, labels: Labels) -> CohortSummary:
     cohort, truth, timeline = scope.cohort, scope.truth, scope.truth.timeline
     ages = np.fmax.reduceat(cohort.stays.values["Age"][scope.rows], timeline.starts)
     groups: dict[str, dict[str, Any]] = {}

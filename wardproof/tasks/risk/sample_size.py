@@ -4,20 +4,22 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from wardproof.catalog import cohorts
-from wardproof.catalog.labels import load_labels
+import orjson
+
+from wardproof.catalog.ehr_cohorts import find_cohort, load_cohort
+from wardproof.catalog.report_folders import read_verified
 from wardproof.catalog.session import Session
-from wardproof.files.settings import read_plan
-from wardproof.pipeline.share import read_report
 from wardproof.reports import formatting
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.evaluation import Evaluation
-from wardproof.schemas.plan import Plan, known_metric
+from wardproof.schemas.metrics import estimate_at
 from wardproof.tasks.risk.evaluate import evaluate
+from wardproof.tasks.risk.labels import load_labels
 from wardproof.tasks.risk.metrics.sample_size import stays_needed
-from wardproof.tasks.risk.population import check_scope
+from wardproof.tasks.risk.population import check_population
 from wardproof.tasks.risk.report.summary import FEW_SEPTIC_STAYS
-from wardproof.tasks.risk.schemas.metrics import estimate_at
+from wardproof.tasks.risk.schemas.evaluation import RiskEvaluation
+from wardproof.tasks.risk.schemas.plan import RiskPlan, known_sepsis_metric
+from wardproof.tasks.risk.score import read_plan
 
 
 @dataclass(frozen=True)
@@ -40,19 +42,17 @@ def sample_sizes(
 ) -> list[SampleSize]:
     """Scale each model's interval in a pilot, for more stays of the same kind."""
     try:
-        known_metric(metric)
+        known_sepsis_metric(metric)
     except ValueError as error:
         raise InputError(f"--metric {metric}: {error}.") from None
     if not 1e-9 < width < math.inf:
         raise InputError("--width must be above 0, such as 0.05.")
     if report and not (cohort or plan_path):
-        pilot, _ = read_report(report)
+        pilot = _reported(report)
     elif cohort and not report:
         pilot = _baselines_on(session, cohort, read_plan(plan_path))
     else:
         raise InputError("Give a pilot: either --report, or --cohort with or without --plan.")
-    if not isinstance(pilot, Evaluation):
-        raise InputError("This sizes a cohort of ICU stays. Give a sepsis report as the pilot.")
     if pilot.labels.weighted:
         raise InputError(
             "The pilot's labels are a weighted sample, whose intervals depend on the number of "
@@ -77,10 +77,17 @@ def sample_sizes(
     return sizes
 
 
-def _baselines_on(session: Session, name: str, plan: Plan) -> Evaluation:
-    cohort = cohorts.load_cohort(session, cohorts.find_cohort(session, name))
+def _reported(folder: Path) -> RiskEvaluation:
+    metrics, _ = read_verified(folder)
+    if orjson.loads(metrics)["task"] != "sepsis":
+        raise InputError("This sizes a cohort of ICU stays. Give a sepsis report as the pilot.")
+    return RiskEvaluation.model_validate_json(metrics)
+
+
+def _baselines_on(session: Session, name: str, plan: RiskPlan) -> RiskEvaluation:
+    cohort = load_cohort(session, find_cohort(session, name))
     labels, summary = load_labels(session, cohort.name, plan.labels)
     plan = plan.model_copy(update={"subgroups": (), "criteria": ()})
-    check_scope(cohort, labels, plan)
+    check_population(cohort, labels, plan)
     session.workspace.audit.append("plan.size", cohort=cohort.hash, labels=summary.hash)
     return evaluate(cohort, labels, summary, {}, plan)

@@ -5,22 +5,23 @@ from pathlib import Path
 
 import numpy as np
 
-from wardproof.catalog.progress import Progress
+from wardproof.catalog.session import Progress
 from wardproof.cohort.ehr.physionet import binary_column, read_labels
-from wardproof.files.settings import read_plan
+from wardproof.files.settings import read_settings
 from wardproof.files.sources import SourceFile, read_files
 from wardproof.files.tables.psv import Tables, read_tables
 from wardproof.metrics.assembly import assemble
 from wardproof.metrics.bootstrap import resample
-from wardproof.schemas.ehr.stays import Answers, Timeline, spans
+from wardproof.schemas.ehr.stays import Predictions, Timeline, spans
 from wardproof.schemas.ehr.variables import ALERT, LABEL, RISK
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.evaluation import ModelEvaluation
 from wardproof.schemas.faults import EXPLANATIONS, Cause, list_faults
 from wardproof.tasks.risk.metrics.headline import SepsisStatistic, coverage
 from wardproof.tasks.risk.metrics.physionet_scorer import official_scores
-from wardproof.tasks.risk.metrics.reference import Truth
-from wardproof.tasks.risk.run.predictions import Ledger
+from wardproof.tasks.risk.metrics.reference import ReferenceStandard
+from wardproof.tasks.risk.run.predictions import PredictionCollector
+from wardproof.tasks.risk.schemas.evaluation import ModelEvaluation
+from wardproof.tasks.risk.schemas.plan import RiskPlan
 
 _SHOWN = 5
 
@@ -37,7 +38,10 @@ def score_folders(
     resamples = plan.resamples if resamples is None else resamples
     timeline, labels = read_labels(labels_path, progress.say)
     ledger = _read_predictions(predictions_path, timeline, progress)
-    answers, truth = Answers(ledger.risk, ledger.alert), Truth(timeline, labels, plan)
+    answers, truth = (
+        Predictions(ledger.risk, ledger.alert),
+        ReferenceStandard(timeline, labels, plan),
+    )
     statistic = SepsisStatistic.of(truth, answers)
     draws = resample({0: statistic}, timeline.patient_ids, resamples=resamples, seed=plan.seed)
     return ModelEvaluation(
@@ -79,7 +83,7 @@ def score_officially(
         progress.say("Warning: some risks are NaN or outside 0 to 1, which distorts both areas.")
     timeline = Timeline(ids, ids, np.ones(len(ids), np.int64), truths.lengths[ours])
     labels = binary_column(truths, LABEL)[spans(truths.starts[ours], timeline.lengths)]
-    answers = Answers(given.columns[RISK], binary_column(given, ALERT))
+    answers = Predictions(given.columns[RISK], binary_column(given, ALERT))
     return official_scores(
         timeline, labels, answers.take(spans(given.starts[theirs], timeline.lengths))
     )
@@ -89,8 +93,8 @@ def _files(source: Path, progress: Progress) -> Iterator[SourceFile]:
     return read_files(source, ".psv", progress.say, nearest=True)
 
 
-def _read_predictions(path: Path, timeline: Timeline, progress: Progress) -> Ledger:
-    ledger = Ledger(timeline, threshold=np.nan)
+def _read_predictions(path: Path, timeline: Timeline, progress: Progress) -> PredictionCollector:
+    ledger = PredictionCollector(timeline, threshold=np.nan)
     tables = read_tables(_files(path, progress), [RISK, ALERT])
     tables.refuse_repeated_names()
     stays = np.array([ledger.timeline.places.get(file.stem, -1) for file in tables.files])
@@ -122,7 +126,9 @@ def _read_predictions(path: Path, timeline: Timeline, progress: Progress) -> Led
     return ledger
 
 
-def _note(ledger: Ledger, stay: int, tables: Tables, file: int | None, folder: Path) -> str:
+def _note(
+    ledger: PredictionCollector, stay: int, tables: Tables, file: int | None, folder: Path
+) -> str:
     timeline, cause = ledger.timeline, ledger.causes[stay]
     if file is None:
         return f"{folder}: {timeline.stay_ids[stay]}.psv is missing, so it counts as unscored."
@@ -131,3 +137,8 @@ def _note(ledger: Ledger, stay: int, tables: Tables, file: int | None, folder: P
         row = tables.starts[file] + np.isnan(ledger.risk[timeline.slice(stay)]).argmax()
         place = tables.locate(int(row), ALERT if cause is Cause.BAD_ALERT else RISK)
     return f"{place}: {EXPLANATIONS[cause][0]}, which counts as unscored. {EXPLANATIONS[cause][1]}"
+
+
+def read_plan(path: Path | None) -> RiskPlan:
+    """Return the plan in this file, or with none the default plan."""
+    return read_settings(path, RiskPlan) if path else RiskPlan()

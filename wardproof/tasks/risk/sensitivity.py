@@ -8,26 +8,32 @@ import numpy as np
 from wardproof.annotation.consensus import NOT_ASKED
 from wardproof.annotation.sepsis import labelling
 from wardproof.annotation.sepsis.definitions import DEFINITIONS
-from wardproof.catalog.cohorts import Cohort
+from wardproof.catalog.ehr_cohorts import StayCohort
 from wardproof.metrics.assembly import assemble
+from wardproof.metrics.comparison import ranks
 from wardproof.schemas.ehr.events import Events
 from wardproof.schemas.ehr.labels import RULES_VERSION, SCORED_AFTER_ONSET, Labels
-from wardproof.schemas.ehr.stays import Answers
-from wardproof.schemas.evaluation import BeforeAction, EarlyFigures, RankedFigures, UnderDefinition
-from wardproof.schemas.plan import Plan
+from wardproof.schemas.ehr.stays import Predictions
 from wardproof.tasks.risk.metrics.before_treatment import FlaggedStatistic
 from wardproof.tasks.risk.metrics.headline import SepsisStatistic
-from wardproof.tasks.risk.population import Scope, scope_of
+from wardproof.tasks.risk.population import AnalysisSet, analysis_set
+from wardproof.tasks.risk.schemas.evaluation import (
+    BeforeAction,
+    EarlyMetrics,
+    RankedMetrics,
+    UnderDefinition,
+)
+from wardproof.tasks.risk.schemas.plan import RiskPlan
 
 
 def by_definition(
-    cohort: Cohort,
+    cohort: StayCohort,
     events: Events,
     reference: Labels,
     reference_name: str | None,
-    answers: Mapping[str, Answers],
+    answers: Mapping[str, Predictions],
     ranked: Sequence[str],
-    plan: Plan,
+    plan: RiskPlan,
 ) -> dict[str, UnderDefinition]:
     """Each definition is applied afresh, so no one can choose which of them a report shows.
 
@@ -42,7 +48,7 @@ def by_definition(
         derived = labelling.derive(events, definition)
         labels = labelling.ended_at_death(derived.labels, events, cohort.stays.timeline)
         about |= {"funnel": derived.funnel, "doubts": derived.doubts}
-        if not (scope := scope_of(cohort, labels, plan)):
+        if not (scope := analysis_set(cohort, labels, plan)):
             reason = "it excludes every stay"
             found[name] = UnderDefinition(**about, cannot_apply=reason, cell_patients=[])
             continue
@@ -56,21 +62,25 @@ def by_definition(
             stays=len(septic),
             septic_stays=int(septic.sum()),
             septic_in_both=int(both.sum()) if NOT_ASKED not in reference.excluded else None,
-            models={x: RankedFigures(**own, rank=order.get(x)) for x, own in figures.items()},
+            models={x: RankedMetrics(**own, rank=order.get(x)) for x, own in figures.items()},
             cell_patients=scope.truth.cell_patients(septic, ~septic),
         )
     return found
 
 
 def before_action(
-    cohort: Cohort, events: Events, labels: Labels, answers: Mapping[str, Answers], plan: Plan
+    cohort: StayCohort,
+    events: Events,
+    labels: Labels,
+    answers: Mapping[str, Predictions],
+    plan: RiskPlan,
 ) -> BeforeAction | None:
     """A scored hour counts if it ended before the first antimicrobial or culture."""
     acted = labelling.first_action(events)
     if np.isinf(acted).all():
         return None
     last = np.fmin(np.ceil(acted) - 1, labels.onset_hours + SCORED_AFTER_ONSET)
-    scope = scope_of(cohort, labels, plan, last)
+    scope = analysis_set(cohort, labels, plan, last)
     too_late = labels.septic & (labels.excluded == "") & (last < 1)
     cells = [cohort.stays.timeline.count_patients(too_late)]
     septic = scope.truth.septic if scope else np.zeros(0, bool)
@@ -80,21 +90,15 @@ def before_action(
         septic_stays=int(septic.sum()),
         septic_stays_left_out=int(too_late.sum()),
         hours=int(scope.truth.scored.sum()) if scope else 0,
-        models={name: EarlyFigures(**own) for name, own in figures.items()},
+        models={name: EarlyMetrics(**own) for name, own in figures.items()},
         cell_patients=cells + (scope.truth.cell_patients(septic, ~septic) if scope else []),
     )
 
 
-def ranks(utilities: Mapping[str, float | None]) -> dict[str, int]:
-    """Equal utilities share a rank, and an undefined one has none."""
-    known = {name: x for name, x in utilities.items() if x is not None}
-    return {name: 1 + sum(x > own for x in known.values()) for name, own in known.items()}
-
-
 def _figures(
-    scope: Scope, answers: Mapping[str, Answers], *, flagged: bool
+    scope: AnalysisSet, answers: Mapping[str, Predictions], *, flagged: bool
 ) -> dict[str, dict[str, Any]]:
-    def build(on: Scope) -> dict[tuple[str, str], SepsisStatistic | FlaggedStatistic]:
+    def build(on: AnalysisSet) -> dict[tuple[str, str], SepsisStatistic | FlaggedStatistic]:
         statistics: dict[tuple[str, str], SepsisStatistic | FlaggedStatistic] = {}
         for name, whole in answers.items():
             own = on.answers(whole)

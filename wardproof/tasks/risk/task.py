@@ -1,23 +1,35 @@
-"""Each vendor's answers as the standard result, in JSON and XML, under the cohort's ids."""
+"""The task `sepsis`: models that score the risk of sepsis over time."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
-from wardproof.catalog.cohorts import Cohort
-from wardproof.catalog.ct_cohorts import ScanCohort
-from wardproof.schemas.ct.findings import Detections
-from wardproof.schemas.results import AGENT_NAMESPACE, AgentResults, Results
+from wardproof.catalog.ehr_cohorts import ICU_STAYS, StayCohort
+from wardproof.schemas.ehr.labels import Labels
+from wardproof.schemas.ehr.stays import Predictions
+from wardproof.schemas.ehr.summary import LabelSummary
 from wardproof.schemas.runs import Run
-from wardproof.tasks.agent.run.results import stay_actions
-from wardproof.tasks.agent.schemas.actions import Actions
-from wardproof.tasks.nodules.run.results import result_documents
-from wardproof.tasks.risk.models import entrants_of
-from wardproof.tasks.risk.run.results import stay_results, to_json_and_xml
+from wardproof.tasks.base import MonitoredMetrics, ResultFiles, Task
+from wardproof.tasks.risk import population
+from wardproof.tasks.risk.demo import prepare_demo
+from wardproof.tasks.risk.evaluate import evaluate_with_tags, paired_samples
+from wardproof.tasks.risk.labels import load_labels
+from wardproof.tasks.risk.models import scored_models
+from wardproof.tasks.risk.report import summary
+from wardproof.tasks.risk.report.document import render_pdf
+from wardproof.tasks.risk.report.sharing import shared_copy
+from wardproof.tasks.risk.report.workbook import render_workbook
+from wardproof.tasks.risk.run.results import (
+    PREDICTIONS_CODEC,
+    stay_results,
+    to_json_and_xml,
+    xml_document,
+)
+from wardproof.tasks.risk.schemas.evaluation import RiskEvaluation
+from wardproof.tasks.risk.schemas.plan import RiskPlan
+from wardproof.tasks.risk.schemas.results import Results
 
-Documents = Iterator[tuple[str, bytes, bytes]]
 
-
-def stay_results_of(cohort: Cohort, runs: Mapping[str, Run]) -> Documents:
-    for name, entrant in entrants_of(cohort, runs).items():
+def stay_results_of(cohort: StayCohort, runs: Mapping[str, Run]) -> ResultFiles:
+    for name, entrant in scored_models(cohort, runs).items():
         run = entrant.provenance
         stays = stay_results(cohort.stays.timeline, entrant.answers, entrant.causes, run.scale)
         lowest, highest = run.scale or (None, None)
@@ -36,23 +48,28 @@ def stay_results_of(cohort: Cohort, runs: Mapping[str, Run]) -> Documents:
         yield name, *to_json_and_xml(header, stays)
 
 
-def scan_results_of(cohort: ScanCohort, runs: Mapping[str, Run[Detections]]) -> Documents:
-    for name, run in runs.items():
-        header = {"cohort_hash": cohort.hash, "synthetic": cohort.synthetic}
-        yield name, *result_documents(header, cohort.case_ids, run)
+class RiskTask(Task[StayCohort, Labels, LabelSummary, Predictions, RiskPlan, RiskEvaluation]):
+    """Models that give each hour of an ICU stay a risk of sepsis."""
 
+    cohorts = ICU_STAYS
+    outputs = PREDICTIONS_CODEC
+    plan = RiskPlan
+    evaluation = RiskEvaluation
+    results = Results
+    monitored = MonitoredMetrics(
+        ("utility", "hourly.auroc", "stay.time_matched_auroc"), "hourly.alert_rate"
+    )
 
-def agent_results_of(cohort: Cohort, runs: Mapping[str, Run[Actions]]) -> Documents:
-    for name, run in runs.items():
-        header = AgentResults(
-            format=1,
-            task="agent",
-            vendor=name,
-            version=run.record.vendor.manifest.version,
-            image_id=run.record.vendor.image_id,
-            cohort_hash=cohort.hash,
-            synthetic=cohort.synthetic,
-            stays=[],
-        )
-        stays = stay_actions(cohort.stays.timeline, run.answers, run.causes)
-        yield name, *to_json_and_xml(header, stays, AGENT_NAMESPACE)
+    load_labels = staticmethod(load_labels)
+    check = staticmethod(population.check_population)
+    evaluate = staticmethod(evaluate_with_tags)
+    paired_samples = staticmethod(paired_samples)
+    result_files = staticmethod(stay_results_of)
+    results_from_xml = staticmethod(xml_document)
+    tested = staticmethod(summary.tested)
+    warnings = staticmethod(summary.warnings)
+    terminal_table = staticmethod(summary.terminal_table)
+    render_pdf = staticmethod(render_pdf)
+    render_workbook = staticmethod(render_workbook)
+    shared_copy = staticmethod(shared_copy)
+    demo = staticmethod(prepare_demo)

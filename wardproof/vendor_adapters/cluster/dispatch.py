@@ -13,8 +13,8 @@ from typing import Any
 from wardproof.schemas.errors import SetupError
 from wardproof.vendor_adapters.cluster.errands import Setting
 from wardproof.vendor_adapters.cluster.nodes import Connection, Member, WorkerFailed
-from wardproof.vendor_adapters.cluster.parcels import pack
-from wardproof.vendor_adapters.pace import NO_HISTORY, History
+from wardproof.vendor_adapters.cluster.serialisation import pack
+from wardproof.vendor_adapters.pace import NO_HISTORY, TimingHistory
 from wardproof.vendor_adapters.runner import Feed, J
 from wardproof.vendor_adapters.sandbox.engine import Engine, engine_errors
 from wardproof.vendor_adapters.sandbox.process import Stopped
@@ -73,7 +73,7 @@ class Dispatcher:
         self._prepared: set[Member] = set()
 
     def run_shard(
-        self, job: J, feed: Feed[J, Any], *, retry: bool, earlier: History = NO_HISTORY
+        self, job: J, feed: Feed[J, Any], *, retry: bool, earlier: TimingHistory = NO_HISTORY
     ) -> tuple[ShardResult, bytes]:
         """Whatever a failed worker had of the shard is void: the next one starts it afresh."""
         losses: list[str] = []

@@ -11,8 +11,8 @@ from typing import IO, Any
 
 from wardproof.schemas.errors import SetupError
 from wardproof.schemas.limits import SandboxPolicy
-from wardproof.vendor_adapters.cluster.parcels import unpack
-from wardproof.vendor_adapters.pace import NO_HISTORY, History
+from wardproof.vendor_adapters.cluster.serialisation import unpack
+from wardproof.vendor_adapters.pace import NO_HISTORY, TimingHistory
 from wardproof.vendor_adapters.runner import Feed, run_shard
 from wardproof.vendor_adapters.sandbox import images
 from wardproof.vendor_adapters.sandbox.containers import DockerSandbox
@@ -91,7 +91,7 @@ class Errands:
         setting: Setting,
         feed: Feed[Any, Any],
         retry: bool,
-        earlier: History = NO_HISTORY,
+        earlier: TimingHistory = NO_HISTORY,
     ) -> None:
         def run(errand: _Errand) -> tuple[ShardResult, bytes]:
             with errand.received as file:

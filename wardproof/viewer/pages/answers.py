@@ -2,15 +2,15 @@
 
 from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Cell
-from wardproof.schemas.base import CASES
+from wardproof.schemas.base import CASE_NOUNS
 from wardproof.viewer import widgets
 from wardproof.viewer.pages.read import current
-from wardproof.viewer.pages.round_tasks import TASKS
+from wardproof.viewer.pages.round_registry import ROUND_PAGES
 from wardproof.viewer.services import reading
-from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.auth import UserContext
 
 
-def draw(visit: Visit) -> None:
+def draw(visit: UserContext) -> None:
     queues = reading.queues(visit)
     if not (queue := current(queues)):
         widgets.show("none", b.heading("No answers"), b.paragraph("You are in no round yet."))
@@ -32,7 +32,7 @@ def draw(visit: Visit) -> None:
         widgets.go("answers", **chosen)
     cases = widgets.paged("page_of_answers", list(enumerate(queue.cases, 1)), 100)
     task = queue.round.task
-    header = ["Case", CASES[task].capitalize(), *TASKS[task].answer_columns, "Saved"]
+    header = ["Case", CASE_NOUNS[task].capitalize(), *ROUND_PAGES[task].answer_columns, "Saved"]
     table = widgets.choosable(
         header,
         [[f"Case {number:,}", case, *_cells(queue, case)] for number, case in cases],
@@ -44,7 +44,7 @@ def draw(visit: Visit) -> None:
 
 
 def _cells(queue: reading.Queue, case: str) -> list[Cell]:
-    parts = TASKS[queue.round.task]
+    parts = ROUND_PAGES[queue.round.task]
     warning = b.alarm("changed, not saved") if case in queue.unsaved else ""
     if not (read := queue.answers.get(case)):
         return ["not answered", *[""] * (len(parts.answer_columns) - 1), warning]

@@ -8,12 +8,12 @@ from wardproof.reports import blocks as b
 from wardproof.schemas.evidence import AuditEntry
 from wardproof.viewer import widgets
 from wardproof.viewer.services import admin
-from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.auth import UserContext
 
 _EACH = 100
 
 
-def draw(visit: Visit) -> None:
+def draw(visit: UserContext) -> None:
     visit.check_analyst()
     with st.container(horizontal=True, vertical_alignment="bottom"):
         text = st.text_input("Search the audit log", placeholder="an account, action, stay or date")

@@ -3,14 +3,14 @@
 import streamlit as st
 
 from wardproof.viewer import widgets
-from wardproof.viewer.pages.report_tasks import PAGES, Pages
+from wardproof.viewer.pages.registry import PAGES, ResultPages
 from wardproof.viewer.pages.result_parts import choose_vendor
 from wardproof.viewer.pages.results import caveats, choose_report
 from wardproof.viewer.services import results
-from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.auth import UserContext
 
 
-def draw(visit: Visit) -> None:
+def draw(visit: UserContext) -> None:
     if item := st.query_params.get("case"):
         _item(visit, item)
         return
@@ -34,13 +34,13 @@ def draw(visit: Visit) -> None:
         widgets.go("cases", report=report, list=kind, vendor=vendor, case=item)
 
 
-def _kind(pages: Pages) -> str:
+def _kind(pages: ResultPages) -> str:
     return next(
         (x for x in pages.lists if x == st.query_params.get("list")), next(iter(pages.lists))
     )
 
 
-def _item(visit: Visit, item: str) -> None:
+def _item(visit: UserContext, item: str) -> None:
     report, vendor = st.query_params.get("report", ""), st.query_params.get("vendor", "")
     kind = _kind(pages := PAGES[results.open_report(visit, report, again=True).task])
 

@@ -4,17 +4,17 @@ import streamlit as st
 
 from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Block
-from wardproof.schemas.base import Task
+from wardproof.reports.rounds import ABOUT_WIDTHS, planned, strata, widths
 from wardproof.schemas.ct.annotations import Question
 from wardproof.schemas.reads import RoundRequest
-from wardproof.tasks.risk.report import readers
+from wardproof.schemas.task_names import TaskName
 from wardproof.viewer import widgets
-from wardproof.viewer.pages.round_tasks import TASKS
+from wardproof.viewer.pages.round_registry import ROUND_PAGES
 from wardproof.viewer.services import admin
-from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.auth import UserContext
 
 
-def draw(visit: Visit) -> None:
+def draw(visit: UserContext) -> None:
     if not (cohorts := admin.cohort_tasks(visit)):
         widgets.notice("There is no cohort yet. Run `wardproof cohort import`.")
         return
@@ -42,27 +42,25 @@ def draw(visit: Visit) -> None:
             widgets.go("rounds", cohort=request.cohort, round=request.name)
 
 
-def _form(visit: Visit, cohorts: dict[str, Task]) -> RoundRequest:
+def _form(visit: UserContext, cohorts: dict[str, TaskName]) -> RoundRequest:
     with st.container(horizontal=True):
         cohort = st.selectbox("Cohort", list(cohorts))
         name = st.text_input("Name of the round", placeholder="such as spring-audit")
-    return TASKS[cohorts[cohort]].request(visit, cohort, name.strip())
+    return ROUND_PAGES[cohorts[cohort]].request(visit, cohort, name.strip())
 
 
-def _preview(visit: Visit, request: RoundRequest) -> list[Block]:
+def _preview(visit: UserContext, request: RoundRequest) -> list[Block]:
     proposal = admin.propose(visit, request)
     blocks = [
-        b.paragraph(
-            " ".join(readers.planned(proposal.round, len(proposal.stays), proposal.cohort_stays))
-        )
+        b.paragraph(" ".join(planned(proposal.round, len(proposal.stays), proposal.cohort_stays)))
     ]
     if proposal.round.form:
         blocks.append(b.terms([(x.label, _offered(x)) for x in proposal.round.form.questions]))
     if sample := proposal.round.sample:
         blocks += [
-            b.table(*readers.strata(sample), text_columns=2),
-            b.paragraph(readers.ABOUT_WIDTHS),
-            b.table(*readers.widths(proposal.expected_widths())),
+            b.table(*strata(sample), text_columns=2),
+            b.paragraph(ABOUT_WIDTHS),
+            b.table(*widths(proposal.expected_widths())),
         ]
     return blocks
 

@@ -7,12 +7,12 @@ import streamlit as st
 from wardproof.reports import blocks as b
 from wardproof.reports.formatting import counted
 from wardproof.viewer import widgets
-from wardproof.viewer.pages.round_tasks import TASKS
+from wardproof.viewer.pages.round_registry import ROUND_PAGES
 from wardproof.viewer.services import reading
-from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.auth import UserContext
 
 
-def draw(visit: Visit) -> None:
+def draw(visit: UserContext) -> None:
     if not (queue := current(queues := reading.queues(visit))):
         widgets.show("none", b.heading("Nothing to read"), b.paragraph("You are in no round yet."))
         return
@@ -24,7 +24,7 @@ def draw(visit: Visit) -> None:
     shown = widgets.opened(
         (cohort, name, case), lambda: reading.open_case(visit, cohort, name, case, queues)
     )
-    widgets.screen(TASKS[queue.round.task].screen, shown)
+    widgets.screen(ROUND_PAGES[queue.round.task].screen, shown)
 
 
 def current(queues: list[reading.Queue]) -> reading.Queue | None:

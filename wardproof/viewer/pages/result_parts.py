@@ -6,12 +6,12 @@ from typing import Any
 import streamlit as st
 
 from wardproof.reports import formatting
-from wardproof.schemas.evaluation import Entries, Entry
-from wardproof.schemas.evaluations import AnyEvaluation
-from wardproof.viewer import curves, widgets
+from wardproof.schemas.evaluation import AnyEvaluation, AnyModelEvaluation, HasModels
+from wardproof.viewer import widgets
+from wardproof.viewer.pages import charts as curves
 
 
-def choose_vendor(evaluation: Entries[Entry]) -> str | None:
+def choose_vendor(evaluation: HasModels[AnyModelEvaluation]) -> str | None:
     names = formatting.names(evaluation)
     if not (vendors := [key for key, x in formatting.shown(evaluation).items() if x.provenance]):
         widgets.notice("No vendor in this report has valid answers.")

@@ -3,14 +3,14 @@
 import streamlit as st
 
 from wardproof.reports import blocks as b
-from wardproof.schemas.evaluations import AnyEvaluation
+from wardproof.schemas.evaluation import AnyEvaluation
 from wardproof.viewer import widgets
-from wardproof.viewer.pages.report_tasks import PAGES
+from wardproof.viewer.pages.registry import PAGES
 from wardproof.viewer.services import results
-from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.auth import UserContext
 
 
-def draw(visit: Visit) -> None:
+def draw(visit: UserContext) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         if not (chosen := choose_report(visit)):
             return
@@ -35,7 +35,7 @@ def draw(visit: Visit) -> None:
     views[str(view)]()
 
 
-def choose_report(visit: Visit) -> tuple[str, AnyEvaluation] | None:
+def choose_report(visit: UserContext) -> tuple[str, AnyEvaluation] | None:
     """The choice is kept in the address, and from page to page."""
     listed = {x.name: x for x in results.reports(visit)}
     if not listed:
@@ -64,7 +64,7 @@ def caveats(evaluation: AnyEvaluation) -> None:
         widgets.show("caveats", b.note(" ".join(warnings)))
 
 
-def _score_again(visit: Visit, name: str, evaluation: AnyEvaluation) -> None:
+def _score_again(visit: UserContext, name: str, evaluation: AnyEvaluation) -> None:
     with st.popover("New report", key=f"new_report_{name}"):
         st.text(
             "Score the same runs under the same plan, and count today's tags and overrides. "

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import streamlit as st
 
 from wardproof.schemas.accounts import Account, Role
-from wardproof.schemas.base import Task
-from wardproof.schemas.reads import INSTRUCTIONS, MAX_INSTRUCTION
+from wardproof.schemas.reads import MAX_INSTRUCTION
+from wardproof.schemas.task_names import TaskName
+from wardproof.tasks.registry import review_for
 
 _HEADERS = ("", "stay_id", "case_id")
 
@@ -18,9 +19,9 @@ def seats(label: str, role: Role, people: Sequence[Account]) -> list[str]:
     )
 
 
-def instruction(task: Task) -> str:
+def instruction(task: TaskName) -> str:
     with st.expander("What readers are told"):
-        return st.text_area("Instruction", INSTRUCTIONS[task], max_chars=MAX_INSTRUCTION)
+        return st.text_area("Instruction", review_for(task).instruction, max_chars=MAX_INSTRUCTION)
 
 
 def listed(case: str) -> dict[str, str]:

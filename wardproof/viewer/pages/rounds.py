@@ -3,17 +3,17 @@
 import streamlit as st
 
 from wardproof.reports import blocks as b
-from wardproof.schemas.base import CASES
-from wardproof.schemas.reads import ConsensusRules, Standing
-from wardproof.tasks.risk.report import readers
+from wardproof.reports.rounds import progress_table
+from wardproof.schemas.base import CASE_NOUNS
+from wardproof.schemas.reads import ConsensusRules, RoundProgress
 from wardproof.viewer import widgets
 from wardproof.viewer.pages import new_round
-from wardproof.viewer.pages.round_tasks import TASKS
+from wardproof.viewer.pages.round_registry import ROUND_PAGES
 from wardproof.viewer.services import admin
-from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.auth import UserContext
 
 
-def draw(visit: Visit) -> None:
+def draw(visit: UserContext) -> None:
     if "new" in st.query_params:
         new_round.draw(visit)
         return
@@ -26,7 +26,7 @@ def draw(visit: Visit) -> None:
         widgets.show("none", b.paragraph("There is no round yet."))
         return
     addresses = [{"cohort": x.round.cohort, "round": x.round.name} for x in standings]
-    header, rows = readers.standings(standings)
+    header, rows = progress_table(standings)
     if chosen := widgets.show("rounds", widgets.choosable(header, rows, addresses, left=3)):
         widgets.go("rounds", **chosen)
     asked = {x: st.query_params.get(x) for x in ("cohort", "round")}
@@ -36,8 +36,8 @@ def draw(visit: Visit) -> None:
     )
 
 
-def _round(visit: Visit, standing: Standing) -> None:
-    plan, parts = standing.round, TASKS[standing.round.task]
+def _round(visit: UserContext, standing: RoundProgress) -> None:
+    plan, parts = standing.round, ROUND_PAGES[standing.round.task]
     left, right = st.columns(2, gap="large")
     with left:
         progress = [
@@ -56,13 +56,14 @@ def _round(visit: Visit, standing: Standing) -> None:
         widgets.show("agreement", b.heading("So far"), *parts.outcomes(found.summary, names))
 
 
-def _freeze(visit: Visit, standing: Standing, rules: ConsensusRules) -> None:
+def _freeze(visit: UserContext, standing: RoundProgress, rules: ConsensusRules) -> None:
     plan = standing.round
     if frozen := st.session_state.pop("frozen", None):
         widgets.notice(frozen, "frozen_notice", good=True)
     with st.form(f"freeze_{plan.cohort}_{plan.name}", enter_to_submit=False):
         st.text(
-            f"Settled {CASES[plan.task]}s become labels: {standing.settled:,}. Unsettled ones are "
+            f"Settled {CASE_NOUNS[plan.task]}s become labels: {standing.settled:,}. "
+            "Unsettled ones are "
             f"excluded: {standing.stays - standing.settled:,}. "
             f"Answers awaited: {standing.awaited:,}."
         )

@@ -5,10 +5,10 @@ from wardproof.reports import formatting
 from wardproof.reports.blocks import Cell
 from wardproof.viewer import widgets
 from wardproof.viewer.services import admin
-from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.auth import UserContext
 
 
-def draw(visit: Visit) -> None:
+def draw(visit: UserContext) -> None:
     runs = admin.runs(visit)
     header = [
         "Vendor",

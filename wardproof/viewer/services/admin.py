@@ -2,24 +2,26 @@
 
 from dataclasses import asdict, dataclass
 
-from wardproof.catalog import rounds
-from wardproof.catalog.cohorts import cases_hash_of, load_cohort
+from wardproof.catalog.cohorts import cases_hash_of
+from wardproof.catalog.ehr_cohorts import load_cohort
 from wardproof.catalog.runs import last_runs
 from wardproof.pipeline import consensus
 from wardproof.pipeline import rounds as new_rounds
 from wardproof.pipeline.accounts import list_accounts
 from wardproof.pipeline.audit import verify_log
+from wardproof.pipeline.rounds import all_rounds, find_round
 from wardproof.schemas.accounts import Account
-from wardproof.schemas.base import Task
-from wardproof.schemas.checks import Finding
+from wardproof.schemas.checks import CheckResult
 from wardproof.schemas.errors import InputError, NotAllowed
 from wardproof.schemas.evidence import AuditEntry
-from wardproof.schemas.reads import ConsensusRules, RoundRequest, Standing
+from wardproof.schemas.reads import ConsensusRules, RoundProgress, RoundRequest
 from wardproof.schemas.runs import RunRecord
+from wardproof.schemas.task_names import TaskName
+from wardproof.tasks.base_review import Consensus
 from wardproof.tasks.risk.metrics.baselines import available
 from wardproof.tasks.risk.population import with_signs
-from wardproof.viewer.services.auth import Visit
-from wardproof.viewer.services.reading import DESKS
+from wardproof.viewer.services.auth import UserContext
+from wardproof.viewer.services.registry import READ_FORMS
 
 
 @dataclass(frozen=True)
@@ -39,35 +41,41 @@ class ListedRun:
     hash: str
 
 
-def cohort_tasks(visit: Visit) -> dict[str, Task]:
+def cohort_tasks(visit: UserContext) -> dict[str, TaskName]:
     visit.check_analyst()
     return {x.name: x.details["task"] for x in visit.cohorts()}
 
 
-def standings(visit: Visit) -> list[Standing]:
+def standings(visit: UserContext) -> list[RoundProgress]:
     """Newest first."""
-    own, found = cohort_tasks(visit), reversed(rounds.all_rounds(visit.session))
-    return [x.standing() for x in found if x.round.cohort in own]
+    own, found = cohort_tasks(visit), reversed(all_rounds(visit.session))
+    return [x.progress() for x in found if x.round.cohort in own]
 
 
 def so_far(
-    visit: Visit, cohort: str, round_name: str, rules: ConsensusRules | None = None
-) -> consensus.Consensus:
+    visit: UserContext, cohort: str, round_name: str, rules: ConsensusRules | None = None
+) -> Consensus:
     """Return what freezing the round would give now."""
     _check(visit, cohort)
-    stored = rounds.find_round(visit.session, cohort, round_name)
-    desk = DESKS[stored.round.task](visit.shared, stored.round)
+    stored = find_round(visit.session, cohort, round_name)
+    desk = READ_FORMS[stored.round.task](visit.shared, stored.round)
     return consensus.so_far(visit.session, desk.cohort, stored, rules)
 
 
 def freeze(
-    visit: Visit, cohort: str, round_name: str, name: str, rules: ConsensusRules, *, close: bool
+    visit: UserContext,
+    cohort: str,
+    round_name: str,
+    name: str,
+    rules: ConsensusRules,
+    *,
+    close: bool,
 ) -> None:
     _check(visit, cohort)
     consensus.freeze(visit.session, cohort, name, round_name, **asdict(rules), close=close)
 
 
-def people(visit: Visit, cohort: str) -> list[Account]:
+def people(visit: UserContext, cohort: str) -> list[Account]:
     """Return those who can be given a seat in a round on this cohort."""
     visit.check_analyst()
     synthetic = visit.check_cohort(cohort).details["synthetic"]
@@ -78,7 +86,7 @@ def people(visit: Visit, cohort: str) -> list[Account]:
     ]
 
 
-def choices(visit: Visit, cohort_name: str) -> Choices:
+def choices(visit: UserContext, cohort_name: str) -> Choices:
     visit.check_analyst()
     session, cohort = visit.session, load_cohort(visit.session, visit.check_cohort(cohort_name))
     labels = session.workspace.find("labels", scope=cohort.name)
@@ -87,12 +95,12 @@ def choices(visit: Visit, cohort_name: str) -> Choices:
         [
             *available(with_signs(cohort)),
             *cohort.incumbents,
-            *last_runs(session, cohort.cases_hash),
+            *last_runs(session, cohort.cases_hash, "sepsis"),
         ],
     )
 
 
-def propose(visit: Visit, request: RoundRequest) -> new_rounds.Proposal:
+def propose(visit: UserContext, request: RoundRequest) -> new_rounds.Proposal:
     """A seat hides all results from its holder, so the demo's analyst can seat the demo's only."""
     offered = {x.name for x in people(visit, request.cohort)}
     if not offered.issuperset([*request.readers, *request.arbiters]):
@@ -102,11 +110,11 @@ def propose(visit: Visit, request: RoundRequest) -> new_rounds.Proposal:
     return new_rounds.propose(visit.session, request)
 
 
-def open_round(visit: Visit, request: RoundRequest) -> None:
+def open_round(visit: UserContext, request: RoundRequest) -> None:
     new_rounds.open_round(visit.session, propose(visit, request))
 
 
-def runs(visit: Visit) -> list[ListedRun]:
+def runs(visit: UserContext) -> list[ListedRun]:
     """Newest first."""
     visit.check_analyst()
     workspace, cohorts = visit.session.workspace, visit.cohorts()
@@ -118,22 +126,22 @@ def runs(visit: Visit) -> list[ListedRun]:
     ]
 
 
-def audit_entries(visit: Visit, containing: str, *, skip: int, most: int) -> list[AuditEntry]:
+def audit_entries(visit: UserContext, containing: str, *, skip: int, most: int) -> list[AuditEntry]:
     _check_log(visit)
     return visit.session.workspace.audit.latest(containing, skip=skip, most=most)
 
 
-def check_chain(visit: Visit) -> list[Finding]:
+def check_chain(visit: UserContext) -> list[CheckResult]:
     _check_log(visit)
     return list(verify_log(visit.session, None))
 
 
-def _check(visit: Visit, cohort: str) -> None:
+def _check(visit: UserContext, cohort: str) -> None:
     visit.check_analyst()
     visit.check_cohort(cohort)
 
 
-def _check_log(visit: Visit) -> None:
+def _check_log(visit: UserContext) -> None:
     visit.check_analyst()
     real = any(not x.details["synthetic"] for x in visit.session.workspace.find("cohort"))
     if real and visit.account.demo:

@@ -11,9 +11,10 @@ from math import ceil
 
 from argon2.exceptions import VerificationError
 
-from wardproof.catalog.rounds import StoredRound, all_rounds
+from wardproof.catalog.rounds import StoredRound
 from wardproof.catalog.session import Session
 from wardproof.pipeline.accounts import HASHER
+from wardproof.pipeline.rounds import all_rounds
 from wardproof.schemas.accounts import LONGEST_PASSWORD, SHORTEST_PASSWORD, Account
 from wardproof.schemas.errors import InputError, NotAllowed, SignedOut
 from wardproof.store.accounts import Accounts, Credentials
@@ -30,7 +31,7 @@ class MustChoosePassword(SignedOut):
 
 
 @dataclass(frozen=True)
-class Visit:
+class UserContext:
     """One request by one account. `shared` is the server's session, under which data are cached."""
 
     shared: Session
@@ -74,7 +75,7 @@ class Visit:
         raise NotAllowed(NO_RESULTS)
 
 
-class Gate:
+class Authenticator:
     def __init__(self, session: Session, idle_seconds: float) -> None:
         self.session, self.idle_seconds = session, idle_seconds
         self._store = Accounts(session.workspace.audit)
@@ -108,12 +109,12 @@ class Gate:
     def sign_out(self, token: str) -> None:
         self._store.log_out(token, "viewer.sign_out")
 
-    def visit(self, token: str, *, active: bool = True) -> Visit:
+    def visit(self, token: str, *, active: bool = True) -> UserContext:
         """`active` says that a person made the request, so that their idle time starts again."""
         held = self.holder(token, active=active)
         if held.one_time_until:
             raise MustChoosePassword("Choose a password first.")
-        return Visit(self.session, held.account)
+        return UserContext(self.session, held.account)
 
     def holder(self, token: str, *, active: bool = True) -> Credentials:
         held = self._store.holder(token, self.idle_seconds, active=active)

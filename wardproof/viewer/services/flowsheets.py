@@ -8,7 +8,8 @@ import numpy as np
 
 from wardproof.annotation.chart_review import flowsheet
 from wardproof.annotation.sepsis.chart import Chart
-from wardproof.catalog.cohorts import load_cohort, stored_cohort
+from wardproof.catalog.cohorts import stored_cohort
+from wardproof.catalog.ehr_cohorts import load_cohort
 from wardproof.catalog.session import Session
 from wardproof.cohort.attributes import UNKNOWN
 from wardproof.cohort.ehr.vocabulary.measures import MEASURES

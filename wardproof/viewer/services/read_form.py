@@ -10,7 +10,7 @@ from wardproof.schemas.base import Model
 from wardproof.schemas.reads import MAX_NOTE, Round
 
 
-class Form(Model):
+class FormFields(Model):
     """An answer as far as it has been filled in. Each task adds the answer's own fields.
 
     `versions` is how many had been saved when it was opened, or None to replace whatever has been.
@@ -24,10 +24,10 @@ class Form(Model):
     note: str = Field("", max_length=MAX_NOTE)
 
 
-class Desk(Protocol):
+class ReadForm(Protocol):
     """One round's. It checks no one's rights, and loads its cohort only when that is needed."""
 
-    form: ClassVar[type[Form]]
+    form: ClassVar[type[FormFields]]
 
     def __init__(self, session: Session, plan: Round) -> None: ...
 

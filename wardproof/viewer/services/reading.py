@@ -8,15 +8,12 @@ from pydantic import ValidationError
 
 from wardproof.annotation.consensus import ONSETS_APART
 from wardproof.catalog.rounds import StoredRound
-from wardproof.schemas.base import Task
 from wardproof.schemas.errors import InputError, NotAllowed
-from wardproof.schemas.reads import MAX_NOTE, SIMULATED, Read, Seat
-from wardproof.viewer.services.auth import Visit
-from wardproof.viewer.services.nodules.read_form import ScanDesk
-from wardproof.viewer.services.read_form import Desk, Form
-from wardproof.viewer.services.risk.read_form import StayDesk
+from wardproof.schemas.reads import MAX_NOTE, SIMULATED, Read, ReaderRole
+from wardproof.viewer.services.auth import UserContext
+from wardproof.viewer.services.read_form import FormFields
+from wardproof.viewer.services.registry import READ_FORMS
 
-DESKS: dict[Task, type[Desk]] = {"sepsis": StayDesk, "nodules": ScanDesk}
 _ADDRESS = ("cohort", "round", "case_id")
 
 
@@ -27,10 +24,13 @@ class SavedElsewhere(InputError):
 class Queue:
     """One person's cases in one round. Each part is looked up when it is first needed."""
 
-    def __init__(self, visit: Visit, stored: StoredRound) -> None:
+    def __init__(self, visit: UserContext, stored: StoredRound) -> None:
         self.stored, self.round, self.closed = stored, stored.round, stored.closed
-        self.name, self.desk = visit.account.name, DESKS[self.round.task](visit.shared, self.round)
-        self.seat: Seat = "reader" if self.name in self.round.readers else "arbiter"
+        self.name, self.desk = (
+            visit.account.name,
+            READ_FORMS[self.round.task](visit.shared, self.round),
+        )
+        self.seat: ReaderRole = "reader" if self.name in self.round.readers else "arbiter"
 
     @cached_property
     def cases(self) -> list[str]:
@@ -72,12 +72,12 @@ class Queue:
         return not self.closed and form.model_validate(draft) != form.model_validate(saved)
 
 
-def queues(visit: Visit) -> list[Queue]:
+def queues(visit: UserContext) -> list[Queue]:
     return [x for stored in visit.seats if (x := Queue(visit, stored)).seat in visit.account.roles]
 
 
 def open_case(
-    visit: Visit, cohort: str, round_name: str, case_id: str, among: Sequence[Queue] = ()
+    visit: UserContext, cohort: str, round_name: str, case_id: str, among: Sequence[Queue] = ()
 ) -> dict[str, Any]:
     """Log that a case was opened, and return all that its screen shows.
 
@@ -106,7 +106,7 @@ def open_case(
     }
 
 
-def save_answer(visit: Visit, fields: Mapping[str, Any]) -> dict[str, Any]:
+def save_answer(visit: UserContext, fields: Mapping[str, Any]) -> dict[str, Any]:
     """Once the answer is on disk, return the `next` case to read and this one's `versions`."""
     queue, form = _filled(visit, fields)
     versions = queue.versions(form.case_id)
@@ -127,7 +127,7 @@ def save_answer(visit: Visit, fields: Mapping[str, Any]) -> dict[str, Any]:
     return {"next": queue.next_after(form.case_id), "versions": len(versions) + added}
 
 
-def keep_draft(visit: Visit, fields: Mapping[str, Any]) -> None:
+def keep_draft(visit: UserContext, fields: Mapping[str, Any]) -> None:
     """Keep what is on the screen against a reload. It counts for nothing until it is saved."""
     queue, form = _filled(visit, fields)
     if not queue.closed:
@@ -138,12 +138,12 @@ def as_shown(read: Read) -> dict[str, Any]:
     return read.answer.model_dump() | {"note": read.note, "time": read.time}
 
 
-def _filled(visit: Visit, fields: Mapping[str, Any]) -> tuple[Queue, Form]:
+def _filled(visit: UserContext, fields: Mapping[str, Any]) -> tuple[Queue, FormFields]:
     """The round that a form names says which task's fields it has."""
     if fields.get("reader") not in (None, visit.account.name):
         raise NotAllowed("Someone else has since signed in on this browser.")
     try:
-        address = Form.model_validate({x: fields[x] for x in _ADDRESS if x in fields})
+        address = FormFields.model_validate({x: fields[x] for x in _ADDRESS if x in fields})
         queue = _own(queues(visit), address.cohort, address.round, address.case_id)
         return queue, queue.desk.form.model_validate(fields)
     except ValidationError as error:

@@ -28,7 +28,7 @@ from wardproof.schemas.base import Floats, Texts
 from wardproof.schemas.ehr import concepts as c
 from wardproof.schemas.ehr.drugs import ANTIMICROBIALS, VASOPRESSORS
 from wardproof.schemas.ehr.events import DAY, Events
-from wardproof.schemas.ehr.import_summary import ExportFormat, Incumbent, Intake, TableCount
+from wardproof.schemas.ehr.import_summary import ExportFormat, ImportSummary, Incumbent, TableCount
 from wardproof.schemas.ehr.mapping import ExportMapping
 from wardproof.schemas.ehr.stays import Stays
 from wardproof.schemas.ehr.variables import LABS, VITALS
@@ -48,7 +48,7 @@ class Built:
     events: Events
     signs: dict[str, Floats]  # hourly, for baselines and incumbents alone
     incumbents: dict[str, Incumbent]
-    intake: Intake
+    intake: ImportSummary
     links: list[dict[str, str]]
     notes: list[str]
 
@@ -144,7 +144,7 @@ def _hourly(
     events: Events,
     mapping: ExportMapping,
     site: str,
-    intake: Intake,
+    intake: ImportSummary,
     notes: list[str],
 ) -> Built:
     timeline = hourly.timeline_of(
@@ -194,10 +194,10 @@ def _intake(
     mapping: ExportMapping,
     clock: Clock,
     tables: list[TableCount],
-    fates: Sequence[quality.Fate],
+    fates: Sequence[quality.RowDisposition],
     stays: Sequence[CodedStay],
     events: Events,
-) -> Intake:
+) -> ImportSummary:
     measures = measures_of(mapping)
     labs = [x for x in LABS if x != "FiO2"]
     lab_values, untimed_labs = quality.result_times(events, labs)
@@ -219,7 +219,7 @@ def _intake(
         "Stays with no age": sum(x.source.age is None for x in stays),
         "Stays at an age over 89, given as 100": sum(x.source.age == POOLED_AGE for x in stays),
     }
-    return Intake(
+    return ImportSummary(
         format=format,
         clock="as written" if clock.as_written else "time zone" if clock.local_zone else "offsets",
         values=lab_values + others,

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from wardproof.metrics.ehr import latest
 from wardproof.schemas.base import Bools, Floats, Ints, Texts
 from wardproof.schemas.ehr import concepts as c
 from wardproof.schemas.ehr.events import HOUR as SECONDS
@@ -11,7 +12,6 @@ from wardproof.schemas.ehr.events import Events, Flag, Rows, flagged, hour_of
 from wardproof.schemas.ehr.import_summary import Incumbent
 from wardproof.schemas.ehr.stays import Stays, Timeline
 from wardproof.schemas.ehr.variables import CONFUSED, HOUR, LABS, ON_OXYGEN, VITALS
-from wardproof.tasks.risk.metrics.baselines import latest
 
 _NORMAL_GCS = {"GCS": 15, "GCS_eye": 4, "GCS_verbal": 5, "GCS_motor": 6}
 

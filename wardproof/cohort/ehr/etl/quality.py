@@ -16,7 +16,7 @@ from wardproof.cohort.ehr.vocabulary.measures import Measure
 from wardproof.files.duckdb import Database
 from wardproof.schemas.ehr.concepts import ANTIMICROBIAL, VASOPRESSOR
 from wardproof.schemas.ehr.events import Events, Flag, flagged
-from wardproof.schemas.ehr.import_summary import FEWEST, TableCount, VariableQuality
+from wardproof.schemas.ehr.import_summary import MIN_CELL_PATIENTS, TableCount, VariableQuality
 from wardproof.schemas.errors import InputError
 
 _CODES_SHOWN = 5
@@ -37,7 +37,7 @@ _MOSTLY_BOLUSES = (
 )
 
 
-class Fate(NamedTuple):
+class RowDisposition(NamedTuple):
     """How many readings of one sort were kept, or dropped for one reason."""
 
     feed: int
@@ -48,7 +48,7 @@ class Fate(NamedTuple):
     readings: int
 
 
-def fates(db: Database, window: Windows) -> list[Fate]:
+def fates(db: Database, window: Windows) -> list[RowDisposition]:
     sort, read = "SELECT feed, concept, flags, part > 1", "(FROM readings WHERE dropped IS NULL) r"
     unused = f"(SELECT r.* FROM {read} ANTI JOIN {window.in_use}) r"
     found = db.run(f"""
@@ -59,10 +59,10 @@ def fates(db: Database, window: Windows) -> list[Fate]:
         UNION ALL {sort}, '{Reason.OUTSIDE}', count(*)
             FROM {read} ANTI JOIN {window.kept} GROUP BY ALL
         """)
-    return [Fate(*row) for row in found]
+    return [RowDisposition(*row) for row in found]
 
 
-def table_count(feed: Feed, coded: Sequence[Coded], own: Sequence[Fate]) -> TableCount:
+def table_count(feed: Feed, coded: Sequence[Coded], own: Sequence[RowDisposition]) -> TableCount:
     """The rows were counted in one pass and read in another, so the two must agree."""
     outcomes, unmapped, patients = Counter[str | None](), Counter[str](), Counter[str]()
     for fate in own:
@@ -80,7 +80,7 @@ def table_count(feed: Feed, coded: Sequence[Coded], own: Sequence[Fate]) -> Tabl
     safe = [
         (code, count)
         for code, count in unmapped.most_common()
-        if re.fullmatch(r"\d{1,6}(-\d)?", code) and patients[code] >= FEWEST
+        if re.fullmatch(r"\d{1,6}(-\d)?", code) and patients[code] >= MIN_CELL_PATIENTS
     ]
     return TableCount(
         name=feed.name,
@@ -96,7 +96,7 @@ def table_count(feed: Feed, coded: Sequence[Coded], own: Sequence[Fate]) -> Tabl
 
 
 def variable_quality(
-    all_fates: Sequence[Fate], measures: Mapping[str, Measure]
+    all_fates: Sequence[RowDisposition], measures: Mapping[str, Measure]
 ) -> dict[str, VariableQuality]:
     """A value that was dropped as impossible counts too, among the implausible.
 
@@ -119,7 +119,9 @@ def variable_quality(
     return found
 
 
-def other_events(all_fates: Sequence[Fate], measures: Mapping[str, Measure]) -> dict[str, int]:
+def other_events(
+    all_fates: Sequence[RowDisposition], measures: Mapping[str, Measure]
+) -> dict[str, int]:
     counts = Counter[str]()
     for fate in all_fates:
         if not fate.dropped and fate.concept not in measures:
@@ -127,7 +129,7 @@ def other_events(all_fates: Sequence[Fate], measures: Mapping[str, Measure]) -> 
     return dict(sorted(counts.items()))
 
 
-def oddities(all_fates: Sequence[Fate]) -> dict[str, int]:
+def oddities(all_fates: Sequence[RowDisposition]) -> dict[str, int]:
     kept = [x for x in all_fates if not x.dropped and not x.flags & Flag.READERS_ONLY]
     pressors = [x for x in all_fates if x.concept == VASOPRESSOR]
     boluses = sum(x.readings for x in pressors if x.dropped == Reason.NO_INFUSION)
@@ -136,7 +138,7 @@ def oddities(all_fates: Sequence[Fate]) -> dict[str, int]:
     return found | {_MOSTLY_BOLUSES: boluses if boluses > infusions else 0}
 
 
-def antimicrobials_left_out(all_fates: Sequence[Fate]) -> int:
+def antimicrobials_left_out(all_fates: Sequence[RowDisposition]) -> int:
     """Count the rows that name an antimicrobial, but say that it was not given in hospital."""
     reasons = (Reason.WITHDRAWN, Reason.NOT_IN_HOSPITAL)
     return sum(x.readings for x in all_fates if x.concept == ANTIMICROBIAL and x.dropped in reasons)
@@ -152,7 +154,7 @@ def result_times(events: Events, names: Sequence[str]) -> tuple[int, int]:
     return values, untimed
 
 
-def _with(own: Sequence[Fate], flag: Flag) -> int:
+def _with(own: Sequence[RowDisposition], flag: Flag) -> int:
     return sum(x.readings for x in own if x.flags & flag)
 
 

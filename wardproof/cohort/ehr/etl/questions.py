@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from wardproof.cohort.ehr.masking import masked
-from wardproof.files.tables.large import Table
+from wardproof.files.tables.large import LargeTable
 from wardproof.schemas.errors import InputError
 
 NOT_KNOWN = "a word that is not known"
@@ -25,7 +25,7 @@ class Question(NamedTuple):
 
 @dataclass
 class _Asked:
-    table: Table
+    table: LargeTable
     first_row: int
     rows: int = 0
 
@@ -37,7 +37,9 @@ class Questions:
         self._drafting = drafting
         self._asked: dict[tuple[str, Question], _Asked] = {}
 
-    def add(self, name: str, table: Table, question: Question, first_row: int, rows: int) -> None:
+    def add(
+        self, name: str, table: LargeTable, question: Question, first_row: int, rows: int
+    ) -> None:
         """`name` is the table's in the mapping."""
         asked = self._asked.setdefault((name, question), _Asked(table, first_row))
         asked.first_row, asked.rows = min(asked.first_row, first_row), asked.rows + rows

@@ -7,7 +7,7 @@ from typing import Literal
 from wardproof.cohort.ehr.reasons import Reason
 from wardproof.cohort.ehr.vocabulary.measures import VOLUMES
 from wardproof.files.duckdb import Database
-from wardproof.files.tables.large import Table
+from wardproof.files.tables.large import LargeTable
 from wardproof.schemas.ehr.mapping import Holds, Spelling
 
 IDS = ("patient", "encounter", "stay")
@@ -46,7 +46,7 @@ class Feed:
 
     name: str
     view: str
-    table: Table
+    table: LargeTable
     given: frozenset[str]
     holds: Holds = "measurements"
     codes: Mapping[str, str] = field(default_factory=dict)
@@ -68,7 +68,7 @@ class StayFeed:
     """
 
     view: str
-    table: Table
+    table: LargeTable
     name: str = "ICU stays"
     units: Literal["all", "choose", "insist"] = "all"
     spelling: Spelling = Spelling()  # noqa: RUF009 - it is frozen
@@ -102,12 +102,12 @@ def millilitres(amount: str, unit: str) -> str:
 
 
 def feed(
-    db: Database, name: str, table: Table, holds: Holds, rest: str = "", /, **given: str
+    db: Database, name: str, table: LargeTable, holds: Holds, rest: str = "", /, **given: str
 ) -> Feed:
     """Make a feed of a table, which `given` and the `rest` of the query know as `t`."""
     view = db.view(select(EVENT_FIELDS, given, f"{table.view} t {rest}"))
     return Feed(name, view, table, frozenset(given), holds)
 
 
-def stay_feed(db: Database, table: Table, rest: str, name: str, /, **given: str) -> StayFeed:
+def stay_feed(db: Database, table: LargeTable, rest: str, name: str, /, **given: str) -> StayFeed:
     return StayFeed(db.view(select(STAY_FIELDS, given, f"{table.view} t {rest}")), table, name)

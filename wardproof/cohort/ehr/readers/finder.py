@@ -10,7 +10,7 @@ from wardproof.cohort.ehr.readers.names import numbered, shown
 from wardproof.cohort.ehr.readers.table_names import copy_holding
 from wardproof.files.duckdb import Database, quoted
 from wardproof.files.sources import files_under
-from wardproof.files.tables.large import ROWS_IN_A_FILE, Table, headings, open_table
+from wardproof.files.tables.large import ROWS_IN_A_FILE, LargeTable, headings, open_table
 from wardproof.files.tables.text_files import ENDINGS, File
 from wardproof.schemas.errors import InputError
 
@@ -53,7 +53,7 @@ class Tables:
             return [File(paths[0], shown(paths[0].name, name))]
         return numbered(paths, name)
 
-    def get(self, name: str, required: str, optional: str = "") -> Table | None:
+    def get(self, name: str, required: str, optional: str = "") -> LargeTable | None:
         """Return a table, or None if it is absent. Columns are names with spaces between."""
         if not (files := self.files(name)):
             self._refuse_look_alikes(name, required.split())
@@ -61,7 +61,7 @@ class Tables:
         columns = {x: x for x in required.split()}
         return open_parts(self._db, self._source, files, columns, optional.split())
 
-    def need(self, name: str, required: str, optional: str = "") -> Table:
+    def need(self, name: str, required: str, optional: str = "") -> LargeTable:
         """Return a table that the format cannot do without."""
         if not (table := self.get(name, required, optional)):
             raise InputError(
@@ -110,7 +110,7 @@ def open_parts(
     files: Sequence[File],
     required: Mapping[str, str],
     optional: Sequence[str],
-) -> Table:
+) -> LargeTable:
     """Open a table's files. A folder such as person_id=7 gives its files that column."""
     partitions = [_partitions(x.path.relative_to(source)) for x in files]
     keys = [x for x in (*required, *optional) if any(x in own for own in partitions)]

@@ -14,7 +14,7 @@ from wardproof.cohort.ehr.reasons import Reason
 from wardproof.cohort.ehr.vocabulary.drug_names import drug_named
 from wardproof.files.duckdb import Database, literal
 from wardproof.files.sources import files_under
-from wardproof.files.tables.large import Table, headings, open_table
+from wardproof.files.tables.large import LargeTable, headings, open_table
 from wardproof.schemas.ehr.concepts import VASOPRESSOR
 from wardproof.schemas.ehr.mapping import ExportMapping, Holds, Markers
 from wardproof.schemas.errors import InputError
@@ -43,7 +43,7 @@ def _root(source: Path) -> Path:
     return inner[0] if len(inner) == 1 and not (source / "data").is_dir() else source
 
 
-def _shards(db: Database, root: Path) -> Table:
+def _shards(db: Database, root: Path) -> LargeTable:
     data = root / "data" if (root / "data").is_dir() else root
     refuse_table_history(data, "data")
     shards = [
@@ -72,7 +72,7 @@ def _is_mimic(db: Database, about: Path) -> bool:
         return bool(re.search(rb'(?i)"dataset_name"\s*:\s*"mimic.?(iv|4)', file.read(2**20)))
 
 
-def _codes(db: Database, metadata: Path, table: Table) -> tuple[str, Counter[str]]:
+def _codes(db: Database, metadata: Path, table: LargeTable) -> tuple[str, Counter[str]]:
     """Return a table of what each code means, and count the rows of which something is assumed.
 
     Where infusions are recorded with their starts and ends, other rows of vasopressors in
@@ -113,7 +113,7 @@ def _codes(db: Database, metadata: Path, table: Table) -> tuple[str, Counter[str
     return db.load(dict.fromkeys(names, "string"), rows), assumptions
 
 
-def _stays(db: Database, table: Table, markers: Markers) -> StayFeed:
+def _stays(db: Database, table: LargeTable, markers: Markers) -> StayFeed:
     """A stay ends at its first discharge, unless another admission comes first."""
     prefixes = dict(markers) | {"birth": "MEDS_BIRTH", "death": "MEDS_DEATH", "sex": "GENDER//"}
     kind = " ".join(f"WHEN code ^@ {literal(x)} THEN '{name}'" for name, x in prefixes.items())
@@ -157,7 +157,7 @@ def _stays(db: Database, table: Table, markers: Markers) -> StayFeed:
     )
 
 
-def _feeds(db: Database, table: Table, codes: str, *, orders_stand_in: bool) -> list[Feed]:
+def _feeds(db: Database, table: LargeTable, codes: str, *, orders_stand_in: bool) -> list[Feed]:
     links = {"encounter": "hadm_id", "stay": "icustay_id"}
     usual = {x: f"t.{y}" for x, y in links.items() if y in table.present} | {
         "patient": "t.subject_id",
@@ -171,7 +171,7 @@ def _feeds(db: Database, table: Table, codes: str, *, orders_stand_in: bool) -> 
         "text": "t.text_value",
     }
 
-    def rows_of(name: str, holds: Holds, rows: Table, rest: str = "", **given: str) -> Feed:
+    def rows_of(name: str, holds: Holds, rows: LargeTable, rest: str = "", **given: str) -> Feed:
         chosen = f"coalesce(c.feed, 'measurements') = '{name}'"
         rest = f"LEFT JOIN {codes} c ON c.code = t.code {rest} WHERE {chosen}"
         columns = usual | given
@@ -208,7 +208,7 @@ def _feeds(db: Database, table: Table, codes: str, *, orders_stand_in: bool) -> 
     ]
 
 
-def _samples(db: Database, table: Table, codes: str) -> str:
+def _samples(db: Database, table: LargeTable, codes: str) -> str:
     """Return a table of when each result's sample was `taken`.
 
     No id links the two. A result takes its test's latest sample, so it is never dated too early.
@@ -226,7 +226,7 @@ def _samples(db: Database, table: Table, codes: str) -> str:
         QUALIFY rank() OVER (PARTITION BY s.subject_id, s.item, s.moment ORDER BY r.moment) = 1""")
 
 
-def _with_ends(db: Database, table: Table, codes: str) -> str:
+def _with_ends(db: Database, table: LargeTable, codes: str) -> str:
     """Return the drugs and procedures, each start with when it `ended` and the mL `infused`.
 
     Where an order's starts and ends pair off in turn, they do so even if they overlap. Otherwise

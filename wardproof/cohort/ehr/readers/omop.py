@@ -19,7 +19,7 @@ from wardproof.cohort.ehr.reasons import Reason
 from wardproof.cohort.ehr.vocabulary import codes
 from wardproof.cohort.ehr.vocabulary.drug_names import drug_named
 from wardproof.files.duckdb import Database, literal, literals
-from wardproof.files.tables.large import Table
+from wardproof.files.tables.large import LargeTable
 from wardproof.schemas.ehr.concepts import VASOPRESSOR
 from wardproof.schemas.ehr.mapping import ExportMapping, Holds, Target
 
@@ -46,7 +46,9 @@ def read(db: Database, source: Path, _: ExportMapping) -> Export:
 class _Events:
     """The clinical tables. `assumptions` is filled as `feeds` is read."""
 
-    def __init__(self, db: Database, tables: Tables, concepts: Concepts, visits: Table) -> None:
+    def __init__(
+        self, db: Database, tables: Tables, concepts: Concepts, visits: LargeTable
+    ) -> None:
         self._db, self._tables, self._concepts, self._visits = db, tables, concepts, visits
         self.assumptions = Counter[str]()
         about = tables.or_empty("cdm_source", "cdm_source_name")
@@ -77,7 +79,7 @@ class _Events:
         if table := self._table("condition_occurrence", "condition", ""):
             yield self._feed("condition_occurrence", table, "condition", "diagnoses")
 
-    def _table(self, name: str, stem: str, more: str) -> Table | None:
+    def _table(self, name: str, stem: str, more: str) -> LargeTable | None:
         optional = f"visit_occurrence_id {stem}_source_value {stem}_source_concept_id {more}"
         return self._tables.get(name, f"person_id {stem}_concept_id", optional)
 
@@ -89,7 +91,7 @@ class _Events:
     def _feed(
         self,
         name: str,
-        table: Table,
+        table: LargeTable,
         stem: str,
         holds: Holds = "measurements",
         rest: str = "",
@@ -116,7 +118,7 @@ class _Events:
         }
         return feed(self._db, name, table, holds, f"{self._named(stem)} {rest}", **usual | given)
 
-    def _measurements(self, name: str, table: Table) -> Feed:
+    def _measurements(self, name: str, table: LargeTable) -> Feed:
         joined = self._concepts.joined
         text = "coalesce(cell(value_as_string), cell(value_source_value), v.title)"
         day = (
@@ -138,7 +140,7 @@ class _Events:
             "cell(unit_source_value), u.title, 'concept ' || nullif(id_of(unit_concept_id), '0'))",
         )
 
-    def _drugs(self, table: Table) -> Iterator[Feed]:
+    def _drugs(self, table: LargeTable) -> Iterator[Feed]:
         """Yield the orders, and then the doses, with the dropped rows that are neither."""
         kind = f"coalesce({word_for('drug_type_concept_id', codes.OMOP_DRUG_TYPES)}, 'untyped')"
         source_names, stand_in = self._survey_drugs(table, kind)
@@ -168,7 +170,7 @@ class _Events:
         yield replace(own, orders_stand_in=stand_in)
         yield self._feed("drug_exposure (given)", table, "drug", "drugs", others, **given)
 
-    def _survey_drugs(self, table: Table, kind: str) -> tuple[str, bool]:
+    def _survey_drugs(self, table: LargeTable, kind: str) -> tuple[str, bool]:
         """Count what must be assumed of the drug rows.
 
         Return a table of the source concepts' names that alone say which drug a row is, and

@@ -15,7 +15,7 @@ from wardproof.cohort.ehr.readers.omop_concepts import (
 )
 from wardproof.cohort.ehr.vocabulary import codes
 from wardproof.files.duckdb import Database, literals
-from wardproof.files.tables.large import ROWS_IN_A_FILE, Table
+from wardproof.files.tables.large import ROWS_IN_A_FILE, LargeTable
 
 _STILL_A_PATIENT = f"coalesce({concept_in('visit_type_concept_id')} = 32220, false)"
 # CDM 5.3 says discharge_to, and 5.4 discharged_to.
@@ -77,7 +77,7 @@ class Visits:
         ((untimed,),) = self._db.run(f"SELECT count(*) FROM {table.view} WHERE end_untimed")
         return replace(feed, units="choose"), untimed
 
-    def _spell_table(self) -> Table:
+    def _spell_table(self) -> LargeTable:
         """Spells are the rows of `visit_detail`, and the visits to an ICU that have none.
 
         With no details at all, every visit is a spell.
@@ -118,7 +118,7 @@ class Visits:
         )
 
 
-def _spells(table: Table, prefix: str, source_value: str) -> str:
+def _spells(table: LargeTable, prefix: str, source_value: str) -> str:
     """An end at the midnight that begins the day of admission is only a date."""
     return f"""
         SELECT n, person_id, id_of(visit_occurrence_id) AS visit, id_of(care_site_id) AS site,

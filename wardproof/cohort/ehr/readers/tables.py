@@ -20,7 +20,7 @@ from wardproof.cohort.ehr.readers.names import numbered, shown
 from wardproof.cohort.ehr.reasons import Reason
 from wardproof.files.duckdb import Database, literal, literals
 from wardproof.files.sources import files_under
-from wardproof.files.tables.large import Table, open_table
+from wardproof.files.tables.large import LargeTable, open_table
 from wardproof.files.tables.text_files import File
 from wardproof.schemas.ehr.mapping import (
     EventTable,
@@ -93,7 +93,7 @@ def _scores(db: Database, source: Path, name: str, layout: ScoreTable) -> Feed:
 def _feed(
     db: Database,
     name: str,
-    table: Table,
+    table: LargeTable,
     layout: Source,
     given: dict[str, str],
     filters: Sequence[Filter],
@@ -109,7 +109,7 @@ def _feed(
 
 def _open(
     db: Database, source: Path, name: str, layout: Source, headings: Headings
-) -> tuple[Table, dict[str, str], list[Filter]]:
+) -> tuple[LargeTable, dict[str, str], list[Filter]]:
     """Return the table, the SQL of each field, and its filters."""
     columns: dict[str, str] = {}
 
@@ -136,7 +136,13 @@ def _as_filtered(column: str) -> str:
 
 
 def _filter(
-    db: Database, table: Table, name: str, label: str, only: bool, cell: str, words: Sequence[str]
+    db: Database,
+    table: LargeTable,
+    name: str,
+    label: str,
+    only: bool,
+    cell: str,
+    words: Sequence[str],
 ) -> Filter:
     listed = f"{cell} IN {literals(map(folded, words))}"
     found = {x for (x,) in db.run(f"SELECT DISTINCT {cell} FROM {table.view} WHERE {listed}")}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from wardproof.tasks.agent.environment.recorded import EPISODES_FILE, Recorded
 
-_PACKAGE = Path(__file__).parent.parent
+_PACKAGE = Path(__file__).parents[3]
 _TOP = ("Dockerfile", "README.md", "inference.py", "openenv.yaml", "requirements.txt", "server.py")
 _MODULES = (
     "schemas/ehr/agent.py",
@@ -13,7 +13,7 @@ _MODULES = (
     "tasks/agent/environment/replay.py",
     "tasks/agent/environment/rewards.py",
     "tasks/agent/environment/env.py",
-    "environment/serving/*.py",
+    "tasks/agent/environment/server/*.py",
     "reference/staged/policy.py",
 )
 
@@ -21,7 +21,7 @@ _MODULES = (
 def bundle_files(episodes: Recorded) -> Iterator[tuple[Path, bytes]]:
     yield Path(EPISODES_FILE), episodes.model_dump_json().encode()
     for name in _TOP:
-        yield Path(name), (_PACKAGE / "environment/bundle" / name).read_bytes()
+        yield Path(name), (Path(__file__).with_name("bundle") / name).read_bytes()
     # This makes it a package of its own, which an installed wardproof cannot stand in for.
     yield Path("wardproof/__init__.py"), b'"""The part of wardproof that plays episodes."""\n'
     for pattern in _MODULES:

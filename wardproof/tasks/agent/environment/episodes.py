@@ -13,7 +13,7 @@ from wardproof.tasks.agent.environment.indications import needs_of
 from wardproof.tasks.agent.environment.observations import Charts
 from wardproof.tasks.agent.environment.pairs import pair
 from wardproof.tasks.agent.environment.rewards import Hour, Stakes
-from wardproof.tasks.risk.metrics.reference import Truth
+from wardproof.tasks.risk.metrics.reference import ReferenceStandard
 
 
 class WholeStays:
@@ -50,7 +50,7 @@ class PracticePairs:
 
     def __init__(
         self,
-        truth: Truth,
+        truth: ReferenceStandard,
         values: Mapping[str, Floats],
         care: Care | None,
         *,

@@ -12,10 +12,10 @@ import numpy as np
 
 from wardproof.schemas.base import Bools, Floats, Ints
 from wardproof.schemas.ehr.agent import LABS, LEVELS, TREATMENTS, VASOPRESSORS, Level
-from wardproof.tasks.agent.environment.indications import Needs, abnormal_labs
+from wardproof.tasks.agent.environment.indications import Indications, abnormal_labs
 from wardproof.tasks.agent.environment.pairs import LONGEST, Pairs
 from wardproof.tasks.agent.schemas.actions import Actions
-from wardproof.tasks.risk.metrics.reference import Truth
+from wardproof.tasks.risk.metrics.reference import ReferenceStandard
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ class Grader:
 
 
 def graders(
-    truth: Truth, pairs: Pairs, values: Mapping[str, Floats], needs: Needs | None
+    truth: ReferenceStandard, pairs: Pairs, values: Mapping[str, Floats], needs: Indications | None
 ) -> dict[str, Grader]:
     """Return those of the tasks and their parts. With no `needs`, none that grades treatment.
 

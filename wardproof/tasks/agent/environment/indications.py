@@ -24,7 +24,7 @@ _USUAL = ((0, 2), (4, 12), (0, 1.2), (22, np.inf), (150, np.inf), (0, 1.2))
 
 
 @dataclass(frozen=True)
-class Needs:
+class Indications:
     """Each has an entry for each row. `following` is what clinicians gave next, or -1 at the end.
 
     With an `ample` pressure, a treatment that is not needed is a violation. An hour is `urgent`
@@ -59,7 +59,7 @@ class Needs:
         }
 
 
-def needs_of(timeline: Timeline, values: Mapping[str, Floats], given: Ints) -> Needs:
+def needs_of(timeline: Timeline, values: Mapping[str, Floats], given: Ints) -> Indications:
     """A treatment is needed if clinicians gave it in this hour or the next, or the values ask it.
 
     They ask for fluids in a first hour of low pressure or just after a high lactate, and for
@@ -75,7 +75,9 @@ def needs_of(timeline: Timeline, values: Mapping[str, Floats], given: Ints) -> N
     measured_low = values["MAP"] < LOW_MAP
     lasting = measured_low & earlier(timeline, measured_low, 1)
     asked = FLUIDS * ((low & ~lasting) | (lactate >= HIGH_LACTATE)) | VASOPRESSORS * lasting
-    return Needs(timeline, logged | asked, following, pressure >= AMPLE_MAP, lasting & (logged > 0))
+    return Indications(
+        timeline, logged | asked, following, pressure >= AMPLE_MAP, lasting & (logged > 0)
+    )
 
 
 def abnormal_labs(timeline: Timeline, values: Mapping[str, Floats], rows: Ints) -> Bools:

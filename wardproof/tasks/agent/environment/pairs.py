@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from wardproof.schemas.base import Ints, Texts
 from wardproof.schemas.ehr.labels import SCORED_AFTER_ONSET
 from wardproof.schemas.ehr.stays import Timeline, spans
-from wardproof.tasks.risk.metrics.reference import Truth
+from wardproof.tasks.risk.metrics.reference import ReferenceStandard
 
 LONGEST = 24
 
@@ -52,7 +52,7 @@ class Pairs:
         return np.asarray(connected_components(links, directed=False)[1][patient].astype(str))
 
 
-def pair(truth: Truth) -> Pairs:
+def pair(truth: ReferenceStandard) -> Pairs:
     """A septic episode ends where scoring does. The choice is seeded, and ignores every value.
 
     Its pair is another patient's, who was in the ICU for all those hours. Of those, it is one whose

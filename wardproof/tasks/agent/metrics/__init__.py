@@ -1,0 +1,1 @@
+"""An agent's scores, its baselines and its off-policy estimates."""

@@ -8,9 +8,9 @@ import numpy as np
 from wardproof.metrics.bootstrap import TRIALS, Statistic, ratio, resample
 from wardproof.metrics.weighted_sums import Weights
 from wardproof.schemas.base import Floats
-from wardproof.tasks.agent.metrics.trajectories import Episodes, action_values, logged_policy
+from wardproof.schemas.metrics import Estimate
+from wardproof.tasks.agent.metrics.trajectories import Trajectories, action_values, logged_policy
 from wardproof.tasks.agent.schemas.off_policy import Obstacle
-from wardproof.tasks.risk.schemas.metrics import Estimate
 
 # benchmarks/off_policy_coverage.py measures what these let through.
 FEWEST_PATIENTS = 200  # effective ones
@@ -31,7 +31,7 @@ class PolicyValue:
 
 
 def policy_value(
-    log: Episodes, target: Floats, behaviour: Floats | None = None, *, resamples: int, seed: int
+    log: Trajectories, target: Floats, behaviour: Floats | None = None, *, resamples: int, seed: int
 ) -> PolicyValue:
     """Estimate the mean reward under `target`, or say why the log cannot.
 
@@ -76,13 +76,13 @@ class Reweighted:
     behaviour policy, at the logged actions.
     """
 
-    log: Episodes
+    log: Trajectories
     policy: Floats
     untried: Floats
     ratios: Floats
 
     @classmethod
-    def of(cls, log: Episodes, target: Floats, behaviour: Floats | None = None) -> "Reweighted":
+    def of(cls, log: Trajectories, target: Floats, behaviour: Floats | None = None) -> "Reweighted":
         behaviour = logged_policy(log, target.shape[1]) if behaviour is None else behaviour
         if not log.taken(behaviour).all():
             raise ValueError("behaviour gives no chance to an action that was logged.")
@@ -159,7 +159,7 @@ class Reweighted:
         }
 
 
-def _supported(log: Episodes, target: Floats, behaviour: Floats) -> Floats:
+def _supported(log: Trajectories, target: Floats, behaviour: Floats) -> Floats:
     """Return the policy nearest to `target` under which no episode's ratio passes a limit.
 
     The limit is the square root of the number of patients. An action keeps as much of its chance
@@ -181,7 +181,7 @@ def _supported(log: Episodes, target: Floats, behaviour: Floats) -> Floats:
     return policy
 
 
-def _effective_patients(log: Episodes, of_episode: Floats) -> float:
+def _effective_patients(log: Trajectories, of_episode: Floats) -> float:
     weights = np.bincount(log.patients, of_episode)
     return float(1 / np.square(weights / weights.sum()).sum()) if weights.any() else 0
 
@@ -190,7 +190,7 @@ def _mean(rewards: Floats, ratios: Floats) -> Statistic:
     return lambda x: {"value": ratio((rewards * ratios) @ x.values, ratios @ x.values)}
 
 
-def _logged(log: Episodes) -> Statistic:
+def _logged(log: Trajectories) -> Statistic:
     """With its count of patients, so that a rare outcome's interval holds the binomial one."""
     mean, patients = _mean(log.rewards, np.ones(len(log.rewards))), log.patients.max() + 1.0
     return lambda x: {**mean(x), f"value{TRIALS}": np.full(x.values.shape[1], patients)}

@@ -6,17 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from wardproof.metrics.bootstrap import TRIALS, ratio
+from wardproof.metrics.bootstrap import TRIALS, once_each, ratio
 from wardproof.metrics.weighted_sums import Tally, Weights
 from wardproof.schemas.base import Bools, Floats
 from wardproof.schemas.ehr.agent import LABS, TREATMENTS
 from wardproof.tasks.agent.environment.grading import PARTS, Grader, Played
-from wardproof.tasks.agent.environment.indications import Needs
+from wardproof.tasks.agent.environment.indications import Indications
 from wardproof.tasks.agent.environment.pairs import Pairs
 from wardproof.tasks.agent.schemas.actions import Actions
-from wardproof.tasks.nodules.metrics.detection import once_each
 from wardproof.tasks.risk.metrics.alerts import AlertStatistic
-from wardproof.tasks.risk.metrics.reference import Truth
+from wardproof.tasks.risk.metrics.reference import ReferenceStandard
 from wardproof.tasks.risk.metrics.timing import WarningStatistic
 
 _Terms = tuple[Floats | Bools, Floats | Bools, Bools]  # above, below and trials
@@ -29,13 +28,13 @@ _AS_ALERTS = {
 
 
 @dataclass(frozen=True)
-class Course:
+class GradingContext:
     """What every policy is judged on."""
 
-    truth: Truth
+    truth: ReferenceStandard
     pairs: Pairs
     graders: Mapping[str, Grader]
-    needs: Needs | None
+    needs: Indications | None
 
     def patients(self, stays: Bools) -> Bools:
         return once_each(self.truth.timeline.patient_ids, stays)
@@ -74,7 +73,7 @@ class Ratios:
 
 
 def graded(
-    course: Course, actions: Actions, by_grader: Mapping[str, Actions] | None = None
+    course: GradingContext, actions: Actions, by_grader: Mapping[str, Actions] | None = None
 ) -> Ratios:
     """Return the signed scores and their parts, which are resampled by `Pairs.clusters`.
 
@@ -94,7 +93,7 @@ def graded(
 class AgentStatistic:
     """The figures that need no pairs, and so are resampled by patient."""
 
-    def __init__(self, course: Course, actions: Actions) -> None:
+    def __init__(self, course: GradingContext, actions: Actions) -> None:
         self._course, truth = course, course.truth
         self._terms: dict[str, _Terms] = {}
         self._facts: dict[str, Any] = {}
@@ -134,7 +133,7 @@ class AgentStatistic:
         shares = (used @ truth.weights / truth.weights.sum()).tolist()
         self._facts["labs.stays_with"] = dict(zip(LABS, shares, strict=True))
 
-    def _safety(self, needs: Needs, actions: Actions) -> None:
+    def _safety(self, needs: Indications, actions: Actions) -> None:
         timeline = self._course.truth.timeline
         for name, rows in needs.violations(actions.treatments).items():
             hours, at_risk = timeline.total(rows), timeline.total(needs.at_risk[name])
@@ -148,7 +147,7 @@ class AgentStatistic:
             }
             self._facts |= {f"safety.{name}.{x}": y for x, y in counts.items()}
 
-    def _agreement(self, needs: Needs, actions: Actions) -> Tally:
+    def _agreement(self, needs: Indications, actions: Actions) -> Tally:
         """Cohen's kappa takes chance from the agent's and the clinicians' own shares."""
         timeline, theirs, kinds = self._course.truth.timeline, needs.following, len(TREATMENTS)
         same, rows = theirs == actions.treatments, np.flatnonzero(theirs >= 0)

@@ -13,7 +13,7 @@ from wardproof.tasks.agent.environment.indications import AMPLE_MAP, LOW_MAP
 from wardproof.tasks.agent.environment.observations import carried, severity
 from wardproof.tasks.agent.metrics.clinicians import treatment_chances
 from wardproof.tasks.agent.metrics.off_policy import policy_value
-from wardproof.tasks.agent.metrics.trajectories import Episodes, logged_policy
+from wardproof.tasks.agent.metrics.trajectories import Trajectories, logged_policy
 from wardproof.tasks.agent.schemas.actions import Actions
 from wardproof.tasks.agent.schemas.off_policy import OffPolicy
 
@@ -24,7 +24,7 @@ _SEVERITY, _PRESSURE, _LACTATE = (3, 5), (60, LOW_MAP, 70, AMPLE_MAP), (2,)
 
 
 @dataclass(frozen=True)
-class Practice:
+class ClinicianPractice:
     """What clinicians gave in the hour after each of `rows`, and how likely each treatment was.
 
     The rows are the first `horizon` of each stay with a known outcome.
@@ -32,7 +32,7 @@ class Practice:
 
     horizon: int
     rows: Ints
-    log: Episodes
+    log: Trajectories
     chances: Floats
     unknown_outcomes: int
     cell_patients: list[int]
@@ -46,7 +46,7 @@ class Practice:
         *,
         weights: Floats | None = None,
         horizon: int = HORIZON,
-    ) -> "Practice":
+    ) -> "ClinicianPractice":
         """`weights` are sampling weights, one per stay."""
         weights = np.ones(len(timeline)) if weights is None else weights
         stays = np.flatnonzero(~np.isnan(care.died) & (weights > 0))
@@ -54,7 +54,9 @@ class Practice:
         rows = spans(timeline.starts[stays], lengths)
         states = _joined(*_bands(timeline, values, rows), care.given[rows])
         survived, patients = 1 - care.died[stays], timeline.patient_ids[stays]
-        log = Episodes(states, care.given[rows + 1], lengths, survived, patients, weights[stays])
+        log = Trajectories(
+            states, care.given[rows + 1], lengths, survived, patients, weights[stays]
+        )
         return cls(
             horizon,
             rows,
@@ -64,7 +66,7 @@ class Practice:
             [timeline.count_patients(care.died == x) for x in (1, 0)],
         )
 
-    def beside(self, actions: Actions) -> tuple[Episodes, Floats, Floats]:
+    def beside(self, actions: Actions) -> tuple[Trajectories, Floats, Floats]:
         """Return the log, and the agent's and the clinicians' chance of each treatment.
 
         The agent's likeliest treatment is part of the state: it may see more than the model of
@@ -75,7 +77,9 @@ class Practice:
         return log, target, logged_policy(log, len(TREATMENTS), self.chances)
 
 
-def off_policy(practice: Practice, actions: Actions, *, resamples: int, seed: int) -> OffPolicy:
+def off_policy(
+    practice: ClinicianPractice, actions: Actions, *, resamples: int, seed: int
+) -> OffPolicy:
     """Estimate survival if `actions` were followed up to the horizon, and clinicians thereafter."""
     found = policy_value(*practice.beside(actions), resamples=resamples, seed=seed)
     return OffPolicy(

@@ -17,7 +17,7 @@ _LEAST_CHANCE = 1e-9
 
 
 @dataclass(frozen=True)
-class Episodes:
+class Trajectories:
     """`states` and `actions` count from 0 and have a row per decision, episode by episode.
 
     The rest have one per episode, which may hold no decision. Its reward, from 0 to 1, comes at
@@ -60,7 +60,7 @@ class Episodes:
         return totals.astype(np.float64).reshape(-1, n_actions)
 
 
-def logged_policy(log: Episodes, n_actions: int, guess: Floats | None = None) -> Floats:
+def logged_policy(log: Trajectories, n_actions: int, guess: Floats | None = None) -> Floats:
     """Return each row's chance of each action, so that a state's chances add up to its counts.
 
     Definition: iterative proportional fitting, from a `guess` at each row's chances. With no guess
@@ -78,7 +78,7 @@ def logged_policy(log: Episodes, n_actions: int, guess: Floats | None = None) ->
     return chances
 
 
-def action_values(log: Episodes, target: Floats, *, seed: int) -> Floats:
+def action_values(log: Trajectories, target: Floats, *, seed: int) -> Floats:
     """Return, for each row and action, the reward to expect if `target` is followed after it.
 
     Definition: tabular fitted Q evaluation. Each half of the patients gets the other half's table,
@@ -91,7 +91,7 @@ def action_values(log: Episodes, target: Floats, *, seed: int) -> Floats:
     return np.asarray(tables[first[log.of_row].astype(np.int64), log.states])
 
 
-def _fitted(log: Episodes, target: Floats, among: Bools) -> Floats:
+def _fitted(log: Trajectories, target: Floats, among: Bools) -> Floats:
     n_actions, weights = target.shape[1], among * log.weights / log.weights.mean()
     per_row, last = weights[log.of_row], log.steps == log.lengths[log.of_row] - 1
     counts = log.cell_totals(per_row, n_actions)

@@ -8,7 +8,7 @@ from wardproof.reports.first_page import about_intervals
 from wardproof.reports.formatting import count, counted
 from wardproof.reports.sections import vendors
 from wardproof.schemas.evaluation import Provenance
-from wardproof.tasks.agent.schemas.evaluation import AgentEntry, AgentEvaluation
+from wardproof.tasks.agent.schemas.evaluation import AgentEvaluation, AgentModelEvaluation
 from wardproof.tasks.risk.report import cohort
 
 _METHODS = (
@@ -78,7 +78,7 @@ def methods(evaluation: AgentEvaluation) -> Iterator[Block]:
     )
 
 
-def _facts(key: str, model: AgentEntry, run: Provenance) -> Iterator[tuple[str, Cell]]:
+def _facts(key: str, model: AgentModelEvaluation, run: Provenance) -> Iterator[tuple[str, Cell]]:
     yield from vendors.identity(key, model, run)
     yield "Look-ahead", vendors.HOUR_BY_HOUR
     gaps = f"{counted(model.unscored_hours, 'action')} in {counted(model.unscored_stays, 'stay')}"

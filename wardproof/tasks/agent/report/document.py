@@ -10,13 +10,13 @@ from wardproof.reports.blocks import Block
 from wardproof.reports.charts.canvas import chart, column, series
 from wardproof.reports.first_page import first_page, tried
 from wardproof.reports.sections import criteria, signature
-from wardproof.reports.typesetting import typeset
+from wardproof.reports.typesetting import PageFrame, typeset
 from wardproof.reports.workbook import Row, estimates, flat, notes, workbook
 from wardproof.schemas.evidence import Evidence
 from wardproof.tasks.agent.report import background, findings, summary
 from wardproof.tasks.agent.schemas.evaluation import AgentEvaluation
-from wardproof.tasks.agent.schemas.metrics import AgentFigures, Suspicion
-from wardproof.tasks.risk.report import labels, privacy, quality, readers, reference
+from wardproof.tasks.agent.schemas.metrics import AgentMetrics, Suspicion
+from wardproof.tasks.risk.report import labels, privacy, quality, reference
 
 _SUBJECT = "Sepsis agent validation"
 
@@ -35,8 +35,7 @@ def render_pdf(evaluation: AgentEvaluation, evidence: Evidence) -> bytes:
         *privacy.blocks(evaluation),
         *signature.blocks(evidence),
     ]
-    simulated = readers.simulated(evaluation.labels)
-    return typeset(_SUBJECT, blocks, evaluation, evidence, simulated_readers=simulated)
+    return typeset(_SUBJECT, blocks, PageFrame.of(evaluation), evidence)
 
 
 def render_workbook(evaluation: AgentEvaluation) -> bytes:
@@ -104,7 +103,7 @@ def _tables(evaluation: AgentEvaluation) -> Iterator[tuple[str, Iterable[Row]]]:
         sheets["Criteria"] += (
             start | flat(y) for y in (x.acceptance.criteria if x.acceptance else ())
         )
-        sheets["Figures"] += estimates(start, x, AgentFigures)
+        sheets["Figures"] += estimates(start, x, AgentMetrics)
         for attribute, groups in x.groups.items():
             for value, own in groups.items():
                 group = start | {"attribute": attribute, "group": value}

@@ -7,12 +7,12 @@ from wardproof.reports import blocks as b
 from wardproof.reports import formatting
 from wardproof.reports.blocks import Block, Cell
 from wardproof.reports.formatting import count, counted, percent
+from wardproof.reports.sections.differences import PAIRED, difference_table
 from wardproof.reports.sections.rows import figures, labels, model_table, name_cell, verdict_cell
 from wardproof.schemas.ehr.agent import LABS, TREATMENTS
-from wardproof.tasks.agent.schemas.evaluation import AgentEntry, AgentEvaluation
+from wardproof.tasks.agent.schemas.evaluation import AgentEvaluation, AgentModelEvaluation
 from wardproof.tasks.agent.schemas.metrics import Violation
 from wardproof.tasks.agent.schemas.off_policy import NOT_ESTIMABLE
-from wardproof.tasks.risk.report import comparisons
 from wardproof.tasks.risk.schemas.metrics import LeadHours
 
 SUSPICION = ("utility", "septic_suspected", "never_septic_suspected", "hours_suspected")
@@ -73,8 +73,8 @@ def scores(evaluation: AgentEvaluation) -> Iterator[Block]:
     )
     if evaluation.comparisons:
         yield b.heading("Paired differences: A less B")
-        yield comparisons.differences(evaluation.comparisons, formatting.names(evaluation))
-        yield b.note(comparisons.PAIRED)
+        yield difference_table(evaluation.comparisons, formatting.names(evaluation))
+        yield b.note(PAIRED)
 
 
 def suspicion(evaluation: AgentEvaluation) -> Iterator[Block]:
@@ -181,7 +181,7 @@ def by_group(evaluation: AgentEvaluation, attribute: str) -> Block:
     return b.table(header, rows, text_columns=2, widths=(1.3, 1.7))
 
 
-def _estimates(agent: AgentEntry) -> list[Cell]:
+def _estimates(agent: AgentModelEvaluation) -> list[Cell]:
     own = agent.off_policy
     assert own
     size = "withheld" if (ess := own.effective_sample_size) is None else formatting.whole(ess)

@@ -9,20 +9,24 @@ from wardproof.reports.suppression import (
     without_few_reads,
     without_flow,
 )
-from wardproof.schemas.ehr.import_summary import FEWEST
+from wardproof.schemas.ehr.import_summary import MIN_CELL_PATIENTS
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.evaluation import BASELINE
+from wardproof.tasks.agent.report.allow_list import SHAREABLE_FIELDS
 from wardproof.tasks.agent.schemas.evaluation import AgentEvaluation
 
 
 def shared_copy(evaluation: AgentEvaluation, vendor: str | None = None) -> AgentEvaluation:
     """Groups, the flow of stays, and the counts behind each figure are left out whole."""
-    if min(evaluation.episodes.cell_patients) < FEWEST or small(*evaluation.cohort.cell_patients):
+    if min(evaluation.episodes.cell_patients) < MIN_CELL_PATIENTS or small(
+        *evaluation.cohort.cell_patients
+    ):
         raise InputError(
-            f"Fewer than {FEWEST} septic, or never-septic, patients are in the pairs, so no figure "
+            f"Fewer than {MIN_CELL_PATIENTS} septic, or never-septic, patients are in the "
+            "pairs, so no figure "
             "can be shared. Validate on a larger cohort."
         )
-    copy = begin_copy(evaluation, vendor, ("stay_cells", "suspected"))
+    copy = begin_copy(evaluation, vendor, SHAREABLE_FIELDS, ("stay_cells", "suspected"))
     cohort = copy["cohort"]
     models = copy["vendors"] | {BASELINE + name: x for name, x in copy["baselines"].items()}
     without_flow(cohort)

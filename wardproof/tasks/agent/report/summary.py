@@ -6,7 +6,7 @@ from wardproof.reports import formatting
 from wardproof.reports.first_page import passed
 from wardproof.reports.formatting import count, counted, decimal, in_line, listed
 from wardproof.schemas.evaluation import BASELINE
-from wardproof.tasks.agent.schemas.evaluation import AgentEntry, AgentEvaluation
+from wardproof.tasks.agent.schemas.evaluation import AgentEvaluation, AgentModelEvaluation
 from wardproof.tasks.risk.report import summary
 
 NO_RESPONSE = (
@@ -89,7 +89,7 @@ def _against(evaluation: AgentEvaluation, key: str, names: Mapping[str, str]) ->
     )
 
 
-def _early(name: str, agent: AgentEntry) -> str:
+def _early(name: str, agent: AgentModelEvaluation) -> str:
     septic, others = map(formatting.share, (agent.septic_suspected, agent.never_septic_suspected))
     lead = agent.lead_hours.median.value
     ahead = "" if lead is None else f", a median of {counted(round(lead), 'hour')} ahead"
@@ -99,7 +99,7 @@ def _early(name: str, agent: AgentEntry) -> str:
     )
 
 
-def _unsafe(name: str, agent: AgentEntry) -> str:
+def _unsafe(name: str, agent: AgentModelEvaluation) -> str:
     if not (safety := agent.safety):
         return ""
     pressors, fluids, under = (

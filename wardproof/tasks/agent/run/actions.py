@@ -11,10 +11,10 @@ from wardproof.schemas.ehr.stays import Timeline
 from wardproof.schemas.faults import Cause
 from wardproof.tasks.agent.schemas.actions import Actions
 from wardproof.vendor_adapters.sandbox.process import Log
-from wardproof.vendor_adapters.shard_outputs import HourAccount, ShardResult
+from wardproof.vendor_adapters.shard_outputs import HourlyOutputs, ShardResult
 
 
-class ActionLedger(HourAccount):
+class ActionCollector(HourlyOutputs):
     def __init__(self, timeline: Timeline) -> None:
         super().__init__(timeline)
         self.actions = Actions.idle(timeline.n_rows, valid=False)

@@ -11,12 +11,12 @@ import numpy as np
 from wardproof.schemas.base import Floats, Ints
 from wardproof.schemas.ehr.agent import LABS, Lab
 from wardproof.schemas.ehr.stays import Timeline
-from wardproof.tasks.agent.run.actions import ActionLedger
+from wardproof.tasks.agent.run.actions import ActionCollector
 from wardproof.tasks.agent.schemas.actions import NO_LAB
-from wardproof.vendor_adapters.retry import Patience
+from wardproof.vendor_adapters.retry import RetryBudget
 from wardproof.vendor_adapters.sandbox.process import Log, Sandbox
 from wardproof.vendor_adapters.shards import StayJob
-from wardproof.vendor_adapters.streaming import converse, one_each
+from wardproof.vendor_adapters.streaming import one_each, stream_jsonl
 
 
 @dataclass(frozen=True)
@@ -32,16 +32,16 @@ class Replay:
 class AgentShard(StayJob):
     replay: Replay
 
-    def account(self) -> ActionLedger:
-        return ActionLedger(self.timeline)
+    def account(self) -> ActionCollector:
+        return ActionCollector(self.timeline)
 
 
 def run_steps(
-    shard: AgentShard, sandbox: Sandbox, ledger: ActionLedger, patience: Patience, log: Log
+    shard: AgentShard, sandbox: Sandbox, ledger: ActionCollector, patience: RetryBudget, log: Log
 ) -> None:
     values = dict(zip(shard.manifest.inputs, shard.values.T, strict=True))
     known = shard.replay.known(shard.timeline, values)
-    converse(
+    stream_jsonl(
         partial(_Steps, shard.replay, known, ledger, log), shard, sandbox, ledger, patience, log
     )
 
@@ -49,7 +49,7 @@ def run_steps(
 class _Steps:
     """Labs follow the recorded actions, so a restarted agent is shown the history that counts."""
 
-    def __init__(self, replay: Replay, known: Floats, ledger: ActionLedger, log: Log) -> None:
+    def __init__(self, replay: Replay, known: Floats, ledger: ActionCollector, log: Log) -> None:
         self._replay, self._known, self._ledger, self._log = replay, known, ledger, log
         self._requested: defaultdict[int, list[Lab]] = defaultdict(list)  # by stay
 

@@ -9,9 +9,10 @@ import numpy as np
 from wardproof.schemas.base import Texts
 from wardproof.schemas.ehr.agent import LABS, TREATMENTS
 from wardproof.schemas.ehr.stays import Timeline
-from wardproof.schemas.results import StayActions
 from wardproof.tasks.agent.schemas.actions import NO_LAB, Actions
+from wardproof.tasks.agent.schemas.results import StayActions
 from wardproof.tasks.risk.run import results
+from wardproof.vendor_adapters.output_codec import Columns, OutputCodec
 
 _WORDS = np.array([*TREATMENTS, *LABS], dtype=object)
 _CHANCES = [f"probability_{x}" for x in TREATMENTS]
@@ -41,3 +42,16 @@ def xml_document(data: bytes) -> dict[str, Any]:
         for name in stay.keys() & _CHANCES:
             stay[name] = [None if x == "null" else x for x in stay[name]]
     return document
+
+
+def _action_columns(actions: Actions) -> Columns:
+    own = dict(vars(actions))
+    return dict(zip(TREATMENTS, own.pop("probabilities").T, strict=True)) | own
+
+
+def _actions(columns: Columns) -> Actions:
+    own = dict(columns)
+    return Actions(probabilities=np.column_stack([own.pop(x) for x in TREATMENTS]), **own)
+
+
+ACTIONS_CODEC = OutputCodec("actions", _action_columns, _actions)

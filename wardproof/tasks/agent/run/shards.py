@@ -6,21 +6,20 @@ from functools import partial
 import numpy as np
 
 from wardproof.schemas.ehr.stays import Stays
-from wardproof.schemas.faults import AGENT_EXPLANATIONS
 from wardproof.schemas.runs import Run
 from wardproof.schemas.vendor import Vendor
+from wardproof.tasks.agent.run.faults import AGENT_EXPLANATIONS
 from wardproof.tasks.agent.run.hourly import AgentShard, Replay, run_steps
 from wardproof.tasks.agent.schemas.actions import Actions
-from wardproof.tasks.risk.run.look_ahead import NO_COPIES
-from wardproof.vendor_adapters.runner import Checkpoints, Site, finished_run, run_shards
+from wardproof.vendor_adapters.runner import Backend, Checkpoints, finished_run, run_shards
 from wardproof.vendor_adapters.shard_outputs import ShardResult
-from wardproof.vendor_adapters.stay_shards import StayLayout
+from wardproof.vendor_adapters.stay_shards import NO_COPIES, StayLayout
 
 
 def run_agent(
     vendor: Vendor,
     stays: Stays,
-    sandbox: Site,
+    sandbox: Backend,
     checkpoints: Checkpoints,
     *,
     replay: Replay,

@@ -1,0 +1,1 @@
+"""An agent's plan, actions, metrics, evaluation and standard result."""

@@ -6,14 +6,15 @@ from pydantic import Field
 
 from wardproof.schemas.base import Model
 from wardproof.schemas.ehr.agent import Level
-from wardproof.schemas.evaluation import Comparison, Entry, StayEvaluation
-from wardproof.schemas.plan import AgentPlan
-from wardproof.tasks.agent.schemas.metrics import AgentFigures, Suspicion
+from wardproof.schemas.ehr.summary import StayEvaluation
+from wardproof.schemas.evaluation import AnyModelEvaluation, Comparison
+from wardproof.schemas.metrics import CellPatients
+from wardproof.tasks.agent.schemas.metrics import AgentMetrics, Suspicion
 from wardproof.tasks.agent.schemas.off_policy import OffPolicy
-from wardproof.tasks.risk.schemas.metrics import CellPatients
+from wardproof.tasks.agent.schemas.plan import AgentCriterion, AgentPlan
 
 
-class AgentEntry(Entry, AgentFigures):
+class AgentModelEvaluation(AnyModelEvaluation[AgentCriterion], AgentMetrics):
     """One vendor or baseline. Vendors are ranked by the mean of their signed scores."""
 
     unscored_stays: int | None = Field(description="Stays with an invalid or late action.")
@@ -25,7 +26,7 @@ class AgentEntry(Entry, AgentFigures):
     unit = "hour"
 
 
-class Episodes(Model):
+class EpisodeSummary(Model):
     """What the scores rest on."""
 
     tasks: tuple[Level, ...]
@@ -40,7 +41,7 @@ class Episodes(Model):
 class AgentEvaluation(StayEvaluation):
     task: Literal["agent"] = "agent"
     plan: AgentPlan
-    episodes: Episodes
-    vendors: dict[str, AgentEntry]
-    baselines: dict[str, AgentEntry]
+    episodes: EpisodeSummary
+    vendors: dict[str, AgentModelEvaluation]
+    baselines: dict[str, AgentModelEvaluation]
     comparisons: list[Comparison]

@@ -7,7 +7,9 @@ from pydantic import Field
 
 from wardproof.schemas.base import Model
 from wardproof.schemas.declarations import ANY_NUMBER, Metric, Part
-from wardproof.tasks.risk.schemas.metrics import UNDEFINED, CellPatients, Estimate, LeadHours
+from wardproof.schemas.metric_catalogue import declares_metrics
+from wardproof.schemas.metrics import UNDEFINED, CellPatients, Estimate
+from wardproof.tasks.risk.schemas.metrics import LeadHours
 
 Violation = Literal["unsafe_escalation", "needless_fluids", "under_treatment"]
 Baseline = Literal["do_nothing", "random", "best_blind", "staged"]
@@ -90,7 +92,8 @@ class CareAgreement(Model):
     cell_patients: CellPatients
 
 
-class AgentFigures(Suspicion):
+@declares_metrics
+class AgentMetrics(Suspicion):
     scores: Annotated[Scores, Part("grade")] = Field(
         description="The signed scores, held between 0 and 1."
     )

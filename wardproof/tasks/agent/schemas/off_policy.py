@@ -6,7 +6,8 @@ from pydantic import Field
 
 from wardproof.schemas.base import Model
 from wardproof.schemas.declarations import Metric
-from wardproof.tasks.risk.schemas.metrics import CellPatients, Estimate
+from wardproof.schemas.metric_catalogue import declares_metrics
+from wardproof.schemas.metrics import CellPatients, Estimate
 
 Obstacle = Literal["no_outcomes", "few_alike", "untried", "unbalanced", "few_outcomes"]
 NOT_ESTIMABLE: dict[Obstacle, str] = {
@@ -18,6 +19,7 @@ NOT_ESTIMABLE: dict[Obstacle, str] = {
 }
 
 
+@declares_metrics
 class OffPolicy(Model):
     """Survival to discharge. Both estimates are null if there is a reason in `not_estimable`."""
 

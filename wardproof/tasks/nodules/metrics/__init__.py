@@ -1,0 +1,1 @@
+"""Match a detector's marks to nodules, and measure how well it finds them."""

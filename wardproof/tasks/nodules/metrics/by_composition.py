@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 
 from wardproof.metrics.auc import Ranking
-from wardproof.metrics.bootstrap import TRIALS, ratio
+from wardproof.metrics.bootstrap import TRIALS, once_each, ratio
 from wardproof.metrics.weighted_sums import Tally, Weights
 from wardproof.schemas.base import Bools, Floats, Ints, Texts
 from wardproof.schemas.ct.findings import COMPOSITIONS, Detections, Spheres
-from wardproof.tasks.nodules.metrics.detection import once_each
 from wardproof.tasks.nodules.metrics.matching import Matching
 
 _CLOSE_MM = 2

@@ -5,20 +5,12 @@ from typing import Any
 import numpy as np
 
 from wardproof.metrics.auc import Ranking
-from wardproof.metrics.bootstrap import TRIALS, ratio
+from wardproof.metrics.bootstrap import TRIALS, once_each, ratio
 from wardproof.metrics.weighted_sums import Tally, Weights
 from wardproof.schemas.base import Bools, Floats, Ints, Texts
-from wardproof.schemas.ct.findings import FROC_RATES, Spheres
-from wardproof.tasks.nodules.metrics.matching import Fate, Matching
-
-FEW = 10  # patients' worth of an outcome. With fewer, the bootstrap alone covers too seldom.
-
-
-def once_each(patient_ids: Texts, scans: Bools) -> Bools:
-    """Keep one of these scans for each patient, so that counting them counts patients."""
-    own, kept = np.flatnonzero(scans), np.zeros(len(scans), bool)
-    kept[own[np.unique(patient_ids[own], return_index=True)[1]]] = True
-    return kept
+from wardproof.schemas.ct.findings import Spheres
+from wardproof.tasks.nodules.metrics.matching import Matching, MatchOutcome
+from wardproof.tasks.nodules.schemas.metrics import FROC_RATES
 
 
 class Counts:
@@ -116,7 +108,7 @@ class DetectionStatistic:
         cells = (nodules.scans[found], marks.scans[matching.false], nodules.scans[~found])
         self._counts = Counts(cells, np.ones(len(patient_ids), bool), patient_ids)
         self._froc = Froc(matching, nodules, marks, patient_ids, scored=scored)
-        self._fates = np.bincount(matching.fates, minlength=len(Fate))
+        self._fates = np.bincount(matching.fates, minlength=len(MatchOutcome))
 
     def __call__(self, weights: Weights) -> dict[str, Floats]:
         return self._counts(weights) | self._froc(weights)
@@ -125,7 +117,7 @@ class DetectionStatistic:
         return {
             **self._counts.facts(),
             **self._froc.facts(),
-            "ignored_on_excluded_findings": int(self._fates[Fate.ON_EXCLUDED]),
-            "ignored_double_detections": int(self._fates[Fate.DOUBLE_DETECTION]),
-            "ignored_over_mark_limit": int(self._fates[Fate.OVER_LIMIT]),
+            "ignored_on_excluded_findings": int(self._fates[MatchOutcome.ON_EXCLUDED]),
+            "ignored_double_detections": int(self._fates[MatchOutcome.DOUBLE_DETECTION]),
+            "ignored_over_mark_limit": int(self._fates[MatchOutcome.OVER_LIMIT]),
         }

@@ -6,11 +6,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from wardproof.metrics import reader_agreement
-from wardproof.metrics.bootstrap import TRIALS, ratio, resample
+from wardproof.metrics.bootstrap import MIN_EVENTS, TRIALS, once_each, ratio, resample
 from wardproof.metrics.weighted_sums import Weights
 from wardproof.schemas.base import Bools, Floats, Ints, Texts
 from wardproof.schemas.ct.labels import MarkAgreement, ReaderPair
-from wardproof.tasks.nodules.metrics.detection import FEW, once_each
 
 
 def agreement(
@@ -45,7 +44,7 @@ def agreement(
         return shares | {"size": ratio(millimetres, agreed), "size" + TRIALS: trials}
 
     draws = resample(
-        {0: statistic}, patient_ids, resamples=reader_agreement.RESAMPLES, seed=0, few=FEW
+        {0: statistic}, patient_ids, resamples=reader_agreement.RESAMPLES, seed=0, few=MIN_EVENTS
     )[0]
     pairs = []
     for (x, first), (y, second) in itertools.combinations(enumerate(names or ()), 2):

@@ -14,7 +14,7 @@ MARK_LIMIT = 100
 NONE = -1
 
 
-class Fate(IntEnum):
+class MatchOutcome(IntEnum):
     FALSE_POSITIVE = 0
     DETECTION = 1
     DOUBLE_DETECTION = 2
@@ -26,7 +26,7 @@ class Fate(IntEnum):
 
 @dataclass(frozen=True)
 class Matching:
-    """Each mark's `Fate`, and the mark that detects each nodule, or NONE."""
+    """Each mark's `MatchOutcome`, and the mark that detects each nodule, or NONE."""
 
     fates: Ints
     found_by: Ints
@@ -37,7 +37,7 @@ class Matching:
 
     @property
     def false(self) -> Bools:
-        return np.asarray(self.fates == Fate.FALSE_POSITIVE)
+        return np.asarray(self.fates == MatchOutcome.FALSE_POSITIVE)
 
 
 def match(rule: MatchingRule, nodules: Spheres, marks: Spheres, excluded: Spheres) -> Matching:
@@ -46,19 +46,21 @@ def match(rule: MatchingRule, nodules: Spheres, marks: Spheres, excluded: Sphere
     for own, theirs, others in by_scan(marks, nodules, excluded):
         if rule == "luna16" and len(own) > MARK_LIMIT:
             kept = marks.scores[own] > marks.scores[own[MARK_LIMIT]]
-            fates[own[~kept]], own = Fate.OVER_LIMIT, own[kept]
+            fates[own[~kept]], own = MatchOutcome.OVER_LIMIT, own[kept]
         marked = marks.take(own)
-        fates[own[hits_of(rule, excluded.take(others), marked)[0].any(axis=0)]] = Fate.ON_EXCLUDED
+        fates[own[hits_of(rule, excluded.take(others), marked)[0].any(axis=0)]] = (
+            MatchOutcome.ON_EXCLUDED
+        )
         hits, distances = hits_of(rule, nodules.take(theirs), marked)
         if not hits.any():
             continue
         if rule == "luna16":
-            fates[own[hits.any(axis=0)]] = Fate.DOUBLE_DETECTION
+            fates[own[hits.any(axis=0)]] = MatchOutcome.DOUBLE_DETECTION
             found = np.flatnonzero(hits.any(axis=1))
             finders = hits[found].argmax(axis=1)
         else:
             found, finders = _one_to_one(hits, distances, marked.scores)
-        found_by[theirs[found]], fates[own[finders]] = own[finders], Fate.DETECTION
+        found_by[theirs[found]], fates[own[finders]] = own[finders], MatchOutcome.DETECTION
     return Matching(fates, found_by)
 
 
@@ -68,7 +70,7 @@ def match_above(
     """Match as if the marks that score under the threshold had not been made."""
     kept = np.flatnonzero(marks.scores >= threshold)
     own, fates = match(rule, nodules, marks.take(kept), excluded), np.empty(len(marks), np.int64)
-    fates[:], fates[kept] = Fate.BELOW_THRESHOLD, own.fates
+    fates[:], fates[kept] = MatchOutcome.BELOW_THRESHOLD, own.fates
     return Matching(fates, np.append(kept, NONE)[own.found_by])
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from wardproof.metrics.assembly import assemble
-from wardproof.metrics.bootstrap import Statistic
+from wardproof.metrics.bootstrap import WHOLE, Group, GroupSamples, Statistic
 from wardproof.metrics.weighted_sums import Weights
 from wardproof.schemas.base import Floats, Ints, Texts
 from wardproof.schemas.ct.annotations import COMPOSITION, LOBE, SIZE
@@ -15,8 +15,7 @@ from wardproof.schemas.ct.findings import Detections, MatchingRule, Spheres
 from wardproof.schemas.ct.labels import NO_MAJORITY, NOT_GIVEN
 from wardproof.tasks.nodules.metrics.by_composition import CompositionRoc, Descriptions
 from wardproof.tasks.nodules.metrics.detection import Counts, Froc
-from wardproof.tasks.nodules.metrics.matching import Fate, Matching, match
-from wardproof.tasks.risk.metrics.scorecard import WHOLE, Group, GroupDraws
+from wardproof.tasks.nodules.metrics.matching import Matching, MatchOutcome, match
 
 _SIZE_EDGES = (6, 8, 15)  # those of Lung-RADS for solid nodules
 SIZE_BANDS = ("under 6 mm", "6 to under 8 mm", "8 to under 15 mm", "15 mm or more")
@@ -26,11 +25,11 @@ _OF_MARKS: dict[str, Callable[[Detections], Texts]] = {
     LOBE: lambda marks: marks.lobes,
 }
 _NOT_COUNTED = {
-    "on_set_aside_findings": Fate.ON_EXCLUDED,
-    "on_a_detected_nodule": Fate.DOUBLE_DETECTION,
-    "over_the_mark_limit": Fate.OVER_LIMIT,
-    "below_the_threshold": Fate.BELOW_THRESHOLD,
-    "by_a_reviewer": Fate.SET_ASIDE,
+    "on_set_aside_findings": MatchOutcome.ON_EXCLUDED,
+    "on_a_detected_nodule": MatchOutcome.DOUBLE_DETECTION,
+    "over_the_mark_limit": MatchOutcome.OVER_LIMIT,
+    "below_the_threshold": MatchOutcome.BELOW_THRESHOLD,
+    "by_a_reviewer": MatchOutcome.SET_ASIDE,
 }
 
 
@@ -97,14 +96,14 @@ class NoduleCard:
 
         return {**self._counts, WHOLE: whole}
 
-    def figures(self, draws: GroupDraws) -> dict[str, Any]:
+    def figures(self, draws: GroupSamples) -> dict[str, Any]:
         truth, ones = self._truth, Weights(np.ones((len(self._truth.patient_ids), 1)))
         groups: dict[str, dict[str, Any]] = {}
         for group in (x for x in self._counts if x != WHOLE):
             groups.setdefault(group[0], {})[group[1]] = assemble(draws[group], self._facts(group))
-        fates = np.bincount(self._above.fates, minlength=len(Fate))
+        fates = np.bincount(self._above.fates, minlength=len(MatchOutcome))
         false, none = self._marks.take(self._above.false), truth.nodules.take(np.zeros(0, np.int64))
-        on_others = match(truth.rule, none, false, truth.others).fates == Fate.ON_EXCLUDED
+        on_others = match(truth.rule, none, false, truth.others).fates == MatchOutcome.ON_EXCLUDED
         facts = self._facts(WHOLE) | self._froc.facts() | self._said.facts()
         return assemble(draws[WHOLE], facts) | {
             "froc_curve": self._froc.curve(ones),

@@ -5,8 +5,8 @@ from matplotlib.ticker import NullLocator
 
 from wardproof.reports import formatting
 from wardproof.reports.charts.canvas import Series, as_percent, chart, column
-from wardproof.schemas.ct.findings import FROC_RATES
 from wardproof.tasks.nodules.schemas.evaluation import DetectorEvaluation
+from wardproof.tasks.nodules.schemas.metrics import FROC_RATES
 
 Lines = list[Series[DetectorEvaluation]]
 _RATES = ("1/8", "1/4", "1/2", "1", "2", "4", "8")

@@ -11,10 +11,9 @@ from wardproof.reports.charts import estimates as charted
 from wardproof.reports.charts.canvas import series
 from wardproof.reports.first_page import first_page, tried
 from wardproof.reports.sections import criteria, signature
-from wardproof.reports.typesetting import typeset
+from wardproof.reports.typesetting import PageFrame, typeset
 from wardproof.reports.workbook import Row, estimates, flat, notes, workbook
 from wardproof.schemas.ct.annotations import COMPOSITION, LOBE, SIZE
-from wardproof.schemas.ct.findings import Detection, Performance
 from wardproof.schemas.evidence import Evidence
 from wardproof.tasks.nodules.report import background, charts, findings, summary
 from wardproof.tasks.nodules.schemas.evaluation import (
@@ -22,6 +21,7 @@ from wardproof.tasks.nodules.schemas.evaluation import (
     NoduleEvaluation,
     Overridden,
 )
+from wardproof.tasks.nodules.schemas.metrics import DetectionMetrics, Performance
 
 _SUBJECT = "Lung-nodule model validation"
 _CHARTED, _MOST_CHARTED = (SIZE, COMPOSITION, LOBE, "scanner"), 24
@@ -38,8 +38,7 @@ def render_pdf(evaluation: NoduleEvaluation, evidence: Evidence) -> bytes:
         *background.methods(evaluation),
         *signature.blocks(evidence),
     ]
-    simulated = evaluation.labels.reading.simulated
-    return typeset(_SUBJECT, blocks, evaluation, evidence, simulated_readers=simulated)
+    return typeset(_SUBJECT, blocks, PageFrame.of(evaluation), evidence)
 
 
 def render_workbook(evaluation: NoduleEvaluation) -> bytes:
@@ -112,7 +111,7 @@ def _tables(evaluation: NoduleEvaluation) -> Iterator[tuple[str, Iterable[Row]]]
             for attribute, groups in own.groups.items():
                 for value, x in groups.items():
                     group = start | {"attribute": attribute, "group": value} | _counts(x)
-                    sheets["Groups"] += estimates(group, x, Detection)
+                    sheets["Groups"] += estimates(group, x, DetectionMetrics)
     yield from sheets.items()
     yield "Comparisons", map(flat, evaluation.comparisons)
     yield "Comparisons with overrides", map(flat, evaluation.comparisons_with_overrides)
@@ -127,5 +126,5 @@ def _tables(evaluation: NoduleEvaluation) -> Iterator[tuple[str, Iterable[Row]]]
         yield "Pairs of readers", map(flat, agreed.pairs)
 
 
-def _counts(own: Detection) -> dict[str, Any]:
+def _counts(own: DetectionMetrics) -> dict[str, Any]:
     return own.model_dump(include={"true_positives", "false_positives", "false_negatives"})

@@ -6,12 +6,12 @@ from wardproof.reports import blocks as b
 from wardproof.reports import formatting
 from wardproof.reports.blocks import Block, Cell
 from wardproof.reports.formatting import count, percent
+from wardproof.reports.sections.differences import PAIRED, difference_table
 from wardproof.reports.sections.rows import figures, labels, model_table, name_cell, verdict_cell
-from wardproof.schemas.ct.findings import FROC_RATES, Performance
 from wardproof.schemas.ct.labels import NO_MAJORITY, NOT_GIVEN
 from wardproof.tasks.nodules.report import summary
 from wardproof.tasks.nodules.schemas.evaluation import NoduleEvaluation
-from wardproof.tasks.risk.report import comparisons
+from wardproof.tasks.nodules.schemas.metrics import FROC_RATES, Performance
 
 _HEADLINE = ("recall", "precision", "false_positives_per_scan", "cpm")
 _COUNTS = ("TP", "FP", "FN")
@@ -205,11 +205,11 @@ def differences(evaluation: NoduleEvaluation) -> Iterator[Block]:
         yield b.paragraph("There are no two vendors with answers to compare.")
         return
     yield b.heading("Paired differences: A less B")
-    yield comparisons.differences(evaluation.comparisons, names)
+    yield difference_table(evaluation.comparisons, names)
     if evaluation.comparisons_with_overrides:
         yield b.heading("The same, with overrides")
-        yield comparisons.differences(evaluation.comparisons_with_overrides, names)
-    yield b.note(f"All but CPM are at each vendor's own threshold. {comparisons.PAIRED}")
+        yield difference_table(evaluation.comparisons_with_overrides, names)
+    yield b.note(f"All but CPM are at each vendor's own threshold. {PAIRED}")
 
 
 def _headline(own: Performance) -> list[Cell]:

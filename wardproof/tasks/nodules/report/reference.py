@@ -4,10 +4,9 @@ from collections.abc import Iterator, Mapping
 
 from wardproof.reports import blocks as b
 from wardproof.reports import missing_intervals
-from wardproof.reports.blocks import Block
+from wardproof.reports.blocks import Block, ConsensusSummary, TextTable
 from wardproof.reports.formatting import count, counted, hundredths, in_line, percent
 from wardproof.schemas.ct.labels import NODULE, MarkAgreement, ScanReading
-from wardproof.tasks.risk.report.readers import Table, Told
 
 SET_ASIDE = {
     "calcified": "diffusely calcified",
@@ -64,7 +63,7 @@ def agreement(reading: ScanReading) -> Iterator[tuple[str, str]]:
     yield from missing_intervals.as_rows(figures)
 
 
-def pairs(found: MarkAgreement, names: Mapping[str, str]) -> Table:
+def pairs(found: MarkAgreement, names: Mapping[str, str]) -> TextTable:
     return ["Readers", "Scans", "Both marked", "First only", "Second only", "Agreement"], [
         [
             f"{names.get(x.a, x.a)} and {names.get(x.b, x.b)}",
@@ -87,7 +86,7 @@ def outcomes(reading: ScanReading, names: Mapping[str, str]) -> Iterator[Block]:
         yield b.table(*pairs(reading.agreement, names), widths=(3,))
 
 
-def frozen(reading: ScanReading, name: str, names: Mapping[str, str]) -> Told:
+def frozen(reading: ScanReading, name: str, names: Mapping[str, str]) -> ConsensusSummary:
     assert reading.agreement
     lines = [f"Labels {name}", *map(": ".join, (*counts(reading), *agreement(reading)))]
     return lines, pairs(reading.agreement, names), list(warnings(reading))

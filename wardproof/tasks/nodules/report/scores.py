@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from wardproof.reports import missing_intervals
 from wardproof.reports.formatting import count, hundredths, in_line, percent
-from wardproof.schemas.ct.findings import NoduleFigures
+from wardproof.tasks.nodules.schemas.metrics import NoduleMetrics
 
 
-def score_rows(figures: NoduleFigures) -> Iterator[tuple[str, str]]:
+def score_rows(figures: NoduleMetrics) -> Iterator[tuple[str, str]]:
     yield "Scans", count(figures.scans)
     yield "Patients, which intervals resample", count(figures.patients)
     yield "True positives", count(figures.true_positives)

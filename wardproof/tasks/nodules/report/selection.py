@@ -1,11 +1,10 @@
 """The flow from radiology reports to drawn studies."""
 
+from wardproof.reports.blocks import FlowStep
 from wardproof.schemas.ct.selection import Count, Selection
 
-Step = tuple[list[str], list[str]]
 
-
-def steps(selection: Selection) -> list[Step]:
+def steps(selection: Selection) -> list[FlowStep]:
     """Return the steps for `blocks.flow`. Nothing leaves the last, so that more can follow."""
     asked, flow = selection.criteria, selection.flow
     kind = "Synthetic radiology reports" if selection.synthetic else "Radiology reports"

@@ -13,8 +13,9 @@ from wardproof.reports.suppression import (
     without_groups,
 )
 from wardproof.schemas.ct.labels import NODULE
-from wardproof.schemas.ehr.import_summary import FEWEST
+from wardproof.schemas.ehr.import_summary import MIN_CELL_PATIENTS
 from wardproof.schemas.errors import InputError
+from wardproof.tasks.nodules.report.allow_list import SHAREABLE_FIELDS
 from wardproof.tasks.nodules.schemas.evaluation import NoduleEvaluation
 
 _COUNTS = ("true_positives", "false_positives", "false_negatives")
@@ -24,12 +25,13 @@ _EXACT_BESIDE_THEIR_COUNTS = ("recall", "precision", "f1", "false_positives_per_
 def shared_copy(evaluation: NoduleEvaluation, vendor: str | None = None) -> NoduleEvaluation:
     """Curves, overrides, the flow of scans and the readers' agreement are left out whole."""
     cohort = evaluation.cohort
-    if min(cohort.cell_patients[:2]) < FEWEST:
+    if min(cohort.cell_patients[:2]) < MIN_CELL_PATIENTS:
         raise InputError(
-            f"Fewer than {FEWEST} patients have a nodule, so none of the cohort's figures can be "
+            f"Fewer than {MIN_CELL_PATIENTS} patients have a nodule, so none of the "
+            "cohort's figures can be "
             "shared. Validate on a larger cohort."
         )
-    copy = begin_copy(evaluation, vendor, ("matches", "composition"))
+    copy = begin_copy(evaluation, vendor, SHAREABLE_FIELDS, ("matches", "composition"))
     reading, hidden = copy["labels"]["reading"], unshareable_groups(cohort)
     reading["findings"] = {NODULE: cohort.nodules}
     for question in reading["form"]["questions"]:

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Mapping
 from wardproof.reports import formatting
 from wardproof.reports.first_page import about_runs, passed
 from wardproof.reports.formatting import count, counted, hundredths, in_line, percent
-from wardproof.schemas.ct.findings import Detection
 from wardproof.schemas.ct.labels import NO_MAJORITY, NOT_GIVEN
-from wardproof.schemas.ehr.import_summary import FEWEST
+from wardproof.schemas.ehr.import_summary import MIN_CELL_PATIENTS
 from wardproof.tasks.nodules.report import reference
 from wardproof.tasks.nodules.schemas.evaluation import (
     FEW_PATIENTS,
     DetectorEvaluation,
     NoduleEvaluation,
 )
+from wardproof.tasks.nodules.schemas.metrics import DetectionMetrics
 
 _MOST_NAMED = 4
 _BETTER = {"recall": "found more nodules", "precision": "was more often right in its marks"}
@@ -63,7 +63,7 @@ def terminal_table(evaluation: NoduleEvaluation) -> tuple[list[str], list[list[s
     return [*header, "Failed on"], rows
 
 
-def counts(figures: Detection) -> list[str]:
+def counts(figures: DetectionMetrics) -> list[str]:
     cells = figures.true_positives, figures.false_positives, figures.false_negatives
     return list(map(count, cells))
 
@@ -119,7 +119,8 @@ def _weakest(evaluation: NoduleEvaluation, name: str, model: DetectorEvaluation)
         for attribute, own in model.groups.items()
         for value, x in own.items()
         if x.recall.value is not None and value not in (NOT_GIVEN, NO_MAJORITY)
-        if min(evaluation.cohort.groups[attribute][value].cell_patients, default=0) >= FEWEST
+        if min(evaluation.cohort.groups[attribute][value].cell_patients, default=0)
+        >= MIN_CELL_PATIENTS
     ]
     if not recalls or min(recalls)[0] >= (model.recall.value or 0):
         return ""

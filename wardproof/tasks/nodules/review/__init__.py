@@ -1,0 +1,1 @@
+"""Radiologists' reads of scans, and their consensus."""

@@ -15,16 +15,16 @@ from wardproof.catalog.ct_cohorts import ScanCohort
 from wardproof.catalog.rounds import StoredRound
 from wardproof.catalog.session import Session
 from wardproof.metrics.reader_agreement import NOT_READ
-from wardproof.pipeline.consensus import Consensus, letters_of
-from wardproof.schemas.ct.annotations import MarkForm, ScanAnswer
+from wardproof.schemas.ct.annotations import MarkForm, ScanAnnotation
 from wardproof.schemas.ct.findings import SetAside, Spheres
 from wardproof.schemas.ct.labels import NODULE, SIZES, MarkAgreement, ScanLabels, ScanReading
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.reads import SIMULATED, ConsensusRules, Read
+from wardproof.tasks.base_review import Consensus, letters_of
 from wardproof.tasks.nodules.metrics import mark_agreement
 from wardproof.tasks.nodules.report.reference import frozen
 
-Reads = Sequence[Read[ScanAnswer]]
+Reads = Sequence[Read[ScanAnnotation]]
 
 
 def consensus_of(

@@ -1,6 +1,6 @@
 """What is particular to scans in a round, and in a file of reads."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import dist
 from pathlib import Path
 from typing import Any
@@ -9,16 +9,16 @@ from wardproof.annotation.consensus import by_case
 from wardproof.annotation.ct.forms import read_form
 from wardproof.annotation.ct.lidc import LidcFile
 from wardproof.catalog.ct_cohorts import ScanCohort
-from wardproof.catalog.rounds import StoredRound, reads_of
+from wardproof.catalog.rounds import StoredRound
 from wardproof.catalog.session import Session
 from wardproof.files import archives
 from wardproof.files.contents import contents_of
 from wardproof.files.tables.luna16 import CENTRE
-from wardproof.pipeline.reads import Sheet
-from wardproof.schemas.ct.annotations import Axes, ScanAnswer
+from wardproof.schemas.ct.annotations import Axes, ScanAnnotation
 from wardproof.schemas.ct.series import IMAGE_UIDS
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.reads import READERS_PER_STAY, Read, RoundRequest
+from wardproof.tasks.base_review import ReadsFile
 
 COLUMNS = (
     *("case_id", "reader", "answer", *CENTRE),
@@ -38,15 +38,19 @@ def round_settings(request: RoundRequest) -> dict[str, Any]:
 
 
 def read_file(
-    session: Session, cohort: ScanCohort, path: Path, stored: StoredRound | None
-) -> Sheet:
+    session: Session,
+    cohort: ScanCohort,
+    path: Path,
+    stored: StoredRound | None,
+    earlier: Sequence[Read[ScanAnnotation]],
+) -> ReadsFile:
     """Take LIDC XML. A file that cannot be used is named by its number, and the others go on."""
     if stored:
         raise InputError("LIDC XML names no reader, so it belongs to no round. Leave out --round.")
     links = {x["series_uid"]: x for x in session.links.get(cohort.hash) if not x["excluded"]}
-    found: dict[str, dict[str, ScanAnswer]] = {}
+    found: dict[str, dict[str, ScanAnnotation]] = {}
     faults, torn, others = [], set(), 0
-    held = by_case(reads_of(session, cohort.task, cohort.name, None).latest())
+    held = by_case(earlier)
     for number, data in enumerate(_files(session, path), 1):
         name = f"XML file {number}"  # its own name could be a patient's
         try:
@@ -77,10 +81,10 @@ def read_file(
     if not reads:
         none = f"There are no marks for cohort {cohort.name}. Give LIDC XML of its series."
         raise InputError("\n".join([*faults, none]))
-    return Sheet(reads, reads, faults=tuple(faults))
+    return ReadsFile(reads, reads, faults=tuple(faults))
 
 
-def rows(answer: ScanAnswer) -> list[list[object]]:
+def rows(answer: ScanAnnotation) -> list[list[object]]:
     """Return a row for each mark, or one that says why there is none."""
     if answer.unusable or not answer.marks:
         said = f"excluded for {answer.unusable}" if answer.unusable else "no nodule"

@@ -10,12 +10,12 @@ from wardproof.schemas.base import Bools, Ints
 from wardproof.schemas.ct.findings import Composition, Detections, Lobe
 from wardproof.schemas.ct.series import Grid
 from wardproof.schemas.faults import Cause
-from wardproof.schemas.results import MOST_MARKS, WIDEST_MM
 from wardproof.schemas.vendor import Manifest
-from wardproof.vendor_adapters.shard_outputs import Account, ShardResult
+from wardproof.tasks.nodules.schemas.results import MOST_MARKS, WIDEST_MM
+from wardproof.vendor_adapters.shard_outputs import ShardOutputs, ShardResult
 
 
-class Mark(NamedTuple):
+class DetectedMark(NamedTuple):
     """A mark in patient coordinates, not yet checked. NaN stands for anything but a number."""
 
     x: float
@@ -27,15 +27,15 @@ class Mark(NamedTuple):
     lobe: str = ""
 
 
-Answer = Sequence[Mark] | Cause
+Answer = Sequence[DetectedMark] | Cause
 
 
-class MarkLedger(Account):
+class MarkCollector(ShardOutputs):
     def __init__(self, grids: Sequence[Grid], manifest: Manifest) -> None:
         super().__init__(len(grids))
         self._grids, self._threshold = grids, manifest.threshold
         self._lowest, self._highest = manifest.scale or (0.0, 1.0)
-        self._marks: dict[int, list[Mark]] = {}
+        self._marks: dict[int, list[DetectedMark]] = {}
 
     def record(self, scan: int, answers: Sequence[Answer]) -> None:
         """Take all that one container said of a scan. With any fault, no mark is kept.
@@ -71,7 +71,7 @@ class MarkLedger(Account):
         )
         return vars(found)
 
-    def _fault(self, scan: int, marks: Sequence[Mark]) -> Cause | None:
+    def _fault(self, scan: int, marks: Sequence[DetectedMark]) -> Cause | None:
         if len(marks) > MOST_MARKS:
             return Cause.TOO_MANY_MARKS
         centres = np.array([x[:3] for x in marks], np.float64).reshape(-1, 3)

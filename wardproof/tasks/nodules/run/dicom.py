@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple, Self
 
 from wardproof.schemas.base import Ints
 from wardproof.schemas.ct.series import Grid, Scans, Series
 from wardproof.schemas.vendor import Manifest
-from wardproof.tasks.nodules.run.detections import MarkLedger
+from wardproof.tasks.nodules.run.detections import MarkCollector
 
 _HEADER_BYTES = 4096  # more than any of our files has
 _NAME = re.compile(r"p[0-9a-f]{12}|2\.25\.\d+")
@@ -30,8 +31,8 @@ class ScanShard:
     scans: Scans
     dicom: Dicom
 
-    def account(self) -> MarkLedger:
-        return MarkLedger(self.scans.grids, self.manifest)
+    def account(self) -> MarkCollector:
+        return MarkCollector(self.scans.grids, self.manifest)
 
     def size(self, scan: int) -> int:
         """Return the most bytes that a scan's files take."""
@@ -42,6 +43,16 @@ class ScanShard:
         name = str(self.scans.case_ids[scan])
         for file, data in self.dicom.write(self.scans.series(scan), name, name):
             yield f"{name}/{file}", data
+
+    def without_bulk_data(self) -> Self:
+        return replace(self, scans=replace(self.scans, pixels=[].__getitem__))
+
+    def bulk_data(self) -> Iterator[Any]:
+        return map(self.scans.pixels, range(len(self.scans)))
+
+    def with_bulk_data(self, parts: Iterator[Any]) -> Self:
+        volumes = list(islice(parts, len(self.scans)))
+        return replace(self, scans=replace(self.scans, pixels=volumes.__getitem__))
 
 
 @dataclass(frozen=True)

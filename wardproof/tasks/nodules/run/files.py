@@ -4,19 +4,19 @@ import numpy as np
 
 from wardproof.schemas.base import Ints
 from wardproof.schemas.faults import Cause
-from wardproof.tasks.nodules.run.detections import MarkLedger
+from wardproof.tasks.nodules.run.detections import MarkCollector
 from wardproof.tasks.nodules.run.dicom import Given, ScanShard
 from wardproof.tasks.nodules.run.read_output import read_marks
-from wardproof.vendor_adapters.bisection import Attempt, halve
+from wardproof.vendor_adapters.bisection import Attempt, bisect_failures
 from wardproof.vendor_adapters.pace import SLICES_PER_STALL
-from wardproof.vendor_adapters.retry import Patience
+from wardproof.vendor_adapters.retry import RetryBudget
 from wardproof.vendor_adapters.sandbox.process import FileOutput, Inputs, Log, Sandbox
 
 INPUT_BYTES = 2**30  # /input is in memory. A series that is larger than this goes alone.
 
 
 def run_scans(
-    shard: ScanShard, sandbox: Sandbox, ledger: MarkLedger, patience: Patience, log: Log
+    shard: ScanShard, sandbox: Sandbox, ledger: MarkCollector, patience: RetryBudget, log: Log
 ) -> None:
     slices = np.array([len(grid.slices) for grid in shard.scans.grids])
 
@@ -31,10 +31,10 @@ def run_scans(
         # A list of marks does not show whether it is whole, so a failed container's is not read.
         return Attempt(output.failure or enter(output, Given(shard, group), ledger), output.seconds)
 
-    halve(_groups(shard), slices / SLICES_PER_STALL, attempt, ledger, patience)
+    bisect_failures(_groups(shard), slices / SLICES_PER_STALL, attempt, ledger, patience)
 
 
-def enter(output: FileOutput, given: Given, ledger: MarkLedger) -> Cause | None:
+def enter(output: FileOutput, given: Given, ledger: MarkCollector) -> Cause | None:
     """Enter the answers. Return a cause if the scans that were left out deserve another try."""
     reading = read_marks(output, given)
     for scan, answers in reading.answers.items():

@@ -19,12 +19,10 @@ from wardproof.schemas.ct.output_mapping import NoduleMapping
 from wardproof.schemas.ct.series import Grid
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.faults import Cause, VendorFault
-from wardproof.tasks.nodules.run.detections import Answer, Mark
+from wardproof.tasks.nodules.run.detections import Answer, DetectedMark
 from wardproof.tasks.nodules.run.dicom import Given
 from wardproof.tasks.nodules.run.vocabulary import meaning
-from wardproof.tasks.risk.run.mapped import as_number
-from wardproof.tasks.risk.run.predictions import numbers
-from wardproof.vendor_adapters.parsing import local_name, parse_json, parse_xml
+from wardproof.vendor_adapters.parsing import as_number, local_name, numbers, parse_json, parse_xml
 
 Node = Any  # parsed JSON, a CSV row, or an XML element
 _ABSENT: Any = object()
@@ -131,7 +129,7 @@ def _answer(items: list[Node], mapping: NoduleMapping, grid: Grid) -> Answer:
     return marks
 
 
-def _mark(values: dict[str, Any], mapping: NoduleMapping, grid: Grid) -> Mark:
+def _mark(values: dict[str, Any], mapping: NoduleMapping, grid: Grid) -> DetectedMark:
     def given(*fields: str | None) -> list[Any]:
         found = (values[x] for x in fields if x)
         return [x for x in found if not (x is None or x is _ABSENT or x in MISSING)]
@@ -152,7 +150,7 @@ def _mark(values: dict[str, Any], mapping: NoduleMapping, grid: Grid) -> Mark:
         for field in (mapping.composition, mapping.lobe)
     )
     score = _numbers([values[mapping.score]])[0] if mapping.score else None
-    return Mark(place[0], place[1], place[2], diameter, score, composition, lobe)
+    return DetectedMark(place[0], place[1], place[2], diameter, score, composition, lobe)
 
 
 def _numbers(values: list[Any]) -> list[float]:

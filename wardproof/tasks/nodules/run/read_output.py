@@ -11,8 +11,7 @@ from wardproof.tasks.nodules.run import results
 from wardproof.tasks.nodules.run.detections import Answer
 from wardproof.tasks.nodules.run.dicom import Given
 from wardproof.tasks.nodules.run.mapped import mapped_marks
-from wardproof.tasks.risk.run.read_output import chosen
-from wardproof.vendor_adapters.parsing import parse_json
+from wardproof.vendor_adapters.parsing import chosen, parse_json
 from wardproof.vendor_adapters.sandbox.process import FileOutput
 
 # Parsing takes many times a file's size, so output far beyond any honest answer is not read.

@@ -10,11 +10,16 @@ from lxml import etree
 from wardproof.schemas.base import Texts
 from wardproof.schemas.ct.findings import Detections
 from wardproof.schemas.faults import Cause, VendorFault
-from wardproof.schemas.results import NODULES_NAMESPACE, NoduleResult, NoduleResults, ScanResult
 from wardproof.schemas.runs import Run
-from wardproof.tasks.nodules.run.detections import Answer, Mark
-from wardproof.tasks.risk.run.predictions import numbers
-from wardproof.vendor_adapters.parsing import attributes, local_name, parse_xml
+from wardproof.tasks.nodules.run.detections import Answer, DetectedMark
+from wardproof.tasks.nodules.schemas.results import (
+    NODULES_NAMESPACE,
+    NoduleResult,
+    NoduleResults,
+    ScanResult,
+)
+from wardproof.vendor_adapters.output_codec import Columns, OutputCodec
+from wardproof.vendor_adapters.parsing import attributes, local_name, numbers, parse_xml
 
 _NUMBERS = ("x", "y", "z", "diameter", "score")
 _NOT_TEXT = ("format", "scale_low", "scale_high", "threshold", "synthetic")
@@ -81,18 +86,18 @@ def _answer(scan: dict[str, Any]) -> Answer:
     if not (
         scan.keys() <= ScanResult.model_fields.keys()
         and isinstance(marks := scan.get("nodules"), list)
-        and all(isinstance(x, dict) and x.keys() <= set(Mark._fields) for x in marks)
+        and all(isinstance(x, dict) and x.keys() <= set(DetectedMark._fields) for x in marks)
     ):
         return Cause.MALFORMED_OUTPUT
     return [_mark({name: x for name, x in mark.items() if x is not None}) for mark in marks]
 
 
-def _mark(given: dict[str, Any]) -> Mark:
+def _mark(given: dict[str, Any]) -> DetectedMark:
     x, y, z, diameter, score = numbers(
         [({"diameter": 0} | given).get(x) for x in _NUMBERS]
     ).tolist()
     words = (str(given.get(name, "")) for name in ("composition", "lobe"))
-    return Mark(x, y, z, diameter, score if "score" in given else None, *words)
+    return DetectedMark(x, y, z, diameter, score if "score" in given else None, *words)
 
 
 def _scan_results(case_ids: Texts, run: Run[Detections]) -> Iterator[ScanResult]:
@@ -114,3 +119,16 @@ def _element(parent: etree._Element | None, name: str, fields: dict[str, Any]) -
     if parent is not None:
         parent.append(element)
     return element
+
+
+def _mark_columns(marks: Detections) -> Columns:
+    own = dict(vars(marks))
+    return dict(zip("xyz", own.pop("centres").T, strict=True)) | own
+
+
+def _marks(columns: Columns) -> Detections:
+    own = dict(columns)
+    return Detections(centres=np.column_stack([own.pop(x) for x in "xyz"]), **own)
+
+
+MARKS_CODEC = OutputCodec("marks", _mark_columns, _marks)

@@ -10,14 +10,15 @@ from wardproof.schemas.base import digest
 from wardproof.schemas.ct.findings import Detections
 from wardproof.schemas.ct.series import Scans
 from wardproof.schemas.errors import SetupError
-from wardproof.schemas.faults import SCAN_EXPLANATIONS, Cause
+from wardproof.schemas.faults import Cause
 from wardproof.schemas.runs import Run
 from wardproof.schemas.vendor import Manifest, Vendor
 from wardproof.tasks.nodules.run.dicom import Dicom, ScanShard
+from wardproof.tasks.nodules.run.faults import SCAN_EXPLANATIONS
 from wardproof.tasks.nodules.run.files import run_scans
-from wardproof.vendor_adapters.runner import Checkpoints, Site, finished_run, run_shards
+from wardproof.vendor_adapters.runner import Backend, Checkpoints, finished_run, run_shards
 from wardproof.vendor_adapters.shard_outputs import ShardResult
-from wardproof.vendor_adapters.shards import deal, fresh_ids
+from wardproof.vendor_adapters.shards import assign_shards, fresh_ids
 
 SHARD_SIZE = 16
 
@@ -34,7 +35,7 @@ def check_readable(vendor: Vendor, scans: Scans) -> None:
 def run_on_scans(
     vendor: Vendor,
     scans: Scans,
-    sandbox: Site,
+    sandbox: Backend,
     checkpoints: Checkpoints,
     *,
     dicom: Dicom,
@@ -63,7 +64,7 @@ class _Layout:
     ) -> None:
         self._manifest, self._scans, self._dicom = manifest, scans, dicom
         deal_rng, id_rng = rng.spawn(2)
-        self.shards = deal(scans.patient_ids, deal_rng, SHARD_SIZE)
+        self.shards = assign_shards(scans.patient_ids, deal_rng, SHARD_SIZE)
         self._ids = fresh_ids(len(scans), id_rng)[np.argsort(np.concatenate(self.shards))]
 
     def key(self, number: int) -> str:

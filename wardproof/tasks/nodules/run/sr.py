@@ -17,7 +17,7 @@ from wardproof.files import dicom
 from wardproof.schemas.ct.output_mapping import NoduleMapping
 from wardproof.schemas.faults import Cause, VendorFault
 from wardproof.tasks.nodules.run import sr_codes as codes
-from wardproof.tasks.nodules.run.detections import Answer, Mark
+from wardproof.tasks.nodules.run.detections import Answer, DetectedMark
 from wardproof.tasks.nodules.run.dicom import Given
 from wardproof.tasks.nodules.run.sr_codes import key
 from wardproof.tasks.nodules.run.sr_shapes import Frame, Shape, centre_of, size_of
@@ -80,7 +80,7 @@ def _groups(root: Item) -> list[Item]:
     return groups
 
 
-def _mark(group: Item, mapping: NoduleMapping, frame: Frame) -> Mark | None:
+def _mark(group: Item, mapping: NoduleMapping, frame: Frame) -> DetectedMark | None:
     """Return None for another kind of finding, and for a group that is about the whole scan."""
     findings = {codes.meaning(x.value, mapping.words) for x in _named(group, codes.FINDING)}
     if "not_nodule" in findings:
@@ -101,7 +101,7 @@ def _mark(group: Item, mapping: NoduleMapping, frame: Frame) -> Mark | None:
     x, y, z = centre_of(shapes).tolist()
     diameter = _stated_size(measured)
     meanings = _meanings(group, mapping.words)
-    return Mark(
+    return DetectedMark(
         *(x, y, z),
         size_of(shapes) if diameter is None else diameter,
         _score(group, mapping.score) if mapping.score else None,

@@ -1,0 +1,1 @@
+"""A detector's plan, metrics, evaluation and standard result."""

@@ -5,19 +5,18 @@ from typing import Literal
 from pydantic import Field
 
 from wardproof.schemas.base import Model
-from wardproof.schemas.ct.findings import Performance
 from wardproof.schemas.ct.labels import ScanLabelSummary
 from wardproof.schemas.ct.selection import Selection
 from wardproof.schemas.evaluation import (
     Acceptance,
-    Audience,
+    AnyEvaluation,
+    AnyModelEvaluation,
     Comparison,
-    Entry,
-    IntervalsVersion,
     ShareableGroups,
 )
-from wardproof.schemas.plan import NodulePlan
-from wardproof.tasks.risk.schemas.metrics import CellPatients
+from wardproof.schemas.metrics import CellPatients
+from wardproof.tasks.nodules.schemas.metrics import Performance
+from wardproof.tasks.nodules.schemas.plan import NoduleCriterion, NodulePlan
 
 FEW_PATIENTS = 30
 
@@ -26,10 +25,10 @@ class Overridden(Performance):
     """The figures if reviewers' rulings on some marks stand in place of the rule's."""
 
     overrides: int = Field(description="Marks on which they ruled otherwise.")
-    acceptance: Acceptance
+    acceptance: Acceptance[NoduleCriterion]
 
 
-class DetectorEvaluation(Entry, Performance):
+class DetectorEvaluation(AnyModelEvaluation[NoduleCriterion], Performance):
     """One vendor, by the plan's rule alone. Vendors are ranked by recall and precision's F1."""
 
     unscored_scans: int | None = Field(description="It failed on these, and missed their nodules.")
@@ -82,12 +81,8 @@ class ScanCohortSummary(ScanCounts):
     intake: ScanIntake | None = Field(description="Null in a copy.")
 
 
-class NoduleEvaluation(Model):
-    format: Literal[1] = 1
+class NoduleEvaluation(AnyEvaluation):
     task: Literal["nodules"] = "nodules"
-    software_version: str
-    intervals_version: IntervalsVersion = 1
-    audience: Audience = "hospital"
     cohort: ScanCohortSummary
     labels: ScanLabelSummary
     plan: NodulePlan

@@ -9,8 +9,8 @@ from wardproof.metrics.bootstrap import TRIALS, ratio
 from wardproof.metrics.weighted_sums import Tally, Weights
 from wardproof.schemas.base import Bools, Floats, Ints
 from wardproof.schemas.ehr.stays import Timeline
-from wardproof.tasks.risk.metrics.reference import Truth
-from wardproof.tasks.risk.schemas.metrics import Confusion
+from wardproof.schemas.metrics import Confusion
+from wardproof.tasks.risk.metrics.reference import ReferenceStandard
 
 _HOURS_IN_100_DAYS = 2400
 _OF_ALL_HOURS = ("accuracy", "false_positive_rate", "alert_rate")
@@ -19,7 +19,7 @@ _OF_ALL_HOURS = ("accuracy", "false_positive_rate", "alert_rate")
 class AlertStatistic:
     """Each is a ratio of sums over stays. Stay figures use the hours before onset."""
 
-    def __init__(self, truth: Truth, alert: Bools) -> None:
+    def __init__(self, truth: ReferenceStandard, alert: Bools) -> None:
         timeline, septic, counted = truth.timeline, truth.septic, truth.in_stay_figures
 
         def by_stay(rows: Ints, value: Floats | Bools) -> Floats:
@@ -124,7 +124,7 @@ class AlertStatistic:
         }
 
 
-def alerted_before_onset(truth: Truth, alert: Bools) -> Bools:
+def alerted_before_onset(truth: ReferenceStandard, alert: Bools) -> Bools:
     """Return which stays the stay figures count as alerted."""
     alerted: Bools = np.logical_or.reduceat(alert & truth.before_onset, truth.timeline.starts)
     return alerted

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wardproof.schemas.base import Floats
-from wardproof.schemas.ehr.stays import Answers, Stays
+from wardproof.metrics.ehr import latest
+from wardproof.schemas.ehr.stays import Predictions, Stays
 from wardproof.schemas.ehr.variables import CONFUSED
 from wardproof.tasks.risk.metrics.news2 import NEWS2, news2_points
 
@@ -15,23 +15,23 @@ from wardproof.tasks.risk.metrics.news2 import NEWS2, news2_points
 class Baseline:
     display_name: str
     description: str
-    answer: Callable[[Stays], Answers]
+    answer: Callable[[Stays], Predictions]
     needs: tuple[str, ...] = ()  # it is shown only if the cohort has some value of each
 
 
-def always(stays: Stays) -> Answers:
+def always(stays: Stays) -> Predictions:
     """Give every hour the same risk, and an alert."""
     rows = stays.timeline.n_rows
-    return Answers(np.ones(rows), np.ones(rows, bool))
+    return Predictions(np.ones(rows), np.ones(rows, bool))
 
 
-def clock(stays: Stays) -> Answers:
+def clock(stays: Stays) -> Predictions:
     """Raise the risk by 0.1 every 12 ICU hours, up to 0.9, and alert from hour 48."""
     hours = stays.timeline.hours
-    return Answers((np.minimum(hours // 12, 8) + 1) / 10, hours >= 48)
+    return Predictions((np.minimum(hours // 12, 8) + 1) / 10, hours >= 48)
 
 
-def sirs(stays: Stays) -> Answers:
+def sirs(stays: Stays) -> Predictions:
     """Count the four SIRS criteria on the latest values, and alert on two or more."""
     temperature, white_cells = latest(stays, "Temp"), latest(stays, "WBC")
     count = np.sum(
@@ -43,20 +43,20 @@ def sirs(stays: Stays) -> Answers:
         ],
         axis=0,
     )
-    return Answers(count / 4, count >= 2)
+    return Predictions(count / 4, count >= 2)
 
 
-def qsofa(stays: Stays) -> Answers:
+def qsofa(stays: Stays) -> Predictions:
     """Count the three criteria (Seymour et al., JAMA 2016;315:762), and alert on two or more."""
     met = [latest(stays, "Resp") >= 22, latest(stays, "SBP") <= 100, latest(stays, CONFUSED) > 0]
     count = np.sum(met, axis=0)
-    return Answers(count / 3, count >= 2)
+    return Predictions(count / 3, count >= 2)
 
 
-def news2(stays: Stays) -> Answers:
+def news2(stays: Stays) -> Predictions:
     """Add up NEWS2 (Royal College of Physicians, 2017), on SpO2 scale 1, and alert from 5."""
     total = np.sum([news2_points(name, latest(stays, name)) for name in NEWS2], axis=0)
-    return Answers(total / 20, total >= 5)
+    return Predictions(total / 20, total >= 5)
 
 
 def available(stays: Stays) -> dict[str, Baseline]:
@@ -64,15 +64,6 @@ def available(stays: Stays) -> dict[str, Baseline]:
         return name in stays.values and not np.isnan(stays.values[name]).all()
 
     return {key: rule for key, rule in BASELINES.items() if all(map(has, rule.needs))}
-
-
-def latest(stays: Stays, variable: str) -> Floats:
-    """Carry each value forward within its stay, with no time limit."""
-    values = stays.values[variable]
-    recorded = ~np.isnan(values)
-    recorded[stays.timeline.starts] = True
-    carried: Floats = values[np.maximum.accumulate(np.where(recorded, np.arange(len(values)), 0))]
-    return carried
 
 
 BASELINES = {

@@ -5,7 +5,7 @@ from typing import Any
 from wardproof.metrics.bootstrap import TRIALS, ratio
 from wardproof.metrics.weighted_sums import Tally, Weights
 from wardproof.schemas.base import Bools, Floats
-from wardproof.tasks.risk.metrics.reference import Truth
+from wardproof.tasks.risk.metrics.reference import ReferenceStandard
 
 
 class FlaggedStatistic:
@@ -14,7 +14,7 @@ class FlaggedStatistic:
     The timeline holds only the scored hours before clinicians acted.
     """
 
-    def __init__(self, truth: Truth, alert: Bools) -> None:
+    def __init__(self, truth: ReferenceStandard, alert: Bools) -> None:
         alerted = truth.timeline.total(alert) > 0
         self._cells = [a & b for a in (truth.septic, ~truth.septic) for b in (alerted, ~alerted)]
         self._tally, self._truth = Tally.of_cases(self._cells), truth

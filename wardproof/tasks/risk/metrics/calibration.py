@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from wardproof.metrics.bootstrap import ratio
-from wardproof.metrics.sorted_scores import Levels
+from wardproof.metrics.sorted_scores import SortedScores
 from wardproof.metrics.weighted_sums import Tally, Weights
 from wardproof.schemas.base import Floats
-from wardproof.tasks.risk.metrics.reference import Truth
+from wardproof.tasks.risk.metrics.reference import ReferenceStandard
 
 CLIP = 1e-6  # a risk of exactly 0 or 1 has no logit
 _BINS = 10
@@ -24,7 +24,7 @@ class CalibrationStatistic:
     of a constant risk.
     """
 
-    def __init__(self, truth: Truth, levels: Levels) -> None:
+    def __init__(self, truth: ReferenceStandard, levels: SortedScores) -> None:
         timeline, scored, level = truth.timeline, truth.scored, levels.of_row
         risk = np.append(levels.values, 0).clip(0, 1)
         x = np.log(risk.clip(CLIP, 1 - CLIP) / (1 - risk.clip(CLIP, 1 - CLIP)))

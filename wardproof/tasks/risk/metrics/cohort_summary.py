@@ -5,15 +5,13 @@ from collections import Counter
 
 import numpy as np
 
+from wardproof.metrics.drift import jensen_shannon
 from wardproof.schemas.base import Bools, Floats, Ints, Texts
-from wardproof.schemas.evaluation import Counts, Divergence, Flow, VariableProfile
-from wardproof.tasks.risk.metrics.reference import Truth
-
-BINS = 20
-Histogram = tuple[Floats, Ints]  # the distinct values in order, and how often each occurs
+from wardproof.schemas.ehr.summary import Counts, Divergence, Flow, VariableProfile
+from wardproof.tasks.risk.metrics.reference import ReferenceStandard
 
 
-def counts(truth: Truth, ages: Floats, members: Bools) -> Counts:
+def counts(truth: ReferenceStandard, ages: Floats, members: Bools) -> Counts:
     """Count a set of stays. `ages` has one for each stay."""
     septic, labels, weights = members & truth.septic, truth.labels, truth.weights * members
     hours, positive = (int(x[members].sum()) for x in (truth.scored_hours, truth.positive_hours))
@@ -34,7 +32,7 @@ def counts(truth: Truth, ages: Floats, members: Bools) -> Counts:
     )
 
 
-def flow(truth: Truth, excluded: Texts, hours_cut: Ints, after_death: Ints) -> Flow:
+def flow(truth: ReferenceStandard, excluded: Texts, hours_cut: Ints, after_death: Ints) -> Flow:
     """`excluded` has a reason, or nothing, for each stay imported; the hours are of each kept."""
     left_out, cut = ~truth.in_stay_figures, truth.scored_hours < truth.timeline.lengths
     shortened = [hours_cut > 0, after_death > 0] if after_death.any() else [hours_cut > 0]
@@ -67,31 +65,6 @@ def profile(values: Floats, site_of_row: Ints, site_hours: dict[str, int]) -> Va
             for a, b in itertools.combinations(by_site, 2)
         ],
     )
-
-
-def jensen_shannon(a: Histogram, b: Histogram) -> float | None:
-    """Return the divergence in bits, from 0 to 1, or None if a site has no value.
-
-    There are up to 20 bins of about equal share. Their edges lie midway between percentiles of the
-    site with fewer distinct values, so that a difference in rounding counts for little.
-    """
-    if not (len(a[0]) and len(b[0])):
-        return None
-    (coarse, times), (fine, _) = sorted((a, b), key=lambda site: len(site[0]))
-    percentiles = (np.arange(100) + 0.5) / 100 * times.sum()
-    coarse = np.unique(coarse[np.searchsorted(np.cumsum(times), percentiles)])
-    beyond = (fine[fine < coarse[0]][-1:], coarse, fine[fine > coarse[-1]][:1])
-    marks = np.concatenate(beyond)
-    cuts = np.append((marks[1:] + marks[:-1]) / 2, np.inf)
-    below = [np.append(0, np.cumsum(n))[np.searchsorted(x, cuts)] / n.sum() for x, n in (a, b)]
-    kept = np.searchsorted((below[0] + below[1]) / 2, np.arange(1, BINS + 1) / BINS - 1e-12)
-    p, q = (np.diff(np.append(share[np.unique(kept)], 1), prepend=0) for share in below)
-    return divergence(p, q)
-
-
-def divergence(p: Floats, q: Floats) -> float:
-    """Return Jensen and Shannon's, in bits, between two sets of shares."""
-    return float(sum(x[x > 0] @ np.log2(2 * x[x > 0] / (p + q)[x > 0]) for x in (p, q)) / 2)
 
 
 def _median(values: Floats, weights: Floats) -> float | None:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from wardproof.metrics.bootstrap import ratio
-from wardproof.metrics.sorted_scores import Levels, running
+from wardproof.metrics.sorted_scores import SortedScores, running
 from wardproof.schemas.base import Floats, Ints
-from wardproof.tasks.risk.metrics.reference import Truth
+from wardproof.tasks.risk.metrics.reference import ReferenceStandard
 from wardproof.tasks.risk.schemas.metrics import CurvePoint, DecisionPoint
 
 _POINTS = 80
@@ -18,7 +18,7 @@ class Sweep:
     Unscored hours alert at no threshold, so a curve that has them stops short of a recall of 1.
     """
 
-    def __init__(self, truth: Truth, levels: Levels) -> None:
+    def __init__(self, truth: ReferenceStandard, levels: SortedScores) -> None:
         self.truth, self.levels = truth, levels
         classes = (truth.positive, truth.scored & ~truth.positive)
         self.hits, self.false = (running(levels.total(truth.row_weights * x)) for x in classes)

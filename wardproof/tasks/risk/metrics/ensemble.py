@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from wardproof.metrics.bootstrap import ratio
-from wardproof.metrics.sorted_scores import Levels, running
+from wardproof.metrics.sorted_scores import SortedScores, running
 from wardproof.schemas.base import Bools, Floats
-from wardproof.tasks.risk.metrics.reference import FOLDS, Truth
+from wardproof.tasks.risk.metrics.reference import FOLDS, ReferenceStandard
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Vote:
     alerting: Bools  # for each pattern of votes
 
 
-def cross_fitted_vote(truth: Truth, alerts: Sequence[Bools]) -> tuple[Bools, Vote]:
+def cross_fitted_vote(truth: ReferenceStandard, alerts: Sequence[Bools]) -> tuple[Bools, Vote]:
     """Return each fold's alerts under a vote fitted on the others, and the vote fitted on all."""
     pattern = np.zeros(truth.timeline.n_rows, np.int64)
     votes = np.zeros((1, 0))
@@ -50,7 +50,7 @@ def _fit(votes: Floats, hours: Floats, gain: Floats) -> Vote:
     weights = 1 / np.nan_to_num(ratio(both, own[:, None] + own - both), nan=1).sum(axis=1)
     weights /= weights.sum()
     share = (votes @ weights).round(12)
-    levels = Levels(np.where(share > 0, share, np.nan))
+    levels = SortedScores(np.where(share > 0, share, np.nan))
     alerting = int(running(levels.total(gain.sum(axis=0))[:-1]).argmax())
     return Vote(
         weights, levels.values[alerting - 1] if alerting else np.inf, levels.of_row < alerting

@@ -10,9 +10,9 @@ from wardproof.metrics.auc import MatchedRanking, Ranking, Stratum
 from wardproof.metrics.bootstrap import TRIALS
 from wardproof.metrics.weighted_sums import Weights
 from wardproof.schemas.base import Bools, Floats
-from wardproof.schemas.ehr.stays import Answers, Timeline
+from wardproof.schemas.ehr.stays import Predictions, Timeline
 from wardproof.tasks.risk.metrics.alerts import AlertStatistic
-from wardproof.tasks.risk.metrics.reference import Truth
+from wardproof.tasks.risk.metrics.reference import ReferenceStandard
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class SepsisStatistic:
     matched: MatchedRanking
 
     @classmethod
-    def of(cls, truth: Truth, answers: Answers) -> Self:
+    def of(cls, truth: ReferenceStandard, answers: Predictions) -> Self:
         timeline, n = truth.timeline, len(truth.timeline)
         risk = np.where(np.isnan(answers.risk), -np.inf, answers.risk)
         scored, counted = truth.scored, truth.in_stay_figures
@@ -59,7 +59,7 @@ class SepsisStatistic:
         return type(self)(*(part.within(members) for part in vars(self).values()))
 
 
-def coverage(timeline: Timeline, answers: Answers) -> dict[str, Any]:
+def coverage(timeline: Timeline, answers: Predictions) -> dict[str, Any]:
     """Count what a model left unscored, over all hours that it was given."""
     unscored = np.isnan(answers.risk)
     stays = timeline.total(unscored) > 0
@@ -71,7 +71,7 @@ def coverage(timeline: Timeline, answers: Answers) -> dict[str, Any]:
     }
 
 
-def _matched_peaks(truth: Truth, risk: Floats) -> Iterator[Stratum]:
+def _matched_peaks(truth: ReferenceStandard, risk: Floats) -> Iterator[Stratum]:
     hour_zero = truth.timeline.starts - truth.timeline.first_hours
     peak, further = risk.copy(), 0  # the highest of each row and the `further` rows after it
     for start, end, stays in sorted(truth.windows, key=lambda window: window[1] - window[0]):

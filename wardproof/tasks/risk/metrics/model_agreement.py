@@ -5,17 +5,18 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from wardproof.metrics.sorted_scores import Levels
+from wardproof.metrics.sorted_scores import SortedScores
 from wardproof.schemas.base import Bools, Floats
-from wardproof.schemas.evaluation import ModelEvaluation, RankAgreement
-from wardproof.tasks.risk.schemas.metrics import Figures, estimate_at
+from wardproof.schemas.metrics import estimate_at
+from wardproof.tasks.risk.schemas.evaluation import ModelEvaluation, RankAgreement
+from wardproof.tasks.risk.schemas.metrics import HeadlineMetrics
 
 SAME_MODEL = 0.99
 _MIN_VENDORS = 3
 _RANKED_BY = ("utility", "hourly.auroc")
 
 
-def spearman(a: Levels, b: Levels) -> float | None:
+def spearman(a: SortedScores, b: SortedScores) -> float | None:
     """Return Spearman's correlation over the rows that both scored; None if either is constant."""
     both = (a.of_row < len(a.values)) & (b.of_row < len(b.values))
     x, y = (_centred_ranks(levels, both) for levels in (a, b))
@@ -35,14 +36,14 @@ def rank_agreement(vendors: Sequence[ModelEvaluation]) -> list[RankAgreement]:
         return []
     sites = list(vendors[0].groups.get("site", ()))
     sites = sites if len(sites) > 1 else []
-    figures: Mapping[str | None, Sequence[Figures]] = {
+    figures: Mapping[str | None, Sequence[HeadlineMetrics]] = {
         None: vendors,
         **{site: [vendor.groups["site"][site] for vendor in vendors] for site in sites},
     }
 
-    def ranks(metric: str, site: str | None) -> Levels:
+    def ranks(metric: str, site: str | None) -> SortedScores:
         estimates = (estimate_at(own, metric) for own in figures[site])
-        return Levels(np.array([x and x.value for x in estimates], dtype=float))
+        return SortedScores(np.array([x and x.value for x in estimates], dtype=float))
 
     pairs: list[tuple[str, str | None, str, str | None]] = [
         (metric, a, metric, b) for metric in _RANKED_BY for a, b in itertools.combinations(sites, 2)
@@ -60,7 +61,7 @@ def rank_agreement(vendors: Sequence[ModelEvaluation]) -> list[RankAgreement]:
     ]
 
 
-def _centred_ranks(levels: Levels, rows: Bools) -> Floats:
+def _centred_ranks(levels: SortedScores, rows: Bools) -> Floats:
     counts = levels.total(rows.astype(np.float64))
     ranks: Floats = (np.cumsum(counts) - counts / 2 - counts.sum() / 2)[levels.of_row[rows]]
     return ranks

@@ -8,12 +8,12 @@ import numpy as np
 
 from wardproof.schemas.base import Bools, Floats
 from wardproof.schemas.ehr.labels import LABEL_LEAD
-from wardproof.schemas.ehr.stays import Answers, Timeline
-from wardproof.schemas.plan import UtilityParameters
+from wardproof.schemas.ehr.stays import Predictions, Timeline
 from wardproof.tasks.risk.metrics.utility import hourly_utility
+from wardproof.tasks.risk.schemas.plan import UtilityParameters
 
 
-def official_scores(timeline: Timeline, labels: Bools, answers: Answers) -> dict[str, float]:
+def official_scores(timeline: Timeline, labels: Bools, answers: Predictions) -> dict[str, float]:
     """Return the scorer's figures under its own headings. Time is row position."""
     right = int(np.sum(labels == answers.alert))
     hits, wrong = int(np.sum(labels & answers.alert)), len(labels) - right

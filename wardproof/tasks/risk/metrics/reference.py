@@ -8,21 +8,21 @@ from numpy.typing import NDArray
 from wardproof.schemas.base import Bools, Floats, Ints
 from wardproof.schemas.ehr.labels import LABEL_LEAD, SCORED_AFTER_ONSET, Labels
 from wardproof.schemas.ehr.stays import Timeline
-from wardproof.schemas.plan import Plan
 from wardproof.tasks.risk.metrics.utility import hourly_utility
+from wardproof.tasks.risk.schemas.plan import RiskPlan
 
 MATCHED_HOURS = 12
 FOLDS = 5
 
 
-class Truth:
+class ReferenceStandard:
     """Masks over the rows and stays of a timeline. Excluded stays are already left out.
 
     `weights` are sampling weights, one per stay.
     """
 
     def __init__(
-        self, timeline: Timeline, labels: Labels, plan: Plan, weights: Floats | None = None
+        self, timeline: Timeline, labels: Labels, plan: RiskPlan, weights: Floats | None = None
     ) -> None:
         self.timeline, self.labels, self.plan = timeline, labels, plan
         self.weights = np.ones(len(timeline)) if weights is None else weights

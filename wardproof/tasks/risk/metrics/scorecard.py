@@ -6,25 +6,21 @@ from typing import Any, Protocol
 import numpy as np
 
 from wardproof.metrics.assembly import assemble
-from wardproof.metrics.bootstrap import Draws, Statistic, anchored
-from wardproof.metrics.sorted_scores import Levels
+from wardproof.metrics.bootstrap import WHOLE, Group, GroupSamples, Statistic, anchored
+from wardproof.metrics.sorted_scores import SortedScores
 from wardproof.metrics.weighted_sums import Weights
 from wardproof.schemas.base import Bools, Floats
-from wardproof.schemas.ehr.stays import Answers
+from wardproof.schemas.ehr.stays import Predictions
 from wardproof.tasks.risk.metrics.calibration import CalibrationStatistic
 from wardproof.tasks.risk.metrics.curves import Sweep
 from wardproof.tasks.risk.metrics.headline import SepsisStatistic
-from wardproof.tasks.risk.metrics.reference import Truth
+from wardproof.tasks.risk.metrics.reference import ReferenceStandard
 from wardproof.tasks.risk.metrics.thresholds import (
     EqualBurdenStatistic,
     threshold_table,
     tuned_threshold,
 )
 from wardproof.tasks.risk.metrics.timing import HorizonStatistic, WarningStatistic
-
-Group = tuple[str, str]  # an attribute and one of its values
-WHOLE: Group = ("", "")
-GroupDraws = Mapping[Group, Mapping[str, Draws]]
 
 
 class _Detail(Protocol):
@@ -41,15 +37,15 @@ class Scorecard:
 
     def __init__(
         self,
-        truth: Truth,
-        answers: Answers,
+        truth: ReferenceStandard,
+        answers: Predictions,
         groups: Mapping[Group, Bools],
         *,
         probability: bool,
         tunable: bool,
     ) -> None:
         self._truth, self._answers, self._probability = truth, answers, probability
-        levels = Levels(answers.risk)
+        levels = SortedScores(answers.risk)
         self._sweep, self._headline = Sweep(truth, levels), SepsisStatistic.of(truth, answers)
         self._details: list[_Detail] = [
             WarningStatistic(truth, answers.alert),
@@ -80,7 +76,7 @@ class Scorecard:
             figures |= detail(weights)
         return figures
 
-    def figures(self, draws: GroupDraws) -> dict[str, Any]:
+    def figures(self, draws: GroupSamples) -> dict[str, Any]:
         """Return the fields of a `ModelEvaluation` that need labels."""
         facts = self._headline.facts()
         for detail in self._details:
@@ -92,7 +88,7 @@ class Scorecard:
         if self._probability:
             decisions = self._sweep.decision_curve()
         else:
-            own_alerts = Levels(self._answers.alert.astype(np.float64))
+            own_alerts = SortedScores(self._answers.alert.astype(np.float64))
             decisions = Sweep(self._truth, own_alerts).decision_curve(fixed=1)
         return assemble(draws[WHOLE], facts) | {
             "groups": groups,

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from wardproof.metrics.bootstrap import TRIALS, ratio
-from wardproof.metrics.sorted_scores import Levels
+from wardproof.metrics.sorted_scores import SortedScores
 from wardproof.metrics.weighted_sums import Tally, Weights
 from wardproof.schemas.base import Bools, Floats
-from wardproof.tasks.risk.metrics.reference import Truth
+from wardproof.tasks.risk.metrics.reference import ReferenceStandard
 from wardproof.tasks.risk.schemas.metrics import HORIZONS
 
 HOURS_BEFORE = 24
@@ -24,7 +24,7 @@ class WarningStatistic:
     share, of septic stays then in the ICU, that alert in that very hour.
     """
 
-    def __init__(self, truth: Truth, alert: Bools) -> None:
+    def __init__(self, truth: ReferenceStandard, alert: Bools) -> None:
         stay_of_row, n = truth.timeline.stay_of_row, len(truth.timeline)
         rows = np.flatnonzero(truth.since_onset < 0)
         rows = rows[truth.in_stay_figures[stay_of_row[rows]]]
@@ -80,7 +80,7 @@ class HorizonStatistic:
     Values are exact. Resamples vary around them as the risks tied into 200 bins do.
     """
 
-    def __init__(self, truth: Truth, levels: Levels) -> None:
+    def __init__(self, truth: ReferenceStandard, levels: SortedScores) -> None:
         stay_of_row, kinds = truth.timeline.stay_of_row, len(HORIZONS) + 1
         rows = truth.before_onset & truth.in_stay_figures[stay_of_row]
         # An hour's kind is the first horizon that reaches its onset, or one more if none does.

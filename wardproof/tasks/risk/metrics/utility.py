@@ -3,7 +3,7 @@
 import numpy as np
 
 from wardproof.schemas.base import Floats
-from wardproof.schemas.plan import UtilityParameters
+from wardproof.tasks.risk.schemas.plan import UtilityParameters
 
 
 def hourly_utility(since_onset: Floats, p: UtilityParameters) -> tuple[Floats, Floats]:

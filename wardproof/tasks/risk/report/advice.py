@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from wardproof.reports.formatting import decimal
-from wardproof.schemas.evaluation import Evaluation, ModelEvaluation
-from wardproof.tasks.risk.schemas.metrics import Estimate
+from wardproof.schemas.metrics import Estimate
+from wardproof.tasks.risk.schemas.evaluation import ModelEvaluation, RiskEvaluation
 
 # The winners of the PhysioNet 2019 challenge scored 0.36. Where knowing nothing earns nearly as
 # much, a utility says more about the cohort than about a model.
@@ -20,7 +20,7 @@ def best_threshold(model: ModelEvaluation) -> float | None:
     return None
 
 
-def on_threshold(evaluation: Evaluation, model: ModelEvaluation) -> str:
+def on_threshold(evaluation: RiskEvaluation, model: ModelEvaluation) -> str:
     """Name the best threshold, or say why none is named."""
     tuned, always = model.tuned, evaluation.baselines.get("always")
     if not tuned or not always:
@@ -38,7 +38,7 @@ def on_threshold(evaluation: Evaluation, model: ModelEvaluation) -> str:
     )
 
 
-def on_utility(evaluation: Evaluation) -> Iterator[str]:
+def on_utility(evaluation: RiskEvaluation) -> Iterator[str]:
     """Yield a warning if alerting always scores so well that utility cannot judge a model."""
     always = evaluation.baselines.get("always")
     if always and (always.utility.value or 0) >= UNINFORMATIVE:

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Block
-from wardproof.reports.charts import canvas, estimates
+from wardproof.reports.charts import canvas
 from wardproof.reports.formatting import counted
-from wardproof.reports.sections.rows import can_draw, labels, model_table
-from wardproof.schemas.evaluation import Evaluation
+from wardproof.reports.sections.rows import labels, model_table
+from wardproof.tasks.risk.report.charts import can_draw, recall_by_hour
+from wardproof.tasks.risk.schemas.evaluation import RiskEvaluation
 from wardproof.tasks.risk.schemas.metrics import HORIZONS, Burden, LeadHours
 
 
-def blocks(evaluation: Evaluation) -> Iterator[Block]:
+def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
     yield b.section("bedside", "At the bedside")
     yield b.heading("Alert burden")
     metrics = [
@@ -36,5 +37,5 @@ def blocks(evaluation: Evaluation) -> Iterator[Block]:
         "Each AUROC is for onset within that many hours, among the hours before onset."
     )
     if can_draw(evaluation):
-        svg = estimates.recall_by_hour(canvas.series(evaluation))
+        svg = recall_by_hour(canvas.series(evaluation))
         yield b.picture(svg, "The share of septic stays alerting in each hour before onset.")

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Block
 from wardproof.reports.charts import canvas
-from wardproof.reports.sections.rows import can_draw, model_table
-from wardproof.schemas.evaluation import Evaluation
+from wardproof.reports.sections.rows import model_table
 from wardproof.tasks.risk.report import charts
+from wardproof.tasks.risk.report.charts import can_draw
+from wardproof.tasks.risk.schemas.evaluation import RiskEvaluation
 
 
-def blocks(evaluation: Evaluation) -> Iterator[Block]:
+def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
     yield b.section("calibration", "Calibration and net benefit")
     yield model_table(evaluation, [f"calibration.{x}" for x in ("slope", "intercept", "brier")])
     yield b.note(

@@ -6,12 +6,13 @@ import numpy as np
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from wardproof.reports.charts.canvas import Series, as_percent, chart, column
+from wardproof.tasks.risk.schemas.evaluation import ModelEvaluation, RiskEvaluation
 
 _FEW_LEVELS = 30
 _PALE: dict[str, Any] = {"color": "#b5bcc3", "linewidth": 0.8}
 
 
-def ranking(lines: list[Series], prevalence: float) -> str:
+def ranking(lines: list[Series[ModelEvaluation]], prevalence: float) -> str:
     with chart(2, 3, lines) as drawn:
         roc, precision = drawn.axes
         roc.plot([0, 1], [0, 1], **_PALE)
@@ -34,7 +35,7 @@ def ranking(lines: list[Series], prevalence: float) -> str:
     return drawn.svg
 
 
-def utility(lines: list[Series]) -> str:
+def utility(lines: list[Series[ModelEvaluation]]) -> str:
     """Utility by threshold and by alert rate, and recall by alert rate."""
     with chart(3, 2.7, lines) as drawn:
         by_threshold, by_rate, recall = drawn.axes
@@ -75,7 +76,7 @@ def utility(lines: list[Series]) -> str:
     return drawn.svg
 
 
-def calibration_and_decisions(lines: list[Series], prevalence: float) -> str:
+def calibration_and_decisions(lines: list[Series[ModelEvaluation]], prevalence: float) -> str:
     with chart(2, 3.2, lines) as drawn:
         calibration, decisions = drawn.axes
         fitted = [(x, x.model.calibration.curve) for x in lines if x.model.calibration]
@@ -114,3 +115,21 @@ def calibration_and_decisions(lines: list[Series], prevalence: float) -> str:
         decisions.set_ylim(-250 * prevalence, 1050 * prevalence)
         as_percent(calibration.xaxis, calibration.yaxis, decisions.xaxis)
     return drawn.svg
+
+
+def recall_by_hour(lines: list[Series[ModelEvaluation]]) -> str:
+    with chart(1, 2.3, lines) as drawn:
+        (axes,) = drawn.axes
+        for line in lines:
+            points = line.model.recall_by_hour
+            line.band(axes, column(points, "hours_before"), [x.recall for x in points])
+        axes.set(title="Septic stays alerting, by hour before onset", xlabel="Hours before onset")
+        axes.set(xlim=(24, 1), xticks=[24, 18, 12, 6, 1], ylim=(0, min(1, axes.get_ylim()[1]) or 1))
+        as_percent(axes.yaxis)
+    return drawn.svg
+
+
+def can_draw(evaluation: RiskEvaluation) -> float | None:
+    """Return the prevalence, if there are hours of both labels to draw curves from."""
+    prevalence = evaluation.cohort.prevalence
+    return prevalence if prevalence and prevalence < 1 else None

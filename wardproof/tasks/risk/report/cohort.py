@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from wardproof.reports import blocks as b
-from wardproof.reports.blocks import Block, Cell
+from wardproof.reports.blocks import Block, Cell, FlowStep
 from wardproof.reports.formatting import GROUPS_WITHHELD, WITHHELD, count, counted, decimal, percent
-from wardproof.schemas.ehr.import_summary import Intake
-from wardproof.schemas.evaluation import Counts, StayEvaluation
-from wardproof.tasks.nodules.report.selection import Step
+from wardproof.schemas.ehr.import_summary import ImportSummary
+from wardproof.schemas.ehr.summary import Counts, StayEvaluation
 
 
-def blocks(evaluation: StayEvaluation, last: Sequence[Step] = ()) -> Iterator[Block]:
+def blocks(evaluation: StayEvaluation, last: Sequence[FlowStep] = ()) -> Iterator[Block]:
     """`last` replaces the flow's steps from the stays that are scored."""
     cohort, labels = evaluation.cohort, evaluation.labels
     yield b.section("cohort", "The cohort")
@@ -46,7 +45,7 @@ def blocks(evaluation: StayEvaluation, last: Sequence[Step] = ()) -> Iterator[Bl
         yield b.note(f"{GROUPS_WITHHELD} The other groups of its attribute then have no counts.")
 
 
-def _flow(evaluation: StayEvaluation, last: Sequence[Step]) -> Block:
+def _flow(evaluation: StayEvaluation, last: Sequence[FlowStep]) -> Block:
     cohort, flow, labels = evaluation.cohort, evaluation.cohort.flow, evaluation.labels
     excluded = [f"Excluded, {reason}: {count(stays)}" for reason, stays in flow.excluded.items()]
     cut = f"Hours past hour {labels.last_hour} of a stay: {count(flow.hours_after_last_hour)}"
@@ -75,7 +74,7 @@ def _flow(evaluation: StayEvaluation, last: Sequence[Step]) -> Block:
     return b.flow([*_before_import(cohort.intake), (imported, dropped), *rest])
 
 
-def _before_import(intake: Intake | None) -> list[Step]:
+def _before_import(intake: ImportSummary | None) -> list[FlowStep]:
     """Return the step from the export's rows of stays to the cohort, if any could be lost there."""
     if not intake or not intake.tables or not (stays := intake.tables[0]).dropped:
         return []

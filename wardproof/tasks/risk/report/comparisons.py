@@ -1,24 +1,19 @@
 """Between models: paired differences, likeness, and what a vote would achieve."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 
 from wardproof.reports import blocks as b
 from wardproof.reports import formatting
-from wardproof.reports.blocks import Block, Cell
+from wardproof.reports.blocks import Block
 from wardproof.reports.formatting import counted, decimal, percent
+from wardproof.reports.sections.differences import PAIRED, difference_table
 from wardproof.reports.sections.rows import figures, model_table
-from wardproof.schemas.evaluation import ENSEMBLE, Comparison, Ensemble, Evaluation
+from wardproof.schemas.evaluation import ENSEMBLE
 from wardproof.tasks.risk.report.summary import ALERTS
-
-PAIRED = (
-    "All models were scored on the same resamples, and the intervals are widened so that all of "
-    'them hold together 95% of the time. "No difference shown" does not mean that two models are '
-    "equal."
-)
-_VERDICTS = {"a_better": "A better", "b_better": "B better", "not_shown": "no difference shown"}
+from wardproof.tasks.risk.schemas.evaluation import Ensemble, RiskEvaluation
 
 
-def blocks(evaluation: Evaluation) -> Iterator[Block]:
+def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
     names, rate = formatting.names(evaluation), f"{100 * evaluation.plan.equal_alert_rate:g}%"
     yield b.section("comparisons", "Between models", new_page=False)
     yield b.heading(f"At equal alert burden: {rate} of hours")
@@ -30,7 +25,7 @@ def blocks(evaluation: Evaluation) -> Iterator[Block]:
         yield b.paragraph("No vendor gave valid answers, so none is compared.")
         return
     yield b.heading("Paired differences: A less B")
-    yield differences(evaluation.comparisons, names)
+    yield difference_table(evaluation.comparisons, names)
     yield b.note("The first column of figures is at each model's own alerts. " + PAIRED)
     yield b.heading("How alike the outputs are")
     yield b.table(
@@ -51,35 +46,6 @@ def blocks(evaluation: Evaluation) -> Iterator[Block]:
     )
     if evaluation.ensemble:
         yield b.together(*_ensemble(evaluation.ensemble, names))
-
-
-def differences(comparisons: Sequence[Comparison], names: Mapping[str, str]) -> Block:
-    by_pair: dict[tuple[str, str], dict[str, Comparison]] = {}
-    for comparison in comparisons:
-        by_pair.setdefault((comparison.a, comparison.b), {})[comparison.metric] = comparison
-    metrics = list(dict.fromkeys(x.metric for x in comparisons))
-    return b.table(
-        ["A", "B", *map(formatting.metric_in_full, metrics)],
-        [
-            [names[a], names[other], *(_difference(own.get(x)) for x in metrics)]
-            for (a, other), own in by_pair.items()
-        ],
-        text_columns=2,
-        widths=(1.15, 1.15),
-    )
-
-
-def _difference(comparison: Comparison | None) -> Cell:
-    if not comparison:
-        return ""
-    difference = comparison.difference
-    if difference.value is None:
-        return formatting.value_of(difference)
-    beneath = (formatting.interval(difference), _VERDICTS[comparison.verdict])
-    cell = b.two_lines(
-        formatting.value_of(difference), *beneath, strong=comparison.verdict != "not_shown"
-    )
-    return b.with_reason(cell, difference)
 
 
 def _ensemble(ensemble: Ensemble, names: dict[str, str]) -> Iterator[Block]:

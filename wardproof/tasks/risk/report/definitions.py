@@ -9,9 +9,9 @@ from wardproof.reports import formatting
 from wardproof.reports.blocks import Block, Cell
 from wardproof.reports.formatting import count, counted, percent
 from wardproof.reports.sections.rows import figures, name_cell
-from wardproof.schemas.evaluation import BeforeAction, Evaluation
 from wardproof.tasks.risk.report import funnel
 from wardproof.tasks.risk.report.labels import steps_of
+from wardproof.tasks.risk.schemas.evaluation import BeforeAction, RiskEvaluation
 
 _BY_DEFINITION = {
     "utility": "Utility",
@@ -28,14 +28,14 @@ _EARLY = {
 }
 
 
-def blocks(evaluation: Evaluation) -> Iterator[Block]:
+def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
     if evaluation.definitions:
         yield from _definitions(evaluation)
     if evaluation.before_action:
         yield from _before_action(evaluation, evaluation.before_action)
 
 
-def _definitions(evaluation: Evaluation) -> Iterator[Block]:
+def _definitions(evaluation: RiskEvaluation) -> Iterator[Block]:
     yield b.section("definitions", "Under other definitions of sepsis")
     version = max(x.rules_version for x in evaluation.definitions.values())
     yield b.paragraph(
@@ -72,7 +72,7 @@ def _definitions(evaluation: Evaluation) -> Iterator[Block]:
         )
 
 
-def _order(evaluation: Evaluation) -> str:
+def _order(evaluation: RiskEvaluation) -> str:
     ranks = [
         {key: x.rank for key, x in under.models.items() if x.rank}
         for under in evaluation.definitions.values()
@@ -84,7 +84,7 @@ def _order(evaluation: Evaluation) -> str:
     return "The vendors' order by utility changes with the definition."
 
 
-def _before_action(evaluation: Evaluation, early: BeforeAction) -> Iterator[Block]:
+def _before_action(evaluation: RiskEvaluation, early: BeforeAction) -> Iterator[Block]:
     yield b.section("early", "Before clinicians acted")
     yield b.paragraph(
         "A model can seem to predict sepsis by noticing the tests and treatment of a clinician who "
@@ -127,7 +127,7 @@ def _before_action(evaluation: Evaluation, early: BeforeAction) -> Iterator[Bloc
 
 
 def _rows(
-    evaluation: Evaluation, own: Mapping[str, BaseModel], metrics: Sequence[str]
+    evaluation: RiskEvaluation, own: Mapping[str, BaseModel], metrics: Sequence[str]
 ) -> dict[str, list[Cell]]:
     shown = formatting.shown(evaluation).items()
     return {key: [name_cell(key, x), *figures(own[key], metrics)] for key, x in shown if key in own}

@@ -7,9 +7,9 @@ from wardproof.reports import first_page, formatting
 from wardproof.reports.blocks import Block, Cell
 from wardproof.reports.formatting import counted
 from wardproof.reports.sections.rows import figures, name_cell, verdict_cell
-from wardproof.schemas.evaluation import Evaluation, ModelEvaluation
 from wardproof.schemas.evidence import Evidence
 from wardproof.tasks.risk.report import key_questions, summary
+from wardproof.tasks.risk.schemas.evaluation import ModelEvaluation, RiskEvaluation
 
 SUBJECT = "Sepsis model validation"
 _COLUMNS = {
@@ -42,7 +42,7 @@ _GLOSSARY = (
 )
 
 
-def blocks(evaluation: Evaluation, evidence: Evidence) -> Iterator[Block]:
+def blocks(evaluation: RiskEvaluation, evidence: Evidence) -> Iterator[Block]:
     said = ((x, " ".join(y)) for x, y in key_questions.to_the_committee(evaluation, evidence))
     yield from first_page.first_page(
         SUBJECT, summary.tested(evaluation), summary.warnings(evaluation), said
@@ -50,7 +50,7 @@ def blocks(evaluation: Evaluation, evidence: Evidence) -> Iterator[Block]:
     yield from side_by_side(evaluation)
 
 
-def side_by_side(evaluation: Evaluation) -> Iterator[Block]:
+def side_by_side(evaluation: RiskEvaluation) -> Iterator[Block]:
     yield b.table(
         ["Model", "Verdict", *_COLUMNS.values(), "Hours unscored", "Look-ahead"],
         [_row(key, model) for key, model in formatting.models(evaluation).items()],

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from wardproof.schemas.ehr.funnel import STEPS, Doubt, Funnel
+from wardproof.schemas.ehr.funnel import STEPS, Funnel, LabelWarning
 from wardproof.schemas.ehr.labels import RULES_VERSION
-from wardproof.schemas.evaluation import Evaluation, StayEvaluation, UnderDefinition
+from wardproof.schemas.ehr.summary import StayEvaluation
+from wardproof.tasks.risk.schemas.evaluation import RiskEvaluation, UnderDefinition
 
 HEADER = ("Step", "What it asks for", "Stays")
 NOT_BELIEVABLE = "These labels are not believable."
@@ -29,7 +30,7 @@ def uncultured(funnel: Funnel) -> str:
     )
 
 
-def doubted(doubts: Sequence[Doubt]) -> str:
+def doubted(doubts: Sequence[LabelWarning]) -> str:
     """Say each finding, and then what to check."""
     findings = (
         f"{x.finding}." if x.stays is None else f"{x.finding} ({x.stays:,} of {x.of:,})."
@@ -47,7 +48,7 @@ def other_rules(name: str, version: int) -> str:
 
 def afresh(evaluation: StayEvaluation) -> UnderDefinition | None:
     """Return what the labels' own definition gave when the report was written."""
-    if not isinstance(evaluation, Evaluation):
+    if not isinstance(evaluation, RiskEvaluation):
         return None
     return evaluation.definitions.get(evaluation.labels.definition or "")
 

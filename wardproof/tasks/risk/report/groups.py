@@ -7,9 +7,11 @@ from wardproof.reports import formatting
 from wardproof.reports.blocks import Block, Cell
 from wardproof.reports.charts import canvas, estimates
 from wardproof.reports.formatting import decimal, percent
-from wardproof.reports.sections.rows import can_draw, figures
-from wardproof.schemas.evaluation import Evaluation, RankAgreement, VariableProfile
+from wardproof.reports.sections.rows import figures
+from wardproof.schemas.ehr.summary import VariableProfile
+from wardproof.tasks.risk.report.charts import can_draw
 from wardproof.tasks.risk.report.summary import ALERTS
+from wardproof.tasks.risk.schemas.evaluation import RankAgreement, RiskEvaluation
 
 _COLUMNS = {
     "utility": "Utility",
@@ -25,12 +27,12 @@ _MAX_POINTS_DRAWN = 90
 _MAX_SITE_COLUMNS = 6
 
 
-def blocks(evaluation: Evaluation) -> Iterator[Block]:
+def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
     yield from _groups(evaluation)
     yield from _sites(evaluation)
 
 
-def _groups(evaluation: Evaluation) -> Iterator[Block]:
+def _groups(evaluation: RiskEvaluation) -> Iterator[Block]:
     names = formatting.names(evaluation)
     groups = [(x, name) for x, own in evaluation.cohort.groups.items() for name in own]
     yield b.section("groups", "Between groups of patients")
@@ -75,7 +77,7 @@ def _groups(evaluation: Evaluation) -> Iterator[Block]:
         yield from [b.together(*parts)] if len(rows) < 20 else parts
 
 
-def _sites(evaluation: Evaluation) -> Iterator[Block]:
+def _sites(evaluation: RiskEvaluation) -> Iterator[Block]:
     variables = evaluation.cohort.variables
     sites = list(next(iter(variables.values())).density_by_site)
     yield b.section("sites", "Measurements and sites")

@@ -5,15 +5,20 @@ from collections.abc import Iterable, Iterator
 from wardproof.reports import formatting
 from wardproof.reports.first_page import tried
 from wardproof.reports.formatting import counted, decimal, percent, tenths, value_of, whole
-from wardproof.schemas.ehr.import_summary import FEWEST
-from wardproof.schemas.evaluation import ALWAYS, BASELINE, Counts, Evaluation, ModelEvaluation
+from wardproof.schemas.ehr.import_summary import MIN_CELL_PATIENTS
+from wardproof.schemas.ehr.summary import Counts
+from wardproof.schemas.evaluation import ALWAYS, BASELINE
 from wardproof.schemas.evidence import Evidence
 from wardproof.tasks.risk.report import advice
+from wardproof.tasks.risk.report.summary import unscored
+from wardproof.tasks.risk.schemas.evaluation import ModelEvaluation, RiskEvaluation
 
 _MAX_NAMED = 3
 
 
-def to_the_committee(evaluation: Evaluation, evidence: Evidence) -> Iterator[tuple[str, list[str]]]:
+def to_the_committee(
+    evaluation: RiskEvaluation, evidence: Evidence
+) -> Iterator[tuple[str, list[str]]]:
     names = formatting.names(evaluation)
     usable = [key for key, model in formatting.shown(evaluation).items() if model.provenance]
     passing = [key for key in usable if _verdict(evaluation.vendors[key]) == "pass"]
@@ -48,7 +53,7 @@ def _named(keys: Iterable[str], names: dict[str, str]) -> str:
     return formatting.listed(own) if len(own) <= _MAX_NAMED else counted(len(own), "vendor")
 
 
-def _verdicts(evaluation: Evaluation, names: dict[str, str]) -> Iterator[str]:
+def _verdicts(evaluation: RiskEvaluation, names: dict[str, str]) -> Iterator[str]:
     def with_verdict(verdict: str) -> list[str]:
         return [key for key, x in formatting.models(evaluation).items() if _verdict(x) == verdict]
 
@@ -66,7 +71,7 @@ def _verdicts(evaluation: Evaluation, names: dict[str, str]) -> Iterator[str]:
 
 
 def _ranking(
-    evaluation: Evaluation, usable: list[str], chosen: list[str], names: dict[str, str]
+    evaluation: RiskEvaluation, usable: list[str], chosen: list[str], names: dict[str, str]
 ) -> Iterator[str]:
     verdicts = {(x.a, x.b, x.metric): x.verdict for x in evaluation.comparisons}
 
@@ -108,7 +113,7 @@ def _ranking(
         yield "Unlike the clock, it can tell apart patients who have stayed equally long."
 
 
-def _troubles(evaluation: Evaluation, names: dict[str, str]) -> Iterator[str]:
+def _troubles(evaluation: RiskEvaluation, names: dict[str, str]) -> Iterator[str]:
     for key, vendor in evaluation.vendors.items():
         name, cause = names[key], f" {vendor.faults[0].message}." if vendor.faults else ""
         if not vendor.valid:
@@ -116,7 +121,7 @@ def _troubles(evaluation: Evaluation, names: dict[str, str]) -> Iterator[str]:
         elif vendor.status == "failed":
             yield f"{name} scored no hour and is not ranked.{cause}"
         elif vendor.status == "incomplete":
-            yield f"{name} left {formatting.unscored(vendor)} unscored.{cause}"
+            yield f"{name} left {unscored(vendor)} unscored.{cause}"
         elif cause:
             yield f"{name} scored every hour, but not without fault.{cause}"
         if vendor.look_ahead == "inconclusive":
@@ -159,7 +164,7 @@ def _alerts(name: str, model: ModelEvaluation) -> Iterator[str]:
         )
 
 
-def _groups(evaluation: Evaluation, model: ModelEvaluation) -> Iterator[str]:
+def _groups(evaluation: RiskEvaluation, model: ModelEvaluation) -> Iterator[str]:
     found = sorted(
         (value, f"{attribute.replace('_', ' ')} {name}")
         for attribute, groups in model.groups.items()
@@ -173,11 +178,12 @@ def _groups(evaluation: Evaluation, model: ModelEvaluation) -> Iterator[str]:
     (low, worst), (high, best) = found[0], found[-1]
     yield f"Its AUROC by hour runs from {decimal(low)} ({worst}) to {decimal(high)} ({best})."
     yield (
-        f"That leaves out groups with under {FEWEST} septic, or never-septic, patients. Some "
+        f"That leaves out groups with under {MIN_CELL_PATIENTS} septic, or never-septic, "
+        "patients. Some "
         "spread is chance."
     )
 
 
 def _large_enough(group: Counts) -> bool:
     """In smaller groups the lowest figure is mostly chance. A copy holds no such group."""
-    return all(patients >= FEWEST for patients in group.cell_patients)
+    return all(patients >= MIN_CELL_PATIENTS for patients in group.cell_patients)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Block
 from wardproof.schemas.ehr.funnel import Funnel
-from wardproof.schemas.evaluation import StayEvaluation
+from wardproof.schemas.ehr.summary import StayEvaluation
 from wardproof.tasks.risk.report import funnel
 
 

@@ -6,7 +6,8 @@ from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Block
 from wardproof.reports.first_page import about_intervals
 from wardproof.schemas.ehr.adjudication import FEWEST_FOR_INTERVAL
-from wardproof.schemas.evaluation import Evaluation, LabelSummary
+from wardproof.schemas.ehr.summary import LabelSummary
+from wardproof.tasks.risk.schemas.evaluation import RiskEvaluation
 
 _LIMITATIONS = (
     (
@@ -42,7 +43,7 @@ _LIMITATIONS = (
 )
 
 
-def blocks(evaluation: Evaluation) -> Iterator[Block]:
+def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
     yield b.section("methods", "Methods")
     for lead, text in _methods(evaluation):
         yield b.paragraph(text, lead=f"{lead}.")
@@ -51,7 +52,7 @@ def blocks(evaluation: Evaluation) -> Iterator[Block]:
         yield b.paragraph(text, lead=lead)
 
 
-def _methods(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
+def _methods(evaluation: RiskEvaluation) -> Iterator[tuple[str, str]]:
     u = evaluation.plan.utility
     yield (
         "Running the models",

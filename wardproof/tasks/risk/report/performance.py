@@ -7,14 +7,14 @@ from wardproof.reports import formatting
 from wardproof.reports.blocks import Block, Cell
 from wardproof.reports.formatting import percent
 from wardproof.reports.sections.rows import model_table
-from wardproof.schemas.evaluation import Evaluation
+from wardproof.schemas.metrics import Confusion
 from wardproof.tasks.risk.report.summary import BY_HOUR, BY_STAY
-from wardproof.tasks.risk.schemas.metrics import Confusion
+from wardproof.tasks.risk.schemas.evaluation import RiskEvaluation
 
 _ROWS_ON_A_PAGE = 40
 
 
-def blocks(evaluation: Evaluation) -> Iterator[Block]:
+def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
     yield b.section("performance", "Performance")
     yield b.heading("By hour")
     yield model_table(evaluation, ["utility", *BY_HOUR])

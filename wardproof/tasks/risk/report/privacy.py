@@ -6,8 +6,8 @@ from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Block
 from wardproof.reports.formatting import counted, listed
 from wardproof.schemas.ehr.concepts import FLUID, SCORE
-from wardproof.schemas.ehr.import_summary import Intake
-from wardproof.schemas.evaluation import StayEvaluation
+from wardproof.schemas.ehr.import_summary import ImportSummary
+from wardproof.schemas.ehr.summary import StayEvaluation
 
 _EVENTS = {
     "Antimicrobial": "antimicrobials, by generic name and class of route",
@@ -84,7 +84,7 @@ def blocks(evaluation: StayEvaluation) -> Iterator[Block]:
     )
 
 
-def _kept(evaluation: StayEvaluation, intake: Intake) -> Iterator[tuple[str, str]]:
+def _kept(evaluation: StayEvaluation, intake: ImportSummary) -> Iterator[tuple[str, str]]:
     cohort = evaluation.cohort
     given = [name for name in cohort.variables if name in intake.variables]
     added = (

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Block, Cell
 from wardproof.reports.formatting import count, counted, listed, percent
-from wardproof.schemas.ehr.import_summary import Intake, TableCount
-from wardproof.schemas.evaluation import StayEvaluation
+from wardproof.schemas.ehr.import_summary import ImportSummary, TableCount
+from wardproof.schemas.ehr.summary import StayEvaluation
 from wardproof.tasks.risk.report.summary import CLOCKS, dropped
 
 
@@ -50,7 +50,7 @@ def _table_row(table: TableCount) -> list[Cell]:
     return [table.name, b.two_lines(dropped(table), unmapped), *map(count, sizes)]
 
 
-def _values(evaluation: StayEvaluation, intake: Intake) -> Iterator[Block]:
+def _values(evaluation: StayEvaluation, intake: ImportSummary) -> Iterator[Block]:
     profiles = evaluation.cohort.variables
     yield b.heading("Values")
     header = ["Variable", "Unit", "Values", "Density", "Implausible", "Censored", "Converted"]

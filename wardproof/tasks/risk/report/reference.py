@@ -6,12 +6,14 @@ from wardproof.reports import blocks as b
 from wardproof.reports import formatting
 from wardproof.reports.blocks import Block
 from wardproof.reports.formatting import count, counted
+from wardproof.reports.rounds import RULES, strata
 from wardproof.schemas.ehr.adjudication import WHY_WRONG, Adjudication
-from wardproof.schemas.evaluation import Evaluation, StayEvaluation
+from wardproof.schemas.ehr.summary import StayEvaluation
 from wardproof.tasks.risk.report import readers
+from wardproof.tasks.risk.schemas.evaluation import RiskEvaluation
 
 
-def blocks(evaluation: Evaluation) -> Iterator[Block]:
+def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
     yield from of_readers(evaluation)
     if reviews := list(false_alerts(evaluation)):
         yield b.section(
@@ -52,7 +54,7 @@ def outcomes(summary: Adjudication, names: dict[str, str]) -> Iterator[Block]:
     if (sample := summary.sample) and sample.strata:
         yield b.together(
             b.heading("The sample"),
-            b.table(*readers.strata(sample), text_columns=2, widths=(1.2, 1.8)),
+            b.table(*strata(sample), text_columns=2, widths=(1.2, 1.8)),
             b.note(
                 f"The rule is the label set {sample.rule_labels}. Strata were fixed before the "
                 f"draw (seed {sample.seed}), so the weights hold for a model added later too."
@@ -60,7 +62,7 @@ def outcomes(summary: Adjudication, names: dict[str, str]) -> Iterator[Block]:
         )
 
 
-def false_alerts(evaluation: Evaluation) -> Iterator[Block]:
+def false_alerts(evaluation: RiskEvaluation) -> Iterator[Block]:
     shown = formatting.shown(evaluation).items()
     if not (reviews := {key: x.alert_review for key, x in shown if x.alert_review}):
         return
@@ -86,7 +88,7 @@ def _process(summary: Adjudication, *, hourly_files: bool) -> Iterator[str]:
     who = " and ".join(counted(n, kind) for kind, n in kinds.items() if n)
     if summary.round:
         yield f"The round named {summary.round} had {who}."
-        yield f"Its rule: {readers.RULES[summary.rule].lower()}."
+        yield f"Its rule: {RULES[summary.rule].lower()}."
     else:
         yield f"Reads by {who} were imported. A majority of at least two settled each stay."
     yield "Onset is the median among the majority, rounded up to the hour."

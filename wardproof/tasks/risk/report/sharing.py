@@ -15,9 +15,12 @@ from wardproof.reports.suppression import (
     without_groups,
 )
 from wardproof.schemas.declarations import RestsOn
-from wardproof.schemas.ehr.import_summary import FEWEST
+from wardproof.schemas.ehr.import_summary import MIN_CELL_PATIENTS
+from wardproof.schemas.ehr.summary import CohortSummary
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.evaluation import ALWAYS, BASELINE, ENSEMBLE, CohortSummary, Evaluation
+from wardproof.schemas.evaluation import ALWAYS, BASELINE, ENSEMBLE
+from wardproof.tasks.risk.report.allow_list import SHAREABLE_FIELDS
+from wardproof.tasks.risk.schemas.evaluation import RiskEvaluation
 
 _COUNTED: tuple[RestsOn, ...] = ("before_onset", "hourly_cells", "stay_cells", "silencing")
 
@@ -41,14 +44,15 @@ class _Attribute:
         return hidden
 
 
-def shared_copy(evaluation: Evaluation, vendor: str | None = None) -> Evaluation:
+def shared_copy(evaluation: RiskEvaluation, vendor: str | None = None) -> RiskEvaluation:
     """Return the copy for anyone, or for one vendor, who sees itself and the baselines only."""
     if small(*evaluation.cohort.cell_patients):
         raise InputError(
-            f"The cohort has fewer than {FEWEST} septic, or never-septic, patients, so none of its "
+            f"The cohort has fewer than {MIN_CELL_PATIENTS} septic, or never-septic, "
+            "patients, so none of its "
             "figures can be shared. Validate on a larger cohort."
         )
-    copy = begin_copy(evaluation, vendor, _COUNTED)
+    copy = begin_copy(evaluation, vendor, SHAREABLE_FIELDS, _COUNTED)
     if vendor:
         _keep_only(copy, vendor)
     coarse = small(*copy["cohort"]["flow"][CELLS], *copy["cohort"]["flow"]["excluded"].values())
@@ -71,7 +75,7 @@ def shared_copy(evaluation: Evaluation, vendor: str | None = None) -> Evaluation
     if evaluation.labels.weighted:  # a weighted count gives away the reads in each stratum
         for model in models.values():
             _without_matrices(model)
-    return Evaluation.model_validate(published(copy))
+    return RiskEvaluation.model_validate(published(copy))
 
 
 def _keep_only(copy: Node, vendor: str) -> None:

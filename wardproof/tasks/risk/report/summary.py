@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from wardproof.reports import formatting, missing_intervals
 from wardproof.reports.first_page import about_runs
 from wardproof.reports.formatting import counted, decimal, in_line, percent
-from wardproof.schemas.ehr.import_summary import Intake, TableCount
+from wardproof.schemas.ehr.import_summary import ImportSummary, TableCount
+from wardproof.schemas.ehr.summary import StayEvaluation
 from wardproof.schemas.ehr.variables import LABS, VITALS
-from wardproof.schemas.evaluation import Evaluation, ModelEvaluation
-from wardproof.tasks.agent.schemas.evaluation import AgentEvaluation
+from wardproof.schemas.metrics import estimate_at
 from wardproof.tasks.risk.report import advice, funnel, readers
-from wardproof.tasks.risk.schemas.metrics import estimate_at
+from wardproof.tasks.risk.schemas.evaluation import ModelEvaluation, RiskEvaluation
 
 FEW_SEPTIC_STAYS = 50
 BY_HOUR = [f"hourly.{x}" for x in ("auroc", "auprc", "recall", "precision", "f1", "accuracy")]
@@ -29,7 +29,7 @@ CLOCKS = {
 }
 
 
-def tested(evaluation: Evaluation) -> str:
+def tested(evaluation: RiskEvaluation) -> str:
     cohort = evaluation.cohort
     stays = counted(cohort.stays, "synthetic ICU stay" if cohort.synthetic else "ICU stay")
     run = sum(vendor.was_run for vendor in evaluation.vendors.values())
@@ -44,7 +44,7 @@ def tested(evaluation: Evaluation) -> str:
     )
 
 
-def warnings(evaluation: Evaluation | AgentEvaluation) -> list[str]:
+def warnings(evaluation: StayEvaluation) -> list[str]:
     """Return what a reader must know before trusting any figure."""
     said = list(funnel.warnings(evaluation))
     if evaluation.cohort.synthetic:
@@ -52,7 +52,7 @@ def warnings(evaluation: Evaluation | AgentEvaluation) -> list[str]:
     if evaluation.labels.adjudication:
         said += readers.warnings(evaluation.labels.adjudication)
     said += about_runs(evaluation)
-    if isinstance(evaluation, Evaluation):
+    if isinstance(evaluation, RiskEvaluation):
         said += advice.on_utility(evaluation)
     if (intake := evaluation.cohort.intake) and intake.no_result_time:
         said.append(no_result_time(intake))
@@ -71,7 +71,7 @@ def warnings(evaluation: Evaluation | AgentEvaluation) -> list[str]:
     return said
 
 
-def no_result_time(intake: Intake) -> str:
+def no_result_time(intake: ImportSummary) -> str:
     return (
         f"{intake.no_result_time:,} of {counted(intake.values, 'value')} have no result time, "
         f"among them {intake.labs_with_no_result_time:,} of "
@@ -84,7 +84,7 @@ def dropped(table: TableCount) -> str:
     return "; ".join(f"{reason}: {rows:,}" for reason, rows in table.dropped.items())
 
 
-def import_notes(intake: Intake) -> Iterator[str]:
+def import_notes(intake: ImportSummary) -> Iterator[str]:
     """Yield what an analyst should look into before going on."""
     yield CLOCKS[intake.clock]
     yield from (f"Warning: no row of {x.name} was kept." for x in intake.tables if not x.kept)
@@ -103,7 +103,7 @@ def import_notes(intake: Intake) -> Iterator[str]:
         yield f"No values of: {', '.join(absent)}."
 
 
-def terminal_table(evaluation: Evaluation) -> tuple[list[str], list[list[str]]]:
+def terminal_table(evaluation: RiskEvaluation) -> tuple[list[str], list[list[str]]]:
     header = [
         "Model",
         "Verdict",
@@ -134,4 +134,8 @@ def score_rows(model: ModelEvaluation) -> list[tuple[str, str]]:
         if (estimate := estimate_at(model, path))
     ]
     rows += missing_intervals.as_rows(estimate_at(model, path) for path in _SCORED)
-    return [*rows, ("Unscored", formatting.unscored(model))]
+    return [*rows, ("Unscored", unscored(model))]
+
+
+def unscored(model: ModelEvaluation) -> str:
+    return f"{counted(model.unscored_hours, 'hour')} in {counted(model.unscored_stays, 'stay')}"

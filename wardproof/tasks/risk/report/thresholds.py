@@ -7,10 +7,11 @@ from wardproof.reports import formatting
 from wardproof.reports.blocks import Block, Cell
 from wardproof.reports.charts import canvas
 from wardproof.reports.formatting import percent
-from wardproof.reports.sections.rows import can_draw, figures
-from wardproof.schemas.evaluation import Evaluation, ModelEvaluation
+from wardproof.reports.sections.rows import figures
 from wardproof.tasks.risk.report import advice, charts
+from wardproof.tasks.risk.report.charts import can_draw
 from wardproof.tasks.risk.report.summary import ALERTS
+from wardproof.tasks.risk.schemas.evaluation import ModelEvaluation, RiskEvaluation
 
 _COLUMNS = {
     "hourly.alert_rate": "Hours alerted",
@@ -23,7 +24,7 @@ _COLUMNS = {
 }
 
 
-def blocks(evaluation: Evaluation) -> Iterator[Block]:
+def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
     yield b.section("thresholds", "Thresholds")
     if prevalence := can_draw(evaluation):
         lines = canvas.series(evaluation)
@@ -64,7 +65,7 @@ def blocks(evaluation: Evaluation) -> Iterator[Block]:
     )
 
 
-def _finding(evaluation: Evaluation, model: ModelEvaluation) -> str:
+def _finding(evaluation: RiskEvaluation, model: ModelEvaluation) -> str:
     said = advice.on_threshold(evaluation, model)
     if model.tuned and model.tuned.over_always.value is not None:
         gain = formatting.in_line(model.tuned.over_always)
@@ -72,7 +73,7 @@ def _finding(evaluation: Evaluation, model: ModelEvaluation) -> str:
     return said
 
 
-def _rows(evaluation: Evaluation, model: ModelEvaluation) -> Iterator[list[Cell]]:
+def _rows(evaluation: RiskEvaluation, model: ModelEvaluation) -> Iterator[list[Cell]]:
     metrics = list(_COLUMNS)
     yield [b.two_lines("as delivered", "", strong=True), *figures(model, metrics)]
     if tuned := model.tuned:

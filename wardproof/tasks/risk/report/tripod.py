@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Block
-from wardproof.schemas.evaluation import Evaluation
+from wardproof.tasks.risk.schemas.evaluation import RiskEvaluation
 
 _HOSPITAL, _VENDOR = "the hospital", "the vendor"
 # Each item for evaluations: its subject, the sections that speak to it, and who adds the rest.
@@ -50,7 +50,7 @@ _ITEMS = (
 )
 
 
-def blocks(evaluation: Evaluation) -> Iterator[Block]:
+def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
     answered = {"8a": "cohort methods definitions"} if evaluation.labels.definition else {}
     if evaluation.cohort.intake and evaluation.cohort.intake.tables:
         answered["7"] = "quality methods privacy"

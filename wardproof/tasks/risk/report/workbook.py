@@ -5,16 +5,17 @@ from collections.abc import Iterator
 from wardproof.reports import formatting
 from wardproof.reports.workbook import Row, estimates, flat, notes, workbook
 from wardproof.schemas.ehr.adjudication import Agreement
-from wardproof.schemas.evaluation import ENSEMBLE, EarlyFigures, Evaluation
+from wardproof.schemas.evaluation import ENSEMBLE
 from wardproof.tasks.risk.report import summary
-from wardproof.tasks.risk.schemas.metrics import AlertFigures, Details, Figures
+from wardproof.tasks.risk.schemas.evaluation import EarlyMetrics, RiskEvaluation
+from wardproof.tasks.risk.schemas.metrics import AlertMetrics, DetailedMetrics, HeadlineMetrics
 
 
-def render_workbook(evaluation: Evaluation) -> bytes:
+def render_workbook(evaluation: RiskEvaluation) -> bytes:
     return workbook(_tables(evaluation))
 
 
-def _tables(evaluation: Evaluation) -> Iterator[tuple[str, Iterator[Row]]]:
+def _tables(evaluation: RiskEvaluation) -> Iterator[tuple[str, Iterator[Row]]]:
     cohort, shown = evaluation.cohort, formatting.shown(evaluation)
     yield "About", notes(evaluation, summary.tested(evaluation), *summary.warnings(evaluation))
     yield "Models", _models(evaluation)
@@ -31,7 +32,7 @@ def _tables(evaluation: Evaluation) -> Iterator[tuple[str, Iterator[Row]]]:
         (
             row
             for key, model in shown.items()
-            for row in estimates({"model": key}, model, Figures, Details)
+            for row in estimates({"model": key}, model, HeadlineMetrics, DetailedMetrics)
         ),
     )
     yield (
@@ -42,7 +43,7 @@ def _tables(evaluation: Evaluation) -> Iterator[tuple[str, Iterator[Row]]]:
             for attribute, groups in model.groups.items()
             for group, figures in groups.items()
             for row in estimates(
-                {"model": key, "attribute": attribute, "group": group}, figures, Figures
+                {"model": key, "attribute": attribute, "group": group}, figures, HeadlineMetrics
             )
         ),
     )
@@ -52,7 +53,7 @@ def _tables(evaluation: Evaluation) -> Iterator[tuple[str, Iterator[Row]]]:
             row
             for key, model in shown.items()
             for at in model.thresholds
-            for row in estimates({"model": key, "threshold": at.threshold}, at, AlertFigures)
+            for row in estimates({"model": key, "threshold": at.threshold}, at, AlertMetrics)
         ),
     )
     yield from _from_export(evaluation)
@@ -60,7 +61,7 @@ def _tables(evaluation: Evaluation) -> Iterator[tuple[str, Iterator[Row]]]:
     yield "Comparisons", map(flat, evaluation.comparisons)
     yield "Similarity", map(flat, evaluation.similarities)
     if evaluation.ensemble:
-        yield "Ensemble", estimates({"model": ENSEMBLE}, evaluation.ensemble, AlertFigures)
+        yield "Ensemble", estimates({"model": ENSEMBLE}, evaluation.ensemble, AlertMetrics)
     yield "Rank agreement", map(flat, evaluation.rank_agreement)
     for title, field in (
         ("Recall by hour", "recall_by_hour"),
@@ -105,14 +106,16 @@ def _tables(evaluation: Evaluation) -> Iterator[tuple[str, Iterator[Row]]]:
     )
 
 
-def _from_export(evaluation: Evaluation) -> Iterator[tuple[str, Iterator[Row]]]:
+def _from_export(evaluation: RiskEvaluation) -> Iterator[tuple[str, Iterator[Row]]]:
     yield (
         "By definition",
         (
             row
             for name, under in evaluation.definitions.items()
             for key, x in under.models.items()
-            for row in estimates({"definition": name, "model": key, "rank": x.rank}, x, Figures)
+            for row in estimates(
+                {"definition": name, "model": key, "rank": x.rank}, x, HeadlineMetrics
+            )
         ),
     )
     yield (
@@ -124,7 +127,7 @@ def _from_export(evaluation: Evaluation) -> Iterator[tuple[str, Iterator[Row]]]:
         ),
     )
     if early := evaluation.before_action:
-        rows = (estimates({"model": key}, x, EarlyFigures) for key, x in early.models.items())
+        rows = (estimates({"model": key}, x, EarlyMetrics) for key, x in early.models.items())
         yield "Before clinicians acted", (row for own in rows for row in own)
     if intake := evaluation.cohort.intake:
         yield (
@@ -138,7 +141,7 @@ def _from_export(evaluation: Evaluation) -> Iterator[tuple[str, Iterator[Row]]]:
         yield "Export's values", ({"variable": x} | flat(y) for x, y in intake.variables.items())
 
 
-def _from_readers(evaluation: Evaluation) -> Iterator[tuple[str, Iterator[Row]]]:
+def _from_readers(evaluation: RiskEvaluation) -> Iterator[tuple[str, Iterator[Row]]]:
     if read := evaluation.labels.adjudication:
         yield "Readers", estimates({"stays": read.agreement.stays}, read.agreement, Agreement)
         yield "Pairs of readers", map(flat, read.agreement.pairs)
@@ -153,7 +156,7 @@ def _from_readers(evaluation: Evaluation) -> Iterator[tuple[str, Iterator[Row]]]
     )
 
 
-def _models(evaluation: Evaluation) -> Iterator[Row]:
+def _models(evaluation: RiskEvaluation) -> Iterator[Row]:
     fields = (
         "display_name",
         "rank",

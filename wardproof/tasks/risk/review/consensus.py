@@ -12,23 +12,23 @@ from wardproof.annotation.consensus import (
     by_case,
     settle,
 )
-from wardproof.catalog.cohorts import Cohort
+from wardproof.catalog.ehr_cohorts import StayCohort
 from wardproof.catalog.rounds import StoredRound
 from wardproof.catalog.session import Session
 from wardproof.metrics import reader_agreement
-from wardproof.pipeline.consensus import Consensus, letters_of
 from wardproof.schemas.ehr.adjudication import Adjudication, Agreement, Sample
 from wardproof.schemas.ehr.labels import Labels
 from wardproof.schemas.ehr.stays import Timeline
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.reads import SIMULATED, Call, ConsensusRules, Read
+from wardproof.tasks.base_review import Consensus, letters_of
 from wardproof.tasks.risk.metrics.sampling import FEWEST_IN_STRATUM, sizes_of
 from wardproof.tasks.risk.report.readers import frozen
 
 
 def consensus_of(
     session: Session,
-    cohort: Cohort,
+    cohort: StayCohort,
     reads: Sequence[Read],
     stored: StoredRound | None,
     rules: ConsensusRules,

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from wardproof.annotation.chart_review import spreadsheets
-from wardproof.annotation.consensus import Ruling, settle
-from wardproof.catalog.cohorts import Cohort
+from wardproof.annotation.consensus import CaseConsensus, settle
+from wardproof.catalog.ehr_cohorts import StayCohort
 from wardproof.catalog.rounds import StoredRound
 from wardproof.catalog.session import Session
-from wardproof.pipeline.reads import Sheet
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.reads import Answer, Read, Round, RoundRequest
+from wardproof.schemas.reads import Read, Round, RoundRequest, StayAnnotation
+from wardproof.tasks.base_review import ReadsFile
 
 COLUMNS = (*spreadsheets.COLUMNS, "confidence")
 _CELLS = {"septic": 1, "not_septic": 0, "cannot_tell": "cannot tell"}
@@ -24,13 +24,19 @@ def round_settings(request: RoundRequest) -> dict[str, Any]:
     return {"onset_within": request.onset_within}
 
 
-def settle_in_round(reads: Sequence[Read], plan: Round, absent: int) -> Ruling:
+def settle_in_round(reads: Sequence[Read], plan: Round, absent: int) -> CaseConsensus:
     return settle(
         reads, readers=plan.readers_of_each, onset_within=plan.onset_within, absent=absent
     )
 
 
-def read_file(session: Session, cohort: Cohort, path: Path, stored: StoredRound | None) -> Sheet:
+def read_file(
+    session: Session,
+    cohort: StayCohort,
+    path: Path,
+    stored: StoredRound | None,
+    earlier: Sequence[Read],
+) -> ReadsFile:
     """Take every row, or none."""
     if path.is_dir() or path.suffix.lower() == ".xml":
         raise InputError(f"Cohort {cohort.name} has ICU stays, so give a table of reads, not XML.")
@@ -38,10 +44,12 @@ def read_file(session: Session, cohort: Cohort, path: Path, stored: StoredRound 
     last_hours = dict(zip(timeline.stay_ids.tolist(), timeline.last_hours.tolist(), strict=True))
     sheet = spreadsheets.read_reads(path, last_hours, stored.round.name if stored else "")
     given = list(sheet.reads.values())
-    return Sheet(_seated(stored, sheet.reads, path) if stored else given, given, sheet.unanswered)
+    return ReadsFile(
+        _seated(stored, sheet.reads, path) if stored else given, given, sheet.unanswered
+    )
 
 
-def rows(answer: Answer) -> list[list[object]]:
+def rows(answer: StayAnnotation) -> list[list[object]]:
     return [[_CELLS[answer.call], answer.onset_hour, answer.confidence]]
 
 

@@ -8,43 +8,44 @@ import numpy as np
 
 from wardproof.annotation.chart_review.simulated import overturned
 from wardproof.annotation.consensus import NOT_ASKED
-from wardproof.catalog.cohorts import Cohort
-from wardproof.catalog.labels import load_labels
+from wardproof.catalog.ehr_cohorts import StayCohort
 from wardproof.catalog.runs import last_runs, load_run
 from wardproof.catalog.session import Session
 from wardproof.metrics.assembly import estimate_of
 from wardproof.schemas.base import Ints
 from wardproof.schemas.ehr.adjudication import Sample, Stratum
 from wardproof.schemas.ehr.labels import Labels
-from wardproof.schemas.ehr.stays import Answers
+from wardproof.schemas.ehr.stays import Predictions
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.plan import Plan
+from wardproof.schemas.metrics import Estimate
+from wardproof.tasks.risk.labels import load_labels
 from wardproof.tasks.risk.metrics import sampling
 from wardproof.tasks.risk.metrics.baselines import available
 from wardproof.tasks.risk.metrics.headline import SepsisStatistic
-from wardproof.tasks.risk.models import entrants_of
-from wardproof.tasks.risk.population import Scope, scope_of, with_signs
-from wardproof.tasks.risk.schemas.metrics import Estimate
+from wardproof.tasks.risk.models import scored_models
+from wardproof.tasks.risk.population import AnalysisSet, analysis_set, with_signs
+from wardproof.tasks.risk.run.results import PREDICTIONS_CODEC
+from wardproof.tasks.risk.schemas.plan import RiskPlan
 
 FEWEST_READS = sampling.STRATA * sampling.FEWEST_IN_STRATUM
 FORESEEN = ("utility", "hourly.auroc", "stay.time_matched_auroc", "stay.recall", "stay.precision")
-_TRIALS, _TRIAL_PLAN = 15, Plan(subgroups=(), resamples=200)
+_TRIALS, _TRIAL_PLAN = 15, RiskPlan(subgroups=(), resamples=200)
 
 
 @dataclass(frozen=True)
-class Drawn:
+class StaySample:
     """`stays` are in reading order. `models` are those whose intervals can be foreseen."""
 
     sample: Sample
     stays: Ints
     strata: Ints
     rule: Labels
-    models: Mapping[str, Answers]
+    models: Mapping[str, Predictions]
 
 
 def draw_sample(
-    session: Session, cohort: Cohort, reads: int, rule_name: str | None, flag: str, seed: int
-) -> Drawn:
+    session: Session, cohort: StayCohort, reads: int, rule_name: str | None, flag: str, seed: int
+) -> StaySample:
     rule, summary = load_labels(session, cohort.name, rule_name)
     if summary.adjudication and summary.adjudication.describes != "cohort":
         raise InputError(
@@ -59,8 +60,11 @@ def draw_sample(
             f"A sample needs at least {FEWEST_READS} stays, {sampling.FEWEST_IN_STRATUM} in each "
             "stratum. For fewer, list the stays; their figures then describe those stays only."
         )
-    runs = {name: load_run(session, x) for name, x in last_runs(session, cohort.cases_hash).items()}
-    models = {name: x.answers for name, x in entrants_of(cohort, runs).items() if x.rankable}
+    runs = {
+        name: load_run(session, x, PREDICTIONS_CODEC)
+        for name, x in last_runs(session, cohort.cases_hash, "sepsis").items()
+    }
+    models = {name: x.answers for name, x in scored_models(cohort, runs).items() if x.rankable}
     signs = with_signs(cohort)
     rules = available(signs)
     if flag in rules and flag not in models:
@@ -84,10 +88,10 @@ def draw_sample(
             for n, (size, drawn) in enumerate(counts)
         ),
     )
-    return Drawn(sample, stays, strata, rule, models)
+    return StaySample(sample, stays, strata, rule, models)
 
 
-def expected_widths(cohort: Cohort, drawn: Drawn) -> dict[str, dict[str, float | None]]:
+def expected_widths(cohort: StayCohort, drawn: StaySample) -> dict[str, dict[str, float | None]]:
     """Return each interval's median width, over other samples of this size with simulated reads."""
     trials = []
     for trial in range(_TRIALS):
@@ -109,20 +113,22 @@ def sampled(labels: Labels, strata: Ints, stays: Ints) -> Labels:
 
 
 def headline(
-    cohort: Cohort,
+    cohort: StayCohort,
     labels: Labels,
-    models: Mapping[str, Answers],
+    models: Mapping[str, Predictions],
     metrics: tuple[str, ...],
-    plan: Plan,
+    plan: RiskPlan,
 ) -> dict[str, dict[str, Estimate]]:
     """Return a few figures of each model, with the intervals that a report would give them."""
-    scope, build = scope_of(cohort, labels, plan), partial(_statistics, models)
+    scope, build = analysis_set(cohort, labels, plan), partial(_statistics, models)
     assert scope
     draws = scope.resample(build(scope), build)
     return {name: {x: estimate_of(x, own[x]) for x in metrics} for name, own in draws.items()}
 
 
-def _statistics(models: Mapping[str, Answers], scope: Scope) -> dict[str, SepsisStatistic]:
+def _statistics(
+    models: Mapping[str, Predictions], scope: AnalysisSet
+) -> dict[str, SepsisStatistic]:
     return {name: SepsisStatistic.of(scope.truth, scope.answers(x)) for name, x in models.items()}
 
 

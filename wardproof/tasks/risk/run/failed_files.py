@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wardproof.schemas.base import Bools, Floats, Ints
-from wardproof.schemas.ehr.stays import Answers, Stays, spans
+from wardproof.schemas.ehr.stays import Predictions, Stays, spans
 from wardproof.schemas.ehr.variables import LABS, VITALS
 
 # A model may need this many rows: the cohort's median stay, but within these bounds.
@@ -44,7 +44,7 @@ def explained_failures(stays: Stays, audited: Ints, files: AuditedFiles) -> Bool
     return explained & files.blank
 
 
-def rows_needed_for_own_answer(cut_lengths: Ints, cut: Answers) -> int:
+def rows_needed_for_own_answer(cut_lengths: Ints, cut: Predictions) -> int:
     """Return the length below which the model wrote one fixed risk, or 0 if it did no such thing.
 
     Some programs catch their own failure on a very short file and write a default.

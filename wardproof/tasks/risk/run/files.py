@@ -6,13 +6,12 @@ from wardproof.files.tables.psv import write_table
 from wardproof.schemas.base import Ints
 from wardproof.schemas.faults import Cause
 from wardproof.schemas.vendor import Manifest
-from wardproof.tasks.risk.run.predictions import Ledger
+from wardproof.tasks.risk.run.predictions import PredictionCollector, RiskShard
 from wardproof.tasks.risk.run.read_output import read_output, stay_of_file
-from wardproof.vendor_adapters.bisection import Attempt, halve
+from wardproof.vendor_adapters.bisection import Attempt, bisect_failures
 from wardproof.vendor_adapters.pace import ROWS_PER_STALL
-from wardproof.vendor_adapters.retry import Patience
+from wardproof.vendor_adapters.retry import RetryBudget
 from wardproof.vendor_adapters.sandbox.process import FileOutput, Inputs, Log, Sandbox
-from wardproof.vendor_adapters.shards import Shard
 
 _CHALLENGE_COMMAND = ("python", "driver.py")
 # Parsing takes many times a file's size, so output far beyond any honest answer is not read.
@@ -20,14 +19,16 @@ _BYTES_PER_ROW = 1000
 _BYTES_TO_SPARE = 2**20
 
 
-def run_files(shard: Shard, sandbox: Sandbox, ledger: Ledger, patience: Patience, log: Log) -> None:
+def run_files(
+    shard: RiskShard, sandbox: Sandbox, ledger: PredictionCollector, patience: RetryBudget, log: Log
+) -> None:
     def attempt(group: Ints, limit: float) -> Attempt:
         inputs = Inputs.of(_files(shard, group), limit)
         output = sandbox.exchange_files(_command(shard.manifest), inputs, log)
         return Attempt(_enter(output, shard.manifest, group, ledger), output.seconds)
 
     work = shard.timeline.lengths / ROWS_PER_STALL
-    halve([np.arange(len(shard.timeline))], work, attempt, ledger, patience)
+    bisect_failures([np.arange(len(shard.timeline))], work, attempt, ledger, patience)
 
 
 def _command(manifest: Manifest) -> tuple[str, ...] | None:
@@ -37,7 +38,7 @@ def _command(manifest: Manifest) -> tuple[str, ...] | None:
     return (*own, "/input", "/output")
 
 
-def _files(shard: Shard, group: Ints) -> dict[str, bytes]:
+def _files(shard: RiskShard, group: Ints) -> dict[str, bytes]:
     timeline, names = shard.timeline, shard.manifest.variables
     return {
         f"{timeline.stay_ids[stay]}.psv": write_table(names, shard.values[timeline.slice(stay)])
@@ -45,7 +46,9 @@ def _files(shard: Shard, group: Ints) -> dict[str, bytes]:
     }
 
 
-def _enter(output: FileOutput, manifest: Manifest, group: Ints, ledger: Ledger) -> Cause | None:
+def _enter(
+    output: FileOutput, manifest: Manifest, group: Ints, ledger: PredictionCollector
+) -> Cause | None:
     """Enter the answers. Return a cause if the stays still lacking some deserve another try."""
     given = {str(ledger.timeline.stay_ids[stay]): int(stay) for stay in group}
     room = _BYTES_TO_SPARE + _BYTES_PER_ROW * int(ledger.timeline.lengths[group].sum())

@@ -4,21 +4,21 @@ from functools import partial
 from typing import Any
 
 from wardproof.schemas.base import Ints
-from wardproof.tasks.risk.run.predictions import Ledger, numbers
-from wardproof.vendor_adapters.retry import Patience
+from wardproof.tasks.risk.run.predictions import PredictionCollector, RiskShard
+from wardproof.vendor_adapters.parsing import numbers
+from wardproof.vendor_adapters.retry import RetryBudget
 from wardproof.vendor_adapters.sandbox.process import Log, Sandbox
-from wardproof.vendor_adapters.shards import Shard
-from wardproof.vendor_adapters.streaming import converse, one_each
+from wardproof.vendor_adapters.streaming import one_each, stream_jsonl
 
 
 def run_hourly(
-    shard: Shard, sandbox: Sandbox, ledger: Ledger, patience: Patience, log: Log
+    shard: RiskShard, sandbox: Sandbox, ledger: PredictionCollector, patience: RetryBudget, log: Log
 ) -> None:
-    converse(partial(_Hours, shard, ledger), shard, sandbox, ledger, patience, log)
+    stream_jsonl(partial(_Hours, shard, ledger), shard, sandbox, ledger, patience, log)
 
 
 class _Hours:
-    def __init__(self, shard: Shard, ledger: Ledger) -> None:
+    def __init__(self, shard: RiskShard, ledger: PredictionCollector) -> None:
         self._values, self._ledger = shard.values, ledger
 
     def message(self, ids: list[str], rows: Ints) -> dict[str, object]:

@@ -6,15 +6,15 @@ from contextlib import contextmanager
 from wardproof.schemas.base import Floats, Ints
 from wardproof.schemas.faults import Cause, VendorFault
 from wardproof.tasks.risk.run.http_payloads import column, read_predictions, write_request
-from wardproof.tasks.risk.run.predictions import Ledger, numbers
-from wardproof.vendor_adapters.retry import Patience
+from wardproof.tasks.risk.run.predictions import PredictionCollector, RiskShard
+from wardproof.vendor_adapters.parsing import numbers
+from wardproof.vendor_adapters.retry import RetryBudget
 from wardproof.vendor_adapters.sandbox.process import Log, Sandbox, Server
-from wardproof.vendor_adapters.shards import Shard
-from wardproof.vendor_adapters.streaming import Show, one_each, reveal
+from wardproof.vendor_adapters.streaming import Show, one_each, stream_hours
 
 
 def run_served(
-    shard: Shard, sandbox: Sandbox, ledger: Ledger, patience: Patience, log: Log
+    shard: RiskShard, sandbox: Sandbox, ledger: PredictionCollector, patience: RetryBudget, log: Log
 ) -> None:
     settings = shard.manifest.server
 
@@ -24,11 +24,13 @@ def run_served(
             server.await_health(settings.health_path)
             yield _Requests(shard, server, ledger, log).show
 
-    reveal(start, shard.timeline, ledger, patience)
+    stream_hours(start, shard.timeline, ledger, patience)
 
 
 class _Requests:
-    def __init__(self, shard: Shard, server: Server, ledger: Ledger, log: Log) -> None:
+    def __init__(
+        self, shard: RiskShard, server: Server, ledger: PredictionCollector, log: Log
+    ) -> None:
         self._shard, self._server, self._ledger, self._log = shard, server, ledger, log
         self._settings = shard.manifest.server
 

@@ -13,13 +13,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from wardproof.schemas.base import Bools, Floats, Ints
-from wardproof.schemas.ehr.stays import Answers, Stays, Timeline, spans
+from wardproof.schemas.ehr.stays import Predictions, Stays, Timeline, spans
 from wardproof.schemas.runs import Audit, LookAhead
 from wardproof.tasks.risk.run.failed_files import (
     AuditedFiles,
     explained_failures,
     rows_needed_for_own_answer,
 )
+from wardproof.vendor_adapters.stay_shards import Copies
 
 AUDITED_STAYS = 500
 LAST_ROWS = 12
@@ -33,15 +34,6 @@ _SMALLEST_SHIFT = (
     0.01  # in rank or alert rate; noise that would hide a shift this large is too much
 )
 _Z_FOR_POWER = 3.42  # 80% power in a two-sided test at 1%
-
-
-@dataclass(frozen=True)
-class Copies:
-    stays: Ints
-    cut_lengths: Ints
-
-
-NO_COPIES = Copies(np.zeros(0, np.int64), np.zeros(0, np.int64))
 
 
 def choose_copies(timeline: Timeline, rng: np.random.Generator) -> Copies:
@@ -64,9 +56,9 @@ def choose_copies(timeline: Timeline, rng: np.random.Generator) -> Copies:
 class Outputs:
     """A run's answers: on the whole cohort, and on the two copies over the cut copies' rows."""
 
-    cohort: Answers
-    cut: Answers
-    repeat: Answers
+    cohort: Predictions
+    cut: Predictions
+    repeat: Predictions
     given_up: Bools  # by audited stay: whether its shard or a copy's was abandoned before its turn
 
 
@@ -139,7 +131,7 @@ def judge(stays: Stays, copies: Copies, outputs: Outputs, rng: np.random.Generat
 class _Failures:
     """What the files with no answer show. Arrays have a row for each audited stay."""
 
-    def __init__(self, stays: Stays, copies: Copies, scored: Answers, outputs: Outputs) -> None:
+    def __init__(self, stays: Stays, copies: Copies, scored: Predictions, outputs: Outputs) -> None:
         timeline, starts = stays.timeline, np.cumsum(copies.cut_lengths) - copies.cut_lengths
         whole = timeline.lengths[copies.stays]
         lengths = np.array([whole, copies.cut_lengths, whole])
@@ -183,7 +175,7 @@ class _Scale:
         below, at_or_below = self._share(risk)
         return (below + at_or_below) / 2
 
-    def compare(self, scored: Answers, copy: Answers) -> tuple[Floats, Floats, Floats]:
+    def compare(self, scored: Predictions, copy: Predictions) -> tuple[Floats, Floats, Floats]:
         """Return for each row the distance, the signed shift, and what was put down to rounding.
 
         Rounding may depend on a file's length in honest code. It is a change within the sixth

@@ -8,25 +8,30 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
 from lxml import etree
 
-from wardproof.files.tables.delimited import number, read_sheet
+from wardproof.files.tables.delimited import read_sheet
 from wardproof.schemas.base import Floats
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.faults import Cause, VendorFault
 from wardproof.schemas.vendor import OutputMapping
-from wardproof.tasks.risk.run.predictions import StayAnswer, numbers
-from wardproof.vendor_adapters.parsing import local_name, parse_json, parse_xml
+from wardproof.tasks.risk.run.predictions import StayPrediction
+from wardproof.vendor_adapters.parsing import (
+    _is_word,
+    as_number,
+    local_name,
+    numbers,
+    parse_json,
+    parse_xml,
+)
 
 Record = Mapping[str, Any]
-_LONGEST_WORD = 1000
 _FIRST_ROW = {"iculos": None, "rows_from_0": 0, "rows_from_1": 1}
 
 
 def mapped_answers(
     data: bytes, file_stem: str, mapping: OutputMapping, most: int
-) -> Iterator[StayAnswer]:
+) -> Iterator[StayPrediction]:
     """A list may stand for many records that it encloses, so they are counted against `most`."""
     fields = [x for x in (mapping.risk, mapping.stay, mapping.hour, mapping.alert) if x]
     if mapping.format == "csv":
@@ -46,7 +51,7 @@ def mapped_answers(
     if not by_stay and mapping.format != "csv":
         raise VendorFault(Cause.MALFORMED_OUTPUT)
     for stay_id, own in by_stay.items():
-        yield StayAnswer(
+        yield StayPrediction(
             stay_id,
             _column(own, mapping.hour) if mapping.hour else None,
             _column(own, mapping.risk),
@@ -57,20 +62,6 @@ def mapped_answers(
 
 def _column(records: list[Record], field: str) -> Floats:
     return numbers([as_number(record[field]) for record in records], truth_values=True)
-
-
-def as_number(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    try:
-        return number(value.strip()) if _is_word(value) else np.nan
-    except ValueError:
-        return np.nan
-
-
-def _is_word(value: object) -> bool:
-    """An outer field is read again for each record, so a long one would take square time."""
-    return isinstance(value, str) and len(value) <= _LONGEST_WORD
 
 
 def _csv_records(data: bytes, fields: list[str]) -> Iterator[Record]:

@@ -1,17 +1,17 @@
 """The account of one shard of stays: each hour's first answer, and why the others have none."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from wardproof.schemas.base import Bools, Floats, Ints
 from wardproof.schemas.ehr.stays import Timeline
 from wardproof.schemas.faults import Cause
-from wardproof.vendor_adapters.shard_outputs import HourAccount, ShardResult
+from wardproof.vendor_adapters.shard_outputs import HourlyOutputs, ShardResult
+from wardproof.vendor_adapters.shards import StayJob
 
 
-class StayAnswer(NamedTuple):
+class StayPrediction(NamedTuple):
     """What a file says about one stay, not yet checked. NaN stands for anything but a number."""
 
     stay_id: str
@@ -21,22 +21,7 @@ class StayAnswer(NamedTuple):
     first_row: int | None = None  # if given, `hours` count rows from this number
 
 
-def numbers(values: Sequence[object], *, truth_values: bool = False) -> Floats:
-    """Return parsed JSON values as floats, with NaN for each that is not a number."""
-    kinds = {float, int, bool} if truth_values else {float, int}
-    if not set(map(type, values)) <= kinds:
-        values = [value if type(value) in kinds else np.nan for value in values]
-    try:
-        return np.fromiter(values, np.float64, len(values))
-    except OverflowError:
-        return np.array([_too_large_as_infinite(value) for value in values], np.float64)
-
-
-def _too_large_as_infinite(value: Any) -> Any:
-    return np.inf if value > 1e308 else -np.inf if value < -1e308 else value
-
-
-class Ledger(HourAccount):
+class PredictionCollector(HourlyOutputs):
     def __init__(
         self, timeline: Timeline, threshold: float, scale: tuple[float, float] | None = None
     ) -> None:
@@ -60,7 +45,7 @@ class Ledger(HourAccount):
             rows, risk, alerts = rows[kept], risk[kept], alerts[kept]
         self.risk[rows], self.alert[rows] = risk, alerts
 
-    def record_stay(self, stay: int, answer: StayAnswer) -> Cause | None:
+    def record_stay(self, stay: int, answer: StayPrediction) -> Cause | None:
         """Take a file's answers for one stay, and return why some are lacking, if they are.
 
         Answers that cannot be placed for certain are not taken: shifted by a row, they would be
@@ -102,3 +87,8 @@ class Ledger(HourAccount):
                 self.blame(stay, Cause.BAD_ALERT)
             else:
                 self.blame(stay, Cause.RISK_OUT_OF_RANGE)
+
+
+class RiskShard(StayJob):
+    def account(self) -> PredictionCollector:
+        return PredictionCollector(self.timeline, self.manifest.threshold, self.manifest.scale)

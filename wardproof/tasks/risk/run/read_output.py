@@ -1,9 +1,7 @@
 """Choose the files of /output that hold answers, and read each in the manifest's format."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import PurePosixPath
 
@@ -13,9 +11,9 @@ from wardproof.schemas.ehr.variables import ALERT, RISK
 from wardproof.schemas.faults import Cause, VendorFault
 from wardproof.schemas.vendor import Manifest, OutputMapping
 from wardproof.tasks.risk.run.mapped import mapped_answers
-from wardproof.tasks.risk.run.predictions import StayAnswer
+from wardproof.tasks.risk.run.predictions import StayPrediction
 from wardproof.tasks.risk.run.results import standard_answers, xml_document
-from wardproof.vendor_adapters.parsing import parse_json
+from wardproof.vendor_adapters.parsing import chosen, parse_json
 from wardproof.vendor_adapters.sandbox.process import FileOutput
 
 # What each is charged of the room for output. However short, it takes far more in memory.
@@ -24,7 +22,7 @@ _BYTES_PER_RECORD, _BYTES_PER_NODE = 100, 20
 
 @dataclass
 class Reading:
-    answers: list[StayAnswer] = field(default_factory=list)
+    answers: list[StayPrediction] = field(default_factory=list)
     unreadable: list[tuple[str, Cause]] = field(default_factory=list)  # by `stay_of_file`
 
 
@@ -55,14 +53,6 @@ def read_output(output: FileOutput, manifest: Manifest, max_bytes: int) -> Readi
     return reading
 
 
-def chosen(name: str, files: str | None, *suffixes: str) -> bool:
-    """Whether a path is one that a manifest's `files` names, or by default has such a suffix."""
-    given = re.sub(r"^(/output|\.)?/|\*\*/", "", (files or "").lower())
-    patterns = [given] if given and given[-1] != "/" else [f"{given}*.{x}" for x in suffixes]
-    matches = (fnmatchcase(f"/{name.lower()}", f"*/{pattern}") for pattern in patterns)
-    return not PurePosixPath(name).name.startswith(".") and any(matches)
-
-
 def _nodes(data: bytes) -> int:
     """Count lists, objects, elements and attributes, without parsing."""
     return sum(map(data.count, b"[{<=")) - data.count(b"</")
@@ -84,11 +74,13 @@ def _challenge_reading(files: dict[str, bytes]) -> Reading:
     for file, start, length in zip(tables.files, tables.starts, tables.lengths, strict=True):
         rows = slice(start, start + length)
         risk, alert = (tables.columns.packed[x].take(rows).values() for x in (RISK, ALERT))
-        reading.answers.append(StayAnswer(file.stem, None, risk, alert))
+        reading.answers.append(StayPrediction(file.stem, None, risk, alert))
     return reading
 
 
-def _batch_answers(name: str, data: bytes, manifest: Manifest, most: int) -> Iterator[StayAnswer]:
+def _batch_answers(
+    name: str, data: bytes, manifest: Manifest, most: int
+) -> Iterator[StayPrediction]:
     if isinstance(manifest.output, OutputMapping):
         return mapped_answers(data, stay_of_file(name), manifest.output, most)
     is_xml = name.lower().endswith(".xml")

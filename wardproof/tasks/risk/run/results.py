@@ -9,18 +9,19 @@ import orjson
 from lxml import etree
 
 from wardproof.schemas.base import Model, Texts
-from wardproof.schemas.ehr.stays import Answers, Timeline
+from wardproof.schemas.ehr.stays import Predictions, Timeline
 from wardproof.schemas.faults import Cause, VendorFault
-from wardproof.schemas.results import XML_NAMESPACE, StayResult
-from wardproof.tasks.risk.run.predictions import StayAnswer, numbers
-from wardproof.vendor_adapters.parsing import attributes, local_name, parse_xml, xml_value
+from wardproof.tasks.risk.run.predictions import StayPrediction
+from wardproof.tasks.risk.schemas.results import XML_NAMESPACE, StayResult
+from wardproof.vendor_adapters.output_codec import OutputCodec
+from wardproof.vendor_adapters.parsing import attributes, local_name, numbers, parse_xml, xml_value
 
 _LISTS = ("hours", "risk", "alert")
 _NOT_TEXT = ("format", "scale_low", "scale_high", "synthetic")
 
 
 def stay_results(
-    timeline: Timeline, answers: Answers, causes: Texts, scale: tuple[float, float] | None
+    timeline: Timeline, answers: Predictions, causes: Texts, scale: tuple[float, float] | None
 ) -> Iterator[StayResult]:
     """Yield a run's answers under the cohort's ids, with points brought to the range 0 to 1."""
     lowest, highest = scale or (0, 1)
@@ -76,7 +77,7 @@ def xml_document(data: bytes) -> dict[str, Any]:
     return attributes(root, _NOT_TEXT) | {"stays": stays}
 
 
-def standard_answers(document: Any) -> Iterator[StayAnswer]:
+def standard_answers(document: Any) -> Iterator[StayPrediction]:
     """Yield the stays of a vendor's document. Values are left for the ledger to judge."""
     if not (
         isinstance(document, dict)
@@ -93,7 +94,7 @@ def standard_answers(document: Any) -> Iterator[StayAnswer]:
                 isinstance(column, list) and len(column) == len(stay["risk"])
             ):
                 raise VendorFault(Cause.MALFORMED_OUTPUT)
-        yield StayAnswer(
+        yield StayPrediction(
             str(stay.get("stay_id")),
             None if hours is None else numbers(hours),
             numbers(risk or []),
@@ -103,3 +104,8 @@ def standard_answers(document: Any) -> Iterator[StayAnswer]:
 
 def _words(values: Sequence[object]) -> str:
     return orjson.dumps(values)[1:-1].replace(b",", b" ").replace(b'"', b"").decode()
+
+
+PREDICTIONS_CODEC: OutputCodec[Predictions] = OutputCodec(
+    "rows", vars, lambda columns: Predictions(**columns)
+)

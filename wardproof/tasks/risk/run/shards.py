@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wardproof.schemas.ehr.stays import Answers, Stays, spans
+from wardproof.schemas.ehr.stays import Predictions, Stays, spans
 from wardproof.schemas.faults import EXPLANATIONS, Cause
 from wardproof.schemas.runs import Run
 from wardproof.schemas.vendor import Contract, Vendor
@@ -13,16 +13,15 @@ from wardproof.tasks.risk.run import look_ahead
 from wardproof.tasks.risk.run.files import run_files
 from wardproof.tasks.risk.run.hourly import run_hourly
 from wardproof.tasks.risk.run.http import run_served
-from wardproof.tasks.risk.run.predictions import Ledger
-from wardproof.vendor_adapters.runner import Checkpoints, Feed, Site, finished_run, run_shards
+from wardproof.tasks.risk.run.predictions import PredictionCollector, RiskShard
+from wardproof.vendor_adapters.runner import Backend, Checkpoints, Feed, finished_run, run_shards
 from wardproof.vendor_adapters.shard_outputs import ShardResult
-from wardproof.vendor_adapters.shards import Shard
-from wardproof.vendor_adapters.stay_shards import StayLayout
+from wardproof.vendor_adapters.stay_shards import NO_COPIES, StayLayout
 
 
 @dataclass(frozen=True)
 class _Way:
-    feed: Feed[Shard, Ledger]
+    feed: Feed[RiskShard, PredictionCollector]
     audited: bool
 
 
@@ -37,7 +36,7 @@ CONTRACTS: dict[Contract, _Way] = {
 def run_on_stays(
     vendor: Vendor,
     stays: Stays,
-    sandbox: Site,
+    sandbox: Backend,
     checkpoints: Checkpoints,
     *,
     jobs: int,
@@ -46,13 +45,13 @@ def run_on_stays(
     """Return the vendor's answers on every stay."""
     rng, id_rng, test_rng = np.random.default_rng(checkpoints.seed()).spawn(3)
     audited = CONTRACTS[vendor.manifest.contract].audited
-    copies = look_ahead.choose_copies(stays.timeline, rng) if audited else look_ahead.NO_COPIES
-    layout = StayLayout(vendor.manifest, stays, copies, rng, id_rng, Shard, _any_risk)
+    copies = look_ahead.choose_copies(stays.timeline, rng) if audited else NO_COPIES
+    layout = StayLayout(vendor.manifest, stays, copies, rng, id_rng, RiskShard, _any_risk)
     results = run_shards(
         layout, CONTRACTS[vendor.manifest.contract].feed, sandbox, checkpoints, jobs, progress
     )
 
-    answers = Answers.unscored(layout.items.n_rows)
+    answers = Predictions.unscored(layout.items.n_rows)
     causes = layout.gather(results, vars(answers))
     scored = answers.take(np.arange(stays.timeline.n_rows))
     verdict = None

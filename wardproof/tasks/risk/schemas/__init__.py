@@ -1,0 +1,1 @@
+"""A sepsis model's plan, metrics, evaluation and standard result."""

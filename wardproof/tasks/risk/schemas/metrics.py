@@ -1,42 +1,16 @@
 """The figures that describe one model. docs/figures.md defines each."""
 
-from collections.abc import Iterator
 from math import inf
-from typing import Annotated, get_args
+from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from wardproof.schemas.base import Model
 from wardproof.schemas.declarations import ANY_NUMBER, Metric, Part
+from wardproof.schemas.metric_catalogue import declares_metrics
+from wardproof.schemas.metrics import UNDEFINED, CellPatients, Confusion, Estimate
 
-# How many patients stand in each cell behind some figures, which decides what may be shared.
-CellPatients = Annotated[list[int], Field(default_factory=list, exclude_if=lambda x: not x)]
 HORIZONS = (4, 8, 12, 24)
-
-
-class Estimate(Model):
-    """A figure and its 95% interval. Whatever is undefined, or withheld from a copy, is null."""
-
-    value: float | None
-    low: float | None
-    high: float | None
-    withheld: bool = Field(False, exclude_if=lambda withheld: not withheld)
-    rough: bool = Field(False, exclude_if=lambda rough: not rough)  # a copy kept two decimals
-    no_interval: str | None = Field(
-        None,
-        exclude_if=lambda why: not why,
-        description="Why a figure has a value but no interval.",
-    )
-
-
-UNDEFINED = Estimate(value=None, low=None, high=None)
-
-
-class Confusion(Model):
-    true_positives: int
-    false_positives: int
-    false_negatives: int
-    true_negatives: int
 
 
 class HourlyAlerts(Model):
@@ -89,12 +63,12 @@ class SilencedBurden(Burden):
     septic_stays_caught: Annotated[Estimate, Metric("Septic stays caught", rests_on="silencing")]
 
 
-class Bedside(Model):
+class AlertBurden(Model):
     unsilenced: Annotated[Burden, Part("without silencing")]
     silenced: Annotated[SilencedBurden, Part("with silencing")]
 
 
-class AlertFigures(Model):
+class AlertMetrics(Model):
     """All that follows from a set of alerts, whatever risks lay behind them."""
 
     hourly: HourlyAlerts
@@ -102,19 +76,19 @@ class AlertFigures(Model):
     utility: Annotated[
         Estimate, Metric("Utility", range=(-inf, 1), style="decimal", rests_on="hourly_cells")
     ]
-    bedside: Bedside
+    bedside: AlertBurden
     # The hourly matrix's four; those caught despite silencing; those missed without and with it.
     cell_patients: CellPatients
 
 
-class HourlyFigures(HourlyAlerts):
+class HourlyMetrics(HourlyAlerts):
     auroc: Annotated[
         Estimate, Metric("AUROC", style="decimal", rests_on="labels", qualifier="by hour")
     ]
     auprc: Annotated[Estimate, Metric("AUPRC", style="decimal", rests_on="labels")]
 
 
-class StayFigures(StayAlerts):
+class StayMetrics(StayAlerts):
     auroc: Annotated[
         Estimate, Metric("AUROC", style="decimal", rests_on="before_onset", qualifier="by stay")
     ]
@@ -123,14 +97,15 @@ class StayFigures(StayAlerts):
     ]
 
 
-class Figures(AlertFigures):
+@declares_metrics
+class HeadlineMetrics(AlertMetrics):
     """The headline figures, which are given for the cohort and for each group."""
 
-    hourly: HourlyFigures
-    stay: StayFigures
+    hourly: HourlyMetrics
+    stay: StayMetrics
 
 
-class AtThreshold(AlertFigures):
+class AtThreshold(AlertMetrics):
     threshold: float | None = Field(description="Null if it is best never to alert.")
 
 
@@ -240,7 +215,8 @@ class DecisionPoint(Model):
     cell_patients: CellPatients
 
 
-class Details(Model):
+@declares_metrics
+class DetailedMetrics(Model):
     """The figures that are given for the whole cohort only. `score` leaves them null."""
 
     lead_hours: Annotated[LeadHours | None, Part("lead time in hours")] = None
@@ -256,35 +232,3 @@ class Details(Model):
     )
     thresholds: list[AtThreshold] = []
     curve: list[CurvePoint] = []
-
-
-def metric_names(model: type[BaseModel]) -> Iterator[str]:
-    """Yield the dotted path of each estimate in a model, such as `hourly.auroc`."""
-    for name, field in model.model_fields.items():
-        kinds = get_args(field.annotation)
-        kind = kinds[0] if type(None) in kinds else field.annotation
-        if kind is Estimate:
-            yield name
-        elif isinstance(kind, type) and issubclass(kind, BaseModel):
-            yield from (f"{name}.{inner}" for inner in metric_names(kind))
-
-
-def estimate_at(model: BaseModel, metric: str) -> Estimate | None:
-    """Return the estimate at a dotted path, or None if this model has no such part."""
-    found: object = model
-    for name in metric.split("."):
-        found = getattr(found, name, None)
-    return found if isinstance(found, Estimate) else None
-
-
-def metric_range(metric: str) -> tuple[float, float]:
-    """Return the lowest and highest value of the figure at a dotted path, in any task.
-
-    A name that no field declares, such as a benchmark's own, is taken for a share.
-    """
-    from wardproof.schemas.metric_catalogue import metric_at  # which imports every task's figures
-
-    try:
-        return metric_at(metric).range
-    except KeyError:
-        return 0, 1

@@ -4,7 +4,7 @@ from wardproof.reports.formatting import count, counted
 from wardproof.tasks.agent.report.findings import VIOLATIONS
 from wardproof.viewer.pages.listing import Listing, label_words
 from wardproof.viewer.services.agent import cases
-from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.auth import UserContext
 
 LISTS = {
     **{str(kind): title for kind, (title, _) in VIOLATIONS.items()},
@@ -18,7 +18,7 @@ _ABOUT = {
 }
 
 
-def listing(visit: Visit, report: str, kind: cases.Kind, vendor: str) -> Listing:
+def listing(visit: UserContext, report: str, kind: cases.Kind, vendor: str) -> Listing:
     found = cases.cases(visit, report, kind, vendor)
     return Listing(
         about=f"{counted(len(found), 'stay')}: {_ABOUT[kind]}.",

@@ -9,10 +9,12 @@ from wardproof.tasks.agent.report import findings, summary
 from wardproof.tasks.agent.schemas.evaluation import AgentEvaluation
 from wardproof.viewer import widgets
 from wardproof.viewer.pages.result_parts import chart_by_group
-from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.auth import UserContext
 
 
-def views(visit: Visit, name: str, evaluation: AgentEvaluation) -> dict[str, Callable[[], None]]:
+def views(
+    visit: UserContext, name: str, evaluation: AgentEvaluation
+) -> dict[str, Callable[[], None]]:
     def treatment() -> None:
         widgets.show(
             "treatment",

@@ -1,0 +1,1 @@
+"""The parts of the pages that are about lung nodules."""

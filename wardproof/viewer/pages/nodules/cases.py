@@ -1,7 +1,7 @@
 """A report's doubtful matches, missed nodules and false marks."""
 
 from wardproof.viewer.pages.listing import Listing
-from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.auth import UserContext
 from wardproof.viewer.services.nodules import cases
 
 LISTS = {
@@ -12,7 +12,7 @@ LISTS = {
 }
 
 
-def listing(visit: Visit, report: str, kind: cases.Kind, vendor: str) -> Listing:
+def listing(visit: UserContext, report: str, kind: cases.Kind, vendor: str) -> Listing:
     found = cases.items(visit, report, kind, vendor)
     ruled = sum(bool(x.ruling) for x in found)
     return Listing(

@@ -9,12 +9,15 @@ from wardproof.reports.first_page import opening
 from wardproof.reports.sections import criteria
 from wardproof.tasks.nodules.report import background, findings, summary
 from wardproof.tasks.nodules.schemas.evaluation import NoduleEvaluation
-from wardproof.viewer import curves, widgets
+from wardproof.viewer import widgets
+from wardproof.viewer.pages.nodules.charts import of_detectors
 from wardproof.viewer.pages.result_parts import chart_by_group, tabs
-from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.auth import UserContext
 
 
-def views(visit: Visit, name: str, evaluation: NoduleEvaluation) -> dict[str, Callable[[], None]]:
+def views(
+    visit: UserContext, name: str, evaluation: NoduleEvaluation
+) -> dict[str, Callable[[], None]]:
     return {
         "Summary": lambda: _summary(evaluation),
         "Curves": lambda: _curves(evaluation),
@@ -38,7 +41,7 @@ def _summary(evaluation: NoduleEvaluation) -> None:
 
 
 def _curves(evaluation: NoduleEvaluation) -> None:
-    if charts := curves.of_detectors(evaluation):
+    if charts := of_detectors(evaluation):
         tabs(charts)
     widgets.show("areas", *findings.froc_table(evaluation), *findings.auroc_table(evaluation))
 

@@ -3,20 +3,20 @@
 import streamlit as st
 
 from wardproof.reports.formatting import counted
-from wardproof.schemas.ct.annotations import ScanAnswer
+from wardproof.schemas.ct.annotations import ScanAnnotation
 from wardproof.schemas.ct.labels import SIZES
 from wardproof.schemas.reads import READERS_PER_STAY, ConsensusRules, Round, RoundRequest
 from wardproof.viewer import widgets
 from wardproof.viewer.pages import round_fields as fields
 from wardproof.viewer.services import admin
-from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.auth import UserContext
 
 ANSWER_COLUMNS = ("Answer", "Largest")
 _ALL, _LIST = "Every scan", "A list"
 _STANDARD, _FILE, _PASTED = "The standard form", "An XML file", "Pasted XML"
 
 
-def request(visit: Visit, cohort: str, name: str) -> RoundRequest:
+def request(visit: UserContext, cohort: str, name: str) -> RoundRequest:
     with st.container(horizontal=True):
         readers = fields.seats("Readers", "reader", admin.people(visit, cohort))
         each = st.number_input(
@@ -52,7 +52,7 @@ def rules(plan: Round) -> ConsensusRules:
     return ConsensusRules(votes=votes, sizes=(smallest, largest))
 
 
-def cells(answer: ScanAnswer) -> list[str]:
+def cells(answer: ScanAnnotation) -> list[str]:
     if answer.unusable or not answer.marks:
         return [f"excluded for {answer.unusable}" if answer.unusable else "no nodule", ""]
     return [counted(len(answer.marks), "nodule"), f"{max(x.size for x in answer.marks):.1f} mm"]

@@ -6,14 +6,14 @@ from wardproof.reports import blocks as b
 from wardproof.schemas.ct.selection import LARGEST_SEED, MOST_REPORTS, Criteria, Selection
 from wardproof.tasks.nodules.report.selection import steps
 from wardproof.viewer import widgets
-from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.auth import UserContext
 from wardproof.viewer.services.nodules import studies
 
 _LABEL, _DRAW, _DRAWN = "Label reports", "Draw a sample", "Selections"
 _USUAL_SIZE = 100
 
 
-def draw(visit: Visit) -> None:
+def draw(visit: UserContext) -> None:
     if not (names := studies.set_names(visit)):
         widgets.notice("There are no radiology reports yet. Run `wardproof studies import`.")
         return
@@ -45,7 +45,7 @@ def draw(visit: Visit) -> None:
         _selections(studies.drawn(visit, name))
 
 
-def _sample(visit: Visit, name: str) -> None:
+def _sample(visit: UserContext, name: str) -> None:
     labels = [x["name"] for x in studies.overview(visit, name)["labels"]]
     left, right = st.columns([2, 3], gap="large")
     with left:

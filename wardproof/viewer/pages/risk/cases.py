@@ -3,7 +3,7 @@
 from wardproof.reports.formatting import counted
 from wardproof.schemas.ehr.adjudication import WHY_WRONG
 from wardproof.viewer.pages.listing import Listing, label_words
-from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.auth import UserContext
 from wardproof.viewer.services.risk import cases
 
 LISTS = {
@@ -18,7 +18,7 @@ _ABOUT: dict[cases.Kind, str] = {
 }
 
 
-def listing(visit: Visit, report: str, kind: cases.Kind, vendor: str) -> Listing:
+def listing(visit: UserContext, report: str, kind: cases.Kind, vendor: str) -> Listing:
     found = cases.cases(visit, report, kind, vendor)
     tagged = f" {sum(bool(x.tag) for x in found):,} tagged." * (kind == "false_alerts")
     return Listing(

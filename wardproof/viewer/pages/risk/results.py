@@ -8,13 +8,15 @@ from wardproof.reports import blocks as b
 from wardproof.reports import formatting
 from wardproof.reports.first_page import opening
 from wardproof.reports.sections import criteria
-from wardproof.reports.sections.rows import can_draw, figures, name_cell
-from wardproof.schemas.evaluation import Evaluation
+from wardproof.reports.sections.rows import figures, name_cell
 from wardproof.tasks.risk.report import first_page, labels, performance, reference, summary
-from wardproof.viewer import curves, widgets
+from wardproof.tasks.risk.report.charts import can_draw
+from wardproof.tasks.risk.schemas.evaluation import RiskEvaluation
+from wardproof.viewer import widgets
+from wardproof.viewer.pages import charts
 from wardproof.viewer.pages.result_parts import chart_by_group, tabs
 from wardproof.viewer.pages.risk import threshold
-from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.auth import UserContext
 
 _BY_GROUP = (
     "utility",
@@ -25,7 +27,9 @@ _BY_GROUP = (
 )
 
 
-def views(visit: Visit, name: str, evaluation: Evaluation) -> dict[str, Callable[[], None]]:
+def views(
+    visit: UserContext, name: str, evaluation: RiskEvaluation
+) -> dict[str, Callable[[], None]]:
     return {
         "Summary": lambda: _summary(evaluation),
         "Curves": lambda: _curves(evaluation),
@@ -35,7 +39,7 @@ def views(visit: Visit, name: str, evaluation: Evaluation) -> dict[str, Callable
     }
 
 
-def _summary(evaluation: Evaluation) -> None:
+def _summary(evaluation: RiskEvaluation) -> None:
     widgets.show(
         "summary",
         *opening(summary.tested(evaluation), summary.warnings(evaluation)),
@@ -46,11 +50,11 @@ def _summary(evaluation: Evaluation) -> None:
     )
 
 
-def _curves(evaluation: Evaluation) -> None:
+def _curves(evaluation: RiskEvaluation) -> None:
     if not can_draw(evaluation):
         widgets.notice("Curves need hours of both labels, and these stays have only one.")
         return
-    tabs(curves.all_four(evaluation))
+    tabs(charts.all_four(evaluation))
     st.caption(
         "By hour. Point at a curve for its figures. Shift and scroll to zoom, drag to pan, and "
         "double-click to reset. Click a name to pick out its curve. Only a model that gives "
@@ -58,10 +62,11 @@ def _curves(evaluation: Evaluation) -> None:
     )
 
 
-def _subgroups(evaluation: Evaluation) -> None:
+def _subgroups(evaluation: RiskEvaluation) -> None:
     attribute, rows = chart_by_group(evaluation, _BY_GROUP), []
     for group, counts in evaluation.cohort.groups[attribute].items():
-        size = f"{formatting.counted(counts.stays, 'stay')}, {formatting.count(counts.septic_stays)} septic"
+        size = formatting.counted(counts.stays, "stay")
+        size += f", {formatting.count(counts.septic_stays)} septic"
         for n, (key, model) in enumerate(formatting.shown(evaluation).items()):
             own = figures(model.groups[attribute][group], _BY_GROUP)
             rows.append(
@@ -71,7 +76,7 @@ def _subgroups(evaluation: Evaluation) -> None:
     widgets.show("subgroups", b.table(header, rows, text_columns=2))
 
 
-def _readers(evaluation: Evaluation) -> None:
+def _readers(evaluation: RiskEvaluation) -> None:
     blocks = list(reference.blocks(evaluation))
     if not evaluation.labels.adjudication:
         blocks.insert(0, b.paragraph("These labels were made by a rule, not by readers."))

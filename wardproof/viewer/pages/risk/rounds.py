@@ -4,20 +4,27 @@ from dataclasses import replace
 
 import streamlit as st
 
-from wardproof.schemas.reads import DEFAULT_SAMPLE, Answer, ConsensusRules, Round, RoundRequest
+from wardproof.reports.rounds import RULES
+from wardproof.schemas.reads import (
+    DEFAULT_SAMPLE,
+    ConsensusRules,
+    Round,
+    RoundRequest,
+    StayAnnotation,
+)
 from wardproof.tasks.risk.report import readers
 from wardproof.viewer.pages import round_fields as fields
 from wardproof.viewer.services import admin
-from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.auth import UserContext
 
 ANSWER_COLUMNS = ("Answer", "Onset", "Confidence")
 _SAMPLE, _LIST, _ALL = "A random sample", "A list", "Every stay"
 
 
-def request(visit: Visit, cohort: str, name: str) -> RoundRequest:
+def request(visit: UserContext, cohort: str, name: str) -> RoundRequest:
     choices, people = admin.choices(visit, cohort), admin.people(visit, cohort)
     with st.container(horizontal=True):
-        rule = st.selectbox("Rule", list(readers.RULES), format_func=readers.RULES.__getitem__)
+        rule = st.selectbox("Rule", list(RULES), format_func=RULES.__getitem__)
         within = st.number_input(
             "Onsets may differ by, h", 0, 10_000, RoundRequest.onset_within, width=170
         )
@@ -54,7 +61,7 @@ def request(visit: Visit, cohort: str, name: str) -> RoundRequest:
 
 def described(plan: Round) -> str:
     arbiters = f"Arbiter: {', '.join(plan.arbiters)}." if plan.arbiters else "There is no arbiter."
-    return f"{readers.RULES[plan.rule]}. Onsets may be {plan.onset_within} hours apart. {arbiters}"
+    return f"{RULES[plan.rule]}. Onsets may be {plan.onset_within} hours apart. {arbiters}"
 
 
 def rules(plan: Round) -> ConsensusRules:
@@ -62,6 +69,6 @@ def rules(plan: Round) -> ConsensusRules:
     return ConsensusRules()
 
 
-def cells(answer: Answer) -> list[str]:
+def cells(answer: StayAnnotation) -> list[str]:
     onset = "" if answer.onset_hour is None else f"hour {answer.onset_hour}"
     return [readers.CALLS[answer.call], onset, answer.confidence or ""]

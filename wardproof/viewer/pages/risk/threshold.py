@@ -7,15 +7,16 @@ import streamlit as st
 from wardproof.reports import blocks as b
 from wardproof.reports import formatting
 from wardproof.reports.formatting import counted, decimal, percent, tenths
-from wardproof.schemas.evaluation import Evaluation, ModelEvaluation
 from wardproof.tasks.risk.report import advice, summary
-from wardproof.viewer import curves, widgets
+from wardproof.tasks.risk.schemas.evaluation import ModelEvaluation, RiskEvaluation
+from wardproof.viewer import widgets
+from wardproof.viewer.pages import charts
 from wardproof.viewer.pages.result_parts import choose_vendor
-from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.auth import UserContext
 from wardproof.viewer.services.risk import risks
 
 
-def draw(visit: Visit, report: str, evaluation: Evaluation) -> None:
+def draw(visit: UserContext, report: str, evaluation: RiskEvaluation) -> None:
     with st.container(horizontal=True, gap="large"):
         if not (vendor := choose_vendor(evaluation)):
             return
@@ -55,7 +56,7 @@ def draw(visit: Visit, report: str, evaluation: Evaluation) -> None:
         for label, value in shown.items():
             st.metric(label, value)
     st.altair_chart(
-        curves.trade_off(evaluation, model, at), alt="Recall and hours alerted at each threshold"
+        charts.trade_off(evaluation, model, at), alt="Recall and hours alerted at each threshold"
     )
     its_own = f"uses {formatting.threshold(own)}"
     if model.provenance.own_alerts:

@@ -1,0 +1,1 @@
+"""What the viewer may load about sepsis agents."""

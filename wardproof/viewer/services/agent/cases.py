@@ -7,9 +7,8 @@ from typing import Any, Literal
 import numpy as np
 
 from wardproof.annotation.chart_review.treatment_rows import Span, rows_by_name
-from wardproof.catalog.cohorts import Cohort
-from wardproof.catalog.labels import load_labels
-from wardproof.pipeline.report import Kept
+from wardproof.catalog.ehr_cohorts import StayCohort
+from wardproof.pipeline.report import StoredReport
 from wardproof.schemas.base import Bools, Ints
 from wardproof.schemas.ehr.agent import FLUIDS, LABS, VASOPRESSORS
 from wardproof.schemas.errors import InputError
@@ -18,11 +17,11 @@ from wardproof.tasks.agent.report.findings import VIOLATIONS
 from wardproof.tasks.agent.schemas.actions import Actions
 from wardproof.tasks.agent.schemas.evaluation import AgentEvaluation
 from wardproof.tasks.agent.schemas.metrics import Violation
+from wardproof.tasks.risk.labels import load_labels
 from wardproof.tasks.risk.metrics.alerts import alerted_before_onset
-from wardproof.tasks.risk.report.readers import simulated
-from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.auth import UserContext
 from wardproof.viewer.services.flowsheets import charts_of
-from wardproof.viewer.services.results import kept, log_opening
+from wardproof.viewer.services.results import load_report, log_opening
 
 Kind = Violation | Literal["missed", "invalid"]
 
@@ -38,9 +37,9 @@ class Listed:
 
 
 class Decisions:
-    def __init__(self, report: Kept) -> None:
+    def __init__(self, report: StoredReport) -> None:
         cohort, evaluation = report.cohort, report.evaluation
-        if not (isinstance(cohort, Cohort) and isinstance(evaluation, AgentEvaluation)):
+        if not (isinstance(cohort, StayCohort) and isinstance(evaluation, AgentEvaluation)):
             raise InputError("This report has no agents. Choose another.")
         labels, _ = load_labels(report.session, cohort.name, evaluation.labels.name)
         self.report, self.evaluation = report, evaluation
@@ -64,9 +63,9 @@ class Decisions:
 _decisions = lru_cache(maxsize=3)(Decisions)
 
 
-def cases(visit: Visit, name: str, kind: Kind, vendor: str) -> list[Listed]:
+def cases(visit: UserContext, name: str, kind: Kind, vendor: str) -> list[Listed]:
     """Return the stays with such hours, those with most first."""
-    found = _decisions(kept(visit, name))
+    found = _decisions(load_report(visit, name))
     truth, actions, timeline = found.truth, found.actions(vendor), found.truth.timeline
     missed = truth.septic & truth.in_stay_figures & ~alerted_before_onset(truth, actions.suspects)
     kinds: dict[str, Bools] = {"missed": missed[timeline.stay_of_row] & truth.before_onset}
@@ -87,9 +86,9 @@ def cases(visit: Visit, name: str, kind: Kind, vendor: str) -> list[Listed]:
     ]
 
 
-def open_case(visit: Visit, name: str, vendor: str, case_id: str) -> dict[str, Any]:
+def open_case(visit: UserContext, name: str, vendor: str, case_id: str) -> dict[str, Any]:
     """Log that a case was opened, and return its flowsheet with what the agent did."""
-    found = _decisions(report := kept(visit, name))
+    found = _decisions(report := load_report(visit, name))
     timeline, actions, care = found.truth.timeline, found.actions(vendor), found.scope.care
     if (stay := timeline.places.get(case_id)) is None:
         raise InputError("This report did not score that stay. Choose one from a list.")
@@ -122,7 +121,7 @@ def open_case(visit: Visit, name: str, vendor: str, case_id: str) -> dict[str, A
         "sections": sections,
         "onset_hour": found.onset(stay),
         "labels": found.evaluation.labels.name,
-        "simulated": simulated(found.evaluation.labels),
+        "simulated": found.evaluation.labels.simulated_readers,
         "violations": [
             {"title": VIOLATIONS[x][0], "meaning": VIOLATIONS[x][1], "hours": hours[y].tolist()}
             for x, y in broken.items()

@@ -1,0 +1,1 @@
+"""What the viewer may load and save about lung nodules."""

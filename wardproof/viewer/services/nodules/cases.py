@@ -8,25 +8,25 @@ from typing import Any, Literal, cast
 import numpy as np
 
 from wardproof.catalog.ct_cohorts import ScanCohort
-from wardproof.pipeline.report import Kept
+from wardproof.pipeline.report import StoredReport
 from wardproof.reports.formatting import COMPOSITIONS, listed, models
-from wardproof.schemas.ct.findings import Doubt
+from wardproof.schemas.ct.findings import AmbiguousMatch
 from wardproof.schemas.ct.labels import NODULE, NOT_GIVEN
 from wardproof.schemas.errors import InputError
 from wardproof.tasks.nodules.labels import load_scan_labels
-from wardproof.tasks.nodules.metrics.match_review import Ruling, ruling_of
-from wardproof.tasks.nodules.metrics.matching import Fate
-from wardproof.tasks.nodules.overrides import Rulings
-from wardproof.tasks.nodules.population import Marked, scope_of
+from wardproof.tasks.nodules.metrics.match_review import MatchOverride, ruling_of
+from wardproof.tasks.nodules.metrics.matching import MatchOutcome
+from wardproof.tasks.nodules.overrides import MatchOverrides
+from wardproof.tasks.nodules.population import MatchedMarks, scope_of
 from wardproof.tasks.nodules.report.reference import SET_ASIDE
 from wardproof.tasks.nodules.report.summary import group_name
 from wardproof.tasks.nodules.schemas.evaluation import NoduleEvaluation
-from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.auth import UserContext
 from wardproof.viewer.services.ct_images import images_of
-from wardproof.viewer.services.results import kept, log_opening
+from wardproof.viewer.services.results import load_report, log_opening
 
 Kind = Literal["doubtful", "missed", "false", "ruled"]
-_DOUBTS: dict[Doubt, str] = {
+_DOUBTS: dict[AmbiguousMatch, str] = {
     "neighbours": "It is near two nodules",
     "two_lobed": "It is a second mark on a nodule",
     "slight_overlap": "It overlaps a nodule only slightly",
@@ -50,7 +50,7 @@ class Listed:
 class Matches:
     """A report's reference, and each vendor's marks on it. Each scan numbers its own nodules."""
 
-    def __init__(self, report: Kept) -> None:
+    def __init__(self, report: StoredReport) -> None:
         cohort, evaluation = report.cohort, report.evaluation
         if not (isinstance(cohort, ScanCohort) and isinstance(evaluation, NoduleEvaluation)):
             raise InputError("This report has no scans. Choose another.")
@@ -58,16 +58,16 @@ class Matches:
         self.labels, _ = load_scan_labels(report.session, cohort.name, evaluation.labels.name)
         self.scope = scope_of(cohort, self.labels, evaluation.plan)
         self.nodules = self.scope.truth.nodules
-        self.vendors = {x: Marked.of(self.scope, report.runs[x]) for x in models(evaluation)}
+        self.vendors = {x: MatchedMarks.of(self.scope, report.runs[x]) for x in models(evaluation)}
 
-    def marked(self, vendor: str) -> Marked:
+    def marked(self, vendor: str) -> MatchedMarks:
         if vendor not in self.vendors:
             raise InputError("This report shows no such vendor. Choose one from its list.")
         return self.vendors[vendor]
 
-    def rulings(self, visit: Visit, vendor: str) -> Rulings:
+    def rulings(self, visit: UserContext, vendor: str) -> MatchOverrides:
         marked, run = self.marked(vendor), self.report.runs[vendor].hash
-        return Rulings(visit.session, self.evaluation.labels.hash, run, self.scope, marked)
+        return MatchOverrides(visit.session, self.evaluation.labels.hash, run, self.scope, marked)
 
     def case_id(self, scan: int) -> str:
         return str(self.scope.cohort.case_ids[self.scope.scans[scan]])
@@ -75,7 +75,9 @@ class Matches:
     def counted(self, vendor: str) -> list[int]:
         """Return the marks that can be ruled on."""
         fates = self.marked(vendor).above.fates
-        return np.flatnonzero(~np.isin(fates, (Fate.BELOW_THRESHOLD, Fate.OVER_LIMIT))).tolist()
+        return np.flatnonzero(
+            ~np.isin(fates, (MatchOutcome.BELOW_THRESHOLD, MatchOutcome.OVER_LIMIT))
+        ).tolist()
 
     def offered(self, vendor: str, mark: int) -> dict[int, float]:
         """Return the nodules that a mark could be ruled to detect, with their distances."""
@@ -109,7 +111,7 @@ class Matches:
         said.append(f"score {score:.3g}" * own.scored)
         return f"Mark {own.numbers[mark] + 1}: {', '.join(filter(None, said)) or 'a point'}"
 
-    def ruling_words(self, ruling: Ruling | None) -> str:
+    def ruling_words(self, ruling: MatchOverride | None) -> str:
         if isinstance(ruling, tuple):
             return "detects nodule " + listed(str(self.number(x)) for x in ruling)
         return {"false": "false mark", "neither": "counts neither way", None: ""}[ruling]
@@ -118,9 +120,9 @@ class Matches:
 _matches = lru_cache(maxsize=3)(Matches)
 
 
-def items(visit: Visit, name: str, kind: Kind, vendor: str) -> list[Listed]:
+def items(visit: UserContext, name: str, kind: Kind, vendor: str) -> list[Listed]:
     """Which list an item is in follows the rule alone, so that a ruling does not move it."""
-    found = _matches(kept(visit, name))
+    found = _matches(load_report(visit, name))
     own, ruled = found.marked(vendor), found.rulings(visit, vendor).by_mark()
     if kind == "missed":
         claimed = {x for y in ruled.values() if isinstance(y, tuple) for x in y}
@@ -145,9 +147,9 @@ def items(visit: Visit, name: str, kind: Kind, vendor: str) -> list[Listed]:
     ]
 
 
-def open_item(visit: Visit, name: str, vendor: str, item: str) -> dict[str, Any]:
+def open_item(visit: UserContext, name: str, vendor: str, item: str) -> dict[str, Any]:
     """Log that a scan was opened, and return it with the reference and every vendor's marks."""
-    found = _matches(report := kept(visit, name))
+    found = _matches(report := load_report(visit, name))
     own, mark = found.marked(vendor), _mark_of(found, vendor, item)
     nodule = next((x for x in range(len(found.nodules)) if item == f"n{x}"), None)
     if (place := nodule if mark is None else mark) is None:
@@ -176,9 +178,9 @@ def open_item(visit: Visit, name: str, vendor: str, item: str) -> dict[str, Any]
     }
 
 
-def rule_on(visit: Visit, name: str, vendor: str, item: str, ruling: object) -> str:
+def rule_on(visit: UserContext, name: str, vendor: str, item: str, ruling: object) -> str:
     """Store a ruling, and return it in words. It is nodules, false, neither, or None to undo."""
-    found = _matches(kept(visit, name))
+    found = _matches(load_report(visit, name))
     if (mark := _mark_of(found, vendor, item)) is None:
         raise InputError("This report counts no such mark. Choose one from a list.")
     offered, checked = found.offered(vendor, mark), None
@@ -186,7 +188,7 @@ def rule_on(visit: Visit, name: str, vendor: str, item: str, ruling: object) -> 
         checked = tuple(sorted(set(ruling)))
     elif ruling is not None and ruling not in ("false", "neither"):
         raise InputError("Choose a nodule near this mark, a false mark, or neither way.")
-    said: Ruling | None = checked or cast("Ruling | None", ruling)
+    said: MatchOverride | None = checked or cast("MatchOverride | None", ruling)
     found.rulings(visit, vendor).add(mark, said)
     return found.ruling_words(said)
 
@@ -196,7 +198,7 @@ def _mark_of(found: Matches, vendor: str, item: str) -> int | None:
 
 
 def _things(
-    found: Matches, scan: int, ruled: dict[int, Ruling], vendor: str
+    found: Matches, scan: int, ruled: dict[int, MatchOverride], vendor: str
 ) -> Iterator[dict[str, Any]]:
     """Yield what is drawn on a scan. Only what has an `item` can be opened."""
     findings, kinds = found.labels.findings, found.labels.kinds
@@ -227,7 +229,9 @@ def _things(
             }
 
 
-def _choices(found: Matches, vendor: str, mark: int, ruling: Ruling | None) -> dict[str, Any]:
+def _choices(
+    found: Matches, vendor: str, mark: int, ruling: MatchOverride | None
+) -> dict[str, Any]:
     own = found.marked(vendor)
     by_rule = ruling_of(own.above, mark)
     doubt, offered = own.doubts.get(mark), found.offered(vendor, mark)

@@ -18,14 +18,14 @@ from wardproof.schemas.ct.annotations import (
     Axes,
     Mark,
     Question,
-    ScanAnswer,
+    ScanAnnotation,
     Unusable,
 )
 from wardproof.schemas.ct.series import Grid
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.reads import Round
 from wardproof.viewer.services.ct_images import Images, images_of
-from wardproof.viewer.services.read_form import Form
+from wardproof.viewer.services.read_form import FormFields
 
 _Place = Annotated[float, Field(ge=-(10**6), le=10**6)]
 _Ends = tuple[tuple[_Place, _Place], tuple[_Place, _Place]]
@@ -34,7 +34,7 @@ _ROUNDING_MM = 0.01
 _MOST_COSINE = 0.05  # three degrees off a right angle
 
 
-class Drawn(Model):
+class DrawnAxes(Model):
     """The ends of the axes, each a column and a row."""
 
     slice: int = Field(ge=-(10**6), le=10**6)
@@ -43,19 +43,19 @@ class Drawn(Model):
 
 
 class DrawnMark(Model):
-    whole: Drawn
-    solid: Drawn | None = None
+    whole: DrawnAxes
+    solid: DrawnAxes | None = None
     attributes: dict[Name, Name] = {}
 
 
-class ScanForm(Form):
+class ScanFormFields(FormFields):
     marks: tuple[DrawnMark, ...] = Field((), max_length=MOST_MARKS)
     no_nodule: bool = False
     unusable: Unusable | None = None
 
 
-class ScanDesk:
-    form: ClassVar[type[Form]] = ScanForm
+class ScanReadForm:
+    form: ClassVar[type[FormFields]] = ScanFormFields
 
     def __init__(self, session: Session, plan: Round) -> None:
         self._session, self._plan = session, plan
@@ -82,7 +82,7 @@ class ScanDesk:
             "most_marks": MOST_MARKS,
         }
 
-    def answer(self, form: ScanForm, last: ScanAnswer | None) -> ScanAnswer:
+    def answer(self, form: ScanFormFields, last: ScanAnnotation | None) -> ScanAnnotation:
         if not (form.marks or form.unusable or form.no_nodule):
             raise InputError("Mark a nodule, choose No nodule, or exclude the scan.")
         if form.no_nodule and (form.marks or form.unusable):
@@ -94,9 +94,9 @@ class ScanDesk:
                 _check_side(marks[-1], self._images.midline(form.case_id), self._questions)
             except InputError as error:
                 raise InputError(f"Nodule {number}: {error}") from None
-        return ScanAnswer(marks=tuple(marks), unusable=form.unusable)
+        return ScanAnnotation(marks=tuple(marks), unusable=form.unusable)
 
-    def fields(self, case_id: str, answer: ScanAnswer) -> dict[str, Any]:
+    def fields(self, case_id: str, answer: ScanAnnotation) -> dict[str, Any]:
         grid = self._images.grid(case_id)
         marks = [
             x.model_dump(include={"attributes"})
@@ -145,7 +145,7 @@ def _check_side(mark: Mark, midline: Midline, questions: Sequence[Question]) -> 
         raise InputError(f"{', but '.join(named.values())}. Change one of them.")
 
 
-def _axes(drawn: Drawn, grid: Grid, whose: str) -> Axes:
+def _axes(drawn: DrawnAxes, grid: Grid, whose: str) -> Axes:
     if not drawn.short:
         raise InputError(f"draw {whose} short axis.")
     pixels = np.round([*drawn.long, *drawn.short], _DECIMALS)

@@ -9,16 +9,16 @@ from wardproof.annotation.radiology_reports.phrases import Hit, Phrase
 from wardproof.catalog import radiology_reports, study_selections
 from wardproof.catalog.cohorts import check_name
 from wardproof.catalog.radiology_reports import Labelled
-from wardproof.schemas.ct.selection import Criteria, Selection, Standing, Verdict
+from wardproof.schemas.ct.selection import Criteria, LabelStatus, Selection, Verdict
 from wardproof.schemas.errors import InputError, NotAllowed
-from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.auth import UserContext
 
 Shown = dict[str, Any]
 MOST_LABELS, MOST_PHRASES, MOST_EXCERPTS = 40, 200, 50
 _BEFORE, _AFTER = 45, 70
 
 
-def set_names(visit: Visit) -> list[str]:
+def set_names(visit: UserContext) -> list[str]:
     visit.check_analyst()
     return [
         x.name
@@ -27,11 +27,11 @@ def set_names(visit: Visit) -> list[str]:
     ]
 
 
-def overview(visit: Visit, name: str) -> Shown:
+def overview(visit: UserContext, name: str) -> Shown:
     return _overview(_open(visit, name))
 
 
-def search(visit: Visit, name: str, phrase: str) -> dict[str, list[int]]:
+def search(visit: UserContext, name: str, phrase: str) -> dict[str, list[int]]:
     """Return reports' numbers by the phrase's strongest sense. With no phrase, return all."""
     own = _open(visit, name)
     if not phrase.strip():
@@ -39,15 +39,15 @@ def search(visit: Visit, name: str, phrase: str) -> dict[str, list[int]]:
     return _numbers(own.corpus.senses([Phrase.of(phrase)]), "affirmed", "negated", "history")
 
 
-def labelled(visit: Visit, name: str, label: str) -> dict[str, list[int]]:
+def labelled(visit: UserContext, name: str, label: str) -> dict[str, list[int]]:
     """Return reports' numbers by standing, and those whose mentions gave them no soft label."""
     own = _open(visit, name)
     found = {**own.corpus.senses(own.phrases.get(label, ())), **own.labels.get(label, {})}
-    return _numbers(found, *get_args(Standing), "negated", "history")
+    return _numbers(found, *get_args(LabelStatus), "negated", "history")
 
 
 def excerpts(
-    visit: Visit, name: str, numbers: Sequence[int], phrase: str, label: str
+    visit: UserContext, name: str, numbers: Sequence[int], phrase: str, label: str
 ) -> list[Shown]:
     """Return a line of each report, around its strongest mention."""
     own, found = _open(visit, name), []
@@ -70,7 +70,7 @@ def excerpts(
     return found
 
 
-def open_report(visit: Visit, name: str, number: int, phrase: str, label: str) -> Shown:
+def open_report(visit: UserContext, name: str, number: int, phrase: str, label: str) -> Shown:
     """`parts` is the whole text, cut at each mention of the phrase, or of the label's phrases."""
     own = _open(visit, name)
     report = own.corpus.reports[place := _place(own, number)]
@@ -84,7 +84,7 @@ def open_report(visit: Visit, name: str, number: int, phrase: str, label: str) -
     }
 
 
-def tie(visit: Visit, name: str, label: str, phrase: str) -> Shown:
+def tie(visit: UserContext, name: str, label: str, phrase: str) -> Shown:
     """A label's name is printed in the PDF, so one that could be a record number is refused."""
     own, label = _open(visit, name), "-".join(label.lower().split())
     check_name(label, "label")
@@ -99,7 +99,7 @@ def tie(visit: Visit, name: str, label: str, phrase: str) -> Shown:
     return _overview(Labelled(own.stored)) | {"label": label}
 
 
-def untie(visit: Visit, name: str, label: str, phrase: str) -> Shown:
+def untie(visit: UserContext, name: str, label: str, phrase: str) -> Shown:
     """Verdicts stay as they are."""
     own = _open(visit, name)
     if (parsed := Phrase.of(phrase)) in own.phrases.get(label, ()):
@@ -107,7 +107,9 @@ def untie(visit: Visit, name: str, label: str, phrase: str) -> Shown:
     return _overview(Labelled(own.stored))
 
 
-def decide(visit: Visit, name: str, label: str, number: int, verdict: Verdict | None) -> Shown:
+def decide(
+    visit: UserContext, name: str, label: str, number: int, verdict: Verdict | None
+) -> Shown:
     """A report with no soft label can be confirmed too. None takes a verdict back."""
     own = _open(visit, name)
     if label not in own.phrases and label not in own.labels:
@@ -117,20 +119,20 @@ def decide(visit: Visit, name: str, label: str, number: int, verdict: Verdict | 
     return _overview(own) | {"standing": own.labels.get(label, {}).get(place)}
 
 
-def preview(visit: Visit, name: str, criteria: Criteria) -> Selection:
+def preview(visit: UserContext, name: str, criteria: Criteria) -> Selection:
     """Only counts are shown, so that no one can try seeds until the studies suit them."""
     return study_selections.propose(_open(visit, name), "preview", criteria).selection
 
 
-def draw(visit: Visit, name: str, selection: str, criteria: Criteria) -> Selection:
+def draw(visit: UserContext, name: str, selection: str, criteria: Criteria) -> Selection:
     return study_selections.store_selection(_open(visit, name), selection, criteria)
 
 
-def drawn(visit: Visit, name: str) -> list[Selection]:
+def drawn(visit: UserContext, name: str) -> list[Selection]:
     return study_selections.selections(visit.session, _open(visit, name).stored.token)
 
 
-def _open(visit: Visit, name: str) -> Labelled:
+def _open(visit: UserContext, name: str) -> Labelled:
     if name not in set_names(visit):
         raise NotAllowed("There is no such set of reports, or it is not for this account.")
     return Labelled(radiology_reports.find_set(visit.session, name))
@@ -139,7 +141,7 @@ def _open(visit: Visit, name: str) -> Labelled:
 def _overview(own: Labelled) -> Shown:
     labels = [
         {"name": x, "phrases": list(map(str, own.phrases.get(x, ())))}
-        | {"counts": dict.fromkeys(get_args(Standing), 0) | Counter(standings.values())}
+        | {"counts": dict.fromkeys(get_args(LabelStatus), 0) | Counter(standings.values())}
         for x, standings in own.labels.items()
     ]
     stored = own.stored

@@ -6,14 +6,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from wardproof.catalog.rounds import reads_of
+from wardproof.pipeline.rounds import reads_of
 from wardproof.schemas.base import Bools, Floats
 from wardproof.schemas.ehr.adjudication import WHY_WRONG
 from wardproof.schemas.errors import InputError
 from wardproof.store.tags import Tags
 from wardproof.tasks.risk.metrics.alerts import alerted_before_onset
-from wardproof.tasks.risk.report.readers import simulated
-from wardproof.viewer.services.auth import Visit
+from wardproof.viewer.services.auth import UserContext
 from wardproof.viewer.services.flowsheets import charts_of
 from wardproof.viewer.services.reading import as_shown
 from wardproof.viewer.services.results import log_opening
@@ -34,7 +33,7 @@ class Listed:
     tag: str | None
 
 
-def cases(visit: Visit, name: str, kind: Kind, vendor: str) -> list[Listed]:
+def cases(visit: UserContext, name: str, kind: Kind, vendor: str) -> list[Listed]:
     """Return the stays as the figures by stay count them, the vendor's surest mistakes first."""
     report = risks_of(visit, name)
     truth, entrant = report.scope.truth, report.entrant(vendor)
@@ -74,7 +73,7 @@ def cases(visit: Visit, name: str, kind: Kind, vendor: str) -> list[Listed]:
     ]
 
 
-def open_case(visit: Visit, name: str, case_id: str) -> dict[str, Any]:
+def open_case(visit: UserContext, name: str, case_id: str) -> dict[str, Any]:
     """Log that a case was opened, and return its flowsheet with every vendor's risk."""
     report = risks_of(visit, name)
     place, truth = _place(report, case_id), report.scope.truth
@@ -101,14 +100,14 @@ def open_case(visit: Visit, name: str, case_id: str) -> dict[str, Any]:
         "flowsheet": charts_of(visit.shared, report.cohort.name).flowsheet(stay),
         "onset_hour": _or_none(truth.labels.onset_hours[place : place + 1])[0],
         "labels": report.evaluation.labels.name,
-        "simulated": simulated(report.evaluation.labels),
+        "simulated": report.evaluation.labels.simulated_readers,
         "risks": risks,
         "reads": _reads(visit, report, case_id),
         "tags": list(WHY_WRONG.items()),
     }
 
 
-def tag_alert(visit: Visit, name: str, case_id: str, vendor: str, tag: str) -> None:
+def tag_alert(visit: UserContext, name: str, case_id: str, vendor: str, tag: str) -> None:
     """An empty tag takes back the one before."""
     report = risks_of(visit, name)
     place = _place(report, case_id)
@@ -130,18 +129,18 @@ def _alerted(report: Risks, vendor: str) -> Bools:
     return alerted_before_onset(report.scope.truth, alert)
 
 
-def _tags(visit: Visit, report: Risks, vendor: str) -> Tags:
+def _tags(visit: UserContext, report: Risks, vendor: str) -> Tags:
     run = report.entrant(vendor).provenance.run_hash
     return Tags(visit.session.workspace.audit, report.cohort.cases_hash, run)
 
 
-def _reads(visit: Visit, report: Risks, case_id: str) -> list[dict[str, Any]]:
+def _reads(visit: UserContext, report: Risks, case_id: str) -> list[dict[str, Any]]:
     """Only an analyst sees who answered what, and the notes."""
     if not (visit.is_analyst and (made := report.evaluation.labels.adjudication)):
         return []
-    reads = reads_of(visit.session, report.cohort.task, report.cohort.name, made.round).latest(
-        notes=True, case_id=case_id
-    )
+    reads = reads_of(
+        visit.session, report.cohort.default_task, report.cohort.name, made.round
+    ).latest(notes=True, case_id=case_id)
     return [as_shown(x) | {"reader": x.reader + ", arbiter" * (x.seat == "arbiter")} for x in reads]
 
 

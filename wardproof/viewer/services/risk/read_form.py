@@ -6,28 +6,28 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from wardproof.annotation.consensus import onset_range
-from wardproof.catalog.cohorts import Cohort
+from wardproof.catalog.ehr_cohorts import StayCohort
 from wardproof.catalog.session import Session
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.reads import Answer, Call, Confidence, Round
+from wardproof.schemas.reads import Call, Confidence, Round, StayAnnotation
 from wardproof.viewer.services.flowsheets import Charts, charts_of
-from wardproof.viewer.services.read_form import Form
+from wardproof.viewer.services.read_form import FormFields
 
 
-class StayForm(Form):
+class StayFormFields(FormFields):
     call: Call | None = None
     onset_hour: int | None = Field(None, ge=-(10**6), le=10**6)
     confidence: Confidence | None = None
 
 
-class StayDesk:
-    form: ClassVar[type[Form]] = StayForm
+class StayReadForm:
+    form: ClassVar[type[FormFields]] = StayFormFields
 
     def __init__(self, session: Session, plan: Round) -> None:
         self._session, self._plan = session, plan
 
     @property
-    def cohort(self) -> Cohort:
+    def cohort(self) -> StayCohort:
         return self._charts.cohort
 
     def screen(self, case_id: str) -> dict[str, Any]:
@@ -35,7 +35,7 @@ class StayDesk:
         sheet = self._charts.flowsheet(stay)
         return {"flowsheet": sheet, "onsets": _onsets(sheet, self._charts.last_hour(stay))}
 
-    def answer(self, form: StayForm, last: Answer | None) -> Answer:
+    def answer(self, form: StayFormFields, last: StayAnnotation | None) -> StayAnnotation:
         if not form.call:
             raise InputError("Choose septic, not septic or cannot tell.")
         if (onset := form.onset_hour if form.call == "septic" else None) is not None:
@@ -46,9 +46,9 @@ class StayDesk:
                 )
         elif form.call == "septic":
             raise InputError("Set the onset: choose an hour on the chart, or type it.")
-        return Answer(call=form.call, onset_hour=onset, confidence=form.confidence)
+        return StayAnnotation(call=form.call, onset_hour=onset, confidence=form.confidence)
 
-    def fields(self, case_id: str, answer: Answer) -> dict[str, Any]:
+    def fields(self, case_id: str, answer: StayAnnotation) -> dict[str, Any]:
         return answer.model_dump()
 
     @property

@@ -14,7 +14,7 @@ from wardproof.cohort.ehr.readers.fhir.elements import ELEMENTS, Shape, sql_type
 from wardproof.cohort.ehr.readers.names import numbered
 from wardproof.files.duckdb import Database, literal
 from wardproof.files.sources import files_under
-from wardproof.files.tables.large import ROWS_IN_A_FILE, Table
+from wardproof.files.tables.large import ROWS_IN_A_FILE, LargeTable
 from wardproof.files.tables.text_files import File, open_text
 from wardproof.schemas.errors import InputError
 
@@ -57,7 +57,7 @@ class Files:
             n for x in self._counts.values() for kind, n in x.items() if kind not in ELEMENTS
         )
 
-    def table(self, kind: str) -> Table:
+    def table(self, kind: str) -> LargeTable:
         """Return every version of every resource of a kind."""
         shapes = {"id": "VARCHAR", **ELEMENTS[kind]}
         empty = ", ".join(f'NULL::{sql_type(x)} AS "{name}"' for name, x in shapes.items())
@@ -74,7 +74,9 @@ class Files:
                         THEN json_transform(line, {literal(json.dumps(shapes))})
                     END AS resource
                     FROM ({lines})) WHERE resource IS NOT NULL""")
-        return Table(self._db.view(" UNION ALL ".join(selects)), f"{kind}.ndjson", self._locators)
+        return LargeTable(
+            self._db.view(" UNION ALL ".join(selects)), f"{kind}.ndjson", self._locators
+        )
 
     def _list(self) -> str:
         db = self._db
@@ -91,7 +93,9 @@ class Files:
                     try_cast(meta.lastUpdated AS TIMESTAMPTZ), len(contained) > 0
                 FROM {self._scan([number], _columns(_LISTED))}""")
         if found := db.first(f"SELECT n FROM {listing} WHERE kind IS NULL ORDER BY n"):
-            raise InputError(f"{Table('', '', self._locators).locate(found[0])}: {_NO_RESOURCE}.")
+            raise InputError(
+                f"{LargeTable('', '', self._locators).locate(found[0])}: {_NO_RESOURCE}."
+            )
         return listing
 
     def _scan(self, numbers: Sequence[int], options: str) -> str:

@@ -9,7 +9,7 @@ from wardproof.cohort.ehr.readers.fhir.files import Files
 from wardproof.cohort.ehr.readers.fhir.versions import Versions
 from wardproof.cohort.ehr.reasons import Reason
 from wardproof.files.duckdb import Database
-from wardproof.files.tables.large import Table
+from wardproof.files.tables.large import LargeTable
 from wardproof.schemas.errors import InputError
 
 
@@ -38,7 +38,7 @@ class Resources:
             "WHERE issue.severity IN ('error', 'fatal')",
         )
 
-    def __getitem__(self, kind: str) -> Table:
+    def __getitem__(self, kind: str) -> LargeTable:
         """Return a kind's table. An error from the next query is taken to be about it."""
         table = self._raw[kind]
         self.db.reading = table.place

@@ -9,7 +9,7 @@ from wardproof.cohort.ehr.readers.fhir.elements import ELEMENTS
 from wardproof.cohort.ehr.readers.fhir.files import Files, json_lines
 from wardproof.cohort.ehr.reasons import Reason
 from wardproof.files.duckdb import Database, literals
-from wardproof.files.tables.large import ROWS_IN_A_FILE, Table
+from wardproof.files.tables.large import ROWS_IN_A_FILE, LargeTable
 from wardproof.files.tables.text_files import File, open_text
 from wardproof.schemas.errors import InputError
 
@@ -32,7 +32,9 @@ class Versions:
     `guessed` counts those whose fate rests only on the order of the files' names.
     """
 
-    def __init__(self, db: Database, source: Path, files: Files, raw: Mapping[str, Table]) -> None:
+    def __init__(
+        self, db: Database, source: Path, files: Files, raw: Mapping[str, LargeTable]
+    ) -> None:
         self._db, self._raw, self.guessed = db, raw, 0
         self._listing = db.view(f"""
             SELECT * FROM {files.listing} JOIN {_exports(db, source, files)}

@@ -1,0 +1,112 @@
+"""Whenever an import is killed, TMPDIR holds no identifier in the clear."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import pyarrow.parquet
+import pytest
+
+from wardproof.catalog import ct_import, radiology_reports
+from wardproof.catalog.ehr_import import import_ehr_extract
+from wardproof.catalog.session import Session
+from wardproof.cohort.ehr.etl import deidentify
+from wardproof.files import duckdb
+from wardproof.files.duckdb import Database, open_database
+from wardproof.files.tables.writing import OutputTable
+from wardproof.pipeline import backup
+
+from .. import ct
+from .test_stopped_imports import killed
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+MRN, NAME = "7712345", "PLANTED-NAME"
+
+
+@pytest.fixture
+def temporary(tmp_path, monkeypatch):
+    (folder := tmp_path / "t").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    return folder
+
+
+def left_in(folder):
+    """Return what a kill at this moment would leave: names, the links' targets, and content."""
+    found = []
+    for path in folder.rglob("*"):
+        found.append(os.fsencode(path.name))
+        if path.is_symlink():
+            found.append(os.fsencode(path.readlink()))
+        elif path.is_file():
+            found.append(path.read_bytes())
+    return b"\n".join(found)
+
+
+def table_export(folder, ending):
+    folder.mkdir()
+    header, row = ["mrn", "name", "in", "out"], [MRN, NAME, "2024-03-04 09:00", "2024-03-04 15:00"]
+    stays, table = folder / f"{NAME}{ending}", OutputTable(header, [row])
+    if ending == ".parquet":
+        pyarrow.parquet.write_table(pyarrow.table([[x] for x in row], names=header), stays)
+    else:
+        stays.write_bytes(b"Hospital report\n" * (ending == ".txt") + table.as_file(stays))
+    (folder / "v.csv").write_text(f"mrn,time,Pulse\n{MRN},2024-03-04 09:30,81\n")
+    (mapping := folder.with_name("m.yaml")).write_text(
+        f"timezone: UTC\nstays: {{file: {stays.name}, patient: mrn, icu_in: in, icu_out: out}}\n"
+        "tables: {v: {file: v.csv, patient: mrn, time: time, columns: {Pulse: HR}}}\n"
+    )
+    return mapping
+
+
+@pytest.mark.parametrize("ending", [".csv", ".csv.gz", ".txt", ".xlsx", ".parquet"])
+def test_after_no_query_is_there_a_file_or_an_identifier(
+    session, tmp_path, temporary, monkeypatch, ending
+):
+    mapping, run, seen = table_export(tmp_path / MRN, ending), Database.run, []
+
+    def watched(self, sql):
+        result = run(self, sql)
+        assert all(x.is_symlink() for x in self.folder.iterdir())
+        seen.append(left_in(temporary).decode())
+        return result
+
+    monkeypatch.setattr(Database, "run", watched)
+    assert import_ehr_extract(session, tmp_path / MRN, "c", None, mapping).details["cases"] == 1
+    assert "source-" in seen[-1]
+    assert not [x for x in seen if MRN in x or NAME in x]
+
+
+def test_a_kill_at_the_last_step_leaves_only_links_that_lead_nowhere(session, tmp_path, temporary):
+    mapping = table_export(tmp_path / MRN, ".txt")
+    killed(
+        lambda: import_ehr_extract(session, tmp_path / MRN, "c", None, mapping),
+        deidentify,
+        "_read_events",
+    )
+    left = list(temporary.glob("*/*"))
+    assert {x.readlink().parent for x in left} == {Path("/proc/self/fd")}
+    Session()
+    assert not list(temporary.iterdir())
+
+
+def test_what_duckdb_spills_is_encrypted(temporary, monkeypatch):
+    monkeypatch.setattr(duckdb, "MEMORY", "16MB")
+    monkeypatch.setattr(duckdb, "_MAX_THREADS", 1)
+    with open_database() as db:
+        rows = db.keep(f"SELECT '{NAME}' || md5(i::VARCHAR) AS x FROM range(400000) r(i)")
+        spilt = left_in(temporary)
+        assert db.run(f"SELECT count(*) FROM {rows} WHERE x LIKE '{NAME}%'") == [(400_000,)]
+        assert not db.run("FROM duckdb_extensions() WHERE loaded AND extension_name = 'httpfs'")
+    assert len(spilt) > 2**20
+    assert NAME.encode() not in spilt
+
+
+def test_scans_reports_and_backups_never_use_tmpdir(session, tmp_path, monkeypatch):
+    source = ct.write(tmp_path / "ct", *ct.series(2, range(0, 6, 2)))
+    table = OutputTable(["accession", "text"], [[MRN, f"{NAME} has a nodule."]])
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))  # so any use fails
+    (sheet := tmp_path / "reports.xlsx").write_bytes(table.as_file(sheet))
+    assert radiology_reports.import_reports(session, sheet, "chest")[0].size == 1
+    assert ct_import.import_scans(session, [source], "ct", None).details["cases"] == 1
+    backup.back_up(session, file := tmp_path / "a.tar", keys := tmp_path / "keys.tar")
+    assert backup.restore(Session(tmp_path / "restored"), file, keys).locked == []

@@ -1,0 +1,219 @@
+"""What the import learns from the pixels: burned-in text, and how much of the lungs there is."""
+
+import tarfile
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from tests import ct
+from tests.lettering import FONTS, WORDS, burned, lettering, sharpened, with_metal
+from tests.support import real_data, wardproof
+from wardproof import InputError
+from wardproof.catalog import ct_import
+from wardproof.catalog.cohort_kinds import export_cohort
+from wardproof.catalog.ct_cohorts import load_scans
+from wardproof.catalog.ct_import import import_scans
+from wardproof.cohort.ct import selection
+from wardproof.cohort.ct.burned_text import has_text, slice_has_text
+from wardproof.cohort.ct.lungs import find_lungs
+from wardproof.cohort.ct.phantoms import phantoms
+from wardproof.cohort.ct.reading import read_image
+from wardproof.cohort.ct.reasons import Reason
+from wardproof.pipeline import run
+from wardproof.schemas.ct.series import Series
+
+PLACES = {"padding": (4, 4), "air": (50, 170), "lung": (250, 100), "body": (385, 170)}
+
+
+@cache
+def chest():
+    return next(phantoms(1, seed=3)).series.pixels
+
+
+@cache
+def real(number):
+    data = real_data("lidc", "doi:10.7937/K9/TCIA.2015.LO9QL9SX")
+    with tarfile.open(data / f"LIDC-IDRI-000{number}.tar.xz") as tar:
+        images = [read_image(tar.extractfile(x).read()) for x in tar if x.name.endswith(".dcm")]
+    images.sort(key=lambda x: x.header.slice.position[2])
+    slices, pixels = tuple(x.header.slice for x in images), np.stack([x.pixels for x in images])
+    return Series(images[0].header.acquisition, slices, pixels)
+
+
+def named_chest():
+    volume = chest().copy()
+    volume[41] = burned(volume[41], lettering("ZZYZX^QUORRA", size=11), (80, 30), 900)
+    return volume
+
+
+def test_a_name_on_one_slice_excludes_its_series_and_is_not_exported(session, tmp_path):
+    source = ct.write(tmp_path / "in", *ct.series_of(named_chest()), *ct.series_of(chest(), 2))
+    said = wardproof("cohort", "import", source, "--format", "dicom", "--name", "ct").stdout
+    assert "Series excluded, burned-in text in its pixels: 1" in said
+    assert "Warning" not in said
+    export_cohort(session, "ct", tmp_path / "out")
+    assert np.array_equal([x.pixel_array for x in ct.read_folder(tmp_path / "out")], chest())
+
+
+@pytest.mark.parametrize("font", FONTS)
+def test_text_on_a_real_slice_is_found_at_any_size_and_place(font):
+    rng, missed = np.random.default_rng(list(font.encode())), []
+    for place, at in PLACES.items():
+        for size in (10, 14, 22, 44):
+            words, smooth, ink = (
+                rng.choice(WORDS),
+                rng.random() < 0.5,
+                rng.choice([-2000, 2200, 4095]),
+            )
+            plane = real(1).pixels[rng.integers(133)]
+            if not slice_has_text(burned(plane, lettering(words, font, size, smooth), at, ink)):
+                missed.append((place, size, words, smooth, ink))
+    assert missed == []
+
+
+def boxed(plane):
+    return burned(
+        burned(plane, np.ones((20, 130)), (245, 95), 0), lettering(WORDS[0]), (250, 100), 255
+    )
+
+
+def slanted(plane):
+    cover = ndimage.rotate(lettering(WORDS[0], size=24, smooth=False), 30, order=0)
+    return burned(plane, cover, (200, 100), 1500)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda x: burned(x, lettering(WORDS[0], size=10), PLACES["padding"], -1000),
+        lambda x: burned(x, lettering(WORDS[0], smooth=False), PLACES["body"], 1064),
+        lambda x: burned(x, lettering(WORDS[0]), PLACES["body"], 0),
+        lambda x: burned(x, lettering(WORDS[0], size=12), PLACES["lung"], 900, add=True),
+        lambda x: burned(x, np.rot90(lettering(WORDS[2], size=11)), PLACES["lung"], 3000),
+        lambda x: burned(x, lettering("\n".join(WORDS), size=10), PLACES["lung"], 3000),
+        lambda x: burned(x, lettering(WORDS[0], size=20), (30, 40), 3000),
+        lambda x: burned(x, lettering("DOE J"), (0, 0), 3000),
+        boxed,
+        slanted,
+    ],
+    ids=[
+        "faint",
+        "as tissue",
+        "black",
+        "added",
+        "turned",
+        "lines",
+        "on the rim",
+        "short",
+        "boxed",
+        "slanted",
+    ],
+)
+def test_text_is_found_however_it_was_drawn(draw):
+    assert slice_has_text(draw(real(1).pixels[70]))
+
+
+@pytest.mark.parametrize("number", [1, 3])
+def test_real_slices_have_no_text_even_with_noise_or_metal(number):
+    rng = np.random.default_rng(number)
+    for plane in real(number).pixels[::12]:
+        harsher = sharpened(plane, rng, 20), sharpened(plane, rng, 150), with_metal(plane, rng)
+        assert not any(map(slice_has_text, (plane, plane[::2, ::2], *harsher)))
+
+
+def test_any_small_image_gets_an_answer():
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        values = rng.choice([-32768, -1, 0, 1, 32767], rng.integers(1, 4))
+        plane = rng.choice(values, rng.integers(1, 30, 2)).astype("<i2")
+        assert slice_has_text(plane.repeat(rng.integers(1, 5), axis=0)) in (True, False)
+
+
+def test_a_name_in_the_high_bits_is_cleared_or_if_they_are_stored_excluded(session, tmp_path):
+    clean = chest()[:3] + 1024
+    marked = np.stack(
+        [burned(x, lettering(WORDS[0], smooth=False), (80, 30), 4096, add=True) for x in clean]
+    )
+    unsigned = {"PixelRepresentation": 0, "RescaleIntercept": -1024}
+    unused = ct.series_of(marked, 1, BitsStored=12, HighBit=11, **unsigned)
+    source = ct.write(tmp_path / "in", *unused, *ct.series_of(marked, 2, **unsigned))
+    assert import_scans(session, [source], "ct", None).details["excluded"] == {Reason.TEXT: 1}
+    export_cohort(session, "ct", tmp_path / "out")
+    assert np.array_equal([x.pixel_array for x in ct.read_folder(tmp_path / "out")], clean)
+
+
+def test_scans_that_were_stored_unchecked_are_checked_before_they_leave(
+    session, tmp_path, monkeypatch
+):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(selection, "has_text", lambda _: False)
+        earlier.setattr(ct_import, "PIXELS_CHECKED", "unrelated")
+        named, clean = (
+            load_scans(
+                session,
+                import_scans(session, [ct.write(tmp_path / x, *ct.series_of(volume))], x, None),
+            )
+            for x, volume in (("named", named_chest()), ("clean", chest()))
+        )
+    for leave in (
+        lambda: export_cohort(session, "named", tmp_path / "out"),
+        lambda: run.TASKS["nodules"].cases(named),
+    ):
+        with pytest.raises(
+            InputError, match=f"burned-in text in their pixels: {named.case_ids[0]}"
+        ):
+            leave()
+    assert not ct.read_folder(tmp_path / "out")
+    assert run.TASKS["nodules"].cases(clean) is clean.scans
+
+
+def test_phantoms_of_every_scanner_are_whole_and_have_no_text():
+    for phantom in phantoms(3, seed=5):
+        litres, *cut = find_lungs(phantom.series)
+        assert (1.8 < litres < 2.7, cut, has_text(phantom.series)) == (True, [False, False], False)
+
+
+@pytest.mark.parametrize(("number", "base", "top"), [(1, 25, 126), (3, 10, 122)])
+def test_real_lungs_are_whole_until_an_end_is_cut(number, base, top):
+    """`base` and `top` are the lowest slice with lung, and the lowest above it with none."""
+
+    def cut(first, last):
+        whole = real(number)
+        part = replace(whole, slices=whole.slices[first:last], pixels=whole.pixels[first:last])
+        return find_lungs(part)[1:]
+
+    assert cut(0, None) == cut(base, top) == (False, False)
+    assert cut(0, top - 4) == cut(0, 70) == (True, False)
+    assert cut(base + 6, None) == cut(70, None) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("part", "reason"),
+    [
+        (np.s_[:60], Reason.NO_TOP),
+        (np.s_[14:], Reason.NO_BASE),
+        (np.s_[10:55, 40:130, 60:170], Reason.NO_TOP),
+    ],
+)
+def test_a_series_that_lost_an_end_of_the_lungs_is_excluded(part, reason, session, tmp_path):
+    source = ct.write(tmp_path / "in", *ct.series_of(chest()[part]), *ct.series_of(chest(), 2))
+    details = import_scans(session, [source], "ct", None).details
+    assert (details["cases"], details["excluded"]) == (1, {reason: 1})
+
+
+@pytest.mark.parametrize(
+    ("other", "rows_taken"),
+    [(np.s_[:, 40:130, 60:170], 176), (np.s_[:, 5:, :120], 176), (np.s_[:, 10:170, 12:220], 160)],
+    ids=["heart", "one lung", "tight but whole"],
+)
+def test_a_thinner_series_is_taken_only_if_it_holds_both_lungs(
+    other, rows_taken, session, tmp_path
+):
+    study = {"StudyInstanceUID": ct.ROOT_UID, "PatientID": "one"}
+    thin = ct.series_of(chest()[other], 1, SliceThickness=1, BodyPartExamined="CHEST", **study)
+    source = ct.write(tmp_path / "in", *thin, *ct.series_of(chest(), 2, **study))
+    (grid,) = load_scans(session, import_scans(session, [source], "ct", None)).scans.grids
+    assert grid.acquisition.rows == rows_taken

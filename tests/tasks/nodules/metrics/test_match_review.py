@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.nodules import spheres
+from wardproof.tasks.nodules.metrics.match_review import doubts, overridden, ruling_of
+from wardproof.tasks.nodules.metrics.matching import MatchOutcome, match, match_above
+
+NONE = spheres()
+
+
+@pytest.mark.parametrize(
+    ("nodules", "marks", "expected"),
+    [
+        ([(0, 8)], [(1, 8)], {}),
+        ([(0, 8)], [(30, 8)], {}),
+        ([(0, 8), (9, 6)], [(1, 8)], {0: "neighbours"}),
+        ([(0, 16)], [(-3, 8, 0.9), (4, 8, 0.6)], {1: "two_lobed"}),
+        ([(0, 8)], [(7, 8)], {0: "slight_overlap"}),
+        ([(0, 6)], [(8, 4)], {0: "near_miss"}),
+        ([(0, 28)], [(11, 20)], {0: "near_miss"}),
+        ([(0, 8)], [(7, 8, 0.1)], {}),
+    ],
+)
+def test_which_marks_are_doubtful(nodules, marks, expected):
+    nodules, marks = spheres(*nodules), spheres(*marks)
+    matching = match_above(0.5, "overlap", nodules, marks, NONE)
+    assert doubts("overlap", nodules, marks, matching) == expected
+
+
+@pytest.mark.parametrize(
+    ("rulings", "found_by", "false"),
+    [
+        ({}, [0, -1], [1, 2]),
+        ({1: (0,)}, [0, -1], [2]),  # a second lobe
+        ({0: (0, 1)}, [0, 0], [1, 2]),  # one mark over two neighbours
+        ({0: "false"}, [-1, -1], [0, 1, 2]),
+        ({0: (1,), 1: (0,)}, [1, 0], [2]),
+        ({2: "neither"}, [0, -1], [1]),
+    ],
+)
+def test_a_ruling_changes_its_own_mark_alone(rulings, found_by, false):
+    nodules, marks = spheres((0, 10), (14, 6)), spheres((1, 8, 0.9), (-3, 6, 0.7), (50, 5, 0.8))
+    after = overridden(match("overlap", nodules, marks, NONE), marks.scores, rulings)
+    assert (after.found_by.tolist(), np.flatnonzero(after.false).tolist()) == (found_by, false)
+
+
+PLACES = st.lists(st.tuples(st.integers(0, 25), st.integers(3, 14), st.integers(0, 4)), max_size=6)
+
+
+@given(PLACES, PLACES, st.sampled_from(["overlap", "luna16"]), st.integers(0, 4))
+def test_ruling_as_the_rule_did_changes_no_count(nodules, marks, rule, threshold):
+    nodules, marks = spheres(*nodules), spheres(*marks)
+    before = match_above(threshold, rule, nodules, marks, NONE)
+    counted = np.flatnonzero(before.fates != MatchOutcome.BELOW_THRESHOLD)
+    assert counted.tolist() == np.flatnonzero(marks.scores >= threshold).tolist()
+    after = overridden(before, marks.scores, {x: ruling_of(before, x) for x in counted})
+    assert after.found_by.tolist() == before.found_by.tolist()
+    assert after.false.tolist() == before.false.tolist()

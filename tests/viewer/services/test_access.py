@@ -1,0 +1,286 @@
+import re
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.support import wardproof
+from tests.ward import (
+    LABELS,
+    OTHERS,
+    PASSWORD,
+    READERS,
+    SEPTIC,
+    STAYS,
+    VENDORS,
+    enrol,
+    every_byte,
+    form,
+    logged,
+    open_round,
+    report_name,
+    sql,
+    visit_by,
+)
+from wardproof import InputError
+from wardproof.catalog import rounds
+from wardproof.catalog.ehr_cohorts import store_cohort
+from wardproof.pipeline import accounts, consensus
+from wardproof.schemas.errors import NotAllowed, SignedOut
+from wardproof.schemas.reads import ConsensusRules, RoundRequest
+from wardproof.viewer.services import admin, reading, results
+from wardproof.viewer.services.auth import Authenticator, MustChoosePassword
+from wardproof.viewer.services.risk import cases, risks
+
+CASE = OTHERS[0]
+REQUEST = RoundRequest(cohort="ward", name="two", readers=READERS[3:6], stays=None)
+
+
+def result_calls(report):
+    return [
+        (results.reports, ()),
+        (results.open_report, (report,)),
+        (results.download, (report,)),
+        (risks.at_threshold, (report, VENDORS[0], 0.5)),
+        (cases.cases, (report, "missed", VENDORS[0])),
+        (cases.open_case, (report, CASE)),
+    ]
+
+
+def analyst_calls(report):
+    return [
+        (results.label_sets, ("ward",)),
+        (results.score_again, (report, "source")),
+        *(
+            (x, ())
+            for x in (
+                admin.cohort_tasks,
+                admin.standings,
+                admin.runs,
+                admin.check_chain,
+            )
+        ),
+        (admin.so_far, ("ward", "one")),
+        (admin.choices, ("ward",)),
+        (admin.people, ("ward",)),
+        (admin.propose, (REQUEST,)),
+        (admin.open_round, (REQUEST,)),
+        (
+            lambda visit: admin.freeze(visit, "ward", "one", "x", ConsensusRules(), close=True),
+            (),
+        ),
+        (lambda visit: admin.audit_entries(visit, "", skip=0, most=1), ()),
+    ]
+
+
+def refused(visit, calls):
+    for function, arguments in calls:
+        with pytest.raises(NotAllowed):
+            function(visit, *arguments)
+
+
+@pytest.fixture
+def later(monkeypatch):
+    """Moves the clock on."""
+    ahead, now = [0], time.time
+    monkeypatch.setattr(time, "time", lambda: now() + sum(ahead))
+    return ahead.append
+
+
+def test_results_open_only_while_every_round_of_theirs_is_closed(ward):
+    report, stored = report_name(ward), open_round(ward, [CASE])
+    tag = (cases.tag_alert, (report, CASE, VENDORS[0], "chronic"))
+    for name in (READERS[0], "arbiter", READERS[9]):
+        refused(visit_by(ward, name), [*result_calls(report), *analyst_calls(report), tag])
+    rounds.close_round(ward, stored)
+    for function, arguments in result_calls(report):
+        assert function(visit_by(ward, READERS[0]), *arguments)
+    refused(visit_by(ward, READERS[0]), analyst_calls(report))
+    refused(visit_by(ward, READERS[9]), result_calls(report))
+    assert open_round(ward, [CASE], "two").round.saw_results == (READERS[0],)
+    refused(visit_by(ward, READERS[0]), result_calls(report))
+    accounts.change_account(ward, READERS[0], roles=["analyst"])
+    refused(visit_by(ward, READERS[0]), [*result_calls(report), *analyst_calls(report)])
+
+
+def test_a_closed_round_on_one_cohort_opens_no_other(ward):
+    store_cohort(ward, ["other"], STAYS, LABELS)
+    rounds.close_round(ward, open_round(ward, [CASE], cohort="other"))
+    assert results.reports(visit_by(ward, READERS[0])) == []
+    refused(visit_by(ward, READERS[0]), result_calls(report_name(ward))[1:])
+
+
+def test_what_a_reader_is_sent_depends_on_no_label_and_no_other_reader(ward):
+    flipped = replace(
+        LABELS, onset_hours=np.where(LABELS.septic, np.nan, 9), onset_known=~LABELS.septic
+    )
+    hinting = replace(STAYS, attributes={**STAYS.attributes, "coded": LABELS.septic.astype(str)})
+    store_cohort(ward, ["other"], hinting, flipped)
+    for cohort in ("ward", "other"):
+        open_round(ward, [*SEPTIC[:3], CASE], cohort=cohort)
+    reading.save_answer(visit_by(ward, READERS[1]), form(SEPTIC[0], "septic", 5, note="Theirs"))
+    reading.keep_draft(visit_by(ward, READERS[2]), form(SEPTIC[0], note="Theirs"))
+    visit = visit_by(ward, READERS[0])
+    a, b = (
+        reading.open_case(visit, x, "one", SEPTIC[0]) | {"cohort": ""} for x in ("ward", "other")
+    )
+    assert a == b
+    assert a["flowsheet"]["sections"][0]["rows"][1]["lines"][0]["values"]
+    refused(
+        visit,
+        [
+            (reading.open_case, ("ward", "one", OTHERS[1])),
+            (reading.save_answer, (form(OTHERS[1]),)),
+        ],
+    )
+    refused(visit, [(reading.save_answer, (form(CASE, reader=READERS[1]),))])
+    refused(visit_by(ward, READERS[9]), [(reading.open_case, ("ward", "one", CASE))])
+
+
+def test_an_arbiter_gets_only_disputes_and_no_names(ward):
+    enrol(ward, "second", "arbiter")
+    open_round(
+        ward, OTHERS[:2], rule="arbiter", readers=READERS[:2], arbiters=["arbiter", "second"]
+    )
+    for reader, onset in zip(READERS, (20, 5), strict=False):
+        assert reading.queues(visit_by(ward, "arbiter"))[0].cases == []
+        reading.save_answer(visit_by(ward, reader), form(CASE, "septic", onset, note=f"At {onset}"))
+        reading.save_answer(visit_by(ward, reader), form(OTHERS[1]))
+    visit = visit_by(ward, "arbiter")
+    refused(visit, [(reading.save_answer, (form(OTHERS[1]),))])
+    shown = reading.open_case(visit, "ward", "one", CASE)
+    assert [x["note"] for x in shown["dispute"]["reads"]] == ["At 5", "At 20"]
+    assert "reader-" not in str(shown)
+    assert reading.save_answer(visit, form(CASE, "septic", 8)) == {"next": None, "versions": 1}
+    assert reading.queues(visit_by(ward, "second"))[0].cases == []
+    assert np.nansum(consensus.freeze(ward, "ward", "read", "one").labels.onset_hours) == 8
+
+
+def test_each_version_is_kept_and_logged_and_no_note_is_in_the_clear(ward, tmp_path):
+    stored, visit = open_round(ward, [CASE]), visit_by(ward, READERS[0])
+    for fields in (form(CASE, note="Secret"), form(CASE, note="Secret"), form(CASE, "septic", 3)):
+        reading.save_answer(visit, fields)
+    for bad in (
+        form(CASE, None),
+        form(CASE, "septic"),
+        form(CASE, "septic", 999),
+        form(CASE, "septic", -1),
+        form(CASE, note="x" * 4001),
+    ):
+        with pytest.raises(InputError):
+            reading.save_answer(visit, bad)
+    reading.keep_draft(visit, form(CASE, note="Secret and stale", versions=1))
+    draft = reading.open_case(visit, "ward", "one", CASE)["draft"]
+    with pytest.raises(reading.SavedElsewhere):
+        reading.save_answer(visit, draft)
+    kept = [(x.answer.call, x.note) for x in stored.reads.versions(notes=True)]
+    assert kept == [("not_septic", "Secret"), ("septic", "")]
+    assert [(who, x["case"]) for who, x in logged(ward, "read.save")] == [(READERS[0], CASE)] * 2
+    assert [(who, x["case"]) for who, x in logged(ward, "case.open")] == [(READERS[0], CASE)]
+    assert b"Secret" not in every_byte(tmp_path)
+
+
+def test_a_one_time_password_opens_nothing_but_the_choice_of_another(ward, tmp_path, later):
+    def printed(*command):
+        return re.fullmatch(
+            r"One-time password for new: (\S{19})\n", wardproof("account", *command).stdout
+        )[1]
+
+    first, gate = printed("add", "new", "--role", "reader"), Authenticator(ward, 60)
+    token = gate.sign_in(" New ", first)
+    with pytest.raises(MustChoosePassword):
+        gate.visit(token)
+    for weak in ("short", "a" * 20, "newnewnewnew1", first):
+        with pytest.raises(InputError):
+            gate.choose_password(token, "", weak)
+    chosen = gate.choose_password(token, "", "caf\u00e9 on the ward")
+    assert gate.visit(chosen).account.name == "new"
+    refused(token, [(gate.visit, ())])
+    refused("new", [(gate.sign_in, (first,))])
+    refused(chosen, [(gate.choose_password, ("wrong", PASSWORD))])
+    assert gate.sign_in("new", "cafe\u0301 on the ward")
+    assert sql(ward, "SELECT password FROM accounts WHERE name = 'new'")[0][0].startswith(
+        "$argon2id$"
+    )
+    assert not any(x.encode() in every_byte(tmp_path) for x in (first, chosen, "on the ward"))
+    second = printed("reset", "new")
+    refused(chosen, [(gate.visit, ())])
+    later(7 * 24 * 3600 + 1)
+    with pytest.raises(NotAllowed, match="run out"):
+        gate.sign_in("new", second)
+
+
+@pytest.mark.parametrize("name", ["analyst", "nobody"])
+def test_guessing_is_throttled_alike_for_any_name_even_side_by_side(ward, name, later):
+    gate = Authenticator(ward, 60)
+
+    def attempt(password):
+        with pytest.raises(NotAllowed) as raised:
+            gate.sign_in(name, password)
+        return str(raised.value)
+
+    with ThreadPoolExecutor(8) as pool:
+        assert sum("is wrong" in x for x in pool.map(attempt, "abcdefghijkl")) == 5
+    assert "Too many" in attempt(PASSWORD)
+    later(31)
+    assert "is wrong" in attempt("m")
+    later(31)
+    assert "Too many" in attempt(PASSWORD)
+    assert gate.sign_in(READERS[0], PASSWORD)
+    later(30)
+    if name == "analyst":
+        assert gate.sign_in(name, PASSWORD)
+    assert [x.get("account") for _, x in logged(ward, "viewer.refuse")] == [
+        name if name == "analyst" else None
+    ] * 6
+
+
+def test_a_sign_in_ends_when_idle_or_disabled_and_asking_is_no_activity(ward, later):
+    gate = Authenticator(ward, 60)
+    token, other = (gate.sign_in(x, PASSWORD) for x in ("analyst", "arbiter"))
+    accounts.change_account(ward, "arbiter", disabled=True)
+    refused(other, [(gate.visit, ())])
+    refused("arbiter", [(gate.sign_in, (PASSWORD,))])
+    for active in (True, True, False):
+        later(50)
+        assert gate.visit(token, active=active)
+    later(11)
+    with pytest.raises(SignedOut):
+        gate.visit(token)
+    assert logged(ward, "viewer.time_out") == [("analyst", {})]
+
+
+def test_the_demos_accounts_never_reach_real_stays(ward):
+    real = replace(STAYS.timeline, stay_ids=np.arange(400).astype(str))
+    store_cohort(ward, ["real"], replace(STAYS, timeline=real), LABELS)
+    enrol(ward, "demo-analyst", "analyst", demo=True)
+    enrol(ward, "demo-reader", "reader", demo=True)
+    open_round(ward, 100, cohort="real")
+    visit = visit_by(ward, "demo-analyst")
+    assert (list(admin.cohort_tasks(visit)), admin.standings(visit)) == (["ward"], [])
+    refused(
+        visit,
+        [
+            (admin.so_far, ("real", "one")),
+            (admin.check_chain, ()),
+            (admin.open_round, (REQUEST,)),
+        ],
+    )
+    with pytest.raises(InputError, match="synthetic stays only"):
+        open_round(ward, 100, "two", cohort="real", readers=["demo-reader", *READERS[:2]])
+
+
+@pytest.mark.parametrize(
+    ("name", "roles", "said"),
+    [
+        ("new", ["analyst", "reader"], "cannot also read blind"),
+        ("analyst", ["reader"], "exists"),
+        ("simulated-9", ["reader"], "reserved"),
+        ("<b>", ["reader"], "name will not do"),
+    ],
+)
+def test_an_account_that_would_mislead_is_refused(ward, name, roles, said):
+    with pytest.raises(InputError, match=said):
+        accounts.add_account(ward, name, roles)

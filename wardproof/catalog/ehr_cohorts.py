@@ -1,0 +1,265 @@
+"""Import, store, load and export cohorts of ICU stays."""
+
+import itertools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from wardproof.catalog.cohorts import (
+    SOURCE_LABELS,
+    AnyCohort,
+    CohortKind,
+    check_name,
+    name_taken,
+    refuse_incomplete,
+)
+from wardproof.catalog.session import Session
+from wardproof.cohort.attributes import read_attributes
+from wardproof.cohort.codes import all_synthetic
+from wardproof.cohort.ehr import physionet
+from wardproof.cohort.ehr.care import care_from_events
+from wardproof.cohort.ehr.readers.detect import format_of
+from wardproof.files.atomic import staged_directory
+from wardproof.files.packed import PackedColumns
+from wardproof.schemas.base import Texts, digest, digest_of
+from wardproof.schemas.comparison import Drift
+from wardproof.schemas.ehr.care import Care
+from wardproof.schemas.ehr.events import ADMISSION, EVENT, Events, Rows
+from wardproof.schemas.ehr.import_summary import ImportSummary, Incumbent
+from wardproof.schemas.ehr.labels import Labels
+from wardproof.schemas.ehr.stays import Stays, Timeline
+from wardproof.schemas.ehr.variables import VARIABLES
+from wardproof.schemas.errors import InputError
+from wardproof.store.files import Artefacts, Columns
+from wardproof.store.workspace import NameTaken, Record
+
+
+class ImportedExtract:
+    """What a cohort from a raw export has beyond its hourly values. No vendor gets it."""
+
+    def __init__(self, record: Record, files: Artefacts) -> None:
+        self._record, self._files, details = record, files, record.details
+        self.intake = ImportSummary.model_validate(details["intake"])
+        self.incumbents = {x: Incumbent.model_validate(y) for x, y in details["incumbents"].items()}
+        self.same_cases: str = details["same_stays"]
+        self.signs = files.get(record.artefacts["signs"])
+
+    @cached_property
+    def events(self) -> Events:
+        rows, admissions = self._rows("events", EVENT), self._rows("admissions", ADMISSION)
+        return Events(rows, admissions, tuple(self._record.details["words"]))
+
+    def _rows(self, part: str, kind: np.dtype[np.void]) -> Rows:
+        columns = self._files.get(self._record.artefacts[part])
+        rows = np.empty(len(columns[next(iter(columns))]), kind)
+        for name in columns:
+            rows[name] = columns[name]
+        return rows
+
+
+@dataclass(frozen=True)
+class StayCohort(AnyCohort):
+    """A cohort of ICU stays."""
+
+    stays: Stays
+    imported: ImportedExtract | None = None
+    invented_care: Care | None = None  # of a synthetic cohort
+
+    default_task = "sepsis"
+
+    @property
+    def same_cases(self) -> str:
+        return self.imported.same_cases if self.imported else self.cases_hash
+
+    @property
+    def case_ids(self) -> Texts:
+        return self.stays.timeline.stay_ids
+
+    @cached_property
+    def care(self) -> Care | None:
+        """Its treatments and outcomes, if it has them."""
+        if self.imported:
+            return care_from_events(self.stays.timeline, self.imported.events)
+        return self.invented_care
+
+    @property
+    def incumbents(self) -> Mapping[str, Incumbent]:
+        return self.imported.incumbents if self.imported else {}
+
+
+def is_raw_export(source: Path) -> bool:
+    with suppress(OSError):
+        return format_of(source) is not None
+    return False
+
+
+def import_cohort(
+    session: Session,
+    sources: Sequence[Path],
+    name: str | None,
+    sites: Sequence[str] = (),
+    attributes: Path | None = None,
+) -> Record:
+    """Store the stays, and apart from them any labels, as the label set `source`.
+
+    With no name, the source and the content give one, which can never be mistaken for the path.
+    """
+    check_name("any" if name is None else name, "cohort")
+    refuse_incomplete(*sources)
+    session.progress.say(f"Reading {', '.join(map(str, sources))}")
+    stays, labels = physionet.read_cohort(sources, sites, session.progress.say)
+    if labels is None:
+        session.progress.say("These files have no SepsisLabel, so the cohort has no label set.")
+    if attributes:
+        own = read_attributes(attributes, stays.timeline.stay_ids)
+        stays = replace(stays, attributes={**stays.attributes, **own})
+    if name is None:
+        stem = re.sub(r"[^a-z0-9_]+", "-", sources[0].resolve().name.lower().partition(".")[0])
+        name = f"{stem.strip('-_')[:50] or 'cohort'}-{{content}}"
+    return store_cohort(session, [name], stays, labels)
+
+
+def describe(name: str, stays: Stays) -> Record:
+    """Return the record of these stays, with no artefact yet."""
+    timeline = stays.timeline
+    given = digest_of(itertools.chain(asdict(timeline).values(), _flat(stays.values)))
+    details = {
+        "task": "sepsis",
+        "stays_hash": given,
+        "cases": len(timeline),
+        "hours": timeline.n_rows,
+        "sites": np.unique(stays.attributes["site"]).tolist(),
+        "synthetic": all_synthetic(timeline.stay_ids.tolist()),
+    }
+    return Record(
+        kind="cohort", name=name, hash=digest(given, *_flat(stays.attributes)), details=details
+    )
+
+
+def with_artefacts(files: Artefacts, record: Record, stays: Stays, **more: Columns) -> Record:
+    parts = {
+        "cases": asdict(stays.timeline),
+        "attributes": stays.attributes,
+        "values": PackedColumns.of(stays.values).as_arrow(),
+    }
+    return replace(record, artefacts={part: files.put(x) for part, x in (parts | more).items()})
+
+
+def store_cohort(
+    session: Session,
+    names: Sequence[str],
+    stays: Stays,
+    labels: Labels | None,
+    care: Care | None = None,
+) -> Record:
+    """Store a cohort under the first name that is free or its own. `{content}` is a short hash."""
+    workspace, record = session.workspace, describe("", stays)
+    more = {name: {name: x} for name, x in vars(care).items()} if care else {}
+    if care:
+        record = replace(record, hash=digest(record.hash, *vars(care).values()))
+    record = with_artefacts(workspace.artefacts, record, stays, **more)
+    details = record.details
+    label_content = digest(details["stays_hash"], *labels.columns.values()) if labels else ""
+    origin = "made with the synthetic stays" if details["synthetic"] else "the files' SepsisLabel"
+    for name in names:
+        attempt = name.format(content=digest(record.hash, label_content)[:8])
+        new = [replace(record, name=attempt)]
+        if labels:
+            new.append(
+                Record(
+                    kind="labels",
+                    scope=attempt,
+                    name=SOURCE_LABELS,
+                    hash=label_content,
+                    details={"description": origin},
+                    artefacts={"cases": workspace.artefacts.put(labels.columns)},
+                )
+            )
+        with suppress(NameTaken):
+            workspace.add(*new)
+            return new[0]
+    raise name_taken(name)
+
+
+def find_cohort(session: Session, name_or_path: str) -> Record:
+    """Return the stored cohort of this name, or else import the files at this path."""
+    if found := session.workspace.find("cohort", name=name_or_path):
+        if Path(name_or_path).exists():
+            session.progress.say(f"Using the stored cohort; for the files, write ./{name_or_path}")
+        return found[0]
+    if name_or_path and Path(name_or_path).exists():
+        if is_raw_export(Path(name_or_path)):
+            raise InputError(
+                "That cohort is a raw export. Run `wardproof cohort import` and `wardproof labels "
+                "derive` on it first, then give the cohort's name."
+            )
+        return import_cohort(session, [Path(name_or_path)], None)
+    known = ", ".join(record.name for record in session.workspace.find("cohort")) or "none"
+    raise InputError(
+        f"{name_or_path} is neither a path nor a cohort in {session.root} (cohorts: {known}). "
+        "Check the spelling, or run `wardproof cohort import`."
+    )
+
+
+def load_cohort(session: Session, record: Record) -> StayCohort:
+    if record.details["task"] != StayCohort.default_task:
+        raise InputError(
+            f"Cohort {record.name} holds CT scans, and this takes ICU stays. Name another."
+        )
+    files = session.workspace.artefacts
+    stays = Stays(
+        Timeline(**files.get(record.artefacts["cases"])),
+        files.get(record.artefacts["values"]),
+        files.get(record.artefacts["attributes"]),
+    )
+    details = record.details
+    imported = ImportedExtract(record, files) if "intake" in details else None
+    care = {
+        x: files.get(record.artefacts[x])[x] for x in ("given", "died") if x in record.artefacts
+    }
+    identity = record.name, record.hash, details["stays_hash"], details["synthetic"]
+    return StayCohort(*identity, stays, imported, Care(**care) if care else None)
+
+
+def export_stays(session: Session, record: Record, folder: Path) -> None:
+    with staged_directory(folder) as staged:
+        for file_name, data in physionet.write_stays(load_cohort(session, record).stays):
+            (staged / file_name).write_bytes(data)
+
+
+def _flat(columns: Mapping[str, np.ndarray]) -> Iterator[str | np.ndarray]:
+    for name, column in columns.items():
+        yield from (name, column)
+
+
+class _IcuStays(CohortKind[StayCohort]):
+    cohort_class = StayCohort
+
+    def load(self, session: Session, record: Record) -> StayCohort:
+        return load_cohort(session, record)
+
+    def export(self, session: Session, record: Record, folder: Path) -> None:
+        export_stays(session, record, folder)
+
+    def drift(self, cohorts: Sequence[StayCohort], inputs: Sequence[str]) -> dict[str, list[Drift]]:
+        from wardproof.metrics import drift  # scipy is slow to import
+
+        def measured(cohort: StayCohort, name: str) -> drift.Measured:
+            timeline = cohort.stays.timeline
+            if name not in cohort.stays.values:
+                return drift.Measured.of(timeline, np.full(timeline.n_rows, np.nan))
+            return drift.Measured.of(timeline, cohort.stays.values[name])
+
+        by_input = {}
+        for name in inputs or VARIABLES:  # what an incumbent reads is not known
+            first, *later = (measured(cohort, name) for cohort in cohorts)
+            by_input[name] = [drift.of_values(first, values) for values in later]
+        return by_input
+
+
+ICU_STAYS = _IcuStays()

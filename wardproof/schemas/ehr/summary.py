@@ -1,0 +1,103 @@
+"""How an evaluation describes a cohort of ICU stays and its labels."""
+
+from typing import Any
+
+from pydantic import Field, model_validator
+
+from wardproof.schemas.base import Model
+from wardproof.schemas.ehr.adjudication import Adjudication
+from wardproof.schemas.ehr.funnel import Funnel, LabelWarning
+from wardproof.schemas.ehr.import_summary import ImportSummary
+from wardproof.schemas.evaluation import AnyEvaluation, AnyLabelSummary, ShareableGroups
+from wardproof.schemas.metrics import CellPatients
+
+
+class Counts(Model):
+    """The size of a set of stays. Hours are those scored: up to 3 after onset.
+
+    In a sample, the counts are of the stays read, and the shares and medians are weighted.
+    """
+
+    stays: int | None
+    patients: int | None
+    septic_stays: int | None
+    septic_share: float | None
+    hours: int | None
+    positive_hours: int | None
+    prevalence: float | None = Field(description="The share of hours labelled 1.")
+    median_hours: float | None
+    median_age: float | None
+    median_onset_hour: float | None
+    inside: dict[str, str] = Field(
+        {}, exclude_if=lambda x: not x, description="Groups of other attributes that hold it all."
+    )
+    cell_patients: CellPatients
+
+
+class Flow(Model):
+    """Which stays and hours each kind of figure rests on."""
+
+    imported_stays: int | None
+    excluded: dict[str, int | None] = Field(description="By the label set, for each reason.")
+    hours_after_last_hour: int | None = Field(0, description="Cut off by the label set.")
+    hours_after_death: int | None = Field(0, description="If the cohort was stored with any.")
+    hours_after_scoring_ends: int | None
+    septic_stays_left_out: int | None = Field(description="Unknown onset, or no hour before it.")
+    septic_stays_in_stay_figures: int | None
+    septic_stays_time_matched: int | None
+    cell_patients: CellPatients
+
+
+class Divergence(Model):
+    a: str
+    b: str
+    value: float | None
+
+
+class VariableProfile(Model):
+    density: float = Field(description="The share of hours with a value.")
+    density_by_site: dict[str, float]
+    divergences: list[Divergence] = Field(description="Jensen-Shannon, in bits, between sites.")
+
+
+class CohortSummary(Counts):
+    name: str
+    hash: str
+    synthetic: bool
+    sites: int
+    flow: Flow
+    groups: dict[str, dict[str, Counts]]
+    shareable_groups: ShareableGroups = None
+    variables: dict[str, VariableProfile]
+    intake: ImportSummary | None = Field(None, description="Null unless it came from a raw export.")
+
+
+class LabelSummary(AnyLabelSummary):
+    definition: str | None = None
+    last_hour: int | None = Field(None, description="Later hours are not scored.")
+    adjudication: Adjudication | None = Field(None, description="Null unless readers made it.")
+    rules_version: int | None = Field(None, description="Null unless a definition made it.")
+    funnel: Funnel | None = Field(None, description="Null in a copy, and under version 1.")
+    doubts: list[LabelWarning] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _derived_with_no_version_is_the_first(cls, fields: Any) -> Any:
+        derived = isinstance(fields, dict) and fields.get("definition")
+        return {"rules_version": 1} | fields if derived else fields
+
+    @property
+    def simulated_readers(self) -> bool:
+        return self.adjudication is not None and self.adjudication.simulated
+
+    @property
+    def weighted(self) -> bool:
+        """Whether the labelled stays are a sample, whose figures are weighted to the cohort."""
+        return self.adjudication is not None and self.adjudication.describes == "cohort_by_weights"
+
+
+class StayEvaluation(AnyEvaluation):
+    """What every evaluation on ICU stays has."""
+
+    cohort: CohortSummary
+    labels: LabelSummary

@@ -1,0 +1,55 @@
+"""An estimate with its interval, and how a metric is found by its dotted path."""
+
+from collections.abc import Iterator
+from typing import Annotated, get_args
+
+from pydantic import BaseModel, Field
+
+from wardproof.schemas.base import Model
+
+# How many patients stand in each cell behind some figures, which decides what may be shared.
+CellPatients = Annotated[list[int], Field(default_factory=list, exclude_if=lambda x: not x)]
+
+
+class Estimate(Model):
+    """A figure and its 95% interval. Whatever is undefined, or withheld from a copy, is null."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+    withheld: bool = Field(False, exclude_if=lambda withheld: not withheld)
+    rough: bool = Field(False, exclude_if=lambda rough: not rough)  # a copy kept two decimals
+    no_interval: str | None = Field(
+        None,
+        exclude_if=lambda why: not why,
+        description="Why a figure has a value but no interval.",
+    )
+
+
+UNDEFINED = Estimate(value=None, low=None, high=None)
+
+
+class Confusion(Model):
+    true_positives: int
+    false_positives: int
+    false_negatives: int
+    true_negatives: int
+
+
+def metric_names(model: type[BaseModel]) -> Iterator[str]:
+    """Yield the dotted path of each estimate in a model, such as `hourly.auroc`."""
+    for name, field in model.model_fields.items():
+        kinds = get_args(field.annotation)
+        kind = kinds[0] if type(None) in kinds else field.annotation
+        if kind is Estimate:
+            yield name
+        elif isinstance(kind, type) and issubclass(kind, BaseModel):
+            yield from (f"{name}.{inner}" for inner in metric_names(kind))
+
+
+def estimate_at(model: BaseModel, metric: str) -> Estimate | None:
+    """Return the estimate at a dotted path, or None if this model has no such part."""
+    found: object = model
+    for name in metric.split("."):
+        found = getattr(found, name, None)
+    return found if isinstance(found, Estimate) else None

@@ -1,0 +1,39 @@
+"""The fields of this task's evaluation that a copy for sharing may hold, beside its metrics."""
+
+from wardproof.reports.allow_list import Fields
+from wardproof.schemas.metrics import Confusion
+from wardproof.schemas.runs import Audit
+from wardproof.tasks.risk.schemas import metrics
+from wardproof.tasks.risk.schemas.evaluation import (
+    BeforeAction,
+    Ensemble,
+    ModelEvaluation,
+    RankAgreement,
+    RankedMetrics,
+    RiskEvaluation,
+    Similarity,
+    UnderDefinition,
+)
+
+SHAREABLE_FIELDS: Fields = {
+    RiskEvaluation: "vendors baselines comparisons similarities ensemble rank_agreement "
+    "definitions before_action",
+    ModelEvaluation: "unscored_stays unscored_hours unscored_patients look_ahead audit groups",
+    Audit: "verdict reason stays cut_copies_changed repeats_changed p_value",
+    metrics.DetailedMetrics: "lead_hours recall_by_hour horizon_auroc calibration decision_curve "
+    "equal_burden tuned thresholds curve",
+    metrics.HourlyAlerts: "confusion",
+    metrics.StayAlerts: "confusion",
+    Confusion: "true_positives false_positives false_negatives true_negatives",
+    metrics.AtThreshold: "threshold",
+    metrics.HourBeforeOnset: "hours_before",
+    metrics.Calibration: "curve",
+    metrics.CurvePoint: "threshold",
+    metrics.DecisionPoint: "threshold",
+    Similarity: "a b risk_correlation alert_overlap same_image same_model",
+    Ensemble: "weights share_of_votes",
+    RankAgreement: "metric_a site_a metric_b site_b correlation",
+    UnderDefinition: "summary rules_version cannot_apply same_as_reference doubts models",
+    RankedMetrics: "rank",
+    BeforeAction: "models",
+}

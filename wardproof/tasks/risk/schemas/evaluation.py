@@ -1,0 +1,117 @@
+"""What `metrics.json` holds for sepsis models. A count is null where a copy withholds it."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from wardproof.schemas.base import Model
+from wardproof.schemas.declarations import Metric
+from wardproof.schemas.ehr.adjudication import AlertReview
+from wardproof.schemas.ehr.funnel import Funnel, LabelWarning
+from wardproof.schemas.ehr.summary import StayEvaluation
+from wardproof.schemas.evaluation import AnyModelEvaluation, Comparison
+from wardproof.schemas.metric_catalogue import declares_metrics
+from wardproof.schemas.metrics import CellPatients, Estimate
+from wardproof.schemas.runs import Audit, LookAhead
+from wardproof.tasks.risk.schemas.metrics import AlertMetrics, DetailedMetrics, HeadlineMetrics
+from wardproof.tasks.risk.schemas.plan import RiskCriterion, RiskPlan
+
+
+class ModelEvaluation(AnyModelEvaluation[RiskCriterion], DetailedMetrics, HeadlineMetrics):
+    """One vendor or baseline. Vendors are ranked by utility."""
+
+    unscored_stays: int | None = Field(description="Stays with at least one unscored hour.")
+    unscored_hours: int | None
+    unscored_patients: int | None
+    look_ahead: LookAhead
+    audit: Audit | None = None
+    alert_review: AlertReview | None = Field(None, description="Null if no alert was tagged.")
+    groups: dict[str, dict[str, HeadlineMetrics]] = Field(
+        {}, description="By attribute, then value."
+    )
+
+    unit = "hour"
+
+
+class Similarity(Model):
+    a: str
+    b: str
+    risk_correlation: float | None = Field(description="Spearman's, over hours that both scored.")
+    alert_overlap: float | None = Field(description="Of hours that either alerted, both did.")
+    same_image: bool
+    same_model: bool
+
+
+class Ensemble(AlertMetrics):
+    """A vote of the vendors' alerts, judged on patients that it was not fitted on."""
+
+    weights: dict[str, float]
+    share_of_votes: float | None = Field(description="An alert needs this much of the weight.")
+
+
+class RankAgreement(Model):
+    """Spearman's correlation, over the ranked vendors, between two figures."""
+
+    metric_a: str
+    site_a: str | None
+    metric_b: str
+    site_b: str | None
+    correlation: float | None
+
+
+class RankedMetrics(HeadlineMetrics):
+    rank: int | None
+
+
+class UnderDefinition(Model):
+    """The same answers, against one definition's labels. `models` are keyed as in comparisons."""
+
+    summary: str
+    rules_version: int = 1
+    cannot_apply: str | None = None
+    same_as_reference: bool | None = Field(None, description="It gives the report's own labels.")
+    funnel: Funnel | None = None
+    doubts: list[LabelWarning] = []
+    stays: int | None = None
+    septic_stays: int | None = None
+    septic_in_both: int | None = Field(None, description="By this and by the report's labels.")
+    models: dict[str, RankedMetrics] = {}
+    cell_patients: CellPatients
+
+
+class Flagged(Model):
+    """Stays with an alert before clinicians acted."""
+
+    septic: Annotated[Estimate, Metric("Septic stays flagged first", rests_on="own_cells")]
+    never_septic: Annotated[Estimate, Metric("Never-septic stays flagged", rests_on="own_cells")]
+    septic_stays: int | None
+    cell_patients: CellPatients
+
+
+@declares_metrics
+class EarlyMetrics(HeadlineMetrics):
+    flagged: Flagged
+
+
+class BeforeAction(Model):
+    """The figures over the hours that ended before the first antimicrobial or culture."""
+
+    stays: int | None
+    septic_stays: int | None
+    septic_stays_left_out: int | None = Field(description="They have no such hour.")
+    hours: int | None
+    models: dict[str, EarlyMetrics]
+    cell_patients: CellPatients
+
+
+class RiskEvaluation(StayEvaluation):
+    task: Literal["sepsis"]
+    plan: RiskPlan
+    vendors: dict[str, ModelEvaluation]
+    baselines: dict[str, ModelEvaluation]
+    comparisons: list[Comparison]
+    similarities: list[Similarity]
+    ensemble: Ensemble | None
+    rank_agreement: list[RankAgreement]
+    definitions: dict[str, UnderDefinition] = {}
+    before_action: BeforeAction | None = None

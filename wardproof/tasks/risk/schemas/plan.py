@@ -1,0 +1,63 @@
+"""`plan.yaml` for sepsis models."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from wardproof.schemas.base import Model
+from wardproof.schemas.metrics import metric_names
+from wardproof.schemas.plan import AnyCriterion, AnyPlan, Number, _hours, known_metric
+from wardproof.tasks.risk.schemas.metrics import DetailedMetrics, HeadlineMetrics
+
+
+class UtilityParameters(Model):
+    """The challenge's utility function. Times are hours from onset."""
+
+    dt_early: float = Field(-12, description="An alert starts to earn credit.")
+    dt_optimal: float = Field(-6, description="An alert earns most; silence starts to cost.")
+    dt_late: float = Field(3, description="An alert earns nothing more; silence costs most.")
+    max_u_tp: float = Field(1, gt=0, description="Credit for an alert at dt_optimal.")
+    min_u_fn: float = Field(-2, le=0, description="Cost of silence at dt_late.")
+    u_fp: float = Field(-0.05, le=0, description="Cost of each hour of false alert.")
+    u_tn: float = Field(0, ge=0, description="Credit for a silent hour in a never-septic stay.")
+
+    @model_validator(mode="after")
+    def _times_rise(self) -> Self:
+        if not self.dt_early < self.dt_optimal < self.dt_late:
+            raise ValueError("dt_early, dt_optimal and dt_late must rise in that order")
+        return self
+
+
+def known_sepsis_metric(metric: str) -> str:
+    """Return the dotted path of a sepsis model's metric, or raise ValueError with the nearest."""
+    return known_metric(metric, [*metric_names(HeadlineMetrics), *metric_names(DetailedMetrics)])
+
+
+class RiskCriterion(AnyCriterion):
+    metric: Annotated[str, AfterValidator(known_sepsis_metric)]
+    over: Literal["always", "los_steps", "sirs", "qsofa", "news2"] | None = Field(
+        None, description="Less this baseline's."
+    )
+
+    by_group = HeadlineMetrics
+
+    @property
+    def baseline(self) -> str | None:
+        return self.over
+
+    @model_validator(mode="after")
+    def _baselines_have_it(self) -> Self:
+        if (self.metric, self.over) == ("tuned.utility", "always"):
+            raise ValueError(
+                "that difference is the metric tuned.over_always; use it, with no over"
+            )
+        if self.over and self.metric.startswith(("calibration.", "tuned.")):
+            raise ValueError(f"the baselines have no {self.metric}; remove over")
+        return self
+
+
+class RiskPlan(AnyPlan):
+    criteria: tuple[RiskCriterion, ...] = Field((), max_length=50)
+    utility: UtilityParameters = UtilityParameters()
+    silencing: Annotated[int, BeforeValidator(_hours)] = Field(8, ge=0, le=10_000)
+    equal_alert_rate: Number = Field(0.1, gt=0, lt=1)

@@ -1,0 +1,3 @@
+"""The version of wardproof."""
+
+__version__ = "0.1.0"
