@@ -3,12 +3,12 @@
 import json
 from pathlib import Path
 
-from wardproof.schemas import results
+from wardproof import schemas
 from wardproof.tasks.agent.schemas.results import AgentResults
 from wardproof.tasks.nodules.schemas.results import NoduleResults
 from wardproof.tasks.risk.schemas.results import Results
 
-folder = Path(results.__file__).with_name("published")
+folder = Path(schemas.__file__).with_name("published")
 dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 models = {
     "results": Results,

@@ -5,16 +5,15 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests import ward as wards
+from tests.exports import built
+from tests.support import ROOT, lacking, real_data
 from wardproof.catalog.session import Session
 from wardproof.cohort.ehr.physionet import read_cohort
 from wardproof.schemas.errors import SetupError
 from wardproof.vendor_adapters.sandbox import images
 from wardproof.vendor_adapters.sandbox.base_image import ensure_base_image
 from wardproof.vendor_adapters.sandbox.engine import connect
-
-from . import ward as wards
-from .exports import built
-from .support import ROOT, lacking, real_data
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -5,6 +5,10 @@ from dataclasses import replace
 
 import pytest
 
+from tests.catalog.test_output_files import files, revalidate
+from tests.store.test_formats import unpacked
+from tests.support import wardproof
+from tests.ward import STAYS, logged
 from wardproof.catalog import keys
 from wardproof.catalog.ehr_import import import_ehr_extract
 from wardproof.catalog.session import Session
@@ -16,11 +20,6 @@ from wardproof.schemas.errors import InputError, SetupError
 from wardproof.store.notes import UNREADABLE
 from wardproof.store.report_sets import add_set
 from wardproof.store.workspace import Workspace
-
-from ..store.test_formats import unpacked
-from ..support import wardproof
-from ..ward import STAYS, logged
-from .test_outputs import files, revalidate
 
 
 def import_one(session, folder, name):

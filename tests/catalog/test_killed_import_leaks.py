@@ -7,6 +7,8 @@ from pathlib import Path
 import pyarrow.parquet
 import pytest
 
+from tests import ct
+from tests.catalog.test_stopped_imports import killed
 from wardproof.catalog import ct_import, radiology_reports
 from wardproof.catalog.ehr_import import import_ehr_extract
 from wardproof.catalog.session import Session
@@ -15,9 +17,6 @@ from wardproof.files import duckdb
 from wardproof.files.duckdb import Database, open_database
 from wardproof.files.tables.writing import OutputTable
 from wardproof.pipeline import backup
-
-from .. import ct
-from .test_stopped_imports import killed
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 MRN, NAME = "7712345", "PLANTED-NAME"

@@ -11,6 +11,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from tests.support import wardproof
+from tests.ward import STAYS, VENDORS, every_byte, logged
 from wardproof.catalog import ehr_import, output_files
 from wardproof.catalog.cohort_kinds import export_cohort
 from wardproof.catalog.session import Session
@@ -22,9 +24,6 @@ from wardproof.pipeline.share import share
 from wardproof.pipeline.validate import validate
 from wardproof.reports.signing import verify
 from wardproof.schemas.errors import InputError
-
-from ..support import wardproof
-from ..ward import STAYS, VENDORS, every_byte, logged
 
 FIRST, SECOND = STAYS.timeline.stay_ids[:2]
 EXPORTS = {

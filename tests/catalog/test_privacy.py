@@ -11,12 +11,11 @@ import zipfile
 import pyarrow.parquet as pq
 import pytest
 
+from tests.exports import LONG, MAPPING, at, row, stay, write_export
+from tests.support import COMMAND, pdf_pages, wardproof
 from wardproof.catalog import ehr_import
 from wardproof.catalog.session import Session
 from wardproof.schemas.errors import InputError, SetupError
-
-from ..exports import LONG, MAPPING, at, row, stay, write_export
-from ..support import COMMAND, pdf_pages, wardproof
 
 NAME, PHONE, PLACE = "Zebulon Quirkhaven", "6175550142", "Nether Wallopshire"
 MRNS = [f"00731946{n:02d}" for n in range(12)]

@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from tests.files.test_archives import PACKERS, STAY
 from wardproof import InputError
 from wardproof.cohort.ct.files import contents
 from wardproof.files.contents import contents_of
@@ -12,8 +13,6 @@ from wardproof.files.duckdb import open_database
 from wardproof.files.sources import files_under, read_files
 from wardproof.files.tables.large import open_table
 from wardproof.files.tables.text_files import File
-
-from .test_archives import PACKERS, STAY
 
 NEAR_MISSES = {
     "p1.psv": STAY,

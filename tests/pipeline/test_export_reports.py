@@ -11,12 +11,11 @@ import pytest
 import yaml
 from sklearn.metrics import roc_auc_score
 
+from tests.exports import MAPPING, at, charted, imported, row, stay, write_csv, write_export
+from tests.support import ROOT, pdf_pages, wardproof
 from wardproof import read_results
 from wardproof.tasks.risk.report.sharing import shared_copy
 from wardproof.tasks.risk.schemas.evaluation import RiskEvaluation
-
-from ..exports import MAPPING, at, charted, imported, row, stay, write_csv, write_export
-from ..support import ROOT, pdf_pages, wardproof
 
 PAGE = (ROOT / "docs/from-export-to-report.md").read_text()
 

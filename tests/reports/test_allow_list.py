@@ -13,11 +13,14 @@ from wardproof.reports.allow_list import allowed, published
 from wardproof.reports.suppression import withhold
 from wardproof.schemas.declarations import Metric, RestsOn, declared
 from wardproof.schemas.ehr.summary import Counts
-from wardproof.schemas.evaluation import AnyEvaluation
-from wardproof.schemas.metric_catalogue import metric_range
+from wardproof.schemas.metric_catalogue import declares_metrics, metric_range
 from wardproof.schemas.metrics import UNDEFINED, Estimate, metric_names
+from wardproof.schemas.task_names import TaskName
+from wardproof.tasks.agent.report.allow_list import SHAREABLE_FIELDS as AGENT_FIELDS
 from wardproof.tasks.agent.schemas.metrics import AgentMetrics
+from wardproof.tasks.nodules.report.allow_list import SHAREABLE_FIELDS as NODULE_FIELDS
 from wardproof.tasks.nodules.schemas.metrics import Performance
+from wardproof.tasks.registry import task_named
 from wardproof.tasks.risk.report.allow_list import SHAREABLE_FIELDS
 from wardproof.tasks.risk.report.sharing import shared_copy
 from wardproof.tasks.risk.schemas.evaluation import ModelEvaluation
@@ -35,7 +38,8 @@ def models_in(annotation):
         yield from models_in(inner)
 
 
-MODELS = list(dict.fromkeys(models_in(AnyEvaluation)))
+EVALUATIONS = [task_named(name).evaluation for name in get_args(TaskName)]
+MODELS = list(dict.fromkeys(model for whole in EVALUATIONS for model in models_in(whole)))
 FIGURES = [
     pytest.param(model, name, id=f"{model.__name__}.{name}")
     for model in MODELS
@@ -82,12 +86,25 @@ def test_no_two_figures_of_a_task_have_one_name(kinds):
 def test_a_range_is_found_by_its_path():
     assert metric_range("thresholds.2.utility") == (-inf, 1)
     assert metric_range("froc.0.sensitivity") == metric_range("scores.easy") == (0, 1)
-    assert metric_range("") == (0, 1)
     assert metric_range("signed_scores.easy") == (-inf, inf)
 
 
+def test_a_metric_that_no_task_declares_has_no_range():
+    with pytest.raises(KeyError):
+        metric_range("hourly.aurok")
+
+
+def test_a_task_cannot_give_another_meaning_to_a_metric_of_the_same_name():
+    with pytest.raises(TypeError, match="utility names another metric"):
+
+        @declares_metrics
+        class Costs(BaseModel):
+            utility: Annotated[Estimate, Metric("Utility", range=(0, 100))]
+
+
 def test_the_list_names_only_fields_that_exist():
-    for model, names in allow_list._FIELDS.items():
+    fields = {**allow_list._COMMON_FIELDS, **SHAREABLE_FIELDS, **AGENT_FIELDS, **NODULE_FIELDS}
+    for model, names in fields.items():
         assert set(names.split()) <= set(model.model_fields), model
 
 
@@ -122,8 +139,8 @@ def test_a_newly_added_field_is_withheld(full):
 
 def test_a_field_that_is_taken_off_the_list_leaves_the_copy(full, monkeypatch):
     assert shared_copy(full).cohort.median_age
-    shorter = allow_list._FIELDS[Counts].replace("median_age", "")
-    monkeypatch.setitem(allow_list._FIELDS, Counts, shorter)
+    shorter = allow_list._COMMON_FIELDS[Counts].replace("median_age", "")
+    monkeypatch.setitem(allow_list._COMMON_FIELDS, Counts, shorter)
     assert shared_copy(full).cohort.median_age is None
 
 

@@ -2,11 +2,18 @@
 
 import pytest
 
+from tests.annotation.sepsis.cases import (
+    MINUTE,
+    culture,
+    doses,
+    event,
+    events_of,
+    infusion,
+    labelled,
+)
 from wardproof.annotation.sepsis.chart import charts
 from wardproof.annotation.sepsis.definitions import DEFINITIONS
 from wardproof.schemas.ehr.events import Flag
-
-from .cases import MINUTE, culture, doses, event, events_of, infusion, labelled
 
 CULTURE = culture(120)
 OPENS, CLOSES = 60, 180  # the midnights that start day 3 and end day 7

@@ -2,9 +2,8 @@
 
 import pytest
 
+from tests.annotation.sepsis.cases import MINUTE, course, culture, event, labelled, sofa
 from wardproof.schemas.ehr.events import Flag
-
-from .cases import MINUTE, course, culture, event, labelled, sofa
 
 
 def device(kind, *hours):

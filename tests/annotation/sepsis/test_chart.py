@@ -2,14 +2,22 @@
 
 import pytest
 
+from tests.annotation.sepsis.cases import (
+    MINUTE,
+    course,
+    culture,
+    event,
+    events_of,
+    infusion,
+    labelled,
+    sofa,
+)
 from wardproof.annotation.chart_review import flowsheet
 from wardproof.annotation.sepsis import labelling
 from wardproof.annotation.sepsis.chart import charts
 from wardproof.annotation.sepsis.definitions import DEFINITIONS
 from wardproof.cohort.ehr.vocabulary.measures import MEASURES
 from wardproof.schemas.ehr.events import Flag
-
-from .cases import MINUTE, course, culture, event, events_of, infusion, labelled, sofa
 
 BELOW, ABOVE = Flag.CENSORED | Flag.BELOW, Flag.CENSORED | Flag.ABOVE
 INFECTED = (culture(30), *course(31, 96))

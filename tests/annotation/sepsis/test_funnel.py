@@ -3,12 +3,11 @@
 import numpy as np
 import pytest
 
+from tests.annotation.sepsis.cases import WORDS, course, culture, doses, event, events_of
 from wardproof.annotation.sepsis import labelling
 from wardproof.annotation.sepsis.definitions import DEFINITIONS
 from wardproof.schemas.ehr.events import Events
 from wardproof.schemas.ehr.funnel import STEPS
-
-from .cases import WORDS, course, culture, doses, event, events_of
 
 WELL = [event("Creatinine", 1, 0.8)]
 FAILING = [*WELL, event("Creatinine", 90, 0.8), event("Creatinine", 102, 2.5)]

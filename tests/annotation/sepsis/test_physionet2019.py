@@ -2,11 +2,10 @@
 
 import pytest
 
+from tests.annotation.sepsis.cases import MINUTE, course, culture, doses, event, events_of, labelled
 from wardproof.annotation.sepsis import labelling
 from wardproof.annotation.sepsis.definitions import DEFINITIONS
 from wardproof.schemas.ehr.events import Flag
-
-from .cases import MINUTE, course, culture, doses, event, events_of, labelled
 
 
 def rise(hour):

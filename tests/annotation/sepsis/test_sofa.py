@@ -2,9 +2,8 @@
 
 import pytest
 
+from tests.annotation.sepsis.cases import MINUTE, event, infusion, sofa
 from wardproof.schemas.ehr.events import Flag
-
-from .cases import MINUTE, event, infusion, sofa
 
 BOUNDS = {
     ("coagulation", "Platelets"): {150: 0, 149: 1, 100: 1, 99: 2, 50: 2, 49: 3, 20: 3, 19: 4},

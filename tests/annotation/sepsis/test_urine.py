@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.annotation.sepsis.cases import course, culture, event, labelled, sofa
 from wardproof.schemas.ehr.events import Flag
-
-from .cases import course, culture, event, labelled, sofa
 
 
 def urine(hours, volume):

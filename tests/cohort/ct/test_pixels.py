@@ -22,8 +22,8 @@ from wardproof.cohort.ct.lungs import find_lungs
 from wardproof.cohort.ct.phantoms import phantoms
 from wardproof.cohort.ct.reading import read_image
 from wardproof.cohort.ct.reasons import Reason
-from wardproof.pipeline import run
 from wardproof.schemas.ct.series import Series
+from wardproof.tasks.runners import runner_for
 
 PLACES = {"padding": (4, 4), "air": (50, 170), "lung": (250, 100), "body": (385, 170)}
 
@@ -160,14 +160,14 @@ def test_scans_that_were_stored_unchecked_are_checked_before_they_leave(
         )
     for leave in (
         lambda: export_cohort(session, "named", tmp_path / "out"),
-        lambda: run.TASKS["nodules"].cases(named),
+        lambda: runner_for("nodules").cases(named),
     ):
         with pytest.raises(
             InputError, match=f"burned-in text in their pixels: {named.case_ids[0]}"
         ):
             leave()
     assert not ct.read_folder(tmp_path / "out")
-    assert run.TASKS["nodules"].cases(clean) is clean.scans
+    assert runner_for("nodules").cases(clean) is clean.scans
 
 
 def test_phantoms_of_every_scanner_are_whole_and_have_no_text():

@@ -3,9 +3,8 @@
 import json
 from collections import defaultdict
 
+from tests.exports import at, built, events_of
 from wardproof.schemas.ehr.events import HOUR
-
-from ..exports import at, built, events_of
 
 LOINC, SNOMED = "http://loinc.org", "http://snomed.info/sct"
 

@@ -1,6 +1,6 @@
 """A small OMOP export of one invented patient, whose tables a test adds to or replaces."""
 
-from ..exports import at, built, write_csv
+from tests.exports import at, built, write_csv
 
 PERSON = {"person_id": 1, "gender_concept_id": 8532, "year_of_birth": 1950}
 VISIT = {"visit_occurrence_id": 5, "person_id": 1, "visit_concept_id": 9201}

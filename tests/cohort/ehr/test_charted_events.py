@@ -4,11 +4,7 @@ import shutil
 
 import pytest
 
-from wardproof.cohort.ehr.reasons import Reason
-from wardproof.schemas.ehr.events import HOUR, Flag, flagged
-from wardproof.schemas.errors import InputError
-
-from ..exports import (
+from tests.exports import (
     MAPPING,
     at,
     built,
@@ -21,6 +17,9 @@ from ..exports import (
     stay,
     write_export,
 )
+from wardproof.cohort.ehr.reasons import Reason
+from wardproof.schemas.ehr.events import HOUR, Flag, flagged
+from wardproof.schemas.errors import InputError
 
 RATE = ("Norepinephrine", 0.05, "mcg/kg/min")
 SALINE = "Sodium chloride 0.9%"

@@ -5,10 +5,9 @@ import gzip
 import pandas as pd
 import pytest
 
+from tests.exports import MAPPING, at, built, charted, imported, row, stay, write_export
 from wardproof.catalog.ehr_import import import_ehr_extract
 from wardproof.schemas.errors import InputError
-
-from ..exports import MAPPING, at, built, charted, imported, row, stay, write_export
 
 STAYS = [stay("0042")]
 LABS = [row("0042", 1.5, "Temp", 37.5, "C"), row("0042", 2.5, "Temp", 38.25, "C")]

@@ -6,9 +6,8 @@ import time
 import numpy as np
 import pytest
 
+from tests.exports import MAPPING, at, charted, dropped, events_of, imported, place_of, row, stay
 from wardproof.schemas.ehr.events import HOUR, Flag, flagged
-
-from ..exports import MAPPING, at, charted, dropped, events_of, imported, place_of, row, stay
 
 LONG_IDS = ("9007199254740992001", "9007199254740992002", "007", "07")
 # The code, value and unit in the export, then the variable and value that a vendor gets.

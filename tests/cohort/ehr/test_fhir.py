@@ -6,14 +6,7 @@ import random
 
 import pytest
 
-from wardproof.cohort.ehr.etl.build import opened
-from wardproof.cohort.ehr.reasons import Reason
-from wardproof.schemas.ehr.events import Flag
-from wardproof.schemas.ehr.mapping import ExportMapping
-from wardproof.schemas.errors import InputError
-
-from ..exports import built, charted, dropped, events_of
-from .fhir_exports import (
+from tests.cohort.ehr.fhir_exports import (
     assumed,
     deletion,
     encounter,
@@ -31,6 +24,12 @@ from .fhir_exports import (
     write_lines,
     write_resources,
 )
+from tests.exports import built, charted, dropped, events_of
+from wardproof.cohort.ehr.etl.build import opened
+from wardproof.cohort.ehr.reasons import Reason
+from wardproof.schemas.ehr.events import Flag
+from wardproof.schemas.ehr.mapping import ExportMapping
+from wardproof.schemas.errors import InputError
 
 
 def updated(hours):

@@ -4,11 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.cohort.ehr import rewritten
+from tests.exports import built, hourly_frame
+from tests.support import real_data
 from wardproof.cohort.ehr.readers.detect import format_of
-
-from ..exports import built, hourly_frame
-from ..support import real_data
-from . import rewritten
 
 
 @pytest.fixture

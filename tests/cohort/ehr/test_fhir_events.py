@@ -3,11 +3,7 @@
 import numpy as np
 import pytest
 
-from wardproof.cohort.ehr.reasons import Reason
-from wardproof.schemas.ehr.events import Flag
-
-from ..exports import dropped, events_of
-from .fhir_exports import (
+from tests.cohort.ehr.fhir_exports import (
     LOINC,
     SNOMED,
     amount,
@@ -24,6 +20,9 @@ from .fhir_exports import (
     values,
     when,
 )
+from tests.exports import dropped, events_of
+from wardproof.cohort.ehr.reasons import Reason
+from wardproof.schemas.ehr.events import Flag
 
 
 def result(code, value=None, unit="", **more):

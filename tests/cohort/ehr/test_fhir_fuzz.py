@@ -2,12 +2,11 @@
 
 import random
 
+from tests.cohort.ehr import test_fhir_events as events
+from tests.cohort.ehr import test_fhir_stays as stays
+from tests.cohort.ehr.fhir_exports import encounter, in_icu, patient, to, write_resources
 from wardproof.cohort.ehr.etl.build import opened
 from wardproof.schemas.ehr.mapping import ExportMapping
-
-from . import test_fhir_events as events
-from . import test_fhir_stays as stays
-from .fhir_exports import encounter, in_icu, patient, to, write_resources
 
 
 def thinned(value, rng):

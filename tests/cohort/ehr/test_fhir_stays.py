@@ -2,10 +2,7 @@
 
 import pytest
 
-from wardproof.schemas.errors import InputError
-
-from ..exports import charted, place_of
-from .fhir_exports import (
+from tests.cohort.ehr.fhir_exports import (
     SNOMED,
     assumed,
     coded,
@@ -20,6 +17,8 @@ from .fhir_exports import (
     to,
     when,
 )
+from tests.exports import charted, place_of
+from wardproof.schemas.errors import InputError
 
 HSLOC = "https://www.cdc.gov/nhsn/cdaportal/terminology/codesystem/hsloc.html"
 ROLE = "http://terminology.hl7.org/CodeSystem/v3-RoleCode"

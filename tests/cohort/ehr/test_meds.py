@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.exports import at, built, charted, dropped, events_of, hourly_frame
+from tests.support import real_data
 from wardproof.annotation.sepsis import labelling
 from wardproof.annotation.sepsis.definitions import DEFINITIONS
 from wardproof.cohort.ehr.readers.detect import format_of
@@ -15,9 +17,6 @@ from wardproof.cohort.ehr.readers.meds_codes import parse_code, standard_codes
 from wardproof.cohort.ehr.reasons import Reason
 from wardproof.schemas.ehr.events import HOUR, Flag, flagged
 from wardproof.schemas.ehr.variables import CONTEXT, VITALS
-
-from ..exports import at, built, charted, dropped, events_of, hourly_frame
-from ..support import real_data
 
 
 def published():

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.exports import dropped, hourly_frame
 from wardproof.annotation.chart_review import flowsheet
 from wardproof.annotation.sepsis import labelling
 from wardproof.annotation.sepsis.chart import charts
@@ -12,8 +13,6 @@ from wardproof.annotation.sepsis.sofa import PARTS, by_icu_hour
 from wardproof.annotation.sepsis.ventilation import spells
 from wardproof.cohort.ehr.vocabulary.measures import MEASURES
 from wardproof.schemas.ehr.variables import VARIABLES
-
-from ..exports import dropped, hourly_frame
 
 MIMIC = DEFINITIONS["mimic"]
 

@@ -4,16 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.cohort.ehr import rewritten
+from tests.cohort.ehr.omop_exports import DETAIL, PERSON, VISIT, measurement, omop, write_omop
+from tests.exports import at, built, charted, dropped, events_of, hourly_frame
+from tests.support import real_data
 from wardproof.cohort.ehr.readers import omop as reader
 from wardproof.cohort.ehr.readers.detect import format_of
 from wardproof.cohort.ehr.reasons import Reason
 from wardproof.schemas.ehr.events import HOUR, Flag, flagged
 from wardproof.schemas.ehr.variables import VITALS
-
-from ..exports import at, built, charted, dropped, events_of, hourly_frame
-from ..support import real_data
-from . import rewritten
-from .omop_exports import DETAIL, PERSON, VISIT, measurement, omop, write_omop
 
 
 def published():

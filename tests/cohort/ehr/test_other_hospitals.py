@@ -2,9 +2,8 @@
 
 import pandas as pd
 
+from tests.exports import at, built, charted, events_of
 from wardproof.schemas.ehr.events import HOUR
-
-from ..exports import at, built, charted, events_of
 
 
 def test_omop_with_no_visit_details_or_vocabulary(tmp_path):

@@ -7,12 +7,7 @@ import re
 import pytest
 import yaml
 
-from wardproof.cohort.ehr.drafts.draft import draft_mapping
-from wardproof.cohort.ehr.reasons import Reason
-from wardproof.schemas.ehr.mapping import ExportMapping
-from wardproof.schemas.errors import InputError
-
-from ..exports import (
+from tests.exports import (
     LONG,
     MAPPING,
     at,
@@ -26,7 +21,11 @@ from ..exports import (
     write_csv,
     write_export,
 )
-from ..support import pdf_pages, wardproof
+from tests.support import pdf_pages, wardproof
+from wardproof.cohort.ehr.drafts.draft import draft_mapping
+from wardproof.cohort.ehr.reasons import Reason
+from wardproof.schemas.ehr.mapping import ExportMapping
+from wardproof.schemas.errors import InputError
 
 DRUGS = MAPPING["tables"]["drugs"] | {"action": "action"}
 CULTURES = {"file": "cultures.csv", "holds": "cultures", "patient": "mrn"}

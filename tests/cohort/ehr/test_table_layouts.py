@@ -7,11 +7,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from tests.cohort.ehr.omop_exports import measurement, write_omop
+from tests.exports import at, built, charted
 from wardproof.cohort.ehr.readers.table_names import copy_holding
 from wardproof.schemas.errors import InputError
-
-from ..exports import at, built, charted
-from .omop_exports import measurement, write_omop
 
 
 def write_parts(folder, *names, without=()):

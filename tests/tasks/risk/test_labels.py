@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.exports import MAPPING, at, row, stay, write_csv, write_export
+from tests.support import pdf_pages, wardproof
 from wardproof.catalog.ehr_import import import_ehr_extract
 from wardproof.catalog.labels import find_labels
 from wardproof.catalog.session import Session
@@ -14,9 +16,6 @@ from wardproof.schemas.ehr.events import Events
 from wardproof.tasks.risk.labels import derive_labels
 from wardproof.tasks.risk.report import funnel
 from wardproof.tasks.risk.schemas.evaluation import RiskEvaluation
-
-from ..exports import MAPPING, at, row, stay, write_csv, write_export
-from ..support import pdf_pages, wardproof
 
 DERIVE = ("labels", "derive", "--cohort", "c", "--definition", "physionet2019")
 

@@ -13,6 +13,7 @@ import pytest
 import yaml
 from packaging.requirements import Requirement
 
+from tests.tasks.agent.environment.wire import MONITOR, ask, http, link, peer, started
 from wardproof.reference.staged.policy import Staged
 from wardproof.schemas.ehr.agent import LEVELS, Bedside
 from wardproof.schemas.errors import InputError
@@ -25,8 +26,6 @@ from wardproof.tasks.agent.metrics.baselines import play
 from wardproof.tasks.agent.serve import export_bundle, invented, practice_pairs
 from wardproof.tasks.risk.metrics.reference import ReferenceStandard
 from wardproof.tasks.risk.schemas.plan import RiskPlan
-
-from .wire import MONITOR, ask, http, link, peer, started
 
 KEY = "a-key-for-this-test"
 GOOD = {"action_type": "request_lab", "suspect_sepsis": True, "lab_type": "lactate"}

@@ -8,6 +8,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from tests.support import COMMAND, labels_of
+from tests.tasks.agent.environment.wire import MONITOR, ask, http, link, peer, raw, serving, started
 from wardproof.catalog.ehr_cohorts import StayCohort, store_cohort
 from wardproof.cohort.ehr.synthetic import synthetic_cohort
 from wardproof.cohort.ehr.synthetic_care import synthetic_care
@@ -21,8 +22,6 @@ from wardproof.tasks.agent.environment.server.app import application
 from wardproof.tasks.agent.environment.server.messages import Refused, Reset
 from wardproof.tasks.agent.environment.server.sessions import Limits, Player, Sessions
 from wardproof.tasks.agent.serve import TOKEN, practice_pairs, serve_environment, whole_stays
-
-from .wire import MONITOR, ask, http, link, peer, raw, serving, started
 
 STAYS, LABELS = synthetic_cohort(60, seed=3)
 COHORT = StayCohort("ward", "", "", True, STAYS, None, synthetic_care(STAYS, LABELS, seed=3))

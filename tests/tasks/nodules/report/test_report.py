@@ -10,11 +10,13 @@ from tests.nodules import detector, label, mark, report, scan_cohort
 from tests.support import pdf_pages, wardproof
 from tests.ward import enrol, every_byte, logged, visit_by
 from wardproof import InputError
+from wardproof.catalog.report_folders import read_verified
 from wardproof.pipeline import share
 from wardproof.pipeline.labels import export_labels
 from wardproof.pipeline.verify import verify_report
 from wardproof.schemas.ct.annotations import ScanAnnotation
 from wardproof.schemas.errors import NotAllowed
+from wardproof.tasks.registry import read_evaluation
 from wardproof.viewer.services import results
 from wardproof.viewer.services.nodules import cases
 
@@ -163,7 +165,7 @@ def test_a_copy_has_no_small_cell(session, tmp_path, random_ward):
     criteria = [{"metric": "recall", "at_least": 0.1, "in_each": "size"}]
     evaluation, _ = report(session, out := tmp_path / "out", cohort, run, criteria=criteria)
     share.share(session, out, copy := tmp_path / "copy", None)
-    shared, small = share.read_report(copy)[0].vendors["acme"], []
+    shared, small = read_evaluation(read_verified(copy)[0]).vendors["acme"], []
     for attribute, groups in evaluation.vendors["acme"].groups.items():
         for value, own in groups.items():
             if found := shared.groups.get(attribute, {}).get(value):
@@ -190,7 +192,7 @@ def test_a_copy_shows_only_one_of_two_groups_that_differ_by_a_patient(session, t
     run = detector(session, cohort, "acme", [(n, 0, sizes[n], 0.9) for n in range(0, 48, 2)])
     report(session, out := tmp_path / "out", cohort, run, subgroups=["size", "composition"])
     share.share(session, out, copy := tmp_path / "copy", None)
-    groups = share.read_report(copy)[0].vendors["acme"].groups
+    groups = read_evaluation(read_verified(copy)[0]).vendors["acme"].groups
     assert list(groups) == ["size"]
     assert [x.recall.value for x in groups["size"].values()] == [0.5, 0.5]
 

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from tests.support import write_manifest
-from wardproof import read_results
+from tests.tasks.nodules.run.scans import BRIGHT, detector, entered, images_of, placed, scans_of
+from wardproof import read_results, schemas
 from wardproof.cohort.ct.writing import uid_of
 from wardproof.files.settings import read_settings
-from wardproof.schemas import results
 from wardproof.schemas.base import digest
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.runs import Run, RunRecord
@@ -23,11 +23,9 @@ from wardproof.schemas.vendor import Manifest, Vendor
 from wardproof.tasks.nodules.run.results import result_documents
 from wardproof.tasks.nodules.schemas.results import NoduleResults
 
-from .scans import BRIGHT, detector, entered, images_of, placed, scans_of
-
 SCANS = scans_of(5)  # the last has no nodule
 IDS = SCANS.case_ids.tolist()
-PUBLISHED = Path(results.__file__).with_name("published")
+PUBLISHED = Path(schemas.__file__).with_name("published")
 KINDS = [
     {"diameter": 6.0, "score": 0.75, "composition": "part_solid", "lobe": "right_upper"},
     {"diameter": 9.0, "score": 0.5, "composition": "ground_glass", "lobe": "left_lower"},

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from tests.support import ROOT, write_manifest
+from tests.tasks.nodules.run.scans import DICOM, bright_points, detector, scans_of
 from tests.vendors.acts import SECRET
 from wardproof.pipeline.run import execute
 from wardproof.pipeline.vendors import find_vendor
@@ -28,8 +29,6 @@ from wardproof.vendor_adapters.runner import run_shard
 from wardproof.vendor_adapters.sandbox.containers import DockerSandbox
 from wardproof.vendor_adapters.sandbox.engine import OWNER_LABEL
 from wardproof.vendor_adapters.sandbox.process import FileOutput
-
-from .scans import DICOM, bright_points, detector, scans_of
 
 
 def rogue(image, behaviour="honest"):

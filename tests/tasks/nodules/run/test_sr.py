@@ -12,8 +12,7 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
 from tests.support import lacking
-
-from .scans import entered, images_of, placed, scans_of
+from tests.tasks.nodules.run.scans import entered, images_of, placed, scans_of
 
 SCANS = scans_of(4)
 IMAGES = [images_of(SCANS, n) for n in range(4)]

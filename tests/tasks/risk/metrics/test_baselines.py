@@ -3,10 +3,9 @@
 import numpy as np
 import pytest
 
+from tests.support import timeline_of
 from wardproof.schemas.ehr.stays import Stays
 from wardproof.tasks.risk.metrics.baselines import news2, qsofa
-
-from ..support import timeline_of
 
 # From the Royal College of Physicians' chart: a value, and its points.
 NEWS2 = {
