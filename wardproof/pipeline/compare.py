@@ -143,7 +143,7 @@ def _vendor(reports: Sequence[StoredReport], name: str, watched: MonitoredMetric
     shown = [None if x is None or formatting.withheld(x) else x for x in entries]
     values = {
         metric: own
-        for metric in (*watched.higher_is_better, watched.alert_rate)
+        for metric in filter(None, (*watched.higher_is_better, watched.alert_rate))
         for own in [[estimate_at(x, metric) if x else None for x in shown]]
         if any(x and x.value is not None for x in own)
     }

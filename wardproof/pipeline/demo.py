@@ -8,6 +8,7 @@ import numpy as np
 
 from wardproof import reference
 from wardproof.catalog import rounds
+from wardproof.catalog.cohort_kinds import DEFAULT_TASK
 from wardproof.catalog.keys import check_signing_key
 from wardproof.catalog.report_folders import check_for_report
 from wardproof.catalog.session import Session
@@ -38,7 +39,7 @@ class Demo:
 
 
 def demo(
-    session: Session, out: Path, *, task: TaskName = "sepsis", plan_path: Path | None = None
+    session: Session, out: Path, *, task: TaskName = DEFAULT_TASK, plan_path: Path | None = None
 ) -> Demo:
     plan_path = plan_path or Path(reference.__file__).with_name(f"plan-{task}.yaml")
     labels_name = read_settings(plan_path, task_named(task).plan).labels

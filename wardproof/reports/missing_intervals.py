@@ -12,11 +12,6 @@ from wardproof.schemas.evaluation import AnyEvaluation, AnyModelEvaluation
 from wardproof.schemas.metrics import Estimate, estimate_at
 
 # Of any task, the figures whose intervals the terminal prints.
-_IN_TERMINAL = {
-    "sepsis": ("utility",),
-    "nodules": ("recall", "precision"),
-    "agent": ("scores.easy", "scores.medium", "scores.hard"),
-}
 
 
 def with_notes(blocks: Iterable[Block]) -> list[Block]:
@@ -46,7 +41,7 @@ def as_rows(estimates: Iterable[Estimate | None]) -> list[tuple[str, str]]:
 
 def in_terminal(evaluation: AnyEvaluation) -> Iterator[str]:
     models: Mapping[str, AnyModelEvaluation] = formatting.shown(evaluation)
-    paths = _IN_TERMINAL[evaluation.task]
+    paths = evaluation.terminal_metrics
     yield from explained(estimate_at(model, path) for model in models.values() for path in paths)
     unjudged: dict[str, dict[str, None]] = {}
     for model in models.values():

@@ -171,6 +171,9 @@ class AnyEvaluation(Model):
     intervals_version: IntervalsVersion = 1
     audience: Audience = "hospital"
 
+    failure_rule: ClassVar[str]  # which vendors fail outright; `{limit}` is the plan's max_unscored
+    terminal_metrics: ClassVar[tuple[str, ...]]  # those that `validate` prints with an interval
+
     if TYPE_CHECKING:  # they are not fields here, so that each task chooses their order in the file
 
         @property

@@ -55,7 +55,7 @@ class MonitoredMetrics:
     """The metrics that `compare` follows from one report to the next, by dotted path."""
 
     higher_is_better: tuple[str, ...]
-    alert_rate: str
+    alert_rate: str | None = None  # a rise and a fall are both a concern
 
 
 class Task(ABC, Generic[CohortT, LabelsT, SummaryT, Outputs, PlanT, EvaluationT]):

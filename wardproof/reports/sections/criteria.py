@@ -8,12 +8,6 @@ from wardproof.reports.blocks import Block, Cell
 from wardproof.schemas.evaluation import BASELINE, AnyEvaluation, AnyModelEvaluation, Judgement
 from wardproof.schemas.plan import AnyCriterion
 
-_FAILS = {
-    "sepsis": "One that looks ahead, or leaves over {limit} of hours unscored, fails.",
-    "agent": "One that gives no valid action in over {limit} of hours fails.",
-    "nodules": "One that gives no valid answer for over {limit} of scans fails. Verdicts rest on "
-    "the matching rule alone, with no override.",
-}
 _BARS = {
     "looked_ahead": "It cannot pass, because it looked ahead.",
     "too_much_unscored": "It cannot pass, because it left more unscored than the plan allows.",
@@ -33,7 +27,7 @@ def blocks(evaluation: AnyEvaluation) -> Iterator[Block]:
         else "The plan set no criteria, so no vendor is passed."
     )
     limit = f"{100 * plan.max_unscored:g}%"
-    yield b.paragraph(f"{rule} {_FAILS[evaluation.task].format(limit=limit)}")
+    yield b.paragraph(f"{rule} {evaluation.failure_rule.format(limit=limit)}")
     for key, model in models.items():
         if not (judged := model.acceptance) or not (judged.criteria or judged.bars):
             continue

@@ -45,3 +45,6 @@ class AgentEvaluation(StayEvaluation):
     vendors: dict[str, AgentModelEvaluation]
     baselines: dict[str, AgentModelEvaluation]
     comparisons: list[Comparison]
+
+    failure_rule = "One that gives no valid action in over {limit} of hours fails."
+    terminal_metrics = ("scores.easy", "scores.medium", "scores.hard")

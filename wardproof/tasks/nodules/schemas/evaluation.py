@@ -90,6 +90,12 @@ class NoduleEvaluation(AnyEvaluation):
     comparisons: list[Comparison]
     comparisons_with_overrides: list[Comparison] = Field(description="Empty if there are none.")
 
+    failure_rule = (
+        "One that gives no valid answer for over {limit} of scans fails. Verdicts rest on "
+        "the matching rule alone, with no override."
+    )
+    terminal_metrics = ("recall", "precision")
+
     @property
     def baselines(self) -> dict[str, DetectorEvaluation]:
         """No rule of thumb finds nodules. The readers' agreement is the yardstick."""

@@ -115,3 +115,6 @@ class RiskEvaluation(StayEvaluation):
     rank_agreement: list[RankAgreement]
     definitions: dict[str, UnderDefinition] = {}
     before_action: BeforeAction | None = None
+
+    failure_rule = "One that looks ahead, or leaves over {limit} of hours unscored, fails."
+    terminal_metrics = ("utility",)
