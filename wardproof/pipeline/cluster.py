@@ -10,7 +10,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import wardproof
 from wardproof.catalog.session import Session
 from wardproof.schemas.errors import SetupError
 from wardproof.vendor_adapters.cluster import addresses, certificates
@@ -72,7 +71,7 @@ def connected(session: Session, address: str | None) -> Iterator["Cluster | None
 def build() -> str:
     """Name this code and its CPU. A version alone would let two checkouts pass as the same."""
     code = hashlib.sha256()
-    for path in sorted(Path(wardproof.__file__).parent.rglob("*.py")):
+    for path in sorted(Path(__file__).parent.parent.rglob("*.py")):
         code.update(path.read_bytes())
     return f"wardproof {wardproof.__version__}+{code.hexdigest()[:8]} for {platform.machine()}"
 

@@ -1,6 +1,9 @@
-"""Assemble the sepsis report."""
+"""Assemble the PDF of a report on sepsis models."""
 
-from wardproof.reports.sections import criteria, signature, vendors
+from collections.abc import Callable, Iterable
+
+from wardproof.reports.blocks import Block
+from wardproof.reports.sections import criteria, signature
 from wardproof.reports.typesetting import PageFrame, typeset
 from wardproof.schemas.evidence import Evidence
 from wardproof.tasks.risk.report import (
@@ -19,19 +22,35 @@ from wardproof.tasks.risk.report import (
     reference,
     thresholds,
     tripod,
+    vendors,
 )
 from wardproof.tasks.risk.schemas.evaluation import RiskEvaluation
 
-_SETTING = (criteria, cohort, labels, reference)
-_FINDINGS = (vendors, performance, alert_burden, thresholds, calibration)
-_DETAILS = (comparisons, definitions, groups, quality, methods, privacy)
+# The sections between the first page and the signatures, in order.
+_SECTIONS: tuple[Callable[[RiskEvaluation], Iterable[Block]], ...] = (
+    criteria.blocks,
+    cohort.blocks,
+    labels.blocks,
+    reference.blocks,
+    vendors.blocks,
+    performance.blocks,
+    alert_burden.blocks,
+    thresholds.blocks,
+    calibration.blocks,
+    comparisons.blocks,
+    definitions.blocks,
+    groups.blocks,
+    quality.blocks,
+    methods.blocks,
+    privacy.blocks,
+)
 
 
 def render_pdf(evaluation: RiskEvaluation, evidence: Evidence) -> bytes:
-    blocks = [
-        *first_page.blocks(evaluation, evidence),
-        *(x for section in (*_SETTING, *_FINDINGS, *_DETAILS) for x in section.blocks(evaluation)),
-        *signature.blocks(evidence),
-        *tripod.blocks(evaluation),
-    ]
+    """Return the whole report."""
+    blocks = list(first_page.blocks(evaluation, evidence))
+    for section in _SECTIONS:
+        blocks += section(evaluation)
+    blocks += signature.blocks(evidence)
+    blocks += tripod.blocks(evaluation)
     return typeset(first_page.SUBJECT, blocks, PageFrame.of(evaluation), evidence)
