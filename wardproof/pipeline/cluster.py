@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from wardproof.catalog.session import Session
 from wardproof.schemas.errors import SetupError
 from wardproof.vendor_adapters.cluster import addresses, certificates
+from wardproof.version import __version__
 
 if TYPE_CHECKING:  # it needs Dask
     from wardproof.vendor_adapters.cluster.dispatch import Cluster
@@ -73,7 +74,7 @@ def build() -> str:
     code = hashlib.sha256()
     for path in sorted(Path(__file__).parent.parent.rglob("*.py")):
         code.update(path.read_bytes())
-    return f"wardproof {wardproof.__version__}+{code.hexdigest()[:8]} for {platform.machine()}"
+    return f"wardproof {__version__}+{code.hexdigest()[:8]} for {platform.machine()}"
 
 
 def _folder(session: Session) -> Path:
