@@ -5,7 +5,8 @@ synthetic: no treatment changes an outcome, so every agent's true value is the s
     stays, and any other estimate is confounded.
 real: the challenge's real charts, with simulated care and deaths. Clinicians answer several signs,
     in ways that our model of them has no terms for, and fluids at a low pressure save lives.
-hidden: the same, but clinicians also know who is frail, which no chart shows.
+hidden: the same, but clinicians also know who is frail, which no chart shows. Frailty
+    multiplies the odds of death by 2.7, and each hour's odds of treatment by `--frailty-odds`.
 """
 
 import argparse
@@ -17,7 +18,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import parser, reference_runs
+from common import archives, parser
 from scipy.special import expit
 from tails import Tails
 
@@ -29,6 +30,8 @@ from wardproof.environment.charts import carried
 from wardproof.environment.outcomes import HORIZON, Practice
 from wardproof.metrics.episodes import Episodes
 from wardproof.metrics.off_policy import policy_value
+from wardproof.pipeline.cohorts import find_cohort, import_cohort, load_cohort
+from wardproof.pipeline.session import Session
 from wardproof.schemas.actions import Actions
 from wardproof.schemas.agent import FLUIDS, VARIABLES, VASOPRESSORS
 from wardproof.schemas.base import Floats, Ints
@@ -153,11 +156,16 @@ def main() -> None:
     asked.add_argument("world", choices=("icu-sepsis", "synthetic", "real", "hidden"))
     asked.add_argument("--scale", type=float, default=1, help="times as many logs")
     asked.add_argument("--size", type=int, choices=sorted(LOGS | COHORTS), help="only this one")
+    asked.add_argument("--frailty-odds", type=float, default=np.e, help="in the world hidden")
     options = asked.parse_args()
     world = synthetic if options.world == "synthetic" else icu_sepsis
     if options.world in ("real", "hidden"):
-        stays = reference_runs(options.data, options.workspace)[0]
-        world = partial(real, stays, float(options.world == "hidden"))
+        session = Session(options.workspace)
+        if not session.workspace.find("cohort", name="both"):
+            import_cohort(session, archives(options.data), "both")
+        stays = load_cohort(session, find_cohort(session, "both")).stays
+        frailty_seen = np.log(options.frailty_odds) if options.world == "hidden" else 0
+        world = partial(real, stays, frailty_seen)
     sizes, obstacles, tails = defaultdict(list), defaultdict(Counter), defaultdict(Tails)
     for seed, (setting, truth, logged) in enumerate(world(sizes_of(options))):
         found = policy_value(*logged, resamples=RESAMPLES, seed=seed)

@@ -9,7 +9,7 @@ from wardproof.environment.charts import carried, severity
 from wardproof.environment.clinicians import treatment_chances
 from wardproof.environment.needs import AMPLE_MAP, LOW_MAP
 from wardproof.metrics.episodes import Episodes, logged_policy
-from wardproof.metrics.off_policy import policy_value
+from wardproof.metrics.off_policy import HIDDEN_ODDS_RATIO, policy_value
 from wardproof.schemas.actions import Actions
 from wardproof.schemas.agent import TREATMENTS
 from wardproof.schemas.base import Floats, Ints
@@ -86,6 +86,7 @@ def off_policy(practice: Practice, actions: Actions, *, resamples: int, seed: in
         weighted_importance_sampling=found.weighted_importance_sampling,
         doubly_robust=found.doubly_robust,
         effective_sample_size=found.effective_sample_size,
+        hidden_odds_ratio=HIDDEN_ODDS_RATIO,
         not_estimable=found.not_estimable,
         cell_patients=practice.cell_patients,
     )

@@ -17,6 +17,7 @@ FEWEST_PATIENTS = 200  # effective ones
 FEWEST_OF_AN_OUTCOME = 20  # expected among those
 MOST_UNTRIED = 0.15  # of episodes. An interval grows by as much
 MOST_IMBALANCE = 0.1  # of the mean importance weight, from 1
+HIDDEN_ODDS_RATIO = 1.5  # of a good outcome, between patients whom the log shows as alike
 _NEGLIGIBLE = 1e-12
 _NONE = Estimate(value=None, low=None, high=None)
 
@@ -31,13 +32,20 @@ class PolicyValue:
 
 
 def policy_value(
-    log: Episodes, target: Floats, behaviour: Floats | None = None, *, resamples: int, seed: int
+    log: Episodes,
+    target: Floats,
+    behaviour: Floats | None = None,
+    *,
+    resamples: int,
+    seed: int,
+    hidden_odds_ratio: float = HIDDEN_ODDS_RATIO,
 ) -> PolicyValue:
     """Estimate the mean reward under `target`, or say why the log cannot.
 
     `target` and `behaviour` have each row's chance of each action. The second is by default
     estimated from the log. Intervals resample patients, and hold the fitted tables fixed.
-    Assumes that the state holds all that bore on both the logged action and the reward.
+    The values assume that the state holds all that bore on both the logged action and the reward.
+    The intervals allow for what it does not hold, up to `hidden_odds_ratio`; 1 allows for nothing.
     Edge cases: an empty log is not estimable, and has no logged reward either.
     """
     if not len(log.lengths):
@@ -57,8 +65,8 @@ def policy_value(
     found = {name: x["value"].estimate() for name, x in draws.items()}
     return PolicyValue(
         found["logged"],
-        weighed.widened(found.get("weighted_importance_sampling", _NONE)),
-        weighed.widened(found.get("doubly_robust", _NONE)),
+        weighed.widened(found.get("weighted_importance_sampling", _NONE), hidden_odds_ratio),
+        weighed.widened(found.get("doubly_robust", _NONE), hidden_odds_ratio),
         weighed.effective_patients(),
         obstacle,
     )
@@ -121,15 +129,35 @@ class Reweighted:
         fewest = self.effective_patients() * min(mean, 1 - mean)
         return "few_outcomes" if fewest < FEWEST_OF_AN_OUTCOME else None
 
-    def widened(self, estimate: Estimate) -> Estimate:
-        """Stretch an interval to allow any reward, from 0 to 1, where the log shows none.
+    def confounding(self, odds_ratio: float, error: float) -> float:
+        """Return how far the value moves if the episodes that left the policy's course differ.
 
-        That is after an untried action, and for one more patient as heavy as the heaviest: such
-        patients are few and the sickest, so a log often holds none who fared badly.
+        Definition: of an episode's weight, the policy's own chance of its actions stands for
+        itself. The rest stands for episodes that looked alike and took another course. The odds
+        of their mean reward, once `error` is added to it, are multiplied by `odds_ratio`.
+        For rewards of 0 or 1, this bounds the same change of odds within each state.
+        """
+        log = self.log
+        own = log.by_step(log.taken(self.policy), 1).prod(axis=0)
+        others = np.maximum(self.ratios[-1] - own, 0) * log.weights
+        if not others.any():
+            return 0
+        mean = np.clip(np.average(log.rewards, weights=others) + error, 0, 1)
+        moved = odds_ratio * mean / (odds_ratio * mean + 1 - mean)
+        return float((moved - mean) * others.sum() / (self.ratios[-1] @ log.weights))
+
+    def widened(self, estimate: Estimate, hidden_odds_ratio: float) -> Estimate:
+        """Stretch an interval for hidden confounding, and for rewards that the log does not show.
+
+        It allows any reward, from 0 to 1, after an untried action, and for one more patient as
+        heavy as the heaviest: such patients are few and the sickest, so a log often holds none
+        who fared badly.
         """
         value, low, high = estimate.value, estimate.low, estimate.high
         if value is None or low is None or high is None:
             return estimate
+        low += self.confounding(1 / hidden_odds_ratio, low - value)
+        high += self.confounding(hidden_odds_ratio, high - value)
         weights = np.bincount(self.log.patients, self.ratios[-1] * self.log.weights)
         heaviest = weights.max() / weights.sum()
         lost, won = map(self.untried_share, (self.log.rewards, 1 - self.log.rewards))

@@ -96,7 +96,7 @@ _FIELDS: dict[type[BaseModel], str] = {
     agent_evaluation.Episodes: "tasks",
     agent_evaluation.AgentEntry: "unscored_stays unscored_hours look_ahead off_policy",
     AgentFigures: "safety agreement",
-    OffPolicy: "horizon effective_sample_size not_estimable",
+    OffPolicy: "horizon effective_sample_size hidden_odds_ratio not_estimable",
     # Lung nodules
     nodule_evaluation.NoduleEvaluation: "format task software_version intervals_version "
     "audience vendors comparisons",

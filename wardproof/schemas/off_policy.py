@@ -34,5 +34,8 @@ class OffPolicy(Model):
         Estimate, Metric("Survival by the doubly robust estimate", rests_on="own_cells")
     ]
     effective_sample_size: float | None = Field(description="In patients.")
+    hidden_odds_ratio: float = Field(
+        1, description="The hidden confounding that the estimates' intervals allow for; 1 is none."
+    )
     not_estimable: Obstacle | None
     cell_patients: CellPatients  # those who died, and those who lived
