@@ -8,10 +8,13 @@ from wardproof.schemas.figures import Estimate, metric_range
 
 
 def estimate_of(metric: str, draws: Draws) -> Estimate:
-    found = draws.estimate(*metric_range(metric))
-    if metric.startswith("scores.") and found.value is not None:  # a grade is never below 0
-        return found.model_copy(update={"value": min(max(found.value, 0.0), 1.0)})
-    return found
+    """An agent's grade, with its interval, is its signed score's held between 0 and 1."""
+    if not metric.startswith("scores."):
+        return draws.estimate(*metric_range(metric))
+    signed = draws.estimate(*metric_range(f"signed_{metric}"))
+    figures = {"value": signed.value, "low": signed.low, "high": signed.high}
+    held = {name: min(max(0.0, x), 1.0) for name, x in figures.items() if x is not None}
+    return signed.model_copy(update=held)
 
 
 def assemble(draws: Mapping[str, Draws], facts: Mapping[str, Any]) -> dict[str, Any]:

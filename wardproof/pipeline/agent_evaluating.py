@@ -3,7 +3,6 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,6 @@ from wardproof.environment.outcomes import Practice, off_policy
 from wardproof.metrics import acceptance
 from wardproof.metrics.assembly import assemble
 from wardproof.metrics.comparison import compare
-from wardproof.metrics.detection import FEW
 from wardproof.metrics.resampling import Draws
 from wardproof.metrics.scorecard import WHOLE, Group, GroupDraws
 from wardproof.pipeline.agent_scope import AgentScope, scope_of
@@ -141,13 +139,7 @@ def _with_grades(
     """A grade has its signed score's resamples."""
     draws: dict[str, dict[Group, dict[str, Draws]]] = defaultdict(dict)
     for (name, group), own in flat.items():
-        grades = {
-            metric.removeprefix("signed_"): replace(
-                x, trials=None, resampled=x.resampled[: None if (x.trials or 0) >= FEW else 0]
-            )
-            for metric, x in own.items()
-            if metric.startswith("signed_")
-        }
+        grades = {x.removeprefix("signed_"): y for x, y in own.items() if x.startswith("signed_")}
         draws[name][group] = own | grades
     return draws
 
