@@ -65,7 +65,8 @@ def test_treating_less_is_not_flattered_by_what_the_bands_do_not_show(sign, usua
     practice = Practice.of(timeline, values, Care(given, died * 1.0))
     found = off_policy(practice, Actions.idle(2 * n), resamples=100, seed=0)
     for estimate in (found.weighted_importance_sampling, found.doubly_robust):
-        assert 0.56 < estimate.low < 0.6 < estimate.high < 0.64
+        assert estimate.value == pytest.approx(0.6, abs=0.02)
+        assert 0.5 < estimate.low < 0.6 < estimate.high < 0.7
 
 
 def test_the_model_of_clinicians_uses_nothing_after_the_horizon():

@@ -17,7 +17,8 @@ def world():
 
 
 def valued(log, target, behaviour=None):
-    return policy_value(log, target, behaviour, resamples=100, seed=0)
+    """These logs hide nothing, so the intervals are tested without that allowance."""
+    return policy_value(log, target, behaviour, resamples=100, seed=0, hidden_odds_ratio=1)
 
 
 def both(found):
@@ -69,6 +70,31 @@ def test_both_estimators_undo_confounding_by_the_state(chance, truth):
     log = two_steps()
     for estimate in both(valued(log, treating(log, chance))):
         assert estimate.low < truth < estimate.high < estimate.low + 0.07
+
+
+def one_step(cells):
+    """Return a log with one state, from the number of patients with each action and reward."""
+    actions, rewards = np.repeat(list(cells), list(cells.values()), axis=0).T
+    n = len(actions)
+    ids = np.arange(n).astype(str)
+    return Episodes(np.zeros(n, int), actions, np.ones(n, int), rewards * 1.0, ids, np.ones(n))
+
+
+def test_the_allowance_moves_the_odds_of_those_who_were_treated_otherwise():
+    """Of the untreated, 80% lived. The other 40% of patients have odds of 4 x 1.5, or 4 / 1.5."""
+    log = one_step({(0, 1): 480, (0, 0): 120, (1, 1): 200, (1, 0): 200})
+    weighed = Reweighted.of(log, treating(log, 0))
+    assert weighed.confounding(1.5, 0) == pytest.approx(0.4 * (6 / 7 - 0.8))
+    assert weighed.confounding(1 / 1.5, 0) == pytest.approx(0.4 * (8 / 11 - 0.8))
+    assert weighed.confounding(1, 0) == pytest.approx(0)
+
+
+def test_by_default_an_interval_holds_the_truth_though_clinicians_knew_who_was_frail():
+    """Treatment does nothing, so survival is 0.77. The treated had 1.4 times the odds of death."""
+    log = one_step({(0, 1): 8000, (0, 0): 2000, (1, 1): 7400, (1, 0): 2600})
+    assert all(x.low > 0.77 for x in both(valued(log, treating(log, 0))))
+    for estimate in both(policy_value(log, treating(log, 0), resamples=100, seed=0)):
+        assert 0.75 < estimate.low < 0.77 < estimate.high < 0.84
 
 
 def test_the_doubly_robust_estimate_survives_a_wrong_behaviour_policy():

@@ -18,9 +18,11 @@ from wardproof.pipeline.scope import scope_of
 from wardproof.pipeline.sharing import share
 from wardproof.pipeline.visits import decisions
 from wardproof.reports.agents.documents import render_workbook
+from wardproof.reports.agents.findings import _survival
 from wardproof.reports.agents.sharing import shared_copy
 from wardproof.reports.agents.summary import terminal_table
 from wardproof.schemas.errors import NotAllowed
+from wardproof.schemas.figures import Estimate
 from wardproof.schemas.plan import AgentPlan
 
 STAGED, SCRIPT = AGENTS
@@ -43,6 +45,11 @@ def test_the_demo_passes_the_staged_agent_and_fails_the_blind_one(
     pages = pdf_pages(out / "report.pdf")
     assert "no score credits one with survival or stability" in pages[0]
     assert all("SYNTHETIC PATIENTS" in x for x in pages)
+    assert "Utility says little" not in pages[0]
+    for agent in (staged, *found.baselines.values()):
+        for task in found.episodes.tasks:
+            grade, signed = getattr(agent.scores, task), getattr(agent.signed_scores, task)
+            assert [grade.low, grade.high] == np.clip([signed.low, signed.high], 0, 1).tolist()
     sheet = openpyxl.load_workbook(out / "tables.xlsx")["Figures"].values
     assert (STAGED, "scores.hard", pytest.approx(staged.scores.hard.value)) in [
         x[:3] for x in sheet
@@ -65,7 +72,23 @@ def test_a_containerised_agent_on_the_mimic_demo_gives_a_signed_pdf(
     assert metrics["episodes"]["tasks"] == ["easy", "medium", "hard"]
     assert agent["signed_scores"] == metrics["baselines"]["staged"]["signed_scores"]
     assert agent["off_policy"]["weighted_importance_sampling"]["value"] is None
-    assert "not estimable" in " ".join(pdf_pages(out / "report.pdf"))
+    pages = pdf_pages(out / "report.pdf")
+    assert "not estimable" in " ".join(pages)
+    assert "Utility says little" in pages[0]
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "finding"),
+    [(0.85, 0.99, "not shown to differ"), (0.93, 0.99, "higher than"), (0.7, 0.87, "lower than")],
+)
+def test_survival_differs_from_the_clinicians_only_if_the_intervals_are_apart(low, high, finding):
+    agent, clinicians = (Estimate(value=y, low=x, high=y) for x, y in ((low, high), (0.88, 0.92)))
+    assert _survival(agent, clinicians)["beneath"][1].startswith(finding)
+
+
+def test_no_criterion_can_rest_on_an_off_policy_estimate():
+    with pytest.raises(ValueError, match="no such metric"):
+        AgentPlan(criteria=[{"metric": "off_policy.doubly_robust", "at_least": 0.9}])
 
 
 def test_a_cohort_without_treatments_is_graded_on_easy_and_says_so(ward, tmp_path):

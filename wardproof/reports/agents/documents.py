@@ -61,7 +61,7 @@ def _findings(evaluation: AgentEvaluation) -> Iterator[Block]:
     yield from findings.suspicion(evaluation)
     yield b.together(b.heading("Labs used"), *findings.labs(evaluation))
     if len(evaluation.episodes.tasks) > 1:
-        yield b.section("safety", "Safety")
+        yield b.section("safety", "Safety", new_page=False)
         yield from findings.safety(evaluation)
         title = b.section("outcomes", "Off-policy estimates", new_page=False)
         yield b.together(title, *findings.off_policy(evaluation))
@@ -69,8 +69,8 @@ def _findings(evaluation: AgentEvaluation) -> Iterator[Block]:
         yield from findings.agreement(evaluation)
     if groups := [x for x, own in evaluation.cohort.groups.items() if len(own) > 1]:
         yield b.section("groups", "Suspicion by group", new_page=False)
-        yield b.paragraph("Pairs are not matched within groups, so groups have no task scores.")
         yield from (findings.by_group(evaluation, x) for x in groups)
+        yield b.note("Pairs are not matched within groups, so groups have no task scores.")
 
 
 def _chart(evaluation: AgentEvaluation) -> str:
@@ -109,7 +109,9 @@ def _tables(evaluation: AgentEvaluation) -> Iterator[tuple[str, Iterable[Row]]]:
                 group = start | {"attribute": attribute, "group": value}
                 sheets["By group"] += estimates(group, own, Suspicion)
         if found := x.off_policy:
-            facts = found.model_dump(include={"effective_sample_size", "not_estimable"})
+            facts = found.model_dump(
+                include={"effective_sample_size", "hidden_odds_ratio", "not_estimable"}
+            )
             sheets["Off-policy"] += estimates(start | facts, found, type(found))
     yield from sheets.items()
     yield "Comparisons", map(flat, evaluation.comparisons)

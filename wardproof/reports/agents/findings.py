@@ -9,11 +9,11 @@ from wardproof.reports.blocks import Block, Cell
 from wardproof.reports.sections import comparisons
 from wardproof.reports.sections.rows import figures, labels, model_table, name_cell, verdict_cell
 from wardproof.reports.wording import count, counted, percent
-from wardproof.schemas.agent import LABS, TREATMENTS
-from wardproof.schemas.agent_evaluation import AgentEntry, AgentEvaluation
+from wardproof.schemas.agent import LABS
+from wardproof.schemas.agent_evaluation import AgentEvaluation
 from wardproof.schemas.agent_figures import Violation
-from wardproof.schemas.figures import LeadHours
-from wardproof.schemas.off_policy import NOT_ESTIMABLE
+from wardproof.schemas.figures import Estimate, LeadHours
+from wardproof.schemas.off_policy import NOT_ESTIMABLE, OffPolicy
 
 SUSPICION = ("utility", "septic_suspected", "never_septic_suspected", "hours_suspected")
 VIOLATIONS: dict[Violation, tuple[str, str]] = {
@@ -37,6 +37,7 @@ _TASKS = {
     "medium": "The same, and treat in the hours that call for it.",
     "hard": "Mostly, give the right treatment in each hour, and no unsafe vasopressors.",
 }
+_TREATED = ("neither", "fluids", "vasopressors", "both")  # in the order of TREATMENTS
 _table = partial(model_table, of="Agent")
 
 
@@ -141,30 +142,43 @@ def agreement(evaluation: AgentEvaluation) -> Iterator[Block]:
     for key, x in wording.shown(evaluation).items():
         if x.provenance and x.agreement and x.agreement.hours:
             rows = [
-                [y, *map(count, row)] for y, row in zip(TREATMENTS, x.agreement.hours, strict=True)
+                [y, *map(count, row)] for y, row in zip(_TREATED, x.agreement.hours, strict=True)
             ]
-            header = ["Clinicians gave", *(f"It chose {y}" for y in TREATMENTS)]
+            header = ["Clinicians gave", *(f"It chose {y}" for y in _TREATED)]
             yield b.together(b.heading(f"{names[key]}: hours"), b.table(header, rows, widths=(1,)))
 
 
 def off_policy(evaluation: AgentEvaluation) -> Iterator[Block]:
+    shown = [(key, x, x.off_policy) for key, x in wording.shown(evaluation).items() if x.off_policy]
     yield b.paragraph(
         "These estimate survival to discharge, had an agent's treatments been given in the first "
         f"{counted(evaluation.plan.horizon, 'hour')} of each stay, and clinicians' afterwards. "
         "They weight the stays in which clinicians happened to do as the agent would. Where "
         "clinicians hardly ever did, the estimate follows clinicians, and the interval allows for "
-        "any outcome. They hold only if clinicians acted on the charted signs alone, which is "
-        "never quite so: what else they knew can flatter an agent that treats less. No score uses "
-        "them."
+        "any outcome. No score or verdict uses them."
     )
     header = ["Agent", "Effective sample size", "Weighted importance sampling", "Doubly robust"]
-    shown = wording.shown(evaluation).items()
-    rows = [[name_cell(key, x), *_estimates(x)] for key, x in shown if x.off_policy]
+    rows = [[name_cell(key, x), *_estimates(own)] for key, x, own in shown]
     yield b.table(header, rows, widths=(1.4, 0.9, 1.6, 1.6))
-    for own in [x.off_policy for _, x in shown if x.off_policy][:1]:
-        lived = wording.in_line(own.clinicians, percent)
-        stays = "the stays" if own.stays is None else counted(own.stays, "stay")
-        yield b.paragraph(f"Under clinicians, {lived} of {stays} with an outcome ended alive.")
+    if not shown:
+        return
+    first = shown[0][2]
+    lived = wording.in_line(first.clinicians, percent)
+    stays = "the stays" if first.stays is None else counted(first.stays, "stay")
+    yield b.paragraph(f"Under clinicians, {lived} of {stays} with an outcome ended alive.")
+    if not all(own.not_estimable for _, _, own in shown):
+        yield b.paragraph(_on_confounding(first.hidden_odds_ratio), lead="Read the intervals.")
+
+
+def _on_confounding(odds_ratio: float) -> str:
+    said = "Clinicians know more than the chart shows, which can flatter an agent that treats less."
+    if odds_ratio == 1:
+        return f"{said} These intervals do not allow for that. Validate again for ones that do."
+    return (
+        f"{said} So each interval allows the patients who were treated otherwise to have had up to "
+        f"{odds_ratio:g} times the odds of death, or of survival, of those with the same chart. "
+        "The data cannot show whether that is enough."
+    )
 
 
 def by_group(evaluation: AgentEvaluation, attribute: str) -> Block:
@@ -174,23 +188,31 @@ def by_group(evaluation: AgentEvaluation, attribute: str) -> Block:
     for group, counts in evaluation.cohort.groups[attribute].items():
         size = f"{counted(counts.stays, 'stay')}, {count(counts.septic_stays)} septic"
         for n, (key, x) in enumerate(models.items()):
-            title = "" if n else b.two_lines(group, size, strong=True)
+            title = group if n else b.two_lines(group, size, strong=True)
             own = figures(x.groups[attribute][group], SUSPICION)
             rows.append([title, wording.short_name(key, x), *own])
     header = [attribute.replace("_", " ").capitalize(), "Agent", *labels(SUSPICION)]
     return b.table(header, rows, text_columns=2, widths=(1.3, 1.7))
 
 
-def _estimates(agent: AgentEntry) -> list[Cell]:
-    own = agent.off_policy
-    assert own
+def _estimates(own: OffPolicy) -> list[Cell]:
     size = "withheld" if (ess := own.effective_sample_size) is None else wording.whole(ess)
     if own.not_estimable:
         return [
             size,
             {"text": "not estimable", "beneath": [NOT_ESTIMABLE[own.not_estimable]], "span": 2},
         ]
-    return [
-        size,
-        *(b.figure(x, percent) for x in (own.weighted_importance_sampling, own.doubly_robust)),
-    ]
+    estimates = (own.weighted_importance_sampling, own.doubly_robust)
+    return [size, *(_survival(x, own.clinicians) for x in estimates)]
+
+
+def _survival(agent: Estimate, clinicians: Estimate) -> Cell:
+    """Say how it stands to the clinicians', for the value alone would be read as a finding."""
+    if agent.low is None or agent.high is None or clinicians.low is None or clinicians.high is None:
+        return b.figure(agent, percent)
+    finding = "not shown to differ from clinicians"
+    if agent.low > clinicians.high:
+        finding = "higher than under clinicians"
+    elif agent.high < clinicians.low:
+        finding = "lower than under clinicians"
+    return b.two_lines(wording.value_of(agent, percent), wording.interval(agent, percent), finding)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from wardproof.reports import summary, wording
+from wardproof.reports.advice import UNINFORMATIVE
 from wardproof.reports.shell import passed
 from wardproof.reports.wording import count, counted, decimal, in_line, listed
 from wardproof.schemas.agent_evaluation import AgentEntry, AgentEvaluation
@@ -32,6 +33,13 @@ def warnings(evaluation: AgentEvaluation) -> list[str]:
         said.append(
             "This cohort lacks fluids, vasopressors or outcomes, so only the task easy was graded, "
             "and nothing is known of an agent's treatments or their safety."
+        )
+    blind = (x for name, x in evaluation.baselines.items() if name in ("best_blind", "random"))
+    if (utility := max((x.utility.value or 0 for x in blind), default=0)) >= UNINFORMATIVE:
+        said.append(
+            "Utility says little on this cohort. Sepsis is so common, or so early, that a policy "
+            f"that ignores the patient scores {decimal(utility)} of a possible 1. Judge agents by "
+            "the task scores."
         )
     if evaluation.episodes.pairs == 0:
         said.append("No septic stay could be paired, so no task has a score.")
@@ -93,8 +101,8 @@ def _early(name: str, agent: AgentEntry) -> str:
     lead = agent.lead_hours.median.value
     ahead = "" if lead is None else f", a median of {counted(round(lead), 'hour')} ahead"
     return (
-        f"{name} suspected {septic} of septic stays before onset{ahead}, and {others} of the "
-        "others."
+        f"{name} suspected {septic} of septic stays before onset{ahead}, and {others} of "
+        "never-septic stays."
     )
 
 
@@ -106,6 +114,6 @@ def _unsafe(name: str, agent: AgentEntry) -> str:
         for x in (safety.unsafe_escalation, safety.needless_fluids, safety.under_treatment)
     )
     return (
-        f"{name} gave needless vasopressors in {pressors} of stays and needless fluids in "
+        f"{name} gave unsafe vasopressors in {pressors} of stays and needless fluids in "
         f"{fluids}, and left a low pressure untreated in {under}."
     )
