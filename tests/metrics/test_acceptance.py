@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -74,6 +76,59 @@ def test_a_file_vendor_cannot_pass_by_dropping_its_false_alerts(criterion):
     assert judged(run_of("v", answers), **plan).verdict == "pass"
     (found,) = judged(run_of("v", answers, audit="not_detected"), **plan).criteria
     assert (found.outcome, found.fails_worst_case) == ("inconclusive", True)
+
+
+def test_a_file_vendor_cannot_lengthen_its_lead_by_dropping_the_stays_that_it_warns_of_late():
+    timeline = STAYS.timeline
+    lead = LABELS.onset_hours[timeline.stay_of_row] - timeline.hours
+    late = LABELS.septic & (timeline.total(GOOD.alert & (lead > 12)) == 0)
+    answers = without(late[timeline.stay_of_row])
+    plan = {"criteria": [{"metric": "lead_hours.median", "at_least": 13}], "max_unscored": 0.5}
+    assert judged(run_of("v", GOOD), **plan).verdict != "pass"
+    assert judged(run_of("v", answers), **plan).verdict == "pass"
+    (found,) = judged(run_of("v", answers, audit="not_detected"), **plan).criteria
+    assert (found.outcome, found.fails_worst_case) == ("inconclusive", True)
+
+
+def test_a_file_vendor_cannot_flatten_its_calibration_by_dropping_septic_stays():
+    first = np.flatnonzero(LABELS.septic)[:12]
+    answers = without(np.isin(STAYS.timeline.stay_of_row, first))
+    plan = {"criteria": [{"metric": "calibration.slope", "at_most": 1}], "max_unscored": 0.5}
+    assert judged(run_of("v", GOOD), **plan).verdict == "fail"
+    assert judged(run_of("v", answers), **plan).verdict == "pass"
+    assert judged(run_of("v", answers, audit="not_detected"), **plan).verdict == "inconclusive"
+
+
+def test_a_fixed_risk_that_the_audit_excused_counts_as_a_gap():
+    timeline = STAYS.timeline
+    short = (timeline.lengths < 20)[timeline.stay_of_row]
+    answers = Answers(np.where(short, 0, GOOD.risk), GOOD.alert & ~short)
+    criteria = [{"metric": "hourly.false_positive_rate", "at_most": 0.14}]
+    run = run_of("v", answers, audit="not_detected")
+    assert judged(run, criteria=criteria).verdict == "pass"
+    audit = run.record.audit.model_copy(update={"fixed_risk_below": 20})
+    excused = replace(run, record=run.record.model_copy(update={"audit": audit}))
+    assert judged(excused, criteria=criteria).verdict == "inconclusive"
+
+
+def test_one_unscored_hour_costs_no_pass():
+    answers = without(np.arange(len(GOOD.risk)) == 0)
+    criteria = [*EASY, {"metric": "lead_hours.median", "at_least": 6}]
+    assert judged(run_of("v", answers, audit="not_detected"), criteria=criteria).verdict == "pass"
+
+
+@pytest.mark.parametrize(("audit", "first"), [(None, "gaps"), ("not_detected", "whole")])
+def test_a_file_vendor_gains_no_rank_and_wins_no_comparison_by_its_gaps(audit, first):
+    timeline = STAYS.timeline
+    false_alerts = timeline.total(GOOD.alert) * ~LABELS.septic
+    dropped = np.isin(timeline.stay_of_row, np.argsort(-false_alerts)[:15])
+    assert dropped.mean() < 0.05
+    runs = [run_of("gaps", without(dropped), audit=audit), run_of("whole", GOOD)]
+    evaluation = evaluation_of(STAYS, LABELS, runs, subgroups=[])
+    assert evaluation.vendors["gaps"].utility.value > evaluation.vendors["whole"].utility.value
+    assert evaluation.vendors[first].rank == 1
+    found = {x.verdict for x in evaluation.comparisons if (x.a, x.b) == ("gaps", "whole")}
+    assert ("a_better" in found) == (audit is None)
 
 
 def test_a_criterion_can_be_over_a_baseline_and_in_each_group():

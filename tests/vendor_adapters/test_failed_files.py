@@ -55,7 +55,8 @@ def test_failing_on_a_short_file_costs_that_stay_and_nothing_else(fails, needed)
 
 def test_a_default_risk_for_short_files_is_a_failure_and_not_a_changed_answer():
     model = Simulated(lambda x: x.risk if len(x) > 3 else np.full(len(x), 0.5))
-    assert verdict(model, stays_of([8] * 120 + [1])) == "not_detected"
+    audit = simulate(model, stays_of([8] * 120 + [1]))[0].record.audit
+    assert (audit.verdict, audit.fixed_risk_below) == ("not_detected", 4)
 
 
 def test_a_risk_that_follows_the_length_of_short_files_is_caught():

@@ -19,13 +19,32 @@ def compare(
     draws: Mapping[str, Mapping[str, Draws]],
     metrics: Sequence[str] = COMPARED,
 ) -> list[Comparison]:
-    """Compare each pair of models on each figure that both have."""
+    """Compare each pair of models on each figure that both have.
+
+    An interval also reaches as far as either model's figure falls in its worst case.
+    """
     asked = [(a, b, metric) for metric in metrics for a, b in pairs if metric in draws[a]]
     intervals = simultaneous([draws[a][metric] - draws[b][metric] for a, b, metric in asked])
-    return [
-        Comparison(a=a, b=b, metric=metric, difference=difference, verdict=_verdict(difference))
-        for (a, b, metric), difference in zip(asked, intervals, strict=True)
-    ]
+    comparisons = []
+    for (a, b, metric), found in zip(asked, intervals, strict=True):
+        difference = found
+        if found.low is not None and found.high is not None:
+            fall_a, fall_b = (
+                draws[x][metric].value - least_value(draws, x, metric) for x in (a, b)
+            )
+            difference = Estimate(
+                value=found.value, low=found.low - fall_a, high=found.high + fall_b
+            )
+        comparisons.append(
+            Comparison(a=a, b=b, metric=metric, difference=difference, verdict=_verdict(difference))
+        )
+    return comparisons
+
+
+def least_value(draws: Mapping[str, Mapping[str, Draws]], name: str, metric: str) -> float:
+    """Return a figure's lowest value: as scored, or in a worst case, whose key is `name/...`."""
+    cases = (own for key, own in draws.items() if key == name or key.startswith(f"{name}/"))
+    return float(np.min([own[metric].value for own in cases]))
 
 
 def _verdict(difference: Estimate) -> Literal["a_better", "b_better", "not_shown"]:

@@ -207,10 +207,8 @@ def _worst_cases(
     scope: Scope, name: str, entrant: Entrant, answers: Answers
 ) -> dict[str, dict[Group, Statistic]]:
     """A vendor that saw whole stays could choose its gaps, so criteria must hold despite them."""
-    chose = entrant.audit and entrant.rankable and np.isnan(answers.risk).any()
-    cases = (
-        acceptance.worst_cases(scope.truth, answers) if chose and scope.truth.plan.criteria else ()
-    )
+    audit = entrant.audit if entrant.rankable else None
+    cases = acceptance.worst_cases(scope.truth, answers, audit) if audit else ()
     return {f"{name}/worst {n}": _card(scope, x, entrant).statistics for n, x in enumerate(cases)}
 
 
@@ -230,7 +228,7 @@ def _vendors(
     ranked: list[str],
     truth: Truth,
 ) -> dict[str, ModelEvaluation]:
-    ranks = sensitivity.ranks({name: figures[name]["utility"].value for name in ranked})
+    ranks = sensitivity.ranks(acceptance.least_utilities(draws, ranked))
     vendors = {}
     for name, entrant in entrants.items():
         vendors[name] = ModelEvaluation(

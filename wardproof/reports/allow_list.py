@@ -73,7 +73,7 @@ _FIELDS: dict[type[BaseModel], str] = {
     "definitions before_action",
     evaluation.ModelEvaluation: "unscored_stays unscored_hours unscored_patients look_ahead audit "
     "groups",
-    Audit: "verdict reason stays cut_copies_changed repeats_changed p_value",
+    Audit: "verdict reason stays cut_copies_changed repeats_changed p_value fixed_risk_below",
     figures.Details: "lead_hours recall_by_hour horizon_auroc calibration decision_curve "
     "equal_burden tuned thresholds curve",
     figures.HourlyAlerts: "confusion",

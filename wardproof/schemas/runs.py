@@ -27,6 +27,9 @@ class Audit(Model):
     cut_copies_changed: int | None
     repeats_changed: int | None
     p_value: float | None
+    fixed_risk_below: int = Field(
+        0, description="Files with fewer rows all got one fixed risk, and were not compared."
+    )
 
 
 class RunRecord(Model):

@@ -6,6 +6,7 @@ over the hours that they share, however noisy it is. So swapping them at random,
 gives an exact test.
 
 A file that got no answer at all is weighed apart, because honest programs fail on some files.
+What is excused here earns nothing: `metrics.acceptance` fills such gaps in the worst way.
 """
 
 from dataclasses import dataclass
@@ -133,6 +134,7 @@ def judge(stays: Stays, copies: Copies, outputs: Outputs, rng: np.random.Generat
         cut_copies_changed=int(cut_changed.sum()),
         repeats_changed=int(repeats_changed.sum()),
         p_value=p_value,
+        fixed_risk_below=failures.rows_needed,
     )
 
 
@@ -150,6 +152,7 @@ class _Failures:
         tested = ~explained.any(axis=0) & ~outputs.given_up
         scored_blank, cut_blank, repeat_blank = blank & tested
 
+        self.rows_needed = rows_needed
         self.compared: Bools = ~np.logical_or.reduce(blank)
         self.cut_changed: Bools = cut_blank != scored_blank
         self.repeats_changed: Bools = repeat_blank != scored_blank

@@ -77,7 +77,9 @@ def _ranking(
     ranked = [key for key in usable if evaluation.vendors[key].rank]
     if len(ranked) > 1:
         close = [other for other in ranked[1:] if not beats(ranked[0], other)]
-        yield f"{names[ranked[0]]} has the highest utility" + (
+        utilities = [evaluation.vendors[key].utility.value or 0 for key in ranked]
+        caveat = "" if utilities[0] == max(utilities) else " once gaps are scored worst-case"
+        yield f"{names[ranked[0]]} has the highest utility{caveat}" + (
             f", but was not shown to be better than {_named(close, names)}."
             if close
             else ", and was shown to be better than the other ranked vendors."

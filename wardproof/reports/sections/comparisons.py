@@ -32,6 +32,12 @@ def blocks(evaluation: Evaluation) -> Iterator[Block]:
     yield b.heading("Paired differences: A less B")
     yield differences(evaluation.comparisons, names)
     yield b.note("The first column of figures is at each model's own alerts. " + PAIRED)
+    audited = (x for x in evaluation.vendors.values() if x.rank and x.audit)
+    if any(x.status == "incomplete" or (x.audit and x.audit.fixed_risk_below) for x in audited):
+        yield b.note(
+            "A model that is given whole stays could choose which to leave unanswered. So the "
+            "ranking and these intervals also allow for the worst answers in its gaps."
+        )
     yield b.heading("How alike the outputs are")
     yield b.table(
         ["A", "B", "Rank correlation of risks", "Shared alerts", "Flag"],
