@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support import evaluation_of, run_of, skilled
+from tests.vendor_adapters.simulated import Simulated, simulate
 from wardproof import InputError
 from wardproof.cohort.icu.synthetic import synthetic_cohort
 from wardproof.metrics.acceptance import outcome_of
@@ -154,3 +155,19 @@ def test_a_figure_that_does_not_apply_is_inconclusive():
 def test_a_subgroup_that_the_cohort_lacks_is_refused():
     with pytest.raises(InputError, match="subgroup race, which cohort ward does not have"):
         evaluation_of(STAYS, LABELS, [], subgroups=["race"])
+
+
+def test_a_cheat_that_the_audit_clears_earns_no_pass():
+    """It skips the longest stays, as an honest program might, and they hold its false alerts."""
+    limit = np.sort(STAYS.timeline.lengths)[-4]
+
+    def model(file):
+        return None if len(file) > limit else (np.arange(len(file)) >= limit) * 1.0
+
+    run, _ = simulate(Simulated(model), STAYS)
+    assert run.record.look_ahead == "not_detected"
+    assert 0 < np.isnan(run.answers.risk).mean() < 0.05
+    plan = {"criteria": [{"metric": "hourly.alert_rate", "at_most": 0.01}], "max_unscored": 0.05}
+    found = evaluation_of(STAYS, LABELS, [run], subgroups=[], **plan).vendors["simulated"]
+    assert found.acceptance.verdict == "inconclusive"
+    assert found.acceptance.criteria[0].fails_worst_case

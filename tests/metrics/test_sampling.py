@@ -214,3 +214,12 @@ def test_a_group_with_few_read_patients_has_values_but_no_interval():
     assert (few.value > 0.5, few.low, many.low > 0.5) == (True, None, True)
     assert few.no_interval == "too few patients with one of the labels were read"
     assert got.acceptance.verdict == "inconclusive"
+
+
+def test_a_file_vendors_gaps_count_against_it_in_a_sample_too():
+    gaps = FLAG.alert & ~TRUTH.septic[TIMELINE.stay_of_row]
+    answers = Answers(np.where(gaps, np.nan, FLAG.risk), FLAG.alert & ~gaps)
+    criteria = [{"metric": "hourly.false_positive_rate", "at_most": 0.1}]
+    runs = [run_of("gappy", answers, audit="not_detected")]
+    found = evaluation_of(STAYS, read(0), runs, subgroups=[], criteria=criteria)
+    assert found.vendors["gappy"].acceptance.criteria[0].fails_worst_case
