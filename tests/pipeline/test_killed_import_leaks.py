@@ -16,6 +16,7 @@ from wardproof.tables.database import Database, open_database
 from wardproof.tables.writing import Table
 
 from .. import ct
+from ..tables.test_spill_files import unnamed_in
 from .test_stopped_imports import killed
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -88,16 +89,18 @@ def test_a_kill_at_the_last_step_leaves_only_links_that_lead_nowhere(session, tm
     assert not list(temporary.iterdir())
 
 
-def test_what_duckdb_spills_is_encrypted(temporary, monkeypatch):
+def test_what_duckdb_spills_has_no_name_and_is_encrypted(temporary, monkeypatch):
     monkeypatch.setattr(database, "MEMORY", "16MB")
     monkeypatch.setattr(database, "_MAX_THREADS", 1)
     with open_database() as db:
         rows = db.keep(f"SELECT '{NAME}' || md5(i::VARCHAR) AS x FROM range(400000) r(i)")
-        spilt = left_in(temporary)
+        assert not list(db.folder.iterdir())
+        spilt = b"".join(x.read_bytes() for x in unnamed_in(db.folder))
         assert db.run(f"SELECT count(*) FROM {rows} WHERE x LIKE '{NAME}%'") == [(400_000,)]
         assert not db.run("FROM duckdb_extensions() WHERE loaded AND extension_name = 'httpfs'")
     assert len(spilt) > 2**20
     assert NAME.encode() not in spilt
+    assert not unnamed_in(db.folder)
 
 
 def test_scans_reports_and_backups_never_use_tmpdir(session, tmp_path, monkeypatch):

@@ -4,11 +4,13 @@ import itertools
 import os
 import re
 import resource
+import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import duckdb
 import pyarrow as pa
@@ -16,11 +18,14 @@ import pyarrow as pa
 from wardproof.schemas.errors import InputError, SetupError, WardproofError
 from wardproof.tables.archives import check_gzip
 from wardproof.tables.spill import private_folder
+from wardproof.tables.spill_files import SpillFiles
 
 MEMORY = "1500MB"
 _MAX_THREADS = 4  # each needs its own share of that memory
 DAMAGED = "it is damaged or cut short, or it is of another format. Export it again"
 _NOT_TEXT = dict.fromkeys((0, *range(0xD800, 0xE000)))
+_SHARE_OF_DISK = 0.9  # of the free space, for spills
+_T = TypeVar("_T")
 
 
 def literal(text: str | None) -> str:
@@ -46,14 +51,16 @@ class Database:
         self._handles: dict[Path, int] = {}
         self._unnamed = ExitStack()
         self._count = itertools.count()
+        self._worker = ThreadPoolExecutor(1)
+        self._spills = SpillFiles(folder)
+        self._closed = False
+        connection.register_filesystem(self._spills)
 
     def run(self, sql: str) -> list[tuple[Any, ...]]:
         try:
-            return self._connection.execute(sql).fetchall()
+            return self._aside(lambda: self._connection.execute(sql).fetchall())
         except duckdb.Error as error:
             fault = self._reworded(error)
-        except RuntimeError:  # what DuckDB makes of a signal
-            raise KeyboardInterrupt from None
         raise fault
 
     def first(self, sql: str) -> tuple[Any, ...] | None:
@@ -105,8 +112,24 @@ class Database:
 
     def close(self) -> None:
         """Free the memory and the unnamed files. The folder stays."""
-        self._connection.close()
-        self._unnamed.close()
+        if self._closed:
+            return
+        self._closed = True
+        with self._unnamed, closing(self._spills), self._worker:
+            self._worker.submit(self._connection.close).result()
+
+    def _aside(self, query: Callable[[], _T]) -> _T:
+        """Run a query in another thread, and stop it if a signal stops this one.
+
+        In this thread, a signal's exception could be raised in the middle of a spill.
+        """
+        running = self._worker.submit(query)
+        try:
+            return running.result()
+        finally:
+            while not running.done():
+                self._connection.interrupt()
+                wait([running], timeout=0.05)
 
     def _reworded(self, error: duckdb.Error) -> WardproofError:
         message = str(error)
@@ -114,6 +137,11 @@ class Database:
             return SetupError(
                 "The import ran out of room. Set TMPDIR to a folder on a disk with free space "
                 "for twice the export, unpacked."
+            )
+        if self._spills.fault:
+            return SetupError(
+                f"The import's files in TMPDIR cannot be used: {self._spills.fault}. Set TMPDIR to "
+                "a folder on another disk."
             )
         place = next((y for x, y in self._places.items() if x in message), self.reading)
         if line := re.search(r"(?i)(?:on line:|in line|record/value) (\d+)", message):
@@ -124,7 +152,7 @@ class Database:
 @contextmanager
 def open_database() -> Iterator[Database]:
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # each source stays open
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # sources and spills
     with private_folder() as folder:
         settings: dict[str, Any] = {
             "autoinstall_known_extensions": False,
@@ -132,15 +160,12 @@ def open_database() -> Iterator[Database]:
             "allow_community_extensions": False,
             "allow_persistent_secrets": False,
             "enable_external_file_cache": False,
-            "temp_directory": str(folder / "spill"),
-            "temp_file_encryption": True,
+            "temp_directory": SpillFiles.FOLDER,
+            "max_temp_directory_size": f"{shutil.disk_usage(folder).free * _SHARE_OF_DISK:.0f}B",
             "memory_limit": MEMORY,
             "threads": min(os.cpu_count() or 1, _MAX_THREADS),
         }
         with closing(Database(folder, duckdb.connect(config=settings))) as database:
-            # Without the extension httpfs, which is a download, DuckDB encrypts only if told to
-            # accept its own random numbers. They have a seed of 64 bits: see docs/privacy.md.
-            database.run("SET force_mbedtls_unsafe = true")
             database.run(
                 "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; "
                 "SET enable_progress_bar = false; SET python_enable_replacements = false"

@@ -1,0 +1,100 @@
+"""What DuckDB spills comes back as it was, or the import stops and says why."""
+
+import errno
+import hashlib
+import os
+import signal
+import threading
+from pathlib import Path
+
+import pytest
+
+from wardproof.schemas.errors import SetupError
+from wardproof.tables import database
+from wardproof.tables.database import open_database
+from wardproof.tables.spill_files import SpillFile
+
+ROWS = 1_500_000
+HASHES = f"SELECT md5(i::VARCHAR) AS x FROM range({ROWS}) r(i)"
+
+
+def unnamed_in(folder):
+    """Return a path to each file in this folder that this process holds open, but has no name."""
+    handles = (x for x in list(Path("/proc/self/fd").iterdir()) if x.exists())
+    return [x for x in handles if x.readlink().parent == folder and not x.stat().st_nlink]
+
+
+@pytest.fixture
+def db(monkeypatch):
+    monkeypatch.setattr(database, "MEMORY", "48MB")
+    monkeypatch.setattr(database, "_MAX_THREADS", 2)
+    with open_database() as opened:
+        yield opened
+
+
+def test_rows_come_back_as_they_were(db):
+    table = db.keep(HASHES)
+    assert unnamed_in(db.folder)
+    summary = "SELECT count(*), bit_xor(hash(x)) FROM"
+    assert db.run(f"{summary} {table}") == db.run(f"{summary} ({HASHES})")
+
+
+def test_texts_larger_than_a_block_come_back_and_their_files_are_freed(db):
+    table = db.keep("SELECT i, repeat(i::VARCHAR, 1000000) AS x FROM range(10) r(i)")
+    db.run(f"DROP TABLE {db.keep(HASHES)}")  # it pushes the texts out of memory
+    held = len(unnamed_in(db.folder))
+    expected = [(hashlib.md5(b"%d" % i * 1_000_000).hexdigest(),) for i in range(10)]
+    assert db.run(f"SELECT md5(x) FROM {table} ORDER BY i") == expected
+    db.run(f"DROP TABLE {table}")
+    assert len(unnamed_in(db.folder)) <= held - 10
+
+
+def test_the_same_bytes_are_never_encrypted_alike(tmp_path):
+    files, seen = [SpillFile(tmp_path), SpillFile(tmp_path)], set()
+    for _ in range(2):
+        for file in files:
+            file.write(0, b"7712345" * 10)
+            assert file.read(0, 70) == b"7712345" * 10
+        seen |= {x.read_bytes() for x in unnamed_in(tmp_path)}
+    for file in files:
+        file.close()
+    assert len(seen) == 4
+
+
+def test_a_spill_that_changed_on_disk_stops_the_import(db):
+    table = db.keep(HASHES)
+    for path in unnamed_in(db.folder):
+        path.write_bytes(bytes(path.stat().st_size))
+    with pytest.raises(SetupError, match="read back is not what was written"):
+        db.run(f"SELECT max(md5(x)) FROM {table}")
+
+
+@pytest.mark.parametrize(
+    ("number", "message"),
+    [(errno.ENOSPC, "ran out of room"), (errno.EIO, "TMPDIR cannot be used: Input/output error")],
+)
+def test_a_failing_disk_is_not_blamed_on_the_export(db, monkeypatch, number, message):
+    def refuse(*_):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr(os, "pwrite", refuse)
+    with pytest.raises(SetupError, match=message):
+        db.keep(HASHES)
+
+
+def test_a_signal_in_the_middle_of_a_spill_stops_the_query(db, monkeypatch):
+    write, first = SpillFile.write, threading.Lock()
+
+    def signalled(*given):
+        if first.acquire(blocking=False):
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+        write(*given)
+
+    monkeypatch.setattr(SpillFile, "write", signalled)
+    before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            db.keep(HASHES.replace(str(ROWS), str(20 * ROWS)))
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+    assert db.run("SELECT count(*) FROM duckdb_tables()") == [(0,)]
