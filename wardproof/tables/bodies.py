@@ -8,6 +8,7 @@ other. What is left goes to `RowReader`, which also words the errors.
 import itertools
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -32,11 +33,14 @@ class Body:
         if self.header.line > 1 or not self.header.separator:
             return False
         end = ""
-        for text, encoding in line_blocks(self.file):
-            end = end or ("\r\n" if "\r" in text else "\n")
-            if encoding != "utf-8" or not self._are_plain(text, end):
-                return False
-        return True
+        judged: Future[bool] | None = None
+        with ThreadPoolExecutor(1) as judge:  # it judges a block while the next is unpacked
+            for text, encoding in line_blocks(self.file):
+                end = end or ("\r\n" if "\r" in text else "\n")
+                if encoding != "utf-8" or (judged and not judged.result()):
+                    return False
+                judged = judge.submit(self._are_plain, text, end)
+        return judged is None or judged.result()
 
     def batches(self, columns: Sequence[int]) -> Iterator[list[pa.Array]]:
         """Yield the cells of these columns, some rows at a time. An empty cell is null."""

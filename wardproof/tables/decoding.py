@@ -13,10 +13,13 @@ logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns of a file wi
 
 def decoded_blocks(file: IO[bytes]) -> Iterator[tuple[str, str]]:
     """Yield the text of each few megabytes, with the name of its encoding."""
-    from bs4 import UnicodeDammit  # slow to import
-
     encoding = "utf-8"
     while block := _whole_characters(file):
+        if encoding == "utf-8" and block.isascii():
+            yield block.decode(), encoding
+            continue
+        from bs4 import UnicodeDammit  # slow to import
+
         found = UnicodeDammit(block, user_encodings=[encoding, *_WESTERN])
         encoding = found.original_encoding or encoding
         yield found.unicode_markup or "", encoding

@@ -114,6 +114,18 @@ def unnumbered(db: Database) -> Iterator[None]:
     db.run("SET VARIABLE unnumbered = false; RESET preserve_insertion_order")
 
 
+@contextmanager
+def streamed(db: Database) -> Iterator[None]:
+    """Join as written: rows stream from the first table, and only the others are held in memory.
+
+    DuckDB takes any CSV file that it has not sampled for 42 rows. So, left to choose, it would
+    hold and spill all the export's rows, to look a list of stays up in them.
+    """
+    db.run("SET disabled_optimizers = 'join_order,build_side_probe_side'")
+    yield
+    db.run("RESET disabled_optimizers")
+
+
 def _select(scan: _Scan, number: int, places: Iterable[tuple[str, int | None]]) -> str:
     cells = (f"{'NULL::VARCHAR' if n is None else scan.cells[n]} AS {quoted(x)}" for x, n in places)
     return f"SELECT {number * ROWS_IN_A_FILE} + n AS n, {', '.join(cells)} FROM {scan.relation}"

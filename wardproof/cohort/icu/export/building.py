@@ -40,6 +40,7 @@ from wardproof.schemas.mapping import ExportMapping
 from wardproof.schemas.stays import Stays
 from wardproof.schemas.variables import LABS, VITALS
 from wardproof.tables.database import Database, open_database
+from wardproof.tables.large import streamed
 
 LINK_COLUMNS = ("stay_id", "patient_id", "patient", "encounter", "stay", "icu_in")
 
@@ -99,8 +100,9 @@ def build(
         readings, coded = Readings(db, mapping, clock, ids, words), []
         for number, feed in enumerate(export.feeds):
             say(f"Reading {feed.name}")
-            coded.append(list(code_feed(feed, census(db, feed), mapping)))
-            readings.add(number, feed, coded[-1], questions)
+            with streamed(db):
+                coded.append(list(code_feed(feed, census(db, feed), mapping)))
+                readings.add(number, feed, coded[-1], questions)
         questions.refuse()
         read = [*db.files_read, *([mapping_file] if mapping_file else [])]
         unread = passed_over.files_passed_over(source, read)

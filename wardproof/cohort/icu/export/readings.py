@@ -104,6 +104,8 @@ class Readings:
         """Return the row and the message of the first fault, if there is one."""
         db, faults = self._db, _faults(feed, clock)
         table = db.load({"kind": "int32"} | COLUMNS, ((n, *as_row(x)) for n, x in enumerate(rules)))
+        # As a list, and not a subquery, these pick the rows before any value is worked out.
+        keys = ", ".join(f"{key}::UBIGINT" for key in sorted({x.key for x in rules}))
         cases = " ".join(f"WHEN {test} THEN {n}" for n, test in enumerate(faults.values()))
         times = (
             f"{clock.parsed(f'f.{x}') if x in feed.given else _NEVER} AS t_{x}" for x in _TIMES
@@ -114,7 +116,7 @@ class Readings:
             INSERT INTO readings
             WITH mapped AS (
                 SELECT * EXCLUDE ({", ".join(KEYS)}), {KEY} AS key FROM {feed.view}
-                WHERE key IN (SELECT key FROM {table})),
+                WHERE key IN ({keys})),
             picked AS (
                 SELECT f.* EXCLUDE (key, weight), e.*, {", ".join(times)},
                     {values.explained(rules, self._words)} AS meant,
