@@ -24,6 +24,10 @@ def unnamed_in(folder):
     return [x for x in handles if x.readlink().parent == folder and not x.stat().st_nlink]
 
 
+def bytes_in(folder):
+    return sum(x.stat().st_size for x in unnamed_in(folder))
+
+
 @pytest.fixture
 def db(monkeypatch):
     monkeypatch.setattr(database, "MEMORY", "48MB")
@@ -41,12 +45,12 @@ def test_rows_come_back_as_they_were(db):
 
 def test_texts_larger_than_a_block_come_back_and_their_files_are_freed(db):
     table = db.keep("SELECT i, repeat(i::VARCHAR, 1000000) AS x FROM range(10) r(i)")
-    db.run(f"DROP TABLE {db.keep(HASHES)}")  # it pushes the texts out of memory
-    held = len(unnamed_in(db.folder))
+    db.run(f"DROP TABLE {db.keep(HASHES)}")  # it pushes texts out of memory
+    assert bytes_in(db.folder) > 1_000_000
     expected = [(hashlib.md5(b"%d" % i * 1_000_000).hexdigest(),) for i in range(10)]
     assert db.run(f"SELECT md5(x) FROM {table} ORDER BY i") == expected
     db.run(f"DROP TABLE {table}")
-    assert len(unnamed_in(db.folder)) <= held - 10
+    assert bytes_in(db.folder) < 1_000_000
 
 
 def test_the_same_bytes_are_never_encrypted_alike(tmp_path):
