@@ -67,6 +67,7 @@ def test_after_no_query_is_there_a_file_or_an_identifier(
     def watched(self, sql):
         result = run(self, sql)
         assert all(x.is_symlink() for x in self.folder.iterdir())
+        assert not [x for x in unnamed_in(self.folder) if b"PAR1" in x.read_bytes()]  # Parquet
         seen.append(left_in(temporary).decode())
         return result
 

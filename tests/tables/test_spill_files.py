@@ -2,6 +2,7 @@
 
 import errno
 import hashlib
+import itertools
 import os
 import signal
 import threading
@@ -45,12 +46,24 @@ def test_rows_come_back_as_they_were(db):
 
 def test_texts_larger_than_a_block_come_back_and_their_files_are_freed(db):
     table = db.keep("SELECT i, repeat(i::VARCHAR, 1000000) AS x FROM range(10) r(i)")
-    db.run(f"DROP TABLE {db.keep(HASHES)}")  # it pushes texts out of memory
+    db.run("SET memory_limit = '6MB'; SET memory_limit = '48MB'")  # it pushes texts out
     assert bytes_in(db.folder) > 1_000_000
     expected = [(hashlib.md5(b"%d" % i * 1_000_000).hexdigest(),) for i in range(10)]
     assert db.run(f"SELECT md5(x) FROM {table} ORDER BY i") == expected
     db.run(f"DROP TABLE {table}")
     assert bytes_in(db.folder) < 1_000_000
+
+
+def test_any_part_of_a_file_can_be_read_back_but_no_gap(tmp_path):
+    file, whole = SpillFile(tmp_path), bytes(range(30))
+    for start, end in ((7, 8), (0, 7), (8, 30)):
+        file.write(start, whole[start:end])
+    for place, length in itertools.product(range(33), repeat=2):
+        assert file.read(place, length) == whole[place : place + length]
+    file.write(40, b"x")
+    with pytest.raises(LookupError):
+        file.read(28, 5)
+    file.close()
 
 
 def test_the_same_bytes_are_never_encrypted_alike(tmp_path):

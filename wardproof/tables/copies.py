@@ -10,13 +10,13 @@ from wardproof.tables.database import Database
 
 
 class Copy:
-    """It holds the rows of several files of one table, as Parquet in a file that has no name."""
+    """It holds the rows of several files of one table, as Parquet in an encrypted file."""
 
     def __init__(self, db: Database, names: Sequence[str]) -> None:
-        self._file, self.path = db.unnamed_file()
+        self.path = db.fresh_file()
         columns = [("n", pa.int64()), *((name, pa.string()) for name in names)]
         self._writer = pq.ParquetWriter(
-            self._file,
+            db.spills.open(self.path, "wb"),
             pa.schema(columns),
             compression="zstd",
             use_dictionary=list(names),
@@ -36,4 +36,3 @@ class Copy:
 
     def close(self) -> None:
         self._writer.close()
-        self._file.flush()

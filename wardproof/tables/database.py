@@ -5,12 +5,11 @@ import os
 import re
 import resource
 import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import Any, TypeVar
 
 import duckdb
 import pyarrow as pa
@@ -42,19 +41,20 @@ def quoted(name: str) -> str:
 
 
 class Database:
-    def __init__(self, folder: Path, connection: duckdb.DuckDBPyConnection) -> None:
-        self.folder, self._connection = folder, connection
+    def __init__(
+        self, folder: Path, spills: SpillFiles, connection: duckdb.DuckDBPyConnection
+    ) -> None:
+        self.folder, self.spills, self._connection = folder, spills, connection
         self.reading = "The export"  # what an error is about, if DuckDB names no file
         self.files_read: set[Path] = set()  # any other file of the export was passed over
         self._places: dict[str, str] = {}
         self._intact: set[Path] = set()
         self._handles: dict[Path, int] = {}
-        self._unnamed = ExitStack()
+        self._sources = ExitStack()
         self._count = itertools.count()
         self._worker = ThreadPoolExecutor(1)
-        self._spills = SpillFiles(folder)
         self._closed = False
-        connection.register_filesystem(self._spills)
+        connection.register_filesystem(spills)
 
     def run(self, sql: str) -> list[tuple[Any, ...]]:
         try:
@@ -100,22 +100,21 @@ class Database:
         link = self.folder / f"source-{next(self._count)}-file{ending}"
         if path not in self._handles:
             self._handles[path] = os.open(path, os.O_RDONLY)
-            self._unnamed.callback(os.close, self._handles[path])
+            self._sources.callback(os.close, self._handles[path])
         link.symlink_to(f"/proc/self/fd/{self._handles[path]}")
         self._places[link.name] = place
         return literal(str(link))
 
-    def unnamed_file(self) -> tuple[IO[bytes], str]:
-        """Return a new file that not even a kill leaves behind, and its path as SQL."""
-        file = self._unnamed.enter_context(tempfile.TemporaryFile(dir=self.folder))  # noqa: SIM115
-        return file, literal(f"/proc/self/fd/{file.fileno()}")
+    def fresh_file(self) -> str:
+        """Return a new path among the `spills`: encrypted, and not even a kill leaves it behind."""
+        return f"{SpillFiles.FOLDER}/{self.fresh_name('file')}"
 
     def close(self) -> None:
-        """Free the memory and the unnamed files. The folder stays."""
+        """Free the memory and the export's files. The folder stays, and each `fresh_file`."""
         if self._closed:
             return
         self._closed = True
-        with self._unnamed, closing(self._spills), self._worker:
+        with self._sources, self._worker:
             self._worker.submit(self._connection.close).result()
 
     def _aside(self, query: Callable[[], _T]) -> _T:
@@ -138,9 +137,9 @@ class Database:
                 "The import ran out of room. Set TMPDIR to a folder on a disk with free space "
                 "for twice the export, unpacked."
             )
-        if self._spills.fault:
+        if self.spills.fault:
             return SetupError(
-                f"The import's files in TMPDIR cannot be used: {self._spills.fault}. Set TMPDIR to "
+                f"The import's files in TMPDIR cannot be used: {self.spills.fault}. Set TMPDIR to "
                 "a folder on another disk."
             )
         place = next((y for x, y in self._places.items() if x in message), self.reading)
@@ -153,7 +152,7 @@ class Database:
 def open_database() -> Iterator[Database]:
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # sources and spills
-    with private_folder() as folder:
+    with private_folder() as folder, closing(SpillFiles(folder)) as spills:
         settings: dict[str, Any] = {
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
@@ -165,7 +164,7 @@ def open_database() -> Iterator[Database]:
             "memory_limit": MEMORY,
             "threads": min(os.cpu_count() or 1, _MAX_THREADS),
         }
-        with closing(Database(folder, duckdb.connect(config=settings))) as database:
+        with closing(Database(folder, spills, duckdb.connect(config=settings))) as database:
             database.run(
                 "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; "
                 "SET enable_progress_bar = false; SET python_enable_replacements = false"

@@ -80,7 +80,7 @@ def open_table(
                 if copy is None:
                     copy = Copy(db, [f"c{n}" for n in range(len(wanted))])
                     stack.callback(copy.close)
-                    selects.append(f"SELECT n, {names} FROM read_parquet({copy.path})")
+                    selects.append(f"SELECT n, {names} FROM read_parquet({literal(copy.path)})")
                 order = _in_order(part.columns)
                 arrays = [None if x is None else order.index(x) for x in places]
                 copy.add(number * ROWS_IN_A_FILE + 1, part.rows, arrays)

@@ -1,9 +1,11 @@
-"""The files to which DuckDB spills: they have no name, and are encrypted under a key in memory.
+"""An import's spills and copies: files with no name, encrypted under keys that are only in memory.
 
 DuckDB's own spill files have names, and without the extension httpfs, which is a download, their
 key comes from a generator that is not meant for keys. So it is given this file system instead.
 """
 
+import bisect
+import io
 import itertools
 import os
 import tempfile
@@ -12,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple, cast
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -30,33 +32,55 @@ class _Seal(NamedTuple):
 
 
 class SpillFile:
-    """Each write is encrypted by itself with AES-256-GCM, and is read back from its start."""
+    """Each write is encrypted by itself with AES-256-GCM. It may replace another, if whole."""
 
     def __init__(self, folder: Path) -> None:
         self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
         self._cipher = AESGCM(AESGCM.generate_key(256))
         self._writes = itertools.count()
         self._seals: dict[int, _Seal] = {}
+        self._starts: list[int] = []  # of the writes, in order
 
     def write(self, place: int, data: bytes) -> None:
+        if not data:
+            return
         nonce = next(self._writes).to_bytes(_NONCE_BYTES)
         sealed = memoryview(self._cipher.encrypt(nonce, data, None))
         done = 0
         while done < len(data):  # a disk that is filling up takes a part, and refuses the rest
             done += os.pwrite(self._file.fileno(), sealed[done : len(data)], place + done)
+        is_new = place not in self._seals
         self._seals[place] = _Seal(len(data), nonce, bytes(sealed[-_TAG_BYTES:]))
+        if is_new:
+            bisect.insort(self._starts, place)
 
     def read(self, place: int, length: int) -> bytes:
-        parts, end = [], place + length
+        """Return these bytes, or as many as there are before the file's end."""
+        parts = []
+        end = min(place + length, self.size)
         while place < end:
-            seal = self._seals[place]
-            sealed = os.pread(self._file.fileno(), seal.length, place) + seal.tag
-            parts.append(self._cipher.decrypt(seal.nonce, sealed, None))
-            place += seal.length
-        return b"".join(parts)[:length]
+            start = place if place in self._seals else self._start_before(place)
+            seal = self._seals[start]
+            if place >= start + seal.length:
+                raise LookupError("Nothing was written there")
+            sealed = os.pread(self._file.fileno(), seal.length, start) + seal.tag
+            data = self._cipher.decrypt(seal.nonce, sealed, None)
+            parts.append(data[place - start : end - start])
+            place = start + seal.length
+        return b"".join(parts)
 
-    def stat(self) -> os.stat_result:
-        return os.fstat(self._file.fileno())
+    @property
+    def size(self) -> int:
+        if not self._starts:
+            return 0
+        last = self._starts[-1]
+        return last + self._seals[last].length
+
+    def _start_before(self, place: int) -> int:
+        return self._starts[max(0, bisect.bisect(self._starts, place) - 1)]
+
+    def modified(self) -> datetime:
+        return datetime.fromtimestamp(os.fstat(self._file.fileno()).st_mtime, UTC)
 
     def close(self) -> None:
         self._file.close()
@@ -75,13 +99,13 @@ class SpillFiles(AbstractFileSystem):  # type: ignore[misc]
         self._files: dict[str, SpillFile] = {}
         self.fault: str | None = None
 
-    def open(self, path: str, mode: str) -> "_Handle":
+    def open(self, path: str, mode: str) -> IO[bytes]:
         with self.noting_faults():
             if mode == "wb":
                 self.rm(path)
             if mode != "rb" and path not in self._files:
                 self._files[path] = SpillFile(self._folder)
-            return _Handle(self, self._files[path])
+            return cast(IO[bytes], _Handle(self, self._files[path]))
 
     def isdir(self, path: str) -> bool:
         return path == self.FOLDER
@@ -89,15 +113,18 @@ class SpillFiles(AbstractFileSystem):  # type: ignore[misc]
     def isfile(self, path: str) -> bool:
         return path in self._files
 
+    def glob(self, path: str) -> list[str]:
+        return [path] if path in self._files else []
+
     def ls(self, _path: str) -> list[dict[str, str]]:
         """List nothing. DuckDB lists only to clear away what an earlier process left."""
         return []
 
     def size(self, path: str) -> int:
-        return self._files[path].stat().st_size
+        return self._files[path].size
 
     def modified(self, path: str) -> datetime:
-        return datetime.fromtimestamp(self._files[path].stat().st_mtime, UTC)
+        return self._files[path].modified()
 
     def touch(self, path: str, truncate: bool) -> None:
         """Do nothing. DuckDB asks for a file's unused end to be cut off, but does not say where."""
@@ -117,35 +144,43 @@ class SpillFiles(AbstractFileSystem):  # type: ignore[misc]
         except OSError as error:
             self.fault = error.strerror
             raise
-        except (InvalidTag, KeyError):
+        except (InvalidTag, LookupError):
             self.fault = "What was read back is not what was written"
             raise
 
 
 class _Handle:
-    """An open spill file. DuckDB's threads share it, so each has its own place."""
+    """An open file, for DuckDB or Arrow. Their threads share it, so each has its own place."""
+
+    closed = False
 
     def __init__(self, files: SpillFiles, file: SpillFile) -> None:
         self._files, self._file = files, file
         self._places: dict[int, int] = {}
 
-    def seek(self, place: int) -> None:
-        self._places[threading.get_ident()] = place
+    def seek(self, place: int, whence: int = io.SEEK_SET) -> int:
+        origins = {io.SEEK_SET: 0, io.SEEK_CUR: self.tell(), io.SEEK_END: self._file.size}
+        self._places[threading.get_ident()] = origins[whence] + place
+        return self.tell()
 
     def tell(self) -> int:
         return self._places.get(threading.get_ident(), 0)
 
     def write(self, data: bytes) -> int:
+        """Write at this thread's place. With none, go on from the end, whoever wrote last."""
+        place = self._places.pop(threading.get_ident(), self._file.size)
         with self._files.noting_faults():
-            self._file.write(self.tell(), data)
-        self.seek(self.tell() + len(data))
+            self._file.write(place, data)
         return len(data)
 
     def read(self, length: int) -> bytes:
         with self._files.noting_faults():
             data = self._file.read(self.tell(), length)
-        self.seek(self.tell() + length)
+        self.seek(len(data), io.SEEK_CUR)
         return data
+
+    def flush(self) -> None:
+        """Do nothing, for nothing is held back."""
 
     def close(self) -> None:
         """Do nothing. The file stays until it is removed, for DuckDB opens it again."""

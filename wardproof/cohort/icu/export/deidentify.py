@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import nan
-from tempfile import TemporaryFile
 from typing import IO
 
 import numpy as np
@@ -145,11 +144,11 @@ def windows(db: Database, stays: Sequence[CodedStay], ids: Ids) -> Windows:
 
 
 def take_events(db: Database, window: Windows) -> Rows:
-    """Return the events. They wait in a file with no name while the database is closed."""
-    with TemporaryFile(dir=db.folder) as file:
-        _write_events(db, window, f"/proc/self/fd/{file.fileno()}")
-        db.close()
-        return _read_events(file)
+    """Return the events. They wait in an encrypted file while the database is closed."""
+    path = db.fresh_file()
+    _write_events(db, window, path)
+    db.close()
+    return _read_events(db.spills.open(path, "rb"))
 
 
 def _write_events(db: Database, window: Windows, path: str) -> None:
