@@ -4,7 +4,7 @@ import pytest
 
 from wardproof.cohort.icu.readers.names import shown
 from wardproof.cohort.icu.vocabulary.codes import STANDARD_CODES
-from wardproof.cohort.icu.vocabulary.drug_names import drug_named
+from wardproof.cohort.icu.vocabulary.drug_names import drug_mentioned, drug_named
 from wardproof.cohort.icu.vocabulary.measures import MEASURES, factor, infusion_rate, unit_key
 from wardproof.cohort.icu.vocabulary.suggestions import suggest
 from wardproof.schemas import concepts
@@ -45,6 +45,51 @@ def test_spellings_of_a_rate():
 def test_drugs():
     wanted = {x: drug for drug, names in DRUGS.items() for x in names.split("|")}
     assert {x: (found := drug_named(x)) and found.detail for x in wanted} == wanted
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "250 ML FLEX CONT : LEVOFLOXACIN IN D5W 750 MG/150ML IV SOLN",
+        "VANCOMYCIN 1.25 GRAM/250 ML IN 0.9 % SODIUM CHLORIDE INTRAVENOUS PIGGYBACK",
+        "PIPERACILLIN SOD-TAZOBACTAM SO 3-0.375 G IV SOLR",
+        "NOREPINEPHRINE 4 MG/250 ML NS INFUSION (STD CON'C) (REPACKAGE)",
+        "norepinephrine additive 8 mg + Dextrose 5% in Water 250 mL",
+        "Norepinephrine MAX 32 mg Dextrose 5% 250 ml (mcg/min)",
+        "acyclovir 40 MG/ML Oral Suspension [Zovirax]",
+        "*NF* Ertapenem Sodium",
+        "Sulfameth/Trimethoprim DS",
+        "Co-amoxiclav 1.2 g i.v. q8h",
+    ],
+)
+def test_a_pharmacys_name_for_a_product_is_a_dose(name):
+    assert drug_named(name)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "vancomycin per pharmacy protocol",
+        "vancomycin protocol",
+        "penicillin allergy band",
+        "norepinephrine titration goal",
+        "Wean norepinephrine",
+        "Vancomycin trough goal 15-20",
+        "Vancomycin T",
+        "Vancomycin [HELD]",
+        "Vancomycinspiegel",
+        "D/C cefepime",
+        "Ceftriaxone susceptibility",
+        "Cefepime test dose",
+        "piperacillin rash, avoid tazobactam",
+        "Levofloxacin IV to PO",
+        "Epinephrine 1:100,000 with lidocaine",
+        "Meropenem отменён",
+    ],
+)
+def test_a_name_with_any_other_word_is_no_dose_until_the_mapping_says_so(name):
+    assert drug_named(name) is None
+    assert drug_mentioned(name)
 
 
 def test_suggestions_leave_look_alike_tests_alone():

@@ -70,7 +70,11 @@ def planted_export(folder):
         drugs,
         stays=layout,
         tables=tables,
-        codes={"Na": "Sodium", f"Blood culture for {NAME}": "blood culture"},
+        codes={
+            "Na": "Sodium",
+            f"Blood culture for {NAME}": "blood culture",
+            f"Cefepime, {NAME}'s own": "cefepime",
+        },
         words={
             "care_unit": {f"{PLACE} ICU": "other ICU"},
             "race": {PLACE: "other"},

@@ -10,15 +10,16 @@ from wardproof.cohort.icu.drafts.text import GUESS, Remarked
 from wardproof.cohort.icu.drafts.word_guesses import guess_meaning
 from wardproof.cohort.icu.export.clocks import date_order
 from wardproof.cohort.icu.export.coding import (
+    INTAKE_AND_OUTPUT,
     KEY,
+    UNCLEAR_CANCELLATION,
     UNKNOWN_CULTURE,
-    VOLUMES,
     Coded,
     census,
     code_feed,
 )
 from wardproof.cohort.icu.export.conversions import RATES, conversions, measures_of
-from wardproof.cohort.icu.export.questions import CODE, Question
+from wardproof.cohort.icu.export.questions import CODE, Question, counted_rows
 from wardproof.cohort.icu.readers.base import STAY_TIMES, Export, Feed, StayFeed
 from wardproof.cohort.icu.vocabulary.gcs import gcs_answer
 from wardproof.cohort.icu.vocabulary.measures import infusion_rate, is_other_rate, unit_key
@@ -42,10 +43,6 @@ MAX_ASKED = 2000  # unknown words of one field
 _MAX_LENGTH = 1000  # of a key in YAML
 _NAMES = {target: name for name, target in TARGETS.items()}
 _GCS = ("GCS", *c.GCS_PARTS)
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} row" + ("" if count == 1 else "s")
 
 
 def _question_on_code(coded: Coded) -> Question | None:
@@ -116,6 +113,7 @@ class Lister:
                 remark = self._remark(feed, own, target, guessed=guessed, said=bool(value))
                 listed[code] = Remarked(value, remark)
         self._spelling(feed.view, ("time", "end", "available"), numbers=True)
+        self._unclear_cancellations(coded)
         self._feed_words(feed, [x for x in coded if x.target and not x.kind.dropped])
 
     def _guesses(self, feed: Feed, as_given: Sequence[Coded]) -> dict[str, str]:
@@ -134,7 +132,7 @@ class Lister:
                 guesses[before.kind.code] = before.kind.code
         # Beside volumes, Platelets with no unit may be a transfusion.
         coded = self._coded(feed, as_given, guesses)
-        if any(x.target and x.target.concept in VOLUMES for x in coded):
+        if any(x.target and x.target.concept in INTAKE_AND_OUTPUT for x in coded):
             labs = (x for x in coded if x.target and x.target.concept in LABS and not x.unit)
             for one in labs:
                 guesses.pop(one.kind.code, None)
@@ -148,7 +146,7 @@ class Lister:
         self, feed: Feed, own: Sequence[Coded], target: Target | None, *, guessed: bool, said: bool
     ) -> str:
         units = ", ".join(dict.fromkeys(x.kind.unit for x in own if x.kind.unit))
-        parts = [_rows(sum(x.kind.rows for x in own)), own[0].kind.name[:60], units[:40]]
+        parts = [counted_rows(sum(x.kind.rows for x in own)), own[0].kind.name[:60], units[:40]]
         if question := next(filter(None, map(_question_on_code, own)), None):
             parts.append(question.problem)
             if question.refuses:
@@ -169,6 +167,12 @@ class Lister:
             elif target.concept == c.FLUID:
                 parts.append("needs its unit, such as: in mL")
         return "; ".join(x for x in parts if x)
+
+    def _unclear_cancellations(self, coded: Sequence[Coded]) -> None:
+        for question in (y for x in coded for y in x.questions):
+            if question.problem == UNCLEAR_CANCELLATION:
+                self._set(question.field, question.text, Remarked(None, f"{question.problem}?"))
+                self._ask(f"Explain the words listed under `words: {question.field}`.")
 
     def _feed_words(self, feed: Feed, coded: Sequence[Coded]) -> None:
         fields = {x: Counter[str]() for x in ("action", "route", "specimen", "status", "unit")}
@@ -209,13 +213,13 @@ class Lister:
             if known := self._read_as(field, word, local=local):
                 known_listed += 1
                 if (local or field == "care_unit") and known_listed <= MAX_LISTED:
-                    self._set(field, word, Remarked(None, f"{_rows(rows)}; read as {known}"))
+                    self._set(field, word, Remarked(None, f"{counted_rows(rows)}; read as {known}"))
             elif (asked := asked + 1) > MAX_ASKED:
                 self._ask(f"`words: {field}` has too many to list. Draft again from this one.")
             elif guess := guess_meaning(field, word):
-                self._set(field, word, Remarked(guess, f"{_rows(rows)}; {GUESS}"))
+                self._set(field, word, Remarked(guess, f"{counted_rows(rows)}; {GUESS}"))
             else:
-                self._set(field, word, Remarked(None, f"{_rows(rows)}; {wanted}?"))
+                self._set(field, word, Remarked(None, f"{counted_rows(rows)}; {wanted}?"))
                 self._ask(f"Explain the words listed under `words: {field}`.")
 
     def _read_as(self, field: str, word: str, *, local: bool) -> str | None:

@@ -85,7 +85,8 @@ _PATTERNS = {
         r"|gastr|jejun|^26643006$": "enteral",
     },
     "action": {
-        r"cancel|refus|declin|missed|^due$|pending|unhold|omit|error|return|wast": "not given",
+        r"cancel|error|retract|void": "withdrawn",
+        r"refus|declin|missed|^due$|pending|unhold|omit|return|wast": "not given",
         r"(infusion|bag).*(complete|end|finish)": "finished",
         r"stop|held|hold|pause|discontinu|^off$": "stopped",
         r"new (bag|syringe)|start|resum": "started",

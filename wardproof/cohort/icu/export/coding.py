@@ -33,12 +33,16 @@ from wardproof.tables.delimited import MISSING
 MAX_KINDS = 500_000
 KEY = f"hash({', '.join(KEYS)})"
 _BY_NAME = {x.lower(): TARGETS[x] for x in (*c.MEASURES, *c.WORDED, PRESSURES)}
-VOLUMES = ("Urine", "Irrigant", c.FLUID)
+DRAINED = ("Urine", "Irrigant")  # volumes, of which two at one time add up
+INTAKE_AND_OUTPUT = (*DRAINED, c.FLUID)
 _CULTURE_WORDS = {"culture", "cultures"}
 _ANY_CULTURE = {*_CULTURE_WORDS, "bacterial", "routine", "aerobic", "anaerobic", "and"}
 
 _BARE_NAME = "a variable's name that the mapping does not list, and no unit bears out"
 UNKNOWN_CULTURE = "not a known kind of culture"
+UNCLEAR_CANCELLATION = (
+    "it may cancel its order's last dose or rate (`withdrawn`), or only its own row (`not given`)"
+)
 _DOUBTFUL_DRUG = "a name that may or may not be a dose of an antimicrobial or a vasopressor"
 _NO_TREATMENT = "a drug's name, but no treatment with it, so it is left out"
 _DRUG_ELSEWHERE = "a drug's name, but doses are not read from this table"
@@ -115,7 +119,21 @@ def code_feed(feed: Feed, kinds: Sequence[Kind], mapping: ExportMapping) -> Iter
             coded = Coded(kind, STANDARD_CODES[standard])
         else:
             coded = _by_name(feed, kind, words, doubtful)
-        yield _with_words(feed, coded, standard, words) if coded.target else coded
+        if coded.target:
+            coded = _with_words(feed, coded, standard, words)
+        if kind.dropped == Reason.UNCLEAR_CANCELLATION:
+            coded = _unclear_cancellation(coded, words)
+        yield coded
+
+
+def _unclear_cancellation(coded: Coded, words: Words) -> Coded:
+    """Ask what the row cancels, if its drug is one that is read."""
+    kind = coded.kind
+    if not coded.target or coded.target.concept == IGNORE:
+        return replace(coded, kind=kind._replace(dropped=""))
+    field = "action" if words.meaning("action", kind.action) == "withdrawn" else "status"
+    question = Question(field, getattr(kind, field), UNCLEAR_CANCELLATION)
+    return replace(coded, questions=(question,), unread=Reason.UNCLEAR_CANCELLATION)
 
 
 def _doubtful_names(
@@ -130,7 +148,7 @@ def _doubtful_names(
         return c.MEASURES
     said = {listed.get(folded(x.code)) or listed.get(folded(x.name)) for x in kinds}
     concepts = {target_of(x, mapping.variables).concept for x in said if x}
-    volumes = concepts.intersection(VOLUMES)
+    volumes = concepts.intersection(INTAKE_AND_OUTPUT)
     return LABS if volumes or (concepts and "unit" not in feed.given) else ()
 
 
@@ -211,11 +229,14 @@ def _with_words(feed: Feed, coded: Coded, standard: str | None, words: Words) ->
     unknown = [
         Question(x, getattr(kind, x), refuses=feed.local) for x in meanings if not meanings[x]
     ]
+    action, status = meanings.get("action", "given"), meanings.get("status") or ""
+    if action == "withdrawn" or status == "not given":
+        action, status = "not given", ""
     coded = replace(
         coded,
         unit=unit_key(words.mapped("unit", kind.unit) or kind.unit) or unit_key(coded.target.unit),
-        action=meanings.get("action", "given"),
-        status=meanings.get("status") or "",
+        action=action,
+        status=status,
         specimen=meanings.get("specimen") or "",
         questions=(*coded.questions, *unknown),
     )

@@ -138,7 +138,7 @@ def oddities(all_fates: Sequence[Fate]) -> dict[str, int]:
 
 def antimicrobials_left_out(all_fates: Sequence[Fate]) -> int:
     """Count the rows that name an antimicrobial, but say that it was not given in hospital."""
-    reasons = (Reason.WITHDRAWN, Reason.NOT_IN_HOSPITAL)
+    reasons = (Reason.WITHDRAWN, Reason.CANCELLED, Reason.NOT_IN_HOSPITAL)
     return sum(x.readings for x in all_fates if x.concept == ANTIMICROBIAL and x.dropped in reasons)
 
 

@@ -1,7 +1,7 @@
 """Gather the words, units and codes that have no known meaning, and put them to the analyst."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -30,6 +30,10 @@ class _Asked:
     rows: int = 0
 
 
+def counted_rows(count: int) -> str:
+    return f"{count:,} row" + ("" if count == 1 else "s")
+
+
 class Questions:
     """`drafting` is the command that would draft them into the mapping."""
 
@@ -44,7 +48,8 @@ class Questions:
 
     def refuse(self, *, all_of_them: bool = False) -> None:
         """Raise one error that lists each question that stops the import, if there is any."""
-        if lines := list(self._lines(refusing=None if all_of_them else True)):
+        stopping = {(name, x): y for (name, x), y in self._asked.items() if x.refuses}
+        if lines := list(_lines(self._asked if all_of_them else stopping, located=True)):
             remedy = (
                 "Nothing was imported. Say in the mapping what each means. This command drafts "
                 f"them into it, in full:\n  {self._drafting}"
@@ -53,7 +58,8 @@ class Questions:
 
     def notes(self) -> list[str]:
         """Return lines for the analyst's terminal, on what was given no meaning."""
-        if not (lines := list(self._lines(refusing=False))):
+        listed = {(name, x): y for (name, x), y in self._asked.items() if not x.refuses}
+        if not (lines := list(_lines(listed, located=False))):
             return []
         ending = ["To give them one, draft them into a mapping:", f"  {self._drafting}"]
         return ["These were given no meaning:", *(f"  {x}" for x in lines), *ending]
@@ -69,19 +75,21 @@ class Questions:
                 )
         return dict(counts)
 
-    def _lines(self, refusing: bool | None) -> Iterator[str]:
-        """Yield a line for each question, by table and field, the commonest first."""
-        by_field: dict[tuple[str, str], list[tuple[Question, _Asked]]] = {}
-        for (name, question), asked in self._asked.items():
-            if refusing in (None, question.refuses):
-                by_field.setdefault((name, question.field), []).append((question, asked))
-        for (name, field), found in by_field.items():
-            found.sort(key=lambda x: (-x[1].rows, x[0].text))
-            texts = masked([question.text for question, _ in found])
-            for text, (question, asked) in zip(texts, found[:_MOST_SHOWN], strict=False):
-                place = name if refusing is False else asked.table.locate(asked.first_row)
-                quoted = f': "{text}"' if text else ""
-                rows = f"{asked.rows:,} row" + ("" if asked.rows == 1 else "s")
-                yield f"{place}, {field}: {question.problem}{quoted} ({rows})"
-            if len(found) > _MOST_SHOWN:
-                yield f"{name}, {field}: and {len(found) - _MOST_SHOWN:,} more"
+
+def _lines(questions: Mapping[tuple[str, Question], _Asked], *, located: bool) -> Iterator[str]:
+    """Yield a line for each question, by table and field, the commonest first.
+
+    If `located`, it names the file and the first row, and not just the table.
+    """
+    by_field: dict[tuple[str, str], list[tuple[Question, _Asked]]] = {}
+    for (name, question), asked in questions.items():
+        by_field.setdefault((name, question.field), []).append((question, asked))
+    for (name, field), found in by_field.items():
+        found.sort(key=lambda x: (-x[1].rows, x[0].text))
+        texts = masked([question.text for question, _ in found])
+        for text, (question, asked) in zip(texts, found[:_MOST_SHOWN], strict=False):
+            place = asked.table.locate(asked.first_row) if located else name
+            quoted = f': "{text}"' if text else ""
+            yield f"{place}, {field}: {question.problem}{quoted} ({counted_rows(asked.rows)})"
+        if len(found) > _MOST_SHOWN:
+            yield f"{name}, {field}: and {len(found) - _MOST_SHOWN:,} more"

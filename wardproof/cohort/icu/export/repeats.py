@@ -1,46 +1,47 @@
-"""Find the readings that repeat another, and those that a later result corrects."""
+"""Find the readings that repeat another, and those that a later row corrects or cancels."""
 
 from collections.abc import Iterable, Sequence
 
+from wardproof.cohort.icu.export.coding import DRAINED
 from wardproof.cohort.icu.readers.base import Feed
 from wardproof.cohort.icu.reasons import Reason
-from wardproof.schemas.concepts import FLUID, MEASURES
+from wardproof.schemas.concepts import CULTURE, FLUID, MEASURES
 from wardproof.schemas.events import Flag
 from wardproof.tables.database import Database, literal, literals
 from wardproof.tables.large import ROWS_IN_A_FILE
 
-_VOLUMES = ("Urine", "Irrigant")  # two of one time are two volumes, unless one says otherwise
 _SAMPLE = 'feed, patient, concept, test, "at"'
 _NO_RESULT = (Reason.NO_NUMBER, Reason.NO_VALUE)
 
 
 def drop_copies(db: Database, feeds: Sequence[Feed]) -> None:
     """Count once what would otherwise add up twice, or weigh twice in an hour's median."""
-    _drop_all_but_first(
-        db,
-        Reason.REPEATED,
-        f"concept IN {literals(_VOLUMES)}",
-        'row_number() OVER (PARTITION BY patient, concept, test, "at", value ORDER BY available)',
-    )
-    same = 'PARTITION BY patient, concept, test, "at", ended, available, value'
+    same = 'patient, concept, test, "at", value'
+    drained = f"concept IN {literals(DRAINED)}"
+    _drop_all_but_first(db, Reason.REPEATED, drained, same, "available, rowid")
+    same += ", ended, available"
     fluid = f"concept = '{FLUID}'"
     local = _among(n for n, x in enumerate(feeds) if x.local)
-    in_order = f"row_number() OVER ({same} ORDER BY feed, n)"
-    _drop_all_but_first(db, Reason.COPY, f"{fluid} AND {local}", in_order)
+    _drop_all_but_first(db, Reason.COPY, f"{fluid} AND {local}", same, "feed, n, rowid")
     # Another file of the same table. A standard format's are large, so only its fluids are checked.
-    in_parts = _among(n for n, x in enumerate(feeds) if len(x.table.locators) > 1)
-    by_file = f"rank() OVER ({same}, detail, route, said, feed ORDER BY n // {ROWS_IN_A_FILE})"
-    _drop_all_but_first(db, Reason.COPY, f"{in_parts} AND ({fluid} OR {local})", by_file)
+    if in_parts := [n for n, x in enumerate(feeds) if len(x.table.locators) > 1]:
+        among = f"{_among(in_parts)} AND ({fluid} OR {local})"
+        same += ", detail, route, said, feed"
+        _drop_all_but_first(db, Reason.COPY, among, same, f"n // {ROWS_IN_A_FILE}")
 
 
 def _among(feeds: Iterable[int]) -> str:
     return f"list_contains({list(feeds)}::INT2[], feed)"
 
 
-def _drop_all_but_first(db: Database, reason: Reason, among: str, place: str) -> None:
+def _drop_all_but_first(db: Database, reason: Reason, among: str, same: str, order: str) -> None:
+    """Of rows that agree in `same`, keep all that tie for first. Only such rows are sorted."""
+    rows = f"FROM readings WHERE {among} AND dropped IS NULL"
     db.run(f"""
         UPDATE readings SET dropped = {literal(reason)} WHERE rowid IN (
-            SELECT rowid FROM readings WHERE {among} AND dropped IS NULL QUALIFY {place} > 1)""")
+            SELECT rowid {rows}
+                AND hash({same}) IN (SELECT hash({same}) {rows} GROUP BY 1 HAVING count(*) > 1)
+            QUALIFY rank() OVER (PARTITION BY {same} ORDER BY {order}) > 1)""")
 
 
 def mark_corrected(db: Database, added_variables: Sequence[str]) -> None:
@@ -48,18 +49,24 @@ def mark_corrected(db: Database, added_variables: Sequence[str]) -> None:
 
     It is replaced by another value that was released later, or whose status says that it is a
     correction. It is withdrawn by a correction with no number, or by a withdrawal that has its
-    value, or that has none and came later.
+    value, or that has none and came later. A culture has no value to correct, and can only be
+    cancelled.
     """
+    _drop_cancelled_cultures(db)
     measured = f"concept IN {literals((*MEASURES, *added_variables))} AND patient IS NOT NULL"
     usable = (
         f"{measured} AND (dropped IS NULL OR status = 'withdrawn' "
         f"OR (status = 'corrected' AND dropped IN {literals(_NO_RESULT)}))"
     )
+    # A sample has versions if it has several rows, and two result times or a status that says so.
     versions = db.keep(f"""
-        SELECT rowid AS id, * FROM readings WHERE {usable} AND ({_SAMPLE}) IN (
-            SELECT ({_SAMPLE}) FROM readings
-            WHERE {usable} AND (released IS NOT NULL OR status <> '')
-            GROUP BY {_SAMPLE} HAVING count(*) > 1 OR bool_or(status = 'corrected'))""")
+        SELECT rowid AS id, {_SAMPLE}, value, available, released, status, specimen, flags, dropped
+        FROM readings WHERE {usable} AND hash({_SAMPLE}) IN (
+            SELECT hash({_SAMPLE}) FROM readings WHERE {usable} AND released IS NOT NULL
+            GROUP BY 1 HAVING count(*) > 1
+            UNION ALL SELECT hash({_SAMPLE}) FROM readings
+            WHERE {usable} AND status IN ('corrected', 'withdrawn'))
+        QUALIFY count(*) OVER (PARTITION BY {_SAMPLE}) > 1""")
     # On a bare date, two results are two samples, unless their ids say otherwise.
     one_sample = (
         f"if(old.specimen > 0 AND new.specimen > 0, old.specimen = new.specimen, "
@@ -74,6 +81,31 @@ def mark_corrected(db: Database, added_variables: Sequence[str]) -> None:
                     THEN coalesce(new.value = old.value, new.released > old.released)
                 WHEN new.status = 'corrected' AND old.status <> 'corrected' THEN true
                 ELSE new.released > old.released AND new.value IS DISTINCT FROM old.value
-                    AND (new.status = 'corrected' OR old.concept NOT IN {literals(_VOLUMES)}) END
+                    AND (new.status = 'corrected' OR old.concept NOT IN {literals(DRAINED)}) END
             GROUP BY old.id
         ) WHERE rowid = id""")
+
+
+def _drop_cancelled_cultures(db: Database) -> None:
+    """Drop each culture that a withdrawn row of the same code takes back.
+
+    With ids, that is its specimen's rows until then. Without, it is one row of the same time, for
+    two sets are often drawn together. A result that was released after the withdrawal stands.
+    """
+    cultures = f"FROM readings WHERE concept = '{CULTURE}' AND patient IS NOT NULL"
+    db.run(f"""
+        UPDATE readings SET dropped = {literal(Reason.CANCELLED)} WHERE rowid IN (
+            SELECT id FROM (
+                SELECT old.id, feed, patient, concept, test, old.at, old.available,
+                    bool_or(old.specimen = new.specimen AND old.specimen > 0) AS by_id,
+                    count(*) AS withdrawals
+                FROM (SELECT rowid AS id, * {cultures} AND dropped IS NULL) old
+                JOIN ({cultures} AND status = 'withdrawn') new USING (feed, patient, concept, test)
+                WHERE NOT coalesce(old.released > new.released, false) AND if(
+                    old.specimen > 0 AND new.specimen > 0,
+                    old.specimen = new.specimen AND old.at <= new.at,
+                    old.at = new.at AND old.flags & {Flag.DATE_ONLY} = 0)
+                GROUP BY ALL)
+            QUALIFY by_id
+                OR row_number() OVER (PARTITION BY {_SAMPLE} ORDER BY available, id) <= withdrawals
+        )""")

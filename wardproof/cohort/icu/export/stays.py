@@ -23,7 +23,7 @@ from wardproof.cohort.icu.export.stay_rows import (
 from wardproof.cohort.icu.readers.base import STAY_TIMES, Export, StayFeed
 from wardproof.cohort.icu.reasons import Reason
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.events import HOUR
+from wardproof.schemas.events import DAY, HOUR
 from wardproof.schemas.intake import TableCount
 from wardproof.schemas.mapping import NOT_ICU, ExportMapping
 from wardproof.tables.database import Database
@@ -31,6 +31,7 @@ from wardproof.tables.database import Database
 TRANSFER_GAP = HOUR
 MAX_HOURS = 20_000
 POOLED_AGE = 100  # what the challenge's data give for 90 and over
+_STAND_IN = 1000 * DAY  # a death so long before a stay, such as 1900-01-01, stands for none
 
 
 @dataclass
@@ -74,16 +75,23 @@ def read_stays(
         else:
             rows.append(row)
     counts = [fill_in(rows, x, own, list(rows_of(db, own, clock))) for x, own in export.facts]
-    stays = list(_joined([_stay(row, feed, words, mapping) for row in rows]))
-    if not stays:
+    joined = list(_joined([_stay(row, feed, words, mapping) for row in rows]))
+    if not joined:
         questions.refuse(all_of_them=True)
         raise InputError(
             f"{feed.table.place} holds no ICU stay. If its ICUs have names such as 4 West, list "
             "them in the mapping under `words: care_unit`."
         )
+    if not (stays := list(_begun_alive(joined))):
+        raise InputError(
+            f"Every stay in {feed.table.place} begins after its patient's recorded death. Check "
+            "the columns that the mapping gives for `death`, `hospital_out` and `icu_in`."
+        )
     _find_next_moves(stays, spells)
-    if len(rows) > len(stays):
-        dropped[Reason.JOINED] = len(rows) - len(stays)
+    if len(rows) > len(joined):
+        dropped[Reason.JOINED] = len(rows) - len(joined)
+    if len(joined) > len(stays):
+        dropped[Reason.AFTER_DEATH] = len(joined) - len(stays)
     count = TableCount(
         name=feed.name,
         rows=len(spells),
@@ -92,6 +100,20 @@ def read_stays(
         unread_columns=feed.table.unread,
     )
     return stays, [count, *counts]
+
+
+def _begun_alive(stays: Iterable[SourceStay]) -> Iterator[SourceStay]:
+    """Leave out each stay that begins after a death that any of its patient's stays records.
+
+    Either a record is wrong, or this is an organ donor's care. A bare date is that day's end.
+    """
+    for _, group in itertools.groupby(stays, key=lambda x: x.patient):
+        own = list(group)
+        ends = (x.death or (x.hospital_out if x.outcome == "died" else None) for x in own)
+        deaths = [x.or_days_end.latest for x in ends if x]
+        for stay in own:
+            if not any(0 <= stay.icu_in.instant - x < _STAND_IN for x in deaths):
+                yield stay
 
 
 def _find_next_moves(stays: Iterable[SourceStay], spells: Iterable[Row]) -> None:

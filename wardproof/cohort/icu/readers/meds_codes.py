@@ -43,9 +43,11 @@ def parse_code(code: str) -> Code:
         return Code("procedures", edge, "//".join(others) if edge else None)
     if family in ("INFUSION_START", "INFUSION_END"):
         step = _EDGES[family.removeprefix("INFUSION_")]
-        return Code("treatments", step, "//".join(parts), route="intravenous")
+        infused = "//".join(parts)
+        return Code("treatments", step, infused, drug=infused, route="intravenous")
     if family == "MEDICATION" and edge:
-        return Code("drug_orders", edge, "//".join(others))
+        ordered = "//".join(others)
+        return Code("drug_orders", edge, ordered, drug=ordered)
     if family in _DRUG_FAMILIES:
         route = "intravenous" if family == "INFUSION" else None
         drug, action = _drug_and_action(parts)
@@ -57,11 +59,13 @@ def parse_code(code: str) -> Code:
 
 def _drug_and_action(parts: list[str]) -> tuple[str | None, str | None]:
     """Split off the part that says what was done. A number is a code or a dose, and no action."""
-    if len(parts) < 2 or parts[0].upper() in _DRUG_VOCABULARIES:
+    if not parts or parts[0].upper() in _DRUG_VOCABULARIES:
         return None, None
+    if len(parts) == 1:
+        return parts[0], None
     name_is_last = drug_named(parts[-1]) and not drug_named(parts[0])
     name, action = (parts[1:], parts[0]) if name_is_last else (parts[:-1], parts[-1])
-    return (None, None) if action[:1].isdigit() else ("//".join(name), action)
+    return ("//".join(parts), None) if action[:1].isdigit() else ("//".join(name), action)
 
 
 def standard_codes(code: str, parsed: Code, parents: str | None, *, mimic: bool) -> str:

@@ -16,6 +16,7 @@ from wardproof.cohort.icu.readers.base import (
     Filter,
     StayFeed,
 )
+from wardproof.cohort.icu.readers.cancellations import with_cancellations
 from wardproof.cohort.icu.readers.names import numbered, shown
 from wardproof.cohort.icu.reasons import Reason
 from wardproof.schemas.errors import InputError
@@ -42,7 +43,8 @@ def read(db: Database, source: Path, mapping: ExportMapping) -> Export:
 
 def additions(db: Database, source: Path, mapping: ExportMapping, export: Export) -> Export:
     """Add the mapping's tables and logged scores, which may come with any format."""
-    tables = (_events(db, source, name, x) for name, x in mapping.tables.items())
+    laid_out = (_events(db, source, name, x) for name, x in mapping.tables.items())
+    tables = (with_cancellations(db, x, mapping) for x in laid_out)
     scores = (_scores(db, source, name, x) for name, x in mapping.incumbents.items())
     more = {"encounter": mapping.encounters, "patient": mapping.patients}
     own = [(key, facts(db, source, f"{key}s", x)) for key, x in more.items() if x]

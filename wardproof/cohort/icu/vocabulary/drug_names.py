@@ -4,6 +4,10 @@ import re
 import unicodedata
 from functools import cache
 
+from wardproof.cohort.icu.vocabulary.entries.drugs import ROUTES_IN_A_NAME
+from wardproof.cohort.icu.vocabulary.entries.products import BESIDE_A_DRUG
+from wardproof.cohort.icu.vocabulary.words import words_in
+from wardproof.schemas.concepts import ANTIMICROBIAL
 from wardproof.schemas.drugs import ANTIMICROBIALS, VASOPRESSORS
 from wardproof.schemas.mapping import TARGETS, Target
 
@@ -63,13 +67,14 @@ _NAMES = {
     name: re.compile(rf"\b({name.removesuffix('e')}|{_ALSO.get(name, name)})")
     for name in (*ANTIMICROBIALS, *VASOPRESSORS)
 }
-# A name with one of these in it may not be a treatment, and is read only if the mapping says so.
-_DOUBTFUL = re.compile(
-    r"\b(level|allerg|desensiti|skin test|lock\b|placebo|placeholder|to dose|racemic)"
-    r"|\b(no|not|never|without|hold|held|stop|stopped|discontinued?|cancell?ed|refused)\b"
-    r"|\b(consult|pharmac|dosing|flush|cement|beads?\b|due\b|monitoring|assay)|spiegel|\btaux\b"
-    r"|\b(trough|peak|random)\b(?! goal)|caine\b.*(epinephrin|adrenalin)"
-    r"|(epinephrin|adrenalin).*caine\b"
+_ENDINGS = ("", "e", "a", "um")  # of a name, as in ceftriaxone and ceftriaxona
+_ALLOWED = frozenset(" ".join([*BESIDE_A_DRUG.values(), *ROUTES_IN_A_NAME.values()]).split())
+_ANAESTHETICS = {"lidocaine", "procaine"}  # ease an antimicrobial's injection into a muscle
+# Allowed as a whole, though their words alone are not.
+_PHRASES = re.compile(
+    r"\bd ?\d+ ?(w|ns|lr)?\b|\bq ?\d+|\b(i\.[vm]|p\.o|con'c|w/v)\b|'s\b|\bmax (?=\d)"
+    r"|\b(loading|maintenance|single) dose\b|\bover (?=\d)|(?<=g) \(trough goal [\d -]+\)"
+    r"|\b\d+ doses\b|\bother antibiotic\b"
 )
 # All that is written beside the drug, in a name that is surely no treatment.
 _NO_TREATMENT = re.compile(
@@ -91,9 +96,14 @@ _SHORTEST_STEM = 7  # letters of a name that a pharmacy system has cut short
 
 
 def drug_named(text: str) -> Target | None:
-    """Return the drug, if the text plainly names a treatment with it."""
+    """Return the drug, if the text's other words are all of strength, form, brand or the like."""
     text = _plain(text)
-    return None if _DOUBTFUL.search(text) else _first_drug(text)
+    if not (drug := _first_drug(text)):
+        return None
+    words = {x for x in words_in(_PHRASES.sub(" ", text)) if not x.isdigit()}
+    if drug.concept == ANTIMICROBIAL:
+        words -= _ANAESTHETICS
+    return drug if all(map(_belongs_in_a_dose, words)) else None
 
 
 def drug_mentioned(text: str) -> bool:
@@ -113,6 +123,14 @@ def is_no_treatment(text: str) -> bool:
     beside = " ".join(re.findall(r"[a-z]+", rest))
     local_anaesthetic = drug.detail == "epinephrine" and re.search(r"caine\b", beside)
     return bool(local_anaesthetic or _NO_TREATMENT.fullmatch(beside))
+
+
+@cache
+def _belongs_in_a_dose(word: str) -> bool:
+    if word in _ALLOWED or word.removesuffix("s") in _ALLOWED:
+        return True
+    names = filter(None, (x.match(word) for x in _NAMES.values()))
+    return any(word[x.end() :] in _ENDINGS for x in names)
 
 
 def _plain(text: str) -> str:

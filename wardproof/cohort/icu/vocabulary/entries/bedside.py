@@ -132,7 +132,8 @@ ENTRIES = {
         """,
         "withdrawn": """
             cancelled | canceled | deleted | entered in error | in error | retracted | rejected
-            void | voided | wrong patient | not done
+            void | voided | wrong patient | not done | cancelled entry | canceled entry
+            charted in error
         """,
     },
     "GCS": {NOT_SCORED: f"{_NO_ANSWER} | T | intubated | ETT"},

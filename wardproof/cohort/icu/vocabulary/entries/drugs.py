@@ -66,11 +66,14 @@ ENTRIES = {
             not administered | dose not given | not done | not started | not applied | never given
             unable to administer | unable to give | not given per sliding scale | not available
             refused | patient refused | declined | patient declined | missed | missed dose | omitted
-            cancelled | canceled | cancelled entry | canceled entry | entered in error | in error
             due | pending | scheduled | MAR hold | MAR unhold | automatically held
             unheld by provider | return to cabinet
             returned | waste | wasted | flushed | delayed flushed | flushed in other location
             assessed | delayed assessed | removed | read | not confirmed | infusion reconciliation
+        """,
+        "withdrawn": """
+            cancelled | canceled | cancelled entry | canceled entry | entered in error | in error
+            charted in error | deleted | retracted | void | voided | wrong patient
         """,
     },
     "Vasopressor": {"0": "off | stop | stopped | held | paused | discontinued | weaned off"},
