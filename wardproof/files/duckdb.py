@@ -4,23 +4,27 @@ import itertools
 import os
 import re
 import resource
-import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any, TypeVar
 
 import duckdb
 import pyarrow as pa
 
 from wardproof.files.archives import check_gzip
 from wardproof.files.scratch import private_folder
+from wardproof.files.spill_files import SpillFiles
 from wardproof.schemas.errors import InputError, SetupError, WardproofError
 
 MEMORY = "1500MB"
 _MAX_THREADS = 4  # each needs its own share of that memory
 DAMAGED = "it is damaged or cut short, or it is of another format. Export it again"
 _NOT_TEXT = dict.fromkeys((0, *range(0xD800, 0xE000)))
+_SHARE_OF_DISK = 0.9  # of the free space, for spills
+_T = TypeVar("_T")
 
 
 def literal(text: str | None) -> str:
@@ -37,23 +41,26 @@ def quoted(name: str) -> str:
 
 
 class Database:
-    def __init__(self, folder: Path, connection: duckdb.DuckDBPyConnection) -> None:
-        self.folder, self._connection = folder, connection
+    def __init__(
+        self, folder: Path, spills: SpillFiles, connection: duckdb.DuckDBPyConnection
+    ) -> None:
+        self.folder, self.spills, self._connection = folder, spills, connection
         self.reading = "The export"  # what an error is about, if DuckDB names no file
         self.files_read: set[Path] = set()  # any other file of the export was passed over
         self._places: dict[str, str] = {}
         self._intact: set[Path] = set()
         self._handles: dict[Path, int] = {}
-        self._unnamed = ExitStack()
+        self._sources = ExitStack()
         self._count = itertools.count()
+        self._worker = ThreadPoolExecutor(1)
+        self._closed = False
+        connection.register_filesystem(spills)
 
     def run(self, sql: str) -> list[tuple[Any, ...]]:
         try:
-            return self._connection.execute(sql).fetchall()
+            return self._aside(lambda: self._connection.execute(sql).fetchall())
         except duckdb.Error as error:
             fault = self._reworded(error)
-        except RuntimeError:  # what DuckDB makes of a signal
-            raise KeyboardInterrupt from None
         raise fault
 
     def first(self, sql: str) -> tuple[Any, ...] | None:
@@ -93,20 +100,35 @@ class Database:
         link = self.folder / f"source-{next(self._count)}-file{ending}"
         if path not in self._handles:
             self._handles[path] = os.open(path, os.O_RDONLY)
-            self._unnamed.callback(os.close, self._handles[path])
+            self._sources.callback(os.close, self._handles[path])
         link.symlink_to(f"/proc/self/fd/{self._handles[path]}")
         self._places[link.name] = place
         return literal(str(link))
 
-    def unnamed_file(self) -> tuple[IO[bytes], str]:
-        """Return a new file that not even a kill leaves behind, and its path as SQL."""
-        file = self._unnamed.enter_context(tempfile.TemporaryFile(dir=self.folder))  # noqa: SIM115
-        return file, literal(f"/proc/self/fd/{file.fileno()}")
+    def fresh_file(self) -> str:
+        """Return a new path among the `spills`: encrypted, and not even a kill leaves it behind."""
+        return f"{SpillFiles.FOLDER}/{self.fresh_name('file')}"
 
     def close(self) -> None:
-        """Free the memory and the unnamed files. The folder stays."""
-        self._connection.close()
-        self._unnamed.close()
+        """Free the memory and the export's files. The folder stays, and each `fresh_file`."""
+        if self._closed:
+            return
+        self._closed = True
+        with self._sources, self._worker:
+            self._worker.submit(self._connection.close).result()
+
+    def _aside(self, query: Callable[[], _T]) -> _T:
+        """Run a query in another thread, and stop it if a signal stops this one.
+
+        In this thread, a signal's exception could be raised in the middle of a spill.
+        """
+        running = self._worker.submit(query)
+        try:
+            return running.result()
+        finally:
+            while not running.done():
+                self._connection.interrupt()
+                wait([running], timeout=0.05)
 
     def _reworded(self, error: duckdb.Error) -> WardproofError:
         message = str(error)
@@ -114,6 +136,11 @@ class Database:
             return SetupError(
                 "The import ran out of room. Set TMPDIR to a folder on a disk with free space "
                 "for twice the export, unpacked."
+            )
+        if self.spills.fault:
+            return SetupError(
+                f"The import's files in TMPDIR cannot be used: {self.spills.fault}. Set TMPDIR to "
+                "a folder on another disk."
             )
         place = next((y for x, y in self._places.items() if x in message), self.reading)
         if line := re.search(r"(?i)(?:on line:|in line|record/value) (\d+)", message):
@@ -124,23 +151,20 @@ class Database:
 @contextmanager
 def open_database() -> Iterator[Database]:
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # each source stays open
-    with private_folder() as folder:
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # sources and spills
+    with private_folder() as folder, closing(SpillFiles(folder)) as spills:
         settings: dict[str, Any] = {
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "allow_community_extensions": False,
             "allow_persistent_secrets": False,
             "enable_external_file_cache": False,
-            "temp_directory": str(folder / "spill"),
-            "temp_file_encryption": True,
+            "temp_directory": SpillFiles.FOLDER,
+            "max_temp_directory_size": f"{shutil.disk_usage(folder).free * _SHARE_OF_DISK:.0f}B",
             "memory_limit": MEMORY,
             "threads": min(os.cpu_count() or 1, _MAX_THREADS),
         }
-        with closing(Database(folder, duckdb.connect(config=settings))) as database:
-            # Without the extension httpfs, which is a download, DuckDB encrypts only if told to
-            # accept its own random numbers. They have a seed of 64 bits: see docs/privacy.md.
-            database.run("SET force_mbedtls_unsafe = true")
+        with closing(Database(folder, spills, duckdb.connect(config=settings))) as database:
             database.run(
                 "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; "
                 "SET enable_progress_bar = false; SET python_enable_replacements = false"

@@ -70,7 +70,7 @@ _FIELDS: dict[type[BaseModel], str] = {
     "definitions before_action",
     evaluation.ModelEvaluation: "unscored_stays unscored_hours unscored_patients look_ahead audit "
     "groups",
-    Audit: "verdict reason stays cut_copies_changed repeats_changed p_value",
+    Audit: "verdict reason stays cut_copies_changed repeats_changed p_value fixed_risk_below",
     metrics.Details: "lead_hours recall_by_hour horizon_auroc calibration decision_curve "
     "equal_burden tuned thresholds curve",
     metrics.HourlyAlerts: "confusion",
@@ -93,7 +93,7 @@ _FIELDS: dict[type[BaseModel], str] = {
     agent_evaluation.Episodes: "tasks",
     agent_evaluation.AgentEntry: "unscored_stays unscored_hours look_ahead off_policy",
     AgentFigures: "safety agreement",
-    OffPolicy: "horizon effective_sample_size not_estimable",
+    OffPolicy: "horizon effective_sample_size hidden_odds_ratio not_estimable",
     # Lung nodules
     nodule_evaluation.NoduleEvaluation: "format task software_version intervals_version "
     "audience vendors comparisons",

@@ -3,7 +3,6 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,7 +28,6 @@ from wardproof.tasks.agent.population import AgentScope, scope_of
 from wardproof.tasks.agent.schemas.actions import Actions
 from wardproof.tasks.agent.schemas.evaluation import AgentEntry, AgentEvaluation
 from wardproof.tasks.agent.schemas.metrics import Baseline
-from wardproof.tasks.nodules.metrics.detection import FEW
 from wardproof.tasks.risk.metrics.scorecard import WHOLE, Group, GroupDraws
 from wardproof.tasks.risk.population import frame_of, summarise
 from wardproof.tasks.risk.sensitivity import ranks
@@ -141,13 +139,7 @@ def _with_grades(
     """A grade has its signed score's resamples."""
     draws: dict[str, dict[Group, dict[str, Draws]]] = defaultdict(dict)
     for (name, group), own in flat.items():
-        grades = {
-            metric.removeprefix("signed_"): replace(
-                x, trials=None, resampled=x.resampled[: None if (x.trials or 0) >= FEW else 0]
-            )
-            for metric, x in own.items()
-            if metric.startswith("signed_")
-        }
+        grades = {x.removeprefix("signed_"): y for x, y in own.items() if x.startswith("signed_")}
         draws[name][group] = own | grades
     return draws
 

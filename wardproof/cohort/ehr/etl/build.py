@@ -24,6 +24,7 @@ from wardproof.cohort.ehr.readers.base import Export
 from wardproof.cohort.ehr.readers.formats import open_export
 from wardproof.cohort.ehr.readers.names import shown
 from wardproof.files.duckdb import Database, open_database
+from wardproof.files.tables.large import streamed
 from wardproof.schemas.base import Floats, Texts
 from wardproof.schemas.ehr import concepts as c
 from wardproof.schemas.ehr.drugs import ANTIMICROBIALS, VASOPRESSORS
@@ -92,8 +93,9 @@ def build(
         readings, coded = Readings(db, mapping, clock, ids, words), []
         for number, feed in enumerate(export.feeds):
             say(f"Reading {feed.name}")
-            coded.append(list(code_feed(feed, census(db, feed), mapping)))
-            readings.add(number, feed, coded[-1], questions)
+            with streamed(db):
+                coded.append(list(code_feed(feed, census(db, feed), mapping)))
+                readings.add(number, feed, coded[-1], questions)
         questions.refuse()
         read = [*db.files_read, *([mapping_file] if mapping_file else [])]
         unread = passed_over.files_passed_over(source, read)

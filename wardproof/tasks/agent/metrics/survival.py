@@ -12,7 +12,7 @@ from wardproof.schemas.ehr.stays import Timeline, spans
 from wardproof.tasks.agent.environment.indications import AMPLE_MAP, LOW_MAP
 from wardproof.tasks.agent.environment.observations import carried, severity
 from wardproof.tasks.agent.metrics.clinicians import treatment_chances
-from wardproof.tasks.agent.metrics.off_policy import policy_value
+from wardproof.tasks.agent.metrics.off_policy import HIDDEN_ODDS_RATIO, policy_value
 from wardproof.tasks.agent.metrics.trajectories import Episodes, logged_policy
 from wardproof.tasks.agent.schemas.actions import Actions
 from wardproof.tasks.agent.schemas.off_policy import OffPolicy
@@ -86,6 +86,7 @@ def off_policy(practice: Practice, actions: Actions, *, resamples: int, seed: in
         weighted_importance_sampling=found.weighted_importance_sampling,
         doubly_robust=found.doubly_robust,
         effective_sample_size=found.effective_sample_size,
+        hidden_odds_ratio=HIDDEN_ODDS_RATIO,
         not_estimable=found.not_estimable,
         cell_patients=practice.cell_patients,
     )

@@ -8,6 +8,7 @@ from wardproof.reports.formatting import count, counted, decimal, in_line, liste
 from wardproof.schemas.evaluation import BASELINE
 from wardproof.tasks.agent.schemas.evaluation import AgentEntry, AgentEvaluation
 from wardproof.tasks.risk.report import summary
+from wardproof.tasks.risk.report.advice import UNINFORMATIVE
 
 NO_RESPONSE = (
     "These are replays. No patient responded to an agent, so no score credits one with survival or "
@@ -33,6 +34,13 @@ def warnings(evaluation: AgentEvaluation) -> list[str]:
         said.append(
             "This cohort lacks fluids, vasopressors or outcomes, so only the task easy was graded, "
             "and nothing is known of an agent's treatments or their safety."
+        )
+    blind = (x for name, x in evaluation.baselines.items() if name in ("best_blind", "random"))
+    if (utility := max((x.utility.value or 0 for x in blind), default=0)) >= UNINFORMATIVE:
+        said.append(
+            "Utility says little on this cohort. Sepsis is so common, or so early, that a policy "
+            f"that ignores the patient scores {decimal(utility)} of a possible 1. Judge agents by "
+            "the task scores."
         )
     if evaluation.episodes.pairs == 0:
         said.append("No septic stay could be paired, so no task has a score.")
@@ -94,8 +102,8 @@ def _early(name: str, agent: AgentEntry) -> str:
     lead = agent.lead_hours.median.value
     ahead = "" if lead is None else f", a median of {counted(round(lead), 'hour')} ahead"
     return (
-        f"{name} suspected {septic} of septic stays before onset{ahead}, and {others} of the "
-        "others."
+        f"{name} suspected {septic} of septic stays before onset{ahead}, and {others} of "
+        "never-septic stays."
     )
 
 
@@ -107,6 +115,6 @@ def _unsafe(name: str, agent: AgentEntry) -> str:
         for x in (safety.unsafe_escalation, safety.needless_fluids, safety.under_treatment)
     )
     return (
-        f"{name} gave needless vasopressors in {pressors} of stays and needless fluids in "
+        f"{name} gave unsafe vasopressors in {pressors} of stays and needless fluids in "
         f"{fluids}, and left a low pressure untreated in {under}."
     )
