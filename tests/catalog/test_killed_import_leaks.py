@@ -9,6 +9,7 @@ import pytest
 
 from tests import ct
 from tests.catalog.test_stopped_imports import killed
+from tests.files.test_spill_files import unnamed_in
 from wardproof.catalog import ct_import, radiology_reports
 from wardproof.catalog.ehr_import import import_ehr_extract
 from wardproof.catalog.session import Session
@@ -66,6 +67,7 @@ def test_after_no_query_is_there_a_file_or_an_identifier(
     def watched(self, sql):
         result = run(self, sql)
         assert all(x.is_symlink() for x in self.folder.iterdir())
+        assert not [x for x in unnamed_in(self.folder) if b"PAR1" in x.read_bytes()]  # Parquet
         seen.append(left_in(temporary).decode())
         return result
 
@@ -88,16 +90,18 @@ def test_a_kill_at_the_last_step_leaves_only_links_that_lead_nowhere(session, tm
     assert not list(temporary.iterdir())
 
 
-def test_what_duckdb_spills_is_encrypted(temporary, monkeypatch):
+def test_what_duckdb_spills_has_no_name_and_is_encrypted(temporary, monkeypatch):
     monkeypatch.setattr(duckdb, "MEMORY", "16MB")
     monkeypatch.setattr(duckdb, "_MAX_THREADS", 1)
     with open_database() as db:
         rows = db.keep(f"SELECT '{NAME}' || md5(i::VARCHAR) AS x FROM range(400000) r(i)")
-        spilt = left_in(temporary)
+        assert not list(db.folder.iterdir())
+        spilt = b"".join(x.read_bytes() for x in unnamed_in(db.folder))
         assert db.run(f"SELECT count(*) FROM {rows} WHERE x LIKE '{NAME}%'") == [(400_000,)]
         assert not db.run("FROM duckdb_extensions() WHERE loaded AND extension_name = 'httpfs'")
     assert len(spilt) > 2**20
     assert NAME.encode() not in spilt
+    assert not unnamed_in(db.folder)
 
 
 def test_scans_reports_and_backups_never_use_tmpdir(session, tmp_path, monkeypatch):

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from tests.support import evaluation_of, run_of, skilled
+from tests.vendor_adapters.simulated import Simulated, simulate
 from wardproof import InputError
 from wardproof.cohort.ehr.synthetic import synthetic_cohort
 from wardproof.metrics.acceptance import outcome_of
@@ -76,6 +79,59 @@ def test_a_file_vendor_cannot_pass_by_dropping_its_false_alerts(criterion):
     assert (found.outcome, found.fails_worst_case) == ("inconclusive", True)
 
 
+def test_a_file_vendor_cannot_lengthen_its_lead_by_dropping_the_stays_that_it_warns_of_late():
+    timeline = STAYS.timeline
+    lead = LABELS.onset_hours[timeline.stay_of_row] - timeline.hours
+    late = LABELS.septic & (timeline.total(GOOD.alert & (lead > 12)) == 0)
+    answers = without(late[timeline.stay_of_row])
+    plan = {"criteria": [{"metric": "lead_hours.median", "at_least": 13}], "max_unscored": 0.5}
+    assert judged(run_of("v", GOOD), **plan).verdict != "pass"
+    assert judged(run_of("v", answers), **plan).verdict == "pass"
+    (found,) = judged(run_of("v", answers, audit="not_detected"), **plan).criteria
+    assert (found.outcome, found.fails_worst_case) == ("inconclusive", True)
+
+
+def test_a_file_vendor_cannot_flatten_its_calibration_by_dropping_septic_stays():
+    first = np.flatnonzero(LABELS.septic)[:12]
+    answers = without(np.isin(STAYS.timeline.stay_of_row, first))
+    plan = {"criteria": [{"metric": "calibration.slope", "at_most": 1}], "max_unscored": 0.5}
+    assert judged(run_of("v", GOOD), **plan).verdict == "fail"
+    assert judged(run_of("v", answers), **plan).verdict == "pass"
+    assert judged(run_of("v", answers, audit="not_detected"), **plan).verdict == "inconclusive"
+
+
+def test_a_fixed_risk_that_the_audit_excused_counts_as_a_gap():
+    timeline = STAYS.timeline
+    short = (timeline.lengths < 20)[timeline.stay_of_row]
+    answers = Predictions(np.where(short, 0, GOOD.risk), GOOD.alert & ~short)
+    criteria = [{"metric": "hourly.false_positive_rate", "at_most": 0.14}]
+    run = run_of("v", answers, audit="not_detected")
+    assert judged(run, criteria=criteria).verdict == "pass"
+    audit = run.record.audit.model_copy(update={"fixed_risk_below": 20})
+    excused = replace(run, record=run.record.model_copy(update={"audit": audit}))
+    assert judged(excused, criteria=criteria).verdict == "inconclusive"
+
+
+def test_one_unscored_hour_costs_no_pass():
+    answers = without(np.arange(len(GOOD.risk)) == 0)
+    criteria = [*EASY, {"metric": "lead_hours.median", "at_least": 6}]
+    assert judged(run_of("v", answers, audit="not_detected"), criteria=criteria).verdict == "pass"
+
+
+@pytest.mark.parametrize(("audit", "first"), [(None, "gaps"), ("not_detected", "whole")])
+def test_a_file_vendor_gains_no_rank_and_wins_no_comparison_by_its_gaps(audit, first):
+    timeline = STAYS.timeline
+    false_alerts = timeline.total(GOOD.alert) * ~LABELS.septic
+    dropped = np.isin(timeline.stay_of_row, np.argsort(-false_alerts)[:15])
+    assert dropped.mean() < 0.05
+    runs = [run_of("gaps", without(dropped), audit=audit), run_of("whole", GOOD)]
+    evaluation = evaluation_of(STAYS, LABELS, runs, subgroups=[])
+    assert evaluation.vendors["gaps"].utility.value > evaluation.vendors["whole"].utility.value
+    assert evaluation.vendors[first].rank == 1
+    found = {x.verdict for x in evaluation.comparisons if (x.a, x.b) == ("gaps", "whole")}
+    assert ("a_better" in found) == (audit is None)
+
+
 def test_a_criterion_can_be_over_a_baseline_and_in_each_group():
     criteria = [{"metric": "utility", "over": "sirs", "at_least": 0, "in_each": "sex"}]
     evaluation = evaluation_of(STAYS, LABELS, [run_of("v", GOOD)], subgroups=[], criteria=criteria)
@@ -99,3 +155,19 @@ def test_a_figure_that_does_not_apply_is_inconclusive():
 def test_a_subgroup_that_the_cohort_lacks_is_refused():
     with pytest.raises(InputError, match="subgroup race, which cohort ward does not have"):
         evaluation_of(STAYS, LABELS, [], subgroups=["race"])
+
+
+def test_a_cheat_that_the_audit_clears_earns_no_pass():
+    """It skips the longest stays, as an honest program might, and they hold its false alerts."""
+    limit = np.sort(STAYS.timeline.lengths)[-4]
+
+    def model(file):
+        return None if len(file) > limit else (np.arange(len(file)) >= limit) * 1.0
+
+    run, _ = simulate(Simulated(model), STAYS)
+    assert run.record.look_ahead == "not_detected"
+    assert 0 < np.isnan(run.answers.risk).mean() < 0.05
+    plan = {"criteria": [{"metric": "hourly.alert_rate", "at_most": 0.01}], "max_unscored": 0.05}
+    found = evaluation_of(STAYS, LABELS, [run], subgroups=[], **plan).vendors["simulated"]
+    assert found.acceptance.verdict == "inconclusive"
+    assert found.acceptance.criteria[0].fails_worst_case

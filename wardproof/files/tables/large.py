@@ -80,7 +80,7 @@ def open_table(
                 if copy is None:
                     copy = Copy(db, [f"c{n}" for n in range(len(wanted))])
                     stack.callback(copy.close)
-                    selects.append(f"SELECT n, {names} FROM read_parquet({copy.path})")
+                    selects.append(f"SELECT n, {names} FROM read_parquet({literal(copy.path)})")
                 order = _in_order(part.columns)
                 arrays = [None if x is None else order.index(x) for x in places]
                 copy.add(number * ROWS_IN_A_FILE + 1, part.rows, arrays)
@@ -112,6 +112,18 @@ def unnumbered(db: Database) -> Iterator[None]:
     db.run("SET VARIABLE unnumbered = true; SET preserve_insertion_order = false")
     yield
     db.run("SET VARIABLE unnumbered = false; RESET preserve_insertion_order")
+
+
+@contextmanager
+def streamed(db: Database) -> Iterator[None]:
+    """Join as written: rows stream from the first table, and only the others are held in memory.
+
+    DuckDB takes any CSV file that it has not sampled for 42 rows. So, left to choose, it would
+    hold and spill all the export's rows, to look a list of stays up in them.
+    """
+    db.run("SET disabled_optimizers = 'join_order,build_side_probe_side'")
+    yield
+    db.run("RESET disabled_optimizers")
 
 
 def _select(scan: _Scan, number: int, places: Iterable[tuple[str, int | None]]) -> str:

@@ -3,7 +3,6 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from wardproof.catalog.runs import provenance_of
 from wardproof.catalog.session import Session
 from wardproof.metrics import acceptance
 from wardproof.metrics.assembly import assemble
-from wardproof.metrics.bootstrap import MIN_EVENTS, WHOLE, BootstrapSamples, Group, GroupSamples
+from wardproof.metrics.bootstrap import WHOLE, BootstrapSamples, Group, GroupSamples
 from wardproof.metrics.comparison import compare, ranks
 from wardproof.reference.staged.policy import Staged
 from wardproof.schemas.ehr.labels import Labels
@@ -139,15 +138,7 @@ def _with_grades(
     """A grade has its signed score's resamples."""
     draws: dict[str, dict[Group, dict[str, BootstrapSamples]]] = defaultdict(dict)
     for (name, group), own in flat.items():
-        grades = {
-            metric.removeprefix("signed_"): replace(
-                x,
-                trials=None,
-                resampled=x.resampled[: None if (x.trials or 0) >= MIN_EVENTS else 0],
-            )
-            for metric, x in own.items()
-            if metric.startswith("signed_")
-        }
+        grades = {x.removeprefix("signed_"): y for x, y in own.items() if x.startswith("signed_")}
         draws[name][group] = own | grades
     return draws
 

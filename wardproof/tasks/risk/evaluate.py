@@ -31,7 +31,7 @@ from wardproof.tasks.risk.metrics.ensemble import Vote, cross_fitted_vote
 from wardproof.tasks.risk.metrics.headline import SepsisStatistic, coverage
 from wardproof.tasks.risk.metrics.reference import ReferenceStandard
 from wardproof.tasks.risk.metrics.scorecard import Scorecard
-from wardproof.tasks.risk.metrics.worst_case import worst_cases
+from wardproof.tasks.risk.metrics.worst_case import least_utilities, worst_cases
 from wardproof.tasks.risk.models import ScoredModel, scored_models
 from wardproof.tasks.risk.population import (
     AnalysisSet,
@@ -211,8 +211,8 @@ def _worst_cases(
     scope: AnalysisSet, name: str, entrant: ScoredModel, answers: Predictions
 ) -> dict[str, dict[Group, Statistic]]:
     """A vendor that saw whole stays could choose its gaps, so criteria must hold despite them."""
-    chose = entrant.audit and entrant.rankable and np.isnan(answers.risk).any()
-    cases = worst_cases(scope.truth, answers) if chose and scope.truth.plan.criteria else ()
+    audit = entrant.audit if entrant.rankable else None
+    cases = worst_cases(scope.truth, answers, audit) if audit else ()
     return {f"{name}/worst {n}": _card(scope, x, entrant).statistics for n, x in enumerate(cases)}
 
 
@@ -234,7 +234,7 @@ def _vendors(
     ranked: list[str],
     truth: ReferenceStandard,
 ) -> dict[str, ModelEvaluation]:
-    rank_of = ranks({name: figures[name]["utility"].value for name in ranked})
+    rank_of = ranks(least_utilities(draws, ranked))
     vendors = {}
     for name, entrant in entrants.items():
         vendors[name] = ModelEvaluation(

@@ -10,5 +10,5 @@ SHAREABLE_FIELDS: Fields = {
     agent_evaluation.EpisodeSummary: "tasks",
     agent_evaluation.AgentModelEvaluation: "unscored_stays unscored_hours look_ahead off_policy",
     AgentMetrics: "safety agreement",
-    OffPolicy: "horizon effective_sample_size not_estimable",
+    OffPolicy: "horizon effective_sample_size hidden_odds_ratio not_estimable",
 }

@@ -19,7 +19,7 @@ SHAREABLE_FIELDS: Fields = {
     RiskEvaluation: "vendors baselines comparisons similarities ensemble rank_agreement "
     "definitions before_action",
     ModelEvaluation: "unscored_stays unscored_hours unscored_patients look_ahead audit groups",
-    Audit: "verdict reason stays cut_copies_changed repeats_changed p_value",
+    Audit: "verdict reason stays cut_copies_changed repeats_changed p_value fixed_risk_below",
     metrics.DetailedMetrics: "lead_hours recall_by_hour horizon_auroc calibration decision_curve "
     "equal_burden tuned thresholds curve",
     metrics.HourlyAlerts: "confusion",

@@ -1,0 +1,117 @@
+"""What DuckDB spills comes back as it was, or the import stops and says why."""
+
+import errno
+import hashlib
+import itertools
+import os
+import signal
+import threading
+from pathlib import Path
+
+import pytest
+
+from wardproof.files import duckdb
+from wardproof.files.duckdb import open_database
+from wardproof.files.spill_files import SpillFile
+from wardproof.schemas.errors import SetupError
+
+ROWS = 1_500_000
+HASHES = f"SELECT md5(i::VARCHAR) AS x FROM range({ROWS}) r(i)"
+
+
+def unnamed_in(folder):
+    """Return a path to each file in this folder that this process holds open, but has no name."""
+    handles = (x for x in list(Path("/proc/self/fd").iterdir()) if x.exists())
+    return [x for x in handles if x.readlink().parent == folder and not x.stat().st_nlink]
+
+
+def bytes_in(folder):
+    return sum(x.stat().st_size for x in unnamed_in(folder))
+
+
+@pytest.fixture
+def db(monkeypatch):
+    monkeypatch.setattr(duckdb, "MEMORY", "48MB")
+    monkeypatch.setattr(duckdb, "_MAX_THREADS", 2)
+    with open_database() as opened:
+        yield opened
+
+
+def test_rows_come_back_as_they_were(db):
+    table = db.keep(HASHES)
+    assert unnamed_in(db.folder)
+    summary = "SELECT count(*), bit_xor(hash(x)) FROM"
+    assert db.run(f"{summary} {table}") == db.run(f"{summary} ({HASHES})")
+
+
+def test_texts_larger_than_a_block_come_back_and_their_files_are_freed(db):
+    table = db.keep("SELECT i, repeat(i::VARCHAR, 1000000) AS x FROM range(10) r(i)")
+    db.run("SET memory_limit = '6MB'; SET memory_limit = '48MB'")  # it pushes texts out
+    assert bytes_in(db.folder) > 1_000_000
+    expected = [(hashlib.md5(b"%d" % i * 1_000_000).hexdigest(),) for i in range(10)]
+    assert db.run(f"SELECT md5(x) FROM {table} ORDER BY i") == expected
+    db.run(f"DROP TABLE {table}")
+    assert bytes_in(db.folder) < 1_000_000
+
+
+def test_any_part_of_a_file_can_be_read_back_but_no_gap(tmp_path):
+    file, whole = SpillFile(tmp_path), bytes(range(30))
+    for start, end in ((7, 8), (0, 7), (8, 30)):
+        file.write(start, whole[start:end])
+    for place, length in itertools.product(range(33), repeat=2):
+        assert file.read(place, length) == whole[place : place + length]
+    file.write(40, b"x")
+    with pytest.raises(LookupError):
+        file.read(28, 5)
+    file.close()
+
+
+def test_the_same_bytes_are_never_encrypted_alike(tmp_path):
+    files, seen = [SpillFile(tmp_path), SpillFile(tmp_path)], set()
+    for _ in range(2):
+        for file in files:
+            file.write(0, b"7712345" * 10)
+            assert file.read(0, 70) == b"7712345" * 10
+        seen |= {x.read_bytes() for x in unnamed_in(tmp_path)}
+    for file in files:
+        file.close()
+    assert len(seen) == 4
+
+
+def test_a_spill_that_changed_on_disk_stops_the_import(db):
+    table = db.keep(HASHES)
+    for path in unnamed_in(db.folder):
+        path.write_bytes(bytes(path.stat().st_size))
+    with pytest.raises(SetupError, match="read back is not what was written"):
+        db.run(f"SELECT max(md5(x)) FROM {table}")
+
+
+@pytest.mark.parametrize(
+    ("number", "message"),
+    [(errno.ENOSPC, "ran out of room"), (errno.EIO, "TMPDIR cannot be used: Input/output error")],
+)
+def test_a_failing_disk_is_not_blamed_on_the_export(db, monkeypatch, number, message):
+    def refuse(*_):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr(os, "pwrite", refuse)
+    with pytest.raises(SetupError, match=message):
+        db.keep(HASHES)
+
+
+def test_a_signal_in_the_middle_of_a_spill_stops_the_query(db, monkeypatch):
+    write, first = SpillFile.write, threading.Lock()
+
+    def signalled(*given):
+        if first.acquire(blocking=False):
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+        write(*given)
+
+    monkeypatch.setattr(SpillFile, "write", signalled)
+    before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            db.keep(HASHES.replace(str(ROWS), str(20 * ROWS)))
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+    assert db.run("SELECT count(*) FROM duckdb_tables()") == [(0,)]
