@@ -1,4 +1,7 @@
-"""Burned-in text and cut lungs: what the import finds in the two LIDC series, and what it costs."""
+"""Burned-in text and cut lungs: what the import finds in the two LIDC series, and what it costs.
+
+Any folders of other CT series that are named after the command are searched for text too.
+"""
 
 import os
 import sys
@@ -6,9 +9,13 @@ import tarfile
 import time
 from collections import defaultdict
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pydicom
+from matplotlib.figure import Figure
+from pydicom.misc import is_dicom
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -20,12 +27,12 @@ from wardproof.cohort.ct.reading import read_image
 from wardproof.pipeline.scan_demo import SCANS, SEED
 from wardproof.schemas.ct import Series
 
-DRAWINGS = 1200
-SIZES = (8, 10, 12, 16, 24, 48)
-PLACES = {"padding": (4, 4), "air": (50, 170), "lung": (250, 100), "body": (385, 170)}
-INKS_HU = (-3000, -1024, -700, 40, 400, 1000, 3071, 30_000)
+DRAWINGS = 10  # of each style, size and contrast
+STYLES = ("in the padding", "one value", "smoothed", "added")
+SIZES = (8, 10, 16, 48)
+CONTRASTS_HU = (10, 30, 100, 300, 1000)
+PLACES = ((50, 170), (250, 100), (385, 170))  # in the air, the lung and the back
 LUNG_SLICES = {133: (25, 126), 140: (10, 122)}  # where they start and stop, by number of slices
-CONTRASTS_HU = (100, 300, 1000)
 
 
 def real_series() -> list[Series]:
@@ -39,25 +46,65 @@ def real_series() -> list[Series]:
     return found
 
 
-def drawn_text(planes: np.ndarray, rng: np.random.Generator) -> None:
-    """Contrast is between the ink and what lay under it, at the median pixel."""
+def series_in(folder: Path) -> list[np.ndarray]:
+    """Return the stored pixels of each axial CT series in a folder."""
     found = defaultdict(list)
-    for _ in range(DRAWINGS):
-        plane, font, size = planes[rng.integers(len(planes))], rng.choice(FONTS), rng.choice(SIZES)
-        place, ink, smooth = (
-            rng.choice(list(PLACES)),
-            rng.choice(INKS_HU) + 1024,
-            rng.random() < 0.5,
-        )
-        drawn = burned(plane, lettering(rng.choice(WORDS), font, size, smooth), PLACES[place], ink)
-        contrast = np.median(np.abs(ink - plane[drawn != plane].astype(int)))
-        hit, band = slice_has_text(drawn), np.searchsorted(CONTRASTS_HU, contrast, "right")
-        found[f"contrast from {(0, *CONTRASTS_HU)[band]:4} HU"].append(hit)
-        if contrast >= 300:
-            for kind in (f"size {size:2}", f"place {place}", f"font {font}", f"smooth {smooth}"):
-                found[f"from 300 HU, {kind}"].append(hit)
-    for kind, hits in sorted(found.items()):
-        print(f"Text found, {kind}: {sum(hits)} of {len(hits)}")
+    for path in sorted(x for x in folder.rglob("*") if x.is_file() and is_dicom(x)):
+        image = pydicom.dcmread(path)
+        if image.get("Modality") == "CT" and "AXIAL" in image.ImageType:
+            found[image.SeriesInstanceUID].append(image)
+    ordered = (sorted(x, key=lambda x: x.ImagePositionPatient[2]) for x in found.values())
+    return [np.stack([x.pixel_array for x in images]) for images in ordered]
+
+
+def drawing(plane: np.ndarray, style: str, size: int, contrast: int, rng: np.random.Generator):
+    """Return the slice with text on it, and the box around the text.
+
+    Contrast is between the ink and the median of what lay under it, and is as often dark as bright.
+    """
+    smooth = style == "smoothed" or (style != "one value" and rng.random() < 0.5)
+    cover = lettering(rng.choice(WORDS), rng.choice(FONTS), size, smooth)
+    top, left = (4, 4) if style == "in the padding" else PLACES[rng.integers(len(PLACES))]
+    box = np.s_[top : top + len(cover), left : left + cover.shape[1]]
+    ink = contrast * rng.choice([1, -1]) + (0 if style == "added" else np.median(plane[box]))
+    return burned(plane.astype(np.int32), cover, (top, left), round(ink), style == "added"), box
+
+
+def drawn_text(planes: np.ndarray, rng: np.random.Generator) -> None:
+    """Print what is found by style, size and contrast, and picture what is missed."""
+    missed = []
+    print(f"Found of {DRAWINGS}, at {CONTRASTS_HU} HU")
+    for style, size in product(STYLES, SIZES):
+        found = dict.fromkeys(CONTRASTS_HU, 0)
+        for contrast, _ in product(CONTRASTS_HU, range(DRAWINGS)):
+            plane, box = drawing(rng.choice(planes), style, size, contrast, rng)
+            if slice_has_text(plane):
+                found[contrast] += 1
+            else:
+                missed.append((contrast, f"{style}, {size} px, {contrast} HU", plane[box].copy()))
+        print(f"| {style} | {size} | {' | '.join(map(str, found.values()))} |", flush=True)
+    figure = Figure((16, 12), layout="tight")
+    for n, (contrast, title, patch) in enumerate(sorted(missed, key=lambda x: -x[0])[:84], 1):
+        axes, level = figure.add_subplot(14, 6, n), np.median(patch)
+        axes.imshow(patch, "gray", vmin=level - contrast, vmax=level + contrast)
+        axes.set_axis_off()
+        axes.set_title(title, fontsize=8)
+    Path("out").mkdir(exist_ok=True)
+    figure.savefig("out/missed_text.png")
+
+
+def repeated_text(whole: Series, rng: np.random.Generator) -> None:
+    """Add the same faint text to each of 32 slices."""
+    for contrast in (10, 30):
+        found = 0
+        for _ in range(DRAWINGS):
+            cover = lettering(rng.choice(WORDS), rng.choice(FONTS), rng.choice(SIZES[:-1]))
+            place, first = PLACES[rng.integers(len(PLACES))], rng.integers(len(whole.slices) - 32)
+            planes = [
+                burned(x, cover, place, contrast, add=True) for x in whole.pixels[first:][:32]
+            ]
+            found += has_text(replace(whole, slices=whole.slices[:32], pixels=np.stack(planes)))
+        print(f"Found, added to every slice at {contrast} HU: {found} of {DRAWINGS}")
 
 
 def false_alarms(planes: np.ndarray, rng: np.random.Generator) -> None:
@@ -98,7 +145,12 @@ def main() -> None:
             print(f"{check.__name__}: {result}, at {1000 * each:.1f} CPU ms a slice")
     planes = np.concatenate([x.pixels for x in real])
     drawn_text(planes, rng)
+    repeated_text(real[0], rng)
     false_alarms(planes, rng)
+    for folder in sys.argv[1:]:
+        volumes = series_in(Path(folder))
+        count = sum(has_text(replace(real[0], pixels=x)) for x in volumes)
+        print(f"Series taken for text, in {folder}: {count} of {len(volumes)}")
     for series in real:
         cut_ends(series)
 

@@ -1,5 +1,6 @@
 """Draw invented names into slices, and make slices harsher, as other scanners and patients do."""
 
+from functools import cache
 from pathlib import Path
 
 import matplotlib
@@ -10,23 +11,39 @@ from scipy import ndimage
 _FOLDER = Path(matplotlib.get_data_path(), "fonts", "ttf")
 FONTS = (
     *("DejaVuSans", "DejaVuSans-Bold", "DejaVuSansMono", "DejaVuSerif", "DejaVuSans-Oblique"),
-    *("STIXGeneral", "cmtt10", "cmss10", "Pillow", "bitmap"),
+    *("STIXGeneral", "cmtt10", "cmss10", "Pillow", "bitmap", "5x7"),
 )
 WORDS = ("ZZYZX^QUORRA", "Quorra Zzyzx", "MRN 88417766", "1947-08-23", "DOE, JANE", "4471902")
+# The columns of a 5 by 7 dot matrix font, with the top dot in the lowest bit.
+_DOTS = {
+    "0": "3e5149453e", "1": "00427f4000", "2": "4261514946", "3": "2141454b31", "4": "1814127f10",
+    "6": "3c4a494930", "7": "0171090503", "8": "3649494936", "9": "064949291e", "A": "7e1111117e",
+    "D": "7f4141221c", "E": "7f49494941", "J": "2040413f01", "M": "7f020c027f", "N": "7f0408107f",
+    "O": "3e4141413e", "Q": "3e4151215e", "R": "7f09192946", "U": "3f4040403f", "X": "6314081463",
+    "Y": "0708700807", "Z": "6151494543", "^": "0402010204", "-": "0808080808", ",": "0050300000",
+    " ": "0000000000",
+}  # fmt: skip
+
+
+@cache
+def _face(font, size):
+    if font == "bitmap":
+        return ImageFont.load_default_imagefont()
+    if font == "Pillow":
+        return ImageFont.load_default(size)
+    return ImageFont.truetype(_FOLDER / f"{font}.ttf", size)
 
 
 def lettering(words, font="DejaVuSans", size=14, smooth=True):
     """Return how much of each pixel the letters cover, from 0 to 1."""
-    if font == "bitmap":
-        face = ImageFont.load_default_imagefont()
-    elif font == "Pillow":
-        face = ImageFont.load_default(size)
-    else:
-        face = ImageFont.truetype(_FOLDER / f"{font}.ttf", size)
+    if font == "5x7":
+        columns = np.frombuffer(bytes.fromhex("00".join(_DOTS[x] for x in words.upper())), np.uint8)
+        dots, scale = np.unpackbits(columns[None], 0, 7, "little"), max(size // 8, 1)
+        return np.kron(dots, np.ones((scale, scale)))
     image = Image.new("L", (1200, 240))
     draw = ImageDraw.Draw(image)
     draw.fontmode = "L" if smooth else "1"
-    draw.text((10, 10), words, fill=255, font=face)
+    draw.text((10, 10), words, fill=255, font=_face(font, size))
     cover = np.asarray(image.crop(image.getbbox())) / 255
     scale = max(size // 11, 1) if font == "bitmap" else 1
     return np.kron(cover, np.ones((scale, scale)))

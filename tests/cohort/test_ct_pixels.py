@@ -73,6 +73,39 @@ def test_text_on_a_real_slice_is_found_at_any_size_and_place(font):
     assert missed == []
 
 
+@pytest.mark.parametrize("font", FONTS)
+@pytest.mark.parametrize(
+    ("place", "size", "smooth", "contrast"),
+    [
+        ("padding", 7, True, 3),
+        ("padding", 8, False, 1),
+        ("air", 10, False, 20),
+        ("body", 10, False, 0),
+        ("air", 8, True, 300),
+        ("lung", 8, True, 300),
+        ("air", 12, True, 100),
+        ("lung", 90, True, 300),
+    ],
+)
+def test_faint_tiny_and_huge_text_is_found(font, place, size, smooth, contrast):
+    plane, (top, left) = real(1).pixels[70], PLACES[place]
+    ink = round(np.median(plane[top : top + 8, left : left + 60])) + contrast
+    assert slice_has_text(burned(plane, lettering(WORDS[2], font, size, smooth), (top, left), ink))
+
+
+def test_text_under_the_noise_of_each_slice_is_found_in_their_average():
+    whole, cover = real(1), lettering(WORDS[0], size=12)
+    clean = replace(whole, slices=whole.slices[40:72], pixels=whole.pixels[40:72])
+    planes = np.stack([burned(x, cover, PLACES["lung"], 30, add=True) for x in clean.pixels])
+    assert not any(map(slice_has_text, planes))
+    assert has_text(replace(clean, pixels=planes))
+    assert not has_text(clean)
+
+
+def test_initials_in_the_padding_are_found():
+    assert slice_has_text(burned(real(1).pixels[70], lettering("QZ", size=12), (4, 4), -1000))
+
+
 def boxed(plane):
     return burned(
         burned(plane, np.ones((20, 130)), (245, 95), 0), lettering(WORDS[0]), (250, 100), 255

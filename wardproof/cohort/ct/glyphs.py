@@ -27,13 +27,10 @@ class Line(NamedTuple):
     strokes: float
 
 
-def lines_in(mask: Bools, seeds: Bools | None = None) -> Iterator[Line]:
-    """Yield each row of shapes that looks like writing, across the image or down it.
-
-    With `seeds`, only the shapes that hold several of those pixels count.
-    """
+def lines_in(mask: Bools) -> Iterator[Line]:
+    """Yield each row of shapes that looks like writing, across the image or down it."""
     labels, count = ndimage.label(mask, _TOUCHING)
-    sizes = np.bincount(labels[mask if seeds is None else seeds & mask], minlength=count + 1)
+    sizes = np.bincount(labels[mask], minlength=count + 1)
     if not len(numbers := np.flatnonzero(sizes >= _LOWEST)):
         return
     found = ndimage.find_objects(labels)

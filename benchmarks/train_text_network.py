@@ -1,0 +1,254 @@
+"""Train the network that finds burned-in text, and write its weights into the package.
+
+    python benchmarks/train_text_network.py path/to/dcm_qa_ct
+
+Random letters are drawn on the two LIDC series, on phantoms and on the CT series in that folder
+(github.com/neurolabusc/dcm_qa_ct), which are first changed to look like other scanners' images.
+It goes on from the package's weights, if there are any, and takes about six minutes of one core.
+"""
+
+import io
+import string
+import sys
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from ct_pixels import real_series, series_in
+
+from tests.lettering import lettering, sharpened, with_metal
+from wardproof.cohort.ct import text_network as network
+from wardproof.cohort.ct.burned_text import averages, shrunk
+from wardproof.cohort.ct.phantoms import phantoms
+from wardproof.cohort.ct.text_network import FIELD, LAYERS, LINE, MARGIN, STRIDE
+
+FONTS = (
+    *("DejaVuSans", "DejaVuSans-Bold", "DejaVuSansMono", "DejaVuSansMono-Bold", "DejaVuSerif"),
+    *("DejaVuSans-Oblique", "STIXGeneralBol", "cmr10", "cmss10", "Pillow", "bitmap"),
+)
+SIZES = (7, 8, 8, 9, 9, 10, 10, 11, 12, 13, 14, 16, 18, 20, 24, 28)
+HEIGHT = FIELD + 2 * MARGIN
+WIDTH = HEIGHT + (LINE - 1) * STRIDE
+STEPS, BATCH, RATE = 13_000, 64, 0.003
+GROUNDS, COVERS = 900, 5000
+WEIGHTS = Path(network.__file__).with_name(network.WEIGHTS_FILE)
+
+
+def random_cover(rng):
+    """Return a patch with a line of random letters or digits through its middle."""
+    alphabets = string.ascii_uppercase, string.ascii_lowercase, string.digits
+    words = [
+        "".join(rng.choice(list(alphabets[rng.integers(3)]), rng.integers(2, 9)))
+        for _ in range(rng.integers(2, 4))
+    ]
+    text = rng.choice([" ", "-", ", ", "^", "", ""]).join(words)[: rng.integers(5, 24)]
+    if rng.random() < 0.1:
+        text = "\n".join([text[::-1], text, text.swapcase()])
+    cover = lettering(text, rng.choice(FONTS), rng.choice(SIZES), rng.random() < 0.65)
+    if rng.random() < 0.1:
+        cover = ndimage.zoom(np.pad(cover, 1), rng.uniform(0.9, 1.4, 2), order=1)
+    if rng.random() < 0.05:
+        cover = ndimage.rotate(cover, rng.uniform(-45, 45), order=rng.integers(2))
+    if rng.random() < 0.05:
+        cover = cover[::-1, ::-1]
+    spare = max(cover.shape[1] - 56, 8) // 2
+    cover = np.pad(cover, ((HEIGHT, HEIGHT), (WIDTH, WIDTH)))
+    top = (len(cover) - HEIGHT) // 2 + rng.integers(-4, 5)
+    left = (cover.shape[1] - WIDTH) // 2 + rng.integers(-spare, spare + 1)
+    return cover[top : top + HEIGHT, left : left + WIDTH].astype(np.float32)
+
+
+def with_equipment(plane, rng):
+    """Add bars, and rows of holes and ribs, as tables and tubes have."""
+    shapes = np.zeros(plane.shape, np.float32)
+    for _ in range(8):
+        top, left = rng.integers(0, plane.shape)
+        height, width, gap = rng.integers(1, 12, 3)
+        for n in range(rng.integers(1, 25)):
+            start = left + n * (width + gap)
+            shapes[top : top + height, start : start + width] = 1
+        shapes[top : top + rng.integers(3), left : start + width] = 1
+    return plane + ndimage.gaussian_filter(shapes, rng.uniform(0.5, 1.3)) * rng.uniform(50, 1500)
+
+
+def compressed(plane, ratio):
+    """Return the slice after lossy JPEG 2000."""
+    file, stored = io.BytesIO(), (plane + 3000).clip(0, 60_000).astype(np.uint16)
+    Image.fromarray(stored).save(file, "JPEG2000", quality_layers=[ratio], irreversible=True)
+    return np.asarray(Image.open(file), np.float32) - 3000
+
+
+def random_ground(volumes, rng):
+    """Return a slice with no text, of a random thickness, scale, kernel, dose and padding."""
+    volume = volumes[rng.integers(2) if rng.random() < 0.45 else rng.integers(len(volumes))]
+    first, depth = rng.integers(len(volume)), rng.choice([1, 1, 1, 1, 1, 2, 8, 40, 140])
+    plane = volume[max(first - depth + 1, 0) : first + depth].mean(axis=0, dtype=np.float32)
+    if depth > 2 and rng.random() < 0.5:
+        plane *= np.sqrt(depth)
+    elif rng.random() < 0.7:
+        plane = plane.clip(0)
+        if rng.random() < 0.6:
+            angle, scale = rng.choice([0, rng.uniform(0, 7)]), rng.uniform(0.55, 2)
+            turn = scale * np.array(
+                [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]
+            )
+            middle = np.divide(plane.shape, 2)
+            plane = ndimage.affine_transform(plane, turn, middle - turn @ middle, mode="mirror")
+        if rng.random() < 0.25:
+            plane = with_equipment(plane, rng)
+        if rng.random() < 0.3:
+            plane = with_metal(plane, rng)
+        if rng.random() < 0.4:
+            plane = sharpened(plane, rng, rng.choice([0, 5, 20, 60, 150]))
+        elif rng.random() < 0.4:
+            grain = ndimage.gaussian_filter(rng.normal(size=plane.shape), rng.uniform(0, 1.2, 2))
+            plane = plane + grain / grain.std() * rng.uniform(1, 30)
+        elif rng.random() < 0.5:
+            plane = ndimage.gaussian_filter(plane, rng.uniform(0.4, 1.2)) * rng.uniform(0.2, 1)
+        plane = plane.clip(
+            rng.choice([-1000, 0, 0, 15, 24, 40, 200]), rng.choice([4095, 4095, 1500])
+        )
+        if rng.random() < 0.6:
+            y, x = np.indices(plane.shape) - np.reshape(plane.shape, (2, 1, 1)) / 2
+            outside = np.hypot(y, x) > len(plane) * rng.uniform(0.35, 0.52)
+            plane[outside] = rng.choice([-2000, -500, 0, 24])
+    if rng.random() < 0.08:
+        plane = compressed(plane, rng.uniform(4, 60))
+    if rng.random() < 0.3:
+        plane = plane[::2, ::2] if rng.random() < 0.15 else shrunk(plane)
+    plane = np.rot90(plane, rng.choice([0, 0, 1, 2, 3]))[:, :: rng.choice([1, -1])]
+    return np.pad(plane.round().astype(np.float32), MARGIN + STRIDE, mode="edge")
+
+
+def plain_grounds(volume):
+    """Return some of what the search itself sees of a series."""
+    means = list(averages(volume))
+    planes = [*means, *map(shrunk, [*means, *volume[::4]])]
+    return [np.pad(x.astype(np.float32), MARGIN + STRIDE, mode="edge") for x in planes]
+
+
+def random_patch(grounds, rng):
+    plane = grounds[rng.integers(len(grounds))]
+    top, left = rng.integers(len(plane) - HEIGHT), rng.integers(plane.shape[1] - WIDTH)
+    return plane[top : top + HEIGHT, left : left + WIDTH]
+
+
+def with_text(patches, covers, rng):
+    """Draw the covers, mostly at a few times the noise, in one ink or added to the patch."""
+    middle, count = patches[:, 14:-14:2, ::2], len(patches)
+    level = np.median(middle, axis=(1, 2))
+    noise = np.median(np.abs(np.diff(middle, axis=1)), axis=(1, 2)) + 1
+    times = 2.8 * np.exp(rng.exponential(1.1, count))
+    added = rng.random(count) < 0.25
+    exact = ~added & (np.mean(covers == 1, axis=(1, 2)) > 0.03) & (noise > 3)
+    times[exact & (rng.random(count) < 0.25)] *= 0.1
+    contrast = (noise * times * rng.choice([1, 1, -1], count)).clip(-30_000, 30_000).round()
+    contrast, level, added = (x[:, None, None] for x in (contrast, level.round(), added))
+    return (patches + covers * np.where(added, contrast, level + contrast - patches)).round()
+
+
+def most_like_text(grounds, weights):
+    """Return the patches that the network gets most wrong, of each ground and direction."""
+    found = []
+    for plane in grounds:
+        reach = MARGIN + STRIDE
+        across, down = network.text_scores(plane[reach:-reach, reach:-reach], weights)
+        for scores, turned in ((across, plane), (down.T, plane.T)):
+            for place in np.argsort(scores, axis=None)[-5:]:
+                top, left = np.multiply(np.unravel_index(place, scores.shape), STRIDE)
+                found.append(turned[top : top + HEIGHT, left : left + WIDTH].copy())
+    return [x for x in found if x.shape == (HEIGHT, WIDTH)]
+
+
+def gradients(weights, patches, is_text, down):
+    """Return the loss, and its slope for each kernel and bias. A false alarm weighs more."""
+    values, inputs = network.features(patches), []
+    for n, ((width, stride, _), (kernel, bias)) in enumerate(zip(LAYERS, weights, strict=True)):
+        squares = network.windows(values, width, stride)
+        inputs.append((values, squares.reshape(-1, len(kernel))))
+        values = (inputs[-1][1] @ kernel + bias).reshape(*squares.shape[:3], -1)
+        if n < len(LAYERS) - 1:
+            values = np.maximum(values, 0)
+    odds = values[..., int(down)].mean(axis=(1, 2))
+    error = (0.5 + 0.5 * np.tanh(odds / 2) - is_text) * np.where(is_text, 1, 3)
+    slope, slopes = np.zeros_like(values), []
+    slope[..., int(down)] = error[:, None, None] / len(patches) / LINE
+    for n in reversed(range(len(LAYERS))):
+        (width, stride, channels), (before, flat) = LAYERS[n], inputs[n]
+        rows, columns = slope.shape[1:3]
+        slope = slope.reshape(-1, channels)
+        slopes[:0] = flat.T @ slope, np.ones(len(slope), np.float32) @ slope
+        if n:
+            parts, back = weights[n][0].reshape(width, width, -1, channels), np.zeros_like(before)
+            for y, x in np.ndindex(width, width):
+                part = (slope @ parts[y, x].T).reshape(len(patches), rows, columns, -1)
+                back[:, y : y + stride * rows : stride, x : x + stride * columns : stride] += part
+            slope = back * (before > 0)
+    return np.logaddexp(0, np.where(is_text, -odds, odds)).mean(), slopes
+
+
+def first_weights(rng):
+    if WEIGHTS.exists():
+        return network.trained()
+    weights, before = [], 3
+    for width, _, channels in LAYERS:
+        inputs = width * width * before
+        kernel = rng.normal(0, np.sqrt(2 / inputs), (inputs, channels))
+        weights.append((kernel.astype(np.float32), np.zeros(channels, np.float32)))
+        before = channels
+    return weights
+
+
+def save(weights):
+    named = {}
+    for n, (kernel, bias) in enumerate(weights):
+        named |= {f"kernel{n}": kernel, f"bias{n}": bias}
+    np.savez(WEIGHTS, **named)
+
+
+def train(grounds, covers, weights, rng):
+    """Adam, on a third text, a third random patches, and a third that were taken for text."""
+    arrays = [x for layer in weights for x in layer]
+    means, squares = [np.zeros_like(x) for x in arrays], [np.zeros_like(x) for x in arrays]
+    third, losses = BATCH // 3, []
+    is_text, hard = np.arange(BATCH) < third, [random_patch(grounds, rng) for _ in range(500)]
+    for step in range(1, STEPS + 1):
+        patches = [random_patch(grounds, rng) for _ in range(BATCH - third)]
+        patches = np.stack(patches + [hard[n] for n in rng.integers(len(hard), size=third)])
+        patches[0] = 0  # padding
+        patches[:third] = with_text(patches[:third], covers[rng.integers(COVERS, size=third)], rng)
+        if down := step % 5 == 0:
+            patches = np.ascontiguousarray(patches.swapaxes(1, 2)[:, :: rng.choice([1, -1])])
+            patches = patches[:, :, :: rng.choice([1, -1])]
+        loss, slopes = gradients(weights, patches, is_text, down)
+        losses.append(loss)
+        rate = RATE * min(step / 200, 1 - step / STEPS)
+        for array, slope, mean, square in zip(arrays, slopes, means, squares, strict=True):
+            mean += 0.1 * (slope - mean)
+            square += 0.01 * (slope**2 - square)
+            array -= rate * (mean / (np.sqrt(square) + 1e-7) + 0.02 * array)
+        if step % 400 == 1:
+            some = [grounds[n] for n in rng.integers(len(grounds), size=100)]
+            hard = hard[-8000:] + most_like_text(some, weights)
+            print(f"Step {step}: loss {np.mean(losses[-400:]):.3f}", flush=True)
+    save(weights)
+
+
+def main():
+    rng = np.random.default_rng(1)
+    volumes = [x.pixels for x in real_series()]
+    volumes += [x.astype(np.int16) - x[x > -1400].min() for x in series_in(Path(sys.argv[1]))]
+    for phantom in phantoms(3, seed=100):
+        volumes.append(phantom.series.pixels + (phantom.series.slices[0].intercept + 1024))
+    grounds = [random_ground(volumes, rng) for _ in range(GROUNDS)]
+    grounds += [x for volume in volumes for x in plain_grounds(volume)]
+    covers = np.stack([random_cover(rng) for _ in range(COVERS)])
+    train(grounds, covers, first_weights(rng), rng)
+
+
+if __name__ == "__main__":
+    main()
