@@ -159,7 +159,7 @@ def with_one_culture_day(chart: Chart, day: int) -> Chart:
 
 
 def their_verdicts(stays: Sequence[Stay], path: Path) -> Verdicts:
-    """A stay has the first event that reaches it, as in docs/labels.md."""
+    """A stay has the first event that reaches it, as in docs/analysts/labels.md."""
     table = pd.read_csv(path, dtype={"hospitalization_id": str})
     times = {"taken": "blood_culture_dttm", "end": "qad_end_date"}
     for name, column in (times | {"onset": "ase_onset_w_lactate_dttm"}).items():

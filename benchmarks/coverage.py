@@ -1,7 +1,7 @@
 """How often a 95% interval misses the truth on each side, in cohorts with few septic stays.
 
 Cohorts are drawn with replacement from the challenge's 40,336 real stays, weighted to a prevalence,
-so the number of septic stays varies, as in a hospital. It prints docs/figures.md's table.
+so the number of septic stays varies, as in a hospital. It prints docs/reference/metrics.md's table.
 """
 
 from collections import defaultdict

@@ -8,7 +8,7 @@ import typer
 from tests.support import ROOT
 from wardproof.cli.main import app
 
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("deploy/*/*.md")]
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("deploy/*/*.md")]
 
 
 def links(page):
@@ -23,10 +23,10 @@ def anchors(page):
 
 
 def test_every_link_has_its_target_and_every_page_is_linked():
-    found = [(page.name, *link) for page in PAGES for link in links(page)]
+    found = [(page, *link) for page in PAGES for link in links(page)]
     assert not [x for x in found if not x[1].exists() or (x[2] and x[2] not in anchors(x[1]))]
-    linked = {target for name, target, _ in found if target.name != name}
-    assert not {x.resolve() for x in ROOT.glob("docs/*.md")} - linked
+    linked = {target for page, target, _ in found if target != page}
+    assert not {x.resolve() for x in ROOT.glob("docs/**/*.md")} - linked
 
 
 def test_every_command_in_the_manual_has_the_options_that_it_is_given():

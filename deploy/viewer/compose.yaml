@@ -1,4 +1,4 @@
-# The viewer, over TLS. See docs/it.md. It is given no Docker socket, and must never be.
+# The viewer, over TLS. See docs/it/README.md. It is given no Docker socket, and must never be.
 services:
   viewer:
     # build-image.sh makes it. Compose 1 ignores pull_policy, so the name points at no registry.

@@ -17,7 +17,7 @@ from wardproof import read_results
 from wardproof.tasks.risk.report.sharing import shared_copy
 from wardproof.tasks.risk.schemas.evaluation import RiskEvaluation
 
-PAGE = (ROOT / "docs/from-export-to-report.md").read_text()
+PAGE = (ROOT / "docs/analysts/from-export-to-report.md").read_text()
 
 
 def follow(heading, folder):

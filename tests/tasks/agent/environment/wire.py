@@ -78,7 +78,7 @@ def ask(connection, kind, data=None):
 def peer(program, *arguments):
     """Run a program of the venv that has OpenEnv, and return what it prints."""
     if not (found := shutil.which("openenv")):
-        lacking("No openenv on PATH. docs/environment.md says how to install it.")
+        lacking("No openenv on PATH. docs/vendors/environment.md says how to install it.")
     command = [Path(found).resolve().with_name(program), *arguments]
     done = subprocess.run(command, env=os.environ | _QUIET, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
