@@ -29,7 +29,8 @@ IMAGE = {"manifest.json": b'[{"Config": "c"}]', "c": b'{"architecture": "amd64"}
 def tar_of(files):
     with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as tar:
         for name, data in files.items():
-            (member := tarfile.TarInfo(name)).size = len(data)
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
             tar.addfile(member, io.BytesIO(data))
     return packed.getvalue() + bytes(2**17)  # as `tar -b 256` pads it
 
@@ -42,14 +43,14 @@ def zip_of(files):
 
 
 PACKERS = {
-    "tar.gz": lambda x: gzip.compress(tar_of(x), 0 if len(x) > 1 else 9),
-    "tgz": lambda x: gzip.compress(tar_of(x)),
-    "tar.xz": lambda x: lzma.compress(tar_of(x), preset=0),
-    "tar.bz2": lambda x: bz2.compress(tar_of(x), 1),
+    "tar.gz": lambda files: gzip.compress(tar_of(files), 0 if len(files) > 1 else 9),
+    "tgz": lambda files: gzip.compress(tar_of(files)),
+    "tar.xz": lambda files: lzma.compress(tar_of(files), preset=0),
+    "tar.bz2": lambda files: bz2.compress(tar_of(files), 1),
     "zip": zip_of,
 }
 READERS = {
-    "stays": lambda path: [x.data for x in read_files(path, ".psv")],
+    "stays": lambda path: [file.data for file in read_files(path, ".psv")],
     "images": lambda path: list(contents(path)),
 }
 
@@ -65,7 +66,8 @@ def outcome(read, path, data):
 @pytest.mark.parametrize("ending", PACKERS)
 @pytest.mark.parametrize("reader", READERS)
 def test_no_changed_byte_or_cut_gives_other_content(tmp_path, ending, reader):
-    read, path = READERS[reader], tmp_path / f"a.{ending}"
+    read = READERS[reader]
+    path = tmp_path / f"a.{ending}"
     whole = PACKERS[ending]({"p1.psv": STAY})
     assert outcome(read, path, whole) == [STAY]
     for at in range(len(whole)):
@@ -92,7 +94,8 @@ def test_a_vendors_image_archive_is_checked(tmp_path):
     def read(path):
         return read_archive(path).cpu
 
-    whole, path = PACKERS["tar.gz"](IMAGE), tmp_path / "image.tar.gz"
+    whole = PACKERS["tar.gz"](IMAGE)
+    path = tmp_path / "image.tar.gz"
     assert outcome(read, path, whole) == "amd64"
     assert outcome(read, path, whole.replace(b"67|", b"17|")) == "refused"
 
@@ -102,7 +105,8 @@ def test_a_gzip_that_duckdb_reads_by_itself_is_checked(tmp_path):
         with open_database() as db:
             return db.run(f"FROM read_json({db.link(path, 'a', '.gz')}, columns = {{a: 'INT'}})")
 
-    whole, path = gzip.compress(b'{"a": 67}\n', 0), tmp_path / "a.ndjson.gz"
+    whole = gzip.compress(b'{"a": 67}\n', 0)
+    path = tmp_path / "a.ndjson.gz"
     assert outcome(read, path, whole) == [(67,)]
     assert outcome(read, path, whole.replace(b" 67", b" 17")) == "refused"
 
@@ -110,16 +114,17 @@ def test_a_gzip_that_duckdb_reads_by_itself_is_checked(tmp_path):
 def exported(path: Path):
     with open_database() as db:
         table = open_table(db, [File(path, path.name)], {"HR": "HR"})
-        return [x for (x,) in db.run(f"SELECT HR FROM {table.view}")]
+        return [cell for (cell,) in db.run(f"SELECT HR FROM {table.view}")]
 
 
-@pytest.mark.parametrize("read", [exported, lambda x: read_table(x, ["HR"]).columns["HR"]])
+@pytest.mark.parametrize("read", [exported, lambda path: read_table(path, ["HR"]).columns["HR"]])
 def test_a_workbook_is_checked(tmp_path, read):
     book = openpyxl.Workbook()
-    book.active["A1"], book.active["A2"] = "HR", 67
+    book.active["A1"] = "HR"
+    book.active["A2"] = 67
     book.save(saved := io.BytesIO())
     with zipfile.ZipFile(saved) as parts:
-        whole = zip_of({x: parts.read(x) for x in parts.namelist()})
+        whole = zip_of({name: parts.read(name) for name in parts.namelist()})
     assert outcome(read, tmp_path / "a.xlsx", whole) == ["67"]
     assert outcome(read, tmp_path / "a.xlsx", whole.replace(b">67<", b">17<")) == "refused"
 

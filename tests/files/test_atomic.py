@@ -10,9 +10,9 @@ from wardproof.store.files import write_whole
 
 KILLED = """
 import os, pathlib, sys
-from wardproof.tables.whole import Draft
+from wardproof.files.atomic import AtomicFile
 {before}
-with Draft(pathlib.Path(sys.argv[1])) as draft:
+with AtomicFile(pathlib.Path(sys.argv[1])) as draft:
     draft.write(b"half")
     os.kill(os.getpid(), 9)
 """
@@ -29,7 +29,7 @@ def test_a_killed_write_leaves_nothing_once_the_next_is_done(tmp_path, monkeypat
         monkeypatch.delattr(os, "O_TMPFILE")
     write_whole(path, b"new")
     create_private(path, b"not written")
-    assert [x.read_bytes() for x in tmp_path.iterdir()] == [b"new"]
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"new"]
 
 
 def test_a_living_writers_draft_is_not_swept(tmp_path, monkeypatch):
@@ -38,7 +38,7 @@ def test_a_living_writers_draft_is_not_swept(tmp_path, monkeypatch):
         draft.write(b"whole")
         sweep(tmp_path)
         draft.keep()
-    assert [(x.name, x.read_bytes()) for x in tmp_path.iterdir()] == [("a", b"whole")]
+    assert [(file.name, file.read_bytes()) for file in tmp_path.iterdir()] == [("a", b"whole")]
 
 
 def test_a_full_disk_is_named_by_the_file_that_did_not_fit(tmp_path, monkeypatch):

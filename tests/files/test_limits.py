@@ -16,7 +16,7 @@ from wardproof.schemas.errors import InputError
 from wardproof.schemas.vendor import OutputMapping
 
 
-@pytest.mark.parametrize("name", [x for x, case in oversized.CASES.items() if not case.slow])
+@pytest.mark.parametrize("name", [name for name, case in oversized.CASES.items() if not case.slow])
 def test_an_input_beyond_a_limit_is_refused_by_name(tmp_path, name):
     case = oversized.CASES[name]
     case.write(tmp_path)
@@ -26,7 +26,7 @@ def test_an_input_beyond_a_limit_is_refused_by_name(tmp_path, name):
 def test_a_zip_may_unpack_to_the_spare_room_and_a_hundred_times_its_size(tmp_path, monkeypatch):
     oversized.zipped(path := tmp_path / "a.zip", 1, zipfile.ZIP_DEFLATED)
     monkeypatch.setattr(archives, "SPARE_BYTES", 2**20 - 100 * path.stat().st_size)
-    assert [len(x.read()) for _, x in archives.members(path)] == [2**20]
+    assert [len(file.read()) for _, file in archives.members(path)] == [2**20]
     monkeypatch.setattr(archives, "SPARE_BYTES", archives.SPARE_BYTES - 1)
     with pytest.raises(InputError, match="100 times its size"):
         next(archives.members(path))
@@ -49,7 +49,8 @@ def test_a_line_that_duckdb_would_pass_over_is_named(tmp_path):
 def test_a_colour_in_a_sheets_last_column_does_not_count_as_its_width(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["a"])
-    book.active["XFD1"].style, book.active["A5000"] = "Good", 7
+    book.active["XFD1"].style = "Good"
+    book.active["A5000"] = 7
     book.save(tmp_path / "a.xlsx")
     assert read_table(tmp_path / "a.xlsx", ["a"]).columns == {"a": ["7"]}
 
@@ -61,6 +62,7 @@ def test_an_alias_may_repeat_a_short_value(tmp_path):
 
 @pytest.mark.parametrize("syntax", [uid.JPEG2000Lossless, uid.JPEGLSLossless, uid.RLELossless])
 def test_a_compressed_image_of_its_stated_size_is_read(syntax):
-    plain, packed = (read_image(oversized.image(x, NumberOfFrames=1)) for x in (None, syntax))
+    plain = read_image(oversized.image(None, NumberOfFrames=1))
+    packed = read_image(oversized.image(syntax, NumberOfFrames=1))
     assert plain.pixels.shape == (36, 40)
     assert np.array_equal(plain.pixels, packed.pixels)

@@ -8,9 +8,9 @@ from wardproof.files.packed import Packed
 @pytest.mark.parametrize("decimals", [1, 12])
 def test_packed_parts_join_to_the_same_bits(sizes, decimals):
     rng = np.random.default_rng(0)
-    parts = [rng.normal(size=n).round(decimals) for n in sizes]
+    parts = [rng.normal(size=size).round(decimals) for size in sizes]
     for part in parts:
         part[::97] = np.nan
-    joined = Packed.joined([Packed.of(x) for x in parts])
-    assert joined.values().tobytes() == b"".join(x.tobytes() for x in parts)
+    joined = Packed.joined([Packed.of(part) for part in parts])
+    assert joined.values().tobytes() == b"".join(part.tobytes() for part in parts)
     assert decimals > 1 or joined.places.itemsize == 1

@@ -183,7 +183,7 @@ SLIPS = [
 ]
 
 
-@pytest.mark.parametrize(("model", "text", "message"), SLIPS, ids=lambda x: str(x)[-24:])
+@pytest.mark.parametrize(("model", "text", "message"), SLIPS, ids=lambda value: str(value)[-24:])
 @pytest.mark.parametrize("end", ["\n", "\r\n"], ids=["LF", "CRLF"])
 def test_a_slip_is_refused_with_its_line(read, model, text, message, end):
     with pytest.raises(InputError, match=f"file.yaml, line {message}"):
@@ -206,9 +206,9 @@ def test_null_says_that_an_optional_setting_is_not_given(read):
 
 def test_words_that_yaml_would_take_for_other_things_stay_as_typed(read):
     words = ["no", "on", "010", "1:30", "1e3", "0x1F", "2024-01-01", "1_000", "=", "No#2"]
-    lines = "".join(f"  {x}: {x}\n" for x in words)
+    lines = "".join(f"  {word}: {word}\n" for word in words)
     assert read(f"codes:\n{lines}  null: x\n", ExportMapping).codes == {
-        **{x: x for x in words},
+        **{word: word for word in words},
         "null": "x",
     }
     assert read("seed: 010", RiskPlan).seed == 10
@@ -229,7 +229,8 @@ def test_a_mapping_as_notepad_saves_it(read, encoding):
 
 def test_no_damaged_plan_raises_anything_but_an_input_error(read):
     plan = "seed: 3\nutility: {u_fp: -0.1}\ncriteria:\n  - metric: utility\n    at_least: 0.5\n"
-    random, refused = Random(1), 0
+    random = Random(1)
+    refused = 0
     for _ in range(600):
         letters = list(plan)
         for _ in range(random.randint(1, 3)):

@@ -33,12 +33,13 @@ def write(folder, files):
 
 @pytest.mark.parametrize("ending", [None, "tgz", "zip"])
 def test_a_stay_with_another_ending_is_read_or_named(tmp_path, ending):
-    source, said = write(tmp_path / "A", NEAR_MISSES), []
+    source = write(tmp_path / "A", NEAR_MISSES)
+    notes = []
     if ending:
         (source := tmp_path / f"A.{ending}").write_bytes(PACKERS[ending](NEAR_MISSES))
-    found = {x.stem: x.data for x in read_files(source, ".psv", said.append)}
-    assert found == dict.fromkeys(("p1", "p2", "p3"), STAY)
-    named = {why: set(names.split(", ")) for why, names in (x.split(": ") for x in said)}
+    stays = {file.stem: file.data for file in read_files(source, ".psv", notes.append)}
+    assert stays == dict.fromkeys(("p1", "p2", "p3"), STAY)
+    named = {why: set(names.split(", ")) for why, names in (note.split(": ") for note in notes)}
     assert named == {
         f"Passed over in {source}, as hidden": {".p6.psv"},
         f"Passed over in {source}, as not .psv files": {"more/p5.psv.bak", "p4.csv"},
@@ -46,16 +47,18 @@ def test_a_stay_with_another_ending_is_read_or_named(tmp_path, ending):
 
 
 def test_a_long_list_is_counted_by_ending(tmp_path):
-    write(tmp_path, {"p.psv": STAY, "z.md": b""} | {f"q{n:02}.csv": STAY for n in range(60)})
-    list(read_files(tmp_path, ".psv", (said := []).append))
-    assert said[0].endswith("q49.csv and 11 more (10 with .csv, 1 with .md)")
+    write(
+        tmp_path, {"p.psv": STAY, "z.md": b""} | {f"q{number:02}.csv": STAY for number in range(60)}
+    )
+    list(read_files(tmp_path, ".psv", (notes := []).append))
+    assert notes[0].endswith("q49.csv and 11 more (10 with .csv, 1 with .md)")
 
 
 def test_files_left_out_for_their_depth_are_named(tmp_path):
     write(tmp_path, {"p1.psv": STAY, "old/p2.psv": STAY})
-    files = read_files(tmp_path, ".psv", (said := []).append, nearest=True)
-    assert [x.stem for x in files] == ["p1"]
-    assert said == [f"Passed over in {tmp_path}, as deeper than its own .psv files: old/p2.psv"]
+    files = read_files(tmp_path, ".psv", (notes := []).append, nearest=True)
+    assert [file.stem for file in files] == ["p1"]
+    assert notes == [f"Passed over in {tmp_path}, as deeper than its own .psv files: old/p2.psv"]
 
 
 def test_a_gzipped_stay_is_checked(tmp_path):
@@ -66,14 +69,15 @@ def test_a_gzipped_stay_is_checked(tmp_path):
 
 def test_a_linked_folder_is_read_once_and_a_loop_ends(tmp_path):
     write(tmp_path, {"A/own/p1.psv": b"1", "elsewhere/p2.psv": b"2", "beside.psv": b"3"})
-    source, said = tmp_path / "A", []
+    source = tmp_path / "A"
+    notes = []
     for name, target in {"far": "../elsewhere", "again": "own", "loop": ".", "up": ".."}.items():
         (source / name).symlink_to(target)
     assert files_under(source) == [source / "far/p2.psv", source / "own/p1.psv"]
     os.mkfifo(source / "pipe.psv")
     assert list(contents(source)) == [b"2", b"1"]
-    assert [x.data for x in read_files(source, ".psv", said.append)] == [b"2", b"1"]
-    assert [x.rpartition(": ")[2] for x in said] == ["again, loop, up", "pipe.psv"]
+    assert [file.data for file in read_files(source, ".psv", notes.append)] == [b"2", b"1"]
+    assert [note.rpartition(": ")[2] for note in notes] == ["again, loop, up", "pipe.psv"]
 
 
 def test_a_broken_link_is_refused(tmp_path):
@@ -85,10 +89,10 @@ def test_a_broken_link_is_refused(tmp_path):
 def test_files_whose_names_could_be_patients_are_counted(tmp_path):
     files = {"a.xml": b"a", "b.xml.gz": gzip.compress(b"b"), "Smith.txt": b"c", ".Smith": b"d"}
     write(tmp_path, files)
-    assert list(contents(tmp_path, (said := []).append)) == [b"c", b"a", b"b"]
-    assert said == ["Passed over, as hidden: 1"]
-    assert list(contents_of(tmp_path, 9, (said := []).append, ".xml")) == [b"a", b"b"]
-    assert said == ["Passed over, as hidden: 1", "Passed over, as not .xml files: 1"]
+    assert list(contents(tmp_path, (notes := []).append)) == [b"c", b"a", b"b"]
+    assert notes == ["Passed over, as hidden: 1"]
+    assert list(contents_of(tmp_path, 9, (notes := []).append, ".xml")) == [b"a", b"b"]
+    assert notes == ["Passed over, as hidden: 1", "Passed over, as not .xml files: 1"]
 
 
 def test_a_table_in_parts_is_copied_into_no_file_that_has_a_name(tmp_path):
@@ -100,8 +104,11 @@ def test_a_table_in_parts_is_copied_into_no_file_that_has_a_name(tmp_path):
     files = [File(write(tmp_path, parts) / name, name) for name in parts]
     with open_database() as db:
         table = open_table(db, files, {"a": "HR", "b": "hr"}, ["Temp"])
-        rows = [(table.locate(n), *x) for n, *x in db.run(f"FROM {table.view} ORDER BY n")]
-        assert all(x.is_symlink() for x in db.folder.iterdir())
+        rows = [
+            (table.locate(row_number), *cells)
+            for row_number, *cells in db.run(f"FROM {table.view} ORDER BY n")
+        ]
+        assert all(file.is_symlink() for file in db.folder.iterdir())
     assert rows == [
         ("1.csv, line 3", "37", "61", "61"),
         ("2.csv, line 2", None, "62", "62"),

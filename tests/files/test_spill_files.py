@@ -21,12 +21,14 @@ HASHES = f"SELECT md5(i::VARCHAR) AS x FROM range({ROWS}) r(i)"
 
 def unnamed_in(folder):
     """Return a path to each file in this folder that this process holds open, but has no name."""
-    handles = (x for x in list(Path("/proc/self/fd").iterdir()) if x.exists())
-    return [x for x in handles if x.readlink().parent == folder and not x.stat().st_nlink]
+    handles = (path for path in list(Path("/proc/self/fd").iterdir()) if path.exists())
+    return [
+        path for path in handles if path.readlink().parent == folder and not path.stat().st_nlink
+    ]
 
 
 def bytes_in(folder):
-    return sum(x.stat().st_size for x in unnamed_in(folder))
+    return sum(path.stat().st_size for path in unnamed_in(folder))
 
 
 @pytest.fixture
@@ -48,18 +50,19 @@ def test_texts_larger_than_a_block_come_back_and_their_files_are_freed(db):
     table = db.keep("SELECT i, repeat(i::VARCHAR, 1000000) AS x FROM range(10) r(i)")
     db.run("SET memory_limit = '6MB'; SET memory_limit = '48MB'")  # it pushes texts out
     assert bytes_in(db.folder) > 1_000_000
-    expected = [(hashlib.md5(b"%d" % i * 1_000_000).hexdigest(),) for i in range(10)]
+    expected = [(hashlib.md5(b"%d" % digit * 1_000_000).hexdigest(),) for digit in range(10)]
     assert db.run(f"SELECT md5(x) FROM {table} ORDER BY i") == expected
     db.run(f"DROP TABLE {table}")
     assert bytes_in(db.folder) < 1_000_000
 
 
 def test_any_part_of_a_file_can_be_read_back_but_no_gap(tmp_path):
-    file, whole = SpillFile(tmp_path), bytes(range(30))
+    file = SpillFile(tmp_path)
+    whole = bytes(range(30))
     for start, end in ((7, 8), (0, 7), (8, 30)):
         file.write(start, whole[start:end])
-    for place, length in itertools.product(range(33), repeat=2):
-        assert file.read(place, length) == whole[place : place + length]
+    for offset, length in itertools.product(range(33), repeat=2):
+        assert file.read(offset, length) == whole[offset : offset + length]
     file.write(40, b"x")
     with pytest.raises(LookupError):
         file.read(28, 5)
@@ -67,12 +70,13 @@ def test_any_part_of_a_file_can_be_read_back_but_no_gap(tmp_path):
 
 
 def test_the_same_bytes_are_never_encrypted_alike(tmp_path):
-    files, seen = [SpillFile(tmp_path), SpillFile(tmp_path)], set()
+    files = [SpillFile(tmp_path), SpillFile(tmp_path)]
+    seen = set()
     for _ in range(2):
         for file in files:
             file.write(0, b"7712345" * 10)
             assert file.read(0, 70) == b"7712345" * 10
-        seen |= {x.read_bytes() for x in unnamed_in(tmp_path)}
+        seen |= {path.read_bytes() for path in unnamed_in(tmp_path)}
     for file in files:
         file.close()
     assert len(seen) == 4
@@ -100,12 +104,13 @@ def test_a_failing_disk_is_not_blamed_on_the_export(db, monkeypatch, number, mes
 
 
 def test_a_signal_in_the_middle_of_a_spill_stops_the_query(db, monkeypatch):
-    write, first = SpillFile.write, threading.Lock()
+    write = SpillFile.write
+    first = threading.Lock()
 
-    def signalled(*given):
+    def signalled(*arguments):
         if first.acquire(blocking=False):
             signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
-        write(*given)
+        write(*arguments)
 
     monkeypatch.setattr(SpillFile, "write", signalled)
     before = signal.signal(signal.SIGUSR1, signal.default_int_handler)

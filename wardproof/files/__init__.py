@@ -1,1 +1,1 @@
-"""Files as people save them: settings, folders and archives, and tables of numbers."""
+"""Read and write files as people save them: settings, folders, archives and tables."""

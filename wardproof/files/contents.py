@@ -1,4 +1,4 @@
-"""The content of each file in a folder or archive, for sources whose names could be patients'."""
+"""Read the files in a folder or archive without their names, which could identify patients."""
 
 import gzip
 from collections import Counter
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from wardproof.files.archives import members
-from wardproof.files.folders import Entry, entries_under
+from wardproof.files.folders import FolderEntry, entries_under
 from wardproof.files.sources import ARCHIVES, Say, at_most
 from wardproof.schemas.errors import InputError
 
@@ -23,7 +23,7 @@ def contents_of(source: Path, limit: int, say: Say, ending: str = "") -> Iterato
     which may hold a name.
     """
     passed_over = Counter[str]()
-    for name, file in _opened(source, passed_over):
+    for name, file in _open_each(source, passed_over):
         if not name.lower().removesuffix(".gz").endswith(ending):
             passed_over[f"not {ending} files"] += 1
         elif file is None:
@@ -36,8 +36,10 @@ def contents_of(source: Path, limit: int, say: Say, ending: str = "") -> Iterato
         say(f"Passed over, as {reason}: {count:,}")
 
 
-def _opened(source: Path, passed_over: Counter[str]) -> Iterator[tuple[str, IO[bytes] | None]]:
-    for entry in entries_under(source) if source.is_dir() else [Entry(str(source), ())]:
+def _open_each(source: Path, passed_over: Counter[str]) -> Iterator[tuple[str, IO[bytes] | None]]:
+    """Yield each file's name and open content, entering archives. Count the entries left out."""
+    entries = entries_under(source) if source.is_dir() else [FolderEntry(str(source), ())]
+    for entry in entries:
         path = Path(entry.path)
         if entry.left_out:
             passed_over[entry.left_out] += 1

@@ -14,15 +14,15 @@ logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns of a file wi
 def decoded_blocks(file: IO[bytes]) -> Iterator[tuple[str, str]]:
     """Yield the text of each few megabytes, with the name of its encoding."""
     encoding = "utf-8"
-    while block := _whole_characters(file):
+    while block := _read_whole_characters(file):
         if encoding == "utf-8" and block.isascii():
             yield block.decode(), encoding
             continue
         from bs4 import UnicodeDammit  # slow to import
 
-        found = UnicodeDammit(block, user_encodings=[encoding, *_WESTERN])
-        encoding = found.original_encoding or encoding
-        yield found.unicode_markup or "", encoding
+        detected = UnicodeDammit(block, user_encodings=[encoding, *_WESTERN])
+        encoding = detected.original_encoding or encoding
+        yield detected.unicode_markup or "", encoding
 
 
 def decoded(data: bytes) -> str:
@@ -30,9 +30,12 @@ def decoded(data: bytes) -> str:
     return "".join(text for text, _ in decoded_blocks(io.BytesIO(data)))
 
 
-def _whole_characters(file: IO[bytes]) -> bytes:
-    """Read a block, and on to two bytes below 128. No character of any encoding goes past them."""
-    parts = [file.read(BLOCK_BYTES)]
-    while not parts[-1][-2:].isascii() and len(parts) < 2**20:
-        parts.append(file.read(2))
-    return b"".join(parts)
+def _read_whole_characters(file: IO[bytes]) -> bytes:
+    """Read a block, and extend it so that it does not end in the middle of a character.
+
+    It ends after two bytes below 128, since no character of any encoding goes past those.
+    """
+    pieces = [file.read(BLOCK_BYTES)]
+    while not pieces[-1][-2:].isascii() and len(pieces) < 2**20:
+        pieces.append(file.read(2))
+    return b"".join(pieces)

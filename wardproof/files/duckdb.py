@@ -1,4 +1,4 @@
-"""DuckDB, set up so that it fetches nothing, encrypts its spills and quotes no data in an error."""
+"""Run DuckDB so that it downloads nothing, encrypts its spills and quotes no data in an error."""
 
 import itertools
 import os
@@ -22,87 +22,104 @@ from wardproof.schemas.errors import InputError, SetupError, WardproofError
 MEMORY = "1500MB"
 _MAX_THREADS = 4  # each needs its own share of that memory
 DAMAGED = "it is damaged or cut short, or it is of another format. Export it again"
-_NOT_TEXT = dict.fromkeys((0, *range(0xD800, 0xE000)))
+_ILLEGAL_CHARACTERS = dict.fromkeys((0, *range(0xD800, 0xE000)))  # NUL and surrogates
 _SHARE_OF_DISK = 0.9  # of the free space, for spills
 _T = TypeVar("_T")
 
 
 def literal(text: str | None) -> str:
-    """Return text as an SQL value, which stays text whatever it holds."""
-    return "NULL" if text is None else "'" + text.replace("'", "''").translate(_NOT_TEXT) + "'"
+    """Return text as an SQL string literal, escaped so that it stays text whatever it holds."""
+    if text is None:
+        return "NULL"
+    return "'" + text.replace("'", "''").translate(_ILLEGAL_CHARACTERS) + "'"
 
 
 def literals(texts: Iterable[str]) -> str:
+    """Return texts as a bracketed list of SQL literals, for use with IN."""
     return f"({', '.join(map(literal, texts))})"
 
 
 def quoted(name: str) -> str:
+    """Return a name as a quoted SQL identifier."""
     return '"' + name.replace('"', '""') + '"'
 
 
 class Database:
+    """One import's connection to DuckDB, with the files that it reads and writes."""
+
     def __init__(
         self, folder: Path, spills: SpillFiles, connection: duckdb.DuckDBPyConnection
     ) -> None:
-        self.folder, self.spills, self._connection = folder, spills, connection
+        self.folder = folder
+        self.spills = spills
+        self._connection = connection
         self.reading = "The export"  # what an error is about, if DuckDB names no file
         self.files_read: set[Path] = set()  # any other file of the export was passed over
-        self._places: dict[str, str] = {}
-        self._intact: set[Path] = set()
+        self._place_by_link: dict[str, str] = {}
+        self._checked_gzips: set[Path] = set()
         self._handles: dict[Path, int] = {}
         self._sources = ExitStack()
-        self._count = itertools.count()
+        self._serial_numbers = itertools.count()
         self._worker = ThreadPoolExecutor(1)
         self._closed = False
         connection.register_filesystem(spills)
 
     def run(self, sql: str) -> list[tuple[Any, ...]]:
+        """Run SQL and return its rows. An error is replaced by one that quotes no data."""
         try:
-            return self._aside(lambda: self._connection.execute(sql).fetchall())
+            return self._run_interruptibly(lambda: self._connection.execute(sql).fetchall())
         except duckdb.Error as error:
-            fault = self._reworded(error)
-        raise fault
+            fault = self._safe_error(error)
+        raise fault  # outside the handler, so that DuckDB's error is not chained to it
 
     def first(self, sql: str) -> tuple[Any, ...] | None:
+        """Return the query's first row, or None if it has none."""
         return next(iter(self.run(f"{sql} LIMIT 1")), None)
 
     def fresh_name(self, kind: str) -> str:
-        return f"{kind}_{next(self._count)}"
+        """Return an unused name that starts with `kind`."""
+        return f"{kind}_{next(self._serial_numbers)}"
 
     def view(self, sql: str) -> str:
-        """Return a name for this query."""
-        self.run(f"CREATE VIEW {(name := self.fresh_name('view'))} AS {sql}")
+        """Create a view of this query, and return its name."""
+        name = self.fresh_name("view")
+        self.run(f"CREATE VIEW {name} AS {sql}")
         return name
 
     def keep(self, sql: str) -> str:
-        """Run this query once, and return a name for its result."""
-        self.run(f"CREATE TABLE {(name := self.fresh_name('table'))} AS {sql}")
+        """Run this query once, store its result in a new table, and return the table's name."""
+        name = self.fresh_name("table")
+        self.run(f"CREATE TABLE {name} AS {sql}")
         return name
 
     def load(self, types: Mapping[str, str], rows: Iterable[Sequence[Any]]) -> str:
         """Return the name of a new table of these rows. `types` are Arrow's, by column."""
         columns = list(zip(*rows, strict=True)) or [()] * len(types)
-        arrays = [pa.array(x, kind) for x, kind in zip(columns, types.values(), strict=True)]
+        arrays = [
+            pa.array(column, arrow_type)
+            for column, arrow_type in zip(columns, types.values(), strict=True)
+        ]
         self._connection.register("given", pa.table(arrays, names=list(types)))
         name = self.keep("FROM given")
         self._connection.unregister("given")
         return name
 
     def link(self, path: Path, place: str, ending: str, *, checked: bool = False) -> str:
-        """Return the file as SQL, under a name that holds no identifier and no wildcard.
+        """Link to a file under a name with no identifier or wildcard, and return that as SQL.
 
-        The link leads to an open handle, for a kill leaves it behind, and a path can be a name.
-        DuckDB ignores a gzip's checksum, so that is checked here, unless the caller has `checked`.
+        The link leads to an open handle and not to the path, because a kill leaves the link behind
+        and a path can hold a patient's name. DuckDB ignores a gzip's checksum, so it is checked
+        here, unless the caller has `checked` it.
         """
-        if ending.endswith(".gz") and not checked and path not in self._intact:
+        if ending.endswith(".gz") and not checked and path not in self._checked_gzips:
             check_gzip(path, place)
-            self._intact.add(path)
-        link = self.folder / f"source-{next(self._count)}-file{ending}"
+            self._checked_gzips.add(path)
+        link = self.folder / f"source-{next(self._serial_numbers)}-file{ending}"
         if path not in self._handles:
             self._handles[path] = os.open(path, os.O_RDONLY)
             self._sources.callback(os.close, self._handles[path])
         link.symlink_to(f"/proc/self/fd/{self._handles[path]}")
-        self._places[link.name] = place
+        self._place_by_link[link.name] = place
         return literal(str(link))
 
     def fresh_file(self) -> str:
@@ -117,7 +134,7 @@ class Database:
         with self._sources, self._worker:
             self._worker.submit(self._connection.close).result()
 
-    def _aside(self, query: Callable[[], _T]) -> _T:
+    def _run_interruptibly(self, query: Callable[[], _T]) -> _T:
         """Run a query in another thread, and stop it if a signal stops this one.
 
         In this thread, a signal's exception could be raised in the middle of a spill.
@@ -130,7 +147,8 @@ class Database:
                 self._connection.interrupt()
                 wait([running], timeout=0.05)
 
-    def _reworded(self, error: duckdb.Error) -> WardproofError:
+    def _safe_error(self, error: duckdb.Error) -> WardproofError:
+        """Return an error to show for DuckDB's, whose message may quote a cell or a path."""
         message = str(error)
         if isinstance(error, duckdb.OutOfMemoryException) or "No space left" in message:
             return SetupError(
@@ -142,16 +160,21 @@ class Database:
                 f"The import's files in TMPDIR cannot be used: {self.spills.fault}. Set TMPDIR to "
                 "a folder on another disk."
             )
-        place = next((y for x, y in self._places.items() if x in message), self.reading)
-        if line := re.search(r"(?i)(?:on line:|in line|record/value) (\d+)", message):
-            place += f", line {int(line[1]) - ('Malformed JSON' in message)}"  # it names the next
+        named_places = (place for link, place in self._place_by_link.items() if link in message)
+        place = next(named_places, self.reading)
+        if match := re.search(r"(?i)(?:on line:|in line|record/value) (\d+)", message):
+            line = int(match[1])
+            if "Malformed JSON" in message:
+                line -= 1  # DuckDB names the line after the malformed one
+            place += f", line {line}"
         return InputError(f"{place}: {DAMAGED}.")
 
 
 @contextmanager
 def open_database() -> Iterator[Database]:
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # sources and spills
+    """Yield a new database that works in a private folder, and remove both afterwards."""
+    _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))  # sources and spills
     with private_folder() as folder, closing(SpillFiles(folder)) as spills:
         settings: dict[str, Any] = {
             "autoinstall_known_extensions": False,

@@ -1,4 +1,4 @@
-"""List all that a folder holds. Every reader of a user's folder starts here."""
+"""List everything in a folder. Every reader of a user's folder starts here."""
 
 import os
 from collections import deque
@@ -8,28 +8,32 @@ from typing import NamedTuple
 from wardproof.schemas.errors import InputError
 
 MAX_DEPTH = 100
-NO_FILE = "pipes or devices"
+NO_FILE = "pipes or devices"  # a reason for leaving an entry out
 
 
-class Entry(NamedTuple):
+class FolderEntry(NamedTuple):
     """A file, or a folder that was not entered. `left_out` is the reason not to read it, if any."""
 
     path: str
-    names: tuple[str, ...]  # from beneath the source down to its own
+    names: tuple[str, ...]  # the parts of its path, relative to the source
     left_out: str = ""
 
 
-def entries_under(source: Path) -> list[Entry]:
-    """Return them in order of name. A link is followed, unless its folder is listed already."""
-    found = []
+def entries_under(source: Path) -> list[FolderEntry]:
+    """Return every entry beneath a folder, in order of name.
+
+    A link to a folder is followed, unless that folder is listed already.
+    """
+    entries = []
     seen = set(source.resolve().parents)
-    waiting = deque([Entry(str(source), ())])
+    waiting = deque([FolderEntry(str(source), ())])
     while waiting:
         folder = waiting.popleft()
-        if (real := Path(folder.path).resolve()) in seen:
-            found.append(folder._replace(left_out="links to folders that are read or lie above"))
+        real_path = Path(folder.path).resolve()
+        if real_path in seen:
+            entries.append(folder._replace(left_out="links to folders that are read or lie above"))
             continue
-        seen.add(real)
+        seen.add(real_path)
         if len(folder.names) > MAX_DEPTH:
             raise InputError(
                 f"The source has folders over {MAX_DEPTH} deep. Give the one that holds the files."
@@ -37,20 +41,20 @@ def entries_under(source: Path) -> list[Entry]:
         with os.scandir(folder.path) as scan:
             items = sorted(scan, key=lambda item: item.name)
         for item in items:
-            entry = Entry(item.path, (*folder.names, item.name))
+            entry = FolderEntry(item.path, (*folder.names, item.name))
             if is_hidden(item.name):
-                found.append(entry._replace(left_out="hidden"))
+                entries.append(entry._replace(left_out="hidden"))
             elif item.is_dir(follow_symlinks=False):
                 waiting.appendleft(entry)
             elif item.is_dir():
                 waiting.append(entry)  # last, so that a folder goes by its own name if it can
             elif item.is_file() or not Path(item.path).exists():  # a broken link must fail to open
-                found.append(entry)
+                entries.append(entry)
             else:
-                found.append(entry._replace(left_out=NO_FILE))
-    return sorted(found, key=lambda entry: entry.names)
+                entries.append(entry._replace(left_out=NO_FILE))
+    return sorted(entries, key=lambda entry: entry.names)
 
 
 def is_hidden(name: str) -> bool:
-    """Excel's locks and the notes that macOS adds to a zip count as hidden too."""
+    """Return whether a name is hidden. Excel's locks and the notes that macOS adds to a zip are."""
     return name.startswith((".", "~$")) or name == "__MACOSX"

@@ -1,4 +1,4 @@
-"""Columns of measurements in a quarter of the memory or less, and exactly."""
+"""Hold columns of measurements in a quarter of the memory or less, with no loss of precision."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -10,60 +10,79 @@ from numpy.typing import NDArray
 
 from wardproof.schemas.base import Floats, Ints
 
-_SAMPLE, _MOSTLY = 1000, 0.9
+_SAMPLE_SIZE = 1000
+_MAX_DISTINCT_SHARE = 0.9  # with more distinct values than this, encoding does not pay
 
 
 @dataclass(frozen=True)
 class Packed:
-    """Each row's place among the `levels`. A measurement takes few distinct values."""
+    """A dictionary-encoded column, which is small because a measurement takes few distinct values.
+
+    `places` has each row's index into `levels`.
+    """
 
     places: NDArray[np.unsignedinteger[Any]]
     levels: Floats
 
     @classmethod
     def of(cls, values: Floats) -> Self:
-        return cls._of(values, repeats=len(np.unique(values[:_SAMPLE])) < _MOSTLY * _SAMPLE)
+        """Pack a column. Its first values decide whether it is worth encoding."""
+        distinct = len(np.unique(values[:_SAMPLE_SIZE]))
+        return cls._encode(values, repeats=distinct < _MAX_DISTINCT_SHARE * _SAMPLE_SIZE)
 
     @classmethod
-    def _of(cls, values: Floats, *, repeats: bool) -> Self:
-        """Values that hardly repeat, such as risks, are each a level, which spares hashing them."""
+    def _encode(cls, values: Floats, *, repeats: bool) -> Self:
+        """Encode a column. Unless it `repeats`, each row is a level, which spares hashing.
+
+        Risks are an example of values that hardly repeat.
+        """
         values = np.asarray(values, np.float64)
         if not repeats:
             return cls(np.arange(len(values), dtype=np.min_scalar_type(len(values))), values)
-        found = pa.array(values.view(np.int64)).dictionary_encode()
-        places = found.indices.to_numpy().astype(np.min_scalar_type(len(found.dictionary)))
-        return cls(places, found.dictionary.to_numpy().view(np.float64))
+        encoded = pa.array(values.view(np.int64)).dictionary_encode()
+        indices = encoded.indices.to_numpy().astype(np.min_scalar_type(len(encoded.dictionary)))
+        return cls(indices, encoded.dictionary.to_numpy().view(np.float64))
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
-        levels = np.concatenate([np.zeros(0), *(x.levels for x in parts)])
-        both = cls._of(levels, repeats=len(levels) < _MOSTLY * sum(len(x.places) for x in parts))
-        ends = np.cumsum([0, *(len(x.levels) for x in parts)])
-        places = (both.places[start:].take(x.places) for start, x in zip(ends, parts, strict=False))
-        return cls(np.concatenate([both.places[:0], *places]), both.levels)
+        """Concatenate packed columns without unpacking them."""
+        levels = np.concatenate([np.zeros(0), *(part.levels for part in parts)])
+        row_count = sum(len(part.places) for part in parts)
+        merged = cls._encode(levels, repeats=len(levels) < _MAX_DISTINCT_SHARE * row_count)
+        starts = np.cumsum([0, *(len(part.levels) for part in parts)])
+        indices = (
+            merged.places[start:].take(part.places)
+            for start, part in zip(starts, parts, strict=False)
+        )
+        return cls(np.concatenate([merged.places[:0], *indices]), merged.levels)
 
     def take(self, rows: Ints | slice) -> Self:
+        """Return these rows, still packed."""
         return type(self)(self.places[rows], self.levels)
 
     def values(self) -> Floats:
+        """Return the column unpacked."""
         return np.asarray(self.levels[self.places])
 
 
 class PackedColumns(Mapping[str, Floats]):
-    """Unpacks a column each time it is asked for."""
+    """Packed columns by name. A column is unpacked each time it is asked for."""
 
     def __init__(self, packed: dict[str, Packed]) -> None:
         self.packed = packed
 
     @classmethod
     def of(cls, columns: Mapping[str, Floats]) -> Self:
+        """Pack these columns, unless they are packed already."""
         if isinstance(columns, cls):
             return columns
-        return cls({name: Packed.of(x) for name, x in columns.items()})
+        return cls({name: Packed.of(values) for name, values in columns.items()})
 
     def as_arrow(self) -> dict[str, Any]:
+        """Return each column as an Arrow dictionary array."""
         return {
-            x: pa.DictionaryArray.from_arrays(y.places, y.levels) for x, y in self.packed.items()
+            name: pa.DictionaryArray.from_arrays(column.places, column.levels)
+            for name, column in self.packed.items()
         }
 
     def __getitem__(self, name: str) -> Floats:

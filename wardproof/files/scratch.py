@@ -30,7 +30,7 @@ def private_folder() -> Iterator[Path]:
 
 
 def sweep() -> None:
-    """Remove what a killed import of this user's left."""
+    """Remove the private folders that this user's killed imports left behind."""
     for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
         with suppress(OSError):
             handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)

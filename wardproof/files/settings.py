@@ -1,4 +1,4 @@
-"""Read a YAML file into a contract, with errors that name the line."""
+"""Read a YAML file into a pydantic model, with errors that name the line."""
 
 import difflib
 import re
@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from wardproof.files.decoding import decoded
-from wardproof.files.yaml_text import Place, YamlText
+from wardproof.files.yaml_text import KeyPath, YamlText
 from wardproof.schemas.errors import InputError
 
 MAX_BYTES = 100_000
@@ -18,42 +18,50 @@ M = TypeVar("M", bound=BaseModel)
 
 
 class SettingsFile:
-    """`name` is what errors call it."""
+    """A YAML file of settings. Errors call it `name`, or by its path if it has no name."""
 
     def __init__(self, path: Path, name: str | None = None, limit: int = MAX_BYTES) -> None:
-        self._path, self._name, self._limit = path, name or str(path), limit
-        self._lines: dict[Place, int] = {}
+        self._path = path
+        self._name = name or str(path)
+        self._limit = limit
+        self._lines: dict[KeyPath, int] = {}
 
     def read(self, model: type[M]) -> M:
-        """Values stay text until the model types them, so `version: 2.10` is not read as 2.1."""
-        text = self._text()
+        """Return the file's settings, validated by `model`.
+
+        Values stay text until the model types them, so `version: 2.10` is not read as 2.1.
+        """
+        text = self._read_text()
         parsed = YamlText(text, self._name)
         self._lines = parsed.lines
         fields = {} if parsed.value is None and text.strip() else parsed.value
         if not isinstance(fields, dict):
+            line = ", line 1" if fields else ""
             raise InputError(
-                f"{self._name}{', line 1' if fields else ''}: it holds no settings. Write one "
+                f"{self._name}{line}: it holds no settings. Write one "
                 "`name: value` on each line, with a space after the colon."
             )
-        for place, blank in parsed.empty.items():
-            if problem := _why_not_empty(model, place, blank=blank):
-                raise InputError(f"{self.locate(place)}: {_dotted(place)} {problem}")
+        for key_path, blank in parsed.empty.items():
+            if problem := _empty_value_problem(model, key_path, blank=blank):
+                raise InputError(f"{self.locate(key_path)}: {_dotted(key_path)} {problem}")
         try:
             settings = model.model_validate(fields)
         except ValidationError as error:
-            faults = (_describe(fault, model, self._lines) for fault in error.errors()[:10])
+            faults = (_describe_fault(fault, model, self._lines) for fault in error.errors()[:10])
             raise InputError("\n".join(f"{self._name}{fault}" for fault in faults)) from None
-        for place in _thousands(fields, settings, ()):
+        ambiguous = next(_ambiguous_thousands(fields, settings, ()), None)
+        if ambiguous is not None:
             raise InputError(
-                f"{self.locate(place)}: {_dotted(place)}: the point could mark decimals or "
+                f"{self.locate(ambiguous)}: {_dotted(ambiguous)}: the point could mark decimals or "
                 "thousands. Write a whole number with digits alone."
             )
         return settings
 
-    def locate(self, place: Place) -> str:
-        return f"{self._name}, line {self._lines[place]}"
+    def locate(self, key_path: KeyPath) -> str:
+        """Return the file and line of a setting, for an error message. Call `read` first."""
+        return f"{self._name}, line {self._lines[key_path]}"
 
-    def _text(self) -> str:
+    def _read_text(self) -> str:
         try:
             with self._path.open("rb") as file:
                 data = file.read(self._limit + 1)
@@ -67,55 +75,63 @@ class SettingsFile:
 
 
 def read_settings(path: Path, model: type[M]) -> M:
+    """Return the settings in a YAML file, validated by `model`."""
     return SettingsFile(path).read(model)
 
 
-def _why_not_empty(model: type[BaseModel], place: Place, *, blank: bool) -> str | None:
+def _empty_value_problem(model: type[BaseModel], key_path: KeyPath, *, blank: bool) -> str | None:
     """Return why this name may not go without a value, or None if it may.
 
     A draft of a mapping leaves questions blank. Elsewhere, only `null` says that there is none.
     """
     from wardproof.schemas.ehr.mapping import ExportMapping  # most files have no need of it
 
-    outer, name = _kinds_at(model, place[:-1]), place[-1]
-    known = _field_names(outer)
-    if not known and not any(get_origin(x) is dict for x in outer):
+    parent_types = _types_at(model, key_path[:-1])
+    name = key_path[-1]
+    known_names = _field_names(parent_types)
+    if not known_names and not any(get_origin(parent) is dict for parent in parent_types):
         return None  # what it stands under is wrong, and the model will say so
-    if known and name not in known:
-        return _not_a_setting(name, known)
-    own = _kinds_at(model, place)
+    if known_names and name not in known_names:
+        return _not_a_setting(name, known_names)
+    value_types = _types_at(model, key_path)
     if issubclass(model, ExportMapping):
-        is_filter = not known and place[-2] in ("only", "skip")
-        is_table = not known and bool(_field_names(own))
+        is_filter = not known_names and key_path[-2] in ("only", "skip")
+        is_table = not known_names and bool(_field_names(value_types))
         if not (is_filter or is_table):
             return None
-    elif not blank and type(None) in own:
+    elif not blank and type(None) in value_types:
         return None
     if blank:
         return "has no value. Give it one, or remove the line."
     return "has no value. Give it one, or remove it. If null is meant as a word, put it in quotes."
 
 
-def _thousands(given: Any, read: Any, place: Place) -> Iterator[Place]:
-    """Yield the places where `1.000` became the whole number 1."""
-    if isinstance(given, str) and type(read) is int and re.fullmatch(r"[1-9]\d{0,2}\.000", given):
-        yield place
-    elif isinstance(given, dict) and isinstance(read, dict | BaseModel):
-        own = dict(read)
-        for name, value in given.items():
-            yield from _thousands(value, own.get(name), (*place, name))
+def _ambiguous_thousands(written: Any, validated: Any, key_path: KeyPath) -> Iterator[KeyPath]:
+    """Yield the key paths where `1.000` became the whole number 1."""
+    if (
+        isinstance(written, str)
+        and type(validated) is int
+        and re.fullmatch(r"[1-9]\d{0,2}\.000", written)
+    ):
+        yield key_path
+    elif isinstance(written, dict) and isinstance(validated, dict | BaseModel):
+        validated_fields = dict(validated)
+        for name, value in written.items():
+            yield from _ambiguous_thousands(value, validated_fields.get(name), (*key_path, name))
 
 
-def _describe(fault: ErrorDetails, model: type[BaseModel], lines: dict[Place, int]) -> str:
-    place = tuple(part for part in fault["loc"] if part != "[key]")
-    field = _dotted(place)
-    nearest = next((lines[place[:n]] for n in range(len(place), 0, -1) if place[:n] in lines), 0)
+def _describe_fault(fault: ErrorDetails, model: type[BaseModel], lines: dict[KeyPath, int]) -> str:
+    """Return a pydantic error in plain words, to follow the file's name."""
+    key_path = tuple(part for part in fault["loc"] if part != "[key]")
+    field = _dotted(key_path)
+    prefixes = (key_path[:length] for length in range(len(key_path), 0, -1))
+    nearest = next((lines[prefix] for prefix in prefixes if prefix in lines), 0)
     line = f", line {nearest}" if nearest else ""
     if fault["type"] == "missing":
         return f"{line}: {field} is missing. Add it."
     if fault["type"] == "extra_forbidden":
-        known = _field_names(_kinds_at(model, place[:-1]))
-        return f"{line}: {field} {_not_a_setting(place[-1], known)}"
+        known = _field_names(_types_at(model, key_path[:-1]))
+        return f"{line}: {field} {_not_a_setting(key_path[-1], known)}"
     message = {
         "tuple_type": "write a list, such as [first, second]",
         "model_type": "write its settings beneath it, as `name: value`",
@@ -127,8 +143,8 @@ def _describe(fault: ErrorDetails, model: type[BaseModel], lines: dict[Place, in
     return f"{line}: {field}: {message}." if field else f": {message}."
 
 
-def _dotted(place: Place) -> str:
-    return ".".join(part for part in place if isinstance(part, str))
+def _dotted(key_path: KeyPath) -> str:
+    return ".".join(part for part in key_path if isinstance(part, str))
 
 
 def _not_a_setting(name: str | int, known: list[str]) -> str:
@@ -137,28 +153,32 @@ def _not_a_setting(name: str | int, known: list[str]) -> str:
     return f"is not a setting. {remedy}"
 
 
-def _kinds_at(model: type[BaseModel], place: Place) -> list[Any]:
-    """Return the types that the value in this place may have."""
-    kinds: list[Any] = [model]
-    for part in place:
-        inner = []
-        for kind in kinds:
-            if get_origin(kind) is dict:
-                inner.append(get_args(kind)[1])
-            elif get_origin(kind) is tuple:
-                inner.append(get_args(kind)[0])
-            elif part in _field_names([kind]):
-                inner.append(kind.model_fields[part].annotation)
-        kinds = [x for kind in inner for x in _alternatives(kind)]
-    return kinds
+def _types_at(model: type[BaseModel], key_path: KeyPath) -> list[Any]:
+    """Return the types that the value at this key path may have."""
+    types: list[Any] = [model]
+    for part in key_path:
+        inner_types = []
+        for annotation in types:
+            if get_origin(annotation) is dict:
+                inner_types.append(get_args(annotation)[1])
+            elif get_origin(annotation) is tuple:
+                inner_types.append(get_args(annotation)[0])
+            elif part in _field_names([annotation]):
+                inner_types.append(annotation.model_fields[part].annotation)
+        types = [option for annotation in inner_types for option in _alternatives(annotation)]
+    return types
 
 
-def _alternatives(kind: Any) -> list[Any]:
-    if get_origin(kind) in (None, dict, tuple):
-        return [kind]
-    return [x for inner in get_args(kind) for x in _alternatives(inner)]
+def _alternatives(annotation: Any) -> list[Any]:
+    """Return the types in a union, or else the type itself."""
+    if get_origin(annotation) in (None, dict, tuple):
+        return [annotation]
+    return [option for inner in get_args(annotation) for option in _alternatives(inner)]
 
 
-def _field_names(kinds: list[Any]) -> list[str]:
-    models = [x for x in kinds if isinstance(x, type) and issubclass(x, BaseModel)]
+def _field_names(types: list[Any]) -> list[str]:
+    """Return the field names of those types that are models, each once."""
+    models = [
+        option for option in types if isinstance(option, type) and issubclass(option, BaseModel)
+    ]
     return list(dict.fromkeys(name for model in models for name in model.model_fields))

@@ -14,13 +14,15 @@ from wardproof.schemas.errors import InputError
 MAX_FILE_BYTES = 16 * 2**20  # over a year of hourly rows is under 3 MB
 MAX_SOURCE_BYTES = 32 * 2**30
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz", ".txz", ".tar.bz2", ".tbz2")
-_ADDED = ("", ".gz", ".txt")  # what gzip and Notepad put after a file's own ending
-_MOST_NAMED = 50
+_ADDED_ENDINGS = ("", ".gz", ".txt")  # what gzip and Notepad put after a file's own ending
+_MAX_NAMES_LISTED = 50
 
-Say = Callable[[str], None]
+Say = Callable[[str], None]  # shows a note to the user
 
 
 class SourceFile(NamedTuple):
+    """One file's content, and where in the source it came from."""
+
     place: str  # how an error names it
     folders: tuple[str, ...]  # from the source's own name down
     stem: str
@@ -39,31 +41,35 @@ def read_files(
     A folder is read with its subfolders and the archives in them. With `nearest`, what lies deeper
     is passed over if the folder has such files of its own.
     """
-    total, walk = 0, _Walk(suffix, nearest)
+    total_bytes = 0
+    walk = _SourceWalk(suffix, nearest)
     for file in walk.files(source):
-        total += len(file.data)
-        if total > MAX_SOURCE_BYTES:
+        total_bytes += len(file.data)
+        if total_bytes > MAX_SOURCE_BYTES:
             raise InputError(f"{source} holds over 32 GB of {suffix} files. Import it in parts.")
         yield file
-    if not total:
+    if not total_bytes:
         raise InputError(
             f"{source} holds no {suffix} file with anything in it. "
             f"Give a folder, zip or tar with one {suffix} file for each stay. CT images need "
             "`wardproof cohort import --format dicom`."
         )
     for reason, names in walk.passed_over.items():
-        say(f"Passed over in {source}, as {reason}: {_listed(names)}")
+        say(f"Passed over in {source}, as {reason}: {_list_names(names)}")
 
 
 def files_under(source: Path) -> list[Path]:
     """Return the files in order of name. Hidden ones, and Excel's locks, are passed over."""
     if not source.is_dir():
         return [source]
-    return [Path(x.path) for x in entries_under(source) if x.left_out in ("", NO_FILE)]
+    return [Path(entry.path) for entry in entries_under(source) if entry.left_out in ("", NO_FILE)]
 
 
 def at_most(file: IO[bytes], limit: int) -> bytes:
-    """Asking for the whole limit at once would allocate it for each file."""
+    """Read up to `limit` bytes.
+
+    It reads in growing steps, since asking for the whole limit would allocate it for each file.
+    """
     data = b""
     for size in (2**16, 2**20, limit):
         data += file.read(min(size, limit) - len(data))
@@ -72,76 +78,89 @@ def at_most(file: IO[bytes], limit: int) -> bytes:
     return data
 
 
-class _Walk:
+class _SourceWalk:
     """One pass over a source. `passed_over` has the names of the files not read, by reason."""
 
     def __init__(self, suffix: str, nearest: bool) -> None:
-        self._suffix, self._nearest = suffix, nearest
-        self._endings = tuple(suffix + x for x in _ADDED)
+        self._suffix = suffix
+        self._nearest = nearest
+        self._endings = tuple(suffix + added for added in _ADDED_ENDINGS)
         self.passed_over: dict[str, list[str]] = {}
 
     def files(self, source: Path) -> Iterator[SourceFile]:
-        path = source
+        """Yield the wanted files of a folder, an archive or a single file."""
+        self._current_path = source  # the source or the latest archive, for errors to name
         try:
-            if not source.is_dir():
-                yield from self._single(source)
-                return
-            top, entries = Path(os.path.normpath(source.absolute())).name, entries_under(source)
-            own = self._nearest and any(
-                len(x.names) == 1 and not x.left_out and self._is_wanted(x.path) for x in entries
-            )
-            for place, names, left_out in entries:
-                folders, name = (top, *names[:-1]), names[-1]
-                is_archive = name.lower().endswith(ARCHIVES)
-                if left_out:
-                    self._pass_over(left_out, names)
-                elif not (is_archive or self._is_wanted(name)):
-                    self._pass_over(f"not {self._suffix} files", names)
-                elif own and (is_archive or len(names) > 1):
-                    self._pass_over(f"deeper than its own {self._suffix} files", names)
-                elif is_archive:
-                    yield from self._archive(path := Path(place), folders, names)
-                else:
-                    with open(place, "rb") as file:  # noqa: PTH123 - a Path per file is slow
-                        yield self._file(place, folders, name, file)
+            if source.is_dir():
+                yield from self._read_folder(source)
+            else:
+                yield from self._read_lone_path(source)
         except (*DAMAGED, NotImplementedError):
+            path = self._current_path
             raise InputError(
                 f"{path} is damaged, or is not a folder, zip or tar. Copy it again, or unpack it."
             ) from None
         except OSError as error:
+            path = self._current_path
             if not error.strerror:  # as from bzip2
                 raise InputError(f"{path} is damaged. Copy it again.") from None
             raise InputError(
                 f"{error.filename or path}: {error.strerror}. Check the path."
             ) from None
 
-    def _single(self, path: Path) -> Iterator[SourceFile]:
+    def _read_folder(self, source: Path) -> Iterator[SourceFile]:
+        source_name = Path(os.path.normpath(source.absolute())).name
+        entries = entries_under(source)
+        top_level_only = self._nearest and any(
+            len(entry.names) == 1 and not entry.left_out and self._is_wanted(entry.path)
+            for entry in entries
+        )
+        for path, names, left_out in entries:
+            folders = (source_name, *names[:-1])
+            name = names[-1]
+            is_archive = name.lower().endswith(ARCHIVES)
+            if left_out:
+                self._pass_over(left_out, names)
+            elif not (is_archive or self._is_wanted(name)):
+                self._pass_over(f"not {self._suffix} files", names)
+            elif top_level_only and (is_archive or len(names) > 1):
+                self._pass_over(f"deeper than its own {self._suffix} files", names)
+            elif is_archive:
+                self._current_path = Path(path)
+                yield from self._read_archive(self._current_path, folders, names)
+            else:
+                with open(path, "rb") as file:  # noqa: PTH123 - a Path per file is slow
+                    yield self._read_file(path, folders, name, file)
+
+    def _read_lone_path(self, path: Path) -> Iterator[SourceFile]:
         if not self._is_wanted(path.name):
-            yield from self._archive(path, (), ())
+            yield from self._read_archive(path, (), ())
             return
         with path.open("rb") as file:
-            yield self._file(str(path), (path.absolute().parent.name,), path.name, file)
+            yield self._read_file(str(path), (path.absolute().parent.name,), path.name, file)
 
-    def _archive(
-        self, path: Path, above: tuple[str, ...], own_names: tuple[str, ...]
+    def _read_archive(
+        self, path: Path, folders_above: tuple[str, ...], archive_names: tuple[str, ...]
     ) -> Iterator[SourceFile]:
         for name, file in members(path):
             names = [part for part in name.replace("\\", "/").split("/") if part != "."] or [name]
             if any(map(is_hidden, names)):
-                self._pass_over("hidden", (*own_names, *names))
+                self._pass_over("hidden", (*archive_names, *names))
             elif name.lower().endswith(ARCHIVES):
                 raise InputError(
                     f"{path}: {name} is an archive inside an archive. Unpack {path.name}."
                 )
             elif not self._is_wanted(name):
-                self._pass_over(f"not {self._suffix} files", (*own_names, *names))
+                self._pass_over(f"not {self._suffix} files", (*archive_names, *names))
             elif file is None:
                 raise InputError(f"{path}: {name} is a link. Pack the file itself.")
             else:
-                folders = (*above, _archive_stem(path.name), *names[:-1])
-                yield self._file(f"{path}: {name}", folders, names[-1], file)
+                folders = (*folders_above, _archive_stem(path.name), *names[:-1])
+                yield self._read_file(f"{path}: {name}", folders, names[-1], file)
 
-    def _file(self, place: str, folders: tuple[str, ...], name: str, file: IO[bytes]) -> SourceFile:
+    def _read_file(
+        self, place: str, folders: tuple[str, ...], name: str, file: IO[bytes]
+    ) -> SourceFile:
         if name.lower().endswith(".gz"):
             try:
                 data = at_most(cast(IO[bytes], gzip.GzipFile(fileobj=file)), MAX_FILE_BYTES + 1)
@@ -151,7 +170,7 @@ class _Walk:
             data = at_most(file, MAX_FILE_BYTES + 1)
         if len(data) > MAX_FILE_BYTES:
             raise InputError(f"{place} is over 16 MB. Each file must hold one stay.")
-        ending = next(x for x in self._endings if name.lower().endswith(x))
+        ending = next(ending for ending in self._endings if name.lower().endswith(ending))
         return SourceFile(place, folders, name[: -len(ending)], data)
 
     def _is_wanted(self, name: str) -> bool:
@@ -161,12 +180,14 @@ class _Walk:
         self.passed_over.setdefault(reason, []).append("/".join(names))
 
 
-def _listed(names: Sequence[str]) -> str:
-    """Name the first, and count any others by their endings."""
-    others = Counter(Path(x).suffix.lower() or "no ending" for x in names[_MOST_NAMED:])
-    counts = ", ".join(f"{n:,} with {x}" for x, n in others.most_common(_MOST_NAMED))
+def _list_names(names: Sequence[str]) -> str:
+    """Return the first names as a list for a message, and count any others by their endings."""
+    others = Counter(Path(name).suffix.lower() or "no ending" for name in names[_MAX_NAMES_LISTED:])
+    counts = ", ".join(
+        f"{count:,} with {ending}" for ending, count in others.most_common(_MAX_NAMES_LISTED)
+    )
     more = f" and {others.total():,} more ({counts})" if others else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
+    return ", ".join(names[:_MAX_NAMES_LISTED]) + more
 
 
 def _archive_stem(name: str) -> str:

@@ -20,7 +20,8 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from fsspec import AbstractFileSystem
 
-_NONCE_BYTES, _TAG_BYTES = 12, 16
+_NONCE_BYTES = 12
+_TAG_BYTES = 16
 
 
 class _Seal(NamedTuple):
@@ -32,7 +33,10 @@ class _Seal(NamedTuple):
 
 
 class SpillFile:
-    """Each write is encrypted by itself with AES-256-GCM. It may replace another, if whole."""
+    """A temporary file in which each write is encrypted by itself with AES-256-GCM.
+
+    A write may replace an earlier one, if it replaces all of it.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
@@ -41,33 +45,34 @@ class SpillFile:
         self._seals: dict[int, _Seal] = {}
         self._starts: list[int] = []  # of the writes, in order
 
-    def write(self, place: int, data: bytes) -> None:
+    def write(self, offset: int, data: bytes) -> None:
+        """Encrypt `data` and write it at this offset."""
         if not data:
             return
         nonce = next(self._writes).to_bytes(_NONCE_BYTES)
         sealed = memoryview(self._cipher.encrypt(nonce, data, None))
-        done = 0
-        while done < len(data):  # a disk that is filling up takes a part, and refuses the rest
-            done += os.pwrite(self._file.fileno(), sealed[done : len(data)], place + done)
-        is_new = place not in self._seals
-        self._seals[place] = _Seal(len(data), nonce, bytes(sealed[-_TAG_BYTES:]))
+        written = 0
+        while written < len(data):  # a disk that is filling up takes a part, and refuses the rest
+            written += os.pwrite(self._file.fileno(), sealed[written : len(data)], offset + written)
+        is_new = offset not in self._seals
+        self._seals[offset] = _Seal(len(data), nonce, bytes(sealed[-_TAG_BYTES:]))
         if is_new:
-            bisect.insort(self._starts, place)
+            bisect.insort(self._starts, offset)
 
-    def read(self, place: int, length: int) -> bytes:
+    def read(self, offset: int, length: int) -> bytes:
         """Return these bytes, or as many as there are before the file's end."""
-        parts = []
-        end = min(place + length, self.size)
-        while place < end:
-            start = place if place in self._seals else self._start_before(place)
+        pieces = []
+        end = min(offset + length, self.size)
+        while offset < end:
+            start = offset if offset in self._seals else self._start_before(offset)
             seal = self._seals[start]
-            if place >= start + seal.length:
+            if offset >= start + seal.length:
                 raise LookupError("Nothing was written there")
             sealed = os.pread(self._file.fileno(), seal.length, start) + seal.tag
             data = self._cipher.decrypt(seal.nonce, sealed, None)
-            parts.append(data[place - start : end - start])
-            place = start + seal.length
-        return b"".join(parts)
+            pieces.append(data[offset - start : end - start])
+            offset = start + seal.length
+        return b"".join(pieces)
 
     @property
     def size(self) -> int:
@@ -76,8 +81,9 @@ class SpillFile:
         last = self._starts[-1]
         return last + self._seals[last].length
 
-    def _start_before(self, place: int) -> int:
-        return self._starts[max(0, bisect.bisect(self._starts, place) - 1)]
+    def _start_before(self, offset: int) -> int:
+        """Return the offset of the last write that starts at or before this offset."""
+        return self._starts[max(0, bisect.bisect(self._starts, offset) - 1)]
 
     def modified(self) -> datetime:
         return datetime.fromtimestamp(os.fstat(self._file.fileno()).st_mtime, UTC)
@@ -87,7 +93,10 @@ class SpillFile:
 
 
 class SpillFiles(AbstractFileSystem):  # type: ignore[misc]
-    """One flat folder, with the methods that DuckDB calls. `fault` says why one of them failed."""
+    """A file system of one flat folder of `SpillFile`s, with the methods that DuckDB calls.
+
+    `fault` says why one of them failed.
+    """
 
     protocol = "spill"
     cachable = False
@@ -105,7 +114,7 @@ class SpillFiles(AbstractFileSystem):  # type: ignore[misc]
                 self.rm(path)
             if mode != "rb" and path not in self._files:
                 self._files[path] = SpillFile(self._folder)
-            return cast(IO[bytes], _Handle(self, self._files[path]))
+            return cast(IO[bytes], _SpillHandle(self, self._files[path]))
 
     def isdir(self, path: str) -> bool:
         return path == self.FOLDER
@@ -139,6 +148,7 @@ class SpillFiles(AbstractFileSystem):  # type: ignore[misc]
 
     @contextmanager
     def noting_faults(self) -> Iterator[None]:
+        """Record the reason for an I/O or decryption error in `fault`, and raise it again."""
         try:
             yield
         except OSError as error:
@@ -149,28 +159,29 @@ class SpillFiles(AbstractFileSystem):  # type: ignore[misc]
             raise
 
 
-class _Handle:
-    """An open file, for DuckDB or Arrow. Their threads share it, so each has its own place."""
+class _SpillHandle:
+    """An open file, for DuckDB or Arrow. Their threads share it, so each has its own position."""
 
     closed = False
 
     def __init__(self, files: SpillFiles, file: SpillFile) -> None:
-        self._files, self._file = files, file
-        self._places: dict[int, int] = {}
+        self._files = files
+        self._file = file
+        self._positions: dict[int, int] = {}
 
-    def seek(self, place: int, whence: int = io.SEEK_SET) -> int:
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         origins = {io.SEEK_SET: 0, io.SEEK_CUR: self.tell(), io.SEEK_END: self._file.size}
-        self._places[threading.get_ident()] = origins[whence] + place
+        self._positions[threading.get_ident()] = origins[whence] + offset
         return self.tell()
 
     def tell(self) -> int:
-        return self._places.get(threading.get_ident(), 0)
+        return self._positions.get(threading.get_ident(), 0)
 
     def write(self, data: bytes) -> int:
-        """Write at this thread's place. With none, go on from the end, whoever wrote last."""
-        place = self._places.pop(threading.get_ident(), self._file.size)
+        """Write at this thread's position or, if it has none, at the end, whoever wrote last."""
+        offset = self._positions.pop(threading.get_ident(), self._file.size)
         with self._files.noting_faults():
-            self._file.write(place, data)
+            self._file.write(offset, data)
         return len(data)
 
     def read(self, length: int) -> bytes:
@@ -180,7 +191,7 @@ class _Handle:
         return data
 
     def flush(self) -> None:
-        """Do nothing, for nothing is held back."""
+        """Do nothing, since nothing is buffered."""
 
     def close(self) -> None:
-        """Do nothing. The file stays until it is removed, for DuckDB opens it again."""
+        """Do nothing. The file stays until it is removed, since DuckDB opens it again."""

@@ -1,4 +1,4 @@
-"""XML that a user gave. An error gives the line, and quotes nothing."""
+"""Parse XML that a user gave. An error gives the line, and quotes nothing."""
 
 from lxml import etree
 

@@ -1,4 +1,4 @@
-"""YAML as lists, dictionaries and text. A slip that YAML itself would let pass is refused."""
+"""Parse YAML into lists, dictionaries and text, refusing mistakes that YAML would let pass."""
 
 import re
 from collections import Counter
@@ -9,35 +9,44 @@ import yaml
 from wardproof.schemas.errors import InputError
 
 MAX_DEPTH = 20
-_LONGEST_NAME = 1000  # and the longest single value that an alias may repeat
-# After a value and one space, as in `Patient #`, `Model #2` or `Bed # 4`. A remark has `# words`.
-_CUT = re.compile(r" #(\S| *\d* *$)", re.MULTILINE)
-_SWALLOWED = re.compile(r"\n\s*(- |\w+ ?[:=][^\s/])")
+_MAX_NAME_LENGTH = 1000  # and the longest single value that an alias may repeat
+# After a value and one space, as in `Patient #`, `Model #2` or `Bed # 4`. A comment has `# words`.
+_CUTTING_COMMENT = re.compile(r" #(\S| *\d* *$)", re.MULTILINE)
+_SWALLOWED_SETTING = re.compile(r"\n\s*(- |\w+ ?[:=][^\s/])")
 _DECIMAL_COMMA = "Write decimals with a point, as in 0.95, and thousands with no comma"
 
-Place = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]  # the names and list indices that lead to a value
 
 
 class YamlText:
-    """`value` is None for a file with only remarks. A name with no value is left out of it.
+    """A parsed YAML document, with the line of each setting.
 
-    `lines` has the line of each name and item. `empty` has the place of each name with no value:
-    True if it is blank, and False if it says `null`.
+    `value` is None for a file with only comments. A name with no value is left out of it. `lines`
+    has the line of each name and item. `empty` has the key path of each name with no value: True if
+    it is blank, and False if it says `null`.
     """
 
     def __init__(self, text: str, name: str) -> None:
-        self._text, self._name = re.sub(r"\r\n?", "\n", text), name
+        self._text = re.sub(r"\r\n?", "\n", text)
+        self._name = name
         self._uses = Counter[yaml.Node]()
-        self.lines: dict[Place, int] = {}
-        self.empty: dict[Place, bool] = {}
-        root = self._composed()
-        self.value = None if root is None else self._plain(root, ())
+        self.lines: dict[KeyPath, int] = {}
+        self.empty: dict[KeyPath, bool] = {}
+        root = self._compose()
+        self.value = None if root is None else self._convert(root, ())
+        self._refuse_dropped_words()
+
+    def _refuse_dropped_words(self) -> None:
+        """Refuse a value whose first word YAML took for a tag, or for an anchor that is unused."""
         for node, uses in self._uses.items():
             start = self._source(node)[:2] if isinstance(node, yaml.ScalarNode) else ""
             if re.match("![^!]|!$", start) or (start.startswith("&") and uses == 1):
-                raise self._slip(node, f"YAML drops a word that starts with {start[0]}. Quote it")
+                raise self._error_at(
+                    node, f"YAML drops a word that starts with {start[0]}. Quote it"
+                )
 
-    def _composed(self) -> yaml.Node | None:
+    def _compose(self) -> yaml.Node | None:
+        """Return the root node, or raise a syntax error with its line and a remedy."""
         try:
             root: yaml.Node | None = yaml.compose(self._text, Loader=yaml.SafeLoader)
         except yaml.MarkedYAMLError as error:
@@ -45,9 +54,9 @@ class YamlText:
             if "another document" in str(error.problem):
                 fault = "a second document starts here. Remove the ---, and any repeated setting"
             else:
-                begun = error.context_mark
-                if begun and str(error.context).endswith(("simple key", "quoted scalar")):
-                    line = f", line {begun.line + 1}"
+                context = error.context_mark
+                if context and str(error.context).endswith(("simple key", "quoted scalar")):
+                    line = f", line {context.line + 1}"
                 fault = (
                     f"not valid YAML ({error.problem}). Put a space after each colon here and in "
                     "the line above, use plain spaces, not tabs, and put quotes around text that "
@@ -58,74 +67,80 @@ class YamlText:
             raise InputError(f"{self._name} is not YAML text. Save it as plain text.") from None
         return root
 
-    def _plain(self, node: yaml.Node, place: Place) -> Any:
-        single = isinstance(node, yaml.ScalarNode)
+    def _convert(self, node: yaml.Node, key_path: KeyPath) -> Any:
+        """Return a node as a list, a dictionary, text or None."""
+        is_scalar = isinstance(node, yaml.ScalarNode)
         self._uses[node] += 1
-        if self._uses[node] > 1 and (not single or len(node.value) > _LONGEST_NAME):
-            raise self._slip(node, "aliases are not supported. Write the value out")
-        if len(place) > MAX_DEPTH:
-            raise self._slip(node, f"it is nested over {MAX_DEPTH} deep. Check the brackets")
+        if self._uses[node] > 1 and (not is_scalar or len(node.value) > _MAX_NAME_LENGTH):
+            raise self._error_at(node, "aliases are not supported. Write the value out")
+        if len(key_path) > MAX_DEPTH:
+            raise self._error_at(node, f"it is nested over {MAX_DEPTH} deep. Check the brackets")
         if isinstance(node, yaml.ScalarNode):
-            return self._single(node)
+            return self._convert_scalar(node)
         if isinstance(node, yaml.SequenceNode):
-            return self._list(node, place)
+            return self._convert_sequence(node, key_path)
         assert isinstance(node, yaml.MappingNode)
-        return self._settings(node, place)
+        return self._convert_mapping(node, key_path)
 
-    def _single(self, node: yaml.ScalarNode) -> str | None:
+    def _convert_scalar(self, node: yaml.ScalarNode) -> str | None:
         if node.style is None:
             is_number = re.fullmatch(r"[-\d.]+%?", node.value)
-            cut = _CUT.match(self._text, node.end_mark.index)
+            cut = _CUTTING_COMMENT.match(self._text, node.end_mark.index)
             if cut and not is_number and (node.value or cut[1].strip()):
-                raise self._slip(
+                raise self._error_at(
                     node,
                     "a # starts a remark, which would cut this value short. Put the value in "
                     "quotes, or two spaces before a remark",
                 )
-            if swallowed := _SWALLOWED.search(source := self._source(node)):
-                raise self._slip(
+            source = self._source(node)
+            if swallowed := _SWALLOWED_SETTING.search(source):
+                raise self._error_at(
                     node,
                     "this would be read as more of the value above. Line it up with its "
                     "neighbours, and put a space after its colon",
-                    below=source.count("\n", 0, swallowed.start(1)),
+                    lines_below=source.count("\n", 0, swallowed.start(1)),
                 )
         return None if node.tag.endswith(":null") else str(node.value).strip(" ")
 
-    def _list(self, node: yaml.SequenceNode, place: Place) -> list[Any]:
+    def _convert_sequence(self, node: yaml.SequenceNode, key_path: KeyPath) -> list[Any]:
         gaps = [
             self._text[before.end_mark.index - 1 : after.start_mark.index + 1]
             for before, after in zip(node.value, node.value[1:], strict=False)
         ]
-        if any(re.fullmatch(r"\d,\d", x) for x in gaps) and any(len(x) > 3 for x in gaps):
-            raise self._slip(
+        has_comma_between_digits = any(re.fullmatch(r"\d,\d", gap) for gap in gaps)
+        has_spaced_comma = any(len(gap) > 3 for gap in gaps)
+        if has_comma_between_digits and has_spaced_comma:
+            raise self._error_at(
                 node,
                 f"a comma between digits would make two items of one number. {_DECIMAL_COMMA}, "
                 "or put a space after each comma",
             )
-        self.lines.update({(*place, n): x.start_mark.line + 1 for n, x in enumerate(node.value)})
-        return [self._plain(item, (*place, n)) for n, item in enumerate(node.value)]
+        for index, item in enumerate(node.value):
+            self.lines[*key_path, index] = item.start_mark.line + 1
+        return [self._convert(item, (*key_path, index)) for index, item in enumerate(node.value)]
 
-    def _settings(self, node: yaml.MappingNode, place: Place) -> dict[str, Any]:
+    def _convert_mapping(self, node: yaml.MappingNode, key_path: KeyPath) -> dict[str, Any]:
         fields = {}
         for key, item in node.value:
             name = key.value
-            if not isinstance(name, str) or len(name) > _LONGEST_NAME:
-                raise self._slip(key, "this is no name. Write `name: value`")
+            if not isinstance(name, str) or len(name) > _MAX_NAME_LENGTH:
+                raise self._error_at(key, "this is no name. Write `name: value`")
             if not key.style and name[:1].isspace():
-                raise self._slip(key, "it is indented with no-break spaces. Use plain spaces")
+                raise self._error_at(key, "it is indented with no-break spaces. Use plain spaces")
             self._uses[key] += 1
-            if (*place, name) in self.lines:
-                raise self._slip(key, f"{name} is given twice. Keep one")
-            self.lines[*place, name] = key.start_mark.line + 1
-            if (value := self._plain(item, (*place, name))) is not None:
+            if (*key_path, name) in self.lines:
+                raise self._error_at(key, f"{name} is given twice. Keep one")
+            self.lines[*key_path, name] = key.start_mark.line + 1
+            value = self._convert(item, (*key_path, name))
+            if value is not None:
                 fields[name] = value
             elif node.flow_style and not item.value:
-                raise self._slip(key, self._why_alone(key))
+                raise self._error_at(key, self._explain_missing_value(key))
             else:
-                self.empty[*place, name] = not item.value
+                self.empty[*key_path, name] = not item.value
         return fields
 
-    def _why_alone(self, key: yaml.Node) -> str:
+    def _explain_missing_value(self, key: yaml.Node) -> str:
         """Say what left this name, in braces, with no value."""
         start = key.start_mark.index
         if re.fullmatch(r"\d,\d", self._text[start - 2 : start + 1]):
@@ -140,5 +155,5 @@ class YamlText:
     def _source(self, node: yaml.Node) -> str:
         return self._text[node.start_mark.index : node.end_mark.index]
 
-    def _slip(self, node: yaml.Node, fault: str, below: int = 0) -> InputError:
-        return InputError(f"{self._name}, line {node.start_mark.line + 1 + below}: {fault}.")
+    def _error_at(self, node: yaml.Node, fault: str, lines_below: int = 0) -> InputError:
+        return InputError(f"{self._name}, line {node.start_mark.line + 1 + lines_below}: {fault}.")

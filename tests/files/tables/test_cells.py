@@ -24,7 +24,10 @@ def db():
 def read(db, macro, texts, setting=None):
     listed = ", ".join(map(literal, texts))
     return [
-        x for (x,) in db.run(f"SELECT {macro}(x, {literal(setting)}) FROM unnest([{listed}]) t(x)")
+        result
+        for (result,) in db.run(
+            f"SELECT {macro}(x, {literal(setting)}) FROM unnest([{listed}]) t(x)"
+        )
     ]
 
 
@@ -34,31 +37,38 @@ def test_any_time_in_any_spelling_is_the_one_that_python_wrote(db, time, quarter
     time = time.replace(microsecond=0)
     wall = time.replace(tzinfo=dt.UTC).timestamp()
     for order, forms in SPELLINGS.items():
-        found = read(db, "time_of", [time.strftime(x) for x in forms.split("|")], order)
-        assert {(x["wall"], x["shift"], x["unordered"]) for x in found} == {(wall, None, False)}
+        times = read(db, "time_of", [time.strftime(form) for form in forms.split("|")], order)
+        assert {(parsed["wall"], parsed["shift"], parsed["unordered"]) for parsed in times} == {
+            (wall, None, False)
+        }
     zoned = time.replace(tzinfo=dt.timezone(dt.timedelta(minutes=15 * quarters)))
-    for x in read(db, "time_of", [zoned.isoformat(), zoned.strftime("%F %T.000 %z")]):
-        assert x["wall"] - x["shift"] == zoned.timestamp()
+    for parsed in read(db, "time_of", [zoned.isoformat(), zoned.strftime("%F %T.000 %z")]):
+        assert parsed["wall"] - parsed["shift"] == zoned.timestamp()
 
 
 def test_what_is_no_time_or_could_be_two_is_never_guessed(db):
     wrong = ["2024-02-30 10:00:00", "2024-01-02 13:00 PM", "2024-01-02 25:00", "45293.4", "today"]
-    assert {x["wall"] for x in read(db, "time_of", [*wrong, "2024-01-02 10:00 EST"])} == {None}
-    assert all(x["unordered"] for x in read(db, "time_of", ["01/02/2024", "24-01-02 10:00"]))
+    assert {parsed["wall"] for parsed in read(db, "time_of", [*wrong, "2024-01-02 10:00 EST"])} == {
+        None
+    }
+    assert all(
+        parsed["unordered"] for parsed in read(db, "time_of", ["01/02/2024", "24-01-02 10:00"])
+    )
 
 
 @settings(max_examples=50)
 @given(st.decimals(-(10**7), 10**7, places=2))
 def test_any_number_with_either_mark_is_the_one_that_python_wrote(db, number):
     english = [f"{number:f}", f"{number:,f}"]
-    german = [x.translate(str.maketrans(",.", ".,")) for x in english]
+    german = [text.translate(str.maketrans(",.", ".,")) for text in english]
     assert {
-        x["value"] for x in read(db, "number_of", [*english, *german, german[1].replace(".", " ")])
+        parsed["value"]
+        for parsed in read(db, "number_of", [*english, *german, german[1].replace(".", " ")])
     } == {float(number)}
 
 
 @settings(max_examples=50)
-@given(st.text().filter(lambda x: "\0" not in x))
+@given(st.text().filter(lambda text: "\0" not in text))
 def test_any_text_stays_text_in_a_query(db, text):
     assert db.run(f"SELECT {literal(text)}") == [(text,)]
 

@@ -38,10 +38,10 @@ def small(db, path, columns):
 
 
 def large(db, path, columns):
-    table = open_table(db, [File(path, str(path))], {x: x for x in columns})
-    found = db.run(f"FROM {table.view} ORDER BY n")
-    rows = [tuple((x or "").strip() for x in cells) for _, *cells in found]
-    return rows, lambda row: int(table.locate(found[row][0]).rpartition(" ")[2])
+    table = open_table(db, [File(path, str(path))], {name: name for name in columns})
+    records = db.run(f"FROM {table.view} ORDER BY n")
+    rows = [tuple((cell or "").strip() for cell in cells) for _, *cells in records]
+    return rows, lambda row: int(table.locate(records[row][0]).rpartition(" ")[2])
 
 
 @pytest.fixture(params=["small", "large", "large, in blocks of 16 bytes"])
@@ -57,7 +57,9 @@ def read(request, db, tmp_path, monkeypatch):
 
 
 def notes(*cells):
-    return "id,value,note\n" + "".join(f"1{n},8{n},{x}\n" for n, x in enumerate(cells, 1))
+    return "id,value,note\n" + "".join(
+        f"1{row},8{row},{note}\n" for row, note in enumerate(cells, 1)
+    )
 
 
 SAVED = {  # each with the line of its last row
@@ -159,11 +161,14 @@ PROSE = [
 @pytest.mark.parametrize("separator", ",;\t|")
 @pytest.mark.parametrize("columns", [COLUMNS, ("note", "id", "value"), ("id", "note")])
 def test_a_quoted_note_may_have_many_lines(read, separator, columns):
-    records = [{"id": f"A10{n}", "value": "2024-05-06", "note": x} for n, x in enumerate(PROSE)]
-    rows = [tuple(x[name] for name in columns) for x in records]
+    records = [
+        {"id": f"A10{index}", "value": "2024-05-06", "note": note}
+        for index, note in enumerate(PROSE)
+    ]
+    rows = [tuple(record[name] for name in columns) for record in records]
     csv.writer(text := io.StringIO(), delimiter=separator).writerows([columns, *rows])
-    found, line_of = read(text.getvalue(), columns)
-    assert (found, line_of(1)) == (rows, 7)
+    rows_read, line_of = read(text.getvalue(), columns)
+    assert (rows_read, line_of(1)) == (rows, 7)
 
 
 def test_an_inch_mark_within_a_cell_is_a_plain_mark(read):
@@ -181,9 +186,12 @@ def test_an_empty_line_is_no_row_in_a_table_of_one_column(read):
 
 
 def test_no_stray_quotes_lose_a_row_in_silence(read):
-    random, outcomes, remarks = Random(2), set(), ["feels dizzy", "ok", ""]
+    random = Random(2)
+    outcomes = set()
+    remarks = ["feels dizzy", "ok", ""]
     for _ in range(120):
-        separator, count = random.choice(",;\t|"), random.randint(2, 6)
+        separator = random.choice(",;\t|")
+        count = random.randint(2, 6)
         rows = [
             [
                 str(random.randrange(2000)),
@@ -193,14 +201,15 @@ def test_no_stray_quotes_lose_a_row_in_silence(read):
             for _ in range(count)
         ]
         for _ in range(random.randint(1, 3)):
-            cells, column = random.choice(rows), random.choice([0, 1, 2, 2, 2])
+            cells = random.choice(rows)
+            column = random.choice([0, 1, 2, 2, 2])
             cells[column] = random.choice(['"{}', '{}"', '{}" x']).format(cells[column])
         try:
-            found, _ = read("".join(separator.join(x) + "\n" for x in [COLUMNS, *rows]))
+            rows_read, _ = read("".join(separator.join(row) + "\n" for row in [COLUMNS, *rows]))
         except InputError as error:
             outcomes.add(", line " in str(error))
         else:
-            outcomes.add(len(found) == count and "read")
+            outcomes.add(len(rows_read) == count and "read")
     assert outcomes == {True, "read"}
 
 
@@ -208,7 +217,8 @@ def test_no_stray_quotes_lose_a_row_in_silence(read):
 @pytest.mark.parametrize("name", ["t.txt", "t.csv.gz"])
 def test_what_excel_saves_reads_like_utf_8(read, encoding, name):
     def saved(text):
-        data = ("\ufeff" * (encoding == "utf-16-be") + text).encode(encoding)
+        byte_order_mark = "\ufeff" if encoding == "utf-16-be" else ""
+        data = (byte_order_mark + text).encode(encoding)
         return gzip.compress(data) if name.endswith(".gz") else data
 
     cells = ["µmol/L", "°C", "é", "5 \N{EN DASH} 7 €", "“ok”"]
@@ -221,7 +231,7 @@ def test_what_excel_saves_reads_like_utf_8(read, encoding, name):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_no_character_is_cut_between_blocks(read, encoding):
-    cells = ["a" * n + "≥µ\N{GRINNING FACE}Ċਊ" * 3 for n in range(16)]
+    cells = ["a" * length + "≥µ\N{GRINNING FACE}Ċਊ" * 3 for length in range(16)]
     assert [note for *_, note in read(notes(*cells).encode(encoding))[0]] == cells
 
 
@@ -236,7 +246,9 @@ def test_a_gzip_that_differs_from_its_checksum_or_is_cut_is_refused(read, title)
 @pytest.mark.parametrize("block", [decoding.BLOCK_BYTES, 8])
 def test_any_text_gives_the_same_rows_or_the_same_error(db, tmp_path, monkeypatch, block):
     monkeypatch.setattr(decoding, "BLOCK_BYTES", block)
-    random, path, rows_read = Random(block), tmp_path / "t.csv", 0
+    random = Random(block)
+    path = tmp_path / "t.csv"
+    rows_read = 0
     marks = [*',,""\n\n\r\t -#\\é\xa0\x1a\'', "\r\n", '""', "--", ",,\n", "(1 row)"]
 
     def outcome(front_end, columns):
@@ -244,19 +256,22 @@ def test_any_text_gives_the_same_rows_or_the_same_error(db, tmp_path, monkeypatc
             rows, line_of = front_end(db, path, columns)
         except InputError as error:
             return str(error)
-        return [(line_of(n), [x.replace(" ", "") for x in row]) for n, row in enumerate(rows)]
+        return [
+            (line_of(index), [cell.replace(" ", "") for cell in row])
+            for index, row in enumerate(rows)
+        ]
 
     for _ in range(250):
         columns = COLUMNS[: random.randint(1, 3)]
         cells = [[random.choice(["1", "", "a b", '"x,y"']) for _ in columns] for _ in range(3)]
         end = random.choice(["\n", "\r\n"])
-        body = list("".join(",".join(x) + end for x in cells))
+        body = list("".join(",".join(row) + end for row in cells))
         for _ in range(random.randrange(3)):
             body.insert(random.randint(0, len(body)), random.choice(marks))
         path.write_bytes((",".join(columns) + end + "".join(body)).encode())
-        found = outcome(small, columns)
-        assert found == outcome(large, columns), path.read_bytes()
-        rows_read += isinstance(found, list)
+        small_outcome = outcome(small, columns)
+        assert small_outcome == outcome(large, columns), path.read_bytes()
+        rows_read += isinstance(small_outcome, list)
     assert 100 < rows_read < 240
 
 
@@ -266,8 +281,8 @@ def test_numbers_and_words_for_no_value_are_the_same_in_python_and_sql(db):
     parts = ["", ".", ",", ".5", ",5", ".125", ",125", ",1255", "e3", ".5E-2", ",5e+2", "_0"]
     signs = ["", "-", "+", "\N{MINUS SIGN}"]
     cells = [*MISSING, *map("".join, itertools.product(signs, wholes, parts)), "0x10", "٣"]
-    table = db.load({"x": "string"}, ([x] for x in cells))
-    found = db.run(f"SELECT x, cell(x) IS NULL, number_of(cell(x), NULL) FROM {table}")
+    table = db.load({"x": "string"}, ([cell] for cell in cells))
+    results = db.run(f"SELECT x, cell(x) IS NULL, number_of(cell(x), NULL) FROM {table}")
 
     def in_python(cell):
         try:
@@ -277,9 +292,12 @@ def test_numbers_and_words_for_no_value_are_the_same_in_python_and_sql(db):
 
     in_sql = {
         cell: "missing" if missing else None if read["unsure"] else read["value"]
-        for cell, missing, read in found
+        for cell, missing, read in results
     }
-    assert {x: in_python(x) for x in cells} == in_sql
-    assert [in_sql[x] for x in ("1,250.5", "1.250,5", "12 500", "1,250")] == [
-        *(1250.5, 1250.5, 12500, None)
+    assert {cell: in_python(cell) for cell in cells} == in_sql
+    assert [in_sql[cell] for cell in ("1,250.5", "1.250,5", "12 500", "1,250")] == [
+        1250.5,
+        1250.5,
+        12500,
+        None,
     ]

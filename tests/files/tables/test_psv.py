@@ -36,7 +36,11 @@ SAVED = {
 def read(*texts, columns=("HR", "Temp", "ICULOS")):
     data = (text if isinstance(text, bytes) else text.encode() for text in texts)
     return read_tables(
-        (SourceFile(f"f{n}.psv", (), f"f{n}", x) for n, x in enumerate(data)), columns
+        (
+            SourceFile(f"f{index}.psv", (), f"f{index}", content)
+            for index, content in enumerate(data)
+        ),
+        columns,
     )
 
 

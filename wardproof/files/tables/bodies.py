@@ -1,4 +1,4 @@
-"""The rows of a delimited file of any size, read as `RowReader` reads them, but faster.
+"""Read the rows of a delimited file of any size, as `RowReader` does but faster.
 
 Lines are plain if each is one whole row, whose quotes are all in their places. Any CSV parser reads
 such lines alike. So DuckDB gets a file that is plain throughout, and Arrow the plain parts of any
@@ -19,36 +19,39 @@ from wardproof.files.tables.rows import FOOTER, RowReader
 from wardproof.files.tables.text_files import File, line_blocks, lines_of, split_lines
 
 _BATCH_ROWS = 50_000
-_MOST_PLAIN_COLUMNS = 1000  # RE2 repeats a pattern no more often
+_MAX_PLAIN_COLUMNS = 1000  # RE2 repeats a pattern no more often
 
 
-class Body:
-    """What lies beneath a file's header. Without `quoted`, a quote is a mark like any other."""
+class TableBody:
+    """The lines beneath a file's header. Without `quoted`, a quote is an ordinary character."""
 
     def __init__(self, file: File, header: Header, *, quoted: bool) -> None:
-        self.file, self.header, self.quoted = file, header, quoted
+        self.file = file
+        self.header = header
+        self.quoted = quoted
 
     def is_plain(self) -> bool:
         """Return whether the whole file is plain UTF-8 with one kind of line end, and no title."""
         if self.header.line > 1 or not self.header.separator:
             return False
-        end = ""
-        judged: Future[bool] | None = None
-        with ThreadPoolExecutor(1) as judge:  # it judges a block while the next is unpacked
+        line_end = ""
+        last_check: Future[bool] | None = None
+        with ThreadPoolExecutor(1) as checker:  # it checks a block while the next is unpacked
             for text, encoding in line_blocks(self.file):
-                end = end or ("\r\n" if "\r" in text else "\n")
-                if encoding != "utf-8" or (judged and not judged.result()):
+                line_end = line_end or ("\r\n" if "\r" in text else "\n")
+                if encoding != "utf-8" or (last_check and not last_check.result()):
                     return False
-                judged = judge.submit(self._are_plain, text, end)
-        return judged is None or judged.result()
+                last_check = checker.submit(self._lines_are_plain, text, line_end)
+        return last_check is None or last_check.result()
 
     def batches(self, columns: Sequence[int]) -> Iterator[list[pa.Array]]:
         """Yield the cells of these columns, some rows at a time. An empty cell is null."""
-        reader, blocks = self._reader(), self._blocks()
+        reader = self._new_reader()
+        blocks = self._blocks()
         waiting = deque[str]()
 
         def lines() -> Iterator[str]:
-            """A quoted cell may run on into the next block."""
+            """Yield the waiting lines, then later ones: a quoted cell may span blocks."""
             while waiting:
                 yield waiting.popleft()
                 if not waiting:
@@ -58,8 +61,8 @@ class Body:
             if not text.strip("\n"):
                 reader.line += len(text)
                 continue
-            if self._are_plain(text, "\n") and reader.pass_full_rows(text.count("\n")):
-                yield self._parsed(text, columns)
+            if self._lines_are_plain(text, "\n") and reader.skip_full_rows(text.count("\n")):
+                yield self._parse_with_arrow(text, columns)
                 continue
             waiting.extend(split_lines(text))
             while waiting:  # a row that ran on leaves the rest of its block here
@@ -68,46 +71,52 @@ class Body:
 
     def locate(self, row: int) -> str:
         """Return the file and line of a row, counted from 1."""
-        rows = self._reader().rows(itertools.islice(lines_of(self.file), self.header.line, None))
+        rows = self._new_reader().rows(
+            itertools.islice(lines_of(self.file), self.header.line, None)
+        )
         line, _ = next(itertools.islice(rows, row - 1, None), (self.header.line, []))
         return f"{self.file.place}, line {line}"
 
-    def _reader(self) -> RowReader:
+    def _new_reader(self) -> RowReader:
         return RowReader(self.header, self.file.place, quoted=self.quoted)
 
     def _blocks(self) -> Iterator[str]:
         """Yield the lines beneath the header, each ending in a line feed."""
-        above = self.header.line
+        lines_to_skip = self.header.line
         for text, _ in line_blocks(self.file):
             if "\r" in text:
                 text = text.replace("\r\n", "\n").replace("\r", "\n")
-            *passed, text = text.split("\n", above)
-            above -= len(passed)
-            if text and not above:
+            *skipped, text = text.split("\n", lines_to_skip)
+            lines_to_skip -= len(skipped)
+            if text and not lines_to_skip:
                 yield text
 
-    def _are_plain(self, text: str, end: str) -> bool:
-        count, separator = len(self.header.names), f"\\x{ord(self.header.separator):02x}"
-        if count > _MOST_PLAIN_COLUMNS or _has_long_line(text):
+    def _lines_are_plain(self, text: str, line_end: str) -> bool:
+        """Return whether each line is one full row, and none is a rule, a footer or too long."""
+        column_count = len(self.header.names)
+        separator = f"\\x{ord(self.header.separator):02x}"
+        if column_count > _MAX_PLAIN_COLUMNS or _has_long_line(text):
             return False
         cell = rf"[^{separator}\r\n\x00]*"
         if self.quoted:
             bare = rf' *(?:[^{separator}\r\n\x00" ]{cell})?'  # it may hold an inch mark
             cell = rf'(?:{bare}|"(?:[^\r\n\x00"]|"")*")'
-        row = rf"{cell}(?:{separator}{cell}){{{count - 1}}}"
-        lines = rf"(?:{row}){'?' if count > 1 else ''}"  # in one column, an empty line is a cell
+        row = rf"{cell}(?:{separator}{cell}){{{column_count - 1}}}"
+        lines = (
+            rf"(?:{row}){'?' if column_count > 1 else ''}"  # in one column, an empty line is a cell
+        )
         # Bytes from 128 stand in for the other kinds of space.
         filler = rf'[-+ "\t\x0b\x0c\x1a-\x1f\x80-\xff{separator}]'
         no_row = rf"\n(?:{filler}+(?:[\r\n]|\z)|{filler}*(?:{FOOTER}))"
-        if count == 1:
+        if column_count == 1:
             no_row += r"|\n[\r\n]"
         data = pa.scalar(b"\n" + text.encode(), pa.binary())
-        fits = pc.match_substring_regex(data, rf"\A\n(?:{lines}{end})*{lines}\z")
+        fits = pc.match_substring_regex(data, rf"\A\n(?:{lines}{line_end})*{lines}\z")
         return bool(fits.as_py()) and not pc.match_substring_regex(data, no_row).as_py()
 
-    def _parsed(self, text: str, columns: Sequence[int]) -> list[pa.Array]:
-        names = [str(n) for n in range(len(self.header.names))]
-        wanted = [names[n] for n in columns]
+    def _parse_with_arrow(self, text: str, columns: Sequence[int]) -> list[pa.Array]:
+        names = [str(index) for index in range(len(self.header.names))]
+        wanted = [names[index] for index in columns]
         data = b"\n" + text.encode()  # or Arrow would drop a byte-order mark
         table = csv.read_csv(
             pa.BufferReader(data),
@@ -127,12 +136,17 @@ class Body:
 
 def batches_of(rows: Iterable[Sequence[str]], columns: Sequence[int]) -> Iterator[list[pa.Array]]:
     """Yield the cells of these columns, some rows at a time. An empty cell is null."""
-    picked = ([cells[n] or None for n in columns] for cells in rows)
+    picked = ([cells[index] or None for index in columns] for cells in rows)
     while batch := list(itertools.islice(picked, _BATCH_ROWS)):
         yield [pa.array(cells, pa.string()) for cells in zip(*batch, strict=True)]
 
 
 def _has_long_line(text: str) -> bool:
-    """It may say so of a line of a quarter of the limit, since a character takes up to 4 bytes."""
+    """Return whether a line of the text may be over `MAX_LINE`.
+
+    It may say so of a line of a quarter of the limit, since a character takes up to 4 bytes.
+    """
     step = MAX_LINE // 8
-    return any(text.find("\n", n, n + step) < 0 for n in range(0, len(text) - step + 1, step))
+    return any(
+        text.find("\n", start, start + step) < 0 for start in range(0, len(text) - step + 1, step)
+    )

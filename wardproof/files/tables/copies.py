@@ -1,4 +1,4 @@
-"""A copy of the wanted columns, for files that DuckDB cannot be given as they are."""
+"""ParquetCopy the wanted columns out of files that DuckDB cannot be given as they are."""
 
 from collections.abc import Iterable, Sequence
 
@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 from wardproof.files.duckdb import Database
 
 
-class Copy:
-    """It holds the rows of several files of one table, as Parquet in an encrypted file."""
+class ParquetCopy:
+    """An encrypted Parquet file that holds the rows of one table, from one or more files."""
 
     def __init__(self, db: Database, names: Sequence[str]) -> None:
         self.path = db.fresh_file()
@@ -24,15 +24,25 @@ class Copy:
         )
 
     def add(
-        self, first: int, batches: Iterable[Sequence[pa.Array]], places: Sequence[int | None]
+        self,
+        first_row: int,
+        batches: Iterable[Sequence[pa.Array]],
+        array_indices: Sequence[int | None],
     ) -> None:
-        """Number the rows from `first`. `places` says which array, if any, each column is."""
+        """Append batches of rows, numbering them from `first_row`.
+
+        `array_indices` says which of a batch's arrays fills each column. None leaves it null.
+        """
         for arrays in batches:
-            rows = len(arrays[0])
-            columns = (pa.nulls(rows, pa.string()) if n is None else arrays[n] for n in places)
-            batch = [pa.array(np.arange(first, first + rows)), *columns]
+            row_count = len(arrays[0])
+            columns = (
+                pa.nulls(row_count, pa.string()) if index is None else arrays[index]
+                for index in array_indices
+            )
+            batch = [pa.array(np.arange(first_row, first_row + row_count)), *columns]
             self._writer.write_batch(pa.record_batch(batch, schema=self._writer.schema))
-            first += rows
+            first_row += row_count
 
     def close(self) -> None:
+        """Finish the file, so that it can be read."""
         self._writer.close()

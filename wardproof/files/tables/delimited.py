@@ -1,4 +1,4 @@
-"""One delimited text file as people save it: any separator, case, BOM, title or empty rows."""
+"""Read small delimited text files, with any separator, case, BOM, title or empty rows."""
 
 import csv
 import io
@@ -13,19 +13,21 @@ from wardproof.files.tables.headers import (
     TOP_LINES,
     find_header,
     heading_key,
-    long_line,
+    long_line_error,
     possible_headers,
 )
 from wardproof.files.tables.rows import RowReader
 from wardproof.schemas.errors import InputError
 
+# The ways in which people and programs write that a cell has no value.
 MISSING = (
-    *("", "NaN", "nan", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None"),
-    *("NaT", "<NA>", "-", ".", r"\N"),
-)
-MAX_LINES, MAX_CELLS = 2_000_000, 20_000_000
+    "", "NaN", "nan", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None",
+    "NaT", "<NA>", "-", ".", r"\N",
+)  # fmt: skip
+MAX_LINES = 2_000_000
+MAX_CELLS = 20_000_000
 _FORMULA = re.compile(r"[=+@\t\r]|-(?!\d+$)")
-_WORDS = {"true": 1.0, "false": 0.0} | {word.lower(): math.nan for word in MISSING}
+_NUMBER_BY_WORD = {"true": 1.0, "false": 0.0} | {word.lower(): math.nan for word in MISSING}
 _NUMBER = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)", re.ASCII)
 _LEADING = r"[+-]?[1-9]\d{0,2}"  # the digits before a mark for thousands
 _GAP = "[ \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}']"
@@ -61,19 +63,21 @@ def read_sheet(
         raise InputError(f"{place} has over {MAX_LINES:,} lines. Export a shorter period.")
     lines = io.StringIO(decoded(data), newline=None).readlines()
     if max(map(len, lines), default=0) > MAX_LINE:
-        raise long_line(place, next(n for n, x in enumerate(lines, 1) if len(x) > MAX_LINE))
+        first_long = next(line for line, text in enumerate(lines, 1) if len(text) > MAX_LINE)
+        raise long_line_error(place, first_long)
     header = find_header(possible_headers(lines[:TOP_LINES], place), place, required, aliases)
-    optional = [name.lower() for name in header.names if name] if optional is None else optional
-    asked = {heading_key(name): name for name in (*optional, *required)}
-    wanted = header.columns(asked.values(), place)
-    sheet = Sheet({name: [] for name in wanted}, [])
+    if optional is None:
+        optional = [name.lower() for name in header.names if name]
+    names_by_key = {heading_key(name): name for name in (*optional, *required)}
+    wanted = header.columns(names_by_key.values(), place)
+    table = Sheet({name: [] for name in wanted}, [])
     for line, cells in RowReader(header, place).rows(lines[header.line :]):
-        if len(sheet.lines) * len(wanted) >= MAX_CELLS:
+        if len(table.lines) * len(wanted) >= MAX_CELLS:
             raise InputError(f"{place}, line {line}: over {MAX_CELLS:,} cells. Drop some columns.")
-        sheet.lines.append(line)
+        table.lines.append(line)
         for name, index in wanted.items():
-            sheet.columns[name].append(cells[index])
-    return sheet
+            table.columns[name].append(cells[index])
+    return table
 
 
 def csv_bytes(header: Iterable[str], rows: Iterable[Iterable[object]]) -> bytes:
@@ -91,6 +95,7 @@ def as_text(cell: str) -> str:
 
 
 def from_text(cell: str) -> str:
+    """Remove the apostrophe that `as_text` put before a cell that looks like a formula."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
 
 
@@ -100,8 +105,8 @@ def number(cell: str) -> float:
     It reads a plain number as the SQL macro `number_of` does.
     """
     cell = cell.lower()
-    if cell in _WORDS:
-        return _WORDS[cell]
+    if cell in _NUMBER_BY_WORD:
+        return _NUMBER_BY_WORD[cell]
     if _NUMBER.fullmatch(cell):
         return float(cell)
     if _SPACED.fullmatch(cell):
@@ -113,18 +118,21 @@ def number(cell: str) -> float:
         cell = cell.replace(",", "")
     elif _POINT_THOUSANDS.fullmatch(cell):
         cell = cell.replace(".", "")
-    if cell.endswith(",") or not _NUMBER.fullmatch(cell := cell.replace(",", ".")):
+    with_point = cell.replace(",", ".")
+    if cell.endswith(",") or not _NUMBER.fullmatch(with_point):
         raise ValueError("not a number. Write a plain number, or NaN if it is missing")
-    return float(cell)
+    return float(with_point)
 
 
-def refuse_doubtful_points(sheet: Sheet, columns: Sequence[str], place: str) -> None:
+def refuse_doubtful_points(table: Sheet, columns: Sequence[str], place: str) -> None:
     """Raise an error for a number such as 250.000, if others here have a decimal comma."""
-    cells = [sheet.columns[name] for name in columns]
-    if not any("," in x and _DECIMAL_COMMA.search(x) for own in cells for x in own):
+    cells_by_column = [table.columns[name] for name in columns]
+    if not any(
+        "," in cell and _DECIMAL_COMMA.search(cell) for cells in cells_by_column for cell in cells
+    ):
         return
-    for name, own in zip(columns, cells, strict=True):
-        for line, cell in zip(sheet.lines, own, strict=True):
+    for name, cells in zip(columns, cells_by_column, strict=True):
+        for line, cell in zip(table.lines, cells, strict=True):
             if _POINT_OR_THOUSANDS.fullmatch(cell):
                 raise InputError(
                     f"{place}, line {line}, column {name}: other numbers have a decimal comma, so "

@@ -1,4 +1,4 @@
-"""Find a table's header beneath any title. Small tables and exports both come here."""
+"""Find a table's header beneath any title, in small tables and exports alike."""
 
 import csv
 import re
@@ -24,7 +24,10 @@ class NoHeader(InputError):
 
 @dataclass(frozen=True)
 class Header:
-    """`line` is its last line, from 1. If it is `padded`, a space follows each separator."""
+    """A table's row of column names.
+
+    `line` is its last line, counted from 1. If it is `padded`, a space follows each separator.
+    """
 
     line: int
     separator: str
@@ -34,23 +37,26 @@ class Header:
     @cached_property
     def width(self) -> int:
         """How many columns there are, up to the last that has a name."""
-        return max((n for n, name in enumerate(self.names, 1) if name), default=0)
+        return max((position for position, name in enumerate(self.names, 1) if name), default=0)
 
     def swallows_rows(self, cells: Sequence[str], *, is_header: bool = False) -> bool:
         """Return whether a quoted cell of this row holds what look like further rows."""
         return swallows_rows(cells, self.separator, self.width, self.padded, is_header)
 
     def columns(self, wanted: Iterable[str], place: str) -> dict[str, int]:
-        """Return where each of these stands, if the table has it."""
+        """Return the index of each wanted column that the table has. Refuse a repeated one."""
         keys = list(map(heading_key, self.names))
-        places, counts = {key: n for n, key in enumerate(keys)}, Counter(keys)
-        found = {x: places[heading_key(x)] for x in wanted if heading_key(x) in places}
-        if twice := [x for x in found if counts[heading_key(x)] > 1]:
+        index_by_key = {key: index for index, key in enumerate(keys)}
+        counts = Counter(keys)
+        present = [name for name in wanted if heading_key(name) in index_by_key]
+        repeated = [name for name in present if counts[heading_key(name)] > 1]
+        if repeated:
+            line = f", line {self.line}" if self.line else ""
             raise InputError(
-                f"{place}{f', line {self.line}' if self.line else ''}: the column {twice[0]} "
+                f"{place}{line}: the column {repeated[0]} "
                 "appears twice, under this name or another. Keep one."
             )
-        return found
+        return {name: index_by_key[heading_key(name)] for name in present}
 
 
 def heading_key(name: str) -> str:
@@ -62,17 +68,17 @@ def possible_headers(lines: Sequence[str], place: str) -> Iterator[Header]:
     """Yield the row that starts on each of the top lines, by each separator, widest first."""
     for start, line in enumerate(lines[:TITLE_ROWS]):
         if "\0" in line:
-            raise not_text(place, start + 1)
+            raise not_text_error(place, start + 1)
         if max(map(line.count, _SEPARATORS)) >= MAX_COLUMNS:
-            raise long_line(place, start + 1)
-        readings = []
+            raise long_line_error(place, start + 1)
+        candidates = []
         for separator in _SEPARATORS:
             reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
             with suppress(csv.Error):
                 names = [name.strip() for name in next(reader)]
                 padded = line.count(f"{separator} ") >= len(names) - 1
-                readings.append(Header(start + reader.line_num, separator, names, padded))
-        yield from sorted(readings, key=lambda x: -len(x.names))
+                candidates.append(Header(start + reader.line_num, separator, names, padded))
+        yield from sorted(candidates, key=lambda header: -len(header.names))
 
 
 def find_header(
@@ -85,39 +91,45 @@ def find_header(
 
     `aliases` gives the column that each other heading stands for.
     """
-    renamed = {heading_key(x): name for x, name in (aliases or {}).items()}
-    fewest = list(required)
+    renamed = {heading_key(alias): name for alias, name in (aliases or {}).items()}
+    fewest_missing = list(required)
     for row in rows:
         names = [renamed.get(heading_key(name), name) for name in row.names]
         keys = set(map(heading_key, names))
         if missing := [name for name in required if heading_key(name) not in keys]:
-            fewest = min(fewest, missing, key=len)
+            fewest_missing = min(fewest_missing, missing, key=len)
             continue
         if row.separator and row.swallows_rows(row.names, is_header=True):
-            raise stray_quote(place, row.line - sum(x.count("\n") for x in row.names), row.line)
+            first_line = row.line - sum(name.count("\n") for name in row.names)
+            raise stray_quote_error(place, first_line, row.line)
         return replace(row, names=names)
-    named = ", ".join(fewest[:5]) + (f" and {len(fewest) - 5} more" if len(fewest) > 5 else "")
+    named = ", ".join(fewest_missing[:5])
+    if len(fewest_missing) > 5:
+        named += f" and {len(fewest_missing) - 5} more"
     raise NoHeader(
         f"{place}: the header has no column {named}. Correct the name, and keep the header within "
         f"the first {TITLE_ROWS} rows."
     )
 
 
-def long_line(place: str, line: int) -> InputError:
+def long_line_error(place: str, line: int) -> InputError:
+    """Return the error for a line that has too many characters or columns."""
     return InputError(
         f"{place}, line {line}: over {MAX_LINE:,} characters or {MAX_COLUMNS:,} columns. Give a "
         "table with one row on each line."
     )
 
 
-def not_text(place: str, line: int) -> InputError:
+def not_text_error(place: str, line: int) -> InputError:
+    """Return the error for a line that holds a zero byte."""
     return InputError(
         f"{place}, line {line}: it holds a zero byte, so the file is damaged or is not text. "
         "Export it again, or save it as CSV UTF-8."
     )
 
 
-def stray_quote(place: str, first: int, last: int) -> InputError:
+def stray_quote_error(place: str, first: int, last: int) -> InputError:
+    """Return the error for a quoted cell that swallows the rows from line `first` to `last`."""
     return InputError(
         f"{place}, line {first}: a quote opens a cell that runs on to line {last}, over lines that "
         "look like rows of their own. Remove the stray quote. If it is all one note, put it on "

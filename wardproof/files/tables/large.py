@@ -1,4 +1,7 @@
-"""CSV, Excel and Parquet tables of any size, as views of text. No error quotes a cell or a path."""
+"""Open CSV, Excel and Parquet tables of any size as DuckDB views of text.
+
+No error quotes a cell or a path.
+"""
 
 import itertools
 import re
@@ -10,21 +13,25 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from wardproof.files.duckdb import Database, literal, quoted
-from wardproof.files.tables.bodies import Body, batches_of
+from wardproof.files.tables.bodies import TableBody, batches_of
 from wardproof.files.tables.cells import THREE_DECIMALS
-from wardproof.files.tables.copies import Copy
+from wardproof.files.tables.copies import ParquetCopy
 from wardproof.files.tables.headers import TITLE_ROWS, Header, find_header, heading_key
 from wardproof.files.tables.parquet import check_pages
 from wardproof.files.tables.rows import is_row
 from wardproof.files.tables.text_files import WORKBOOKS, File, top_rows
 from wardproof.schemas.errors import InputError
 
-ROWS_IN_A_FILE = 2**40  # a row's number `n` counts this much for each file before its own
+ROWS_IN_A_FILE = 2**40  # a row's number `n` adds this much for each earlier file
 
 
 @dataclass(frozen=True)
 class LargeTable:
-    """`view` has a text column for each that was asked for, and `n`, which `locate` explains."""
+    """A table that is open in DuckDB.
+
+    `view` has a text column for each column that was asked for, and the row number `n`. `present`
+    names those that some file has, and `unread` counts the columns that were not asked for.
+    """
 
     view: str
     place: str
@@ -32,24 +39,25 @@ class LargeTable:
     present: Collection[str] = ()
     unread: int | None = None
 
-    def locate(self, n: int) -> str:
-        file, row = divmod(n, ROWS_IN_A_FILE)
-        return self.locators[file](row)
+    def locate(self, row_number: int) -> str:
+        """Return the file and the line or row that a row number `n` stands for."""
+        file_index, row = divmod(row_number, ROWS_IN_A_FILE)
+        return self.locators[file_index](row)
 
 
-class _Scan(NamedTuple):
+class _DirectScan(NamedTuple):
     """How DuckDB reads a file where it lies."""
 
     relation: str  # with `n`
     cells: Mapping[int, str]  # the SQL of each column that is wanted
 
 
-class _Part(NamedTuple):
-    """One file of a table. If it has no `_Scan`, its rows are the cells of `columns`, in order."""
+class _OpenFile(NamedTuple):
+    """One file of a table. Unless `rows` is a scan, it has batches of `columns`, in file order."""
 
     header: Header
     columns: Mapping[str, int]
-    rows: _Scan | Iterable[Sequence[pa.Array]]
+    rows: _DirectScan | Iterable[Sequence[pa.Array]]
     locate: Callable[[int], str]
 
 
@@ -61,33 +69,45 @@ def open_table(
     *,
     tabs_quoted: bool = True,
 ) -> LargeTable:
-    """`required` gives the heading of each column, by its name in the view.
+    """Open the files of one table as a single view.
 
-    Each file is read through here, and refused if it is damaged or a row does not fit its header.
+    `required` gives the heading of each column, by its name in the view. Each file is read through
+    here, and refused if it is damaged or a row does not fit its header.
     """
-    wanted, selects, locators = {x: x for x in optional} | dict(required), [], []
-    present, unread, copy = set[str](), 0, None
-    names = ", ".join(f"c{n} AS {quoted(x)}" for n, x in enumerate(wanted))
+    wanted = {name: name for name in optional} | dict(required)
+    required_headings = list(required.values())
+    wanted_headings = list(wanted.values())
+    copied_columns = ", ".join(f"c{index} AS {quoted(name)}" for index, name in enumerate(wanted))
+    selects = []
+    locators = []
+    present = set[str]()
+    unread = 0
+    copy = None
     with ExitStack() as stack:
-        for number, file in enumerate(files):
+        for file_index, file in enumerate(files):
             db.reading = file.place
             db.files_read.add(file.path)
-            part = _part(db, file, list(required.values()), list(wanted.values()), tabs_quoted)
-            places = [part.columns.get(heading) for heading in wanted.values()]
-            if isinstance(part.rows, _Scan):
-                selects.append(_select(part.rows, number, zip(wanted, places, strict=True)))
+            opened = _open_file(db, file, required_headings, wanted_headings, tabs_quoted)
+            indices = [opened.columns.get(heading) for heading in wanted_headings]
+            indices_read = _sorted_indices(opened.columns)
+            if isinstance(opened.rows, _DirectScan):
+                columns = zip(wanted, indices, strict=True)
+                selects.append(_select_sql(opened.rows, file_index, columns))
             else:
                 if copy is None:
-                    copy = Copy(db, [f"c{n}" for n in range(len(wanted))])
+                    copy = ParquetCopy(db, [f"c{index}" for index in range(len(wanted))])
                     stack.callback(copy.close)
-                    selects.append(f"SELECT n, {names} FROM read_parquet({literal(copy.path)})")
-                order = _in_order(part.columns)
-                arrays = [None if x is None else order.index(x) for x in places]
-                copy.add(number * ROWS_IN_A_FILE + 1, part.rows, arrays)
-            locators.append(part.locate)
-            present |= {name for name, heading in wanted.items() if heading in part.columns}
-            named = set(map(heading_key, part.header.names)) - {""}
-            unread = max(unread, len(named) - len(_in_order(part.columns)))
+                    selects.append(
+                        f"SELECT n, {copied_columns} FROM read_parquet({literal(copy.path)})"
+                    )
+                array_indices = [
+                    None if index is None else indices_read.index(index) for index in indices
+                ]
+                copy.add(file_index * ROWS_IN_A_FILE + 1, opened.rows, array_indices)
+            locators.append(opened.locate)
+            present |= {name for name, heading in wanted.items() if heading in opened.columns}
+            named = set(map(heading_key, opened.header.names)) - {""}
+            unread = max(unread, len(named) - len(indices_read))
     return LargeTable(
         db.view(" UNION ALL ".join(selects)),
         files[0].place if len(files) == 1 else f"{files[0].place}, or one like it",
@@ -101,9 +121,9 @@ def headings(db: Database, file: File) -> list[str]:
     """Return the likeliest header: the first of the fullest rows at the top."""
     if file.ending == ".parquet":
         return list(_parquet_columns(db, file)[1])
-    rows = [[name for name in row.names if name] for row in _top(file)]
-    most = max(map(len, rows), default=0)
-    return next((x for x in rows if len(x) > max(1, most * 0.7)), [])
+    rows = [[name for name in row.names if name] for row in _possible_headers(file)]
+    widest = max(map(len, rows), default=0)
+    return next((row for row in rows if len(row) > max(1, widest * 0.7)), [])
 
 
 @contextmanager
@@ -126,38 +146,48 @@ def streamed(db: Database) -> Iterator[None]:
     db.run("RESET disabled_optimizers")
 
 
-def _select(scan: _Scan, number: int, places: Iterable[tuple[str, int | None]]) -> str:
-    cells = (f"{'NULL::VARCHAR' if n is None else scan.cells[n]} AS {quoted(x)}" for x, n in places)
-    return f"SELECT {number * ROWS_IN_A_FILE} + n AS n, {', '.join(cells)} FROM {scan.relation}"
+def _select_sql(
+    scan: _DirectScan, file_index: int, columns: Iterable[tuple[str, int | None]]
+) -> str:
+    """Return the query of one file. `columns` pairs each name with its index there, if any."""
+    cells = ", ".join(
+        f"{'NULL::VARCHAR' if index is None else scan.cells[index]} AS {quoted(name)}"
+        for name, index in columns
+    )
+    return f"SELECT {file_index * ROWS_IN_A_FILE} + n AS n, {cells} FROM {scan.relation}"
 
 
-def _in_order(columns: Mapping[str, int]) -> list[int]:
+def _sorted_indices(columns: Mapping[str, int]) -> list[int]:
     return sorted(set(columns.values()))
 
 
-def _part(
+def _open_file(
     db: Database, file: File, required: Sequence[str], wanted: Sequence[str], tabs_quoted: bool
-) -> _Part:
+) -> _OpenFile:
+    """Find a file's header, and choose how to read its rows."""
     if not file.ending:
         raise InputError(f"{file.place} is not CSV, .xlsx or Parquet. Save it as one of those.")
     if file.ending == ".parquet":
-        return _parquet(db, file, required, wanted)
-    header = find_header(_top(file), file.place, required)
+        return _open_parquet(db, file, required, wanted)
+    header = find_header(_possible_headers(file), file.place, required)
     columns = header.columns(wanted, file.place)
     if file.ending in WORKBOOKS:
-        numbers: list[int] = []
-        rows = _sheet_rows(file, header, [columns[x] for x in required], numbers)
-        batches = batches_of(rows, _in_order(columns))
-        return _Part(header, columns, batches, lambda n: f"{file.place}, row {numbers[n - 1]}")
-    body = Body(file, header, quoted=tabs_quoted or header.separator != "\t")
+        row_numbers: list[int] = []
+        rows = _sheet_rows(file, header, [columns[name] for name in required], row_numbers)
+        batches = batches_of(rows, _sorted_indices(columns))
+        return _OpenFile(
+            header, columns, batches, lambda row: f"{file.place}, row {row_numbers[row - 1]}"
+        )
+    body = TableBody(file, header, quoted=tabs_quoted or header.separator != "\t")
     if body.is_plain():
-        return _Part(header, columns, _scan_of(db, body), body.locate)
-    return _Part(header, columns, body.batches(_in_order(columns)), body.locate)
+        return _OpenFile(header, columns, _scan_csv(db, body), body.locate)
+    return _OpenFile(header, columns, body.batches(_sorted_indices(columns)), body.locate)
 
 
-def _scan_of(db: Database, body: Body) -> _Scan:
+def _scan_csv(db: Database, body: TableBody) -> _DirectScan:
+    """Return how DuckDB reads a delimited file that is plain throughout."""
     path = db.link(body.file.path, body.file.place, body.file.ending, checked=True)
-    cells = [f"c{n}" for n in range(len(body.header.names))]
+    cells = [f"c{index}" for index in range(len(body.header.names))]
     quote = literal('"' if body.quoted else "")
     relation = (
         f"(SELECT *, if(getvariable('unnumbered'), 0, ordinality) AS n "
@@ -165,7 +195,7 @@ def _scan_of(db: Database, body: Body) -> _Scan:
         f"delim = {literal(body.header.separator)}, quote = {quote}, escape = {quote}, "
         f"columns = {dict.fromkeys(cells, 'VARCHAR')}) WITH ORDINALITY)"
     )
-    return _Scan(relation, dict(enumerate(cells)))
+    return _DirectScan(relation, dict(enumerate(cells)))
 
 
 def _parquet_columns(db: Database, file: File) -> tuple[str, dict[str, str]]:
@@ -175,24 +205,30 @@ def _parquet_columns(db: Database, file: File) -> tuple[str, dict[str, str]]:
     return scan, {name: kind for name, kind, *_ in db.run(f"DESCRIBE FROM {scan}")}
 
 
-def _parquet(db: Database, file: File, required: Sequence[str], wanted: Sequence[str]) -> _Part:
-    scan, kinds = _parquet_columns(db, file)
-    header = find_header([Header(0, "", list(kinds))], file.place, required)
-    columns, cells = header.columns(wanted, file.place), {}
-    check_pages(file, {header.names[n] for n in columns.values()})
-    for n in columns.values():
-        cells[n] = f"{quoted('c' + header.names[n])}::VARCHAR"
-        if kinds[header.names[n]].startswith(("FLOAT", "DOUBLE", "DECIMAL")):
-            cells[n] = f"regexp_replace({cells[n]}, '{THREE_DECIMALS}', '\\00')"
-    filled = " OR ".join(f"trim({x}) <> ''" for x in cells.values())
+def _open_parquet(
+    db: Database, file: File, required: Sequence[str], wanted: Sequence[str]
+) -> _OpenFile:
+    """Open a Parquet file as text, without the rows whose wanted cells are all empty."""
+    scan, types = _parquet_columns(db, file)
+    header = find_header([Header(0, "", list(types))], file.place, required)
+    columns = header.columns(wanted, file.place)
+    cells = {}
+    check_pages(file, {header.names[index] for index in columns.values()})
+    for index in columns.values():
+        cells[index] = f"{quoted('c' + header.names[index])}::VARCHAR"
+        if types[header.names[index]].startswith(("FLOAT", "DOUBLE", "DECIMAL")):
+            cells[index] = f"regexp_replace({cells[index]}, '{THREE_DECIMALS}', '\\00')"
+    filled = " OR ".join(f"trim({cell}) <> ''" for cell in cells.values())
     relation = (
         f"(SELECT COLUMNS(*) AS 'c\\0', file_row_number + 1 AS n FROM {scan}) "
         f"WHERE CASE WHEN {cells[columns[required[0]]]} >= '0' THEN true ELSE {filled} END"
     )
-    return _Part(header, columns, _Scan(relation, cells), lambda n: f"{file.place}, row {n}")
+    return _OpenFile(
+        header, columns, _DirectScan(relation, cells), lambda row: f"{file.place}, row {row}"
+    )
 
 
-def _top(file: File) -> Iterable[Header]:
+def _possible_headers(file: File) -> Iterable[Header]:
     """Return each row that could be the header."""
     if file.ending not in WORKBOOKS:
         return top_rows(file)
@@ -200,27 +236,31 @@ def _top(file: File) -> Iterable[Header]:
 
     with closing(sheet_rows(*file)) as rows:  # type: ignore[type-var]
         top = enumerate(itertools.islice(rows, TITLE_ROWS), 1)
-        return [Header(number, "", [x.strip() for x in row]) for number, row in top]
+        return [Header(number, "", [cell.strip() for cell in row]) for number, row in top]
 
 
 def _sheet_rows(
-    file: File, header: Header, required: Sequence[int], numbers: list[int]
+    file: File, header: Header, required: Sequence[int], row_numbers: list[int]
 ) -> Iterator[list[str]]:
-    """Yield the rows beneath the header, and add the number of each to `numbers`."""
+    """Yield a sheet's rows beneath the header, and add the number of each to `row_numbers`.
+
+    A required column is refused if some of its dates start with the year and others do not.
+    """
     from wardproof.files.tables.workbooks import sheet_rows
 
-    spellings: dict[int, set[bool]] = {n: set() for n in required}
+    date_styles: dict[int, set[bool]] = {index: set() for index in required}
     for number, row in itertools.islice(enumerate(sheet_rows(*file), 1), header.line, None):
-        if not is_row(cells := [x.strip() for x in row] + [""] * (header.width - len(row))):
+        cells = [cell.strip() for cell in row] + [""] * (header.width - len(row))
+        if not is_row(cells):
             continue
-        for n in required:
-            if date := re.match(r"(\d{4})-\d\d-\d\d|\d\d?([/.-])\d\d?\2\d\d", cells[n]):
-                spellings[n].add(bool(date[1]))
-                if len(spellings[n]) > 1:
+        for index in required:
+            if date := re.match(r"(\d{4})-\d\d-\d\d|\d\d?([/.-])\d\d?\2\d\d", cells[index]):
+                date_styles[index].add(bool(date[1]))
+                if len(date_styles[index]) > 1:
                     raise InputError(
-                        f"{file.place}, row {number}, column {header.names[n]}: it mixes dates "
+                        f"{file.place}, row {number}, column {header.names[index]}: it mixes dates "
                         "with text that looks like dates, as when Excel has swapped day and month "
                         "in some. Export it again, with times written as 2024-03-31 14:05."
                     )
-        numbers.append(number)
+        row_numbers.append(number)
         yield cells

@@ -17,27 +17,29 @@ _START_BYTES = 32
 
 
 def check_pages(file: File, columns: Collection[str]) -> None:
-    """Read these columns through, if their writer gave checksums. Spark does; pandas does not."""
+    """Verify these columns' page checksums, if the writer gave any. Spark does; pandas does not."""
     try:
         with file.path.open("rb") as data:
-            layout = pq.read_metadata(data)
-            if _has_checksums(data, layout):
+            metadata = pq.read_metadata(data)
+            if _has_checksums(data, metadata):
                 # As dictionaries, so that a long value is not spelt out for each row.
                 reader = pq.ParquetFile(
                     data, read_dictionary=list(columns), page_checksum_verification=True
                 )
-                for group in range(layout.num_row_groups):
+                for group in range(metadata.num_row_groups):
                     for _ in reader.iter_batches(row_groups=[group], columns=list(columns)):
                         pass
     except (pa.ArrowException, OSError):
         raise InputError(f"{file.place}: {DAMAGED}.") from None
 
 
-def _has_checksums(data: IO[bytes], layout: Any) -> bool:
-    group = next(
-        (x for x in map(layout.row_group, range(layout.num_row_groups)) if x.num_rows), None
-    )
-    for chunk in map(group.column, range(group.num_columns)) if group else ():
+def _has_checksums(data: IO[bytes], metadata: Any) -> bool:
+    """Return whether a page of the first row group that has rows carries a checksum."""
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    first_group = next((group for group in groups if group.num_rows), None)
+    if not first_group:
+        return False
+    for chunk in map(first_group.column, range(first_group.num_columns)):
         data.seek(chunk.data_page_offset)
         if _WITH_CHECKSUM.match(data.read(_START_BYTES)):
             return True

@@ -23,7 +23,7 @@ OnError = Callable[[SourceFile, InputError], None]
 
 @dataclass(frozen=True)
 class Tables:
-    """Many files' rows, joined. An optional column is NaN in the files that lack it."""
+    """The rows of many .psv files, joined. An optional column is NaN in the files that lack it."""
 
     files: list[SourceFile]  # without their data
     lengths: Ints
@@ -33,9 +33,11 @@ class Tables:
 
     @cached_property
     def starts(self) -> Ints:
+        """The index of each file's first row."""
         return np.cumsum(self.lengths) - self.lengths
 
     def locate(self, row: int, column: str) -> str:
+        """Return the file, line and column of a cell, for an error message."""
         file = self.files[int(np.searchsorted(self.starts, row, side="right")) - 1]
         return f"{file.place}, line {self.lines[row]}, column {column}"
 
@@ -45,9 +47,11 @@ class Tables:
             raise InputError(f"{self.locate(int(rows.argmax()), column)}: {problem}.")
 
     def refuse_repeated_names(self) -> None:
+        """Raise an error if two files have the same name, and so the same stay id."""
         seen: dict[str, SourceFile] = {}
         for file in self.files:
-            if (other := seen.setdefault(file.stem, file)) is not file:
+            other = seen.setdefault(file.stem, file)
+            if other is not file:
                 raise InputError(
                     f"{file.place} and {other.place} have the same name, which is the stay's id. "
                     "Remove the copy, or rename one."
@@ -68,8 +72,9 @@ def read_tables(
     `on_error`, a file that cannot be read is reported there and left out.
     """
     parts = []
-    for batch in _batches(files):
-        if (joined := _read_tidy(batch, required, optional)) is not None:
+    for batch in _batches_by_header(files):
+        joined = _read_tidy(batch, required, optional)
+        if joined is not None:
             parts.append(joined)
             continue
         for file in batch:
@@ -80,7 +85,13 @@ def read_tables(
                 if on_error is None:
                     raise
                 on_error(file, error)
-    no_ints, no_bools = np.zeros(0, np.int64), np.zeros(0, bool)
+    return _concatenate(parts, required, optional)
+
+
+def _concatenate(parts: list[Tables], required: Sequence[str], optional: Sequence[str]) -> Tables:
+    """Join tables into one. Each column is taken out of the parts as it is joined, to free it."""
+    no_ints = np.zeros(0, np.int64)
+    no_bools = np.zeros(0, bool)
     return Tables(
         files=[file for part in parts for file in part.files],
         lengths=np.concatenate([no_ints, *(part.lengths for part in parts)]),
@@ -90,7 +101,10 @@ def read_tables(
                 for name in (*required, *optional)
             }
         ),
-        present={x: np.concatenate([no_bools, *(p.present[x] for p in parts)]) for x in optional},
+        present={
+            name: np.concatenate([no_bools, *(part.present[name] for part in parts)])
+            for name in optional
+        },
         lines=np.concatenate([no_ints, *(part.lines for part in parts)]),
     )
 
@@ -103,13 +117,16 @@ def write_table(names: Sequence[str], values: Floats) -> bytes:
     return "|".join(names).encode() + b"\n" + rows
 
 
-def _batches(files: Iterable[SourceFile]) -> Iterator[list[SourceFile]]:
+def _batches_by_header(files: Iterable[SourceFile]) -> Iterator[list[SourceFile]]:
+    """Yield runs of files that share a header, a few megabytes at a time."""
     batch: list[SourceFile] = []
-    size, header = 0, b""
+    size = 0
+    header = b""
     for file in files:
         if batch and (size > _BATCH_BYTES or not file.data.startswith(header)):
             yield batch
-            batch, size = [], 0
+            batch = []
+            size = 0
         if not batch:
             header = file.data.partition(b"\n")[0] + b"\n"
         batch.append(file)
@@ -121,6 +138,7 @@ def _batches(files: Iterable[SourceFile]) -> Iterator[list[SourceFile]]:
 def _read_tidy(
     files: list[SourceFile], required: Sequence[str], optional: Sequence[str]
 ) -> Tables | None:
+    """Parse files that share a header at once, with Arrow. Return None if any is not tidy."""
     header = files[0].data.partition(b"\n")[0]
     if header.count(b"|") >= MAX_COLUMNS:
         return None
@@ -146,28 +164,29 @@ def _read_tidy(
     if lengths.sum() != table.num_rows:
         return None
     columns = {name: table[heading_key(name)].to_numpy() for name in wanted}
-    return _tables(files, lengths, columns, optional, spans(np.full(len(files), 2), lengths))
+    return _build_tables(files, lengths, columns, optional, spans(np.full(len(files), 2), lengths))
 
 
 def _read_untidy(file: SourceFile, required: Sequence[str], optional: Sequence[str]) -> Tables:
+    """Parse one file cell by cell, or raise an error that names the cell's line and column."""
     try:
-        sheet = read_sheet(file.data, file.place, required, optional)
+        table = read_sheet(file.data, file.place, required, optional)
     except NoHeader as error:
         raise InputError(f"{error} One that was never measured can hold NaN.") from None
-    refuse_doubtful_points(sheet, list(sheet.columns), file.place)
-    columns = {name: np.empty(len(sheet.lines)) for name in sheet.columns}
-    for name, cells in sheet.columns.items():
+    refuse_doubtful_points(table, list(table.columns), file.place)
+    columns = {name: np.empty(len(table.lines)) for name in table.columns}
+    for name, cells in table.columns.items():
         for row, cell in enumerate(cells):
             try:
                 columns[name][row] = number(cell)
             except ValueError as error:
-                place = f"{file.place}, line {sheet.lines[row]}, column {name}"
+                place = f"{file.place}, line {table.lines[row]}, column {name}"
                 raise InputError(f"{place}: {error}.") from None
-    lines = np.array(sheet.lines, dtype=np.int64)
-    return _tables([file], np.array([len(lines)]), columns, optional, lines)
+    lines = np.array(table.lines, dtype=np.int64)
+    return _build_tables([file], np.array([len(lines)]), columns, optional, lines)
 
 
-def _tables(
+def _build_tables(
     files: list[SourceFile],
     lengths: Ints,
     columns: dict[str, Floats],

@@ -16,41 +16,44 @@ def swallows_rows(
         if "\n" not in cell:
             continue
         lines = [line.split(separator) for line in cell.lstrip(" ").split("\n")]
-        lines[0], lines[-1] = [*cells[:column], *lines[0]], [*lines[-1], *cells[column + 1 :]]
-        if len(first := lines[0]) < width:
+        lines[0] = [*cells[:column], *lines[0]]
+        lines[-1] = [*lines[-1], *cells[column + 1 :]]
+        first = lines[0]
+        if len(first) < width:
             continue
-        others = [x for x in lines[1:] if "".join(x).strip()]
-        all_fit = all(len(x) >= width for x in others)
-        for other in (x for x in others if len(x) >= width):
-            pairs = _beside_the_note(first, other, column, width)
-            tight = padded or all(_is_tight(x, separator, width) for x in (first, other))
+        later_lines = [line for line in lines[1:] if "".join(line).strip()]
+        full_lines = [line for line in later_lines if len(line) >= width]
+        all_fit = len(full_lines) == len(later_lines)
+        for other in full_lines:
+            pairs = _cells_beside_note(first, other, column, width)
+            tight = padded or all(_is_tight(line, separator, width) for line in (first, other))
             if _same_pattern(pairs) and (all_fit or tight):
                 return True
             # Prose seldom has two tight separators in every line, but often has one.
             alike = bool(pairs) if width > 2 and not padded else _same_marks(pairs)
-            both_ids = all(re.fullmatch(r"\S*\d\S*", x[column]) for x in (first, other))
+            both_ids = all(re.fullmatch(r"\S*\d\S*", line[column]) for line in (first, other))
             if all_fit and tight and (alike or both_ids or is_header or width == 1):
                 return True
     return False
 
 
-def _beside_the_note(
+def _cells_beside_note(
     first: Sequence[str], other: Sequence[str], column: int, width: int
 ) -> list[tuple[str, str]]:
     """Pair the filled cells of two lines. The note may hold separators, so count from each end."""
-    places = [*range(column), *range(column + 1 - width, 0)]
-    pairs = ((first[n].strip(' \t"'), other[n].strip(' \t"')) for n in places)
+    indices = [*range(column), *range(column + 1 - width, 0)]
+    pairs = ((first[index].strip(' \t"'), other[index].strip(' \t"')) for index in indices)
     return [pair for pair in pairs if all(pair)]
 
 
 def _is_tight(cells: Sequence[str], separator: str, width: int) -> bool:
-    """In prose a space follows each comma and semicolon. In a row none does."""
-    return separator not in ",;" or sum(not x.startswith(" ") for x in cells[1:]) >= width - 1
+    """Return whether the separators have no space after them, as in a row and unlike in prose."""
+    return separator not in ",;" or sum(not cell.startswith(" ") for cell in cells[1:]) >= width - 1
 
 
 def _same_pattern(pairs: Sequence[tuple[str, str]]) -> bool:
     """Return whether the cells with digits, such as ids and times, differ in those digits alone."""
-    patterns = [[re.sub(r"\d", "0", x) for x in pair] for pair in pairs]
+    patterns = [[re.sub(r"\d", "0", cell) for cell in pair] for pair in pairs]
     numbered = [(ours, theirs) for ours, theirs in patterns if "0" in ours]
     return bool(numbered) and all(ours == theirs for ours, theirs in numbered)
 
@@ -59,6 +62,10 @@ def _same_marks(pairs: Sequence[tuple[str, str]]) -> bool:
     """Return whether a column has the same marks in both lines, and digits in both or neither."""
 
     def marks(cell: str) -> set[str]:
-        return {"0" if x.isdigit() else x for x in cell if not x.isalpha()}
+        return {
+            "0" if character.isdigit() else character
+            for character in cell
+            if not character.isalpha()
+        }
 
     return any(marks(ours) == marks(theirs) for ours, theirs in pairs)

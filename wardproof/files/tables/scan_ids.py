@@ -20,7 +20,7 @@ _POWER = re.compile(r"\d([.,]\d{1,30})?e\+?\d{1,2}")
 _ROUNDED = re.compile(r"\d[.,]\d{1,30}[eE]\+\d{1,2}")
 
 
-class Ids(NamedTuple):
+class IdColumn(NamedTuple):
     """A column of ids, with the line of each."""
 
     path: Path
@@ -30,7 +30,7 @@ class Ids(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def is_summary(cell: str) -> bool:
-    """Whether the cell is a label such as Total, "Mean (n=12)" or, of a subtotal, "10 Total"."""
+    """Return whether the cell is a label such as Total, "Mean (n=12)" or "10 Total" (subtotal)."""
     text = cell.casefold().strip()
     if text in ("all", "all scans", "n", "mm", "[mm]", "(mm)", "uid", "id", "text", "∑"):
         return True
@@ -38,47 +38,55 @@ def is_summary(cell: str) -> bool:
     return not is_one_id and bool(_SUMMARY.search(text.replace("_", " ")))
 
 
-def refuse_near_ids(columns: Iterable[Ids], kind: str) -> None:
+def refuse_near_ids(columns: Iterable[IdColumn], kind: str) -> None:
     """Refuse two ids, in one table or in two, that are surely one id spelled in two ways."""
     seen: dict[str, tuple[str, str]] = {}
-    rounded = []
+    rounded_places = []
     for path, cells, lines in columns:
         first_lines = dict(zip(reversed(cells), reversed(lines), strict=True))
-        for own, line in sorted(first_lines.items(), key=lambda x: x[1]):
+        for spelling, line in sorted(first_lines.items(), key=lambda item: item[1]):
             place = f"{path}, line {line}"
-            other, other_place = seen.setdefault(_plainest(own), (own, place))
-            if other != own:
+            other, other_place = seen.setdefault(_normalise(spelling), (spelling, place))
+            if other != spelling:
                 raise InputError(
                     f"{other_place} and {place} have {kind} ids that differ only by "
-                    f"{_difference(other, own)}, so one {kind} would count as two. Spell each id "
-                    "in one way. In Excel, give the column the format Text before you fill it."
+                    f"{_difference(other, spelling)}, so one {kind} would count as two. Spell "
+                    "each id in one way. In Excel, give the column the format Text before you "
+                    "fill it."
                 )
-            if _ROUNDED.fullmatch(own):
-                rounded.append(place)
-    if rounded:
+            if _ROUNDED.fullmatch(spelling):
+                rounded_places.append(place)
+    if rounded_places:
         raise InputError(
-            f"{rounded[0]}: a spreadsheet has rounded this {kind} id to a power of ten. Export "
-            "the table again, with the column's format as Text."
+            f"{rounded_places[0]}: a spreadsheet has rounded this {kind} id to a power of ten. "
+            "Export the table again, with the column's format as Text."
         )
 
 
 def _without_spaces(text: str) -> str:
-    """Invisible characters go too, and the apostrophe or formula with which Excel guards text."""
-    kept = (x for x in unicodedata.normalize("NFKC", text) if x.isprintable() and not x.isspace())
-    return "".join(kept).lstrip("=").strip("'\"")
+    """Remove spaces, invisible characters, and the apostrophe or formula that guards Excel text."""
+    visible = (
+        character
+        for character in unicodedata.normalize("NFKC", text)
+        if character.isprintable() and not character.isspace()
+    )
+    return "".join(visible).lstrip("=").strip("'\"")
 
 
 def _as_number(text: str) -> str:
+    """Spell a whole number with digits alone, so that 1e3, 1000.0 and +1000 are alike."""
     if _POWER.fullmatch(text):
         text = f"{Decimal(text.replace(',', '.')):f}"
-    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
+    whole = _WHOLE_NUMBER.fullmatch(text)
+    return whole[1] if whole else text
 
 
 def _without_leading_zeros(text: str) -> str:
     return re.sub(r"(?<!\d)0+(?=\d)", "", text)
 
 
-_STEPS: dict[str, Callable[[str], str]] = {
+# Each step is named for the difference that it removes.
+_NORMALISING_STEPS: dict[str, Callable[[str], str]] = {
     "spaces or quotes": _without_spaces,
     "capital letters": str.casefold,
     "how a number is written": _as_number,
@@ -86,15 +94,17 @@ _STEPS: dict[str, Callable[[str], str]] = {
 }
 
 
-def _plainest(text: str) -> str:
-    for step in _STEPS.values():
+def _normalise(text: str) -> str:
+    for step in _NORMALISING_STEPS.values():
         text = step(text)
     return text
 
 
 def _difference(first: str, second: str) -> str:
-    """Name the step that makes them alike."""
-    for name, step in _STEPS.items():
-        if (first := step(first)) == (second := step(second)):
+    """Return the name of the normalising step that makes two spellings equal."""
+    for name, step in _NORMALISING_STEPS.items():
+        first = step(first)
+        second = step(second)
+        if first == second:
             return name
     raise AssertionError

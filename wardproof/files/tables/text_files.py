@@ -1,4 +1,4 @@
-"""A text file of any size, gzipped or not, as a stream of lines."""
+"""Read a text file of any size, gzipped or not, as a stream of lines."""
 
 import gzip
 import io
@@ -11,27 +11,36 @@ from typing import IO, NamedTuple, cast
 
 from wardproof.files.decoding import decoded_blocks
 from wardproof.files.duckdb import DAMAGED
-from wardproof.files.tables.headers import MAX_LINE, TOP_LINES, Header, long_line, possible_headers
+from wardproof.files.tables.headers import (
+    MAX_LINE,
+    TOP_LINES,
+    Header,
+    long_line_error,
+    possible_headers,
+)
 from wardproof.schemas.errors import InputError
 
 DELIMITED = (".csv", ".tsv", ".txt", ".psv")
 WORKBOOKS = (".xlsx", ".xlsm")
-ENDINGS = (*DELIMITED, *(f"{x}.gz" for x in DELIMITED), *WORKBOOKS, ".parquet")
+ENDINGS = (*DELIMITED, *(f"{ending}.gz" for ending in DELIMITED), *WORKBOOKS, ".parquet")
 
 
 class File(NamedTuple):
+    """A file that holds a table, or a part of one. `sheet` names its sheet in a workbook."""
+
     path: Path
     place: str  # how an error names it
     sheet: str | None = None
 
     @property
     def ending(self) -> str:
-        return next((x for x in ENDINGS if self.path.name.lower().endswith(x)), "")
+        """The one of `ENDINGS` that the file's name has, or "" if it has none."""
+        return next((ending for ending in ENDINGS if self.path.name.lower().endswith(ending)), "")
 
 
 @contextmanager
 def open_bytes(file: File) -> Iterator[IO[bytes]]:
-    """A gzip's checksum is checked when its end is read."""
+    """Open a file as bytes, unpacking a gzip. Its checksum is checked when its end is read."""
     opener = gzip.open if file.path.name.lower().endswith(".gz") else open
     try:
         with opener(file.path, "rb") as data:
@@ -73,6 +82,7 @@ def split_lines(text: str) -> Iterator[str]:
 
 
 def lines_of(file: File) -> Iterator[str]:
+    """Yield each line of a file, with a plain line feed for whatever it ends in."""
     return (line for text, _ in line_blocks(file) for line in split_lines(text))
 
 
@@ -81,5 +91,5 @@ def top_rows(file: File) -> Iterator[Header]:
     lines = list(itertools.islice(lines_of(file), TOP_LINES))
     for number, line in enumerate(lines, 1):
         if len(line) > MAX_LINE:
-            raise long_line(file.place, number)
+            raise long_line_error(file.place, number)
     return possible_headers(lines, file.place)

@@ -1,4 +1,4 @@
-"""An Excel sheet's cells as the text that its author meant."""
+"""Read an Excel sheet's cells as the text that its author meant."""
 
 import datetime as dt
 import re
@@ -16,37 +16,49 @@ from wardproof.files.archives import MAX_RATIO, unpacked_size
 from wardproof.files.tables.cells import THREE_DECIMALS
 from wardproof.schemas.errors import InputError
 
-MAX_UNPACKED, _SPARE_BYTES = 2**30, 4 * 2**20
-MAX_SHEETS, MAX_CELLS = 200, 50_000_000
+MAX_UNPACKED = 2**30
+_SPARE_BYTES = 4 * 2**20
+MAX_SHEETS = 200
+MAX_CELLS = 50_000_000
 _MAX_ROWS = 2**20  # as in Excel
 _EXACT_BELOW = 1e15  # Excel keeps 15 digits
 _DAMAGED = (
-    *(zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError),
-    *(KeyError, ValueError, SyntaxError, TypeError),
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    NotImplementedError,
+    KeyError,
+    ValueError,
+    SyntaxError,
+    TypeError,
 )
 
 
 def sheet_names(path: Path, place: str) -> list[str]:
-    with _opened(path, place) as book:
+    """Return the name of each sheet in a workbook."""
+    with _open_workbook(path, place) as book:
         return [sheet.title for sheet in book.worksheets]
 
 
 def sheet_rows(path: Path, place: str, name: str | None) -> Iterator[list[str]]:
-    """Yield every row from the first, empty ones too."""
-    with _opened(path, place) as book:
+    """Yield every row of the named sheet, or of the only sheet, empty rows included."""
+    with _open_workbook(path, place) as book:
         wanted = (name or "").strip().lower()
-        sheets = [x for x in book.worksheets if not name or x.title.strip().lower() == wanted]
+        sheets = [
+            sheet for sheet in book.worksheets if not name or sheet.title.strip().lower() == wanted
+        ]
         if len(sheets) != 1:
             fault = "there is no such sheet" if name else "it has several sheets"
             raise InputError(f"{place}: {fault}. Name one in the mapping, as `sheet`.")
         sheets[0].reset_dimensions()  # some programs record too few rows
-        width = cells = 0  # one far cell stands for all the empty ones before it
+        width = cell_count = 0  # one far cell stands for all the empty ones before it
         for number, row in enumerate(sheets[0].iter_rows(), 1):
-            texts = ["" if cell.value is None else _text(cell) for cell in row]
+            texts = ["" if cell.value is None else _cell_text(cell) for cell in row]
             while texts and not texts[-1]:
                 texts.pop()
-            width, cells = max(width, len(texts)), cells + len(row)
-            if number > _MAX_ROWS or max(cells, width * number) > MAX_CELLS:
+            width = max(width, len(texts))
+            cell_count += len(row)
+            if number > _MAX_ROWS or max(cell_count, width * number) > MAX_CELLS:
                 raise InputError(
                     f"{place}, row {number}: over {_MAX_ROWS:,} rows or {MAX_CELLS:,} cells, with "
                     "the empty ones. Export the table alone, as CSV."
@@ -55,11 +67,13 @@ def sheet_rows(path: Path, place: str, name: str | None) -> Iterator[list[str]]:
 
 
 @contextmanager
-def _opened(path: Path, place: str) -> Iterator[Any]:
+def _open_workbook(path: Path, place: str) -> Iterator[Any]:
+    """Open a workbook to read, after checking its size and its checksums."""
     try:
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # they quote cells
-            room = min(MAX_UNPACKED, _SPARE_BYTES + MAX_RATIO * path.stat().st_size)
-            if unpacked_size(zipped := zipfile.ZipFile(file), place) > room:
+            max_bytes = min(MAX_UNPACKED, _SPARE_BYTES + MAX_RATIO * path.stat().st_size)
+            zipped = zipfile.ZipFile(file)
+            if unpacked_size(zipped, place) > max_bytes:
                 raise InputError(
                     f"{place} is over 1 GB unpacked, or {MAX_RATIO} times its size. Export it as "
                     "CSV or Parquet."
@@ -76,20 +90,22 @@ def _opened(path: Path, place: str) -> Iterator[Any]:
         ) from None
 
 
-def _text(cell: Any) -> str:
+def _cell_text(cell: Any) -> str:
+    """Return a cell as text, keeping what its format shows: a time, a % sign or leading zeros."""
     value = cell.value
     if isinstance(value, str | bool):
         return str(value)
-    shown = cell.number_format.lower()
+    number_format = cell.number_format.lower()
     if isinstance(value, dt.datetime):
         value = (value + dt.timedelta(milliseconds=500)).replace(microsecond=0)
-        timed = value.time() != dt.time() or "h" in shown
-        return value.isoformat(" ") if timed else value.date().isoformat()
+        has_time = value.time() != dt.time() or "h" in number_format
+        return value.isoformat(" ") if has_time else value.date().isoformat()
     if not isinstance(value, int | float):
         return str(value)
     if abs(value) >= _EXACT_BELOW:
         return f"{value:.14E}"
-    if re.search(r"[0#] ?%", shown):
+    if re.search(r"[0#] ?%", number_format):
         return f"{value * 100:.12g}%"
     text = re.sub(THREE_DECIMALS, r"\g<0>0", f"{value:.15g}")
-    return text.zfill(len(shown) if set(shown) == {"0"} else 0)
+    is_zero_padded = set(number_format) == {"0"}
+    return text.zfill(len(number_format)) if is_zero_padded else text
