@@ -8,12 +8,13 @@ from typing import Any, get_args
 from pydantic import ValidationError
 
 from wardproof.catalog.session import Progress, Session
-from wardproof.pipeline import validate as validating
+from wardproof.pipeline.validate import validate as run_validation
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.faults import VendorFault
 from wardproof.schemas.task_names import TaskName
+from wardproof.tasks.base import AnyTask
 from wardproof.tasks.registry import task_named
-from wardproof.tasks.risk import score as scoring
+from wardproof.tasks.risk.score import score_folders
 from wardproof.vendor_adapters.parsing import parse_json, parse_xml
 
 Location = str | PathLike[str]
@@ -31,13 +32,13 @@ def validate(
 ) -> dict[str, Any]:
     """Do as `wardproof validate` does, and return what it wrote to `metrics.json`."""
     names = [vendors] if isinstance(vendors, str | PathLike) else vendors
-    evaluation = validating.validate(
-        Session(_path(workspace)),
+    evaluation = run_validation(
+        Session(_optional_path(workspace)),
         fspath(cohort),
         [fspath(name) for name in names],
         Path(out),
         labels_name=labels,
-        plan_path=_path(plan),
+        plan_path=_optional_path(plan),
         scheduler=scheduler,
     )
     return evaluation.model_dump(mode="json")
@@ -47,32 +48,41 @@ def score(
     labels: Location, predictions: Location, *, plan: Location | None = None
 ) -> dict[str, Any]:
     """Return what `wardproof score --json` prints."""
-    model = scoring.score_folders(Path(labels), Path(predictions), _path(plan), None, Progress())
-    return model.model_dump(mode="json")
+    evaluation = score_folders(
+        Path(labels), Path(predictions), _optional_path(plan), None, Progress()
+    )
+    return evaluation.model_dump(mode="json")
 
 
 def read_results(path: Location) -> dict[str, Any]:
     """Check a standard result, XML or JSON, and return it in the shape of the JSON."""
-    path, place = Path(path), ""
+    path = Path(path)
+    is_xml = path.suffix.lower() == ".xml"
+    fault_location = ""
     try:
-        data, is_xml = path.read_bytes(), path.suffix.lower() == ".xml"
-        top = dict(parse_xml(data).attrib) if is_xml else parse_json(data)
-        stated = top.get("task") if isinstance(top, dict) else None
-        task = task_named(next((name for name in get_args(TaskName) if name == stated), "sepsis"))
-        results = task.results.model_validate(task.results_from_xml(data) if is_xml else top)
+        data = path.read_bytes()
+        top_level = dict(parse_xml(data).attrib) if is_xml else parse_json(data)
+        task = _stated_task(top_level)
+        results = task.results.model_validate(task.results_from_xml(data) if is_xml else top_level)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
     except ValidationError as error:
         fault = error.errors()[0]
-        place = f", at {'/'.join(map(str, fault['loc']))} ({fault['msg']})"
+        fault_location = f", at {'/'.join(map(str, fault['loc']))} ({fault['msg']})"
     except VendorFault:
         pass
     else:
         return results.model_dump(mode="json", exclude_none=True)
     raise InputError(
-        f"{path}{place}: not a standard result. Check it against the published schema."
+        f"{path}{fault_location}: not a standard result. Check it against the published schema."
     )
 
 
-def _path(location: Location | None) -> Path | None:
+def _stated_task(top_level: object) -> AnyTask:
+    """Return the task that a result names, or the sepsis task if it names no known one."""
+    stated = top_level.get("task") if isinstance(top_level, dict) else None
+    return task_named(next((name for name in get_args(TaskName) if name == stated), "sepsis"))
+
+
+def _optional_path(location: Location | None) -> Path | None:
     return None if location is None else Path(location)

@@ -24,10 +24,13 @@ def so_far(
     stored: StoredRound | None,
     rules: ConsensusRules | None = None,
 ) -> Consensus:
-    """Return what freezing would give now. With no round, take the reads imported with none."""
+    """Return the consensus that freezing would give now.
+
+    With no round, it is made from the reads that were imported outside any round.
+    """
     reads = stored.reads if stored else reads_of(session, cohort.default_task, cohort.name, None)
-    make = review_for(cohort.default_task).consensus
-    return make(session, cohort, reads.latest(), stored, rules or ConsensusRules())
+    review = review_for(cohort.default_task)
+    return review.consensus(session, cohort, reads.latest(), stored, rules or ConsensusRules())
 
 
 def freeze(
@@ -41,55 +44,78 @@ def freeze(
     sizes: tuple[float, float] | None = None,
     close: bool | None = None,
 ) -> Consensus:
-    """Closing cannot be undone, so unless `close` says otherwise a round closes only if done."""
+    """Store the readers' consensus as the label set `name`, and return it.
+
+    Closing cannot be undone, so unless `close` says otherwise the round is closed only if no
+    answer is awaited.
+    """
     check_name(name, "label set")
-    workspace, cohort = session.workspace, named_cohort(session, cohort_name)
+    workspace = session.workspace
+    cohort = named_cohort(session, cohort_name)
     stored = find_round(session, cohort.name, round_name) if round_name else None
     rules = ConsensusRules(onset_within=onset_within, votes=votes, sizes=sizes)
 
-    def frozen() -> tuple[Consensus, Record]:
-        found = so_far(session, cohort, stored, rules)
-        details = {
-            "description": _described(found.summary),
-            found.field: found.summary.model_dump(mode="json"),
-        }
-        columns = (x for table in found.labels.tables.values() for x in table.values())
-        content = digest(cohort.hash, found.summary, *columns)
-        return found, Record(
-            kind="labels", scope=cohort.name, name=name, hash=content, details=details
-        )
-
-    before = stored.reads.latest() if stored else []
-    found, record = frozen()
-    if (found.labels.excluded != "").all():
-        raise _nothing_settled(session, cohort, asked=found.asked)
-    if any(x.hash != record.hash for x in workspace.find("labels", scope=cohort.name, name=name)):
+    reads_before = stored.reads.latest() if stored else []
+    consensus = so_far(session, cohort, stored, rules)
+    record = _label_set_record(cohort, name, consensus)
+    if (consensus.labels.excluded != "").all():
+        raise _nothing_settled(session, cohort, asked=consensus.asked)
+    same_name = workspace.find("labels", scope=cohort.name, name=name)
+    if any(earlier.hash != record.hash for earlier in same_name):
         raise name_taken(record)
-    if stored and (not stored.progress().awaited if close is None else close):
+
+    if stored and _should_close(stored, close):
         close_round(session, stored)
-        if stored.reads.latest() != before:  # an answer was saved meanwhile
-            found, record = frozen()
+        if stored.reads.latest() != reads_before:  # An answer was saved meanwhile.
+            consensus = so_far(session, cohort, stored, rules)
+            record = _label_set_record(cohort, name, consensus)
+    _store_label_set(session, record, consensus)
+    return consensus
+
+
+def _should_close(stored: StoredRound, close: bool | None) -> bool:
+    if close is None:
+        return not stored.progress().awaited
+    return close
+
+
+def _label_set_record(cohort: AnyCohort, name: str, consensus: Consensus) -> Record:
+    """Return the record of a consensus as a label set, with no artefact yet."""
+    details = {
+        "description": _describe_readers(consensus.summary),
+        consensus.field: consensus.summary.model_dump(mode="json"),
+    }
+    columns = (column for table in consensus.labels.tables.values() for column in table.values())
+    content_hash = digest(cohort.hash, consensus.summary, *columns)
+    return Record(kind="labels", scope=cohort.name, name=name, hash=content_hash, details=details)
+
+
+def _store_label_set(session: Session, record: Record, consensus: Consensus) -> None:
+    workspace = session.workspace
+    tables = consensus.labels.tables
+    artefacts = {name: workspace.artefacts.put(table) for name, table in tables.items()}
     try:
-        artefacts = {x: workspace.artefacts.put(y) for x, y in found.labels.tables.items()}
         workspace.add(replace(record, artefacts=artefacts))
     except NameTaken:
         raise name_taken(record) from None
-    return found
 
 
-def _described(summary: Adjudication | ScanReading) -> str:
+def _describe_readers(summary: Adjudication | ScanReading) -> str:
     if summary.simulated_readers == summary.readers:
         return "the consensus of simulated readers"
-    return "the consensus of its readers" + ", not all of them real" * summary.simulated
+    if summary.simulated:
+        return "the consensus of its readers, not all of them real"
+    return "the consensus of its readers"
 
 
 def _nothing_settled(session: Session, cohort: AnyCohort, *, asked: bool) -> InputError:
+    """Return the error for a consensus that has no case. `asked` says if any went to a reader."""
     if asked:
         return InputError(
             f"No {CASE_NOUNS[cohort.default_task]} is settled yet, so there is nothing to freeze. "
             "Each needs more answers: a majority, or as many as any --votes asks for."
         )
-    rounds = ", ".join(x.name for x in session.workspace.find("round", scope=cohort.name))
+    rounds = ", ".join(record.name for record in session.workspace.find("round", scope=cohort.name))
     return InputError(
         f"Cohort {cohort.name} has no reads outside a round. Run `wardproof reads import`"
         + (f", or add --round with one of: {rounds}." if rounds else ".")

@@ -2,20 +2,19 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 
 from wardproof import reference
-from wardproof.catalog import rounds
 from wardproof.catalog.cohort_kinds import DEFAULT_TASK
 from wardproof.catalog.keys import check_signing_key
 from wardproof.catalog.report_folders import check_for_report
+from wardproof.catalog.rounds import StoredRound
 from wardproof.catalog.session import Session
 from wardproof.files.settings import read_settings
 from wardproof.pipeline import accounts, consensus
-from wardproof.pipeline import rounds as new_rounds
-from wardproof.pipeline.rounds import all_rounds
+from wardproof.pipeline.rounds import all_rounds, open_round, propose
 from wardproof.pipeline.validate import validate
 from wardproof.pipeline.vendors import bundled_for
 from wardproof.schemas.accounts import Account, Role
@@ -27,12 +26,16 @@ from wardproof.tasks.base import SimulatedReaders
 from wardproof.tasks.registry import task_named
 
 LABELS = "simulated-consensus"
-_READERS, _ARBITER = [f"{SIMULATED}-{n}" for n in (1, 2, 3)], f"{SIMULATED}-arbiter"
+_READERS = [f"{SIMULATED}-{number}" for number in (1, 2, 3)]
+_ARBITER = f"{SIMULATED}-arbiter"
 
 
 @dataclass(frozen=True)
 class Demo:
-    """`passwords` are one-time. An account whose user has chosen a password has None."""
+    """The demo's evaluation, and a one-time password for each of its accounts.
+
+    An account whose user has already chosen a password has None.
+    """
 
     evaluation: AnyEvaluation
     passwords: dict[str, str | None]
@@ -41,81 +44,109 @@ class Demo:
 def demo(
     session: Session, out: Path, *, task: TaskName = DEFAULT_TASK, plan_path: Path | None = None
 ) -> Demo:
+    """Validate a task's bundled models on a synthetic cohort, and set up the viewer to try."""
     plan_path = plan_path or Path(reference.__file__).with_name(f"plan-{task}.yaml")
     labels_name = read_settings(plan_path, task_named(task).plan).labels
-    check_for_report(session, out, bundled_for(task))
+    vendors = bundled_for(task)
+    check_for_report(session, out, vendors)
     check_signing_key(session)
-    trial = task_named(task).demo(session)
-    if trial.readers:
+
+    data = task_named(task).demo(session)
+    if data.readers:
         labels_name = labels_name or LABELS
-        if not session.workspace.find("labels", scope=trial.cohort, name=LABELS):
-            _read_everything(session, trial.cohort, trial.readers)
+        if not session.workspace.find("labels", scope=data.cohort, name=LABELS):
+            _label_by_simulated_readers(session, data.cohort, data.readers)
     evaluation = validate(
-        session, trial.cohort, bundled_for(task), out, labels_name=labels_name, plan_path=plan_path
+        session, data.cohort, vendors, out, labels_name=labels_name, plan_path=plan_path
     )
-    roles = get_args(Role) if trial.readers else ("analyst",)
-    passwords = dict(_account(session, role) for role in roles)
-    if trial.readers:
-        _leave_a_round_open(session, trial.cohort, trial.readers)
+
+    roles = get_args(Role) if data.readers else ("analyst",)
+    passwords = {accounts.DEMO + role: _prepare_account(session, role) for role in roles}
+    if data.readers:
+        _open_round_to_try(session, data.cohort, data.readers)
     return Demo(evaluation, passwords)
 
 
-def _read_everything(session: Session, cohort: str, readers: SimulatedReaders) -> None:
-    arbiters = [_ARBITER] * readers.arbitrated
+def _label_by_simulated_readers(session: Session, cohort: str, readers: SimulatedReaders) -> None:
+    """Have simulated readers read every case, and freeze their consensus as a label set."""
+    arbiters = [_ARBITER] if readers.arbitrated else []
     request = RoundRequest(
         cohort=cohort, name=SIMULATED, readers=_READERS, arbiters=arbiters, stays=None
     )
-    stored = new_rounds.open_round(session, new_rounds.propose(session, request))
+    stored = open_round(session, propose(session, request))
     if not stored.closed:
         for reader in _READERS:
-            _simulate(stored, readers, reader, "reader", stored.cases.ids.tolist())
-        disputed = [x for x, y in stored.rulings(stored.reads.latest()).items() if y.disputed]
-        _simulate(stored, readers, _ARBITER, "arbiter", disputed)
+            _add_simulated_reads(stored, readers, reader, "reader", stored.cases.ids.tolist())
+        rulings = stored.rulings(stored.reads.latest())
+        disputed = [case_id for case_id, ruling in rulings.items() if ruling.disputed]
+        _add_simulated_reads(stored, readers, _ARBITER, "arbiter", disputed)
     consensus.freeze(session, cohort, LABELS, SIMULATED)
 
 
-def _leave_a_round_open(session: Session, cohort: str, readers: SimulatedReaders) -> None:
-    """The newcomer is the second of two readers, so any disagreement goes to a task's arbiter."""
-    reader, arbiter = (accounts.DEMO + role for role in ("reader", "arbiter"))
-    held = all_rounds(session, scope=cohort)
-    theirs = [x for x in held if reader in x.round.readers]
-    people = {x.account.name: x.account for x in accounts.list_accounts(session)}
-    usable = all(
-        not people[x].disabled and x.removeprefix(accounts.DEMO) in people[x].roles
-        for x in (reader, arbiter)
-    )
-    if not usable or any(not x.closed for x in theirs):
+def _open_round_to_try(session: Session, cohort: str, readers: SimulatedReaders) -> None:
+    """Open a short round for the demo's reader, unless one is open or the accounts were changed.
+
+    The newcomer is the second of two readers, so any disagreement goes to a task's arbiter.
+    """
+    reader = accounts.DEMO + "reader"
+    arbiter = accounts.DEMO + "arbiter"
+    earlier_rounds = [
+        stored for stored in all_rounds(session, scope=cohort) if reader in stored.round.readers
+    ]
+    if not (_can_act_as(session, "reader") and _can_act_as(session, "arbiter")):
         return
+    if any(not stored.closed for stored in earlier_rounds):
+        return
+    case_ids = readers.to_try(np.random.default_rng(len(earlier_rounds)))
     request = RoundRequest(
         cohort=cohort,
-        name="try-it" + f"-{len(theirs) + 1}" * bool(theirs),
+        name=f"try-it-{len(earlier_rounds) + 1}" if earlier_rounds else "try-it",
         readers=[_READERS[0], reader],
-        stays={x: x for x in readers.to_try(np.random.default_rng(len(theirs)))},
+        stays={case_id: case_id for case_id in case_ids},
     )
-    seats: dict[str, Any] = (
-        {"rule": "arbiter", "arbiters": [arbiter]} if readers.arbitrated else {"each": 2}
-    )
-    stored = new_rounds.open_round(session, new_rounds.propose(session, replace(request, **seats)))
-    _simulate(stored, readers, _READERS[0], "reader", stored.cases.ids.tolist())
+    if readers.arbitrated:
+        request = replace(request, rule="arbiter", arbiters=[arbiter])
+    else:
+        request = replace(request, each=2)
+    stored = open_round(session, propose(session, request))
+    _add_simulated_reads(stored, readers, _READERS[0], "reader", stored.cases.ids.tolist())
 
 
-def _simulate(
-    stored: rounds.StoredRound,
+def _can_act_as(session: Session, role: Role) -> bool:
+    """Say whether the demo's account for a role is enabled and still has that role."""
+    credentials = Accounts(session.workspace.audit).get(accounts.DEMO + role)
+    if not credentials or credentials.account.disabled:
+        return False
+    return role in credentials.account.roles
+
+
+def _add_simulated_reads(
+    stored: StoredRound,
     readers: SimulatedReaders,
-    name: str,
+    reader: str,
     seat: ReaderRole,
-    cases: list[str],
+    case_ids: list[str],
 ) -> None:
-    answered = zip(cases, readers.answers(name, seat, cases), strict=True)
+    answers = readers.answers(reader, seat, case_ids)
     stored.reads.add(
-        [Read(case_id=x, reader=name, seat=seat, answer=y, imported=True) for x, y in answered]
+        [
+            Read(case_id=case_id, reader=reader, seat=seat, answer=answer, imported=True)
+            for case_id, answer in zip(case_ids, answers, strict=True)
+        ]
     )
 
 
-def _account(session: Session, role: Role) -> tuple[str, str | None]:
-    store, name = Accounts(session.workspace.audit), accounts.DEMO + role
-    if (held := store.get(name)) and (held.account.disabled or not held.one_time_until):
-        return name, None
-    account = Account(name=name, display_name=f"Demo {role}", roles=(role,), demo=True)
-    action = "account.reset" if held else "account.add"
-    return name, accounts.issue_password(store, action, held.account if held else account)
+def _prepare_account(session: Session, role: Role) -> str | None:
+    """Add the demo's account for a role if need be, and return a new one-time password.
+
+    Return None, and change nothing, if the account is disabled or its user has chosen a password.
+    """
+    store = Accounts(session.workspace.audit)
+    name = accounts.DEMO + role
+    existing = store.get(name)
+    if not existing:
+        account = Account(name=name, display_name=f"Demo {role}", roles=(role,), demo=True)
+        return accounts.issue_password(store, "account.add", account)
+    if existing.account.disabled or not existing.one_time_until:
+        return None
+    return accounts.issue_password(store, "account.reset", existing.account)

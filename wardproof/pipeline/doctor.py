@@ -1,4 +1,4 @@
-"""`doctor`: what is missing on this machine, and how to mend it."""
+"""`doctor`: say what is missing on this machine, and how to mend it."""
 
 import os
 import secrets
@@ -25,41 +25,50 @@ _MIN_FREE_BYTES = 2 * 2**30
 
 
 def examine(session: Session) -> Iterator[CheckResult]:
-    """Change nothing: a workspace or base image that does not exist yet is no fault."""
-    yield _finding(_workspace, session)
-    yield _finding(_policy, session)
-    yield from [CheckResult(False, x) for x in keys.faults(session)] or [_finding(_keys, session)]
-    yield (engine := _finding(_engine, session))
-    if engine.passed:
-        yield _finding(_sandbox, session)
-        yield _finding(_images, session)
+    """Check the workspace, the sandbox policy, the keys, Docker and the images.
+
+    Nothing is changed: a workspace or base image that does not exist yet is no fault.
+    """
+    yield _run_check(_check_workspace, session)
+    yield _run_check(_check_policy, session)
+    if key_faults := list(keys.faults(session)):
+        yield from (CheckResult(False, fault) for fault in key_faults)
+    else:
+        yield _run_check(_check_signing_key, session)
+    engine_result = _run_check(_check_engine, session)
+    yield engine_result
+    if engine_result.passed:
+        yield _run_check(_check_sandbox, session)
+        yield _run_check(_check_images, session)
 
 
-def _finding(check: Callable[[Session], str], session: Session) -> CheckResult:
+def _run_check(check: Callable[[Session], str], session: Session) -> CheckResult:
+    """Run a check, which returns a sentence if it passes and raises an error if it fails."""
     try:
         return CheckResult(True, check(session))
     except WardproofError as error:
         return CheckResult(False, str(error))
 
 
-def _workspace(session: Session) -> str:
+def _check_workspace(session: Session) -> str:
     root = session.root
     nearest = nearest_existing(root)
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise SetupError(f"The workspace {root} cannot be written. Name another with --workspace.")
-    if (free := shutil.disk_usage(nearest).free) < _MIN_FREE_BYTES:
+    free_bytes = shutil.disk_usage(nearest).free
+    if free_bytes < _MIN_FREE_BYTES:
         raise SetupError(f"The disk of {root} has under 2 GB free. Make room, or use another.")
-    held = f"holds {len(session.workspace.find('cohort'))} cohorts" if root.exists() else "is new"
-    return f"The workspace {root} {held}, with {free / 2**30:.0f} GB free."
+    state = f"holds {len(session.workspace.find('cohort'))} cohorts" if root.exists() else "is new"
+    return f"The workspace {root} {state}, with {free_bytes / 2**30:.0f} GB free."
 
 
-def _policy(session: Session) -> str:
+def _check_policy(session: Session) -> str:
     if relaxed := session.policy.relaxations():
         return f"{POLICY_FILE} relaxes the sandbox, and reports will say so: {'; '.join(relaxed)}."
     return "The sandbox policy relaxes nothing."
 
 
-def _keys(session: Session) -> str:
+def _check_signing_key(session: Session) -> str:
     if not (session.keys / PRIVATE_KEY).exists():
         return f"There is no signing key yet. The first report makes one in {session.keys}."
     return (
@@ -67,7 +76,7 @@ def _keys(session: Session) -> str:
     )
 
 
-def _engine(session: Session) -> str:
+def _check_engine(session: Session) -> str:
     try:
         engine = session.engine
     except SetupError as error:
@@ -75,23 +84,29 @@ def _engine(session: Session) -> str:
     return f"Docker {engine.version}: {engine.cpus} CPUs, {engine.memory / 2**30:.0f} GB of memory."
 
 
-def _sandbox(session: Session) -> str:
-    if not (base := existing_base_id(session)):
+def _check_sandbox(session: Session) -> str:
+    base = existing_base_id(session)
+    if not base:
         return f"{BASE_IMAGE} is not built yet. The first run builds it, offline."
     sandbox = DockerSandbox(session.engine, base, base, SandboxPolicy(), secrets.token_hex())
-    copy = "open('/output/b', 'w').write(open('/input/a').read())"
-    if sandbox.exchange_files(["python3", "-c", copy], Inputs.of({"a": b"1"}), Log()).files != {
-        "b": b"1"
-    }:
+    copy_script = "open('/output/b', 'w').write(open('/input/a').read())"
+    result = sandbox.exchange_files(["python3", "-c", copy_script], Inputs.of({"a": b"1"}), Log())
+    if result.files != {"b": b"1"}:
         raise SetupError(f"{BASE_IMAGE} does not run. Rebuild it: `wardproof vendor base-image`.")
     check_grants(replace(sandbox, policy=session.policy), str(session.root / POLICY_FILE))
     return f"A confined container of {BASE_IMAGE} ran and returned a file."
 
 
-def _images(session: Session) -> str:
+def _check_images(session: Session) -> str:
     vendors = list_vendors(session) if session.root.is_dir() else []
-    pinned = [x for x in vendors if x.image_id and x.manifest.name not in BUNDLED]
-    lost = [x.manifest for x in pinned if not images.has_id(session.engine, str(x.image_id))]
+    pinned = [
+        vendor for vendor in vendors if vendor.image_id and vendor.manifest.name not in BUNDLED
+    ]
+    lost = [
+        vendor.manifest
+        for vendor in pinned
+        if not images.has_id(session.engine, str(vendor.image_id))
+    ]
     if lost:
         names = ", ".join(f"{manifest.name}@{manifest.version}" for manifest in lost)
         raise SetupError(f"The engine no longer has the image of {names}. Load it again.")

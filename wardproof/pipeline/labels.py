@@ -14,20 +14,19 @@ from wardproof.tasks.registry import review_for
 def export_labels(
     session: Session, cohort_name: str, name: str, path: Path, **beside: Path | None
 ) -> tuple[int, int | None]:
-    """Write a label set as a table, and the files `beside` it by option.
+    """Write a label set as a table, and any further files that options ask for `beside` it.
 
-    Return the number of rows, and the version of the rules if a definition derived them.
+    Return the number of rows, and the version of the rules if a definition derived the labels.
     """
-    asked = {option: file for option, file in beside.items() if file}
-    output_files.check_table_paths(session, path, *asked.values())
+    extra_files = {option: file for option, file in beside.items() if file}
+    output_files.check_table_paths(session, path, *extra_files.values())
     cohort = named_cohort(session, cohort_name)
-    parts = review_for(cohort.default_task)
-    for option in asked.keys() - parts.beside_labels:
-        raise InputError(
-            f"A cohort of {CASE_NOUNS[cohort.default_task]}s has no --{option}. Leave it out."
-        )
-    rows = parts.export_labels(session, cohort, name, path, asked)
+    review = review_for(cohort.default_task)
+    unsupported = [option for option in extra_files if option not in review.beside_labels]
+    if unsupported:
+        noun = CASE_NOUNS[cohort.default_task]
+        raise InputError(f"A cohort of {noun}s has no --{unsupported[0]}. Leave it out.")
+    row_count = review.export_labels(session, cohort, name, path, extra_files)
     record = find_labels(session, cohort.name, name)
-    return rows, stay_label_summary(
-        record
-    ).rules_version if "definition" in record.details else None
+    is_derived = "definition" in record.details
+    return row_count, stay_label_summary(record).rules_version if is_derived else None

@@ -25,7 +25,7 @@ from wardproof.schemas.evidence import Evidence, History, TestedImage
 from wardproof.tasks.registry import task_named
 from wardproof.version import __version__
 
-Files = Iterable[tuple[str, bytes]]
+Files = Iterable[tuple[str, bytes]]  # each file's path within the folder, and its content
 
 
 def publish(
@@ -42,10 +42,10 @@ def publish(
     Return what was signed, and the documents but for the row-level ones.
     """
     public_key = session.signer.public
-    audit, metrics = session.workspace.audit, evaluation.model_dump_json(indent=1).encode() + b"\n"
-    about = {"cohort": evaluation.cohort.hash, "audience": evaluation.audience}
-    entry = audit.append(
-        "report.write", **about, vendors=list(evaluation.vendors), metrics=_sha256(metrics)
+    metrics = evaluation.model_dump_json(indent=1).encode() + b"\n"
+    audit_details = {"cohort": evaluation.cohort.hash, "audience": evaluation.audience}
+    entry = session.workspace.audit.append(
+        "report.write", **audit_details, vendors=list(evaluation.vendors), metrics=_sha256(metrics)
     )
     evidence = Evidence(
         issued=entry.time,
@@ -54,68 +54,84 @@ def publish(
         cohort_hash=evaluation.cohort.hash,
         labels_hash=evaluation.labels.hash,
         plan_hash=digest(evaluation.plan),
-        vendors={
-            name: TestedImage(version=run.version, image_id=run.image_id, run_hash=run.run_hash)
-            for name, vendor in evaluation.vendors.items()
-            if (run := vendor.provenance)
-        },
+        vendors=_tested_images(evaluation),
         history=history,
         audit_entries=entry.number,
         audit_head=entry.hash,
         copy_of=copy_of,
         public_key=public_key,
     )
-    parts = task_named(evaluation.task)
-    documents = {METRICS: metrics, WORKBOOK: parts.render_workbook(evaluation)}
-    documents[PDF] = parts.render_pdf(evaluation, evidence)
-    _write_signed(session, out, evidence, itertools.chain(row_level, documents.items()), about)
+    task = task_named(evaluation.task)
+    documents = {
+        METRICS: metrics,
+        WORKBOOK: task.render_workbook(evaluation),
+        PDF: task.render_pdf(evaluation, evidence),
+    }
+    files = itertools.chain(row_level, documents.items())
+    _write_signed(session, out, evidence, files, audit_details)
     return evidence, documents
 
 
 def publish_comparison(
     session: Session, out: Path, trends: Trends, reports: Sequence[AnyEvaluation], last: Evidence
 ) -> None:
-    """Replace any earlier comparison in `out`. `last` is what the last of its reports signed."""
+    """Write and sign a comparison, replacing any earlier one in `out`.
+
+    `last` is what the last of its reports signed.
+    """
     from wardproof.reports.comparison_pdf import render_pdf  # slow to import
 
-    data, about = trends.model_dump_json(indent=1).encode() + b"\n", {"audience": last.audience}
+    data = trends.model_dump_json(indent=1).encode() + b"\n"
     entry = session.workspace.audit.append("comparison.write", comparison=_sha256(data))
-    own = {
+    changes = {
         "issued": entry.time,
         "software_version": __version__,
         "audit_entries": entry.number,
         "audit_head": entry.hash,
-        "compared": tuple(x.manifest for x in trends.reports),
+        "compared": tuple(report.manifest for report in trends.reports),
         "public_key": session.signer.public,
     }
-    evidence = last.model_copy(update=own)
+    evidence = last.model_copy(update=changes)
     files = {COMPARISON: data, COMPARISON_PDF: render_pdf(trends, reports, evidence)}
-    _write_signed(session, out, evidence, files.items(), about)
+    _write_signed(session, out, evidence, files.items(), {"audience": last.audience})
+
+
+def _tested_images(evaluation: AnyEvaluation) -> dict[str, TestedImage]:
+    images = {}
+    for name, vendor in evaluation.vendors.items():
+        if provenance := vendor.provenance:
+            images[name] = TestedImage(
+                version=provenance.version,
+                image_id=provenance.image_id,
+                run_hash=provenance.run_hash,
+            )
+    return images
 
 
 def _write_signed(
-    session: Session, out: Path, evidence: Evidence, files: Files, logged: Mapping[str, str]
+    session: Session, out: Path, evidence: Evidence, files: Files, audit_details: Mapping[str, str]
 ) -> None:
+    """Write the files as drafts, sign their hashes, and only then put them in place."""
+    drafts: dict[str, AtomicFile] = {}
+    hashes: dict[str, str] = {}
     with ExitStack() as stack:
-        drafts, hashes = {}, {}
 
-        def draft(name: str, data: bytes) -> None:
+        def write_draft(name: str, data: bytes) -> None:
             (out / name).parent.mkdir(parents=True, exist_ok=True)
             drafts[name] = stack.enter_context(AtomicFile(out / name))
             drafts[name].write(data)
 
         for name, data in files:
-            draft(name, data)
+            write_draft(name, data)
             hashes[name] = _sha256(data)
-        signed = session.signer.sign(
-            evidence.model_copy(update={"files": dict(sorted(hashes.items()))})
-        )
-        for name, data in signed.items():
-            draft(name, data)
+        manifest = evidence.model_copy(update={"files": dict(sorted(hashes.items()))})
+        signature_files = session.signer.sign(manifest)
+        for name, data in signature_files.items():
+            write_draft(name, data)
         session.workspace.audit.append(
             SIGNED,
-            **logged,
-            manifest=_sha256(signed[MANIFEST]),
+            **audit_details,
+            manifest=_sha256(signature_files[MANIFEST]),
             key=fingerprint(evidence.public_key),
         )
         with sole_writer(out):
@@ -123,7 +139,7 @@ def _write_signed(
             # If this is cut short, the manifest says what to remove, and nothing verifies.
             for name in (MANIFEST, *hashes, SIGNATURE):
                 drafts[name].keep()
-    if others := files_in(out).keys() - hashes.keys() - signed.keys():
+    if others := files_in(out).keys() - hashes.keys() - signature_files.keys():
         session.progress.say(f"{out} also holds {min(others)}, which `verify` will name as added.")
 
 

@@ -1,43 +1,59 @@
-"""`reads import` and `reads export`."""
+"""`reads import` and `reads export`: move readers' answers between files and the workspace."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from wardproof.annotation.chart_review.spreadsheets import reader_of
 from wardproof.catalog import output_files
 from wardproof.catalog.cohort_kinds import named_cohort
+from wardproof.catalog.rounds import StoredRound
 from wardproof.catalog.session import Session
 from wardproof.files.tables.writing import OutputTable
 from wardproof.pipeline.rounds import find_round, reads_of
 from wardproof.schemas.base import CASE_NOUNS
 from wardproof.schemas.errors import InputError
+from wardproof.schemas.reads import Read
+from wardproof.tasks.base_review import AnyReview
 from wardproof.tasks.registry import review_for
+
+_READER_COLUMN = 1
 
 
 @dataclass(frozen=True)
 class ImportedReads:
+    """What an imported file held, for telling the user."""
+
     reads: int
-    stored: int
+    stored: int  # the reads that were new or revised
     unanswered: int
-    stays: int
+    stays: int  # the cases that were read, of any kind
     readers: Counter[str]
-    case: str
+    case: str  # the noun for one case
     faults: tuple[str, ...]
 
 
 def import_reads(
     session: Session, cohort_name: str, path: Path, round_name: str | None
 ) -> ImportedReads:
-    """An answer that differs from a reader's last one revises it."""
+    """Store the reads in a file. An answer that differs from a reader's last one revises it."""
     cohort = named_cohort(session, cohort_name)
-    stored = find_round(session, cohort.name, round_name) if round_name else None
+    stored_round = find_round(session, cohort.name, round_name) if round_name else None
     store = reads_of(session, cohort.default_task, cohort.name, round_name)
-    sheet = review_for(cohort.default_task).read_file(session, cohort, path, stored, store.latest())
-    new = store.add(sheet.reads)
-    cases, readers = {x.case_id for x in sheet.given}, Counter(x.reader for x in sheet.given)
-    counts = len(sheet.given), new, sheet.unanswered, len(cases)
-    return ImportedReads(*counts, readers, CASE_NOUNS[cohort.default_task], sheet.faults)
+    review = review_for(cohort.default_task)
+    file = review.read_file(session, cohort, path, stored_round, store.latest())
+    stored_count = store.add(file.reads)
+    return ImportedReads(
+        reads=len(file.given),
+        stored=stored_count,
+        unanswered=file.unanswered,
+        stays=len({read.case_id for read in file.given}),
+        readers=Counter(read.reader for read in file.given),
+        case=CASE_NOUNS[cohort.default_task],
+        faults=file.faults,
+    )
 
 
 def export_reads(
@@ -49,31 +65,50 @@ def export_reads(
     versions: bool = False,
     reader: str | None = None,
 ) -> int:
-    """Write the answers with no note, and an empty row for each that a round still awaits."""
+    """Write the answers, without their notes, as a table. Return its number of rows.
+
+    Each answer that a round still awaits gets an empty row.
+    """
     output_files.check_table_paths(session, path)
     cohort = named_cohort(session, cohort_name)
-    stored = find_round(session, cohort.name, round_name) if round_name else None
-    store, parts = (
-        reads_of(session, cohort.default_task, cohort.name, round_name),
-        review_for(cohort.default_task),
-    )
+    stored_round = find_round(session, cohort.name, round_name) if round_name else None
+    store = reads_of(session, cohort.default_task, cohort.name, round_name)
+    review = review_for(cohort.default_task)
     reads = store.versions() if versions else store.latest()
-    rows = [
-        [x.case_id, x.reader, *cells, x.seat, x.time]
-        for x in reads
-        for cells in parts.rows(x.answer)
-    ]
-    answered, empty = {(x.case_id, x.reader) for x in reads}, [""] * (len(parts.columns) - 2)
-    awaited = (x for x in (stored.asked if stored else ()) if x not in answered)
-    rows += [[case, reader, *empty, "reader", ""] for case, reader in awaited]
+
+    rows = _answered_rows(review, reads)
+    if stored_round:
+        rows += _awaited_rows(review, reads, stored_round)
     if reader is not None:
-        if not (rows := [row for row in rows if row[1] == reader_of(reader)]):
+        rows = [row for row in rows if row[_READER_COLUMN] == reader_of(reader)]
+        if not rows:
             raise InputError("That reader has no row here. Check --reader and --round.")
-    elif stored and not stored.closed:
+    elif stored_round and not stored_round.closed:
         session.progress.say("This file is not blind. For one to give to a reader, add --reader.")
-    table = OutputTable(
-        [*parts.columns, "seat", "saved", "round"], [[*x, round_name] for x in rows]
+
+    header = [*review.columns, "seat", "saved", "round"]
+    table = OutputTable(header, [[*row, round_name] for row in rows])
+    output_files.write_tables(
+        session, [(path, table)], "reads.export", cohort=cohort.name, round=round_name or ""
     )
-    logged = {"cohort": cohort.name, "round": round_name or ""}
-    output_files.write_tables(session, [(path, table)], "reads.export", **logged)
     return len(rows)
+
+
+def _answered_rows(review: AnyReview, reads: Sequence[Read[Any]]) -> list[list[object]]:
+    return [
+        [read.case_id, read.reader, *cells, read.seat, read.time]
+        for read in reads
+        for cells in review.rows(read.answer)
+    ]
+
+
+def _awaited_rows(
+    review: AnyReview, reads: Sequence[Read[Any]], stored_round: StoredRound
+) -> list[list[object]]:
+    answered = {(read.case_id, read.reader) for read in reads}
+    empty_answer = [""] * (len(review.columns) - 2)  # all columns but the case and the reader
+    return [
+        [case_id, reader, *empty_answer, "reader", ""]
+        for case_id, reader in stored_round.asked
+        if (case_id, reader) not in answered
+    ]

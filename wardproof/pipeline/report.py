@@ -1,6 +1,6 @@
 """Score finished runs, write the report, and keep it for the viewer. No container is started."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,48 +17,66 @@ from wardproof.schemas.plan import AnyPlan
 from wardproof.schemas.runs import Run
 from wardproof.schemas.task_names import TaskName
 from wardproof.store.workspace import Record
+from wardproof.tasks.base import AnyTask
 from wardproof.tasks.registry import read_evaluation, task_named
 
 
 def write_report(
     session: Session,
     out: Path,
-    task: TaskName,
+    task_name: TaskName,
     cohort: AnyCohort,
     reference: tuple[Any, Any],
     runs: Mapping[str, Run[Any]],
     plan: AnyPlan,
 ) -> tuple[AnyEvaluation, str]:
-    """Return the evaluation, and the name that it is kept under: its entry in the audit log."""
-    workspace, parts = session.workspace, task_named(task)
+    """Score the runs, publish the report in `out`, and store it in the workspace.
+
+    `reference` is the label set with its summary. Return the evaluation, and the name that the
+    report is stored under, which is the number of its entry in the audit log.
+    """
+    workspace = session.workspace
+    task = task_named(task_name)
+    labels, label_summary = reference
     session.progress.say(f"Scoring, with {plan.resamples:,} resamples of patients")
-    evaluation = parts.evaluate(session, cohort, *reference, runs, plan)
+    evaluation = task.evaluate(session, cohort, labels, label_summary, runs, plan)
+
     session.progress.say("Writing the report")
-    tried = history.look_back(session, cohort.same_cases, evaluation)
-    results = (
-        (f"{RESULTS}/{name}.{suffix}", data)
-        for name, *both in parts.result_files(cohort, runs)
-        for suffix, data in zip(("json", "xml"), both, strict=True)
-    )
-    evidence, documents = publish(session, out, evaluation, tried, results)
-    kept = {x: workspace.artefacts.put_file(documents[x], Path(x).suffix) for x in (METRICS, PDF)}
+    earlier_attempts = history.look_back(session, cohort.same_cases, evaluation)
+    result_files = _result_files(task, cohort, runs)
+    evidence, documents = publish(session, out, evaluation, earlier_attempts, result_files)
+
+    artefacts = {
+        name: workspace.artefacts.put_file(documents[name], Path(name).suffix)
+        for name in (METRICS, PDF)
+    }
     record = Record(
         kind="report",
         scope=cohort.name,
         name=str(evidence.audit_entries),
-        hash=kept[METRICS],
+        hash=artefacts[METRICS],
         details={
             "issued": evidence.issued,
             "labels": evaluation.labels.name,
             "runs": {name: run.hash for name, run in runs.items()},
         },
-        artefacts=kept,
+        artefacts=artefacts,
     )
     workspace.add(record)
     return evaluation, record.name
 
 
+def _result_files(
+    task: AnyTask, cohort: AnyCohort, runs: Mapping[str, Run[Any]]
+) -> Iterator[tuple[str, bytes]]:
+    """Yield the path and content of each vendor's standard result, in JSON and in XML."""
+    for name, as_json, as_xml in task.result_files(cohort, runs):
+        yield f"{RESULTS}/{name}.json", as_json
+        yield f"{RESULTS}/{name}.xml", as_xml
+
+
 def stored_document(session: Session, report: Record, name: str) -> bytes:
+    """Return a stored report's `metrics.json` or `report.pdf`."""
     return session.workspace.artefacts.get_file(report.artefacts[name], Path(name).suffix)
 
 
@@ -66,7 +84,8 @@ class StoredReport:
     """A report with the cohort and runs behind it, each loaded when first needed."""
 
     def __init__(self, session: Session, name: str) -> None:
-        self.session, (self.record,) = session, session.workspace.find("report", name=name)
+        self.session = session
+        (self.record,) = session.workspace.find("report", name=name)
         self.evaluation = read_evaluation(stored_document(session, self.record, METRICS))
 
     @cached_property
@@ -75,7 +94,11 @@ class StoredReport:
 
     @cached_property
     def runs(self) -> dict[str, Run[Any]]:
-        held = {x.hash: x for x in self.session.workspace.find("run", scope=self.cohort.cases_hash)}
+        """The runs that were scored, by their vendors' names."""
+        records = self.session.workspace.find("run", scope=self.cohort.cases_hash)
+        records_by_hash = {record.hash: record for record in records}
         codec = task_named(self.evaluation.task).outputs
-        named = self.record.details["runs"].items()
-        return {name: load_run(self.session, held[run], codec) for name, run in named}
+        return {
+            name: load_run(self.session, records_by_hash[run_hash], codec)
+            for name, run_hash in self.record.details["runs"].items()
+        }

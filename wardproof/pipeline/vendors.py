@@ -2,6 +2,7 @@
 
 import difflib
 from pathlib import Path
+from typing import Any
 
 from wardproof import reference
 from wardproof.catalog.session import POLICY_FILE, Session
@@ -21,7 +22,9 @@ from wardproof.version import __version__
 _REFERENCE = Path(reference.__file__).parent
 # Each bundled model's manifest. Its program is the rest of that folder.
 BUNDLED = {
-    **{f"reference-{x}": _REFERENCE / x / "vendor.yaml" for x in ("sirs", "vitals", "weibull")},
+    "reference-sirs": _REFERENCE / "sirs/vendor.yaml",
+    "reference-vitals": _REFERENCE / "vitals/vendor.yaml",
+    "reference-weibull": _REFERENCE / "weibull/vendor.yaml",
     "reference-blobs": _REFERENCE / "blobs/vendor.yaml",
     "reference-solid": _REFERENCE / "blobs/solid.yaml",
     "reference-staged": _REFERENCE / "staged/vendor.yaml",
@@ -30,6 +33,7 @@ BUNDLED = {
 
 
 def bundled_for(task: TaskName) -> list[str]:
+    """Return the names of a task's bundled models."""
     return [name for name, path in BUNDLED.items() if read_settings(path, Manifest).task == task]
 
 
@@ -37,9 +41,10 @@ def task_of(session: Session, wanted: str) -> TaskName | None:
     """Return the task of what `find_vendor` would find. It needs no engine and makes nothing."""
     if wanted in BUNDLED:
         return read_settings(BUNDLED[wanted], Manifest).task
-    if session.root.exists() and (vendor := _added(session, wanted)):
+    vendor = _find_added(session, wanted) if session.root.exists() else None
+    if vendor:
         return vendor.manifest.task
-    return read_settings(Path(wanted), Manifest).task if _is_path(wanted) else None
+    return read_settings(Path(wanted), Manifest).task if _is_manifest_path(wanted) else None
 
 
 def add_vendor(session: Session, path: Path) -> Vendor:
@@ -48,7 +53,7 @@ def add_vendor(session: Session, path: Path) -> Vendor:
     manifest = vendor.manifest
     assert vendor.image_id is not None
     try:
-        _store(session, vendor)
+        _store_vendor(session, vendor)
     except NameTaken:
         raise InputError(
             f"{path}: {manifest.name} {manifest.version} was added with another image or other "
@@ -64,49 +69,27 @@ def read_vendor(session: Session, path: Path) -> Vendor:
     manifest = read_settings(path, Manifest)
     if manifest.name in BUNDLED:
         raise InputError(f"{path}: {manifest.name} is a bundled model's name. Choose another.")
-    allowed = session.policy.limits
-    asked = allowed.model_copy(update=manifest.limits.model_dump(exclude_none=True))
-    for name in asked.above(allowed):
+    _check_limits(session, manifest, path)
+    image_name = manifest.image or _load_image(session, manifest, path)
+    image = images.inspect(session.engine, image_name)
+    if not image:
         raise InputError(
-            f"{path}: limits.{name} is {asked.shown(name)}, above the operator's "
-            f"{allowed.shown(name)}, and a manifest may only lower a limit. Lower it, or have the "
-            f"operator raise it in {session.root / POLICY_FILE}."
-        )
-    name = manifest.image or _load(session, manifest, path)
-    if not (image := images.inspect(session.engine, name)):
-        raise InputError(
-            f"{path}: the Docker engine has no image {name}, and wardproof never pulls one. "
+            f"{path}: the Docker engine has no image {image_name}, and wardproof never pulls one. "
             "Load it with `docker load`, or name the vendor's file under `archive`."
         )
-    images.check_platform(session.engine, images.platform_of(image), path)
-    own_command = image["Config"].get("Entrypoint") or image["Config"].get("Cmd")
-    if not (own_command or manifest.command or manifest.contract == "physionet2019"):
-        raise InputError(f"{path}: the image has no command of its own. Add `command`.")
-    if any(x == "/" or x.startswith(("/input/", "/output/")) for x in declared_volumes(image)):
-        raise InputError(
-            f"{path}: the image declares a VOLUME over or inside /input or /output, which are "
-            "wardproof's to mount. Ask the vendor to build it without."
-        )
+    _check_image(session, manifest, image, path)
     # The archive's path may say more than it should, and the ID is what matters from here on.
     pinned = manifest.model_copy(update={"image": image["Id"], "archive": None})
     return Vendor(manifest=pinned, image_id=image["Id"])
 
 
-def _load(session: Session, manifest: Manifest, path: Path) -> str:
-    """Load the archive of the manifest at `path`, and return its image's reference."""
-    vendors = list_vendors(session) if session.root.is_dir() else []
-    own = {str(x.image_id) for x in vendors if x.manifest.name == manifest.name}
-    others = {str(x.image_id) for x in vendors if x.manifest.name != manifest.name}
-    archive = path.parent / Path(manifest.archive or "").expanduser()
-    return load_archive(session.engine, archive, earlier_versions=own - others)
-
-
 def describe_image(session: Session, vendor: Vendor) -> dict[str, str]:
     """Say what a vendor's image asks for, beside what it will get."""
-    image, policy = images.inspect(session.engine, str(vendor.image_id)), session.policy
+    image = images.inspect(session.engine, str(vendor.image_id))
+    policy = session.policy
     assert image is not None
-    user = _plain(image["Config"].get("User") or "root")
-    volumes = ", ".join(map(_plain, sorted(declared_volumes(image))))
+    user = _printable(image["Config"].get("User") or "root")
+    volumes = ", ".join(map(_printable, sorted(declared_volumes(image))))
     access = "writable" if policy.writable_root else "only /tmp and /output will be writable"
     return {
         "Size": f"{image['Size'] / 10**6:,.1f} MB",
@@ -116,62 +99,106 @@ def describe_image(session: Session, vendor: Vendor) -> dict[str, str]:
     }
 
 
-def _plain(text: str) -> str:
-    """Keep an image's own words from steering a terminal."""
-    return text if text.isprintable() else ascii(text)
-
-
 def find_vendor(session: Session, wanted: str, *, store: bool = True) -> Vendor:
-    """Return the vendor for NAME, NAME@VERSION, a manifest's path or a bundled model's name."""
+    """Return the vendor for NAME, NAME@VERSION, a manifest's path or a bundled model's name.
+
+    A manifest is added to the workspace, unless `store` is false.
+    """
     if wanted in BUNDLED:
-        return _bundled(session, wanted)
-    if vendor := _added(session, wanted):
+        return _prepare_bundled(session, wanted)
+    if vendor := _find_added(session, wanted):
         return vendor
-    if _is_path(wanted):
-        return (add_vendor if store else read_vendor)(session, Path(wanted))
+    if _is_manifest_path(wanted):
+        path = Path(wanted)
+        return add_vendor(session, path) if store else read_vendor(session, path)
     names = [*BUNDLED, *(record.name for record in session.workspace.find("vendor"))]
-    close = difflib.get_close_matches(wanted.partition("@")[0], names, n=1)
+    similar = difflib.get_close_matches(wanted.partition("@")[0], names, n=1)
     raise InputError(
         f"{wanted} is neither a manifest's path nor a vendor in {session.root}. "
-        + (f"Did you mean {close[0]}?" if close else "Run `wardproof vendor add vendor.yaml`.")
+        + (f"Did you mean {similar[0]}?" if similar else "Run `wardproof vendor add vendor.yaml`.")
     )
 
 
 def list_vendors(session: Session) -> list[Vendor]:
+    """Return every stored version of every vendor, oldest first."""
     return [Vendor.model_validate(record.details) for record in session.workspace.find("vendor")]
 
 
 def rebuild_base_image(session: Session) -> str:
-    """Return the new image's tag and ID."""
+    """Build the base image afresh, and return its tag and ID."""
     return f"{BASE_IMAGE} {own_images.rebuild_base(session)}"
 
 
-def _added(session: Session, wanted: str) -> Vendor | None:
+def _check_limits(session: Session, manifest: Manifest, path: Path) -> None:
+    """Refuse a manifest that asks for more than the operator's sandbox policy allows."""
+    allowed = session.policy.limits
+    requested = allowed.model_copy(update=manifest.limits.model_dump(exclude_none=True))
+    if too_high := requested.above(allowed):
+        name = too_high[0]
+        raise InputError(
+            f"{path}: limits.{name} is {requested.shown(name)}, above the operator's "
+            f"{allowed.shown(name)}, and a manifest may only lower a limit. Lower it, or have the "
+            f"operator raise it in {session.root / POLICY_FILE}."
+        )
+
+
+def _load_image(session: Session, manifest: Manifest, path: Path) -> str:
+    """Load the archive of the manifest at `path`, and return its image's reference."""
+    vendors = list_vendors(session) if session.root.is_dir() else []
+    name = manifest.name
+    same_vendor = {str(vendor.image_id) for vendor in vendors if vendor.manifest.name == name}
+    other_vendors = {str(vendor.image_id) for vendor in vendors if vendor.manifest.name != name}
+    archive = path.parent / Path(manifest.archive or "").expanduser()
+    return load_archive(session.engine, archive, earlier_versions=same_vendor - other_vendors)
+
+
+def _check_image(session: Session, manifest: Manifest, image: dict[str, Any], path: Path) -> None:
+    """Refuse an image that is for another platform, has no command, or covers our mounts."""
+    images.check_platform(session.engine, images.platform_of(image), path)
+    image_command = image["Config"].get("Entrypoint") or image["Config"].get("Cmd")
+    if not (image_command or manifest.command or manifest.contract == "physionet2019"):
+        raise InputError(f"{path}: the image has no command of its own. Add `command`.")
+    for volume in declared_volumes(image):
+        if volume == "/" or volume.startswith(("/input/", "/output/")):
+            raise InputError(
+                f"{path}: the image declares a VOLUME over or inside /input or /output, which are "
+                "wardproof's to mount. Ask the vendor to build it without."
+            )
+
+
+def _printable(text: str) -> str:
+    """Escape text from an image if it has control characters, which could steer a terminal."""
+    return text if text.isprintable() else ascii(text)
+
+
+def _find_added(session: Session, wanted: str) -> Vendor | None:
+    """Return the stored vendor for NAME@VERSION, or the latest for NAME, if there is one."""
     name, _, version = wanted.partition("@")
     versions = session.workspace.find("vendor", name=name)
-    if found := [record for record in versions if version in ("", record.version)]:
-        return Vendor.model_validate(found[-1].details)
+    if matching := [record for record in versions if version in ("", record.version)]:
+        return Vendor.model_validate(matching[-1].details)
     if versions:
         known = ", ".join(record.version for record in versions)
         raise InputError(f"{name} has no version {version}. Use one of: {known}.")
     return None
 
 
-def _is_path(wanted: str) -> bool:
+def _is_manifest_path(wanted: str) -> bool:
     return Path(wanted).is_file() or wanted.lower().endswith((".yaml", ".yml"))
 
 
-def _bundled(session: Session, name: str) -> Vendor:
+def _prepare_bundled(session: Session, name: str) -> Vendor:
     """Build a bundled model's image or, with no engine, leave it to run as a local process."""
     folder = BUNDLED[name].parent
-    files = {x.name: x.read_bytes() for x in sorted(folder.iterdir()) if x.is_file()}
+    files = {path.name: path.read_bytes() for path in sorted(folder.iterdir()) if path.is_file()}
     try:
         _ = session.engine
     except SetupError:
         session.progress.say(
             f"{name} runs not isolated, for want of Docker. See `wardproof doctor`."
         )
-        image_id, build = None, "local." + digest(*(data.decode() for data in files.values()))[:8]
+        image_id = None
+        build = "local." + digest(*(data.decode() for data in files.values()))[:8]
     else:
         session.progress.say(f"Preparing the image of {name}")
         image_id = own_images.bundled_id(session, folder.name, files)
@@ -179,11 +206,11 @@ def _bundled(session: Session, name: str) -> Vendor:
     update = {"version": f"{__version__}+{build}", "image": image_id or "none"}
     manifest = read_settings(BUNDLED[name], Manifest).model_copy(update=update)
     vendor = Vendor(manifest=manifest, image_id=image_id)
-    _store(session, vendor)
+    _store_vendor(session, vendor)
     return vendor
 
 
-def _store(session: Session, vendor: Vendor) -> None:
+def _store_vendor(session: Session, vendor: Vendor) -> None:
     session.workspace.add(
         Record(
             kind="vendor",

@@ -21,17 +21,17 @@ _PASSING = {"locks", "owners", "scratch", "spools", "workspace.lock", f"{DATABAS
 
 def snapshot(root: Path, keys: Path) -> Members:
     """Yield all that a workspace keeps. Keys are left out, even if they lie inside it."""
-    yield from files_under(root, sorted(_BEFORE), but=keys)
+    yield from files_under(root, sorted(_BEFORE), excluding=keys)
     yield DATABASE, _database(root / DATABASE)
     rest = {x.name for x in root.iterdir()} - _BEFORE - _PASSING - {DATABASE, RESTORING, _SYSTEM}
-    yield from files_under(root, sorted(rest), but=keys)
+    yield from files_under(root, sorted(rest), excluding=keys)
 
 
-def files_under(root: Path, names: Iterable[str], *, but: Path) -> Iterator[tuple[str, Path]]:
+def files_under(root: Path, names: Iterable[str], *, excluding: Path) -> Iterator[tuple[str, Path]]:
     """Links are followed, for a large folder may have been moved to another disk."""
     for name in names:
         path = root / name
-        if path.match(PARTIAL) or path.name == _SYSTEM or path.resolve() == but.resolve():
+        if path.match(PARTIAL) or path.name == _SYSTEM or path.resolve() == excluding.resolve():
             continue
         if path.is_file():
             yield name, path
@@ -40,7 +40,7 @@ def files_under(root: Path, names: Iterable[str], *, but: Path) -> Iterator[tupl
                 inside = sorted(f"{name}/{x.name}" for x in path.iterdir())
             except FileNotFoundError:
                 continue
-            yield from files_under(root, inside, but=but)
+            yield from files_under(root, inside, excluding=excluding)
 
 
 def _database(path: Path) -> bytes:
@@ -68,7 +68,7 @@ def check_vacant(root: Path) -> None:
 
 
 @contextmanager
-def arriving(root: Path) -> Iterator[Path]:
+def staged_workspace(root: Path) -> Iterator[Path]:
     """Yield a folder to fill, which then becomes the workspace. The database moves last.
 
     It lies inside `root`, which may be a mount point or the only folder that this user can write.
