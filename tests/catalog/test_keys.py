@@ -59,12 +59,14 @@ def test_a_signing_key_is_replaced_only_when_lost_and_that_is_logged(ward, tmp_p
     (ward.keys / "signing.key").unlink()
     with pytest.raises(SetupError, match="its public key is there"):
         _ = Session(tmp_path / "new").signer
-    said = wardproof("keys", "replace", "signing").stdout
+    printed = wardproof("keys", "replace", "signing").stdout
     new = fingerprint((ward.keys / "signing.pub").read_text())
-    assert f"a new signing key in {ward.keys}: {new}" in said
-    assert [x for _, x in logged(ward, "keys.replace")] == [{"kind": "signing", "key": new}]
+    assert f"a new signing key in {ward.keys}: {new}" in printed
+    assert [details for _, details in logged(ward, "keys.replace")] == [
+        {"kind": "signing", "key": new}
+    ]
     assert fingerprint(ward.signer.public) == new != fingerprint(earlier)
-    assert [x.read_text() for x in ward.keys.glob("signing-*.pub")] == [earlier]
+    assert [path.read_text() for path in ward.keys.glob("signing-*.pub")] == [earlier]
 
 
 def test_another_workspaces_signing_key_is_refused_until_it_is_adopted(ward, tmp_path):
@@ -73,7 +75,7 @@ def test_another_workspaces_signing_key_is_refused_until_it_is_adopted(ward, tmp
     with pytest.raises(SetupError, match="not the key that this workspace signs with"):
         _ = ward.signer
     findings = backup.back_up(ward, tmp_path / "a.tar", tmp_path / "keys.tar").findings
-    assert [x.passed for x in findings if "signs with" in x.text] == [False]
+    assert [finding.passed for finding in findings if "signs with" in finding.text] == [False]
     assert keys.replace_key(ward, "signing") == (fingerprint(other), False)
     assert ward.signer.public == other
 
@@ -81,9 +83,9 @@ def test_another_workspaces_signing_key_is_refused_until_it_is_adopted(ward, tmp
 def test_a_workspace_of_format_3_misses_its_keys_too(tmp_path):
     session = unpacked(3, tmp_path)
     keys.replace_key(session, "signing")  # the samples come without one
-    assert list(keys.faults(session)) == []
+    assert list(keys.key_faults(session)) == []
     shutil.rmtree(session.keys)
-    signing, notes, studies = keys.faults(session)
+    signing, notes, studies = keys.key_faults(session)
     assert "keys replace signing" in signing
     assert "keys replace notes" in notes
     assert "studies delete chest" in studies
@@ -100,7 +102,7 @@ def test_a_lost_or_foreign_link_key_stops_an_import(session, tmp_path, monkeypat
         add = Workspace.add
 
         def without(self, record):
-            details = {x: y for x, y in record.details.items() if x != "link_key"}
+            details = {key: value for key, value in record.details.items() if key != "link_key"}
             add(self, replace(record, details=details))
 
         monkeypatch.setattr(Workspace, "add", without)
@@ -121,7 +123,7 @@ def test_a_lost_or_foreign_link_key_stops_an_import(session, tmp_path, monkeypat
 
 def test_notes_need_their_key_until_it_is_given_up_and_open_when_it_returns(ward, tmp_path):
     def notes():
-        return [x.note for x in reads_of(ward, "sepsis", "ward", None).latest(notes=True)]
+        return [read.note for read in reads_of(ward, "sepsis", "ward", None).latest(notes=True)]
 
     write_note(ward, tmp_path, "ann")
     (key,) = ward.keys.glob("notes-*.key")

@@ -16,7 +16,7 @@ from wardproof.catalog.ct_cohorts import load_scans
 from wardproof.catalog.ehr_cohorts import import_cohort
 from wardproof.catalog.session import Session
 from wardproof.pipeline.backup import back_up, restore
-from wardproof.store.import_transaction import arrival
+from wardproof.store.import_transaction import begin_import
 from wardproof.store.links import Links
 from wardproof.store.workspace import Record, Workspace
 
@@ -26,9 +26,14 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def killed(work, owner, name, after=0):
     """Do the work in a fork, which dies as it calls this function, once it has done so `after`."""
     if not (child := os.fork()):
-        real, calls = getattr(owner, name), iter(range(after))
+        real = getattr(owner, name)
+        calls = iter(range(after))
         setattr(
-            owner, name, lambda *x, **y: os._exit(9) if next(calls, None) is None else real(*x, **y)
+            owner,
+            name,
+            lambda *args, **kwargs: (
+                os._exit(9) if next(calls, None) is None else real(*args, **kwargs)
+            ),
         )
         try:
             work()
@@ -39,21 +44,23 @@ def killed(work, owner, name, after=0):
 
 def store(session, name, *contents):
     session.links.prepare()
-    with arrival(session.workspace, session.links) as files:
-        parts = {x: files.put_file(x.encode(), ".bin") for x in contents}
-        own = os.urandom(8).hex()
-        record = Record(kind="cohort", name=name, hash=own, details={}, artefacts=parts)
+    with begin_import(session.workspace, session.links) as files:
+        artefacts = {text: files.put_file(text.encode(), ".bin") for text in contents}
+        cohort_hash = os.urandom(8).hex()
+        record = Record(kind="cohort", name=name, hash=cohort_hash, details={}, artefacts=artefacts)
         return files.store(record, [{"stay_id": name}])
 
 
-def held(session):
+def stored_names(session):
     """Return the cohorts' names, once it is plain that they need all that is there, and no more."""
-    found = session.workspace.find("cohort")
-    needed = {x for own in found for x in own.artefacts.values()}
-    assert {x.stem for x in (session.root / "artefacts").iterdir()} == needed
+    cohorts = session.workspace.find("cohort")
+    needed = {name for cohort in cohorts for name in cohort.artefacts.values()}
+    assert {path.stem for path in (session.root / "artefacts").iterdir()} == needed
     assert not list(session.workspace.artefacts.damaged(needed))
-    assert {x.stem for x in (session.keys / "links").iterdir()} == {x.hash for x in found}
-    return [x.name for x in found]
+    assert {path.stem for path in (session.keys / "links").iterdir()} == {
+        cohort.hash for cohort in cohorts
+    }
+    return [cohort.name for cohort in cohorts]
 
 
 @pytest.mark.parametrize(
@@ -70,27 +77,27 @@ def test_the_next_import_undoes_or_finishes_a_killed_one(session, step, finished
     store(session, "first", "shared")
     killed(lambda: store(session, "killed", "shared", "a", "b"), *step)
     store(session, "next", "c")
-    assert held(session) == ["first", *["killed"] * finished, "next"]
+    assert stored_names(session) == (["first", "killed", "next"] if finished else ["first", "next"])
 
 
 def test_a_living_import_loses_nothing_to_another_or_to_another_workspace(session, tmp_path):
     session.links.prepare()
-    with arrival(session.workspace, session.links) as files:
+    with begin_import(session.workspace, session.links) as files:
         parts = {"a": files.put_file(b"a", ".bin")}
         killed(lambda: store(session, "killed", "a"), Links, "put")
         store(session, "other", "b")
         shutil.copytree(session.root, tmp_path / "copy")
         files.store(Record(kind="cohort", name="slow", hash="1", details={}, artefacts=parts), [])
-    assert held(session) == ["other", "slow"]
+    assert stored_names(session) == ["other", "slow"]
     assert store(session, "slow", "late").hash == "1"
-    assert held(session) == ["other", "slow"]
+    assert stored_names(session) == ["other", "slow"]
     store(Session(tmp_path / "copy"), "slow", "c")
     assert session.links.get("1") == []
 
 
 def test_no_cohort_is_stored_without_its_files_or_its_link(session, tmp_path):
     session.links.prepare()
-    with arrival(session.workspace, session.links) as files:
+    with begin_import(session.workspace, session.links) as files:
         parts = {"a": files.put_file(b"a", ".bin")}
         shutil.rmtree(next(session.root.glob("artefacts/.*")))
         with pytest.raises(SetupError, match="Repeat the import"):
@@ -98,12 +105,13 @@ def test_no_cohort_is_stored_without_its_files_or_its_link(session, tmp_path):
     killed(lambda: store(session, "killed", "a"), Path, "replace")
     (elsewhere := Session()).keys = tmp_path / "other-keys"
     store(elsewhere, "next", "b")
-    assert held(elsewhere) == ["next"]
+    assert stored_names(elsewhere) == ["next"]
 
 
 def test_a_killed_or_repeated_ct_import_leaves_only_the_cohort(session, tmp_path):
     wrong, right = (
-        ct.write(tmp_path / str(x), *ct.series(x, range(0, 2 + 2 * x, 2))) for x in (2, 3)
+        ct.write(tmp_path / str(number), *ct.series(number, range(0, 2 + 2 * number, 2)))
+        for number in (2, 3)
     )
     session.links.prepare(), session.workspace.find("cohort")
     killed(lambda: ct_import.import_scans(session, [wrong], "ct", None), Links, "put")
@@ -114,8 +122,11 @@ def test_a_killed_or_repeated_ct_import_leaves_only_the_cohort(session, tmp_path
     first, again = (ct_import.import_scans(session, [right], "ct", None) for _ in range(2))
     assert first == again
     assert len(load_scans(session, first).scans.series(0).pixels) == 4
-    assert sorted(x.suffix for x in session.root.glob("artefacts/*")) == [".npy", *[".parquet"] * 2]
-    assert [x.stem for x in session.keys.glob("links/*")] == [first.hash]
+    assert sorted(path.suffix for path in session.root.glob("artefacts/*")) == [
+        ".npy",
+        *[".parquet"] * 2,
+    ]
+    assert [path.stem for path in session.keys.glob("links/*")] == [first.hash]
 
     killed(lambda: export_cohort(session, "ct", tmp_path / "out"), Path, "write_bytes", 2)
     with pytest.raises(InputError, match="INCOMPLETE-EXPORT"):
@@ -142,4 +153,6 @@ def test_a_stopped_export_is_empty_or_says_that_it_is_incomplete(session, tmp_pa
         with pytest.raises(OSError, match="No space"):
             export_cohort(session, "c", tmp_path / "out")
     export_cohort(session, "c", tmp_path / "out")
-    assert {x.name for x in tmp_path.glob("out/*")} == {x.name for x in tmp_path.glob("ward/*")}
+    assert {path.name for path in tmp_path.glob("out/*")} == {
+        path.name for path in tmp_path.glob("ward/*")
+    }

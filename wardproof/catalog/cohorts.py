@@ -19,7 +19,8 @@ from wardproof.store.workspace import Record
 if TYPE_CHECKING:  # it is slow to import, and many commands need no cipher
     from wardproof.store.import_transaction import ImportTransaction
 
-SOURCE_LABELS, DEFAULT_SITE = "source", "hospital"
+SOURCE_LABELS = "source"  # the name of the label set that came with a cohort's files
+DEFAULT_SITE = "hospital"
 
 
 @dataclass(frozen=True)
@@ -28,19 +29,20 @@ class AnyCohort(ABC):
 
     name: str
     hash: str
-    cases_hash: str  # of what vendors get: runs hold for any attributes
+    cases_hash: str  # It covers only what vendors get, so a run holds whatever the attributes.
     synthetic: bool
 
-    default_task: ClassVar[TaskName]  # its record names it, and its rounds belong to it
+    default_task: ClassVar[TaskName]  # The record names this task, and rounds belong to it.
 
     @property
     @abstractmethod
     def same_cases(self) -> str:
-        """What its history is kept under. A second import of an export has the same."""
+        """The hash that its history is kept under. A second import of an export has the same."""
 
     @property
     @abstractmethod
-    def case_ids(self) -> Texts: ...
+    def case_ids(self) -> Texts:
+        """The id of each case, in the cohort's order."""
 
 
 CohortT = TypeVar("CohortT", bound=AnyCohort)
@@ -69,11 +71,12 @@ class CohortKind(ABC, Generic[CohortT]):
 
 
 def cases_hash_of(record: Record) -> str:
-    """Return what a cohort's runs are kept under."""
+    """Return the hash that a cohort's runs are kept under."""
     return str(record.details.get("stays_hash", record.hash))
 
 
 def check_name(name: str, what: str) -> None:
+    """Raise InputError unless this is a valid name. `what` is the noun for the thing named."""
     try:
         checked_name(name)
     except ValueError:
@@ -85,6 +88,7 @@ class NameInUse(InputError):
 
 
 def name_taken(name: str) -> InputError:
+    """Return the error for a new cohort whose name another has."""
     return NameInUse(
         f"A cohort named {name} exists, with other cases or labels, and cohorts never change. "
         "Choose another --name."
@@ -94,12 +98,12 @@ def name_taken(name: str) -> InputError:
 def refuse_incomplete(*folders: Path) -> None:
     """Raise an error if `cohort export` began one of these, and has not finished it."""
 
-    def marked(folder: Path) -> bool:
-        with suppress(OSError):  # which would quote the path
+    def is_incomplete(folder: Path) -> bool:
+        with suppress(OSError):  # Its message would quote the path.
             return folder.name == INCOMPLETE or (folder / INCOMPLETE).is_dir()
         return False
 
-    if any(map(marked, folders)):
+    if any(map(is_incomplete, folders)):
         raise InputError(
             f"That folder holds {INCOMPLETE}: a `cohort export` is still writing it, or was "
             "killed. Wait for it, or empty the folder and export again."
@@ -107,13 +111,16 @@ def refuse_incomplete(*folders: Path) -> None:
 
 
 def store_linked(
-    files: "ImportTransaction", record: Record, links: Sequence[dict[str, str]]
+    transaction: "ImportTransaction", record: Record, links: Sequence[dict[str, str]]
 ) -> Record:
-    """Store a de-identified cohort with its way back. The same source again gives the first."""
-    held = files.store(record, links)
-    if held.details.get("export_hash") != record.details["export_hash"]:
+    """Store a de-identified cohort with its links back to patients, and return its record.
+
+    Importing the same source again returns the record of the first import.
+    """
+    stored = transaction.store(record, links)
+    if stored.details.get("export_hash") != record.details["export_hash"]:
         raise name_taken(record.name)
-    return held
+    return stored
 
 
 def stored_cohort(session: Session, name: str) -> Record:

@@ -1,4 +1,4 @@
-"""A stored cohort of chest CT, and its export."""
+"""Load and export stored cohorts of chest CT."""
 
 import io
 from collections.abc import Iterable, Sequence
@@ -21,11 +21,13 @@ from wardproof.schemas.errors import InputError
 from wardproof.store.files import Artefacts
 from wardproof.store.workspace import Record
 
-_PROTOCOL = ("scanner", "kernel", "thickness")
+_PROTOCOL_SETTINGS = ("scanner", "kernel", "thickness")  # those that are watched for drift
 
 
 @dataclass(frozen=True)
 class ScanCohort(AnyCohort):
+    """A cohort of chest CT scans."""
+
     scans: Scans
     record: Record
 
@@ -49,10 +51,15 @@ class ScanCohort(AnyCohort):
             return self.scans
         from wardproof.cohort.ct.burned_text import has_text  # scipy is slow to import
 
-        if found := [x for x, n in self.scans.places.items() if has_text(self.scans.series(n))]:
+        with_text = [
+            case_id
+            for index, case_id in enumerate(self.case_ids.tolist())
+            if has_text(self.scans.series(index))
+        ]
+        if with_text:
             raise InputError(
                 f"Cohort {self.name} has scans with burned-in text in their pixels: "
-                f"{', '.join(found)}. It was imported before wardproof looked for that, so it "
+                f"{', '.join(with_text)}. It was imported before wardproof looked for that, so it "
                 "cannot be exported or sent to a vendor. Import the images again under another "
                 "name, which leaves those scans out."
             )
@@ -60,43 +67,63 @@ class ScanCohort(AnyCohort):
 
 
 def load_scans(session: Session, record: Record) -> ScanCohort:
-    files = session.workspace.artefacts
-    cases, slices = (files.get(record.artefacts[x]) for x in ("cases", "slices"))
-    volumes, by_case = cases["pixels"].tolist(), np.flatnonzero(np.diff(slices["case"])) + 1
+    """Read a stored cohort of CT. A scan's pixels are read only when they are asked for."""
+    artefacts = session.workspace.artefacts
+    cases = artefacts.get(record.artefacts["cases"])
+    slices = artefacts.get(record.artefacts["slices"])
+    volume_names = cases["pixels"].tolist()
+    case_starts = np.flatnonzero(np.diff(slices["case"])) + 1
+    slices_by_case = np.split(slices["slice"], case_starts)
     grids = [
-        Grid(Acquisition.model_validate_json(own), tuple(map(Slice.model_validate_json, planes)))
-        for own, planes in zip(
-            cases["acquisition"], np.split(slices["slice"], by_case), strict=True
+        Grid(
+            Acquisition.model_validate_json(acquisition),
+            tuple(map(Slice.model_validate_json, case_slices)),
         )
+        for acquisition, case_slices in zip(cases["acquisition"], slices_by_case, strict=True)
     ]
 
     def pixels(scan: int) -> NDArray[Any]:
-        data = files.get_file(volumes[scan], ".npy")
+        data = artefacts.get_file(volume_names[scan], ".npy")
         return np.asarray(np.load(io.BytesIO(data), allow_pickle=False))
 
-    scans = Scans(cases["case_id"], cases["patient_id"], grids, pixels)
-    synthetic = record.details["synthetic"]
-    return ScanCohort(record.name, record.hash, cases_hash_of(record), synthetic, scans, record)
+    return ScanCohort(
+        name=record.name,
+        hash=record.hash,
+        cases_hash=cases_hash_of(record),
+        synthetic=record.details["synthetic"],
+        scans=Scans(cases["case_id"], cases["patient_id"], grids, pixels),
+        record=record,
+    )
 
 
 def export_scans(session: Session, record: Record, folder: Path) -> None:
     """Write a folder of DICOM for each case, and a list that `score-nodules --scans` reads."""
     scans = load_scans(session, record).outgoing
     with staged_directory(folder) as staged:
-        _write(scans, staged)
+        _write_scans(scans, staged)
 
 
-def _write(scans: Scans, folder: Path) -> None:
+def _write_scans(scans: Scans, folder: Path) -> None:
     from wardproof.cohort.ct.writing import uid_of, write_series  # pydicom is slow to import
 
     rows = []
-    for case, n in scans.places.items():
-        patient, own = str(scans.patient_ids[n]), scans.grids[n].acquisition
-        (folder / case).mkdir()
-        for name, data in write_series(scans.series(n), case, patient):
-            (folder / case / name).write_bytes(data)
-        protocol = as_text(own.scanner), as_text(own.kernel), own.thickness
-        rows.append([uid_of(case, "series"), patient, case, *protocol, len(scans.grids[n].slices)])
+    for index, case_id in enumerate(scans.case_ids.tolist()):
+        patient_id = str(scans.patient_ids[index])
+        grid = scans.grids[index]
+        (folder / case_id).mkdir()
+        for name, data in write_series(scans.series(index), case_id, patient_id):
+            (folder / case_id / name).write_bytes(data)
+        rows.append(
+            [
+                uid_of(case_id, "series"),
+                patient_id,
+                case_id,
+                as_text(grid.acquisition.scanner),
+                as_text(grid.acquisition.kernel),
+                grid.acquisition.thickness,
+                len(grid.slices),
+            ]
+        )
     header = ["seriesuid", "patient_id", "case_id", "scanner", "kernel", "thickness_mm", "slices"]
     (folder / "scans.csv").write_bytes(csv_bytes(header, rows))
 
@@ -126,7 +153,7 @@ class _CtScans(CohortKind[ScanCohort]):
                 )
                 for scans in later
             ]
-            for name in _PROTOCOL
+            for name in _PROTOCOL_SETTINGS
         }
 
     def nested_artefacts(self, files: Artefacts, cases_table: str) -> Iterable[str]:

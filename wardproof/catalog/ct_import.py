@@ -28,7 +28,7 @@ from wardproof.schemas.ct.selection import Selection
 from wardproof.schemas.ct.series import PIXELS_CHECKED, SHORT_MM, Acquisition
 from wardproof.schemas.errors import InputError, SetupError
 from wardproof.store.files import Columns, write_whole
-from wardproof.store.import_transaction import ImportTransaction, arrival
+from wardproof.store.import_transaction import ImportTransaction, begin_import
 from wardproof.store.workspace import Record
 
 _SAY_EVERY = 2000
@@ -63,7 +63,7 @@ def import_scans(
         workspace.owner(
             "spools", lambda x: shutil.rmtree(scratch / x, ignore_errors=True)
         ) as owner,
-        arrival(workspace, session.links) as files,
+        begin_import(workspace, session.links) as files,
     ):
         spool = Spool(workspace.folder("spools", owner), Fernet.generate_key(), Path.write_bytes)
         for n, data in enumerate(
@@ -112,7 +112,7 @@ def finish_receiving(
     drawn = None if selection is None else load_drawn(session, selection)
     with (
         _incoming(session, name) as (folder, spool),
-        arrival(session.workspace, session.links) as files,
+        begin_import(session.workspace, session.links) as files,
     ):
         record = _store(session, files, name, site, spool, Counter(), drawn)
         discard(folder)

@@ -42,21 +42,28 @@ from wardproof.store.workspace import NameTaken, Record
 class ImportedExtract:
     """What a cohort from a raw export has beyond its hourly values. No vendor gets it."""
 
-    def __init__(self, record: Record, files: Artefacts) -> None:
-        self._record, self._files, details = record, files, record.details
+    def __init__(self, record: Record, artefacts: Artefacts) -> None:
+        self._record = record
+        self._artefacts = artefacts
+        details = record.details
         self.intake = ImportSummary.model_validate(details["intake"])
-        self.incumbents = {x: Incumbent.model_validate(y) for x, y in details["incumbents"].items()}
+        self.incumbents = {
+            name: Incumbent.model_validate(fields) for name, fields in details["incumbents"].items()
+        }
         self.same_cases: str = details["same_stays"]
-        self.signs = files.get(record.artefacts["signs"])
+        self.signs = artefacts.get(record.artefacts["signs"])
 
     @cached_property
     def events(self) -> Events:
-        rows, admissions = self._rows("events", EVENT), self._rows("admissions", ADMISSION)
+        rows = self._rows("events", EVENT)
+        admissions = self._rows("admissions", ADMISSION)
         return Events(rows, admissions, tuple(self._record.details["words"]))
 
-    def _rows(self, part: str, kind: np.dtype[np.void]) -> Rows:
-        columns = self._files.get(self._record.artefacts[part])
-        rows = np.empty(len(columns[next(iter(columns))]), kind)
+    def _rows(self, table: str, dtype: np.dtype[np.void]) -> Rows:
+        """Read one of the cohort's tables as a structured array."""
+        columns = self._artefacts.get(self._record.artefacts[table])
+        first_column = next(iter(columns))
+        rows = np.empty(len(columns[first_column]), dtype)
         for name in columns:
             rows[name] = columns[name]
         return rows
@@ -93,6 +100,7 @@ class StayCohort(AnyCohort):
 
 
 def is_raw_export(source: Path) -> bool:
+    """Say whether this path holds an EHR extract that must be de-identified on import."""
     with suppress(OSError):
         return format_of(source) is not None
     return False
@@ -116,38 +124,47 @@ def import_cohort(
     if labels is None:
         session.progress.say("These files have no SepsisLabel, so the cohort has no label set.")
     if attributes:
-        own = read_attributes(attributes, stays.timeline.stay_ids)
-        stays = replace(stays, attributes={**stays.attributes, **own})
+        extra_attributes = read_attributes(attributes, stays.timeline.stay_ids)
+        stays = replace(stays, attributes={**stays.attributes, **extra_attributes})
     if name is None:
         stem = re.sub(r"[^a-z0-9_]+", "-", sources[0].resolve().name.lower().partition(".")[0])
         name = f"{stem.strip('-_')[:50] or 'cohort'}-{{content}}"
     return store_cohort(session, [name], stays, labels)
 
 
-def describe(name: str, stays: Stays) -> Record:
+def cohort_record(name: str, stays: Stays) -> Record:
     """Return the record of these stays, with no artefact yet."""
     timeline = stays.timeline
-    given = digest_of(itertools.chain(asdict(timeline).values(), _flat(stays.values)))
+    stays_hash = digest_of(
+        itertools.chain(asdict(timeline).values(), _names_and_columns(stays.values))
+    )
     details = {
         "task": "sepsis",
-        "stays_hash": given,
+        "stays_hash": stays_hash,
         "cases": len(timeline),
         "hours": timeline.n_rows,
         "sites": np.unique(stays.attributes["site"]).tolist(),
         "synthetic": all_synthetic(timeline.stay_ids.tolist()),
     }
     return Record(
-        kind="cohort", name=name, hash=digest(given, *_flat(stays.attributes)), details=details
+        kind="cohort",
+        name=name,
+        hash=digest(stays_hash, *_names_and_columns(stays.attributes)),
+        details=details,
     )
 
 
-def with_artefacts(files: Artefacts, record: Record, stays: Stays, **more: Columns) -> Record:
-    parts = {
+def with_artefacts(
+    artefacts: Artefacts, record: Record, stays: Stays, **extra_tables: Columns
+) -> Record:
+    """Store the stays' tables and any others, and return the record that names them."""
+    tables = {
         "cases": asdict(stays.timeline),
         "attributes": stays.attributes,
         "values": PackedColumns.of(stays.values).as_arrow(),
+        **extra_tables,
     }
-    return replace(record, artefacts={part: files.put(x) for part, x in (parts | more).items()})
+    return replace(record, artefacts={name: artefacts.put(table) for name, table in tables.items()})
 
 
 def store_cohort(
@@ -157,41 +174,51 @@ def store_cohort(
     labels: Labels | None,
     care: Care | None = None,
 ) -> Record:
-    """Store a cohort under the first name that is free or its own. `{content}` is a short hash."""
-    workspace, record = session.workspace, describe("", stays)
-    more = {name: {name: x} for name, x in vars(care).items()} if care else {}
+    """Store a cohort under the first of these names that is free or already its own.
+
+    In a name, `{content}` stands for a short hash of the stays and their labels.
+    """
+    workspace = session.workspace
+    record = cohort_record("", stays)
+    care_columns = vars(care) if care else {}
     if care:
-        record = replace(record, hash=digest(record.hash, *vars(care).values()))
-    record = with_artefacts(workspace.artefacts, record, stays, **more)
-    details = record.details
-    label_content = digest(details["stays_hash"], *labels.columns.values()) if labels else ""
-    origin = "made with the synthetic stays" if details["synthetic"] else "the files' SepsisLabel"
+        record = replace(record, hash=digest(record.hash, *care_columns.values()))
+    care_tables = {name: {name: column} for name, column in care_columns.items()}
+    record = with_artefacts(workspace.artefacts, record, stays, **care_tables)
+    labels_hash = digest(record.details["stays_hash"], *labels.columns.values()) if labels else ""
     for name in names:
-        attempt = name.format(content=digest(record.hash, label_content)[:8])
-        new = [replace(record, name=attempt)]
+        cohort = replace(record, name=name.format(content=digest(record.hash, labels_hash)[:8]))
+        records = [cohort]
         if labels:
-            new.append(
-                Record(
-                    kind="labels",
-                    scope=attempt,
-                    name=SOURCE_LABELS,
-                    hash=label_content,
-                    details={"description": origin},
-                    artefacts={"cases": workspace.artefacts.put(labels.columns)},
-                )
-            )
+            records.append(_source_labels(workspace.artefacts, cohort, labels, labels_hash))
         with suppress(NameTaken):
-            workspace.add(*new)
-            return new[0]
+            workspace.add(*records)
+            return cohort
     raise name_taken(name)
+
+
+def _source_labels(
+    artefacts: Artefacts, cohort: Record, labels: Labels, labels_hash: str
+) -> Record:
+    """Store the table of the labels that came with a cohort, and return their record."""
+    synthetic = cohort.details["synthetic"]
+    origin = "made with the synthetic stays" if synthetic else "the files' SepsisLabel"
+    return Record(
+        kind="labels",
+        scope=cohort.name,
+        name=SOURCE_LABELS,
+        hash=labels_hash,
+        details={"description": origin},
+        artefacts={"cases": artefacts.put(labels.columns)},
+    )
 
 
 def find_cohort(session: Session, name_or_path: str) -> Record:
     """Return the stored cohort of this name, or else import the files at this path."""
-    if found := session.workspace.find("cohort", name=name_or_path):
+    if stored := session.workspace.find("cohort", name=name_or_path):
         if Path(name_or_path).exists():
             session.progress.say(f"Using the stored cohort; for the files, write ./{name_or_path}")
-        return found[0]
+        return stored[0]
     if name_or_path and Path(name_or_path).exists():
         if is_raw_export(Path(name_or_path)):
             raise InputError(
@@ -207,32 +234,44 @@ def find_cohort(session: Session, name_or_path: str) -> Record:
 
 
 def load_cohort(session: Session, record: Record) -> StayCohort:
+    """Read a stored cohort of ICU stays. Raise InputError for one of another kind."""
     if record.details["task"] != StayCohort.default_task:
         raise InputError(
             f"Cohort {record.name} holds CT scans, and this takes ICU stays. Name another."
         )
-    files = session.workspace.artefacts
+    artefacts = session.workspace.artefacts
     stays = Stays(
-        Timeline(**files.get(record.artefacts["cases"])),
-        files.get(record.artefacts["values"]),
-        files.get(record.artefacts["attributes"]),
+        Timeline(**artefacts.get(record.artefacts["cases"])),
+        artefacts.get(record.artefacts["values"]),
+        artefacts.get(record.artefacts["attributes"]),
     )
     details = record.details
-    imported = ImportedExtract(record, files) if "intake" in details else None
-    care = {
-        x: files.get(record.artefacts[x])[x] for x in ("given", "died") if x in record.artefacts
+    imported = ImportedExtract(record, artefacts) if "intake" in details else None
+    care_columns = {
+        name: artefacts.get(record.artefacts[name])[name]
+        for name in ("given", "died")
+        if name in record.artefacts
     }
-    identity = record.name, record.hash, details["stays_hash"], details["synthetic"]
-    return StayCohort(*identity, stays, imported, Care(**care) if care else None)
+    return StayCohort(
+        name=record.name,
+        hash=record.hash,
+        cases_hash=details["stays_hash"],
+        synthetic=details["synthetic"],
+        stays=stays,
+        imported=imported,
+        invented_care=Care(**care_columns) if care_columns else None,
+    )
 
 
 def export_stays(session: Session, record: Record, folder: Path) -> None:
+    """Write a file for each stay, in the PhysioNet 2019 format and with no label."""
     with staged_directory(folder) as staged:
         for file_name, data in physionet.write_stays(load_cohort(session, record).stays):
             (staged / file_name).write_bytes(data)
 
 
-def _flat(columns: Mapping[str, np.ndarray]) -> Iterator[str | np.ndarray]:
+def _names_and_columns(columns: Mapping[str, np.ndarray]) -> Iterator[str | np.ndarray]:
+    """Yield each column's name and then its values, for hashing."""
     for name, column in columns.items():
         yield from (name, column)
 
@@ -256,7 +295,7 @@ class _IcuStays(CohortKind[StayCohort]):
             return drift.Measured.of(timeline, cohort.stays.values[name])
 
         by_input = {}
-        for name in inputs or VARIABLES:  # what an incumbent reads is not known
+        for name in inputs or VARIABLES:  # What an incumbent reads is not known.
             first, *later = (measured(cohort, name) for cohort in cohorts)
             by_input[name] = [drift.of_values(first, values) for values in later]
         return by_input

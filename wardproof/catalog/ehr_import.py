@@ -1,13 +1,13 @@
-"""Raw exports: draft a mapping, import one as a de-identified cohort, and go back to patients."""
+"""Draft a mapping for an EHR extract, import it de-identified, and trace stays to patients."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from wardproof.catalog import cohorts
-from wardproof.catalog.ehr_cohorts import describe, find_cohort, with_artefacts
+from wardproof.catalog.ehr_cohorts import cohort_record, find_cohort, with_artefacts
 from wardproof.catalog.output_files import check_private_file
 from wardproof.catalog.session import Session
 from wardproof.cohort.ehr.etl.build import Built, build, without_paths
@@ -18,11 +18,11 @@ from wardproof.files.settings import SettingsFile
 from wardproof.files.tables.writing import OutputTable, check_ending
 from wardproof.schemas.base import digest
 from wardproof.schemas.ct.series import IMAGE_UIDS
-from wardproof.schemas.ehr.events import EVENT
+from wardproof.schemas.ehr.events import EVENT, Rows
 from wardproof.schemas.ehr.import_summary import ExportFormat
 from wardproof.schemas.ehr.mapping import ExportMapping, target_of
 from wardproof.schemas.errors import InputError
-from wardproof.store.import_transaction import arrival
+from wardproof.store.import_transaction import begin_import
 from wardproof.store.workspace import Record
 
 _MAX_MAPPING_BYTES = 2_000_000
@@ -36,46 +36,52 @@ def import_ehr_extract(
     mapping_path: Path | None,
     site: str | None = None,
 ) -> Record:
-    """Nothing is written to the workspace until the whole export has been read."""
+    """Import an extract as a de-identified cohort, and keep its links back to patients.
+
+    Nothing is written to the workspace until the whole extract has been read.
+    """
     cohorts.check_name(name, "cohort")
     mapping = read_mapping(mapping_path)
-    format = _format(source, format, mapping)
+    format = _choose_format(source, format, mapping)
     session.links.prepare()
     say = session.progress.say
     built = build(source, format, mapping, site or cohorts.DEFAULT_SITE, say, mapping_path)
     for note in built.notes:
         say(note)
-    record = _record(name, built)
-    with arrival(session.workspace, session.links) as files:
+    record = _extract_record(name, built)
+    with begin_import(session.workspace, session.links) as transaction:
         if not session.workspace.find("cohort", name=name):
-            record = with_artefacts(files, record, built.stays, **_parts(built))
-        return cohorts.store_linked(files, record, built.links)
+            record = with_artefacts(transaction, record, built.stays, **_extra_tables(built))
+        return cohorts.store_linked(transaction, record, built.links)
 
 
 def read_mapping(path: Path | None) -> ExportMapping:
-    """A mapping may lie in the export's folder, so errors give its name alone."""
+    """Read and check a mapping, or return the default one.
+
+    A mapping may lie in the extract's folder, so errors give its name alone.
+    """
     if not path:
         return ExportMapping()
     file = SettingsFile(path, shown(path.name, "The mapping"), _MAX_MAPPING_BYTES)
     mapping = file.read(ExportMapping)
-    for place, text in mapping.targets():
+    for key_path, target in mapping.targets():
         try:
-            target_of(text, mapping.variables)
+            target_of(target, mapping.variables)
         except ValueError as error:
-            raise InputError(f"{file.locate(place)}: {error}.") from None
+            raise InputError(f"{file.locate(key_path)}: {error}.") from None
     return mapping
 
 
 def write_draft(
     session: Session, source: Path, out: Path, format: ExportFormat | None, start: Path | None
 ) -> list[str]:
-    """Write a draft, and return what the analyst has yet to settle in it."""
+    """Write a draft mapping, and return what the analyst has yet to settle in it."""
     from wardproof.cohort.ehr.drafts.draft import draft_mapping  # an import needs none of it
 
     check_private_file(session, out)
     check_ending(out, (".yaml", ".yml"), "A mapping")
     mapping = read_mapping(start)
-    text, open_points = draft_mapping(source, _format(source, format, mapping), mapping)
+    text, open_points = draft_mapping(source, _choose_format(source, format, mapping), mapping)
     with without_paths():
         create_private(out, text.encode())
     return open_points
@@ -84,20 +90,27 @@ def write_draft(
 def reidentify(
     session: Session, name: str, stay_ids: Sequence[str] | None, reason: str, out: Path
 ) -> int:
-    """Write who these stays are, or with None all stays. It is logged before it is done."""
+    """Write who these cases are, or with None all cases, and return how many they are.
+
+    It is logged before it is done.
+    """
     record = find_cohort(session, name)
     if "export_hash" not in record.details:
         raise InputError(f"Cohort {name} was not made from a raw export, so it has no link back.")
     check_private_file(session, out)
-    rows = {row.get("case_id") or row["stay_id"]: row for row in session.links.get(record.hash)}
-    wanted = list(dict.fromkeys(rows if stay_ids is None else stay_ids))
-    if unknown := [n for n, x in enumerate(wanted, 1) if x not in rows]:
-        raise InputError(
-            f"--stay number {unknown[0]} is no stay of cohort {name}. Give an id as "
-            "`cohort export` writes it."
-        )
-    columns = [x for x in rows[wanted[0]] if x != IMAGE_UIDS]
-    data = OutputTable(columns, [[rows[x][y] for y in columns] for x in wanted]).as_file(out)
+    links = {
+        link.get("case_id") or link["stay_id"]: link for link in session.links.get(record.hash)
+    }
+    wanted = list(dict.fromkeys(links if stay_ids is None else stay_ids))
+    for number, case_id in enumerate(wanted, 1):
+        if case_id not in links:
+            raise InputError(
+                f"--stay number {number} is no stay of cohort {name}. Give an id as "
+                "`cohort export` writes it."
+            )
+    columns = [column for column in links[wanted[0]] if column != IMAGE_UIDS]
+    rows = [[links[case_id][column] for column in columns] for case_id in wanted]
+    data = OutputTable(columns, rows).as_file(out)
     session.workspace.audit.append(
         "cohort.reidentify",
         name=record.name,
@@ -109,48 +122,78 @@ def reidentify(
     return len(wanted)
 
 
-def _format(source: Path, given: ExportFormat | None, mapping: ExportMapping) -> ExportFormat:
-    if given and mapping.format and given != mapping.format:
-        raise InputError(f"The mapping is for {mapping.format}, not {given}. Leave out --format.")
+def _choose_format(
+    source: Path, requested: ExportFormat | None, mapping: ExportMapping
+) -> ExportFormat:
+    """Return the extract's format: the one requested, the mapping's, or else the one detected."""
+    if requested and mapping.format and requested != mapping.format:
+        raise InputError(
+            f"The mapping is for {mapping.format}, not {requested}. Leave out --format."
+        )
     with without_paths():
         if source.is_file() and source.name.lower().endswith((".zip", ".tar", ".tar.gz", ".tgz")):
             raise InputError("The export is an archive. Unpack it, and give the folder.")
-        return given or mapping.format or format_of(source) or "tables"
+        return requested or mapping.format or format_of(source) or "tables"
 
 
-def _parts(built: Built) -> dict[str, dict[str, np.ndarray]]:
-    tables = {"events": built.events.rows, "admissions": built.events.admissions}
-    parts = {part: {x: rows[x] for x in rows.dtype.names or ()} for part, rows in tables.items()}
-    return parts | {"signs": built.signs}
+def _extra_tables(built: Built) -> dict[str, dict[str, np.ndarray]]:
+    """Return the tables that a cohort from an extract has beyond its hourly values."""
+    return {
+        "events": _columns_of(built.events.rows),
+        "admissions": _columns_of(built.events.admissions),
+        "signs": built.signs,
+    }
 
 
-def _record(name: str, built: Built) -> Record:
-    """Codes are new at each import, so two more hashes know the same stays by content alone."""
-    stays, events, timeline = built.stays, built.events, built.stays.timeline
-    facts = {
+def _columns_of(rows: Rows) -> dict[str, np.ndarray]:
+    return {name: rows[name] for name in rows.dtype.names or ()}
+
+
+def _extract_record(name: str, built: Built) -> Record:
+    """Return the record of an imported extract, with no artefact yet.
+
+    Stay ids are new at each import, so two more hashes know the same stays by content alone:
+    `same_stays` by their hourly values, and `export_hash` by everything else that was imported.
+    """
+    events = built.events
+    hourly_hashes, event_hashes = _hashes_by_stay(built)
+    intake = built.intake.model_copy(update={"files_passed_over": 0})  # Those changed nothing.
+    settings_hash = digest(intake, *built.incumbents, *built.incumbents.values(), *events.words)
+    record = cohort_record(name, built.stays)
+    details = {
+        **record.details,
         "words": events.words,
         "intake": built.intake.model_dump(mode="json"),
-        "incumbents": {x: y.model_dump(mode="json") for x, y in built.incumbents.items()},
+        "incumbents": {
+            model: incumbent.model_dump(mode="json")
+            for model, incumbent in built.incumbents.items()
+        },
+        "same_stays": digest(*sorted(hourly_hashes)),
+        "export_hash": digest(settings_hash, *sorted(event_hashes)),
     }
-    hourly, whole = [], []
-    timeless = [x for x in EVENT.names or () if x not in ("stay", "specimen")]
-    for n, rows in enumerate(events.by_stay()):
-        own = timeline.slice(n)
-        hourly.append(
-            hashlib.sha256(b"".join(x[own].tobytes() for x in stays.values.values())).hexdigest()
-        )
-        parts = [
-            events.admissions[n],
-            *(rows[x] for x in timeless),
-            *(x[n] for x in stays.attributes.values()),
+    cohort_hash = digest(record.hash, settings_hash, events.rows["specimen"], *event_hashes)
+    return Record(kind="cohort", name=name, hash=cohort_hash, details=details)
+
+
+def _hashes_by_stay(built: Built) -> tuple[list[str], list[str]]:
+    """Return each stay's hash of its hourly values, and of its admission, events and attributes."""
+    stays = built.stays
+    events = built.events
+    # The numbers of stays and specimens are left out, as they are not the stay's content.
+    content_fields = [field for field in EVENT.names or () if field not in ("stay", "specimen")]
+    hourly_hashes = []
+    event_hashes = []
+    for index, stay_events in enumerate(events.by_stay()):
+        hours = stays.timeline.slice(index)
+        hourly_hashes.append(_sha256_of_arrays(column[hours] for column in stays.values.values()))
+        arrays = [
+            events.admissions[index],
+            *(stay_events[field] for field in content_fields),
+            *(column[index] for column in stays.attributes.values()),
         ]
-        whole.append(hashlib.sha256(b"".join(x.tobytes() for x in parts)).hexdigest())
-    intake = built.intake.model_copy(update={"files_passed_over": 0})  # they changed nothing
-    settings = digest(intake, *built.incumbents, *built.incumbents.values(), *events.words)
-    record = describe(name, stays)
-    facts |= {
-        "same_stays": digest(*sorted(hourly)),
-        "export_hash": digest(settings, *sorted(whole)),
-    }
-    bound = digest(record.hash, settings, events.rows["specimen"], *whole)
-    return Record(kind="cohort", name=name, hash=bound, details=record.details | facts)
+        event_hashes.append(_sha256_of_arrays(arrays))
+    return hourly_hashes, event_hashes
+
+
+def _sha256_of_arrays(arrays: Iterable[np.ndarray]) -> str:
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()

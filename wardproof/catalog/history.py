@@ -11,7 +11,7 @@ _PLAN_FIX = "plan.fix"
 
 
 def fix_plan(session: Session, cases_hash: str, labels_hash: str, plan: AnyPlan) -> None:
-    """Log the plan before any figure is seen, so that shopping for a kinder one shows."""
+    """Log the plan before any metric is seen, so that shopping for a kinder one shows."""
     content = plan.model_dump(mode="json")
     session.workspace.audit.append(
         _PLAN_FIX, stays=cases_hash, labels=labels_hash, hash=digest(plan), plan=content
@@ -19,21 +19,28 @@ def fix_plan(session: Session, cases_hash: str, labels_hash: str, plan: AnyPlan)
 
 
 def look_back(session: Session, cases_hash: str, evaluation: AnyEvaluation) -> History:
-    """Stays are known by content, so a new name or new subgroups for a cohort hide nothing."""
+    """Count the plans, vendor versions and runs that were tried on these cases but not reported.
+
+    Cases are known by content, so a new name or new subgroups for a cohort hide nothing.
+    """
 
     def logged(action: str) -> list[dict[str, str]]:
-        details = (entry.content for entry in session.workspace.audit.entries(action))
-        return [x for x in details if x["stays"] == cases_hash]
+        contents = (entry.content for entry in session.workspace.audit.entries(action))
+        return [content for content in contents if content["stays"] == cases_hash]
 
-    plans = {(x["hash"], x["labels"]) for x in logged(_PLAN_FIX)}
-    runs = {x["run"]: (x["vendor"], x["version"]) for x in logged(RUN_START)}
-    shown = {
-        (name, x.provenance.version)
-        for name, x in evaluation.vendors.items()
-        if x.provenance and x.was_run
+    plans = {(entry["hash"], entry["labels"]) for entry in logged(_PLAN_FIX)}
+    versions_by_run = {
+        entry["run"]: (entry["vendor"], entry["version"]) for entry in logged(RUN_START)
     }
+    reported_plan = (digest(evaluation.plan), evaluation.labels.hash)
+    reported_versions = {
+        (name, vendor.provenance.version)
+        for name, vendor in evaluation.vendors.items()
+        if vendor.provenance and vendor.was_run
+    }
+    runs_of_reported = sum(version in reported_versions for version in versions_by_run.values())
     return History(
-        other_plans=len(plans - {(digest(evaluation.plan), evaluation.labels.hash)}),
-        other_vendor_versions=len(set(runs.values()) - shown),
-        other_runs=sum(version in shown for version in runs.values()) - len(shown),
+        other_plans=len(plans - {reported_plan}),
+        other_vendor_versions=len(set(versions_by_run.values()) - reported_versions),
+        other_runs=runs_of_reported - len(reported_versions),
     )

@@ -1,4 +1,4 @@
-"""Derive, find and export a cohort's label sets."""
+"""Find a cohort's label sets, and turn their columns into tables for export."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,6 +15,7 @@ from wardproof.store.workspace import Record
 
 
 def name_taken(labels: Record) -> InputError:
+    """Return the error for a new label set whose name another of its cohort has."""
     return InputError(
         f"Cohort {labels.scope} has other labels named {labels.name}, and label sets never change. "
         "Choose another name."
@@ -22,21 +23,24 @@ def name_taken(labels: Record) -> InputError:
 
 
 def find_labels(session: Session, cohort: str, name: str | None) -> Record:
-    """With no name, take `source`, or else the cohort's only label set."""
-    held = {record.name: record for record in session.workspace.find("labels", scope=cohort)}
-    if not held:
+    """Return the record of a label set. With no name, take the only one, or else `source`."""
+    label_sets = {record.name: record for record in session.workspace.find("labels", scope=cohort)}
+    if not label_sets:
         details = stored_cohort(session, cohort).details
-        rule = ", or `wardproof labels derive`" * ("intake" in details)
-        rule += ", or import files that have SepsisLabel" * ("export_hash" not in details)
+        other_ways = ""
+        if "intake" in details:
+            other_ways += ", or `wardproof labels derive`"
+        if "export_hash" not in details:
+            other_ways += ", or import files that have SepsisLabel"
         raise InputError(
             f"Cohort {cohort} has no label set. Run `wardproof labels consensus` on readers' "
-            f"answers{rule}."
+            f"answers{other_ways}."
         )
-    wanted = name or (next(iter(held)) if len(held) == 1 else SOURCE_LABELS)
-    if wanted not in held:
+    wanted = name or (next(iter(label_sets)) if len(label_sets) == 1 else SOURCE_LABELS)
+    if wanted not in label_sets:
         fault = f"no label set named {name}" if name else "several label sets"
-        raise InputError(f"Cohort {cohort} has {fault}. Use one of: {', '.join(held)}.")
-    return held[wanted]
+        raise InputError(f"Cohort {cohort} has {fault}. Use one of: {', '.join(label_sets)}.")
+    return label_sets[wanted]
 
 
 def table_of(columns: Mapping[str, Any]) -> OutputTable:
@@ -57,4 +61,5 @@ def _rounded(value: float) -> float | None:
 
 
 def stay_label_summary(record: Record) -> LabelSummary:
+    """Return the summary that the record of a label set of ICU stays holds."""
     return LabelSummary(name=record.name, hash=record.hash, **record.details)

@@ -17,10 +17,13 @@ from wardproof.schemas.errors import InputError, SetupError
 from wardproof.store.report_sets import ReportSet, add_set, all_sets
 from wardproof.store.workspace import NameTaken
 
-DEMO, _DEMO_REPORTS, _DEMO_SEED = "synthetic-reports", 300, 2016
-_SETS_KEPT = 2
-_corpora: dict[Path, Corpus] = {}  # decrypted, by their key, the last used last
-_OPENING = threading.Lock()
+DEMO = "synthetic-reports"
+_DEMO_REPORTS = 300
+_DEMO_SEED = 2016
+_CACHED_CORPORA = 2
+# The decrypted sets of reports, by the path of their key. The one used most recently is last.
+_corpora: dict[Path, Corpus] = {}
+_CORPORA_LOCK = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -31,37 +34,44 @@ class Labelled:
 
     @cached_property
     def corpus(self) -> Corpus:
-        with _OPENING:
+        """The decrypted reports, which are kept in memory for the sets that were used last."""
+        with _CORPORA_LOCK:
             key = self.stored.key
-            _corpora[key] = found = _corpora.pop(key, None) or Corpus(self.stored.reports())
-            for old in list(_corpora)[:-_SETS_KEPT]:
-                del _corpora[old]
-        return found
+            corpus = _corpora.pop(key, None) or Corpus(self.stored.reports())
+            _corpora[key] = corpus
+            for old_key in list(_corpora)[:-_CACHED_CORPORA]:
+                del _corpora[old_key]
+        return corpus
 
     @cached_property
     def phrases(self) -> dict[str, list[Phrase]]:
-        return {x: list(map(Phrase.of, texts)) for x, texts in self.stored.phrases().items()}
+        """The phrases of each label."""
+        return {
+            label: list(map(Phrase.of, texts)) for label, texts in self.stored.phrases().items()
+        }
 
     @cached_property
     def labels(self) -> dict[str, dict[int, LabelStatus]]:
-        """A label exists while it has a phrase or a verdict."""
+        """The reports' statuses under each label, which exists while it has a phrase or verdict."""
         verdicts = self.stored.verdicts()
         return {
-            x: self.corpus.standings(self.phrases.get(x, ()), verdicts.get(x, {}))
-            for x in sorted({*self.phrases, *verdicts})
+            label: self.corpus.standings(self.phrases.get(label, ()), verdicts.get(label, {}))
+            for label in sorted({*self.phrases, *verdicts})
         }
 
 
 def report_sets(session: Session) -> list[ReportSet]:
-    """What another command has deleted leaves this one's memory here."""
-    with _OPENING:
-        for key in [x for x in _corpora if not x.exists()]:
-            del _corpora[key]
+    """Return every set of reports, and drop from memory any that another command has deleted."""
+    with _CORPORA_LOCK:
+        for key in list(_corpora):
+            if not key.exists():
+                del _corpora[key]
     return all_sets(session.workspace, session.keys)
 
 
 def find_set(session: Session, name: str) -> ReportSet:
-    sets = {x.name: x for x in report_sets(session)}
+    """Return the set of reports of this name, or raise InputError."""
+    sets = {stored.name: stored for stored in report_sets(session)}
     if name not in sets:
         raise InputError(
             f"No set of reports has that name. There are: {', '.join(sets) or 'none'}."
@@ -70,25 +80,28 @@ def find_set(session: Session, name: str) -> ReportSet:
 
 
 def import_reports(session: Session, path: Path, name: str) -> tuple[ReportSet, int, int]:
-    """Also return how many reports have a patient id, and how many studies had no text."""
+    """Store a table of reports, encrypted, as a new set.
+
+    Return the set, how many reports have a patient id, and how many studies had no text.
+    """
     check_name(name, "set")
     if session.keys.resolve().is_relative_to(session.root.resolve()):
         raise SetupError(
             "The key to reports must lie outside the workspace. Set WARDPROOF_KEYS to another "
             "folder."
         )
-    reports, empty = read_reports(path)
+    reports, without_text = read_reports(path)
     try:
         stored = add_set(session.workspace, session.keys, name, reports, synthetic=False)
     except NameTaken:
         raise InputError(
             f"A set of reports named {name} exists. Choose another --name, or delete that set."
         ) from None
-    return stored, sum(bool(x.patient) for x in reports), empty
+    return stored, sum(bool(report.patient) for report in reports), without_text
 
 
 def delete_reports(session: Session, name: str) -> bool:
-    """Return whether its key was in the keys' folder, and so is destroyed."""
+    """Delete a set. Return whether its key was in the keys' folder, and so is destroyed."""
     stored = find_set(session, name)
     had_key = stored.key.exists()
     stored.delete()
@@ -96,10 +109,13 @@ def delete_reports(session: Session, name: str) -> bool:
 
 
 def store_demo_reports(session: Session) -> None:
-    """A set that is there is left as it is, unless it is the demo's and its key is lost."""
-    for held in report_sets(session):
-        if held.name == DEMO and held.synthetic and not held.key.exists():
-            held.delete()
+    """Store the demo's synthetic reports.
+
+    A set of that name is left as it is, unless it is the demo's and its key is lost.
+    """
+    for stored in report_sets(session):
+        if stored.name == DEMO and stored.synthetic and not stored.key.exists():
+            stored.delete()
     with suppress(NameTaken):
         reports = synthetic_reports(_DEMO_REPORTS, seed=_DEMO_SEED)
         add_set(session.workspace, session.keys, DEMO, reports, synthetic=True)

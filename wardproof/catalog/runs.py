@@ -1,4 +1,4 @@
-"""Finished runs of any task, as the workspace keeps them. Nothing here can start a container."""
+"""Find and load the finished runs of any task. Nothing here can start a container."""
 
 from typing import Any
 
@@ -30,14 +30,19 @@ def last_runs(session: Session, cases_hash: str, task: TaskName) -> dict[str, Re
 
 
 def provenance_of(run: Run[Any]) -> Provenance:
-    record, manifest, sandbox = run.record, run.record.vendor.manifest, run.record.sandbox
+    """Return what a report says of a run: which image it was, what it read, and how it ran."""
+    record = run.record
+    manifest = record.vendor.manifest
+    sandbox = record.sandbox
     relaxations = sandbox.relaxations() if sandbox else []
     return Provenance(
         version=manifest.version,
         image_id=record.vendor.image_id,
         contract=manifest.contract,
         variables=manifest.inputs,
-        protected_traits=[PROTECTED_TRAITS[x] for x in PROTECTED_TRAITS if x in manifest.inputs],
+        protected_traits=[
+            trait for variable, trait in PROTECTED_TRAITS.items() if variable in manifest.inputs
+        ],
         scale=manifest.scale,
         threshold=manifest.threshold,
         own_alerts=record.own_alerts,

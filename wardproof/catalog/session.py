@@ -21,7 +21,7 @@ POLICY_FILE = "sandbox.yaml"
 
 
 class Progress:
-    """Hears how the work is going. This one keeps it to itself."""
+    """Receives news of how the work is going. This base class shows none of it."""
 
     def say(self, message: str) -> None:
         """Note a step or a warning."""
@@ -31,7 +31,10 @@ class Progress:
 
 
 class Session:
-    """Each part is opened when it is first needed, so bad input leaves nothing behind."""
+    """A workspace with its keys, its sandbox policy and the Docker engine.
+
+    Each part is opened when it is first needed, so bad input leaves nothing behind.
+    """
 
     def __init__(self, workspace: Path | None = None, progress: Progress | None = None) -> None:
         self.root = workspace or Path(os.environ.get("WARDPROOF_WORKSPACE") or "workspace")
@@ -43,19 +46,21 @@ class Session:
         return Workspace(self.root)
 
     def acting_as(self, account: str) -> Self:
-        """Return this session as the audit log sees a viewer's account using it."""
-        own = copy(self)
-        own.workspace = self.workspace.acting_as(account)
-        return own
+        """Return a copy of this session that logs its actions in the name of a viewer's account."""
+        session = copy(self)
+        session.workspace = self.workspace.acting_as(account)
+        return session
 
     @cached_property
     def engine(self) -> "Engine":
+        """The connection to Docker. Asking for it raises SetupError if no engine answers."""
         from wardproof.vendor_adapters.sandbox.engine import connect
 
         return connect()
 
     @cached_property
     def policy(self) -> SandboxPolicy:
+        """The operator's sandbox policy, or the default if the workspace has none."""
         path = self.root / POLICY_FILE
         return read_settings(path, SandboxPolicy) if path.exists() else SandboxPolicy()
 
@@ -70,6 +75,7 @@ class Session:
 
     @cached_property
     def links(self) -> "Links":
+        """The encrypted links from cohorts back to their patients."""
         from wardproof.catalog.keys import check_link_key
         from wardproof.store.links import Links
 
@@ -82,7 +88,10 @@ class Session:
 
     @property
     def signer(self) -> "Signer":
-        """The key is checked at each use, for the viewer keeps one session for weeks."""
+        """The signer of reports.
+
+        Its key is checked at each use, for the viewer keeps one session for weeks.
+        """
         from wardproof.catalog.keys import check_signing_key
         from wardproof.reports.signing import Signer
 

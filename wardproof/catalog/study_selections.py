@@ -18,7 +18,10 @@ from wardproof.store.workspace import NameTaken, Record
 
 @dataclass(frozen=True)
 class StudySample:
-    """`studies` have no text. `hash` binds them and the counts, and reveals neither."""
+    """The studies drawn for a selection, without their reports' text.
+
+    `hash` binds the studies and the counts, and reveals neither.
+    """
 
     selection: Selection
     studies: list[RadiologyReport]
@@ -26,59 +29,70 @@ class StudySample:
 
 
 def propose(labelled: Labelled, name: str, criteria: Criteria) -> StudySample:
+    """Check the criteria and draw the studies that they ask for. Nothing is stored."""
     check_name(name, "selection")
-    named, stored, reports = (
-        criteria.include + criteria.exclude,
-        labelled.stored,
-        labelled.corpus.reports,
-    )
-    if len(set(named)) < len(named):
+    report_set = labelled.stored
+    reports = labelled.corpus.reports
+    chosen_labels = criteria.include + criteria.exclude
+    if len(set(chosen_labels)) < len(chosen_labels):
         raise InputError("A label cannot both include and exclude. Choose each once.")
-    if not set(named) <= set(labelled.labels):
+    if not set(chosen_labels) <= set(labelled.labels):
         raise InputError("One of these labels no longer exists. Choose again.")
-    places, flow = draw(reports, labelled.labels, criteria)
+    indices, flow = draw(reports, labelled.labels, criteria)
     selection = Selection(
-        name=name, reports=stored.name, synthetic=stored.synthetic, criteria=criteria, flow=flow
+        name=name,
+        reports=report_set.name,
+        synthetic=report_set.synthetic,
+        criteria=criteria,
+        flow=flow,
     )
-    studies = sorted((replace(reports[n], text="") for n in places), key=lambda x: x.accession)
-    which = stored.fingerprint("\n".join(x.accession for x in studies))
-    return StudySample(selection, studies, digest(selection, which))
+    studies = [replace(reports[index], text="") for index in indices]
+    studies.sort(key=lambda study: study.accession)
+    fingerprint = report_set.fingerprint("\n".join(study.accession for study in studies))
+    return StudySample(selection, studies, digest(selection, fingerprint))
 
 
 def store_selection(labelled: Labelled, name: str, criteria: Criteria) -> Selection:
-    drawn, stored = propose(labelled, name, criteria), labelled.stored
-    if not drawn.studies:
+    """Draw studies, and store them for good as the selection `name`."""
+    sample = propose(labelled, name, criteria)
+    report_set = labelled.stored
+    if not sample.studies:
         raise InputError("No report meets these criteria, so there is nothing to draw.")
-    details = {"selection": drawn.selection.model_dump(mode="json"), "token": stored.token}
-    stored.put(drawn.studies, drawn.hash)
+    details = {"selection": sample.selection.model_dump(mode="json"), "token": report_set.token}
+    report_set.put(sample.studies, sample.hash)
     try:
-        stored.workspace.add(Record(kind="selection", name=name, hash=drawn.hash, details=details))
+        report_set.workspace.add(
+            Record(kind="selection", name=name, hash=sample.hash, details=details)
+        )
     except NameTaken:
         raise InputError(
             f"A selection named {name} exists, and selections never change. Choose another name."
         ) from None
-    return drawn.selection
+    return sample.selection
 
 
 def selections(session: Session, token: str | None = None) -> list[Selection]:
-    """Return all, or those of one set of reports, oldest first."""
-    records = (x.details for x in session.workspace.find("selection"))
+    """Return all selections, or those from the set of reports with this token, oldest first."""
     return [
-        Selection.model_validate(x["selection"]) for x in records if token in (None, x["token"])
+        Selection.model_validate(record.details["selection"])
+        for record in session.workspace.find("selection")
+        if token is None or record.details["token"] == token
     ]
 
 
 def load_drawn(session: Session, name: str) -> StudySample:
-    records = {x.name: x for x in session.workspace.find("selection")}
-    if not (record := records.get(name)):
+    """Return a stored selection with its studies, unless their reports have been deleted."""
+    records = {record.name: record for record in session.workspace.find("selection")}
+    record = records.get(name)
+    if not record:
         raise InputError(
             f"No selection has that name. There are: {', '.join(records) or 'none'}. Draw one on "
             "the viewer's page Studies."
         )
-    for stored in report_sets(session):
-        if stored.token == record.details["token"]:
+    for report_set in report_sets(session):
+        if report_set.token == record.details["token"]:
             selection = Selection.model_validate(record.details["selection"])
-            return StudySample(selection, stored.reports(record.hash), record.hash)
+            return StudySample(selection, report_set.reports(record.hash), record.hash)
     raise InputError(
         f"The reports that {name} was drawn from have been deleted, and with them its accession "
         "numbers. Import the reports and draw again."
@@ -87,10 +101,12 @@ def load_drawn(session: Session, name: str) -> StudySample:
 
 def export_selection(session: Session, name: str, out: Path) -> int:
     """Write the drawn studies, and return how many they are. It is logged before it is done."""
-    drawn = load_drawn(session, name)
+    sample = load_drawn(session, name)
     check_private_file(session, out)
-    rows = [(x.accession, x.patient, " ".join(x.study_uids)) for x in drawn.studies]
+    rows = [
+        (study.accession, study.patient, " ".join(study.study_uids)) for study in sample.studies
+    ]
     data = OutputTable(["accession", "patient_id", "study_uid"], rows).as_file(out)
-    session.workspace.audit.append("studies.export", name=name, hash=drawn.hash)
+    session.workspace.audit.append("studies.export", name=name, hash=sample.hash)
     create_private(out, data)
-    return len(drawn.studies)
+    return len(sample.studies)

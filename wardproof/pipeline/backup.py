@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import get_args
 
 from wardproof.catalog.cohort_kinds import kind_of
-from wardproof.catalog.keys import faults
+from wardproof.catalog.keys import key_faults
 from wardproof.catalog.output_files import check_place
 from wardproof.catalog.session import Session
 from wardproof.files.atomic import AtomicFile, create_private
@@ -176,11 +176,11 @@ def _check_reachable(session: Session, with_keys: bool) -> Iterator[CheckResult]
                 yield CheckResult(
                     False, f"{path} is a link that leads nowhere. Mount its disk, and repeat."
                 )
-    key_faults = list(faults(session)) if with_keys else []
-    if not key_faults:
+    faults = list(key_faults(session)) if with_keys else []
+    if not faults:
         return
     if any(session.keys.glob("*.key")):
-        yield from (CheckResult(False, fault) for fault in key_faults)
+        yield from (CheckResult(False, fault) for fault in faults)
     else:
         yield CheckResult(
             False,

@@ -31,7 +31,7 @@ def examine(session: Session) -> Iterator[CheckResult]:
     """
     yield _run_check(_check_workspace, session)
     yield _run_check(_check_policy, session)
-    if key_faults := list(keys.faults(session)):
+    if key_faults := list(keys.key_faults(session)):
         yield from (CheckResult(False, fault) for fault in key_faults)
     else:
         yield _run_check(_check_signing_key, session)

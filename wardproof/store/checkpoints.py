@@ -10,14 +10,18 @@ import numpy as np
 
 from wardproof.store.files import Columns, write_whole
 
+_CHECKSUM_BYTES = 32
+
 
 class Checkpoints:
+    """A folder with a file for each finished shard, and another for the vendor's logs."""
+
     def __init__(self, folder: Path, logs: Path) -> None:
         self._folder = folder
         self._logs = logs
 
     def seed(self) -> int:
-        """Return the run's secret seed, which fixes its shards, ids and audited stays."""
+        """Return the run's secret seed, which fixes its shards, ids and audited cases."""
         path = self._folder / "seed"
         if not path.exists():
             write_whole(path, secrets.token_bytes(32))
@@ -26,13 +30,15 @@ class Checkpoints:
     def load(self, key: str) -> Columns | None:
         """Return a shard's result, or None if it must be run (again)."""
         path = self._folder / f"{key}.npz"
-        held = path.read_bytes() if path.exists() else b""
-        if held != _with_checksum(held[:-32]):
+        content = path.read_bytes() if path.exists() else b""
+        data = content[:-_CHECKSUM_BYTES]
+        if content != _with_checksum(data):
             return None
-        with np.load(io.BytesIO(held[:-32])) as stored:
+        with np.load(io.BytesIO(data)) as stored:
             return dict(stored)
 
     def save(self, key: str, result: Columns, log: bytes) -> None:
+        """Keep a shard's result, and its log if it wrote one."""
         if log:
             write_whole(self._logs / f"{key}.log", log)
         buffer = io.BytesIO()
@@ -40,9 +46,10 @@ class Checkpoints:
         write_whole(self._folder / f"{key}.npz", _with_checksum(buffer.getvalue()))
 
     def discard(self) -> None:
+        """Remove the seed and every shard's result. The logs are kept."""
         shutil.rmtree(self._folder)
 
 
 def _with_checksum(data: bytes) -> bytes:
-    """A zip's own checksums do not cover its list of members."""
+    """Append the data's SHA-256, because a zip's own checksums do not cover its list of members."""
     return data + hashlib.sha256(data).digest()

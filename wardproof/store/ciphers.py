@@ -10,6 +10,7 @@ from wardproof.store.keys import RESTORE
 
 
 def cipher(key: Path, *, create: bool = False) -> Fernet:
+    """Return the cipher of the key in this file. With `create`, a missing key is made first."""
     if create and not key.exists():
         create_private(key, Fernet.generate_key())
     try:

@@ -1,4 +1,4 @@
-"""The workspace's SQLite database, and bringing it up to this version's format."""
+"""Define the workspace's SQLite tables, open the database, and migrate it to today's format."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from wardproof.schemas.errors import SetupError
 FORMAT = 3  # the newest revision in migrations/versions
 DATABASE = "workspace.sqlite"
 _DAMAGED = "is damaged or unreadable. Restore a backup with `wardproof restore`."
-_TROUBLES = {
+_EXPLANATIONS = {
     sqlite3.SQLITE_FULL: "cannot grow: its disk is full. Make room, then repeat the command.",
     sqlite3.SQLITE_IOERR: "cannot be used: its disk is full or failing. Mend that, then repeat "
     "the command.",
@@ -43,15 +43,25 @@ audit = sa.Table(
     "audit",
     metadata,
     sa.Column("number", sa.Integer, primary_key=True),
-    *(sa.Column(x, sa.Text, nullable=False) for x in ("time", "user", "action", "details")),
-    *(sa.Column(x, sa.Text, nullable=False) for x in ("previous", "hash")),
+    sa.Column("time", sa.Text, nullable=False),
+    sa.Column("user", sa.Text, nullable=False),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("details", sa.Text, nullable=False),
+    sa.Column("previous", sa.Text, nullable=False),
+    sa.Column("hash", sa.Text, nullable=False),
 )
 reads = sa.Table(
     "reads",
     metadata,
     sa.Column("number", sa.Integer, primary_key=True),
-    *(sa.Column(x, sa.Text, nullable=False) for x in ("cohort", "round", "case_id", "reader")),
-    *(sa.Column(x, sa.Text, nullable=False) for x in ("seat", "answer", "note", "time")),
+    sa.Column("cohort", sa.Text, nullable=False),
+    sa.Column("round", sa.Text, nullable=False),
+    sa.Column("case_id", sa.Text, nullable=False),
+    sa.Column("reader", sa.Text, nullable=False),
+    sa.Column("seat", sa.Text, nullable=False),
+    sa.Column("answer", sa.Text, nullable=False),
+    sa.Column("note", sa.Text, nullable=False),
+    sa.Column("time", sa.Text, nullable=False),
     sa.Column("imported", sa.Boolean, nullable=False),
     sa.Index("reads_by_reader", "cohort", "round", "reader", "case_id"),
 )
@@ -59,13 +69,19 @@ tags = sa.Table(
     "tags",
     metadata,
     sa.Column("number", sa.Integer, primary_key=True),
-    *(sa.Column(x, sa.Text, nullable=False) for x in ("stays", "run", "case_id", "tag")),
+    sa.Column("stays", sa.Text, nullable=False),
+    sa.Column("run", sa.Text, nullable=False),
+    sa.Column("case_id", sa.Text, nullable=False),
+    sa.Column("tag", sa.Text, nullable=False),
 )
 # Rows of the tables above are only ever added. Those below change.
 drafts = sa.Table(
     "drafts",
     metadata,
-    *(sa.Column(x, sa.Text, primary_key=True) for x in ("cohort", "round", "reader", "case_id")),
+    sa.Column("cohort", sa.Text, primary_key=True),
+    sa.Column("round", sa.Text, primary_key=True),
+    sa.Column("reader", sa.Text, primary_key=True),
+    sa.Column("case_id", sa.Text, primary_key=True),
     sa.Column("sealed", sa.Text, nullable=False),
 )
 accounts = sa.Table(
@@ -81,7 +97,8 @@ logins = sa.Table(
     metadata,
     sa.Column("token", sa.Text, primary_key=True),
     sa.Column("account", sa.Text, nullable=False),
-    *(sa.Column(x, sa.Float, nullable=False) for x in ("began", "seen")),
+    sa.Column("began", sa.Float, nullable=False),
+    sa.Column("seen", sa.Float, nullable=False),
 )
 attempts = sa.Table(
     "attempts",
@@ -98,17 +115,21 @@ report_sets = sa.Table(
     sa.Column("size", sa.Integer, nullable=False),
     sa.Column("synthetic", sa.Boolean, nullable=False),
 )
+# Each row ties an encrypted phrase to a label, within one set of reports.
 ties = sa.Table(
     "ties",
     metadata,
-    *(sa.Column(x, sa.Text, primary_key=True) for x in ("token", "label", "fingerprint")),
+    sa.Column("token", sa.Text, primary_key=True),
+    sa.Column("label", sa.Text, primary_key=True),
+    sa.Column("fingerprint", sa.Text, primary_key=True),
     sa.Column("sealed", sa.Text, nullable=False),
 )
 verdicts = sa.Table(
     "verdicts",
     metadata,
-    *(sa.Column(x, sa.Text, primary_key=True) for x in ("token", "label")),
-    sa.Column("place", sa.Integer, primary_key=True),
+    sa.Column("token", sa.Text, primary_key=True),
+    sa.Column("label", sa.Text, primary_key=True),
+    sa.Column("place", sa.Integer, primary_key=True),  # the report's index in its set
     sa.Column("verdict", sa.Text, nullable=False),
 )
 
@@ -122,16 +143,17 @@ def open_database(path: Path) -> sa.Engine:
         hide_parameters=True,
     )
     sa.event.listen(engine, "begin", _begin)
-    sa.event.listen(engine, "handle_error", partial(_explain, path))
+    sa.event.listen(engine, "handle_error", partial(_explain_error, path))
     try:
-        found = _format(engine)
+        stored_format = _read_format(engine)
     except (sa.exc.DatabaseError, ValueError):
         raise SetupError(f"{path} {_DAMAGED}") from None
-    if found > FORMAT:
+    if stored_format > FORMAT:
         raise SetupError(
-            f"{path.parent} was written by a newer wardproof (format {found}). Upgrade to open it."
+            f"{path.parent} was written by a newer wardproof (format {stored_format}). "
+            "Upgrade to open it."
         )
-    if found < FORMAT:
+    if stored_format < FORMAT:
         with FileLock(path.with_suffix(".lock")):
             _migrate(engine)
     return engine
@@ -144,18 +166,23 @@ def fetch(engine: sa.Engine, query: sa.Executable) -> Sequence[sa.RowMapping]:
 
 
 def _begin(connection: sa.Connection) -> None:
-    """The driver would wait for the first write, so a check and its insert could interleave."""
+    """Take the write lock as a transaction begins, unless it only reads.
+
+    The driver would wait for the first write, so a check and its insert could interleave.
+    """
     if not connection.get_execution_options().get("only_reads"):
         connection.exec_driver_sql("BEGIN IMMEDIATE")
 
 
-def _explain(path: Path, context: sa.engine.ExceptionContext) -> None:
+def _explain_error(path: Path, context: sa.engine.ExceptionContext) -> None:
+    """Raise a SetupError in place of an SQLite error that the user can do something about."""
     code = getattr(context.original_exception, "sqlite_errorcode", 0) & 0xFF
-    if code in _TROUBLES:
-        raise SetupError(f"{path} {_TROUBLES[code]}")
+    if code in _EXPLANATIONS:
+        raise SetupError(f"{path} {_EXPLANATIONS[code]}")
 
 
-def _format(engine: sa.Engine) -> int:
+def _read_format(engine: sa.Engine) -> int:
+    """Return the database's format, which is 0 for a new one."""
     with engine.begin() as connection:
         if not sa.inspect(connection).has_table("alembic_version"):
             return 0

@@ -26,7 +26,7 @@ def write_whole(path: Path, data: bytes | memoryview) -> None:
 
 def nearest_existing(path: Path) -> Path:
     """Return `path`, or the folder in which it would be made."""
-    return next(x for x in (path, *path.absolute().parents) if x.exists())
+    return next(candidate for candidate in (path, *path.absolute().parents) if candidate.exists())
 
 
 class Artefacts:
@@ -36,20 +36,24 @@ class Artefacts:
         self._folder = folder
 
     def put(self, columns: Columns) -> str:
+        """Store a table, and return its name."""
         sink = pa.BufferOutputStream()
         pq.write_table(pa.table(dict(columns)), sink, compression="zstd")
         return self.put_file(sink.getvalue().to_pybytes(), ".parquet")
 
     def get(self, name: str) -> Columns:
+        """Return the table of this name. Its columns are decoded when they are asked for."""
         return _LazyColumns(pq.ParquetFile(pa.BufferReader(self.get_file(name, ".parquet"))))
 
     def put_file(self, data: bytes | memoryview, suffix: str) -> str:
+        """Store a file's content, and return its name, which is its SHA-256."""
         name = hashlib.sha256(data).hexdigest()
         self._folder.mkdir(exist_ok=True)
         write_whole(self._folder / f"{name}{suffix}", data)
         return name
 
     def get_file(self, name: str, suffix: str) -> bytes:
+        """Return a file's content. Raise SetupError if it is missing or damaged."""
         path = self._folder / f"{name}{suffix}"
         data = path.read_bytes() if path.exists() else b""
         if hashlib.sha256(data).hexdigest() != name:
@@ -60,7 +64,7 @@ class Artefacts:
         return data
 
     def damaged(self, names: Iterable[str]) -> Iterator[str]:
-        """Yield those that are missing, or are not what their names say."""
+        """Yield the names of those that are missing, or are not what their names say."""
         paths = {path.stem: path for path in self._folder.glob("*")}
         for name in sorted(names):
             with suppress(KeyError, OSError), paths[name].open("rb") as file:

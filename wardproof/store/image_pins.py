@@ -12,9 +12,11 @@ class ImagePins:
         self._folder = workspace / "images"
 
     def get(self, name: str) -> str | None:
+        """Return the image ID that is pinned under this name, if one is."""
         path = self._folder / name
         return path.read_text(errors="replace") if path.exists() else None
 
     def put(self, name: str, image_id: str) -> None:
+        """Pin an image ID under this name, in place of any earlier one."""
         self._folder.mkdir(mode=0o700, exist_ok=True)
         write_whole(self._folder / name, image_id.encode())

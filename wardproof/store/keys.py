@@ -8,7 +8,7 @@ from wardproof.schemas.errors import SetupError
 from wardproof.store.audit import AuditLog
 
 KeyKind = Literal["signing", "link", "notes"]
-REPLACE = "keys.replace"
+REPLACE = "keys.replace"  # the audit action
 RESTORE = (
     "Set WARDPROOF_KEYS to this workspace's folder of keys, or restore the keys with `wardproof "
     "restore FILE --mend --keys FILE`."
@@ -20,10 +20,12 @@ def fingerprint_of(key: Path) -> str:
     return "SHA256:" + hashlib.sha256(key.read_bytes().strip()).hexdigest()
 
 
-def replacement(audit: AuditLog, kind: KeyKind) -> str | None:
+def replacement_fingerprint(audit: AuditLog, kind: KeyKind) -> str | None:
     """Return the fingerprint of the key that last replaced one of this kind, if any has."""
-    logged = [x.content for x in audit.entries(REPLACE)]
-    return next((x["key"] for x in reversed(logged) if x["kind"] == kind), None)
+    for entry in reversed(audit.entries(REPLACE)):
+        if entry.content["kind"] == kind:
+            return str(entry.content["key"])
+    return None
 
 
 class LostKey(SetupError):

@@ -18,15 +18,21 @@ UNREADABLE = "[This note's key is not in the folder of keys.]"
 
 
 class Notes:
-    """`check_key` raises an error if a workspace has used a key that is not in this folder."""
+    """Encrypts and decrypts notes with the keys in one folder.
+
+    `check_key` raises an error if a workspace has used a key that is not in this folder.
+    """
 
     def __init__(self, keys: Path, check_key: Callable[[], None] = lambda: None) -> None:
-        self._keys, self._check_key = keys, check_key
+        self._keys = keys
+        self._check_key = check_key
 
     def seal(self, text: str) -> str:
+        """Encrypt a note. An empty one stays empty."""
         return self._cipher.encrypt(text.encode()).decode() if text else ""
 
     def open(self, sealed: str) -> str:
+        """Decrypt a note, or return UNREADABLE if no key opens it."""
         try:
             return self._cipher.decrypt(sealed).decode() if sealed else ""
         except InvalidToken:
@@ -36,7 +42,7 @@ class Notes:
     def _cipher(self) -> MultiFernet:
         self._check_key()
         first = sealing_key(self._keys)
-        return MultiFernet([cipher(x) for x in (first, *self._keys.glob(KEY_FILES))])
+        return MultiFernet([cipher(key) for key in (first, *self._keys.glob(KEY_FILES))])
 
 
 def sealing_key(keys: Path) -> Path:

@@ -25,13 +25,17 @@ from wardproof.store.files import write_whole
 from wardproof.store.keys import RESTORE
 from wardproof.store.workspace import NameTaken, Workspace
 
-_FOLDER, _ALL = "studies", "reports"
+_FOLDER = "studies"
+_ALL = "reports"  # the part that holds the whole set; each selection is a part named by its hash
 _Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class ReportSet:
-    """`token` is random, and names the set's key and folder. Logs know a report by its number."""
+    """One imported set of reports, with its labels' phrases and verdicts.
+
+    `token` is random, and names the set's key and folder. Logs know a report by its number.
+    """
 
     workspace: Workspace
     keys: Path
@@ -45,77 +49,91 @@ class ReportSet:
         return self.keys / f"studies-{self.token}.key"
 
     def check_key(self) -> None:
+        """Raise SetupError if the set's key is missing or damaged."""
         _ = self._cipher
 
     def reports(self, part: str = _ALL) -> list[RadiologyReport]:
+        """Decrypt and return the set's reports, or the studies of one selection."""
         path = self.workspace.root / _FOLDER / self.token / f"{part}.sealed"
-        rows = orjson.loads(self._open(path.read_bytes() if path.exists() else b""))
-        return [RadiologyReport(**x | {"study_uids": tuple(x["study_uids"])}) for x in rows]
+        rows = orjson.loads(self._decrypt(path.read_bytes() if path.exists() else b""))
+        return [RadiologyReport(**row | {"study_uids": tuple(row["study_uids"])}) for row in rows]
 
     def put(self, reports: Sequence[RadiologyReport], part: str = _ALL) -> None:
+        """Encrypt and store the set's reports, or the studies of one selection."""
         path = self.workspace.folder(_FOLDER, self.token) / f"{part}.sealed"
         write_whole(path, self._cipher.encrypt(orjson.dumps(reports)))
 
     def fingerprint(self, text: str) -> str:
-        """A plain hash of an accession number or a phrase could be undone by trying them all."""
+        """Return a hash of this text that is keyed by the set's key.
+
+        A plain hash of an accession number or a phrase could be undone by trying them all.
+        """
         return hmac.digest(self._secret, text.encode(), "sha256").hex()
 
     def phrases(self) -> dict[str, list[str]]:
-        """Return them by label."""
-        found: dict[str, list[str]] = {}
+        """Return each label's phrases, sorted."""
+        by_label: dict[str, list[str]] = {}
         for row in fetch(self.workspace.audit.engine, sa.select(ties).filter_by(token=self.token)):
-            found.setdefault(row["label"], []).append(self._open(row["sealed"].encode()).decode())
-        return {label: sorted(phrases) for label, phrases in found.items()}
+            phrase = self._decrypt(row["sealed"].encode()).decode()
+            by_label.setdefault(row["label"], []).append(phrase)
+        return {label: sorted(phrases) for label, phrases in by_label.items()}
 
     def verdicts(self) -> dict[str, dict[int, Verdict]]:
-        """Return them by label, then by the report's place."""
-        found: dict[str, dict[int, Verdict]] = {}
+        """Return the manual verdicts by label, and then by the report's index."""
+        by_label: dict[str, dict[int, Verdict]] = {}
         query = sa.select(verdicts).filter_by(token=self.token)
         for row in fetch(self.workspace.audit.engine, query):
-            found.setdefault(row["label"], {})[row["place"]] = row["verdict"]
-        return found
+            by_label.setdefault(row["label"], {})[row["place"]] = row["verdict"]
+        return by_label
 
     def tie(self, label: str, phrase: str, *, tied: bool) -> None:
+        """Add a phrase to a label or, unless `tied`, remove it."""
         key = {"label": label, "fingerprint": self.fingerprint(phrase)}
         value = {"sealed": self._cipher.encrypt(phrase.encode()).decode()} if tied else None
         action = "studies.tie" if tied else "studies.untie"
-        self._set(ties, key, value, action, label=label, phrase=key["fingerprint"])
+        self._set_row(ties, key, value, action, label=label, phrase=key["fingerprint"])
 
-    def decide(self, label: str, place: int, verdict: Verdict | None) -> None:
-        """None takes back the verdict before."""
+    def decide(self, label: str, index: int, verdict: Verdict | None) -> None:
+        """Confirm or reject a label for the report at this index. None takes back a verdict."""
         value = {"verdict": verdict} if verdict else None
-        logged = {"label": label, "report": place + 1, "verdict": verdict or "taken back"}
-        self._set(verdicts, {"label": label, "place": place}, value, "studies.decide", **logged)
+        details = {"label": label, "report": index + 1, "verdict": verdict or "taken back"}
+        self._set_row(
+            verdicts, {"label": label, "place": index}, value, "studies.decide", **details
+        )
 
     def log(self, action: str, **details: object) -> None:
+        """Log an action on this set."""
         self.workspace.audit.append(action, name=self.name, **details)
 
     def delete(self) -> None:
-        """The key goes first. If the rest is cut short, nothing can be read."""
-        self._destroy()
+        """Delete the set. The key goes first, so if the rest is cut short nothing can be read."""
+        self._remove_key_and_files()
         with self.workspace.audit.engine.begin() as connection:
             for table in (ties, verdicts, report_sets):
                 connection.execute(table.delete().filter_by(token=self.token))
             self.workspace.audit.append_in(connection, "studies.delete", name=self.name)
 
-    def _destroy(self) -> None:
+    def _remove_key_and_files(self) -> None:
         self.key.unlink(missing_ok=True)
-        if (folder := self.workspace.root / _FOLDER / self.token).exists():
+        folder = self.workspace.root / _FOLDER / self.token
+        if folder.exists():
             shutil.rmtree(folder)
 
-    def _set(
-        self, table: sa.Table, key: _Row, value: _Row | None, action: str, **logged: object
+    def _set_row(
+        self, table: sa.Table, key: _Row, value: _Row | None, action: str, **details: object
     ) -> None:
-        audit, key = self.workspace.audit, key | {"token": self.token}
+        """Replace the row that has this key, or with no `value` delete it, and log the action."""
+        audit = self.workspace.audit
+        key = key | {"token": self.token}
         with audit.engine.begin() as connection:
             if not connection.scalar(sa.select(report_sets.c.name).filter_by(token=self.token)):
                 raise InputError(f"The reports {self.name} have been deleted.")
             connection.execute(table.delete().filter_by(**key))
             if value:
                 connection.execute(table.insert().values(key | value))
-            audit.append_in(connection, action, name=self.name, **logged)
+            audit.append_in(connection, action, name=self.name, **details)
 
-    def _open(self, sealed: bytes) -> bytes:
+    def _decrypt(self, sealed: bytes) -> bytes:
         try:
             return self._cipher.decrypt(sealed)
         except InvalidToken:
@@ -142,11 +160,13 @@ class ReportSet:
 
 
 def all_sets(workspace: Workspace, keys: Path) -> list[ReportSet]:
+    """Return every set of reports in the workspace, in order of name."""
     rows = fetch(workspace.audit.engine, sa.select(report_sets).order_by(report_sets.c.name))
     return [ReportSet(workspace, keys, **row) for row in rows]
 
 
 def check_set_keys(workspace: Workspace, keys: Path) -> None:
+    """Raise SetupError if the key to any set of reports is missing or damaged."""
     for stored in all_sets(workspace, keys):
         stored.check_key()
 
@@ -159,19 +179,22 @@ def add_set(
     *,
     synthetic: bool,
 ) -> ReportSet:
-    """Reports are shuffled, so that a number in the log tells nothing of the source's order."""
+    """Encrypt and store reports as a new set. Raise NameTaken if one has this name.
+
+    Reports are shuffled, so that a number in the log tells nothing of the source's order.
+    """
     check_set_keys(workspace, keys)
-    row = {"name": name, "token": secrets.token_hex(8), "size": len(reports)}
-    new = ReportSet(workspace, keys, name, str(row["token"]), len(reports), synthetic)
+    new_set = ReportSet(workspace, keys, name, secrets.token_hex(8), len(reports), synthetic)
+    row = {"name": name, "token": new_set.token, "size": new_set.size, "synthetic": synthetic}
     try:
-        cipher(new.key, create=True)
-        new.put(sorted(reports, key=lambda x: new.fingerprint(x.accession)))
+        cipher(new_set.key, create=True)
+        new_set.put(sorted(reports, key=lambda report: new_set.fingerprint(report.accession)))
         with workspace.audit.engine.begin() as connection:
             if connection.scalar(sa.select(report_sets.c.name).filter_by(name=name)):
                 raise NameTaken
-            connection.execute(report_sets.insert().values(**row, synthetic=synthetic))
-            workspace.audit.append_in(connection, "studies.import", name=name, reports=new.size)
+            connection.execute(report_sets.insert().values(row))
+            workspace.audit.append_in(connection, "studies.import", name=name, reports=new_set.size)
     except BaseException:
-        new._destroy()
+        new_set._remove_key_and_files()
         raise
-    return new
+    return new_set

@@ -7,7 +7,10 @@ from wardproof.store.database import fetch, tags
 
 
 class Tags:
-    """They hold for one run on one `basis`: its stays, or a label set. The log says which."""
+    """The tags that hold for one run on one `basis`: its cases, or a label set.
+
+    The audit log says which basis it is.
+    """
 
     def __init__(
         self,
@@ -17,16 +20,21 @@ class Tags:
         action: str = "alert.tag",
         basis: str = "stays",
     ) -> None:
-        self._audit, self._own = audit, {"stays": basis_hash, "run": run_hash}
-        self._action, self._logged = action, {basis: basis_hash, "run": run_hash}
+        self._audit = audit
+        self._scope = {"stays": basis_hash, "run": run_hash}
+        self._action = action
+        self._audit_details = {basis: basis_hash, "run": run_hash}
 
     def add(self, case_id: str, tag: str) -> None:
-        """An empty tag takes back the one before."""
+        """Tag a case, and log that. An empty tag takes back the one before."""
         with self._audit.engine.begin() as connection:
-            connection.execute(tags.insert().values(**self._own, case_id=case_id, tag=tag))
-            self._audit.append_in(connection, self._action, **self._logged, case=case_id, tag=tag)
+            connection.execute(tags.insert().values(**self._scope, case_id=case_id, tag=tag))
+            self._audit.append_in(
+                connection, self._action, **self._audit_details, case=case_id, tag=tag
+            )
 
     def by_case(self) -> dict[str, str]:
-        query = sa.select(tags).filter_by(**self._own).order_by(tags.c.number)
+        """Return the tag that stands for each case that has one."""
+        query = sa.select(tags).filter_by(**self._scope).order_by(tags.c.number)
         last = {row["case_id"]: row["tag"] for row in fetch(self._audit.engine, query)}
         return {case: tag for case, tag in last.items() if tag}

@@ -38,6 +38,8 @@ class NameTaken(Exception):
 
 
 class Workspace:
+    """An open workspace, with its audit log and artefacts. The folder is made if need be."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         try:
@@ -57,33 +59,37 @@ class Workspace:
 
     def acting_as(self, account: str) -> Self:
         """Return the same workspace, logging in the name of a viewer's account."""
-        own = copy(self)
-        own.audit = AuditLog(self._engine, account)
-        return own
+        workspace = copy(self)
+        workspace.audit = AuditLog(self._engine, account)
+        return workspace
 
-    def add(self, *new: Record) -> None:
-        """Store and log all of these, or none. One that is there already is passed over."""
+    def add(self, *new_records: Record) -> None:
+        """Store and log all of these records, or none. One that is there already is passed over.
+
+        Raise NameTaken if one has the name and version of a record with other content.
+        """
         with self._engine.begin() as connection:
-            for record in new:
-                key = {x: getattr(record, x) for x in ("kind", "scope", "name", "version")}
-                held = connection.scalar(sa.select(records.c.hash).filter_by(**key))
-                if held is None:
+            for record in new_records:
+                key = {"scope": record.scope, "name": record.name, "version": record.version}
+                query = sa.select(records.c.hash).filter_by(kind=record.kind, **key)
+                stored_hash = connection.scalar(query)
+                if stored_hash is None:
                     connection.execute(records.insert().values(asdict(record)))
-                    named = {x: key[x] for x in ("scope", "name", "version") if key[x]}
+                    details = {part: value for part, value in key.items() if value}
                     self.audit.append_in(
-                        connection, f"{record.kind}.add", **named, hash=record.hash
+                        connection, f"{record.kind}.add", **details, hash=record.hash
                     )
-                elif held != record.hash:
+                elif stored_hash != record.hash:
                     raise NameTaken
 
-    def find(self, kind: Kind, **equal: str) -> list[Record]:
-        """Return the matching records, oldest first."""
+    def find(self, kind: Kind, **filters: str) -> list[Record]:
+        """Return the records of a kind whose fields equal these filters, oldest first."""
         columns = [column for column in records.c if column.name != "id"]
-        query = sa.select(*columns).filter_by(kind=kind, **equal).order_by(records.c.id)
+        query = sa.select(*columns).filter_by(kind=kind, **filters).order_by(records.c.id)
         return [Record(**row) for row in fetch(self._engine, query)]
 
     def folder(self, *parts: str) -> Path:
-        """Return a folder in the workspace that only its owner can read."""
+        """Return a folder in the workspace, made if need be, that only its owner can read."""
         path = self.root
         for part in parts:
             path /= part
@@ -105,25 +111,26 @@ class Workspace:
             lock.release()
 
     @contextmanager
-    def owner(self, things: str, sweep: Callable[[str], None]) -> Iterator[str]:
-        """Yield a token to mark temporary `things` with, and sweep them afterwards.
+    def owner(self, resources: str, sweep: Callable[[str], None]) -> Iterator[str]:
+        """Yield a token to mark temporary `resources` with, and sweep them afterwards.
 
         What a killed command left is swept first: its token's lock is no longer held.
         """
-        folder = self.folder("owners", things)
-        for mark in folder.glob("*.token"):
-            with suppress(Timeout), FileLock(mark.with_suffix(".lock"), blocking=False):
-                _retire(mark, sweep)
-        mark = folder / f"{secrets.token_hex(8)}.token"
-        with FileLock(mark.with_suffix(".lock")):
-            mark.touch()
+        folder = self.folder("owners", resources)
+        for token_file in folder.glob("*.token"):
+            with suppress(Timeout), FileLock(token_file.with_suffix(".lock"), blocking=False):
+                _retire(token_file, sweep)
+        token_file = folder / f"{secrets.token_hex(8)}.token"
+        with FileLock(token_file.with_suffix(".lock")):
+            token_file.touch()
             try:
-                yield mark.stem
+                yield token_file.stem
             finally:
-                _retire(mark, sweep)
+                _retire(token_file, sweep)
 
 
-def _retire(mark: Path, sweep: Callable[[str], None]) -> None:
-    sweep(mark.stem)
-    mark.unlink(missing_ok=True)
-    mark.with_suffix(".lock").unlink(missing_ok=True)
+def _retire(token_file: Path, sweep: Callable[[str], None]) -> None:
+    """Sweep what is marked with a token, and then remove the token's files."""
+    sweep(token_file.stem)
+    token_file.unlink(missing_ok=True)
+    token_file.with_suffix(".lock").unlink(missing_ok=True)
