@@ -62,7 +62,7 @@ def test_further_subgroups_come_from_a_table_as_people_save_it(session, tmp_path
 
 def test_a_column_that_could_identify_patients_is_no_subgroup(session, tmp_path):
     stays, _ = write_cohort(tmp_path / "ward", 60)
-    rows = "".join(f"{x},{n}\n" for n, x in enumerate(stays.timeline.stay_ids))
+    rows = "".join(f"{stay_id},{index}\n" for index, stay_id in enumerate(stays.timeline.stay_ids))
     (table := tmp_path / "more.csv").write_text(f"stay_id,mrn\n{rows}")
     with pytest.raises(InputError, match="column mrn: over 50 values"):
         import_cohort(session, [tmp_path / "ward"], "c", attributes=table)

@@ -20,7 +20,8 @@ from wardproof.files.tables.writing import OutputTable
 from wardproof.pipeline import backup
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-MRN, NAME = "7712345", "PLANTED-NAME"
+MRN = "7712345"
+NAME = "PLANTED-NAME"
 
 
 @pytest.fixture
@@ -32,22 +33,24 @@ def temporary(tmp_path, monkeypatch):
 
 def left_in(folder):
     """Return what a kill at this moment would leave: names, the links' targets, and content."""
-    found = []
+    traces = []
     for path in folder.rglob("*"):
-        found.append(os.fsencode(path.name))
+        traces.append(os.fsencode(path.name))
         if path.is_symlink():
-            found.append(os.fsencode(path.readlink()))
+            traces.append(os.fsencode(path.readlink()))
         elif path.is_file():
-            found.append(path.read_bytes())
-    return b"\n".join(found)
+            traces.append(path.read_bytes())
+    return b"\n".join(traces)
 
 
 def table_export(folder, ending):
     folder.mkdir()
-    header, row = ["mrn", "name", "in", "out"], [MRN, NAME, "2024-03-04 09:00", "2024-03-04 15:00"]
-    stays, table = folder / f"{NAME}{ending}", OutputTable(header, [row])
+    header = ["mrn", "name", "in", "out"]
+    row = [MRN, NAME, "2024-03-04 09:00", "2024-03-04 15:00"]
+    stays = folder / f"{NAME}{ending}"
+    table = OutputTable(header, [row])
     if ending == ".parquet":
-        pyarrow.parquet.write_table(pyarrow.table([[x] for x in row], names=header), stays)
+        pyarrow.parquet.write_table(pyarrow.table([[cell] for cell in row], names=header), stays)
     else:
         stays.write_bytes(b"Hospital report\n" * (ending == ".txt") + table.as_file(stays))
     (folder / "v.csv").write_text(f"mrn,time,Pulse\n{MRN},2024-03-04 09:30,81\n")
@@ -62,19 +65,23 @@ def table_export(folder, ending):
 def test_after_no_query_is_there_a_file_or_an_identifier(
     session, tmp_path, temporary, monkeypatch, ending
 ):
-    mapping, run, seen = table_export(tmp_path / MRN, ending), Database.run, []
+    mapping = table_export(tmp_path / MRN, ending)
+    run = Database.run
+    seen = []
 
     def watched(self, sql):
         result = run(self, sql)
-        assert all(x.is_symlink() for x in self.folder.iterdir())
-        assert not [x for x in unnamed_in(self.folder) if b"PAR1" in x.read_bytes()]  # Parquet
+        assert all(path.is_symlink() for path in self.folder.iterdir())
+        assert not [
+            path for path in unnamed_in(self.folder) if b"PAR1" in path.read_bytes()
+        ]  # Parquet
         seen.append(left_in(temporary).decode())
         return result
 
     monkeypatch.setattr(Database, "run", watched)
     assert import_ehr_extract(session, tmp_path / MRN, "c", None, mapping).details["cases"] == 1
     assert "source-" in seen[-1]
-    assert not [x for x in seen if MRN in x or NAME in x]
+    assert not [snapshot for snapshot in seen if MRN in snapshot or NAME in snapshot]
 
 
 def test_a_kill_at_the_last_step_leaves_only_links_that_lead_nowhere(session, tmp_path, temporary):
@@ -85,7 +92,7 @@ def test_a_kill_at_the_last_step_leaves_only_links_that_lead_nowhere(session, tm
         "_read_events",
     )
     left = list(temporary.glob("*/*"))
-    assert {x.readlink().parent for x in left} == {Path("/proc/self/fd")}
+    assert {path.readlink().parent for path in left} == {Path("/proc/self/fd")}
     Session()
     assert not list(temporary.iterdir())
 
@@ -96,7 +103,7 @@ def test_what_duckdb_spills_has_no_name_and_is_encrypted(temporary, monkeypatch)
     with open_database() as db:
         rows = db.keep(f"SELECT '{NAME}' || md5(i::VARCHAR) AS x FROM range(400000) r(i)")
         assert not list(db.folder.iterdir())
-        spilt = b"".join(x.read_bytes() for x in unnamed_in(db.folder))
+        spilt = b"".join(path.read_bytes() for path in unnamed_in(db.folder))
         assert db.run(f"SELECT count(*) FROM {rows} WHERE x LIKE '{NAME}%'") == [(400_000,)]
         assert not db.run("FROM duckdb_extensions() WHERE loaded AND extension_name = 'httpfs'")
     assert len(spilt) > 2**20

@@ -34,7 +34,9 @@ EXPORTS = {
 
 
 def files(folder):
-    return {x.relative_to(folder): x.read_bytes() for x in folder.rglob("*") if x.is_file()}
+    return {
+        path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()
+    }
 
 
 def answer(session, folder, stay, reader="ann"):
@@ -50,7 +52,8 @@ def revalidate(session, out):
 
 @pytest.mark.parametrize("export", EXPORTS.values(), ids=EXPORTS)
 def test_no_export_touches_a_key_the_workspace_or_a_users_file(ward, tmp_path, export):
-    key, database = ward.keys / "signing.key", ward.root / "workspace.sqlite"
+    key = ward.keys / "signing.key"
+    database = ward.root / "workspace.sqlite"
     (tmp_path / "mine.csv").write_text("minutes of the committee")
     (tmp_path / "link.csv").symlink_to(tmp_path / "mine.csv")
     (tmp_path / "nowhere.csv").symlink_to(tmp_path / "absent.csv")
@@ -64,16 +67,16 @@ def test_no_export_touches_a_key_the_workspace_or_a_users_file(ward, tmp_path, e
     refused = {
         "keys' folder": [key, ward.keys / "link.key", tmp_path / "door/new.csv"],
         "outside the workspace": [database, ward.root / "moved/a.csv", tmp_path / "other/a.csv"],
-        "not replaced": [tmp_path / x for x in ("mine.csv", "hard.csv", "first/tables.xlsx")],
+        "not replaced": [tmp_path / name for name in ("mine.csv", "hard.csv", "first/tables.xlsx")],
         "is a link": [tmp_path / "link.csv", tmp_path / "nowhere.csv"],
-        "device or a pipe": [tmp_path / x for x in ("pipe", "stdout", "disk")],
-        "cannot be written as": [tmp_path / x for x in ("a.xls", "a.JSON", "a.xlsx.gz")],
+        "device or a pipe": [tmp_path / name for name in ("pipe", "stdout", "disk")],
+        "cannot be written as": [tmp_path / name for name in ("a.xls", "a.JSON", "a.xlsx.gz")],
         "cannot be written: ": [tmp_path / "mine.csv/a.csv"],
     }
     before = files(tmp_path)
-    for said, paths in refused.items():
+    for message, paths in refused.items():
         for path in paths:
-            with pytest.raises(InputError, match=said):
+            with pytest.raises(InputError, match=message):
                 export(ward, path)
     assert files(tmp_path) == before
 
@@ -107,7 +110,9 @@ def test_an_unchanged_export_with_no_receipt_is_replaced(ward, tmp_path, export)
 
 
 def test_of_two_tables_both_are_written_or_neither(ward, tmp_path):
-    table, new, mine = OutputTable(["a"], [[1]]), tmp_path / "new.csv", tmp_path / "mine.csv"
+    table = OutputTable(["a"], [[1]])
+    new = tmp_path / "new.csv"
+    mine = tmp_path / "mine.csv"
     mine.write_text("mine")
     with pytest.raises(InputError, match="named twice"):
         export_labels(ward, "ward", "source", new, sofa=tmp_path / "first/../new.csv")
@@ -142,11 +147,11 @@ def test_a_workbook_has_text_as_text_and_is_imported_again(ward, tmp_path):
     answer(ward, tmp_path, FIRST, "=1+1"), answer(ward, tmp_path, SECOND, "007")
     EXPORTS["reads"](ward, path := tmp_path / "reads.XLSX")
     rows = list(openpyxl.load_workbook(path).active.iter_rows(min_row=2, max_col=4))
-    assert [[x.value for x in row] for row in rows] == [
+    assert [[cell.value for cell in row] for row in rows] == [
         [FIRST, "=1+1", 1, 2],
         [SECOND, "007", 1, 2],
     ]
-    assert [x.data_type for x in rows[0]] == ["s", "s", "n", "n"]
+    assert [cell.data_type for cell in rows[0]] == ["s", "s", "n", "n"]
     again = reads.import_reads(ward, "ward", path, None)
     assert (again.reads, again.stored) == (2, 0)
 
@@ -189,23 +194,25 @@ def test_a_report_replaces_no_file_that_is_the_users_or_was_changed(ward, tmp_pa
 
 
 def test_a_replaced_report_is_kept_whole_and_backed_up(ward, tmp_path):
-    out, plan = tmp_path / "first", tmp_path / "plan.yaml"
+    out = tmp_path / "first"
+    plan = tmp_path / "plan.yaml"
     earlier = files(out)
     (out / "results/my-notes.json").write_text("mine")
     asked = ("--cohort", "ward", "--vendor", VENDORS[0], "--plan", plan, "--out", out)
-    said = wardproof("validate", *asked).stderr
+    printed = wardproof("validate", *asked).stderr
     (kept,) = (ward.root / "replaced").iterdir()
-    assert f"It is kept in {kept}" in said
+    assert f"It is kept in {kept}" in printed
     assert files(kept) == earlier
     assert verify(out).problems == ["results/my-notes.json was added."]
-    assert [x["name"] for _, x in logged(ward, "report.keep")] == [kept.name]
+    assert [details["name"] for _, details in logged(ward, "report.keep")] == [kept.name]
     backup.back_up(ward, tmp_path / "backup.tar")
     backup.restore(Session(tmp_path / "restored"), tmp_path / "backup.tar")
     assert verify(tmp_path / "restored/replaced" / kept.name).problems == []
 
 
 def test_a_copy_replaces_only_a_copy_that_is_alone_in_its_folder(ward, tmp_path):
-    report, copy = tmp_path / "first", tmp_path / "copy"
+    report = tmp_path / "first"
+    copy = tmp_path / "copy"
     share(ward, report, copy, None)
     share(ward, report, copy, None)
     assert verify(copy).problems == []

@@ -17,8 +17,10 @@ from wardproof.catalog import ehr_import
 from wardproof.catalog.session import Session
 from wardproof.schemas.errors import InputError, SetupError
 
-NAME, PHONE, PLACE = "Zebulon Quirkhaven", "6175550142", "Nether Wallopshire"
-MRNS = [f"00731946{n:02d}" for n in range(12)]
+NAME = "Zebulon Quirkhaven"
+PHONE = "6175550142"
+PLACE = "Nether Wallopshire"
+MRNS = [f"00731946{number:02d}" for number in range(12)]
 PLANTED = [
     "quirkhaven",
     "wallopshire",
@@ -34,23 +36,26 @@ PLANTED = [
 def planted_export(folder):
     stays = [
         stay(
-            x,
+            mrn,
             born="1931-07-19",
             unit=f"{PLACE} ICU",
-            csn=f"88246135{x[-2:]}",
+            csn=f"88246135{mrn[-2:]}",
             town=PLACE,
             **{NAME: NAME},
         )
-        for x in MRNS
+        for mrn in MRNS
     ]
-    labs, drugs = [], []
-    for n, mrn in enumerate(MRNS):
-        labs += [row(mrn, t, "HR", 70 + n + t, specimen=NAME) for t in range(1, 40)]
-        labs += [row(mrn, 2, "HR", x) for x in (NAME, PHONE, mrn, "20240506") if n < 4]
-        labs += [row(mrn, 2, x, 1, NAME) for x in (NAME, PHONE, mrn, "20240506", "2024-05-06")]
+    labs = []
+    drugs = []
+    for index, mrn in enumerate(MRNS):
+        labs += [row(mrn, hour, "HR", 70 + index + hour, specimen=NAME) for hour in range(1, 40)]
+        labs += [row(mrn, 2, "HR", value) for value in (NAME, PHONE, mrn, "20240506") if index < 4]
+        labs += [
+            row(mrn, 2, code, 1, NAME) for code in (NAME, PHONE, mrn, "20240506", "2024-05-06")
+        ]
         labs += [row(mrn, 2, "Na", PHONE), row(mrn, 3, "OxygenDevice", f"mask from {NAME}")]
         labs += [row(mrn, 20, "FiO2", 50, sample=mrn), row(mrn, 20, f"Blood culture for {NAME}")]
-        labs += [row(mrn, 21, "Creatinine", 1 + n % 2 * 2, "mg/dL", resulted=at(22))]
+        labs += [row(mrn, 21, "Creatinine", 1 + index % 2 * 2, "mg/dL", resulted=at(22))]
         drugs += [
             row(mrn, 21, f"Cefepime, {NAME}'s own", PHONE, "mg", route=f"IV {PLACE}", end=at(99))
         ]
@@ -94,17 +99,17 @@ def contents(path):
         yield from pdf_pages(path)
     if path.suffix == ".xlsx":
         with zipfile.ZipFile(path) as book:
-            yield from (book.read(x).decode() for x in book.namelist())
+            yield from (book.read(name).decode() for name in book.namelist())
 
 
 def leaks(*texts):
-    return {x for x in PLANTED for text in texts if x in text.lower()}
+    return {identifier for identifier in PLANTED for text in texts if identifier in text.lower()}
 
 
 def test_no_identifier_reaches_any_byte_that_is_written(tmp_path, monkeypatch, no_engine):
     mapping = planted_export(source := tmp_path / f"{NAME} {MRNS[0]}")
     (source / f"Letter {NAME} {MRNS[0]} 2024-05-06.txt").write_text("")
-    assert leaks(*(x for path in source.iterdir() for x in contents(path))) == set(PLANTED)
+    assert leaks(*(text for path in source.iterdir() for text in contents(path))) == set(PLANTED)
     (spill := tmp_path / "tmp").mkdir()
     monkeypatch.setenv("TMPDIR", str(spill))
     out = tmp_path / "out"
@@ -129,26 +134,35 @@ def test_no_identifier_reaches_any_byte_that_is_written(tmp_path, monkeypatch, n
     ]
     assert "passed over, because nothing reads them: … … … … …-…-….txt" in done[0].stderr
     assert "6 septic stays of 12" in done[1].stdout
-    written = [x for x in tmp_path.rglob("*") if x.is_file() and source not in x.parents]
-    assert {x.suffix for x in written} >= {".parquet", ".sqlite", ".pdf", ".link", ".psv", ".xml"}
-    assert not leaks(*(x.stdout + x.stderr for x in done))
-    assert not {path.name: found for path in written if (found := leaks(*contents(path)))}
+    written = [
+        path for path in tmp_path.rglob("*") if path.is_file() and source not in path.parents
+    ]
+    assert {path.suffix for path in written} >= {
+        ".parquet",
+        ".sqlite",
+        ".pdf",
+        ".link",
+        ".psv",
+        ".xml",
+    }
+    assert not leaks(*(result.stdout + result.stderr for result in done))
+    assert not {path.name: leaked for path in written if (leaked := leaks(*contents(path)))}
     assert not list(spill.iterdir())
-    for path in (x for x in written if x.suffix == ".parquet"):
+    for path in (path for path in written if path.suffix == ".parquet"):
         table = pq.read_table(path).to_pandas().select_dtypes("number")
         assert not (table.abs() > 10**6).any(axis=None), "a true time, or a hash of an id"
-    page = next(x for x in pdf_pages(out / "report/report.pdf") if "Privacy officer" in x)
+    page = next(text for text in pdf_pages(out / "report/report.pdf") if "Privacy officer" in text)
     assert "The mapping added Sodium" in page
     assert "town (other)" in page
 
 
 FAULTS = {
-    "time": lambda x: x.replace(at(7), f"{NAME} {at(7)}"),
-    "row": lambda x: x + f"Printed by {NAME}\n",
-    "quote": lambda x: x + f'{MRNS[0]},"{NAME}\n',
-    "header": lambda x: x.partition("\n")[2],
-    "unit": lambda x: x.replace("mg/dL", NAME),
-    "word": lambda x: x.replace("mask from", f"{MRNS[0]} on 2024-05-06, phone {PHONE}, for"),
+    "time": lambda text: text.replace(at(7), f"{NAME} {at(7)}"),
+    "row": lambda text: text + f"Printed by {NAME}\n",
+    "quote": lambda text: text + f'{MRNS[0]},"{NAME}\n',
+    "header": lambda text: text.partition("\n")[2],
+    "unit": lambda text: text.replace("mg/dL", NAME),
+    "word": lambda text: text.replace("mask from", f"{MRNS[0]} on 2024-05-06, phone {PHONE}, for"),
 }
 
 
@@ -190,13 +204,17 @@ def test_no_identifier_reaches_an_error(tmp_path, fault):
 
 def test_codes_are_new_at_each_import_but_its_history_is_not(session, tmp_path):
     mapping = planted_export(tmp_path / "x")
-    a, b, again = (
-        ehr_import.import_ehr_extract(session, mapping.parent, x, None, mapping) for x in "aba"
+    first, second, again = (
+        ehr_import.import_ehr_extract(session, mapping.parent, name, None, mapping)
+        for name in "aba"
     )
-    ids = [set(session.workspace.artefacts.get(x.artefacts["cases"])["stay_ids"]) for x in (a, b)]
+    ids = [
+        set(session.workspace.artefacts.get(record.artefacts["cases"])["stay_ids"])
+        for record in (first, second)
+    ]
     assert not ids[0] & ids[1]
-    assert again == a
-    assert a.details["same_stays"] == b.details["same_stays"]
+    assert again == first
+    assert first.details["same_stays"] == second.details["same_stays"]
     with pytest.raises(InputError, match="A cohort named a exists"):
         ehr_import.import_ehr_extract(session, mapping.parent, "a", None, mapping, "elsewhere")
     assert len(list(session.keys.glob("links/*"))) == 2
@@ -206,13 +224,14 @@ def test_the_way_back_is_a_logged_command_that_needs_the_key(session, tmp_path, 
     mapping = planted_export(tmp_path / "x")
     record = ehr_import.import_ehr_extract(session, mapping.parent, "c", None, mapping)
     cases, values = (
-        session.workspace.artefacts.get(record.artefacts[x]) for x in ("cases", "values")
+        session.workspace.artefacts.get(record.artefacts[name]) for name in ("cases", "values")
     )
-    stay_id, pulse = cases["stay_ids"][0], values["HR"][0]
+    stay_id = cases["stay_ids"][0]
+    pulse = values["HR"][0]
     asked = ["cohort", "reidentify", "c", "--stay", stay_id, "--reason", "chart-review", "--out"]
     wardproof(*asked, out := tmp_path / "who.csv")
-    (found,) = csv.DictReader(out.read_text().splitlines())
-    assert (found["patient"], found["icu_in"]) == (MRNS[int(pulse) - 71], at(0))
+    (patient,) = csv.DictReader(out.read_text().splitlines())
+    assert (patient["patient"], patient["icu_in"]) == (MRNS[int(pulse) - 71], at(0))
     assert out.stat().st_mode & 0o777 == (session.keys / "link.key").stat().st_mode & 0o777 == 0o600
     (entry,) = session.workspace.audit.entries("cohort.reidentify")
     assert json.loads(entry.details)["stays"] == [stay_id]

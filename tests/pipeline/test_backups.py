@@ -29,8 +29,8 @@ from wardproof.store.report_sets import add_set, all_sets
 
 
 def files(folder):
-    found = (x for x in folder.rglob("*") if x.is_file())
-    return {str(x.relative_to(folder)): x.read_bytes() for x in found}
+    paths = (path for path in folder.rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
 
 
 def read(reader, case, note=""):
@@ -50,8 +50,14 @@ def test_all_that_was_stored_comes_back_and_the_keys_only_when_asked(
         ward.workspace, ward.keys, "chest", [RadiologyReport("A", "Text", "P", ())], synthetic=False
     )
     visit_by(ward, "analyst")
-    own = ["sandbox.yaml", "incoming/a/b/c.image", "unfinished/a/seed", "reports/é/a", "logs/a/b"]
-    for name in own:
+    extra_files = [
+        "sandbox.yaml",
+        "incoming/a/b/c.image",
+        "unfinished/a/seed",
+        "reports/é/a",
+        "logs/a/b",
+    ]
+    for name in extra_files:
         (ward.root / name).parent.mkdir(parents=True, exist_ok=True)
         (ward.root / name).write_text(f"# {name}")
     before = files(ward.root)
@@ -59,20 +65,24 @@ def test_all_that_was_stored_comes_back_and_the_keys_only_when_asked(
     (ward.root / "artefacts").symlink_to(tmp_path / "other-disk")
     (ward.root / "link").symlink_to(ward.keys)
     back_up(ward, file := tmp_path / "backup", keys_file := tmp_path / "keys-backup")
-    assert {stat.S_IMODE(x.stat().st_mode) for x in (file, keys_file)} == {0o600}
-    assert not any(x.read_bytes() in file.read_bytes() for x in ward.keys.glob("*.key"))
+    assert {stat.S_IMODE(path.stat().st_mode) for path in (file, keys_file)} == {0o600}
+    assert not any(key.read_bytes() in file.read_bytes() for key in ward.keys.glob("*.key"))
 
     monkeypatch.setenv("WARDPROOF_KEYS", str(tmp_path / "new-keys"))
-    said = wardproof("restore", file, "--workspace", tmp_path / "new").stdout
-    assert "No keys were restored" in said
-    assert "readers' notes; the reports chest; the link from ct to its patients" in said
+    printed = wardproof("restore", file, "--workspace", tmp_path / "new").stdout
+    assert "No keys were restored" in printed
+    assert "readers' notes; the reports chest; the link from ct to its patients" in printed
     new = Session(tmp_path / "new")
-    kept = {x: y for x, y in before.items() if not x.endswith((".lock", ".sqlite"))}
-    assert {x: y for x, y in files(new.root).items() if x != "workspace.sqlite"} == kept
-    assert not any(x.stat().st_mode & 0o077 for x in (new.root, *new.root.glob("*/*")))
+    kept = {
+        name: content for name, content in before.items() if not name.endswith((".lock", ".sqlite"))
+    }
+    assert {
+        name: content for name, content in files(new.root).items() if name != "workspace.sqlite"
+    } == kept
+    assert not any(path.stat().st_mode & 0o077 for path in (new.root, *new.root.glob("*/*")))
     for table in metadata.tables.keys() - {"audit", "logins"}:
         assert sql(new, f"SELECT * FROM {table}") == sql(ward, f"SELECT * FROM {table}")
-    assert [len(sql(x, "SELECT * FROM logins")) for x in (ward, new)] == [1, 0]
+    assert [len(sql(session, "SELECT * FROM logins")) for session in (ward, new)] == [1, 0]
     assert new.workspace.audit.entries()[:-1] == ward.workspace.audit.entries()[:-1]
     checksum = hashlib.sha256(file.read_bytes()[:-64]).hexdigest()
     assert logged(ward, "backup.finish")[0][1]["checksum"] == checksum
@@ -89,7 +99,9 @@ def test_all_that_was_stored_comes_back_and_the_keys_only_when_asked(
 
 
 def test_every_answer_acknowledged_before_a_backup_is_in_it(ward, tmp_path):
-    stored, acknowledged, stop = open_round(ward, OTHERS[:2]), [], threading.Event()
+    stored = open_round(ward, OTHERS[:2])
+    acknowledged = []
+    stop = threading.Event()
 
     def save(reader):
         while not stop.wait(0.005):
@@ -100,23 +112,23 @@ def test_every_answer_acknowledged_before_a_backup_is_in_it(ward, tmp_path):
     stored.reads.add([read(READERS[0], OTHERS[1], "makes the key")])
     began = []
     with ThreadPoolExecutor() as pool:
-        saving = [pool.submit(save, x) for x in READERS[:3]]
+        saving = [pool.submit(save, reader) for reader in READERS[:3]]
         try:
-            for n in range(3):
+            for number in range(3):
                 while len(acknowledged) < 5 + max(map(len, began), default=0):
-                    assert not any(x.done() for x in saving)
+                    assert not any(future.done() for future in saving)
                     time.sleep(0.01)
                 began.append(set(acknowledged))
-                back_up(ward, tmp_path / f"{n}.tar")
+                back_up(ward, tmp_path / f"{number}.tar")
         finally:
             stop.set()
-    assert [x.exception() for x in saving] == [None] * 3
-    for n, owed in enumerate(began):
-        outcome = restore(new := Session(tmp_path / f"new-{n}"), tmp_path / f"{n}.tar")
+    assert [future.exception() for future in saving] == [None] * 3
+    for number, owed in enumerate(began):
+        outcome = restore(new := Session(tmp_path / f"new-{number}"), tmp_path / f"{number}.tar")
         assert "form one chain" in outcome.findings[0].text
-        held = all_rounds(new)[0].reads.versions(notes=True)
-        assert {x.note for x in held} >= owed
-        assert len(held) == len(logged(new, "read.save"))
+        restored = all_rounds(new)[0].reads.versions(notes=True)
+        assert {version.note for version in restored} >= owed
+        assert len(restored) == len(logged(new, "read.save"))
 
 
 def test_a_damaged_table_or_volume_is_named_and_mended(session, scanned, tmp_path):
@@ -124,14 +136,14 @@ def test_a_damaged_table_or_volume_is_named_and_mended(session, scanned, tmp_pat
     before = files(folder := session.root / "artefacts")
     (volume,) = folder.glob("*.npy")
     volume.unlink()
-    said = wardproof("backup", tmp_path / "bad", status=1).stdout
-    assert f"{volume.stem} is missing or damaged" in said
-    assert "are NOT in it" in said
+    printed = wardproof("backup", tmp_path / "bad", status=1).stdout
+    assert f"{volume.stem} is missing or damaged" in printed
+    assert "are NOT in it" in printed
     assert not restore(Session(tmp_path / "new"), tmp_path / "bad").findings[-1].passed
     (folder / f"{scanned.artefacts['cases']}.parquet").write_bytes(b"rot")
     with pytest.raises(SetupError, match="--mend"):
         load_scans(session, scanned)
-    assert all(x.passed for x in restore(session, good, mend=True).findings)
+    assert all(finding.passed for finding in restore(session, good, mend=True).findings)
     assert files(folder) == before
     assert len(logged(session, "backup.mend")) == 1
 
@@ -140,7 +152,7 @@ def test_a_job_with_the_wrong_keys_or_an_unmounted_disk_fails(session, scanned, 
     (session.root / "logs").symlink_to(tmp_path / "unmounted")
     (job := Session()).keys = tmp_path / "another-users"
     findings = back_up(job, tmp_path / "a", tmp_path / "b").findings
-    unmounted, no_keys = (x.text for x in findings if not x.passed)
+    unmounted, no_keys = (finding.text for finding in findings if not finding.passed)
     assert "logs is a link that leads nowhere" in unmounted
     assert "another-users holds no key" in no_keys
 
@@ -153,7 +165,7 @@ def test_nothing_is_overwritten(session, tmp_path):
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/a").touch()
     before = files(tmp_path)
-    for said, act in {
+    for message, act in {
         "never overwrites. Name a new file": lambda: back_up(session, file),
         "inside": lambda: back_up(session, session.root / "a"),
         "twice": lambda: back_up(session, tmp_path / "a", tmp_path / "a"),
@@ -161,7 +173,7 @@ def test_nothing_is_overwritten(session, tmp_path):
         "mine is not empty": lambda: restore(Session(tmp_path / "mine"), file),
         "of the keys, not": lambda: restore(Session(tmp_path / "new"), keys_file),
     }.items():
-        with pytest.raises(InputError, match=said):
+        with pytest.raises(InputError, match=message):
             act()
     assert files(tmp_path) == before
     session.keys = session.root
@@ -175,7 +187,9 @@ def forged(*members, **header):
     with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w") as tar:
         for name, kind in [(archives.HEADER, b"0"), ("workspace.sqlite", b"0"), *members]:
             member = tarfile.TarInfo(name)
-            member.type, member.linkname, member.size = kind, "..", len(text) * (kind == b"0")
+            member.type = kind
+            member.linkname = ".."
+            member.size = len(text) * (kind == b"0")
             tar.addfile(member, io.BytesIO(text))
     return buffer.getvalue() + hashlib.sha256(buffer.getvalue()).hexdigest().encode()
 
@@ -183,22 +197,25 @@ def forged(*members, **header):
 def test_a_damaged_foreign_newer_or_unsafe_file_is_refused_and_leaves_nothing(session, tmp_path):
     session.workspace.audit.append("any")
     back_up(session, file := tmp_path / "backup")
-    good, places = file.read_bytes(), range(100, file.stat().st_size, 4001)
-    unsafe = [(x, b"0") for x in ("../out", f"{tmp_path}/out", "a/../../out", "workspace.sqlite")]
-    unsafe += [("a", x) for x in (tarfile.SYMTYPE, tarfile.LNKTYPE, tarfile.FIFOTYPE)]
-    for said, contents in {
-        "damaged or cut short": [good[:n] for n in (*places, -1, -64)]
-        + [good[:n] + bytes([good[n] ^ 1]) + good[n + 1 :] for n in places],
+    good = file.read_bytes()
+    offsets = range(100, file.stat().st_size, 4001)
+    unsafe = [
+        (name, b"0") for name in ("../out", f"{tmp_path}/out", "a/../../out", "workspace.sqlite")
+    ]
+    unsafe += [("a", kind) for kind in (tarfile.SYMTYPE, tarfile.LNKTYPE, tarfile.FIFOTYPE)]
+    for message, contents in {
+        "damaged or cut short": [good[:offset] for offset in (*offsets, -1, -64)]
+        + [good[:offset] + bytes([good[offset] ^ 1]) + good[offset + 1 :] for offset in offsets],
         "not a wardproof backup": [b"", b"PK\3\4", good[1024:]],
         "newer wardproof": [forged(format=FORMAT + 1), forged(layout=2)],
-        "member 3": [forged(x) for x in unsafe],
+        "member 3": [forged(member) for member in unsafe],
         "sqlite is damaged": [forged()],
     }.items():
         for content in contents:
             file.write_bytes(content)
-            with pytest.raises((InputError, SetupError), match=said):
+            with pytest.raises((InputError, SetupError), match=message):
                 restore(Session(tmp_path / "new"), file)
-            assert {x.name for x in tmp_path.iterdir()} == {"backup", "workspace"}
+            assert {path.name for path in tmp_path.iterdir()} == {"backup", "workspace"}
 
 
 def test_a_stopped_backup_is_absent_and_a_killed_restore_is_repeated(

@@ -83,13 +83,14 @@ def test_verify_names_what_was_added_or_swapped_for_a_link(out, tmp_path):
     (out / "results/.extra").touch()
     os.mkfifo(out / "pipe")
     (out / "report.pdf").symlink_to(shutil.move(out / "report.pdf", tmp_path))
-    said = wardproof("verify", out, status=1).stdout
+    printed = wardproof("verify", out, status=1).stdout
     for problem in ("results/.extra was added", "pipe was added", "report.pdf was changed"):
-        assert problem in said
+        assert problem in printed
 
 
 def test_a_forgery_under_another_key_fails_when_the_key_is_named(out, tmp_path):
-    forger, evidence = Signer(tmp_path / "other"), Evidence(**manifest(out))
+    forger = Signer(tmp_path / "other")
+    evidence = Evidence(**manifest(out))
     for name, data in forger.sign(
         evidence.model_copy(update={"public_key": forger.public})
     ).items():
@@ -192,7 +193,7 @@ def test_a_vendors_copy_is_signed_and_holds_no_other_vendor_and_no_stay(out, tmp
     )
     with zipfile.ZipFile(copy / "tables.xlsx") as book:
         texts = [book.read(name).decode() for name in book.namelist()]
-    texts += [*pdf_pages(copy / "report.pdf"), *(x.read_text() for x in copy.glob("*.json"))]
+    texts += [*pdf_pages(copy / "report.pdf"), *(path.read_text() for path in copy.glob("*.json"))]
     everything = " ".join(texts).lower()
     assert VENDORS[0] in everything
     assert "withheld" in everything

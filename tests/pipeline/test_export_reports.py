@@ -26,9 +26,10 @@ def follow(heading, folder):
     for kind, block in re.findall(r"```(\w+)\n(.*?)```", section, re.S):
         for line in block.splitlines():
             if kind == "yaml":
-                path, blank = folder / "out/mapping.yaml", line.partition(":")[0] + ":"
-                text, found = re.subn(rf"(?m)^{blank}( +#.*)?$", line, path.read_text())
-                assert found == 1, line
+                path = folder / "out/mapping.yaml"
+                blank = line.partition(":")[0] + ":"
+                text, count = re.subn(rf"(?m)^{blank}( +#.*)?$", line, path.read_text())
+                assert count == 1, line
                 path.write_text(text)
             elif (words := shlex.split(line))[0] == "python":
                 subprocess.run([sys.executable, ROOT / words[1], *words[2:]], check=True)
@@ -40,10 +41,8 @@ def test_from_the_mimic_demo_to_a_pdf(mimic_demo, tmp_path, monkeypatch, no_engi
     (tmp_path / "mimic4-demo").symlink_to(mimic_demo.resolve())
     monkeypatch.chdir(tmp_path)
     follow("The MIMIC-IV demo", tmp_path)
-    pages, metrics = (
-        pdf_pages("out/mimic/report.pdf"),
-        json.loads((tmp_path / "out/mimic/metrics.json").read_text()),
-    )
+    pages = pdf_pages("out/mimic/report.pdf")
+    metrics = json.loads((tmp_path / "out/mimic/metrics.json").read_text())
     intake = metrics["cohort"]["intake"]
     assert f"{intake['no_result_time']:,} of {intake['values']:,} values have no result" in pages[0]
     assert "Contents" in pages[1]
@@ -88,7 +87,8 @@ def scored(ward, model, definition):
 
 
 def test_from_a_messy_spreadsheet_to_a_pdf(ward):
-    metrics, pages = metrics_of(ward / "out/ward"), pdf_pages(ward / "out/ward/report.pdf")
+    metrics = metrics_of(ward / "out/ward")
+    pages = pdf_pages(ward / "out/ward/report.pdf")
     cultures = pd.read_excel(ward / "out/export.xlsx", "Cultures", header=2)
     labels = pd.read_csv(ward / "physionet2019.csv")
     assert labels.onset_hour.count() == (cultures["Specimen type"] == "Blood culture").sum()
@@ -99,7 +99,9 @@ def test_from_a_messy_spreadsheet_to_a_pdf(ward):
     assert "1 vendor model and 1 incumbent" in pages[0]
     assert "better than the model now in use, incumbent, and worse than NEWS2" in pages[0]
     assert "Contents" in pages[1]
-    assert {"incumbent", "reference-vitals"} in [{x["a"], x["b"]} for x in metrics["comparisons"]]
+    assert {"incumbent", "reference-vitals"} in [
+        {pair["a"], pair["b"]} for pair in metrics["comparisons"]
+    ]
     assert "Score" not in next((ward / "stays").iterdir()).read_text().title()
 
 
@@ -108,28 +110,31 @@ def test_figures_under_each_definition_are_scikit_learns(ward, definition):
     under = metrics_of(ward / "out/ward")["definitions"][definition]
     assert under["septic_stays"] == pd.read_csv(ward / f"{definition}.csv").septic.sum()
     for model in ("incumbent", "reference-vitals"):
-        rows, found = scored(ward, model, definition), under["models"][model]
-        assert found["hourly"]["auroc"]["value"] == pytest.approx(
+        rows = scored(ward, model, definition)
+        metrics = under["models"][model]
+        assert metrics["hourly"]["auroc"]["value"] == pytest.approx(
             roc_auc_score(rows.label, rows.risk)
         )
-    utilities = {x: y["utility"]["value"] for x, y in under["models"].items() if y["rank"]}
+    utilities = {
+        name: entry["utility"]["value"] for name, entry in under["models"].items() if entry["rank"]
+    }
     assert under["models"][max(utilities, key=utilities.get)]["rank"] == 1
 
 
 def test_figures_before_clinicians_acted_are_scikit_learns(ward):
-    early, rows = (
-        metrics_of(ward / "out/ward")["before_action"],
-        scored(ward, "incumbent", "physionet2019"),
-    )
+    early = metrics_of(ward / "out/ward")["before_action"]
+    rows = scored(ward, "incumbent", "physionet2019")
     rows = rows[
         ~(rows.hours >= rows.culture_at)
     ]  # in this export a blood culture always comes first
-    found = early["models"]["incumbent"]
+    metrics = early["models"]["incumbent"]
     assert early["hours"] == len(rows)
-    assert found["hourly"]["auroc"]["value"] == pytest.approx(roc_auc_score(rows.label, rows.risk))
+    assert metrics["hourly"]["auroc"]["value"] == pytest.approx(
+        roc_auc_score(rows.label, rows.risk)
+    )
     flagged = rows[rows.septic == 1].groupby("stay_id").alert.any()
-    assert found["flagged"]["septic_stays"] == flagged.sum() > 0
-    assert found["flagged"]["septic"]["value"] == pytest.approx(flagged.mean())
+    assert metrics["flagged"]["septic_stays"] == flagged.sum() > 0
+    assert metrics["flagged"]["septic"]["value"] == pytest.approx(flagged.mean())
 
 
 def test_a_vendors_copy_has_no_incumbent_rank_or_count_from_the_export(ward):
@@ -138,13 +143,20 @@ def test_a_vendors_copy_has_no_incumbent_rank_or_count_from_the_export(ward):
     assert copy["cohort"]["intake"]["tables"] == []
     for part in (*copy["definitions"].values(), copy["before_action"]):
         assert part["stays"] is part["septic_stays"] is None
-        own = part["models"]["reference-vitals"]
-        assert own.get("rank") is own["hourly"]["confusion"] is own["stay"]["confusion"] is None
+        vendor = part["models"]["reference-vitals"]
+        assert (
+            vendor.get("rank")
+            is vendor["hourly"]["confusion"]
+            is vendor["stay"]["confusion"]
+            is None
+        )
 
 
 def logged(folder, scores, **more):
     write_csv(
-        folder / "log.csv", ["mrn"], [{"mrn": x, "at": at(t), "score": y} for x, t, y in scores]
+        folder / "log.csv",
+        ["mrn"],
+        [{"mrn": mrn, "at": at(hour), "score": score} for mrn, hour, score in scores],
     )
     layout = {"file": "log.csv", "patient": "mrn", "time": "at", "score": "score", "threshold": 6}
     return {"ehr": layout | {"scale": [0, 10]} | more}
@@ -159,7 +171,7 @@ def test_an_incumbents_hour_has_its_highest_score_and_then_its_last_for_a_while(
 
 def test_hours_past_two_weeks_are_cut_and_an_incumbent_can_stand_alone(tmp_path):
     stays = [stay("long", 400), stay("short", 7), stay("ill", 60)]
-    labs = [row(x["mrn"], 1, "HR", 80) for x in stays]
+    labs = [row(admission["mrn"], 1, "HR", 80) for admission in stays]
     labs += [row("ill", -9, "Blood culture"), row("ill", 2, "Creatinine", 3, "mg/dL")]
     drugs = [row("ill", 2, "Ceftriaxone", route="IV", end=at(90))]
     incumbents = logged(tmp_path / "x", [("long", 1, 7)])
@@ -196,7 +208,7 @@ def test_a_cohort_with_no_cultures_is_not_called_free_of_sepsis(tmp_path):
 
 def test_a_draft_lists_unmapped_codes_by_frequency_and_keeps_them_as_text(tmp_path):
     codes = ["Pulse"] * 2 + ["no: #1 'x'"] * 5 + ["007"] * 3 + ["Pain\nscore"]
-    mapping = write_export(tmp_path / "x", [stay("a")], [row("a", 1, x, 70) for x in codes])
+    mapping = write_export(tmp_path / "x", [stay("a")], [row("a", 1, code, 70) for code in codes])
     wardproof(
         "mapping",
         "draft",

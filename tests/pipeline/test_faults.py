@@ -29,7 +29,8 @@ ECHO = ["python3", "-S", "-c", "import os, time\nwhile x := os.read(0, 9): os.wr
 
 @pytest.mark.parametrize("how", ["for an instant", "for good", "one stream"])
 def test_a_lost_engine_is_not_the_vendors_fault(session, engine, base_image, monkeypatch, how):
-    command = [*ECHO[:-1], ECHO[-1] + "time.sleep(0.5)" * (how == "one stream")]
+    pause = "time.sleep(0.5)" if how == "one stream" else ""
+    command = [*ECHO[:-1], ECHO[-1] + pause]
 
     def talk(sandbox):
         with sandbox.converse(command, Log()) as process:
@@ -48,7 +49,11 @@ def test_a_lost_engine_is_not_the_vendors_fault(session, engine, base_image, mon
 
 def test_a_database_that_cannot_grow_says_so_and_not_that_it_is_damaged(session):
     audit = session.workspace.audit
-    sa.event.listen(audit.engine, "connect", lambda x, _: x.execute("PRAGMA max_page_count = 1"))
+    sa.event.listen(
+        audit.engine,
+        "connect",
+        lambda connection, _: connection.execute("PRAGMA max_page_count = 1"),
+    )
     with pytest.raises(SetupError, match=r"workspace.sqlite cannot grow: its disk is full"):
         audit.append("any", filler="x" * 100_000)
     assert audit.entries() == []
@@ -67,7 +72,8 @@ def _first_run(session):
 
 
 def test_a_report_stays_whole_through_a_full_disk_and_a_rival(ward, tmp_path):
-    report, out = load_report(visit_by(ward, "analyst"), report_name(ward)), tmp_path / "first"
+    report = load_report(visit_by(ward, "analyst"), report_name(ward))
+    out = tmp_path / "first"
     tried = history.look_back(ward, report.cohort.same_cases, report.evaluation)
     before = shutil.copytree(out, tmp_path / "before")
 

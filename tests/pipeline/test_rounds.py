@@ -35,7 +35,7 @@ from wardproof.viewer.services import reading
 from wardproof.viewer.services.auth import Authenticator
 
 HEADER = "stay_id,reader,septic,onset_hour"
-PEOPLE = [x for name in READERS[:3] for x in ("--reader", name)]
+PEOPLE = [argument for name in READERS[:3] for argument in ("--reader", name)]
 
 
 def sheet(tmp_path, *rows, header=HEADER):
@@ -58,14 +58,19 @@ def scored(session, tmp_path, labels, vendors=VENDORS[:1]):
 
 
 def test_imported_reads_give_a_majority_that_describes_those_stays_only(ward, tmp_path):
-    a, b, c, d, e = OTHERS[:5]
-    said = {a: (10, 12, 30), b: (7, 10, 0), c: (0, 0, 9), d: (0, 5, None)}
-    rows = [
-        f"{stay},{reader},{'cannot tell' if x is None else int(x > 0)},{x or ''},Secret {reader}"
-        for stay, own in said.items()
-        for reader, x in zip(("=Ann", "Bo", "Cy"), own, strict=True)
-    ]
-    path = sheet(tmp_path, *rows, f"{e},Bo,0,,", header=f"{HEADER},note")
+    first, second, third, fourth, fifth = OTHERS[:5]
+    onsets_by_stay = {
+        first: (10, 12, 30),
+        second: (7, 10, 0),
+        third: (0, 0, 9),
+        fourth: (0, 5, None),
+    }
+    rows = []
+    for stay, onsets in onsets_by_stay.items():
+        for reader, onset in zip(("=Ann", "Bo", "Cy"), onsets, strict=True):
+            septic = "cannot tell" if onset is None else int(onset > 0)
+            rows.append(f"{stay},{reader},{septic},{onset or ''},Secret {reader}")
+    path = sheet(tmp_path, *rows, f"{fifth},Bo,0,,", header=f"{HEADER},note")
     assert (
         "13 reads of 5 stays by 3 readers"
         in wardproof("reads", "import", path, "--cohort", "ward").stdout
@@ -79,7 +84,7 @@ def test_imported_reads_give_a_majority_that_describes_those_stays_only(ward, tm
         tmp_path / "labels.csv", index_col="stay_id", dtype=str, keep_default_na=False
     )
     assert got.loc[
-        [a, b, c, d, e, OTHERS[5]], ["septic", "onset_hour", "excluded"]
+        [first, second, third, fourth, fifth, OTHERS[5]], ["septic", "onset_hour", "excluded"]
     ].to_numpy().tolist() == [
         ["1", "12", ""],
         ["1", "9", ""],
@@ -89,7 +94,7 @@ def test_imported_reads_give_a_majority_that_describes_those_stays_only(ward, tm
         ["", "", "not read"],
     ]
     strict = consensus.freeze(ward, "ward", "strict", None, onset_within=6).labels
-    assert strict.excluded[IDS.index(a)] == "unsettled: onsets too far apart"
+    assert strict.excluded[IDS.index(first)] == "unsettled: onsets too far apart"
     metrics, pages = scored(ward, tmp_path, "read")
     assert (metrics["cohort"]["stays"], metrics["cohort"]["septic_stays"]) == (3, 2)
     assert "describe those stays only" in pages[0]
@@ -133,7 +138,9 @@ def test_a_sample_read_on_paper_keeps_its_weights_for_any_vendor(ward, tmp_path)
     stay = STAYS.timeline.stay_of_row
     positive = STAYS.timeline.hours >= LABELS.onset_hours[stay] - 6
     auroc = roc_auc_score(
-        positive, np.concatenate([x["risk"] for x in results]), sample_weight=weights[stay]
+        positive,
+        np.concatenate([result["risk"] for result in results]),
+        sample_weight=weights[stay],
     )
     assert metrics["vendors"][VENDORS[1]]["hourly"]["auroc"]["value"] == pytest.approx(auroc)
     assert metrics["cohort"]["septic_share"] == pytest.approx(LABELS.septic.mean())
@@ -149,7 +156,13 @@ def test_a_sample_read_on_paper_keeps_its_weights_for_any_vendor(ward, tmp_path)
 
 def all_say_no(stored, cases):
     no = StayAnnotation(call="not_septic")
-    stored.reads.add([Read(case_id=x, reader=y, answer=no) for x in cases for y in READERS[:2]])
+    stored.reads.add(
+        [
+            Read(case_id=case_id, reader=reader, answer=no)
+            for case_id in cases
+            for reader in READERS[:2]
+        ]
+    )
 
 
 def test_a_sample_with_a_stratum_hardly_read_is_not_weighted(ward):
@@ -158,8 +171,8 @@ def test_a_sample_with_a_stratum_hardly_read_is_not_weighted(ward):
     all_say_no(
         stored, drawn - set(sorted(drawn & set(STAYS.timeline.stay_ids[LABELS.septic]))[12:])
     )
-    found = consensus.freeze(ward, "ward", "early", "one")
-    assert (found.summary.describes, found.labels.strata) == ("labelled_stays_only", None)
+    frozen = consensus.freeze(ward, "ward", "early", "one")
+    assert (frozen.summary.describes, frozen.labels.strata) == ("labelled_stays_only", None)
     all_say_no(stored, stored.cases.ids.tolist())
     assert consensus.freeze(ward, "ward", "late", "one").summary.describes == "cohort_by_weights"
 
@@ -195,13 +208,13 @@ def test_a_sheet_with_one_bad_row_stores_nothing(ward, tmp_path):
 def test_a_pool_of_readers_shares_the_stays_evenly(ward):
     stored = open_round(ward, None, readers=READERS[:7])
     assert all(len(set(seats)) == 3 for seats in stored.cases.seats.tolist())
-    assert np.ptp([len(stored.asked_of(x)) for x in READERS[:7]]) <= 1
-    assert len({tuple(x[:2]) for x in stored.cases.seats.tolist()}) == 15
+    assert np.ptp([len(stored.asked_of(reader)) for reader in READERS[:7]]) <= 1
+    assert len({tuple(seats[:2]) for seats in stored.cases.seats.tolist()}) == 15
     assert sorted(stored.cases.ids.tolist()) == IDS != stored.cases.ids.tolist()
 
 
 @pytest.mark.parametrize(
-    ("fields", "said"),
+    ("fields", "message"),
     [
         ({"readers": READERS[:2]}, "needs 3 readers"),
         ({"readers": [*READERS[:2], READERS[0]]}, "named twice"),
@@ -218,28 +231,26 @@ def test_a_pool_of_readers_shares_the_stays_evenly(ward):
         ({"name": "Spring 1"}, "name will not do"),
     ],
 )
-def test_a_round_that_cannot_work_is_refused(ward, fields, said):
+def test_a_round_that_cannot_work_is_refused(ward, fields, message):
     enrol(ward, "gone", "reader", disabled=True)
-    with pytest.raises(InputError, match=said):
+    with pytest.raises(InputError, match=message):
         open_round(ward, **{"stays": 100} | fields)
     assert not ward.workspace.find("round")
 
 
 def test_a_sheet_never_undoes_an_answer_that_was_revised_in_the_viewer(ward, tmp_path):
-    stored, visit, path = (
-        open_round(ward, OTHERS[:2]),
-        visit_by(ward, READERS[0]),
-        tmp_path / "old.csv",
-    )
-    reading.save_answer(visit, form(OTHERS[0]))
+    stored = open_round(ward, OTHERS[:2])
+    user = visit_by(ward, READERS[0])
+    path = tmp_path / "old.csv"
+    reading.save_answer(user, form(OTHERS[0]))
     assert reads.export_reads(ward, "ward", path, "one", reader=READERS[1]) == 2
     assert READERS[0] not in path.read_text()
     reads.export_reads(ward, "ward", path, "one")
-    reading.save_answer(visit, form(OTHERS[0], "septic", 5))
+    reading.save_answer(user, form(OTHERS[0], "septic", 5))
     assert reads.import_reads(ward, "ward", path, "one").stored == 0
     with pytest.raises(InputError, match="line 2: this reader has answered in the viewer"):
         reads.import_reads(ward, "ward", sheet(tmp_path, f"{OTHERS[0]},{READERS[0]},1,9"), "one")
-    assert [x.answer.onset_hour for x in stored.reads.latest()] == [5]
+    assert [read.answer.onset_hour for read in stored.reads.latest()] == [5]
 
 
 def test_the_cases_of_a_reader_who_has_left_go_to_the_arbiter(ward):
@@ -261,7 +272,8 @@ def test_the_cases_of_a_reader_who_has_left_go_to_the_arbiter(ward):
 def test_an_arbiters_row_needs_a_dispute_and_an_answer_confirmed_in_the_viewer_is_safe(
     ward, tmp_path
 ):
-    stored, case = open_round(ward, OTHERS[:1], rule="arbiter", readers=READERS[:2]), OTHERS[0]
+    stored = open_round(ward, OTHERS[:1], rule="arbiter", readers=READERS[:2])
+    case = OTHERS[0]
     rows = [f"{case},arbiter,1,3", f"{case},{READERS[0]},0,", f"{case},{READERS[1]},1,4"]
     with pytest.raises(InputError, match="line 2: this stay does not await an arbiter"):
         reads.import_reads(ward, "ward", sheet(tmp_path, *rows[:2]), "one")
@@ -286,7 +298,7 @@ def test_notes_under_two_folders_of_keys_open_once_the_keys_are_together(ward, t
     assert "lacks the key to some notes" in "".join(Authenticator(ward, 60).doubts())
     shutil.copytree(tmp_path / "earlier", tmp_path / "keys", dirs_exist_ok=True)
     assert list(Authenticator(ward, 60).doubts()) == []
-    assert [x.note for x in reads_of(ward, "sepsis", "ward", "one").latest(notes=True)] == [
+    assert [read.note for read in reads_of(ward, "sepsis", "ward", "one").latest(notes=True)] == [
         "first",
         "second",
     ]
@@ -296,15 +308,15 @@ def test_a_copy_does_not_show_how_few_stays_were_unsettled(ward, tmp_path):
     stored = open_round(ward, 400, arbiters=[])
     answers = [
         StayAnnotation(call="not_septic")
-        if np.isnan(x)
-        else StayAnnotation(call="septic", onset_hour=x)
-        for x in LABELS.onset_hours
+        if np.isnan(onset)
+        else StayAnnotation(call="septic", onset_hour=onset)
+        for onset in LABELS.onset_hours
     ]
     stored.reads.add(
         [
-            Read(case_id=x, reader=r, answer=y)
-            for x, y in zip(IDS[1:], answers[1:], strict=True)
-            for r in READERS[:2]
+            Read(case_id=case_id, reader=reader, answer=answer)
+            for case_id, answer in zip(IDS[1:], answers[1:], strict=True)
+            for reader in READERS[:2]
         ]
     )
     consensus.freeze(ward, "ward", "read", "one")

@@ -39,14 +39,15 @@ def test_the_bundled_images_give_the_published_figures(
     got = api.validate(cohort=first_thousand, vendors=bundled_for("sepsis"), out=tmp_path / "out")
     assert got == metrics(tmp_path / "out")
     for name, predictor in (("reference-sirs", "sirs"), ("reference-vitals", "vitals_ratio")):
-        want, vendor = expected[predictor]["results"]["setA_first1000"], got["vendors"][name]
+        want = expected[predictor]["results"]["setA_first1000"]
+        vendor = got["vendors"][name]
         assert list(vendor["hourly"]["confusion"].values()) == list(want["hourly_counts"].values())
         assert vendor["hourly"]["auroc"]["value"] == pytest.approx(
             want["sklearn"]["roc_auc_score"], abs=1e-9
         )
         assert vendor["utility"]["value"] == pytest.approx(want["official"]["utility"], abs=1e-9)
     assert got["vendors"]["reference-weibull"]["hourly"]["auroc"]["value"] > 0.68
-    assert [x["look_ahead"] for x in got["vendors"].values()] == [
+    assert [vendor["look_ahead"] for vendor in got["vendors"].values()] == [
         "impossible",
         "not_detected",
         "not_detected",
@@ -58,7 +59,9 @@ def test_the_bundled_images_give_the_published_figures(
         xsd.assertValid(etree.parse(xml))
         results = api.read_results(xml)
         assert results == json.loads(xml.with_suffix(".json").read_text())
-        assert [x["stay_id"] for x in results["stays"]] == [f"p{n:06d}" for n in range(1, 1001)]
+        assert [stay["stay_id"] for stay in results["stays"]] == [
+            f"p{number:06d}" for number in range(1, 1001)
+        ]
         assert vendor["provenance"]["image_id"] in text
     assert "not isolated" not in text.lower()
 
@@ -67,7 +70,7 @@ def test_without_an_engine_the_demo_runs_and_says_so(no_engine, tmp_path):
     done = wardproof("demo", "--out", tmp_path / "out")
     assert f"Report: {tmp_path}/out/report.pdf" in done.stdout
     got = metrics(tmp_path / "out")
-    assert [x["status"] for x in got["vendors"].values()] == ["complete"] * 3
+    assert [vendor["status"] for vendor in got["vendors"].values()] == ["complete"] * 3
     for part in FIGURES:
         assert got["vendors"]["reference-sirs"][part] == got["baselines"]["sirs"][part]
     for page in pdf_pages(tmp_path / "out/report.pdf"):
@@ -79,14 +82,16 @@ def test_without_an_engine_the_demo_runs_and_says_so(no_engine, tmp_path):
     assert (read["simulated"], read["describes"], read["asked"]) == (True, "cohort", 3000)
     assert read["settled_by_arbiter"] > 0
 
-    gate = Authenticator(Session(), 60)
+    authenticator = Authenticator(Session(), 60)
     printed = dict(re.findall(r"(demo-\w+) +(\S{19})", done.stdout))
-    token = gate.choose_password(gate.sign_in("demo-reader", printed["demo-reader"]), "", PASSWORD)
-    (queue,) = reading.queues(gate.visit(token))
+    token = authenticator.choose_password(
+        authenticator.sign_in("demo-reader", printed["demo-reader"]), "", PASSWORD
+    )
+    (queue,) = reading.queues(authenticator.visit(token))
     assert (queue.closed, len(queue.cases), queue.answers) == (False, 10, {})
     again = wardproof("demo", "--out", tmp_path / "out").stdout
     assert metrics(tmp_path / "out") == got
-    assert [x.round for x in reading.queues(gate.visit(token))] == [queue.round]
+    assert [listed.round for listed in reading.queues(authenticator.visit(token))] == [queue.round]
     assert len(set(printed.values()) | set(re.findall(r"demo-a\w+ +(\S{19})", again))) == 5
     assert api.read_results(tmp_path / "out/results/reference-sirs.xml")["synthetic"]
 
@@ -99,10 +104,11 @@ def test_a_cheat_is_caught_a_failure_is_named_and_the_others_finish(rogue_image,
         rogue(rogue_image, "batch", "honest"),
     ]
     done = wardproof(
-        *arguments(tmp_path, *(write_manifest(tmp_path, x) for x in manifests)), status=1
+        *arguments(tmp_path, *(write_manifest(tmp_path, manifest) for manifest in manifests)),
+        status=1,
     )
     got = metrics(tmp_path / "out")
-    crashed, cheat, honest = (got["vendors"][x["name"]] for x in manifests)
+    crashed, cheat, honest = (got["vendors"][manifest["name"]] for manifest in manifests)
     assert (cheat["look_ahead"], cheat["valid"], cheat["rank"]) == ("detected", False, None)
     assert (honest["look_ahead"], honest["status"], honest["rank"]) == (
         "not_detected",
@@ -111,15 +117,19 @@ def test_a_cheat_is_caught_a_failure_is_named_and_the_others_finish(rogue_image,
     )
     assert (crashed["status"], crashed["unscored_stays"], crashed["rank"]) == ("failed", 150, None)
     assert crashed["faults"][0] == {"cause": "crashed", "message": "It crashed", "stays": 76}
-    assert [x["acceptance"]["verdict"] for x in (crashed, cheat)] == ["fail", "fail"]
-    assert {x["a"] for x in got["comparisons"]} == {"honest"}
+    assert [vendor["acceptance"]["verdict"] for vendor in (crashed, cheat)] == ["fail", "fail"]
+    assert {pair["a"] for pair in got["comparisons"]} == {"honest"}
     results = api.read_results(tmp_path / "out/results/honest.json")["stays"]
     want = map(risk, stays.timeline.hours.tolist(), stays.values["Age"].tolist())
-    assert [x for stay in results for x in stay["risk"]] == list(want)
+    assert [risk for stay in results for risk in stay["risk"]] == list(want)
     pages = pdf_pages(tmp_path / "out/report.pdf")
     assert "Invalid: it looked ahead" in pages[0]
     assert f"{stays.timeline.n_rows:,} in 150 stays" in pages[0]
-    holders = [x for x in tmp_path.rglob("*") if x.is_file() and SECRET.encode() in x.read_bytes()]
+    holders = [
+        path
+        for path in tmp_path.rglob("*")
+        if path.is_file() and SECRET.encode() in path.read_bytes()
+    ]
     assert holders
     assert all(tmp_path / "workspace/logs" in path.parents for path in holders)
     assert SECRET not in done.stdout + done.stderr + "".join(pages)
@@ -184,7 +194,7 @@ def test_a_stopped_validation_resumes_and_leaves_nothing(engine, rogue_image, tm
     assert left() == []
     results = api.read_results(tmp_path / "out/results/slow.json")["stays"]
     want = map(risk, stays.timeline.hours.tolist(), stays.values["Age"].tolist())
-    np.testing.assert_equal([x for stay in results for x in stay["risk"]], list(want))
+    np.testing.assert_equal([risk for stay in results for risk in stay["risk"]], list(want))
 
 
 def test_bad_options_are_refused_before_anything_runs(no_engine, tmp_path):
@@ -209,7 +219,8 @@ def test_a_new_report_leaves_no_results_of_the_one_it_replaces(no_engine, tmp_pa
 
 
 def test_make_keeps_awkward_paths_as_text(no_engine, tmp_path):
-    cohort, out = tmp_path / "it's a ward; `x`", tmp_path / "the report"
+    cohort = tmp_path / "it's a ward; `x`"
+    out = tmp_path / "the report"
     write_cohort(cohort, 8)
     settings = [f"COHORT={cohort}", f"OUT={out}", "VENDOR=reference-sirs reference-vitals"]
     done = ["--old-file", ".venv/.installed", "BIN=" + os.path.dirname(COMMAND[0])]  # noqa: PTH120

@@ -29,7 +29,8 @@ NAMED = {"name": "acme", "version": "1", "contract": "hourly", "command": ["x"]}
 @pytest.fixture
 def tiny_image(engine):
     """Make images of one file under one tag, which moves to each new one."""
-    tag, made = f"wardproof-test:{secrets.token_hex(4)}", []
+    tag = f"wardproof-test:{secrets.token_hex(4)}"
+    made = []
 
     def make():
         engine.api.import_image_from_data(tar_of({"x": secrets.token_bytes()}), *tag.split(":"))
@@ -50,7 +51,7 @@ def test_a_tag_that_moves_changes_nothing(session, tiny_image, tmp_path):
     with pytest.raises(InputError, match="new version"):
         add_vendor(session, path)
     add_vendor(session, write_manifest(tmp_path, NAMED | {"image": tag, "version": "0.9"}))
-    assert [find_vendor(session, x).image_id for x in ("acme", "acme@1")] == [second, first]
+    assert [find_vendor(session, name).image_id for name in ("acme", "acme@1")] == [second, first]
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
@@ -129,7 +130,8 @@ def test_an_image_that_is_there_already_can_come_again(session, engine, tiny_ima
 def test_names_that_only_the_engine_saw_are_put_back(engine, tiny_image, add_archive, monkeypatch):
     read = loading.read_archive
     monkeypatch.setattr(loading, "read_archive", lambda path: replace(read(path), names=set()))
-    (tag, image_id), ours = tiny_image(), f"wardproof-reference:test-{secrets.token_hex(4)}"
+    (tag, image_id) = tiny_image()
+    ours = f"wardproof-reference:test-{secrets.token_hex(4)}"
     with pytest.raises(InputError, match="would replace"):
         add_archive([tag, ours])
     assert (images.inspect(engine, tag)["Id"], images.inspect(engine, ours)) == (image_id, None)
@@ -145,23 +147,23 @@ def test_the_base_image_is_not_whatever_has_its_tag(session, base_image, tiny_im
 
 def test_a_bundled_image_is_not_whatever_has_its_tag(session, engine, base_image, tiny_image):
     files = {"m.py": secrets.token_hex().encode()}
-    own = own_images.bundled_id(session, "test", files)
-    (tag,) = (x for x in images.inspect(engine, own)["RepoTags"] if "reference" in x)
+    image_id = own_images.bundled_id(session, "test", files)
+    (tag,) = (name for name in images.inspect(engine, image_id)["RepoTags"] if "reference" in name)
     try:
         engine.api.tag(tiny_image()[1], *tag.split(":"))
-        assert own_images.bundled_id(session, "test", files) == own
-        assert images.build_bundled(engine, "test", files, base_image) == own
+        assert own_images.bundled_id(session, "test", files) == image_id
+        assert images.build_bundled(engine, "test", files, base_image) == image_id
     finally:
-        engine.api.remove_image(own, force=True)
+        engine.api.remove_image(image_id, force=True)
 
 
 def test_adding_describes_the_image_and_prints_its_words_as_text(engine, tmp_path):
     config = {"User": "model\x1b[2J", "Volumes": {"/data/": {}, "/cache": {}}}
     archive, image_id = archive_of(config=config)
     (tmp_path / "acme.tar").write_bytes(archive)
-    said = wardproof("vendor", "add", write_manifest(tmp_path, NAMED | {"archive": "acme.tar"}))
+    result = wardproof("vendor", "add", write_manifest(tmp_path, NAMED | {"archive": "acme.tar"}))
     engine.api.remove_image(image_id, force=True)
-    assert [" ".join(line.split()) for line in said.stdout.splitlines()[1:]] == [
+    assert [" ".join(line.split()) for line in result.stdout.splitlines()[1:]] == [
         "Size: 0.3 MB",
         f"Architecture: linux/{CPU}",
         r"User: 'model\x1b[2J' (it will run as 65534:65534)",
@@ -247,14 +249,15 @@ def test_the_check_fails_a_server_only_if_it_mixes_patients(
     monkeypatch.setattr("wardproof.vendor_adapters.shards.MIN_SHARDS", 1)  # fewer containers
     path = write_manifest(tmp_path, served(rogue_image, behaviour))
     *others, company = check_vendor(session, str(path)).findings
-    assert [x.passed for x in others] == [True, True]
+    assert [finding.passed for finding in others] == [True, True]
     assert (company.passed, "set server.rows to stay" in company.text) == (passes, not passes)
 
 
 def test_rounding_is_not_taken_for_mixing_but_an_alert_that_moves_alone_is():
     risk = np.array([0.1, 0.7])
     run, rounded = (
-        run_of("a", Predictions(x, x >= 0.7)) for x in (risk, risk.astype("f4").astype(float))
+        run_of("a", Predictions(risks, risks >= 0.7))
+        for risks in (risk, risk.astype("f4").astype(float))
     )
     assert check_batch_independence(run, rounded).passed
     assert not check_batch_independence(run, run_of("a", Predictions(risk, risk < 0.7))).passed
@@ -268,7 +271,8 @@ def test_a_fault_in_the_second_run_is_named_as_itself():
 
 
 def test_the_check_remarks_on_classes_given_as_risks():
-    judge, risk = conformance_suite().judge, np.array([0.0, 1.0])
-    for own, remarked in ((risk, True), (risk / 2, False)):
-        findings = judge(run_of("a", Predictions(own, own > 0)))
-        assert any("0 or 1" in x.text for x in findings) == remarked
+    judge = conformance_suite().judge
+    risk = np.array([0.0, 1.0])
+    for risks, remarked in ((risk, True), (risk / 2, False)):
+        findings = judge(run_of("a", Predictions(risks, risks > 0)))
+        assert any("0 or 1" in finding.text for finding in findings) == remarked

@@ -33,7 +33,7 @@ def unpacked(format, folder):
 def rows(session):
     with closing(sqlite3.connect(session.root / "workspace.sqlite")) as database:
         tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
-        return {x: database.execute(f"SELECT * FROM {x}").fetchall() for (x,) in tables}
+        return {table: database.execute(f"SELECT * FROM {table}").fetchall() for (table,) in tables}
 
 
 def numbers(value, place=()):
@@ -49,10 +49,10 @@ def test_every_format_opens_whole_and_gives_its_figures_again(format, tmp_path, 
     session = unpacked(format, tmp_path)
     before = rows(session)
     assert before.pop("alembic_version") == [(str(format),)]
-    vendors = [f"{x.name}@{x.version}" for x in session.workspace.find("vendor")]
-    assert {x: rows(session)[x] for x in before} == before
+    vendors = [f"{record.name}@{record.version}" for record in session.workspace.find("vendor")]
+    assert {table: rows(session)[table] for table in before} == before
     outcome = backup.back_up(session, tmp_path / "backup")
-    assert [x.passed for x in outcome.findings] == [True, True]
+    assert [finding.passed for finding in outcome.findings] == [True, True]
     assert outcome.locked == []
 
     replace_key(session, "signing")  # the samples come without one
@@ -60,14 +60,17 @@ def test_every_format_opens_whole_and_gives_its_figures_again(format, tmp_path, 
     monkeypatch.setattr("wardproof.pipeline.report.publish", _stop_with_evaluation)
     with pytest.raises(_Evaluated) as stopped:
         validate(session, "ward", vendors, tmp_path / "out", plan_path=tmp_path / "plan.yaml")
-    then, now = json.loads((tmp_path / "metrics.json").read_text()), stopped.value.args[0]
+    then = json.loads((tmp_path / "metrics.json").read_text())
+    now = stopped.value.args[0]
     for metrics in (then, now):  # a later version has more baselines to compare with
-        metrics["comparisons"] = {(x["a"], x["b"], x["metric"]): x for x in metrics["comparisons"]}
-    old, new = (dict(numbers({x: metrics[x] for x in FIGURES})) for metrics in (then, now))
+        metrics["comparisons"] = {
+            (pair["a"], pair["b"], pair["metric"]): pair for pair in metrics["comparisons"]
+        }
+    old, new = (dict(numbers({key: metrics[key] for key in FIGURES})) for metrics in (then, now))
     assert len(old) > 1000
     if then.get("intervals_version") != now["intervals_version"]:
-        old = {place: x for place, x in old.items() if place[-1] not in ("low", "high")}
-    assert {x: new.get(x) for x in old} == pytest.approx(old, abs=1e-9)
+        old = {place: value for place, value in old.items() if place[-1] not in ("low", "high")}
+    assert {place: new.get(place) for place in old} == pytest.approx(old, abs=1e-9)
 
     if format >= 2:
         (stored,) = all_rounds(session)
@@ -96,7 +99,9 @@ def _stop_with_evaluation(session, out, evaluation, *_):
 def test_a_newer_workspace_is_refused_untouched(tmp_path):
     def state():
         paths = [session.root, *session.root.rglob("*")]
-        return {x: (x.stat().st_mtime_ns, x.is_file() and x.read_bytes()) for x in paths}
+        return {
+            path: (path.stat().st_mtime_ns, path.is_file() and path.read_bytes()) for path in paths
+        }
 
     session = unpacked(FORMAT, tmp_path)
     with closing(sqlite3.connect(session.root / "workspace.sqlite")) as database, database:

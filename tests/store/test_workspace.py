@@ -52,14 +52,18 @@ def test_a_damaged_checkpoint_is_run_again(tmp_path):
     checkpoints.save("a", {"risk": np.arange(100.0)}, b"")
     assert checkpoints.load("a")["risk"][99] == 99
     whole = (tmp_path / "a.npz").read_bytes()
-    for n in range(0, len(whole), 7):
-        for damaged in (whole[:n], whole[:n] + bytes([whole[n] ^ 1]) + whole[n + 1 :]):
+    for offset in range(0, len(whole), 7):
+        for damaged in (
+            whole[:offset],
+            whole[:offset] + bytes([whole[offset] ^ 1]) + whole[offset + 1 :],
+        ):
             (tmp_path / "a.npz").write_bytes(damaged)
             assert checkpoints.load("a") is None
 
 
 def test_only_a_dead_owners_things_are_swept(tmp_path):
-    workspace, swept = Workspace(tmp_path), []
+    workspace = Workspace(tmp_path)
+    swept = []
     (workspace.folder("owners", "things") / "dead.token").touch()
     with workspace.owner("things", swept.append) as first:
         with workspace.owner("things", swept.append) as second:
