@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.nodules import mark
 from tests.support import real_data
-from wardproof.annotation.ct.grouping import findings_of, group
+from wardproof.annotation.ct.grouping import group, group_marks
 from wardproof.schemas.ct.annotations import Mark
 
 
@@ -48,7 +48,7 @@ def test_each_mark_is_in_one_group_whatever_the_order_and_no_reader_votes_twice(
 
 def test_touching_nodules_stay_two_if_a_reader_saw_two():
     left, right = mark(0, 8), mark(6, 8)
-    found = findings_of({"a": [left, right], "b": [mark(5, 8), mark(1, 8)], "c": [mark(4, 14)]})
+    found = group_marks({"a": [left, right], "b": [mark(5, 8), mark(1, 8)], "c": [mark(4, 14)]})
     assert [(x.centre[0], sorted(x.marks)) for x in found] == [(0.5, ["a", "b"]), (5, list("abc"))]
 
 
@@ -77,7 +77,7 @@ def test_what_two_votes_and_4_to_30_mm_keep(sizes, calcified, kind):
         ]
         for n, x in enumerate(sizes)
     }
-    (found,) = findings_of(marks)
+    (found,) = group_marks(marks)
     assert found.kind(2, (4, 30)) == kind
 
 
@@ -87,9 +87,9 @@ def test_what_two_votes_and_4_to_30_mm_keep(sizes, calcified, kind):
 )
 def test_an_attribute_is_the_commonest_answer(given, answer):
     marks = {str(n): [mark(0, 5, **({} if x == "-" else {"lobe": x}))] for n, x in enumerate(given)}
-    assert findings_of(marks)[0].answer("lobe") == answer
+    assert group_marks(marks)[0].answer("lobe") == answer
 
 
 def test_a_solid_part_is_the_mean_of_those_who_measured_one():
     marks = [mark(0, 12).model_copy(update={"solid": x and mark(0, x).whole}) for x in (4, 7, None)]
-    assert findings_of(dict(zip("abc", ([x] for x in marks), strict=True)))[0].solid_size == 5.5
+    assert group_marks(dict(zip("abc", ([x] for x in marks), strict=True)))[0].solid_size == 5.5

@@ -85,7 +85,7 @@ class Finding:
         return NO_MAJORITY if others and others[0][1] == first[1] else str(first[0])
 
 
-def findings_of(by_reader: Mapping[str, Sequence[Mark]]) -> list[Finding]:
+def group_marks(by_reader: Mapping[str, Sequence[Mark]]) -> list[Finding]:
     """Group the marks on one scan."""
     marks = [(reader, mark) for reader, own in by_reader.items() for mark in own]
     centres = np.array([x.centre for _, x in marks]).reshape(-1, 3)

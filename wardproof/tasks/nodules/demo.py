@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,53 +24,77 @@ from wardproof.schemas.ct.annotations import (
     Axes,
     Mark,
     ScanAnnotation,
+    Unusable,
 )
 from wardproof.schemas.reads import ReaderRole
 from wardproof.tasks.base import DemoData, SimulatedReaders
 from wardproof.version import __version__
 
-SCANS, SEED = 48, 2016
-_NAME, _TO_TRY = "demo-ct", 3
+SCANS = 48
+SEED = 2016
+_COHORT_NAME = "demo-ct"
+_SCANS_TO_TRY = 3
+
+
+class _PlantedScan(NamedTuple):
+    """What a phantom really holds. Its `number` seeds the simulated readers."""
+
+    number: int
+    marks: list[Mark]
+    artefact: Unusable | None
 
 
 def prepare_demo(session: Session) -> DemoData:
+    """Import the synthetic scans as a cohort, and return it with simulated readers."""
     session.progress.say(f"Generating {SCANS} synthetic CT scans, and simulated readers' marks")
     store_demo_reports(session)
-    truths = {}
-    with tempfile.TemporaryDirectory() as folder:
-        for n, phantom in enumerate(phantoms(SCANS, seed=SEED)):
-            case = f"{SYNTHETIC}{n}"
-            for name, data in write_series(phantom.series, case, case):
-                Path(folder, f"{n}-{name}").write_bytes(data)
-            truths[uid_of(case, "series")] = n, list(map(_mark, phantom.nodules)), phantom.artefact
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        by_series = _write_phantoms(folder)
         try:
-            record = import_scans(session, [Path(folder)], _NAME, None)
+            record = import_scans(session, [folder], _COHORT_NAME, None)
         except NameInUse:  # by another version's phantoms, or by a hospital's own scans
-            record = import_scans(
-                session, [Path(folder)], f"{_NAME}-{digest(__version__)[:8]}", None
-            )
-    by_case = {x["case_id"]: truths[x["series_uid"]] for x in session.links.get(record.hash)}
+            versioned_name = f"{_COHORT_NAME}-{digest(__version__)[:8]}"
+            record = import_scans(session, [folder], versioned_name, None)
+    links = session.links.get(record.hash)
+    by_case = {link["case_id"]: by_series[link["series_uid"]] for link in links}
 
-    def answers(reader: str, seat: ReaderRole, cases: Sequence[str]) -> list[ScanAnnotation]:
-        return [
-            simulated.answer(marks, artefact, np.random.default_rng([n, *reader.encode()]))
-            for n, marks, artefact in map(by_case.__getitem__, cases)
-        ]
+    def answers(reader: str, role: ReaderRole, cases: Sequence[str]) -> list[ScanAnnotation]:
+        annotations = []
+        for case in cases:
+            scan = by_case[case]
+            rng = np.random.default_rng([scan.number, *reader.encode()])
+            annotations.append(simulated.answer(scan.marks, scan.artefact, rng))
+        return annotations
 
     def to_try(rng: np.random.Generator) -> list[str]:
-        with_nodules = sorted(case for case, (_, marks, _) in by_case.items() if marks)
-        return list(rng.choice(with_nodules, _TO_TRY, False).tolist())
+        with_nodules = sorted(case for case, scan in by_case.items() if scan.marks)
+        return list(rng.choice(with_nodules, _SCANS_TO_TRY, replace=False).tolist())
 
     return DemoData(record.name, SimulatedReaders(answers, to_try, arbitrated=False))
 
 
-def _mark(nodule: Planted) -> Mark:
+def _write_phantoms(folder: Path) -> dict[str, _PlantedScan]:
+    """Write the phantoms as DICOM files, and return what each holds, by series UID."""
+    by_series = {}
+    for number, phantom in enumerate(phantoms(SCANS, seed=SEED)):
+        case = f"{SYNTHETIC}{number}"
+        for name, data in write_series(phantom.series, case, case):
+            (folder / f"{number}-{name}").write_bytes(data)
+        marks = [_exact_mark(nodule) for nodule in phantom.nodules]
+        by_series[uid_of(case, "series")] = _PlantedScan(number, marks, phantom.artefact)
+    return by_series
+
+
+def _exact_mark(nodule: Planted) -> Mark:
+    """Return the mark that a faultless reader would make on a planted nodule."""
     along = np.array([np.cos(nodule.angle), np.sin(nodule.angle), 0])
     across = np.cross([0, 0, 1], along)
 
     def axes(long: float, short: float) -> Axes:
-        ends = (nodule.centre + np.outer([-0.5, 0.5], x) for x in (long * along, short * across))
-        return Axes(**dict(zip(("long", "short"), (x.tolist() for x in ends), strict=True)))
+        long_ends = nodule.centre + np.outer([-0.5, 0.5], long * along)
+        short_ends = nodule.centre + np.outer([-0.5, 0.5], short * across)
+        return Axes(long=long_ends.tolist(), short=short_ends.tolist())
 
     attributes = {
         COMPOSITION: nodule.composition,

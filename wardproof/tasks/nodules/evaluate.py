@@ -2,7 +2,8 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from wardproof.catalog.ct_cohorts import ScanCohort
 from wardproof.catalog.runs import provenance_of
@@ -21,13 +22,13 @@ from wardproof.reports.differencing import Cases, shareable_groups
 from wardproof.schemas.base import Texts
 from wardproof.schemas.ct.findings import Detections
 from wardproof.schemas.ct.labels import NO_MAJORITY, NOT_GIVEN, ScanLabels, ScanLabelSummary
-from wardproof.schemas.evaluation import INTERVALS_VERSION, Acceptance
+from wardproof.schemas.evaluation import INTERVALS_VERSION, Acceptance, Comparison
 from wardproof.schemas.runs import Run
-from wardproof.tasks.nodules.metrics.match_review import MatchOverride, overridden, ruling_of
-from wardproof.tasks.nodules.metrics.matching import MatchOutcome
+from wardproof.tasks.nodules.metrics.match_review import MatchOverride, apply_overrides, ruling_of
+from wardproof.tasks.nodules.metrics.matching import Matching, MatchOutcome
 from wardproof.tasks.nodules.metrics.scorecard import NoduleCard, NoduleTruth
 from wardproof.tasks.nodules.overrides import MatchOverrides
-from wardproof.tasks.nodules.population import MatchedMarks, groups_of, scope_of, summarise
+from wardproof.tasks.nodules.population import MatchedMarks, list_groups, scope_of, summarise
 from wardproof.tasks.nodules.schemas.evaluation import (
     DetectorEvaluation,
     NoduleEvaluation,
@@ -39,7 +40,7 @@ from wardproof.tasks.nodules.schemas.plan import NodulePlan
 from wardproof.version import __version__
 
 COMPARED = ("recall", "precision", "f1", "cpm")
-_Key = tuple[str, bool]  # a vendor, and whether its overrides stand
+_Variant = tuple[str, bool]  # a vendor's name, and whether its overrides are applied
 
 
 def evaluate_scans(
@@ -50,138 +51,220 @@ def evaluate_scans(
     runs: Mapping[str, Run[Detections]],
     plan: NodulePlan,
 ) -> NoduleEvaluation:
-    scope = scope_of(cohort, labels, plan)
-    marked = {name: MatchedMarks.of(scope, runs[name]) for name in sorted(runs)}
+    """Score, rank and compare the detectors.
+
+    Each is scored by the plan's matching rule alone, and again with reviewers' overrides if it has
+    any. All of them share the same bootstrap samples.
+    """
+    population = scope_of(cohort, labels, plan)
+    reference = population.truth
+    matched = {name: MatchedMarks.of(population, runs[name]) for name in sorted(runs)}
     rulings = {
-        x: MatchOverrides(session, summary.hash, runs[x].hash, scope, y).by_mark()
-        for x, y in marked.items()
+        name: MatchOverrides(session, summary.hash, runs[name].hash, population, marks).by_mark()
+        for name, marks in matched.items()
     }
-    changed = {name: _changes(marked[name], own) for name, own in rulings.items()}
-    matchings = {(name, False): (x.above, x.every) for name, x in marked.items()}
-    for name, x in ((name, x) for name, x in marked.items() if changed[name]):
-        above, every = (overridden(y, x.marks.scores, changed[name]) for y in (x.above, x.every))
-        matchings[name, True] = above, every
-    false = [marked[name].marks.take(above.false) for (name, _), (above, _) in matchings.items()]
-    groups = groups_of(scope.truth, summary.reading.form, plan, false)
-    cards = {
-        key: NoduleCard(scope.truth, marked[key[0]].marks, *x, groups, scored=marked[key[0]].scored)
-        for key, x in matchings.items()
-    }
-    statistics = {(key, x): y for key, card in cards.items() for x, y in card.statistics.items()}
-    flat = resample(
-        statistics,
-        scope.truth.patient_ids,
-        resamples=plan.resamples,
-        seed=plan.seed,
-        few=MIN_EVENTS,
-    )
-    draws: dict[_Key, dict[Group, dict[str, BootstrapSamples]]] = defaultdict(dict)
-    for (key, group), own in flat.items():
-        draws[key][group] = own
-    figures = {key: card.figures(draws[key]) for key, card in cards.items()}
-    for key, found in figures.items():
-        found["acceptance"] = _judge(plan, Performance(**found), draws[key], marked[key[0]])
-    answered = [name for name, x in marked.items() if not x.failed.all()]
-    places = ranks({name: figures[name, False]["f1"].value for name in answered})
-    vendors = {}
-    for name, x in marked.items():
-        record, manifest = runs[name].record, runs[name].record.vendor.manifest
-        vendors[name] = DetectorEvaluation(
-            **figures[name, False],
-            display_name=manifest.display_name or name,
-            description=manifest.description,
-            status="failed" if x.failed.all() else "incomplete" if x.failed.any() else "complete",
-            rank=places.get(name),
-            faults=record.faults,
-            provenance=provenance_of(runs[name]),
-            unscored_scans=x.failed.sum(),
-            scored=x.scored,
-            marked=bool(len(x.marks)),
-            over_the_mark_limit=bool((x.every.fates == MatchOutcome.OVER_LIMIT).any()),
-            doubtful_marks=len(x.doubts),
-            doubtful_reviewed=len(x.doubts.keys() & rulings[name].keys()),
-            with_overrides=Overridden(**figures[name, True], overrides=len(changed[name]))
-            if changed[name]
-            else None,
+    overrides = {name: _differing_rulings(matched[name], rulings[name]) for name in matched}
+
+    matchings = _matchings(matched, overrides)
+    false_marks = [
+        matched[name].marks.take(above.false) for (name, _), (above, _) in matchings.items()
+    ]
+    groups = list_groups(reference, summary.reading.form, plan, false_marks)
+    cards = {}
+    for variant, (above, every) in matchings.items():
+        vendor = matched[variant[0]]
+        cards[variant] = NoduleCard(
+            reference, vendor.marks, above, every, groups, scored=vendor.scored
         )
-    pairs = list(itertools.combinations(answered, 2))
-    before, after = (
-        compare(pairs, {x: draws[x, stand and bool(changed[x])][WHOLE] for x in answered}, COMPARED)
-        for stand in (False, True)
-    )
+
+    samples = _bootstrap(cards, reference, plan)
+    metrics = {variant: card.metrics(samples[variant]) for variant, card in cards.items()}
+    for variant, fields in metrics.items():
+        performance = Performance(**fields)
+        fields["acceptance"] = _judge(plan, performance, samples[variant], matched[variant[0]])
+
+    answered = [name for name, vendor in matched.items() if not vendor.failed.all()]
+    rank_by_name = ranks({name: metrics[name, False]["f1"].value for name in answered})
+    vendors = {}
+    for name in matched:
+        with_overrides = None
+        if overrides[name]:
+            with_overrides = Overridden(**metrics[name, True], overrides=len(overrides[name]))
+        vendors[name] = DetectorEvaluation(
+            **metrics[name, False],
+            **_describe_run(name, runs[name], matched[name], rulings[name]),
+            rank=rank_by_name.get(name),
+            with_overrides=with_overrides,
+        )
+
+    comparisons = _compare([(name, False) for name in answered], samples)
+    comparisons_with_overrides = []
+    if any(overrides.values()):
+        variants = [(name, bool(overrides[name])) for name in answered]
+        comparisons_with_overrides = _compare(variants, samples)
     return NoduleEvaluation(
         software_version=__version__,
         intervals_version=INTERVALS_VERSION,
-        cohort=_with_shareable_groups(summarise(scope, groups), scope.truth),
+        cohort=_with_shareable_groups(summarise(population, groups), reference),
         labels=summary,
         plan=plan,
         vendors=vendors,
-        comparisons=before,
-        comparisons_with_overrides=after if any(changed.values()) else [],
+        comparisons=comparisons,
+        comparisons_with_overrides=comparisons_with_overrides,
     )
 
 
 def paired_samples(
     cohort: ScanCohort, labels: ScanLabels, runs: Mapping[str, Run[Detections]], plan: NodulePlan
 ) -> dict[str, dict[str, BootstrapSamples]]:
-    """Return the figures that `compare` shows, for each run, on its report's resamples."""
-    own = scope_of(cohort, labels, plan)
-    marked = {name: MatchedMarks.of(own, run) for name, run in runs.items()}
-    cards = {
-        name: NoduleCard(own.truth, x.marks, x.above, x.every, (), scored=x.scored)
-        for name, x in marked.items()
-    }
-    whole = {name: card.statistics[WHOLE] for name, card in cards.items()}
+    """Return the metrics that `compare` shows, for each run, on its report's resamples."""
+    population = scope_of(cohort, labels, plan)
+    reference = population.truth
+    statistics = {}
+    for name, run in runs.items():
+        matched = MatchedMarks.of(population, run)
+        card = NoduleCard(
+            reference, matched.marks, matched.above, matched.every, (), scored=matched.scored
+        )
+        statistics[name] = card.statistics[WHOLE]
     return resample(
-        whole, own.truth.patient_ids, resamples=plan.resamples, seed=plan.seed, few=MIN_EVENTS
+        statistics, reference.patient_ids, resamples=plan.resamples, seed=plan.seed, few=MIN_EVENTS
     )
 
 
-def _with_shareable_groups(cohort: ScanCohortSummary, truth: NoduleTruth) -> ScanCohortSummary:
-    """A copy is made from the report alone, which does not say who is in which groups."""
+def _differing_rulings(
+    matched: MatchedMarks, rulings: Mapping[int, MatchOverride]
+) -> dict[int, MatchOverride]:
+    """Return the rulings that differ from the rule's. One that confirms it is no override."""
+    return {
+        mark: ruling for mark, ruling in rulings.items() if ruling != ruling_of(matched.above, mark)
+    }
+
+
+def _matchings(
+    matched: Mapping[str, MatchedMarks], overrides: Mapping[str, Mapping[int, MatchOverride]]
+) -> dict[_Variant, tuple[Matching, Matching]]:
+    """Return each variant's matching of the marks that reach the threshold, and of all marks."""
+    matchings = {(name, False): (vendor.above, vendor.every) for name, vendor in matched.items()}
+    for name, vendor in matched.items():
+        if overrides[name]:
+            matchings[name, True] = (
+                apply_overrides(vendor.above, vendor.marks.scores, overrides[name]),
+                apply_overrides(vendor.every, vendor.marks.scores, overrides[name]),
+            )
+    return matchings
+
+
+def _bootstrap(
+    cards: Mapping[_Variant, NoduleCard], reference: NoduleTruth, plan: NodulePlan
+) -> dict[_Variant, dict[Group, dict[str, BootstrapSamples]]]:
+    """Resample patients once, and return every variant's metrics in every group."""
+    statistics = {
+        (variant, group): statistic
+        for variant, card in cards.items()
+        for group, statistic in card.statistics.items()
+    }
+    resampled = resample(
+        statistics, reference.patient_ids, resamples=plan.resamples, seed=plan.seed, few=MIN_EVENTS
+    )
+    samples: dict[_Variant, dict[Group, dict[str, BootstrapSamples]]] = defaultdict(dict)
+    for (variant, group), by_metric in resampled.items():
+        samples[variant][group] = by_metric
+    return samples
+
+
+def _describe_run(
+    name: str, run: Run[Detections], matched: MatchedMarks, rulings: Mapping[int, MatchOverride]
+) -> dict[str, Any]:
+    """Return the fields of a `DetectorEvaluation` that describe the run and its marks."""
+    manifest = run.record.vendor.manifest
+    if matched.failed.all():
+        status = "failed"
+    elif matched.failed.any():
+        status = "incomplete"
+    else:
+        status = "complete"
+    return {
+        "display_name": manifest.display_name or name,
+        "description": manifest.description,
+        "status": status,
+        "faults": run.record.faults,
+        "provenance": provenance_of(run),
+        "unscored_scans": matched.failed.sum(),
+        "scored": matched.scored,
+        "marked": bool(len(matched.marks)),
+        "over_the_mark_limit": bool((matched.every.fates == MatchOutcome.OVER_LIMIT).any()),
+        "doubtful_marks": len(matched.doubts),
+        "doubtful_reviewed": len(matched.doubts.keys() & rulings.keys()),
+    }
+
+
+def _compare(
+    variants: Sequence[_Variant], samples: Mapping[_Variant, GroupSamples]
+) -> list[Comparison]:
+    """Compare every pair of vendors on the whole cohort, given one variant of each."""
+    by_name = {name: samples[name, applied][WHOLE] for name, applied in variants}
+    return compare(list(itertools.combinations(by_name, 2)), by_name, COMPARED)
+
+
+def _with_shareable_groups(cohort: ScanCohortSummary, reference: NoduleTruth) -> ScanCohortSummary:
+    """Record in the summary which groups a copy for sharing may show.
+
+    It is decided here because a copy is made from the report alone, which does not say who is in
+    which groups.
+    """
 
     def cases(patient_ids: Texts, attributes: Mapping[str, Texts]) -> Cases:
-        groups = [(x, name) for x in attributes for name in cohort.groups.get(x, ())]
-        return Cases(patient_ids, {(x, name): attributes[x] == name for x, name in groups})
+        members = {
+            (attribute, value): values == value
+            for attribute, values in attributes.items()
+            for value in cohort.groups.get(attribute, ())
+        }
+        return Cases(patient_ids, members)
 
-    scans = truth.nodules.scans
-    of_nodules = {**truth.of_nodules, **{x: own[scans] for x, own in truth.of_scans.items()}}
-    totals = [cases(truth.patient_ids[scans], of_nodules), cases(truth.patient_ids, truth.of_scans)]
+    nodule_scans = reference.nodules.scans
+    from_scans = {name: values[nodule_scans] for name, values in reference.scan_attributes.items()}
+    totals = [
+        cases(reference.patient_ids[nodule_scans], {**reference.of_nodules, **from_scans}),
+        cases(reference.patient_ids, reference.scan_attributes),
+    ]
     return cohort.model_copy(update={"shareable_groups": shareable_groups(cohort, totals)})
 
 
-def _changes(
-    marked: MatchedMarks, rulings: Mapping[int, MatchOverride]
-) -> dict[int, MatchOverride]:
-    """A ruling that only confirms the rule is no override."""
-    return {x: y for x, y in rulings.items() if y != ruling_of(marked.above, x)}
-
-
 def _judge(
-    plan: NodulePlan, figures: Performance, draws: GroupSamples, own: MatchedMarks
+    plan: NodulePlan, performance: Performance, samples: GroupSamples, matched: MatchedMarks
 ) -> Acceptance:
-    """Failing on a scan gains a vendor nothing that marking nothing would not.
+    """Judge a detector against the plan's acceptance criteria.
 
-    But it could leave out the sizes and compositions that it is unsure of. So where any is lacking,
-    the worst case is that nothing is known of them.
+    Failing on a scan gains a vendor nothing that marking nothing would not. But it could leave out
+    the sizes and compositions that it is unsure of. So where any is lacking, the worst case is that
+    nothing is known of them.
     """
 
     def applies(metric: str, group: Group) -> bool:
         if group == WHOLE:
             return True
-        cell = figures.groups[group[0]][group[1]]
-        filled = cell.true_positives or cell.false_negatives
-        filled = filled or (metric != "recall" and cell.false_positives)
-        return bool(filled) and group[1] not in (NOT_GIVEN, NO_MAJORITY)
+        attribute, value = group
+        counts = performance.groups[attribute][value]
+        has_nodules = counts.true_positives or counts.false_negatives
+        has_cases = has_nodules or (metric != "recall" and counts.false_positives)
+        return bool(has_cases) and value not in (NOT_GIVEN, NO_MAJORITY)
 
-    lacking = {"size_error": figures.size_error.unsized, "right_composition": figures.unnamed}
-    whole = {x: y for x, y in draws[WHOLE].items() if not lacking.get(x.partition(".")[0])}
+    lacking = {
+        "size_error": performance.size_error.unsized,
+        "right_composition": performance.unnamed,
+    }
+    worst_case = {
+        metric: values
+        for metric, values in samples[WHOLE].items()
+        if not lacking.get(metric.partition(".")[0])
+    }
     return acceptance.judge(
         plan,
-        draws,
-        [{**draws, WHOLE: whole}],
+        samples,
+        [{**samples, WHOLE: worst_case}],
         {},
         look_ahead="not_checked",
-        unscored_share=float(own.failed.mean()),
+        unscored_share=float(matched.failed.mean()),
         applies=applies,
     )

@@ -17,8 +17,10 @@ from wardproof.schemas.ct.labels import NODULE, ScanLabels, ScanLabelSummary
 def load_scan_labels(
     session: Session, cohort: str, name: str | None
 ) -> tuple[ScanLabels, ScanLabelSummary]:
+    """Return the label set of this name, or the cohort's default one, with its summary."""
     record = find_labels(session, cohort, name)
-    tables = {x: session.workspace.artefacts.get(y) for x, y in record.artefacts.items()}
+    artefacts = session.workspace.artefacts
+    tables = {table: artefacts.get(address) for table, address in record.artefacts.items()}
     summary = ScanLabelSummary(name=record.name, hash=record.hash, **record.details)
     return ScanLabels.of(**tables), summary
 
@@ -28,36 +30,46 @@ def export_scan_labels(
     cohort: ScanCohort,
     name: str,
     path: Path,
-    scans: Path | None = None,
-    excluded: Path | None = None,
+    scans_path: Path | None = None,
+    excluded_path: Path | None = None,
 ) -> int:
-    """Write the nodules, the scans that count and the calcified findings for `score-nodules`."""
+    """Write the nodules, the scans that count and the calcified findings for `score-nodules`.
+
+    Return the number of nodules.
+    """
     from wardproof.cohort.ct.writing import uid_of  # pydicom is slow to import
 
     labels, _ = load_scan_labels(session, cohort.name, name)
-    cases, uids = cohort.case_ids, np.array([uid_of(x, "series") for x in cohort.case_ids])
+    case_ids = cohort.case_ids
+    uids = np.array([uid_of(case, "series") for case in case_ids])
 
-    def findings(rows: Bools) -> OutputTable:
-        own = labels.findings.take(rows)
-        columns = {SCAN: uids[own.scans], **dict(zip(CENTRE, own.centres.T, strict=True))}
-        columns |= {
-            DIAMETER: own.diameters,
-            "case_id": cases[own.scans],
+    def findings_table(rows: Bools) -> OutputTable:
+        findings = labels.findings.take(rows)
+        columns = {
+            SCAN: uids[findings.scans],
+            **dict(zip(CENTRE, findings.centres.T, strict=True)),
+            DIAMETER: findings.diameters,
+            "case_id": case_ids[findings.scans],
             "votes": labels.votes[rows],
             "solid_part_mm": labels.solid_sizes[rows],
         }
-        answers = {x: y[rows] for x, y in labels.attributes.items()}
-        return table_of(
-            columns | {f"form_{x}" if x in columns else x: y for x, y in answers.items()}
-        )
+        answers = {}
+        for question, values in labels.attributes.items():
+            heading = f"form_{question}" if question in columns else question
+            answers[heading] = values[rows]
+        return table_of(columns | answers)
 
-    nodules = findings(labels.kinds == NODULE)
+    nodules = findings_table(labels.kinds == NODULE)
     tables = [(path, nodules)]
-    if scans:
-        kept = labels.excluded == ""
-        listed = {SCAN: uids, PATIENT: cohort.scans.patient_ids, "case_id": cases}
-        tables.append((scans, table_of({x: y[kept] for x, y in listed.items()})))
-    if excluded:
-        tables.append((excluded, findings(labels.kinds == "calcified")))
+    if scans_path:
+        included = labels.excluded == ""
+        scans = {
+            SCAN: uids[included],
+            PATIENT: cohort.scans.patient_ids[included],
+            "case_id": case_ids[included],
+        }
+        tables.append((scans_path, table_of(scans)))
+    if excluded_path:
+        tables.append((excluded_path, findings_table(labels.kinds == "calcified")))
     write_tables(session, tables, "labels.export", scope=cohort.name, name=name)
     return len(nodules.rows)

@@ -1,55 +1,68 @@
 """Reviewers' rulings on a run's marks. They hold for one label set, whose nodules they name."""
 
 from wardproof.catalog.session import Session
+from wardproof.schemas.base import Ints
 from wardproof.store.tags import Tags
 from wardproof.tasks.nodules.metrics.match_review import MatchOverride, ruling_of
 from wardproof.tasks.nodules.metrics.matching import MatchOutcome
 from wardproof.tasks.nodules.population import MatchedMarks, ScanAnalysisSet
 
-_AGREED = "as the rule"  # so that under another plan's rule it does not turn into an override
+# Agreement is stored as such, so that under another plan's rule it does not become an override.
+_AGREED = "as the rule"
 
 
 class MatchOverrides:
-    """Marks and nodules are stored by their numbers in the run and the label set, from 1."""
+    """Stores and reads reviewers' rulings on the marks of one run.
+
+    Marks and nodules are stored by their numbers in the run and the label set, from 1.
+    """
 
     def __init__(
         self,
         session: Session,
         labels_hash: str,
         run_hash: str,
-        scope: ScanAnalysisSet,
-        marked: MatchedMarks,
+        population: ScanAnalysisSet,
+        matched: MatchedMarks,
     ) -> None:
         self._tags = Tags(
             session.workspace.audit, labels_hash, run_hash, "match.override", "labels"
         )
-        self._scope, self._marked = scope, marked
+        self._population = population
+        self._matched = matched
 
     def add(self, mark: int, ruling: MatchOverride | None) -> None:
-        """None takes back the one before."""
-        said = str(ruling or "")
-        if ruling == ruling_of(self._marked.above, mark):
-            said = _AGREED
+        """Record a ruling on a mark. None takes back the one before."""
+        if ruling == ruling_of(self._matched.above, mark):
+            tag = _AGREED
         elif isinstance(ruling, tuple):
-            said = "nodule " + " ".join(str(self._scope.nodules[x] + 1) for x in ruling)
-        scan = self._scope.scans[self._marked.marks.scans[mark]]
-        case = self._scope.cohort.case_ids[scan]
-        self._tags.add(f"{case} mark {self._marked.numbers[mark] + 1}", said)
+            numbers = [str(self._population.nodules[nodule] + 1) for nodule in ruling]
+            tag = "nodule " + " ".join(numbers)
+        else:
+            tag = ruling or ""
+        scan = self._population.scans[self._matched.marks.scans[mark]]
+        case = self._population.cohort.case_ids[scan]
+        self._tags.add(f"{case} mark {self._matched.numbers[mark] + 1}", tag)
 
     def by_mark(self) -> dict[int, MatchOverride]:
-        """A mark that the plan's rule does not keep has none."""
-        marks, nodules = (
-            {str(number + 1): n for n, number in enumerate(own.tolist())}
-            for own in (self._marked.numbers, self._scope.nodules)
-        )
-        found: dict[int, MatchOverride] = {}
-        for name, said in self._tags.by_case().items():
-            mark, (word, *numbers) = marks[name.split()[-1]], said.split()
-            if self._marked.above.fates[mark] == MatchOutcome.OVER_LIMIT:
+        """Return the latest ruling on each mark. One that the plan's rule drops has none."""
+        marks = _indices_by_number(self._matched.numbers)
+        nodules = _indices_by_number(self._population.nodules)
+        rulings: dict[int, MatchOverride] = {}
+        for name, tag in self._tags.by_case().items():
+            mark = marks[name.split()[-1]]
+            word, *numbers = tag.split()
+            if self._matched.above.fates[mark] == MatchOutcome.OVER_LIMIT:
                 continue
-            if said == _AGREED:
-                found[mark] = ruling_of(self._marked.above, mark)
+            if tag == _AGREED:
+                rulings[mark] = ruling_of(self._matched.above, mark)
+            elif numbers:
+                rulings[mark] = tuple(nodules[number] for number in numbers)
             else:
-                detected = tuple(nodules[x] for x in numbers)
-                found[mark] = detected or ("false" if word == "false" else "neither")
-        return found
+                rulings[mark] = "false" if word == "false" else "neither"
+        return rulings
+
+
+def _indices_by_number(rows: Ints) -> dict[str, int]:
+    """Map each row's stored number, which counts from 1, to its index in `rows`."""
+    return {str(row + 1): index for index, row in enumerate(rows.tolist())}

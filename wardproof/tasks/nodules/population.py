@@ -19,7 +19,7 @@ from wardproof.schemas.ct.series import Acquisition
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.runs import Run
 from wardproof.tasks.nodules.metrics.by_composition import negative_scans
-from wardproof.tasks.nodules.metrics.match_review import doubts
+from wardproof.tasks.nodules.metrics.match_review import ambiguous_matches
 from wardproof.tasks.nodules.metrics.matching import Matching, match, match_above
 from wardproof.tasks.nodules.metrics.scorecard import (
     SIZE_BANDS,
@@ -29,7 +29,7 @@ from wardproof.tasks.nodules.metrics.scorecard import (
 )
 from wardproof.tasks.nodules.schemas.evaluation import (
     FEW_PATIENTS,
-    Negatives,
+    RocCases,
     ScanCohortSummary,
     ScanCounts,
     ScanIntake,
@@ -39,7 +39,11 @@ from wardproof.tasks.nodules.schemas.plan import NodulePlan
 
 @dataclass(frozen=True)
 class ScanAnalysisSet:
-    """`scans` are the cohort's that count, and `nodules` the label set's findings that do."""
+    """The part of a cohort that is scored, and its reference standard.
+
+    `scans` are the indices of the cohort's scans that count, and `nodules` those of the label set's
+    findings that count.
+    """
 
     cohort: ScanCohort
     scans: Ints
@@ -49,12 +53,14 @@ class ScanAnalysisSet:
 
 @dataclass(frozen=True)
 class MatchedMarks:
-    """One run's marks on a scope. `numbers` are their places in the run.
+    """One run's marks on the scans that count, matched to their nodules.
 
-    If any mark has no score, all of those that reach the threshold have the same one.
+    `numbers` are the marks' indices in the run, and `failed` says which scans have no valid answer.
+    If any score is missing, `scored` is false and scores are reduced to above or below the
+    threshold.
     """
 
-    truth: NoduleTruth
+    reference: NoduleTruth
     marks: Detections
     numbers: Ints
     threshold: float
@@ -62,32 +68,44 @@ class MatchedMarks:
     failed: Bools
 
     @classmethod
-    def of(cls, scope: ScanAnalysisSet, run: Run[Detections]) -> "MatchedMarks":
-        numbers = np.flatnonzero(np.isin(run.answers.scans, scope.scans))
-        marks, threshold = run.answers.take(numbers), run.record.vendor.manifest.threshold
-        marks = replace(marks, scans=np.searchsorted(scope.scans, marks.scans))
-        if not (scored := not np.isnan(marks.scores).any()):
+    def of(cls, population: ScanAnalysisSet, run: Run[Detections]) -> "MatchedMarks":
+        """Take a run's marks on the population's scans, and renumber their scans to fit."""
+        numbers = np.flatnonzero(np.isin(run.answers.scans, population.scans))
+        marks = run.answers.take(numbers)
+        marks = replace(marks, scans=np.searchsorted(population.scans, marks.scans))
+        threshold = run.record.vendor.manifest.threshold
+        scored = not np.isnan(marks.scores).any()
+        if not scored:
             scores = np.where(marks.scores < threshold, threshold - 1, threshold)
             marks = replace(marks, scores=scores)
-        return cls(scope.truth, marks, numbers, threshold, scored, run.causes[scope.scans] != "")
+        failed = run.causes[population.scans] != ""
+        return cls(population.truth, marks, numbers, threshold, scored, failed)
 
     @cached_property
     def every(self) -> Matching:
-        return match(self.truth.rule, self.truth.nodules, self.marks, self.truth.ignored)
+        """The matching of all marks, whatever their scores."""
+        reference = self.reference
+        return match(reference.rule, reference.nodules, self.marks, reference.ignored)
 
     @cached_property
     def above(self) -> Matching:
-        truth = self.truth
-        return match_above(self.threshold, truth.rule, truth.nodules, self.marks, truth.ignored)
+        """The matching of the marks that score at or above the vendor's threshold."""
+        reference = self.reference
+        return match_above(
+            self.threshold, reference.rule, reference.nodules, self.marks, reference.ignored
+        )
 
     @cached_property
     def doubts(self) -> dict[int, AmbiguousMatch]:
-        return doubts(self.truth.rule, self.truth.nodules, self.marks, self.above)
+        """The marks whose match a radiologist should review, each with the reason."""
+        reference = self.reference
+        return ambiguous_matches(reference.rule, reference.nodules, self.marks, self.above)
 
 
 def check_population(cohort: ScanCohort, labels: ScanLabels, plan: NodulePlan) -> None:
+    """Raise InputError if the plan names a subgroup that the cohort and its labels lack."""
     known = [SIZE, *labels.attributes, *SCAN_GROUPS]
-    for name in (*(plan.subgroups or ()), *(x.in_each for x in plan.criteria if x.in_each)):
+    for name in _requested_attributes(plan):
         if name not in known:
             raise InputError(
                 f"The plan names the subgroup {name}, which cohort {cohort.name} and its labels "
@@ -96,60 +114,75 @@ def check_population(cohort: ScanCohort, labels: ScanLabels, plan: NodulePlan) -
 
 
 def scope_of(cohort: ScanCohort, labels: ScanLabels, plan: NodulePlan) -> ScanAnalysisSet:
-    scans, nodules = np.flatnonzero(labels.excluded == ""), np.flatnonzero(labels.kinds == NODULE)
+    """Select the scans that the labels do not exclude, and sort their findings by the plan."""
+    scans = np.flatnonzero(labels.excluded == "")
+    nodule_rows = np.flatnonzero(labels.kinds == NODULE)
     findings = replace(labels.findings, scans=np.searchsorted(scans, labels.findings.scans))
-    ignored, own = np.isin(labels.kinds, plan.ignored), findings.take(nodules)
-    protocols = np.array([_protocol(cohort.scans.grids[n].acquisition) for n in scans.tolist()]).T
-    truth = NoduleTruth(
+    nodules = findings.take(nodule_rows)
+    ignored = np.isin(labels.kinds, plan.ignored)
+    protocols = [_protocol(cohort.scans.grids[scan].acquisition) for scan in scans.tolist()]
+    answers = {question: values[nodule_rows] for question, values in labels.attributes.items()}
+    reference = NoduleTruth(
         plan.rule,
         cohort.scans.patient_ids[scans],
-        own,
+        nodules,
         findings.take(ignored),
         findings.take(~ignored & (labels.kinds != NODULE)),
-        dict(zip(SCAN_GROUPS, protocols, strict=True)),
-        {SIZE: size_bands(own.diameters)} | {x: y[nodules] for x, y in labels.attributes.items()},
+        dict(zip(SCAN_GROUPS, np.array(protocols).T, strict=True)),
+        {SIZE: size_bands(nodules.diameters)} | answers,
     )
-    return ScanAnalysisSet(cohort, scans, nodules, truth)
+    return ScanAnalysisSet(cohort, scans, nodule_rows, reference)
 
 
-def groups_of(
-    truth: NoduleTruth, form: MarkForm, plan: NodulePlan, false: Sequence[Detections]
+def list_groups(
+    reference: NoduleTruth, form: MarkForm, plan: NodulePlan, false_marks: Sequence[Detections]
 ) -> list[Group]:
-    """Return each group that has a scan, a nodule or a `false` mark, in the form's order."""
-    listed: dict[str, Iterable[str]] = {SIZE: SIZE_BANDS} | {
-        x.name: x.options for x in form.questions
-    }
-    asked, groups = {*(plan.subgroups or ()), *(x.in_each for x in plan.criteria)}, []
-    for name, own in {**truth.of_nodules, **truth.of_scans}.items():
-        present = set(own.tolist())
-        if name not in asked and (plan.subgroups is not None or present <= {NOT_GIVEN}):
+    """Return each group that has a scan, a nodule or a false mark, in the form's order.
+
+    A plan that lists subgroups gets those and its criteria's. Any other gets every attribute that
+    has a value.
+    """
+    options: dict[str, Iterable[str]] = {SIZE: SIZE_BANDS}
+    options |= {question.name: question.options for question in form.questions}
+    requested = _requested_attributes(plan)
+    groups = []
+    for attribute, values in {**reference.of_nodules, **reference.scan_attributes}.items():
+        present = set(values.tolist())
+        if attribute not in requested and (plan.subgroups is not None or present <= {NOT_GIVEN}):
             continue
-        if name in listed:
-            present.update(word for x in false for word in attribute_of(x, name).tolist())
-        first, last = list(listed.get(name, ())), [NO_MAJORITY, NOT_GIVEN]
+        if attribute in options:
+            for marks in false_marks:
+                present.update(attribute_of(marks, attribute).tolist())
+        first = list(options.get(attribute, ()))
+        last = [NO_MAJORITY, NOT_GIVEN]
         order = [*first, *sorted(present - {*first, *last}), *last]
-        groups += [(name, value) for value in order if value in present]
+        groups += [(attribute, value) for value in order if value in present]
     return groups
 
 
-def summarise(scope: ScanAnalysisSet, groups: Iterable[Group]) -> ScanCohortSummary:
-    truth, cohort = scope.truth, scope.cohort
-    every, nodules = np.arange(len(scope.scans)), truth.nodules
+def summarise(population: ScanAnalysisSet, groups: Iterable[Group]) -> ScanCohortSummary:
+    """Count the scans, patients and nodules, in all and in each group."""
+    reference = population.truth
+    cohort = population.cohort
+    nodules = reference.nodules
+    all_scans = np.arange(len(population.scans))
     by_group: dict[str, dict[str, ScanCounts]] = {}
-    for name, value in groups:
-        if name in truth.of_scans:
-            members = truth.of_scans[name] == value
-            counts = _counts(truth, every[members], nodules.take(members[nodules.scans]))
+    for attribute, value in groups:
+        if attribute in reference.scan_attributes:
+            members = reference.scan_attributes[attribute] == value
+            group_nodules = nodules.take(members[nodules.scans])
+            group_scans = all_scans[members]
         else:
-            own = nodules.take(truth.of_nodules[name] == value)
-            counts = _counts(truth, np.unique(own.scans), own)
-        by_group.setdefault(name, {})[value] = ScanCounts(**counts)
-    counts = _counts(truth, every, nodules)
+            group_nodules = nodules.take(reference.of_nodules[attribute] == value)
+            group_scans = np.unique(group_nodules.scans)
+        counts = _counts(reference, group_scans, group_nodules)
+        by_group.setdefault(attribute, {})[value] = ScanCounts(**counts)
+    counts = _counts(reference, all_scans, nodules)
     patients, with_nodules = counts["cell_patients"]
     counts["cell_patients"].append(patients - with_nodules)
     return ScanCohortSummary(
         **counts,
-        every_scan_has_a_nodule=bool(np.isin(every, nodules.scans).all()),
+        every_scan_has_a_nodule=bool(np.isin(all_scans, nodules.scans).all()),
         few_patients=with_nodules < FEW_PATIENTS,
         name=cohort.name,
         hash=cohort.hash,
@@ -157,16 +190,24 @@ def summarise(scope: ScanAnalysisSet, groups: Iterable[Group]) -> ScanCohortSumm
         scans_with_nodules=len(np.unique(nodules.scans)),
         median_size_mm=float(np.median(nodules.diameters)) if len(nodules) else None,
         groups=by_group,
-        compositions={x: _negatives(truth, x) for x in COMPOSITIONS},
+        compositions={name: _roc_cases(reference, name) for name in COMPOSITIONS},
         intake=_intake(cohort.record.details),
     )
 
 
+def _requested_attributes(plan: NodulePlan) -> list[str]:
+    """Return the attributes that the plan's subgroups and criteria name."""
+    in_criteria = [criterion.in_each for criterion in plan.criteria if criterion.in_each]
+    return [*(plan.subgroups or ()), *in_criteria]
+
+
 def _intake(details: Mapping[str, Any]) -> ScanIntake:
-    """Images of studies that were not drawn are no part of the flow."""
-    excluded, studies = dict(details["excluded"]), details["studies_seen"]
+    """Summarise how the scans were imported. Studies that were not drawn are left out."""
+    excluded = dict(details["excluded"])
     excluded.pop(Reason.NOT_DRAWN, None)
-    if selection := details.get("selection"):
+    studies = details["studies_seen"]
+    selection = details.get("selection")
+    if selection:
         selection = Selection.model_validate(selection)
         studies = selection.flow.drawn.studies - (selection.without_images or 0)
     return ScanIntake(
@@ -178,14 +219,17 @@ def _intake(details: Mapping[str, Any]) -> ScanIntake:
     )
 
 
-def _protocol(own: Acquisition) -> list[str]:
-    contrast = "with contrast" if own.contrast else "none recorded"
-    return [own.scanner, own.kernel or "unknown", f"{round(own.thickness, 2):g} mm", contrast]
+def _protocol(acquisition: Acquisition) -> list[str]:
+    """Return a scan's value for each of `SCAN_GROUPS`."""
+    thickness = f"{round(acquisition.thickness, 2):g} mm"
+    contrast = "with contrast" if acquisition.contrast else "none recorded"
+    return [acquisition.scanner, acquisition.kernel or "unknown", thickness, contrast]
 
 
-def _counts(truth: NoduleTruth, scans: Ints, nodules: Spheres) -> dict[str, Any]:
-    patients = truth.patients(scans)
-    cells = [patients, truth.patients(nodules.scans)]
+def _counts(reference: NoduleTruth, scans: Ints, nodules: Spheres) -> dict[str, Any]:
+    """Return the fields of a `ScanCounts` for these scans and nodules."""
+    patients = reference.count_patients(scans)
+    cells = [patients, reference.count_patients(nodules.scans)]
     return {
         "scans": len(scans),
         "patients": patients,
@@ -194,8 +238,14 @@ def _counts(truth: NoduleTruth, scans: Ints, nodules: Spheres) -> dict[str, Any]
     }
 
 
-def _negatives(truth: NoduleTruth, composition: str) -> Negatives:
-    scans, own = truth.nodules.scans, truth.compositions == composition
-    clear = negative_scans(scans, truth.compositions, composition, len(truth.patient_ids))
-    cells = [truth.patients(scans[own]), truth.patients(np.flatnonzero(clear))]
-    return Negatives(nodules=own.sum(), negative_scans=clear.sum(), cell_patients=cells)
+def _roc_cases(reference: NoduleTruth, composition: str) -> RocCases:
+    """Count the positives and negatives of one composition's ROC curve."""
+    scans = reference.nodules.scans
+    compositions = reference.compositions
+    positive = compositions == composition
+    negative = negative_scans(scans, compositions, composition, len(reference.patient_ids))
+    cells = [
+        reference.count_patients(scans[positive]),
+        reference.count_patients(np.flatnonzero(negative)),
+    ]
+    return RocCases(nodules=positive.sum(), negative_scans=negative.sum(), cell_patients=cells)

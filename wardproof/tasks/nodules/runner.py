@@ -9,7 +9,7 @@ from wardproof.schemas.runs import Run
 from wardproof.schemas.vendor import Vendor
 from wardproof.tasks.base_runner import Runner
 from wardproof.tasks.nodules.conformance import conformance_suite
-from wardproof.tasks.nodules.run.dicom import Dicom
+from wardproof.tasks.nodules.run.dicom import DicomWriter
 from wardproof.tasks.nodules.run.results import MARKS_CODEC
 from wardproof.tasks.nodules.run.shards import check_readable, run_on_scans
 from wardproof.vendor_adapters.runner import Backend, Checkpoints
@@ -25,21 +25,23 @@ class NoduleRunner(Runner[ScanCohort, Scans, Detections]):
     conformance = staticmethod(conformance_suite)
 
     def cases(self, cohort: ScanCohort) -> Scans:
+        """Return the cohort's de-identified scans, without their labels."""
         return cohort.outgoing
 
     def run(
         self,
         vendor: Vendor,
         cases: Scans,
-        sandbox: Backend,
+        backend: Backend,
         checkpoints: Checkpoints,
         *,
         jobs: int,
         progress: Callable[[int, int], None],
     ) -> Run[Detections]:
+        """Run the detector on every scan, and return its marks."""
         from wardproof.cohort.ct.writing import uid_of, write_series  # pydicom is slow to import
 
-        dicom = Dicom(write_series, uid_of)
+        dicom = DicomWriter(write_series, uid_of)
         return run_on_scans(
-            vendor, cases, sandbox, checkpoints, dicom=dicom, jobs=jobs, progress=progress
+            vendor, cases, backend, checkpoints, dicom=dicom, jobs=jobs, progress=progress
         )

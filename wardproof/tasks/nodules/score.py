@@ -1,5 +1,6 @@
-"""`score-nodules`: tables of nodules and marks, with no workspace and no container."""
+"""Score a table of marks against a table of nodules, with no workspace and no container."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -26,56 +27,72 @@ def score_nodules(
     excluded_path: Path | None = None,
     resamples: int = 1000,
 ) -> NoduleMetrics:
-    """Every listed scan counts, with or without marks. With no list, those in the two files do."""
-    truth = luna16.read_findings(nodules_path)
-    given = luna16.read_marks(marks_path, needs_scores=rule == "luna16", sized=rule == "overlap")
-    set_aside = luna16.read_findings(excluded_path) if excluded_path else None
-    tables = [x for x in (truth, given, set_aside) if x]
+    """Match the marks to the nodules, and return the metrics that `score-nodules` prints.
+
+    Every listed scan counts, with or without marks. With no list, those in the two files do.
+    """
+    nodule_table = luna16.read_findings(nodules_path)
+    mark_table = luna16.read_marks(
+        marks_path, needs_scores=rule == "luna16", sized=rule == "overlap"
+    )
+    excluded_table = luna16.read_findings(excluded_path) if excluded_path else None
+    tables = [table for table in (nodule_table, mark_table, excluded_table) if table]
     if scans_path:
-        patients = luna16.read_scans(scans_path, beside=tables)
+        patient_by_scan = luna16.read_scans(scans_path, beside=tables)
     else:
-        refuse_near_ids((x.ids for x in tables), "scan")
-        patients = {x: x for x in (*truth.scan_ids, *given.scan_ids)}
+        refuse_near_ids((table.ids for table in tables), "scan")
+        nodule_scans = nodule_table.scan_ids
+        mark_scans = mark_table.scan_ids
+        patient_by_scan = {scan: scan for scan in (*nodule_scans, *mark_scans)}
         progress.say("With no --scans, a scan that has neither a nodule nor a mark is not counted.")
-        if not patients:
+        if not patient_by_scan:
             raise InputError(f"Neither {nodules_path} nor {marks_path} has a row. Give --scans.")
-        if truth.scan_ids and given.scan_ids and set(truth.scan_ids).isdisjoint(given.scan_ids):
+        if nodule_scans and mark_scans and set(nodule_scans).isdisjoint(mark_scans):
             progress.say("Warning: no scan is in both files. Check that they spell UIDs alike.")
-    scans = sorted(patients)
+    scans = sorted(patient_by_scan)
 
-    def listed(table: luna16.SphereTable, path: Path) -> Spheres:
-        own = table.among(scans)
-        if left_out := len(table.scan_ids) - len(own):
-            progress.say(
-                f"{path}: {left_out:,} of its {len(table.scan_ids):,} rows are for other "
-                "scans, and do not count."
-            )
-        return own
-
-    nodules, marks = listed(truth, nodules_path), listed(given, marks_path)
-    for table, own, path in ((truth, nodules, nodules_path), (given, marks, marks_path)):
-        if table.scan_ids and not len(own):
+    nodules = _rows_on_scans(nodule_table, scans, nodules_path, progress)
+    marks = _rows_on_scans(mark_table, scans, marks_path, progress)
+    for table, rows, path in (
+        (nodule_table, nodules, nodules_path),
+        (mark_table, marks, marks_path),
+    ):
+        if table.scan_ids and not len(rows):
             raise InputError(f"{path} has none of the scans in {scans_path}. Spell UIDs alike.")
     excluded = nodules.take(np.zeros(0, np.int64))
-    if excluded_path and set_aside:
-        excluded = listed(set_aside, excluded_path)
-    if rule == "overlap" and given.diameters is None:
+    if excluded_path and excluded_table:
+        excluded = _rows_on_scans(excluded_table, scans, excluded_path, progress)
+    if rule == "overlap" and mark_table.diameters is None:
         progress.say(
             f"{marks_path} has no {luna16.DIAMETER}, so a mark must lie inside its nodule, "
             "and within 10 mm of its centre."
         )
-    if given.scores is None:
+    scored = mark_table.scores is not None
+    if not scored:
         progress.say(f"{marks_path} has no {luna16.SCORE}, so there is no FROC curve.")
+
     matching = match(rule, nodules, marks, excluded)
-    patient_ids = np.array([patients[x] for x in scans])
-    statistic = DetectionStatistic(
-        matching, nodules, marks, patient_ids, scored=given.scores is not None
-    )
-    draws = resample({0: statistic}, patient_ids, resamples=resamples, seed=0, few=MIN_EVENTS)
+    patient_ids = np.array([patient_by_scan[scan] for scan in scans])
+    statistic = DetectionStatistic(matching, nodules, marks, patient_ids, scored=scored)
+    samples = resample({0: statistic}, patient_ids, resamples=resamples, seed=0, few=MIN_EVENTS)
     return NoduleMetrics(
         rule=rule,
         scans=len(scans),
-        patients=len(set(patients.values())),
-        ignored_on_unlisted_scans=len(given.scan_ids) - len(marks),
-        **assemble(draws[0], statistic.facts()),
+        patients=len(set(patient_by_scan.values())),
+        ignored_on_unlisted_scans=len(mark_table.scan_ids) - len(marks),
+        **assemble(samples[0], statistic.facts()),
     )
+
+
+def _rows_on_scans(
+    table: luna16.SphereTable, scans: Sequence[str], path: Path, progress: Progress
+) -> Spheres:
+    """Return a table's rows for these scans, and say how many others were left out."""
+    rows = table.among(scans)
+    left_out = len(table.scan_ids) - len(rows)
+    if left_out:
+        progress.say(
+            f"{path}: {left_out:,} of its {len(table.scan_ids):,} rows are for other "
+            "scans, and do not count."
+        )
+    return rows

@@ -20,10 +20,12 @@ from wardproof.tasks.nodules.schemas.plan import NodulePlan
 from wardproof.tasks.nodules.schemas.results import NoduleResults
 
 
-def scan_results_of(cohort: ScanCohort, runs: Mapping[str, Run[Detections]]) -> ResultFiles:
+def scan_result_files(cohort: ScanCohort, runs: Mapping[str, Run[Detections]]) -> ResultFiles:
+    """Yield each vendor's name, and its marks as standard JSON and XML."""
+    header = {"cohort_hash": cohort.hash, "synthetic": cohort.synthetic}
     for name, run in runs.items():
-        header = {"cohort_hash": cohort.hash, "synthetic": cohort.synthetic}
-        yield name, *result_documents(header, cohort.case_ids, run)
+        as_json, as_xml = result_documents(header, cohort.case_ids, run)
+        yield name, as_json, as_xml
 
 
 class NoduleTask(
@@ -42,7 +44,7 @@ class NoduleTask(
     check = staticmethod(population.check_population)
     evaluate = staticmethod(evaluate_scans)
     paired_samples = staticmethod(paired_samples)
-    result_files = staticmethod(scan_results_of)
+    result_files = staticmethod(scan_result_files)
     results_from_xml = staticmethod(xml_document)
     tested = staticmethod(summary.tested)
     warnings = staticmethod(summary.warnings)

@@ -4,7 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.nodules import spheres
-from wardproof.tasks.nodules.metrics.match_review import doubts, overridden, ruling_of
+from wardproof.tasks.nodules.metrics.match_review import (
+    ambiguous_matches,
+    apply_overrides,
+    ruling_of,
+)
 from wardproof.tasks.nodules.metrics.matching import MatchOutcome, match, match_above
 
 NONE = spheres()
@@ -26,7 +30,7 @@ NONE = spheres()
 def test_which_marks_are_doubtful(nodules, marks, expected):
     nodules, marks = spheres(*nodules), spheres(*marks)
     matching = match_above(0.5, "overlap", nodules, marks, NONE)
-    assert doubts("overlap", nodules, marks, matching) == expected
+    assert ambiguous_matches("overlap", nodules, marks, matching) == expected
 
 
 @pytest.mark.parametrize(
@@ -42,7 +46,7 @@ def test_which_marks_are_doubtful(nodules, marks, expected):
 )
 def test_a_ruling_changes_its_own_mark_alone(rulings, found_by, false):
     nodules, marks = spheres((0, 10), (14, 6)), spheres((1, 8, 0.9), (-3, 6, 0.7), (50, 5, 0.8))
-    after = overridden(match("overlap", nodules, marks, NONE), marks.scores, rulings)
+    after = apply_overrides(match("overlap", nodules, marks, NONE), marks.scores, rulings)
     assert (after.found_by.tolist(), np.flatnonzero(after.false).tolist()) == (found_by, false)
 
 
@@ -55,6 +59,6 @@ def test_ruling_as_the_rule_did_changes_no_count(nodules, marks, rule, threshold
     before = match_above(threshold, rule, nodules, marks, NONE)
     counted = np.flatnonzero(before.fates != MatchOutcome.BELOW_THRESHOLD)
     assert counted.tolist() == np.flatnonzero(marks.scores >= threshold).tolist()
-    after = overridden(before, marks.scores, {x: ruling_of(before, x) for x in counted})
+    after = apply_overrides(before, marks.scores, {x: ruling_of(before, x) for x in counted})
     assert after.found_by.tolist() == before.found_by.tolist()
     assert after.false.tolist() == before.false.tolist()

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_curve
 from wardproof.metrics.weighted_sums import Weights
 from wardproof.schemas.ct.findings import Spheres
 from wardproof.tasks.nodules.metrics.detection import DetectionStatistic
-from wardproof.tasks.nodules.metrics.matching import NONE, MatchOutcome, match
+from wardproof.tasks.nodules.metrics.matching import NO_MARK, MatchOutcome, match
 from wardproof.tasks.nodules.schemas.metrics import FROC_RATES
 
 FALSE, FOUND, DOUBLE, IGNORED, OVER, *_ = MatchOutcome
@@ -63,7 +63,7 @@ def test_worked_cases(rule, nodules, marks, excluded, fates):
 def test_one_mark_finds_two_nodules_only_under_luna16():
     scene = along((0, 8), (3, 8)), along((1, 4)), along()
     assert match("luna16", *scene).found_by.tolist() == [0, 0]
-    assert match("overlap", *scene).found_by.tolist() == [0, NONE]
+    assert match("overlap", *scene).found_by.tolist() == [0, NO_MARK]
 
 
 def test_luna16_drops_all_that_tie_with_a_scans_101st_mark():
@@ -81,8 +81,8 @@ def test_overlap_pairs_as_many_as_scipy_can_at_every_threshold(seed):
     distances = cdist(nodules.centres, marks.centres)
     hits = (distances <= 10) & (2 * distances < np.add.outer(nodules.diameters, marks.diameters))
     hits &= np.equal.outer(nodules.scans, marks.scans)
-    finders = found_by[found_by != NONE]
-    assert hits[found_by != NONE, finders].all()
+    finders = found_by[found_by != NO_MARK]
+    assert hits[found_by != NO_MARK, finders].all()
     assert len(set(finders)) == len(finders) > 10
     for threshold in np.unique(marks.scores):
         most = maximum_bipartite_matching(csr_array(hits & (marks.scores >= threshold)))
@@ -104,7 +104,7 @@ def test_the_order_of_the_rows_changes_nothing(rule, seed):
         )
         return [
             sorted(x.tolist())
-            for x in (np.column_stack([rows, found.fates]), pairs[found.found_by != NONE])
+            for x in (np.column_stack([rows, found.fates]), pairs[found.found_by != NO_MARK])
         ]
 
     assert outcome(*scene) == outcome(*(x.take(rng.permutation(len(x))) for x in scene))

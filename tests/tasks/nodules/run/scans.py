@@ -11,11 +11,11 @@ from wardproof.schemas.ct.findings import Detections
 from wardproof.schemas.ct.series import Acquisition, Grid, Scans, Slice
 from wardproof.schemas.faults import Cause
 from wardproof.schemas.vendor import Manifest
-from wardproof.tasks.nodules.run.dicom import Dicom, Given, ScanShard
-from wardproof.tasks.nodules.run.files import enter
+from wardproof.tasks.nodules.run.dicom import DicomWriter, ScanBatch, ScanShard
+from wardproof.tasks.nodules.run.files import record_output
 from wardproof.vendor_adapters.sandbox.process import FileOutput
 
-DICOM = Dicom(write_series, uid_of)
+DICOM = DicomWriter(write_series, uid_of)
 BAD_ROWS = 13
 POSES = [
     ("HFS", (1, 0, 0, 0, 1, 0)),
@@ -79,9 +79,9 @@ def entered(scans, files, **manifest):
     output = FileOutput(
         files={x: y.encode() if isinstance(y, str) else y for x, y in files.items()}
     )
-    ledger = shard.account()
-    cause = enter(output, Given(shard, np.arange(len(scans))), ledger)
-    result = dict(ledger.close(cause or Cause.GIVEN_UP))
+    collector = shard.account()
+    cause = record_output(output, ScanBatch(shard, np.arange(len(scans))), collector)
+    result = dict(collector.close(cause or Cause.GIVEN_UP))
     causes, seen = (result.pop(x).tolist() for x in ("causes", "seen"))
     marks = Detections(**result)
     return marks.take(np.argsort(marks.scans, kind="stable")), causes, seen

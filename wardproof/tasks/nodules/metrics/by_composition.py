@@ -15,13 +15,18 @@ _CLOSE_MM = 2
 
 
 def negative_scans(scans: Ints, compositions: Texts, composition: str, n_scans: int) -> Bools:
-    """Those with no nodule of this composition, nor one whose composition is unsettled."""
+    """Return which scans have no nodule of this composition, and none of unsettled composition.
+
+    `scans` and `compositions` have an entry for each nodule.
+    """
     could_be = (compositions == composition) | ~np.isin(compositions, COMPOSITIONS)
     return np.asarray(np.bincount(scans[could_be], minlength=n_scans) == 0)
 
 
 class CompositionRoc:
-    """Definition: the positives are the nodules of one composition, each at the score of the mark
+    """The ROC curve of each composition, and the area under it.
+
+    Definition: the positives are the nodules of one composition, each at the score of the mark
     that detects it. The negatives are the `negative_scans`, each at the score of its highest false
     mark. A missed nodule, and a scan with no false mark, rank lowest, and ties count half.
     Source: the alternative free-response ROC; Chakraborty and Berbaum, Med Phys 2004;31:2313-2330.
@@ -38,52 +43,53 @@ class CompositionRoc:
         patient_ids: Texts,
     ) -> None:
         n_scans = len(patient_ids)
-        scores, worst = (
-            np.append(marks.scores, -np.inf)[matching.found_by],
-            np.full(n_scans, -np.inf),
-        )
-        np.maximum.at(worst, marks.scans[matching.false], marks.scores[matching.false])
-        self._parts = {}
+        # A missed nodule's mark is -1, which picks the appended score.
+        nodule_scores = np.append(marks.scores, -np.inf)[matching.found_by]
+        highest_false = np.full(n_scans, -np.inf)
+        np.maximum.at(highest_false, marks.scans[matching.false], marks.scores[matching.false])
+        self._by_composition = {}
         for name in COMPOSITIONS:
-            own, clear = (
-                compositions == name,
-                negative_scans(nodules.scans, compositions, name, n_scans),
+            positives = compositions == name
+            negatives = negative_scans(nodules.scans, compositions, name, n_scans)
+            scans = np.append(nodules.scans[positives], np.flatnonzero(negatives))
+            scores = np.append(nodule_scores[positives], highest_false[negatives])
+            is_positive = np.arange(len(scans)) < positives.sum()
+            nodules_per_scan = np.bincount(nodules.scans[positives], minlength=n_scans)
+            ranking = Ranking.of(scores, is_positive, scans, n_scans)
+            totals = Tally.of_cases(
+                [
+                    negatives,
+                    nodules_per_scan.astype(np.float64),
+                    once_each(patient_ids, negatives),
+                    once_each(patient_ids, nodules_per_scan > 0),
+                ]
             )
-            scans = np.append(nodules.scans[own], np.flatnonzero(clear))
-            positive, each = (
-                np.arange(len(scans)) < own.sum(),
-                np.bincount(nodules.scans[own], minlength=n_scans),
-            )
-            ranking = Ranking.of(np.append(scores[own], worst[clear]), positive, scans, n_scans)
-            self._parts[name] = (
-                ranking,
-                Tally.of_cases(
-                    [
-                        clear,
-                        each.astype(np.float64),
-                        *(once_each(patient_ids, x) for x in (clear, each > 0)),
-                    ]
-                ),
-            )
+            self._by_composition[name] = (ranking, totals)
 
     def __call__(self, weights: Weights) -> dict[str, Floats]:
-        found = {}
-        for name, (ranking, sizes) in self._parts.items():
-            found[f"auroc.{name}"] = ranking.areas(weights)[0]
-            found[f"auroc.{name}{TRIALS}"] = sizes(weights)[2:].min(axis=0)
-        return found
+        metrics = {}
+        for name, (ranking, totals) in self._by_composition.items():
+            metrics[f"auroc.{name}"] = ranking.areas(weights)[0]
+            _, _, negative_patients, positive_patients = totals(weights)
+            metrics[f"auroc.{name}{TRIALS}"] = np.minimum(negative_patients, positive_patients)
+        return metrics
 
     def curves(self, weights: Weights) -> dict[str, list[tuple[float, float]]]:
-        return {x: y.curve(weights, *z(weights)[:2, 0]) for x, (y, z) in self._parts.items()}
+        """Return the points of each composition's curve."""
+        curves = {}
+        for name, (ranking, totals) in self._by_composition.items():
+            negatives, positives = totals(weights)[:2, 0]
+            curves[name] = ranking.curve(weights, negatives, positives)
+        return curves
 
 
-class Descriptions:
+class SizeAndComposition:
     """A vendor's sizes and compositions against the readers', on the nodules that it detected.
 
     Definition: an error is the vendor's size less the readers'. Bias is their mean, and deviation
     their root mean square about it.
     Edge cases: a mark with no size or composition, and a nodule whose composition is unsettled,
-    count for neither side of that figure.
+    count for neither side of that metric.
     """
 
     def __init__(
@@ -94,21 +100,38 @@ class Descriptions:
         marks: Detections,
         patient_ids: Texts,
     ) -> None:
-        n_scans = len(patient_ids)
-        truth, given = nodules.take(matching.found), marks.take(matching.found_by[matching.found])
-        sized, errors = given.diameters > 0, given.diameters - truth.diameters
-        named = (given.compositions != "") & np.isin(compositions[matching.found], COMPOSITIONS)
-        parts = (1, errors, np.abs(errors), errors**2, np.abs(errors).round(9) <= _CLOSE_MM)
-        right = named & (given.compositions == compositions[matching.found])
-        each = [named, right, *(sized * x for x in parts)]
-        sums = [np.bincount(truth.scans, x, n_scans).astype(np.float64) for x in each]
-        with_name, with_size = (once_each(patient_ids, sums[n] > 0) for n in (0, 2))
-        self._tally = Tally.of_cases([*sums, with_name, with_size])
+        detected = nodules.take(matching.found)
+        true_compositions = compositions[matching.found]
+        detecting = marks.take(matching.found_by[matching.found])
+        sized = detecting.diameters > 0
+        errors = detecting.diameters - detected.diameters
+        close = np.abs(errors).round(9) <= _CLOSE_MM
+        named = (detecting.compositions != "") & np.isin(true_compositions, COMPOSITIONS)
+        right = named & (detecting.compositions == true_compositions)
+
+        def per_scan(values: Bools | Floats) -> Floats:
+            return np.bincount(detected.scans, values, len(patient_ids)).astype(np.float64)
+
+        patients_named = once_each(patient_ids, per_scan(named) > 0)
+        patients_sized = once_each(patient_ids, per_scan(sized) > 0)
+        self._tally = Tally.of_cases(
+            [
+                per_scan(named),
+                per_scan(right),
+                per_scan(sized),
+                per_scan(sized * errors),
+                per_scan(sized * np.abs(errors)),
+                per_scan(sized * errors**2),
+                per_scan(sized & close),
+                patients_named,
+                patients_sized,
+            ]
+        )
         self._facts = {
             "size_error.nodules": int(sized.sum()),
             "size_error.unsized": int(np.sum(~sized)),
-            "size_error.cell_patients": [int(with_size.sum())],
-            "unnamed": int(np.sum(given.compositions == "")),
+            "size_error.cell_patients": [int(patients_sized.sum())],
+            "unnamed": int(np.sum(detecting.compositions == "")),
         }
 
     def __call__(self, weights: Weights) -> dict[str, Floats]:
@@ -119,10 +142,9 @@ class Descriptions:
             "size_error.bias_mm": bias,
             "size_error.absolute_mm": absolute,
             "size_error.deviation_mm": np.where(sized > 1, spread, np.nan),
-            **{
-                f"size_error.{x}_mm{TRIALS}": patients_sized
-                for x in ("bias", "absolute", "deviation")
-            },
+            "size_error.bias_mm" + TRIALS: patients_sized,
+            "size_error.absolute_mm" + TRIALS: patients_sized,
+            "size_error.deviation_mm" + TRIALS: patients_sized,
             "size_error.within_2_mm": close,
             "size_error.within_2_mm" + TRIALS: patients_sized,
             "right_composition": ratio(right, named),
@@ -130,4 +152,5 @@ class Descriptions:
         }
 
     def facts(self) -> dict[str, Any]:
+        """Return the counts, which have no interval."""
         return self._facts

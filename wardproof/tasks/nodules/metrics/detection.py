@@ -13,11 +13,14 @@ from wardproof.tasks.nodules.metrics.matching import Matching, MatchOutcome
 from wardproof.tasks.nodules.schemas.metrics import FROC_RATES
 
 
-class Counts:
-    """Recall is over nodules. Precision is the detected nodules over those and the false marks.
+class DetectionCounts:
+    """Recall, precision, F1 and false marks per scan.
 
-    It is given the scan of each true positive, false positive and false negative, and which scans
-    a false mark could lie in. If the false marks are not `complete`, only recall is defined.
+    Recall is over nodules. Precision is the detected nodules over those and the false marks.
+
+    `cells` give the scan of each true positive, false positive and false negative, and `scans` say
+    which scans a false mark could lie in. If the false marks are not `complete`, only recall is
+    defined.
     """
 
     def __init__(
@@ -28,14 +31,18 @@ class Counts:
         *,
         complete: bool = True,
     ):
-        tp, fp, fn = (np.bincount(x, minlength=len(scans)).astype(np.float64) for x in cells)
-        trials = (once_each(patient_ids, x) for x in (scans, tp + fn > 0, tp + fp > 0))
-        self._tally = Tally.of_cases([tp, fp, fn, scans, *trials])
-        self.cells, self._complete = cells, complete
+        tp, fp, fn = (np.bincount(cell, minlength=len(scans)).astype(np.float64) for cell in cells)
+        patients = once_each(patient_ids, scans)
+        with_nodules = once_each(patient_ids, tp + fn > 0)
+        with_marks = once_each(patient_ids, tp + fp > 0)
+        self._tally = Tally.of_cases([tp, fp, fn, scans, patients, with_nodules, with_marks])
+        self.cells = cells
+        self._complete = complete
 
     def __call__(self, weights: Weights) -> dict[str, Floats]:
         tp, fp, fn, scans, patients, with_nodules, with_marks = self._tally(weights)
-        fp = fp if self._complete else fp * np.nan
+        if not self._complete:
+            fp = fp * np.nan
         return {
             "recall": ratio(tp, tp + fn),
             "recall" + TRIALS: with_nodules,
@@ -48,12 +55,15 @@ class Counts:
         }
 
     def facts(self) -> dict[str, Any]:
+        """Return the three counts, which have no interval."""
         names = ("true_positives", "false_positives", "false_negatives")
         return dict(zip(names, map(len, self.cells), strict=True))
 
 
 class Froc:
-    """Definition: the FROC curve joins, for each distinct score, the false marks per scan and the
+    """The FROC curve, its sensitivity at seven rates of false marks, and CPM.
+
+    Definition: the FROC curve joins, for each distinct score, the false marks per scan and the
     share of nodules detected at or above it, from (0, 0). It is read at seven rates, taking the
     top of a vertical step and holding its last value. CPM is their mean.
     Source: the LUNA16 challenge (Setio et al., arXiv:1612.08012).
@@ -69,31 +79,44 @@ class Froc:
         *,
         scored: bool,
     ) -> None:
-        n_scans, finders = len(patient_ids), matching.found_by[matching.found]
-        counted = np.append(finders, np.flatnonzero(matching.false))
-        positive = np.arange(len(counted)) < len(finders)
-        self._steps = Ranking.of(marks.scores[counted], positive, marks.scans[counted], n_scans)
-        each = np.bincount(nodules.scans, minlength=n_scans).astype(np.float64) * scored
-        self._totals = Tally.of_cases([each, np.ones(n_scans), once_each(patient_ids, each > 0)])
+        n_scans = len(patient_ids)
+        detecting = matching.found_by[matching.found]
+        counted = np.append(detecting, np.flatnonzero(matching.false))
+        positive = np.arange(len(counted)) < len(detecting)
+        self._ranking = Ranking.of(marks.scores[counted], positive, marks.scans[counted], n_scans)
+        if scored:
+            nodules_per_scan = np.bincount(nodules.scans, minlength=n_scans).astype(np.float64)
+        else:
+            nodules_per_scan = np.zeros(n_scans)  # which leaves every sensitivity undefined
+        with_nodules = once_each(patient_ids, nodules_per_scan > 0)
+        self._totals = Tally.of_cases([nodules_per_scan, np.ones(n_scans), with_nodules])
 
     def __call__(self, weights: Weights) -> dict[str, Floats]:
         nodules, scans, with_nodules = self._totals(weights)
-        curves = zip(np.outer(scans, FROC_RATES), *self._steps.corners(weights), strict=True)
-        sensitivity = ratio(np.array([np.interp(*x, left=0) for x in curves]).T, nodules)
-        shares = {f"froc.{n}.sensitivity": x for n, x in enumerate(sensitivity)}
-        shares["cpm"] = sensitivity.mean(axis=0)
-        return shares | {name + TRIALS: with_nodules for name in shares}
+        curves = zip(np.outer(scans, FROC_RATES), *self._ranking.corners(weights), strict=True)
+        detected = [
+            np.interp(allowed, false_marks, detections, left=0)
+            for allowed, false_marks, detections in curves
+        ]
+        sensitivity = ratio(np.array(detected).T, nodules)
+        metrics = {f"froc.{index}.sensitivity": values for index, values in enumerate(sensitivity)}
+        metrics["cpm"] = sensitivity.mean(axis=0)
+        return metrics | {name + TRIALS: with_nodules for name in metrics}
 
     def curve(self, weights: Weights) -> list[tuple[float, float]]:
+        """Return the curve's points, as false marks per scan and sensitivity."""
         nodules, scans, _ = self._totals(weights)[:, 0]
-        return self._steps.curve(weights, scans, nodules)
+        return self._ranking.curve(weights, scans, nodules)
 
     def facts(self) -> dict[str, Any]:
-        return {f"froc.{n}.false_positives_per_scan": x for n, x in enumerate(FROC_RATES)}
+        """Return the rates at which the curve is read."""
+        return {
+            f"froc.{index}.false_positives_per_scan": rate for index, rate in enumerate(FROC_RATES)
+        }
 
 
 class DetectionStatistic:
-    """Both of these, with every mark counting."""
+    """The counts and the FROC curve together, with no threshold: every mark counts."""
 
     def __init__(
         self,
@@ -104,20 +127,21 @@ class DetectionStatistic:
         *,
         scored: bool,
     ) -> None:
-        found = matching.found
-        cells = (nodules.scans[found], marks.scans[matching.false], nodules.scans[~found])
-        self._counts = Counts(cells, np.ones(len(patient_ids), bool), patient_ids)
+        detected = matching.found
+        cells = (nodules.scans[detected], marks.scans[matching.false], nodules.scans[~detected])
+        self._counts = DetectionCounts(cells, np.ones(len(patient_ids), bool), patient_ids)
         self._froc = Froc(matching, nodules, marks, patient_ids, scored=scored)
-        self._fates = np.bincount(matching.fates, minlength=len(MatchOutcome))
+        self._outcome_counts = np.bincount(matching.fates, minlength=len(MatchOutcome))
 
     def __call__(self, weights: Weights) -> dict[str, Floats]:
         return self._counts(weights) | self._froc(weights)
 
     def facts(self) -> dict[str, Any]:
+        """Return the counts and rates, which have no interval."""
         return {
             **self._counts.facts(),
             **self._froc.facts(),
-            "ignored_on_excluded_findings": int(self._fates[MatchOutcome.ON_EXCLUDED]),
-            "ignored_double_detections": int(self._fates[MatchOutcome.DOUBLE_DETECTION]),
-            "ignored_over_mark_limit": int(self._fates[MatchOutcome.OVER_LIMIT]),
+            "ignored_on_excluded_findings": int(self._outcome_counts[MatchOutcome.ON_EXCLUDED]),
+            "ignored_double_detections": int(self._outcome_counts[MatchOutcome.DOUBLE_DETECTION]),
+            "ignored_over_mark_limit": int(self._outcome_counts[MatchOutcome.OVER_LIMIT]),
         }

@@ -9,12 +9,14 @@ import numpy as np
 from wardproof.schemas.base import Bools, Floats, Ints
 from wardproof.schemas.ct.findings import MatchingRule, Spheres
 
-WITHIN_MM = 10
-MARK_LIMIT = 100
-NONE = -1
+WITHIN_MM = 10  # the furthest that a mark's centre may be from a nodule's, under `overlap`
+MARK_LIMIT = 100  # the most marks that are kept on one scan, under `luna16`
+NO_MARK = -1
 
 
 class MatchOutcome(IntEnum):
+    """What became of a mark. Only the first two count for or against a detector."""
+
     FALSE_POSITIVE = 0
     DETECTION = 1
     DOUBLE_DETECTION = 2
@@ -26,42 +28,52 @@ class MatchOutcome(IntEnum):
 
 @dataclass(frozen=True)
 class Matching:
-    """Each mark's `MatchOutcome`, and the mark that detects each nodule, or NONE."""
+    """Each mark's `MatchOutcome`, and the index of the mark that detects each nodule.
+
+    A nodule that was missed has NO_MARK.
+    """
 
     fates: Ints
     found_by: Ints
 
     @property
     def found(self) -> Bools:
-        return np.asarray(self.found_by != NONE)
+        """Whether each nodule was detected."""
+        return np.asarray(self.found_by != NO_MARK)
 
     @property
     def false(self) -> Bools:
+        """Whether each mark is a false positive."""
         return np.asarray(self.fates == MatchOutcome.FALSE_POSITIVE)
 
 
 def match(rule: MatchingRule, nodules: Spheres, marks: Spheres, excluded: Spheres) -> Matching:
-    """A mark that detects nothing, and hits an `excluded` finding, counts neither way."""
-    fates, found_by = np.zeros(len(marks), np.int64), np.full(len(nodules), NONE)
-    for own, theirs, others in by_scan(marks, nodules, excluded):
-        if rule == "luna16" and len(own) > MARK_LIMIT:
-            kept = marks.scores[own] > marks.scores[own[MARK_LIMIT]]
-            fates[own[~kept]], own = MatchOutcome.OVER_LIMIT, own[kept]
-        marked = marks.take(own)
-        fates[own[hits_of(rule, excluded.take(others), marked)[0].any(axis=0)]] = (
-            MatchOutcome.ON_EXCLUDED
-        )
-        hits, distances = hits_of(rule, nodules.take(theirs), marked)
+    """Match marks to nodules, scan by scan.
+
+    A mark that detects nothing, and hits an `excluded` finding, counts neither way.
+    """
+    outcomes = np.full(len(marks), MatchOutcome.FALSE_POSITIVE, np.int64)
+    detected_by = np.full(len(nodules), NO_MARK)
+    for mark_rows, nodule_rows, excluded_rows in rows_by_scan(marks, nodules, excluded):
+        if rule == "luna16" and len(mark_rows) > MARK_LIMIT:
+            kept = marks.scores[mark_rows] > marks.scores[mark_rows[MARK_LIMIT]]
+            outcomes[mark_rows[~kept]] = MatchOutcome.OVER_LIMIT
+            mark_rows = mark_rows[kept]
+        scan_marks = marks.take(mark_rows)
+        on_excluded, _ = find_hits(rule, excluded.take(excluded_rows), scan_marks)
+        outcomes[mark_rows[on_excluded.any(axis=0)]] = MatchOutcome.ON_EXCLUDED
+        hits, squared = find_hits(rule, nodules.take(nodule_rows), scan_marks)
         if not hits.any():
             continue
         if rule == "luna16":
-            fates[own[hits.any(axis=0)]] = MatchOutcome.DOUBLE_DETECTION
-            found = np.flatnonzero(hits.any(axis=1))
-            finders = hits[found].argmax(axis=1)
+            outcomes[mark_rows[hits.any(axis=0)]] = MatchOutcome.DOUBLE_DETECTION
+            detected = np.flatnonzero(hits.any(axis=1))
+            detecting = hits[detected].argmax(axis=1)  # the first hit has the highest score
         else:
-            found, finders = _one_to_one(hits, distances, marked.scores)
-        found_by[theirs[found]], fates[own[finders]] = own[finders], MatchOutcome.DETECTION
-    return Matching(fates, found_by)
+            detected, detecting = _one_to_one(hits, squared, scan_marks.scores)
+        detected_by[nodule_rows[detected]] = mark_rows[detecting]
+        outcomes[mark_rows[detecting]] = MatchOutcome.DETECTION
+    return Matching(outcomes, detected_by)
 
 
 def match_above(
@@ -69,22 +81,29 @@ def match_above(
 ) -> Matching:
     """Match as if the marks that score under the threshold had not been made."""
     kept = np.flatnonzero(marks.scores >= threshold)
-    own, fates = match(rule, nodules, marks.take(kept), excluded), np.empty(len(marks), np.int64)
-    fates[:], fates[kept] = MatchOutcome.BELOW_THRESHOLD, own.fates
-    return Matching(fates, np.append(kept, NONE)[own.found_by])
+    matching = match(rule, nodules, marks.take(kept), excluded)
+    outcomes = np.full(len(marks), MatchOutcome.BELOW_THRESHOLD, np.int64)
+    outcomes[kept] = matching.fates
+    # NO_MARK is -1, so as an index it picks the NO_MARK that is appended.
+    return Matching(outcomes, np.append(kept, NO_MARK)[matching.found_by])
 
 
-def by_scan(marks: Spheres, *findings: Spheres) -> Iterator[list[Ints]]:
-    """Yield the rows of each marked scan, by falling score and then by position and size."""
-    scans, rows = np.unique(marks.scans), []
-    for x in (marks, *findings):
-        order = np.lexsort((x.diameters, *x.centres.T, -x.scores, x.scans))
-        starts, ends = (np.searchsorted(x.scans[order], scans + n) for n in (0, 1))
-        rows.append([order[a:b] for a, b in zip(starts, ends, strict=True)])
+def rows_by_scan(marks: Spheres, *findings: Spheres) -> Iterator[list[Ints]]:
+    """Yield, for each scan that has a mark, its rows in `marks` and in each of `findings`.
+
+    Rows are in order of falling score, and then of position and size.
+    """
+    scans = np.unique(marks.scans)
+    rows = []
+    for spheres in (marks, *findings):
+        order = np.lexsort((spheres.diameters, *spheres.centres.T, -spheres.scores, spheres.scans))
+        starts = np.searchsorted(spheres.scans[order], scans)
+        ends = np.searchsorted(spheres.scans[order], scans + 1)
+        rows.append([order[start:end] for start, end in zip(starts, ends, strict=True)])
     return map(list, zip(*rows, strict=True))
 
 
-def hits_of(rule: MatchingRule, findings: Spheres, marks: Spheres) -> tuple[Bools, Floats]:
+def find_hits(rule: MatchingRule, findings: Spheres, marks: Spheres) -> tuple[Bools, Floats]:
     """Return whether each mark (a column) hits each finding (a row), and their squared distances.
 
     `luna16`: the mark's centre is inside the finding. Source: Setio et al., arXiv:1612.08012.
@@ -106,9 +125,9 @@ def _one_to_one(hits: Bools, squared: Floats, scores: Floats) -> tuple[Ints, Int
     """
     from scipy.optimize import linear_sum_assignment  # slow to import
 
-    able = np.flatnonzero(hits.any(axis=0))
-    ranks = 1 + np.unique(scores[able], return_inverse=True)[1]
-    worth = ranks * (len(hits) * WITHIN_MM**2 + 1) - squared[:, able]
-    found, finders = linear_sum_assignment(np.where(hits[:, able], worth, 0), maximize=True)
-    real = hits[found, able[finders]]
-    return found[real], able[finders[real]]
+    candidates = np.flatnonzero(hits.any(axis=0))
+    ranks = 1 + np.unique(scores[candidates], return_inverse=True)[1]
+    worth = ranks * (len(hits) * WITHIN_MM**2 + 1) - squared[:, candidates]
+    nodules, marks = linear_sum_assignment(np.where(hits[:, candidates], worth, 0), maximize=True)
+    is_hit = hits[nodules, candidates[marks]]
+    return nodules[is_hit], candidates[marks[is_hit]]

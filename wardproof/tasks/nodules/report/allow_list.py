@@ -2,15 +2,15 @@
 
 from wardproof.reports.allow_list import Fields
 from wardproof.schemas.ct import labels
-from wardproof.tasks.nodules.schemas import evaluation as nodule_evaluation
+from wardproof.tasks.nodules.schemas import evaluation
 from wardproof.tasks.nodules.schemas.metrics import DetectionMetrics, FrocPoint, Performance
 
 SHAREABLE_FIELDS: Fields = {
-    nodule_evaluation.NoduleEvaluation: "vendors comparisons",
-    nodule_evaluation.ScanCounts: "scans patients nodules",
-    nodule_evaluation.ScanCohortSummary: "name hash synthetic every_scan_has_a_nodule "
+    evaluation.NoduleEvaluation: "vendors comparisons",
+    evaluation.ScanCounts: "scans patients nodules",
+    evaluation.ScanCohortSummary: "name hash synthetic every_scan_has_a_nodule "
     "few_patients groups compositions",
-    nodule_evaluation.DetectorEvaluation: "unscored_scans scored marked over_the_mark_limit",
+    evaluation.DetectorEvaluation: "unscored_scans scored marked over_the_mark_limit",
     DetectionMetrics: "true_positives false_positives false_negatives",
     Performance: "froc groups",
     FrocPoint: "false_positives_per_scan",

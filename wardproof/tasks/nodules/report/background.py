@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from wardproof.reports import blocks as b
-from wardproof.reports.blocks import Block, Cell
+from wardproof.reports.blocks import Block, Cell, FlowStep
 from wardproof.reports.first_page import about_intervals
 from wardproof.reports.formatting import count, counted, percent
 from wardproof.reports.sections.vendors import each, identity, outcome
@@ -59,50 +59,62 @@ _DEIDENTIFIED = (
 
 
 def scans(evaluation: NoduleEvaluation) -> Iterator[Block]:
+    """Yield the section on the scans: how they were chosen, and how many are in each group."""
     cohort = evaluation.cohort
     yield b.section("cohort", "The scans", new_page=bool(cohort.intake))
     if cohort.intake:
         yield from _flow(evaluation, cohort.intake)
-    found = f"{count(cohort.scans)} of {counted(cohort.patients, 'patient')}"
-    facts: list[tuple[str, Cell]] = [("Scans", found)]
+    size = f"{count(cohort.scans)} of {counted(cohort.patients, 'patient')}"
+    facts: list[tuple[str, Cell]] = [("Scans", size)]
     if cohort.median_size_mm is not None:
         facts.append(("Scans with a nodule", count(cohort.scans_with_nodules)))
         facts.append(("Median nodule", f"{cohort.median_size_mm:.1f} mm"))
     yield b.terms(facts)
-    rows = [
-        [
-            "" if n else title,
-            words,
-            *map(count, (x.scans, x.patients, x.nodules)),
-            percent(x.nodules / cohort.nodules) if cohort.nodules else "",
-        ]
-        for attribute, groups in cohort.groups.items()
-        for n, (value, x) in enumerate((v, x) for v, x in groups.items() if x.scans)
-        if x.nodules is not None
-        for title, words in [summary.group_name(evaluation, attribute, value)]
-    ]
+    rows = list(_group_rows(evaluation))
     if rows:
         header = ["By", "Group", "Scans", "Patients", "Nodules", "Of all nodules"]
         yield b.table(header, rows, text_columns=2, widths=(1.3, 2.6))
 
 
+def _group_rows(evaluation: NoduleEvaluation) -> Iterator[list[str]]:
+    """Yield a row for each group that has scans, and whose counts are not withheld."""
+    cohort = evaluation.cohort
+    for attribute, groups in cohort.groups.items():
+        with_scans = {value: counts for value, counts in groups.items() if counts.scans}
+        for index, (value, counts) in enumerate(with_scans.items()):
+            if counts.nodules is None:
+                continue
+            title, label = summary.group_name(evaluation, attribute, value)
+            yield [
+                title if index == 0 else "",
+                label,
+                count(counts.scans),
+                count(counts.patients),
+                count(counts.nodules),
+                percent(counts.nodules / cohort.nodules) if cohort.nodules else "",
+            ]
+
+
 def _flow(evaluation: NoduleEvaluation, intake: ScanIntake) -> Iterator[Block]:
-    cohort, excluded = evaluation.cohort, evaluation.labels.reading.excluded
-    steps: list[tuple[list[str], list[str]]] = []
+    """Yield the flow diagram from the studies that were seen to the scans that were scored."""
+    cohort = evaluation.cohort
+    steps: list[FlowStep] = []
     if intake.selection:
         steps = selection.steps(intake.selection)[:-1]
-    series = [f"Series excluded, {x}: {n:,}" for x, n in intake.series_excluded.items()]
-    by_labels = [f"Excluded, {x}: {n:,}" for x, n in excluded.items()]
+    at_import = [
+        f"Series excluded, {reason}: {number:,}"
+        for reason, number in intake.series_excluded.items()
+    ]
+    by_readers = [
+        f"Excluded, {reason}: {number:,}"
+        for reason, number in evaluation.labels.reading.excluded.items()
+    ]
+    imported = f"Imported: {counted(intake.scans, 'scan')}, one of each study"
+    scored = f"Scored: {counted(cohort.scans, 'scan')}, with {counted(cohort.nodules, 'nodule')}"
     steps += [
-        ([f"Studies with images: {intake.studies_seen:,}"], series or ["None excluded"]),
-        (
-            [f"Imported: {counted(intake.scans, 'scan')}, one of each study"],
-            by_labels or ["None excluded"],
-        ),
-        (
-            [f"Scored: {counted(cohort.scans, 'scan')}, with {counted(cohort.nodules, 'nodule')}"],
-            [],
-        ),
+        ([f"Studies with images: {intake.studies_seen:,}"], at_import or ["None excluded"]),
+        ([imported], by_readers or ["None excluded"]),
+        ([scored], []),
     ]
     yield b.flow(steps)
     if intake.short_scans:
@@ -112,6 +124,7 @@ def _flow(evaluation: NoduleEvaluation, intake: ScanIntake) -> Iterator[Block]:
 
 
 def readers(evaluation: NoduleEvaluation) -> Iterator[Block]:
+    """Yield the section on who made the reference, how, and how well they agreed."""
     reading = evaluation.labels.reading
     yield b.section("reference", "The reference", new_page=False)
     if reading.lidc:
@@ -146,27 +159,33 @@ def readers(evaluation: NoduleEvaluation) -> Iterator[Block]:
 
 
 def vendors(evaluation: NoduleEvaluation) -> Iterator[Block]:
+    """Yield the section that identifies each vendor, and says how its run went."""
     yield b.section("vendors", "The vendors", new_page=False)
-    yield from each(evaluation, _facts)
+    yield from each(evaluation, _vendor_facts)
 
 
-def _facts(key: str, model: DetectorEvaluation, run: Provenance) -> Iterator[tuple[str, Cell]]:
+def _vendor_facts(
+    key: str, model: DetectorEvaluation, run: Provenance
+) -> Iterator[tuple[str, Cell]]:
     yield from identity(key, model, run)
     lowest, highest = run.scale or (0, 1)
     marks = "Every mark counts."
     if run.threshold > lowest:
         marks = f"Only scores of {run.threshold:g} or more count, of {lowest:g} to {highest:g}."
-    yield "Marks", marks + " Not all have a score, so it has no FROC curve." * (not model.scored)
+    if not model.scored:
+        marks += " Not all have a score, so it has no FROC curve."
+    yield "Marks", marks
     gaps = f"no valid answer for {counted(model.unscored_scans, 'scan')}"
-    yield from outcome(model, gaps, lambda n: f"This cost {counted(n, 'scan')}.")
+    yield from outcome(model, gaps, lambda lost: f"This cost {counted(lost, 'scan')}.")
 
 
 def methods(evaluation: NoduleEvaluation) -> Iterator[Block]:
+    """Yield the section on methods and limits, and for the hospital, on de-identification."""
     plan = evaluation.plan
-    ignored = " or ".join(reference.SET_ASIDE[x] for x in plan.ignored)
-    neutral = f", unless it is on a finding that is {ignored}, and so counts neither way" * bool(
-        ignored
-    )
+    ignored = " or ".join(reference.SET_ASIDE[kind] for kind in plan.ignored)
+    neutral = ""
+    if ignored:
+        neutral = f", unless it is on a finding that is {ignored}, and so counts neither way"
     yield b.section("methods", "Methods and limits", new_page=False)
     yield b.paragraph(
         f"{_RULES[plan.rule]} Any other mark is false{neutral}.", lead=f"Rule {plan.rule}."
@@ -177,8 +196,8 @@ def methods(evaluation: NoduleEvaluation) -> Iterator[Block]:
         "Intervals do not allow for other readers making another reference.",
         lead="Intervals.",
     )
-    for n, limit in enumerate(_LIMITS):
-        yield b.paragraph(limit, lead="" if n else "Limits.")
+    for index, limit in enumerate(_LIMITS):
+        yield b.paragraph(limit, lead="Limits." if index == 0 else "")
     if evaluation.audience == "hospital":
         yield b.together(
             b.section("privacy", "De-identification", new_page=False),

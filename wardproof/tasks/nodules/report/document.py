@@ -7,7 +7,7 @@ from typing import Any
 from wardproof.reports import blocks as b
 from wardproof.reports import formatting
 from wardproof.reports.blocks import Block
-from wardproof.reports.charts import estimates as charted
+from wardproof.reports.charts import estimates as estimate_charts
 from wardproof.reports.charts.canvas import series
 from wardproof.reports.first_page import first_page, tried
 from wardproof.reports.sections import criteria, signature
@@ -24,10 +24,12 @@ from wardproof.tasks.nodules.schemas.evaluation import (
 from wardproof.tasks.nodules.schemas.metrics import DetectionMetrics, Performance
 
 _SUBJECT = "Lung-nodule model validation"
-_CHARTED, _MOST_CHARTED = (SIZE, COMPOSITION, LOBE, "scanner"), 24
+_CHARTED = (SIZE, COMPOSITION, LOBE, "scanner")
+_MOST_CHARTED = 24  # groups in the chart, and rows in a table that is kept on one page
 
 
 def render_pdf(evaluation: NoduleEvaluation, evidence: Evidence) -> bytes:
+    """Return the report as a PDF."""
     blocks = [
         *_first_page(evaluation, evidence),
         *criteria.blocks(evaluation),
@@ -42,11 +44,12 @@ def render_pdf(evaluation: NoduleEvaluation, evidence: Evidence) -> bytes:
 
 
 def render_workbook(evaluation: NoduleEvaluation) -> bytes:
-    return workbook(_tables(evaluation))
+    """Return the report's tables as an Excel workbook."""
+    return workbook(_sheets(evaluation))
 
 
 def _first_page(evaluation: NoduleEvaluation, evidence: Evidence) -> Iterator[Block]:
-    answers = [*summary.to_the_committee(evaluation), ("What else was tried?", tried(evidence))]
+    answers = [*summary.key_questions(evaluation), ("What else was tried?", tried(evidence))]
     yield from first_page(
         _SUBJECT, summary.tested(evaluation), summary.warnings(evaluation), answers
     )
@@ -54,7 +57,8 @@ def _first_page(evaluation: NoduleEvaluation, evidence: Evidence) -> Iterator[Bl
 
 
 def _findings(evaluation: NoduleEvaluation) -> Iterator[Block]:
-    lines, groups = series(evaluation), evaluation.cohort.groups
+    """Yield the sections on how the vendors did."""
+    lines = series(evaluation)
     yield b.section("performance", "Detection")
     if evaluation.cohort.nodules and evaluation.audience == "hospital":
         yield b.picture(charts.froc(lines), "Each vendor's recall against its false marks a scan")
@@ -62,8 +66,9 @@ def _findings(evaluation: NoduleEvaluation) -> Iterator[Block]:
     yield from findings.froc_table(evaluation)
     yield from findings.matching(evaluation)
     title = b.section("compositions", "ROC for each composition", new_page=False)
-    drawn = any(curve for x in lines for curve in x.model.roc_curves.values())
-    pictures = [b.picture(charts.roc(lines), "An ROC curve for each composition")] if drawn else []
+    pictures = []
+    if any(curve for line in lines for curve in line.model.roc_curves.values()):
+        pictures.append(b.picture(charts.roc(lines), "An ROC curve for each composition"))
     yield b.together(title, *pictures, *findings.auroc_table(evaluation))
     yield b.together(
         b.section("size", "Size error", new_page=False), *findings.size_error(evaluation)
@@ -71,60 +76,87 @@ def _findings(evaluation: NoduleEvaluation) -> Iterator[Block]:
     if evaluation.comparisons:
         yield b.section("comparisons", "Between models", new_page=False)
         yield from findings.differences(evaluation)
-    shown = [(x, y) for x in groups for y in groups[x] if _has_recall(evaluation, x, y)]
-    if shown:
+    yield from _groups_section(evaluation, lines)
+
+
+def _groups_section(evaluation: NoduleEvaluation, lines: charts.Lines) -> Iterator[Block]:
+    """Yield the chart and tables of the groups in which some vendor has a recall."""
+    groups = [
+        (attribute, value)
+        for attribute, values in evaluation.cohort.groups.items()
+        for value in values
+        if _has_recall(evaluation, attribute, value)
+    ]
+    if groups:
         yield b.section("groups", "By group")
         yield b.paragraph(findings.ABOUT_GROUPS)
-    if 0 < len(rows := [x for x in shown if x[0] in _CHARTED]) <= _MOST_CHARTED:
-        chart = charted.by_group(lines, rows, ("recall", "precision"))
+    charted = [(attribute, value) for attribute, value in groups if attribute in _CHARTED]
+    if 0 < len(charted) <= _MOST_CHARTED:
+        chart = estimate_charts.by_group(lines, charted, ("recall", "precision"))
         yield b.picture(chart, "Recall and precision in each group, with intervals")
-    for attribute, filled in Counter(x for x, _ in shown).items():
-        if attribute in _CHARTED or filled > 1:  # or it would only repeat the first page
+    for attribute, n_groups in Counter(attribute for attribute, _ in groups).items():
+        if attribute in _CHARTED or n_groups > 1:  # or it would only repeat the first page
             table = findings.by_group(evaluation, attribute)
             yield b.together(table) if len(table["rows"]) <= _MOST_CHARTED else table
     if evaluation.audience != "hospital":
-        none = "" if shown else " No group's figures are left to show."
-        yield b.note(formatting.GROUPS_WITHHELD + none)
+        note = formatting.GROUPS_WITHHELD
+        if not groups:
+            note += " No group's figures are left to show."
+        yield b.note(note)
 
 
 def _has_recall(evaluation: NoduleEvaluation, attribute: str, value: str) -> bool:
     models = formatting.shown(evaluation).values()
-    return any(x.groups[attribute][value].recall.value is not None for x in models)
+    return any(model.groups[attribute][value].recall.value is not None for model in models)
 
 
-def _tables(evaluation: NoduleEvaluation) -> Iterator[tuple[str, Iterable[Row]]]:
+def _sheets(evaluation: NoduleEvaluation) -> Iterator[tuple[str, Iterable[Row]]]:
+    """Yield the name and rows of each sheet of the workbook."""
     yield "About", notes(evaluation, summary.tested(evaluation), *summary.warnings(evaluation))
+    yield from _model_sheets(evaluation).items()
+    yield "Comparisons", map(flat, evaluation.comparisons)
+    yield "Comparisons with overrides", map(flat, evaluation.comparisons_with_overrides)
+    group_sizes = [
+        {"attribute": attribute, "group": value} | flat(counts)
+        for attribute, groups in evaluation.cohort.groups.items()
+        for value, counts in groups.items()
+    ]
+    yield "Cohort", group_sizes
+    agreement = evaluation.labels.reading.agreement
+    if agreement:
+        kappas = [
+            {"metric": f"kappa.{question}"} | kappa.model_dump()
+            for question, kappa in agreement.kappas.items()
+        ]
+        yield "Readers", [*estimates({}, agreement, type(agreement)), *kappas]
+        yield "Pairs of readers", map(flat, agreement.pairs)
+
+
+def _model_sheets(evaluation: NoduleEvaluation) -> dict[str, list[Row]]:
+    """Return the sheets that have rows for each model, by the rule and with any overrides."""
     sheets: dict[str, list[Row]] = {
-        x: [] for x in ("Models", "Criteria", "Figures", "Groups", "FROC")
+        name: [] for name in ("Models", "Criteria", "Figures", "Groups", "FROC")
     }
     for key, model in formatting.models(evaluation).items():
         about = model.model_dump(include={"display_name", "rank", "status", "unscored_scans"})
-        both: list[DetectorEvaluation | Overridden | None] = [model, model.with_overrides]
-        for own in filter(None, both):
-            start = {"model": key, "with_overrides": own is not model}
-            verdict = {"verdict": own.acceptance and own.acceptance.verdict}
-            sheets["Models"].append(start | about | verdict | _counts(own))
-            judged = own.acceptance.criteria if own.acceptance else ()
-            sheets["Criteria"] += (start | flat(x) for x in judged)
-            sheets["Figures"] += estimates(start, own, Performance)
-            sheets["FROC"] += (start | flat(x) for x in own.froc)
-            for attribute, groups in own.groups.items():
-                for value, x in groups.items():
-                    group = start | {"attribute": attribute, "group": value} | _counts(x)
-                    sheets["Groups"] += estimates(group, x, DetectionMetrics)
-    yield from sheets.items()
-    yield "Comparisons", map(flat, evaluation.comparisons)
-    yield "Comparisons with overrides", map(flat, evaluation.comparisons_with_overrides)
-    sizes = evaluation.cohort.groups.items()
-    yield (
-        "Cohort",
-        [{"attribute": x, "group": y} | flat(z) for x, own in sizes for y, z in own.items()],
-    )
-    if agreed := evaluation.labels.reading.agreement:
-        kappas = ({"metric": f"kappa.{x}"} | y.model_dump() for x, y in agreed.kappas.items())
-        yield "Readers", [*estimates({}, agreed, type(agreed)), *kappas]
-        yield "Pairs of readers", map(flat, agreed.pairs)
+        variants: list[DetectorEvaluation | Overridden] = [model]
+        if model.with_overrides:
+            variants.append(model.with_overrides)
+        for variant in variants:
+            start = {"model": key, "with_overrides": variant is not model}
+            acceptance = variant.acceptance
+            verdict = {"verdict": acceptance.verdict if acceptance else None}
+            sheets["Models"].append(start | about | verdict | _counts(variant))
+            if acceptance:
+                sheets["Criteria"] += (start | flat(criterion) for criterion in acceptance.criteria)
+            sheets["Figures"] += estimates(start, variant, Performance)
+            sheets["FROC"] += (start | flat(point) for point in variant.froc)
+            for attribute, groups in variant.groups.items():
+                for value, metrics in groups.items():
+                    group = start | {"attribute": attribute, "group": value} | _counts(metrics)
+                    sheets["Groups"] += estimates(group, metrics, DetectionMetrics)
+    return sheets
 
 
-def _counts(own: DetectionMetrics) -> dict[str, Any]:
-    return own.model_dump(include={"true_positives", "false_positives", "false_negatives"})
+def _counts(metrics: DetectionMetrics) -> dict[str, Any]:
+    return metrics.model_dump(include={"true_positives", "false_positives", "false_negatives"})

@@ -1,6 +1,6 @@
 """The sections on how the vendors did. The viewer shows their tables too."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from wardproof.reports import blocks as b
 from wardproof.reports import formatting
@@ -10,9 +10,15 @@ from wardproof.reports.sections.differences import PAIRED, difference_table
 from wardproof.reports.sections.rows import figures, labels, model_table, name_cell, verdict_cell
 from wardproof.schemas.ct.labels import NO_MAJORITY, NOT_GIVEN
 from wardproof.tasks.nodules.report import summary
-from wardproof.tasks.nodules.schemas.evaluation import NoduleEvaluation
+from wardproof.tasks.nodules.schemas.evaluation import DetectorEvaluation, NoduleEvaluation
 from wardproof.tasks.nodules.schemas.metrics import FROC_RATES, Performance
 
+ABOUT_GROUPS = (
+    "A nodule is in the group that readers put it in. A false mark is in the group of its scan, or "
+    "of the size, composition or lobe that the vendor gave it. If the vendor did not say, the "
+    f'groups have no precision. "{NO_MAJORITY.capitalize()}" '
+    "holds nodules on which readers tied. Intervals are not widened for the number of groups."
+)
 _HEADLINE = ("recall", "precision", "false_positives_per_scan", "cpm")
 _COUNTS = ("TP", "FP", "FN")
 _NOT_COUNTED = {
@@ -35,11 +41,17 @@ _GLOSSARY = (
 
 
 def side_by_side(evaluation: NoduleEvaluation) -> Iterator[Block]:
+    """Yield the first page's table of every vendor's headline metrics, and its glossary."""
     yield b.table(
         ["Model", "Verdict", *_COUNTS, *labels(_HEADLINE), "Scans failed"],
         [
-            [name_cell(key, x), verdict_cell(x), *_headline(x), count(x.unscored_scans)]
-            for key, x in formatting.models(evaluation).items()
+            [
+                name_cell(key, model),
+                verdict_cell(model),
+                *_headline_cells(model),
+                count(model.unscored_scans),
+            ]
+            for key, model in formatting.models(evaluation).items()
         ],
         widths=(1.7, 1, 0.62, 0.62, 0.62, 1.1, 1.1, 1, 1.1, 0.62),
     )
@@ -51,18 +63,19 @@ def side_by_side(evaluation: NoduleEvaluation) -> Iterator[Block]:
 
 
 def froc_table(evaluation: NoduleEvaluation) -> Iterator[Block]:
+    """Yield the table of each vendor's recall at seven rates of false marks."""
     if evaluation.audience != "hospital":
         yield b.paragraph("A copy has no FROC curve, for a point of it could rest on one patient.")
         return
     yield b.table(
-        ["Recall at false marks a scan", *(f"{x:g}" for x in FROC_RATES), "CPM"],
+        ["Recall at false marks a scan", *(f"{rate:g}" for rate in FROC_RATES), "CPM"],
         [
             [
-                name_cell(key, x),
-                *(b.figure(y.sensitivity, percent) for y in x.froc),
-                b.figure(x.cpm),
+                name_cell(key, model),
+                *(b.figure(point.sensitivity, percent) for point in model.froc),
+                b.figure(model.cpm),
             ]
-            for key, x in formatting.shown(evaluation).items()
+            for key, model in formatting.shown(evaluation).items()
         ],
         widths=(1.5,),
     )
@@ -73,48 +86,55 @@ def froc_table(evaluation: NoduleEvaluation) -> Iterator[Block]:
 
 
 def matching(evaluation: NoduleEvaluation) -> Iterator[Block]:
-    shown = formatting.shown(evaluation)
+    """Yield each vendor's headline metrics with and without overrides, and its doubtful marks."""
+    models = formatting.shown(evaluation)
     yield b.heading("Matching, with and without overrides")
     rows: list[list[Cell]] = []
-    for key, model in shown.items():
-        rows.append([name_cell(key, model), "by the rule", *_headline(model)])
-        if own := model.with_overrides:
-            rows.append(
-                ["", f"with {formatting.counted(own.overrides, 'override')}", *_headline(own)]
-            )
+    for key, model in models.items():
+        rows.append([name_cell(key, model), "by the rule", *_headline_cells(model)])
+        if model.with_overrides:
+            overrides = formatting.counted(model.with_overrides.overrides, "override")
+            rows.append(["", f"with {overrides}", *_headline_cells(model.with_overrides)])
     header = ["Model", "Matched", *_COUNTS, *labels(_HEADLINE)]
     yield b.table(header, rows, text_columns=2, widths=(1.6, 1.3, 0.6, 0.6, 0.6))
     if evaluation.audience != "hospital":
         yield b.note("A copy leaves out any overrides, for they concern a few patients.")
         return
-    overridden = any(x.with_overrides for x in shown.values())
-    yield b.note(
-        "Reviewers overrode the rule in the viewer, where they could see each vendor's name. The "
-        "audit log says who, and when. Every other figure in this report is by the rule alone, "
-        "unless it says otherwise."
-        if overridden
-        else "No match had been overridden when this report was written."
-    )
-    yield b.table(
-        [
-            "Model",
-            "Marks not counted",
-            "Doubtful marks",
-            "Of them reviewed",
-            "FP on a set-aside finding",
-        ],
-        [
+    if any(model.with_overrides for model in models.values()):
+        yield b.note(
+            "Reviewers overrode the rule in the viewer, where they could see each vendor's name. "
+            "The audit log says who, and when. Every other figure in this report is by the rule "
+            "alone, unless it says otherwise."
+        )
+    else:
+        yield b.note("No match had been overridden when this report was written.")
+    yield from _doubtful_marks(models)
+
+
+def _doubtful_marks(models: Mapping[str, DetectorEvaluation]) -> Iterator[Block]:
+    """Yield the table of the marks that were not counted, or whose match is doubtful."""
+    header = [
+        "Model",
+        "Marks not counted",
+        "Doubtful marks",
+        "Of them reviewed",
+        "FP on a set-aside finding",
+    ]
+    rows: list[list[Cell]] = []
+    for key, model in models.items():
+        not_counted = "; ".join(
+            f"{marks:,} {_NOT_COUNTED[reason]}" for reason, marks in model.not_counted.items()
+        )
+        rows.append(
             [
-                name_cell(key, x),
-                "; ".join(f"{n:,} {_NOT_COUNTED[why]}" for why, n in x.not_counted.items())
-                or "none",
-                *map(count, (x.doubtful_marks, x.doubtful_reviewed, x.false_on_set_aside)),
+                name_cell(key, model),
+                not_counted or "none",
+                count(model.doubtful_marks),
+                count(model.doubtful_reviewed),
+                count(model.false_on_set_aside),
             ]
-            for key, x in shown.items()
-        ],
-        text_columns=2,
-        widths=(1.7, 3.2),
-    )
+        )
+    yield b.table(header, rows, text_columns=2, widths=(1.7, 3.2))
     yield b.note(
         "A mark is doubtful if it is near two nodules, is a second mark on one, overlaps one only "
         "slightly, or just misses one. A set-aside finding was marked by some reader, but is too "
@@ -123,19 +143,21 @@ def matching(evaluation: NoduleEvaluation) -> Iterator[Block]:
 
 
 def auroc_table(evaluation: NoduleEvaluation) -> Iterator[Block]:
-    kinds = formatting.COMPOSITIONS
-    metrics = [f"auroc.{x}" for x in kinds]
+    """Yield the table of each composition's ROC AUC, and the notes that explain it."""
+    metrics = [f"auroc.{composition}" for composition in formatting.COMPOSITIONS]
     table = model_table(evaluation, [*metrics, "right_composition"])
-    sizes = [evaluation.cohort.compositions[x] for x in kinds]
+    sizes = [evaluation.cohort.compositions[name] for name in formatting.COMPOSITIONS]
     table["rows"] += [
-        ["Positives: nodules", *(count(x.nodules) for x in sizes), ""],
-        ["Negatives: scans", *(count(x.negative_scans) for x in sizes), ""],
+        ["Positives: nodules", *(count(size.nodules) for size in sizes), ""],
+        ["Negatives: scans", *(count(size.negative_scans) for size in sizes), ""],
     ]
     yield table
     names = formatting.names(evaluation)
-    for key, x in formatting.shown(evaluation).items():
-        if x.unnamed:
-            yield b.note(f"{names[key]} gave no composition for {x.unnamed:,} that it detected.")
+    for key, model in formatting.shown(evaluation).items():
+        if model.unnamed:
+            yield b.note(
+                f"{names[key]} gave no composition for {model.unnamed:,} that it detected."
+            )
     yield b.note(
         "The positives are the nodules of one composition, each at the score of the mark that "
         "detects it. The negatives are the scans with no nodule of that composition, nor one on "
@@ -148,58 +170,65 @@ def auroc_table(evaluation: NoduleEvaluation) -> Iterator[Block]:
 
 
 def size_error(evaluation: NoduleEvaluation) -> Iterator[Block]:
-    metrics = [f"size_error.{x}" for x in ("bias_mm", "absolute_mm", "deviation_mm", "within_2_mm")]
+    """Yield the table of how far each vendor's sizes are from the readers'."""
+    fields = ("bias_mm", "absolute_mm", "deviation_mm", "within_2_mm")
+    metrics = [f"size_error.{field}" for field in fields]
     yield b.table(
         ["Model", "Nodules sized", *labels(metrics)],
         [
-            [name_cell(key, x), _sized(x), *figures(x, metrics)]
-            for key, x in formatting.shown(evaluation).items()
+            [name_cell(key, model), _sized_cell(model), *figures(model, metrics)]
+            for key, model in formatting.shown(evaluation).items()
         ],
     )
     note = "An error is the vendor's diameter less the readers' mean, on a nodule that it detected."
-    if (agreed := evaluation.labels.reading.agreement) and agreed.size_difference.value is not None:
-        apart = formatting.hundredths(agreed.size_difference.value)
-        note += f" Two readers differed by {apart} mm on average."
+    agreement = evaluation.labels.reading.agreement
+    if agreement and agreement.size_difference.value is not None:
+        difference = formatting.hundredths(agreement.size_difference.value)
+        note += f" Two readers differed by {difference} mm on average."
     yield b.note(note)
 
 
 def by_group(evaluation: NoduleEvaluation, attribute: str, *, overrides: bool = False) -> Block:
-    """With `overrides`, a vendor that has any is given with them."""
-    shown = formatting.shown(evaluation)
-    groups = {
-        key: ((overrides and x.with_overrides) or x).groups[attribute] for key, x in shown.items()
-    }
-    rates = (x.false_positives_per_scan for own in groups.values() for x in own.values())
-    whole = any(x.value is not None or x.withheld for x in rates)  # or no vendor placed its marks
-    counted = [n for n in range(3) if evaluation.audience == "hospital" and (whole or n != 1)]
-    metrics, rows = _HEADLINE[: 3 if whole else 1], []
-    for value, size in evaluation.cohort.groups[attribute].items():
-        about = "" if size.nodules is None else formatting.counted(size.nodules, "nodule")
-        title = b.two_lines(summary.group_name(evaluation, attribute, value)[1], about, strong=True)
-        for n, (key, model) in enumerate(
-            shown.items() if whole or size.nodules or value != NOT_GIVEN else ()
-        ):
-            own, name = groups[key][value], formatting.short_name(key, model)
-            cells = [*(summary.counts(own)[x] for x in counted), *figures(own, metrics)]
-            rows.append(["" if n else title, name, *cells])
-    header = [
-        summary.group_name(evaluation, attribute, "")[0],
-        "Model",
-        *(_COUNTS[x] for x in counted),
+    """Return the table of each vendor's metrics in each group of one attribute.
+
+    With `overrides`, a vendor that has any is shown with them.
+    """
+    models = formatting.shown(evaluation)
+    groups = {}
+    for key, model in models.items():
+        performance = model.with_overrides if overrides and model.with_overrides else model
+        groups[key] = performance.groups[attribute]
+
+    # If no vendor said which group its false marks are in, only recall can be given.
+    rates = [
+        group.false_positives_per_scan for values in groups.values() for group in values.values()
     ]
-    widths = (1.5, 1.7, *[0.62] * len(counted))
-    return b.table([*header, *labels(metrics)], rows, text_columns=2, widths=widths)
+    marks_placed = any(rate.value is not None or rate.withheld for rate in rates)
+    metrics = _HEADLINE[:3] if marks_placed else _HEADLINE[:1]
+    count_columns: tuple[str, ...] = ()
+    if evaluation.audience == "hospital":
+        count_columns = _COUNTS if marks_placed else ("TP", "FN")
 
-
-ABOUT_GROUPS = (
-    "A nodule is in the group that readers put it in. A false mark is in the group of its scan, or "
-    "of the size, composition or lobe that the vendor gave it. If the vendor did not say, the "
-    f'groups have no precision. "{NO_MAJORITY.capitalize()}" '
-    "holds nodules on which readers tied. Intervals are not widened for the number of groups."
-)
+    rows = []
+    for value, size in evaluation.cohort.groups[attribute].items():
+        if value == NOT_GIVEN and not size.nodules and not marks_placed:
+            continue
+        _, label = summary.group_name(evaluation, attribute, value)
+        nodules = "" if size.nodules is None else formatting.counted(size.nodules, "nodule")
+        title = b.two_lines(label, nodules, strong=True)
+        for index, (key, model) in enumerate(models.items()):
+            group = groups[key][value]
+            counts = dict(zip(_COUNTS, summary.count_cells(group), strict=True))
+            cells = [*(counts[column] for column in count_columns), *figures(group, metrics)]
+            rows.append([title if index == 0 else "", formatting.short_name(key, model), *cells])
+    heading, _ = summary.group_name(evaluation, attribute, "")
+    header = [heading, "Model", *count_columns, *labels(metrics)]
+    widths = (1.5, 1.7, *[0.62] * len(count_columns))
+    return b.table(header, rows, text_columns=2, widths=widths)
 
 
 def differences(evaluation: NoduleEvaluation) -> Iterator[Block]:
+    """Yield the tables of paired differences between vendors."""
     names = formatting.names(evaluation)
     if not evaluation.comparisons:
         yield b.paragraph("There are no two vendors with answers to compare.")
@@ -212,10 +241,11 @@ def differences(evaluation: NoduleEvaluation) -> Iterator[Block]:
     yield b.note(f"All but CPM are at each vendor's own threshold. {PAIRED}")
 
 
-def _headline(own: Performance) -> list[Cell]:
-    return [*summary.counts(own), *figures(own, _HEADLINE)]
+def _headline_cells(performance: Performance) -> list[Cell]:
+    return [*summary.count_cells(performance), *figures(performance, _HEADLINE)]
 
 
-def _sized(own: Performance) -> Cell:
-    lacking = own.size_error.unsized
-    return b.two_lines(count(own.size_error.nodules), f"{lacking:,} had no size" if lacking else "")
+def _sized_cell(performance: Performance) -> Cell:
+    unsized = performance.size_error.unsized
+    note = f"{unsized:,} had no size" if unsized else ""
+    return b.two_lines(count(performance.size_error.nodules), note)

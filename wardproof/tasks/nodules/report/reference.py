@@ -16,66 +16,80 @@ SET_ASIDE = {
 }
 
 
-def rule(reading: ScanReading) -> str:
+def describe_rule(reading: ScanReading) -> str:
+    """Say what made a finding a nodule: its size, and how many readers accepted it."""
     fewest, most = reading.readers_per_scan
     readers = counted(most, "reader") if most else "readers"
-    readers = f"{fewest} to {readers}" if fewest < most else readers
+    if fewest < most:
+        readers = f"{fewest} to {readers}"
     votes = f"at least {reading.votes}" if reading.votes else "over half"
     smallest, largest = reading.sizes
     return f"{smallest:g} to {largest:g} mm, accepted by {votes} of a scan's {readers}"
 
 
 def warnings(reading: ScanReading) -> Iterator[str]:
+    """Yield the reasons to trust this reference less."""
     if reading.simulated:
         yield "Simulated readers. These labels rest on marks that no radiologist made."
     if reading.readers_per_scan[0] == 1:
         yield "Some scans had one reader only, so their nodules rest on no consensus."
-    if seen := reading.readers_who_saw_results:
+    unblinded = reading.readers_who_saw_results
+    if unblinded:
         yield (
-            f"Not wholly blind: {counted(seen, 'reader')} had seen radiology reports here, or "
+            f"Not wholly blind: {counted(unblinded, 'reader')} had seen radiology reports here, or "
             "results on this cohort."
         )
 
 
-def counts(reading: ScanReading) -> Iterator[tuple[str, str]]:
+def _count_rows(reading: ScanReading) -> Iterator[tuple[str, str]]:
     yield "Scans that count", count(reading.scans)
-    yield from ((f"Scans excluded, {x}", count(n)) for x, n in reading.excluded.items())
-    yield "Nodules", f"{reading.findings[NODULE]:,}, of {rule(reading)}"
-    for kind, words in SET_ASIDE.items():
+    for reason, scans in reading.excluded.items():
+        yield f"Scans excluded, {reason}", count(scans)
+    yield "Nodules", f"{reading.findings[NODULE]:,}, of {describe_rule(reading)}"
+    for kind, description in SET_ASIDE.items():
         if reading.findings.get(kind):
-            yield f"Set aside, {words}", count(reading.findings[kind])
+            yield f"Set aside, {description}", count(reading.findings[kind])
 
 
-def agreement(reading: ScanReading) -> Iterator[tuple[str, str]]:
-    if not (found := reading.agreement):
+def _agreement_rows(reading: ScanReading) -> Iterator[tuple[str, str]]:
+    agreement = reading.agreement
+    if not agreement:
         return
-    yield "A second reader marked it too", in_line(found.detection, percent)
-    yield (
-        "Two readers' sizes differ by, mm",
-        in_line(found.size_difference, hundredths),
-    )
-    if by_votes := found.findings_by_votes.items():
-        yield "Findings marked by", "; ".join(f"{counted(x, 'reader')}: {n:,}" for x, n in by_votes)
-    for question in reading.form.questions:
-        if (kappa := found.kappas[question.name]).value is not None:
-            yield f"Fleiss' kappa: {question.label}", in_line(kappa)
-    figures = [found.detection, found.size_difference, *found.kappas.values()]
-    yield from missing_intervals.as_rows(figures)
-
-
-def pairs(found: MarkAgreement, names: Mapping[str, str]) -> TextTable:
-    return ["Readers", "Scans", "Both marked", "First only", "Second only", "Agreement"], [
-        [
-            f"{names.get(x.a, x.a)} and {names.get(x.b, x.b)}",
-            *map(count, (x.scans, x.both, x.only_a, x.only_b)),
-            percent(x.agreement),
-        ]
-        for x in found.pairs
+    yield "A second reader marked it too", in_line(agreement.detection, percent)
+    yield "Two readers' sizes differ by, mm", in_line(agreement.size_difference, hundredths)
+    by_votes = [
+        f"{counted(votes, 'reader')}: {findings:,}"
+        for votes, findings in agreement.findings_by_votes.items()
     ]
+    if by_votes:
+        yield "Findings marked by", "; ".join(by_votes)
+    for question in reading.form.questions:
+        kappa = agreement.kappas[question.name]
+        if kappa.value is not None:
+            yield f"Fleiss' kappa: {question.label}", in_line(kappa)
+    estimates = [agreement.detection, agreement.size_difference, *agreement.kappas.values()]
+    yield from missing_intervals.as_rows(estimates)
+
+
+def _pairs_table(agreement: MarkAgreement, names: Mapping[str, str]) -> TextTable:
+    header = ["Readers", "Scans", "Both marked", "First only", "Second only", "Agreement"]
+    rows = [
+        [
+            f"{names.get(pair.a, pair.a)} and {names.get(pair.b, pair.b)}",
+            *map(count, (pair.scans, pair.both, pair.only_a, pair.only_b)),
+            percent(pair.agreement),
+        ]
+        for pair in agreement.pairs
+    ]
+    return header, rows
 
 
 def outcomes(reading: ScanReading, names: Mapping[str, str]) -> Iterator[Block]:
-    rows = [*counts(reading), *agreement(reading)]
+    """Yield the tables of what the readers marked, and how well they agreed.
+
+    `names` gives a reader's name to show in place of their letter.
+    """
+    rows = [*_count_rows(reading), *_agreement_rows(reading)]
     yield b.table(
         ["Of the readers' marks", "Count, or figure (95% interval)"],
         rows,
@@ -83,10 +97,14 @@ def outcomes(reading: ScanReading, names: Mapping[str, str]) -> Iterator[Block]:
         widths=(1, 1.5),
     )
     if reading.agreement and reading.agreement.pairs:
-        yield b.table(*pairs(reading.agreement, names), widths=(3,))
+        yield b.table(*_pairs_table(reading.agreement, names), widths=(3,))
 
 
-def frozen(reading: ScanReading, name: str, names: Mapping[str, str]) -> ConsensusSummary:
+def summarise_consensus(
+    reading: ScanReading, name: str, names: Mapping[str, str]
+) -> ConsensusSummary:
+    """Return what the terminal says of a label set that has just been frozen."""
     assert reading.agreement
-    lines = [f"Labels {name}", *map(": ".join, (*counts(reading), *agreement(reading)))]
-    return lines, pairs(reading.agreement, names), list(warnings(reading))
+    rows = [*_count_rows(reading), *_agreement_rows(reading)]
+    lines = [f"Labels {name}", *(f"{label}: {value}" for label, value in rows)]
+    return lines, _pairs_table(reading.agreement, names), list(warnings(reading))

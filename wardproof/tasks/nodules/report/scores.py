@@ -1,4 +1,4 @@
-"""A nodule detector's figures in words."""
+"""A nodule detector's metrics in words."""
 
 from collections.abc import Iterator
 
@@ -7,28 +7,31 @@ from wardproof.reports.formatting import count, hundredths, in_line, percent
 from wardproof.tasks.nodules.schemas.metrics import NoduleMetrics
 
 
-def score_rows(figures: NoduleMetrics) -> Iterator[tuple[str, str]]:
-    yield "Scans", count(figures.scans)
-    yield "Patients, which intervals resample", count(figures.patients)
-    yield "True positives", count(figures.true_positives)
-    yield "False positives", count(figures.false_positives)
-    yield "False negatives", count(figures.false_negatives)
-    yield "Recall", in_line(figures.recall, percent)
-    yield "Precision", in_line(figures.precision, percent)
-    yield (
-        "False positives per scan",
-        in_line(figures.false_positives_per_scan, hundredths),
+def score_rows(metrics: NoduleMetrics) -> Iterator[tuple[str, str]]:
+    """Yield the label and value of each line that `score-nodules` prints."""
+    yield "Scans", count(metrics.scans)
+    yield "Patients, which intervals resample", count(metrics.patients)
+    yield "True positives", count(metrics.true_positives)
+    yield "False positives", count(metrics.false_positives)
+    yield "False negatives", count(metrics.false_negatives)
+    yield "Recall", in_line(metrics.recall, percent)
+    yield "Precision", in_line(metrics.precision, percent)
+    yield "False positives per scan", in_line(metrics.false_positives_per_scan, hundredths)
+    yield "CPM", in_line(metrics.cpm)
+    if metrics.cpm.value is not None:
+        for point in metrics.froc:
+            rate = f"{point.false_positives_per_scan:g}"
+            yield f"Sensitivity at {rate} false per scan", in_line(point.sensitivity, percent)
+    headline = (metrics.recall, metrics.precision, metrics.false_positives_per_scan, metrics.cpm)
+    yield from missing_intervals.as_rows(
+        [*headline, *(point.sensitivity for point in metrics.froc)]
     )
-    yield "CPM", in_line(figures.cpm)
-    for point in figures.froc if figures.cpm.value is not None else ():
-        rate = f"{point.false_positives_per_scan:g}"
-        yield f"Sensitivity at {rate} false per scan", in_line(point.sensitivity, percent)
-    headline = (figures.recall, figures.precision, figures.false_positives_per_scan, figures.cpm)
-    yield from missing_intervals.as_rows([*headline, *(x.sensitivity for x in figures.froc)])
     ignored = {
-        "on excluded findings": figures.ignored_on_excluded_findings,
-        "on a nodule already detected": figures.ignored_double_detections,
-        "over a scan's limit": figures.ignored_over_mark_limit,
-        "on scans not listed": figures.ignored_on_unlisted_scans,
+        "on excluded findings": metrics.ignored_on_excluded_findings,
+        "on a nodule already detected": metrics.ignored_double_detections,
+        "over a scan's limit": metrics.ignored_over_mark_limit,
+        "on scans not listed": metrics.ignored_on_unlisted_scans,
     }
-    yield from ((f"Marks ignored, {why}", count(n)) for why, n in ignored.items() if n)
+    for reason, marks in ignored.items():
+        if marks:
+            yield f"Marks ignored, {reason}", count(marks)

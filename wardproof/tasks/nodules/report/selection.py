@@ -6,36 +6,47 @@ from wardproof.schemas.ct.selection import Count, Selection
 
 def steps(selection: Selection) -> list[FlowStep]:
     """Return the steps for `blocks.flow`. Nothing leaves the last, so that more can follow."""
-    asked, flow = selection.criteria, selection.flow
+    criteria = selection.criteria
+    flow = selection.flow
+
     kind = "Synthetic radiology reports" if selection.synthetic else "Radiology reports"
-    left = [f"Excluded, {x}: {_count(flow.excluded[x])}" for x in asked.exclude]
-    if asked.include:
-        lacking = "Not confirmed as" if asked.confirmed_only else "Not labelled"
-        left.append(f"{lacking} {' or '.join(asked.include)}: {_count(flow.not_included)}")
+    excluded = [f"Excluded, {label}: {_count(flow.excluded[label])}" for label in criteria.exclude]
+    if criteria.include:
+        lacking = "Not confirmed as" if criteria.confirmed_only else "Not labelled"
+        excluded.append(f"{lacking} {' or '.join(criteria.include)}: {_count(flow.not_included)}")
+
     eligible = [f"Eligible studies: {_count(flow.eligible)}", f"Patients: {flow.patients:,}"]
     if flow.without_patient:
         eligible.append(
             f"Studies with no patient id, each taken as a patient: {flow.without_patient:,}"
         )
-    pool, passed = flow.eligible.studies, []
-    if asked.one_per_patient:
-        passed.append(f"Further studies of a patient: {pool - flow.patients:,}")
+    pool = flow.eligible.studies
+    passed_over = []
+    if criteria.one_per_patient:
+        passed_over.append(f"Further studies of a patient: {pool - flow.patients:,}")
         pool = flow.patients
-    passed.append(f"Not drawn: {pool - flow.drawn.studies:,}")
-    drawn = [f"Studies drawn with seed {asked.seed}: {_count(flow.drawn)}"]
-    if flow.drawn.studies < asked.size:
-        drawn.append(f"That is all there are; {asked.size:,} were asked for")
-    found = [([f"{kind}: {flow.reports:,}"], left or ["No label includes or excludes"])]
-    found.append((eligible, passed))
-    if (missing := selection.without_images) is None:
-        return [*found, (drawn, [])]
+    passed_over.append(f"Not drawn: {pool - flow.drawn.studies:,}")
+
+    drawn = [f"Studies drawn with seed {criteria.seed}: {_count(flow.drawn)}"]
+    if flow.drawn.studies < criteria.size:
+        drawn.append(f"That is all there are; {criteria.size:,} were asked for")
+
+    before_drawing = [
+        ([f"{kind}: {flow.reports:,}"], excluded or ["No label includes or excludes"]),
+        (eligible, passed_over),
+    ]
+    missing = selection.without_images
+    if missing is None:
+        return [*before_drawing, (drawn, [])]
     return [
-        *found,
+        *before_drawing,
         (drawn, [f"No images came: {missing:,}"]),
         ([f"Drawn studies with images: {flow.drawn.studies - missing:,}"], []),
     ]
 
 
 def _count(count: Count) -> str:
-    unsure = f" ({count.unreviewed:,} with only an unreviewed soft label)"
-    return f"{count.studies:,}" + unsure * bool(count.unreviewed)
+    text = f"{count.studies:,}"
+    if count.unreviewed:
+        text += f" ({count.unreviewed:,} with only an unreviewed soft label)"
+    return text

@@ -23,16 +23,19 @@ _EXACT_BESIDE_THEIR_COUNTS = ("recall", "precision", "f1", "false_positives_per_
 
 
 def shared_copy(evaluation: NoduleEvaluation, vendor: str | None = None) -> NoduleEvaluation:
-    """Curves, overrides, the flow of scans and the readers' agreement are left out whole."""
+    """Return the evaluation with everything that rests on a few patients withheld.
+
+    Curves, overrides, the flow of scans and the readers' agreement are left out whole.
+    """
     cohort = evaluation.cohort
     if min(cohort.cell_patients[:2]) < MIN_CELL_PATIENTS:
         raise InputError(
             f"Fewer than {MIN_CELL_PATIENTS} patients have a nodule, so none of the "
-            "cohort's figures can be "
-            "shared. Validate on a larger cohort."
+            "cohort's figures can be shared. Validate on a larger cohort."
         )
     copy = begin_copy(evaluation, vendor, SHAREABLE_FIELDS, ("matches", "composition"))
-    reading, hidden = copy["labels"]["reading"], unshareable_groups(cohort)
+    hidden = unshareable_groups(cohort)
+    reading = copy["labels"]["reading"]
     reading["findings"] = {NODULE: cohort.nodules}
     for question in reading["form"]["questions"]:
         for answer in hidden.get(question["name"], ()):
@@ -40,11 +43,15 @@ def shared_copy(evaluation: NoduleEvaluation, vendor: str | None = None) -> Nodu
     for groups in copy["cohort"]["groups"].values():
         for counts in groups.values():  # one patient can have nodules in several groups
             counts |= dict.fromkeys(("scans", "patients", "nodules"))
-    rare = [name for name, x in cohort.compositions.items() if small(*x.cell_patients)]
+    rare = [name for name, cases in cohort.compositions.items() if small(*cases.cell_patients)]
     for model in copy["vendors"].values():
-        _model(model, hidden, rare, coarse=small(*cohort.cell_patients))
-    shown = {name for name, x in copy["vendors"].items() if x["true_positives"] is not None}
-    copy["comparisons"] = [x for x in copy["comparisons"] if {x["a"], x["b"]} <= shown]
+        _suppress_model(model, hidden, rare, coarse=small(*cohort.cell_patients))
+    shown = {name for name, model in copy["vendors"].items() if model["true_positives"] is not None}
+    copy["comparisons"] = [
+        comparison
+        for comparison in copy["comparisons"]
+        if {comparison["a"], comparison["b"]} <= shown
+    ]
     for comparison in copy["comparisons"]:
         roughen(comparison)
     without_groups(copy, hidden)
@@ -52,25 +59,31 @@ def shared_copy(evaluation: NoduleEvaluation, vendor: str | None = None) -> Nodu
     return NoduleEvaluation.model_validate(published(copy))
 
 
-def _model(
+def _suppress_model(
     model: Node, hidden: Mapping[str, frozenset[str]], rare: list[str], *, coarse: bool
 ) -> None:
-    """`coarse` says that few patients had no nodule, whose number exact bounds would give away."""
-    model["faults"] = [x | {"stays": None} for x in model["faults"]]
+    """Round or withhold one vendor's metrics, in place.
+
+    `hidden` are the groups that cannot be shared, and `rare` the compositions that few patients
+    have. `coarse` says that few patients had no nodule, whose number exact bounds would give away.
+    """
+    model["faults"] = [fault | {"stays": None} for fault in model["faults"]]
     if model["status"] == "incomplete":
         model["unscored_scans"] = None
     roughen(model)
     for name in _EXACT_BESIDE_THEIR_COUNTS:
         model[name].rough = coarse
-    if few := small(*model[CELLS]):
+    few_patients = small(*model[CELLS])
+    if few_patients:
         withhold(model)
         model |= dict.fromkeys(_COUNTS)
     for composition in rare:
         model["auroc"][composition].withheld = True
     for attribute, groups in model["groups"].items():
-        own = to_withhold({name: x[CELLS] for name, x in groups.items()}, hidden[attribute])
-        for name, figures in groups.items():
-            figures |= dict.fromkeys(_COUNTS)
-            roughen(figures)
-            if few or name in own:
-                withhold(figures)
+        cells = {name: metrics[CELLS] for name, metrics in groups.items()}
+        withheld = to_withhold(cells, hidden[attribute])
+        for name, metrics in groups.items():
+            metrics |= dict.fromkeys(_COUNTS)
+            roughen(metrics)
+            if few_patients or name in withheld:
+                withhold(metrics)

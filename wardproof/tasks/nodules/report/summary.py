@@ -20,128 +20,175 @@ _BETTER = {"recall": "found more nodules", "precision": "was more often right in
 
 
 def tested(evaluation: NoduleEvaluation) -> str:
-    cohort, models = evaluation.cohort, counted(len(evaluation.vendors), "vendor model")
+    """Finish the sentence "We tested ...", and describe the reference."""
+    cohort = evaluation.cohort
+    if evaluation.audience == "vendor":
+        models = "the model that this copy covers"
+    else:
+        models = counted(len(evaluation.vendors), "vendor model")
     scans = counted(cohort.scans, "synthetic CT scan" if cohort.synthetic else "chest CT scan")
+    rule = reference.describe_rule(evaluation.labels.reading)
     return (
-        f"{'the model that this copy covers' if evaluation.audience == 'vendor' else models} on "
-        f"{scans} of {counted(cohort.patients, 'patient')}. The reference has "
-        f"{counted(cohort.nodules, 'nodule')} of {reference.rule(evaluation.labels.reading)}."
+        f"{models} on {scans} of {counted(cohort.patients, 'patient')}. The reference has "
+        f"{counted(cohort.nodules, 'nodule')} of {rule}."
     )
 
 
 def warnings(evaluation: NoduleEvaluation) -> list[str]:
-    """Return what a reader must know before trusting any figure."""
-    said, cohort = [], evaluation.cohort
+    """Return what a reader must know before trusting any number."""
+    cohort = evaluation.cohort
+    lines = []
     if cohort.synthetic:
-        said.append("Synthetic patients. These figures say nothing about any real model or scan.")
-    said += [*reference.warnings(evaluation.labels.reading), *about_runs(evaluation)]
+        lines.append("Synthetic patients. These figures say nothing about any real model or scan.")
+    lines += [*reference.warnings(evaluation.labels.reading), *about_runs(evaluation)]
     if not cohort.nodules:
-        said.append("The reference has no nodule, so most figures are undefined.")
+        lines.append("The reference has no nodule, so most figures are undefined.")
     elif cohort.few_patients:
-        said.append(f"Under {FEW_PATIENTS} patients had a nodule, so the intervals are wide.")
+        lines.append(f"Under {FEW_PATIENTS} patients had a nodule, so the intervals are wide.")
     if cohort.every_scan_has_a_nodule:
-        said.append("Every scan has a nodule. Where many have none, precision will be lower.")
+        lines.append("Every scan has a nodule. Where many have none, precision will be lower.")
     names = formatting.names(evaluation)
     for key, model in formatting.shown(evaluation).items():
         if not model.marked:
-            said.append(f"{names[key]} made no mark at all. Check that its output is read rightly.")
+            lines.append(
+                f"{names[key]} made no mark at all. Check that its output is read rightly."
+            )
         if model.over_the_mark_limit:
-            said.append(
+            lines.append(
                 f"{names[key]} made over 100 marks on a scan. The rule luna16 drops the others, "
                 "false ones too."
             )
-    return said
+    return lines
 
 
 def terminal_table(evaluation: NoduleEvaluation) -> tuple[list[str], list[list[str]]]:
-    header, rows = ["Model", "Verdict", "TP", "FP", "FN", "Recall", "Precision", "CPM"], []
-    for key, x in formatting.models(evaluation).items():
-        figures = [*counts(x), in_line(x.recall, percent), in_line(x.precision, percent)]
-        figures.append(formatting.value_of(x.cpm))
-        verdict = formatting.VERDICTS[x.acceptance.verdict] if x.acceptance else ""
-        rows.append([key, verdict, *figures, counted(x.unscored_scans, "scan")])
-    return [*header, "Failed on"], rows
+    """Return the header and rows of the headline metrics that `validate` prints."""
+    header = ["Model", "Verdict", "TP", "FP", "FN", "Recall", "Precision", "CPM", "Failed on"]
+    rows = [
+        [
+            key,
+            formatting.VERDICTS[model.acceptance.verdict] if model.acceptance else "",
+            *count_cells(model),
+            in_line(model.recall, percent),
+            in_line(model.precision, percent),
+            formatting.value_of(model.cpm),
+            counted(model.unscored_scans, "scan"),
+        ]
+        for key, model in formatting.models(evaluation).items()
+    ]
+    return header, rows
 
 
-def counts(figures: DetectionMetrics) -> list[str]:
-    cells = figures.true_positives, figures.false_positives, figures.false_negatives
-    return list(map(count, cells))
+def count_cells(metrics: DetectionMetrics) -> list[str]:
+    """Return the true positives, false positives and false negatives as text."""
+    return [
+        count(metrics.true_positives),
+        count(metrics.false_positives),
+        count(metrics.false_negatives),
+    ]
 
 
-def to_the_committee(evaluation: NoduleEvaluation) -> Iterator[tuple[str, str]]:
+def key_questions(evaluation: NoduleEvaluation) -> Iterator[tuple[str, str]]:
     """Yield each question that a committee asks, and its answer."""
-    names, shown = formatting.names(evaluation), formatting.shown(evaluation)
+    names = formatting.names(evaluation)
+    models = formatting.shown(evaluation)
+    leading = list(models.items())[:_MOST_NAMED]
     yield "Did any pass?", passed(evaluation)
-    named = list(shown.items())[:_MOST_NAMED]
-    if found := [_found(names[key], x) for key, x in named if x.recall.value is not None]:
-        yield "How much do they find?", " ".join(found)
-    if len(shown) > 1:
-        yield "Is one better?", _better(evaluation, names)
-    if weak := [x for key, own in named if (x := _weakest(evaluation, names[key], own))]:
+
+    recalls = [
+        _describe_recall(names[key], model)
+        for key, model in leading
+        if model.recall.value is not None
+    ]
+    if recalls:
+        yield "How much do they find?", " ".join(recalls)
+    if len(models) > 1:
+        yield "Is one better?", _describe_differences(evaluation, names)
+
+    weakest = [_describe_weakest_group(evaluation, names[key], model) for key, model in leading]
+    if any(weakest):
         chance = "The lowest of many groups is low partly by chance."
-        yield "What do they miss most?", " ".join([*weak, chance])
-    if changed := [_changed(names[key], x) for key, x in shown.items() if x.with_overrides]:
-        yield "Did reviewers change anything?", " ".join(changed)
+        yield "What do they miss most?", " ".join([*filter(None, weakest), chance])
+
+    changes = [
+        _describe_overrides(names[key], model)
+        for key, model in models.items()
+        if model.with_overrides
+    ]
+    if changes:
+        yield "Did reviewers change anything?", " ".join(changes)
 
 
 def group_name(evaluation: NoduleEvaluation, attribute: str, value: str) -> tuple[str, str]:
-    """Return them as readers saw them on the form."""
+    """Return the labels of an attribute and of its value, as readers saw them on the form."""
     for question in evaluation.labels.reading.form.questions:
         if question.name == attribute:
             return question.label, question.options.get(value, value.replace("_", " "))
     return attribute.capitalize(), value
 
 
-def _found(name: str, model: DetectorEvaluation) -> str:
+def _describe_recall(name: str, model: DetectorEvaluation) -> str:
     rate = formatting.value_of(model.false_positives_per_scan, hundredths)
     return (
         f"{name} found {in_line(model.recall, percent)} of nodules, with {rate} false marks a scan."
     )
 
 
-def _better(evaluation: NoduleEvaluation, names: Mapping[str, str]) -> str:
-    said = [
-        f"{names[a]} {_BETTER[x.metric]} than {names[b]}."
-        for x in evaluation.comparisons
-        if x.metric in _BETTER and x.verdict != "not_shown"
-        for a, b in [(x.a, x.b) if x.verdict == "a_better" else (x.b, x.a)]
-    ]
-    if len(said) > 2 * _MOST_NAMED:
-        return f"{len(said)} differences in recall or precision are shown, under Between models."
-    return (
-        " ".join(said) or "No difference in recall or precision is shown, though there may be one."
-    )
-
-
-def _weakest(evaluation: NoduleEvaluation, name: str, model: DetectorEvaluation) -> str:
-    recalls = [
-        (x.recall.value, attribute, value)
-        for attribute, own in model.groups.items()
-        for value, x in own.items()
-        if x.recall.value is not None and value not in (NOT_GIVEN, NO_MAJORITY)
-        if min(evaluation.cohort.groups[attribute][value].cell_patients, default=0)
-        >= MIN_CELL_PATIENTS
-    ]
-    if not recalls or min(recalls)[0] >= (model.recall.value or 0):
-        return ""
-    _, attribute, value = min(recalls)
-    title, words = group_name(evaluation, attribute, value)
-    found = in_line(model.groups[attribute][value].recall, percent)
-    return f"{name} found {found} in the group {title}: {words}."
-
-
-def _changed(name: str, model: DetectorEvaluation) -> str:
-    own = model.with_overrides
-    assert own
-    verdict = own.acceptance.verdict
-    differs = model.acceptance and verdict != model.acceptance.verdict
-    return (
-        f"With {counted(own.overrides, 'override')}, {name} has recall "
-        f"{formatting.value_of(own.recall, percent)} and precision "
-        f"{formatting.value_of(own.precision, percent)}"
-        + (
-            f", and its verdict would be: {formatting.VERDICTS[verdict].lower()}."
-            if differs
-            else "."
+def _describe_differences(evaluation: NoduleEvaluation, names: Mapping[str, str]) -> str:
+    """Say which vendors are shown to have better recall or precision than which."""
+    sentences = []
+    for comparison in evaluation.comparisons:
+        if comparison.metric not in _BETTER or comparison.verdict == "not_shown":
+            continue
+        if comparison.verdict == "a_better":
+            better, worse = comparison.a, comparison.b
+        else:
+            better, worse = comparison.b, comparison.a
+        sentences.append(f"{names[better]} {_BETTER[comparison.metric]} than {names[worse]}.")
+    if not sentences:
+        return "No difference in recall or precision is shown, though there may be one."
+    if len(sentences) > 2 * _MOST_NAMED:
+        return (
+            f"{len(sentences)} differences in recall or precision are shown, under Between models."
         )
+    return " ".join(sentences)
+
+
+def _describe_weakest_group(
+    evaluation: NoduleEvaluation, name: str, model: DetectorEvaluation
+) -> str:
+    """Name the group with the lowest recall, or return "" if none is below the overall recall.
+
+    Groups of few patients are passed over.
+    """
+    recalls = []
+    for attribute, groups in model.groups.items():
+        for value, metrics in groups.items():
+            if metrics.recall.value is None or value in (NOT_GIVEN, NO_MAJORITY):
+                continue
+            cell_patients = evaluation.cohort.groups[attribute][value].cell_patients
+            if min(cell_patients, default=0) >= MIN_CELL_PATIENTS:
+                recalls.append((metrics.recall.value, attribute, value))
+    if not recalls:
+        return ""
+    lowest, attribute, value = min(recalls)
+    if lowest >= (model.recall.value or 0):
+        return ""
+    title, label = group_name(evaluation, attribute, value)
+    recall = in_line(model.groups[attribute][value].recall, percent)
+    return f"{name} found {recall} in the group {title}: {label}."
+
+
+def _describe_overrides(name: str, model: DetectorEvaluation) -> str:
+    """Give a vendor's recall and precision with overrides, and its verdict if that changes."""
+    overridden = model.with_overrides
+    assert overridden
+    text = (
+        f"With {counted(overridden.overrides, 'override')}, {name} has recall "
+        f"{formatting.value_of(overridden.recall, percent)} and precision "
+        f"{formatting.value_of(overridden.precision, percent)}"
     )
+    verdict = overridden.acceptance.verdict
+    if model.acceptance and verdict != model.acceptance.verdict:
+        text += f", and its verdict would be: {formatting.VERDICTS[verdict].lower()}"
+    return text + "."

@@ -1,4 +1,4 @@
-"""What is particular to scans in a round, and in a file of reads."""
+"""The settings of a round of scans, and the import and export of its reads."""
 
 from collections.abc import Iterator, Sequence
 from math import dist
@@ -14,20 +14,28 @@ from wardproof.catalog.session import Session
 from wardproof.files import archives
 from wardproof.files.contents import contents_of
 from wardproof.files.tables.luna16 import CENTRE
-from wardproof.schemas.ct.annotations import Axes, ScanAnnotation
+from wardproof.schemas.ct.annotations import Axes, Mark, ScanAnnotation
 from wardproof.schemas.ct.series import IMAGE_UIDS
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.reads import READERS_PER_STAY, Read, RoundRequest
 from wardproof.tasks.base_review import ReadsFile
 
 COLUMNS = (
-    *("case_id", "reader", "answer", *CENTRE),
-    *("long_mm", "short_mm", "solid_long_mm", "solid_short_mm", "attributes"),
+    "case_id",
+    "reader",
+    "answer",
+    *CENTRE,
+    "long_mm",
+    "short_mm",
+    "solid_long_mm",
+    "solid_short_mm",
+    "attributes",
 )
 _MAX_BYTES = 32 * 2**20
 
 
 def round_settings(request: RoundRequest) -> dict[str, Any]:
+    """Check a request for a round of scans, and return its readers per scan and its form."""
     if request.arbiters or request.rule != "majority" or request.rule_labels:
         raise InputError(
             "Readers' votes settle a nodule, so a round of scans takes no --arbiter, --rule or "
@@ -44,66 +52,81 @@ def read_file(
     stored: StoredRound | None,
     earlier: Sequence[Read[ScanAnnotation]],
 ) -> ReadsFile:
-    """Take LIDC XML. A file that cannot be used is named by its number, and the others go on."""
+    """Read radiologists' marks from LIDC XML files.
+
+    A file that cannot be used is named by its number, and the others are still read.
+    """
     if stored:
         raise InputError("LIDC XML names no reader, so it belongs to no round. Leave out --round.")
-    links = {x["series_uid"]: x for x in session.links.get(cohort.hash) if not x["excluded"]}
-    found: dict[str, dict[str, ScanAnnotation]] = {}
-    faults, torn, others = [], set(), 0
-    held = by_case(earlier)
-    for number, data in enumerate(_files(session, path), 1):
+    links = {
+        link["series_uid"]: link for link in session.links.get(cohort.hash) if not link["excluded"]
+    }
+    earlier_by_case = by_case(earlier)
+    answers_by_case: dict[str, dict[str, ScanAnnotation]] = {}
+    conflicting = set()
+    faults = []
+    passed_over = 0
+    for number, data in enumerate(_xml_files(session, path), 1):
         name = f"XML file {number}"  # its own name could be a patient's
         try:
             if len(data) > _MAX_BYTES:
                 raise InputError(f"{name} is over {_MAX_BYTES >> 20} MB. Give LIDC XML only.")
-            if not (file := LidcFile.of(data, name)) or not (link := links.get(file.series_uid)):
-                others += 1
+            file = LidcFile.of(data, name)
+            if not file or file.series_uid not in links:
+                passed_over += 1
                 continue
-            grid = cohort.scans.grids[cohort.scans.places[case := link["case_id"]]]
+            link = links[file.series_uid]
+            case = link["case_id"]
+            grid = cohort.scans.grids[cohort.scans.places[case]]
             answers = file.answers(grid, link[IMAGE_UIDS].split(" "))
-            if len(answers) < len(held.get(case, ())):
+            if len(answers) < len(earlier_by_case.get(case, ())):
                 raise InputError(
                     f"{name} has fewer readings of scan {case} than were imported before, and none "
                     "can be withdrawn. To start again, import the scans under another name."
                 )
-            if found.setdefault(case, answers) != answers:
-                torn.add(case)
+            if answers_by_case.setdefault(case, answers) != answers:
+                conflicting.add(case)
                 raise InputError(f"{name} differs from an earlier one on scan {case}. Keep one.")
         except InputError as error:
             faults.append(str(error))
-    if others:
-        session.progress.say(f"Passed over, as not LIDC XML of a scan in this cohort: {others:,}")
+    if passed_over:
+        session.progress.say(
+            f"Passed over, as not LIDC XML of a scan in this cohort: {passed_over:,}"
+        )
     reads = [
         Read(case_id=case, reader=reader, answer=answer, imported=True)
-        for case in sorted(found.keys() - torn)
-        for reader, answer in found[case].items()
+        for case in sorted(answers_by_case.keys() - conflicting)
+        for reader, answer in answers_by_case[case].items()
     ]
     if not reads:
-        none = f"There are no marks for cohort {cohort.name}. Give LIDC XML of its series."
-        raise InputError("\n".join([*faults, none]))
+        no_marks = f"There are no marks for cohort {cohort.name}. Give LIDC XML of its series."
+        raise InputError("\n".join([*faults, no_marks]))
     return ReadsFile(reads, reads, faults=tuple(faults))
 
 
-def rows(answer: ScanAnnotation) -> list[list[object]]:
+def export_rows(answer: ScanAnnotation) -> list[list[object]]:
     """Return a row for each mark, or one that says why there is none."""
     if answer.unusable or not answer.marks:
-        said = f"excluded for {answer.unusable}" if answer.unusable else "no nodule"
-        return [[said, *[""] * (len(COLUMNS) - 3)]]
-    return [
-        [
-            *("mark", *(round(axis, 3) for axis in x.centre), *_lengths(x.whole)),
-            *(*_lengths(x.solid), "; ".join(map("=".join, x.attributes.items()))),
-        ]
-        for x in answer.marks
-    ]
+        reason = f"excluded for {answer.unusable}" if answer.unusable else "no nodule"
+        blanks = [""] * (len(COLUMNS) - 3)
+        return [[reason, *blanks]]
+    return [_mark_row(mark) for mark in answer.marks]
 
 
-def _lengths(axes: Axes | None) -> list[object]:
-    return [round(dist(*x), 2) for x in (axes.long, axes.short)] if axes else ["", ""]
+def _mark_row(mark: Mark) -> list[object]:
+    centre = [round(coordinate, 3) for coordinate in mark.centre]
+    attributes = "; ".join(f"{name}={value}" for name, value in mark.attributes.items())
+    return ["mark", *centre, *_axis_lengths(mark.whole), *_axis_lengths(mark.solid), attributes]
 
 
-def _files(session: Session, source: Path) -> Iterator[bytes]:
-    """Yield them in order of name, and an archive's in its own order."""
+def _axis_lengths(axes: Axes | None) -> list[object]:
+    if not axes:
+        return ["", ""]
+    return [round(dist(*axes.long), 2), round(dist(*axes.short), 2)]
+
+
+def _xml_files(session: Session, source: Path) -> Iterator[bytes]:
+    """Yield the bytes of each XML file, in order of name, or in an archive's own order."""
     try:
         yield from contents_of(source, _MAX_BYTES + 1, session.progress.say, ".xml")
     except (InputError, NotImplementedError, OSError, *archives.DAMAGED) as error:

@@ -10,8 +10,8 @@ from wardproof.schemas.ct.annotations import ScanAnnotation
 from wardproof.schemas.reads import Read, Round
 from wardproof.tasks.base_review import Review
 from wardproof.tasks.nodules.labels import export_scan_labels
-from wardproof.tasks.nodules.review.consensus import consensus_of
-from wardproof.tasks.nodules.review.reads import COLUMNS, read_file, round_settings, rows
+from wardproof.tasks.nodules.review.consensus import build_consensus
+from wardproof.tasks.nodules.review.reads import COLUMNS, export_rows, read_file, round_settings
 
 
 class ScanReview(Review[ScanCohort, ScanAnnotation]):
@@ -28,12 +28,13 @@ class ScanReview(Review[ScanCohort, ScanAnnotation]):
 
     round_settings = staticmethod(round_settings)
     read_file = staticmethod(read_file)
-    rows = staticmethod(rows)
-    consensus = staticmethod(consensus_of)
+    rows = staticmethod(export_rows)
+    consensus = staticmethod(build_consensus)
 
     def settle(
         self, reads: Sequence[Read[ScanAnnotation]], plan: Round, absent: int
     ) -> CaseConsensus:
+        """Decide whether a scan has had all the reads that it needs."""
         return settle_scan(reads, readers=plan.readers_of_each, absent=absent)
 
     def export_labels(
@@ -44,6 +45,7 @@ class ScanReview(Review[ScanCohort, ScanAnnotation]):
         path: Path,
         beside: Mapping[str, Path],
     ) -> int:
+        """Write the nodules, and beside them any list of scans or of excluded findings."""
         return export_scan_labels(
             session, cohort, name, path, beside.get("scans"), beside.get("excluded")
         )

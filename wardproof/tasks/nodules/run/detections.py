@@ -1,4 +1,4 @@
-"""The account of one shard of scans: each scan's marks, or why it has none."""
+"""Collect the outputs of one shard of scans: each scan's marks, or why it has none."""
 
 import math
 from collections.abc import Sequence
@@ -14,6 +14,10 @@ from wardproof.schemas.vendor import Manifest
 from wardproof.tasks.nodules.schemas.results import MOST_MARKS, WIDEST_MM
 from wardproof.vendor_adapters.shard_outputs import ShardOutputs, ShardResult
 
+# A vendor may leave either out.
+_COMPOSITIONS = ("", *get_args(Composition))
+_LOBES = ("", *get_args(Lobe))
+
 
 class DetectedMark(NamedTuple):
     """A mark in patient coordinates, not yet checked. NaN stands for anything but a number."""
@@ -27,64 +31,79 @@ class DetectedMark(NamedTuple):
     lobe: str = ""
 
 
-Answer = Sequence[DetectedMark] | Cause
+Answer = Sequence[DetectedMark] | Cause  # a scan's marks, or why they could not be read
 
 
 class MarkCollector(ShardOutputs):
+    """Checks a detector's marks on each scan of a shard, and keeps those that are valid."""
+
     def __init__(self, grids: Sequence[Grid], manifest: Manifest) -> None:
         super().__init__(len(grids))
-        self._grids, self._threshold = grids, manifest.threshold
+        self._grids = grids
+        self._threshold = manifest.threshold
         self._lowest, self._highest = manifest.scale or (0.0, 1.0)
         self._marks: dict[int, list[DetectedMark]] = {}
 
     def record(self, scan: int, answers: Sequence[Answer]) -> None:
-        """Take all that one container said of a scan. With any fault, no mark is kept.
+        """Record all that one container said of a scan. With any fault, no mark is kept.
 
         An answer may be repeated, as in XML and JSON, but nothing chooses between two that differ.
         """
-        faults = (x if isinstance(x, Cause) else self._fault(scan, x) for x in answers)
-        if fault := next(filter(None, faults), None):
-            return self.blame(scan, fault)
-        first, *others = (sorted(x) for x in answers if not isinstance(x, Cause))
-        if any(x != first for x in others):
-            return self.blame(scan, Cause.REPEATED_SCAN)
-        self._marks[scan] = first
-        return None
+        for answer in answers:
+            fault = answer if isinstance(answer, Cause) else self._find_fault(scan, answer)
+            if fault:
+                self.blame(scan, fault)
+                return
+        first, *repeats = (sorted(answer) for answer in answers if not isinstance(answer, Cause))
+        if any(repeat != first for repeat in repeats):
+            self.blame(scan, Cause.REPEATED_SCAN)
+        else:
+            self._marks[scan] = first
 
     def unfinished(self, scans: Ints) -> Ints:
+        """Return those of these scans that have neither marks nor a fault yet."""
         return scans[~np.isin(scans, [*self._marks, *self.causes])]
 
     def lacking(self) -> Bools:
+        """Return for each scan whether it lacks a valid answer."""
         return ~np.isin(self._cases, list(self._marks))
 
     def scored(self) -> int:
+        """Return how many scans have a valid answer."""
         return len(self._marks)
 
     def arrays(self) -> ShardResult:
-        marks = [x for own in self._marks.values() for x in own]
-        values = np.array([x[:5] for x in marks], np.float64).reshape(-1, 5) + 0.0  # no -0.0
-        found = Detections(
-            np.array([n for n, own in self._marks.items() for _ in own], np.int64),
-            *(values[:, :3], values[:, 3], values[:, 4]),
-            np.array([x.composition for x in marks], dtype=str),
-            np.array([x.lobe for x in marks], dtype=str),
+        """Return the marks as the columns of `Detections`."""
+        marks = [mark for scan_marks in self._marks.values() for mark in scan_marks]
+        scans = [scan for scan, scan_marks in self._marks.items() for _ in scan_marks]
+        values = np.array([mark[:5] for mark in marks], np.float64).reshape(-1, 5)
+        values = values + 0.0  # turns -0.0 into 0.0
+        detections = Detections(
+            scans=np.array(scans, np.int64),
+            centres=values[:, :3],
+            diameters=values[:, 3],
+            scores=values[:, 4],
+            compositions=np.array([mark.composition for mark in marks], dtype=str),
+            lobes=np.array([mark.lobe for mark in marks], dtype=str),
         )
-        return vars(found)
+        return vars(detections)
 
-    def _fault(self, scan: int, marks: Sequence[DetectedMark]) -> Cause | None:
+    def _find_fault(self, scan: int, marks: Sequence[DetectedMark]) -> Cause | None:
+        """Return the first thing that is wrong with a scan's marks, or None."""
         if len(marks) > MOST_MARKS:
             return Cause.TOO_MANY_MARKS
-        centres = np.array([x[:3] for x in marks], np.float64).reshape(-1, 3)
-        if not np.isfinite(centres).all() or not all(0 <= x.diameter <= WIDEST_MM for x in marks):
+        centres = np.array([mark[:3] for mark in marks], np.float64).reshape(-1, 3)
+        sizes_valid = all(0 <= mark.diameter <= WIDEST_MM for mark in marks)
+        if not np.isfinite(centres).all() or not sizes_valid:
             return Cause.BAD_MARK
         if not self._grids[scan].holds(centres.clip(-1e9, 1e9)).all():
             return Cause.MARK_OUTSIDE
-        scores = [x.score for x in marks if x.score is not None]
-        needed = scores or self._threshold > self._lowest
-        if any(map(math.isnan, scores)) or (needed and len(scores) < len(marks)):
+        scores = [mark.score for mark in marks if mark.score is not None]
+        needs_scores = bool(scores) or self._threshold > self._lowest
+        if any(map(math.isnan, scores)) or (needs_scores and len(scores) < len(marks)):
             return Cause.SCORE_NOT_A_NUMBER
-        if not all(self._lowest <= x <= self._highest for x in scores):
+        if not all(self._lowest <= score <= self._highest for score in scores):
             return Cause.SCORE_OUT_OF_RANGE
-        compositions, lobes = (("", *get_args(x)) for x in (Composition, Lobe))
-        known = all(x.composition in compositions and x.lobe in lobes for x in marks)
-        return None if known else Cause.UNKNOWN_WORD
+        if not all(mark.composition in _COMPOSITIONS and mark.lobe in _LOBES for mark in marks):
+            return Cause.UNKNOWN_WORD
+        return None

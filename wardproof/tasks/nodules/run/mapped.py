@@ -20,7 +20,7 @@ from wardproof.schemas.ct.series import Grid
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.faults import Cause, VendorFault
 from wardproof.tasks.nodules.run.detections import Answer, DetectedMark
-from wardproof.tasks.nodules.run.dicom import Given
+from wardproof.tasks.nodules.run.dicom import ScanBatch
 from wardproof.tasks.nodules.run.vocabulary import meaning
 from wardproof.vendor_adapters.parsing import as_number, local_name, numbers, parse_json, parse_xml
 
@@ -29,100 +29,127 @@ _ABSENT: Any = object()
 
 
 def mapped_marks(
-    data: bytes, path: str, mapping: NoduleMapping, given: Given
+    data: bytes, path: str, mapping: NoduleMapping, batch: ScanBatch
 ) -> Iterator[tuple[int | None, Answer]]:
     """Yield each scan that the file speaks of, or None for an unknown one, with its answer."""
     if mapping.format == "csv":
-        root: Node = _rows(data, mapping)
+        root: Node = _csv_rows(data, mapping)
     else:
         root = parse_json(data) if mapping.format == "json" else parse_xml(data)
-    if not (lists := list(_lists(root, None if mapping.scan else path, mapping, given))):
+    lists = list(_nodule_lists(root, None if mapping.scan else path, mapping, batch))
+    if not lists:
         raise VendorFault(Cause.MALFORMED_OUTPUT)
     by_scan: dict[int | None, list[Node]] = defaultdict(list)
-    named = cache(given.named)  # a long name may stand around many nodules
-    for outer, items in lists:
-        if outer is not None and not items:
-            by_scan.setdefault(named(outer), [])
+    scan_named_in = cache(batch.scan_named_in)  # a long name may stand around many nodules
+    for outer_name, items in lists:
+        if outer_name is not None and not items:
+            by_scan.setdefault(scan_named_in(outer_name), [])
         for item in items:
-            by_scan[named(_scan_of(item, outer, mapping) or "")].append(item)
+            name = _scan_name(item, outer_name, mapping) or ""
+            by_scan[scan_named_in(name)].append(item)
     for scan, items in by_scan.items():
-        yield scan, [] if scan is None else _answer(items, mapping, given.grid(scan))
+        yield scan, [] if scan is None else _answer(items, mapping, batch.grid(scan))
 
 
 def _fields(mapping: NoduleMapping) -> list[str]:
+    """Return the fields that the mapping reads from each nodule."""
     optional = (mapping.radius, mapping.score, mapping.composition, mapping.lobe)
     return [*mapping.centre, *mapping.diameter, *filter(None, optional)]
 
 
-def _rows(data: bytes, mapping: NoduleMapping) -> list[Node]:
-    fields = [*_fields(mapping), *filter(None, [mapping.scan])]
+def _csv_rows(data: bytes, mapping: NoduleMapping) -> list[Node]:
+    fields = _fields(mapping)
+    if mapping.scan:
+        fields.append(mapping.scan)
     try:
         sheet = read_sheet(data, "", fields)
     except InputError:
         raise VendorFault(Cause.MALFORMED_OUTPUT) from None
     columns = {heading_key(name): cells for name, cells in sheet.columns.items()}
-    return [{x: columns[heading_key(x)][n] for x in fields} for n in range(len(sheet.lines))]
+    return [
+        {field: columns[heading_key(field)][row] for field in fields}
+        for row in range(len(sheet.lines))
+    ]
 
 
-def _lists(
-    node: Node, scan: str | None, mapping: NoduleMapping, given: Given
+def _nodule_lists(
+    node: Node, scan_name: str | None, mapping: NoduleMapping, batch: ScanBatch
 ) -> Iterator[tuple[str | None, list[Node]]]:
     """Yield each list of nodules, with the nearest name of a scan that stands around it."""
-    scan = _scan_of(node, scan, mapping)
+    scan_name = _scan_name(node, scan_name, mapping)
     if isinstance(node, etree._Element):
-        if (elements := _xml_list(node, mapping.nodules)) is not None:
-            yield scan, elements
+        elements = _xml_list(node, mapping.nodules)
+        if elements is not None:
+            yield scan_name, elements
             return
-        children = [("", x) for x in node]
-    elif isinstance(own := _get(node, mapping.nodules) if mapping.nodules else node, list):
-        yield scan, own
-        return
-    elif isinstance(own, dict):  # a list under each scan's name
-        named = (x for x in own if given.named(x) is not None)
-        yield from ((x, own[x]) for x in named if isinstance(own[x], list))
-        return
-    elif isinstance(node, dict):
-        children = list(node.items())
     else:
-        children = [("", x) for x in node] if isinstance(node, list) else []
-    for key, child in children:
-        yield from _lists(child, scan if given.named(key) is None else key, mapping, given)
+        nodules = _get(node, mapping.nodules) if mapping.nodules else node
+        if isinstance(nodules, list):
+            yield scan_name, nodules
+            return
+        if isinstance(nodules, dict):  # a list under each scan's name
+            for key, items in nodules.items():
+                if batch.scan_named_in(key) is not None and isinstance(items, list):
+                    yield key, items
+            return
+    for key, child in _children(node):
+        nearest_name = scan_name if batch.scan_named_in(key) is None else key
+        yield from _nodule_lists(child, nearest_name, mapping, batch)
+
+
+def _children(node: Node) -> list[tuple[str, Node]]:
+    """Return a node's children, each with its key, which is "" unless the node is an object."""
+    if isinstance(node, dict):
+        return list(node.items())
+    if isinstance(node, list | etree._Element):
+        return [("", child) for child in node]
+    return []
 
 
 def _xml_list(element: etree._Element, name: str | None) -> list[Node] | None:
-    """`name` is the element that holds the nodules, then, if it holds more, a dot and their own."""
-    holder, _, item = (name or "").partition(".")
-    if holder != local_name(element.tag) or (element.text or "").strip():
+    """Return the nodules in an element, or None if it is not their list.
+
+    `name` is the tag of the list. If the list holds other things too, a dot and the nodules' own
+    tag follow.
+    """
+    list_tag, _, item_tag = (name or "").partition(".")
+    if list_tag != local_name(element.tag) or (element.text or "").strip():
         return None
-    return [x for x in element if item in ("", local_name(x.tag))]
+    return [child for child in element if item_tag in ("", local_name(child.tag))]
 
 
-def _scan_of(node: Node, outer: str | None, mapping: NoduleMapping) -> str | None:
-    own = _get(node, mapping.scan) if mapping.scan else _ABSENT
-    return outer if own is _ABSENT else str(own)
+def _scan_name(node: Node, outer_name: str | None, mapping: NoduleMapping) -> str | None:
+    """Return the name that a node gives its scan, or else the one that stands around it."""
+    name = _get(node, mapping.scan) if mapping.scan else _ABSENT
+    return outer_name if name is _ABSENT else str(name)
 
 
 def _get(node: Node, field: str) -> Any:
     """Return the value of a field, following its dots unless they are part of a name."""
     head, _, rest = field.partition(".")
     if isinstance(node, etree._Element):
-        own = {local_name(x.tag): x for x in node}
-        if not rest or head not in own:
-            text = {name: (x.text or "").strip() for name, x in own.items()}
-            return (text | {local_name(x): y for x, y in node.items()}).get(field, _ABSENT)
-        node = own
+        children = {local_name(child.tag): child for child in node}
+        if not rest or head not in children:
+            texts = {name: (child.text or "").strip() for name, child in children.items()}
+            attributes = {local_name(name): value for name, value in node.items()}
+            return (texts | attributes).get(field, _ABSENT)
+        node = children
     elif isinstance(node, list):
-        node = {str(n): x for n, x in enumerate(node)} if head.isdigit() else {}
+        node = {str(index): item for index, item in enumerate(node)} if head.isdigit() else {}
     if not isinstance(node, dict):
         return _ABSENT
-    return _get(node.get(head), rest) if rest and field not in node else node.get(field, _ABSENT)
+    if rest and field not in node:
+        return _get(node.get(head), rest)
+    return node.get(field, _ABSENT)
 
 
 def _answer(items: list[Node], mapping: NoduleMapping, grid: Grid) -> Answer:
-    fields, marks = _fields(mapping), []
+    """Return one scan's marks. A CSV row that names a scan and nothing else is no mark."""
+    fields = _fields(mapping)
+    marks = []
     for item in items:
-        values = {x: _get(item, x) for x in fields}
-        if any(values[x] is _ABSENT for x in mapping.centre):
+        values = {field: _get(item, field) for field in fields}
+        if any(values[field] is _ABSENT for field in mapping.centre):
             return Cause.MALFORMED_OUTPUT
         if mapping.format != "csv" or any(values.values()):
             marks.append(_mark(values, mapping, grid))
@@ -130,30 +157,61 @@ def _answer(items: list[Node], mapping: NoduleMapping, grid: Grid) -> Answer:
 
 
 def _mark(values: dict[str, Any], mapping: NoduleMapping, grid: Grid) -> DetectedMark:
-    def given(*fields: str | None) -> list[Any]:
-        found = (values[x] for x in fields if x)
-        return [x for x in found if not (x is None or x is _ABSENT or x in MISSING)]
-
-    centre = [values[x] for x in mapping.centre]
-    if len(centre) == 1:
-        (whole,) = centre
-        centre = re.findall(r"[^\s,;\\|()\[\]]+", whole) if isinstance(whole, str) else whole
-    place = _numbers(centre if isinstance(centre, list) and len(centre) == 3 else [None] * 3)
-    if mapping.coordinates == "ras":
-        place = [-place[0], -place[1], place[2]]
-    elif mapping.first_voxel:
-        place = grid.to_patient(np.clip(place, -1e9, 1e9) - mapping.first_voxel).tolist()
-    sizes = _numbers(given(*mapping.diameter)) + [2 * x for x in _numbers(given(mapping.radius))]
-    diameter = np.nan if min(sizes, default=0) < 0 else sum(sizes) / max(len(sizes), 1)
-    composition, lobe = (
-        "".join(meaning(x, str(field), mapping.words) for x in given(field))
-        for field in (mapping.composition, mapping.lobe)
-    )
+    x, y, z = _centre(values, mapping, grid)
+    diameter = _diameter(values, mapping)
+    composition = _word(values, mapping.composition, mapping)
+    lobe = _word(values, mapping.lobe, mapping)
     score = _numbers([values[mapping.score]])[0] if mapping.score else None
-    return DetectedMark(place[0], place[1], place[2], diameter, score, composition, lobe)
+    return DetectedMark(x, y, z, diameter, score, composition, lobe)
+
+
+def _centre(values: dict[str, Any], mapping: NoduleMapping, grid: Grid) -> list[float]:
+    """Return a mark's centre in patient coordinates, from three fields or from one."""
+    coordinates = [values[field] for field in mapping.centre]
+    if len(coordinates) == 1:
+        (coordinates,) = coordinates
+        if isinstance(coordinates, str):
+            coordinates = re.findall(r"[^\s,;\\|()\[\]]+", coordinates)
+    if not isinstance(coordinates, list) or len(coordinates) != 3:
+        coordinates = [None] * 3
+    x, y, z = _numbers(coordinates)
+    if mapping.coordinates == "ras":
+        return [-x, -y, z]
+    if mapping.first_voxel:
+        voxel = np.clip([x, y, z], -1e9, 1e9) - mapping.first_voxel
+        return list(grid.to_patient(voxel).tolist())
+    return [x, y, z]
+
+
+def _diameter(values: dict[str, Any], mapping: NoduleMapping) -> float:
+    """Return the mean of a mark's sizes: 0 if it has none, and NaN if any is negative."""
+    diameters = _numbers(_present(values, *mapping.diameter))
+    radii = _numbers(_present(values, mapping.radius))
+    sizes = diameters + [2 * radius for radius in radii]
+    if min(sizes, default=0) < 0:
+        return np.nan
+    return sum(sizes) / max(len(sizes), 1)
+
+
+def _word(values: dict[str, Any], field: str | None, mapping: NoduleMapping) -> str:
+    """Return our word for a mark's composition or lobe, or "" if it has none."""
+    words = _present(values, field)
+    return meaning(words[0], str(field), mapping.words) if words else ""
+
+
+def _present(values: dict[str, Any], *fields: str | None) -> list[Any]:
+    """Return the values of those fields that are mapped, and that the vendor filled in."""
+    mapped = [values[field] for field in fields if field]
+    return [
+        value for value in mapped if not (value is None or value is _ABSENT or value in MISSING)
+    ]
 
 
 def _numbers(values: list[Any]) -> list[float]:
-    """The tables' reader takes "true" for 1, which is no position, size or score."""
-    plain = [None if str(x).strip().lower() in ("true", "false") else x for x in values]
-    return list(numbers([as_number(x) for x in plain]).tolist())
+    """Return the values as numbers, with NaN for any that is not one.
+
+    Truth values are NaN too: the tables' reader takes "true" for 1, which is no position, size or
+    score.
+    """
+    plain = [None if str(value).strip().lower() in ("true", "false") else value for value in values]
+    return list(numbers([as_number(value) for value in plain]).tolist())

@@ -35,22 +35,30 @@ def result_documents(
     manifest = run.record.vendor.manifest
     lowest, highest = manifest.scale or (None, None)
     known = {
-        **{"format": 1, "task": "nodules", "vendor": manifest.name, "version": manifest.version},
-        **{"image_id": run.record.vendor.image_id, "threshold": manifest.threshold},
-        **{"scale_low": lowest, "scale_high": highest},
+        "format": 1,
+        "task": "nodules",
+        "vendor": manifest.name,
+        "version": manifest.version,
+        "image_id": run.record.vendor.image_id,
+        "threshold": manifest.threshold,
+        "scale_low": lowest,
+        "scale_high": highest,
     }
     header = NoduleResults.model_validate({**known, **header_fields, "scans": []})
     fields = header.model_dump(exclude={"scans"}, exclude_none=True)
-    root, lines = _element(None, "results", fields), []
+    root = _element(None, "results", fields)
+    json_lines = []
     for scan in _scan_results(case_ids, run):
-        own = scan.model_dump(mode="json", exclude_none=True)
-        lines.append(b"\n" + orjson.dumps(own))
-        marks = own.pop("nodules")
-        element = _element(root, "scan", own)
+        scan_fields = scan.model_dump(mode="json", exclude_none=True)
+        json_lines.append(b"\n" + orjson.dumps(scan_fields))
+        marks = scan_fields.pop("nodules")
+        element = _element(root, "scan", scan_fields)
         for mark in marks:
             _element(element, "nodule", mark)
-    as_json = orjson.dumps(fields)[:-1] + b',"scans":[' + b",".join(lines) + b"]}\n"
-    return as_json, etree.tostring(root, encoding="UTF-8", xml_declaration=True, pretty_print=True)
+    # The header's closing brace is cut off, so that the scans can follow, one on each line.
+    as_json = orjson.dumps(fields)[:-1] + b',"scans":[' + b",".join(json_lines) + b"]}\n"
+    as_xml = etree.tostring(root, encoding="UTF-8", xml_declaration=True, pretty_print=True)
+    return as_json, as_xml
 
 
 def xml_document(data: bytes) -> dict[str, Any]:
@@ -60,20 +68,25 @@ def xml_document(data: bytes) -> dict[str, Any]:
     """
     root = parse_xml(data)
     levels = {"results": [root], "scan": list(root), "nodule": root.findall("*/*")}
-    misnamed = any(local_name(x.tag) != name for name, level in levels.items() for x in level)
+    misnamed = any(
+        local_name(element.tag) != name for name, level in levels.items() for element in level
+    )
     if misnamed or root.find("*/*/*") is not None or "".join(root.itertext()).strip():
         raise VendorFault(Cause.MALFORMED_OUTPUT)
-    scans = [attributes(x, ()) | {"nodules": [attributes(y, _NUMBERS) for y in x]} for x in root]
+    scans = []
+    for scan in root:
+        nodules = [attributes(nodule, _NUMBERS) for nodule in scan]
+        scans.append(attributes(scan, ()) | {"nodules": nodules})
     return attributes(root, _NOT_TEXT) | {"scans": scans}
 
 
 def standard_marks(document: Any) -> Iterator[tuple[str, Answer]]:
-    """Yield each scan's id and answer. Values are left for the ledger to judge."""
+    """Yield each scan's id and answer. Values are left for the collector to check."""
     if not (
         isinstance(document, dict)
         and document.get("format") == 1
         and isinstance(document.get("scans"), list)
-        and all(isinstance(x, dict) for x in document["scans"])
+        and all(isinstance(scan, dict) for scan in document["scans"])
     ):
         raise VendorFault(Cause.MALFORMED_OUTPUT)
     for scan in document["scans"]:
@@ -81,54 +94,70 @@ def standard_marks(document: Any) -> Iterator[tuple[str, Answer]]:
 
 
 def _answer(scan: dict[str, Any]) -> Answer:
+    """Return a scan's marks, or a cause if it was declined or has fields that are not known."""
     if scan.get("cause") is not None:
         return Cause.DECLINED
+    marks = scan.get("nodules")
+    mark_fields = set(DetectedMark._fields)
     if not (
         scan.keys() <= ScanResult.model_fields.keys()
-        and isinstance(marks := scan.get("nodules"), list)
-        and all(isinstance(x, dict) and x.keys() <= set(DetectedMark._fields) for x in marks)
+        and isinstance(marks, list)
+        and all(isinstance(mark, dict) and mark.keys() <= mark_fields for mark in marks)
     ):
         return Cause.MALFORMED_OUTPUT
-    return [_mark({name: x for name, x in mark.items() if x is not None}) for mark in marks]
+    return [_mark(mark) for mark in marks]
 
 
-def _mark(given: dict[str, Any]) -> DetectedMark:
-    x, y, z, diameter, score = numbers(
-        [({"diameter": 0} | given).get(x) for x in _NUMBERS]
-    ).tolist()
-    words = (str(given.get(name, "")) for name in ("composition", "lobe"))
-    return DetectedMark(x, y, z, diameter, score if "score" in given else None, *words)
+def _mark(fields: dict[str, Any]) -> DetectedMark:
+    present = {name: value for name, value in fields.items() if value is not None}
+    present.setdefault("diameter", 0)
+    x, y, z, diameter, score = numbers([present.get(name) for name in _NUMBERS]).tolist()
+    composition = str(present.get("composition", ""))
+    lobe = str(present.get("lobe", ""))
+    return DetectedMark(x, y, z, diameter, score if "score" in present else None, composition, lobe)
 
 
 def _scan_results(case_ids: Texts, run: Run[Detections]) -> Iterator[ScanResult]:
-    marks = run.answers
-    nodules: list[list[NoduleResult]] = [[] for _ in case_ids]
-    for scan, (x, y, z), diameter, score, composition, lobe in zip(
-        *(column.tolist() for column in vars(marks).values()), strict=True
-    ):
-        size = {"diameter": diameter or None, "score": None if np.isnan(score) else score}
-        words = {"composition": composition or None, "lobe": lobe or None}
-        nodules[scan].append(NoduleResult(x=x, y=y, z=z, **size, **words))
-    for scan_id, cause, own in zip(case_ids.tolist(), run.causes.tolist(), nodules, strict=True):
-        yield ScanResult(scan_id=scan_id, cause=cause or None, nodules=own)
+    nodules_by_scan: list[list[NoduleResult]] = [[] for _ in case_ids]
+    columns = [column.tolist() for column in vars(run.answers).values()]
+    for scan, (x, y, z), diameter, score, composition, lobe in zip(*columns, strict=True):
+        nodule = NoduleResult(
+            x=x,
+            y=y,
+            z=z,
+            diameter=diameter or None,
+            score=None if np.isnan(score) else score,
+            composition=composition or None,
+            lobe=lobe or None,
+        )
+        nodules_by_scan[scan].append(nodule)
+    scans = zip(case_ids.tolist(), run.causes.tolist(), nodules_by_scan, strict=True)
+    for scan_id, cause, nodules in scans:
+        yield ScanResult(scan_id=scan_id, cause=cause or None, nodules=nodules)
 
 
 def _element(parent: etree._Element | None, name: str, fields: dict[str, Any]) -> etree._Element:
-    text = {x: y if isinstance(y, str) else orjson.dumps(y).decode() for x, y in fields.items()}
+    """Make an XML element with these fields as attributes, and append it to any parent."""
+    text = {
+        field: value if isinstance(value, str) else orjson.dumps(value).decode()
+        for field, value in fields.items()
+    }
     element = etree.Element(f"{{{NODULES_NAMESPACE}}}{name}", text, {None: NODULES_NAMESPACE})
     if parent is not None:
         parent.append(element)
     return element
 
 
-def _mark_columns(marks: Detections) -> Columns:
-    own = dict(vars(marks))
-    return dict(zip("xyz", own.pop("centres").T, strict=True)) | own
+def _to_columns(marks: Detections) -> Columns:
+    columns = dict(vars(marks))
+    centres = columns.pop("centres")
+    return dict(zip("xyz", centres.T, strict=True)) | columns
 
 
-def _marks(columns: Columns) -> Detections:
-    own = dict(columns)
-    return Detections(centres=np.column_stack([own.pop(x) for x in "xyz"]), **own)
+def _from_columns(columns: Columns) -> Detections:
+    fields = dict(columns)
+    centres = np.column_stack([fields.pop(axis) for axis in "xyz"])
+    return Detections(centres=centres, **fields)
 
 
-MARKS_CODEC = OutputCodec("marks", _mark_columns, _marks)
+MARKS_CODEC = OutputCodec("marks", _to_columns, _from_columns)

@@ -13,7 +13,7 @@ from wardproof.schemas.errors import SetupError
 from wardproof.schemas.faults import Cause
 from wardproof.schemas.runs import Run
 from wardproof.schemas.vendor import Manifest, Vendor
-from wardproof.tasks.nodules.run.dicom import Dicom, ScanShard
+from wardproof.tasks.nodules.run.dicom import DicomWriter, ScanShard
 from wardproof.tasks.nodules.run.faults import SCAN_EXPLANATIONS
 from wardproof.tasks.nodules.run.files import run_scans
 from wardproof.vendor_adapters.runner import Backend, Checkpoints, finished_run, run_shards
@@ -24,6 +24,7 @@ SHARD_SIZE = 16
 
 
 def check_readable(vendor: Vendor, scans: Scans) -> None:
+    """Raise SetupError if this machine lacks the library that reads the vendor's output."""
     manifest = vendor.manifest
     if manifest.output and manifest.output.format == "sr" and not find_spec("highdicom"):
         raise SetupError(
@@ -35,36 +36,47 @@ def check_readable(vendor: Vendor, scans: Scans) -> None:
 def run_on_scans(
     vendor: Vendor,
     scans: Scans,
-    sandbox: Backend,
+    backend: Backend,
     checkpoints: Checkpoints,
     *,
-    dicom: Dicom,
+    dicom: DicomWriter,
     jobs: int,
     progress: Callable[[int, int], None],
 ) -> Run[Detections]:
-    """Return the vendor's marks by scan, then by x, y and z, whatever order it gave them in."""
+    """Run a detector on every scan.
+
+    Its marks are returned by scan, then by x, y and z, whatever order it gave them in.
+    """
     layout = _Layout(vendor.manifest, scans, dicom, np.random.default_rng(checkpoints.seed()))
-    results = run_shards(layout, run_scans, sandbox, checkpoints, jobs, progress)
+    results = run_shards(layout, run_scans, backend, checkpoints, jobs, progress)
     causes = np.full(len(scans), Cause.GIVEN_UP.value, dtype="U32")
     for number, result in results.items():
         causes[layout.shards[number]] = result["causes"]
-    marks = Detections(
-        *(np.concatenate([x[field.name] for x in results.values()]) for field in fields(Detections))
+    columns = {
+        field.name: np.concatenate([result[field.name] for result in results.values()])
+        for field in fields(Detections)
+    }
+    # A shard numbers its scans from 0, so these are turned back into indices of the cohort.
+    indices = np.concatenate(
+        [layout.shards[number][result["scans"]] for number, result in results.items()]
     )
-    places = np.concatenate([layout.shards[n][x["scans"]] for n, x in results.items()])
-    marks = replace(marks, scans=places).take(np.argsort(places, kind="stable"))
+    marks = replace(Detections(**columns), scans=indices).take(np.argsort(indices, kind="stable"))
     return finished_run(
-        vendor, sandbox, results, marks, causes, SCAN_EXPLANATIONS, look_ahead="not_checked"
+        vendor, backend, results, marks, causes, SCAN_EXPLANATIONS, look_ahead="not_checked"
     )
 
 
 class _Layout:
+    """Divides the scans into shards at random, and gives each scan a fresh id for this run."""
+
     def __init__(
-        self, manifest: Manifest, scans: Scans, dicom: Dicom, rng: np.random.Generator
+        self, manifest: Manifest, scans: Scans, dicom: DicomWriter, rng: np.random.Generator
     ) -> None:
-        self._manifest, self._scans, self._dicom = manifest, scans, dicom
-        deal_rng, id_rng = rng.spawn(2)
-        self.shards = assign_shards(scans.patient_ids, deal_rng, SHARD_SIZE)
+        self._manifest = manifest
+        self._scans = scans
+        self._dicom = dicom
+        shard_rng, id_rng = rng.spawn(2)
+        self.shards = assign_shards(scans.patient_ids, shard_rng, SHARD_SIZE)
         self._ids = fresh_ids(len(scans), id_rng)[np.argsort(np.concatenate(self.shards))]
 
     def key(self, number: int) -> str:
@@ -74,7 +86,9 @@ class _Layout:
         return bool((result["causes"] == "").any())
 
     def job(self, number: int) -> ScanShard:
-        cohort, own = self._scans, self.shards[number].tolist()
-        ids, grids = self._ids[own], [cohort.grids[n] for n in own]
-        scans = Scans(ids, ids, grids, lambda n: cohort.pixels(own[n]))
+        cohort = self._scans
+        indices = self.shards[number].tolist()
+        ids = self._ids[indices]
+        grids = [cohort.grids[index] for index in indices]
+        scans = Scans(ids, ids, grids, lambda scan: cohort.pixels(indices[scan]))
         return ScanShard(self._manifest, scans, self._dicom)

@@ -18,45 +18,53 @@ from wardproof.schemas.ct.output_mapping import NoduleMapping
 from wardproof.schemas.faults import Cause, VendorFault
 from wardproof.tasks.nodules.run import sr_codes as codes
 from wardproof.tasks.nodules.run.detections import Answer, DetectedMark
-from wardproof.tasks.nodules.run.dicom import Given
-from wardproof.tasks.nodules.run.sr_codes import key
+from wardproof.tasks.nodules.run.dicom import ScanBatch
+from wardproof.tasks.nodules.run.sr_codes import code_of
 from wardproof.tasks.nodules.run.sr_shapes import Frame, Shape, centre_of, size_of
 
 Item = Any  # one of highdicom's content items
-_CLASSES = (uid.EnhancedSRStorage, uid.ComprehensiveSRStorage, uid.Comprehensive3DSRStorage)
+_SR_CLASSES = (uid.EnhancedSRStorage, uid.ComprehensiveSRStorage, uid.Comprehensive3DSRStorage)
 _MAX_BYTES = 4 * 2**20  # a report is about one scan
 _META = slice(128, 1024)
 _UNDEFINED_LENGTH = 0xFFFFFFFF
-_QUIET = threading.Lock()  # warning filters are shared by all threads
+_WARNINGS_LOCK = threading.Lock()  # warning filters are shared by all threads
 
 
 def is_other_object(data: bytes) -> bool:
-    """Whether it is DICOM of another kind, such as a segmentation or a picture for a viewer."""
+    """Return whether a file is DICOM of another kind, such as a segmentation or a picture."""
     meta = data[_META]
-    named = meta.startswith(b"DICM") and b"1.2.840.10008.5.1.4.1.1." in meta
-    return named and not any(x.encode() in meta for x in _CLASSES)
+    names_a_class = meta.startswith(b"DICM") and b"1.2.840.10008.5.1.4.1.1." in meta
+    return names_a_class and not any(sr_class.encode() in meta for sr_class in _SR_CLASSES)
 
 
 def sr_marks(
-    data: bytes, path: str, mapping: NoduleMapping, given: Given
+    data: bytes, path: str, mapping: NoduleMapping, batch: ScanBatch
 ) -> list[tuple[int | None, Answer]]:
-    """Nothing is raised or printed but a cause, because the libraries' messages quote values."""
-    with _QUIET, warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+    """Return the scan that a report is about, or None for an unknown one, with its answer.
+
+    Nothing is raised or printed, because the libraries' messages quote values. A failure is
+    returned as a cause.
+    """
+    with _WARNINGS_LOCK, warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         scan = None
         try:
-            report = _report(data)
-            names = [report.StudyInstanceUID, *(x for _, x in report.get_evidence_series())]
-            if (scan := given.named(" ".join([path, *names]))) is None:
+            report = _parse_report(data)
+            series_uids = [series for _, series in report.get_evidence_series()]
+            scan = batch.scan_named_in(" ".join([path, report.StudyInstanceUID, *series_uids]))
+            if scan is None:
                 return [(None, [])]
-            frame = Frame(given, scan)
-            marks = (_mark(group, mapping, frame) for group in _groups(report.content[0]))
-            return [(scan, [x for x in marks if x])]
+            frame = Frame(batch, scan)
+            marks = (
+                _mark(group, mapping, frame) for group in _measurement_groups(report.content[0])
+            )
+            return [(scan, [mark for mark in marks if mark])]
         except Exception as error:  # a damaged file can raise nearly anything
             cause = error.cause if isinstance(error, VendorFault) else Cause.MALFORMED_OUTPUT
-            return [(given.named(path) if scan is None else scan, cause)]
+            return [(batch.scan_named_in(path) if scan is None else scan, cause)]
 
 
-def _report(data: bytes) -> Any:
+def _parse_report(data: bytes) -> Any:
+    """Parse a structured report. One that is too large, deflated or cut short is refused."""
     if len(data) > _MAX_BYTES:
         raise VendorFault(Cause.OUTPUT_FLOOD)
     if dicom.is_deflated(data):
@@ -70,43 +78,58 @@ def _report(data: bytes) -> Any:
     return highdicom.sr.srread(io.BytesIO(data))
 
 
-def _groups(root: Item) -> list[Item]:
-    """Without its container of measurements, a report has not said that there is no nodule."""
-    if not (containers := _named(root, codes.MEASUREMENTS)):
+def _measurement_groups(root: Item) -> list[Item]:
+    """Return a report's measurement groups.
+
+    A report with no container of measurements is refused: it has not said that there is no nodule.
+    """
+    containers = _children_named(root, codes.MEASUREMENTS)
+    if not containers:
         raise VendorFault(Cause.MALFORMED_OUTPUT)
-    groups = [x for own in containers for x in _children(own, "CONTAINER")]
-    if any(key(x.name) != codes.GROUP for x in groups):
+    groups = [group for container in containers for group in _children(container, "CONTAINER")]
+    if any(code_of(group.name) != codes.GROUP for group in groups):
         raise VendorFault(Cause.MALFORMED_OUTPUT)
     return groups
 
 
 def _mark(group: Item, mapping: NoduleMapping, frame: Frame) -> DetectedMark | None:
-    """Return None for another kind of finding, and for a group that is about the whole scan."""
-    findings = {codes.meaning(x.value, mapping.words) for x in _named(group, codes.FINDING)}
+    """Return the mark that a measurement group describes.
+
+    Return None for another kind of finding, and for a group that is about the whole scan.
+    """
+    findings = {
+        codes.meaning(item.value, mapping.words) for item in _children_named(group, codes.FINDING)
+    }
     if "not_nodule" in findings:
         return None
-    measured = [
-        x for x in _children(group, "NUM") if "not_nodule" not in _meanings(x, mapping.words)
+    measurements = [
+        item
+        for item in _children(group, "NUM")
+        if "not_nodule" not in _meanings(item, mapping.words)
     ]
-    regions = _coordinates(group) or [x for own in measured for x in _coordinates(own)]
-    is_nodule = findings & codes.NODULES
-    sized = any(key(x.name) in codes.LENGTHS for x in measured)
-    if not (regions or is_nodule or sized or _named(group, *codes.SEGMENTS)):
+    regions = _coordinates(group)
+    if not regions:
+        regions = [region for item in measurements for region in _coordinates(item)]
+    is_nodule = bool(findings & codes.NODULES)
+    has_length = any(code_of(item.name) in codes.LENGTHS for item in measurements)
+    if not (regions or is_nodule or has_length or _children_named(group, *codes.SEGMENTS)):
         return None
     if findings and not is_nodule:
         raise VendorFault(Cause.UNKNOWN_FINDING)
     if not regions:
         raise VendorFault(Cause.BAD_MARK)
-    shapes = [_shape(x, frame) for x in regions]
+
+    shapes = [_shape(region, frame) for region in regions]
     x, y, z = centre_of(shapes).tolist()
-    diameter = _stated_size(measured)
+    diameter = _stated_size(measurements)
     meanings = _meanings(group, mapping.words)
-    return DetectedMark(
-        *(x, y, z),
-        size_of(shapes) if diameter is None else diameter,
-        _score(group, mapping.score) if mapping.score else None,
-        *(" ".join(sorted(meanings & kind)) for kind in (codes.COMPOSITIONS, codes.LOBES)),
-    )
+    if diameter is None:
+        diameter = size_of(shapes)
+    score = _score(group, mapping.score) if mapping.score else None
+    # Two compositions or lobes join into a word that is not known, which the collector refuses.
+    composition = " ".join(sorted(meanings & codes.COMPOSITIONS))
+    lobe = " ".join(sorted(meanings & codes.LOBES))
+    return DetectedMark(x, y, z, diameter, score, composition, lobe)
 
 
 def _shape(item: Item, frame: Frame) -> Shape:
@@ -116,31 +139,41 @@ def _shape(item: Item, frame: Frame) -> Shape:
     return frame.on_image(item.GraphicType, item.value, image.referenced_sop_instance_uid)
 
 
-def _stated_size(measured: list[Item]) -> float | None:
+def _stated_size(measurements: list[Item]) -> float | None:
     """Return the mean of the long and short axes, or else the nearest thing that is stated."""
-    lengths: dict[str, list[float]] = {x: [] for x in codes.LENGTHS.values()}
-    for item in measured:
-        if role := codes.LENGTHS.get(key(item.name)):
+    lengths: dict[str, list[float]] = {role: [] for role in codes.LENGTHS.values()}
+    for item in measurements:
+        role = codes.LENGTHS.get(code_of(item.name))
+        if role:
             millimetres = item.value * codes.MILLIMETRES.get(item.unit.value, math.nan)
             lengths[role].append(millimetres if millimetres >= 0 else math.nan)
-    long, short = lengths["long"], lengths["short"]
+    long = lengths["long"]
+    short = lengths["short"]
     if len(long) > 1 or len(short) > 1:
         return math.nan  # nothing says which is the whole nodule's
-    doubled = [2 * x for x in lengths["radius"]]
-    choices = (long and short and long + short, lengths["diameter"], doubled, long, short)
-    return next((sum(x) / len(x) for x in choices if x), None)
+    both_axes = long + short if long and short else []
+    doubled_radii = [2 * radius for radius in lengths["radius"]]
+    sizes = both_axes or lengths["diameter"] or doubled_radii or long or short
+    return sum(sizes) / len(sizes) if sizes else None
 
 
 def _score(group: Item, code: str) -> float:
-    found = [x for x in _below(group) if x.ValueType == "NUM" and codes.is_named(x.name, code)]
-    return float(found[0].value) if len(found) == 1 else math.nan
+    """Return the number under this code, or NaN unless the group has exactly one."""
+    scores = [
+        item
+        for item in _descendants(group)
+        if item.ValueType == "NUM" and codes.is_named(item.name, code)
+    ]
+    return float(scores[0].value) if len(scores) == 1 else math.nan
 
 
 def _meanings(parent: Item, words: Mapping[str, str]) -> set[str]:
     """Return what an item's codes say. A lobe may be coded with its side beneath it."""
     return {
-        codes.meaning(x.value, words, [side.value for side in _named(x, codes.LATERALITY)])
-        for x in _children(parent, "CODE")
+        codes.meaning(
+            item.value, words, [side.value for side in _children_named(item, codes.LATERALITY)]
+        )
+        for item in _children(parent, "CODE")
     }
 
 
@@ -149,14 +182,14 @@ def _coordinates(parent: Item) -> list[Item]:
 
 
 def _children(parent: Item, *kinds: str) -> list[Item]:
-    return [x for x in parent.get("ContentSequence", ()) if x.ValueType in kinds]
+    return [child for child in parent.get("ContentSequence", ()) if child.ValueType in kinds]
 
 
-def _named(parent: Item, *names: str) -> list[Item]:
-    return [x for x in parent.get("ContentSequence", ()) if key(x.name) in names]
+def _children_named(parent: Item, *names: str) -> list[Item]:
+    return [child for child in parent.get("ContentSequence", ()) if code_of(child.name) in names]
 
 
-def _below(parent: Item) -> Iterator[Item]:
+def _descendants(parent: Item) -> Iterator[Item]:
     for child in parent.get("ContentSequence", ()):
         yield child
-        yield from _below(child)
+        yield from _descendants(child)

@@ -8,7 +8,10 @@ from pydicom.sr._snomed_dict import mapping as snomed
 
 from wardproof.schemas.ct.findings import Composition, Lobe
 
-MEASUREMENTS, GROUP, FINDING, LATERALITY = "DCM:126010", "DCM:125007", "DCM:121071", "SCT:272741003"
+MEASUREMENTS = "DCM:126010"
+GROUP = "DCM:125007"
+FINDING = "DCM:121071"
+LATERALITY = "SCT:272741003"
 SEGMENTS = ("DCM:121191", "DCM:121214")  # a segment of another object, or one frame of it
 LENGTHS = {
     **dict.fromkeys(("SCT:103339001", "SCT:131187009"), "long"),  # long or major axis
@@ -18,7 +21,8 @@ LENGTHS = {
 }
 MILLIMETRES = {"um": 0.001, "mm": 1, "cm": 10, "m": 1000}  # in each of UCUM's units
 
-COMPOSITIONS, LOBES = set(get_args(Composition)), set(get_args(Lobe))
+COMPOSITIONS = set(get_args(Composition))
+LOBES = set(get_args(Lobe))
 NODULES = {"nodule", *COMPOSITIONS}
 _CODES = {
     "nodule": ("SCT:27925004", "RADLEX:RID3875", "RADLEX:RID50149"),
@@ -36,29 +40,36 @@ _CODES = {
     "right": ("SCT:24028007",),
     "left": ("SCT:7771000",),
 }
-_MEANINGS = {code: word for word, own in _CODES.items() for code in own}
+_MEANINGS = {code: word for word, codes in _CODES.items() for code in codes}
 
 
-def key(concept: CodedConcept) -> str:
-    return _current(f"{concept.scheme_designator}:{concept.value}")
+def code_of(concept: CodedConcept) -> str:
+    """Return a concept's code as SCHEME:VALUE."""
+    return _normalise(f"{concept.scheme_designator}:{concept.value}")
 
 
 def is_named(concept: CodedConcept, code: str) -> bool:
-    return key(concept) == _current(code)
+    """Return whether a concept has this code, in its current or its retired form."""
+    return code_of(concept) == _normalise(code)
 
 
 def meaning(
     concept: CodedConcept, words: Mapping[str, str], sides: Sequence[CodedConcept] = ()
 ) -> str:
-    """Return our word for it, or "". A manifest's `words` go before the standard's codes."""
-    own = next((word for code, word in words.items() if is_named(concept, code)), None)
-    found = own or _MEANINGS.get(key(concept), "")
-    return f"{meaning(sides[0], {})}_{found}" if sides and found in ("upper", "lower") else found
+    """Return our word for a concept, or "". A manifest's `words` go before the standard's codes.
+
+    An upper or lower lobe takes its side from the first of `sides`.
+    """
+    declared = next((word for code, word in words.items() if is_named(concept, code)), None)
+    word = declared or _MEANINGS.get(code_of(concept), "")
+    if sides and word in ("upper", "lower"):
+        return f"{meaning(sides[0], {})}_{word}"
+    return word
 
 
-def _current(code: str) -> str:
-    """SRT is the retired form of SNOMED's codes."""
-    scheme, _, value = (x.strip() for x in code.upper().partition(":"))
+def _normalise(code: str) -> str:
+    """Return a code in upper case, with SRT, the retired form of SNOMED's codes, as SCT."""
+    scheme, _, value = (part.strip() for part in code.upper().partition(":"))
     if scheme == "SRT" and value in snomed["SRT"]:
         return f"SCT:{snomed['SRT'][value]}"
     return f"{scheme}:{value}"

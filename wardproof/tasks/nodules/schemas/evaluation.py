@@ -22,14 +22,14 @@ FEW_PATIENTS = 30
 
 
 class Overridden(Performance):
-    """The figures if reviewers' rulings on some marks stand in place of the rule's."""
+    """A detector's metrics when reviewers' rulings on some marks replace the rule's."""
 
     overrides: int = Field(description="Marks on which they ruled otherwise.")
     acceptance: Acceptance[NoduleCriterion]
 
 
 class DetectorEvaluation(AnyModelEvaluation[NoduleCriterion], Performance):
-    """One vendor, by the plan's rule alone. Vendors are ranked by recall and precision's F1."""
+    """One detector's results, by the plan's matching rule alone. Detectors are ranked by F1."""
 
     unscored_scans: int | None = Field(description="It failed on these, and missed their nodules.")
     scored: bool = Field(description="Whether every mark has a score, which curves need.")
@@ -43,14 +43,16 @@ class DetectorEvaluation(AnyModelEvaluation[NoduleCriterion], Performance):
 
 
 class ScanCounts(Model):
+    """The size of a cohort, or of one group in it."""
+
     scans: int | None
     patients: int | None
     nodules: int | None
     cell_patients: CellPatients
 
 
-class Negatives(Model):
-    """What the area under one composition's ROC curve rests on."""
+class RocCases(Model):
+    """The nodules and negative scans that one composition's ROC curve rests on."""
 
     nodules: int | None
     negative_scans: int | None
@@ -58,6 +60,8 @@ class Negatives(Model):
 
 
 class ScanIntake(Model):
+    """How many studies were seen at import, and how many became scans of the cohort."""
+
     studies_seen: int
     series_excluded: dict[str, int] = Field(description="By reason.")
     scans: int
@@ -66,7 +70,7 @@ class ScanIntake(Model):
 
 
 class ScanCohortSummary(ScanCounts):
-    """The counts are of the scans that the labels do not exclude."""
+    """Describes the cohort. The counts are of the scans that the labels do not exclude."""
 
     name: str
     hash: str
@@ -77,11 +81,13 @@ class ScanCohortSummary(ScanCounts):
     median_size_mm: float | None
     groups: dict[str, dict[str, ScanCounts]]
     shareable_groups: ShareableGroups = None
-    compositions: dict[str, Negatives]
+    compositions: dict[str, RocCases]
     intake: ScanIntake | None = Field(description="Null in a copy.")
 
 
 class NoduleEvaluation(AnyEvaluation):
+    """Everything that a lung-nodule report says, as stored in `metrics.json`."""
+
     task: Literal["nodules"] = "nodules"
     cohort: ScanCohortSummary
     labels: ScanLabelSummary
@@ -98,5 +104,5 @@ class NoduleEvaluation(AnyEvaluation):
 
     @property
     def baselines(self) -> dict[str, DetectorEvaluation]:
-        """No rule of thumb finds nodules. The readers' agreement is the yardstick."""
+        """Always empty: no rule of thumb finds nodules. The readers' agreement is the yardstick."""
         return {}

@@ -15,6 +15,8 @@ FROC_RATES = (0.125, 0.25, 0.5, 1, 2, 4, 8)  # false positives per scan
 
 
 class FrocPoint(Model):
+    """The sensitivity at one of the `FROC_RATES`."""
+
     false_positives_per_scan: float
     sensitivity: Annotated[Estimate, Metric("Sensitivity")]
 
@@ -41,7 +43,7 @@ class NoduleMetrics(Model):
 
 
 class DetectionMetrics(Model):
-    """Of the marks at or above a vendor's threshold, in the cohort or in one group.
+    """The metrics of the marks at or above a vendor's threshold, in the cohort or in one group.
 
     In a group of nodules, a false mark belongs where its vendor's own size or word puts it. If any
     has none, precision and the false marks per scan are undefined.
@@ -61,7 +63,11 @@ class DetectionMetrics(Model):
 
 
 class CompositionAuroc(Model):
-    """Nodules of one composition, against the scans that have none at their highest false mark."""
+    """The area under each composition's ROC curve.
+
+    It ranks the nodules of one composition against the scans that have none, each at the score of
+    its highest false mark.
+    """
 
     solid: Annotated[Estimate, Metric("ROC AUC, solid", style="decimal", rests_on="composition")]
     part_solid: Annotated[
@@ -97,7 +103,7 @@ class SizeError(Model):
 
 @declares_metrics
 class Performance(DetectionMetrics):
-    """All of a vendor's figures under one matching. Curves use its marks of every score."""
+    """All of a vendor's metrics under one matching. Curves use its marks of every score."""
 
     cpm: Annotated[Estimate, Metric("CPM", style="decimal", rests_on="matches")]
     froc: list[FrocPoint]

@@ -10,13 +10,21 @@ from wardproof.schemas.plan import AnyCriterion, AnyPlan, known_metric
 from wardproof.tasks.nodules.schemas.metrics import DetectionMetrics, Performance
 
 
+def _known_nodule_metric(name: str) -> str:
+    return known_metric(name, list(metric_names(Performance)))
+
+
 class NoduleCriterion(AnyCriterion):
-    metric: Annotated[str, AfterValidator(lambda x: known_metric(x, [*metric_names(Performance)]))]
+    """An acceptance criterion on one of a detector's metrics."""
+
+    metric: Annotated[str, AfterValidator(_known_nodule_metric)]
 
     by_group = DetectionMetrics
 
 
 class NodulePlan(AnyPlan):
+    """The acceptance criteria, the matching rule, and the findings that count neither way."""
+
     criteria: tuple[NoduleCriterion, ...] = Field((), max_length=50)
     rule: MatchingRule = "overlap"
     not_counted: tuple[SetAside, ...] | None = Field(None, description="Left out, the rule's own.")

@@ -9,7 +9,8 @@ from wardproof.schemas.ct.findings import Composition, Lobe
 from wardproof.schemas.faults import Cause
 
 NODULES_NAMESPACE = "urn:wardproof:nodules:1"
-MOST_MARKS, WIDEST_MM = 1000, 500  # on one scan, and of one mark
+MOST_MARKS = 1000  # on one scan
+WIDEST_MM = 500  # of one mark
 
 
 class NoduleResult(Model):
