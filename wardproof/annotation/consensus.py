@@ -20,7 +20,10 @@ _EARLIEST_ONSET = -30 * 24
 
 @dataclass(frozen=True)
 class CaseConsensus:
-    """Only a stay that is not `unsettled` has an `answer`. `disputed` ones are an arbiter's."""
+    """What a case's reads come to: an answer, or the reason that it is `unsettled`.
+
+    Only a settled stay has an `answer`. A `disputed` one is for an arbiter to decide.
+    """
 
     answer: StayAnnotation | None = None
     unsettled: str = ""
@@ -28,6 +31,7 @@ class CaseConsensus:
 
     @property
     def awaits_arbiter(self) -> bool:
+        """Whether the readers could not settle it, and no arbiter has answered yet."""
         return self.disputed and self.unsettled not in ("", ARBITER_UNSURE)
 
 
@@ -37,6 +41,7 @@ def onset_range(last_hour: int) -> range:
 
 
 def by_case(reads: Iterable[Read[A]]) -> dict[str, list[Read[A]]]:
+    """Group reads by their case, keeping their order."""
     cases: dict[str, list[Read[A]]] = {}
     for read in reads:
         cases.setdefault(read.case_id, []).append(read)
@@ -52,34 +57,35 @@ def settle(
     none. Onset is the majority's median, rounded up to the hour. A stay is an arbiter's once no
     more reads can come, and their answer stands unless the readers' last answers settle it.
     """
-    answers = [x.answer for x in reads if x.seat == "reader"]
-    votes = Counter(x.call for x in answers if x.call != "cannot_tell")
-    needed, dispute = max(readers, len(answers), 2) // 2 + 1, NO_MAJORITY
+    answers = [read.answer for read in reads if read.seat == "reader"]
+    votes = Counter(answer.call for answer in answers if answer.call != "cannot_tell")
+    needed = max(readers, len(answers), 2) // 2 + 1
+    dispute = NO_MAJORITY
     if votes["not_septic"] >= needed:
         return CaseConsensus(StayAnnotation(call="not_septic"))
     if votes["septic"] >= needed:
-        onsets = [x.onset_hour for x in answers if x.onset_hour is not None]
+        onsets = [answer.onset_hour for answer in answers if answer.onset_hour is not None]
         if onset_within is None or max(onsets) - min(onsets) <= onset_within:
             return CaseConsensus(StayAnnotation(call="septic", onset_hour=ceil(median(onsets))))
         dispute = ONSETS_APART
     missing = max(readers, 2) - len(answers)
-    if not (ruled := next((x.answer for x in reads if x.seat == "arbiter"), None)):
+    ruling = next((read.answer for read in reads if read.seat == "arbiter"), None)
+    if not ruling:
         return CaseConsensus(
             unsettled=AWAITS_READS if missing > 0 else dispute, disputed=missing <= absent
         )
-    if ruled.call == "cannot_tell":
+    if ruling.call == "cannot_tell":
         return CaseConsensus(unsettled=ARBITER_UNSURE, disputed=True)
-    return CaseConsensus(ruled, disputed=True)
+    return CaseConsensus(ruling, disputed=True)
 
 
 def settle_scan(
     reads: Sequence[Read[ScanAnnotation]], *, readers: int, absent: int = 0
 ) -> CaseConsensus:
-    """A scan is settled once one reader has excluded it, or no more reads can come.
+    """Rule on one scan. It is settled once a reader has excluded it, or no more reads can come.
 
     Those who came must be over half of those who were asked.
     """
-    whole = len(reads) >= max(readers - absent, readers // 2 + 1)
-    return CaseConsensus(
-        unsettled="" if whole or any(x.answer.unusable for x in reads) else AWAITS_READS
-    )
+    fully_read = len(reads) >= max(readers - absent, readers // 2 + 1)
+    excluded = any(read.answer.unusable for read in reads)
+    return CaseConsensus(unsettled="" if fully_read or excluded else AWAITS_READS)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.nodules import mark
 from tests.support import real_data
-from wardproof.annotation.ct.grouping import group, group_marks
+from wardproof.annotation.ct.grouping import group_indices, group_marks
 from wardproof.schemas.ct.annotations import Mark
 
 
@@ -17,7 +17,7 @@ def test_grouping_agrees_with_pylidc_on_the_radiologists_marks():
     ours = {
         frozenset(x.index[members])
         for _, x in marks.groupby("scan_id")
-        for members in group(
+        for members in group_indices(
             x[["x_mm", "y_mm", "z_mm"]].to_numpy(),
             x.diameter_mm.to_numpy(),
             list(map(str, x.index)),
@@ -37,7 +37,7 @@ MARKS = st.lists(
 def test_each_mark_is_in_one_group_whatever_the_order_and_no_reader_votes_twice(marks, random):
     def groups(rows):
         numbers = np.array([x[1:] for x in rows], float)
-        found = group(numbers[:, :3], numbers[:, 3], [x[0] for x in rows])
+        found = group_indices(numbers[:, :3], numbers[:, 3], [x[0] for x in rows])
         assert sorted(n for x in found for n in x) == list(range(len(rows)))
         return sorted(sorted(rows[n] for n in x) for x in found)
 

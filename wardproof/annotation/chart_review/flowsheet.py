@@ -16,14 +16,14 @@ from wardproof.annotation.chart_review.treatment_rows import HOURS_AFTER_ICU, Ro
 from wardproof.annotation.sepsis import sofa
 from wardproof.annotation.sepsis.chart import Chart
 from wardproof.schemas.base import Floats
-from wardproof.schemas.ehr import concepts as c
+from wardproof.schemas.ehr import concepts
 from wardproof.schemas.ehr.events import HOUR, Flag, Rows, flagged
 
 Series = tuple[Floats, Floats]  # times and values
 
 
-class Shown(NamedTuple):
-    """A value under `low` or over `high` is marked. They are usual adult limits."""
+class DisplayedMeasure(NamedTuple):
+    """A measure's label and usual adult limits. A value under `low` or over `high` is marked."""
 
     label: str
     low: float | None = None
@@ -33,47 +33,47 @@ class Shown(NamedTuple):
 # Fever, a fast pulse, fast breathing and white cells are marked where they meet SIRS. The mean
 # pressure, platelets, bilirubin, creatinine and GCS are marked where they earn a SOFA point.
 MEASURES = {
-    "Temp": Shown("Temperature", 36, 38),
-    "HR": Shown("Heart rate", 50, 90),
-    "SBP": Shown("Systolic", 100, 180),
-    "MAP": Shown("MAP", 70, 130),
-    "Resp": Shown("Resp. rate", 10, 20),
-    "O2Sat": Shown("SpO\N{SUBSCRIPT TWO}", 92),
-    "WBC": Shown("White cells", 4, 12),
-    "Lactate": Shown("Lactate", high=2),
-    "Creatinine": Shown("Creatinine", high=1.19),
-    "Platelets": Shown("Platelets", 150, 450),
-    "Bilirubin_total": Shown("Bilirubin", high=1.19),
-    "FiO2": Shown("FiO\N{SUBSCRIPT TWO}", high=0.5),
-    "GCS": Shown("GCS", 15),
-    "GCS_eye": Shown("GCS eye", 4),
-    "GCS_verbal": Shown("GCS verbal", 5),
-    "GCS_motor": Shown("GCS motor", 6),
-    "pH": Shown("pH", 7.35, 7.45),
-    "PaO2": Shown("PaO\N{SUBSCRIPT TWO}", 75),
-    "PaCO2": Shown("PaCO\N{SUBSCRIPT TWO}", 35, 45),
-    "SaO2": Shown("SaO\N{SUBSCRIPT TWO}", 92),
-    "EtCO2": Shown("EtCO\N{SUBSCRIPT TWO}", 30, 45),
-    "HCO3": Shown("Bicarbonate", 22, 29),
-    "BaseExcess": Shown("Base excess", -3, 3),
-    "BUN": Shown("Urea nitrogen", 6, 24),
-    "Potassium": Shown("Potassium", 3.5, 5.1),
-    "Chloride": Shown("Chloride", 96, 108),
-    "Calcium": Shown("Calcium", 8.4, 10.3),
-    "Magnesium": Shown("Magnesium", 1.6, 2.6),
-    "Phosphate": Shown("Phosphate", 2.5, 4.5),
-    "Glucose": Shown("Glucose", 70, 180),
-    "AST": Shown("AST", high=40),
-    "Alkalinephos": Shown("Alk. phos.", high=130),
-    "Bilirubin_direct": Shown("Direct bilirubin", high=0.3),
-    "TroponinI": Shown("Troponin I", high=0.04),
-    "Hgb": Shown("Haemoglobin", 12, 17.5),
-    "Hct": Shown("Haematocrit", 36, 52),
-    "PTT": Shown("PTT", 25, 37),
-    "Fibrinogen": Shown("Fibrinogen", 150, 400),
-    "Urine": Shown("Urine"),
-    "O2Flow": Shown("Oxygen flow"),
-    "DBP": Shown("Diastolic", 50, 110),
+    "Temp": DisplayedMeasure("Temperature", 36, 38),
+    "HR": DisplayedMeasure("Heart rate", 50, 90),
+    "SBP": DisplayedMeasure("Systolic", 100, 180),
+    "MAP": DisplayedMeasure("MAP", 70, 130),
+    "Resp": DisplayedMeasure("Resp. rate", 10, 20),
+    "O2Sat": DisplayedMeasure("SpO\N{SUBSCRIPT TWO}", 92),
+    "WBC": DisplayedMeasure("White cells", 4, 12),
+    "Lactate": DisplayedMeasure("Lactate", high=2),
+    "Creatinine": DisplayedMeasure("Creatinine", high=1.19),
+    "Platelets": DisplayedMeasure("Platelets", 150, 450),
+    "Bilirubin_total": DisplayedMeasure("Bilirubin", high=1.19),
+    "FiO2": DisplayedMeasure("FiO\N{SUBSCRIPT TWO}", high=0.5),
+    "GCS": DisplayedMeasure("GCS", 15),
+    "GCS_eye": DisplayedMeasure("GCS eye", 4),
+    "GCS_verbal": DisplayedMeasure("GCS verbal", 5),
+    "GCS_motor": DisplayedMeasure("GCS motor", 6),
+    "pH": DisplayedMeasure("pH", 7.35, 7.45),
+    "PaO2": DisplayedMeasure("PaO\N{SUBSCRIPT TWO}", 75),
+    "PaCO2": DisplayedMeasure("PaCO\N{SUBSCRIPT TWO}", 35, 45),
+    "SaO2": DisplayedMeasure("SaO\N{SUBSCRIPT TWO}", 92),
+    "EtCO2": DisplayedMeasure("EtCO\N{SUBSCRIPT TWO}", 30, 45),
+    "HCO3": DisplayedMeasure("Bicarbonate", 22, 29),
+    "BaseExcess": DisplayedMeasure("Base excess", -3, 3),
+    "BUN": DisplayedMeasure("Urea nitrogen", 6, 24),
+    "Potassium": DisplayedMeasure("Potassium", 3.5, 5.1),
+    "Chloride": DisplayedMeasure("Chloride", 96, 108),
+    "Calcium": DisplayedMeasure("Calcium", 8.4, 10.3),
+    "Magnesium": DisplayedMeasure("Magnesium", 1.6, 2.6),
+    "Phosphate": DisplayedMeasure("Phosphate", 2.5, 4.5),
+    "Glucose": DisplayedMeasure("Glucose", 70, 180),
+    "AST": DisplayedMeasure("AST", high=40),
+    "Alkalinephos": DisplayedMeasure("Alk. phos.", high=130),
+    "Bilirubin_direct": DisplayedMeasure("Direct bilirubin", high=0.3),
+    "TroponinI": DisplayedMeasure("Troponin I", high=0.04),
+    "Hgb": DisplayedMeasure("Haemoglobin", 12, 17.5),
+    "Hct": DisplayedMeasure("Haematocrit", 36, 52),
+    "PTT": DisplayedMeasure("PTT", 25, 37),
+    "Fibrinogen": DisplayedMeasure("Fibrinogen", 150, 400),
+    "Urine": DisplayedMeasure("Urine"),
+    "O2Flow": DisplayedMeasure("Oxygen flow"),
+    "DBP": DisplayedMeasure("Diastolic", 50, 110),
 }
 _PANELS = (("Temp",), ("HR",), ("SBP", "MAP"), ("Resp",), ("O2Sat",))
 _KEY_RESULTS = ("WBC", "Lactate", "Creatinine", "Platelets", "Bilirubin_total", "FiO2")
@@ -92,11 +92,14 @@ _NOT_KEPT = (
 def from_hours(
     values: Mapping[str, Series], first: int, last: int, units: Mapping[str, str]
 ) -> dict[str, Any]:
-    """`values` are by ICU hour. Each is drawn in the middle of its hour."""
+    """Return the flowsheet of a stay that has only hourly values.
+
+    `values` are by ICU hour. Each is drawn in the middle of its hour.
+    """
     rows = {}
     for name in MEASURES:
-        hours, own = values.get(name, (np.zeros(0), np.zeros(0)))
-        rows[name] = _row(name, hours - 0.5, own, units) | {"absent": "none in this record"}
+        hours, readings = values.get(name, (np.zeros(0), np.zeros(0)))
+        rows[name] = _row(name, hours - 0.5, readings, units) | {"absent": "none in this record"}
     return {
         "span": (min(first - 1, 0), last),
         "recorded": (first - 1, last),
@@ -108,33 +111,37 @@ def from_hours(
 
 
 def from_events(
-    chart: Chart, units: Mapping[str, str], hours_kept_before: int = c.HOURS_BEFORE_ICU
+    chart: Chart, units: Mapping[str, str], hours_kept_before: int = concepts.HOURS_BEFORE_ICU
 ) -> dict[str, Any]:
-    """Events are drawn when they occurred, as labels take them. The stay ends at death.
+    """Return the flowsheet of a stay that has events.
 
-    Implausible values, and results that were corrected, are not drawn. What else labels pass
-    over is, for a reader can judge it. `hours_kept_before` is the import's: with 0, the cohort
-    has only the labels' inputs from before the ICU.
+    Events are drawn when they occurred, as labels take them. The stay ends at death.
+
+    Implausible values, and results that were corrected, are not drawn. Anything else that labels
+    pass over is drawn, for a reader can judge it. `hours_kept_before` is the import's: with 0, the
+    cohort has only the labels' inputs from before the ICU.
     """
-    rows = {name: _measured(chart, name, units, bool(hours_kept_before)) for name in MEASURES}
-    treatment, each = treatment_rows.treatment(chart), treatment_rows.not_systemic(chart)
+    rows = {name: _measure_row(chart, name, units, bool(hours_kept_before)) for name in MEASURES}
+    treatment = treatment_rows.treatment(chart)
+    not_systemic = treatment_rows.not_systemic(chart)
     sections: list[Row] = [
         {"title": "Treatment", "rows": treatment},
-        {"title": "SOFA, worst in 24 h; 0 if no data", "rows": list(_sofa(chart))},
-        {"title": "Topical drugs, swabs and serology", "rows": each, "detail": True},
+        {"title": "SOFA, worst in 24 h; 0 if no data", "rows": list(_sofa_rows(chart))},
+        {"title": "Topical drugs, swabs and serology", "rows": not_systemic, "detail": True},
     ]
-    length, death = chart.lived / HOUR, chart.death / HOUR
-    near_death = death <= chart.length / HOUR + HOURS_AFTER_ICU
-    times = [
-        *(0, length, death if near_death else 0),
-        *(time for row in rows.values() for time in row["times"]),
-        *(span[0] for row in (*treatment, *each) for span in row["spans"]),
-    ]
+    length = chart.lived / HOUR
+    death = chart.death / HOUR
+    death_in_view = death <= chart.length / HOUR + HOURS_AFTER_ICU
+    times = [0, length, death if death_in_view else 0]
+    times += [time for row in rows.values() for time in row["times"]]
+    times += [span[0] for row in treatment + not_systemic for span in row["spans"]]
+    first_hour = floor(max(min(times), -concepts.HOURS_BEFORE_ICU))
+    last_hour = max(ceil(max(times)), 1)
     return {
-        "span": (floor(max(min(times), -c.HOURS_BEFORE_ICU)), max(ceil(max(times)), 1)),
+        "span": (first_hour, last_hour),
         "recorded": (0, length),
-        "ending": _ending(chart),
-        "death": {"time": death, "hour": _hour(chart.death)} if near_death else None,
+        "ending": _describe_ending(chart),
+        "death": {"time": death, "hour": _hour(chart.death)} if death_in_view else None,
         "not_kept": "" if hours_kept_before else _NOT_KEPT,
         "sections": _sections(rows, sections),
     }
@@ -144,7 +151,7 @@ def _hour(seconds: float) -> int:
     return max(ceil(seconds / HOUR), 1)
 
 
-def _ending(chart: Chart) -> str:
+def _describe_ending(chart: Chart) -> str:
     """Say when the ICU stay ended, and what is known of how the admission did."""
     icu = f"The ICU stay ended in hour {_hour(chart.length)}."
     ended = float(chart.admission["ended"])
@@ -154,8 +161,11 @@ def _ending(chart: Chart) -> str:
     if chart.outcome == "unknown":
         return f"{icu} The record does not say whether the patient survived."
     if chart.outcome != "died":
+        discharge = _DISCHARGES[chart.outcome]
         # Where the export has no time of discharge, the ICU's end stands in for it.
-        return f"{icu} {_DISCHARGES[chart.outcome]}{f' {when}' if ended > chart.length else ''}."
+        if ended > chart.length:
+            discharge += f" {when}"
+        return f"{icu} {discharge}."
     if not when:
         return f"{icu} Died in this admission, at an unknown hour."
     if ended < chart.length:
@@ -167,42 +177,42 @@ def _ending(chart: Chart) -> str:
     return f"{icu} Died {when}."
 
 
-def _measured(chart: Chart, name: str, units: Mapping[str, str], kept_before: bool) -> Row:
+def _measure_row(chart: Chart, name: str, units: Mapping[str, str], kept_before: bool) -> Row:
     """Return a measure's row, with what to say where it has no value."""
-    every = chart.charted(name)
-    every = every[np.isfinite(every["value"])]
-    plausible = every[~flagged(every, Flag.IMPLAUSIBLE)]
+    charted = chart.charted(name)
+    charted = charted[np.isfinite(charted["value"])]
+    plausible = charted[~flagged(charted, Flag.IMPLAUSIBLE)]
     drawn = in_view(chart, plausible)
-    earlier = plausible[plausible["occurred"] < -c.HOURS_BEFORE_ICU * HOUR]
-    icu_only = name in c.FOR_READERS and not kept_before
-    if len(in_view(chart, every)):
+    earlier = plausible[plausible["occurred"] < -concepts.HOURS_BEFORE_ICU * HOUR]
+    icu_only = name in concepts.FOR_READERS and not kept_before
+    if len(in_view(chart, charted)):
         absent = "only implausible values, which are not drawn"
     elif len(earlier):
         last = earlier[-1:]
-        value = f"{_signs(last).get('0', '')}{last['value'][0]:.4g}"
+        value = f"{_censoring_signs(last).get('0', '')}{last['value'][0]:.4g}"
         absent = f"none in these hours; last {value}, in hour {ceil(last['occurred'][0] / HOUR)}"
     elif icu_only:
         absent = "none reported during the ICU stay; any others were not kept"
     elif name not in chart.events.charted_concepts:
         absent = "not in this cohort's data"
-    elif name in c.FOR_READERS:
-        absent = f"none recorded in the ICU, or in the {c.HOURS_BEFORE_ICU} hours before it"
+    elif name in concepts.FOR_READERS:
+        absent = f"none recorded in the ICU, or in the {concepts.HOURS_BEFORE_ICU} hours before it"
     else:
         absent = "none recorded in these hours"
     return _row(name, drawn["occurred"] / HOUR, drawn["value"], units) | {
-        "signs": _signs(drawn),
+        "signs": _censoring_signs(drawn),
         "absent": absent,
         "not_kept_before": icu_only,
-        "not_kept_after": name in c.FOR_READERS,
+        "not_kept_after": name in concepts.FOR_READERS,
     }
 
 
-def _signs(rows: Rows) -> dict[str, str]:
-    """Return the sign of each censored value, by its place."""
+def _censoring_signs(rows: Rows) -> dict[str, str]:
+    """Return the sign of each censored value, by its index."""
     return {
-        str(n): sign
+        str(index): sign
         for flag, sign in ((Flag.BELOW, "<"), (Flag.ABOVE, ">"))
-        for n in np.flatnonzero(flagged(rows, flag)).tolist()
+        for index in np.flatnonzero(flagged(rows, flag)).tolist()
     }
 
 
@@ -218,21 +228,26 @@ def _row(name: str, times: Floats, values: Floats, units: Mapping[str, str]) -> 
 
 
 def _sections(measures: Mapping[str, Row], between: list[Row]) -> list[Row]:
+    """Return the sections in order: vital signs, key results, those `between`, other results."""
+    panels = [{"kind": "lines", "lines": [measures[name] for name in panel]} for panel in _PANELS]
     placed = {*_KEY_RESULTS, *(name for panel in _PANELS for name in panel)}
     others = [row for name, row in measures.items() if name not in placed and row["values"]]
     return [
-        {"rows": [{"kind": "lines", "lines": [measures[x] for x in own]} for own in _PANELS]},
-        {"title": "Key results", "rows": [measures[x] for x in _KEY_RESULTS]},
+        {"rows": panels},
+        {"title": "Key results", "rows": [measures[name] for name in _KEY_RESULTS]},
         *between,
         {"title": "Other results", "rows": others, "detail": True},
     ]
 
 
-def _sofa(chart: Chart) -> Iterator[Row]:
-    """A part for which the cohort has no data is left out, not shown as 0."""
-    scores, concepts = sofa.by_icu_hour(chart), chart.events.concepts
+def _sofa_rows(chart: Chart) -> Iterator[Row]:
+    """Yield the rows of the SOFA score and its parts.
+
+    A part for which the cohort has no data is left out, not shown as 0.
+    """
+    scores = sofa.by_icu_hour(chart)
     yield {"kind": "score", "label": "Total", "most": 16, "points": scores.total.tolist()}
     for part, points in zip(sofa.PARTS, scores.parts.T.tolist(), strict=True):
-        if any(points) or any(needs <= concepts for needs in sofa.INPUTS[part]):
+        if any(points) or any(inputs <= chart.events.concepts for inputs in sofa.INPUTS[part]):
             label = "CNS" if part == "cns" else part.capitalize()
             yield {"kind": "score", "label": label, "most": 4, "points": points}

@@ -23,29 +23,35 @@ from wardproof.schemas.errors import InputError
 
 DEFAULT = Path(__file__).with_name("nodule_form.xml")
 MAX_BYTES = 100_000
-_MOST_QUESTIONS, _MOST_OPTIONS, _LONGEST_LABEL = 12, 12, 60
+_MOST_QUESTIONS = 12
+_MOST_OPTIONS = 12
+_LONGEST_LABEL = 60
 _NAME = "The form"
-_STANDARD = {COMPOSITION: COMPOSITIONS, LOBE: get_args(Lobe)}
+_STANDARD_OPTIONS = {COMPOSITION: COMPOSITIONS, LOBE: get_args(Lobe)}
 
 
 def read_form(data: bytes | None = None) -> MarkForm:
+    """Parse and check a form's XML. With no data, return the standard form."""
     if len(data or b"") > MAX_BYTES:
         raise InputError(f"{_NAME} is over {MAX_BYTES:,} bytes. Give a form's XML.")
     root = read_xml(DEFAULT.read_bytes() if data is None else data, _NAME)
     if etree.QName(root).localname != "form":
         raise _fault(root, "start it with <form>")
-    questions = _named(root, "question", ("name", "label", "required"), range(_MOST_QUESTIONS + 1))
-    return MarkForm(questions=tuple(_question(name, x) for name, x in questions))
+    questions = _named_children(
+        root, "question", ("name", "label", "required"), range(_MOST_QUESTIONS + 1)
+    )
+    return MarkForm(questions=tuple(_question(name, element) for name, element in questions))
 
 
 def _question(name: str, element: etree._Element) -> Question:
-    listed = _named(element, "option", ("value",), range(2, _MOST_OPTIONS + 1))
-    options = {value: _label(x, x.text or value) for value, x in listed}
+    listed = _named_children(element, "option", ("value",), range(2, _MOST_OPTIONS + 1))
+    options = {value: _label(option, option.text or value) for value, option in listed}
     if name in (SIZE, *SCAN_GROUPS):
         raise _fault(element, f"reports have a subgroup named {name} already. Choose another name")
     if name == CALCIFICATION and DIFFUSE not in options:
         raise _fault(element, f"add the option {DIFFUSE}, which sets calcified nodules aside")
-    if (standard := _STANDARD.get(name)) and not options.keys() <= set(standard):
+    standard = _STANDARD_OPTIONS.get(name)
+    if standard and not options.keys() <= set(standard):
         raise _fault(
             element,
             f"vendors are compared on {name}, so use only {', '.join(standard)} as its values, or "
@@ -53,13 +59,14 @@ def _question(name: str, element: etree._Element) -> Question:
         )
     if len(set(options.values())) < len(options):
         raise _fault(element, "two options read alike. Give each its own text")
-    if (required := element.get("required", "true").lower()) not in ("true", "false"):
+    required = element.get("required", "true").lower()
+    if required not in ("true", "false"):
         raise _fault(element, "write required as true or false")
     label = _label(element, element.get("label", name))
     return Question(name=name, label=label, required=required == "true", options=options)
 
 
-def _named(
+def _named_children(
     parent: etree._Element, tag: str, attributes: tuple[str, ...], count: range
 ) -> Iterator[tuple[str, etree._Element]]:
     """Yield each child under its name, which is the first of the attributes that it may have."""
@@ -80,7 +87,8 @@ def _named(
 
 
 def _label(element: etree._Element, text: str) -> str:
-    if not 0 < len(label := " ".join(text.split())) <= _LONGEST_LABEL:
+    label = " ".join(text.split())
+    if not 0 < len(label) <= _LONGEST_LABEL:
         raise _fault(element, f"give it a text of up to {_LONGEST_LABEL} characters")
     return label
 

@@ -15,25 +15,28 @@ from wardproof.schemas.ct.labels import NO_MAJORITY, NODULE, NOT_GIVEN
 UNMEASURED_MM = 3  # the most that a mark can be which was too small to measure
 
 
-def group(centres: Floats, lengths: Floats, readers: Sequence[str]) -> list[list[int]]:
-    """Return the places of each group's marks. No result depends on their order.
+def group_indices(centres: Floats, lengths: Floats, readers: Sequence[str]) -> list[list[int]]:
+    """Return the indices of each group's marks. No result depends on their order.
 
     Definition: two marks are linked if spheres with their long axes as diameters overlap. Links
     are made from the nearest to the farthest, but none that would give a reader two marks in one
     group, for whoever marked two nodules saw two.
     """
     order = np.lexsort((np.array(readers), lengths, *centres.T))
-    centres, lengths = centres[order], lengths[order]
-    apart = np.linalg.norm(centres[:, None] - centres, axis=2).round(9)
-    pairs = np.argwhere(np.triu(apart < (lengths[:, None] + lengths) / 2, 1))
-    groups = [{readers[mark]: n} for n, mark in enumerate(order)]
-    for a, b in pairs[np.argsort(apart[tuple(pairs.T)], kind="stable")]:
-        if groups[a].keys().isdisjoint(groups[b]):
-            joined = groups[a] | groups[b]
-            for n in joined.values():
-                groups[n] = joined
-    members = {tuple(sorted(x.values())) for x in groups}
-    return [order[list(x)].tolist() for x in sorted(members)]
+    centres = centres[order]
+    lengths = lengths[order]
+    distances = np.linalg.norm(centres[:, None] - centres, axis=2).round(9)
+    links = np.argwhere(np.triu(distances < (lengths[:, None] + lengths) / 2, 1))
+    nearest_first = np.argsort(distances[tuple(links.T)], kind="stable")
+    # For each mark, its group, which maps each reader to the position of their mark in `order`.
+    groups = [{readers[mark]: position} for position, mark in enumerate(order)]
+    for first, second in links[nearest_first]:
+        if groups[first].keys().isdisjoint(groups[second]):
+            joined = groups[first] | groups[second]
+            for position in joined.values():
+                groups[position] = joined
+    distinct = {tuple(sorted(group.values())) for group in groups}
+    return [order[list(members)].tolist() for members in sorted(distinct)]
 
 
 @dataclass(frozen=True)
@@ -44,30 +47,35 @@ class Finding:
 
     @property
     def measured(self) -> dict[str, Mark]:
-        return {reader: x for reader, x in self.marks.items() if x.whole}
+        """The marks that have a size, by reader."""
+        return {reader: mark for reader, mark in self.marks.items() if mark.whole}
 
     @property
     def centre(self) -> list[float]:
-        centres = (x.centre for x in (self.measured or self.marks).values())
+        """The mean of its marks' centres."""
+        centres = (mark.centre for mark in (self.measured or self.marks).values())
         return [fmean(axis) for axis in zip(*centres, strict=True)]
 
     @property
     def size(self) -> float:
-        """To a tenth of a millimetre, as readers see their own."""
-        return round(fmean([x.size for x in self.measured.values()] or [UNMEASURED_MM]), 1)
+        """The mean of its readers' sizes, to a tenth of a millimetre, as they see their own."""
+        sizes = [mark.size for mark in self.measured.values()]
+        return round(fmean(sizes or [UNMEASURED_MM]), 1)
 
     @property
     def solid_size(self) -> float:
-        """Of its solid part, by those who measured one, or else NaN."""
-        sizes = [x.solid.mean for x in self.marks.values() if x.solid]
+        """The mean size of its solid part, by those who measured one, or else NaN."""
+        sizes = [mark.solid.mean for mark in self.marks.values() if mark.solid]
         return round(fmean(sizes), 1) if sizes else np.nan
 
     @property
     def calcified(self) -> bool:
-        calls = [x.attributes.get(CALCIFICATION) == DIFFUSE for x in self.measured.values()]
-        return 2 * sum(calls) >= len(calls) > 0
+        """Whether at least half of those who measured it called it diffusely calcified."""
+        calls = [mark.attributes.get(CALCIFICATION) == DIFFUSE for mark in self.measured.values()]
+        return bool(calls) and 2 * sum(calls) >= len(calls)
 
     def kind(self, votes: int, sizes: tuple[float, float]) -> str:
+        """Return NODULE, or why it is set aside, given the `votes` and `sizes` of a nodule."""
         if self.calcified:
             return "calcified"
         if not self.measured:
@@ -80,15 +88,24 @@ class Finding:
 
     def answer(self, question: str) -> str:
         """Return the answer that more of its readers gave than any other."""
-        given = Counter(x.attributes.get(question) for x in self.measured.values())
-        first, *others = [x for x in given.most_common() if x[0]] or [(NOT_GIVEN, 0)]
-        return NO_MAJORITY if others and others[0][1] == first[1] else str(first[0])
+        answers = (mark.attributes.get(question) for mark in self.measured.values())
+        ranked = Counter(answer for answer in answers if answer).most_common(2)
+        if not ranked:
+            return NOT_GIVEN
+        if len(ranked) == 2 and ranked[0][1] == ranked[1][1]:
+            return NO_MAJORITY
+        return ranked[0][0]
 
 
 def group_marks(by_reader: Mapping[str, Sequence[Mark]]) -> list[Finding]:
-    """Group the marks on one scan."""
-    marks = [(reader, mark) for reader, own in by_reader.items() for mark in own]
-    centres = np.array([x.centre for _, x in marks]).reshape(-1, 3)
-    lengths = np.array([dist(*x.whole.long) if x.whole else UNMEASURED_MM for _, x in marks])
-    groups = group(centres, lengths, [reader for reader, _ in marks]) if marks else []
-    return [Finding(dict(marks[n] for n in members)) for members in groups]
+    """Group the marks on one scan into findings."""
+    readers = [reader for reader, reader_marks in by_reader.items() for _ in reader_marks]
+    marks = [mark for reader_marks in by_reader.values() for mark in reader_marks]
+    if not marks:
+        return []
+    centres = np.array([mark.centre for mark in marks])
+    lengths = np.array([dist(*mark.whole.long) if mark.whole else UNMEASURED_MM for mark in marks])
+    return [
+        Finding({readers[index]: marks[index] for index in members})
+        for members in group_indices(centres, lengths, readers)
+    ]

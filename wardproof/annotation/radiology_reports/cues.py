@@ -2,6 +2,7 @@
 
 
 def _any(*patterns: str) -> str:
+    """Return a regular expression that matches any of these."""
     return f"(?:{'|'.join(patterns)})"
 
 
@@ -36,7 +37,7 @@ DENIALS = _any(
     r"rather than",
 )
 # These hold a denial's words, and deny no finding.
-FEINTS = _any(
+PSEUDO_NEGATIONS = _any(
     rf"(?:no|not|without)(?: \w+){{0,3}} {_CHANGE}(?= (?:in|of|to|from|since|is|was)\b| ?[,:]| ?$)",
     rf"(?:no|without)(?: significant| interval| appreciable| substantial)* {_CHANGE}(?! or|,)",
     r"(?:is|are|was|were) (?:not|no longer) \w+(?=,| and)(?!.*\bor\b)",
@@ -51,7 +52,7 @@ FEINTS = _any(
     r"without difficulty",
 )
 # A new statement starts here.
-TURNS = _any(
+TERMINATORS = _any(
     *("but", "however", "although", "though", "yet", "whereas", "while", "except", "besides"),
     *("(?:apart|aside) from", "other than", "despite", "which", "who", "because", "since"),
     *("due to", "secondary to", "(?:cause|source|etiology|explanation|reason) (?:of|for)"),
@@ -62,27 +63,27 @@ TURNS = _any(
     rf"{_CHANGE} (?:in|of)",
 )
 # After a comma or "and", one of these starts a finding of its own, unless an "or" makes a list.
-DESCRIBED = _any(
+DESCRIPTORS = _any(
     *(r"\d[\d.]*(?: ?[xcm]+)?", "an?", "the", "with", "stable", "unchanged", "persistent"),
     *("again", "mild", "moderate", "severe", "small", "large", "tiny", "trace", "minimal", "new"),
     *("multiple", "several", "few", "scattered", "only", "just", "likely", "probabl[ey]"),
     *("left", "right", "bilateral"),
 )
 # What went before is denied.
-GONE = _any(
+DENIALS_AFTER = _any(
     rf"(?:not|no longer)(?: (?:been|be|clearly|definitely|currently|again))? {_SEEN}"
     r"(?! (?:on|in|at) (?:the )?(?:prior|previous|earlier|\w+ of \d|\d{4})"
     r"| previously| before| to )",
     r"(?:resolved|cleared|disappeared)(?! (?:partial|incomplete|part|almost|somewhat))",
     r"(?:absent|ruled out|excluded|negative(?! for| on))",
 )
-LINKS = rf"(?:(?:is|are|was|were|has|have|had|can|could|{_WHOLLY}) )*"
+LINKING_WORDS = rf"(?:(?:is|are|was|were|has|have|had|can|could|{_WHOLLY}) )*"
 VERBS = _any(
     *("is", "are", "was", "were", "has", "have", "had", "be", "persists?", "remains?"),
     *("measures?", "appears?", "shows?", "cannot", "can", "may", "could"),
 )
 # A form's answer, as in "Effusion: none".
-NONE = _any(
+NEGATIVE_ANSWERS = _any(
     "(?:there (?:is|are) )?none",
     "nil",
     "no(?: evidence)?",

@@ -11,51 +11,66 @@ from wardproof.schemas.ct.selection import (
     SelectionFlow,
 )
 
-Labelling = Mapping[str, Mapping[int, LabelStatus]]  # by label, then by a report's place
+Labelling = Mapping[str, Mapping[int, LabelStatus]]  # by label, then by a report's index
 
 
 def draw(
-    reports: Sequence[RadiologyReport], labels: Labelling, asked: Criteria
+    reports: Sequence[RadiologyReport], labels: Labelling, criteria: Criteria
 ) -> tuple[list[int], SelectionFlow]:
-    """Return the places of the drawn reports. If too few are eligible, all of them are drawn.
+    """Return the indices of the drawn reports. If too few are eligible, all of them are drawn.
 
     Each study's lot is a hash of the seed and its accession number, so row order does not matter.
     With one study a patient, patients draw lots first, so that many studies raise no one's chance.
     """
 
-    def having(names: Sequence[str], *standings: LabelStatus) -> set[int]:
-        return {n for name in names for n, x in labels[name].items() if x in standings}
+    def having(names: Sequence[str], *statuses: LabelStatus) -> set[int]:
+        return {
+            index for name in names for index, status in labels[name].items() if status in statuses
+        }
 
-    def count(places: Collection[int], unsure: set[int]) -> Count:
-        return Count(studies=len(places), unreviewed=len(unsure.intersection(places)))
-
-    def unreviewed(names: Sequence[str]) -> set[int]:
+    def only_unreviewed(names: Sequence[str]) -> set[int]:
         return having(names, "unreviewed") - having(names, "confirmed")
 
-    left, excluded, unsure = set(range(len(reports))), {}, unreviewed(asked.exclude)
-    for name in asked.exclude:
-        out = left & having([name], "unreviewed", "confirmed")
-        excluded[name], left = count(out, unsure), left - out
-    unsure = unreviewed(asked.include)
-    wanted = having(asked.include, "confirmed") | (set() if asked.confirmed_only else unsure)
-    eligible = left & wanted if asked.include else left
-    order = sorted(eligible, key=lambda n: _lot(asked.seed, "study", reports[n].accession.upper()))
-    patients = {_patient(reports[n]): n for n in reversed(order)}
-    if asked.one_per_patient:
-        order = [patients[x] for x in sorted(patients, key=lambda x: _lot(asked.seed, *x))]
-    drawn = order[: asked.size]
+    remaining = set(range(len(reports)))
+    excluded = {}
+    softly_excluded = only_unreviewed(criteria.exclude)
+    for name in criteria.exclude:
+        removed = remaining & having([name], "unreviewed", "confirmed")
+        excluded[name] = _count(removed, softly_excluded)
+        remaining -= removed
+
+    softly_included = only_unreviewed(criteria.include)
+    included = having(criteria.include, "confirmed")
+    if not criteria.confirmed_only:
+        included |= softly_included
+    eligible = remaining & included if criteria.include else remaining
+
+    seed = criteria.seed
+    order = sorted(
+        eligible, key=lambda index: _lot(seed, "study", reports[index].accession.upper())
+    )
+    first_study = {_patient(reports[index]): index for index in reversed(order)}
+    if criteria.one_per_patient:
+        patients = sorted(first_study, key=lambda patient: _lot(seed, *patient))
+        order = [first_study[patient] for patient in patients]
+    drawn = order[: criteria.size]
     return drawn, SelectionFlow(
         reports=len(reports),
         excluded=excluded,
-        not_included=count(left - eligible, unsure),
-        eligible=count(eligible, unsure),
-        patients=len(patients),
-        without_patient=sum(not reports[n].patient for n in eligible),
-        drawn=count(drawn, unsure),
+        not_included=_count(remaining - eligible, softly_included),
+        eligible=_count(eligible, softly_included),
+        patients=len(first_study),
+        without_patient=sum(not reports[index].patient for index in eligible),
+        drawn=_count(drawn, softly_included),
     )
 
 
+def _count(studies: Collection[int], unreviewed: set[int]) -> Count:
+    return Count(studies=len(studies), unreviewed=len(unreviewed.intersection(studies)))
+
+
 def _patient(report: RadiologyReport) -> tuple[str, str]:
+    """Return a key for a report's patient. A study with no patient id is a patient alone."""
     return ("patient", report.patient) if report.patient else ("alone", report.accession.upper())
 
 

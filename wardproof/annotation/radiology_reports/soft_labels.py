@@ -12,7 +12,7 @@ _PHRASES_KEPT = 256
 
 
 class Corpus:
-    """A report is known by its place. What a phrase matches is remembered."""
+    """Reports that can be searched, each known by its index. A phrase's matches are cached."""
 
     def __init__(self, reports: Sequence[RadiologyReport]) -> None:
         self.reports = reports
@@ -20,37 +20,52 @@ class Corpus:
 
     def senses(self, phrases: Iterable[Phrase]) -> dict[int, Sense]:
         """Return the strongest sense in which each report mentions any of these."""
-        found = [self._matches(x) for x in phrases]
-        return {n: sense for sense in STRONGEST_FIRST[::-1] for x in found for n in x[sense]}
+        matches = [self._matches(phrase) for phrase in phrases]
+        senses: dict[int, Sense] = {}
+        for sense in reversed(STRONGEST_FIRST):
+            for by_sense in matches:
+                senses.update(dict.fromkeys(by_sense[sense], sense))
+        return senses
 
     def standings(
         self, phrases: Iterable[Phrase], verdicts: Mapping[int, Verdict]
     ) -> dict[int, LabelStatus]:
-        """A person's verdict stands, whatever phrases are tied or untied later."""
+        """Return the status of a label on each report that affirms a phrase or has a verdict.
+
+        A person's verdict stands, whatever phrases are added to the label or removed later.
+        """
         soft: dict[int, LabelStatus] = {
-            n: "unreviewed" for x in phrases for n in self._matches(x)["affirmed"]
+            index: "unreviewed" for phrase in phrases for index in self._matches(phrase)["affirmed"]
         }
         return {**soft, **verdicts}
 
-    def hits(self, place: int, phrases: Iterable[Phrase]) -> list[Hit]:
-        """Return them in order. Of two that overlap, the stronger and then the longer is kept."""
-        prose, kept, taken = self._prose[place], [], set[int]()
-        found = (hit for x in phrases for hit in x.hits(prose))
-        for hit in sorted(found, key=lambda x: (STRONGEST_FIRST.index(x.sense), x.start - x.end)):
-            if taken.isdisjoint(span := range(hit.start, hit.end)):
+    def hits(self, index: int, phrases: Iterable[Phrase]) -> list[Hit]:
+        """Return the mentions of these phrases in one report, in order.
+
+        Of two that overlap, the stronger and then the longer is kept.
+        """
+        prose = self._prose[index]
+        hits = [hit for phrase in phrases for hit in phrase.hits(prose)]
+        hits.sort(key=lambda hit: (STRONGEST_FIRST.index(hit.sense), hit.start - hit.end))
+        kept = []
+        taken: set[int] = set()
+        for hit in hits:
+            span = range(hit.start, hit.end)
+            if taken.isdisjoint(span):
                 kept.append(hit)
                 taken.update(span)
         return sorted(kept)
 
     @cached_property
     def _prose(self) -> list[Prose]:
-        return [Prose.of(x.text) for x in self.reports]
+        return [Prose.of(report.text) for report in self.reports]
 
     def _search(self, phrase: Phrase) -> dict[Sense, list[int]]:
-        found: dict[Sense, list[int]] = {x: [] for x in STRONGEST_FIRST}
-        for place, prose in enumerate(self._prose):
-            for sense in (x.sense for x in phrase.hits(prose)):
-                found[sense].append(place)
-                if sense == "affirmed":
+        """Return the reports that mention a phrase, by sense. Each is read until it affirms it."""
+        by_sense: dict[Sense, list[int]] = {sense: [] for sense in STRONGEST_FIRST}
+        for index, prose in enumerate(self._prose):
+            for hit in phrase.hits(prose):
+                by_sense[hit.sense].append(index)
+                if hit.sense == "affirmed":
                     break
-        return found
+        return by_sense

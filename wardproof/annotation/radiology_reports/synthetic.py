@@ -39,9 +39,13 @@ _FINDINGS = (
 
 
 def synthetic_reports(count: int, *, seed: int) -> list[RadiologyReport]:
-    """Accession numbers run from synthetic-0001. Some patients have several studies."""
-    rng, reports = random.Random(seed), []
-    for n in range(1, count + 1):
+    """Invent reports, with accession numbers from synthetic-0001.
+
+    Some patients have several studies.
+    """
+    rng = random.Random(seed)
+    reports = []
+    for number in range(1, count + 1):
         lines = [
             rng.choice(stated if rng.random() < share else denied).format(
                 size=rng.randint(4, 22), kind=rng.choice(_KINDS), lobe=rng.choice(_LOBES)
@@ -54,7 +58,6 @@ def synthetic_reports(count: int, *, seed: int) -> list[RadiologyReport]:
             "TECHNIQUE: CT of the chest without contrast.\n\n"
             "FINDINGS:\n" + "\n".join(filter(None, lines))
         )
-        reports.append(
-            RadiologyReport(f"synthetic-{n:04d}", text, f"synthetic-p{rng.randrange(2 * count)}")
-        )
+        patient = f"synthetic-p{rng.randrange(2 * count)}"
+        reports.append(RadiologyReport(f"synthetic-{number:04d}", text, patient))
     return reports

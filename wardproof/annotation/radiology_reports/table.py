@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass, field
+from operator import itemgetter
 from pathlib import Path
 
 from wardproof.files.tables.delimited import MISSING, from_text, number
@@ -37,7 +38,9 @@ class _Study:
     length: int = 0
 
     def add(self, row: dict[str, str]) -> None:
-        patient, uid = _id(row, "patient_id"), _id(row, "study_uid")
+        """Add a row. Raise ValueError if it is faulty, or names another patient."""
+        patient = _identifier(row, "patient_id")
+        uid = _identifier(row, "study_uid")
         if patient and self.patient not in ("", patient):
             raise ValueError(
                 "column patient_id: an earlier row gives this accession number to another "
@@ -45,22 +48,29 @@ class _Study:
             )
         if uid and not _UID.fullmatch(uid):
             raise ValueError("column study_uid: not a DICOM UID. Correct it, or leave it empty")
-        self.length += sum(len(row.get(x, "")) for x in _TITLES)
+        self.length += sum(len(row.get(column, "")) for column in _TITLES)
         if self.length > LONGEST_REPORT:
             raise ValueError(
                 f"column text: this report has over {LONGEST_REPORT:,} characters. Shorten it"
             )
         self.patient = self.patient or patient
-        self.uids |= {uid} - {""}
-        self.rows.append((_place(row.get("line", "0")), row))
+        if uid:
+            self.uids.add(uid)
+        self.rows.append((_line_number(row.get("line", "0")), row))
 
     def report(self) -> RadiologyReport:
-        rows, sections = [row for _, row in sorted(self.rows, key=lambda x: x[0])], []
+        """Join the rows into one report. A text that every row repeats is given once."""
+        rows = [row for _, row in sorted(self.rows, key=itemgetter(0))]
+        sections = []
         for column, title in _TITLES.items():
-            parts = [row[column] for row in rows if row.get(column)]
-            if not set(parts) <= _ABSENT:
-                sections.append(title + "\n".join(parts[:1] if len(set(parts)) == 1 else parts))
-        text = unicodedata.normalize("NFC", "\n".join("\n".join(sections).strip().splitlines()))
+            cells = [row[column] for row in rows if row.get(column)]
+            if set(cells) <= _ABSENT:
+                continue
+            if len(set(cells)) == 1:
+                cells = cells[:1]
+            sections.append(title + "\n".join(cells))
+        lines = "\n".join(sections).strip().splitlines()
+        text = unicodedata.normalize("NFC", "\n".join(lines))
         return RadiologyReport(self.accession, text, self.patient, tuple(sorted(self.uids)))
 
 
@@ -69,8 +79,10 @@ def read_reports(path: Path) -> tuple[list[RadiologyReport], int]:
 
     Rows of one accession number are joined, in the order of the column line or else of the file.
     """
-    aliases = {x: name for name, others in _HEADINGS.items() for x in others}
-    sheet = read_table(path, [*_HEADINGS][:2], [*_HEADINGS][2:], aliases=aliases, prose=True)
+    aliases = {alias: name for name, others in _HEADINGS.items() for alias in others}
+    required = ["accession", "text"]
+    optional = [name for name in _HEADINGS if name not in required]
+    sheet = read_table(path, required, optional, aliases=aliases, prose=True)
     studies: dict[str, _Study] = {}
     for line, *cells in zip(sheet.lines, *sheet.columns.values(), strict=True):
         row = dict(zip(sheet.columns, cells, strict=True))
@@ -81,12 +93,14 @@ def read_reports(path: Path) -> tuple[list[RadiologyReport], int]:
             raise InputError(f"{path}, line {line}, {error}. Nothing was stored.") from None
         if len(studies) > MOST_REPORTS:
             raise InputError(f"{path} has over {MOST_REPORTS:,} reports. Export a shorter period.")
-    if not (reports := [x for x in map(_Study.report, studies.values()) if x.text]):
+    reports = [report for report in map(_Study.report, studies.values()) if report.text]
+    if not reports:
         raise InputError(f"{path} has no report. Give each one's words in the column text.")
     return reports, len(studies) - len(reports)
 
 
-def _id(row: dict[str, str], column: str) -> str:
+def _identifier(row: dict[str, str], column: str) -> str:
+    """Return the id in a column, or "". Refuse one that a spreadsheet has rounded."""
     cell = from_text(unicodedata.normalize("NFKC", row.get(column, "")))
     if _ROUNDED.fullmatch(cell):
         raise ValueError(
@@ -96,7 +110,8 @@ def _id(row: dict[str, str], column: str) -> str:
 
 
 def _accession(row: dict[str, str]) -> str:
-    if not _ACCESSION.fullmatch(accession := _id(row, "accession")):
+    accession = _identifier(row, "accession")
+    if not _ACCESSION.fullmatch(accession):
         raise ValueError(
             "column accession: give one accession number, with a digit and no space. If a report "
             "runs on in this row, repeat its number here, or put its whole text in quotes"
@@ -104,7 +119,7 @@ def _accession(row: dict[str, str]) -> str:
     return accession
 
 
-def _place(cell: str) -> float:
+def _line_number(cell: str) -> float:
     try:
         return int(number(cell))
     except (ValueError, OverflowError):

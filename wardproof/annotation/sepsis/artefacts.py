@@ -40,7 +40,8 @@ _SPIKES = {
     "Bilirubin_total": _SLOW_TO_CHANGE,
     "eGFR": _SLOW_TO_CHANGE,
 }
-_VENOUS_PAO2, _WELL_SATURATED = 40, 92  # a PaO2 of 40 saturates blood to about 75%
+_VENOUS_PAO2 = 40  # which saturates blood to about 75%
+_WELL_SATURATED = 92
 _OXIMETER_WITHIN = HOUR
 
 
@@ -53,26 +54,28 @@ def lone_values(concept: str, rows: Rows) -> Bools:
     if concept not in _SPIKES or len(rows) < 2:
         return np.zeros(len(rows), bool)
     # An entry that was filed twice is no witness for itself.
-    new = np.append(True, (np.diff(rows["occurred"]) != 0) | (np.diff(rows["value"]) != 0))
-    times, values = rows["occurred"][new], rows["value"][new]
+    distinct = np.append(True, (np.diff(rows["occurred"]) != 0) | (np.diff(rows["value"]) != 0))
+    times = rows["occurred"][distinct]
+    values = rows["value"][distinct]
     after = np.append(values[1:], np.nan)
     before = np.append(after[0] if concept == "MAP" else np.nan, values[:-1])
-    lower, higher = np.minimum(before, after), np.maximum(before, after)
+    lower = np.minimum(before, after)
+    higher = np.maximum(before, after)
     lasted = np.diff(times, append=inf)
     lone = np.zeros(len(times), bool)
     for spike in _SPIKES[concept]:
         dip = (values * spike.times <= lower) & (values < spike.under) & (lower >= spike.beside)
         peak = values >= higher * spike.times
-        lone |= (dip & spike.dips | peak & spike.peaks) & (lasted <= spike.hours * HOUR)
-    found: Bools = lone[np.cumsum(new) - 1] & ~flagged(rows, Flag.CENSORED)
-    return found
+        lone |= ((dip & spike.dips) | (peak & spike.peaks)) & (lasted <= spike.hours * HOUR)
+    contradicted: Bools = lone[np.cumsum(distinct) - 1] & ~flagged(rows, Flag.CENSORED)
+    return contradicted
 
 
 def venous_gases(gases: Rows, saturations: Rows) -> Bools:
     """Say which PaO2 is far too low for every reading of the oximeter within an hour of it."""
-    found = np.zeros(len(gases), bool)
-    for n in np.flatnonzero(gases["value"] < _VENOUS_PAO2):
-        apart: Floats = np.abs(saturations["occurred"] - gases["occurred"][n])
-        near = saturations["value"][apart <= _OXIMETER_WITHIN]
-        found[n] = len(near) and near.min() >= _WELL_SATURATED
-    return found
+    venous = np.zeros(len(gases), bool)
+    for gas in np.flatnonzero(gases["value"] < _VENOUS_PAO2):
+        apart: Floats = np.abs(saturations["occurred"] - gases["occurred"][gas])
+        nearby = saturations["value"][apart <= _OXIMETER_WITHIN]
+        venous[gas] = len(nearby) > 0 and nearby.min() >= _WELL_SATURATED
+    return venous

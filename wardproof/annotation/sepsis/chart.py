@@ -34,6 +34,7 @@ class Evidence:
 
 
 def charts(events: Events) -> Iterator["Chart"]:
+    """Yield each stay's chart, in the cohort's order."""
     for rows, admission in zip(events.by_stay(), events.admissions, strict=True):
         yield Chart(events, rows, admission)
 
@@ -49,40 +50,49 @@ class Chart:
     def __init__(
         self, events: Events, rows: Rows, admission: Rows, *, verbatim: bool = False
     ) -> None:
-        self.events, self.admission, self._all_rows = events, admission, rows
+        self.events = events
+        self.admission = admission
+        self._all_rows = rows
         for_readers = flagged(rows, Flag.READERS_ONLY)
         self.rows: Rows = rows[~for_readers] if for_readers.any() else rows
-        self.length, self.clock = float(admission["length"]), float(admission["clock"])
+        self.length = float(admission["length"])
+        self.clock = float(admission["clock"])
         died = self.outcome == "died" and admission["ended"] >= 0
         self.death = float(admission["ended"]) if died else np.inf
         self.lived = min(self.length, self.death)  # in the ICU
         self._starts = np.searchsorted(self.rows["concept"], np.arange(len(events.words) + 1))
-        self._verbatim, self._read = verbatim, dict[str, Rows]()
+        self._verbatim = verbatim
+        self._by_concept: dict[str, Rows] = {}
 
     @cached_property
     def verbatim(self) -> "Chart":
+        """The same stay with its events as they were charted, as mimic-code reads it."""
         return Chart(self.events, self._all_rows, self.admission, verbatim=True)
 
     def charted(self, concept: str) -> Rows:
         """Return all that a reader may be shown of a concept: every event but a corrected one."""
         rows = self._all_rows
-        own = rows["concept"] == self.events.numbers.get(concept, -1)
-        shown: Rows = rows[own & ~flagged(rows, Flag.REPLACED)]
+        of_concept = rows["concept"] == self.events.numbers.get(concept, -1)
+        shown: Rows = rows[of_concept & ~flagged(rows, Flag.REPLACED)]
         return shown
 
     def of(self, concept: str, without: int = 0) -> Rows:
         """Return a concept's events in order of time, less those with any of these flags."""
-        if concept not in self._read:
+        if concept not in self._by_concept:
             number = self.events.numbers[concept]
             rows = self.rows[self._starts[number] : self._starts[number + 1]]
-            as_it_is = self._verbatim or not len(rows)
-            self._read[concept] = rows if as_it_is else self._as_read(concept, rows)
-        rows = self._read[concept]
+            unchanged = self._verbatim or not len(rows)
+            self._by_concept[concept] = (
+                rows if unchanged else self._as_a_clinician_reads(concept, rows)
+            )
+        rows = self._by_concept[concept]
         return rows[~flagged(rows, without)] if without and len(rows) else rows
 
-    def _as_read(self, concept: str, charted: Rows) -> Rows:
+    def _as_a_clinician_reads(self, concept: str, charted: Rows) -> Rows:
+        """Return a copy of a concept's events with the changes that the class describes."""
         rows: Rows = charted[~flagged(charted, Flag.REPLACED) & (charted["occurred"] <= self.death)]
-        if (outlasting := rows["ended"] > self.death).any():
+        outlasting = rows["ended"] > self.death
+        if outlasting.any():
             rows["ended"][outlasting] = self.death
             last_day = np.fmin(rows["last_day"][outlasting], self.admission["last_day"])
             rows["last_day"][outlasting] = last_day
@@ -98,9 +108,11 @@ class Chart:
         return rows
 
     def among(self, rows: Rows, field: str, *words: str) -> Bools:
+        """Return which rows have one of these words as their `detail` or `route`."""
         return self.events.among(rows, field, *words)
 
     def word(self, number: SupportsIndex) -> str:
+        """Return the word that a row's `concept`, `detail` or `route` stands for."""
         return self.events.words[number]
 
     def clock_hour(self, times: Floats) -> Floats:
@@ -110,11 +122,13 @@ class Chart:
 
     @property
     def outcome(self) -> str:
+        """How the hospital admission ended, such as "died"."""
         return self.word(self.admission["outcome"])
 
     @property
     def first_and_last_heart_rate(self) -> tuple[float, float] | None:
+        """The times of the stay's first and last heart rate, or None if it has none."""
         rows = self.of("HR", Flag.OTHER_STAY)
-        own = flagged(rows, Flag.OWN_STAY)
-        times = rows["occurred"][own | (rows["occurred"] >= 0) & (rows["occurred"] <= self.length)]
+        during_stay = (rows["occurred"] >= 0) & (rows["occurred"] <= self.length)
+        times = rows["occurred"][flagged(rows, Flag.OWN_STAY) | during_stay]
         return (float(times[0]), float(times[-1])) if len(times) else None

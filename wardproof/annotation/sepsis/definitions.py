@@ -17,8 +17,9 @@ _NOT_IN_MIMIC_CODE = (
     *("tedizolid", "colistin", "polymyxin", "fidaxomicin", "fosfomycin", "quinupristin"),
 )
 _MIMIC_DRUGS = (
-    *(x for x in ANTIBACTERIALS if x not in _NOT_IN_MIMIC_CODE),
-    *("amphotericin", "anidulafungin"),
+    *(drug for drug in ANTIBACTERIALS if drug not in _NOT_IN_MIMIC_CODE),
+    "amphotericin",
+    "anidulafungin",
 )
 
 
@@ -90,7 +91,7 @@ DEFINITIONS = {
         Sepsis3(
             InfectionRule(
                 drugs=_MIMIC_DRUGS,
-                routes=tuple(x for x in ROUTES if x != SURFACE),
+                routes=tuple(route for route in ROUTES if route != SURFACE),
                 cultures=CULTURES,
                 rests_on="orders",
                 course=None,

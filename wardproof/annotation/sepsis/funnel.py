@@ -26,34 +26,40 @@ class FunnelProgress(NamedTuple):
     organ_results: bool
 
 
-def progress_of(chart: Chart, definition: Definition, *, has_sepsis: bool) -> FunnelProgress:
+def stay_progress(chart: Chart, definition: Definition, *, has_sepsis: bool) -> FunnelProgress:
+    """Return how far one stay gets through a definition's steps."""
     rule = definition.rule
-    spans = rule.infection.drugs_in(chart)[["day", "last_day"]].tolist()
+    treated_days: set[int] = set()
+    for first, last in set(rule.infection.drugs_in(chart)[["day", "last_day"]].tolist()):
+        treated_days.update(range(first, max(first, last) + 1))
+    organ_results = (chart.verbatim.of(concept, Flag.IMPLAUSIBLE) for concept in _ORGAN_RESULTS)
     return FunnelProgress(
-        len(STEPS) if has_sepsis else rule.steps_reached(chart),
-        bool(chart.among(chart.of(CULTURE), "detail", "blood").any()),
-        len({day for first, last in set(spans) for day in range(first, max(first, last) + 1)}),
-        any(len(chart.verbatim.of(x, Flag.IMPLAUSIBLE)) for x in _ORGAN_RESULTS),
+        steps=len(STEPS) if has_sepsis else rule.steps_reached(chart),
+        blood_culture=bool(chart.among(chart.of(CULTURE), "detail", "blood").any()),
+        treated_days=len(treated_days),
+        organ_results=any(len(rows) for rows in organ_results),
     )
 
 
 def why_not_septic(
     stays: Sequence[FunnelProgress], labels: Labels, definition: Definition
 ) -> Texts:
-    """Say where each stay that counts as not septic fell out. Any other has nothing."""
+    """Say where each stay that counts as not septic fell out. Any other stay has ""."""
     missed = [*(step.missed for step in definition.steps), _TOO_LATE]
     reasons = [
-        f"treated, but {missed[0]}" if x.treated_days and not x.steps else missed[x.steps]
-        for x in stays
+        f"treated, but {missed[0]}" if stay.treated_days and not stay.steps else missed[stay.steps]
+        for stay in stays
     ]
     return np.where(labels.septic | (labels.excluded != ""), "", reasons)
 
 
-def funnel_of(stays: Sequence[FunnelProgress], labels: Labels, definition: Definition) -> Funnel:
+def count_funnel(stays: Sequence[FunnelProgress], labels: Labels, definition: Definition) -> Funnel:
+    """Count the stays that reach each step."""
+    reached = {name: sum(stay.steps > index for stay in stays) for index, name in enumerate(STEPS)}
     return Funnel(
         stays=len(stays),
-        **{name: sum(x.steps > n for x in stays) for n, name in enumerate(STEPS)},
+        **reached,
         septic=int((labels.septic & (labels.excluded == "")).sum()),
-        treated_without_culture=sum(x.treated_days > 0 and not x.steps for x in stays),
+        treated_without_culture=sum(stay.treated_days > 0 and not stay.steps for stay in stays),
         meanings={name: step.asks for name, step in zip(STEPS, definition.steps, strict=True)},
     )

@@ -7,13 +7,15 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 
 from wardproof.annotation.sepsis.chart import Chart
-from wardproof.schemas.ehr import concepts as c
+from wardproof.schemas.ehr import concepts
 from wardproof.schemas.ehr.events import DAY, HOUR, Events, Flag, Rows, flagged
 
-_COVERED = 0.9
+_NEARLY_ALL = 0.9
 
 
 class Suspicion(NamedTuple):
+    """A drug and a culture that pair up. `time` is that of the earlier."""
+
     time: float
     drug_time: float
     culture_time: float
@@ -33,7 +35,10 @@ class Course:
 
 @dataclass(frozen=True)
 class InfectionRule:
-    """With no `course`, each record of a drug in the ICU counts. With one, each start of a drug."""
+    """Which drugs and cultures make a suspicion of infection, and how close they must be.
+
+    With no `course`, each record of a drug in the ICU counts. With one, each start of a drug does.
+    """
 
     drugs: tuple[str, ...]
     routes: tuple[str, ...]
@@ -46,27 +51,32 @@ class InfectionRule:
     drug_first_hours: int = 24
 
     def fitted(self, events: Events) -> Self:
-        """Count both kinds of record, unless nearly every treated stay has the preferred one."""
-        rows = replace(self, rests_on="both").drugs_among(events, events.of(c.ANTIMICROBIAL))
-        treated, covered = (
-            len(np.unique(x["stay"])) for x in (rows, self.drugs_among(events, rows))
-        )
-        return self if covered >= _COVERED * treated else replace(self, rests_on="both")
+        """Return the rule to use on a cohort, given its records of orders and of doses.
+
+        Both kinds count, unless nearly every treated stay has the kind that the rule prefers.
+        """
+        on_both = replace(self, rests_on="both")
+        drugs = on_both.drugs_among(events, events.of(concepts.ANTIMICROBIAL))
+        treated = len(np.unique(drugs["stay"]))
+        with_preferred = len(np.unique(self.drugs_among(events, drugs)["stay"]))
+        return self if with_preferred >= _NEARLY_ALL * treated else on_both
 
     def drugs_among(self, events: Events, rows: Rows) -> Rows:
-        wanted = events.among(rows, "detail", *self.drugs) & events.among(
-            rows, "route", *self.routes
-        )
+        """Return the rows whose drug, route and kind of record the rule counts."""
+        wanted = events.among(rows, "detail", *self.drugs)
+        wanted &= events.among(rows, "route", *self.routes)
         if self.rests_on != "both":
             wanted &= flagged(rows, Flag.ORDER) == (self.rests_on == "orders")
         kept: Rows = rows[wanted]
         return kept
 
     def drugs_in(self, chart: Chart) -> Rows:
-        return self.drugs_among(chart.events, chart.of(c.ANTIMICROBIAL))
+        """Return a stay's antimicrobials that the rule counts."""
+        return self.drugs_among(chart.events, chart.of(concepts.ANTIMICROBIAL))
 
     def cultures_in(self, chart: Chart) -> Rows:
-        rows = chart.of(c.CULTURE)
+        """Return a stay's cultures that the rule counts."""
+        rows = chart.of(concepts.CULTURE)
         kept: Rows = rows[chart.among(rows, "detail", *self.cultures)]
         return kept
 
@@ -75,70 +85,94 @@ class InfectionRule:
         if not len(self.cultures_in(chart)):
             return 0
         any_length = replace(self, course=self.course and replace(self.course, hours=0))
-        if not len(any_length._started(chart)):
+        if not len(any_length._candidate_drugs(chart)):
             return 1
         if not any_length.suspicions(chart):
             return 2
         return 4 if self.suspicions(chart) else 3
 
-    def _started(self, chart: Chart) -> Rows:
+    def _candidate_drugs(self, chart: Chart) -> Rows:
         """Return the records of drugs that a suspicion may rest on."""
         drugs = self.drugs_in(chart)
         if self.course and len(drugs):
-            return drugs[list(_starts(chart, drugs, self.course))]
-        own = ~flagged(drugs, Flag.OTHER_ADMISSION)
-        kept: Rows = drugs[own & (drugs["occurred"] >= 0) & (drugs["occurred"] < chart.length)]
+            return drugs[list(_course_starts(chart, drugs, self.course))]
+        in_icu = (drugs["occurred"] >= 0) & (drugs["occurred"] < chart.length)
+        kept: Rows = drugs[in_icu & ~flagged(drugs, Flag.OTHER_ADMISSION)]
         return kept
 
     def suspicions(self, chart: Chart) -> list[Suspicion]:
-        """Return them in order of suspicion, then drug, then culture."""
+        """Return a stay's suspicions, ordered by time of suspicion, then drug, then culture."""
         cultures = self.cultures_in(chart)
-        if not (len(cultures) and len(drugs := self._started(chart))):
+        if not len(cultures):
+            return []
+        drugs = self._candidate_drugs(chart)
+        if not len(drugs):
             return []
         # Within a day, one with a time comes before one without. Of those together, blood is first.
-        kinds = np.array([c.CULTURES.index(chart.word(x)) for x in cultures["detail"]])
+        kinds = np.array([concepts.CULTURES.index(chart.word(kind)) for kind in cultures["detail"]])
         order = (kinds, cultures["occurred"], flagged(cultures, Flag.DATE_ONLY), cultures["day"])
         cultures = cultures[np.lexsort(order)]
-        return sorted(x for drug in drugs for x in self._paired(chart, drug, cultures))
+        return sorted(pair for drug in drugs for pair in self._pair(chart, drug, cultures))
 
-    def _paired(self, chart: Chart, drug: Rows, cultures: Rows) -> Iterator[Suspicion]:
-        """Pair with `each_culture`, or only the first before the drug, or else the first after."""
-        wait, days = drug["occurred"] - cultures["occurred"], drug["day"] - cultures["day"]
-        dated, before, after = (
-            flagged(cultures, Flag.DATE_ONLY),
-            self.culture_first_hours * HOUR,
-            self.drug_first_hours * HOUR,
+    def _pair(self, chart: Chart, drug: Rows, cultures: Rows) -> Iterator[Suspicion]:
+        """Yield a suspicion for each culture that is close enough to a drug.
+
+        Without `each_culture`, only one pairs: the first before the drug, or else the first after.
+        A culture with a bare date is compared by calendar day.
+        """
+        seconds_to_drug = drug["occurred"] - cultures["occurred"]
+        days_to_drug = drug["day"] - cultures["day"]
+        date_only = flagged(cultures, Flag.DATE_ONLY)
+        longest_before = self.culture_first_hours * HOUR
+        longest_after = self.drug_first_hours * HOUR
+        earlier = (seconds_to_drug >= 0) if self.equal_times_pair else (seconds_to_drug > 0)
+        # Days are 16-bit integers, so they become floats before they are turned into seconds.
+        culture_first = np.where(
+            date_only,
+            (days_to_drug >= 0) & (days_to_drug * 1.0 * DAY <= longest_before),
+            earlier & (seconds_to_drug <= longest_before),
         )
-        earlier = (wait >= 0) if self.equal_times_pair else (wait > 0)
-        first = np.where(
-            dated, (days >= 0) & (days * 1.0 * DAY <= before), earlier & (wait <= before)
+        drug_first = np.where(
+            date_only,
+            (days_to_drug < 0) & (-1.0 * days_to_drug * DAY <= longest_after),
+            (seconds_to_drug < 0) & (-seconds_to_drug <= longest_after),
         )
-        second = np.where(
-            dated, (days < 0) & (-1.0 * days * DAY <= after), (wait < 0) & (-wait <= after)
-        )
-        paired = np.append(np.flatnonzero(first), np.flatnonzero(second))
-        for n in paired if self.each_culture else paired[:1]:
-            times = float(drug["occurred"]), float(cultures["occurred"][n])
-            drug_name, route, kind = map(
-                chart.word, (drug["detail"], drug["route"], cultures["detail"][n])
+        paired = np.append(np.flatnonzero(culture_first), np.flatnonzero(drug_first))
+        if not self.each_culture:
+            paired = paired[:1]
+        for index in paired:
+            drug_time = float(drug["occurred"])
+            culture_time = float(cultures["occurred"][index])
+            untimed = (
+                date_only[index] if culture_time <= drug_time else flagged(drug, Flag.DATE_ONLY)
             )
-            bare = dated[n] if times[1] <= times[0] else flagged(drug, Flag.DATE_ONLY)
-            yield Suspicion(min(times), *times, drug_name, route, kind, not bare)
+            yield Suspicion(
+                time=min(drug_time, culture_time),
+                drug_time=drug_time,
+                culture_time=culture_time,
+                drug=chart.word(drug["detail"]),
+                route=chart.word(drug["route"]),
+                culture=chart.word(cultures["detail"][index]),
+                timed=not untimed,
+            )
 
 
-def _starts(chart: Chart, drugs: Rows, course: Course) -> Iterator[int]:
-    """Yield each record that starts a drug, if antibiotics go on for long enough after it.
+def _course_starts(chart: Chart, drugs: Rows, course: Course) -> Iterator[int]:
+    """Yield the index of each record that starts a drug, if antibiotics go on long enough after.
 
     They must reach into the ICU stay. Those that go on until death are long enough.
     """
     gap = course.gap_hours * HOUR
-    starts, reach = drugs["occurred"], np.maximum.accumulate(drugs["ended"])
-    last_of_run = np.flatnonzero(np.append(starts[1:] - reach[:-1] > gap, True))
-    ends = reach[last_of_run[np.searchsorted(last_of_run, np.arange(len(drugs)))]]
+    starts = drugs["occurred"]
+    # A run is a stretch of records, of any drugs, with no longer gap between them.
+    latest_end = np.maximum.accumulate(drugs["ended"])
+    last_of_run = np.flatnonzero(np.append(starts[1:] - latest_end[:-1] > gap, True))
+    run_ends = latest_end[last_of_run[np.searchsorted(last_of_run, np.arange(len(drugs)))]]
     death = chart.admission["ended"] if chart.outcome == "died" else np.inf
-    enough = ((ends - starts >= course.hours * HOUR) | (death - ends <= gap)) & (ends + gap >= 0)
-    covered: dict[int, float] = {}
-    for n, (drug, start, end) in enumerate(drugs[["detail", "occurred", "ended"]].tolist()):
-        if enough[n] and start - covered.get(drug, -np.inf) > gap:
-            yield n
-        covered[drug] = max(end, covered.get(drug, end))
+    long_enough = (run_ends - starts >= course.hours * HOUR) | (death - run_ends <= gap)
+    qualifies = long_enough & (run_ends + gap >= 0)
+    given_until: dict[int, float] = {}
+    for index, (drug, start, end) in enumerate(drugs[["detail", "occurred", "ended"]].tolist()):
+        if qualifies[index] and start - given_until.get(drug, -np.inf) > gap:
+            yield index
+        given_until[drug] = max(end, given_until.get(drug, end))

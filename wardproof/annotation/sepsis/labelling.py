@@ -1,6 +1,6 @@
 """Label every stay of a cohort under a definition, and keep the evidence."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from math import ceil
 
@@ -10,10 +10,10 @@ from wardproof.annotation.sepsis import funnel, sofa
 from wardproof.annotation.sepsis.adult_sepsis_event import PARENTERAL, AdultSepsisEvent
 from wardproof.annotation.sepsis.chart import Chart, Evidence, charts
 from wardproof.annotation.sepsis.definitions import Definition
-from wardproof.annotation.sepsis.plausibility import doubts_about
+from wardproof.annotation.sepsis.plausibility import plausibility_warnings
 from wardproof.annotation.sepsis.sepsis3 import Sepsis3
 from wardproof.schemas.base import Floats, Texts
-from wardproof.schemas.ehr import concepts as c
+from wardproof.schemas.ehr import concepts
 from wardproof.schemas.ehr.events import DAY, HOUR, Events, Flag, Rows, flagged
 from wardproof.schemas.ehr.funnel import Funnel, LabelWarning
 from wardproof.schemas.ehr.labels import LABEL_LEAD, Labels
@@ -21,8 +21,8 @@ from wardproof.schemas.ehr.stays import Timeline
 
 _FEWEST_TO_JUDGE = 10
 _SUPPORT = {
-    "vasopressors": [{c.VASOPRESSOR}],
-    "ventilation": [{c.VENTILATION}, {"VentilatorMode"}, {"OxygenDevice"}],
+    "vasopressors": [{concepts.VASOPRESSOR}],
+    "ventilation": [{concepts.VENTILATION}, {"VentilatorMode"}, {"OxygenDevice"}],
 }
 _ANY_SOFA = sofa.INPUTS | {"vasopressors": _SUPPORT["vasopressors"]}
 _ASE_INPUTS = _SUPPORT | {
@@ -35,8 +35,11 @@ _MEASURED = ("HR", "MAP", "SBP", "Resp", "Temp", "O2Sat", "Creatinine", "Platele
 
 
 @dataclass(frozen=True)
-class Derived:
-    """`evidence` has a row for each stay, with times as hours from ICU admission."""
+class DerivedLabels:
+    """The labels that a definition gives, and why it gives them.
+
+    `evidence` has a row for each stay, with times as hours from ICU admission.
+    """
 
     labels: Labels
     evidence: dict[str, Rows]
@@ -50,14 +53,13 @@ def cannot_apply(events: Events, definition: Definition, *, withheld: bool = Fal
 
     `withheld` says that its export named antimicrobials that were not given. It then lacks none.
     """
-    rule, infection = definition.rule, definition.rule.infection.fitted(events)
-    drugs, cultures = (
-        infection.drugs_among(events, events.of(c.ANTIMICROBIAL)),
-        events.of(c.CULTURE),
-    )
+    rule = definition.rule
+    infection = rule.infection.fitted(events)
+    drugs = infection.drugs_among(events, events.of(concepts.ANTIMICROBIAL))
+    cultures = events.of(concepts.CULTURE)
     counts_days = isinstance(rule, AdultSepsisEvent)
     routes = PARENTERAL if counts_days else infection.routes
-    treated = c.ANTIMICROBIAL in events.concepts
+    treated = concepts.ANTIMICROBIAL in events.concepts
     if not (treated or withheld):
         return "it has no antimicrobials"
     if treated and not events.among(drugs, "route", *routes).any():
@@ -65,7 +67,8 @@ def cannot_apply(events: Events, definition: Definition, *, withheld: bool = Fal
     if treated and (counts_days or infection.course) and flagged(drugs, Flag.NO_END).mean() > 0.5:
         return "most of its orders have no end, so no course can be told"
     if not events.among(cultures, "detail", *infection.cultures).any():
-        return f"it has no {'blood ' * (infection.cultures == ('blood',))}cultures"
+        only_blood = infection.cultures == ("blood",)
+        return "it has no blood cultures" if only_blood else "it has no cultures"
     if all(_absent(events, _ASE_INPUTS if counts_days else _ANY_SOFA).values()):
         return "it has nothing from which to tell organ dysfunction"
     if isinstance(rule, Sepsis3) and rule.hours == "clock" and "HR" not in events.concepts:
@@ -78,7 +81,7 @@ def gaps(events: Events, definition: Definition) -> list[str]:
     rule = definition.rule
     counts_days = isinstance(rule, AdultSepsisEvent)
     absent = _absent(events, _ASE_INPUTS if counts_days else sofa.INPUTS | _SUPPORT)
-    drugs = events.of(c.ANTIMICROBIAL)
+    drugs = events.of(concepts.ANTIMICROBIAL)
     if len(np.unique(drugs["stay"])) >= _FEWEST_TO_JUDGE and (counts_days or rule.infection.course):
         later = drugs["ended"] > events.admissions["length"][drugs["stay"]]
         absent["antimicrobials after the ICU"] = not later.any()
@@ -86,39 +89,57 @@ def gaps(events: Events, definition: Definition) -> list[str]:
 
 
 def _absent(events: Events, inputs: Mapping[str, list[set[str]]]) -> dict[str, bool]:
-    return {x: not any(own <= events.concepts for own in sets) for x, sets in inputs.items()}
+    """Return for each input whether the cohort lacks every set of concepts that could give it."""
+    return {
+        name: not any(needed <= events.concepts for needed in alternatives)
+        for name, alternatives in inputs.items()
+    }
 
 
-def derive(events: Events, definition: Definition) -> Derived:
-    found, reasons, progress = [], [], []
+def derive(events: Events, definition: Definition) -> DerivedLabels:
+    """Apply a definition to every stay of a cohort."""
     rule = replace(definition.rule, infection=definition.rule.infection.fitted(events))
     definition = replace(definition, rule=rule)
+    evidence_by_stay = []
+    exclusions = []
+    progress = []
     for chart in charts(events):
         evidence = rule.evidence(chart)
-        progress.append(funnel.progress_of(chart, definition, has_sepsis=bool(evidence)))
-        last = min(ceil(chart.lived / HOUR), definition.last_hour or np.inf)
-        if evidence and ceil(evidence.onset / HOUR) - LABEL_LEAD > last:
+        progress.append(funnel.stay_progress(chart, definition, has_sepsis=bool(evidence)))
+        last_hour = min(ceil(chart.lived / HOUR), definition.last_hour or np.inf)
+        if evidence and ceil(evidence.onset / HOUR) - LABEL_LEAD > last_hour:
             evidence = None  # it labels no hour of this stay
-        found.append(evidence)
-        reasons.append(_excluded(chart, definition, evidence))
+        evidence_by_stay.append(evidence)
+        exclusions.append(_exclusion_reason(chart, definition, evidence))
+    columns = _evidence_columns(evidence_by_stay)
+    onsets = np.ceil(columns["onset_at"]) + 0.0  # adding 0 turns -0.0 into 0.0
+    onset_known = np.array([bool(evidence and evidence.timed) for evidence in evidence_by_stay])
+    labels = Labels(onsets, onset_known, np.array(exclusions), definition.last_hour)
+    return DerivedLabels(
+        labels,
+        columns,
+        funnel.why_not_septic(progress, labels, definition),
+        funnel.count_funnel(progress, labels, definition),
+        plausibility_warnings(progress, definition),
+    )
+
+
+def _evidence_columns(evidence_by_stay: Sequence[Evidence | None]) -> dict[str, Rows]:
+    """Return a column for each field of the evidence. Times become hours, named `..._at`."""
     columns = {}
-    for field in (x for x in fields(Evidence) if x.name != "timed"):
+    for field in fields(Evidence):
+        if field.name == "timed":
+            continue
         blank = "" if field.type is str else np.nan
-        column = np.array([getattr(x, field.name) if x else blank for x in found], field.type)
+        values = [
+            getattr(evidence, field.name) if evidence else blank for evidence in evidence_by_stay
+        ]
+        column = np.array(values, field.type)
         if field.name in ("onset", "suspicion") or field.name.endswith("_time"):
             columns[field.name.removesuffix("_time") + "_at"] = column / HOUR
         else:
             columns[field.name] = column
-    onsets = np.ceil(columns["onset_at"]) + 0.0
-    known = np.array([bool(x and x.timed) for x in found])
-    labels = Labels(onsets, known, np.array(reasons), definition.last_hour)
-    return Derived(
-        labels,
-        columns,
-        funnel.why_not_septic(progress, labels, definition),
-        funnel.funnel_of(progress, labels, definition),
-        doubts_about(progress, definition),
-    )
+    return columns
 
 
 def ended_at_death(labels: Labels, events: Events, timeline: Timeline) -> Labels:
@@ -131,13 +152,13 @@ def ended_at_death(labels: Labels, events: Events, timeline: Timeline) -> Labels
 
 
 def hourly_sofa(events: Events, definition: Definition) -> dict[str, Rows]:
-    """Return a row for each stay and hour. `stay` is a place in the cohort."""
+    """Return SOFA and its parts for each stay and hour. `stay` is an index into the cohort."""
     scores = [definition.rule.hourly_sofa(chart) for chart in charts(events)]
-    parts = np.concatenate([x.parts.astype(np.int8) for x in scores])
+    parts = np.concatenate([score.parts.astype(np.int8) for score in scores])
     return {
-        "stay": np.repeat(np.arange(len(scores)), [len(x.hours) for x in scores]),
-        "hour": np.concatenate([x.hours for x in scores]),
-        "ends_at": np.concatenate([x.ends for x in scores]) / HOUR,
+        "stay": np.repeat(np.arange(len(scores)), [len(score.hours) for score in scores]),
+        "hour": np.concatenate([score.hours for score in scores]),
+        "ends_at": np.concatenate([score.ends for score in scores]) / HOUR,
         **dict(zip(sofa.PARTS, parts.T, strict=True)),
         "sofa": parts.sum(axis=1),
     }
@@ -149,10 +170,11 @@ def first_action(events: Events) -> Floats:
     That is the first antimicrobial or culture from a day before ICU admission. Drugs for the eye,
     ear or skin, screening swabs and serology are routine, and do not count.
     """
-    drugs, cultures = events.of(c.ANTIMICROBIAL), events.of(c.CULTURE)
+    drugs = events.of(concepts.ANTIMICROBIAL)
+    cultures = events.of(concepts.CULTURE)
     first = np.full(len(events.admissions), np.inf)
     for rows in (
-        drugs[~events.among(drugs, "route", c.SURFACE)],
+        drugs[~events.among(drugs, "route", concepts.SURFACE)],
         cultures[~events.among(cultures, "detail", "screening", "serology")],
     ):
         recent = rows[rows["ended"] >= -DAY]
@@ -160,7 +182,8 @@ def first_action(events: Events) -> Floats:
     return first
 
 
-def _excluded(chart: Chart, definition: Definition, evidence: Evidence | None) -> str:
+def _exclusion_reason(chart: Chart, definition: Definition, evidence: Evidence | None) -> str:
+    """Return why a definition leaves a stay out, or "" if it does not."""
     rule = definition.rule
     if definition.shortest_stay and chart.lived < definition.shortest_stay * HOUR:
         return f"under {definition.shortest_stay:g} hours in the ICU"

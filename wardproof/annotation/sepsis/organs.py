@@ -1,6 +1,6 @@
 """The six parts of SOFA (Vincent et al., Intensive Care Med 1996;22:707).
 
-Each gives the time and the points of every finding that it rests on.
+Each gives the time and the points of every result that it rests on.
 """
 
 from collections.abc import Iterator
@@ -13,33 +13,39 @@ import numpy as np
 from wardproof.annotation.sepsis import urine, ventilation
 from wardproof.annotation.sepsis.chart import Chart
 from wardproof.schemas.base import Bools, Floats, Ints
-from wardproof.schemas.ehr import concepts as c
+from wardproof.schemas.ehr import concepts
 from wardproof.schemas.ehr.drugs import SOFA_VASOPRESSORS
 from wardproof.schemas.ehr.events import HOUR, Flag, Rows, flagged
 
 
 class OrganScore(NamedTuple):
-    """Results of one kind, in order of time. Each `stands` so many seconds, or until the next."""
+    """The times and points of results of one kind, in order of time.
+
+    Each result `stands` for so many seconds, or until the next.
+    """
 
     times: Floats
     points: Ints
     stands: float = 0
 
 
-Findings = Iterator[OrganScore]
+OrganScores = Iterator[OrganScore]
 _BEDSIDE_STANDS = 72 * HOUR
 _TUBE = -1  # in place of a verbal score
 _FIO2_LASTS = 4 * HOUR
 _GCS_PART_LASTS = 6 * HOUR
-_NORMAL_GCS = (4, 5, 6)
+_NORMAL_GCS = (4, 5, 6)  # eye, verbal and motor
+_VERBAL = 1  # its index among the parts
+_GCS_BOUNDS = (15, 13, 10, 6)
 # mimic-code judges no value but by these bounds, and by its being above 0.
 _MIMIC_BELOW = {"MAP": 300, "Creatinine": 150.001}
 
 
 @dataclass(frozen=True)
 class Organs:
-    """`as_mimic_code` takes bedside entries by stay and labs by admission, and odd values too.
+    """Scores one stay's results, with a method for each part of SOFA.
 
+    `as_mimic_code` takes bedside entries by stay and labs by admission, and odd values too.
     Otherwise all the patient's plausible values count. An hour ends at `hour_ends` seconds.
     """
 
@@ -47,85 +53,75 @@ class Organs:
     as_mimic_code: bool
     hour_ends: float
 
-    def respiration(self) -> Findings:
-        """PaO2 over the FiO2 of its sample, or else the last charted in 4 hours."""
-        chart, doubted = self.chart, 0 if self.as_mimic_code else Flag.IMPLAUSIBLE
-        gases, oxygen = chart.of("PaO2", doubted), chart.of("FiO2", doubted)
+    def respiration(self) -> OrganScores:
+        """Score each PaO2 over its FiO2. Without invasive ventilation it earns at most 2 points."""
+        chart = self.chart
+        without = 0 if self.as_mimic_code else Flag.IMPLAUSIBLE
+        gases = chart.of("PaO2", without)
+        oxygen = chart.of("FiO2", without)
         if not (len(gases) and len(oxygen)):
             return
-        sampled = oxygen["specimen"] > 0
-        own = dict(oxygen[sampled & (oxygen["value"] > 0.2)][["specimen", "value"]].tolist())
-        charted = oxygen[~sampled] if self.as_mimic_code else oxygen
         times = gases["occurred"]
-        last = np.searchsorted(charted["occurred"], times, side="right") - 1
-        recent = times - np.append(charted["occurred"], -np.inf)[last] <= _FIO2_LASTS
-        fio2 = np.where(recent, np.append(charted["value"], np.nan)[last], np.nan)
-        fio2 = np.array(
-            [own.get(x, y) for x, y in zip(gases["specimen"].tolist(), fio2, strict=True)]
-        )
+        fio2 = self._fio2_at(gases, oxygen)
         ventilated = np.zeros(len(gases), bool)
         for spell in ventilation.invasive_spells(chart, as_mimic_code=self.as_mimic_code):
             ventilated |= (spell.start <= times) & (times <= spell.end)
-        points = self._falling(gases, (400, 300, 200, 100), np.round(gases["value"] / fio2, 6))
-        known = ~np.isnan(fio2)
+        ratios = np.round(gases["value"] / fio2, 6)
+        points = self._points_when_low(gases, (400, 300, 200, 100), ratios)
         points = np.where(ventilated, points, np.minimum(points, 2))
+        known = ~np.isnan(fio2)
         yield OrganScore(times[known], points[known], _BEDSIDE_STANDS)
 
-    def coagulation(self) -> Findings:
+    def coagulation(self) -> OrganScores:
+        """Score each platelet count."""
         rows = self._values("Platelets", Flag.OTHER_ADMISSION)
-        yield OrganScore(
-            rows["occurred"], self._falling(rows, (150, 100, 50, 20), rows["value"]), inf
-        )
+        points = self._points_when_low(rows, (150, 100, 50, 20), rows["value"])
+        yield OrganScore(rows["occurred"], points, inf)
 
-    def liver(self) -> Findings:
+    def liver(self) -> OrganScores:
+        """Score each bilirubin."""
         rows = self._values("Bilirubin_total", Flag.OTHER_ADMISSION)
-        yield OrganScore(rows["occurred"], _rising(rows, (1.2, 2, 6, 12)), inf)
+        yield OrganScore(rows["occurred"], _points_when_high(rows, (1.2, 2, 6, 12)), inf)
 
-    def cardiovascular(self) -> Findings:
-        """Pressures of one moment are averaged. An infusion counts if it runs as an hour ends."""
+    def cardiovascular(self) -> OrganScores:
+        """Score the mean arterial pressure, and then the vasopressors.
+
+        Pressures of one moment are averaged. An infusion counts if it runs as an hour ends.
+        """
         rows = self._values("MAP", Flag.OTHER_STAY)
         times, moment, counts = np.unique(rows["occurred"], return_inverse=True, return_counts=True)
-        yield OrganScore(times, _below(np.bincount(moment, rows["value"]) / counts, (70,)))
-        ends, points = list[int](), list[int]()
-        infusions = self.chart.of(c.VASOPRESSOR, self._only_own(Flag.OTHER_STAY))
+        pressures = np.bincount(moment, rows["value"]) / counts
+        yield OrganScore(times, _count_below(pressures, (70,)))
+
+        hours: list[int] = []
+        points: list[int] = []
+        infusions = self.chart.of(concepts.VASOPRESSOR, self._if_mimic_code(Flag.OTHER_STAY))
         for drug, rate, start, end in infusions[["detail", "value", "occurred", "ended"]].tolist():
-            if (name := self.chart.word(drug)) in SOFA_VASOPRESSORS and rate != 0:
-                first, last = (floor((x - self.hour_ends) / HOUR) + 1 for x in (start, end))
-                ends += range(first, last)
-                points += [_infusion_points(name, rate)] * (last - first)
-        yield OrganScore(np.array(ends) * HOUR + self.hour_ends, np.array(points, np.int64))
+            name = self.chart.word(drug)
+            if name in SOFA_VASOPRESSORS and rate != 0:
+                first = floor((start - self.hour_ends) / HOUR) + 1
+                stop = floor((end - self.hour_ends) / HOUR) + 1
+                hours += range(first, stop)
+                points += [_infusion_points(name, rate)] * (stop - first)
+        yield OrganScore(np.array(hours) * HOUR + self.hour_ends, np.array(points, np.int64))
 
-    def cns(self) -> Findings:
-        """An intubated patient counts as 15, since sedation hides the true score."""
-        without = self._only_own(Flag.OTHER_STAY) or Flag.IMPLAUSIBLE
-        given = self.chart.of("GCS", without)
-        totals = np.where(
-            flagged(given, Flag.INTUBATED) | self._has_tube(given["occurred"]), 15, given["value"]
-        )
-        yield OrganScore(given["occurred"], _below(totals, (15, 13, 10, 6)), _BEDSIDE_STANDS)
-        parts = [self.chart.of(name, without) for name in c.GCS_PARTS]
-        times = np.unique(np.concatenate([rows["occurred"] for rows in parts]))
-        now = np.full((len(times), 3), np.nan)
-        for n, rows in enumerate(parts):
-            now[np.searchsorted(times, rows["occurred"]), n] = np.where(
-                flagged(rows, Flag.INTUBATED), _TUBE, rows["value"]
-            )
-        before = np.roll(now, 1, axis=0)
-        before[np.diff(times, prepend=-np.inf) >= _GCS_PART_LASTS] = np.nan
-        intubated = np.where(np.isnan(now[:, 1]), before[:, 1], now[:, 1]) == _TUBE
-        has_tube = self._has_tube(times)
-        intubated |= has_tube
-        before[(before[:, 1] == _TUBE) | np.roll(has_tube, 1)] = np.nan
-        filled = np.where(np.isnan(now), np.where(np.isnan(before), _NORMAL_GCS, before), now)
-        yield OrganScore(
-            times,
-            _below(np.where(intubated, 15, filled.sum(axis=1)), (15, 13, 10, 6)),
-            _BEDSIDE_STANDS,
-        )
+    def cns(self) -> OrganScores:
+        """Score the GCS as charted totals, and then as the sums of its charted parts.
 
-    def renal(self) -> Findings:
+        An intubated patient counts as 15, since sedation hides the true score.
+        """
+        without = Flag.OTHER_STAY if self.as_mimic_code else Flag.IMPLAUSIBLE
+        rows = self.chart.of("GCS", without)
+        intubated = flagged(rows, Flag.INTUBATED) | self._has_tube(rows["occurred"])
+        totals = np.where(intubated, 15, rows["value"])
+        yield OrganScore(rows["occurred"], _count_below(totals, _GCS_BOUNDS), _BEDSIDE_STANDS)
+        times, totals = self._gcs_from_parts(without)
+        yield OrganScore(times, _count_below(totals, _GCS_BOUNDS), _BEDSIDE_STANDS)
+
+    def renal(self) -> OrganScores:
+        """Score each creatinine, and then the daily urine output."""
         rows = self._values("Creatinine", Flag.OTHER_ADMISSION)
-        yield OrganScore(rows["occurred"], _rising(rows, (1.2, 2, 3.5, 5)), inf)
+        yield OrganScore(rows["occurred"], _points_when_high(rows, (1.2, 2, 3.5, 5)), inf)
         if self.as_mimic_code:  # it takes an hour's best output, not its worst
             times, daily = urine.daily_output_as_mimic_code(self.chart)
             hours = np.ceil((times - self.hour_ends) / HOUR)
@@ -134,43 +130,86 @@ class Organs:
             times, daily = times[best], daily[best]
         else:
             times, daily = urine.daily_output(self.chart)
-        yield OrganScore(times, np.array([0, 3, 4])[_below(daily, (500, 200))])
+        yield OrganScore(times, np.array([0, 3, 4])[_count_below(daily, (500, 200))])
+
+    def _fio2_at(self, gases: Rows, oxygen: Rows) -> Floats:
+        """Return the FiO2 of each gas's sample, or else the last charted in 4 hours, or NaN."""
+        sampled = oxygen["specimen"] > 0
+        with_gas = oxygen[sampled & (oxygen["value"] > 0.2)]
+        by_specimen = dict(with_gas[["specimen", "value"]].tolist())
+        charted = oxygen[~sampled] if self.as_mimic_code else oxygen
+        # Before the first entry `latest` is -1, which picks the appended value.
+        latest = np.searchsorted(charted["occurred"], gases["occurred"], side="right") - 1
+        recent = gases["occurred"] - np.append(charted["occurred"], -np.inf)[latest] <= _FIO2_LASTS
+        last_charted = np.where(recent, np.append(charted["value"], np.nan)[latest], np.nan)
+        pairs = zip(gases["specimen"].tolist(), last_charted, strict=True)
+        return np.array([by_specimen.get(specimen, fallback) for specimen, fallback in pairs])
+
+    def _gcs_from_parts(self, without: int) -> tuple[Floats, Floats]:
+        """Return each time at which a part of the GCS was charted, and the total then.
+
+        A missing part is taken from the entry before, if that is under 6 hours old and the patient
+        had no tube then. Otherwise it is taken to be normal.
+        """
+        parts = [self.chart.of(name, without) for name in concepts.GCS_PARTS]
+        times = np.unique(np.concatenate([rows["occurred"] for rows in parts]))
+        current = np.full((len(times), 3), np.nan)
+        for column, rows in enumerate(parts):
+            values = np.where(flagged(rows, Flag.INTUBATED), _TUBE, rows["value"])
+            current[np.searchsorted(times, rows["occurred"]), column] = values
+        previous = np.roll(current, 1, axis=0)
+        previous[np.diff(times, prepend=-np.inf) >= _GCS_PART_LASTS] = np.nan
+        verbal = np.where(np.isnan(current[:, _VERBAL]), previous[:, _VERBAL], current[:, _VERBAL])
+        has_tube = self._has_tube(times)
+        intubated = (verbal == _TUBE) | has_tube
+        previous[(previous[:, _VERBAL] == _TUBE) | np.roll(has_tube, 1)] = np.nan
+        fallback = np.where(np.isnan(previous), _NORMAL_GCS, previous)
+        filled = np.where(np.isnan(current), fallback, current)
+        return times, np.where(intubated, 15, filled.sum(axis=1))
 
     def _has_tube(self, times: Floats) -> Bools:
-        """mimic-code knows of a tube only if the verbal score names it."""
+        """Return at which times the rest of the chart shows a tube.
+
+        mimic-code does not look: it knows of a tube only if the verbal score names it.
+        """
         if self.as_mimic_code or not len(times):
             return np.zeros(len(times), bool)
         return ventilation.cannot_speak(self.chart, times)
 
-    def _falling(self, rows: Rows, bounds: tuple[float, ...], values: Floats) -> Ints:
+    def _points_when_low(self, rows: Rows, bounds: tuple[float, ...], values: Floats) -> Ints:
         """Count the bounds that each is under. One known only to be over a limit earns none."""
-        points: Ints = _below(values, bounds) * (self.as_mimic_code | ~flagged(rows, Flag.ABOVE))
-        return points
+        points = _count_below(values, bounds)
+        return points if self.as_mimic_code else np.where(flagged(rows, Flag.ABOVE), 0, points)
 
-    def _only_own(self, flag: Flag) -> int:
+    def _if_mimic_code(self, flag: Flag) -> int:
         return flag if self.as_mimic_code else 0
 
-    def _values(self, concept: str, other: Flag) -> Rows:
+    def _values(self, concept: str, elsewhere: Flag) -> Rows:
+        """Return the results that count. mimic-code leaves out those with the flag `elsewhere`."""
         if not self.as_mimic_code:
             return self.chart.of(concept, Flag.IMPLAUSIBLE)
-        rows = self.chart.of(concept, other | Flag.CENSORED)
+        rows = self.chart.of(concept, elsewhere | Flag.CENSORED)
         kept: Rows = rows[(rows["value"] > 0) & (rows["value"] < _MIMIC_BELOW.get(concept, np.inf))]
         return kept
 
 
-def _below(values: Floats, bounds: tuple[float, ...]) -> Ints:
+def _count_below(values: Floats, bounds: tuple[float, ...]) -> Ints:
     """Count the bounds, which fall, that each value is under."""
     return len(bounds) - np.searchsorted(bounds[::-1], values, side="right")
 
 
-def _rising(rows: Rows, bounds: tuple[float, ...]) -> Ints:
+def _points_when_high(rows: Rows, bounds: tuple[float, ...]) -> Ints:
     """Count the bounds that each value reaches. One known only to be under a limit earns none."""
-    points: Ints = np.searchsorted(bounds, rows["value"], side="right") * ~flagged(rows, Flag.BELOW)
-    return points
+    points = np.searchsorted(bounds, rows["value"], side="right")
+    return np.where(flagged(rows, Flag.BELOW), 0, points)
 
 
 def _infusion_points(drug: str, rate: float) -> int:
-    """`rate` is in µg/kg/min. One that is not known scores as the lowest dose."""
+    """Score a vasopressor's `rate` in µg/kg/min. An unknown rate scores as the lowest dose."""
     if drug == "dobutamine":
         return 2
-    return 2 + (rate > 5) + (rate > 15) if drug == "dopamine" else 3 + (rate > 0.1)
+    if drug == "dopamine":
+        if rate > 15:
+            return 4
+        return 3 if rate > 5 else 2
+    return 4 if rate > 0.1 else 3

@@ -17,10 +17,11 @@ _CHECK_CULTURES = (
 )
 
 
-class Sign(NamedTuple):
-    """It is raised if it is `true_of` at least `fewest` stays, and `share` of those `among`.
+class WarningSign(NamedTuple):
+    """A pattern among the stays that suggests a gap in the export.
 
-    It is left out if it would only repeat one of the signs in `unless`.
+    It is raised if it is `true_of` at least `fewest` stays, and `share` of those `among`. It is
+    left out if it would only repeat one of the signs in `unless`.
     """
 
     finding: str
@@ -32,34 +33,37 @@ class Sign(NamedTuple):
     unless: tuple[str, ...] = ()
 
 
-def _stops_after(steps: int, share: float, finding: str, advice: str) -> Sign:
-    return Sign(finding, advice, lambda x: x.steps == steps, lambda x: x.steps >= steps, share)
+def _stops_after(steps: int, share: float, finding: str, advice: str) -> WarningSign:
+    """Return the sign that `share` of the stays that meet so many steps go no further."""
+    return WarningSign(
+        finding, advice, lambda stay: stay.steps == steps, lambda stay: stay.steps >= steps, share
+    )
 
 
 SIGNS = {
     "few_cultures": _stops_after(
         0, 0.9, "Cultures are recorded for few stays: nearly all have {no_culture}", _CHECK_CULTURES
     ),
-    "courses_without_culture": Sign(
+    "courses_without_culture": WarningSign(
         f"Many stays that were treated on {_COURSE_DAYS} days or more have {{no_culture}}",
         _CHECK_CULTURES,
-        lambda x: x.steps == 0,
-        lambda x: x.treated_days >= _COURSE_DAYS,
+        lambda stay: stay.steps == 0,
+        lambda stay: stay.treated_days >= _COURSE_DAYS,
         0.4,
     ),
-    "treated_without_culture": Sign(
+    "treated_without_culture": WarningSign(
         "Most stays that were treated have {no_culture}",
         _CHECK_CULTURES,
-        lambda x: x.steps == 0,
-        lambda x: x.treated_days > 0,
+        lambda stay: stay.steps == 0,
+        lambda stay: stay.treated_days > 0,
         0.7,
         unless=("courses_without_culture",),
     ),
-    "few_treated": Sign(  # a screening swab, which `mimic` counts, is no reason to treat
+    "few_treated": WarningSign(  # a screening swab, which `mimic` counts, is no reason to treat
         "Most stays with a blood culture have no antimicrobial that the definition counts",
         "Check that the export has every drug given, with its name and route.",
-        lambda x: not x.treated_days,
-        lambda x: x.blood_culture,
+        lambda stay: not stay.treated_days,
+        lambda stay: stay.blood_culture,
         0.7,
     ),
     "few_paired": _stops_after(
@@ -74,10 +78,10 @@ SIGNS = {
         "Nearly all treatment that began near a culture stops early",
         "Check that the export has every dose, on the wards too.",
     ),
-    "few_organ_results": Sign(
+    "few_organ_results": WarningSign(
         "Many stays have no creatinine, platelets, bilirubin, lactate or arterial gas",
         "Check that the export has the laboratory's results, and that their codes are mapped.",
-        lambda x: not x.organ_results,
+        lambda stay: not stay.organ_results,
         lambda _: True,
         0.5,
     ),
@@ -87,18 +91,18 @@ SIGNS = {
         "Nearly all stays that were treated for an infection show no organ dysfunction",
         "Check that the export has results, vasopressors and ventilation, with their units.",
     ),
-    "nearly_all_septic": Sign(
+    "nearly_all_septic": WarningSign(
         "Nearly every stay meets the definition",
         "Check the export's units, and that it was not limited to patients with sepsis.",
-        lambda x: x.steps == 5,
+        lambda stay: stay.steps == 5,
         lambda _: True,
         0.85,
     ),
 }
-SIGNS["hardly_any_septic"] = Sign(
+SIGNS["hardly_any_septic"] = WarningSign(
     "Nearly every stay falls short of the definition",
     "Check the step of the funnel at which most stays are lost.",
-    lambda x: x.steps < 5,
+    lambda stay: stay.steps < 5,
     lambda _: True,
     0.99,
     fewest=200,
@@ -106,14 +110,18 @@ SIGNS["hardly_any_septic"] = Sign(
 )
 
 
-def doubts_about(stays: Sequence[FunnelProgress], definition: Definition) -> list[LabelWarning]:
-    found: dict[str, LabelWarning] = {}
+def plausibility_warnings(
+    stays: Sequence[FunnelProgress], definition: Definition
+) -> list[LabelWarning]:
+    """Return a warning for each of the `SIGNS` that these stays show."""
+    warnings: dict[str, LabelWarning] = {}
     for kind, sign in SIGNS.items():
-        among = [sign.true_of(x) for x in stays if sign.among(x)]
-        raised = sum(among) >= sign.fewest and sum(among) / len(among) >= sign.share
-        if raised and not found.keys() & sign.unless:
+        relevant = [stay for stay in stays if sign.among(stay)]
+        affected = sum(sign.true_of(stay) for stay in relevant)
+        raised = affected >= sign.fewest and affected / len(relevant) >= sign.share
+        if raised and warnings.keys().isdisjoint(sign.unless):
             finding = sign.finding.format(no_culture=definition.steps[0].missed)
-            found[kind] = LabelWarning(
-                kind=kind, finding=finding, stays=sum(among), of=len(among), advice=sign.advice
+            warnings[kind] = LabelWarning(
+                kind=kind, finding=finding, stays=affected, of=len(relevant), advice=sign.advice
             )
-    return list(found.values())
+    return list(warnings.values())

@@ -14,12 +14,16 @@ from wardproof.annotation.sepsis.sofa import PARTS, WINDOW, Sofa
 from wardproof.schemas.base import Ints
 from wardproof.schemas.ehr.events import HOUR
 
-_POINTS = 2
+_POINTS = 2  # over the baseline, which make organ dysfunction
 
 
 @dataclass(frozen=True)
 class Sepsis3:
-    """`baseline` is 0 for everyone, or the lowest score of the 24 hours before."""
+    """The rule: a suspicion of infection, and SOFA 2 points over its baseline near that time.
+
+    `baseline` is 0 for everyone, or the lowest score of the 24 hours before. `hours` are the ICU's,
+    or the clock's as in mimic-code.
+    """
 
     infection: InfectionRule
     hours: Literal["icu", "clock"]
@@ -29,35 +33,44 @@ class Sepsis3:
     onset: Literal["earlier", "organ"]
 
     def hourly_sofa(self, chart: Chart) -> Sofa:
+        """Return a stay's SOFA, in the hours that this rule counts."""
         return sofa.by_clock_hour(chart) if self.hours == "clock" else sofa.by_icu_hour(chart)
 
     def evidence(self, chart: Chart) -> Evidence | None:
-        """Return that of the first suspicion that has organ dysfunction in its window."""
-        if not (suspicions := self.infection.suspicions(self._read(chart))):
+        """Return the evidence of the first suspicion that has organ dysfunction in its window."""
+        suspicions = self.infection.suspicions(self._chart_to_use(chart))
+        if not suspicions:
             return None
-        scores = self._around(chart, suspicions)
-        total, lowest = scores.total, self._baselines(scores)
-        failing = total - lowest.sum(axis=1) >= _POINTS
+        scores = self._sofa_around(chart, suspicions)
+        total = scores.total
+        baselines = self._baselines(scores)
+        failing = total - baselines.sum(axis=1) >= _POINTS
         if self.baseline == "lowest":  # a rise is dated once, at the hours in which the score rose
             failing &= np.diff(total, prepend=np.inf) > 0
         for suspicion in suspicions:
-            wait = (scores.ends - suspicion.time) / HOUR
+            hours_since = (scores.ends - suspicion.time) / HOUR
+            hours_after = self.hours_after
             # A bare date could be that day's end. mimic-code takes it as its start.
-            after = self.hours_after + 24 * (self.hours == "icu" and not suspicion.timed)
-            found = failing & (wait >= -self.hours_before) & (wait <= after)
-            if found.any():
-                n = found.argmax()
-                return self._evidence(suspicion, float(scores.ends[n]), scores.parts[n], lowest[n])
+            if self.hours == "icu" and not suspicion.timed:
+                hours_after += 24
+            in_window = failing & (hours_since >= -self.hours_before) & (hours_since <= hours_after)
+            if in_window.any():
+                row = in_window.argmax()
+                time = float(scores.ends[row])
+                return self._build_evidence(suspicion, time, scores.parts[row], baselines[row])
         return None
 
     def steps_reached(self, chart: Chart) -> int:
         """Count the steps met in turn: the four of suspected infection, and organ dysfunction."""
-        return 5 if self.evidence(chart) else self.infection.steps_reached(self._read(chart))
+        return (
+            5 if self.evidence(chart) else self.infection.steps_reached(self._chart_to_use(chart))
+        )
 
-    def _read(self, chart: Chart) -> Chart:
+    def _chart_to_use(self, chart: Chart) -> Chart:
         return chart.verbatim if self.hours == "clock" else chart
 
-    def _around(self, chart: Chart, suspicions: list[Suspicion]) -> Sofa:
+    def _sofa_around(self, chart: Chart, suspicions: list[Suspicion]) -> Sofa:
+        """Return SOFA for every hour that these suspicions' windows and baselines need."""
         if self.hours == "clock":
             return sofa.by_clock_hour(chart)
         first = floor(suspicions[0].time / HOUR) - self.hours_before - WINDOW
@@ -69,11 +82,13 @@ class Sepsis3:
         if self.baseline == "zero":
             return np.zeros_like(scores.parts)
         padded = np.append(np.full(WINDOW, np.inf), scores.total)
-        back = WINDOW - sliding_window_view(padded, WINDOW + 1).argmin(axis=1)
-        lowest: Ints = scores.parts[np.arange(len(back)) - back]
+        hours_back = WINDOW - sliding_window_view(padded, WINDOW + 1).argmin(axis=1)
+        lowest: Ints = scores.parts[np.arange(len(hours_back)) - hours_back]
         return lowest
 
-    def _evidence(self, suspicion: Suspicion, time: float, parts: Ints, before: Ints) -> Evidence:
+    def _build_evidence(
+        self, suspicion: Suspicion, time: float, parts: Ints, before: Ints
+    ) -> Evidence:
         risen = zip(PARTS, (parts - before).tolist(), strict=True)
         return Evidence(
             onset=time if self.onset == "organ" else min(time, suspicion.time),

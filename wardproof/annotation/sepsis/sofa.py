@@ -20,12 +20,15 @@ INPUTS = {
     "cns": [{"GCS"}, {"GCS_eye"}, {"GCS_verbal"}, {"GCS_motor"}],
     "renal": [{"Creatinine"}, {"Urine"}],
 }
-WINDOW = 24
+WINDOW = 24  # hours
 
 
 @dataclass(frozen=True)
 class Sofa:
-    """A row for each hour. `ends` are in seconds, and a part that was not measured is 0."""
+    """One stay's SOFA, with a row for each hour.
+
+    `ends` are in seconds, and a part that was not measured is 0.
+    """
 
     hours: Ints
     ends: Floats
@@ -33,48 +36,59 @@ class Sofa:
 
     @property
     def total(self) -> Ints:
+        """Each hour's sum of the six parts."""
         total: Ints = self.parts.sum(axis=1)
         return total
 
 
 def by_icu_hour(chart: Chart, first: int = 1, last: int | None = None) -> Sofa:
-    """Hour h ends h hours after ICU admission. Left out, `last` is the stay's.
+    """Return SOFA for the ICU hours from `first` to `last`, or to the stay's end.
 
-    There is no hour after the one in which the patient died.
+    Hour h ends h hours after ICU admission. There is no hour after the one in which the patient
+    died.
     """
     wanted = chart.length if last is None else last * HOUR
     last = max(ceil(min(wanted, chart.death) / HOUR), first)
-    return _scored(Organs(chart, as_mimic_code=False, hour_ends=0), first, last)
+    return _score_hours(Organs(chart, as_mimic_code=False, hour_ends=0), first, last)
 
 
 def by_clock_hour(chart: Chart) -> Sofa:
-    """mimic-code's hour 0 ends on the first whole hour at or after the first heart rate.
+    """Return SOFA for the hours of the clock, as mimic-code does.
 
-    It has one more for each whole hour that is passed by the last heart rate.
+    Its hour 0 ends on the first whole hour at or after the first heart rate. It has one more for
+    each whole hour that is passed by the last heart rate.
     """
     chart = chart.verbatim
-    if not (rates := chart.first_and_last_heart_rate):
+    heart_rate_times = chart.first_and_last_heart_rate
+    if not heart_rate_times:
         return Sofa(np.zeros(0, np.int64), np.zeros(0), np.zeros((0, len(PARTS)), np.int64))
-    zero = chart.clock + ceil((rates[0] - chart.clock) / HOUR) * HOUR
-    first, last = chart.clock_hour(np.array(rates))
-    return _scored(Organs(chart, as_mimic_code=True, hour_ends=zero), 0, int(last - first))
+    hour_ends = chart.clock + ceil((heart_rate_times[0] - chart.clock) / HOUR) * HOUR
+    first, last = chart.clock_hour(np.array(heart_rate_times))
+    return _score_hours(
+        Organs(chart, as_mimic_code=True, hour_ends=hour_ends), 0, int(last - first)
+    )
 
 
-def _scored(organs: Organs, first: int, last: int) -> Sofa:
-    """Outside mimic-code a result outlasts the 24 hours, or a late one would look like a rise."""
-    hours, earliest = np.arange(first, last + 1), first - WINDOW + 1
+def _score_hours(organs: Organs, first: int, last: int) -> Sofa:
+    """Return each part's worst points in the 24 hours up to each hour from `first` to `last`.
+
+    Outside mimic-code a result outlasts the 24 hours, or a late one would look like a rise.
+    """
+    hours = np.arange(first, last + 1)
+    earliest = first - WINDOW + 1
     ends = organs.hour_ends + hours * float(HOUR)
     worst = np.zeros((last - earliest + 1, len(PARTS)), np.int64)
-    standing = np.zeros((len(hours), len(PARTS)), np.int64)
+    carried = np.zeros((len(hours), len(PARTS)), np.int64)
     for column, part in enumerate(PARTS):
         for times, points, stands in getattr(organs, part)():
             rows = np.ceil((times - organs.hour_ends) / HOUR).astype(np.int64) - earliest
             inside = (rows >= 0) & (rows < len(worst))
             np.maximum.at(worst[:, column], rows[inside], points[inside])
             if stands and len(times) and not organs.as_mimic_code:
-                n = np.searchsorted(times, ends, side="right") - 1
-                own = points[n] * ((n >= 0) & (ends - times[n] < stands))
-                standing[:, column] = np.maximum(standing[:, column], own)
+                latest = np.searchsorted(times, ends, side="right") - 1
+                still_stands = (latest >= 0) & (ends - times[latest] < stands)
+                latest_points = np.where(still_stands, points[latest], 0)
+                carried[:, column] = np.maximum(carried[:, column], latest_points)
     for step in (1, 2, 4, 8, 8):  # each pass widens the window by its step, from 1 hour to 24
         worst = np.maximum(worst[step:], worst[:-step])
-    return Sofa(hours, ends, np.maximum(worst, standing))
+    return Sofa(hours, ends, np.maximum(worst, carried))

@@ -19,7 +19,8 @@ def daily_output(chart: Chart) -> tuple[Floats, Floats]:
     Hours that nobody charted are not taken to be dry. They are credited with the flow of the
     charted hours before or after them, whichever is higher. Before the first, nothing is known.
     """
-    times, volumes, irrigated = _net_of_irrigant(chart, *_net_of_reversals(chart))
+    times, volumes = _net_of_reversals(chart)
+    times, volumes, irrigated = _net_of_irrigant(chart, times, volumes)
     if len(times) < 2:
         return times[:0], times[:0]
     waits = np.diff(times, prepend=min(0, times[0]))
@@ -36,7 +37,8 @@ def daily_output(chart: Chart) -> tuple[Floats, Floats]:
 
 def daily_output_as_mimic_code(chart: Chart) -> tuple[Floats, Floats]:
     """Return the same as mimic-code does, for which each entry covers all the time before it."""
-    urine, irrigant = (chart.of(x, Flag.OTHER_STAY) for x in ("Urine", "Irrigant"))
+    urine = chart.of("Urine", Flag.OTHER_STAY)
+    irrigant = chart.of("Irrigant", Flag.OTHER_STAY)
     times, moment = np.unique(
         np.append(urine["occurred"], irrigant["occurred"]), return_inverse=True
     )
@@ -44,8 +46,10 @@ def daily_output_as_mimic_code(chart: Chart) -> tuple[Floats, Floats]:
         return times, times
     signed = np.append(urine["value"], -np.abs(irrigant["value"]))
     volumes = np.bincount(moment, signed).astype(np.float64)
-    rates = chart.first_and_last_heart_rate
-    return _scaled_to_a_day(times, volumes, rates[0] if rates else min(0, times[0]))
+    heart_rate_times = chart.first_and_last_heart_rate
+    return _scaled_to_a_day(
+        times, volumes, heart_rate_times[0] if heart_rate_times else min(0, times[0])
+    )
 
 
 def _scaled_to_a_day(times: Floats, volumes: Floats, began: float) -> tuple[Floats, Floats]:
@@ -53,20 +57,28 @@ def _scaled_to_a_day(times: Floats, volumes: Floats, began: float) -> tuple[Floa
     first = np.searchsorted(times, times - 23 * HOUR)
     hours = np.round((times - np.append(began, times)[first]) / HOUR, 2)
     total = np.cumsum(volumes)
-    day = (hours >= 22) & (hours <= 30)
-    return times[day], np.round((total - np.append(0, total)[first])[day] / hours[day] * 24, 6)
+    in_window = total - np.append(0, total)[first]
+    about_a_day = (hours >= 22) & (hours <= 30)
+    return times[about_a_day], np.round(in_window[about_a_day] / hours[about_a_day] * 24, 6)
 
 
 def _net_of_reversals(chart: Chart) -> tuple[Floats, Floats]:
-    """A negative volume strikes out its equal in the day before, or else reduces a larger one."""
+    """Return the times and volumes of urine, once negative entries have been taken off.
+
+    A negative volume strikes out its equal in the day before, or else reduces a larger one.
+    """
     rows = chart.of("Urine")
     kept = rows[~flagged(rows, Flag.IMPLAUSIBLE) & (rows["value"] >= 0)]
-    times, volumes = kept["occurred"], kept["value"].copy()
+    times = kept["occurred"]
+    volumes = kept["value"].copy()
     for time, volume in rows[rows["value"] < 0][["occurred", "value"]].tolist():
         recent = (times <= time) & (times >= time - DAY)
-        if len(equal := np.flatnonzero(recent & (volumes == -volume))):
-            times, volumes = np.delete(times, equal[-1]), np.delete(volumes, equal[-1])
-        elif len(larger := np.flatnonzero(recent & (volumes > -volume))):
+        equal = np.flatnonzero(recent & (volumes == -volume))
+        larger = np.flatnonzero(recent & (volumes > -volume))
+        if len(equal):
+            times = np.delete(times, equal[-1])
+            volumes = np.delete(volumes, equal[-1])
+        elif len(larger):
             volumes[larger[-1]] += volume
     return times, volumes
 
@@ -80,15 +92,21 @@ def _net_of_irrigant(chart: Chart, times: Floats, volumes: Floats) -> tuple[Floa
     irrigant = irrigant[~flagged(irrigant, Flag.IMPLAUSIBLE) | (irrigant["value"] < 0)]
     moments, moment = np.unique(np.append(times, irrigant["occurred"]), return_inverse=True)
     net = np.bincount(moment, np.append(volumes, -np.abs(irrigant["value"]))).astype(np.float64)
+    hidden = np.zeros(len(moments), bool)
+    if not len(irrigant):
+        return moments, net, hidden
     instilled = np.isin(moments, irrigant["occurred"])
-    hidden, inside, since = np.zeros(len(moments), bool), 0.0, -np.inf
-    for n in range(len(moments)) if len(irrigant) else ():
-        if moments[n] - since > DAY:
-            inside = 0
-        if instilled[n]:
-            since = moments[n]
-        hidden[n] = inside > 0 or net[n] < 0
-        net[n], inside = max(net[n] - inside, 0), max(inside - net[n], 0)
+    undrained = 0.0
+    last_instilled = -np.inf
+    for index, time in enumerate(moments):
+        if time - last_instilled > DAY:
+            undrained = 0
+        if instilled[index]:
+            last_instilled = time
+        drained = net[index]
+        hidden[index] = undrained > 0 or drained < 0
+        net[index] = max(drained - undrained, 0)
+        undrained = max(undrained - drained, 0)
     return moments, net, hidden
 
 
@@ -103,18 +121,21 @@ def _accounts_for_its_wait(waits: Floats, volumes: Floats) -> Bools:
     on_time = waits <= np.clip(2 * pace, _NEVER_A_GAP, _LONGEST_SHIFT)
     daily = np.maximum(np.abs(waits - DAY), np.abs(pace - DAY)) <= _DAILY_GIVE_OR_TAKE
     still_dry = (volumes == 0) & np.append(False, volumes[:-1] == 0)
-    found: Bools = on_time | daily | (still_dry & (waits <= DAY + _DAILY_GIVE_OR_TAKE))
-    return found
+    complete: Bools = on_time | daily | (still_dry & (waits <= DAY + _DAILY_GIVE_OR_TAKE))
+    return complete
 
 
 def _flow_around(waits: Floats, volumes: Floats, charted: Bools) -> Floats:
     """Return the mL a second of the charted entries before each entry, or after it if higher."""
-    seconds, passed = (np.append(0, np.cumsum(x[charted])) for x in (waits, volumes))
-    place = np.cumsum(charted, dtype=np.int64)
+    total_seconds = np.append(0, np.cumsum(waits[charted]))
+    total_volume = np.append(0, np.cumsum(volumes[charted]))
+    position = np.cumsum(charted, dtype=np.int64)  # among the charted entries
 
     def flow(start: Ints, end: Ints) -> Floats:
-        found: Floats = (passed[end] - passed[start]) / np.maximum(seconds[end] - seconds[start], 1)
-        return found
+        seconds = np.maximum(total_seconds[end] - total_seconds[start], 1)
+        rates: Floats = (total_volume[end] - total_volume[start]) / seconds
+        return rates
 
-    before = flow(np.maximum(place - _NEIGHBOURS, 0), place)
-    return np.maximum(before, flow(place, np.minimum(place + _NEIGHBOURS, place[-1])))
+    before = flow(np.maximum(position - _NEIGHBOURS, 0), position)
+    after = flow(position, np.minimum(position + _NEIGHBOURS, position[-1]))
+    return np.maximum(before, after)
