@@ -22,10 +22,10 @@ from wardproof.tasks.nodules.run.results import MARKS_CODEC
 from wardproof.tasks.nodules.schemas.plan import NodulePlan
 
 
-def mark(place, size, **attributes):
-    """Return a round mark. `place` is a point, or its x alone."""
-    centre = np.array([place, 0, 0] if np.isscalar(place) else place, float)
-    long, short = ([centre - x * size / 2, centre + x * size / 2] for x in np.eye(3)[:2])
+def mark(position, size, **attributes):
+    """Return a round mark. `position` is a point, or its x alone."""
+    centre = np.array([position, 0, 0] if np.isscalar(position) else position, float)
+    long, short = ([centre - axis * size / 2, centre + axis * size / 2] for axis in np.eye(3)[:2])
     whole = Axes(long=np.array(long).tolist(), short=np.array(short).tolist())
     return Mark(centre=centre.tolist(), whole=whole, attributes=attributes)
 
@@ -40,12 +40,12 @@ def scan_cohort(session, folder, count, patients=None):
     """Store a cohort `ct` of tiny scans, on two scanners. Marks need not lie inside them."""
     images = [
         image
-        for n in range(count)
+        for index in range(count)
         for image in ct.series(
-            n + 1,
+            index + 1,
             [0, 2, 4],
-            PatientID=f"MRN{n % (patients or count)}",
-            ManufacturerModelName="Force" if n % 3 else "Edge",
+            PatientID=f"MRN{index % (patients or count)}",
+            ManufacturerModelName="Force" if index % 3 else "Edge",
         )
     ]
     return load_scans(
@@ -55,7 +55,10 @@ def scan_cohort(session, folder, count, patients=None):
 
 def label(session, cohort, by_scan, readers="abc", **rules):
     """Freeze `truth` from readers who all make these marks on each scan, or give this answer."""
-    answers = [x if isinstance(x, ScanAnnotation) else ScanAnnotation(marks=x) for x in by_scan]
+    answers = [
+        answer if isinstance(answer, ScanAnnotation) else ScanAnnotation(marks=answer)
+        for answer in by_scan
+    ]
     reads = [
         Read(case_id=case, reader=reader, answer=answer, imported=True)
         for case, answer in zip(cohort.case_ids.tolist(), answers, strict=False)
@@ -102,7 +105,7 @@ def detector(session, cohort, name, rows, failed=(), threshold=0.5, at=(0, 0)):
 
 def report(session, out, cohort, *runs, **plan):
     """Return the evaluation, and the report's name."""
-    by_name = {x.record.vendor.manifest.name: x for x in runs}
+    by_name = {run.record.vendor.manifest.name: run for run in runs}
     reference = load_scan_labels(session, cohort.name, "truth")
     plan = NodulePlan(**{"resamples": 200, "labels": "truth"} | plan)
     for name in by_name:

@@ -24,8 +24,13 @@ def sheet_of(events, **options):
 
 
 def rows_of(sheet):
-    rows = (y for own in sheet["sections"] for x in own["rows"] for y in x.get("lines", [x]))
-    return {x["label"]: x for x in rows}
+    rows = (
+        line
+        for section in sheet["sections"]
+        for row in section["rows"]
+        for line in row.get("lines", [row])
+    )
+    return {row["label"]: row for row in rows}
 
 
 def points(row):
@@ -67,13 +72,16 @@ def test_what_is_kept_for_readers_changes_no_value_baseline_or_label(
     assert not flagged(without.events.rows, Flag.READERS_ONLY).any()
 
     def figures(cohort):
-        order = np.argsort([x["stay"] for x in cohort.links])
+        order = np.argsort([link["stay"] for link in cohort.links])
         hours = cohort.stays.timeline.rows(order)
-        found = {name: x[hours] for name, x in (dict(cohort.stays.values) | cohort.signs).items()}
+        columns = {
+            name: values[hours]
+            for name, values in (dict(cohort.stays.values) | cohort.signs).items()
+        }
         for name, definition in DEFINITIONS.items():
             labels = labelling.derive(cohort.events, definition).labels
-            found[name] = labels.onset_hours[order], labels.excluded[order]
-        return found
+            columns[name] = labels.onset_hours[order], labels.excluded[order]
+        return columns
 
     np.testing.assert_equal(figures(mimic), figures(without))
     assert mimic.intake.variables == without.intake.variables
@@ -89,13 +97,14 @@ def test_an_empty_row_says_what_the_record_lacks():
         ],
         hours=20,
     )
-    sheet, older = sheet_of(events), sheet_of(events, hours_kept_before=0)
-    said = {label: x.get("absent") for label, x in rows_of(sheet).items()}
-    assert said["Lactate"] == "none in these hours; last 4.2, in hour -60"
-    assert said["Platelets"] == "only implausible values, which are not drawn"
-    assert said["Creatinine"] == "none recorded in these hours"
-    assert said["White cells"] == "not in this cohort's data"
-    assert said["IV fluids"] == "none recorded in the ICU; any others were not kept"
+    sheet = sheet_of(events)
+    older = sheet_of(events, hours_kept_before=0)
+    absent = {label: row.get("absent") for label, row in rows_of(sheet).items()}
+    assert absent["Lactate"] == "none in these hours; last 4.2, in hour -60"
+    assert absent["Platelets"] == "only implausible values, which are not drawn"
+    assert absent["Creatinine"] == "none recorded in these hours"
+    assert absent["White cells"] == "not in this cohort's data"
+    assert absent["IV fluids"] == "none recorded in the ICU; any others were not kept"
     assert rows_of(older)["White cells"]["absent"].endswith("any others were not kept")
     assert "did not keep white cells" in older["not_kept"]
     assert not sheet["not_kept"]
@@ -103,7 +112,7 @@ def test_an_empty_row_says_what_the_record_lacks():
 
 
 @pytest.mark.parametrize(
-    ("outcome", "ended", "said", "line"),
+    ("outcome", "ended", "ending", "line"),
     [
         ("died", 0, "Died in the ICU in hour 1, 0 h 0 min after arriving.", 1),
         ("died", 20 * MINUTE, "Died in the ICU in hour 1, 0 h 20 min after arriving.", 1),
@@ -117,9 +126,9 @@ def test_an_empty_row_says_what_the_record_lacks():
         ("unknown", 50, "The record does not say whether the patient survived.", None),
     ],
 )
-def test_the_end_of_the_stay_is_said_and_a_death_is_drawn(outcome, ended, said, line):
+def test_the_end_of_the_stay_is_said_and_a_death_is_drawn(outcome, ended, ending, line):
     sheet = sheet_of(events_of([], hours=20, ended=ended, outcome=outcome))
-    assert sheet["ending"].endswith(said)
+    assert sheet["ending"].endswith(ending)
     assert (sheet["death"] and sheet["death"]["hour"]) == line
     assert sheet["span"][1] == max(20, line or 0)
 
@@ -140,8 +149,12 @@ def test_each_drug_has_its_own_row_and_none_runs_past_a_death():
         event("OxygenDevice", 14, detail="high flow"),
     ]
     sheet = sheet_of(events_of(rows, hours=110, ended=100, outcome="died"))
-    own = {x: [y[:2] for y in z["spans"]] for x, z in rows_of(sheet).items() if z.get("indented")}
-    assert own == {
+    bars = {
+        label: [span[:2] for span in row["spans"]]
+        for label, row in rows_of(sheet).items()
+        if row.get("indented")
+    }
+    assert bars == {
         "meropenem": [[2, 20], [60, 70]],
         "vancomycin": [[3, 100]],
         "norepinephrine": [[-30, 5]],

@@ -25,15 +25,16 @@ DEVICES = {
     "non-invasive": "Bipap|CPAP",
     "high flow": "High flow nasal",
 }
-OXYGEN_DEVICE, MODES = 226732, [223849, 229314]
+OXYGEN_DEVICE = 226732
+MODES = [223849, 229314]
 
 
 @pytest.fixture(scope="module")
 def sheets(mimic):
     both = zip(mimic.links, charts(mimic.events), strict=True)
-    found = {int(link["stay"]): flowsheet.from_events(chart, UNITS) for link, chart in both}
-    assert len(found) == 140
-    return found
+    by_stay = {int(link["stay"]): flowsheet.from_events(chart, UNITS) for link, chart in both}
+    assert len(by_stay) == 140
+    return by_stay
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +42,9 @@ def stays(mimic_demo):
     icu = pd.read_csv(mimic_demo / "icu/icustays.csv.gz", parse_dates=["intime", "outtime"])
     admissions = pd.read_csv(mimic_demo / "hosp/admissions.csv.gz", parse_dates=["deathtime"])
     icu = icu.merge(admissions[["hadm_id", "deathtime"]])
-    icu["length"], icu["death"] = (hours(icu[x], icu.intime) for x in ("outtime", "deathtime"))
+    icu["length"], icu["death"] = (
+        hours(icu[column], icu.intime) for column in ("outtime", "deathtime")
+    )
     return icu[["subject_id", "stay_id", "intime", "length", "death"]]
 
 
@@ -61,11 +64,11 @@ def raw(folder, table, stays, start, end=None):
 
 def bars(sheets, names):
     return {
-        (stay, label, max(round(x[0], 4), -48), round(x[1], 4))
+        (stay, label, max(round(span[0], 4), -48), round(span[1], 4))
         for stay, sheet in sheets.items()
         for label, row in rows_of(sheet).items()
         if label in names
-        for x in row["spans"]
+        for span in row["spans"]
     }
 
 
@@ -76,23 +79,33 @@ def drawable(rows):
 
 def test_a_row_with_a_name_holds_only_that_and_a_summary_holds_no_more(sheets):
     for sheet in sheets.values():
-        (rows,) = (x["rows"] for x in sheet["sections"] if x.get("title") == "Treatment")
-        own = [(row["label"], x) for row in rows if row.get("indented") for x in row["spans"]]
-        assert all(label == x[4] for label, x in own)
-        summed = [x for row in rows if row["named"] for x in row["spans"]]
-        assert sorted(summed) == sorted(x for _, x in own)
+        (rows,) = (
+            section["rows"] for section in sheet["sections"] if section.get("title") == "Treatment"
+        )
+        named_bars = [
+            (row["label"], span) for row in rows if row.get("indented") for span in row["spans"]
+        ]
+        assert all(label == span[4] for label, span in named_bars)
+        summed = [span for row in rows if row["named"] for span in row["spans"]]
+        assert sorted(summed) == sorted(span for _, span in named_bars)
 
 
 def test_every_antimicrobial_bar_is_an_order_for_that_drug(sheets, stays, mimic_demo):
     orders = drawable(raw(mimic_demo, "hosp/prescriptions", stays, "starttime", "stoptime"))
-    drawn, expected, systemic = bars(sheets, ANTIMICROBIALS), set(), set()
-    for name in {x[1] for x in drawn}:
+    drawn = bars(sheets, ANTIMICROBIALS)
+    expected = set()
+    systemic = set()
+    for name in {bar[1] for bar in drawn}:
         word = {"trimethoprim-sulfamethoxazole": "sulfameth"}.get(name, re.split("-", name)[0])
-        own = orders[orders.drug.str.contains(word, case=False)]
-        expected |= {(x.stay_id, name, x.start, x.end) for x in own.itertuples()}
+        drug_orders = orders[orders.drug.str.contains(word, case=False)]
+        expected |= {
+            (order.stay_id, name, order.start, order.end) for order in drug_orders.itertuples()
+        }
         if name in ("meropenem", "cefepime", "vancomycin", "ceftriaxone", "metronidazole"):
-            by_vein = own[own.route == "IV"]
-            systemic |= {(x.stay_id, name, x.start, x.end) for x in by_vein.itertuples()}
+            by_vein = drug_orders[drug_orders.route == "IV"]
+            systemic |= {
+                (order.stay_id, name, order.start, order.end) for order in by_vein.itertuples()
+            }
     assert len(systemic) > 300
     assert systemic <= drawn <= expected
 
@@ -101,9 +114,9 @@ def test_every_vasopressor_bar_is_an_infusion_of_that_drug(sheets, stays, mimic_
     given = drawable(raw(mimic_demo, "icu/inputevents", stays, "starttime", "endtime"))
     given = given[(given.rate > 0) & (given.statusdescription != "Rewritten")]
     expected = {
-        (x.stay_id, name, x.start, x.end)
+        (row.stay_id, name, row.start, row.end)
         for name, items in PRESSORS.items()
-        for x in given[given.itemid.isin(items)].itertuples()
+        for row in given[given.itemid.isin(items)].itertuples()
     }
     assert len(expected) > 1000
     assert bars(sheets, PRESSORS) == expected
@@ -117,9 +130,9 @@ def test_no_ventilation_bar_covers_a_time_when_only_another_device_was_charted(
     drawn = bars(sheets, DEVICES)
     assert len(drawn) > 100
     for stay, name, start, end in drawn:
-        own = charted[charted.stay_id == stay]
-        assert {start, end} <= {-48, *own.start}
-        inside = own[(own.start > start) & (own.start < end)]
+        entries = charted[charted.stay_id == stay]
+        assert {start, end} <= {-48, *entries.start}
+        inside = entries[(entries.start > start) & (entries.start < end)]
         by_mode = inside.start[inside.itemid.isin(MODES)]
         devices = inside[(inside.itemid == OXYGEN_DEVICE) & ~inside.start.isin(by_mode)]
         devices = devices[devices.value.notna() & (devices.value != "Other")]
@@ -132,8 +145,9 @@ def test_every_white_cell_count_and_death_is_shown(sheets, stays, mimic_demo):
     counts = labs[(labs.itemid == 51301) & labs.valuenum.notna()]
     counts = counts[(counts.start >= -48) & (counts.start <= counts.length)]
     for stay in stays.itertuples():
-        sheet, own = sheets[stay.stay_id], counts[counts.stay_id == stay.stay_id]
-        expected = set(zip(own.start, own.valuenum, strict=True))
+        sheet = sheets[stay.stay_id]
+        stay_counts = counts[counts.stay_id == stay.stay_id]
+        expected = set(zip(stay_counts.start, stay_counts.valuenum, strict=True))
         assert set(points(rows_of(sheet)["White cells"])) >= expected
         assert ("Died" in sheet["ending"]) == pd.notna(stay.death)
         if pd.notna(stay.death):

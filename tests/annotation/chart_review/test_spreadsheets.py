@@ -15,7 +15,7 @@ CLEAN = [
 
 def answers(path):
     reads = read_reads(path, STAYS).reads.values()
-    return [(x.case_id, x.reader, x.answer.call, x.answer.onset_hour) for x in reads]
+    return [(read.case_id, read.reader, read.answer.call, read.answer.onset_hour) for read in reads]
 
 
 @pytest.mark.parametrize(
@@ -45,13 +45,13 @@ def test_a_workbook_with_a_title_and_other_sheets_reads_alike(tmp_path):
         book.add_worksheet()
         book.add_worksheet().write(0, 0, "Instructions")
         sheet = book.add_worksheet()
-        for n, row in enumerate(rows):
-            sheet.write_row(n, 0, row)
+        for index, row in enumerate(rows):
+            sheet.write_row(index, 0, row)
     assert answers(path) == CLEAN
 
 
 @pytest.mark.parametrize(
-    ("row", "said"),
+    ("row", "message"),
     [
         ("Secret,a,0,", "column stay_id"),
         ("p1,,0,", "column reader"),
@@ -68,8 +68,8 @@ def test_a_workbook_with_a_title_and_other_sheets_reads_alike(tmp_path):
         ("p2,A,1,4", "otherwise on line 2"),
     ],
 )
-def test_a_bad_row_is_named_and_not_quoted(row, said, tmp_path):
+def test_a_bad_row_is_named_and_not_quoted(row, message, tmp_path):
     (path := tmp_path / "reads.csv").write_text(f"{HEADER}\np2,a,0,\n{row}\n")
-    with pytest.raises(InputError, match=f"reads.csv, line 3.*{said}") as raised:
+    with pytest.raises(InputError, match=f"reads.csv, line 3.*{message}") as raised:
         answers(path)
     assert "secret" not in str(raised.value).removeprefix(str(path)).lower()

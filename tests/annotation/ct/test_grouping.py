@@ -13,14 +13,14 @@ from wardproof.schemas.ct.annotations import Mark
 def test_grouping_agrees_with_pylidc_on_the_radiologists_marks():
     """The table does not say which marks share a reader, so each gets its own."""
     marks = pd.read_csv(real_data("lidc", "doi:10.7937/K9/TCIA.2015.LO9QL9SX") / "marks.csv")
-    theirs = {frozenset(x.index) for _, x in marks.groupby("pylidc_cluster")}
+    theirs = {frozenset(cluster.index) for _, cluster in marks.groupby("pylidc_cluster")}
     ours = {
-        frozenset(x.index[members])
-        for _, x in marks.groupby("scan_id")
+        frozenset(scan.index[members])
+        for _, scan in marks.groupby("scan_id")
         for members in group_indices(
-            x[["x_mm", "y_mm", "z_mm"]].to_numpy(),
-            x.diameter_mm.to_numpy(),
-            list(map(str, x.index)),
+            scan[["x_mm", "y_mm", "z_mm"]].to_numpy(),
+            scan.diameter_mm.to_numpy(),
+            list(map(str, scan.index)),
         )
     }
     assert (len(theirs), len(ours), len(ours & theirs)) == (2651, 2640, 2623)
@@ -36,20 +36,24 @@ MARKS = st.lists(
 @given(MARKS, st.randoms())
 def test_each_mark_is_in_one_group_whatever_the_order_and_no_reader_votes_twice(marks, random):
     def groups(rows):
-        numbers = np.array([x[1:] for x in rows], float)
-        found = group_indices(numbers[:, :3], numbers[:, 3], [x[0] for x in rows])
-        assert sorted(n for x in found for n in x) == list(range(len(rows)))
-        return sorted(sorted(rows[n] for n in x) for x in found)
+        numbers = np.array([row[1:] for row in rows], float)
+        grouped = group_indices(numbers[:, :3], numbers[:, 3], [row[0] for row in rows])
+        assert sorted(index for members in grouped for index in members) == list(range(len(rows)))
+        return sorted(sorted(rows[index] for index in members) for members in grouped)
 
-    found = groups(marks)
-    assert found == groups(random.sample(marks, len(marks)))
-    assert all(len({x[0] for x in own}) == len(own) for own in found)
+    grouped = groups(marks)
+    assert grouped == groups(random.sample(marks, len(marks)))
+    assert all(len({row[0] for row in members}) == len(members) for members in grouped)
 
 
 def test_touching_nodules_stay_two_if_a_reader_saw_two():
-    left, right = mark(0, 8), mark(6, 8)
-    found = group_marks({"a": [left, right], "b": [mark(5, 8), mark(1, 8)], "c": [mark(4, 14)]})
-    assert [(x.centre[0], sorted(x.marks)) for x in found] == [(0.5, ["a", "b"]), (5, list("abc"))]
+    left = mark(0, 8)
+    right = mark(6, 8)
+    findings = group_marks({"a": [left, right], "b": [mark(5, 8), mark(1, 8)], "c": [mark(4, 14)]})
+    assert [(finding.centre[0], sorted(finding.marks)) for finding in findings] == [
+        (0.5, ["a", "b"]),
+        (5, list("abc")),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -70,15 +74,15 @@ def test_touching_nodules_stay_two_if_a_reader_saw_two():
 )
 def test_what_two_votes_and_4_to_30_mm_keep(sizes, calcified, kind):
     marks = {
-        str(n): [
-            mark(0, x, calcification="diffuse" if n < calcified else "none")
-            if x
+        str(reader): [
+            mark(0, size, calcification="diffuse" if reader < calcified else "none")
+            if size
             else Mark(centre=(0, 0, 0), whole=None)
         ]
-        for n, x in enumerate(sizes)
+        for reader, size in enumerate(sizes)
     }
-    (found,) = group_marks(marks)
-    assert found.kind(2, (4, 30)) == kind
+    (finding,) = group_marks(marks)
+    assert finding.kind(2, (4, 30)) == kind
 
 
 @pytest.mark.parametrize(
@@ -86,10 +90,19 @@ def test_what_two_votes_and_4_to_30_mm_keep(sizes, calcified, kind):
     [("aab", "a"), ("ab", "no majority"), ("--b", "b"), ("--", "not given")],
 )
 def test_an_attribute_is_the_commonest_answer(given, answer):
-    marks = {str(n): [mark(0, 5, **({} if x == "-" else {"lobe": x}))] for n, x in enumerate(given)}
+    marks = {
+        str(reader): [mark(0, 5, **({} if lobe == "-" else {"lobe": lobe}))]
+        for reader, lobe in enumerate(given)
+    }
     assert group_marks(marks)[0].answer("lobe") == answer
 
 
 def test_a_solid_part_is_the_mean_of_those_who_measured_one():
-    marks = [mark(0, 12).model_copy(update={"solid": x and mark(0, x).whole}) for x in (4, 7, None)]
-    assert group_marks(dict(zip("abc", ([x] for x in marks), strict=True)))[0].solid_size == 5.5
+    marks = [
+        mark(0, 12).model_copy(update={"solid": size and mark(0, size).whole})
+        for size in (4, 7, None)
+    ]
+    assert (
+        group_marks(dict(zip("abc", ([one_mark] for one_mark in marks), strict=True)))[0].solid_size
+        == 5.5
+    )

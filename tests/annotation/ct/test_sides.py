@@ -13,7 +13,8 @@ def chest(way, middle, opaque):
     rows, columns = np.indices((256, 256))[..., None]
     points = 2.0 * (rows * down + columns * across)
     points += [middle + 50, 10, 0] - points.mean(axis=(0, 1))
-    x, y = points[..., 0] - middle, points[..., 1]
+    x = points[..., 0] - middle
+    y = points[..., 1]
     values = np.where((x / 170) ** 2 + (y / 110) ** 2 < 1, 30, -1000)
     for lung in (-80,) if opaque else (-80, 80):
         values[((x - lung) / 60) ** 2 + (y / 80) ** 2 < 1] = -850
@@ -33,8 +34,8 @@ def chest(way, middle, opaque):
         **unused,
     )
     slices = tuple(
-        Slice(position=(*points[0, 0, :2], 2 * n), slope=1, intercept=0, tube_current=None)
-        for n in range(3)
+        Slice(position=(*points[0, 0, :2], 2 * index), slope=1, intercept=0, tube_current=None)
+        for index in range(3)
     )
     return Series(acquisition, slices, np.stack([values] * 3))
 
@@ -44,4 +45,4 @@ def chest(way, middle, opaque):
 def test_the_midline_is_the_bodys_however_it_lies_and_with_one_lung_opaque(way, middle, opaque):
     midline = midline_of(chest(way, middle, opaque))
     assert midline == pytest.approx((middle, 20.4), abs=2)
-    assert [midline.side_of(middle + x) for x in (-30, 10, 30)] == ["right", None, "left"]
+    assert [midline.side_of(middle + offset) for offset in (-30, 10, 30)] == ["right", None, "left"]

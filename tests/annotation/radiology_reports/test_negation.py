@@ -13,7 +13,7 @@ from wardproof.annotation.radiology_reports.sentences import Prose
 
 
 def senses(phrase, text):
-    return [x.sense for x in Phrase.of(phrase).hits(Prose.of(text))]
+    return [hit.sense for hit in Phrase.of(phrase).hits(Prose.of(text))]
 
 
 NEGATED = {
@@ -177,14 +177,21 @@ def test_a_phrase_of_no_words_or_too_many_is_refused(typed):
         Phrase.of(typed)
 
 
-ONE_LINE = [x for x in cases(NEGATED) + cases(AFFIRMED) if x[1].endswith(".") and ":" not in x[1]]
+ONE_LINE = [
+    case
+    for case in cases(NEGATED) + cases(AFFIRMED)
+    if case[1].endswith(".") and ":" not in case[1]
+]
 
 
-@given(st.lists(st.sampled_from([x for x in ONE_LINE if "\n" not in x[1]])), st.integers(45, 90))
+@given(
+    st.lists(st.sampled_from([case for case in ONE_LINE if "\n" not in case[1]])),
+    st.integers(45, 90),
+)
 def test_neither_other_sentences_nor_wrapping_change_a_sense(chosen, width):
     texts = [text for _, text in chosen]
     for phrase in ("nodule", "pleural effusion"):
-        alone = [x for text in texts for x in senses(phrase, text)]
+        alone = [sense for text in texts for sense in senses(phrase, text)]
         assert senses(phrase, textwrap.fill(" ".join(texts), width)) == alone
 
 

@@ -28,8 +28,9 @@ def held_out():
 
 
 def test_the_held_out_half_reaches_the_published_f1():
-    truth, ours = zip(*held_out(), strict=True)
-    f1, counts = f1_score(truth, ours), confusion_matrix(truth, ours).ravel()
+    reference, ours = zip(*held_out(), strict=True)
+    f1 = f1_score(reference, ours)
+    counts = confusion_matrix(reference, ours).ravel()
     print(f"F1 {f1:.3f}; TN, FP, FN, TP: {counts}")
     assert counts.sum() == 1174
     assert f1 >= PUBLISHED_F1

@@ -31,14 +31,18 @@ def drawn_from(table, asked):
     reports = [
         RadiologyReport(accession, "", patient) for accession, patient in table.patient.items()
     ]
-    labels = {x: {n: y for n, y in enumerate(table[x]) if y} for x in "abcd"}
-    places, flow = draw(reports, labels, asked)
-    return [reports[n].accession for n in places], flow
+    labels = {
+        label: {index: status for index, status in enumerate(table[label]) if status}
+        for label in "abcd"
+    }
+    indices, flow = draw(reports, labels, asked)
+    return [reports[index].accession for index in indices], flow
 
 
 @given(ROWS, CRITERIA, st.integers(0, 9))
 def test_a_draw_agrees_with_filtering_a_table_in_any_row_order(rows, asked, shuffle):
-    table, live = table_of(rows), ["unreviewed", "confirmed"]
+    table = table_of(rows)
+    live = ["unreviewed", "confirmed"]
     drawn, flow = drawn_from(table, asked)
     assert drawn_from(table.sample(frac=1, random_state=shuffle), asked) == (drawn, flow)
     left = table[~table[list(asked.exclude)].isin(live).any(axis=1)]
@@ -49,20 +53,24 @@ def test_a_draw_agrees_with_filtering_a_table_in_any_row_order(rows, asked, shuf
     assert len(set(drawn)) == flow.drawn.studies == min(pool, asked.size)
     assert patients[drawn].is_unique or not asked.one_per_patient
     assert (flow.eligible.studies, flow.patients) == (len(eligible), patients.nunique())
-    assert sum(x.studies for x in flow.excluded.values()) == len(table) - len(left)
+    assert sum(count.studies for count in flow.excluded.values()) == len(table) - len(left)
     assert flow.not_included.studies == len(left) - len(eligible)
     sure = (eligible.loc[drawn, list(asked.include)] == "confirmed").any(axis=1)
     assert flow.drawn.unreviewed == ((~sure).sum() if asked.include else 0)
 
 
 def test_patients_have_equal_chances_however_many_studies_they_have():
-    table = table_of([(x, *[None] * 4) for x in "PPPPPPQR"])
-    drawn = Counter(drawn_from(table, Criteria(size=1, seed=n))[0][0] for n in range(900))
-    assert chisquare([drawn[x] for x in table.index], [50] * 6 + [300] * 2).pvalue > 0.01
+    table = table_of([(patient, *[None] * 4) for patient in "PPPPPPQR"])
+    drawn = Counter(drawn_from(table, Criteria(size=1, seed=seed))[0][0] for seed in range(900))
+    assert (
+        chisquare([drawn[accession] for accession in table.index], [50] * 6 + [300] * 2).pvalue
+        > 0.01
+    )
 
 
 def test_the_flow_accounts_for_every_report():
-    soft, sure = "unreviewed", "confirmed"
+    soft = "unreviewed"
+    sure = "confirmed"
     rows = [
         ("P", sure, None, sure, soft),
         ("P", sure, None, soft, None),
@@ -72,11 +80,11 @@ def test_the_flow_accounts_for_every_report():
     ]
     asked = Criteria(include=("a",), exclude=("d", "c"), size=5, seed=3)
     flow = drawn_from(table_of(rows), asked)[1]
-    own = Selection(
+    selection = Selection(
         name="s", reports="r", synthetic=True, criteria=asked, flow=flow, without_images=1
     )
     note = " with only an unreviewed soft label)"
-    assert steps(own) == [
+    assert steps(selection) == [
         (
             ["Synthetic radiology reports: 7"],
             ["Excluded, d: 1", f"Excluded, c: 1 (1{note}", "Not labelled a: 1"],

@@ -23,8 +23,8 @@ def workbook(path, rows):
     with xlsxwriter.Workbook(path) as book:
         book.add_worksheet("About").write(0, 0, "Exported today")
         sheet = book.add_worksheet()
-        for n, row in enumerate(rows, 2):
-            sheet.write_row(n, 0, row)
+        for index, row in enumerate(rows, 2):
+            sheet.write_row(index, 0, row)
     return path
 
 

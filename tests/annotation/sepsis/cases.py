@@ -18,8 +18,8 @@ def day_of(hour):
 
 def event(concept, hour, value=np.nan, *, detail="", route="", until=None, flags=0):
     until = hour if until is None else until
-    words = (WORDS.index(x) for x in (concept, detail, route))
-    times = (round(x * HOUR) for x in (hour, hour, until))
+    words = (WORDS.index(word) for word in (concept, detail, route))
+    times = (round(time * HOUR) for time in (hour, hour, until))
     return (0, *words, flags, value, *times, day_of(hour), day_of(until), 0)
 
 
@@ -28,7 +28,7 @@ def culture(hour, kind="blood", **more):
 
 
 def doses(*hours, drug="cefepime", route="intravenous"):
-    return [event("Antimicrobial", x, detail=drug, route=route) for x in hours]
+    return [event("Antimicrobial", hour, detail=drug, route=route) for hour in hours]
 
 
 def course(start, hours=72, **more):
@@ -57,4 +57,8 @@ def labelled(definition, *rows, **stay):
 def sofa(part, *rows):
     """Return a part's points by ICU hour, where it has any."""
     table = labelling.hourly_sofa(events_of(rows, 80), DEFINITIONS["physionet2019"])
-    return {x: y for x, y in zip(table["hour"].tolist(), table[part].tolist(), strict=True) if y}
+    return {
+        hour: points
+        for hour, points in zip(table["hour"].tolist(), table[part].tolist(), strict=True)
+        if points
+    }

@@ -16,12 +16,13 @@ from wardproof.annotation.sepsis.definitions import DEFINITIONS
 from wardproof.schemas.ehr.events import Flag
 
 CULTURE = culture(120)
-OPENS, CLOSES = 60, 180  # the midnights that start day 3 and end day 7
+OPENS = 60  # the midnight that starts day 3
+CLOSES = 180  # the midnight that ends day 7
 LACTATE = event("Lactate", 121, 2)
 
 
 def days(*numbers, **more):
-    return doses(*(24 * x + 1 for x in numbers), **more)
+    return doses(*(24 * day + 1 for day in numbers), **more)
 
 
 def organs(*rows, **stay):
@@ -40,8 +41,8 @@ def test_onset_is_the_earliest_of_culture_drug_and_sign():
     ("hour", "counts"), [(OPENS - MINUTE, 0), (OPENS, 1), (CLOSES - MINUTE, 1), (CLOSES, 0)]
 )
 def test_the_window_is_2_calendar_days_either_side(hour, counts):
-    assert organs(event("Lactate", hour, 3)) == "lactate" * counts
-    drugs = doses(*(hour + 24 * n for n in range(4)))
+    assert organs(event("Lactate", hour, 3)) == ("lactate" if counts else "")
+    drugs = doses(*(hour + 24 * day for day in range(4)))
     assert (labelled("cdc-ase", CULTURE, *drugs, LACTATE)[0] is not None) == counts
 
 
@@ -93,8 +94,10 @@ def test_four_days_of_new_antimicrobials(drugs, stay, septic):
     ],
 )
 def test_laboratory_signs(concept, first, meets, misses, name):
-    found = [organs(event(concept, 100, first), event(concept, 125, x)) for x in (meets, misses)]
-    assert found == [name, ""]
+    signs = [
+        organs(event(concept, 100, first), event(concept, 125, value)) for value in (meets, misses)
+    ]
+    assert signs == [name, ""]
 
 
 def test_platelets_that_were_low_and_kidneys_that_had_failed_do_not_count():
@@ -103,11 +106,11 @@ def test_platelets_that_were_low_and_kidneys_that_had_failed_do_not_count():
 
 
 def test_the_baseline_is_the_admissions_until_hospital_day_3_and_then_the_windows():
-    def found(began):
+    def organs_at(began):
         labs = (event("Creatinine", 2, 2), event("Creatinine", 200, 1))
         return labelled("cdc-ase", culture(1), *days(0, 1, 2, 3), *labs, began=began)[2]["organs"]
 
-    assert [found(-36), found(-36 - MINUTE)] == ["creatinine", ""]
+    assert [organs_at(-36), organs_at(-36 - MINUTE)] == ["creatinine", ""]
 
 
 def test_support_is_new_if_the_day_before_had_none():
@@ -123,7 +126,7 @@ def test_support_is_new_if_the_day_before_had_none():
 
 def test_it_needs_a_blood_culture_and_an_adult():
     assert labelled("cdc-ase", culture(120, "urine"), *days(5, 6, 7, 8), LACTATE)[0] is None
-    assert [labelled("cdc-ase", age=x)[1] for x in (17, 18)] == ["under 18 years old", ""]
+    assert [labelled("cdc-ase", age=age)[1] for age in (17, 18)] == ["under 18 years old", ""]
 
 
 def test_a_culture_of_an_earlier_admission_does_not_count():
@@ -191,20 +194,20 @@ def test_a_corrected_or_impossible_result_is_neither_sign_nor_baseline(flag):
 
 
 def test_a_sign_on_hospital_day_2_makes_the_baseline_the_admissions():
-    def found(hour):
+    def organs_at(hour):
         labs = (event("Lactate", hour, 3), event("Creatinine", -13, 2), event("Creatinine", 200, 1))
         rows = (culture(1), *days(0, 1, 2, 3), *labs)
         return labelled("cdc-ase", *rows, began=-48)[2]["organs"]
 
-    assert [found(-12 - MINUTE), found(-12)] == ["creatinine; lactate", "lactate"]
+    assert [organs_at(-12 - MINUTE), organs_at(-12)] == ["creatinine; lactate", "lactate"]
 
 
 def test_days_of_a_prescription_that_runs_on_at_home_do_not_count():
     order = event("Antimicrobial", 121, detail="cefepime", route="intravenous", until=400)
-    found = [
+    onsets = [
         labelled("cdc-ase", CULTURE, order, LACTATE, hours=130, ended=24 * day)[0] for day in (7, 8)
     ]
-    assert found == [None, 120]
+    assert onsets == [None, 120]
 
 
 def test_a_sign_in_the_next_or_the_last_admission_does_not_count():

@@ -7,11 +7,11 @@ from wardproof.schemas.ehr.events import Flag
 
 
 def device(kind, *hours):
-    return [event("OxygenDevice", x, detail=kind) for x in hours]
+    return [event("OxygenDevice", hour, detail=kind) for hour in hours]
 
 
 def mode(*hours, kind="invasive"):
-    return [event("VentilatorMode", x, detail=kind) for x in hours]
+    return [event("VentilatorMode", hour, detail=kind) for hour in hours]
 
 
 def total(hour):
@@ -19,7 +19,10 @@ def total(hour):
 
 
 def parts(hour):
-    return [event(f"GCS_{x}", hour, y) for x, y in (("eye", 4), ("verbal", 1), ("motor", 6))]
+    return [
+        event(f"GCS_{part}", hour, points)
+        for part, points in (("eye", 4), ("verbal", 1), ("motor", 6))
+    ]
 
 
 @pytest.mark.parametrize("gcs", [total, parts])
@@ -72,7 +75,7 @@ def hypoxia(*support):
 @pytest.mark.parametrize("kind", ["non-invasive", "high flow", "oxygen", "room air"])
 @pytest.mark.parametrize("minutes", [0, 10, -10])
 def test_a_mask_or_cannula_beside_a_ventilator_mode_is_not_a_tube(kind, minutes):
-    modes = mode(*(x + minutes * MINUTE for x in (28, 32, 36)))
+    modes = mode(*(hour + minutes * MINUTE for hour in (28, 32, 36)))
     assert hypoxia(*device(kind, 28, 32, 36), *modes) == (2, "")
 
 

@@ -19,14 +19,15 @@ from wardproof.annotation.sepsis.definitions import DEFINITIONS
 from wardproof.cohort.ehr.vocabulary.measures import MEASURES
 from wardproof.schemas.ehr.events import Flag
 
-BELOW, ABOVE = Flag.CENSORED | Flag.BELOW, Flag.CENSORED | Flag.ABOVE
+BELOW = Flag.CENSORED | Flag.BELOW
+ABOVE = Flag.CENSORED | Flag.ABOVE
 INFECTED = (culture(30), *course(31, 96))
 BOTH = pytest.mark.parametrize("definition", ["physionet2019", "cdc-ase"])
 
 
 def series(concept, values, every):
     """The second value is at hour 32."""
-    return [event(concept, 32 + (n - 1) * every, x) for n, x in enumerate(values)]
+    return [event(concept, 32 + (index - 1) * every, value) for index, value in enumerate(values)]
 
 
 @pytest.mark.parametrize(
@@ -82,10 +83,13 @@ def test_a_gas_that_the_oximeter_or_its_neighbours_contradict_scores_nothing():
         return sofa("respiration", event("FiO2", 30, 0.21), *rows).get(32, 0)
 
     venous = event("PaO2", 32, 32)
-    assert [points(venous, event("O2Sat", 32.2, x)) for x in (98, 70)] == [0, 2]
-    assert [points(*series("PaO2", (95, 32, x), 0.5)) for x in (95, 45)] == [0, 2]
+    assert [points(venous, event("O2Sat", 32.2, saturation)) for saturation in (98, 70)] == [0, 2]
+    assert [points(*series("PaO2", (95, 32, after), 0.5)) for after in (95, 45)] == [0, 2]
     gas = event("PaO2", 32, 95)
-    assert [points(gas, *series("FiO2", (0.21, 1, x), 5 * MINUTE)) for x in (0.21, 1)] == [0, 2]
+    assert [points(gas, *series("FiO2", (0.21, 1, after), 5 * MINUTE)) for after in (0.21, 1)] == [
+        0,
+        2,
+    ]
     assert points(gas, event("FiO2", 32, 5, flags=Flag.IMPLAUSIBLE)) == 0
 
 
@@ -131,14 +135,14 @@ def test_a_corrected_result_is_never_used(definition):
     ],
 )
 def test_nothing_after_death_starts_sepsis(definition, rows):
-    found = [labelled(definition, *rows, ended=x, outcome="died")[0] for x in (33.2, 36)]
-    assert found == [None, 30]
+    onsets = [labelled(definition, *rows, ended=hour, outcome="died")[0] for hour in (33.2, 36)]
+    assert onsets == [None, 30]
 
 
 def test_sofa_ends_in_the_hour_of_death_but_for_mimic_code():
     events = events_of([event("MAP", 20.8, 20)], hours=72, ended=20.5, outcome="died")
     ours, theirs = (
-        labelling.hourly_sofa(events, DEFINITIONS[x]) for x in ("physionet2019", "mimic")
+        labelling.hourly_sofa(events, DEFINITIONS[name]) for name in ("physionet2019", "mimic")
     )
     assert (ours["hour"].max(), ours["sofa"].max()) == (21, 0)
     assert (len(theirs["hour"]), theirs["sofa"].max()) == (73, 1)
@@ -155,8 +159,8 @@ def test_a_reader_sees_signs_and_lone_values_but_no_corrected_result_or_score_af
         event("Platelets", 40, 20, flags=BELOW),
     ]
     (chart,) = charts(events_of(rows, hours=72, ended=50, outcome="died"))
-    sheet = flowsheet.from_events(chart, {x: y.unit for x, y in MEASURES.items()})
-    shown = {x.get("label"): x for section in sheet["sections"] for x in section["rows"]}
+    sheet = flowsheet.from_events(chart, {name: measure.unit for name, measure in MEASURES.items()})
+    shown = {row.get("label"): row for section in sheet["sections"] for row in section["rows"]}
     assert shown["Platelets"]["values"] == [250, 4, 250, 20]
     assert shown["Platelets"]["signs"] == {"3": "<"}
     assert sheet["recorded"] == (0, 50)

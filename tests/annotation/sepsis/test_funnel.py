@@ -26,11 +26,12 @@ STAYS = {
 
 
 def derived(definition, counts, **stay):
-    each = [events_of(STAYS[name], **stay) for name, n in counts.items() for _ in range(n)]
-    for n, events in enumerate(each):
-        events.rows["stay"] = n
+    each = [events_of(STAYS[name], **stay) for name, count in counts.items() for _ in range(count)]
+    for index, events in enumerate(each):
+        events.rows["stay"] = index
     rows, admissions = (
-        np.concatenate([getattr(x, y) for x in each]) for y in ("rows", "admissions")
+        np.concatenate([getattr(events, field) for events in each])
+        for field in ("rows", "admissions")
     )
     return labelling.derive(Events(rows, admissions, WORDS), DEFINITIONS[definition])
 
@@ -45,11 +46,11 @@ def derived(definition, counts, **stay):
 )
 def test_each_step_counts_the_stays_that_met_every_step_before(definition, counts):
     names = ("well", "uncultured", "untreated", "unpaired", "short", "no organ", "septic")
-    found = derived(definition, {name: n for n, name in enumerate(names, 1)})
-    assert [getattr(found.funnel, x) for x in STEPS] == counts
-    assert (found.funnel.stays, found.funnel.treated_without_culture) == (28, 2)
-    assert found.funnel.septic == found.labels.septic.sum() == counts[-1]
-    assert ((found.why_not_septic == "") == found.labels.septic).all()
+    result = derived(definition, {name: count for count, name in enumerate(names, 1)})
+    assert [getattr(result.funnel, step) for step in STEPS] == counts
+    assert (result.funnel.stays, result.funnel.treated_without_culture) == (28, 2)
+    assert result.funnel.septic == result.labels.septic.sum() == counts[-1]
+    assert ((result.why_not_septic == "") == result.labels.septic).all()
 
 
 def test_each_stay_says_where_it_fell_out():
@@ -62,12 +63,12 @@ def test_each_stay_says_where_it_fell_out():
         "no organ": "infection was suspected, but SOFA did not rise by 2 at that time",
         "septic": "",
     }
-    found = derived("physionet2019", dict.fromkeys(wanted, 1))
-    assert found.why_not_septic.tolist() == list(wanted.values())
+    result = derived("physionet2019", dict.fromkeys(wanted, 1))
+    assert result.why_not_septic.tolist() == list(wanted.values())
 
 
 def test_sepsis_after_the_icu_meets_every_step_and_an_excluded_stay_has_no_reason():
-    late, brief = (derived("physionet2019", {"septic": 1}, hours=x) for x in (50, 5))
+    late, brief = (derived("physionet2019", {"septic": 1}, hours=hours) for hours in (50, 5))
     assert (late.funnel.organ_rise, late.funnel.septic) == (1, 0)
     assert late.why_not_septic[0].startswith("sepsis began over 6 hours after")
     assert brief.why_not_septic[0] == ""
@@ -96,7 +97,10 @@ def test_sepsis_after_the_icu_meets_every_step_and_an_excluded_stay_has_no_reaso
     ],
 )
 def test_a_result_is_doubted_for_what_the_export_lacks(counts, doubts):
-    assert {x.kind: (x.stays, x.of) for x in derived("physionet2019", counts).doubts} == doubts
+    assert {
+        warning.kind: (warning.stays, warning.of)
+        for warning in derived("physionet2019", counts).doubts
+    } == doubts
 
 
 def test_screening_swabs_with_no_treatment_raise_no_doubt():

@@ -17,8 +17,10 @@ def onset(*rows, **stay):
 
 
 def test_the_label_keeps_its_evidence():
-    found = labelled("physionet2019", culture(50.25), *course(52), rise(55.5), event("MAP", 40, 60))
-    assert found == (
+    result = labelled(
+        "physionet2019", culture(50.25), *course(52), rise(55.5), event("MAP", 40, 60)
+    )
+    assert result == (
         51,
         "",
         {"onset_at": 50.25, "suspicion_at": 50.25, "drug": "cefepime", "route": "intravenous"}
@@ -77,10 +79,13 @@ def test_only_a_blood_culture_counts():
     [
         ([event("Creatinine", 105, 1.9)], False),
         ([event("Creatinine", 82, 1.9), event("Platelets", 105, 140)], True),
-        ([event("Creatinine", x, 1.9) for x in (81, 100)] + [event("Platelets", 105, 140)], False),
-        ([rise(x) for x in range(10, 200, 12)], False),
-        ([rise(x) for x in range(5, 200, 25)], False),  # a late sample is no rise
-        ([rise(x) for x in range(10, 200, 12)] + [event("Creatinine", 105, 5)], True),
+        (
+            [event("Creatinine", hour, 1.9) for hour in (81, 100)] + [event("Platelets", 105, 140)],
+            False,
+        ),
+        ([rise(hour) for hour in range(10, 200, 12)], False),
+        ([rise(hour) for hour in range(5, 200, 25)], False),  # a late sample is no rise
+        ([rise(hour) for hour in range(10, 200, 12)] + [event("Creatinine", 105, 5)], True),
     ],
 )
 def test_sofa_must_rise_by_2_within_24_hours(findings, septic):
@@ -91,23 +96,29 @@ def test_sofa_must_rise_by_2_within_24_hours(findings, septic):
     ("hour", "wanted", "excluded"), [(-9, -9, True), (4 - MINUTE, 4, True), (4, 4, False)]
 )
 def test_an_onset_in_the_first_4_hours_is_excluded(hour, wanted, excluded):
-    found, reason, _ = labelled("physionet2019", culture(hour), *course(5), rise(hour + 2))
-    assert (found, reason) == (wanted, "onset before 4 hours in the ICU" * excluded)
+    onset_hour, reason, _ = labelled("physionet2019", culture(hour), *course(5), rise(hour + 2))
+    assert (onset_hour, reason) == (wanted, "onset before 4 hours in the ICU" if excluded else "")
 
 
 def test_a_stay_under_8_hours_is_excluded():
-    reasons = [labelled("physionet2019", hours=x)[1] for x in (8 - MINUTE, 8)]
+    reasons = [labelled("physionet2019", hours=hours)[1] for hours in (8 - MINUTE, 8)]
     assert reasons == ["under 8 hours in the ICU", ""]
 
 
 @pytest.mark.parametrize(("hours", "last"), [(400, 336), (50, 50)])
 def test_sepsis_that_labels_no_hour_before_the_cut_or_discharge_does_not_count(hours, last):
-    found = [onset(culture(x), *course(x), rise(x), hours=hours) for x in (last + 6, last + 7)]
-    assert found == [last + 6, None]
+    onsets = [
+        onset(culture(hour), *course(hour), rise(hour), hours=hours)
+        for hour in (last + 6, last + 7)
+    ]
+    assert onsets == [last + 6, None]
 
 
 def test_a_course_that_ended_long_before_the_icu_does_not_count():
-    assert [onset(culture(x), *course(x), rise(x)) for x in (-102, -103)] == [-102, None]
+    assert [onset(culture(hour), *course(hour), rise(hour)) for hour in (-102, -103)] == [
+        -102,
+        None,
+    ]
 
 
 def test_an_earlier_culture_never_takes_sepsis_away():
@@ -115,12 +126,16 @@ def test_an_earlier_culture_never_takes_sepsis_away():
 
 
 def test_a_bare_date_could_be_that_days_end_and_leaves_the_onset_unknown():
-    def found(hour):
+    def septic_and_timed(hour):
         events = events_of([culture(84, flags=Flag.DATE_ONLY), *course(101), rise(hour)])
         labels = labelling.derive(events, DEFINITIONS["physionet2019"]).labels
         return bool(labels.septic[0]), bool(labels.onset_known[0])
 
-    assert [found(80), found(120), found(121)] == [(True, True), (True, False), (False, False)]
+    assert [septic_and_timed(80), septic_and_timed(120), septic_and_timed(121)] == [
+        (True, True),
+        (True, False),
+        (False, False),
+    ]
 
 
 def order(start, until=None):

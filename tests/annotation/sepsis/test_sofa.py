@@ -12,13 +12,13 @@ BOUNDS = {
     ("cns", "GCS"): {15: 0, 14: 1, 13: 1, 12: 2, 10: 2, 9: 3, 6: 3, 5: 4},
     ("cardiovascular", "MAP"): {70: 0, 69: 1},
 }
-TUBE = [event("OxygenDevice", x, detail="invasive") for x in (8, 12)]
+TUBE = [event("OxygenDevice", hour, detail="invasive") for hour in (8, 12)]
 
 
 @pytest.mark.parametrize(("part", "concept"), BOUNDS)
 def test_bounds(part, concept):
     wanted = BOUNDS[part, concept]
-    assert {x: sofa(part, event(concept, 10, x)).get(10, 0) for x in wanted} == wanted
+    assert {value: sofa(part, event(concept, 10, value)).get(10, 0) for value in wanted} == wanted
 
 
 def test_a_finding_counts_from_its_hour_for_24_hours():
@@ -44,12 +44,12 @@ def test_respiration_needs_a_recent_fio2_and_for_3_or_4_a_ventilator():
         return sofa("respiration", *rows).get(10, 0)
 
     pressures = (140, 139, 105, 104, 70, 69, 35, 34)
-    assert [points(x, *TUBE) for x in pressures] == [0, 1, 1, 2, 2, 3, 3, 4]
-    assert [points(x) for x in pressures] == [0, 1, 1, 2, 2, 2, 2, 2]
-    assert [points(69, fio2_at=x) for x in (6 - MINUTE, 6, 10 + MINUTE)] == [0, 2, 0]
+    assert [points(pao2, *TUBE) for pao2 in pressures] == [0, 1, 1, 2, 2, 3, 3, 4]
+    assert [points(pao2) for pao2 in pressures] == [0, 1, 1, 2, 2, 2, 2, 2]
+    assert [points(69, fio2_at=hour) for hour in (6 - MINUTE, 6, 10 + MINUTE)] == [0, 2, 0]
     assert points(69, event("Ventilation", 9, until=11)) == 3
-    opening = [event("OxygenDevice", x, detail="tracheostomy") for x in (8, 12)]
-    modes = [event("VentilatorMode", x, detail="invasive") for x in (8, 12)]
+    opening = [event("OxygenDevice", hour, detail="tracheostomy") for hour in (8, 12)]
+    modes = [event("VentilatorMode", hour, detail="invasive") for hour in (8, 12)]
     assert [points(69, *opening), points(69, *opening, *modes)] == [2, 3]
     assert points(69, *TUBE, event("OxygenDevice", 9, detail="oxygen")) == 2
 
@@ -58,8 +58,11 @@ def test_infusions_score_by_drug_and_rate_if_they_run_as_an_hour_ends():
     wanted = {("dopamine", 5): 2, ("dopamine", 5.1): 3, ("dopamine", 15): 3, ("dopamine", 15.1): 4}
     wanted |= {("norepinephrine", 0.1): 3, ("epinephrine", 0.11): 4, ("dobutamine", 20): 2}
     wanted |= {("vasopressin", 1): 0, ("norepinephrine", 0): 0, ("epinephrine", float("nan")): 3}
-    found = {x: sofa("cardiovascular", infusion(9.5, 10, x[1], x[0])).get(10, 0) for x in wanted}
-    assert found == wanted
+    points = {
+        (drug, rate): sofa("cardiovascular", infusion(9.5, 10, rate, drug)).get(10, 0)
+        for drug, rate in wanted
+    }
+    assert points == wanted
     assert not sofa("cardiovascular", infusion(9, 10 - MINUTE))
 
 
@@ -76,5 +79,5 @@ def test_a_missing_part_of_the_gcs_is_the_last_for_under_6_hours():
 
 @pytest.mark.parametrize(("daily", "points"), [(500, 0), (499, 3), (200, 3), (199, 4)])
 def test_urine_scores_once_it_spans_22_hours(daily, points):
-    found = sofa("renal", *(event("Urine", x, daily / 24) for x in range(1, 30)))
-    assert (found.get(21, 0), found.get(22, 0)) == (0, points)
+    by_hour = sofa("renal", *(event("Urine", hour, daily / 24) for hour in range(1, 30)))
+    assert (by_hour.get(21, 0), by_hour.get(22, 0)) == (0, points)

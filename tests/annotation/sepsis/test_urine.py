@@ -9,7 +9,7 @@ from wardproof.schemas.ehr.events import Flag
 
 
 def urine(hours, volume):
-    return [event("Urine", x, volume) for x in hours]
+    return [event("Urine", hour, volume) for hour in hours]
 
 
 def renal(*rows):
@@ -42,21 +42,21 @@ def test_an_uncharted_stretch_is_not_anuria(rows):
 
 @given(st.integers(1, 79), st.integers(3, 60), st.integers(21, 200))
 def test_a_normal_flow_never_scores_whatever_stretch_is_left_out(start, missing, hourly):
-    hours = [x for x in range(1, 80) if not start <= x < start + missing]
+    hours = [hour for hour in range(1, 80) if not start <= hour < start + missing]
     assert renal(*urine(hours, hourly)) == {}
 
 
 @pytest.mark.parametrize("every", [1, 2, 4, 8, 12, 24])
 @pytest.mark.parametrize(("daily", "points"), [(0, 4), (150, 4), (400, 3), (600, None)])
 def test_oliguria_scores_however_often_it_is_charted(every, daily, points):
-    found = renal(*urine(range(every, 80, every), daily / 24 * every))
-    assert {found.get(x) for x in range(24, 81)} == {points}
+    by_hour = renal(*urine(range(every, 80, every), daily / 24 * every))
+    assert {by_hour.get(hour) for hour in range(24, 81)} == {points}
 
 
 @pytest.mark.parametrize("back_at", [36, 44, 52])
 def test_a_gap_in_oliguria_is_no_recovery_from_which_sofa_could_rise(back_at):
-    found = renal(*urine([*range(1, 30), *range(back_at, 80)], 5))
-    assert found == dict.fromkeys(range(22, 81), 4)
+    by_hour = renal(*urine([*range(1, 30), *range(back_at, 80)], 5))
+    assert by_hour == dict.fromkeys(range(22, 81), 4)
 
 
 def test_oliguria_that_is_first_charted_late_scores_after_a_day_of_entries():
@@ -73,12 +73,12 @@ def test_what_was_collected_after_a_gap_counts_in_full():
 
 @pytest.mark.parametrize("instilled_at", [29.5, 30, 36, 36.5])
 def test_irrigant_that_is_charted_apart_from_its_drainage_is_not_anuria(instilled_at):
-    drained = [event("Urine", x, 30 + 500 * (30 < x <= 36)) for x in range(1, 80)]
+    drained = [event("Urine", hour, 30 + 500 * (30 < hour <= 36)) for hour in range(1, 80)]
     assert renal(*drained, event("Irrigant", instilled_at, 3000)) == {}
 
 
 def test_irrigant_that_drains_does_not_hide_oliguria():
-    irrigant = [event("Irrigant", x, 500) for x in range(1, 80)]
+    irrigant = [event("Irrigant", hour, 500) for hour in range(1, 80)]
     assert renal(*urine(range(1, 80), 505), *irrigant) == dict.fromkeys(range(22, 81), 4)
 
 

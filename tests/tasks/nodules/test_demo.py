@@ -10,7 +10,8 @@ def test_the_demo_runs_on_phantoms_with_no_engine_and_again(
     session, tmp_path, no_engine, monkeypatch
 ):
     monkeypatch.setattr(scan_demo, "SCANS", 6)
-    first = demo(session, out := tmp_path / "out", task="nodules").evaluation
+    out = tmp_path / "out"
+    first = demo(session, out, task="nodules").evaluation
     metrics = (out / "metrics.json").read_bytes()
     assert first.vendors["reference-blobs"].recall.value > 0.6
     assert json.loads(metrics)["task"] == "nodules"
@@ -18,7 +19,7 @@ def test_the_demo_runs_on_phantoms_with_no_engine_and_again(
         assert "SYNTHETIC PATIENTS · SIMULATED READERS" in page
     demo(session, out, task="nodules")
     assert (out / "metrics.json").read_bytes() == metrics
-    assert [(x.round.name, x.closed) for x in all_rounds(session)] == [
+    assert [(stored.round.name, stored.closed) for stored in all_rounds(session)] == [
         ("simulated", True),
         ("try-it", False),
     ]

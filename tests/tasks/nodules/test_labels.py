@@ -27,21 +27,28 @@ def test_two_real_series_go_through_import_consensus_and_the_container_to_a_pdf(
     wardproof("cohort", "import", data, "--format", "dicom", "--name", "lidc")
     assert "8 reads of 2 scans" in wardproof("reads", "import", data, "--cohort", "lidc").stdout
     reads = reads_of(Session(), "nodules", "lidc", None).latest()
-    ours = [(x.reader[-1], y) for x in reads for y in x.answer.marks if y.whole]
+    ours = [
+        (read.reader[-1], marked) for read in reads for marked in read.answer.marks if marked.whole
+    ]
     theirs = pd.read_csv(data / "marks_lps.csv")
     assert len(ours) == len(theirs) == 17
     for row in theirs.itertuples():
         centre = row.x_mm, row.y_mm, row.z_mm
-        (own,) = [x for n, x in ours if n == str(row.reading) and dist(x.centre, centre) < 0.002]
-        assert dist(*own.whole.long) == pytest.approx(row.diameter_mm, abs=0.003)
-        assert 0.5 < dist(*own.whole.short) / row.diameter_mm <= 1
+        (nearest,) = [
+            marked
+            for reading, marked in ours
+            if reading == str(row.reading) and dist(marked.centre, centre) < 0.002
+        ]
+        assert dist(*nearest.whole.long) == pytest.approx(row.diameter_mm, abs=0.003)
+        assert 0.5 < dist(*nearest.whole.short) / row.diameter_mm <= 1
 
     wardproof("labels", "consensus", "--cohort", "lidc", "--name", "truth")
     wardproof("labels", "export", "truth", file := tmp_path / "truth.csv", "--cohort", "lidc")
     luna = pd.read_csv(real_data("luna16", "luna16.grand-challenge.org") / "annotations.csv")
-    luna, truth = luna[luna.seriesuid.isin(theirs.series_uid)], pd.read_csv(file)
-    places = ["coordX", "coordY", "coordZ"]
-    apart = np.linalg.norm(truth[places].to_numpy()[:, None] - luna[places].to_numpy(), axis=2)
+    luna = luna[luna.seriesuid.isin(theirs.series_uid)]
+    reference = pd.read_csv(file)
+    axes = ["coordX", "coordY", "coordZ"]
+    apart = np.linalg.norm(reference[axes].to_numpy()[:, None] - luna[axes].to_numpy(), axis=2)
     assert apart.shape == (4, 4)
     assert apart.min(axis=0).max() < 0.9
 
@@ -53,7 +60,7 @@ def test_two_real_series_go_through_import_consensus_and_the_container_to_a_pdf(
     assert got["true_positives"] > 0
     pages = pdf_pages(out / "report.pdf")
     assert "2 chest CT scans" in pages[0]
-    assert not any("LIDC-IDRI-000" in x or "1.3.6.1" in x for x in pages)
+    assert not any("LIDC-IDRI-000" in page or "1.3.6.1" in page for page in pages)
 
 
 def lidc(series, *rois, readings=2):
@@ -75,7 +82,8 @@ def lidc(series, *rois, readings=2):
 def test_a_bad_file_of_marks_is_named_and_the_others_go_on(session, tmp_path):
     cohort = scan_cohort(session, tmp_path, 5)
     links = session.links.get(cohort.hash)
-    series, image = [x["series_uid"] for x in links], links[0][IMAGE_UIDS].split()[1]
+    series = [link["series_uid"] for link in links]
+    image = links[0][IMAGE_UIDS].split()[1]
     diamond = [(0, 10), (10, 5), (20, 10), (10, 15)]
     files = [
         lidc(series[0], (99, image, diamond)),
@@ -89,18 +97,18 @@ def test_a_bad_file_of_marks_is_named_and_the_others_go_on(session, tmp_path):
         "<Other/>",
     ]
     with tarfile.open(archive := tmp_path / "marks.tar", "w") as tar:
-        for n, text in enumerate(files):
-            (file := tmp_path / f"Zzyzx{n}.XML").write_text(text)
+        for number, text in enumerate(files):
+            (file := tmp_path / f"Zzyzx{number}.XML").write_text(text)
             tar.add(file, file.name)
-    said = wardproof("reads", "import", archive, "--cohort", "ct", status=1).stdout
+    output = wardproof("reads", "import", archive, "--cohort", "ct", status=1).stdout
     for fault in (
         "file 3, line 1: this roi lies outside the volume",
         "file 4, line 1: this roi is on an image that the series does not have",
         "file 5, line 1: not well-formed",
         "file 7 differs from an earlier one",
     ):
-        assert fault in said
-    assert "Zzyzx" not in said
+        assert fault in output
+    assert "Zzyzx" not in output
     labels = freeze(session, "ct", "truth", None).labels
     assert labels.excluded.tolist() == ["", "", *["not read"] * 3]
     # Columns are 0.55 mm apart and rows 0.7, so the axes are 11 and 7 mm.
@@ -115,37 +123,57 @@ def test_a_bad_file_of_marks_is_named_and_the_others_go_on(session, tmp_path):
 
 
 def test_a_round_of_scans_is_settled_by_votes_and_closes(session, tmp_path):
-    cohort, readers = scan_cohort(session, tmp_path, 12), ["a", "b", "c"]
+    cohort = scan_cohort(session, tmp_path, 12)
+    readers = ["a", "b", "c"]
     for name in readers:
         enrol(session, name, "reader")
     session.acting_as("b").workspace.audit.append("studies.open")
     stored = open_round(session, None, cohort="ct", readers=readers, arbiters=[])
     assert stored.round.saw_results == ("b",)
-    rng, cases = np.random.default_rng(2), cohort.case_ids.tolist()
-    seen, sizes = rng.random((3, 12, 3)) < 0.7, rng.integers(5, 9, (3, 12, 3))
+    rng = np.random.default_rng(2)
+    cases = cohort.case_ids.tolist()
+    seen = rng.random((3, 12, 3)) < 0.7
+    sizes = rng.integers(5, 9, (3, 12, 3))
 
     def read(reader, scan):
-        own = [mark(40 * n, sizes[reader, scan, n]) for n in np.flatnonzero(seen[reader, scan])]
-        return Read(case_id=cases[scan], reader=readers[reader], answer=ScanAnnotation(marks=own))
+        marks = [
+            mark(40 * nodule, sizes[reader, scan, nodule])
+            for nodule in np.flatnonzero(seen[reader, scan])
+        ]
+        return Read(case_id=cases[scan], reader=readers[reader], answer=ScanAnnotation(marks=marks))
 
-    stored.reads.add([read(r, s) for r in range(3) for s in range(12) if (r, s) != (2, 11)])
+    stored.reads.add(
+        [
+            read(reader, scan)
+            for reader in range(3)
+            for scan in range(12)
+            if (reader, scan) != (2, 11)
+        ]
+    )
     early = freeze(session, "ct", "early", "one")
     assert early.labels.excluded[-1] == "unsettled: too few reads"
     assert not find_round(session, "ct", "one").closed
     export_reads(session, "ct", file := tmp_path / "reads.csv", "one")
     rows = list(csv.DictReader(file.read_text("utf-8-sig").splitlines()))
-    assert [(x["case_id"], x["reader"]) for x in rows if not x["answer"]] == [(cases[11], "c")]
+    assert [(row["case_id"], row["reader"]) for row in rows if not row["answer"]] == [
+        (cases[11], "c")
+    ]
 
     stored.reads.add([read(2, 11)])
     for votes in (None, 1, 3):
-        found = freeze(session, "ct", f"by-{votes or 0}", "one", votes=votes)
-        assert found.summary.findings["nodule"] == (seen.sum(axis=0) >= (votes or 2)).sum()
+        frozen = freeze(session, "ct", f"by-{votes or 0}", "one", votes=votes)
+        assert frozen.summary.findings["nodule"] == (seen.sum(axis=0) >= (votes or 2)).sum()
     assert find_round(session, "ct", "one").closed
-    agreed, pairs = found.summary.agreement, [(0, 1), (0, 2), (1, 2)]
-    first, second = (np.concatenate([seen[x[n]].ravel() for x in pairs]) for n in (0, 1))
+    agreed = frozen.summary.agreement
+    pairs = [(0, 1), (0, 2), (1, 2)]
+    first, second = (
+        np.concatenate([seen[pair[side]].ravel() for pair in pairs]) for side in (0, 1)
+    )
     assert agreed.detection.value == pytest.approx(f1_score(first, second))
     assert agreed.pairs[1].agreement == pytest.approx(f1_score(seen[0].ravel(), seen[2].ravel()))
-    apart = np.concatenate([np.abs(sizes[a] - sizes[b])[seen[a] & seen[b]] for a, b in pairs])
+    apart = np.concatenate(
+        [np.abs(sizes[one] - sizes[other])[seen[one] & seen[other]] for one, other in pairs]
+    )
     assert agreed.size_difference.value == pytest.approx(apart.mean())
     for rules, message in [
         ({"votes": 4}, "has 3 readers"),

@@ -30,8 +30,8 @@ def test_a_real_detector_gets_the_challenges_own_figures(monkeypatch):
     data = real_data("luna16", "luna16.grand-challenge.org")
     expected = json.loads((data / "expected.json").read_text())
     files = [
-        data / x
-        for x in (
+        data / name
+        for name in (
             "annotations.csv",
             expected["submission"],
             "seriesuids.csv",
@@ -58,30 +58,32 @@ def test_a_real_detector_gets_the_challenges_own_figures(monkeypatch):
         (official, expected["official"]),
         (unlimited.model_dump(), expected["without_mark_limit"]),
     ):
-        counts = [x for x in wanted if x.startswith(("true", "false", "ignored"))]
-        assert [got[x] for x in counts] == [wanted[x] for x in counts]
+        counts = [name for name in wanted if name.startswith(("true", "false", "ignored"))]
+        assert [got[name] for name in counts] == [wanted[name] for name in counts]
         assert got["ignored_over_mark_limit"] == 55_677 - wanted["marks_scored"]
         assert got["cpm"]["value"] == pytest.approx(wanted["cpm"], abs=1e-9)
-        assert [x["sensitivity"]["value"] for x in got["froc"]] == pytest.approx(
+        assert [point["sensitivity"]["value"] for point in got["froc"]] == pytest.approx(
             wanted["sensitivity"], abs=1e-9
         )
     for ours, theirs in (("low", "lower"), ("high", "upper")):
-        bounds = [x["sensitivity"][ours] for x in official["froc"]]
+        bounds = [point["sensitivity"][ours] for point in official["froc"]]
         assert bounds == pytest.approx(expected["bootstrap_95"][theirs], abs=0.012)
 
 
 @pytest.mark.parametrize(
-    ("true", "false", "figures"),
+    ("true", "false", "rates"),
     [(194, 23, (0.80, 0.89)), (182, 270, (0.75, 0.40)), (75, 120, (0.31, 0.38))],
 )
-def test_marks_laid_out_as_the_multi_vendor_study_counted_them(true, false, figures, tmp_path):
-    nodules = [f"s{n % 100},{n // 100 * 40},0,0,8" for n in range(243)]
-    marks = [f"s{n % 100},{n // 100 * 40},3,4,5" for n in range(true)]
-    marks += [f"s{n % 100},{n // 100 * 40},9,0,5" for n in range(false)]  # near, but not touching
-    marks += [f"s{n},0,-60,1,5" for n in range(5)]
+def test_marks_laid_out_as_the_multi_vendor_study_counted_them(true, false, rates, tmp_path):
+    nodules = [f"s{index % 100},{index // 100 * 40},0,0,8" for index in range(243)]
+    marks = [f"s{index % 100},{index // 100 * 40},3,4,5" for index in range(true)]
+    marks += [
+        f"s{index % 100},{index // 100 * 40},9,0,5" for index in range(false)
+    ]  # near, but not touching
+    marks += [f"s{index},0,-60,1,5" for index in range(5)]
     tables = [
-        [f"{PLACE},diameter_mm", *x]
-        for x in (nodules, marks, [f"s{n},0,-60,0,6" for n in range(8)])
+        [f"{PLACE},diameter_mm", *rows]
+        for rows in (nodules, marks, [f"s{index},0,-60,0,6" for index in range(8)])
     ]
     (calcified := tmp_path / "calcified.csv").write_text("\n".join(tables[2]))
     got = scored(tmp_path, *map("\n".join, tables[:2]), rule="overlap", excluded_path=calcified)
@@ -90,7 +92,7 @@ def test_marks_laid_out_as_the_multi_vendor_study_counted_them(true, false, figu
         false,
         243 - true,
     )
-    assert (round(got.recall.value, 2), round(got.precision.value, 2)) == figures
+    assert (round(got.recall.value, 2), round(got.precision.value, 2)) == rates
     assert (got.ignored_on_excluded_findings, got.cpm.value) == (5, None)
 
 
@@ -107,10 +109,12 @@ def test_listed_scans_all_count_and_no_other_does(tmp_path):
 
 
 def test_a_patients_scans_are_resampled_together(tmp_path):
-    nodules = "\n".join([f"{PLACE},diameter_mm", *(f"s{n},0,0,0,8" for n in range(400))])
-    marks = "\n".join([f"{PLACE},probability", *(f"s{n},0,0,0,1" for n in range(200))])
-    scans = "\n".join(["Series UID;Patient ID", *(f"s{n};p{n // 4}" for n in range(400))])
-    apart, together = (scored(tmp_path, nodules, marks, x).recall for x in (None, scans))
+    nodules = "\n".join([f"{PLACE},diameter_mm", *(f"s{index},0,0,0,8" for index in range(400))])
+    marks = "\n".join([f"{PLACE},probability", *(f"s{index},0,0,0,1" for index in range(200))])
+    scans = "\n".join(
+        ["Series UID;Patient ID", *(f"s{index};p{index // 4}" for index in range(400))]
+    )
+    apart, together = (scored(tmp_path, nodules, marks, listed).recall for listed in (None, scans))
     assert apart.high - apart.low == pytest.approx(2 * 1.96 * np.sqrt(0.25 / 400), rel=0.12)
     assert together.high - together.low == pytest.approx(2 * 1.96 * np.sqrt(0.25 / 100), rel=0.12)
 
@@ -137,7 +141,7 @@ def test_files_as_people_save_them_score_alike(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("files", "said"),
+    ("files", "message"),
     [
         ({"marks": MARKS + "1.2.1,1,x,1,1\n"}, "marks.csv, line 4, column coordY: not a number"),
         ({"marks": MARKS + "1.2.1,1,1_0,1,1\n"}, "line 4, column coordY: not a number"),
@@ -157,8 +161,8 @@ def test_files_as_people_save_them_score_alike(tmp_path):
         ({"scans": ""}, "lists no scan"),
     ],
 )
-def test_bad_input_is_named(files, said, tmp_path):
-    with pytest.raises(InputError, match=said):
+def test_bad_input_is_named(files, message, tmp_path):
+    with pytest.raises(InputError, match=message):
         scored(tmp_path, **files)
 
 

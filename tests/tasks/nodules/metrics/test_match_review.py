@@ -28,7 +28,8 @@ NONE = spheres()
     ],
 )
 def test_which_marks_are_doubtful(nodules, marks, expected):
-    nodules, marks = spheres(*nodules), spheres(*marks)
+    nodules = spheres(*nodules)
+    marks = spheres(*marks)
     matching = match_above(0.5, "overlap", nodules, marks, NONE)
     assert ambiguous_matches("overlap", nodules, marks, matching) == expected
 
@@ -45,7 +46,8 @@ def test_which_marks_are_doubtful(nodules, marks, expected):
     ],
 )
 def test_a_ruling_changes_its_own_mark_alone(rulings, found_by, false):
-    nodules, marks = spheres((0, 10), (14, 6)), spheres((1, 8, 0.9), (-3, 6, 0.7), (50, 5, 0.8))
+    nodules = spheres((0, 10), (14, 6))
+    marks = spheres((1, 8, 0.9), (-3, 6, 0.7), (50, 5, 0.8))
     after = apply_overrides(match("overlap", nodules, marks, NONE), marks.scores, rulings)
     assert (after.found_by.tolist(), np.flatnonzero(after.false).tolist()) == (found_by, false)
 
@@ -55,10 +57,13 @@ PLACES = st.lists(st.tuples(st.integers(0, 25), st.integers(3, 14), st.integers(
 
 @given(PLACES, PLACES, st.sampled_from(["overlap", "luna16"]), st.integers(0, 4))
 def test_ruling_as_the_rule_did_changes_no_count(nodules, marks, rule, threshold):
-    nodules, marks = spheres(*nodules), spheres(*marks)
+    nodules = spheres(*nodules)
+    marks = spheres(*marks)
     before = match_above(threshold, rule, nodules, marks, NONE)
     counted = np.flatnonzero(before.fates != MatchOutcome.BELOW_THRESHOLD)
     assert counted.tolist() == np.flatnonzero(marks.scores >= threshold).tolist()
-    after = apply_overrides(before, marks.scores, {x: ruling_of(before, x) for x in counted})
+    after = apply_overrides(
+        before, marks.scores, {mark: ruling_of(before, mark) for mark in counted}
+    )
     assert after.found_by.tolist() == before.found_by.tolist()
     assert after.false.tolist() == before.false.tolist()

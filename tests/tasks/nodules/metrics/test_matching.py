@@ -23,13 +23,13 @@ def along(*rows):
     return Spheres(np.zeros(len(rows), np.int64), centres, diameters, scores)
 
 
-def crowded(rng, n, scans=6):
-    places = rng.integers(0, 5, (n, 3)) * 4.0
+def crowded(rng, count, scans=6):
+    centres = rng.integers(0, 5, (count, 3)) * 4.0
     return Spheres(
-        rng.integers(scans, size=n),
-        places,
-        rng.integers(1, 16, n) * 1.0,
-        rng.integers(6, size=n) / 5,
+        rng.integers(scans, size=count),
+        centres,
+        rng.integers(1, 16, count) * 1.0,
+        rng.integers(6, size=count) / 5,
     )
 
 
@@ -67,7 +67,7 @@ def test_one_mark_finds_two_nodules_only_under_luna16():
 
 
 def test_luna16_drops_all_that_tie_with_a_scans_101st_mark():
-    marks = along(*((n * 20, 0, min(n, 98) * -1) for n in range(103)))
+    marks = along(*((index * 20, 0, min(index, 98) * -1) for index in range(103)))
     assert match("luna16", along(), marks, along()).fates.tolist() == [FALSE] * 98 + [OVER] * 5
     assert OVER not in match("overlap", along(), marks, along()).fates
     assert OVER not in match("luna16", along(), marks.take(np.arange(100)), along()).fates
@@ -76,7 +76,8 @@ def test_luna16_drops_all_that_tie_with_a_scans_101st_mark():
 @pytest.mark.parametrize("seed", range(20))
 def test_overlap_pairs_as_many_as_scipy_can_at_every_threshold(seed):
     rng = np.random.default_rng(seed)
-    nodules, marks = crowded(rng, 30), crowded(rng, 50)
+    nodules = crowded(rng, 30)
+    marks = crowded(rng, 50)
     found_by = match("overlap", nodules, marks, along()).found_by
     distances = cdist(nodules.centres, marks.centres)
     hits = (distances <= 10) & (2 * distances < np.add.outer(nodules.diameters, marks.diameters))
@@ -94,46 +95,53 @@ def test_overlap_pairs_as_many_as_scipy_can_at_every_threshold(seed):
 )
 def test_the_order_of_the_rows_changes_nothing(rule, seed):
     rng = np.random.default_rng(seed)
-    scene = [crowded(rng, n) for n in (30, 60, 8)]
+    scene = [crowded(rng, count) for count in (30, 60, 8)]
 
     def outcome(nodules, marks, excluded):
-        found = match(rule, nodules, marks, excluded)
+        matching = match(rule, nodules, marks, excluded)
         rows = np.column_stack(list(vars(marks).values()))
         pairs = np.column_stack(
-            [nodules.scans, nodules.centres, nodules.diameters, rows[found.found_by]]
+            [nodules.scans, nodules.centres, nodules.diameters, rows[matching.found_by]]
         )
         return [
-            sorted(x.tolist())
-            for x in (np.column_stack([rows, found.fates]), pairs[found.found_by != NO_MARK])
+            sorted(table.tolist())
+            for table in (
+                np.column_stack([rows, matching.fates]),
+                pairs[matching.found_by != NO_MARK],
+            )
         ]
 
-    assert outcome(*scene) == outcome(*(x.take(rng.permutation(len(x))) for x in scene))
+    assert outcome(*scene) == outcome(*(table.take(rng.permutation(len(table))) for table in scene))
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_the_froc_curve_is_scikit_learns_weighted_roc_curve_rescaled(seed):
     rng = np.random.default_rng(seed)
-    nodules, marks = crowded(rng, 25, 9), crowded(rng, 90, 9)
-    weights, found = rng.uniform(0.2, 3, 10), match("overlap", nodules, marks, along())
-    got = DetectionStatistic(found, nodules, marks, np.arange(10).astype(str), scored=True)(
+    nodules = crowded(rng, 25, 9)
+    marks = crowded(rng, 90, 9)
+    weights = rng.uniform(0.2, 3, 10)
+    matching = match("overlap", nodules, marks, along())
+    got = DetectionStatistic(matching, nodules, marks, np.arange(10).astype(str), scored=True)(
         Weights(weights[:, None])
     )
-    true, own = found.fates == FOUND, weights[marks.scans]
+    true = matching.fates == FOUND
+    mark_weights = weights[marks.scans]
     false_rate, true_rate, _ = roc_curve(
-        true, marks.scores, sample_weight=own, drop_intermediate=False
+        true, marks.scores, sample_weight=mark_weights, drop_intermediate=False
     )
-    recall = own[true].sum() / weights[nodules.scans].sum()
+    recall = mark_weights[true].sum() / weights[nodules.scans].sum()
     wanted = np.interp(
-        FROC_RATES, false_rate * own[~true].sum() / weights.sum(), true_rate * recall
+        FROC_RATES, false_rate * mark_weights[~true].sum() / weights.sum(), true_rate * recall
     )
-    np.testing.assert_allclose([got[f"froc.{n}.sensitivity"][0] for n in range(7)], wanted)
+    np.testing.assert_allclose([got[f"froc.{index}.sensitivity"][0] for index in range(7)], wanted)
     assert (got["cpm"][0], got["recall"][0]) == pytest.approx((wanted.mean(), recall))
 
 
 def test_a_vertical_step_at_a_rate_is_read_at_its_top():
-    nodules, marks = along((0, 6), (50, 6)), along((0, 0, 0.9), (25, 0, 0.8), (50, 0, 0.7))
-    found = match("luna16", nodules, marks, along())
-    got = DetectionStatistic(found, nodules, marks, np.arange(2).astype(str), scored=True)(
+    nodules = along((0, 6), (50, 6))
+    marks = along((0, 0, 0.9), (25, 0, 0.8), (50, 0, 0.7))
+    matching = match("luna16", nodules, marks, along())
+    got = DetectionStatistic(matching, nodules, marks, np.arange(2).astype(str), scored=True)(
         Weights(np.ones((2, 1)))
     )
-    assert [got[f"froc.{n}.sensitivity"][0] for n in range(4)] == [0.5, 0.5, 1, 1]
+    assert [got[f"froc.{index}.sensitivity"][0] for index in range(4)] == [0.5, 0.5, 1, 1]

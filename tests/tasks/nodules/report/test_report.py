@@ -23,41 +23,53 @@ from wardproof.viewer.services.nodules import cases
 KINDS = ("solid", "part_solid", "ground_glass")
 
 
-def cells(figures):
-    return figures.true_positives, figures.false_positives, figures.false_negatives
+def cells(metrics):
+    return metrics.true_positives, metrics.false_positives, metrics.false_negatives
 
 
 def test_marks_laid_out_as_the_papers_table_1_give_its_figures(session, tmp_path):
     cohort = scan_cohort(session, tmp_path, 100)
-    places = [(n % 100, 40 * (n // 100)) for n in range(243)]
-    label(session, cohort, [[mark(x, 7) for s, x in places if s == n] for n in range(100)])
+    positions = [(index % 100, 40 * (index // 100)) for index in range(243)]
+    label(
+        session,
+        cohort,
+        [
+            [mark(x, 7) for nodule_scan, x in positions if nodule_scan == scan]
+            for scan in range(100)
+        ],
+    )
     counts = {"one": (194, 23), "two": (182, 270), "three": (75, 120)}
     runs = [
         detector(
             session,
             cohort,
             name,
-            [(s, x + 2, 6, 1) for s, x in places[:found]]
-            + [(n % 100, 200 + 20 * (n // 100), 6, 1) for n in range(false)],
+            [(scan, x + 2, 6, 1) for scan, x in positions[:detected]]
+            + [(index % 100, 200 + 20 * (index // 100), 6, 1) for index in range(false)],
         )
-        for name, (found, false) in counts.items()
+        for name, (detected, false) in counts.items()
     ]
     evaluation, _ = report(session, out := tmp_path / "out", cohort, *runs)
     got = {
-        name: (*cells(x), round(x.recall.value, 2), round(x.precision.value, 2), x.rank)
-        for name, x in evaluation.vendors.items()
+        name: (
+            *cells(vendor),
+            round(vendor.recall.value, 2),
+            round(vendor.precision.value, 2),
+            vendor.rank,
+        )
+        for name, vendor in evaluation.vendors.items()
     }
     assert got == {
         "one": (194, 23, 49, 0.80, 0.89, 1),
         "two": (182, 270, 61, 0.75, 0.40, 2),
         "three": (75, 120, 168, 0.31, 0.38, 3),
     }
-    verdicts = {(x.a, x.b, x.metric): x.verdict for x in evaluation.comparisons}
+    verdicts = {(pair.a, pair.b, pair.metric): pair.verdict for pair in evaluation.comparisons}
     assert verdicts["one", "two", "precision"] == "a_better"
     assert verdicts["three", "two", "recall"] == "b_better"
     assert verdicts["three", "two", "precision"] == "not_shown"
     assert "194 23 49 79.8%" in pdf_pages(out / "report.pdf")[0]
-    assert all(x.passed for x in verify_report(out, None))
+    assert all(check.passed for check in verify_report(out, None))
 
     share.share(session, out, copy := tmp_path / "copy", "two")
     shared = json.loads((copy / "metrics.json").read_text())
@@ -70,34 +82,50 @@ def test_marks_laid_out_as_the_papers_table_1_give_its_figures(session, tmp_path
 @pytest.fixture
 def random_ward(session, tmp_path):
     """Forty scans of thirty patients, whose truth and marks are known by construction."""
-    rng, cohort = np.random.default_rng(6), scan_cohort(session, tmp_path, 40, 30)
+    rng = np.random.default_rng(6)
+    cohort = scan_cohort(session, tmp_path, 40, 30)
     nodules = [
-        {"scan": s, "x": 50 * n, "size": int(rng.integers(4, 20)), "kind": str(rng.choice(KINDS))}
+        {
+            "scan": scan,
+            "x": 50 * index,
+            "size": int(rng.integers(4, 20)),
+            "kind": str(rng.choice(KINDS)),
+        }
         | {"score": rng.integers(1, 10) / 10 if rng.random() < 0.8 else None}
         | {"error": int(rng.integers(-3, 4)), "named": str(rng.choice(KINDS))}
-        for s in range(40)
-        for n in range(rng.integers(4))
+        for scan in range(40)
+        for index in range(rng.integers(4))
     ]
     false = [
         (
-            s,
-            -50 * (n + 1),
+            scan,
+            -50 * (index + 1),
             int(rng.integers(4, 20)),
             rng.integers(1, 10) / 10,
             str(rng.choice(KINDS)),
         )
-        for s in range(40)
-        for n in range(rng.integers(3))
+        for scan in range(40)
+        for index in range(rng.integers(3))
     ]
     by_scan = [
-        [mark(x["x"], x["size"], composition=x["kind"]) for x in nodules if x["scan"] == s]
-        for s in range(40)
+        [
+            mark(nodule["x"], nodule["size"], composition=nodule["kind"])
+            for nodule in nodules
+            if nodule["scan"] == scan
+        ]
+        for scan in range(40)
     ]
     label(session, cohort, by_scan)
     hits = [
-        (x["scan"], x["x"], x["size"] + x["error"], x["score"], x["named"])
-        for x in nodules
-        if x["score"]
+        (
+            nodule["scan"],
+            nodule["x"],
+            nodule["size"] + nodule["error"],
+            nodule["score"],
+            nodule["named"],
+        )
+        for nodule in nodules
+        if nodule["score"]
     ]
     return cohort, nodules, false, detector(session, cohort, "acme", hits + false)
 
@@ -105,52 +133,63 @@ def random_ward(session, tmp_path):
 def test_each_figure_equals_a_count_made_another_way(session, tmp_path, random_ward):
     cohort, nodules, false, run = random_ward
     evaluation, _ = report(session, out := tmp_path / "out", cohort, run)
-    got, found = evaluation.vendors["acme"], [x for x in nodules if (x["score"] or 0) >= 0.5]
-    shown = [x for x in false if x[3] >= 0.5]
+    got = evaluation.vendors["acme"]
+    detected = [nodule for nodule in nodules if (nodule["score"] or 0) >= 0.5]
+    shown = [row for row in false if row[3] >= 0.5]
 
     def expected(nodule_test, mark_test):
-        own = sum(map(nodule_test, found))
-        return own, sum(map(mark_test, shown)), sum(map(nodule_test, nodules)) - own
+        hits = sum(map(nodule_test, detected))
+        return hits, sum(map(mark_test, shown)), sum(map(nodule_test, nodules)) - hits
 
-    edge = [x.acquisition.model == "Edge" for x in cohort.scans.grids]
+    edge = [grid.acquisition.model == "Edge" for grid in cohort.scans.grids]
     assert cells(got) == expected(lambda _: True, lambda _: True)
     assert cells(got.groups["size"]["6 to under 8 mm"]) == expected(
-        lambda x: 6 <= x["size"] < 8, lambda x: 6 <= x[2] < 8
+        lambda case: 6 <= case["size"] < 8, lambda case: 6 <= case[2] < 8
     )
     scanner = got.groups["scanner"]["SIEMENS Edge"]
-    assert cells(scanner) == expected(lambda x: edge[x["scan"]], lambda x: edge[x[0]])
+    assert cells(scanner) == expected(lambda case: edge[case["scan"]], lambda case: edge[case[0]])
     assert scanner.false_positives_per_scan.value == scanner.false_positives / sum(edge)
     for kind in KINDS:
-        tp, fp, fn = expected(lambda x, k=kind: x["kind"] == k, lambda x, k=kind: x[4] == k)
-        own = got.groups["composition"][kind]
-        assert (own.recall.value, own.precision.value) == (tp / (tp + fn), tp / (tp + fp))
-        positives = [x["score"] or 0 for x in nodules if x["kind"] == kind]
-        clear = set(range(40)) - {x["scan"] for x in nodules if x["kind"] == kind}
-        negatives = [max([0, *(x[3] for x in false if x[0] == s)]) for s in clear]
+        tp, fp, fn = expected(
+            lambda case, wanted=kind: case["kind"] == wanted,
+            lambda case, wanted=kind: case[4] == wanted,
+        )
+        group = got.groups["composition"][kind]
+        assert (group.recall.value, group.precision.value) == (tp / (tp + fn), tp / (tp + fp))
+        positives = [nodule["score"] or 0 for nodule in nodules if nodule["kind"] == kind]
+        clear = set(range(40)) - {nodule["scan"] for nodule in nodules if nodule["kind"] == kind}
+        negatives = [max([0, *(row[3] for row in false if row[0] == scan)]) for scan in clear]
         area = roc_auc_score([1] * len(positives) + [0] * len(negatives), positives + negatives)
         assert getattr(got.auroc, kind).value == pytest.approx(area, abs=1e-12)
         across, up = np.transpose(got.roc_curves[kind])
         assert np.trapezoid(up, across) == pytest.approx(area, abs=1e-5)
-    errors, size = np.array([x["error"] for x in found]), got.size_error
+    errors = np.array([nodule["error"] for nodule in detected])
+    size = got.size_error
     assert [
-        x.value for x in (size.bias_mm, size.absolute_mm, size.deviation_mm, size.within_2_mm)
+        estimate.value
+        for estimate in (size.bias_mm, size.absolute_mm, size.deviation_mm, size.within_2_mm)
     ] == pytest.approx(
         [errors.mean(), np.abs(errors).mean(), errors.std(), np.mean(np.abs(errors) <= 2)]
     )
-    assert got.right_composition.value == np.mean([x["named"] == x["kind"] for x in found])
+    assert got.right_composition.value == np.mean(
+        [nodule["named"] == nodule["kind"] for nodule in detected]
+    )
     assert evaluation.cohort.patients == 30
     rows = openpyxl.load_workbook(out / "tables.xlsx")["Figures"].values
-    assert ("acme", False, "cpm", pytest.approx(got.cpm.value)) in [x[:4] for x in rows]
+    assert ("acme", False, "cpm", pytest.approx(got.cpm.value)) in [row[:4] for row in rows]
 
     # The exported labels and result give the same through the command for tables.
-    files = {x: tmp_path / f"{x}.csv" for x in ("nodules", "scans", "marks")}
+    files = {name: tmp_path / f"{name}.csv" for name in ("nodules", "scans", "marks")}
     export_labels(session, "ct", "truth", files["nodules"], scans=files["scans"])
-    uids = dict(x.split(",")[::-2] for x in files["scans"].read_text("utf-8-sig").splitlines())
+    uids = dict(
+        line.split(",")[::-2] for line in files["scans"].read_text("utf-8-sig").splitlines()
+    )
     result = json.loads((out / "results/acme.json").read_text())
     lines = [
-        f"{uids[scan['scan_id']]},{x['x']},{x['y']},{x['z']},{x['diameter']},{x['score']}"
+        f"{uids[scan['scan_id']]},{nodule['x']},{nodule['y']},{nodule['z']},"
+        f"{nodule['diameter']},{nodule['score']}"
         for scan in result["scans"]
-        for x in scan["nodules"]
+        for nodule in scan["nodules"]
     ]
     files["marks"].write_text(
         "\n".join(["seriesuid,coordX,coordY,coordZ,diameter_mm,probability", *lines])
@@ -165,36 +204,48 @@ def test_a_copy_has_no_small_cell(session, tmp_path, random_ward):
     criteria = [{"metric": "recall", "at_least": 0.1, "in_each": "size"}]
     evaluation, _ = report(session, out := tmp_path / "out", cohort, run, criteria=criteria)
     share.share(session, out, copy := tmp_path / "copy", None)
-    shared, small = read_evaluation(read_verified(copy)[0]).vendors["acme"], []
+    shared = read_evaluation(read_verified(copy)[0]).vendors["acme"]
+    small = []
     for attribute, groups in evaluation.vendors["acme"].groups.items():
-        for value, own in groups.items():
-            if found := shared.groups.get(attribute, {}).get(value):
-                assert cells(found) == (None,) * 3
-            if any(0 < x < 11 for x in own.cell_patients):
-                small.append(found)
+        for value, metrics in groups.items():
+            if in_copy := shared.groups.get(attribute, {}).get(value):
+                assert cells(in_copy) == (None,) * 3
+            if any(0 < patients < 11 for patients in metrics.cell_patients):
+                small.append(in_copy)
     assert small
-    assert all(x is None or (x.recall.withheld and x.recall.value is None) for x in small)
+    assert all(
+        group is None or (group.recall.withheld and group.recall.value is None) for group in small
+    )
     for attribute, groups in evaluation.cohort.groups.items():
-        rare = {value for value, x in groups.items() if 0 < min(x.cell_patients) < 11}
+        rare = {value for value, counts in groups.items() if 0 < min(counts.cell_patients) < 11}
         assert not rare & shared.groups.get(attribute, {}).keys()
-    assert {x.outcome for x in shared.acceptance.criteria} == {"withheld"}
-    assert all(x.withheld for x in (shared.right_composition, shared.froc[0].sensitivity))
+    assert {criterion.outcome for criterion in shared.acceptance.criteria} == {"withheld"}
+    assert all(
+        estimate.withheld for estimate in (shared.right_composition, shared.froc[0].sensitivity)
+    )
     assert "Under 30 patients" in pdf_pages(copy / "report.pdf")[0]
     text = (copy / "metrics.json").read_text()
-    assert not any(x in text for x in ("cell_patients", *cohort.case_ids))
+    assert not any(secret in text for secret in ("cell_patients", *cohort.case_ids))
 
 
 def test_a_copy_shows_only_one_of_two_groups_that_differ_by_a_patient(session, tmp_path):
     """Each of 48 patients has a nodule. The small ones, and one more, are solid."""
-    cohort, sizes = scan_cohort(session, tmp_path, 48), [5] * 24 + [10] * 24
+    cohort = scan_cohort(session, tmp_path, 48)
+    sizes = [5] * 24 + [10] * 24
     kinds = ["solid"] * 25 + ["ground_glass"] * 23
-    label(session, cohort, [[mark(0, x, composition=y)] for x, y in zip(sizes, kinds, strict=True)])
-    run = detector(session, cohort, "acme", [(n, 0, sizes[n], 0.9) for n in range(0, 48, 2)])
+    label(
+        session,
+        cohort,
+        [[mark(0, size, composition=kind)] for size, kind in zip(sizes, kinds, strict=True)],
+    )
+    run = detector(
+        session, cohort, "acme", [(scan, 0, sizes[scan], 0.9) for scan in range(0, 48, 2)]
+    )
     report(session, out := tmp_path / "out", cohort, run, subgroups=["size", "composition"])
     share.share(session, out, copy := tmp_path / "copy", None)
     groups = read_evaluation(read_verified(copy)[0]).vendors["acme"].groups
     assert list(groups) == ["size"]
-    assert [x.recall.value for x in groups["size"].values()] == [0.5, 0.5]
+    assert [group.recall.value for group in groups["size"].values()] == [0.5, 0.5]
 
 
 @pytest.fixture
@@ -239,18 +290,18 @@ def test_an_override_is_logged_and_the_report_gives_both(session, tmp_path, smal
     name = report(session, tmp_path / "out", cohort, run)[1]
     enrol(session, "analyst", "analyst")
     enrol(session, "stranger", "reader")
-    visit = visit_by(session, "analyst")
-    lobe, miss = cases.items(visit, name, "doubtful", "acme")
+    user = visit_by(session, "analyst")
+    lobe, miss = cases.items(user, name, "doubtful", "acme")
     assert (lobe.doubt, miss.doubt) == (
         "It is a second mark on a nodule",
         "It just misses a nodule",
     )
     for item in (lobe.item, miss.item):
-        (near,) = cases.open_item(visit, name, "acme", item)["mark"]["nodules"]
-        assert cases.rule_on(visit, name, "acme", item, [near["place"]]) == "detects nodule 1"
-    cases.rule_on(visit, name, "acme", "m3", "false")  # as the rule has it
-    cases.rule_on(visit, name, "acme", "m0", "false")
-    cases.rule_on(visit, name, "acme", "m0", None)
+        (near,) = cases.open_item(user, name, "acme", item)["mark"]["nodules"]
+        assert cases.rule_on(user, name, "acme", item, [near["place"]]) == "detects nodule 1"
+    cases.rule_on(user, name, "acme", "m3", "false")  # as the rule has it
+    cases.rule_on(user, name, "acme", "m0", "false")
+    cases.rule_on(user, name, "acme", "m0", None)
     for item, ruling in [
         ("m4", [0]),
         ("m4", []),
@@ -259,19 +310,19 @@ def test_an_override_is_logged_and_the_report_gives_both(session, tmp_path, smal
         ("n0", "false"),
     ]:
         with pytest.raises(InputError):
-            cases.rule_on(visit, name, "acme", item, ruling)
+            cases.rule_on(user, name, "acme", item, ruling)
     for call, more in ((cases.rule_on, ["false"]), (cases.open_item, [])):
         with pytest.raises(NotAllowed):
             call(visit_by(session, "stranger"), name, "acme", "m0", *more)
-    user, entry = logged(session, "match.override")[1]
-    assert (user, entry["case"], entry["tag"]) == (
+    author, entry = logged(session, "match.override")[1]
+    assert (author, entry["case"], entry["tag"]) == (
         "analyst",
         f"{cohort.case_ids[1]} mark 5",
         "nodule 4",
     )
 
-    new, folder = results.score_again(visit, name, "truth")
-    got = results.open_report(visit, new).vendors["acme"]
+    new, folder = results.score_again(user, name, "truth")
+    got = results.open_report(user, new).vendors["acme"]
     assert (cells(got), got.doubtful_reviewed) == ((1, 3, 3), 2)
     assert (cells(got.with_overrides), got.with_overrides.overrides) == ((2, 1, 2), 2)
     assert got.with_overrides.cpm.value > got.cpm.value
@@ -306,11 +357,11 @@ def test_a_vendor_gains_nothing_by_what_it_leaves_out_or_where_it_files_false_ma
 ):
     cohort = scan_cohort(session, tmp_path, 40)
     label(session, cohort, [[mark(0, 9, composition="solid")]] * 40)
-    hits = [(n, 0, 9, 1, "solid") for n in range(40)]
+    hits = [(scan, 0, 9, 1, "solid") for scan in range(40)]
     runs = {
         "honest": hits,
-        "coy": hits[:30] + [(n, 0, 0, 1) for n in range(30, 40)],
-        "filer": hits + [(n, 90, 5, 1, "ground_glass") for n in range(40)],
+        "coy": hits[:30] + [(scan, 0, 0, 1) for scan in range(30, 40)],
+        "filer": hits + [(scan, 90, 5, 1, "ground_glass") for scan in range(40)],
     }
     criteria = [
         {"metric": "size_error.absolute_mm", "at_most": 1},
@@ -319,7 +370,10 @@ def test_a_vendor_gains_nothing_by_what_it_leaves_out_or_where_it_files_false_ma
     ]
     runs = [detector(session, cohort, name, rows) for name, rows in runs.items()]
     vendors = report(session, tmp_path / "out", cohort, *runs, criteria=criteria)[0].vendors
-    assert {name: [y.outcome for y in x.acceptance.criteria] for name, x in vendors.items()} == {
+    assert {
+        name: [criterion.outcome for criterion in vendor.acceptance.criteria]
+        for name, vendor in vendors.items()
+    } == {
         "honest": ["met", "met", "met"],
         "coy": ["inconclusive", "inconclusive", "met"],
         "filer": ["met", "met", "met", "not_met"],
@@ -329,12 +383,12 @@ def test_a_vendor_gains_nothing_by_what_it_leaves_out_or_where_it_files_false_ma
 def test_many_scans_of_few_patients_prove_little(session, tmp_path):
     cohort = scan_cohort(session, tmp_path, 24, 6)
     label(session, cohort, [[mark(0, 9)]] * 24)
-    every = detector(session, cohort, "every", [(n, 0, 9 + n % 2, 1) for n in range(24)])
+    every = detector(session, cohort, "every", [(scan, 0, 9 + scan % 2, 1) for scan in range(24)])
     evaluation, _ = report(
         session, tmp_path / "out", cohort, every, detector(session, cohort, "none", [])
     )
     got = evaluation.vendors["every"]
     assert got.recall.low == pytest.approx(proportion_confint(6, 6, method="beta")[0])
     assert (got.size_error.bias_mm.value, got.size_error.bias_mm.low) == (0.5, None)
-    assert {x.verdict for x in evaluation.comparisons} == {"not_shown"}
+    assert {pair.verdict for pair in evaluation.comparisons} == {"not_shown"}
     assert "none made no mark at all" in pdf_pages(tmp_path / "out/report.pdf")[0]

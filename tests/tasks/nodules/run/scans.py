@@ -28,34 +28,39 @@ BRIGHT = {(5, 7, 1): 3000, (20, 3, 4): 2000}  # by column, row and slice
 
 def grid_of(pose, rows=16):
     position, orientation = POSES[pose % len(POSES)]
-    own = Acquisition(
+    acquisition = Acquisition(
         **{"rows": rows, "columns": 24, "pixel_spacing": (0.75, 1.25), "thickness": 1},
         **{"orientation": orientation, "patient_position": position, "signed": True},
         **dict.fromkeys(("manufacturer", "model", "kernel"), ""),
         **dict.fromkeys(("chest", "contrast", "derived", "lossy"), False),
         **dict.fromkeys(("padding", "kvp")),
     )
-    places = [(-40 - 100 * pose, -150, -300 + 2.5 * n) for n in range(6)]
-    planes = (Slice(position=x, slope=1, intercept=0, tube_current=None) for x in places)
-    return Grid(own, tuple(planes))
+    positions = [(-40 - 100 * pose, -150, -300 + 2.5 * index) for index in range(6)]
+    planes = (
+        Slice(position=corner, slope=1, intercept=0, tube_current=None) for corner in positions
+    )
+    return Grid(acquisition, tuple(planes))
 
 
 def scans_of(count, bad=(), empty=(), patients=None):
-    grids = [grid_of(n, BAD_ROWS if n in bad else 16) for n in range(count)]
+    grids = [grid_of(scan, BAD_ROWS if scan in bad else 16) for scan in range(count)]
 
-    def pixels(n):
-        volume = np.zeros(grids[n].size[::-1], "<i2")
-        for voxel, value in ({} if n in empty else BRIGHT).items():
+    def pixels(scan):
+        volume = np.zeros(grids[scan].size[::-1], "<i2")
+        for voxel, value in ({} if scan in empty else BRIGHT).items():
             volume[voxel[::-1]] = value
         return volume
 
-    ids = np.array([f"p{0xABCDEF000000 + n:x}" for n in range(count)])
+    ids = np.array([f"p{0xABCDEF000000 + scan:x}" for scan in range(count)])
     return Scans(ids, ids if patients is None else np.array(patients), grids, pixels)
 
 
-def images_of(scans, n):
-    name = str(scans.case_ids[n])
-    return [pydicom.dcmread(io.BytesIO(x)) for _, x in write_series(scans.series(n), name, name)]
+def images_of(scans, scan):
+    name = str(scans.case_ids[scan])
+    return [
+        pydicom.dcmread(io.BytesIO(data))
+        for _, data in write_series(scans.series(scan), name, name)
+    ]
 
 
 def placed(image, column, row):
@@ -63,8 +68,8 @@ def placed(image, column, row):
     return PixelToReferenceTransformer.for_image(image)(np.array([[column, row]]))[0].tolist()
 
 
-def bright_points(scans, n):
-    images = images_of(scans, n)
+def bright_points(scans, scan):
+    images = images_of(scans, scan)
     return sorted(placed(images[z], x, y) for x, y, z in BRIGHT)
 
 
@@ -77,11 +82,13 @@ def entered(scans, files, **manifest):
     """Return the marks, each scan's cause and all causes seen, after one container's output."""
     shard = ScanShard(Manifest(**detector(**manifest)), scans, DICOM)
     output = FileOutput(
-        files={x: y.encode() if isinstance(y, str) else y for x, y in files.items()}
+        files={
+            name: data.encode() if isinstance(data, str) else data for name, data in files.items()
+        }
     )
     collector = shard.account()
     cause = record_output(output, ScanBatch(shard, np.arange(len(scans))), collector)
     result = dict(collector.close(cause or Cause.GIVEN_UP))
-    causes, seen = (result.pop(x).tolist() for x in ("causes", "seen"))
+    causes, seen = (result.pop(column).tolist() for column in ("causes", "seen"))
     marks = Detections(**result)
     return marks.take(np.argsort(marks.scans, kind="stable")), causes, seen

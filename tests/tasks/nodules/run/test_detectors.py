@@ -29,22 +29,25 @@ def test_a_phantom_shows_each_nodule_where_and_as_large_as_it_is_said_to_be():
     seen = 0
     for chest in phantoms(9, seed=1):
         series = chest.series
-        for x in chest.nodules:
-            along = np.array([np.cos(x.angle), np.sin(x.angle), 0])
-            places = [x.centre + side * along * (x.long_mm / 2 - 1.8) for side in (-1, 0, 1)]
-            column, row, plane = series.to_voxels(places).round().astype(int).T
+        for nodule in chest.nodules:
+            along = np.array([np.cos(nodule.angle), np.sin(nodule.angle), 0])
+            points = [
+                nodule.centre + side * along * (nodule.long_mm / 2 - 1.8) for side in (-1, 0, 1)
+            ]
+            column, row, plane = series.to_voxels(points).round().astype(int).T
             values = series.pixels[plane, row, column] + series.slices[0].intercept
             assert (values > -700).all()
-            assert (values[1] > 300) == x.calcified
-            assert x.lobe.startswith("right") == (
-                x.centre[0] < series.to_patient(np.divide(series.size, 2))[0]
+            assert (values[1] > 300) == nodule.calcified
+            assert nodule.lobe.startswith("right") == (
+                nodule.centre[0] < series.to_patient(np.divide(series.size, 2))[0]
             )
             seen += 1
     assert seen > 10
 
 
 def test_a_phantom_depends_only_on_its_seed_and_place(chests):
-    (again,), (other,) = phantoms(1, seed=1), phantoms(1, seed=2)
+    (again,) = phantoms(1, seed=1)
+    (other,) = phantoms(1, seed=2)
     assert np.array_equal(again.series.pixels, chests[0].series.pixels)
     assert again.nodules == chests[0].nodules != other.nodules
 
@@ -52,25 +55,26 @@ def test_a_phantom_depends_only_on_its_seed_and_place(chests):
 def test_imported_phantoms_give_a_stored_run_that_finds_their_nodules(
     no_engine, session, chests, tmp_path
 ):
-    for n, chest in enumerate(chests):
-        (folder := tmp_path / "ct" / str(n)).mkdir(parents=True)
-        for name, data in write_series(chest.series, str(n), f"synthetic-{n}"):
+    for index, chest in enumerate(chests):
+        (folder := tmp_path / "ct" / str(index)).mkdir(parents=True)
+        for name, data in write_series(chest.series, str(index), f"synthetic-{index}"):
             (folder / name).write_bytes(data)
     record = import_scans(session, [tmp_path / "ct"], "ct", None)
     assert (record.details["short"], record.details["excluded"]) == (0, {})
-    assert all(x.startswith("Simulated") for x in record.details["scanners"])
-    cohort, vendor = load_scans(session, record), find_vendor(session, "reference-blobs")
+    assert all(scanner.startswith("Simulated") for scanner in record.details["scanners"])
+    cohort = load_scans(session, record)
+    vendor = find_vendor(session, "reference-blobs")
     run = obtain_run(session, cohort, vendor, jobs=None, rerun=False).run
     assert (run.causes.tolist(), run.record.look_ahead) == ([""] * 3, "not_checked")
     assert provenance_of(run).isolation == "not isolated"
-    planted = {x.series.slices: x.nodules for x in chests}
-    for n, grid in enumerate(cohort.scans.grids):
-        marks = run.answers.take(run.answers.scans == n)
-        for x in planted[grid.slices]:
-            away = np.linalg.norm(marks.centres - x.centre, axis=1)
-            assert away.min() < x.long_mm / 3
-            assert marks.compositions[away.argmin()] == x.composition
-            assert abs(marks.diameters[away.argmin()] - (x.long_mm + x.short_mm) / 2) < 2
+    planted = {chest.series.slices: chest.nodules for chest in chests}
+    for scan, grid in enumerate(cohort.scans.grids):
+        marks = run.answers.take(run.answers.scans == scan)
+        for nodule in planted[grid.slices]:
+            away = np.linalg.norm(marks.centres - nodule.centre, axis=1)
+            assert away.min() < nodule.long_mm / 3
+            assert marks.compositions[away.argmin()] == nodule.composition
+            assert abs(marks.diameters[away.argmin()] - (nodule.long_mm + nodule.short_mm) / 2) < 2
     (stored,) = last_runs(session, cohort.cases_hash, "sepsis").values()
     assert load_run(session, stored).hash == run.hash
 
@@ -86,16 +90,17 @@ def test_vendor_check_tells_an_author_which_coordinates_or_sizes_look_wrong(
     no_engine, session, tmp_path
 ):
     assert bundled_for("nodules") == ["reference-blobs", "reference-solid"]
-    exercise, vendor = conformance_suite(), find_vendor(session, "reference-solid")
-    run = execute(session, vendor, exercise.cases, Checkpoints(tmp_path, tmp_path), None)
+    suite = conformance_suite()
+    vendor = find_vendor(session, "reference-solid")
+    run = execute(session, vendor, suite.cases, Checkpoints(tmp_path, tmp_path), None)
     marks = run.answers
     assert set(marks.compositions) == {"solid"}
 
     def faults(**changed):
-        findings = exercise.judge(replace(run, answers=replace(marks, **changed)))
-        return " ".join(x.text for x in findings if not x.passed)
+        findings = suite.judge(replace(run, answers=replace(marks, **changed)))
+        return " ".join(check.text for check in findings if not check.passed)
 
-    prone = [x.acquisition.patient_position == "HFP" for x in exercise.cases.grids]
+    prone = [grid.acquisition.patient_position == "HFP" for grid in suite.cases.grids]
     shift = np.array([0, 0, 40.0])
     assert not faults()
     assert "found 0 of" in faults(centres=marks.centres + shift)
@@ -105,8 +110,8 @@ def test_vendor_check_tells_an_author_which_coordinates_or_sizes_look_wrong(
 
 
 def test_vendor_check_passes_the_reference_container(engine, base_image):
-    said = wardproof("vendor", "check", "reference-blobs").stdout
-    assert "It answered for 4 of 4 synthetic scans" in said
+    output = wardproof("vendor", "check", "reference-blobs").stdout
+    assert "It answered for 4 of 4 synthetic scans" in output
 
 
 def test_the_detector_finds_the_nodule_that_lidc_radiologists_marked(no_engine, session):

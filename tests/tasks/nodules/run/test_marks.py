@@ -32,39 +32,42 @@ KINDS = [
 ]
 
 
-def truth_of(n):
-    images = images_of(SCANS, n)
+def truth_of(scan):
+    images = images_of(SCANS, scan)
     centres = (dict(zip("xyz", placed(images[z], x, y), strict=True)) for x, y, z in BRIGHT)
     return [centre | kind for centre, kind in zip(centres, KINDS, strict=True)]
 
 
-TRUTH = {name: truth_of(n) if n < 4 else [] for n, name in enumerate(IDS)}
+TRUTH = {name: truth_of(scan) if scan < 4 else [] for scan, name in enumerate(IDS)}
 WORDS = {"score": "p", "composition": "kind", "lobe": "lobe"}
 XYZ = {"centre": ["x", "y", "z"], "diameter": "diameter"} | {
-    x: x for x in ("score", "composition", "lobe")
+    field: field for field in ("score", "composition", "lobe")
 }
 
 
-def standard(truth=TRUTH):
-    scans = [{"scan_id": name, "nodules": marks} for name, marks in truth.items()]
+def standard(marks_by_scan=TRUTH):
+    scans = [{"scan_id": name, "nodules": marks} for name, marks in marks_by_scan.items()]
     return json.dumps({"format": 1, "task": "nodules", "scans": scans})
 
 
 def tag(name, inside="", **attributes):
-    text = "".join(f' {x}="{y}"' for x, y in attributes.items())
+    text = "".join(f' {key}="{value}"' for key, value in attributes.items())
     return f"<{name}{text}>{''.join(inside)}</{name}>"
 
 
 def standard_xml():
-    scans = [tag("scan", [tag("nodule", **m) for m in x], scan_id=n) for n, x in TRUTH.items()]
+    scans = [
+        tag("scan", [tag("nodule", **mark) for mark in marks], scan_id=scan_id)
+        for scan_id, marks in TRUTH.items()
+    ]
     return {"a.xml": tag("results", scans, format=1, task="nodules")}, None
 
 
 def luna16():
     rows = [
-        ",".join(map(str, [uid_of(name, "series"), *m.values()]))
+        ",".join(map(str, [uid_of(name, "series"), *mark.values()]))
         for name, marks in TRUTH.items()
-        for m in marks
+        for mark in marks
     ]
     text = "\n".join(["seriesuid,coordX,coordY,coordZ,diameter_mm,p,kind,lobe", *rows])
     columns = {"centre": ["coordX", "coordY", "coordZ"], "diameter": "diameter_mm", **WORDS}
@@ -76,16 +79,26 @@ def luna16():
 
 
 def european_ras_csv():
-    own = {
+    vendor_words = {
         "part_solid": "2",
         "ground_glass": "Non-Solid",
         "right_upper": "2",
         "left_lower": "LLL",
     }
     rows = [f"/input/{IDS[4]};;;;;;;;"]
-    for name, m in ((name, m) for name, marks in TRUTH.items() for m in marks):
-        cells = [-m["x"], -m["y"], m["z"], m["diameter"] + 1, m["diameter"] - 1, m["score"]]
-        cells = [str(x).replace(".", ",") for x in cells] + [own[m["composition"]], own[m["lobe"]]]
+    for name, mark in ((name, mark) for name, marks in TRUTH.items() for mark in marks):
+        cells = [
+            -mark["x"],
+            -mark["y"],
+            mark["z"],
+            mark["diameter"] + 1,
+            mark["diameter"] - 1,
+            mark["score"],
+        ]
+        cells = [str(cell).replace(".", ",") for cell in cells] + [
+            vendor_words[mark["composition"]],
+            vendor_words[mark["lobe"]],
+        ]
         rows.append(";".join([f"/input/{name}", *cells]))
     return {"out/a.CSV": "\r\n".join(["\ufeffCase;R;A;S;Long;Short;P;Kind;Lobe", *rows])}, {
         **{"format": "csv", "scan": "case", "centre": ["r", "a", "s"], "coordinates": "ras"},
@@ -99,31 +112,38 @@ def european_ras_csv():
 
 def voxel_files():
     rows = [
-        f'"[{x}, {y}, {z + 1}]",{m["diameter"] / 2},{m["score"]},{m["composition"]},{m["lobe"]}\n'
-        for (x, y, z), m in zip(BRIGHT, KINDS, strict=True)
+        f'"[{x}, {y}, {z + 1}]",{mark["diameter"] / 2},{mark["score"]},'
+        f"{mark['composition']},{mark['lobe']}\n"
+        for (x, y, z), mark in zip(BRIGHT, KINDS, strict=True)
     ]
     files = {
-        f"{n}/found.csv": "ijk,r,p,kind,lobe\n" + "".join(rows[: len(x)]) for n, x in TRUTH.items()
+        f"{scan_id}/found.csv": "ijk,r,p,kind,lobe\n" + "".join(rows[: len(marks)])
+        for scan_id, marks in TRUTH.items()
     }
     place = {"centre": "ijk", "coordinates": "voxels", "first_voxel": [0, 0, 1]}
     return files, {"format": "csv", "radius": "r", **place, **WORDS}
 
 
 def nested_json():
-    def own(m):
+    def as_finding(mark):
         decoy = {"outline": [{"x": 0, "y": 0, "z": 0}]}
-        return m | decoy | {"where": {"mm": [m["x"], m["y"], m["z"]]}}
+        return mark | decoy | {"where": {"mm": [mark["x"], mark["y"], mark["z"]]}}
 
     studies = [
-        {"study": {"uid": uid_of(n, "study")}, "ai": {"findings": list(map(own, x))}}
-        for n, x in TRUTH.items()
+        {
+            "study": {"uid": uid_of(scan_id, "study")},
+            "ai": {"findings": list(map(as_finding, marks))},
+        }
+        for scan_id, marks in TRUTH.items()
     ]
     named = {"format": "json", "scan": "study.uid", "nodules": "findings"}
     return {"a.json": json.dumps({"studies": studies})}, XYZ | named | {"centre": "where.mm"}
 
 
 def keyed_json():
-    document = {n: [list(m.values()) for m in x] for n, x in TRUTH.items()} | {"warnings": []}
+    document = {
+        scan_id: [list(mark.values()) for mark in marks] for scan_id, marks in TRUTH.items()
+    } | {"warnings": []}
     fields = {"centre": list("012"), "diameter": "3", "score": "4", "composition": "5", "lobe": "6"}
     return {"a.json": json.dumps(document)}, {"format": "json"} | fields
 
@@ -134,17 +154,21 @@ def wrapped_json():
 
 
 def json_files():
-    return {f"{n}_ai.json": json.dumps(x) for n, x in TRUTH.items()}, {"format": "json"} | XYZ
+    return {f"{scan_id}_ai.json": json.dumps(marks) for scan_id, marks in TRUTH.items()}, {
+        "format": "json"
+    } | XYZ
 
 
 def own_xml():
-    def lesion(m):
-        centre = tag("Centre", **{x: m[x] for x in "xyz"})
-        return tag("Lesion", [centre, *(tag(x, str(m[x])) for x in KINDS[0])])
+    def lesion(mark):
+        centre = tag("Centre", **{field: mark[field] for field in "xyz"})
+        return tag("Lesion", [centre, *(tag(field, str(mark[field])) for field in KINDS[0])])
 
-    cases = [tag("Case", [tag("Id", n), *map(lesion, x)]) for n, x in TRUTH.items()]
+    cases = [
+        tag("Case", [tag("Id", scan_id), *map(lesion, marks)]) for scan_id, marks in TRUTH.items()
+    ]
     named = {"format": "xml", "scan": "Id", "nodules": "Case.Lesion"}
-    centre = {"centre": [f"Centre.{x}" for x in "xyz"]}
+    centre = {"centre": [f"Centre.{axis}" for axis in "xyz"]}
     return {"a.xml": tag("Report", cases, xmlns="urn:acme")}, XYZ | named | centre
 
 
@@ -163,11 +187,13 @@ FORMATS = [
 
 
 def rows_of(marks):
-    columns = (x.tolist() for x in vars(marks).values())
-    return [(n, *centre, *rest) for n, centre, *rest in zip(*columns, strict=True)]
+    columns = (column.tolist() for column in vars(marks).values())
+    return [(scan, *centre, *rest) for scan, centre, *rest in zip(*columns, strict=True)]
 
 
-WANTED = sorted((n, *m.values()) for n, marks in enumerate(TRUTH.values()) for m in marks)
+WANTED = sorted(
+    (scan, *mark.values()) for scan, marks in enumerate(TRUTH.values()) for mark in marks
+)
 
 
 @pytest.mark.parametrize("write", FORMATS)
@@ -211,9 +237,15 @@ def test_damaged_output_gets_causes_and_never_an_error(write, data):
 @given(st.randoms())
 @settings(max_examples=20)
 def test_the_order_of_a_vendors_marks_changes_nothing(random):
-    tied = {n: x + [m | {"score": 0.25} for m in x] for n, x in TRUTH.items()}
-    shuffled = {n: random.sample(tied[n], len(tied[n])) for n in random.sample(IDS, 5)}
-    first, second = (entered(SCANS, {"a.json": standard(x)})[0] for x in (tied, shuffled))
+    tied = {
+        scan_id: marks + [mark | {"score": 0.25} for mark in marks]
+        for scan_id, marks in TRUTH.items()
+    }
+    shuffled = {
+        scan_id: random.sample(tied[scan_id], len(tied[scan_id]))
+        for scan_id in random.sample(IDS, 5)
+    }
+    first, second = (entered(SCANS, {"a.json": standard(marks)})[0] for marks in (tied, shuffled))
     assert rows_of(first) == rows_of(second)
 
 
@@ -256,7 +288,12 @@ def test_too_many_marks_and_two_different_answers_are_faults():
 
 def test_scores_are_optional_unless_a_threshold_needs_them():
     bare = {
-        "a.json": standard({n: [{k: m[k] for k in "xyz"} for m in x] for n, x in TRUTH.items()})
+        "a.json": standard(
+            {
+                scan_id: [{axis: mark[axis] for axis in "xyz"} for mark in marks]
+                for scan_id, marks in TRUTH.items()
+            }
+        )
     }
     marks, causes, _ = entered(SCANS, bare)
     assert not any(causes)
@@ -316,9 +353,11 @@ def test_no_nodules_is_told_apart_from_no_answer(mapping, name, text, cause):
 
 
 def test_the_standard_result_meets_both_schemas_and_reads_back(tmp_path):
-    bare = [{x: m[x] for x in "xyz"} for m in TRUTH[IDS[2]]]
-    truth = {n: x for n, x in (TRUTH | {IDS[2]: bare}).items() if n != IDS[1]}
-    marks, causes, _ = entered(SCANS, {"a.json": standard(truth)})
+    bare = [{axis: mark[axis] for axis in "xyz"} for mark in TRUTH[IDS[2]]]
+    marks_by_scan = {
+        scan_id: marks for scan_id, marks in (TRUTH | {IDS[2]: bare}).items() if scan_id != IDS[1]
+    }
+    marks, causes, _ = entered(SCANS, {"a.json": standard(marks_by_scan)})
     record = RunRecord(
         vendor=Vendor(manifest=Manifest(**detector(scale=[0, 10])), image_id=None),
         **{"sandbox": None, "audit": None, "faults": (), "own_alerts": False},

@@ -78,10 +78,10 @@ def test_a_vendor_that_spins_on_a_scan_is_stopped_and_the_other_goes_on(run, rog
 
 def test_memory_holds_one_series_however_many_a_container_gets(run, rogue_image):
     small = scans_of(6)
-    own = small.grids[0].acquisition.model_copy(update={"rows": 1024, "columns": 1024})
+    acquisition = small.grids[0].acquisition.model_copy(update={"rows": 1024, "columns": 1024})
     series = 2 * 1024 * 1024 * 12
-    grids = [Grid(own, x.slices * 2) for x in small.grids]
-    scans = replace(small, grids=grids, pixels=lambda n: np.ones((12, 1024, 1024), "<i2"))
+    grids = [Grid(acquisition, grid.slices * 2) for grid in small.grids]
+    scans = replace(small, grids=grids, pixels=lambda scan: np.ones((12, 1024, 1024), "<i2"))
     count = "import glob, os; print(sum(map(os.path.getsize, glob.glob('/input/*/*.dcm'))))"
     tracemalloc.start()
     _, log = run(scans, **detector(command=["python3", "-c", f"{count}; {ANSWER}"]))
@@ -104,17 +104,20 @@ class Recorder:
 
     def __init__(self):
 
-        self.stop, self.given = threading.Event(), []
+        self.stop = threading.Event()
+        self.given = []
 
     def exchange_files(self, command, inputs, log):
         files = dict(inputs.files)
         assert len(files) == inputs.count
         assert sum(map(len, files.values())) <= inputs.size
         self.given.append(files)
-        if any(b"\x28\0\x10\0US\2\0\x0d\0" in x for x in files.values()):
+        if any(b"\x28\0\x10\0US\2\0\x0d\0" in data for data in files.values()):
             return FileOutput(Cause.CRASHED)
         empty = b'{"format": 1, "scans": [{"scan_id": "%s", "nodules": []}]}'
-        return FileOutput(files={f"{x}.json": empty % x.encode() for x in folders(files)})
+        return FileOutput(
+            files={f"{folder}.json": empty % folder.encode() for folder in folders(files)}
+        )
 
 
 def folders(files):
@@ -123,16 +126,20 @@ def folders(files):
 
 def recorded(scans, folder):
     folder.mkdir(exist_ok=True)
-    vendor, sandbox = Vendor(manifest=Manifest(**detector()), image_id=None), Recorder()
+    vendor = Vendor(manifest=Manifest(**detector()), image_id=None)
+    sandbox = Recorder()
     options = {"dicom": DICOM, "jobs": 1, "progress": lambda *_: None}
     return run_on_scans(vendor, scans, sandbox, Checkpoints(folder, folder), **options), sandbox
 
 
 def test_ids_and_uids_are_new_in_each_run_and_stay_in_the_adapter(tmp_path):
     scans = scans_of(3, patients=["ann", "ann", "bob"])
-    (first, one), (second, two) = (recorded(scans, tmp_path / x) for x in "ab")
-    seen = [b"".join(y for x in own.given for y in x.values()) for own in (one, two)]
-    names = [set(re.findall(rb"p[0-9a-f]{12}|2\.25\.\d+", x)) for x in seen]
+    (first, one), (second, two) = (recorded(scans, tmp_path / name) for name in "ab")
+    seen = [
+        b"".join(data for files in recorder.given for data in files.values())
+        for recorder in (one, two)
+    ]
+    names = [set(re.findall(rb"p[0-9a-f]{12}|2\.25\.\d+", data)) for data in seen]
     assert len(names[0]) == 3 * (1 + 3 + 6)  # an id; study, series and frame; six images
     assert not names[0] & names[1]
     assert not re.search(rb"ann|bob|pabcdef", b"".join(seen))
@@ -141,17 +148,17 @@ def test_ids_and_uids_are_new_in_each_run_and_stay_in_the_adapter(tmp_path):
 
 def test_a_patients_scans_never_share_a_container_and_input_is_capped(tmp_path, monkeypatch):
     scans = scans_of(6, patients=["ann"] * 6)
-    assert [len(folders(x)) for x in recorded(scans, tmp_path / "a")[1].given] == [1] * 6
+    assert [len(folders(files)) for files in recorded(scans, tmp_path / "a")[1].given] == [1] * 6
     monkeypatch.setattr(contract, "INPUT_BYTES", 60_000)
     run, sandbox = recorded(scans_of(12), tmp_path / "b")
-    assert sorted(len(folders(x)) for x in sandbox.given) == [1] * 4 + [2] * 4
+    assert sorted(len(folders(files)) for files in sandbox.given) == [1] * 4 + [2] * 4
     assert not any(run.causes)
 
 
 def test_bad_scans_cost_no_good_one_and_are_counted_in_words_for_scans(tmp_path):
     run, _ = recorded(scans_of(20, bad=[3, 4, 17]), tmp_path / "a")
     assert np.flatnonzero(run.causes).tolist() == [3, 4, 17]
-    assert [(x.cause, x.stays) for x in run.record.faults] == [("crashed", 3)]
+    assert [(fault.cause, fault.stays) for fault in run.record.faults] == [("crashed", 3)]
     run, sandbox = recorded(scans_of(48, bad=range(48)), tmp_path / "b")
     assert (len(run.answers), len(sandbox.given), all(run.causes)) == (0, 12, True)
     assert "remaining scans" in run.record.faults[-1].message
@@ -185,5 +192,5 @@ def test_a_killed_run_resumes_with_the_right_marks_in_every_position(
     assert done == [2, 3, 4]
     assert run.causes.tolist() == [""] * 4
     assert run.answers.scans.tolist() == [0, 0, 1, 1, 3, 3]
-    wanted = [x for n in (0, 1, 3) for x in bright_points(scans_of(4), n)]
+    wanted = [point for scan in (0, 1, 3) for point in bright_points(scans_of(4), scan)]
     np.testing.assert_allclose(run.answers.centres, wanted)

@@ -15,28 +15,31 @@ from tests.support import lacking
 from tests.tasks.nodules.run.scans import entered, images_of, placed, scans_of
 
 SCANS = scans_of(4)
-IMAGES = [images_of(SCANS, n) for n in range(4)]
-COLUMN, ROW, SLICE = 11, 7, 2
+IMAGES = [images_of(SCANS, scan) for scan in range(4)]
+COLUMN = 11
+ROW = 7
+SLICE = 2
 PIXEL = np.array([COLUMN + 0.5, ROW + 0.5])
 MM = np.array([1 / 1.25, 1 / 0.75])  # in columns and rows
-SCT, MILLIMETRE = codes.SCT, codes.UCUM.Millimeter
+SCT = codes.SCT
+MILLIMETRE = codes.UCUM.Millimeter
 CENTIMETRE = Code("cm", "UCUM", "cm")
 
 
-def centre(n):
-    return np.array(placed(IMAGES[n][SLICE], COLUMN, ROW))
+def centre(scan):
+    return np.array(placed(IMAGES[scan][SLICE], COLUMN, ROW))
 
 
-def source(n, z=SLICE):
-    return sr.SourceImageForRegion.from_source_image(IMAGES[n][z])
+def source(scan, z=SLICE):
+    return sr.SourceImageForRegion.from_source_image(IMAGES[scan][z])
 
 
-def region(n, kind, offsets, z=SLICE):
-    return sr.ImageRegion(kind, PIXEL + MM * offsets, source(n, z))
+def region(scan, kind, offsets, z=SLICE):
+    return sr.ImageRegion(kind, PIXEL + MM * offsets, source(scan, z))
 
 
-def in_space(n, kind, offsets):
-    return sr.ImageRegion3D(kind, centre(n) + offsets, IMAGES[n][0].FrameOfReferenceUID)
+def in_space(scan, kind, offsets):
+    return sr.ImageRegion3D(kind, centre(scan) + offsets, IMAGES[scan][0].FrameOfReferenceUID)
 
 
 def group(kind=sr.PlanarROIMeasurementsAndQualitativeEvaluations, **fields):
@@ -44,19 +47,19 @@ def group(kind=sr.PlanarROIMeasurementsAndQualitativeEvaluations, **fields):
     return kind(tracking_identifier=identifier, **{"finding_type": SCT.Nodule} | fields)
 
 
-def point(n, **fields):
-    return group(referenced_region=region(n, "POINT", [[0, 0]]), **fields)
+def point(scan, **fields):
+    return group(referenced_region=region(scan, "POINT", [[0, 0]]), **fields)
 
 
 def summary():
-    said = [sr.QualitativeEvaluation(codes.DCM.Impression, codes.DCM.NoAbnormality)]
+    evaluations = [sr.QualitativeEvaluation(codes.DCM.Impression, codes.DCM.NoAbnormality)]
     kind = sr.MeasurementsAndQualitativeEvaluations
-    return group(kind, finding_type=None, qualitative_evaluations=said)
+    return group(kind, finding_type=None, qualitative_evaluations=evaluations)
 
 
-def axes(n):
+def axes(scan):
     def line(name, length, ends):
-        image = source(n)
+        image = source(scan)
         drawn = [sr.CoordinatesForMeasurement("POLYLINE", PIXEL + MM * ends, image)]
         return sr.Measurement(name, length, CENTIMETRE, referenced_coordinates=drawn)
 
@@ -67,14 +70,16 @@ def axes(n):
     return group(sr.MeasurementsAndQualitativeEvaluations, measurements=lines)
 
 
-def report(n, groups):
+def report(scan, groups):
     device = sr.DeviceObserverIdentifyingAttributes(uid=hd.UID())
     content = sr.MeasurementReport(
         sr.ObservationContext(observer_device_context=sr.ObserverContext(codes.DCM.Device, device)),
         procedure_reported=codes.LN.CTUnspecifiedBodyRegion,
         imaging_measurements=groups,
     )
-    document = sr.Comprehensive3DSR(IMAGES[n], content, hd.UID(), 2, hd.UID(), 1, manufacturer="A")
+    document = sr.Comprehensive3DSR(
+        IMAGES[scan], content, hd.UID(), 2, hd.UID(), 1, manufacturer="A"
+    )
     document.save_as(file := io.BytesIO())
     return file.getvalue()
 
@@ -88,57 +93,62 @@ DIAMOND = np.array([[-4, 0], [0, 2], [4, 0], [0, -2], [-4, 0]])
 CROSS = np.array([[-4, 0, 0], [4, 0, 0], [0, -2, 0], [0, 2, 0]])
 VOLUME = sr.VolumetricROIMeasurementsAndQualitativeEvaluations
 SIX_MM = {
-    "point and diameter": lambda n: point(
-        n, measurements=[sr.Measurement(SCT.Diameter, 6, MILLIMETRE)]
+    "point and diameter": lambda scan: point(
+        scan, measurements=[sr.Measurement(SCT.Diameter, 6, MILLIMETRE)]
     ),
-    "point and radius": lambda n: point(
-        n, measurements=[sr.Measurement(SCT.Radius, 3, MILLIMETRE)]
+    "point and radius": lambda scan: point(
+        scan, measurements=[sr.Measurement(SCT.Radius, 3, MILLIMETRE)]
     ),
-    "circle": lambda n: group(referenced_region=region(n, "CIRCLE", [[0, 0], [0, 3]])),
-    "ellipse": lambda n: group(referenced_region=region(n, "ELLIPSE", CROSS[:, :2])),
-    "outline": lambda n: group(referenced_region=region(n, "POLYLINE", DIAMOND)),
-    "outlines": lambda n: group(
+    "circle": lambda scan: group(referenced_region=region(scan, "CIRCLE", [[0, 0], [0, 3]])),
+    "ellipse": lambda scan: group(referenced_region=region(scan, "ELLIPSE", CROSS[:, :2])),
+    "outline": lambda scan: group(referenced_region=region(scan, "POLYLINE", DIAMOND)),
+    "outlines": lambda scan: group(
         VOLUME,
         referenced_regions=[
-            region(n, "POLYLINE", DIAMOND / (1 + abs(x)), SLICE + x) for x in (-1, 0, 1)
+            region(scan, "POLYLINE", DIAMOND / (1 + abs(offset)), SLICE + offset)
+            for offset in (-1, 0, 1)
         ],
     ),
     "axes in centimetres": axes,
-    "polygon in space": lambda n: group(
-        referenced_region=in_space(n, "POLYGON", np.pad(DIAMOND, [(0, 0), (0, 1)]))
+    "polygon in space": lambda scan: group(
+        referenced_region=in_space(scan, "POLYGON", np.pad(DIAMOND, [(0, 0), (0, 1)]))
     ),
-    "ellipsoid": lambda n: group(
+    "ellipsoid": lambda scan: group(
         VOLUME,
         referenced_volume_surface=sr.VolumeSurface(
             "ELLIPSOID",
-            [centre(n) + np.vstack([[[0, 0, -5], [0, 0, 5]], CROSS])],
-            IMAGES[n][0].FrameOfReferenceUID,
-            source_images=[sr.SourceImageForSegmentation.from_source_image(IMAGES[n][0])],
+            [centre(scan) + np.vstack([[[0, 0, -5], [0, 0, 5]], CROSS])],
+            IMAGES[scan][0].FrameOfReferenceUID,
+            source_images=[sr.SourceImageForSegmentation.from_source_image(IMAGES[scan][0])],
         ),
     ),
 }
 
 
 def test_every_graphic_gives_the_same_mark_in_every_patient_position():
-    files = {f"{n}.dcm": report(n, [make(n) for make in SIX_MM.values()]) for n in range(4)}
+    files = {
+        f"{scan}.dcm": report(scan, [make(scan) for make in SIX_MM.values()]) for scan in range(4)
+    }
     IMAGES[0][0].save_as(picture := io.BytesIO())
     files["picture.dcm"] = picture.getvalue()
     marks, causes, seen = entered(SCANS, files, output={"format": "sr"})
     assert (causes, seen) == ([""] * 4, [])
     assert np.bincount(marks.scans).tolist() == [len(SIX_MM)] * 4
-    np.testing.assert_allclose(marks.centres, [centre(n) for n in marks.scans], atol=1e-4)
+    np.testing.assert_allclose(marks.centres, [centre(scan) for scan in marks.scans], atol=1e-4)
     np.testing.assert_allclose(marks.diameters, 6, atol=1e-4)
     assert np.isnan(marks.scores).all()
 
 
 def coded():
-    own = Code("T2", "99ACME", "mixed")
+    vendor_code = Code("T2", "99ACME", "mixed")
     return [
         point(
             0,
             finding_type=Code("M-03010", "SRT", "Nodule"),
             finding_sites=[sr.FindingSite(SCT.UpperLobeOfLung, laterality=SCT.Left)],
-            qualitative_evaluations=[sr.QualitativeEvaluation(Code("T", "99ACME", "type"), own)],
+            qualitative_evaluations=[
+                sr.QualitativeEvaluation(Code("T", "99ACME", "type"), vendor_code)
+            ],
             measurements=[sr.Measurement(codes.DCM.CertaintyOfFinding, 80, codes.UCUM.Percent)],
         ),
         group(
@@ -183,7 +193,7 @@ def test_a_report_that_is_cut_short_is_never_read_as_fewer_nodules(tmp_path, und
     data = report(0, [point(0), point(0)])
     data = by_dcmtk(data, tmp_path, "-e") if undefined_lengths else data
     assert len(read(data)[0]) == 2
-    items = [n for n in range(len(data)) if data.startswith(b"\xfe\xff", n)]
+    items = [offset for offset in range(len(data)) if data.startswith(b"\xfe\xff", offset)]
     for end in [0, 100, *items[::3], *items[-6:], len(data) - 1]:
         marks, cause = read(data[:end])
         assert cause == "malformed_output" or len(marks) == 2, end
@@ -194,7 +204,7 @@ def elsewhere():
 
 
 def measured(*lengths):
-    return point(0, measurements=[sr.Measurement(*x) for x in lengths])
+    return point(0, measurements=[sr.Measurement(*length) for length in lengths])
 
 
 @pytest.mark.parametrize(
@@ -204,14 +214,14 @@ def measured(*lengths):
         (lambda: point(0, finding_type=SCT.Mass), "unknown_finding"),
         (lambda: group(sr.MeasurementsAndQualitativeEvaluations), "bad_mark"),
         (lambda: measured((SCT.Diameter, 6, Code("{pixels}", "UCUM", "pixels"))), "bad_mark"),
-        (lambda: measured(*[(SCT.LongAxis, x, MILLIMETRE) for x in (9, 4)]), "bad_mark"),
+        (lambda: measured(*[(SCT.LongAxis, size, MILLIMETRE) for size in (9, 4)]), "bad_mark"),
         (lambda: group(referenced_region=region(0, "POINT", [[20, 0]])), "mark_outside"),
         (elsewhere, "unknown_image"),
     ],
 )
 def test_a_report_with_no_usable_nodule_says_none_or_has_a_cause(make, cause):
-    marks, found = read(report(0, [make()]))
-    assert (len(marks), found) == (0, cause)
+    marks, actual = read(report(0, [make()]))
+    assert (len(marks), actual) == (0, cause)
 
 
 def test_a_report_must_be_of_this_scan_and_have_its_measurements_and_scores():
