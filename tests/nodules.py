@@ -95,7 +95,7 @@ def detector(session, cohort, name, rows, failed=(), threshold=0.5, at=(0, 0)):
             hash=run.hash,
             details=record.model_dump(mode="json"),
             artefacts={
-                MARKS_CODEC.name: put(MARKS_CODEC.columns(marks)),
+                MARKS_CODEC.artefact: put(MARKS_CODEC.to_columns(marks)),
                 "cases": put({"causes": causes}),
             },
         )

@@ -18,6 +18,7 @@ from wardproof.pipeline.vendors import bundled_for, find_vendor
 from wardproof.schemas.errors import InputError
 from wardproof.store.checkpoints import Checkpoints
 from wardproof.tasks.nodules.conformance import conformance_suite
+from wardproof.tasks.nodules.run.results import MARKS_CODEC
 
 
 @pytest.fixture(scope="module")
@@ -75,8 +76,8 @@ def test_imported_phantoms_give_a_stored_run_that_finds_their_nodules(
             assert away.min() < nodule.long_mm / 3
             assert marks.compositions[away.argmin()] == nodule.composition
             assert abs(marks.diameters[away.argmin()] - (nodule.long_mm + nodule.short_mm) / 2) < 2
-    (stored,) = last_runs(session, cohort.cases_hash, "sepsis").values()
-    assert load_run(session, stored).hash == run.hash
+    (stored,) = last_runs(session, cohort.cases_hash, "nodules").values()
+    assert load_run(session, stored, MARKS_CODEC).hash == run.hash
 
     write_cohort(tmp_path / "ward", 3)
     ward = load_cohort(session, find_cohort(session, str(tmp_path / "ward")))
