@@ -6,7 +6,8 @@ from collections import defaultdict
 from tests.exports import at, built, events_of
 from wardproof.schemas.ehr.events import HOUR
 
-LOINC, SNOMED = "http://loinc.org", "http://snomed.info/sct"
+LOINC = "http://loinc.org"
+SNOMED = "http://snomed.info/sct"
 
 
 def when(hours):
@@ -18,7 +19,7 @@ def period(start, end=None):
 
 
 def coded(system, *codes, **more):
-    return {"coding": [{"system": system, "code": x} for x in codes], **more}
+    return {"coding": [{"system": system, "code": code} for code in codes], **more}
 
 
 def amount(value, unit, **more):
@@ -31,8 +32,8 @@ def to(reference):
 
 def resource(kind, who=None, /, **elements):
     """An element that is given as None is left out."""
-    own = {"resourceType": kind, "subject": who and to(f"Patient/{who}")} | elements
-    return {name: x for name, x in own.items() if x is not None}
+    all_elements = {"resourceType": kind, "subject": who and to(f"Patient/{who}")} | elements
+    return {name: value for name, value in all_elements.items() if value is not None}
 
 
 def patient(who, **more):
@@ -41,8 +42,8 @@ def patient(who, **more):
 
 def spell(place, start=None, end=None, **more):
     """`place` is a reference, or else a name."""
-    own = {"location": {"display": place} if isinstance(place, str) else place}
-    return own | ({} if start is None else {"period": period(start, end)}) | more
+    location = {"location": {"display": place} if isinstance(place, str) else place}
+    return location | ({} if start is None else {"period": period(start, end)}) | more
 
 
 def encounter(who, *spells, **more):
@@ -52,7 +53,9 @@ def encounter(who, *spells, **more):
 
 
 def in_icu(*people):
-    return [x for who in people for x in (patient(who), encounter(who, spell("MICU", 0, 200)))]
+    return [
+        item for who in people for item in (patient(who), encounter(who, spell("MICU", 0, 200)))
+    ]
 
 
 def observation(who, hours, code, value=None, unit="", **more):
@@ -67,21 +70,21 @@ def platelets(who, value, **more):
 
 
 def deletion(*urls, **more):
-    entries = [{"request": {"method": "DELETE", "url": x}} for x in urls]
+    entries = [{"request": {"method": "DELETE", "url": url}} for url in urls]
     return resource("Bundle", type="transaction", entry=entries, **more)
 
 
 def write_lines(path, lines):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(json.dumps(x) + "\n" for x in lines))
+    path.write_text("".join(json.dumps(line) + "\n" for line in lines))
 
 
 def write_resources(folder, resources):
     kinds = defaultdict(list)
-    for own in resources:
-        kinds[own["resourceType"]].append(own)
-    for kind, own in kinds.items():
-        write_lines(folder / ("deleted" if kind == "Bundle" else "") / f"{kind}.ndjson", own)
+    for item in resources:
+        kinds[item["resourceType"]].append(item)
+    for kind, items in kinds.items():
+        write_lines(folder / ("deleted" if kind == "Bundle" else "") / f"{kind}.ndjson", items)
 
 
 def imported(folder, resources, **settings):
@@ -97,19 +100,20 @@ def courses(cohort, who, concept="Antimicrobial"):
     """Return the name, first hour and last hour of each event."""
     rows = events_of(cohort, who, concept)
     return [
-        (cohort.events.words[x["detail"]], x["occurred"] / HOUR, x["ended"] / HOUR) for x in rows
+        (cohort.events.words[row["detail"]], row["occurred"] / HOUR, row["ended"] / HOUR)
+        for row in rows
     ]
 
 
 def stays_of(cohort, who):
     """Return the hours and the unit of each of a patient's stays, shortest first."""
-    own = zip(
+    stays = zip(
         cohort.links, cohort.stays.timeline.lengths, cohort.stays.attributes["unit"], strict=True
     )
-    return sorted((hours, unit) for link, hours, unit in own if link["patient"] == who)
+    return sorted((hours, unit) for link, hours, unit in stays if link["patient"] == who)
 
 
 def assumed(cohort, words):
     """Return the count of the one remark in the report that has these words."""
-    (count,) = [n for text, n in cohort.intake.oddities.items() if words in text] or [0]
+    (count,) = [rows for text, rows in cohort.intake.oddities.items() if words in text] or [0]
     return count

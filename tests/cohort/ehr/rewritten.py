@@ -32,10 +32,10 @@ NAMES = list(dict.fromkeys(name for name, *_ in ITEMS.values() if name))
 
 def observations(demo):
     tables = (
-        pd.read_csv(demo / x, dtype=str)
-        for x in ("icu/chartevents.csv.gz", "hosp/labevents.csv.gz")
+        pd.read_csv(demo / name, dtype=str)
+        for name in ("icu/chartevents.csv.gz", "hosp/labevents.csv.gz")
     )
-    rows = pd.concat(x[x.itemid.astype(int).isin(ITEMS)] for x in tables)
+    rows = pd.concat(table[table.itemid.astype(int).isin(ITEMS)] for table in tables)
     codes = pd.DataFrame(ITEMS.values(), map(str, ITEMS), ["name", "loinc", "concept", "ucum"])
     return rows.join(codes, on="itemid").reset_index(drop=True)
 
@@ -67,39 +67,42 @@ def to_fhir(demo, published, folder):
     for name in ("Patient", "Location", "Encounter", "EncounterICU"):
         shutil.copy(published / f"Mimic{name}.ndjson.gz", folder)
     with gzip.open(folder / "MimicPatient.ndjson.gz") as file:
-        ids = {x["identifier"][0]["value"]: x["id"] for x in map(json.loads, file)}
+        ids = {
+            patient["identifier"][0]["value"]: patient["id"] for patient in map(json.loads, file)
+        }
     with gzip.open(folder / "MimicEncounterICU.ndjson.gz") as file:
         stays = [
-            (x["subject"]["reference"][8:], x["period"]["start"]) for x in map(json.loads, file)
+            (stay["subject"]["reference"][8:], stay["period"]["start"])
+            for stay in map(json.loads, file)
         ]
     stays = pd.DataFrame(stays, columns=["patient", "start"])
     stays["at"] = pd.to_datetime(stays.start.str[:19]) - pd.Timedelta("2h")
-    rows = observations(demo).assign(patient=lambda x: x.subject_id.map(ids))
+    rows = observations(demo).assign(patient=lambda frame: frame.subject_id.map(ids))
     rows["at"] = pd.to_datetime(rows.storetime.fillna(rows.charttime))
     rows = pd.merge_asof(rows.sort_values("at"), stays.sort_values("at"), on="at", by="patient")
     with (folder / "Observation.ndjson").open("w") as file:
-        for x in rows.dropna(subset="start").fillna("").itertuples():
-            file.write(json.dumps(_observation(x)) + "\n")
+        for row in rows.dropna(subset="start").fillna("").itertuples():
+            file.write(json.dumps(_observation(row)) + "\n")
 
 
-def _observation(x):
+def _observation(row):
     def concept(code):
         return {"coding": [{"system": "http://loinc.org", "code": code}]}
 
-    resource = {"resourceType": "Observation", "id": f"o{x.Index}", "status": "final"}
-    resource["subject"] = {"reference": f"Patient/{x.patient}"}
-    resource["effectiveDateTime"] = x.charttime.replace(" ", "T") + x.start[19:]
-    if x.storetime:
-        resource["issued"] = x.storetime.replace(" ", "T") + x.start[19:]
-    if x.specimen_id:
-        resource["specimen"] = {"reference": f"Specimen/{x.specimen_id}"}
-    finding = {"code": concept("2708-6" if x.name == "O2Sat" else x.loinc)}
-    if x.valuenum:
-        finding["valueQuantity"] = {"value": float(x.valuenum), "code": x.ucum}
-    elif x.value:
-        finding["valueString"] = x.value
-    if x.name == "O2Sat":
+    resource = {"resourceType": "Observation", "id": f"o{row.Index}", "status": "final"}
+    resource["subject"] = {"reference": f"Patient/{row.patient}"}
+    resource["effectiveDateTime"] = row.charttime.replace(" ", "T") + row.start[19:]
+    if row.storetime:
+        resource["issued"] = row.storetime.replace(" ", "T") + row.start[19:]
+    if row.specimen_id:
+        resource["specimen"] = {"reference": f"Specimen/{row.specimen_id}"}
+    finding = {"code": concept("2708-6" if row.name == "O2Sat" else row.loinc)}
+    if row.valuenum:
+        finding["valueQuantity"] = {"value": float(row.valuenum), "code": row.ucum}
+    elif row.value:
+        finding["valueString"] = row.value
+    if row.name == "O2Sat":
         resource["category"] = [{"coding": [{"code": "vital-signs"}]}]
-    if x.name in ("SBP", "MAP"):
+    if row.name in ("SBP", "MAP"):
         finding = {"code": concept("85354-9"), "component": [finding]}
     return resource | finding

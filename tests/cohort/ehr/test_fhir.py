@@ -57,13 +57,13 @@ def versions(tmp_path_factory):
     folder = tmp_path_factory.mktemp("versions")
     changed = ("retracted", "deleted", "seen", "copied", "undated", "back")
     full = [*in_icu(*LATER, *changed, "gone", "unvisited"), patient("stale", gender="male")]
-    full += [platelets(x, 40, **old) for x, (old, _) in LATER.items()]
-    full += [platelets(x, 40) for x in ("retracted", "deleted", "copied", "gone")]
+    full += [platelets(who, 40, **old) for who, (old, _) in LATER.items()]
+    full += [platelets(who, 40) for who in ("retracted", "deleted", "copied", "gone")]
     full += [platelets("seen", 40, issued=when(6)), platelets("undated", 240)]
     full += [platelets("back", 240, meta=updated(90))]
     full += [encounter("stale", spell("MICU", 0), status="in-progress")]
     full[full.index(patient("stale", gender="male"))]["meta"] = updated(0)
-    since = [platelets(x, 240, **new) for x, (_, new) in LATER.items()]
+    since = [platelets(who, 240, **new) for who, (_, new) in LATER.items()]
     since += [platelets("retracted", 40, status="entered-in-error"), platelets("copied", 40)]
     since += [platelets("seen", 240, issued=when(9), status="corrected"), platelets("undated", 40)]
     since += [encounter("stale", spell("MICU", 0, 30)), patient("stale", meta=updated(1))]
@@ -81,8 +81,8 @@ def test_only_the_last_version_of_a_result_counts(versions, who):
 
 
 def test_a_retracted_or_deleted_result_is_gone_and_a_copy_counts_once(versions):
-    found = [values(versions, x, "Platelets") for x in ("retracted", "deleted", "copied")]
-    assert found == [[], [], [40]]
+    results = [values(versions, who, "Platelets") for who in ("retracted", "deleted", "copied")]
+    assert results == [[], [], [40]]
     assert dropped(versions, "Observation") == {
         Reason.OLD_VERSION: len(LATER) + 2,
         Reason.DELETED: 2,
@@ -107,8 +107,8 @@ def test_a_result_written_again_after_its_deletion_stands(versions):
 
 
 def test_encounters_and_patients_have_versions_and_deletions_too(versions):
-    found = [stays_of(versions, x) for x in ("stale", "gone", "unvisited")]
-    assert found == [[(30, "MICU")], [], []]
+    stays = [stays_of(versions, who) for who in ("stale", "gone", "unvisited")]
+    assert stays == [[(30, "MICU")], [], []]
     assert set(versions.stays.attributes["sex"]) == {"female"}
     assert assumed(versions, "Encounters left out because they were deleted") == 2
 
@@ -121,7 +121,7 @@ def test_a_log_or_manifest_dates_exports_whose_resources_have_no_dates(tmp_path)
     write_resources(tmp_path / "a", [platelets("a", 240), platelets("b", 250)])
     (tmp_path / "a/manifest.json").write_text(json.dumps({"transactionTime": when(20)}))
     cohort = built(tmp_path, "fhir")
-    assert [values(cohort, x, "Platelets") for x in "ab"] == [[240], [250]]
+    assert [values(cohort, who, "Platelets") for who in "ab"] == [[240], [250]]
     assert not assumed(cohort, "nothing to date them")
 
 
@@ -132,11 +132,13 @@ def test_numbered_folders_are_in_order_and_links_to_their_files_are_no_copies(tm
     for name, folder in (("z", "9.full"), ("y", "11.since")):
         (tmp_path / f"{name}.ndjson").symlink_to(f"{folder}/Observation.ndjson")
     cohort = built(tmp_path, "fhir")
-    assert [values(cohort, x, "Platelets") for x in "ab"] == [[240], [250]]
+    assert [values(cohort, who, "Platelets") for who in "ab"] == [[240], [250]]
 
 
 def test_the_last_version_wins_however_the_lines_are_spread_over_files(tmp_path):
-    rng, lines, expected = random.Random(5), in_icu("a"), {}
+    rng = random.Random(5)
+    lines = in_icu("a")
+    expected = {}
     for hour in range(1, 150):
         results = rng.sample(range(50, 150), rng.randint(1, 4))
         for number, value in enumerate(results, 8):
@@ -175,8 +177,8 @@ def merged(tmp_path_factory):
         *(patient("admitted"), patient("a1", link=link("replaced-by", "admitted"))),
     ]
     people = ("forwards", "backwards", "chain", "cycle", "also", "mother", "relative", "a1")
-    visits = [encounter(x, spell("MICU", 0, 20)) for x in people]
-    labs = [platelets(x, 60) for x in ("f1", "b1", "c1", "y1", "s1", "m1", "r1", "admitted")]
+    visits = [encounter(who, spell("MICU", 0, 20)) for who in people]
+    labs = [platelets(who, 60) for who in ("f1", "b1", "c1", "y1", "s1", "m1", "r1", "admitted")]
     return imported(tmp_path_factory.mktemp("merged"), [*patients, *visits, *labs])
 
 
@@ -186,7 +188,7 @@ def test_a_result_under_another_record_of_the_same_person_counts(merged, who):
 
 
 def test_a_link_to_somebody_else_joins_nothing(merged):
-    assert [values(merged, x, "Platelets") for x in ("mother", "relative")] == [[], []]
+    assert [values(merged, who, "Platelets") for who in ("mother", "relative")] == [[], []]
 
 
 def test_the_surviving_record_speaks_first_and_the_others_fill_its_gaps(merged):
@@ -201,7 +203,8 @@ def test_every_form_of_reference_finds_its_patient_and_no_other_does(tmp_path):
     wrong = ("Group/a", "https://example.org/Device/a", "#a", "Patient?identifier=urn:oid:9|77")
     subjects = [*map(to, right), {"identifier": number}, *map(to, wrong)]
     pulses = [
-        observation("a", n, "8867-4", 80, "/min", subject=x) for n, x in enumerate(subjects, 1)
+        observation("a", hour, "8867-4", 80, "/min", subject=subject)
+        for hour, subject in enumerate(subjects, 1)
     ]
     visit = encounter("a", spell("MICU", 0, 20))
     cohort = imported(tmp_path, [patient("a", identifier=[number]), visit, *pulses])
@@ -218,11 +221,14 @@ def test_logs_and_other_kinds_are_passed_over_and_the_server_s_errors_counted(tm
         gzip.compress("\n".join(map(json.dumps, lines)).encode())
     )
     with opened(tmp_path, "fhir", ExportMapping()) as (db, _):
-        unread = {x.name for x in set(tmp_path.iterdir()) - db.files_read}
+        unread = {path.name for path in set(tmp_path.iterdir()) - db.files_read}
     assert unread == {"log.ndjson", "Immunization.ndjson"}
     cohort = built(tmp_path, "fhir")
     assert values(cohort, "a", "Platelets") == [60]
-    assert [assumed(cohort, x) for x in ("server reported", "kinds that are not read")] == [1, 1]
+    assert [assumed(cohort, words) for words in ("server reported", "kinds that are not read")] == [
+        1,
+        1,
+    ]
 
 
 @pytest.mark.parametrize(

@@ -24,11 +24,13 @@ def counts(cohort, concept, field="detail"):
 
 def test_the_published_fhir_gives_the_same_stays_urine_infusions_and_cultures(mimic, published):
     fhir = built(published, "fhir")
-    assert sorted(x["icu_in"] for x in fhir.links) == sorted(x["icu_in"] for x in mimic.links)
+    assert sorted(link["icu_in"] for link in fhir.links) == sorted(
+        link["icu_in"] for link in mimic.links
+    )
     for concept in ("Urine", "Vasopressor"):
-        ours, theirs = (np.sort(x.events.of(concept)["value"]) for x in (fhir, mimic))
+        ours, theirs = (np.sort(cohort.events.of(concept)["value"]) for cohort in (fhir, mimic))
         np.testing.assert_allclose(ours, theirs)
-    volumes = (np.sort(x.events.of("Fluid")["value"]) for x in (fhir, mimic))
+    volumes = (np.sort(cohort.events.of("Fluid")["value"]) for cohort in (fhir, mimic))
     np.testing.assert_allclose(*volumes, atol=0.01)
     assert len(fhir.events.of("ESRD")) == len(mimic.events.of("ESRD")) > 0
     assert counts(fhir, "Culture")["blood"] > 200
@@ -38,7 +40,8 @@ def test_the_published_fhir_gives_the_same_stays_urine_infusions_and_cultures(mi
 def test_fhir_observations_give_the_same_hourly_values(mimic, mimic_demo, published, tmp_path):
     rewritten.to_fhir(mimic_demo, published, tmp_path / "fhir")
     ours, theirs = (
-        hourly_frame(x)[rewritten.NAMES] for x in (built(tmp_path / "fhir", "fhir"), mimic)
+        hourly_frame(cohort)[rewritten.NAMES]
+        for cohort in (built(tmp_path / "fhir", "fhir"), mimic)
     )
     # In this rendering two stays cross the clocks' change in spring, and two that in autumn.
     # It has no time of death, so three more end at their discharge from hospital.

@@ -56,14 +56,17 @@ def ventilation(system, status="completed"):
     return resource("Procedure", code=code, status=status, performedPeriod=period(2, 40))
 
 
-ARTERIAL, VENOUS = coded(SNOMED, "122552005", text="Blood"), coded(SNOMED, "122555007")
+ARTERIAL = coded(SNOMED, "122552005", text="Blood")
+VENOUS = coded(SNOMED, "122555007")
 SPECIMENS = [
     specimen("s", ARTERIAL, collection={"collectedDateTime": when(3)}),
     specimen("line", {"text": "Blood"}, collection={"bodySite": {"text": "Arterial"}}),
     specimen("urine", coded("http://terminology.hl7.org/CodeSystem/v2-0487", "UR")),
 ]
-LOCAL, LOINC_OID = ("urn:oid:1.2.3", "8"), ("urn:oid:2.16.840.1.113883.6.1", "8867-4")
-VITAL, ELSEWHERE = [coded("", "vital-signs")], to("Encounter/clinic")
+LOCAL = ("urn:oid:1.2.3", "8")
+LOINC_OID = ("urn:oid:2.16.840.1.113883.6.1", "8867-4")
+VITAL = [coded("", "vital-signs")]
+ELSEWHERE = to("Encounter/clinic")
 EVENT = [pytest.approx(np.nan, nan_ok=True)]
 # Each patient's one resource, and the values that it gives of one concept.
 FINDINGS = {
@@ -111,14 +114,14 @@ FINDINGS = {
 CENSORED = result("777-3", valueQuantity=amount(20, "10*3/uL", comparator="<"))
 
 
-def about(who, own):
-    return own | {"subject": to(f"Patient/{who}")}
+def about(who, event):
+    return event | {"subject": to(f"Patient/{who}")}
 
 
 @pytest.fixture(scope="module")
 def findings(tmp_path_factory):
-    own = [about(who, x) for who, (x, *_) in FINDINGS.items()]
-    resources = [*in_icu(*FINDINGS, "censored"), *SPECIMENS, *own, about("censored", CENSORED)]
+    findings = [about(who, finding) for who, (finding, *_) in FINDINGS.items()]
+    resources = [*in_icu(*FINDINGS, "censored"), *SPECIMENS, *findings, about("censored", CENSORED)]
     return imported(tmp_path_factory.mktemp("findings"), resources, codes={"Puls7": "HR"})
 
 
@@ -135,8 +138,8 @@ def test_a_comparator_keeps_its_side(findings):
 
 
 def dosage(sequence=None, event=None, rates=None, **repeat):
-    own = {"route": {"text": "IV"}, "timing": {"repeat": repeat, "event": event}}
-    return own | {"sequence": sequence, "doseAndRate": rates}
+    usual = {"route": {"text": "IV"}, "timing": {"repeat": repeat, "event": event}}
+    return usual | {"sequence": sequence, "doseAndRate": rates}
 
 
 def order(*dosages, drug="linezolid", **more):
@@ -203,27 +206,27 @@ PRESSORS = {
 
 @pytest.fixture(scope="module")
 def orders(tmp_path_factory):
-    own = {who: x for who, (x, _) in ORDERS.items()} | PRESSORS
+    cases = {who: order for who, (order, _) in ORDERS.items()} | PRESSORS
     visit = encounter("clinic", id="clinic", **{"class": {"code": "AMB"}})
-    resources = [*in_icu(*own), visit, *(about(*x) for x in own.items())]
+    resources = [*in_icu(*cases), visit, *(about(*case) for case in cases.items())]
     return imported(tmp_path_factory.mktemp("orders"), resources)
 
 
 @pytest.mark.parametrize("who", ORDERS)
 def test_an_order_for_the_hospital_runs_as_its_dosages_say(orders, who):
-    assert [x[1:] for x in courses(orders, who)] == ORDERS[who][1]
+    assert [course[1:] for course in courses(orders, who)] == ORDERS[who][1]
 
 
 def test_orders_that_do_not_count_are_counted(orders):
     reasons = dropped(orders, "MedicationRequest")
-    assert [reasons[x] for x in (Reason.NOT_IN_HOSPITAL, Reason.WITHDRAWN)] == [5, 3]
+    assert [reasons[reason] for reason in (Reason.NOT_IN_HOSPITAL, Reason.WITHDRAWN)] == [5, 3]
     assert assumed(orders, "stopped at a time not given") == 1
 
 
 def test_with_no_administrations_an_ordered_infusion_counts_and_the_report_says_so(orders):
     ran = [("norepinephrine", 8, 36)]
-    assert [courses(orders, x, "Vasopressor") for x in PRESSORS] == [ran, ran, []]
-    assert [values(orders, x, "Vasopressor") for x in ("rate", "titrated")] == [[0.2], EVENT]
+    assert [courses(orders, who, "Vasopressor") for who in PRESSORS] == [ran, ran, []]
+    assert [values(orders, who, "Vasopressor") for who in ("rate", "titrated")] == [[0.2], EVENT]
     assert assumed(orders, "Vasopressor orders taken as given") == 2
 
 
@@ -235,7 +238,10 @@ def given(concept=None, reference=None, dosage=None, **more):
 
 
 def medication(id, text, *ingredients):
-    parts = [{"itemCodeableConcept" if "text" in x else "itemReference": x} for x in ingredients]
+    parts = [
+        {"itemCodeableConcept" if "text" in ingredient else "itemReference": ingredient}
+        for ingredient in ingredients
+    ]
     return resource("Medication", id=id, code={"text": text}, ingredient=parts or None)
 
 
@@ -280,9 +286,9 @@ NOT_GIVEN = {
 
 @pytest.fixture(scope="module")
 def doses(tmp_path_factory):
-    own = NAMED | RATES | NOT_GIVEN
+    cases = NAMED | RATES | NOT_GIVEN
     stop = about("dose", given(NOREPINEPHRINE, status="stopped", effectiveDateTime=when(4)))
-    resources = [*in_icu(*own), *MEDICATIONS, *(about(*x) for x in own.items()), stop]
+    resources = [*in_icu(*cases), *MEDICATIONS, *(about(*case) for case in cases.items()), stop]
     return imported(tmp_path_factory.mktemp("doses"), resources, codes={"4711": "cefepime"})
 
 

@@ -108,7 +108,11 @@ CASES = {
 
 @pytest.fixture(scope="module")
 def cohort(tmp_path_factory):
-    visits = [encounter(who, **x) for who, (own, _) in CASES.items() for x in own]
+    visits = [
+        encounter(who, **elements)
+        for who, (encounters, _) in CASES.items()
+        for elements in encounters
+    ]
     resources = [*LOCATIONS, *map(patient, CASES), *visits]
     words = {"care_unit": {"9 West": "not ICU"}}
     return imported(tmp_path_factory.mktemp("stays"), resources, words=words)
@@ -125,14 +129,14 @@ def test_a_stay_s_admission_is_the_outermost_encounter(cohort):
 
 def test_what_is_left_out_or_assumed_is_counted(cohort):
     remarks = ("has no dates", "Outpatient visits", "entered in error", "their service")
-    assert [assumed(cohort, x) for x in remarks] == [1, 2, 1, 1]
+    assert [assumed(cohort, remark) for remark in remarks] == [1, 2, 1, 1]
 
 
 @pytest.mark.parametrize("unit", ["MICU", "NU05"])
 def test_an_export_with_only_last_locations_is_refused(tmp_path, unit):
-    visit = encounter("a", spell(f"General, GH, {unit}, 1, A", status="completed"))
+    admission = encounter("a", spell(f"General, GH, {unit}, 1, A", status="completed"))
     with pytest.raises(InputError, match="cannot date ICU stays"):
-        imported(tmp_path, [patient("a"), visit])
+        imported(tmp_path, [patient("a"), admission])
 
 
 OUTCOMES = {
@@ -158,19 +162,23 @@ OUTCOMES = {
 
 def test_a_discharge_is_read_in_its_own_code_system(tmp_path):
     visits = [
-        encounter(who, spell("MICU", 0, 20), hospitalization={"dischargeDisposition": x})
-        for who, (x, _) in OUTCOMES.items()
+        encounter(who, spell("MICU", 0, 20), hospitalization={"dischargeDisposition": disposition})
+        for who, (disposition, _) in OUTCOMES.items()
     ]
     words = {"outcome": {"code 21": "hospice"}}
     cohort = imported(tmp_path, [*map(patient, OUTCOMES), *visits], words=words)
     outcomes = cohort.events.admissions["outcome"]
-    found = {x: cohort.events.words[outcomes[place_of(cohort, x)]] for x in OUTCOMES}
-    assert found == {who: x for who, (_, x) in OUTCOMES.items()}
+    outcome_by_patient = {
+        who: cohort.events.words[outcomes[place_of(cohort, who)]] for who in OUTCOMES
+    }
+    assert outcome_by_patient == {who: outcome for who, (_, outcome) in OUTCOMES.items()}
 
 
 def us_core(kind, *codes, text="See chart"):
     system = "urn:oid:2.16.840.1.113883.6.238"
-    parts = [{"url": "ombCategory", "valueCoding": {"system": system, "code": x}} for x in codes]
+    parts = [
+        {"url": "ombCategory", "valueCoding": {"system": system, "code": code}} for code in codes
+    ]
     url = f"http://hl7.org/fhir/us/core/StructureDefinition/us-core-{kind}"
     return {"url": url, "extension": [*parts, {"url": "text", "valueString": text}]}
 
@@ -190,7 +198,10 @@ def test_race_and_death_come_from_the_patient(tmp_path):
         "Asian": [us_core("race", text="Asian"), us_core("ethnicity", text="Not Hispanic")],
         "unknown": None,
     }
-    people = [patient(who, extension=x, deceasedDateTime=when(12)) for who, x in races.items()]
+    people = [
+        patient(who, extension=extension, deceasedDateTime=when(12))
+        for who, extension in races.items()
+    ]
     cohort = imported(tmp_path, [*people, *in_icu(*races)[1::2]])
-    assert [cohort.stays.attributes["race"][place_of(cohort, x)] for x in races] == list(races)
-    assert {cohort.events.words[x] for x in cohort.events.admissions["outcome"]} == {"died"}
+    assert [cohort.stays.attributes["race"][place_of(cohort, who)] for who in races] == list(races)
+    assert {cohort.events.words[word] for word in cohort.events.admissions["outcome"]} == {"died"}

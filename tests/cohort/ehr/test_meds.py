@@ -35,20 +35,27 @@ def onsets(cohort):
 
 
 def test_meds_gives_the_same_hourly_vitals_and_context(mimic):
-    cohort, names = built(published(), "meds"), [*VITALS, *CONTEXT]
+    cohort = built(published(), "meds")
+    names = [*VITALS, *CONTEXT]
     pd.testing.assert_frame_equal(hourly_frame(cohort)[names], hourly_frame(mimic)[names])
-    assert sum(x.rows for x in cohort.intake.tables[1:]) == 916_166
+    assert sum(table.rows for table in cohort.intake.tables[1:]) == 916_166
     assert cohort.intake.no_result_time == cohort.intake.values
     assert counts(cohort, "Vasopressor") == counts(mimic, "Vasopressor")
-    volumes = (np.sort(x.events.of("Fluid")["value"]) for x in (cohort, mimic))
+    volumes = (np.sort(imported.events.of("Fluid")["value"]) for imported in (cohort, mimic))
     np.testing.assert_allclose(*volumes, atol=0.01)
-    scores = [labelling.hourly_sofa(x.events, DEFINITIONS["mimic"]) for x in (cohort, mimic)]
+    scores = [
+        labelling.hourly_sofa(imported.events, DEFINITIONS["mimic"]) for imported in (cohort, mimic)
+    ]
     for part in ("coagulation", "liver", "cns", "renal"):
         assert scores[0][part].sum() == scores[1][part].sum()
     # Its orders name no admission, and it has only the ICU's cultures.
     septic = [
-        {y["stay"] for y, onset in zip(x.links, onsets(x), strict=True) if np.isfinite(onset)}
-        for x in (cohort, mimic)
+        {
+            link["stay"]
+            for link, onset in zip(imported.links, onsets(imported), strict=True)
+            if np.isfinite(onset)
+        }
+        for imported in (cohort, mimic)
     ]
     assert len(septic[0] & septic[1]) > 20
 
@@ -80,10 +87,11 @@ def meds(folder, *rows, **about):
 
 def hours(cohort, concept, *fields):
     rows = events_of(cohort, "1", concept)
-    return list(zip(*((rows[x] / HOUR).tolist() for x in fields), strict=True))
+    return list(zip(*((rows[field] / HOUR).tolist() for field in fields), strict=True))
 
 
-TAKEN, RESULT = "LAB//SPECIMEN_COLLECTED//50912", "LAB//RESULT//50912//mg/dL"
+TAKEN = "LAB//SPECIMEN_COLLECTED//50912"
+RESULT = "LAB//RESULT//50912//mg/dL"
 CREATININE = dict.fromkeys((TAKEN, RESULT), ("Creatinine", ["LOINC/2160-0"]))
 
 
@@ -116,9 +124,10 @@ def test_the_demo_with_its_labs_split_as_the_etl_now_does_gives_the_same_hourly_
     write_meds(tmp_path)
     rows = pd.concat([old[old.code.str.match("ICU_|HOSPITAL_|MEDS_")], taken, results])
     rows.to_parquet(tmp_path / "data/train/0.parquet", index=False)
-    cohort, names = built(tmp_path, "meds"), ["Creatinine", "Platelets", "Lactate", "BUN", "WBC"]
+    cohort = built(tmp_path, "meds")
+    names = ["Creatinine", "Platelets", "Lactate", "BUN", "WBC"]
     pd.testing.assert_frame_equal(hourly_frame(cohort)[names], hourly_frame(mimic)[names])
-    ours, theirs = (len(x.events.of("PaO2")) for x in (cohort, mimic))
+    ours, theirs = (len(imported.events.of("PaO2")) for imported in (cohort, mimic))
     assert ours == pytest.approx(theirs, rel=0.02)
 
 
@@ -145,8 +154,8 @@ def test_a_censored_result_keeps_its_side(tmp_path):
     ],
 )
 def test_an_order_ends_only_at_a_stop(tmp_path, starts, stops, spans):
-    rows = [event(x, "MEDICATION//START//Vancomycin", route="IV") for x in starts]
-    cohort = meds(tmp_path, *rows, *(event(x, "MEDICATION//STOP//Vancomycin") for x in stops))
+    rows = [event(hour, "MEDICATION//START//Vancomycin", route="IV") for hour in starts]
+    cohort = meds(tmp_path, *rows, *(event(hour, "MEDICATION//STOP//Vancomycin") for hour in stops))
     assert hours(cohort, "Antimicrobial", "occurred", "ended") == spans
 
 
@@ -182,8 +191,8 @@ def test_a_dose_that_was_not_given_is_counted_as_such(tmp_path):
 def test_an_input_that_is_not_into_a_vein_is_enteral(tmp_path):
     code = "INFUSION_START//225798"
     rows = [
-        event(n, code, ordercategorydescription=x)
-        for n, x in enumerate(("Non Iv Meds", "Drug Push"))
+        event(index, code, ordercategorydescription=category)
+        for index, category in enumerate(("Non Iv Meds", "Drug Push"))
     ]
     cohort = meds(tmp_path, *rows, described={code: ("vancomycin Injection", [])})
     assert counts(cohort, "Antimicrobial", "route") == {"enteral": 1, "intravenous": 1}
@@ -206,7 +215,8 @@ def test_an_infusion_counts_once_and_at_its_own_weight(tmp_path):
 
 def test_vasopressor_orders_count_where_no_doses_are_recorded(tmp_path):
     rows = [
-        event(x, f"MEDICATION//{y}//Dopamine", route="IV") for x, y in ((1, "START"), (9, "STOP"))
+        event(hour, f"MEDICATION//{step}//Dopamine", route="IV")
+        for hour, step in ((1, "START"), (9, "STOP"))
     ]
     assert hours(meds(tmp_path, *rows), "Vasopressor", "occurred", "ended") == [(1, 9)]
 
@@ -218,7 +228,7 @@ def test_bills_and_clinic_readings_are_no_events(tmp_path):
         "DIAGNOSIS//ICD//9//79539": ("Other nonspecific positive culture findings", []),
         "HCPCS//Blood culture": ("Blood culture", []),
     }
-    rows = [event(90, x) for x in (*described, "DIAGNOSIS//ICD//10//N186")]
+    rows = [event(90, code) for code in (*described, "DIAGNOSIS//ICD//10//N186")]
     rows += [event(5, "eGFR", text_value="45"), event(5, "SUBJECT_FLUID_OUTPUT//226559//ml", 40)]
     rows += [event(3, "PROCEDURE//START//225792"), event(30, "PROCEDURE//END//225792")]
     cohort = meds(tmp_path, *rows, described=described)

@@ -8,7 +8,7 @@ from tests.cohort.ehr import rewritten
 from tests.cohort.ehr.omop_exports import DETAIL, PERSON, VISIT, measurement, omop, write_omop
 from tests.exports import at, built, charted, dropped, events_of, hourly_frame
 from tests.support import real_data
-from wardproof.cohort.ehr.readers import omop as reader
+from wardproof.cohort.ehr.readers import omop as omop_reader
 from wardproof.cohort.ehr.readers.detect import format_of
 from wardproof.cohort.ehr.reasons import Reason
 from wardproof.schemas.ehr.events import HOUR, Flag, flagged
@@ -29,12 +29,13 @@ def counts(cohort, concept, field="detail"):
 def test_omop_measurements_give_the_same_hourly_values(mimic, mimic_demo, tmp_path):
     rewritten.to_omop(mimic_demo, published(), tmp_path / "omop")
     cohort = built(tmp_path / "omop", "omop")
-    ours, theirs = hourly_frame(cohort), hourly_frame(mimic)
+    ours = hourly_frame(cohort)
+    theirs = hourly_frame(mimic)
     # It was made from an earlier release, with other unit moves. Most stays are the same.
-    hours = [x.groupby("intime").size() for x in (ours, theirs)]
+    hours = [frame.groupby("intime").size() for frame in (ours, theirs)]
     same = hours[0].index[hours[0].eq(hours[1].reindex(hours[0].index))]
     assert len(same) > 125
-    vitals = [x for x in rewritten.NAMES if x in VITALS]
+    vitals = [name for name in rewritten.NAMES if name in VITALS]
     pd.testing.assert_frame_equal(ours.loc[same, vitals], theirs.loc[same, vitals])
     # With no result time, each lab is in the hour that it was drawn.
     assert cohort.intake.labs_with_no_result_time == cohort.intake.lab_values > 1500
@@ -42,16 +43,19 @@ def test_omop_measurements_give_the_same_hourly_values(mimic, mimic_demo, tmp_pa
     assert set(cohort.events.of("Creatinine")["value"]) <= set(labs.valuenum.astype(float))
     assert len(cohort.events.of("PaCO2")) == pytest.approx(len(mimic.events.of("PaCO2")), rel=0.05)
     people = pd.read_csv(tmp_path / "omop/person.csv.gz", dtype=str)
-    assert {x["patient"] for x in cohort.links} == set(people.person_id)
+    assert {link["patient"] for link in cohort.links} == set(people.person_id)
     assert counts(cohort, "Antimicrobial").keys() == {"vancomycin", "cefepime", "ceftriaxone"}
 
 
-CEFTRIAXONE, NOREPINEPHRINE = 1777806, 1321341
-GIVEN, ORDERED = 32818, 32838
+CEFTRIAXONE = 1777806
+NOREPINEPHRINE = 1321341
+GIVEN = 32818
+ORDERED = 32838
 
 
 def drug(concept, hour, until=None, kind=GIVEN, **more):
-    start, end = at(hour), at(hour if until is None else until)
+    start = at(hour)
+    end = at(hour if until is None else until)
     row = {"person_id": 1, "visit_occurrence_id": 5, "drug_concept_id": concept}
     row |= {"drug_exposure_start_date": start[:10], "drug_exposure_start_datetime": start}
     row |= {"drug_exposure_end_date": end[:10], "drug_exposure_end_datetime": end}
@@ -68,18 +72,21 @@ def hours(rows, field="occurred"):
 
 
 def test_a_drugs_type_says_whether_it_was_given_ordered_or_neither(tmp_path):
-    given, ordered, untyped = [32818, 38000180, 581373], [32833, 32838, 38000177], [32817, 0, ""]
+    given = [32818, 38000180, 581373]
+    ordered = [32833, 32838, 38000177]
+    untyped = [32817, 0, ""]
     # A list, an old list, self-reports, dispensing, claims, a bill and a discharge summary.
     neither = [32830, 38000178, 32865, 44787730, 32825, 38000175, 32869, 32810, 32821, 32824]
     kinds = [*given, *ordered, *untyped, *neither]
     cohort = omop(
-        tmp_path, drug_exposure=[drug(CEFTRIAXONE, n, 40, x) for n, x in enumerate(kinds)]
+        tmp_path,
+        drug_exposure=[drug(CEFTRIAXONE, hour, 40, kind) for hour, kind in enumerate(kinds)],
     )
     rows = events_of(cohort, "1", "Antimicrobial")
     assert hours(rows) == list(range(9))
     assert hours(rows[flagged(rows, Flag.ORDER)]) == [3, 4, 5]
     assert dropped(cohort, "drug_exposure (given)") == {Reason.NOT_IN_HOSPITAL: len(neither)}
-    assert cohort.intake.oddities[reader.UNTYPED] == 3
+    assert cohort.intake.oddities[omop_reader.UNTYPED] == 3
 
 
 def test_rows_that_name_no_visit_belong_to_the_admission_of_their_time(tmp_path):
@@ -109,7 +116,7 @@ def test_ordered_vasopressors_count_only_if_no_doses_are_recorded(tmp_path, othe
     rows = [drug(NOREPINEPHRINE, 2, 20, ORDERED), drug(other, 3, drug_source_value="a vaccine")]
     cohort = omop(tmp_path, drug_exposure=rows)
     assert hours(events_of(cohort, "1", "Vasopressor")) == counted
-    assert cohort.intake.oddities.get(reader.ORDERS_STAND_IN, 0) == len(counted)
+    assert cohort.intake.oddities.get(omop_reader.ORDERS_STAND_IN, 0) == len(counted)
 
 
 def test_a_drug_is_known_by_any_of_its_names(tmp_path):
@@ -126,18 +133,18 @@ def test_a_drug_is_known_by_any_of_its_names(tmp_path):
         "piperacillin-tazobactam",
         "meropenem",
     }
-    assert cohort.intake.oddities[reader.UNNAMED] == 1
+    assert cohort.intake.oddities[omop_reader.UNNAMED] == 1
 
 
 def test_a_routes_concept_decides_and_else_its_source_value(tmp_path):
     routes = [(4170113, "line 2"), (4167540, "tube"), (4263689, "TP"), (0, "IM")]
     rows = [
-        drug(CEFTRIAXONE, n, route_concept_id=x, route_source_value=y)
-        for n, (x, y) in enumerate(routes)
+        drug(CEFTRIAXONE, hour, route_concept_id=concept, route_source_value=source_value)
+        for hour, (concept, source_value) in enumerate(routes)
     ]
     events = omop(tmp_path, drug_exposure=rows).events
-    found = [events.words[x] for x in events.of("Antimicrobial")["route"]]
-    assert found == ["intravenous", "enteral", "eye, ear or skin", "intramuscular"]
+    meanings = [events.words[word] for word in events.of("Antimicrobial")["route"]]
+    assert meanings == ["intravenous", "enteral", "eye, ear or skin", "intramuscular"]
 
 
 @pytest.mark.parametrize(
@@ -164,7 +171,9 @@ def test_a_unit_is_its_concept_or_else_its_source_value(tmp_path):
     names = [concept(8739, "pound (US)", "UCUM", "[lb_us]")]
     cohort = omop(tmp_path, measurement=rows, concept=names)
     expected = {"Weight": 77.11, "eGFR": 70, "Platelets": 90, "PaO2": 75.01, "Creatinine": 1}
-    assert {x: round(cohort.events.of(x)["value"][0], 2) for x in expected} == expected
+    assert {
+        concept: round(cohort.events.of(concept)["value"][0], 2) for concept in expected
+    } == expected
 
 
 def test_an_answer_may_be_a_concept(tmp_path):
@@ -213,7 +222,7 @@ def test_a_spell_with_only_an_end_date_ends_at_that_days_next_move(tmp_path, mov
     ward |= {"visit_detail_start_date": at(moved)[:10], "visit_detail_start_datetime": at(moved)}
     cohort = omop(tmp_path, visit_detail=[icu, ward | {"visit_detail_end_datetime": at(90)}])
     assert hours(cohort.events.admissions, "length") == [length]
-    assert cohort.intake.oddities[reader.UNTIMED_END] == 1
+    assert cohort.intake.oddities[omop_reader.UNTIMED_END] == 1
 
 
 def test_an_icu_is_told_by_its_site_concept_or_source_value_and_never_by_a_fragment(tmp_path):
@@ -228,20 +237,21 @@ def test_an_icu_is_told_by_its_site_concept_or_source_value_and_never_by_a_fragm
         {"visit_detail_concept_id": 4149943},
     ]
     details = [
-        DETAIL | {"person_id": n, "visit_detail_concept_id": 9201} | x for n, x in enumerate(units)
+        DETAIL | {"person_id": person, "visit_detail_concept_id": 9201} | unit
+        for person, unit in enumerate(units)
     ]
     whole = VISIT | {"person_id": 6, "visit_occurrence_id": 6, "visit_concept_id": 32037}
     cohort = omop(
         tmp_path,
-        person=[PERSON | {"person_id": n} for n in range(7)],
+        person=[PERSON | {"person_id": person_id} for person_id in range(7)],
         visit_occurrence=[VISIT, whole],
         visit_detail=details,
         care_site=sites,
         concept=[concept(31, "Intensive outpatient programme", "Visit")],
     )
-    patients = [x["patient"] for x in cohort.links]
-    found = dict(zip(patients, cohort.stays.attributes["unit"], strict=True))
-    assert found == {
+    patients = [link["patient"] for link in cohort.links]
+    unit_by_patient = dict(zip(patients, cohort.stays.attributes["unit"], strict=True))
+    assert unit_by_patient == {
         "0": "other ICU",
         "1": "MICU",
         "2": "SICU",

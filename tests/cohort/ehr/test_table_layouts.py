@@ -15,9 +15,11 @@ from wardproof.schemas.errors import InputError
 
 def write_parts(folder, *names, without=()):
     """Give the nth file a heart rate of 70 + n in hour n."""
-    for n, name in enumerate(names, 1):
+    for number, name in enumerate(names, 1):
         (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
-        table = pd.DataFrame([measurement(3027018, n, 70 + n % 50, 8541)]).drop(columns=[*without])
+        table = pd.DataFrame([measurement(3027018, number, 70 + number % 50, 8541)]).drop(
+            columns=[*without]
+        )
         table.to_parquet(path) if name.endswith(".parquet") else table.to_csv(path, index=False)
 
 
@@ -49,7 +51,7 @@ def rates(folder):
 )
 def test_every_part_of_a_table_is_read(tmp_path, names):
     write_parts(tmp_path, *names)
-    assert rates(tmp_path) == {n: 70 + n for n in range(1, len(names) + 1)}
+    assert rates(tmp_path) == {number: 70 + number for number in range(1, len(names) + 1)}
 
 
 def test_what_spark_leaves_beside_the_parts_is_no_part(tmp_path):
@@ -61,9 +63,11 @@ def test_what_spark_leaves_beside_the_parts_is_no_part(tmp_path):
 
 
 def test_a_partition_gives_the_column_that_its_files_lack(tmp_path):
-    folders = [f"person_id=1/measurement_datetime={at(x).replace(':', '%3A')}" for x in (5, 9)]
+    folders = [
+        f"person_id=1/measurement_datetime={at(hour).replace(':', '%3A')}" for hour in (5, 9)
+    ]
     folders.append("person_id=2/measurement_datetime=__HIVE_DEFAULT_PARTITION__")
-    names = [f"measurement/{x}/0.parquet" for x in folders]
+    names = [f"measurement/{folder}/0.parquet" for folder in folders]
     write_parts(tmp_path, *names, without=("person_id", "measurement_datetime"))
     assert rates(tmp_path) == {5: 71, 9: 72}
 
@@ -111,14 +115,14 @@ def test_mimic_may_be_in_numbered_parts_too(mimic_demo, tmp_path):
     for name in ("icu/icustays", "hosp/patients", "hosp/admissions", "icu/chartevents"):
         with gzip.open(mimic_demo / f"{name}.csv.gz") as file:
             table = pd.read_csv(file, dtype=str, nrows=4000)
-        for n in range(2):
-            table[n::2].to_csv(
-                tmp_path / f"mimiciv_{name.replace('/', '.')}_00{n}.csv", index=False
+        for number in range(2):
+            table[number::2].to_csv(
+                tmp_path / f"mimiciv_{name.replace('/', '.')}_00{number}.csv", index=False
             )
     labs = pd.read_csv(mimic_demo / "hosp/labevents.csv.gz", dtype=str, nrows=50)
     labs.to_parquet(tmp_path / "LABEVENTS.parquet")
-    rows = {x.name: x.rows for x in built(tmp_path, "mimic4").intake.tables}
-    assert [rows[x] for x in ("ICU stays", "chartevents", "labevents")] == [140, 4000, 50]
+    rows = {table.name: table.rows for table in built(tmp_path, "mimic4").intake.tables}
+    assert [rows[name] for name in ("ICU stays", "chartevents", "labevents")] == [140, 4000, 50]
 
 
 def test_mimic_without_its_orders_has_the_icus_doses(mimic_demo, tmp_path):
@@ -131,7 +135,7 @@ def test_mimic_without_its_orders_has_the_icus_doses(mimic_demo, tmp_path):
     events = built(tmp_path, "mimic4").events
     doses = events.of("Antimicrobial")
     routes = doses["route"][events.among(doses, "detail", "vancomycin")]
-    assert {events.words[x] for x in routes} == {"intravenous", "enteral"}
+    assert {events.words[word] for word in routes} == {"intravenous", "enteral"}
 
 
 def test_no_file_belongs_to_a_table_whose_name_is_only_part_of_its_own():

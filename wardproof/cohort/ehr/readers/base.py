@@ -1,4 +1,4 @@
-"""What a reader gives: views of text, whose columns are the same for every format."""
+"""What a reader returns: views of text, whose columns are the same for every format."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,19 +14,24 @@ IDS = ("patient", "encounter", "stay")
 # What a row is about. `standard` lists its standard codes, such as loinc:8867-4, best first.
 # `dropped` is a `Reason`, if the format itself says that the row does not count.
 KEYS = ("code", "name", "standard", "unit", "route", "specimen", "action", "status", "dropped")
-# Of a fluid, if the format says: its mL, whatever `value` holds; and true for a carrier or copy.
-_FLUID = ("volume", "carrier")
+# Where the format says so, `volume` is a fluid's mL, whatever `value` holds, and `carrier` is true
+# if the fluid only carries a drug or is a copy of another row.
+_FLUID_FIELDS = ("volume", "carrier")
 EVENT_FIELDS = (
-    *(*IDS, *KEYS, "time", "end", "available"),
-    *("value", "text", "specimen_id", "weight", *_FLUID),
-)
+    *IDS, *KEYS, "time", "end", "available", "value", "text", "specimen_id", "weight",
+    *_FLUID_FIELDS,
+)  # fmt: skip
 STAY_TIMES = ("icu_in", "icu_out", "hospital_in", "hospital_out", "death", "birth_date")
 STAY_FIELDS = (*IDS, *STAY_TIMES, "age", "sex", "race", "outcome", "care_unit", "weight_kg")
 
 
 @dataclass(frozen=True)
 class Filter:
-    """An `only` or `skip` of the mapping. `passes` is SQL, and no row has an `unmatched` word."""
+    """An `only` or `skip` rule of the mapping.
+
+    `passes` is the SQL condition for a row to be kept. `unmatched` has the rule's words that no row
+    holds.
+    """
 
     label: str
     passes: str
@@ -34,14 +39,16 @@ class Filter:
 
     @property
     def reason(self) -> str:
+        """The reason to report for a row that fails this filter."""
         return f"{Reason.LEFT_OUT} ({self.label})"
 
 
 @dataclass(frozen=True)
 class Feed:
-    """Rows of events. `view` has `n` and the `EVENT_FIELDS`, of which `given` are not all null.
+    """A source of events, as a view with `n` and the `EVENT_FIELDS`.
 
-    In a `local` one, which the mapping lays out, a word that is not known is an error.
+    `given` names the fields that the source supplies; the others are null. A `local` feed is one
+    that the mapping lays out, and in it an unknown word is an error.
     """
 
     name: str
@@ -59,12 +66,16 @@ class Feed:
 
 @dataclass(frozen=True)
 class StayFeed:
-    """`view` has `n`, the `STAY_FIELDS`, and `group_NAME` for each subgroup of the mapping.
+    """A source of stays, or of facts about them.
 
-    `units` says what a row's `care_unit` decides: nothing, for every row is an ICU stay; whether
-    it is one, unless it has a `stay`; or the same, but a name that is not known is an error.
-    A `local` one, which the mapping lays out, has `left_out` too: the first of its `filters` that
-    the row fails.
+    `view` has `n`, the `STAY_FIELDS`, and `group_NAME` for each subgroup of the mapping.
+
+    `units` says what a row's `care_unit` decides. With "all", nothing: every row is an ICU stay.
+    With "choose", it decides whether the row is one, unless the row has a `stay`. "insist" is the
+    same, but an unknown unit is an error.
+
+    A `local` feed is one that the mapping lays out. Its view has `left_out` too: the first of its
+    `filters` that the row fails.
     """
 
     view: str
@@ -78,7 +89,9 @@ class StayFeed:
 
 @dataclass(frozen=True)
 class Export:
-    """`facts` fill in what a stay's own row lacks, matched by encounter or by patient.
+    """An opened export: its stays, and its feeds of events.
+
+    `facts` fill in what a stay's own row lacks, matched by encounter or by patient.
 
     `assumptions` counts what the reader had to assume, by a sentence that the report shows.
     """
@@ -89,25 +102,32 @@ class Export:
     assumptions: Mapping[str, int] = field(default_factory=dict)
 
 
-def select(fields: Iterable[str], given: Mapping[str, str], source: str) -> str:
-    """Return a query with each field, which is null where `given` has no SQL for it."""
-    columns = ", ".join(f'({given.get(x, "NULL")})::VARCHAR AS "{x}"' for x in fields)
+def select_fields(fields: Iterable[str], field_sql: Mapping[str, str], source: str) -> str:
+    """Return a query with each field, which is null where `field_sql` has no SQL for it."""
+    columns = ", ".join(f'({field_sql.get(name, "NULL")})::VARCHAR AS "{name}"' for name in fields)
     return f"SELECT t.n AS n, {columns} FROM {source}"
 
 
 def millilitres(amount: str, unit: str) -> str:
     """Return the SQL for an amount in mL, which is null if its unit is no volume."""
-    factors = " ".join(f"WHEN '{x}' THEN {y}" for x, y in VOLUMES.items())
+    factors = " ".join(f"WHEN '{name}' THEN {factor}" for name, factor in VOLUMES.items())
     return f"try_cast({amount} AS DOUBLE) * CASE lower({unit}) {factors} END"
 
 
-def feed(
-    db: Database, name: str, table: LargeTable, holds: Holds, rest: str = "", /, **given: str
+def make_feed(
+    db: Database, name: str, table: LargeTable, holds: Holds, clauses: str = "", /, **field_sql: str
 ) -> Feed:
-    """Make a feed of a table, which `given` and the `rest` of the query know as `t`."""
-    view = db.view(select(EVENT_FIELDS, given, f"{table.view} t {rest}"))
-    return Feed(name, view, table, frozenset(given), holds)
+    """Make a feed of events from a table, which the SQL calls `t`.
+
+    `field_sql` gives the SQL of each field, and `clauses` any JOIN and WHERE that follow the table.
+    """
+    view = db.view(select_fields(EVENT_FIELDS, field_sql, f"{table.view} t {clauses}"))
+    return Feed(name, view, table, frozenset(field_sql), holds)
 
 
-def stay_feed(db: Database, table: LargeTable, rest: str, name: str, /, **given: str) -> StayFeed:
-    return StayFeed(db.view(select(STAY_FIELDS, given, f"{table.view} t {rest}")), table, name)
+def make_stay_feed(
+    db: Database, table: LargeTable, clauses: str, name: str, /, **field_sql: str
+) -> StayFeed:
+    """Make a feed of stays or facts from a table. The arguments are as for `make_feed`."""
+    view = db.view(select_fields(STAY_FIELDS, field_sql, f"{table.view} t {clauses}"))
+    return StayFeed(view, table, name)

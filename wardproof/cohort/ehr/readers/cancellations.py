@@ -18,19 +18,21 @@ from wardproof.schemas.ehr.concepts import ANTIMICROBIAL, FLUID, VASOPRESSOR
 from wardproof.schemas.ehr.events import HOUR
 from wardproof.schemas.ehr.mapping import ExportMapping, folded, target_of
 
-_FIELDS = ("action", "status")
-_CONTENT = "hash({})".format(", ".join(f'"{x}"' for x in EVENT_FIELDS))
-_DRUG = "hash(coalesce(id_of(patient), id_of(encounter), id_of(stay)), lower(tidy(code)), name)"
+_WORD_FIELDS = ("action", "status")
+_CONTENT_HASH = "hash({})".format(", ".join(f'"{name}"' for name in EVENT_FIELDS))
+_DRUG_HASH = (
+    "hash(coalesce(id_of(patient), id_of(encounter), id_of(stay)), lower(tidy(code)), name)"
+)
 _DOSE = r"try_cast(replace(regexp_extract(value, '\d*[.,]?\d+'), ',', '.') AS DOUBLE)"
 
 
-class _Entry(NamedTuple):
-    """A row of the record. `drug` is the same for rows of one patient and code."""
+class _DrugEntry(NamedTuple):
+    """A row of the drug record. `drug` is the same for rows of one patient and code."""
 
     drug: int
     content: int  # the same for rows that agree in every cell
     at: float
-    timed: bool
+    timed: bool  # it has a time of day, and not only a date
     entered: float | None
     order: str | None
     dose: float | None
@@ -40,115 +42,147 @@ class _Entry(NamedTuple):
 
 def with_cancellations(db: Database, feed: Feed, mapping: ExportMapping) -> Feed:
     """Return the feed with `dropped` set for each cancelled row and each unclear cancellation."""
-    if not feed.given.intersection(_FIELDS) or not (rows := _drug_rows(feed, mapping)):
+    if not feed.given.intersection(_WORD_FIELDS):
+        return feed
+    rows = _drug_rows(feed, mapping)
+    if not rows:
         return feed
     db.reading = feed.table.place
-    by_drug = itertools.groupby(_entries(db, feed, rows, mapping), key=lambda x: x.drug)
-    if not (fates := dict(x for _, own in by_drug for x in _fates(list(own)))):
+    entries = _entries_near_cancellations(db, feed, rows, mapping)
+    reason_by_content: dict[int, str] = {}
+    for _, drug_entries in itertools.groupby(entries, key=lambda entry: entry.drug):
+        reason_by_content.update(_dropped_rows(list(drug_entries)))
+    if not reason_by_content:
         return feed
-    table = db.load({"content": "uint64", "fate": "string"}, fates.items())
+    table = db.load({"content": "uint64", "drop_reason": "string"}, reason_by_content.items())
     view = db.view(f"""
-        SELECT t.* REPLACE (coalesce(fate, dropped) AS dropped)
-        FROM {feed.view} t LEFT JOIN {table} ON content = {_CONTENT}""")
+        SELECT t.* REPLACE (coalesce(drop_reason, dropped) AS dropped)
+        FROM {feed.view} t LEFT JOIN {table} ON content = {_CONTENT_HASH}""")
     return replace(feed, view=view)
 
 
 def _drug_rows(feed: Feed, mapping: ExportMapping) -> str | None:
-    """Return the SQL of the rows that may be of drugs. Among measurements, those are listed."""
+    """Return the SQL for the rows that may be of drugs, or None if there can be none.
+
+    In a table of measurements, these are the rows whose codes the mapping lists as drugs.
+    """
     if feed.holds in ("drugs", "drug_orders"):
         return feed.view
     listed = [
         folded(code)
-        for code, said in {**mapping.codes, **feed.codes}.items()
-        if target_of(said, mapping.variables).concept in (ANTIMICROBIAL, VASOPRESSOR, FLUID)
+        for code, meaning in {**mapping.codes, **feed.codes}.items()
+        if target_of(meaning, mapping.variables).concept in (ANTIMICROBIAL, VASOPRESSOR, FLUID)
     ]
     if not listed:
         return None
-    among = " OR ".join(f"lower(tidy({x})) IN {literals(listed)}" for x in ("code", "name"))
-    return f"(FROM {feed.view} WHERE {among})"
+    is_listed = " OR ".join(
+        f"lower(tidy({column})) IN {literals(listed)}" for column in ("code", "name")
+    )
+    return f"(FROM {feed.view} WHERE {is_listed})"
 
 
-def _entries(db: Database, feed: Feed, rows: str, mapping: ExportMapping) -> list[_Entry]:
-    """List each cancellation and the rows of its time or order, by drug and as they were made."""
+def _entries_near_cancellations(
+    db: Database, feed: Feed, rows: str, mapping: ExportMapping
+) -> list[_DrugEntry]:
+    """Return each cancellation and the rows of its time or order, sorted by drug and time."""
     words = Words(mapping.words)
-    used = db.run(f"SELECT DISTINCT hash(action, status), action, status FROM {rows}")
-    marks = [
-        (key, "withdrawn" in map(words.mapped, _FIELDS, said))
-        for key, *said in used
-        if any(_cancels(field, text, words) for field, text in zip(_FIELDS, said, strict=True))
+    word_pairs = db.run(f"SELECT DISTINCT hash(action, status), action, status FROM {rows}")
+    cancelling_words = [
+        (key, "withdrawn" in map(words.mapped, _WORD_FIELDS, texts))
+        for key, *texts in word_pairs
+        if any(
+            _cancels(field, text, words) for field, text in zip(_WORD_FIELDS, texts, strict=True)
+        )
     ]
-    if not marks:
+    if not cancelling_words:
         return []
     dates = feed.spelling.dates or mapping.dates or date_order(db, rows, ("time", "available"))
     clock = Clock(dates=dates)
     entries = db.keep(f"""
-        SELECT {_DRUG} AS drug, {_CONTENT} AS content, {clock.instant("t")} AS "at", t.timed,
+        SELECT {_DRUG_HASH} AS drug, {_CONTENT_HASH} AS content,
+            {clock.instant("t")} AS "at", t.timed,
             {clock.latest("made")} AS entered, id_of(specimen_id) AS "order", {_DOSE} AS dose,
             by_mapping IS NOT NULL AS cancels, coalesce(by_mapping, false) AS by_mapping, n
         FROM (SELECT *, {clock.parsed("time")} AS t, {clock.parsed("available")} AS made
             FROM {rows})
-        LEFT JOIN {db.load({"mark": "uint64", "by_mapping": "bool"}, marks)}
+        LEFT JOIN {db.load({"mark": "uint64", "by_mapping": "bool"}, cancelling_words)}
             ON mark = hash(action, status)
         WHERE t.wall IS NOT NULL""")
-    found = db.run(f"""
+    nearby = db.run(f"""
         SELECT * EXCLUDE (n) FROM {entries}
         WHERE hash(drug, "at") IN (SELECT hash(drug, "at") FROM {entries} WHERE cancels)
             OR hash(drug, "order") IN (
                 SELECT hash(drug, "order") FROM {entries} WHERE cancels AND "order" IS NOT NULL)
         ORDER BY drug, "at", entered, n""")
-    return [_Entry(*x) for x in found]
+    return [_DrugEntry(*row) for row in nearby]
 
 
 def _cancels(field: str, text: str | None, words: Words) -> bool:
-    """Say if a word takes an entry back. `Not done`, of a dose, says only that it was not given."""
+    """Return whether a word takes an entry back.
+
+    `Not done`, of a dose, says only that it was not given.
+    """
     if mapped := words.mapped(field, text):
         return mapped == "withdrawn"
     not_given = words.meaning("action", text) == "not given"
     return words.meaning(field, text) == "withdrawn" and not not_given
 
 
-def _fates(entries: Sequence[_Entry]) -> Iterator[tuple[int, str]]:
-    """Yield the rows of one patient's drug that are dropped. A cancellation takes one row."""
-    standing = [x for x in entries if not x.cancels]
-    taken = set()
-    # One that gives its dose chooses first.
-    for cancellation in sorted((x for x in entries if x.cancels), key=lambda x: not x.dose):
-        if twins := [x for x in entries if _is_twin(x, cancellation)]:
-            row = next((x for x in twins if x in standing and _fits(x, cancellation)), None)
-        elif (row := _last_before(cancellation, standing)) and not cancellation.by_mapping:
-            yield cancellation.content, Reason.UNCLEAR_CANCELLATION
-            continue
+def _dropped_rows(entries: Sequence[_DrugEntry]) -> Iterator[tuple[int, str]]:
+    """Yield the content hash and reason of each dropped row of one patient's drug.
+
+    A cancellation takes back one row.
+    """
+    remaining = [entry for entry in entries if not entry.cancels]
+    cancellations = [entry for entry in entries if entry.cancels]
+    cancelled = set()
+    # A cancellation that gives its dose chooses first.
+    for cancellation in sorted(cancellations, key=lambda entry: not entry.dose):
+        twins = [entry for entry in entries if _is_twin(entry, cancellation)]
+        if twins:
+            candidates = (
+                twin
+                for twin in twins
+                if twin in remaining and _could_be_cancelled(twin, cancellation)
+            )
+            row = next(candidates, None)
+        else:
+            row = _last_before(cancellation, remaining)
+            if row and not cancellation.by_mapping:
+                yield cancellation.content, Reason.UNCLEAR_CANCELLATION
+                continue
         if row:
-            standing.remove(row)
-            taken.add(row.content)
+            remaining.remove(row)
+            cancelled.add(row.content)
     # A row that was entered twice and cancelled once stands.
-    for content in taken - {x.content for x in standing}:
+    for content in cancelled - {entry.content for entry in remaining}:
         yield content, Reason.CANCELLED
 
 
-def _is_twin(row: _Entry, cancellation: _Entry) -> bool:
-    """Say if the row is an entry of the same moment, and of no other order."""
+def _is_twin(row: _DrugEntry, cancellation: _DrugEntry) -> bool:
+    """Return whether the row is an entry of the cancellation's moment, and of no other order."""
     one_order = None in (row.order, cancellation.order) or row.order == cancellation.order
     return one_order and row.at == cancellation.at and row.timed and not row.cancels
 
 
-def _fits(row: _Entry, cancellation: _Entry) -> bool:
-    """Say if the row can be the cancelled one: it has no other dose, and was not entered later."""
+def _could_be_cancelled(row: _DrugEntry, cancellation: _DrugEntry) -> bool:
+    """Return whether the row may be the cancelled one: no other dose, and not entered later."""
     if cancellation.dose and row.dose != cancellation.dose:
         return False
     return not (row.entered and cancellation.entered and row.entered > cancellation.entered)
 
 
-def _last_before(cancellation: _Entry, standing: Sequence[_Entry]) -> _Entry | None:
+def _last_before(cancellation: _DrugEntry, remaining: Sequence[_DrugEntry]) -> _DrugEntry | None:
     """Return the row that a cancellation with no twin may be of: its order's last, or its day's.
 
     If the order went on, and had no entry in the hour before, it is of no other row.
     """
     if cancellation.order:
-        own = [x for x in standing if x.order == cancellation.order]
+        related = [entry for entry in remaining if entry.order == cancellation.order]
     else:
-        own = [x for x in standing if x.at == cancellation.at]
-    before = [x for x in own if x.at <= cancellation.at]
-    if not before or not _fits(last := before[-1], cancellation):
+        related = [entry for entry in remaining if entry.at == cancellation.at]
+    before = [entry for entry in related if entry.at <= cancellation.at]
+    if not before or not _could_be_cancelled(before[-1], cancellation):
         return None
-    return last if last is own[-1] or cancellation.at - last.at <= HOUR else None
+    last = before[-1]
+    return last if last is related[-1] or cancellation.at - last.at <= HOUR else None

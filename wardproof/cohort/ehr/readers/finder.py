@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
-from wardproof.cohort.ehr.readers.names import numbered, shown
+from wardproof.cohort.ehr.readers.names import numbered_files, shown
 from wardproof.cohort.ehr.readers.table_names import copy_holding
 from wardproof.files.duckdb import Database, quoted
 from wardproof.files.sources import files_under
@@ -14,63 +14,72 @@ from wardproof.files.tables.large import ROWS_IN_A_FILE, LargeTable, headings, o
 from wardproof.files.tables.text_files import ENDINGS, File
 from wardproof.schemas.errors import InputError
 
-# What lies beside a table's rows, and holds none.
-_NOTES = re.compile(
+# The names of files that may lie beside a table's files, and hold no rows.
+_NOT_DATA = re.compile(
     r"readme.*|licen[cs]e.*|.*manifest.*|.*schema\.json"
     r"|.*\.(md|pdf|html?|docx?|sql|ddl|ya?ml|log|crc|md5|sha\d*|py|r|sh)"
 )
 _NULL_PARTITIONS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 
 
-class Tables:
-    """The tables of a standard format, found by name anywhere in the source."""
+class TableFinder:
+    """Finds the tables of a standard format by name, anywhere in the source."""
 
     def __init__(self, db: Database, source: Path, format: str) -> None:
-        self._db, self._source, self._format = db, source, format
-        self._paths = [x for x in files_under(source) if not _NOTES.fullmatch(x.name.lower())]
+        self._db = db
+        self._source = source
+        self._format = format
+        self._paths = [
+            path for path in files_under(source) if not _NOT_DATA.fullmatch(path.name.lower())
+        ]
 
     def files(self, name: str, *, many_copies: bool = False) -> list[File]:
         """Return a table's files. It must be there once, unless `many_copies` do no harm."""
-        copies = {x: copy for x in self._paths if (copy := copy_holding(x, self._source, name))}
+        copies = {}
+        for path in self._paths:
+            if copy := copy_holding(path, self._source, name):
+                copies[path] = copy
         for copy in set(copies.values()):
             refuse_table_history(self._source / copy.path, name)
         # Spark leaves empty parts. A table that is empty throughout is refused when it is opened.
-        filled = [x for x in copies if x.stat().st_size] or list(copies)
-        paths = [x for x in filled if x.name.lower().endswith(ENDINGS)]
-        stems = [_without_ending(x) for x in paths]
-        if {_without_ending(x) for x in filled} - set(stems):
+        filled = [path for path in copies if path.stat().st_size] or list(copies)
+        paths = [path for path in filled if path.name.lower().endswith(ENDINGS)]
+        stems = [_without_ending(path) for path in paths]
+        if {_without_ending(path) for path in filled} - set(stems):
             raise InputError(
                 f"A file of the table {name} is not named as CSV, gzipped CSV or Parquet. Unpack "
                 "it, give it its ending, or export the table again as one of those."
             )
-        twice = len({copies[x] for x in paths}) > 1 or len(set(stems)) < len(stems)
-        if twice and not many_copies:
+        is_repeated = len({copies[path] for path in paths}) > 1 or len(set(stems)) < len(stems)
+        if is_repeated and not many_copies:
             raise InputError(
                 f"The export holds {name} twice. Keep one copy. If they are parts of one table, "
                 f"put them in one folder named {name}, each under a name of its own."
             )
         if len(paths) == 1 and copies[paths[0]].path.name == paths[0].name:
             return [File(paths[0], shown(paths[0].name, name))]
-        return numbered(paths, name)
+        return numbered_files(paths, name)
 
     def get(self, name: str, required: str, optional: str = "") -> LargeTable | None:
         """Return a table, or None if it is absent. Columns are names with spaces between."""
-        if not (files := self.files(name)):
+        files = self.files(name)
+        if not files:
             self._refuse_look_alikes(name, required.split())
             return None
-        columns = {x: x for x in required.split()}
+        columns = {column: column for column in required.split()}
         return open_parts(self._db, self._source, files, columns, optional.split())
 
-    def need(self, name: str, required: str, optional: str = "") -> LargeTable:
+    def require(self, name: str, required: str, optional: str = "") -> LargeTable:
         """Return a table that the format cannot do without."""
-        if not (table := self.get(name, required, optional)):
+        table = self.get(name, required, optional)
+        if not table:
             raise InputError(
                 f"The export has no table {name}, which --format {self._format} needs. Give the "
                 "folder that holds the tables, unpacked, as CSV or Parquet."
             )
         return table
 
-    def or_empty(self, name: str, required: str, optional: str = "") -> str:
+    def view_or_empty(self, name: str, required: str, optional: str = "") -> str:
         """Return a view to join to, which has no rows if the table is absent."""
         table = self.get(name, required, optional)
         names = dict.fromkeys(f"{required} {optional}".split(), "string")
@@ -83,10 +92,10 @@ class Tables:
             if name not in place or not place.endswith(ENDINGS):
                 continue
             try:
-                found = {x.lower() for x in headings(self._db, File(path, name))}
+                columns = {heading.lower() for heading in headings(self._db, File(path, name))}
             except InputError:
                 continue  # it is no table, and is listed as passed over
-            if found.issuperset(required):
+            if columns.issuperset(required):
                 raise InputError(
                     f"The export has no table {name}, but a file with a longer name has its "
                     f"columns. Put the table's files in a folder named {name}, or remove them."
@@ -96,7 +105,7 @@ class Tables:
 def refuse_table_history(folder: Path, name: str) -> None:
     """Refuse a Delta or Iceberg table that has changed, for its folder still holds the old rows."""
     first_commit = [f"{0:020}.json"]
-    commits = [x.name for x in folder.glob("_delta_log/*.json")]
+    commits = [path.name for path in folder.glob("_delta_log/*.json")]
     if commits not in ([], first_commit) or len(list(folder.glob("metadata/snap-*.avro"))) > 1:
         raise InputError(
             f"The table {name} is a Delta or Iceberg table with a history, whose folder holds "
@@ -112,28 +121,36 @@ def open_parts(
     optional: Sequence[str],
 ) -> LargeTable:
     """Open a table's files. A folder such as person_id=7 gives its files that column."""
-    partitions = [_partitions(x.path.relative_to(source)) for x in files]
-    keys = [x for x in (*required, *optional) if any(x in own for own in partitions)]
+    partitions = [_partitions(file.path.relative_to(source)) for file in files]
+    keys = [
+        name
+        for name in (*required, *optional)
+        if any(name in partition for partition in partitions)
+    ]
     if not keys:
         return open_table(db, files, required, optional)
-    in_folders = [x for x in required if all(x in own for own in partitions)]
-    in_files = {x: y for x, y in required.items() if x not in in_folders}
+    in_folders = [name for name in required if all(name in partition for partition in partitions)]
+    in_files = {name: heading for name, heading in required.items() if name not in in_folders}
     table = open_table(db, files, in_files or required, [*optional, *in_folders])
     values = db.load(
         {"file": "int64"} | dict.fromkeys(keys, "string"),
-        ((n, *map(own.get, keys)) for n, own in enumerate(partitions)),
+        ((index, *map(partition.get, keys)) for index, partition in enumerate(partitions)),
     )
-    filled = ", ".join(f"coalesce(t.{x}, p.{x}) AS {x}" for x in map(quoted, keys))
+    filled = ", ".join(f"coalesce(t.{key}, folder.{key}) AS {key}" for key in map(quoted, keys))
     view = db.view(
         f"SELECT t.* REPLACE ({filled}) FROM {table.view} t "
-        f"JOIN {values} p ON p.file = t.n // {ROWS_IN_A_FILE}"
+        f"JOIN {values} folder ON folder.file = t.n // {ROWS_IN_A_FILE}"
     )
     return replace(table, view=view, present={*table.present, *keys})
 
 
 def _partitions(path: Path) -> dict[str, str | None]:
-    pairs = (x.split("=", 1) for x in path.parent.parts if "=" in x)
-    return {x.lower(): None if y in _NULL_PARTITIONS else unquote(y) for x, y in pairs}
+    """Return the columns and values that a path's folders give, as person_id=7 does."""
+    pairs = (folder.split("=", 1) for folder in path.parent.parts if "=" in folder)
+    return {
+        column.lower(): None if value in _NULL_PARTITIONS else unquote(value)
+        for column, value in pairs
+    }
 
 
 def _without_ending(path: Path) -> Path:

@@ -21,7 +21,9 @@ _READERS: dict[ExportFormat, Callable[[Database, Path, ExportMapping], Export]] 
 
 
 def open_export(db: Database, source: Path, format: ExportFormat, mapping: ExportMapping) -> Export:
+    """Return an export's stays and feeds, with any further tables that the mapping lays out."""
     if mapping.stays and format != "tables":
         raise InputError(f"A {format} export has its own stays. Remove `stays` from the mapping.")
     define_macros(db)
-    return tables.additions(db, source, mapping, _READERS[format](db, source, mapping))
+    export = _READERS[format](db, source, mapping)
+    return tables.with_mapped_tables(db, source, mapping, export)

@@ -1,15 +1,22 @@
-"""The Medical Event Data Standard: one stream of timed codes, in Parquet shards."""
+"""Read the Medical Event Data Standard: one stream of timed codes, in Parquet shards."""
 
 import re
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from wardproof.cohort.ehr.readers.base import Export, Feed, StayFeed, feed, millilitres, stay_feed
+from wardproof.cohort.ehr.readers.base import (
+    Export,
+    Feed,
+    StayFeed,
+    make_feed,
+    make_stay_feed,
+    millilitres,
+)
 from wardproof.cohort.ehr.readers.cells import date_if_midnight, number_or_text
 from wardproof.cohort.ehr.readers.finder import open_parts, refuse_table_history
-from wardproof.cohort.ehr.readers.meds_codes import Code, parse_code, standard_codes
-from wardproof.cohort.ehr.readers.names import numbered
+from wardproof.cohort.ehr.readers.meds_codes import ParsedCode, parse_code, standard_codes
+from wardproof.cohort.ehr.readers.names import numbered_files
 from wardproof.cohort.ehr.reasons import Reason
 from wardproof.cohort.ehr.vocabulary.drug_names import drug_named
 from wardproof.files.duckdb import Database, literal
@@ -22,118 +29,132 @@ from wardproof.schemas.errors import InputError
 ORDERS_STAND_IN = "Vasopressor orders taken as given, because the export has no administrations"
 NO_ACTION = "Antimicrobial and vasopressor rows whose code does not say if given, taken as given"
 # Beyond the standard's own columns, those that its MIMIC-IV and OMOP pipelines add.
-_OPTIONAL = (
-    *("numeric_value", "text_value", "hadm_id", "icustay_id", "unit", "route", "race"),
-    *("order_id", "poe_id", "ordercategorydescription", "end"),
-)
-_RESULT_HOURS = 24  # a result is not matched to a sample that was taken longer before
+_OPTIONAL_COLUMNS = (
+    "numeric_value", "text_value", "hadm_id", "icustay_id", "unit", "route", "race",
+    "order_id", "poe_id", "ordercategorydescription", "end",
+)  # fmt: skip
+_MAX_RESULT_HOURS = 24  # a result is not matched to a sample that was taken longer before
 
 
 def read(db: Database, source: Path, mapping: ExportMapping) -> Export:
-    root = _root(source)
-    table = _shards(db, root)
-    codes, assumptions = _codes(db, root / "metadata", table)
+    """Return the stays and feeds of a MEDS dataset."""
+    root = _dataset_root(source)
+    table = _open_shards(db, root)
+    codes, assumptions = _code_table(db, root / "metadata", table)
     feeds = _feeds(db, table, codes, orders_stand_in=ORDERS_STAND_IN in assumptions)
     return Export(_stays(db, table, mapping.markers), feeds, (), assumptions)
 
 
-def _root(source: Path) -> Path:
+def _dataset_root(source: Path) -> Path:
     """Return the folder that holds `data`. An ETL leaves it beside its own working files."""
-    inner = [x.parent for x in source.glob("*/data") if (x.parent / "metadata").is_dir()]
+    inner = [data.parent for data in source.glob("*/data") if (data.parent / "metadata").is_dir()]
     return inner[0] if len(inner) == 1 and not (source / "data").is_dir() else source
 
 
-def _shards(db: Database, root: Path) -> LargeTable:
+def _open_shards(db: Database, root: Path) -> LargeTable:
     data = root / "data" if (root / "data").is_dir() else root
     refuse_table_history(data, "data")
     shards = [
-        x for x in files_under(data) if x.suffix.lower() == ".parquet" and not _aside(x, data)
+        path
+        for path in files_under(data)
+        if path.suffix.lower() == ".parquet" and not _holds_no_events(path, data)
     ]
     if not shards:
         raise InputError("The export has no Parquet file. Give the folder that holds `data`.")
-    files = numbered(shards, "data")
+    files = numbered_files(shards, "data")
     columns = headings(db, files[0])
     before_0_3_3 = "patient_id" in columns and "subject_id" not in columns
     subject = "patient_id" if before_0_3_3 else "subject_id"
     required = {"subject_id": subject, "time": "time", "code": "code"}
-    return open_parts(db, data, files, required, _OPTIONAL)
+    return open_parts(db, data, files, required, _OPTIONAL_COLUMNS)
 
 
-def _aside(path: Path, data: Path) -> bool:
+def _holds_no_events(path: Path, data: Path) -> bool:
     """Return whether a file is metadata, or in a folder that Spark keeps for itself."""
-    return any(x in ("metadata", "_temporary") for x in path.relative_to(data).parts)
+    return any(part in ("metadata", "_temporary") for part in path.relative_to(data).parts)
 
 
-def _is_mimic(db: Database, about: Path) -> bool:
-    if not about.exists():
+def _is_mimic(db: Database, dataset_json: Path) -> bool:
+    """Return whether the dataset's metadata names it as MIMIC-IV."""
+    if not dataset_json.exists():
         return False
-    db.files_read.add(about)
-    with about.open("rb") as file:
+    db.files_read.add(dataset_json)
+    with dataset_json.open("rb") as file:
         return bool(re.search(rb'(?i)"dataset_name"\s*:\s*"mimic.?(iv|4)', file.read(2**20)))
 
 
-def _codes(db: Database, metadata: Path, table: LargeTable) -> tuple[str, Counter[str]]:
+def _code_table(db: Database, metadata: Path, table: LargeTable) -> tuple[str, Counter[str]]:
     """Return a table of what each code means, and count the rows of which something is assumed.
 
     Where infusions are recorded with their starts and ends, other rows of vasopressors in
     MIMIC-IV are the nurses' record of the same.
     """
     described = "SELECT NULL::TEXT AS code, NULL::TEXT AS description, NULL::TEXT AS parent_codes"
-    if (path := metadata / "codes.parquet").exists():
-        files, more = numbered([path], "metadata/codes.parquet"), ["description", "parent_codes"]
-        described = f"FROM {open_table(db, files, {'code': 'code'}, more).view}"
+    path = metadata / "codes.parquet"
+    if path.exists():
+        files = numbered_files([path], "metadata/codes.parquet")
+        descriptions = open_table(db, files, {"code": "code"}, ["description", "parent_codes"])
+        described = f"FROM {descriptions.view}"
     mimic = _is_mimic(db, metadata / "dataset.json")
     db.reading = table.place
-    found = db.run(f"""
+    used_codes = db.run(f"""
         SELECT code, min(uses), min(description),
             string_agg(parent_codes, ' ' ORDER BY parent_codes)
         FROM (SELECT code, count(*) AS uses FROM {table.view} WHERE code IS NOT NULL GROUP BY 1)
         LEFT JOIN ({described}) USING (code) GROUP BY code""")
-    parsed = {code: parse_code(code) for code, *_ in found}
-    given = [x for x in parsed.values() if x.feed == "treatments"]
-    infusions = mimic and any(x.step for x in given)
-    rows, assumptions = [], Counter[str]()
-    for code, uses, description, parents in found:
-        own, dropped = parsed[code], None
+    parsed_codes = {code: parse_code(code) for code, *_ in used_codes}
+    treatments = [parsed for parsed in parsed_codes.values() if parsed.feed == "treatments"]
+    has_infusions = mimic and any(parsed.step for parsed in treatments)
+    rows = []
+    assumptions = Counter[str]()
+    for code, uses, description, parents in used_codes:
+        parsed = parsed_codes[code]
         drug = None
-        if own.feed in ("treatments", "drug_orders"):
-            drug = drug_named(description or "") or drug_named(own.drug or code)
-        pressor = drug is not None and drug.concept == VASOPRESSOR
-        if own.step in ("end", "collected"):
+        if parsed.feed in ("treatments", "drug_orders"):
+            drug = drug_named(description or "") or drug_named(parsed.drug or code)
+        is_vasopressor = drug is not None and drug.concept == VASOPRESSOR
+        dropped = None
+        if parsed.step in ("end", "collected"):
             dropped = Reason.JOINED
-        elif pressor and infusions and not own.step:
+        elif is_vasopressor and has_infusions and not parsed.step:
             dropped = Reason.COPY
-        elif pressor and not given:
+        elif is_vasopressor and not treatments:
             assumptions[ORDERS_STAND_IN] += uses
-        elif drug and not (own.step or own.action or own.route):
+        elif drug and not (parsed.step or parsed.action or parsed.route):
             assumptions[NO_ACTION] += uses
-        standard = standard_codes(code, own, parents, mimic=mimic)
-        rows.append((code, description, standard, dropped, *own))
-    names = ("code", "description", "standard", "dropped", *Code._fields)
+        standard = standard_codes(code, parsed, parents, mimic=mimic)
+        rows.append((code, description, standard, dropped, *parsed))
+    names = ("code", "description", "standard", "dropped", *ParsedCode._fields)
     return db.load(dict.fromkeys(names, "string"), rows), assumptions
 
 
 def _stays(db: Database, table: LargeTable, markers: Markers) -> StayFeed:
-    """A stay ends at its first discharge, unless another admission comes first."""
+    """Return the ICU stays that the codes of admission and discharge mark.
+
+    A stay ends at its first discharge, unless another admission comes first.
+    """
     prefixes = dict(markers) | {"birth": "MEDS_BIRTH", "death": "MEDS_DEATH", "sex": "GENDER//"}
-    kind = " ".join(f"WHEN code ^@ {literal(x)} THEN '{name}'" for name, x in prefixes.items())
-    marks = db.keep(f"""
-        SELECT *, CASE {kind} WHEN code ^@ 'SEX//' THEN 'sex' END AS kind,
+    kind_cases = " ".join(
+        f"WHEN code ^@ {literal(prefix)} THEN '{name}'" for name, prefix in prefixes.items()
+    )
+    marker_rows = db.keep(f"""
+        SELECT *, CASE {kind_cases} WHEN code ^@ 'SEX//' THEN 'sex' END AS kind,
             nullif(nullif(regexp_extract(code, '//(.*)', 1), ''), 'UNK') AS detail
         FROM {table.view} WHERE kind IS NOT NULL""")
 
     def spells(start: str, end: str) -> str:
+        """Return the SQL for each row of kind `start`, with its `ended` time and `outcome`."""
         return f"""(
             SELECT *, if(lead(kind) OVER w = '{end}', lead(time) OVER w, NULL) AS ended,
                 if(ended IS NOT NULL, lead(detail) OVER w, NULL) AS outcome
-            FROM {marks} WHERE kind IN ('{start}', '{end}')
+            FROM {marker_rows} WHERE kind IN ('{start}', '{end}')
             WINDOW w AS (PARTITION BY subject_id, icustay_id, hadm_id ORDER BY time, kind DESC)
             QUALIFY kind = '{start}')"""
 
     facts = f"""(SELECT subject_id, min(time) FILTER (kind = 'birth') AS born,
         min(time) FILTER (kind = 'death') AS died, min(detail) FILTER (kind = 'sex') AS sex
-        FROM {marks} GROUP BY 1)"""
-    return stay_feed(
+        FROM {marker_rows} GROUP BY 1)"""
+    return make_stay_feed(
         db,
         replace(table, view=spells("icu_in", "icu_out")),
         f"""LEFT JOIN {facts} USING (subject_id)
@@ -158,8 +179,11 @@ def _stays(db: Database, table: LargeTable, markers: Markers) -> StayFeed:
 
 
 def _feeds(db: Database, table: LargeTable, codes: str, *, orders_stand_in: bool) -> list[Feed]:
+    """Split the stream into feeds, by the feed that each row's code belongs to."""
     links = {"encounter": "hadm_id", "stay": "icustay_id"}
-    usual = {x: f"t.{y}" for x, y in links.items() if y in table.present} | {
+    common_sql = {
+        field: f"t.{column}" for field, column in links.items() if column in table.present
+    } | {
         "patient": "t.subject_id",
         "time": "t.time",
         "code": "t.code",
@@ -171,26 +195,29 @@ def _feeds(db: Database, table: LargeTable, codes: str, *, orders_stand_in: bool
         "text": "t.text_value",
     }
 
-    def rows_of(name: str, holds: Holds, rows: LargeTable, rest: str = "", **given: str) -> Feed:
+    def feed_of(
+        name: str, holds: Holds, rows: LargeTable, clauses: str = "", **field_sql: str
+    ) -> Feed:
         chosen = f"coalesce(c.feed, 'measurements') = '{name}'"
-        rest = f"LEFT JOIN {codes} c ON c.code = t.code {rest} WHERE {chosen}"
-        columns = usual | given
-        if holds == "drug_orders":  # MIMIC-IV's name no admission, so their time must tell it
+        clauses = f"LEFT JOIN {codes} c ON c.code = t.code {clauses} WHERE {chosen}"
+        columns = common_sql | field_sql
+        if holds == "drug_orders":  # MIMIC-IV's orders name no admission, so time must tell it
             columns.pop("encounter", None)
-        return feed(db, name, rows, holds, rest, **columns)
+        return make_feed(db, name, rows, holds, clauses, **columns)
 
-    rest, times = "", {}
+    clauses = ""
+    time_sql = {}
     if db.first(f"FROM {codes} WHERE step = 'result'"):
-        rest = (
-            f"LEFT JOIN {_samples(db, table, codes)} s ON s.subject_id = t.subject_id "
+        clauses = (
+            f"LEFT JOIN {_sample_times(db, table, codes)} s ON s.subject_id = t.subject_id "
             "AND s.code = t.code AND s.time = t.time"
         )
-        times = {
+        time_sql = {
             "time": "coalesce(s.taken, t.time)",
             "available": "if(c.step = 'result', t.time, NULL)",
         }
-    lasting = replace(table, view=_with_ends(db, table, codes))
-    drugs = {
+    with_ends = replace(table, view=_with_ends(db, table, codes))
+    drug_sql = {
         "end": "ended",
         "volume": "infused",
         "carrier": "ordercategorydescription NOT IN ('Continuous IV', 'Bolus')",
@@ -198,17 +225,17 @@ def _feeds(db: Database, table: LargeTable, codes: str, *, orders_stand_in: bool
         "if(ordercategorydescription = 'Non Iv Meds', 'enteral', c.route))",
         "action": "c.action",
     }
-    orders = rows_of("drug_orders", "drug_orders", lasting, **drugs)
+    orders = feed_of("drug_orders", "drug_orders", with_ends, **drug_sql)
     return [
-        rows_of("measurements", "measurements", table, rest, **times),
+        feed_of("measurements", "measurements", table, clauses, **time_sql),
         replace(orders, orders_stand_in=orders_stand_in),
-        rows_of("treatments", "drugs", lasting, **drugs),
-        rows_of("procedures", "measurements", lasting, end="ended"),
-        rows_of("diagnoses", "diagnoses", table),
+        feed_of("treatments", "drugs", with_ends, **drug_sql),
+        feed_of("procedures", "measurements", with_ends, end="ended"),
+        feed_of("diagnoses", "diagnoses", table),
     ]
 
 
-def _samples(db: Database, table: LargeTable, codes: str) -> str:
+def _sample_times(db: Database, table: LargeTable, codes: str) -> str:
     """Return a table of when each result's sample was `taken`.
 
     No id links the two. A result takes its test's latest sample, so it is never dated too early.
@@ -222,7 +249,7 @@ def _samples(db: Database, table: LargeTable, codes: str) -> str:
         FROM (FROM {steps} WHERE step = 'result') r
         ASOF JOIN (FROM {steps} WHERE step = 'collected') s
             ON s.subject_id = r.subject_id AND s.item = r.item AND s.moment <= r.moment
-        WHERE r.moment - s.moment <= INTERVAL {_RESULT_HOURS} HOURS
+        WHERE r.moment - s.moment <= INTERVAL {_MAX_RESULT_HOURS} HOURS
         QUALIFY rank() OVER (PARTITION BY s.subject_id, s.item, s.moment ORDER BY r.moment) = 1""")
 
 

@@ -1,11 +1,11 @@
-"""MIMIC-IV, as its `hosp` and `icu` folders."""
+"""Read MIMIC-IV from its `hosp` and `icu` folders."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
-from wardproof.cohort.ehr.readers.base import Export, Feed, feed, millilitres, stay_feed
+from wardproof.cohort.ehr.readers.base import Export, Feed, make_feed, make_stay_feed, millilitres
 from wardproof.cohort.ehr.readers.cells import date_if_midnight, number_or_text
-from wardproof.cohort.ehr.readers.finder import Tables
+from wardproof.cohort.ehr.readers.finder import TableFinder
 from wardproof.cohort.ehr.reasons import Reason
 from wardproof.files.duckdb import Database, literal
 from wardproof.schemas.ehr.mapping import ExportMapping
@@ -17,13 +17,14 @@ _LIMIT_IN_A_COMMENT = f"nullif(regexp_extract(comments, '{_LIMIT}'), '')"
 
 
 def read(db: Database, source: Path, _: ExportMapping) -> Export:
-    tables = Tables(db, source, "mimic4")
-    stays = tables.need("icustays", "subject_id hadm_id stay_id first_careunit intime outtime")
-    patients = tables.need("patients", "subject_id gender anchor_age anchor_year")
-    admissions = tables.need(
+    """Return the stays and feeds of MIMIC-IV."""
+    tables = TableFinder(db, source, "mimic4")
+    stays = tables.require("icustays", "subject_id hadm_id stay_id first_careunit intime outtime")
+    patients = tables.require("patients", "subject_id gender anchor_age anchor_year")
+    admissions = tables.require(
         "admissions", "hadm_id admittime dischtime", "deathtime discharge_location race"
     )
-    own = stay_feed(
+    icu_stays = make_stay_feed(
         db,
         stays,
         "",
@@ -35,7 +36,7 @@ def read(db: Database, source: Path, _: ExportMapping) -> Export:
         care_unit="first_careunit",
     )
     born = "try_cast(anchor_year AS INT) - try_cast(anchor_age AS INT)"
-    people = stay_feed(
+    people = make_stay_feed(
         db,
         patients,
         "",
@@ -44,7 +45,7 @@ def read(db: Database, source: Path, _: ExportMapping) -> Export:
         sex="gender",
         birth_date=f"({born}) || '-01-01'",
     )
-    hospital = stay_feed(
+    hospital = make_stay_feed(
         db,
         admissions,
         "",
@@ -57,62 +58,65 @@ def read(db: Database, source: Path, _: ExportMapping) -> Export:
         race="race",
     )
     feeds = [*_measurements(db, tables), *_treatments(db, tables)]
-    return Export(own, feeds, [("patient", people), ("encounter", hospital)])
+    return Export(icu_stays, feeds, [("patient", people), ("encounter", hospital)])
 
 
-def _named(tables: Tables, dictionary: str) -> str:
-    view = tables.or_empty(dictionary, "itemid label", "category")
+def _join_labels(tables: TableFinder, dictionary: str) -> str:
+    """Return the SQL that joins each item's `label` and `category` from a dictionary table."""
+    view = tables.view_or_empty(dictionary, "itemid label", "category")
     items = f"SELECT itemid, min(label) AS label, min(category) AS category FROM {view} GROUP BY 1"
     return f"LEFT JOIN ({items}) USING (itemid)"
 
 
-def _measurements(db: Database, tables: Tables) -> Iterator[Feed]:
+def _measurements(db: Database, tables: TableFinder) -> Iterator[Feed]:
+    """Yield the feeds of charted values, laboratory results and outputs."""
     common = {"name": "label", "time": "charttime", "available": "storetime", "unit": "valueuom"}
     bedside = "subject_id hadm_id stay_id charttime itemid value valueuom"
-    yield feed(
+    yield make_feed(
         db,
         "chartevents",
-        tables.need("chartevents", f"{bedside} valuenum", "storetime"),
+        tables.require("chartevents", f"{bedside} valuenum", "storetime"),
         "measurements",
-        _named(tables, "d_items"),
+        _join_labels(tables, "d_items"),
         **_BEDSIDE | common,
         value=number_or_text("valuenum", "value"),
         text="value",
     )
     labs = "subject_id hadm_id specimen_id charttime itemid value valuenum valueuom"
-    yield feed(
+    yield make_feed(
         db,
         "labevents",
-        tables.need("labevents", labs, "storetime comments"),
+        tables.require("labevents", labs, "storetime comments"),
         "measurements",
-        _named(tables, "d_labitems"),
-        **{x: y for x, y in _BEDSIDE.items() if x != "stay"} | common,
+        _join_labels(tables, "d_labitems"),
+        **{field: sql for field, sql in _BEDSIDE.items() if field != "stay"} | common,
         specimen_id="specimen_id",
         value=number_or_text("valuenum", f"coalesce(nullif(value, '___'), {_LIMIT_IN_A_COMMENT})"),
     )
     if outputs := tables.get("outputevents", bedside, "storetime"):
-        named = _named(tables, "d_items")
-        yield feed(
-            db, "outputevents", outputs, "measurements", named, **_BEDSIDE | common, value="value"
+        labels = _join_labels(tables, "d_items")
+        yield make_feed(
+            db, "outputevents", outputs, "measurements", labels, **_BEDSIDE | common, value="value"
         )
 
 
-def _treatments(db: Database, tables: Tables) -> Iterator[Feed]:
-    """Antimicrobials are the orders: `emar` lacks many admissions, and `inputevents` the wards.
+def _treatments(db: Database, tables: TableFinder) -> Iterator[Feed]:
+    """Yield the feeds of infusions, orders, cultures and diagnoses.
 
-    Only an export with no orders takes them from `inputevents`.
+    Antimicrobials come from the orders, because `emar` lacks many admissions and `inputevents`
+    lacks the wards. Only an export with no orders takes them from `inputevents`.
     """
     orders = tables.get("prescriptions", "subject_id hadm_id starttime stoptime drug route")
     infusions = "subject_id hadm_id stay_id starttime endtime itemid rate rateuom patientweight"
-    more = "amount amountuom ordercategoryname statusdescription"
-    if inputs := tables.get("inputevents", infusions, more):
+    optional = "amount amountuom ordercategoryname statusdescription"
+    if inputs := tables.get("inputevents", infusions, optional):
         ordered = "category = 'Antibiotics'" if orders else "false"
-        yield feed(
+        yield make_feed(
             db,
             "inputevents",
             inputs,
             "drugs",
-            _named(tables, "d_items"),
+            _join_labels(tables, "d_items"),
             **_BEDSIDE,
             name="label",
             time="starttime",
@@ -128,7 +132,7 @@ def _treatments(db: Database, tables: Tables) -> Iterator[Feed]:
         )
     if orders:
         times = {"time": "starttime", "end": "stoptime"}
-        yield feed(
+        yield make_feed(
             db,
             "prescriptions",
             orders,
@@ -139,7 +143,7 @@ def _treatments(db: Database, tables: Tables) -> Iterator[Feed]:
         )
     specimens = "subject_id chartdate charttime spec_type_desc"
     if cultures := tables.get("microbiologyevents", specimens):
-        yield feed(
+        yield make_feed(
             db,
             "microbiologyevents",
             cultures,
@@ -149,4 +153,4 @@ def _treatments(db: Database, tables: Tables) -> Iterator[Feed]:
             time=f"coalesce(cell(charttime), {date_if_midnight('chartdate')})",
         )
     if diagnoses := tables.get("diagnoses_icd", "subject_id hadm_id icd_code"):
-        yield feed(db, "diagnoses_icd", diagnoses, "diagnoses", **_ADMISSION, code="icd_code")
+        yield make_feed(db, "diagnoses_icd", diagnoses, "diagnoses", **_ADMISSION, code="icd_code")

@@ -1,4 +1,7 @@
-"""What an error may call a file. Its own name could be a patient's, so that too is allow-listed."""
+"""Choose what an error calls a file.
+
+A file's own name could be a patient's, so it is shown only if all its words are on an allow-list.
+"""
 
 import re
 from collections.abc import Sequence
@@ -6,7 +9,7 @@ from pathlib import Path
 
 from wardproof.files.tables.text_files import File
 
-_PLAIN = re.compile(
+_COMMON_WORD = re.compile(
     r"[a-z]?|((icu|itu|adt|e?mar|ehr|my|all|raw|new|wide|long|part|data|export|extract|sheet|table"
     r"|stay|encounter|admission|visit|patient|person|demographic|transfer|death|care|site|cdm"
     r"|source|vital|sign|flowsheet|chart|event|lab|laboratory|result|measurement|observation|item"
@@ -20,14 +23,14 @@ _PLAIN = re.compile(
 def shown(name: str, otherwise: str) -> str:
     """Return a file's or sheet's name if it is all common words, with two digits at most."""
     words = re.split(r"[\W_]+", re.sub(r"\d", " ", name.lower(), count=2))
-    return name if all(map(_PLAIN.fullmatch, words)) else otherwise
+    return name if all(map(_COMMON_WORD.fullmatch, words)) else otherwise
 
 
-def numbered(paths: Sequence[Path], name: str, sheet: str | None = None) -> list[File]:
-    """Name the files of one table by their order."""
+def numbered_files(paths: Sequence[Path], name: str, sheet: str | None = None) -> list[File]:
+    """Return the files of one table, each named by its position and not by its own name."""
     if len(paths) == 1:
         return [File(paths[0], name, sheet)]
     return [
-        File(path, f"{name} (file {n} of {len(paths)}, in order of name)", sheet)
-        for n, path in enumerate(paths, 1)
+        File(path, f"{name} (file {number} of {len(paths)}, in order of name)", sheet)
+        for number, path in enumerate(paths, 1)
     ]

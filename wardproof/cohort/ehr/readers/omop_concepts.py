@@ -1,8 +1,8 @@
-"""OMOP's concepts: their names and codes in the export, and our words for the standard ones."""
+"""Look up OMOP's concepts: their names and codes in the export, and our words for them."""
 
 from collections.abc import Mapping
 
-from wardproof.cohort.ehr.readers.finder import Tables
+from wardproof.cohort.ehr.readers.finder import TableFinder
 from wardproof.files.duckdb import Database, literal
 from wardproof.files.tables.large import open_table
 
@@ -10,13 +10,18 @@ _COLUMNS = ("concept_id", "concept_name", "vocabulary_id", "concept_code")
 
 
 class Concepts:
-    """`table` has each `concept_id`, its `title`, its `ucum` unit, and `coded` as system:code."""
+    """The export's concepts.
 
-    def __init__(self, db: Database, tables: Tables) -> None:
+    `table` has each `concept_id`, its `title`, its `ucum` unit, and `coded` as system:code.
+    """
+
+    def __init__(self, db: Database, tables: TableFinder) -> None:
         names = ("concept", "2b_concept")  # the second holds a site's own concepts
-        if files := [y for x in names for y in tables.files(x, many_copies=True)]:
+        files = [file for name in names for file in tables.files(name, many_copies=True)]
+        if files:
+            required = {column: column for column in _COLUMNS}
             # The vocabulary's own files quote nothing.
-            view = open_table(db, files, {x: x for x in _COLUMNS}, tabs_quoted=False).view
+            view = open_table(db, files, required, tabs_quoted=False).view
         else:
             view = db.load(dict.fromkeys(_COLUMNS, "string"), [])
         self.table = db.keep(f"""
@@ -27,7 +32,7 @@ class Concepts:
                     END || ':' || concept_code) AS coded
             FROM {view} WHERE {concept_in("concept_id")} <> 0 GROUP BY 1""")
 
-    def joined(self, alias: str, column: str) -> str:
+    def join(self, alias: str, column: str) -> str:
         """Return the SQL that joins the concept in a column. Concept 0 is no concept."""
         return f"LEFT JOIN {self.table} {alias} ON {alias}.concept_id = {concept_in(column)}"
 
@@ -39,13 +44,15 @@ def concept_in(column: str) -> str:
 
 def word_for(column: str, words: Mapping[int, str]) -> str:
     """Return the SQL for the word of a column's concept, which is null for any other concept."""
-    pairs = ", ".join(f"{x}: {literal(y)}" for x, y in words.items())
+    pairs = ", ".join(f"{concept_id}: {literal(word)}" for concept_id, word in words.items())
     return f"(MAP {{{pairs}}})[{concept_in(column)}]"
 
 
 def time_columns(*prefixes: str) -> str:
-    return " ".join(f"{x}_date {x}_datetime" for x in prefixes)
+    """Return the names of each prefix's date and datetime columns, with spaces between."""
+    return " ".join(f"{prefix}_date {prefix}_datetime" for prefix in prefixes)
 
 
 def time_or_date(prefix: str) -> str:
+    """Return the SQL for a prefix's datetime, or for its date if the datetime is missing."""
     return f"coalesce(cell({prefix}_datetime), {prefix}_date)"

@@ -1,11 +1,11 @@
-"""OMOP's ICU spells, hospital visits, people and deaths."""
+"""Read OMOP's ICU spells, hospital visits, people and deaths."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
-from wardproof.cohort.ehr.readers.base import StayFeed, stay_feed
+from wardproof.cohort.ehr.readers.base import StayFeed, make_stay_feed
 from wardproof.cohort.ehr.readers.cells import date_if_midnight, is_untimed
-from wardproof.cohort.ehr.readers.finder import Tables
+from wardproof.cohort.ehr.readers.finder import TableFinder
 from wardproof.cohort.ehr.readers.omop_concepts import (
     Concepts,
     concept_in,
@@ -19,17 +19,21 @@ from wardproof.files.tables.large import ROWS_IN_A_FILE, LargeTable
 
 _STILL_A_PATIENT = f"coalesce({concept_in('visit_type_concept_id')} = 32220, false)"
 # CDM 5.3 says discharge_to, and 5.4 discharged_to.
-_WENT_TO = "coalesce(discharged_to_concept_id, discharge_to_concept_id)"
-_WENT_TO_TEXT = "coalesce(cell(discharged_to_source_value), cell(discharge_to_source_value))"
-_WENT_HOME = f"{concept_in(_WENT_TO)} = 0 AND {_WENT_TO_TEXT} IS NULL AND NOT {_STILL_A_PATIENT}"
+_DESTINATION = "coalesce(discharged_to_concept_id, discharge_to_concept_id)"
+_DESTINATION_TEXT = "coalesce(cell(discharged_to_source_value), cell(discharge_to_source_value))"
+_WENT_HOME = (
+    f"{concept_in(_DESTINATION)} = 0 AND {_DESTINATION_TEXT} IS NULL AND NOT {_STILL_A_PATIENT}"
+)
 
 
 class Visits:
     """The table `visit_occurrence`, and the spells of `visit_detail` within it."""
 
-    def __init__(self, db: Database, tables: Tables, concepts: Concepts) -> None:
-        self._db, self._tables, self._concepts = db, tables, concepts
-        self.table = tables.need(
+    def __init__(self, db: Database, tables: TableFinder, concepts: Concepts) -> None:
+        self._db = db
+        self._tables = tables
+        self._concepts = concepts
+        self.table = tables.require(
             "visit_occurrence",
             "visit_occurrence_id person_id visit_concept_id",
             f"{time_columns('visit_start', 'visit_end')} care_site_id visit_type_concept_id "
@@ -43,10 +47,10 @@ class Visits:
         Such a spell ends at the next move or discharge on that date, or else at the day's end.
         """
         table = self._spell_table()
-        sites = self._tables.or_empty(
+        sites = self._tables.view_or_empty(
             "care_site", "care_site_id", "care_site_name place_of_service_concept_id"
         )
-        kinds = (word_for(x, codes.OMOP_CARE_UNITS) for x in ("t.concept", "s.place"))
+        kinds = (word_for(column, codes.OMOP_CARE_UNITS) for column in ("t.concept", "s.place"))
         kind = f"coalesce({', '.join(kinds)})"
         moves = f"""(
             SELECT visit, start_date AS day, started AS moved FROM {table.view} UNION ALL
@@ -58,14 +62,14 @@ class Visits:
             FROM {table.view} t JOIN {moves} m ON m.visit = t.visit AND m.day = t.end_date
             WHERE end_untimed AND NOT {is_untimed("moved")} AND {wall("moved")} > {wall("started")}
             GROUP BY 1)"""
-        feed = stay_feed(
+        feed = make_stay_feed(
             self._db,
             table,
             f"""LEFT JOIN (
                 SELECT id_of(care_site_id) AS site, min(cell(care_site_name)) AS name,
                     min(place_of_service_concept_id) AS place FROM {sites} GROUP BY 1
             ) s USING (site) LEFT JOIN {next_move} m USING (n)
-            {self._concepts.joined("c", "t.concept")}""",
+            {self._concepts.join("c", "t.concept")}""",
             "ICU stays",
             patient="person_id",
             encounter="visit",
@@ -74,11 +78,11 @@ class Visits:
             care_unit=f"coalesce(s.name || ' (' || {kind} || ')', s.name, {kind}, "
             "t.source_value, c.title)",
         )
-        ((untimed,),) = self._db.run(f"SELECT count(*) FROM {table.view} WHERE end_untimed")
-        return replace(feed, units="choose"), untimed
+        ((untimed_count,),) = self._db.run(f"SELECT count(*) FROM {table.view} WHERE end_untimed")
+        return replace(feed, units="choose"), untimed_count
 
     def _spell_table(self) -> LargeTable:
-        """Spells are the rows of `visit_detail`, and the visits to an ICU that have none.
+        """Return the spells: the rows of `visit_detail`, and the visits to an ICU that have none.
 
         With no details at all, every visit is a spell.
         """
@@ -89,37 +93,47 @@ class Visits:
             f"{time_columns('visit_detail_start', 'visit_detail_end')} care_site_id "
             "visit_detail_source_value",
         )
-        whole = _spells(visits, "visit", "NULL::VARCHAR")
+        visit_spells = _spells_sql(visits, "visit", "NULL::VARCHAR")
         if not (details and self._db.first(f"FROM {details.view}")):
             self._db.reading = visits.place
-            return replace(visits, view=self._db.keep(whole))
+            return replace(visits, view=self._db.keep(visit_spells))
         self._db.reading = details.place
-        parts = self._db.keep(_spells(details, "visit_detail", "visit_detail_source_value"))
-        icus = literals(str(x) for x, unit in codes.OMOP_CARE_UNITS.items() if unit != "not ICU")
+        detail_spells = self._db.keep(
+            _spells_sql(details, "visit_detail", "visit_detail_source_value")
+        )
+        icu_concepts = literals(
+            str(concept_id)
+            for concept_id, unit in codes.OMOP_CARE_UNITS.items()
+            if unit != "not ICU"
+        )
         self._db.reading = visits.place
-        both = self._db.keep(f"""
-            FROM {parts} UNION ALL
+        all_spells = self._db.keep(f"""
+            FROM {detail_spells} UNION ALL
             SELECT * REPLACE (n + {len(details.locators) * ROWS_IN_A_FILE} AS n)
-            FROM ({whole}) ANTI JOIN {parts} USING (visit) WHERE id_of(concept) IN {icus}""")
-        return replace(details, view=both, locators=[*details.locators, *visits.locators])
+            FROM ({visit_spells}) ANTI JOIN {detail_spells} USING (visit)
+            WHERE id_of(concept) IN {icu_concepts}""")
+        return replace(details, view=all_spells, locators=[*details.locators, *visits.locators])
 
     def admissions(self) -> StayFeed:
         """Return when each visit began and ended, and how."""
-        return stay_feed(
+        return make_stay_feed(
             self._db,
             self.table,
-            self._concepts.joined("c", _WENT_TO),
+            self._concepts.join("c", _DESTINATION),
             "visit_occurrence",
             encounter="visit_occurrence_id",
             hospital_in=date_if_midnight(time_or_date("visit_start")),
             hospital_out=date_if_midnight(time_or_date("visit_end")),
             outcome=f"if({_WENT_HOME}, 'other', coalesce("
-            f"{word_for(_WENT_TO, codes.OMOP_OUTCOMES)}, {_WENT_TO_TEXT}, c.title))",
+            f"{word_for(_DESTINATION, codes.OMOP_OUTCOMES)}, {_DESTINATION_TEXT}, c.title))",
         )
 
 
-def _spells(table: LargeTable, prefix: str, source_value: str) -> str:
-    """An end at the midnight that begins the day of admission is only a date."""
+def _spells_sql(table: LargeTable, prefix: str, source_value: str) -> str:
+    """Return the query that reads a table of visits, or of their details, as spells.
+
+    An end at the midnight that begins the day of admission is only a date.
+    """
     return f"""
         SELECT n, person_id, id_of(visit_occurrence_id) AS visit, id_of(care_site_id) AS site,
             {prefix}_concept_id AS concept, cell({source_value}) AS source_value,
@@ -130,15 +144,16 @@ def _spells(table: LargeTable, prefix: str, source_value: str) -> str:
         FROM {table.view}"""
 
 
-def people(db: Database, tables: Tables, concepts: Concepts) -> Iterator[StayFeed]:
+def patient_facts(db: Database, tables: TableFinder, concepts: Concepts) -> Iterator[StayFeed]:
     """Yield what `person` and `death` say of each patient."""
-    more = "month_of_birth day_of_birth race_concept_id race_source_value ethnicity_concept_id"
-    table = tables.need("person", "person_id gender_concept_id year_of_birth", more)
-    month, day = (f"coalesce(nullif(id_of({x}_of_birth), '0'), '1')" for x in ("month", "day"))
-    yield stay_feed(
+    optional = "month_of_birth day_of_birth race_concept_id race_source_value ethnicity_concept_id"
+    table = tables.require("person", "person_id gender_concept_id year_of_birth", optional)
+    month = "coalesce(nullif(id_of(month_of_birth), '0'), '1')"
+    day = "coalesce(nullif(id_of(day_of_birth), '0'), '1')"
+    yield make_stay_feed(
         db,
         table,
-        concepts.joined("c", "race_concept_id"),
+        concepts.join("c", "race_concept_id"),
         "person",
         patient="person_id",
         sex=word_for("gender_concept_id", codes.OMOP_SEXES),
@@ -148,4 +163,4 @@ def people(db: Database, tables: Tables, concepts: Concepts) -> Iterator[StayFee
     )
     if deaths := tables.get("death", "person_id", time_columns("death")):
         death = date_if_midnight(time_or_date("death"))
-        yield stay_feed(db, deaths, "", "death", patient="person_id", death=death)
+        yield make_stay_feed(db, deaths, "", "death", patient="person_id", death=death)

@@ -10,14 +10,14 @@ _NUMBER = r"(?:[_. -]?(?:part|chunk|shard|batch|of)?[_. -]?\d++)*+"
 _ENDINGS = r"(?:\.[a-z]\w*)*"
 
 
-class Copy(NamedTuple):
+class TableCopy(NamedTuple):
     """One whole copy of a table: a file, a folder, or the `numbered` ones in a folder."""
 
     path: Path
     numbered: bool
 
 
-def copy_holding(path: Path, source: Path, table: str) -> Copy | None:
+def copy_holding(path: Path, source: Path, table: str) -> TableCopy | None:
     """Return the copy of `table` that a file of `source` is part of, if any.
 
     Either the file or a folder above it is named for the table, in any case. What Spark and Hive
@@ -25,9 +25,10 @@ def copy_holding(path: Path, source: Path, table: str) -> Copy | None:
     """
     names = path.relative_to(source).parts or (path.name,)
     for depth, name in enumerate(names):
-        if found := re.fullmatch(f"{_SCHEMA}{table}({_NUMBER}){_ENDINGS}", name.lower()):
-            if any(x.startswith("_") and "=" not in x for x in names[depth:]):
+        if match := re.fullmatch(f"{_SCHEMA}{table}({_NUMBER}){_ENDINGS}", name.lower()):
+            if any(part.startswith("_") and "=" not in part for part in names[depth:]):
                 return None
-            numbered = bool(found[1])
-            return Copy(Path(*names[: depth if numbered else depth + 1]), numbered)
+            numbered = bool(match[1])
+            copy_names = names[:depth] if numbered else names[: depth + 1]
+            return TableCopy(Path(*copy_names), numbered)
     return None

@@ -1,4 +1,4 @@
-"""A hospital's own tables, long or wide, as its mapping lays them out."""
+"""Read a hospital's own tables, long or wide, as its mapping lays them out."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,17 +7,18 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
-from wardproof.cohort.ehr.readers import base
 from wardproof.cohort.ehr.readers.base import (
     EVENT_FIELDS,
+    IDS,
     STAY_FIELDS,
     Export,
     Feed,
     Filter,
     StayFeed,
+    select_fields,
 )
 from wardproof.cohort.ehr.readers.cancellations import with_cancellations
-from wardproof.cohort.ehr.readers.names import numbered, shown
+from wardproof.cohort.ehr.readers.names import numbered_files, shown
 from wardproof.cohort.ehr.reasons import Reason
 from wardproof.files.duckdb import Database, literal, literals
 from wardproof.files.sources import files_under
@@ -33,83 +34,104 @@ from wardproof.schemas.ehr.mapping import (
 )
 from wardproof.schemas.errors import InputError
 
+# Each field's heading, or its several headings, such as those of a date and a time of day.
 Headings = Mapping[str, str | tuple[str, ...] | None]
 _COMPARISON = re.compile(r"^\s*([<>≤≥=]|!=|\*)|\*$|^\d+ ?(\+|\.\. ?\d+)$")
 
 
 def read(db: Database, source: Path, mapping: ExportMapping) -> Export:
+    """Return the stays that the mapping lays out. `with_mapped_tables` adds the events."""
     if not mapping.stays or not mapping.tables:
         raise InputError(
             "--format tables needs a --mapping that has `stays` and `tables`. To start one, run "
             "`wardproof mapping draft SOURCE --out mapping.yaml`."
         )
-    stays = facts(db, source, "stays", mapping.stays)
+    stays = _stay_feed(db, source, "stays", mapping.stays)
     units: Literal["all", "insist"] = "insist" if mapping.stays.care_unit else "all"
     return Export(replace(stays, name="ICU stays", units=units), [])
 
 
-def additions(db: Database, source: Path, mapping: ExportMapping, export: Export) -> Export:
+def with_mapped_tables(
+    db: Database, source: Path, mapping: ExportMapping, export: Export
+) -> Export:
     """Add the mapping's tables and logged scores, which may come with any format."""
-    laid_out = (_events(db, source, name, x) for name, x in mapping.tables.items())
-    tables = (with_cancellations(db, x, mapping) for x in laid_out)
-    scores = (_scores(db, source, name, x) for name, x in mapping.incumbents.items())
-    more = {"encounter": mapping.encounters, "patient": mapping.patients}
-    own = [(key, facts(db, source, f"{key}s", x)) for key, x in more.items() if x]
-    return replace(export, feeds=[*export.feeds, *tables, *scores], facts=[*own, *export.facts])
+    facts = [
+        (key, _stay_feed(db, source, f"{key}s", layout))
+        for key, layout in (("encounter", mapping.encounters), ("patient", mapping.patients))
+        if layout
+    ]
+    events = [
+        with_cancellations(db, _event_feed(db, source, name, layout), mapping)
+        for name, layout in mapping.tables.items()
+    ]
+    scores = [_score_feed(db, source, name, layout) for name, layout in mapping.incumbents.items()]
+    return replace(export, feeds=[*export.feeds, *events, *scores], facts=[*facts, *export.facts])
 
 
-def facts(db: Database, source: Path, name: str, layout: Facts) -> StayFeed:
-    groups = {f"group_{x}": grouping.column for x, grouping in layout.groups.items()}
-    headings = {x: getattr(layout, x, None) for x in STAY_FIELDS} | groups
-    table, given, filters = _open(db, source, name, layout, headings)
-    given["left_out"] = _first_failed(filters)
-    view = db.view(base.select([*STAY_FIELDS, *groups, "left_out"], given, f"{table.view} t"))
+def _stay_feed(db: Database, source: Path, name: str, layout: Facts) -> StayFeed:
+    """Open a table of stays, encounters or patients."""
+    groups = {f"group_{group}": grouping.column for group, grouping in layout.groups.items()}
+    headings = {field: getattr(layout, field, None) for field in STAY_FIELDS} | groups
+    table, field_sql, filters = _open_mapped(db, source, name, layout, headings)
+    field_sql["left_out"] = _first_failed(filters)
+    view = db.view(select_fields([*STAY_FIELDS, *groups, "left_out"], field_sql, f"{table.view} t"))
     return StayFeed(view, table, name, spelling=layout, local=True, filters=filters)
 
 
-def _events(db: Database, source: Path, name: str, layout: EventTable) -> Feed:
-    wide = {f"wide_{n}": heading for n, heading in enumerate(layout.columns)}
-    headings = {x: getattr(layout, x, None) for x in EVENT_FIELDS} | {"weight": layout.weight_kg}
+def _event_feed(db: Database, source: Path, name: str, layout: EventTable) -> Feed:
+    """Open a table of events. A wide table gives one row for each filled cell."""
+    wide = {f"wide_{index}": heading for index, heading in enumerate(layout.columns)}
+    headings = {field: getattr(layout, field, None) for field in EVENT_FIELDS} | {
+        "weight": layout.weight_kg
+    }
     headings["specimen_id"] = layout.specimen_id or layout.order_id  # either groups a code's rows
-    table, given, filters = _open(db, source, name, layout, headings | wide)
+    table, field_sql, filters = _open_mapped(db, source, name, layout, headings | wide)
     for field, text in layout.fixed.items():
-        given[field] = f"coalesce(tidy({given.get(field, 'NULL::VARCHAR')}), {literal(text)})"
+        field_sql[field] = (
+            f"coalesce(tidy({field_sql.get(field, 'NULL::VARCHAR')}), {literal(text)})"
+        )
     rows = f"{table.view} t"
     if wide:
-        codes, cells = ", ".join(map(literal, wide.values())), ", ".join(given[x] for x in wide)
+        codes = ", ".join(map(literal, wide.values()))
+        cells = ", ".join(field_sql[field] for field in wide)
         rows = (
             f"(SELECT *, unnest([{codes}]) AS heading, unnest([{cells}]) AS entry FROM {rows}) t "
             "WHERE cell(entry) IS NOT NULL OR tidy(entry) = 'None'"
         )
-        given |= {"code": "heading", "value": "entry"}
-    return _feed(db, name, table, layout, given, filters, rows)
+        field_sql |= {"code": "heading", "value": "entry"}
+    return _local_feed(db, name, table, layout, field_sql, filters, rows)
 
 
-def _scores(db: Database, source: Path, name: str, layout: ScoreTable) -> Feed:
-    headings = {x: getattr(layout, x) for x in (*base.IDS, "time")} | {"value": layout.score}
-    table, given, filters = _open(db, source, name, layout, headings)
-    own = _feed(db, f"scores of {name}", table, layout, given, filters, f"{table.view} t")
-    return replace(own, incumbent=name)
+def _score_feed(db: Database, source: Path, name: str, layout: ScoreTable) -> Feed:
+    """Open a table of the scores that a model already in use has logged."""
+    headings = {field: getattr(layout, field) for field in (*IDS, "time")} | {"value": layout.score}
+    table, field_sql, filters = _open_mapped(db, source, name, layout, headings)
+    feed = _local_feed(
+        db, f"scores of {name}", table, layout, field_sql, filters, f"{table.view} t"
+    )
+    return replace(feed, incumbent=name)
 
 
-def _feed(
+def _local_feed(
     db: Database,
     name: str,
     table: LargeTable,
     layout: Source,
-    given: dict[str, str],
+    field_sql: dict[str, str],
     filters: Sequence[Filter],
     rows: str,
 ) -> Feed:
-    given["dropped"] = f"if({_first_failed(filters)} IS NULL, NULL, '{Reason.LEFT_OUT}')"
-    view = db.view(base.select(EVENT_FIELDS, given, rows))
-    own = Feed(name, view, table, frozenset(given), spelling=layout, local=True, filters=filters)
+    field_sql["dropped"] = f"if({_first_failed(filters)} IS NULL, NULL, '{Reason.LEFT_OUT}')"
+    view = db.view(select_fields(EVENT_FIELDS, field_sql, rows))
+    feed = Feed(
+        name, view, table, frozenset(field_sql), spelling=layout, local=True, filters=filters
+    )
     if isinstance(layout, EventTable):
-        return replace(own, holds=layout.holds, codes=layout.codes | layout.columns)
-    return own
+        return replace(feed, holds=layout.holds, codes=layout.codes | layout.columns)
+    return feed
 
 
-def _open(
+def _open_mapped(
     db: Database, source: Path, name: str, layout: Source, headings: Headings
 ) -> tuple[LargeTable, dict[str, str], list[Filter]]:
     """Return the table, the SQL of each field, and its filters."""
@@ -118,26 +140,29 @@ def _open(
     def column(heading: str) -> str:
         return columns.setdefault(heading, f"column_{len(columns)}")
 
-    given = {
-        field: column(x) if isinstance(x, str) else _joined([column(part) for part in x])
-        for field, x in headings.items()
-        if x
+    field_sql = {
+        field: column(heading)
+        if isinstance(heading, str)
+        else _date_with_time([column(part) for part in heading])
+        for field, heading in headings.items()
+        if heading
     }
     rules = [
-        (f"{setting}: {heading}", setting == "only", _as_filtered(column(heading)), words)
-        for setting, own in (("only", layout.only), ("skip", layout.skip))
-        for heading, words in own.items()
+        (f"{setting}: {heading}", setting == "only", _comparable(column(heading)), words)
+        for setting, words_by_heading in (("only", layout.only), ("skip", layout.skip))
+        for heading, words in words_by_heading.items()
     ]
-    files = list(_files(source, name, layout))
+    files = list(_mapped_files(source, name, layout))
     table = open_table(db, files, {alias: heading for heading, alias in columns.items()})
-    return table, given, [_filter(db, table, name, *rule) for rule in rules]
+    return table, field_sql, [_make_filter(db, table, name, *rule) for rule in rules]
 
 
-def _as_filtered(column: str) -> str:
+def _comparable(column: str) -> str:
+    """Return the SQL for a cell in the form that is compared with a filter's words."""
     return f"lower(coalesce(id_of({column}), tidy({column}), ''))"
 
 
-def _filter(
+def _make_filter(
     db: Database,
     table: LargeTable,
     name: str,
@@ -146,9 +171,12 @@ def _filter(
     cell: str,
     words: Sequence[str],
 ) -> Filter:
+    """Return the filter for one rule. Refuse a comparison or pattern that matches no row."""
     listed = f"{cell} IN {literals(map(folded, words))}"
-    found = {x for (x,) in db.run(f"SELECT DISTINCT {cell} FROM {table.view} WHERE {listed}")}
-    unmatched = [x for x in words if folded(x) not in found]
+    matched = {
+        word for (word,) in db.run(f"SELECT DISTINCT {cell} FROM {table.view} WHERE {listed}")
+    }
+    unmatched = [word for word in words if folded(word) not in matched]
     if any(map(_COMPARISON.search, unmatched)):
         raise InputError(
             f"The filter `{label}` of {name} has a comparison or a pattern, which no row of "
@@ -159,22 +187,26 @@ def _filter(
 
 
 def _first_failed(filters: Sequence[Filter]) -> str:
-    cases = " ".join(f"WHEN NOT ({x.passes}) THEN {literal(x.reason)}" for x in filters)
+    """Return the SQL for the reason of the first filter that a row fails, or else null."""
+    cases = " ".join(f"WHEN NOT ({rule.passes}) THEN {literal(rule.reason)}" for rule in filters)
     return f"CASE {cases} END" if cases else "NULL"
 
 
-def _joined(columns: list[str]) -> str:
+def _date_with_time(columns: list[str]) -> str:
     """Join a date to its time of day. Excel gives the one a midnight, and the other a date."""
     if len(columns) == 1:
         return columns[0]
     date = rf"regexp_replace(cell({columns[0]}), '[ T](0?0:00(:00(\.0+)?)?|12:00(:00)? AM)$', '')"
-    clocks = (rf"regexp_replace(cell({x}), '^(1899|1900|1970)-\S+ ', '')" for x in columns[1:])
+    clocks = (
+        rf"regexp_replace(cell({column}), '^(1899|1900|1970)-\S+ ', '')" for column in columns[1:]
+    )
     clock = f"concat_ws(' ', {', '.join(clocks)})"
-    whole = rf"regexp_matches({clock}, '^\d+[-/.]\w+[-/.]\d+[ T]')"  # it has its date already
-    return f"CASE WHEN {whole} THEN {clock} WHEN {date} > '' THEN {date} || ' ' || {clock} END"
+    has_date = rf"regexp_matches({clock}, '^\d+[-/.]\w+[-/.]\d+[ T]')"
+    return f"CASE WHEN {has_date} THEN {clock} WHEN {date} > '' THEN {date} || ' ' || {clock} END"
 
 
-def _files(source: Path, name: str, layout: Source) -> Iterator[File]:
+def _mapped_files(source: Path, name: str, layout: Source) -> Iterator[File]:
+    """Yield the files that a layout's `file` names, which may be a pattern."""
     place = shown(layout.file, f"The file of {name}") if layout.file else "The export"
     if layout.sheet:
         place += f", {shown(f'sheet {layout.sheet}', f'the sheet of {name}')}"
@@ -190,10 +222,14 @@ def _files(source: Path, name: str, layout: Source) -> Iterator[File]:
     if (folder / layout.file).is_file():
         paths = [folder / layout.file]
     else:
-        names = {x: x.relative_to(folder).as_posix().lower() for x in files_under(source)}
-        paths = [x for x, own in names.items() if fnmatchcase(own, layout.file.lower())]
+        names = {path: path.relative_to(folder).as_posix().lower() for path in files_under(source)}
+        paths = [
+            path
+            for path, relative_name in names.items()
+            if fnmatchcase(relative_name, layout.file.lower())
+        ]
     if not paths:
         raise InputError(
             f"{place} is not in the export. Correct `file` under {name} in the mapping."
         )
-    yield from numbered(paths, place, layout.sheet)
+    yield from numbered_files(paths, place, layout.sheet)

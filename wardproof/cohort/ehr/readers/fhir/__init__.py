@@ -1,4 +1,4 @@
-"""FHIR R4, as a bulk export."""
+"""Read a bulk export of FHIR R4."""
 
 from pathlib import Path
 
@@ -15,7 +15,9 @@ from wardproof.schemas.ehr.mapping import ExportMapping
 
 
 def read(db: Database, source: Path, mapping: ExportMapping) -> Export:
-    resources, meanings = open_resources(db, source), Meanings(mapping)
+    """Return the stays and feeds of a bulk export."""
+    resources = open_resources(db, source)
+    meanings = Meanings(mapping)
     people = read_people(resources, meanings)
     encounters = read_encounters(resources, meanings, people.table)
     events = EventReader(resources, mapping, meanings, people.table, encounters)

@@ -1,4 +1,4 @@
-"""The standard codes of units, outcomes, routes, specimens and races, as words of our own."""
+"""Translate the standard codes of units, outcomes, routes, specimens and races into our words."""
 
 import re
 
@@ -105,18 +105,16 @@ _WORDS = {
 
 # Encounter classes in which nobody is admitted: HL7's codes, and the names of Epic's.
 OUTPATIENT_CLASSES = (
-    *("amb", "vr", "hh", "fld", "prenc", "ambulatory", "outpatient"),
-    *("appointment", "support op encounter", "hov"),
-)
+    "amb", "vr", "hh", "fld", "prenc", "ambulatory", "outpatient",
+    "appointment", "support op encounter", "hov",
+)  # fmt: skip
 # What an Encounter's type or service may be called, beside the name of a unit.
-INTENSIVE_CARE = frozenset(
-    {
-        *("intensive care", "critical care", "intensive care medicine", "critical care medicine"),
-        *("icu stay", "icu admission", "icu encounter", "intensive care stay"),
-        *("intensive care unit stay", "intensive care admission", "intensive care unit admission"),
-        *("admission to intensive care unit", "critical care admission", "intensivmedizin"),
-    }
-)
+INTENSIVE_CARE = frozenset({
+    "intensive care", "critical care", "intensive care medicine", "critical care medicine",
+    "icu stay", "icu admission", "icu encounter", "intensive care stay",
+    "intensive care unit stay", "intensive care admission", "intensive care unit admission",
+    "admission to intensive care unit", "critical care admission", "intensivmedizin",
+})  # fmt: skip
 # LOINC's answers to the parts of the Glasgow Coma Scale, from one point upwards.
 _GCS = (
     ("LA6553-7", "LA6554-5", "LA6555-2", "LA6556-0"),
@@ -128,5 +126,6 @@ GCS_POINTS = {code: points for part in _GCS for points, code in enumerate(part, 
 
 def word_for(field: str, system: str | None, code: str | None) -> str | None:
     """Return what a standard code means in a field, or None if it is no code that we know."""
-    known = (x for x, pattern in _SYSTEMS.items() if re.search(pattern, (system or "").lower()))
-    return _WORDS.get((field, next(known, ""), code or ""))
+    url = (system or "").lower()
+    system_names = (name for name, pattern in _SYSTEMS.items() if re.search(pattern, url))
+    return _WORDS.get((field, next(system_names, ""), code or ""))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from wardproof.schemas.ehr.events import DAY, HOUR
 
-_SECONDS = {
+_SECONDS_BY_UNIT = {
     name: seconds
     for names, seconds in (
         (("s", "second"), 1),
@@ -25,7 +25,10 @@ _SECONDS = {
 
 
 class Dosage(NamedTuple):
-    """It lasts `length` of `unit`. Its last `pause` of those come after its last dose."""
+    """One dosage instruction of an order.
+
+    It lasts `length` of `unit`. The last `pause` of those come after its last dose.
+    """
 
     step: int
     sequence: int | None
@@ -36,30 +39,30 @@ class Dosage(NamedTuple):
     unit: str | None
 
 
-def spans(
-    dosages: Sequence[Dosage], ordered: str | None
+def dosage_spans(
+    dosages: Sequence[Dosage], ordered_at: str | None
 ) -> Iterator[tuple[int, str | None, str | None]]:
     """Yield each dosage's step, start and end.
 
     Those of one sequence number run together, from when those of the number before have ended.
     """
-    begins = ordered
-    in_order = sorted(dosages, key=lambda x: x.sequence or 0)
-    for _, together in itertools.groupby(in_order, key=lambda x: x.sequence or 0):
-        over = []
+    sequence_start = ordered_at
+    in_order = sorted(dosages, key=lambda dosage: dosage.sequence or 0)
+    for _, together in itertools.groupby(in_order, key=lambda dosage: dosage.sequence or 0):
+        finish_times = []
         for dosage in together:
-            start = dosage.start or begins
-            seconds = _SECONDS.get((dosage.unit or "").lower())
+            start = dosage.start or sequence_start
+            seconds = _SECONDS_BY_UNIT.get((dosage.unit or "").lower())
             end = finished = dosage.end
             if not end and seconds and dosage.length is not None:
-                finished = _later(start, dosage.length * seconds)
-                end = _later(start, (dosage.length - (dosage.pause or 0)) * seconds)
-            over.append(finished or start)
+                finished = _add_seconds(start, dosage.length * seconds)
+                end = _add_seconds(start, (dosage.length - (dosage.pause or 0)) * seconds)
+            finish_times.append(finished or start)
             yield dosage.step, start, end
-        begins = max(over, key=_instant)
+        sequence_start = max(finish_times, key=_instant)
 
 
-def _later(time: str | None, seconds: float) -> str | None:
+def _add_seconds(time: str | None, seconds: float) -> str | None:
     """Return a later time, written as the first is. A bare date gives a date."""
     try:
         later = dt.datetime.fromisoformat(time or "") + dt.timedelta(seconds=seconds)
@@ -69,6 +72,7 @@ def _later(time: str | None, seconds: float) -> str | None:
 
 
 def _instant(time: str | None) -> float:
+    """Return a time in seconds, to sort by. One that cannot be read comes first."""
     try:
         moment = dt.datetime.fromisoformat(time or "")
     except ValueError:

@@ -1,13 +1,13 @@
-"""Drugs that were ordered, and drugs that were given."""
+"""Read the drugs that were ordered, and the drugs that were given."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from wardproof.cohort.ehr.readers.base import Feed, millilitres
-from wardproof.cohort.ehr.readers.fhir.dosages import Dosage, spans
+from wardproof.cohort.ehr.readers.fhir.dosages import Dosage, dosage_spans
 from wardproof.cohort.ehr.readers.fhir.events import EventReader
-from wardproof.cohort.ehr.readers.fhir.meanings import decided, key_of
-from wardproof.cohort.ehr.readers.fhir.medicines import NAMED, Medicines, mention
+from wardproof.cohort.ehr.readers.fhir.meanings import key_of, lookup_table
+from wardproof.cohort.ehr.readers.fhir.medicines import NAME_COLUMNS, Medicines, mention_sql
 from wardproof.cohort.ehr.reasons import Reason
 from wardproof.files.duckdb import Database
 
@@ -15,75 +15,81 @@ from wardproof.files.duckdb import Database
 _FOR_HOME = "['discharge', 'community', 'patientspecified']"
 # MIMIC-IV says in `method` that a completed dose was not given.
 _NOT_GIVEN = "['not given', 'not given per sliding scale', 'not flushed', 'hold dose']"
+_NAMELESS = "Drugs ordered or given that have no name in the export, and so could not be recognised"
+_NAME_FIELDS = {"code": "t.code", "name": "t.name", "standard": "t.standard"}
+_STANDARD_COLUMN = "array_to_string(standards(t.medicationCodeableConcept), ' ') AS standard"
 _MACROS = r"""
-CREATE MACRO rate_in(q) AS
-    if(q.value IS NULL, NULL, struct_pack(value := decimal_of(q.value), unit := unit_of(q)));
-CREATE MACRO ratio_in(r) AS if(r.numerator.value IS NULL, NULL, struct_pack(
-    value := decimal_of((try_cast(r.numerator.value AS DOUBLE)
-        / nullif(try_cast(coalesce(r.denominator.value, '1') AS DOUBLE), 0))::VARCHAR),
-    unit := unit_of(r.numerator) || '/' || unit_of(r.denominator)));
+CREATE MACRO rate_in(quantity) AS if(quantity.value IS NULL, NULL,
+    struct_pack(value := decimal_of(quantity.value), unit := unit_of(quantity)));
+CREATE MACRO ratio_in(ratio) AS if(ratio.numerator.value IS NULL, NULL, struct_pack(
+    value := decimal_of((try_cast(ratio.numerator.value AS DOUBLE)
+        / nullif(try_cast(coalesce(ratio.denominator.value, '1') AS DOUBLE), 0))::VARCHAR),
+    unit := unit_of(ratio.numerator) || '/' || unit_of(ratio.denominator)));
 -- A range to titrate within shows that the drug ran, but not how fast.
-CREATE MACRO range_in(r) AS if(r IS NULL, NULL,
-    struct_pack(value := NULL::VARCHAR, unit := coalesce(unit_of(r.low), unit_of(r.high))));
+CREATE MACRO range_in(limits) AS if(limits IS NULL, NULL, struct_pack(
+    value := NULL::VARCHAR, unit := coalesce(unit_of(limits.low), unit_of(limits.high))));
 CREATE MACRO by_time(rate) AS
     regexp_matches(rate.unit, '(?i)[/.( ](min|minute|h|hr|hour)s?(-1)?\)?($|[/.])');
 -- Of several rates, one of the drug says more than one of the fluid that carries it.
 CREATE MACRO best_rate(rates) AS coalesce(
-    list_filter(rates, lambda x: by_time(x) AND x.value IS NOT NULL
-        AND regexp_matches(x.unit, '(?i)^[^/.]*g'))[1],
-    list_filter(rates, lambda x: by_time(x))[1]);
+    list_filter(rates, lambda item: by_time(item) AND item.value IS NOT NULL
+        AND regexp_matches(item.unit, '(?i)^[^/.]*g'))[1],
+    list_filter(rates, lambda item: by_time(item))[1]);
 """
 
 
 def read_drugs(events: EventReader) -> Iterator[Feed]:
-    resources, db = events.resources, events.resources.db
+    """Yield the feeds of orders and of administrations, if the export has them."""
+    resources = events.resources
+    db = resources.db
     db.run(_MACROS)
     medicines = Medicines(resources, events.mapping)
     orders = db.keep(
-        f"SELECT * EXCLUDE (contained), {mention()} AS drug "
+        f"SELECT * EXCLUDE (contained), {mention_sql()} AS drug "
         f"FROM {resources['MedicationRequest'].view} t"
     )
-    given = _administrations(events, medicines, orders)
+    administrations = _administrations(events, medicines, orders)
     if "MedicationRequest" in resources:
-        tables = events.mapping.tables.values()
-        recorded = db.first(f"FROM {given.view} WHERE dropped IS NULL") or any(
-            x.holds == "drugs" for x in tables
-        )
-        yield _orders(events, medicines, orders, stand_in=not recorded)
+        has_doses = db.first(f"FROM {administrations.view} WHERE dropped IS NULL")
+        has_dose_table = any(table.holds == "drugs" for table in events.mapping.tables.values())
+        yield _orders(events, medicines, orders, stand_in=not (has_doses or has_dose_table))
     if "MedicationAdministration" in resources:
-        yield given
+        yield administrations
 
 
-def _described(events: EventReader, medicines: Medicines, rows: str) -> str:
-    """Return a table of these rows with their `drugs` named, and their `route` as `way`."""
+def _with_names_and_routes(events: EventReader, medicines: Medicines, rows: str) -> str:
+    """Return a table of these rows with their `drugs` named, and their `route` as `route_text`."""
     db = events.resources.db
-    own = db.keep(rows)
-    names = decided(db, f"SELECT drugs FROM {own}", medicines.name, **NAMED)
-    routes = decided(
-        db, f"SELECT route FROM {own}", lambda x: (events.meanings.text("route", x),), way="string"
+    table = db.keep(rows)
+    names = lookup_table(db, f"SELECT drugs FROM {table}", medicines.name, **NAME_COLUMNS)
+    routes = lookup_table(
+        db,
+        f"SELECT route FROM {table}",
+        lambda route: (events.meanings.best_text("route", route),),
+        route_text="string",
     )
     return db.view(f"""
-        SELECT t.*, d.* EXCLUDE (key), way FROM {own} t
+        SELECT t.*, d.* EXCLUDE (key), route_text FROM {table} t
         LEFT JOIN {names} d ON d.key = {key_of("t.drugs")}
         LEFT JOIN {routes} r ON r.key = {key_of("t.route")}""")
 
 
-def _count(events: EventReader, sentence: str, feed: Feed, rows: str, test: str) -> None:
-    """Count the resources that meet a test, among those that the feed does not drop."""
-    events.resources.count(
+def _count_assumption(
+    events: EventReader, sentence: str, feed: Feed, rows: str, condition: str
+) -> None:
+    """Count the resources that meet a condition, among those that the feed does not drop."""
+    events.resources.count_assumption(
         sentence,
-        f"(SELECT DISTINCT n FROM {rows} WHERE {test} "
+        f"(SELECT DISTINCT n FROM {rows} WHERE {condition} "
         f"AND n IN (SELECT n FROM {feed.view} WHERE dropped IS NULL))",
     )
 
 
-_NAMELESS = "Drugs ordered or given that have no name in the export, and so could not be recognised"
-_NAMES = {"code": "t.code", "name": "t.name", "standard": "t.standard"}
-_STANDARD = "array_to_string(standards(t.medicationCodeableConcept), ' ') AS standard"
-
-
 def _orders(events: EventReader, medicines: Medicines, orders: str, *, stand_in: bool) -> Feed:
-    """Each dosage of an order is a row, and so is each time that a dosage lists."""
+    """Return the feed of MedicationRequests.
+
+    Each dosage of an order is a row, and so is each time that a dosage lists.
+    """
     db = events.resources.db
     dosages = db.keep(f"""
         SELECT *, dosage.timing.repeat AS repeat,
@@ -95,16 +101,18 @@ def _orders(events: EventReader, medicines: Medicines, orders: str, *, stand_in:
     # The validity period is when a drug may be dispensed. MIMIC-IV puts the order's span there.
     valid = "if(from_mimic(t.identifier, '%'), t.dispenseRequest.validityPeriod, NULL)"
     period = f"coalesce(repeat.boundsPeriod, {valid})"
-    rates = """flatten(list_transform(dosage.doseAndRate, lambda x: [rate_in(x.doseQuantity),
-        rate_in(x.rateQuantity), ratio_in(x.rateRatio), range_in(x.doseRange),
-        range_in(x.rateRange)]))"""
-    rows = _described(
+    rates = """flatten(list_transform(dosage.doseAndRate, lambda item: [rate_in(item.doseQuantity),
+        rate_in(item.rateQuantity), ratio_in(item.rateRatio), range_in(item.doseRange),
+        range_in(item.rateRange)]))"""
+    rows = _with_names_and_routes(
         events,
         medicines,
-        f"""SELECT n, fate, status, subject, encounter, [drug] AS drugs, {_STANDARD}, prn,
+        f"""SELECT n, drop_reason, status, subject, encounter, [drug] AS drugs,
+            {_STANDARD_COLUMN}, prn,
             any_is_one_of(category, ['inpatient']) AS inpatient,
             coalesce(dosage.route, {_only_route("dosageInstruction")}) AS route,
-            best_rate({rates}) AS rate, s.finish IS NOT NULL AND {period}.end IS NULL AS reckoned,
+            best_rate({rates}) AS rate,
+            s.finish IS NOT NULL AND {period}.end IS NULL AS end_computed,
             unnest(if({period} IS NULL AND s.finish IS NULL AND len(dosage.timing.event) > 0,
                 dosage.timing.event, [NULL])) AS moment,
             coalesce({period}.start, s.start, authoredOn) AS start,
@@ -114,14 +122,14 @@ def _orders(events: EventReader, medicines: Medicines, orders: str, *, stand_in:
                     OR any_is_one_of(category, {_FOR_HOME}) THEN '{Reason.NOT_IN_HOSPITAL}'
                 WHEN intent IN ('proposal', 'plan', 'option') THEN '{Reason.WITHDRAWN}'
             END AS unwanted
-        FROM {dosages} t LEFT JOIN {_reckoned(db, dosages)} s USING (n, step)""",
+        FROM {dosages} t LEFT JOIN {_computed_spans(db, dosages)} s USING (n, step)""",
     )
     feed = events.feed(
         "MedicationRequest",
         rows,
         "drug_orders",
-        **_NAMES,
-        route="t.way",
+        **_NAME_FIELDS,
+        route="t.route_text",
         time="coalesce(moment, start)",
         # An order for doses as needed does not show that any followed the first.
         end="if(prn AND rate IS NULL, NULL, coalesce(moment, finish))",
@@ -130,30 +138,30 @@ def _orders(events: EventReader, medicines: Medicines, orders: str, *, stand_in:
         dropped="coalesce(unwanted, "
         f"if(e.clinic AND NOT inpatient, '{Reason.NOT_IN_HOSPITAL}', NULL))",
     )
-    _count(events, _NAMELESS, feed, rows, "NOT named")
+    _count_assumption(events, _NAMELESS, feed, rows, "NOT named")
     stopped = "Orders that were stopped at a time not given, taken to have run as long as planned"
-    _count(events, stopped, feed, rows, "reckoned AND status = 'stopped'")
+    _count_assumption(events, stopped, feed, rows, "end_computed AND status = 'stopped'")
     if stand_in:
         ordered = "Vasopressor orders taken as given, because the export has no administrations"
         infused = "rate IS NOT NULL OR (prn IS NOT TRUE AND instant_of(finish) > instant_of(start))"
-        _count(events, ordered, feed, rows, f"vasopressor AND ({infused})")
+        _count_assumption(events, ordered, feed, rows, f"vasopressor AND ({infused})")
     return replace(feed, orders_stand_in=stand_in)
 
 
 def _only_route(dosages: str) -> str:
     """Return the SQL for the route of an order's dosages, unless they differ in it."""
-    routes = f"list_distinct(list_transform({dosages}, lambda x: x.route))"
+    routes = f"list_distinct(list_transform({dosages}, lambda item: item.route))"
     return f"if(len({routes}) = 1, {routes}[1], NULL)"
 
 
-def _reckoned(db: Database, dosages: str) -> str:
+def _computed_spans(db: Database, dosages: str) -> str:
     """Return a table of the `start` and `finish` of each dosage that must be worked out."""
     bounds = "coalesce(repeat.boundsDuration, repeat.boundsRange.low, repeat.boundsRange.high)"
     interval = (
         "try_cast(repeat.period AS DOUBLE) / coalesce(nullif(try_cast(repeat.frequency AS DOUBLE), "
         "0), 1)"
     )
-    found = db.run(f"""
+    orders = db.run(f"""
         SELECT n, any_value(authoredOn), list(row(step, try_cast(dosage.sequence AS INT),
             coalesce(repeat.boundsPeriod.start, list_min(dosage.timing.event)),
             repeat.boundsPeriod.end, length, if({bounds} IS NULL, {interval}, 0),
@@ -162,48 +170,51 @@ def _reckoned(db: Database, dosages: str) -> str:
             try_cast(repeat.count AS DOUBLE) * {interval}) AS length FROM {dosages})
         GROUP BY n HAVING count(length) > 0 OR count(DISTINCT dosage.sequence) > 1""")
     rows = (
-        (n, *span)
-        for n, ordered, own in found
-        for span in spans([Dosage(*x) for x in own], ordered)
+        (row_number, *span)
+        for row_number, ordered_at, order_dosages in orders
+        for span in dosage_spans([Dosage(*fields) for fields in order_dosages], ordered_at)
     )
     return db.load({"n": "int64", "step": "int64", "start": "string", "finish": "string"}, rows)
 
 
 def _administrations(events: EventReader, medicines: Medicines, orders: str) -> Feed:
+    """Return the feed of MedicationAdministrations. Their orders fill in a name or route."""
     resources = events.resources
-    ordered = resources.keyed(
+    orders_by_key = resources.by_reference_key(
         f"(SELECT id, identifier, drug, {_only_route('dosageInstruction')} AS route FROM {orders} "
-        f"WHERE fate IS NULL OR fate = '{Reason.DELETED}')"
+        f"WHERE drop_reason IS NULL OR drop_reason = '{Reason.DELETED}')"
     )
-    rows = _described(
+    rows = _with_names_and_routes(
         events,
         medicines,
-        f"""SELECT n, fate, status, subject, coalesce(context, encounter) AS encounter, category,
-            [{mention()}, o.drug] AS drugs, {_STANDARD}, coalesce(dosage.route, o.route) AS route,
+        f"""SELECT n, drop_reason, status, subject, coalesce(context, encounter) AS encounter,
+            category, [{mention_sql()}, o.drug] AS drugs, {_STANDARD_COLUMN},
+            coalesce(dosage.route, o.route) AS route,
             dosage, effectiveDateTime, effectivePeriod, rate_in(dosage.dose) AS dose,
             coalesce(rate_in(dosage.rateQuantity), ratio_in(dosage.rateRatio)) AS flow,
             coalesce(best_rate([dose, flow]), flow) AS rate,
             contains(medicationCodeableConcept.coding[1].system, 'mimic') AS in_mimic
         FROM {resources["MedicationAdministration"].view} t
-        LEFT JOIN {ordered} o ON o.key = target(t.request, 'MedicationRequest')""",
+        LEFT JOIN {orders_by_key} o ON o.key = target(t.request, 'MedicationRequest')""",
     )
-    poured = millilitres("dose.value", "dose.unit")
+    dose_ml = millilitres("dose.value", "dose.unit")
     feed = events.feed(
         "MedicationAdministration",
         rows,
         "drugs",
-        **_NAMES,
-        route="coalesce(t.way, if(contains(said(category), '(IV)'), 'intravenous', NULL))",
+        **_NAME_FIELDS,
+        route="coalesce(t.route_text, "
+        "if(contains(title_or_code(category), '(IV)'), 'intravenous', NULL))",
         time="coalesce(effectiveDateTime, effectivePeriod.start)",
         end="effectivePeriod.end",
         value="rate.value",
         unit="if(rate IS NULL, dose.unit, rate.unit)",
-        volume=f"if(effectivePeriod.end IS NULL AND rate IS NOT NULL, NULL, {poured})",
+        volume=f"if(effectivePeriod.end IS NULL AND rate IS NOT NULL, NULL, {dose_ml})",
         # MIMIC-IV files the ICU's fluids under this category. Its pharmacy's rows repeat some.
         carrier="in_mimic AND contains(code_of(category), 'Fluid') IS NOT TRUE",
         action="if(status IN ('stopped', 'on-hold') AND effectivePeriod IS NULL, 'stopped', NULL)",
         dropped=f"""CASE WHEN is_one_of(dosage.method, {_NOT_GIVEN}) THEN '{Reason.WITHDRAWN}'
             WHEN is_one_of(category, {_FOR_HOME}) THEN '{Reason.NOT_IN_HOSPITAL}' END""",
     )
-    _count(events, _NAMELESS, feed, rows, "NOT named")
+    _count_assumption(events, _NAMELESS, feed, rows, "NOT named")
     return feed

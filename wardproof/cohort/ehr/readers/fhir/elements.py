@@ -5,32 +5,35 @@ import json
 from wardproof.files.duckdb import literal
 from wardproof.files.tables.cells import THREE_DECIMALS
 
+# An element's shape is an SQL type, a list of one shape, or an object's shapes by name.
 Shape = str | list["Shape"] | dict[str, "Shape"]
 
 
-def _of(texts: str = "", /, **others: Shape) -> dict[str, Shape]:
+def _object(texts: str = "", /, **others: Shape) -> dict[str, Shape]:
     """Return the shape of an object. `texts` names its plain elements, with spaces between."""
     return {**dict.fromkeys(texts.split(), "VARCHAR"), **others}
 
 
 def sql_type(shape: Shape) -> str:
+    """Return the DuckDB type of a shape."""
     if isinstance(shape, dict):
-        return "STRUCT(" + ", ".join(f'"{x}" {sql_type(y)}' for x, y in shape.items()) + ")"
+        members = ", ".join(f'"{name}" {sql_type(member)}' for name, member in shape.items())
+        return f"STRUCT({members})"
     return shape if isinstance(shape, str) else f"{sql_type(shape[0])}[]"
 
 
-_CODING = _of("system code display")
-_CONCEPT = _of("text", coding=[_CODING])
-_IDENTIFIER = _of("system value")
-_REFERENCE = _of("reference type display", identifier=_IDENTIFIER)
-_PERIOD = _of("start end")
-_QUANTITY = _of("value comparator unit code system")
-_RATIO = _of(numerator=_QUANTITY, denominator=_QUANTITY)
-_RANGE = _of(low=_QUANTITY, high=_QUANTITY)
+_CODING = _object("system code display")
+_CONCEPT = _object("text", coding=[_CODING])
+_IDENTIFIER = _object("system value")
+_REFERENCE = _object("reference type display", identifier=_IDENTIFIER)
+_PERIOD = _object("start end")
+_QUANTITY = _object("value comparator unit code system")
+_RATIO = _object(numerator=_QUANTITY, denominator=_QUANTITY)
+_RANGE = _object(low=_QUANTITY, high=_QUANTITY)
 
-_EVENT = _of("status", subject=_REFERENCE, encounter=_REFERENCE)
-_EFFECTIVE = _of("effectiveDateTime", effectivePeriod=_PERIOD)
-_FINDING = _of(
+_EVENT = _object("status", subject=_REFERENCE, encounter=_REFERENCE)
+_EFFECTIVE = _object("effectiveDateTime", effectivePeriod=_PERIOD)
+_FINDING = _object(
     "valueString valueInteger valueBoolean",
     code=_CONCEPT,
     valueQuantity=_QUANTITY,
@@ -39,88 +42,93 @@ _FINDING = _of(
     dataAbsentReason=_CONCEPT,
 )
 FINDING_ELEMENTS = tuple(_FINDING)
-_DRUG = _of(medicationCodeableConcept=_CONCEPT, medicationReference=_REFERENCE, contained=["JSON"])
-_RATE = _of(rateQuantity=_QUANTITY, rateRatio=_RATIO)
-_REPEAT = _of(
+_DRUG = _object(
+    medicationCodeableConcept=_CONCEPT, medicationReference=_REFERENCE, contained=["JSON"]
+)
+_RATE = _object(rateQuantity=_QUANTITY, rateRatio=_RATIO)
+_REPEAT = _object(
     "count frequency period periodUnit",
     boundsPeriod=_PERIOD,
     boundsDuration=_QUANTITY,
     boundsRange=_RANGE,
 )
-_DOSAGE = _of(
+_DOSAGE = _object(
     "sequence asNeededBoolean",
     asNeededCodeableConcept=_CONCEPT,
     route=_CONCEPT,
-    timing=_of(event=["VARCHAR"], repeat=_REPEAT),
-    doseAndRate=[_RATE | _of(doseQuantity=_QUANTITY, doseRange=_RANGE, rateRange=_RANGE)],
+    timing=_object(event=["VARCHAR"], repeat=_REPEAT),
+    doseAndRate=[_RATE | _object(doseQuantity=_QUANTITY, doseRange=_RANGE, rateRange=_RANGE)],
 )
 # What other resources refer to may be named by an identifier in place of its id.
-_NAMED = _of(identifier=[_IDENTIFIER])
+_IDENTIFIED = _object(identifier=[_IDENTIFIER])
 
 # No other element is ever parsed into a value.
 ELEMENTS: dict[str, dict[str, Shape]] = {
-    "Patient": _NAMED
-    | _of(
+    "Patient": _IDENTIFIED
+    | _object(
         "active gender birthDate deceasedDateTime",
-        extension=[_of("url", extension=[_of("url valueString", valueCoding=_CODING)])],
-        link=[_of("type", other=_REFERENCE)],
+        extension=[_object("url", extension=[_object("url valueString", valueCoding=_CODING)])],
+        link=[_object("type", other=_REFERENCE)],
     ),
-    "Location": _NAMED | _of("name", type=[_CONCEPT], physicalType=_CONCEPT, partOf=_REFERENCE),
-    "Encounter": _NAMED
-    | _of(
+    "Location": _IDENTIFIED
+    | _object("name", type=[_CONCEPT], physicalType=_CONCEPT, partOf=_REFERENCE),
+    "Encounter": _IDENTIFIED
+    | _object(
         "status",
         subject=_REFERENCE,
         type=[_CONCEPT],
         serviceType=_CONCEPT,
         partOf=_REFERENCE,
         period=_PERIOD,
-        location=[_of("status", location=_REFERENCE, period=_PERIOD)],
-        hospitalization=_of(dischargeDisposition=_CONCEPT),
+        location=[_object("status", location=_REFERENCE, period=_PERIOD)],
+        hospitalization=_object(dischargeDisposition=_CONCEPT),
         contained=["JSON"],
     )
     | {"class": _CODING},
     "Observation": _EVENT
     | _EFFECTIVE
     | _FINDING
-    | _of(
+    | _object(
         "effectiveInstant issued",
         category=[_CONCEPT],
         specimen=_REFERENCE,
         component=[_FINDING],
         contained=["JSON"],
     ),
-    "Specimen": _NAMED
+    "Specimen": _IDENTIFIED
     | _EVENT
-    | _of(
+    | _object(
         "receivedTime",
         type=_CONCEPT,
-        collection=_of("collectedDateTime", collectedPeriod=_PERIOD, bodySite=_CONCEPT),
+        collection=_object("collectedDateTime", collectedPeriod=_PERIOD, bodySite=_CONCEPT),
     ),
-    "Medication": _NAMED
-    | _of(code=_CONCEPT, ingredient=[_of(itemReference=_REFERENCE, itemCodeableConcept=_CONCEPT)]),
-    "MedicationRequest": _NAMED
+    "Medication": _IDENTIFIED
+    | _object(
+        code=_CONCEPT, ingredient=[_object(itemReference=_REFERENCE, itemCodeableConcept=_CONCEPT)]
+    ),
+    "MedicationRequest": _IDENTIFIED
     | _EVENT
     | _DRUG
-    | _of(
+    | _object(
         "intent authoredOn doNotPerform reportedBoolean",
         reportedReference=_REFERENCE,
         category=[_CONCEPT],
-        dispenseRequest=_of(validityPeriod=_PERIOD),
+        dispenseRequest=_object(validityPeriod=_PERIOD),
         dosageInstruction=[_DOSAGE],
     ),
     "MedicationAdministration": _EVENT
     | _DRUG
     | _EFFECTIVE
-    | _of(
+    | _object(
         context=_REFERENCE,
         request=_REFERENCE,
         category=_CONCEPT,
-        dosage=_RATE | _of(route=_CONCEPT, method=_CONCEPT, dose=_QUANTITY),
+        dosage=_RATE | _object(route=_CONCEPT, method=_CONCEPT, dose=_QUANTITY),
     ),
-    "Procedure": _EVENT | _of("performedDateTime", code=_CONCEPT, performedPeriod=_PERIOD),
-    "DiagnosticReport": _EVENT | _EFFECTIVE | _of(code=_CONCEPT, specimen=[_REFERENCE]),
+    "Procedure": _EVENT | _object("performedDateTime", code=_CONCEPT, performedPeriod=_PERIOD),
+    "DiagnosticReport": _EVENT | _EFFECTIVE | _object(code=_CONCEPT, specimen=[_REFERENCE]),
     "Condition": _EVENT
-    | _of(
+    | _object(
         "onsetDateTime recordedDate abatementDateTime",
         onsetPeriod=_PERIOD,
         code=_CONCEPT,
@@ -128,14 +136,14 @@ ELEMENTS: dict[str, dict[str, Shape]] = {
         clinicalStatus=_CONCEPT,
         verificationStatus=_CONCEPT,
     ),
-    "OperationOutcome": _of(issue=[_of("severity")]),
-    "Bundle": _of(
+    "OperationOutcome": _object(issue=[_object("severity")]),
+    "Bundle": _object(
         "timestamp",
         entry=[
-            _of(
-                request=_of("method url"),
-                response=_of("lastModified"),
-                resource=_of("resourceType"),
+            _object(
+                request=_object("method url"),
+                response=_object("lastModified"),
+                resource=_object("resourceType"),
             )
         ],
     ),
@@ -159,43 +167,47 @@ CREATE MACRO id_in(url, kind) AS CASE
         '?' || try(url_decode(split_part(url, '?identifier=', 2))), NULL)
     WHEN regexp_extract(url, '([A-Za-z]+)/[^/]+(/_history/[^/]*)?$', 1) IN (kind, '')
     THEN nullif(regexp_extract(url, '(?:^|[/:])([^/:#]+)(/_history/[^/]*)?$', 1), '') END;
-CREATE MACRO target(x, kind) AS CASE
-    WHEN x.reference IS NOT NULL THEN id_in(x.reference, kind)
-    WHEN suffix(coalesce(x.type, kind), kind)
-    THEN '?' || coalesce(x.identifier.system || '|', '') || x.identifier.value END;
+CREATE MACRO target(pointer, kind) AS CASE
+    WHEN pointer.reference IS NOT NULL THEN id_in(pointer.reference, kind)
+    WHEN suffix(coalesce(pointer.type, kind), kind)
+    THEN '?' || coalesce(pointer.identifier.system || '|', '') || pointer.identifier.value END;
 
-CREATE MACRO code_of(c) AS coalesce(c.coding[1].code, c.text);
-CREATE MACRO title(c) AS
-    coalesce(c.text, list_any_value(list_transform(c.coding, lambda x: x.display)));
-CREATE MACRO said(c) AS coalesce(title(c), code_of(c));
-CREATE MACRO titles(c) AS list_prepend(c.text, list_transform(c.coding, lambda x: x.display));
-CREATE MACRO codes_of(c) AS list_transform(c.coding, lambda x: x.code);
-CREATE MACRO is_one_of(c, words) AS coalesce(list_has_any(
-    list_transform(list_concat(codes_of(c), titles(c)), lambda x: lower(x)), words), false);
-CREATE MACRO any_is_one_of(concepts, words) AS
-    coalesce(list_bool_or(list_transform(concepts, lambda c: is_one_of(c, words))), false);
+-- The codes and texts of a CodeableConcept.
+CREATE MACRO code_of(concept) AS coalesce(concept.coding[1].code, concept.text);
+CREATE MACRO title(concept) AS coalesce(
+    concept.text, list_any_value(list_transform(concept.coding, lambda item: item.display)));
+CREATE MACRO title_or_code(concept) AS coalesce(title(concept), code_of(concept));
+CREATE MACRO titles(concept) AS
+    list_prepend(concept.text, list_transform(concept.coding, lambda item: item.display));
+CREATE MACRO codes_of(concept) AS list_transform(concept.coding, lambda item: item.code);
+CREATE MACRO is_one_of(concept, words) AS coalesce(list_has_any(
+    list_transform(list_concat(codes_of(concept), titles(concept)), lambda item: lower(item)),
+    words), false);
+CREATE MACRO any_is_one_of(concepts, words) AS coalesce(
+    list_bool_or(list_transform(concepts, lambda concept: is_one_of(concept, words))), false);
 
 -- The prefix that our vocabulary has for a coding's system, whether that is a URL or an OID.
-CREATE MACRO system_of(x) AS CASE
-    WHEN contains(lower(x.system), '//loinc.org') OR suffix(x.system, '2.16.840.1.113883.6.1')
+CREATE MACRO system_of(item) AS CASE
+    WHEN contains(lower(item.system), '//loinc.org') OR suffix(item.system, '2.16.840.1.113883.6.1')
     THEN 'loinc'
-    WHEN contains(lower(x.system), 'snomed') OR suffix(x.system, '2.16.840.1.113883.6.96')
+    WHEN contains(lower(item.system), 'snomed') OR suffix(item.system, '2.16.840.1.113883.6.96')
     THEN 'snomed'
-    WHEN regexp_matches(x.system, '(?i)icd|2\.16\.840\.1\.113883\.6\.(2|3|4|42|90|103)$')
+    WHEN regexp_matches(item.system, '(?i)icd|2\.16\.840\.1\.113883\.6\.(2|3|4|42|90|103)$')
     THEN 'icd'
-    WHEN contains(x.system, 'mimic') AND regexp_full_match(x.code, '\d{{5,6}}') THEN 'mimic'
+    WHEN contains(item.system, 'mimic') AND regexp_full_match(item.code, '\d{{5,6}}') THEN 'mimic'
     END;
-CREATE MACRO standards(c) AS list_filter(
-    list_transform(c.coding, lambda x: system_of(x) || ':' || x.code), lambda y: y IS NOT NULL);
+CREATE MACRO standards(concept) AS list_filter(
+    list_transform(concept.coding, lambda item: system_of(item) || ':' || item.code),
+    lambda prefixed: prefixed IS NOT NULL);
 
-CREATE MACRO unit_of(q) AS
-    if(contains(q.system, 'unitsofmeasure'), coalesce(q.code, q.unit), coalesce(q.unit, q.code));
+CREATE MACRO unit_of(quantity) AS if(contains(quantity.system, 'unitsofmeasure'),
+    coalesce(quantity.code, quantity.unit), coalesce(quantity.unit, quantity.code));
 -- The point of a JSON number never marks thousands. A fourth decimal shows that.
-CREATE MACRO decimal_of(x) AS if(regexp_matches(x, '{THREE_DECIMALS}'), x || '0', x);
-CREATE MACRO whole_date(x) AS if(strlen(x) >= 10, x, NULL);
-CREATE MACRO instant_of(x) AS try_cast(x AS TIMESTAMPTZ);
-CREATE MACRO from_mimic(ids, kind) AS
-    coalesce(list_bool_or(list_transform(ids, lambda x: x.system LIKE '%mimic%' || kind)), false);
+CREATE MACRO decimal_of(raw) AS if(regexp_matches(raw, '{THREE_DECIMALS}'), raw || '0', raw);
+CREATE MACRO whole_date(raw) AS if(strlen(raw) >= 10, raw, NULL);
+CREATE MACRO instant_of(raw) AS try_cast(raw AS TIMESTAMPTZ);
+CREATE MACRO from_mimic(ids, kind) AS coalesce(
+    list_bool_or(list_transform(ids, lambda item: item.system LIKE '%mimic%' || kind)), false);
 CREATE MACRO withdrawn(status) AS
     coalesce(status, '') IN ('entered-in-error', 'cancelled', 'not-done', 'draft', 'preparation');
 """

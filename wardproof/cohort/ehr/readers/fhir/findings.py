@@ -1,4 +1,4 @@
-"""Observations, specimens, reports, procedures and conditions."""
+"""Read Observations, Specimens, DiagnosticReports, Procedures and Conditions."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,11 +8,11 @@ from wardproof.cohort.ehr.readers.base import Feed
 from wardproof.cohort.ehr.readers.fhir.codes import GCS_POINTS
 from wardproof.cohort.ehr.readers.fhir.elements import FINDING_ELEMENTS, contained
 from wardproof.cohort.ehr.readers.fhir.events import PERSON, EventReader
-from wardproof.cohort.ehr.readers.fhir.meanings import decided, key_of
+from wardproof.cohort.ehr.readers.fhir.meanings import key_of, lookup_table
 from wardproof.cohort.ehr.reasons import Reason
 from wardproof.cohort.ehr.vocabulary.codes import ANY_BLOOD, STANDARD_CODES
 from wardproof.files.duckdb import literal, literals
-from wardproof.schemas.ehr import concepts as c
+from wardproof.schemas.ehr.concepts import ESRD
 from wardproof.schemas.ehr.mapping import PRESSURES
 
 _PULSE_OXIMETRY = "loinc:59408-5"
@@ -20,20 +20,23 @@ _SATURATIONS = ("loinc:2708-6", "loinc:20564-1")
 
 
 def read_findings(events: EventReader) -> Iterator[Feed]:
+    """Yield the feeds of each of these kinds of resource that the export has."""
     resources = events.resources
-    samples = _Samples(events)
+    specimens = _Specimens(events)
     if "Observation" in resources:
-        yield _observations(events, samples)
+        yield _observations(events, specimens)
     if "Specimen" in resources:
-        yield from _specimens(events)
+        yield from _specimen_feeds(events)
     if "Procedure" in resources:
         # Of a procedure, an ICD code is from the list of procedures, whatever its system is called.
-        standards = "list_transform(standards(t.code), lambda x: replace(x, 'icd:', 'icd10pcs:'))"
+        standards = (
+            "list_transform(standards(t.code), lambda item: replace(item, 'icd:', 'icd10pcs:'))"
+        )
         yield events.feed(
             "Procedure",
             resources["Procedure"].view,
             "measurements",
-            **events.coded("t.code", standards),
+            **events.concept_fields("t.code", standards),
             time="coalesce(t.performedDateTime, t.performedPeriod.start)",
             end="t.performedPeriod.end",
         )
@@ -42,8 +45,8 @@ def read_findings(events: EventReader) -> Iterator[Feed]:
             "DiagnosticReport",
             resources["DiagnosticReport"].view,
             "measurements",
-            f"LEFT JOIN {samples.table} s ON s.key = target(t.specimen[1], 'Specimen')",
-            **events.coded("t.code"),
+            f"LEFT JOIN {specimens.table} s ON s.key = target(t.specimen[1], 'Specimen')",
+            **events.concept_fields("t.code"),
             time="coalesce(t.effectiveDateTime, t.effectivePeriod.start, s.collected)",
             specimen="coalesce(s.word, t.specimen[1].display)",
         )
@@ -52,77 +55,95 @@ def read_findings(events: EventReader) -> Iterator[Feed]:
 
 
 def _collected(specimen: str) -> str:
+    """Return the SQL for when a Specimen was collected."""
     collection = f"{specimen}.collection"
     return f"coalesce({collection}.collectedDateTime, {collection}.collectedPeriod.start)"
 
 
-def _sample(specimen: str) -> str:
+def _type_and_site(specimen: str) -> str:
+    """Return the SQL for the elements that say what a Specimen is."""
     return f"struct_pack(type := {specimen}.type, site := {specimen}.collection.bodySite)"
 
 
-class _Samples:
-    """`table` gives each Specimen's `key` its `word`, and `words` gives any `_sample` its own."""
+class _Specimens:
+    """What each Specimen is, such as arterial blood.
+
+    `table` gives each Specimen's `key` its `word`. `words` gives the word of any `_type_and_site`,
+    including those of Specimens that Observations contain.
+    """
 
     def __init__(self, events: EventReader) -> None:
-        self._meanings, resources = events.meanings, events.resources
+        self._meanings = events.meanings
+        resources = events.resources
         db = resources.db
-        own = db.keep(
-            f"SELECT id, identifier, {_sample('t')} AS sample, {_collected('t')} AS collected "
+        specimens = db.keep(
+            f"SELECT id, identifier, {_type_and_site('t')} AS sample, "
+            f"{_collected('t')} AS collected "
             f"FROM {resources.latest('Specimen')} t"
         )
-        samples = f"SELECT sample FROM {own}"
+        samples = f"SELECT sample FROM {specimens}"
         if resources.any_contains("Observation"):
             samples += f"""
-                UNION ALL SELECT {_sample("inside")} FROM (
+                UNION ALL SELECT {_type_and_site("inside")} FROM (
                     SELECT {contained("Specimen", "t.specimen")} AS inside
                     FROM {resources["Observation"].view} t)"""
-        self.words = decided(db, samples, self._word, word="string")
-        self.table = resources.keyed(
-            f"(SELECT id, identifier, collected, word FROM {own} "
+        self.words = lookup_table(db, samples, self._word, word="string")
+        self.table = resources.by_reference_key(
+            f"(SELECT id, identifier, collected, word FROM {specimens} "
             f"LEFT JOIN {self.words} ON key = {key_of('sample')})"
         )
 
     def _word(self, sample: dict[str, Any]) -> tuple[str | None]:
-        """Where the type says only that it is blood, the site may say from which vessel."""
+        """Return the text that says what a specimen is.
+
+        Where the type says only that it is blood, the site may say from which vessel.
+        """
         meanings = self._meanings
-        text = meanings.text("specimen", sample["type"])
+        text = meanings.best_text("specimen", sample["type"])
         vessel = meanings.of_concept("specimen", sample["site"])
-        plain = not text or meanings.of_text("specimen", text) == "blood"
-        return (vessel if plain and vessel in ("arterial", "venous") else text,)
+        is_unspecific = not text or meanings.of_text("specimen", text) == "blood"
+        return (vessel if is_unspecific and vessel in ("arterial", "venous") else text,)
 
 
-def _observations(events: EventReader, samples: _Samples) -> Feed:
-    """Each component is a row, and so is the observation itself, unless it only holds others."""
-    panels = literals(x for x, target in STANDARD_CODES.items() if target.concept == PRESSURES)
-    values = ", ".join(f"{x}::VARCHAR" for x in FINDING_ELEMENTS if x.startswith("value"))
-    holder = (
-        f"CASE WHEN len(component) > 0 THEN coalesce({values}) IS NULL AND (vital OR "
-        f"len(list_filter(standards(code), lambda x: x IN {panels})) > 0) END"
+def _observations(events: EventReader, specimens: _Specimens) -> Feed:
+    """Return the feed of Observations.
+
+    Each component is a row, and so is the observation itself, unless it only holds others.
+    """
+    panels = literals(
+        code for code, target in STANDARD_CODES.items() if target.concept == PRESSURES
     )
-    own = f"struct_pack({', '.join(FINDING_ELEMENTS)})"
+    values = ", ".join(f"{name}::VARCHAR" for name in FINDING_ELEMENTS if name.startswith("value"))
+    only_holds_components = (
+        f"CASE WHEN len(component) > 0 THEN coalesce({values}) IS NULL AND (vital OR "
+        f"len(list_filter(standards(code), lambda item: item IN {panels})) > 0) END"
+    )
+    whole_finding = f"struct_pack({', '.join(FINDING_ELEMENTS)})"
     rows = f"""(
-        SELECT *, unnest(if({holder}, component, list_prepend({own}, component))) AS part FROM (
+        SELECT *, unnest(
+            if({only_holds_components}, component, list_prepend({whole_finding}, component))
+        ) AS part FROM (
             SELECT *, any_is_one_of(category, ['vital-signs', 'vital signs']) AS vital,
                 CASE WHEN prefix(specimen.reference, '#')
                     THEN {contained("Specimen", "specimen", "contained")} END AS inside
             FROM {events.resources["Observation"].view}))"""
-    text = "coalesce(part.valueString, said(part.valueCodeableConcept), part.valueBoolean)"
-    points = ", ".join(f"{literal(x)}: '{y}'" for x, y in GCS_POINTS.items())
+    text = "coalesce(part.valueString, title_or_code(part.valueCodeableConcept), part.valueBoolean)"
+    points = ", ".join(f"{literal(code)}: '{score}'" for code, score in GCS_POINTS.items())
     numbers = (
         "coalesce(part.valueQuantity.comparator, '') || decimal_of(part.valueQuantity.value)",
         "part.valueInteger",
         "part.valueRatio.numerator.value || '/' || part.valueRatio.denominator.value",
         "list_any_value(list_transform(codes_of(part.valueCodeableConcept), "
-        f"lambda x: MAP {{{points}}}[x]))",
+        f"lambda item: MAP {{{points}}}[item]))",
     )
-    inside = f"CASE WHEN t.inside IS NOT NULL THEN {key_of(_sample('t.inside'))} END"
+    inside = f"CASE WHEN t.inside IS NOT NULL THEN {key_of(_type_and_site('t.inside'))} END"
     return events.feed(
         "Observation",
         rows,
         "measurements",
-        f"LEFT JOIN {samples.table} s ON s.key = target(t.specimen, 'Specimen') "
-        f"LEFT JOIN {samples.words} w ON w.key = {inside}",
-        **events.coded("part.code", _best_first("standards(part.code)")),
+        f"LEFT JOIN {specimens.table} s ON s.key = target(t.specimen, 'Specimen') "
+        f"LEFT JOIN {specimens.words} w ON w.key = {inside}",
+        **events.concept_fields("part.code", _best_first("standards(part.code)")),
         time="coalesce(effectiveDateTime, effectiveInstant, effectivePeriod.end, "
         f"effectivePeriod.start, s.collected, {_collected('t.inside')})",
         available="issued",
@@ -146,37 +167,45 @@ def _best_first(standards: str) -> str:
     return f"""list_transform([{standards}], lambda codes: CASE
         WHEN list_contains(codes, '{_PULSE_OXIMETRY}')
             OR (t.vital AND list_has_any(codes, {list(_SATURATIONS)})) THEN ['{_PULSE_OXIMETRY}']
-        WHEN len(codes) > 1 THEN list_concat(list_filter(codes, lambda x: x NOT IN {vague}),
-            list_filter(codes, lambda x: x IN {vague}))
+        WHEN len(codes) > 1 THEN list_concat(list_filter(codes, lambda item: item NOT IN {vague}),
+            list_filter(codes, lambda item: item IN {vague}))
         ELSE codes END)[1]"""
 
 
-def _specimens(events: EventReader) -> Iterator[Feed]:
-    """MIMIC-IV's list of specimen types is that of its microbiology laboratory."""
+def _specimen_feeds(events: EventReader) -> Iterator[Feed]:
+    """Yield the Specimens, with those of MIMIC-IV's microbiology in a feed of cultures.
+
+    MIMIC-IV's list of specimen types is that of its microbiology laboratory.
+    """
     rows = events.resources["Specimen"].view
     micro = "coalesce(contains(t.type.coding[1].system, 'mimic-spec-type-desc'), false)"
-    given = events.coded("t.type") | {"time": f"coalesce({_collected('t')}, t.receivedTime)"}
-    yield events.feed("Specimen", rows, "measurements", f"WHERE NOT {micro}", **given)
-    cultures = events.feed("Specimen", rows, "cultures", f"WHERE {micro}", **given)
+    field_sql = events.concept_fields("t.type") | {
+        "time": f"coalesce({_collected('t')}, t.receivedTime)"
+    }
+    yield events.feed("Specimen", rows, "measurements", f"WHERE NOT {micro}", **field_sql)
+    cultures = events.feed("Specimen", rows, "cultures", f"WHERE {micro}", **field_sql)
     yield replace(cultures, name="Specimen (microbiology)")
 
 
 def _conditions(events: EventReader) -> Feed:
-    """Kidney failure on the problem list holds for each ICU admission from its onset to its end.
+    """Return the feed of Conditions.
 
-    Any other condition belongs to its own encounter.
+    Kidney failure on the problem list holds for each ICU admission from its onset to its end. Any
+    other condition belongs to its own encounter.
     """
-    given = events.coded("t.code")
-    standard = [x for x, target in STANDARD_CODES.items() if target.concept == c.ESRD]
-    listed = [x.strip().lower() for x, target in events.mapping.codes.items() if target == c.ESRD]
+    field_sql = events.concept_fields("t.code")
+    standard = [code for code, target in STANDARD_CODES.items() if target.concept == ESRD]
+    listed = [
+        code.strip().lower() for code, target in events.mapping.codes.items() if target == ESRD
+    ]
     names = (
-        "list_concat(list_transform(standards(t.code), lambda x: replace(x, '.', '')), "
+        "list_concat(list_transform(standards(t.code), lambda item: replace(item, '.', '')), "
         "['icd:' || replace(code_of(t.code), '.', '')], codes_of(t.code), titles(t.code))"
     )
-    known = ", ".join(literal(x.lower()) for x in (*standard, *listed))
+    esrd_codes = ", ".join(literal(code.lower()) for code in (*standard, *listed))
     rows = f"""(
         SELECT *, (t.encounter IS NULL OR any_is_one_of(t.category, ['problem-list-item']))
-            AND list_has_any(list_transform({names}, lambda x: lower(x)), [{known}])
+            AND list_has_any(list_transform({names}, lambda item: lower(item)), [{esrd_codes}])
             AND (t.abatementDateTime IS NOT NULL
                 OR NOT is_one_of(t.clinicalStatus, ['inactive', 'resolved'])) AS lasting,
             coalesce(t.onsetDateTime, t.onsetPeriod.start, t.recordedDate, '')[:10] AS onset
@@ -189,7 +218,7 @@ def _conditions(events: EventReader) -> Feed:
         f"""LEFT JOIN {events.encounters.icu_admissions} a
             ON a.person = if(t.lasting, {PERSON}, NULL) AND t.onset <= a.last_day
             AND coalesce(t.abatementDateTime, '9999') >= a.first_day""",
-        **given,
+        **field_sql,
         encounter="coalesce(a.admission, e.admission, target(t.encounter, 'Encounter'))",
         dropped=f"if({unproven}, '{Reason.WITHDRAWN}', NULL)",
     )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wardproof.cohort.ehr.readers.fhir.elements import ELEMENTS, MACROS
-from wardproof.cohort.ehr.readers.fhir.files import Files
+from wardproof.cohort.ehr.readers.fhir.files import NdjsonFiles
 from wardproof.cohort.ehr.readers.fhir.versions import Versions
 from wardproof.cohort.ehr.reasons import Reason
 from wardproof.files.duckdb import Database
@@ -14,13 +14,16 @@ from wardproof.schemas.errors import InputError
 
 
 class Resources:
-    """Each kind's view has every version, with `fate`: null, or the `Reason` that it is dropped.
+    """An export's resources, as a table for each kind.
+
+    Each kind's view has every version, with `drop_reason`: a `Reason`, or null if it stands.
 
     `assumptions` counts what was assumed or left out, by the sentence that the report shows.
     """
 
-    def __init__(self, db: Database, source: Path, files: Files) -> None:
-        self.db, self._files = db, files
+    def __init__(self, db: Database, source: Path, files: NdjsonFiles) -> None:
+        self.db = db
+        self._files = files
         self._raw = {kind: files.table(kind) for kind in ELEMENTS}
         self._versions = Versions(db, source, files, self._raw)
         self.assumptions = Counter(
@@ -32,7 +35,7 @@ class Resources:
                 ),
             }
         )
-        self.count(
+        self.count_assumption(
             "Errors that the FHIR server reported with the export, which may be incomplete",
             f"(SELECT unnest(issue) AS issue FROM {self['OperationOutcome'].view}) "
             "WHERE issue.severity IN ('error', 'fatal')",
@@ -42,7 +45,7 @@ class Resources:
         """Return a kind's table. An error from the next query is taken to be about it."""
         table = self._raw[kind]
         self.db.reading = table.place
-        view = f"(FROM {table.view} LEFT JOIN {self._versions.fates} USING (n))"
+        view = f"(FROM {table.view} LEFT JOIN {self._versions.dropped} USING (n))"
         return replace(table, view=view)
 
     def __contains__(self, kind: str) -> bool:
@@ -54,14 +57,15 @@ class Resources:
         return self._versions.deletions
 
     def any_contains(self, kind: str) -> bool:
-        """Say whether any resource of this kind has others inside it."""
+        """Return whether any resource of this kind has others inside it."""
         return bool(self.db.first(f"FROM {self._files.listing} WHERE kind = '{kind}' AND contains"))
 
     def latest(self, kind: str) -> str:
         """Return a view of each resource's last version. A deleted one can still give a name."""
-        return f"(FROM {self[kind].view} WHERE fate IS NULL OR fate = '{Reason.DELETED}')"
+        is_latest = f"drop_reason IS NULL OR drop_reason = '{Reason.DELETED}'"
+        return f"(FROM {self[kind].view} WHERE {is_latest})"
 
-    def keyed(self, table: str) -> str:
+    def by_reference_key(self, table: str) -> str:
         """Return a table's rows once for each `key` by which `target` can point to them.
 
         An identifier that two resources share points to neither.
@@ -69,20 +73,22 @@ class Resources:
         return self.db.keep(f"""
             FROM (
                 SELECT *, unnest(list_distinct(list_concat([id],
-                    list_transform(identifier, lambda x: '?' || x.system || '|' || x.value),
-                    list_transform(identifier, lambda x: '?' || x.value)))) AS key
+                    list_transform(identifier,
+                        lambda item: '?' || item.system || '|' || item.value),
+                    list_transform(identifier, lambda item: '?' || item.value)))) AS key
                 FROM {table})
             QUALIFY count(*) OVER (PARTITION BY key) = 1""")
 
-    def count(self, sentence: str, rows: str) -> None:
+    def count_assumption(self, sentence: str, rows: str) -> None:
         """Add these rows, given as what follows FROM, to the count of an assumption."""
         self.assumptions[sentence] += self.db.run(f"SELECT count(*) FROM {rows}")[0][0]
 
 
 def open_resources(db: Database, source: Path) -> Resources:
+    """Open a bulk export, which must have Patient and Encounter resources."""
     db.run(MACROS)
-    files = Files(db, source)
-    if absent := [x for x in ("Patient", "Encounter") if not files.count(x)]:
+    files = NdjsonFiles(db, source)
+    if absent := [kind for kind in ("Patient", "Encounter") if not files.count(kind)]:
         raise InputError(
             f"The export has no {absent[0]} resources. Give the folder of a bulk export, with "
             "its .ndjson files unpacked."

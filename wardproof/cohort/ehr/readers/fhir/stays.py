@@ -1,13 +1,13 @@
-"""Encounters: the admissions, and the ICU stays within them."""
+"""Read Encounters: the admissions, and the ICU stays within them."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from wardproof.cohort.ehr.readers.base import StayFeed, stay_feed
+from wardproof.cohort.ehr.readers.base import StayFeed, make_stay_feed
 from wardproof.cohort.ehr.readers.fhir.codes import OUTPATIENT_CLASSES
 from wardproof.cohort.ehr.readers.fhir.elements import contained
-from wardproof.cohort.ehr.readers.fhir.meanings import Meanings, decided, key_of
-from wardproof.cohort.ehr.readers.fhir.places import Places, location
+from wardproof.cohort.ehr.readers.fhir.locations import Locations, location_sql
+from wardproof.cohort.ehr.readers.fhir.meanings import Meanings, key_of, lookup_table
 from wardproof.cohort.ehr.readers.fhir.resources import Resources
 from wardproof.cohort.ehr.reasons import Reason
 from wardproof.files.duckdb import literals
@@ -24,10 +24,13 @@ _UNDATED = (
 
 
 class Encounters(NamedTuple):
-    """`table` gives each `key` its `admission`, and its `stay` if it is an ICU stay itself.
+    """The export's Encounters, as tables and feeds.
 
-    There `clinic` is true of an outpatient visit that is part of no admission.
-    `icu_admissions` has the `person`, `admission`, `first_day` and `last_day` of each with a stay.
+    `table` gives each `key` its `admission`, and its `stay` if it is an ICU stay itself. There
+    `clinic` is true of an outpatient visit that is part of no admission.
+
+    `icu_admissions` has the `person`, `admission`, `first_day` and `last_day` of each admission
+    with an ICU stay.
     """
 
     table: str
@@ -37,13 +40,15 @@ class Encounters(NamedTuple):
 
 
 def read_encounters(resources: Resources, meanings: Meanings, people: str) -> Encounters:
-    db, places = resources.db, Places(resources, meanings)
+    """Read the Encounters, and find the ICU stays in them. `people` is `People.table`."""
+    db = resources.db
+    locations = Locations(resources, meanings)
     visits = _visits(resources, people)
-    spells = _spells(resources, meanings, places, visits)
-    whole = _whole_stays(resources, places, visits, spells)
-    rows = _stay_rows(resources, visits, spells, whole)
+    spells = _spells(resources, meanings, locations, visits)
+    whole_stays = _whole_stays(resources, locations, visits, spells)
+    rows = _stay_rows(resources, visits, spells, whole_stays)
     table = resources["Encounter"]
-    stays = stay_feed(
+    stays = make_stay_feed(
         db,
         replace(table, view=rows),
         "",
@@ -56,13 +61,13 @@ def read_encounters(resources: Resources, meanings: Meanings, people: str) -> En
         icu_out="period.end",
     )
     disposition = "hospitalization.dischargeDisposition"
-    outcomes = decided(
+    outcomes = lookup_table(
         db,
         f"SELECT {disposition} FROM {visits}",
-        lambda x: (meanings.text("outcome", x),),
+        lambda concept: (meanings.best_text("outcome", concept),),
         outcome="string",
     )
-    facts = stay_feed(
+    facts = make_stay_feed(
         db,
         replace(table, view=visits),
         f"LEFT JOIN {outcomes} ON key = {key_of(disposition)} WHERE NOT void",
@@ -72,9 +77,9 @@ def read_encounters(resources: Resources, meanings: Meanings, people: str) -> En
         hospital_out="whole_date(period.end)",
         outcome="outcome",
     )
-    keys = resources.keyed(
+    keys = resources.by_reference_key(
         f"(SELECT id, identifier, admission, outpatient AND NOT nested AS clinic, "
-        f"if(n IN (SELECT n FROM {whole}), id, NULL) AS stay FROM {visits})"
+        f"if(n IN (SELECT n FROM {whole_stays}), id, NULL) AS stay FROM {visits})"
     )
     admissions = db.keep(f"""
         SELECT r.person, r.admission,
@@ -89,29 +94,32 @@ def _visits(resources: Resources, people: str) -> str:
 
     MIMIC-IV gives its elective admissions the class of an outpatient visit.
     """
-    db, classes = resources.db, literals(OUTPATIENT_CLASSES)
-    own = db.keep(f"""
+    db = resources.db
+    classes = literals(OUTPATIENT_CLASSES)
+    encounters = db.keep(f"""
         SELECT t.*, coalesce(person, target(subject, 'Patient')) AS person,
-            fate IS NOT NULL OR coalesce(gone, false) AS deleted,
+            drop_reason IS NOT NULL OR coalesce(gone, false) AS deleted,
             deleted OR withdrawn(status) OR coalesce(status = 'planned', false) AS void,
             coalesce(lower(class.code) IN {classes} OR lower(class.display) IN {classes}, false)
                 AND NOT from_mimic(identifier, '%') AS outpatient
         FROM {resources.latest("Encounter")} t
         LEFT JOIN {people} ON key = target(subject, 'Patient')""")
-    resources.count("Encounters left out because they were deleted", f"{own} WHERE deleted")
-    resources.count(
+    resources.count_assumption(
+        "Encounters left out because they were deleted", f"{encounters} WHERE deleted"
+    )
+    resources.count_assumption(
         "Encounters left out because they were only planned, cancelled or entered in error",
-        f"{own} WHERE void AND NOT deleted",
+        f"{encounters} WHERE void AND NOT deleted",
     )
-    resources.count(
+    resources.count_assumption(
         "Earlier versions or copies of an Encounter, which are left out",
-        f"{resources['Encounter'].view} WHERE fate <> '{Reason.DELETED}'",
+        f"{resources['Encounter'].view} WHERE drop_reason <> '{Reason.DELETED}'",
     )
-    keys = resources.keyed(f"(SELECT id, identifier, person FROM {own})")
+    keys = resources.by_reference_key(f"(SELECT id, identifier, person FROM {encounters})")
     # A newborn's Encounter may be part of its mother's, which is not its admission.
     parents = db.keep(f"""
         SELECT t.id, coalesce(k.id, target(partOf, 'Encounter')) AS parent
-        FROM {own} t LEFT JOIN {keys} k ON k.key = target(partOf, 'Encounter')
+        FROM {encounters} t LEFT JOIN {keys} k ON k.key = target(partOf, 'Encounter')
         WHERE parent <> t.id AND (k.person <> t.person) IS NOT TRUE""")
     return db.keep(f"""
         WITH RECURSIVE above AS (
@@ -122,41 +130,46 @@ def _visits(resources: Resources, people: str) -> str:
             SELECT id, if(max(depth) = {_MAX_DEPTH}, min(parent), arg_max(parent, depth)) AS root
             FROM above GROUP BY id)
         SELECT t.*, coalesce(root, id) AS admission, partOf IS NOT NULL AS nested
-        FROM {own} t LEFT JOIN roots USING (id)""")
+        FROM {encounters} t LEFT JOIN roots USING (id)""")
 
 
-def _spells(resources: Resources, meanings: Meanings, places: Places, visits: str) -> str:
+def _spells(resources: Resources, meanings: Meanings, locations: Locations, visits: str) -> str:
     """Return a table of where each patient was: `care_unit`, its `meaning`, and `period`."""
     db = resources.db
     listed = db.keep(f"""
         SELECT n, spell.period AS period, struct_pack(
-            key := target(spell.location, 'Location'), inside := {location("inside")},
+            key := target(spell.location, 'Location'), inside := {location_sql("inside")},
             display := spell.location.display) AS place
         FROM (SELECT *, {contained("Location", "spell.location", "contained")} AS inside
             FROM (SELECT n, contained, unnest(location) AS spell FROM {visits} WHERE NOT void))
         WHERE coalesce(spell.status, '') NOT IN ('planned', 'reserved')""")
 
     def unit(place: dict[str, Any]) -> tuple[str | None, str | None]:
-        name = places.care_unit(**place)
+        name = locations.care_unit(**place)
         return name, meanings.of_unit(name)
 
-    units = decided(db, f"SELECT place FROM {listed}", unit, care_unit="string", meaning="string")
+    units = lookup_table(
+        db, f"SELECT place FROM {listed}", unit, care_unit="string", meaning="string"
+    )
     return db.keep(f"""
         SELECT n, period, care_unit, meaning, coalesce(meaning <> '{NOT_ICU}', false) AS icu
         FROM {listed} LEFT JOIN {units} ON key = {key_of("place")}""")
 
 
-def _whole_stays(resources: Resources, places: Places, visits: str, spells: str) -> str:
+def _whole_stays(resources: Resources, locations: Locations, visits: str, spells: str) -> str:
     """Return a table of the Encounters that are ICU stays by their own type or service.
 
     An admission's service is only its last, and where its moves are dated they say more.
     """
     db = resources.db
-    said = "struct_pack(type, serviceType)"
-    kinds = decided(
+    concepts = "struct_pack(type, serviceType)"
+    kinds = lookup_table(
         db,
-        f"SELECT {said} FROM {visits}",
-        lambda x: (places.intensive(x["type"] or []), places.intensive([x["serviceType"]])),
+        f"SELECT {concepts} FROM {visits}",
+        lambda encounter: (
+            locations.icu_kind(encounter["type"] or []),
+            locations.icu_kind([encounter["serviceType"]]),
+        ),
         by_type="string",
         by_service="string",
     )
@@ -171,20 +184,20 @@ def _whole_stays(resources: Resources, places: Places, visits: str, spells: str)
             coalesce(unit, '(' || coalesce(by_type, by_service) || ')') AS care_unit,
             if(nested AND period.start IS NOT NULL, period, coalesce(spell, period)) AS period,
             NOT nested AND by_type IS NULL AND NOT from_mimic(identifier, '%') AS assumed
-        FROM {visits} LEFT JOIN {kinds} ON key = {key_of(said)} LEFT JOIN moves USING (n)
+        FROM {visits} LEFT JOIN {kinds} ON key = {key_of(concepts)} LEFT JOIN moves USING (n)
         WHERE NOT void AND (from_mimic(identifier, 'encounter-icu')
             OR NOT outpatient AND class.code IS DISTINCT FROM 'EMER' AND CASE
                 WHEN nested THEN coalesce(by_type, by_service) IS NOT NULL
                 WHEN dated IS NULL THEN coalesce(by_type, by_service) IS NOT NULL
                 ELSE by_type IS NOT NULL AND dated < 2 AND elsewhere IS NOT TRUE END)""")
-    resources.count(
+    resources.count_assumption(
         "Admissions with no location, taken as one ICU stay as their service is intensive care",
         f"{whole} WHERE assumed",
     )
     return whole
 
 
-def _stay_rows(resources: Resources, visits: str, spells: str, whole: str) -> str:
+def _stay_rows(resources: Resources, visits: str, spells: str, whole_stays: str) -> str:
     """Return a table of the whole stays, and of the dated spells in any unit outside them.
 
     A part of an admission that has one place lasts as long as the spell there. The admission's own
@@ -196,25 +209,27 @@ def _stay_rows(resources: Resources, visits: str, spells: str, whole: str) -> st
             if(s.period.start IS NULL AND nested AND len(location) = 1, v.period, s.period)
                 AS period
         FROM {spells} s JOIN {visits} v USING (n)
-        WHERE n NOT IN (SELECT n FROM {whole}) AND NOT from_mimic(identifier, '%')""")
+        WHERE n NOT IN (SELECT n FROM {whole_stays}) AND NOT from_mimic(identifier, '%')""")
     ended = "coalesce(instant_of({}.period.end), 'infinity')".format
     rows = db.keep(f"""
-        SELECT n, person, admission, stay, care_unit, period, true AS icu FROM {whole}
+        SELECT n, person, admission, stay, care_unit, period, true AS icu FROM {whole_stays}
         WHERE period.start IS NOT NULL
         UNION ALL SELECT n, person, admission, NULL, care_unit, period, icu FROM {others} s
         WHERE period.start IS NOT NULL AND NOT outpatient AND NOT EXISTS (
-            FROM {whole} w WHERE w.admission = s.admission
+            FROM {whole_stays} w WHERE w.admission = s.admission
             AND instant_of(w.period.start) < {ended("s")}
             AND instant_of(s.period.start) < {ended("w")})""")
     undated = f"""(
         SELECT admission FROM {others} WHERE icu AND NOT outpatient AND period.start IS NULL
-        UNION SELECT admission FROM {whole} WHERE period.start IS NULL
+        UNION SELECT admission FROM {whole_stays} WHERE period.start IS NULL
         EXCEPT SELECT admission FROM {rows} WHERE icu)"""
     only_undated = db.first(f"FROM {undated}") and not db.first(f"FROM {rows} WHERE icu")
     if only_undated or not db.first(f"FROM {rows}"):
         raise InputError(_UNDATED)
-    resources.count("Admissions left out because their time in an ICU has no dates", undated)
-    resources.count(
+    resources.count_assumption(
+        "Admissions left out because their time in an ICU has no dates", undated
+    )
+    resources.count_assumption(
         "Outpatient visits to a place named as an ICU, which are not taken as stays",
         f"{others} WHERE icu AND outpatient",
     )

@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from wardproof.cohort.ehr.readers.fhir.elements import ELEMENTS
-from wardproof.cohort.ehr.readers.fhir.files import Files, json_lines
+from wardproof.cohort.ehr.readers.fhir.files import NdjsonFiles, json_lines
 from wardproof.cohort.ehr.reasons import Reason
 from wardproof.files.duckdb import Database, literals
 from wardproof.files.tables.large import ROWS_IN_A_FILE, LargeTable
 from wardproof.files.tables.text_files import File, open_text
 from wardproof.schemas.errors import InputError
 
-_MAX_MANIFEST = 2**24
+_MAX_MANIFEST_SIZE = 2**24
 _CORRECTED = 3
 # A record moves on through these statuses, and seldom back. Any other comes before them.
 _PROGRESS = {
@@ -27,36 +27,44 @@ _EVIDENCE = ("updated", "version", "exported", "issued", "progress")
 
 
 class Versions:
-    """`fates` is a table of the resources that do not stand: `n`, and the `Reason`, as `fate`.
+    """Works out which resources a later version or a deletion has done away with.
 
-    `guessed` counts those whose fate rests only on the order of the files' names.
+    `dropped` is a table of those resources: `n`, and the `Reason`, as `drop_reason`. `guessed`
+    counts the resources for which only the order of the files' names decided it.
     """
 
     def __init__(
-        self, db: Database, source: Path, files: Files, raw: Mapping[str, LargeTable]
+        self, db: Database, source: Path, files: NdjsonFiles, raw: Mapping[str, LargeTable]
     ) -> None:
-        self._db, self._raw, self.guessed = db, raw, 0
+        self._db = db
+        self._raw = raw
+        self.guessed = 0
         self._listing = db.view(f"""
-            SELECT * FROM {files.listing} JOIN {_exports(db, source, files)}
+            SELECT * FROM {files.listing} JOIN {_export_table(db, source, files)}
             ON file = n // {ROWS_IN_A_FILE}""")
-        self.fates = db.load({"n": "int64", "fate": "string"}, [])
+        self.dropped = db.load({"n": "int64", "drop_reason": "string"}, [])
         repeated = db.keep(f"""
             SELECT kind, id FROM {files.listing} WHERE id IS NOT NULL
             AND kind IN {literals(ELEMENTS)} AND kind NOT IN ('Bundle', 'OperationOutcome')
             GROUP BY ALL HAVING count(*) > 1""")
         self._superseded = db.load({"n": "int64"}, [])
         for (kind,) in db.run(f"SELECT DISTINCT kind FROM {repeated}"):
-            self._choose(kind, repeated)
-        self.deletions = self._deletions()
-        self._delete()
+            self._drop_old_versions(kind, repeated)
+        self.deletions = self._read_deletions()
+        self._drop_deleted()
 
-    def _choose(self, kind: str, repeated: str) -> None:
+    def _drop_old_versions(self, kind: str, repeated: str) -> None:
         """Keep the last version, and of a result also those that clinicians saw before it."""
-        db, elements = self._db, ELEMENTS[kind]
+        db = self._db
+        elements = ELEMENTS[kind]
         db.reading = self._raw[kind].place
         status = "status" if "status" in elements else "''"
-        steps = " ".join(f"WHEN {status} IN {literals(y)} THEN {x}" for x, y in _PROGRESS.items())
-        issued, about = "NULL::TIMESTAMPTZ", "NULL"
+        progress_cases = " ".join(
+            f"WHEN {status} IN {literals(statuses)} THEN {step}"
+            for step, statuses in _PROGRESS.items()
+        )
+        issued = "NULL::TIMESTAMPTZ"
+        about = "NULL"  # a hash of what a result is of, which stays the same when it is corrected
         if kind == "Observation":
             issued = "instant_of(issued)"
             about = (
@@ -64,17 +72,18 @@ class Versions:
                 " code, unit_of(valueQuantity), specimen, effectiveDateTime, effectiveInstant, "
                 "effectivePeriod))"
             )
-        content = ", ".join(f't."{x}"' for x in elements)
-        shared = ", ".join(
-            f"if(bool_and({x} IS NOT NULL) OVER (PARTITION BY id), {x}, NULL)" for x in _EVIDENCE
+        content = ", ".join(f't."{name}"' for name in elements)
+        shared_evidence = ", ".join(
+            f"if(bool_and({name} IS NOT NULL) OVER (PARTITION BY id), {name}, NULL)"
+            for name in _EVIDENCE
         )
         ranked = db.keep(f"""
             WITH versions AS (
-                SELECT l.*, {issued} AS issued, CASE {steps} ELSE 0 END AS progress,
+                SELECT l.*, {issued} AS issued, CASE {progress_cases} ELSE 0 END AS progress,
                     {about} AS about, hash(to_json(row({content}))) AS content
                 FROM {self._raw[kind].view} t JOIN {self._listing} l USING (n)
                 SEMI JOIN {repeated} r ON r.id = l.id AND r.kind = l.kind),
-            judged AS (SELECT *, row({shared}) AS evidence FROM versions)
+            judged AS (SELECT *, row({shared_evidence}) AS evidence FROM versions)
             SELECT *, row_number() OVER latest AS age,
                 first_value(struct_pack(content, evidence, issued, about, progress))
                     OVER latest AS last,
@@ -82,22 +91,23 @@ class Versions:
             FROM judged
             WINDOW latest AS (PARTITION BY id ORDER BY evidence DESC, place DESC, n DESC)
             """)
-        seen = (
+        seen_by_clinicians = (
             "about = last.about AND issued < least(last.issued, next_issued) "
             f"AND (progress < last.progress OR last.progress = {_CORRECTED})"
         )
         db.run(f"""
             INSERT INTO {self._superseded} SELECT n FROM {ranked} WHERE age > 1;
-            INSERT INTO {self.fates}
+            INSERT INTO {self.dropped}
             SELECT n, if(content = last.content, '{Reason.COPY}', '{Reason.OLD_VERSION}')
-            FROM {ranked} WHERE age > 1 AND ({seen}) IS NOT TRUE""")
+            FROM {ranked} WHERE age > 1 AND ({seen_by_clinicians}) IS NOT TRUE""")
         self.guessed += db.run(f"""
             SELECT count(DISTINCT id) FROM {ranked}
             WHERE content <> last.content AND evidence IS NOT DISTINCT FROM last.evidence""")[0][0]
 
-    def _deletions(self) -> str:
+    def _read_deletions(self) -> str:
         """Return a table of what the Bundles delete: `kind` and `id`, and when that was."""
-        db, bundles = self._db, self._raw["Bundle"]
+        db = self._db
+        bundles = self._raw["Bundle"]
         db.reading = bundles.place
         entries = db.keep(f"""
             SELECT n, entry.resource IS NOT NULL AS holds,
@@ -114,13 +124,13 @@ class Versions:
             "deletes AND (searches OR coalesce(gone.id, '') = '')": "a deletion that names no "
             "resource. Give its url as the kind and the id, such as Observation/123",
         }
-        for test, fault in faults.items():
-            if found := db.first(f"SELECT n FROM {entries} WHERE {test} ORDER BY n"):
-                raise InputError(f"{bundles.locate(found[0])}: {fault}.")
+        for condition, fault in faults.items():
+            if faulty := db.first(f"SELECT n FROM {entries} WHERE {condition} ORDER BY n"):
+                raise InputError(f"{bundles.locate(faulty[0])}: {fault}.")
         return db.view(f"SELECT gone.kind, gone.id, * FROM {entries} WHERE deletes")
 
-    def _delete(self) -> None:
-        """A deleted resource is gone, unless its last version is shown to have come back later."""
+    def _drop_deleted(self) -> None:
+        """Drop each deleted resource, unless its last version is shown to have come back later."""
         db = self._db
         judged = db.keep(f"""
             SELECT l.kind, l.id, bool_and(coalesce(timed, by_name)) AS back,
@@ -134,49 +144,59 @@ class Versions:
             GROUP BY ALL""")
         self.guessed += db.run(f"SELECT count(*) FROM {judged} WHERE back AND guessed")[0][0]
         db.run(f"""
-            INSERT INTO {self.fates}
+            INSERT INTO {self.dropped}
             SELECT n, if(n IN (FROM {self._superseded}), '{Reason.OLD_VERSION}', '{Reason.DELETED}')
             FROM {self._listing} JOIN {judged} USING (kind, id)
-            WHERE NOT back AND n NOT IN (SELECT n FROM {self.fates})""")
+            WHERE NOT back AND n NOT IN (SELECT n FROM {self.dropped})""")
 
 
-def _exports(db: Database, source: Path, files: Files) -> str:
+def _export_table(db: Database, source: Path, files: NdjsonFiles) -> str:
     """Return a table of each file's `folder`, its `place` by name, and when it was `exported`.
 
     `counted` is true if the folder's name starts with a number, as SMART Fetch's do.
     """
-    folders = [x.path.parent for x in files.files]
-    folders = [x.parent if x.name.lower() == "deleted" and x != source else x for x in folders]
-    times = {x: _transaction_time(x) for x in set(folders) if source.is_dir()}
-    keys = [(_by_number(x), _by_number(y.path)) for x, y in zip(folders, files.files, strict=True)]
-    places = {key: n for n, key in enumerate(sorted(keys))}
-    rows = (
-        (n, str(x), places[key], bool(re.match(r"\d+(?![^\W_])", x.name)), times.get(x))
-        for n, (x, key) in enumerate(zip(folders, keys, strict=True))
-    )
+    folders = [_export_folder(file.path, source) for file in files.files]
+    times = {folder: _transaction_time(folder) for folder in set(folders) if source.is_dir()}
+    keys = [
+        (_natural_sort_key(folder), _natural_sort_key(file.path))
+        for folder, file in zip(folders, files.files, strict=True)
+    ]
+    ranks = {key: rank for rank, key in enumerate(sorted(keys))}
+    rows = []
+    for index, (folder, key) in enumerate(zip(folders, keys, strict=True)):
+        counted = bool(re.match(r"\d+(?![^\W_])", folder.name))
+        rows.append((index, str(folder), ranks[key], counted, times.get(folder)))
     types = {"file": "int64", "folder": "string", "place": "int64", "counted": "bool"}
     table = db.load(types | {"exported": "string"}, rows)
     return db.keep(f"SELECT * REPLACE (instant_of(exported) AS exported) FROM {table}")
 
 
-def _by_number(path: Path) -> str:
+def _export_folder(path: Path, source: Path) -> Path:
+    """Return the folder of a file's export. A subfolder named `deleted` is part of its parent's."""
+    folder = path.parent
+    return folder.parent if folder.name.lower() == "deleted" and folder != source else folder
+
+
+def _natural_sort_key(path: Path) -> str:
     """Return a key that sorts 9 before 10."""
-    return re.sub(r"\d+", lambda x: x[0].zfill(20), "\0".join(path.parts))
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), "\0".join(path.parts))
 
 
 def _transaction_time(folder: Path) -> str | None:
     """Return the time of the folder's one export, from SMART's log or the server's manifest."""
     details = []
-    if (log := folder / "log.ndjson").is_file():
-        details += [x.get("eventDetail") for _, x in json_lines(File(log, "log.ndjson"))]
-    if (manifest := folder / "manifest.json").is_file():
+    log = folder / "log.ndjson"
+    if log.is_file():
+        details += [event.get("eventDetail") for _, event in json_lines(File(log, "log.ndjson"))]
+    manifest = folder / "manifest.json"
+    if manifest.is_file():
         with open_text(File(manifest, "manifest.json")) as text:
             try:
-                details.append(json.loads(text.read(_MAX_MANIFEST)))
+                details.append(json.loads(text.read(_MAX_MANIFEST_SIZE)))
             except (ValueError, RecursionError):
                 raise InputError(
                     "manifest.json is not JSON. Copy it again, or remove it."
                 ) from None
-    found = (x.get("transactionTime") for x in details if isinstance(x, dict))
-    times = {x for x in found if isinstance(x, str) and x.isascii()}
+    stated = (detail.get("transactionTime") for detail in details if isinstance(detail, dict))
+    times = {time for time in stated if isinstance(time, str) and time.isascii()}
     return times.pop() if len(times) == 1 else None
