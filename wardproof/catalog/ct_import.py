@@ -1,4 +1,4 @@
-"""Import and receive cohorts of chest CT."""
+"""Import cohorts of chest CT from files, or receive them over DICOM."""
 
 import hashlib
 import io
@@ -34,7 +34,7 @@ from wardproof.store.workspace import Record
 _SAY_EVERY = 2000
 
 
-class _Stored(NamedTuple):
+class _StoredSeries(NamedTuple):
     """A series whose pixels are in the workspace, under the hash `pixels`."""
 
     acquisition: Acquisition
@@ -50,32 +50,22 @@ def import_scans(
     *,
     selection: str | None = None,
 ) -> Record:
-    """A series that cannot be used is excluded with its reason, and the others go on."""
+    """Import the DICOM files in these sources as a de-identified cohort.
+
+    A series that cannot be used is excluded with its reason, and the others go on.
+    """
     cohorts.check_name(name, "cohort")
     cohorts.refuse_incomplete(*sources)
-    if name in _waiting(session):
+    if name in _waiting_names(session):
         raise InputError(f"Received images wait under the name {name}. Choose another --name.")
-    drawn = None if selection is None else load_drawn(session, selection)
+    sample = None if selection is None else load_drawn(session, selection)
     session.links.prepare()
-    skipped, workspace = Counter[str](), session.workspace
-    scratch = workspace.folder("spools")
     with (
-        workspace.owner(
-            "spools", lambda x: shutil.rmtree(scratch / x, ignore_errors=True)
-        ) as owner,
-        begin_import(workspace, session.links) as files,
+        _temporary_spool(session) as spool,
+        begin_import(session.workspace, session.links) as transaction,
     ):
-        spool = Spool(workspace.folder("spools", owner), Fernet.generate_key(), Path.write_bytes)
-        for n, data in enumerate(
-            (x for source in sources for x in contents(source, session.progress.say)), 1
-        ):
-            if isinstance(image := read_image(data), Image):
-                spool.add(image)
-            else:
-                skipped[image.value] += 1
-            if n % _SAY_EVERY == 0:
-                session.progress.say(f"Read {n:,} files")
-        return _store(session, files, name, site, spool, skipped, drawn)
+        skipped = _read_into_spool(session, sources, spool)
+        return _store_cohort(session, transaction, name, site, spool, skipped, sample)
 
 
 @contextmanager
@@ -88,16 +78,16 @@ def receiving(
     except ModuleNotFoundError:
         raise SetupError("Receiving needs pynetdicom. Install wardproof[imaging].") from None
 
-    def heard(caller: receiver.Sender, accepted: bool) -> None:
+    def log_caller(caller: receiver.Sender, accepted: bool) -> None:
         action = "cohort.receive" if accepted else "cohort.refuse"
         session.workspace.audit.append(action, name=name, sender="@".join(caller))
         session.progress.say(f"{'Receiving from' if accepted else 'Refused'} {'@'.join(caller)}")
 
-    named = [receiver.sender_of(x) for x in senders]
+    allowed = [receiver.sender_of(sender) for sender in senders]
     with _incoming(session, name) as (_, spool):
         if session.workspace.find("cohort", name=name):
             raise cohorts.name_taken(name)
-        with receiver.listening(address, title, named, spool.add, heard) as port:
+        with receiver.listening(address, title, allowed, spool.add, log_caller) as port:
             yield port
         session.progress.say(f"Images waiting: {len(spool):,}")
 
@@ -105,126 +95,180 @@ def receiving(
 def finish_receiving(
     session: Session, name: str, site: str | None, *, selection: str | None = None
 ) -> Record:
-    if name not in (waiting := _waiting(session)):
+    """Make a cohort of the images that were received under this name, and empty their spool."""
+    waiting = _waiting_names(session)
+    if name not in waiting:
         raise InputError(
             f"Nothing has been received as {name}. Images wait as: {', '.join(waiting) or 'none'}."
         )
-    drawn = None if selection is None else load_drawn(session, selection)
+    sample = None if selection is None else load_drawn(session, selection)
     with (
         _incoming(session, name) as (folder, spool),
-        begin_import(session.workspace, session.links) as files,
+        begin_import(session.workspace, session.links) as transaction,
     ):
-        record = _store(session, files, name, site, spool, Counter(), drawn)
+        record = _store_cohort(session, transaction, name, site, spool, Counter(), sample)
         discard(folder)
     return record
 
 
-def _waiting(session: Session) -> list[str]:
-    return sorted(x.name for x in session.root.glob("incoming/[!.]*") if any(x.glob("*/*.image")))
+def _waiting_names(session: Session) -> list[str]:
+    """Return the names under which received images wait to become a cohort."""
+    folders = session.root.glob("incoming/[!.]*")
+    return sorted(folder.name for folder in folders if any(folder.glob("*/*.image")))
+
+
+@contextmanager
+def _temporary_spool(session: Session) -> Iterator[Spool]:
+    """Yield a spool for one import, under a key that is never stored, and remove it afterwards."""
+    workspace = session.workspace
+    spools = workspace.folder("spools")
+
+    def remove(token: str) -> None:
+        shutil.rmtree(spools / token, ignore_errors=True)
+
+    with workspace.owner("spools", remove) as token:
+        yield Spool(workspace.folder("spools", token), Fernet.generate_key(), Path.write_bytes)
+
+
+def _read_into_spool(session: Session, sources: Sequence[Path], spool: Spool) -> Counter[str]:
+    """Add each image in the sources to the spool. Return how many files were skipped, by reason."""
+    skipped: Counter[str] = Counter()
+    files = (data for source in sources for data in contents(source, session.progress.say))
+    for number, data in enumerate(files, 1):
+        image = read_image(data)
+        if isinstance(image, Image):
+            spool.add(image)
+        else:
+            skipped[image.value] += 1
+        if number % _SAY_EVERY == 0:
+            session.progress.say(f"Read {number:,} files")
+    return skipped
 
 
 @contextmanager
 def _incoming(session: Session, name: str) -> Iterator[tuple[Path, Spool]]:
-    def busy() -> None:
+    """Yield the folder and spool of a cohort that is being received, to one command at a time."""
+
+    def refuse_to_wait() -> None:
         raise InputError(f"Another command is receiving cohort {name}. Stop it first.")
 
     cohorts.check_name(name, "cohort")
     key = session.links.prepare()
-    with session.workspace.exclusive(f"incoming-{name}", busy):
+    with session.workspace.exclusive(f"incoming-{name}", refuse_to_wait):
         folder = session.workspace.folder("incoming", name)
         yield folder, Spool(folder, key, write_whole)
 
 
-def _store(
+def _store_cohort(
     session: Session,
-    files: ImportTransaction,
+    transaction: ImportTransaction,
     name: str,
     site: str | None,
     spool: Spool,
     skipped: Counter[str],
-    drawn: StudySample | None,
+    sample: StudySample | None,
 ) -> Record:
-    cases = select(
-        spool.candidates(), Wanted(drawn.studies) if drawn else None, session.progress.say
-    )
+    """Choose the usable series in a spool, and store them as a cohort."""
+    site = site or cohorts.DEFAULT_SITE
+    candidates = spool.candidates()
+    wanted = Wanted(sample.studies) if sample else None
+    cases = select(candidates, wanted, session.progress.say)
     counts = _counts(cases, skipped)
-    kept, site = [x for x in cases if not x.reason], site or cohorts.DEFAULT_SITE
-    taken = bool(session.workspace.find("cohort", name=name))  # if so, it is only compared
-    series = [_store_pixels(files, x, only_hash=taken) for x in kept]
-    table, planes = _tables(kept, series)
-    selection = _with_images(drawn, cases) if drawn else None
-    bound = [digest(drawn.hash, selection)] if drawn and selection else []
+    included = [case for case in cases if not case.reason]
+
+    # If the name is taken, this import is only compared with that cohort, so no pixels are stored.
+    name_is_taken = bool(session.workspace.find("cohort", name=name))
+    all_series = [_store_pixels(transaction, case, only_hash=name_is_taken) for case in included]
+    case_table, slice_table = _tables(included, all_series)
+    series_hashes = (
+        digest(series.acquisition, series.pixels, *series.slices) for series in all_series
+    )
+    scanners = Counter(series.acquisition.scanner for series in all_series)
     details = {
         "task": "nodules",
         "sites": [site],
-        "synthetic": kept[0].case_id.startswith(SYNTHETIC),
-        "export_hash": digest(
-            site, *sorted(digest(x.acquisition, x.pixels, *x.slices) for x in series)
-        ),
-        "scanners": dict(Counter(x.acquisition.scanner for x in series).most_common()),
+        "synthetic": included[0].case_id.startswith(SYNTHETIC),
+        "export_hash": digest(site, *sorted(series_hashes)),
+        "scanners": dict(scanners.most_common()),
         PIXELS_CHECKED: True,
         **counts,
-        **({"selection": selection.model_dump(mode="json")} if selection else {}),
     }
+    selection_hashes = []
+    if sample:
+        selection = _with_missing_counted(sample, cases)
+        details["selection"] = selection.model_dump(mode="json")
+        selection_hashes.append(digest(sample.hash, selection))
     record = Record(
         kind="cohort",
         name=name,
-        hash=digest(site, *table.values(), *planes.values(), *bound),
+        hash=digest(site, *case_table.values(), *slice_table.values(), *selection_hashes),
         details=details,
-        artefacts={"cases": files.put(table), "slices": files.put(planes)},
+        artefacts={"cases": transaction.put(case_table), "slices": transaction.put(slice_table)},
     )
-    held = cohorts.store_linked(files, record, [x.link for x in cases])
-    if held.details.get("selection") != details.get("selection"):
+    stored = cohorts.store_linked(transaction, record, [case.link for case in cases])
+    if stored.details.get("selection") != details.get("selection"):
         raise cohorts.name_taken(name)
-    return held
+    return stored
 
 
 def _counts(cases: Sequence[Case], skipped: Counter[str]) -> dict[str, Any]:
-    """Count what is kept and what is not. If nothing is kept, say why."""
-    reasons = Counter(x.reason for x in cases)
+    """Count what is included and what is not. If nothing is, raise an error that says why."""
+    reasons = Counter(case.reason for case in cases)
     excluded = {reason.value: reasons[reason] for reason in Reason if reasons[reason]}
-    if not (kept := [x for x in cases if not x.reason]):
-        faults = [f"Series excluded, {x}: {n:,}" for x, n in excluded.items()]
-        faults += [f"Files passed over, {x}: {n:,}" for x, n in skipped.items()]
+    included = [case for case in cases if not case.reason]
+    if not included:
+        faults = [f"Series excluded, {reason}: {count:,}" for reason, count in excluded.items()]
+        faults += [f"Files passed over, {reason}: {count:,}" for reason, count in skipped.items()]
         if reasons[Reason.NOT_DRAWN]:
             faults.append("Check that reports and images spell accession numbers alike, zeros too.")
         raise InputError("\n".join(["There is no axial CT series to make a cohort of.", *faults]))
+    studies = {(case.patient_id, case.candidate.identity.study_uid) for case in cases}
     return {
-        "cases": len(kept),
-        "patients": len({x.patient_id for x in kept}),
-        "studies_seen": len({(x.patient_id, x.candidate.identity.study_uid) for x in cases}),
-        "patients_seen": len({x.patient_id for x in cases}),
-        "short": sum(x.candidate.length < SHORT_MM for x in kept),
-        "without_lungs": sum(x.candidate.lung_litres < SMALL_LITRES for x in kept),
+        "cases": len(included),
+        "patients": len({case.patient_id for case in included}),
+        "studies_seen": len(studies),
+        "patients_seen": len({case.patient_id for case in cases}),
+        "short": sum(case.candidate.length < SHORT_MM for case in included),
+        "without_lungs": sum(case.candidate.lung_litres < SMALL_LITRES for case in included),
         "excluded": excluded,
         "skipped": dict(skipped),
     }
 
 
-def _store_pixels(files: ImportTransaction, case: Case, *, only_hash: bool) -> _Stored:
+def _store_pixels(transaction: ImportTransaction, case: Case, *, only_hash: bool) -> _StoredSeries:
+    """Store a case's volume as an artefact or, with `only_hash`, just work out its name."""
     series = case.candidate.load()
-    np.save(volume := io.BytesIO(), series.pixels, allow_pickle=False)
+    volume = io.BytesIO()
+    np.save(volume, series.pixels, allow_pickle=False)
     data = volume.getbuffer()
-    pixels = hashlib.sha256(data).hexdigest() if only_hash else files.put_file(data, ".npy")
-    return _Stored(series.acquisition, pixels, [x.model_dump_json() for x in series.slices])
+    pixels = hashlib.sha256(data).hexdigest() if only_hash else transaction.put_file(data, ".npy")
+    return _StoredSeries(
+        series.acquisition, pixels, [plane.model_dump_json() for plane in series.slices]
+    )
 
 
-def _tables(kept: Sequence[Case], series: Sequence[_Stored]) -> tuple[Columns, Columns]:
-    """Return one with a row for each case, and one with a row for each slice."""
-    table = {
-        "case_id": np.array([x.case_id for x in kept]),
-        "patient_id": np.array([x.patient_id for x in kept]),
-        "acquisition": np.array([x.acquisition.model_dump_json() for x in series]),
-        "pixels": np.array([x.pixels for x in series]),
+def _tables(cases: Sequence[Case], all_series: Sequence[_StoredSeries]) -> tuple[Columns, Columns]:
+    """Return a table with a row for each case, and one with a row for each slice."""
+    case_table = {
+        "case_id": np.array([case.case_id for case in cases]),
+        "patient_id": np.array([case.patient_id for case in cases]),
+        "acquisition": np.array([series.acquisition.model_dump_json() for series in all_series]),
+        "pixels": np.array([series.pixels for series in all_series]),
     }
-    return table, {
-        "case": np.repeat(np.arange(len(kept)), [len(x.slices) for x in series]),
-        "slice": np.concatenate([x.slices for x in series]),
+    slice_counts = [len(series.slices) for series in all_series]
+    slice_table = {
+        "case": np.repeat(np.arange(len(cases)), slice_counts),
+        "slice": np.concatenate([series.slices for series in all_series]),
     }
+    return case_table, slice_table
 
 
-def _with_images(drawn: StudySample, cases: Sequence[Case]) -> Selection:
-    """A study whose series are all excluded did have images."""
-    wanted = Wanted(drawn.studies)
-    came = {wanted.accession(x.candidate.identity) for x in cases} - {None}
-    return drawn.selection.model_copy(update={"without_images": len(drawn.studies) - len(came)})
+def _with_missing_counted(sample: StudySample, cases: Sequence[Case]) -> Selection:
+    """Return the selection, with the number of its studies for which no image came.
+
+    A study whose series are all excluded did have images.
+    """
+    wanted = Wanted(sample.studies)
+    received = {wanted.accession(case.candidate.identity) for case in cases} - {None}
+    without_images = len(sample.studies) - len(received)
+    return sample.selection.model_copy(update={"without_images": without_images})
