@@ -45,13 +45,13 @@ def copy_with_the_toy_task(folder):
 
 
 def test_a_fourth_task_runs_from_import_to_a_signed_pdf(tmp_path, rogue_image):
-    def wardproof(*arguments):
+    def wardproof(*arguments, status=0):
         command = [sys.executable, "-m", "wardproof", *map(str, arguments)]
         environment = os.environ | {"PYTHONPATH": str(tmp_path)}
         done = subprocess.run(
             command, cwd=tmp_path, env=environment, capture_output=True, text=True
         )
-        assert done.returncode == 0, done.stderr
+        assert done.returncode == status, done.stderr
         return done.stdout
 
     copy_with_the_toy_task(tmp_path)
@@ -64,6 +64,8 @@ def test_a_fourth_task_runs_from_import_to_a_signed_pdf(tmp_path, rogue_image):
         "validate", "--cohort", "icu", "--vendor", manifest, "--plan", "plan.yaml", "--out", "out"
     )
     wardproof("report", "share", "out", "--out", "copy")
+    assert "0 synthetic stays unscored" in wardproof("vendor", "check", manifest)
+    assert "its last verdict is Fail" in wardproof("compare", "out", "out", status=1)
 
     timeline = stays.timeline
     risks = list(map(risk, timeline.first_hours.tolist(), stays.values["Age"][timeline.starts]))
