@@ -1,6 +1,7 @@
 """Further subgroups of a cohort, from a table that has a row per stay."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,8 @@ UNKNOWN = "unknown"
 MAX_GROUPS = 50
 _MAX_BYTES = 2**28
 _ID = "stay_id"
-_UNKNOWNS = {x.casefold() for x in (*MISSING, UNKNOWN)} - {"nat"}  # NAT can be a group's code
+# NAT can be a group's code.
+_UNKNOWNS = {text.casefold() for text in (*MISSING, UNKNOWN)} - {"nat"}
 
 
 def read_attributes(path: Path, stay_ids: Texts) -> dict[str, Texts]:
@@ -24,7 +26,7 @@ def read_attributes(path: Path, stay_ids: Texts) -> dict[str, Texts]:
     if len(data) > _MAX_BYTES:
         raise InputError(f"{path} is over 256 MB. Keep only stay_id and the subgroups' columns.")
     sheet = read_sheet(data, str(path), [_ID], None)
-    stays = _stays(sheet, path, stay_ids)
+    stays = _stay_indices(sheet, path, stay_ids)
     if not sheet.columns or not stays:
         raise InputError(
             f"{path} gives no subgroup. Add a row per stay, and a column such as race."
@@ -35,8 +37,7 @@ def read_attributes(path: Path, stay_ids: Texts) -> dict[str, Texts]:
             name = checked_name(re.sub(r"\s+", "_", column))
         except ValueError:
             raise InputError(f"{path}, column {column}: {NAME_RULE}.") from None
-        spelt = dict.fromkeys(_UNKNOWNS, UNKNOWN)
-        groups = [spelt.setdefault(x.casefold(), x) for x in (" ".join(x.split()) for x in cells)]
+        groups = _groups(cells)
         if len(set(groups)) > MAX_GROUPS or max(map(len, groups)) > 100:
             raise InputError(
                 f"{path}, column {column}: over {MAX_GROUPS} values, or a very long one, which "
@@ -48,12 +49,20 @@ def read_attributes(path: Path, stay_ids: Texts) -> dict[str, Texts]:
     return attributes
 
 
-def _stays(sheet: Sheet, path: Path, stay_ids: Texts) -> list[int]:
-    """Take the ids out of the sheet, and return each row's place in the cohort."""
-    unseen = {stay_id: n for n, stay_id in enumerate(stay_ids.tolist())}
+def _groups(cells: Iterable[str]) -> list[str]:
+    """Return each cell's group. Cells that differ only in case or spacing take one spelling."""
+    spellings = dict.fromkeys(_UNKNOWNS, UNKNOWN)
+    texts = (" ".join(cell.split()) for cell in cells)
+    return [spellings.setdefault(text.casefold(), text) for text in texts]
+
+
+def _stay_indices(sheet: Sheet, path: Path, stay_ids: Texts) -> list[int]:
+    """Take the ids out of the sheet, and return each row's index in the cohort."""
+    unseen = {stay_id: index for index, stay_id in enumerate(stay_ids.tolist())}
     stays = []
     for stay_id, line in zip(sheet.columns.pop(_ID), sheet.lines, strict=True):
-        if (stay := unseen.pop(stay_id.removesuffix(".psv"), None)) is None:
+        stay = unseen.pop(stay_id.removesuffix(".psv"), None)
+        if stay is None:
             raise InputError(
                 f"{path}, line {line}: this stay_id is repeated, or is no file's name. "
                 "Give each stay one row, with its id spelt as its file's name."

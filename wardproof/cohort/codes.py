@@ -11,6 +11,7 @@ _LETTERS = "bcdfghjkmnpqrstvwxz"
 
 
 def random_codes(prefix: str, count: int) -> list[str]:
+    """Return `count` different random codes, each after `prefix` and a hyphen."""
     codes: dict[str, None] = {}
     while len(codes) < count:
         codes[f"{prefix}-" + "".join(secrets.choice(_LETTERS) for _ in range(10))] = None
@@ -18,8 +19,11 @@ def random_codes(prefix: str, count: int) -> list[str]:
 
 
 def all_synthetic(ids: Iterable[str]) -> bool:
-    """Synthetic cohorts are guarded less, so no real patient may be in one."""
-    kinds = {x.startswith(SYNTHETIC) for x in ids}
+    """Say if these are the ids of synthetic patients, and refuse a mix.
+
+    Synthetic cohorts are guarded less, so no real patient may be in one.
+    """
+    kinds = {patient_id.startswith(SYNTHETIC) for patient_id in ids}
     if len(kinds) > 1:
         raise InputError(
             f"Some of these ids start with {SYNTHETIC} and some do not. A cohort has real patients "

@@ -12,14 +12,20 @@ _AGE_BANDS = {45: "0 to 44", 65: "45 to 64", 80: "65 to 79", np.inf: "80 and ove
 
 
 def demographics(timeline: Timeline, values: Mapping[str, Floats]) -> dict[str, Texts]:
-    """Unit1 marks the medical ICU and Unit2 the surgical. Gender is 0 for female, 1 for male."""
+    """Return each stay's unit, sex and age band.
+
+    Unit1 marks the medical ICU and Unit2 the surgical. Gender is 0 for female, 1 for male.
+    """
 
     def first(name: str) -> Floats:
+        """Return each stay's first value that is not missing."""
         rows = np.where(np.isnan(values[name]), timeline.n_rows, np.arange(timeline.n_rows))
-        found: Floats = np.append(values[name], np.nan)[np.minimum.reduceat(rows, timeline.starts)]
-        return found
+        first_rows = np.minimum.reduceat(rows, timeline.starts)
+        first_values: Floats = np.append(values[name], np.nan)[first_rows]
+        return first_values
 
-    age, gender = first("Age"), first("Gender")
+    age = first("Age")
+    gender = first("Gender")
     return {
         "unit": np.select([first("Unit1") == 1, first("Unit2") == 1], ["MICU", "SICU"], UNKNOWN),
         "sex": np.select([gender == 0, gender == 1], ["female", "male"], UNKNOWN),
@@ -28,4 +34,5 @@ def demographics(timeline: Timeline, values: Mapping[str, Floats]) -> dict[str, 
 
 
 def age_bands(ages: Floats) -> Texts:
-    return np.select([ages < x for x in _AGE_BANDS], list(_AGE_BANDS.values()), UNKNOWN)
+    """Return the band that each age is in, such as `45 to 64`."""
+    return np.select([ages < limit for limit in _AGE_BANDS], list(_AGE_BANDS.values()), UNKNOWN)

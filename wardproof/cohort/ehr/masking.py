@@ -44,10 +44,11 @@ def masked(texts: Sequence[str]) -> list[str]:
 
 
 def _masked(text: str, *, few: bool) -> str:
+    """Mask one text. `few` says that it is one of only a few different texts."""
     could_be_a_date = _DATE.search(text)
 
-    def shown(found: re.Match[str]) -> str:
-        word = found[0]
+    def word_or_mask(match: re.Match[str]) -> str:
+        word = match[0]
         if word.isdigit():
             return HIDDEN if could_be_a_date or len(word) > _MOST_DIGITS else word
         plain = word.lower()
@@ -56,11 +57,14 @@ def _masked(text: str, *, few: bool) -> str:
         unlike_a_name = few and "@" not in text and (word.islower() or alone)
         return word if common or unlike_a_name or drug_mentioned(word) else HIDDEN
 
-    printable = "".join(x if x.isprintable() else " " for x in text)
-    return re.sub(r"[^\W\d_]+|\d+", shown, printable)
+    printable = "".join(char if char.isprintable() else " " for char in text)
+    return re.sub(r"[^\W\d_]+|\d+", word_or_mask, printable)
 
 
 @cache
 def _clinical_words() -> frozenset[str]:
-    entries = (f"{x} {y}" for own in ENTRIES.values() for x, y in own.items())
+    """Return the words that are safe to show: those of the vocabulary, and other common ones."""
+    entries = (
+        f"{meaning} {texts}" for field in ENTRIES.values() for meaning, texts in field.items()
+    )
     return frozenset(words_in(" ".join([_COMMON, *entries, *TARGETS]))) | NEGATIONS

@@ -46,12 +46,10 @@ def read_cohort(
     labels = labels_of(tables, timeline) if tables.present[LABEL].any() else None
     order = np.argsort(timeline.stay_ids)
     rows = timeline.rows(order)
-    values = PackedColumns({x: tables.columns.packed.pop(x).take(rows) for x in VARIABLES})
+    values = PackedColumns({name: tables.columns.packed.pop(name).take(rows) for name in VARIABLES})
     timeline = timeline.take(order)
-    stays = Stays(
-        timeline, values, {"site": _sites(tables.files)[order]} | demographics(timeline, values)
-    )
-    return stays, labels and labels.take(order)
+    attributes = {"site": _sites(tables.files)[order]} | demographics(timeline, values)
+    return Stays(timeline, values, attributes), labels and labels.take(order)
 
 
 def read_labels(source: Path, say: Say = ignore) -> tuple[Timeline, Labels]:
@@ -71,6 +69,7 @@ def write_stays(stays: Stays) -> Iterator[tuple[str, bytes]]:
 
 
 def timeline_of(tables: Tables) -> Timeline:
+    """Return the stays' hours, which must be whole and run on one by one in each file."""
     tables.refuse_repeated_names()
     if not tables.lengths.all():
         empty = tables.files[int(tables.lengths.argmin())]
@@ -94,8 +93,12 @@ def timeline_of(tables: Tables) -> Timeline:
 
 
 def labels_of(tables: Tables, timeline: Timeline) -> Labels:
-    """Onset is the hour of the first 1, plus 6. It is unknown if that is the first row."""
-    if not (present := tables.present.get(LABEL, np.ones(1, bool))).all():
+    """Return each stay's onset of sepsis, from its hourly labels.
+
+    Onset is the hour of the first 1, plus 6. It is unknown if that is the first row.
+    """
+    present = tables.present.get(LABEL, np.ones(1, bool))
+    if not present.all():
         raise InputError(
             f"{tables.files[int(present.argmin())].place} has no column {LABEL}, though other "
             "files do. Label every stay, or none."
@@ -111,6 +114,7 @@ def labels_of(tables: Tables, timeline: Timeline) -> Labels:
 
 
 def binary_column(tables: Tables, name: str) -> Bools:
+    """Return a column of 0s and 1s as truth values, and refuse any other cell."""
     values = tables.columns[name]
     tables.refuse((values != 0) & (values != 1), name, "neither 0 nor 1. Correct the cell")
     ones: Bools = values == 1
@@ -118,6 +122,7 @@ def binary_column(tables: Tables, name: str) -> Bools:
 
 
 def _files(sources: Sequence[Path], sites: Sequence[str], say: Say) -> Iterator[SourceFile]:
+    """Yield each `.psv` file, with its site, or else its path, as its `folders`."""
     for source, site in itertools.zip_longest(sources, sites):
         for file in read_files(source, ".psv", say):
             above = source.absolute().parent.name
@@ -133,6 +138,9 @@ def _sites(files: list[SourceFile]) -> Texts:
             f"(at most {MAX_SITES}). Name the site of each source with --site."
         )
     depths = range(1, max(map(len, folders)) + 1)
-    depth = next(n for n in depths if len({path[-n:] for path in folders}) == len(folders))
+    for depth in depths:
+        if len({path[-depth:] for path in folders}) == len(folders):
+            break
+
     names = {path: "/".join(path[-depth:]) for path in folders}
     return np.array([names[file.folders] for file in files])

@@ -4,6 +4,8 @@ from enum import StrEnum
 
 
 class Reason(StrEnum):
+    """A reason for dropping a row, in the words that the report shows."""
+
     UNMAPPED = "its code is not mapped"
     LEFT_OUT = "left out by the mapping"
     WITHDRAWN = "cancelled, or not given"

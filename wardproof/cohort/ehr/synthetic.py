@@ -59,16 +59,17 @@ _DENSITY = {
 
 
 def synthetic_cohort(n_stays: int, *, seed: int) -> tuple[Stays, Labels]:
+    """Return invented stays and their labels, which are the same for the same seed."""
     rng = np.random.default_rng(seed)
     site = rng.integers(2, size=n_stays)
-    timeline, labels = _course(n_stays, np.where(site, 0.06, 0.09), rng)
+    timeline, labels = _draw_stays(n_stays, np.where(site, 0.06, 0.09), rng)
     stay = timeline.stay_of_row
     since_onset = np.nan_to_num(timeline.hours - labels.onset_hours[stay], nan=-np.inf)
     illness = np.clip(1 + since_onset / 18, 0, 1.1) * rng.gamma(4, 0.25, n_stays)[stay]
     frailty = rng.normal(0.25 * labels.septic, 0.35)[stay]
 
     def wander() -> Floats:
-        """A patient's own level, a slow drift and some noise: a spread of about 1 in all."""
+        """Draw a patient's own level, a slow drift and noise: a spread of about 1 in all."""
         drift = np.convolve(
             rng.normal(size=timeline.n_rows + 39), 0.25 * 0.9 ** np.arange(40), "valid"
         )
@@ -98,20 +99,21 @@ def synthetic_cohort(n_stays: int, *, seed: int) -> tuple[Stays, Labels]:
     values |= {name: column[stay] for name, column in per_stay.items()}
     values[HOUR] = timeline.hours.astype(float)
     sites = np.array([f"{SYNTHETIC}north", f"{SYNTHETIC}south"])[site]
-    return Stays(
-        timeline,
-        {name: values[name] for name in VARIABLES},
-        {"site": sites} | demographics(timeline, values),
-    ), labels
+    attributes = {"site": sites} | demographics(timeline, values)
+    stays = Stays(timeline, {name: values[name] for name in VARIABLES}, attributes)
+    return stays, labels
 
 
-def _course(n_stays: int, incidence: Floats, rng: np.random.Generator) -> tuple[Timeline, Labels]:
-    first = np.where(rng.random(n_stays) < 0.2, rng.integers(2, 7, n_stays), 1)
+def _draw_stays(
+    n_stays: int, incidence: Floats, rng: np.random.Generator
+) -> tuple[Timeline, Labels]:
+    """Draw each stay's first hour, its length and any onset of sepsis."""
+    first_hours = np.where(rng.random(n_stays) < 0.2, rng.integers(2, 7, n_stays), 1)
     septic = rng.random(n_stays) < incidence
-    onset = first + np.clip(rng.lognormal(3.4, 0.9, n_stays), LABEL_LEAD, 320).astype(int)
-    others = np.clip(rng.lognormal(3.55, 0.5, n_stays), 8, 336).astype(int)
-    lengths = np.where(septic, onset + SCORED_AFTER_ONSET - first + 1, others)
+    onset = first_hours + np.clip(rng.lognormal(3.4, 0.9, n_stays), LABEL_LEAD, 320).astype(int)
+    lengths_without_sepsis = np.clip(rng.lognormal(3.55, 0.5, n_stays), 8, 336).astype(int)
+    lengths = np.where(septic, onset + SCORED_AFTER_ONSET - first_hours + 1, lengths_without_sepsis)
     ids = np.array([f"{SYNTHETIC}{number:06d}" for number in range(1, n_stays + 1)])
-    known = septic & (onset - LABEL_LEAD > first)
-    labels = Labels(np.where(septic, onset, np.nan), known, np.full(n_stays, ""))
-    return Timeline(ids, ids, first, lengths), labels
+    onset_known = septic & (onset - LABEL_LEAD > first_hours)
+    labels = Labels(np.where(septic, onset, np.nan), onset_known, np.full(n_stays, ""))
+    return Timeline(ids, ids, first_hours, lengths), labels

@@ -1,4 +1,4 @@
-"""The draft: an export's layout, and its codes and words by frequency, with a guess at each."""
+"""Draft a mapping: an export's layout, and its codes and words, with a guess at each."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -21,7 +21,16 @@ _HEADER = (
     "A setting with no value is passed over. The manual's page on mappings explains the rest.",
     "This file quotes the export's headings, codes and words. Keep it as safe as the export.",
 )
-_FIRST = ("format", "timezone", "dates", "decimal", "stays", "patients", "encounters", "tables")
+_LEADING_SETTINGS = (
+    "format",
+    "timezone",
+    "dates",
+    "decimal",
+    "stays",
+    "patients",
+    "encounters",
+    "tables",
+)
 _TEMPLATE: dict[str, Settings] = {
     "stays": dict.fromkeys(("file", "patient", "icu_in", "icu_out", "birth_date", "sex")),
     "tables": {"labs": dict.fromkeys(("file", "patient", "time", "code", "value", "unit"))},
@@ -33,66 +42,89 @@ _MOST_FILES = 300
 def draft_mapping(
     source: Path, format: ExportFormat, start: ExportMapping
 ) -> tuple[str, list[str]]:
-    """Return the text, and what is still to be settled. All that `start` says is kept."""
+    """Return a draft mapping's text, and what is left to settle. All that `start` says is kept."""
     settings = start.model_dump(mode="json", exclude_defaults=True)
     settings["format"] = format
     layout: Settings = {"tables": {}}
-    points: list[str] = []
+    open_points: list[str] = []
     if format == "tables" and not start.stays:
         with without_paths(), open_database() as db:
             source.stat()
             layout, unplaced = guess_layout(db, source)
-        points += [
-            f"{place}: its columns were not recognised. Add it if it matters." for place in unplaced
-        ]
+        for place in unplaced:
+            open_points.append(f"{place}: its columns were not recognised. Add it if it matters.")
     scores = layout.pop("incumbents", {})
-    guessed = {part: own for part, own in layout.items() if part not in settings}
+    guessed = {name: section for name, section in layout.items() if name not in settings}
     unread_columns, unnamed_cultures = _set_aside_blanks(guessed.get("tables", {}))
     settings = guessed | settings
+
     unread_files: list[str] = []
-    if mapping := _usable(settings):
+    if mapping := _usable_mapping(settings):
         with opened(source, format, mapping) as (db, export):
-            points += Lister(db, mapping, settings).fill(export, confirmed=bool(start.stays))
+            open_points += Lister(db, mapping, settings).fill(export, confirmed=bool(start.stays))
             unread_files = files_passed_over(source, db.files_read)
     else:
-        stays = _TEMPLATE["stays"] | settings.get("stays", {})
-        settings |= {"stays": stays, "tables": settings.get("tables") or _TEMPLATE["tables"]}
-        points.append("Name the files and columns, then draft again with --mapping to list codes.")
-    for name, headings in unread_columns.items():
-        settings["tables"][name]["columns"] |= {x: Remarked(None, "not read") for x in headings}
-    for name, table in unnamed_cultures.items():
-        settings["tables"][name] = _marked(table) | {"code": Remarked(None, _WHICH_CULTURE)}
-        points.append(f"Say what was cultured, under `tables: {name}`.")
-    for part in guessed:
-        own = settings[part]
-        settings[part] = (
-            {x: _marked(y) for x, y in own.items()} if part == "tables" else _marked(own)
+        settings["stays"] = _TEMPLATE["stays"] | settings.get("stays", {})
+        settings["tables"] = settings.get("tables") or _TEMPLATE["tables"]
+        open_points.append(
+            "Name the files and columns, then draft again with --mapping to list codes."
         )
+
+    open_points += _put_back_blanks(settings, unread_columns, unnamed_cultures)
+    for name in guessed:
+        settings[name] = _mark_guesses(settings[name])
     if not start.timezone and format != "mimic4":  # whose dates are shifted
         settings["timezone"] = Remarked(None, "the hospital's, such as America/New_York?")
-        points.insert(0, "Give the hospital's timezone.")
+        open_points.insert(0, "Give the hospital's timezone.")
     if scores and "incumbents" not in settings:
-        asked = {"scale": Remarked(None, "of points, such as [0, 100]?"), "threshold": None}
-        settings["incumbents"] = {name: _marked(own) | asked for name, own in scores.items()}
-        points.append("Give the scale and threshold of the logged scores, or remove `incumbents`.")
-    first = {x: settings[x] for x in _FIRST if x in settings}
-    laid_out = {x.get("file") for x in (*scores.values(), *unnamed_cultures.values())}
-    unread = _unread([x for x in unread_files if x not in laid_out])
-    return "\n".join([*map(comment, _HEADER), *yaml_lines(first | settings), *unread, ""]), points
+        blanks = {"scale": Remarked(None, "of points, such as [0, 100]?"), "threshold": None}
+        settings["incumbents"] = {
+            name: _mark_guesses(table) | blanks for name, table in scores.items()
+        }
+        open_points.append(
+            "Give the scale and threshold of the logged scores, or remove `incumbents`."
+        )
+    laid_out = {table.get("file") for table in (*scores.values(), *unnamed_cultures.values())}
+    unread_files = [name for name in unread_files if name not in laid_out]
+    return _draft_text(settings, unread_files), open_points
+
+
+def _draft_text(settings: Settings, unread_files: list[str]) -> str:
+    """Write the draft out: its header, its settings, and the files that nothing reads."""
+    leading = {name: settings[name] for name in _LEADING_SETTINGS if name in settings}
+    lines = [
+        *map(comment, _HEADER),
+        *yaml_lines(leading | settings),
+        *_unread_comments(unread_files),
+    ]
+    return "\n".join(lines) + "\n"
 
 
 def _set_aside_blanks(tables: Settings) -> tuple[dict[str, list[str]], Settings]:
     """Take out what has no guess, so that the rest can be read: columns, and tables of cultures."""
-    columns = {}
+    blank_columns = {}
     for name, table in tables.items():
-        if blank := [x for x, y in table.get("columns", {}).items() if not y]:
-            columns[name] = blank
-            table["columns"] = {x: y for x, y in table["columns"].items() if y}
+        columns = table.get("columns", {})
+        if blank := [heading for heading, guess in columns.items() if not guess]:
+            blank_columns[name] = blank
+            table["columns"] = {heading: guess for heading, guess in columns.items() if guess}
     unnamed = [name for name, table in tables.items() if table.get("code", "") is None]
-    return columns, {name: tables.pop(name) for name in unnamed}
+    return blank_columns, {name: tables.pop(name) for name in unnamed}
 
 
-def _usable(settings: Settings) -> ExportMapping | None:
+def _put_back_blanks(
+    settings: Settings, unread_columns: Mapping[str, list[str]], unnamed_cultures: Settings
+) -> list[str]:
+    """Put back what was set aside, with a remark on each. Return what is left to settle."""
+    for name, headings in unread_columns.items():
+        settings["tables"][name]["columns"] |= dict.fromkeys(headings, Remarked(None, "not read"))
+    for name, table in unnamed_cultures.items():
+        settings["tables"][name] = _mark_guesses(table) | {"code": Remarked(None, _WHICH_CULTURE)}
+    return [f"Say what was cultured, under `tables: {name}`." for name in unnamed_cultures]
+
+
+def _usable_mapping(settings: Settings) -> ExportMapping | None:
+    """Return the settings as a mapping, or None if an export cannot yet be read with them."""
     try:
         mapping = ExportMapping.model_validate(settings)
     except ValidationError:
@@ -100,19 +132,20 @@ def _usable(settings: Settings) -> ExportMapping | None:
     return mapping if mapping.format != "tables" or (mapping.stays and mapping.tables) else None
 
 
-def _marked(table: Mapping[str, Any]) -> Settings:
+def _mark_guesses(table: Mapping[str, Any]) -> Settings:
     """Mark as a guess each setting that a heading suggested."""
 
     def marked(name: str, value: Any) -> Any:
         if isinstance(value, Mapping):
-            return _marked(value)
+            return _mark_guesses(value)
         certain = name in ("file", "sheet") or value is None or isinstance(value, Remarked)
         return value if certain else Remarked(value, GUESS)
 
     return {name: marked(name, value) for name, value in table.items()}
 
 
-def _unread(files: list[str]) -> Iterator[str]:
+def _unread_comments(files: list[str]) -> Iterator[str]:
+    """Yield comments that list the files that nothing reads."""
     if files:
         yield comment("Nothing reads these files:")
         yield from (comment(f"  {name}") for name in files[:_MOST_FILES])

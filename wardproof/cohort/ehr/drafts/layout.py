@@ -16,7 +16,8 @@ from wardproof.files.tables.workbooks import sheet_names
 Layout = dict[str, Any]
 _ID = r"( ?(id|no|nr|num|number|key))"
 _WHEN = r"( (date|time|datetime|dt|dttm|at|on|ts|timestamp))*"
-_IN, _OUT = r"(in|adm|admsn|admit\w*|admission|start|arrival)", r"(out|dis?c\w*|end|stop|departure)"
+_IN = r"(in|adm|admsn|admit\w*|admission|start|arrival)"
+_OUT = r"(out|dis?c\w*|end|stop|departure)"
 
 # For each field, the headings that name it. The earlier fields choose first.
 _IDS = {
@@ -70,110 +71,143 @@ _ACTION = r"(mar |admin )?(action|status)( name)?"
 def guess_layout(db: Database, source: Path) -> tuple[Layout, list[str]]:
     """Return the part of a mapping that lays out its tables, and those that were passed over."""
     layout: Layout = {"tables": {}}
-    unplaced, facts = [], []
-    for file, where in _tables(source):
+    unplaced = []
+    fact_tables = []
+    for file, location in _tables(source):
         names = headings(db, file)
-        ids, rest = _assign(names, _IDS)
+        if not names:
+            continue
+        ids, rest = _assign_headings(names, _IDS)
+        if not ids:
+            unplaced.append(file.place)
+            continue
         title = _plain(file.sheet or file.path.name.partition(".")[0])
-        logged = _assign(rest, {"time": _EVENTS["time"], "score": _SCORE})[0]
-        if ids and len(logged) == 2 and not any(map(suggest, rest)) and "incumbents" not in layout:
-            layout["incumbents"] = {"incumbent": where | ids | logged}
-        elif ids and (events := _events(rest, title)) and "icu_in" not in _assign(rest, _FACTS)[0]:
-            layout["tables"][_free_name(events, layout["tables"])] = where | ids | events
-        elif ids and (own := _assign(rest, _FACTS)[0]):
-            facts.append((file, where | ids | own))
-        elif names:
-            unplaced.append(file.place)
-    facts.sort(
-        key=lambda x: ("icu_in" not in x[1], "care_unit" not in x[1], "hospital_in" not in x[1])
-    )
-    for file, own in facts:
-        part = (
-            "stays" if "stays" not in layout else "encounters" if "encounter" in own else "patients"
-        )
-        if part == "stays" and "icu_in" not in own and "hospital_in" in own:
-            own["icu_in"], own["icu_out"] = own.pop("hospital_in"), own.pop("hospital_out", None)
-        if part in layout or (part == "encounters" and "encounter" not in layout["stays"]):
-            unplaced.append(file.place)
+        scores, _ = _assign_headings(rest, {"time": _EVENTS["time"], "score": _SCORE})
+        events = _event_layout(rest, title)
+        facts, _ = _assign_headings(rest, _FACTS)
+        if len(scores) == 2 and not any(map(suggest, rest)) and "incumbents" not in layout:
+            layout["incumbents"] = {"incumbent": location | ids | scores}
+        elif events and "icu_in" not in facts:
+            layout["tables"][_free_name(events, layout["tables"])] = location | ids | events
+        elif facts:
+            fact_tables.append((file, location | ids | facts))
         else:
-            only_stays = () if part == "stays" else ("icu_in", "icu_out", "care_unit")
-            layout[part] = {x: y for x, y in own.items() if y and x not in only_stays}
+            unplaced.append(file.place)
+    unplaced += _place_fact_tables(fact_tables, layout)
     return layout, unplaced
 
 
+def _place_fact_tables(tables: Sequence[tuple[File, Layout]], layout: Layout) -> list[str]:
+    """Lay out the tables of stays, encounters and patients. Return those that are left over."""
+
+    def likeliest_stays_first(table: tuple[File, Layout]) -> list[bool]:
+        _, fields = table
+        return [name not in fields for name in ("icu_in", "care_unit", "hospital_in")]
+
+    unplaced = []
+    for file, fields in sorted(tables, key=likeliest_stays_first):
+        if "stays" not in layout:
+            if "icu_in" not in fields and "hospital_in" in fields:
+                fields["icu_in"] = fields.pop("hospital_in")
+                fields["icu_out"] = fields.pop("hospital_out", None)
+            layout["stays"] = {name: heading for name, heading in fields.items() if heading}
+            continue
+        section = "encounters" if "encounter" in fields else "patients"
+        if section in layout or (section == "encounters" and "encounter" not in layout["stays"]):
+            unplaced.append(file.place)
+        else:
+            layout[section] = {
+                name: heading
+                for name, heading in fields.items()
+                if heading and name not in ("icu_in", "icu_out", "care_unit")
+            }
+    return unplaced
+
+
 def _tables(source: Path) -> Iterator[tuple[File, Layout]]:
-    paths = [x for x in files_under(source) if x.name.lower().endswith(ENDINGS)]
-    for n, path in enumerate(paths, 1):
+    """Yield each file or sheet of an export, with the settings that locate it in a mapping."""
+    paths = [path for path in files_under(source) if path.name.lower().endswith(ENDINGS)]
+    for position, path in enumerate(paths, 1):
         name = path.relative_to(source).as_posix() if source.is_dir() else ""
-        place = shown(path.name, f"File {n} of {len(paths)}, in order of name")
-        where = {"file": name} if name else {}
+        place = shown(path.name, f"File {position} of {len(paths)}, in order of name")
+        location = {"file": name} if name else {}
         if path.name.lower().endswith(WORKBOOKS):
             for number, sheet in enumerate(sheet_names(path, place), 1):
-                own = f"{place}, sheet {shown(sheet, str(number))}"
-                yield File(path, own, sheet), where | {"sheet": sheet}
+                sheet_place = f"{place}, sheet {shown(sheet, str(number))}"
+                yield File(path, sheet_place, sheet), location | {"sheet": sheet}
         else:
-            yield File(path, place), where
+            yield File(path, place), location
 
 
 def _plain(heading: str) -> str:
-    return " ".join(
-        re.findall(
-            r"[a-z0-9]+",
-            re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=ICU)(?=[A-Z][a-z])", " ", heading).lower(),
-        )
-    )
+    """Return a heading as words in lower case, so that `ICUAdmitTime` is `icu admit time`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=ICU)(?=[A-Z][a-z])", " ", heading)
+    return " ".join(re.findall(r"[a-z0-9]+", spaced.lower()))
 
 
-def _assign(names: Sequence[str], fields: Mapping[str, str]) -> tuple[Layout, list[str]]:
+def _assign_headings(names: Sequence[str], fields: Mapping[str, str]) -> tuple[Layout, list[str]]:
     """Give each field its first heading, or a date and its time. Return the rest too."""
-    found, rest = {}, list(names)
+    assigned = {}
+    rest = list(names)
     for field, pattern in fields.items():
-        if matches := [x for x in rest if re.fullmatch(pattern, _plain(x))]:
-            pairs = (
-                [day, clock]
-                for day in matches
-                for clock in matches
-                if "time" not in _plain(day) != _plain(clock) == _plain(day).replace("date", "time")
-            )
-            taken = next(pairs, matches[:1])
-            found[field] = taken if len(taken) > 1 else taken[0]
-            rest = [x for x in rest if x not in taken]
-    return found, rest
+        matches = [name for name in rest if re.fullmatch(pattern, _plain(name))]
+        if matches:
+            taken = _date_and_time(matches) or matches[:1]
+            assigned[field] = taken if len(taken) > 1 else taken[0]
+            rest = [name for name in rest if name not in taken]
+    return assigned, rest
 
 
-def _events(names: Sequence[str], title: str) -> Layout | None:
-    wide = {x: suggest(x) for x in names if suggest(x) not in (None, "Weight", "Weight in kg")}
-    own, rest = _assign([x for x in names if x not in wide], _EVENTS)
-    if ordered := own.pop("ordered", None):
-        own.setdefault("time", ordered)
-    if "code" not in own and "name" in own:
-        own["code"] = own.pop("name")
-    coded = _plain(own.get("code", ""))
-    if re.match(r"icd|diagnosis|dx", coded):
-        return {"holds": "diagnoses", "code": own["code"]}
-    if "time" not in own:
+def _date_and_time(names: Sequence[str]) -> list[str] | None:
+    """Return the first two headings that make a pair, such as `Admit Date` and `Admit Time`."""
+    for date in names:
+        words = _plain(date)
+        if "date" in words and "time" not in words:
+            for time in names:
+                if _plain(time) == words.replace("date", "time"):
+                    return [date, time]
+    return None
+
+
+def _event_layout(names: Sequence[str], title: str) -> Layout | None:
+    """Lay out a table of events from its headings and title, or return None if it is none."""
+    # A wide table has a column for each variable. A weight alone does not show that it is one.
+    variables = {name for name in names if suggest(name) not in (None, "Weight", "Weight in kg")}
+    fields, rest = _assign_headings([name for name in names if name not in variables], _EVENTS)
+    if ordered := fields.pop("ordered", None):
+        fields.setdefault("time", ordered)
+    if "code" not in fields and "name" in fields:
+        fields["code"] = fields.pop("name")
+    code_heading = _plain(fields.get("code", ""))
+    if re.match(r"icd|diagnosis|dx", code_heading):
+        return {"holds": "diagnoses", "code": fields["code"]}
+    if "time" not in fields:
         return None
-    if wide and "code" not in own:
-        times = {x: own[x] for x in ("time", "available", "specimen") if x in own}
-        return times | {"columns": {x: suggest(x) for x in names if x in wide or x in rest}}
-    if re.search(r"culture|micro", f"{title} {_plain(own.get('specimen', ''))}"):
-        kind = own.get("specimen") or own.get("code")
+    if variables and "code" not in fields:
+        times = {name: fields[name] for name in ("time", "available", "specimen") if name in fields}
+        columns = {name: suggest(name) for name in names if name in variables or name in rest}
+        return times | {"columns": columns}
+    if re.search(r"culture|micro", f"{title} {_plain(fields.get('specimen', ''))}"):
+        kind = fields.get("specimen") or fields.get("code")
         code: Layout = {"code": kind}
         if not kind and "blood" in title:
             code = {"fixed": {"code": "blood culture"}}
-        return {"holds": "cultures", "time": own["time"]} | code
-    if re.fullmatch(_DRUG, coded):
-        status = [own.pop("status")] if "status" in own else []
-        own |= _assign([*rest, *status], {"action": _ACTION})[0]
-        own.pop("available", None)
+        return {"holds": "cultures", "time": fields["time"]} | code
+    if re.fullmatch(_DRUG, code_heading):
+        status = [fields.pop("status")] if "status" in fields else []
+        fields |= _assign_headings([*rest, *status], {"action": _ACTION})[0]
+        fields.pop("available", None)
         kind = "drug_orders" if re.search(r"order|prescri", title) else "drugs"
-        return {"holds": kind} | own
-    return own if "code" in own and "value" in own else None
+        return {"holds": kind} | fields
+    return fields if "code" in fields and "value" in fields else None
 
 
 def _free_name(table: Layout, taken: Mapping[str, Any]) -> str:
-    """A table's name is shown in reports, so it is not taken from its file's."""
-    name = table.get("holds") or ("labs" if "available" in table else "measurements")
-    return next(
-        x for x in (name, *(f"{name}-{n}" for n in range(2, len(taken) + 3))) if x not in taken
-    )
+    """Name a table by what it holds. Reports show the name, so it is not taken from its file's."""
+    stem = table.get("holds") or ("labs" if "available" in table else "measurements")
+    name: str = stem
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{stem}-{number}"
+    return name

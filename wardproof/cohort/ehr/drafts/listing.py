@@ -10,14 +10,14 @@ from wardproof.cohort.ehr.drafts.text import GUESS, Remarked
 from wardproof.cohort.ehr.drafts.word_guesses import guess_meaning
 from wardproof.cohort.ehr.etl.code_mapping import (
     INTAKE_AND_OUTPUT,
-    KEY,
+    KIND_KEY,
     UNCLEAR_CANCELLATION,
     UNKNOWN_CULTURE,
     Coded,
-    census,
     code_feed,
+    count_kinds,
 )
-from wardproof.cohort.ehr.etl.conversions import RATES, conversions, measures_of
+from wardproof.cohort.ehr.etl.conversions import RATE_UNITS, conversions, measures_of
 from wardproof.cohort.ehr.etl.questions import CODE, Question, counted_rows
 from wardproof.cohort.ehr.etl.timestamps import date_order
 from wardproof.cohort.ehr.readers.base import STAY_TIMES, Export, Feed, StayFeed
@@ -26,7 +26,7 @@ from wardproof.cohort.ehr.vocabulary.measures import infusion_rate, is_other_rat
 from wardproof.cohort.ehr.vocabulary.suggestions import suggest
 from wardproof.cohort.ehr.vocabulary.words import Words
 from wardproof.files.duckdb import Database
-from wardproof.schemas.ehr import concepts as c
+from wardproof.schemas.ehr import concepts
 from wardproof.schemas.ehr.mapping import (
     CHOICES,
     IGNORE,
@@ -42,205 +42,286 @@ MAX_LISTED = 300  # unmapped codes of one table, or known words of one field
 MAX_ASKED = 2000  # unknown words of one field
 _MAX_LENGTH = 1000  # of a key in YAML
 _NAMES = {target: name for name, target in TARGETS.items()}
-_GCS = ("GCS", *c.GCS_PARTS)
+_GCS = ("GCS", *concepts.GCS_PARTS)
 
 
 def _question_on_code(coded: Coded) -> Question | None:
-    return next((x for x in coded.questions if x.field == CODE), None)
+    return next((question for question in coded.questions if question.field == CODE), None)
 
 
 def _guess_at_code(feed: Feed, coded: Coded) -> str | None:
-    kind, question = coded.kind, _question_on_code(coded)
+    """Guess a culture's kind, a vasopressor's unit, or what an unmapped measurement is."""
+    kind = coded.kind
+    question = _question_on_code(coded)
     if question and question.problem == UNKNOWN_CULTURE:
-        found = guess_meaning("culture", question.text)
-        return found if found in (None, IGNORE) else f"{found} culture"
-    if coded.target and coded.target.concept == c.VASOPRESSOR and not coded.unit:
-        units = re.findall(r"[(\[]([^()\[\]]+)[)\]]", kind.name or kind.code)
-        rates = (x for x in units if infusion_rate(unit_key(x)) or is_other_rate(unit_key(x)))
-        return next((f"{coded.target.detail} in {x}" for x in rates), None)
+        culture = guess_meaning("culture", question.text)
+        return culture if culture in (None, IGNORE) else f"{culture} culture"
+    if coded.target and coded.target.concept == concepts.VASOPRESSOR and not coded.unit:
+        for bracketed in re.findall(r"[(\[]([^()\[\]]+)[)\]]", kind.name or kind.code):
+            if infusion_rate(unit_key(bracketed)) or is_other_rate(unit_key(bracketed)):
+                return f"{coded.target.detail} in {bracketed}"
+        return None
     if coded.target or feed.holds != "measurements" or "mimic:" in kind.standard:
         return None
     return suggest(kind.name or kind.code)
 
 
+def _total_rows(coded_kinds: Sequence[Coded]) -> int:
+    return sum(coded.kind.rows for coded in coded_kinds)
+
+
+def _group_by_code(coded_kinds: Sequence[Coded]) -> list[tuple[str, list[Coded]]]:
+    """Return each code that a draft can list, with its kinds, the commonest first."""
+    by_code = defaultdict(list)
+    for coded in coded_kinds:
+        if 0 < len(coded.kind.code) <= _MAX_LENGTH and not coded.kind.dropped:
+            by_code[coded.kind.code].append(coded)
+    return sorted(by_code.items(), key=lambda item: -_total_rows(item[1]))
+
+
+def _possible_meanings(field: str) -> Sequence[str]:
+    """Return what an analyst may answer for a word of this field."""
+    if field in CHOICES:
+        return CHOICES[field]
+    if field == concepts.VASOPRESSOR:
+        return ("a number",)
+    return ("a unit" if field == "unit" else "a number", IGNORE)
+
+
 class Lister:
-    """Adds to `settings` in place."""
+    """Lists an export's codes and words in a draft's `settings`, which it changes in place."""
 
     def __init__(self, db: Database, mapping: ExportMapping, settings: dict[str, Any]) -> None:
-        self._db, self._mapping, self._settings = db, mapping, settings
-        self._words, self._points = Words(mapping.words), dict[str, None]()
-        self._listed = {(x, word_key(y)) for x, own in mapping.words.items() for y in own}
+        self._db = db
+        self._mapping = mapping
+        self._settings = settings
+        self._words = Words(mapping.words)
+        self._open_points: dict[str, None] = {}  # a set that keeps its order
+        self._listed_words = {
+            (field, word_key(word)) for field, words in mapping.words.items() for word in words
+        }
         self._unmapped = 0
 
     def fill(self, export: Export, *, confirmed: bool) -> list[str]:
-        """Return what is left to settle. `confirmed` says that the layout is the analyst's own."""
+        """List every table's codes and words, and return what is left to settle.
+
+        `confirmed` says that the layout is the analyst's own.
+        """
         self._db.reading = export.stays.table.place
-        self._spelling(export.stays.view, STAY_TIMES)
-        for table in (export.stays, *(own for _, own in export.facts)):
-            self._stay_words(table)
-        for feed in (x for x in export.feeds if not x.incumbent):
-            self._feed(feed, confirmed=confirmed)
+        self._guess_spelling(export.stays.view, STAY_TIMES)
+        self._list_stay_words(export.stays)
+        for _, table in export.facts:
+            self._list_stay_words(table)
+        for feed in export.feeds:
+            if not feed.incumbent:
+                self._list_feed(feed, confirmed=confirmed)
         if self._unmapped:
             self._ask(f"{self._unmapped:,} codes are not mapped. Look through the commonest.")
-        return list(self._points)
+        return list(self._open_points)
 
     def _ask(self, point: str) -> None:
-        self._points[point] = None
+        self._open_points[point] = None
 
-    def _stay_words(self, table: StayFeed) -> None:
+    def _list_stay_words(self, table: StayFeed) -> None:
         rows = f"(FROM {table.view} WHERE left_out IS NULL)" if table.local else table.view
         for field in ("care_unit", "sex", "race", "outcome"):
-            self._list(field, self._counts(rows, f"cell({field})"), local=table.local)
+            self._list_words(field, self._count_words(rows, f"cell({field})"), local=table.local)
 
-    def _feed(self, feed: Feed, *, confirmed: bool) -> None:
-        kinds, table = census(self._db, feed), self._settings.get("tables", {}).get(feed.name)
+    def _list_feed(self, feed: Feed, *, confirmed: bool) -> None:
+        as_given = list(code_feed(feed, count_kinds(self._db, feed), self._mapping))
+        guesses = self._guess_codes(feed, as_given)
+        coded_kinds = self._recode(feed, as_given, guesses)
+        self._list_codes(feed, coded_kinds, guesses, confirmed=confirmed)
+        self._guess_spelling(feed.view, ("time", "end", "available"), numbers=True)
+        self._list_unclear_cancellations(coded_kinds)
+        mapped = [coded for coded in coded_kinds if coded.target and not coded.kind.dropped]
+        self._list_feed_words(feed, mapped)
+        self._list_worded_values(feed, mapped)
+
+    def _list_codes(
+        self, feed: Feed, coded_kinds: Sequence[Coded], guesses: dict[str, str], *, confirmed: bool
+    ) -> None:
+        """List each code that is mapped, and the commonest of those that are not."""
+        table = self._settings.get("tables", {}).get(feed.name)
         wide = bool(table and "columns" in table)
-        as_given = list(code_feed(feed, kinds, self._mapping))
-        guesses = self._guesses(feed, as_given)
-        coded = self._coded(feed, as_given, guesses)
         listed = (table or self._settings).setdefault("columns" if wide else "codes", {})
-        by_code = defaultdict(list)
-        for one in (x for x in coded if 0 < len(x.kind.code) <= _MAX_LENGTH and not x.kind.dropped):
-            by_code[one.kind.code].append(one)
-        room = 0 if feed.holds == "diagnoses" else MAX_LISTED  # of which only one matters
-        for code, own in sorted(by_code.items(), key=lambda x: -sum(y.kind.rows for y in x[1])):
-            target = next((x.target for x in own if x.target), None)
-            self._unmapped += not target and feed.holds != "diagnoses"
-            room -= not target
-            if (target or room >= 0) and not isinstance(listed.get(code), Remarked):
-                guessed = code in guesses or (wide and not confirmed)
-                value = listed.get(code) or guesses.get(code)
-                remark = self._remark(feed, own, target, guessed=guessed, said=bool(value))
-                listed[code] = Remarked(value, remark)
-        self._spelling(feed.view, ("time", "end", "available"), numbers=True)
-        self._unclear_cancellations(coded)
-        self._feed_words(feed, [x for x in coded if x.target and not x.kind.dropped])
+        unmapped = 0
+        for code, variants in _group_by_code(coded_kinds):
+            target = next((coded.target for coded in variants if coded.target), None)
+            if not target:
+                if feed.holds == "diagnoses":  # of which only one matters
+                    continue
+                unmapped += 1
+                if unmapped > MAX_LISTED:
+                    continue
+            if isinstance(listed.get(code), Remarked):  # another feed has listed it
+                continue
+            guessed = code in guesses or (wide and not confirmed)
+            value = listed.get(code) or guesses.get(code)
+            remark = self._remark(feed, variants, target, guessed=guessed, has_value=bool(value))
+            listed[code] = Remarked(value, remark)
+        self._unmapped += unmapped
 
-    def _guesses(self, feed: Feed, as_given: Sequence[Coded]) -> dict[str, str]:
+    def _guess_codes(self, feed: Feed, as_given: Sequence[Coded]) -> dict[str, str]:
         """Guess what each code stands for, where neither the mapping nor the vocabulary says."""
-        listed = {folded(x) for x in (*self._mapping.codes, *feed.codes)}
-        guesses = {
-            x.kind.code: guess
-            for x in as_given
-            if not listed & {folded(x.kind.code), folded(x.kind.name)}
-            if (guess := _guess_at_code(feed, x))
-        }
-        coded = self._coded(feed, as_given, guesses)
+        listed = {folded(code) for code in (*self._mapping.codes, *feed.codes)}
+        guesses = {}
+        for coded in as_given:
+            if folded(coded.kind.code) in listed or folded(coded.kind.name) in listed:
+                continue
+            if guess := _guess_at_code(feed, coded):
+                guesses[coded.kind.code] = guess
         # Once a table lists any code, a variable's bare name must be listed too.
-        for before, after in zip(as_given, coded, strict=True):
+        for before, after in zip(as_given, self._recode(feed, as_given, guesses), strict=True):
             if before.target and not before.unread and after.unread:
                 guesses[before.kind.code] = before.kind.code
         # Beside volumes, Platelets with no unit may be a transfusion.
-        coded = self._coded(feed, as_given, guesses)
-        if any(x.target and x.target.concept in INTAKE_AND_OUTPUT for x in coded):
-            labs = (x for x in coded if x.target and x.target.concept in LABS and not x.unit)
-            for one in labs:
-                guesses.pop(one.kind.code, None)
+        recoded = self._recode(feed, as_given, guesses)
+        if any(coded.target and coded.target.concept in INTAKE_AND_OUTPUT for coded in recoded):
+            for coded in recoded:
+                if coded.target and coded.target.concept in LABS and not coded.unit:
+                    guesses.pop(coded.kind.code, None)
         return guesses
 
-    def _coded(self, feed: Feed, coded: Sequence[Coded], guesses: dict[str, str]) -> list[Coded]:
+    def _recode(
+        self, feed: Feed, coded_kinds: Sequence[Coded], guesses: dict[str, str]
+    ) -> list[Coded]:
+        """Code a feed again, as if the mapping listed these guesses."""
         guessing = replace(feed, codes={**guesses, **feed.codes})
-        return list(code_feed(guessing, [x.kind for x in coded], self._mapping))
+        return list(code_feed(guessing, [coded.kind for coded in coded_kinds], self._mapping))
 
     def _remark(
-        self, feed: Feed, own: Sequence[Coded], target: Target | None, *, guessed: bool, said: bool
+        self,
+        feed: Feed,
+        variants: Sequence[Coded],
+        target: Target | None,
+        *,
+        guessed: bool,
+        has_value: bool,
     ) -> str:
-        units = ", ".join(dict.fromkeys(x.kind.unit for x in own if x.kind.unit))
-        parts = [counted_rows(sum(x.kind.rows for x in own)), own[0].kind.name[:60], units[:40]]
-        if question := next(filter(None, map(_question_on_code, own)), None):
-            parts.append(question.problem)
+        """Return the remark beside a code: its rows, name and units, and how it is read."""
+        units = ", ".join(dict.fromkeys(coded.kind.unit for coded in variants if coded.kind.unit))
+        clauses = [counted_rows(_total_rows(variants)), variants[0].kind.name[:60], units[:40]]
+        question = next(filter(None, map(_question_on_code, variants)), None)
+        if question:
+            clauses.append(question.problem)
             if question.refuses:
-                parts.append(f"what is it, or {IGNORE}?")
+                clauses.append(f"what is it, or {IGNORE}?")
                 self._ask(f"Say what the codes in question stand for, under `{feed.name}`.")
         elif guessed:
-            parts.append(GUESS)
-        elif target and not said:
-            parts.append(f"read as {_NAMES.get(target._replace(unit=''), target.concept)}")
-        if target and not any(x.unit for x in own):
-            measure = measures_of(self._mapping).get(target.concept)
-            if measure and measure.needs_unit:
-                parts.append(f"needs the export's unit, such as: in {measure.unit}?")
-                self._ask("Give the units that are marked as needed.")
-            elif target.concept == c.VASOPRESSOR and "value" in feed.given:
-                parts.append(f"needs the export's unit: in {RATES}?")
-                self._ask("Give the units that are marked as needed.")
-            elif target.concept == c.FLUID:
-                parts.append("needs its unit, such as: in mL")
-        return "; ".join(x for x in parts if x)
+            clauses.append(GUESS)
+        elif target and not has_value:
+            clauses.append(f"read as {_NAMES.get(target._replace(unit=''), target.concept)}")
+        if target and not any(coded.unit for coded in variants):
+            clauses.append(self._ask_for_unit(feed, target))
+        return "; ".join(clause for clause in clauses if clause)
 
-    def _unclear_cancellations(self, coded: Sequence[Coded]) -> None:
-        for question in (y for x in coded for y in x.questions):
-            if question.problem == UNCLEAR_CANCELLATION:
-                self._set(question.field, question.text, Remarked(None, f"{question.problem}?"))
-                self._ask(f"Explain the words listed under `words: {question.field}`.")
+    def _ask_for_unit(self, feed: Feed, target: Target) -> str:
+        """Return the remark for a code that has no unit, which is empty if it needs none."""
+        measure = measures_of(self._mapping).get(target.concept)
+        if measure and measure.needs_unit:
+            self._ask("Give the units that are marked as needed.")
+            return f"needs the export's unit, such as: in {measure.unit}?"
+        if target.concept == concepts.VASOPRESSOR and "value" in feed.given:
+            self._ask("Give the units that are marked as needed.")
+            return f"needs the export's unit: in {RATE_UNITS}?"
+        if target.concept == concepts.FLUID:
+            return "needs its unit, such as: in mL"
+        return ""
 
-    def _feed_words(self, feed: Feed, coded: Sequence[Coded]) -> None:
-        fields = {x: Counter[str]() for x in ("action", "route", "specimen", "status", "unit")}
-        worded = defaultdict(list)
-        for one in coded:
-            assert one.target
-            asked = {x.field for x in one.questions}
-            asked |= {x for x in ("route", "specimen", "status") if getattr(one, x)}
-            asked |= {"action"} if one.route else set()
-            if any(x.unit_question for x in conversions(one, feed, self._mapping)):
-                asked.add("unit")
-            for field in asked & fields.keys():
-                if word := getattr(one.kind, field):
-                    fields[field][word] += one.kind.rows
-            rate = feed.local and one.target.concept == c.VASOPRESSOR
-            if one.target.concept in (*c.WORDED, *_GCS) or rate:
-                worded[one.target.concept].append(str(one.kind.key))
-        for field, counts in fields.items():
-            self._list(field, counts, local=feed.local)
-        for concept, keys in worded.items():
-            rows = f"(FROM {feed.view} WHERE {KEY} IN ({', '.join(keys)}))"
-            said = "coalesce(text, value)"
-            text = f"if(tidy({said}) = 'None', 'None', cell({said}))"
-            if concept not in c.WORDED:
+    def _list_unclear_cancellations(self, coded_kinds: Sequence[Coded]) -> None:
+        for coded in coded_kinds:
+            for question in coded.questions:
+                if question.problem == UNCLEAR_CANCELLATION:
+                    setting = Remarked(None, f"{question.problem}?")
+                    self._set_word(question.field, question.text, setting)
+                    self._ask(f"Explain the words listed under `words: {question.field}`.")
+
+    def _list_feed_words(self, feed: Feed, mapped: Sequence[Coded]) -> None:
+        """List the actions, routes and so on that matter to a feed's mapped rows."""
+        counts = {
+            field: Counter[str]() for field in ("action", "route", "specimen", "status", "unit")
+        }
+        for coded in mapped:
+            fields = {question.field for question in coded.questions}
+            fields |= {field for field in ("route", "specimen", "status") if getattr(coded, field)}
+            if coded.route:
+                fields.add("action")
+            if any(rule.unit_question for rule in conversions(coded, feed, self._mapping)):
+                fields.add("unit")
+            for field in fields & counts.keys():
+                if word := getattr(coded.kind, field):
+                    counts[field][word] += coded.kind.rows
+        for field, word_counts in counts.items():
+            self._list_words(field, word_counts, local=feed.local)
+
+    def _list_worded_values(self, feed: Feed, mapped: Sequence[Coded]) -> None:
+        """List the values that are words, such as devices, answers of the GCS and rates."""
+        keys_by_concept = defaultdict(list)
+        for coded in mapped:
+            assert coded.target
+            concept = coded.target.concept
+            is_local_rate = feed.local and concept == concepts.VASOPRESSOR
+            if concept in (*concepts.WORDED, *_GCS) or is_local_rate:
+                keys_by_concept[concept].append(str(coded.kind.key))
+        for concept, keys in keys_by_concept.items():
+            rows = f"(FROM {feed.view} WHERE {KIND_KEY} IN ({', '.join(keys)}))"
+            wording = "coalesce(text, value)"
+            text = f"if(tidy({wording}) = 'None', 'None', cell({wording}))"
+            if concept not in concepts.WORDED:
                 text = f"if(number_of(cell(value), NULL).value IS NULL, {text}, NULL)"
-            self._list(concept, self._counts(rows, text), local=feed.local)
+            self._list_words(concept, self._count_words(rows, text), local=feed.local)
 
-    def _counts(self, rows: str, text: str) -> Counter[str]:
-        found = self._db.run(f"SELECT tidy({text}), count(*) FROM {rows} GROUP BY 1 ORDER BY 1")
-        return Counter({x: n for x, n in found if x and len(x) <= _MAX_LENGTH})
+    def _count_words(self, rows: str, text: str) -> Counter[str]:
+        """Count these rows by their `text`. Both are SQL."""
+        counts = self._db.run(f"SELECT tidy({text}), count(*) FROM {rows} GROUP BY 1 ORDER BY 1")
+        return Counter({word: count for word, count in counts if word and len(word) <= _MAX_LENGTH})
 
-    def _list(self, field: str, counts: Counter[str], *, local: bool) -> None:
+    def _list_words(self, field: str, counts: Counter[str], *, local: bool) -> None:
         """List the unknown words and, in the mapping's own tables, how the others are read."""
-        free = ("a unit",) if field == "unit" else ("a number",)
-        wanted = " | ".join(CHOICES.get(field, free if field == c.VASOPRESSOR else (*free, IGNORE)))
-        known_listed = asked = 0
-        for word, rows in counts.most_common():
-            if known := self._read_as(field, word, local=local):
-                known_listed += 1
-                if (local or field == "care_unit") and known_listed <= MAX_LISTED:
-                    self._set(field, word, Remarked(None, f"{counted_rows(rows)}; read as {known}"))
-            elif (asked := asked + 1) > MAX_ASKED:
+        choices = " | ".join(_possible_meanings(field))
+        known = 0
+        unknown = 0
+        for word, count in counts.most_common():
+            rows = counted_rows(count)
+            if meaning := self._read_as(field, word, local=local):
+                known += 1
+                if (local or field == "care_unit") and known <= MAX_LISTED:
+                    self._set_word(field, word, Remarked(None, f"{rows}; read as {meaning}"))
+                continue
+            unknown += 1
+            if unknown > MAX_ASKED:
                 self._ask(f"`words: {field}` has too many to list. Draft again from this one.")
             elif guess := guess_meaning(field, word):
-                self._set(field, word, Remarked(guess, f"{counted_rows(rows)}; {GUESS}"))
+                self._set_word(field, word, Remarked(guess, f"{rows}; {GUESS}"))
             else:
-                self._set(field, word, Remarked(None, f"{counted_rows(rows)}; {wanted}?"))
+                self._set_word(field, word, Remarked(None, f"{rows}; {choices}?"))
                 self._ask(f"Explain the words listed under `words: {field}`.")
 
     def _read_as(self, field: str, word: str, *, local: bool) -> str | None:
+        """Say how an import would read a word, or return None if it is not known."""
         if field not in _GCS:
-            return (self._words.meaning if local else self._words.meaning_of_coded)(field, word)
-        if not (answer := gcs_answer(field, word, self._words)):
+            look_up = self._words.meaning if local else self._words.meaning_of_coded
+            return look_up(field, word)
+        answer = gcs_answer(field, word, self._words)
+        if not answer:
             return None
         points = "no score" if answer.points is None else f"{answer.points:g}"
         return f"{points}, intubated" if answer.intubated else points
 
-    def _set(self, field: str, word: str, setting: Remarked) -> None:
+    def _set_word(self, field: str, word: str, setting: Remarked) -> None:
         """List a word, unless the mapping or the draft has it already, in any spelling."""
-        if (key := (field, word_key(word))) not in self._listed:
-            self._listed.add(key)
+        key = (field, word_key(word))
+        if key not in self._listed_words:
+            self._listed_words.add(key)
             self._settings.setdefault("words", {}).setdefault(field, {})[word] = setting
 
-    def _spelling(self, view: str, times: Sequence[str], *, numbers: bool = False) -> None:
+    def _guess_spelling(self, view: str, times: Sequence[str], *, numbers: bool = False) -> None:
+        """Guess the order of a table's dates and, if it has `numbers`, its decimal mark."""
         if self._settings["format"] != "tables":
             return
         year_last = " OR ".join(
-            rf"""regexp_matches("{x}", '^\s*\d\d?[-/. ]+\d\d?[-/. ]')""" for x in times
+            rf"""regexp_matches("{column}", '^\s*\d\d?[-/. ]+\d\d?[-/. ]')""" for column in times
         )
         undecided = self._settings.get("dates", Remarked(None, ""))[0] is None
         if undecided and self._db.first(f"FROM {view} WHERE {year_last}"):
@@ -249,7 +330,7 @@ class Lister:
             self._settings["dates"] = Remarked(order, remark)
             point = "Say whether dates are day-first or month-first."
             if order:
-                self._points.pop(point, None)
+                self._open_points.pop(point, None)
             else:
                 self._ask(point)
         commas = f"FROM {view} WHERE number_of(cell(value), NULL).comma"

@@ -10,31 +10,34 @@ GUESS = "guess"  # marks each line that is an assumption
 
 
 class Remarked(NamedTuple):
-    """A setting with no value is passed over when the file is read."""
+    """A setting with a remark. One with no value is passed over when the file is read."""
 
     value: Any
     remark: str
 
 
 def yaml_lines(settings: Mapping[str, Any], indent: str = "") -> Iterator[str]:
-    for key, own in settings.items():
-        value, remark = own if isinstance(own, Remarked) else (own, "")
+    """Yield the lines of these settings. An empty section is left out."""
+    for key, setting in settings.items():
+        value, remark = setting if isinstance(setting, Remarked) else (setting, "")
         nested = isinstance(value, Mapping)
         if nested and not value:
             continue
-        line = f"{indent}{_inline(key)}:" + (
-            "" if nested or value is None else f" {_inline(value)}"
-        )
+        line = f"{indent}{_inline(key)}:"
+        if not nested and value is not None:
+            line += f" {_inline(value)}"
         yield f"{line:<46}  {comment(remark)}" if remark else line
         if nested:
             yield from yaml_lines(value, indent + "  ")
 
 
 def comment(text: str) -> str:
-    return "# " + "".join(x if x.isprintable() else " " for x in text)
+    """Return a text as a YAML comment, which no character of the text can end."""
+    return "# " + "".join(char if char.isprintable() else " " for char in text)
 
 
 def _inline(value: Any) -> str:
+    """Return a value as YAML on one line."""
     style = None if str(value).isprintable() else '"'
     dumped = yaml.safe_dump(
         [value], default_flow_style=True, default_style=style, allow_unicode=True, width=inf

@@ -156,13 +156,16 @@ _HARMLESS = re.compile(
 
 
 def guess_meaning(field: str, text: str) -> str | None:
-    """Return None where no pattern fits, or the text denies something."""
+    """Guess what a word means. Return None if no pattern fits, or the text denies something."""
     text = folded(re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])|_", " ", text))
     if NEGATIONS.intersection(words_in(_HARMLESS.sub("", text))):
         return "not given" if field == "action" and re.match(r"not (give|admin)", text) else None
     if field == "race":
         text = _HARMLESS.sub("", text)
-    if field.startswith("GCS") and (number := re.match(r"\d+(?= ?[-=:(] ?>? ?[a-z(])", text)):
-        return number[0]
-    patterns = _PATTERNS.get(field, {})
-    return next((word for x, word in patterns.items() if re.search(x, text)), None) or None
+    leading_number = re.match(r"\d+(?= ?[-=:(] ?>? ?[a-z(])", text)
+    if field.startswith("GCS") and leading_number:
+        return leading_number[0]
+    for pattern, meaning in _PATTERNS.get(field, {}).items():
+        if re.search(pattern, text):
+            return meaning or None  # an empty meaning marks a word that is ambiguous
+    return None

@@ -1,5 +1,7 @@
 """Give readings whose value is a word its meaning: a device, a mode, an answer of the GCS."""
 
+from typing import NamedTuple
+
 from wardproof.cohort.ehr.etl.questions import Question
 from wardproof.cohort.ehr.reasons import Reason
 from wardproof.cohort.ehr.vocabulary.gcs import gcs_answer
@@ -9,53 +11,79 @@ from wardproof.files.duckdb import Database
 from wardproof.schemas.ehr.concepts import VASOPRESSOR, WORDED
 from wardproof.schemas.ehr.events import Flag
 
-_MEANINGS = {"concept": "string", "said": "string", "numbered": "bool", "detail": "string"}
-_MEANINGS |= {"points": "double", "flags": "int32", "dropped": "string"}
-Meaning = tuple[str | None, float | None, int, Reason | None]  # the last four of those
+_MEANING_COLUMNS = {
+    "concept": "string",
+    "wording": "string",
+    "numbered": "bool",
+    "detail": "string",
+    "points": "double",
+    "flags": "int32",
+    "dropped": "string",
+}
 
 
-def look_up(
+class Meaning(NamedTuple):
+    """What a word adds to its reading, or why the reading is dropped."""
+
+    detail: str | None = None
+    points: float | None = None
+    flags: int = 0
+    dropped: Reason | None = None
+
+
+def resolve_words(
     db: Database, feed: int, words: Words, *, refusing: bool
 ) -> list[tuple[Question, int, int]]:
-    """Settle a feed's readings. Return each unknown word, its first row and its count of rows."""
-    unsettled = f"feed = {feed} AND readings.said IS NOT NULL AND readings.dropped IS NULL"
-    found = db.run(
-        "SELECT concept::VARCHAR, said, value IS NOT NULL, min(n), count(*) FROM readings "
+    """Give each worded reading of a feed its meaning, or drop it if the word is not known.
+
+    Return a question on each unknown word, with its first row and its count of rows.
+    """
+    unsettled = f"feed = {feed} AND readings.wording IS NOT NULL AND readings.dropped IS NULL"
+    wordings = db.run(
+        "SELECT concept::VARCHAR, wording, value IS NOT NULL, min(n), count(*) FROM readings "
         f"WHERE {unsettled} GROUP BY ALL ORDER BY ALL"
     )
-    meanings, unknown = [], []
-    for concept, said, numbered, first_row, rows in found:
-        meaning = _meaning(concept, said, words, numbered=numbered)
+    meanings = []
+    unknown = []
+    for concept, wording, numbered, first_row, rows in wordings:
+        meaning = _meaning(concept, wording, words, numbered=numbered)
         if meaning is None:
-            unknown.append((Question(concept, said, refuses=refusing), first_row, rows))
-        meanings.append((concept, said, numbered, *(meaning or (None, None, 0, Reason.NO_WORD))))
+            unknown.append((Question(concept, wording, refuses=refusing), first_row, rows))
+            meaning = Meaning(dropped=Reason.NO_WORD)
+        meanings.append((concept, wording, numbered, *meaning))
     db.run(f"""
         UPDATE readings SET detail = coalesce(m.detail, readings.detail::VARCHAR),
             value = coalesce(value, points), flags = readings.flags | m.flags::UINT32,
             dropped = m.dropped
-        FROM {db.load(_MEANINGS, meanings)} m
-        WHERE {unsettled} AND readings.concept::VARCHAR = m.concept AND readings.said = m.said
+        FROM {db.load(_MEANING_COLUMNS, meanings)} m
+        WHERE {unsettled} AND readings.concept::VARCHAR = m.concept AND readings.wording = m.wording
             AND (value IS NOT NULL) = numbered""")
     return unknown
 
 
-def _meaning(concept: str, said: str, words: Words, *, numbered: bool) -> Meaning | None:
-    """Look a word up. If its row is `numbered` already, it can only add that there is a tube."""
+def _meaning(concept: str, wording: str, words: Words, *, numbered: bool) -> Meaning | None:
+    """Return what a word means, or None if it is not known.
+
+    If its row is `numbered` already, the word can only add that the patient is intubated.
+    """
     if concept in WORDED:
-        word = words.meaning(concept, said)
-        return (word, None, 0, None) if word else None
+        word = words.meaning(concept, wording)
+        return Meaning(detail=word) if word else None
     if concept == VASOPRESSOR:  # a rate that the mapping explains was read as its number
-        return (None, 0, 0, None) if words.meaning(concept, said) == "0" else None
-    answer = gcs_answer(concept, said, words)
-    tube = Flag.INTUBATED if answer and answer.intubated else 0
+        return Meaning(points=0) if words.meaning(concept, wording) == "0" else None
+    answer = gcs_answer(concept, wording, words)
+    flags = Flag.INTUBATED if answer and answer.intubated else 0
     if numbered:
-        return None, None, tube, None
+        return Meaning(flags=flags)
     if answer is None:
         return None
     if answer.points is None:
-        return None, None, 0, Reason.NO_VALUE
+        return Meaning(dropped=Reason.NO_VALUE)
     scale = MEASURES[concept]
-    lowest = scale.low - bool(tube)  # with a tube, the verbal score may count as 0
+    # With a tube, the verbal score may count as 0.
+    lowest = scale.low - 1 if answer.intubated else scale.low
     if lowest <= answer.points <= scale.high:
-        return None, answer.points, tube, None
-    return None if answer.points > 99 else (None, answer.points, Flag.IMPLAUSIBLE, None)
+        return Meaning(points=answer.points, flags=flags)
+    if answer.points > 99:
+        return None
+    return Meaning(points=answer.points, flags=Flag.IMPLAUSIBLE)

@@ -11,7 +11,7 @@ import numpy as np
 from wardproof.cohort.attributes import UNKNOWN
 from wardproof.cohort.ehr.demographics import age_bands
 from wardproof.cohort.ehr.etl import completion, deidentify, hourly, passed_over, quality, repeats
-from wardproof.cohort.ehr.etl.code_mapping import census, code_feed
+from wardproof.cohort.ehr.etl.code_mapping import code_feed, count_kinds
 from wardproof.cohort.ehr.etl.conversions import measures_of
 from wardproof.cohort.ehr.etl.deidentify import CodedStay
 from wardproof.cohort.ehr.etl.ids import Ids
@@ -26,7 +26,7 @@ from wardproof.cohort.ehr.readers.names import shown
 from wardproof.files.duckdb import Database, open_database
 from wardproof.files.tables.large import streamed
 from wardproof.schemas.base import Floats, Texts
-from wardproof.schemas.ehr import concepts as c
+from wardproof.schemas.ehr import concepts
 from wardproof.schemas.ehr.drugs import ANTIMICROBIALS, VASOPRESSORS
 from wardproof.schemas.ehr.events import DAY, Events
 from wardproof.schemas.ehr.import_summary import ExportFormat, ImportSummary, Incumbent, TableCount
@@ -40,9 +40,10 @@ LINK_COLUMNS = ("stay_id", "patient_id", "patient", "encounter", "stay", "icu_in
 
 @dataclass(frozen=True)
 class Built:
-    """`links` lead back to patients, and must never reach the workspace.
+    """A cohort that was built from an export, with what the analyst needs to check it.
 
-    Nor must `notes`, which quote the export for the analyst's terminal. The rest is clean.
+    `links` lead back to patients, and must never reach the workspace. Nor must `notes`, which quote
+    the export for the analyst's terminal. The rest is de-identified.
     """
 
     stays: Stays
@@ -58,6 +59,7 @@ class Built:
 def opened(
     source: Path, format: ExportFormat, mapping: ExportMapping
 ) -> Iterator[tuple[Database, Export]]:
+    """Open an export in a temporary database, which is closed afterwards."""
     with without_paths(), open_database() as db:
         source.stat()
         yield db, open_export(db, source, format, mapping)
@@ -65,7 +67,7 @@ def opened(
 
 @contextmanager
 def without_paths() -> Iterator[None]:
-    """A folder's name can be a patient's, so no error shows one."""
+    """Turn an OSError into an InputError with no path, for a folder's name can be a patient's."""
     try:
         yield
     except OSError as error:
@@ -84,157 +86,206 @@ def build(
     say: Callable[[str], None],
     mapping_file: Path | None = None,
 ) -> Built:
+    """Read an export, de-identify it and bin it by hour. `say` is told of each step."""
     words = words_of(mapping)
-    questions = Questions(_drafting(format, mapping_file))
+    questions = Questions(_draft_command(format, mapping_file))
     with opened(source, format, mapping) as (db, export):
         clock = clock_of(db, export, mapping, format)
-        found, stay_counts = read_stays(db, export, mapping, clock, questions)
-        ids = Ids(db, found)
-        readings, coded = Readings(db, mapping, clock, ids, words), []
+        source_stays, stay_counts = read_stays(db, export, mapping, clock, questions)
+        ids = Ids(db, source_stays)
+        readings = Readings(db, mapping, clock, ids, words)
+        coded_by_feed = []
         for number, feed in enumerate(export.feeds):
             say(f"Reading {feed.name}")
             with streamed(db):
-                coded.append(list(code_feed(feed, census(db, feed), mapping)))
-                readings.add(number, feed, coded[-1], questions)
+                coded = list(code_feed(feed, count_kinds(db, feed), mapping))
+                readings.add(number, feed, coded, questions)
+            coded_by_feed.append(coded)
         questions.refuse()
-        read = [*db.files_read, *([mapping_file] if mapping_file else [])]
-        unread = passed_over.files_passed_over(source, read)
+        files_read = list(db.files_read)
+        if mapping_file:
+            files_read.append(mapping_file)
+        unread_files = passed_over.files_passed_over(source, files_read)
+
         say("De-identifying")
         db.reading = "The export"
         repeats.drop_copies(db, export.feeds)
-        completion.complete(db, found, ids, midnight_means_no_time=format == "omop")
+        completion.complete_readings(db, source_stays, ids, midnight_means_no_time=format == "omop")
         repeats.mark_corrected(db, list(mapping.variables))
-        stays = deidentify.give_codes(found, completion.lengths(db, found, ids))
-        window = deidentify.windows(db, stays, ids)
-        fates = quality.fates(db, window)
-        counts = [
-            quality.table_count(feed, coded[n], [x for x in fates if x.feed == n])
-            for n, feed in enumerate(export.feeds)
-            if coded[n] or feed.local
-        ]
-        rows = deidentify.take_events(db, window)
+        stays = deidentify.give_codes(source_stays, completion.stay_lengths(db, source_stays, ids))
+        windows = deidentify.stay_windows(db, stays, ids)
+        dispositions = quality.count_dispositions(db, windows)
+        feed_counts = quality.feed_counts(export.feeds, coded_by_feed, dispositions)
+        rows = deidentify.take_events(db, windows)
         events = Events(rows, deidentify.admissions(stays, words), words)
-    intake = _intake(format, mapping, clock, [*stay_counts, *counts], fates, stays, events)
-    assumed = {**export.assumptions, **questions.counts(), **quality.nameless(export.feeds, coded)}
-    oddities = intake.oddities | {text: count for text, count in assumed.items() if count}
-    intake = intake.model_copy(update={"oddities": oddities, "files_passed_over": len(unread)})
+
+    table_counts = [*stay_counts, *feed_counts]
+    summary = _summarise(format, mapping, clock, table_counts, dispositions, stays, events)
+    assumptions = {
+        **export.assumptions,
+        **questions.counts(),
+        **quality.nameless_drugs(export.feeds, coded_by_feed),
+    }
+    oddities = summary.oddities | {text: count for text, count in assumptions.items() if count}
+    summary = summary.model_copy(
+        update={"oddities": oddities, "files_passed_over": len(unread_files)}
+    )
     notes = [
-        *passed_over.note_on(unread),
+        *passed_over.unread_files_note(unread_files),
         *passed_over.unmatched_filters(export),
         *questions.notes(),
     ]
-    return _hourly(stays, events, mapping, site, intake, notes)
+    return _hourly_cohort(stays, events, mapping, site, summary, notes)
 
 
-def _drafting(format: ExportFormat, mapping_file: Path | None) -> str:
+def _draft_command(format: ExportFormat, mapping_file: Path | None) -> str:
     """Return the command that drafts this export's words into a mapping. It shows no path."""
-    start = (
-        f"--mapping {shown(mapping_file.name, 'MAPPING')}" if mapping_file else f"--format {format}"
-    )
-    return f"wardproof mapping draft SOURCE {start} --out new-mapping.yaml"
+    if mapping_file:
+        option = f"--mapping {shown(mapping_file.name, 'MAPPING')}"
+    else:
+        option = f"--format {format}"
+    return f"wardproof mapping draft SOURCE {option} --out new-mapping.yaml"
 
 
 def words_of(mapping: ExportMapping) -> tuple[str, ...]:
-    worded = (word for own in c.WORDED.values() for word in own)
-    details = (*worded, *c.CULTURES, *c.ROUTES, *c.OUTCOMES, *ANTIMICROBIALS, *VASOPRESSORS)
-    own = (*c.FLUID_KINDS, *mapping.variables, *(c.SCORE + name for name in mapping.incumbents))
-    return tuple(dict.fromkeys(("", *c.CONCEPTS, *details, *own)))
+    """Return every text that an event can have. An event stores a text as its index here."""
+    worded = (word for choices in concepts.WORDED.values() for word in choices)
+    details = (
+        *worded,
+        *concepts.CULTURES,
+        *concepts.ROUTES,
+        *concepts.OUTCOMES,
+        *ANTIMICROBIALS,
+        *VASOPRESSORS,
+    )
+    scores = (concepts.SCORE + name for name in mapping.incumbents)
+    words = ("", *concepts.CONCEPTS, *details, *concepts.FLUID_KINDS, *mapping.variables, *scores)
+    return tuple(dict.fromkeys(words))
 
 
-def _hourly(
+def _hourly_cohort(
     stays: Sequence[CodedStay],
     events: Events,
     mapping: ExportMapping,
     site: str,
-    intake: ImportSummary,
+    summary: ImportSummary,
     notes: list[str],
 ) -> Built:
-    timeline = hourly.timeline_of(
-        np.array([x.stay_id for x in stays]), np.array([x.patient_id for x in stays]), events
-    )
+    """Bin the events by hour, and put the cohort together."""
+    stay_ids = np.array([stay.stay_id for stay in stays])
+    patient_ids = np.array([stay.patient_id for stay in stays])
+    timeline = hourly.timeline_of(stay_ids, patient_ids, events)
     attributes = _attributes(stays, events, site)
-    kept = {name: np.unique(own).tolist() for name, own in attributes.items()}
-    intake = intake.model_copy(update={"attributes": kept})
+    subgroups = {name: np.unique(groups).tolist() for name, groups in attributes.items()}
     values = hourly.hourly_values(events, timeline, attributes, mapping.variables)
     incumbents = {
         name: Incumbent(
-            display_name=x.display_name or name, scale=x.scale, threshold=x.threshold, holds=x.holds
+            display_name=model.display_name or name,
+            scale=model.scale,
+            threshold=model.threshold,
+            holds=model.holds,
         )
-        for name, x in mapping.incumbents.items()
+        for name, model in mapping.incumbents.items()
     }
-    signs = hourly.bedside_signs(events, timeline) | {
-        c.SCORE + name: hourly.logged_scores(events, timeline, name, model)
-        for name, model in incumbents.items()
-    }
+    signs = hourly.bedside_signs(events, timeline)
+    for name, model in incumbents.items():
+        signs[concepts.SCORE + name] = hourly.logged_scores(events, timeline, name, model)
     return Built(
-        Stays(timeline, values, attributes),
-        events,
-        signs,
-        incumbents,
-        intake,
-        list(map(_link, stays)),
-        notes,
+        stays=Stays(timeline, values, attributes),
+        events=events,
+        signs=signs,
+        incumbents=incumbents,
+        intake=summary.model_copy(update={"attributes": subgroups}),
+        links=[_link(stay) for stay in stays],
+        notes=notes,
     )
 
 
 def _attributes(stays: Sequence[CodedStay], events: Events, site: str) -> dict[str, Texts]:
-    own = {x: np.array([y.source.attributes[x] for y in stays]) for x in stays[0].source.attributes}
-    if (own["race"] == UNKNOWN).all():
-        del own["race"]
-    first = {"site": np.full(len(stays), site), "unit": own["unit"], "sex": own["sex"]}
-    return first | {"age_band": age_bands(events.admissions["age"])} | own
+    """Return each stay's subgroups, the usual ones first. Race is left out if none is known."""
+    exported = {
+        name: np.array([stay.source.attributes[name] for stay in stays])
+        for name in stays[0].source.attributes
+    }
+    if (exported["race"] == UNKNOWN).all():
+        del exported["race"]
+    usual = {
+        "site": np.full(len(stays), site),
+        "unit": exported["unit"],
+        "sex": exported["sex"],
+        "age_band": age_bands(events.admissions["age"]),
+    }
+    return usual | exported
 
 
 def _link(stay: CodedStay) -> dict[str, str]:
-    own = stay.source
-    ids = (stay.stay_id, stay.patient_id, own.patient, own.encounter or "", " ".join(own.ids))
-    return dict(zip(LINK_COLUMNS, (*ids, own.icu_in.reading.isoformat(" ")), strict=True))
+    """Return the row that links a stay's random codes to its ids in the export."""
+    source = stay.source
+    cells = (
+        stay.stay_id,
+        stay.patient_id,
+        source.patient,
+        source.encounter or "",
+        " ".join(source.ids),
+        source.icu_in.local_datetime.isoformat(" "),
+    )
+    return dict(zip(LINK_COLUMNS, cells, strict=True))
 
 
-def _intake(
+def _summarise(
     format: ExportFormat,
     mapping: ExportMapping,
     clock: Clock,
     tables: list[TableCount],
-    fates: Sequence[quality.RowDisposition],
+    dispositions: Sequence[quality.RowDisposition],
     stays: Sequence[CodedStay],
     events: Events,
 ) -> ImportSummary:
+    """Return the account of the import that reports show."""
     measures = measures_of(mapping)
-    labs = [x for x in LABS if x != "FiO2"]
-    lab_values, untimed_labs = quality.result_times(events, labs)
-    others, untimed = quality.result_times(events, (*VITALS, "FiO2", *mapping.variables))
-    odd = quality.oddities(fates) | {
-        "Stays with no discharge time, ended at their last measurement": sum(
-            not x.source.icu_out for x in stays
-        ),
-        "Stays that begin at midnight exactly, which may be only a date": sum(
-            not x.source.icu_in.local % DAY for x in stays
-        ),
-        "Stays ended at death, before their bed was released": int(
-            np.sum(events.lived < events.admissions["length"])
-        ),
-        "Stays that begin after the patient's recorded death, which was not applied": sum(
-            bool(x.source.death and x.source.death.or_days_end.latest < x.source.icu_in.instant)
-            for x in stays
-        ),
-        "Stays with no age": sum(x.source.age is None for x in stays),
-        "Stays at an age over 89, given as 100": sum(x.source.age == POOLED_AGE for x in stays),
-    }
+    labs = [name for name in LABS if name != "FiO2"]
+    lab_values, untimed_labs = quality.count_result_times(events, labs)
+    others, untimed_others = quality.count_result_times(
+        events, (*VITALS, "FiO2", *mapping.variables)
+    )
+    oddities = quality.oddities(dispositions) | _stay_oddities(stays, events)
     return ImportSummary(
         format=format,
         clock="as written" if clock.as_written else "time zone" if clock.local_zone else "offsets",
         values=lab_values + others,
-        no_result_time=untimed_labs + untimed,
+        no_result_time=untimed_labs + untimed_others,
         lab_values=lab_values,
         labs_with_no_result_time=untimed_labs,
         tables=tables,
         variables=quality.variable_quality(
-            fates, {x: measures[x] for x in events.words if x in measures}
+            dispositions, {name: measures[name] for name in events.words if name in measures}
         ),
-        events=quality.other_events(fates, measures),
-        oddities={text: count for text, count in odd.items() if count},
+        events=quality.other_events(dispositions, measures),
+        oddities={text: count for text, count in oddities.items() if count},
         added_variables=list(mapping.variables),
-        hours_kept_before=c.HOURS_BEFORE_ICU,
-        antimicrobials_left_out=quality.antimicrobials_left_out(fates),
+        hours_kept_before=concepts.HOURS_BEFORE_ICU,
+        antimicrobials_left_out=quality.antimicrobials_left_out(dispositions),
     )
+
+
+def _stay_oddities(stays: Sequence[CodedStay], events: Events) -> dict[str, int]:
+    """Count the stays that are odd in each way, by the sentence that the report shows."""
+    sources = [stay.source for stay in stays]
+    return {
+        "Stays with no discharge time, ended at their last measurement": sum(
+            not stay.icu_out for stay in sources
+        ),
+        "Stays that begin at midnight exactly, which may be only a date": sum(
+            stay.icu_in.local % DAY == 0 for stay in sources
+        ),
+        "Stays ended at death, before their bed was released": int(
+            np.sum(events.lived < events.admissions["length"])
+        ),
+        # `read_stays` has left out every other stay that begins after a death.
+        "Stays with a death recorded over 1,000 days before them, which was not applied": sum(
+            bool(stay.death and stay.death.or_days_end.latest < stay.icu_in.instant)
+            for stay in sources
+        ),
+        "Stays with no age": sum(stay.age is None for stay in sources),
+        "Stays at an age over 89, given as 100": sum(stay.age == POOLED_AGE for stay in sources),
+    }

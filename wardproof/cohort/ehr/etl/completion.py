@@ -15,36 +15,40 @@ from wardproof.schemas.ehr.mapping import word_key
 from wardproof.schemas.ehr.variables import LABS
 
 SILENT_HOURS = 48  # a stay with no discharge time ends before so long a silence
-_ONE_MOMENT, _MODE_STANDS = HOUR // 4, 5 * HOUR
+_ONE_MOMENT = HOUR // 4  # a mode that is charted so soon after a device still describes it
+_MODE_STANDS = 5 * HOUR  # how long a ventilator's mode is taken to hold
 _FEWEST_TO_JUDGE = 10
 _PROMPT = 6 * HOUR  # a result that takes longer does not keep a stay open
-_SAMPLED = (*(x for x in LABS if x != "FiO2"), "PaO2", "eGFR", CULTURE)
+_SAMPLED = (*(name for name in LABS if name != "FiO2"), "PaO2", "eGFR", CULTURE)
 _KEPT = "dropped IS NULL"
 
 
-def complete(
+def complete_readings(
     db: Database, stays: Sequence[SourceStay], ids: Ids, *, midnight_means_no_time: bool
 ) -> None:
-    _dates(db, midnight_means_no_time)
-    _gases(db)
+    """Settle what a reading takes from other rows: its time, specimen, device, rate or end."""
+    _flag_bare_dates(db, midnight_means_no_time)
+    _drop_venous_gases(db)
     db.run(
         f"UPDATE readings SET dropped = {literal(Reason.NEAR)} WHERE near IN (SELECT near FROM "
-        f"{ids.bare})"
+        f"{ids.unpadded})"
     )
-    _ventilators(db)
+    _find_masks(db)
     infusions.finish(db, stays, ids)
 
 
-def _dates(db: Database, midnight_means_no_time: bool) -> None:
+def _flag_bare_dates(db: Database, midnight_means_no_time: bool) -> None:
     """Find the midnights that are only dates, stored as times, and release each at its day's end.
 
     They are those of a code whose times are nearly all midnight, and the samples of a patient whose
     times for that test all are. Where the format writes midnight for an unknown time, so is any
     sample that is its test's only one that day.
     """
-    test, fewest = "feed, patient, concept, test", 2
+    test = "feed, patient, concept, test"
+    fewest = 2
     if midnight_means_no_time:
-        test, fewest = f"{test}, floor(local / {DAY})", 1
+        test += f", floor(local / {DAY})"
+        fewest = 1
     sampled = f'concept IN {literals(_SAMPLED)} AND coalesce(released <= "at", true)'
     by_patient = f"""{sampled} AND ({test}) IN (
         SELECT ({test}) FROM readings WHERE concept IN {literals(_SAMPLED)}
@@ -52,19 +56,22 @@ def _dates(db: Database, midnight_means_no_time: bool) -> None:
     db.run(f"""
         UPDATE readings
         SET available = greatest(available, "at" + {DAY - 1}), flags = flags | {Flag.DATE_ONLY}
-        WHERE at_midnight AND ({_mostly("at_midnight")} OR ({by_patient}));
+        WHERE at_midnight AND ({_true_of_most("at_midnight")} OR ({by_patient}));
         UPDATE readings SET available = greatest(available, released + {DAY - 1})
-        WHERE released_at_midnight AND {_mostly("released_at_midnight")}""")
+        WHERE released_at_midnight AND {_true_of_most("released_at_midnight")}""")
 
 
-def _mostly(column: str) -> str:
+def _true_of_most(column: str) -> str:
     """Return the SQL that says if this is true of nine in ten rows of a row's code."""
     return f"""(feed, kind) IN (SELECT (feed, kind) FROM readings GROUP BY feed, kind
         HAVING count({column}) >= {_FEWEST_TO_JUDGE} AND avg({column}::INT) >= 0.9)"""
 
 
-def _gases(db: Database) -> None:
-    """A gas with no specimen of its own takes that of its sample, or else of its moment."""
+def _drop_venous_gases(db: Database) -> None:
+    """Drop each gas with no specimen of its own, unless its sample is said to be arterial.
+
+    A gas with no sample id takes the specimen that was charted at the same moment.
+    """
     sample = """(patient, coalesce(specimen, 0), if(specimen > 0, 0, "at"))"""
     db.run(f"""
         UPDATE readings SET dropped = '{Reason.VENOUS}'
@@ -73,55 +80,64 @@ def _gases(db: Database) -> None:
             GROUP BY 1 HAVING bool_and(detail = 'arterial'))""")
 
 
-def _ventilators(db: Database) -> None:
+def _find_masks(db: Database) -> None:
     """Take a device that names only the machine as a mask, where its mode of that moment is one."""
-
-    def said(concept: str, listed: str) -> str:
-        found = db.run(
-            f"SELECT DISTINCT said FROM readings WHERE concept = '{concept}' AND {_KEPT}"
-        )
-        wanted = set(map(word_key, texts_in(listed)))
-        return literals(["", *(x for (x,) in found if word_key(x) in wanted)])
-
+    machines = _charted_spellings(db, "OxygenDevice", MACHINES)
+    modes_of_tubes_too = _charted_spellings(db, "VentilatorMode", MODES_OF_TUBES_TOO)
     db.run(f"""
         UPDATE readings SET detail = 'non-invasive' FROM (
             SELECT d.id FROM (
                 SELECT rowid AS id, patient, "at" FROM readings WHERE concept = 'OxygenDevice'
-                AND detail = 'invasive' AND said IN {said("OxygenDevice", MACHINES)}) d
+                AND detail = 'invasive' AND wording IN {machines}) d
             ASOF JOIN (FROM readings WHERE concept = 'VentilatorMode' AND {_KEPT}) m
                 ON m.patient = d.patient AND m.at <= d.at + {_ONE_MOMENT}
             WHERE d.at - m.at <= {_MODE_STANDS} AND m.detail = 'non-invasive'
-                AND m.said NOT IN {said("VentilatorMode", MODES_OF_TUBES_TOO)}
+                AND m.wording NOT IN {modes_of_tubes_too}
         ) WHERE rowid = id""")
 
 
-def lengths(db: Database, stays: Sequence[SourceStay], ids: Ids) -> list[float]:
+def _charted_spellings(db: Database, concept: str, entries: str) -> str:
+    """Return, as an SQL list, the ways in which the export spells these vocabulary entries."""
+    charted = db.run(
+        f"SELECT DISTINCT wording FROM readings WHERE concept = '{concept}' AND {_KEPT}"
+    )
+    wanted = {word_key(text) for text in texts_in(entries)}
+    spellings = [text for (text,) in charted if word_key(text) in wanted]
+    return literals(["", *spellings])  # an SQL list cannot be empty
+
+
+def stay_lengths(db: Database, stays: Sequence[SourceStay], ids: Ids) -> list[float]:
     """Return each stay's seconds in the ICU.
 
     With no discharge time, a stay runs to its last measurement: the last that is filed under it,
     or the last before a long silence. It ends by the next move, hospital discharge or death.
     """
     unended = []
-    for n, stay in enumerate(stays):
+    for index, stay in enumerate(stays):
         if not stay.icu_out:
-            start = stay.icu_in.instant
-            known = (x.or_days_end.latest for x in (stay.hospital_out, stay.death) if x)
-            ends = [x for x in known if x > start]
-            limit = min(start + MAX_HOURS * HOUR, stay.next_move, *ends)
             key = ids.keys["stay"][stay.ids[-1]] if stay.ids else None
-            unended.append((n, ids.patients[stay.patient], key, start, limit))
+            patient = ids.patients[stay.patient]
+            unended.append((index, patient, key, stay.icu_in.instant, _latest_end(stay)))
     types = {"i": "int32", "patient": "int32", "key": "int32", "start": "double", "cap": "double"}
-    found = db.run(f"""
+    rows = db.run(f"""
         SELECT i, max(least(cap, if(available - "at" <= {_PROMPT}, available, "at")) - start) FROM (
             SELECT *, max(gap) OVER (PARTITION BY i ORDER BY "at") AS longest FROM (
-                SELECT i, "at", available, start, cap, stay = key AS own,
+                SELECT i, "at", available, start, cap, stay = key AS own_stay,
                     "at" - lag("at", 1, start) OVER (PARTITION BY i ORDER BY "at") AS gap
                 FROM readings JOIN {db.load(types, unended)} USING (patient)
                 WHERE "at" >= start AND "at" <= cap
                     AND concept IN {literals(MEASURES)} AND {_KEPT}))
-        WHERE own OR longest <= {SILENT_HOURS * HOUR} GROUP BY i""")
-    last = dict(found)
+        WHERE own_stay OR longest <= {SILENT_HOURS * HOUR} GROUP BY i""")
+    measured = dict(rows)
     return [
-        x.icu_out.instant - x.icu_in.instant if x.icu_out else last.get(n, 0)
-        for n, x in enumerate(stays)
+        stay.icu_out.instant - stay.icu_in.instant if stay.icu_out else measured.get(index, 0)
+        for index, stay in enumerate(stays)
     ]
+
+
+def _latest_end(stay: SourceStay) -> float:
+    """Return the instant by which a stay with no discharge time must have ended."""
+    start = stay.icu_in.instant
+    ends = [moment.or_days_end.latest for moment in (stay.hospital_out, stay.death) if moment]
+    later_ends = [end for end in ends if end > start]
+    return min(start + MAX_HOURS * HOUR, stay.next_move, *later_ends)

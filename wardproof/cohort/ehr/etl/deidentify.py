@@ -17,47 +17,63 @@ from wardproof.cohort.ehr.etl.ids import Ids
 from wardproof.cohort.ehr.etl.stay_rows import Moment
 from wardproof.cohort.ehr.etl.stays import SourceStay
 from wardproof.files.duckdb import Database, literal, literals
-from wardproof.schemas.ehr import concepts as c
+from wardproof.schemas.ehr import concepts
 from wardproof.schemas.ehr.events import ADMISSION, DAY, EVENT, HOUR, Flag, Rows
 
 DAYS_BEFORE = 4  # label inputs are kept from so long before the hospital admission
 DAYS_AFTER = 7  # and, where its end is not known, to so long after the ICU stay
 _LONGEST_ADMISSION = 1000 * DAY
-_STAYS = {"i": "int32", "patient": "int32", "encounter": "int32", "key": "int32", "day": "int32"}
-_STAYS |= dict.fromkeys(("start", "length", "earliest", "latest"), "double")
-_OWN = "coalesce(list_contains(s.keys, r.stay), false)"
+_WINDOW_COLUMNS = {
+    "i": "int32",
+    "patient": "int32",
+    "encounter": "int32",
+    "key": "int32",
+    "day": "int32",
+    "start": "double",
+    "length": "double",
+    "earliest": "double",
+    "latest": "double",
+}
+# Conditions on a reading `r` and a stay `s`: that the export filed it under that stay; that
+# vendors, labels or baselines use it; and that clinicians who read the chart are shown it.
+_OWN_STAY = "coalesce(list_contains(s.keys, r.stay), false)"
 _IN_USE = f"""CASE
-    WHEN concept = '{c.ESRD}' THEN r.encounter = s.encounter OR s.encounter IS NULL
+    WHEN concept = '{concepts.ESRD}' THEN r.encounter = s.encounter OR s.encounter IS NULL
         OR flags & {Flag.OTHER_ADMISSION} = 0
-    WHEN concept IN {literals(c.LABEL_INPUTS)}
+    WHEN concept IN {literals(concepts.LABEL_INPUTS)}
         THEN coalesce(ended, "at") >= earliest AND "at" <= latest
-    WHEN concept = '{c.FLUID}' THEN coalesce(ended, "at") > start AND "at" <= start + length
-    WHEN concept = 'HR' AND "at" BETWEEN if({_OWN}, earliest, start)
-        AND if({_OWN}, latest, start + length) THEN true
+    WHEN concept = '{concepts.FLUID}' THEN coalesce(ended, "at") > start AND "at" <= start + length
+    WHEN concept = 'HR' AND "at" BETWEEN if({_OWN_STAY}, earliest, start)
+        AND if({_OWN_STAY}, latest, start + length) THEN true
     ELSE available > start AND available <= start + length END"""
-_FOR_READERS = f"""concept IN {literals(c.FOR_READERS)}
-    AND "at" BETWEEN start - {c.HOURS_BEFORE_ICU * HOUR} AND start + length"""
+_FOR_READERS = f"""concept IN {literals(concepts.FOR_READERS)}
+    AND "at" BETWEEN start - {concepts.HOURS_BEFORE_ICU * HOUR} AND start + length"""
 
 
 @dataclass(frozen=True)
 class Windows:
-    """Each is the end of a join that gives a reading `r` the stays `s` that it belongs to."""
+    """The spans of time for which stays keep readings, in the table that `stays` names.
+
+    Each property is the end of a join that gives a reading `r` the stays `s` that it belongs to.
+    """
 
     stays: str
 
     @property
     def in_use(self) -> str:
-        """For vendors, labels and baselines."""
+        """The join for the readings that vendors, labels and baselines use."""
         return f"{self.stays} s ON r.patient = s.patient AND {_IN_USE}"
 
     @property
     def kept(self) -> str:
-        """For those, or for readers."""
+        """The join for the readings that are in use, or that readers are shown."""
         return f"{self.stays} s ON r.patient = s.patient AND ({_IN_USE} OR {_FOR_READERS})"
 
 
 @dataclass(frozen=True)
 class CodedStay:
+    """A stay with its random codes, and its length in seconds. `source` is still identified."""
+
     stay_id: str
     patient_id: str
     source: SourceStay
@@ -65,35 +81,43 @@ class CodedStay:
 
 
 def give_codes(stays: Sequence[SourceStay], lengths: Sequence[float]) -> list[CodedStay]:
-    """Return the stays in order of their new codes, so that their order says nothing either."""
-    patients = list(dict.fromkeys(x.patient for x in stays))
-    mark = SYNTHETIC * all_synthetic(patients)
-    codes = dict(zip(patients, random_codes(f"{mark}p", len(patients)), strict=True))
-    own = zip(random_codes(f"{mark}s", len(stays)), stays, lengths, strict=True)
-    return sorted(
-        (CodedStay(x, codes[y.patient], y, n) for x, y, n in own), key=lambda x: x.stay_id
-    )
+    """Give each stay and patient a random code.
+
+    The stays are returned in order of their codes, so that their order says nothing either.
+    """
+    patients = list(dict.fromkeys(stay.patient for stay in stays))
+    prefix = SYNTHETIC if all_synthetic(patients) else ""
+    patient_codes = dict(zip(patients, random_codes(f"{prefix}p", len(patients)), strict=True))
+    stay_codes = random_codes(f"{prefix}s", len(stays))
+    coded_stays = [
+        CodedStay(code, patient_codes[stay.patient], stay, length)
+        for code, stay, length in zip(stay_codes, stays, lengths, strict=True)
+    ]
+    return sorted(coded_stays, key=lambda stay: stay.stay_id)
 
 
 def admissions(stays: Sequence[CodedStay], words: Sequence[str]) -> Rows:
-    def row(stay: CodedStay) -> tuple[float, ...]:
-        own, start = stay.source, stay.source.icu_in
-        began, ended, outcome = _admission(stay)
-        if outcome in c.CUT_SHORT:
-            ended = ended or own.icu_out
-        # Hours from a bare date would tell a vendor the time of day.
-        since = began.instant - start.instant if began and began.timed else nan
-        return (
-            stay.length,
-            -start.local % HOUR,
-            nan if own.age is None else own.age,
-            since,
-            began.day - start.day if began else nan,
-            *((ended.latest - start.instant, ended.day - start.day) if ended else (nan, nan)),
-            words.index(outcome),
-        )
+    """Return each stay's row of `ADMISSION`, whose times are offsets from ICU admission."""
+    return np.array([_admission_row(stay, words) for stay in stays], ADMISSION)
 
-    return np.array([row(stay) for stay in stays], ADMISSION)
+
+def _admission_row(stay: CodedStay, words: Sequence[str]) -> tuple[float, ...]:
+    source = stay.source
+    start = source.icu_in
+    began, ended, outcome = _admission(stay)
+    if outcome in concepts.CUT_SHORT:
+        ended = ended or source.icu_out
+    return (
+        stay.length,
+        -start.local % HOUR,
+        nan if source.age is None else source.age,
+        # Hours from a bare date would tell a vendor the time of day.
+        began.instant - start.instant if began and began.timed else nan,
+        began.day - start.day if began else nan,
+        ended.latest - start.instant if ended else nan,
+        ended.day - start.day if ended else nan,
+        words.index(outcome),
+    )
 
 
 def _admission(stay: CodedStay) -> tuple[Moment | None, Moment | None, str]:
@@ -101,17 +125,23 @@ def _admission(stay: CodedStay) -> tuple[Moment | None, Moment | None, str]:
 
     A time years away is a stand-in, such as 1900-01-01, and its offset would give the date away.
     """
-    own, start = stay.source, stay.source.icu_in.instant
-    began, out, death = (
-        x if x and abs(x.instant - start) < _LONGEST_ADMISSION else None
-        for x in (own.hospital_in, own.hospital_out, own.death)
+    source = stay.source
+    start = source.icu_in.instant
+    began, discharge, death = (
+        moment if moment and abs(moment.instant - start) < _LONGEST_ADMISSION else None
+        for moment in (source.hospital_in, source.hospital_out, source.death)
     )
-    by = out.latest if out else start + stay.length + DAYS_AFTER * DAY * (own.outcome == "unknown")
-    if death and death.latest >= start and (death.instant <= by or own.outcome == "died"):
-        return began, _time_of_death(death, out), "died"
-    if out and own.outcome == "died":
-        return began, out.or_days_end, "died"
-    return began, out, own.outcome
+    if discharge:
+        ended_by = discharge.latest
+    elif source.outcome == "unknown":
+        ended_by = start + stay.length + DAYS_AFTER * DAY
+    else:
+        ended_by = start + stay.length
+    if death and death.latest >= start and (death.instant <= ended_by or source.outcome == "died"):
+        return began, _time_of_death(death, discharge), "died"
+    if discharge and source.outcome == "died":
+        return began, discharge.or_days_end, "died"
+    return began, discharge, source.outcome
 
 
 def _time_of_death(death: Moment, discharge: Moment | None) -> Moment:
@@ -119,87 +149,100 @@ def _time_of_death(death: Moment, discharge: Moment | None) -> Moment:
     death = death.or_days_end
     if not discharge or (death.timed and death.instant - discharge.instant < DAY):
         return death
-    return min(death, discharge.or_days_end, key=lambda x: x.latest)
+    return min(death, discharge.or_days_end, key=lambda moment: moment.latest)
 
 
-def windows(db: Database, stays: Sequence[CodedStay], ids: Ids) -> Windows:
+def stay_windows(db: Database, stays: Sequence[CodedStay], ids: Ids) -> Windows:
     """Work out the span of time for which each stay keeps readings."""
-    holders = Counter(own for stay in stays for own in stay.source.ids)
+    stays_with_id = Counter(stay_id for stay in stays for stay_id in stay.source.ids)
     rows = []
-    for n, stay in enumerate(stays):
-        own, start = stay.source, stay.source.icu_in.instant
+    for index, stay in enumerate(stays):
+        source = stay.source
+        start = source.icu_in.instant
         began, ended, _ = _admission(stay)
         end = start + stay.length
         earliest = min(start, began.instant if began else start) - DAYS_BEFORE * DAY
         latest = max(end, ended.latest) + 2 * DAY if ended else end + DAYS_AFTER * DAY
-        encounter = ids.keys["encounter"].get(own.encounter or "")
-        for key in [ids.keys["stay"][x] for x in own.ids if holders[x] == 1] or [-1]:
-            place = (n, ids.patients[own.patient], encounter, key, own.icu_in.day)
-            rows.append((*place, start, stay.length, earliest, latest))
+        patient = ids.patients[source.patient]
+        encounter = ids.keys["encounter"].get(source.encounter or "")
+        day = source.icu_in.day
+        keys = [ids.keys["stay"][stay_id] for stay_id in source.ids if stays_with_id[stay_id] == 1]
+        for key in keys or [-1]:  # a stay with no id of its own still needs a row
+            rows.append((index, patient, encounter, key, day, start, stay.length, earliest, latest))
+    by_key = db.load(_WINDOW_COLUMNS, rows)
     table = db.keep(
-        f"SELECT * EXCLUDE (key), list(key) FILTER (key >= 0) AS keys FROM {db.load(_STAYS, rows)} "
-        "GROUP BY ALL"
+        f"SELECT * EXCLUDE (key), list(key) FILTER (key >= 0) AS keys FROM {by_key} GROUP BY ALL"
     )
     return Windows(table)
 
 
-def take_events(db: Database, window: Windows) -> Rows:
-    """Return the events. They wait in an encrypted file while the database is closed."""
+def take_events(db: Database, windows: Windows) -> Rows:
+    """Return the de-identified events, and close the database.
+
+    They wait in an encrypted file while it is closed.
+    """
     path = db.fresh_file()
-    _write_events(db, window, path)
+    _write_events(db, windows, path)
     db.close()
     return _read_events(db.spills.open(path, "rb"))
 
 
-def _write_events(db: Database, window: Windows, path: str) -> None:
-    def day(local: str) -> str:
-        dated = f"concept IN {literals(c.DATED)}"
-        return (
-            f"if({dated}, least(floor({local} / {DAY}) - s.day, floor((latest - start) / {DAY}) + "
-            "1), 0)::INT2"
-        )
-
+def _write_events(db: Database, windows: Windows, path: str) -> None:
+    """Write each kept reading once for each of its stays, with its times as offsets."""
     # The first two are worked out for each stay. The third would give the date away.
-    cleared = Flag.OTHER_STAY | Flag.OTHER_ADMISSION | Flag.CLOCK_CHANGE
-    timeless = f"concept = '{c.ESRD}'"
+    cleared_flags = Flag.OTHER_STAY | Flag.OTHER_ADMISSION | Flag.CLOCK_CHANGE
+    timeless = f"concept = '{concepts.ESRD}'"
     # A fluid is cut to the ICU stay, and its volume with it.
-    fluid = f"concept = '{c.FLUID}'"
-    first, last = f"if({fluid}, start, earliest)", f"if({fluid}, start + length, latest)"
-    inside = (
-        f'round(value * (least(r.ended, {last}) - greatest("at", {first})) / (r.ended - "at"), 3)'
-    )
+    fluid = f"concept = '{concepts.FLUID}'"
+    first = f"if({fluid}, start, earliest)"
+    last = f"if({fluid}, start + length, latest)"
+    time_inside = f'least(r.ended, {last}) - greatest("at", {first})'
+    volume_inside = f'round(value * ({time_inside}) / (r.ended - "at"), 3)'
     db.run(f"""
         COPY (
             SELECT i AS stay, enum_code(concept) AS concept, enum_code(detail) AS detail,
                 enum_code(route) AS route,
-                (flags & ~{cleared}) + if({_OWN}, {Flag.OWN_STAY}, 0)
-                    + if({_OWN} OR keys IS NULL, 0, flags & {Flag.OTHER_STAY})
+                (flags & ~{cleared_flags}) + if({_OWN_STAY}, {Flag.OWN_STAY}, 0)
+                    + if({_OWN_STAY} OR keys IS NULL, 0, flags & {Flag.OTHER_STAY})
                     + if({_IN_USE}, 0, {Flag.READERS_ONLY})
                     + if(r.encounter = s.encounter OR s.encounter IS NULL, 0,
                         flags & {Flag.OTHER_ADMISSION}) AS flags,
-                coalesce(if({fluid} AND r.ended > "at", {inside}, value), 'NaN') AS value,
+                coalesce(if({fluid} AND r.ended > "at", {volume_inside}, value), 'NaN') AS value,
                 if({timeless}, 0, greatest("at", {first}) - start) AS occurred,
                 if({timeless}, 0, greatest(least(available, {last}), {first}) - start)
                     AS available,
                 if({timeless}, 0, least(coalesce(ended, "at"), {last}) - start) AS ended,
-                {day("greatest(local, earliest)")} AS day,
-                {day("coalesce(local_end, local)")} AS last_day,
+                {_day_of_stay("greatest(local, earliest)")} AS day,
+                {_day_of_stay("coalesce(local_end, local)")} AS last_day,
                 if(concept IN ('FiO2', 'PaO2'), coalesce(specimen, 0), 0) AS specimen
-            FROM readings r JOIN {window.kept} WHERE dropped IS NULL
+            FROM readings r JOIN {windows.kept} WHERE dropped IS NULL
             ORDER BY 1, 2, 7, 6, 3, 4, 8, 9, 5
         ) TO {literal(path)} (FORMAT parquet, COMPRESSION snappy, USE_TMP_FILE false)""")
 
 
+def _day_of_stay(local: str) -> str:
+    """Return the SQL for a local time's calendar day, counted from ICU admission.
+
+    It is 0 for a concept that needs no date.
+    """
+    dated = f"concept IN {literals(concepts.DATED)}"
+    day = f"floor({local} / {DAY}) - s.day"
+    last_day = f"floor((latest - start) / {DAY}) + 1"
+    return f"if({dated}, least({day}, {last_day}), 0)::INT2"
+
+
 def _read_events(data: IO[bytes]) -> Rows:
-    file, done = pq.ParquetFile(data), 0
+    """Read the events back, and renumber their samples."""
+    file = pq.ParquetFile(data)
     rows = np.empty(file.metadata.num_rows, EVENT)
+    done = 0
     for batch in file.iter_batches(use_threads=False):
         for name in batch.schema.names:
             rows[name][done : done + len(batch)] = batch[name].to_numpy()
         done += len(batch)
-    # A sample's number was a hash of its id. It becomes the place of its first event.
+    # A sample's number was a hash of its id. It becomes the position of its first event.
     sampled = np.flatnonzero(rows["specimen"])
     samples = rows["stay"][sampled].astype(np.int64) * 2**32 + rows["specimen"][sampled]
-    _, first, which = np.unique(samples, return_index=True, return_inverse=True)
-    rows["specimen"][sampled] = first[which] + 1
+    _, first_events, sample_of_event = np.unique(samples, return_index=True, return_inverse=True)
+    rows["specimen"][sampled] = first_events[sample_of_event] + 1
     return rows

@@ -8,50 +8,64 @@ from wardproof.files.duckdb import Database
 
 
 class Ids:
-    """A row needs only one of its three ids.
+    """Numbers for the ids of the export's patients, encounters and stays.
 
-    `bare` is a table of each stay's ids, hashed without their leading zeros, and their `owner`.
+    A row needs only one of its three ids. `unpadded` is a table of each stay's ids, hashed without
+    their leading zeros, and the patient who is their `owner`.
     """
 
     def __init__(self, db: Database, stays: Sequence[SourceStay]) -> None:
-        self.patients = {x: n for n, x in enumerate(dict.fromkeys(x.patient for x in stays))}
-        pairs = {
-            "patient": {(x.patient, x.patient) for x in stays},
-            "encounter": {(x.encounter, x.patient) for x in stays if x.encounter},
-            "stay": {(own, x.patient) for x in stays for own in x.ids},
+        patients = dict.fromkeys(stay.patient for stay in stays)
+        self.patients = {patient: number for number, patient in enumerate(patients)}
+        pairs_by_field = {
+            "patient": {(stay.patient, stay.patient) for stay in stays},
+            "encounter": {(stay.encounter, stay.patient) for stay in stays if stay.encounter},
+            "stay": {(stay_id, stay.patient) for stay in stays for stay_id in stay.ids},
         }
         self.keys: dict[str, dict[str, int]] = {}
         self._tables = {}
-        for name, own in pairs.items():
+        for field, pairs in pairs_by_field.items():
             owners: dict[str, int | None] = {}
-            for x, patient in own:  # an id that two patients share says nothing by itself
-                owners[x] = None if x in owners else self.patients[patient]
-            self.keys[name] = {x: n for n, x in enumerate(owners)}
-            rows = ((x, n, owners[x]) for x, n in self.keys[name].items())
-            self._tables[name] = db.load({"id": "string", "key": "int32", "owner": "int32"}, rows)
-        self.bare = db.view(
+            for source_id, patient in pairs:
+                # An id that two patients share says nothing by itself.
+                owners[source_id] = None if source_id in owners else self.patients[patient]
+            keys = {source_id: key for key, source_id in enumerate(owners)}
+            rows = ((source_id, key, owners[source_id]) for source_id, key in keys.items())
+            self.keys[field] = keys
+            self._tables[field] = db.load({"id": "string", "key": "int32", "owner": "int32"}, rows)
+        self.unpadded = db.view(
             " UNION ".join(
-                f"SELECT {_bare(name, 'id')} AS near, owner FROM {table}"
-                for name, table in self._tables.items()
+                f"SELECT {_unpadded_hash(field, 'id')} AS near, owner FROM {table}"
+                for field, table in self._tables.items()
             )
         )
 
-    def resolved(self, feed: Feed, rows: str) -> str:
-        """Return these rows with their ids tidied and looked up.
+    def resolve(self, feed: Feed, rows: str) -> str:
+        """Return a query of these rows with their ids tidied and looked up.
 
-        `person` is the patient. A row that has none has `near`, to look for in `bare`.
+        `person` is the patient. A row that has none has `near`, to look for in `unpadded`.
         """
-        given = [x for x in ("patient", "stay", "encounter") if x in feed.given]
-        tidied = ", ".join(f"id_of({x}) AS {x}" for x in IDS)
-        joins = " ".join(f"LEFT JOIN {self._tables[x]} {x}s ON {x}s.id = r.{x}" for x in given)
-        keys = ", ".join(f"{x + 's.key' if x in given else 'NULL'} AS {x}_key" for x in IDS)
-        owner = " ".join(f"WHEN r.{x} IS NOT NULL THEN {x}s.owner" for x in given)
-        near = " ".join(f"WHEN r.{x} IS NOT NULL THEN {_bare(x, f'r.{x}')}" for x in given)
+        fields = [field for field in ("patient", "stay", "encounter") if field in feed.given]
+        tidied = ", ".join(f"id_of({field}) AS {field}" for field in IDS)
+        joins = " ".join(
+            f"LEFT JOIN {self._tables[field]} {field}s ON {field}s.id = r.{field}"
+            for field in fields
+        )
+        keys = ", ".join(
+            f"{field}s.key AS {field}_key" if field in fields else f"NULL AS {field}_key"
+            for field in IDS
+        )
+        owner = " ".join(f"WHEN r.{field} IS NOT NULL THEN {field}s.owner" for field in fields)
+        near = " ".join(
+            f"WHEN r.{field} IS NOT NULL THEN {_unpadded_hash(field, f'r.{field}')}"
+            for field in fields
+        )
         return f"""
             SELECT r.*, {keys}, CASE {owner} END AS person,
                 CASE WHEN person IS NOT NULL THEN NULL {near} END AS near
             FROM (SELECT * REPLACE ({tidied}) FROM {rows}) r {joins}"""
 
 
-def _bare(name: str, column: str) -> str:
-    return f"hash('{name}', ltrim({column}, '0'))"
+def _unpadded_hash(field: str, column: str) -> str:
+    """Return the SQL for the hash of an id without its leading zeros."""
+    return f"hash('{field}', ltrim({column}, '0'))"

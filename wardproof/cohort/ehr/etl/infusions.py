@@ -15,6 +15,7 @@ _PRESSOR = f"concept = '{VASOPRESSOR}' AND dropped IS NULL"
 
 
 def finish(db: Database, stays: Sequence[SourceStay], ids: Ids) -> None:
+    """Give each vasopressor its rate for each kg, and each infusion its end."""
     _divide_by_weight(db, stays, ids)
     _end_rates(db)
     _end_flows(db)
@@ -22,15 +23,16 @@ def finish(db: Database, stays: Sequence[SourceStay], ids: Ids) -> None:
 
 def _divide_by_weight(db: Database, stays: Sequence[SourceStay], ids: Ids) -> None:
     """Divide a rate that is not for each kg by the patient's nearest weight."""
-    given = db.load(
+    weighed = [stay for stay in stays if stay.weight]
+    admission_weights = db.load(
         {"patient": "int32", "at": "double", "value": "double"},
-        ((ids.patients[x.patient], x.icu_in.instant, x.weight) for x in stays if x.weight),
+        ((ids.patients[stay.patient], stay.icu_in.instant, stay.weight) for stay in weighed),
     )
     db.run(f"""
         UPDATE readings SET value = round(value / kg, 9) FROM (
             SELECT r.rowid AS id, arg_min(w.value, (abs(w.at - r.at), w.value)) AS kg
             FROM readings r LEFT JOIN (
-                FROM {given} UNION ALL SELECT patient, "at", value FROM readings
+                FROM {admission_weights} UNION ALL SELECT patient, "at", value FROM readings
                 WHERE concept = 'Weight' AND dropped IS NULL AND flags & {Flag.IMPLAUSIBLE} = 0
             ) w ON w.patient = r.patient AND abs(w.at - r.at) < {_WEIGHED_WITHIN}
             WHERE {_PRESSOR} AND NOT per_kg AND r.value > 0 GROUP BY 1
@@ -58,8 +60,8 @@ def _end_rates(db: Database) -> None:
                 lead("at") OVER (PARTITION BY patient, detail {in_turn}) - "at") AS runs
             FROM (
                 FROM {rates} WINDOW drug AS (PARTITION BY patient, detail {in_turn}),
-                    own AS (PARTITION BY patient, detail, bag {in_turn})
-                QUALIFY NOT coalesce(stops AND NOT lag(stops) OVER own
+                    same_bag AS (PARTITION BY patient, detail, bag {in_turn})
+                QUALIFY NOT coalesce(stops AND NOT lag(stops) OVER same_bag
                     AND last_value(if(stops, NULL, bag) IGNORE NULLS) OVER drug <> bag, false))
         ) WHERE rowid = id AND ended IS NULL AND NOT stops;
         UPDATE readings SET ended = stopped, local_end = local + (stopped - "at") FROM (

@@ -15,11 +15,12 @@ def files_passed_over(source: Path, read: Collection[Path]) -> list[str]:
     if not source.is_dir():
         return []
     known = {path.resolve() for path in read}
-    return ["/".join(x.names) for x in entries_under(source) if Path(x.path).resolve() not in known]
+    unread = (entry for entry in entries_under(source) if Path(entry.path).resolve() not in known)
+    return ["/".join(entry.names) for entry in unread]
 
 
-def note_on(names: list[str]) -> list[str]:
-    """Return lines for the analyst's terminal."""
+def unread_files_note(names: list[str]) -> list[str]:
+    """Return lines for the analyst's terminal that name these unread files, masked."""
     if not names:
         return []
     shown = masked(names)[:_MOST_SHOWN]
@@ -29,8 +30,11 @@ def note_on(names: list[str]) -> list[str]:
 
 def unmatched_filters(export: Export) -> Iterator[str]:
     """Yield a line for each filter with a word that no row has, which may be misspelt."""
-    tables: list[StayFeed | Feed] = [export.stays, *(x for _, x in export.facts), *export.feeds]
+    fact_tables = [table for _, table in export.facts]
+    tables: list[StayFeed | Feed] = [export.stays, *fact_tables, *export.feeds]
     for table in tables:
-        for rule in (x for x in table.filters if x.unmatched):
-            words = ", ".join(f'"{x}"' for x in masked(rule.unmatched)[:_MOST_SHOWN])
+        for rule in table.filters:
+            if not rule.unmatched:
+                continue
+            words = ", ".join(f'"{word}"' for word in masked(rule.unmatched)[:_MOST_SHOWN])
             yield f"Warning: no row of {table.name} has these words of `{rule.label}`: {words}."

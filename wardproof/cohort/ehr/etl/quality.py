@@ -9,7 +9,7 @@ import numpy as np
 
 from wardproof.cohort.ehr.etl.code_mapping import Coded
 from wardproof.cohort.ehr.etl.deidentify import Windows
-from wardproof.cohort.ehr.etl.hourly import visible
+from wardproof.cohort.ehr.etl.hourly import is_visible
 from wardproof.cohort.ehr.readers.base import Feed
 from wardproof.cohort.ehr.reasons import Reason
 from wardproof.cohort.ehr.vocabulary.measures import Measure
@@ -48,123 +48,159 @@ class RowDisposition(NamedTuple):
     readings: int
 
 
-def fates(db: Database, window: Windows) -> list[RowDisposition]:
-    sort, read = "SELECT feed, concept, flags, part > 1", "(FROM readings WHERE dropped IS NULL) r"
-    unused = f"(SELECT r.* FROM {read} ANTI JOIN {window.in_use}) r"
-    found = db.run(f"""
-        {sort}, dropped::VARCHAR, count(*) FROM readings WHERE dropped IS NOT NULL GROUP BY ALL
-        UNION ALL {sort}, NULL, count(*) FROM {read} SEMI JOIN {window.in_use} GROUP BY ALL
+def count_dispositions(db: Database, windows: Windows) -> list[RowDisposition]:
+    """Count all readings by feed, concept and flags, and by whether or why they are dropped."""
+    select = "SELECT feed, concept, flags, part > 1"
+    usable = "(FROM readings WHERE dropped IS NULL) r"
+    unused = f"(SELECT r.* FROM {usable} ANTI JOIN {windows.in_use}) r"
+    rows = db.run(f"""
+        {select}, dropped::VARCHAR, count(*) FROM readings WHERE dropped IS NOT NULL GROUP BY ALL
+        UNION ALL {select}, NULL, count(*) FROM {usable} SEMI JOIN {windows.in_use} GROUP BY ALL
         UNION ALL SELECT feed, concept, flags | {Flag.READERS_ONLY}, part > 1, NULL, count(*)
-            FROM {unused} SEMI JOIN {window.kept} GROUP BY ALL
-        UNION ALL {sort}, '{Reason.OUTSIDE}', count(*)
-            FROM {read} ANTI JOIN {window.kept} GROUP BY ALL
+            FROM {unused} SEMI JOIN {windows.kept} GROUP BY ALL
+        UNION ALL {select}, '{Reason.OUTSIDE}', count(*)
+            FROM {usable} ANTI JOIN {windows.kept} GROUP BY ALL
         """)
-    return [RowDisposition(*row) for row in found]
+    return [RowDisposition(*row) for row in rows]
 
 
-def table_count(feed: Feed, coded: Sequence[Coded], own: Sequence[RowDisposition]) -> TableCount:
-    """The rows were counted in one pass and read in another, so the two must agree."""
-    outcomes, unmapped, patients = Counter[str | None](), Counter[str](), Counter[str]()
-    for fate in own:
-        outcomes[fate.dropped] += 0 if fate.second else fate.readings
-    for kind in (x.kind for x in coded if not x.target):
+def feed_counts(
+    feeds: Sequence[Feed],
+    coded_by_feed: Sequence[Sequence[Coded]],
+    dispositions: Sequence[RowDisposition],
+) -> list[TableCount]:
+    """Account for each feed's rows. An empty feed is listed only if the mapping lays it out."""
+    counts = []
+    for number, (feed, coded_kinds) in enumerate(zip(feeds, coded_by_feed, strict=True)):
+        if coded_kinds or feed.local:
+            groups = [group for group in dispositions if group.feed == number]
+            counts.append(_table_count(feed, coded_kinds, groups))
+    return counts
+
+
+def _table_count(
+    feed: Feed, coded_kinds: Sequence[Coded], dispositions: Sequence[RowDisposition]
+) -> TableCount:
+    """Count a feed's rows that were kept, and those that were dropped for each reason.
+
+    The rows were counted in one pass and read in another, so the two must agree.
+    """
+    outcomes = Counter[str | None]()  # by reason, which is None for rows that were kept
+    for group in dispositions:
+        outcomes[group.dropped] += 0 if group.second else group.readings
+    unmapped = Counter[str]()
+    patients = Counter[str]()
+    for kind in (coded.kind for coded in coded_kinds if not coded.target):
         outcomes[kind.dropped or Reason.UNMAPPED.value] += kind.rows
         if not kind.dropped:
             code = kind.standard.removeprefix("mimic:") if "//" in kind.code else kind.code
             unmapped[code or kind.code] += kind.rows
             patients[code] = max(patients[code], kind.patients)
-    rows = sum(x.kind.rows for x in coded)
+    rows = sum(coded.kind.rows for coded in coded_kinds)
     if rows != outcomes.total():
         raise InputError(f"{feed.table.place} changed while it was read. Repeat the import.")
     # A code could be free text or an id, unless it is a short number that many patients share.
-    safe = [
+    safe_codes = [
         (code, count)
         for code, count in unmapped.most_common()
         if re.fullmatch(r"\d{1,6}(-\d)?", code) and patients[code] >= MIN_CELL_PATIENTS
     ]
+    commonest_first = sorted(outcomes.items(), key=lambda item: (-item[1], item[0] or ""))
     return TableCount(
         name=feed.name,
         rows=rows,
         kept=outcomes[None],
-        dropped={
-            x: n for x, n in sorted(outcomes.items(), key=lambda x: (-x[1], x[0] or "")) if x and n
-        },
+        dropped={reason: count for reason, count in commonest_first if reason and count},
         unmapped_codes=len(unmapped),
-        commonest_unmapped={} if feed.holds == "diagnoses" else dict(safe[:_CODES_SHOWN]),
+        commonest_unmapped={} if feed.holds == "diagnoses" else dict(safe_codes[:_CODES_SHOWN]),
         unread_columns=feed.table.unread,
     )
 
 
 def variable_quality(
-    all_fates: Sequence[RowDisposition], measures: Mapping[str, Measure]
+    dispositions: Sequence[RowDisposition], measures: Mapping[str, Measure]
 ) -> dict[str, VariableQuality]:
-    """A value that was dropped as impossible counts too, among the implausible.
+    """Count each variable's values, and those that are implausible, converted and so on.
 
-    One that is kept only for readers does not, for no figure rests on it.
+    A value that was dropped as impossible counts too, among the implausible. One that is kept only
+    for readers does not, for no metric rests on it.
     """
-    in_use = [x for x in all_fates if not x.flags & Flag.READERS_ONLY]
+    in_use = [group for group in dispositions if not group.flags & Flag.READERS_ONLY]
     counted = (None, Reason.NO_SCALE, Reason.HUGE)
-    found = {}
+    qualities = {}
     for name, measure in measures.items():
-        if own := [x for x in in_use if x.concept == name and x.dropped in counted]:
-            found[name] = VariableQuality(
+        groups = [group for group in in_use if group.concept == name and group.dropped in counted]
+        if groups:
+            qualities[name] = VariableQuality(
                 unit=measure.unit,
-                values=sum(x.readings for x in own),
-                implausible=sum(x.readings for x in own if x.dropped or x.flags & Flag.IMPLAUSIBLE),
-                censored=_with(own, Flag.CENSORED),
-                converted=_with(own, Flag.CONVERTED),
-                no_unit=_with(own, Flag.NO_UNIT),
-                no_result_time=_with(own, Flag.NO_RESULT_TIME),
+                values=sum(group.readings for group in groups),
+                implausible=sum(
+                    group.readings
+                    for group in groups
+                    if group.dropped or group.flags & Flag.IMPLAUSIBLE
+                ),
+                censored=_count_flagged(groups, Flag.CENSORED),
+                converted=_count_flagged(groups, Flag.CONVERTED),
+                no_unit=_count_flagged(groups, Flag.NO_UNIT),
+                no_result_time=_count_flagged(groups, Flag.NO_RESULT_TIME),
             )
-    return found
+    return qualities
 
 
 def other_events(
-    all_fates: Sequence[RowDisposition], measures: Mapping[str, Measure]
+    dispositions: Sequence[RowDisposition], measures: Mapping[str, Measure]
 ) -> dict[str, int]:
+    """Count the kept readings of each concept that is no measure, such as cultures."""
     counts = Counter[str]()
-    for fate in all_fates:
-        if not fate.dropped and fate.concept not in measures:
-            counts[fate.concept] += fate.readings
+    for group in dispositions:
+        if not group.dropped and group.concept not in measures:
+            counts[group.concept] += group.readings
     return dict(sorted(counts.items()))
 
 
-def oddities(all_fates: Sequence[RowDisposition]) -> dict[str, int]:
-    kept = [x for x in all_fates if not x.dropped and not x.flags & Flag.READERS_ONLY]
-    pressors = [x for x in all_fates if x.concept == VASOPRESSOR]
-    boluses = sum(x.readings for x in pressors if x.dropped == Reason.NO_INFUSION)
-    infusions = sum(x.readings for x in pressors if not x.dropped)
-    found = {text: _with(kept, flag) for flag, text in _ODDITIES.items()}
-    return found | {_MOSTLY_BOLUSES: boluses if boluses > infusions else 0}
+def oddities(dispositions: Sequence[RowDisposition]) -> dict[str, int]:
+    """Count the readings that are odd in each way, by the sentence that the report shows."""
+    kept = [
+        group for group in dispositions if not group.dropped and not group.flags & Flag.READERS_ONLY
+    ]
+    pressors = [group for group in dispositions if group.concept == VASOPRESSOR]
+    boluses = sum(group.readings for group in pressors if group.dropped == Reason.NO_INFUSION)
+    infusions = sum(group.readings for group in pressors if not group.dropped)
+    counts = {text: _count_flagged(kept, flag) for flag, text in _ODDITIES.items()}
+    return counts | {_MOSTLY_BOLUSES: boluses if boluses > infusions else 0}
 
 
-def antimicrobials_left_out(all_fates: Sequence[RowDisposition]) -> int:
+def antimicrobials_left_out(dispositions: Sequence[RowDisposition]) -> int:
     """Count the rows that name an antimicrobial, but say that it was not given in hospital."""
     reasons = (Reason.WITHDRAWN, Reason.CANCELLED, Reason.NOT_IN_HOSPITAL)
-    return sum(x.readings for x in all_fates if x.concept == ANTIMICROBIAL and x.dropped in reasons)
+    return sum(
+        group.readings
+        for group in dispositions
+        if group.concept == ANTIMICROBIAL and group.dropped in reasons
+    )
 
 
-def result_times(events: Events, names: Sequence[str]) -> tuple[int, int]:
+def count_result_times(events: Events, names: Sequence[str]) -> tuple[int, int]:
     """Count the values that went into these variables, and those of them with no result time."""
     values = untimed = 0
     for rows in map(events.of, names):
-        seen = visible(events, rows)
+        seen = is_visible(events, rows)
         values += int(seen.sum())
         untimed += int(np.sum(seen & flagged(rows, Flag.NO_RESULT_TIME)))
     return values, untimed
 
 
-def _with(own: Sequence[RowDisposition], flag: Flag) -> int:
-    return sum(x.readings for x in own if x.flags & flag)
+def _count_flagged(dispositions: Sequence[RowDisposition], flag: Flag) -> int:
+    return sum(group.readings for group in dispositions if group.flags & flag)
 
 
-def nameless(feeds: Sequence[Feed], coded: Sequence[Sequence[Coded]]) -> dict[str, int]:
+def nameless_drugs(
+    feeds: Sequence[Feed], coded_by_feed: Sequence[Sequence[Coded]]
+) -> dict[str, int]:
     """Count the rows of drugs in the mapping's tables that have no name and no code."""
-    rows = sum(
-        x.kind.rows
-        for feed, own in zip(feeds, coded, strict=True)
-        if feed.local and feed.holds in ("drugs", "drug_orders")
-        for x in own
-        if not (x.kind.code or x.kind.name or x.kind.dropped)
-    )
+    rows = 0
+    for feed, coded_kinds in zip(feeds, coded_by_feed, strict=True):
+        if feed.local and feed.holds in ("drugs", "drug_orders"):
+            kinds = (coded.kind for coded in coded_kinds)
+            rows += sum(kind.rows for kind in kinds if not (kind.code or kind.name or kind.dropped))
     return {"Rows of drugs with no name, any of which could be an antimicrobial": rows}

@@ -15,7 +15,10 @@ _MOST_SHOWN = 40  # of each field of a table
 
 
 class Question(NamedTuple):
-    """`text` is the export's own. One that `refuses` stops the import; any other is listed."""
+    """A word, unit or code whose meaning the analyst must give. `text` is the export's own.
+
+    One that `refuses` stops the import. Any other is only listed.
+    """
 
     field: str
     text: str
@@ -24,74 +27,87 @@ class Question(NamedTuple):
 
 
 @dataclass
-class _Asked:
+class _Occurrences:
+    """Where a question first arose, and how many rows it concerns."""
+
     table: LargeTable
     first_row: int
     rows: int = 0
 
 
 def counted_rows(count: int) -> str:
-    return f"{count:,} row" + ("" if count == 1 else "s")
+    """Return a count as text, such as `1 row` or `2,400 rows`."""
+    return "1 row" if count == 1 else f"{count:,} rows"
 
 
 class Questions:
-    """`drafting` is the command that would draft them into the mapping."""
+    """The questions of one import. `draft_command` would draft them into the mapping."""
 
-    def __init__(self, drafting: str) -> None:
-        self._drafting = drafting
-        self._asked: dict[tuple[str, Question], _Asked] = {}
+    def __init__(self, draft_command: str) -> None:
+        self._draft_command = draft_command
+        self._occurrences: dict[tuple[str, Question], _Occurrences] = {}
 
     def add(
         self, name: str, table: LargeTable, question: Question, first_row: int, rows: int
     ) -> None:
-        """`name` is the table's in the mapping."""
-        asked = self._asked.setdefault((name, question), _Asked(table, first_row))
-        asked.first_row, asked.rows = min(asked.first_row, first_row), asked.rows + rows
+        """Note that some rows raise a question. `name` is their table's in the mapping."""
+        occurrences = self._occurrences.setdefault((name, question), _Occurrences(table, first_row))
+        occurrences.first_row = min(occurrences.first_row, first_row)
+        occurrences.rows += rows
 
     def refuse(self, *, all_of_them: bool = False) -> None:
         """Raise one error that lists each question that stops the import, if there is any."""
-        stopping = {(name, x): y for (name, x), y in self._asked.items() if x.refuses}
-        if lines := list(_lines(self._asked if all_of_them else stopping, located=True)):
+        questions = self._occurrences if all_of_them else self._select(refuses=True)
+        if lines := list(_lines(questions, located=True)):
             remedy = (
                 "Nothing was imported. Say in the mapping what each means. This command drafts "
-                f"them into it, in full:\n  {self._drafting}"
+                f"them into it, in full:\n  {self._draft_command}"
             )
             raise InputError("\n".join([*lines, remedy]))
 
     def notes(self) -> list[str]:
         """Return lines for the analyst's terminal, on what was given no meaning."""
-        listed = {(name, x): y for (name, x), y in self._asked.items() if not x.refuses}
-        if not (lines := list(_lines(listed, located=False))):
+        lines = list(_lines(self._select(refuses=False), located=False))
+        if not lines:
             return []
-        ending = ["To give them one, draft them into a mapping:", f"  {self._drafting}"]
-        return ["These were given no meaning:", *(f"  {x}" for x in lines), *ending]
+        ending = ["To give them one, draft them into a mapping:", f"  {self._draft_command}"]
+        return ["These were given no meaning:", *(f"  {line}" for line in lines), *ending]
 
     def counts(self) -> dict[str, int]:
         """Count the rows with a word that is not known, by field, for the report."""
         counts = Counter[str]()
-        for (_, question), asked in self._asked.items():
+        for (_, question), occurrences in self._occurrences.items():
             if question.problem == NOT_KNOWN:
                 field = question.field.replace("_", " ")
-                counts[f"Rows whose {field} is not a known word, and was given no meaning"] += (
-                    asked.rows
-                )
+                sentence = f"Rows whose {field} is not a known word, and was given no meaning"
+                counts[sentence] += occurrences.rows
         return dict(counts)
 
+    def _select(self, *, refuses: bool) -> dict[tuple[str, Question], _Occurrences]:
+        """Return the questions that stop the import, or else those that do not."""
+        return {
+            (name, question): occurrences
+            for (name, question), occurrences in self._occurrences.items()
+            if question.refuses == refuses
+        }
 
-def _lines(questions: Mapping[tuple[str, Question], _Asked], *, located: bool) -> Iterator[str]:
+
+def _lines(
+    questions: Mapping[tuple[str, Question], _Occurrences], *, located: bool
+) -> Iterator[str]:
     """Yield a line for each question, by table and field, the commonest first.
 
     If `located`, it names the file and the first row, and not just the table.
     """
-    by_field: dict[tuple[str, str], list[tuple[Question, _Asked]]] = {}
-    for (name, question), asked in questions.items():
-        by_field.setdefault((name, question.field), []).append((question, asked))
-    for (name, field), found in by_field.items():
-        found.sort(key=lambda x: (-x[1].rows, x[0].text))
-        texts = masked([question.text for question, _ in found])
-        for text, (question, asked) in zip(texts, found[:_MOST_SHOWN], strict=False):
-            place = asked.table.locate(asked.first_row) if located else name
+    by_field: dict[tuple[str, str], list[tuple[Question, _Occurrences]]] = {}
+    for (name, question), occurrences in questions.items():
+        by_field.setdefault((name, question.field), []).append((question, occurrences))
+    for (name, field), entries in by_field.items():
+        entries.sort(key=lambda entry: (-entry[1].rows, entry[0].text))
+        texts = masked([question.text for question, _ in entries])
+        for text, (question, occurrences) in zip(texts, entries[:_MOST_SHOWN], strict=False):
+            place = occurrences.table.locate(occurrences.first_row) if located else name
             quoted = f': "{text}"' if text else ""
-            yield f"{place}, {field}: {question.problem}{quoted} ({counted_rows(asked.rows)})"
-        if len(found) > _MOST_SHOWN:
-            yield f"{name}, {field}: and {len(found) - _MOST_SHOWN:,} more"
+            yield f"{place}, {field}: {question.problem}{quoted} ({counted_rows(occurrences.rows)})"
+        if len(entries) > _MOST_SHOWN:
+            yield f"{name}, {field}: and {len(entries) - _MOST_SHOWN:,} more"

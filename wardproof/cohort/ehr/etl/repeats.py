@@ -15,22 +15,27 @@ _NO_RESULT = (Reason.NO_NUMBER, Reason.NO_VALUE)
 
 
 def drop_copies(db: Database, feeds: Sequence[Feed]) -> None:
-    """Count once what would otherwise add up twice, or weigh twice in an hour's median."""
-    same = 'patient, concept, test, "at", value'
+    """Drop the copies that would otherwise add up twice, or weigh twice in an hour's median."""
+    same_value = 'patient, concept, test, "at", value'
     drained = f"concept IN {literals(DRAINED)}"
-    _drop_all_but_first(db, Reason.REPEATED, drained, same, "available, rowid")
-    same += ", ended, available"
+    _drop_all_but_first(db, Reason.REPEATED, drained, same_value, "available, rowid")
+
+    same_times = f"{same_value}, ended, available"
     fluid = f"concept = '{FLUID}'"
-    local = _among(n for n, x in enumerate(feeds) if x.local)
-    _drop_all_but_first(db, Reason.COPY, f"{fluid} AND {local}", same, "feed, n, rowid")
-    # Another file of the same table. A standard format's are large, so only its fluids are checked.
-    if in_parts := [n for n, x in enumerate(feeds) if len(x.table.locators) > 1]:
-        among = f"{_among(in_parts)} AND ({fluid} OR {local})"
-        same += ", detail, route, said, feed"
-        _drop_all_but_first(db, Reason.COPY, among, same, f"n // {ROWS_IN_A_FILE}")
+    local = _in_feeds(number for number, feed in enumerate(feeds) if feed.local)
+    _drop_all_but_first(db, Reason.COPY, f"{fluid} AND {local}", same_times, "feed, n, rowid")
+
+    # A row may be repeated in another file of the same table. A standard format's tables are
+    # large, so only their fluids are checked.
+    split_feeds = [number for number, feed in enumerate(feeds) if len(feed.table.locators) > 1]
+    if split_feeds:
+        among = f"{_in_feeds(split_feeds)} AND ({fluid} OR {local})"
+        same_row = f"{same_times}, detail, route, wording, feed"
+        _drop_all_but_first(db, Reason.COPY, among, same_row, f"n // {ROWS_IN_A_FILE}")
 
 
-def _among(feeds: Iterable[int]) -> str:
+def _in_feeds(feeds: Iterable[int]) -> str:
+    """Return the SQL that says if a reading is from one of these feeds."""
     return f"list_contains({list(feeds)}::INT2[], feed)"
 
 

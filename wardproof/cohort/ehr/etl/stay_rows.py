@@ -25,12 +25,17 @@ LOST_ZEROS = (
     "it matches a stay's only without leading zeros, which Excel removes. Export the tables "
     "again, with ids as text"
 )
-# By field. `fault` and `places` say where a bad cell is, and each that was filled in.
+# A row's cells, by field. `n` is its number, and `fault` says where a bad cell is. `origins` gives
+# the table and row of each cell that was filled in from another table.
 Row = dict[str, Any]
 
 
 class Moment(NamedTuple):
-    """In seconds since 1970. `local` is what the hospital's clocks read."""
+    """A time, in seconds since 1970.
+
+    `local` is what the hospital's clocks read. A bare date is not `timed`, and its `latest` is the
+    end of that day.
+    """
 
     instant: float
     latest: float
@@ -39,17 +44,22 @@ class Moment(NamedTuple):
 
     @property
     def day(self) -> int:
+        """The local date, in days since 1970."""
         return int(self.local // DAY)
 
     @property
     def or_days_end(self) -> "Moment":
-        """The same, but a midnight is a bare date, lest a stay be cut as its last day begins."""
+        """The same time, with midnight taken as a bare date.
+
+        Otherwise a stay could be cut as its last day begins.
+        """
         if self.local % DAY:
             return self
         return self._replace(latest=self.instant + DAY - 1, timed=False)
 
     @property
-    def reading(self) -> dt.datetime:
+    def local_datetime(self) -> dt.datetime:
+        """What the hospital's clocks read, as a datetime."""
         return dt.datetime(1970, 1, 1) + dt.timedelta(seconds=self.local)
 
 
@@ -58,21 +68,29 @@ class StayWords:
 
     def __init__(self, mapping: ExportMapping, questions: Questions) -> None:
         words = Words(mapping.words)
-        self._local, self._coded = cache(words.meaning), cache(words.meaning_of_coded)
+        self._local = cache(words.meaning)
+        self._coded = cache(words.meaning_of_coded)
         self._questions = questions
 
     def meaning(self, feed: StayFeed, row: Row, field: str) -> str | None:
-        if not (text := row[field]):
+        """Return what a cell means, or None if it is empty or not known."""
+        text = row[field]
+        if not text:
             return None
-        table, n = row["places"].get(field, (feed, row["n"]))
-        if not (found := (self._local if table.local else self._coded)(field, text)):
-            question = Question(field, text, refuses=table.local)
-            self._questions.add(table.name, table.table, question, n, 1)
-        return found
+        origin, row_number = row["origins"].get(field, (feed, row["n"]))
+        look_up = self._local if origin.local else self._coded
+        meaning = look_up(field, text)
+        if not meaning:
+            question = Question(field, text, refuses=origin.local)
+            self._questions.add(origin.name, origin.table, question, row_number, 1)
+        return meaning
 
 
 def clock_of(db: Database, export: Export, mapping: ExportMapping, format: ExportFormat) -> Clock:
-    """A hospital's own times need offsets or its time zone. FHIR's always have offsets."""
+    """Return the clock by which an export's times are read.
+
+    A hospital's own times need offsets or its time zone. FHIR's always have offsets.
+    """
     zone = mapping.timezone
     clock = Clock(zone, zone or export.stays.spelling.timezone, mapping.dates)
     if zone:
@@ -83,74 +101,109 @@ def clock_of(db: Database, export: Export, mapping: ExportMapping, format: Expor
     return replace(clock, shift=shift, as_written=naive)
 
 
-def rows_of(db: Database, feed: StayFeed, clock: Clock) -> Iterator[Row]:
+def read_rows(db: Database, feed: StayFeed, clock: Clock) -> Iterator[Row]:
     """Yield each row. A cell that cannot be read is an error only if its row is used."""
-    db.reading, clock = feed.table.place, clock.within(feed.spelling)
-    names = [row[0] for row in db.run(f"DESCRIBE {feed.view}")]
-    times = [x for x in STAY_TIMES if db.first(f"FROM {feed.view} WHERE {x} IS NOT NULL")]
+    db.reading = feed.table.place
+    clock = clock.within(feed.spelling)
+    names = [column[0] for column in db.run(f"DESCRIBE {feed.view}")]
+    times = [name for name in STAY_TIMES if db.first(f"FROM {feed.view} WHERE {name} IS NOT NULL")]
     order = clock.dates or (date_order(db, feed.view, times) if times else None)
     clock = replace(clock, dates=order)
-    cells = {x: f'cell("{x}")' for x in names} | {x: f"id_of({x})" for x in IDS} | {"n": "n"}
-    faults = {x: {ROUNDED_ID: f"rounded_id({x})"} for x in IDS}
+    cells = {name: f'cell("{name}")' for name in names}
+    cells |= {name: f"id_of({name})" for name in IDS}
+    cells["n"] = "n"
     for name in times:
-        t = f"{name}_read"
-        cells[name] = f"[{clock.instant(t)}, {clock.latest(t)}, {clock.local(t)}, {t}.timed::INT]"
-        faults[name] = (clock if name != "birth_date" else Clock("UTC")).faults(t)
+        time = f"{name}_read"
+        cells[name] = (  # the fields of a Moment
+            f"[{clock.instant(time)}, {clock.latest(time)}, {clock.local(time)}, {time}.timed::INT]"
+        )
+    parsed = "".join(f", {clock.parsed(name)} AS {name}_read" for name in times)
+    query = (
+        f"SELECT {_first_fault(times, clock)}, {', '.join(cells.values())} "
+        f"FROM (SELECT *{parsed} FROM {feed.view}) ORDER BY n"
+    )
+    for fault, *values in db.run(query):
+        row = dict(zip(cells, values, strict=True))
+        for name in times:
+            row[name] = None if None in row[name] else Moment(*row[name])
+        row["fault"] = (feed, row["n"], *fault) if fault else None
+        row["origins"] = {}
+        yield row
+
+
+def _first_fault(times: Sequence[str], clock: Clock) -> str:
+    """Return the SQL for a row's first fault, as its field and its message, or null."""
+    faults = {name: {ROUNDED_ID: f"rounded_id({name})"} for name in IDS}
+    for name in times:
+        # A date of birth needs no time zone.
+        field_clock = Clock("UTC") if name == "birth_date" else clock
+        faults[name] = field_clock.faults(f"{name}_read")
     faults["birth_date"] = faults.get("birth_date", {}) | {
         "a year of two digits could be in either century. Write all four": (
             r"NOT regexp_matches(cell(birth_date), '\d{4}')"
         )
     }
     cases = " ".join(
-        f"WHEN {test} THEN [{literal(name)}, {literal(fault)}]"
-        for name, own in faults.items()
-        for fault, test in own.items()
+        f"WHEN {test} THEN [{literal(name)}, {literal(message)}]"
+        for name, tests in faults.items()
+        for message, test in tests.items()
     )
-    parsed = "".join(f", {clock.parsed(x)} AS {x}_read" for x in times)
-    query = (
-        f"SELECT CASE {cases} END, {', '.join(cells.values())} FROM (SELECT *{parsed} FROM "
-        f"{feed.view})"
-    )
-    for fault, *values in db.run(f"{query} ORDER BY n"):
-        row = dict(zip(cells, values, strict=True))
-        for name in times:
-            row[name] = None if None in row[name] else Moment(*row[name])
-        yield row | {"fault": fault and (feed, row["n"], *fault), "places": {}}
+    return f"CASE {cases} END"
 
 
-def error_at(feed: StayFeed, n: int, name: str, fault: str) -> InputError:
-    return InputError(f"{feed.table.locate(n)}, {name}: {fault}.")
+def error_at(feed: StayFeed, row_number: int, field: str, fault: str) -> InputError:
+    """Return an error that names the file, row and field of a fault."""
+    return InputError(f"{feed.table.locate(row_number)}, {field}: {fault}.")
 
 
-def left_out(feed: StayFeed, rows: Sequence[Row]) -> Counter[str]:
+def count_left_out(feed: StayFeed, rows: Sequence[Row]) -> Counter[str]:
     """Count the rows that each of the mapping's filters leaves out, even if it leaves out none."""
-    counts = Counter({x.reason: 0 for x in feed.filters})
+    counts = Counter({rule.reason: 0 for rule in feed.filters})
     counts.update(row["left_out"] for row in rows if row.get("left_out"))
     return counts
 
 
-def fill_in(rows: Sequence[Row], key: str, feed: StayFeed, given: Sequence[Row]) -> TableCount:
-    """Give each row what it lacks from the fact with the same `key`, and count the facts."""
-    facts = [x for x in given if not x.get("left_out")]
-    wanted, found, used = {row[key] for row in rows} - {None}, dict[str, Row](), 0
-    for fact in (x for x in facts if x[key] in wanted):
-        first, used = found.setdefault(fact[key], fact), used + 1
-        if differs := [x for x in fact if x not in ("n", "fault") and fact[x] != first[x]]:
-            fault = f"an earlier row of this {key} says otherwise. Give each {key} one row"
-            raise error_at(feed, fact["n"], differs[0], fault)
-    unmatched = {x.lstrip("0") for x in wanted - found.keys()}
-    for fact in (x for x in facts if x[key] and x[key] not in wanted):
-        if fact[key].lstrip("0") in unmatched:
+def fill_in(rows: Sequence[Row], key: str, feed: StayFeed, fact_rows: Sequence[Row]) -> TableCount:
+    """Give each row what it lacks from the fact with the same `key`, and count the facts.
+
+    A fact is a row of a table of patients or of admissions, which `feed` is.
+    """
+    facts = [fact for fact in fact_rows if not fact.get("left_out")]
+    wanted = {row[key] for row in rows} - {None}
+    matched = [fact for fact in facts if fact[key] in wanted]
+    fact_by_id = _one_fact_per_id(matched, key, feed)
+    unmatched_ids = {source_id.lstrip("0") for source_id in wanted - fact_by_id.keys()}
+    for fact in facts:
+        if fact[key] and fact[key] not in wanted and fact[key].lstrip("0") in unmatched_ids:
             raise error_at(feed, fact["n"], key, LOST_ZEROS)
     for row in rows:
-        own = found.get(row[key], {})
-        for name in (x for x in own if row.get(x) is None and own[x] is not None):
-            row[name], row["places"][name] = own[name], (feed, own["n"])
-    dropped = Counter({Reason.NO_STAY: len(facts) - used, Reason.JOINED: used - len(found)})
+        fact = fact_by_id.get(row[key], {})
+        for name, value in fact.items():
+            if row.get(name) is None and value is not None:
+                row[name] = value
+                row["origins"][name] = (feed, fact["n"])
+    unused = {
+        Reason.NO_STAY: len(facts) - len(matched),
+        Reason.JOINED: len(matched) - len(fact_by_id),
+    }
+    dropped = dict(count_left_out(feed, fact_rows))
+    dropped |= {reason: count for reason, count in unused.items() if count}
     return TableCount(
         name=feed.name,
-        rows=len(given),
-        kept=len(found),
-        dropped={**left_out(feed, given), **+dropped},
+        rows=len(fact_rows),
+        kept=len(fact_by_id),
+        dropped=dropped,
         unread_columns=feed.table.unread,
     )
+
+
+def _one_fact_per_id(facts: Sequence[Row], key: str, feed: StayFeed) -> dict[str, Row]:
+    """Return the first fact of each id, and refuse a later one that disagrees with it."""
+    fact_by_id: dict[str, Row] = {}
+    for fact in facts:
+        first = fact_by_id.setdefault(fact[key], fact)
+        for name in fact:
+            if name not in ("n", "fault") and fact[name] != first[name]:
+                fault = f"an earlier row of this {key} says otherwise. Give each {key} one row"
+                raise error_at(feed, fact["n"], name, fault)
+    return fact_by_id

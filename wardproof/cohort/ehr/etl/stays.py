@@ -14,13 +14,13 @@ from wardproof.cohort.ehr.etl.stay_rows import (
     Moment,
     Row,
     StayWords,
+    count_left_out,
     error_at,
     fill_in,
-    left_out,
-    rows_of,
+    read_rows,
 )
 from wardproof.cohort.ehr.etl.timestamps import Clock
-from wardproof.cohort.ehr.readers.base import STAY_TIMES, Export, StayFeed
+from wardproof.cohort.ehr.readers.base import Export, StayFeed
 from wardproof.cohort.ehr.reasons import Reason
 from wardproof.files.duckdb import Database
 from wardproof.schemas.ehr.events import DAY, HOUR
@@ -36,6 +36,11 @@ _STAND_IN = 1000 * DAY  # a death so long before a stay, such as 1900-01-01, sta
 
 @dataclass
 class SourceStay:
+    """An ICU stay as the export gives it, with its true ids and times.
+
+    A spell is one row of the table of stays. A stay may be joined from several.
+    """
+
     patient: str
     encounter: str | None
     ids: list[str]  # one for each spell that it was joined from
@@ -56,11 +61,12 @@ def read_stays(
     db: Database, export: Export, mapping: ExportMapping, clock: Clock, questions: Questions
 ) -> tuple[list[SourceStay], list[TableCount]]:
     """Return the stays in order of patient and admission, and the count of each table's rows."""
-    words, feed = StayWords(mapping, questions), export.stays
-    spells = list(rows_of(db, feed, clock))
+    words = StayWords(mapping, questions)
+    feed = export.stays
+    spells = list(read_rows(db, feed, clock))
     if not spells:
         raise InputError(f"{feed.table.place} has no row for a stay. Export it again.")
-    dropped = left_out(feed, spells)
+    dropped = count_left_out(feed, spells)
     wanted = [row for row in spells if not row.get("left_out")]
     if not wanted:
         filters = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items() if count)
@@ -74,15 +80,18 @@ def read_stays(
             dropped[reason] += 1
         else:
             rows.append(row)
-    counts = [fill_in(rows, x, own, list(rows_of(db, own, clock))) for x, own in export.facts]
-    joined = list(_joined([_stay(row, feed, words, mapping) for row in rows]))
+    fact_counts = [
+        fill_in(rows, key, table, list(read_rows(db, table, clock))) for key, table in export.facts
+    ]
+    joined = list(_join_spells([_read_spell(row, feed, words, mapping) for row in rows]))
     if not joined:
         questions.refuse(all_of_them=True)
         raise InputError(
             f"{feed.table.place} holds no ICU stay. If its ICUs have names such as 4 West, list "
             "them in the mapping under `words: care_unit`."
         )
-    if not (stays := list(_begun_alive(joined))):
+    stays = list(_begun_alive(joined))
+    if not stays:
         raise InputError(
             f"Every stay in {feed.table.place} begins after its patient's recorded death. Check "
             "the columns that the mapping gives for `death`, `hospital_out` and `icu_in`."
@@ -99,7 +108,7 @@ def read_stays(
         dropped=dropped,
         unread_columns=feed.table.unread,
     )
-    return stays, [count, *counts]
+    return stays, [count, *fact_counts]
 
 
 def _begun_alive(stays: Iterable[SourceStay]) -> Iterator[SourceStay]:
@@ -107,21 +116,28 @@ def _begun_alive(stays: Iterable[SourceStay]) -> Iterator[SourceStay]:
 
     Either a record is wrong, or this is an organ donor's care. A bare date is that day's end.
     """
-    for _, group in itertools.groupby(stays, key=lambda x: x.patient):
-        own = list(group)
-        ends = (x.death or (x.hospital_out if x.outcome == "died" else None) for x in own)
-        deaths = [x.or_days_end.latest for x in ends if x]
-        for stay in own:
-            if not any(0 <= stay.icu_in.instant - x < _STAND_IN for x in deaths):
+    for _, group in itertools.groupby(stays, key=lambda stay: stay.patient):
+        patient_stays = list(group)
+        recorded = (_recorded_death(stay) for stay in patient_stays)
+        deaths = [death.or_days_end.latest for death in recorded if death]
+        for stay in patient_stays:
+            if not any(0 <= stay.icu_in.instant - death < _STAND_IN for death in deaths):
                 yield stay
 
 
+def _recorded_death(stay: SourceStay) -> Moment | None:
+    """Return the time of death, or else the discharge of an admission that ended in death."""
+    return stay.death or (stay.hospital_out if stay.outcome == "died" else None)
+
+
 def _find_next_moves(stays: Iterable[SourceStay], spells: Iterable[Row]) -> None:
+    """Set each stay's `next_move`: when its patient's next spell began, in any unit."""
     moves = defaultdict(list)
-    for row in (x for x in spells if x["icu_in"]):
-        moves[row["patient"]].append(row["icu_in"].instant)
+    for row in spells:
+        if row["icu_in"]:
+            moves[row["patient"]].append(row["icu_in"].instant)
     for stay in stays:
-        later = (x for x in moves[stay.patient] if x > stay.last_move)
+        later = (move for move in moves[stay.patient] if move > stay.last_move)
         stay.next_move = min(later, default=inf)
 
 
@@ -142,14 +158,17 @@ def _why_no_icu(row: Row, feed: StayFeed, words: StayWords) -> Reason | None:
     return Reason.NO_ICU if unit == NOT_ICU else None
 
 
-def _stay(row: Row, feed: StayFeed, words: StayWords, mapping: ExportMapping) -> SourceStay:
+def _read_spell(row: Row, feed: StayFeed, words: StayWords, mapping: ExportMapping) -> SourceStay:
+    """Check a row of the table of stays, and return it as a stay of one spell."""
+
     def refuse(name: str, fault: str) -> InputError:
-        table, n = row["places"].get(name, (feed, row["n"]))
-        return error_at(table, n, name, fault)
+        origin, row_number = row["origins"].get(name, (feed, row["n"]))
+        return error_at(origin, row_number, name, fault)
 
     if row["fault"]:
         raise error_at(*row["fault"])
-    start, end = row["icu_in"], row["icu_out"]
+    start = row["icu_in"]
+    end = row["icu_out"]
     if not row["patient"]:
         raise refuse("patient", "it is empty. Fill it in, or remove the row if it is a note")
     if not start:
@@ -165,13 +184,17 @@ def _stay(row: Row, feed: StayFeed, words: StayWords, mapping: ExportMapping) ->
         name = "birth_date" if row["birth_date"] else "age"
         raise refuse(name, "it gives no age in years. Correct it, or leave it empty") from None
     weight = re.fullmatch(r"\d{1,3}([.,]\d+)?", row["weight_kg"] or "")
-    attributes = {x: words.meaning(feed, row, x) or UNKNOWN for x in ("sex", "race")}
-    attributes["unit"] = {NOT_ICU: "other ICU"}.get(row["unit"], row["unit"] or UNKNOWN)
+    attributes = {name: words.meaning(feed, row, name) or UNKNOWN for name in ("sex", "race")}
+    attributes["unit"] = "other ICU" if row["unit"] == NOT_ICU else row["unit"] or UNKNOWN
     return SourceStay(
-        row["patient"],
-        row["encounter"],
-        [row["stay"]] if row["stay"] else [],
-        **{x: row[x] for x in STAY_TIMES if x != "birth_date"},
+        patient=row["patient"],
+        encounter=row["encounter"],
+        ids=[row["stay"]] if row["stay"] else [],
+        icu_in=start,
+        icu_out=end,
+        hospital_in=row["hospital_in"],
+        hospital_out=row["hospital_out"],
+        death=row["death"],
         age=age,
         weight=float(weight[0].replace(",", ".")) if weight else None,
         outcome=words.meaning(feed, row, "outcome") or UNKNOWN,
@@ -181,23 +204,26 @@ def _stay(row: Row, feed: StayFeed, words: StayWords, mapping: ExportMapping) ->
 
 
 def _groups(row: Mapping[str, Any], mapping: ExportMapping) -> Iterator[tuple[str, str]]:
+    """Yield the name of each subgrouping that the mapping defines, and this row's group."""
     for table in (mapping.patients, mapping.encounters, mapping.stays):
-        for name, grouping in table.groups.items() if table else ():
-            labels = {x.strip().lower(): y for x, y in grouping.values.items()}
+        if not table:
+            continue
+        for name, grouping in table.groups.items():
+            labels = {text.strip().lower(): label for text, label in grouping.values.items()}
             value = row.get(f"group_{name}")
             yield name, labels.get(value.lower(), "other") if value else UNKNOWN
 
 
 def _age(row: Row) -> float | None:
     """Return whole years at ICU admission, with 90 and over pooled."""
-    if born := row["birth_date"]:
-        then, now = born.reading, row["icu_in"].reading
-        years = now.year - then.year - ((now.month, now.day) < (then.month, then.day))
+    if row["birth_date"]:
+        born = row["birth_date"].local_datetime
+        admitted = row["icu_in"].local_datetime
+        years = admitted.year - born.year
+        if (admitted.month, admitted.day) < (born.month, born.day):
+            years -= 1
     elif row["age"]:
-        given = re.fullmatch(r"(>=?|≥)? ?(\d{1,3})([.,]\d+)? ?(\+|y[a-z. ]*)?", row["age"].lower())
-        if not given or (given[1] and int(given[2]) < 89):
-            raise ValueError
-        years = int(given[2]) + bool(given[1])
+        years = _written_age(row["age"])
     else:
         return None
     if years < 0:
@@ -205,41 +231,56 @@ def _age(row: Row) -> float | None:
     return POOLED_AGE if years > 89 else int(years)
 
 
-def _joined(spells: list[SourceStay]) -> Iterator[SourceStay]:
-    """A move between ICUs, or a repeated row, is one stay. Its unit is the first.
+def _written_age(text: str) -> int:
+    """Read an age such as `67`, `67.4 years` or `> 89`. A lower limit under 89 is no age."""
+    match = re.fullmatch(r"(>=?|≥)? ?(\d{1,3})([.,]\d+)? ?(\+|y[a-z. ]*)?", text.lower())
+    if not match:
+        raise ValueError
+    years = int(match[2])
+    is_lower_limit = bool(match[1])
+    if is_lower_limit and years < 89:
+        raise ValueError
+    return years + 1 if is_lower_limit else years
 
-    Spells with different ids must touch. Others may be `TRANSFER_GAP` apart.
+
+def _join_spells(spells: list[SourceStay]) -> Iterator[SourceStay]:
+    """Join spells into stays: a move between ICUs, or a repeated row, is one stay.
+
+    Its unit is the first. Spells with different ids must touch. Others may be `TRANSFER_GAP` apart.
     """
-    spells.sort(key=lambda x: (x.patient, x.icu_in.instant, x.icu_out is None))
-    for _, own in itertools.groupby(spells, key=lambda x: x.patient):
-        stay, *later = own
+    spells.sort(key=lambda spell: (spell.patient, spell.icu_in.instant, spell.icu_out is None))
+    for _, patient_spells in itertools.groupby(spells, key=lambda spell: spell.patient):
+        stay, *later = patient_spells
         for spell in later:
             gap = spell.icu_in.instant - (stay.icu_out or stay.icu_in).instant
             named_apart = spell.ids and spell.ids[0] not in stay.ids
-            allowed = 0 if named_apart else TRANSFER_GAP
-            if gap > allowed or (gap >= 0 and spell.encounter != stay.encounter):
+            allowed_gap = 0 if named_apart else TRANSFER_GAP
+            if gap > allowed_gap or (gap >= 0 and spell.encounter != stay.encounter):
                 yield stay
                 stay = spell
                 continue
-            ends = [x for x in (stay.icu_out, spell.icu_out) if x]
+            ends = [end for end in (stay.icu_out, spell.icu_out) if end]
             goes_on = not spell.icu_out and spell.last_move > stay.last_move
             stay.icu_out = None if goes_on or not ends else max(ends)
             stay.last_move = spell.last_move
-            stay.ids += [x for x in spell.ids if x not in stay.ids]
+            stay.ids += [stay_id for stay_id in spell.ids if stay_id not in stay.ids]
             _add_facts(stay, spell)
         yield stay
 
 
 def _add_facts(stay: SourceStay, spell: SourceStay) -> None:
-    """The first spell says how a stay began, and the last how it ended, where they say."""
-    stay.hospital_in, stay.weight = (
-        stay.hospital_in or spell.hospital_in,
-        stay.weight or spell.weight,
-    )
-    stay.age = spell.age if stay.age is None else stay.age
-    stay.attributes |= {x: y for x, y in spell.attributes.items() if stay.attributes[x] == UNKNOWN}
-    stay.hospital_out, stay.death = (
-        spell.hospital_out or stay.hospital_out,
-        spell.death or stay.death,
-    )
-    stay.outcome = stay.outcome if spell.outcome == UNKNOWN else spell.outcome
+    """Add what a later spell knows to its stay.
+
+    The first spell says how a stay began, and the last how it ended, where they say.
+    """
+    stay.hospital_in = stay.hospital_in or spell.hospital_in
+    stay.weight = stay.weight or spell.weight
+    if stay.age is None:
+        stay.age = spell.age
+    for name, group in spell.attributes.items():
+        if stay.attributes[name] == UNKNOWN:
+            stay.attributes[name] = group
+    stay.hospital_out = spell.hospital_out or stay.hospital_out
+    stay.death = spell.death or stay.death
+    if spell.outcome != UNKNOWN:
+        stay.outcome = spell.outcome

@@ -23,7 +23,7 @@ NO_ZONE = (
 
 @dataclass(frozen=True)
 class Clock:
-    """Each method takes the SQL of a `time_of`, and gives SQL.
+    """How a table's times are read. Most methods take the SQL of a `time_of`, and give SQL.
 
     With no `zone`, either every time of day has an offset, and `shift` is the one to use for bare
     dates; or none has, and they are taken `as_written`.
@@ -37,58 +37,71 @@ class Clock:
     iso_only: bool = False  # a quick first try, which finds any other spelling unordered
 
     def within(self, table: Spelling) -> "Clock":
+        """Return this clock with a table's own time zone and order of dates, if it has them."""
         return replace(self, zone=table.timezone or self.zone, dates=table.dates or self.dates)
 
     def parsed(self, column: str) -> str:
+        """Return the SQL that reads a column of text as a `time_of`."""
         if self.iso_only:
             return f"iso_time_of({column})"
         return f"time_of(cell({column}), {literal(self.dates)})"
 
-    def instant(self, t: str, later: str = "0") -> str:
-        """A time that the clocks repeat is taken as the later, and one they skip moves on."""
-        wall = f"({t}.wall + {later})"
+    def instant(self, time: str, later: str = "0") -> str:
+        """Return the seconds since 1970, when the clocks read `later` seconds after `time`.
+
+        A time that the clocks repeat is taken as the later, and one that they skip moves on.
+        """
+        wall = f"({time}.wall + {later})"
         if not self.zone:
-            return f"({wall} - coalesce({t}.shift, {self.shift or 0}))"
+            return f"({wall} - coalesce({time}.shift, {self.shift or 0}))"
         zoned = f"epoch(timezone({literal(self.zone)}, make_timestamp(({wall} * 1e6)::BIGINT)))"
-        return f"(CASE WHEN {t}.shift IS NULL THEN {zoned} ELSE {wall} - {t}.shift END)"
+        return f"(CASE WHEN {time}.shift IS NULL THEN {zoned} ELSE {wall} - {time}.shift END)"
 
-    def latest(self, t: str) -> str:
-        """A bare date could mean any time up to that day's end."""
-        return self.instant(t, f"if({t}.timed, 0, {DAY - 1})")
+    def latest(self, time: str) -> str:
+        """Return the last instant that a time could mean: for a bare date, that day's end."""
+        return self.instant(time, f"if({time}.timed, 0, {DAY - 1})")
 
-    def local(self, t: str) -> str:
+    def local(self, time: str) -> str:
         """Return what the hospital's clocks read."""
-        if not (zone := self.local_zone or self.zone):
-            return f"{t}.wall"
-        there = f"epoch(timezone({literal(zone)}, to_timestamp({self.instant(t)})))"
-        own = f"{t}.shift IS NULL" if zone == self.zone else f"NOT {t}.timed"
-        return f"(CASE WHEN {own} THEN {t}.wall ELSE {there} END)"
+        zone = self.local_zone or self.zone
+        if not zone:
+            return f"{time}.wall"
+        converted = f"epoch(timezone({literal(zone)}, to_timestamp({self.instant(time)})))"
+        already_local = f"{time}.shift IS NULL" if zone == self.zone else f"NOT {time}.timed"
+        return f"(CASE WHEN {already_local} THEN {time}.wall ELSE {converted} END)"
 
-    def is_midnight(self, t: str) -> str:
-        return f"({t}.timed AND ({t}.wall % {DAY} = 0 OR {self.local(t)} % {DAY} = 0))"
+    def is_midnight(self, time: str) -> str:
+        """Say if the time of day is midnight, as it is written or by the hospital's clocks."""
+        return f"({time}.timed AND ({time}.wall % {DAY} = 0 OR {self.local(time)} % {DAY} = 0))"
 
-    def unsure(self, t: str) -> str:
+    def in_clock_change(self, time: str) -> str:
         """Say if the time lies in an hour that the clocks skip or repeat."""
         if not self.zone:
             return "false"
-        before, at, after = (self.instant(t, str(x)) for x in (-HOUR, 0, HOUR))
-        near = f"{t}.shift IS NULL AND {t}.timed AND {t}.wall % {DAY} < {4 * HOUR}"
-        return f"(CASE WHEN {near} THEN {at} - {before} > {HOUR} OR {after} = {at} ELSE false END)"
+        before, at, after = (self.instant(time, str(offset)) for offset in (-HOUR, 0, HOUR))
+        small_hours = f"{time}.shift IS NULL AND {time}.timed AND {time}.wall % {DAY} < {4 * HOUR}"
+        changes = f"{at} - {before} > {HOUR} OR {after} = {at}"
+        return f"(CASE WHEN {small_hours} THEN {changes} ELSE false END)"
 
-    def faults(self, t: str) -> dict[str, str]:
+    def faults(self, time: str) -> dict[str, str]:
         """Return the SQL that detects each fault, by its message."""
-        faults = {UNORDERED: f"{t}.unordered", NO_TIME: f"{t} IS NOT NULL AND {t}.wall IS NULL"}
+        faults = {
+            UNORDERED: f"{time}.unordered",
+            NO_TIME: f"{time} IS NOT NULL AND {time}.wall IS NULL",
+        }
         if not self.zone:
             written = "IS NOT NULL" if self.as_written else "IS NULL"
-            faults[NO_ZONE] = f"{t}.timed AND {t}.shift {written}"
+            faults[NO_ZONE] = f"{time}.timed AND {time}.shift {written}"
         return faults
 
 
 def date_order(db: Database, view: str, columns: Sequence[str]) -> str | None:
     """Return the order that a table's own dates prove, as 25/03/2024 does."""
-    texts = ", ".join(f'tidy("{x}")' for x in columns)
-    ((first, second),) = db.run(f"""
+    texts = ", ".join(f'tidy("{column}")' for column in columns)
+    ((first_over_12, second_over_12),) = db.run(f"""
         SELECT max(try_cast(d.a AS INT)) > 12, max(try_cast(d.b AS INT)) > 12
         FROM (SELECT regexp_extract(unnest([{texts}]), '{YEAR_LAST}', ['a', 'b']) AS d
             FROM {view})""")
-    return None if first == second else "day-first" if first else "month-first"
+    if first_over_12 == second_over_12:
+        return None
+    return "day-first" if first_over_12 else "month-first"

@@ -9,14 +9,16 @@ from wardproof.cohort.ehr.etl.conversions import Conversion
 from wardproof.cohort.ehr.reasons import Reason
 from wardproof.cohort.ehr.vocabulary.words import Words
 from wardproof.files.duckdb import literal
-from wardproof.schemas.ehr import concepts as c
+from wardproof.schemas.ehr import concepts
 from wardproof.schemas.ehr.events import DAY, HOUR, Flag
 from wardproof.schemas.ehr.mapping import folded
 
 TOO_LARGE = 100_000  # an implausible number this large could be a record number or a date
 _BOLUS_SECONDS = 300
-_MOST_FLUID, _LONGEST_FLUID = 20_000, 14 * DAY  # an end beyond that is a stand-in
-_FAHRENHEIT, _CELSIUS = "number.value BETWEEN 77 AND 113", "number.value BETWEEN 25 AND 45"
+_MOST_FLUID = 20_000  # mL
+_LONGEST_FLUID = 14 * DAY  # an end beyond that is a stand-in
+_FAHRENHEIT = "number.value BETWEEN 77 AND 113"
+_CELSIUS = "number.value BETWEEN 25 AND 45"
 
 OTHER_SCALE = f"(reading = 'celsius' AND {_FAHRENHEIT}) OR (reading = 'fahrenheit' AND {_CELSIUS})"
 # A stop that has its own start, end and amount is the record of what ran until then.
@@ -47,25 +49,27 @@ POINT_FOR_THOUSANDS = """number.dotted AND reading = 'number' AND (
     (concept IN ('Platelets', 'WBC') AND factor < 1) OR (concept = 'Urine' AND amount < 10)
     OR (amount < low AND amount * 1000 BETWEEN low AND high))"""
 # The text that is looked up once the row is read.
-SAID = """CASE WHEN reading = 'word' THEN tidy(coalesce(text, value))
+WORDING = """CASE WHEN reading = 'word' THEN tidy(coalesce(text, value))
     WHEN reading = 'gcs' THEN tidy(if(meant = value, coalesce(text, value), coalesce(meant, text)))
     END"""
-RATE_IN_WORDS = f"concept = '{c.VASOPRESSOR}' AND number.value IS NULL AND NOT stops"
+RATE_IN_WORDS = f"concept = '{concepts.VASOPRESSOR}' AND number.value IS NULL AND NOT stops"
 
 _MEASURED = "reading NOT IN ('none', 'word', 'rate', 'amount', 'volume', 'flow')"
+# A row is dropped for the first of these reasons that holds.
 _DROPS = {
     Reason.NO_PATIENT: "person IS NULL",
-    Reason.NO_TIME: f"start IS NULL AND concept <> '{c.ESRD}'",
-    Reason.NO_WORD: f"{UNIT_ASKED} AND concept <> '{c.FLUID}'",
-    Reason.NO_VALUE: "if(reading IN ('word', 'gcs'), cell(said) IS NULL AND number.value IS NULL "
-    f"AND said IS DISTINCT FROM 'None', {_MEASURED} AND entry IS NULL)",
+    Reason.NO_TIME: f"start IS NULL AND concept <> '{concepts.ESRD}'",
+    Reason.NO_WORD: f"{UNIT_ASKED} AND concept <> '{concepts.FLUID}'",
+    Reason.NO_VALUE: "if(reading IN ('word', 'gcs'), "
+    "cell(wording) IS NULL AND number.value IS NULL AND wording IS DISTINCT FROM 'None', "
+    f"{_MEASURED} AND entry IS NULL)",
     Reason.NO_NUMBER: f"{_MEASURED} AND reading <> 'gcs' AND number.value IS NULL",
-    Reason.NO_INFUSION: "reading = 'amount' AND amount IS NULL AND said IS NULL "
+    Reason.NO_INFUSION: "reading = 'amount' AND amount IS NULL AND wording IS NULL "
     f"AND NOT coalesce(stop - start > {_BOLUS_SECONDS}, false)",
-    Reason.WITHDRAWN: f"concept = '{c.ANTIMICROBIAL}' AND flags & {Flag.ORDER} = 0 "
+    Reason.WITHDRAWN: f"concept = '{concepts.ANTIMICROBIAL}' AND flags & {Flag.ORDER} = 0 "
     "AND try_cast(value AS DOUBLE) = 0",
-    Reason.NO_FLUID: f"concept = '{c.FLUID}' AND carrier = 'true'",
-    Reason.NO_VOLUME: f"concept = '{c.FLUID}' AND (stop - start > {_LONGEST_FLUID} "
+    Reason.NO_FLUID: f"concept = '{concepts.FLUID}' AND carrier = 'true'",
+    Reason.NO_VOLUME: f"concept = '{concepts.FLUID}' AND (stop - start > {_LONGEST_FLUID} "
     f"OR NOT coalesce(amount BETWEEN 0 AND {_MOST_FLUID}, false))",
     Reason.NO_SCALE: "reading = 'fio2' AND amount IS NULL",
     Reason.HUGE: f"abs(number.value) >= {TOO_LARGE} AND reading NOT IN ('score', 'amount') "
@@ -76,25 +80,28 @@ DROPPED = "coalesce(dropped, CASE {} END)".format(
 )
 
 
-def explained(rules: Sequence[Conversion], words: Words) -> str:
-    """Return the cell, or what the mapping's `words` say that it means."""
-    swaps = [
+def explained_value(rules: Sequence[Conversion], words: Words) -> str:
+    """Return the SQL for a row's value, or for what the mapping's `words` say that it means."""
+    cases = [
         f"WHEN concept = {literal(name)} AND lower(id_of(value)) = {literal(folded(text))} "
         f"THEN {literal(meaning)}"
-        for name in sorted({x.concept for x in rules if x.reading != "word"})
-        for text, meaning in words.own.get(name, {}).items()
+        for name in sorted({rule.concept for rule in rules if rule.reading != "word"})
+        for text, meaning in words.listed.get(name, {}).items()
     ]
-    return f"CASE {' '.join(swaps)} ELSE value END" if swaps else "value"
+    return f"CASE {' '.join(cases)} ELSE value END" if cases else "value"
 
 
-def entry(cell: str) -> str:
-    """Return the text that holds the number. `1.2 L` of urine is not 1.2, marked as low."""
+def number_text(cell: str) -> str:
+    """Return the SQL for the part of a cell that holds the number.
+
+    The L of `1.2 L` of urine is a unit, and must not be read as a laboratory's mark for low.
+    """
     return f"""CASE
         WHEN written > '' AND {cell}[-1] > '9' AND suffix(lower({cell}), written)
             AND regexp_matches({cell}, '^\\W*\\d') AND part = 0
             THEN cell(left({cell}, -length(written)))
         WHEN part = 1 THEN cell(split_part({cell}, '/', 1))
         WHEN part = 2 THEN cell(split_part(split_part({cell}, '/', 2), '(', 1))
-        WHEN concept IN ('Urine', 'Irrigant', '{c.FLUID}')
+        WHEN concept IN ('Urine', 'Irrigant', '{concepts.FLUID}')
             THEN replace(cell({cell}), 'L', 'litres')
         ELSE cell({cell}) END"""

@@ -210,17 +210,18 @@ OMOP_DRUG_TYPES = {
 }
 
 
-def _known() -> dict[str, Target]:
-    known = {code: TARGETS[name] for name, codes in _OTHERS.items() for code in codes.split()}
-    known |= {f"omop:{concept}": TARGETS[name] for name, concept in _OMOP_DRUGS.items()}
+def _standard_codes() -> dict[str, Target]:
+    """Gather the tables above into one, by `system:code`."""
+    targets = {code: TARGETS[name] for name, codes in _OTHERS.items() for code in codes.split()}
+    targets |= {f"omop:{concept}": TARGETS[name] for name, concept in _OMOP_DRUGS.items()}
     for name, pairs in _LOINC.items():
         for pair in pairs.split():
             for system, code in zip(("loinc", "omop"), pair.split("/"), strict=False):
-                known[f"{system}:{code}"] = TARGETS[name]
+                targets[f"{system}:{code}"] = TARGETS[name]
     for text, items in _MIMIC.items():
         name, _, unit = text.partition(" in ")
-        known |= {f"mimic:{item}": TARGETS[name]._replace(unit=unit) for item in items.split()}
-    return known
+        targets |= {f"mimic:{item}": TARGETS[name]._replace(unit=unit) for item in items.split()}
+    return targets
 
 
-STANDARD_CODES = _known()
+STANDARD_CODES = _standard_codes()

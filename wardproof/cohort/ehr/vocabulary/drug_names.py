@@ -12,7 +12,7 @@ from wardproof.schemas.ehr.drugs import ANTIMICROBIALS, VASOPRESSORS
 from wardproof.schemas.ehr.mapping import TARGETS, Target
 
 # Brands, other countries' names and short forms. Each matches from the start of a word.
-_ALSO = {
+_SYNONYMS = {
     "piperacillin-tazobactam": r"piperacil.*tazo|pip\W*taz|zosyn|tazocin|tazobac\b",
     "ampicillin-sulbactam": r"ampicil.*sulb|unasyn",
     "amoxicillin-clavulanate": r"amox.*clav|augmentin",
@@ -64,7 +64,7 @@ _ALSO = {
     "vasopressin": r"vasostrict|argipressin|pitressin",
 }
 _NAMES = {
-    name: re.compile(rf"\b({name.removesuffix('e')}|{_ALSO.get(name, name)})")
+    name: re.compile(rf"\b({name.removesuffix('e')}|{_SYNONYMS.get(name, name)})")
     for name in (*ANTIMICROBIALS, *VASOPRESSORS)
 }
 _ENDINGS = ("", "e", "a", "um")  # of a name, as in ceftriaxone and ceftriaxona
@@ -98,9 +98,10 @@ _SHORTEST_STEM = 7  # letters of a name that a pharmacy system has cut short
 def drug_named(text: str) -> Target | None:
     """Return the drug, if the text's other words are all of strength, form, brand or the like."""
     text = _plain(text)
-    if not (drug := _first_drug(text)):
+    drug = _first_drug(text)
+    if not drug:
         return None
-    words = {x for x in words_in(_PHRASES.sub(" ", text)) if not x.isdigit()}
+    words = {word for word in words_in(_PHRASES.sub(" ", text)) if not word.isdigit()}
     if drug.concept == ANTIMICROBIAL:
         words -= _ANAESTHETICS
     return drug if all(map(_belongs_in_a_dose, words)) else None
@@ -111,13 +112,14 @@ def drug_mentioned(text: str) -> bool:
     text = _NOT_FOR_SEPSIS.sub("", _plain(text))
     if _first_drug(text) or _FAMILIES.search(text) or _SHORT_FORMS.search(text):
         return True
-    return bool(_sounds().search(_sound(text)))
+    return bool(_sound_pattern().search(_sound(text)))
 
 
 def is_no_treatment(text: str) -> bool:
     """Say if the text is surely about something else, such as a drug's level in the blood."""
     text = _plain(text)
-    if not (drug := _first_drug(text)):
+    drug = _first_drug(text)
+    if not drug:
         return False
     rest = re.sub(rf"{_NAMES[drug.detail].pattern}\w*", " ", text)
     beside = " ".join(re.findall(r"[a-z]+", rest))
@@ -127,16 +129,17 @@ def is_no_treatment(text: str) -> bool:
 
 @cache
 def _belongs_in_a_dose(word: str) -> bool:
+    """Say if a word is a drug's name, or one that the name of a dose may have beside it."""
     if word in _ALLOWED or word.removesuffix("s") in _ALLOWED:
         return True
-    names = filter(None, (x.match(word) for x in _NAMES.values()))
-    return any(word[x.end() :] in _ENDINGS for x in names)
+    matches = (pattern.match(word) for pattern in _NAMES.values())
+    return any(word[match.end() :] in _ENDINGS for match in matches if match)
 
 
 def _plain(text: str) -> str:
     """Return the text in lower case, without accents."""
     letters = unicodedata.normalize("NFKD", text.lower().replace("_", " "))
-    return "".join(x for x in letters if not unicodedata.combining(x))
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
 def _sound(text: str) -> str:
@@ -147,12 +150,13 @@ def _sound(text: str) -> str:
 
 
 @cache
-def _sounds() -> re.Pattern[str]:
+def _sound_pattern() -> re.Pattern[str]:
     """Match a drug's name anywhere, or the start of one that ends a word."""
-    names = [_sound(x).removesuffix("e") for x in _NAMES if x.isalpha()]
-    stems = {x[:n] for x in names for n in range(_SHORTEST_STEM, len(x))}
+    names = [_sound(name).removesuffix("e") for name in _NAMES if name.isalpha()]
+    stems = {name[:length] for name in names for length in range(_SHORTEST_STEM, len(name))}
     return re.compile(rf"{'|'.join(names)}|\b({'|'.join(sorted(stems))})\b")
 
 
 def _first_drug(text: str) -> Target | None:
-    return next((TARGETS[name] for name, names in _NAMES.items() if names.search(text)), None)
+    """Return the first drug of our list that the text names anywhere."""
+    return next((TARGETS[name] for name, pattern in _NAMES.items() if pattern.search(text)), None)

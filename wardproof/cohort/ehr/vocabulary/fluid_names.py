@@ -22,13 +22,17 @@ _SUGAR = re.compile(r"(dextrose|glucose) ?[\d.,]+ ?(%|mg)|[\d.,]+ ?% ?(dextrose|
 
 
 def fluid_named(text: str) -> Target | None:
-    """Return None for a flush, dextrose water, strong saline, or a fluid with a drug in it."""
+    """Return the kind of fluid that a name stands for.
+
+    Return None for a flush, dextrose water, strong saline, or a fluid with a drug in it.
+    """
     text = re.sub(r"(?<=\d)(?=ml\b|l\b)|_", " ", text.lower())
-    kind = next((x for x, names in _KINDS.items() if re.search(names, text)), None)
-    if not kind or _PLAIN.sub("", re.sub("|".join(_KINDS.values()), " ", text)):
+    kind = next((kind for kind, names in _KINDS.items() if re.search(names, text)), None)
+    if not kind:
         return None
-    return (
-        None
-        if kind == "crystalloid" and _HYPERTONIC.search(_SUGAR.sub("", text))
-        else TARGETS[kind]
-    )
+    beside_the_fluid = re.sub("|".join(_KINDS.values()), " ", text)
+    if _PLAIN.sub("", beside_the_fluid):
+        return None
+    if kind == "crystalloid" and _HYPERTONIC.search(_SUGAR.sub("", text)):
+        return None
+    return TARGETS[kind]

@@ -8,9 +8,10 @@ FAHRENHEIT = "f"
 
 
 class Measure(NamedTuple):
-    """`others` gives the factor from each other unit, as `unit_key` spells it.
+    """A measure's unit and plausible range, and the units that it is converted from.
 
-    `needs_unit` is set where hospitals differ, so that none may be assumed.
+    `others` gives the factor from each other unit, as `unit_key` spells it. `needs_unit` is set
+    where hospitals differ, so that none may be assumed.
     """
 
     unit: str
@@ -21,15 +22,19 @@ class Measure(NamedTuple):
 
 
 def _same(*units: str) -> dict[str, float]:
+    """Return these units, each with a factor of 1."""
     return dict.fromkeys(units, 1)
 
 
 def _by_mass(low: float, high: float, per_millimole: float, **more: float) -> Measure:
-    """`per_millimole` is the mg/dL in 1 mmol/L."""
+    """Return a measure in mg/dL, of which 1 mmol/L is `per_millimole`.
+
+    `more` gives the factors of other amounts in a litre.
+    """
     others = {"mmol/l": per_millimole, "umol/l": per_millimole / 1000, "mg/l": 0.1, "g/l": 100}
-    return Measure(
-        "mg/dL", low, high, others | {"mg%": 1} | {f"{x}/l": y for x, y in more.items()}, True
-    )
+    others["mg%"] = 1
+    others |= {f"{amount}/l": factor for amount, factor in more.items()}
+    return Measure("mg/dL", low, high, others, needs_unit=True)
 
 
 _BEATS = _same("bpm", "beats/min", "breaths/min", "br/min", "insp/min", "resp/min", "rpm", "1/min")
@@ -90,8 +95,13 @@ MEASURES = {
 }
 # A fluid's factors to mL, and to mL an hour.
 VOLUMES = {"ml": 1, "cc": 1, "l": 1000}
-FLOWS = {f"{x}/{y}": ml * n for x, ml in VOLUMES.items() for y, n in (("h", 1), ("min", 60))}
+FLOWS = {
+    f"{volume}/{period}": millilitres * per_hour
+    for volume, millilitres in VOLUMES.items()
+    for period, per_hour in (("h", 1), ("min", 60))
+}
 
+# The replacements that `unit_key` makes, in this order.
 _RESPELT = (
     (r"[µμ]|micro|mc(?=g|l|mol)", "u"),
     (r"/\{1\.73_?m2\}|/ ?1\.73.*", ""),  # eGFR's body surface
@@ -145,10 +155,13 @@ def factor(measure: Measure, key: str) -> float | None:
 
 def infusion_rate(key: str) -> tuple[float, bool] | None:
     """Return the factor to µg a minute, and whether that is for each kg; None if it is no dose."""
-    if not (rate := _RATE.fullmatch(key)):
+    rate = _RATE.fullmatch(key)
+    if not rate:
         return None
-    mass = {"ng": 0.001, "ug": 1, "mg": 1000}[rate[1]]
-    return mass / (60 if rate[3] == "h" else 1), bool(rate[2])
+    mass, per_kg, period = rate.groups()
+    micrograms = {"ng": 0.001, "ug": 1, "mg": 1000}[mass]
+    minutes = 60 if period == "h" else 1
+    return micrograms / minutes, bool(per_kg)
 
 
 def is_other_rate(key: str) -> bool:

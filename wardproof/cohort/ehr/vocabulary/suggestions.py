@@ -63,20 +63,31 @@ def suggest(name: str) -> str | None:
     if "+" in name and re.match(r"(?i)\W*ca", name):  # Ca++ is ionised
         return None
     stem, bracketed = re.fullmatch(r"(.*?)(?:[(\[](.*)[)\]]\s*)?", name, re.S).groups("")  # type: ignore[union-attr]
-    if fluid := fluid_named(name) or fluid_named(stem):
+    fluid = fluid_named(name) or fluid_named(stem)
+    if fluid:
         if unit_key(bracketed) in (*VOLUMES, *FLOWS):
             return f"{fluid.detail} in {bracketed}"
         return fluid.detail if fluid_named(name) else None
+    # The unit may be in brackets, or be the last word.
     *others, last = re.split(r"[ _]", stem.strip())
+
     for text, unit in ((stem, bracketed), (" ".join(others), last)):
-        plain = " ".join(re.sub(_OF_BLOOD, " ", re.sub(r"[\W_]+", " ", text.lower())).split())
-        if found := next((x for x, names in _NAMES.items() if re.fullmatch(names, plain)), None):
-            if found == "O2Sat" and re.search(r"(?i)\b(art|abg)", name):
-                found = "SaO2"
-            measure = MEASURES.get(found) if found != "pH" else None  # pH_U is urine's
-            if measure and unit_key(unit) and factor(measure, unit_key(unit)):
-                return f"{found} in {unit}"
-            # What is in brackets may make it another test, as in Creatinine (urine).
-            if not re.sub(_OF_BLOOD, "", unit.lower()).strip() or unit_key(unit) == "mmhg":
-                return found
+        target = _target_named(text)
+        if not target:
+            continue
+        if target == "O2Sat" and re.search(r"(?i)\b(art|abg)", name):
+            target = "SaO2"
+        measure = MEASURES.get(target) if target != "pH" else None  # pH_U is urine's
+        if measure and unit_key(unit) and factor(measure, unit_key(unit)):
+            return f"{target} in {unit}"
+        # What is in brackets may make it another test, as in Creatinine (urine).
+        if not re.sub(_OF_BLOOD, "", unit.lower()).strip() or unit_key(unit) == "mmhg":
+            return target
     return None
+
+
+def _target_named(text: str) -> str | None:
+    """Return the target that a whole text names, but for words such as `serum`."""
+    spaced = re.sub(r"[\W_]+", " ", text.lower())
+    plain = " ".join(re.sub(_OF_BLOOD, " ", spaced).split())
+    return next((target for target, names in _NAMES.items() if re.fullmatch(names, plain)), None)

@@ -17,44 +17,51 @@ _CODED = ("care_unit", "route", "specimen")
 
 
 class Words:
-    """`own` is the mapping's `words`: for each field, each text and its meaning."""
+    """Looks up words. `listed` is the mapping's `words`: by field, each text and its meaning."""
 
-    def __init__(self, own: Mapping[str, Mapping[str, str]]) -> None:
-        self.own = own
-        self._keys = {field: {word_key(x): y for x, y in own[field].items()} for field in own}
+    def __init__(self, listed: Mapping[str, Mapping[str, str]]) -> None:
+        self.listed = listed
+        self._keys = {
+            field: {word_key(text): meaning for text, meaning in meanings.items()}
+            for field, meanings in listed.items()
+        }
 
     def meaning(self, field: str, text: str | None) -> str | None:
-        """Return None for a text that neither the mapping nor the vocabulary lists."""
+        """Return what a text means, or None if neither mapping nor vocabulary lists it."""
         return self.mapped(field, text) or known_words(field).get(word_key(text or ""))
 
     def mapped(self, field: str, text: str | None) -> str | None:
+        """Return what the mapping alone says that a text means."""
         return self._keys.get(field, {}).get(word_key(text or ""))
 
     def meaning_of_coded(self, field: str, text: str | None) -> str | None:
         """Look up a standard format's text. Its reader may add a code's meaning, in brackets."""
-        parts = re.fullmatch(r"(.*?) ?\(([^()]*)\)", text or "", re.S)
-        if not parts or field not in _CODED:
+        match = re.fullmatch(r"(.*?) ?\(([^()]*)\)", text or "", re.S)
+        if not match or field not in _CODED:
             return self.meaning(field, text)
-        name, bracketed = parts.groups()
-        ours = bracketed in CHOICES[field]
-        if not (coded := bracketed if ours else known_words(field).get(word_key(bracketed))):
+        name, bracketed = match.groups()
+        is_our_word = bracketed in CHOICES[field]
+        by_code = bracketed if is_our_word else known_words(field).get(word_key(bracketed))
+        if not by_code:
             return self.meaning(field, text)
-        found = self.mapped(field, name) or self.meaning(field, text)
+        by_name = self.mapped(field, name) or self.meaning(field, text) or self.meaning(field, name)
         denied = NEGATIONS.intersection(words_in(name))
-        return found or self.meaning(field, name) or (None if denied else coded)
+        return by_name or (None if denied else by_code)
 
 
 @cache
 def known_words(field: str) -> dict[str, str]:
     """Return the meaning of each entry of a field, by its key. Our own words mean themselves."""
-    known = {word_key(x): x for x in CHOICES.get(field, ()) if x not in _WARDS_TOO}
+    known = {word_key(word): word for word in CHOICES.get(field, ()) if word not in _WARDS_TOO}
     for meaning, texts in ENTRIES.get(field, {}).items():
-        known |= {word_key(x): meaning for x in texts_in(texts)}
+        known |= {word_key(word): meaning for word in texts_in(texts)}
     return known
 
 
 def texts_in(listed: str) -> list[str]:
-    return [text for x in re.split(r"[|\n]", listed) if (text := x.strip())]
+    """Split a list of entries, which `|` or a new line separates."""
+    texts = (text.strip() for text in re.split(r"[|\n]", listed))
+    return [text for text in texts if text]
 
 
 def words_in(text: str) -> list[str]:

@@ -80,7 +80,8 @@ _WHOLE_NAMES = {
 
 
 def _names(kind: str) -> str:
-    specimens = [x for x in re.split(r"[|\n]", _SPECIMENS.get(kind, "")) if x.strip()]
+    """Return the entries of a kind of culture: its specimens in each form, and whole names."""
+    specimens = [name for name in re.split(r"[|\n]", _SPECIMENS.get(kind, "")) if name.strip()]
     written_out = (form.format(specimen) for specimen in specimens for form in _FORMS)
     return "|".join([*written_out, _WHOLE_NAMES.get(kind, "")])
 

@@ -24,7 +24,9 @@ _NOT_HISPANIC = (
 
 
 def _not_hispanic(race: str) -> str:
-    return "|".join(form.format(x) for x in _RACES[race].split("|") for form in _NOT_HISPANIC)
+    """Return the entries that give a race together with `not Hispanic`, in each of its forms."""
+    names = _RACES[race].split("|")
+    return "|".join(form.format(name) for name in names for form in _NOT_HISPANIC)
 
 
 ENTRIES = {
