@@ -42,7 +42,9 @@ def row(mrn, time, code, value="", unit="", **cells):
 def write_csv(path, header, rows):
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w", newline="") as file:
-        writer = csv.DictWriter(file, dict.fromkeys([*header, *(x for own in rows for x in own)]))
+        writer = csv.DictWriter(
+            file, dict.fromkeys([*header, *(heading for cells in rows for heading in cells)])
+        )
         writer.writeheader()
         writer.writerows(rows)
 
@@ -68,7 +70,7 @@ def imported(folder, *tables, **settings):
 
 
 def place_of(cohort, patient):
-    (place,) = (n for n, link in enumerate(cohort.links) if link["patient"] == patient)
+    (place,) = (index for index, link in enumerate(cohort.links) if link["patient"] == patient)
     return place
 
 
@@ -76,7 +78,7 @@ def charted(cohort, patient, name):
     """Return a variable's values by hour."""
     rows = cohort.stays.timeline.slice(place_of(cohort, patient))
     values = (cohort.stays.values | cohort.signs)[name][rows]
-    return {hour: x for hour, x in enumerate(values.tolist(), 1) if not np.isnan(x)}
+    return {hour: value for hour, value in enumerate(values.tolist(), 1) if not np.isnan(value)}
 
 
 def events_of(cohort, patient, concept):
@@ -85,7 +87,7 @@ def events_of(cohort, patient, concept):
 
 
 def dropped(cohort, table):
-    return next(x.dropped for x in cohort.intake.tables if x.name == table)
+    return next(count.dropped for count in cohort.intake.tables if count.name == table)
 
 
 def hourly_frame(cohort):

@@ -42,11 +42,11 @@ DOSES = {
     "entered again": ([dose(1, "Cancelled", resulted=at(2)), dose(1, resulted=at(3))], [1]),
     "another order": ([dose(1, "Cancelled", order="a"), dose(1, order="b")], [1]),
     "one of a course": (
-        [*(dose(x, order="a") for x in (1, 9, 17)), dose(9, "Cancelled", order="a")],
+        [*(dose(hour, order="a") for hour in (1, 9, 17)), dose(9, "Cancelled", order="a")],
         [1, 17],
     ),
     "alone in a course": (
-        [*(dose(x, order="a") for x in (1, 17)), dose(9, "Cancelled", order="a")],
+        [*(dose(hour, order="a") for hour in (1, 17)), dose(9, "Cancelled", order="a")],
         [1, 17],
     ),
 }
@@ -71,11 +71,12 @@ RATES = {
 
 def export(folder, labs, drugs, **settings):
     """Import the rows of each patient, with every column that `TABLES` names."""
-    labs = [y | {"mrn": x} for x, rows in labs.items() for y in rows]
-    drugs = [y | {"mrn": x} for x, rows in drugs.items() for y in rows]
+    labs = [cells | {"mrn": mrn} for mrn, rows in labs.items() for cells in rows]
+    drugs = [cells | {"mrn": mrn} for mrn, rows in drugs.items() for cells in rows]
     labs.append(row("other", 1, "HR", 80, status="", tube=""))
     drugs.append(row("other", 1, "Paracetamol", action="", status="", order=""))
-    stays = [stay(x) for x in dict.fromkeys(x["mrn"] for x in labs + drugs)]
+    patients = dict.fromkeys(cells["mrn"] for cells in labs + drugs)
+    stays = [stay(mrn) for mrn in patients]
     return imported(folder, stays, labs, drugs, tables=TABLES, **settings)
 
 
@@ -85,11 +86,13 @@ def hours(cohort, patient, concept):
 
 @pytest.fixture(scope="module")
 def cohort(tmp_path_factory):
-    labs = {x: rows for x, (rows, _) in CULTURES.items()}
-    labs["result"] = [row("", 1, "HR", 180, status=x) for x in ("", "Deleted")]
-    labs["flowsheet"] = [row("", 1, "NE", 0.3, status=x) for x in ("", "Deleted")]
-    drugs = {x: rows for x, (rows, _) in (DOSES | RATES).items()}
-    drugs["fluid"] = [row("", 1, "Saline", 500, "mL", action=x) for x in ("Given", "Cancelled")]
+    labs = {case: rows for case, (rows, _) in CULTURES.items()}
+    labs["result"] = [row("", 1, "HR", 180, status=status) for status in ("", "Deleted")]
+    labs["flowsheet"] = [row("", 1, "NE", 0.3, status=status) for status in ("", "Deleted")]
+    drugs = {case: rows for case, (rows, _) in (DOSES | RATES).items()}
+    drugs["fluid"] = [
+        row("", 1, "Saline", 500, "mL", action=action) for action in ("Given", "Cancelled")
+    ]
     codes = {"NE": "norepinephrine in mcg/kg/min"}
     return export(tmp_path_factory.mktemp("export"), labs, drugs, codes=codes)
 
@@ -107,8 +110,8 @@ def test_a_cancellation_takes_back_its_own_culture_and_no_other(cohort, patient)
 @pytest.mark.parametrize("patient", RATES)
 def test_a_cancelled_rate_never_ran(cohort, patient):
     rates = events_of(cohort, patient, "Vasopressor")
-    found = [(x["value"], x["occurred"] / HOUR, x["ended"] / HOUR) for x in rates]
-    assert found == RATES[patient][1]
+    infused = [(rate["value"], rate["occurred"] / HOUR, rate["ended"] / HOUR) for rate in rates]
+    assert infused == RATES[patient][1]
 
 
 def test_fluids_flowsheet_rates_and_results_with_no_status_are_cancelled_too(cohort):
@@ -124,7 +127,7 @@ def test_cancelled_rows_are_counted(cohort):
 @pytest.mark.parametrize("field", ["action", "status"])
 def test_an_orders_cancellation_at_another_time_is_a_question(tmp_path, field):
     rows = [dose(1, order="a"), dose(1.5, order="a") | {field: "Cancelled"}]
-    unread = [x | {"code": "Heparin"} for x in rows]
+    unread = [cells | {"code": "Heparin"} for cells in rows]
     message = f'line 3, {field}: it may cancel its order\'s last dose.*"Cancelled" \\(1 row\\)'
     with pytest.raises(InputError, match=message):
         export(tmp_path, {}, {"a": rows + unread})
@@ -150,7 +153,7 @@ def test_a_stay_that_begins_after_death_is_left_out_and_counted(tmp_path):
     layout = MAPPING["stays"] | {"death": "died", "hospital_out": "left", "outcome": "outcome"}
     pulse = [row("donor", 1, "HR", 80)]
     cohort = imported(tmp_path, stays, pulse, stays=layout)
-    kept = sorted(x["patient"] for x in cohort.links)
+    kept = sorted(link["patient"] for link in cohort.links)
     assert kept == ["donor", "stand-in", "that day", "that day, as midnight"]
     assert dropped(cohort, "ICU stays") == {Reason.AFTER_DEATH: 4}
     with pytest.raises(InputError, match="begins after its patient's recorded death"):

@@ -15,7 +15,8 @@ from wardproof.cohort.ehr.vocabulary.suggestions import suggest
 from wardproof.schemas.ehr.agent import FLUIDS, VASOPRESSORS
 from wardproof.schemas.ehr.events import HOUR, Events
 
-SALINE, PRESSOR = "Sodium chloride 0.9%", "norepinephrine"
+SALINE = "Sodium chloride 0.9%"
+PRESSOR = "norepinephrine"
 DRUGS = [
     row("spread", 1.5, SALINE, 1, "L", end=at(3.5)),  # 250, 500 and 250 mL
     row("spread", 6, "Lactated Ringer's bolus", 250, "mL", route="IV"),
@@ -43,7 +44,7 @@ OUTCOMES = {"spread": "home", "rates": "expired", "edges": "hospice", "none": ""
 
 @pytest.fixture(scope="module")
 def cohort(tmp_path_factory):
-    stays = [stay(mrn, outcome=x) for mrn, x in OUTCOMES.items()]
+    stays = [stay(mrn, outcome=outcome) for mrn, outcome in OUTCOMES.items()]
     layout = MAPPING["stays"] | {"outcome": "outcome"}
     return imported(tmp_path_factory.mktemp("care"), stays, [], DRUGS, stays=layout)
 
@@ -82,13 +83,14 @@ def test_a_vasopressor_counts_while_it_runs_and_dobutamine_does_not(cohort):
 
 
 def test_an_unknown_outcome_is_not_survival(cohort):
-    died = care_of(cohort).died[[place_of(cohort, x) for x in OUTCOMES]]
+    died = care_of(cohort).died[[place_of(cohort, mrn) for mrn in OUTCOMES]]
     np.testing.assert_array_equal(died, [0, 1, 0, np.nan, 0])
 
 
 @pytest.mark.parametrize("lacking", ["Fluid", "Vasopressor", "survivors"])
 def test_there_is_no_care_without_each_part(cohort, lacking):
-    events, number = cohort.events, cohort.events.numbers
+    events = cohort.events
+    number = events.numbers
     rows = events.rows[events.rows["concept"] != number.get(lacking, -1)]
     admissions = events.admissions.copy()
     if lacking == "survivors":
@@ -97,20 +99,22 @@ def test_there_is_no_care_without_each_part(cohort, lacking):
 
 
 def fluid_rows(events, place):
-    units = {x: y.unit for x, y in MEASURES.items()}
+    units = {name: measure.unit for name, measure in MEASURES.items()}
     sheet = flowsheet.from_events(list(charts(events))[place], units)
-    return [x for part in sheet["sections"] for x in part["rows"] if x.get("style") == "fluid"]
+    return [
+        line for part in sheet["sections"] for line in part["rows"] if line.get("style") == "fluid"
+    ]
 
 
 def test_a_cohort_whose_words_lack_fluids_still_has_a_flowsheet(cohort):
-    words = tuple(x.replace("Fluid", "Other") for x in cohort.events.words)
+    words = tuple(word.replace("Fluid", "Other") for word in cohort.events.words)
     assert fluid_rows(Events(cohort.events.rows, cohort.events.admissions, words), 0) == []
 
 
 def test_the_flowsheet_draws_boluses_in_full_and_the_rest_faintly(cohort):
     (fluids,) = fluid_rows(cohort.events, place_of(cohort, "spread"))
     assert fluids["spans"][0][:4] == [1.5, 3.5, "1,000 mL over 2.0 h", False]
-    assert [x[3] for x in fluids["spans"]] == [False, False, True, True, True]
+    assert [span[3] for span in fluids["spans"]] == [False, False, True, True, True]
 
 
 NAMES = {
@@ -125,8 +129,10 @@ NAMES = {
 
 @pytest.mark.parametrize("kind", NAMES)
 def test_fluids_are_told_by_name(kind):
-    found = {x: (target := fluid_named(x)) and target.detail for x in NAMES[kind].split(";")}
-    assert found == dict.fromkeys(found, kind)
+    kinds = {
+        name: (target := fluid_named(name)) and target.detail for name in NAMES[kind].split(";")
+    }
+    assert kinds == dict.fromkeys(kinds, kind)
 
 
 def test_a_draft_guesses_a_flowsheets_fluids_but_not_a_lab():
@@ -154,7 +160,7 @@ def test_the_mimic_demos_care_agrees_with_pandas_on_its_raw_tables(mimic, mimic_
         return pd.read_csv(mimic_demo / f"{name}.csv.gz", parse_dates=list(times))
 
     stays = table("icu/icustays", "intime", "outtime").merge(table("hosp/admissions"))
-    stays = stays.set_index("stay_id").loc[[int(x["stay"]) for x in mimic.links]]
+    stays = stays.set_index("stay_id").loc[[int(link["stay"]) for link in mimic.links]]
     stays["outtime"] = np.fmin(stays.outtime, pd.to_datetime(stays.deathtime))
     inputs = table("icu/inputevents", "starttime", "endtime").merge(table("icu/d_items"))
     fluid = inputs.label.str.match(r"NaCl 0\.|LR|D5|Albumin")
@@ -163,9 +169,13 @@ def test_the_mimic_demos_care_agrees_with_pandas_on_its_raw_tables(mimic, mimic_
     inputs = inputs.assign(fluid=fluid, pressor=pressor)[fluid | pressor]
     hours = pd.concat(
         pd.DataFrame(
-            {"start": pd.date_range(x.intime, x.outtime, freq="h", inclusive="left")}
-        ).assign(subject_id=x.subject_id, outtime=x.outtime)
-        for x in stays.itertuples()
+            {
+                "start": pd.date_range(
+                    admission.intime, admission.outtime, freq="h", inclusive="left"
+                )
+            }
+        ).assign(subject_id=admission.subject_id, outtime=admission.outtime)
+        for admission in stays.itertuples()
     )
     pairs = hours.assign(hour=range(len(hours))).merge(inputs, on="subject_id")
     pairs["end"] = pairs.start + pd.Timedelta("1h")

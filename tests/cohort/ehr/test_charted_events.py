@@ -41,7 +41,7 @@ STOPS = {
     "record of a run": [row("", 11, *RATE, end=at(12), action="Stopped")],
     "off": [row("", 12, RATE[0], "OFF", RATE[2], action="Rate Change")],
     "bag change": [
-        *(row("", 11, *RATE, action=x) for x in ("Stopped", "New Bag")),
+        *(row("", 11, *RATE, action=action) for action in ("Stopped", "New Bag")),
         row("", 11.5, RATE[0], action="MAR Hold"),
         row("", 12, RATE[0], action="Stopped"),
     ],
@@ -77,46 +77,72 @@ def result(patient, value, released, code="Creatinine", time=1, **cells):
 @pytest.fixture(scope="module")
 def cohort(tmp_path_factory):
     labs = [
-        *(result("later", x, t) for x, t in ((8, 2.2), (0.8, 4.5))),
-        *(result("same hour", x, t) for x, t in ((8, 2.2), (0.8, 2.7))),
-        *(result("by status", x, None, status=y) for x, y in ((0.8, "Corrected"), (8, "Final"))),
+        *(result("later", value, released) for value, released in ((8, 2.2), (0.8, 4.5))),
+        *(result("same hour", value, released) for value, released in ((8, 2.2), (0.8, 2.7))),
+        *(
+            result("by status", value, None, status=status)
+            for value, status in ((0.8, "Corrected"), (8, "Final"))
+        ),
         result("no result", 8, 2.2),
         result("no result", "Wrong tube", 2.5, status="Amended"),
-        *(result("retracted", 8, t, status=y) for t, y in ((2.2, "Final"), (4.5, "In Error"))),
+        *(
+            result("retracted", 8, released, status=status)
+            for released, status in ((2.2, "Final"), (4.5, "In Error"))
+        ),
         result("other order", 8, 2.2),
         result("other order", "", 1.5, status="Cancelled"),
         result("in error", 8, 2.2),
         result("in error", "In Error", 4.5, status="In Error"),
         result("no specimen", 8, 2.2, specimen="Blood"),
         result("no specimen", 0.8, 2.7),
-        *(result("extreme", x, t, time=t) for t, x in enumerate((">35", "12 CH", "4.2 H*"), 1)),
-        *(result("extreme", x, t, time=t) for t, x in enumerate(("4.3 ↑", "2 mg/dL"), 4)),
-        *(row(x, 1, "OxygenDevice", "Vent") for x in ("NIV", "BiPAP", "SIMV")),
-        *(row(x, 1, "VentilatorMode", x) for x in ("NIV", "BiPAP", "SIMV")),
-        *(result("two tubes", x, t, tube=t) for x, t in ((1, 2.2), (2, 2.7))),
-        *(result("one day", x, t, time="2024-05-06") for x, t in ((1, 2), (2, 9))),
-        *(row("voids", 1, "Urine", x, "mL", resulted=at(x / 100)) for x in (200, 300)),
-        *(row("artefact", 1, "HR", x) for x in (0, 80)),
-        *(row("artefact", t, "Platelets", x) for t, x in ((1, 250), (2, 0), (3, 250))),
-        *(row(x, 1, "Platelets", x) for x in LIMITS),
         *(
-            result("stand-in", 1, None, time=t) | {"resulted": x}
-            for t, x in enumerate(
+            result("extreme", value, hour, time=hour)
+            for hour, value in enumerate((">35", "12 CH", "4.2 H*"), 1)
+        ),
+        *(
+            result("extreme", value, hour, time=hour)
+            for hour, value in enumerate(("4.3 ↑", "2 mg/dL"), 4)
+        ),
+        *(row(mode, 1, "OxygenDevice", "Vent") for mode in ("NIV", "BiPAP", "SIMV")),
+        *(row(mode, 1, "VentilatorMode", mode) for mode in ("NIV", "BiPAP", "SIMV")),
+        *(
+            result("two tubes", value, released, tube=released)
+            for value, released in ((1, 2.2), (2, 2.7))
+        ),
+        *(
+            result("one day", value, released, time="2024-05-06")
+            for value, released in ((1, 2), (2, 9))
+        ),
+        *(
+            row("voids", 1, "Urine", volume, "mL", resulted=at(volume / 100))
+            for volume in (200, 300)
+        ),
+        *(row("artefact", 1, "HR", value) for value in (0, 80)),
+        *(
+            row("artefact", hour, "Platelets", value)
+            for hour, value in ((1, 250), (2, 0), (3, 250))
+        ),
+        *(row(limit, 1, "Platelets", limit) for limit in LIMITS),
+        *(
+            result("stand-in", 1, None, time=hour) | {"resulted": value}
+            for hour, value in enumerate(
                 ("1900-01-01 00:00:00", "1753-01-01", "0001-01-01T00:00:00", "2099-12-31 00:00"), 1
             )
         ),
-        *(result("midnights", 1, None, time=f"2024-05-0{x} 00:00:00") for x in (7, 8)),
-        *(result("midnight draw", 1, None, time=t) for t in (9, 15)),
+        *(result("midnights", 1, None, time=f"2024-05-0{day} 00:00:00") for day in (7, 8)),
+        *(result("midnight draw", 1, None, time=hour) for hour in (9, 15)),
         row("sum", 1, "GCS", "4+5+6=15"),
-        *(row(x, t, "HR", 80) for x in DEATHS for t in (19.2, 19.8)),
+        *(row(mrn, hour, "HR", 80) for mrn in DEATHS for hour in (19.2, 19.8)),
     ]
-    drugs = [row(x, 10, *RATE, action="New Bag") for x in STOPS]
-    drugs += [y | {"mrn": x} for x, rows in STOPS.items() for y in rows]
+    drugs = [row(mrn, 10, *RATE, action="New Bag") for mrn in STOPS]
+    drugs += [cells | {"mrn": mrn} for mrn, rows in STOPS.items() for cells in rows]
     drugs += [row("dose", 1, "Cefepime", route="IV", action="Infusion Completed")]
     drugs += [row("dose", 2, "Cefepime", 0, "g", route="IV", action="Given")]
-    drugs += [row("flow", 1, SALINE, 999, "mL/h", action=x) for x in ("Rate Verify", "Stopped")]
-    patients = dict.fromkeys(x["mrn"] for x in labs + drugs)
-    stays = [stay(x, **DEATHS.get(x, ({},))[0]) for x in patients]
+    drugs += [
+        row("flow", 1, SALINE, 999, "mL/h", action=action) for action in ("Rate Verify", "Stopped")
+    ]
+    patients = dict.fromkeys(cells["mrn"] for cells in labs + drugs)
+    stays = [stay(mrn, **DEATHS.get(mrn, ({},))[0]) for mrn in patients]
     stays += [stay("old", born="1844-01-02 00:00:00")]
     tables = MAPPING["tables"]
     return imported(
@@ -195,8 +221,14 @@ def test_a_flagged_or_unmeasurably_high_result_is_a_result(cohort):
 
 
 def test_a_ventilator_in_a_masks_mode_is_no_tube(cohort):
-    devices = [events_of(cohort, x, "OxygenDevice")["detail"][0] for x in ("NIV", "BiPAP", "SIMV")]
-    assert [cohort.events.words[x] for x in devices] == ["non-invasive", "invasive", "invasive"]
+    devices = [
+        events_of(cohort, mode, "OxygenDevice")["detail"][0] for mode in ("NIV", "BiPAP", "SIMV")
+    ]
+    assert [cohort.events.words[device] for device in devices] == [
+        "non-invasive",
+        "invasive",
+        "invasive",
+    ]
 
 
 def test_a_stand_in_is_no_result_time(cohort):
@@ -240,7 +272,7 @@ def test_a_point_that_may_mark_thousands_is_a_question(tmp_path, cells, meant):
 def test_a_second_copy_of_a_file_or_a_row_counts_once(tmp_path):
     labs = [row("a", 0.5, "HR", 60), row("a", 1, "Urine", 50, "mL")]
     drugs = [row("a", 1, SALINE, 200, "mL"), *[row("a", 2, SALINE, 300, "mL")] * 2]
-    tables = {x: y | {"file": f"{x}*.csv"} for x, y in MAPPING["tables"].items()}
+    tables = {name: table | {"file": f"{name}*.csv"} for name, table in MAPPING["tables"].items()}
     write_export(tmp_path, [stay("a")], labs, drugs, tables=tables)
     for name in tables:
         shutil.copy(tmp_path / f"{name}.csv", tmp_path / f"{name} (1).csv")

@@ -19,26 +19,28 @@ def labs_as(**layout):
 
 
 SAVED = {
-    "semicolons": lambda x: x.replace(",", ";").replace("7.5", "7,5").replace("8.2", "8,2"),
-    "tabs and a BOM": lambda x: "\ufeff" + x.replace(",", "\t"),
-    "title and blank rows": lambda x: "Lab report, May\n\n" + x.replace("\n", "\n \n,,\n"),
-    "Windows and capitals": lambda x: x.upper().replace("\n", "\r\n"),
-    "sqlcmd": lambda x: (
-        x.replace("\n", "\n" + ",".join(["----"] * 9) + "\n", 1) + "\n(2 rows affected)\n"
+    "semicolons": lambda text: text.replace(",", ";").replace("7.5", "7,5").replace("8.2", "8,2"),
+    "tabs and a BOM": lambda text: "\ufeff" + text.replace(",", "\t"),
+    "title and blank rows": lambda text: "Lab report, May\n\n" + text.replace("\n", "\n \n,,\n"),
+    "Windows and capitals": lambda text: text.upper().replace("\n", "\r\n"),
+    "sqlcmd": lambda text: (
+        text.replace("\n", "\n" + ",".join(["----"] * 9) + "\n", 1) + "\n(2 rows affected)\n"
     ),
-    "Oracle": lambda x: x.replace("2024-05-06", "06-MAY-24").replace(":30:00", ".30.00.000000 AM"),
-    "flags": lambda x: x.replace("38.25", "38.25 H").replace("37.5", "37.5*"),
-    "a wrapped title": lambda x: '"Lab report\nfor ICU",,,\r\n' + x.replace("\n", "\r\n"),
-    "a wrapped title and plain ends": lambda x: '"Lab report\nfor ICU"\n' + x,
-    "a wrapped heading": lambda x: x.replace("\n", "\r\n").replace("route", '"Ref\nrange"'),
-    "an open quote in the title": lambda x: '"Labs\n' + x,
-    "a header that ends otherwise": lambda x: x.replace("\n", "\r\n", 1),
-    "padding": lambda x: x.replace(",", " , "),
-    "NULL": lambda x: x.replace(",,,,", ",NULL,NULL,NULL,NULL"),
-    "ids kept as text": lambda x: x.replace("0042", '"=""0042"""'),
-    "month names": lambda x: x.replace("2024-05-06", "06-MAY-2024"),
-    "a day that proves the order": lambda x: (
-        x.replace("2024-05-06", "6/5/2024") + "0042,13/5/2024 1:00 PM,Temp,36,C,,,,\n"
+    "Oracle": lambda text: text.replace("2024-05-06", "06-MAY-24").replace(
+        ":30:00", ".30.00.000000 AM"
+    ),
+    "flags": lambda text: text.replace("38.25", "38.25 H").replace("37.5", "37.5*"),
+    "a wrapped title": lambda text: '"Lab report\nfor ICU",,,\r\n' + text.replace("\n", "\r\n"),
+    "a wrapped title and plain ends": lambda text: '"Lab report\nfor ICU"\n' + text,
+    "a wrapped heading": lambda text: text.replace("\n", "\r\n").replace("route", '"Ref\nrange"'),
+    "an open quote in the title": lambda text: '"Labs\n' + text,
+    "a header that ends otherwise": lambda text: text.replace("\n", "\r\n", 1),
+    "padding": lambda text: text.replace(",", " , "),
+    "NULL": lambda text: text.replace(",,,,", ",NULL,NULL,NULL,NULL"),
+    "ids kept as text": lambda text: text.replace("0042", '"=""0042"""'),
+    "month names": lambda text: text.replace("2024-05-06", "06-MAY-2024"),
+    "a day that proves the order": lambda text: (
+        text.replace("2024-05-06", "6/5/2024") + "0042,13/5/2024 1:00 PM,Temp,36,C,,,,\n"
     ),
 }
 
@@ -68,9 +70,9 @@ def test_excel_parquet_and_files_in_parts(tmp_path, file):
     table.to_excel(tmp_path / "labs.xlsx", index=False, startrow=2)
     zoned = table.assign(time=table.time.dt.tz_localize("America/New_York"))
     zoned.to_parquet(tmp_path / "labs.parquet")
-    for n in range(2):
-        (tmp_path / f"part [{n}].csv.gz").write_bytes(
-            gzip.compress(table[n : n + 1].to_csv().encode())
+    for number in range(2):
+        (tmp_path / f"part [{number}].csv.gz").write_bytes(
+            gzip.compress(table[number : number + 1].to_csv().encode())
         )
     pattern = file.replace("[?]", "*")
     assert charted(built(tmp_path, **labs_as(file=pattern)), "0042", "Temp") == WANTED
@@ -181,17 +183,23 @@ def test_a_bad_stay_is_named(session, tmp_path, message):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda x: x + b"Printed on Monday\r\n", "labs.csv, line 4: fewer cells"),
-        (lambda x: b"Labs\n\n" + x + b"Printed on Monday\r\n", "labs.csv, line 6: fewer cells"),
-        (lambda x: x.decode().encode("utf-16-le"), "labs.csv, line 1: it holds a zero byte"),
-        (lambda x: x.replace(b"value", b"result"), "labs.csv: the header has no column value"),
-        (lambda x: x.replace(b"0042", b"42"), "labs.csv, line 2, id: .* leading zeros"),
+        (lambda data: data + b"Printed on Monday\r\n", "labs.csv, line 4: fewer cells"),
         (
-            lambda x: x.replace(b"\r\n0042,2024-05-06 11", b"\r\n\r\n\r\n0042,2024-05-36 11"),
+            lambda data: b"Labs\n\n" + data + b"Printed on Monday\r\n",
+            "labs.csv, line 6: fewer cells",
+        ),
+        (lambda data: data.decode().encode("utf-16-le"), "labs.csv, line 1: it holds a zero byte"),
+        (
+            lambda data: data.replace(b"value", b"result"),
+            "labs.csv: the header has no column value",
+        ),
+        (lambda data: data.replace(b"0042", b"42"), "labs.csv, line 2, id: .* leading zeros"),
+        (
+            lambda data: data.replace(b"\r\n0042,2024-05-06 11", b"\r\n\r\n\r\n0042,2024-05-36 11"),
             "line 5, time",
         ),
         (
-            lambda x: x.replace(b"37.5", b'"37,5"').replace(b"38.25", b"1.250"),
+            lambda data: data.replace(b"37.5", b'"37,5"').replace(b"38.25", b"1.250"),
             "line 3, .* thousands",
         ),
     ],
@@ -219,7 +227,7 @@ def test_a_bad_mapping_is_named(session, tmp_path, settings, message):
 
 
 def test_a_code_whose_values_are_mostly_implausible_is_refused(session, tmp_path):
-    labs = [row("0042", n, "Creatinine", 70 + n, "mg/dL") for n in range(1, 25)]
+    labs = [row("0042", hour, "Creatinine", 70 + hour, "mg/dL") for hour in range(1, 25)]
     write_export(tmp_path / "x", STAYS, labs)
     refused(session, tmp_path / "x", "line 2, value: like most with its code, it is no plausible")
 

@@ -52,7 +52,7 @@ def cohort(tmp_path_factory):
         *LONG_IDS,
     )
     stays = [
-        *(stay(x) for x in (*plain, *(f"unit{n}" for n in range(len(CONVERSIONS))))),
+        *(stay(mrn) for mrn in (*plain, *(f"unit{index}" for index in range(len(CONVERSIONS))))),
         stay("open", out=""),
         stay("spring", **{"in": "2024-03-09 22:00", "out": "2024-03-10 08:00"}),
         stay("autumn", **{"in": "2024-11-02 22:00", "out": "2024-11-03 08:00"}),
@@ -75,12 +75,15 @@ def cohort(tmp_path_factory):
         row("late", 47, "Potassium", 4, resulted=at(48.1)),
         row("late", 5, "pH", 7.3, resulted=at(4)),
         row("late", "2024-05-06", "Chloride", 100),
-        *(row("median", t, "HR", x) for t, x in ((0, 1), (0.1, 60), (0.5, 200), (1, 70))),
-        *(row("median", t, "HR", x) for t, x in ((1 + 1 / 3600, 80), (2, 91))),
-        *(row("fio2", n, "FiO2", x) for n, x in enumerate((0.4, 40, 4), 1)),
         *(
-            row("gas", n, "pO2", 40 + n, "mmHg", specimen=x)
-            for n, x in enumerate(("Arterial", "Venous", "Mixed venous", ""), 1)
+            row("median", hour, "HR", value)
+            for hour, value in ((0, 1), (0.1, 60), (0.5, 200), (1, 70))
+        ),
+        *(row("median", hour, "HR", value) for hour, value in ((1 + 1 / 3600, 80), (2, 91))),
+        *(row("fio2", hour, "FiO2", value) for hour, value in enumerate((0.4, 40, 4), 1)),
+        *(
+            row("gas", hour, "pO2", 40 + hour, "mmHg", specimen=specimen)
+            for hour, specimen in enumerate(("Arterial", "Venous", "Mixed venous", ""), 1)
         ),
         row("text", 1, "HR", "see note"),
         row("text", 2, "HR", "5551234567"),
@@ -90,22 +93,25 @@ def cohort(tmp_path_factory):
         row("text", 2, "OxygenDevice", "Venti mask "),
         row("text", 2, "GCS_verbal", "1 - No Response-ETT"),
         row("text", 3, "GCS_verbal", "4 = Confused"),
-        *(row("urine", 1, "Urine", x, "mL") for x in (50, 50, 70)),
-        *(row(x, 1, "HR", 60 + n) for n, x in enumerate(LONG_IDS)),
-        *(row(f"unit{n}", 1, *x[:3]) for n, x in enumerate(CONVERSIONS)),
-        *(row("open", t, "HR", 70) for t in (1, 30.5, 5000)),
+        *(row("urine", 1, "Urine", volume, "mL") for volume in (50, 50, 70)),
+        *(row(mrn, 1, "HR", 60 + index) for index, mrn in enumerate(LONG_IDS)),
+        *(row(f"unit{index}", 1, *conversion[:3]) for index, conversion in enumerate(CONVERSIONS)),
+        *(row("open", hour, "HR", 70) for hour in (1, 30.5, 5000)),
         row("spring", "2024-03-10 04:00", "HR", 70),
         row("spring", "2024-03-10 02:30", "Resp", 20),
         row("autumn", "2024-11-03 04:00", "HR", 70),
         row("autumn", "2024-11-03 01:30", "Resp", 20),
         row("autumn", "2024-11-03T01:30:00-04:00", "SBP", 120),
-        *(row("left", t, "HR", 70) for t in range(1, 90)),
+        *(row("left", hour, "HR", 70) for hour in range(1, 90)),
         *(row("dated", "2024-05-07 00:00:00", "BUN", 10, "mg/dL") for _ in range(10)),
         *(
-            row("coma", *x)
-            for x in ((1, "GCS", "10T"), (2, "GCS", "3T"), (3, "GCS_motor", "Extension"))
+            row("coma", *cells)
+            for cells in ((1, "GCS", "10T"), (2, "GCS", "3T"), (3, "GCS_motor", "Extension"))
         ),
-        *(row("coma", *x) for x in ((4, "GCS_eye", "Opens spontaneously"), (5, "GCS_motor", 6))),
+        *(
+            row("coma", *cells)
+            for cells in ((4, "GCS_eye", "Opens spontaneously"), (5, "GCS_motor", 6))
+        ),
         row("overlap", 40, "HR", 70),
         row("overlap", 2, "pH", 7.3, resulted=at(240)),
         *(row("dated", "2024-05-07T04:00:00Z", "Calcium", 9, "mg/dL") for _ in range(10)),
@@ -114,12 +120,15 @@ def cohort(tmp_path_factory):
         row("nobody", 1, "HR", 70),
     ]
     rates = [(0.1, "mcg/kg/min"), (6, "mcg/kg/hr"), (8, "mcg/min"), (0.48, "mg/h"), (5, "mL/h")]
-    drugs = [row("rates", n, "Levophed drip", *x, route="IV") for n, x in enumerate(rates, 1)]
+    drugs = [
+        row("rates", hour, "Levophed drip", *rate, route="IV") for hour, rate in enumerate(rates, 1)
+    ]
     drugs += [row("rates", 30, "epinephrine", 1, "mg", route="IV")]
     drugs += [row("stopped", 1, "Dopamine", 3, "mcg/kg/min", action="New Bag")]
     drugs += [row("stopped", 3, "Dopamine", action="Stopped")]
     drugs += [
-        row("stopped", 1, "Cefepime", action=x) for x in ("MAR Hold", "Patient Refused", "Given")
+        row("stopped", 1, "Cefepime", action=action)
+        for action in ("MAR Hold", "Patient Refused", "Given")
     ]
     return imported(
         tmp_path_factory.mktemp("export"),
@@ -151,9 +160,13 @@ def test_fio2_is_a_fraction_or_a_flag(cohort):
     assert cohort.intake.variables["FiO2"].implausible == 1
 
 
-@pytest.mark.parametrize("n", range(len(CONVERSIONS)), ids=[" ".join(x[:3]) for x in CONVERSIONS])
-def test_units(cohort, n):
-    assert charted(cohort, f"unit{n}", CONVERSIONS[n][3]) == {1: pytest.approx(CONVERSIONS[n][4])}
+@pytest.mark.parametrize(
+    "index", range(len(CONVERSIONS)), ids=[" ".join(conversion[:3]) for conversion in CONVERSIONS]
+)
+def test_units(cohort, index):
+    assert charted(cohort, f"unit{index}", CONVERSIONS[index][3]) == {
+        1: pytest.approx(CONVERSIONS[index][4])
+    }
 
 
 def test_only_an_arterial_gas_is_a_pao2(cohort):
@@ -177,7 +190,9 @@ def test_a_stop_ends_an_infusion_and_a_held_dose_is_no_dose(cohort):
 
 
 def test_dates_that_are_stored_as_midnights_are_seen_at_the_days_end(cohort):
-    assert [list(charted(cohort, "dated", x)) for x in ("BUN", "Calcium", "Hct")] == [[39]] * 3
+    assert [list(charted(cohort, "dated", name)) for name in ("BUN", "Calcium", "Hct")] == [
+        [39]
+    ] * 3
 
 
 def test_each_dropped_row_has_its_reason(cohort):
@@ -200,7 +215,7 @@ def test_words_give_the_bedside_signs(cohort):
     assert charted(cohort, "text", "Confused") == {2: 0, 3: 1}
     assert charted(cohort, "coma", "Confused") == {1: 0, 2: 1, 3: 1, 4: 1, 5: 0}
     devices = events_of(cohort, "text", "OxygenDevice")["detail"]
-    assert [cohort.events.words[x] for x in devices] == ["room air", "oxygen"]
+    assert [cohort.events.words[device] for device in devices] == ["room air", "oxygen"]
 
 
 def test_a_stay_with_no_discharge_time_keeps_its_hours(cohort):
@@ -211,10 +226,10 @@ def test_a_stay_with_no_discharge_time_keeps_its_hours(cohort):
 
 
 def test_hours_across_a_change_of_the_clocks_are_true_ones(cohort):
-    assert [max(charted(cohort, x, "ICULOS")) for x in ("spring", "autumn")] == [9, 11]
-    assert [list(charted(cohort, x, "HR")) for x in ("spring", "autumn")] == [[5], [7]]
-    assert [list(charted(cohort, "autumn", x)) for x in ("SBP", "Resp")] == [[4], [5]]
-    assert [n for text, n in cohort.intake.oddities.items() if "clocks" in text] == [2]
+    assert [max(charted(cohort, mrn, "ICULOS")) for mrn in ("spring", "autumn")] == [9, 11]
+    assert [list(charted(cohort, mrn, "HR")) for mrn in ("spring", "autumn")] == [[5], [7]]
+    assert [list(charted(cohort, "autumn", name)) for name in ("SBP", "Resp")] == [[4], [5]]
+    assert [count for text, count in cohort.intake.oddities.items() if "clocks" in text] == [2]
     assert not flagged(cohort.events.rows, Flag.CLOCK_CHANGE).any()  # it would give the date
 
 
@@ -224,27 +239,27 @@ def test_the_hosts_time_zone_changes_nothing(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setitem(os.environ, "TZ", "Europe/Berlin")
         time.tzset()
-        found = charted(imported(tmp_path, stays, labs), "a", "HR")
+        pulses = charted(imported(tmp_path, stays, labs), "a", "HR")
     time.tzset()
-    assert found == {6: 70, 7: 80}
+    assert pulses == {6: 70, 7: 80}
 
 
 def test_ids_with_leading_zeros_or_19_digits_stay_apart(cohort):
-    assert [charted(cohort, x, "HR")[1] for x in LONG_IDS] == [60, 61, 62, 63]
+    assert [charted(cohort, mrn, "HR")[1] for mrn in LONG_IDS] == [60, 61, 62, 63]
 
 
 def test_a_transfer_is_one_stay_and_a_readmission_two(cohort):
     timeline = cohort.stays.timeline
     assert max(charted(cohort, "moved", "ICULOS")) == 30
-    assert [charted(cohort, "moved", x)[1] for x in ("Unit1", "Unit2")] == [0, 1]
-    again = [n for n, x in enumerate(cohort.links) if x["patient"] == "again"]
+    assert [charted(cohort, "moved", name)[1] for name in ("Unit1", "Unit2")] == [0, 1]
+    again = [index for index, link in enumerate(cohort.links) if link["patient"] == "again"]
     assert timeline.lengths[again].tolist() == [10, 10]
     assert len(set(timeline.patient_ids[again])) == 1
     assert dropped(cohort, "ICU stays") == {"not in an ICU": 2, "joined to another row": 2}
 
 
 def test_ages_over_89_are_pooled(cohort):
-    assert [charted(cohort, x, "Age")[1] for x in ("eighty-nine", "ninety")] == [89, 100]
+    assert [charted(cohort, mrn, "Age")[1] for mrn in ("eighty-nine", "ninety")] == [89, 100]
     assert charted(cohort, "ninety", "Gender")[1] == 1
     assert charted(cohort, "ninety", "Unit1") == {}
     assert cohort.stays.attributes["unit"][place_of(cohort, "ninety")] == "cardiac"

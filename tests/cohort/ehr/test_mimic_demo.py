@@ -33,7 +33,7 @@ def test_every_hourly_sofa_score_and_part_is_mimic_codes(mimic, mimic_demo, stay
     theirs = pd.read_csv(mimic_demo / "expected/sofa.csv.gz").sort_values(["stay_id", "hr"])
     assert len(ours) == 12_255
     assert times(ours.intime, ours.ends_at) == theirs.endtime.tolist()
-    wanted = theirs[["stay_id", "hr", *(f"{x}_24hours" for x in (*PARTS, "sofa"))]]
+    wanted = theirs[["stay_id", "hr", *(f"{part}_24hours" for part in (*PARTS, "sofa"))]]
     np.testing.assert_array_equal(ours[["stay_id", "hour", *PARTS, "sofa"]], wanted)
 
 
@@ -46,8 +46,8 @@ def test_the_septic_stays_and_their_times_are_mimic_codes(mimic, mimic_demo, sta
     assert ours.stay_id.tolist() == theirs.stay_id.tolist()
     assert ours.sofa.tolist() == theirs.sofa_score.tolist()
     names = {"drug": "antibiotic", "suspicion": "suspected_infection", "organ": "sofa"}
-    for own, name in (names | {"culture": "culture", "onset": "sofa"}).items():
-        assert times(ours.intime, ours[f"{own}_at"]) == theirs[f"{name}_time"].tolist()
+    for our_name, name in (names | {"culture": "culture", "onset": "sofa"}).items():
+        assert times(ours.intime, ours[f"{our_name}_at"]) == theirs[f"{name}_time"].tolist()
     assert (ours.hour - ours.onset_at).between(0, 1, inclusive="left").all()
     # 19 rest on a blood culture alone, and 2 on one that was taken with another specimen.
     assert ours.culture.value_counts()[["screening", "blood"]].tolist() == [26, 21]
@@ -59,27 +59,31 @@ def test_every_suspicion_in_the_icu_is_mimic_codes(mimic, mimic_demo, stays):
     )
     columns = ["stay_id", "suspected_infection_time", "antibiotic_time", "culture_time"]
     ours = [
-        (stay.stay_id, *times(stay.intime, pd.Series(x[:3]) / 3600))
+        (stay.stay_id, *times(stay.intime, pd.Series(suspicion[:3]) / 3600))
         for stay, chart in zip(stays.itertuples(), charts(mimic.events), strict=True)
-        for x in MIMIC.rule.infection.suspicions(chart)
+        for suspicion in MIMIC.rule.infection.suspicions(chart)
     ]
     wanted = [
-        (stay, *(str(pd.Timestamp(x)) for x in rest)) for stay, *rest in theirs[columns].values
+        (stay, *(str(pd.Timestamp(time)) for time in rest))
+        for stay, *rest in theirs[columns].values
     ]
-    spelt = [(stay, *(str(pd.Timestamp(x)) for x in rest)) for stay, *rest in ours]
+    spelt = [(stay, *(str(pd.Timestamp(time)) for time in rest)) for stay, *rest in ours]
     assert sorted(spelt) == sorted(wanted)
 
 
 def test_every_spell_of_breathing_support_is_mimic_codes(mimic, mimic_demo, stays):
     theirs = pd.read_csv(mimic_demo / "expected/ventilation.csv", parse_dates=[1, 2])
     ours = {
-        (stay.stay_id, *(stay.intime + pd.Timedelta(seconds=t) for t in x[1:3])): x.support
+        (
+            stay.stay_id,
+            *(stay.intime + pd.Timedelta(seconds=seconds) for seconds in spell[1:3]),
+        ): spell.support
         for stay, chart in zip(stays.itertuples(), charts(mimic.events), strict=True)
-        for x in spells(chart, as_mimic_code=True)
+        for spell in spells(chart, as_mimic_code=True)
     }
-    wanted = {tuple(x[:3]): x[3] == "InvasiveVent" for x in theirs.values}
+    wanted = {tuple(row[:3]): row[3] == "InvasiveVent" for row in theirs.values}
     assert len(wanted) == 209
-    assert {spell: x == "invasive" for spell, x in ours.items()} == wanted
+    assert {spell: support == "invasive" for spell, support in ours.items()} == wanted
 
 
 def medians(demo, rows, time, measure):
@@ -106,16 +110,18 @@ def test_hourly_values_are_the_medians_that_pandas_finds(mimic, mimic_demo):
     labs = labs[(labs.itemid != 50818) | labs.specimen_id.isin(arterial)]
     items = {"HR": [220045], "MAP": [220052, 220181, 225312], "Temp": [223761, 223762]}
     items |= {"Creatinine": [50912], "Platelets": [51265], "PaCO2": [50818], "Calcium": [50893]}
-    for name, own in items.items():
-        rows = (table := chart if own[0] > 200_000 else labs)[table.itemid.isin(own)]
+    for name, item_ids in items.items():
+        rows = (table := chart if item_ids[0] > 200_000 else labs)[table.itemid.isin(item_ids)]
         time = rows.charttime if table is chart else rows.storetime.fillna(rows.charttime)
-        wanted, found = medians(mimic_demo, rows, time, MEASURES[name]), ours[name].dropna()
-        assert found.index.tolist() == wanted.index.tolist(), name
-        np.testing.assert_allclose(found, wanted, atol=1e-5)
+        wanted = medians(mimic_demo, rows, time, MEASURES[name])
+        imported = ours[name].dropna()
+        assert imported.index.tolist() == wanted.index.tolist(), name
+        np.testing.assert_allclose(imported, wanted, atol=1e-5)
 
 
 def test_the_demos_traps(mimic):
-    values, intake = hourly_frame(mimic), mimic.intake
+    values = hourly_frame(mimic)
+    intake = mimic.intake
     first = values.xs(1, level="hour")
     assert tuple(values.columns) == VARIABLES
     assert values.Temp.between(20, 45).sum() == values.Temp.count()
@@ -126,7 +132,7 @@ def test_the_demos_traps(mimic):
     assert first.Unit1.count() == 58
     assert sorted(first.Age[first.Age > 89]) == [100] * 3
     assert len(set(mimic.stays.timeline.patient_ids)) == 100
-    assert [n for text, n in intake.oddities.items() if "other scale" in text] == [3]
+    assert [count for text, count in intake.oddities.items() if "other scale" in text] == [3]
 
 
 def test_rows_in_are_the_files_rows_and_equal_rows_kept_plus_dropped(mimic):
@@ -139,8 +145,10 @@ def test_rows_in_are_the_files_rows_and_equal_rows_kept_plus_dropped(mimic):
     }
     published |= {"outputevents": 9362, "inputevents": 20_404, "prescriptions": 18_087}
     published |= {"microbiologyevents": 2899, "diagnoses_icd": 4506}
-    assert {x.name: x.rows for x in mimic.intake.tables} == published
-    assert {x.name: x.kept + sum(x.dropped.values()) for x in mimic.intake.tables} == published
+    assert {table.name: table.rows for table in mimic.intake.tables} == published
+    assert {
+        table.name: table.kept + sum(table.dropped.values()) for table in mimic.intake.tables
+    } == published
 
 
 def test_a_readers_chart_has_the_exports_own_values_at_their_own_times(mimic, mimic_demo, stays):
@@ -148,11 +156,11 @@ def test_a_readers_chart_has_the_exports_own_values_at_their_own_times(mimic, mi
         rows = pd.read_csv(mimic_demo / f"{table}.csv.gz", low_memory=False).query(
             " and ".join(conditions)
         )
-        own = icu.merge(rows, on=keys)
-        own["hour"] = (
-            pd.to_datetime(own[time]) - pd.to_datetime(own.intime)
+        stay_rows = icu.merge(rows, on=keys)
+        stay_rows["hour"] = (
+            pd.to_datetime(stay_rows[time]) - pd.to_datetime(stay_rows.intime)
         ).dt.total_seconds() / 3600
-        return own[(own.hour > 0) & (own.hour < own.los * 24 - 0.01)]
+        return stay_rows[(stay_rows.hour > 0) & (stay_rows.hour < stay_rows.los * 24 - 0.01)]
 
     icu = pd.read_csv(mimic_demo / "icu/icustays.csv.gz")
     lactates = raw("hosp/labevents", "charttime", "subject_id", "itemid == 50813", "valuenum > 0")
@@ -164,15 +172,15 @@ def test_a_readers_chart_has_the_exports_own_values_at_their_own_times(mimic, mi
     units = {name: measure.unit for name, measure in MEASURES.items()}
     for stay_id, chart in zip(stays.stay_id, charts(mimic.events), strict=True):
         sheet = flowsheet.from_events(chart, units)
-        rows = {x.get("label"): x for section in sheet["sections"] for x in section["rows"]}
+        rows = {row.get("label"): row for section in sheet["sections"] for row in section["rows"]}
         inside = pd.Interval(0, sheet["recorded"][1] - 0.01, "neither")
         drawn = zip(rows["Lactate"]["times"], rows["Lactate"]["values"], strict=True)
-        own = lactates[lactates.stay_id == stay_id]
-        assert {x for x in drawn if x[0] in inside} == set(
-            zip(own.hour.round(4), own.valuenum, strict=True)
+        stay_rows = lactates[lactates.stay_id == stay_id]
+        assert {point for point in drawn if point[0] in inside} == set(
+            zip(stay_rows.hour.round(4), stay_rows.valuenum, strict=True)
         )
         for label, table in (("Blood cultures", cultures), ("norepinephrine", pressors)):
-            starts = {round(x[0], 4) for x in rows.get(label, {"spans": []})["spans"]}
+            starts = {round(span[0], 4) for span in rows.get(label, {"spans": []})["spans"]}
             assert starts >= set(table[table.stay_id == stay_id].hour.round(4))
 
 

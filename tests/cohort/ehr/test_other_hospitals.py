@@ -22,21 +22,26 @@ def test_omop_with_no_visit_details_or_vocabulary(tmp_path):
     for name, text in tables.items():
         (tmp_path / f"{name.upper()}.csv").write_text(text + "\n")
     omop = built(tmp_path, "omop")
-    assert [charted(omop, "1", x) for x in ("Lactate", "pH", "Confused")] == [{29: 4}, {}, {1: 1}]
+    assert [charted(omop, "1", name) for name in ("Lactate", "pH", "Confused")] == [
+        {29: 4},
+        {},
+        {1: 1},
+    ]
     assert pd.isna(events_of(omop, "1", "Vasopressor")["value"]).tolist() == [True]
 
 
 def test_meds_with_its_own_markers_and_no_order_ids(tmp_path):
-    start, end = "INFUSION_START//norepinephrine", "INFUSION_END//norepinephrine"
+    start = "INFUSION_START//norepinephrine"
+    end = "INFUSION_END//norepinephrine"
     rows = [(0, "UNIT_IN//MICU", None, None), (90, "UNIT_OUT", None, None)]
     rows += [(1, "LOINC/8867-4", 70, None), (2, "LAB//CHEM//CREAT", 176.8, "umol/L")]
-    rows += [(t, start, x, "mcg/kg/min") for t, x in ((2, 0.1), (3, 0.3), (80, 0.1))]
-    rows += [(t, end, None, None) for t in (4, 82)]
+    rows += [(hour, start, rate, "mcg/kg/min") for hour, rate in ((2, 0.1), (3, 0.3), (80, 0.1))]
+    rows += [(hour, end, None, None) for hour in (4, 82)]
     table = pd.DataFrame(rows, columns=["time", "code", "numeric_value", "unit"])
     table.assign(subject_id=1, time=pd.to_datetime(table.time.map(at))).to_parquet(
         tmp_path / "0.parquet"
     )
     markers = {"icu_in": "UNIT_IN", "icu_out": "UNIT_OUT"}
     meds = built(tmp_path, "meds", markers=markers, codes={"LAB//CHEM//CREAT": "Creatinine"})
-    assert [charted(meds, "1", x) for x in ("HR", "Creatinine")] == [{1: 70}, {2: 2}]
+    assert [charted(meds, "1", name) for name in ("HR", "Creatinine")] == [{1: 70}, {2: 2}]
     assert (events_of(meds, "1", "Vasopressor")["ended"] / HOUR).tolist() == [3, 4, 82]

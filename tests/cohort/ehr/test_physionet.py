@@ -15,7 +15,9 @@ from wardproof.schemas.ehr.variables import VARIABLES
 
 
 def write_stay(path, hours, labels):
-    rows = "".join("NaN|" * 39 + f"{h}|{x}\n" for h, x in zip(hours, labels, strict=True))
+    rows = "".join(
+        "NaN|" * 39 + f"{hour}|{label}\n" for hour, label in zip(hours, labels, strict=True)
+    )
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("|".join(VARIABLES) + "|SepsisLabel\n" + rows)
 
@@ -91,7 +93,8 @@ def test_an_archive_cut_short_never_gives_part_of_a_cohort(tmp_path, packing):
 def test_a_link_in_an_archive_is_not_followed(tmp_path):
     with tarfile.open(tmp_path / "a.tar", "w") as tar:
         link = tarfile.TarInfo("a.psv")
-        link.type, link.linkname = tarfile.SYMTYPE, "../elsewhere"
+        link.type = tarfile.SYMTYPE
+        link.linkname = "../elsewhere"
         tar.addfile(link, io.BytesIO())
     with pytest.raises(InputError, match="is a link"):
         read_cohort([tmp_path / "a.tar"])

@@ -34,7 +34,7 @@ PULSE = [row("a", 1, "HR", 80)]
 
 
 def unclear_export(folder):
-    write_csv(folder / "cultures.csv", [], [row("a", 1, x) for x in ("Blood gas", "Sputum")])
+    write_csv(folder / "cultures.csv", [], [row("a", 1, name) for name in ("Blood gas", "Sputum")])
     return write_export(
         folder,
         [stay("a", unit="4 West", sex="2", race="Mixed heritage", died="1")],
@@ -57,10 +57,10 @@ def unclear_export(folder):
 
 def test_every_unknown_word_and_unit_is_in_one_message_with_the_command_that_drafts_them(tmp_path):
     mapping = unclear_export(tmp_path / "x")
-    said = wardproof(
+    result = wardproof(
         "cohort", "import", mapping.parent, "--mapping", mapping, "--name", "c", status=2
     )
-    asked = re.findall(r'(\w+\.csv), line (\d), (\w+): .*: "(.*)" \(1 row\)', said.stderr)
+    asked = re.findall(r'(\w+\.csv), line (\d), (\w+): .*: "(.*)" \(1 row\)', result.stderr)
     assert sorted(asked) == [
         ("cultures.csv", "2", "code", "Blood gas"),
         ("drugs.csv", "2", "action", "To be given"),
@@ -78,13 +78,13 @@ def test_every_unknown_word_and_unit_is_in_one_message_with_the_command_that_dra
     ]
     assert "c " not in wardproof("cohort", "list").stdout
 
-    command = said.stderr.split("wardproof ")[-1].split()
+    command = result.stderr.split("wardproof ")[-1].split()
     paths = {"SOURCE": mapping.parent, "mapping.yaml": mapping}
     draft = paths["new-mapping.yaml"] = tmp_path / "new-mapping.yaml"
-    wardproof(*(paths.get(x, x) for x in command))
+    wardproof(*(paths.get(word, word) for word in command))
     lines = draft.read_text().splitlines()
     for *_, text in asked:
-        (line,) = (x for x in lines if re.match(rf" +'?{re.escape(text)}'?:", x))
+        (line,) = (line for line in lines if re.match(rf" +'?{re.escape(text)}'?:", line))
         has_value = yaml.safe_load(line) != {text: None}
         assert line.endswith("guess" if has_value else "?"), line
 
@@ -100,12 +100,18 @@ def test_every_unknown_word_and_unit_is_in_one_message_with_the_command_that_dra
     codes = {"Vancomycin 1 g, dosed per pharmacy": "vancomycin", "Blood gas": "ignore"}
     assert settings["tables"]["cultures"]["codes"]["Blood gas"] == "ignore"
     cohort = built(mapping.parent, words=answers, codes=codes)
-    found = {
-        x: events_of(cohort, "a", x) for x in ("GCS_eye", "Vasopressor", "Antimicrobial", "Culture")
+    events = {
+        concept: events_of(cohort, "a", concept)
+        for concept in ("GCS_eye", "Vasopressor", "Antimicrobial", "Culture")
     }
-    assert [found[x]["value"].tolist() for x in ("GCS_eye", "Vasopressor")] == [[1], [0.3]]
+    assert [events[concept]["value"].tolist() for concept in ("GCS_eye", "Vasopressor")] == [
+        [1],
+        [0.3],
+    ]
     details = [
-        cohort.events.words[n] for x in ("Antimicrobial", "Culture") for n in found[x]["detail"]
+        cohort.events.words[detail]
+        for concept in ("Antimicrobial", "Culture")
+        for detail in events[concept]["detail"]
     ]
     assert details == ["vancomycin", "respiratory"]
 
@@ -126,7 +132,9 @@ def test_a_variables_bare_name_among_listed_codes_is_a_question(tmp_path, where)
 
 def test_a_drug_that_is_named_is_never_dropped_unremarked(tmp_path):
     labs = [*PULSE, row("a", 1, "Norepinephrine drip", 0.2), row("a", 1, "Gentamicin level", 2)]
-    drugs = [row("a", 1, x) for x in ("Vancomycin trough", "Lidocaine/epinephrine", "Paracetamol")]
+    drugs = [
+        row("a", 1, name) for name in ("Vancomycin trough", "Lidocaine/epinephrine", "Paracetamol")
+    ]
     drugs += [row("a", 1, "Dopamine", 5, "mg", route="IV")]
     cohort = imported(tmp_path, [stay("a")], labs, drugs)
     quoted = re.findall(r'"(.*)"', "\n".join(cohort.notes))
@@ -136,7 +144,7 @@ def test_a_drug_that_is_named_is_never_dropped_unremarked(tmp_path):
         Reason.UNMAPPED: 1,
         Reason.NO_INFUSION: 1,
     }
-    assert [n for text, n in cohort.intake.oddities.items() if "outnumber" in text] == [1]
+    assert [count for text, count in cohort.intake.oddities.items() if "outnumber" in text] == [1]
 
 
 def test_a_name_that_may_be_a_dose_is_a_question(tmp_path):
@@ -145,7 +153,9 @@ def test_a_name_that_may_be_a_dose_is_a_question(tmp_path):
     names += ["Heparin-gentamicin catheter flush", "Gentamicin bone cement", "Pen G"]
     plain = ["Méropénem 1 g", "Noradrénaline", "Pantoprazole", "Levothyroxine", "Ketoconazole"]
     with pytest.raises(InputError) as refused:
-        imported(tmp_path, [stay("a")], PULSE, [row("a", 1, x, route="IV") for x in names + plain])
+        imported(
+            tmp_path, [stay("a")], PULSE, [row("a", 1, name, route="IV") for name in names + plain]
+        )
     lines = re.findall(
         r"line (\d+), code: a name that may or may not be a dose", str(refused.value)
     )
@@ -185,7 +195,7 @@ def test_a_standard_formats_unknown_word_is_counted_and_listed_and_means_nothing
     assert re.findall(r'"(.*)"', notes) == ["Unit 9", "NOT DIED", "No ventilator", "NOT IV"]
     assert "wardproof mapping draft SOURCE --format mimic4" in notes
     assert "nothing reads them: notes.csv." in notes
-    assert sum(n for text, n in cohort.intake.oddities.items() if "known word" in text) == 4
+    assert sum(count for text, count in cohort.intake.oddities.items() if "known word" in text) == 4
     assert "ventilator" not in cohort.intake.model_dump_json()
 
 
@@ -193,25 +203,33 @@ def drafted(folder, **tables):
     write_csv(folder / "stays.csv", [], [{"mrn": "a", "icu_in": at(0), "icu_out": at(9)}])
     write_csv(folder / "vitals.csv", [], [{"mrn": "a", "time": at(1), "Pulse": 80}])
     for name, rows in tables.items():
-        write_csv(folder / f"{name}.csv", [], [{"mrn": "a", "time": at(1)} | x for x in rows])
+        write_csv(
+            folder / f"{name}.csv", [], [{"mrn": "a", "time": at(1)} | cells for cells in rows]
+        )
     return draft_mapping(folder, "tables", ExportMapping(timezone="UTC"))
 
 
 def test_a_draft_marks_each_line_that_it_assumed(tmp_path):
-    labs = [{"test": x, "value": 7} for x in ("Heart rate", "WBC", "Potassium")]
+    labs = [{"test": name, "value": 7} for name in ("Heart rate", "WBC", "Potassium")]
     text, _ = drafted(tmp_path, labs=labs, blood_cultures=[{"bottle": 1}])
-    settings = [x.strip() for x in text.splitlines() if re.match(r" +[^#]+: [^ #]", x)]
-    unmarked = [x for x in settings if not x.endswith("guess") and not x.startswith("file:")]
+    settings = [line.strip() for line in text.splitlines() if re.match(r" +[^#]+: [^ #]", line)]
+    unmarked = [
+        line for line in settings if not line.endswith("guess") and not line.startswith("file:")
+    ]
     assert (len(settings), unmarked) == (21, [])
     assert yaml.safe_load(text)["tables"]["cultures"]["fixed"] == {"code": "blood culture"}
 
 
 def test_a_draft_asks_about_a_lab_beside_volumes_and_takes_a_rates_unit_from_its_name(tmp_path):
-    io = [{"item": x, "value": 45} for x in ("Urine output", "Platelets")]
-    drips = [{"drug": x, "rate": 8} for x in ("Norepinephrine (mcg/min)", "Dopamine")]
+    io = [{"item": name, "value": 45} for name in ("Urine output", "Platelets")]
+    drips = [{"drug": name, "rate": 8} for name in ("Norepinephrine (mcg/min)", "Dopamine")]
     text, _ = drafted(tmp_path, io=io, drips=drips)
     tables = yaml.safe_load(text)["tables"]
-    codes = {x: y for table in tables.values() for x, y in table.get("codes", {}).items()}
+    codes = {
+        code: meaning
+        for table in tables.values()
+        for code, meaning in table.get("codes", {}).items()
+    }
     assert codes == {
         "Urine output": "Urine",
         "Platelets": None,
@@ -239,8 +257,11 @@ def test_a_draft_finds_what_was_cultured_or_asks(tmp_path):
 
 
 def test_filters_are_steps_of_the_patient_flow(tmp_path, no_engine):
-    stays = [stay(f"p{n}", sex="FM"[n % 2], unit="Ward" if n == 2 else "MICU") for n in range(8)]
-    labs = [row(x["mrn"], t, "MAP", 80) for x in stays for t in range(1, 20)]
+    stays = [
+        stay(f"p{number}", sex="FM"[number % 2], unit="Ward" if number == 2 else "MICU")
+        for number in range(8)
+    ]
+    labs = [row(patient["mrn"], hour, "MAP", 80) for patient in stays for hour in range(1, 20)]
     labs += [row("p0", 15, "Blood culture"), row("p0", 16, "Platelets", 20)]
     drugs = [row("p0", 16, "Cefepime", route="IV", end=at(120))]
     layout = MAPPING["stays"] | {"only": {"sex": ["F"]}, "skip": {"mrn": ["p99"]}}
@@ -248,7 +269,9 @@ def test_filters_are_steps_of_the_patient_flow(tmp_path, no_engine):
     wardproof("cohort", "import", mapping.parent, "--mapping", mapping, "--name", "c")
     wardproof("labels", "derive", "--cohort", "c", "--definition", "physionet2019")
     wardproof("validate", "--cohort", "c", "--vendor", "reference-sirs", "--out", tmp_path / "out")
-    page = next(x for x in pdf_pages(tmp_path / "out/report.pdf") if "table of stays: 8" in x)
+    page = next(
+        text for text in pdf_pages(tmp_path / "out/report.pdf") if "table of stays: 8" in text
+    )
     for step in (
         "mapping (only: sex): 4",
         "mapping (skip: mrn): 0",
@@ -260,14 +283,14 @@ def test_filters_are_steps_of_the_patient_flow(tmp_path, no_engine):
 
 
 @pytest.mark.parametrize(
-    ("rule", "said"),
+    ("rule", "message"),
     [
         ({"only": {"sex": ["female"]}}, r"passes the mapping's filter on stays: 1 .*\(only: sex\)"),
         ({"skip": {"born": ["> 2006"]}}, "The filter `skip: born` of stays has a comparison"),
     ],
 )
-def test_a_filter_that_cannot_match_is_named(tmp_path, rule, said):
-    with pytest.raises(InputError, match=said):
+def test_a_filter_that_cannot_match_is_named(tmp_path, rule, message):
+    with pytest.raises(InputError, match=message):
         imported(tmp_path, [stay("a")], PULSE, stays=MAPPING["stays"] | rule)
 
 
@@ -286,13 +309,15 @@ def test_files_that_nothing_reads_are_listed_and_change_no_hash(tmp_path):
 
 
 def test_a_patient_whose_only_dose_was_not_given_is_not_septic(tmp_path):
-    labs = [row("a", t, "Platelets", x) for t, x in ((1, 250), (20, 20))]
+    labs = [row("a", hour, "Platelets", value) for hour, value in ((1, 250), (20, 20))]
     drugs = [row("a", 20, "Meropenem", route="IV", end=at(140), action="Unable to administer")]
     tables = MAPPING["tables"] | {"drugs": DRUGS}
     labs += [row("a", 19, "Blood culture")]
     mapping = write_export(tmp_path / "x", [stay("a")], labs, drugs, tables=tables)
-    said = wardproof("cohort", "import", mapping.parent, "--mapping", mapping, "--name", "c").stdout
-    assert "antimicrobials that were not given in hospital: 1." in said
+    output = wardproof(
+        "cohort", "import", mapping.parent, "--mapping", mapping, "--name", "c"
+    ).stdout
+    assert "antimicrobials that were not given in hospital: 1." in output
     wardproof("labels", "derive", "--cohort", "c", "--definition", "physionet2019", "--name", "l")
     wardproof("labels", "export", "l", "--cohort", "c", tmp_path / "l.csv")
     (label,) = csv.DictReader((tmp_path / "l.csv").read_text().splitlines())

@@ -32,19 +32,19 @@ DRUGS = {
 
 @pytest.mark.parametrize("name", UNITS)
 def test_spellings_of_a_measures_own_unit(name):
-    found = {x: factor(MEASURES[name], unit_key(x)) for x in UNITS[name].split("|")}
-    assert found == dict.fromkeys(found, 1)
+    factors = {unit: factor(MEASURES[name], unit_key(unit)) for unit in UNITS[name].split("|")}
+    assert factors == dict.fromkeys(factors, 1)
 
 
 def test_spellings_of_a_rate():
     units = ["mcg/kg/min", "micrograms/kg/minute", "ug/(kg.min)", "µg/min/kg", "mcg/kg per min"]
     units += ["mcgkgmin", "ug.kg-1.min-1", "µg·kg⁻¹·min⁻¹", "mcg kg-1 min-1", "mcg/kgmin"]
-    assert {infusion_rate(unit_key(x)) for x in units} == {(1, True)}
+    assert {infusion_rate(unit_key(unit)) for unit in units} == {(1, True)}
 
 
 def test_drugs():
-    wanted = {x: drug for drug, names in DRUGS.items() for x in names.split("|")}
-    assert {x: (found := drug_named(x)) and found.detail for x in wanted} == wanted
+    wanted = {name: drug for drug, names in DRUGS.items() for name in names.split("|")}
+    assert {name: (target := drug_named(name)) and target.detail for name in wanted} == wanted
 
 
 @pytest.mark.parametrize(
@@ -101,21 +101,27 @@ def test_suggestions_leave_look_alike_tests_alone():
     wanted |= dict.fromkeys(
         ("Troponin T", "Calcium, ionized", "Creatinine (urine)", "pH_U", "HbA1c")
     )
-    assert {x: suggest(x) for x in wanted} == wanted
+    assert {name: suggest(name) for name in wanted} == wanted
 
 
 def test_each_loinc_code_has_its_check_digit_and_each_measure_but_irrigant_a_code():
-    loinc = {x.removeprefix("loinc:"): y for x, y in STANDARD_CODES.items() if "loinc" in x}
+    loinc = {
+        code.removeprefix("loinc:"): target
+        for code, target in STANDARD_CODES.items()
+        if "loinc" in code
+    }
     for code in loinc:  # Luhn's rule
-        digits = [int(x) for x in reversed(code.replace("-", ""))]
-        assert (sum(digits[::2]) + sum(sum(divmod(2 * x, 10)) for x in digits[1::2])) % 10 == 0, (
-            code
-        )
-    assert set(concepts.MEASURES) - {x.concept for x in loinc.values()} == {"Irrigant"}
+        digits = [int(digit) for digit in reversed(code.replace("-", ""))]
+        assert (
+            sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])
+        ) % 10 == 0, code
+    assert set(concepts.MEASURES) - {target.concept for target in loinc.values()} == {"Irrigant"}
     assert set(concepts.MEASURES) == set(MEASURES)
 
 
 def test_an_error_shows_only_a_file_name_of_common_words():
     plain = ["labs.csv", "ICU stays", "chartevents.csv.gz", "vitals_*.csv", "lab_results_2.xlsx"]
-    assert [shown(x, "") for x in plain] == plain
-    assert {shown(x, "") for x in ("labs_Smith.csv", "labs 17May50.csv", "labs_2024.csv")} == {""}
+    assert [shown(name, "") for name in plain] == plain
+    assert {
+        shown(name, "") for name in ("labs_Smith.csv", "labs 17May50.csv", "labs_2024.csv")
+    } == {""}

@@ -63,14 +63,14 @@ KNOWN = {
 
 @pytest.mark.parametrize("field", KNOWN)
 def test_what_words_mean(field):
-    wanted = {x: word for word, texts in KNOWN[field].items() for x in texts.split("|")}
-    assert {x: WORDS.meaning(field, x) for x in wanted} == wanted
+    wanted = {text: word for word, texts in KNOWN[field].items() for text in texts.split("|")}
+    assert {text: WORDS.meaning(field, text) for text in wanted} == wanted
 
 
 @pytest.mark.parametrize("field", ENTRIES)
 def test_no_text_has_two_meanings_and_each_is_one_that_a_mapping_could_give(field):
     for meaning, texts in ENTRIES[field].items():
-        assert {known_words(field)[word_key(x)] for x in texts_in(texts)} == {meaning}
+        assert {known_words(field)[word_key(text)] for text in texts_in(texts)} == {meaning}
     if field in (*CHOICES, "culture"):
         assert set(ENTRIES[field]) <= set(CHOICES.get(field, CULTURES))
 
@@ -88,7 +88,7 @@ def denials(text):
 @pytest.mark.parametrize("field", ENTRIES)
 def test_a_known_word_that_is_denied_is_never_read_as_that_word(field):
     for meaning, texts in ENTRIES[field].items():
-        for denied in (x for text in [meaning, *texts_in(texts)] for x in denials(text)):
+        for denied in (denial for text in [meaning, *texts_in(texts)] for denial in denials(text)):
             assert meaning != WORDS.meaning(field, denied), denied
             if NEGATIONS.intersection(words_in(denied)):
                 assert meaning != WORDS.meaning_of_coded(field, denied), denied
@@ -113,8 +113,8 @@ def test_nor_is_a_denied_drug():
 
 def test_case_spacing_and_punctuation_make_no_difference():
     rng = random.Random(0)
-    for field, own in ENTRIES.items():
-        for meaning, texts in own.items():
+    for field, entries in ENTRIES.items():
+        for meaning, texts in entries.items():
             for text in texts_in(texts):
                 gap = rng.choice(["", "  ", "_", "-", ". ", "\N{NO-BREAK SPACE}"])
                 respelt = rng.choice([str.upper, str.title])(f" {text.replace(' ', gap)} ")
@@ -122,7 +122,7 @@ def test_case_spacing_and_punctuation_make_no_difference():
 
 
 def test_but_marks_that_carry_meaning_do():
-    assert len({word_key(x) for x in ("15", "1.5", "-15", "<15", ">15", "15+", "15?")}) == 7
+    assert len({word_key(text) for text in ("15", "1.5", "-15", "<15", ">15", "15+", "15?")}) == 7
 
 
 def test_the_mapping_has_the_last_word_and_may_not_contradict_itself():
@@ -156,8 +156,8 @@ GCS = {
 
 @pytest.mark.parametrize("scale", GCS)
 def test_answers_of_the_gcs(scale):
-    wanted = {x: answer for answer, texts in GCS[scale].items() for x in texts.split("|")}
-    assert {x: gcs_answer(scale, x, WORDS) for x in wanted} == wanted
+    wanted = {text: answer for answer, texts in GCS[scale].items() for text in texts.split("|")}
+    assert {text: gcs_answer(scale, text, WORDS) for text in wanted} == wanted
 
 
 def test_a_draft_guesses_from_fragments_but_not_where_a_word_is_denied():
@@ -181,7 +181,7 @@ def test_a_draft_guesses_from_fragments_but_not_where_a_word_is_denied():
         ("culture", "Blood gas"): "ignore",
         ("culture", "infectious diseases|cultures|sputum"): "respiratory",
     }
-    assert {x: guess_meaning(*x) for x in wanted} == wanted
+    assert {case: guess_meaning(*case) for case in wanted} == wanted
 
 
 def test_the_terminal_shows_clinical_words_but_no_name_date_or_number():
@@ -198,5 +198,5 @@ def test_the_terminal_shows_clinical_words_but_no_name_date_or_number():
         "zebulon@example.org": "…@….…",
     }
     assert dict(zip(wanted, masked(list(wanted)), strict=True)) == wanted
-    surnames = [f"{x}quirkhaven" for x in "ABCDEFghijk"]
+    surnames = [f"{initial}quirkhaven" for initial in "ABCDEFghijk"]
     assert masked([*surnames, "Room air"]) == [*["…"] * 11, "Room air"]
