@@ -46,6 +46,7 @@ _RECALL = "document.querySelectorAll('[data-testid=stMetricValue]')[3]"
 
 
 def seconds(page: Page, node: str, key: str = "Enter", before: str = "") -> float:
+    """Type `before`, press a key, and return how long it takes for `node` to be redrawn."""
     page.keyboard.type(before)
     page.evaluate(_STOPWATCH, node)
     page.keyboard.press(key)
@@ -67,8 +68,8 @@ def main() -> None:
         rows = stays.timeline.rows(few)
         small = Stays(
             stays.timeline.take(few),
-            {name: x[rows] for name, x in stays.values.items()},
-            {name: x[few] for name, x in stays.attributes.items()},
+            {name: column[rows] for name, column in stays.values.items()},
+            {name: column[few] for name, column in stays.attributes.items()},
         )
         store_cohort(session, ["few"], small, labels.take(few))
         validate(session, "both", ["reference-weibull"], folder / "out", labels_name="source")
@@ -78,15 +79,18 @@ def main() -> None:
             "40,336 stays": ("both", 300),
             "a round of all 40,336": ("both", None),
         }
-        for n, (cohort, size) in enumerate(rounds.values()):
-            team = READERS[3 * n : 3 * n + 3]
+        for index, (cohort, size) in enumerate(rounds.values()):
+            team = READERS[3 * index : 3 * index + 3]
             for name in team:
                 enrol(session, name, "reader")
             stored = open_round(
-                session, size, f"round-{n}", cohort=cohort, readers=team, arbiters=[]
+                session, size, f"round-{index}", cohort=cohort, readers=team, arbiters=[]
             )
-            done, no = stored.cases.ids[-200:].tolist(), StayAnnotation(call="not_septic")
-            stored.reads.add([Read(case_id=x, reader=y, answer=no) for x in done for y in team])
+            done = stored.cases.ids[-200:].tolist()
+            no = StayAnnotation(call="not_septic")
+            stored.reads.add(
+                [Read(case_id=case, reader=reader, answer=no) for case in done for reader in team]
+            )
 
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
@@ -100,15 +104,16 @@ def main() -> None:
                 bare.goto(f"http://127.0.0.1:{port}")
                 bare.wait_for_selector(".mark-line path")
                 pages = {}
-                for n, name in enumerate(rounds):
-                    person, start = Person(browser, viewer), time.perf_counter()
-                    person.sign_in(READERS[3 * n]).case(1)
+                for index, name in enumerate(rounds):
+                    person = Person(browser, viewer)
+                    start = time.perf_counter()
+                    person.sign_in(READERS[3 * index]).case(1)
                     print(f"{name}: sign-in to the first case, {time.perf_counter() - start:.1f} s")
                     pages[name] = person.page
                 times = [
                     [
                         seconds(bare, _THEIRS),
-                        *(seconds(x, _OURS, before="n") for x in pages.values()),
+                        *(seconds(page, _OURS, before="n") for page in pages.values()),
                     ]
                     for _ in range(PRESSES)
                 ]
@@ -117,8 +122,8 @@ def main() -> None:
                 analyst.sees("Alerts per day")
                 analyst.page.get_by_role("slider").focus()
                 slider = median(
-                    seconds(analyst.page, _RECALL, "PageUp" if n % 2 else "PageDown")
-                    for n in range(10)
+                    seconds(analyst.page, _RECALL, "PageUp" if press % 2 else "PageDown")
+                    for press in range(10)
                 )
         finally:
             peer.kill()

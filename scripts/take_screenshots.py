@@ -20,7 +20,7 @@ from wardproof.catalog.session import Session
 from wardproof.tasks.nodules.labels import load_scan_labels
 from wardproof.tasks.risk.labels import load_labels
 from wardproof.viewer.services import reading
-from wardproof.viewer.services.flowsheets import charts_of
+from wardproof.viewer.services.flowsheets import flowsheets_of
 
 FILLED_IN = {
     "timezone": "Europe/London",
@@ -34,26 +34,30 @@ def prepare(folder: Path) -> tuple[Session, str, int]:
     """Return a workspace with the demo and the example export, and a septic stay with its onset."""
     os.environ.update(WARDPROOF_WORKSPACE=f"{folder}/workspace", WARDPROOF_KEYS=f"{folder}/keys")
     wardproof("demo", "--out", folder / "demo")
-    write(export := folder / "export.xlsx", 60)
-    wardproof("mapping", "draft", export, "--out", mapping := folder / "mapping.yaml")
+    export = folder / "export.xlsx"
+    mapping = folder / "mapping.yaml"
+    write(export, 60)
+    wardproof("mapping", "draft", export, "--out", mapping)
     lines = mapping.read_text().splitlines()
-    for n, key in enumerate(x.partition(":")[0] for x in lines):
+    for index, key in enumerate(line.partition(":")[0] for line in lines):
         if value := FILLED_IN.get(key.strip()):
-            lines[n] = f"{key}: {value}"
+            lines[index] = f"{key}: {value}"
     mapping.write_text("\n".join(lines))
     wardproof("cohort", "import", export, "--mapping", mapping, "--name", "synthetic")
     wardproof("labels", "derive", "--cohort", "synthetic", "--definition", "physionet2019")
     session = Session()
-    for name, role in {
-        **dict.fromkeys(READERS[:3], "reader"),
-        "arbiter": "arbiter",
-        "analyst": "analyst",
-    }.items():
-        enrol(session, name, role)
-    timeline = charts_of(session, "synthetic").cohort.stays.timeline
+    for name in READERS[:3]:
+        enrol(session, name, "reader")
+    enrol(session, "arbiter", "arbiter")
+    enrol(session, "analyst", "analyst")
+    timeline = flowsheets_of(session, "synthetic").cohort.stays.timeline
     onsets = load_labels(session, "synthetic", None)[0].onset_hours
     stay = min(
-        (x for x in range(len(onsets)) if 25 < onsets[x] < timeline.lengths[x] - 15),
+        (
+            index
+            for index in range(len(onsets))
+            if 25 < onsets[index] < timeline.lengths[index] - 15
+        ),
         key=onsets.__getitem__,
     )
     open_round(session, None, cohort="synthetic", rule="arbiter", readers=READERS[:2])
@@ -61,31 +65,33 @@ def prepare(folder: Path) -> tuple[Session, str, int]:
 
 
 def take(person: Person, file: Path) -> None:
+    """Save a picture of the page, once it has settled."""
     person.page.mouse.move(0, 0)
     person.page.wait_for_timeout(2500)
     person.page.screenshot(path=file)
 
 
 def of_scans(out: Path) -> None:
+    """Take the pictures of marking a scan and of reviewing a match."""
     with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
         os.environ.update(WARDPROOF_WORKSPACE=f"{scratch}/ws", WARDPROOF_KEYS=f"{scratch}/keys")
         wardproof("demo", "--task", "nodules", "--out", Path(scratch) / "demo")
-        enrol(session := Session(), "analyst", "analyst")
+        session = Session()
+        enrol(session, "analyst", "analyst")
         enrol(session, "reader", "reader")
-        cohort, labels = (
-            named_cohort(session, "demo-ct"),
-            load_scan_labels(session, "demo-ct", None)[0],
-        )
+        cohort = named_cohort(session, "demo-ct")
+        labels = load_scan_labels(session, "demo-ct", None)[0]
         sizes = labels.findings.diameters * (labels.attributes["spiculation"] == "yes")
         chosen = np.argmax(sizes * (labels.attributes["composition"] == "solid"))
         nodule = labels.findings.take([chosen])
-        case, grid = str(cohort.case_ids[nodule.scans[0]]), cohort.scans.grids[nodule.scans[0]]
+        case = str(cohort.case_ids[nodule.scans[0]])
+        grid = cohort.scans.grids[nodule.scans[0]]
         open_round(session, [case], cohort="demo-ct", readers=["reader"], arbiters=[], each=1)
         ends = np.array([[-1, 0, 0], [1, 0, 0], [0, -0.9, 0], [0, 0.9, 0]]) * nodule.diameters / 2
         voxels = grid.to_voxels(nodule.centres + ends)
         axes = drawn(voxels[:2, :2].tolist(), voxels[2:, :2].tolist(), round(voxels[0, 2]))
-        said = {x: str(own[chosen]) for x, own in labels.attributes.items()}
-        fields = scan_form(case, mark(axes, **said), cohort="demo-ct")
+        answers = {question: str(column[chosen]) for question, column in labels.attributes.items()}
+        fields = scan_form(case, mark(axes, **answers), cohort="demo-ct")
         reading.save_answer(visit_by(session, "reader"), fields)
         with Viewer() as viewer:
             reader = Person(browser, viewer).sign_in("reader")
@@ -100,6 +106,7 @@ def of_scans(out: Path) -> None:
 
 
 def of_agents(out: Path) -> None:
+    """Take the picture of what an agent did in one stay."""
     with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
         os.environ.update(WARDPROOF_WORKSPACE=f"{scratch}/ws", WARDPROOF_KEYS=f"{scratch}/keys")
         wardproof("demo", "--task", "agent", "--out", Path(scratch) / "demo")
@@ -113,6 +120,7 @@ def of_agents(out: Path) -> None:
 
 
 def of_stays(out: Path) -> None:
+    """Take the pictures of reading stays, of sepsis results and of a new round."""
     with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
         session, case, onset = prepare(Path(scratch))
         with Viewer() as viewer:

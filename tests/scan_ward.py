@@ -9,10 +9,16 @@ from wardproof.catalog.ct_import import import_scans
 
 # In patient coordinates: an ellipsoid behind and to the left, and a rod in front and to the right.
 # The rod is above the ellipsoid, so that no slice shows both.
-CENTRE, RADII = np.array([21.0, -3.0, -84.0]), np.array([9.0, 6.0, 5.0])
-ROD, MIDDLE = np.array([-8.0, -28.0]), np.array([10.0, -12.0])
-LUNG, NODULE, BONE = -850, -100, 900
-SHAPE, SPACING, HEIGHTS = (80, 128), (0.9, 0.6), np.arange(24) * 2.0 - 100
+CENTRE = np.array([21.0, -3.0, -84.0])
+RADII = np.array([9.0, 6.0, 5.0])
+ROD = np.array([-8.0, -28.0])
+MIDDLE = np.array([10.0, -12.0])
+LUNG = -850
+NODULE = -100
+BONE = 900
+SHAPE = (80, 128)
+SPACING = (0.9, 0.6)
+HEIGHTS = np.arange(24) * 2.0 - 100
 STORED = {
     "plain": ("HFS", [1, 0, 0, 0, 1, 0]),
     "feet first": ("FFS", [-1, 0, 0, 0, 1, 0]),
@@ -55,11 +61,16 @@ def _series(number, position, orientation):
 
 def scan_round(session, folder, ways=("plain",), **fields):
     """Import the cohort `ct`, and return its round `one` and each way's case."""
-    images = [x for n, way in enumerate(ways, 1) for x in _series(n, *STORED[way])]
+    images = [
+        image for number, way in enumerate(ways, 1) for image in _series(number, *STORED[way])
+    ]
     scans = load_scans(
         session, import_scans(session, [ct.write(folder / "in", *images)], "ct", None)
     ).scans
-    cases = {scans.grids[n].acquisition.patient_position: x for x, n in scans.places.items()}
+    cases = {
+        scans.grids[index].acquisition.patient_position: case
+        for case, index in scans.places.items()
+    }
     stored = open_round(session, None, cohort="ct", arbiters=[], **fields)
     return stored, {way: cases[STORED[way][0]] for way in ways}
 
@@ -69,7 +80,7 @@ def drawn(long=((60, 40), (80, 40)), short=((70, 35), (70, 45)), at=8):
 
 
 def mark(whole=None, solid=None, **answers):
-    given = {x: y for x, y in (ANSWERS | answers).items() if y}
+    given = {question: answer for question, answer in (ANSWERS | answers).items() if answer}
     return {"whole": whole or drawn(), "solid": solid, "attributes": given}
 
 

@@ -19,7 +19,7 @@ from wardproof.store.accounts import Accounts, Credentials
 from wardproof.viewer.services.auth import Authenticator
 
 PASSWORD = "correct horse battery"
-READERS = [f"reader-{n}" for n in range(10)]
+READERS = [f"reader-{number}" for number in range(10)]
 VENDORS = ["reference-sirs", "reference-vitals"]
 STAYS, LABELS = synthetic_cohort(400, seed=5)
 IDS = STAYS.timeline.stay_ids.tolist()
@@ -29,9 +29,12 @@ _QUICK_HASH = PasswordHasher(time_cost=1, memory_cost=64).hash(PASSWORD)
 
 
 def build(folder):
-    own = {"WARDPROOF_KEYS": str(folder / "keys"), "DOCKER_HOST": f"unix://{folder}/absent.sock"}
+    environment = {
+        "WARDPROOF_KEYS": str(folder / "keys"),
+        "DOCKER_HOST": f"unix://{folder}/absent.sock",
+    }
     (folder / "plan.yaml").write_text("resamples: 100\n")
-    with mock.patch.dict(os.environ, own):
+    with mock.patch.dict(os.environ, environment):
         session = Session(folder / "workspace")
         store_cohort(session, ["ward"], STAYS, LABELS)
         validate(session, "ward", VENDORS, folder / "first", plan_path=folder / "plan.yaml")
@@ -53,14 +56,14 @@ def enrol(session, name, *roles, **fields):
 
 def open_round(session, stays, name="one", **fields):
     asked = {"cohort": "ward", "readers": READERS[:3], "arbiters": ["arbiter"]} | fields
-    listed = {x: x for x in stays} if isinstance(stays, list) else stays
+    listed = {stay: stay for stay in stays} if isinstance(stays, list) else stays
     request = RoundRequest(name=name, stays=listed, **asked)
     return rounds.open_round(session, rounds.propose(session, request))
 
 
 def visit_by(session, name):
-    gate = Authenticator(session, 60)
-    return gate.visit(Accounts(session.workspace.audit).log_in(name, "password"))
+    authenticator = Authenticator(session, 60)
+    return authenticator.visit(Accounts(session.workspace.audit).log_in(name, "password"))
 
 
 def form(case, call="not_septic", onset=None, **fields):
@@ -79,8 +82,8 @@ def report_name(session):
 
 def logged(session, action):
     return [
-        (x.user.removeprefix("account "), x.content)
-        for x in session.workspace.audit.entries(action)
+        (entry.user.removeprefix("account "), entry.content)
+        for entry in session.workspace.audit.entries(action)
     ]
 
 
@@ -90,4 +93,6 @@ def sql(session, statement):
 
 
 def every_byte(*folders):
-    return b"".join(x.read_bytes() for folder in folders for x in folder.rglob("*") if x.is_file())
+    return b"".join(
+        path.read_bytes() for folder in folders for path in folder.rglob("*") if path.is_file()
+    )

@@ -53,14 +53,18 @@ expect.set_options(timeout=30_000)
 
 class Viewer:
     def __init__(self, *options, port=0, **environment):
-        self.options, self.port, self.environment = options, port, environment
+        self.options = options
+        self.port = port
+        self.environment = environment
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name) / "log"
         self.start()
 
     def start(self):
         command = [sys.executable, "-c", _WATCHED, "viewer", "--port", self.port, *self.options]
-        direct = {x: y for x, y in os.environ.items() if not x.lower().endswith("_proxy")}
+        direct = {
+            name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")
+        }
         with self._log.open("a") as log:
             self.process = subprocess.Popen(
                 list(map(str, command)),
@@ -69,9 +73,9 @@ class Viewer:
                 text=True,
                 env=direct | self.environment,
             )
-        self.said = self.process.stdout.readline()
-        assert "The viewer is at" in self.said, self.log
-        self.port = self.port or int(re.search(r":(\d+)", self.said)[1])
+        self.banner = self.process.stdout.readline()
+        assert "The viewer is at" in self.banner, self.log
+        self.port = self.port or int(re.search(r":(\d+)", self.banner)[1])
         self.url = f"http://127.0.0.1:{self.port}"
 
     @property
@@ -118,7 +122,9 @@ class Person:
     """One browser profile. `received` is all that the server sent it over the WebSocket."""
 
     def __init__(self, browser, viewer, density=1, tablet=False):
-        self.viewer, self.troubles, self.received = viewer, [], []
+        self.viewer = viewer
+        self.troubles = []
+        self.received = []
         self.page = page = browser.new_context(
             viewport=TABLET if tablet else LAPTOP, device_scale_factor=density, has_touch=tablet
         ).new_page()
@@ -126,7 +132,10 @@ class Person:
         page.on("pageerror", lambda error: self.troubles.append(error.stack))
         page.on("console", self._note_message)
         page.on("dialog", lambda dialog: (self.troubles.append(dialog.message), dialog.dismiss()))
-        page.on("websocket", lambda x: x.on("framereceived", lambda y: self.received.append(y)))
+        page.on(
+            "websocket",
+            lambda stream: stream.on("framereceived", lambda frame: self.received.append(frame)),
+        )
 
     def _note_request(self, request):
         if not request.url.startswith(("http://127.0.0.1:", "blob:", "data:")):
@@ -190,24 +199,24 @@ class Person:
         """Put a finger on each start, move them all to their ends, and lift them."""
         screen = self.page.context.new_cdp_session(self.page)
 
-        def touch(kind, places):
-            points = [{"id": n, "x": x, "y": y} for n, (x, y) in enumerate(places)]
+        def touch(kind, positions):
+            points = [{"id": finger, "x": x, "y": y} for finger, (x, y) in enumerate(positions)]
             screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
 
         for count in range(1, len(starts) + 1):
             touch("touchStart", starts[:count])
-        for places in np.linspace(starts, ends, 5)[1:].tolist():
-            touch("touchMove", places)
+        for positions in np.linspace(starts, ends, 5)[1:].tolist():
+            touch("touchMove", positions)
         self.page.evaluate("new Promise((done) => setTimeout(done, 150))")  # or it would fling
         touch("touchEnd", [])
         screen.detach()
 
     def extent(self, darkest, brightest, canvas="image", coloured=False):
         """Return the top left and bottom right, on the page, of the pixels with this much red."""
-        found = self.page.locator(f"canvas.{canvas}").evaluate(
+        corners = self.page.locator(f"canvas.{canvas}").evaluate(
             _EXTENT, [darkest, brightest, coloured]
         )
-        return found and np.array(found)
+        return corners and np.array(corners)
 
     def click_hour(self, hour):
         """Click the chart beneath the axis's number for this hour."""

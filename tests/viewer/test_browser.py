@@ -61,12 +61,12 @@ def test_readers_and_an_arbiter_make_the_reference_of_a_new_report(ward, viewer,
         analyst.press("Open the round")
         analyst.sees("0 of 15")
 
-        for n, name in enumerate(READERS[:3]):
+        for seat, name in enumerate(READERS[:3]):
             with Person(browser, viewer) as reader:
                 password = accounts.reset_password(ward, name)
                 reader.sign_in(name, password).choose_password()
                 for number in range(1, 6):
-                    reader.page.keyboard.type(keys[reader.case(number)][n] + "\n")
+                    reader.page.keyboard.type(keys[reader.case(number)][seat] + "\n")
                 reader.sees("All done")
         with Person(browser, viewer) as arbiter:
             assert arbiter.sign_in("arbiter").case(1) == disputed
@@ -90,19 +90,19 @@ def test_readers_and_an_arbiter_make_the_reference_of_a_new_report(ward, viewer,
     timeline = STAYS.timeline
     stays = json.loads((tmp_path / f"first/results/{VENDORS[1]}.json").read_text())["stays"]
     since = np.concatenate(
-        [timeline.hours[timeline.slice(IDS.index(x))] - y for x, y in onsets.items()]
+        [timeline.hours[timeline.slice(IDS.index(case))] - onset for case, onset in onsets.items()]
     )
-    risk = np.concatenate([stays[IDS.index(x)]["risk"] for x in onsets])
+    risk = np.concatenate([stays[IDS.index(case)]["risk"] for case in onsets])
     auroc = roc_auc_score(since[~(since > 3)] >= -6, risk[~(since > 3)])
     (folder,) = (ward.root / "reports").iterdir()
     after, before = (
-        json.loads((x / "metrics.json").read_text()) for x in (folder, tmp_path / "first")
+        json.loads((out / "metrics.json").read_text()) for out in (folder, tmp_path / "first")
     )
     assert abs(after["vendors"][VENDORS[1]]["hourly"]["auroc"]["value"] - auroc) < 1e-12
     assert abs(before["vendors"][VENDORS[1]]["hourly"]["auroc"]["value"] - auroc) > 0.01
     assert "Sepsis occurred in 3 of those stays" in pages[0]
-    assert any("By hour" in x and f" {auroc:.3f} " in x for x in pages)
-    assert any("Settled by an arbiter 1" in x for x in pages)
+    assert any("By hour" in text and f" {auroc:.3f} " in text for text in pages)
+    assert any("Settled by an arbiter 1" in text for text in pages)
     assert logged(ward, "run.start") == runs
     assert len(logged(ward, "case.open")) == len(logged(ward, "read.save")) == 16
 
@@ -113,7 +113,8 @@ def test_a_reload_or_a_restart_loses_nothing_and_a_revision_keeps_both(
     stored = open_round(ward, OTHERS[:3])
     with Person(browser, viewer) as reader:
         page = reader.sign_in(READERS[0]).page
-        first, note = reader.case(1), page.get_by_label("Note")
+        first = reader.case(1)
+        note = page.get_by_label("Note")
         page.keyboard.type("s\n")
         reader.sees("Not saved. Set the onset")
         page.keyboard.type("7mtSecret: sn c\nline")
@@ -152,13 +153,17 @@ def test_a_reload_or_a_restart_loses_nothing_and_a_revision_keeps_both(
         page.wait_for_url("**/signin*")
         page.go_back()
         page.wait_for_url("**/signin*")
-    kept = [(x.case_id, x.answer.onset_hour, x.note) for x in stored.reads.versions(notes=True)]
+    kept = [
+        (read.case_id, read.answer.onset_hour, read.note)
+        for read in stored.reads.versions(notes=True)
+    ]
     assert kept == [(first, 7, "Secret, while down"), (first, None, "Secret, while down")]
     assert b"Secret" not in every_byte(tmp_path)
 
 
 def test_no_address_gives_a_reader_a_vendors_output_until_the_round_closes(ward, viewer, browser):
-    stored, report = open_round(ward, SEPTIC[:2]), report_name(ward)
+    stored = open_round(ward, SEPTIC[:2])
+    report = report_name(ward)
     reading.save_answer(visit_by(ward, READERS[1]), form(SEPTIC[0], note="Theirs"))
     case = f"/cases?report={report}&vendor={VENDORS[0]}&case={SEPTIC[0]}"
     with Person(browser, viewer) as reader:
@@ -173,7 +178,7 @@ def test_no_address_gives_a_reader_a_vendors_output_until_the_round_closes(ward,
         reader.go(f"/read?case={SEPTIC[0]}").sees("Did this patient have sepsis?")
         sent = b"".join(reader.received)
         assert SEPTIC[0].encode() in sent
-        assert not any(x in sent for x in (b"reference-", b"Theirs", READERS[1].encode()))
+        assert not any(secret in sent for secret in (b"reference-", b"Theirs", READERS[1].encode()))
         rounds.close_round(ward, stored)
         reader.go(case).sees(f"{VENDORS[1]}:")
         assert b"reference-" in b"".join(reader.received)
@@ -193,9 +198,9 @@ def test_every_page_draws_and_markup_stays_text(ward, viewer, browser, tmp_path)
         arbiter.sign_in("arbiter").sees(MARKUP)
 
     rows = [
-        f"{x},{y},{int(x in SEPTIC)},{20 if x in SEPTIC else ''},{MARKUP}"
-        for x in IDS
-        for y in (MARKUP, "b")
+        f"{case},{reader},{int(case in SEPTIC)},{20 if case in SEPTIC else ''},{MARKUP}"
+        for case in IDS
+        for reader in (MARKUP, "b")
     ]
     (path := tmp_path / "reads.csv").write_text(
         "\n".join(["stay_id,reader,septic,onset_hour,note", *rows])
@@ -205,7 +210,7 @@ def test_every_page_draws_and_markup_stays_text(ward, viewer, browser, tmp_path)
     shown = validate(
         ward, "odd", VENDORS, tmp_path / "out", labels_name="read", plan_path=tmp_path / "plan.yaml"
     )
-    best_name, best = next(x for x in shown.vendors.items() if x[1].rank == 1)
+    best_name, best = next(entry for entry in shown.vendors.items() if entry[1].rank == 1)
     with Person(browser, viewer) as analyst:
         page = analyst.sign_in("analyst").page
         analyst.sees(f"{best.utility.value:.3f}".replace("-", "\N{MINUS SIGN}"))
@@ -256,7 +261,8 @@ def test_zooming_and_a_second_window_change_no_answer_unasked(ward, viewer, brow
     with Person(browser, viewer) as reader:
         page = reader.sign_in(READERS[0]).page
         reader.case(1)
-        onset, ticks = page.get_by_label("Onset"), page.locator(".axis text")
+        onset = page.get_by_label("Onset")
+        ticks = page.locator(".axis text")
         whole = ticks.all_text_contents()
         page.keyboard.type("s+-20++-")
         page.keyboard.press("ArrowDown")
@@ -278,7 +284,7 @@ def test_zooming_and_a_second_window_change_no_answer_unasked(ward, viewer, brow
         reader.sees("another window")
         page.keyboard.press("Enter")
         reader.sees("All done")
-    assert [x.answer.onset_hour for x in stored.reads.versions()] == [None, hour]
+    assert [read.answer.onset_hour for read in stored.reads.versions()] == [None, hour]
 
 
 def test_an_answer_that_arrives_meanwhile_does_not_tick_the_box_that_closes_a_round(

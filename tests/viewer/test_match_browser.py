@@ -50,4 +50,6 @@ def test_a_doubtful_match_is_ruled_on_at_the_image(browser, scored, viewer, ward
         analyst.sees("is signed")
         analyst.view("Matching")
         analyst.sees("with 1 override")
-    assert [(x, y["tag"]) for x, y in logged(ward, "match.override")] == [("analyst", "nodule 1")]
+    assert [(who, entry["tag"]) for who, entry in logged(ward, "match.override")] == [
+        ("analyst", "nodule 1")
+    ]

@@ -35,7 +35,8 @@ def test_a_nodule_is_measured_to_within_a_pixel_zoomed_and_panned(ward, viewer, 
     theirs = scan_form(cases["plain"], mark(drawn(((61.237, 40), (80, 40)))), note="Theirs")
     reading.save_answer(visit_by(ward, READERS[1]), theirs)
     import_rows(ward, tmp_path, [("ACC55211", "A spiculated mass.", "synthetic-1")])
-    requests, responses = [], []
+    requests = []
+    responses = []
 
     def heard(response):
         responses.append(response.body())
@@ -43,12 +44,12 @@ def test_a_nodule_is_measured_to_within_a_pixel_zoomed_and_panned(ward, viewer, 
 
     with Person(browser, viewer, density=2) as reader:
         page = reader.page
-        page.route("**/api/**", lambda x: x.fulfill(response=heard(x.fetch())))
+        page.route("**/api/**", lambda route: route.fulfill(response=heard(route.fetch())))
         reader.sign_in(READERS[0]).sees("Slice 1 of 24")
         reader.sees("Synthetic patient")
         assert page.locator("canvas.image").evaluate("x => x.width / x.clientWidth") == 2
 
-        page.on("request", lambda x: requests.append(x.url))
+        page.on("request", lambda request: requests.append(request.url))
         frames = len(reader.received)
         page.get_by_label("Slice").fill("4")
         page.mouse.move(500, 300)
@@ -65,9 +66,13 @@ def test_a_nodule_is_measured_to_within_a_pixel_zoomed_and_panned(ward, viewer, 
         reader.drag((700, 500), (520, 360), "middle")
         (left, top), (right, bottom) = box = reader.extent(EDGE, 255)
         assert box == pytest.approx(zoomed - (180, 140), abs=1)
-        page.mouse.move(x := (left + right) / 2, y := (top + bottom) / 2)
+        x, y = (left + right) / 2, (top + bottom) / 2
+        page.mouse.move(x, y)
         reader.sees("-100 HU")
-        assert ([x for x in requests if "presence" not in x], len(reader.received)) == ([], frames)
+        assert ([url for url in requests if "presence" not in url], len(reader.received)) == (
+            [],
+            frames,
+        )
 
         reader.drag((left + 30, y - 20), (right - 60, y + 40))
         reader.drag((left + 30, y - 20), (left, y))
@@ -82,7 +87,7 @@ def test_a_nodule_is_measured_to_within_a_pixel_zoomed_and_panned(ward, viewer, 
         reader.sees("slices were never shown")
         page.keyboard.type("\n")
         reader.sees("All done")
-        ((askew,),) = (x.answer.marks for x in stored.reads.latest(reader=READERS[0]))
+        ((askew,),) = (read.answer.marks for read in stored.reads.latest(reader=READERS[0]))
         assert np.diff(askew.whole.short, axis=0)[0, 0] == pytest.approx(0, abs=0.01)
         assert abs(dist(*askew.whole.long) - 2 * RADII[0]) < SPACING[1]
 
@@ -109,8 +114,9 @@ def test_a_nodule_is_measured_to_within_a_pixel_zoomed_and_panned(ward, viewer, 
         reader.press("Save and next")
         reader.sees("All done")
         reader.go("/studies").sees("for analysts")
-    ((kept,),) = (x.answer.marks for x in stored.reads.latest(reader=READERS[0]))
-    long, short = dist(*kept.whole.long), dist(*kept.whole.short)
+    ((kept,),) = (read.answer.marks for read in stored.reads.latest(reader=READERS[0]))
+    long = dist(*kept.whole.long)
+    short = dist(*kept.whole.short)
     assert abs(long - 2 * RADII[0]) < SPACING[1]
     assert abs(short - 2 * RADII[1]) < SPACING[0]
     assert (np.abs(kept.centre - CENTRE) < [SPACING[1] / 2, SPACING[0] / 2, 1e-6]).all()
@@ -118,9 +124,9 @@ def test_a_nodule_is_measured_to_within_a_pixel_zoomed_and_panned(ward, viewer, 
     assert kept.solid.mean == pytest.approx(60 * long / (right - left), abs=0.05)
     assert (kept.attributes["composition"], kept.attributes["lobe"]) == ("part_solid", "left_lower")
     sent = b"".join([*reader.received, *responses])
-    assert all(x.encode() in sent for x in (cases["plain"], '"next"'))
+    assert all(text.encode() in sent for text in (cases["plain"], '"next"'))
     hidden = "Theirs", "61.237", READERS[1], "reference-", "spiculated mass", "ACC55211"
-    assert not any(x.encode() in sent for x in hidden)
+    assert not any(text.encode() in sent for text in hidden)
     assert len(logged(ward, "case.open")) == 3
 
 
@@ -134,16 +140,15 @@ def test_the_patients_right_is_on_the_left_however_a_scan_is_stored(
             reader.case(number)
             reader.sees("Slice 1 of 24")
             sides = {
-                x: page.locator(".stage").get_by_text(x, exact=True).bounding_box() for x in "RLAP"
+                side: page.locator(".stage").get_by_text(side, exact=True).bounding_box()
+                for side in "RLAP"
             }
             rod = reader.extent(EDGE, 255).mean(axis=0)
             for key in ("PageDown", "i"):
                 page.keyboard.press(key)
             assert reader.extent(EDGE, 255) is None
-            for key in (
-                "PageDown",
-                "ArrowUp",
-            ):  # no nodule is on this slice, but one is in its slab
+            # No nodule is on the slice that this leads to, but one is in its slab.
+            for key in ("PageDown", "ArrowUp"):
                 page.keyboard.press(key)
             page.mouse.click(*reader.extent(EDGE, 255).mean(axis=0))
             reader.sees("z -88.0 mm")
@@ -229,26 +234,31 @@ def test_a_round_with_its_own_form_is_set_up_read_and_frozen(ward, viewer, brows
     (labels,) = ward.workspace.find("labels", scope="ct")
     assert labels.details["reading"]["sizes"] == [3, 30]
     reads = find_round(ward, "ct", "own").reads.latest()
-    assert [y.attributes for x in reads for y in x.answer.marks] == [{"constructor": "2"}]
-    assert {x.case_id for x in reads} == set(cases.values())
+    assert [saved.attributes for read in reads for saved in read.answer.marks] == [
+        {"constructor": "2"}
+    ]
+    assert {read.case_id for read in reads} == set(cases.values())
 
 
 def test_the_route_checks_who_asks_and_the_largest_answer_fits(ward, viewer, tmp_path):
-    names = [f"{n:064}" for n in range(11)]
-    options = "".join(f'<option value="{x}">{n}</option>' for n, x in enumerate(names))
-    questions = "".join(f'<question name="{x}" label="Q">{options}</question>' for x in names)
+    names = [f"{number:064}" for number in range(11)]
+    options = "".join(
+        f'<option value="{name}">{number}</option>' for number, name in enumerate(names)
+    )
+    questions = "".join(f'<question name="{name}" label="Q">{options}</question>' for name in names)
     kinds = '<option value="solid"/><option value="part_solid"/>'
     solid = f'<question name="composition">{kinds}</question>'
     stored, cases = scan_round(ward, tmp_path, form=f"<form>{questions}{solid}</form>".encode())
-    scan, reader = f"/api/scans/ct/{cases['plain']}", viewer.client(READERS[0])
+    scan = f"/api/scans/ct/{cases['plain']}"
+    reader = viewer.client(READERS[0])
     got = reader.get(scan)
     assert (got.num_bytes_downloaded, got.headers["cache-control"]) == (
         2 * 128 * 80 * 24,
         "no-store",
     )
-    assert [viewer.client(x).get(scan).status_code for x in (None, READERS[5])] == [401, 403]
+    assert [viewer.client(name).get(scan).status_code for name in (None, READERS[5])] == [401, 403]
     axes = drawn(((100.123, 40.123), (120.123, 40.123)), ((110.123, 35.123), (110.123, 45.123)))
-    answers = {x: x for x in names} | {"composition": "part_solid"}
+    answers = {name: name for name in names} | {"composition": "part_solid"}
     marks = [{"whole": axes, "solid": axes, "attributes": answers}] * MOST_MARKS
     body = json.dumps(scan_form(cases["plain"], *marks, note="\N{LUNGS}" * 4000))
     assert reader.post("/api/answer", content=body).status_code == 200

@@ -52,7 +52,7 @@ def test_a_sphere_is_cut_by_each_slice_and_a_line_shows_on_its_own(person):
         assert drawn_on(at) - middle == pytest.approx(np.outer([-20, 20], [radius] * 2), abs=1.5)
     assert drawn_on(2).mean(axis=0) - middle == pytest.approx([-100, 0], abs=1.5)
     assert drawn_on(17) - middle == pytest.approx(np.array([[0, 0], [100, 80]]), abs=1.5)
-    assert [drawn_on(x) for x in (3, 7, 13, 16)] == [None] * 4
+    assert [drawn_on(at) for at in (3, 7, 13, 16)] == [None] * 4
 
 
 def test_windows_slabs_and_a_trackpad(person):

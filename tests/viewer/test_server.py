@@ -37,7 +37,9 @@ STREAMLITS = [
 
 
 def stream(viewer, client=None, origin=None):
-    cookie = "; ".join(f"{x}={y}" for x, y in client.cookies.items()) if client else ""
+    cookie = (
+        "; ".join(f"{name}={value}" for name, value in client.cookies.items()) if client else ""
+    )
     address = viewer.url.replace("http", "ws") + "/_stcore/stream"
     return connect(
         address, origin=origin or viewer.url, additional_headers={"Cookie": cookie}, proxy=None
@@ -46,7 +48,8 @@ def stream(viewer, client=None, origin=None):
 
 def test_a_stranger_gets_only_the_sign_in_page_and_a_reader_no_result(ward, viewer):
     open_round(ward, OTHERS[:1])
-    pdf, stranger = f"/api/reports/{report_name(ward)}.pdf", viewer.client()
+    pdf = f"/api/reports/{report_name(ward)}.pdf"
+    stranger = viewer.client()
     for path in PAGES:
         assert stranger.get(path).headers["location"].startswith("/signin")
     for path in (pdf, "/api/presence", "/static/js/a.js", "/_stcore/host-config", *STREAMLITS):
@@ -55,7 +58,8 @@ def test_a_stranger_gets_only_the_sign_in_page_and_a_reader_no_result(ward, view
     with pytest.raises(InvalidStatus), stream(viewer):
         pass
 
-    reader, analyst = viewer.client(READERS[0]), viewer.client("analyst")
+    reader = viewer.client(READERS[0])
+    analyst = viewer.client("analyst")
     tag = {
         "report": report_name(ward),
         "case_id": OTHERS[0],
@@ -69,7 +73,7 @@ def test_a_stranger_gets_only_the_sign_in_page_and_a_reader_no_result(ward, view
     assert analyst.post("/api/answer", json=form(OTHERS[0])).status_code == 403
     got = analyst.get(pdf)
     assert (got.content[:4], got.headers["cache-control"]) == (b"%PDF", "no-store")
-    assert [reader.get(x).status_code for x in STREAMLITS] == [404] * len(STREAMLITS)
+    assert [reader.get(path).status_code for path in STREAMLITS] == [404] * len(STREAMLITS)
     for body in (b"[1]", b"\xff", b'{"cohort": 1}'):
         assert reader.post("/api/answer", content=body).status_code == 400
     assert reader.post("/api/draft", content=b" " * 530_000).status_code == 413
@@ -94,8 +98,8 @@ def test_a_stranger_gets_only_the_sign_in_page_and_a_reader_no_result(ward, view
 
 def test_it_listens_on_loopback_says_when_its_port_is_taken_and_stops_cleanly(viewer):
     table = Path("/proc/net/tcp").read_text().splitlines()
-    listening = [x.split()[1] for x in table if x.split()[3] == "0A"]
-    assert [x for x in listening if x.endswith(f":{viewer.port:04X}")] == [
+    listening = [line.split()[1] for line in table if line.split()[3] == "0A"]
+    assert [address for address in listening if address.endswith(f":{viewer.port:04X}")] == [
         f"0100007F:{viewer.port:04X}"
     ]
     assert "Give another --port" in wardproof("viewer", "--port", viewer.port, status=2).stderr
@@ -122,35 +126,37 @@ def test_behind_a_proxy_the_cookie_is_secure_and_next_stays_on_the_site(ward):
 
 
 def test_ten_readers_at_once_and_kills_during_saves_lose_no_acknowledged_answer(ward, viewer):
-    stored, rng = open_round(ward, None, readers=READERS), random.Random(3)
+    stored = open_round(ward, None, readers=READERS)
+    rng = random.Random(3)
     clients = {name: viewer.client(name) for name in READERS}
     work = {
-        x: enumerate(itertools.cycle(stored.cases.ids[stored.asked_of(x)][:5].tolist()))
-        for x in READERS
+        reader: enumerate(itertools.cycle(stored.cases.ids[stored.asked_of(reader)][:5].tolist()))
+        for reader in READERS
     }
-    acknowledged, unanswered = set(), set()
+    acknowledged = set()
+    unanswered = set()
 
     def save_until_killed(reader):
-        for n, case in work[reader]:
+        for number, case in work[reader]:
             try:
-                response = clients[reader].post("/api/answer", json=form(case, note=str(n)))
+                response = clients[reader].post("/api/answer", json=form(case, note=str(number)))
             except httpx.TransportError:
-                unanswered.add((reader, case, str(n)))
+                unanswered.add((reader, case, str(number)))
                 return
             assert response.status_code == 200, response.text
-            acknowledged.add((reader, case, str(n)))
+            acknowledged.add((reader, case, str(number)))
 
     for kills in range(1, 5):
         with ThreadPoolExecutor(10) as pool:
-            saving = [pool.submit(save_until_killed, x) for x in READERS]
-            while len(acknowledged) < 60 * kills and not any(x.done() for x in saving):
+            saving = [pool.submit(save_until_killed, reader) for reader in READERS]
+            while len(acknowledged) < 60 * kills and not any(future.done() for future in saving):
                 time.sleep(0.01)
             time.sleep(rng.random() / 20)
             viewer.kill()
         for future in saving:
             future.result()
         viewer.start()
-    kept = [(x.reader, x.case_id, x.note) for x in stored.reads.versions(notes=True)]
+    kept = [(read.reader, read.case_id, read.note) for read in stored.reads.versions(notes=True)]
     assert acknowledged <= set(kept) <= acknowledged | unanswered
     assert {reader for reader, *_ in acknowledged} == set(READERS)
     assert len(kept) == len(set(kept)) == len(logged(ward, "read.save")) >= 240

@@ -1,9 +1,16 @@
+import json
 import re
 import shutil
 import socket
+import ssl
 import subprocess
+import threading
 import time
+from contextlib import contextmanager
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 
+import certifi
 import httpx
 import pytest
 
@@ -18,6 +25,35 @@ USERS = {
     "unverified": {"email": "known@hospital.example", "email_verified": False},
     "nameless": {"name": "No address"},
 }
+
+
+@contextmanager
+def provider_over_tls(folder):
+    """Serve only a provider's metadata. Yield its address, and a folder of its certificate."""
+    if not shutil.which("openssl"):
+        lacking("No openssl. Install Debian's package openssl.")
+    trusted = folder / "trusted"
+    trusted.mkdir()
+    for command in (
+        "req -x509 -newkey ed25519 -nodes -subj /CN=provider -addext subjectAltName=IP:127.0.0.1 "
+        "-keyout key -out trusted/cert.pem",
+        "rehash trusted",
+    ):
+        subprocess.run(["openssl", *command.split()], cwd=folder, check=True)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(trusted / "cert.pem", folder / "key")
+    site = folder / "site"
+    (site / ".well-known").mkdir(parents=True)
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=site)) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        url = f"https://127.0.0.1:{server.server_port}"
+        metadata = {"issuer": url, "authorization_endpoint": f"{url}/authorize"}
+        (site / ".well-known/openid-configuration").write_text(json.dumps(metadata))
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield url, trusted
+        finally:
+            server.shutdown()
 
 
 @pytest.fixture
@@ -45,16 +81,63 @@ def provider():
             process.kill()
 
 
+def write_settings(folder, provider):
+    path = folder / "sso.yaml"
+    path.write_text(
+        f"server_metadata_url: {provider}/.well-known/openid-configuration\n"
+        "client_id: wardproof\nclient_secret: made-for-this-test\n"
+    )
+    return path
+
+
+def test_a_code_works_once_and_only_in_the_browser_that_asked_for_it(ward, provider, tmp_path):
+    accounts.add_account(ward, "known", ["analyst"], sso="known@hospital.example")
+
+    def start(client):
+        return client.get("/sso", follow_redirects=True).url
+
+    def way_back(client, asking):
+        return client.post(asking, data={"sub": "known"}).headers["location"]
+
+    with Viewer("--sso", write_settings(tmp_path, provider)) as viewer:
+        client = viewer.client()
+        other = viewer.client()
+        asking = start(client)
+        assert asking.params["redirect_uri"] == f"{viewer.url}/oauth2callback"
+        assert asking.params["scope"] == "openid email profile"
+        assert asking.params["code_challenge_method"] == "S256"
+        assert all(asking.params[name] for name in ("state", "nonce", "code_challenge"))
+        callback = way_back(client, asking)
+        start(other)
+        assert other.get(callback).status_code == 403
+        assert client.get(callback).status_code == 303
+        assert client.get("/api/presence").json() == "known"
+        assert client.get(callback).status_code == 403
+
+        wrong_nonce = start(other).copy_set_param("nonce", "another")
+        assert other.get(way_back(other, wrong_nonce)).status_code == 403
+        assert other.get("/api/presence").status_code == 401
+    assert len(logged(ward, "viewer.sign_in")) == 1
+
+
+def test_the_systems_authorities_vouch_for_a_provider_and_no_other_does(ward, tmp_path):
+    with provider_over_tls(tmp_path) as (url, trusted_folder):
+        settings = write_settings(tmp_path, url)
+        with Viewer("--sso", settings) as viewer:
+            assert "could not be reached" in viewer.client().get("/auth/login").text
+            assert "CERTIFICATE_VERIFY_FAILED" in viewer.log
+        # With both set, httpx by itself would read the file and ignore the system's folder.
+        system = {"SSL_CERT_FILE": certifi.where(), "SSL_CERT_DIR": str(trusted_folder)}
+        with Viewer("--sso", settings, **system) as viewer:
+            assert viewer.client().get("/auth/login").headers["location"].startswith(url)
+
+
 def test_single_sign_on_admits_only_a_known_account_until_it_is_idle(
     ward, provider, browser, tmp_path
 ):
     assert accounts.add_account(ward, "known", ["analyst"], sso="known@hospital.example") is None
-    (settings := tmp_path / "sso.yaml").write_text(
-        f"server_metadata_url: {provider}/.well-known/openid-configuration\n"
-        "client_id: wardproof\nclient_secret: made-for-this-test\n"
-    )
-    with Viewer("--sso", settings, "--idle-minutes", 0.25) as viewer:
-        for subject, said in (
+    with Viewer("--sso", write_settings(tmp_path, provider), "--idle-minutes", 0.25) as viewer:
+        for subject, message in (
             ("unknown", "no account here"),
             ("unverified", "did not confirm"),
             ("nameless", "did not confirm"),
@@ -62,7 +145,7 @@ def test_single_sign_on_admits_only_a_known_account_until_it_is_idle(
             client = viewer.client()
             asking = client.get("/sso", follow_redirects=True).url
             assert (str(asking).startswith(provider), asking.params["prompt"]) == (True, "login")
-            assert said in client.post(asking, data={"sub": subject}, follow_redirects=True).text
+            assert message in client.post(asking, data={"sub": subject}, follow_redirects=True).text
             assert client.get("/api/presence").status_code == 401
         assert viewer.client().get("/oauth2callback?code=a&state=b").status_code == 403
         assert (
@@ -77,11 +160,11 @@ def test_single_sign_on_admits_only_a_known_account_until_it_is_idle(
             page.locator("input[name=sub]").first.fill("known")
             page.keyboard.press("Enter")
             page.wait_for_url(f"{viewer.url}/**")
-            person.troubles[:] = [
-                x for x in person.troubles if not x.endswith(".css")
-            ]  # the provider's
+            # The provider's page asks another host for its style sheet.
+            person.troubles[:] = [url for url in person.troubles if not url.endswith(".css")]
             person.sees("We tested")
-            assert not any("_streamlit_user" in x["name"] for x in page.context.cookies())
+            cookies = {cookie["name"] for cookie in page.context.cookies()}
+            assert cookies - {"_streamlit_xsrf"} == {f"wardproof_{viewer.port}"}
             for _ in range(18):  # someone is at work for longer than the time-out
                 page.mouse.move(300 + time.time() % 1 * 99, 400)
                 page.wait_for_timeout(1000)

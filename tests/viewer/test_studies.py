@@ -9,7 +9,10 @@ from wardproof.catalog import study_selections
 
 MARKUP = "<img src=//x.example/a onerror=alert(1)> **b** ![i](//x.example/b) \U0001fac1"
 ROWS = [
-    *((f"ZQ55{n}", f"Quorra {MARKUP}\nA lung nodule. No effusion.", f"M{n}") for n in range(4)),
+    *(
+        (f"ZQ55{number}", f"Quorra {MARKUP}\nA lung nodule. No effusion.", f"M{number}")
+        for number in range(4)
+    ),
     ("ZQ554", "A lung nodule. Left effusion.", "M4"),
     ("ZQ555", "History: lung nodule?\nFindings: No lung nodules.", "M5"),
 ]
@@ -20,7 +23,8 @@ def test_an_analyst_labels_reviews_and_draws_by_keyboard(session, browser, tmp_p
     enrol(session, "analyst", "analyst")
     enrol(session, "reader", "reader")
     with Viewer() as viewer, Person(browser, viewer) as analyst:
-        page, addresses = analyst.page, []
+        page = analyst.page
+        addresses = []
         page.on("request", lambda request: addresses.append(request.url))
         analyst.sign_in("analyst").press("Studies", "link")
         analyst.sees("All 6")
@@ -69,12 +73,12 @@ def test_an_analyst_labels_reviews_and_draws_by_keyboard(session, browser, tmp_p
         asked = {"account": "reader", "name": "chest", "number": 1}
         for who, status in (("reader", 403), ("analyst", 401), (None, 401)):
             assert viewer.client(who).post("/api/studies/open", json=asked).status_code == status
-        said = "".join([*addresses, page.url, viewer.log]).encode()
-    drawn = {x.accession for x in study_selections.load_drawn(session, "first").studies}
-    assert drawn == {x[0] for x in ROWS[:4]} - {rejected}
-    assert [x["verdict"] for _, x in logged(session, "studies.decide")] == [
+        exposed = "".join([*addresses, page.url, viewer.log]).encode()
+    drawn = {study.accession for study in study_selections.load_drawn(session, "first").studies}
+    assert drawn == {row[0] for row in ROWS[:4]} - {rejected}
+    assert [entry["verdict"] for _, entry in logged(session, "studies.decide")] == [
         "rejected",
         "confirmed",
         "taken back",
     ]
-    assert not re.search(rb"(?i)quorra|effusion|ZQ55\d", said + every_byte(session.root))
+    assert not re.search(rb"(?i)quorra|effusion|ZQ55\d", exposed + every_byte(session.root))

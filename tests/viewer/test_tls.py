@@ -36,7 +36,8 @@ def pems(tmp_path_factory):
 def test_a_reader_signs_in_and_opens_the_stream_over_tls_and_only_so(ward, pems):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    url, trust = f"https://127.0.0.1:{port}", ssl.create_default_context(cafile=pems / "cert")
+    url = f"https://127.0.0.1:{port}"
+    trust = ssl.create_default_context(cafile=pems / "cert")
     with (
         Viewer("--url", url, "--tls-cert", pems / "cert", "--tls-key", pems / "key", port=port),
         httpx.Client(verify=trust, trust_env=False, timeout=60) as client,
@@ -44,7 +45,8 @@ def test_a_reader_signs_in_and_opens_the_stream_over_tls_and_only_so(ward, pems)
         reply = client.post(f"{url}/signin", data={"name": READERS[0], "password": PASSWORD})
         cookie, *flags = reply.headers["set-cookie"].split("; ")
         assert {"Secure", "HttpOnly"} <= set(flags)
-        address, headers = f"wss://127.0.0.1:{port}/_stcore/stream", {"Cookie": cookie}
+        address = f"wss://127.0.0.1:{port}/_stcore/stream"
+        headers = {"Cookie": cookie}
         with connect(address, ssl=trust, origin=url, additional_headers=headers, proxy=None) as ws:
             assert ws.ping().wait(30)
         with pytest.raises(httpx.TransportError):
@@ -56,7 +58,7 @@ def test_nothing_older_than_tls_1_2_is_offered(pems):
 
 
 @pytest.mark.parametrize(
-    ("certificate", "key", "url", "said"),
+    ("certificate", "key", "url", "message"),
     [
         ("cert", None, URL, "Give both --tls-cert and --tls-key"),
         (None, "key", URL, "Give both --tls-cert and --tls-key"),
@@ -68,6 +70,6 @@ def test_nothing_older_than_tls_1_2_is_offered(pems):
         ("text", "key", URL, "key are not a certificate and its own key"),
     ],
 )
-def test_tls_that_cannot_work_is_refused_with_the_reason(pems, certificate, key, url, said):
-    with pytest.raises(InputError, match=re.escape(said)):
+def test_tls_that_cannot_work_is_refused_with_the_reason(pems, certificate, key, url, message):
+    with pytest.raises(InputError, match=re.escape(message)):
         tls_context(certificate and pems / certificate, key and pems / key, url)

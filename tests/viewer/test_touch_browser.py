@@ -27,7 +27,8 @@ def test_reading_the_chart_changes_no_answer_and_no_onset(ward, viewer, browser)
     with Person(browser, viewer, tablet=True) as reader:
         page = reader.sign_in(READERS[0]).page
         reader.case(1)
-        onset, pressed = page.get_by_label("Onset, ICU hour"), page.locator("[aria-pressed=true]")
+        onset = page.get_by_label("Onset, ICU hour")
+        pressed = page.locator("[aria-pressed=true]")
         reader.sees("The record ends in hour")
         page.touchscreen.tap(500, 300)
         expect(page.locator(".corner b")).not_to_be_empty()
@@ -49,7 +50,7 @@ def test_reading_the_chart_changes_no_answer_and_no_onset(ward, viewer, browser)
         expect(onset).to_have_value(hour)
         page.get_by_role("button", name="Save and next").tap()
         reader.sees("All done")
-    (answer,) = (x.answer for x in stored.reads.versions())
+    (answer,) = (read.answer for read in stored.reads.versions())
     assert (answer.call, answer.onset_hour, answer.confidence) == ("septic", int(hour), "high")
 
 
@@ -58,7 +59,8 @@ def test_fingers_mark_a_scan_only_when_asked_to(ward, viewer, browser, tmp_path)
     with Person(browser, viewer, tablet=True) as reader:
         page = reader.sign_in(READERS[0]).page
         reader.sees("Slice 1 of 24")
-        none, marks = page.get_by_role("button", name="No nodule"), page.locator(".marks button")
+        none = page.get_by_role("button", name="No nodule")
+        marks = page.locator(".marks button")
         measure = page.get_by_role("button", name="Measure")
         none.tap()
         reader.swipe([(400, 200)], [(400, 330)])
@@ -82,7 +84,7 @@ def test_fingers_mark_a_scan_only_when_asked_to(ward, viewer, browser, tmp_path)
         reader.sees("never shown")
         page.keyboard.type("\n")
         reader.sees("All done")
-    ((kept,),) = (x.answer.marks for x in stored.reads.latest())
+    ((kept,),) = (read.answer.marks for read in stored.reads.latest())
     assert kept.attributes["lobe"] == "right_upper"
 
 
@@ -112,9 +114,9 @@ def test_no_key_gives_a_mark_the_other_sides_lobe_or_changes_a_list(
         page.keyboard.type("q2121")
         given = ["solid", "right_middle", "right", "yes", "none"]
         assert answers() == given
-        for n in range(5):
+        for index in range(5):
             for key in ("ArrowDown", "ArrowUp", "ArrowRight", "End", "PageUp", "r", "s", "p", "g"):
-                lists.nth(n).press(key)
+                lists.nth(index).press(key)
                 assert answers() == given, key
         lists.nth(4).press("Space")  # an open list is answered with the keys
         page.wait_for_function("(x) => x.matches(':open')", arg=lists.nth(4).element_handle())
@@ -124,5 +126,5 @@ def test_no_key_gives_a_mark_the_other_sides_lobe_or_changes_a_list(
         expect(lists.nth(4)).to_have_value("partial")
         page.keyboard.type("\n\n")
         reader.sees("All done")
-    ((kept,),) = (x.answer.marks for x in stored.reads.latest())
+    ((kept,),) = (read.answer.marks for read in stored.reads.latest())
     assert list(kept.attributes.values()) == given

@@ -1,90 +1,76 @@
-"""What a page asks of the server directly, because it must know that it was done."""
+"""What a page asks of the server directly, because it must know that it was done.
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+These are the routes under /api. Each task adds its own through the registry of services.
+"""
 
 import orjson
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse, Response, StreamingResponse
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from wardproof.schemas.errors import InputError, NotAllowed, SignedOut, WardproofError
 from wardproof.viewer.guard import ServerConfig
-from wardproof.viewer.services import ct_volumes, reading, results
+from wardproof.viewer.services import reading, results
 from wardproof.viewer.services.auth import UserContext
-from wardproof.viewer.services.nodules import cases
-from wardproof.viewer.services.risk import cases as review
+from wardproof.viewer.services.base import NOT_VALID, ApiRoute, Fields
+from wardproof.viewer.services.registry import TASK_SERVICES
 
-Fields = dict[str, Any]
-NOT_VALID = "That is not valid text. Remove any odd characters."
 _STATUS = {SignedOut: 401, NotAllowed: 403, InputError: 400, reading.SavedElsewhere: 409}
 
 
-def api_route(
-    site: ServerConfig, path: str, method: str, act: Callable[[UserContext, Fields], Response]
-) -> Route:
-    """`act` gets the body's fields and the path's. An error's message is the reply."""
+def routes(config: ServerConfig) -> list[Route]:
+    """Return the routes that all tasks share, and then each task's own."""
+    api_routes = [
+        ApiRoute("POST", "answer", _save_answer),
+        ApiRoute("POST", "draft", _keep_draft),
+        ApiRoute("GET", "reports/{report}.pdf", _download_pdf),
+        # A page posts while someone works at it, and otherwise only asks if it is signed in.
+        ApiRoute("POST", "presence", _account_name),
+        ApiRoute("GET", "presence", _account_name),
+    ]
+    for services in TASK_SERVICES.values():
+        api_routes += services.routes
+    return [_authenticated(config, route) for route in api_routes]
 
-    def attempt(request: Request, body: bytes) -> Response:
+
+def _authenticated(config: ServerConfig, route: ApiRoute) -> Route:
+    """Return a route that finds out who asks, and replies to an error with its message."""
+
+    def respond(request: Request, body: bytes) -> Response:
         try:
-            visit = site.gate.visit(site.token(request), active=method == "POST")
-            return act(visit, _fields(body) | request.path_params)
+            user = config.authenticator.visit(config.token(request), active=route.method == "POST")
+            return route.handle(user, _parse_body(body) | request.path_params)
         except WardproofError as error:
             return PlainTextResponse(str(error), _STATUS.get(type(error), 500))
 
     async def endpoint(request: Request) -> Response:
-        return await run_in_threadpool(attempt, request, await request.body())
+        return await run_in_threadpool(respond, request, await request.body())
 
-    return Route(f"/api/{path}", endpoint, methods=[method])
-
-
-def routes(site: ServerConfig) -> list[Route]:
-    route = partial(api_route, site)
-    return [
-        route("answer", "POST", lambda visit, x: JSONResponse(reading.save_answer(visit, x))),
-        route("draft", "POST", _draft),
-        route("tag", "POST", _tag),
-        route("override", "POST", _override),
-        route("reports/{report}.pdf", "GET", _pdf),
-        route("scans/{cohort}/{case_id}", "GET", _scan),
-        # A page posts while someone works at it, and otherwise only asks if it is signed in.
-        route("presence", "POST", lambda visit, _: JSONResponse(visit.account.name)),
-        route("presence", "GET", lambda visit, _: JSONResponse(visit.account.name)),
-    ]
+    return Route(f"/api/{route.path}", endpoint, methods=[route.method])
 
 
-def _fields(body: bytes) -> Fields:
+def _parse_body(body: bytes) -> Fields:
     try:
         return dict(orjson.loads(body or b"{}"))
     except (ValueError, TypeError):
         raise InputError(NOT_VALID) from None
 
 
-def _draft(visit: UserContext, fields: Fields) -> Response:
-    reading.keep_draft(visit, fields)
+def _save_answer(user: UserContext, fields: Fields) -> Response:
+    return JSONResponse(reading.save_answer(user, fields))
+
+
+def _keep_draft(user: UserContext, fields: Fields) -> Response:
+    reading.keep_draft(user, fields)
     return JSONResponse(None)
 
 
-def _tag(visit: UserContext, fields: Fields) -> Response:
-    review.tag_alert(visit, *(str(fields.get(x)) for x in ("report", "case_id", "vendor", "tag")))
-    return JSONResponse(None)
+def _download_pdf(user: UserContext, fields: Fields) -> Response:
+    file_name, pdf = results.download(user, fields["report"])
+    headers = {"Content-Disposition": f'attachment; filename="{file_name}"'}
+    return Response(pdf, media_type="application/pdf", headers=headers)
 
 
-def _override(visit: UserContext, fields: Fields) -> Response:
-    report, vendor, item = (str(fields.get(x)) for x in ("report", "vendor", "item"))
-    return JSONResponse(cases.rule_on(visit, report, vendor, item, fields.get("ruling")))
-
-
-def _scan(visit: UserContext, fields: Fields) -> Response:
-    size, slices = ct_volumes.download(visit, fields["cohort"], fields["case_id"])
-    # Otherwise Streamlit would compress it, which takes seconds and holds up everyone else.
-    plain = {"Content-Length": str(size), "Content-Encoding": "identity"}
-    return StreamingResponse(slices, media_type="application/octet-stream", headers=plain)
-
-
-def _pdf(visit: UserContext, fields: Fields) -> Response:
-    name, pdf = results.download(visit, fields["report"])
-    saving = {"Content-Disposition": f'attachment; filename="{name}"'}
-    return Response(pdf, media_type="application/pdf", headers=saving)
+def _account_name(user: UserContext, fields: Fields) -> Response:
+    return JSONResponse(user.account.name)

@@ -17,13 +17,18 @@ from wardproof.schemas.accounts import SingleSignOn
 from wardproof.schemas.errors import InputError, SignedOut
 from wardproof.viewer.services.auth import Authenticator, MustChoosePassword
 
-SIGN_IN, SIGN_OUT, PASSWORD = "/signin", "/signout", "/password"
-SSO, SSO_RETURN = "/sso", "/oauth2callback"
-_OPEN = (SIGN_IN, SIGN_OUT, PASSWORD, SSO, "/auth/login", SSO_RETURN, "/_stcore/health")
+SIGN_IN = "/signin"
+SIGN_OUT = "/signout"
+PASSWORD = "/password"
+SSO = "/sso"
+SSO_START = "/auth/login"
+SSO_RETURN = "/oauth2callback"  # hospitals have registered this with their providers
+_PUBLIC_PATHS = (SIGN_IN, SIGN_OUT, PASSWORD, SSO, SSO_START, SSO_RETURN, "/_stcore/health")
 # Streamlit's other routes, such as /media, would serve one user's files to another.
-_SERVED = re.compile(r"/(static/.+|api/.+|_stcore/stream|favicon\.png|[a-z]*)")
+_SIGNED_IN_PATHS = re.compile(r"/(static/.+|api/.+|_stcore/stream|favicon\.png|[a-z]*)")
 _LOOPBACK = r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?"
-_LARGEST_FORM, _LARGEST_BODY = 2**16, 2**19  # a stranger's, and a scan's with MOST_MARKS marks
+_MAX_PUBLIC_BYTES = 2**16
+_MAX_BODY_BYTES = 2**19  # enough for a scan with MOST_MARKS marks
 # Streamlit's dialog for a lost connection would take the keyboard in the middle of a note.
 _HOST_CONFIG = {"allowedOrigins": [], "metricsUrl": "off", "blockErrorDialogs": True}
 _HEADERS = {
@@ -39,98 +44,123 @@ _HEADERS = {
 
 @dataclass(frozen=True)
 class ServerConfig:
-    """`url` is what users type. `hosts` matches the names that a request may call the server."""
+    """How the viewer is reached, and how its users sign in.
 
-    gate: Authenticator
+    `url` is what users type. `host_pattern` matches the names that a request may call the server.
+    """
+
+    authenticator: Authenticator
     url: str
-    hosts: str
-    cookie: str
+    host_pattern: str
+    cookie_name: str
     provider: SingleSignOn | None
 
     @classmethod
     def of(
         cls,
-        gate: Authenticator,
+        authenticator: Authenticator,
         address: str,
         port: int,
         url: str | None,
         provider: SingleSignOn | None,
     ) -> Self:
-        own = f"http://{f'[{address}]' if ':' in address else address}:{port}"
+        """Check the operator's --url against where the server listens, and return the settings."""
         if url and not re.fullmatch(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d+)?/?", url.lower()):
             raise InputError("Give --url as https://name or https://name:port, with no path.")
         if provider and not url and ip_address(address).is_unspecified:
             raise InputError("Single sign-on must know the viewer's address. Give --url.")
-        public = re.sub(
-            r"^(https:.*):443$|^(http:.*):80$", r"\1\2", (url or own).lower().rstrip("/")
-        )
-        names = [_LOOPBACK, *(re.escape(urlsplit(x).netloc) for x in (own, public))]
-        hosts = "|".join(names) if url or ip_address(address).is_loopback else ".*"
-        return cls(gate, public, hosts, f"wardproof_{port}", provider)  # cookies ignore ports
+        host = f"[{address}]" if ":" in address else address
+        direct_url = f"http://{host}:{port}"
+        public_url = _without_default_port((url or direct_url).lower().rstrip("/"))
+        if url or ip_address(address).is_loopback:
+            names = [re.escape(urlsplit(known).netloc) for known in (direct_url, public_url)]
+            host_pattern = "|".join([_LOOPBACK, *names])
+        else:
+            host_pattern = ".*"
+        cookie_name = f"wardproof_{port}"  # a browser shares cookies between a host's ports
+        return cls(authenticator, public_url, host_pattern, cookie_name, provider)
 
     @property
     def secure(self) -> bool:
         return self.url.startswith("https:")
 
     def token(self, request: HTTPConnection) -> str:
-        return request.cookies.get(self.cookie, "")
+        """Return the sign-in token that came with a request, or an empty string."""
+        return request.cookies.get(self.cookie_name, "")
 
     def admit(self, token: str, destination: str) -> Response:
-        """Send a browser on with its token, which no script on a page can read."""
-        local = destination if re.fullmatch(r"/[a-z]*(\?[\w=&%+.~-]*)?", destination) else "/"
-        response = RedirectResponse(local, 303)
-        response.set_cookie(self.cookie, token, httponly=True, samesite="lax", secure=self.secure)
+        """Send a browser on to a page of the viewer with its token, which no script can read."""
+        is_local = re.fullmatch(r"/[a-z]*(\?[\w=&%+.~-]*)?", destination)
+        response = RedirectResponse(destination if is_local else "/", 303)
+        response.set_cookie(
+            self.cookie_name, token, httponly=True, samesite="lax", secure=self.secure
+        )
         return response
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, site: ServerConfig) -> None:
-        self._app, self._site = app, site
+    """Middleware that refuses what should not reach the app, and adds the security headers."""
+
+    def __init__(self, app: ASGIApp, config: ServerConfig) -> None:
+        self._app = app
+        self._config = config
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
             return
+        reply = await run_in_threadpool(self._intercept, HTTPConnection(scope))
 
-        async def with_headers(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(_HEADERS)
-                if not scope["path"].startswith("/static/") or answer:
+                if reply or not scope["path"].startswith("/static/"):
                     headers["Cache-Control"] = "no-store"
             await send(message)
 
-        answer = await run_in_threadpool(self._answer, HTTPConnection(scope))
-        if answer and scope["type"] == "websocket":
+        if reply and scope["type"] == "websocket":
             await WebSocketClose(1008)(scope, receive, send)
         else:
-            await (answer or self._app)(scope, receive, with_headers)
+            await (reply or self._app)(scope, receive, send_with_headers)
 
-    def _answer(self, request: HTTPConnection) -> Response | None:
-        """Return None for a request that may go on."""
-        site, headers, path = self._site, request.headers, request.scope["path"]
-        host, origin = headers.get("host", "").lower(), headers.get("origin")
-        if not re.fullmatch(site.hosts, host):
+    def _intercept(self, request: HTTPConnection) -> Response | None:
+        """Return the guard's own reply to a request, or None if it may go on to the app."""
+        config = self._config
+        headers = request.headers
+        path = request.scope["path"]
+        host = headers.get("host", "").lower()
+        if not re.fullmatch(config.host_pattern, host):
             return PlainTextResponse("The viewer is not known by that name. See its --url.", 400)
-        if origin is not None and origin.lower() not in (
-            site.url,
-            f"http://{host}",
-            f"https://{host}",
-        ):
+        origin = headers.get("origin")
+        allowed_origins = (config.url, f"http://{host}", f"https://{host}")
+        if origin is not None and origin.lower() not in allowed_origins:
             return PlainTextResponse("That request came from another site.", 403)
-        largest = _LARGEST_FORM if path in _OPEN else _LARGEST_BODY
-        if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > largest:
+        max_bytes = _MAX_PUBLIC_BYTES if path in _PUBLIC_PATHS else _MAX_BODY_BYTES
+        if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > max_bytes:
             return PlainTextResponse("That request is too large.", 413)
-        if path in _OPEN:
+        if path in _PUBLIC_PATHS:
             return None
         try:
-            site.gate.visit(site.token(request), active=False)
+            config.authenticator.visit(config.token(request), active=False)
         except SignedOut as error:
-            if path.count("/") > 1 or "." in path:
-                return PlainTextResponse(str(error), 401)
-            wanted = path + f"?{request.url.query}" * bool(request.url.query)
-            page = PASSWORD if isinstance(error, MustChoosePassword) else SIGN_IN
-            return RedirectResponse(page + f"?next={quote(wanted, safe='')}" * (wanted != "/"), 303)
+            return _ask_to_sign_in(request, error)
         if path == "/_stcore/host-config":
             return JSONResponse(_HOST_CONFIG)
-        return None if _SERVED.fullmatch(path) else PlainTextResponse("Not found.", 404)
+        return None if _SIGNED_IN_PATHS.fullmatch(path) else PlainTextResponse("Not found.", 404)
+
+
+def _ask_to_sign_in(request: HTTPConnection, error: SignedOut) -> Response:
+    """Send a request for a page to sign in and come back. Refuse any other request."""
+    path = request.scope["path"]
+    if path.count("/") > 1 or "." in path:
+        return PlainTextResponse(str(error), 401)
+    wanted = f"{path}?{request.url.query}" if request.url.query else path
+    destination = PASSWORD if isinstance(error, MustChoosePassword) else SIGN_IN
+    if wanted != "/":
+        destination += f"?next={quote(wanted, safe='')}"
+    return RedirectResponse(destination, 303)
+
+
+def _without_default_port(url: str) -> str:
+    return re.sub(r"^(https:.*):443$|^(http:.*):80$", r"\1\2", url)

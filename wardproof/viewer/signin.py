@@ -1,7 +1,7 @@
 """The pages for signing in and choosing a password. They are plain HTML, outside Streamlit."""
 
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import jinja2
@@ -15,65 +15,79 @@ from wardproof.schemas.errors import InputError, NotAllowed, SignedOut
 from wardproof.viewer.guard import PASSWORD, SIGN_IN, SIGN_OUT, ServerConfig
 
 
-def routes(site: ServerConfig) -> list[Route]:
-    async def sign_in(request: Request) -> Response:
-        form, action = await _fields(request), f"{SIGN_IN}?{request.url.query}"
-        if request.method != "POST":
-            return sign_in_page(
-                site,
-                action=action,
-                ended=bool(site.token(request) and "next" in request.query_params),
-            )
-        try:
-            given = (form.get(x, "") for x in ("name", "password"))
-            token = await run_in_threadpool(site.gate.sign_in, *given)
-        except NotAllowed as error:
-            return sign_in_page(site, str(error), action=action, name=form.get("name", ""))
-        return site.admit(token, request.query_params.get("next", "/"))
-
-    async def choose_password(request: Request) -> Response:
-        form, token, problem = await _fields(request), site.token(request), ""
-        try:
-            held = await run_in_threadpool(site.gate.holder, token)
-            if request.method == "POST":
-                if (new := form.get("new", "")) != form.get("again"):
-                    raise InputError("The two differ. Type the new password twice.")
-                current = form.get("current", "")
-                token = await run_in_threadpool(site.gate.choose_password, token, current, new)
-                return site.admit(token, request.query_params.get("next", "/"))
-        except SignedOut:
-            return RedirectResponse(SIGN_IN, 303)
-        except (InputError, NotAllowed) as error:
-            problem = str(error)
-        facts = {"name": held.account.name, "first": bool(held.one_time_until)}
-        return _page(problem, choosing=True, shortest=SHORTEST_PASSWORD, **facts)
-
-    def sign_out(request: Request) -> Response:
-        site.gate.sign_out(site.token(request))
-        response = RedirectResponse(SIGN_IN, 303)
-        response.delete_cookie(site.cookie)
-        return response
-
+def routes(config: ServerConfig) -> list[Route]:
+    """Return the routes for signing in, choosing a password and signing out."""
     return [
-        Route(SIGN_IN, sign_in, methods=["GET", "POST"]),
-        Route(PASSWORD, choose_password, methods=["GET", "POST"]),
-        Route(SIGN_OUT, sign_out, methods=["POST"]),
+        Route(SIGN_IN, partial(_sign_in, config), methods=["GET", "POST"]),
+        Route(PASSWORD, partial(_choose_password, config), methods=["GET", "POST"]),
+        Route(SIGN_OUT, partial(_sign_out, config), methods=["POST"]),
     ]
 
 
 def sign_in_page(
-    site: ServerConfig, problem: str = "", *, action: str = SIGN_IN, **facts: object
+    config: ServerConfig, problem: str = "", *, action: str = SIGN_IN, **variables: object
 ) -> Response:
-    return _page(problem, choosing=False, sso=site.provider is not None, action=action, **facts)
+    """Return the sign-in page. With a `problem` to show, its status is 403."""
+    has_sso = config.provider is not None
+    return _render(problem, choosing=False, sso=has_sso, action=action, **variables)
 
 
-async def _fields(request: Request) -> Mapping[str, str]:
+async def _sign_in(config: ServerConfig, request: Request) -> Response:
+    form = await _text_fields(request)
+    action = f"{SIGN_IN}?{request.url.query}"
+    if request.method != "POST":
+        was_signed_in = bool(config.token(request) and "next" in request.query_params)
+        return sign_in_page(config, action=action, ended=was_signed_in)
+    name = form.get("name", "")
+    password = form.get("password", "")
+    try:
+        token = await run_in_threadpool(config.authenticator.sign_in, name, password)
+    except NotAllowed as error:
+        return sign_in_page(config, str(error), action=action, name=name)
+    return config.admit(token, request.query_params.get("next", "/"))
+
+
+async def _choose_password(config: ServerConfig, request: Request) -> Response:
+    form = await _text_fields(request)
+    authenticator = config.authenticator
+    token = config.token(request)
+    problem = ""
+    try:
+        credentials = await run_in_threadpool(authenticator.credentials_of, token)
+        if request.method == "POST":
+            new = form.get("new", "")
+            if new != form.get("again"):
+                raise InputError("The two differ. Type the new password twice.")
+            current = form.get("current", "")
+            token = await run_in_threadpool(authenticator.choose_password, token, current, new)
+            return config.admit(token, request.query_params.get("next", "/"))
+    except SignedOut:
+        return RedirectResponse(SIGN_IN, 303)
+    except (InputError, NotAllowed) as error:
+        problem = str(error)
+    return _render(
+        problem,
+        choosing=True,
+        shortest=SHORTEST_PASSWORD,
+        name=credentials.account.name,
+        first=bool(credentials.one_time_until),
+    )
+
+
+def _sign_out(config: ServerConfig, request: Request) -> Response:
+    config.authenticator.sign_out(config.token(request))
+    response = RedirectResponse(SIGN_IN, 303)
+    response.delete_cookie(config.cookie_name)
+    return response
+
+
+async def _text_fields(request: Request) -> Mapping[str, str]:
     form = await request.form(max_files=0)
     return {name: value for name, value in form.items() if isinstance(value, str)}
 
 
-def _page(problem: str, **facts: object) -> Response:
-    return HTMLResponse(_template().render(problem=problem, **facts), 403 if problem else 200)
+def _render(problem: str, **variables: object) -> Response:
+    return HTMLResponse(_template().render(problem=problem, **variables), 403 if problem else 200)
 
 
 @cache

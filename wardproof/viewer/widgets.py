@@ -19,11 +19,12 @@ from wardproof.schemas.errors import WardproofError
 
 T = TypeVar("T")
 OPENED = "opened"
-_LARGEST_FILE = 200_000  # as a list of numbers, it still fits in one of the page's messages
+_MAX_FILE_BYTES = 200_000  # as a list of numbers, it still fits in one of the page's messages
 _WEB = Path(__file__).with_name("web")
-_STAY, _SCAN = ["rows", "flowsheet"], ["volume", "overlays", "scan"]
+_STAY = ["rows", "flowsheet"]
+_SCAN = ["volume", "overlays", "scan"]
 # Each component's files, after common.js and common.css. Any other has those of its own name.
-_PARTS = {
+_SOURCES = {
     "reading": [*_STAY, "calls", "screen", "form", "reading"],
     "review": [*_STAY, "calls", "screen", "scored", "review"],
     "decisions": [*_STAY, "screen", "scored", "decisions"],
@@ -34,9 +35,11 @@ _PARTS = {
 
 @cache
 def _registered(name: str) -> Any:
+    """Join a component's files, and register it with Streamlit."""
+
     def joined(suffix: str) -> str:
-        files = (_WEB / f"{part}{suffix}" for part in ("common", *_PARTS.get(name, [name])))
-        return "\n".join(x.read_text("utf-8") for x in files if x.exists())
+        files = (_WEB / f"{stem}{suffix}" for stem in ("common", *_SOURCES.get(name, [name])))
+        return "\n".join(file.read_text("utf-8") for file in files if file.exists())
 
     return st.components.v2.component(name, js=joined(".js"), css=joined(".css"))
 
@@ -54,7 +57,7 @@ def screen(name: str, case: dict[str, Any]) -> None:
         st.session_state.pop(OPENED, None)
 
     chosen = _registered(name)(data=case, key=name, on_chosen_change=move).chosen
-    if chosen and any(st.query_params.get(x, "") != y for x, y in chosen.items()):
+    if chosen and any(st.query_params.get(key, "") != value for key, value in chosen.items()):
         move()  # the server has been restarted, and knew of no callback
         st.rerun()
 
@@ -65,6 +68,7 @@ def show(key: str, *blocks: Block) -> Any:
 
 
 def notice(text: str, key: str = "notice", *, good: bool = False) -> None:
+    """Draw a boxed message: a warning, unless it is `good` news."""
     show(key, b.notice([text]) | {"good": good})
 
 
@@ -77,32 +81,33 @@ def faults_shown(key: str = "fault") -> Iterator[None]:
         notice(str(error), key)
 
 
-def choosable(
-    header: Sequence[str], rows: Iterable[Sequence[Cell]], choices: Sequence[Any], left: int
+def clickable_table(
+    header: Sequence[str], rows: Iterable[Sequence[Cell]], choices: Sequence[Any], text_columns: int
 ) -> Block:
-    return b.table(header, rows, text_columns=left) | {"choices": list(choices)}
+    """Return a table for `show`, which then returns the `choices` entry of a clicked row."""
+    return b.table(header, rows, text_columns=text_columns) | {"choices": list(choices)}
 
 
-def uploaded(key: str, label: str, accept: str) -> bytes:
+def ask_for_file(key: str, label: str, accept: str) -> bytes:
     """Ask for a small file, and return its bytes: none until one is chosen."""
-    if chosen := component(
-        "upload", {"label": label, "accept": accept, "most_bytes": _LARGEST_FILE}, key
-    ):
-        st.session_state[f"{key}_held"] = str(chosen["name"]), bytes(chosen["bytes"])
-    name, content = st.session_state.get(f"{key}_held", ("No file is chosen yet.", b""))
+    options = {"label": label, "accept": accept, "most_bytes": _MAX_FILE_BYTES}
+    if chosen := component("upload", options, key):
+        st.session_state[f"{key}_file"] = str(chosen["name"]), bytes(chosen["bytes"])
+    name, content = st.session_state.get(f"{key}_file", ("No file is chosen yet.", b""))
     show(f"{key}_name", b.note(name))
     return bytes(content)
 
 
-def opened(what: object, load: Callable[[], T]) -> T:
+def load_once(key: object, load: Callable[[], T]) -> T:
     """Load something once for as long as it stays on the screen, so that it is logged once."""
-    if st.session_state.get(OPENED, (None,))[0] != what:
-        st.session_state[OPENED] = what, load()
-    found: T = st.session_state[OPENED][1]
-    return found
+    if st.session_state.get(OPENED, (None,))[0] != key:
+        st.session_state[OPENED] = key, load()
+    loaded: T = st.session_state[OPENED][1]
+    return loaded
 
 
 def go(page: str, **query: str) -> None:
+    """Leave this page for another, with `query` in the address. It does not return."""
     st.switch_page(st.session_state["pages"][page], query_params=query)
 
 
@@ -112,21 +117,31 @@ def in_address(name: str, chosen: str) -> dict[str, Any]:
     return {"key": key, "on_change": lambda: st.query_params.update({name: st.session_state[key]})}
 
 
-def paged(key: str, items: Sequence[T], each: int) -> Sequence[T]:
+def choice_in_address(name: str, options: Sequence[str]) -> str:
+    """Return the option that the address gives under this name, or else the first."""
+    wanted = st.query_params.get(name, "")
+    return wanted if wanted in options else options[0]
+
+
+def paged(key: str, items: Sequence[T], page_size: int) -> Sequence[T]:
     """Return one page of a long list, with a way to turn to the others."""
-    if len(items) <= each:
+    if len(items) <= page_size:
         return items
-    starts = range(0, len(items), each)
+
+    def title(first: int) -> str:
+        return f"{first + 1:,} to {min(first + page_size, len(items)):,} of {len(items):,}"
+
     start = st.selectbox(
         "Rows",
-        starts,
-        format_func=lambda x: f"{x + 1:,} to {min(x + each, len(items)):,} of {len(items):,}",
+        range(0, len(items), page_size),
+        format_func=title,
         key=key,
         width=220,
         label_visibility="collapsed",
     )
-    return items[start : start + each]
+    return items[start : start + page_size]
 
 
-def when(time: str) -> str:
+def format_time(time: str) -> str:
+    """Return a stored time, which is ISO 8601 in UTC, to the minute."""
     return time[:16].replace("T", " ") + " UTC"

@@ -32,7 +32,7 @@ from wardproof.schemas.errors import NotAllowed, SignedOut
 from wardproof.schemas.reads import ConsensusRules, RoundRequest
 from wardproof.viewer.services import admin, reading, results
 from wardproof.viewer.services.auth import Authenticator, MustChoosePassword
-from wardproof.viewer.services.risk import cases, risks
+from wardproof.viewer.services.risk import cases, risks, sampling
 
 CASE = OTHERS[0]
 REQUEST = RoundRequest(cohort="ward", name="two", readers=READERS[3:6], stays=None)
@@ -44,7 +44,7 @@ def result_calls(report):
         (results.open_report, (report,)),
         (results.download, (report,)),
         (risks.at_threshold, (report, VENDORS[0], 0.5)),
-        (cases.cases, (report, "missed", VENDORS[0])),
+        (cases.list_cases, (report, "missed", VENDORS[0])),
         (cases.open_case, (report, CASE)),
     ]
 
@@ -53,44 +53,41 @@ def analyst_calls(report):
     return [
         (results.label_sets, ("ward",)),
         (results.score_again, (report, "source")),
-        *(
-            (x, ())
-            for x in (
-                admin.cohort_tasks,
-                admin.standings,
-                admin.runs,
-                admin.check_chain,
-            )
-        ),
-        (admin.so_far, ("ward", "one")),
-        (admin.choices, ("ward",)),
-        (admin.people, ("ward",)),
+        (admin.cohort_tasks, ()),
+        (admin.progress_of_rounds, ()),
+        (admin.runs, ()),
+        (admin.check_chain, ()),
+        (admin.preview_consensus, ("ward", "one")),
+        (sampling.sample_choices, ("ward",)),
+        (admin.eligible_accounts, ("ward",)),
         (admin.propose, (REQUEST,)),
         (admin.open_round, (REQUEST,)),
         (
-            lambda visit: admin.freeze(visit, "ward", "one", "x", ConsensusRules(), close=True),
+            lambda user: admin.freeze(user, "ward", "one", "x", ConsensusRules(), close=True),
             (),
         ),
-        (lambda visit: admin.audit_entries(visit, "", skip=0, most=1), ()),
+        (lambda user: admin.audit_entries(user, "", skip=0, most=1), ()),
     ]
 
 
-def refused(visit, calls):
+def refused(user, calls):
     for function, arguments in calls:
         with pytest.raises(NotAllowed):
-            function(visit, *arguments)
+            function(user, *arguments)
 
 
 @pytest.fixture
 def later(monkeypatch):
     """Moves the clock on."""
-    ahead, now = [0], time.time
+    ahead = [0]
+    now = time.time
     monkeypatch.setattr(time, "time", lambda: now() + sum(ahead))
     return ahead.append
 
 
 def test_results_open_only_while_every_round_of_theirs_is_closed(ward):
-    report, stored = report_name(ward), open_round(ward, [CASE])
+    report = report_name(ward)
+    stored = open_round(ward, [CASE])
     tag = (cases.tag_alert, (report, CASE, VENDORS[0], "chronic"))
     for name in (READERS[0], "arbiter", READERS[9]):
         refused(visit_by(ward, name), [*result_calls(report), *analyst_calls(report), tag])
@@ -122,20 +119,21 @@ def test_what_a_reader_is_sent_depends_on_no_label_and_no_other_reader(ward):
         open_round(ward, [*SEPTIC[:3], CASE], cohort=cohort)
     reading.save_answer(visit_by(ward, READERS[1]), form(SEPTIC[0], "septic", 5, note="Theirs"))
     reading.keep_draft(visit_by(ward, READERS[2]), form(SEPTIC[0], note="Theirs"))
-    visit = visit_by(ward, READERS[0])
-    a, b = (
-        reading.open_case(visit, x, "one", SEPTIC[0]) | {"cohort": ""} for x in ("ward", "other")
+    user = visit_by(ward, READERS[0])
+    screen, flipped_screen = (
+        reading.open_case(user, cohort, "one", SEPTIC[0]) | {"cohort": ""}
+        for cohort in ("ward", "other")
     )
-    assert a == b
-    assert a["flowsheet"]["sections"][0]["rows"][1]["lines"][0]["values"]
+    assert screen == flipped_screen
+    assert screen["flowsheet"]["sections"][0]["rows"][1]["lines"][0]["values"]
     refused(
-        visit,
+        user,
         [
             (reading.open_case, ("ward", "one", OTHERS[1])),
             (reading.save_answer, (form(OTHERS[1]),)),
         ],
     )
-    refused(visit, [(reading.save_answer, (form(CASE, reader=READERS[1]),))])
+    refused(user, [(reading.save_answer, (form(CASE, reader=READERS[1]),))])
     refused(visit_by(ward, READERS[9]), [(reading.open_case, ("ward", "one", CASE))])
 
 
@@ -148,20 +146,21 @@ def test_an_arbiter_gets_only_disputes_and_no_names(ward):
         assert reading.queues(visit_by(ward, "arbiter"))[0].cases == []
         reading.save_answer(visit_by(ward, reader), form(CASE, "septic", onset, note=f"At {onset}"))
         reading.save_answer(visit_by(ward, reader), form(OTHERS[1]))
-    visit = visit_by(ward, "arbiter")
-    refused(visit, [(reading.save_answer, (form(OTHERS[1]),))])
-    shown = reading.open_case(visit, "ward", "one", CASE)
-    assert [x["note"] for x in shown["dispute"]["reads"]] == ["At 5", "At 20"]
+    user = visit_by(ward, "arbiter")
+    refused(user, [(reading.save_answer, (form(OTHERS[1]),))])
+    shown = reading.open_case(user, "ward", "one", CASE)
+    assert [read["note"] for read in shown["dispute"]["reads"]] == ["At 5", "At 20"]
     assert "reader-" not in str(shown)
-    assert reading.save_answer(visit, form(CASE, "septic", 8)) == {"next": None, "versions": 1}
+    assert reading.save_answer(user, form(CASE, "septic", 8)) == {"next": None, "versions": 1}
     assert reading.queues(visit_by(ward, "second"))[0].cases == []
     assert np.nansum(consensus.freeze(ward, "ward", "read", "one").labels.onset_hours) == 8
 
 
 def test_each_version_is_kept_and_logged_and_no_note_is_in_the_clear(ward, tmp_path):
-    stored, visit = open_round(ward, [CASE]), visit_by(ward, READERS[0])
+    stored = open_round(ward, [CASE])
+    user = visit_by(ward, READERS[0])
     for fields in (form(CASE, note="Secret"), form(CASE, note="Secret"), form(CASE, "septic", 3)):
-        reading.save_answer(visit, fields)
+        reading.save_answer(user, fields)
     for bad in (
         form(CASE, None),
         form(CASE, "septic"),
@@ -170,15 +169,19 @@ def test_each_version_is_kept_and_logged_and_no_note_is_in_the_clear(ward, tmp_p
         form(CASE, note="x" * 4001),
     ):
         with pytest.raises(InputError):
-            reading.save_answer(visit, bad)
-    reading.keep_draft(visit, form(CASE, note="Secret and stale", versions=1))
-    draft = reading.open_case(visit, "ward", "one", CASE)["draft"]
+            reading.save_answer(user, bad)
+    reading.keep_draft(user, form(CASE, note="Secret and stale", versions=1))
+    draft = reading.open_case(user, "ward", "one", CASE)["draft"]
     with pytest.raises(reading.SavedElsewhere):
-        reading.save_answer(visit, draft)
-    kept = [(x.answer.call, x.note) for x in stored.reads.versions(notes=True)]
+        reading.save_answer(user, draft)
+    kept = [(read.answer.call, read.note) for read in stored.reads.versions(notes=True)]
     assert kept == [("not_septic", "Secret"), ("septic", "")]
-    assert [(who, x["case"]) for who, x in logged(ward, "read.save")] == [(READERS[0], CASE)] * 2
-    assert [(who, x["case"]) for who, x in logged(ward, "case.open")] == [(READERS[0], CASE)]
+    assert [(who, entry["case"]) for who, entry in logged(ward, "read.save")] == [
+        (READERS[0], CASE)
+    ] * 2
+    assert [(who, entry["case"]) for who, entry in logged(ward, "case.open")] == [
+        (READERS[0], CASE)
+    ]
     assert b"Secret" not in every_byte(tmp_path)
 
 
@@ -188,67 +191,70 @@ def test_a_one_time_password_opens_nothing_but_the_choice_of_another(ward, tmp_p
             r"One-time password for new: (\S{19})\n", wardproof("account", *command).stdout
         )[1]
 
-    first, gate = printed("add", "new", "--role", "reader"), Authenticator(ward, 60)
-    token = gate.sign_in(" New ", first)
+    first = printed("add", "new", "--role", "reader")
+    authenticator = Authenticator(ward, 60)
+    token = authenticator.sign_in(" New ", first)
     with pytest.raises(MustChoosePassword):
-        gate.visit(token)
+        authenticator.visit(token)
     for weak in ("short", "a" * 20, "newnewnewnew1", first):
         with pytest.raises(InputError):
-            gate.choose_password(token, "", weak)
-    chosen = gate.choose_password(token, "", "caf\u00e9 on the ward")
-    assert gate.visit(chosen).account.name == "new"
-    refused(token, [(gate.visit, ())])
-    refused("new", [(gate.sign_in, (first,))])
-    refused(chosen, [(gate.choose_password, ("wrong", PASSWORD))])
-    assert gate.sign_in("new", "cafe\u0301 on the ward")
+            authenticator.choose_password(token, "", weak)
+    chosen = authenticator.choose_password(token, "", "caf\u00e9 on the ward")
+    assert authenticator.visit(chosen).account.name == "new"
+    refused(token, [(authenticator.visit, ())])
+    refused("new", [(authenticator.sign_in, (first,))])
+    refused(chosen, [(authenticator.choose_password, ("wrong", PASSWORD))])
+    assert authenticator.sign_in("new", "cafe\u0301 on the ward")
     assert sql(ward, "SELECT password FROM accounts WHERE name = 'new'")[0][0].startswith(
         "$argon2id$"
     )
-    assert not any(x.encode() in every_byte(tmp_path) for x in (first, chosen, "on the ward"))
+    assert not any(
+        secret.encode() in every_byte(tmp_path) for secret in (first, chosen, "on the ward")
+    )
     second = printed("reset", "new")
-    refused(chosen, [(gate.visit, ())])
+    refused(chosen, [(authenticator.visit, ())])
     later(7 * 24 * 3600 + 1)
     with pytest.raises(NotAllowed, match="run out"):
-        gate.sign_in("new", second)
+        authenticator.sign_in("new", second)
 
 
 @pytest.mark.parametrize("name", ["analyst", "nobody"])
 def test_guessing_is_throttled_alike_for_any_name_even_side_by_side(ward, name, later):
-    gate = Authenticator(ward, 60)
+    authenticator = Authenticator(ward, 60)
 
     def attempt(password):
         with pytest.raises(NotAllowed) as raised:
-            gate.sign_in(name, password)
+            authenticator.sign_in(name, password)
         return str(raised.value)
 
     with ThreadPoolExecutor(8) as pool:
-        assert sum("is wrong" in x for x in pool.map(attempt, "abcdefghijkl")) == 5
+        assert sum("is wrong" in refusal for refusal in pool.map(attempt, "abcdefghijkl")) == 5
     assert "Too many" in attempt(PASSWORD)
     later(31)
     assert "is wrong" in attempt("m")
     later(31)
     assert "Too many" in attempt(PASSWORD)
-    assert gate.sign_in(READERS[0], PASSWORD)
+    assert authenticator.sign_in(READERS[0], PASSWORD)
     later(30)
     if name == "analyst":
-        assert gate.sign_in(name, PASSWORD)
-    assert [x.get("account") for _, x in logged(ward, "viewer.refuse")] == [
+        assert authenticator.sign_in(name, PASSWORD)
+    assert [entry.get("account") for _, entry in logged(ward, "viewer.refuse")] == [
         name if name == "analyst" else None
     ] * 6
 
 
 def test_a_sign_in_ends_when_idle_or_disabled_and_asking_is_no_activity(ward, later):
-    gate = Authenticator(ward, 60)
-    token, other = (gate.sign_in(x, PASSWORD) for x in ("analyst", "arbiter"))
+    authenticator = Authenticator(ward, 60)
+    token, other = (authenticator.sign_in(name, PASSWORD) for name in ("analyst", "arbiter"))
     accounts.change_account(ward, "arbiter", disabled=True)
-    refused(other, [(gate.visit, ())])
-    refused("arbiter", [(gate.sign_in, (PASSWORD,))])
+    refused(other, [(authenticator.visit, ())])
+    refused("arbiter", [(authenticator.sign_in, (PASSWORD,))])
     for active in (True, True, False):
         later(50)
-        assert gate.visit(token, active=active)
+        assert authenticator.visit(token, active=active)
     later(11)
     with pytest.raises(SignedOut):
-        gate.visit(token)
+        authenticator.visit(token)
     assert logged(ward, "viewer.time_out") == [("analyst", {})]
 
 
@@ -258,12 +264,12 @@ def test_the_demos_accounts_never_reach_real_stays(ward):
     enrol(ward, "demo-analyst", "analyst", demo=True)
     enrol(ward, "demo-reader", "reader", demo=True)
     open_round(ward, 100, cohort="real")
-    visit = visit_by(ward, "demo-analyst")
-    assert (list(admin.cohort_tasks(visit)), admin.standings(visit)) == (["ward"], [])
+    user = visit_by(ward, "demo-analyst")
+    assert (list(admin.cohort_tasks(user)), admin.progress_of_rounds(user)) == (["ward"], [])
     refused(
-        visit,
+        user,
         [
-            (admin.so_far, ("real", "one")),
+            (admin.preview_consensus, ("real", "one")),
             (admin.check_chain, ()),
             (admin.open_round, (REQUEST,)),
         ],
@@ -273,7 +279,7 @@ def test_the_demos_accounts_never_reach_real_stays(ward):
 
 
 @pytest.mark.parametrize(
-    ("name", "roles", "said"),
+    ("name", "roles", "message"),
     [
         ("new", ["analyst", "reader"], "cannot also read blind"),
         ("analyst", ["reader"], "exists"),
@@ -281,6 +287,6 @@ def test_the_demos_accounts_never_reach_real_stays(ward):
         ("<b>", ["reader"], "name will not do"),
     ],
 )
-def test_an_account_that_would_mislead_is_refused(ward, name, roles, said):
-    with pytest.raises(InputError, match=said):
+def test_an_account_that_would_mislead_is_refused(ward, name, roles, message):
+    with pytest.raises(InputError, match=message):
         accounts.add_account(ward, name, roles)

@@ -20,27 +20,29 @@ CORE = drawn(((66, 40), (74, 40)), ((70, 38), (70, 42)))
 
 def test_voxels_become_patient_coordinates_and_come_back_as_they_were_sent(ward, tmp_path):
     stored, cases = scan_round(ward, tmp_path, STORED)
-    visit, whole = visit_by(ward, READERS[0]), drawn(((60.125, 40), (80.125, 40)))
+    user = visit_by(ward, READERS[0])
+    whole = drawn(((60.125, 40), (80.125, 40)))
     sent = json.loads(json.dumps(mark(whole, CORE | {"slice": 9}, composition="part_solid")))
     for way, case in cases.items():
-        reading.save_answer(visit, scan_form(case, sent))
-        ((kept,),) = (x.answer.marks for x in stored.reads.latest(case_id=case))
+        reading.save_answer(user, scan_form(case, sent))
+        ((kept,),) = (read.answer.marks for read in stored.reads.latest(case_id=case))
         across, down = np.reshape(STORED[way][1], (2, 3))
         centre = [*MIDDLE, -84] + (70.0625 - 63.5) * 0.6 * across + (40 - 39.5) * 0.9 * down
         assert kept.centre == pytest.approx(centre, abs=1e-3)
         assert np.diff(kept.whole.long, axis=0)[0] == pytest.approx(12 * across)
         assert (kept.size, kept.solid.mean) == pytest.approx((10.5, 4.2))
         assert kept.solid.long[0][2] == -82
-        (shown,) = reading.open_case(visit, "ct", "one", case)["versions"]
+        (shown,) = reading.open_case(user, "ct", "one", case)["versions"]
         assert shown["marks"] == [sent]
-        assert reading.save_answer(visit, scan_form(case, *shown["marks"]))["versions"] == 1
+        assert reading.save_answer(user, scan_form(case, *shown["marks"]))["versions"] == 1
 
 
 def test_a_faulty_answer_is_refused_with_its_nodule_and_its_remedy(ward, tmp_path):
     stored, cases = scan_round(ward, tmp_path)
-    visit, case = visit_by(ward, READERS[0]), cases["plain"]
+    user = visit_by(ward, READERS[0])
+    case = cases["plain"]
     far = drawn(((6, 10), (14, 10)), ((10, 8), (10, 12)))
-    for said, faulty in [
+    for message, faulty in [
         ("draw its short axis", mark(drawn(short=None))),
         ("outside the image", mark(drawn(((60, 40), (127.6, 40))))),
         ("outside the image", mark(drawn(at=24))),
@@ -58,51 +60,52 @@ def test_a_faulty_answer_is_refused_with_its_nodule_and_its_remedy(ward, tmp_pat
         ("answers to Lobe", mark(lobe="liver")),
         ("does not ask for colour", mark(colour="red")),
     ]:
-        with pytest.raises(InputError, match=f"Nodule 2: .*{said}"):
-            reading.save_answer(visit, scan_form(case, mark(), faulty))
-    for said, fields in [
+        with pytest.raises(InputError, match=f"Nodule 2: .*{message}"):
+            reading.save_answer(user, scan_form(case, mark(), faulty))
+    for message, fields in [
         ("choose No nodule", scan_form(case, note="Enter alone is no answer")),
         ("Choose one answer", scan_form(case, mark(), no_nodule=True)),
         ("Choose one answer", scan_form(case, unusable="metal", no_nodule=True)),
         ("at most 100", scan_form(case, *[mark()] * 101)),
         ("call", scan_form(case, call="not_septic")),
     ]:
-        with pytest.raises(InputError, match=said):
-            reading.save_answer(visit, fields)
+        with pytest.raises(InputError, match=message):
+            reading.save_answer(user, fields)
     assert stored.reads.versions() == []
 
 
 def test_drafts_revisions_other_windows_and_closing_hold_for_scans(ward, tmp_path):
     stored, cases = scan_round(ward, tmp_path)
-    visit, case = visit_by(ward, READERS[0]), cases["plain"]
+    user = visit_by(ward, READERS[0])
+    case = cases["plain"]
 
     def unsaved(*marks, **fields):
-        reading.keep_draft(visit, scan_form(case, *marks, **fields))
-        draft = reading.open_case(visit, "ct", "one", case)["draft"]
-        assert reading.queues(visit)[0].unsaved == ({case} if draft else set())
+        reading.keep_draft(user, scan_form(case, *marks, **fields))
+        draft = reading.open_case(user, "ct", "one", case)["draft"]
+        assert reading.queues(user)[0].unsaved == ({case} if draft else set())
         return draft
 
     assert not unsaved()
     assert unsaved(mark(drawn(short=None)))["marks"][0]["whole"]["short"] is None
-    reading.save_answer(visit, scan_form(case, no_nodule=True, versions=0))
+    reading.save_answer(user, scan_form(case, no_nodule=True, versions=0))
     assert not unsaved(no_nodule=True)
     assert unsaved()
     with pytest.raises(reading.SavedElsewhere):
-        reading.save_answer(visit, scan_form(case, mark(), versions=0))
-    reading.save_answer(visit, scan_form(case, mark(), versions=1))
+        reading.save_answer(user, scan_form(case, mark(), versions=0))
+    reading.save_answer(user, scan_form(case, mark(), versions=1))
     assert not unsaved(mark() | {"attributes": dict(reversed(ANSWERS.items()))})
-    reading.save_answer(visit, scan_form(case, unusable="motion"))
+    reading.save_answer(user, scan_form(case, unusable="motion"))
     rounds.close_round(ward, stored)
     with pytest.raises(InputError, match="closed"):
-        reading.save_answer(visit, scan_form(case, no_nodule=True))
-    kept = [(len(x.answer.marks), x.answer.unusable) for x in stored.reads.versions()]
+        reading.save_answer(user, scan_form(case, no_nodule=True))
+    kept = [(len(read.answer.marks), read.answer.unusable) for read in stored.reads.versions()]
     assert kept == [(0, None), (1, None), (0, "motion")]
 
 
 def test_a_scan_goes_to_its_readers_and_to_those_who_may_see_results_only(ward, tmp_path):
     stored, cases = scan_round(ward, tmp_path, ("plain", "prone"), readers=READERS[:2], each=1)
-    (own,) = reading.queues(visit_by(ward, READERS[0]))[0].cases
-    (other,) = set(cases.values()) - {own}
+    (assigned,) = reading.queues(visit_by(ward, READERS[0]))[0].cases
+    (other,) = set(cases.values()) - {assigned}
     open_round(ward, OTHERS[:1], readers=READERS[2:5])
     enrol(ward, "idle", "reader")
 
@@ -112,16 +115,20 @@ def test_a_scan_goes_to_its_readers_and_to_those_who_may_see_results_only(ward, 
         except NotAllowed:
             return False
 
-    assert [gets(READERS[0], x) for x in (own, other, "none")] == [True, False, False]
-    assert not any(gets(x, own) for x in (READERS[1], READERS[2], "arbiter", "idle"))
-    assert not any(gets(x, OTHERS[0], y) for x in ("analyst", READERS[2]) for y in ("ward", "no"))
-    assert [gets("analyst", x) for x in (other, "none")] == [True, False]
+    assert [gets(READERS[0], case) for case in (assigned, other, "none")] == [True, False, False]
+    assert not any(gets(name, assigned) for name in (READERS[1], READERS[2], "arbiter", "idle"))
+    assert not any(
+        gets(name, OTHERS[0], cohort)
+        for name in ("analyst", READERS[2])
+        for cohort in ("ward", "no")
+    )
+    assert [gets("analyst", case) for case in (other, "none")] == [True, False]
     accounts.change_account(ward, READERS[0], roles=["analyst"])
-    assert not gets(READERS[0], own)
+    assert not gets(READERS[0], assigned)
     rounds.close_round(ward, stored)
-    assert gets(READERS[1], own)
-    loads = [(who, x["case"]) for who, x in logged(ward, "scan.load")]
-    assert loads == [(READERS[0], own), ("analyst", other), (READERS[1], own)]
+    assert gets(READERS[1], assigned)
+    loads = [(who, entry["case"]) for who, entry in logged(ward, "scan.load")]
+    assert loads == [(READERS[0], assigned), ("analyst", other), (READERS[1], assigned)]
 
 
 def test_the_volume_is_in_hounsfield_units_from_the_feet_up_with_padding_as_air(ward, tmp_path):
@@ -129,14 +136,18 @@ def test_the_volume_is_in_hounsfield_units_from_the_feet_up_with_padding_as_air(
     for image, slope in zip(images, (1, 2.25, 40), strict=True):
         plane = image.pixel_array.copy()
         plane[0, :2] = 30_000, -2000
-        image.RescaleSlope, image.PixelData = slope, plane.tobytes()
+        image.RescaleSlope = slope
+        image.PixelData = plane.tobytes()
         image.add_new("PixelPaddingValue", "SS", 30_000)
     import_scans(ward, [ct.write(tmp_path / "in", *images)], "ct", None)
-    expected = np.array([x.pixel_array * x.RescaleSlope + x.RescaleIntercept for x in images[::-1]])
+    expected = np.array(
+        [image.pixel_array * image.RescaleSlope + image.RescaleIntercept for image in images[::-1]]
+    )
     expected[:, 0, :2] = -1000
     assert expected.max() > 2**15
-    visit, (case,) = visit_by(ward, "analyst"), images_of(ward, "ct").places
-    size, slices = ct_volumes.download(visit, "ct", case)
+    user = visit_by(ward, "analyst")
+    (case,) = images_of(ward, "ct").index_of
+    size, slices = ct_volumes.download(user, "ct", case)
     sent = np.frombuffer(b"".join(slices), "<i2").reshape(expected.shape)
     assert np.abs(sent - np.minimum(expected, 2**15 - 1)).max() <= 0.5
     assert size == sent.nbytes
@@ -157,28 +168,33 @@ def test_what_a_reader_is_sent_depends_on_no_other_readers_marks(ward, tmp_path)
     assert admin.cohort_tasks(analyst) == {"ward": "sepsis", "ct": "nodules"}
     assert admin.runs(analyst)
     rules = ConsensusRules(), ConsensusRules(votes=3), ConsensusRules(sizes=(11, 30))
-    found = [admin.so_far(analyst, "ct", "one", x).summary.findings["nodule"] for x in rules]
-    assert found == [1, 0, 0]
+    nodules = [
+        admin.preview_consensus(analyst, "ct", "one", rule).summary.findings["nodule"]
+        for rule in rules
+    ]
+    assert nodules == [1, 0, 0]
 
 
 def test_a_lobe_on_the_other_side_is_refused_however_the_scan_is_stored(ward, tmp_path):
     stored, cases = scan_round(ward, tmp_path, STORED)
-    visit = visit_by(ward, READERS[0])
+    user = visit_by(ward, READERS[0])
     for way, case in cases.items():
         across, down = np.reshape(STORED[way][1], (2, 3))[:, 0]
         x, y = 63.5 - 20 * across / 0.6, 39.5 - 20 * down / 0.9  # 20 mm to the patient's right
         right = drawn(((x - 10, y), (x + 10, y)), ((x, y - 5), (x, y + 5)))
-        for said, faulty in [
+        for message, faulty in [
             ("patient's right, but Lobe is Left lower", mark(right, laterality="right")),
             ("patient's right, but Lobe is Lingula", mark(right, lobe="lingula")),
             ("patient's right, but Laterality is Left", mark(right, lobe="right_lower")),
             ("Lobe is Left lower, but Laterality is Right", mark(laterality="right")),
         ]:
-            if "patient's" in said or way == "on the side":  # where the usual mark is central
-                with pytest.raises(InputError, match=f"Nodule 1: .*{said}"):
-                    reading.save_answer(visit, scan_form(case, faulty))
+            if "patient's" in message or way == "on the side":  # where the usual mark is central
+                with pytest.raises(InputError, match=f"Nodule 1: .*{message}"):
+                    reading.save_answer(user, scan_form(case, faulty))
         reading.save_answer(
-            visit, scan_form(case, mark(right, lobe="right_lower", laterality="right"))
+            user, scan_form(case, mark(right, lobe="right_lower", laterality="right"))
         )
-    lobes = [y.attributes["lobe"] for x in stored.reads.versions() for y in x.answer.marks]
+    lobes = [
+        saved.attributes["lobe"] for read in stored.reads.versions() for saved in read.answer.marks
+    ]
     assert lobes == ["right_lower"] * len(STORED)

@@ -1,1 +1,1 @@
-"""One module for each page."""
+"""A module for each page, and a folder for each task's part of them. base.py says what that is."""

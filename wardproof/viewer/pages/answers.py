@@ -4,48 +4,63 @@ from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Cell
 from wardproof.schemas.base import CASE_NOUNS
 from wardproof.viewer import widgets
-from wardproof.viewer.pages.read import current
-from wardproof.viewer.pages.round_registry import ROUND_PAGES
+from wardproof.viewer.pages.read import current_queue
+from wardproof.viewer.pages.registry import round_pages_for
 from wardproof.viewer.services import reading
 from wardproof.viewer.services.auth import UserContext
 
+_ROWS_PER_PAGE = 100
 
-def draw(visit: UserContext) -> None:
-    queues = reading.queues(visit)
-    if not (queue := current(queues)):
+
+def draw(user: UserContext) -> None:
+    """Draw the page Your answers."""
+    queues = reading.queues(user)
+    current = current_queue(queues)
+    if not current:
         widgets.show("none", b.heading("No answers"), b.paragraph("You are in no round yet."))
         return
-    rounds = widgets.choosable(
+    rounds = widgets.clickable_table(
         ["Round", "Cohort", "Your seat", "State", "Answered"],
-        [
-            [
-                *(x.round.name, x.round.cohort, x.seat, "closed" if x.closed else "open"),
-                f"{len(x.answers):,} of {len(x.cases):,}",
-            ]
-            for x in queues
-        ],
-        [{"cohort": x.round.cohort, "round": x.round.name} for x in queues],
-        left=4,
+        [_round_cells(queue) for queue in queues],
+        [{"cohort": queue.round.cohort, "round": queue.round.name} for queue in queues],
+        text_columns=4,
     )
-    title = b.heading(f"Your cases in round {queue.round.name}")
-    if chosen := widgets.show("rounds", b.heading("Your rounds"), rounds, title):
-        widgets.go("answers", **chosen)
-    cases = widgets.paged("page_of_answers", list(enumerate(queue.cases, 1)), 100)
+    title = b.heading(f"Your cases in round {current.round.name}")
+    if address := widgets.show("rounds", b.heading("Your rounds"), rounds, title):
+        widgets.go("answers", **address)
+    _draw_cases(current)
+
+
+def _draw_cases(queue: reading.Queue) -> None:
+    cases = widgets.paged("page_of_answers", list(enumerate(queue.cases, 1)), _ROWS_PER_PAGE)
     task = queue.round.task
-    header = ["Case", CASE_NOUNS[task].capitalize(), *ROUND_PAGES[task].answer_columns, "Saved"]
-    table = widgets.choosable(
+    answer_columns = round_pages_for(task).answer_columns
+    header = ["Case", CASE_NOUNS[task].capitalize(), *answer_columns, "Saved"]
+    table = widgets.clickable_table(
         header,
-        [[f"Case {number:,}", case, *_cells(queue, case)] for number, case in cases],
+        [[f"Case {number:,}", case, *_answer_cells(queue, case)] for number, case in cases],
         [case for _, case in cases],
-        left=len(header),
+        text_columns=len(header),
     )
-    if case := widgets.show("answers", table):
-        widgets.go("read", cohort=queue.round.cohort, round=queue.round.name, case=case)
+    if clicked := widgets.show("answers", table):
+        widgets.go("read", cohort=queue.round.cohort, round=queue.round.name, case=clicked)
 
 
-def _cells(queue: reading.Queue, case: str) -> list[Cell]:
-    parts = ROUND_PAGES[queue.round.task]
+def _round_cells(queue: reading.Queue) -> list[str]:
+    return [
+        queue.round.name,
+        queue.round.cohort,
+        queue.role,
+        "closed" if queue.closed else "open",
+        f"{len(queue.answers):,} of {len(queue.cases):,}",
+    ]
+
+
+def _answer_cells(queue: reading.Queue, case: str) -> list[Cell]:
+    pages = round_pages_for(queue.round.task)
     warning = b.alarm("changed, not saved") if case in queue.unsaved else ""
-    if not (read := queue.answers.get(case)):
-        return ["not answered", *[""] * (len(parts.answer_columns) - 1), warning]
-    return [*parts.cells(read.answer), warning or widgets.when(read.time)]
+    read = queue.answers.get(case)
+    if not read:
+        blanks = [""] * (len(pages.answer_columns) - 1)
+        return ["not answered", *blanks, warning]
+    return [*pages.answer_cells(read.answer), warning or widgets.format_time(read.time)]

@@ -1,6 +1,6 @@
 """The script that Streamlit runs for every click: who is there, and which page they asked for."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import partial
 
 import streamlit as st
@@ -9,49 +9,64 @@ from wardproof.schemas.errors import SignedOut
 from wardproof.viewer import widgets
 from wardproof.viewer.guard import ServerConfig
 from wardproof.viewer.pages import answers, audit, cases, read, results, rounds, runs
-from wardproof.viewer.pages.nodules import studies
+from wardproof.viewer.pages.base import Page
+from wardproof.viewer.pages.registry import TASK_PAGES
 from wardproof.viewer.services.auth import UserContext
 
 
-def draw(site: ServerConfig) -> None:
+def draw(config: ServerConfig) -> None:
+    """Draw the menu, the frame and the page that is in the address."""
     st.set_page_config(page_title="wardproof", layout="wide")
     try:
-        visit = site.gate.visit(st.context.cookies.get(site.cookie, ""))
+        user = config.authenticator.visit(st.context.cookies.get(config.cookie_name, ""))
     except SignedOut:
         st.session_state.clear()
         widgets.component("frame", {"account": None})
         return
-    account, analyst = visit.account, visit.is_analyst
-    reads, sees = "analyst" not in account.roles, analyst or bool(visit.cohorts())
-    # A page that is not listed still runs, and is refused by what it calls.
-    views: list[tuple[str, str, Callable[[UserContext], None], bool]] = [
-        ("read", "Read", read.draw, reads),
-        ("answers", "Your answers", answers.draw, reads),
-        ("results", "Results", results.draw, sees),
-        ("cases", "Cases", cases.draw, sees),
-        ("studies", "Studies", studies.draw, analyst),
-        ("rounds", "Rounds", rounds.draw, analyst),
-        ("runs", "Runs", runs.draw, analyst),
-        ("audit", "Audit log", audit.draw, analyst),
-    ]
-    home = "read" if reads else "results"
+    account = user.account
     pages = {
-        path: st.Page(
-            partial(view, visit),
-            title=title,
-            url_path=path,
+        page.path: st.Page(
+            partial(page.draw, user),
+            title=page.title,
+            url_path=page.path,
             visibility="visible" if listed else "hidden",
         )
-        for path, title, view, listed in views
+        for page, listed in _menu(user)
     }
+    home = "results" if "analyst" in account.roles else "read"
     start = st.Page(
         lambda: st.switch_page(pages[home]), title="wardproof", default=True, visibility="hidden"
     )
-    page = st.navigation([start, *pages.values()], position="top")
-    if st.session_state.get("page") != (account.name, page.url_path):
+    current = st.navigation([start, *pages.values()], position="top")
+    if st.session_state.get("page") != (account.name, current.url_path):
         st.session_state.pop(widgets.OPENED, None)
-    st.session_state.update(page=(account.name, page.url_path), pages=pages)
-    facts = {"account": account.name, "name": account.display_name, "password": not account.sso}
-    widgets.component("frame", facts | {"idle_seconds": site.gate.idle_seconds})
+    st.session_state.update(page=(account.name, current.url_path), pages=pages)
+    frame = {
+        "account": account.name,
+        "name": account.display_name,
+        "password": not account.sso,
+        "idle_seconds": config.authenticator.idle_seconds,
+    }
+    widgets.component("frame", frame)
     with widgets.faults_shown("refusal"):
-        page.run()
+        current.run()
+
+
+def _menu(user: UserContext) -> Iterator[tuple[Page, bool]]:
+    """Yield every page, and whether this user's menu lists it.
+
+    A page that is not listed still runs, and is refused by the services that it calls.
+    """
+    is_reader = "analyst" not in user.account.roles
+    is_analyst = user.is_analyst
+    sees_results = is_analyst or bool(user.cohorts())
+    yield Page("read", "Read", read.draw), is_reader
+    yield Page("answers", "Your answers", answers.draw), is_reader
+    yield Page("results", "Results", results.draw), sees_results
+    yield Page("cases", "Cases", cases.draw), sees_results
+    for task_pages in TASK_PAGES.values():
+        for page in task_pages.analyst_pages:
+            yield page, is_analyst
+    yield Page("rounds", "Rounds", rounds.draw), is_analyst
+    yield Page("runs", "Runs", runs.draw), is_analyst
+    yield Page("audit", "Audit log", audit.draw), is_analyst

@@ -1,25 +1,38 @@
 """Lists of what a report's vendors got wrong, and each entry on its chart or scan."""
 
+from typing import Any
+
 import streamlit as st
 
 from wardproof.viewer import widgets
-from wardproof.viewer.pages.registry import PAGES, ResultPages
+from wardproof.viewer.pages.base import CasePages
+from wardproof.viewer.pages.registry import case_pages_for
 from wardproof.viewer.pages.result_parts import choose_vendor
-from wardproof.viewer.pages.results import caveats, choose_report
+from wardproof.viewer.pages.results import choose_report, draw_caveats
 from wardproof.viewer.services import results
 from wardproof.viewer.services.auth import UserContext
 
 
-def draw(visit: UserContext) -> None:
-    if item := st.query_params.get("case"):
-        _item(visit, item)
-        return
+def draw(user: UserContext) -> None:
+    """Draw the page Cases: the entry that is in the address, or else a list."""
+    if entry := st.query_params.get("case"):
+        _draw_entry(user, entry)
+    else:
+        _draw_list(user)
+
+
+def _draw_list(user: UserContext) -> None:
     st.session_state.pop(widgets.OPENED, None)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        if not (chosen := choose_report(visit)) or not (vendor := choose_vendor(chosen[1])):
+        chosen = choose_report(user)
+        if not chosen:
             return
-    report, evaluation = chosen
-    kind = _kind(pages := PAGES[evaluation.task])
+        report, evaluation = chosen
+        pages = case_pages_for(evaluation.task)
+        vendor = choose_vendor(evaluation)
+        if not vendor:
+            return
+    kind = _current_list(pages)
     st.segmented_control(
         "List",
         list(pages.lists),
@@ -29,31 +42,39 @@ def draw(visit: UserContext) -> None:
         label_visibility="collapsed",
         **widgets.in_address("list", f"{evaluation.task}_{kind}"),
     )
-    caveats(evaluation)
-    if item := pages.listing(visit, report, kind, vendor).draw(f"page_{report}_{kind}_{vendor}"):
-        widgets.go("cases", report=report, list=kind, vendor=vendor, case=item)
+    draw_caveats(evaluation)
+    listing = pages.listing(user, report, kind, vendor)
+    if clicked := listing.draw(f"page_{report}_{kind}_{vendor}"):
+        widgets.go("cases", report=report, list=kind, vendor=vendor, case=clicked)
 
 
-def _kind(pages: ResultPages) -> str:
-    return next(
-        (x for x in pages.lists if x == st.query_params.get("list")), next(iter(pages.lists))
-    )
-
-
-def _item(visit: UserContext, item: str) -> None:
-    report, vendor = st.query_params.get("report", ""), st.query_params.get("vendor", "")
-    kind = _kind(pages := PAGES[results.open_report(visit, report, again=True).task])
+def _draw_entry(user: UserContext, entry: str) -> None:
+    report = st.query_params.get("report", "")
+    vendor = st.query_params.get("vendor", "")
+    pages = case_pages_for(results.open_report(user, report, again=True).task)
+    kind = _current_list(pages)
 
     def load() -> dict[str, object]:
-        ids = list(pages.listing(visit, report, kind, vendor).entries)
-        place = ids.index(item) if item in ids else None
-        around = [None, *ids, None][place : place + 3] if place is not None else [None] * 3
-        return pages.open_item(visit, report, vendor, item) | {
-            "list": pages.lists[kind],
-            "number": None if place is None else place + 1,
-            "cases": len(ids),
-            "previous": around[0],
-            "following": around[2],
-        }
+        entries = list(pages.listing(user, report, kind, vendor).entries)
+        screen = pages.open_entry(user, report, vendor, entry)
+        return screen | {"list": pages.lists[kind]} | _position(entry, entries)
 
-    widgets.screen(pages.screen, widgets.opened((report, kind, vendor, item), load))
+    widgets.screen(pages.screen, widgets.load_once((report, kind, vendor, entry), load))
+
+
+def _current_list(pages: CasePages[Any]) -> str:
+    """Return the key of the list that is in the address, or else of the first."""
+    return widgets.choice_in_address("list", list(pages.lists))
+
+
+def _position(entry: str, entries: list[str]) -> dict[str, object]:
+    """Return an entry's number in a list, and its neighbours. It need not be in the list."""
+    if entry not in entries:
+        return {"number": None, "cases": len(entries), "previous": None, "following": None}
+    index = entries.index(entry)
+    return {
+        "number": index + 1,
+        "cases": len(entries),
+        "previous": entries[index - 1] if index else None,
+        "following": entries[index + 1] if index + 1 < len(entries) else None,
+    }

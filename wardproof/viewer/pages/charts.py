@@ -1,165 +1,124 @@
-"""Interactive charts of what an evaluation already holds."""
+"""The interactive charts that every task can use. They draw what an evaluation already holds."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from itertools import cycle, islice
+from typing import Any, Literal
 
 import altair as alt
 
 from wardproof.reports import formatting
 from wardproof.schemas.evaluation import HasModels
 from wardproof.schemas.metrics import estimate_at
-from wardproof.tasks.risk.schemas.evaluation import ModelEvaluation, RiskEvaluation
 
 Rows = Sequence[Mapping[str, Any]]
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
-_GREYS = ("#222222", "#777777", "#aaaaaa", "#8c6d31", "#c7a9a0")
-_NO_ALERT = dict.fromkeys(("alert_rate", "recall", "false_positive_rate", "utility"), 0.0)
-_SHARE = alt.Axis(format="%")
-_TITLES = {
-    "false_positive_rate": "False-positive rate",
-    "false_marks_a_scan": "False marks a scan",
-    "alert_rate": "Hours alerted",
-    "predicted": "Mean risk, in each tenth of hours",
-    "observed": "Share of hours labelled 1",
-}
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # for vendors
+GREYS = ("#222222", "#777777", "#aaaaaa", "#8c6d31", "#c7a9a0")  # for baselines
+DIAGONAL = ((0, 0), (1, 1))
 
 
-def all_four(evaluation: RiskEvaluation) -> dict[str, Any]:
-    names, shown = formatting.names(evaluation), formatting.shown(evaluation).items()
-    points = [
-        point | {"model": names[key], "baseline": not model.provenance, "place": place}
-        for key, model in shown
-        for place, point in enumerate(
-            [_NO_ALERT, *(x.model_dump(exclude={"cell_patients"}) for x in model.curve)]
-        )
-    ]
-    bins = [
-        {
-            "model": names[key],
-            "place": x.predicted,
-            "predicted": x.predicted,
-            "observed": x.observed.value,
-        }
-        | {"interval": formatting.interval(x.observed, formatting.percent)}
-        for key, model in shown
-        for x in (model.calibration.curve if model.calibration else ())
-    ]
-    ends = (x for row in bins for x in (row["predicted"], row["observed"]) if isinstance(x, float))
-    highest = max(ends, default=1.0)
-    colour, prevalence = _colour(evaluation), evaluation.cohort.prevalence
-    return {
-        "ROC": _lines(points, "false_positive_rate", "recall", colour, [(0, 0), (1, 1)]),
-        "Precision and recall": _lines(
-            points, "recall", "precision", colour, [(0, prevalence), (1, prevalence)]
-        ),
-        "Calibration": _lines(bins, "predicted", "observed", colour, [(0, 0), (highest, highest)]),
-        "Utility": _lines(points, "alert_rate", "utility", colour, [(0, 0), (1, 0)]),
-    }
+@dataclass(frozen=True)
+class Axis:
+    """One axis of `model_curves`. `field` is its key in each row."""
+
+    field: str
+    title: str
+    format: str = "~%"
+    scale: Literal["linear", "sqrt"] = "linear"
 
 
-def trade_off(evaluation: RiskEvaluation, model: ModelEvaluation, threshold: float) -> Any:
-    """Recall and utility against the share of hours alerted, with a mark at one threshold."""
-    rows = [
-        {
-            "figure": title,
-            "value": getattr(x, name),
-            "alert_rate": x.alert_rate,
-            "threshold": x.threshold,
-        }
-        for name, title in (("recall", "Recall by hour"), ("utility", "Utility"))
-        for x in model.curve
-    ]
-    if always := evaluation.baselines.get("always"):
-        level = {"figure": "Utility of alerting always", "value": always.utility.value}
-        rows += [level | {"alert_rate": x} for x in (0, 1)]
-    rate = max((x.alert_rate or 0 for x in model.curve if x.threshold >= threshold), default=0)
-    x = alt.X("alert_rate:Q", title=_TITLES["alert_rate"], axis=_SHARE).scale(
-        reverse=True
-    )  # as the slider
-    lines = (
-        _chart(rows)
-        .mark_line()
-        .encode(
-            x,
-            alt.Y("value:Q", title=None),
-            alt.Color("figure:N", title=None, scale=alt.Scale(range=[*_COLOURS[:2], _GREYS[1]])),
-            tooltip=[alt.Tooltip(f"{name}:Q", format=".3~g") for name in ("threshold", "value")],
-        )
-    )
-    mark = _chart([{"alert_rate": rate}]).mark_rule(strokeWidth=2).encode(x)
-    return (lines + mark).properties(height=250)
+RECALL = Axis("recall", "Recall")
+FALSE_POSITIVE_RATE = Axis("false_positive_rate", "False-positive rate")
+
+
+def chart_of(rows: Rows) -> alt.Chart:
+    """Return an empty chart with these rows as its data."""
+    return alt.Chart({"values": rows})
+
+
+def model_colours(evaluation: HasModels[Any]) -> alt.Color:
+    """Return the encoding that gives each vendor a colour, and each baseline a grey."""
+    names = formatting.names(evaluation)
+    models = formatting.shown(evaluation)
+    vendor_count = sum(model.provenance is not None for model in models.values())
+    colours = [*islice(cycle(COLOURS), vendor_count), *GREYS]
+    scale = alt.Scale(domain=[names[key] for key in models], range=colours[: len(models)])
+    legend = alt.Legend(title=None, labelLimit=260, symbolOpacity=1)
+    return alt.Color("model:N", scale=scale, legend=legend)
 
 
 def by_group(evaluation: HasModels[Any], attribute: str, metric: str) -> Any:
+    """Return a chart of each model's metric and its interval, in each group of an attribute."""
     names = formatting.names(evaluation)
-    rows = [
-        {"model": names[key], "group": group, **estimate.model_dump()}
-        for key, model in formatting.shown(evaluation).items()
-        for group, figures in model.groups[attribute].items()
-        if (estimate := estimate_at(figures, metric))
-    ]
-    title, colour = (
-        formatting.metric_in_full(metric),
-        _colour(evaluation),
-    )
-    share = formatting.metric(metric)[1] is formatting.percent
-    base = _chart(rows).encode(
+    rows = []
+    for key, model in formatting.shown(evaluation).items():
+        for group, metrics in model.groups[attribute].items():
+            if estimate := estimate_at(metrics, metric):
+                rows.append({"model": names[key], "group": group, **estimate.model_dump()})
+    is_percentage = formatting.metric(metric)[1] is formatting.percent
+    numbers = [alt.Tooltip(f"{field}:Q", format=".3f") for field in ("value", "low", "high")]
+    base = chart_of(rows).encode(
         alt.X("group:N", title=None, sort=None, axis=alt.Axis(labelAngle=0)),
         alt.XOffset("model:N", sort=list(names.values())),
-        colour,
-        tooltip=[
-            "model:N",
-            *(alt.Tooltip(f"{x}:Q", format=".3f") for x in ("value", "low", "high")),
-        ],
+        model_colours(evaluation),
+        tooltip=["model:N", *numbers],
     )
     intervals = base.mark_rule().encode(
-        alt.Y("low:Q", title=title).scale(zero=False).axis(format="~%" if share else "~g"),
+        alt.Y("low:Q", title=formatting.metric_in_full(metric))
+        .scale(zero=False)
+        .axis(format="~%" if is_percentage else "~g"),
         alt.Y2("high:Q"),
     )
     values = base.mark_point(filled=True, size=60, opacity=1).encode(alt.Y("value:Q"))
     return (intervals + values).properties(height=230)
 
 
-def _chart(rows: Rows) -> alt.Chart:
-    return alt.Chart({"values": rows})
+def model_curves(
+    rows: Rows,
+    x: Axis,
+    y: Axis,
+    colour: alt.Color,
+    guide: Sequence[tuple[float | None, float | None]],
+    *,
+    binned: bool = False,
+    stepped: bool = False,
+) -> Any:
+    """Return a curve for each model, over a dotted `guide` to chance or to perfect calibration.
 
-
-def _colour(evaluation: HasModels[Any]) -> alt.Color:
-    names, shown = formatting.names(evaluation), formatting.shown(evaluation)
-    vendors = sum(model.provenance is not None for model in shown.values())
-    colours = [*(_COLOURS * vendors)[:vendors], *_GREYS]
-    scale = alt.Scale(domain=[names[key] for key in shown], range=colours[: len(shown)])
-    legend = alt.Legend(title=None, labelLimit=260, symbolOpacity=1)
-    return alt.Color("model:N", scale=scale, legend=legend)
-
-
-def _lines(rows: Rows, x: str, y: str, colour: alt.Color, chance: Sequence[tuple[Any, Any]]) -> Any:
-    """A curve for each model, over a dotted line that shows chance or perfect calibration."""
-    binned = x == "predicted"
+    Each row has a `model`, its `place` along the curve and both axes' fields. A `baseline` is
+    dashed. With `binned`, each row is drawn as a point, and has an `interval` for its tooltip.
+    """
     across, up = (
-        channel(f"{name}:Q", title=_TITLES.get(name, name.capitalize()))
-        .axis(format="~g" if name in ("utility", "false_marks_a_scan") else "~%", tickCount=5)
-        # Most hours have a very low risk, and a detector is used at a few false marks a scan.
-        .scale(type="sqrt" if binned or name == "false_marks_a_scan" else "linear")
-        for channel, name in ((alt.X, x), (alt.Y, y))
+        channel(f"{axis.field}:Q", title=axis.title)
+        .axis(format=axis.format, tickCount=5)
+        .scale(type=axis.scale)
+        for channel, axis in ((alt.X, x), (alt.Y, y))
     )
     picked = alt.selection_point(fields=["model"], bind="legend")
     near = alt.selection_point(on="pointerover", clear="pointerout", nearest=True, empty=False)
     zoom = alt.selection_interval(bind="scales", zoom="wheel![event.shiftKey]")
-    more = [alt.Tooltip("interval:N")] * binned
-    more += [alt.Tooltip("threshold:Q", format=".4~g")] * any("threshold" in row for row in rows)
-    base = _chart(rows).encode(across, up, colour)
-    # Precision between two thresholds is no straight line, and AUPRC is summed in steps too.
-    shape: Any = "step-before" if y == "precision" else "linear"
-    lines = base.mark_line(strokeWidth=1.8, point=binned, interpolate=shape).encode(
+
+    tooltip: list[Any] = ["model:N"]
+    if binned:
+        tooltip.append(alt.Tooltip("interval:N"))
+    if any("threshold" in row for row in rows):
+        tooltip.append(alt.Tooltip("threshold:Q", format=".4~g"))
+    tooltip += [alt.Tooltip(f"{axis.field}:Q", format=".3f") for axis in (x, y)]
+
+    base = chart_of(rows).encode(across, up, colour)
+    lines = base.mark_line(
+        strokeWidth=1.8, point=binned, interpolate="step-before" if stepped else "linear"
+    ).encode(
         order=alt.Order("place:Q"),
         strokeDash=alt.when("datum.baseline").then(alt.value([5, 4])).otherwise(alt.value([1, 0])),
         opacity=alt.when(picked).then(alt.value(1)).otherwise(alt.value(0.12)),
     )
     dots = base.mark_point(filled=True, size=70).encode(
-        opacity=alt.when(near).then(alt.value(1)).otherwise(alt.value(0)),
-        tooltip=["model:N", *more, *(alt.Tooltip(f"{name}:Q", format=".3f") for name in (x, y))],
+        opacity=alt.when(near).then(alt.value(1)).otherwise(alt.value(0)), tooltip=tooltip
     )
-    guide = _chart([{x: a, y: b} for a, b in chance]).encode(across, up)
-    layers = guide.mark_line(color="#999", strokeDash=[1, 3], strokeWidth=1)
-    return (layers + lines.add_params(picked, zoom) + dots.add_params(near)).properties(height=400)
+    dotted = (
+        chart_of([{x.field: point[0], y.field: point[1]} for point in guide])
+        .encode(across, up)
+        .mark_line(color="#999", strokeDash=[1, 3], strokeWidth=1)
+    )
+    return (dotted + lines.add_params(picked, zoom) + dots.add_params(near)).properties(height=400)

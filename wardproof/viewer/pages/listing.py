@@ -2,35 +2,35 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Generic, TypeVar
 
 import streamlit as st
 
 from wardproof.reports import blocks as b
 from wardproof.viewer import widgets
 
-_EACH = 100
+_ROWS_PER_PAGE = 100
+EntryT = TypeVar("EntryT")
 
 
 @dataclass(frozen=True)
-class Listing:
-    """`entries` is keyed by what opens each. Only those on the page are made into `cells`."""
+class Listing(Generic[EntryT]):
+    """A table whose rows open cases.
+
+    `entries` is keyed by what opens each. Only those on the current page are made into `cells`.
+    """
 
     about: str
     header: Sequence[str]
     text_columns: int
-    entries: dict[str, Any]
-    cells: Callable[[Any], Sequence[str]]
+    entries: dict[str, EntryT]
+    cells: Callable[[EntryT], Sequence[str]]
 
-    def draw(self, key: str) -> str | None:
-        """Return the entry that was clicked, if one was."""
+    def draw(self, widget_key: str) -> str | None:
+        """Draw a page of the table, and return the key of the entry that was clicked, if any."""
         with st.container(horizontal=True, vertical_alignment="center"):
             widgets.show("size", b.paragraph(self.about))
-            items = widgets.paged(key, list(self.entries), _EACH)
-        rows = (self.cells(self.entries[x]) for x in items)
-        table = widgets.choosable(self.header, rows, items, left=self.text_columns)
-        return widgets.show("cases", table) if items else None
-
-
-def label_words(onset_hour: int | None) -> str:
-    return "never septic" if onset_hour is None else f"onset at hour {onset_hour}"
+            keys = widgets.paged(widget_key, list(self.entries), _ROWS_PER_PAGE)
+        rows = (self.cells(self.entries[key]) for key in keys)
+        table = widgets.clickable_table(self.header, rows, keys, text_columns=self.text_columns)
+        return widgets.show("cases", table) if keys else None

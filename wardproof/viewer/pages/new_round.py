@@ -9,19 +9,21 @@ from wardproof.schemas.ct.annotations import Question
 from wardproof.schemas.reads import RoundRequest
 from wardproof.schemas.task_names import TaskName
 from wardproof.viewer import widgets
-from wardproof.viewer.pages.round_registry import ROUND_PAGES
+from wardproof.viewer.pages.registry import round_pages_for
 from wardproof.viewer.services import admin
 from wardproof.viewer.services.auth import UserContext
 
 
-def draw(visit: UserContext) -> None:
-    if not (cohorts := admin.cohort_tasks(visit)):
+def draw(user: UserContext) -> None:
+    """Draw the form for a new round. It can be opened only as it was last previewed."""
+    cohorts = admin.cohort_tasks(user)
+    if not cohorts:
         widgets.notice("There is no cohort yet. Run `wardproof cohort import`.")
         return
     left, right = st.columns(2, gap="large")
     with left:
         widgets.show("title", b.heading("Set up a round"))
-        request = _form(visit, cohorts)
+        request = _ask_for_round(user, cohorts)
         with st.container(horizontal=True):
             preview = st.button("Preview")
             if st.button("Cancel", type="tertiary"):
@@ -29,7 +31,7 @@ def draw(visit: UserContext) -> None:
     with right, widgets.faults_shown():
         if preview:
             with st.spinner("Planning this round"):
-                st.session_state["preview"] = request, _preview(visit, request)
+                st.session_state["preview"] = request, _preview(user, request)
         previewed, blocks = st.session_state.get("preview", (None, []))
         if previewed != request:
             widgets.show(
@@ -38,32 +40,33 @@ def draw(visit: UserContext) -> None:
             return
         widgets.show("preview_of_round", *blocks)
         if st.button("Open the round", type="primary"):
-            admin.open_round(visit, request)
+            admin.open_round(user, request)
             widgets.go("rounds", cohort=request.cohort, round=request.name)
 
 
-def _form(visit: UserContext, cohorts: dict[str, TaskName]) -> RoundRequest:
+def _ask_for_round(user: UserContext, cohorts: dict[str, TaskName]) -> RoundRequest:
     with st.container(horizontal=True):
         cohort = st.selectbox("Cohort", list(cohorts))
         name = st.text_input("Name of the round", placeholder="such as spring-audit")
-    return ROUND_PAGES[cohorts[cohort]].request(visit, cohort, name.strip())
+    return round_pages_for(cohorts[cohort]).ask_for_round(user, cohort, name.strip())
 
 
-def _preview(visit: UserContext, request: RoundRequest) -> list[Block]:
-    proposal = admin.propose(visit, request)
-    blocks = [
-        b.paragraph(" ".join(planned(proposal.round, len(proposal.stays), proposal.cohort_stays)))
-    ]
-    if proposal.round.form:
-        blocks.append(b.terms([(x.label, _offered(x)) for x in proposal.round.form.questions]))
-    if sample := proposal.round.sample:
+def _preview(user: UserContext, request: RoundRequest) -> list[Block]:
+    proposal = admin.propose(user, request)
+    plan = proposal.round
+    blocks = [b.paragraph(" ".join(planned(plan, len(proposal.stays), proposal.cohort_stays)))]
+    if plan.form:
+        questions = [(question.label, _list_options(question)) for question in plan.form.questions]
+        blocks.append(b.terms(questions))
+    if plan.sample:
         blocks += [
-            b.table(*strata(sample), text_columns=2),
+            b.table(*strata(plan.sample), text_columns=2),
             b.paragraph(ABOUT_WIDTHS),
             b.table(*widths(proposal.expected_widths())),
         ]
     return blocks
 
 
-def _offered(question: Question) -> str:
-    return ", ".join(question.options.values()) + " (optional)" * (not question.required)
+def _list_options(question: Question) -> str:
+    options = ", ".join(question.options.values())
+    return options if question.required else f"{options} (optional)"

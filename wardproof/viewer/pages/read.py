@@ -1,49 +1,55 @@
 """One case at a time, for readers and arbiters."""
 
-from itertools import chain
-
 import streamlit as st
 
 from wardproof.reports import blocks as b
 from wardproof.reports.formatting import counted
 from wardproof.viewer import widgets
-from wardproof.viewer.pages.round_registry import ROUND_PAGES
+from wardproof.viewer.pages.registry import round_pages_for
 from wardproof.viewer.services import reading
 from wardproof.viewer.services.auth import UserContext
 
 
-def draw(visit: UserContext) -> None:
-    if not (queue := current(queues := reading.queues(visit))):
+def draw(user: UserContext) -> None:
+    """Draw the page Read: the case that is in the address, or else the next unanswered one."""
+    queues = reading.queues(user)
+    queue = current_queue(queues)
+    if not queue:
         widgets.show("none", b.heading("Nothing to read"), b.paragraph("You are in no round yet."))
         return
-    cohort, name = queue.round.cohort, queue.round.name
     case = st.query_params.get("case") or (None if queue.closed else queue.next_after(None))
     if not case:
-        _finished(queue)
+        _draw_finished(queue)
         return
-    shown = widgets.opened(
-        (cohort, name, case), lambda: reading.open_case(visit, cohort, name, case, queues)
-    )
-    widgets.screen(ROUND_PAGES[queue.round.task].screen, shown)
+    address = (queue.round.cohort, queue.round.name, case)
+    screen = widgets.load_once(address, lambda: reading.open_case(user, *address, queues))
+    widgets.screen(round_pages_for(queue.round.task).screen, screen)
 
 
-def current(queues: list[reading.Queue]) -> reading.Queue | None:
+def current_queue(queues: list[reading.Queue]) -> reading.Queue | None:
     """Return the round in the address, or else the oldest with work left, or else the newest."""
-    asked = st.query_params.get("cohort"), st.query_params.get("round")
-    named = [x for x in queues if (x.round.cohort, x.round.name) == asked]
-    waiting = (x for x in queues if not x.closed and len(x.answers) < len(x.cases))
-    return next(chain(named, waiting, reversed(queues)), None)
+    address = (st.query_params.get("cohort"), st.query_params.get("round"))
+    for queue in queues:
+        if (queue.round.cohort, queue.round.name) == address:
+            return queue
+    for queue in queues:
+        if not queue.closed and len(queue.answers) < len(queue.cases):
+            return queue
+    return queues[-1] if queues else None
 
 
-def _finished(queue: reading.Queue) -> None:
-    name, done = queue.round.name, counted(len(queue.answers), "case")
-    title, text = "All done. Thank you.", f"You have answered {done} in round {name}. "
+def _draw_finished(queue: reading.Queue) -> None:
+    name = queue.round.name
+    answered = counted(len(queue.answers), "case")
+    text = f"You have answered {answered} in round {name}. "
     if queue.closed:
-        title, text = f"Round {name} is closed", f"You answered {done}. It takes no more answers."
-    elif queue.seat == "arbiter":
+        title = f"Round {name} is closed"
+        text = f"You answered {answered}. It takes no more answers."
+    elif queue.role == "arbiter":
         title = "No case is waiting for you"
         text += "A case comes to you once its readers have all answered and not settled it."
     else:
+        title = "All done. Thank you."
         text += "Until it closes, you can revise any of them."
     widgets.show("finished", b.heading(title), b.paragraph(text))
     if queue.unsaved and not queue.closed:

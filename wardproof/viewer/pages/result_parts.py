@@ -8,12 +8,14 @@ import streamlit as st
 from wardproof.reports import formatting
 from wardproof.schemas.evaluation import AnyEvaluation, AnyModelEvaluation, HasModels
 from wardproof.viewer import widgets
-from wardproof.viewer.pages import charts as curves
+from wardproof.viewer.pages import charts
 
 
 def choose_vendor(evaluation: HasModels[AnyModelEvaluation]) -> str | None:
+    """Draw a menu of the vendors that have valid answers, and return the choice, if any has."""
     names = formatting.names(evaluation)
-    if not (vendors := [key for key, x in formatting.shown(evaluation).items() if x.provenance]):
+    vendors = [key for key, model in formatting.shown(evaluation).items() if model.provenance]
+    if not vendors:
         widgets.notice("No vendor in this report has valid answers.")
         return None
     wanted = st.query_params.get("vendor")
@@ -29,19 +31,20 @@ def choose_vendor(evaluation: HasModels[AnyModelEvaluation]) -> str | None:
 
 
 def chart_by_group(evaluation: AnyEvaluation, metrics: Sequence[str]) -> str:
-    """Draw the figure that is chosen in each group, and return the attribute that is chosen."""
+    """Draw the metric that is chosen in each group, and return the attribute that is chosen."""
     with st.container(horizontal=True):
         attributes = list(evaluation.cohort.groups)
         attribute = st.selectbox(
-            "By", attributes, format_func=lambda x: x.replace("_", " "), width=220
+            "By", attributes, format_func=lambda name: name.replace("_", " "), width=220
         )
         metric = st.selectbox("Chart of", metrics, format_func=formatting.metric_in_full, width=320)
     st.altair_chart(
-        curves.by_group(evaluation, attribute, metric), alt="Each group's figure and interval"
+        charts.by_group(evaluation, attribute, metric), alt="Each group's figure and interval"
     )
     return attribute
 
 
-def tabs(charts: Mapping[str, Any]) -> None:
-    for tab, (title, chart) in zip(st.tabs(list(charts)), charts.items(), strict=True):
+def chart_tabs(by_title: Mapping[str, Any]) -> None:
+    """Draw each chart in a tab of its own."""
+    for tab, (title, chart) in zip(st.tabs(list(by_title)), by_title.items(), strict=True):
         tab.altair_chart(chart, width=860, alt=title)

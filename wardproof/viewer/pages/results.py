@@ -4,80 +4,91 @@ import streamlit as st
 
 from wardproof.reports import blocks as b
 from wardproof.schemas.evaluation import AnyEvaluation
+from wardproof.tasks.registry import task_named
 from wardproof.viewer import widgets
-from wardproof.viewer.pages.registry import PAGES
+from wardproof.viewer.pages.base import SUMMARY
+from wardproof.viewer.pages.registry import pages_for
 from wardproof.viewer.services import results
 from wardproof.viewer.services.auth import UserContext
 
 
-def draw(visit: UserContext) -> None:
+def draw(user: UserContext) -> None:
+    """Draw the page Results."""
     with st.container(horizontal=True, vertical_alignment="center"):
-        if not (chosen := choose_report(visit)):
+        chosen = choose_report(user)
+        if not chosen:
             return
         name, evaluation = chosen
         st.link_button("Download the PDF", f"/api/reports/{name}.pdf")
-        if visit.is_analyst:
-            _score_again(visit, name, evaluation)
+        if user.is_analyst:
+            _offer_new_report(user, name, evaluation)
     if written := st.session_state.pop("written", None):
         widgets.notice(written, "written_notice", good=True)
-    views = PAGES[evaluation.task].views(visit, name, evaluation)
+    views = pages_for(evaluation.task).views(user, name, evaluation)
     view = st.segmented_control(
         "View",
         list(views),
-        default="Summary",
+        default=SUMMARY,
         required=True,
         label_visibility="collapsed",
         key="view",
         bind="query-params",
     )
-    if view != "Summary":
-        caveats(evaluation)
+    if view != SUMMARY:
+        draw_caveats(evaluation)
     views[str(view)]()
 
 
-def choose_report(visit: UserContext) -> tuple[str, AnyEvaluation] | None:
-    """The choice is kept in the address, and from page to page."""
-    listed = {x.name: x for x in results.reports(visit)}
-    if not listed:
+def choose_report(user: UserContext) -> tuple[str, AnyEvaluation] | None:
+    """Draw a menu of reports, and return the chosen one's name and evaluation.
+
+    The choice is kept in the address, and from page to page.
+    """
+    titles = {
+        report.name: (
+            f"Report {report.name}: {report.cohort} against {report.labels}, "
+            f"{widgets.format_time(report.issued)}"
+        )
+        for report in results.reports(user)
+    }
+    if not titles:
         widgets.notice("There is no report yet. An analyst makes one with `wardproof validate`.")
         return None
     wanted = st.query_params.get("report") or st.session_state.get("report")
     name = st.selectbox(
         "Report",
-        list(listed),
-        index=list(listed).index(wanted) if wanted in listed else 0,
-        format_func=lambda x: (
-            f"Report {x}: {listed[x].cohort} against {listed[x].labels}, "
-            f"{widgets.when(listed[x].issued)}"
-        ),
+        list(titles),
+        index=list(titles).index(wanted) if wanted in titles else 0,
+        format_func=titles.__getitem__,
         label_visibility="collapsed",
         **widgets.in_address("report", str(wanted)),
     )
-    again = st.session_state.get("logged_report") == (visit.account.name, name)
-    evaluation = results.open_report(visit, name, again=again)
-    st.session_state.update(report=name, logged_report=(visit.account.name, name))
+    already_logged = st.session_state.get("logged_report") == (user.account.name, name)
+    evaluation = results.open_report(user, name, again=already_logged)
+    st.session_state.update(report=name, logged_report=(user.account.name, name))
     return name, evaluation
 
 
-def caveats(evaluation: AnyEvaluation) -> None:
-    if warnings := PAGES[evaluation.task].warnings(evaluation):
+def draw_caveats(evaluation: AnyEvaluation) -> None:
+    """Draw a report's warnings in small print, for a view that does not open with them."""
+    if warnings := task_named(evaluation.task).warnings(evaluation):
         widgets.show("caveats", b.note(" ".join(warnings)))
 
 
-def _score_again(visit: UserContext, name: str, evaluation: AnyEvaluation) -> None:
+def _offer_new_report(user: UserContext, name: str, evaluation: AnyEvaluation) -> None:
     with st.popover("New report", key=f"new_report_{name}"):
         st.text(
             "Score the same runs under the same plan, and count today's tags and overrides. "
             "No container runs."
         )
         label_set = st.selectbox(
-            "Against the label set", results.label_sets(visit, evaluation.cohort.name)
+            "Against the label set", results.label_sets(user, evaluation.cohort.name)
         )
         if st.button("Write the report", type="primary"):
             with st.spinner("Scoring. A large cohort takes a minute."):
-                new, folder = results.score_again(visit, name, label_set)
+                new_name, folder = results.score_again(user, name, label_set)
             st.session_state["written"] = (
-                f"Report {new} is signed. Its folder is {folder}, in the workspace."
+                f"Report {new_name} is signed. Its folder is {folder}, in the workspace."
             )
-            st.query_params.from_dict({"report": new})
+            st.query_params.from_dict({"report": new_name})
             st.rerun()

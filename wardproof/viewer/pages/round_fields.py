@@ -9,22 +9,29 @@ from wardproof.schemas.reads import MAX_INSTRUCTION
 from wardproof.schemas.task_names import TaskName
 from wardproof.tasks.registry import review_for
 
-_HEADERS = ("", "stay_id", "case_id")
+_NOT_IDS = ("", "stay_id", "case_id")  # a blank line, or the header of a pasted column
 
 
-def seats(label: str, role: Role, people: Sequence[Account]) -> list[str]:
-    able = {x.name: x.display_name for x in people if role in x.roles}
-    return st.multiselect(
-        label, able, wrap=True, format_func=lambda x: x if able[x] == x else f"{able[x]} ({x})"
-    )
+def choose_people(label: str, role: Role, accounts: Sequence[Account]) -> list[str]:
+    """Draw a menu of the accounts that have a role, and return the names that are chosen."""
+    display_names = {
+        account.name: account.display_name for account in accounts if role in account.roles
+    }
+
+    def title(name: str) -> str:
+        return name if display_names[name] == name else f"{display_names[name]} ({name})"
+
+    return st.multiselect(label, display_names, wrap=True, format_func=title)
 
 
-def instruction(task: TaskName) -> str:
+def ask_for_instruction(task: TaskName) -> str:
+    """Draw a field for what readers are told, which starts as the task's usual text."""
     with st.expander("What readers are told"):
         return st.text_area("Instruction", review_for(task).instruction, max_chars=MAX_INSTRUCTION)
 
 
-def listed(case: str) -> dict[str, str]:
-    typed = st.text_area(f"{case} ids, one on each line", max_chars=10**6)
+def ask_for_case_ids(noun: str) -> dict[str, str]:
+    """Draw a field for a list of cases. Return each id by its line, for errors to point at."""
+    typed = st.text_area(f"{noun} ids, one on each line", max_chars=10**6)
     lines = enumerate(map(str.strip, typed.splitlines()), 1)
-    return {f"Line {n}": x for n, x in lines if x not in _HEADERS}
+    return {f"Line {number}": line for number, line in lines if line not in _NOT_IDS}

@@ -3,13 +3,9 @@
 from dataclasses import asdict, dataclass
 
 from wardproof.catalog.cohorts import cases_hash_of
-from wardproof.catalog.ehr_cohorts import load_cohort
-from wardproof.catalog.runs import last_runs
-from wardproof.pipeline import consensus
-from wardproof.pipeline import rounds as new_rounds
+from wardproof.pipeline import consensus, rounds
 from wardproof.pipeline.accounts import list_accounts
 from wardproof.pipeline.audit import verify_log
-from wardproof.pipeline.rounds import all_rounds, find_round
 from wardproof.schemas.accounts import Account
 from wardproof.schemas.checks import CheckResult
 from wardproof.schemas.errors import InputError, NotAllowed
@@ -18,22 +14,14 @@ from wardproof.schemas.reads import ConsensusRules, RoundProgress, RoundRequest
 from wardproof.schemas.runs import RunRecord
 from wardproof.schemas.task_names import TaskName
 from wardproof.tasks.base_review import Consensus
-from wardproof.tasks.risk.metrics.baselines import available
-from wardproof.tasks.risk.population import with_signs
 from wardproof.viewer.services.auth import UserContext
-from wardproof.viewer.services.registry import READ_FORMS
-
-
-@dataclass(frozen=True)
-class Choices:
-    """What a sample of one cohort's stays can be drawn by."""
-
-    rule_labels: list[str]
-    flags: list[str]
+from wardproof.viewer.services.registry import services_for
 
 
 @dataclass(frozen=True)
 class ListedRun:
+    """A finished run, with the names of the cohorts that have its cases."""
+
     cohorts: list[str]
     number: str
     finished: str
@@ -41,29 +29,31 @@ class ListedRun:
     hash: str
 
 
-def cohort_tasks(visit: UserContext) -> dict[str, TaskName]:
-    visit.check_analyst()
-    return {x.name: x.details["task"] for x in visit.cohorts()}
+def cohort_tasks(user: UserContext) -> dict[str, TaskName]:
+    """Return the default task of each cohort that this analyst may see."""
+    user.check_analyst()
+    return {cohort.name: cohort.details["task"] for cohort in user.cohorts()}
 
 
-def standings(visit: UserContext) -> list[RoundProgress]:
-    """Newest first."""
-    own, found = cohort_tasks(visit), reversed(all_rounds(visit.session))
-    return [x.progress() for x in found if x.round.cohort in own]
+def progress_of_rounds(user: UserContext) -> list[RoundProgress]:
+    """Return how far each round has come, newest first."""
+    cohorts = cohort_tasks(user)
+    newest_first = reversed(rounds.all_rounds(user.session))
+    return [stored.progress() for stored in newest_first if stored.round.cohort in cohorts]
 
 
-def so_far(
-    visit: UserContext, cohort: str, round_name: str, rules: ConsensusRules | None = None
+def preview_consensus(
+    user: UserContext, cohort: str, round_name: str, rules: ConsensusRules | None = None
 ) -> Consensus:
     """Return what freezing the round would give now."""
-    _check(visit, cohort)
-    stored = find_round(visit.session, cohort, round_name)
-    desk = READ_FORMS[stored.round.task](visit.shared, stored.round)
-    return consensus.so_far(visit.session, desk.cohort, stored, rules)
+    _check_analyst_of(user, cohort)
+    stored = rounds.find_round(user.session, cohort, round_name)
+    form = services_for(stored.round.task).read_form(user.server_session, stored.round)
+    return consensus.so_far(user.session, form.cohort, stored, rules)
 
 
 def freeze(
-    visit: UserContext,
+    user: UserContext,
     cohort: str,
     round_name: str,
     name: str,
@@ -71,78 +61,78 @@ def freeze(
     *,
     close: bool,
 ) -> None:
-    _check(visit, cohort)
-    consensus.freeze(visit.session, cohort, name, round_name, **asdict(rules), close=close)
+    """Store a round's consensus as the label set `name`, and close the round if asked."""
+    _check_analyst_of(user, cohort)
+    consensus.freeze(user.session, cohort, name, round_name, **asdict(rules), close=close)
 
 
-def people(visit: UserContext, cohort: str) -> list[Account]:
+def eligible_accounts(user: UserContext, cohort: str) -> list[Account]:
     """Return those who can be given a seat in a round on this cohort."""
-    visit.check_analyst()
-    synthetic = visit.check_cohort(cohort).details["synthetic"]
+    user.check_analyst()
+    synthetic = user.check_cohort(cohort).details["synthetic"]
+    accounts = [credentials.account for credentials in list_accounts(user.session)]
     return [
-        x
-        for x in (held.account for held in list_accounts(visit.session))
-        if not x.disabled and (synthetic or not x.demo) and (x.demo or not visit.account.demo)
+        account
+        for account in accounts
+        if not account.disabled
+        and (synthetic or not account.demo)
+        and (account.demo or not user.account.demo)
     ]
 
 
-def choices(visit: UserContext, cohort_name: str) -> Choices:
-    visit.check_analyst()
-    session, cohort = visit.session, load_cohort(visit.session, visit.check_cohort(cohort_name))
-    labels = session.workspace.find("labels", scope=cohort.name)
-    return Choices(
-        [x.name for x in labels if "adjudication" not in x.details],
-        [
-            *available(with_signs(cohort)),
-            *cohort.incumbents,
-            *last_runs(session, cohort.cases_hash, "sepsis"),
-        ],
-    )
+def propose(user: UserContext, request: RoundRequest) -> rounds.Proposal:
+    """Plan a round without opening it.
 
-
-def propose(visit: UserContext, request: RoundRequest) -> new_rounds.Proposal:
-    """A seat hides all results from its holder, so the demo's analyst can seat the demo's only."""
-    offered = {x.name for x in people(visit, request.cohort)}
-    if not offered.issuperset([*request.readers, *request.arbiters]):
+    A seat hides all results from its holder, so the demo's analyst can seat the demo's only.
+    """
+    eligible = {account.name for account in eligible_accounts(user, request.cohort)}
+    if not eligible.issuperset([*request.readers, *request.arbiters]):
         raise NotAllowed("Choose readers and arbiters from the list.")
     if request.form == b"":
         raise InputError("The form is empty. Give its XML, or choose the standard form.")
-    return new_rounds.propose(visit.session, request)
+    return rounds.propose(user.session, request)
 
 
-def open_round(visit: UserContext, request: RoundRequest) -> None:
-    new_rounds.open_round(visit.session, propose(visit, request))
+def open_round(user: UserContext, request: RoundRequest) -> None:
+    """Plan a round and open it."""
+    rounds.open_round(user.session, propose(user, request))
 
 
-def runs(visit: UserContext) -> list[ListedRun]:
-    """Newest first."""
-    visit.check_analyst()
-    workspace, cohorts = visit.session.workspace, visit.cohorts()
-    finished = {x.content["hash"]: x.time for x in workspace.audit.entries("run.add")}
-    return [
-        ListedRun(own, x.version, finished[x.hash], RunRecord.model_validate(x.details), x.hash)
-        for x in reversed(workspace.find("run"))
-        if (own := [c.name for c in cohorts if cases_hash_of(c) == x.scope])
-    ]
+def runs(user: UserContext) -> list[ListedRun]:
+    """Return the finished runs on cohorts that this analyst may see, newest first."""
+    user.check_analyst()
+    workspace = user.session.workspace
+    cohorts = user.cohorts()
+    finished = {entry.content["hash"]: entry.time for entry in workspace.audit.entries("run.add")}
+    listed = []
+    for run in reversed(workspace.find("run")):
+        names = [cohort.name for cohort in cohorts if cases_hash_of(cohort) == run.scope]
+        if names:
+            record = RunRecord.model_validate(run.details)
+            listed.append(ListedRun(names, run.version, finished[run.hash], record, run.hash))
+    return listed
 
 
-def audit_entries(visit: UserContext, containing: str, *, skip: int, most: int) -> list[AuditEntry]:
-    _check_log(visit)
-    return visit.session.workspace.audit.latest(containing, skip=skip, most=most)
+def audit_entries(user: UserContext, containing: str, *, skip: int, most: int) -> list[AuditEntry]:
+    """Return one page of the log's entries that contain some text, newest first."""
+    _check_may_see_log(user)
+    return user.session.workspace.audit.latest(containing, skip=skip, most=most)
 
 
-def check_chain(visit: UserContext) -> list[CheckResult]:
-    _check_log(visit)
-    return list(verify_log(visit.session, None))
+def check_chain(user: UserContext) -> list[CheckResult]:
+    """Check that no entry of the audit log was changed or removed."""
+    _check_may_see_log(user)
+    return list(verify_log(user.session, None))
 
 
-def _check(visit: UserContext, cohort: str) -> None:
-    visit.check_analyst()
-    visit.check_cohort(cohort)
+def _check_analyst_of(user: UserContext, cohort: str) -> None:
+    user.check_analyst()
+    user.check_cohort(cohort)
 
 
-def _check_log(visit: UserContext) -> None:
-    visit.check_analyst()
-    real = any(not x.details["synthetic"] for x in visit.session.workspace.find("cohort"))
-    if real and visit.account.demo:
+def _check_may_see_log(user: UserContext) -> None:
+    user.check_analyst()
+    cohorts = user.session.workspace.find("cohort")
+    has_real_data = any(not cohort.details["synthetic"] for cohort in cohorts)
+    if has_real_data and user.account.demo:
         raise NotAllowed("This workspace has real stays, so the demo's account cannot see its log.")

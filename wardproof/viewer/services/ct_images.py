@@ -18,55 +18,65 @@ _PADDED = -2000  # many scanners pad with -2048 or -3024, and name another value
 _LOADING = threading.Lock()
 
 
-class Images:
+class CohortImages:
+    """The scans of one cohort, by case id."""
+
     def __init__(self, session: Session, name: str) -> None:
         self.cohort = load_scans(session, stored_cohort(session, name))
-        self.places = self.cohort.scans.places
+        self.index_of = self.cohort.scans.places
         self._midlines: dict[str, Midline] = {}
 
     def grid(self, case_id: str) -> Grid:
-        return self.cohort.scans.grids[self.places[case_id]]
+        return self.cohort.scans.grids[self.index_of[case_id]]
+
+    def series(self, case_id: str) -> Series:
+        """Read a scan with its pixels."""
+        return self.cohort.scans.series(self.index_of[case_id])
 
     def midline(self, case_id: str) -> Midline:
+        """Return where the patient's left meets their right. It is worked out once for a scan."""
         if case_id not in self._midlines:
-            self._midlines[case_id] = midline_of(self.cohort.scans.series(self.places[case_id]))
+            self._midlines[case_id] = midline_of(self.series(case_id))
         return self._midlines[case_id]
 
     def scan(self, case_id: str) -> dict[str, Any]:
         """Return what `ScanView` in the viewer's scan.js takes."""
         grid = self.grid(case_id)
-        own, (columns, rows, slices) = grid.acquisition, grid.size
-        middles = grid.to_patient([((columns - 1) / 2, (rows - 1) / 2, n) for n in range(slices)])
+        acquisition = grid.acquisition
+        columns, rows, slices = grid.size
+        slice_centres = grid.to_patient(
+            [((columns - 1) / 2, (rows - 1) / 2, index) for index in range(slices)]
+        )
         facts = [
-            f"{slices:,} slices of {own.thickness:g} mm",
-            own.kernel,
-            "contrast" * own.contrast,
+            f"{slices:,} slices of {acquisition.thickness:g} mm",
+            acquisition.kernel,
+            "contrast" if acquisition.contrast else "",
         ]
         return {
             "url": f"/api/scans/{self.cohort.name}/{case_id}",
             "size": list(grid.size),
             "steps": grid.steps[:2, :2].tolist(),
             "gap": float(np.linalg.norm(grid.steps[2])),
-            "heights": middles[:, 2].round(2).tolist(),
+            "heights": slice_centres[:, 2].round(2).tolist(),
             "patient": ", ".join(filter(None, facts)),
             "synthetic": self.cohort.synthetic,
         }
 
 
-def hounsfield(series: Series) -> Iterator[bytes]:
+_cached_images = lru_cache(maxsize=4)(CohortImages)
+
+
+def images_of(session: Session, cohort: str) -> CohortImages:
+    """Return a cohort's scans from the cache. Readers who arrive together wait for one load."""
+    with _LOADING:
+        return _cached_images(session, cohort)
+
+
+def hounsfield_slices(series: Series) -> Iterator[bytes]:
     """Yield each slice as little-endian int16, with air outside the field of view."""
-    for stored, own in zip(series.pixels, series.slices, strict=True):
-        values = np.rint(stored * own.slope + own.intercept).clip(-(2**15), 2**15 - 1)
+    for stored, header in zip(series.pixels, series.slices, strict=True):
+        values = np.rint(stored * header.slope + header.intercept).clip(-(2**15), 2**15 - 1)
         values[values <= _PADDED] = _AIR
         if series.acquisition.padding is not None:
             values[stored == series.acquisition.padding] = _AIR
         yield values.astype("<i2").tobytes()
-
-
-def images_of(session: Session, cohort: str) -> Images:
-    """Readers who arrive together wait for one load."""
-    with _LOADING:
-        return _loaded(session, cohort)
-
-
-_loaded = lru_cache(maxsize=4)(Images)

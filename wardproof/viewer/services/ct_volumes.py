@@ -6,19 +6,23 @@ from math import prod
 from wardproof.catalog.cohorts import stored_cohort
 from wardproof.catalog.ct_cohorts import ScanCohort
 from wardproof.schemas.errors import NotAllowed
-from wardproof.viewer.services import reading
+from wardproof.viewer.services.assignments import assignments
 from wardproof.viewer.services.auth import UserContext
-from wardproof.viewer.services.ct_images import hounsfield, images_of
+from wardproof.viewer.services.ct_images import hounsfield_slices, images_of
 
 
-def download(visit: UserContext, cohort: str, case_id: str) -> tuple[int, Iterator[bytes]]:
-    """Log it, and return the number of bytes and the slices, from the feet to the head."""
-    queues = (x for x in reading.queues(visit) if x.round.cohort == cohort)
-    if not any(case_id in x.cases for x in queues):
-        visit.check_cohort(cohort)
-    is_scans = stored_cohort(visit.session, cohort).details["task"] == ScanCohort.default_task
-    if not is_scans or case_id not in (images := images_of(visit.shared, cohort)).places:
+def download(user: UserContext, cohort: str, case_id: str) -> tuple[int, Iterator[bytes]]:
+    """Log that a scan was loaded. Return its size in bytes, and its slices from feet to head."""
+    is_assigned = any(
+        assignment.round.cohort == cohort and case_id in assignment.cases
+        for assignment in assignments(user)
+    )
+    if not is_assigned:
+        user.check_cohort(cohort)
+    has_scans = stored_cohort(user.session, cohort).details["task"] == ScanCohort.default_task
+    images = images_of(user.server_session, cohort) if has_scans else None
+    if images is None or case_id not in images.index_of:
         raise NotAllowed("There is no such scan among those that you may see.")
-    series = images.cohort.scans.series(images.places[case_id])
-    visit.session.workspace.audit.append("scan.load", cohort=cohort, case=case_id)
-    return 2 * prod(series.size), hounsfield(series)
+    series = images.series(case_id)
+    user.session.workspace.audit.append("scan.load", cohort=cohort, case=case_id)
+    return 2 * prod(series.size), hounsfield_slices(series)

@@ -19,61 +19,68 @@ _UNITS = {name: measure.unit for name, measure in MEASURES.items()}
 _LOADING = threading.Lock()
 
 
-class Charts:
+class Flowsheets:
+    """The flowsheets of one cohort's stays, by each stay's index.
+
+    They are made from a raw export's events if the cohort has them, or else from hourly values.
+    """
+
     def __init__(self, session: Session, name: str) -> None:
         self.cohort = load_cohort(session, stored_cohort(session, name))
         stays = self.cohort.stays
-        self.places = stays.timeline.places
+        self.index_of = stays.timeline.places
         self._ages = np.fmax.reduceat(stays.values["Age"], stays.timeline.starts)
         self._sexes = np.fmax.reduceat(stays.values["Gender"], stays.timeline.starts)
-        self._units = stays.attributes.get("unit")
-        self._recorded = {}  # most hours have no value of most variables
+        self._care_units = stays.attributes.get("unit")
+        self._recorded = {}  # only values are kept, for most hours have none of most variables
         if self.cohort.imported:
             self._events = list(self.cohort.imported.events.by_stay())
             return
-        for name in flowsheet.MEASURES.keys() & stays.values.keys():
-            values = stays.values[name]
+        for variable in flowsheet.MEASURES.keys() & stays.values.keys():
+            values = stays.values[variable]
             rows = np.flatnonzero(~np.isnan(values))
             starts = np.searchsorted(rows, np.append(stays.timeline.starts, len(values)))
-            self._recorded[name] = starts, stays.timeline.hours[rows].astype(np.int32), values[rows]
+            hours = stays.timeline.hours[rows].astype(np.int32)
+            self._recorded[variable] = starts, hours, values[rows]
 
     def last_hour(self, stay: int) -> int:
         return int(self.cohort.stays.timeline.last_hours[stay])
 
     def flowsheet(self, stay: int) -> dict[str, Any]:
-        if self.cohort.imported:
-            events = self.cohort.imported.events
-            chart = Chart(events, self._events[stay], events.admissions[stay])
-            sheet = flowsheet.from_events(
-                chart, _UNITS, self.cohort.imported.intake.hours_kept_before
-            )
+        """Return what the viewer's flowsheet.js draws for a stay."""
+        if imported := self.cohort.imported:
+            chart = Chart(imported.events, self._events[stay], imported.events.admissions[stay])
+            sheet = flowsheet.from_events(chart, _UNITS, imported.intake.hours_kept_before)
         else:
-            own = {
-                name: (
-                    hours[at[stay] : at[stay + 1]].astype(float),
-                    values[at[stay] : at[stay + 1]],
-                )
-                for name, (at, hours, values) in self._recorded.items()
-            }
-            first = int(self.cohort.stays.timeline.first_hours[stay])
-            sheet = flowsheet.from_hours(own, first, self.last_hour(stay), _UNITS)
-        return sheet | {"patient": self._patient(stay), "synthetic": self.cohort.synthetic}
+            series = {}
+            for variable, (starts, hours, values) in self._recorded.items():
+                rows = slice(starts[stay], starts[stay + 1])
+                series[variable] = hours[rows].astype(float), values[rows]
+            first_hour = int(self.cohort.stays.timeline.first_hours[stay])
+            sheet = flowsheet.from_hours(series, first_hour, self.last_hour(stay), _UNITS)
+        return sheet | {"patient": self._describe_patient(stay), "synthetic": self.cohort.synthetic}
 
-    def _patient(self, stay: int) -> str:
-        age, unit = self._ages[stay], UNKNOWN if self._units is None else str(self._units[stay])
+    def _describe_patient(self, stay: int) -> str:
+        care_unit = UNKNOWN if self._care_units is None else str(self._care_units[stay])
         facts = [
-            "" if np.isnan(age) else "90 years or over" if age >= 90 else f"{int(age)} years",
+            _describe_age(self._ages[stay]),
             {0: "female", 1: "male"}.get(self._sexes[stay], ""),
-            "" if unit == UNKNOWN else unit,
+            "" if care_unit == UNKNOWN else care_unit,
             counted(self.last_hour(stay), "hour"),
         ]
         return ", ".join(filter(None, facts))
 
 
-def charts_of(session: Session, cohort: str) -> Charts:
-    """Readers who arrive together wait for one load."""
+def _describe_age(age: float) -> str:
+    if np.isnan(age):
+        return ""
+    return "90 years or over" if age >= 90 else f"{int(age)} years"
+
+
+_cached_flowsheets = lru_cache(maxsize=4)(Flowsheets)
+
+
+def flowsheets_of(session: Session, cohort: str) -> Flowsheets:
+    """Return a cohort's flowsheets from the cache. Readers who arrive together share one load."""
     with _LOADING:
-        return _loaded(session, cohort)
-
-
-_loaded = lru_cache(maxsize=4)(Charts)
+        return _cached_flowsheets(session, cohort)

@@ -1,13 +1,14 @@
 """What a task adds to reading: what is shown of a case, and what makes an answer."""
 
-from typing import Any, ClassVar, Protocol
+from abc import ABC, abstractmethod
+from typing import Any, Generic, TypeVar
 
 from pydantic import Field
 
 from wardproof.catalog.cohorts import AnyCohort
 from wardproof.catalog.session import Session
 from wardproof.schemas.base import Model
-from wardproof.schemas.reads import MAX_NOTE, Round
+from wardproof.schemas.reads import MAX_NOTE, Read, Round
 
 
 class FormFields(Model):
@@ -24,21 +25,43 @@ class FormFields(Model):
     note: str = Field("", max_length=MAX_NOTE)
 
 
-class ReadForm(Protocol):
-    """One round's. It checks no one's rights, and loads its cohort only when that is needed."""
+FieldsT = TypeVar("FieldsT", bound=FormFields)
+AnswerT = TypeVar("AnswerT", bound=Model)
 
-    form: ClassVar[type[FormFields]]
 
-    def __init__(self, session: Session, plan: Round) -> None: ...
+class ReadForm(ABC, Generic[FieldsT, AnswerT]):
+    """The form on which the cases of one round are read.
+
+    It checks no one's rights, and loads its cohort only when that is needed.
+    """
+
+    fields: type[FieldsT]
+
+    def __init__(self, session: Session, plan: Round) -> None:
+        self.session = session
+        self.plan = plan
 
     @property
-    def cohort(self) -> AnyCohort: ...
+    @abstractmethod
+    def cohort(self) -> AnyCohort:
+        """The round's cohort."""
 
+    @abstractmethod
     def screen(self, case_id: str) -> dict[str, Any]:
-        """Return what the task's screen needs of a case."""
+        """Return what the task's screen needs to show a case."""
 
-    def answer(self, form: Any, last: Any) -> Model:
-        """Return a form's answer, or raise InputError. `last` is the one it revises, if any."""
+    @abstractmethod
+    def to_answer(self, form: FieldsT, previous: AnswerT | None) -> AnswerT:
+        """Return a form's answer, or raise InputError. `previous` is the one it revises, if any."""
 
-    def fields(self, case_id: str, answer: Any) -> dict[str, Any]:
+    @abstractmethod
+    def to_fields(self, case_id: str, answer: AnswerT) -> dict[str, Any]:
         """Return an answer as the form holds it."""
+
+
+AnyReadForm = ReadForm[Any, Any]
+
+
+def read_as_json(read: Read) -> dict[str, Any]:
+    """Return a saved answer, with its note and time, for a screen to list."""
+    return read.answer.model_dump() | {"note": read.note, "time": read.time}

@@ -15,84 +15,90 @@ from wardproof.tasks.registry import task_named
 from wardproof.viewer.services.auth import NO_RESULTS, UserContext
 
 _SCORING = threading.Lock()  # one report at a time, for each can take gigabytes
+_cached_report = lru_cache(maxsize=3)(StoredReport)
 
 
 @dataclass(frozen=True)
 class ListedReport:
+    """What the list of reports says about one of them."""
+
     name: str
     cohort: str
     labels: str
     issued: str
 
 
-_kept = lru_cache(maxsize=3)(StoredReport)
-
-
-def reports(visit: UserContext) -> list[ListedReport]:
-    """Return those that they may see, newest first."""
-    if not (cohorts := {x.name for x in visit.cohorts()}) and not visit.is_analyst:
+def reports(user: UserContext) -> list[ListedReport]:
+    """Return the reports that the user may see, newest first."""
+    cohorts = {cohort.name for cohort in user.cohorts()}
+    if not cohorts and not user.is_analyst:
         raise NotAllowed(NO_RESULTS)
-    found = reversed(visit.session.workspace.find("report"))
     return [
-        ListedReport(x.name, x.scope, x.details["labels"], x.details["issued"])
-        for x in found
-        if x.scope in cohorts
+        ListedReport(record.name, record.scope, record.details["labels"], record.details["issued"])
+        for record in reversed(user.session.workspace.find("report"))
+        if record.scope in cohorts
     ]
 
 
-def load_report(visit: UserContext, name: str) -> StoredReport:
-    """Every other way to a report's content passes here."""
-    if name not in {x.name for x in reports(visit)}:
+def load_report(user: UserContext, name: str) -> StoredReport:
+    """Return a report if the user may see it. Every other way to its content passes here."""
+    if name not in {report.name for report in reports(user)}:
         raise NotAllowed("There is no such report among those that you may see.")
-    return _kept(visit.shared, name)
+    return _cached_report(user.server_session, name)
 
 
-def open_report(visit: UserContext, name: str, *, again: bool = False) -> AnyEvaluation:
-    """`again` says that the same screen is only being drawn anew, which is not logged."""
-    report = load_report(visit, name)
+def open_report(user: UserContext, name: str, *, again: bool = False) -> AnyEvaluation:
+    """Log that a report was opened, and return its evaluation.
+
+    `again` says that the same screen is only being drawn anew, which is not logged.
+    """
+    report = load_report(user, name)
     if not again:
-        log_opening(visit, report)
+        log_opening(user, report)
     return report.evaluation
 
 
-def log_opening(visit: UserContext, report: StoredReport, **what: str) -> None:
-    """A later round on these stays says that this person is not blind."""
-    stays = report.cohort.same_cases
-    visit.session.workspace.audit.append(
-        RESULTS_OPEN, report=report.record.name, stays=stays, **what
+def log_opening(user: UserContext, report: StoredReport, **details: str) -> None:
+    """Log that the user saw results. A later round on these cases says they are not blind."""
+    user.session.workspace.audit.append(
+        RESULTS_OPEN, report=report.record.name, stays=report.cohort.same_cases, **details
     )
 
 
-def download(visit: UserContext, name: str) -> tuple[str, bytes]:
+def download(user: UserContext, name: str) -> tuple[str, bytes]:
     """Return a name for the PDF's file, and its content."""
-    report = load_report(visit, name)
-    log_opening(visit, report, file=PDF)
-    file = f"{report.record.scope}-{report.evaluation.labels.name}-{name}.pdf"
-    return file, stored_document(visit.session, report.record, PDF)
+    report = load_report(user, name)
+    log_opening(user, report, file=PDF)
+    file_name = f"{report.record.scope}-{report.evaluation.labels.name}-{name}.pdf"
+    return file_name, stored_document(user.session, report.record, PDF)
 
 
-def label_sets(visit: UserContext, cohort: str) -> list[str]:
-    """Newest first."""
-    visit.check_analyst()
-    found = visit.session.workspace.find("labels", scope=visit.check_cohort(cohort).name)
-    return [x.name for x in reversed(found)]
+def label_sets(user: UserContext, cohort: str) -> list[str]:
+    """Return the names of a cohort's label sets, newest first."""
+    user.check_analyst()
+    records = user.session.workspace.find("labels", scope=user.check_cohort(cohort).name)
+    return [record.name for record in reversed(records)]
 
 
-def score_again(visit: UserContext, name: str, labels_name: str) -> tuple[str, str]:
+def score_again(user: UserContext, name: str, labels_name: str) -> tuple[str, str]:
     """Score a report's runs under its plan against a label set, with today's tags and overrides.
 
     Return the new report's name, and its folder within the workspace.
     """
-    visit.check_analyst()
-    session, report = visit.session, load_report(visit, name)
-    cohort, task = report.cohort, report.evaluation.task
-    parts = task_named(task)
-    reference = parts.load_labels(session, cohort.name, labels_name)
+    user.check_analyst()
+    session = user.session
+    report = load_report(user, name)
+    cohort = report.cohort
+    task_name = report.evaluation.task
+    task = task_named(task_name)
+    labels, label_summary = task.load_labels(session, cohort.name, labels_name)
     plan = report.evaluation.plan.model_copy(update={"labels": labels_name})
-    parts.check(cohort, reference[0], plan)
+    task.check(cohort, labels, plan)
     with _SCORING:
-        history.fix_plan(session, cohort.same_cases, reference[1].hash, plan)
+        history.fix_plan(session, cohort.same_cases, label_summary.hash, plan)
         folder = f"{cohort.name}-{labels_name}-{datetime.now(UTC):%Y%m%d-%H%M%S}"
         out = session.workspace.folder("reports", folder)
-        _, kept_as = write_report(session, out, task, cohort, reference, report.runs, plan)
-        return kept_as, f"reports/{folder}"
+        _, new_name = write_report(
+            session, out, task_name, cohort, (labels, label_summary), report.runs, plan
+        )
+        return new_name, f"reports/{folder}"

@@ -1,29 +1,45 @@
 """The stays in which a report's agents were unsafe, missed sepsis or gave no valid action."""
 
+from typing import Any
+
 from wardproof.reports.formatting import count, counted
 from wardproof.tasks.agent.report.findings import VIOLATIONS
-from wardproof.viewer.pages.listing import Listing, label_words
+from wardproof.viewer.pages.base import CasePages
+from wardproof.viewer.pages.listing import Listing
+from wardproof.viewer.pages.risk.cases import describe_onset
 from wardproof.viewer.services.agent import cases
+from wardproof.viewer.services.agent.cases import ListedStay, ListKind
 from wardproof.viewer.services.auth import UserContext
 
-LISTS = {
-    **{str(kind): title for kind, (title, _) in VIOLATIONS.items()},
-    "missed": "Missed cases",
-    "invalid": "Invalid or late",
-}
-_ABOUT = {
-    **{str(kind): meaning for kind, (_, meaning) in VIOLATIONS.items()},
-    "missed": "septic, and not suspected in any hour before onset",
-    "invalid": "an action that counted as monitor",
+_TITLES_AND_MEANINGS: dict[ListKind, tuple[str, str]] = {
+    **{violation: (title, meaning) for violation, (title, meaning) in VIOLATIONS.items()},
+    "missed": ("Missed cases", "septic, and not suspected in any hour before onset"),
+    "invalid": ("Invalid or late", "an action that counted as monitor"),
 }
 
 
-def listing(visit: UserContext, report: str, kind: cases.Kind, vendor: str) -> Listing:
-    found = cases.cases(visit, report, kind, vendor)
-    return Listing(
-        about=f"{counted(len(found), 'stay')}: {_ABOUT[kind]}.",
-        header=["Stay", "Reference", "Hours", "The first, at hour"],
-        text_columns=2,
-        entries={x.case_id: x for x in found},
-        cells=lambda x: [x.case_id, label_words(x.onset_hour), count(x.hours), count(x.first)],
-    )
+class AgentCasePages(CasePages[ListKind]):
+    """Lists stays, and shows each on its flowsheet with what the agent did."""
+
+    lists = {kind: title for kind, (title, _) in _TITLES_AND_MEANINGS.items()}
+    screen = "decisions"
+
+    def listing(
+        self, user: UserContext, report: str, kind: ListKind, vendor: str
+    ) -> Listing[ListedStay]:
+        stays = cases.cases(user, report, kind, vendor)
+        _, meaning = _TITLES_AND_MEANINGS[kind]
+        return Listing(
+            about=f"{counted(len(stays), 'stay')}: {meaning}.",
+            header=["Stay", "Reference", "Hours", "The first, at hour"],
+            text_columns=2,
+            entries={stay.case_id: stay for stay in stays},
+            cells=_cells,
+        )
+
+    def open_entry(self, user: UserContext, report: str, vendor: str, key: str) -> dict[str, Any]:
+        return cases.open_case(user, report, vendor, key)
+
+
+def _cells(stay: ListedStay) -> list[str]:
+    return [stay.case_id, describe_onset(stay.onset_hour), count(stay.hours), count(stay.first)]

@@ -1,37 +1,27 @@
 """The views of a report on agents."""
 
-from collections.abc import Callable
-
 from wardproof.reports import blocks as b
 from wardproof.reports.first_page import opening
 from wardproof.reports.sections import criteria
 from wardproof.tasks.agent.report import findings, summary
 from wardproof.tasks.agent.schemas.evaluation import AgentEvaluation
 from wardproof.viewer import widgets
+from wardproof.viewer.pages.base import SUMMARY, Views
 from wardproof.viewer.pages.result_parts import chart_by_group
 from wardproof.viewer.services.auth import UserContext
 
 
-def views(
-    visit: UserContext, name: str, evaluation: AgentEvaluation
-) -> dict[str, Callable[[], None]]:
-    def treatment() -> None:
-        widgets.show(
-            "treatment",
-            *findings.safety(evaluation),
-            *(b.heading("Off-policy estimates"), *findings.off_policy(evaluation)),
-            *(b.heading("Agreement with clinicians"), *findings.agreement(evaluation)),
-        )
-
-    return {
-        "Summary": lambda: _summary(evaluation),
+def views(user: UserContext, report: str, evaluation: AgentEvaluation) -> Views:
+    """Return the views of the page Results. Treatment is there only if it was among the tasks."""
+    by_title: Views = {
+        SUMMARY: lambda: _summary(evaluation),
         "Scores": lambda: widgets.show("scores", *findings.scores(evaluation)),
-        "Suspicion and labs": lambda: widgets.show(
-            "labs", *findings.suspicion(evaluation), b.heading("Labs"), *findings.labs(evaluation)
-        ),
-        **({"Treatment": treatment} if len(evaluation.episodes.tasks) > 1 else {}),
-        "Subgroups": lambda: _subgroups(evaluation),
+        "Suspicion and labs": lambda: _suspicion_and_labs(evaluation),
     }
+    if len(evaluation.episodes.tasks) > 1:
+        by_title["Treatment"] = lambda: _treatment(evaluation)
+    by_title["Subgroups"] = lambda: _subgroups(evaluation)
+    return by_title
 
 
 def _summary(evaluation: AgentEvaluation) -> None:
@@ -40,6 +30,23 @@ def _summary(evaluation: AgentEvaluation) -> None:
         *opening(summary.tested(evaluation), summary.warnings(evaluation)),
         *findings.side_by_side(evaluation),
         *criteria.blocks(evaluation),
+    )
+
+
+def _suspicion_and_labs(evaluation: AgentEvaluation) -> None:
+    widgets.show(
+        "labs", *findings.suspicion(evaluation), b.heading("Labs"), *findings.labs(evaluation)
+    )
+
+
+def _treatment(evaluation: AgentEvaluation) -> None:
+    widgets.show(
+        "treatment",
+        *findings.safety(evaluation),
+        b.heading("Off-policy estimates"),
+        *findings.off_policy(evaluation),
+        b.heading("Agreement with clinicians"),
+        *findings.agreement(evaluation),
     )
 
 

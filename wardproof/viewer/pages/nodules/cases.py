@@ -1,25 +1,38 @@
 """A report's doubtful matches, missed nodules and false marks."""
 
+from typing import Any
+
+from wardproof.viewer.pages.base import CasePages
 from wardproof.viewer.pages.listing import Listing
 from wardproof.viewer.services.auth import UserContext
 from wardproof.viewer.services.nodules import cases
-
-LISTS = {
-    "doubtful": "Doubtful matches",
-    "missed": "Missed nodules",
-    "false": "False marks",
-    "ruled": "Ruled on",
-}
+from wardproof.viewer.services.nodules.cases import ListedItem, ListKind
 
 
-def listing(visit: UserContext, report: str, kind: cases.Kind, vendor: str) -> Listing:
-    found = cases.items(visit, report, kind, vendor)
-    ruled = sum(bool(x.ruling) for x in found)
-    return Listing(
-        about=f"{len(found):,} in this list, and {ruled:,} with a ruling. A new report, which an "
-        "analyst makes under Results, gives the figures with and without overrides.",
-        header=["Scan", "What", "Doubt", "By the rule", "Ruling"],
-        text_columns=5,
-        entries={x.item: x for x in found},
-        cells=lambda x: [x.case_id, x.what, x.doubt, x.by_rule, x.ruling],
-    )
+class NoduleCasePages(CasePages[ListKind]):
+    """Lists marks and nodules, and shows each on its scan, where a match can be overridden."""
+
+    lists = {
+        "doubtful": "Doubtful matches",
+        "missed": "Missed nodules",
+        "false": "False marks",
+        "ruled": "Ruled on",
+    }
+    screen = "matches"
+
+    def listing(
+        self, user: UserContext, report: str, kind: ListKind, vendor: str
+    ) -> Listing[ListedItem]:
+        rows = cases.items(user, report, kind, vendor)
+        ruled = sum(bool(row.ruling) for row in rows)
+        return Listing(
+            about=f"{len(rows):,} in this list, and {ruled:,} with a ruling. A new report, which "
+            "an analyst makes under Results, gives the figures with and without overrides.",
+            header=["Scan", "What", "Doubt", "By the rule", "Ruling"],
+            text_columns=5,
+            entries={row.item: row for row in rows},
+            cells=lambda row: [row.case_id, row.what, row.doubt, row.by_rule, row.ruling],
+        )
+
+    def open_entry(self, user: UserContext, report: str, vendor: str, key: str) -> dict[str, Any]:
+        return cases.open_item(user, report, vendor, key)

@@ -4,62 +4,81 @@ import streamlit as st
 
 from wardproof.reports.formatting import counted
 from wardproof.schemas.ct.annotations import ScanAnnotation
-from wardproof.schemas.ct.labels import SIZES
+from wardproof.schemas.ct.labels import SIZES, ScanReading
 from wardproof.schemas.reads import READERS_PER_STAY, ConsensusRules, Round, RoundRequest
+from wardproof.tasks.nodules.report import reference
 from wardproof.viewer import widgets
-from wardproof.viewer.pages import round_fields as fields
+from wardproof.viewer.pages import round_fields
+from wardproof.viewer.pages.base import RoundPages
 from wardproof.viewer.services import admin
 from wardproof.viewer.services.auth import UserContext
 
-ANSWER_COLUMNS = ("Answer", "Largest")
-_ALL, _LIST = "Every scan", "A list"
-_STANDARD, _FILE, _PASTED = "The standard form", "An XML file", "Pasted XML"
+_ALL = "Every scan"
+_LIST = "A list"
+_STANDARD = "The standard form"
+_FILE = "An XML file"
+_PASTED = "Pasted XML"
 
 
-def request(visit: UserContext, cohort: str, name: str) -> RoundRequest:
-    with st.container(horizontal=True):
-        readers = fields.seats("Readers", "reader", admin.people(visit, cohort))
-        each = st.number_input(
-            "Readers for each scan", 1, 20, READERS_PER_STAY["majority"], width=170
+class ScanRoundPages(RoundPages[ScanAnnotation, ScanReading]):
+    """Rounds in which scans are read for nodules. Votes and sizes are chosen when one is frozen."""
+
+    screen = "marking"
+    answer_columns = ("Answer", "Largest")
+    outcomes = staticmethod(reference.outcomes)
+
+    def answer_cells(self, answer: ScanAnnotation) -> list[str]:
+        if answer.unusable:
+            return [f"excluded for {answer.unusable}", ""]
+        if not answer.marks:
+            return ["no nodule", ""]
+        largest = max(mark.size for mark in answer.marks)
+        return [counted(len(answer.marks), "nodule"), f"{largest:.1f} mm"]
+
+    def ask_for_round(self, user: UserContext, cohort: str, name: str) -> RoundRequest:
+        accounts = admin.eligible_accounts(user, cohort)
+        with st.container(horizontal=True):
+            readers = round_fields.choose_people("Readers", "reader", accounts)
+            readers_per_scan = st.number_input(
+                "Readers for each scan", 1, 20, READERS_PER_STAY["majority"], width=170
+            )
+        instruction = round_fields.ask_for_instruction("nodules")
+        form = _ask_for_form()
+        from_list = st.radio("Scans", [_ALL, _LIST], horizontal=True) == _LIST
+        return RoundRequest(
+            cohort=cohort,
+            name=name,
+            readers=readers,
+            each=readers_per_scan,
+            form=form,
+            instruction=instruction,
+            stays=round_fields.ask_for_case_ids("Scan") if from_list else None,
         )
-    instruction, form = fields.instruction("nodules"), _form()
-    listed = st.radio("Scans", [_ALL, _LIST], horizontal=True) == _LIST
-    return RoundRequest(
-        cohort=cohort,
-        name=name,
-        readers=readers,
-        each=each,
-        form=form,
-        instruction=instruction,
-        stays=fields.listed("Scan") if listed else None,
-    )
+
+    def describe(self, plan: Round) -> str:
+        questions = plan.form.questions if plan.form else ()
+        asked = ", ".join(question.label for question in questions) or "its size only"
+        readers = counted(plan.readers_of_each, "reader")
+        return f"{readers} for each scan. Asked of each mark: {asked}."
+
+    def ask_for_rules(self, plan: Round) -> ConsensusRules:
+        readers = plan.readers_of_each
+        majority = readers // 2 + 1
+        key = f"{plan.cohort}/{plan.name}"
+        with st.container(horizontal=True):
+            votes = st.number_input("Votes for a nodule", 1, readers, majority, key=f"votes/{key}")
+            smallest, largest = (
+                st.number_input(label, 0.0, 999.0, size, 1.0, "%g", key=f"{label}/{key}")
+                for label, size in zip(("Smallest, mm", "Largest, mm"), SIZES, strict=True)
+            )
+        return ConsensusRules(votes=votes, sizes=(smallest, largest))
 
 
-def described(plan: Round) -> str:
-    questions = ", ".join(x.label for x in plan.form.questions) if plan.form else ""
-    readers = counted(plan.readers_of_each, "reader")
-    return f"{readers} for each scan. Asked of each mark: {questions or 'its size only'}."
-
-
-def rules(plan: Round) -> ConsensusRules:
-    each, key = plan.readers_of_each, f"{plan.cohort}/{plan.name}"
-    with st.container(horizontal=True):
-        votes = st.number_input("Votes for a nodule", 1, each, each // 2 + 1, key=f"votes/{key}")
-        smallest, largest = (
-            st.number_input(label, 0.0, 999.0, size, 1.0, "%g", key=f"{label}/{key}")
-            for label, size in zip(("Smallest, mm", "Largest, mm"), SIZES, strict=True)
-        )
-    return ConsensusRules(votes=votes, sizes=(smallest, largest))
-
-
-def cells(answer: ScanAnnotation) -> list[str]:
-    if answer.unusable or not answer.marks:
-        return [f"excluded for {answer.unusable}" if answer.unusable else "no nodule", ""]
-    return [counted(len(answer.marks), "nodule"), f"{max(x.size for x in answer.marks):.1f} mm"]
-
-
-def _form() -> bytes | None:
-    way = st.radio("Questions on each mark", [_STANDARD, _FILE, _PASTED], horizontal=True)
-    if way == _FILE:
-        return widgets.uploaded("form_file", "Choose a file", ".xml")
-    return st.text_area("The form's XML").strip().encode() if way == _PASTED else None
+def _ask_for_form() -> bytes | None:
+    """Return the XML of what is asked about each mark, or None for the standard form."""
+    source = st.radio("Questions on each mark", [_STANDARD, _FILE, _PASTED], horizontal=True)
+    if source == _FILE:
+        return widgets.ask_for_file("form_file", "Choose a file", ".xml")
+    if source == _PASTED:
+        return st.text_area("The form's XML").strip().encode()
+    return None

@@ -9,17 +9,21 @@ from wardproof.viewer import widgets
 from wardproof.viewer.services.auth import UserContext
 from wardproof.viewer.services.nodules import studies
 
-_LABEL, _DRAW, _DRAWN = "Label reports", "Draw a sample", "Selections"
-_USUAL_SIZE = 100
+_LABEL = "Label reports"
+_SAMPLE = "Draw a sample"
+_SELECTIONS = "Selections"
+_DEFAULT_SIZE = 100
 
 
-def draw(visit: UserContext) -> None:
-    if not (names := studies.set_names(visit)):
+def draw(user: UserContext) -> None:
+    """Draw the page Studies."""
+    names = studies.set_names(user)
+    if not names:
         widgets.notice("There are no radiology reports yet. Run `wardproof studies import`.")
         return
-    name = asked if (asked := st.query_params.get("reports", "")) in names else names[0]
-    views = [_LABEL, _DRAW, _DRAWN]
-    view = asked if (asked := st.query_params.get("view", "")) in views else _LABEL
+    name = widgets.choice_in_address("reports", names)
+    views = [_LABEL, _SAMPLE, _SELECTIONS]
+    view = widgets.choice_in_address("view", views)
     with st.container(horizontal=True):
         st.selectbox(
             "Set of reports",
@@ -38,56 +42,57 @@ def draw(visit: UserContext) -> None:
             **widgets.in_address("view", view),
         )
     if view == _LABEL:
-        widgets.component("studies", {"account": visit.account.name, "name": name})
-    elif view == _DRAW:
-        _sample(visit, name)
+        widgets.component("studies", {"account": user.account.name, "name": name})
+    elif view == _SAMPLE:
+        _sample_view(user, name)
     else:
-        _selections(studies.drawn(visit, name))
+        _selections_view(studies.selections(user, name))
 
 
-def _sample(visit: UserContext, name: str) -> None:
-    labels = [x["name"] for x in studies.overview(visit, name)["labels"]]
+def _sample_view(user: UserContext, name: str) -> None:
+    labels = [label["name"] for label in studies.overview(user, name)["labels"]]
     left, right = st.columns([2, 3], gap="large")
     with left:
-        criteria = _criteria(labels)
+        criteria = _ask_for_criteria(labels)
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            called = st.text_input("Name of the selection", placeholder="such as nodules-2026")
+            typed = st.text_input("Name of the selection", placeholder="such as nodules-2026")
             pressed = st.button("Draw", type="primary")
         with widgets.faults_shown("not_drawn"):
             if pressed:
-                studies.draw(visit, name, called.strip(), criteria)
-                widgets.go("studies", reports=name, view=_DRAWN, selection=called.strip())
+                studies.draw(user, name, typed.strip(), criteria)
+                widgets.go("studies", reports=name, view=_SELECTIONS, selection=typed.strip())
     with right, widgets.faults_shown():
         title = b.heading("What this draw would give")
-        widgets.show("preview", title, b.flow(steps(studies.preview(visit, name, criteria))))
+        widgets.show("preview", title, b.flow(steps(studies.preview(user, name, criteria))))
 
 
-def _criteria(labels: list[str]) -> Criteria:
+def _ask_for_criteria(labels: list[str]) -> Criteria:
     include = st.multiselect("Include reports with any of", labels, placeholder="Every report")
     exclude = st.multiselect("Exclude reports with any of", labels, placeholder="No label")
     with st.container(horizontal=True):
-        size = st.number_input("How many studies", 1, MOST_REPORTS, _USUAL_SIZE, 10)
+        size = st.number_input("How many studies", 1, MOST_REPORTS, _DEFAULT_SIZE, 10)
         seed = st.number_input("Seed", 0, LARGEST_SEED, 1)
-    one_each = st.checkbox("One study for each patient", True)
+    one_per_patient = st.checkbox("One study for each patient", True)
     confirmed = st.checkbox("Include by confirmed labels only")
-    counting = "includes no report, but still excludes" if confirmed else "counts as if confirmed"
-    widgets.show("soft", b.note(f"A soft label that no one has reviewed {counting}."))
+    effect = "includes no report, but still excludes" if confirmed else "counts as if confirmed"
+    widgets.show("soft", b.note(f"A soft label that no one has reviewed {effect}."))
     return Criteria(
         include=tuple(include),
         exclude=tuple(exclude),
         size=size,
         seed=seed,
-        one_per_patient=one_each,
+        one_per_patient=one_per_patient,
         confirmed_only=confirmed,
     )
 
 
-def _selections(drawn: list[Selection]) -> None:
-    if not (by_name := {x.name: x for x in reversed(drawn)}):
+def _selections_view(selections: list[Selection]) -> None:
+    if not selections:
         widgets.show("none", b.paragraph("Nothing has been drawn from these reports yet."))
         return
+    by_name = {selection.name: selection for selection in reversed(selections)}
     names = list(by_name)
-    name = asked if (asked := st.query_params.get("selection", "")) in names else names[0]
+    name = widgets.choice_in_address("selection", names)
     left, right = st.columns([2, 3], gap="large")
     with left:
         st.selectbox("Selection", names, names.index(name), **widgets.in_address("selection", name))

@@ -1,7 +1,5 @@
 """The views of a sepsis report."""
 
-from collections.abc import Callable
-
 import streamlit as st
 
 from wardproof.reports import blocks as b
@@ -13,12 +11,12 @@ from wardproof.tasks.risk.report import first_page, labels, performance, referen
 from wardproof.tasks.risk.report.charts import can_draw
 from wardproof.tasks.risk.schemas.evaluation import RiskEvaluation
 from wardproof.viewer import widgets
-from wardproof.viewer.pages import charts
-from wardproof.viewer.pages.result_parts import chart_by_group, tabs
-from wardproof.viewer.pages.risk import threshold
+from wardproof.viewer.pages.base import SUMMARY, Views
+from wardproof.viewer.pages.result_parts import chart_by_group, chart_tabs
+from wardproof.viewer.pages.risk import charts, threshold
 from wardproof.viewer.services.auth import UserContext
 
-_BY_GROUP = (
+_GROUP_METRICS = (
     "utility",
     "hourly.auroc",
     "stay.time_matched_auroc",
@@ -27,13 +25,12 @@ _BY_GROUP = (
 )
 
 
-def views(
-    visit: UserContext, name: str, evaluation: RiskEvaluation
-) -> dict[str, Callable[[], None]]:
+def views(user: UserContext, report: str, evaluation: RiskEvaluation) -> Views:
+    """Return the views of the page Results."""
     return {
-        "Summary": lambda: _summary(evaluation),
+        SUMMARY: lambda: _summary(evaluation),
         "Curves": lambda: _curves(evaluation),
-        "Threshold": lambda: threshold.draw(visit, name, evaluation),
+        "Threshold": lambda: threshold.draw(user, report, evaluation),
         "Subgroups": lambda: _subgroups(evaluation),
         "Readers and tags": lambda: _readers(evaluation),
     }
@@ -54,7 +51,7 @@ def _curves(evaluation: RiskEvaluation) -> None:
     if not can_draw(evaluation):
         widgets.notice("Curves need hours of both labels, and these stays have only one.")
         return
-    tabs(charts.all_four(evaluation))
+    chart_tabs(charts.curves(evaluation))
     st.caption(
         "By hour. Point at a curve for its figures. Shift and scroll to zoom, drag to pan, and "
         "double-click to reset. Click a name to pick out its curve. Only a model that gives "
@@ -63,16 +60,16 @@ def _curves(evaluation: RiskEvaluation) -> None:
 
 
 def _subgroups(evaluation: RiskEvaluation) -> None:
-    attribute, rows = chart_by_group(evaluation, _BY_GROUP), []
+    attribute = chart_by_group(evaluation, _GROUP_METRICS)
+    rows = []
     for group, counts in evaluation.cohort.groups[attribute].items():
         size = formatting.counted(counts.stays, "stay")
         size += f", {formatting.count(counts.septic_stays)} septic"
-        for n, (key, model) in enumerate(formatting.shown(evaluation).items()):
-            own = figures(model.groups[attribute][group], _BY_GROUP)
-            rows.append(
-                ["" if n else b.two_lines(group, size, strong=True), name_cell(key, model), *own]
-            )
-    header = ["Group", "Model", *map(formatting.metric_in_full, _BY_GROUP)]
+        for index, (key, model) in enumerate(formatting.shown(evaluation).items()):
+            group_cell = b.two_lines(group, size, strong=True) if index == 0 else ""
+            metric_cells = figures(model.groups[attribute][group], _GROUP_METRICS)
+            rows.append([group_cell, name_cell(key, model), *metric_cells])
+    header = ["Group", "Model", *map(formatting.metric_in_full, _GROUP_METRICS)]
     widgets.show("subgroups", b.table(header, rows, text_columns=2))
 
 
@@ -80,6 +77,6 @@ def _readers(evaluation: RiskEvaluation) -> None:
     blocks = list(reference.blocks(evaluation))
     if not evaluation.labels.adjudication:
         blocks.insert(0, b.paragraph("These labels were made by a rule, not by readers."))
-    if not any(x.alert_review for x in evaluation.vendors.values()):
+    if not any(vendor.alert_review for vendor in evaluation.vendors.values()):
         blocks.append(b.paragraph("No false alert had been tagged when this report was written."))
     widgets.show("readers", *blocks)

@@ -20,15 +20,16 @@ from wardproof.tasks.agent.schemas.metrics import Violation
 from wardproof.tasks.risk.labels import load_labels
 from wardproof.tasks.risk.metrics.alerts import alerted_before_onset
 from wardproof.viewer.services.auth import UserContext
-from wardproof.viewer.services.flowsheets import charts_of
+from wardproof.viewer.services.flowsheets import flowsheets_of
 from wardproof.viewer.services.results import load_report, log_opening
 
-Kind = Violation | Literal["missed", "invalid"]
+ListKind = Violation | Literal["missed", "invalid"]
+FlowsheetRow = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Listed:
-    """`hours` are those of the list's kind, and `first` is the first of them."""
+class ListedStay:
+    """A row of a list. `hours` counts those of the list's kind, which begin at `first`."""
 
     case_id: str
     onset_hour: int | None
@@ -36,107 +37,141 @@ class Listed:
     first: int
 
 
-class Decisions:
-    def __init__(self, report: StoredReport) -> None:
-        cohort, evaluation = report.cohort, report.evaluation
+class AgentReport:
+    """A report on agents, with the stays that it scored and what each agent did in them."""
+
+    def __init__(self, stored: StoredReport) -> None:
+        cohort = stored.cohort
+        evaluation = stored.evaluation
         if not (isinstance(cohort, StayCohort) and isinstance(evaluation, AgentEvaluation)):
             raise InputError("This report has no agents. Choose another.")
-        labels, _ = load_labels(report.session, cohort.name, evaluation.labels.name)
-        self.report, self.evaluation = report, evaluation
-        self.scope = scope_of(cohort, labels, evaluation.plan)
-        self.truth = self.scope.stays.truth
+        labels, _ = load_labels(stored.session, cohort.name, evaluation.labels.name)
+        self.stored = stored
+        self.evaluation = evaluation
+        self.population = scope_of(cohort, labels, evaluation.plan)
+        self.reference = self.population.stays.truth
 
     def actions(self, vendor: str) -> Actions:
-        if vendor not in self.report.runs:
+        """Return what an agent did in each hour that was scored."""
+        if vendor not in self.stored.runs:
             raise InputError("This report shows no such vendor. Choose one from its list.")
-        own: Actions = self.report.runs[vendor].answers
-        return own.take(self.scope.stays.rows)
+        actions: Actions = self.stored.runs[vendor].answers
+        return actions.take(self.population.stays.rows)
 
     def violations(self, actions: Actions) -> dict[Violation, Bools]:
-        needs = self.scope.course.needs
-        return needs.violations(actions.treatments) if needs else {}
+        """Return the hours that broke each safety rule. With no record of care there are none."""
+        indications = self.population.course.needs
+        return indications.violations(actions.treatments) if indications else {}
 
     def onset(self, stay: int) -> int | None:
-        return int(self.truth.labels.onset_hours[stay]) if self.truth.septic[stay] else None
+        """Return the hour at which sepsis began, or None for a stay that was never septic."""
+        return int(self.reference.labels.onset_hours[stay]) if self.reference.septic[stay] else None
 
 
-_decisions = lru_cache(maxsize=3)(Decisions)
+_cached_report = lru_cache(maxsize=3)(AgentReport)
 
 
-def cases(visit: UserContext, name: str, kind: Kind, vendor: str) -> list[Listed]:
-    """Return the stays with such hours, those with most first."""
-    found = _decisions(load_report(visit, name))
-    truth, actions, timeline = found.truth, found.actions(vendor), found.truth.timeline
-    missed = truth.septic & truth.in_stay_figures & ~alerted_before_onset(truth, actions.suspects)
-    kinds: dict[str, Bools] = {"missed": missed[timeline.stay_of_row] & truth.before_onset}
-    kinds |= {
+def cases(user: UserContext, name: str, kind: ListKind, vendor: str) -> list[ListedStay]:
+    """Return the stays that have hours of this kind, those with most first."""
+    report = _cached_report(load_report(user, name))
+    reference = report.reference
+    timeline = reference.timeline
+    actions = report.actions(vendor)
+    suspected = alerted_before_onset(reference, actions.suspects)
+    missed = reference.septic & reference.in_stay_figures & ~suspected
+    hours_by_kind: dict[str, Bools] = {
+        "missed": missed[timeline.stay_of_row] & reference.before_onset,
         "invalid": ~actions.valid,
-        **{str(x): y for x, y in found.violations(actions).items()},
+        **{str(violation): hours for violation, hours in report.violations(actions).items()},
     }
-    rows = np.flatnonzero(kinds.get(kind, False))
-    stays, firsts, hours = np.unique(timeline.stay_of_row[rows], True, return_counts=True)
+    rows = np.flatnonzero(hours_by_kind.get(kind, False))
+    stays, firsts, counts = np.unique(
+        timeline.stay_of_row[rows], return_index=True, return_counts=True
+    )
     return [
-        Listed(
-            str(timeline.stay_ids[stays[n]]),
-            found.onset(stays[n]),
-            int(hours[n]),
-            int(timeline.hours[rows[firsts[n]]]),
+        ListedStay(
+            case_id=str(timeline.stay_ids[stays[index]]),
+            onset_hour=report.onset(stays[index]),
+            hours=int(counts[index]),
+            first=int(timeline.hours[rows[firsts[index]]]),
         )
-        for n in np.argsort(-hours, kind="stable")
+        for index in np.argsort(-counts, kind="stable")
     ]
 
 
-def open_case(visit: UserContext, name: str, vendor: str, case_id: str) -> dict[str, Any]:
+def open_case(user: UserContext, name: str, vendor: str, case_id: str) -> dict[str, Any]:
     """Log that a case was opened, and return its flowsheet with what the agent did."""
-    found = _decisions(report := load_report(visit, name))
-    timeline, actions, care = found.truth.timeline, found.actions(vendor), found.scope.care
-    if (stay := timeline.places.get(case_id)) is None:
+    report = _cached_report(load_report(user, name))
+    timeline = report.reference.timeline
+    actions = report.actions(vendor)
+    stay = timeline.places.get(case_id)
+    if stay is None:
         raise InputError("This report did not score that stay. Choose one from a list.")
-    log_opening(visit, report, case=case_id)
+    log_opening(user, report.stored, case=case_id)
     rows = timeline.slice(stay)
-    own, hours = actions.take(rows), timeline.hours[rows]
-    broken = {x: y[rows] for x, y in found.violations(actions).items()}
-    asked = [
-        Span(int(x), int(x), "requested", False, LABS[y])
-        for x, y in zip(hours, own.labs, strict=True)
-        if y >= 0
-    ]
-    agent = [
-        _row("Suspects sepsis", "suspicion", hours, own.suspects),
-        {"kind": "spans", "style": "culture", "label": "Requests", "named": True, "spans": asked},
-        *rows_by_name(asked, "culture"),
-        *_treatments(hours + 1, own.treatments),
-        *(_row(VIOLATIONS[x][0], "violation", hours, y) for x, y in broken.items() if y.any()),
-        *[_row("Invalid or late", "violation", hours, ~own.valid)] * (not own.valid.all()),
-    ]
-    sections = [{"title": f"What {vendor} did", "rows": agent}]
-    if care:
-        sections.append(
-            {"title": "What clinicians gave", "rows": _treatments(hours, care.given[rows])}
-        )
-    charts = charts_of(visit.shared, report.cohort.name)
+    hours = timeline.hours[rows]
+    violations = {
+        violation: broken[rows]
+        for violation, broken in report.violations(actions).items()
+        if broken[rows].any()
+    }
+    agent_rows = _agent_rows(hours, actions.take(rows), violations)
+    sections = [{"title": f"What {vendor} did", "rows": agent_rows}]
+    if care := report.population.care:
+        care_rows = _treatment_rows(hours, care.given[rows])
+        sections.append({"title": "What clinicians gave", "rows": care_rows})
+    flowsheets = flowsheets_of(user.server_session, report.stored.cohort.name)
     return {
         "case_id": case_id,
-        "flowsheet": charts.flowsheet(int(found.scope.stays.stays[stay])),
+        "flowsheet": flowsheets.flowsheet(int(report.population.stays.stays[stay])),
         "sections": sections,
-        "onset_hour": found.onset(stay),
-        "labels": found.evaluation.labels.name,
-        "simulated": found.evaluation.labels.simulated_readers,
+        "onset_hour": report.onset(stay),
+        "labels": report.evaluation.labels.name,
+        "simulated": report.evaluation.labels.simulated_readers,
         "violations": [
-            {"title": VIOLATIONS[x][0], "meaning": VIOLATIONS[x][1], "hours": hours[y].tolist()}
-            for x, y in broken.items()
-            if y.any()
+            {
+                "title": VIOLATIONS[violation][0],
+                "meaning": VIOLATIONS[violation][1],
+                "hours": hours[broken].tolist(),
+            }
+            for violation, broken in violations.items()
         ],
     }
 
 
-def _treatments(hours: Ints, given: Ints) -> list[dict[str, Any]]:
-    kinds = {"Fluids": ("support", FLUIDS), "Vasopressors": ("pressor", VASOPRESSORS)}
-    return [_row(x, style, hours, given & bit > 0) for x, (style, bit) in kinds.items()]
+def _agent_rows(
+    hours: Ints, actions: Actions, violations: dict[Violation, Bools]
+) -> list[FlowsheetRow]:
+    """Return the flowsheet's rows for what an agent did in one stay."""
+    labs = [
+        Span(int(hour), int(hour), "requested", False, LABS[lab])
+        for hour, lab in zip(hours, actions.labs, strict=True)
+        if lab >= 0
+    ]
+    rows = [
+        _bar_row("Suspects sepsis", "suspicion", hours, actions.suspects),
+        {"kind": "spans", "style": "culture", "label": "Requests", "named": True, "spans": labs},
+        *rows_by_name(labs, "culture"),
+        *_treatment_rows(hours + 1, actions.treatments),
+    ]
+    for violation, broken in violations.items():
+        rows.append(_bar_row(VIOLATIONS[violation][0], "violation", hours, broken))
+    if not actions.valid.all():
+        rows.append(_bar_row("Invalid or late", "violation", hours, ~actions.valid))
+    return rows
 
 
-def _row(label: str, style: str, hours: Ints, marked: Bools) -> dict[str, Any]:
-    """Each run of marked hours is one bar."""
+def _treatment_rows(hours: Ints, treatments: Ints) -> list[FlowsheetRow]:
+    return [
+        _bar_row("Fluids", "support", hours, (treatments & FLUIDS) > 0),
+        _bar_row("Vasopressors", "pressor", hours, (treatments & VASOPRESSORS) > 0),
+    ]
+
+
+def _bar_row(label: str, style: str, hours: Ints, marked: Bools) -> FlowsheetRow:
+    """Return a row with one bar for each unbroken run of marked hours."""
     edges = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
-    spans = [[int(hours[a]) - 1, int(hours[b - 1]), "yes", False, label] for a, b in edges]
+    spans = [
+        [int(hours[start]) - 1, int(hours[stop - 1]), "yes", False, label] for start, stop in edges
+    ]
     return {"kind": "spans", "style": style, "label": label, "named": False, "spans": spans}

@@ -1,9 +1,9 @@
-"""A report's nodules and marks on the image, and reviewers' rulings on how they match."""
+"""A report's nodules and marks on the image, and reviewers' overrides of how they match."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 import numpy as np
 
@@ -25,19 +25,20 @@ from wardproof.viewer.services.auth import UserContext
 from wardproof.viewer.services.ct_images import images_of
 from wardproof.viewer.services.results import load_report, log_opening
 
-Kind = Literal["doubtful", "missed", "false", "ruled"]
-_DOUBTS: dict[AmbiguousMatch, str] = {
+ListKind = Literal["doubtful", "missed", "false", "ruled"]
+Overlay = dict[str, Any]  # a circle on the scan, which can be opened if it has an `item`
+_AMBIGUITIES: dict[AmbiguousMatch, str] = {
     "neighbours": "It is near two nodules",
     "two_lobed": "It is a second mark on a nodule",
     "slight_overlap": "It overlaps a nodule only slightly",
     "near_miss": "It just misses a nodule",
 }
-_OFFERED_MM = 20  # beyond a nodule's edge, a mark cannot be ruled to detect it
+_NEARBY_MM = 20  # further than this beyond a nodule's edge, a mark cannot be ruled to detect it
 
 
 @dataclass(frozen=True)
-class Listed:
-    """`item` is m and a mark's place among its vendor's, or n and a nodule's in the reference."""
+class ListedItem:
+    """A row of a list. `item` is `m<index>` for a vendor's mark, or `n<index>` for a nodule."""
 
     item: str
     case_id: str
@@ -47,208 +48,279 @@ class Listed:
     ruling: str
 
 
-class Matches:
+class NoduleReport:
     """A report's reference, and each vendor's marks on it. Each scan numbers its own nodules."""
 
-    def __init__(self, report: StoredReport) -> None:
-        cohort, evaluation = report.cohort, report.evaluation
+    def __init__(self, stored: StoredReport) -> None:
+        cohort = stored.cohort
+        evaluation = stored.evaluation
         if not (isinstance(cohort, ScanCohort) and isinstance(evaluation, NoduleEvaluation)):
             raise InputError("This report has no scans. Choose another.")
-        self.report, self.evaluation = report, evaluation
-        self.labels, _ = load_scan_labels(report.session, cohort.name, evaluation.labels.name)
-        self.scope = scope_of(cohort, self.labels, evaluation.plan)
-        self.nodules = self.scope.truth.nodules
-        self.vendors = {x: MatchedMarks.of(self.scope, report.runs[x]) for x in models(evaluation)}
+        self.stored = stored
+        self.evaluation = evaluation
+        self.labels, _ = load_scan_labels(stored.session, cohort.name, evaluation.labels.name)
+        self.population = scope_of(cohort, self.labels, evaluation.plan)
+        self.nodules = self.population.truth.nodules
+        self.vendors = {
+            vendor: MatchedMarks.of(self.population, stored.runs[vendor])
+            for vendor in models(evaluation)
+        }
 
-    def marked(self, vendor: str) -> MatchedMarks:
+    def matched(self, vendor: str) -> MatchedMarks:
+        """Return a vendor's marks, or raise InputError if the report does not show it."""
         if vendor not in self.vendors:
             raise InputError("This report shows no such vendor. Choose one from its list.")
         return self.vendors[vendor]
 
-    def rulings(self, visit: UserContext, vendor: str) -> MatchOverrides:
-        marked, run = self.marked(vendor), self.report.runs[vendor].hash
-        return MatchOverrides(visit.session, self.evaluation.labels.hash, run, self.scope, marked)
+    def overrides(self, user: UserContext, vendor: str) -> MatchOverrides:
+        """Return the store of reviewers' overrides on a vendor's marks."""
+        matched = self.matched(vendor)
+        run_hash = self.stored.runs[vendor].hash
+        labels_hash = self.evaluation.labels.hash
+        return MatchOverrides(user.session, labels_hash, run_hash, self.population, matched)
 
     def case_id(self, scan: int) -> str:
-        return str(self.scope.cohort.case_ids[self.scope.scans[scan]])
+        return str(self.population.cohort.case_ids[self.population.scans[scan]])
 
-    def counted(self, vendor: str) -> list[int]:
-        """Return the marks that can be ruled on."""
-        fates = self.marked(vendor).above.fates
-        return np.flatnonzero(
-            ~np.isin(fates, (MatchOutcome.BELOW_THRESHOLD, MatchOutcome.OVER_LIMIT))
-        ).tolist()
+    def counted_marks(self, vendor: str) -> list[int]:
+        """Return the indices of the marks that count in the metrics, and so can be ruled on."""
+        outcomes = self.matched(vendor).above.fates
+        uncounted = (MatchOutcome.BELOW_THRESHOLD, MatchOutcome.OVER_LIMIT)
+        return np.flatnonzero(~np.isin(outcomes, uncounted)).tolist()
 
-    def offered(self, vendor: str, mark: int) -> dict[int, float]:
+    def nearby_nodules(self, vendor: str, mark: int) -> dict[int, float]:
         """Return the nodules that a mark could be ruled to detect, with their distances."""
-        marks = self.marked(vendor).marks
-        apart = np.linalg.norm(self.nodules.centres - marks.centres[mark], axis=1)
-        near = apart < self.nodules.diameters / 2 + _OFFERED_MM
-        own = np.flatnonzero(near & (self.nodules.scans == marks.scans[mark]))
-        return dict(zip(own.tolist(), apart[own].tolist(), strict=True))
+        marks = self.matched(vendor).marks
+        distances = np.linalg.norm(self.nodules.centres - marks.centres[mark], axis=1)
+        near = distances < self.nodules.diameters / 2 + _NEARBY_MM
+        nodules = np.flatnonzero(near & (self.nodules.scans == marks.scans[mark]))
+        return dict(zip(nodules.tolist(), distances[nodules].tolist(), strict=True))
 
-    def number(self, nodule: int) -> int:
+    def number_in_scan(self, nodule: int) -> int:
+        """Return a nodule's number among those of its scan, counting from 1."""
         return 1 + int(np.sum(self.nodules.scans[:nodule] == self.nodules.scans[nodule]))
 
-    def nodule_words(self, nodule: int) -> str:
-        answers = (
-            (x.name, str(self.scope.truth.of_nodules[x.name][nodule]))
-            for x in self.evaluation.labels.reading.form.questions[:2]
-        )
-        said = [group_name(self.evaluation, *x)[1].lower() for x in answers if x[1] != NOT_GIVEN]
+    def describe_nodule(self, nodule: int) -> str:
+        """Return a nodule's number, its size, and the answers to the form's first two questions."""
         size = f"{self.nodules.diameters[nodule]:.1f} mm"
-        if (solid := self.labels.solid_sizes[self.scope.nodules[nodule]]) > 0:
-            size += f" ({solid:.1f} solid)"
-        return f"Nodule {self.number(nodule)}: {', '.join([size, *said])}"
+        solid_size = self.labels.solid_sizes[self.population.nodules[nodule]]
+        if solid_size > 0:
+            size += f" ({solid_size:.1f} solid)"
+        facts = [size]
+        for question in self.evaluation.labels.reading.form.questions[:2]:
+            answer = str(self.population.truth.of_nodules[question.name][nodule])
+            if answer != NOT_GIVEN:
+                facts.append(group_name(self.evaluation, question.name, answer)[1].lower())
+        return f"Nodule {self.number_in_scan(nodule)}: {', '.join(facts)}"
 
-    def mark_words(self, vendor: str, mark: int) -> str:
-        own = self.marked(vendor)
-        size, score = own.marks.diameters[mark], own.marks.scores[mark]
-        said = [
+    def describe_mark(self, vendor: str, mark: int) -> str:
+        """Return a mark's number, and whichever of size, composition and score it has."""
+        matched = self.matched(vendor)
+        size = matched.marks.diameters[mark]
+        facts = [
             f"{size:.1f} mm" if size else "",
-            COMPOSITIONS.get(own.marks.compositions[mark], ""),
+            COMPOSITIONS.get(matched.marks.compositions[mark], ""),
+            f"score {matched.marks.scores[mark]:.3g}" if matched.scored else "",
         ]
-        said.append(f"score {score:.3g}" * own.scored)
-        return f"Mark {own.numbers[mark] + 1}: {', '.join(filter(None, said)) or 'a point'}"
+        return f"Mark {matched.numbers[mark] + 1}: {', '.join(filter(None, facts)) or 'a point'}"
 
-    def ruling_words(self, ruling: MatchOverride | None) -> str:
+    def describe_ruling(self, ruling: MatchOverride | None) -> str:
+        """Return in words how a mark counts, by the rule or by an override."""
         if isinstance(ruling, tuple):
-            return "detects nodule " + listed(str(self.number(x)) for x in ruling)
+            return "detects nodule " + listed(str(self.number_in_scan(nodule)) for nodule in ruling)
         return {"false": "false mark", "neither": "counts neither way", None: ""}[ruling]
 
 
-_matches = lru_cache(maxsize=3)(Matches)
+_cached_report = lru_cache(maxsize=3)(NoduleReport)
 
 
-def items(visit: UserContext, name: str, kind: Kind, vendor: str) -> list[Listed]:
-    """Which list an item is in follows the rule alone, so that a ruling does not move it."""
-    found = _matches(load_report(visit, name))
-    own, ruled = found.marked(vendor), found.rulings(visit, vendor).by_mark()
+def items(user: UserContext, name: str, kind: ListKind, vendor: str) -> list[ListedItem]:
+    """Return one of a vendor's lists of marks or missed nodules.
+
+    Which list an item is in follows the rule alone, so that an override does not move it.
+    """
+    report = _cached_report(load_report(user, name))
+    matched = report.matched(vendor)
+    overrides = report.overrides(user, vendor).by_mark()
     if kind == "missed":
-        claimed = {x for y in ruled.values() if isinstance(y, tuple) for x in y}
-        return [
-            Listed(
-                *(f"n{x}", found.case_id(scan), found.nodule_words(x), ""),
-                "the vendor failed on this scan" if own.failed[scan] else "missed",
-                "detected" * (x in claimed),
-            )
-            for x in np.flatnonzero(~own.above.found).tolist()
-            for scan in [found.nodules.scans[x]]
-        ]
-    false = np.flatnonzero(own.above.false)
-    surest = false[np.argsort(-own.marks.scores[false], kind="stable")].tolist()
+        return list(_missed_nodules(report, matched, overrides))
+    false_marks = np.flatnonzero(matched.above.false)
+    surest_first = np.argsort(-matched.marks.scores[false_marks], kind="stable")
+    marks_by_kind = {
+        "doubtful": list(matched.doubts),
+        "false": false_marks[surest_first].tolist(),
+        "ruled": sorted(overrides),
+    }
     return [
-        Listed(
-            *(f"m{x}", found.case_id(own.marks.scans[x]), found.mark_words(vendor, x)),
-            _DOUBTS[own.doubts[x]] if x in own.doubts else "",
-            *map(found.ruling_words, (ruling_of(own.above, x), ruled.get(x))),
+        ListedItem(
+            item=f"m{mark}",
+            case_id=report.case_id(matched.marks.scans[mark]),
+            what=report.describe_mark(vendor, mark),
+            doubt=_AMBIGUITIES[matched.doubts[mark]] if mark in matched.doubts else "",
+            by_rule=report.describe_ruling(ruling_of(matched.above, mark)),
+            ruling=report.describe_ruling(overrides.get(mark)),
         )
-        for x in {"doubtful": list(own.doubts), "false": surest, "ruled": sorted(ruled)}[kind]
+        for mark in marks_by_kind[kind]
     ]
 
 
-def open_item(visit: UserContext, name: str, vendor: str, item: str) -> dict[str, Any]:
+def open_item(user: UserContext, name: str, vendor: str, item: str) -> dict[str, Any]:
     """Log that a scan was opened, and return it with the reference and every vendor's marks."""
-    found = _matches(report := load_report(visit, name))
-    own, mark = found.marked(vendor), _mark_of(found, vendor, item)
-    nodule = next((x for x in range(len(found.nodules)) if item == f"n{x}"), None)
-    if (place := nodule if mark is None else mark) is None:
+    report = _cached_report(load_report(user, name))
+    matched = report.matched(vendor)
+    mark = _find_mark(report, vendor, item)
+    nodule = _find_nodule(report, item)
+    if mark is not None:
+        scan = int(matched.marks.scans[mark])
+    elif nodule is not None:
+        scan = int(report.nodules.scans[nodule])
+    else:
         raise InputError("This report has no such nodule or mark. Choose one from a list.")
-    spheres = found.nodules if mark is None else own.marks
-    case_id = found.case_id(scan := int(spheres.scans[place]))
-    log_opening(visit, report, case=case_id)
-    images, ruled = (
-        images_of(visit.shared, report.cohort.name),
-        found.rulings(visit, vendor).by_mark(),
-    )
-    grid, things = images.grid(case_id), list(_things(found, scan, ruled, vendor))
-    for thing in things:
-        thing["centre"] = grid.to_voxels(thing["centre"]).tolist()
+    case_id = report.case_id(scan)
+    log_opening(user, report.stored, case=case_id)
+    images = images_of(user.server_session, report.stored.cohort.name)
+    overrides = report.overrides(user, vendor).by_mark()
+    overlays = [
+        *_reference_overlays(report, scan),
+        *_mark_overlays(report, scan, vendor, overrides),
+    ]
+    grid = images.grid(case_id)
+    for overlay in overlays:
+        overlay["centre"] = grid.to_voxels(overlay["centre"]).tolist()
     return {
         "report": name,
         "vendor": vendor,
-        "vendors": list(found.vendors),
+        "vendors": list(report.vendors),
         "item": item,
         "case_id": case_id,
         "scan": images.scan(case_id),
-        "simulated": found.evaluation.labels.reading.simulated,
-        "failed": bool(own.failed[scan]),
-        "things": things,
-        "mark": None if mark is None else _choices(found, vendor, mark, ruled.get(mark)),
+        "simulated": report.evaluation.labels.reading.simulated,
+        "failed": bool(matched.failed[scan]),
+        "things": overlays,
+        "mark": None if mark is None else _ruling_form(report, vendor, mark, overrides.get(mark)),
     }
 
 
-def rule_on(visit: UserContext, name: str, vendor: str, item: str, ruling: object) -> str:
-    """Store a ruling, and return it in words. It is nodules, false, neither, or None to undo."""
-    found = _matches(load_report(visit, name))
-    if (mark := _mark_of(found, vendor, item)) is None:
+def rule_on(user: UserContext, name: str, vendor: str, item: str, ruling: object) -> str:
+    """Store an override of how a mark counts, and return it in words.
+
+    `ruling` is a list of nodules' indices, "false", "neither", or None to undo the one before.
+    """
+    report = _cached_report(load_report(user, name))
+    mark = _find_mark(report, vendor, item)
+    if mark is None:
         raise InputError("This report counts no such mark. Choose one from a list.")
-    offered, checked = found.offered(vendor, mark), None
-    if isinstance(ruling, list) and ruling and all(type(x) is int and x in offered for x in ruling):
-        checked = tuple(sorted(set(ruling)))
-    elif ruling is not None and ruling not in ("false", "neither"):
-        raise InputError("Choose a nodule near this mark, a false mark, or neither way.")
-    said: MatchOverride | None = checked or cast("MatchOverride | None", ruling)
-    found.rulings(visit, vendor).add(mark, said)
-    return found.ruling_words(said)
+    override = _parse_ruling(ruling, report.nearby_nodules(vendor, mark))
+    report.overrides(user, vendor).add(mark, override)
+    return report.describe_ruling(override)
 
 
-def _mark_of(found: Matches, vendor: str, item: str) -> int | None:
-    return next((x for x in found.counted(vendor) if item == f"m{x}"), None)
+def _parse_ruling(ruling: object, nearby: dict[int, float]) -> MatchOverride | None:
+    match ruling:
+        case None:
+            return None
+        case "false":
+            return "false"
+        case "neither":
+            return "neither"
+        case list() if ruling and all(type(index) is int and index in nearby for index in ruling):
+            return tuple(sorted(set(ruling)))
+    raise InputError("Choose a nodule near this mark, a false mark, or neither way.")
 
 
-def _things(
-    found: Matches, scan: int, ruled: dict[int, MatchOverride], vendor: str
-) -> Iterator[dict[str, Any]]:
-    """Yield what is drawn on a scan. Only what has an `item` can be opened."""
-    findings, kinds = found.labels.findings, found.labels.kinds
-    for x in np.flatnonzero(found.nodules.scans == scan).tolist():
-        words = {
-            "item": f"n{x}",
-            "label": f"Nodule {found.number(x)}",
-            "text": found.nodule_words(x),
+def _find_mark(report: NoduleReport, vendor: str, item: str) -> int | None:
+    return next((mark for mark in report.counted_marks(vendor) if item == f"m{mark}"), None)
+
+
+def _find_nodule(report: NoduleReport, item: str) -> int | None:
+    return next((nodule for nodule in range(len(report.nodules)) if item == f"n{nodule}"), None)
+
+
+def _missed_nodules(
+    report: NoduleReport, matched: MatchedMarks, overrides: dict[int, MatchOverride]
+) -> Iterator[ListedItem]:
+    detected_by_override: set[int] = set()
+    for override in overrides.values():
+        if isinstance(override, tuple):
+            detected_by_override.update(override)
+    for nodule in np.flatnonzero(~matched.above.found).tolist():
+        scan = report.nodules.scans[nodule]
+        yield ListedItem(
+            item=f"n{nodule}",
+            case_id=report.case_id(scan),
+            what=report.describe_nodule(nodule),
+            doubt="",
+            by_rule="the vendor failed on this scan" if matched.failed[scan] else "missed",
+            ruling="detected" if nodule in detected_by_override else "",
+        )
+
+
+def _reference_overlays(report: NoduleReport, scan: int) -> Iterator[Overlay]:
+    """Yield a scan's nodules, and then the findings that the reference sets aside."""
+    for nodule in np.flatnonzero(report.nodules.scans == scan).tolist():
+        yield {
+            "item": f"n{nodule}",
+            "label": f"Nodule {report.number_in_scan(nodule)}",
+            "text": report.describe_nodule(nodule),
+            "centre": report.nodules.centres[nodule],
+            "radius": report.nodules.diameters[nodule] / 2,
         }
-        yield words | {"centre": found.nodules.centres[x], "radius": found.nodules.diameters[x] / 2}
-    for x in np.flatnonzero(
-        (findings.scans == found.scope.scans[scan]) & (kinds != NODULE)
-    ).tolist():
-        text = f"Set aside: {findings.diameters[x]:.1f} mm, {SET_ASIDE[kinds[x]]}"
-        place = {"centre": findings.centres[x], "radius": findings.diameters[x] / 2}
-        yield {"label": "Set aside", "text": text, "dashed": True, **place}
-    for name, own in found.vendors.items():
-        for x in (x for x in found.counted(name) if own.marks.scans[x] == scan):
-            stands = (ruled.get(x) if name == vendor else None) or ruling_of(own.above, x)
+    findings = report.labels.findings
+    kinds = report.labels.kinds
+    set_aside = (findings.scans == report.population.scans[scan]) & (kinds != NODULE)
+    for finding in np.flatnonzero(set_aside).tolist():
+        yield {
+            "label": "Set aside",
+            "text": f"Set aside: {findings.diameters[finding]:.1f} mm, {SET_ASIDE[kinds[finding]]}",
+            "dashed": True,
+            "centre": findings.centres[finding],
+            "radius": findings.diameters[finding] / 2,
+        }
+
+
+def _mark_overlays(
+    report: NoduleReport, scan: int, chosen_vendor: str, overrides: dict[int, MatchOverride]
+) -> Iterator[Overlay]:
+    """Yield every vendor's marks on a scan. Only the chosen vendor's can be opened."""
+    for vendor, matched in report.vendors.items():
+        is_chosen = vendor == chosen_vendor
+        for mark in report.counted_marks(vendor):
+            if matched.marks.scans[mark] != scan:
+                continue
+            override = overrides.get(mark) if is_chosen else None
             yield {
-                "vendor": name,
-                "item": f"m{x}" if name == vendor else None,
-                "label": f"Mark {own.numbers[x] + 1}" if name == vendor else name,
-                "text": found.mark_words(name, x),
-                "stands": found.ruling_words(stands),
-                "centre": own.marks.centres[x],
-                "radius": own.marks.diameters[x] / 2,
+                "vendor": vendor,
+                "item": f"m{mark}" if is_chosen else None,
+                "label": f"Mark {matched.numbers[mark] + 1}" if is_chosen else vendor,
+                "text": report.describe_mark(vendor, mark),
+                "stands": report.describe_ruling(override or ruling_of(matched.above, mark)),
+                "centre": matched.marks.centres[mark],
+                "radius": matched.marks.diameters[mark] / 2,
             }
 
 
-def _choices(
-    found: Matches, vendor: str, mark: int, ruling: MatchOverride | None
+def _ruling_form(
+    report: NoduleReport, vendor: str, mark: int, override: MatchOverride | None
 ) -> dict[str, Any]:
-    own = found.marked(vendor)
-    by_rule = ruling_of(own.above, mark)
-    doubt, offered = own.doubts.get(mark), found.offered(vendor, mark)
-    said = _DOUBTS[doubt] if doubt else None
-    if (
-        doubt == "two_lobed"
-        and (finder := own.above.found_by[min(offered, key=offered.__getitem__)]) >= 0
-    ):
-        said = f"{said}, which the rule gives to mark {own.numbers[finder] + 1}"
+    """Return how a mark counts now, why that is in doubt, and what else it could be ruled."""
+    matched = report.matched(vendor)
+    by_rule = ruling_of(matched.above, mark)
+    nearby = report.nearby_nodules(vendor, mark)
+    ambiguity = matched.doubts.get(mark)
+    doubt = _AMBIGUITIES[ambiguity] if ambiguity else None
+    if ambiguity == "two_lobed":
+        nearest = min(nearby, key=nearby.__getitem__)
+        first_mark = matched.above.found_by[nearest]
+        if first_mark >= 0:
+            doubt = f"{doubt}, which the rule gives to mark {matched.numbers[first_mark] + 1}"
     return {
-        "doubt": said,
+        "doubt": doubt,
         "by_rule": by_rule,
-        "by_rule_words": found.ruling_words(by_rule),
-        "ruling": ruling,
-        "ruling_words": found.ruling_words(ruling),
+        "by_rule_words": report.describe_ruling(by_rule),
+        "ruling": override,
+        "ruling_words": report.describe_ruling(override),
         "nodules": [
-            {"place": x, "number": found.number(x), "apart": round(apart, 1)}
-            for x, apart in offered.items()
+            {"place": nodule, "number": report.number_in_scan(nodule), "apart": round(distance, 1)}
+            for nodule, distance in nearby.items()
         ],
     }

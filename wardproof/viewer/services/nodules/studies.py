@@ -1,4 +1,7 @@
-"""What an analyst may do with radiology reports. No phrase or text is logged, or in an error."""
+"""What an analyst may do with radiology reports. No phrase or text is logged, or in an error.
+
+A page knows a report by its number, which is its index in the set plus one.
+"""
 
 import re
 from collections import Counter
@@ -13,163 +16,194 @@ from wardproof.schemas.ct.selection import Criteria, LabelStatus, Selection, Ver
 from wardproof.schemas.errors import InputError, NotAllowed
 from wardproof.viewer.services.auth import UserContext
 
-Shown = dict[str, Any]
-MOST_LABELS, MOST_PHRASES, MOST_EXCERPTS = 40, 200, 50
-_BEFORE, _AFTER = 45, 70
+Json = dict[str, Any]
+MOST_LABELS = 40
+MOST_PHRASES = 200
+MOST_EXCERPTS = 50
+_CHARACTERS_BEFORE = 45  # of an excerpt, around a mention
+_CHARACTERS_AFTER = 70
 
 
-def set_names(visit: UserContext) -> list[str]:
-    visit.check_analyst()
+def set_names(user: UserContext) -> list[str]:
+    """Return the names of the sets of reports that this analyst may see."""
+    user.check_analyst()
     return [
-        x.name
-        for x in radiology_reports.report_sets(visit.session)
-        if x.synthetic or not visit.account.demo
+        report_set.name
+        for report_set in radiology_reports.report_sets(user.session)
+        if report_set.synthetic or not user.account.demo
     ]
 
 
-def overview(visit: UserContext, name: str) -> Shown:
-    return _overview(_open(visit, name))
+def overview(user: UserContext, name: str) -> Json:
+    """Return a set's size, and each of its labels with its phrases and counts."""
+    return _overview(_open_set(user, name))
 
 
-def search(visit: UserContext, name: str, phrase: str) -> dict[str, list[int]]:
+def search(user: UserContext, name: str, phrase: str) -> dict[str, list[int]]:
     """Return reports' numbers by the phrase's strongest sense. With no phrase, return all."""
-    own = _open(visit, name)
+    reports = _open_set(user, name)
     if not phrase.strip():
-        return {"all": list(range(1, own.stored.size + 1))}
-    return _numbers(own.corpus.senses([Phrase.of(phrase)]), "affirmed", "negated", "history")
+        return {"all": list(range(1, reports.stored.size + 1))}
+    senses = reports.corpus.senses([Phrase.of(phrase)])
+    return _numbers_by_kind(senses, "affirmed", "negated", "history")
 
 
-def labelled(visit: UserContext, name: str, label: str) -> dict[str, list[int]]:
-    """Return reports' numbers by standing, and those whose mentions gave them no soft label."""
-    own = _open(visit, name)
-    found = {**own.corpus.senses(own.phrases.get(label, ())), **own.labels.get(label, {})}
-    return _numbers(found, *get_args(LabelStatus), "negated", "history")
+def labelled(user: UserContext, name: str, label: str) -> dict[str, list[int]]:
+    """Return reports' numbers by status, and those whose mentions gave them no soft label."""
+    reports = _open_set(user, name)
+    senses = reports.corpus.senses(reports.phrases.get(label, ()))
+    statuses = reports.labels.get(label, {})
+    return _numbers_by_kind({**senses, **statuses}, *get_args(LabelStatus), "negated", "history")
 
 
 def excerpts(
-    visit: UserContext, name: str, numbers: Sequence[int], phrase: str, label: str
-) -> list[Shown]:
+    user: UserContext, name: str, numbers: Sequence[int], phrase: str, label: str
+) -> list[Json]:
     """Return a line of each report, around its strongest mention."""
-    own, found = _open(visit, name), []
-    phrases, places = (
-        _phrases(own, phrase, label),
-        [_place(own, x) for x in numbers[:MOST_EXCERPTS]],
-    )
-    own.stored.log("studies.list", reports=" ".join(str(x + 1) for x in places))
-    for place in places:
-        text, hits = own.corpus.reports[place].text, own.corpus.hits(place, phrases)
-        parts = [[text[: _BEFORE + _AFTER], ""]]
-        if hit := min(
-            hits, key=lambda x: (x.sense != "affirmed", x.sense != "negated"), default=None
-        ):
-            before = text[max(hit.start - _BEFORE, 0) : hit.start]
-            before = re.sub(r"^\S*", "…", before) if hit.start > _BEFORE else before
-            after = text[hit.end : hit.end + _AFTER]
-            parts = [[before, ""], [text[hit.start : hit.end], hit.sense], [after, ""]]
-        found.append({"number": place + 1, "parts": parts})
-    return found
+    reports = _open_set(user, name)
+    phrases = _phrases_to_highlight(reports, phrase, label)
+    indices = [_index_of(reports, number) for number in numbers[:MOST_EXCERPTS]]
+    reports.stored.log("studies.list", reports=" ".join(str(index + 1) for index in indices))
+    corpus = reports.corpus
+    return [
+        {
+            "number": index + 1,
+            "parts": _excerpt(corpus.reports[index].text, corpus.hits(index, phrases)),
+        }
+        for index in indices
+    ]
 
 
-def open_report(visit: UserContext, name: str, number: int, phrase: str, label: str) -> Shown:
-    """`parts` is the whole text, cut at each mention of the phrase, or of the label's phrases."""
-    own = _open(visit, name)
-    report = own.corpus.reports[place := _place(own, number)]
-    hits = own.corpus.hits(place, _phrases(own, phrase, label))
-    own.stored.log("studies.open", report=number)
+def open_report(user: UserContext, name: str, number: int, phrase: str, label: str) -> Json:
+    """Log that a report was opened, and return it with its labels.
+
+    `parts` is the whole text, cut at each mention of the phrase, or of the label's phrases.
+    """
+    reports = _open_set(user, name)
+    index = _index_of(reports, number)
+    report = reports.corpus.reports[index]
+    hits = reports.corpus.hits(index, _phrases_to_highlight(reports, phrase, label))
+    reports.stored.log("studies.open", report=number)
     return {
         "number": number,
         "accession": report.accession,
-        "parts": list(_parts(report.text, hits)),
-        "labels": {x: standings.get(place) for x, standings in own.labels.items()},
+        "parts": list(_split_at_hits(report.text, hits)),
+        "labels": {other: statuses.get(index) for other, statuses in reports.labels.items()},
     }
 
 
-def tie(visit: UserContext, name: str, label: str, phrase: str) -> Shown:
-    """A label's name is printed in the PDF, so one that could be a record number is refused."""
-    own, label = _open(visit, name), "-".join(label.lower().split())
+def tie(user: UserContext, name: str, label: str, phrase: str) -> Json:
+    """Add a phrase to a label, and return the set's new overview.
+
+    A label's name is printed in the PDF, so one that could be a record number is refused.
+    """
+    reports = _open_set(user, name)
+    label = "-".join(label.lower().split())
     check_name(label, "label")
     if re.search(r"\d{4}", label):
         raise InputError("A label's name is printed in the PDF. Leave long numbers out of it.")
-    phrases = sum(map(len, own.phrases.values()))
-    if len({*own.labels, label}) > MOST_LABELS or phrases >= MOST_PHRASES:
+    phrase_count = sum(map(len, reports.phrases.values()))
+    if len({*reports.labels, label}) > MOST_LABELS or phrase_count >= MOST_PHRASES:
         raise InputError(
             f"A set takes {MOST_LABELS} labels and {MOST_PHRASES} phrases. Untie one first."
         )
-    own.stored.tie(label, str(Phrase.of(phrase)), tied=True)
-    return _overview(Labelled(own.stored)) | {"label": label}
+    reports.stored.tie(label, str(Phrase.of(phrase)), tied=True)
+    return _overview(Labelled(reports.stored)) | {"label": label}
 
 
-def untie(visit: UserContext, name: str, label: str, phrase: str) -> Shown:
-    """Verdicts stay as they are."""
-    own = _open(visit, name)
-    if (parsed := Phrase.of(phrase)) in own.phrases.get(label, ()):
-        own.stored.tie(label, str(parsed), tied=False)
-    return _overview(Labelled(own.stored))
+def untie(user: UserContext, name: str, label: str, phrase: str) -> Json:
+    """Remove a phrase from a label. Manual confirmations and rejections are kept."""
+    reports = _open_set(user, name)
+    parsed = Phrase.of(phrase)
+    if parsed in reports.phrases.get(label, ()):
+        reports.stored.tie(label, str(parsed), tied=False)
+    return _overview(Labelled(reports.stored))
 
 
-def decide(
-    visit: UserContext, name: str, label: str, number: int, verdict: Verdict | None
-) -> Shown:
-    """A report with no soft label can be confirmed too. None takes a verdict back."""
-    own = _open(visit, name)
-    if label not in own.phrases and label not in own.labels:
+def decide(user: UserContext, name: str, label: str, number: int, verdict: Verdict | None) -> Json:
+    """Confirm or reject a label on one report, even one with no soft label. None takes it back."""
+    reports = _open_set(user, name)
+    if label not in reports.phrases and label not in reports.labels:
         raise InputError("That label no longer exists. Load the page again.")
-    own.stored.decide(label, place := _place(own, number), verdict)
-    own = Labelled(own.stored)
-    return _overview(own) | {"standing": own.labels.get(label, {}).get(place)}
+    index = _index_of(reports, number)
+    reports.stored.decide(label, index, verdict)
+    updated = Labelled(reports.stored)
+    return _overview(updated) | {"standing": updated.labels.get(label, {}).get(index)}
 
 
-def preview(visit: UserContext, name: str, criteria: Criteria) -> Selection:
-    """Only counts are shown, so that no one can try seeds until the studies suit them."""
-    return study_selections.propose(_open(visit, name), "preview", criteria).selection
+def preview(user: UserContext, name: str, criteria: Criteria) -> Selection:
+    """Return what a draw would give, as counts, so that no one can try seeds until it suits."""
+    return study_selections.propose(_open_set(user, name), "preview", criteria).selection
 
 
-def draw(visit: UserContext, name: str, selection: str, criteria: Criteria) -> Selection:
-    return study_selections.store_selection(_open(visit, name), selection, criteria)
+def draw(user: UserContext, name: str, selection: str, criteria: Criteria) -> Selection:
+    """Draw studies at random, and store them as the selection of this name."""
+    return study_selections.store_selection(_open_set(user, name), selection, criteria)
 
 
-def drawn(visit: UserContext, name: str) -> list[Selection]:
-    return study_selections.selections(visit.session, _open(visit, name).stored.token)
+def selections(user: UserContext, name: str) -> list[Selection]:
+    """Return the selections that have been drawn from a set."""
+    return study_selections.selections(user.session, _open_set(user, name).stored.token)
 
 
-def _open(visit: UserContext, name: str) -> Labelled:
-    if name not in set_names(visit):
+def _open_set(user: UserContext, name: str) -> Labelled:
+    if name not in set_names(user):
         raise NotAllowed("There is no such set of reports, or it is not for this account.")
-    return Labelled(radiology_reports.find_set(visit.session, name))
+    return Labelled(radiology_reports.find_set(user.session, name))
 
 
-def _overview(own: Labelled) -> Shown:
+def _overview(reports: Labelled) -> Json:
     labels = [
-        {"name": x, "phrases": list(map(str, own.phrases.get(x, ())))}
-        | {"counts": dict.fromkeys(get_args(LabelStatus), 0) | Counter(standings.values())}
-        for x, standings in own.labels.items()
+        {
+            "name": label,
+            "phrases": list(map(str, reports.phrases.get(label, ()))),
+            "counts": dict.fromkeys(get_args(LabelStatus), 0) | Counter(statuses.values()),
+        }
+        for label, statuses in reports.labels.items()
     ]
-    stored = own.stored
     return {
-        "name": stored.name,
-        "size": stored.size,
-        "synthetic": stored.synthetic,
+        "name": reports.stored.name,
+        "size": reports.stored.size,
+        "synthetic": reports.stored.synthetic,
         "labels": labels,
     }
 
 
-def _numbers(found: Mapping[int, str], *kinds: str) -> dict[str, list[int]]:
-    return {kind: sorted(n + 1 for n, x in found.items() if x == kind) for kind in kinds}
+def _numbers_by_kind(kind_by_index: Mapping[int, str], *kinds: str) -> dict[str, list[int]]:
+    return {
+        wanted: sorted(index + 1 for index, kind in kind_by_index.items() if kind == wanted)
+        for wanted in kinds
+    }
 
 
-def _place(own: Labelled, number: int) -> int:
-    if not 1 <= number <= own.stored.size:
+def _index_of(reports: Labelled, number: int) -> int:
+    if not 1 <= number <= reports.stored.size:
         raise InputError("This set has no report of that number.")
     return number - 1
 
 
-def _phrases(own: Labelled, phrase: str, label: str) -> list[Phrase]:
-    return [Phrase.of(phrase)] if phrase.strip() else own.phrases.get(label, [])
+def _phrases_to_highlight(reports: Labelled, phrase: str, label: str) -> list[Phrase]:
+    return [Phrase.of(phrase)] if phrase.strip() else reports.phrases.get(label, [])
 
 
-def _parts(text: str, hits: Sequence[Hit]) -> Iterator[tuple[str, str]]:
-    done = 0
+def _excerpt(text: str, hits: Sequence[Hit]) -> list[list[str]]:
+    """Return the text around the strongest hit, as pairs of a piece and its sense, if any."""
+    if not hits:
+        return [[text[: _CHARACTERS_BEFORE + _CHARACTERS_AFTER], ""]]
+    strongest = min(hits, key=lambda hit: (hit.sense != "affirmed", hit.sense != "negated"))
+    before = text[max(strongest.start - _CHARACTERS_BEFORE, 0) : strongest.start]
+    if strongest.start > _CHARACTERS_BEFORE:
+        before = re.sub(r"^\S*", "…", before)
+    mention = text[strongest.start : strongest.end]
+    after = text[strongest.end : strongest.end + _CHARACTERS_AFTER]
+    return [[before, ""], [mention, strongest.sense], [after, ""]]
+
+
+def _split_at_hits(text: str, hits: Sequence[Hit]) -> Iterator[tuple[str, str]]:
+    """Yield the whole text, as pairs of a piece and its sense, if any."""
+    position = 0
     for hit in hits:
-        yield text[done : hit.start], ""
-        yield text[hit.start : (done := hit.end)], hit.sense
-    yield text[done:], ""
+        yield text[position : hit.start], ""
+        yield text[hit.start : hit.end], hit.sense
+        position = hit.end
+    yield text[position:], ""

@@ -13,17 +13,20 @@ from wardproof.schemas.errors import InputError
 from wardproof.store.tags import Tags
 from wardproof.tasks.risk.metrics.alerts import alerted_before_onset
 from wardproof.viewer.services.auth import UserContext
-from wardproof.viewer.services.flowsheets import charts_of
-from wardproof.viewer.services.reading import as_shown
+from wardproof.viewer.services.flowsheets import flowsheets_of
+from wardproof.viewer.services.read_form import read_as_json
 from wardproof.viewer.services.results import log_opening
-from wardproof.viewer.services.risk.risks import Risks, risks_of
+from wardproof.viewer.services.risk.risks import RiskReport, load_risk_report
 
-Kind = Literal["missed", "false_alerts", "disagreements"]
+ListKind = Literal["missed", "false_alerts", "disagreements"]
 
 
 @dataclass(frozen=True)
-class Listed:
-    """`peak` and `tag` are the chosen vendor's. `alerted` names all that alerted before onset."""
+class ListedStay:
+    """A row of a list.
+
+    `peak` and `tag` are the chosen vendor's. `alerted` names all that alerted before onset.
+    """
 
     case_id: str
     onset_hour: int | None
@@ -33,116 +36,125 @@ class Listed:
     tag: str | None
 
 
-def cases(visit: UserContext, name: str, kind: Kind, vendor: str) -> list[Listed]:
-    """Return the stays as the figures by stay count them, the vendor's surest mistakes first."""
-    report = risks_of(visit, name)
-    truth, entrant = report.scope.truth, report.entrant(vendor)
-    alerted = {x: _alerted(report, x) for x in report.entrants}
+def list_cases(user: UserContext, name: str, kind: ListKind, vendor: str) -> list[ListedStay]:
+    """Return the stays as the metrics by stay count them, the vendor's surest mistakes first."""
+    report = load_risk_report(user, name)
+    reference = report.population.truth
+    model = report.model(vendor)
+    alerted = {other: _alerted_stays(report, other) for other in report.models}
     votes = np.sum(list(alerted.values()), axis=0)
-    wanted = {
-        "missed": truth.septic & ~alerted[vendor],
-        "false_alerts": ~truth.septic & alerted[vendor],
+    of_this_kind = {
+        "missed": reference.septic & ~alerted[vendor],
+        "false_alerts": ~reference.septic & alerted[vendor],
         "disagreements": (votes > 0) & (votes < len(alerted)),
     }[kind]
-    risk = np.where(truth.before_onset, entrant.answers.risk[report.scope.rows], np.nan)
-    peaks, tags = (
-        np.fmax.reduceat(risk, truth.timeline.starts),
-        _tags(visit, report, vendor).by_case(),
-    )
-    stays = np.flatnonzero(wanted & truth.in_stay_figures)
-    surest = np.nan_to_num(peaks[stays], nan=-np.inf) * np.where(truth.septic[stays], 1, -1)
-    stays = stays[np.lexsort((surest, ~truth.septic[stays]))]
-    columns = zip(
-        truth.timeline.stay_ids[stays].tolist(),
-        _or_none(truth.labels.onset_hours[stays]),
-        truth.timeline.last_hours[stays].tolist(),
-        _or_none(peaks[stays]),
-        np.column_stack([x[stays] for x in alerted.values()]).tolist(),
+    risk = np.where(reference.before_onset, model.answers.risk[report.population.rows], np.nan)
+    peaks = np.fmax.reduceat(risk, reference.timeline.starts)
+    tags = _tags(user, report, vendor).by_case()
+
+    # Septic stays come first, from the lowest peak. The others follow, from the highest.
+    stays = np.flatnonzero(of_this_kind & reference.in_stay_figures)
+    septic = reference.septic[stays]
+    signed_peaks = np.nan_to_num(peaks[stays], nan=-np.inf) * np.where(septic, 1, -1)
+    stays = stays[np.lexsort((signed_peaks, ~septic))]
+
+    rows = zip(
+        reference.timeline.stay_ids[stays].tolist(),
+        _nan_as_none(reference.labels.onset_hours[stays]),
+        reference.timeline.last_hours[stays].tolist(),
+        _nan_as_none(peaks[stays]),
+        np.column_stack([by_stay[stays] for by_stay in alerted.values()]).tolist(),
         strict=True,
     )
     return [
-        Listed(
-            case,
-            None if onset is None else int(onset),
-            hours,
-            peak,
-            [x for x, did in zip(alerted, alerts, strict=True) if did],
-            tags.get(case) if onset is None and kind == "false_alerts" else None,
+        ListedStay(
+            case_id=case_id,
+            onset_hour=None if onset is None else int(onset),
+            hours=hours,
+            peak=peak,
+            alerted=[other for other, did_alert in zip(alerted, alerts, strict=True) if did_alert],
+            tag=tags.get(case_id) if onset is None and kind == "false_alerts" else None,
         )
-        for case, onset, hours, peak, alerts in columns
+        for case_id, onset, hours, peak, alerts in rows
     ]
 
 
-def open_case(visit: UserContext, name: str, case_id: str) -> dict[str, Any]:
+def open_case(user: UserContext, name: str, case_id: str) -> dict[str, Any]:
     """Log that a case was opened, and return its flowsheet with every vendor's risk."""
-    report = risks_of(visit, name)
-    place, truth = _place(report, case_id), report.scope.truth
-    stay, timeline = int(report.scope.stays[place]), report.cohort.stays.timeline
-    log_opening(visit, report.kept, case=case_id)
-    rows, risks = timeline.slice(stay), []
-    for vendor, entrant in report.entrants.items():
-        run, onset = entrant.provenance, truth.labels.onset_hours[place]
-        risks.append(
-            {
-                "kind": "risk",
-                "label": vendor,
-                "first_hour": int(timeline.first_hours[stay]),
-                "values": _or_none(entrant.answers.risk[rows]),
-                "alerts": entrant.answers.alert[rows].tolist(),
-                "threshold": None if run.own_alerts else run.threshold,
-                "false_alert": bool(np.isnan(onset) and _alerted(report, vendor)[place]),
-                "tag": _tags(visit, report, vendor).by_case().get(case_id),
-            }
-        )
+    report = load_risk_report(user, name)
+    scored_index = _index_among_scored(report, case_id)
+    cohort_index = int(report.population.stays[scored_index])
+    onset = float(report.population.truth.labels.onset_hours[scored_index])
+    log_opening(user, report.stored, case=case_id)
+    timeline = report.cohort.stays.timeline
+    rows = timeline.slice(cohort_index)
+    risks = [
+        {
+            "kind": "risk",
+            "label": vendor,
+            "first_hour": int(timeline.first_hours[cohort_index]),
+            "values": _nan_as_none(model.answers.risk[rows]),
+            "alerts": model.answers.alert[rows].tolist(),
+            "threshold": None if model.provenance.own_alerts else model.provenance.threshold,
+            "false_alert": bool(isnan(onset) and _alerted_stays(report, vendor)[scored_index]),
+            "tag": _tags(user, report, vendor).by_case().get(case_id),
+        }
+        for vendor, model in report.models.items()
+    ]
     return {
         "report": name,
         "case_id": case_id,
-        "flowsheet": charts_of(visit.shared, report.cohort.name).flowsheet(stay),
-        "onset_hour": _or_none(truth.labels.onset_hours[place : place + 1])[0],
+        "flowsheet": flowsheets_of(user.server_session, report.cohort.name).flowsheet(cohort_index),
+        "onset_hour": None if isnan(onset) else onset,
         "labels": report.evaluation.labels.name,
         "simulated": report.evaluation.labels.simulated_readers,
         "risks": risks,
-        "reads": _reads(visit, report, case_id),
+        "reads": _named_reads(user, report, case_id),
         "tags": list(WHY_WRONG.items()),
     }
 
 
-def tag_alert(visit: UserContext, name: str, case_id: str, vendor: str, tag: str) -> None:
-    """An empty tag takes back the one before."""
-    report = risks_of(visit, name)
-    place = _place(report, case_id)
+def tag_alert(user: UserContext, name: str, case_id: str, vendor: str, tag: str) -> None:
+    """Record why a vendor's false alert was wrong. An empty tag takes back the one before."""
+    report = load_risk_report(user, name)
+    stay = _index_among_scored(report, case_id)
     if tag not in (*WHY_WRONG, ""):
         raise InputError("There is no such tag. Choose one from the list.")
-    if report.scope.truth.septic[place] or not _alerted(report, vendor)[place]:
+    if report.population.truth.septic[stay] or not _alerted_stays(report, vendor)[stay]:
         raise InputError("Only an alert in a never-septic stay can be tagged.")
-    _tags(visit, report, vendor).add(case_id, tag)
+    _tags(user, report, vendor).add(case_id, tag)
 
 
-def _place(report: Risks, case_id: str) -> int:
-    if not len(found := np.flatnonzero(report.scope.truth.timeline.stay_ids == case_id)):
+def _index_among_scored(report: RiskReport, case_id: str) -> int:
+    indices = np.flatnonzero(report.population.truth.timeline.stay_ids == case_id)
+    if not len(indices):
         raise InputError("This report did not score that stay. Choose one from a list.")
-    return int(found[0])
+    return int(indices[0])
 
 
-def _alerted(report: Risks, vendor: str) -> Bools:
-    alert = report.entrant(vendor).answers.alert[report.scope.rows]
-    return alerted_before_onset(report.scope.truth, alert)
+def _alerted_stays(report: RiskReport, vendor: str) -> Bools:
+    alert = report.model(vendor).answers.alert[report.population.rows]
+    return alerted_before_onset(report.population.truth, alert)
 
 
-def _tags(visit: UserContext, report: Risks, vendor: str) -> Tags:
-    run = report.entrant(vendor).provenance.run_hash
-    return Tags(visit.session.workspace.audit, report.cohort.cases_hash, run)
+def _tags(user: UserContext, report: RiskReport, vendor: str) -> Tags:
+    run_hash = report.model(vendor).provenance.run_hash
+    return Tags(user.session.workspace.audit, report.cohort.cases_hash, run_hash)
 
 
-def _reads(visit: UserContext, report: Risks, case_id: str) -> list[dict[str, Any]]:
-    """Only an analyst sees who answered what, and the notes."""
-    if not (visit.is_analyst and (made := report.evaluation.labels.adjudication)):
+def _named_reads(user: UserContext, report: RiskReport, case_id: str) -> list[dict[str, Any]]:
+    """Return who answered what about a stay, with their notes. Only an analyst sees them."""
+    adjudication = report.evaluation.labels.adjudication
+    if not (user.is_analyst and adjudication):
         return []
-    reads = reads_of(
-        visit.session, report.cohort.default_task, report.cohort.name, made.round
-    ).latest(notes=True, case_id=case_id)
-    return [as_shown(x) | {"reader": x.reader + ", arbiter" * (x.seat == "arbiter")} for x in reads]
+    cohort = report.cohort
+    reads = reads_of(user.session, cohort.default_task, cohort.name, adjudication.round)
+    return [
+        read_as_json(read)
+        | {"reader": f"{read.reader}, arbiter" if read.seat == "arbiter" else read.reader}
+        for read in reads.latest(notes=True, case_id=case_id)
+    ]
 
 
-def _or_none(values: Floats) -> list[float | None]:
-    return [None if isnan(x) else x for x in values.tolist()]
+def _nan_as_none(values: Floats) -> list[float | None]:
+    return [None if isnan(value) else value for value in values.tolist()]

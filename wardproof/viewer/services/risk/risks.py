@@ -16,45 +16,57 @@ from wardproof.viewer.services.auth import UserContext
 from wardproof.viewer.services.results import load_report
 
 
-class Risks:
-    def __init__(self, report: StoredReport) -> None:
-        cohort, evaluation = report.cohort, report.evaluation
+class RiskReport:
+    """A sepsis report, with the stays that it scored and each vendor's hourly risks."""
+
+    def __init__(self, stored: StoredReport) -> None:
+        cohort = stored.cohort
+        evaluation = stored.evaluation
         if not (isinstance(cohort, StayCohort) and isinstance(evaluation, RiskEvaluation)):
             raise InputError("This report has no stays. Choose another.")
-        self.kept, self.cohort, self.evaluation = report, cohort, evaluation
+        self.stored = stored
+        self.cohort = cohort
+        self.evaluation = evaluation
 
     @cached_property
-    def entrants(self) -> dict[str, ScoredModel]:
-        """The vendors whose figures the report shows, in order of rank."""
-        own, ranks = scored_models(self.cohort, self.kept.runs), self.evaluation.vendors
-        valid = sorted((x for x in own if own[x].rankable), key=lambda x: ranks[x].rank or len(own))
-        return {name: own[name] for name in valid}
+    def models(self) -> dict[str, ScoredModel]:
+        """The vendors whose metrics the report shows, in order of rank."""
+        models = scored_models(self.cohort, self.stored.runs)
+        names = [name for name, model in models.items() if model.rankable]
+        names.sort(key=lambda name: self.evaluation.vendors[name].rank or len(models))
+        return {name: models[name] for name in names}
 
     @cached_property
-    def scope(self) -> AnalysisSet:
-        labels, _ = load_labels(self.kept.session, self.cohort.name, self.evaluation.labels.name)
-        scope = analysis_set(self.cohort, labels, self.evaluation.plan)
-        assert scope
-        return scope
+    def population(self) -> AnalysisSet:
+        """The stays and hours that were scored."""
+        labels, _ = load_labels(self.stored.session, self.cohort.name, self.evaluation.labels.name)
+        population = analysis_set(self.cohort, labels, self.evaluation.plan)
+        assert population
+        return population
 
-    def entrant(self, name: str) -> ScoredModel:
-        if name not in self.entrants:
+    def model(self, vendor: str) -> ScoredModel:
+        """Return one vendor's predictions, or raise InputError if the report does not show it."""
+        if vendor not in self.models:
             raise InputError("This report shows no such vendor. Choose one from its list.")
-        return self.entrants[name]
+        return self.models[vendor]
 
 
-_risks = lru_cache(maxsize=3)(Risks)
+_cached_report = lru_cache(maxsize=3)(RiskReport)
 
 
-def risks_of(visit: UserContext, name: str) -> Risks:
-    return _risks(load_report(visit, name))
+def load_risk_report(user: UserContext, name: str) -> RiskReport:
+    """Return a sepsis report, if the user may see it."""
+    return _cached_report(load_report(user, name))
 
 
 def at_threshold(
-    visit: UserContext, name: str, vendor: str, threshold: float
+    user: UserContext, name: str, vendor: str, threshold: float
 ) -> dict[str, float | None]:
-    """Return a vendor's figures if it alerted at or above a threshold. Nothing is resampled."""
-    report = risks_of(visit, name)
-    truth, risk = report.scope.truth, report.entrant(vendor).answers.risk[report.scope.rows]
-    figures = AlertStatistic(truth, risk >= threshold)(Weights(truth.weights[:, None]))
-    return {metric: None if isnan(x[0]) else float(x[0]) for metric, x in figures.items()}
+    """Return a vendor's metrics if it alerted at or above a threshold. Nothing is resampled."""
+    report = load_risk_report(user, name)
+    reference = report.population.truth
+    risk = report.model(vendor).answers.risk[report.population.rows]
+    metrics = AlertStatistic(reference, risk >= threshold)(Weights(reference.weights[:, None]))
+    return {
+        metric: None if isnan(values[0]) else float(values[0]) for metric, values in metrics.items()
+    }
