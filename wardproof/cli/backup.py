@@ -28,16 +28,16 @@ def backup(
 
     with open_session(context, workspace) as session:
         outcome = back_up(session, file, keys)
-    _finish(
-        outcome,
-        session.keys,
-        f"Wrote {file} ({file.stat().st_size / 1e6:,.1f} MB). It holds patient data, and is not "
-        "encrypted.",
-        f"Wrote {keys}. Store it apart: it can sign reports and identify patients."
-        if keys
-        else f"The keys in {session.keys} are NOT in it. Without them, {_NEED_KEYS}. Back them "
-        "up with --keys FILE.",
-    )
+    megabytes = file.stat().st_size / 1e6
+    lines = [f"Wrote {file} ({megabytes:,.1f} MB). It holds patient data, and is not encrypted."]
+    if keys:
+        lines.append(f"Wrote {keys}. Store it apart: it can sign reports and identify patients.")
+    else:
+        lines.append(
+            f"The keys in {session.keys} are NOT in it. Without them, {_NEED_KEYS}. Back them "
+            "up with --keys FILE."
+        )
+    _finish(outcome, session.keys, lines)
 
 
 @app.command()
@@ -53,22 +53,23 @@ def restore(
     workspace: Workspace = None,
 ) -> None:
     """Check a backup, and make a new workspace of it."""
-    from wardproof.pipeline import backup as backups
+    from wardproof.pipeline.backup import restore
 
     with open_session(context, workspace) as session:
-        outcome = backups.restore(session, file, keys, mend=mend)
-    said = [] if mend else [f"Restored {session.root}. Vendors' images are not in a backup."]
+        outcome = restore(session, file, keys, mend=mend)
+    lines = [] if mend else [f"Restored {session.root}. Vendors' images are not in a backup."]
     if keys:
-        said.append(f"The keys are in {session.keys}.")
+        lines.append(f"The keys are in {session.keys}.")
     elif not mend:
-        said.append(
+        lines.append(
             f"No keys were restored. Unless {session.keys} has them, {_NEED_KEYS}, and no report "
             "can be signed. To add them, repeat this with --mend --keys FILE."
         )
-    _finish(outcome, session.keys, *said)
+    _finish(outcome, session.keys, lines)
 
 
-def _finish(outcome: "BackupResult", keys: Path, *lines: str) -> None:
+def _finish(outcome: "BackupResult", keys: Path, lines: list[str]) -> None:
+    """Print the checks and then these lines, and exit with 1 if any check failed."""
     from wardproof.cli.display import plain, print_findings
 
     passed = print_findings(outcome.findings)

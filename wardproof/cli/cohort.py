@@ -1,13 +1,14 @@
 """`wardproof cohort` and `wardproof mapping`."""
 
-from enum import StrEnum
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from wardproof import InputError
-from wardproof.cli.options import Workspace, command_group, open_session
+from wardproof.cli.choices import CohortFormat, ReidentifyReason
+from wardproof.cli.options import PrivateOut, Workspace, command_group, open_session
 from wardproof.cli.scans import SelectionName, print_scans, receive
 
 if TYPE_CHECKING:
@@ -17,22 +18,6 @@ app = command_group("Import, receive, list and export cohorts.")
 mapping_app = command_group("Say what an export's tables and codes mean.")
 
 
-class Format(StrEnum):
-    PHYSIONET = "physionet2019"
-    TABLES = "tables"
-    MIMIC = "mimic4"
-    MEDS = "meds"
-    OMOP = "omop"
-    FHIR = "fhir"
-    DICOM = "dicom"
-
-
-class Purpose(StrEnum):
-    CHART_REVIEW = "chart-review"
-    DATA_CHECK = "data-check"
-    PATIENT_SAFETY = "patient-safety"
-
-
 # Typer would check that a path can be read, and quote it if not. It could hold a patient's name.
 Sources = Annotated[
     list[Path],
@@ -40,12 +25,11 @@ Sources = Annotated[
         metavar="SOURCE...", readable=False, help="An export, or folders or archives of files."
     ),
 ]
-GivenFormat = Annotated[Format | None, typer.Option(help="[default: what the files' names say]")]
+GivenFormat = Annotated[
+    CohortFormat | None, typer.Option(help="[default: what the files' names say]")
+]
 MappingFile = Annotated[
     Path | None, typer.Option(metavar="FILE", readable=False, help="A raw export's mapping.yaml.")
-]
-PrivateOut = Annotated[
-    Path, typer.Option(metavar="FILE", help="A new file, outside the workspace.")
 ]
 
 
@@ -69,48 +53,48 @@ def import_(
 ) -> None:
     """De-identify a raw ICU export or chest CT, or read the challenge's .psv files."""
     from wardproof.catalog.ehr_cohorts import import_cohort, is_raw_export
-    from wardproof.cli.display import plain, print_intake
-    from wardproof.reports.formatting import counted
+    from wardproof.cli.display import print_intake
 
-    if format == Format.DICOM:
+    sites = site or []
+    first_site = sites[0] if sites else None
+    if format == "dicom":
         from wardproof.catalog.ct_import import import_scans
 
-        if mapping or attributes or len(site or ()) > 1:
+        if mapping or attributes or len(sites) > 1:
             raise InputError("DICOM takes one --site at most, and no --mapping or --attributes.")
         with open_session(context, workspace) as session:
-            record = import_scans(
-                session, sources, name, site[0] if site else None, selection=selection
-            )
+            record = import_scans(session, sources, name, first_site, selection=selection)
         print_scans(record.name, record.hash, record.details)
-        return
-    if selection:
+    elif selection:
         raise InputError("--selection is for chest CT. Give --format dicom with it.")
-    raw = format != Format.PHYSIONET and bool(format or mapping or any(map(is_raw_export, sources)))
-    if raw and (len(sources) > 1 or len(site or ()) > 1 or attributes):
-        raise InputError(
-            "A raw export is one folder or file, with one --site at most. Give further sites and "
-            "subgroups in the mapping, under `groups`."
-        )
-    if mapping and not raw:
-        raise InputError("Files in the challenge's format have no mapping. Leave out --mapping.")
-    with open_session(context, workspace) as session:
-        if raw:
-            from wardproof.catalog.ehr_import import import_ehr_extract
+    elif format != "physionet2019" and (format or mapping or any(map(is_raw_export, sources))):
+        from wardproof.catalog.ehr_import import import_ehr_extract
 
-            own = site[0] if site else None
-            record = import_ehr_extract(session, sources[0], name, _raw(format), mapping, own)
-        else:
-            record = import_cohort(session, sources, name, site or (), attributes)
-    details = record.details
-    kind = "synthetic stay" if details["synthetic"] else "stay"
-    print(
-        f"Cohort {record.name}: {counted(details['cases'], kind)}, "
-        f"{counted(details['hours'], 'hour')}"
-    )
-    print(plain(f"Sites: {', '.join(details['sites'])}\nSHA-256: {record.hash}"))
-    if raw:
-        print_intake(details["intake"])
+        if len(sources) > 1 or len(sites) > 1 or attributes:
+            raise InputError(
+                "A raw export is one folder or file, with one --site at most. Give further sites "
+                "and subgroups in the mapping, under `groups`."
+            )
+        with open_session(context, workspace) as session:
+            record = import_ehr_extract(session, sources[0], name, format, mapping, first_site)
+        _print_stays(record.name, record.hash, record.details)
+        print_intake(record.details["intake"])
         print(f"\nNext: wardproof labels derive --cohort {record.name} --definition DEFINITION")
+    elif mapping:
+        raise InputError("Files in the challenge's format have no mapping. Leave out --mapping.")
+    else:
+        with open_session(context, workspace) as session:
+            record = import_cohort(session, sources, name, sites, attributes)
+        _print_stays(record.name, record.hash, record.details)
+
+
+def _print_stays(name: str, hash: str, details: Mapping[str, Any]) -> None:
+    from wardproof.cli.display import plain
+    from wardproof.reports.formatting import counted
+
+    stays = counted(details["cases"], "synthetic stay" if details["synthetic"] else "stay")
+    print(f"Cohort {name}: {stays}, {counted(details['hours'], 'hour')}")
+    print(plain(f"Sites: {', '.join(details['sites'])}\nSHA-256: {hash}"))
 
 
 app.command()(receive)
@@ -132,16 +116,17 @@ def draft(
     from wardproof.cli.display import plain
 
     with open_session(context, workspace) as session:
-        points = write_draft(session, source, out, _raw(format), mapping)
+        notes = write_draft(session, source, out, _export_format(format), mapping)
     print("Wrote the draft. Check its guesses before you import with it.")
-    for point in points:
-        print(plain(f"- {point}"))
+    for note in notes:
+        print(plain(f"- {note}"))
 
 
-def _raw(format: Format | None) -> "ExportFormat | None":
-    if format in (Format.PHYSIONET, Format.DICOM):
+def _export_format(format: CohortFormat | None) -> "ExportFormat | None":
+    """Return the format of a raw export, and refuse one that has no mapping."""
+    if format == "physionet2019" or format == "dicom":
         raise InputError(f"Files in the {format} format need no mapping. Import them as they are.")
-    return cast("ExportFormat", format.value) if format else None
+    return format
 
 
 @app.command("list")
@@ -157,7 +142,9 @@ def list_(context: typer.Context, workspace: Workspace = None) -> None:
                 cohort.name + (" (synthetic)" if cohort.details["synthetic"] else ""),
                 counted(cohort.details["cases"], CASE_NOUNS[cohort.details["task"]]),
                 ", ".join(cohort.details["sites"]),
-                ", ".join(x.name for x in session.workspace.find("labels", scope=cohort.name)),
+                ", ".join(
+                    labels.name for labels in session.workspace.find("labels", scope=cohort.name)
+                ),
                 cohort.hash[:12],
             )
             for cohort in session.workspace.find("cohort")
@@ -186,7 +173,7 @@ def export(
 def reidentify(
     context: typer.Context,
     cohort: Annotated[str, typer.Argument(help="The cohort's name.")],
-    reason: Annotated[Purpose, typer.Option(help="It goes into the audit log.")],
+    reason: Annotated[ReidentifyReason, typer.Option(help="It goes into the audit log.")],
     out: PrivateOut,
     stay: Annotated[
         list[str] | None, typer.Option("--stay", "--case", metavar="ID", help="Repeat for more.")
@@ -201,5 +188,5 @@ def reidentify(
     if bool(stay) == every:
         raise InputError("Give either --stay, once for each, or --all.")
     with open_session(context, workspace) as session:
-        stays = ehr_import.reidentify(session, cohort, stay or None, reason.value, out)
+        stays = ehr_import.reidentify(session, cohort, stay or None, reason, out)
     print(f"Wrote the identifiers of {counted(stays, 'case')}. Delete the file when done with it.")

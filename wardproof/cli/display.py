@@ -17,11 +17,12 @@ from wardproof.schemas.checks import CheckResult
 
 
 def plain(text: str) -> str:
-    """Keep a vendor's or a file's text from steering the terminal."""
+    """Replace control characters, so a vendor's or a file's text cannot steer the terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", text)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Print a table to fit the terminal, or up to 200 characters wide in a file or a pipe."""
     table = Table(*header, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for column in table.columns:
         column.overflow = "fold"
@@ -39,7 +40,10 @@ def print_intake(fields: Mapping[str, Any]) -> None:
     print()
     print_table(
         ("Table", "Rows", "Kept", "Dropped"),
-        [(x.name, f"{x.rows:,}", f"{x.kept:,}", summary.dropped(x)) for x in intake.tables],
+        [
+            (table.name, f"{table.rows:,}", f"{table.kept:,}", summary.dropped(table))
+            for table in intake.tables
+        ],
     )
     print("", *summary.import_notes(intake), sep="\n")
 
@@ -74,7 +78,8 @@ class TerminalProgress(Progress, ExitStack):
             columns = (bars.BarColumn(), bars.MofNCompleteColumn(), "shards")
             bar = bars.Progress(vendor, *columns, bars.TimeElapsedColumn(), console=self._console)
             self._bar = vendor, self.enter_context(bar), bar.add_task(vendor, total=total)
-        self._bar[1].update(self._bar[2], completed=done)
+        _, bar, task_id = self._bar
+        bar.update(task_id, completed=done)
         if done == total:
             self._end_bar()
 

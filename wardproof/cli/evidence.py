@@ -50,22 +50,22 @@ def compare(
     """Set validations side by side. Exit with 1 if the last gives concern, against the first."""
     from wardproof.catalog.report_folders import COMPARISON_PDF
     from wardproof.cli.display import plain, print_table
-    from wardproof.pipeline import compare as comparing
+    from wardproof.pipeline.compare import compare
     from wardproof.reports import comparison
 
     with open_session(context, workspace) as session:
-        found = comparing.compare(session, folders, margin, out)
+        result = compare(session, folders, margin, out)
     if as_json:
-        print(found.model_dump_json(indent=1))
+        print(result.model_dump_json(indent=1))
     else:
-        for title, table in comparison.terminal_tables(found):
+        for title, table in comparison.terminal_tables(result):
             print(f"{title}\n")
             print_table(*table)
             print()
-        print(*map(plain, comparison.conclusion(found)), sep="\n")
+        print(*map(plain, comparison.conclusion(result)), sep="\n")
         if out:
             print(plain(f"Comparison: {out / COMPARISON_PDF}"))
-    raise typer.Exit(1 if found.concerns else 0)
+    raise typer.Exit(1 if result.concerns else 0)
 
 
 @report_app.command()
@@ -79,10 +79,10 @@ def share(
     workspace: Workspace = None,
 ) -> None:
     """Write a signed copy with no row-level results and no group of 1 to 10 patients."""
-    from wardproof.pipeline import share as sharing
+    from wardproof.pipeline.share import share
 
     with open_session(context, workspace) as session:
-        sharing.share(session, folder, out, vendor)
+        share(session, folder, out, vendor)
     print(f"Report: {out / 'report.pdf'}")
 
 

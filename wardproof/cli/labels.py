@@ -1,27 +1,21 @@
 """`wardproof labels`."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from wardproof.cli.choices import SepsisDefinition
 from wardproof.cli.options import CohortName, RoundName, Workspace, command_group, open_session
 
 app = command_group("Derive, freeze and export label sets.")
-
-
-class Definition(StrEnum):
-    PHYSIONET = "physionet2019"
-    MIMIC = "mimic"
-    CDC = "cdc-ase"
 
 
 @app.command()
 def derive(
     context: typer.Context,
     cohort: CohortName,
-    definition: Annotated[Definition, typer.Option(help="The definition of sepsis.")],
+    definition: Annotated[SepsisDefinition, typer.Option(help="The definition of sepsis.")],
     name: Annotated[
         str | None, typer.Option(help="What to call the labels. [default: the definition]")
     ] = None,
@@ -33,23 +27,25 @@ def derive(
     from wardproof.tasks.risk.report import funnel
     from wardproof.tasks.risk.report.readers import label_counts
 
-    name = definition.value if name is None else name
+    if name is None:
+        name = definition
     with open_session(context, workspace) as session:
-        found = derive_labels(session, cohort, definition.value, name)
-    summary = found.summary
+        derived = derive_labels(session, cohort, definition, name)
+    summary = derived.summary
     if summary.doubts:
         print(f"Warning: {funnel.doubted(summary.doubts)}")
-    if found.gaps:
-        print(f"Warning: some sepsis is missed, for there are no data on: {', '.join(found.gaps)}.")
-    print(*label_counts(name, found.labels), sep="\n")
+    if derived.gaps:
+        gaps = ", ".join(derived.gaps)
+        print(f"Warning: some sepsis is missed, for there are no data on: {gaps}.")
+    print(*label_counts(name, derived.labels), sep="\n")
     if summary.funnel:
         print()
         print_table(funnel.HEADER, funnel.rows(summary.funnel))
         print(f"\n{funnel.uncultured(summary.funnel)}")
     print(f"Rules: {summary.definition}, version {summary.rules_version}")
-    if found.kept_version:
+    if derived.kept_version:
         print(
-            f"The labels {name} were stored by version {found.kept_version} of the rules. Every "
+            f"The labels {name} were stored by version {derived.kept_version} of the rules. Every "
             "stay's label is the same now, so they are kept as they are. For each stay's evidence "
             "by today's rules, derive them under a new --name."
         )
@@ -86,27 +82,25 @@ def consensus(
     from wardproof.pipeline.rounds import find_round
 
     with open_session(context, workspace) as session:
-        found = freeze(
+        frozen = freeze(
             session, cohort, name, round_name, onset_within=onset_within, votes=votes, sizes=size
         )
-        standing = (
-            find_round(session, find_cohort(session, cohort).name, round_name).progress()
-            if round_name
-            else None
-        )
-    names = {letter: f"{reader} ({letter})" for reader, letter in found.letters.items()}
-    lines, pairs, warnings = found.told(name, names)
+        progress = None
+        if round_name:
+            progress = find_round(session, find_cohort(session, cohort).name, round_name).progress()
+    names = {letter: f"{reader} ({letter})" for reader, letter in frozen.letters.items()}
+    lines, (pairs_header, pairs), warnings = frozen.told(name, names)
     print(plain("\n".join(lines)))
-    if pairs[1]:
+    if pairs:
         print()
-        print_table(*pairs)
+        print_table(pairs_header, pairs)
     for warning in warnings:
         print(plain(f"\n{warning}"))
-    if standing and standing.closed:
+    if progress and progress.closed:
         print(f"\nRound {round_name} is closed.")
-    elif standing:
+    elif progress:
         print(
-            f"\nRound {round_name} stays open, with answers awaited: {standing.awaited:,}. "
+            f"\nRound {round_name} stays open, with answers awaited: {progress.awaited:,}. "
             "Freeze it again under another name, or end it with `wardproof round close`."
         )
 

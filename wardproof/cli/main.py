@@ -1,7 +1,5 @@
 """The `wardproof` command: its tree, and its exit status."""
 
-import atexit
-import gc
 import io
 import os
 import signal
@@ -28,7 +26,7 @@ from wardproof.cli import (
     vendor,
     viewer,
 )
-from wardproof.cli.options import NO_PANDAS, Workspace, command_group, open_session
+from wardproof.cli.options import Workspace, command_group, open_session
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -89,7 +87,7 @@ app.add_typer(evidence.audit_app, name="audit")
 
 
 def _stop(*_: object) -> None:
-    """A second signal must not cut short the removal of containers."""
+    """Begin to stop, and ignore further signals, which would cut short removing containers."""
     for number in _SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     with suppress(OSError):
@@ -101,8 +99,7 @@ def _stop(*_: object) -> None:
 
 
 def main() -> None:
-    atexit.register(gc.freeze)  # collecting the libraries at exit takes a quarter of a short run
-    sys.meta_path.insert(0, NO_PANDAS)
+    """Run the command line. An error that its user can mend ends with a message and status 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     for number in _SIGNALS:
@@ -113,8 +110,8 @@ def main() -> None:
     except WardproofError as error:
         _fail(str(error))
     except OSError as error:
-        place = f"{Path(error.filename)}: " if isinstance(error.filename, str) else ""
-        _fail(f"{place}{error.strerror or error}. Mend that, then repeat the command.")
+        file = f"{Path(error.filename)}: " if isinstance(error.filename, str) else ""
+        _fail(f"{file}{error.strerror or error}. Mend that, then repeat the command.")
 
 
 def _fail(message: str) -> None:

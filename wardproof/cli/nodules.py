@@ -1,19 +1,14 @@
 """`wardproof score-nodules`."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from wardproof.cli.choices import MatchingRule
 from wardproof.cli.options import command_group
 
 app = command_group("")
-
-
-class Rule(StrEnum):
-    LUNA16 = "luna16"
-    OVERLAP = "overlap"
 
 
 @app.command()
@@ -24,7 +19,7 @@ def score_nodules(
     marks: Annotated[
         Path, typer.Argument(help="The same, with probability. The size is optional.")
     ],
-    rule: Annotated[Rule, typer.Option(help="When a mark detects a nodule.")],
+    rule: Annotated[MatchingRule, typer.Option(help="When a mark detects a nodule.")],
     scans: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Every scan that counts, one on each line.")
     ] = None,
@@ -41,8 +36,8 @@ def score_nodules(
     from wardproof.cli.display import TerminalProgress, print_table
     from wardproof.tasks.nodules import score
 
-    figures = score.score_nodules(
-        rule.value,
+    metrics = score.score_nodules(
+        rule,
         annotations,
         marks,
         TerminalProgress(),
@@ -51,8 +46,8 @@ def score_nodules(
         resamples=resamples,
     )
     if as_json:
-        print(figures.model_dump_json(indent=1))
+        print(metrics.model_dump_json(indent=1))
     else:
         from wardproof.tasks.nodules.report.scores import score_rows
 
-        print_table(("Figure", "Value (95% interval)"), score_rows(figures))
+        print_table(("Figure", "Value (95% interval)"), score_rows(metrics))

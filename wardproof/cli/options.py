@@ -24,24 +24,17 @@ PlanFile = Annotated[
 CohortName = Annotated[
     str, typer.Option(metavar="NAME", help="A cohort's name, or a folder or archive to import.")
 ]
+PrivateOut = Annotated[
+    Path, typer.Option(metavar="FILE", help="A new file, outside the workspace.")
+]
 RoundName = Annotated[
     str | None,
     typer.Option("--round", metavar="NAME", help="[default: the reads that belong to no round]"),
 ]
 
 
-class _NoPandas:
-    """Only the viewer uses pandas, but Arrow and DuckDB spend most of a second importing it."""
-
-    def find_spec(self, name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name, name=name)
-
-
-NO_PANDAS = _NoPandas()
-
-
 def command_group(help: str) -> typer.Typer:
+    """Return an empty group of commands, with the settings that all of them share."""
     return typer.Typer(
         help=help,
         no_args_is_help=True,
@@ -53,7 +46,7 @@ def command_group(help: str) -> typer.Typer:
 
 @contextmanager
 def open_session(context: typer.Context, workspace: Path | None) -> Iterator["Session"]:
-    """--workspace may stand before the command or after it."""
+    """Open the workspace, showing progress. --workspace may stand before or after the command."""
     from wardproof.catalog.session import Session
     from wardproof.cli.display import TerminalProgress
 

@@ -1,21 +1,16 @@
 """`wardproof round` and `wardproof reads`."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from wardproof import InputError
+from wardproof.cli.choices import ConsensusRule
 from wardproof.cli.options import CohortName, RoundName, Workspace, command_group, open_session
 
 app = command_group("Set up rounds of reading.")
 reads_app = command_group("Import and export readers' answers.")
-
-
-class Rule(StrEnum):
-    MAJORITY = "majority"
-    ARBITER = "arbiter"
 
 
 @app.command()
@@ -28,8 +23,9 @@ def create(
         list[str] | None, typer.Option(metavar="ACCOUNT", help="Who settles disagreements.")
     ] = None,
     rule: Annotated[
-        Rule, typer.Option(help="Three readers and a majority of two, or two and an arbiter.")
-    ] = Rule.MAJORITY,
+        ConsensusRule,
+        typer.Option(help="Three readers and a majority of two, or two and an arbiter."),
+    ] = "majority",
     onset_within: Annotated[
         int,
         typer.Option(
@@ -69,33 +65,33 @@ def create(
 ) -> None:
     """Choose the cases, the readers and the rule, and open a round."""
     from wardproof.cli.display import print_table
-    from wardproof.pipeline import rounds as new_rounds
+    from wardproof.pipeline import rounds
     from wardproof.reports.rounds import ABOUT_WIDTHS, planned, strata, widths
     from wardproof.schemas.reads import DEFAULT_SAMPLE, RoundRequest
 
     if sum(map(bool, (sample, stays, every_stay))) > 1:
         raise InputError("Give only one of --sample, --stays and --all.")
-    chosen = new_rounds.listed_stays(stays) if stays else sample or DEFAULT_SAMPLE
+    list_or_size = rounds.listed_stays(stays) if stays else sample or DEFAULT_SAMPLE
     request = RoundRequest(
         cohort=cohort,
         name=name,
         readers=reader,
         arbiters=arbiter or (),
-        rule=rule.value,
+        rule=rule,
         onset_within=onset_within,
-        stays=None if every_stay else chosen,
+        stays=None if every_stay else list_or_size,
         rule_labels=labels,
         flag=flag,
         seed=seed,
         instruction=instruction,
         each=each,
-        form=new_rounds.form_bytes(form) if form else None,
+        form=rounds.form_bytes(form) if form else None,
     )
     with open_session(context, workspace) as session:
-        proposal = new_rounds.propose(session, request)
+        proposal = rounds.propose(session, request)
         expected = proposal.expected_widths()
         if not dry_run:
-            new_rounds.open_round(session, proposal)
+            rounds.open_round(session, proposal)
     print(*planned(proposal.round, len(proposal.stays), proposal.cohort_stays), sep="\n")
     if proposal.round.sample:
         print()
@@ -120,8 +116,8 @@ def close(
     from wardproof.pipeline.rounds import find_round
 
     with open_session(context, workspace) as session:
-        found = find_round(session, find_cohort(session, cohort).name, name)
-        rounds.close_round(session, found)
+        stored = find_round(session, find_cohort(session, cohort).name, name)
+        rounds.close_round(session, stored)
     print(f"Round {name} is closed.")
 
 
@@ -133,7 +129,7 @@ def list_rounds(context: typer.Context, workspace: Workspace = None) -> None:
     from wardproof.reports.rounds import progress_table
 
     with open_session(context, workspace) as session:
-        print_table(*progress_table(x.progress() for x in all_rounds(session)))
+        print_table(*progress_table(stored.progress() for stored in all_rounds(session)))
 
 
 @reads_app.command("import")
@@ -152,21 +148,23 @@ def import_reads(
     from wardproof.reports.formatting import counted
 
     with open_session(context, workspace) as session:
-        done = reads.import_reads(session, cohort, file, round_name)
+        imported = reads.import_reads(session, cohort, file, round_name)
+    destination = f"round {round_name}" if round_name else "no round"
     print(
-        f"{counted(done.reads, 'read')} of {counted(done.stays, done.case)} by "
-        f"{counted(len(done.readers), 'reader')}: {done.stored:,} new or revised, in "
-        + (f"round {round_name}" if round_name else "no round")
+        f"{counted(imported.reads, 'read')} of {counted(imported.stays, imported.case)} by "
+        f"{counted(len(imported.readers), 'reader')}: {imported.stored:,} new or revised, in "
+        f"{destination}"
     )
-    print_table(("Reader", "Reads"), [(x, f"{n:,}") for x, n in sorted(done.readers.items())])
-    if done.unanswered:
+    rows = [(reader, f"{count:,}") for reader, count in sorted(imported.readers.items())]
+    print_table(("Reader", "Reads"), rows)
+    if imported.unanswered:
         print(
-            f"Passed over {counted(done.unanswered, 'row')} with septic empty. If the reader could "
-            "not tell, write `cannot tell`."
+            f"Passed over {counted(imported.unanswered, 'row')} with septic empty. If the reader "
+            "could not tell, write `cannot tell`."
         )
-    for fault in done.faults:
+    for fault in imported.faults:
         print(f"Left out: {fault}")
-    raise typer.Exit(1 if done.faults else 0)
+    raise typer.Exit(1 if imported.faults else 0)
 
 
 @reads_app.command("export")

@@ -58,6 +58,7 @@ def receive(
 
 
 def print_scans(name: str, hash: str, details: Mapping[str, Any]) -> None:
+    """Say what an import of CT kept and left out, and what to doubt."""
     from wardproof.reports.formatting import counted
     from wardproof.schemas.ct.series import SHORT_MM
 
@@ -66,17 +67,17 @@ def print_scans(name: str, hash: str, details: Mapping[str, Any]) -> None:
     if drawn := details.get("selection"):
         total = drawn["flow"]["drawn"]["studies"]
         print(f"Drawn studies with no images: {drawn['without_images']:,} of {total:,}")
-    parts = {"scanners": "Scanner", "excluded": "Series excluded", "skipped": "Files passed over"}
-    for part, lead in parts.items():
-        for what, count in details[part].items():
-            print(f"{lead}, {what}: {count:,}")
+    titles = {"scanners": "Scanner", "excluded": "Series excluded", "skipped": "Files passed over"}
+    for key, title in titles.items():
+        for category, count in details[key].items():
+            print(f"{title}, {category}: {count:,}")
     if details["excluded"]:
         print(
             f"To see which: wardproof cohort reidentify {name} --all --reason data-check --out FILE"
         )
     if short := details["short"]:
         print(f"Warning: scans under {SHORT_MM} mm long, which may have lost slices: {short:,}")
-    if unseen := details.get("without_lungs"):
+    if partial := details.get("without_lungs"):
         print(
-            f"Warning: scans that show under a litre of whole lung, as cardiac ones do: {unseen:,}"
+            f"Warning: scans that show under a litre of whole lung, as cardiac ones do: {partial:,}"
         )

@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from wardproof.cli.cohort import PrivateOut
-from wardproof.cli.options import Workspace, command_group, open_session
+from wardproof.cli.options import PrivateOut, Workspace, command_group, open_session
 
 app = command_group("Load radiology reports, to choose studies by them in the viewer.")
 

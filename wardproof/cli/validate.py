@@ -1,4 +1,4 @@
-"""The commands that give figures: `demo`, `validate`, `score` and `plan size`."""
+"""The commands that give metrics: `demo`, `validate`, `score` and `plan size`."""
 
 import json
 import math
@@ -31,10 +31,13 @@ def demo(
     from wardproof.pipeline.demo import demo
 
     with open_session(context, workspace) as session:
-        done = demo(session, out, task=task, plan_path=plan)
-    status = _conclude(done.evaluation, out)
+        result = demo(session, out, task=task, plan_path=plan)
+    status = _conclude(result.evaluation, out)
     print("\nTo explore the cases and results, run `wardproof viewer` and sign in:\n")
-    rows = [(x, y or f"none: see `wardproof account reset {x}`") for x, y in done.passwords.items()]
+    rows = [
+        (account, password or f"none: see `wardproof account reset {account}`")
+        for account, password in result.passwords.items()
+    ]
     print_table(("Account", "One-time password"), rows)
     raise typer.Exit(status)
 
@@ -70,10 +73,10 @@ def validate(
     workspace: Workspace = None,
 ) -> None:
     """Run vendors on a cohort and write the report. Repeat the command to resume."""
-    from wardproof.pipeline import validate as validating
+    from wardproof.pipeline.validate import validate
 
     with open_session(context, workspace) as session:
-        evaluation = validating.validate(
+        evaluation = validate(
             session,
             cohort,
             vendor or (),
@@ -102,15 +105,15 @@ def score(
 ) -> None:
     """Score predictions that are in the PhysioNet 2019 challenge's format."""
     from wardproof.cli.display import TerminalProgress, print_table
-    from wardproof.tasks.risk import score as scoring
     from wardproof.tasks.risk.report.summary import score_rows
+    from wardproof.tasks.risk.score import score_folders, score_officially
 
     if official:
         if plan:
             raise InputError("--official uses the challenge's own parameters. Leave out --plan.")
-        _print_official(scoring.score_officially(labels, predictions, TerminalProgress()), as_json)
+        _print_official(score_officially(labels, predictions, TerminalProgress()), as_json)
         return
-    model = scoring.score_folders(labels, predictions, plan, resamples, TerminalProgress())
+    model = score_folders(labels, predictions, plan, resamples, TerminalProgress())
     if as_json:
         print(model.model_dump_json(indent=1))
     else:
@@ -121,7 +124,8 @@ def score(
 def _print_official(scores: dict[str, float], as_json: bool) -> None:
     if as_json:
         named = {key.lower().replace("-", "_"): value for key, value in scores.items()}
-        print(json.dumps({key: x if math.isfinite(x) else None for key, x in named.items()}))
+        finite = {key: value if math.isfinite(value) else None for key, value in named.items()}
+        print(json.dumps(finite))
     else:
         print("|".join(scores), "|".join(map(str, scores.values())), sep="\n")
 
@@ -138,11 +142,17 @@ def _conclude(evaluation: "AnyEvaluation", out: Path, *, strict: bool = False) -
     for warning in (*in_terminal(evaluation), *task.warnings(evaluation)):
         print(plain(f"\n{warning}"))
     print(f"\nReport: {out / 'report.pdf'}")
-    run = [vendor for vendor in evaluation.vendors.values() if vendor.was_run]
-    finished = all(vendor.status == "complete" for vendor in run)
-    verdicts = {x.acceptance.verdict for x in run or evaluation.vendors.values() if x.acceptance}
-    barred = strict and verdicts - {"pass", "not_judged"}
-    return 0 if finished and not barred else 1
+    return _exit_status(evaluation, strict=strict)
+
+
+def _exit_status(evaluation: "AnyEvaluation", *, strict: bool) -> int:
+    """Return 1 if a vendor did not finish or, with `strict`, did not pass the plan."""
+    vendors_run = [vendor for vendor in evaluation.vendors.values() if vendor.was_run]
+    if any(vendor.status != "complete" for vendor in vendors_run):
+        return 1
+    judged = vendors_run or evaluation.vendors.values()  # incumbents count only when alone
+    verdicts = {vendor.acceptance.verdict for vendor in judged if vendor.acceptance}
+    return 1 if strict and verdicts - {"pass", "not_judged"} else 0
 
 
 @plan_app.command()
@@ -173,7 +183,7 @@ def size(
     print_table(
         ("Model", f"Pilot's {metric}", "Pilot's width", "Stays needed", "Of them septic"),
         [
-            (x.model, f"{x.value:.3f}", f"{x.width:.3f}", f"{x.stays:,}", f"{x.septic:,}")
-            for x in sizes
+            (row.model, f"{row.value:.3f}", f"{row.width:.3f}", f"{row.stays:,}", f"{row.septic:,}")
+            for row in sizes
         ],
     )

@@ -43,10 +43,11 @@ def list_(context: typer.Context, workspace: Workspace = None) -> None:
     from wardproof.pipeline.vendors import list_vendors
 
     with open_session(context, workspace) as session:
-        rows = [
-            (x.manifest.name, x.manifest.version, x.manifest.contract, x.image_id or "none")
-            for x in list_vendors(session)
-        ]
+        vendors = list_vendors(session)
+    rows = []
+    for vendor in vendors:
+        manifest = vendor.manifest
+        rows.append((manifest.name, manifest.version, manifest.contract, vendor.image_id or "none"))
     print_table(("Vendor", "Version", "Contract", "Image ID"), rows)
 
 

@@ -1,22 +1,16 @@
 """`wardproof viewer`, and `wardproof account` for those who may use it."""
 
 import sys
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from wardproof.cli.options import NO_PANDAS, Workspace, command_group, open_session
+from wardproof.cli.choices import Role
+from wardproof.cli.options import Workspace, command_group, open_session
 
 app = command_group("")
 account_app = command_group("Manage who can sign in to the viewer.")
-
-
-class Role(StrEnum):
-    READER = "reader"
-    ARBITER = "arbiter"
-    ANALYST = "analyst"
 
 
 AccountName = Annotated[str, typer.Argument(help="The name to sign in with.")]
@@ -54,8 +48,6 @@ def viewer(
     workspace: Workspace = None,
 ) -> None:
     """Serve the app in which clinicians read cases and analysts explore results."""
-    if NO_PANDAS in sys.meta_path:
-        sys.meta_path.remove(NO_PANDAS)
     from wardproof.viewer.server import serve
     from wardproof.viewer.tls import tls_context
 
@@ -79,10 +71,9 @@ def add(
     from wardproof.pipeline.accounts import add_account
 
     with open_session(context, workspace) as session:
-        password = add_account(
-            session, name, [x.value for x in role], display_name=display_name, sso=sso
-        )
-    print(_one_time(name, password) if password else f"Added {name}, for single sign-on.")
+        roles = [member.value for member in role]
+        password = add_account(session, name, roles, display_name=display_name, sso=sso)
+    print(_password_message(name, password) if password else f"Added {name}, for single sign-on.")
 
 
 @account_app.command()
@@ -101,7 +92,7 @@ def change(
     from wardproof.pipeline.accounts import change_account
 
     with open_session(context, workspace) as session:
-        roles = [x.value for x in role] if role else None
+        roles = [member.value for member in role] if role else None
         change_account(
             session, name, roles=roles, display_name=display_name, sso=sso, disabled=disable
         )
@@ -114,7 +105,7 @@ def reset(context: typer.Context, name: AccountName, workspace: Workspace = None
     from wardproof.pipeline.accounts import reset_password
 
     with open_session(context, workspace) as session:
-        print(_one_time(name, reset_password(session, name)))
+        print(_password_message(name, reset_password(session, name)))
 
 
 @account_app.command("list")
@@ -124,20 +115,24 @@ def list_all(context: typer.Context, workspace: Workspace = None) -> None:
     from wardproof.pipeline.accounts import list_accounts
 
     with open_session(context, workspace) as session:
-        found = list_accounts(session)
+        all_credentials = list_accounts(session)
     rows = []
-    for held in found:
-        account = held.account
-        password = "one-time password" if held.one_time_until else "password"
-        way = account.sso or (password if held.password else "nothing: reset it")
-        roles = ", ".join(account.roles)
-        rows.append(
-            (account.name, account.display_name, roles, "disabled" if account.disabled else way)
-        )
+    for credentials in all_credentials:
+        account = credentials.account
+        if account.disabled:
+            method = "disabled"
+        elif account.sso:
+            method = account.sso
+        elif not credentials.password:
+            method = "nothing: reset it"
+        else:
+            method = "one-time password" if credentials.one_time_until else "password"
+        rows.append((account.name, account.display_name, ", ".join(account.roles), method))
     print_table(("Account", "Display name", "Roles", "Signs in with"), rows)
 
 
-def _one_time(name: str, password: str) -> str:
+def _password_message(name: str, password: str) -> str:
+    """Explain a one-time password on standard error, and return the line that gives it."""
     from wardproof.pipeline.accounts import ONE_TIME_DAYS
 
     print(
