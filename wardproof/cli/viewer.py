@@ -71,8 +71,9 @@ def add(
     from wardproof.pipeline.accounts import add_account
 
     with open_session(context, workspace) as session:
-        roles = [member.value for member in role]
-        password = add_account(session, name, roles, display_name=display_name, sso=sso)
+        password = add_account(
+            session, name, [member.value for member in role], display_name=display_name, sso=sso
+        )
     print(_password_message(name, password) if password else f"Added {name}, for single sign-on.")
 
 
