@@ -2,7 +2,7 @@
 const distance = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
 const middle = ([a, b]) => [(a[0] + b[0]) / 2, (a[1] + b[1]) / 2];
 
-// Places are told by how far `along` a line they are from its first end, and how far `off` it.
+// Return coordinates for a line: how far `along` it a point is from its first end, and how far `off` it.
 function frameOf([a, b]) {
   const length = distance(a, b);
   const [x, y] = [(b[0] - a[0]) / length, (b[1] - a[1]) / length];
@@ -31,7 +31,7 @@ function withEndMoved({ long, short }, axis, end, to) {
     return { long, short: across(along(to), short.with(end, to).map(off)) };
   }
   const fixed = long[1 - end];
-  const [before, after] = [long[end], to].map((x) => frameOf([fixed, x]));
+  const [before, after] = [long[end], to].map((tip) => frameOf([fixed, tip]));
   return { long: long.with(end, to), short: short && after.across(before.along(short[0]), short.map(before.off)) };
 }
 

@@ -7,28 +7,28 @@ function cell(content) {
 }
 
 function table({ header, rows, left, choices }, choose) {
-  const side = (n) => (n < left ? null : "figure");
-  const row = (cells, r) =>
+  const side = (column) => (column < left ? null : "figure");
+  const row = (cells, rowIndex) =>
     el(
       "tr",
-      choices ? { class: "choice", onclick: () => choose(choices[r]) } : {},
-      cells.map((content, n) =>
+      choices ? { class: "choice", onclick: () => choose(choices[rowIndex]) } : {},
+      cells.map((content, column) =>
         el(
           "td",
-          { class: side(n), colspan: content.span },
-          choices && n === 0 ? el("button", {}, cell(content)) : cell(content),
+          { class: side(column), colspan: content.span },
+          choices && column === 0 ? el("button", {}, cell(content)) : cell(content),
         ),
       ),
     );
-  const titles = header.map((title, n) => el("th", { class: side(n), scope: "col" }, title));
+  const titles = header.map((title, column) => el("th", { class: side(column), scope: "col" }, title));
   return el("table", {}, el("thead", {}, el("tr", {}, titles)), el("tbody", {}, rows.map(row)));
 }
 
 // Each step is a box, and what leaves before the next stands beside the line between them.
 function flow({ steps }) {
   const box = (look, lines) => el("div", { class: look }, lines.map((line) => el("div", {}, line)));
-  const step = ([kept, left], n) =>
-    el("li", {}, box("kept", kept), n + 1 < steps.length && el("div", { class: "between" }, left.length > 0 && box("left", left)));
+  const step = ([kept, left], index) =>
+    el("li", {}, box("kept", kept), index + 1 < steps.length && el("div", { class: "between" }, left.length > 0 && box("left", left)));
   return el("ol", { class: "flow", "aria-label": "Flow diagram" }, steps.map(step));
 }
 
@@ -38,9 +38,9 @@ const KINDS = {
   heading: ({ text }) => el("h3", {}, text),
   paragraph: ({ lead, text }) => el("p", {}, lead && el("b", {}, `${lead} `), text),
   note: ({ text }) => el("p", { class: "faint" }, text),
-  notice: ({ lines, good }) => el("div", { class: good ? "notice done" : "notice", role: "status" }, lines.map((x) => el("p", {}, x))),
-  terms: ({ rows }) => el("dl", {}, rows.map(([term, x]) => [el("dt", {}, term), el("dd", {}, cell(x))])),
-  together: ({ blocks }, choose) => el("div", {}, blocks.map((x) => KINDS[x.kind](x, choose))),
+  notice: ({ lines, good }) => el("div", { class: good ? "notice done" : "notice", role: "status" }, lines.map((line) => el("p", {}, line))),
+  terms: ({ rows }) => el("dl", {}, rows.map(([term, content]) => [el("dt", {}, term), el("dd", {}, cell(content))])),
+  together: ({ blocks }, choose) => el("div", {}, blocks.map((block) => KINDS[block.kind](block, choose))),
   table,
   flow,
 };

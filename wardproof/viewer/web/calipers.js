@@ -17,13 +17,13 @@ class Calipers {
   }
 
   inMillimetres({ long, short }) {
-    const points = (ends) => ends && ends.map((x) => this.view.volume.toPoint(x));
+    const points = (ends) => ends && ends.map((pixel) => this.view.volume.toPoint(pixel));
     return { long: points(long), short: points(short) };
   }
 
   // Rounded as the server rounds them, so that an answer comes back as it was sent.
   inPixels({ long, short }, slice) {
-    const pixels = (ends) => ends && ends.map((x) => this.view.volume.toPixel(x).map((y) => Math.round(y * 1000) / 1000));
+    const pixels = (ends) => ends && ends.map((point) => this.view.volume.toPixel(point).map((value) => Math.round(value * 1000) / 1000));
     return { slice, long: pixels(long), short: pixels(short) };
   }
 
@@ -47,11 +47,11 @@ class Calipers {
       return view.goTo(peak?.slice ?? view.slice);
     }
     view.bare = false;
-    const { n, part, axis, end } = this.#target(point);
+    const { markIndex, part, axis, end } = this.#target(point);
     const { marks } = form.answer;
-    const [mark, slice, from] = [marks[n] ?? { whole: null, solid: null, attributes: {} }, view.slice, this.#inside(point)];
+    const [mark, slice, from] = [marks[markIndex] ?? { whole: null, solid: null, attributes: {} }, view.slice, this.#inside(point)];
     const before = mark[part] && this.inMillimetres(mark[part]);
-    const changed = (axes) => Object.assign([...marks], { [n]: { ...mark, [part]: this.inPixels(axes, slice) } });
+    const changed = (axes) => Object.assign([...marks], { [markIndex]: { ...mark, [part]: this.inPixels(axes, slice) } });
     let axes;
     return {
       move: (now) => {
@@ -60,16 +60,16 @@ class Calipers {
         let drawn = { long: [from, to], short: null };
         if (end !== undefined) drawn = withEndMoved(before, axis, end, to);
         else if (axis === "short") drawn = withShort(before, from, to);
-        if ([drawn.long, drawn.short].some((x) => x && !(distance(...x) * view.scale >= 1))) return;
-        this.show(changed((axes = drawn)), n);
+        if ([drawn.long, drawn.short].some((ends) => ends && !(distance(...ends) * view.scale >= 1))) return;
+        this.show(changed((axes = drawn)), markIndex);
       },
       end: () => {
         if (axes) {
-          form.setMarks(changed(longerFirst(axes)), n);
-          if (!this.lacking(changed(axes)[n])) view.restFinger();
+          form.setMarks(changed(longerFirst(axes)), markIndex);
+          if (!this.lacking(changed(axes)[markIndex])) view.restFinger();
           return;
         }
-        const clicked = marks.findIndex((x) => this.#near(x, point, 0.5));
+        const clicked = marks.findIndex((mark) => this.#near(mark, point, 0.5));
         if (clicked >= 0) form.choose(clicked);
       },
       cancel: () => this.show(marks, form.chosen),
@@ -77,16 +77,16 @@ class Calipers {
   }
 
   show(marks, chosen) {
-    const shapes = marks.flatMap((mark, n) => {
-      const colour = n === chosen ? COLOURS.chosen : COLOURS.other;
+    const shapes = marks.flatMap((mark, markIndex) => {
+      const colour = markIndex === chosen ? COLOURS.chosen : COLOURS.other;
       const size = (title, axes) => axes && `${title}: ${sizeOf(this.inMillimetres(axes))}`;
-      const labels = [size(`Nodule ${n + 1}`, mark.whole), size("Solid part", mark.solid)];
+      const labels = [size(`Nodule ${markIndex + 1}`, mark.whole), size("Solid part", mark.solid)];
       if (mark.solid?.slice === mark.whole.slice) labels[0] += `\n${labels.pop()}`; // clear of the nodule
-      const lines = (axes, label, own) =>
+      const lines = (axes, label, lineColour) =>
         (axes ? [axes.long, axes.short] : []).filter(Boolean).map((ends, k) => ({
-          line: ends.map((x) => [...x, axes.slice]),
-          colour: own,
-          handles: n === chosen,
+          line: ends.map((end) => [...end, axes.slice]),
+          colour: lineColour,
+          handles: markIndex === chosen,
           label: k === 0 && label,
         }));
       // A ring on the slices next to a mark's own, so that no nodule is marked twice.
@@ -104,21 +104,21 @@ class Calipers {
     const chosen = marks[form.chosen];
     const [part, axis] = (chosen && this.lacking(chosen)) ?? [];
     const onSlice = axis === "long" || chosen?.[part]?.slice === view.slice;
-    const ends = marks.flatMap((mark, n) =>
+    const ends = marks.flatMap((mark, markIndex) =>
       ["whole", "solid"]
         .filter((part) => mark[part]?.slice === view.slice)
         .flatMap((part) =>
           Object.entries(this.inMillimetres(mark[part])).flatMap(([axis, points]) =>
-            (points ?? []).map((x, end) => ({ n, part, axis, end, away: distance(x, point) * view.scale })),
+            (points ?? []).map((tip, end) => ({ markIndex, part, axis, end, away: distance(tip, point) * view.scale })),
           ),
         ),
     );
-    const [nearest] = ends.filter((x) => x.away <= REACH).sort((a, b) => a.away - b.away);
+    const [nearest] = ends.filter((handle) => handle.away <= REACH).sort((a, b) => a.away - b.away);
     // On a small mark every place is near an end, so there the next axis comes first.
     const roomy = axis === "short" && distance(...this.inMillimetres(chosen[part]).long) * view.scale > 4 * REACH;
-    const corrects = roomy && nearest?.n === form.chosen && nearest.part === part;
-    if (part && onSlice && !corrects && this.#near(chosen, point, 1)) return { n: form.chosen, part, axis };
-    return nearest ?? { n: marks.length, part: "whole", axis: "long" };
+    const corrects = roomy && nearest?.markIndex === form.chosen && nearest.part === part;
+    if (part && onSlice && !corrects && this.#near(chosen, point, 1)) return { markIndex: form.chosen, part, axis };
+    return nearest ?? { markIndex: marks.length, part: "whole", axis: "long" };
   }
 
   // Say if a point on this slice is within some lengths of a mark's long axis from its middle.
@@ -130,6 +130,6 @@ class Calipers {
 
   #inside(point) {
     const { volume } = this.view;
-    return volume.toPoint(volume.toPixel(point).map((x, n) => clamp(x, -0.5, volume.size[n] - 0.5)));
+    return volume.toPoint(volume.toPixel(point).map((value, axis) => clamp(value, -0.5, volume.size[axis] - 0.5)));
   }
 }

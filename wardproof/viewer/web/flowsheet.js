@@ -104,7 +104,7 @@ class Flowsheet {
 
   // Zoom about the onset if it is in view, or else about the middle.
   zoomBy(factor) {
-    const onset = this.marks.map((mark) => mark.hour).find((x) => x > this.view[0] && x <= this.view[1]);
+    const onset = this.marks.map((mark) => mark.hour).find((hour) => hour > this.view[0] && hour <= this.view[1]);
     const hours = Math.max(this.hours / factor, FEWEST_HOURS);
     this.show((onset ?? this.view[0] + this.hours / 2) - hours / 2, hours);
   }
@@ -121,8 +121,8 @@ class Flowsheet {
     const x = (this.x = (time) => Math.round(10 * (14 + (time - from) * this.perHour)) / 10);
     const [heights, { death }] = [this.heights(), this.sheet];
     let top = 0;
-    const drawn = this.rows.map((row, n) => {
-      const box = { x, from, to, width, height: heights[n], ended: this.sheet.recorded[1] };
+    const drawn = this.rows.map((row, index) => {
+      const box = { x, from, to, width, height: heights[index], ended: this.sheet.recorded[1] };
       const rule = shape("line", { class: "rule", x2: width, y1: box.height, y2: box.height });
       top += box.height;
       return shape("g", { transform: `translate(0 ${top - box.height})` }, rule, ROWS[row.kind].draw(row, box));
@@ -150,7 +150,7 @@ class Flowsheet {
     );
     this.axis.replaceChildren(axis, this.flags);
     this.area.replaceChildren(plot, this.cursor, this.lines, this.endFlag(width, heights));
-    this.labels.replaceChildren(...this.rows.map((row, n) => this.label(row, n, heights[n])));
+    this.labels.replaceChildren(...this.rows.map((row, index) => this.label(row, index, heights[index])));
     this.mark(this.marks);
   }
 
@@ -178,16 +178,16 @@ class Flowsheet {
     const [from, to] = this.view;
     const step = TICKS.find((hours) => hours * this.perHour >= 40) ?? Math.ceil(40 / this.perHour);
     const first = Math.ceil((from + 0.5) / step);
-    return Array.from({ length: Math.floor((to + 0.4) / step) - first + 1 }, (_, n) => (first + n) * step + 0);
+    return Array.from({ length: Math.floor((to + 0.4) / step) - first + 1 }, (_, index) => (first + index) * step + 0);
   }
 
-  label(row, n, height) {
+  label(row, index, height) {
     const style = `height: ${height}px`;
     if (row.kind === "title") return el("div", { class: "title", style }, row.title);
     const [name, unit] = ROWS[row.kind].label(row);
     const title = [name, ...(row.lines ?? [row]).map(usual)].join(" ");
     const named = el("span", { class: "name" }, name, el("small", {}, ` ${unit}`));
-    return el("div", { class: `label ${row.kind} ${row.indented ? "indented" : ""}`, style, title }, named, this.readouts[n]);
+    return el("div", { class: `label ${row.kind} ${row.indented ? "indented" : ""}`, style, title }, named, this.readouts[index]);
   }
 
   timeAt(clientX) {
@@ -206,9 +206,9 @@ class Flowsheet {
     hour ??= this.marks.find((mark) => !mark.other)?.hour ?? null;
     this.cursor.style.cssText = `left: ${this.x(hour - 1)}px; width: ${this.perHour}px`;
     this.now.textContent = hour ?? "";
-    this.rows.forEach((row, n) => {
-      this.readouts[n].replaceChildren();
-      filled(this.readouts[n], {}, [hour === null ? null : ROWS[row.kind].at(row, hour)]);
+    this.rows.forEach((row, index) => {
+      this.readouts[index].replaceChildren();
+      filled(this.readouts[index], {}, [hour === null ? null : ROWS[row.kind].at(row, hour)]);
     });
   }
 

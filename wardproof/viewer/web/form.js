@@ -3,7 +3,7 @@ const DRAFT_AFTER = 300;
 const RETRY_AFTER = 2000;
 
 const when = (time) => `${new Date(time).toISOString().slice(0, 16).replace("T", " ")} UTC`;
-const inOrder = (_, x) => (x && typeof x === "object" && !Array.isArray(x) ? Object.entries(x).sort(([a], [b]) => (a < b ? -1 : 1)) : x);
+const inOrder = (_, value) => (value && typeof value === "object" && !Array.isArray(value) ? Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)) : value);
 
 // A task's form adds its `chart`, and a `show` that draws the answer. `empty` has the answer's fields.
 class Form {
@@ -21,7 +21,7 @@ class Form {
   }
 
   answerIn(source) {
-    return Object.fromEntries(Object.keys(this.empty).map((x) => [x, (source ?? this.empty)[x]]));
+    return Object.fromEntries(Object.keys(this.empty).map((field) => [field, (source ?? this.empty)[field]]));
   }
 
   get changed() {

@@ -50,7 +50,7 @@ class ScanForm extends Form {
 
   // The patient's side that a mark is on, as the server will judge it. Null near the midline.
   sideOf({ whole }) {
-    const ends = Object.values(this.calipers.inMillimetres(whole)).flatMap((x) => x ?? []);
+    const ends = Object.values(this.calipers.inMillimetres(whole)).flatMap((axis) => axis ?? []);
     const toTheLeft = ends.reduce((sum, [x]) => sum + x, 0) / ends.length - this.data.midline[whole.slice];
     if (Math.abs(toTheLeft) <= this.data.either_side) return null;
     return toTheLeft > 0 ? "left" : "right";
@@ -63,7 +63,7 @@ class ScanForm extends Form {
   }
 
   inWords({ marks, unusable }) {
-    const sizes = marks.map((x) => `slice ${this.chart.count - x.whole.slice}, ${sizeOf(this.calipers.inMillimetres(x.whole))}`);
+    const sizes = marks.map((mark) => `slice ${this.chart.count - mark.whole.slice}, ${sizeOf(this.calipers.inMillimetres(mark.whole))}`);
     return [unusable && `Excluded for ${unusable}`, ...sizes].filter(Boolean).join("; ") || "No nodule";
   }
 
@@ -80,7 +80,7 @@ class ScanForm extends Form {
     const before = this.answer.marks;
     to.push(this.#state());
     this.#restore(from.pop());
-    const changed = this.answer.marks.findIndex((x, n) => x !== before[n]);
+    const changed = this.answer.marks.findIndex((mark, index) => mark !== before[index]);
     if (changed >= 0 && before.length <= this.answer.marks.length) this.jumpTo(changed);
   }
 
@@ -109,21 +109,21 @@ class ScanForm extends Form {
     this.edit({ unusable: this.answer.unusable === why ? null : why, no_nodule: false });
   }
 
-  choose(n) {
-    this.chosen = n;
-    this.questions.begin(this.answer.marks[n]);
+  choose(index) {
+    this.chosen = index;
+    this.questions.begin(this.answer.marks[index]);
     this.show();
   }
 
-  jumpTo(n) {
-    const mark = this.answer.marks[n];
+  jumpTo(index) {
+    const mark = this.answer.marks[index];
     if (!mark) return;
     this.chart.cancelDrag();
     const { long, slice } = mark.solid && !mark.solid.short ? mark.solid : mark.whole;
     if (this.chart.zoom > 1) this.chart.centreOn([...middle(long), slice]);
     Object.assign(this.chart, { mip: false, bare: false }).goTo(slice);
-    this.choose(n);
-    this.list.children[n].scrollIntoView({ block: "nearest" });
+    this.choose(index);
+    this.list.children[index].scrollIntoView({ block: "nearest" });
   }
 
   jumpBy(step) {
@@ -139,7 +139,7 @@ class ScanForm extends Form {
   save() {
     const { marks, no_nodule, unusable } = this.answer;
     const { count, seen } = this.chart;
-    const [unfinished, unseen] = [marks.findIndex((x) => this.needs(x)), count - seen.size];
+    const [unfinished, unseen] = [marks.findIndex((mark) => this.needs(mark)), count - seen.size];
     this.chart.cancelDrag();
     this.jumpTo(unfinished);
     const ready = (marks.length || no_nodule) && unfinished < 0 && !unusable && !this.data.closed;
@@ -152,7 +152,7 @@ class ScanForm extends Form {
     const { marks, no_nodule, unusable } = this.answer;
     const mark = marks[this.chosen];
     this.calipers.show(marks, this.chosen);
-    this.list.replaceChildren(...marks.map((x, n) => this.#row(x, n)));
+    this.list.replaceChildren(...marks.map((mark, index) => this.#row(mark, index)));
     this.questions.show(mark);
     const first = marks.length || this.data.closed ? "" : "Drag along a nodule's long axis to mark it. With a finger, tap Measure first.";
     this.step.textContent = (mark && NEXT_STEPS[this.calipers.lacking(mark)]) ?? first;
@@ -164,13 +164,13 @@ class ScanForm extends Form {
     this.showStatus();
   }
 
-  #row(mark, n) {
+  #row(mark, index) {
     const size = (axes) => sizeOf(this.calipers.inMillimetres(axes));
     const needs = this.needs(mark);
     return el(
       "button",
-      { "aria-current": n === this.chosen && "true", onclick: () => this.jumpTo(n) },
-      el("span", {}, el("b", {}, `${n + 1}. `), size(mark.whole)),
+      { "aria-current": index === this.chosen && "true", onclick: () => this.jumpTo(index) },
+      el("span", {}, el("b", {}, `${index + 1}. `), size(mark.whole)),
       el("span", { class: "faint" }, `${this.sideOf(mark) ?? "central"}, slice ${this.chart.count - mark.whole.slice}`),
       mark.solid && el("small", {}, `Solid part: ${size(mark.solid)}`),
       needs && el("small", { class: "alarm" }, `Needs: ${needs}`),
@@ -216,7 +216,7 @@ export default function (component) {
         el("details", { class: "faint", open: true }, el("summary", {}, "What to mark"), data.instruction),
         form.list,
         form.panel,
-        history(data.versions, (x) => form.inWords(x)),
+        history(data.versions, (version) => form.inWords(version)),
         el("details", { class: "faint" }, el("summary", {}, "Mouse and keys"), HELP),
       ),
       form.status,

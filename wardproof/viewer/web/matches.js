@@ -8,7 +8,7 @@ function rulings(data, next) {
   const { mark } = data;
   const status = el("p", { role: "status" });
   const detected = () => (Array.isArray(mark.ruling) ? mark.ruling : []);
-  const toggled = (place) => (detected().includes(place) ? detected().filter((x) => x !== place) : [...detected(), place]);
+  const toggled = (place) => (detected().includes(place) ? detected().filter((other) => other !== place) : [...detected(), place]);
   const choices = [
     ...mark.nodules.map(({ place, number, apart }) => ({
       text: `It is nodule ${number} (${apart} mm away)`,
@@ -50,7 +50,7 @@ function rulings(data, next) {
   show();
   const nodes = [
     el("p", {}, mark.doubt && `${mark.doubt}. `, "By the rule: ", el("b", {}, mark.by_rule_words), "."),
-    el("div", { class: "rulings", role: "group", "aria-label": "Ruling", onmousedown: keepFocus }, choices.map((x) => x.button)),
+    el("div", { class: "rulings", role: "group", "aria-label": "Ruling", onmousedown: keepFocus }, choices.map((choice) => choice.button)),
     keyed("Agree, and next", "Enter", { class: "agree", onclick: keys.enter }),
     status,
   ];
@@ -64,7 +64,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
   root.identity = identity;
   const move = mover(root, setTriggerValue);
   const colourOf = ({ vendor }) => (vendor ? VENDORS[data.vendors.indexOf(vendor) % VENDORS.length] : TRUTH);
-  const chosen = data.things.find((x) => x.item === data.item);
+  const chosen = data.things.find((thing) => thing.item === data.item);
   const view = new ScanView(data.scan);
   const row = (thing) =>
     el(
@@ -79,9 +79,9 @@ export default function ({ data, parentElement, setTriggerValue }) {
       thing !== chosen && thing.stands && el("span", { class: "faint" }, ` · ${thing.stands}`),
     );
   const listOf = (vendor, title) => {
-    const own = data.things.filter((x) => x.vendor === vendor);
+    const ofVendor = data.things.filter((thing) => thing.vendor === vendor);
     const none = vendor === data.vendor && data.failed ? "It failed on this scan." : "Nothing on this scan.";
-    return el("div", { onmousedown: keepFocus }, el("h3", {}, title), own.length ? own.map(row) : el("p", { class: "faint" }, none));
+    return el("div", { onmousedown: keepFocus }, el("h3", {}, title), ofVendor.length ? ofVendor.map(row) : el("p", { class: "faint" }, none));
   };
   const ruling = data.mark && rulings(data, () => move({ case: data.following ?? "" }));
   drawListed(root, {
@@ -94,9 +94,9 @@ export default function ({ data, parentElement, setTriggerValue }) {
       el("h3", {}, chosen.text),
       ruling ? ruling.nodes : el("p", { class: "faint" }, "If a mark below is this nodule, open the mark and say so."),
       listOf(undefined, data.simulated ? "Reference, by simulated readers" : "Reference"),
-      [data.vendor, ...data.vendors.filter((x) => x !== data.vendor)].map((vendor) => listOf(vendor, vendor)),
+      [data.vendor, ...data.vendors.filter((other) => other !== data.vendor)].map((vendor) => listOf(vendor, vendor)),
     ],
   });
-  view.overlay(data.things.map((x) => ({ ...x, colour: colourOf(x) })));
+  view.overlay(data.things.map((thing) => ({ ...thing, colour: colourOf(thing) })));
   view.centreOn(chosen.centre, IN_SIGHT_MM);
 }

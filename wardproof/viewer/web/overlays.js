@@ -45,16 +45,16 @@ const SHAPES = {
 
 function drawOverlays(pen, overlays, view) {
   Object.assign(pen, { font: "13px sans-serif", textBaseline: "middle", lineJoin: "round" });
-  const places = overlays.map((x) => SHAPES[x.line ? "line" : "sphere"](pen, x, view));
+  const anchors = overlays.map((overlay) => SHAPES[overlay.line ? "line" : "sphere"](pen, overlay, view));
   const taken = [];
-  overlays.forEach(({ label, colour }, n) => {
-    if (places[n] && label) for (const line of label.split("\n")) write(pen, colour, line, places[n], taken);
+  overlays.forEach(({ label, colour }, index) => {
+    if (anchors[index] && label) for (const line of label.split("\n")) write(pen, colour, line, anchors[index], taken);
   });
 
-  const mm = SCALE_BARS.find((x) => x * view.scale <= 160) ?? SCALE_BARS.at(-1);
+  const mm = SCALE_BARS.find((length) => length * view.scale <= 160) ?? SCALE_BARS.at(-1);
   const [right, y] = [view.width - 14, view.height - 14];
   const left = right - mm * view.scale;
-  stroke(pen, "#fff", () => [[left, y - 6], [left, y], [right, y], [right, y - 6]].forEach((x) => pen.lineTo(...x)));
+  stroke(pen, "#fff", () => [[left, y - 6], [left, y], [right, y], [right, y - 6]].forEach((corner) => pen.lineTo(...corner)));
   write(pen, "#fff", `${mm} mm`, [left + 5, y - 11], []);
 }
 

@@ -5,14 +5,14 @@ class Questions {
   // `sideOf` gives a mark's side of the patient, or null near the midline.
   constructor(questions, { sideOf, onanswer, onrefusal }) {
     Object.assign(this, { questions, sideOf, onanswer, onrefusal, turn: 0 });
-    this.rows = questions.map(({ label, required, options }, n) => {
+    this.rows = questions.map(({ label, required, options }, index) => {
       const choices = [["", required ? "Choose" : "Optional"], ...options].map(([value, text]) => el("option", { value }, text));
-      const select = el("select", { required, onchange: () => this.#answer(n, select.value), onfocus: () => this.#turnTo(n) }, choices);
+      const select = el("select", { required, onchange: () => this.#answer(index, select.value), onfocus: () => this.#turnTo(index) }, choices);
       const digits = options.slice(0, 9).map(([, text], k) => el("span", {}, el("b", {}, k + 1), " ", text));
       const hint = el("p", { class: "digits", "aria-hidden": "true" }, digits);
       return { select, hint, digits, node: [el("label", {}, el("span", {}, label), select), hint] };
     });
-    this.node = el("div", { class: "questions" }, this.rows.map((x) => x.node));
+    this.node = el("div", { class: "questions" }, this.rows.map((row) => row.node));
     this.keys = { q: () => this.#next(), 0: () => this.#digit(0) };
     for (let digit = 1; digit <= 9; digit++) this.keys[digit] = () => this.#digit(digit);
   }
@@ -20,20 +20,20 @@ class Questions {
   // The questions that need an answer, or whose answer names the other side from the mark.
   unanswered(mark) {
     const answer = (question) => answerTo(mark, question.name);
-    return this.questions.filter((x) => (x.required && !answer(x)) || this.#otherSide(mark, x, answer(x)));
+    return this.questions.filter((question) => (question.required && !answer(question)) || this.#otherSide(mark, question, answer(question)));
   }
 
   // Begin with a mark's first question that has no answer.
   begin(mark) {
-    const first = mark ? this.questions.findIndex((x) => !answerTo(mark, x.name)) : 0;
+    const first = mark ? this.questions.findIndex((question) => !answerTo(mark, question.name)) : 0;
     this.turn = first < 0 ? this.questions.length : first;
   }
 
   show(mark) {
     this.node.hidden = !mark;
     this.mark = mark;
-    for (const [n, question] of mark ? this.questions.entries() : []) {
-      const { select, digits } = this.rows[n];
+    for (const [index, question] of mark ? this.questions.entries() : []) {
+      const { select, digits } = this.rows[index];
       select.value = answerTo(mark, question.name);
       question.options.forEach(([value], k) => {
         const wrong = (select.options[k + 1].disabled = this.#otherSide(mark, question, value));
@@ -56,7 +56,7 @@ class Questions {
 
   #turnTo(turn) {
     this.turn = turn;
-    this.rows.forEach(({ hint }, n) => (hint.hidden = n !== turn));
+    this.rows.forEach(({ hint }, index) => (hint.hidden = index !== turn));
   }
 
   #digit(digit) {
@@ -77,8 +77,8 @@ class Questions {
     this.onrefusal(`${why} Press Q to answer again.`);
   }
 
-  #answer(n, value) {
-    this.turn = n + 1;
-    this.onanswer(this.questions[n].name, value);
+  #answer(index, value) {
+    this.turn = index + 1;
+    this.onanswer(this.questions[index].name, value);
   }
 }

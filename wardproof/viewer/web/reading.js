@@ -76,16 +76,16 @@ class StayForm extends Form {
     const septic = answer.call === "septic";
     this.onset.classList.toggle("unused", !septic);
     this.showSetter();
-    const others = (data.dispute?.reads ?? []).map(({ onset_hour }, n) => ({ hour: onset_hour, text: `R${n + 1}`, other: true }));
-    const own = { hour: septic ? answer.onset_hour : null, text: `onset ${answer.onset_hour}` };
-    this.chart.mark([own, ...others].filter((mark) => mark.hour !== null));
-    this.showStatus(own.hour > data.onsets[1] && `That is too long after this stay. The latest onset is ${data.onsets[1]}.`);
+    const others = (data.dispute?.reads ?? []).map(({ onset_hour }, index) => ({ hour: onset_hour, text: `R${index + 1}`, other: true }));
+    const ownOnset = { hour: septic ? answer.onset_hour : null, text: `onset ${answer.onset_hour}` };
+    this.chart.mark([ownOnset, ...others].filter((mark) => mark.hour !== null));
+    this.showStatus(ownOnset.hour > data.onsets[1] && `That is too long after this stay. The latest onset is ${data.onsets[1]}.`);
   }
 }
 
 function dispute({ why, reads }) {
-  const name = (read, n) => `R${n + 1}${read.simulated ? " (simulated)" : ""}`;
-  return el("div", { class: "dispute" }, el("h3", {}, why), reads.map((read, n) => readCard(name(read, n), described(read), read.note)));
+  const name = (read, index) => `R${index + 1}${read.simulated ? " (simulated)" : ""}`;
+  return el("div", { class: "dispute" }, el("h3", {}, why), reads.map((read, index) => readCard(name(read, index), described(read), read.note)));
 }
 
 export default function (component) {

@@ -7,11 +7,11 @@ function tagger(data, risk) {
   async function tag({ target }) {
     const fields = { report: data.report, case_id: data.case_id, vendor: risk.label, tag: target.value };
     target.blur();
-    const said = await post("tag", fields).then(
+    const outcome = await post("tag", fields).then(
       () => el("span", { class: "good" }, "Saved."),
       (error) => el("span", { class: "alarm" }, `Not saved. ${error.message}`),
     );
-    status.replaceChildren(said);
+    status.replaceChildren(outcome);
   }
   const select = el("select", { onchange: tag, style: "font-size: 13px" }, options);
   return el("div", {}, el("label", {}, `Why was ${risk.label} wrong?`, select), status);
@@ -20,9 +20,9 @@ function tagger(data, risk) {
 function outcome(risk, onset) {
   const first = risk.alerts.indexOf(true);
   const hour = risk.first_hour + first;
-  let said = first < 0 ? "no alert" : `first alert at hour ${hour}`;
-  if (first >= 0 && onset !== null) said += hour < onset ? `, ${onset - hour} h before onset` : ", not before onset";
-  return readCard(risk.label, said);
+  let summary = first < 0 ? "no alert" : `first alert at hour ${hour}`;
+  if (first >= 0 && onset !== null) summary += hour < onset ? `, ${onset - hour} h before onset` : ", not before onset";
+  return readCard(risk.label, summary);
 }
 
 export default function (component) {

@@ -16,7 +16,7 @@ const marked = (series, n) =>
   (series.signs[n] ?? "") + written(series.values[n]) + ["↓", "", "↑"][Math.sign(outBy(series, n)) + 1];
 const absent = ({ height }, why, left = 8) => text("absent", left, height / 2 + 4, why);
 const inView = (series, { from, to }) =>
-  [...series.times.keys()].filter((n) => series.times[n] >= from && series.times[n] <= to);
+  [...series.times.keys()].filter((index) => series.times[index] >= from && series.times[index] <= to);
 
 // Say why a measure has nothing in view, or else where the cohort did not keep it.
 function gaps(series, box) {
@@ -37,11 +37,11 @@ function room() {
 
 // The last value by the end of an hour.
 function valueAt(series, hour) {
-  const n = series.times.findLastIndex((time) => time <= hour);
-  if (n < 0) return null;
-  const old = Math.ceil(series.times[n]) < hour;
-  const look = `${outBy(series, n) ? "alarm" : ""} ${old ? "old" : ""}`;
-  return el("span", { class: look }, marked(series, n));
+  const index = series.times.findLastIndex((time) => time <= hour);
+  if (index < 0) return null;
+  const old = Math.ceil(series.times[index]) < hour;
+  const look = `${outBy(series, index) ? "alarm" : ""} ${old ? "old" : ""}`;
+  return el("span", { class: look }, marked(series, index));
 }
 
 // A scale that holds these values and limits. Among many values, the rare spike is cut off.
@@ -60,15 +60,15 @@ const guide = (level, y, { width }) => [
 
 function curve(line, look, y, box, free) {
   const shown = inView(line, box);
-  const point = (n) => `${box.x(line.times[n])} ${y(line.values[n]).toFixed(1)}`;
-  const joined = [shown[0] - 1, ...shown, shown.at(-1) + 1].filter((n) => n in line.times);
+  const point = (index) => `${box.x(line.times[index])} ${y(line.values[index]).toFixed(1)}`;
+  const joined = [shown[0] - 1, ...shown, shown.at(-1) + 1].filter((index) => index in line.times);
   if (!shown.length) return null;
-  const dots = (out) => shown.filter((n) => Boolean(excess(line, line.values[n])) === out).map((n) => `M${point(n)}h0`);
+  const dots = (out) => shown.filter((index) => Boolean(excess(line, line.values[index])) === out).map((index) => `M${point(index)}h0`);
   const ranked = shown.toSorted((a, b) => line.values[b] - line.values[a]);
-  const extremes = (look === "behind" ? [] : [ranked[0], ranked.at(-1)]).map((n) => {
-    const [left, top] = [box.x(line.times[n]) + 5, Math.min(Math.max(y(line.values[n]) + 4, 10), box.height - 2)];
-    const own = `extreme ${excess(line, line.values[n]) ? "out" : "in"}`;
-    return free(left, left + 26) && text(own, left, top, written(line.values[n]));
+  const extremes = (look === "behind" ? [] : [ranked[0], ranked.at(-1)]).map((index) => {
+    const [left, top] = [box.x(line.times[index]) + 5, Math.min(Math.max(y(line.values[index]) + 4, 10), box.height - 2)];
+    const classes = `extreme ${excess(line, line.values[index]) ? "out" : "in"}`;
+    return free(left, left + 26) && text(classes, left, top, written(line.values[index]));
   });
   return shape(
     "g",
@@ -83,13 +83,13 @@ function curve(line, look, y, box, free) {
 const ROWS = {
   // Of two lines, the first is drawn faintly behind the second.
   lines: {
-    label: (row) => [row.lines.map((x) => x.label).join(", "), row.lines[0].unit],
+    label: (row) => [row.lines.map((line) => line.label).join(", "), row.lines[0].unit],
     at: (row, hour) => row.lines.map((line) => valueAt(line, hour) ?? (row.lines.length > 1 && el("span", {}, "–"))),
     draw({ lines }, box) {
       const recorded = lines.filter((line) => line.values.length);
       if (!recorded.length) return gaps(lines[0], box);
-      const limits = recorded.flatMap((x) => [x.low, lines.length > 1 ? null : x.high]).filter((x) => x != null);
-      const y = scaleOf(recorded.flatMap((x) => inView(x, box).map((n) => x.values[n])), limits, box.height);
+      const limits = recorded.flatMap((line) => [line.low, lines.length > 1 ? null : line.high]).filter((limit) => limit != null);
+      const y = scaleOf(recorded.flatMap((line) => inView(line, box).map((index) => line.values[index])), limits, box.height);
       const free = room();
       return [
         recorded.map((line) => curve(line, line === recorded.at(-1) ? "" : "behind", y, box, free)),
@@ -103,10 +103,10 @@ const ROWS = {
     label: (row) => [row.label, row.unit],
     at: valueAt,
     draw(row, box) {
-      const [free, howFar] = [room(), (n) => Math.abs(outBy(row, n))];
-      const numbers = inView(row, box).sort((a, b) => howFar(b) - howFar(a)).map((n) => {
-        const [at, number] = [box.x(row.times[n]), marked(row, n)];
-        const [half, look] = [3.3 * number.length + 2, howFar(n) ? "out" : "in"];
+      const [free, howFar] = [room(), (index) => Math.abs(outBy(row, index))];
+      const numbers = inView(row, box).sort((a, b) => howFar(b) - howFar(a)).map((index) => {
+        const [at, number] = [box.x(row.times[index]), marked(row, index)];
+        const [half, look] = [3.3 * number.length + 2, howFar(index) ? "out" : "in"];
         return [
           shape("rect", { class: look, x: at - 1, y: box.height - 3, width: 2, height: 3 }),
           free(at - half, at + half) && text(`number ${look}`, at, box.height - 5, number),
@@ -140,9 +140,9 @@ const ROWS = {
     label: (row) => [row.label, ""],
     at: (row, hour) => row.points[hour - 1],
     draw({ points, most }, { x, height }) {
-      const starts = [...points.keys()].filter((n) => points[n] !== points[n - 1]);
-      return starts.map((start, n) => {
-        const [left, right] = [Math.max(x(start), 0), x(starts[n + 1] ?? points.length)];
+      const starts = [...points.keys()].filter((index) => points[index] !== points[index - 1]);
+      return starts.map((start, index) => {
+        const [left, right] = [Math.max(x(start), 0), x(starts[index + 1] ?? points.length)];
         const depth = 0.04 + 0.66 * Math.min(points[start] / most, 1);
         return right > left && [
           shape("rect", { class: "points", "fill-opacity": depth, x: left, y: 1, width: right - left, height: height - 2 }),
@@ -158,7 +158,7 @@ const ROWS = {
       return [row.label, known.length ? `${written(Math.min(...known))} to ${written(Math.max(...known))}` : ""];
     },
     at(row, hour) {
-      const [value, alert] = [row.values, row.alerts].map((x) => x[hour - row.first_hour]);
+      const [value, alert] = [row.values, row.alerts].map((series) => series[hour - row.first_hour]);
       if (value === undefined) return null;
       return el("span", { class: alert && "alarm" }, value === null ? "unscored" : written(value));
     },
@@ -166,11 +166,11 @@ const ROWS = {
       const known = row.values.filter((value) => value !== null);
       if (!known.length) return absent(box, "unscored");
       const y = scaleOf([Math.min(...known), Math.max(...known)], [row.threshold], box.height);
-      const edge = (n) => box.x(row.first_hour + n - 1);
-      const steps = row.values.map((value, n) =>
-        value === null ? "" : `${row.values[n - 1] == null ? `M${edge(n)} ` : "V"}${y(value)}H${edge(n + 1)}`,
+      const edge = (index) => box.x(row.first_hour + index - 1);
+      const steps = row.values.map((value, index) =>
+        value === null ? "" : `${row.values[index - 1] == null ? `M${edge(index)} ` : "V"}${y(value)}H${edge(index + 1)}`,
       );
-      const alerts = row.alerts.map((alert, n) => (alert ? `M${edge(n)} 1H${edge(n + 1)}V${box.height - 1}H${edge(n)}Z` : ""));
+      const alerts = row.alerts.map((alert, index) => (alert ? `M${edge(index)} 1H${edge(index + 1)}V${box.height - 1}H${edge(index)}Z` : ""));
       return [
         shape("path", { class: "alert", d: alerts.join("") }),
         row.threshold !== null && guide(row.threshold, y, box),

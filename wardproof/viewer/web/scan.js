@@ -33,7 +33,7 @@ class ScanView {
       zoom: { name: "Zoom", key: "z", cursor: () => "zoom-in", start: () => this.#zooming() },
     };
     this.tools = { mouse: tool ?? this.drags.pan, finger: this.drags.scroll };
-    const choice = (field) => (x) => ({ ...x, act: () => (this[field] = x), on: () => this[field] === x });
+    const choice = (field) => (option) => ({ ...option, act: () => (this[field] = option), on: () => this[field] === option });
     const toggle = (name, key, field) => ({ name, key, act: () => (this[field] = !this[field]), on: () => this[field] });
     const groups = [
       [tool, ...Object.values(this.drags)].filter(Boolean).map(choice("tool")),
@@ -164,7 +164,7 @@ class ScanView {
       [..."RLAP"].map((side) => el("b", { class: `side ${side}` }, side)),
       this.waiting,
     );
-    const tools = groups.map((group) => el("div", {}, group.map((x) => x.button)));
+    const tools = groups.map((group) => el("div", {}, group.map((tool) => tool.button)));
     this.node = el(
       "div",
       { class: "scan", onwheel: (event) => this.#wheel(event) },
@@ -177,20 +177,20 @@ class ScanView {
   }
 
   #reset() {
-    const middle = this.scan.size.map((x) => (x - 1) / 2);
+    const middle = this.scan.size.map((count) => (count - 1) / 2);
     Object.assign(this, { zoom: 1, centre: this.volume.toPoint(middle), window: WINDOWS[0], mip: false, bare: false });
   }
 
   // The image's width and height on the screen, in millimetres.
   #extent() {
     const { size, steps } = this.scan;
-    return [0, 1].map((n) => size[0] * Math.abs(steps[0][n]) + size[1] * Math.abs(steps[1][n]));
+    return [0, 1].map((axis) => size[0] * Math.abs(steps[0][axis]) + size[1] * Math.abs(steps[1][axis]));
   }
 
   // Pan so that a point of the scan is at a place on the stage.
   #hold(point, place) {
     const there = this.toPoint(place);
-    this.centre = this.centre.map((x, n) => x + point[n] - there[n]);
+    this.centre = this.centre.map((value, axis) => value + point[axis] - there[axis]);
     this.draw();
   }
 
@@ -298,9 +298,9 @@ class ScanView {
       pen.clearRect(0, 0, width, height);
       return pen;
     });
-    image.transform(...volume.steps.flat().map((x) => x * this.scale), ...this.toScreen([0, 0]));
+    image.transform(...volume.steps.flat().map((step) => step * this.scale), ...this.toScreen([0, 0]));
     // Shrunk without averaging, a large matrix would lose whole rows of pixels.
-    const shrunk = volume.steps.some((x) => Math.hypot(...x) * this.scale * devicePixelRatio < 0.75);
+    const shrunk = volume.steps.some((step) => Math.hypot(...step) * this.scale * devicePixelRatio < 0.75);
     image.imageSmoothingQuality = shrunk ? "high" : "low";
     image.drawImage(volume.render(slab, this.window), -0.5, -0.5);
     for (let slice = slab[0]; slice <= slab[1]; slice++) this.seen.add(slice);
@@ -323,7 +323,7 @@ class ScanView {
       ],
       [under && `${under.value} HU`],
     ];
-    this.corners.forEach((corner, n) => (corner.textContent = lines[n].filter(Boolean).join("\n")));
+    this.corners.forEach((corner, index) => (corner.textContent = lines[index].filter(Boolean).join("\n")));
     if (point) this.stage.style.cursor = this.tool.cursor(point);
   }
 }

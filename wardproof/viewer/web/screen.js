@@ -2,8 +2,8 @@
 const HELD_KEYS = ["arrowup", "arrowdown", "pageup", "pagedown"]; // any other acts once, however long it is held
 const LIST_KEYS = /^(Arrow|Page|Home|End)/;
 
-const readCard = (title, said, note) =>
-  el("div", { class: "card" }, el("b", {}, `${title}: `), said, note && el("q", {}, note));
+const readCard = (title, summary, note) =>
+  el("div", { class: "card" }, el("b", {}, `${title}: `), summary, note && el("q", {}, note));
 
 // `keys` maps a key to what it does, and `inField` says if that holds while typing in a field.
 // `chart` is a flowsheet or a scan, and `subject` what the server sent for it.

@@ -10,7 +10,7 @@ const KINDS = {
 };
 const SENSES = { affirmed: "affirmed", negated: "negated", history: "in the clinical history" };
 const PAGE = 25;
-const figure = (n) => n.toLocaleString("en");
+const formatCount = (count) => count.toLocaleString("en");
 const marked = (parts) => parts.map(([text, sense]) => (sense ? el("mark", { class: sense, title: SENSES[sense] }, text) : text));
 const key = (name) => [" ", el("kbd", { "aria-hidden": "true" }, name)];
 const fill = (node, ...children) => (node.replaceChildren(), filled(node, {}, children));
@@ -23,7 +23,7 @@ function start(root, data, signal) {
   const phrase = field("Word or phrase; * ends a stem", { class: "phrase", maxlength: 200 });
   const label = field("Label, which the PDF prints in lower case", { list: "known", maxlength: 64 });
   const [known, status] = [el("datalist", { id: "known" }), el("span", { role: "status" })];
-  const [labels, tabs, list, sheet] = ["labels", "tabs", "list", "sheet"].map((x) => el("div", { class: x }));
+  const [labels, tabs, list, sheet] = ["labels", "tabs", "list", "sheet"].map((name) => el("div", { class: name }));
 
   // Steps run one at a time, in the order asked.
   let waiting = 0;
@@ -45,7 +45,7 @@ function start(root, data, signal) {
 
   async function browse(topic, kind) {
     const groups = await ask(topic.label ? "labelled" : "search", topic);
-    kind ??= Object.keys(groups).find((x) => groups[x].length) ?? Object.keys(groups)[0];
+    kind ??= Object.keys(groups).find((group) => groups[group].length) ?? Object.keys(groups)[0];
     Object.assign(now, { topic, groups, kind, queue: groups[kind], rows: [], report: null, decided: new Map(), before: null });
     await show(0);
   }
@@ -54,7 +54,7 @@ function start(root, data, signal) {
     const number = now.queue[at];
     if (!number) return;
     const first = at - (at % PAGE);
-    const listed = now.rows.some((x) => x.number === number);
+    const listed = now.rows.some((row) => row.number === number);
     const [report, rows] = await Promise.all([
       ask("open", { ...now.topic, number }),
       listed ? now.rows : ask("excerpts", { ...now.topic, numbers: now.queue.slice(first, first + PAGE) }),
@@ -91,7 +91,7 @@ function start(root, data, signal) {
   async function untie(name, words) {
     now.overview = await ask("untie", { label: name, phrase: words });
     [phrase.value, label.value] = [words, name]; // so that one click ties it again
-    await browse(now.overview.labels.some((x) => x.name === name) ? { label: name } : {});
+    await browse(now.overview.labels.some((label) => label.name === name) ? { label: name } : {});
   }
 
   const labelCard = ({ name, phrases, counts }) =>
@@ -99,19 +99,19 @@ function start(root, data, signal) {
       "section",
       { "aria-label": name, "aria-current": name === now.topic.label && "true" },
       el("button", { class: "name", onclick: step(() => browse({ label: name })) }, name),
-      el("div", { class: "faint" }, Object.entries(counts).map(([x, n]) => `${figure(n)} ${KINDS[x].toLowerCase()}`).join(", ")),
+      el("div", { class: "faint" }, Object.entries(counts).map(([status, count]) => `${formatCount(count)} ${KINDS[status].toLowerCase()}`).join(", ")),
       phrases.map((words) =>
         el("span", { class: "chip" }, words, el("button", { "aria-label": `Untie ${words}`, title: "Untie", onclick: step(() => untie(name, words)) }, "×")),
       ),
     );
 
   function verdictRow([name, standing]) {
-    const own = name === now.topic.label;
+    const isTopic = name === now.topic.label;
     const choice = (text, verdict, letter) =>
-      el("button", { "aria-pressed": String(standing === verdict), onclick: step(() => decide(name, standing === verdict ? null : verdict)) }, text, own && key(letter));
+      el("button", { "aria-pressed": String(standing === verdict), onclick: step(() => decide(name, standing === verdict ? null : verdict)) }, text, isTopic && key(letter));
     return el(
       "div",
-      { class: own ? "verdict own" : "verdict", role: "group", "aria-label": `Verdict on ${name}` },
+      { class: isTopic ? "verdict own" : "verdict", role: "group", "aria-label": `Verdict on ${name}` },
       el("span", {}, name, el("span", { class: "faint" }, standing === "unreviewed" && " soft label")),
       choice("Confirm", "confirmed", "Y"),
       choice("Reject", "rejected", "N"),
@@ -124,7 +124,7 @@ function start(root, data, signal) {
     const text = el("div", { class: "text", tabindex: 0, onpointerup: takeSelection }, marked(parts));
     fill(
       sheet,
-      el("h3", {}, `Report ${number}`, el("span", { class: "faint" }, ` · ${accession} · ${figure(now.at + 1)} of ${figure(now.queue.length)}`)),
+      el("h3", {}, `Report ${number}`, el("span", { class: "faint" }, ` · ${accession} · ${formatCount(now.at + 1)} of ${formatCount(now.queue.length)}`)),
       text,
       el("div", { class: "verdicts" }, ordered.map(verdictRow)),
     );
@@ -140,24 +140,24 @@ function start(root, data, signal) {
 
   function draw() {
     const { overview, topic, groups, report } = now;
-    const counts = overview.labels.find((x) => x.name === topic.label)?.counts ?? {};
-    fill(known, overview.labels.map((x) => el("option", { value: x.name })));
+    const counts = overview.labels.find((label) => label.name === topic.label)?.counts ?? {};
+    fill(known, overview.labels.map((label) => el("option", { value: label.name })));
     fill(
       labels,
-      el("h3", {}, `${figure(overview.size)} reports `, overview.synthetic && el("span", { class: "badge" }, "Synthetic")),
+      el("h3", {}, `${formatCount(overview.size)} reports `, overview.synthetic && el("span", { class: "badge" }, "Synthetic")),
       overview.labels.map(labelCard),
       !overview.labels.length && el("p", { class: "faint" }, "No labels yet. Type a phrase, or select one in a report, and tie it to a label."),
       el("p", { class: "faint keys" }, marked(Object.entries(SENSES).flatMap(([x, text]) => [[text, x], [" "]]))),
       el("p", { class: "faint" }, "Y confirm · N reject · U take back", el("br"), "↑ ↓ move · / search · Esc leave a field"),
     );
     const tab = (kind) =>
-      el("button", { "aria-pressed": String(kind === now.kind), onclick: step(() => browse(topic, kind)) }, `${KINDS[kind]} ${figure(counts[kind] ?? groups[kind].length)}`);
+      el("button", { "aria-pressed": String(kind === now.kind), onclick: step(() => browse(topic, kind)) }, `${KINDS[kind]} ${formatCount(counts[kind] ?? groups[kind].length)}`);
     fill(tabs, Object.keys(groups).map(tab));
     const first = now.at - (now.at % PAGE);
-    const row = ({ number, parts }, n) =>
+    const row = ({ number, parts }, index) =>
       el(
         "button",
-        { class: "row", tabindex: -1, "aria-current": number === report?.number && "true", onclick: step(() => show(first + n)) },
+        { class: "row", tabindex: -1, "aria-current": number === report?.number && "true", onclick: step(() => show(first + index)) },
         el("span", { class: `state ${now.decided.get(number) ?? ""}` }, { confirmed: "✓", rejected: "✗" }[now.decided.get(number)]),
         el("span", { class: "line" }, marked(parts)),
       );

@@ -1,7 +1,7 @@
 // A scan's Hounsfield values in memory, and where they lie.
 // A voxel is [column, row, slice], with centres at whole numbers and slice 0 at the feet.
 // A point is [x, y] in millimetres from the first pixel, towards the patient's left and back.
-const clamp = (x, low, high) => Math.min(Math.max(x, low), high);
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 class Volume {
   static #last;
@@ -70,11 +70,11 @@ class Volume {
     const plane = this.#plane(first).slice();
     for (let slice = first + 1; slice <= last; slice++) {
       const other = this.#plane(slice);
-      for (let n = 0; n < plane.length; n++) plane[n] = Math.max(plane[n], other[n]);
+      for (let index = 0; index < plane.length; index++) plane[index] = Math.max(plane[index], other[index]);
     }
     const image = (this.image ??= new ImageData(this.size[0], this.size[1]));
     const [pixels, greys] = [new Uint32Array(image.data.buffer), this.#greys(width, level)];
-    for (let n = 0; n < plane.length; n++) pixels[n] = greys[plane[n] + 32768];
+    for (let index = 0; index < plane.length; index++) pixels[index] = greys[plane[index] + 32768];
     this.picture.getContext("2d").putImageData(image, 0, 0);
     return this.picture;
   }
