@@ -1,1 +1,4 @@
-"""Pure functions on arrays. An undefined figure is NaN here, and null once it leaves."""
+"""Metrics that every task shares, as pure functions on arrays.
+
+An undefined metric is NaN here, and null once it leaves.
+"""

@@ -17,13 +17,15 @@ from wardproof.schemas.base import Bools, Floats, Ints
 
 Stratum = tuple[Floats, Bools, NDArray[np.int32]]  # scores, which are positive, and their cases
 
-_BLOCK = 3 * 400
+_BLOCK = 3 * 400  # the totals of 400 levels, which are summed at once
 _COARSE_LEVELS = 250
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """AUROC is the chance that a positive outranks a negative, with ties counting half.
+    """Scores in order, from which AUROC, AUPRC and the ROC curve follow for any weights.
+
+    AUROC is the chance that a positive outranks a negative, with ties counting half.
 
     AUPRC is the stepwise average precision. Both equal scikit-learn's.
     Edge cases: AUROC needs both classes and AUPRC a positive; otherwise they are NaN.
@@ -34,26 +36,32 @@ class Ranking:
 
     @classmethod
     def of(cls, scores: Floats, positive: Bools, cases: Ints, n_cases: int) -> "Ranking":
+        """Rank the scores. `cases` gives the case that each score belongs to."""
         levels, rows = _rows(scores, positive)
         return cls(Tally.of(rows, cases, (3 * levels, n_cases)), levels)
 
     def areas(self, weights: Weights) -> tuple[Floats, Floats]:
         """Return AUROC and AUPRC for each column of weights."""
-        n_positive, n_negative, lost, precision = np.zeros((4, weights.values.shape[1]))
-        for block in self._blocks if weights.values.shape[1] > 1 else [self.tally]:
+        n_positive, n_negative, lost_pairs, precision_sum = np.zeros((4, weights.values.shape[1]))
+        blocks = self._blocks if weights.values.shape[1] > 1 else [self.tally]
+        for block in blocks:
             counts = block(weights)
-            above, tied, positives = counts[0::3], counts[1::3], counts[2::3]
-            hits, false = positives.copy(), above + tied
+            above, tied, positives = _level_totals(counts)
+            # These become running totals, which carry on from the block before.
+            hits = positives.copy()
+            false_alarms = above + tied
             hits[0] += n_positive
-            false[0] += n_negative
+            false_alarms[0] += n_negative
             n_positive = np.cumsum(hits, axis=0, out=hits)[-1].copy()
-            n_negative = np.cumsum(false, axis=0, out=false)[-1].copy()
-            lost += _dot(positives, false) - _dot(positives, tied) / 2
-            false += hits
-            hits /= np.maximum(false, np.finfo(float).tiny, out=false)
-            precision += _dot(positives, hits)
+            n_negative = np.cumsum(false_alarms, axis=0, out=false_alarms)[-1].copy()
+            lost_pairs += _dot(positives, false_alarms) - _dot(positives, tied) / 2
+            # The two arrays are reused in place, for speed.
+            alerts = np.add(false_alarms, hits, out=false_alarms)
+            np.maximum(alerts, np.finfo(float).tiny, out=alerts)
+            precision = np.divide(hits, alerts, out=hits)
+            precision_sum += _dot(positives, precision)
         pairs = n_positive * n_negative
-        return ratio(pairs - lost, pairs), ratio(precision, n_positive)
+        return ratio(pairs - lost_pairs, pairs), ratio(precision_sum, n_positive)
 
     def corners(self, weights: Weights) -> tuple[Floats, Floats]:
         """Return the negatives and the positives passed so far, with a row for each weighting.
@@ -62,8 +70,9 @@ class Ranking:
         """
         columns = weights.values.shape[1]
         steps = self.tally(weights).reshape(-1, 3, columns)
-        false, true = steps[:, :2], steps[:, 2:] * [[0], [1]]
-        return false.reshape(-1, columns).cumsum(0).T, true.reshape(-1, columns).cumsum(0).T
+        negatives = steps[:, :2].reshape(-1, columns)
+        positives = (steps[:, 2:] * [[0], [1]]).reshape(-1, columns)
+        return negatives.cumsum(0).T, positives.cumsum(0).T
 
     def curve(
         self, weights: Weights, negatives: float, positives: float
@@ -71,27 +80,31 @@ class Ranking:
         """Return the corners from (0, 0) as shares of these totals, and nothing if either is 0."""
         if not (negatives and positives):
             return []
-        false, true = (np.append(0, x[0]) for x in self.coarse().corners(weights))
-        points = np.column_stack([false / negatives, true / positives]).round(6).tolist()
+        false_alarms, hits = (np.append(0, counts[0]) for counts in self.coarse().corners(weights))
+        points = np.column_stack([false_alarms / negatives, hits / positives]).round(6).tolist()
         return list(dict.fromkeys(map(tuple, points)))
 
     def within(self, members: Bools) -> "Ranking":
+        """Return this ranking with only these cases in it."""
         return replace(self, tally=self.tally.within(members))
 
     def coarse(self) -> "Ranking":
-        """Return this ranking with neighbouring levels tied, which resamples some times faster.
+        """Return this ranking with neighbouring levels tied, which resamples several times faster.
 
         It keeps about 400 levels, closer together at the top, where precision changes fastest.
         """
         if self.levels <= 2 * _COARSE_LEVELS:
             return self
         even = np.linspace(0, self.levels - 1, _COARSE_LEVELS)
-        firsts = np.unique(
-            np.append(even, np.geomspace(1, self.levels - 1, _COARSE_LEVELS)).round()
+        geometric = np.geomspace(1, self.levels - 1, _COARSE_LEVELS)
+        firsts = np.unique(np.append(even, geometric).round())
+        old_level = np.arange(self.levels)
+        new_level = np.searchsorted(firsts, old_level, side="right") - 1
+        # The negatives above an old level become tied with the new one, unless it is the first.
+        offsets = np.column_stack(
+            [old_level != firsts[new_level], np.full_like(old_level, 1), np.full_like(old_level, 2)]
         )
-        old = np.arange(self.levels)
-        new = np.searchsorted(firsts, old, side="right") - 1
-        rows = 3 * new[:, None] + np.column_stack([old != firsts[new], old * 0 + 1, old * 0 + 2])
+        rows = 3 * new_level[:, None] + offsets
         return Ranking(self.tally.merged(rows.ravel(), 3 * len(firsts)), len(firsts))
 
     @cached_property
@@ -111,41 +124,56 @@ class MatchedRanking:
 
     @classmethod
     def of(cls, strata: Iterable[Stratum], n_cases: int) -> "MatchedRanking":
-        rows, cases = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
+        """Rank the scores of each stratum, and stack the strata in one tally."""
+        rows = [np.zeros(0, np.int32)]
+        cases = [np.zeros(0, np.int32)]
         sizes: list[int] = []
         for scores, positive, members in strata:
-            levels, own_rows = _rows(scores, positive)
-            rows.append(own_rows.astype(np.int32) + 3 * sum(sizes))
+            levels, stratum_rows = _rows(scores, positive)
+            rows.append(stratum_rows.astype(np.int32) + 3 * sum(sizes))
             cases.append(members)
             sizes.append(levels)
         tally = Tally.of(np.concatenate(rows), np.concatenate(cases), (3 * sum(sizes), n_cases))
         return cls(tally, np.array(sizes, dtype=np.int64))
 
     def auroc(self, weights: Weights) -> Floats:
+        """Return the matched AUROC for each column of weights."""
         counts = self.tally(weights)
-        above, tied, positives = counts[0::3], counts[1::3], counts[2::3]
-        passed = np.zeros((len(above) + 1, counts.shape[1]))
-        np.cumsum(above + tied, axis=0, out=passed[1:])
+        above, tied, positives = _level_totals(counts)
+        negatives_passed = np.zeros((len(above) + 1, counts.shape[1]))
+        np.cumsum(above + tied, axis=0, out=negatives_passed[1:])
         ends = np.cumsum(self.levels)
         starts = ends - self.levels
         n_positive = np.add.reduceat(positives, starts)
-        won = (
-            _dot(n_positive, passed[ends]) - _dot(positives, passed[1:]) + _dot(positives, tied) / 2
+        won_pairs = (
+            _dot(n_positive, negatives_passed[ends])
+            - _dot(positives, negatives_passed[1:])
+            + _dot(positives, tied) / 2
         )
-        return ratio(won, _dot(n_positive, passed[ends] - passed[starts]))
+        return ratio(won_pairs, _dot(n_positive, negatives_passed[ends] - negatives_passed[starts]))
 
     def within(self, members: Bools) -> "MatchedRanking":
+        """Return this ranking with only these cases in it."""
         return replace(self, tally=self.tally.within(members))
 
 
 def _rows(scores: Floats, positive: Bools) -> tuple[int, Ints]:
-    """Return the number of levels, and each score's total. The last level has no positive."""
+    """Return the number of levels, and the tally's row for each score.
+
+    The last level has no positive.
+    """
     levels = np.unique(-scores[positive])
     level = np.searchsorted(levels, -scores)
     tied = np.append(levels, np.nan)[level] == -scores
     return len(levels) + 1, 3 * level + tied + positive
 
 
-def _dot(a: Floats, b: Floats) -> Floats:
-    by_column: Floats = np.einsum("ij,ij->j", a, b)
+def _level_totals(counts: Floats) -> tuple[Floats, Floats, Floats]:
+    """Split a tally's rows into negatives above each level, negatives tied, and positives."""
+    return counts[0::3], counts[1::3], counts[2::3]
+
+
+def _dot(left: Floats, right: Floats) -> Floats:
+    """Return the dot product of each pair of columns."""
+    by_column: Floats = np.einsum("ij,ij->j", left, right)
     return by_column

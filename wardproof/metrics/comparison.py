@@ -11,42 +11,52 @@ from wardproof.schemas.metrics import Estimate
 
 # At each model's own threshold, at equal alert burden, and at no threshold. Higher is better.
 COMPARED = ("utility", "equal_burden.utility", "hourly.auroc", "stay.time_matched_auroc")
-_ROUNDING = 1e-9  # twins' figures can differ by this much
+_ROUNDING = 1e-9  # identical models' metrics can differ by this much
 
 
 def compare(
     pairs: Sequence[tuple[str, str]],
-    draws: Mapping[str, Mapping[str, BootstrapSamples]],
+    samples: Mapping[str, Mapping[str, BootstrapSamples]],
     metrics: Sequence[str] = COMPARED,
 ) -> list[Comparison]:
-    """Compare each pair of models on each figure that both have.
+    """Compare each pair of models on each metric that both have.
 
-    An interval also reaches as far as either model's figure falls in its worst case.
+    An interval also reaches as far as either model's metric falls in its worst case.
     """
-    asked = [(a, b, metric) for metric in metrics for a, b in pairs if metric in draws[a]]
-    intervals = simultaneous([draws[a][metric] - draws[b][metric] for a, b, metric in asked])
+    contrasts = [
+        (model_a, model_b, metric)
+        for metric in metrics
+        for model_a, model_b in pairs
+        if metric in samples[model_a]
+    ]
+    estimates = simultaneous(
+        [
+            samples[model_a][metric] - samples[model_b][metric]
+            for model_a, model_b, metric in contrasts
+        ]
+    )
     comparisons = []
-    for (a, b, metric), found in zip(asked, intervals, strict=True):
-        difference = found
-        if found.low is not None and found.high is not None:
-            fall_a, fall_b = (
-                draws[x][metric].value - least_value(draws, x, metric) for x in (a, b)
-            )
+    for (model_a, model_b, metric), estimate in zip(contrasts, estimates, strict=True):
+        difference = estimate
+        if estimate.low is not None and estimate.high is not None:
+            fall_a = samples[model_a][metric].value - least_value(samples, model_a, metric)
+            fall_b = samples[model_b][metric].value - least_value(samples, model_b, metric)
             difference = Estimate(
-                value=found.value, low=found.low - fall_a, high=found.high + fall_b
+                value=estimate.value, low=estimate.low - fall_a, high=estimate.high + fall_b
             )
+        verdict = _verdict(difference)
         comparisons.append(
-            Comparison(a=a, b=b, metric=metric, difference=difference, verdict=_verdict(difference))
+            Comparison(a=model_a, b=model_b, metric=metric, difference=difference, verdict=verdict)
         )
     return comparisons
 
 
 def least_value(
-    draws: Mapping[str, Mapping[str, BootstrapSamples]], name: str, metric: str
+    samples: Mapping[str, Mapping[str, BootstrapSamples]], model: str, metric: str
 ) -> float:
-    """Return a figure's lowest value: as scored, or in a worst case, whose key is `name/...`."""
-    cases = (own for key, own in draws.items() if key == name or key.startswith(f"{name}/"))
-    return float(np.min([own[metric].value for own in cases]))
+    """Return a metric's lowest value: as scored, or in a worst case, whose key is `model/...`."""
+    keys = [key for key in samples if key == model or key.startswith(f"{model}/")]
+    return float(np.min([samples[key][metric].value for key in keys]))
 
 
 def _verdict(difference: Estimate) -> Literal["a_better", "b_better", "not_shown"]:
@@ -63,10 +73,10 @@ def simultaneous(differences: Sequence[BootstrapSamples]) -> list[Estimate]:
     narrower than the difference's own interval.
     Edge cases: a difference with no interval of its own has none here, and does not count.
     """
-    own = [difference.estimate(-np.inf, np.inf) for difference in differences]
+    estimates = [difference.estimate(-np.inf, np.inf) for difference in differences]
     errors = [
         0.0 if estimate.low is None else float(np.nanstd(difference.resampled))
-        for difference, estimate in zip(differences, own, strict=True)
+        for difference, estimate in zip(differences, estimates, strict=True)
     ]
     deviations = [
         np.nan_to_num(np.abs(difference.resampled - difference.value)) / error
@@ -74,17 +84,26 @@ def simultaneous(differences: Sequence[BootstrapSamples]) -> list[Estimate]:
         if error > _ROUNDING
     ]
     c = float(np.quantile(np.max(deviations, axis=0), 0.95)) if deviations else 0.0
-    return [_widened(estimate, c * error) for estimate, error in zip(own, errors, strict=True)]
+    return [
+        _widened(estimate, c * error) for estimate, error in zip(estimates, errors, strict=True)
+    ]
 
 
 def _widened(estimate: Estimate, margin: float) -> Estimate:
-    value, low, high = estimate.value, estimate.low, estimate.high
-    if value is None or low is None or high is None:
+    """Widen an interval, if need be, to reach `margin` on each side of its value."""
+    if estimate.value is None or estimate.low is None or estimate.high is None:
         return estimate
-    return Estimate(value=value, low=min(low, value - margin), high=max(high, value + margin))
+    return Estimate(
+        value=estimate.value,
+        low=min(estimate.low, estimate.value - margin),
+        high=max(estimate.high, estimate.value + margin),
+    )
 
 
 def ranks(utilities: Mapping[str, float | None]) -> dict[str, int]:
-    """Equal utilities share a rank, and an undefined one has none."""
-    known = {name: x for name, x in utilities.items() if x is not None}
-    return {name: 1 + sum(x > own for x in known.values()) for name, own in known.items()}
+    """Rank models from 1, best first. Equal utilities share a rank; an undefined one has none."""
+    defined = {name: utility for name, utility in utilities.items() if utility is not None}
+    return {
+        name: 1 + sum(other > utility for other in defined.values())
+        for name, utility in defined.items()
+    }

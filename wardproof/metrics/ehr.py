@@ -11,5 +11,6 @@ def latest(stays: Stays, variable: str) -> Floats:
     values = stays.values[variable]
     recorded = ~np.isnan(values)
     recorded[stays.timeline.starts] = True
-    carried: Floats = values[np.maximum.accumulate(np.where(recorded, np.arange(len(values)), 0))]
+    last_recorded_row = np.maximum.accumulate(np.where(recorded, np.arange(len(values)), 0))
+    carried: Floats = values[last_recorded_row]
     return carried

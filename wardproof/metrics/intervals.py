@@ -1,9 +1,9 @@
-"""Turn a figure's value and its resamples into an interval that is right in each tail.
+"""Turn a metric's value and its resamples into an interval that is right in each tail.
 
 With few septic patients, resamples are too alike: they lack the kinds of patient that the cohort
-happened not to have. So they give only a variance. The figure is then treated as a share of so
+happened not to have. So they give only a variance. The metric is then treated as a share of so
 many effective patients (Korn and Graubard, Surv Methodol 1998;24:193-201), and each end allows
-for one more patient who would pull the figure that way (Fay and Feuer, Stat Med 1997;16:791-801).
+for one more patient who would pull the metric that way (Fay and Feuer, Stat Med 1997;16:791-801).
 docs/figures.md gives the coverage, which `benchmarks/coverage.py` measures.
 """
 
@@ -18,14 +18,18 @@ from scipy.special import betaincinv, ndtri, stdtrit
 
 from wardproof.schemas.base import Floats
 
-ROUNDING = 1e-12
-Ends = tuple[float, float]
+ROUNDING = 1e-12  # numbers this close are taken to be equal
+Ends = tuple[float, float]  # the low and the high end of an interval or a range
 
 
-class Kind(NamedTuple):
-    """A kind of figure. Its one more patient weighs the greater of `effective` and `real` ones."""
+class MetricKind(NamedTuple):
+    """How much the one more patient weighs, for a family of metrics.
 
-    names: str  # a pattern
+    The weight is that of `effective` effective patients or of `real` real ones, whichever is
+    greater.
+    """
+
+    pattern: str  # matches the metrics' names
     effective: float = 1
     real: float = 0
     real_below: float = 0  # for the lower end alone
@@ -33,110 +37,124 @@ class Kind(NamedTuple):
     biased_up: bool = False  # it is too high when positives are few, as its resamples show
 
 
+# A metric is of the first kind that matches its name.
 _KINDS = (
     # Septic stays differ in how many of their hours are caught.
-    Kind("utility$", effective=1.75),
-    Kind(r"(f1|to_evaluate|hourly\.(recall|precision)|burden\.recall)$", effective=1.25),
+    MetricKind("utility$", effective=1.75),
+    MetricKind(r"(f1|to_evaluate|hourly\.(recall|precision)|burden\.recall)$", effective=1.25),
     # A rare long stay has the hours of six.
-    Kind(r"(accuracy|false_positive_rate|alert_rate|patient_days)$", real=6),
+    MetricKind(r"(accuracy|false_positive_rate|alert_rate|patient_days)$", real=6),
     # A good model's few misses decide its area.
-    Kind("auroc", real=0.75),
+    MetricKind("auroc", real=0.75),
     # One stay at the top of the ranking moves the precision of all beneath it.
-    Kind("auprc", effective=2.5, real_below=3, biased_up=True),
-    Kind(r"^scores\.|brier|kappa"),
-    Kind("", all_or_nothing=True),
+    MetricKind("auprc", effective=2.5, real_below=3, biased_up=True),
+    MetricKind(r"^scores\.|brier|kappa"),
+    MetricKind("", all_or_nothing=True),
 )
 _QUANTILES = ("quartile", "median")
 _MOST_PER_CASE = 1e6  # a rate is a share of this many, which makes its beta interval a gamma one
 
 
 class Scale(NamedTuple):
-    """A figure as a share between 0 and 1, and back."""
+    """Maps a metric to a share between 0 and 1, and back."""
 
-    share: Callable[[Floats], Floats]
-    figure: Callable[[Floats], Floats]
+    to_share: Callable[[Floats], Floats]
+    from_share: Callable[[Floats], Floats]
     per_case: float = 1  # how many trials of the share one case is
 
 
 def interval(
     metric: str, value: float, resampled: Floats, trials: float | None, limits: Ends, level: float
 ) -> Ends:
-    """`trials` are the cases that it rests on, if known. `limits` are the figure's range."""
-    scale = None if metric.endswith(_QUANTILES) else _scale(*limits)
+    """Return a metric's interval, from its value and its resamples.
+
+    `trials` are the cases that it rests on, if known. `limits` are the metric's range.
+    """
+    scale = None if metric.endswith(_QUANTILES) else _scale_for(*limits)
     if scale is None:
-        low, high = _unbounded(value, resampled, trials, level)
+        low, high = _unbounded_interval(value, resampled, trials, level)
         return max(low, limits[0]), min(high, limits[1])
-    share = float(np.clip(scale.share(np.array(value)), 0, 1))
-    ends = _of_share(share, scale.share(resampled), trials, scale.per_case, _kind(metric), level)
+    share = float(np.clip(scale.to_share(np.array(value)), 0, 1))
+    ends = _share_interval(
+        share, scale.to_share(resampled), trials, scale.per_case, _kind_of(metric), level
+    )
     with np.errstate(divide="ignore"):
-        low, high = np.sort(scale.figure(np.array(ends)))
+        low, high = np.sort(scale.from_share(np.array(ends)))
     return min(float(low), value), max(float(high), value)
 
 
 def counts_cases(metric: str, limits: Ends) -> bool:
-    """Say if the figure is a plain share, to which each case adds all or nothing."""
-    return limits == (0, 1) and _kind(metric).all_or_nothing
+    """Say if the metric is a plain share, to which each case adds all or nothing."""
+    return limits == (0, 1) and _kind_of(metric).all_or_nothing
 
 
-def multiplier(trials: float | None, level: float) -> float:
+def critical_value(trials: float | None, level: float) -> float:
     """Return how many standard errors an interval reaches: Student's t, on `trials` if known."""
     tail = (1 + level) / 2
     return float(ndtri(tail) if trials is None else stdtrit(max(trials - 1, 1), tail))
 
 
-def of_difference(a: Ends, b: Ends, values: Ends, correlation: float) -> Ends:
+def difference_interval(left: Ends, right: Ends, values: Ends, correlation: float) -> Ends:
     """Return the interval of a difference from those of its two sides, which keeps their skew.
 
     Source: Zou and Donner, Stat Med 2008;27:1693-1702.
     """
 
-    def reach(own: float, other: float) -> float:
-        return float(np.sqrt(max(own**2 + other**2 - 2 * correlation * own * other, 0)))
+    def combined(left_margin: float, right_margin: float) -> float:
+        square = left_margin**2 + right_margin**2 - 2 * correlation * left_margin * right_margin
+        return float(np.sqrt(max(square, 0)))
 
-    difference = values[0] - values[1]
-    down = reach(values[0] - a[0], b[1] - values[1])
-    up = reach(a[1] - values[0], values[1] - b[0])
+    left_value, right_value = values
+    difference = left_value - right_value
+    down = combined(left_value - left[0], right[1] - right_value)
+    up = combined(left[1] - left_value, right_value - right[0])
     return difference - down, difference + up
 
 
 @cache
-def _kind(metric: str) -> Kind:
-    return next(kind for kind in _KINDS if re.search(kind.names, metric))
+def _kind_of(metric: str) -> MetricKind:
+    return next(kind for kind in _KINDS if re.search(kind.pattern, metric))
 
 
-def _scale(lowest: float, highest: float) -> Scale | None:
+def _scale_for(lowest: float, highest: float) -> Scale | None:
+    """Return the scale for a metric with this range, or None if it cannot be made a share."""
     if isfinite(lowest) and isfinite(highest):
         width = highest - lowest
-        return Scale(lambda x: (x - lowest) / width, lambda x: lowest + x * width)
+        return Scale(lambda value: (value - lowest) / width, lambda share: lowest + share * width)
     if (lowest, highest) == (-inf, 1):
         # Utility is 1 - loss / best. This is best / (best + loss), so it never divides by few.
-        return Scale(lambda x: 1 / (2 - x), lambda x: 2 - 1 / x)
+        return Scale(lambda value: 1 / (2 - value), lambda share: 2 - 1 / share)
     if (lowest, highest) == (1, inf):
-        return Scale(lambda x: 1 / x, lambda x: 1 / x)
+        return Scale(lambda value: 1 / value, lambda share: 1 / share)
     if (lowest, highest) == (0, inf):
-        return Scale(lambda x: x / _MOST_PER_CASE, lambda x: x * _MOST_PER_CASE, _MOST_PER_CASE)
+        return Scale(
+            lambda value: value / _MOST_PER_CASE,
+            lambda share: share * _MOST_PER_CASE,
+            _MOST_PER_CASE,
+        )
     return None
 
 
-def _of_share(
+def _share_interval(
     share: float,
     resampled: Floats,
     trials: float | None,
     per_case: float,
-    kind: Kind,
+    kind: MetricKind,
     level: float,
 ) -> Ends:
-    tail, spread = (1 - level) / 2, share * (1 - share)
+    """Return the interval of a share of effective patients, with one more patient at each end."""
+    tail = (1 - level) / 2
     at_an_end = min(share * per_case, 1 - share) < ROUNDING
     if at_an_end or np.std(resampled) * per_case < ROUNDING:
         # No resample differs. Between the ends that is by design, as for the clock's 0.5.
         if trials and (at_an_end or kind.all_or_nothing):
             return _exact_binomial(share * trials * per_case, trials * per_case, tail)
         return share, share
-    effective = spread / float(np.var(resampled))
+    effective = share * (1 - share) / float(np.var(resampled))
     if trials:  # the variance is itself uncertain, but is at most that of all-or-nothing cases
-        doubted = effective * (multiplier(None, level) / multiplier(trials, level)) ** 2
-        effective = max(doubted, min(effective, trials * per_case))
+        discounted = effective * (critical_value(None, level) / critical_value(trials, level)) ** 2
+        effective = max(discounted, min(effective, trials * per_case))
     weight = max(kind.effective / effective, kind.real / trials if trials else 0)
     lower_weight = max(weight, kind.real_below / trials if trials else 0)
     lower_share = share
@@ -148,24 +166,33 @@ def _of_share(
     )
 
 
-def _with_one_more(share: float, effective: float, at: int, weight: float, tail: float) -> float:
-    """Return a quantile of the beta distribution of a share that gains a case worth `at`."""
-    mean = (share + weight * at) / (1 + weight)
-    variance = (share * (1 - share) / effective + (weight * (at - mean)) ** 2) / (1 + weight) ** 2
+def _with_one_more(
+    share: float, effective: float, outcome: int, weight: float, tail: float
+) -> float:
+    """Return a quantile of the beta distribution of a share that gains a case worth `outcome`."""
+    mean = (share + weight * outcome) / (1 + weight)
+    variance = (share * (1 - share) / effective + (weight * (outcome - mean)) ** 2) / (
+        1 + weight
+    ) ** 2
     size = mean * (1 - mean) / variance
     return float(betaincinv(mean * size, (1 - mean) * size, tail))
 
 
 def _exact_binomial(hits: float, trials: float, tail: float) -> Ends:
-    """Source: Clopper and Pearson, Biometrika 1934;26:404-413."""
+    """Return the exact binomial interval of a share.
+
+    Source: Clopper and Pearson, Biometrika 1934;26:404-413.
+    """
     misses = trials - hits
     low = betaincinv(hits, misses + 1, tail) if hits > ROUNDING * trials else 0
     high = betaincinv(hits + 1, misses, 1 - tail) if misses > ROUNDING * trials else 1
     return float(low), float(high)
 
 
-def _unbounded(value: float, resampled: Floats, trials: float | None, level: float) -> Ends:
+def _unbounded_interval(
+    value: float, resampled: Floats, trials: float | None, level: float
+) -> Ends:
     """Return an interval that holds both Student's and the resamples' own percentiles."""
-    reach = multiplier(trials, level) * float(np.std(resampled))
+    margin = critical_value(trials, level) * float(np.std(resampled))
     low, high = np.quantile(resampled, [(1 - level) / 2, (1 + level) / 2])
-    return min(value - reach, float(low)), max(value + reach, float(high))
+    return min(value - margin, float(low)), max(value + margin, float(high))

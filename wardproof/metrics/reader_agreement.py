@@ -16,20 +16,27 @@ RESAMPLES = 1000
 
 
 def agreement(calls: Ints, onsets: Floats, patient_ids: Texts, names: Sequence[str]) -> Agreement:
-    """`calls` and `onsets` have a row per case and a column per reader. A call is a category."""
+    """Measure how well readers agree, all together and in pairs, and how far their onsets differ.
+
+    `calls` and `onsets` have a row per case and a column per reader. A call is a category.
+    """
     kappa, observed = fleiss(calls, patient_ids)
-    pairs = itertools.combinations(zip(names, calls.T, strict=True), 2)
+    readers = zip(names, calls.T, strict=True)
+    pairs = [
+        _pair_agreement(reader_a, reader_b, calls_a, calls_b)
+        for (reader_a, calls_a), (reader_b, calls_b) in itertools.combinations(readers, 2)
+    ]
     return Agreement(
         stays=int(((calls != NOT_READ).sum(axis=1) > 1).sum()),
         fleiss_kappa=kappa,
         pairwise_agreement=observed,
-        pairs=[pair for (a, x), (b, y) in pairs if (pair := _pair(a, b, x, y))],
-        onset_spread=_spread(onsets),
+        pairs=[pair for pair in pairs if pair],
+        onset_spread=_onset_spread(onsets),
     )
 
 
 def fleiss(calls: Ints, patient_ids: Texts) -> tuple[Estimate, Estimate]:
-    """Return kappa, and the pairwise agreement.
+    """Return Fleiss's kappa, and the pairwise agreement.
 
     Definition: pairwise agreement is the mean, over cases with two reads or more, of the share of
     their pairs of reads that agree. Kappa is (that - chance) / (1 - chance), where chance is the
@@ -38,9 +45,9 @@ def fleiss(calls: Ints, patient_ids: Texts) -> tuple[Estimate, Estimate]:
     reads.
     Edge cases: kappa is undefined if every read is the same.
     """
-    kept = (calls != NOT_READ).sum(axis=1) > 1
-    calls, categories = calls[kept], np.arange(calls.max(initial=0) + 1)
-    counts = (calls[:, :, None] == categories).sum(axis=1)
+    read_twice = (calls != NOT_READ).sum(axis=1) > 1
+    categories = np.arange(calls.max(initial=0) + 1)
+    counts = (calls[read_twice][:, :, None] == categories).sum(axis=1)
     reads = counts.sum(axis=1)
     agreeing = (counts * (counts - 1)).sum(axis=1) / (reads * (reads - 1))
 
@@ -51,26 +58,33 @@ def fleiss(calls: Ints, patient_ids: Texts) -> tuple[Estimate, Estimate]:
         kappa = ratio(observed - chance, (1 - chance).round(12))
         return {"kappa": kappa, "observed": observed, "observed" + TRIALS: cases}
 
-    draws = resample({0: statistic}, patient_ids[kept], resamples=RESAMPLES, seed=0)[0]
-    kappa = draws["kappa"].estimate(-1, 1)
-    if draws["observed"].value == 1:  # every resample agrees too, which would show no doubt
+    samples = resample({0: statistic}, patient_ids[read_twice], resamples=RESAMPLES, seed=0)[0]
+    kappa = samples["kappa"].estimate(-1, 1)
+    if samples["observed"].value == 1:  # every resample agrees too, which would show no doubt
         kappa = kappa.model_copy(update={"low": None, "high": None})
-    return kappa, draws["observed"].estimate()
+    return kappa, samples["observed"].estimate()
 
 
-def _pair(a: str, b: str, x: Ints, y: Ints) -> Pair | None:
-    """Cohen's kappa takes chance from each reader's own shares."""
-    both = (x != NOT_READ) & (y != NOT_READ)
+def _pair_agreement(reader_a: str, reader_b: str, calls_a: Ints, calls_b: Ints) -> Pair | None:
+    """Return two readers' agreement on the cases that both read, or None if there are none.
+
+    Cohen's kappa takes chance from each reader's own shares.
+    """
+    both = (calls_a != NOT_READ) & (calls_b != NOT_READ)
     if not both.any():
         return None
-    x, y = x[both], y[both]
-    observed = float(np.mean(x == y))
-    chance = float(sum(np.mean(x == call) * np.mean(y == call) for call in np.unique(x)))
+    calls_a = calls_a[both]
+    calls_b = calls_b[both]
+    observed = float(np.mean(calls_a == calls_b))
+    chance = float(
+        sum(np.mean(calls_a == call) * np.mean(calls_b == call) for call in np.unique(calls_a))
+    )
     kappa = (observed - chance) / (1 - chance) if chance < 1 else None
-    return Pair(a=a, b=b, stays=len(x), agreement=observed, cohens_kappa=kappa)
+    return Pair(a=reader_a, b=reader_b, stays=len(calls_a), agreement=observed, cohens_kappa=kappa)
 
 
-def _spread(onsets: Floats) -> OnsetSpread | None:
+def _onset_spread(onsets: Floats) -> OnsetSpread | None:
+    """Summarise the hours from the earliest to the latest onset, in cases that have several."""
     several = onsets[(~np.isnan(onsets)).sum(axis=1) > 1]
     if not len(several):
         return None

@@ -1,6 +1,6 @@
 """Intervals from a weighted sample, which allow for a heavy stay that it did not meet.
 
-One read of the rule's negatives can stand for hundreds of stays, so a figure can turn on a kind of
+One read of the rule's negatives can stand for hundreds of stays, so a metric can turn on a kind of
 stay that no read happened to be. docs/rounds.md gives the coverage, which
 `benchmarks/sample_coverage.py` measures.
 """
@@ -22,60 +22,70 @@ _SEPTIC_STAYS = "hourly.recall" + TRIALS
 
 @dataclass(frozen=True)
 class WeightedDraws(BootstrapSamples):
-    """`heavy_trials` is the weight that the figure rests on, in stays of the heaviest weight."""
+    """A metric's samples under sampling weights, whose interval allows for an unseen heavy stay.
+
+    `heavy_trials` is the weight that the metric rests on, in stays of the heaviest weight.
+    """
 
     heavy_trials: float = 0
 
     def estimate(self, lowest: float = 0, highest: float = 1, *, level: float = 0.95) -> Estimate:
-        """Return an interval that holds both an unweighted cohort's and the draws' percentiles.
+        """Return an interval that holds both an unweighted cohort's and the samples' percentiles.
 
         The first is built around the value. The second is moved by the prior's pseudo-stays.
         """
-        found = super().estimate(lowest, highest, level=level)
-        if found.low is None or found.high is None:
-            return found
-        defined, tail = self.resampled[~np.isnan(self.resampled)], (1 - level) / 2
-        low = min(found.low, np.quantile(self._with_false_alerts(defined), tail))
-        high = max(found.high, np.quantile(self._with_a_catch(defined), 1 - tail))
+        unweighted = super().estimate(lowest, highest, level=level)
+        if unweighted.low is None or unweighted.high is None:
+            return unweighted
+        defined = self.resampled[~np.isnan(self.resampled)]
+        tail = (1 - level) / 2
+        low = min(unweighted.low, np.quantile(self._with_false_alerts(defined), tail))
+        high = max(unweighted.high, np.quantile(self._with_a_catch(defined), 1 - tail))
         if self.metric.endswith("auprc") and self.heavy_trials:
             # It is too high whenever the sample lacks a heavy stay that ranks first and is well.
             heavy = replace(self, trials=self.heavy_trials)
-            least = BootstrapSamples.estimate(heavy, lowest, highest, level=level).low
-            low = min(low, lowest if least is None else least)
-        return Estimate(value=found.value, low=max(low, lowest), high=min(high, highest))
+            heavy_low = BootstrapSamples.estimate(heavy, lowest, highest, level=level).low
+            low = min(low, lowest if heavy_low is None else heavy_low)
+        return Estimate(value=unweighted.value, low=max(low, lowest), high=min(high, highest))
 
-    def _with_a_catch(self, draws: Floats) -> Floats:
+    def _with_a_catch(self, resampled: Floats) -> Floats:
         """Add a septic stay that the model catches in time.
 
         The prior's pseudo-stay has any hour as its onset, so it seldom is one.
         """
         if not self.heavy_trials:
-            return draws
-        share = self._unseen_share(len(draws))
+            return resampled
+        share = self._unseen_share(len(resampled))
         if self.metric.endswith(("utility", "hourly.recall", "burden.recall", "stay.precision")):
-            return (draws + share) / (1 + share)
-        return draws * (1 + share) if self.metric.endswith("f1") else draws
+            return (resampled + share) / (1 + share)
+        return resampled * (1 + share) if self.metric.endswith("f1") else resampled
 
-    def _with_false_alerts(self, draws: Floats) -> Floats:
+    def _with_false_alerts(self, resampled: Floats) -> Floats:
         """Add a long stay that is not septic, and alerts throughout."""
         if not self.heavy_trials or not self.metric.endswith(("hourly.precision", "f1")):
-            return draws
+            return resampled
         stays = _LONG_STAY if self.metric.endswith("precision") else _LONG_STAY_IN_F1
-        return draws / (1 + stays * self._unseen_share(len(draws)))
+        return resampled / (1 + stays * self._unseen_share(len(resampled)))
 
     def _unseen_share(self, resamples: int) -> Floats:
-        """Draw the weight of a stay that no read met, as a share of what the figure rests on."""
+        """Draw the weight of a stay that no read met, as a share of what the metric rests on."""
         stays = np.random.default_rng(0).standard_exponential(resamples) * _UNSEEN_STAYS
         return stays / self.heavy_trials
 
 
 def weighted(
-    draws: Mapping[str, BootstrapSamples], figures: Mapping[str, Floats], heaviest: float
+    samples: Mapping[str, BootstrapSamples], values: Mapping[str, Floats], heaviest: float
 ) -> dict[str, BootstrapSamples]:
-    """`figures` are the statistic's under the sampling weights, with its weighted trials."""
+    """Return the samples with intervals that allow for an unseen stay of the heaviest weight.
 
-    def heavy_trials(name: str) -> float:
-        trials = figures.get(name + TRIALS, figures.get(_SEPTIC_STAYS))
+    `values` are the statistic's under the sampling weights, with its weighted trials.
+    """
+
+    def heavy_trials(metric: str) -> float:
+        trials = values.get(metric + TRIALS, values.get(_SEPTIC_STAYS))
         return 0 if trials is None else float(trials[0]) / heaviest
 
-    return {x: WeightedDraws(**vars(own), heavy_trials=heavy_trials(x)) for x, own in draws.items()}
+    return {
+        metric: WeightedDraws(**vars(samples[metric]), heavy_trials=heavy_trials(metric))
+        for metric in samples
+    }

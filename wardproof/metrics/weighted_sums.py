@@ -11,19 +11,23 @@ from scipy import sparse
 
 from wardproof.schemas.base import Bools, Floats, Ints
 
-_Places = Ints | NDArray[np.int32]
-_PART = 2000  # the count that one part of a row aims at; times a weight, it must fit 16 bits
+_Indices = Ints | NDArray[np.int32]
+_PART_COUNT = 2000  # the count that one part of a row aims at; times a weight, it must fit 16 bits
 
 
 @dataclass(frozen=True)
 class Weights:
-    """A row per case and a column per resample. `counts` is the same, if they are whole."""
+    """Case weights, with a row per case and a column per resample.
+
+    `counts` holds the same weights as integers, if they are whole numbers.
+    """
 
     values: Floats
     counts: NDArray[np.uint16] | None = None
 
     @cached_property
     def largest(self) -> float:
+        """The largest weight."""
         return float((self.values if self.counts is None else self.counts).max(initial=0))
 
 
@@ -35,12 +39,16 @@ class Tally:
 
     @classmethod
     def of(
-        cls, rows: _Places, cases: _Places, shape: tuple[int, int], adds: NDArray[Any] | None = None
+        cls,
+        rows: _Indices,
+        cases: _Indices,
+        shape: tuple[int, int],
+        adds: NDArray[Any] | None = None,
     ) -> "Tally":
         """Count, or add up `adds`, by total and case."""
-        places = (rows.astype(np.int32, copy=False), cases.astype(np.int32, copy=False))
+        coordinates = (rows.astype(np.int32, copy=False), cases.astype(np.int32, copy=False))
         adds = np.ones(len(rows), np.int32) if adds is None else adds
-        return cls(_compact(sparse.coo_array((adds, places), shape=shape).tocsc()))
+        return cls(_compact(sparse.coo_array((adds, coordinates), shape=shape).tocsc()))
 
     @classmethod
     def of_cases(cls, totals: Sequence[Floats | Bools]) -> "Tally":
@@ -63,14 +71,18 @@ class Tally:
     def within(self, members: Bools) -> "Tally":
         """Return this tally with every other case left out."""
         matrix = self._matrix.tocsc()
-        own = matrix[:, np.flatnonzero(members)]
-        ends = own.indptr[np.append(0, np.cumsum(members))]
-        return Tally(sparse.csc_array((own.data, own.indices, ends), shape=matrix.shape))
+        kept_columns = matrix[:, np.flatnonzero(members)]
+        ends = kept_columns.indptr[np.append(0, np.cumsum(members))]
+        return Tally(
+            sparse.csc_array((kept_columns.data, kept_columns.indices, ends), shape=matrix.shape)
+        )
 
     def merged(self, new_rows: Ints, n_rows: int) -> "Tally":
         """Return this tally with each total added into the one that `new_rows` names."""
-        old = self._matrix.tocoo()
-        return Tally.of(new_rows[old.row], old.col, (n_rows, old.shape[1]), old.data * 1.0)
+        entries = self._matrix.tocoo()
+        return Tally.of(
+            new_rows[entries.row], entries.col, (n_rows, entries.shape[1]), entries.data * 1.0
+        )
 
     def blocks(self, size: int) -> list["Tally"]:
         """Return this tally cut into runs of totals, each small enough to stay in cache."""
@@ -81,15 +93,15 @@ class Tally:
 
     @cached_property
     def _in_parts(self) -> tuple[Any, Any, float]:
-        """Deal each large total into parts that fit 16 bits.
+        """Split each large total into parts that fit 16 bits.
 
         Return the parts, the matrix that joins them again, and the largest part's count.
         """
         matrix = self._matrix
         totals = matrix @ np.ones(matrix.shape[1])
-        if totals.max(initial=0) <= _PART:
+        if totals.max(initial=0) <= _PART_COUNT:
             return matrix, None, totals.max(initial=0)
-        n_parts = (totals // _PART + 1).astype(np.int32)
+        n_parts = (totals // _PART_COUNT + 1).astype(np.int32)
         ends = np.append(0, np.cumsum(n_parts)).astype(np.int32)
         matrix = matrix.tocsc()
         cases = np.repeat(np.arange(matrix.shape[1], dtype=np.int32), np.diff(matrix.indptr))
@@ -101,7 +113,7 @@ class Tally:
 
 def _compact(matrix: Any) -> Any:
     """Hold small counts in 16 bits, in which they multiply four times as fast, and exactly."""
-    small = matrix.data.clip(0, _PART).astype(np.uint16)
+    small = matrix.data.clip(0, _PART_COUNT).astype(np.uint16)
     if np.array_equal(small, matrix.data):
         matrix.data = small
     return matrix
