@@ -1,1 +1,4 @@
-"""The PDF and the terminal summary. They show the evaluation object, and compute no figure."""
+"""The parts of a report that every task shares: layout, wording, signing and suppression.
+
+They show the evaluation object, and compute no metric.
+"""

@@ -1,6 +1,6 @@
 """All that a copy for sharing may hold. Whatever is not named here is withheld.
 
-A figure is not listed: its field says whom it rests on, and a task names the sets of patients
+A metric is not listed: its field says whom it rests on, and a task names the sets of patients
 that its rules count. Those rules then withhold more, wherever patients are few.
 """
 
@@ -31,7 +31,7 @@ from wardproof.schemas.limits import Limits
 from wardproof.schemas.metrics import Estimate
 from wardproof.schemas.plan import AnyCriterion, AnyPlan
 
-Node = dict[str, Any]
+Node = dict[str, Any]  # a model's fields, on their way into a copy
 Fields = Mapping[type[BaseModel], str]  # each contract's shareable fields, separated by spaces
 
 CELLS = "cell_patients"
@@ -78,24 +78,28 @@ class SharedEstimate:
         self.estimate = estimate
         self.rests_on = metric.rests_on if metric else None
         self.places = metric.places if metric else 3
-        self.withheld = self.rough = False
+        self.withheld = False
+        self.rough = False  # whether to keep only two decimals
 
     def published(self) -> Node:
-        """Round it, since an exact ratio gives away its counts."""
+        """Return the estimate as a copy shows it: rounded, as an exact ratio gives away counts."""
         if self.withheld:
             return {"value": None, "low": None, "high": None, "withheld": True}
-        own, places = self.estimate, min(self.places, 2) if self.rough else self.places
-        ends = {"value": own.value, "low": own.low, "high": own.high}
-        reason = (
-            _REASON_WITH_NO_COUNT if re.search(r"\d", own.no_interval or "") else own.no_interval
-        )
-        return {name: None if x is None else round(x, places) for name, x in ends.items()} | {
-            "rough": self.rough and own.value is not None,
-            "no_interval": reason,
+        estimate = self.estimate
+        decimals = min(self.places, 2) if self.rough else self.places
+        numbers = {"value": estimate.value, "low": estimate.low, "high": estimate.high}
+        rounded = {
+            name: None if number is None else round(number, decimals)
+            for name, number in numbers.items()
         }
+        reason = estimate.no_interval
+        if reason and re.search(r"\d", reason):
+            reason = _REASON_WITH_NO_COUNT
+        return rounded | {"rough": self.rough and estimate.value is not None, "no_interval": reason}
 
 
 def small(*cells: int | None) -> bool:
+    """Say whether any of these counts is from 1 to 10 patients."""
     return any(0 < (patients or 0) < MIN_CELL_PATIENTS for patients in cells)
 
 
@@ -110,18 +114,20 @@ def allowed(model: BaseModel, fields: Fields, counted: Collection[RestsOn]) -> N
     cells: list[int] = getattr(model, CELLS, [])
     node: Node = {}
     for name, field in type(model).model_fields.items():
-        value, metric = getattr(model, name), declared(field, Metric)
+        value = getattr(model, name)
+        metric = declared(field, Metric)
         if name == CELLS:
             node[name] = cells
         elif field.annotation is Estimate:
-            node[name] = figure = SharedEstimate(value, metric)
-            figure.withheld = not _may_show(metric, cells, counted) or _tells_of_few(value)
+            shared = SharedEstimate(value, metric)
+            shared.withheld = not _may_show(metric, cells, counted) or _reveals_small_count(value)
+            node[name] = shared
         elif metric and isinstance(value, float) and _may_show(metric, cells, counted):
             node[name] = round(value, metric.places)
         elif name in listed and name in _NOT_ROUNDED:
             node[name] = value
-        elif name in listed or _is_a_part(field, value):
-            node[name] = _contents(value, fields, counted)
+        elif name in listed or _is_required_part(field, value):
+            node[name] = _allowed_contents(value, fields, counted)
         else:
             node[name] = _emptied(name, field)
     return node
@@ -132,8 +138,12 @@ def published(item: Any) -> Any:
     if isinstance(item, SharedEstimate):
         return item.published()
     if isinstance(item, dict):
-        return {name: published(x) for name, x in item.items() if not _is_cells(name, x)}
-    return [published(x) for x in item] if isinstance(item, list) else item
+        return {
+            name: published(value) for name, value in item.items() if not _is_cells(name, value)
+        }
+    if isinstance(item, list):
+        return [published(value) for value in item]
+    return item
 
 
 def _is_cells(name: str, value: object) -> bool:
@@ -141,39 +151,45 @@ def _is_cells(name: str, value: object) -> bool:
 
 
 def _may_show(metric: Metric | None, cells: list[int], counted: Collection[RestsOn]) -> bool:
+    """Say whether a metric rests on patients that are checked, here or by the caller's rules."""
     if not metric or metric.rests_on not in counted:
         return False
     return metric.rests_on != "own_cells" or (bool(cells) and not small(*cells))
 
 
-def _tells_of_few(estimate: Estimate) -> bool:
+def _reveals_small_count(estimate: Estimate) -> bool:
     """Say whether the reason for having no interval is "too few", or a count of 11 or less.
 
     The methods say when an interval is left out, so the gap alone would tell a reader that.
     """
     reason = estimate.no_interval or ""
     numbers = re.findall(r"(?<![\d,.])\d+(?![\d%]|[,.]\d)", reason)
-    return "too few" in reason or any(int(x) <= MIN_CELL_PATIENTS for x in numbers)
+    return "too few" in reason or any(int(number) <= MIN_CELL_PATIENTS for number in numbers)
 
 
-def _is_a_part(field: FieldInfo, value: object) -> bool:
-    """A part that is always there tells nothing but its own fields, which are checked in turn."""
+def _is_required_part(field: FieldInfo, value: object) -> bool:
+    """Say whether a field holds a model that is always there.
+
+    Such a part tells nothing but its own fields, which are checked in turn.
+    """
     return isinstance(value, BaseModel) and type(None) not in get_args(field.annotation)
 
 
-def _contents(value: Any, fields: Fields, counted: Collection[RestsOn]) -> Any:
+def _allowed_contents(value: Any, fields: Fields, counted: Collection[RestsOn]) -> Any:
+    """Return a shareable field's value, with the allow-list applied to every model inside it."""
     if isinstance(value, _SETTINGS):
         return value.model_dump(mode="json")
     if isinstance(value, BaseModel):
         return allowed(value, fields, counted)
     if isinstance(value, dict):
-        return {key: _contents(x, fields, counted) for key, x in value.items()}
+        return {key: _allowed_contents(item, fields, counted) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_contents(x, fields, counted) for x in value]
+        return [_allowed_contents(item, fields, counted) for item in value]
     return round(value, 3) if isinstance(value, float) else value
 
 
 def _emptied(name: str, field: FieldInfo) -> Any:
+    """Return what stands in a withheld field: an empty container, null, or its default."""
     container = get_origin(field.annotation)
     if container in (dict, list, tuple):
         return {} if container is dict else []

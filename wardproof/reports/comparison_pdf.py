@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from wardproof.reports import blocks as b
-from wardproof.reports import comparison as words
-from wardproof.reports import formatting
+from wardproof.reports import comparison, formatting
 from wardproof.reports.allow_list import small
 from wardproof.reports.blocks import Block
 from wardproof.reports.charts.trends import PANELS, over_reports
@@ -19,16 +18,18 @@ _SUBJECT = "Comparison of validations"
 
 
 def render_pdf(trends: Trends, reports: Sequence[AnyEvaluation], evidence: Evidence) -> bytes:
+    """Return the comparison as a PDF."""
     blocks = [*_first_page(trends), *_drift(trends)]
-    for n, (name, own) in enumerate(trends.vendors.items()):
-        blocks += _vendor(f"vendor-{n}", name, own)
+    for index, (name, vendor) in enumerate(trends.vendors.items()):
+        blocks += _vendor(f"vendor-{index}", name, vendor)
     blocks += [*_method(trends), *_record(evidence)]
     return typeset(_SUBJECT, blocks, _page_frame(reports), evidence)
 
 
 def _page_frame(reports: Sequence[AnyEvaluation]) -> PageFrame:
     """Return a frame that speaks of every report's cohort and runs. No subgroup is shown."""
-    first, last = reports[0].cohort.name, reports[-1].cohort.name
+    first = reports[0].cohort.name
+    last = reports[-1].cohort.name
     frames = [PageFrame.of(report) for report in reports]
     return replace(
         frames[-1],
@@ -48,52 +49,53 @@ def _first_page(trends: Trends) -> Iterator[Block]:
     if trends.notes:
         yield b.notice(trends.notes)
     yield b.heading("Is there a concern?")
-    yield from map(b.paragraph, [*words.concerns(trends)] or [words.NO_CONCERN])
+    yield from map(b.paragraph, [*comparison.concerns(trends)] or [comparison.NO_CONCERN])
     yield b.heading("The reports")
-    yield b.table(*words.reports(trends), text_columns=5, widths=(0.55, 0.9, 1.2, 1.2, 4))
-    if any(x.alerting_always for x in trends.reports):
-        table = b.table(*words.alerting_always(trends, b.figure))
-        yield b.together(b.heading(words.ALWAYS_TITLE), table)
+    yield b.table(*comparison.reports(trends), text_columns=5, widths=(0.55, 0.9, 1.2, 1.2, 4))
+    if any(report.alerting_always for report in trends.reports):
+        table = b.table(*comparison.alerting_always(trends, b.figure))
+        yield b.together(b.heading(comparison.ALWAYS_TITLE), table)
 
 
 def _drift(trends: Trends) -> Iterator[Block]:
     if not trends.drift:
         return
-    header, rows = words.drift(trends)
-    yield b.heading(words.drift_title(trends))
+    header, rows = comparison.drift(trends)
+    yield b.heading(comparison.drift_title(trends))
     yield b.table(header, rows, text_columns=2, widths=(1.3, 1.1, 0.7, 0.7, 1.4, 1.4))
+    ending = "."
+    if "Mean" in header:
+        ending = (
+            ", or if it is recorded in twice or half the share of hours. A mean of under 11 "
+            "patients is not given."
+        )
     yield b.note(
         "These are the inputs that drifted in any report, or came nearest. Bits measure how far an "
         "input's values are from the first cohort's: 0 is alike, and 1 is nothing in common. An "
-        "input has drifted if that is over what is allowed"
-        + (
-            ", or if it is recorded in twice or half the share of hours. A mean of under 11 "
-            "patients is not given."
-            if "Mean" in header
-            else "."
-        )
+        f"input has drifted if that is over what is allowed{ending}"
     )
 
 
-def _vendor(key: str, name: str, own: VendorTrends) -> Iterator[Block]:
+def _vendor(key: str, name: str, vendor: VendorTrends) -> Iterator[Block]:
     yield b.section(key, name)
-    figures = list(own.figures.items())
-    panels = 2 if len(figures) == 4 else PANELS
-    for start in range(0, len(figures), panels):
-        row = dict(figures[start : start + panels])
-        said = f"{formatting.listed(map(formatting.metric_in_full, row))}, as in the table below."
-        yield b.picture(over_reports(row, panels), said)
-    if figures:
+    metrics = list(vendor.figures.items())
+    panels = 2 if len(metrics) == 4 else PANELS
+    for start in range(0, len(metrics), panels):
+        row = dict(metrics[start : start + panels])
+        labels = formatting.listed(map(formatting.metric_in_full, row))
+        yield b.picture(over_reports(row, panels), f"{labels}, as in the table below.")
+    if metrics:
         yield b.note(
             "Bars and small figures are 95% intervals. The dashed line is the first report's "
             "figure. Each chart has a scale of its own, which need not start at 0."
         )
-    version = max(len(x.version) for x in own.entries if x)  # one of 25 letters can break
-    widths = (0.55, max(0.7, min(version, 25) / 10), 1)
-    yield b.table(*words.by_report(own, b.figure), text_columns=3, widths=widths)
-    if words.has_changes(own):
-        title = b.heading(words.changes_title(own).capitalize())
-        yield b.together(title, b.table(*words.changes(own, b.figure)))
+    longest_version = max(len(entry.version) for entry in vendor.entries if entry)
+    # A version of 25 letters or more can break across lines.
+    widths = (0.55, max(0.7, min(longest_version, 25) / 10), 1)
+    yield b.table(*comparison.by_report(vendor, b.figure), text_columns=3, widths=widths)
+    if comparison.has_changes(vendor):
+        title = b.heading(comparison.changes_title(vendor).capitalize())
+        yield b.together(title, b.table(*comparison.changes(vendor, b.figure)))
 
 
 def _method(trends: Trends) -> Iterator[Block]:
@@ -114,7 +116,7 @@ def _method(trends: Trends) -> Iterator[Block]:
         "labels, as well as from the model.",
         lead="Changes.",
     )
-    if any(x.slope for own in trends.vendors.values() for x in own.figures.values()):
+    if any(trend.slope for vendor in trends.vendors.values() for trend in vendor.figures.values()):
         yield b.paragraph(
             "It is the weighted least-squares slope, with the reports taken to be evenly spaced. "
             "Its interval allows for chance within each cohort alone. It raises no concern.",
@@ -135,7 +137,7 @@ def _record(evidence: Evidence) -> Iterator[Block]:
         [
             ("Issued", f"{evidence.issued}, by this machine's clock"),
             ("Signing key", b.code(fingerprint(evidence.public_key))),
-            *((f"Manifest of report {n}", b.code(x)) for n, x in manifests),
+            *((f"Manifest of report {number}", b.code(digest)) for number, digest in manifests),
             (f"Audit log, entry {evidence.audit_entries}", b.code(evidence.audit_head)),
         ]
     )

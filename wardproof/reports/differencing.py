@@ -16,8 +16,8 @@ from wardproof.schemas.ehr.import_summary import MIN_CELL_PATIENTS
 from wardproof.schemas.evaluation import AnyCohortSummary
 
 Group = tuple[str, str]  # an attribute and one of its values
-_SEARCHES = 100
-_ZERO = 1e-9
+_SEARCHES = 100  # random searches for a sum of groups that isolates a few patients
+_ZERO = 1e-9  # anything smaller is a rounding error
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,10 @@ class Cases:
     groups: Mapping[Group, Bools]
 
     def among(self, kept: Bools) -> "Cases":
-        return Cases(self.patient_ids[kept], {x: own[kept] for x, own in self.groups.items()})
+        """Return these cases with only the `kept` ones left."""
+        return Cases(
+            self.patient_ids[kept], {group: members[kept] for group, members in self.groups.items()}
+        )
 
 
 def shareable_groups(cohort: AnyCohortSummary, totals: Sequence[Cases]) -> dict[str, list[str]]:
@@ -37,18 +40,28 @@ def shareable_groups(cohort: AnyCohortSummary, totals: Sequence[Cases]) -> dict[
     Of groups that come too close, the smallest of the last attribute goes, so sites go last.
     """
     cells = {
-        attribute: {name: x.cell_patients for name, x in groups.items()}
+        attribute: {name: counts.cell_patients for name, counts in groups.items()}
         for attribute, groups in cohort.groups.items()
     }
     hidden = {attribute: to_withhold(groups) for attribute, groups in cells.items()}
+
+    def visible(cases: Cases) -> list[Group]:
+        return [
+            (attribute, name) for attribute, name in cases.groups if name not in hidden[attribute]
+        ]
+
     for cases in totals:
-        while close := _too_close(cases, [x for x in cases.groups if x[1] not in hidden[x[0]]]):
-            attribute = close[-1][0]
-            name = min(
-                (y for x, y in close if x == attribute), key=lambda y: cells[attribute][y][0]
+        while close := _too_close(cases, visible(cases)):
+            last_attribute = close[-1][0]
+            candidates = [name for attribute, name in close if attribute == last_attribute]
+            smallest = min(candidates, key=lambda name: cells[last_attribute][name][0])
+            hidden[last_attribute] = to_withhold(
+                cells[last_attribute], frozenset(hidden[last_attribute] | {smallest})
             )
-            hidden[attribute] = to_withhold(cells[attribute], frozenset(hidden[attribute] | {name}))
-    return {x: [name for name in groups if name not in hidden[x]] for x, groups in cells.items()}
+    return {
+        attribute: [name for name in groups if name not in hidden[attribute]]
+        for attribute, groups in cells.items()
+    }
 
 
 def _too_close(cases: Cases, groups: Sequence[Group]) -> list[Group]:
@@ -63,9 +76,13 @@ def _too_close(cases: Cases, groups: Sequence[Group]) -> list[Group]:
     if not groups or not len(cases.patient_ids):
         return []
     patient = np.unique(cases.patient_ids, return_inverse=True)[1]
-    members = np.column_stack([np.ones(len(patient), bool), *(cases.groups[x] for x in groups)])
+    members = np.column_stack(
+        [np.ones(len(patient), bool), *(cases.groups[group] for group in groups)]
+    )
     packed = np.packbits(members, axis=1)
-    _, first, row = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], True, True)
+    patterns = packed.view(f"V{packed.shape[1]}")[:, 0]
+    _, first, row = np.unique(patterns, return_index=True, return_inverse=True)
+    # Keep one entry for each patient in each row.
     row, patient = np.divmod(np.unique(row * len(patient) + patient), len(patient))
     sizes = np.bincount(row)
     if _none_stands_out(members[first][row].astype(float), patient):
@@ -74,18 +91,24 @@ def _too_close(cases: Cases, groups: Sequence[Group]) -> list[Group]:
     sums = np.vstack([members[first], np.eye(1 + len(groups))])
     pivoted = _eliminate(sums, np.flatnonzero(sizes >= MIN_CELL_PATIENTS))
     sums = sums[:, ~pivoted & (np.abs(sums[: len(sizes)]) > _ZERO).any(axis=0)]
+    if not sums.size:
+        return []
     rng = np.random.default_rng(0)
-    for _ in range(_SEARCHES if sums.size else 0):
+    for _ in range(_SEARCHES):
         _eliminate(sums, np.argsort(rng.exponential(1 / sizes)))
         for column in (np.abs(sums) > _ZERO).T:
             if 0 < len(np.unique(patient[column[row]])) < MIN_CELL_PATIENTS:
                 used = column[len(sizes) + 1 :]
-                return [x for x, is_used in zip(groups, used, strict=True) if is_used] or [*groups]
+                in_sum = [group for group, is_used in zip(groups, used, strict=True) if is_used]
+                return in_sum or list(groups)
     return []
 
 
 def _none_stands_out(members: Floats, patient: Ints) -> bool:
-    """A sum that holds only some patients gives them leverages that add up to 1 or more."""
+    """Say whether leverages alone prove that no sum of groups isolates 10 patients or fewer.
+
+    A sum that holds only some patients gives them leverages that add up to 1 or more.
+    """
     inverse = np.linalg.pinv(members.T @ members, rcond=_ZERO, hermitian=True)
     leverages = np.bincount(patient, ((members @ inverse) * members).sum(axis=1))
     return bool(np.sort(leverages)[1 - MIN_CELL_PATIENTS :].sum() < 0.999)
@@ -95,10 +118,12 @@ def _eliminate(sums: Floats, rows: Ints) -> Bools:
     """Clear each column's first filled row from the other columns. Return the columns with one."""
     pivoted = np.zeros(sums.shape[1], bool)
     for column in range(sums.shape[1]):
-        if len(filled := rows[np.abs(sums[rows, column]) > _ZERO]):
+        filled = rows[np.abs(sums[rows, column]) > _ZERO]
+        if len(filled):
             pivot = sums[:, column] / sums[filled[0], column]
             others = np.flatnonzero(np.abs(sums[filled[0]]) > _ZERO)
             sums[:, others] -= np.outer(pivot, sums[filled[0], others])
-            sums[:, column], pivoted[column] = pivot, True
+            sums[:, column] = pivot
+            pivoted[column] = True
             sums[np.abs(sums) <= _ZERO] = 0
     return pivoted

@@ -11,6 +11,7 @@ from wardproof.schemas.evidence import Evidence
 
 
 def opening(tested: str, warnings: Sequence[str]) -> Iterator[Block]:
+    """Yield the sentence that says what was tested, and any warnings."""
     yield b.paragraph(f"We tested {tested}")
     if warnings:
         yield b.notice(warnings)
@@ -19,7 +20,10 @@ def opening(tested: str, warnings: Sequence[str]) -> Iterator[Block]:
 def first_page(
     subject: str, tested: str, warnings: Sequence[str], answers: Iterable[tuple[str, str]]
 ) -> Iterator[Block]:
-    """`answers` has each question that a committee asks, and its answer."""
+    """Yield the first page of a report.
+
+    `answers` has each question that a committee asks, and its answer.
+    """
     yield b.section("verdict", subject)
     yield from opening(tested, warnings)
     yield from (b.paragraph(answer, lead=question) for question, answer in answers)
@@ -27,23 +31,31 @@ def first_page(
 
 def about_runs(evaluation: AnyEvaluation) -> list[str]:
     """Return the warnings that a report of any task can need."""
-    said = []
+    warnings = []
     if evaluation.audience != "hospital":
-        said.append(f"This is a copy for sharing. {formatting.WHY_WITHHELD}")
+        warnings.append(f"This is a copy for sharing. {formatting.WHY_WITHHELD}")
     if evaluation.intervals_version < INTERVALS_VERSION:
-        said.append(
+        warnings.append(
             "An earlier version made these intervals, which can be wrong when few patients have "
             "the outcome. Validate again for new ones."
         )
-    runs = [(x.display_name, x.provenance) for x in evaluation.vendors.values() if x.provenance]
-    if local := [name for name, run in runs if run.isolation == "not isolated"]:
-        said.append(
+    runs = [
+        (vendor.display_name, vendor.provenance)
+        for vendor in evaluation.vendors.values()
+        if vendor.provenance
+    ]
+    local = [name for name, run in runs if run.isolation == "not isolated"]
+    if local:
+        warnings.append(
             f"Not isolated. With no Docker engine, {listed(local)} ran as local processes, "
             "which only wardproof's bundled models may do."
         )
-    if relaxed := {text: None for _, run in runs for text in run.relaxations}:
-        said.append(f"The operator relaxed the sandbox: {'; '.join(relaxed)}. The network was off.")
-    return said
+    relaxed = dict.fromkeys(text for _, run in runs for text in run.relaxations)
+    if relaxed:
+        warnings.append(
+            f"The operator relaxed the sandbox: {'; '.join(relaxed)}. The network was off."
+        )
+    return warnings
 
 
 def about_intervals(evaluation: AnyEvaluation) -> str:
@@ -61,27 +73,34 @@ def about_intervals(evaluation: AnyEvaluation) -> str:
 
 def passed(evaluation: AnyEvaluation) -> str:
     """Say which vendors passed the plan, and which did not."""
-    names, models = formatting.names(evaluation), formatting.models(evaluation).items()
-    verdicts = {key: x.acceptance.verdict for key, x in models if x.acceptance}
-    said = [] if evaluation.plan.criteria else ["The plan set no criteria, so none is passed."]
+    names = formatting.names(evaluation)
+    verdicts = {
+        key: model.acceptance.verdict
+        for key, model in formatting.models(evaluation).items()
+        if model.acceptance
+    }
+    sentences = [] if evaluation.plan.criteria else ["The plan set no criteria, so none is passed."]
     verbs = {"pass": "passed", "inconclusive": "could not be judged either way", "fail": "failed"}
     for verdict, verb in verbs.items():
-        if own := [names[key] for key, x in verdicts.items() if x == verdict]:
-            said.append(f"{listed(own)} {verb}.")
-    return " ".join(said)
+        vendors = [names[key] for key in verdicts if verdicts[key] == verdict]
+        if vendors:
+            sentences.append(f"{listed(vendors)} {verb}.")
+    return " ".join(sentences)
 
 
 def tried(evidence: Evidence) -> str:
+    """Say what other plans, vendor versions and runs have been tried on this cohort."""
     history = evidence.history
-    said = (
+    sentence = (
         f"This cohort has also been tried with {counted(history.other_plans, 'other plan')} and "
         f"{counted(history.other_vendor_versions, 'other vendor version')}"
     )
     if not history.other_plans and not history.other_vendor_versions:
-        said = "No other plan and no other vendor version has been tried on this cohort"
+        sentence = "No other plan and no other vendor version has been tried on this cohort"
     elif history.other_plans:
-        said += " (other labels count as another plan)"
+        sentence += " (other labels count as another plan)"
     if evidence.audience == "vendor":
-        said += ", apart from any other vendors in the full report"
-    again = counted(history.other_runs, "other run")
-    return said + (f", and these versions have had {again}." if history.other_runs else ".")
+        sentence += ", apart from any other vendors in the full report"
+    if history.other_runs:
+        sentence += f", and these versions have had {counted(history.other_runs, 'other run')}"
+    return sentence + "."

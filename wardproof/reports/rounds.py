@@ -1,6 +1,7 @@
 """Words and tables about rounds of reading, for the terminal and the viewer alike."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from math import ceil
 
 from wardproof.reports import formatting
 from wardproof.reports.blocks import TextTable
@@ -21,40 +22,55 @@ ABOUT_WIDTHS = (
 
 
 def strata(sample: Sample) -> TextTable:
-    """The outcomes are given once there are any."""
-    read = any(x.settled is not None for x in sample.strata)
+    """Return a table of a sample's strata. The outcomes are given once there are any."""
+    has_outcomes = any(stratum.settled is not None for stratum in sample.strata)
     header = ["Rule's label", f"Alert by {sample.flag or 'one model'}", "Stays", "Drawn", "Chance"]
+    if has_outcomes:
+        header += ["Settled", "Of them septic", "Weight"]
     rows = []
-    for x in sample.strata:
-        row = ["septic" if x.rule_septic else "not septic", "yes" if x.flagged else "no"]
-        row += [count(x.stays), count(x.drawn), percent(x.drawn / x.stays) if x.stays else ""]
-        weight = decimal(x.stays / x.settled, 1) if x.settled else ""
-        rows.append(row + [count(x.settled), count(x.septic), weight] * read)
-    return header + ["Settled", "Of them septic", "Weight"] * read, rows
+    for stratum in sample.strata:
+        row = [
+            "septic" if stratum.rule_septic else "not septic",
+            "yes" if stratum.flagged else "no",
+            count(stratum.stays),
+            count(stratum.drawn),
+            percent(stratum.drawn / stratum.stays) if stratum.stays else "",
+        ]
+        if has_outcomes:
+            weight = decimal(stratum.stays / stratum.settled, 1) if stratum.settled else ""
+            row += [count(stratum.settled), count(stratum.septic), weight]
+        rows.append(row)
+    return header, rows
 
 
 def widths(expected: Mapping[str, Mapping[str, float | None]]) -> TextTable:
+    """Return a table of how wide each model's intervals are expected to be, by metric."""
     metrics = list(next(iter(expected.values())))
-    return ["Model", *map(formatting.metric_in_full, metrics)], [
-        [name, *(decimal(own[x], 2) for x in metrics)] for name, own in expected.items()
+    rows = [
+        [model, *(decimal(by_metric[metric], 2) for metric in metrics)]
+        for model, by_metric in expected.items()
     ]
+    return ["Model", *map(formatting.metric_in_full, metrics)], rows
 
 
-def planned(plan: Round, stays: int, cohort_stays: int) -> Iterator[str]:
-    each, case = -(-stays * plan.readers_of_each // len(plan.readers)), CASE_NOUNS[plan.task]
+def planned(plan: Round, n_cases: int, cohort_size: int) -> Iterator[str]:
+    """Yield sentences on what a round will ask of its readers, and what it will not show."""
+    per_reader = ceil(n_cases * plan.readers_of_each / len(plan.readers))
     rule = f"{counted(plan.each, 'reader')} for each" if plan.each else RULES[plan.rule]
-    yield f"{counted(stays, case)}. {rule}."
-    yield f"{formatting.listed(plan.readers)} each get up to {each:,}."
-    if (sample := plan.sample) and (left_out := cohort_stays - (sample.stays or 0)):
+    yield f"{counted(n_cases, CASE_NOUNS[plan.task])}. {rule}."
+    yield f"{formatting.listed(plan.readers)} each get up to {per_reader:,}."
+    sample = plan.sample
+    left_out = cohort_size - (sample.stays or 0) if sample else 0
+    if sample and left_out:
         yield (
             f"The label set {sample.rule_labels} excludes {left_out:,} of the cohort's stays, so "
             "they cannot be drawn, and no figure will describe them."
         )
-    if sample and sample.stays == stays:
+    if sample and sample.stays == n_cases:
         yield "That is every stay that can be drawn."
-    if not sample and stays < cohort_stays:
+    if not sample and n_cases < cohort_size:
         yield (
-            f"The cohort's other {cohort_stays - stays:,} will not be read."
+            f"The cohort's other {cohort_size - n_cases:,} will not be read."
             if plan.each
             else "These stays are no random sample, so figures will describe them only."
         )
@@ -62,23 +78,25 @@ def planned(plan: Round, stays: int, cohort_stays: int) -> Iterator[str]:
         yield "There is no arbiter, so a disputed stay will stay unsettled."
     if plan.saw_results:
         who = formatting.listed(plan.saw_results)
-        also = ", or radiology reports" * bool(plan.form)
+        also = ", or radiology reports" if plan.form else ""
         yield f"Not blind: {who} saw results on this cohort{also}. Reports will say so."
 
 
 def progress_table(rounds: Iterable[RoundProgress]) -> TextTable:
+    """Return a table of how far each round has come."""
     header = ["Round", "Cohort", "State", "Cases", "Reads", "Settled", "With the arbiter"]
     rows = []
-    for x in rounds:
-        given, asked = map(sum, zip(*x.readers.values(), strict=True))
-        names = [x.round.name, x.round.cohort, "closed" if x.closed else "open"]
+    for progress in rounds:
+        given, asked = map(sum, zip(*progress.readers.values(), strict=True))
         rows.append(
             [
-                *names,
-                count(x.stays),
+                progress.round.name,
+                progress.round.cohort,
+                "closed" if progress.closed else "open",
+                count(progress.stays),
                 f"{given:,} of {asked:,}",
-                count(x.settled),
-                count(x.with_arbiter) if x.round.arbiters else "",
+                count(progress.settled),
+                count(progress.with_arbiter) if progress.round.arbiters else "",
             ]
         )
     return header, rows

@@ -23,8 +23,8 @@ _JUDGED_APART = ("groups", "tuned")  # these parts of a model have cells of thei
 def has_small_cells(evaluation: AnyEvaluation) -> bool:
     """Say whether the hospital's own report shows a group of 1 to 10 patients."""
     cohort = evaluation.cohort
-    cells = [x.cell_patients for own in cohort.groups.values() for x in own.values()]
-    return any(small(*own) for own in (cohort.cell_patients, *cells))
+    groups = [group for by_name in cohort.groups.values() for group in by_name.values()]
+    return small(*cohort.cell_patients) or any(small(*group.cell_patients) for group in groups)
 
 
 def to_withhold(cells: Mapping[K, Sequence[int]], already: frozenset[K] = frozenset()) -> set[K]:
@@ -33,13 +33,16 @@ def to_withhold(cells: Mapping[K, Sequence[int]], already: frozenset[K] = frozen
     The total less the groups shown gives the withheld ones together. So there must be at least
     two, and together they must have no small cell.
     """
-    hidden = {group for group, own in cells.items() if group in already or small(*own)}
-    while hidden and (rest := [group for group in cells if group not in hidden]):
-        largest = [max(column) for column in zip(*(cells[x] for x in hidden), strict=True)]
-        short = [n for n, patients in enumerate(largest) if small(patients)]
-        if not short and len(hidden) > 1:
+    hidden = {group for group, counts in cells.items() if group in already or small(*counts)}
+    while 0 < len(hidden) < len(cells):
+        by_cell = zip(*(cells[group] for group in hidden), strict=True)
+        small_cells = [cell for cell, counts in enumerate(by_cell) if small(max(counts))]
+        if not small_cells and len(hidden) > 1:
             break
-        hidden.add(min(rest, key=lambda x: (not all(cells[x][n] for n in short), sum(cells[x]))))
+        # Hide the smallest group that adds patients to each of those cells, or else the smallest.
+        visible = [group for group in cells if group not in hidden]
+        helpful = [group for group in visible if all(cells[group][cell] for cell in small_cells)]
+        hidden.add(min(helpful or visible, key=lambda group: sum(cells[group])))
     return hidden
 
 
@@ -51,13 +54,26 @@ def unshareable_groups(cohort: AnyCohortSummary) -> dict[str, frozenset[str]]:
     """
     shareable = cohort.shareable_groups
     if shareable is None:
-        shareable = {}
-        for attribute, groups in cohort.groups.items():
-            hidden = to_withhold({name: x.cell_patients for name, x in groups.items()})
-            if len(groups) == 1 or not any(len(cohort.groups[x]) > 1 for x in shareable):
-                kept = [name for name in groups if name not in hidden]
-                shareable |= {attribute: kept} if kept else {}
-    return {x: frozenset(own) - set(shareable.get(x, ())) for x, own in cohort.groups.items()}
+        shareable = _groups_of_one_attribute(cohort)
+    return {
+        attribute: frozenset(groups) - set(shareable.get(attribute, ()))
+        for attribute, groups in cohort.groups.items()
+    }
+
+
+def _groups_of_one_attribute(cohort: AnyCohortSummary) -> dict[str, list[str]]:
+    """Return the large groups of the first attribute that has any and divides the cohort.
+
+    An attribute with a single group divides nothing, so it is kept too.
+    """
+    shareable: dict[str, list[str]] = {}
+    for attribute, groups in cohort.groups.items():
+        hidden = to_withhold({name: group.cell_patients for name, group in groups.items()})
+        kept = [name for name in groups if name not in hidden]
+        already_divided = any(len(cohort.groups[earlier]) > 1 for earlier in shareable)
+        if kept and (len(groups) == 1 or not already_divided):
+            shareable[attribute] = kept
+    return shareable
 
 
 def begin_copy(
@@ -82,89 +98,105 @@ def without_groups(copy: Node, hidden: Mapping[str, Collection[str]]) -> None:
     """Leave these groups out, names and all, and any attribute that then has none."""
     for part in (copy["cohort"], *copy["vendors"].values(), *copy.get("baselines", {}).values()):
         kept = {
-            attribute: {name: x for name, x in groups.items() if name not in hidden[attribute]}
+            attribute: {
+                name: group for name, group in groups.items() if name not in hidden[attribute]
+            }
             for attribute, groups in part["groups"].items()
         }
         part["groups"] = {attribute: groups for attribute, groups in kept.items() if groups}
 
 
 def without_flow(cohort: Node) -> None:
+    """Withhold every count in a cohort's flow. The reasons for exclusion stay, with no counts."""
     flow = cohort["flow"]
-    flow |= dict.fromkeys(flow.keys() - {CELLS}) | {"excluded": dict.fromkeys(flow["excluded"])}
+    reasons = flow["excluded"]
+    flow.update(dict.fromkeys(flow.keys() - {CELLS}))
+    flow["excluded"] = dict.fromkeys(reasons)
 
 
 def without_few_reads(copy: Node) -> None:
     """Keep the agreement, roughly, but no count of stays if any is small."""
-    if not (summary := copy["labels"]["adjudication"]):
+    summary = copy["labels"]["adjudication"]
+    if not summary:
         return
     counts = ("settled_by_readers", "settled_by_arbiter", "unsettled")
     summary["agreement"]["pairwise_agreement"].rough = True
-    coarse = copy["cohort"]["flow"]["imported_stays"] is None
-    if coarse or small(*(summary[x] for x in counts)):
+    flow_withheld = copy["cohort"]["flow"]["imported_stays"] is None
+    if flow_withheld or small(*(summary[name] for name in counts)):
         summary |= dict.fromkeys(("asked", *counts))
-    if summary["sample"]:
-        summary["sample"] |= dict.fromkeys(("stays", "patients") if coarse else ())
+    if summary["sample"] and flow_withheld:
+        summary["sample"] |= dict.fromkeys(("stays", "patients"))
 
 
 def withhold_dependants(copy: Node, models: Mapping[str, Node]) -> None:
-    """Withhold the differences and criteria from which a withheld figure would follow.
+    """Withhold the differences and criteria from which a withheld metric would follow.
 
     A criterion's rows for the groups that are left out become one row, with no name.
     """
     for comparison in copy["comparisons"]:
-        sources = [_figure_at(models[comparison[x]], comparison["metric"]) for x in "ab"]
-        comparison["difference"].withheld |= any(not x or x.withheld for x in sources)
+        sources = [
+            _estimate_at(models[comparison[side]], comparison["metric"]) for side in ("a", "b")
+        ]
+        comparison["difference"].withheld |= any(
+            not source or source.withheld for source in sources
+        )
     for vendor in copy["vendors"].values():
         rows: list[Node] = []
         for _, of_criterion in groupby(vendor["acceptance"]["criteria"], itemgetter("criterion")):
-            own = list(of_criterion)
-            for judged in own:
-                _follow_its_metric(judged, vendor, models)
-            rows += [x for x in own if x["group"] is not None]
-            rows += [x for x in own if x["group"] is None][:1]
+            judgements = list(of_criterion)
+            for judgement in judgements:
+                _follow_its_metric(judgement, vendor, models)
+            rows += [row for row in judgements if row["group"] is not None]
+            rows += [row for row in judgements if row["group"] is None][:1]
         vendor["acceptance"]["criteria"] = rows
 
 
-def _follow_its_metric(judged: Node, vendor: Node, models: Mapping[str, Node]) -> None:
-    rule, found = judged["criterion"], judged["estimate"]
-    owners = [vendor, *([models[BASELINE + rule["over"]]] if rule.get("over") else [])]
-    if rule["in_each"]:
-        owners = [x["groups"].get(rule["in_each"], {}).get(judged["group"]) for x in owners]
+def _follow_its_metric(judgement: Node, vendor: Node, models: Mapping[str, Node]) -> None:
+    """Withhold or round a criterion's estimate as much as the metrics that it was made from."""
+    criterion = judgement["criterion"]
+    shared = judgement["estimate"]
+    owners = [vendor]
+    if criterion.get("over"):
+        owners.append(models[BASELINE + criterion["over"]])
+    if attribute := criterion["in_each"]:
+        owners = [owner["groups"].get(attribute, {}).get(judgement["group"]) for owner in owners]
         if not all(owners):
-            judged["group"], found.withheld = None, True
+            judgement["group"] = None
+            shared.withheld = True
     for owner in filter(None, owners):
-        if source := _figure_at(owner, rule["metric"]):
-            found.withheld |= source.withheld
-            found.rough |= source.rough
-            found.places = source.places
+        if source := _estimate_at(owner, criterion["metric"]):
+            shared.withheld |= source.withheld
+            shared.rough |= source.rough
+            shared.places = source.places
         else:
-            found.withheld |= found.estimate.value is not None
-    if found.withheld:
-        judged |= {"outcome": "withheld", "fails_worst_case": False}
+            shared.withheld |= shared.estimate.value is not None
+    if shared.withheld:
+        judgement |= {"outcome": "withheld", "fails_worst_case": False}
 
 
-def _figure_at(node: Node, metric: str) -> SharedEstimate | None:
-    *above, name = metric.split(".")
-    for part in above:
-        node = node.get(part) or {}
+def _estimate_at(node: Node, metric: str) -> SharedEstimate | None:
+    *parents, name = metric.split(".")
+    for parent in parents:
+        node = node.get(parent) or {}
     return node.get(name)
 
 
-def figures_of(node: Node, *resting_on: RestsOn) -> Iterator[SharedEstimate]:
-    """Yield a model's or a group's figures: those that rest on these patients, or else all."""
+def estimates_in(node: Node, *resting_on: RestsOn) -> Iterator[SharedEstimate]:
+    """Yield a model's or a group's estimates: those that rest on these patients, or else all."""
     for name, inner in node.items():
         if isinstance(inner, SharedEstimate) and (not resting_on or inner.rests_on in resting_on):
             yield inner
         elif isinstance(inner, dict) and name not in _JUDGED_APART:
-            yield from figures_of(inner, *resting_on)
+            yield from estimates_in(inner, *resting_on)
 
 
 def withhold(node: Node, *resting_on: RestsOn) -> None:
-    for figure in figures_of(node, *resting_on):
-        figure.withheld = True
+    """Withhold the estimates that rest on these patients, or else all."""
+    for estimate in estimates_in(node, *resting_on):
+        estimate.withheld = True
 
 
 def roughen(node: Node, *resting_on: RestsOn) -> None:
-    """Keep two decimals."""
-    for figure in figures_of(node, *resting_on):
-        figure.rough = True
+    """Keep only two decimals of the estimates that rest on these patients, or else of all."""
+    for estimate in estimates_in(node, *resting_on):
+        estimate.rough = True

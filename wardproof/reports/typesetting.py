@@ -62,7 +62,8 @@ class PageFrame:
 
 def typeset(subject: str, blocks: Iterable[Block], frame: PageFrame, evidence: Evidence) -> bytes:
     """Return the blocks as a PDF that meets PDF/A-2a and PDF/UA-1."""
-    name, version = frame.cohort, frame.software_version
+    name = frame.cohort
+    version = frame.software_version
     kind = "synthetic cohort" if frame.synthetic else "cohort"
     report = {
         "title": f"{subject} on {kind} {name}",
@@ -83,8 +84,11 @@ def typeset(subject: str, blocks: Iterable[Block], frame: PageFrame, evidence: E
 
 
 def _drawable(item: Any, faces: Typefaces) -> Any:
+    """Make every text inside an item safe to draw. Charts are left as they are."""
     if isinstance(item, dict):
-        return {key: x if key == "svg" else _drawable(x, faces) for key, x in item.items()}
+        return {
+            key: value if key == "svg" else _drawable(value, faces) for key, value in item.items()
+        }
     if isinstance(item, list | tuple):
-        return [_drawable(x, faces) for x in item]
+        return [_drawable(value, faces) for value in item]
     return faces.drawable(item) if isinstance(item, str) else item

@@ -14,14 +14,17 @@ Row = Mapping[str, Any]
 
 
 def workbook(tables: Iterable[tuple[str, Iterable[Row]]]) -> bytes:
+    """Return an Excel file with a sheet for each titled table that has any rows."""
     buffer = io.BytesIO()
     as_text = {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
     with xlsxwriter.Workbook(buffer, as_text) as book:
         bold = book.add_format({"bold": True})
         for title, table in tables:
-            if not (rows := list(table)):
+            rows = list(table)
+            if not rows:
                 continue
-            sheet, header = book.add_worksheet(title), list({x: None for row in rows for x in row})
+            sheet = book.add_worksheet(title)
+            header = list(dict.fromkeys(name for row in rows for name in row))
             sheet.write_row(0, 0, header, bold)
             for number, row in enumerate(rows, 1):
                 for column, value in enumerate(map(row.get, header)):
@@ -33,21 +36,24 @@ def workbook(tables: Iterable[tuple[str, Iterable[Row]]]) -> bytes:
 
 
 def notes(evaluation: BaseModel, *lines: str) -> Iterator[Row]:
-    said = (*lines, "An empty cell is undefined or withheld.", *in_workbook(evaluation))
-    return ({"note": x} for x in said)
+    """Return the rows of a sheet of notes: these lines, then those that every workbook has."""
+    texts = (*lines, "An empty cell is undefined or withheld.", *in_workbook(evaluation))
+    return ({"note": text} for text in texts)
 
 
-def estimates(start: Row, figures: BaseModel, *kinds: type[BaseModel]) -> Iterator[Row]:
+def estimates(first_columns: Row, source: BaseModel, *kinds: type[BaseModel]) -> Iterator[Row]:
+    """Yield a row for each estimate that these kinds of model declare and `source` has."""
     for metric in (name for kind in kinds for name in metric_names(kind)):
-        if estimate := estimate_at(figures, metric):
-            yield {**start, "metric": metric, **estimate.model_dump()}
+        if estimate := estimate_at(source, metric):
+            yield {**first_columns, "metric": metric, **estimate.model_dump()}
 
 
 def flat(model: BaseModel) -> dict[str, Any]:
+    """Return a model as one row. An estimate's `value` goes under its field's name."""
     row: dict[str, Any] = {}
     for name, value in model.model_dump(exclude={"cell_patients"}).items():
         if isinstance(value, dict):
-            row |= {name if inner == "value" else inner: x for inner, x in value.items()}
+            row |= {name if key == "value" else key: item for key, item in value.items()}
         else:
             row[name] = value
     return row

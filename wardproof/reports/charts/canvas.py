@@ -8,6 +8,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from math import ceil
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -50,12 +51,15 @@ _WIDTH = 6.93  # inches between the page's margins
 
 @dataclass(frozen=True)
 class Series(Generic[M]):
+    """One model as charts draw it. `look` holds its line's colour and dashes."""
+
     label: str
     model: M
     look: dict[str, Any]
     marker: str
 
     def line(self, axes: Axes, x: Any, y: Any, **options: Any) -> None:
+        """Draw a line, with a gap at each null."""
         axes.plot(np.array(x, float), np.array(y, float), **self.look, **options)
 
     def band(self, axes: Axes, x: Any, estimates: Sequence[Estimate], **options: Any) -> None:
@@ -65,6 +69,7 @@ class Series(Generic[M]):
         axes.fill_between(x, low, high, color=self.look["color"], alpha=0.15, linewidth=0)
 
     def point(self, axes: Axes, x: float | None, y: float | None, size: float = 6) -> None:
+        """Draw the model's marker, unless a coordinate is null."""
         if x is not None and y is not None:
             axes.plot(
                 x, y, self.marker, color=self.look["color"], mec="white", mew=0.5, ms=size, zorder=3
@@ -73,6 +78,8 @@ class Series(Generic[M]):
 
 @dataclass
 class Chart:
+    """A row of panels to draw on. `svg` is filled in when the `chart` block ends."""
+
     axes: list[Axes]
     svg: str = field(default="", init=False)
 
@@ -81,17 +88,19 @@ def series(evaluation: HasModels[M]) -> list[Series[M]]:
     """Give each model one look, the same in every chart."""
     colours = itertools.product(("-", "-."), _COLOURS)
     greys = itertools.product(("#222222", "#8a939b", "#8c6d31"), ("--", ":"))
-    vendor_looks, baseline_looks = itertools.cycle(colours), itertools.cycle(greys)
-    found = []
-    for (key, model), marker in zip(
-        formatting.shown(evaluation).items(), itertools.cycle(_MARKERS)
-    ):
+    vendor_looks = itertools.cycle(colours)
+    baseline_looks = itertools.cycle(greys)
+    all_series = []
+    models = formatting.shown(evaluation)
+    for (key, model), marker in zip(models.items(), itertools.cycle(_MARKERS)):
         if key in evaluation.vendors:
-            (dashes, colour), label = next(vendor_looks), key if len(key) < 28 else key[:26] + "…"
+            dashes, colour = next(vendor_looks)
+            label = key if len(key) < 28 else key[:26] + "…"
         else:
-            (colour, dashes), label = next(baseline_looks), f"{model.display_name} (baseline)"
-        found.append(Series(label, model, {"color": colour, "linestyle": dashes}, marker))
-    return found
+            colour, dashes = next(baseline_looks)
+            label = f"{model.display_name} (baseline)"
+        all_series.append(Series(label, model, {"color": colour, "linestyle": dashes}, marker))
+    return all_series
 
 
 def column(items: Sequence[object], name: str) -> Floats:
@@ -100,8 +109,9 @@ def column(items: Sequence[object], name: str) -> Floats:
 
 
 def as_percent(*axes: Axis) -> None:
+    """Label the ticks of these axes as percentages."""
     for axis in axes:
-        axis.set_major_formatter(FuncFormatter(lambda x, _: f"{100 * x:g}%"))
+        axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
 
 
 @contextmanager
@@ -109,20 +119,22 @@ def chart(
     columns: int, height: float, legend: Sequence[Series[Any]], *, left: float = 0.6
 ) -> Iterator[Chart]:
     """Yield a row of panels. Sizes are inches; fixed margins draw twice as fast as fitted ones."""
-    beneath = 0.16 * -(-len(legend) // 3)
-    height += beneath
+    legend_height = 0.16 * ceil(len(legend) / 3)
+    height += legend_height
     with style.context(["default", _STYLE]):
         figure = Figure((_WIDTH, height))
         margins = {"left": left / _WIDTH, "right": 0.975, "top": 1 - 0.25 / height}
-        margins |= {"bottom": (beneath + 0.47) / height, "wspace": 0.26 if left < 1 else 0.12}
-        drawn = Chart(list(figure.subplots(1, columns, squeeze=False, gridspec_kw=margins).flat))
-        yield drawn
-        handles = [Line2D([], [], marker=x.marker, markersize=3.5, **x.look) for x in legend]
+        margins |= {"bottom": (legend_height + 0.47) / height, "wspace": 0.26 if left < 1 else 0.12}
+        canvas = Chart(list(figure.subplots(1, columns, squeeze=False, gridspec_kw=margins).flat))
+        yield canvas
+        handles = [
+            Line2D([], [], marker=entry.marker, markersize=3.5, **entry.look) for entry in legend
+        ]
         if handles:
-            labels = [x.label for x in legend]
+            labels = [entry.label for entry in legend]
             figure.legend(
                 handles, labels, loc="lower center", ncols=3, handlelength=3.5, borderpad=0
             )
         text = io.StringIO()
         figure.savefig(text, format="svg", metadata=dict.fromkeys(("Date", "Creator")))
-        drawn.svg = text.getvalue()
+        canvas.svg = text.getvalue()

@@ -16,7 +16,9 @@ _BARS = {
 
 
 def blocks(evaluation: AnyEvaluation) -> Iterator[Block]:
-    plan, names = evaluation.plan, formatting.names(evaluation)
+    """Yield the table of contents, then the section on acceptance criteria."""
+    plan = evaluation.plan
+    names = formatting.names(evaluation)
     models: Mapping[str, AnyModelEvaluation] = formatting.models(evaluation)
     yield b.contents()
     yield b.section("criteria", "Acceptance criteria", new_page=False)
@@ -29,36 +31,45 @@ def blocks(evaluation: AnyEvaluation) -> Iterator[Block]:
     limit = f"{100 * plan.max_unscored:g}%"
     yield b.paragraph(f"{rule} {evaluation.failure_rule.format(limit=limit)}")
     for key, model in models.items():
-        if not (judged := model.acceptance) or not (judged.criteria or judged.bars):
+        acceptance = model.acceptance
+        if not acceptance or not (acceptance.criteria or acceptance.bars):
             continue
-        yield b.heading(f"{names[key]}: {formatting.VERDICTS[judged.verdict].lower()}")
-        yield from (b.paragraph(_BARS[bar]) for bar in judged.bars)
-        if judged.criteria and not formatting.withheld(model):
+        yield b.heading(f"{names[key]}: {formatting.VERDICTS[acceptance.verdict].lower()}")
+        yield from (b.paragraph(_BARS[bar]) for bar in acceptance.bars)
+        if acceptance.criteria and not formatting.withheld(model):
             header = ["Figure", "Required", "Found (95% interval)", "Outcome"]
-            rows = (_row(x, names) for x in judged.criteria)
+            rows = (_row(judgement, names) for judgement in acceptance.criteria)
             yield b.table(header, rows, widths=(2.9, 1.1, 1.7, 1), text_columns=2)
 
 
-def _row(judged: Judgement, names: dict[str, str]) -> list[Cell]:
-    rule = judged.criterion
-    figure, style = formatting.metric_in_full(rule.metric), formatting.metric(rule.metric)[1]
-    if rule.baseline:
-        figure += f", less that of the baseline {names[BASELINE + rule.baseline]}"
-    if rule.in_each:
-        named = f"{rule.in_each} {judged.group}"
-        where = f"the withheld groups of {rule.in_each}" if judged.group is None else named
-        figure += f", in {where}".replace("_", " ")
+def _row(judgement: Judgement, names: dict[str, str]) -> list[Cell]:
+    criterion = judgement.criterion
+    label = formatting.metric_in_full(criterion.metric)
+    _, style = formatting.metric(criterion.metric)
+    if criterion.baseline:
+        label += f", less that of the baseline {names[BASELINE + criterion.baseline]}"
+    if criterion.in_each:
+        if judgement.group is None:
+            where = f"the withheld groups of {criterion.in_each}"
+        else:
+            where = f"{criterion.in_each} {judgement.group}"
+        label += f", in {where}".replace("_", " ")
     marks: dict[str, Callable[[str], Cell]] = {"met": b.good, "not_met": b.alarm}
-    outcome = marks.get(judged.outcome, str)(judged.outcome.replace("_", " "))
-    if judged.fails_worst_case:
+    outcome = marks.get(judgement.outcome, str)(judgement.outcome.replace("_", " "))
+    if judgement.fails_worst_case:
         outcome = b.two_lines("inconclusive", "not met with gaps scored worst-case")
-    found = formatting.in_line(judged.estimate, style)
-    so = "A criterion with no interval is inconclusive."
-    return [figure, _required(rule, style), b.with_reason(found, judged.estimate, so), outcome]
+    estimate = b.with_reason(
+        formatting.in_line(judgement.estimate, style),
+        judgement.estimate,
+        consequence="A criterion with no interval is inconclusive.",
+    )
+    return [label, _required(criterion, style), estimate, outcome]
 
 
-def _required(rule: AnyCriterion, style: formatting.Style) -> str:
-    """Bounds are written in full, since rounding could change what they ask."""
-    bounds = (("at least", rule.at_least), ("at most", rule.at_most))
+def _required(criterion: AnyCriterion, style: formatting.Style) -> str:
+    """Write a criterion's bounds in full, since rounding could change what they ask."""
+    bounds = (("at least", criterion.at_least), ("at most", criterion.at_most))
     factor, unit = (100, "%") if style is formatting.percent else (1, "")
-    return ", ".join(f"{words} {factor * x:.10g}{unit}" for words, x in bounds if x is not None)
+    return ", ".join(
+        f"{words} {factor * bound:.10g}{unit}" for words, bound in bounds if bound is not None
+    )

@@ -16,19 +16,17 @@ _VERDICTS = {"a_better": "A better", "b_better": "B better", "not_shown": "no di
 
 
 def difference_table(comparisons: Sequence[Comparison], names: Mapping[str, str]) -> Block:
+    """Return a table with a row for each pair of models, and a column for each metric."""
     by_pair: dict[tuple[str, str], dict[str, Comparison]] = {}
     for comparison in comparisons:
         by_pair.setdefault((comparison.a, comparison.b), {})[comparison.metric] = comparison
-    metrics = list(dict.fromkeys(x.metric for x in comparisons))
-    return b.table(
-        ["A", "B", *map(formatting.metric_in_full, metrics)],
-        [
-            [names[a], names[other], *(_difference(own.get(x)) for x in metrics)]
-            for (a, other), own in by_pair.items()
-        ],
-        text_columns=2,
-        widths=(1.15, 1.15),
-    )
+    metrics = list(dict.fromkeys(comparison.metric for comparison in comparisons))
+    rows = []
+    for (model_a, model_b), by_metric in by_pair.items():
+        cells = [_difference(by_metric.get(metric)) for metric in metrics]
+        rows.append([names[model_a], names[model_b], *cells])
+    header = ["A", "B", *map(formatting.metric_in_full, metrics)]
+    return b.table(header, rows, text_columns=2, widths=(1.15, 1.15))
 
 
 def _difference(comparison: Comparison | None) -> Cell:

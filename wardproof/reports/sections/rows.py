@@ -4,35 +4,44 @@ from collections.abc import Callable, Sequence
 
 from pydantic import BaseModel
 
-from wardproof.reports import blocks, formatting
+from wardproof.reports import blocks as b
+from wardproof.reports import formatting
 from wardproof.reports.blocks import Block, Cell
 from wardproof.schemas.evaluation import AnyModelEvaluation, HasModels
 from wardproof.schemas.metrics import estimate_at
 
 
 def name_cell(key: str, model: AnyModelEvaluation) -> Cell:
-    """The short name stands beneath, since display names need not differ."""
-    name, beneath = formatting.short_name(key, model), key if model.provenance else "baseline"
+    """Return a cell with a model's name, and its key beneath, as display names need not differ."""
+    name = formatting.short_name(key, model)
+    beneath = key if model.provenance else "baseline"
     if model.provenance and not model.was_run:
         beneath = "incumbent" if name == key else f"{key}, incumbent"
-    return blocks.two_lines(name, "" if beneath == name else beneath)
+    return b.two_lines(name, "" if beneath == name else beneath)
 
 
 def verdict_cell(model: AnyModelEvaluation) -> Cell:
+    """Return a cell with a model's verdict, which is empty if it was not judged."""
     if not model.acceptance:
         return ""
-    marks: dict[str, Callable[[str], Cell]] = {"pass": blocks.good, "fail": blocks.alarm}
+    marks: dict[str, Callable[[str], Cell]] = {"pass": b.good, "fail": b.alarm}
     verdict = model.acceptance.verdict
     return marks.get(verdict, str)(formatting.VERDICTS[verdict])
 
 
 def labels(metrics: Sequence[str]) -> list[str]:
+    """Return the short label of each metric."""
     return [formatting.metric(path)[0] for path in metrics]
 
 
 def figures(source: BaseModel, metrics: Sequence[str]) -> list[Cell]:
-    found = ((estimate_at(source, path), formatting.metric(path)[1]) for path in metrics)
-    return [blocks.figure(x, style) if x else "not applicable" for x, style in found]
+    """Return a cell for each of these metrics of a model or a group."""
+    cells: list[Cell] = []
+    for metric in metrics:
+        estimate = estimate_at(source, metric)
+        _, style = formatting.metric(metric)
+        cells.append(b.figure(estimate, style) if estimate else "not applicable")
+    return cells
 
 
 def model_table(
@@ -42,10 +51,13 @@ def model_table(
     *,
     of: str = "Model",
 ) -> Block:
-    """A row for every model. One that is invalid or failed gets the reason, not figures."""
+    """Return a table of metrics, with a row for every model.
+
+    One that is invalid or failed gets the reason instead. `of` heads the column of names.
+    """
     rows = []
     for key, model in formatting.models(evaluation).items():
         reason = formatting.withheld(model)
-        own = [blocks.alarm(reason, span=len(metrics))] if reason else figures(model, metrics)
-        rows.append([name_cell(key, model), *own])
-    return blocks.table([of, *(header or labels(metrics))], rows)
+        cells = [b.alarm(reason, span=len(metrics))] if reason else figures(model, metrics)
+        rows.append([name_cell(key, model), *cells])
+    return b.table([of, *(header or labels(metrics))], rows)

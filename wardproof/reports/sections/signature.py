@@ -8,8 +8,16 @@ from wardproof.reports.first_page import tried
 from wardproof.reports.signing import fingerprint
 from wardproof.schemas.evidence import Evidence
 
+_SUPPRESSED = (
+    "It has no row-level results. Figures are rounded, and those that rest on 1 to 10 patients are "
+    "withheld, with any from which they could be worked out. That is the cell size of the "
+    "suppression policy of the US Centers for Medicare & Medicaid Services."
+)
+_COPIES = {"anyone": _SUPPRESSED, "vendor": f"It holds one vendor and any baselines. {_SUPPRESSED}"}
+
 
 def blocks(evidence: Evidence) -> Iterator[Block]:
+    """Yield the section on evidence and sign-off."""
     yield b.section("record", "Evidence and sign-off")
     yield b.paragraph(
         "The file manifest.json, beside this PDF, lists the SHA-256 of every file of the report "
@@ -51,11 +59,3 @@ def _facts(evidence: Evidence) -> Iterator[tuple[str, Cell]]:
     if evidence.copy_of:
         yield "Full report's manifest", b.code(evidence.copy_of)
         yield "This copy", _COPIES[evidence.audience]
-
-
-_SUPPRESSED = (
-    "It has no row-level results. Figures are rounded, and those that rest on 1 to 10 patients are "
-    "withheld, with any from which they could be worked out. That is the cell size of the "
-    "suppression policy of the US Centers for Medicare & Medicaid Services."
-)
-_COPIES = {"anyone": _SUPPRESSED, "vendor": f"It holds one vendor and any baselines. {_SUPPRESSED}"}

@@ -20,7 +20,7 @@ def each(
     evaluation: HasModels[E_co],
     facts: Callable[[str, E_co, Provenance], Iterable[tuple[str, Cell]]],
 ) -> Iterator[Block]:
-    """Give each vendor its `facts`, under its name."""
+    """Yield a heading for each vendor, with the `facts` about it beneath."""
     names = formatting.names(evaluation)
     for key, model in formatting.models(evaluation).items():
         if run := model.provenance:
@@ -28,6 +28,7 @@ def each(
 
 
 def identity(key: str, model: AnyModelEvaluation, run: Provenance) -> Iterator[tuple[str, Cell]]:
+    """Yield the facts that say which model and image ran, and how it was isolated."""
     yield "Name and version", f"{key} {run.version}"
     if formatting.short_name(key, model) != model.display_name:
         yield "Full name", model.display_name
@@ -40,15 +41,20 @@ def identity(key: str, model: AnyModelEvaluation, run: Provenance) -> Iterator[t
 def outcome(
     model: AnyModelEvaluation, gaps: str, cost: Callable[[int], str]
 ) -> Iterator[tuple[str, Cell]]:
-    """`gaps` says what an incomplete run lacks, and `cost` what a fault did to so many cases."""
-    yield "Run", model.status.capitalize() + f": {gaps}" * (model.status != "complete") + "."
+    """Yield the facts that say how a run ended, and what its faults were.
+
+    `gaps` says what an incomplete run lacks, and `cost` what a fault did to so many cases.
+    """
+    status = model.status.capitalize()
+    yield "Run", f"{status}." if model.status == "complete" else f"{status}: {gaps}."
     for fault in model.faults:
-        said = cost(fault.stays) if fault.stays else ""
-        yield "Fault", f"{fault.message} ({fault.cause}). {said}"
+        consequence = cost(fault.stays) if fault.stays else ""
+        yield "Fault", f"{fault.message} ({fault.cause}). {consequence}"
 
 
 def _isolation(run: Provenance) -> Cell:
-    if not (limits := run.limits):
+    limits = run.limits
+    if not limits:
         return b.alarm("This run was not isolated.")
     size = (
         f"Each container had {limits.shown('cpus')} CPUs, {limits.shown('memory')} of memory, "
