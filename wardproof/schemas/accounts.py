@@ -7,10 +7,13 @@ from pydantic import Field
 from wardproof.schemas.base import Model
 
 Role = Literal["reader", "arbiter", "analyst"]
-SHORTEST_PASSWORD, LONGEST_PASSWORD = 12, 200
+SHORTEST_PASSWORD = 12
+LONGEST_PASSWORD = 200
 
 
 class Account(Model):
+    """A person who may sign in to the viewer, and their roles."""
+
     name: str
     display_name: str
     roles: tuple[Role, ...]

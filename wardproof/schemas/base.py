@@ -47,7 +47,7 @@ def digest(*parts: BaseModel | NDArray[Any] | str) -> str:
 
 
 def digest_of(parts: Iterable[BaseModel | NDArray[Any] | str]) -> str:
-    """The same, holding one part at a time."""
+    """Return the same hash as `digest`, while holding only one part in memory at a time."""
     total = hashlib.sha256()
     for part in parts:
         total.update(hashlib.sha256(_canonical(part)).digest())
@@ -55,6 +55,7 @@ def digest_of(parts: Iterable[BaseModel | NDArray[Any] | str]) -> str:
 
 
 def _canonical(part: BaseModel | NDArray[Any] | str) -> bytes:
+    """Return the bytes that stand for one part in a hash."""
     if isinstance(part, str):
         return part.encode()
     if isinstance(part, BaseModel):

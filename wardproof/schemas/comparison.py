@@ -32,7 +32,10 @@ class VendorInReport(Model):
 
 
 class Trend(Model):
-    """`values` has one for each report. `change` is the last less the first."""
+    """One metric of one vendor, across the reports.
+
+    `values` has one estimate for each report. `change` is the last less the first.
+    """
 
     values: list[Estimate | None]
     change: Estimate
@@ -41,6 +44,8 @@ class Trend(Model):
 
 
 class VendorTrends(Model):
+    """One vendor across the reports. An entry is null where a report lacks the vendor."""
+
     entries: list[VendorInReport | None]
     figures: dict[str, Trend]
 
@@ -58,12 +63,16 @@ class Drift(Model):
 
 
 class Concern(Model):
+    """A change that needs attention. `subject` names the metric, input or verdict."""
+
     kind: Literal["worse", "alert_rate", "drift", "verdict", "not_compared"]
     vendor: str | None
     subject: str
 
 
 class Trends(Model):
+    """The whole comparison. `drift` has, for each input, an entry for each later report."""
+
     format: Literal[1] = 1
     task: TaskName
     margin: float

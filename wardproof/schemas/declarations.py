@@ -1,4 +1,4 @@
-"""What is declared on the field of each figure: its label, its range, and whom it rests on."""
+"""What is declared on the field of each metric: its label, its range, and whom it rests on."""
 
 from dataclasses import dataclass
 from math import inf
@@ -14,7 +14,7 @@ RestsOn = Literal[
     "hourly_cells",  # those in each cell of the confusion matrix by hour
     "stay_cells",  # those in each cell of the confusion matrix by stay
     "silencing",  # the hourly cells, and the septic patients whom silencing loses
-    "own_cells",  # those that `cell_patients` counts, beside the figure
+    "own_cells",  # those that `cell_patients` counts, beside the metric
     "matches",  # those with a detected nodule, with a false mark, and with a missed nodule
     "composition",  # the matches, and those with and without a nodule of one composition
     "suspected",  # those in whom an agent ever suspected sepsis before onset
@@ -24,10 +24,10 @@ RestsOn = Literal[
 
 @dataclass(frozen=True)
 class Metric:
-    """Declares a figure, as in `npv: Annotated[Estimate, Metric("NPV", rests_on=...)]`.
+    """Declares a metric, as in `npv: Annotated[Estimate, Metric("NPV", rests_on=...)]`.
 
     A copy for sharing shows it only if `rests_on` names patients that the copy has counted and
-    found to be many, and then to `places` decimals. `qualifier` tells it from a figure with the
+    found to be many, and then to `places` decimals. `qualifier` tells it from a metric with the
     same label.
     """
 
@@ -41,14 +41,15 @@ class Metric:
 
 @dataclass(frozen=True)
 class Part:
-    """Declares a field that holds figures: what it adds to their labels, and any other range."""
+    """Declares a field that holds metrics: what it adds to their labels, and any other range."""
 
     qualifier: str
     range: tuple[float, float] | None = None
 
 
-D = TypeVar("D", Metric, Part)
+DeclarationT = TypeVar("DeclarationT", Metric, Part)
 
 
-def declared(field: FieldInfo, kind: type[D]) -> D | None:
-    return next((x for x in field.metadata if isinstance(x, kind)), None)
+def declared(field: FieldInfo, kind: type[DeclarationT]) -> DeclarationT | None:
+    """Return a field's declaration of this kind, or None if it has none."""
+    return next((item for item in field.metadata if isinstance(item, kind)), None)

@@ -18,4 +18,4 @@ class NotAllowed(WardproofError):
 
 
 class SignedOut(NotAllowed):
-    """They never signed in, or were idle too long."""
+    """The user never signed in, or was idle for too long."""

@@ -73,6 +73,8 @@ class Judgement(Model, Generic[CriterionT]):
 
 
 class Acceptance(Model, Generic[CriterionT]):
+    """A vendor's verdict under the plan. `bars` are what stops a pass, whatever its metrics."""
+
     verdict: Verdict
     bars: list[Literal["looked_ahead", "too_much_unscored", "audit_inconclusive"]]
     criteria: Sequence[Judgement[CriterionT]]
@@ -94,7 +96,10 @@ class AnyModelEvaluation(Model, Generic[CriterionT]):
 
     @property
     def was_run(self) -> bool:
-        """False for a baseline, and for an incumbent, whose scores were logged in the EHR."""
+        """Whether wardproof ran this model.
+
+        It did not run a baseline, nor an incumbent, whose scores were logged in the EHR.
+        """
         return self.provenance is not None and self.provenance.contract != "logged"
 
 

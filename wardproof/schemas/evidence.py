@@ -17,12 +17,16 @@ class History(Model):
 
 
 class TestedImage(Model):
+    """The vendor's image that a report tested, and the hash of its run."""
+
     version: str
     image_id: str | None
     run_hash: str
 
 
 class Evidence(Model):
+    """The signed manifest of a report: what was tested, on what, and the hash of each file."""
+
     model_config = ConfigDict(extra="ignore")  # so that a later version's report still verifies
 
     format: Literal[1] = 1
@@ -39,7 +43,7 @@ class Evidence(Model):
     copy_of: str | None = Field(None, description="The SHA-256 of the full report's manifest.")
     compared: tuple[str, ...] = Field(
         (),
-        exclude_if=lambda x: not x,
+        exclude_if=lambda manifests: not manifests,
         description="In a comparison, the SHA-256 of each report's manifest. The hashes above are "
         "the last report's.",
     )
@@ -48,6 +52,8 @@ class Evidence(Model):
 
 
 class AuditEntry(Model):
+    """One entry of the audit log. `previous` is the hash of the entry before it."""
+
     number: int
     time: str
     user: str
@@ -58,4 +64,5 @@ class AuditEntry(Model):
 
     @property
     def content(self) -> dict[str, Any]:
+        """The entry's details, parsed."""
         return dict(json.loads(self.details))

@@ -11,6 +11,7 @@ from enum import StrEnum
 from wardproof.schemas.base import Model
 
 
+# Why a vendor left cases unanswered. A docstring here would change the published JSON Schemas.
 class Cause(StrEnum):
     NOT_STARTED = "not_started"
     NOT_READY = "not_ready"
@@ -145,7 +146,7 @@ def list_faults(
     counts.update(dict.fromkeys(map(str, seen), 0))
     return tuple(
         Fault(cause=cause, message=words[cause][0], stays=counts[cause])
-        for cause in sorted(Cause, key=lambda x: (x is Cause.GIVEN_UP, -counts[x]))
+        for cause in sorted(Cause, key=lambda cause: (cause is Cause.GIVEN_UP, -counts[cause]))
         if cause in counts
     )
 

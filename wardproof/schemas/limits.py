@@ -13,13 +13,15 @@ _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "": 1}
 
 
 def _quantity(units: Mapping[str, int], suffix: str, example: str) -> BeforeValidator:
+    """Return a validator that reads a number and a unit, such as 512m, into the smallest unit."""
+
     def parse(value: object) -> object:
         if not isinstance(value, str):
             return value
-        found = re.fullmatch(rf"(\d{{1,15}}(?:\.\d+)?) *([a-z]??)(?:{suffix})?", value.lower())
-        if not found or found[2] not in units:
+        match = re.fullmatch(rf"(\d{{1,15}}(?:\.\d+)?) *([a-z]??)(?:{suffix})?", value.lower())
+        if not match or match[2] not in units:
             raise ValueError(f"write a number and a unit, such as {example}")
-        return round(float(found[1]) * units[found[2]])
+        return round(float(match[1]) * units[match[2]])
 
     return BeforeValidator(parse)
 
@@ -34,12 +36,14 @@ Processes = Annotated[int, Field(ge=8)]
 
 
 def _gpus(value: object) -> object:
+    """Read the GPUs to grant: all of them, a number of them, or a list of devices."""
     if value == "all" or (type(value) is int and value >= 0):
         return value
     if isinstance(value, str) and re.fullmatch(r"[0-9]{1,3}", value):
         return int(value)
     if isinstance(value, list | tuple) and all(
-        type(x) in (int, str) and re.fullmatch(r"\w[\w:/-]{0,99}", str(x), re.ASCII) for x in value
+        type(device) in (int, str) and re.fullmatch(r"\w[\w:/-]{0,99}", str(device), re.ASCII)
+        for device in value
     ):
         return tuple(map(str, value)) or 0
     raise ValueError("write all, how many, or a list of their indexes or UUIDs, such as [0]")
@@ -65,8 +69,8 @@ class Limits(Model):
         if field in ("cpus", "processes"):
             return f"{value:g}"
         units = _SECONDS if field in ("timeout", "stall") else _BYTES
-        whole = (u for u, size in units.items() if value % size == 0 and u != "d")
-        unit = next(whole)
+        # Take the largest unit that divides the value. Days are written as hours.
+        unit = next(name for name, size in units.items() if value % size == 0 and name != "d")
         return f"{value // units[unit]}{unit}"
 
     def above(self, other: "Limits") -> list[str]:
@@ -123,7 +127,9 @@ class SandboxPolicy(Model):
             f"capabilities {', '.join(self.capabilities)}": bool(self.capabilities),
             f"GPUs granted ({gpus})": bool(self.gpus),
         }
-        return [text for text, on in switches.items() if on] + [
+        switched_on = [text for text, is_on in switches.items() if is_on]
+        raised = [
             f"{name} raised from {default.shown(name)} to {self.limits.shown(name)}"
             for name in self.limits.above(default)
         ]
+        return switched_on + raised

@@ -36,11 +36,12 @@ def metric_range(path: str) -> tuple[float, float]:
 
 
 def _metrics_of(model: type[BaseModel]) -> Iterator[tuple[str, Metric]]:
+    """Yield the dotted path and declaration of each metric in a model, at any depth."""
     for name, field in model.model_fields.items():
         if metric := declared(field, Metric):
             yield name, metric
             continue
-        if get_origin(field.annotation) is dict:  # groups repeat the figures of the whole
+        if get_origin(field.annotation) is dict:  # groups repeat the metrics of the whole
             continue
         kind = (get_args(field.annotation) or (field.annotation,))[0]  # of a list, or an option
         if not (isinstance(kind, type) and issubclass(kind, BaseModel)):
@@ -48,5 +49,5 @@ def _metrics_of(model: type[BaseModel]) -> Iterator[tuple[str, Metric]]:
         part = declared(field, Part) or Part("")
         for path, inner in _metrics_of(kind):
             qualifier = f"{inner.qualifier} {part.qualifier}".strip()
-            whole = replace(inner, qualifier=qualifier, range=part.range or inner.range)
-            yield f"{name}.{path}", whole
+            qualified = replace(inner, qualifier=qualifier, range=part.range or inner.range)
+            yield f"{name}.{path}", qualified

@@ -7,12 +7,12 @@ from pydantic import BaseModel, Field
 
 from wardproof.schemas.base import Model
 
-# How many patients stand in each cell behind some figures, which decides what may be shared.
-CellPatients = Annotated[list[int], Field(default_factory=list, exclude_if=lambda x: not x)]
+# How many patients stand in each cell behind some metrics, which decides what may be shared.
+CellPatients = Annotated[list[int], Field(default_factory=list, exclude_if=lambda cells: not cells)]
 
 
 class Estimate(Model):
-    """A figure and its 95% interval. Whatever is undefined, or withheld from a copy, is null."""
+    """A value and its 95% interval. Whatever is undefined, or withheld from a copy, is null."""
 
     value: float | None
     low: float | None
@@ -30,6 +30,8 @@ UNDEFINED = Estimate(value=None, low=None, high=None)
 
 
 class Confusion(Model):
+    """The four counts of a confusion matrix."""
+
     true_positives: int
     false_positives: int
     false_negatives: int
@@ -49,7 +51,7 @@ def metric_names(model: type[BaseModel]) -> Iterator[str]:
 
 def estimate_at(model: BaseModel, metric: str) -> Estimate | None:
     """Return the estimate at a dotted path, or None if this model has no such part."""
-    found: object = model
+    part: object = model
     for name in metric.split("."):
-        found = getattr(found, name, None)
-    return found if isinstance(found, Estimate) else None
+        part = getattr(part, name, None)
+    return part if isinstance(part, Estimate) else None

@@ -14,19 +14,23 @@ def _checked_path(path: str) -> str:
     return path
 
 
-def _checked_place(place: object) -> object:
-    if isinstance(place, str) and re.fullmatch(r"0|-?[1-9][0-9]{0,8}", place):
-        place = int(place)  # settings are read as text
-    if not ((type(place) is int and place >= 0) or (isinstance(place, str) and place)):
+def _checked_key_or_index(value: object) -> object:
+    if isinstance(value, str) and re.fullmatch(r"0|-?[1-9][0-9]{0,8}", value):
+        value = int(value)  # settings are read as text
+    is_index = type(value) is int and value >= 0
+    is_key = isinstance(value, str) and value != ""
+    if not (is_index or is_key):
         raise ValueError("give a key of each prediction, or a position in it counted from 0")
-    return place
+    return value
 
 
 UrlPath = Annotated[str, AfterValidator(_checked_path)]
-Place = Annotated[int | str, BeforeValidator(_checked_place)]
+KeyOrIndex = Annotated[int | str, BeforeValidator(_checked_key_or_index)]
 
 
 class ModelServer(Model):
+    """How to reach an `http` vendor's server, and the shape of its requests and replies."""
+
     port: int = Field(8080, ge=1, le=65535)
     health_path: UrlPath = "/ping"
     scoring_path: UrlPath = "/invocations"
@@ -35,8 +39,8 @@ class ModelServer(Model):
     rows: Literal["hour", "stay"] = Field(
         "hour", description="A request holds this hour of many stays, or one stay so far."
     )
-    risk: Place | None = Field(None, description="Needed if a prediction has several values.")
-    alert: Place | None = None
+    risk: KeyOrIndex | None = Field(None, description="Needed if a prediction has several values.")
+    alert: KeyOrIndex | None = None
 
     @model_validator(mode="after")
     def _risk_apart_from_alert(self) -> Self:

@@ -15,9 +15,11 @@ from wardproof.schemas.metrics import metric_names
 
 MAX_RESAMPLES = 100_000
 MIN_RESAMPLES_TO_JUDGE = 100
+_METRIC_SYNONYMS = {"sensitivity": "recall", "ppv": "precision"}
 
 
 def _share(value: object) -> object:
+    """Read a percentage, such as 80%, as a share. Leave any other value as it is."""
     if isinstance(value, str) and value.endswith("%"):
         with suppress(InvalidOperation):
             return float(Decimal(value[:-1]) / 100)
@@ -25,14 +27,15 @@ def _share(value: object) -> object:
 
 
 def _hours(value: object) -> object:
+    """Drop the unit from a number of hours, such as 6h."""
     return re.sub(r"(?i) *h(ours?)?$", "", value) if isinstance(value, str) else value
 
 
 def known_metric(metric: str, known: Sequence[str]) -> str:
     """Return the dotted path of an estimate, or raise ValueError with the nearest ones."""
     if metric not in known:
-        name = {"sensitivity": "recall", "ppv": "precision"}.get(metric.lower(), metric.lower())
-        close = [x for x in known if f".{x}".endswith(f".{name}")][:2]
+        name = _METRIC_SYNONYMS.get(metric.lower(), metric.lower())
+        close = [path for path in known if f".{path}".endswith(f".{name}")][:2]
         close = close or difflib.get_close_matches(metric.lower(), known, n=2, cutoff=0.3)
         raise ValueError(f"no such metric. Try {' or '.join(close or known[:1])}")
     return metric
@@ -42,23 +45,23 @@ Number = Annotated[float, BeforeValidator(_share)]  # 80% is 0.8
 
 
 class AnyCriterion(Model):
-    """A range that a figure's whole interval must lie in."""
+    """A range that a metric's whole interval must lie in."""
 
     metric: str
     at_least: Number | None = None
     at_most: Number | None = None
     in_each: Name | None = Field(None, description="In every group of this attribute.")
 
-    by_group: ClassVar[type[Model]]  # the figures that groups have
+    by_group: ClassVar[type[Model]]  # the metrics that groups have
 
     @property
     def baseline(self) -> str | None:
-        """The model whose figure is taken from the vendor's."""
+        """The model whose metric is subtracted from the vendor's, if there is one."""
         return None
 
     @model_validator(mode="after")
     def _can_be_judged(self) -> Self:
-        bounds = [x for x in (self.at_least, self.at_most) if x is not None]
+        bounds = [bound for bound in (self.at_least, self.at_most) if bound is not None]
         if not bounds or bounds != sorted(bounds):
             raise ValueError("give at_least, or at_most, or both with at_least the lower")
         if self.in_each and self.metric not in metric_names(self.by_group):
@@ -69,7 +72,7 @@ class AnyCriterion(Model):
 
 
 class AnyPlan(Model):
-    """Everything that decides the figures and verdicts, other than the runs themselves."""
+    """Everything that decides the metrics and verdicts, other than the runs themselves."""
 
     labels: Name | None = None
     subgroups: tuple[Name, ...] | None = Field(None, description="Left out, every attribute.")

@@ -17,13 +17,18 @@ Confidence = Literal["low", "medium", "high"]
 ReaderRole = Literal["reader", "arbiter"]
 
 READERS_PER_STAY: dict[Rule, int] = {"majority": 3, "arbiter": 2}
-MAX_NOTE, MAX_INSTRUCTION, DEFAULT_SAMPLE = 4000, 600, 300
+MAX_NOTE = 4000  # characters
+MAX_INSTRUCTION = 600  # characters
+DEFAULT_SAMPLE = 300  # stays
 SIMULATED = "simulated"  # a reader whose name starts so is no person, and reports say it
 # What a sample's expected intervals assume that readers will make of the rule's labels.
-OVERTURNED_SEPTIC, OVERTURNED_OTHERS = 0.15, 0.02
+OVERTURNED_SEPTIC = 0.15
+OVERTURNED_OTHERS = 0.02
 
 
 class StayAnnotation(Model):
+    """One clinician's answer about one stay: whether it was septic, and from when."""
+
     call: Call
     onset_hour: int | None = Field(None, description="An ICU hour. Only a septic stay has one.")
     confidence: Confidence | None = None
@@ -55,7 +60,9 @@ class Read(Generic[A]):
 
 @dataclass(frozen=True, kw_only=True)
 class RoundRequest:
-    """`stays` is a random sample's size, or case ids by where each was given, or None for all.
+    """What an analyst asks for in a new round.
+
+    `stays` is a random sample's size, or case ids by where each was given, or None for all.
 
     `each` is how many read a scan, and `form` the XML of what they are asked about each mark.
     """
@@ -102,10 +109,12 @@ class Round(Model):
 
     @property
     def readers_of_each(self) -> int:
+        """How many readers read each case."""
         return self.each or READERS_PER_STAY[self.rule]
 
     @property
     def people(self) -> tuple[str, ...]:
+        """The readers, then the arbiters."""
         return self.readers + self.arbiters
 
 

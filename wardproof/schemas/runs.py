@@ -14,7 +14,7 @@ from wardproof.schemas.vendor import Vendor
 
 LookAhead = Literal["impossible", "not_detected", "detected", "inconclusive", "not_checked"]
 Status = Literal["complete", "incomplete", "failed"]
-A = TypeVar("A", default=Predictions)
+A = TypeVar("A", default=Predictions)  # a task's kind of outputs
 AUDIT_METHOD = 2  # method 1 took any file that a model failed on for a changed answer
 
 

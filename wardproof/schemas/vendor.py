@@ -57,7 +57,10 @@ class Manifest(Model):
     @model_validator(mode="before")
     @classmethod
     def _defaults_of_task(cls, fields: Any) -> Any:
-        """Only a sepsis model picks variables. With no threshold, every mark counts."""
+        """Fill in the defaults that depend on the task.
+
+        Only a sepsis model picks variables. With no threshold, every mark counts.
+        """
         if isinstance(fields, dict) and fields.get("task") == "agent":
             return {"variables": (), "threshold": 0} | fields
         if not isinstance(fields, dict) or fields.get("task") != "nodules":
@@ -68,7 +71,7 @@ class Manifest(Model):
 
     @model_validator(mode="before")
     @classmethod
-    def _no_grants(cls, fields: Any) -> Any:
+    def _no_gpu_or_runtime(cls, fields: Any) -> Any:
         if isinstance(fields, dict) and fields.keys() & {"gpu", "gpus", "runtime"}:
             raise ValueError(
                 "only the operator grants a GPU or a runtime, in sandbox.yaml; remove that line"
@@ -77,10 +80,10 @@ class Manifest(Model):
 
     @field_validator("contract")
     @classmethod
-    def _of_task(cls, contract: Contract, fields: ValidationInfo) -> Contract:
-        if _detects(fields) and contract != "batch":
+    def _contract_suits_task(cls, contract: Contract, fields: ValidationInfo) -> Contract:
+        if _is_nodule_vendor(fields) and contract != "batch":
             raise ValueError("a nodule vendor reads files; write batch")
-        if _acts(fields) and contract != "hourly":
+        if _is_agent(fields) and contract != "hourly":
             raise ValueError("an agent is fed hour by hour; write hourly")
         return contract
 
@@ -89,21 +92,24 @@ class Manifest(Model):
     def _mapping_of_task(cls, output: Any, fields: ValidationInfo) -> Any:
         if output is None or "task" not in fields.data:
             return None
-        return (NoduleMapping if _detects(fields) else OutputMapping).model_validate(output)
+        mapping = NoduleMapping if _is_nodule_vendor(fields) else OutputMapping
+        return mapping.model_validate(output)
 
     @field_validator("variables", "scale", "threshold", "output", mode="before")
     @classmethod
-    def _not_of_agent(cls, value: Any, fields: ValidationInfo) -> Any:
-        if _acts(fields) and value:
+    def _not_set_for_agent(cls, value: Any, fields: ValidationInfo) -> Any:
+        if _is_agent(fields) and value:
             raise ValueError("an agent's observations and actions are fixed; remove this setting")
         return value
 
     @field_validator("variables")
     @classmethod
-    def _each_once(cls, variables: tuple[str, ...], fields: ValidationInfo) -> tuple[str, ...]:
-        if _detects(fields) and variables:
+    def _variables_suit_task(
+        cls, variables: tuple[str, ...], fields: ValidationInfo
+    ) -> tuple[str, ...]:
+        if _is_nodule_vendor(fields) and variables:
             raise ValueError("a nodule vendor is given images, not variables; remove this line")
-        if not (_detects(fields) or _acts(fields) or variables):
+        if not (_is_nodule_vendor(fields) or _is_agent(fields) or variables):
             raise ValueError("name at least 1 variable, or remove this line")
         if len(set(variables)) < len(variables):
             raise ValueError("name each variable once")
@@ -111,14 +117,14 @@ class Manifest(Model):
 
     @field_validator("scale")
     @classmethod
-    def _rises(cls, scale: tuple[float, float] | None) -> tuple[float, float] | None:
+    def _scale_rises(cls, scale: tuple[float, float] | None) -> tuple[float, float] | None:
         if scale and scale[0] >= scale[1]:
             raise ValueError("give the lowest score, then the highest, such as [0, 100]")
         return scale
 
     @field_validator("threshold")
     @classmethod
-    def _on_scale(cls, threshold: float, fields: ValidationInfo) -> float:
+    def _threshold_on_scale(cls, threshold: float, fields: ValidationInfo) -> float:
         lowest, highest = fields.data.get("scale") or (0, 1)
         if not lowest <= threshold <= highest:
             raise ValueError(f"give one from {lowest:g} to {highest:g}, or declare a wider scale")
@@ -137,11 +143,11 @@ class Manifest(Model):
         return self
 
 
-def _detects(fields: ValidationInfo) -> bool:
+def _is_nodule_vendor(fields: ValidationInfo) -> bool:
     return fields.data.get("task") == "nodules"
 
 
-def _acts(fields: ValidationInfo) -> bool:
+def _is_agent(fields: ValidationInfo) -> bool:
     return fields.data.get("task") == "agent"
 
 

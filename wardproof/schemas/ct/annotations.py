@@ -11,17 +11,20 @@ Point = tuple[float, float, float]  # in millimetres of patient coordinates
 Unusable = Literal["motion", "metal"]
 
 # A site can change its form, but these fields and answers keep their meaning.
-COMPOSITION, PART_SOLID = "composition", "part_solid"  # its solid part is measured too
-CALCIFICATION, DIFFUSE = "calcification", "diffuse"  # a vendor's mark on it counts neither way
+COMPOSITION = "composition"
+PART_SOLID = "part_solid"  # such a nodule's solid part is measured too
+CALCIFICATION = "calcification"
+DIFFUSE = "diffuse"  # a vendor's mark on a nodule so calcified counts neither way
 LOBE = "lobe"
 # Each question makes a subgroup of a report, beside these.
-SIZE, SCAN_GROUPS = "size", ("scanner", "kernel", "thickness", "contrast")
+SIZE = "size"
+SCAN_GROUPS = ("scanner", "kernel", "thickness", "contrast")
 
 MOST_MARKS = 100  # by one reader, on one scan
 
 
 class Question(Model):
-    """`options` gives what the reader sees for each answer."""
+    """One question about a mark. `options` gives what the reader sees for each answer."""
 
     name: Name
     label: str
@@ -30,6 +33,8 @@ class Question(Model):
 
 
 class MarkForm(Model):
+    """The questions that a reader answers about each mark."""
+
     questions: tuple[Question, ...]
 
 
@@ -41,6 +46,7 @@ class Axes(Model):
 
     @property
     def mean(self) -> float:
+        """The mean length of the two axes, in millimetres."""
         return (dist(*self.long) + dist(*self.short)) / 2
 
 
@@ -54,6 +60,7 @@ class Mark(Model):
 
     @property
     def size(self) -> float:
+        """The mean diameter in millimetres, or 0 if it was too small to measure."""
         return self.whole.mean if self.whole else 0
 
 

@@ -1,4 +1,4 @@
-"""Places in CT scans, and the figures of a nodule detector."""
+"""Nodules and a detector's marks in CT scans, as spheres."""
 
 from dataclasses import dataclass
 from typing import Literal, Self, get_args
@@ -18,7 +18,7 @@ AmbiguousMatch = Literal["neighbours", "two_lobed", "slight_overlap", "near_miss
 class Spheres:
     """Nodules, or a detector's marks. A mark with no size has diameter 0.
 
-    `scans` are places in a list of scans. `centres` has a row of x, y and z for each, in
+    `scans` are indices in a list of scans. `centres` has a row of x, y and z for each, in
     millimetres of its scan's patient coordinates. Only marks have `scores`, and only their order
     matters.
     """
@@ -32,6 +32,7 @@ class Spheres:
         return len(self.scans)
 
     def take(self, rows: Ints | Bools) -> Self:
+        """Return only these rows."""
         return type(self)(*(column[rows] for column in vars(self).values()))
 
 

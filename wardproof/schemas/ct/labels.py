@@ -18,15 +18,19 @@ from wardproof.schemas.metric_catalogue import declares_metrics
 from wardproof.schemas.metrics import Estimate
 
 NODULE = "nodule"
-SIZES = (4.0, 30.0)
+SIZES = (4.0, 30.0)  # by default, the smallest and largest reference nodule, in millimetres
 # In place of an answer to the form. No answer can be spelled so.
-NOT_GIVEN, NO_MAJORITY = "not given", "no majority"
-_AXES, _ANSWER = ("x", "y", "z"), "answer "
+NOT_GIVEN = "not given"
+NO_MAJORITY = "no majority"
+_AXES = ("x", "y", "z")
+_ANSWER = "answer "  # before a question's name, in the stored table of findings
 
 
 @dataclass(frozen=True)
 class ScanLabels:
-    """`excluded` has a reason, or nothing, for each scan. The rest has an entry for each finding.
+    """The readers' findings on a cohort's scans.
+
+    `excluded` has a reason, or nothing, for each scan. The rest has an entry for each finding.
 
     A finding is a group of readers' marks. Its kind is NODULE, or why it is `SetAside`.
     """
@@ -40,29 +44,41 @@ class ScanLabels:
 
     @property
     def tables(self) -> dict[str, dict[str, NDArray[Any]]]:
-        own = self.findings
-        columns = {"scan": own.scans, **dict(zip(_AXES, own.centres.T, strict=True))}
-        columns |= {"diameter": own.diameters, "kind": self.kinds, "votes": self.votes}
-        columns["solid"] = self.solid_sizes
-        answers = {_ANSWER + name: x for name, x in self.attributes.items()}
-        return {"cases": {"excluded": self.excluded}, "findings": {**columns, **answers}}
+        """The columns to store, by table."""
+        findings = {
+            "scan": self.findings.scans,
+            **dict(zip(_AXES, self.findings.centres.T, strict=True)),
+            "diameter": self.findings.diameters,
+            "kind": self.kinds,
+            "votes": self.votes,
+            "solid": self.solid_sizes,
+            **{_ANSWER + question: answers for question, answers in self.attributes.items()},
+        }
+        return {"cases": {"excluded": self.excluded}, "findings": findings}
 
     @classmethod
     def of(cls, cases: Mapping[str, NDArray[Any]], findings: Mapping[str, NDArray[Any]]) -> Self:
-        scans, centres = findings["scan"], np.column_stack([findings[x] for x in _AXES])
-        spheres = Spheres(scans, centres, findings["diameter"], np.zeros(len(scans)))
-        answers = {x.removeprefix(_ANSWER): findings[x] for x in findings if x.startswith(_ANSWER)}
+        """Rebuild the labels from their stored `tables`."""
+        scans = findings["scan"]
+        centres = np.column_stack([findings[axis] for axis in _AXES])
+        answers = {
+            name.removeprefix(_ANSWER): findings[name]
+            for name in findings
+            if name.startswith(_ANSWER)
+        }
         return cls(
-            cases["excluded"],
-            spheres,
-            findings["kind"],
-            findings["votes"],
-            findings["solid"],
-            answers,
+            excluded=cases["excluded"],
+            findings=Spheres(scans, centres, findings["diameter"], np.zeros(len(scans))),
+            kinds=findings["kind"],
+            votes=findings["votes"],
+            solid_sizes=findings["solid"],
+            attributes=answers,
         )
 
 
 class ReaderPair(Model):
+    """How many findings two readers both marked, or only one did, on the scans that both read."""
+
     a: str
     b: str
     scans: int
@@ -74,7 +90,10 @@ class ReaderPair(Model):
 
 @declares_metrics
 class MarkAgreement(Model):
-    """Over the findings in the size range that are not calcified, however few marked them."""
+    """How well readers agree on their marks.
+
+    It covers the findings in the size range that are not calcified, however few marked them.
+    """
 
     detection: Annotated[Estimate, Metric("A second reader marked it too")] = Field(
         description="The chance that a second reader marked one too."
@@ -90,7 +109,7 @@ class MarkAgreement(Model):
 
 
 class ScanReading(Model):
-    """No reader is named here, and no note is kept."""
+    """How readers came to a label set of scans. No reader is named here, and no note is kept."""
 
     round: str | None = Field(description="Null for marks that were imported with no round.")
     instruction: str | None
@@ -110,8 +129,11 @@ class ScanReading(Model):
 
 
 class ScanLabelSummary(AnyLabelSummary):
+    """What an evaluation says about a label set of scans."""
+
     reading: ScanReading
 
     @property
     def simulated_readers(self) -> bool:
+        """Whether any of the marks came from no real radiologist."""
         return self.reading.simulated

@@ -9,15 +9,18 @@ from wardproof.schemas.base import Model
 from wardproof.schemas.ct.findings import Composition, Lobe
 
 Text = Annotated[str, Field(min_length=1, max_length=200)]
-Fields = Annotated[tuple[Text, ...], BeforeValidator(lambda x: [x] if isinstance(x, str) else x)]
+Fields = Annotated[
+    tuple[Text, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
+]
 Meaning = Literal[Composition, Lobe, "unknown", "nodule", "not_nodule"]
-_OF_REPORTS = {"format", "files", "score", "words"}  # an SR says the rest itself
+_SR_SETTINGS = {"format", "files", "score", "words"}  # a structured report says the rest itself
 
 
 class NoduleMapping(Model):
-    """A field names a CSV column, a JSON key, or an XML attribute or element.
+    """Where a nodule vendor's own format keeps each value.
 
-    Dots lead to one that is nested. In a structured report it is a concept's code, as SCHEME:VALUE.
+    A field names a CSV column, a JSON key, or an XML attribute or element. Dots lead to one that is
+    nested. In a structured report it is a concept's code, as SCHEME:VALUE.
     """
 
     format: Literal["csv", "json", "xml", "sr"]
@@ -42,7 +45,10 @@ class NoduleMapping(Model):
     @model_validator(mode="before")
     @classmethod
     def _known(cls, fields: Any) -> Any:
-        for name in fields if isinstance(fields, dict) else ():
+        """Refuse a setting that does not exist, and suggest the nearest one."""
+        if not isinstance(fields, dict):
+            return fields
+        for name in fields:
             if name not in cls.model_fields:
                 close = difflib.get_close_matches(str(name).lower(), cls.model_fields, n=1)
                 hint = close[0] if close else f"only: {', '.join(cls.model_fields)}"
@@ -52,30 +58,34 @@ class NoduleMapping(Model):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.format == "sr":
-            if extra := self.model_dump(exclude_defaults=True).keys() - _OF_REPORTS:
-                raise ValueError(f"a structured report needs no {min(extra)}; remove it")
-            if self.score and ":" not in self.score:
-                raise ValueError("give score as its concept's SCHEME:VALUE, such as DCM:111012")
-            return self
-        faults = {
-            "give centre as three fields, such as [x, y, z], or one that holds three numbers": (
-                len(self.centre) not in (1, 3) or len(set(self.centre)) < len(self.centre)
-            ),
-            "give diameter as one field, or as the long and short axes": len(self.diameter) > 2,
-            "give only one of diameter and radius": self.diameter and self.radius,
-            "coordinates: voxels and first_voxel, such as [0, 0, 0], need each other": (
-                (self.coordinates == "voxels") != bool(self.first_voxel)
-            ),
-            "each row of a CSV file is a nodule; remove nodules": (
-                self.format == "csv" and self.nodules
-            ),
-            "add nodules, to name the element that holds a scan's nodules": (
-                self.format == "xml" and not self.nodules
-            ),
-            "unlisted is for a table of many scans; add scan, or remove unlisted": (
-                self.unlisted == "no_nodules" and not self.scan
-            ),
-        }
-        if fault := next((text for text, found in faults.items() if found), None):
-            raise ValueError(fault)
+            self._check_structured_report()
+        else:
+            self._check_fields()
         return self
+
+    def _check_structured_report(self) -> None:
+        extra = self.model_dump(exclude_defaults=True).keys() - _SR_SETTINGS
+        if extra:
+            raise ValueError(f"a structured report needs no {min(extra)}; remove it")
+        if self.score and ":" not in self.score:
+            raise ValueError("give score as its concept's SCHEME:VALUE, such as DCM:111012")
+
+    def _check_fields(self) -> None:
+        if len(self.centre) not in (1, 3) or len(set(self.centre)) < len(self.centre):
+            raise ValueError(
+                "give centre as three fields, such as [x, y, z], or one that holds three numbers"
+            )
+        if len(self.diameter) > 2:
+            raise ValueError("give diameter as one field, or as the long and short axes")
+        if self.diameter and self.radius:
+            raise ValueError("give only one of diameter and radius")
+        if (self.coordinates == "voxels") != bool(self.first_voxel):
+            raise ValueError(
+                "coordinates: voxels and first_voxel, such as [0, 0, 0], need each other"
+            )
+        if self.format == "csv" and self.nodules:
+            raise ValueError("each row of a CSV file is a nodule; remove nodules")
+        if self.format == "xml" and not self.nodules:
+            raise ValueError("add nodules, to name the element that holds a scan's nodules")
+        if self.unlisted == "no_nodules" and not self.scan:
+            raise ValueError("unlisted is for a table of many scans; add scan, or remove unlisted")

@@ -9,12 +9,17 @@ from wardproof.schemas.base import Model, Name
 
 Verdict = Literal["confirmed", "rejected"]
 LabelStatus = Literal["unreviewed", "confirmed", "rejected"]
-MOST_REPORTS, LONGEST_REPORT, LARGEST_SEED = 100_000, 100_000, 10**9
+MOST_REPORTS = 100_000
+LONGEST_REPORT = 100_000  # characters
+LARGEST_SEED = 10**9
 
 
 @dataclass(frozen=True, repr=False)
 class RadiologyReport:
-    """Every field identifies a patient. One that the table did not give is empty."""
+    """One study's report, as the hospital's table gave it.
+
+    Every field identifies a patient. One that the table did not give is empty.
+    """
 
     accession: str
     text: str
@@ -23,7 +28,10 @@ class RadiologyReport:
 
 
 class Criteria(Model):
-    """A report needs any one label of `include`, if that names any, and none of `exclude`."""
+    """Which reports are eligible, and how many studies to draw from them.
+
+    A report needs any one label of `include`, if that names any, and none of `exclude`.
+    """
 
     include: tuple[Name, ...] = ()
     exclude: tuple[Name, ...] = ()
@@ -36,12 +44,17 @@ class Criteria(Model):
 
 
 class Count(Model):
+    """A number of studies at one step of a selection."""
+
     studies: int
     unreviewed: int = Field(description="Of those, how many rest on unreviewed soft labels alone.")
 
 
 class SelectionFlow(Model):
-    """An excluded report counts once, under the first of its labels in `Criteria.exclude`."""
+    """How many studies were excluded, eligible and drawn.
+
+    An excluded report counts once, under the first of its labels in `Criteria.exclude`.
+    """
 
     reports: int
     excluded: dict[Name, Count]
@@ -53,7 +66,10 @@ class SelectionFlow(Model):
 
 
 class Selection(Model):
-    """Names, a seed and counts. Which studies were drawn is kept encrypted, with the reports."""
+    """A sample of studies, described by names, a seed and counts.
+
+    Which studies were drawn is kept encrypted, with the reports.
+    """
 
     name: Name
     reports: Name

@@ -14,7 +14,8 @@ from wardproof.schemas.base import Bools, Floats, Model, Texts
 Millimetres = Annotated[float, Field(gt=0, lt=1000)]
 Cosine = Annotated[float, Field(ge=-1.001, le=1.001)]
 PatientPosition = Literal["HFS", "HFP", "HFDR", "HFDL", "FFS", "FFP", "FFDR", "FFDL", ""]
-MOST_PIXELS_ACROSS, MOST_SLICES = 2048, 3000
+MOST_PIXELS_ACROSS = 2048
+MOST_SLICES = 3000
 SHORT_MM = 150  # no adult's chest fits in less
 PIXELS_CHECKED = "pixels_checked"  # in a cohort's details, if its import looked for burned-in text
 IMAGE_UIDS = "image_uids"  # in a case's link, by slice, to place what was marked on the originals
@@ -44,15 +45,20 @@ class Acquisition(Model):
 
     @property
     def normal(self) -> Floats:
+        """The direction at right angles to the slices."""
         return np.cross(self.orientation[:3], self.orientation[3:]).astype(np.float64)
 
     @property
     def scanner(self) -> str:
+        """The scanner's manufacturer and model, or "unknown"."""
         return f"{self.manufacturer} {self.model}".strip() or "unknown"
 
 
 class Slice(Model):
-    """A Hounsfield value is `slope` times the stored one, plus `intercept`."""
+    """Where one slice lies, and how its values are scaled.
+
+    A Hounsfield value is `slope` times the stored one, plus `intercept`.
+    """
 
     position: tuple[float, float, float] = Field(description="Of the first pixel's centre, in LPS.")
     slope: float
@@ -64,7 +70,7 @@ class Slice(Model):
 class Grid:
     """Where a series' voxels lie in the patient. Slices run from the feet to the head.
 
-    A voxel's place is its column, row and slice. Whole numbers are centres, and the first is 0.
+    A voxel's position is its column, row and slice. Whole numbers are centres, and the first is 0.
     A point is x, y and z in millimetres of DICOM's patient coordinates (LPS).
     """
 
@@ -73,20 +79,24 @@ class Grid:
 
     @property
     def size(self) -> tuple[int, int, int]:
+        """The numbers of columns, rows and slices."""
         return self.acquisition.columns, self.acquisition.rows, len(self.slices)
 
     @cached_property
     def steps(self) -> Floats:
         """The way from a voxel to the next column, row and slice. The last is their mean."""
-        own, (first, *_, last) = self.acquisition, self._corners
-        in_plane = np.reshape(own.orientation, (2, 3)) * np.array(own.pixel_spacing)[::-1, None]
+        directions = np.reshape(self.acquisition.orientation, (2, 3))
+        in_plane = directions * np.array(self.acquisition.pixel_spacing)[::-1, None]
+        first, *_, last = self._corners
         return np.vstack([in_plane, (last - first) / (len(self.slices) - 1)])
 
     def to_patient(self, voxels: ArrayLike) -> Floats:
+        """Convert voxel positions to points in the patient."""
         points: Floats = self._corners[0] + np.asarray(voxels, np.float64) @ self.steps
         return points + self._drift(np.asarray(voxels)[..., 2])
 
     def to_voxels(self, points: ArrayLike) -> Floats:
+        """Convert points in the patient to voxel positions, which need not be whole."""
         inverse = np.linalg.inv(self.steps)
         voxels: Floats = (np.asarray(points, np.float64) - self._corners[0]) @ inverse
         heights = ((self._corners - self._corners[0]) @ inverse)[:, 2]
@@ -96,24 +106,30 @@ class Grid:
         return voxels - self._drift(slices) @ inverse
 
     def holds(self, points: ArrayLike) -> Bools:
-        """A voxel reaches half a step beyond its centre."""
+        """Say which points lie in the scan. A voxel reaches half a step beyond its centre."""
         from_middle = np.abs(self.to_voxels(points) + 0.5 - np.divide(self.size, 2))
         return np.asarray((from_middle <= np.divide(self.size, 2) + 1e-6).all(axis=-1))
 
     @cached_property
     def _corners(self) -> Floats:
-        return np.array([x.position for x in self.slices])
+        """The centre of each slice's first pixel."""
+        return np.array([image.position for image in self.slices])
 
     def _drift(self, slices: Floats) -> Floats:
-        """Gaps may differ a little, which over a whole series can add up to millimetres."""
+        """Return how far these slices lie from where even gaps would put them.
+
+        Gaps may differ a little, which over a whole series can add up to millimetres.
+        """
         numbers = np.arange(len(self.slices))
         drifts = self._corners - self._corners[0] - np.outer(numbers, self.steps[2])
-        return np.stack([np.interp(slices, numbers, x) for x in drifts.T], axis=-1)
+        return np.stack(
+            [np.interp(slices, numbers, along_axis) for along_axis in drifts.T], axis=-1
+        )
 
 
 @dataclass(frozen=True)
 class Series(Grid):
-    """`pixels` are as stored, by slice, row and column."""
+    """A grid with its pixels, which are as stored, by slice, row and column."""
 
     pixels: NDArray[Any]
 
@@ -132,7 +148,9 @@ class Scans:
 
     @cached_property
     def places(self) -> dict[str, int]:
-        return {case: n for n, case in enumerate(self.case_ids.tolist())}
+        """Each scan's index, by its case id."""
+        return {case_id: index for index, case_id in enumerate(self.case_ids.tolist())}
 
     def series(self, scan: int) -> Series:
+        """Read the series at this index, pixels and all."""
         return Series(self.grids[scan].acquisition, self.grids[scan].slices, self.pixels(scan))

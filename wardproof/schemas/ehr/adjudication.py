@@ -24,6 +24,8 @@ WHY_WRONG = {
 
 
 class Stratum(Model):
+    """The stays that share a rule's label and a model's flag, and how many were drawn and read."""
+
     rule_septic: bool
     flagged: bool
     stays: int
@@ -33,7 +35,7 @@ class Stratum(Model):
 
 
 class Sample(Model):
-    """A stratified random sample. Stratum 2 * rule_septic + flagged stands at that place."""
+    """A stratified random sample. A stratum's index is 2 * rule_septic + flagged."""
 
     rule_labels: str
     flag: str | None = Field(description="The model whose alerts split each label's stays.")
@@ -44,6 +46,8 @@ class Sample(Model):
 
 
 class Pair(Model):
+    """How well two readers agree, on the stays that both read."""
+
     a: str
     b: str
     stays: int
@@ -62,7 +66,10 @@ class OnsetSpread(Model):
 
 @declares_metrics
 class Agreement(Model):
-    """Over the stays with two reads or more, before arbitration. `cannot tell` is an answer."""
+    """How well readers agree, over the stays with two reads or more, before arbitration.
+
+    `cannot tell` counts as an answer.
+    """
 
     stays: int | None
     fleiss_kappa: Annotated[
@@ -74,6 +81,8 @@ class Agreement(Model):
 
 
 class Adjudication(Model):
+    """Who read a label set's stays, under which rule, and how many stays were settled."""
+
     round: str | None = Field(description="Null for reads that were imported with no round.")
     rule: Rule
     onset_within: int | None

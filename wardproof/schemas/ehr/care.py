@@ -9,7 +9,10 @@ BOLUS_ML = 250  # in one hour. Less is maintenance, or the carrier of a drug.
 
 @dataclass(frozen=True)
 class Care:
-    """`given` is a place in TREATMENTS for each hour. `died` is 1, 0 or NaN for each stay."""
+    """The treatments that a cohort's patients got, and who died.
+
+    `given` is an index in TREATMENTS for each hour. `died` is 1, 0 or NaN for each stay.
+    """
 
     given: Ints
     died: Floats

@@ -17,19 +17,22 @@ WORDED = {
 }
 VENTILATION = "Ventilation"  # a spell of invasive ventilation
 ESRD = "ESRD"  # a diagnosis of end-stage renal disease
-ANTIMICROBIAL, VASOPRESSOR, CULTURE = "Antimicrobial", "Vasopressor", "Culture"
+ANTIMICROBIAL = "Antimicrobial"
+VASOPRESSOR = "Vasopressor"
+CULTURE = "Culture"
 FLUID = "Fluid"  # mL into a vein, from its start to its end
 FLUID_KINDS = ("crystalloid", "colloid")
 CONCEPTS = (*MEASURES, *WORDED, VENTILATION, ESRD, ANTIMICROBIAL, VASOPRESSOR, CULTURE, FLUID)
 SCORE = "score:"  # before an incumbent's name
 
+_BEYOND_THE_CHALLENGE = CONCEPTS[len(VITALS) + len(LABS) :]
 # These are kept for the whole hospital admission. Any other is used for the ICU stay alone.
 LABEL_INPUTS = (
     *("MAP", "FiO2", "Platelets", "Bilirubin_total", "Creatinine", "Lactate"),
-    *(x for x in CONCEPTS[len(VITALS) + len(LABS) :] if x not in ("Weight", FLUID)),
+    *(concept for concept in _BEYOND_THE_CHALLENGE if concept not in ("Weight", FLUID)),
 )
 # A reader's chart also has these, if they were measured in the ICU or in the hours before it.
-FOR_READERS = tuple(x for x in (*VITALS, *LABS) if x not in LABEL_INPUTS)
+FOR_READERS = tuple(concept for concept in (*VITALS, *LABS) if concept not in LABEL_INPUTS)
 HOURS_BEFORE_ICU = 48
 # Only these keep their calendar day, counted from that of ICU admission.
 DATED = (

@@ -20,7 +20,7 @@ DAY = 24 * HOUR
 EVENT = np.dtype(
     [
         ("stay", np.int32),
-        ("concept", np.int16),  # this and the next two are places in `Events.words`
+        ("concept", np.int16),  # this and the next two are indices in `Events.words`
         ("detail", np.int16),  # which drug, fluid, culture or device
         ("route", np.int16),
         ("flags", np.uint32),
@@ -42,13 +42,15 @@ ADMISSION = np.dtype(
         ("first_day", np.float64),
         ("ended", np.float64),
         ("last_day", np.float64),
-        ("outcome", np.int16),  # a place in `Events.words`
+        ("outcome", np.int16),  # an index in `Events.words`
     ]
 )
 Rows = NDArray[Any]
 
 
 class Flag(IntEnum):
+    """What the import noticed about an event. Each is one bit of the event's `flags`."""
+
     OWN_STAY = 1  # the export filed it under this ICU stay
     OTHER_STAY = 2
     OTHER_ADMISSION = 4  # its table names admissions, and it has another or none
@@ -76,8 +78,8 @@ class Flag(IntEnum):
 
 def flagged(rows: Rows, flags: int) -> Bools:
     """Return which rows have any of these flags."""
-    found: Bools = rows["flags"] & int(flags) != 0
-    return found
+    has_flag: Bools = rows["flags"] & int(flags) != 0
+    return has_flag
 
 
 def hour_of(seconds: Floats) -> Ints:
@@ -88,7 +90,9 @@ def hour_of(seconds: Floats) -> Ints:
 
 @dataclass(frozen=True)
 class Events:
-    """`rows` are in order of stay, concept and occurrence. `admissions` has one for each stay.
+    """A cohort's events, with their words stored as numbers.
+
+    `rows` are in order of stay, concept and occurrence. `admissions` has one for each stay.
 
     `of` and `concepts` leave out the rows that are kept only for readers.
     """
@@ -99,23 +103,27 @@ class Events:
 
     @cached_property
     def numbers(self) -> dict[str, int]:
-        return {word: n for n, word in enumerate(self.words)}
+        """The number that stands for each word."""
+        return {word: number for number, word in enumerate(self.words)}
 
     @cached_property
     def concepts(self) -> frozenset[str]:
-        """Those of which the cohort has any event."""
+        """The concepts of which the cohort has any event."""
         counts = np.bincount(self._concept[self._in_use])
-        return frozenset(self.words[n] for n in np.flatnonzero(counts))
+        return frozenset(self.words[number] for number in np.flatnonzero(counts))
 
     @cached_property
     def charted_concepts(self) -> frozenset[str]:
-        """Those of which a reader could be shown any event."""
-        return frozenset(self.words[n] for n in np.flatnonzero(np.bincount(self._concept)))
+        """The concepts of which a reader could be shown any event."""
+        return frozenset(
+            self.words[number] for number in np.flatnonzero(np.bincount(self._concept))
+        )
 
     @cached_property
     def lived(self) -> Floats:
         """Each stay's seconds from ICU admission to discharge, or to death if that came first."""
-        length, ended = self.admissions["length"], self.admissions["ended"]
+        length = self.admissions["length"]
+        ended = self.admissions["ended"]
         died = self.admissions["outcome"] == self.numbers.get("died", -1)
         return np.where(died & (ended >= 0), np.fmin(length, ended), length)
 
@@ -128,17 +136,19 @@ class Events:
         return ~flagged(self.rows, Flag.READERS_ONLY)
 
     def of(self, concept: str) -> Rows:
+        """Return the rows of one concept."""
         wanted = (self._concept == self.numbers.get(concept, -1)) & self._in_use
-        own: Rows = self.rows[np.flatnonzero(wanted)]
-        return own
+        rows: Rows = self.rows[np.flatnonzero(wanted)]
+        return rows
 
     def among(self, rows: Rows, field: str, *words: str) -> Bools:
         """Return which rows have one of these words as their `detail` or `route`."""
         wanted = np.zeros(len(self.words), bool)
         wanted[[self.numbers[word] for word in words if word in self.numbers]] = True
-        found: Bools = wanted[rows[field]]
-        return found
+        has_word: Bools = wanted[rows[field]]
+        return has_word
 
     def by_stay(self) -> Iterator[Rows]:
+        """Yield each stay's rows in turn."""
         ends = np.cumsum(np.bincount(self.rows["stay"], minlength=len(self.admissions))).tolist()
         return (self.rows[start:end] for start, end in zip([0, *ends], ends, strict=False))

@@ -7,13 +7,15 @@ from pydantic import Field
 from wardproof.schemas.base import Model
 
 ExportFormat = Literal["tables", "mimic4", "meds", "omop", "fhir"]
-MIN_CELL_PATIENTS = (
-    11  # patients, for a count or a code to be shown without pointing to one of them
-)
+# The fewest patients for whom a count or a code can be shown without pointing to one of them.
+MIN_CELL_PATIENTS = 11
 
 
 class TableCount(Model):
-    """`rows` is `kept` and all of `dropped`. In a wide table, each filled cell is a row."""
+    """How many rows of one table were kept, and why the others were dropped.
+
+    `rows` is `kept` and all of `dropped`. In a wide table, each filled cell is a row.
+    """
 
     name: str
     rows: int
@@ -46,6 +48,8 @@ class Incumbent(Model):
 
 
 class ImportSummary(Model):
+    """What an import made of a whole export, by table and by variable."""
+
     format: ExportFormat
     clock: Literal["time zone", "offsets", "as written"]
     values: int = Field(description="Those that went into the hourly variables.")

@@ -16,10 +16,10 @@ RULES_VERSION = 2
 
 @dataclass(frozen=True)
 class Labels:
-    """One entry per stay, in the cohort's order.
+    """Each stay's onset of sepsis, and whether it is scored, in the cohort's order.
 
     `onset_hours` is NaN for a stay that never became septic. `onset_known` is false where
-    the figure is only a bound. `excluded` holds a reason, or is empty. No hour after
+    the hour is only a bound. `excluded` holds a reason, or is empty. No hour after
     `last_hour` is scored, nor after a stay's own in `death_hours`, which is there only if the
     cohort has hours after a death. If the labelled stays are a stratified sample, `strata` has
     each stay's stratum, drawn or not, and -1 for one that could not have been drawn.
@@ -34,25 +34,31 @@ class Labels:
 
     @property
     def septic(self) -> Bools:
+        """Which stays became septic."""
         septic: Bools = ~np.isnan(self.onset_hours)
         return septic
 
     @property
     def columns(self) -> dict[str, NDArray[Any]]:
+        """The arrays that this label set has, by name."""
         names = ("onset_hours", "onset_known", "excluded", "strata", "death_hours")
-        return {x: getattr(self, x) for x in names if getattr(self, x) is not None}
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     @property
     def tables(self) -> dict[str, dict[str, NDArray[Any]]]:
+        """The columns to store, by table."""
         return {"cases": self.columns}
 
     def differing(self, other: "Labels") -> int:
         """Count the stays that two label sets of one cohort would score differently."""
         differ = (self.excluded != other.excluded) | (self.onset_known != other.onset_known)
         for name in ("onset_hours", "death_hours"):
-            ours, theirs = (x.columns.get(name, np.nan) for x in (self, other))
+            ours = self.columns.get(name, np.nan)
+            theirs = other.columns.get(name, np.nan)
             differ |= ~np.isclose(ours, theirs, equal_nan=True)
         return int(differ.sum())
 
     def take(self, stays: Ints) -> "Labels":
-        return replace(self, **{name: x[stays] for name, x in self.columns.items()})  # type: ignore[arg-type]
+        """Return the labels of the stays at these indices."""
+        columns: dict[str, Any] = {name: column[stays] for name, column in self.columns.items()}
+        return replace(self, **columns)

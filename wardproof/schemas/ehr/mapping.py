@@ -3,14 +3,14 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Literal, NamedTuple, Self
 from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from wardproof.schemas.base import Model, Name
-from wardproof.schemas.ehr import concepts as c
+from wardproof.schemas.ehr import concepts
 from wardproof.schemas.ehr.drugs import ANTIMICROBIALS, VASOPRESSORS
 from wardproof.schemas.ehr.import_summary import ExportFormat
 from wardproof.schemas.ehr.variables import CONTEXT, LABEL
@@ -21,14 +21,14 @@ NOT_ICU = "not ICU"
 CARE_UNITS = ("MICU", "SICU", "mixed", "cardiac", "neuro", "trauma", "other ICU", NOT_ICU)
 RACES = ("Asian", "Black", "Hispanic or Latino", "Indigenous", "White", "other", "unknown")
 # What the words of each field may be turned into. Those of `unit` and of a measure are free.
-CHOICES = c.WORDED | {
-    "route": c.ROUTES,
+CHOICES = concepts.WORDED | {
+    "route": concepts.ROUTES,
     "specimen": ("arterial", "venous", "blood", "not blood"),
     "action": ("given", "started", "finished", "stopped", "not given", "withdrawn"),
     "status": ("final", "corrected", "withdrawn", "not given"),
     "sex": ("female", "male", "unknown"),
     "care_unit": CARE_UNITS,
-    "outcome": c.OUTCOMES,
+    "outcome": concepts.OUTCOMES,
     "race": RACES,
 }
 Holds = Literal["measurements", "drugs", "drug_orders", "cultures", "diagnoses"]
@@ -42,13 +42,15 @@ class Target(NamedTuple):
     unit: str = ""
 
 
+_PLAIN_CONCEPTS = (*concepts.MEASURES, *concepts.WORDED, concepts.VENTILATION, concepts.ESRD)
+# Everything that a mapping may say a code stands for.
 TARGETS = {
-    **{x: Target(x) for x in (*c.MEASURES, *c.WORDED, c.VENTILATION, c.ESRD, PRESSURES, IGNORE)},
-    **{x: Target(c.ANTIMICROBIAL, x) for x in ANTIMICROBIALS},
-    **{x: Target(c.VASOPRESSOR, x) for x in VASOPRESSORS},
-    **{x: Target(c.FLUID, x) for x in c.FLUID_KINDS},
-    c.FLUID: Target(c.FLUID),
-    **{f"{x} culture": Target(c.CULTURE, x) for x in c.CULTURES},
+    **{name: Target(name) for name in (*_PLAIN_CONCEPTS, PRESSURES, IGNORE)},
+    **{drug: Target(concepts.ANTIMICROBIAL, drug) for drug in ANTIMICROBIALS},
+    **{drug: Target(concepts.VASOPRESSOR, drug) for drug in VASOPRESSORS},
+    **{kind: Target(concepts.FLUID, kind) for kind in concepts.FLUID_KINDS},
+    concepts.FLUID: Target(concepts.FLUID),
+    **{f"{kind} culture": Target(concepts.CULTURE, kind) for kind in concepts.CULTURES},
 }
 _TARGETS = {name.lower(): target for name, target in TARGETS.items()}
 
@@ -71,34 +73,38 @@ def word_key(text: str) -> str:
 def target_of(text: str, added: Iterable[str] = ()) -> Target:
     """Read `Creatinine`, `Creatinine in umol/L`, `vancomycin` or `blood culture`."""
     name, _, unit = text.partition(" in ")
-    known = {x.lower(): Target(x) for x in added} | _TARGETS
-    if not (target := known.get(name.strip().lower())):
+    known = {variable.lower(): Target(variable) for variable in added} | _TARGETS
+    target = known.get(name.strip().lower())
+    if not target:
         close = difflib.get_close_matches(name, [*TARGETS, *added], n=1)
+        suggestion = close[0] if close else IGNORE
         raise ValueError(
             "not a variable, drug or culture that wardproof knows. "
-            + (f"Write {close[0]}, or add" if close else "Write ignore, or add")
-            + " it under `variables`"
+            f"Write {suggestion}, or add it under `variables`"
         )
     return target._replace(unit=unit.strip())
 
 
 def _one_of(word: str, choices: Iterable[str]) -> str:
-    spelt = {x.lower(): x for x in choices}
+    """Return the choice that a word names, in the choice's own spelling."""
+    spelt = {choice.lower(): choice for choice in choices}
     if word.lower() not in spelt:
         raise ValueError(f"turn each word into one of: {'; '.join(spelt.values())}")
     return spelt[word.lower()]
 
 
 def _zone(name: str) -> str:
-    zones = {x.lower(): x for x in available_timezones() - {"localtime"}}
+    """Return a time zone's name in its proper spelling."""
+    zones = {zone.lower(): zone for zone in available_timezones() - {"localtime"}}
     if name.lower() not in zones or name.upper() in ("EST", "MST"):  # they have no summer time
         raise ValueError("give a zone by its city, such as America/New_York, or UTC")
     return zones[name.lower()]
 
 
 def _new_variable(name: str) -> str:
-    taken = {x.lower() for x in (*c.CONCEPTS, *CONTEXT, LABEL, *_TARGETS)}
-    if name not in c.OTHER_MEASURES and name.lower() in taken:
+    """Check the name of a variable that a mapping adds."""
+    taken = {known.lower() for known in (*concepts.CONCEPTS, *CONTEXT, LABEL, *_TARGETS)}
+    if name not in concepts.OTHER_MEASURES and name.lower() in taken:
         raise ValueError("this name is taken; remove it, or choose another")
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,39}", name):
         raise ValueError("use up to 40 letters, digits and _, starting with a letter")
@@ -114,25 +120,35 @@ def _lower(value: object) -> object:
 
 
 def _words(words: dict[str, dict[str, str]], fields: ValidationInfo) -> dict[str, dict[str, str]]:
-    free = ("unit", c.VASOPRESSOR, *c.MEASURES, *fields.data.get("variables", ()))
-    for field in words.keys() - {*CHOICES, *free}:
+    """Check what each field's words are said to mean, and spell each meaning as its choice."""
+    free = ("unit", concepts.VASOPRESSOR, *concepts.MEASURES, *fields.data.get("variables", ()))
+    unknown = words.keys() - {*CHOICES, *free}
+    if unknown:
+        field = next(iter(unknown))
         raise ValueError(f"{field} has no words. Use a variable, unit, or {', '.join(CHOICES)}")
-    for field, own in words.items():
-        meanings = {word_key(x): y.lower() for x, y in own.items()}
-        if any(meanings[word_key(x)] != y.lower() for x, y in own.items()):
+    for field, meanings in words.items():
+        if _conflicts(meanings, word_key):
             raise ValueError(
                 f"two words of {field} differ only in case, spacing or punctuation, but are given "
                 "different meanings. Give them the same"
             )
     return {
-        field: {x: _one_of(y, CHOICES[field]) if field in CHOICES else y for x, y in own.items()}
-        for field, own in words.items()
+        field: {
+            word: _one_of(meaning, CHOICES[field]) if field in CHOICES else meaning
+            for word, meaning in meanings.items()
+        }
+        for field, meanings in words.items()
     }
 
 
+def _conflicts(meanings: dict[str, str], key: Callable[[str], str]) -> bool:
+    """Say whether two texts that have the same key are given different meanings."""
+    by_key = {key(text): meaning.lower() for text, meaning in meanings.items()}
+    return any(by_key[key(text)] != meaning.lower() for text, meaning in meanings.items())
+
+
 def _codes(codes: dict[str, str]) -> dict[str, str]:
-    meanings = {folded(x): y.lower() for x, y in codes.items()}
-    if any(meanings[folded(x)] != y.lower() for x, y in codes.items()):
+    if _conflicts(codes, folded):
         raise ValueError(
             "two codes differ only in case, but stand for different things. List each by its "
             "`name` instead, or rename one in the export"
@@ -179,7 +195,7 @@ class Grouping(Model):
     values: dict[str, Label] = Field(min_length=1, max_length=500)
 
     @model_validator(mode="after")
-    def _few(self) -> Self:
+    def _has_few_groups(self) -> Self:
         if len(set(self.values.values())) > 48:
             raise ValueError("over 48 groups could identify patients; join some")
         return self
@@ -201,7 +217,7 @@ class Facts(Source):
 
 
 class StayTable(Facts):
-    """A row for each ICU stay, or for each spell in a unit."""
+    """The table of stays, with a row for each ICU stay or for each spell in a unit."""
 
     patient: Column
     icu_in: Several = Field(min_length=1)
@@ -210,7 +226,7 @@ class StayTable(Facts):
 
 
 class EventTable(Source):
-    """Long, with a `code` in each row, or wide, with `columns`."""
+    """A table of events. It is long, with a `code` in each row, or wide, with `columns`."""
 
     holds: Holds = "measurements"
     time: Several = ()
@@ -273,6 +289,8 @@ class Markers(Model):
 
 
 class ExportMapping(Spelling):
+    """The whole of `mapping.yaml`."""
+
     format: Annotated[ExportFormat | None, BeforeValidator(_lower)] = None
     stays: StayTable | None = None
     patients: Facts | None = None
@@ -300,5 +318,5 @@ class ExportMapping(Spelling):
         """Yield each code's place in the file, and what it is said to stand for."""
         yield from ((("codes", code), text) for code, text in self.codes.items())
         for name, table in self.tables.items():
-            for part, own in (("codes", table.codes), ("columns", table.columns)):
-                yield from ((("tables", name, part, code), text) for code, text in own.items())
+            for part, meanings in (("codes", table.codes), ("columns", table.columns)):
+                yield from ((("tables", name, part, code), text) for code, text in meanings.items())

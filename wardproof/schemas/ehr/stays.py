@@ -1,4 +1,4 @@
-"""ICU stays and a model's answers, as flat arrays with one row per stay-hour."""
+"""ICU stays and a model's predictions, as flat arrays with one row per stay-hour."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -27,6 +27,7 @@ class Timeline:
 
     @cached_property
     def n_rows(self) -> int:
+        """The number of hours in all the stays."""
         return int(self.lengths.sum())
 
     @cached_property
@@ -36,15 +37,17 @@ class Timeline:
 
     @cached_property
     def last_hours(self) -> Ints:
+        """The last ICU hour of each stay."""
         return self.first_hours + self.lengths - 1
 
     @cached_property
     def places(self) -> dict[str, int]:
-        """Each stay's position, by its id."""
+        """Each stay's index, by its id."""
         return {stay_id: stay for stay, stay_id in enumerate(self.stay_ids.tolist())}
 
     @cached_property
     def stay_of_row(self) -> Ints:
+        """The index of each row's stay."""
         return np.repeat(np.arange(len(self)), self.lengths)
 
     @cached_property
@@ -54,9 +57,11 @@ class Timeline:
 
     @cached_property
     def patient_of_stay(self) -> Ints:
+        """A number from 0 for each stay's patient."""
         return np.unique(self.patient_ids, return_inverse=True)[1]
 
     def count_patients(self, stays: Bools) -> int:
+        """Count the distinct patients among these stays."""
         return int(np.count_nonzero(np.bincount(self.patient_of_stay[stays])))
 
     def rows(self, stays: Ints) -> Ints:
@@ -64,10 +69,12 @@ class Timeline:
         return spans(self.starts[stays], self.lengths[stays])
 
     def slice(self, stay: int) -> slice:
+        """Return one stay's rows, as a slice."""
         start = int(self.starts[stay])
         return slice(start, start + int(self.lengths[stay]))
 
     def take(self, stays: Ints) -> "Timeline":
+        """Return a timeline of the stays at these indices, in the order given."""
         return Timeline(
             self.stay_ids[stays],
             self.patient_ids[stays],
@@ -110,7 +117,9 @@ class Predictions:
 
     @classmethod
     def unscored(cls, n_rows: int) -> Self:
+        """Return predictions in which no hour has a risk or an alert."""
         return cls(np.full(n_rows, np.nan), np.zeros(n_rows, dtype=bool))
 
     def take(self, rows: Ints | slice) -> "Predictions":
+        """Return the predictions for these rows."""
         return Predictions(self.risk[rows], self.alert[rows])

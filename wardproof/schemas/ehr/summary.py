@@ -29,13 +29,15 @@ class Counts(Model):
     median_age: float | None
     median_onset_hour: float | None
     inside: dict[str, str] = Field(
-        {}, exclude_if=lambda x: not x, description="Groups of other attributes that hold it all."
+        {},
+        exclude_if=lambda groups: not groups,
+        description="Groups of other attributes that hold it all.",
     )
     cell_patients: CellPatients
 
 
 class Flow(Model):
-    """Which stays and hours each kind of figure rests on."""
+    """Which stays and hours each kind of metric rests on."""
 
     imported_stays: int | None
     excluded: dict[str, int | None] = Field(description="By the label set, for each reason.")
@@ -49,18 +51,24 @@ class Flow(Model):
 
 
 class Divergence(Model):
+    """How far one variable's values differ between two sites."""
+
     a: str
     b: str
     value: float | None
 
 
 class VariableProfile(Model):
+    """How often one variable is recorded, and how it differs between sites."""
+
     density: float = Field(description="The share of hours with a value.")
     density_by_site: dict[str, float]
     divergences: list[Divergence] = Field(description="Jensen-Shannon, in bits, between sites.")
 
 
 class CohortSummary(Counts):
+    """What an evaluation says about its cohort of ICU stays."""
+
     name: str
     hash: str
     synthetic: bool
@@ -73,6 +81,8 @@ class CohortSummary(Counts):
 
 
 class LabelSummary(AnyLabelSummary):
+    """What an evaluation says about a label set of ICU stays."""
+
     definition: str | None = None
     last_hour: int | None = Field(None, description="Later hours are not scored.")
     adjudication: Adjudication | None = Field(None, description="Null unless readers made it.")
@@ -88,11 +98,12 @@ class LabelSummary(AnyLabelSummary):
 
     @property
     def simulated_readers(self) -> bool:
+        """Whether any of the reads came from no real clinician."""
         return self.adjudication is not None and self.adjudication.simulated
 
     @property
     def weighted(self) -> bool:
-        """Whether the labelled stays are a sample, whose figures are weighted to the cohort."""
+        """Whether the labelled stays are a sample, whose metrics are weighted to the cohort."""
         return self.adjudication is not None and self.adjudication.describes == "cohort_by_weights"
 
 
