@@ -81,7 +81,7 @@ def expected(challenge):
 @pytest.fixture(scope="session")
 def hospitals(challenge):
     """Both hospitals' stays and labels, as one cohort."""
-    return read_cohort([challenge / f"training_set{x}.tar.xz" for x in "AB"])
+    return read_cohort([challenge / f"training_set{hospital}.tar.xz" for hospital in "AB"])
 
 
 @pytest.fixture(scope="session")
@@ -98,7 +98,8 @@ def first_thousand(challenge, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def built_ward(tmp_path_factory):
-    wards.build(folder := tmp_path_factory.mktemp("ward"))
+    folder = tmp_path_factory.mktemp("ward")
+    wards.build(folder)
     return folder
 
 

@@ -36,12 +36,14 @@ COMMAND = [sys.executable, "-m", "wardproof"]
 
 
 def lacking(reason):
+    """Skip a test for want of something, or fail it in CI, where nothing should be missing."""
     if os.environ.get("CI"):
         pytest.fail(reason, pytrace=False)
     pytest.skip(reason)
 
 
 def real_data(name, published):
+    """Return the folder of a public data set, or skip the test if it is absent."""
     folder = Path(os.environ.get("WARDPROOF_TEST_DATA", ROOT / "../shared/data")) / name
     if not folder.is_dir():
         lacking(f"No {folder}; set WARDPROOF_TEST_DATA. It is published at {published}.")
@@ -49,14 +51,15 @@ def real_data(name, published):
 
 
 def wardproof(*arguments, status=0):
-    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True)
-    assert done.returncode == status, done.stdout + done.stderr
-    assert "Traceback" not in done.stderr
-    return done
+    """Run the command in a process of its own, and check its exit status."""
+    process = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True)
+    assert process.returncode == status, process.stdout + process.stderr
+    assert "Traceback" not in process.stderr
+    return process
 
 
 def timeline_of(lengths, first_hours=1, patients=None):
-    ids = np.array([f"s{n:05d}" for n in range(len(lengths))])
+    ids = np.array([f"s{stay:05d}" for stay in range(len(lengths))])
     first = np.broadcast_to(first_hours, len(lengths)).astype(np.int64)
     return Timeline(ids, ids if patients is None else np.array(patients), first, np.array(lengths))
 
@@ -68,12 +71,12 @@ def labels_of(onsets, known=True):
     )
 
 
-def figures_of(timeline, labels, answers, resamples=0, **utility):
-    statistic = SepsisStatistic.of(
-        ReferenceStandard(timeline, labels, RiskPlan(utility=utility)), answers
-    )
-    draws = resample({0: statistic}, timeline.patient_ids, resamples=resamples, seed=0)
-    return HeadlineMetrics(**assemble(draws[0], statistic.alerts.facts()))
+def figures_of(timeline, labels, predictions, resamples=0, **utility):
+    """Return the headline metrics of these predictions."""
+    reference = ReferenceStandard(timeline, labels, RiskPlan(utility=utility))
+    statistic = SepsisStatistic.of(reference, predictions)
+    samples = resample({0: statistic}, timeline.patient_ids, resamples=resamples, seed=0)
+    return HeadlineMetrics(**assemble(samples[0], statistic.alerts.facts()))
 
 
 def run_of(name, answers, *, audit=None, **manifest):
@@ -94,7 +97,8 @@ def run_of(name, answers, *, audit=None, **manifest):
 
 def skilled(stays, labels, skill, seed=0):
     """Return the answers of a model whose logit is `skill` higher in the 12 hours before onset."""
-    timeline, rng = stays.timeline, np.random.default_rng(seed)
+    timeline = stays.timeline
+    rng = np.random.default_rng(seed)
     near = timeline.hours > labels.onset_hours[timeline.stay_of_row] - 12
     noise = rng.normal(size=len(timeline))[timeline.stay_of_row] + rng.normal(size=len(near))
     risk = 1 / (1 + np.exp(4 - skill * near - 0.7 * noise))
@@ -102,6 +106,7 @@ def skilled(stays, labels, skill, seed=0):
 
 
 def evaluation_of(stays, labels, runs, **plan):
+    """Evaluate these runs on a synthetic cohort named ward, with these settings in the plan."""
     cohort = StayCohort("ward", digest("ward"), digest("stays"), True, stays)
     summary = LabelSummary(name="source", hash=digest("labels"), description="synthetic")
     by_name = {run.record.vendor.manifest.name: run for run in runs}
@@ -128,7 +133,9 @@ def write_cohort(folder, n_stays=40, seed=3):
 def rogue(image, contract, behaviour="honest", **fields):
     """Return the manifest of a model in tests/vendors."""
     script = "hourly.py" if contract == "hourly" else "files.py"
-    command = ["python3", script, behaviour, *(["json"] if contract == "batch" else [])]
+    command = ["python3", script, behaviour]
+    if contract == "batch":
+        command.append("json")
     manifest = {"name": behaviour, "version": "1", "image": image, "contract": contract}
     return manifest | {"command": command, "variables": ["HR", "Age", "ICULOS"]} | fields
 
@@ -146,6 +153,7 @@ def write_manifest(folder, manifest):
 
 
 def pdf_pages(pdf):
+    """Return the text of each page of a PDF, with runs of white space made single spaces."""
     reader = PdfReader(io.BytesIO(pdf) if isinstance(pdf, bytes) else pdf)
     return [" ".join(page.extract_text().split()) for page in reader.pages]
 
@@ -153,7 +161,7 @@ def pdf_pages(pdf):
 def awkward(seed, n=40):
     """Stays with late starts, tied risks, gaps, shared patients and onsets outside the record."""
     rng = np.random.default_rng(seed)
-    patients = [f"p{x}" for x in rng.integers(0, n * 3 // 4, n)]
+    patients = [f"p{patient}" for patient in rng.integers(0, n * 3 // 4, n)]
     timeline = timeline_of(rng.integers(1, 30, n), rng.integers(1, 5, n), patients)
     onsets = np.where(rng.random(n) < 0.4, rng.integers(-3, 35, n), np.nan)
     risk = rng.integers(0, 11, timeline.n_rows) / 10

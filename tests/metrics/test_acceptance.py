@@ -72,40 +72,40 @@ def test_a_vendor_that_leaves_too_much_unscored_cannot_pass():
     ],
 )
 def test_a_file_vendor_cannot_pass_by_dropping_its_false_alerts(criterion):
-    answers = without(GOOD.alert & ~LABELS.septic[STAYS.timeline.stay_of_row])
+    predictions = without(GOOD.alert & ~LABELS.septic[STAYS.timeline.stay_of_row])
     plan = {"criteria": [criterion], "max_unscored": 0.5}
-    assert judged(run_of("v", answers), **plan).verdict == "pass"
-    (found,) = judged(run_of("v", answers, audit="not_detected"), **plan).criteria
-    assert (found.outcome, found.fails_worst_case) == ("inconclusive", True)
+    assert judged(run_of("v", predictions), **plan).verdict == "pass"
+    (judgement,) = judged(run_of("v", predictions, audit="not_detected"), **plan).criteria
+    assert (judgement.outcome, judgement.fails_worst_case) == ("inconclusive", True)
 
 
 def test_a_file_vendor_cannot_lengthen_its_lead_by_dropping_the_stays_that_it_warns_of_late():
     timeline = STAYS.timeline
     lead = LABELS.onset_hours[timeline.stay_of_row] - timeline.hours
     late = LABELS.septic & (timeline.total(GOOD.alert & (lead > 12)) == 0)
-    answers = without(late[timeline.stay_of_row])
+    predictions = without(late[timeline.stay_of_row])
     plan = {"criteria": [{"metric": "lead_hours.median", "at_least": 13}], "max_unscored": 0.5}
     assert judged(run_of("v", GOOD), **plan).verdict != "pass"
-    assert judged(run_of("v", answers), **plan).verdict == "pass"
-    (found,) = judged(run_of("v", answers, audit="not_detected"), **plan).criteria
-    assert (found.outcome, found.fails_worst_case) == ("inconclusive", True)
+    assert judged(run_of("v", predictions), **plan).verdict == "pass"
+    (judgement,) = judged(run_of("v", predictions, audit="not_detected"), **plan).criteria
+    assert (judgement.outcome, judgement.fails_worst_case) == ("inconclusive", True)
 
 
 def test_a_file_vendor_cannot_flatten_its_calibration_by_dropping_septic_stays():
     first = np.flatnonzero(LABELS.septic)[:12]
-    answers = without(np.isin(STAYS.timeline.stay_of_row, first))
+    predictions = without(np.isin(STAYS.timeline.stay_of_row, first))
     plan = {"criteria": [{"metric": "calibration.slope", "at_most": 1}], "max_unscored": 0.5}
     assert judged(run_of("v", GOOD), **plan).verdict == "fail"
-    assert judged(run_of("v", answers), **plan).verdict == "pass"
-    assert judged(run_of("v", answers, audit="not_detected"), **plan).verdict == "inconclusive"
+    assert judged(run_of("v", predictions), **plan).verdict == "pass"
+    assert judged(run_of("v", predictions, audit="not_detected"), **plan).verdict == "inconclusive"
 
 
 def test_a_fixed_risk_that_the_audit_excused_counts_as_a_gap():
     timeline = STAYS.timeline
     short = (timeline.lengths < 20)[timeline.stay_of_row]
-    answers = Predictions(np.where(short, 0, GOOD.risk), GOOD.alert & ~short)
+    predictions = Predictions(np.where(short, 0, GOOD.risk), GOOD.alert & ~short)
     criteria = [{"metric": "hourly.false_positive_rate", "at_most": 0.14}]
-    run = run_of("v", answers, audit="not_detected")
+    run = run_of("v", predictions, audit="not_detected")
     assert judged(run, criteria=criteria).verdict == "pass"
     audit = run.record.audit.model_copy(update={"fixed_risk_below": 20})
     excused = replace(run, record=run.record.model_copy(update={"audit": audit}))
@@ -113,9 +113,11 @@ def test_a_fixed_risk_that_the_audit_excused_counts_as_a_gap():
 
 
 def test_one_unscored_hour_costs_no_pass():
-    answers = without(np.arange(len(GOOD.risk)) == 0)
+    predictions = without(np.arange(len(GOOD.risk)) == 0)
     criteria = [*EASY, {"metric": "lead_hours.median", "at_least": 6}]
-    assert judged(run_of("v", answers, audit="not_detected"), criteria=criteria).verdict == "pass"
+    assert (
+        judged(run_of("v", predictions, audit="not_detected"), criteria=criteria).verdict == "pass"
+    )
 
 
 @pytest.mark.parametrize(("audit", "first"), [(None, "gaps"), ("not_detected", "whole")])
@@ -128,20 +130,24 @@ def test_a_file_vendor_gains_no_rank_and_wins_no_comparison_by_its_gaps(audit, f
     evaluation = evaluation_of(STAYS, LABELS, runs, subgroups=[])
     assert evaluation.vendors["gaps"].utility.value > evaluation.vendors["whole"].utility.value
     assert evaluation.vendors[first].rank == 1
-    found = {x.verdict for x in evaluation.comparisons if (x.a, x.b) == ("gaps", "whole")}
-    assert ("a_better" in found) == (audit is None)
+    verdicts = {
+        comparison.verdict
+        for comparison in evaluation.comparisons
+        if (comparison.a, comparison.b) == ("gaps", "whole")
+    }
+    assert ("a_better" in verdicts) == (audit is None)
 
 
 def test_a_criterion_can_be_over_a_baseline_and_in_each_group():
     criteria = [{"metric": "utility", "over": "sirs", "at_least": 0, "in_each": "sex"}]
     evaluation = evaluation_of(STAYS, LABELS, [run_of("v", GOOD)], subgroups=[], criteria=criteria)
-    found = evaluation.vendors["v"].acceptance.criteria
-    assert [x.group for x in found] == ["female", "male"]
+    judgements = evaluation.vendors["v"].acceptance.criteria
+    assert [judgement.group for judgement in judgements] == ["female", "male"]
     ours, theirs = (
-        x.groups["sex"]["male"].utility.value
-        for x in (evaluation.vendors["v"], evaluation.baselines["sirs"])
+        model.groups["sex"]["male"].utility.value
+        for model in (evaluation.vendors["v"], evaluation.baselines["sirs"])
     )
-    assert found[1].estimate.value == pytest.approx(ours - theirs)
+    assert judgements[1].estimate.value == pytest.approx(ours - theirs)
 
 
 def test_a_figure_that_does_not_apply_is_inconclusive():
@@ -168,6 +174,6 @@ def test_a_cheat_that_the_audit_clears_earns_no_pass():
     assert run.record.look_ahead == "not_detected"
     assert 0 < np.isnan(run.answers.risk).mean() < 0.05
     plan = {"criteria": [{"metric": "hourly.alert_rate", "at_most": 0.01}], "max_unscored": 0.05}
-    found = evaluation_of(STAYS, LABELS, [run], subgroups=[], **plan).vendors["simulated"]
-    assert found.acceptance.verdict == "inconclusive"
-    assert found.acceptance.criteria[0].fails_worst_case
+    vendor = evaluation_of(STAYS, LABELS, [run], subgroups=[], **plan).vendors["simulated"]
+    assert vendor.acceptance.verdict == "inconclusive"
+    assert vendor.acceptance.criteria[0].fails_worst_case

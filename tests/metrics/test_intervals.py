@@ -13,7 +13,7 @@ from wardproof.tasks.risk.schemas.plan import RiskCriterion
 
 def cohort(septic, stays, alert):
     """Stays of 40 hours, the first `septic` of which have their onset at hour 37."""
-    onsets = [37 if n < septic else np.nan for n in range(stays)]
+    onsets = [37 if stay < septic else np.nan for stay in range(stays)]
     alerts = np.broadcast_to(alert, 40 * stays)
     return timeline_of([40] * stays), labels_of(onsets), Predictions(alerts * 0.9, alerts)
 
@@ -32,19 +32,27 @@ def test_two_septic_stays_give_no_interval_and_say_why():
 
 
 def test_utility_misses_seldom_on_either_side_with_ten_septic_stays_in_a_thousand():
-    def drawn(rng, stays):
+    def random_cohort(rng, stays):
         septic = rng.binomial(stays, 0.01)
         chance = np.where(np.arange(stays) < septic, 0.7, 0.1)
         return cohort(septic, stays, np.repeat(rng.random(stays) < chance, 40))
 
-    best, caught = figures_of(*cohort(1, 1, True)).utility.value, 0.7
+    best = figures_of(*cohort(1, 1, True)).utility.value
+    caught = 0.7
     per_false_stay = best - figures_of(*cohort(1, 2, True)).utility.value
-    truth = caught * best - 99 * 0.1 * per_false_stay
-    found = [figures_of(*drawn(np.random.default_rng(n), 1000), 100).utility for n in range(150)]
-    given = np.array([(x.low, x.high) for x in found if x.low is not None])
-    assert len(given) >= 145
-    assert np.mean(given[:, 0] > truth) <= 0.06 >= np.mean(given[:, 1] < truth)
-    assert given[:, 1].max() < 0.9
+    true_utility = caught * best - 99 * 0.1 * per_false_stay
+    utilities = [
+        figures_of(*random_cohort(np.random.default_rng(seed), 1000), 100).utility
+        for seed in range(150)
+    ]
+    intervals = np.array(
+        [(utility.low, utility.high) for utility in utilities if utility.low is not None]
+    )
+    assert len(intervals) >= 145
+    assert (
+        np.mean(intervals[:, 0] > true_utility) <= 0.06 >= np.mean(intervals[:, 1] < true_utility)
+    )
+    assert intervals[:, 1].max() < 0.9
 
 
 def share(hits, trials, seed=0, **more):
@@ -54,7 +62,8 @@ def share(hits, trials, seed=0, **more):
 
 @pytest.mark.parametrize(("hits", "trials"), [(0, 10), (1, 10), (5, 10), (18, 20), (30, 400)])
 def test_a_plain_share_has_about_clopper_and_pearsons_interval(hits, trials):
-    ours, exact = share(hits, trials).estimate(), stats.binomtest(hits, trials).proportion_ci()
+    ours = share(hits, trials).estimate()
+    exact = stats.binomtest(hits, trials).proportion_ci()
     assert (ours.low, ours.high) == pytest.approx(exact, abs=0.05 * (exact.high - exact.low))
 
 
@@ -90,14 +99,21 @@ def test_two_models_that_agree_on_ten_stays_are_not_shown_to_be_alike():
 
 def test_every_interval_holds_its_value_and_stays_in_its_range():
     rng = np.random.default_rng(0)
-    kinds = {"utility": (-np.inf, 1), "hourly.auprc": (0, 1), "hourly.accuracy": (0, 1)}
-    kinds |= {"kappa": (-1, 1), "x.number_needed_to_evaluate": (1, np.inf), "x.median": (1, np.inf)}
+    ranges = {"utility": (-np.inf, 1), "hourly.auprc": (0, 1), "hourly.accuracy": (0, 1)}
+    ranges |= {
+        "kappa": (-1, 1),
+        "x.number_needed_to_evaluate": (1, np.inf),
+        "x.median": (1, np.inf),
+    }
     for _ in range(200):
-        for metric, (lowest, highest) in kinds.items():
+        for metric, (lowest, highest) in ranges.items():
             centre = rng.uniform(max(lowest, -30), min(highest, 30))
-            drawn = np.clip(rng.normal(centre, 10 ** rng.uniform(-9, 1), 51), lowest, highest)
+            values = np.clip(rng.normal(centre, 10 ** rng.uniform(-9, 1), 51), lowest, highest)
             trials = int(rng.integers(1, 500))
-            x = BootstrapSamples(drawn[0], drawn[1:], trials, metric=metric).estimate(
+            estimate = BootstrapSamples(values[0], values[1:], trials, metric=metric).estimate(
                 lowest, highest
             )
-            assert x.no_interval or lowest <= x.low <= x.value <= x.high <= highest, (metric, x)
+            assert (
+                estimate.no_interval
+                or lowest <= estimate.low <= estimate.value <= estimate.high <= highest
+            ), (metric, estimate)

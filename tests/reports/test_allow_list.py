@@ -40,7 +40,7 @@ def models_in(annotation):
 
 EVALUATIONS = [task_named(name).evaluation for name in get_args(TaskName)]
 MODELS = list(dict.fromkeys(model for whole in EVALUATIONS for model in models_in(whole)))
-FIGURES = [
+METRICS = [
     pytest.param(model, name, id=f"{model.__name__}.{name}")
     for model in MODELS
     for name, field in model.model_fields.items()
@@ -48,7 +48,7 @@ FIGURES = [
 ]
 
 
-@pytest.mark.parametrize(("model", "name"), FIGURES)
+@pytest.mark.parametrize(("model", "name"), METRICS)
 def test_every_figure_of_every_task_is_declared_and_can_be_withheld(model, name):
     field = model.model_fields[name]
     metric = declared(field, Metric)
@@ -79,7 +79,7 @@ def test_every_figure_of_every_task_is_declared_and_can_be_withheld(model, name)
     "kinds", [(HeadlineMetrics, DetailedMetrics), (Performance,), (AgentMetrics,)]
 )
 def test_no_two_figures_of_a_task_have_one_name(kinds):
-    names = [formatting.metric_in_full(x) for kind in kinds for x in metric_names(kind)]
+    names = [formatting.metric_in_full(metric) for kind in kinds for metric in metric_names(kind)]
     assert len(set(names)) == len(names)
 
 
@@ -133,7 +133,9 @@ def test_a_newly_added_field_is_withheld(full):
         Later(**dict(full.vendors["v"]), **added), SHAREABLE_FIELDS, ["labels", "hourly_cells"]
     )
     copy = Later.model_validate(published(node))
-    assert all(x.withheld for x in (copy.undeclared, copy.unplaced, copy.of_another_task))
+    assert all(
+        estimate.withheld for estimate in (copy.undeclared, copy.unplaced, copy.of_another_task)
+    )
     assert (copy.placed.value, copy.deaths, copy.remark, copy.by_nurse) == (0.654, None, "", {})
 
 
@@ -158,5 +160,5 @@ def test_a_copy_gives_away_no_count_in_why_a_figure_has_no_interval(full, reason
     utility = Estimate(value=0.4, low=None, high=None, no_interval=reason)
     copy = shared_copy(with_vendor(full, full.vendors["v"].model_copy(update={"utility": utility})))
     assert reason not in copy.model_dump_json()
-    found = copy.vendors["v"].utility
-    assert (found.withheld, bool(found.no_interval)) == (withheld, not withheld)
+    shared = copy.vendors["v"].utility
+    assert (shared.withheld, bool(shared.no_interval)) == (withheld, not withheld)

@@ -29,20 +29,23 @@ def evaluation():
     runs = [run_of("v", skilled(stays, labels, 1))]
     full = evaluation_of(stays, labels, runs, subgroups=[], criteria=criteria)
     vendor = full.vendors["v"]
-    judged = vendor.acceptance.criteria[0].model_copy(
+    judgement = vendor.acceptance.criteria[0].model_copy(
         update={"estimate": lacking(WHY), "outcome": "inconclusive"}
     )
-    acceptance = vendor.acceptance.model_copy(update={"criteria": [judged]})
+    acceptance = vendor.acceptance.model_copy(update={"criteria": [judgement]})
     vendor = vendor.model_copy(update={"utility": lacking(WHY), "acceptance": acceptance})
     return full.model_copy(update={"vendors": {"v": vendor}})
 
 
 def test_a_table_gives_one_reason_once_and_letters_several():
     table, note = with_notes([b.table("xy", [[b.figure(lacking("p")), b.figure(lacking("p"))]])])
-    assert [x["beneath"] for x in table["rows"][0]] == [["no interval"]] * 2
+    assert [cell["beneath"] for cell in table["rows"][0]] == [["no interval"]] * 2
     assert note["text"] == "Where a figure has no interval, that is because p."
     table, note = with_notes([b.table("xy", [[b.figure(lacking("p")), b.figure(lacking("q"))]])])
-    assert [x["beneath"] for x in table["rows"][0]] == [["no interval (a)"], ["no interval (b)"]]
+    assert [cell["beneath"] for cell in table["rows"][0]] == [
+        ["no interval (a)"],
+        ["no interval (b)"],
+    ]
     assert note["text"] == "No interval (a): p. No interval (b): q."
 
 
