@@ -23,13 +23,17 @@ DERIVE = ("labels", "derive", "--cohort", "c", "--definition", "physionet2019")
 def import_ward(folder, septic=0, uncultured=0, well=0, died_at=None):
     """Each stay lasts 72 hours. If any dies, it is the first that is well."""
     kinds = ["septic"] * septic + ["uncultured"] * uncultured + ["well"] * well
-    stays, labs, drugs, scores = [], [], [], []
-    for n, kind in enumerate(kinds):
-        dies = died_at and n == septic + uncultured
-        stays.append(stay(mrn := f"p{n}", 72, died=at(died_at) if dies else ""))
-        labs += [row(mrn, x, "HR", 80, "bpm") for x in (1, 19)]
+    stays = []
+    labs = []
+    drugs = []
+    scores = []
+    for index, kind in enumerate(kinds):
+        dies = died_at and index == septic + uncultured
+        mrn = f"p{index}"
+        stays.append(stay(mrn, 72, died=at(died_at) if dies else ""))
+        labs += [row(mrn, hour, "HR", 80, "bpm") for hour in (1, 19)]
         labs.append(row(mrn, 1, "Creatinine", 0.8, "mg/dL"))
-        scores.append({"mrn": mrn, "at": at(1), "score": n % 10})
+        scores.append({"mrn": mrn, "at": at(1), "score": index % 10})
         if kind != "well":
             labs.append(row(mrn, 32, "Creatinine", 3, "mg/dL"))
             drugs.append(row(mrn, 31, "Ceftriaxone", route="IV", end=at(140)))
@@ -53,8 +57,9 @@ def report(out, *options):
 def as_version_1(session, name, **columns):
     """Store labels as a wardproof did that had no versions, with any of their columns changed."""
     derive_labels(session, "c", "physionet2019", "today")
-    record, files = find_labels(session, "c", "today"), session.workspace.artefacts
-    details = {x: record.details[x] for x in ("description", "definition", "last_hour")}
+    record = find_labels(session, "c", "today")
+    files = session.workspace.artefacts
+    details = {key: record.details[key] for key in ("description", "definition", "last_hour")}
     cases = files.put(dict(files.get(record.artefacts["cases"])) | columns)
     artefacts = record.artefacts | {"cases": cases}
     session.workspace.add(
@@ -69,7 +74,7 @@ def test_derive_warns_before_its_count_and_the_export_says_where_stays_fell_out(
     assert "no blood culture (19 of 20)" in first
     assert "Labels physionet2019: 1 septic stays of 20" in rest
     steps = ("In the cohort", "Cultured", "Treated", "Paired", "Long enough", "Organ rise")
-    assert [x.split()[-1] for x in rest if x.startswith(steps)] == ["20", *"11111"]
+    assert [line.split()[-1] for line in rest if line.startswith(steps)] == ["20", *"11111"]
     assert rest[-1] == "Rules: physionet2019, version 2"
     assert wardproof(*DERIVE).stdout.splitlines() == [first, *rest]
     done = wardproof("labels", "export", "physionet2019", "--cohort", "c", tmp_path / "l.csv")
@@ -95,7 +100,7 @@ def test_a_report_has_the_funnels_and_its_copy_only_the_doubts(tmp_path, no_engi
     copy = json.loads((tmp_path / "copy/metrics.json").read_text())
     for part in (copy["labels"], *copy["definitions"].values()):
         assert (part["funnel"], part["rules_version"]) == (None, 2)
-        assert {(x["stays"], x["of"]) for x in part["doubts"]} == {(None, None)}
+        assert {(warning["stays"], warning["of"]) for warning in part["doubts"]} == {(None, None)}
     pages = pdf_pages(tmp_path / "copy/report.pdf")
     assert "These labels are not believable" in pages[0]
     assert "17 of 30" not in " ".join(pages)
@@ -132,7 +137,7 @@ def test_an_earlier_label_set_that_no_longer_holds_opens_with_a_warning(
 def test_no_hour_after_death_is_scored(tmp_path, monkeypatch, no_engine, stored_uncut):
     with monkeypatch.context() as patch:
         if stored_uncut:
-            patch.setattr(Events, "lived", property(lambda x: x.admissions["length"]))
+            patch.setattr(Events, "lived", property(lambda events: events.admissions["length"]))
         import_ward(tmp_path / "x", septic=1, well=2, died_at=20)
     wardproof(*DERIVE)
     cohort = report(tmp_path / "out")["cohort"]

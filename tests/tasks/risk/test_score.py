@@ -84,5 +84,7 @@ def test_labels_alone_will_do_and_a_plan_sets_the_utility(tmp_path):
 
 def test_the_table_shows_each_figure_with_its_interval(folders):
     utility = api.score(*folders)["utility"]
-    line = next(x for x in wardproof("score", *folders).stdout.splitlines() if "Utility" in x)
+    line = next(
+        line for line in wardproof("score", *folders).stdout.splitlines() if "Utility" in line
+    )
     assert f"{utility['value']:.3f} (".replace("-", "\N{MINUS SIGN}") in line

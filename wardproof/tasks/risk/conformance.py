@@ -17,7 +17,8 @@ _ROUNDING = 1e-4  # of the scale: single precision can vary with a row's place i
 
 
 def conformance_suite() -> ConformanceSuite[Stays, Predictions]:
-    return ConformanceSuite(awkward_stays(), _judge_hours, _check_repeat)
+    """Return the stays and the checks that `vendor check` uses for a sepsis model."""
+    return ConformanceSuite(awkward_stays(), _check_predictions, _check_repeat)
 
 
 def awkward_stays() -> Stays:
@@ -27,13 +28,16 @@ def awkward_stays() -> Stays:
     for name in (*VITALS, *LABS):
         stays.values[name][timeline.starts[::3]] = np.nan
         stays.values[name][timeline.slice(1)] = np.nan
-    for stay, (name, value) in enumerate({"Resp": 1, "FiO2": 0, "Temp": 21, "HR": 280}.items(), 2):
+    odd_values = {"Resp": 1, "FiO2": 0, "Temp": 21, "HR": 280}
+    for stay, (name, value) in enumerate(odd_values.items(), start=2):
         stays.values[name][timeline.starts[stay] + 1] = value
     return stays
 
 
-def _judge_hours(run: Run) -> Iterator[CheckResult]:
-    scored, hours = int(np.sum(~np.isnan(run.answers.risk))), len(run.answers.risk)
+def _check_predictions(run: Run) -> Iterator[CheckResult]:
+    """Check that every hour was scored without a fault, and remark on the risks and alerts."""
+    scored = int(np.sum(~np.isnan(run.answers.risk)))
+    hours = len(run.answers.risk)
     yield CheckResult(scored == hours, f"It scored {scored:,} of {hours:,} synthetic hours.")
     yield from fault_findings(run, EXPLANATIONS)
     if audit := run.record.audit:
@@ -45,7 +49,8 @@ def _judge_hours(run: Run) -> Iterator[CheckResult]:
             True, "Every risk is 0 or 1. If it has probabilities, give those instead."
         )
     if scored and not run.record.own_alerts:
-        alerts, threshold = int(run.answers.alert.sum()), run.record.vendor.manifest.threshold
+        alerts = int(run.answers.alert.sum())
+        threshold = run.record.vendor.manifest.threshold
         text = f"It gives no alerts of its own; at threshold {threshold:g}, {alerts:,} hours alert."
         yield CheckResult(True, text)
 
@@ -55,14 +60,15 @@ def check_batch_independence(run: Run, again: Run) -> CheckResult:
 
     A model that reads a table as one stay's history answers in good form, but mixes patients.
     """
-    for fault in fault_findings(again, EXPLANATIONS):
+    fault = next(iter(fault_findings(again, EXPLANATIONS)), None)
+    if fault is not None:
         return CheckResult(False, f"In a second run: {fault.text}")
     lowest, highest = run.record.vendor.manifest.scale or (0, 1)
     gap = np.abs(run.answers.risk - again.answers.risk)
-    # An alert may follow its risk across a threshold by rounding.
-    moved = (gap > _ROUNDING * (highest - lowest)) | (
-        (gap == 0) & (run.answers.alert != again.answers.alert)
-    )
+    risk_moved = gap > _ROUNDING * (highest - lowest)
+    # An alert may follow its risk across a threshold by rounding, so only equal risks count here.
+    alert_moved = (gap == 0) & (run.answers.alert != again.answers.alert)
+    moved = risk_moved | alert_moved
     if not moved.any():
         return CheckResult(True, "Its answers do not depend on the other stays in a request.")
     return CheckResult(

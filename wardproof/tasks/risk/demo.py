@@ -11,23 +11,29 @@ from wardproof.cohort.ehr.synthetic import synthetic_cohort
 from wardproof.schemas.reads import ReaderRole, StayAnnotation
 from wardproof.tasks.base import DemoData, SimulatedReaders
 
-STAYS, SEED = 3000, 2019
-_TO_TRY = 5  # of each label
+STAYS = 3000
+SEED = 2019
+_PRACTICE_STAYS = 5  # of each label, in the round that the demo's user can try
 
 
 def prepare_demo(session: Session) -> DemoData:
+    """Store a synthetic cohort, and return it with simulated readers for its rounds."""
     session.progress.say(f"Generating {STAYS:,} synthetic stays, and simulated readers' answers")
-    stays, truth = synthetic_cohort(STAYS, seed=SEED)
+    stays, labels = synthetic_cohort(STAYS, seed=SEED)
     timeline = stays.timeline
 
     def answers(reader: str, seat: ReaderRole, cases: Sequence[str]) -> list[StayAnnotation]:
-        rng, places = np.random.default_rng([SEED, *reader.encode()]), timeline.places
-        own = np.array([places[x] for x in cases], np.int64)
-        return list(simulated.answers(timeline, truth, own, rng, decides=seat == "arbiter"))
+        rng = np.random.default_rng([SEED, *reader.encode()])
+        indices = np.array([timeline.places[case] for case in cases], np.int64)
+        return list(simulated.answers(timeline, labels, indices, rng, decides=seat == "arbiter"))
 
-    def to_try(rng: np.random.Generator) -> list[str]:
-        kinds = (timeline.stay_ids[x] for x in (truth.septic, ~truth.septic))
-        return [stay for own in kinds for stay in rng.choice(own, _TO_TRY, False).tolist()]
+    def practice_stays(rng: np.random.Generator) -> list[str]:
+        stay_ids: list[str] = []
+        for members in (labels.septic, ~labels.septic):
+            stay_ids += rng.choice(
+                timeline.stay_ids[members], _PRACTICE_STAYS, replace=False
+            ).tolist()
+        return stay_ids
 
-    cohort = store_cohort(session, ["demo", "demo-{content}"], stays, truth).name
-    return DemoData(cohort, SimulatedReaders(answers, to_try, arbitrated=True))
+    cohort = store_cohort(session, ["demo", "demo-{content}"], stays, labels).name
+    return DemoData(cohort, SimulatedReaders(answers, practice_stays, arbitrated=True))

@@ -49,65 +49,89 @@ from wardproof.tasks.risk.schemas.evaluation import (
 from wardproof.tasks.risk.schemas.plan import RiskPlan
 from wardproof.version import __version__
 
-AllDraws = dict[str, dict[Group, dict[str, BootstrapSamples]]]  # by model, group and metric
+AllSamples = dict[str, dict[Group, dict[str, BootstrapSamples]]]  # by model, group and metric
 Statistics = Mapping[tuple[str, Group], Statistic]
 
 
 class _ModelMetrics:
-    """Every model's figures and draws. `whole` has their answers on the whole cohort.
+    """Every model's metrics and bootstrap samples, and those of the vendors' vote.
 
+    `predictions` are on the whole cohort, and include the baselines', which are not in `models`.
     One model is scored at a time, to spare memory. The seed gives each the same resamples.
     """
 
     def __init__(
         self,
-        scope: AnalysisSet,
-        entrants: Mapping[str, ScoredModel],
-        whole: Mapping[str, Predictions],
+        population: AnalysisSet,
+        models: Mapping[str, ScoredModel],
+        predictions: Mapping[str, Predictions],
         groups: Iterable[Group],
     ) -> None:
-        self._scope, every = scope, (WHOLE, *groups)
+        self._population = population
+        all_groups = (WHOLE, *groups)
         # A group that a sample missed is left empty.
-        self.draws: AllDraws = defaultdict(lambda: {group: {} for group in every})
-        self.figures = {
-            name: self._score(name, whole[name], entrants.get(name))
-            for name in sorted(whole, key=lambda x: x != ALWAYS)  # tuning is judged against it
+        self.samples: AllSamples = defaultdict(lambda: {group: {} for group in all_groups})
+        # Alerting always is scored first, because a tuned threshold is judged against it.
+        in_order = sorted(predictions, key=lambda name: name != ALWAYS)
+        self.metrics = {
+            name: self._score(name, predictions[name], models.get(name)) for name in in_order
         }
-        self.ranked = [name for name, x in entrants.items() if x.rankable]
-        self.ensemble = (
-            self._vote([whole[x] for x in self.ranked]) if len(self.ranked) > 1 else None
-        )
+        self.ranked = [name for name, model in models.items() if model.rankable]
+        self.ensemble: Ensemble | None = None
+        if len(self.ranked) > 1:
+            self.ensemble = self._vote([predictions[name] for name in self.ranked])
 
-    def _score(self, name: str, whole: Predictions, entrant: ScoredModel | None) -> dict[str, Any]:
-        def scored(scope: AnalysisSet) -> tuple[Statistics, Scorecard]:
-            card = _card(scope, answers := scope.answers(whole), entrant)
-            by_model = {name: card.statistics}
-            by_model |= _worst_cases(scope, name, entrant, answers) if entrant else {}
-            return {(x, group): y for x, own in by_model.items() for group, y in own.items()}, card
+    def _score(
+        self, name: str, on_cohort: Predictions, model: ScoredModel | None
+    ) -> dict[str, Any]:
+        """Resample a model and its worst cases, and return its metrics.
 
-        statistics, card = scored(self._scope)
-        self._resample(statistics, lambda x: scored(x)[0])
-        for model in {x for x, _ in statistics} if entrant else ():
-            own = self.draws[model][WHOLE]
-            own["tuned.over_always"] = own["tuned.utility"] - self.draws[ALWAYS][WHOLE]["utility"]
-        return card.figures(self.draws[name])
+        For a baseline, `model` is None.
+        """
+
+        def build(population: AnalysisSet) -> tuple[Statistics, Scorecard]:
+            predictions = population.answers(on_cohort)
+            scorecard = _scorecard(population, predictions, model)
+            by_variant = {name: scorecard.statistics}
+            if model:
+                by_variant |= _worst_cases(population, name, model, predictions)
+            statistics = {
+                (variant, group): statistic
+                for variant, by_group in by_variant.items()
+                for group, statistic in by_group.items()
+            }
+            return statistics, scorecard
+
+        statistics, scorecard = build(self._population)
+        self._resample(statistics, lambda population: build(population)[0])
+        if model:
+            always_utility = self.samples[ALWAYS][WHOLE]["utility"]
+            for variant in {variant for variant, _ in statistics}:
+                samples = self.samples[variant][WHOLE]
+                samples["tuned.over_always"] = samples["tuned.utility"] - always_utility
+        return scorecard.metrics(self.samples[name])
 
     def _vote(self, voters: list[Predictions]) -> Ensemble:
-        def voted(scope: AnalysisSet) -> tuple[AlertStatistic, Vote]:
-            alert, vote = cross_fitted_vote(scope.truth, [scope.answers(x).alert for x in voters])
-            return AlertStatistic(scope.truth, alert), vote
+        """Fit a vote of these models' alerts, and score it."""
 
-        together, vote = voted(self._scope)
-        self._resample({(ENSEMBLE, WHOLE): together}, lambda x: {(ENSEMBLE, WHOLE): voted(x)[0]})
+        def build(population: AnalysisSet) -> tuple[AlertStatistic, Vote]:
+            alerts = [population.answers(voter).alert for voter in voters]
+            alert, vote = cross_fitted_vote(population.truth, alerts)
+            return AlertStatistic(population.truth, alert), vote
+
+        statistic, vote = build(self._population)
+        key = (ENSEMBLE, WHOLE)
+        self._resample({key: statistic}, lambda population: {key: build(population)[0]})
         return Ensemble(
-            **assemble(self.draws[ENSEMBLE][WHOLE], together.facts()),
+            **assemble(self.samples[ENSEMBLE][WHOLE], statistic.facts()),
             weights=dict(zip(self.ranked, vote.weights.tolist(), strict=True)),
             share_of_votes=vote.needed if np.isfinite(vote.needed) else None,
         )
 
     def _resample(self, statistics: Statistics, build: Callable[[AnalysisSet], Statistics]) -> None:
-        for (name, group), own in self._scope.resample(statistics, build, lambda x: x[1]).items():
-            self.draws[name][group] = own
+        resampled = self._population.resample(statistics, build, group_of=lambda key: key[1])
+        for (name, group), samples in resampled.items():
+            self.samples[name][group] = samples
 
 
 def evaluate_with_tags(
@@ -118,9 +142,10 @@ def evaluate_with_tags(
     runs: Mapping[str, Run],
     plan: RiskPlan,
 ) -> RiskEvaluation:
+    """Evaluate the runs, with the tags that reviewers have given to their false alerts."""
     tags = {
-        name: Tags(session.workspace.audit, cohort.cases_hash, x.provenance.run_hash).by_case()
-        for name, x in scored_models(cohort, runs).items()
+        name: Tags(session.workspace.audit, cohort.cases_hash, model.provenance.run_hash).by_case()
+        for name, model in scored_models(cohort, runs).items()
     }
     return evaluate(cohort, labels, label_summary, runs, plan, tags)
 
@@ -133,136 +158,186 @@ def evaluate(
     plan: RiskPlan,
     tags: Mapping[str, Mapping[str, str]] | None = None,
 ) -> RiskEvaluation:
-    """`tags` says why alerts were wrong, by vendor and then stay."""
+    """Score every vendor, incumbent and baseline against the labels, and compare them.
+
+    `tags` says why alerts were wrong, by vendor and then stay.
+    """
     with threadpool_limits(1):  # more threads would change the last digits
-        scope, entrants = analysis_set(cohort, labels, plan), scored_models(cohort, runs)
-        assert scope, "check_scope comes first"
-        stays, frame = with_signs(cohort), sampling_frame(scope, labels)
+        population = analysis_set(cohort, labels, plan)
+        models = scored_models(cohort, runs)
+        assert population, "check_population comes first"
+        frame = sampling_frame(population, labels)
+        stays = with_signs(cohort)
         rules = available(stays)
         baselines = {BASELINE + name: rule.answer(stays) for name, rule in rules.items()}
-        whole = {name: x.answers for name, x in entrants.items()} | baselines
-        contest = _ModelMetrics(scope, entrants, whole, frame.groups)
-        ranked, draws = contest.ranked, contest.draws
-        answers = {name: frame.answers(own) for name, own in whole.items()}
-        figures = {
-            name: own | coverage(frame.truth.timeline, answers[name])
-            for name, own in contest.figures.items()
+        on_cohort = {name: model.answers for name, model in models.items()} | baselines
+
+        scored = _ModelMetrics(population, models, on_cohort, frame.groups)
+        ranked = scored.ranked
+        samples = scored.samples
+        on_frame = {name: frame.answers(predictions) for name, predictions in on_cohort.items()}
+        metrics = {
+            name: fields | coverage(frame.truth.timeline, on_frame[name])
+            for name, fields in scored.metrics.items()
         }
-        for name, entrant in entrants.items():
-            figures[name]["alert_review"] = _review(scope, entrant, (tags or {}).get(name, {}))
-        vendors = _vendors(entrants, figures, draws, ranked, frame.truth)
+        for name, model in models.items():
+            metrics[name]["alert_review"] = _alert_review(
+                population, model, (tags or {}).get(name, {})
+            )
+        vendors = _vendor_evaluations(models, metrics, samples, ranked, frame.truth)
+
         pairs = [*itertools.combinations(ranked, 2), *itertools.product(ranked, baselines)]
-        with_ensemble = [(ENSEMBLE, name) for name in ranked if ENSEMBLE in draws]
-        levels = {name: SortedScores(x.risk) for name, x in answers.items()}
+        ensemble_pairs = [(ENSEMBLE, name) for name in ranked] if ENSEMBLE in samples else []
+        overall = {name: by_group[WHOLE] for name, by_group in samples.items()}
+        levels = {name: SortedScores(predictions.risk) for name, predictions in on_frame.items()}
         evaluation = RiskEvaluation(
             task="sepsis",
             software_version=__version__,
             intervals_version=INTERVALS_VERSION,
-            cohort=_with_shareable_groups(summarise(scope, frame, labels), scope),
+            cohort=_with_shareable_groups(summarise(population, frame, labels), population),
             labels=label_summary,
             plan=plan,
             vendors=vendors,
-            baselines={name: _baseline(name, figures[BASELINE + name]) for name in rules},
-            comparisons=compare(pairs + with_ensemble, {x: draws[x][WHOLE] for x in draws}),
-            similarities=[_similarity(a, b, levels, answers, entrants) for a, b in pairs],
-            ensemble=contest.ensemble,
+            baselines={
+                name: _baseline_evaluation(name, metrics[BASELINE + name]) for name in rules
+            },
+            comparisons=compare(pairs + ensemble_pairs, overall),
+            similarities=[
+                _similarity(first, second, levels, on_frame, models) for first, second in pairs
+            ],
+            ensemble=scored.ensemble,
             rank_agreement=model_agreement.rank_agreement([vendors[name] for name in ranked]),
         )
         if not cohort.imported:
             return evaluation
-        events, valid = cohort.imported.events, {x: whole[x] for x in (*ranked, *baselines)}
-        more = {
+
+        events = cohort.imported.events
+        valid = {name: on_cohort[name] for name in (*ranked, *baselines)}
+        analyses = {
             "definitions": sensitivity.by_definition(
                 cohort, events, labels, label_summary.definition, valid, ranked, plan
             ),
             "before_action": sensitivity.before_action(cohort, events, labels, valid, plan),
         }
-        return evaluation.model_copy(update=more)
+        return evaluation.model_copy(update=analyses)
 
 
 def paired_samples(
     cohort: StayCohort, labels: Labels, runs: Mapping[str, Run], plan: RiskPlan
 ) -> dict[str, dict[str, BootstrapSamples]]:
-    """Return the figures that `compare` shows, for each run, on its report's resamples."""
+    """Return the metrics that `compare` shows, for each run, on its report's resamples."""
 
-    def statistics(own: AnalysisSet) -> dict[str, Statistic]:
-        return {x: SepsisStatistic.of(own.truth, own.answers(y.answers)) for x, y in runs.items()}
+    def statistics(stays: AnalysisSet) -> dict[str, Statistic]:
+        return {
+            name: SepsisStatistic.of(stays.truth, stays.answers(run.answers))
+            for name, run in runs.items()
+        }
 
-    stays = analysis_set(cohort, labels, plan)
-    assert stays, "it was scored before"
-    return stays.resample(statistics(stays), statistics)
+    population = analysis_set(cohort, labels, plan)
+    assert population, "it was scored before"
+    return population.resample(statistics(population), statistics)
 
 
-def _with_shareable_groups(cohort: CohortSummary, scope: AnalysisSet) -> CohortSummary:
-    """A copy is made from the report alone, which does not say who is in which groups."""
-    truth, stays = scope.truth, Cases(scope.truth.timeline.patient_ids, scope.groups)
-    groups = shareable_groups(cohort, [stays.among(truth.septic), stays.among(~truth.septic)])
+def _with_shareable_groups(cohort: CohortSummary, population: AnalysisSet) -> CohortSummary:
+    """Record which groups a shared copy may show.
+
+    A copy is made from the report alone, which does not say who is in which groups.
+    """
+    reference = population.truth
+    stays = Cases(reference.timeline.patient_ids, population.groups)
+    groups = shareable_groups(
+        cohort, [stays.among(reference.septic), stays.among(~reference.septic)]
+    )
     return cohort.model_copy(update={"shareable_groups": groups})
 
 
-def _card(scope: AnalysisSet, answers: Predictions, entrant: ScoredModel | None) -> Scorecard:
-    probability = entrant is not None and entrant.provenance.scale is None
+def _scorecard(
+    population: AnalysisSet, predictions: Predictions, model: ScoredModel | None
+) -> Scorecard:
+    probability = model is not None and model.provenance.scale is None
     return Scorecard(
-        scope.truth, answers, scope.groups, probability=probability, tunable=bool(entrant)
+        population.truth,
+        predictions,
+        population.groups,
+        probability=probability,
+        tunable=bool(model),
     )
 
 
 def _worst_cases(
-    scope: AnalysisSet, name: str, entrant: ScoredModel, answers: Predictions
+    population: AnalysisSet, name: str, model: ScoredModel, predictions: Predictions
 ) -> dict[str, dict[Group, Statistic]]:
-    """A vendor that saw whole stays could choose its gaps, so criteria must hold despite them."""
-    audit = entrant.audit if entrant.rankable else None
-    cases = worst_cases(scope.truth, answers, audit) if audit else ()
-    return {f"{name}/worst {n}": _card(scope, x, entrant).statistics for n, x in enumerate(cases)}
+    """Return the statistics of each worst way to fill an audited vendor's unscored hours.
+
+    A vendor that saw whole stays could choose its gaps, so criteria must hold despite them.
+    """
+    audit = model.audit if model.rankable else None
+    if not audit:
+        return {}
+    return {
+        f"{name}/worst {number}": _scorecard(population, filled, model).statistics
+        for number, filled in enumerate(worst_cases(population.truth, predictions, audit))
+    }
 
 
-def _review(
-    scope: AnalysisSet, entrant: ScoredModel, tags: Mapping[str, str]
+def _alert_review(
+    population: AnalysisSet, model: ScoredModel, tags: Mapping[str, str]
 ) -> AlertReview | None:
-    """A tag counts only if its stay is a false alert under these labels."""
-    truth = scope.truth
-    false = alerted_before_onset(truth, scope.answers(entrant.answers).alert) & ~truth.septic
-    counts = Counter(tags[x] for x in truth.timeline.stay_ids[false].tolist() if x in tags)
+    """Count the tags on a model's false alerts, or return None if there are none.
+
+    A tag counts only if its stay is a false alert under these labels.
+    """
+    reference = population.truth
+    false_alert = (
+        alerted_before_onset(reference, population.answers(model.answers).alert) & ~reference.septic
+    )
+    counts = Counter(
+        tags[stay_id]
+        for stay_id in reference.timeline.stay_ids[false_alert].tolist()
+        if stay_id in tags
+    )
     in_order = {tag: counts[tag] for tag in WHY_WRONG if tag in counts}
-    return AlertReview(false_alert_stays=int(false.sum()), tags=in_order) if counts else None
+    return AlertReview(false_alert_stays=int(false_alert.sum()), tags=in_order) if counts else None
 
 
-def _vendors(
-    entrants: Mapping[str, ScoredModel],
-    figures: Mapping[str, dict[str, Any]],
-    draws: AllDraws,
+def _vendor_evaluations(
+    models: Mapping[str, ScoredModel],
+    metrics: Mapping[str, dict[str, Any]],
+    samples: AllSamples,
     ranked: list[str],
-    truth: ReferenceStandard,
+    reference: ReferenceStandard,
 ) -> dict[str, ModelEvaluation]:
-    rank_of = ranks(least_utilities(draws, ranked))
+    """Add each vendor's rank, verdict and provenance to its metrics."""
+    rank_of = ranks(least_utilities(samples, ranked))
     vendors = {}
-    for name, entrant in entrants.items():
+    for name, model in models.items():
+        worst = [by_group for key, by_group in samples.items() if key.startswith(f"{name}/")]
         vendors[name] = ModelEvaluation(
-            **figures[name],
-            display_name=entrant.display_name,
-            description=entrant.description,
-            look_ahead=entrant.look_ahead,
-            valid=entrant.look_ahead != "detected",
+            **metrics[name],
+            display_name=model.display_name,
+            description=model.description,
+            look_ahead=model.look_ahead,
+            valid=model.look_ahead != "detected",
             rank=rank_of.get(name),
             acceptance=acceptance.judge(
-                truth.plan,
-                draws[name],
-                [own for key, own in draws.items() if key.startswith(f"{name}/")],
-                draws,
-                look_ahead=entrant.look_ahead,
-                unscored_share=figures[name]["unscored_hours"] / truth.timeline.n_rows,
+                reference.plan,
+                samples[name],
+                worst,
+                samples,
+                look_ahead=model.look_ahead,
+                unscored_share=metrics[name]["unscored_hours"] / reference.timeline.n_rows,
             ),
-            faults=entrant.faults,
-            audit=entrant.audit,
-            provenance=entrant.provenance,
+            faults=model.faults,
+            audit=model.audit,
+            provenance=model.provenance,
         )
     return vendors
 
 
-def _baseline(name: str, figures: dict[str, Any]) -> ModelEvaluation:
+def _baseline_evaluation(name: str, metrics: dict[str, Any]) -> ModelEvaluation:
     rule = BASELINES[name]
     return ModelEvaluation(
-        **figures,
+        **metrics,
         display_name=rule.display_name,
         description=rule.description,
         look_ahead="impossible",
@@ -271,21 +346,22 @@ def _baseline(name: str, figures: dict[str, Any]) -> ModelEvaluation:
 
 
 def _similarity(
-    a: str,
-    b: str,
+    first: str,
+    second: str,
     levels: Mapping[str, SortedScores],
-    answers: Mapping[str, Predictions],
-    entrants: Mapping[str, ScoredModel],
+    predictions: Mapping[str, Predictions],
+    models: Mapping[str, ScoredModel],
 ) -> Similarity:
-    correlation = model_agreement.spearman(levels[a], levels[b])
-    overlap = model_agreement.overlap(answers[a].alert, answers[b].alert)
-    image = entrants[a].provenance.image_id
+    """Measure how alike two models' outputs are. The second may be a baseline."""
+    correlation = model_agreement.spearman(levels[first], levels[second])
+    overlap = model_agreement.overlap(predictions[first].alert, predictions[second].alert)
+    image = models[first].provenance.image_id
     return Similarity(
-        a=a,
-        b=b,
+        a=first,
+        b=second,
         risk_correlation=correlation,
         alert_overlap=overlap,
-        same_image=bool(image and b in entrants and image == entrants[b].provenance.image_id),
+        same_image=bool(image and second in models and image == models[second].provenance.image_id),
         same_model=(correlation or 0) >= model_agreement.SAME_MODEL
-        or np.array_equal(answers[a].risk, answers[b].risk, equal_nan=True),
+        or np.array_equal(predictions[first].risk, predictions[second].risk, equal_nan=True),
     )

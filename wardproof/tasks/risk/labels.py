@@ -37,6 +37,7 @@ class Derivation:
 def derive_labels(
     session: Session, cohort_name: str, definition_name: str, name: str
 ) -> Derivation:
+    """Label a cohort by a definition of sepsis, and store the label set with its evidence."""
     check_name(name, "label set")
     cohort = load_cohort(session, find_cohort(session, cohort_name))
     if not cohort.imported:
@@ -44,14 +45,16 @@ def derive_labels(
             f"Cohort {cohort.name} has hourly values only, with no drugs or cultures to derive "
             "labels from. Use its own labels, or import a raw export."
         )
-    events, definition = cohort.imported.events, DEFINITIONS[definition_name]
+    events = cohort.imported.events
+    definition = DEFINITIONS[definition_name]
     withheld = cohort.imported.intake.antimicrobials_left_out > 0
     if lacking := labelling.cannot_apply(events, definition, withheld=withheld):
         raise InputError(
             f"Cohort {cohort.name} cannot be labelled by {definition_name}: {lacking}. Add them "
             "to the export or its mapping, and import it again."
         )
-    description, gaps = definition.summary, labelling.gaps(events, definition)
+    description = definition.summary
+    gaps = labelling.gaps(events, definition)
     if gaps:
         description += f". The cohort has nothing on: {', '.join(gaps)}"
     derived = labelling.derive(events, definition)
@@ -81,7 +84,7 @@ def derive_labels(
         name=name,
         hash=summary.hash,
         details=summary.model_dump(mode="json", exclude={"name", "hash", "adjudication"}),
-        artefacts={part: session.workspace.artefacts.put(x) for part, x in tables.items()},
+        artefacts={part: session.workspace.artefacts.put(table) for part, table in tables.items()},
     )
     try:
         session.workspace.add(record)
@@ -113,24 +116,31 @@ def _kept_from_other_rules(
 
 
 def load_labels(session: Session, cohort: str, name: str | None) -> tuple[Labels, LabelSummary]:
+    """Return the label set of this name, or the cohort's default one, with its summary."""
     record = find_labels(session, cohort, name)
     summary = stay_label_summary(record)
     columns = session.workspace.artefacts.get(record.artefacts["cases"])
-    onsets, known, excluded = (columns[x] for x in ("onset_hours", "onset_known", "excluded"))
-    optional = (columns.get(x) for x in ("strata", "death_hours"))
-    return Labels(onsets, known, excluded, summary.last_hour, *optional), summary
+    labels = Labels(
+        onset_hours=columns["onset_hours"],
+        onset_known=columns["onset_known"],
+        excluded=columns["excluded"],
+        last_hour=summary.last_hour,
+        strata=columns.get("strata"),
+        death_hours=columns.get("death_hours"),
+    )
+    return labels, summary
 
 
 def export_stay_labels(
     session: Session, cohort: StayCohort, name: str, path: Path, sofa: Path | None = None
 ) -> int:
-    record, (labels, _) = (
-        find_labels(session, cohort.name, name),
-        load_labels(session, cohort.name, name),
-    )
+    """Write a row for each stay, and the hourly SOFA if asked. Return the number of stays."""
+    record = find_labels(session, cohort.name, name)
+    labels, _ = load_labels(session, cohort.name, name)
     if sofa and "sofa" not in record.artefacts:
         raise InputError(f"The label set {name} was not derived, so it has no SOFA. Omit --sofa.")
-    get, stay_ids = session.workspace.artefacts.get, cohort.stays.timeline.stay_ids
+    artefacts = session.workspace.artefacts
+    stay_ids = cohort.stays.timeline.stay_ids
     columns = {
         "stay_id": stay_ids,
         "septic": np.where(labels.excluded == "", labels.septic, np.nan),
@@ -139,14 +149,14 @@ def export_stay_labels(
         "onset_known": np.where(labels.septic, labels.onset_known, np.nan),
     }
     if labels.strata is not None:
-        kept = np.flatnonzero(labels.excluded == "")
+        included = np.flatnonzero(labels.excluded == "")
         columns["weight"] = np.full(len(stay_ids), np.nan)
-        columns["weight"][kept] = Design.of(labels, kept).weights
+        columns["weight"][included] = Design.of(labels, included).weights
         columns["stratum"] = np.where(labels.strata < 0, np.nan, labels.strata)
-    evidence = get(record.artefacts["evidence"]) if "evidence" in record.artefacts else {}
+    evidence = artefacts.get(record.artefacts["evidence"]) if "evidence" in record.artefacts else {}
     tables = [(path, table_of({**columns, **evidence}))]
     if sofa:
-        hours = dict(get(record.artefacts["sofa"]))
+        hours = dict(artefacts.get(record.artefacts["sofa"]))
         tables.append((sofa, table_of({"stay_id": stay_ids[hours.pop("stay")], **hours})))
     output_files.write_tables(session, tables, "labels.export", scope=cohort.name, name=name)
     return len(stay_ids)

@@ -18,6 +18,8 @@ from wardproof.schemas.runs import Audit, LookAhead, Run
 
 @dataclass(frozen=True)
 class ScoredModel:
+    """A model's predictions on the whole cohort, with where they came from and what went wrong."""
+
     display_name: str
     description: str | None
     answers: Predictions
@@ -29,17 +31,22 @@ class ScoredModel:
 
     @property
     def rankable(self) -> bool:
+        """Whether it scored some hour, and was not found to look ahead."""
         return self.look_ahead != "detected" and not np.isnan(self.answers.risk).all()
 
 
 def scored_models(cohort: StayCohort, runs: Mapping[str, Run]) -> dict[str, ScoredModel]:
-    """Return them in order of name."""
-    logged = {name: _logged(cohort, name, model) for name, model in cohort.incumbents.items()}
-    return dict(sorted((logged | {name: _ran(run) for name, run in runs.items()}).items()))
+    """Return the cohort's incumbents and the vendors that ran, in order of name."""
+    incumbents = {
+        name: _from_incumbent(cohort, name, model) for name, model in cohort.incumbents.items()
+    }
+    vendors = {name: _from_run(run) for name, run in runs.items()}
+    return dict(sorted((incumbents | vendors).items()))
 
 
-def _ran(run: Run) -> ScoredModel:
-    record, manifest = run.record, run.record.vendor.manifest
+def _from_run(run: Run) -> ScoredModel:
+    record = run.record
+    manifest = run.record.vendor.manifest
     return ScoredModel(
         manifest.display_name or manifest.name,
         manifest.description,
@@ -52,7 +59,8 @@ def _ran(run: Run) -> ScoredModel:
     )
 
 
-def _logged(cohort: StayCohort, name: str, model: Incumbent) -> ScoredModel:
+def _from_incumbent(cohort: StayCohort, name: str, model: Incumbent) -> ScoredModel:
+    """Treat the scores that the hospital's existing model logged as if they were a run."""
     assert cohort.imported
     risk = cohort.imported.signs[SCORE + name]
     provenance = Provenance(
@@ -73,8 +81,8 @@ def _logged(cohort: StayCohort, name: str, model: Incumbent) -> ScoredModel:
         "Each hour has the highest score that was logged in it. An hour with none keeps the last "
         f"for up to {model.holds} h, and is unscored after that."
     )
-    answers, causes = (
-        Predictions(risk, risk >= model.threshold),
-        np.full(len(cohort.stays.timeline), ""),
+    predictions = Predictions(risk, risk >= model.threshold)
+    causes = np.full(len(cohort.stays.timeline), "")
+    return ScoredModel(
+        model.display_name, description, predictions, causes, provenance, "not_checked"
     )
-    return ScoredModel(model.display_name, description, answers, causes, provenance, "not_checked")

@@ -1,9 +1,8 @@
-"""The stays that an evaluation covers: what the labels keep, in which groups, and a summary."""
+"""The stays and hours that an evaluation covers, their groups, and a summary of them."""
 
 from collections import ChainMap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -24,7 +23,7 @@ from wardproof.schemas.base import Bools, Floats, Ints
 from wardproof.schemas.ehr.adjudication import FEWEST_FOR_INTERVAL
 from wardproof.schemas.ehr.labels import Labels
 from wardproof.schemas.ehr.stays import Predictions, Stays, spans
-from wardproof.schemas.ehr.summary import CohortSummary
+from wardproof.schemas.ehr.summary import CohortSummary, Counts, VariableProfile
 from wardproof.schemas.ehr.variables import LABS, VITALS
 from wardproof.schemas.errors import InputError
 from wardproof.tasks.risk.metrics import cohort_summary
@@ -45,10 +44,11 @@ class AnalysisSet:
     rows: Ints | slice
     truth: ReferenceStandard
     groups: dict[Group, Bools]
-    design: Design | None = None  # if they are a sample
+    design: Design | None = None  # set if the stays are a weighted sample
 
-    def answers(self, whole: Predictions) -> Predictions:
-        return whole.take(self.rows)
+    def answers(self, predictions: Predictions) -> Predictions:
+        """Narrow a model's predictions on the whole cohort to these stays and hours."""
+        return predictions.take(self.rows)
 
     def resample(
         self,
@@ -56,51 +56,61 @@ class AnalysisSet:
         build: Callable[["AnalysisSet"], Mapping[K, Statistic]],
         group_of: Callable[[K], Group] = lambda _: WHOLE,
     ) -> dict[K, dict[str, BootstrapSamples]]:
-        """`build` gives the same statistics for another scope, which a sample's intervals need.
+        """Evaluate each statistic on these stays, and on bootstrap samples of their patients.
 
-        A Bayesian bootstrap never drops a patient, so it would be sure of a figure that rests on
-        one. A sample's group with few patients of either label gets no interval.
+        `build` gives the same statistics for another analysis set, which the intervals of a
+        weighted sample need. Those come from a Bayesian bootstrap, which never drops a patient, so
+        it would be sure of a metric that rests on one. A sample's group with few patients of
+        either label therefore gets no interval.
         """
-        truth, patients = self.truth, self.truth.timeline.patient_ids
-        draws = {"resamples": truth.plan.resamples, "seed": truth.plan.seed}
+        reference = self.truth
+        patients = reference.timeline.patient_ids
+        resamples = reference.plan.resamples
+        seed = reference.plan.seed
         if not self.design:
-            return resample(statistics, patients, None, **draws)
-        weights = truth.weights[:, None]
-        values, counted = (
-            evaluate_weighted(statistics, [Weights(x)]) for x in (weights, weights**0)
-        )
-        doubled = build(self._with_opposites(self.design))
-        drawn = evaluate_weighted(doubled, self.design.posterior(patients, **draws))
-        found, heaviest = combine_resamples(values, drawn, counted), float(truth.weights.max())
-        for key, own in found.items():
+            return resample(statistics, patients, None, resamples=resamples, seed=seed)
+        weights = reference.weights[:, None]
+        values = evaluate_weighted(statistics, [Weights(weights)])
+        unweighted = evaluate_weighted(statistics, [Weights(np.ones_like(weights))])
+        with_opposites = build(self._with_opposites(self.design))
+        posterior = self.design.posterior(patients, resamples=resamples, seed=seed)
+        resampled = evaluate_weighted(with_opposites, posterior)
+        by_statistic = combine_resamples(values, resampled, unweighted)
+        heaviest = float(reference.weights.max())
+        for key, by_metric in by_statistic.items():
             members = self.groups.get(group_of(key), True)
-            cells = truth.cell_patients(members & truth.septic, members & ~truth.septic)
+            cells = reference.cell_patients(members & reference.septic, members & ~reference.septic)
             if min(cells) < FEWEST_FOR_INTERVAL:
-                own = {name: replace(x, no_interval=FEW_READ) for name, x in own.items()}
-            found[key] = weighted(own, values[key], heaviest)
-        return found
+                by_metric = {
+                    metric: replace(samples, no_interval=FEW_READ)
+                    for metric, samples in by_metric.items()
+                }
+            by_statistic[key] = weighted(by_metric, values[key], heaviest)
+        return by_statistic
 
     def _with_opposites(self, design: Design) -> "AnalysisSet":
         """Add each stay again with no weight, labelled against the rule."""
-        truth, twice = self.truth, np.tile(np.arange(len(self.stays)), 2)
-        other = design.opposite(truth.timeline, truth.labels, truth.plan.seed)
+        reference = self.truth
+        twice = np.tile(np.arange(len(self.stays)), 2)
+        opposite = design.opposite(reference.timeline, reference.labels, reference.plan.seed)
         labels = replace(
-            truth.labels.take(twice),
-            onset_hours=np.append(truth.labels.onset_hours, other.onset_hours),
-            onset_known=np.append(truth.labels.onset_known, other.onset_known),
+            reference.labels.take(twice),
+            onset_hours=np.append(reference.labels.onset_hours, opposite.onset_hours),
+            onset_known=np.append(reference.labels.onset_known, opposite.onset_known),
         )
-        timeline, weights = truth.timeline.take(twice), np.append(truth.weights, 0 * truth.weights)
+        timeline = reference.timeline.take(twice)
+        weights = np.append(reference.weights, 0 * reference.weights)
         return AnalysisSet(
             self.cohort,
             self.stays[twice],
             spans(self.cohort.stays.timeline.starts[self.stays[twice]], timeline.lengths),
-            ReferenceStandard(timeline, labels, truth.plan, weights),
+            ReferenceStandard(timeline, labels, reference.plan, weights),
             {group: members[twice] for group, members in self.groups.items()},
         )
 
 
 def subgroups(cohort: StayCohort, plan: RiskPlan) -> list[str]:
-    """Return the attributes to break figures down by. Sites always are."""
+    """Return the attributes to break metrics down by. The site is always one of them."""
     known = list(cohort.stays.attributes)
     asked = [*(known if plan.subgroups is None else plan.subgroups)]
     asked += [criterion.in_each for criterion in plan.criteria if criterion.in_each]
@@ -113,7 +123,7 @@ def subgroups(cohort: StayCohort, plan: RiskPlan) -> list[str]:
 
 
 def with_signs(cohort: StayCohort) -> Stays:
-    """Return the stays as baselines see them."""
+    """Return the stays as baselines see them, with the signs that only an import provides."""
     if not cohort.imported:
         return cohort.stays
     values = ChainMap[str, Floats](cohort.imported.signs, cohort.stays.values)  # type: ignore[arg-type]
@@ -128,8 +138,10 @@ def check_population(cohort: StayCohort, labels: Labels, plan: RiskPlan) -> None
             f"The labels exclude every stay of cohort {cohort.name}; `wardproof labels export` "
             "says why. Use other labels, or a larger cohort."
         )
-    asked = {criterion.over for criterion in plan.criteria if criterion.over}
-    if asked and (absent := asked - available(with_signs(cohort)).keys()):
+    baselines = {criterion.over for criterion in plan.criteria if criterion.over}
+    if not baselines:
+        return
+    if absent := baselines - available(with_signs(cohort)).keys():
         raise InputError(
             f"The plan compares with {min(absent)}, whose inputs cohort {cohort.name} lacks. "
             "Use `over: sirs`, or import an export that has them."
@@ -139,74 +151,99 @@ def check_population(cohort: StayCohort, labels: Labels, plan: RiskPlan) -> None
 def analysis_set(
     cohort: StayCohort, labels: Labels, plan: RiskPlan, last_hours: Floats | float = np.inf
 ) -> AnalysisSet | None:
-    """Leave out the hours after `last_hours` too. Return None if no hour is left."""
-    whole = cohort.stays.timeline
-    last = np.minimum(last_hours, labels.last_hour or np.inf)
+    """Return the stays and hours that these labels allow to be scored.
+
+    The hours after `last_hours` are left out too. The result is None if no hour is left.
+    """
+    cohort_timeline = cohort.stays.timeline
+    last_scored = np.minimum(last_hours, labels.last_hour or np.inf)
     if labels.death_hours is not None:
-        last = np.fmin(last, labels.death_hours)
-    lengths = np.clip(last - whole.first_hours + 1, 0, whole.lengths).astype(np.int64)
+        last_scored = np.fmin(last_scored, labels.death_hours)
+    lengths = np.clip(
+        last_scored - cohort_timeline.first_hours + 1, 0, cohort_timeline.lengths
+    ).astype(np.int64)
     stays = np.flatnonzero((labels.excluded == "") & (lengths > 0))
     if not len(stays):
         return None
-    timeline = whole
+    timeline = cohort_timeline
     rows: Ints | slice = slice(None)
-    if lengths[stays].sum() < whole.n_rows:
-        timeline = replace(whole.take(stays), lengths=lengths[stays])
-        rows = spans(whole.starts[stays], timeline.lengths)
-    attributes = {name: cohort.stays.attributes[name][stays] for name in subgroups(cohort, plan)}
-    groups = {(name, str(x)): own == x for name, own in attributes.items() for x in np.unique(own)}
+    if lengths[stays].sum() < cohort_timeline.n_rows:
+        timeline = replace(cohort_timeline.take(stays), lengths=lengths[stays])
+        rows = spans(cohort_timeline.starts[stays], timeline.lengths)
+    groups: dict[Group, Bools] = {}
+    for attribute in subgroups(cohort, plan):
+        value_of_stay = cohort.stays.attributes[attribute][stays]
+        for value in np.unique(value_of_stay):
+            groups[attribute, str(value)] = value_of_stay == value
     design = None if labels.strata is None else Design.of(labels, stays)
-    truth = ReferenceStandard(
+    reference = ReferenceStandard(
         timeline, labels.take(stays), plan, design.weights if design else None
     )
-    return AnalysisSet(cohort, stays, rows, truth, groups, design)
+    return AnalysisSet(cohort, stays, rows, reference, groups, design)
 
 
-def sampling_frame(scope: AnalysisSet, labels: Labels) -> AnalysisSet:
+def sampling_frame(population: AnalysisSet, labels: Labels) -> AnalysisSet:
     """Return all the stays that a sample was drawn from, for whatever needs no label."""
     if labels.strata is None:
-        return scope
+        return population
     outside = np.where(labels.strata < 0, labels.excluded, "")
     frame = analysis_set(
-        scope.cohort, replace(labels, excluded=outside, strata=None), scope.truth.plan
+        population.cohort, replace(labels, excluded=outside, strata=None), population.truth.plan
     )
     assert frame
     return frame
 
 
-def summarise(scope: AnalysisSet, frame: AnalysisSet, labels: Labels) -> CohortSummary:
-    cohort, truth, timeline = scope.cohort, scope.truth, scope.truth.timeline
-    ages = np.fmax.reduceat(cohort.stays.values["Age"][scope.rows], timeline.starts)
-    groups: dict[str, dict[str, Any]] = {}
-    for (attribute, value), members in scope.groups.items():
-        inside = {
-            x: y
-            for (x, y), other in scope.groups.items()
-            if x != attribute and other[members].all()
-        }
-        counts = cohort_summary.counts(truth, ages, members).model_copy(update={"inside": inside})
-        groups.setdefault(attribute, {})[value] = counts
-    sites, site = np.unique(cohort.stays.attributes["site"][frame.stays], return_inverse=True)
-    lengths = frame.truth.timeline.lengths
-    hours = dict(zip(sites.tolist(), np.bincount(site, lengths).tolist(), strict=True))
-    site_of_row = np.repeat(site, lengths)
-    intake = cohort.imported.intake if cohort.imported else None
-    cut = cohort.stays.timeline.lengths[scope.stays] - timeline.lengths
-    after_death = np.zeros_like(cut)
+def summarise(population: AnalysisSet, frame: AnalysisSet, labels: Labels) -> CohortSummary:
+    """Describe the analysed stays. What needs no label is measured over the sampling frame."""
+    cohort = population.cohort
+    reference = population.truth
+    timeline = reference.timeline
+    ages = np.fmax.reduceat(cohort.stays.values["Age"][population.rows], timeline.starts)
+    groups = _group_counts(population, ages)
+    hours_cut = cohort.stays.timeline.lengths[population.stays] - timeline.lengths
+    after_death = np.zeros_like(hours_cut)
     if labels.death_hours is not None:
-        beyond = (cohort.stays.timeline.last_hours - labels.death_hours)[scope.stays]
+        beyond = (cohort.stays.timeline.last_hours - labels.death_hours)[population.stays]
         after_death = np.nan_to_num(beyond).astype(np.int64)
     return CohortSummary(
-        **dict(cohort_summary.counts(truth, ages, np.ones(len(timeline), bool))),
+        **dict(cohort_summary.counts(reference, ages, np.ones(len(timeline), bool))),
         name=cohort.name,
         hash=cohort.hash,
         synthetic=cohort.synthetic,
         sites=len(groups["site"]),
-        flow=cohort_summary.flow(truth, labels.excluded, cut - after_death, after_death),
-        intake=intake,
+        flow=cohort_summary.flow(reference, labels.excluded, hours_cut - after_death, after_death),
+        intake=cohort.imported.intake if cohort.imported else None,
         groups=groups,
-        variables={
-            name: cohort_summary.profile(cohort.stays.values[name][frame.rows], site_of_row, hours)
-            for name in (*VITALS, *LABS, *(intake.added_variables if intake else ()))
-        },
+        variables=_variable_profiles(frame),
     )
+
+
+def _group_counts(population: AnalysisSet, ages: Floats) -> dict[str, dict[str, Counts]]:
+    """Count each group's stays, and note the groups of other attributes that it lies inside."""
+    groups: dict[str, dict[str, Counts]] = {}
+    for (attribute, value), members in population.groups.items():
+        inside = {
+            other_attribute: other_value
+            for (other_attribute, other_value), other_members in population.groups.items()
+            if other_attribute != attribute and other_members[members].all()
+        }
+        counts = cohort_summary.counts(population.truth, ages, members)
+        groups.setdefault(attribute, {})[value] = counts.model_copy(update={"inside": inside})
+    return groups
+
+
+def _variable_profiles(frame: AnalysisSet) -> dict[str, VariableProfile]:
+    """Say how often each variable is recorded, and how its values differ between sites."""
+    cohort = frame.cohort
+    sites, site_of_stay = np.unique(
+        cohort.stays.attributes["site"][frame.stays], return_inverse=True
+    )
+    lengths = frame.truth.timeline.lengths
+    site_hours = dict(zip(sites.tolist(), np.bincount(site_of_stay, lengths).tolist(), strict=True))
+    site_of_row = np.repeat(site_of_stay, lengths)
+    added = cohort.imported.intake.added_variables if cohort.imported else ()
+    return {
+        name: cohort_summary.profile(cohort.stays.values[name][frame.rows], site_of_row, site_hours)
+        for name in (*VITALS, *LABS, *added)
+    }

@@ -20,4 +20,5 @@ class RiskRunner(Runner[StayCohort, Stays, Predictions]):
     conformance = staticmethod(conformance_suite)
 
     def cases(self, cohort: StayCohort) -> Stays:
+        """Return what a vendor may see of the cohort: its stays, without labels or events."""
         return cohort.stays

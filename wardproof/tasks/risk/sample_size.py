@@ -24,6 +24,8 @@ from wardproof.tasks.risk.score import read_plan
 
 @dataclass(frozen=True)
 class SampleSize:
+    """One model's metric and interval width in the pilot, and the stays that it would need."""
+
     model: str
     value: float
     width: float
@@ -40,7 +42,10 @@ def sample_sizes(
     cohort: str | None,
     plan_path: Path | None,
 ) -> list[SampleSize]:
-    """Scale each model's interval in a pilot, for more stays of the same kind."""
+    """Return how many stays each model needs for an interval of this width.
+
+    Each model's interval in a pilot is scaled, for more stays of the same kind.
+    """
     try:
         known_sepsis_metric(metric)
     except ValueError as error:
@@ -48,9 +53,9 @@ def sample_sizes(
     if not 1e-9 < width < math.inf:
         raise InputError("--width must be above 0, such as 0.05.")
     if report and not (cohort or plan_path):
-        pilot = _reported(report)
+        pilot = _read_report(report)
     elif cohort and not report:
-        pilot = _baselines_on(session, cohort, read_plan(plan_path))
+        pilot = _evaluate_baselines(session, cohort, read_plan(plan_path))
     else:
         raise InputError("Give a pilot: either --report, or --cohort with or without --plan.")
     if pilot.labels.weighted:
@@ -60,14 +65,14 @@ def sample_sizes(
         )
     sizes = []
     for name, model in formatting.shown(pilot).items():
-        x = estimate_at(model, metric)
-        if x and x.value is not None and (own := (x.high or 0) - (x.low or 0)) > 1e-9:
-            stays = stays_needed(pilot.cohort.stays or 0, own, width)
-            sizes.append(
-                SampleSize(
-                    name, x.value, own, stays, round(stays * (pilot.cohort.septic_share or 0))
-                )
-            )
+        estimate = estimate_at(model, metric)
+        if not estimate or estimate.value is None:
+            continue
+        pilot_width = (estimate.high or 0) - (estimate.low or 0)
+        if pilot_width > 1e-9:
+            stays = stays_needed(pilot.cohort.stays or 0, pilot_width, width)
+            septic = round(stays * (pilot.cohort.septic_share or 0))
+            sizes.append(SampleSize(name, estimate.value, pilot_width, stays, septic))
     if not sizes:
         raise InputError(f"No model has an interval for {metric} in this pilot. Use a larger one.")
     if min(pilot.cohort.septic_stays or 0, *(size.septic for size in sizes)) < FEW_SEPTIC_STAYS:
@@ -77,14 +82,14 @@ def sample_sizes(
     return sizes
 
 
-def _reported(folder: Path) -> RiskEvaluation:
+def _read_report(folder: Path) -> RiskEvaluation:
     metrics, _ = read_verified(folder)
     if orjson.loads(metrics)["task"] != "sepsis":
         raise InputError("This sizes a cohort of ICU stays. Give a sepsis report as the pilot.")
     return RiskEvaluation.model_validate_json(metrics)
 
 
-def _baselines_on(session: Session, name: str, plan: RiskPlan) -> RiskEvaluation:
+def _evaluate_baselines(session: Session, name: str, plan: RiskPlan) -> RiskEvaluation:
     cohort = load_cohort(session, find_cohort(session, name))
     labels, summary = load_labels(session, cohort.name, plan.labels)
     plan = plan.model_copy(update={"subgroups": (), "criteria": ()})

@@ -1,4 +1,4 @@
-"""What only a raw export can show: other definitions of sepsis, and the time before treatment."""
+"""Sensitivity analyses of a raw export: other definitions of sepsis, and time before treatment."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -31,88 +31,101 @@ def by_definition(
     events: Events,
     reference: Labels,
     reference_name: str | None,
-    answers: Mapping[str, Predictions],
+    predictions: Mapping[str, Predictions],
     ranked: Sequence[str],
     plan: RiskPlan,
 ) -> dict[str, UnderDefinition]:
-    """Each definition is applied afresh, so no one can choose which of them a report shows.
+    """Score the same predictions against the labels of each definition of sepsis.
+
+    Each definition is applied afresh, so no one can choose which of them a report shows.
 
     `reference_name` is the definition that the reference was derived by, if any.
     """
-    found = {}
+    results = {}
     for name, definition in DEFINITIONS.items():
-        about: dict[str, Any] = {"summary": definition.summary, "rules_version": RULES_VERSION}
+        fields: dict[str, Any] = {"summary": definition.summary, "rules_version": RULES_VERSION}
         if lacking := labelling.cannot_apply(events, definition):
-            found[name] = UnderDefinition(**about, cannot_apply=lacking, cell_patients=[])
+            results[name] = UnderDefinition(**fields, cannot_apply=lacking, cell_patients=[])
             continue
         derived = labelling.derive(events, definition)
         labels = labelling.ended_at_death(derived.labels, events, cohort.stays.timeline)
-        about |= {"funnel": derived.funnel, "doubts": derived.doubts}
-        if not (scope := analysis_set(cohort, labels, plan)):
+        fields |= {"funnel": derived.funnel, "doubts": derived.doubts}
+        population = analysis_set(cohort, labels, plan)
+        if not population:
             reason = "it excludes every stay"
-            found[name] = UnderDefinition(**about, cannot_apply=reason, cell_patients=[])
+            results[name] = UnderDefinition(**fields, cannot_apply=reason, cell_patients=[])
             continue
-        figures = _figures(scope, answers, flagged=False)
-        order = ranks({x: figures[x]["utility"].value for x in ranked})
-        septic = scope.truth.septic
-        both = septic & (reference.septic & (reference.excluded == ""))[scope.stays]
-        found[name] = UnderDefinition(
-            **about,
+        metrics = _headline_metrics(population, predictions, flagged=False)
+        rank_of = ranks({model: metrics[model]["utility"].value for model in ranked})
+        septic = population.truth.septic
+        septic_in_both = septic & (reference.septic & (reference.excluded == ""))[population.stays]
+        results[name] = UnderDefinition(
+            **fields,
             same_as_reference=not labels.differing(reference) if name == reference_name else None,
             stays=len(septic),
             septic_stays=int(septic.sum()),
-            septic_in_both=int(both.sum()) if NOT_ASKED not in reference.excluded else None,
-            models={x: RankedMetrics(**own, rank=order.get(x)) for x, own in figures.items()},
-            cell_patients=scope.truth.cell_patients(septic, ~septic),
+            septic_in_both=int(septic_in_both.sum())
+            if NOT_ASKED not in reference.excluded
+            else None,
+            models={
+                model: RankedMetrics(**metrics[model], rank=rank_of.get(model)) for model in metrics
+            },
+            cell_patients=population.truth.cell_patients(septic, ~septic),
         )
-    return found
+    return results
 
 
 def before_action(
     cohort: StayCohort,
     events: Events,
     labels: Labels,
-    answers: Mapping[str, Predictions],
+    predictions: Mapping[str, Predictions],
     plan: RiskPlan,
 ) -> BeforeAction | None:
-    """A scored hour counts if it ended before the first antimicrobial or culture."""
-    acted = labelling.first_action(events)
-    if np.isinf(acted).all():
+    """Score each model on the hours that ended before the first antimicrobial or culture.
+
+    The result is None if no stay had either.
+    """
+    first_action = labelling.first_action(events)
+    if np.isinf(first_action).all():
         return None
-    last = np.fmin(np.ceil(acted) - 1, labels.onset_hours + SCORED_AFTER_ONSET)
-    scope = analysis_set(cohort, labels, plan, last)
-    too_late = labels.septic & (labels.excluded == "") & (last < 1)
+    last_hours = np.fmin(np.ceil(first_action) - 1, labels.onset_hours + SCORED_AFTER_ONSET)
+    population = analysis_set(cohort, labels, plan, last_hours)
+    too_late = labels.septic & (labels.excluded == "") & (last_hours < 1)
     cells = [cohort.stays.timeline.count_patients(too_late)]
-    septic = scope.truth.septic if scope else np.zeros(0, bool)
-    figures = _figures(scope, answers, flagged=True) if scope else {}
+    septic = population.truth.septic if population else np.zeros(0, bool)
+    metrics = _headline_metrics(population, predictions, flagged=True) if population else {}
     return BeforeAction(
         stays=len(septic),
         septic_stays=int(septic.sum()),
         septic_stays_left_out=int(too_late.sum()),
-        hours=int(scope.truth.scored.sum()) if scope else 0,
-        models={name: EarlyMetrics(**own) for name, own in figures.items()},
-        cell_patients=cells + (scope.truth.cell_patients(septic, ~septic) if scope else []),
+        hours=int(population.truth.scored.sum()) if population else 0,
+        models={name: EarlyMetrics(**fields) for name, fields in metrics.items()},
+        cell_patients=cells
+        + (population.truth.cell_patients(septic, ~septic) if population else []),
     )
 
 
-def _figures(
-    scope: AnalysisSet, answers: Mapping[str, Predictions], *, flagged: bool
+def _headline_metrics(
+    population: AnalysisSet, predictions: Mapping[str, Predictions], *, flagged: bool
 ) -> dict[str, dict[str, Any]]:
-    def build(on: AnalysisSet) -> dict[tuple[str, str], SepsisStatistic | FlaggedStatistic]:
+    """Return each model's headline metrics, and with `flagged` the stays that it flagged."""
+
+    def build(stays: AnalysisSet) -> dict[tuple[str, str], SepsisStatistic | FlaggedStatistic]:
         statistics: dict[tuple[str, str], SepsisStatistic | FlaggedStatistic] = {}
-        for name, whole in answers.items():
-            own = on.answers(whole)
-            statistics[name, "headline"] = SepsisStatistic.of(on.truth, own)
+        for name, on_cohort in predictions.items():
+            on_stays = stays.answers(on_cohort)
+            statistics[name, "headline"] = SepsisStatistic.of(stays.truth, on_stays)
             if flagged:
-                statistics[name, "flagged"] = FlaggedStatistic(on.truth, own.alert)
+                statistics[name, "flagged"] = FlaggedStatistic(stays.truth, on_stays.alert)
         return statistics
 
-    statistics = build(scope)
-    facts: dict[str, dict[str, Any]] = {name: {} for name in answers}
+    statistics = build(population)
+    facts: dict[str, dict[str, Any]] = {name: {} for name in predictions}
     for (name, _), statistic in statistics.items():
         facts[name] |= statistic.facts()
-    draws = scope.resample(statistics, build)
+    samples = population.resample(statistics, build)
     return {
-        name: assemble(draws[name, "headline"] | draws.get((name, "flagged"), {}), facts[name])
-        for name in answers
+        name: assemble(samples[name, "headline"] | samples.get((name, "flagged"), {}), facts[name])
+        for name in predictions
     }

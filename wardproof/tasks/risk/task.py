@@ -28,24 +28,26 @@ from wardproof.tasks.risk.schemas.plan import RiskPlan
 from wardproof.tasks.risk.schemas.results import Results
 
 
-def stay_results_of(cohort: StayCohort, runs: Mapping[str, Run]) -> ResultFiles:
-    for name, entrant in scored_models(cohort, runs).items():
-        run = entrant.provenance
-        stays = stay_results(cohort.stays.timeline, entrant.answers, entrant.causes, run.scale)
-        lowest, highest = run.scale or (None, None)
+def result_files(cohort: StayCohort, runs: Mapping[str, Run]) -> ResultFiles:
+    """Yield each model's name, with its standard result as JSON and as XML."""
+    for name, model in scored_models(cohort, runs).items():
+        provenance = model.provenance
+        stays = stay_results(cohort.stays.timeline, model.answers, model.causes, provenance.scale)
+        lowest, highest = provenance.scale or (None, None)
         header = Results(
             format=1,
             task="sepsis",
             vendor=name,
-            version=run.version,
-            image_id=run.image_id,
+            version=provenance.version,
+            image_id=provenance.image_id,
             cohort_hash=cohort.hash,
             scale_low=lowest,
             scale_high=highest,
             synthetic=cohort.synthetic,
             stays=[],
         )
-        yield name, *to_json_and_xml(header, stays)
+        json, xml = to_json_and_xml(header, stays)
+        yield name, json, xml
 
 
 class RiskTask(Task[StayCohort, Labels, LabelSummary, Predictions, RiskPlan, RiskEvaluation]):
@@ -64,7 +66,7 @@ class RiskTask(Task[StayCohort, Labels, LabelSummary, Predictions, RiskPlan, Ris
     check = staticmethod(population.check_population)
     evaluate = staticmethod(evaluate_with_tags)
     paired_samples = staticmethod(paired_samples)
-    result_files = staticmethod(stay_results_of)
+    result_files = staticmethod(result_files)
     results_from_xml = staticmethod(xml_document)
     tested = staticmethod(summary.tested)
     warnings = staticmethod(summary.warnings)

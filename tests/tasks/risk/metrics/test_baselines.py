@@ -23,7 +23,9 @@ def stay_with(**values):
     hours = len(next(iter(values.values())))
     absent = dict.fromkeys(NEWS2, np.full(hours, np.nan))
     return Stays(
-        timeline_of([hours]), absent | {x: np.array(y, float) for x, y in values.items()}, {}
+        timeline_of([hours]),
+        absent | {sign: np.array(series, float) for sign, series in values.items()},
+        {},
     )
 
 

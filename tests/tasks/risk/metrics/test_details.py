@@ -1,4 +1,4 @@
-"""The detailed figures, against statsmodels, scikit-learn, scipy and plain loops."""
+"""The detailed metrics, against statsmodels, scikit-learn, scipy and plain loops."""
 
 import numpy as np
 import pandas as pd
@@ -27,12 +27,18 @@ from wardproof.tasks.risk.schemas.metrics import HeadlineMetrics
 from wardproof.tasks.risk.schemas.plan import RiskPlan
 
 STAYS, LABELS = synthetic_cohort(1500, seed=8)
-TIMELINE, TRUTH = STAYS.timeline, ReferenceStandard(STAYS.timeline, LABELS, RiskPlan())
-GOOD, FAIR = skilled(STAYS, LABELS, 2), skilled(STAYS, LABELS, 1, seed=1)
+TIMELINE = STAYS.timeline
+REFERENCE = ReferenceStandard(STAYS.timeline, LABELS, RiskPlan())
+GOOD = skilled(STAYS, LABELS, 2)
+FAIR = skilled(STAYS, LABELS, 1, seed=1)
 POINTS = Predictions((GOOD.risk * 100).round(), GOOD.alert)
 ROWS = pd.DataFrame(
-    {"stay": TIMELINE.stay_of_row, "before": -TRUTH.since_onset, "label": TRUTH.positive}
-    | {"risk": GOOD.risk, "alert": GOOD.alert, "known": TRUTH.in_stay_figures[TIMELINE.stay_of_row]}
+    {"stay": TIMELINE.stay_of_row, "before": -REFERENCE.since_onset, "label": REFERENCE.positive}
+    | {
+        "risk": GOOD.risk,
+        "alert": GOOD.alert,
+        "known": REFERENCE.in_stay_figures[TIMELINE.stay_of_row],
+    }
 )
 
 
@@ -54,21 +60,21 @@ def good(evaluation):
 
 
 def resampled_weights():
-    return next(patient_counts(TIMELINE.patient_ids, resamples=200, seed=0)).T[
-        :, TIMELINE.stay_of_row
-    ]
+    counts = next(patient_counts(TIMELINE.patient_ids, resamples=200, seed=0))
+    return counts.T[:, TIMELINE.stay_of_row]
 
 
-def assert_resampled_as(estimate, metric, draws, trials, tolerance):
-    """The interval is that of these draws, to within a share of its width."""
-    exact = BootstrapSamples(estimate.value, np.array(draws), trials, metric=metric).estimate()
+def assert_resampled_as(estimate, metric, samples, trials, tolerance):
+    """The interval is that of these samples, to within a share of its width."""
+    exact = BootstrapSamples(estimate.value, np.array(samples), trials, metric=metric).estimate()
     assert (estimate.low, estimate.high) == pytest.approx(
         (exact.low, exact.high), abs=tolerance * (exact.high - exact.low)
     )
 
 
 def sounding(timeline, alert, hours):
-    rows, last = [], {}
+    rows = []
+    last = {}
     for row in np.flatnonzero(alert):
         if row - last.get(timeline.stay_of_row[row], -np.inf) > hours:
             rows.append(row)
@@ -102,8 +108,8 @@ def test_lead_time_and_recall_by_hour_equal_pandas(good):
     early = ROWS[(ROWS.before > 0) & ROWS.known]
     leads = early[early.alert].groupby("stay").before.max()
     want = np.quantile(leads, [0.25, 0.5, 0.75], method="inverted_cdf")
-    assert [x.value for _, x in good.lead_hours] == want.tolist()
-    got = {x.hours_before: x.recall.value for x in good.recall_by_hour}
+    assert [estimate.value for _, estimate in good.lead_hours] == want.tolist()
+    got = {point.hours_before: point.recall.value for point in good.recall_by_hour}
     assert got == pytest.approx(early[early.before <= 24].groupby("before").alert.mean().to_dict())
 
 
@@ -117,22 +123,27 @@ def test_horizon_aurocs_equal_sklearns(good, hours):
         assert_resampled_as(
             got,
             "horizon_auroc.h4",
-            [sk.roc_auc_score(rows.before <= 4, rows.risk, sample_weight=w) for w in weights],
-            (TRUTH.septic & TRUTH.in_stay_figures).sum(),
+            [
+                sk.roc_auc_score(rows.before <= 4, rows.risk, sample_weight=weight)
+                for weight in weights
+            ],
+            (REFERENCE.septic & REFERENCE.in_stay_figures).sum(),
             0.01,
         )
 
 
 def test_calibration_equals_statsmodels_and_sklearn(good):
-    logit, label, got = stats.logistic.ppf(GOOD.risk), TRUTH.positive * 1.0, good.calibration
+    logit = stats.logistic.ppf(GOOD.risk)
+    label = REFERENCE.positive * 1.0
+    got = good.calibration
     free = sm.GLM(label, sm.add_constant(logit), sm.families.Binomial())
     fixed = sm.GLM(label, np.ones(len(logit)), sm.families.Binomial(), offset=logit)
     assert got.slope.value == pytest.approx(free.fit().params[1], abs=1e-7)
     assert got.intercept.value == pytest.approx(fixed.fit().params[0], abs=1e-7)
     assert got.brier.value == pytest.approx(sk.brier_score_loss(label, GOOD.risk))
     observed, predicted = calibration_curve(label, GOOD.risk, n_bins=10, strategy="quantile")
-    assert [x.observed.value for x in got.curve] == pytest.approx(observed, abs=2e-4)
-    assert [x.predicted for x in got.curve] == pytest.approx(predicted, rel=2e-3)
+    assert [point.observed.value for point in got.curve] == pytest.approx(observed, abs=2e-4)
+    assert [point.predicted for point in got.curve] == pytest.approx(predicted, rel=2e-3)
     robust = free.fit(cov_type="cluster", cov_kwds={"groups": TIMELINE.stay_of_row}).bse[1]
     assert got.slope.high - got.slope.low == pytest.approx(2 * 1.96 * robust, rel=0.15)
 
@@ -140,19 +151,21 @@ def test_calibration_equals_statsmodels_and_sklearn(good):
 def test_a_scale_of_points_is_ranked_but_not_calibrated(evaluation):
     points = evaluation.vendors["points"]
     assert points.calibration is None
-    assert points.hourly.auroc.value == pytest.approx(sk.roc_auc_score(TRUTH.positive, POINTS.risk))
+    assert points.hourly.auroc.value == pytest.approx(
+        sk.roc_auc_score(REFERENCE.positive, POINTS.risk)
+    )
     assert all(row.threshold == round(row.threshold) >= 1 for row in points.thresholds)
 
 
 def test_net_benefit_equals_a_weighted_confusion_matrix(evaluation, good):
     for model, alerts in (
-        (good, lambda t: GOOD.risk >= t),
-        (evaluation.vendors["points"], lambda t: GOOD.alert),
+        (good, lambda threshold: GOOD.risk >= threshold),
+        (evaluation.vendors["points"], lambda threshold: GOOD.alert),
     ):
         for point in model.decision_curve[::9]:
-            costs = np.where(TRUTH.positive, 1, point.threshold / (1 - point.threshold))
+            costs = np.where(REFERENCE.positive, 1, point.threshold / (1 - point.threshold))
             matrix = sk.confusion_matrix(
-                TRUTH.positive, alerts(point.threshold), sample_weight=costs
+                REFERENCE.positive, alerts(point.threshold), sample_weight=costs
             )
             assert point.net_benefit == pytest.approx((matrix[1, 1] - matrix[0, 1]) / len(costs))
             assert point.alert_always == pytest.approx(
@@ -170,12 +183,12 @@ def test_each_row_of_the_threshold_table_is_that_thresholds_figures(good):
 
 def test_a_tuned_threshold_is_judged_on_other_patients(good):
     def best(rows):
-        gains = pd.Series(TRUTH.gain[rows]).groupby(GOOD.risk[rows]).sum()
+        gains = pd.Series(REFERENCE.gain[rows]).groupby(GOOD.risk[rows]).sum()
         return gains[::-1].cumsum().idxmax()
 
-    thresholds = np.array([best(TRUTH.folds != fold) for fold in range(5)])
+    thresholds = np.array([best(REFERENCE.folds != fold) for fold in range(5)])
     held_out = figures_of(
-        TIMELINE, LABELS, Predictions(GOOD.risk, GOOD.risk >= thresholds[TRUTH.folds])
+        TIMELINE, LABELS, Predictions(GOOD.risk, GOOD.risk >= thresholds[REFERENCE.folds])
     )
     assert good.tuned.threshold == best(slice(None))
     assert good.tuned.utility.value == pytest.approx(held_out.utility.value)
@@ -195,48 +208,52 @@ def test_a_patients_stays_share_a_fold():
 @pytest.mark.parametrize(("name", "answers"), [("good", GOOD), ("points", POINTS)])
 def test_equal_burden_is_the_roc_curve_read_at_that_alert_rate(evaluation, name, answers):
     def recall(weights):
-        fpr, tpr, _ = sk.roc_curve(TRUTH.positive, answers.risk, sample_weight=weights)
-        prevalence = np.average(TRUTH.positive, weights=weights)
+        fpr, tpr, _ = sk.roc_curve(REFERENCE.positive, answers.risk, sample_weight=weights)
+        prevalence = np.average(REFERENCE.positive, weights=weights)
         return np.interp(0.1, prevalence * tpr + (1 - prevalence) * fpr, tpr)
 
     got = evaluation.vendors[name].equal_burden
     assert (got.alert_rate.low, got.alert_rate.high) == pytest.approx((0.1, 0.1))
     assert got.recall.value == pytest.approx(recall(None), abs=1e-12)
-    draws, trials = list(map(recall, resampled_weights())), (TRUTH.positive_hours > 0).sum()
-    assert_resampled_as(got.recall, "equal_burden.recall", draws, trials, 0.05)
+    samples = list(map(recall, resampled_weights()))
+    trials = (REFERENCE.positive_hours > 0).sum()
+    assert_resampled_as(got.recall, "equal_burden.recall", samples, trials, 0.05)
 
 
 def test_a_group_has_the_figures_of_a_cohort_of_its_stays(evaluation, good):
     assert list(good.groups) == ["site", "unit", "sex", "age_band"]
-    own = np.flatnonzero(STAYS.values["Gender"][TIMELINE.starts] == 0)
-    rows, got = TIMELINE.rows(own), good.groups["sex"]["female"]
-    want = figures_of(TIMELINE.take(own), LABELS.take(own), GOOD.take(rows))
+    women = np.flatnonzero(STAYS.values["Gender"][TIMELINE.starts] == 0)
+    rows = TIMELINE.rows(women)
+    got = good.groups["sex"]["female"]
+    want = figures_of(TIMELINE.take(women), LABELS.take(women), GOOD.take(rows))
     for metric in metric_names(HeadlineMetrics):
         assert estimate_at(got, metric).value == pytest.approx(estimate_at(want, metric).value), (
             metric
         )
     assert got.hourly.confusion == want.hourly.confusion
-    assert evaluation.cohort.groups["sex"]["female"].stays == len(own)
+    assert evaluation.cohort.groups["sex"]["female"].stays == len(women)
     weights = resampled_weights()[:, rows]
-    draws = [
-        sk.average_precision_score(TRUTH.positive[rows], GOOD.risk[rows], sample_weight=w)
-        for w in weights
+    samples = [
+        sk.average_precision_score(REFERENCE.positive[rows], GOOD.risk[rows], sample_weight=weight)
+        for weight in weights
     ]
-    trials = (TRUTH.septic & TRUTH.in_stay_figures)[own].sum()
-    assert_resampled_as(got.hourly.auprc, "hourly.auprc", draws, trials, 0.02)
+    trials = (REFERENCE.septic & REFERENCE.in_stay_figures)[women].sum()
+    assert_resampled_as(got.hourly.auprc, "hourly.auprc", samples, trials, 0.02)
 
 
 def test_comparisons_are_paired_and_can_show_no_difference(evaluation):
-    by_pair = {(x.a, x.b): x for x in evaluation.comparisons if x.metric == "utility"}
+    by_pair = {
+        (pair.a, pair.b): pair for pair in evaluation.comparisons if pair.metric == "utility"
+    }
     assert by_pair["fair", "good"].verdict == "b_better"
     assert by_pair["good", "baseline:los_steps"].verdict == "a_better"
     twins = by_pair["good", "twin"]
     assert (twins.verdict, twins.difference.low, twins.difference.high) == ("not_shown", 0, 0)
-    assert "equal_burden.utility" in {x.metric for x in evaluation.comparisons}
+    assert "equal_burden.utility" in {pair.metric for pair in evaluation.comparisons}
 
 
 def test_one_model_under_two_names_is_flagged(evaluation):
-    by_pair = {(x.a, x.b): x for x in evaluation.similarities}
+    by_pair = {(pair.a, pair.b): pair for pair in evaluation.similarities}
     assert by_pair["good", "twin"].same_model
     pair = by_pair["fair", "good"]
     assert not pair.same_model
@@ -252,29 +269,37 @@ def test_copies_of_one_model_share_its_vote(evaluation):
 
 def test_the_ensembles_alerts_in_a_fold_ignore_that_folds_labels():
     alerts = [GOOD.alert, FAIR.alert, skilled(STAYS, LABELS, 1.5, seed=2).alert]
-    flipped, own = ReferenceStandard(TIMELINE, LABELS, RiskPlan()), TRUTH.folds == 0
-    flipped.gain = np.where(own, -100, TRUTH.gain)
-    before, after = (cross_fitted_vote(truth, alerts)[0] for truth in (TRUTH, flipped))
-    assert before[own].tolist() == after[own].tolist()
-    assert before[~own].any()
-    assert not after[~own].any()
+    flipped = ReferenceStandard(TIMELINE, LABELS, RiskPlan())
+    first_fold = REFERENCE.folds == 0
+    flipped.gain = np.where(first_fold, -100, REFERENCE.gain)
+    before, after = (cross_fitted_vote(reference, alerts)[0] for reference in (REFERENCE, flipped))
+    assert before[first_fold].tolist() == after[first_fold].tolist()
+    assert before[~first_fold].any()
+    assert not after[~first_fold].any()
 
 
 def test_rank_agreement_equals_scipys(evaluation):
     def ranked(metric, site):
-        own = (x.groups["site"][site] if site else x for x in evaluation.vendors.values())
-        return [estimate_at(x, metric).value for x in own]
+        by_vendor = (
+            metrics.groups["site"][site] if site else metrics
+            for metrics in evaluation.vendors.values()
+        )
+        return [estimate_at(metrics, metric).value for metrics in by_vendor]
 
     assert len(evaluation.rank_agreement) == 5
-    for x in evaluation.rank_agreement:
-        want = stats.spearmanr(ranked(x.metric_a, x.site_a), ranked(x.metric_b, x.site_b))
-        assert x.correlation == pytest.approx(want.statistic)
+    for pair in evaluation.rank_agreement:
+        want = stats.spearmanr(
+            ranked(pair.metric_a, pair.site_a), ranked(pair.metric_b, pair.site_b)
+        )
+        assert pair.correlation == pytest.approx(want.statistic)
 
 
 def test_the_challenges_rank_correlations_are_the_papers(challenge):
     teams = pd.read_csv(challenge / "challenge_results.tsv", sep="\t")
-    ranks = {x: SortedScores(teams[f"utility_{x}"].to_numpy()) for x in "ABC"}
-    assert [round(spearman(ranks[a], ranks[b]), 3) for a, b in ("AB", "AC", "BC")] == [
+    ranks = {site: SortedScores(teams[f"utility_{site}"].to_numpy()) for site in "ABC"}
+    assert [
+        round(spearman(ranks[first], ranks[second]), 3) for first, second in ("AB", "AC", "BC")
+    ] == [
         0.949,
         -0.033,
         0.013,
@@ -282,11 +307,20 @@ def test_the_challenges_rank_correlations_are_the_papers(challenge):
 
 
 def test_divergence_equals_scipys_and_ignores_rounding():
-    values, a, b = np.arange(4.0), np.array([10, 20, 30, 40]), np.array([25, 35, 30, 10])
-    assert jensen_shannon((values, a), (values, b)) == pytest.approx(jensenshannon(a, b, 2) ** 2)
-    assert jensen_shannon((values, a), (values + 9, b)) == pytest.approx(1)
+    values = np.arange(4.0)
+    first = np.array([10, 20, 30, 40])
+    second = np.array([25, 35, 30, 10])
+    assert jensen_shannon((values, first), (values, second)) == pytest.approx(
+        jensenshannon(first, second, 2) ** 2
+    )
+    assert jensen_shannon((values, first), (values + 9, second)) == pytest.approx(1)
     drawn = np.random.default_rng(0).lognormal(0, 0.4, 50_000)
-    assert jensen_shannon(*(np.unique(drawn.round(n), return_counts=True) for n in (1, 3))) < 0.001
+    assert (
+        jensen_shannon(
+            *(np.unique(drawn.round(decimals), return_counts=True) for decimals in (1, 3))
+        )
+        < 0.001
+    )
 
 
 def test_density_and_protected_traits(evaluation, good):
@@ -302,11 +336,14 @@ def test_the_stays_said_to_be_needed_give_that_width_or_a_little_less():
     stays, labels = synthetic_cohort(12_000, seed=1)
     answers = skilled(stays, labels, 1)
 
-    def width(n):
-        own = np.arange(n)
-        x = figures_of(
-            stays.timeline.take(own), labels.take(own), answers.take(stays.timeline.rows(own)), 600
+    def width(n_stays):
+        pilot = np.arange(n_stays)
+        metrics = figures_of(
+            stays.timeline.take(pilot),
+            labels.take(pilot),
+            answers.take(stays.timeline.rows(pilot)),
+            600,
         )
-        return x.hourly.auroc.high - x.hourly.auroc.low
+        return metrics.hourly.auroc.high - metrics.hourly.auroc.low
 
     assert 0.8 < width(stays_needed(2000, width(2000), 0.035)) / 0.035 < 1.05

@@ -31,10 +31,12 @@ def test_weighted_hourly_figures_equal_sklearns(seed):
         Weights(weights)
     )
     onset = labels.onset_hours[timeline.stay_of_row]
-    kept = ~(timeline.hours > onset + 3)
-    truth, weight = (timeline.hours >= onset - 6)[kept], weights[timeline.stay_of_row, 0][kept]
-    risk, alert = np.nan_to_num(answers.risk, nan=-1)[kept], answers.alert[kept]
-    for name, oracle, said in [
+    scored = ~(timeline.hours > onset + 3)
+    positive = (timeline.hours >= onset - 6)[scored]
+    weight = weights[timeline.stay_of_row, 0][scored]
+    risk = np.nan_to_num(answers.risk, nan=-1)[scored]
+    alert = answers.alert[scored]
+    for name, oracle, outputs in [
         ("auroc", sk.roc_auc_score, risk),
         ("auprc", sk.average_precision_score, risk),
         ("recall", sk.recall_score, alert),
@@ -42,7 +44,7 @@ def test_weighted_hourly_figures_equal_sklearns(seed):
         ("f1", sk.f1_score, alert),
         ("accuracy", sk.accuracy_score, alert),
     ]:
-        want = oracle(truth, said, sample_weight=weight)
+        want = oracle(positive, outputs, sample_weight=weight)
         assert got[f"hourly.{name}"][0] == pytest.approx(want, abs=1e-12), name
 
 
@@ -53,30 +55,36 @@ def test_stay_figures_equal_a_count_by_hand(seed):
     got = SepsisStatistic.of(ReferenceStandard(timeline, labels, RiskPlan()), answers)(
         Weights(weights)
     )
-    septic, others = [], []
+    septic = []
+    others = []
     for stay, onset in enumerate(labels.onset_hours):
         rows = timeline.slice(stay)
         risk = np.nan_to_num(answers.risk[rows], nan=-1)
-        by_hour = {h: x for h, x in zip(timeline.hours[rows], risk, strict=True) if not h >= onset}
+        by_hour = {
+            hour: value
+            for hour, value in zip(timeline.hours[rows], risk, strict=True)
+            if not hour >= onset
+        }
         if np.isnan(onset):
             others.append((by_hour, weights[stay, 0], onset))
         elif by_hour and labels.onset_known[stay]:
             septic.append((by_hour, weights[stay, 0], onset))
-    truth = [1] * len(septic) + [0] * len(others)
+    is_septic = [1] * len(septic) + [0] * len(others)
     peak = np.array([max(by_hour.values()) for by_hour, _, _ in septic + others])
     weight = [weight for _, weight, _ in septic + others]
     assert got["stay.auroc"][0] == pytest.approx(
-        sk.roc_auc_score(truth, peak, sample_weight=weight)
+        sk.roc_auc_score(is_septic, peak, sample_weight=weight)
     )
     for name, oracle in (("recall", sk.recall_score), ("precision", sk.precision_score)):
-        want = oracle(truth, peak >= 0.8, sample_weight=weight)
+        want = oracle(is_septic, peak >= 0.8, sample_weight=weight)
         assert got[f"stay.{name}"][0] == pytest.approx(want)
-    wins, pair_weights = [], []
+    wins = []
+    pair_weights = []
     for case, case_weight, onset in septic:
         hours = [hour for hour in case if hour >= onset - 12]
         for control, control_weight, _ in others:
             if hours and all(hour in control for hour in hours):
-                lead = max(case[h] for h in hours) - max(control[h] for h in hours)
+                lead = max(case[hour] for hour in hours) - max(control[hour] for hour in hours)
                 wins.append((1 + np.sign(lead)) / 2)
                 pair_weights.append(case_weight * control_weight)
     assert got["stay.time_matched_auroc"][0] == pytest.approx(
@@ -85,23 +93,23 @@ def test_stay_figures_equal_a_count_by_hand(seed):
 
 
 def test_utility_follows_the_challenges_table():
-    k = np.arange(-20.0, 15)  # rows since the first label
-    alert, silence = hourly_utility(k - 6, DEFAULT)
+    row = np.arange(-20.0, 15)  # rows since the first label
+    alert, silence = hourly_utility(row - 6, DEFAULT)
     assert alert == pytest.approx(
-        np.select([k <= 0, k <= 9], [np.maximum(1 + k / 6, -0.05), 1 - k / 9])
+        np.select([row <= 0, row <= 9], [np.maximum(1 + row / 6, -0.05), 1 - row / 9])
     )
-    assert silence == pytest.approx(np.where((k > 0) & (k <= 9), -2 * k / 9, 0))
+    assert silence == pytest.approx(np.where((row > 0) & (row <= 9), -2 * row / 9, 0))
 
 
 def test_every_utility_parameter_is_the_hospitals_to_set():
-    own = {"dt_early": -4, "dt_optimal": -2, "dt_late": 2, "max_u_tp": 2}
-    own |= {"min_u_fn": -4, "u_fp": -0.5, "u_tn": 0.25}
+    parameters = {"dt_early": -4, "dt_optimal": -2, "dt_late": 2, "max_u_tp": 2}
+    parameters |= {"min_u_fn": -4, "u_fp": -0.5, "u_tn": 0.25}
     # Hours 1 to 8 with onset at 6 gain -0.5, 0, 1, 2, 2.5, 3, 3.5, 4; a false alert gains -0.75.
     alert = np.array([1, 0, 1, 0, 0, 0, 0, 1, 1, 0], bool)
-    figures = figures_of(
-        timeline_of([8, 2]), labels_of([6, np.nan]), Predictions(alert * 1.0, alert), **own
+    metrics = figures_of(
+        timeline_of([8, 2]), labels_of([6, np.nan]), Predictions(alert * 1.0, alert), **parameters
     )
-    assert figures.utility.value == pytest.approx((-0.5 + 1 + 4 - 0.75) / 16)
+    assert metrics.utility.value == pytest.approx((-0.5 + 1 + 4 - 0.75) / 16)
 
 
 @given(seeds)
@@ -116,16 +124,20 @@ def test_silence_scores_nothing_and_perfect_timing_scores_one(seed):
 
 def test_resamples_equal_a_sklearn_loop_over_patients():
     timeline, labels, answers = awkward(1, n=120)
-    truth = ReferenceStandard(timeline, labels, RiskPlan())
+    reference = ReferenceStandard(timeline, labels, RiskPlan())
     risk = np.nan_to_num(answers.risk, nan=-1)
     areas = []
     for counts in np.hstack(list(patient_counts(timeline.patient_ids, resamples=70, seed=0))).T:
         by_patient = set(zip(timeline.patient_ids, counts, strict=True))
-        assert len(by_patient) == len(set(timeline.patient_ids)) == sum(n for _, n in by_patient)
+        assert (
+            len(by_patient)
+            == len(set(timeline.patient_ids))
+            == sum(count for _, count in by_patient)
+        )
         rows = np.repeat(np.arange(timeline.n_rows), counts.astype(int)[timeline.stay_of_row])
-        rows = rows[truth.scored[rows]]
-        areas.append(sk.average_precision_score(truth.positive[rows], risk[rows]))
-    statistic = {0: SepsisStatistic.of(truth, answers)}
+        rows = rows[reference.scored[rows]]
+        areas.append(sk.average_precision_score(reference.positive[rows], risk[rows]))
+    statistic = {0: SepsisStatistic.of(reference, answers)}
     got = resample(statistic, timeline.patient_ids, resamples=70, seed=0)[0]["hourly.auprc"]
     assert got.resampled == pytest.approx(areas)
 
@@ -142,10 +154,10 @@ def test_the_order_of_stays_changes_no_interval():
 
 
 def test_sampling_weights_count_in_the_value_and_in_every_resample():
-    ids, weights = np.array(["a", "b", "c"]), np.array([1.0, 10, 100])
-    total = resample({0: lambda w: {"n": w.values.sum(axis=0)}}, ids, weights, resamples=5, seed=0)[
-        0
-    ]["n"]
+    ids = np.array(["a", "b", "c"])
+    weights = np.array([1.0, 10, 100])
+    statistics = {0: lambda batch: {"n": batch.values.sum(axis=0)}}
+    total = resample(statistics, ids, weights, resamples=5, seed=0)[0]["n"]
     assert total.value == 111
     assert (
         total.resampled.tolist()
@@ -155,9 +167,9 @@ def test_sampling_weights_count_in_the_value_and_in_every_resample():
 
 def test_what_cannot_be_worked_out_is_null():
     answers = Predictions(np.full(10, 0.2), np.zeros(10, bool))
-    figures = figures_of(timeline_of([5, 5]), labels_of([np.nan, np.nan]), answers, 20)
-    hourly = figures.hourly
-    for estimate in (figures.utility, hourly.auroc, hourly.auprc, hourly.recall, hourly.precision):
+    metrics = figures_of(timeline_of([5, 5]), labels_of([np.nan, np.nan]), answers, 20)
+    hourly = metrics.hourly
+    for estimate in (metrics.utility, hourly.auroc, hourly.auprc, hourly.recall, hourly.precision):
         assert estimate.model_dump() == {"value": None, "low": None, "high": None}
     assert hourly.accuracy.value == 1
     alone = figures_of(timeline_of([10]), labels_of([12]), answers, 20).hourly.auroc
@@ -168,7 +180,7 @@ def test_what_cannot_be_worked_out_is_null():
 def test_simultaneous_intervals_widen_as_sidak_says():
     rng = np.random.default_rng(0)
     ten = simultaneous([BootstrapSamples(0, rng.normal(size=20_000)) for _ in range(10)])
-    assert [x.high for x in ten] == pytest.approx([2.80] * 10, abs=0.05)
+    assert [estimate.high for estimate in ten] == pytest.approx([2.80] * 10, abs=0.05)
     same = rng.normal(size=20_000)
     assert simultaneous([BootstrapSamples(0, same)] * 10)[0].high == pytest.approx(1.96, abs=0.05)
 
@@ -179,9 +191,8 @@ def test_each_point_of_a_curve_is_that_thresholds_figure(levels):
     risk = (
         answers.risk * 0 + np.random.default_rng(0).integers(levels, size=timeline.n_rows) / levels
     )
-    for point in Sweep(ReferenceStandard(timeline, labels, RiskPlan()), SortedScores(risk)).curve()[
-        ::3
-    ]:
+    sweep = Sweep(ReferenceStandard(timeline, labels, RiskPlan()), SortedScores(risk))
+    for point in sweep.curve()[::3]:
         at = figures_of(timeline, labels, Predictions(risk, risk >= point.threshold))
         assert point.utility == pytest.approx(at.utility.value)
         assert sorted(point.cell_patients) == sorted(at.cell_patients[:4])
@@ -204,12 +215,11 @@ def test_the_official_scorers_quirks_are_kept(risk, areas):
 
 
 def test_a_share_of_exactly_one_gets_the_exact_binomial_interval():
-    timeline, labels = timeline_of([10] * 60), labels_of([9] * 38 + [np.nan] * 22)
+    timeline = timeline_of([10] * 60)
+    labels = labels_of([9] * 38 + [np.nan] * 22)
     always = Predictions(np.ones(600), np.ones(600, bool))
-    got, want = (
-        figures_of(timeline, labels, always, 50).stay.recall,
-        binomtest(38, 38).proportion_ci(),
-    )
+    got = figures_of(timeline, labels, always, 50).stay.recall
+    want = binomtest(38, 38).proportion_ci()
     assert (got.low, got.high) == pytest.approx(want)
 
 
@@ -226,8 +236,10 @@ def test_sums_in_16_bits_never_overflow(most_counted, heaviest):
 
 def test_resampled_areas_over_thousands_of_levels_equal_sklearns():
     rng = np.random.default_rng(0)
-    positive, cases = rng.random(9000) < 0.3, np.repeat(np.arange(300), 30)
-    scores, counts = rng.normal(positive).round(4), rng.poisson(1, (300, 2)).astype(np.uint16)
+    positive = rng.random(9000) < 0.3
+    cases = np.repeat(np.arange(300), 30)
+    scores = rng.normal(positive).round(4)
+    counts = rng.poisson(1, (300, 2)).astype(np.uint16)
     got = Ranking.of(scores, positive, cases, 300).areas(Weights(counts.astype(float), counts))
     for area, oracle in zip(got, (sk.roc_auc_score, sk.average_precision_score), strict=True):
         want = [oracle(positive, scores, sample_weight=weights[cases]) for weights in counts.T]

@@ -1,4 +1,4 @@
-"""The figures on the 40,336 real stays, against the official scorer's and scikit-learn's."""
+"""The metrics on the 40,336 real stays, against the official scorer's and scikit-learn's."""
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -18,9 +18,9 @@ def answers_of(predictor, stays, challenge):
         return BASELINES[predictor].answer(stays)
     if predictor == "vitals_ratio":
         usual = {"HR": 80, "Resp": 18, "SBP": 120}
-        hr, resp, sbp = (np.nan_to_num(latest(stays, x), nan=usual[x]) for x in usual)
+        hr, resp, sbp = (np.nan_to_num(latest(stays, sign), nan=usual[sign]) for sign in usual)
         strain = hr * resp + stays.values["Age"]
-        risk = np.array([float(f"{x:g}") for x in (strain / (strain + 20 * sbp)).tolist()])
+        risk = np.array([float(f"{value:g}") for value in (strain / (strain + 20 * sbp)).tolist()])
         return Predictions(risk, risk >= 0.5)
     table = pq.read_table(challenge / "example_predictions_setB.parquet").to_pandas()
     table = table.sort_values(["stay_id", "row"])
@@ -32,23 +32,29 @@ def answers_of(predictor, stays, challenge):
 @pytest.mark.parametrize("predictor", ["sirs", "los_steps", "vitals_ratio", "official_example"])
 def test_figures_equal_the_published_ones_both_ways(predictor, hospitals, expected, challenge):
     stays, labels = hospitals
-    answers, site = answers_of(predictor, stays, challenge), stays.attributes["site"]
-    cohorts = {f"set{x}": np.flatnonzero(site == f"training_set{x}") for x in "AB"}
+    answers = answers_of(predictor, stays, challenge)
+    site = stays.attributes["site"]
+    cohorts = {f"set{letter}": np.flatnonzero(site == f"training_set{letter}") for letter in "AB"}
     cohorts["setA_first1000"] = np.arange(1000)
     for name in ["setB"] if predictor == "official_example" else cohorts:
-        want, own = expected[predictor]["results"][name], cohorts[name]
-        timeline, given = stays.timeline.take(own), answers.take(stays.timeline.rows(own))
-        figures = figures_of(timeline, labels.take(own), given)
-        hourly, official = figures.hourly, want["official"]
-        assert [x.value for x in (hourly.auroc, hourly.auprc)] == pytest.approx(
+        want = expected[predictor]["results"][name]
+        members = cohorts[name]
+        timeline = stays.timeline.take(members)
+        predictions = answers.take(stays.timeline.rows(members))
+        metrics = figures_of(timeline, labels.take(members), predictions)
+        hourly = metrics.hourly
+        official = want["official"]
+        assert [estimate.value for estimate in (hourly.auroc, hourly.auprc)] == pytest.approx(
             list(want["sklearn"].values()), abs=1e-9
         )
-        assert [x.value for x in (hourly.accuracy, hourly.f1, figures.utility)] == pytest.approx(
+        assert [
+            estimate.value for estimate in (hourly.accuracy, hourly.f1, metrics.utility)
+        ] == pytest.approx(
             [official["accuracy"], official["f_measure"], official["utility"]], abs=1e-9
         )
         assert list(dict(hourly.confusion).values()) == list(want["hourly_counts"].values())
-        positive = timeline.hours >= labels.take(own).onset_hours[timeline.stay_of_row] - 6
-        scores = official_scores(timeline, positive, given)
+        positive = timeline.hours >= labels.take(members).onset_hours[timeline.stay_of_row] - 6
+        scores = official_scores(timeline, positive, predictions)
         assert list(scores.values()) == pytest.approx(list(official.values()), abs=1e-12)
 
 
@@ -58,7 +64,7 @@ def test_counts_equal_the_published_ones(hospitals):
     assert labels.septic.sum() == 1790 + 1142
     assert (labels.septic & ~labels.onset_known).sum() == 203 + 223
     assert (stays.timeline.first_hours != 1).sum() == 7497 + 1296
-    measured = sum(np.sum(~np.isnan(x)) for x in list(stays.values.values())[:34])
+    measured = sum(np.sum(~np.isnan(column)) for column in list(stays.values.values())[:34])
     assert measured == 5_536_849 + 4_950_064
 
 
@@ -73,9 +79,10 @@ def test_the_clock_and_noise_score_a_half_when_matched_on_time(hospitals):
 
 def test_creatinine_rounded_differently_at_two_sites_does_not_diverge(hospitals):
     stays, _ = hospitals
-    site, values = stays.attributes["site"][stays.timeline.stay_of_row], stays.values["Creatinine"]
-    a, b = (values[(site == f"training_set{x}") & ~np.isnan(values)] for x in "AB")
-    got = jensen_shannon(*(np.unique(x, return_counts=True) for x in (a, b)))
+    site = stays.attributes["site"][stays.timeline.stay_of_row]
+    values = stays.values["Creatinine"]
+    by_site = [values[(site == f"training_set{letter}") & ~np.isnan(values)] for letter in "AB"]
+    got = jensen_shannon(*(np.unique(recorded, return_counts=True) for recorded in by_site))
     edges = np.append(np.arange(0.045, 3, 0.1), np.inf)  # A gives one decimal, and B two
-    want = jensenshannon(*(np.histogram(x, edges)[0] for x in (a, b)), base=2) ** 2
+    want = jensenshannon(*(np.histogram(recorded, edges)[0] for recorded in by_site), base=2) ** 2
     assert got == pytest.approx(want, abs=0.005)

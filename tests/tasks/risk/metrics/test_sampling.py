@@ -19,14 +19,15 @@ from wardproof.tasks.agent import population
 from wardproof.tasks.agent.schemas.actions import Actions
 from wardproof.tasks.agent.schemas.plan import AgentPlan
 from wardproof.tasks.risk.metrics import sampling
-from wardproof.tasks.risk.review.sampling import headline, sampled
+from wardproof.tasks.risk.review.sampling import headline_estimates, sampled
 from wardproof.tasks.risk.schemas.metrics import DetailedMetrics, HeadlineMetrics
 from wardproof.tasks.risk.schemas.plan import RiskPlan
 
 STAYS, RULE = synthetic_cohort(3000, seed=8)
 TIMELINE = STAYS.timeline
 TRUTH = overturned(TIMELINE, RULE, np.random.default_rng(0))
-FLAG, LATER = skilled(STAYS, RULE, 2), skilled(STAYS, RULE, 1, seed=1)
+FLAG = skilled(STAYS, RULE, 2)
+LATER = skilled(STAYS, RULE, 1, seed=1)
 STRATA = sampling.strata_of(RULE, TIMELINE.total(FLAG.alert) > 0)
 
 
@@ -48,7 +49,8 @@ def test_three_hundred_reads_are_shared_out_as_the_design_says():
     st.integers(100, 2000),
 )
 def test_every_stay_has_a_chance_and_every_read_is_used(sizes, reads):
-    drawn = sampling.allocate(sizes := np.array(sizes), reads)
+    sizes = np.array(sizes)
+    drawn = sampling.allocate(sizes, reads)
     assert drawn.sum() == min(reads, sizes.sum())
     assert (np.minimum(sizes, 25) <= drawn).all()
     assert (drawn <= sizes).all()
@@ -56,7 +58,9 @@ def test_every_stay_has_a_chance_and_every_read_is_used(sizes, reads):
 
 def test_stays_are_drawn_with_their_stated_chance_and_in_no_telling_order():
     strata = np.repeat([-1, 0, 1, 2, 3], [10, 300, 100, 20, 80])
-    draws = np.array([sampling.draw(strata, 120, np.random.default_rng(n)) for n in range(1500)])
+    draws = np.array(
+        [sampling.draw(strata, 120, np.random.default_rng(seed)) for seed in range(1500)]
+    )
     chance = np.append(sampling.allocate(sampling.sizes_of(strata), 120) / [300, 100, 20, 80], 0)
     np.testing.assert_allclose(np.bincount(draws.ravel()) / 1500, chance[strata], atol=0.055)
     assert abs(strata[draws[:, :60]].mean() - strata[draws[:, 60:]].mean()) < 0.02
@@ -72,76 +76,94 @@ def test_a_vendor_added_later_gets_scikit_learns_weighted_figures():
     kept = labels.excluded == ""
     weight = kept * (np.bincount(STRATA) / np.bincount(STRATA[kept]))[STRATA]
     since = TIMELINE.hours - TRUTH.onset_hours[TIMELINE.stay_of_row]
-    by_hour, truth = weight[TIMELINE.stay_of_row] * ~(since > 3), since >= -6
-    own = got.vendors["later"].hourly
+    by_hour = weight[TIMELINE.stay_of_row] * ~(since > 3)
+    positive = since >= -6
+    hourly = got.vendors["later"].hourly
     for ours, peer, scores in (
-        (own.auroc, sk.roc_auc_score, LATER.risk),
-        (own.auprc, sk.average_precision_score, LATER.risk),
-        (own.recall, sk.recall_score, LATER.alert),
-        (own.precision, sk.precision_score, LATER.alert),
+        (hourly.auroc, sk.roc_auc_score, LATER.risk),
+        (hourly.auprc, sk.average_precision_score, LATER.risk),
+        (hourly.recall, sk.recall_score, LATER.alert),
+        (hourly.precision, sk.precision_score, LATER.alert),
     ):
-        assert ours.value == pytest.approx(peer(truth, scores, sample_weight=by_hour), abs=1e-9)
+        assert ours.value == pytest.approx(peer(positive, scores, sample_weight=by_hour), abs=1e-9)
         assert ours.low < ours.value < ours.high
-    matrix = sk.confusion_matrix(truth, LATER.alert, sample_weight=by_hour).round()
-    assert (own.confusion.true_positives, own.confusion.false_positives) == (
+    matrix = sk.confusion_matrix(positive, LATER.alert, sample_weight=by_hour).round()
+    assert (hourly.confusion.true_positives, hourly.confusion.false_positives) == (
         matrix[1, 1],
         matrix[0, 1],
     )
     assert got.cohort.stays == kept.sum()
     assert got.cohort.septic_share == pytest.approx(weight @ TRUTH.septic / 3000)
-    assert got.cohort.prevalence == pytest.approx(np.average(truth, weights=by_hour))
+    assert got.cohort.prevalence == pytest.approx(np.average(positive, weights=by_hour))
 
 
 def test_a_whole_number_weight_equals_that_many_copies_in_every_figure():
-    times, strata = np.array([5, 3, 2, 1]), STRATA[:500]
+    times = np.array([5, 3, 2, 1])
+    strata = STRATA[:500]
     sample = np.flatnonzero(np.arange(500) % 2 == 0)
     stays = np.repeat(sample, times[strata[sample]])
-    rows, timeline = TIMELINE.rows(stays), TIMELINE.take(stays)
+    rows = TIMELINE.rows(stays)
+    timeline = TIMELINE.take(stays)
     copies = Stays(
         timeline,
-        {name: x[rows] for name, x in STAYS.values.items()},
-        {name: x[stays] for name, x in STAYS.attributes.items()},
+        {name: column[rows] for name, column in STAYS.values.items()},
+        {name: column[stays] for name, column in STAYS.attributes.items()},
     )
-    labels, runs = TRUTH.take(stays), [run_of("a", FLAG.take(rows))]
+    labels = TRUTH.take(stays)
+    runs = [run_of("a", FLAG.take(rows))]
     firsts = np.unique(stays, return_index=True)[1]
     weighted = evaluation_of(copies, sampled(labels, STRATA[stays], firsts), runs, resamples=0)
     plain = evaluation_of(copies, labels, runs, resamples=0)
-    a, b = weighted.vendors["a"], plain.vendors["a"]
+    by_weights = weighted.vendors["a"]
+    by_copies = plain.vendors["a"]
     pairs = [
-        (a, b, DetailedMetrics),
-        (a, b, HeadlineMetrics),
-        (a.groups["sex"]["male"], b.groups["sex"]["male"], HeadlineMetrics),
+        (by_weights, by_copies, DetailedMetrics),
+        (by_weights, by_copies, HeadlineMetrics),
+        (by_weights.groups["sex"]["male"], by_copies.groups["sex"]["male"], HeadlineMetrics),
     ]
-    for x, y, kind in pairs:
+    for got, want, kind in pairs:
         for metric in metric_names(kind):
-            assert estimate_at(x, metric).value == pytest.approx(estimate_at(y, metric).value), (
-                metric
-            )
-    assert [x.utility for x in a.curve] == pytest.approx([x.utility for x in b.curve])
-    assert (a.hourly.confusion, a.stay.confusion) == (b.hourly.confusion, b.stay.confusion)
+            assert estimate_at(got, metric).value == pytest.approx(
+                estimate_at(want, metric).value
+            ), metric
+    assert [point.utility for point in by_weights.curve] == pytest.approx(
+        [point.utility for point in by_copies.curve]
+    )
+    assert (by_weights.hourly.confusion, by_weights.stay.confusion) == (
+        by_copies.hourly.confusion,
+        by_copies.stay.confusion,
+    )
     for name in ("septic_share", "prevalence", "median_age", "median_hours", "median_onset_hour"):
         assert getattr(weighted.cohort, name) == pytest.approx(getattr(plain.cohort, name))
     assert weighted.cohort.variables == plain.cohort.variables
 
 
 def test_intervals_seldom_miss_on_either_side():
-    cohort, models = StayCohort("ward", "", "", True, STAYS), {"flag": FLAG}
+    cohort = StayCohort("ward", "", "", True, STAYS)
+    models = {"flag": FLAG}
     metrics = ("utility", "stay.recall", "stay.precision", "hourly.auroc", "hourly.auprc")
     plan = RiskPlan(subgroups=(), resamples=200)
-    true = headline(cohort, TRUTH, models, metrics, RiskPlan(subgroups=(), resamples=0))["flag"]
-    found = [headline(cohort, read(n, 120), models, metrics, plan)["flag"] for n in range(100)]
+    no_resamples = RiskPlan(subgroups=(), resamples=0)
+    true = headline_estimates(cohort, TRUTH, models, metrics, no_resamples)["flag"]
+    trials = [
+        headline_estimates(cohort, read(seed, 120), models, metrics, plan)["flag"]
+        for seed in range(100)
+    ]
     for metric in metrics:
-        assert sum(x[metric].low > true[metric].value for x in found) <= 6, metric
-        assert sum(x[metric].high < true[metric].value for x in found) <= 6, metric
+        assert sum(trial[metric].low > true[metric].value for trial in trials) <= 6, metric
+        assert sum(trial[metric].high < true[metric].value for trial in trials) <= 6, metric
 
 
 def test_a_sample_that_meets_no_error_of_the_rule_still_allows_for_some(monkeypatch):
-    cohort, plan = StayCohort("ward", "", "", True, STAYS), RiskPlan(subgroups=(), resamples=400)
+    cohort = StayCohort("ward", "", "", True, STAYS)
+    plan = RiskPlan(subgroups=(), resamples=400)
     labels = sampled(RULE, STRATA, sampling.draw(STRATA, 120, np.random.default_rng(0)))
 
     def lowest_recall():
-        found = headline(cohort, labels, {"a": skilled(STAYS, RULE, 4)}, ("hourly.recall",), plan)
-        return found["a"]["hourly.recall"].low
+        estimates = headline_estimates(
+            cohort, labels, {"a": skilled(STAYS, RULE, 4)}, ("hourly.recall",), plan
+        )
+        return estimates["a"]["hourly.recall"].low
 
     with_prior = lowest_recall()
     monkeypatch.setattr(sampling, "PSEUDO_STAYS", 0)
@@ -149,11 +171,15 @@ def test_a_sample_that_meets_no_error_of_the_rule_still_allows_for_some(monkeypa
 
 
 def test_an_agents_suspicion_gets_the_interval_of_a_model_that_alerts_alike():
-    cohort, labels = StayCohort("ward", "", "", True, STAYS), read(3)
-    scope = population.scope_of(cohort, labels, plan := AgentPlan(resamples=200))
-    actions = replace(Actions.idle(TIMELINE.n_rows), suspects=FLAG.alert).take(scope.stays.rows)
-    drawn = scope.suspicions({"a": actions})["a", WHOLE]
-    alike = headline(cohort, labels, {"a": FLAG}, ("utility", "stay.recall"), plan.for_stays)["a"]
+    cohort = StayCohort("ward", "", "", True, STAYS)
+    labels = read(3)
+    plan = AgentPlan(resamples=200)
+    analysed = population.scope_of(cohort, labels, plan)
+    actions = replace(Actions.idle(TIMELINE.n_rows), suspects=FLAG.alert).take(analysed.stays.rows)
+    drawn = analysed.suspicions({"a": actions})["a", WHOLE]
+    alike = headline_estimates(
+        cohort, labels, {"a": FLAG}, ("utility", "stay.recall"), plan.for_stays
+    )["a"]
     assert estimate_of("utility", drawn["utility"]) == alike["utility"]
     assert drawn["septic_suspected"].estimate() == alike["stay.recall"]
 
@@ -165,27 +191,27 @@ def drawn_around(metric, value, heavy_trials):
 
 @pytest.mark.parametrize("metric", ["utility", "hourly.recall", "stay.precision", "hourly.f1"])
 def test_the_upper_end_allows_for_a_heavy_septic_stay_that_the_model_catches(metric):
-    light, heavy = (estimate_of(metric, drawn_around(metric, 0.2, x)) for x in (100, 5))
+    light, heavy = (estimate_of(metric, drawn_around(metric, 0.2, trials)) for trials in (100, 5))
     assert heavy.value == 0.2
     assert heavy.high > light.high + 0.02
 
 
 @pytest.mark.parametrize("metric", ["hourly.precision", "hourly.f1"])
 def test_the_lower_end_allows_for_a_heavy_long_stay_of_false_alerts(metric):
-    light, heavy = (drawn_around(metric, 0.2, x).estimate() for x in (1000, 10))
+    light, heavy = (drawn_around(metric, 0.2, trials).estimate() for trials in (1000, 10))
     assert heavy.low < light.low - 0.03
 
 
 def test_the_auprcs_lower_end_allows_for_a_heavy_stay_that_is_well_and_ranks_first():
-    light, heavy = (drawn_around("hourly.auprc", 0.1, x).estimate() for x in (100, 10))
+    light, heavy = (drawn_around("hourly.auprc", 0.1, trials).estimate() for trials in (100, 10))
     assert heavy.high == light.high
     assert heavy.low < 0.07 < light.low
 
 
 def test_a_difference_keeps_what_its_sides_allow_for():
-    light, heavy = (drawn_around("utility", 0.2, x) for x in (100, 5))
+    light, heavy = (drawn_around("utility", 0.2, trials) for trials in (100, 5))
     other = replace(light, resampled=light.resampled[::-1])
-    wide, narrow = ((x - other).estimate(-np.inf, np.inf) for x in (heavy, light))
+    wide, narrow = ((side - other).estimate(-np.inf, np.inf) for side in (heavy, light))
     assert wide.high > narrow.high + 0.05
 
 
@@ -200,7 +226,9 @@ def test_what_the_sample_missed_cannot_help_a_vendor_to_pass():
     ]
     criteria = [{"metric": "hourly.auroc", "at_least": 0.5, "in_each": "site"}]
     got = evaluation_of(stays, labels, runs, criteria=criteria).vendors
-    outcomes = {x.group: x.outcome for x in got["whole"].acceptance.criteria}
+    outcomes = {
+        criterion.group: criterion.outcome for criterion in got["whole"].acceptance.criteria
+    }
     assert outcomes == {"annex": "inconclusive", "main": "met"}
     assert (got["gappy"].unscored_hours, got["gappy"].acceptance.verdict) == (gaps.sum(), "fail")
 
@@ -212,7 +240,7 @@ def test_a_group_with_few_read_patients_has_values_but_no_interval():
     stays = with_attribute(STAYS, site=np.where(annex, "annex", "main"))
     criteria = [{"metric": "hourly.auroc", "at_least": 0.5, "in_each": "site"}]
     got = evaluation_of(stays, labels, [run_of("a", FLAG)], criteria=criteria).vendors["a"]
-    few, many = (got.groups["site"][x].hourly.auroc for x in ("annex", "main"))
+    few, many = (got.groups["site"][site].hourly.auroc for site in ("annex", "main"))
     assert (few.value > 0.5, few.low, many.low > 0.5) == (True, None, True)
     assert few.no_interval == "too few patients with one of the labels were read"
     assert got.acceptance.verdict == "inconclusive"
@@ -223,5 +251,5 @@ def test_a_file_vendors_gaps_count_against_it_in_a_sample_too():
     answers = Predictions(np.where(gaps, np.nan, FLAG.risk), FLAG.alert & ~gaps)
     criteria = [{"metric": "hourly.false_positive_rate", "at_most": 0.1}]
     runs = [run_of("gappy", answers, audit="not_detected")]
-    found = evaluation_of(STAYS, read(0), runs, subgroups=[], criteria=criteria)
-    assert found.vendors["gappy"].acceptance.criteria[0].fails_worst_case
+    evaluation = evaluation_of(STAYS, read(0), runs, subgroups=[], criteria=criteria)
+    assert evaluation.vendors["gappy"].acceptance.criteria[0].fails_worst_case

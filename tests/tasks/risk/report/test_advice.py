@@ -45,26 +45,29 @@ def test_alerting_always_earns_what_an_alert_in_each_hour_does(good):
 
 
 def test_a_good_models_threshold_is_named_and_can_be_a_criterion(good):
-    vendor, always = good.vendors["v"], good.baselines["always"]
+    vendor = good.vendors["v"]
+    always = good.baselines["always"]
     gain = vendor.tuned.utility.value - always.utility.value
     assert vendor.tuned.over_always.value == pytest.approx(gain)
     assert f"The best threshold here is about {vendor.tuned.threshold:.3g};" in first_page(good)
-    own, tuned = vendor.acceptance.criteria
-    assert own.estimate.value == pytest.approx(vendor.utility.value - always.utility.value)
+    as_delivered, tuned = vendor.acceptance.criteria
+    assert as_delivered.estimate.value == pytest.approx(vendor.utility.value - always.utility.value)
     assert (tuned.outcome, tuned.estimate) == ("met", vendor.tuned.over_always)
-    assert not any("Utility says little" in x for x in summary.warnings(good))
+    assert not any("Utility says little" in warning for warning in summary.warnings(good))
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_noise_has_no_best_threshold_where_sepsis_is_common(seed):
     evaluation = evaluation_of(STAYS, EARLY, [noise(seed)], subgroups=[])
-    section = str([x for x in thresholds.blocks(evaluation) if x["kind"] != "picture"])
+    section = str([block for block in thresholds.blocks(evaluation) if block["kind"] != "picture"])
     for text in (first_page(evaluation), section):
         assert NOT_SHOWN in text
         assert "best threshold" not in text
     assert "It did worse than alerting always." in first_page(evaluation)
     score = evaluation.baselines["always"].utility.value
-    assert any(f"alerting always scores {score:.3f}" in x for x in summary.warnings(evaluation))
+    assert any(
+        f"alerting always scores {score:.3f}" in warning for warning in summary.warnings(evaluation)
+    )
 
 
 def test_noise_has_no_best_threshold_where_silence_beats_alerting_always():
@@ -90,9 +93,9 @@ def test_the_first_page_quotes_no_group_of_many_stays_but_few_patients(few):
     fair = skilled(STAYS, LABELS, 1)
     risk = np.where(inside[timeline.stay_of_row], 1 - fair.risk, fair.risk)
     runs = [run_of("v", Predictions(risk, fair.alert))]
-    said = first_page(evaluation_of(stays, LABELS, runs, subgroups=["ward"], resamples=0))
-    assert "Its AUROC by hour runs from" in said
-    assert "revolving" not in said
+    text = first_page(evaluation_of(stays, LABELS, runs, subgroups=["ward"], resamples=0))
+    assert "Its AUROC by hour runs from" in text
+    assert "revolving" not in text
 
 
 def test_a_plan_is_told_how_to_ask_for_the_tuned_gain():

@@ -26,7 +26,8 @@ from wardproof.schemas.evidence import History
 from wardproof.tasks.risk.report.workbook import render_workbook
 
 STAYS, LABELS = synthetic_cohort(300, seed=6)
-GOOD, ROWS = skilled(STAYS, LABELS, 2), STAYS.timeline.n_rows
+GOOD = skilled(STAYS, LABELS, 2)
+ROWS = STAYS.timeline.n_rows
 CRITERIA = [{"metric": "utility", "at_least": 0.1, "in_each": "site"}]
 MARKUP = '#import "@preview/x" *b* <b>$x$</b> \\ `c` =1+1'
 NULL = {"value": None, "low": None, "high": None}
@@ -47,13 +48,19 @@ def report(session, tmp_path):
 
 
 def test_the_first_page_gives_the_figures_of_metrics_json(report):
-    runs = [run_of(f"v{n}", skilled(STAYS, LABELS, n / 2, seed=n)) for n in range(7)]
+    runs = [
+        run_of(f"v{number}", skilled(STAYS, LABELS, number / 2, seed=number)) for number in range(7)
+    ]
     metrics, pages = report(STAYS, LABELS, *runs)
     for name, vendor in metrics["vendors"].items():
-        utility = [f"{x:.3f}".replace("-", "\N{MINUS SIGN}") for x in vendor["utility"].values()]
+        utility = [
+            f"{value:.3f}".replace("-", "\N{MINUS SIGN}") for value in vendor["utility"].values()
+        ]
         assert "{} {} to {}".format(*utility) in pages[0], name
     assert "2 other plans and 1 other vendor version" in pages[0]
-    limitations = next(n for n, page in enumerate(pages, 1) if "Past stays, replayed" in page)
+    limitations = next(
+        number for number, page in enumerate(pages, 1) if "Past stays, replayed" in page
+    )
     assert f"26 Limitations {limitations} " in pages[-1]
 
 
@@ -70,9 +77,9 @@ def test_no_septic_stay(report):
 def test_one_stay(report, onset):
     stays, _ = synthetic_cohort(1, seed=1)
     labels = labels_of([onset])
-    metrics, _ = report(stays, labels, *(run_of(x, skilled(stays, labels, 2)) for x in "ab"))
+    metrics, _ = report(stays, labels, *(run_of(name, skilled(stays, labels, 2)) for name in "ab"))
     assert metrics["vendors"]["a"]["hourly"]["accuracy"]["low"] is None
-    assert {x["verdict"] for x in metrics["comparisons"]} == {"not_shown"}
+    assert {pair["verdict"] for pair in metrics["comparisons"]} == {"not_shown"}
 
 
 def test_constant_risk_and_no_alerts(report):
@@ -117,7 +124,9 @@ def test_a_one_patient_unit(report):
     unit = np.where(np.arange(300) == np.argmin(LABELS.septic), "熱傷 " + MARKUP, "general")
     metrics, pages = report(with_attribute(STAYS, unit=unit), LABELS, run_of("v", GOOD))
     (alone,) = (
-        x for name, x in metrics["vendors"]["v"]["groups"]["unit"].items() if name != "general"
+        group
+        for name, group in metrics["vendors"]["v"]["groups"]["unit"].items()
+        if name != "general"
     )
     assert alone["utility"] == NULL
     assert alone["hourly"]["accuracy"]["low"] is None
@@ -127,11 +136,12 @@ def test_a_one_patient_unit(report):
 def test_names_stay_text_and_the_pdf_passes_verapdf(report, tmp_path):
     names = {"a": "敗血症予測モデル", "b": MARKUP, "c": "x\u202e\x00\U0010fffd😀ﷺ́" + "W" * 150}
     _, pages = report(
-        STAYS, LABELS, *(run_of(x, GOOD, display_name=name) for x, name in names.items())
+        STAYS, LABELS, *(run_of(key, GOOD, display_name=name) for key, name in names.items())
     )
     assert MARKUP in " ".join(pages)
     assert "x[U+202E][U+0000][U+10FFFD]" in "".join("".join(pages).split())
-    if not (verapdf := shutil.which("verapdf")):
+    verapdf = shutil.which("verapdf")
+    if not verapdf:
         lacking("No verapdf on the PATH. It is on conda-forge.")
     for flavour in ("2a", "ua1"):
         command = [verapdf, "--format", "text", "--flavour", flavour, tmp_path / "out/report.pdf"]
@@ -143,11 +153,11 @@ def test_names_stay_text_and_the_pdf_passes_verapdf(report, tmp_path):
 
 def test_the_workbook_holds_numbers_as_numbers_and_no_formula():
     names = ["=1+1", "{=1+1}", "https://example.invalid/"]
-    runs = [run_of(f"v{n}", GOOD, display_name=name) for n, name in enumerate(names)]
+    runs = [run_of(f"v{number}", GOOD, display_name=name) for number, name in enumerate(names)]
     evaluation = evaluation_of(STAYS, LABELS, runs, criteria=CRITERIA)
     book = openpyxl.load_workbook(io.BytesIO(render_workbook(evaluation)))
     assert [cell.value for cell in book["Models"]["B"]][1:4] == names
     cells = [cell for sheet in book for row in sheet for cell in row]
     assert not any(cell.data_type == "f" or cell.hyperlink for cell in cells)
-    (row,) = (x for x in book["Figures"].values if x[:2] == ("v0", "utility"))
+    (row,) = (values for values in book["Figures"].values if values[:2] == ("v0", "utility"))
     assert row[2:] == pytest.approx(tuple(evaluation.vendors["v0"].utility.model_dump().values()))

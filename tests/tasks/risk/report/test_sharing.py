@@ -15,7 +15,7 @@ from wardproof.reports.suppression import to_withhold
 from wardproof.schemas.ehr.stays import Predictions, Timeline
 from wardproof.schemas.evidence import Evidence, History
 from wardproof.schemas.metrics import Estimate, estimate_at, metric_names
-from wardproof.tasks.risk.report.key_questions import to_the_committee
+from wardproof.tasks.risk.report.key_questions import questions_and_answers
 from wardproof.tasks.risk.report.sharing import shared_copy
 from wardproof.tasks.risk.schemas.metrics import DetailedMetrics, HeadlineMetrics
 
@@ -49,12 +49,12 @@ def full():
 @given(st.lists(st.tuples(*[st.integers(0, 30)] * 2), min_size=1, max_size=6))
 def test_no_small_cell_is_shown_or_follows_from_the_total(groups):
     hidden = to_withhold(dict(enumerate(groups)))
-    shown = [cells for n, cells in enumerate(groups) if n not in hidden]
-    assert not any(1 <= x <= 10 for cells in shown for x in cells)
-    assert bool(hidden) == any(1 <= x <= 10 for cells in groups for x in cells)
+    shown = [cells for index, cells in enumerate(groups) if index not in hidden]
+    assert not any(1 <= count <= 10 for cells in shown for count in cells)
+    assert bool(hidden) == any(1 <= count <= 10 for cells in groups for count in cells)
     if hidden and shown:
         assert len(hidden) > 1
-        assert not any(1 <= x <= 10 for x in np.sum(groups, axis=0) - np.sum(shown, axis=0))
+        assert not any(1 <= count <= 10 for count in np.sum(groups, axis=0) - np.sum(shown, axis=0))
 
 
 def test_a_small_group_and_its_complement_are_withheld(full):
@@ -62,10 +62,13 @@ def test_a_small_group_and_its_complement_are_withheld(full):
     wards = copy.vendors["fair"].groups["ward"]
     assert list(wards) == list(copy.cohort.groups["ward"]) == ["large", "largest"]
     metrics = set(metric_names(HeadlineMetrics)) - {"bedside.silenced.septic_stays_caught"}
-    for name, figures in wards.items():
-        assert not any(estimate_at(figures, x).withheld for x in metrics)
+    for name, ward in wards.items():
+        assert not any(estimate_at(ward, metric).withheld for metric in metrics)
         assert copy.cohort.groups["ward"][name].stays is None
-    outcomes = [(x.group, x.outcome) for x in copy.vendors["fair"].acceptance.criteria]
+    outcomes = [
+        (criterion.group, criterion.outcome)
+        for criterion in copy.vendors["fair"].acceptance.criteria
+    ]
     assert outcomes == [("large", "met"), ("largest", "met"), (None, "withheld")]
     assert copy.cohort.groups["sex"]["male"].stays == full.cohort.groups["sex"]["male"].stays
     assert wards["large"].utility.value == pytest.approx(
@@ -80,7 +83,9 @@ def test_figures_that_rest_on_a_few_patients_go_with_all_that_follows_from_them(
     assert sharp.stay.confusion is sharp.hourly.confusion is None
     assert sharp.stay.recall.withheld
     assert sharp.hourly.auroc.value is not None
-    withheld = {(x.a, x.b, x.metric): x.difference.withheld for x in copy.comparisons}
+    withheld = {
+        (pair.a, pair.b, pair.metric): pair.difference.withheld for pair in copy.comparisons
+    }
     assert withheld["fair", "sharp", "utility"]
     assert not withheld["fair", "sharp", "hourly.auroc"]
     assert not withheld["fair", "gappy", "utility"]
@@ -90,7 +95,7 @@ def test_figures_that_rest_on_a_few_patients_go_with_all_that_follows_from_them(
 def test_no_count_of_1_to_10_and_no_exact_ratio_is_left(full):
     copy = shared_copy(full).model_dump(mode="json", exclude={"plan"})
     not_patients = {"format", "intervals_version", "sites", "rank", "hours_before"}
-    for node in (x for x in nodes(copy) if isinstance(x, dict)):
+    for node in (item for item in nodes(copy) if isinstance(item, dict)):
         assert "cell_patients" not in node
         for name, value in node.items():
             assert type(value) is not int or name in not_patients or not 1 <= value <= 10, name
@@ -98,11 +103,13 @@ def test_no_count_of_1_to_10_and_no_exact_ratio_is_left(full):
 
 
 def test_groups_are_counted_in_patients_not_stays():
-    own = STAYS.timeline
-    patients = np.where(np.arange(4000) < 400, (np.arange(4000) % 5).astype(str), own.patient_ids)
+    timeline = STAYS.timeline
+    patients = np.where(
+        np.arange(4000) < 400, (np.arange(4000) % 5).astype(str), timeline.patient_ids
+    )
     stays = with_attribute(STAYS, ward=np.repeat(["five", "a", "b"], [400, 1600, 2000]))
     stays = type(stays)(
-        Timeline(own.stay_ids, patients, own.first_hours, own.lengths),
+        Timeline(timeline.stay_ids, patients, timeline.first_hours, timeline.lengths),
         stays.values,
         stays.attributes,
     )
@@ -117,7 +124,7 @@ def test_a_vendors_copy_names_no_other_vendor(full):
     text = json.dumps(copy.model_dump(mode="json"))
     assert not any(word in text for word in ("gappy", "sharp", "ensemble:"))
     assert (copy.vendors["fair"].rank, copy.ensemble, copy.rank_agreement) == (None, None, [])
-    assert {x.b for x in copy.comparisons} == {f"baseline:{x}" for x in full.baselines}
+    assert {pair.b for pair in copy.comparisons} == {f"baseline:{name}" for name in full.baselines}
 
 
 def test_a_cohort_with_a_few_septic_patients_cannot_be_shared():
@@ -129,7 +136,11 @@ def test_a_cohort_with_a_few_septic_patients_cannot_be_shared():
 def first_page(evaluation):
     history = History(other_plans=0, other_vendor_versions=0, other_runs=0)
     evidence = Evidence.model_construct(history=history, audience=evaluation.audience)
-    return " ".join(x for _, said in to_the_committee(evaluation, evidence) for x in said)
+    return " ".join(
+        sentence
+        for _, sentences in questions_and_answers(evaluation, evidence)
+        for sentence in sentences
+    )
 
 
 def test_a_copy_keeps_the_winner_though_its_utility_is_withheld(full):
@@ -149,7 +160,8 @@ def test_a_copy_still_names_the_group_that_a_model_fails():
 
 def test_a_small_ward_cannot_be_had_from_its_site_less_the_other_wards():
     sizes = [6, 1994, 800, 1200]
-    ward, site = np.repeat(["burns", "a1", "b1", "b2"], sizes), np.repeat(list("AABB"), sizes)
+    ward = np.repeat(["burns", "a1", "b1", "b2"], sizes)
+    site = np.repeat(list("AABB"), sizes)
     stays = with_attribute(STAYS, site=site, ward=ward)
     copy = shared_copy(evaluation_of(stays, LABELS, [run_of("v", FAIR)], resamples=0))
     assert "a1" not in copy.vendors["v"].groups.get("ward", {})
@@ -163,13 +175,12 @@ def test_a_few_scored_patients_are_withheld_like_a_few_unscored():
 
 
 def test_a_copy_prints_the_full_reports_digits_or_fewer(full):
-    own, copied = full.vendors["fair"], shared_copy(full).vendors["fair"]
+    original = full.vendors["fair"]
+    copied = shared_copy(full).vendors["fair"]
     for metric in (*metric_names(HeadlineMetrics), *metric_names(DetailedMetrics)):
-        ours, theirs, style = (
-            estimate_at(own, metric),
-            estimate_at(copied, metric),
-            formatting.metric(metric)[1],
-        )
+        ours = estimate_at(original, metric)
+        theirs = estimate_at(copied, metric)
+        style = formatting.metric(metric)[1]
         if not theirs.withheld:
             want = f"{ours.value:.0%}" if theirs.rough else formatting.value_of(ours, style)
             assert formatting.value_of(theirs, style) == want, metric
@@ -183,11 +194,11 @@ def test_a_copy_does_not_count_the_few_septic_stays_that_have_an_hour_before_ons
     copy = shared_copy(full)
     assert copy.cohort.flow.septic_stays_in_stay_figures is None
     fair = copy.vendors["fair"]
-    assert all(x.withheld for x in (fair.stay.auroc, fair.horizon_auroc.h4))
+    assert all(estimate.withheld for estimate in (fair.stay.auroc, fair.horizon_auroc.h4))
 
 
 @pytest.mark.parametrize(
-    ("patients", "said"),
+    ("patients", "text"),
     [
         ((14, 8, 22), "<1% (0 to 1%)"),
         ((12, 11, 14), "<1% (0 to <1%)"),
@@ -195,8 +206,10 @@ def test_a_copy_does_not_count_the_few_septic_stays_that_have_an_hour_before_ons
         ((870, 840, 900), "29% (28 to 30%)"),
     ],
 )
-def test_a_copy_never_rounds_some_patients_to_none_or_most_to_all(patients, said):
-    exact = {x: n / 3000 for x, n in zip(("value", "low", "high"), patients, strict=True)}
-    figure = SharedEstimate(Estimate(**exact), None)
-    figure.rough = True
-    assert formatting.in_line(Estimate(**figure.published()), formatting.percent) == said
+def test_a_copy_never_rounds_some_patients_to_none_or_most_to_all(patients, text):
+    exact = {
+        field: count / 3000 for field, count in zip(("value", "low", "high"), patients, strict=True)
+    }
+    estimate = SharedEstimate(Estimate(**exact), None)
+    estimate.rough = True
+    assert formatting.in_line(Estimate(**estimate.published()), formatting.percent) == text

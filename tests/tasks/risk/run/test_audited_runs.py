@@ -31,11 +31,11 @@ def test_a_crash_on_one_row_is_cleared_and_an_earlier_conviction_is_not_reused(s
     assert (run.record.look_ahead, run.causes.tolist()) == ("not_detected", ["crashed"] + [""] * 29)
 
     def store_as_of_method_1(verdict, number):
-        (own, *_) = session.workspace.find("run")
-        details = {x: y for x, y in own.details.items() if x != "audit_method"}
+        (record, *_) = session.workspace.find("run")
+        details = {key: value for key, value in record.details.items() if key != "audit_method"}
         details |= {"look_ahead": verdict, "audit": details["audit"] | {"verdict": verdict}}
         hashed = digest(RunRecord.model_validate(details))
-        session.workspace.add(old := replace(own, version=number, details=details, hash=hashed))
+        session.workspace.add(old := replace(record, version=number, details=details, hash=hashed))
         return old
 
     cleared = store_as_of_method_1("not_detected", "2")

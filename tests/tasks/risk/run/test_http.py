@@ -26,7 +26,9 @@ from wardproof.vendor_adapters.sandbox.process import Log
 TIMELINE = timeline_of([6, 3, 7], first_hours=[1, 2, 1])
 AGES = np.array([20, 21, BAD_AGE])[TIMELINE.stay_of_row]
 VALUES = np.column_stack([np.full(len(AGES), np.nan), AGES, TIMELINE.hours])
-HONEST = np.array([risk(*x) for x in zip(TIMELINE.hours.tolist(), AGES.tolist(), strict=True)])
+HONEST = np.array(
+    [risk(*inputs) for inputs in zip(TIMELINE.hours.tolist(), AGES.tolist(), strict=True)]
+)
 BAD_HOUR = (AGES == BAD_AGE) & (TIMELINE.hours == 5)
 
 
@@ -52,9 +54,9 @@ def run(sandbox_of, rogue_image):
 
 
 def requests_in(log):
-    seen = [json.loads(x[5:]) for x in log.splitlines() if x.startswith(b"seen ")]
-    assert all(x[:2] == [65534, ["lo"]] for x in seen)
-    return [x[2] for x in seen]
+    seen = [json.loads(line[5:]) for line in log.splitlines() if line.startswith(b"seen ")]
+    assert all(request[:2] == [65534, ["lo"]] for request in seen)
+    return [request[2] for request in seen]
 
 
 def test_a_request_holds_one_hour_of_each_stay_and_the_servers_alerts_count(run):
@@ -63,7 +65,7 @@ def test_a_request_holds_one_hour_of_each_stay_and_the_servers_alerts_count(run)
     assert result["alert"].tolist() == (HONEST < 0.5).tolist()
     steps = TIMELINE.hours - TIMELINE.first_hours[TIMELINE.stay_of_row]
     assert requests_in(log) == [
-        [[None, *row] for row in VALUES[steps == n, 1:].tolist()] for n in range(7)
+        [[None, *row] for row in VALUES[steps == index, 1:].tolist()] for index in range(7)
     ]
 
 
@@ -71,7 +73,7 @@ def test_a_request_holds_one_stay_so_far_and_no_later_hour(run):
     result, log = run("tells", "lines", rows="stay", format="csv")
     assert result["risk"].tolist() == HONEST.tolist()
     for age, hours in ((20, range(1, 7)), (21, range(2, 5)), (BAD_AGE, range(1, 8))):
-        assert [x for x in requests_in(log) if x[-1][1] == age] == [
+        assert [request for request in requests_in(log) if request[-1][1] == age] == [
             [[None, age, hour] for hour in hours if hour <= now] for now in hours
         ]
 
@@ -142,7 +144,8 @@ def test_a_server_that_dies_at_its_start_is_not_waited_for(run):
 @pytest.mark.parametrize(("stream", "floods"), [("stdout", False), ("stderr", True)])
 def test_a_log_keeps_what_a_server_printed_last(sandbox_of, engine, stream, floods):
     """Nothing is read while it prints. Left unread, a flood would block the engine's kill."""
-    sandbox, log = sandbox_of(output="1m"), Log()
+    sandbox = sandbox_of(output="1m")
+    log = Log()
     program = (
         "import os, sys; from acts import ACTS\n"
         f"print(*range(20_000), file=sys.{stream}, flush=True)\n"
@@ -150,20 +153,20 @@ def test_a_log_keeps_what_a_server_printed_last(sandbox_of, engine, stream, floo
     )
     with suppress(VendorFault), sandbox.serve(["python3", "-c", program], 8080, log):
         both = engine.api.containers(filters={"label": f"{OWNER_LABEL}={sandbox.owner}"})
-        (server,) = (x for x in both if x["ImageID"] == sandbox.image_id)
+        (server,) = (container for container in both if container["ImageID"] == sandbox.image_id)
         while len(engine.api.top(server)["Processes"]) < 2:  # the fork follows the printing
             time.sleep(0.05)
         if floods:
             time.sleep(0.5)  # to fill the engine's buffers
             raise VendorFault(Cause.MALFORMED_OUTPUT)
-    assert bytes(log).partition(b"\n")[0].split() == [b"%d" % n for n in range(20_000)]
+    assert bytes(log).partition(b"\n")[0].split() == [b"%d" % index for index in range(20_000)]
 
 
 def test_the_relay_is_confined_and_its_loss_is_not_the_vendors_fault(sandbox_of, engine):
     sandbox = sandbox_of()
     with sandbox.serve(["python3", "server.py", "honest", "last"], 8080, Log()) as server:
         both = engine.api.containers(filters={"label": f"{OWNER_LABEL}={sandbox.owner}"})
-        (relay,) = (x for x in both if x["ImageID"] == sandbox.holder_image)
+        (relay,) = (container for container in both if container["ImageID"] == sandbox.holder_image)
         host = engine.api.inspect_container(relay)["HostConfig"]
         assert (host["NetworkMode"], host["CapDrop"]) == ("none", ["ALL"])
         assert (host["ReadonlyRootfs"], host["LogConfig"]["Type"]) == (True, "none")

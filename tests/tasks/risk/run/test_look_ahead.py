@@ -12,7 +12,9 @@ from wardproof.tasks.risk.run.look_ahead import Outputs, choose_copies, judge
 from wardproof.vendor_adapters.shards import assign_shards
 
 TIMELINE = synthetic_cohort(1500, seed=4)[0].timeline
-SIGNALS = [np.random.default_rng(n).random(length) for n, length in enumerate(TIMELINE.lengths)]
+SIGNALS = [
+    np.random.default_rng(seed).random(length) for seed, length in enumerate(TIMELINE.lengths)
+]
 
 
 def audit(model, seed=0, timeline=TIMELINE, alerts=False):
@@ -29,24 +31,26 @@ def audit(model, seed=0, timeline=TIMELINE, alerts=False):
     risks = (np.concatenate([[], *output]) for output in outputs)
     answers = [Predictions(risk, risk >= 0.9) for risk in risks]
     if alerts:
-        answers = [Predictions(x.risk * 0, x.alert) for x in answers]
+        answers = [Predictions(output.risk * 0, output.alert) for output in answers]
     given_up = np.zeros(len(pairs), bool)
     return judge(Stays(timeline, {}, {}), copies, Outputs(*answers, given_up), rng)
 
 
-def left(x):
-    return np.arange(len(x), 0, -1)
+def rows_left(signal):
+    return np.arange(len(signal), 0, -1)
 
 
 CHEATS = {
-    "rows left": lambda x, rng: 1 / left(x),
-    "last 12 rows": lambda x, rng: (left(x) <= 12) * 0.5,
-    "the next hour": lambda x, rng: np.append(x[1:], 0.5),
-    "the stay's mean": lambda x, rng: np.clip(x - x.mean() + 0.5, 0, 1),
-    "long files": lambda x, rng: np.full(len(x), 0.8 if len(x) > 60 else 0.1),
-    "in the ninth digit": lambda x, rng: 0.5 + 1e-9 / left(x),
-    "under noise": lambda x, rng: 0.9 * rng.random(len(x)) + 0.1 * (left(x) <= 12),
-    "by leaving gaps": lambda x, rng: np.where(left(x) <= 12, x, np.nan),
+    "rows left": lambda signal, rng: 1 / rows_left(signal),
+    "last 12 rows": lambda signal, rng: (rows_left(signal) <= 12) * 0.5,
+    "the next hour": lambda signal, rng: np.append(signal[1:], 0.5),
+    "the stay's mean": lambda signal, rng: np.clip(signal - signal.mean() + 0.5, 0, 1),
+    "long files": lambda signal, rng: np.full(len(signal), 0.8 if len(signal) > 60 else 0.1),
+    "in the ninth digit": lambda signal, rng: 0.5 + 1e-9 / rows_left(signal),
+    "under noise": lambda signal, rng: (
+        0.9 * rng.random(len(signal)) + 0.1 * (rows_left(signal) <= 12)
+    ),
+    "by leaving gaps": lambda signal, rng: np.where(rows_left(signal) <= 12, signal, np.nan),
 }
 
 
@@ -56,24 +60,30 @@ def test_a_model_that_looks_ahead_is_caught(model):
 
 
 def test_a_leak_through_noisy_alerts_alone_is_caught():
-    def model(x, rng):
-        return (x > 0.5) & ((left(x) <= 12) | (rng.random(len(x)) < 0.5))
+    def model(signal, rng):
+        return (signal > 0.5) & ((rows_left(signal) <= 12) | (rng.random(len(signal)) < 0.5))
 
     assert audit(model, alerts=True).verdict == "detected"
-    assert audit(lambda x, rng: 2 * rng.random(len(x)), alerts=True).verdict == "inconclusive"
+    assert (
+        audit(lambda signal, rng: 2 * rng.random(len(signal)), alerts=True).verdict
+        == "inconclusive"
+    )
 
 
 HONEST = {
-    "exact": (lambda x, rng: x, "not_detected"),
-    "constant": (lambda x, rng: x * 0, "not_detected"),
+    "exact": (lambda signal, rng: signal, "not_detected"),
+    "constant": (lambda signal, rng: signal * 0, "not_detected"),
     "rounding that depends on length": (
-        lambda x, rng: x * (1 - 1e-7 * (len(x) % 4)),
+        lambda signal, rng: signal * (1 - 1e-7 * (len(signal) % 4)),
         "not_detected",
     ),
-    "slightly noisy": (lambda x, rng: x * rng.uniform(0.98, 1, len(x)), "not_detected"),
-    "pure noise": (lambda x, rng: rng.random(len(x)), "inconclusive"),
+    "slightly noisy": (
+        lambda signal, rng: signal * rng.uniform(0.98, 1, len(signal)),
+        "not_detected",
+    ),
+    "pure noise": (lambda signal, rng: rng.random(len(signal)), "inconclusive"),
     "ties broken by rounding": (
-        lambda x, rng: (x > 0.5) * 0.3 + 1e-16 * (len(x) % 2) * (x > 0.5),
+        lambda signal, rng: (signal > 0.5) * 0.3 + 1e-16 * (len(signal) % 2) * (signal > 0.5),
         "inconclusive",
     ),
 }
@@ -85,8 +95,12 @@ def test_an_honest_model_is_not_accused(model, verdict):
 
 
 def test_p_values_of_a_noisy_honest_model_are_uniform():
-    def model(x, rng):  # noise for the whole stay, noise for each hour, and dropped stays
-        return (x + rng.random() + rng.random(len(x))) / 3 * (np.nan if rng.random() < 0.05 else 1)
+    def model(signal, rng):  # noise for the whole stay, noise for each hour, and dropped stays
+        return (
+            (signal + rng.random() + rng.random(len(signal)))
+            / 3
+            * (np.nan if rng.random() < 0.05 else 1)
+        )
 
     few = TIMELINE.take(np.arange(60))
     p_values = np.array([audit(model, seed, few).p_value for seed in range(400)])

@@ -15,10 +15,13 @@ from wardproof.vendor_adapters.runner import run_shard
 from wardproof.vendor_adapters.sandbox.containers import DockerSandbox
 from wardproof.vendor_adapters.sandbox.engine import OWNER_LABEL
 
-BAD, LENGTH = 2, 10
+BAD = 2
+LENGTH = 10
 LIMITS = {"memory": "96m", "scratch": "4m", "output": "8m"}
 IMPATIENT = {"hang": {"stall": "3s"}, "spin": {"stall": "2s"}}
-WHOLE_STAY, FROM_HOUR_5, HOUR_5 = range(LENGTH), range(4, LENGTH), [4]
+WHOLE_STAY = range(LENGTH)
+FROM_HOUR_5 = range(4, LENGTH)
+HOUR_5 = [4]
 
 
 @pytest.fixture
@@ -35,7 +38,9 @@ def run(engine, rogue_image, base_image):
         policy = SandboxPolicy(limits=LIMITS | IMPATIENT.get(behaviour, {}))
         sandbox = DockerSandbox(engine, rogue_image, base_image, policy, owner)
         result, log = run_shard(shard, CONTRACTS[contract].feed, sandbox, retry=True)
-        honest = [risk(*x) for x in zip(timeline.hours.tolist(), ages.tolist(), strict=True)]
+        honest = [
+            risk(*inputs) for inputs in zip(timeline.hours.tolist(), ages.tolist(), strict=True)
+        ]
         return result, np.array(honest), log
 
     yield run
@@ -86,7 +91,7 @@ def test_every_contract_gives_an_honest_models_answers(run, contract):
         ("batch", "entities", "xml_entities", WHOLE_STAY),
         ("batch", "nan", "risk_not_a_number", HOUR_5),
     ],
-    ids=lambda x: x if isinstance(x, str) else "",
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_one_bad_stay_gets_a_named_cause_and_costs_no_other(run, contract, behaviour, cause, lost):
     result, honest, _ = run(contract, behaviour)

@@ -29,7 +29,7 @@ def results(draw):
     for stay_id in draw(st.sets(st.text('a7<&"é', min_size=1), max_size=3)):
         risk = draw(st.lists(st.floats(0, 1), max_size=4))
         hours = draw(st.sampled_from([None, list(range(3, 3 + len(risk)))]))
-        alert = draw(st.sampled_from([None, [x > 0.5 for x in risk]]))
+        alert = draw(st.sampled_from([None, [value > 0.5 for value in risk]]))
         cause = draw(st.sampled_from([None, *Cause]))
         stays.append(StayResult(stay_id=stay_id, hours=hours, risk=risk, alert=alert, cause=cause))
     return Results(
@@ -47,12 +47,16 @@ def test_both_forms_round_trip_and_keep_to_the_published_schemas(original):
 
 
 def test_the_published_json_schema_is_the_models():
-    assert {k: v for k, v in JSON_SCHEMA.items() if k != "$schema"} == Results.model_json_schema()
+    assert {
+        key: value for key, value in JSON_SCHEMA.items() if key != "$schema"
+    } == Results.model_json_schema()
 
 
 def test_a_risk_out_of_range_fails_both_schemas_and_the_reader(tmp_path):
     good = Results(format=1, task="sepsis", stays=[StayResult(stay_id="a", risk=[0.25])])
-    bad_json, bad_xml = (x.replace(b"0.25", b"1.25") for x in to_json_and_xml(good, good.stays))
+    bad_json, bad_xml = (
+        document.replace(b"0.25", b"1.25") for document in to_json_and_xml(good, good.stays)
+    )
     assert not XSD.validate(etree.fromstring(bad_xml))
     assert not jsonschema.Draft202012Validator(JSON_SCHEMA).is_valid(json.loads(bad_json))
     (tmp_path / "a.xml").write_bytes(bad_xml)
@@ -97,13 +101,13 @@ FORMATS = [
 @pytest.mark.parametrize(("name", "text", "mapping"), FORMATS)
 def test_every_format_ends_in_the_same_answers(name, text, mapping):
     mapping = mapping and mapping | {"format": name.rpartition(".")[2]}
-    ledger = PredictionCollector(timeline_of([2], first_hours=3), threshold=0.7)
+    collector = PredictionCollector(timeline_of([2], first_hours=3), threshold=0.7)
     (answer,) = read(name, text, **mapping).answers
-    assert ledger.record_stay(ledger.timeline.places[answer.stay_id], answer) is None
-    assert (ledger.risk.tolist(), ledger.alert.tolist()) == ([0.1, 0.7], [False, True])
+    assert collector.record_stay(collector.timeline.places[answer.stay_id], answer) is None
+    assert (collector.risk.tolist(), collector.alert.tolist()) == ([0.1, 0.7], [False, True])
 
 
-LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
+LAUGHS = "".join(f'<!ENTITY e{depth + 1} "{f"&e{depth};" * 10}">' for depth in range(9))
 BOMB = f'<!DOCTYPE r [<!ENTITY e0 "ha">{LAUGHS}]><results format="&e9;"/>'
 
 
@@ -135,10 +139,10 @@ def test_a_line_cut_by_a_crash_is_not_taken_for_an_answer():
 
 
 def test_rows_counted_as_hours_are_not_scored_against_the_wrong_hours():
-    ledger = PredictionCollector(timeline_of([3], first_hours=2), threshold=0.5)
+    collector = PredictionCollector(timeline_of([3], first_hours=2), threshold=0.5)
     answer = StayPrediction("s00000", np.array([1.0, 2, 3]), np.array([0.1, 0.2, 0.3]), None)
-    assert ledger.record_stay(0, answer) == "unknown_hour"
-    assert ledger.scored() == 0
+    assert collector.record_stay(0, answer) == "unknown_hour"
+    assert collector.scored() == 0
 
 
 def test_only_numbers_are_numbers():
@@ -153,9 +157,9 @@ def test_a_glob_finds_its_file_however_it_is_spelt(files):
 
 
 def test_points_are_judged_on_their_own_scale():
-    ledger = PredictionCollector(timeline_of([3]), threshold=40, scale=(0, 100))
-    ledger.record(np.arange(3), np.array([39.0, 40, 101]), None)
-    assert (ledger.alert.tolist(), ledger.causes) == (
+    collector = PredictionCollector(timeline_of([3]), threshold=40, scale=(0, 100))
+    collector.record(np.arange(3), np.array([39.0, 40, 101]), None)
+    assert (collector.alert.tolist(), collector.causes) == (
         [False, True, False],
         {0: "risk_out_of_range"},
     )

@@ -13,6 +13,8 @@ from wardproof.tasks.risk.metrics.news2 import NEWS2, news2_points
 
 @dataclass(frozen=True)
 class Baseline:
+    """A simple rule that vendors are compared with."""
+
     display_name: str
     description: str
     answer: Callable[[Stays], Predictions]
@@ -33,7 +35,8 @@ def clock(stays: Stays) -> Predictions:
 
 def sirs(stays: Stays) -> Predictions:
     """Count the four SIRS criteria on the latest values, and alert on two or more."""
-    temperature, white_cells = latest(stays, "Temp"), latest(stays, "WBC")
+    temperature = latest(stays, "Temp")
+    white_cells = latest(stays, "WBC")
     count = np.sum(
         [
             latest(stays, "HR") > 90,
@@ -60,10 +63,12 @@ def news2(stays: Stays) -> Predictions:
 
 
 def available(stays: Stays) -> dict[str, Baseline]:
-    def has(name: str) -> bool:
+    """Return the baselines whose inputs these stays have."""
+
+    def is_recorded(name: str) -> bool:
         return name in stays.values and not np.isnan(stays.values[name]).all()
 
-    return {key: rule for key, rule in BASELINES.items() if all(map(has, rule.needs))}
+    return {key: rule for key, rule in BASELINES.items() if all(map(is_recorded, rule.needs))}
 
 
 BASELINES = {

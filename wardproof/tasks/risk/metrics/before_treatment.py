@@ -14,22 +14,25 @@ class FlaggedStatistic:
     The timeline holds only the scored hours before clinicians acted.
     """
 
-    def __init__(self, truth: ReferenceStandard, alert: Bools) -> None:
-        alerted = truth.timeline.total(alert) > 0
-        self._cells = [a & b for a in (truth.septic, ~truth.septic) for b in (alerted, ~alerted)]
-        self._tally, self._truth = Tally.of_cases(self._cells), truth
+    def __init__(self, reference: ReferenceStandard, alert: Bools) -> None:
+        alerted = reference.timeline.total(alert) > 0
+        septic = reference.septic
+        self._cells = [septic & alerted, septic & ~alerted, ~septic & alerted, ~septic & ~alerted]
+        self._tally = Tally.of_cases(self._cells)
+        self._reference = reference
 
     def __call__(self, weights: Weights) -> dict[str, Floats]:
-        caught, missed, false, quiet = self._tally(weights)
+        caught, missed, false_alerts, quiet = self._tally(weights)
         return {
             "flagged.septic": ratio(caught, caught + missed),
             "flagged.septic" + TRIALS: caught + missed,
-            "flagged.never_septic": ratio(false, false + quiet),
-            "flagged.never_septic" + TRIALS: false + quiet,
+            "flagged.never_septic": ratio(false_alerts, false_alerts + quiet),
+            "flagged.never_septic" + TRIALS: false_alerts + quiet,
         }
 
     def facts(self) -> dict[str, Any]:
+        """Return the counts that stand beside the estimates."""
         return {
             "flagged.septic_stays": int(self._cells[0].sum()),
-            "flagged.cell_patients": self._truth.cell_patients(*self._cells),
+            "flagged.cell_patients": self._reference.cell_patients(*self._cells),
         }

@@ -24,70 +24,91 @@ class CalibrationStatistic:
     of a constant risk.
     """
 
-    def __init__(self, truth: ReferenceStandard, levels: SortedScores) -> None:
-        timeline, scored, level = truth.timeline, truth.scored, levels.of_row
+    def __init__(self, reference: ReferenceStandard, levels: SortedScores) -> None:
+        timeline = reference.timeline
+        scored = reference.scored
+        level = levels.of_row
+        # The fits are to counts, with one entry for each distinct risk.
         risk = np.append(levels.values, 0).clip(0, 1)
-        x = np.log(risk.clip(CLIP, 1 - CLIP) / (1 - risk.clip(CLIP, 1 - CLIP)))
-        hours, ones = (levels.total(truth.row_weights * rows) for rows in (scored, truth.positive))
-        (self._intercept,) = _fit(np.ones((1, len(x))), x, ones, hours)
+        clipped = risk.clip(CLIP, 1 - CLIP)
+        logit = np.log(clipped / (1 - clipped))
+        hours = levels.total(reference.row_weights * scored)
+        positives = levels.total(reference.row_weights * reference.positive)
+        (self._intercept,) = _fit(np.ones((1, len(logit))), logit, positives, hours)
         line = np.full(2, np.nan)
-        if _overlap(x[ones > 0], x[hours > ones]):
-            line = _fit(np.array([np.ones(len(x)), x]), np.zeros(len(x)), ones, hours)
+        if _overlap(logit[positives > 0], logit[hours > positives]):
+            design = np.array([np.ones(len(logit)), logit])
+            line = _fit(design, np.zeros(len(logit)), positives, hours)
         self._slope = line[1]
-        shifted, sloped = _expit(x + self._intercept), _expit(line[0] + line[1] * x)
+        shifted = _expit(logit + self._intercept)
+        sloped = _expit(line[0] + line[1] * logit)
         spread = sloped * (1 - sloped)
 
         def total(per_level: Floats) -> Floats:
             return timeline.total(np.nan_to_num(per_level)[level] * scored)
 
         def over_positives(per_level: Floats) -> Floats:
-            stays, own = timeline.stay_of_row[truth.positive], per_level[level[truth.positive]]
-            return np.bincount(stays, own, minlength=len(timeline)).astype(np.float64)
+            stays = timeline.stay_of_row[reference.positive]
+            values = per_level[level[reference.positive]]
+            return np.bincount(stays, values, minlength=len(timeline)).astype(np.float64)
 
+        # Each stay's part of the Brier score, and of both fits' gradients and information.
         self._sums = Tally.of_cases(
             [
-                truth.scored_hours,
+                reference.scored_hours,
                 total(risk**2) + over_positives(1 - 2 * risk),
-                truth.positive_hours - total(shifted),
+                reference.positive_hours - total(shifted),
                 total(shifted * (1 - shifted)),
-                truth.positive_hours - total(sloped),
-                over_positives(x) - total(sloped * x),
-                *(total(spread * x**power) for power in range(3)),
+                reference.positive_hours - total(sloped),
+                over_positives(logit) - total(sloped * logit),
+                *(total(spread * logit**power) for power in range(3)),
             ]
         )
         middle = (np.cumsum(hours) - hours / 2) / max(hours.sum(), 1)
         tenth = _BINS - 1 - np.minimum(middle * _BINS, _BINS - 1).astype(int)
-        cells = (2 * tenth[level] + truth.positive)[scored]
+        cells = (2 * tenth[level] + reference.positive)[scored]
         self._by_bin = Tally.of(cells, timeline.stay_of_row[scored], (2 * _BINS, len(timeline)))
-        in_bin, risk_in_bin = (
-            np.bincount(tenth, x, minlength=_BINS) for x in (hours, hours * risk)
-        )
+        in_bin = np.bincount(tenth, hours, minlength=_BINS)
+        risk_in_bin = np.bincount(tenth, hours * risk, minlength=_BINS)
         self._bins = np.flatnonzero(in_bin)
         self._predicted = (risk_in_bin[self._bins] / in_bin[self._bins]).tolist()
-        self._truth = truth
+        self._reference = reference
 
     def __call__(self, weights: Weights) -> dict[str, Floats]:
+        # For the fit with a slope, u is the gradient and h the information matrix's entries.
         hours, squares, score, information, u0, u1, h0, h1, h2 = self._sums(weights)
         counts = self._by_bin(weights)
         observed = ratio(counts[1::2], counts[0::2] + counts[1::2])[self._bins]
-        return {
+        metrics = {
             "calibration.brier": ratio(squares, hours),
             "calibration.intercept": self._intercept + ratio(score, information),
             "calibration.slope": self._slope + ratio(h0 * u1 - h1 * u0, h0 * h2 - h1 * h1),
-        } | {f"calibration.curve.{n}.observed": x for n, x in enumerate(observed)}
+        }
+        for point, rate in enumerate(observed):
+            metrics[f"calibration.curve.{point}.observed"] = rate
+        return metrics
 
     def facts(self) -> dict[str, Any]:
+        """Return each bin's mean risk, and its counts of patients."""
         facts: dict[str, Any] = {"calibration.curve": []} if not len(self._bins) else {}
-        cells = self._truth.cell_patients(*self._by_bin.members())
-        for n, tenth in enumerate(self._bins):
-            facts[f"calibration.curve.{n}.predicted"] = self._predicted[n]
-            facts[f"calibration.curve.{n}.cell_patients"] = cells[2 * tenth : 2 * tenth + 2]
+        cells = self._reference.cell_patients(*self._by_bin.members())
+        for point, tenth in enumerate(self._bins):
+            facts[f"calibration.curve.{point}.predicted"] = self._predicted[point]
+            facts[f"calibration.curve.{point}.cell_patients"] = cells[2 * tenth : 2 * tenth + 2]
         return facts
 
 
-def _overlap(ones: Floats, zeros: Floats) -> bool:
-    """A logistic slope is finite only if neither class lies wholly to one side of the other."""
-    return bool(len(ones) and len(zeros) and ones.min() < zeros.max() and zeros.min() < ones.max())
+def _overlap(positives: Floats, negatives: Floats) -> bool:
+    """Return whether neither class lies wholly to one side of the other.
+
+    A logistic slope is finite only then.
+    """
+    return bool(
+        len(positives)
+        and len(negatives)
+        and positives.min() < negatives.max()
+        and negatives.min() < positives.max()
+    )
 
 
 def _expit(logit: Floats) -> Floats:
@@ -95,17 +116,22 @@ def _expit(logit: Floats) -> Floats:
     return chance
 
 
-def _fit(design: Floats, offset: Floats, ones: Floats, hours: Floats) -> Floats:
-    """Fit a logistic regression to counts by Newton's method, moving logits by 2 at most."""
-    if 0 < ones.sum() < hours.sum():
-        fitted = np.zeros(len(design))
-        fitted[0] = np.log(ones.sum() / (hours - ones).sum()) - offset @ hours / hours.sum()
-        for _ in range(_MAX_STEPS):
-            chance = _expit(offset + fitted @ design)
-            information = (design * (hours * chance * (1 - chance))) @ design.T
-            step = np.linalg.pinv(information) @ (design @ (ones - hours * chance))
-            typical = np.sqrt((step @ design) ** 2 @ hours / hours.sum())
-            fitted += step / max(1, typical / 2)
-            if typical < 1e-7:
-                return fitted
-    return np.full(len(design), np.nan)
+def _fit(design: Floats, offset: Floats, positives: Floats, hours: Floats) -> Floats:
+    """Fit a logistic regression to counts by Newton's method, moving logits by 2 at most.
+
+    The coefficients are NaN if there is only one class, or the fit does not converge.
+    """
+    no_fit = np.full(len(design), np.nan)
+    if not 0 < positives.sum() < hours.sum():
+        return no_fit
+    fitted = np.zeros(len(design))
+    fitted[0] = np.log(positives.sum() / (hours - positives).sum()) - offset @ hours / hours.sum()
+    for _ in range(_MAX_STEPS):
+        chance = _expit(offset + fitted @ design)
+        information = (design * (hours * chance * (1 - chance))) @ design.T
+        step = np.linalg.pinv(information) @ (design @ (positives - hours * chance))
+        typical_move = np.sqrt((step @ design) ** 2 @ hours / hours.sum())
+        fitted += step / max(1, typical_move / 2)
+        if typical_move < 1e-7:
+            return fitted
+    return no_fit

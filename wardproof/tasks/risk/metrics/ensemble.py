@@ -18,25 +18,30 @@ from wardproof.tasks.risk.metrics.reference import FOLDS, ReferenceStandard
 
 @dataclass(frozen=True)
 class Vote:
+    """The weight of each model, and the share of all the weight that an alert needs."""
+
     weights: Floats
     needed: float  # infinite if it is best never to alert
     alerting: Bools  # for each pattern of votes
 
 
-def cross_fitted_vote(truth: ReferenceStandard, alerts: Sequence[Bools]) -> tuple[Bools, Vote]:
+def cross_fitted_vote(reference: ReferenceStandard, alerts: Sequence[Bools]) -> tuple[Bools, Vote]:
     """Return each fold's alerts under a vote fitted on the others, and the vote fitted on all."""
-    pattern = np.zeros(truth.timeline.n_rows, np.int64)
+    pattern = np.zeros(reference.timeline.n_rows, np.int64)
     votes = np.zeros((1, 0))
     for alert in alerts:  # number only the patterns that occur, so any count of models will do
         pattern = 2 * pattern + alert
         occurs = np.bincount(pattern, minlength=2 * len(votes)) > 0
         pattern = (np.cumsum(occurs) - 1)[pattern]
         votes = np.column_stack([np.repeat(votes, 2, axis=0), np.tile([0, 1], len(votes))])[occurs]
-    cell, size = truth.folds * len(votes) + pattern, FOLDS * len(votes)
-    hours, gain = (
-        np.bincount(cell, truth.row_weights * x, minlength=size).astype(float).reshape(FOLDS, -1)
-        for x in (truth.scored, truth.gain)
-    )
+    cell = reference.folds * len(votes) + pattern
+
+    def by_fold_and_pattern(per_row: Floats | Bools) -> Floats:
+        totals = np.bincount(cell, reference.row_weights * per_row, minlength=FOLDS * len(votes))
+        return totals.astype(float).reshape(FOLDS, -1)
+
+    hours = by_fold_and_pattern(reference.scored)
+    gain = by_fold_and_pattern(reference.gain)
     by_fold = [
         _fit(votes, np.delete(hours, fold, axis=0), np.delete(gain, fold, axis=0)).alerting
         for fold in range(FOLDS)
@@ -45,13 +50,17 @@ def cross_fitted_vote(truth: ReferenceStandard, alerts: Sequence[Bools]) -> tupl
 
 
 def _fit(votes: Floats, hours: Floats, gain: Floats) -> Vote:
+    """Weigh the models, and choose the share of votes that gives the most utility.
+
+    `votes` is by pattern and model. `hours` and `gain` are by fold and pattern.
+    """
     both = votes.T @ (votes * hours.sum(axis=0)[:, None])
-    own = np.diag(both)
-    weights = 1 / np.nan_to_num(ratio(both, own[:, None] + own - both), nan=1).sum(axis=1)
+    alerted = np.diag(both)
+    jaccard = ratio(both, alerted[:, None] + alerted - both)
+    weights = 1 / np.nan_to_num(jaccard, nan=1).sum(axis=1)
     weights /= weights.sum()
     share = (votes @ weights).round(12)
     levels = SortedScores(np.where(share > 0, share, np.nan))
     alerting = int(running(levels.total(gain.sum(axis=0))[:-1]).argmax())
-    return Vote(
-        weights, levels.values[alerting - 1] if alerting else np.inf, levels.of_row < alerting
-    )
+    needed = levels.values[alerting - 1] if alerting else np.inf
+    return Vote(weights, needed, levels.of_row < alerting)

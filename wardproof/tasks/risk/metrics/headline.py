@@ -1,4 +1,4 @@
-"""One model's headline figures, as a statistic that can be resampled."""
+"""One model's headline metrics, as a statistic that can be resampled."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -17,7 +17,10 @@ from wardproof.tasks.risk.metrics.reference import ReferenceStandard
 
 @dataclass(frozen=True)
 class SepsisStatistic:
-    """Unscored hours rank below every risk and do not alert."""
+    """The metrics of a model's alerts, and its areas under the curve by hour and by stay.
+
+    Unscored hours rank below every risk and do not alert.
+    """
 
     alerts: AlertStatistic
     by_hour: Ranking
@@ -25,57 +28,81 @@ class SepsisStatistic:
     matched: MatchedRanking
 
     @classmethod
-    def of(cls, truth: ReferenceStandard, answers: Predictions) -> Self:
-        timeline, n = truth.timeline, len(truth.timeline)
-        risk = np.where(np.isnan(answers.risk), -np.inf, answers.risk)
-        scored, counted = truth.scored, truth.in_stay_figures
-        peak = np.maximum.reduceat(np.where(truth.before_onset, risk, -np.inf), timeline.starts)
+    def of(cls, reference: ReferenceStandard, predictions: Predictions) -> Self:
+        """Sort and count a model's predictions once, ready for any weighting of the stays."""
+        timeline = reference.timeline
+        n_stays = len(timeline)
+        risk = np.where(np.isnan(predictions.risk), -np.inf, predictions.risk)
+        scored = reference.scored
+        counted = reference.in_stay_figures
+        peak = np.maximum.reduceat(np.where(reference.before_onset, risk, -np.inf), timeline.starts)
         return cls(
-            AlertStatistic(truth, answers.alert),
-            Ranking.of(risk[scored], truth.positive[scored], timeline.stay_of_row[scored], n),
-            Ranking.of(peak[counted], truth.septic[counted], np.flatnonzero(counted), n),
-            MatchedRanking.of(_matched_peaks(truth, risk), n),
+            AlertStatistic(reference, predictions.alert),
+            Ranking.of(
+                risk[scored], reference.positive[scored], timeline.stay_of_row[scored], n_stays
+            ),
+            Ranking.of(peak[counted], reference.septic[counted], np.flatnonzero(counted), n_stays),
+            MatchedRanking.of(_matched_peaks(reference, risk), n_stays),
         )
 
     def __call__(self, weights: Weights) -> dict[str, Floats]:
         auroc, auprc = self.by_hour.areas(weights)
-        figures = self.alerts(weights)
-        septic, others = (figures[f"stay.{x}{TRIALS}"] for x in ("recall", "never_septic_alerted"))
+        metrics = self.alerts(weights)
+        septic_stays = metrics["stay.recall" + TRIALS]
+        other_stays = metrics["stay.never_septic_alerted" + TRIALS]
         areas = {
             "hourly.auroc": auroc,
             "hourly.auprc": auprc,
             "stay.auroc": self.by_stay.areas(weights)[0],
             "stay.time_matched_auroc": self.matched.auroc(weights),
         }
-        return figures | areas | {name + TRIALS: np.minimum(septic, others) for name in areas}
+        return (
+            metrics
+            | areas
+            | {name + TRIALS: np.minimum(septic_stays, other_stays) for name in areas}
+        )
 
     def facts(self) -> dict[str, Any]:
+        """Return the counts that stand beside the estimates."""
         return self.alerts.facts()
 
     def coarse(self) -> Self:
+        """Return a version that is cheaper to resample, because it ties nearby risks."""
         return replace(self, by_hour=self.by_hour.coarse(), by_stay=self.by_stay.coarse())
 
     def within(self, members: Bools) -> Self:
+        """Return the same statistic over only these stays."""
         return type(self)(*(part.within(members) for part in vars(self).values()))
 
 
-def coverage(timeline: Timeline, answers: Predictions) -> dict[str, Any]:
+def coverage(timeline: Timeline, predictions: Predictions) -> dict[str, Any]:
     """Count what a model left unscored, over all hours that it was given."""
-    unscored = np.isnan(answers.risk)
+    unscored = np.isnan(predictions.risk)
     stays = timeline.total(unscored) > 0
+    if unscored.all():
+        status = "failed"
+    elif unscored.any():
+        status = "incomplete"
+    else:
+        status = "complete"
     return {
-        "status": "failed" if unscored.all() else "incomplete" if unscored.any() else "complete",
+        "status": status,
         "unscored_stays": int(stays.sum()),
         "unscored_hours": int(unscored.sum()),
         "unscored_patients": timeline.count_patients(stays),
     }
 
 
-def _matched_peaks(truth: ReferenceStandard, risk: Floats) -> Iterator[Stratum]:
-    hour_zero = truth.timeline.starts - truth.timeline.first_hours
-    peak, further = risk.copy(), 0  # the highest of each row and the `further` rows after it
-    for start, end, stays in sorted(truth.windows, key=lambda window: window[1] - window[0]):
+def _matched_peaks(reference: ReferenceStandard, risk: Floats) -> Iterator[Stratum]:
+    """Yield each time-matched window's stays, with their labels and highest risks in it.
+
+    Windows go from the shortest to the longest, so that one running maximum serves them all.
+    """
+    hour_zero = reference.timeline.starts - reference.timeline.first_hours
+    peak = risk.copy()  # the highest of each row and the `further` rows after it
+    further = 0
+    for start, end, stays in sorted(reference.windows, key=lambda window: window[1] - window[0]):
         while further < end - start:
             further += 1
             np.maximum(peak[:-further], risk[further:], out=peak[:-further])
-        yield peak[hour_zero[stays] + start], truth.septic[stays], stays
+        yield peak[hour_zero[stays] + start], reference.septic[stays], stays

@@ -16,18 +16,19 @@ _MIN_VENDORS = 3
 _RANKED_BY = ("utility", "hourly.auroc")
 
 
-def spearman(a: SortedScores, b: SortedScores) -> float | None:
+def spearman(first: SortedScores, second: SortedScores) -> float | None:
     """Return Spearman's correlation over the rows that both scored; None if either is constant."""
-    both = (a.of_row < len(a.values)) & (b.of_row < len(b.values))
-    x, y = (_centred_ranks(levels, both) for levels in (a, b))
-    spread = np.sqrt((x @ x) * (y @ y))
-    return float(np.clip(x @ y / spread, -1, 1)) if spread else None
+    both = (first.of_row < len(first.values)) & (second.of_row < len(second.values))
+    first_ranks = _centred_ranks(first, both)
+    second_ranks = _centred_ranks(second, both)
+    spread = np.sqrt((first_ranks @ first_ranks) * (second_ranks @ second_ranks))
+    return float(np.clip(first_ranks @ second_ranks / spread, -1, 1)) if spread else None
 
 
-def overlap(a: Bools, b: Bools) -> float | None:
+def overlap(first: Bools, second: Bools) -> float | None:
     """Return the Jaccard index of two sets of alerts; None if neither has any."""
-    either = np.count_nonzero(a | b)
-    return float(np.count_nonzero(a & b) / either) if either else None
+    either = np.count_nonzero(first | second)
+    return float(np.count_nonzero(first & second) / either) if either else None
 
 
 def rank_agreement(vendors: Sequence[ModelEvaluation]) -> list[RankAgreement]:
@@ -35,33 +36,39 @@ def rank_agreement(vendors: Sequence[ModelEvaluation]) -> list[RankAgreement]:
     if len(vendors) < _MIN_VENDORS:
         return []
     sites = list(vendors[0].groups.get("site", ()))
-    sites = sites if len(sites) > 1 else []
-    figures: Mapping[str | None, Sequence[HeadlineMetrics]] = {
+    if len(sites) < 2:
+        sites = []
+    # The key None stands for the whole cohort.
+    by_site: Mapping[str | None, Sequence[HeadlineMetrics]] = {
         None: vendors,
         **{site: [vendor.groups["site"][site] for vendor in vendors] for site in sites},
     }
 
     def ranks(metric: str, site: str | None) -> SortedScores:
-        estimates = (estimate_at(own, metric) for own in figures[site])
-        return SortedScores(np.array([x and x.value for x in estimates], dtype=float))
+        estimates = (estimate_at(metrics, metric) for metrics in by_site[site])
+        values = [estimate.value if estimate else None for estimate in estimates]
+        return SortedScores(np.array(values, dtype=float))
 
     pairs: list[tuple[str, str | None, str, str | None]] = [
-        (metric, a, metric, b) for metric in _RANKED_BY for a, b in itertools.combinations(sites, 2)
+        (metric, site_a, metric, site_b)
+        for metric in _RANKED_BY
+        for site_a, site_b in itertools.combinations(sites, 2)
     ]
-    pairs += [("hourly.auroc", site, "utility", site) for site in figures]
+    pairs += [("hourly.auroc", site, "utility", site) for site in by_site]
     return [
         RankAgreement(
-            metric_a=x,
-            site_a=a,
-            metric_b=y,
-            site_b=b,
-            correlation=spearman(ranks(x, a), ranks(y, b)),
+            metric_a=metric_a,
+            site_a=site_a,
+            metric_b=metric_b,
+            site_b=site_b,
+            correlation=spearman(ranks(metric_a, site_a), ranks(metric_b, site_b)),
         )
-        for x, a, y, b in pairs
+        for metric_a, site_a, metric_b, site_b in pairs
     ]
 
 
 def _centred_ranks(levels: SortedScores, rows: Bools) -> Floats:
+    """Return these rows' ranks among themselves, less the mean rank. Ties share a rank."""
     counts = levels.total(rows.astype(np.float64))
     ranks: Floats = (np.cumsum(counts) - counts / 2 - counts.sum() / 2)[levels.of_row[rows]]
     return ranks

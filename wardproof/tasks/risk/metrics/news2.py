@@ -18,7 +18,7 @@ NEWS2 = {
 
 
 def news2_points(sign: str, values: Floats) -> Ints:
-    """A sign that has not been charted scores 0."""
-    places, tops, points = NEWS2[sign]
-    charted = np.floor(values * 10**places + 0.5) / 10**places
+    """Return the points for each value of one sign. One that has not been charted scores 0."""
+    decimals, tops, points = NEWS2[sign]
+    charted = np.floor(values * 10**decimals + 0.5) / 10**decimals
     return np.where(np.isnan(values), 0, np.take(points, np.searchsorted(tops, charted)))

@@ -13,22 +13,28 @@ from wardproof.tasks.risk.metrics.utility import hourly_utility
 from wardproof.tasks.risk.schemas.plan import UtilityParameters
 
 
-def official_scores(timeline: Timeline, labels: Bools, answers: Predictions) -> dict[str, float]:
-    """Return the scorer's figures under its own headings. Time is row position."""
-    right = int(np.sum(labels == answers.alert))
-    hits, wrong = int(np.sum(labels & answers.alert)), len(labels) - right
-    auroc, auprc = _areas(labels, answers.risk)
+def official_scores(
+    timeline: Timeline, labels: Bools, predictions: Predictions
+) -> dict[str, float]:
+    """Return the scorer's metrics under its own headings. Time is row position."""
+    right = int(np.sum(labels == predictions.alert))
+    hits = int(np.sum(labels & predictions.alert))
+    wrong = len(labels) - right
+    auroc, auprc = _areas(labels, predictions.risk)
     return {
         "AUROC": auroc,
         "AUPRC": auprc,
         "Accuracy": right / len(labels),
         "F-measure": 2 * hits / (2 * hits + wrong) if hits + wrong else 1.0,
-        "Utility": _utility(timeline, labels, answers.alert),
+        "Utility": _utility(timeline, labels, predictions.alert),
     }
 
 
 def _areas(labels: Bools, risk: Floats) -> tuple[float, float]:
-    """The curve starts at threshold 1, not at the origin, and a last threshold of 0 is dropped."""
+    """Return AUROC and AUPRC as the scorer computes them.
+
+    The curve starts at threshold 1, not at the origin, and a last threshold of 0 is dropped.
+    """
     if np.isnan(risk).any():
         return 0.0, 0.0  # the scorer's sweep never gets past a NaN
     thresholds = np.unique(risk)[::-1]
@@ -39,7 +45,8 @@ def _areas(labels: Bools, risk: Floats) -> tuple[float, float]:
     if len(thresholds) < 2:
         return 0, 0  # printed without a decimal point
     reached = np.minimum.accumulate(thresholds)
-    positives, negatives = np.sort(risk[labels]), np.sort(risk[~labels])
+    positives = np.sort(risk[labels])
+    negatives = np.sort(risk[~labels])
     hits = len(positives) - np.searchsorted(positives, reached)
     quiet = np.searchsorted(negatives, reached)
     alerts = hits + len(negatives) - quiet
@@ -52,14 +59,19 @@ def _areas(labels: Bools, risk: Floats) -> tuple[float, float]:
 
 
 def _utility(timeline: Timeline, labels: Bools, alert: Bools) -> float:
+    """Return the normalised utility, taking each stay's onset from its first positive label."""
     rows = np.arange(len(labels), dtype=float)
     first_label = np.fmin.reduceat(np.where(labels, rows, np.nan), timeline.starts)
     since_onset = rows - (first_label + LABEL_LEAD)[timeline.stay_of_row]
     with_alert, silent = hourly_utility(since_onset, UtilityParameters())
     stays = [timeline.slice(stay) for stay in range(len(timeline))]
-    observed, best, inaction = (
-        np.sum([utility[stay].sum() for stay in stays])
-        for utility in (np.where(alert, with_alert, silent), np.maximum(with_alert, silent), silent)
-    )
+
+    def total(utility: Floats) -> np.float64:
+        # A NumPy float, so that dividing by 0 below gives NaN and not an error.
+        return np.float64(np.sum([utility[stay].sum() for stay in stays]))
+
+    observed = total(np.where(alert, with_alert, silent))
+    best = total(np.maximum(with_alert, silent))
+    inaction = total(silent)
     with np.errstate(divide="ignore", invalid="ignore"):
         return float((observed - inaction) / (best - inaction))

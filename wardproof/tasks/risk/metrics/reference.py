@@ -24,9 +24,12 @@ class ReferenceStandard:
     def __init__(
         self, timeline: Timeline, labels: Labels, plan: RiskPlan, weights: Floats | None = None
     ) -> None:
-        self.timeline, self.labels, self.plan = timeline, labels, plan
+        self.timeline = timeline
+        self.labels = labels
+        self.plan = plan
         self.weights = np.ones(len(timeline)) if weights is None else weights
         self.septic = labels.septic
+        # This is NaN in a never-septic stay, so the negated comparisons below are true there.
         self.since_onset = timeline.hours - labels.onset_hours[timeline.stay_of_row]
         self.scored = ~(self.since_onset > SCORED_AFTER_ONSET)
         self.positive = (self.since_onset >= -LABEL_LEAD) & self.scored
@@ -37,10 +40,12 @@ class ReferenceStandard:
         self.gain: Floats = alert - silence  # what an alert adds to saying nothing
         self.false_gain = plan.utility.u_fp - plan.utility.u_tn  # the same in a never-septic stay
         self.best_gain = timeline.total(np.maximum(self.gain, 0))
-        self.scored_hours, self.positive_hours = map(timeline.total, (self.scored, self.positive))
+        self.scored_hours = timeline.total(self.scored)
+        self.positive_hours = timeline.total(self.positive)
 
     @cached_property
     def row_weights(self) -> Floats:
+        """The sampling weight of each row's stay."""
         return self.weights[self.timeline.stay_of_row]
 
     @property
@@ -57,7 +62,8 @@ class ReferenceStandard:
         A septic stay's window is its hours among the 12 before onset. It is matched with every
         never-septic stay that was in the ICU for all of them.
         """
-        first, last = self.timeline.first_hours, self.timeline.last_hours
+        first = self.timeline.first_hours
+        last = self.timeline.last_hours
         cases = np.flatnonzero(self.septic & self.in_stay_figures)
         onset = self.labels.onset_hours[cases].astype(np.int64)
         spans = np.column_stack(
@@ -67,8 +73,10 @@ class ReferenceStandard:
         for start, end in np.unique(spans, axis=0).tolist():
             controls = np.flatnonzero(~self.septic & (first <= start) & (last >= end))
             if start <= end and len(controls):
-                own = cases[(spans == (start, end)).all(axis=1)]
-                windows.append((start, end, np.concatenate([own, controls], dtype=np.int32)))
+                matched_cases = cases[(spans == (start, end)).all(axis=1)]
+                windows.append(
+                    (start, end, np.concatenate([matched_cases, controls], dtype=np.int32))
+                )
         return windows
 
     def cell_patients(self, *cells: Bools) -> list[int]:

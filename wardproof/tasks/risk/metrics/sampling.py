@@ -23,14 +23,17 @@ FEWEST_IN_STRATUM = 25
 RULE_NEGATIVE_SHARE = 0.7
 PSEUDO_STAYS = 0.5
 _NEGLIGIBLE = 1e-12
+_RULE_NEGATIVE = slice(0, 2)  # of the strata
+_RULE_POSITIVE = slice(2, 4)
 
 
 def strata_of(rule: Labels, flagged: Bools) -> Ints:
-    """Return 2 * septic + flagged, or -1 for a stay that the rule excludes."""
+    """Return each stay's stratum: 2 * septic + flagged, or -1 if the rule excludes it."""
     return np.where(rule.excluded == "", 2 * rule.septic + flagged, -1)
 
 
 def sizes_of(strata: Ints) -> Ints:
+    """Count the stays in each stratum."""
     return np.bincount(strata[strata >= 0], minlength=STRATA)
 
 
@@ -39,36 +42,44 @@ def allocate(sizes: Ints, reads: int) -> Ints:
 
     Each stratum gets at least 25, or all that it has. What one cannot take goes to the others.
     """
-    fewest, negative, positive = np.minimum(sizes, FEWEST_IN_STRATUM), slice(2), slice(2, 4)
+    fewest = np.minimum(sizes, FEWEST_IN_STRATUM)
     reads = min(reads, int(sizes.sum()))
-    first = _split(round(RULE_NEGATIVE_SHARE * reads), reads, *_totals(fewest), *_totals(sizes))
+    negative_reads = _first_share(
+        round(RULE_NEGATIVE_SHARE * reads), reads, _by_rule_label(fewest), _by_rule_label(sizes)
+    )
     drawn = []
-    for own, total in ((negative, first), (positive, reads - first)):
-        quiet = round(total * sizes[own][0] / max(sizes[own].sum(), 1))
-        quiet = _split(quiet, total, *fewest[own], *sizes[own])
-        drawn += [quiet, total - quiet]
+    for pair, total in ((_RULE_NEGATIVE, negative_reads), (_RULE_POSITIVE, reads - negative_reads)):
+        in_proportion = round(total * sizes[pair][0] / max(sizes[pair].sum(), 1))
+        unflagged = _first_share(in_proportion, total, fewest[pair], sizes[pair])
+        drawn += [unflagged, total - unflagged]
     return np.array(drawn)
 
 
-def _totals(by_stratum: Ints) -> list[int]:
-    return list(by_stratum.reshape(2, 2).sum(axis=1))
+def _by_rule_label(by_stratum: Ints) -> Ints:
+    """Add up the two strata of the rule's negatives, and the two of its positives."""
+    return np.array([by_stratum[_RULE_NEGATIVE].sum(), by_stratum[_RULE_POSITIVE].sum()])
 
 
-def _split(wanted: int, total: int, fewest: int, other_fewest: int, most: int, other: int) -> int:
+def _first_share(wanted: int, total: int, fewest: Ints, most: Ints) -> int:
     """Return the first of two shares of `total`, as near to `wanted` as both their bounds let."""
-    return int(np.clip(wanted, max(fewest, total - other), min(most, total - other_fewest)))
+    return int(np.clip(wanted, max(fewest[0], total - most[1]), min(most[0], total - fewest[1])))
 
 
 def draw(strata: Ints, reads: int, rng: np.random.Generator) -> Ints:
     """Return the stays drawn, in an order that tells nothing of their strata."""
     wanted = enumerate(allocate(sizes_of(strata), reads))
-    chosen = [rng.choice(np.flatnonzero(strata == n), count, replace=False) for n, count in wanted]
+    chosen = [
+        rng.choice(np.flatnonzero(strata == stratum), count, replace=False)
+        for stratum, count in wanted
+    ]
     return rng.permutation(np.concatenate(chosen))
 
 
 @dataclass(frozen=True)
 class Design:
-    """`sizes` and `labelled` count each stratum's stays. `strata` is that of each stay scored.
+    """How a stratified sample stands to the cohort that it was drawn from.
+
+    `sizes` and `labelled` count each stratum's stays. `strata` is that of each stay scored.
 
     A stay that was drawn but left unsettled is taken to be like the settled ones of its stratum.
     """
@@ -79,6 +90,7 @@ class Design:
 
     @classmethod
     def of(cls, labels: Labels, scored: Ints) -> "Design":
+        """Return the design of a sample's labels, for the stays that are scored."""
         assert labels.strata is not None
         settled = labels.strata[labels.excluded == ""]
         return cls(sizes_of(labels.strata), sizes_of(settled), labels.strata[scored])
@@ -105,15 +117,20 @@ class Design:
         resample of the cohort. A stratum that was read whole hides nothing, and has no prior.
         """
         patients, patient = np.unique(patient_ids, return_inverse=True)
-        rng, member = np.random.default_rng(seed), np.eye(STRATA)[:, self.strata]
+        rng = np.random.default_rng(seed)
+        in_stratum = np.eye(STRATA)[:, self.strata]
         prior = PSEUDO_STAYS * (self.labelled < self.sizes) / np.maximum(self.labelled, 1)
-        unscored = (self.labelled - member.sum(axis=1)) * (1 + prior)
-        for done in range(0, resamples if len(patients) > 1 else 0, AT_ONCE):
-            n = min(AT_ONCE, resamples - done)
-            real = rng.standard_exponential((len(patients), n))[patient]
+        unscored = (self.labelled - in_stratum.sum(axis=1)) * (1 + prior)
+        if len(patients) < 2:
+            return
+        for done in range(0, resamples, AT_ONCE):
+            batch = min(AT_ONCE, resamples - done)
+            real = rng.standard_exponential((len(patients), batch))[patient]
             pseudo = rng.standard_gamma(prior[self.strata, None], real.shape)
             pseudo[pseudo < _NEGLIGIBLE] = 0  # or a ratio over it could overflow
-            seen = member @ (real + pseudo) + rng.standard_gamma(unscored[:, None], (STRATA, n))
-            unseen = rng.standard_gamma((self.sizes - self.labelled)[:, None], (STRATA, n))
+            seen = in_stratum @ (real + pseudo) + rng.standard_gamma(
+                unscored[:, None], (STRATA, batch)
+            )
+            unseen = rng.standard_gamma((self.sizes - self.labelled)[:, None], (STRATA, batch))
             scale = (1 + ratio(unseen, seen))[self.strata]
             yield Weights(np.concatenate([real * scale, pseudo * scale]))

@@ -17,41 +17,49 @@ _NEARBY = np.array([0.25, 0.5, 0.7, 0.85, 0.95, 1, 1.05, 1.15, 1.4, 2, 4])
 
 
 class AtThresholdStatistic:
-    """The figures of some alerts, under a path such as `tuned`."""
+    """The metrics of some alerts, under a path such as `tuned`."""
 
     def __init__(self, path: str, sweep: Sweep, alerting: int, alert: Bools) -> None:
-        self._path, self._alerts = path, AlertStatistic(sweep.truth, alert)
+        self._path = path
+        self._alerts = AlertStatistic(sweep.reference, alert)
         self._threshold = float(sweep.levels.values[alerting - 1]) if alerting else None
 
     def __call__(self, weights: Weights) -> dict[str, Floats]:
-        return {f"{self._path}.{name}": x for name, x in self._alerts(weights).items()}
+        return {f"{self._path}.{name}": value for name, value in self._alerts(weights).items()}
 
     def facts(self) -> dict[str, Any]:
+        """Return the threshold, and the counts that stand beside the estimates."""
         facts = self._alerts.facts() | {"threshold": self._threshold}
-        return {f"{self._path}.{name}": x for name, x in facts.items()}
+        return {f"{self._path}.{name}": value for name, value in facts.items()}
 
 
 def threshold_table(sweep: Sweep) -> list[AtThresholdStatistic]:
-    """Take the lowest threshold within each alert rate, or else the highest. No label decides."""
-    if not (levels := len(sweep.levels.values)):
+    """Return a statistic for each row of the table of thresholds.
+
+    Take the lowest threshold within each alert rate, or else the highest. No label decides.
+    """
+    n_levels = len(sweep.levels.values)
+    if not n_levels:
         return []
     within = np.searchsorted(sweep.alert_rate, TABLE_RATES, side="right") - 1
     return [
-        AtThresholdStatistic(f"thresholds.{n}", sweep, alerting, sweep.levels.of_row < alerting)
-        for n, alerting in enumerate(np.unique(within.clip(1, levels)).tolist())
+        AtThresholdStatistic(f"thresholds.{row}", sweep, alerting, sweep.levels.of_row < alerting)
+        for row, alerting in enumerate(np.unique(within.clip(1, n_levels)).tolist())
     ]
 
 
 def tuned_threshold(sweep: Sweep) -> AtThresholdStatistic:
     """Give each fold of patients the threshold with the best utility on the other folds.
 
-    The threshold that is reported is the best on all patients. The figures estimate what tuning
+    The threshold that is reported is the best on all patients. The metrics estimate what tuning
     gives on new ones.
     """
-    truth, levels = sweep.truth, sweep.levels
-    folds, gain = truth.folds, truth.row_weights * truth.gain
-    others = (levels.total(gain * (folds != fold))[:-1] for fold in range(FOLDS))
-    alerting = np.array([running(x).argmax() for x in others])
+    reference = sweep.reference
+    levels = sweep.levels
+    folds = reference.folds
+    gain = reference.row_weights * reference.gain
+    other_folds = (levels.total(gain * (folds != fold))[:-1] for fold in range(FOLDS))
+    alerting = np.array([running(gain_by_level).argmax() for gain_by_level in other_folds])
     best = int(sweep.gain[:-1].argmax())
     return AtThresholdStatistic("tuned", sweep, best, levels.of_row < alerting[folds])
 
@@ -64,29 +72,35 @@ class EqualBurdenStatistic:
     """
 
     def __init__(self, sweep: Sweep) -> None:
-        truth, self._rate = sweep.truth, sweep.truth.plan.equal_alert_rate
+        reference = sweep.reference
+        self._rate = reference.plan.equal_alert_rate
         n_levels = len(sweep.levels.values)
         reached = np.searchsorted(sweep.alert_rate, self._rate * _NEARBY)
-        own = min(int(np.searchsorted(sweep.alert_rate, self._rate)), n_levels)
-        edges = np.unique(np.concatenate([reached, [own - 1, n_levels]]).clip(1, max(n_levels, 1)))
-        edges = edges[edges <= n_levels]
-        part = np.searchsorted(edges, np.arange(sweep.levels.count), side="right")[
-            sweep.levels.of_row
-        ]
-        stay, shape = truth.timeline.stay_of_row, (len(edges) + 1, len(truth.timeline))
-        septic = truth.septic[stay]
-        self._hours, self._hits, self._never_septic = (
-            Tally.of(part[rows], stay[rows], shape)
-            for rows in (truth.scored, truth.positive, ~septic)
+        alerting = min(int(np.searchsorted(sweep.alert_rate, self._rate)), n_levels)
+        edges = np.unique(
+            np.concatenate([reached, [alerting - 1, n_levels]]).clip(1, max(n_levels, 1))
         )
-        self._gain = Tally.of(part[septic], stay[septic], shape, truth.gain[septic])
-        self._false_gain, self._best = truth.false_gain, Tally.of_cases([truth.best_gain])
-        self._catchable = Tally.of_cases([truth.positive_hours > 0])
-        self._patients = sweep.cell_patients(np.array([own]))[0]
+        edges = edges[edges <= n_levels]
+        band_of_level = np.searchsorted(edges, np.arange(sweep.levels.count), side="right")
+        band = band_of_level[sweep.levels.of_row]
+        stay = reference.timeline.stay_of_row
+        shape = (len(edges) + 1, len(reference.timeline))
+        septic = reference.septic[stay]
+        self._hours, self._hits, self._never_septic = (
+            Tally.of(band[rows], stay[rows], shape)
+            for rows in (reference.scored, reference.positive, ~septic)
+        )
+        self._gain = Tally.of(band[septic], stay[septic], shape, reference.gain[septic])
+        self._false_gain = reference.false_gain
+        self._best = Tally.of_cases([reference.best_gain])
+        self._catchable = Tally.of_cases([reference.positive_hours > 0])
+        self._patients = sweep.cell_patients(np.array([alerting]))[0]
 
     def __call__(self, weights: Weights) -> dict[str, Floats]:
-        hours, hits = self._hours(weights), self._hits(weights)
+        hours = self._hours(weights)
+        hits = self._hits(weights)
         gain = self._gain(weights) + self._false_gain * self._never_septic(weights)
+        # Bands of risk alert from the highest down, each as far as the allowed hours have room.
         room = self._rate * hours.sum(axis=0) - (np.cumsum(hours, axis=0) - hours)
         share = np.where(hours > 0, ratio(room, hours), room > 0).clip(0, 1)
         share[-1] = 0  # the unscored hours
@@ -95,8 +109,9 @@ class EqualBurdenStatistic:
             "equal_burden.alert_rate": ratio((share * hours).sum(axis=0), hours.sum(axis=0)),
             "equal_burden.recall": ratio((share * hits).sum(axis=0), hits.sum(axis=0)),
             "equal_burden.utility": ratio((share * gain).sum(axis=0), self._best(weights)[0]),
-            **{f"equal_burden.{x}{TRIALS}": catchable for x in ("recall", "utility")},
+            **{f"equal_burden.{name}{TRIALS}": catchable for name in ("recall", "utility")},
         }
 
     def facts(self) -> dict[str, Any]:
+        """Return the counts of patients at the cohort's own threshold."""
         return {"equal_burden.cell_patients": self._patients}

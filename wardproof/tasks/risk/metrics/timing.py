@@ -24,54 +24,50 @@ class WarningStatistic:
     share, of septic stays then in the ICU, that alert in that very hour.
     """
 
-    def __init__(self, truth: ReferenceStandard, alert: Bools) -> None:
-        stay_of_row, n = truth.timeline.stay_of_row, len(truth.timeline)
-        rows = np.flatnonzero(truth.since_onset < 0)
-        rows = rows[truth.in_stay_figures[stay_of_row[rows]]]
-        before, stays, alerted = (
-            -truth.since_onset[rows].astype(int),
-            stay_of_row[rows],
-            alert[rows],
-        )
+    def __init__(self, reference: ReferenceStandard, alert: Bools) -> None:
+        stay_of_row = reference.timeline.stay_of_row
+        n_stays = len(reference.timeline)
+        rows = np.flatnonzero(reference.since_onset < 0)
+        rows = rows[reference.in_stay_figures[stay_of_row[rows]]]
+        hours_before = -reference.since_onset[rows].astype(int)
+        stays = stay_of_row[rows]
+        alerted = alert[rows]
         warned, first = np.unique(stays[alerted], return_index=True)
-        self._leads, lead = np.unique(before[alerted][first], return_inverse=True)
-        self._by_lead = Tally.of(lead, warned, (len(self._leads), n))
-        near = before <= HOURS_BEFORE
-        cell, stays = (2 * (before - 1) + alerted)[near], stays[near]
-        self._by_hour = Tally.of(cell, stays, (2 * HOURS_BEFORE, n))
-        patient = truth.timeline.patient_of_stay
+        self._leads, lead = np.unique(hours_before[alerted][first], return_inverse=True)
+        self._by_lead = Tally.of(lead, warned, (len(self._leads), n_stays))
+        near = hours_before <= HOURS_BEFORE
+        cell = (2 * (hours_before - 1) + alerted)[near]
+        stays = stays[near]
+        self._by_hour = Tally.of(cell, stays, (2 * HOURS_BEFORE, n_stays))
+        patient = reference.timeline.patient_of_stay
         self._patients = [
-            len(np.unique(patient[stays[cell == x]])) for x in range(2 * HOURS_BEFORE)
+            len(np.unique(patient[stays[cell == index]])) for index in range(2 * HOURS_BEFORE)
         ]
 
     def __call__(self, weights: Weights) -> dict[str, Floats]:
         at_most = np.cumsum(self._by_lead(weights), axis=0)
         warned = at_most[-1:].sum(axis=0)
         leads = np.append(self._leads, np.nan)
-        figures = {
-            f"lead_hours.{name}": np.where(
-                warned > 0, leads[(at_most < q * warned).sum(axis=0)], np.nan
-            )
-            for name, q in _QUARTILES.items()
-        }
+        metrics = {}
+        for name, quantile in _QUARTILES.items():
+            lead = leads[(at_most < quantile * warned).sum(axis=0)]
+            metrics[f"lead_hours.{name}"] = np.where(warned > 0, lead, np.nan)
         counts = self._by_hour(weights)
-        recall = ratio(counts[1::2], counts[0::2] + counts[1::2])
-        for n, (share, present) in enumerate(zip(recall, counts[0::2] + counts[1::2], strict=True)):
-            figures |= {
-                f"recall_by_hour.{n}.recall": share,
-                f"recall_by_hour.{n}.recall{TRIALS}": present,
-            }
-        return figures
+        silent = counts[0::2]
+        alerting = counts[1::2]
+        present = silent + alerting
+        for hour, recall in enumerate(ratio(alerting, present)):
+            metrics[f"recall_by_hour.{hour}.recall"] = recall
+            metrics[f"recall_by_hour.{hour}.recall{TRIALS}"] = present[hour]
+        return metrics
 
     def facts(self) -> dict[str, Any]:
-        return {
-            f"recall_by_hour.{n}.{name}": value
-            for n in range(HOURS_BEFORE)
-            for name, value in (
-                ("hours_before", n + 1),
-                ("cell_patients", self._patients[2 * n : 2 * n + 2]),
-            )
-        }
+        """Return each point's hours before onset, and its counts of patients."""
+        facts: dict[str, Any] = {}
+        for hour in range(HOURS_BEFORE):
+            facts[f"recall_by_hour.{hour}.hours_before"] = hour + 1
+            facts[f"recall_by_hour.{hour}.cell_patients"] = self._patients[2 * hour : 2 * hour + 2]
+        return facts
 
 
 class HorizonStatistic:
@@ -80,37 +76,45 @@ class HorizonStatistic:
     Values are exact. Resamples vary around them as the risks tied into 200 bins do.
     """
 
-    def __init__(self, truth: ReferenceStandard, levels: SortedScores) -> None:
-        stay_of_row, kinds = truth.timeline.stay_of_row, len(HORIZONS) + 1
-        rows = truth.before_onset & truth.in_stay_figures[stay_of_row]
+    def __init__(self, reference: ReferenceStandard, levels: SortedScores) -> None:
+        stay_of_row = reference.timeline.stay_of_row
+        kinds = len(HORIZONS) + 1
+        rows = reference.before_onset & reference.in_stay_figures[stay_of_row]
         # An hour's kind is the first horizon that reaches its onset, or one more if none does.
         kind = np.full(len(rows), len(HORIZONS), np.int8)
-        near = np.flatnonzero(truth.since_onset >= -max(HORIZONS))
-        kind[near] = np.searchsorted(HORIZONS, -truth.since_onset[near])
-        hours = levels.total(truth.row_weights * rows)
+        near = np.flatnonzero(reference.since_onset >= -max(HORIZONS))
+        kind[near] = np.searchsorted(HORIZONS, -reference.since_onset[near])
+        hours = levels.total(reference.row_weights * rows)
         above = np.cumsum(hours)
         near = near[rows[near]]
-        level, weights = levels.of_row[near], truth.row_weights[near]
+        level = levels.of_row[near]
+        weights = reference.row_weights[near]
         below = above[-1] - above[level] + hours[level] / 2
         self._exact = np.array(
-            [_auroc(weights * (kind[near] <= n), below, above[-1]) for n in range(len(HORIZONS))]
+            [
+                _auroc(weights * (kind[near] <= horizon), below, above[-1])
+                for horizon in range(len(HORIZONS))
+            ]
         )
         bins = np.arange(levels.count, dtype=np.int32)
         if levels.count > _BINS:
             steps = np.diff(above * _BINS // max(above[-1], 1)) > 0
             np.cumsum(steps, out=bins[1:])
-        shape = ((int(bins[-1]) + 1) * kinds, len(truth.timeline))
+        shape = ((int(bins[-1]) + 1) * kinds, len(reference.timeline))
         self._tally = Tally.of((bins[levels.of_row] * kinds + kind)[rows], stay_of_row[rows], shape)
-        self._septic = Tally.of_cases([truth.septic & truth.in_stay_figures])
-        self._centre = self._binned(Weights(truth.weights[:, None]))
+        self._septic = Tally.of_cases([reference.septic & reference.in_stay_figures])
+        self._centre = self._binned(Weights(reference.weights[:, None]))
 
     def __call__(self, weights: Weights) -> dict[str, Floats]:
         aurocs = self._binned(weights) - self._centre + self._exact
-        figures = {f"horizon_auroc.h{hours}": x for hours, x in zip(HORIZONS, aurocs, strict=True)}
+        metrics = {
+            f"horizon_auroc.h{hours}": auroc for hours, auroc in zip(HORIZONS, aurocs, strict=True)
+        }
         septic = self._septic(weights)[0]
-        return figures | {name + TRIALS: septic for name in figures}
+        return metrics | {name + TRIALS: septic for name in metrics}
 
     def facts(self) -> dict[str, Any]:
+        """Return nothing, as no count stands beside these estimates."""
         return {}
 
     def _binned(self, weights: Weights) -> Floats:
@@ -119,14 +123,20 @@ class HorizonStatistic:
 
 
 def _auroc(positives: Floats, below: Floats, total: float) -> Floats:
-    """Mann and Whitney's form. `below` is the weight that each positive outranks, ties as half."""
-    n = positives.sum(keepdims=True)
-    negatives = total - n
-    return ratio(positives @ below - n * n / 2, n * negatives * (negatives > _ROUNDING * total))
+    """Return the AUROC in Mann and Whitney's form.
+
+    `below` is the weight that each positive outranks, with ties as half.
+    """
+    n_positive = positives.sum(keepdims=True)
+    n_negative = total - n_positive
+    return ratio(
+        positives @ below - n_positive * n_positive / 2,
+        n_positive * n_negative * (n_negative > _ROUNDING * total),
+    )
 
 
 def _aurocs(counts: Floats) -> Floats:
-    """`counts` is by level, kind and resample. The result is by horizon and resample."""
+    """Return the AUROC by horizon and resample, from counts by level, kind and resample."""
     positives = np.cumsum(counts, axis=1)
     negatives = positives[:, -1:] - positives
     won = (negatives * (np.cumsum(positives, axis=0) - positives / 2)).sum(axis=0)

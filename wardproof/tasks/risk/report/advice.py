@@ -22,14 +22,16 @@ def best_threshold(model: ModelEvaluation) -> float | None:
 
 def on_threshold(evaluation: RiskEvaluation, model: ModelEvaluation) -> str:
     """Name the best threshold, or say why none is named."""
-    tuned, always = model.tuned, evaluation.baselines.get("always")
+    tuned = model.tuned
+    always = evaluation.baselines.get("always")
     if not tuned or not always:
         return "No threshold was compared with alerting always, so none is advised."
     if tuned.over_always.withheld or tuned.utility.withheld:
         return "What another threshold would gain is withheld, so this copy advises none."
     if not _above_zero(tuned.over_always):
         return "No threshold was shown to do better than alerting always."
-    if (best := best_threshold(model)) is None:
+    best = best_threshold(model)
+    if best is None:
         return "No threshold was shown to do better than never alerting."
     return (
         f"The best threshold here is about {best:.3g}; tuning in that way gave "
@@ -38,7 +40,7 @@ def on_threshold(evaluation: RiskEvaluation, model: ModelEvaluation) -> str:
     )
 
 
-def on_utility(evaluation: RiskEvaluation) -> Iterator[str]:
+def utility_warnings(evaluation: RiskEvaluation) -> Iterator[str]:
     """Yield a warning if alerting always scores so well that utility cannot judge a model."""
     always = evaluation.baselines.get("always")
     if always and (always.utility.value or 0) >= UNINFORMATIVE:

@@ -13,12 +13,15 @@ from wardproof.tasks.risk.schemas.metrics import HORIZONS, Burden, LeadHours
 
 
 def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
+    """Yield the section on alert burden and early warning."""
     yield b.section("bedside", "At the bedside")
     yield b.heading("Alert burden")
-    metrics = [
-        f"bedside.{x}.{name}" for name in Burden.model_fields for x in ("unsilenced", "silenced")
-    ]
-    header = [x for label in labels(metrics[::2]) for x in (label, "with silencing")]
+    metrics = []
+    header = []
+    for name in Burden.model_fields:
+        unsilenced = f"bedside.unsilenced.{name}"
+        metrics += [unsilenced, f"bedside.silenced.{name}"]
+        header += [*labels([unsilenced]), "with silencing"]
     yield model_table(evaluation, metrics, header)
     yield b.note(
         f"Silencing mutes a stay for {counted(evaluation.plan.silencing, 'hour')} after each alert "

@@ -12,8 +12,11 @@ from wardproof.tasks.risk.schemas.evaluation import RiskEvaluation
 
 
 def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
+    """Yield the section on calibration and net benefit."""
     yield b.section("calibration", "Calibration and net benefit")
-    yield model_table(evaluation, [f"calibration.{x}" for x in ("slope", "intercept", "brier")])
+    yield model_table(
+        evaluation, [f"calibration.{name}" for name in ("slope", "intercept", "brier")]
+    )
     yield b.note(
         "A risk is read as the chance that its hour is labelled 1: that onset is at most six hours "
         "away. A model built for another horizon will look miscalibrated here. A perfect slope is "

@@ -9,9 +9,13 @@ from wardproof.schemas.ehr.import_summary import ImportSummary
 from wardproof.schemas.ehr.summary import Counts, StayEvaluation
 
 
-def blocks(evaluation: StayEvaluation, last: Sequence[FlowStep] = ()) -> Iterator[Block]:
-    """`last` replaces the flow's steps from the stays that are scored."""
-    cohort, labels = evaluation.cohort, evaluation.labels
+def blocks(evaluation: StayEvaluation, last_steps: Sequence[FlowStep] = ()) -> Iterator[Block]:
+    """Yield the section on the cohort: the patient flow and the cohort table.
+
+    `last_steps`, if given, replace the flow's steps from the stays that are scored.
+    """
+    cohort = evaluation.cohort
+    labels = evaluation.labels
     yield b.section("cohort", "The cohort")
     kind = "Synthetic ICU stays" if cohort.synthetic else "ICU stays"
     yield b.paragraph(
@@ -23,13 +27,13 @@ def blocks(evaluation: StayEvaluation, last: Sequence[FlowStep] = ()) -> Iterato
     if cohort.flow.imported_stays is None:
         yield b.paragraph("It is withheld from this copy, for a step could be a few patients.")
     else:
-        yield _flow(evaluation, last)
+        yield _flow(evaluation, last_steps)
     yield b.heading("Cohort table")
     header = ["Attribute", "Group", "Stays", "Septic stays", "Hours scored", "Of them labelled 1"]
     rows: list[list[Cell]] = [["all", "", *_cells(cohort)]]
     for attribute, groups in cohort.groups.items():
-        for n, (name, counts) in enumerate(groups.items()):
-            rows.append(["" if n else attribute.replace("_", " "), name, *_cells(counts)])
+        for index, (name, counts) in enumerate(groups.items()):
+            rows.append(["" if index else attribute.replace("_", " "), name, *_cells(counts)])
     yield b.table(
         [*header, "Median age", "Median stay, h", "Median onset, h"],
         rows,
@@ -45,11 +49,11 @@ def blocks(evaluation: StayEvaluation, last: Sequence[FlowStep] = ()) -> Iterato
         yield b.note(f"{GROUPS_WITHHELD} The other groups of its attribute then have no counts.")
 
 
-def _flow(evaluation: StayEvaluation, last: Sequence[FlowStep]) -> Block:
-    cohort, flow, labels = evaluation.cohort, evaluation.cohort.flow, evaluation.labels
+def _flow(evaluation: StayEvaluation, last_steps: Sequence[FlowStep]) -> Block:
+    cohort = evaluation.cohort
+    flow = cohort.flow
+    labels = evaluation.labels
     excluded = [f"Excluded, {reason}: {count(stays)}" for reason, stays in flow.excluded.items()]
-    cut = f"Hours past hour {labels.last_hour} of a stay: {count(flow.hours_after_last_hour)}"
-    after_death = flow.hours_after_death
     scored = [
         f"Figures by hour: {counted(cohort.stays, 'stay')} of "
         f"{counted(cohort.patients, 'patient')}",
@@ -62,23 +66,30 @@ def _flow(evaluation: StayEvaluation, last: Sequence[FlowStep]) -> Block:
         f"Of those, matched on time: {count(flow.septic_stays_time_matched)}",
     ]
     imported = [f"Stays imported and given to each model: {count(flow.imported_stays)}"]
-    dropped = [
-        *(excluded or ["Stays excluded by the label set: 0"]),
-        *[cut] * bool(labels.last_hour),
-        *([f"Hours after death: {count(after_death)}"] if after_death else []),
-        f"Hours later than 3 after onset: {count(flow.hours_after_scoring_ends)}",
-    ]
+    dropped = excluded or ["Stays excluded by the label set: 0"]
+    if labels.last_hour:
+        dropped.append(
+            f"Hours past hour {labels.last_hour} of a stay: {count(flow.hours_after_last_hour)}"
+        )
+    if flow.hours_after_death:
+        dropped.append(f"Hours after death: {count(flow.hours_after_death)}")
+    dropped.append(f"Hours later than 3 after onset: {count(flow.hours_after_scoring_ends)}")
     left_out = count(flow.septic_stays_left_out)
     untimely = [f"Septic stays with an unknown onset, or no hour before it: {left_out}"]
-    rest = last or [(scored, untimely), (by_stay, [])]
+    rest = last_steps or [(scored, untimely), (by_stay, [])]
     return b.flow([*_before_import(cohort.intake), (imported, dropped), *rest])
 
 
 def _before_import(intake: ImportSummary | None) -> list[FlowStep]:
     """Return the step from the export's rows of stays to the cohort, if any could be lost there."""
-    if not intake or not intake.tables or not (stays := intake.tables[0]).dropped:
+    if not intake or not intake.tables:
         return []
-    lost = [f"{x[0].upper()}{x[1:]}: {count(rows)}" for x, rows in stays.dropped.items()]
+    stays = intake.tables[0]
+    if not stays.dropped:
+        return []
+    lost = [
+        f"{reason[0].upper()}{reason[1:]}: {count(rows)}" for reason, rows in stays.dropped.items()
+    ]
     return [([f"Rows in the export's table of stays: {count(stays.rows)}"], lost)]
 
 
@@ -90,8 +101,7 @@ def _cells(counts: Counts) -> list[Cell]:
         f"{count(counts.septic_stays)} ({percent(counts.septic_share)})",
         count(counts.hours),
         percent(counts.prevalence),
-        *(
-            decimal(x, 0)
-            for x in (counts.median_age, counts.median_hours, counts.median_onset_hour)
-        ),
+        decimal(counts.median_age, 0),
+        decimal(counts.median_hours, 0),
+        decimal(counts.median_onset_hour, 0),
     ]

@@ -4,21 +4,28 @@ from collections.abc import Iterator
 
 from wardproof.reports import blocks as b
 from wardproof.reports import formatting
-from wardproof.reports.blocks import Block
+from wardproof.reports.blocks import Block, Cell
 from wardproof.reports.formatting import counted, decimal, percent
 from wardproof.reports.sections.differences import PAIRED, difference_table
 from wardproof.reports.sections.rows import figures, model_table
 from wardproof.schemas.evaluation import ENSEMBLE
 from wardproof.tasks.risk.report.summary import ALERTS
-from wardproof.tasks.risk.schemas.evaluation import Ensemble, RiskEvaluation
+from wardproof.tasks.risk.schemas.evaluation import (
+    Ensemble,
+    ModelEvaluation,
+    RiskEvaluation,
+    Similarity,
+)
 
 
 def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
-    names, rate = formatting.names(evaluation), f"{100 * evaluation.plan.equal_alert_rate:g}%"
+    """Yield the section that compares the models with each other."""
+    names = formatting.names(evaluation)
+    rate = f"{100 * evaluation.plan.equal_alert_rate:g}%"
     yield b.section("comparisons", "Between models", new_page=False)
     yield b.heading(f"At equal alert burden: {rate} of hours")
     yield model_table(
-        evaluation, [f"equal_burden.{x}" for x in ("alert_rate", "recall", "utility")]
+        evaluation, [f"equal_burden.{name}" for name in ("alert_rate", "recall", "utility")]
     )
     yield b.note("Hours that tie at a model's threshold alert in part, as if drawn by lot.")
     if not evaluation.comparisons:
@@ -27,8 +34,7 @@ def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
     yield b.heading("Paired differences: A less B")
     yield difference_table(evaluation.comparisons, names)
     yield b.note("The first column of figures is at each model's own alerts. " + PAIRED)
-    audited = (x for x in evaluation.vendors.values() if x.rank and x.audit)
-    if any(x.status == "incomplete" or (x.audit and x.audit.fixed_risk_below) for x in audited):
+    if any(_could_choose_its_gaps(vendor) for vendor in evaluation.vendors.values()):
         yield b.note(
             "A model that is given whole stays could choose which to leave unanswered. So the "
             "ranking and these intervals also allow for the worst answers in its gaps."
@@ -36,13 +42,7 @@ def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
     yield b.heading("How alike the outputs are")
     yield b.table(
         ["A", "B", "Rank correlation of risks", "Shared alerts", "Flag"],
-        [
-            [
-                *(names[x.a], names[x.b], decimal(x.risk_correlation), percent(x.alert_overlap)),
-                b.alarm("same model") if x.same_model else "same image" if x.same_image else "",
-            ]
-            for x in evaluation.similarities
-        ],
+        [_similarity_row(pair, names) for pair in evaluation.similarities],
         text_columns=2,
         widths=(1.5, 1.5),
     )
@@ -54,9 +54,33 @@ def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
         yield b.together(*_ensemble(evaluation.ensemble, names))
 
 
+def _could_choose_its_gaps(vendor: ModelEvaluation) -> bool:
+    """Return whether a ranked vendor saw whole stays, and gave no real answer for some hours."""
+    if not vendor.rank or not vendor.audit:
+        return False
+    return vendor.status == "incomplete" or bool(vendor.audit.fixed_risk_below)
+
+
+def _similarity_row(pair: Similarity, names: dict[str, str]) -> list[Cell]:
+    flag: Cell = ""
+    if pair.same_model:
+        flag = b.alarm("same model")
+    elif pair.same_image:
+        flag = "same image"
+    return [
+        names[pair.a],
+        names[pair.b],
+        decimal(pair.risk_correlation),
+        percent(pair.alert_overlap),
+        flag,
+    ]
+
+
 def _ensemble(ensemble: Ensemble, names: dict[str, str]) -> Iterator[Block]:
     yield b.heading("An ensemble of the vendors")
-    weights = formatting.listed(f"{names[key]} {percent(x)}" for key, x in ensemble.weights.items())
+    weights = formatting.listed(
+        f"{names[key]} {percent(weight)}" for key, weight in ensemble.weights.items()
+    )
     needed = ensemble.share_of_votes
     rule = (
         f"It alerts on {percent(needed)} of the vote" if needed else "It does best never to alert"

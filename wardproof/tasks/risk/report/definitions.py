@@ -1,4 +1,4 @@
-"""How much the figures owe to the definition of sepsis, and to noticing the clinician."""
+"""How much the metrics owe to the definition of sepsis, and to noticing the clinician."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -11,7 +11,7 @@ from wardproof.reports.formatting import count, counted, percent
 from wardproof.reports.sections.rows import figures, name_cell
 from wardproof.tasks.risk.report import funnel
 from wardproof.tasks.risk.report.labels import steps_of
-from wardproof.tasks.risk.schemas.evaluation import BeforeAction, RiskEvaluation
+from wardproof.tasks.risk.schemas.evaluation import BeforeAction, RiskEvaluation, UnderDefinition
 
 _BY_DEFINITION = {
     "utility": "Utility",
@@ -29,6 +29,7 @@ _EARLY = {
 
 
 def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
+    """Yield the sections on other definitions and on early hours, which need a raw export."""
     if evaluation.definitions:
         yield from _definitions(evaluation)
     if evaluation.before_action:
@@ -37,49 +38,59 @@ def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
 
 def _definitions(evaluation: RiskEvaluation) -> Iterator[Block]:
     yield b.section("definitions", "Under other definitions of sepsis")
-    version = max(x.rules_version for x in evaluation.definitions.values())
-    yield b.paragraph(
+    version = max(result.rules_version for result in evaluation.definitions.values())
+    introduction = (
         "The same answers are scored against each definition, with its own exclusions, by version "
         f"{version} of the rules. Only the label set {evaluation.labels.name} decides the "
-        f"verdicts. {_order(evaluation)}"
-        + " These figures are on every stay, read or not, and have no weights."
-        * bool(evaluation.labels.adjudication)
+        f"verdicts. {_order_sentence(evaluation)}"
     )
-    for name, under in evaluation.definitions.items():
-        reference = name == evaluation.labels.definition and under.same_as_reference is not False
-        heading = b.heading(name + " (the reference)" * reference)
-        # The reference's own steps have a section to themselves.
-        steps = list(steps_of(under.funnel)) if under.funnel and not reference else []
-        doubts = [b.notice([funnel.doubted(under.doubts)])] if under.doubts else []
-        if not under.models:
-            why = f"It cannot be applied: {under.cannot_apply}." if under.cannot_apply else ""
-            yield b.together(heading, *doubts, b.paragraph(why or formatting.WHY_WITHHELD), *steps)
-            continue
-        sizes = f"Septic stays: {count(under.septic_stays)} of {count(under.stays)}"
-        if not reference and under.septic_in_both is not None:
-            sizes += f", of which septic by the reference too: {count(under.septic_in_both)}"
-        rows = _rows(evaluation, under.models, list(_BY_DEFINITION))
-        yield b.together(
-            heading,
-            *doubts,
-            b.paragraph(f"{under.summary}. " + f"{sizes}." * (under.stays is not None)),
-            *steps,
-            b.table(
-                ["Model", "Rank", *_BY_DEFINITION.values()],
-                [[x[0], str(under.models[key].rank or ""), *x[1:]] for key, x in rows.items()],
-                widths=(2, 0.5),
-            ),
-        )
+    if evaluation.labels.adjudication:
+        introduction += " These figures are on every stay, read or not, and have no weights."
+    yield b.paragraph(introduction)
+    for name, result in evaluation.definitions.items():
+        yield _one_definition(evaluation, name, result)
 
 
-def _order(evaluation: RiskEvaluation) -> str:
-    ranks = [
-        {key: x.rank for key, x in under.models.items() if x.rank}
-        for under in evaluation.definitions.values()
-    ]
-    if len(ranks := [x for x in ranks if len(x) > 1]) < 2:
+def _one_definition(evaluation: RiskEvaluation, name: str, result: UnderDefinition) -> Block:
+    """Return a definition's heading, warnings, steps and table of metrics, kept on one page."""
+    is_reference = name == evaluation.labels.definition and result.same_as_reference is not False
+    heading = b.heading(f"{name} (the reference)" if is_reference else name)
+    # The reference's own steps have a section to themselves.
+    steps = list(steps_of(result.funnel)) if result.funnel and not is_reference else []
+    warnings = [b.notice([funnel.doubted(result.doubts)])] if result.doubts else []
+    if not result.models:
+        why = formatting.WHY_WITHHELD
+        if result.cannot_apply:
+            why = f"It cannot be applied: {result.cannot_apply}."
+        return b.together(heading, *warnings, b.paragraph(why), *steps)
+    description = f"{result.summary}. "
+    if result.stays is not None:
+        sizes = f"Septic stays: {count(result.septic_stays)} of {count(result.stays)}"
+        if not is_reference and result.septic_in_both is not None:
+            sizes += f", of which septic by the reference too: {count(result.septic_in_both)}"
+        description += f"{sizes}."
+    rows = _rows(evaluation, result.models, list(_BY_DEFINITION))
+    table = b.table(
+        ["Model", "Rank", *_BY_DEFINITION.values()],
+        [
+            [model, str(result.models[key].rank or ""), *cells]
+            for key, (model, *cells) in rows.items()
+        ],
+        widths=(2, 0.5),
+    )
+    return b.together(heading, *warnings, b.paragraph(description), *steps, table)
+
+
+def _order_sentence(evaluation: RiskEvaluation) -> str:
+    """Say whether the definitions rank the vendors alike, if at least two rank several."""
+    rankings = []
+    for result in evaluation.definitions.values():
+        ranking = {key: model.rank for key, model in result.models.items() if model.rank}
+        if len(ranking) > 1:
+            rankings.append(ranking)
+    if len(rankings) < 2:
         return ""
-    if all(x == ranks[0] for x in ranks):
+    if all(ranking == rankings[0] for ranking in rankings):
         return "The vendors' order by utility is the same under each."
     return "The vendors' order by utility changes with the definition."
 
@@ -94,16 +105,16 @@ def _before_action(evaluation: RiskEvaluation, early: BeforeAction) -> Iterator[
         "prophylaxis does count, for an export cannot tell it from treatment."
     )
     if early.stays is not None:
-        late = (
-            f" In {counted(early.septic_stays_left_out, 'other septic stay')}, clinicians had "
-            "acted by the end of the first ICU hour, or sepsis had begun before it."
-        )
-        yield b.paragraph(
+        sizes = (
             f"That leaves {counted(early.hours, 'hour')} in {counted(early.stays, 'stay')}, of "
             f"which {count(early.septic_stays)} became septic."
-            + late
-            * bool(early.septic_stays_left_out)
         )
+        if early.septic_stays_left_out:
+            sizes += (
+                f" In {counted(early.septic_stays_left_out, 'other septic stay')}, clinicians had "
+                "acted by the end of the first ICU hour, or sepsis had begun before it."
+            )
+        yield b.paragraph(sizes)
     if not early.models:
         yield b.paragraph("No hour is left." if early.stays == 0 else formatting.WHY_WITHHELD)
         return
@@ -127,7 +138,12 @@ def _before_action(evaluation: RiskEvaluation, early: BeforeAction) -> Iterator[
 
 
 def _rows(
-    evaluation: RiskEvaluation, own: Mapping[str, BaseModel], metrics: Sequence[str]
+    evaluation: RiskEvaluation, by_model: Mapping[str, BaseModel], metrics: Sequence[str]
 ) -> dict[str, list[Cell]]:
-    shown = formatting.shown(evaluation).items()
-    return {key: [name_cell(key, x), *figures(own[key], metrics)] for key, x in shown if key in own}
+    """Return a row of these metrics for each model that has them, in the report's order."""
+    models = formatting.shown(evaluation).items()
+    return {
+        key: [name_cell(key, model), *figures(by_model[key], metrics)]
+        for key, model in models
+        if key in by_model
+    }

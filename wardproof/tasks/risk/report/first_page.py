@@ -43,14 +43,19 @@ _GLOSSARY = (
 
 
 def blocks(evaluation: RiskEvaluation, evidence: Evidence) -> Iterator[Block]:
-    said = ((x, " ".join(y)) for x, y in key_questions.to_the_committee(evaluation, evidence))
+    """Yield the first page: what was tested, the key questions, and the table of models."""
+    answers = (
+        (question, " ".join(sentences))
+        for question, sentences in key_questions.questions_and_answers(evaluation, evidence)
+    )
     yield from first_page.first_page(
-        SUBJECT, summary.tested(evaluation), summary.warnings(evaluation), said
+        SUBJECT, summary.tested(evaluation), summary.warnings(evaluation), answers
     )
     yield from side_by_side(evaluation)
 
 
 def side_by_side(evaluation: RiskEvaluation) -> Iterator[Block]:
+    """Yield the table of every model's verdict and headline metrics, with its glossary."""
     yield b.table(
         ["Model", "Verdict", *_COLUMNS.values(), "Hours unscored", "Look-ahead"],
         [_row(key, model) for key, model in formatting.models(evaluation).items()],
@@ -66,8 +71,8 @@ def side_by_side(evaluation: RiskEvaluation) -> Iterator[Block]:
 
 def _row(key: str, model: ModelEvaluation) -> list[Cell]:
     reason = formatting.withheld(model)
-    own = [b.alarm(reason, span=len(_COLUMNS))] if reason else figures(model, list(_COLUMNS))
+    metrics = [b.alarm(reason, span=len(_COLUMNS))] if reason else figures(model, list(_COLUMNS))
     stays = f"in {counted(model.unscored_stays, 'stay')}" if model.unscored_stays else ""
     unscored = b.two_lines(formatting.count(model.unscored_hours), stays, strong=bool(stays))
     look_ahead = formatting.LOOK_AHEAD[model.look_ahead]
-    return [name_cell(key, model), verdict_cell(model), *own, unscored, look_ahead]
+    return [name_cell(key, model), verdict_cell(model), *metrics, unscored, look_ahead]

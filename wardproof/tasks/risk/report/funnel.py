@@ -12,41 +12,47 @@ NOT_BELIEVABLE = "These labels are not believable."
 
 
 def rows(funnel: Funnel) -> list[list[str]]:
-    """Each step's stays are among those of the step before."""
-    steps = [
-        ("In the cohort", "", funnel.stays),
-        *(
-            (name.replace("_", " ").capitalize(), funnel.meanings[name], getattr(funnel, name))
-            for name in STEPS
-        ),
-        ("Septic", "not excluded, and in time to label an hour", funnel.septic),
-    ]
+    """Return a table row for each step from the cohort to its septic stays.
+
+    Each step's stays are among those of the step before.
+    """
+    steps = [("In the cohort", "", funnel.stays)]
+    for name in STEPS:
+        title = name.replace("_", " ").capitalize()
+        steps.append((title, funnel.meanings[name], getattr(funnel, name)))
+    steps.append(("Septic", "not excluded, and in time to label an hour", funnel.septic))
     return [[step, meaning, f"{stays:,}"] for step, meaning, stays in steps]
 
 
 def uncultured(funnel: Funnel) -> str:
+    """Say how many stays were treated without the culture that the definition asks for."""
     return (
         f"Stays treated without {funnel.meanings['cultured']}: {funnel.treated_without_culture:,}"
     )
 
 
-def doubted(doubts: Sequence[LabelWarning]) -> str:
-    """Say each finding, and then what to check."""
+def doubted(label_warnings: Sequence[LabelWarning]) -> str:
+    """Say each reason not to believe the labels, and then what to check."""
     findings = (
-        f"{x.finding}." if x.stays is None else f"{x.finding} ({x.stays:,} of {x.of:,})."
-        for x in doubts
+        f"{warning.finding}."
+        if warning.stays is None
+        else f"{warning.finding} ({warning.stays:,} of {warning.of:,})."
+        for warning in label_warnings
     )
-    return " ".join([NOT_BELIEVABLE, *findings, *dict.fromkeys(x.advice for x in doubts)])
+    return " ".join(
+        [NOT_BELIEVABLE, *findings, *dict.fromkeys(warning.advice for warning in label_warnings)]
+    )
 
 
 def other_rules(name: str, version: int) -> str:
+    """Warn that a label set was derived by another version of the rules."""
     return (
         f"The labels {name} were derived by version {version} of the rules, and this wardproof has "
         f"version {RULES_VERSION}. Derive them again under a new name."
     )
 
 
-def afresh(evaluation: StayEvaluation) -> UnderDefinition | None:
+def rederived(evaluation: StayEvaluation) -> UnderDefinition | None:
     """Return what the labels' own definition gave when the report was written."""
     if not isinstance(evaluation, RiskEvaluation):
         return None
@@ -54,10 +60,12 @@ def afresh(evaluation: StayEvaluation) -> UnderDefinition | None:
 
 
 def warnings(evaluation: StayEvaluation) -> Iterator[str]:
-    """Yield what must be known of derived labels before any figure is trusted."""
-    labels, again = evaluation.labels, afresh(evaluation)
-    if doubts := labels.doubts or (again and again.doubts):
-        yield doubted(doubts)
-    still_hold = again and again.same_as_reference
+    """Yield what must be known of derived labels before any metric is trusted."""
+    labels = evaluation.labels
+    current = rederived(evaluation)
+    label_warnings = labels.doubts or (current and current.doubts)
+    if label_warnings:
+        yield doubted(label_warnings)
+    still_hold = current and current.same_as_reference
     if labels.rules_version and labels.rules_version < RULES_VERSION and not still_hold:
         yield other_rules(labels.name, labels.rules_version)

@@ -28,13 +28,18 @@ _MAX_SITE_COLUMNS = 6
 
 
 def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
+    """Yield the section on groups of patients, and that on measurements and sites."""
     yield from _groups(evaluation)
     yield from _sites(evaluation)
 
 
 def _groups(evaluation: RiskEvaluation) -> Iterator[Block]:
     names = formatting.names(evaluation)
-    groups = [(x, name) for x, own in evaluation.cohort.groups.items() for name in own]
+    groups = [
+        (attribute, name)
+        for attribute, counts in evaluation.cohort.groups.items()
+        for name in counts
+    ]
     yield b.section("groups", "Between groups of patients")
     if evaluation.audience != "hospital":
         yield b.paragraph(formatting.GROUPS_WITHHELD)
@@ -45,18 +50,18 @@ def _groups(evaluation: RiskEvaluation) -> Iterator[Block]:
         "Intervals here are not widened for the number of groups, so about one in twenty will miss "
         "by chance. Utility and precision also move with how common sepsis is in a group."
     )
-    traits = [
-        f"{names[key]} takes {formatting.listed(x.provenance.protected_traits or ['neither'])}"
-        for key, x in evaluation.vendors.items()
-        if x.provenance and x.was_run
-    ]
+    traits = []
+    for key, vendor in evaluation.vendors.items():
+        if vendor.provenance and vendor.was_run:
+            inputs = formatting.listed(vendor.provenance.protected_traits or ["neither"])
+            traits.append(f"{names[key]} takes {inputs}")
     if traits:
         yield b.paragraph(
             f"Of age and sex, {'; '.join(traits)}. No model that was run here is given any other "
             "protected trait, though other inputs can stand in for one.",
             lead="Protected traits as inputs.",
         )
-    lines = [x for x in canvas.series(evaluation) if x.model.provenance]
+    lines = [line for line in canvas.series(evaluation) if line.model.provenance]
     if lines and can_draw(evaluation) and len(groups) * (1 + len(lines)) <= _MAX_POINTS_DRAWN:
         svg = estimates.by_group(lines, groups, ["utility", "hourly.auroc", "stay.recall"])
         yield b.picture(
@@ -70,11 +75,13 @@ def _groups(evaluation: RiskEvaluation) -> Iterator[Block]:
             ]
             for attribute, name in groups
         ]
-        parts = (
-            b.heading(names[key] + ("" if model.provenance else " (baseline)")),
-            b.table(["Group", *_COLUMNS.values()], rows, widths=(1.15, 1.25)),
-        )
-        yield from [b.together(*parts)] if len(rows) < 20 else parts
+        heading = b.heading(names[key] if model.provenance else f"{names[key]} (baseline)")
+        table = b.table(["Group", *_COLUMNS.values()], rows, widths=(1.15, 1.25))
+        if len(rows) < 20:
+            yield b.together(heading, table)
+        else:
+            yield heading
+            yield table
 
 
 def _sites(evaluation: RiskEvaluation) -> Iterator[Block]:
@@ -89,13 +96,18 @@ def _sites(evaluation: RiskEvaluation) -> Iterator[Block]:
     )
     columns = sites if 1 < len(sites) <= _MAX_SITE_COLUMNS else []
     header = ["Variable", "Density", *(f"at {site}" for site in columns)]
-    rows = [[name, *_profile(x, columns)] for name, x in variables.items()]
-    width = len(header) + (len(sites) > 1)
-    yield b.table([*header, "Divergence"][:width], [row[:width] for row in rows], widths=(1,))
+    with_divergence = len(sites) > 1
+    if with_divergence:
+        header.append("Divergence")
+    rows = [
+        [name, *_profile_cells(profile, columns, with_divergence=with_divergence)]
+        for name, profile in variables.items()
+    ]
+    yield b.table(header, rows, widths=(1,))
     if evaluation.rank_agreement:
         table = b.table(
             ["Vendors ranked by", "and by", "Spearman's correlation"],
-            map(_agreement, evaluation.rank_agreement),
+            map(_agreement_row, evaluation.rank_agreement),
             text_columns=2,
             widths=(1.5, 1.5),
         )
@@ -106,13 +118,24 @@ def _sites(evaluation: RiskEvaluation) -> Iterator[Block]:
         )
 
 
-def _profile(profile: VariableProfile, sites: list[str]) -> list[Cell]:
-    known = [pair.value for pair in profile.divergences if pair.value is not None]
-    densities = (profile.density, *(profile.density_by_site[site] for site in sites))
-    return [*map(percent, densities), decimal(max(known, default=None))]
+def _profile_cells(
+    profile: VariableProfile, sites: list[str], *, with_divergence: bool
+) -> list[Cell]:
+    """Return a variable's density overall and at these sites, then its largest divergence."""
+    cells: list[Cell] = [percent(profile.density)]
+    cells += [percent(profile.density_by_site[site]) for site in sites]
+    if with_divergence:
+        known = [pair.value for pair in profile.divergences if pair.value is not None]
+        cells.append(decimal(max(known, default=None)))
+    return cells
 
 
-def _agreement(pair: RankAgreement) -> list[Cell]:
-    sides = ((pair.metric_a, pair.site_a), (pair.metric_b, pair.site_b))
-    named = (f"{formatting.metric_in_full(x)} at {site or 'all sites'}" for x, site in sides)
-    return [*named, decimal(pair.correlation, 2)]
+def _agreement_row(pair: RankAgreement) -> list[Cell]:
+    def ranked_by(metric: str, site: str | None) -> str:
+        return f"{formatting.metric_in_full(metric)} at {site or 'all sites'}"
+
+    return [
+        ranked_by(pair.metric_a, pair.site_a),
+        ranked_by(pair.metric_b, pair.site_b),
+        decimal(pair.correlation, 2),
+    ]

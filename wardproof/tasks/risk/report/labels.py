@@ -10,27 +10,33 @@ from wardproof.tasks.risk.report import funnel
 
 
 def blocks(evaluation: StayEvaluation) -> Iterator[Block]:
-    labels, again = evaluation.labels, funnel.afresh(evaluation)
+    """Yield the section on how the labels were reached, if a definition derived them."""
+    labels = evaluation.labels
+    current = funnel.rederived(evaluation)
     if not labels.definition:
         return
-    parts = [
+    contents = [
         b.section("labels", "How the labels were reached", new_page=False),
         b.paragraph(
             f"The label set {labels.name} follows the definition {labels.definition}, by version "
             f"{labels.rules_version} of wardproof's rules for reading a chart."
         ),
-        *(b.notice([x]) for x in funnel.warnings(evaluation)),
+        *(b.notice([warning]) for warning in funnel.warnings(evaluation)),
     ]
-    if steps := labels.funnel or (again.funnel if again and again.same_as_reference else None):
-        parts += steps_of(steps)
+    steps = labels.funnel
+    if not steps and current and current.same_as_reference:
+        steps = current.funnel
+    if steps:
+        contents += steps_of(steps)
     elif evaluation.audience != "hospital":
         withheld = "Its steps are withheld from this copy, for one could be a few patients."
-        parts.append(b.paragraph(withheld))
+        contents.append(b.paragraph(withheld))
     else:
-        parts.append(b.paragraph("That version kept no count of the stays at each step."))
-    yield b.together(*parts)
+        contents.append(b.paragraph("That version kept no count of the stays at each step."))
+    yield b.together(*contents)
 
 
 def steps_of(steps: Funnel) -> Iterator[Block]:
+    """Yield the table of a definition's steps, and its note."""
     yield b.table(funnel.HEADER, funnel.rows(steps), text_columns=2, widths=(1.6, 6.5))
     yield b.note(f"Each step counts stays of the step before. {funnel.uncultured(steps)}.")

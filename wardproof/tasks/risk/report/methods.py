@@ -1,4 +1,4 @@
-"""How the figures were made, and what they cannot show."""
+"""How the metrics were computed, and what they cannot show."""
 
 from collections.abc import Iterator
 
@@ -13,8 +13,8 @@ _LIMITATIONS = (
     (
         "Past stays, replayed.",
         "No clinician saw the alerts of a model run here. The report cannot show that they would "
-        "change care or "
-        "outcomes. A trial in silent mode on live data is the next step before any use.",
+        "change care or outcomes. A trial in silent mode on live data is the next step before any "
+        "use.",
     ),
     (
         "The labels are a reference, not the truth.",
@@ -44,6 +44,7 @@ _LIMITATIONS = (
 
 
 def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
+    """Yield the sections on methods and limitations."""
     yield b.section("methods", "Methods")
     for lead, text in _methods(evaluation):
         yield b.paragraph(text, lead=f"{lead}.")
@@ -53,15 +54,15 @@ def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
 
 
 def _methods(evaluation: RiskEvaluation) -> Iterator[tuple[str, str]]:
-    u = evaluation.plan.utility
+    """Yield the lead and the text of each paragraph on methods."""
+    utility = evaluation.plan.utility
     yield (
         "Running the models",
         "Each model got the variables that it asked for, under random ids, and never a label. "
         "Missing values were left missing, and nothing was resampled to balance the classes. "
-        "An "
-        "hour's first answer is final. After a failure the model was restarted, and the stay that "
-        "caused it was set apart. An hour with no valid answer stays in every denominator, with "
-        "the lowest risk and no alert.",
+        "An hour's first answer is final. After a failure the model was restarted, and the stay "
+        "that caused it was set apart. An hour with no valid answer stays in every denominator, "
+        "with the lowest risk and no alert.",
     )
     yield (
         "Labels",
@@ -91,12 +92,13 @@ def _methods(evaluation: RiskEvaluation) -> Iterator[tuple[str, str]]:
     )
     yield (
         "Utility",
-        f"Counting hours from onset, an alert's credit rises from 0 at hour {u.dt_early:g} to "
-        f"{u.max_u_tp:g} at hour {u.dt_optimal:g}, and falls to 0 at hour {u.dt_late:g}. From hour "
-        f"{u.dt_optimal:g}, silence costs more each hour, reaching {u.min_u_fn:g} at hour "
-        f"{u.dt_late:g}. An hour of false or far too early alert scores {u.u_fp:g}, and a silent "
-        f"hour in a never-septic stay {u.u_tn:g}. The total is scaled so that never alerting "
-        "gives 0 and the best possible alerts give 1 (Reyna et al., Crit Care Med 2020;48:210).",
+        f"Counting hours from onset, an alert's credit rises from 0 at hour {utility.dt_early:g} "
+        f"to {utility.max_u_tp:g} at hour {utility.dt_optimal:g}, and falls to 0 at hour "
+        f"{utility.dt_late:g}. From hour {utility.dt_optimal:g}, silence costs more each hour, "
+        f"reaching {utility.min_u_fn:g} at hour {utility.dt_late:g}. An hour of false or far too "
+        f"early alert scores {utility.u_fp:g}, and a silent hour in a never-septic stay "
+        f"{utility.u_tn:g}. The total is scaled so that never alerting gives 0 and the best "
+        "possible alerts give 1 (Reyna et al., Crit Care Med 2020;48:210).",
     )
     if evaluation.labels.weighted:
         yield (
@@ -145,6 +147,7 @@ def _methods(evaluation: RiskEvaluation) -> Iterator[tuple[str, str]]:
 
 
 def _origin(labels: LabelSummary) -> str:
+    """Say where the labels came from: readers, a definition, or the challenge's files."""
     if labels.adjudication:
         return f"Whether and when sepsis began is {labels.description}."
     if labels.definition:

@@ -15,6 +15,7 @@ _ROWS_ON_A_PAGE = 40
 
 
 def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
+    """Yield the section on performance by hour and by stay."""
     yield b.section("performance", "Performance")
     yield b.heading("By hour")
     yield model_table(evaluation, ["utility", *BY_HOUR])
@@ -29,17 +30,26 @@ def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
         "A longer stay has more chances to alert, and septic stays differ in length from others. "
         "That moves the AUROC, recall and precision here, but not the time-matched AUROC."
     )
+    yield from _confusion_matrices(evaluation)
+
+
+def _confusion_matrices(evaluation: RiskEvaluation) -> Iterator[Block]:
     rows: list[list[Cell]] = []
     for key, model in formatting.shown(evaluation).items():
-        by_hour, by_stay = _matrix(model.hourly.confusion), _matrix(model.stay.confusion)
+        by_hour = _matrix(model.hourly.confusion)
+        by_stay = _matrix(model.stay.confusion)
         name = key if model.provenance else model.display_name
         rows.append([name, "labelled 1", *by_hour[0], "septic", *by_stay[0]])
         rows.append(["", "labelled 0", *by_hour[1], "never septic", *by_stay[1]])
     header = ["Model", "Hours", "Alert", "No alert", "Stays", "Alert", "No alert"]
-    weighted = ", weighted to all the stays sampled from" * evaluation.labels.weighted
+    weighted = ", weighted to all the stays sampled from" if evaluation.labels.weighted else ""
     heading = b.heading(f"Confusion matrices, at each model's own alerts{weighted}")
     table = b.table(header, rows, widths=(1.5, 1, 1, 1, 1.6))
-    yield from [b.together(heading, table)] if len(rows) <= _ROWS_ON_A_PAGE else (heading, table)
+    if len(rows) <= _ROWS_ON_A_PAGE:
+        yield b.together(heading, table)
+    else:
+        yield heading
+        yield table
 
 
 def _matrix(cells: Confusion | None) -> list[list[str]]:

@@ -51,17 +51,22 @@ _DROPPED = (
 
 
 def blocks(evaluation: StayEvaluation) -> Iterator[Block]:
-    if not (intake := evaluation.cohort.intake) or not intake.tables:
+    """Yield the section on de-identification, if the cohort came from a raw export."""
+    intake = evaluation.cohort.intake
+    if not intake or not intake.tables:
         return
     yield b.section("privacy", "De-identification")
     unread = sum(table.unread_columns or 0 for table in intake.tables)
-    yield b.paragraph(
+    introduction = (
         f"Cohort {evaluation.cohort.name} was made from a raw export by allow-list, to meet the "
         "Safe Harbor method of the HIPAA Privacy Rule, 45 CFR 164.514(b)(2). Only what is listed "
         "as kept reached the workspace."
-        + f" The tables that were used have {counted(unread, 'other column')}, never read."
-        * bool(unread)
     )
+    if unread:
+        introduction += (
+            f" The tables that were used have {counted(unread, 'other column')}, never read."
+        )
+    yield b.paragraph(introduction)
     yield b.heading("Kept")
     yield b.terms(_kept(evaluation, intake))
     yield b.heading("Dropped")
@@ -85,19 +90,20 @@ def blocks(evaluation: StayEvaluation) -> Iterator[Block]:
 
 
 def _kept(evaluation: StayEvaluation, intake: ImportSummary) -> Iterator[tuple[str, str]]:
+    """Yield each use of the data, with what was kept for it."""
     cohort = evaluation.cohort
-    given = [name for name in cohort.variables if name in intake.variables]
+    measured = [name for name in cohort.variables if name in intake.variables]
     added = (
         f" The mapping added {listed(intake.added_variables)}." if intake.added_variables else ""
     )
     yield (
         "For vendors",
-        f"Hourly medians of {counted(len(given), 'measured variable')}; age, sex, whether the ICU "
-        f"is medical or surgical, and hours since hospital and ICU admission.{added}",
+        f"Hourly medians of {counted(len(measured), 'measured variable')}; age, sex, whether the "
+        f"ICU is medical or surgical, and hours since hospital and ICU admission.{added}",
     )
-    scores = any(name.startswith(SCORE) for name in intake.events)
     kinds = [text for name, text in _EVENTS.items() if name in intake.events]
-    kinds += ["scores logged by a live model"] * scores
+    if any(name.startswith(SCORE) for name in intake.events):
+        kinds.append("scores logged by a live model")
     yield (
         "For labels and baselines",
         f"Each value of {counted(len(intake.variables), 'measure')}"
@@ -121,5 +127,8 @@ def _kept(evaluation: StayEvaluation, intake: ImportSummary) -> Iterator[tuple[s
         "Offsets from ICU admission, the offset of the next whole hour, and for what the CDC's "
         "definition counts in days, the number of midnights passed. No vendor gets the last two.",
     )
-    groups = (f"{x.replace('_', ' ')} ({', '.join(own)})" for x, own in intake.attributes.items())
+    groups = (
+        f"{attribute.replace('_', ' ')} ({', '.join(values)})"
+        for attribute, values in intake.attributes.items()
+    )
     yield "For subgroups", f"{'; '.join(groups)}."

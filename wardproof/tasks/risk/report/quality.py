@@ -11,13 +11,15 @@ from wardproof.tasks.risk.report.summary import CLOCKS, dropped
 
 
 def blocks(evaluation: StayEvaluation) -> Iterator[Block]:
-    if not (intake := evaluation.cohort.intake) or not intake.tables:
+    """Yield the section on data quality, if the cohort came from a raw export."""
+    intake = evaluation.cohort.intake
+    if not intake or not intake.tables:
         return
     yield b.section("quality", "Data quality")
-    said = [f"The export was read in the format {intake.format}.", CLOCKS[intake.clock]]
+    sentences = [f"The export was read in the format {intake.format}.", CLOCKS[intake.clock]]
     if intake.files_passed_over:
-        said.append(f"Files in it that were not read: {count(intake.files_passed_over)}.")
-    yield b.paragraph(" ".join(said))
+        sentences.append(f"Files in it that were not read: {count(intake.files_passed_over)}.")
+    yield b.paragraph(" ".join(sentences))
     yield b.heading("Rows")
     yield b.table(
         ["Table", "Dropped, by reason", "Rows in", "Kept", "Dropped"],
@@ -35,7 +37,7 @@ def blocks(evaluation: StayEvaluation) -> Iterator[Block]:
             b.heading("Oddities"),
             b.table(
                 ["What was found", "Count"],
-                ([x, count(n)] for x, n in intake.oddities.items()),
+                ([oddity, count(number)] for oddity, number in intake.oddities.items()),
                 widths=(6,),
             ),
         )
@@ -44,7 +46,10 @@ def blocks(evaluation: StayEvaluation) -> Iterator[Block]:
 
 def _table_row(table: TableCount) -> list[Cell]:
     unmapped = f"{counted(table.unmapped_codes, 'code')} not mapped" if table.unmapped_codes else ""
-    if commonest := ", ".join(f"{x} ({count(n)})" for x, n in table.commonest_unmapped.items()):
+    if table.commonest_unmapped:
+        commonest = ", ".join(
+            f"{code} ({count(rows)})" for code, rows in table.commonest_unmapped.items()
+        )
         unmapped += f", such as {commonest}"
     sizes = (table.rows, table.kept, sum(table.dropped.values()))
     return [table.name, b.two_lines(dropped(table), unmapped), *map(count, sizes)]
@@ -59,12 +64,16 @@ def _values(evaluation: StayEvaluation, intake: ImportSummary) -> Iterator[Block
         (
             [
                 name,
-                x.unit,
-                count(x.values),
+                variable.unit,
+                count(variable.values),
                 percent(profiles[name].density) if name in profiles else "",
-                *map(count, (x.implausible, x.censored, x.converted, x.no_unit, x.no_result_time)),
+                count(variable.implausible),
+                count(variable.censored),
+                count(variable.converted),
+                count(variable.no_unit),
+                count(variable.no_result_time),
             ]
-            for name, x in intake.variables.items()
+            for name, variable in intake.variables.items()
         ),
         text_columns=2,
         widths=(1.5,),
@@ -74,7 +83,6 @@ def _values(evaluation: StayEvaluation, intake: ImportSummary) -> Iterator[Block
         "Density is the share of ICU hours with a value; a variable with none shown serves labels "
         "and baselines only. An implausible value reaches the vendors, as in the challenge, "
         "unless its hour has a plausible one, it is an FiO2 that fits neither scale, or it is too "
-        "large for any measurement. A censored "
-        "result, such as <0.2, is kept as its limit."
+        "large for any measurement. A censored result, such as <0.2, is kept as its limit."
         + (f" The export has no value of {listed(absent)}." if absent else "")
     )

@@ -8,15 +8,13 @@ from wardproof.reports.blocks import ConsensusSummary, TextTable
 from wardproof.reports.formatting import count, counted, decimal, in_line, percent
 from wardproof.schemas.ehr.adjudication import Adjudication, Agreement
 from wardproof.schemas.ehr.labels import Labels
-from wardproof.schemas.reads import (
-    RoundRequest,
-)
+from wardproof.schemas.reads import RoundRequest
 
 CALLS = {"septic": "Septic", "not_septic": "Not septic", "cannot_tell": "Cannot tell"}
 
 
 def warnings(summary: Adjudication) -> Iterator[str]:
-    """Yield what must be known before trusting any figure that rests on these labels."""
+    """Yield what must be known before trusting any metric that rests on these labels."""
     settled = None
     if summary.asked is not None and summary.unsettled is not None:
         settled = summary.asked - summary.unsettled
@@ -58,25 +56,28 @@ def warnings(summary: Adjudication) -> Iterator[str]:
 
 
 def label_counts(name: str, labels: Labels) -> Iterator[str]:
-    kept = labels.excluded == ""
-    yield f"Labels {name}: {labels.septic[kept].sum():,} septic stays of {kept.sum():,}"
-    for reason, stays in Counter(labels.excluded[~kept].tolist()).most_common():
+    """Yield a line on a label set's septic stays, and one for each reason for exclusion."""
+    included = labels.excluded == ""
+    yield f"Labels {name}: {labels.septic[included].sum():,} septic stays of {included.sum():,}"
+    for reason, stays in Counter(labels.excluded[~included].tolist()).most_common():
         yield f"Excluded, {reason}: {stays:,}"
 
 
-def frozen(
+def consensus_summary(
     labels: Labels, summary: Adjudication, name: str, names: Mapping[str, str]
 ) -> ConsensusSummary:
+    """Return the lines, table and warnings that are shown when a consensus has been stored."""
     lines = [*label_counts(name, labels), *map(": ".join, agreement(summary.agreement))]
     return lines, pairs(summary.agreement, names), list(warnings(summary))
 
 
-def agreement(found: Agreement) -> Iterator[tuple[str, str]]:
-    yield "Read twice or more", count(found.stays)
-    yield "Fleiss' kappa", in_line(found.fleiss_kappa)
-    yield "Pairwise agreement", in_line(found.pairwise_agreement, percent)
-    yield from missing_intervals.as_rows([found.fleiss_kappa, found.pairwise_agreement])
-    if spread := found.onset_spread:
+def agreement(measured: Agreement) -> Iterator[tuple[str, str]]:
+    """Yield the label and the value of each measure of agreement between readers."""
+    yield "Read twice or more", count(measured.stays)
+    yield "Fleiss' kappa", in_line(measured.fleiss_kappa)
+    yield "Pairwise agreement", in_line(measured.pairwise_agreement, percent)
+    yield from missing_intervals.as_rows([measured.fleiss_kappa, measured.pairwise_agreement])
+    if spread := measured.onset_spread:
         yield (
             "Onset spread",
             f"median {spread.median:g} h, upper quartile {spread.upper_quartile:g} h, largest "
@@ -84,11 +85,16 @@ def agreement(found: Agreement) -> Iterator[tuple[str, str]]:
         )
 
 
-def pairs(found: Agreement, names: Mapping[str, str]) -> TextTable:
-    return ["Readers", "Stays", "Agreement", "Cohen's kappa"], [
+def pairs(measured: Agreement, names: Mapping[str, str]) -> TextTable:
+    """Return the table of agreement between each pair of readers. `names` replace their letters."""
+    header = ["Readers", "Stays", "Agreement", "Cohen's kappa"]
+    rows = [
         [
-            f"{names.get(x.a, x.a)} and {names.get(x.b, x.b)}",
-            *(count(x.stays), percent(x.agreement), decimal(x.cohens_kappa)),
+            f"{names.get(pair.a, pair.a)} and {names.get(pair.b, pair.b)}",
+            count(pair.stays),
+            percent(pair.agreement),
+            decimal(pair.cohens_kappa),
         ]
-        for x in found.pairs
+        for pair in measured.pairs
     ]
+    return header, rows

@@ -14,6 +14,7 @@ from wardproof.tasks.risk.schemas.evaluation import RiskEvaluation
 
 
 def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
+    """Yield the sections on the readers and on tagged false alerts, where there are any."""
     yield from of_readers(evaluation)
     if reviews := list(false_alerts(evaluation)):
         yield b.section(
@@ -23,18 +24,23 @@ def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
 
 
 def of_readers(evaluation: StayEvaluation) -> Iterator[Block]:
-    if not (summary := evaluation.labels.adjudication):
+    """Yield the section on the readers, if their consensus made the labels."""
+    summary = evaluation.labels.adjudication
+    if not summary:
         return
-    real = summary.readers > summary.simulated_readers
-    yield b.section("readers", "The readers" if real else "The simulated readers")
+    any_real_reader = summary.readers > summary.simulated_readers
+    yield b.section("readers", "The readers" if any_real_reader else "The simulated readers")
     yield b.paragraph(" ".join(_process(summary, hourly_files=not evaluation.cohort.intake)))
-    if summary.instruction and real:
+    if summary.instruction and any_real_reader:
         yield b.paragraph(summary.instruction, lead="Readers were told:")
     yield from outcomes(summary, {})
 
 
 def outcomes(summary: Adjudication, names: dict[str, str]) -> Iterator[Block]:
-    """`names` stand in for the readers' letters."""
+    """Yield how the stays were settled, how well readers agreed, and the sample's strata.
+
+    `names` stand in for the readers' letters.
+    """
     yield b.terms(
         [
             ("Stays given to readers", count(summary.asked)),
@@ -51,7 +57,8 @@ def outcomes(summary: Adjudication, names: dict[str, str]) -> Iterator[Block]:
         "weighted. A kappa of 0 is chance, and 1 is perfect. The spread of a stay runs from its "
         "earliest onset to its latest."
     )
-    if (sample := summary.sample) and sample.strata:
+    sample = summary.sample
+    if sample and sample.strata:
         yield b.together(
             b.heading("The sample"),
             b.table(*strata(sample), text_columns=2, widths=(1.2, 1.8)),
@@ -63,19 +70,20 @@ def outcomes(summary: Adjudication, names: dict[str, str]) -> Iterator[Block]:
 
 
 def false_alerts(evaluation: RiskEvaluation) -> Iterator[Block]:
-    shown = formatting.shown(evaluation).items()
-    if not (reviews := {key: x.alert_review for key, x in shown if x.alert_review}):
+    """Yield the table of the tags on each vendor's false alerts, if any has been tagged."""
+    models = formatting.shown(evaluation)
+    reviews = {key: model.alert_review for key, model in models.items() if model.alert_review}
+    if not reviews:
         return
-    names, own = formatting.names(evaluation), list(reviews.values())
-    used = [tag for tag in WHY_WRONG if any(tag in x.tags for x in own)]
-    yield b.table(
-        ["Never-septic stays with an alert", *(names[key] for key in reviews)],
-        [
-            *([WHY_WRONG[tag], *(count(x.tags.get(tag, 0)) for x in own)] for tag in used),
-            ["Not tagged", *(count(x.false_alert_stays - sum(x.tags.values())) for x in own)],
-        ],
-        widths=(3,),
-    )
+    names = formatting.names(evaluation)
+    rows = []
+    for tag, meaning in WHY_WRONG.items():
+        if any(tag in review.tags for review in reviews.values()):
+            rows.append([meaning, *(count(review.tags.get(tag, 0)) for review in reviews.values())])
+    untagged = [review.false_alert_stays - sum(review.tags.values()) for review in reviews.values()]
+    rows.append(["Not tagged", *map(count, untagged)])
+    header = ["Never-septic stays with an alert", *(names[key] for key in reviews)]
+    yield b.table(header, rows, widths=(3,))
     yield b.note(
         "Reviewers chose which stays to tag, with the models' outputs in view. These are plain "
         "counts of stays, not shares of all false alerts, and no tag changes a label."
@@ -83,9 +91,10 @@ def false_alerts(evaluation: RiskEvaluation) -> Iterator[Block]:
 
 
 def _process(summary: Adjudication, *, hourly_files: bool) -> Iterator[str]:
-    real = summary.readers - summary.simulated_readers
-    kinds = {"reader": real, "simulated reader": summary.simulated_readers}
-    who = " and ".join(counted(n, kind) for kind, n in kinds.items() if n)
+    """Yield the sentences on who read the stays, how each was settled, and what readers saw."""
+    real_readers = summary.readers - summary.simulated_readers
+    kinds = {"reader": real_readers, "simulated reader": summary.simulated_readers}
+    who = " and ".join(counted(number, kind) for kind, number in kinds.items() if number)
     if summary.round:
         yield f"The round named {summary.round} had {who}."
         yield f"Its rule: {RULES[summary.rule].lower()}."
@@ -97,7 +106,7 @@ def _process(summary: Adjudication, *, hourly_files: bool) -> Iterator[str]:
         apart = counted(summary.onset_within, "hour")
         yield f"A stay with no majority, or with onsets over {apart} apart, {fate}."
     yield "An unsettled stay is excluded, and never counted as not septic."
-    if not real:
+    if not real_readers:
         return
     if summary.round:
         yield (

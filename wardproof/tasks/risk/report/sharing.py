@@ -27,16 +27,19 @@ _COUNTED: tuple[RestsOn, ...] = ("before_onset", "hourly_cells", "stay_cells", "
 
 @dataclass(frozen=True)
 class _Attribute:
-    """`families` are the sets of its groups that add up to a known total.
+    """The groups of one attribute, such as site, and those of them that a copy hides.
 
-    That is all of them, and those inside any one group of another attribute, as wards in a site.
+    `families` are the sets of its groups that add up to a known total. That is all of them, and
+    those inside any one group of another attribute, as wards in a site.
     """
 
     families: list[list[str]]
     hidden: frozenset[str] = frozenset()
 
     def to_withhold(self, cells: Mapping[str, Sequence[int]]) -> frozenset[str]:
-        hidden, before = self.hidden, None
+        """Return the groups to hide so that no family's total gives away a small cell."""
+        hidden = self.hidden
+        before = None
         while hidden != before:
             before = hidden
             for family in self.families:
@@ -48,153 +51,202 @@ def shared_copy(evaluation: RiskEvaluation, vendor: str | None = None) -> RiskEv
     """Return the copy for anyone, or for one vendor, who sees itself and the baselines only."""
     if small(*evaluation.cohort.cell_patients):
         raise InputError(
-            f"The cohort has fewer than {MIN_CELL_PATIENTS} septic, or never-septic, "
-            "patients, so none of its "
-            "figures can be shared. Validate on a larger cohort."
+            f"The cohort has fewer than {MIN_CELL_PATIENTS} septic, or never-septic, patients, so "
+            "none of its figures can be shared. Validate on a larger cohort."
         )
     copy = begin_copy(evaluation, vendor, SHAREABLE_FIELDS, _COUNTED)
     if vendor:
-        _keep_only(copy, vendor)
-    coarse = small(*copy["cohort"]["flow"][CELLS], *copy["cohort"]["flow"]["excluded"].values())
+        _keep_only_vendor(copy, vendor)
+    flow = copy["cohort"]["flow"]
+    coarse = small(*flow[CELLS], *flow["excluded"].values())
     attributes = _attributes(evaluation.cohort)
-    _cohort(copy, attributes, coarse=coarse)
-    models = copy["vendors"] | {BASELINE + name: x for name, x in copy["baselines"].items()}
+    _suppress_cohort(copy, attributes, coarse=coarse)
+    models = copy["vendors"] | {BASELINE + name: model for name, model in copy["baselines"].items()}
     sample = (copy["labels"]["adjudication"] or {}).get("sample") or {}
     for model in models.values():
-        _model(model, attributes, coarse=coarse)
-        _gaps(model, (sample if evaluation.labels.weighted else copy["cohort"])["patients"])
+        _suppress_model(model, attributes, coarse=coarse)
+        _suppress_gaps(
+            model, (sample if evaluation.labels.weighted else copy["cohort"])["patients"]
+        )
         if model["tuned"] and ALWAYS in models:
             model["tuned"]["over_always"].withheld |= models[ALWAYS]["utility"].withheld
     if ensemble := copy["ensemble"]:
-        _alert_figures(ensemble, coarse=coarse)
+        _suppress_alert_metrics(ensemble, coarse=coarse)
         models[ENSEMBLE] = ensemble
-    without_groups(copy, {name: x.hidden for name, x in attributes.items()})
+    without_groups(copy, {name: attribute.hidden for name, attribute in attributes.items()})
     withhold_dependants(copy, models)
-    _from_export(copy, models)
+    _suppress_sensitivity(copy, models)
     without_few_reads(copy)
     if evaluation.labels.weighted:  # a weighted count gives away the reads in each stratum
         for model in models.values():
-            _without_matrices(model)
+            _drop_matrices(model)
     return RiskEvaluation.model_validate(published(copy))
 
 
-def _keep_only(copy: Node, vendor: str) -> None:
+def _keep_only_vendor(copy: Node, vendor: str) -> None:
+    """Remove everything that sets this vendor beside another."""
     copy |= {"ensemble": None, "rank_agreement": []}
-    for part in ("comparisons", "similarities"):
-        copy[part] = [x for x in copy[part] if x["a"] == vendor and x["b"].startswith(BASELINE)]
+    for field in ("comparisons", "similarities"):
+        copy[field] = [
+            pair for pair in copy[field] if pair["a"] == vendor and pair["b"].startswith(BASELINE)
+        ]
 
 
 def _attributes(cohort: CohortSummary) -> dict[str, _Attribute]:
-    attributes, unshareable = {}, unshareable_groups(cohort)
+    """Work out each attribute's families of groups, and which groups its counts must hide."""
+    attributes = {}
+    unshareable = unshareable_groups(cohort)
     for attribute, groups in cohort.groups.items():
-        holders = {parent for x in groups.values() for parent in x.inside.items()}
-        parents = sorted((x, name) for x, name in holders if name not in unshareable[x])
-        families = [
-            list(groups),
-            *([name for name, x in groups.items() if y in x.inside.items()] for y in parents),
-        ]
-        cells = {name: x.cell_patients for name, x in groups.items()}
+        # A parent is a group of another attribute, with some of this one's groups inside it.
+        parents = {parent for counts in groups.values() for parent in counts.inside.items()}
+        shown_parents = sorted(
+            (other, name) for other, name in parents if name not in unshareable[other]
+        )
+        families = [list(groups)]
+        for parent in shown_parents:
+            families.append(
+                [name for name, counts in groups.items() if parent in counts.inside.items()]
+            )
+        cells = {name: counts.cell_patients for name, counts in groups.items()}
         hidden = _Attribute(families, unshareable[attribute]).to_withhold(cells)
         attributes[attribute] = _Attribute(families, hidden)
     return attributes
 
 
-def _cohort(copy: Node, attributes: Mapping[str, _Attribute], *, coarse: bool) -> None:
-    """An attribute with a withheld group loses all its counts, and a withheld site its name."""
+def _suppress_cohort(copy: Node, attributes: Mapping[str, _Attribute], *, coarse: bool) -> None:
+    """Withhold what the cohort's description would give away.
+
+    An attribute with a withheld group loses all its counts, and a withheld site its name.
+    """
     cohort = copy["cohort"]
     for attribute, groups in cohort["groups"].items():
-        for name in groups if attributes[attribute].hidden else ():
-            groups[name] = dict.fromkeys(groups[name].keys() - {CELLS, "inside"})
+        if attributes[attribute].hidden:
+            for name in groups:
+                groups[name] = dict.fromkeys(groups[name].keys() - {CELLS, "inside"})
     if coarse:
         without_flow(cohort)
-    measured = {x for variable in cohort["variables"].values() for x in variable["density_by_site"]}
-    sites = attributes["site"].hidden | (measured - cohort["groups"]["site"].keys())
+    measured = {
+        site for variable in cohort["variables"].values() for site in variable["density_by_site"]
+    }
+    hidden_sites = attributes["site"].hidden | (measured - cohort["groups"]["site"].keys())
     for variable in cohort["variables"].values():
         variable["density_by_site"] = {
-            k: x for k, x in variable["density_by_site"].items() if k not in sites
+            site: density
+            for site, density in variable["density_by_site"].items()
+            if site not in hidden_sites
         }
         variable["divergences"] = [
-            x for x in variable["divergences"] if not {x["a"], x["b"]} & sites
+            pair for pair in variable["divergences"] if not {pair["a"], pair["b"]} & hidden_sites
         ]
     copy["rank_agreement"] = [
-        x for x in copy["rank_agreement"] if not {x["site_a"], x["site_b"]} & sites
+        pair
+        for pair in copy["rank_agreement"]
+        if not {pair["site_a"], pair["site_b"]} & hidden_sites
     ]
 
 
-def _model(model: Node, attributes: Mapping[str, _Attribute], *, coarse: bool) -> None:
+def _suppress_model(model: Node, attributes: Mapping[str, _Attribute], *, coarse: bool) -> None:
+    """Withhold a model's metrics that rest on few patients, in groups, tables and curves."""
     for key, groups in model["groups"].items():
         attribute = attributes[key]
-        by_hour = attribute.to_withhold({name: _hourly_cells(x) for name, x in groups.items()})
-        by_stay = attribute.to_withhold({name: x["stay"][CELLS] for name, x in groups.items()})
-        for name, figures in groups.items():
-            _without_matrices(figures)
-            _alert_figures(figures, coarse=coarse, by_hour=name in by_hour, by_stay=name in by_stay)
-            withhold(figures, "silencing")
-    for figures in (model, model["tuned"], *model["thresholds"]):
-        if figures:
-            _alert_figures(figures, coarse=coarse)
-            if figures is not model:  # counts at two thresholds can differ by a few patients
-                _without_matrices(figures)
+        by_hour = attribute.to_withhold(
+            {name: _hourly_cells(group) for name, group in groups.items()}
+        )
+        by_stay = attribute.to_withhold(
+            {name: group["stay"][CELLS] for name, group in groups.items()}
+        )
+        for name, metrics in groups.items():
+            _drop_matrices(metrics)
+            _suppress_alert_metrics(
+                metrics, coarse=coarse, by_hour=name in by_hour, by_stay=name in by_stay
+            )
+            withhold(metrics, "silencing")
+    for metrics in (model, model["tuned"], *model["thresholds"]):
+        if metrics:
+            _suppress_alert_metrics(metrics, coarse=coarse)
+            if metrics is not model:  # counts at two thresholds can differ by a few patients
+                _drop_matrices(metrics)
     for curve in ("curve", "decision_curve"):
         model[curve] = [point for point in model[curve] if not small(*point[CELLS])]
     if calibration := model["calibration"]:
         bins = calibration["curve"]
-        for n in to_withhold({n: x[CELLS] for n, x in enumerate(bins)}):
-            withhold(bins[n])
+        for index in to_withhold({index: point[CELLS] for index, point in enumerate(bins)}):
+            withhold(bins[index])
 
 
-def _from_export(copy: Node, models: Mapping[str, Node]) -> None:
-    """Other labels or hours can differ from the report's by a few patients, so no count is kept."""
-    for part in (*copy["definitions"].values(), *filter(None, [copy["before_action"]])):
-        few = small(*part[CELLS])
-        part["models"] = {x: y for x, y in part["models"].items() if x in models and not few}
-        for name, figures in part["models"].items():
-            # Under the report's own definition, these are the very figures that it may withhold.
-            own = models[name]
-            by_hour, by_stay = (x["recall"].withheld for x in (own["hourly"], own["stay"]))
-            _alert_figures(figures, coarse=True, by_hour=by_hour, by_stay=by_stay)
-            _without_matrices(figures)
-            if copy["audience"] == "vendor" and "rank" in figures:
-                figures["rank"] = None
+def _suppress_sensitivity(copy: Node, models: Mapping[str, Node]) -> None:
+    """Withhold from the analyses under other definitions, and before clinicians acted.
+
+    Other labels or hours can differ from the report's by a few patients, so no count is kept.
+    """
+    analyses = list(copy["definitions"].values())
+    if copy["before_action"]:
+        analyses.append(copy["before_action"])
+    for analysis in analyses:
+        few = small(*analysis[CELLS])
+        analysis["models"] = {
+            name: metrics
+            for name, metrics in analysis["models"].items()
+            if name in models and not few
+        }
+        for name, metrics in analysis["models"].items():
+            # Under the report's own definition, these are the very metrics that it may withhold.
+            by_hour = models[name]["hourly"]["recall"].withheld
+            by_stay = models[name]["stay"]["recall"].withheld
+            _suppress_alert_metrics(metrics, coarse=True, by_hour=by_hour, by_stay=by_stay)
+            _drop_matrices(metrics)
+            if copy["audience"] == "vendor" and "rank" in metrics:
+                metrics["rank"] = None
 
 
-def _gaps(model: Node, patients: int) -> None:
+def _suppress_gaps(model: Node, patients: int) -> None:
+    """Withhold the counts of unscored hours, faults and audited stays that are of few patients."""
     few = small(model["unscored_patients"], patients - model["unscored_patients"])
     if few:
         model |= dict.fromkeys(("unscored_stays", "unscored_hours", "unscored_patients"))
     if few or small(*(fault["stays"] for fault in model["faults"])):
         model["faults"] = [fault | {"stays": None} for fault in model["faults"]]
     if audit := model["audit"]:
-        counts = ("stays", "cut_copies_changed", "repeats_changed")
-        if small(*(audit[x] for x in counts), *(audit["stays"] - audit[x] for x in counts)):
-            audit |= dict.fromkeys((*counts, "p_value"))
+        fields = ("stays", "cut_copies_changed", "repeats_changed")
+        counts = [audit[field] for field in fields]
+        complements = [audit["stays"] - count for count in counts]
+        if small(*counts, *complements):
+            audit |= dict.fromkeys((*fields, "p_value"))
 
 
-def _alert_figures(
-    figures: Node, *, coarse: bool, by_hour: bool = False, by_stay: bool = False
+def _suppress_alert_metrics(
+    metrics: Node, *, coarse: bool, by_hour: bool = False, by_stay: bool = False
 ) -> None:
-    if by_hour or small(*_hourly_cells(figures)):
-        withhold(figures, "hourly_cells", "silencing")
-        figures["hourly"]["confusion"] = None
-    caught, *_, caught_despite_silencing, _, missed_with_silencing = figures[CELLS]
+    """Withhold the metrics of one set of alerts that rest on a cell of few patients.
+
+    `by_hour` and `by_stay` withhold those metrics whatever their cells. `coarse` says that the
+    number of stays left out of the metrics by stay must not show.
+    """
+    if by_hour or small(*_hourly_cells(metrics)):
+        withhold(metrics, "hourly_cells", "silencing")
+        metrics["hourly"]["confusion"] = None
+    caught, *_, caught_despite_silencing, _, missed_with_silencing = metrics[CELLS]
     if small(caught - caught_despite_silencing, missed_with_silencing):
-        withhold(figures, "silencing")
-    stay = figures["stay"]
+        withhold(metrics, "silencing")
+    stay = metrics["stay"]
     alerted_in_time, _, not_alerted_in_time, _ = stay[CELLS]
     if small(alerted_in_time + not_alerted_in_time):
-        withhold(figures, "before_onset")
+        withhold(metrics, "before_onset")
     if by_stay or small(*stay[CELLS]):
-        withhold(figures, "stay_cells")
+        withhold(metrics, "stay_cells")
         stay["confusion"] = None
     elif coarse:  # the matrix, or a fine recall, would show how few stays it leaves out
         stay["confusion"] = None
         stay["recall"].rough = stay["precision"].rough = True
 
 
-def _hourly_cells(figures: Node) -> list[int]:
-    """Leave out the last, those missed with silencing, on whom only one figure rests."""
-    return list(figures[CELLS][:-1])
+def _hourly_cells(metrics: Node) -> list[int]:
+    """Return the counts of patients behind the metrics by hour.
+
+    The last count is left out: those missed with silencing, on whom only one metric rests.
+    """
+    return list(metrics[CELLS][:-1])
 
 
-def _without_matrices(figures: Node) -> None:
-    figures["hourly"]["confusion"] = figures["stay"]["confusion"] = None
+def _drop_matrices(metrics: Node) -> None:
+    metrics["hourly"]["confusion"] = metrics["stay"]["confusion"] = None

@@ -13,10 +13,10 @@ from wardproof.tasks.risk.report import advice, funnel, readers
 from wardproof.tasks.risk.schemas.evaluation import ModelEvaluation, RiskEvaluation
 
 FEW_SEPTIC_STAYS = 50
-BY_HOUR = [f"hourly.{x}" for x in ("auroc", "auprc", "recall", "precision", "f1", "accuracy")]
+BY_HOUR = [f"hourly.{name}" for name in ("auroc", "auprc", "recall", "precision", "f1", "accuracy")]
 BY_STAY = [
-    f"stay.{x}"
-    for x in ("auroc", "time_matched_auroc", "recall", "precision", "never_septic_alerted")
+    f"stay.{name}"
+    for name in ("auroc", "time_matched_auroc", "recall", "precision", "never_septic_alerted")
 ]
 ALERTS = "bedside.silenced.alerts_per_100_patient_days"
 _SCORED = ("utility", *BY_HOUR, *BY_STAY, ALERTS)
@@ -30,48 +30,60 @@ CLOCKS = {
 
 
 def tested(evaluation: RiskEvaluation) -> str:
+    """Finish the sentence "We tested ...", which opens the report."""
     cohort = evaluation.cohort
     stays = counted(cohort.stays, "synthetic ICU stay" if cohort.synthetic else "ICU stay")
-    run = sum(vendor.was_run for vendor in evaluation.vendors.values())
-    kinds = {"vendor model": run, "incumbent": len(evaluation.vendors) - run}
-    models = " and ".join(counted(n, kind) for kind, n in kinds.items() if n) or "no model"
-    share = f". Weighted to the cohort, that is {percent(cohort.septic_share)}"
-    return (
-        f"{'the model that this copy covers' if evaluation.audience == 'vendor' else models} on "
-        f"{stays} ({counted(cohort.hours, 'hour')}) from {counted(cohort.sites, 'site')}. Sepsis "
-        f"occurred in {formatting.count(cohort.septic_stays)} of those stays"
-        f"{share * evaluation.labels.weighted}."
+    vendors_run = sum(vendor.was_run for vendor in evaluation.vendors.values())
+    kinds = {"vendor model": vendors_run, "incumbent": len(evaluation.vendors) - vendors_run}
+    models = (
+        " and ".join(counted(number, kind) for kind, number in kinds.items() if number)
+        or "no model"
     )
+    if evaluation.audience == "vendor":
+        models = "the model that this copy covers"
+    text = (
+        f"{models} on {stays} ({counted(cohort.hours, 'hour')}) from "
+        f"{counted(cohort.sites, 'site')}. Sepsis occurred in "
+        f"{formatting.count(cohort.septic_stays)} of those stays."
+    )
+    if evaluation.labels.weighted:
+        text += f" Weighted to the cohort, that is {percent(cohort.septic_share)}."
+    return text
 
 
 def warnings(evaluation: StayEvaluation) -> list[str]:
-    """Return what a reader must know before trusting any figure."""
-    said = list(funnel.warnings(evaluation))
+    """Return what a reader must know before trusting any metric."""
+    messages = list(funnel.warnings(evaluation))
     if evaluation.cohort.synthetic:
-        said.append("Synthetic patients. These figures say nothing about any real model or ward.")
+        messages.append(
+            "Synthetic patients. These figures say nothing about any real model or ward."
+        )
     if evaluation.labels.adjudication:
-        said += readers.warnings(evaluation.labels.adjudication)
-    said += about_runs(evaluation)
+        messages += readers.warnings(evaluation.labels.adjudication)
+    messages += about_runs(evaluation)
     if isinstance(evaluation, RiskEvaluation):
-        said += advice.on_utility(evaluation)
-    if (intake := evaluation.cohort.intake) and intake.no_result_time:
-        said.append(no_result_time(intake))
-    if (septic := evaluation.cohort.septic_stays or 0) < FEW_SEPTIC_STAYS:
-        said.append(
+        messages += advice.utility_warnings(evaluation)
+    intake = evaluation.cohort.intake
+    if intake and intake.no_result_time:
+        messages.append(_no_result_time_warning(intake))
+    septic = evaluation.cohort.septic_stays or 0
+    if septic < FEW_SEPTIC_STAYS:
+        messages.append(
             f"Only {counted(septic, 'septic stay')}, so the intervals are wide."
             if septic
             else "No stay was septic, so most figures are undefined."
         )
     timely = evaluation.cohort.flow.septic_stays_in_stay_figures
     if timely is not None and timely < min(septic, FEW_SEPTIC_STAYS):
-        said.append(
+        messages.append(
             f"Of the septic stays, {timely:,} had an ICU hour before onset. The figures by stay, "
             "and on early warning, rest on those alone."
         )
-    return said
+    return messages
 
 
-def no_result_time(intake: ImportSummary) -> str:
+def _no_result_time_warning(intake: ImportSummary) -> str:
+    """Warn that models may have seen some values before staff could have."""
     return (
         f"{intake.no_result_time:,} of {counted(intake.values, 'value')} have no result time, "
         f"among them {intake.labs_with_no_result_time:,} of "
@@ -81,21 +93,25 @@ def no_result_time(intake: ImportSummary) -> str:
 
 
 def dropped(table: TableCount) -> str:
+    """List how many of a table's rows were dropped, by reason."""
     return "; ".join(f"{reason}: {rows:,}" for reason, rows in table.dropped.items())
 
 
 def import_notes(intake: ImportSummary) -> Iterator[str]:
     """Yield what an analyst should look into before going on."""
     yield CLOCKS[intake.clock]
-    yield from (f"Warning: no row of {x.name} was kept." for x in intake.tables if not x.kept)
+    for table in intake.tables:
+        if not table.kept:
+            yield f"Warning: no row of {table.name} was kept."
     if intake.no_result_time:
-        yield no_result_time(intake).replace("Models saw", "Models will see")
-    if odd := [
-        f"{x} {y.implausible:,} of {y.values:,}"
-        for x, y in intake.variables.items()
-        if y.implausible
-    ]:
-        yield f"Implausible values: {', '.join(odd)}."
+        yield _no_result_time_warning(intake).replace("Models saw", "Models will see")
+    implausible = [
+        f"{name} {variable.implausible:,} of {variable.values:,}"
+        for name, variable in intake.variables.items()
+        if variable.implausible
+    ]
+    if implausible:
+        yield f"Implausible values: {', '.join(implausible)}."
     if left_out := intake.antimicrobials_left_out:
         yield f"Rows of antimicrobials that were not given in hospital: {left_out:,}."
     yield from (f"{text}: {count:,}." for text, count in intake.oddities.items())
@@ -104,6 +120,7 @@ def import_notes(intake: ImportSummary) -> Iterator[str]:
 
 
 def terminal_table(evaluation: RiskEvaluation) -> tuple[list[str], list[list[str]]]:
+    """Return the header and the rows of the headline metrics that `validate` prints."""
     header = [
         "Model",
         "Verdict",
@@ -117,25 +134,30 @@ def terminal_table(evaluation: RiskEvaluation) -> tuple[list[str], list[list[str
     rows = []
     for key, model in formatting.models(evaluation).items():
         hourly = model.hourly
-        figures = [in_line(model.utility), decimal(hourly.auroc.value)]
-        figures += [percent(hourly.recall.value), percent(hourly.precision.value)]
+        metrics = [in_line(model.utility), decimal(hourly.auroc.value)]
+        metrics += [percent(hourly.recall.value), percent(hourly.precision.value)]
         if reason := formatting.withheld(model):
-            figures = [reason, "", "", ""]
+            metrics = [reason, "", "", ""]
         verdict = formatting.VERDICTS[model.acceptance.verdict] if model.acceptance else ""
-        unscored = counted(model.unscored_hours, "hour")
-        rows.append([key, verdict, *figures, unscored, formatting.LOOK_AHEAD[model.look_ahead]])
+        unscored_hours = counted(model.unscored_hours, "hour")
+        rows.append(
+            [key, verdict, *metrics, unscored_hours, formatting.LOOK_AHEAD[model.look_ahead]]
+        )
     return header, rows
 
 
 def score_rows(model: ModelEvaluation) -> list[tuple[str, str]]:
-    rows = [
-        (formatting.metric_in_full(path), in_line(estimate, formatting.metric(path)[1]))
-        for path in _SCORED
-        if (estimate := estimate_at(model, path))
-    ]
-    rows += missing_intervals.as_rows(estimate_at(model, path) for path in _SCORED)
+    """Return the label and the value of each metric that `score` prints."""
+    estimates = {path: estimate_at(model, path) for path in _SCORED}
+    rows = []
+    for path, estimate in estimates.items():
+        if estimate:
+            _, style = formatting.metric(path)
+            rows.append((formatting.metric_in_full(path), in_line(estimate, style)))
+    rows += missing_intervals.as_rows(estimates.values())
     return [*rows, ("Unscored", unscored(model))]
 
 
 def unscored(model: ModelEvaluation) -> str:
+    """Say how many hours a model left unscored, and in how many stays."""
     return f"{counted(model.unscored_hours, 'hour')} in {counted(model.unscored_stays, 'stay')}"

@@ -1,4 +1,4 @@
-"""How the figures move with the threshold, and whether any is shown to be best here."""
+"""How the metrics move with the threshold, and whether any is shown to be best here."""
 
 from collections.abc import Iterator
 
@@ -25,17 +25,21 @@ _COLUMNS = {
 
 
 def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
+    """Yield the section on thresholds: the curves, and a table for each vendor."""
     yield b.section("thresholds", "Thresholds")
     if prevalence := can_draw(evaluation):
         lines = canvas.series(evaluation)
-        yield b.picture(charts.ranking(lines, prevalence), "ROC and precision-recall curves.")
+        yield b.picture(
+            charts.roc_and_precision_recall(lines, prevalence), "ROC and precision-recall curves."
+        )
         yield b.note(
             "By hour. A marker shows each model's own alerts, and the pale line a guess, whose "
             f"precision is {percent(prevalence)}. The precision axis is cut to fit the curves from "
             "2% recall on. Identical models hide each other."
         )
         yield b.picture(
-            charts.utility(lines), "Utility by threshold; utility and recall by alert rate."
+            charts.utility_and_recall(lines),
+            "Utility by threshold; utility and recall by alert rate.",
         )
         yield b.note(
             "Risk scales differ, so compare models at the same share of hours alerted. Points are "
@@ -55,7 +59,7 @@ def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
                 widths=(1.1, 1, 1, 1, 1, 1, 1, 1.2),
             )
             heading = b.heading(f"Threshold table: {names[key]}")
-            yield b.together(heading, b.paragraph(_finding(evaluation, model)), table)
+            yield b.together(heading, b.paragraph(_advice(evaluation, model)), table)
     yield b.note(
         "Alerts are counted with silencing. The plain rows are chosen by alert rate, with no "
         "look at the labels. The tuned row comes from picking the threshold with the highest "
@@ -65,20 +69,22 @@ def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
     )
 
 
-def _finding(evaluation: RiskEvaluation, model: ModelEvaluation) -> str:
-    said = advice.on_threshold(evaluation, model)
+def _advice(evaluation: RiskEvaluation, model: ModelEvaluation) -> str:
+    text = advice.on_threshold(evaluation, model)
     if model.tuned and model.tuned.over_always.value is not None:
         gain = formatting.in_line(model.tuned.over_always)
-        said += f" The tuned utility less that of alerting always is {gain}."
-    return said
+        text += f" The tuned utility less that of alerting always is {gain}."
+    return text
 
 
 def _rows(evaluation: RiskEvaluation, model: ModelEvaluation) -> Iterator[list[Cell]]:
+    """Yield a row each for the model's own alerts, other thresholds, and alerting always."""
     metrics = list(_COLUMNS)
     yield [b.two_lines("as delivered", "", strong=True), *figures(model, metrics)]
     if tuned := model.tuned:
         name = b.two_lines("tuned", "not advised")
-        if (best := advice.best_threshold(model)) is not None:
+        best = advice.best_threshold(model)
+        if best is not None:
             name = b.two_lines(formatting.threshold(best), "tuned", strong=True)
         yield [name, *figures(tuned, metrics)]
     for row in model.thresholds:

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from wardproof.reports import blocks as b
-from wardproof.reports.blocks import Block
+from wardproof.reports.blocks import Block, Cell
 from wardproof.tasks.risk.schemas.evaluation import RiskEvaluation
 
-_HOSPITAL, _VENDOR = "the hospital", "the vendor"
+_HOSPITAL = "the hospital"
+_VENDOR = "the vendor"
 # Each item for evaluations: its subject, the sections that speak to it, and who adds the rest.
 _ITEMS = (
     ("1, 2", "Title and abstract", "verdict", ""),
@@ -51,18 +52,7 @@ _ITEMS = (
 
 
 def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
-    answered = {"8a": "cohort methods definitions"} if evaluation.labels.definition else {}
-    if evaluation.cohort.intake and evaluation.cohort.intake.tables:
-        answered["7"] = "quality methods privacy"
-    if evaluation.labels.adjudication:
-        answered["8a"] = "cohort readers methods"
-    items = [
-        (x, subject, *((answered[x], "") if x in answered else rest))
-        for x, subject, *rest in _ITEMS
-    ]
-    if evaluation.labels.adjudication:
-        qualified = f"{_HOSPITAL}, for the readers' qualifications"
-        items = [(*x[:2], "readers", qualified) if x[0] == "8b, 8c" else x for x in items]
+    """Yield the appendix, with the pages that answer each item."""
     yield b.section("tripod", "Appendix: TRIPOD+AI items")
     yield b.paragraph(
         "TRIPOD+AI is a reporting guideline for prediction models (Collins et al., BMJ "
@@ -72,10 +62,23 @@ def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
     )
     yield b.table(
         ["Item", "Subject", "Pages", "To be added by"],
-        [
-            [item, subject, b.pages(*keys.split()) if keys else "", who]
-            for item, subject, keys, who in items
-        ],
+        _rows(evaluation),
         text_columns=4,
         widths=(0.8, 3.2, 0.8, 3.2),
     )
+
+
+def _rows(evaluation: RiskEvaluation) -> Iterator[list[Cell]]:
+    """Yield each item's row. Derived labels, a raw export and readers each answer more items."""
+    answered = {}
+    if evaluation.labels.definition:
+        answered["8a"] = ("cohort methods definitions", "")
+    if evaluation.cohort.intake and evaluation.cohort.intake.tables:
+        answered["7"] = ("quality methods privacy", "")
+    if evaluation.labels.adjudication:
+        answered["8a"] = ("cohort readers methods", "")
+        answered["8b, 8c"] = ("readers", f"{_HOSPITAL}, for the readers' qualifications")
+    for item, subject, sections, added_by in _ITEMS:
+        if item in answered:
+            sections, added_by = answered[item]
+        yield [item, subject, b.pages(*sections.split()) if sections else "", added_by]

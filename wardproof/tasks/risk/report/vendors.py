@@ -14,13 +14,14 @@ from wardproof.tasks.risk.schemas.evaluation import ModelEvaluation, RiskEvaluat
 
 
 def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
+    """Yield the section with the facts of each vendor's run."""
     yield b.section("vendors", "The vendors")
     yield from each(evaluation, _facts)
 
 
 def _facts(key: str, model: ModelEvaluation, run: Provenance) -> Iterator[tuple[str, Cell]]:
     if not model.was_run:
-        yield from _logged(key, model, run)
+        yield from _incumbent_facts(key, model, run)
         return
     yield from identity(key, model, run)
     yield "Contract", _FED[run.contract]
@@ -36,11 +37,13 @@ def _facts(key: str, model: ModelEvaluation, run: Provenance) -> Iterator[tuple[
     yield "Look-ahead", _look_ahead(model)
     gaps = f"{unscored(model)} unscored"
     yield from outcome(
-        model, gaps, lambda n: f"This left {counted(n, 'stay')} with unscored hours."
+        model, gaps, lambda stays: f"This left {counted(stays, 'stay')} with unscored hours."
     )
 
 
-def _logged(key: str, model: ModelEvaluation, run: Provenance) -> Iterator[tuple[str, Cell]]:
+def _incumbent_facts(
+    key: str, model: ModelEvaluation, run: Provenance
+) -> Iterator[tuple[str, Cell]]:
     yield "Name", f"{key}, an incumbent: it was not run here, and its scores came with the export."
     yield "Scores", str(model.description)
     scale = f", on a scale of {run.scale[0]:g} to {run.scale[1]:g}" if run.scale else ""
@@ -51,7 +54,9 @@ def _logged(key: str, model: ModelEvaluation, run: Provenance) -> Iterator[tuple
 
 
 def _look_ahead(model: ModelEvaluation) -> Cell:
-    if not (audit := model.audit):
+    """Say whether the model looked ahead, and on what evidence."""
+    audit = model.audit
+    if not audit:
         if model.look_ahead == "impossible":
             return HOUR_BY_HOUR
         return "Not checked: it gave no answers to check."

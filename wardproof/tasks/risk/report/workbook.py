@@ -1,159 +1,177 @@
 """The sepsis report's tables, for its workbook."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from wardproof.reports import formatting
 from wardproof.reports.workbook import Row, estimates, flat, notes, workbook
 from wardproof.schemas.ehr.adjudication import Agreement
+from wardproof.schemas.ehr.import_summary import ImportSummary
+from wardproof.schemas.ehr.summary import CohortSummary
 from wardproof.schemas.evaluation import ENSEMBLE
 from wardproof.tasks.risk.report import summary
-from wardproof.tasks.risk.schemas.evaluation import EarlyMetrics, RiskEvaluation
+from wardproof.tasks.risk.schemas.evaluation import (
+    BeforeAction,
+    EarlyMetrics,
+    ModelEvaluation,
+    RiskEvaluation,
+)
 from wardproof.tasks.risk.schemas.metrics import AlertMetrics, DetailedMetrics, HeadlineMetrics
+
+_POINT_SHEETS = {
+    "Recall by hour": "recall_by_hour",
+    "Curves": "curve",
+    "Decision curves": "decision_curve",
+}
+Sheets = Iterator[tuple[str, Iterator[Row]]]  # each sheet's title and rows
+Models = Mapping[str, ModelEvaluation]
 
 
 def render_workbook(evaluation: RiskEvaluation) -> bytes:
-    return workbook(_tables(evaluation))
+    """Return the report's tables as an Excel workbook."""
+    return workbook(_sheets(evaluation))
 
 
-def _tables(evaluation: RiskEvaluation) -> Iterator[tuple[str, Iterator[Row]]]:
-    cohort, shown = evaluation.cohort, formatting.shown(evaluation)
+def _sheets(evaluation: RiskEvaluation) -> Sheets:
+    models = formatting.shown(evaluation)
     yield "About", notes(evaluation, summary.tested(evaluation), *summary.warnings(evaluation))
     yield "Models", _models(evaluation)
-    yield (
-        "Criteria",
-        (
-            {"model": key} | flat(judged)
-            for key, model in shown.items()
-            for judged in (model.acceptance.criteria if model.acceptance else ())
-        ),
-    )
-    yield (
-        "Figures",
-        (
-            row
-            for key, model in shown.items()
-            for row in estimates({"model": key}, model, HeadlineMetrics, DetailedMetrics)
-        ),
-    )
-    yield (
-        "By group",
-        (
-            row
-            for key, model in shown.items()
-            for attribute, groups in model.groups.items()
-            for group, figures in groups.items()
-            for row in estimates(
-                {"model": key, "attribute": attribute, "group": group}, figures, HeadlineMetrics
-            )
-        ),
-    )
-    yield (
-        "Thresholds",
-        (
-            row
-            for key, model in shown.items()
-            for at in model.thresholds
-            for row in estimates({"model": key, "threshold": at.threshold}, at, AlertMetrics)
-        ),
-    )
-    yield from _from_export(evaluation)
-    yield from _from_readers(evaluation)
+    yield "Criteria", _criteria(models)
+    yield "Figures", _metrics(models)
+    yield "By group", _by_group(models)
+    yield "Thresholds", _thresholds(models)
+    yield from _export_sheets(evaluation)
+    yield from _reader_sheets(evaluation)
+    yield "Tags", _tags(models)
     yield "Comparisons", map(flat, evaluation.comparisons)
     yield "Similarity", map(flat, evaluation.similarities)
     if evaluation.ensemble:
         yield "Ensemble", estimates({"model": ENSEMBLE}, evaluation.ensemble, AlertMetrics)
     yield "Rank agreement", map(flat, evaluation.rank_agreement)
-    for title, field in (
-        ("Recall by hour", "recall_by_hour"),
-        ("Curves", "curve"),
-        ("Decision curves", "decision_curve"),
-    ):
-        yield (
-            title,
-            ({"model": key} | flat(x) for key, own in shown.items() for x in getattr(own, field)),
-        )
-    yield (
-        "Calibration",
-        (
-            {"model": key} | flat(point)
-            for key, model in shown.items()
-            for point in (model.calibration.curve if model.calibration else ())
-        ),
-    )
-    yield (
-        "Cohort",
-        (
-            {"attribute": attribute, "group": group} | flat(counts)
-            for attribute, groups in cohort.groups.items()
-            for group, counts in groups.items()
-        ),
-    )
-    yield (
-        "Density",
-        (
-            {"variable": name, "site": site, "density": density}
-            for name, profile in cohort.variables.items()
-            for site, density in profile.density_by_site.items()
-        ),
-    )
-    yield (
-        "Divergence",
-        (
-            {"variable": name} | flat(x)
-            for name, own in cohort.variables.items()
-            for x in own.divergences
-        ),
-    )
+    for title, field in _POINT_SHEETS.items():
+        yield title, _points(models, field)
+    yield "Calibration", _calibration(models)
+    yield "Cohort", _group_counts(evaluation.cohort)
+    yield "Density", _densities(evaluation.cohort)
+    yield "Divergence", _divergences(evaluation.cohort)
 
 
-def _from_export(evaluation: RiskEvaluation) -> Iterator[tuple[str, Iterator[Row]]]:
-    yield (
-        "By definition",
-        (
-            row
-            for name, under in evaluation.definitions.items()
-            for key, x in under.models.items()
-            for row in estimates(
-                {"definition": name, "model": key, "rank": x.rank}, x, HeadlineMetrics
-            )
-        ),
-    )
-    yield (
-        "Funnels",
-        (
-            {"definition": name} | under.funnel.model_dump(exclude={"meanings"})
-            for name, under in evaluation.definitions.items()
-            if under.funnel
-        ),
-    )
-    if early := evaluation.before_action:
-        rows = (estimates({"model": key}, x, EarlyMetrics) for key, x in early.models.items())
-        yield "Before clinicians acted", (row for own in rows for row in own)
+def _export_sheets(evaluation: RiskEvaluation) -> Sheets:
+    """Yield the sheets that only a cohort from a raw export can fill."""
+    yield "By definition", _by_definition(evaluation)
+    yield "Funnels", _funnels(evaluation)
+    if evaluation.before_action:
+        yield "Before clinicians acted", _before_action(evaluation.before_action)
     if intake := evaluation.cohort.intake:
-        yield (
-            "Export's rows",
-            (
-                {"table": table.name, "fate": fate, "rows": count}
-                for table in intake.tables
-                for fate, count in ({"kept": table.kept} | table.dropped).items()
-            ),
-        )
-        yield "Export's values", ({"variable": x} | flat(y) for x, y in intake.variables.items())
+        yield "Export's rows", _export_rows(intake)
+        yield "Export's values", _export_values(intake)
 
 
-def _from_readers(evaluation: RiskEvaluation) -> Iterator[tuple[str, Iterator[Row]]]:
-    if read := evaluation.labels.adjudication:
-        yield "Readers", estimates({"stays": read.agreement.stays}, read.agreement, Agreement)
-        yield "Pairs of readers", map(flat, read.agreement.pairs)
-        yield "Strata", map(flat, read.sample.strata if read.sample else ())
-    yield (
-        "Tags",
-        (
-            {"model": key, "tag": tag, "stays": stays}
-            for key, model in formatting.shown(evaluation).items()
-            for tag, stays in (model.alert_review.tags.items() if model.alert_review else ())
-        ),
-    )
+def _reader_sheets(evaluation: RiskEvaluation) -> Sheets:
+    """Yield the sheets on the readers, if their consensus made the labels."""
+    adjudication = evaluation.labels.adjudication
+    if not adjudication:
+        return
+    agreement = adjudication.agreement
+    yield "Readers", estimates({"stays": agreement.stays}, agreement, Agreement)
+    yield "Pairs of readers", map(flat, agreement.pairs)
+    yield "Strata", map(flat, adjudication.sample.strata if adjudication.sample else ())
+
+
+def _criteria(models: Models) -> Iterator[Row]:
+    for key, model in models.items():
+        if model.acceptance:
+            for criterion in model.acceptance.criteria:
+                yield {"model": key} | flat(criterion)
+
+
+def _metrics(models: Models) -> Iterator[Row]:
+    for key, model in models.items():
+        yield from estimates({"model": key}, model, HeadlineMetrics, DetailedMetrics)
+
+
+def _by_group(models: Models) -> Iterator[Row]:
+    for key, model in models.items():
+        for attribute, groups in model.groups.items():
+            for group, metrics in groups.items():
+                yield from estimates(
+                    {"model": key, "attribute": attribute, "group": group}, metrics, HeadlineMetrics
+                )
+
+
+def _thresholds(models: Models) -> Iterator[Row]:
+    for key, model in models.items():
+        for metrics in model.thresholds:
+            yield from estimates(
+                {"model": key, "threshold": metrics.threshold}, metrics, AlertMetrics
+            )
+
+
+def _tags(models: Models) -> Iterator[Row]:
+    for key, model in models.items():
+        if model.alert_review:
+            for tag, stays in model.alert_review.tags.items():
+                yield {"model": key, "tag": tag, "stays": stays}
+
+
+def _points(models: Models, field: str) -> Iterator[Row]:
+    for key, model in models.items():
+        for point in getattr(model, field):
+            yield {"model": key} | flat(point)
+
+
+def _calibration(models: Models) -> Iterator[Row]:
+    for key, model in models.items():
+        if model.calibration:
+            for point in model.calibration.curve:
+                yield {"model": key} | flat(point)
+
+
+def _group_counts(cohort: CohortSummary) -> Iterator[Row]:
+    for attribute, groups in cohort.groups.items():
+        for group, counts in groups.items():
+            yield {"attribute": attribute, "group": group} | flat(counts)
+
+
+def _densities(cohort: CohortSummary) -> Iterator[Row]:
+    for name, profile in cohort.variables.items():
+        for site, density in profile.density_by_site.items():
+            yield {"variable": name, "site": site, "density": density}
+
+
+def _divergences(cohort: CohortSummary) -> Iterator[Row]:
+    for name, profile in cohort.variables.items():
+        for divergence in profile.divergences:
+            yield {"variable": name} | flat(divergence)
+
+
+def _by_definition(evaluation: RiskEvaluation) -> Iterator[Row]:
+    for name, result in evaluation.definitions.items():
+        for key, metrics in result.models.items():
+            yield from estimates(
+                {"definition": name, "model": key, "rank": metrics.rank}, metrics, HeadlineMetrics
+            )
+
+
+def _funnels(evaluation: RiskEvaluation) -> Iterator[Row]:
+    for name, result in evaluation.definitions.items():
+        if result.funnel:
+            yield {"definition": name} | result.funnel.model_dump(exclude={"meanings"})
+
+
+def _before_action(early: BeforeAction) -> Iterator[Row]:
+    for key, metrics in early.models.items():
+        yield from estimates({"model": key}, metrics, EarlyMetrics)
+
+
+def _export_rows(intake: ImportSummary) -> Iterator[Row]:
+    for table in intake.tables:
+        for disposition, rows in ({"kept": table.kept} | table.dropped).items():
+            yield {"table": table.name, "fate": disposition, "rows": rows}
+
+
+def _export_values(intake: ImportSummary) -> Iterator[Row]:
+    for name, variable in intake.variables.items():
+        yield {"variable": name} | flat(variable)
 
 
 def _models(evaluation: RiskEvaluation) -> Iterator[Row]:
@@ -168,7 +186,8 @@ def _models(evaluation: RiskEvaluation) -> Iterator[Row]:
     )
     for key, model in formatting.models(evaluation).items():
         row = {"model": key} | {name: getattr(model, name) for name in fields}
-        if model.acceptance and (run := model.provenance):
+        run = model.provenance
+        if model.acceptance and run:
             row |= {
                 "verdict": model.acceptance.verdict,
                 "version": run.version,

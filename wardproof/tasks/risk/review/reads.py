@@ -19,12 +19,14 @@ _CELLS = {"septic": 1, "not_septic": 0, "cannot_tell": "cannot tell"}
 
 
 def round_settings(request: RoundRequest) -> dict[str, Any]:
+    """Return the settings that a round of stays takes from the request. Refuse those for scans."""
     if request.each or request.form is not None:
         raise InputError("--each and --form are for a cohort of scans. Leave them out.")
     return {"onset_within": request.onset_within}
 
 
 def settle_in_round(reads: Sequence[Read], plan: Round, absent: int) -> CaseConsensus:
+    """Settle one stay from its reads, by the rules of its round."""
     return settle(
         reads, readers=plan.readers_of_each, onset_within=plan.onset_within, absent=absent
     )
@@ -37,29 +39,36 @@ def read_file(
     stored: StoredRound | None,
     earlier: Sequence[Read],
 ) -> ReadsFile:
-    """Take every row, or none."""
+    """Read a spreadsheet of reads. One row that cannot be taken refuses the whole file."""
     if path.is_dir() or path.suffix.lower() == ".xml":
         raise InputError(f"Cohort {cohort.name} has ICU stays, so give a table of reads, not XML.")
     timeline = cohort.stays.timeline
     last_hours = dict(zip(timeline.stay_ids.tolist(), timeline.last_hours.tolist(), strict=True))
     sheet = spreadsheets.read_reads(path, last_hours, stored.round.name if stored else "")
-    given = list(sheet.reads.values())
+    reads = list(sheet.reads.values())
     return ReadsFile(
-        _seated(stored, sheet.reads, path) if stored else given, given, sheet.unanswered
+        _check_against_round(stored, sheet.reads, path) if stored else reads,
+        reads,
+        sheet.unanswered,
     )
 
 
 def rows(answer: StayAnnotation) -> list[list[object]]:
+    """Return an answer as the cells of an exported spreadsheet."""
     return [[_CELLS[answer.call], answer.onset_hour, answer.confidence]]
 
 
-def _seated(stored: StoredRound, reads: dict[int, Read], path: Path) -> list[Read]:
-    """A sheet may have been exported before a revision, so it never undoes one in the viewer."""
-    asked, cases = set(stored.asked), set(stored.cases.ids.tolist())
+def _check_against_round(stored: StoredRound, reads: dict[int, Read], path: Path) -> list[Read]:
+    """Return the sheet's reads that the round should store, with an arbiter's marked as such.
+
+    A sheet may have been exported before a revision, so it never undoes one in the viewer.
+    """
+    asked = set(stored.asked)
+    cases = set(stored.cases.ids.tolist())
     earlier: dict[tuple[str, str], list[Read]] = {}
     for read in stored.reads.versions():
         earlier.setdefault((read.case_id, read.reader), []).append(read)
-    seated = {}
+    accepted = {}
     for line, read in reads.items():
         if read.reader not in stored.round.people:
             raise InputError(
@@ -74,21 +83,23 @@ def _seated(stored: StoredRound, reads: dict[int, Read], path: Path) -> list[Rea
             )
         versions = earlier.get((read.case_id, read.reader), [])
         if versions and not versions[-1].imported:
-            if not read.note and read.answer in (x.answer for x in versions):
+            if not read.note and read.answer in (version.answer for version in versions):
                 continue
             raise InputError(
                 f"{path}, line {line}: this reader has answered in the viewer. Remove the "
                 "row; they can revise their answer there."
             )
-        seated[line] = replace(read, seat="arbiter") if arbitrates else read
-    last = {key: versions[-1] for key, versions in earlier.items()}
-    last |= {(x.case_id, x.reader): x for x in seated.values() if x.seat == "reader"}
-    rulings = stored.rulings(list(last.values()))
-    for line, read in seated.items():
-        new = read.seat == "arbiter" and (read.case_id, read.reader) not in last
-        if new and not rulings[read.case_id].awaits_arbiter:
+        accepted[line] = replace(read, seat="arbiter") if arbitrates else read
+    latest = {key: versions[-1] for key, versions in earlier.items()}
+    latest |= {
+        (read.case_id, read.reader): read for read in accepted.values() if read.seat == "reader"
+    }
+    outcomes = stored.rulings(list(latest.values()))
+    for line, read in accepted.items():
+        new_arbitration = read.seat == "arbiter" and (read.case_id, read.reader) not in latest
+        if new_arbitration and not outcomes[read.case_id].awaits_arbiter:
             raise InputError(
                 f"{path}, line {line}: this stay does not await an arbiter. Import its readers' "
                 "answers first, or remove the row."
             )
-    return list(seated.values())
+    return list(accepted.values())

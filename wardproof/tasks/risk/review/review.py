@@ -33,6 +33,7 @@ class StayReview(Review[StayCohort, StayAnnotation]):
     def draw_sample(
         self, session: Session, cohort: StayCohort, size: int, request: RoundRequest
     ) -> CaseSample:
+        """Draw a stratified random sample of stays for a round."""
         drawn = sampling.draw_sample(
             session, cohort, size, request.rule_labels, request.flag, request.seed
         )
@@ -47,4 +48,5 @@ class StayReview(Review[StayCohort, StayAnnotation]):
         path: Path,
         beside: Mapping[str, Path],
     ) -> int:
+        """Write a label set as a table, and return the number of stays."""
         return export_stay_labels(session, cohort, name, path, beside.get("sofa"))

@@ -29,12 +29,16 @@ from wardproof.tasks.risk.schemas.plan import RiskPlan
 
 FEWEST_READS = sampling.STRATA * sampling.FEWEST_IN_STRATUM
 FORESEEN = ("utility", "hourly.auroc", "stay.time_matched_auroc", "stay.recall", "stay.precision")
-_TRIALS, _TRIAL_PLAN = 15, RiskPlan(subgroups=(), resamples=200)
+_TRIALS = 15
+_TRIAL_PLAN = RiskPlan(subgroups=(), resamples=200)
 
 
 @dataclass(frozen=True)
 class StaySample:
-    """`stays` are in reading order. `models` are those whose intervals can be foreseen."""
+    """The stays drawn for a round, with the strata and the rule's labels behind the draw.
+
+    `stays` are in reading order. `models` are those whose intervals can be foreseen.
+    """
 
     sample: Sample
     stays: Ints
@@ -46,13 +50,15 @@ class StaySample:
 def draw_sample(
     session: Session, cohort: StayCohort, reads: int, rule_name: str | None, flag: str, seed: int
 ) -> StaySample:
+    """Draw stays at random, stratified by a rule's labels and by the alerts of the model `flag`."""
     rule, summary = load_labels(session, cohort.name, rule_name)
     if summary.adjudication and summary.adjudication.describes != "cohort":
         raise InputError(
             f"The label set {summary.name} covers only part of the cohort, so no sample of the "
             "whole can be drawn from it. Name a label set that a rule made."
         )
-    timeline, frame = cohort.stays.timeline, rule.excluded == ""
+    timeline = cohort.stays.timeline
+    frame = rule.excluded == ""
     if not frame.any():
         raise InputError(f"The label set {summary.name} excludes every stay. Name another.")
     if reads < min(FEWEST_READS, frame.sum()):
@@ -60,20 +66,7 @@ def draw_sample(
             f"A sample needs at least {FEWEST_READS} stays, {sampling.FEWEST_IN_STRATUM} in each "
             "stratum. For fewer, list the stays; their figures then describe those stays only."
         )
-    runs = {
-        name: load_run(session, x, PREDICTIONS_CODEC)
-        for name, x in last_runs(session, cohort.cases_hash, "sepsis").items()
-    }
-    models = {name: x.answers for name, x in scored_models(cohort, runs).items() if x.rankable}
-    signs = with_signs(cohort)
-    rules = available(signs)
-    if flag in rules and flag not in models:
-        models[flag] = rules[flag].answer(signs)
-    if flag not in models:
-        raise InputError(
-            f"No model named {flag} has valid alerts on cohort {cohort.name}. Validate it first, "
-            f"or use one of: {', '.join([*models, *rules])}."
-        )
+    models = _models_with_flag(session, cohort, flag)
     strata = sampling.strata_of(rule, timeline.total(models[flag].alert) > 0)
     stays = sampling.draw(strata, reads, np.random.default_rng([seed, 3]))
     counts = zip(sampling.sizes_of(strata), sampling.sizes_of(strata[stays]), strict=True)
@@ -84,11 +77,32 @@ def draw_sample(
         stays=int(frame.sum()),
         patients=timeline.count_patients(frame),
         strata=tuple(
-            Stratum(rule_septic=n > 1, flagged=n % 2 == 1, stays=size, drawn=drawn)
-            for n, (size, drawn) in enumerate(counts)
+            Stratum(rule_septic=stratum > 1, flagged=stratum % 2 == 1, stays=size, drawn=drawn)
+            for stratum, (size, drawn) in enumerate(counts)
         ),
     )
     return StaySample(sample, stays, strata, rule, models)
+
+
+def _models_with_flag(session: Session, cohort: StayCohort, flag: str) -> dict[str, Predictions]:
+    """Return the predictions of each valid model, and those of `flag` if it is a baseline."""
+    runs = {
+        name: load_run(session, record, PREDICTIONS_CODEC)
+        for name, record in last_runs(session, cohort.cases_hash, "sepsis").items()
+    }
+    models = {
+        name: model.answers for name, model in scored_models(cohort, runs).items() if model.rankable
+    }
+    stays = with_signs(cohort)
+    baselines = available(stays)
+    if flag in baselines and flag not in models:
+        models[flag] = baselines[flag].answer(stays)
+    if flag not in models:
+        raise InputError(
+            f"No model named {flag} has valid alerts on cohort {cohort.name}. Validate it first, "
+            f"or use one of: {', '.join([*models, *baselines])}."
+        )
+    return models
 
 
 def expected_widths(cohort: StayCohort, drawn: StaySample) -> dict[str, dict[str, float | None]]:
@@ -97,10 +111,17 @@ def expected_widths(cohort: StayCohort, drawn: StaySample) -> dict[str, dict[str
     for trial in range(_TRIALS):
         rng = np.random.default_rng([trial, 4])
         labels = overturned(cohort.stays.timeline, drawn.rule, rng)
-        read = sampled(labels, drawn.strata, sampling.draw(drawn.strata, len(drawn.stays), rng))
-        trials.append(headline(cohort, read, drawn.models, FORESEEN, _TRIAL_PLAN))
+        labels_as_read = sampled(
+            labels, drawn.strata, sampling.draw(drawn.strata, len(drawn.stays), rng)
+        )
+        trials.append(
+            headline_estimates(cohort, labels_as_read, drawn.models, FORESEEN, _TRIAL_PLAN)
+        )
     return {
-        name: {metric: _median_width([x[name][metric] for x in trials]) for metric in FORESEEN}
+        name: {
+            metric: _median_width([estimates[name][metric] for estimates in trials])
+            for metric in FORESEEN
+        }
         for name in drawn.models
     }
 
@@ -112,26 +133,38 @@ def sampled(labels: Labels, strata: Ints, stays: Ints) -> Labels:
     return replace(labels, excluded=np.where(unread, NOT_ASKED, ""), strata=strata)
 
 
-def headline(
+def headline_estimates(
     cohort: StayCohort,
     labels: Labels,
     models: Mapping[str, Predictions],
     metrics: tuple[str, ...],
     plan: RiskPlan,
 ) -> dict[str, dict[str, Estimate]]:
-    """Return a few figures of each model, with the intervals that a report would give them."""
-    scope, build = analysis_set(cohort, labels, plan), partial(_statistics, models)
-    assert scope
-    draws = scope.resample(build(scope), build)
-    return {name: {x: estimate_of(x, own[x]) for x in metrics} for name, own in draws.items()}
+    """Return a few metrics of each model, with the intervals that a report would give them."""
+    population = analysis_set(cohort, labels, plan)
+    build = partial(_statistics, models)
+    assert population
+    samples = population.resample(build(population), build)
+    return {
+        name: {metric: estimate_of(metric, by_metric[metric]) for metric in metrics}
+        for name, by_metric in samples.items()
+    }
 
 
 def _statistics(
-    models: Mapping[str, Predictions], scope: AnalysisSet
+    models: Mapping[str, Predictions], population: AnalysisSet
 ) -> dict[str, SepsisStatistic]:
-    return {name: SepsisStatistic.of(scope.truth, scope.answers(x)) for name, x in models.items()}
+    return {
+        name: SepsisStatistic.of(population.truth, population.answers(predictions))
+        for name, predictions in models.items()
+    }
 
 
 def _median_width(estimates: list[Estimate]) -> float | None:
-    widths = [x.high - x.low for x in estimates if x.low is not None and x.high is not None]
+    """Return the median width of the intervals, or None unless most estimates have one."""
+    widths = [
+        estimate.high - estimate.low
+        for estimate in estimates
+        if estimate.low is not None and estimate.high is not None
+    ]
     return float(np.median(widths)) if 2 * len(widths) > len(estimates) else None

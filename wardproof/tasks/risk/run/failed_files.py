@@ -19,7 +19,9 @@ _SHORTEST_CHALLENGE_FILE = 8
 
 @dataclass(frozen=True)
 class AuditedFiles:
-    """Each array has a row for the scored files, the cut copies and the repeats, in that order.
+    """The length of each file in the audit, and whether the model left it blank.
+
+    Each array has a row for the scored files, the cut copies and the repeats, in that order.
 
     There is a column for each audited stay. `blank` is about the rows that the three files share.
     """
@@ -32,7 +34,8 @@ def explained_failures(stays: Stays, audited: Ints, files: AuditedFiles) -> Bool
     """Return for each file whether it is blank, and unlike every file that the model did score."""
     if files.blank.all() or not files.blank.any():
         return np.zeros_like(files.blank)
-    scored_lengths, median = files.lengths[~files.blank], np.median(stays.timeline.lengths)
+    scored_lengths = files.lengths[~files.blank]
+    median = np.median(stays.timeline.lengths)
     too_short = files.lengths < min(scored_lengths.min(), np.clip(median, *_ROWS_IT_MAY_NEED))
     too_long = files.lengths > max(scored_lengths.max(), median)
     explained: Bools = too_short | too_long
@@ -62,10 +65,15 @@ def _first_measured(stays: Stays, audited: Ints) -> list[Floats]:
     """Return each audited stay's first row with a value: by variable, then by kind of variable."""
     lengths = stays.timeline.lengths[audited]
     rows = spans(stays.timeline.starts[audited], lengths)
-    places, starts = spans(np.zeros_like(lengths), lengths), np.cumsum(lengths) - lengths
-    first = {}
+    row_in_stay = spans(np.zeros_like(lengths), lengths)
+    starts = np.cumsum(lengths) - lengths
+    by_variable = {}
     for name in stays.values:
         missing = np.isnan(stays.values[name][rows])
-        first[name] = np.minimum.reduceat(np.where(missing, np.inf, places), starts)
-    kinds = ([first[x] for x in kind if x in first] for kind in (VITALS, LABS, (*VITALS, *LABS)))
-    return [*first.values(), *(np.min(kind, axis=0) for kind in kinds if kind)]
+        by_variable[name] = np.minimum.reduceat(np.where(missing, np.inf, row_in_stay), starts)
+    by_kind = []
+    for kind in (VITALS, LABS, (*VITALS, *LABS)):
+        first_rows = [by_variable[name] for name in kind if name in by_variable]
+        if first_rows:
+            by_kind.append(np.min(first_rows, axis=0))
+    return [*by_variable.values(), *by_kind]

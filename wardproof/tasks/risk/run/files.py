@@ -20,26 +20,33 @@ _BYTES_TO_SPARE = 2**20
 
 
 def run_files(
-    shard: RiskShard, sandbox: Sandbox, ledger: PredictionCollector, patience: RetryBudget, log: Log
+    shard: RiskShard,
+    sandbox: Sandbox,
+    collector: PredictionCollector,
+    retry_budget: RetryBudget,
+    log: Log,
 ) -> None:
+    """Run the model on a shard's files, halving any group that fails to find the stays at fault."""
+
     def attempt(group: Ints, limit: float) -> Attempt:
-        inputs = Inputs.of(_files(shard, group), limit)
+        inputs = Inputs.of(_input_files(shard, group), limit)
         output = sandbox.exchange_files(_command(shard.manifest), inputs, log)
-        return Attempt(_enter(output, shard.manifest, group, ledger), output.seconds)
+        return Attempt(_enter(output, shard.manifest, group, collector), output.seconds)
 
     work = shard.timeline.lengths / ROWS_PER_STALL
-    bisect_failures([np.arange(len(shard.timeline))], work, attempt, ledger, patience)
+    bisect_failures([np.arange(len(shard.timeline))], work, attempt, collector, retry_budget)
 
 
 def _command(manifest: Manifest) -> tuple[str, ...] | None:
     if manifest.contract == "batch":
         return manifest.command
-    own = _CHALLENGE_COMMAND if manifest.command is None else manifest.command
-    return (*own, "/input", "/output")
+    program = _CHALLENGE_COMMAND if manifest.command is None else manifest.command
+    return (*program, "/input", "/output")
 
 
-def _files(shard: RiskShard, group: Ints) -> dict[str, bytes]:
-    timeline, names = shard.timeline, shard.manifest.variables
+def _input_files(shard: RiskShard, group: Ints) -> dict[str, bytes]:
+    timeline = shard.timeline
+    names = shard.manifest.variables
     return {
         f"{timeline.stay_ids[stay]}.psv": write_table(names, shard.values[timeline.slice(stay)])
         for stay in group
@@ -47,34 +54,40 @@ def _files(shard: RiskShard, group: Ints) -> dict[str, bytes]:
 
 
 def _enter(
-    output: FileOutput, manifest: Manifest, group: Ints, ledger: PredictionCollector
+    output: FileOutput, manifest: Manifest, group: Ints, collector: PredictionCollector
 ) -> Cause | None:
-    """Enter the answers. Return a cause if the stays still lacking some deserve another try."""
-    given = {str(ledger.timeline.stay_ids[stay]): int(stay) for stay in group}
-    room = _BYTES_TO_SPARE + _BYTES_PER_ROW * int(ledger.timeline.lengths[group].sum())
-    reading = read_output(output, manifest, room)
-    faults = reading.unreadable + [(stay_of_file(x), Cause.SPECIAL_FILE) for x in output.special]
+    """Record the predictions in a container's output, and why any stay has none.
+
+    Return a cause if the stays still lacking some deserve another try.
+    """
+    stay_of_id = {str(collector.timeline.stay_ids[stay]): int(stay) for stay in group}
+    max_bytes = _BYTES_TO_SPARE + _BYTES_PER_ROW * int(collector.timeline.lengths[group].sum())
+    parsed = read_output(output, manifest, max_bytes)
+    faults = parsed.unreadable + [
+        (stay_of_file(name), Cause.SPECIAL_FILE) for name in output.special
+    ]
     mentioned: set[str] = set()
-    for answer in reading.answers:
-        if answer.stay_id not in given:
-            ledger.seen.add(Cause.UNKNOWN_STAY)
+    for prediction in parsed.predictions:
+        if prediction.stay_id not in stay_of_id:
+            collector.seen.add(Cause.UNKNOWN_STAY)
             continue
-        if answer.stay_id in mentioned:
-            ledger.seen.add(Cause.REPEATED_STAY)
-        mentioned.add(answer.stay_id)
-        if cause := ledger.record_stay(given[answer.stay_id], answer):
-            faults.append((answer.stay_id, cause))
+        if prediction.stay_id in mentioned:
+            collector.seen.add(Cause.REPEATED_STAY)
+        mentioned.add(prediction.stay_id)
+        if cause := collector.record_stay(stay_of_id[prediction.stay_id], prediction):
+            faults.append((prediction.stay_id, cause))
     if output.failure:
         return output.failure
-    ledger.seen.update(cause for _, cause in faults)
-    by_stay = dict(reversed(faults))
-    waiting = {str(ledger.timeline.stay_ids[stay]) for stay in ledger.unfinished(group)}
-    unexplained = waiting - by_stay.keys()
-    if unexplained and (general := [cause for name, cause in faults if name not in given]):
+    collector.seen.update(cause for _, cause in faults)
+    first_fault = dict(reversed(faults))
+    waiting = {str(collector.timeline.stay_ids[stay]) for stay in collector.unfinished(group)}
+    unexplained = waiting - first_fault.keys()
+    general = [cause for name, cause in faults if name not in stay_of_id]
+    if unexplained and general:
         return general[0]
     if len(unexplained) == len(group):
-        return Cause.UNKNOWN_STAY if reading.answers else Cause.NO_OUTPUT
+        return Cause.UNKNOWN_STAY if parsed.predictions else Cause.NO_OUTPUT
     for stay_id in waiting:
-        ledger.blame(given[stay_id], by_stay.get(stay_id, Cause.MISSING_STAY))
+        collector.blame(stay_of_id[stay_id], first_fault.get(stay_id, Cause.MISSING_STAY))
     # A wrapper can hide a crash behind status 0, so stays that were left out get another try.
     return Cause.MISSING_STAY if unexplained else None

@@ -12,19 +12,28 @@ from wardproof.vendor_adapters.streaming import one_each, stream_jsonl
 
 
 def run_hourly(
-    shard: RiskShard, sandbox: Sandbox, ledger: PredictionCollector, patience: RetryBudget, log: Log
+    shard: RiskShard,
+    sandbox: Sandbox,
+    collector: PredictionCollector,
+    retry_budget: RetryBudget,
+    log: Log,
 ) -> None:
-    stream_jsonl(partial(_Hours, shard, ledger), shard, sandbox, ledger, patience, log)
+    """Stream a shard's stays to the model an hour at a time, and record each reply."""
+    stream_jsonl(partial(_Hours, shard, collector), shard, sandbox, collector, retry_budget, log)
 
 
 class _Hours:
-    def __init__(self, shard: RiskShard, ledger: PredictionCollector) -> None:
-        self._values, self._ledger = shard.values, ledger
+    """Writes each hour's message to the model, and records the risks and alerts in its reply."""
+
+    def __init__(self, shard: RiskShard, collector: PredictionCollector) -> None:
+        self._values = shard.values
+        self._collector = collector
 
     def message(self, ids: list[str], rows: Ints) -> dict[str, object]:
         return {"type": "hour", "stays": ids, "values": self._values.take(rows, axis=0)}
 
     def record(self, rows: Ints, reply: dict[str, Any]) -> None:
-        risk, alert = one_each(reply.get("risk"), rows), reply.get("alert")
+        risk = one_each(reply.get("risk"), rows)
+        alert = reply.get("alert")
         alerts = None if alert is None else numbers(one_each(alert, rows), truth_values=True)
-        self._ledger.record(rows, numbers(risk), alerts)
+        self._collector.record(rows, numbers(risk), alerts)

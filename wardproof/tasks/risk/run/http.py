@@ -14,39 +14,51 @@ from wardproof.vendor_adapters.streaming import Show, one_each, stream_hours
 
 
 def run_served(
-    shard: RiskShard, sandbox: Sandbox, ledger: PredictionCollector, patience: RetryBudget, log: Log
+    shard: RiskShard,
+    sandbox: Sandbox,
+    collector: PredictionCollector,
+    retry_budget: RetryBudget,
+    log: Log,
 ) -> None:
+    """Start the model's server, post a shard's stays an hour at a time, and record each reply."""
     settings = shard.manifest.server
 
     @contextmanager
     def start() -> Iterator[Show]:
         with sandbox.serve(shard.manifest.command, settings.port, log) as server:
             server.await_health(settings.health_path)
-            yield _Requests(shard, server, ledger, log).show
+            yield _Requests(shard, server, collector, log).show
 
-    stream_hours(start, shard.timeline, ledger, patience)
+    stream_hours(start, shard.timeline, collector, retry_budget)
 
 
 class _Requests:
+    """Posts rows to a running model server, and records the risks and alerts in its replies."""
+
     def __init__(
-        self, shard: RiskShard, server: Server, ledger: PredictionCollector, log: Log
+        self, shard: RiskShard, server: Server, collector: PredictionCollector, log: Log
     ) -> None:
-        self._shard, self._server, self._ledger, self._log = shard, server, ledger, log
+        self._shard = shard
+        self._server = server
+        self._collector = collector
+        self._log = log
         self._settings = shard.manifest.server
 
     def show(self, ids: list[str], rows: Ints, ended: list[str]) -> None:
-        timeline, values = self._shard.timeline, self._shard.values
+        """Score one hour's rows: all in one request, or each with its stay so far."""
+        timeline = self._shard.timeline
+        values = self._shard.values
         if self._settings.rows == "hour":
             self._score(values.take(rows, axis=0), rows)
             return
-        for n, first in enumerate(timeline.starts[timeline.stay_of_row[rows]]):
-            self._score(values[first : rows[n] + 1], rows[n : n + 1])
+        for index, first_row in enumerate(timeline.starts[timeline.stay_of_row[rows]]):
+            self._score(values[first_row : rows[index] + 1], rows[index : index + 1])
 
     def _score(self, table: Floats, rows: Ints) -> None:
         """Send a table that ends with these rows. What is said of the rows before is ignored."""
         settings = self._settings
-        kind, body = write_request(settings, self._shard.manifest.inputs, table)
-        reply = self._server.post(settings.scoring_path, kind, body)
+        media_type, body = write_request(settings, self._shard.manifest.inputs, table)
+        reply = self._server.post(settings.scoring_path, media_type, body)
         try:
             predictions = read_predictions(settings, reply)
             if len(predictions) == len(table):
@@ -60,4 +72,4 @@ class _Requests:
         alerts = None
         if settings.alert is not None:
             alerts = numbers(column(predictions, settings.alert), truth_values=True)
-        self._ledger.record(rows, numbers(column(predictions, settings.risk)), alerts)
+        self._collector.record(rows, numbers(column(predictions, settings.risk)), alerts)

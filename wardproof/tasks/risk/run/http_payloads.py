@@ -15,18 +15,24 @@ from wardproof.schemas.model_server import ModelServer
 
 
 def write_request(settings: ModelServer, names: Sequence[str], table: Floats) -> tuple[str, bytes]:
-    """Return the media type and the body."""
+    """Return the media type and the body of a request to score this table."""
     if settings.format == "csv":
         gap = "NaN" if settings.missing_as_nan else None
-        cells = ([gap if math.isnan(x) else x for x in row] for row in table.tolist())
-        csv.writer(text := io.StringIO(), lineterminator="\n").writerows(cells)
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(
+            [gap if math.isnan(value) else value for value in row] for row in table.tolist()
+        )
         return "text/csv", text.getvalue().encode()
     rows = [{"features": row} for row in table] if settings.format == "features" else table
     written = orjson.dumps(rows, option=orjson.OPT_SERIALIZE_NUMPY)
-    data = orjson.Fragment(written.replace(b"null", b"NaN") if settings.missing_as_nan else written)
-    frame = {"dataframe_split": {"columns": names, "data": data}}
-    request = frame if settings.format == "dataframe_split" else {"instances": data}
-    return "application/json", orjson.dumps(request)
+    if settings.missing_as_nan:
+        written = written.replace(b"null", b"NaN")
+    data = orjson.Fragment(written)
+    if settings.format == "dataframe_split":
+        return "application/json", orjson.dumps(
+            {"dataframe_split": {"columns": names, "data": data}}
+        )
+    return "application/json", orjson.dumps({"instances": data})
 
 
 def read_predictions(settings: ModelServer, body: bytes) -> list[object]:
@@ -46,22 +52,25 @@ def read_predictions(settings: ModelServer, body: bytes) -> list[object]:
     return reply if isinstance(reply, list) else [reply]
 
 
-def column(predictions: list[object], place: int | str | None) -> list[object]:
+def column(predictions: list[object], key: int | str | None) -> list[object]:
     """Return each prediction's value at this key or position, or its only one. None if neither."""
-    return [_pick(x, place) for x in predictions]
+    return [_pick(prediction, key) for prediction in predictions]
 
 
-def _pick(prediction: object, place: int | str | None) -> object:
+def _pick(prediction: object, key: int | str | None) -> object:
+    """Return one prediction's value at this key or position, or its only value if `key` is None."""
     if isinstance(prediction, dict):
-        if place is not None:
-            value = prediction.get(str(place))  # JSON has turned a column named 1 into "1"
+        if key is not None:
+            value = prediction.get(str(key))  # JSON has turned a column named 1 into "1"
         else:
             value = next(iter(prediction.values())) if len(prediction) == 1 else None
-        prediction, place = value, None  # a tensor of one value comes as a list
+        # A tensor of one value comes as a list, so the value is unwrapped below.
+        prediction = value
+        key = None
     values = prediction if isinstance(prediction, list) else [prediction]
-    if place is None:
+    if key is None:
         return values[0] if len(values) == 1 else None
-    return values[place] if isinstance(place, int) and place < len(values) else None
+    return values[key] if isinstance(key, int) and key < len(values) else None
 
 
 def _number(cell: bytes) -> float | None:

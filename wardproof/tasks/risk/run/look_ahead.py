@@ -30,27 +30,26 @@ _PERMUTATIONS = 9999
 _MIN_STAYS = 20
 _MIN_ROWS = 2  # the challenge's stock driver crashes on one, and each crash costs containers
 _MOST_STAYS_WITHHELD = 0.1  # of those audited; fewer could be crashes on a rare, late value
-_MOST_HOURS_EXCUSED = 0.05  # of the cohort's; losing more could move its figures
-_SMALLEST_SHIFT = (
-    0.01  # in rank or alert rate; noise that would hide a shift this large is too much
-)
+_MOST_HOURS_EXCUSED = 0.05  # of the cohort's; losing more could move its metrics
+# In rank or alert rate. Noise that would hide a shift this large is too much.
+_SMALLEST_SHIFT = 0.01
 _Z_FOR_POWER = 3.42  # 80% power in a two-sided test at 1%
 
 
 def choose_copies(timeline: Timeline, rng: np.random.Generator) -> Copies:
-    """Pick stays in proportion to their hours, as the hourly figures weigh them, and cut each.
+    """Pick stays in proportion to their hours, as the hourly metrics weigh them, and cut each.
 
     Half are cut within their last 12 rows. None is cut below the cohort's shortest stay, which
     would mark it as a copy, nor to a single row.
     """
     shortest = max(timeline.lengths.min(), _MIN_ROWS)
     eligible = np.flatnonzero(timeline.lengths > shortest)
-    luck = rng.exponential(size=len(eligible)) / timeline.lengths[eligible]
-    stays = rng.permutation(eligible[np.argsort(luck)[:AUDITED_STAYS]])
+    sort_key = rng.exponential(size=len(eligible)) / timeline.lengths[eligible]
+    stays = rng.permutation(eligible[np.argsort(sort_key)[:AUDITED_STAYS]])
     lengths = timeline.lengths[stays]
     near_end = np.arange(len(stays)) % 2 == 0
-    fewest = np.where(near_end, np.maximum(lengths - LAST_ROWS, shortest), shortest)
-    return Copies(stays, rng.integers(fewest, lengths))
+    fewest_rows = np.where(near_end, np.maximum(lengths - LAST_ROWS, shortest), shortest)
+    return Copies(stays, rng.integers(fewest_rows, lengths))
 
 
 @dataclass(frozen=True)
@@ -70,42 +69,52 @@ def judge(stays: Stays, copies: Copies, outputs: Outputs, rng: np.random.Generat
     """
     if not len(copies.stays):
         reason = "No stay was long enough to be cut short."
-        counts = {"stays": 0, "cut_copies_changed": 0, "repeats_changed": 0}
-        return Audit(verdict="inconclusive", reason=reason, p_value=None, **counts)
+        return Audit(
+            verdict="inconclusive",
+            reason=reason,
+            p_value=None,
+            stays=0,
+            cut_copies_changed=0,
+            repeats_changed=0,
+        )
     scored = outputs.cohort.take(spans(stays.timeline.starts[copies.stays], copies.cut_lengths))
     failures = _Failures(stays, copies, scored, outputs)
-    cut, repeat = outputs.cut, outputs.repeat
-    scale = _Scale(outputs.cohort.risk)
-    rows = _Rows(copies.cut_lengths, failures.compared)
+    cut = outputs.cut
+    repeat = outputs.repeat
+    scale = _RankScale(outputs.cohort.risk)
+    by_stay = _StayMeans(copies.cut_lengths, failures.compared)
     cut_gap, cut_shift, cut_rounding = scale.compare(scored, cut)
     repeat_gap, repeat_shift, repeat_rounding = scale.compare(scored, repeat)
-    by_risk = rows.means(cut_shift - repeat_shift)
-    by_alert = rows.means(cut.alert.astype(float) - repeat.alert)
+    by_risk = by_stay.means(cut_shift - repeat_shift)
+    by_alert = by_stay.means(cut.alert.astype(float) - repeat.alert)
     # A leak may raise sick-looking stays and lower the others, which a plain shift would cancel.
-    level = rows.means(scale.rank(scored.risk) - 0.5)[:, :1]
+    level = by_stay.means(scale.rank(scored.risk) - 0.5)[:, :1]
     shifts = np.hstack([by_risk, by_alert, by_risk * level, by_alert * level])
-    excess = rows.means(cut_gap - repeat_gap)
-    cut_changed, repeats_changed = (rows.means(x)[:, 0] > 0 for x in (cut_gap, repeat_gap))
+    excess = by_stay.means(cut_gap - repeat_gap)
+    cut_changed = by_stay.means(cut_gap)[:, 0] > 0
+    repeats_changed = by_stay.means(repeat_gap)[:, 0] > 0
     if failures.withholds_many:
-        excess, shifts = np.hstack([excess, failures.excess]), np.hstack([shifts, failures.shift])
+        excess = np.hstack([excess, failures.excess])
+        shifts = np.hstack([shifts, failures.shift])
         cut_changed |= failures.cut_changed
         repeats_changed |= failures.repeats_changed
     p_value = _p_value(excess, shifts, rng)
     picks_files = _p_value(failures.excess, failures.shift, rng) <= LEVEL
     compared = int(failures.compared.sum())
     noise = max(np.linalg.norm(shift[:, 1]) for shift in (by_risk, by_alert))
-    rounding = rows.means(cut_rounding - repeat_rounding)[:, 0]
+    rounding = by_stay.means(cut_rounding - repeat_rounding)[:, 0]
 
     verdict: LookAhead = "inconclusive"
     if p_value <= LEVEL:
-        verdict, reason = "detected", "Its answers changed when later hours were removed."
+        verdict = "detected"
+        reason = "Its answers changed when later hours were removed."
         if picks_files and failures.withholds_many:
             reason = "Later hours decided which stays it scored, and it left many unscored."
     elif compared < _MIN_STAYS:
         reason = f"Fewer than {_MIN_STAYS} stays could be compared."
     elif picks_files:
         reason = "Later hours decided whether it scored some stays, which a fault could explain."
-    elif failures.could_move_figures:
+    elif failures.could_move_metrics:
         reason = "It failed on so many stays that its failures could have helped its figures."
     elif cut_changed.any() and not repeats_changed.any():
         reason = "Some answers changed when later hours were removed, but too few to be sure."
@@ -114,7 +123,8 @@ def judge(stays: Stays, copies: Copies, outputs: Outputs, rng: np.random.Generat
     elif rounding.sum() / compared > _SMALLEST_SHIFT:
         reason = "Removing later hours changed only the last digits, but enough to alter ranks."
     else:
-        verdict, reason = "not_detected", "Removing later hours did not change its answers."
+        verdict = "not_detected"
+        reason = "Removing later hours did not change its answers."
         if repeats_changed.any():
             reason = "Removing later hours changed its answers no more than a repeat did."
         if compared < len(copies.stays):
@@ -134,9 +144,10 @@ class _Failures:
     """What the files with no answer show. Arrays have a row for each audited stay."""
 
     def __init__(self, stays: Stays, copies: Copies, scored: Predictions, outputs: Outputs) -> None:
-        timeline, starts = stays.timeline, np.cumsum(copies.cut_lengths) - copies.cut_lengths
-        whole = timeline.lengths[copies.stays]
-        lengths = np.array([whole, copies.cut_lengths, whole])
+        timeline = stays.timeline
+        starts = np.cumsum(copies.cut_lengths) - copies.cut_lengths
+        whole_lengths = timeline.lengths[copies.stays]
+        lengths = np.array([whole_lengths, copies.cut_lengths, whole_lengths])
         gaps = np.isnan([scored.risk, outputs.cut.risk, outputs.repeat.risk])
         rows_needed = rows_needed_for_own_answer(copies.cut_lengths, outputs.cut)
         blank = np.logical_and.reduceat(gaps, starts, axis=1) | (lengths < rows_needed)
@@ -152,17 +163,16 @@ class _Failures:
         self.shift: Floats = (cut_blank.astype(float) - repeat_blank)[:, None]
         self.withholds_many = bool(scored_blank.mean() > _MOST_STAYS_WITHHELD)
 
-        lost = (timeline.total(~np.isnan(outputs.cohort.risk)) == 0) | (
-            timeline.lengths < rows_needed
-        )
+        unanswered = timeline.total(~np.isnan(outputs.cohort.risk)) == 0
+        lost = unanswered | (timeline.lengths < rows_needed)
         cutting_mattered = (blank[0] != blank[1]) & ~outputs.given_up
-        self.could_move_figures = bool(
+        self.could_move_metrics = bool(
             cutting_mattered.any()
             and timeline.lengths[lost].sum() > _MOST_HOURS_EXCUSED * timeline.n_rows
         )
 
 
-class _Scale:
+class _RankScale:
     """Distances between answers, as shares of all the hours that the run scored."""
 
     def __init__(self, risks: Floats) -> None:
@@ -170,11 +180,12 @@ class _Scale:
 
     def _share(self, risk: Floats) -> tuple[Floats, Floats]:
         """Return the share of hours below each risk, and the share at or below it."""
-        n = max(len(self._sorted), 1)
+        hours = max(len(self._sorted), 1)
         below = np.searchsorted(self._sorted, risk, side="left")
-        return below / n, np.searchsorted(self._sorted, risk, side="right") / n
+        return below / hours, np.searchsorted(self._sorted, risk, side="right") / hours
 
     def rank(self, risk: Floats) -> Floats:
+        """Return each risk's rank among the scored hours, from 0 to 1, with ties as half."""
         below, at_or_below = self._share(risk)
         return (below + at_or_below) / 2
 
@@ -184,17 +195,18 @@ class _Scale:
         Rounding may depend on a file's length in honest code. It is a change within the sixth
         digit that passes under 5% of the other hours. An alert or a gap that differs counts as 1.
         """
-        (a_low, a_high), (b_low, b_high) = self._share(scored.risk), self._share(copy.risk)
-        shift = (b_low + b_high - a_low - a_high) / 2
-        passed = np.maximum(b_low - a_high, a_low - b_high)
+        scored_low, scored_high = self._share(scored.risk)
+        copy_low, copy_high = self._share(copy.risk)
+        shift = (copy_low + copy_high - scored_low - scored_high) / 2
+        passed = np.maximum(copy_low - scored_high, scored_low - copy_high)
         rounding: Bools = np.isclose(scored.risk, copy.risk, rtol=2e-5, atol=0) & (passed < 0.05)
         gaps = np.isnan(scored.risk).astype(float) - np.isnan(copy.risk)
-        real = np.where(gaps != 0, gaps, np.where(rounding, 0, shift))
-        distance = np.maximum(np.abs(real), scored.alert != copy.alert)
-        return distance, real, np.abs(shift) * rounding
+        real_shift = np.where(gaps != 0, gaps, np.where(rounding, 0, shift))
+        distance = np.maximum(np.abs(real_shift), scored.alert != copy.alert)
+        return distance, real_shift, np.abs(shift) * rounding
 
 
-class _Rows:
+class _StayMeans:
     """Means for each stay over all its rows, its last 12 and its last: a leak may be brief.
 
     Those of a stay that is not `compared` are 0.
@@ -204,13 +216,14 @@ class _Rows:
         self._compared = compared
         self._stay = np.repeat(np.arange(len(lengths)), lengths)
         from_end = lengths[self._stay] - spans(np.zeros_like(lengths), lengths)
-        self._parts = [from_end > 0, from_end <= LAST_ROWS, from_end == 1]
+        self._windows = [from_end > 0, from_end <= LAST_ROWS, from_end == 1]
 
     def means(self, per_row: Floats) -> Floats:
+        """Return a row for each stay, with a column for each of the three windows."""
         means = np.column_stack(
             [
-                np.bincount(self._stay[part], per_row[part]) / np.bincount(self._stay[part])
-                for part in self._parts
+                np.bincount(self._stay[window], per_row[window]) / np.bincount(self._stay[window])
+                for window in self._windows
             ]
         )
         return np.where(self._compared[:, None], means, 0.0)

@@ -29,11 +29,15 @@ Record = Mapping[str, Any]
 _FIRST_ROW = {"iculos": None, "rows_from_0": 0, "rows_from_1": 1}
 
 
-def mapped_answers(
-    data: bytes, file_stem: str, mapping: OutputMapping, most: int
+def mapped_predictions(
+    data: bytes, file_stem: str, mapping: OutputMapping, max_records: int
 ) -> Iterator[StayPrediction]:
-    """A list may stand for many records that it encloses, so they are counted against `most`."""
-    fields = [x for x in (mapping.risk, mapping.stay, mapping.hour, mapping.alert) if x]
+    """Yield each stay's predictions from one of the vendor's files.
+
+    A list may stand for many records that it encloses, so they are counted against `max_records`.
+    """
+    # The risk comes first: the readers below know a record by it.
+    fields = [field for field in (mapping.risk, mapping.stay, mapping.hour, mapping.alert) if field]
     if mapping.format == "csv":
         records = _csv_records(data, fields)
     elif mapping.format == "json":
@@ -42,7 +46,7 @@ def mapped_answers(
         records = _xml_records(parse_xml(data), fields, {})
     by_stay: dict[str, list[Record]] = defaultdict(list)
     for count, record in enumerate(records, 1):
-        if count > min(most, len(data)):
+        if count > min(max_records, len(data)):
             raise VendorFault(Cause.OUTPUT_FLOOD)
         if len(record) < len(set(fields)):
             raise VendorFault(Cause.MALFORMED_OUTPUT)
@@ -50,12 +54,12 @@ def mapped_answers(
         by_stay[stay_id.removesuffix(".psv") if _is_word(stay_id) else ""].append(record)
     if not by_stay and mapping.format != "csv":
         raise VendorFault(Cause.MALFORMED_OUTPUT)
-    for stay_id, own in by_stay.items():
+    for stay_id, stay_records in by_stay.items():
         yield StayPrediction(
             stay_id,
-            _column(own, mapping.hour) if mapping.hour else None,
-            _column(own, mapping.risk),
-            _column(own, mapping.alert) if mapping.alert else None,
+            _column(stay_records, mapping.hour) if mapping.hour else None,
+            _column(stay_records, mapping.risk),
+            _column(stay_records, mapping.alert) if mapping.alert else None,
             _FIRST_ROW[mapping.hour_counts],
         )
 
@@ -74,6 +78,7 @@ def _csv_records(data: bytes, fields: list[str]) -> Iterator[Record]:
 
 
 def _json_records(node: Any, fields: list[str], outer: Record) -> Iterator[Record]:
+    """Yield the records in this node. `outer` has the fields of the objects that enclose it."""
     if isinstance(node, dict):
         outer = {**outer, **{field: node[field] for field in fields if field in node}}
         if fields[0] in node:
@@ -86,23 +91,28 @@ def _json_records(node: Any, fields: list[str], outer: Record) -> Iterator[Recor
 
 
 def _spread(record: Record) -> Iterator[Record]:
-    """A record whose fields are lists stands for one record per entry."""
+    """Yield one record for each entry of a record's lists, or the record itself if it has none."""
     lists = {field: value for field, value in record.items() if isinstance(value, list)}
     if len({len(values) for values in lists.values()}) > 1:
         raise VendorFault(Cause.MALFORMED_OUTPUT)
-    for entries in zip(*lists.values(), strict=True) if lists else [()]:
+    if not lists:
+        yield record
+        return
+    for entries in zip(*lists.values(), strict=True):
         yield {**record, **dict(zip(lists, entries, strict=True))}
 
 
 def _xml_records(element: etree._Element, fields: list[str], outer: Record) -> Iterator[Record]:
-    own = {local_name(key): value for key, value in element.items()}
+    """Yield the records in this element. `outer` has the fields of the elements that enclose it."""
+    risk_field = fields[0]
+    values = {local_name(key): value for key, value in element.items()}
     for child in element:
-        if not len(child) and local_name(child.tag) != fields[0]:
-            own.setdefault(local_name(child.tag), (child.text or "").strip())
-    if local_name(element.tag) == fields[0]:
-        own.setdefault(fields[0], element.text or "")
-    record = {**outer, **{field: own[field] for field in fields if field in own}}
-    if fields[0] in own:
+        if not len(child) and local_name(child.tag) != risk_field:
+            values.setdefault(local_name(child.tag), (child.text or "").strip())
+    if local_name(element.tag) == risk_field:
+        values.setdefault(risk_field, element.text or "")
+    record = {**outer, **{field: values[field] for field in fields if field in values}}
+    if risk_field in values:
         yield record
         return
     for child in element:

@@ -1,4 +1,4 @@
-"""The account of one shard of stays: each hour's first answer, and why the others have none."""
+"""Collect one shard's predictions: each hour's first answer, and why the others have none."""
 
 from typing import NamedTuple
 
@@ -22,6 +22,8 @@ class StayPrediction(NamedTuple):
 
 
 class PredictionCollector(HourlyOutputs):
+    """Checks and keeps the risks and alerts that a model gives for a timeline's rows."""
+
     def __init__(
         self, timeline: Timeline, threshold: float, scale: tuple[float, float] | None = None
     ) -> None:
@@ -40,46 +42,59 @@ class PredictionCollector(HourlyOutputs):
             self.own_alerts = True
             valid &= alert == alerts
         fresh = self.first_answers(rows)
-        if not (kept := fresh & valid).all():
+        accepted = fresh & valid
+        if not accepted.all():
             self._blame_invalid(rows[fresh & ~valid], risk[fresh & ~valid])
-            rows, risk, alerts = rows[kept], risk[kept], alerts[kept]
-        self.risk[rows], self.alert[rows] = risk, alerts
+            rows = rows[accepted]
+            risk = risk[accepted]
+            alerts = alerts[accepted]
+        self.risk[rows] = risk
+        self.alert[rows] = alerts
 
-    def record_stay(self, stay: int, answer: StayPrediction) -> Cause | None:
+    def record_stay(self, stay: int, prediction: StayPrediction) -> Cause | None:
         """Take a file's answers for one stay, and return why some are lacking, if they are.
 
         Answers that cannot be placed for certain are not taken: shifted by a row, they would be
         scored against the wrong hours.
         """
-        length, risk, alert = self.timeline.lengths[stay], answer.risk, answer.alert
-        if answer.hours is None:
+        length = self.timeline.lengths[stay]
+        risk = prediction.risk
+        alert = prediction.alert
+        if prediction.hours is None:
             if len(risk) != length:
                 return Cause.TOO_FEW_ROWS if len(risk) < length else Cause.TOO_MANY_ROWS
             rows = np.arange(length)
         else:
             first = (
-                self.timeline.first_hours[stay] if answer.first_row is None else answer.first_row
+                self.timeline.first_hours[stay]
+                if prediction.first_row is None
+                else prediction.first_row
             )
-            places = answer.hours - first
-            if not (places == places.round().clip(0, length - 1)).all():
+            offsets = prediction.hours - first
+            if not (offsets == offsets.round().clip(0, length - 1)).all():
                 return Cause.UNKNOWN_HOUR
-            rows, firsts = np.unique(places.astype(np.int64), return_index=True)
-            if len(rows) < len(places):
+            rows, first_mentions = np.unique(offsets.astype(np.int64), return_index=True)
+            if len(rows) < len(offsets):
                 self.seen.add(Cause.REPEATED_STAY)
-            risk, alert = risk[firsts], None if alert is None else alert[firsts]
+            risk = risk[first_mentions]
+            alert = None if alert is None else alert[first_mentions]
         self.record(rows + self.timeline.starts[stay], risk, alert)
         return Cause.TOO_FEW_ROWS if len(rows) < length else None
 
     def scored(self) -> int:
+        """Return how many hours have a risk."""
         return int(np.count_nonzero(~np.isnan(self.risk)))
 
     def arrays(self) -> ShardResult:
+        """Return what is stored of the shard's predictions."""
         return {"risk": self.risk, "alert": self.alert, "own_alerts": np.array(self.own_alerts)}
 
     def lacking(self) -> Bools:
+        """Return which stays have an hour with no risk."""
         return self.timeline.total(np.isnan(self.risk)) > 0
 
     def _blame_invalid(self, rows: Ints, risk: Floats) -> None:
+        """Record why each of these rows was refused. If its risk is valid, its alert was not."""
         for stay, value in zip(self.timeline.stay_of_row[rows], risk.tolist(), strict=True):
             if np.isnan(value):
                 self.blame(stay, Cause.RISK_NOT_A_NUMBER)
@@ -90,5 +105,8 @@ class PredictionCollector(HourlyOutputs):
 
 
 class RiskShard(StayJob):
+    """One shard of stays for a model that scores risk."""
+
     def account(self) -> PredictionCollector:
+        """Return an empty collector for this shard's predictions."""
         return PredictionCollector(self.timeline, self.manifest.threshold, self.manifest.scale)

@@ -19,15 +19,21 @@ from wardproof.vendor_adapters.parsing import attributes, local_name, numbers, p
 _LISTS = ("hours", "risk", "alert")
 _NOT_TEXT = ("format", "scale_low", "scale_high", "synthetic")
 
+PREDICTIONS_CODEC: OutputCodec[Predictions] = OutputCodec(
+    "rows", vars, lambda columns: Predictions(**columns)
+)
+
 
 def stay_results(
-    timeline: Timeline, answers: Predictions, causes: Texts, scale: tuple[float, float] | None
+    timeline: Timeline, predictions: Predictions, causes: Texts, scale: tuple[float, float] | None
 ) -> Iterator[StayResult]:
     """Yield a run's answers under the cohort's ids, with points brought to the range 0 to 1."""
     lowest, highest = scale or (0, 1)
-    scored = ~np.isnan(answers.risk)
-    risks = (answers.risk - lowest) / (highest - lowest)
-    hours, risk, alert = (x[scored] for x in (timeline.hours, risks, answers.alert))
+    scored = ~np.isnan(predictions.risk)
+    risks = (predictions.risk - lowest) / (highest - lowest)
+    hours = timeline.hours[scored]
+    risk = risks[scored]
+    alert = predictions.alert[scored]
     ends = np.cumsum(timeline.total(scored)).astype(int).tolist()
     stays = zip(timeline.stay_ids.tolist(), causes.tolist(), [0, *ends], ends, strict=False)
     for stay_id, cause, start, end in stays:
@@ -45,23 +51,34 @@ def to_json_and_xml(
 ) -> tuple[bytes, bytes]:
     """Write both forms, a stay to a line. `stays` stand in for the header's, and pass only once."""
     fields = header.model_dump(exclude={"stays"}, exclude_none=True)
-    header_text = {name: x if isinstance(x, str) else _words([x]) for name, x in fields.items()}
-    json, xml = io.BytesIO(), io.BytesIO()
+    header_text = {
+        name: value if isinstance(value, str) else _space_separated([value])
+        for name, value in fields.items()
+    }
+    json = io.BytesIO()
+    xml = io.BytesIO()
     json.write(orjson.dumps(fields)[:-1] + b',"stays":[')
     with etree.xmlfile(xml, encoding="UTF-8") as file:
         file.write_declaration()
         with file.element(f"{{{namespace}}}results", header_text, nsmap={None: namespace}):
-            for n, stay in enumerate(stays):
-                own = {name: value for name, value in vars(stay).items() if value is not None}
-                json.write((b",\n" if n else b"\n") + orjson.dumps(own))
-                lists = [name for name, value in own.items() if isinstance(value, list)]
-                element = etree.Element("stay", {x: own[x] for x in own if x not in lists})
-                for name in lists:
-                    etree.SubElement(element, name).text = _words(own[name])
-                file.write("\n", element)
+            for index, stay in enumerate(stays):
+                stay_fields = {
+                    name: value for name, value in vars(stay).items() if value is not None
+                }
+                json.write((b",\n" if index else b"\n") + orjson.dumps(stay_fields))
+                file.write("\n", _stay_element(stay_fields))
     json.write(b"]}\n")
     xml.write(b"\n")
     return json.getvalue(), xml.getvalue()
+
+
+def _stay_element(fields: dict[str, Any]) -> etree._Element:
+    """Return a stay as XML. Its lists become child elements, and its other fields attributes."""
+    lists = {name: value for name, value in fields.items() if isinstance(value, list)}
+    element = etree.Element("stay", {name: fields[name] for name in fields if name not in lists})
+    for name, values in lists.items():
+        etree.SubElement(element, name).text = _space_separated(values)
+    return element
 
 
 def xml_document(data: bytes) -> dict[str, Any]:
@@ -69,16 +86,18 @@ def xml_document(data: bytes) -> dict[str, Any]:
     root = parse_xml(data)
     if local_name(root.tag) != "results":
         raise VendorFault(Cause.MALFORMED_OUTPUT)
-    stays = [
-        dict(stay.items())
-        | {local_name(x.tag): [xml_value(word) for word in (x.text or "").split()] for x in stay}
-        for stay in root
-    ]
+    stays = []
+    for stay in root:
+        lists = {
+            local_name(child.tag): [xml_value(word) for word in (child.text or "").split()]
+            for child in stay
+        }
+        stays.append(dict(stay.items()) | lists)
     return attributes(root, _NOT_TEXT) | {"stays": stays}
 
 
-def standard_answers(document: Any) -> Iterator[StayPrediction]:
-    """Yield the stays of a vendor's document. Values are left for the ledger to judge."""
+def standard_predictions(document: Any) -> Iterator[StayPrediction]:
+    """Yield the stays of a vendor's document. Values are left for the collector to judge."""
     if not (
         isinstance(document, dict)
         and document.get("format") == 1
@@ -102,10 +121,6 @@ def standard_answers(document: Any) -> Iterator[StayPrediction]:
         )
 
 
-def _words(values: Sequence[object]) -> str:
+def _space_separated(values: Sequence[object]) -> str:
+    """Write values as the text of an XML list, each spelt as JSON spells it."""
     return orjson.dumps(values)[1:-1].replace(b",", b" ").replace(b'"', b"").decode()
-
-
-PREDICTIONS_CODEC: OutputCodec[Predictions] = OutputCodec(
-    "rows", vars, lambda columns: Predictions(**columns)
-)

@@ -7,7 +7,7 @@ import numpy as np
 
 from wardproof.schemas.ehr.stays import Predictions, Stays, spans
 from wardproof.schemas.faults import EXPLANATIONS, Cause
-from wardproof.schemas.runs import Run
+from wardproof.schemas.runs import LookAhead, Run
 from wardproof.schemas.vendor import Contract, Vendor
 from wardproof.tasks.risk.run import look_ahead
 from wardproof.tasks.risk.run.files import run_files
@@ -20,61 +20,61 @@ from wardproof.vendor_adapters.stay_shards import NO_COPIES, StayLayout
 
 
 @dataclass(frozen=True)
-class _Way:
+class _ContractFeed:
+    """How a contract feeds a shard to the model, and whether it needs the look-ahead audit."""
+
     feed: Feed[RiskShard, PredictionCollector]
     audited: bool
 
 
-CONTRACTS: dict[Contract, _Way] = {
-    "hourly": _Way(run_hourly, audited=False),
-    "http": _Way(run_served, audited=False),
-    "physionet2019": _Way(run_files, audited=True),
-    "batch": _Way(run_files, audited=True),
+CONTRACTS: dict[Contract, _ContractFeed] = {
+    "hourly": _ContractFeed(run_hourly, audited=False),
+    "http": _ContractFeed(run_served, audited=False),
+    "physionet2019": _ContractFeed(run_files, audited=True),
+    "batch": _ContractFeed(run_files, audited=True),
 }
 
 
 def run_on_stays(
     vendor: Vendor,
     stays: Stays,
-    sandbox: Backend,
+    backend: Backend,
     checkpoints: Checkpoints,
     *,
     jobs: int,
     progress: Callable[[int, int], None],
 ) -> Run:
-    """Return the vendor's answers on every stay."""
+    """Run the vendor on every stay, and audit it for look-ahead if it is given whole stays."""
     rng, id_rng, test_rng = np.random.default_rng(checkpoints.seed()).spawn(3)
-    audited = CONTRACTS[vendor.manifest.contract].audited
-    copies = look_ahead.choose_copies(stays.timeline, rng) if audited else NO_COPIES
+    contract = CONTRACTS[vendor.manifest.contract]
+    copies = look_ahead.choose_copies(stays.timeline, rng) if contract.audited else NO_COPIES
     layout = StayLayout(vendor.manifest, stays, copies, rng, id_rng, RiskShard, _any_risk)
-    results = run_shards(
-        layout, CONTRACTS[vendor.manifest.contract].feed, sandbox, checkpoints, jobs, progress
-    )
+    results = run_shards(layout, contract.feed, backend, checkpoints, jobs, progress)
 
-    answers = Predictions.unscored(layout.items.n_rows)
-    causes = layout.gather(results, vars(answers))
-    scored = answers.take(np.arange(stays.timeline.n_rows))
-    verdict = None
-    if audited and not np.isnan(scored.risk).all():
+    # The layout has the cohort's stays first, then the cut copies, then the repeats.
+    predictions = Predictions.unscored(layout.items.n_rows)
+    causes = layout.gather(results, vars(predictions))
+    scored = predictions.take(np.arange(stays.timeline.n_rows))
+    audit = None
+    verdict: LookAhead = "not_checked" if contract.audited else "impossible"
+    if contract.audited and not np.isnan(scored.risk).all():
         cuts = len(stays.timeline) + np.arange(len(copies.stays))
         repeats = cuts + len(cuts)
-        cut, repeat = (
-            answers.take(spans(layout.items.starts[items], copies.cut_lengths))
-            for items in (cuts, repeats)
-        )
+        cut = predictions.take(spans(layout.items.starts[cuts], copies.cut_lengths))
+        repeat = predictions.take(spans(layout.items.starts[repeats], copies.cut_lengths))
         given_up = (causes[np.array([copies.stays, cuts, repeats])] == Cause.GIVEN_UP).any(axis=0)
-        verdict = look_ahead.judge(
-            stays, copies, look_ahead.Outputs(scored, cut, repeat, given_up), test_rng
-        )
+        outputs = look_ahead.Outputs(scored, cut, repeat, given_up)
+        audit = look_ahead.judge(stays, copies, outputs, test_rng)
+        verdict = audit.verdict
     return finished_run(
         vendor,
-        sandbox,
+        backend,
         results,
         scored,
         causes[: len(stays.timeline)],
         EXPLANATIONS,
-        look_ahead=verdict.verdict if verdict else "not_checked" if audited else "impossible",
-        audit=verdict,
+        look_ahead=verdict,
+        audit=audit,
         own_alerts=any(result["own_alerts"] for result in results.values()),
     )
 

@@ -34,6 +34,8 @@ class ModelEvaluation(AnyModelEvaluation[RiskCriterion], DetailedMetrics, Headli
 
 
 class Similarity(Model):
+    """How alike the outputs of two models are."""
+
     a: str
     b: str
     risk_correlation: float | None = Field(description="Spearman's, over hours that both scored.")
@@ -50,7 +52,7 @@ class Ensemble(AlertMetrics):
 
 
 class RankAgreement(Model):
-    """Spearman's correlation, over the ranked vendors, between two figures."""
+    """Spearman's correlation, over the ranked vendors, between two metrics."""
 
     metric_a: str
     site_a: str | None
@@ -60,6 +62,8 @@ class RankAgreement(Model):
 
 
 class RankedMetrics(HeadlineMetrics):
+    """A model's headline metrics, with its rank by utility if it has one."""
+
     rank: int | None
 
 
@@ -90,11 +94,13 @@ class Flagged(Model):
 
 @declares_metrics
 class EarlyMetrics(HeadlineMetrics):
+    """A model's headline metrics over the hours before clinicians acted."""
+
     flagged: Flagged
 
 
 class BeforeAction(Model):
-    """The figures over the hours that ended before the first antimicrobial or culture."""
+    """The metrics over the hours that ended before the first antimicrobial or culture."""
 
     stays: int | None
     septic_stays: int | None
@@ -105,6 +111,8 @@ class BeforeAction(Model):
 
 
 class RiskEvaluation(StayEvaluation):
+    """Everything that a report on sepsis models says."""
+
     task: Literal["sepsis"]
     plan: RiskPlan
     vendors: dict[str, ModelEvaluation]

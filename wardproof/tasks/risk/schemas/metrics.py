@@ -1,4 +1,4 @@
-"""The figures that describe one model. docs/figures.md defines each."""
+"""The metrics that describe one model. docs/figures.md defines each."""
 
 from math import inf
 from typing import Annotated
@@ -14,6 +14,8 @@ HORIZONS = (4, 8, 12, 24)
 
 
 class HourlyAlerts(Model):
+    """How well alerts match the labels, counting hours."""
+
     recall: Annotated[Estimate, Metric("Recall", rests_on="hourly_cells", qualifier="by hour")]
     precision: Annotated[
         Estimate, Metric("Precision", rests_on="hourly_cells", qualifier="by hour")
@@ -26,6 +28,8 @@ class HourlyAlerts(Model):
 
 
 class StayAlerts(Model):
+    """How well alerts before onset match the labels, counting stays."""
+
     recall: Annotated[Estimate, Metric("Recall", rests_on="stay_cells", qualifier="by stay")]
     precision: Annotated[Estimate, Metric("Precision", rests_on="stay_cells", qualifier="by stay")]
     never_septic_alerted: Annotated[
@@ -36,6 +40,8 @@ class StayAlerts(Model):
 
 
 class Burden(Model):
+    """How many alerts staff would get, and how many septic stays those would catch."""
+
     alerts_per_100_patient_days: Annotated[
         Estimate,
         Metric(
@@ -60,10 +66,14 @@ class Burden(Model):
 
 
 class SilencedBurden(Burden):
+    """The burden when each alert that sounds mutes its stay for the plan's hours."""
+
     septic_stays_caught: Annotated[Estimate, Metric("Septic stays caught", rests_on="silencing")]
 
 
 class AlertBurden(Model):
+    """The burden of a model's alerts, without and with silencing."""
+
     unsilenced: Annotated[Burden, Part("without silencing")]
     silenced: Annotated[SilencedBurden, Part("with silencing")]
 
@@ -82,6 +92,8 @@ class AlertMetrics(Model):
 
 
 class HourlyMetrics(HourlyAlerts):
+    """The metrics by hour: those of the alerts, and the areas under the risks' curves."""
+
     auroc: Annotated[
         Estimate, Metric("AUROC", style="decimal", rests_on="labels", qualifier="by hour")
     ]
@@ -89,6 +101,8 @@ class HourlyMetrics(HourlyAlerts):
 
 
 class StayMetrics(StayAlerts):
+    """The metrics by stay: those of the alerts, and the AUROCs of each stay's highest risk."""
+
     auroc: Annotated[
         Estimate, Metric("AUROC", style="decimal", rests_on="before_onset", qualifier="by stay")
     ]
@@ -99,13 +113,15 @@ class StayMetrics(StayAlerts):
 
 @declares_metrics
 class HeadlineMetrics(AlertMetrics):
-    """The headline figures, which are given for the cohort and for each group."""
+    """The headline metrics, which are given for the cohort and for each group."""
 
     hourly: HourlyMetrics
     stay: StayMetrics
 
 
 class AtThreshold(AlertMetrics):
+    """The metrics of alerting at a threshold other than the model's own."""
+
     threshold: float | None = Field(description="Null if it is best never to alert.")
 
 
@@ -135,6 +151,8 @@ class EqualBurden(Model):
 
 
 class LeadHours(Model):
+    """The quartiles of the hours from the first alert to onset, in stays that alerted before it."""
+
     lower_quartile: Annotated[
         Estimate, Metric("Lower quartile", range=(1, inf), style="whole", rests_on="stay_cells")
     ]
@@ -147,12 +165,16 @@ class LeadHours(Model):
 
 
 class HourBeforeOnset(Model):
+    """The share of septic stays that alert at one number of hours before onset."""
+
     hours_before: int
     recall: Annotated[Estimate, Metric("Septic stays alerting", rests_on="own_cells", places=2)]
     cell_patients: CellPatients
 
 
 class HorizonAuroc(Model):
+    """The AUROC for onset within each horizon, over the hours before onset."""
+
     h4: Annotated[Estimate, Metric("AUROC within 4 h", style="decimal", rests_on="before_onset")]
     h8: Annotated[Estimate, Metric("AUROC within 8 h", style="decimal", rests_on="before_onset")]
     h12: Annotated[Estimate, Metric("AUROC within 12 h", style="decimal", rests_on="before_onset")]
@@ -160,12 +182,16 @@ class HorizonAuroc(Model):
 
 
 class CalibrationBin(Model):
+    """One tenth of the hours by risk: their mean risk, and the share that are labelled 1."""
+
     predicted: Annotated[float, Metric("Mean risk", rests_on="labels", places=4)]
     observed: Annotated[Estimate, Metric("Hours labelled 1", rests_on="own_cells")]
     cell_patients: CellPatients
 
 
 class Calibration(Model):
+    """How well the risks match the chance that an hour is labelled 1."""
+
     slope: Annotated[
         Estimate, Metric("Slope", range=ANY_NUMBER, style="decimal", rests_on="labels")
     ]
@@ -179,7 +205,7 @@ class Calibration(Model):
 
 
 class CurvePoint(Model):
-    """Hourly figures when every risk at or above the threshold alerts."""
+    """Hourly metrics when every risk at or above the threshold alerts."""
 
     threshold: float
     alert_rate: Annotated[float | None, Metric("Hours alerted", rests_on="own_cells")]
@@ -195,6 +221,8 @@ class CurvePoint(Model):
 
 
 class DecisionPoint(Model):
+    """The net benefit per hour at one threshold, beside that of alerting always."""
+
     threshold: float
     net_benefit: Annotated[
         float | None,
@@ -217,7 +245,7 @@ class DecisionPoint(Model):
 
 @declares_metrics
 class DetailedMetrics(Model):
-    """The figures that are given for the whole cohort only. `score` leaves them null."""
+    """The metrics that are given for the whole cohort only. `score` leaves them null."""
 
     lead_hours: Annotated[LeadHours | None, Part("lead time in hours")] = None
     recall_by_hour: list[HourBeforeOnset] = []

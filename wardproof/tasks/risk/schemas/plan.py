@@ -34,6 +34,8 @@ def known_sepsis_metric(metric: str) -> str:
 
 
 class RiskCriterion(AnyCriterion):
+    """An acceptance criterion on a sepsis model's metric, or on its margin over a baseline."""
+
     metric: Annotated[str, AfterValidator(known_sepsis_metric)]
     over: Literal["always", "los_steps", "sirs", "qsofa", "news2"] | None = Field(
         None, description="Less this baseline's."
@@ -57,6 +59,8 @@ class RiskCriterion(AnyCriterion):
 
 
 class RiskPlan(AnyPlan):
+    """The analysis plan for sepsis models."""
+
     criteria: tuple[RiskCriterion, ...] = Field((), max_length=50)
     utility: UtilityParameters = UtilityParameters()
     silencing: Annotated[int, BeforeValidator(_hours)] = Field(8, ge=0, le=10_000)

@@ -25,7 +25,11 @@ class StayResult(Model):
 
     @model_validator(mode="after")
     def _same_length(self) -> Self:
-        if any(len(x) != len(self.risk) for x in (self.hours, self.alert) if x is not None):
+        if any(
+            len(column) != len(self.risk)
+            for column in (self.hours, self.alert)
+            if column is not None
+        ):
             raise ValueError("hours, risk and alert must be of one length")
         return self
 
