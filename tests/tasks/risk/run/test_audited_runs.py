@@ -11,6 +11,7 @@ from wardproof.pipeline.run import obtain_run
 from wardproof.pipeline.vendors import add_vendor
 from wardproof.schemas.base import digest
 from wardproof.schemas.runs import RunRecord
+from wardproof.tasks.risk.run.results import PREDICTIONS_CODEC
 
 
 @pytest.fixture
@@ -35,7 +36,8 @@ def test_a_crash_on_one_row_is_cleared_and_an_earlier_conviction_is_not_reused(s
         details = {key: value for key, value in record.details.items() if key != "audit_method"}
         details |= {"look_ahead": verdict, "audit": details["audit"] | {"verdict": verdict}}
         hashed = digest(RunRecord.model_validate(details))
-        session.workspace.add(old := replace(record, version=number, details=details, hash=hashed))
+        old = replace(record, version=number, details=details, hash=hashed)
+        session.workspace.add(old)
         return old
 
     cleared = store_as_of_method_1("not_detected", "2")
@@ -45,4 +47,5 @@ def test_a_crash_on_one_row_is_cleared_and_an_earlier_conviction_is_not_reused(s
     assert again.record.look_ahead == "not_detected"
     assert obtain().hash == again.hash
     assert len(session.workspace.find("run")) == 4
-    assert load_run(session, convicted).record.look_ahead == "detected"  # for its own report
+    stored = load_run(session, convicted, PREDICTIONS_CODEC)
+    assert stored.record.look_ahead == "detected"  # for its own report

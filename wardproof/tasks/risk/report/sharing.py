@@ -63,11 +63,10 @@ def shared_copy(evaluation: RiskEvaluation, vendor: str | None = None) -> RiskEv
     _suppress_cohort(copy, attributes, coarse=coarse)
     models = copy["vendors"] | {BASELINE + name: model for name, model in copy["baselines"].items()}
     sample = (copy["labels"]["adjudication"] or {}).get("sample") or {}
+    frame = sample if evaluation.labels.weighted else copy["cohort"]
     for model in models.values():
         _suppress_model(model, attributes, coarse=coarse)
-        _suppress_gaps(
-            model, (sample if evaluation.labels.weighted else copy["cohort"])["patients"]
-        )
+        _suppress_gaps(model, frame["patients"])
         if model["tuned"] and ALWAYS in models:
             model["tuned"]["over_always"].withheld |= models[ALWAYS]["utility"].withheld
     if ensemble := copy["ensemble"]:

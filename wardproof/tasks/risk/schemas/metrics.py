@@ -1,4 +1,4 @@
-"""The metrics that describe one model. docs/figures.md defines each."""
+"""The metrics that describe one model. docs/reference/metrics.md defines each."""
 
 from math import inf
 from typing import Annotated
