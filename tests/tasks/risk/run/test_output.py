@@ -102,7 +102,7 @@ FORMATS = [
 def test_every_format_ends_in_the_same_answers(name, text, mapping):
     mapping = mapping and mapping | {"format": name.rpartition(".")[2]}
     collector = PredictionCollector(timeline_of([2], first_hours=3), threshold=0.7)
-    (answer,) = read(name, text, **mapping).answers
+    (answer,) = read(name, text, **mapping).predictions
     assert collector.record_stay(collector.timeline.places[answer.stay_id], answer) is None
     assert (collector.risk.tolist(), collector.alert.tolist()) == ([0.1, 0.7], [False, True])
 
@@ -130,12 +130,12 @@ BOMB = f'<!DOCTYPE r [<!ENTITY e0 "ha">{LAUGHS}]><results format="&e9;"/>'
 )
 def test_an_unreadable_file_gets_a_cause(name, text, cause):
     reading = read(name, text)
-    assert (reading.answers, [cause for _, cause in reading.unreadable]) == ([], [cause])
+    assert (reading.predictions, [cause for _, cause in reading.unreadable]) == ([], [cause])
 
 
 def test_a_line_cut_by_a_crash_is_not_taken_for_an_answer():
     reading = read("a.csv", "id,t,p\na,1,0.25\na,2,0.2", Cause.CRASHED, format="csv", **OWN)
-    assert reading.answers[0].risk.tolist() == [0.25]
+    assert reading.predictions[0].risk.tolist() == [0.25]
 
 
 def test_rows_counted_as_hours_are_not_scored_against_the_wrong_hours():
@@ -153,7 +153,9 @@ def test_only_numbers_are_numbers():
 
 @pytest.mark.parametrize("files", ["/output/", "**/*.csv", "./A.CSV", "/output/a.csv", "a.*"])
 def test_a_glob_finds_its_file_however_it_is_spelt(files):
-    assert len(read("a.csv", "id,t,p\na,1,0.2\n", format="csv", files=files, **OWN).answers) == 1
+    assert (
+        len(read("a.csv", "id,t,p\na,1,0.2\n", format="csv", files=files, **OWN).predictions) == 1
+    )
 
 
 def test_points_are_judged_on_their_own_scale():
