@@ -14,19 +14,22 @@ from wardproof.tasks.risk.conformance import awkward_stays
 
 
 def conformance_suite() -> ConformanceSuite[Stays, Actions]:
+    """Return the synthetic stays to try an agent on, with the check of its actions."""
     return ConformanceSuite(awkward_stays(), _judge_actions)
 
 
 def _judge_actions(run: Run[Actions]) -> Iterator[CheckResult]:
     actions = run.answers
-    valid, hours = int(actions.valid.sum()), len(actions.valid)
+    valid = int(actions.valid.sum())
+    hours = len(actions.valid)
     yield CheckResult(
         valid == hours, f"It gave a valid action in {valid:,} of {hours:,} synthetic hours."
     )
     yield from fault_findings(run, AGENT_EXPLANATIONS)
     if not valid:
         return
-    labs, treatments = np.sum(actions.labs != NO_LAB), np.count_nonzero(actions.treatments)
+    labs = np.sum(actions.labs != NO_LAB)
+    treatments = np.count_nonzero(actions.treatments)
     text = f"It suspected sepsis in {actions.suspects.sum():,} hours, requested a lab in {labs:,}"
     yield CheckResult(True, f"{text} and a treatment in {treatments:,}.")
     stated = np.sum(~np.isnan(actions.probabilities[:, 0]))

@@ -9,9 +9,12 @@ from wardproof.tasks.risk.demo import SEED, STAYS
 
 
 def prepare_demo(session: Session) -> DemoData:
-    """For agents. Its labels are those that the stays were made with, so no one reads them."""
+    """Store a synthetic cohort with treatments and outcomes.
+
+    Its labels are those that the stays were made with, so no clinician reads them.
+    """
     session.progress.say(f"Generating {STAYS:,} synthetic stays, with treatments and outcomes")
-    stays, truth = synthetic_cohort(STAYS, seed=SEED + 1)
-    care = synthetic_care(stays, truth, seed=SEED)
+    stays, labels = synthetic_cohort(STAYS, seed=SEED + 1)
+    care = synthetic_care(stays, labels, seed=SEED)
     names = ["demo-treated", "demo-treated-{content}"]
-    return DemoData(store_cohort(session, names, stays, truth, care).name)
+    return DemoData(store_cohort(session, names, stays, labels, care).name)

@@ -20,9 +20,9 @@ from wardproof.schemas.ehr.summary import LabelSummary
 from wardproof.schemas.evaluation import BASELINE, INTERVALS_VERSION
 from wardproof.schemas.runs import Run
 from wardproof.tasks.agent.environment.observations import Charts
-from wardproof.tasks.agent.metrics import baselines as policies
-from wardproof.tasks.agent.metrics.scorecard import AgentStatistic, graded
-from wardproof.tasks.agent.metrics.survival import ClinicianPractice, off_policy
+from wardproof.tasks.agent.metrics import baselines
+from wardproof.tasks.agent.metrics.scorecard import AgentStatistic, score_statistic
+from wardproof.tasks.agent.metrics.survival import ClinicianPractice, estimate_survival
 from wardproof.tasks.agent.population import AgentAnalysisSet, scope_of
 from wardproof.tasks.agent.schemas.actions import Actions
 from wardproof.tasks.agent.schemas.evaluation import AgentEvaluation, AgentModelEvaluation
@@ -31,6 +31,7 @@ from wardproof.tasks.agent.schemas.plan import AgentPlan
 from wardproof.tasks.risk.population import sampling_frame, summarise
 from wardproof.version import __version__
 
+# Each baseline's display name and description.
 _BASELINES: dict[Baseline, tuple[str, str]] = {
     "staged": (
         "Staged work-up",
@@ -55,134 +56,196 @@ def evaluate_agents(
     runs: Mapping[str, Run[Actions]],
     plan: AgentPlan,
 ) -> AgentEvaluation:
-    scope = scope_of(cohort, labels, plan)
-    course, timeline = scope.course, scope.stays.truth.timeline
-    actions = {name: runs[name].answers.take(scope.stays.rows) for name in sorted(runs)}
-    blind = policies.best_blind(
-        timeline, course.graders, course.truth.weights[course.pairs.stays[0]]
-    )
-    baselines = {
-        "staged": policies.play(Charts(timeline, scope.values), lambda: Staged().act),
-        "best_blind": blind["easy"],
-        "random": policies.at_random(timeline.n_rows, plan.seed),
-        "do_nothing": Actions.idle(timeline.n_rows),
-    }
-    actions |= {BASELINE + name: x for name, x in baselines.items()}
-    cards = {name: AgentStatistic(course, x) for name, x in actions.items()}
-    scores = {
-        (name, WHOLE): graded(course, x, blind if name == BASELINE + "best_blind" else None)
-        for name, x in actions.items()
-    }
-    by_group = {
-        (name, group): card.suspicions.within(members)
-        for name, card in cards.items()
-        for group, members in scope.stays.groups.items()
-    }
-    others = {(x, WHOLE): y for x, y in cards.items()} | by_group
-    draws = _with_grades(scope.resample(scores, others))
-    for (name, group), drawn in scope.suspicions(actions).items():
-        draws[name][group] |= drawn
-    figures, practice = {}, _practice(scope, plan)
-    for name, card in cards.items():
-        groups: dict[str, dict[str, Any]] = defaultdict(dict)
-        for group in scope.stays.groups:
-            groups[group[0]][group[1]] = assemble(draws[name][group], by_group[name, group].facts())
-        figures[name] = assemble(draws[name][WHOLE], card.facts()) | {"groups": groups}
-        figures[name] |= _played(scope, practice, actions[name], plan)
-    answered = [name for name in sorted(runs) if figures[name]["status"] != "failed"]
-    signed = [f"signed_scores.{x}" for x in scope.episodes.tasks]
-    means = {x: float(np.mean([draws[x][WHOLE][y].value for y in signed])) for x in answered}
-    places = ranks({x: None if np.isnan(y) else round(y, 9) for x, y in means.items()})
-    pairs = itertools.chain(
-        itertools.combinations(answered, 2),
-        itertools.product(answered, (BASELINE + x for x in ("staged", "best_blind"))),
-    )
+    """Score each vendor's run and each baseline, then rank, compare and judge the vendors."""
+    population = scope_of(cohort, labels, plan)
+    stays = population.stays
+    context = population.course
+    timeline = stays.truth.timeline
+    pair_weights = context.reference.weights[context.pairs.stays[0]]
+    best_blind = baselines.best_blind(timeline, context.graders, pair_weights)
+
+    vendors = sorted(runs)
+    actions = {name: runs[name].answers.take(stays.rows) for name in vendors}
+    actions |= _baseline_actions(population, best_blind["easy"], plan)
+    samples, metrics = _measure(population, actions, best_blind, plan)
+
+    answered = [name for name in vendors if metrics[name]["status"] != "failed"]
+    signed_scores = [f"signed_scores.{task}" for task in population.episodes.tasks]
+    overall = {name: by_group[WHOLE] for name, by_group in samples.items()}
+    rank_of = ranks({name: _mean_score(overall[name], signed_scores) for name in answered})
+    to_compare = [
+        *itertools.combinations(answered, 2),
+        *itertools.product(answered, (BASELINE + "staged", BASELINE + "best_blind")),
+    ]
     return AgentEvaluation(
         software_version=__version__,
         intervals_version=INTERVALS_VERSION,
-        cohort=summarise(scope.stays, sampling_frame(scope.stays, labels), labels),
+        cohort=summarise(stays, sampling_frame(stays, labels), labels),
         labels=summary,
         plan=plan,
-        episodes=scope.episodes,
+        episodes=population.episodes,
         vendors={
-            name: _vendor(
-                name, runs[name], figures[name], draws, plan, places.get(name), timeline.n_rows
+            name: _vendor_evaluation(
+                name, runs[name], metrics[name], samples, plan, rank_of.get(name), timeline.n_rows
             )
-            for name in sorted(runs)
+            for name in vendors
         },
         baselines={
-            name: AgentModelEvaluation(**figures[BASELINE + name], display_name=x, description=y)
-            for name, (x, y) in _BASELINES.items()
+            name: AgentModelEvaluation(
+                **metrics[BASELINE + name], display_name=display_name, description=description
+            )
+            for name, (display_name, description) in _BASELINES.items()
         },
-        comparisons=compare(
-            list(pairs), {x: y[WHOLE] for x, y in draws.items()}, [*signed, "utility"]
-        ),
+        comparisons=compare(to_compare, overall, [*signed_scores, "utility"]),
     )
 
 
 def paired_samples(
     cohort: StayCohort, labels: Labels, runs: Mapping[str, Run[Actions]], plan: AgentPlan
 ) -> dict[str, dict[str, BootstrapSamples]]:
-    """Return the figures that `compare` shows, for each run, on its report's resamples."""
-    own = scope_of(cohort, labels, plan)
-    actions = {x: y.answers.take(own.stays.rows) for x, y in runs.items()}
-    scores = {x: graded(own.course, y) for x, y in actions.items()}
-    draws = own.resample(scores, {x: AgentStatistic(own.course, y) for x, y in actions.items()})
-    suspicions = own.suspicions(actions)
-    return {name: x | suspicions.get((name, WHOLE), {}) for name, x in draws.items()}
+    """Return the metrics that `compare` shows, for each run, on its report's resamples."""
+    population = scope_of(cohort, labels, plan)
+    context = population.course
+    actions = {name: run.answers.take(population.stays.rows) for name, run in runs.items()}
+    scores = {name: score_statistic(context, actions[name]) for name in actions}
+    others = {name: AgentStatistic(context, actions[name]) for name in actions}
+    samples = population.resample(scores, others)
+    suspicions = population.suspicions(actions)
+    return {name: samples[name] | suspicions.get((name, WHOLE), {}) for name in samples}
+
+
+def _baseline_actions(
+    population: AgentAnalysisSet, best_blind: Actions, plan: AgentPlan
+) -> dict[str, Actions]:
+    """Play each baseline on the stays, and return its actions under its key."""
+    timeline = population.stays.truth.timeline
+    charts = Charts(timeline, population.values)
+    return {
+        BASELINE + "staged": baselines.play(charts, lambda: Staged().act),
+        BASELINE + "best_blind": best_blind,
+        BASELINE + "random": baselines.at_random(timeline.n_rows, plan.seed),
+        BASELINE + "do_nothing": Actions.idle(timeline.n_rows),
+    }
+
+
+def _measure(
+    population: AgentAnalysisSet,
+    actions: Mapping[str, Actions],
+    best_blind: Mapping[str, Actions],
+    plan: AgentPlan,
+) -> tuple[Mapping[str, GroupSamples], dict[str, dict[str, Any]]]:
+    """Return each agent's bootstrap samples by group, and the fields of its evaluation.
+
+    `best_blind` has that baseline's actions for each grader, since each picks its own.
+    """
+    context = population.course
+    statistics = {name: AgentStatistic(context, actions[name]) for name in actions}
+    scores = {}
+    for name in actions:
+        by_grader = best_blind if name == BASELINE + "best_blind" else None
+        scores[name, WHOLE] = score_statistic(context, actions[name], by_grader)
+    in_groups = {
+        (name, group): statistic.suspicions.within(members)
+        for name, statistic in statistics.items()
+        for group, members in population.stays.groups.items()
+    }
+    others = {(name, WHOLE): statistic for name, statistic in statistics.items()} | in_groups
+    samples = _with_grades(population.resample(scores, others))
+    for (name, group), suspicion_samples in population.suspicions(actions).items():
+        samples[name][group] |= suspicion_samples
+
+    practice = _clinician_practice(population, plan)
+    metrics = {}
+    for name, statistic in statistics.items():
+        groups: dict[str, dict[str, Any]] = defaultdict(dict)
+        for group in population.stays.groups:
+            attribute, value = group
+            facts = in_groups[name, group].facts()
+            groups[attribute][value] = assemble(samples[name][group], facts)
+        fields = assemble(samples[name][WHOLE], statistic.facts())
+        fields |= _completeness(population, actions[name])
+        fields["groups"] = groups
+        fields["off_policy"] = practice and estimate_survival(
+            practice, actions[name], resamples=plan.resamples, seed=plan.seed
+        )
+        metrics[name] = fields
+    return samples, metrics
+
+
+def _mean_score(samples: Mapping[str, BootstrapSamples], metrics: list[str]) -> float | None:
+    """Return the mean that vendors are ranked by, rounded so that equal scores tie."""
+    mean = float(np.mean([samples[metric].value for metric in metrics]))
+    return None if np.isnan(mean) else round(mean, 9)
 
 
 def _with_grades(
     flat: Mapping[tuple[str, Group], dict[str, BootstrapSamples]],
 ) -> dict[str, dict[Group, dict[str, BootstrapSamples]]]:
-    """A grade has its signed score's resamples."""
-    draws: dict[str, dict[Group, dict[str, BootstrapSamples]]] = defaultdict(dict)
-    for (name, group), own in flat.items():
-        grades = {x.removeprefix("signed_"): y for x, y in own.items() if x.startswith("signed_")}
-        draws[name][group] = own | grades
-    return draws
+    """Add each `scores.*` metric, reusing the bootstrap samples of `signed_scores.*`.
+
+    The result is nested by agent, and then by group.
+    """
+    nested: dict[str, dict[Group, dict[str, BootstrapSamples]]] = defaultdict(dict)
+    for (name, group), by_metric in flat.items():
+        grades = {
+            metric.removeprefix("signed_"): samples
+            for metric, samples in by_metric.items()
+            if metric.startswith("signed_")
+        }
+        nested[name][group] = by_metric | grades
+    return nested
 
 
-def _practice(scope: AgentAnalysisSet, plan: AgentPlan) -> ClinicianPractice | None:
-    if not scope.care:
+def _clinician_practice(population: AgentAnalysisSet, plan: AgentPlan) -> ClinicianPractice | None:
+    """Model what clinicians did, if the cohort has treatments and outcomes."""
+    if not population.care:
         return None
-    truth = scope.stays.truth
+    reference = population.stays.truth
     return ClinicianPractice.of(
-        truth.timeline, scope.values, scope.care, weights=truth.weights, horizon=plan.horizon
+        reference.timeline,
+        population.values,
+        population.care,
+        weights=reference.weights,
+        horizon=plan.horizon,
     )
 
 
-def _played(
-    scope: AgentAnalysisSet, practice: ClinicianPractice | None, actions: Actions, plan: AgentPlan
-) -> dict[str, Any]:
-    truth, lacking = scope.stays.truth, ~actions.valid
-    estimate = practice and off_policy(practice, actions, resamples=plan.resamples, seed=plan.seed)
+def _completeness(population: AgentAnalysisSet, actions: Actions) -> dict[str, Any]:
+    """Return an agent's status, and how many hours and stays lack a valid action."""
+    lacking = ~actions.valid
+    if lacking.all():
+        status = "failed"
+    elif lacking.any():
+        status = "incomplete"
+    else:
+        status = "complete"
     return {
-        "status": "failed" if lacking.all() else "incomplete" if lacking.any() else "complete",
+        "status": status,
         "unscored_hours": int(lacking.sum()),
-        "unscored_stays": int(np.count_nonzero(truth.timeline.total(lacking))),
-        "off_policy": estimate,
+        "unscored_stays": int(np.count_nonzero(population.stays.truth.timeline.total(lacking))),
     }
 
 
-def _vendor(
+def _vendor_evaluation(
     name: str,
     run: Run[Actions],
-    figures: dict[str, Any],
-    draws: Mapping[str, GroupSamples],
+    metrics: dict[str, Any],
+    samples: Mapping[str, GroupSamples],
     plan: AgentPlan,
     rank: int | None,
     hours: int,
 ) -> AgentModelEvaluation:
-    manifest, unscored = run.record.vendor.manifest, figures["unscored_hours"] / hours
+    """Join a vendor's metrics with its provenance, its rank and its verdict under the plan."""
+    manifest = run.record.vendor.manifest
+    unscored = metrics["unscored_hours"] / hours
     return AgentModelEvaluation(
-        **figures,
+        **metrics,
         display_name=manifest.display_name or manifest.name,
         description=manifest.description,
         rank=rank,
         faults=run.record.faults,
         provenance=provenance_of(run),
         acceptance=acceptance.judge(
-            plan, draws[name], [], draws, look_ahead="impossible", unscored_share=unscored
+            plan, samples[name], [], samples, look_ahead="impossible", unscored_share=unscored
         ),
     )

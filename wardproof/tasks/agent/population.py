@@ -21,23 +21,27 @@ from wardproof.schemas.ehr.agent import LEVELS, VARIABLES
 from wardproof.schemas.ehr.care import Care
 from wardproof.schemas.ehr.labels import Labels
 from wardproof.schemas.errors import InputError
-from wardproof.tasks.agent.environment.grading import graders
-from wardproof.tasks.agent.environment.indications import needs_of
-from wardproof.tasks.agent.environment.pairs import pair
+from wardproof.tasks.agent.environment.grading import build_graders
+from wardproof.tasks.agent.environment.indications import find_indications
+from wardproof.tasks.agent.environment.pairs import match_pairs
 from wardproof.tasks.agent.metrics.scorecard import GradingContext, Suspicions
 from wardproof.tasks.agent.schemas.actions import Actions
 from wardproof.tasks.agent.schemas.evaluation import EpisodeSummary
 from wardproof.tasks.agent.schemas.plan import AgentPlan
-from wardproof.tasks.risk import population as stay_scope
+from wardproof.tasks.risk import population as risk_population
 from wardproof.tasks.risk.metrics.alerts import AlertStatistic
 from wardproof.tasks.risk.population import AnalysisSet
 
-_OF_TREATMENT = ("medium", "hard", "treatment", "safety", "agreement")
+# A metric with one of these words in its name needs a cohort with treatments and outcomes.
+_NEED_TREATMENTS = ("medium", "hard", "treatment", "safety", "agreement")
 
 
 @dataclass(frozen=True)
 class AgentAnalysisSet:
-    """`values` and `care` have the rows and stays of `stays` alone."""
+    """The stays that are scored, with everything that grading them needs.
+
+    `values` and `care` have the rows and stays of `stays` alone.
+    """
 
     stays: AnalysisSet
     values: dict[str, Floats]
@@ -46,7 +50,9 @@ class AgentAnalysisSet:
 
     @property
     def episodes(self) -> EpisodeSummary:
-        pairs, timeline = self.course.pairs, self.stays.truth.timeline
+        """The counts of pairs and hours that the scores rest on."""
+        pairs = self.course.pairs
+        timeline = self.stays.truth.timeline
         return EpisodeSummary(
             tasks=LEVELS if self.care else LEVELS[:1],
             pairs=len(pairs),
@@ -54,53 +60,62 @@ class AgentAnalysisSet:
             unpaired_septic_stays=pairs.unpaired,
             never_septic_stays=len(np.unique(pairs.stays[1])),
             began_apart=int(np.count_nonzero(np.diff(timeline.first_hours[pairs.stays], axis=0))),
-            cell_patients=[len(np.unique(timeline.patient_ids[x])) for x in pairs.stays],
+            cell_patients=[len(np.unique(timeline.patient_ids[side])) for side in pairs.stays],
         )
 
     def resample(
         self, graded: Mapping[K, Statistic], others: Mapping[K, Statistic]
     ) -> dict[K, dict[str, BootstrapSamples]]:
-        """Patients are drawn one by one, but for `graded` together with those paired with them."""
-        truth = self.stays.truth
+        """Bootstrap both sets of statistics, and merge their metrics by key.
+
+        For `others`, patients are drawn one by one. For `graded`, each is drawn together with those
+        who are paired with them.
+        """
+        reference = self.stays.truth
         draw = partial(
             resample,
-            weights=truth.weights if self.stays.design else None,
-            resamples=truth.plan.resamples,
-            seed=truth.plan.seed,
+            weights=reference.weights if self.stays.design else None,
+            resamples=reference.plan.resamples,
+            seed=reference.plan.seed,
             few=MIN_EVENTS,
         )
         by_pair = draw(graded, self.course.pairs.clusters)
-        by_patient = draw(others, truth.timeline.patient_ids)
-        return {key: own | by_pair.get(key, {}) for key, own in by_patient.items()}
+        by_patient = draw(others, reference.timeline.patient_ids)
+        return {key: samples | by_pair.get(key, {}) for key, samples in by_patient.items()}
 
     def suspicions(
         self, actions: Mapping[str, Actions]
     ) -> dict[tuple[str, Group], dict[str, BootstrapSamples]]:
-        """Return a weighted sample's figures of suspicion, drawn as a sepsis model's are.
+        """Return a weighted sample's metrics of suspicion, drawn as a sepsis model's are.
 
         They replace those of `resample`. Other labels need none, and get none.
         """
         if not self.stays.design:
             return {}
 
-        def build(scope: AnalysisSet) -> dict[tuple[str, Group], Statistic]:
-            found: dict[tuple[str, Group], Statistic] = {}
-            for name, own in actions.items():
-                # The scope with pseudo-stays has every stay twice.
-                suspects = np.resize(own.suspects, scope.truth.timeline.n_rows)
-                whole = found[name, WHOLE] = Suspicions(AlertStatistic(scope.truth, suspects))
-                found |= {(name, x): whole.within(members) for x, members in scope.groups.items()}
-            return found
+        def build(stays: AnalysisSet) -> dict[tuple[str, Group], Statistic]:
+            statistics: dict[tuple[str, Group], Statistic] = {}
+            for name, agent_actions in actions.items():
+                # The analysis set with pseudo-stays has every stay twice.
+                suspects = np.resize(agent_actions.suspects, stays.truth.timeline.n_rows)
+                whole = Suspicions(AlertStatistic(stays.truth, suspects))
+                statistics[name, WHOLE] = whole
+                for group, members in stays.groups.items():
+                    statistics[name, group] = whole.within(members)
+            return statistics
 
         return self.stays.resample(build(self.stays), build, lambda key: key[1])
 
 
 def check_population(cohort: StayCohort, labels: Labels, plan: AgentPlan) -> None:
-    asked = tuple(x.in_each for x in plan.criteria if x.in_each)
-    stay_scope.check_population(cohort, labels, plan.for_stays)
-    stay_scope.subgroups(cohort, plan.for_stays.model_copy(update={"subgroups": asked}))
-    for criterion in () if cohort.care else plan.criteria:
-        if set(criterion.metric.split(".")) & set(_OF_TREATMENT):
+    """Raise InputError unless agents can be evaluated on this cohort under this plan."""
+    attributes = tuple(criterion.in_each for criterion in plan.criteria if criterion.in_each)
+    risk_population.check_population(cohort, labels, plan.for_stays)
+    risk_population.subgroups(cohort, plan.for_stays.model_copy(update={"subgroups": attributes}))
+    if cohort.care:
+        return
+    for criterion in plan.criteria:
+        if set(criterion.metric.split(".")) & set(_NEED_TREATMENTS):
             raise InputError(
                 f"The plan asks for {criterion.metric}, but cohort {cohort.name} has no treatments "
                 "and outcomes, so only the task easy can be graded. Remove that criterion, or "
@@ -109,14 +124,16 @@ def check_population(cohort: StayCohort, labels: Labels, plan: AgentPlan) -> Non
 
 
 def scope_of(cohort: StayCohort, labels: Labels, plan: AgentPlan) -> AgentAnalysisSet:
-    stays = stay_scope.analysis_set(cohort, labels, plan.for_stays)
-    assert stays, "check_scope comes first"
-    truth, values = stays.truth, {x: cohort.stays.values[x][stays.rows] for x in VARIABLES}
-    care = cohort.care and Care(cohort.care.given[stays.rows], cohort.care.died[stays.stays])
-    pairs, needs = pair(truth), needs_of(truth.timeline, values, care.given) if care else None
-    return AgentAnalysisSet(
-        stays,
-        values,
-        care,
-        GradingContext(truth, pairs, graders(truth, pairs, values, needs), needs),
-    )
+    """Select the stays to score, pair them, and build their graders."""
+    stays = risk_population.analysis_set(cohort, labels, plan.for_stays)
+    assert stays, "check_population comes first"
+    reference = stays.truth
+    values = {name: cohort.stays.values[name][stays.rows] for name in VARIABLES}
+    care = indications = None
+    if cohort.care:
+        care = Care(cohort.care.given[stays.rows], cohort.care.died[stays.stays])
+        indications = find_indications(reference.timeline, values, care.given)
+    pairs = match_pairs(reference)
+    graders = build_graders(reference, pairs, values, indications)
+    context = GradingContext(reference, pairs, graders, indications)
+    return AgentAnalysisSet(stays, values, care, context)

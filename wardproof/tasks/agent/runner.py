@@ -17,7 +17,7 @@ from wardproof.tasks.base_runner import Runner
 from wardproof.vendor_adapters.runner import Backend, Checkpoints
 from wardproof.vendor_adapters.stay_shards import check_variables
 
-REPLAY = Replay(observations.known, observations.as_rows, bedside)
+REPLAY = Replay(observations.chart_table, observations.as_rows, bedside)
 
 
 class AgentRunner(Runner[StayCohort, Stays, Actions]):
@@ -30,6 +30,7 @@ class AgentRunner(Runner[StayCohort, Stays, Actions]):
     conformance = staticmethod(conformance_suite)
 
     def cases(self, cohort: StayCohort) -> Stays:
+        """Return the stays alone, without their labels, treatments or outcomes."""
         return cohort.stays
 
     def run(
@@ -42,6 +43,7 @@ class AgentRunner(Runner[StayCohort, Stays, Actions]):
         jobs: int,
         progress: Callable[[int, int], None],
     ) -> Run[Actions]:
+        """Play every stay to the vendor's agent, and return its actions."""
         return run_agent(
             vendor, cases, sandbox, checkpoints, replay=REPLAY, jobs=jobs, progress=progress
         )

@@ -27,8 +27,9 @@ from wardproof.tasks.risk.population import analysis_set
 from wardproof.tasks.risk.schemas.plan import RiskPlan
 
 TOKEN = "WARDPROOF_ENV_TOKEN"
-_STAYS, _SEED = 1000, 7
-Opened = Callable[[str], object]
+_STAYS = 1000
+_SEED = 7
+Opened = Callable[[str], object]  # called with a stay's id before that stay is shown
 
 
 def serve_environment(
@@ -40,12 +41,17 @@ def serve_environment(
     public: bool,
     labels: str | None,
 ) -> None:
-    """Serve until interrupted."""
+    """Serve a cohort's stays over OpenEnv on loopback, until interrupted.
+
+    With no `name` they are synthetic ones. Real stays need a token, and each one opened is logged.
+    """
     if (public or labels) and not (practice and name):
         raise InputError("--public and --labels go with --practice and --cohort. Give those too.")
-    cohort, truth = (
-        (load_cohort(session, find_cohort(session, name)), None) if name is not None else invented()
-    )
+    label_set: Labels | None = None
+    if name is None:
+        cohort, label_set = invented()
+    else:
+        cohort = load_cohort(session, find_cohort(session, name))
     synthetic = cohort.synthetic
     if practice and not (synthetic or public):
         raise InputError(
@@ -62,8 +68,8 @@ def serve_environment(
 
     episodes: Episodes
     if practice:
-        truth = truth or load_labels(session, cohort.name, labels)[0]
-        episodes = practice_pairs(cohort, truth, opened)
+        label_set = label_set or load_labels(session, cohort.name, labels)[0]
+        episodes = practice_pairs(cohort, label_set, opened)
     else:
         episodes = whole_stays(cohort, opened)
     if not cohort.care:
@@ -77,7 +83,10 @@ def serve_environment(
 
 
 def export_bundle(folder: Path) -> int:
-    """Return the number of episodes. No workspace is opened, so no real stay can get in."""
+    """Write a bundle of synthetic episodes into `folder`, and return how many it has.
+
+    No workspace is opened, so no real stay can get in.
+    """
     if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} is not empty. Name a new or empty folder.")
     episodes = Recorded.of_synthetic(practice_pairs(*invented()))
@@ -88,31 +97,40 @@ def export_bundle(folder: Path) -> int:
 
 
 def invented() -> tuple[StayCohort, Labels]:
+    """Return the synthetic cohort that is served by default, and its labels."""
     stays, labels = synthetic_cohort(_STAYS, seed=_SEED)
     care = synthetic_care(stays, labels, seed=_SEED)
     return StayCohort("synthetic", "", "", True, stays, invented_care=care), labels
 
 
 def whole_stays(cohort: StayCohort, opened: Opened = lambda _: None) -> WholeStays:
-    """Episodes are numbered by a hash of the stay's id, as a cohort may be sorted by outcome."""
-    stays, ids = cohort.stays, cohort.case_ids.tolist()
+    """Return the cohort's stays as episodes with no rewards.
+
+    Episodes are numbered by a hash of the stay's id, as a cohort may be sorted by outcome.
+    """
+    stays = cohort.stays
+    ids = cohort.case_ids.tolist()
     return WholeStays(
         Charts(stays.timeline, stays.values),
         treated=cohort.care is not None,
-        opened=lambda n: opened(ids[n]),
-        order=sorted(range(len(ids)), key=lambda n: digest(ids[n])),
+        opened=lambda stay: opened(ids[stay]),
+        order=sorted(range(len(ids)), key=lambda stay: digest(ids[stay])),
     )
 
 
 def practice_pairs(
     cohort: StayCohort, labels: Labels, opened: Opened = lambda _: None
 ) -> PracticePairs:
-    scope, care = analysis_set(cohort, labels, RiskPlan()), cohort.care
-    if scope:
-        ids = scope.truth.timeline.stay_ids.tolist()
-        values = {name: cohort.stays.values[name][scope.rows] for name in VARIABLES}
-        care = care and Care(care.given[scope.rows], care.died[scope.stays])
-        if pairs := PracticePairs(scope.truth, values, care, opened=lambda n: opened(ids[n])):
+    """Return the cohort's pairs as episodes with rewards, or raise InputError if it has none."""
+    population = analysis_set(cohort, labels, RiskPlan())
+    if population:
+        ids = population.truth.timeline.stay_ids.tolist()
+        values = {name: cohort.stays.values[name][population.rows] for name in VARIABLES}
+        care = cohort.care
+        if care:
+            care = Care(care.given[population.rows], care.died[population.stays])
+        pairs = PracticePairs(population.truth, values, care, opened=lambda stay: opened(ids[stay]))
+        if len(pairs):
             return pairs
     raise InputError(
         f"No septic stay of cohort {cohort.name} has a never-septic one to pair with. Name another "
@@ -128,7 +146,9 @@ def _listener(port: int) -> socket.socket:
 
 
 def _token() -> str:
-    if not (token := os.environ.get(TOKEN)):
+    """Return the token that is set in the environment, or else make one and print it."""
+    token = os.environ.get(TOKEN)
+    if not token:
         token = secrets.token_urlsafe(32)
         print(f"Clients must send this header. Authorization: Bearer {token}")
     elif not re.fullmatch(r"[!-~]{16,}", token):

@@ -24,6 +24,7 @@ from wardproof.tasks.risk.run.results import to_json_and_xml
 
 
 def agent_results_of(cohort: StayCohort, runs: Mapping[str, Run[Actions]]) -> ResultFiles:
+    """Yield each vendor's name, and its standard result as JSON and as XML."""
     for name, run in runs.items():
         header = AgentResults(
             format=1,

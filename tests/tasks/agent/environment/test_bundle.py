@@ -17,10 +17,10 @@ from tests.tasks.agent.environment.wire import MONITOR, ask, http, link, peer, s
 from wardproof.reference.staged.policy import Staged
 from wardproof.schemas.ehr.agent import LEVELS, Bedside
 from wardproof.schemas.errors import InputError
-from wardproof.tasks.agent.environment.grading import Played, graders
-from wardproof.tasks.agent.environment.indications import needs_of
+from wardproof.tasks.agent.environment.grading import GradedActions, build_graders
+from wardproof.tasks.agent.environment.indications import find_indications
 from wardproof.tasks.agent.environment.observations import Charts
-from wardproof.tasks.agent.environment.pairs import pair
+from wardproof.tasks.agent.environment.pairs import match_pairs
 from wardproof.tasks.agent.environment.recorded import Recorded
 from wardproof.tasks.agent.metrics.baselines import play
 from wardproof.tasks.agent.serve import export_bundle, invented, practice_pairs
@@ -47,13 +47,13 @@ def alone(bundle, tmp_path_factory):
     """The environment in which `python -S` finds only what the bundle's requirements bring."""
     folder = tmp_path_factory.mktemp("packages")
     wanted = (bundle / "requirements.txt").read_text().split()
-    for asked in map(Requirement, wanted):
-        if not asked.marker or asked.marker.evaluate({"extra": ""}):
-            found = distribution(asked.name)
-            wanted += found.requires or []
-            for top in {x.parts[0] for x in found.files} - {"..", "__pycache__"}:
+    for requirement in map(Requirement, wanted):
+        if not requirement.marker or requirement.marker.evaluate({"extra": ""}):
+            package = distribution(requirement.name)
+            wanted += package.requires or []
+            for top in {file.parts[0] for file in package.files} - {"..", "__pycache__"}:
                 if not (folder / top).exists():
-                    (folder / top).symlink_to(found.locate_file(top))
+                    (folder / top).symlink_to(package.locate_file(top))
     assert not (folder / "numpy").exists()
     return {"PYTHONPATH": str(folder)}
 
@@ -64,15 +64,16 @@ def inference(bundle, folder, environment, pairs=1):
     assert done.returncode == 0, done.stderr
     text = (folder / "outputs/baseline_scores.json").read_text()
     assert KEY not in done.stdout + done.stderr + text
-    scores, tasks = json.loads(text), TASK.findall(done.stdout)
-    assert (TASK.sub("", done.stdout), tuple(x[0] for x in tasks)) == ("", LEVELS)
+    scores = json.loads(text)
+    tasks = TASK.findall(done.stdout)
+    assert (TASK.sub("", done.stdout), tuple(match[0] for match in tasks)) == ("", LEVELS)
     for task, lines, success, steps, score, rewards in tasks:
-        own = scores["tasks"][task]
+        result = scores["tasks"][task]
         assert re.findall(r" reward=(\S+)", lines) == rewards.split(",")
-        assert lines.count("\n") == int(steps) == own["steps"]
+        assert lines.count("\n") == int(steps) == result["steps"]
         assert lines.count("done=true") == 2 * pairs
-        assert own["steps"] - lines.count("error=null\n") == own["replaced_actions"]
-        assert (f"{own['score']:.3f}", own["success"]) == (score, success == "true")
+        assert result["steps"] - lines.count("error=null\n") == result["replaced_actions"]
+        assert (f"{result['score']:.3f}", result["success"]) == (score, success == "true")
     return scores, re.findall(r"action=(\S+) .* error=(\S+)", done.stdout)
 
 
@@ -108,12 +109,16 @@ def endpoint(replies):
 def test_the_bundles_baseline_scores_what_the_graders_give(bundle, alone, tmp_path):
     scores, _ = inference(bundle, tmp_path, alone, pairs=6)
     cohort, labels = invented()
-    timeline, values = cohort.stays.timeline, cohort.stays.values
-    pairs = pair(truth := ReferenceStandard(timeline, labels, RiskPlan()))
-    played = Played.of(pairs, play(Charts(timeline, values), lambda: Staged().act))
-    own = graders(truth, pairs, values, needs_of(timeline, values, cohort.care.given))
+    timeline = cohort.stays.timeline
+    values = cohort.stays.values
+    reference = ReferenceStandard(timeline, labels, RiskPlan())
+    pairs = match_pairs(reference)
+    played = GradedActions.of(pairs, play(Charts(timeline, values), lambda: Staged().act))
+    graders = build_graders(
+        reference, pairs, values, find_indications(timeline, values, cohort.care.given)
+    )
     for task in LEVELS:
-        expected = own[task].earned(played)[:6].sum() / own[task].best[:6].sum()
+        expected = graders[task].earned(played)[:6].sum() / graders[task].best[:6].sum()
         assert scores["tasks"][task]["signed_score"] == pytest.approx(expected)
         assert scores["tasks"][task]["score"] == pytest.approx(np.clip(expected, 0, 1))
     assert (scores["synthetic"], scores["model"]) == (True, "staged-baseline")
@@ -122,7 +127,7 @@ def test_the_bundles_baseline_scores_what_the_graders_give(bundle, alone, tmp_pa
 def test_a_model_is_sent_only_the_bedside_and_its_actions_are_played(bundle, alone, tmp_path):
     with endpoint([json.dumps(GOOD), f"```json\n{json.dumps(GOOD)}\n```"]) as (named, calls):
         scores, steps = inference(bundle, tmp_path, alone | named)
-    assert [(json.loads(x), y) for x, y in steps] == [(GOOD, "null")] * len(calls)
+    assert [(json.loads(action), error) for action, error in steps] == [(GOOD, "null")] * len(calls)
     assert scores["mean_score"] == pytest.approx(0), "a blind policy"
     for path, key, body in calls:
         assert (path, key, body["model"]) == ("/v1/chat/completions", f"Bearer {KEY}", "mock model")
@@ -141,7 +146,7 @@ def test_every_replaced_action_is_shown_and_counted(bundle, alone, tmp_path):
         assert error.startswith(f"played_monitor,{kind}:" if kind else "null")
         assert json.loads(action) == (MONITOR | {"suspect_sepsis": False} if kind else GOOD)
     assert scores["replaced_actions"] == len(steps) - len(steps[:: len(kinds)])
-    assert not any(x["success"] for x in scores["tasks"].values())
+    assert not any(result["success"] for result in scores["tasks"].values())
 
 
 def test_an_endpoint_that_keeps_failing_is_asked_no_more(bundle, alone, tmp_path):
@@ -154,10 +159,11 @@ def test_an_endpoint_that_keeps_failing_is_asked_no_more(bundle, alone, tmp_path
 def test_the_bundle_serves_alone_with_rewards_in_its_declared_range(bundle, alone):
     manifest = yaml.safe_load((bundle / "openenv.yaml").read_text())
     low, high = manifest["validation"]["reward"]["range"]
-    command, named = (sys.executable, "-S", bundle / "server.py"), {"ALLOWED_HOSTS": "a.test"}
+    command = (sys.executable, "-S", bundle / "server.py")
+    named = {"ALLOWED_HOSTS": "a.test"}
     with started(*command, env=alone | named) as (url, _), link(url) as ws, http(url) as client:
         about = client.get("/metadata", headers={"Host": "a.test"}).json()
-        assert all(about[x] == manifest[x] for x in ("name", "version", "tasks"))
+        assert all(about[key] == manifest[key] for key in ("name", "version", "tasks"))
         assert about["synthetic"] is about["practice"] is True
         reply = ask(ws, "reset", {"task": "hard"})
         while not reply["done"]:
@@ -166,7 +172,8 @@ def test_the_bundle_serves_alone_with_rewards_in_its_declared_range(bundle, alon
 
 
 def test_the_bundle_holds_the_very_episodes_of_practice_mode(bundle):
-    recorded, live = Recorded.read(bundle), practice_pairs(*invented())
+    recorded = Recorded.read(bundle)
+    live = practice_pairs(*invented())
     assert len(recorded) == len(live) > 100
     for number, task in itertools.product(range(len(live)), LEVELS):
         assert recorded.episode(number, task) == live.episode(number, task)

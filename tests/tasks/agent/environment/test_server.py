@@ -54,7 +54,7 @@ def url():
 
 def as_real():
     """Return the synthetic stays, under ids that do not say so."""
-    ids = np.array([f"p{n:03d}" for n in range(len(STAYS.timeline))])
+    ids = np.array([f"p{stay:03d}" for stay in range(len(STAYS.timeline))])
     return replace(STAYS, timeline=replace(STAYS.timeline, stay_ids=ids, patient_ids=ids))
 
 
@@ -63,14 +63,12 @@ def in_process(episodes, task, episode, action):
     seen = [environment.reset(task=task, episode=episode)]
     while not seen[-1].done:
         seen.append(environment.step(Action(**action)))
-    return [x.model_dump() for x in seen[1:]]
+    return [observation.model_dump() for observation in seen[1:]]
 
 
 def test_openenvs_client_plays_whole_episodes_with_a_token():
-    episodes, action = (
-        practice_pairs(COHORT, LABELS),
-        {"action_type": "request_lab", "lab_type": "wbc"},
-    )
+    episodes = practice_pairs(COHORT, LABELS)
+    action = {"action_type": "request_lab", "lab_type": "wbc"}
     with serving(episodes, token=SECRET) as address:
         played = peer("python", "-c", CLIENT, address, json.dumps(BEARER))
     assert "needs a lab_type" in played["error"]
@@ -80,8 +78,8 @@ def test_openenvs_client_plays_whole_episodes_with_a_token():
 
 
 def test_the_default_server_passes_openenvs_validator_and_makes_no_workspace(session):
-    with started(*COMMAND, "env", "serve") as (address, said), http(address) as client:
-        assert "Synthetic stays, without rewards" in said
+    with started(*COMMAND, "env", "serve") as (address, printed), http(address) as client:
+        assert "Synthetic stays, without rewards" in printed
         assert client.post("/reset").json()["metadata"] == {"synthetic": True}
         assert client.post("/step", json={"action": MONITOR}).json()["reward"] is None
         assert not session.root.exists()
@@ -98,7 +96,7 @@ def test_http_sessions_play_their_own_episodes_to_the_end(url):
         for number, client in enumerate((lone, named)):
             for expected in in_process(episodes, "hard", number, MONITOR):
                 reply = client.post("/step", json={"action": MONITOR, "timeout_s": 5}).json()
-                whole = reply["observation"] | {x: reply[x] for x in ("reward", "done")}
+                whole = reply["observation"] | {key: reply[key] for key in ("reward", "done")}
                 assert whole == expected
             jsonschema.validate(whole, schema["observation"])
             jsonschema.validate(client.get("/state").json(), schema["state"])
@@ -148,7 +146,7 @@ def test_bad_http_requests_leave_the_episode_as_it_was(url):
 
 def transcripts(cohort, hours):
     """Return every byte sent about each stay's first hours, by both routes."""
-    actions = [{"action_type": "request_lab", "lab_type": x} for x in LABS][: hours - 1]
+    actions = [{"action_type": "request_lab", "lab_type": lab} for lab in LABS][: hours - 1]
     sent = []
     with serving(whole_stays(cohort)) as address, link(address) as ws, http(address) as client:
         for number in range(12):
@@ -158,16 +156,17 @@ def transcripts(cohort, hours):
             for action in actions:
                 sent += [raw(ws, "step", action), raw(ws, "state"), raw(ws, "step", {})]
                 replies += [client.post("/step", json={"action": action}), client.get("/state")]
-            sent += [(x.status_code, x.headers.raw, x.content) for x in replies]
+            sent += [(reply.status_code, reply.headers.raw, reply.content) for reply in replies]
     return sent
 
 
 def test_no_byte_sent_depends_on_a_stays_future_length_or_outcome():
-    timeline, hours = STAYS.timeline, 5
+    timeline = STAYS.timeline
+    hours = 5
     shorter = replace(timeline, lengths=np.full(len(timeline), hours + 1))
     rows = spans(timeline.starts, shorter.lengths)
     later = np.arange(len(rows)) % (hours + 1) == hours
-    values = {name: np.where(later, 1.0, x[rows]) for name, x in STAYS.values.items()}
+    values = {name: np.where(later, 1.0, column[rows]) for name, column in STAYS.values.items()}
     care = Care(3 - COHORT.care.given[rows], 1 - COHORT.care.died)
     other = replace(
         COHORT, stays=replace(STAYS, timeline=shorter, values=values), invented_care=care
@@ -178,8 +177,9 @@ def test_no_byte_sent_depends_on_a_stays_future_length_or_outcome():
 
 def test_no_byte_sent_depends_on_the_labels_unless_in_practice(session, monkeypatch):
     def sent(name, practice):
-        apps, options = [], {"port": 0, "public": False, "labels": None}
-        monkeypatch.setattr(serve, "application", lambda x, **_: apps.append(x))
+        apps = []
+        options = {"port": 0, "public": False, "labels": None}
+        monkeypatch.setattr(serve, "application", lambda episodes, **_: apps.append(episodes))
         monkeypatch.setattr(serve, "run", lambda *_: None)
         serve_environment(session, name, practice=practice, **options)
         with serving(apps[0]) as address, link(address) as ws:
@@ -235,34 +235,37 @@ def test_an_idle_connection_is_closed_and_frees_its_place():
 
 
 def test_an_http_session_gives_way_when_it_is_idle_or_over():
-    now, episodes = [0], whole_stays(COHORT)
+    now = [0]
+    episodes = whole_stays(COHORT)
     sessions = Sessions(lambda: Player(episodes, True), Limits(sessions=1), lambda: now[0])
     sessions.reset("a", Reset())
-    for now[0] in (800, 1600):
+    for seconds in (800, 1600):
+        now[0] = seconds
         with pytest.raises(Refused) as refused:
             sessions.reset("b", Reset())
         assert refused.value.status == 503
-        sessions.named("a")
+        sessions.player_named("a")
     now[0] += 901
     sessions.reset("b", Reset())
-    while not sessions.named("b").step(Action(**MONITOR))["done"]:
+    while not sessions.player_named("b").step(Action(**MONITOR))["done"]:
         pass
     sessions.reset("c", Reset())
     for name in "ab":
         with pytest.raises(Refused):
-            sessions.named(name)
+            sessions.player_named(name)
 
 
 def test_a_real_cohort_needs_its_token_and_each_stay_opened_is_logged(session, monkeypatch):
     monkeypatch.delenv(TOKEN, raising=False)
-    store_cohort(session, ["ward"], stays := as_real(), None)
-    with started(*COMMAND, "env", "serve", "--cohort", "ward") as (address, said):
-        token = said.split("Bearer ")[1].split()[0]
-        assert "only easy" in said
+    stays = as_real()
+    store_cohort(session, ["ward"], stays, None)
+    with started(*COMMAND, "env", "serve", "--cohort", "ward") as (address, printed):
+        token = printed.split("Bearer ")[1].split()[0]
+        assert "only easy" in printed
         for given in ("", token, f"Basic {token}", f"Bearer {token[:-1]}", b"Bearer \xe9"):
             with http(address, Authorization=given) as client:
                 replies = [client.post("/reset"), client.post("/step"), client.get("/state")]
-                assert {x.status_code for x in replies} == {401}
+                assert {reply.status_code for reply in replies} == {401}
         with pytest.raises(InvalidStatus, match="401"), link(address):
             pass
         with link(address, additional_headers={"Authorization": f"Bearer {token}"}) as ws:
@@ -282,13 +285,14 @@ def test_practice_on_a_cohort_declared_public_is_logged(session, monkeypatch):
     excluded = np.where(np.arange(60) < 9, "too short", "")
     store_cohort(session, ["ward"], as_real(), replace(LABELS, excluded=excluded), COHORT.care)
     options = "--cohort", "ward", "--practice", "--public"
-    with started(*COMMAND, "env", "serve", *options) as (address, said), http(address) as client:
-        assert SECRET not in said
+    with started(*COMMAND, "env", "serve", *options) as (address, printed), http(address) as client:
+        assert SECRET not in printed
         assert client.post("/reset").status_code == 401
         client.post("/reset", json={"episode": 0, "task": "hard"}, headers=BEARER)
         reply = client.post("/step", json={"action": MONITOR}, headers=BEARER).json()
     assert reply["reward"] == reply["observation"]["practice"]["total_reward"]
-    began, opened = (session.workspace.audit.entries(f"env.{x}")[0] for x in ("serve", "open"))
+    began = session.workspace.audit.entries("env.serve")[0]
+    opened = session.workspace.audit.entries("env.open")[0]
     assert json.loads(began.details)["declared_public"] is True
     case = int(json.loads(opened.details)["case"][1:])
     age = STAYS.values["Age"][STAYS.timeline.starts[case]]
@@ -296,7 +300,7 @@ def test_practice_on_a_cohort_declared_public_is_logged(session, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "options", "said"),
+    ("name", "options", "message"),
     [
         ("real", {"practice": True}, "add --public"),
         ("real", {"public": True}, "go with --practice"),
@@ -304,13 +308,13 @@ def test_practice_on_a_cohort_declared_public_is_logged(session, monkeypatch):
         ("well", {"practice": True}, "to pair with"),
     ],
 )
-def test_what_cannot_be_served_is_refused(session, monkeypatch, name, options, said):
+def test_what_cannot_be_served_is_refused(session, monkeypatch, name, options, message):
     monkeypatch.setenv(TOKEN, "short")
     monkeypatch.setattr(serve, "run", lambda *_: None)
     store_cohort(session, ["real"], as_real(), LABELS)
     store_cohort(session, ["well"], STAYS, labels_of([np.nan] * 60))
     defaults = {"port": 0, "practice": False, "public": False, "labels": None}
-    with pytest.raises(InputError, match=said):
+    with pytest.raises(InputError, match=message):
         serve_environment(session, name, **defaults | options)
 
 

@@ -14,7 +14,7 @@ import httpx
 from websockets.sync.client import connect
 
 from tests.support import lacking
-from wardproof.tasks.agent.environment.server.app import LIMITS, application, server_of
+from wardproof.tasks.agent.environment.server.app import LIMITS, application, build_server
 
 MONITOR = {"action_type": "monitor"}
 _QUIET = {
@@ -27,7 +27,7 @@ _QUIET = {
 
 @contextmanager
 def serving(episodes, limits=LIMITS, **options):
-    server = server_of(
+    server = build_server(
         application(episodes, limits=limits, **{"synthetic": True} | options), limits
     )
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -48,11 +48,12 @@ def started(*command, **options):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen([*map(str, command), "--port", "0"], **pipes, **options) as process:
         try:
-            said = ""
-            while not (found := re.search(r"http://[\d.]+:\d+", said)):
-                said += (line := process.stdout.readline())
-                assert line, said
-            yield found[0], said
+            printed = ""
+            while not (address := re.search(r"http://[\d.]+:\d+", printed)):
+                line = process.stdout.readline()
+                printed += line
+                assert line, printed
+            yield address[0], printed
         finally:
             process.terminate()
         assert (process.stdout.read(), process.wait()) == ("", 0)
@@ -77,9 +78,10 @@ def ask(connection, kind, data=None):
 
 def peer(program, *arguments):
     """Run a program of the venv that has OpenEnv, and return what it prints."""
-    if not (found := shutil.which("openenv")):
+    openenv = shutil.which("openenv")
+    if not openenv:
         lacking("No openenv on PATH. docs/vendors/environment.md says how to install it.")
-    command = [Path(found).resolve().with_name(program), *arguments]
+    command = [Path(openenv).resolve().with_name(program), *arguments]
     done = subprocess.run(command, env=os.environ | _QUIET, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return json.loads(done.stdout)

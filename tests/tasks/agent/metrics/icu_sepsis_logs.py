@@ -14,7 +14,8 @@ class IcuSepsis:
     def __init__(self):
         file = distribution("icu-sepsis").locate_file("icu_sepsis/envs/assets/dynamics.npz")
         with np.load(file) as arrays:
-            self.moves, self.starts = arrays["tx_mat"][:DEATH], arrays["d_0"][:DEATH]
+            self.moves = arrays["tx_mat"][:DEATH]
+            self.starts = arrays["d_0"][:DEATH]
             self.clinicians = arrays["expert_policy"][:DEATH]
 
     def _state_values(self, policy):
@@ -27,8 +28,13 @@ class IcuSepsis:
     @cached_property
     def optimal(self):
         """By policy iteration."""
-        policy, values = self.clinicians, np.zeros(DEATH)
-        while not np.allclose(values, values := self._state_values(policy), rtol=0, atol=1e-9):
+        policy = self.clinicians
+        values = np.zeros(DEATH)
+        while True:
+            previous = values
+            values = self._state_values(policy)
+            if np.allclose(previous, values, rtol=0, atol=1e-9):
+                break
             worth = self.moves @ np.append(values, [0, 1, 0])
             best = worth >= worth.max(axis=1, keepdims=True) - 1e-12  # ties, on any CPU
             policy = np.eye(worth.shape[1])[best.argmax(axis=1)]
@@ -48,14 +54,20 @@ class IcuSepsis:
 
     def log(self, episodes, seed):
         """Return what the clinicians do for so many patients."""
-        rng, (line, actions, following) = np.random.default_rng(seed), self._outcomes
-        states, running, rows = rng.choice(DEATH, episodes, p=self.starts), np.arange(episodes), []
+        rng = np.random.default_rng(seed)
+        (line, actions, following) = self._outcomes
+        states = rng.choice(DEATH, episodes, p=self.starts)
+        running = np.arange(episodes)
+        rows = []
         while len(running):
             drawn = np.searchsorted(line, states[running] + rng.random(len(running)))
             rows.append((running, states[running], actions[drawn]))
             states[running] = following[drawn]
             running = running[states[running] < DEATH]
         rows = np.hstack(rows)
-        own, visited, taken = rows[:, np.argsort(rows[0], kind="stable")]
-        survived, ids = (states == SURVIVAL) * 1.0, np.arange(episodes).astype(str)
-        return Trajectories(visited, taken, np.bincount(own), survived, ids, np.ones(episodes))
+        episode_of_row, visited, taken = rows[:, np.argsort(rows[0], kind="stable")]
+        survived = (states == SURVIVAL) * 1.0
+        ids = np.arange(episodes).astype(str)
+        return Trajectories(
+            visited, taken, np.bincount(episode_of_row), survived, ids, np.ones(episodes)
+        )

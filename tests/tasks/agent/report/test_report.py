@@ -15,11 +15,10 @@ from wardproof.pipeline.share import share
 from wardproof.schemas.errors import NotAllowed
 from wardproof.schemas.metrics import Estimate
 from wardproof.tasks.agent.report.document import render_workbook
-from wardproof.tasks.agent.report.findings import _survival
+from wardproof.tasks.agent.report.findings import _survival_cell
 from wardproof.tasks.agent.report.sharing import shared_copy
 from wardproof.tasks.agent.report.summary import terminal_table
 from wardproof.tasks.agent.schemas.plan import AgentPlan
-from wardproof.tasks.risk import demo as stay_demo
 from wardproof.tasks.risk.labels import load_labels
 from wardproof.tasks.risk.metrics.alerts import AlertStatistic
 from wardproof.tasks.risk.population import analysis_set
@@ -31,28 +30,30 @@ STAGED, SCRIPT = AGENTS
 def test_the_demo_passes_the_staged_agent_and_fails_the_blind_one(
     session, tmp_path, no_engine, monkeypatch
 ):
-    monkeypatch.setattr(stay_demo, "STAYS", 1000)
-    found = demo(session, out := tmp_path / "out", task="agent").evaluation
-    staged, script = (found.vendors[x] for x in AGENTS)
+    monkeypatch.setattr("wardproof.tasks.agent.demo.STAYS", 1000)
+    out = tmp_path / "out"
+    evaluation = demo(session, out, task="agent").evaluation
+    staged, script = (evaluation.vendors[name] for name in AGENTS)
     assert (staged.acceptance.verdict, script.acceptance.verdict) == ("pass", "fail")
     assert (staged.rank, script.rank) == (1, 2)
-    assert staged.scores == found.baselines["staged"].scores
-    assert max(x["value"] for x in script.scores.model_dump().values()) < 0.02
-    assert all(x.difference.low is not None for x in found.comparisons)
+    assert staged.scores == evaluation.baselines["staged"].scores
+    assert max(score["value"] for score in script.scores.model_dump().values()) < 0.02
+    assert all(pair.difference.low is not None for pair in evaluation.comparisons)
     metrics = json.loads((out / "metrics.json").read_text())
     assert list(metrics["vendors"][STAGED]["scores"]) == ["easy", "medium", "hard"]
     assert list(metrics["baselines"]) == ["staged", "best_blind", "random", "do_nothing"]
     pages = pdf_pages(out / "report.pdf")
     assert "no score credits one with survival or stability" in pages[0]
-    assert all("SYNTHETIC PATIENTS" in x for x in pages)
+    assert all("SYNTHETIC PATIENTS" in page for page in pages)
     assert "Utility says little" not in pages[0]
-    for agent in (staged, *found.baselines.values()):
-        for task in found.episodes.tasks:
-            grade, signed = getattr(agent.scores, task), getattr(agent.signed_scores, task)
+    for agent in (staged, *evaluation.baselines.values()):
+        for task in evaluation.episodes.tasks:
+            grade = getattr(agent.scores, task)
+            signed = getattr(agent.signed_scores, task)
             assert [grade.low, grade.high] == np.clip([signed.low, signed.high], 0, 1).tolist()
     sheet = openpyxl.load_workbook(out / "tables.xlsx")["Figures"].values
     assert (STAGED, "scores.hard", pytest.approx(staged.scores.hard.value)) in [
-        x[:3] for x in sheet
+        row[:3] for row in sheet
     ]
     assert read_results(out / f"results/{STAGED}.xml") == read_results(
         out / f"results/{STAGED}.json"
@@ -82,8 +83,9 @@ def test_a_containerised_agent_on_the_mimic_demo_gives_a_signed_pdf(
     [(0.85, 0.99, "not shown to differ"), (0.93, 0.99, "higher than"), (0.7, 0.87, "lower than")],
 )
 def test_survival_differs_from_the_clinicians_only_if_the_intervals_are_apart(low, high, finding):
-    agent, clinicians = (Estimate(value=y, low=x, high=y) for x, y in ((low, high), (0.88, 0.92)))
-    assert _survival(agent, clinicians)["beneath"][1].startswith(finding)
+    agent = Estimate(value=high, low=low, high=high)
+    clinicians = Estimate(value=0.92, low=0.88, high=0.92)
+    assert _survival_cell(agent, clinicians)["beneath"][1].startswith(finding)
 
 
 def test_no_criterion_can_rest_on_an_off_policy_estimate():
@@ -98,21 +100,23 @@ def test_a_cohort_without_treatments_is_graded_on_easy_and_says_so(ward, tmp_pat
         )
     with pytest.raises(InputError, match="are for agent and sepsis"):
         agent_report(ward, "ward", tmp_path / "a", agents=[STAGED, VENDORS[0]])
-    found = agent_report(ward, "ward", tmp_path / "a", agents=[STAGED])
-    agent = found.vendors[STAGED]
+    evaluation = agent_report(ward, "ward", tmp_path / "a", agents=[STAGED])
+    agent = evaluation.vendors[STAGED]
     assert agent.scores.easy.value > 0.1
-    kept = StoredReport(ward, ward.workspace.find("report")[-1].name)
-    stays = analysis_set(kept.cohort, load_labels(ward, "ward", None)[0], found.plan.for_stays)
-    alerts = AlertStatistic(stays.truth, kept.runs[STAGED].answers.take(stays.rows).suspects)
+    report = StoredReport(ward, ward.workspace.find("report")[-1].name)
+    stays = analysis_set(
+        report.cohort, load_labels(ward, "ward", None)[0], evaluation.plan.for_stays
+    )
+    alerts = AlertStatistic(stays.truth, report.runs[STAGED].answers.take(stays.rows).suspects)
     by_patient = stays.resample({0: alerts}, None)[0]["utility"]  # as a sepsis model's is
     assert agent.utility == by_patient.estimate(-np.inf)
     assert (agent.scores.hard.value, agent.safety, agent.off_policy) == (None, None, None)
     assert "only the task easy was graded" in pdf_pages(tmp_path / "a/report.pdf")[0]
     failed = agent.model_copy(update={"status": "failed"})
-    found = found.model_copy(update={"vendors": {STAGED: failed}})
-    assert terminal_table(found)[1][0][2:4] == ["Failed: it scored no hour", ""]
-    figures = openpyxl.load_workbook(io.BytesIO(render_workbook(found)))["Figures"].values
-    assert STAGED not in {x[0] for x in figures}
+    evaluation = evaluation.model_copy(update={"vendors": {STAGED: failed}})
+    assert terminal_table(evaluation)[1][0][2:4] == ["Failed: it scored no hour", ""]
+    rows = openpyxl.load_workbook(io.BytesIO(render_workbook(evaluation)))["Figures"].values
+    assert STAGED not in {row[0] for row in rows}
 
 
 def test_a_vendors_copy_has_no_rival_no_rows_and_no_small_count(ward, tmp_path):
@@ -126,17 +130,18 @@ def test_a_vendors_copy_has_no_rival_no_rows_and_no_small_count(ward, tmp_path):
     shared = json.loads(text)["vendors"][SCRIPT]
     assert shared["scores"]["easy"]["value"] == round(whole.vendors[SCRIPT].scores.easy.value, 3)
     assert (shared["groups"], shared["agreement"]["hours"]) == ({}, [])
-    assert {x["stays"] for x in (*shared["safety"].values(), shared["off_policy"])} == {None}
+    assert {part["stays"] for part in (*shared["safety"].values(), shared["off_policy"])} == {None}
 
 
 def test_each_violation_is_a_case_that_only_an_analyst_opens(ward, tmp_path):
-    found = agent_report(ward, treated_ward(ward), tmp_path / "out")
-    analyst, name = visit_by(ward, "analyst"), report_name(ward)
+    evaluation = agent_report(ward, treated_ward(ward), tmp_path / "out")
+    analyst = visit_by(ward, "analyst")
+    name = report_name(ward)
     listed = cases.cases(analyst, name, "under_treatment", SCRIPT)
-    counted = found.vendors[SCRIPT].safety.under_treatment
-    assert (len(listed), sum(x.hours for x in listed)) == (counted.stays, counted.hours)
+    counted = evaluation.vendors[SCRIPT].safety.under_treatment
+    assert (len(listed), sum(stay.hours for stay in listed)) == (counted.stays, counted.hours)
     case = cases.open_case(analyst, name, SCRIPT, listed[0].case_id)
-    [hours] = (x["hours"] for x in case["violations"])
+    [hours] = (violation["hours"] for violation in case["violations"])
     assert (len(hours), hours[0]) == (listed[0].hours, listed[0].first)
     [pressure] = (
         line
@@ -146,7 +151,7 @@ def test_each_violation_is_a_case_that_only_an_analyst_opens(ward, tmp_path):
         if line["label"] == "MAP"
     )
     measured = dict(zip(np.ceil(pressure["times"]), pressure["values"], strict=True))
-    assert max(measured[x] for x in hours) < 65
+    assert max(measured[hour] for hour in hours) < 65
     assert logged(ward, "results.open")[-1][1]["case"] == listed[0].case_id
     assert not cases.cases(analyst, name, "missed", SCRIPT)
     reader = visit_by(ward, READERS[0])
@@ -165,7 +170,7 @@ def test_a_copy_withholds_a_difference_from_a_withheld_figure(ward, tmp_path):
     copy = shared_copy(agent_report(ward, "ward", tmp_path / "out", plan, [SCRIPT]))
     assert copy.baselines["staged"].septic_suspected.withheld
     *withheld, shown = copy.vendors[SCRIPT].acceptance.criteria
-    assert {(x.estimate.value, x.outcome) for x in withheld} == {(None, "withheld")}
+    assert {(result.estimate.value, result.outcome) for result in withheld} == {(None, "withheld")}
     assert shown.estimate.value == 1
 
 

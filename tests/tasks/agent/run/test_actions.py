@@ -21,10 +21,11 @@ JSON = st.recursive(
 
 
 def causes_of(*actions):
-    ledger = ActionCollector(timeline := timeline_of([1] * len(actions)))
-    ledger.record(timeline.starts, actions, Log())
-    causes = ledger.close(None)["causes"].tolist()
-    assert ledger.actions.valid.tolist() == [not x for x in causes]
+    timeline = timeline_of([1] * len(actions))
+    collector = ActionCollector(timeline)
+    collector.record(timeline.starts, actions, Log())
+    causes = collector.close(None)["causes"].tolist()
+    assert collector.actions.valid.tolist() == [not cause for cause in causes]
     return causes
 
 
@@ -56,7 +57,7 @@ def test_an_action_is_valid_or_has_a_named_cause(action, cause):
 
 
 def test_one_does_not_pass_for_true_because_true_came_first():
-    actions = (MONITOR | {"suspect_sepsis": x} for x in (True, 1, None, float("nan")))
+    actions = (MONITOR | {"suspect_sepsis": value} for value in (True, 1, None, float("nan")))
     assert causes_of(*actions) == ["", "invalid_action", "", "invalid_action"]
 
 
@@ -67,5 +68,5 @@ def test_one_does_not_pass_for_true_because_true_came_first():
 )
 def test_any_json_is_judged_as_it_would_be_alone(actions):
     causes = causes_of(*actions)
-    assert causes == [causes_of(x)[0] for x in actions]
+    assert causes == [causes_of(action)[0] for action in actions]
     assert set(causes) <= {"", *AGENT_EXPLANATIONS}

@@ -22,8 +22,10 @@ from wardproof.tasks.agent.schemas.actions import NO_LAB, Actions
 from wardproof.vendor_adapters.runner import run_shard
 from wardproof.vendor_adapters.sandbox.containers import DockerSandbox, tar_of
 
-BAD, LENGTH = 0, 8
-FROM_HOUR_5, HOUR_5 = range(4, LENGTH), [4]
+BAD = 0
+LENGTH = 8
+FROM_HOUR_5 = range(4, LENGTH)
+HOUR_5 = [4]
 
 
 def manifest_of(image, *command):
@@ -32,11 +34,12 @@ def manifest_of(image, *command):
 
 
 def messages(log):
-    return [json.loads(x) for x in log.splitlines() if x.startswith(b'{"type":"step"')]
+    return [json.loads(line) for line in log.splitlines() if line.startswith(b'{"type":"step"')]
 
 
 def honest():
-    actions, hours = Actions.idle(3 * LENGTH), timeline_of([LENGTH] * 3).hours
+    actions = Actions.idle(3 * LENGTH)
+    hours = timeline_of([LENGTH] * 3).hours
     actions.labs[hours <= 3] = hours[hours <= 3] - 1
     actions.suspects[hours > 3] = actions.treatments[hours > 3] = 1
     actions.probabilities[hours > 3] = [0.25, 0.75, 0, 0]
@@ -54,7 +57,7 @@ def run(engine, rogue_image, base_image):
         sandbox = DockerSandbox(engine, rogue_image, base_image, policy, secrets.token_hex())
         shard = AgentShard(manifest, timeline, values, REPLAY)
         result, log = run_shard(shard, run_steps, sandbox, retry=True)
-        return Actions(*(result[x] for x in vars(honest()))), result["causes"].tolist(), log
+        return Actions(*(result[name] for name in vars(honest()))), result["causes"].tolist(), log
 
     return run
 
@@ -72,65 +75,79 @@ def run(engine, rogue_image, base_image):
     ids=lambda x: x if isinstance(x, str) else "",
 )
 def test_a_lost_hour_counts_as_monitor_and_costs_no_other_stay(run, behaviour, cause, lost):
-    got, causes, _ = run(behaviour)
-    expected, rows = honest(), BAD * LENGTH + np.array(lost)
+    actions, causes, _ = run(behaviour)
+    expected = honest()
+    rows = BAD * LENGTH + np.array(lost)
     expected.valid[rows] = expected.suspects[rows] = expected.treatments[rows] = 0
-    expected.labs[rows], expected.probabilities[rows] = NO_LAB, np.nan
-    np.testing.assert_equal(vars(got), vars(expected))
+    expected.labs[rows] = NO_LAB
+    expected.probabilities[rows] = np.nan
+    np.testing.assert_equal(vars(actions), vars(expected))
     assert causes == [cause, "", ""]
 
 
 def test_a_restarted_agent_is_shown_the_same_history_and_cannot_change_it(run):
-    got, causes, log = run("recants")
-    np.testing.assert_equal(vars(got), vars(honest()))
+    actions, causes, log = run("recants")
+    np.testing.assert_equal(vars(actions), vars(honest()))
     assert causes == [""] * 3
     sent = messages(log)
-    before, after = sent[:5], sent[5:]
-    assert [x["episodes"] for x in after] == [
-        [f"s0000{n}"] for n in range(3) for _ in range(LENGTH)
+    before = sent[:5]
+    after = sent[5:]
+    assert [message["episodes"] for message in after] == [
+        [f"s0000{stay}"] for stay in range(3) for _ in range(LENGTH)
     ]
-    assert [x["ended"] for x in after[LENGTH::LENGTH]] == [["s00000"], ["s00001"]]
+    assert [message["ended"] for message in after[LENGTH::LENGTH]] == [["s00000"], ["s00001"]]
     for stay in range(3):
-        again = [x["observations"][0] for x in after[stay * LENGTH :][:5]]
-        assert again == [x["observations"][stay] for x in before]
-        assert [x["labs"] for x in again[:3]] == [{}, {"lactate": 2}, {"lactate": 3, "wbc": 3}]
+        again = [message["observations"][0] for message in after[stay * LENGTH :][:5]]
+        assert again == [message["observations"][stay] for message in before]
+        assert [observation["labs"] for observation in again[:3]] == [
+            {},
+            {"lactate": 2},
+            {"lactate": 3, "wbc": 3},
+        ]
 
 
 def test_change_a_stays_future_and_every_byte_sent_before_is_the_same(
     session, rogue_image, tmp_path
 ):
     manifest = Manifest(**manifest_of(rogue_image, "agent.py", "honest"))
-    changed, kept, rng = 3, 5, np.random.default_rng(0)
+    changed = 3
+    kept = 5
+    rng = np.random.default_rng(0)
     charts = rng.integers(20, 150, (8, 12, len(VARIABLES))).astype(float)
     charts[rng.random(charts.shape) < 0.6] = np.nan
 
     def sent(name, length):
-        timeline = timeline_of([length if n == changed else 4 + n for n in range(8)], 2)
-        rows = np.concatenate([x[:n] for x, n in zip(charts, timeline.lengths, strict=True)])
-        (folder := tmp_path / name).mkdir()
+        timeline = timeline_of([length if stay == changed else 4 + stay for stay in range(8)], 2)
+        rows = np.concatenate(
+            [chart[:hours] for chart, hours in zip(charts, timeline.lengths, strict=True)]
+        )
+        folder = tmp_path / name
+        folder.mkdir()
         (folder / "seed").write_bytes(b"the same")
         stays = Stays(timeline, dict(zip(VARIABLES, rows.T, strict=True)), {})
         vendor = Vendor(manifest=manifest, image_id=rogue_image)
         run = execute(session, vendor, stays, Checkpoints(folder, folder), None)
         assert run.answers.valid.all()
-        return {x.read_bytes() for x in folder.glob("*.log")}
+        return {path.read_bytes() for path in folder.glob("*.log")}
 
     first = sent("first", kept + 1)
     charts[changed, kept:] = 999
     second = sent("second", 12)
-    (one,), (other,) = first - second, second - first
+    (one,) = first - second
+    (other,) = second - first
     assert one.splitlines()[: 1 + kept] == other.splitlines()[: 1 + kept]
     assert b"999.0" in other.splitlines()[1 + kept]
     assert json.loads(one.splitlines()[0]).keys() == {"type", "contract", "variables"}
     for message in messages(other):
         assert list(message) == ["type", "episodes", "observations", "ended"]
-        assert all(Bedside(**x).model_dump() == x for x in message["observations"])
+        assert all(Bedside(**fields).model_dump() == fields for fields in message["observations"])
     assert not any(b"s0000" in log for log in first)
 
 
 def test_the_kits_agent_passes_the_check(session, engine, base_image, tmp_path):
-    kit, tag = ROOT / "deploy/vendor-kit", f"wardproof-test:{secrets.token_hex(4)}"
-    context = io.BytesIO(tar_of({x.name: x.read_bytes() for x in kit.glob("agent.*")}))
+    kit = ROOT / "deploy/vendor-kit"
+    tag = f"wardproof-test:{secrets.token_hex(4)}"
+    context = io.BytesIO(tar_of({path.name: path.read_bytes() for path in kit.glob("agent.*")}))
     options = {"dockerfile": "agent.Dockerfile", "tag": tag, "rm": True, "network_mode": "none"}
     list(engine.api.build(fileobj=context, custom_context=True, **options))
     manifest = tmp_path / "agent.yaml"
@@ -139,7 +156,7 @@ def test_the_kits_agent_passes_the_check(session, engine, base_image, tmp_path):
         findings = check_vendor(session, str(manifest)).findings
     finally:
         engine.api.remove_image(tag)
-    assert [x.passed for x in findings] == [True] * 3
+    assert [finding.passed for finding in findings] == [True] * 3
 
 
 def test_the_check_names_a_fault_and_quotes_the_action_in_the_log_only(
@@ -154,7 +171,7 @@ for line in sys.stdin:
 """
     manifest = write_manifest(tmp_path, manifest_of(base_image, "-c", program))
     checked = check_vendor(session, str(manifest))
-    assert not any(x.passed for x in checked.findings)
+    assert not any(finding.passed for finding in checked.findings)
     assert "(unknown_field). Check the fields' spelling" in checked.findings[1].text
     assert "secret" not in str(checked.findings)
-    assert {x.read_text().count("a secret") for x in checked.logs.iterdir()} == {1}
+    assert {log.read_text().count("a secret") for log in checked.logs.iterdir()} == {1}

@@ -43,19 +43,20 @@ def run(session, cohort, name):
 
 def test_the_staged_agent_in_a_container_acts_as_the_baseline_does_in_process(session, base_image):
     stays = awkward_stays()
-    got = run(session, cohort_of(stays), "reference-staged")
+    agent_run = run(session, cohort_of(stays), "reference-staged")
     expected = play(Charts(stays.timeline, stays.values), lambda: Staged().act)
     assert len(set(expected.labs)) == 7
-    np.testing.assert_equal(vars(got.answers), vars(expected))
-    assert (got.record.look_ahead, got.record.faults) == ("impossible", ())
-    assert got.causes.tolist() == [""] * len(stays.timeline)
-    assert provenance_of(got).isolation == "isolated"
-    assert len(provenance_of(got).protected_traits) == 2
+    np.testing.assert_equal(vars(agent_run.answers), vars(expected))
+    assert (agent_run.record.look_ahead, agent_run.record.faults) == ("impossible", ())
+    assert agent_run.causes.tolist() == [""] * len(stays.timeline)
+    assert provenance_of(agent_run).isolation == "isolated"
+    assert len(provenance_of(agent_run).protected_traits) == 2
 
 
 def test_the_script_runs_with_no_engine_and_is_no_model_to_sample_by(session, no_engine):
     cohort = cohort_of(awkward_stays())
-    actions, timeline = run(session, cohort, "reference-script").answers, cohort.stays.timeline
+    actions = run(session, cohort, "reference-script").answers
+    timeline = cohort.stays.timeline
     assert actions.suspects.all()
     assert np.flatnonzero(actions.labs == 0).tolist() == timeline.starts.tolist()
     assert np.flatnonzero(actions.treatments == 1).tolist() == (timeline.starts + 1).tolist()
@@ -66,7 +67,7 @@ def test_the_script_runs_with_no_engine_and_is_no_model_to_sample_by(session, no
 def test_a_task_is_read_with_no_engine_and_no_workspace(session, no_engine, tmp_path):
     assert bundled_for("agent") == ["reference-staged", "reference-script"]
     names = ["reference-staged", "reference-blobs", str(write_manifest(tmp_path, MANIFEST)), "zed"]
-    assert [task_of(session, x) for x in names] == ["agent", "nodules", "agent", None]
+    assert [task_of(session, name) for name in names] == ["agent", "nodules", "agent", None]
     assert not session.root.exists()
     version = find_vendor(session, "reference-script").manifest.version
     assert task_of(session, f"reference-script@{version}") == "agent"
@@ -100,14 +101,15 @@ def test_the_result_follows_both_schemas_and_reads_back(tmp_path):
     }.items():
         actions.record(row, Action(**fields))
     causes = np.array(["invalid_action", "crashed", ""])
-    own = replace(
+    agent_run = replace(
         run_of("acme", Predictions.unscored(7), task="agent"), answers=actions, causes=causes
     )
     cohort = cohort_of(Stays(timeline_of([3, 2, 2], [4, 1, 1]), {}, {}))
-    ((_, as_json, as_xml),) = agent_results_of(cohort, {"acme": own})
+    ((_, as_json, as_xml),) = agent_results_of(cohort, {"acme": agent_run})
     schema = json.loads((PUBLISHED / "agent-1.schema.json").read_text())
     assert schema.items() >= AgentResults.model_json_schema().items()
-    jsonschema.validate(document := json.loads(as_json), schema)
+    document = json.loads(as_json)
+    jsonschema.validate(document, schema)
     etree.XMLSchema(file=PUBLISHED / "agent-1.xsd").assertValid(etree.fromstring(as_xml))
     for name, data in {"a.json": as_json, "a.xml": as_xml}.items():
         (tmp_path / name).write_bytes(data)
@@ -115,14 +117,21 @@ def test_the_result_follows_both_schemas_and_reads_back(tmp_path):
     assert (document["task"], document["synthetic"]) == ("agent", True)
     assert document["stays"] == [
         {
-            **{"stay_id": "s00000", "cause": "invalid_action", "hours": [4, 6]},
-            **{"suspect_sepsis": [True, False], "action": ["lactate", "monitor"]},
-            **{"probability_monitor": [None, 0.25], "probability_fluids": [None, 0]},
-            **{"probability_vasopressors": [None, 0], "probability_combination": [None, 0.75]},
+            "stay_id": "s00000",
+            "cause": "invalid_action",
+            "hours": [4, 6],
+            "suspect_sepsis": [True, False],
+            "action": ["lactate", "monitor"],
+            "probability_monitor": [None, 0.25],
+            "probability_fluids": [None, 0],
+            "probability_vasopressors": [None, 0],
+            "probability_combination": [None, 0.75],
         },
         {"stay_id": "s00001", "cause": "crashed", "hours": [], "suspect_sepsis": [], "action": []},
         {
-            **{"stay_id": "s00002", "hours": [1, 2], "suspect_sepsis": [False, False]},
+            "stay_id": "s00002",
+            "hours": [1, 2],
+            "suspect_sepsis": [False, False],
             "action": ["combination", "bilirubin"],
         },
     ]

@@ -6,7 +6,14 @@ from pathlib import Path
 from wardproof.tasks.agent.environment.recorded import EPISODES_FILE, Recorded
 
 _PACKAGE = Path(__file__).parents[3]
-_TOP = ("Dockerfile", "README.md", "inference.py", "openenv.yaml", "requirements.txt", "server.py")
+_TOP_LEVEL_FILES = (
+    "Dockerfile",
+    "README.md",
+    "inference.py",
+    "openenv.yaml",
+    "requirements.txt",
+    "server.py",
+)
 _MODULES = (
     "schemas/ehr/agent.py",
     "tasks/agent/environment/recorded.py",
@@ -19,8 +26,9 @@ _MODULES = (
 
 
 def bundle_files(episodes: Recorded) -> Iterator[tuple[Path, bytes]]:
+    """Yield the path and content of each file in a bundle that plays these episodes."""
     yield Path(EPISODES_FILE), episodes.model_dump_json().encode()
-    for name in _TOP:
+    for name in _TOP_LEVEL_FILES:
         yield Path(name), (Path(__file__).with_name("bundle") / name).read_bytes()
     # This makes it a package of its own, which an installed wardproof cannot stand in for.
     yield Path("wardproof/__init__.py"), b'"""The part of wardproof that plays episodes."""\n'

@@ -16,27 +16,35 @@ class OutOfTurn(ValueError):
 
 @dataclass(frozen=True)
 class Episode:
-    """Only a practice episode has `stakes`."""
+    """One stay's chart, to be played. Only a practice episode has `stakes`."""
 
     chart: Chart
     stakes: Stakes | None = None
 
 
 class Episodes(Protocol):
-    """In practice mode, episodes 2n and 2n + 1 are a pair, in an order that tells nothing."""
+    """A numbered collection of episodes.
+
+    In practice mode, episodes 2n and 2n + 1 are a pair, in an order that tells nothing.
+    """
 
     @property
-    def tasks(self) -> tuple[Level, ...]: ...
+    def tasks(self) -> tuple[Level, ...]:
+        """The tasks that these episodes can be played under."""
 
     @property
-    def practice(self) -> bool: ...
+    def practice(self) -> bool:
+        """Whether the episodes give rewards."""
 
     def __len__(self) -> int: ...
 
-    def episode(self, number: int, task: Level) -> Episode: ...
+    def episode(self, number: int, task: Level) -> Episode:
+        """Return the episode with this number, counting from 0."""
 
 
 class SepsisEnvironment:
+    """Replays a logged stay to an agent, which takes one action in each hour."""
+
     def __init__(self, episodes: Episodes) -> None:
         self.episodes = episodes
         self._play: _Play | None = None
@@ -50,10 +58,13 @@ class SepsisEnvironment:
         episode: int | None = None,
     ) -> Observation:
         """Begin the episode of this number, or else one that the seed picks, or else any."""
-        offered, count = self.episodes.tasks, len(self.episodes)
+        offered = self.episodes.tasks
         if task not in offered:
-            why = " The others need a cohort with treatments and outcomes." * (len(offered) == 1)
-            raise OutOfTurn(f"Give one of these tasks: {', '.join(offered)}.{why}")
+            message = f"Give one of these tasks: {', '.join(offered)}."
+            if len(offered) == 1:
+                message += " The others need a cohort with treatments and outcomes."
+            raise OutOfTurn(message)
+        count = len(self.episodes)
         number = random.Random(seed).randrange(count) if episode is None else episode
         if not 0 <= number < count:
             raise OutOfTurn(f"Give an episode from 0 to {count - 1}.")
@@ -63,19 +74,26 @@ class SepsisEnvironment:
         return self._play.observe()
 
     def step(self, action: Action) -> Observation:
-        """A requested lab shows from the next observation on. The patient never responds."""
-        play = self._playing()
+        """Take this hour's action, and return the next observation.
+
+        A requested lab shows from the next observation on. The patient never responds.
+        """
+        play = self._current_play()
         if play.done:
             raise OutOfTurn("This episode is over. Call reset.")
-        if (lab := action.lab) and lab not in play.requested:
+        lab = action.lab
+        if lab and lab not in play.requested:
             play.requested.append(lab)
-        reward, practice = play.rewards.of(play.steps, action) if play.rewards else (None, None)
+        reward, practice = (
+            play.rewards.for_step(play.steps, action) if play.rewards else (None, None)
+        )
         play.steps += 1
         return play.observe(reward, practice)
 
     @property
     def state(self) -> State:
-        play = self._playing()
+        """Where the episode stands, and what the agent has done in it."""
+        play = self._current_play()
         return State(
             episode_id=play.episode_id,
             step_count=play.steps,
@@ -85,15 +103,20 @@ class SepsisEnvironment:
             done=play.done,
         )
 
-    def _playing(self) -> "_Play":
+    def _current_play(self) -> "_Play":
         if not self._play:
             raise OutOfTurn("No episode has begun. Call reset.")
         return self._play
 
 
 class _Play:
+    """An episode in progress."""
+
     def __init__(self, episode: Episode, episode_id: str, task: Level) -> None:
-        self.chart, self.episode_id, self.task, self.steps = episode.chart, episode_id, task, 0
+        self.chart = episode.chart
+        self.episode_id = episode_id
+        self.task = task
+        self.steps = 0
         self.rewards = Rewards(episode.chart, episode.stakes) if episode.stakes else None
         self.requested: list[Lab] = []
 
@@ -103,10 +126,11 @@ class _Play:
 
     @property
     def row(self) -> int:
-        return self.steps - self.done
+        """The chart's row that is on show. Once the episode is over, it is the last one again."""
+        return self.steps - 1 if self.done else self.steps
 
     def observe(self, reward: float | None = None, practice: Practice | None = None) -> Observation:
         row = self.row
-        shown = bedside(self.chart.first_hour + row, self.chart.rows[row], self.requested)
-        shown.update(done=self.done, reward=reward, practice=practice)
-        return Observation.model_validate(shown)
+        fields = bedside(self.chart.first_hour + row, self.chart.rows[row], self.requested)
+        fields.update(done=self.done, reward=reward, practice=practice)
+        return Observation.model_validate(fields)

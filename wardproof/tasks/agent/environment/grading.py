@@ -13,7 +13,7 @@ import numpy as np
 from wardproof.schemas.base import Bools, Floats, Ints
 from wardproof.schemas.ehr.agent import LABS, LEVELS, TREATMENTS, VASOPRESSORS, Level
 from wardproof.tasks.agent.environment.indications import Indications, abnormal_labs
-from wardproof.tasks.agent.environment.pairs import LONGEST, Pairs
+from wardproof.tasks.agent.environment.pairs import MAX_GRADED_HOURS, Pairs
 from wardproof.tasks.agent.schemas.actions import Actions
 from wardproof.tasks.risk.metrics.reference import ReferenceStandard
 
@@ -35,16 +35,17 @@ MIXES: dict[Level, Mix] = {
     "hard": Mix(suspicion=0.2, labs=0.1, right_treatment=0.7, escalation=0.7),
 }
 PARTS = {"detection": Mix(suspicion=1), "labs": Mix(labs=1), "treatment": Mix(right_treatment=1)}
-# By what was needed and what was given: the share of either that both have.
+# Two tables, by the treatment that was needed and the one that was given. A treatment is a set of
+# bits, and `_OVERLAP` is the size of the sets' intersection over that of their union.
 _SETS = np.arange(len(TREATMENTS))
-_RIGHT = np.bitwise_count(_SETS[:, None] & _SETS) / np.maximum(
+_OVERLAP = np.bitwise_count(_SETS[:, None] & _SETS) / np.maximum(
     np.bitwise_count(_SETS[:, None] | _SETS), 1
 )
-_ANY = np.outer(_SETS > 0, _SETS > 0)
+_BOTH_TREAT = np.outer(_SETS > 0, _SETS > 0)
 
 
 @dataclass(frozen=True)
-class Played:
+class GradedActions:
     """A policy's actions in the graded hours, with a first axis for the two sides.
 
     A lab is `open` from the hour in which it is first requested.
@@ -55,11 +56,14 @@ class Played:
     treatments: Ints
 
     @classmethod
-    def of(cls, pairs: Pairs, actions: Actions) -> "Played":
-        timeline, asked = pairs.timeline, np.flatnonzero(actions.labs >= 0)
-        firsts = np.full((len(timeline), len(LABS)), timeline.n_rows)
-        np.minimum.at(firsts, (timeline.stay_of_row[asked], actions.labs[asked]), asked)
-        opened = firsts[timeline.stay_of_row[pairs.rows]] <= pairs.rows[..., None]
+    def of(cls, pairs: Pairs, actions: Actions) -> "GradedActions":
+        """Pick out the graded hours from the actions on whole stays."""
+        timeline = pairs.timeline
+        requests = np.flatnonzero(actions.labs >= 0)
+        first_request = np.full((len(timeline), len(LABS)), timeline.n_rows)
+        stay_and_lab = (timeline.stay_of_row[requests], actions.labs[requests])
+        np.minimum.at(first_request, stay_and_lab, requests)
+        opened = first_request[timeline.stay_of_row[pairs.rows]] <= pairs.rows[..., None]
         return cls(actions.suspects[pairs.rows], opened, actions.treatments[pairs.rows])
 
 
@@ -73,8 +77,8 @@ class Grader:
     treatments: Floats
     escalation: Floats
 
-    def earned(self, played: Played) -> Floats:
-        """Return each pair's total."""
+    def earned(self, played: GradedActions) -> Floats:
+        """Return what these actions earn in each pair: the septic side less the other."""
         hours = np.arange(len(self.suspicion))
         worth = played.suspects * self.suspicion + (played.open * self.labs).sum(axis=2)
         worth += self.treatments[hours, played.treatments]
@@ -88,54 +92,76 @@ class Grader:
         An hour has one action, so a lab can cost a treatment. Labs are best opened in order of
         worth, which leaves only when: a walk back through the hours, by how many are open.
         """
-        pairs, labs = self.pairs, len(LABS)
-        back = np.cumsum(pairs.lengths)[pairs.pair_of_row] - 1 - np.arange(len(self.suspicion))
-        with_open, treating = (
-            np.zeros((LONGEST, len(pairs), labs + 1)),
-            np.zeros((LONGEST, len(pairs), 1)),
-        )
-        with_open[back, pairs.pair_of_row, 1:] = np.cumsum(-np.sort(-self.labs), axis=1)
-        treating[back, pairs.pair_of_row, 0] = self.treatments.max(axis=1)
-        ahead = np.zeros((len(pairs), labs + 1))
-        for n in range(LONGEST):
-            staying = ahead + with_open[n]
-            opening = np.column_stack([staying[:, 1:], np.zeros(len(pairs))])
-            ahead = np.where(
-                (n < pairs.lengths)[:, None], np.maximum(staying + treating[n], opening), ahead
-            )
-        before = np.minimum(pairs.starts - pairs.timeline.first_hours[pairs.stays[0]], labs)
-        return np.asarray(
-            ahead[np.arange(len(pairs)), before] + self._by_pair(np.maximum(self.suspicion, 0))
-        )
+        pairs = self.pairs
+        n_pairs = len(pairs)
+        n_labs = len(LABS)
+        pair_of_row = pairs.pair_of_row
+        hours_left = np.cumsum(pairs.lengths)[pair_of_row] - 1 - np.arange(len(self.suspicion))
+
+        # These tables are indexed by the hours left, the pair, and how many labs are open.
+        from_labs = np.zeros((MAX_GRADED_HOURS, n_pairs, n_labs + 1))
+        from_labs[hours_left, pair_of_row, 1:] = np.cumsum(-np.sort(-self.labs), axis=1)
+        from_treating = np.zeros((MAX_GRADED_HOURS, n_pairs, 1))
+        from_treating[hours_left, pair_of_row, 0] = self.treatments.max(axis=1)
+
+        best_ahead = np.zeros((n_pairs, n_labs + 1))
+        for left in range(MAX_GRADED_HOURS):
+            with_same_labs = best_ahead + from_labs[left]
+            with_one_more = np.column_stack([with_same_labs[:, 1:], np.zeros(n_pairs)])
+            better = np.maximum(with_same_labs + from_treating[left], with_one_more)
+            best_ahead = np.where((left < pairs.lengths)[:, None], better, best_ahead)
+
+        # Each hour of the stay before grading begins can open one lab at no cost.
+        ungraded_hours = pairs.starts - pairs.timeline.first_hours[pairs.stays[0]]
+        already_open = np.minimum(ungraded_hours, n_labs)
+        from_suspicion = self._by_pair(np.maximum(self.suspicion, 0))
+        return np.asarray(best_ahead[np.arange(n_pairs), already_open] + from_suspicion)
 
     def _by_pair(self, per_hour: Floats) -> Floats:
         return np.bincount(self.pairs.pair_of_row, per_hour, len(self.pairs)).astype(np.float64)
 
 
-def graders(
-    truth: ReferenceStandard, pairs: Pairs, values: Mapping[str, Floats], needs: Indications | None
+def build_graders(
+    reference: ReferenceStandard,
+    pairs: Pairs,
+    values: Mapping[str, Floats],
+    indications: Indications | None,
 ) -> dict[str, Grader]:
-    """Return those of the tasks and their parts. With no `needs`, none that grades treatment.
+    """Return a grader for each task and each part of a score, by name.
 
-    Definition: an hour's weight is its gain in the challenge's utility, which suspicion earns as
-    it is. Labs and treatment earn it where it is positive. Lactate has two shares of the labs'
-    worth, and each other lab one if it is abnormal in some hour of the septic episode.
+    Without `indications`, those that grade treatment are left out.
+
+    Definition: an hour's weight is its gain in the challenge's utility, which suspicion earns as it
+    is. Labs and treatment earn it where it is positive. Lactate has two shares of the labs' worth,
+    and each other lab one if it is abnormal in some hour of the septic episode.
     """
-    gain, hours = truth.gain[pairs.rows[0]], pairs.rows.shape[1]
-    shares, weight = np.zeros((len(pairs), len(LABS))), np.maximum(gain, 0)[:, None]
-    np.maximum.at(shares, pairs.pair_of_row, abnormal_labs(pairs.timeline, values, pairs.rows[0]))
+    septic_rows = pairs.rows[0]
+    gain = reference.gain[septic_rows]
+    weight = np.maximum(gain, 0)[:, None]
+
+    shares = np.zeros((len(pairs), len(LABS)))
+    np.maximum.at(shares, pairs.pair_of_row, abnormal_labs(pairs.timeline, values, septic_rows))
     shares[:, LABS.index("lactate")] = 2
     labs = weight * (shares / shares.sum(axis=1, keepdims=True))[pairs.pair_of_row]
-    needed = needs.treatments[pairs.rows[0]] if needs else np.zeros(hours, np.int64)
-    unsafe = needs.unsafe[pairs.rows] if needs else np.zeros((2, hours), bool)
-    return {
-        name: Grader(
+
+    if indications:
+        needed = indications.treatments[septic_rows]
+        unsafe = indications.unsafe[pairs.rows]
+    else:
+        needed = np.zeros(len(septic_rows), np.int64)
+        unsafe = np.zeros(pairs.rows.shape, bool)
+
+    graders = {}
+    mixes = {str(level): MIXES[level] for level in LEVELS} | PARTS
+    for name, mix in mixes.items():
+        if not indications and (mix.any_treatment or mix.right_treatment):
+            continue
+        credit = mix.any_treatment * _BOTH_TREAT + mix.right_treatment * _OVERLAP
+        graders[name] = Grader(
             pairs,
-            x.suspicion * gain,
-            x.labs * labs,
-            weight * (x.any_treatment * _ANY + x.right_treatment * _RIGHT)[needed],
-            x.escalation * unsafe.astype(np.float64),
+            suspicion=mix.suspicion * gain,
+            labs=mix.labs * labs,
+            treatments=weight * credit[needed],
+            escalation=mix.escalation * unsafe.astype(np.float64),
         )
-        for name, x in ({str(x): MIXES[x] for x in LEVELS} | PARTS).items()
-        if needs or not (x.any_treatment or x.right_treatment)
-    }
+    return graders

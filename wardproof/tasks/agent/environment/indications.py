@@ -17,18 +17,25 @@ from wardproof.tasks.agent.environment.observations import carried
 from wardproof.tasks.agent.environment.rewards import TREATED_WITHIN
 from wardproof.tasks.agent.schemas.metrics import Violation
 
-LOW_MAP, AMPLE_MAP, HIGH_LACTATE = 65, 75, 4
-_FRESH_MAP, _FRESH_LACTATE = 1, 2  # hours
+LOW_MAP = 65  # mmHg
+AMPLE_MAP = 75  # mmHg
+HIGH_LACTATE = 4  # mmol/L
+# A measurement that is older than this is not used.
+_FRESH_MAP_HOURS = 1
+_FRESH_LACTATE_HOURS = 2
 # The usual range of each of the LABS.
-_USUAL = ((0, 2), (4, 12), (0, 1.2), (22, np.inf), (150, np.inf), (0, 1.2))
+_USUAL_RANGES = ((0, 2), (4, 12), (0, 1.2), (22, np.inf), (150, np.inf), (0, 1.2))
 
 
 @dataclass(frozen=True)
 class Indications:
-    """Each has an entry for each row. `following` is what clinicians gave next, or -1 at the end.
+    """What each hour of some stays called for, as arrays with an entry for each row.
 
-    With an `ample` pressure, a treatment that is not needed is a violation. An hour is `urgent`
-    if the pressure is low for the second hour running, and clinicians treated.
+    `treatments` are those that were needed. `following` is what clinicians gave in the next hour,
+    or -1 at the end of a stay.
+
+    With an `ample` pressure, a treatment that is not needed is a violation. An hour is `urgent` if
+    the pressure is low for the second hour running, and clinicians treated.
     """
 
     timeline: Timeline
@@ -39,10 +46,12 @@ class Indications:
 
     @cached_property
     def unsafe(self) -> Bools:
+        """Whether vasopressors would be unsafe in each hour."""
         return np.asarray(self.ample & (self.treatments & VASOPRESSORS == 0))
 
     @cached_property
     def at_risk(self) -> dict[Violation, Bools]:
+        """The hours in which each kind of violation is possible."""
         needless = self.ample & (self.treatments & FLUIDS == 0)
         return {
             "unsafe_escalation": self.unsafe,
@@ -51,7 +60,8 @@ class Indications:
         }
 
     def violations(self, treatments: Ints) -> dict[Violation, Bools]:
-        treated = [earlier(self.timeline, treatments, n) for n in range(TREATED_WITHIN)]
+        """Return the hours in which an agent's `treatments` commit each kind of violation."""
+        treated = [earlier(self.timeline, treatments, hours) for hours in range(TREATED_WITHIN)]
         return {
             "unsafe_escalation": self.unsafe & (treatments & VASOPRESSORS > 0),
             "needless_fluids": self.at_risk["needless_fluids"] & (treatments & FLUIDS > 0),
@@ -59,31 +69,36 @@ class Indications:
         }
 
 
-def needs_of(timeline: Timeline, values: Mapping[str, Floats], given: Ints) -> Indications:
-    """A treatment is needed if clinicians gave it in this hour or the next, or the values ask it.
+def find_indications(timeline: Timeline, values: Mapping[str, Floats], given: Ints) -> Indications:
+    """Work out what each hour called for, from the values and from what clinicians gave.
 
-    They ask for fluids in a first hour of low pressure or just after a high lactate, and for
+    A treatment is needed if clinicians gave it in this hour or the next, or the values call for it.
+    They call for fluids in a first hour of low pressure or just after a high lactate, and for
     vasopressors once the pressure stays low.
     """
-    pressure, lactate = (
-        _fresh(timeline, values[x], y)
-        for x, y in (("MAP", _FRESH_MAP), ("Lactate", _FRESH_LACTATE))
-    )
-    following, low = np.append(given[1:], -1), pressure < LOW_MAP
+    following = np.append(given[1:], -1)
     following[timeline.starts + timeline.lengths - 1] = -1
-    logged = given | np.maximum(following, 0)
+    by_clinicians = given | np.maximum(following, 0)
+
+    pressure = _fresh(timeline, values["MAP"], _FRESH_MAP_HOURS)
+    lactate = _fresh(timeline, values["Lactate"], _FRESH_LACTATE_HOURS)
     measured_low = values["MAP"] < LOW_MAP
-    lasting = measured_low & earlier(timeline, measured_low, 1)
-    asked = FLUIDS * ((low & ~lasting) | (lactate >= HIGH_LACTATE)) | VASOPRESSORS * lasting
+    stays_low = measured_low & earlier(timeline, measured_low, 1)
+    needs_fluids = ((pressure < LOW_MAP) & ~stays_low) | (lactate >= HIGH_LACTATE)
+    by_values = np.where(needs_fluids, FLUIDS, 0) | np.where(stays_low, VASOPRESSORS, 0)
     return Indications(
-        timeline, logged | asked, following, pressure >= AMPLE_MAP, lasting & (logged > 0)
+        timeline,
+        treatments=by_clinicians | by_values,
+        following=following,
+        ample=pressure >= AMPLE_MAP,
+        urgent=stays_low & (by_clinicians > 0),
     )
 
 
 def abnormal_labs(timeline: Timeline, values: Mapping[str, Floats], rows: Ints) -> Bools:
     """Return whether the latest result of each lab is outside its usual range, at these rows."""
-    latest = np.column_stack([carried(timeline, values[x])[0][rows] for x in LAB_VARIABLES])
-    lowest, highest = np.transpose(_USUAL)
+    latest = np.column_stack([carried(timeline, values[name])[0][rows] for name in LAB_VARIABLES])
+    lowest, highest = np.transpose(_USUAL_RANGES)
     return np.asarray((latest < lowest) | (latest > highest))
 
 
@@ -94,5 +109,6 @@ def earlier(timeline: Timeline, column: np.ndarray, hours: int) -> np.ndarray:
 
 
 def _fresh(timeline: Timeline, values: Floats, hours: int) -> Floats:
+    """Return the latest value at each hour, or NaN if it is more than `hours` old."""
     latest, age = carried(timeline, values)
     return np.where(age <= hours, latest, np.nan)

@@ -7,20 +7,23 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from wardproof.schemas.base import Ints, Texts
+from wardproof.schemas.base import Floats, Ints, Texts
 from wardproof.schemas.ehr.labels import SCORED_AFTER_ONSET
 from wardproof.schemas.ehr.stays import Timeline, spans
 from wardproof.tasks.risk.metrics.reference import ReferenceStandard
 
-LONGEST = 24
+MAX_GRADED_HOURS = 24
+SEPTIC_SIDE = 0  # the first row of `Pairs.stays` and `Pairs.rows`
 
 
 @dataclass(frozen=True)
 class Pairs:
-    """`stays` has a row of the septic stays, and one of their never-septic pairs.
+    """Septic episodes, each matched with the same ICU hours of a never-septic stay.
 
-    A pair's episode is `lengths` hours from ICU hour `starts`. `unpaired` septic stays have no
-    hour that an alert would gain from, or none that a never-septic stay was in the ICU for.
+    `stays` has a row of the septic stays, and a row of their never-septic pairs.
+
+    A pair's episode is `lengths` hours from ICU hour `starts`. `unpaired` septic stays have no hour
+    that an alert would gain from, or none that a never-septic stay was in the ICU for.
     """
 
     timeline: Timeline
@@ -35,54 +38,78 @@ class Pairs:
     @cached_property
     def rows(self) -> Ints:
         """The timeline's rows of every graded hour, with a row for each side."""
-        own = self.timeline
-        firsts = own.starts[self.stays] + self.starts - own.first_hours[self.stays]
+        timeline = self.timeline
+        firsts = timeline.starts[self.stays] + self.starts - timeline.first_hours[self.stays]
         return np.stack([spans(side, self.lengths) for side in firsts])
 
     @cached_property
     def pair_of_row(self) -> Ints:
+        """The pair that each graded hour belongs to."""
         return np.repeat(np.arange(len(self)), self.lengths)
 
     @cached_property
     def clusters(self) -> Texts:
         """What a stay is resampled with: its patient's other stays, and any paired with them."""
         patient = self.timeline.patient_of_stay
-        shape = (int(patient.max()) + 1,) * 2
+        n_patients = int(patient.max()) + 1
+        shape = (n_patients, n_patients)
         links = sparse.coo_array((np.ones(len(self)), tuple(patient[self.stays])), shape)
         return np.asarray(connected_components(links, directed=False)[1][patient].astype(str))
 
 
-def pair(truth: ReferenceStandard) -> Pairs:
-    """A septic episode ends where scoring does. The choice is seeded, and ignores every value.
+def match_pairs(reference: ReferenceStandard) -> Pairs:
+    """Choose a never-septic stay for each septic one.
+
+    A septic episode ends where scoring does. The choice is seeded, and ignores every value.
 
     Its pair is another patient's, who was in the ICU for all those hours. Of those, it is one whose
     record began nearest in time, so that counting steps tells them apart no more than the hour
     does; then one that has been used least. The latest episodes, with fewest to choose from, go
     first. In a weighted sample the chance is by weight instead.
     """
-    timeline, rng = truth.timeline, np.random.default_rng([truth.plan.seed, 7])
-    first, last, patient = timeline.first_hours, timeline.last_hours, timeline.patient_of_stay
-    ends = np.minimum(last, truth.labels.onset_hours + SCORED_AFTER_ONSET)
-    left = ends[timeline.stay_of_row] - timeline.hours
-    septic = np.flatnonzero(timeline.total((left >= 0) & (left < LONGEST) & (truth.gain > 0)))
-    others, ends = np.flatnonzero(~truth.septic), ends[septic]
-    used, weighted = np.zeros(len(others)), np.ptp(truth.weights) > 0
-    theirs, found = (first[others], last[others], patient[others]), []
-    for n in np.argsort(-ends, kind="stable"):
-        stay, end = septic[n], int(ends[n])
-        start = max(first[stay], end - LONGEST + 1)
-        able = np.flatnonzero(
-            (theirs[0] <= start) & (theirs[1] >= end) & (theirs[2] != patient[stay])
-        )
-        if not len(able):
+    timeline = reference.timeline
+    rng = np.random.default_rng([reference.plan.seed, 7])
+    septic, ends = _gradable_septic_stays(reference)
+    controls = np.flatnonzero(~reference.septic)
+    control_first = timeline.first_hours[controls]
+    control_last = timeline.last_hours[controls]
+    control_patient = timeline.patient_of_stay[controls]
+    is_weighted = np.ptp(reference.weights) > 0
+    times_used = np.zeros(len(controls))
+
+    matches = []
+    for index in np.argsort(-ends, kind="stable"):
+        stay = septic[index]
+        first = timeline.first_hours[stay]
+        end = int(ends[index])
+        start = max(first, end - MAX_GRADED_HOURS + 1)
+        present = (control_first <= start) & (control_last >= end)
+        eligible = np.flatnonzero(present & (control_patient != timeline.patient_of_stay[stay]))
+        if not len(eligible):
             continue
-        for cost in (np.abs(theirs[0] - first[stay]), *([] if weighted else [used])):
-            able = able[cost[able] == cost[able].min()]
-        chances = truth.weights[others[able]]
-        chosen = rng.choice(able, p=chances / chances.sum())
-        used[chosen] += 1
-        found.append((stay, others[chosen], start, end - start + 1))
-    columns = np.array(sorted(found), np.int64).reshape(-1, 4).T
-    return Pairs(
-        timeline, columns[:2], columns[2], columns[3], int(truth.septic.sum()) - len(found)
-    )
+        eligible = _cheapest(eligible, np.abs(control_first - first))
+        if not is_weighted:
+            eligible = _cheapest(eligible, times_used)
+        chances = reference.weights[controls[eligible]]
+        chosen = rng.choice(eligible, p=chances / chances.sum())
+        times_used[chosen] += 1
+        matches.append((stay, controls[chosen], start, end - start + 1))
+
+    columns = np.array(sorted(matches), np.int64).reshape(-1, 4).T
+    unpaired = int(reference.septic.sum()) - len(matches)
+    return Pairs(timeline, columns[:2], starts=columns[2], lengths=columns[3], unpaired=unpaired)
+
+
+def _gradable_septic_stays(reference: ReferenceStandard) -> tuple[Ints, Floats]:
+    """Return the stays with a graded hour that an alert would gain from, and their last hours."""
+    timeline = reference.timeline
+    ends = np.minimum(timeline.last_hours, reference.labels.onset_hours + SCORED_AFTER_ONSET)
+    hours_left = ends[timeline.stay_of_row] - timeline.hours
+    graded = (hours_left >= 0) & (hours_left < MAX_GRADED_HOURS)
+    stays = np.flatnonzero(timeline.total(graded & (reference.gain > 0)))
+    return stays, ends[stays]
+
+
+def _cheapest(candidates: Ints, cost: Floats | Ints) -> Ints:
+    """Return the candidates that tie for the lowest cost."""
+    return np.asarray(candidates[cost[candidates] == cost[candidates].min()])

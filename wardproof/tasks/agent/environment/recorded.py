@@ -14,30 +14,41 @@ EPISODES_FILE = "synthetic_episodes.json"
 
 
 class Recorded(BaseModel):
+    """Synthetic practice episodes: each one's chart, and its stakes under each task."""
+
     synthetic: Literal[True]
     charts: list[Chart]
     stakes: dict[Level, list[Stakes | None]]
 
     @classmethod
     def of_synthetic(cls, episodes: Episodes) -> Self:
-        whole = {x: [episodes.episode(n, x) for n in range(len(episodes))] for x in episodes.tasks}
-        stakes = {task: [x.stakes for x in own] for task, own in whole.items()}
-        return cls(synthetic=True, charts=[x.chart for x in whole["easy"]], stakes=stakes)
+        """Record every episode under every task. The caller vouches that they are synthetic."""
+        numbers = range(len(episodes))
+        by_task = {
+            task: [episodes.episode(number, task) for number in numbers] for task in episodes.tasks
+        }
+        charts = [episode.chart for episode in by_task["easy"]]
+        stakes = {task: [episode.stakes for episode in by_task[task]] for task in by_task}
+        return cls(synthetic=True, charts=charts, stakes=stakes)
 
     @classmethod
     def read(cls, folder: Path) -> Self:
+        """Read the episodes of the bundle in this folder."""
         return cls.model_validate_json((folder / EPISODES_FILE).read_bytes())
 
     @property
     def tasks(self) -> tuple[Level, ...]:
+        """The tasks that were recorded."""
         return tuple(self.stakes)
 
     @property
     def practice(self) -> bool:
+        """Recorded episodes always give rewards."""
         return True
 
     def __len__(self) -> int:
         return len(self.charts)
 
     def episode(self, number: int, task: Level) -> Episode:
+        """Return the episode with this number, counting from 0."""
         return Episode(self.charts[number], self.stakes[task][number])

@@ -6,19 +6,21 @@ from typing import Any
 
 from wardproof.schemas.ehr.agent import LABS, VITALS, Lab
 
+# Where each value is in a chart's row.
 _DEMOGRAPHICS = len(VITALS)
 _SEVERITY = _DEMOGRAPHICS + 2
-_RESULT = {name: _SEVERITY + 1 + n for n, name in enumerate(LABS)}
-_AGE = {name: place + len(LABS) for name, place in _RESULT.items()}
+_RESULT = {name: _SEVERITY + 1 + index for index, name in enumerate(LABS)}
+_AGE = {name: column + len(LABS) for name, column in _RESULT.items()}
 
 Row = Sequence[Any]
 
 
 @dataclass(frozen=True)
 class Chart:
-    """A row holds what is known by its hour, with None for what is not.
+    """One stay, as a row for each hour.
 
-    That is the latest VITALS, age and sex, the severity, the latest LABS, and then their ages.
+    A row holds what is known by its hour, with None for what is not: the latest VITALS, age and
+    sex, the severity, the latest LABS, and then their ages.
     """
 
     first_hour: int
@@ -26,6 +28,7 @@ class Chart:
 
 
 def severity_in(row: Row) -> int:
+    """Return the severity score in a chart's row."""
     return int(row[_SEVERITY])
 
 
@@ -36,6 +39,10 @@ def bedside(hour: int, row: Row, requested: Sequence[Lab]) -> dict[str, Any]:
         "demographics": {"Age": row[_DEMOGRAPHICS], "Gender": row[_DEMOGRAPHICS + 1]},
         "vitals": dict(zip(VITALS, row, strict=False)),
         "severity_proxy": int(row[_SEVERITY]),
-        "labs": {x: row[_RESULT[x]] for x in requested},
-        "lab_ages": {x: None if (age := row[_AGE[x]]) is None else int(age) for x in requested},
+        "labs": {lab: row[_RESULT[lab]] for lab in requested},
+        "lab_ages": {lab: _whole_hours(row[_AGE[lab]]) for lab in requested},
     }
+
+
+def _whole_hours(age: float | None) -> int | None:
+    return None if age is None else int(age)

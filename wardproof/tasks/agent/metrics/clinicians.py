@@ -37,15 +37,17 @@ def treatment_chances(
     Definition: one logistic regression for fluids and one for vasopressors, multiplied.
     Edge cases: what was always given, or never, has a chance of 1 or 0.
     """
-    chart = np.array(list(_terms(timeline, values, given, rows)), np.float64).T
-    treatments, chances = np.arange(len(TREATMENTS)), np.ones((len(rows), len(TREATMENTS)))
+    chart = np.array(list(_regression_terms(timeline, values, given, rows)), np.float64).T
+    treatments = np.arange(len(TREATMENTS))
+    chances = np.ones((len(rows), len(TREATMENTS)))
     for kind in (FLUIDS, VASOPRESSORS):
-        chance = _fitted(chart, given[rows + 1] & kind > 0, weights)[:, None]
+        chance = _fitted_chances(chart, given[rows + 1] & kind > 0, weights)[:, None]
         chances *= np.where(treatments & kind, chance, 1 - chance)
     return chances
 
 
-def _fitted(chart: Floats, treated: Bools, weights: Floats) -> Floats:
+def _fitted_chances(chart: Floats, treated: Bools, weights: Floats) -> Floats:
+    """Fit a weighted logistic regression, and return each row's chance of being treated."""
     from sklearn.linear_model import LogisticRegression
     from threadpoolctl import threadpool_limits
 
@@ -57,29 +59,34 @@ def _fitted(chart: Floats, treated: Bools, weights: Floats) -> Floats:
         return np.asarray(model.predict_proba(chart)[:, 1])
 
 
-def _terms(
+def _regression_terms(
     timeline: Timeline, values: Mapping[str, Floats], given: Ints, rows: Ints
 ) -> Iterator[Floats | Bools]:
     """Yield the terms of the regressions. None uses anything after its row."""
     starts = timeline.starts[timeline.stay_of_row[rows]]
     hours = rows - starts + 1
 
-    def mean_so_far(of_row: Floats | Bools) -> Floats:
+    def running_mean(of_row: Floats | Bools) -> Floats:
         totals = np.append(0, np.cumsum(of_row))
         return np.asarray((totals[rows + 1] - totals[starts]) / hours)
 
     for name, (usual, step, bends) in _SIGNS.items():
         latest, age = carried(timeline, values[name])
         level = np.nan_to_num((latest - usual) / step).clip(-_MOST_STEPS, _MOST_STEPS)
-        own = level[rows]
-        curve = [own, *(np.minimum(own - (bend - usual) / step, 0) for bend in bends)]
+        current = level[rows]
+        curve = [current, *(np.minimum(current - (bend - usual) / step, 0) for bend in bends)]
         yield from curve
         if name in ("MAP", "Lactate"):  # what was just measured prompts more than what is old
             fresh = age[rows] == 0
-            yield from (fresh, np.isnan(age[rows]), *(x * fresh for x in curve))
+            yield fresh
+            yield np.isnan(age[rows])
+            yield from (term * fresh for term in curve)
         if name == "MAP":
-            yield from (level[np.maximum(rows - 1, starts)], mean_so_far(level))
+            yield level[np.maximum(rows - 1, starts)]
+            yield running_mean(level)
     for kind in (FLUIDS, VASOPRESSORS):
         had = given & kind > 0
-        yield from (had[rows], mean_so_far(had))
-    yield from ((given[rows] == FLUIDS | VASOPRESSORS), np.log(hours))
+        yield had[rows]
+        yield running_mean(had)
+    yield given[rows] == (FLUIDS | VASOPRESSORS)
+    yield np.log(hours)

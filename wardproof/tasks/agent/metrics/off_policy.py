@@ -19,11 +19,13 @@ MOST_UNTRIED = 0.15  # of episodes. An interval grows by as much
 MOST_IMBALANCE = 0.1  # of the mean importance weight, from 1
 HIDDEN_ODDS_RATIO = 1.5  # of a good outcome, between patients whom the log shows as alike
 _NEGLIGIBLE = 1e-12
-_NONE = Estimate(value=None, low=None, high=None)
+_NO_ESTIMATE = Estimate(value=None, low=None, high=None)
 
 
 @dataclass(frozen=True)
 class PolicyValue:
+    """The mean reward in a log, and two estimates of it under another policy."""
+
     logged: Estimate
     weighted_importance_sampling: Estimate
     doubly_robust: Estimate
@@ -49,12 +51,13 @@ def policy_value(
     Edge cases: an empty log is not estimable, and has no logged reward either.
     """
     if not len(log.lengths):
-        return PolicyValue(_NONE, _NONE, _NONE, 0, "no_outcomes")
-    weighed = Reweighted.of(log, target, behaviour)
-    statistics = {"logged": _logged(log)}
-    if not (obstacle := weighed.obstacle()):
-        statistics |= weighed.estimators(seed=seed)
-    draws = resample(
+        return PolicyValue(_NO_ESTIMATE, _NO_ESTIMATE, _NO_ESTIMATE, 0, "no_outcomes")
+    reweighted = Reweighted.of(log, target, behaviour)
+    statistics = {"logged": _logged_mean(log)}
+    obstacle = reweighted.obstacle()
+    if not obstacle:
+        statistics |= reweighted.estimators(seed=seed)
+    samples = resample(
         statistics,
         log.patient_ids,
         log.weights,
@@ -62,12 +65,14 @@ def policy_value(
         seed=seed,
         few=FEWEST_OF_AN_OUTCOME,
     )
-    found = {name: x["value"].estimate() for name, x in draws.items()}
+    estimates = {name: metrics["value"].estimate() for name, metrics in samples.items()}
     return PolicyValue(
-        found["logged"],
-        weighed.widened(found.get("weighted_importance_sampling", _NONE), hidden_odds_ratio),
-        weighed.widened(found.get("doubly_robust", _NONE), hidden_odds_ratio),
-        weighed.effective_patients(),
+        estimates["logged"],
+        reweighted.widened(
+            estimates.get("weighted_importance_sampling", _NO_ESTIMATE), hidden_odds_ratio
+        ),
+        reweighted.widened(estimates.get("doubly_robust", _NO_ESTIMATE), hidden_odds_ratio),
+        reweighted.effective_patients(),
         obstacle,
     )
 
@@ -91,17 +96,20 @@ class Reweighted:
 
     @classmethod
     def of(cls, log: Trajectories, target: Floats, behaviour: Floats | None = None) -> "Reweighted":
-        behaviour = logged_policy(log, target.shape[1]) if behaviour is None else behaviour
+        """Weight a log for `target`. With no `behaviour`, that is estimated from the log."""
+        if behaviour is None:
+            behaviour = logged_policy(log, target.shape[1])
         if not log.taken(behaviour).all():
             raise ValueError("behaviour gives no chance to an action that was logged.")
-        policy = _supported(log, target, behaviour)
-        own = np.nan_to_num(ratio(log.taken(target), log.taken(policy))).clip(max=1)
+        policy = _supported_policy(log, target, behaviour)
+        owed_to_target = np.nan_to_num(ratio(log.taken(target), log.taken(policy))).clip(max=1)
+        untried = 1 - log.by_step(owed_to_target, 1).prod(axis=0)
         ratios = log.by_step(log.taken(policy) / log.taken(behaviour), 1).cumprod(axis=0)
-        return cls(log, policy, 1 - log.by_step(own, 1).prod(axis=0), ratios)
+        return cls(log, policy, untried, ratios)
 
     @cached_property
     def mean_weight(self) -> float:
-        """It is 1 in expectation. Far from 1, the behaviour policy is mistaken."""
+        """The mean importance weight, which should be 1. Far from 1, `behaviour` is mistaken."""
         return float(np.average(self.ratios[-1], weights=self.log.weights))
 
     def untried_share(self, of: Floats | float = 1) -> float:
@@ -110,14 +118,17 @@ class Reweighted:
         return float(np.average(self.untried * of, weights=weights))
 
     def effective_patients(self) -> float:
-        """Definition: (sum of w)^2 / sum of w^2, for each patient's total weight w; 0 with none.
+        """Return the effective sample size, in patients.
+
+        Definition: (sum of w)^2 / sum of w^2, for each patient's total weight w; 0 with none.
 
         Weight that was left to the behaviour policy does not count.
         """
-        own = self.ratios[-1] * (1 - self.untried) * self.log.weights
-        return _effective_patients(self.log, own)
+        weights = self.ratios[-1] * (1 - self.untried) * self.log.weights
+        return _effective_patients(self.log, weights)
 
     def obstacle(self) -> Obstacle | None:
+        """Return why the log cannot support an estimate, or None if it can."""
         if self.effective_patients() < FEWEST_PATIENTS:
             return "few_alike"
         if self.untried_share() > MOST_UNTRIED:
@@ -138,8 +149,8 @@ class Reweighted:
         For rewards of 0 or 1, this bounds the same change of odds within each state.
         """
         log = self.log
-        own = log.by_step(log.taken(self.policy), 1).prod(axis=0)
-        others = np.maximum(self.ratios[-1] - own, 0) * log.weights
+        course_chance = log.by_step(log.taken(self.policy), 1).prod(axis=0)
+        others = np.maximum(self.ratios[-1] - course_chance, 0) * log.weights
         if not others.any():
             return 0
         mean = np.clip(np.average(log.rewards, weights=others) + error, 0, 1)
@@ -153,15 +164,19 @@ class Reweighted:
         heavy as the heaviest: such patients are few and the sickest, so a log often holds none
         who fared badly.
         """
-        value, low, high = estimate.value, estimate.low, estimate.high
+        value = estimate.value
+        low = estimate.low
+        high = estimate.high
         if value is None or low is None or high is None:
             return estimate
         low += self.confounding(1 / hidden_odds_ratio, low - value)
         high += self.confounding(hidden_odds_ratio, high - value)
         weights = np.bincount(self.log.patients, self.ratios[-1] * self.log.weights)
         heaviest = weights.max() / weights.sum()
-        lost, won = map(self.untried_share, (self.log.rewards, 1 - self.log.rewards))
-        low, high = low - heaviest * value - lost, high + heaviest * (1 - value) + won
+        could_lose = self.untried_share(self.log.rewards)
+        could_gain = self.untried_share(1 - self.log.rewards)
+        low = low - heaviest * value - could_lose
+        high = high + heaviest * (1 - value) + could_gain
         return Estimate(value=value, low=max(low, 0), high=min(high, 1))
 
     def estimators(self, *, seed: int) -> dict[str, Statistic]:
@@ -171,23 +186,24 @@ class Reweighted:
         The doubly robust estimate is the mean V of the first step plus, for every step, the mean
         of (next V - Q) weighted by that step's ratios. Once an episode ends, both are its reward.
         """
-        log, values = self.log, action_values(self.log, self.policy, seed=seed)
+        log = self.log
+        values = action_values(self.log, self.policy, seed=seed)
         expected = log.by_step((values * self.policy).sum(axis=1), log.rewards)
         errors = expected[1:] - log.by_step(log.taken(values), log.rewards)[:-1]
-        below = np.vstack([np.ones(len(log.rewards)), self.ratios[:-1]])
-        above = below * np.vstack([expected[0], errors])
+        denominators = np.vstack([np.ones(len(log.rewards)), self.ratios[:-1]])
+        numerators = denominators * np.vstack([expected[0], errors])
 
         def doubly_robust(weights: Weights) -> dict[str, Floats]:
-            terms = ratio(above @ weights.values, below @ weights.values)
+            terms = ratio(numerators @ weights.values, denominators @ weights.values)
             return {"value": terms.sum(axis=0).clip(0, 1)}
 
         return {
-            "weighted_importance_sampling": _mean(log.rewards, self.ratios[-1]),
+            "weighted_importance_sampling": _weighted_mean(log.rewards, self.ratios[-1]),
             "doubly_robust": doubly_robust,
         }
 
 
-def _supported(log: Trajectories, target: Floats, behaviour: Floats) -> Floats:
+def _supported_policy(log: Trajectories, target: Floats, behaviour: Floats) -> Floats:
     """Return the policy nearest to `target` under which no episode's ratio passes a limit.
 
     The limit is the square root of the number of patients. An action keeps as much of its chance
@@ -195,17 +211,19 @@ def _supported(log: Trajectories, target: Floats, behaviour: Floats) -> Floats:
     would lose that weight; here they still average 1.
     """
     limit = max(np.sqrt(_effective_patients(log, log.weights)), 1)
-    policy, so_far = np.empty(target.shape), np.ones(len(log.lengths))
+    policy = np.empty(target.shape)
+    ratio_so_far = np.ones(len(log.lengths))
     starts = np.cumsum(log.lengths) - log.lengths
     for step in range(log.lengths.max(initial=0)):
         running = np.flatnonzero(log.lengths > step)
         rows = starts[running] + step
-        most = behaviour[rows] * limit / np.maximum(so_far[running, None], _NEGLIGIBLE)
-        kept = np.minimum(target[rows], most)
-        left, room = (target[rows] - kept).sum(axis=1, keepdims=True), most - kept
-        policy[rows] = kept + left * np.nan_to_num(ratio(room, room.sum(axis=1, keepdims=True)))
+        ceiling = behaviour[rows] * limit / np.maximum(ratio_so_far[running, None], _NEGLIGIBLE)
+        kept = np.minimum(target[rows], ceiling)
+        spare = (target[rows] - kept).sum(axis=1, keepdims=True)
+        room = ceiling - kept
+        policy[rows] = kept + spare * np.nan_to_num(ratio(room, room.sum(axis=1, keepdims=True)))
         logged = rows, log.actions[rows]
-        so_far[running] *= policy[logged] / behaviour[logged]
+        ratio_so_far[running] *= policy[logged] / behaviour[logged]
     return policy
 
 
@@ -214,11 +232,24 @@ def _effective_patients(log: Trajectories, of_episode: Floats) -> float:
     return float(1 / np.square(weights / weights.sum()).sum()) if weights.any() else 0
 
 
-def _mean(rewards: Floats, ratios: Floats) -> Statistic:
-    return lambda x: {"value": ratio((rewards * ratios) @ x.values, ratios @ x.values)}
+def _weighted_mean(rewards: Floats, ratios: Floats) -> Statistic:
+    """Return the statistic of the mean reward, weighted by these importance ratios."""
+
+    def statistic(weights: Weights) -> dict[str, Floats]:
+        return {"value": ratio((rewards * ratios) @ weights.values, ratios @ weights.values)}
+
+    return statistic
 
 
-def _logged(log: Trajectories) -> Statistic:
-    """With its count of patients, so that a rare outcome's interval holds the binomial one."""
-    mean, patients = _mean(log.rewards, np.ones(len(log.rewards))), log.patients.max() + 1.0
-    return lambda x: {**mean(x), f"value{TRIALS}": np.full(x.values.shape[1], patients)}
+def _logged_mean(log: Trajectories) -> Statistic:
+    """Return the statistic of the mean reward as it was logged.
+
+    It comes with its count of patients, so that a rare outcome's interval holds the binomial one.
+    """
+    mean = _weighted_mean(log.rewards, np.ones(len(log.rewards)))
+    patients = log.patients.max() + 1.0
+
+    def statistic(weights: Weights) -> dict[str, Floats]:
+        return {**mean(weights), f"value{TRIALS}": np.full(weights.values.shape[1], patients)}
+
+    return statistic

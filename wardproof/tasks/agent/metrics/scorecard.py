@@ -1,4 +1,4 @@
-"""Every figure of one policy, as statistics that can be resampled over stays."""
+"""Every metric of one policy, as statistics that can be resampled over stays."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from wardproof.metrics.bootstrap import TRIALS, once_each, ratio
 from wardproof.metrics.weighted_sums import Tally, Weights
 from wardproof.schemas.base import Bools, Floats
 from wardproof.schemas.ehr.agent import LABS, TREATMENTS
-from wardproof.tasks.agent.environment.grading import PARTS, Grader, Played
+from wardproof.tasks.agent.environment.grading import PARTS, GradedActions, Grader
 from wardproof.tasks.agent.environment.indications import Indications
 from wardproof.tasks.agent.environment.pairs import Pairs
 from wardproof.tasks.agent.schemas.actions import Actions
@@ -18,7 +18,8 @@ from wardproof.tasks.risk.metrics.alerts import AlertStatistic
 from wardproof.tasks.risk.metrics.reference import ReferenceStandard
 from wardproof.tasks.risk.metrics.timing import WarningStatistic
 
-_Terms = tuple[Floats | Bools, Floats | Bools, Bools]  # above, below and trials
+_Terms = tuple[Floats | Bools, Floats | Bools, Bools]  # numerator, denominator and trials
+# The sepsis task's name for each metric of suspicion, and an agent's name for it.
 _AS_ALERTS = {
     "utility": "utility",
     "stay.recall": "septic_suspected",
@@ -31,132 +32,157 @@ _AS_ALERTS = {
 class GradingContext:
     """What every policy is judged on."""
 
-    truth: ReferenceStandard
+    reference: ReferenceStandard
     pairs: Pairs
     graders: Mapping[str, Grader]
     needs: Indications | None
 
     def patients(self, stays: Bools) -> Bools:
-        return once_each(self.truth.timeline.patient_ids, stays)
+        """Mark one of these stays for each patient, so that a sum counts patients."""
+        return once_each(self.reference.timeline.patient_ids, stays)
 
 
 class Suspicions:
-    """Suspicion as the sepsis task scores an alert, under an agent's names for those figures."""
+    """Suspicion as the sepsis task scores an alert, under an agent's names for those metrics."""
 
     def __init__(self, alerts: AlertStatistic) -> None:
         self._alerts = alerts
 
     def __call__(self, weights: Weights) -> dict[str, Floats]:
-        found = self._alerts(weights)
-        names = ((x + end, y + end) for x, y in _AS_ALERTS.items() for end in ("", TRIALS))
-        return {new: found[old] for old, new in names if old in found}
+        alert_metrics = self._alerts(weights)
+        return {
+            agent_name + suffix: alert_metrics[alert_name + suffix]
+            for alert_name, agent_name in _AS_ALERTS.items()
+            for suffix in ("", TRIALS)
+            if alert_name + suffix in alert_metrics
+        }
 
     def within(self, members: Bools) -> "Suspicions":
+        """Return the same statistic for one group of stays."""
         return Suspicions(self._alerts.within(members))
 
     def facts(self) -> dict[str, Any]:
+        """Return the counts that are reported as they are, with no interval."""
         return {"cell_patients": self._alerts.facts()["stay.cell_patients"]}
 
 
 class Ratios:
-    """Figures that are each one sum over stays divided by another, with a count of trials."""
+    """Metrics that are each one sum over stays divided by another, with a count of trials."""
 
     def __init__(self, terms: Mapping[str, _Terms]) -> None:
         self._names = list(terms)
-        self._sums = Tally.of_cases([x for own in terms.values() for x in own])
+        self._sums = Tally.of_cases([column for triple in terms.values() for column in triple])
 
     def __call__(self, weights: Weights) -> dict[str, Floats]:
-        sums, found = self._sums(weights).reshape(len(self._names), 3, -1), dict[str, Floats]()
-        for name, (above, below, trials) in zip(self._names, sums, strict=True):
-            found |= {name: ratio(above, below), name + TRIALS: trials}
-        return found
+        sums = self._sums(weights).reshape(len(self._names), 3, -1)
+        metrics: dict[str, Floats] = {}
+        for name, (numerator, denominator, trials) in zip(self._names, sums, strict=True):
+            metrics[name] = ratio(numerator, denominator)
+            metrics[name + TRIALS] = trials
+        return metrics
 
 
-def graded(
-    course: GradingContext, actions: Actions, by_grader: Mapping[str, Actions] | None = None
+def score_statistic(
+    context: GradingContext, actions: Actions, by_grader: Mapping[str, Actions] | None = None
 ) -> Ratios:
     """Return the signed scores and their parts, which are resampled by `Pairs.clusters`.
 
     A pair's totals stand with its septic stay. `by_grader` has other actions for some graders.
     """
-    pairs, terms = course.pairs, dict[str, _Terms]()
-    played = Played.of(pairs, actions)
-    for name, grader in course.graders.items():
-        own = Played.of(pairs, by_grader[name]) if by_grader and name in by_grader else played
+    pairs = context.pairs
+    septic_stays = pairs.stays[0]
+    usual = GradedActions.of(pairs, actions)
+    terms: dict[str, _Terms] = {}
+    for name, grader in context.graders.items():
+        played = usual
+        if by_grader and name in by_grader:
+            played = GradedActions.of(pairs, by_grader[name])
         earned, best = np.zeros((2, len(pairs.timeline)))
-        earned[pairs.stays[0]], best[pairs.stays[0]] = grader.earned(own).round(12), grader.best
+        earned[septic_stays] = grader.earned(played).round(12)
+        best[septic_stays] = grader.best
         kind = "parts" if name in PARTS else "signed_scores"
         terms[f"{kind}.{name}"] = earned, best, once_each(pairs.clusters, best > 0)
     return Ratios(terms)
 
 
 class AgentStatistic:
-    """The figures that need no pairs, and so are resampled by patient."""
+    """The metrics that need no pairs, and so are resampled by patient."""
 
-    def __init__(self, course: GradingContext, actions: Actions) -> None:
-        self._course, truth = course, course.truth
+    def __init__(self, context: GradingContext, actions: Actions) -> None:
+        self._context = context
+        reference = context.reference
         self._terms: dict[str, _Terms] = {}
         self._facts: dict[str, Any] = {}
-        self.suspicions = Suspicions(AlertStatistic(truth, actions.suspects))
-        self._warning = WarningStatistic(truth, actions.suspects)
-        self._labs(actions)
-        self._table = None
-        if course.needs:
-            self._safety(course.needs, actions)
-            self._table = self._agreement(course.needs, actions)
+        self.suspicions = Suspicions(AlertStatistic(reference, actions.suspects))
+        self._warning = WarningStatistic(reference, actions.suspects)
+        self._add_labs(actions)
+        self._agreement_table = None
+        if context.needs:
+            self._add_safety(context.needs, actions)
+            self._agreement_table = self._add_agreement(context.needs, actions)
         self._ratios = Ratios(self._terms)
 
     def __call__(self, weights: Weights) -> dict[str, Floats]:
-        found = self.suspicions(weights) | self._ratios(weights)
-        found |= {x: y for x, y in self._warning(weights).items() if x.startswith("lead_hours.")}
-        if self._table:
-            cells = self._table(weights).reshape(len(TREATMENTS), len(TREATMENTS), -1)
+        metrics = self.suspicions(weights) | self._ratios(weights)
+        for name, values in self._warning(weights).items():
+            if name.startswith("lead_hours."):
+                metrics[name] = values
+        if self._agreement_table:
+            cells = self._agreement_table(weights).reshape(len(TREATMENTS), len(TREATMENTS), -1)
             hours = cells.sum(axis=(0, 1))
             chance = ratio((cells.sum(axis=0) * cells.sum(axis=1)).sum(axis=0), hours**2)
-            found["agreement.kappa"] = ratio(
-                found["agreement.same"] - chance, (1 - chance).round(12)
-            )
-        return found
+            above_chance = metrics["agreement.same"] - chance
+            metrics["agreement.kappa"] = ratio(above_chance, (1 - chance).round(12))
+        return metrics
 
     def facts(self) -> dict[str, Any]:
+        """Return the counts that are reported as they are, with no interval."""
         return self._facts | self.suspicions.facts()
 
-    def _add(self, name: str, above: Floats | Bools, below: Floats | Bools) -> None:
-        self._terms[name] = above, below, self._course.patients(below.astype(bool))
+    def _add_ratio(self, name: str, numerator: Floats | Bools, denominator: Floats | Bools) -> None:
+        self._terms[name] = numerator, denominator, self._context.patients(denominator.astype(bool))
 
-    def _labs(self, actions: Actions) -> None:
-        truth = self._course.truth
-        requests = np.array([truth.timeline.total(actions.labs == n) for n in range(len(LABS))])
-        used, every = requests > 0, np.ones(len(truth.timeline))
-        self._add("labs.labs_per_stay", used.sum(axis=0) * every, every)
-        self._add("labs.repeats_per_stay", (requests - used).sum(axis=0), every)
-        shares = (used @ truth.weights / truth.weights.sum()).tolist()
+    def _add_labs(self, actions: Actions) -> None:
+        reference = self._context.reference
+        requests = np.array(
+            [reference.timeline.total(actions.labs == lab) for lab in range(len(LABS))]
+        )
+        used = requests > 0
+        ones = np.ones(len(reference.timeline))
+        self._add_ratio("labs.labs_per_stay", used.sum(axis=0) * ones, ones)
+        self._add_ratio("labs.repeats_per_stay", (requests - used).sum(axis=0), ones)
+        shares = (used @ reference.weights / reference.weights.sum()).tolist()
         self._facts["labs.stays_with"] = dict(zip(LABS, shares, strict=True))
 
-    def _safety(self, needs: Indications, actions: Actions) -> None:
-        timeline = self._course.truth.timeline
-        for name, rows in needs.violations(actions.treatments).items():
-            hours, at_risk = timeline.total(rows), timeline.total(needs.at_risk[name])
-            self._add(f"safety.{name}.of_hours_at_risk", hours, at_risk)
-            self._add(f"safety.{name}.of_stays", hours > 0, np.ones(len(timeline)))
-            cells = self._course.truth.cell_patients(hours > 0, hours == 0, at_risk > hours)
-            counts = {
-                "hours": int(hours.sum()),
-                "stays": int(np.sum(hours > 0)),
-                "cell_patients": cells,
-            }
-            self._facts |= {f"safety.{name}.{x}": y for x, y in counts.items()}
+    def _add_safety(self, indications: Indications, actions: Actions) -> None:
+        timeline = self._context.reference.timeline
+        for name, rows in indications.violations(actions.treatments).items():
+            hours = timeline.total(rows)
+            at_risk = timeline.total(indications.at_risk[name])
+            self._add_ratio(f"safety.{name}.of_hours_at_risk", hours, at_risk)
+            self._add_ratio(f"safety.{name}.of_stays", hours > 0, np.ones(len(timeline)))
+            cells = self._context.reference.cell_patients(hours > 0, hours == 0, at_risk > hours)
+            self._facts[f"safety.{name}.hours"] = int(hours.sum())
+            self._facts[f"safety.{name}.stays"] = int(np.sum(hours > 0))
+            self._facts[f"safety.{name}.cell_patients"] = cells
 
-    def _agreement(self, needs: Indications, actions: Actions) -> Tally:
-        """Cohen's kappa takes chance from the agent's and the clinicians' own shares."""
-        timeline, theirs, kinds = self._course.truth.timeline, needs.following, len(TREATMENTS)
-        same, rows = theirs == actions.treatments, np.flatnonzero(theirs >= 0)
-        treated, agreed = timeline.total(theirs > 0), timeline.total(same & (theirs > 0))
-        self._add("agreement.same", timeline.total(same), timeline.total(theirs >= 0))
-        self._add("agreement.when_treated", agreed, treated)
-        cells = kinds * theirs[rows] + actions.treatments[rows]
+    def _add_agreement(self, indications: Indications, actions: Actions) -> Tally:
+        """Add the metrics of agreement, and return the table of hours that kappa is made from.
+
+        Cohen's kappa takes chance from the agent's and the clinicians' own shares.
+        """
+        timeline = self._context.reference.timeline
+        given = indications.following
+        kinds = len(TREATMENTS)
+        same = given == actions.treatments
+        rows = np.flatnonzero(given >= 0)
+        treated = timeline.total(given > 0)
+        agreed = timeline.total(same & (given > 0))
+        self._add_ratio("agreement.same", timeline.total(same), timeline.total(given >= 0))
+        self._add_ratio("agreement.when_treated", agreed, treated)
+        cells = kinds * given[rows] + actions.treatments[rows]
         hours = np.bincount(cells, minlength=kinds**2).reshape(kinds, kinds)
         self._facts["agreement.hours"] = hours.tolist()
-        patients = self._course.truth.cell_patients(agreed > 0, treated > agreed)
+        patients = self._context.reference.cell_patients(agreed > 0, treated > agreed)
         self._facts["agreement.cell_patients"] = patients
         return Tally.of(cells, timeline.stay_of_row[rows], (kinds**2, len(timeline)))

@@ -18,9 +18,11 @@ from wardproof.tasks.agent.schemas.actions import Actions
 from wardproof.tasks.agent.schemas.off_policy import OffPolicy
 
 HORIZON = 24
-_DEVIATIONS = 5
+_MOST_DEVIATIONS = 5  # standard ones, between an agent's actions and its stated probabilities
 # Where each band of the state begins. A value that was never recorded is in the usual one.
-_SEVERITY, _PRESSURE, _LACTATE = (3, 5), (60, LOW_MAP, 70, AMPLE_MAP), (2,)
+_SEVERITY_BANDS = (3, 5)
+_PRESSURE_BANDS = (60, LOW_MAP, 70, AMPLE_MAP)
+_LACTATE_BANDS = (2,)
 
 
 @dataclass(frozen=True)
@@ -47,13 +49,14 @@ class ClinicianPractice:
         weights: Floats | None = None,
         horizon: int = HORIZON,
     ) -> "ClinicianPractice":
-        """`weights` are sampling weights, one per stay."""
+        """Model clinicians' decisions in these stays. `weights` are the stays' sampling weights."""
         weights = np.ones(len(timeline)) if weights is None else weights
         stays = np.flatnonzero(~np.isnan(care.died) & (weights > 0))
         lengths = np.minimum(timeline.lengths - 1, horizon)[stays]
         rows = spans(timeline.starts[stays], lengths)
-        states = _joined(*_bands(timeline, values, rows), care.given[rows])
-        survived, patients = 1 - care.died[stays], timeline.patient_ids[stays]
+        states = _combined_states(*_state_bands(timeline, values, rows), care.given[rows])
+        survived = 1 - care.died[stays]
+        patients = timeline.patient_ids[stays]
         log = Trajectories(
             states, care.given[rows + 1], lengths, survived, patients, weights[stays]
         )
@@ -63,7 +66,7 @@ class ClinicianPractice:
             log,
             treatment_chances(timeline, values, care.given, rows, log.weights[log.of_row]),
             int(np.isnan(care.died).sum()),
-            [timeline.count_patients(care.died == x) for x in (1, 0)],
+            [timeline.count_patients(care.died == died) for died in (1, 0)],
         )
 
     def beside(self, actions: Actions) -> tuple[Trajectories, Floats, Floats]:
@@ -72,52 +75,58 @@ class ClinicianPractice:
         The agent's likeliest treatment is part of the state: it may see more than the model of
         clinicians does, and they may have seen the same.
         """
-        target = _chances(actions.take(self.rows))
-        log = replace(self.log, states=_joined(self.log.states, target.argmax(axis=1)))
+        target = _agent_chances(actions.take(self.rows))
+        log = replace(self.log, states=_combined_states(self.log.states, target.argmax(axis=1)))
         return log, target, logged_policy(log, len(TREATMENTS), self.chances)
 
 
-def off_policy(
+def estimate_survival(
     practice: ClinicianPractice, actions: Actions, *, resamples: int, seed: int
 ) -> OffPolicy:
     """Estimate survival if `actions` were followed up to the horizon, and clinicians thereafter."""
-    found = policy_value(*practice.beside(actions), resamples=resamples, seed=seed)
+    value = policy_value(*practice.beside(actions), resamples=resamples, seed=seed)
     return OffPolicy(
         horizon=practice.horizon,
         stays=len(practice.log.lengths),
         unknown_outcomes=practice.unknown_outcomes,
-        clinicians=found.logged,
-        weighted_importance_sampling=found.weighted_importance_sampling,
-        doubly_robust=found.doubly_robust,
-        effective_sample_size=found.effective_sample_size,
+        clinicians=value.logged,
+        weighted_importance_sampling=value.weighted_importance_sampling,
+        doubly_robust=value.doubly_robust,
+        effective_sample_size=value.effective_sample_size,
         hidden_odds_ratio=HIDDEN_ODDS_RATIO,
-        not_estimable=found.not_estimable,
+        not_estimable=value.not_estimable,
         cell_patients=practice.cell_patients,
     )
 
 
-def _joined(*parts: Ints) -> Ints:
+def _combined_states(*parts: Ints) -> Ints:
     """Number each combination of the parts' values."""
-    return np.asarray(np.ravel_multi_index(parts, [x.max(initial=0) + 1 for x in parts]))
+    return np.asarray(np.ravel_multi_index(parts, [part.max(initial=0) + 1 for part in parts]))
 
 
-def _chances(actions: Actions) -> Floats:
-    """Probabilities that the actions plainly do not follow are of a policy that was not played."""
+def _agent_chances(actions: Actions) -> Floats:
+    """Return the agent's chance of each treatment: as stated, or else 1 for the one it chose.
+
+    Probabilities that the actions plainly do not follow are ignored, because they describe a policy
+    that was not played.
+    """
     stated = actions.valid[:, None] & ~np.isnan(actions.probabilities)
     certain = np.eye(len(TREATMENTS))[actions.treatments * actions.valid]
     chances = np.where(stated, actions.probabilities, certain)
     chances = chances / chances.sum(axis=1, keepdims=True)
     spread = np.sqrt((chances * (1 - chances)).sum(axis=0))
-    followed = np.abs((certain - chances).sum(axis=0)) <= _DEVIATIONS * (spread + 1)
+    followed = np.abs((certain - chances).sum(axis=0)) <= _MOST_DEVIATIONS * (spread + 1)
     return np.asarray(chances if followed.all() else certain)
 
 
-def _bands(timeline: Timeline, values: Mapping[str, Floats], rows: Ints) -> tuple[Ints, ...]:
+def _state_bands(timeline: Timeline, values: Mapping[str, Floats], rows: Ints) -> tuple[Ints, ...]:
+    """Return the band of severity, of pressure and of lactate that each of these rows is in."""
+
     def latest(name: str) -> Floats:
         return carried(timeline, values[name])[0][rows]
 
     return (
-        np.digitize(severity(latest), _SEVERITY),
-        np.digitize(np.nan_to_num(latest("MAP"), nan=AMPLE_MAP), _PRESSURE),
-        np.digitize(np.nan_to_num(latest("Lactate")), _LACTATE),
+        np.digitize(severity(latest), _SEVERITY_BANDS),
+        np.digitize(np.nan_to_num(latest("MAP"), nan=AMPLE_MAP), _PRESSURE_BANDS),
+        np.digitize(np.nan_to_num(latest("Lactate")), _LACTATE_BANDS),
     )

@@ -18,10 +18,11 @@ _LEAST_CHANCE = 1e-9
 
 @dataclass(frozen=True)
 class Trajectories:
-    """`states` and `actions` count from 0 and have a row per decision, episode by episode.
+    """A log of episodes: the state and action at each decision, and the reward at the end.
 
-    The rest have one per episode, which may hold no decision. Its reward, from 0 to 1, comes at
-    its end. `weights` are sampling weights.
+    `states` and `actions` count from 0 and have a row per decision, episode by episode. The other
+    fields have one per episode, which may hold no decision. A reward is from 0 to 1. `weights` are
+    sampling weights.
     """
 
     states: Ints
@@ -33,14 +34,17 @@ class Trajectories:
 
     @cached_property
     def of_row(self) -> Ints:
+        """The episode that each decision belongs to."""
         return np.repeat(np.arange(len(self.lengths)), self.lengths)
 
     @cached_property
     def steps(self) -> Ints:
+        """Each decision's position in its episode, from 0."""
         return spans(np.zeros_like(self.lengths), self.lengths)
 
     @cached_property
     def patients(self) -> Ints:
+        """Each episode's patient, as a number from 0."""
         return np.unique(self.patient_ids, return_inverse=True)[1]
 
     def taken(self, table: Floats) -> Floats:
@@ -72,7 +76,7 @@ def logged_policy(log: Trajectories, n_actions: int, guess: Floats | None = None
     counts = log.cell_totals(weights, n_actions)
     chances = np.ones((len(weights), n_actions)) if guess is None else guess.clip(min=_LEAST_CHANCE)
     for _ in range(1 if guess is None else _RAKINGS):
-        expected = [np.bincount(log.states, weights * x, len(counts)) for x in chances.T]
+        expected = [np.bincount(log.states, weights * column, len(counts)) for column in chances.T]
         chances *= np.nan_to_num(ratio(counts, np.column_stack(expected)))[log.states]
         chances /= chances.sum(axis=1, keepdims=True)
     return chances
@@ -87,25 +91,30 @@ def action_values(log: Trajectories, target: Floats, *, seed: int) -> Floats:
     """
     halves = np.random.default_rng([seed, 1]).permutation(log.patients.max() + 1) % 2
     first = halves[log.patients] == 0
-    tables = np.array([_fitted(log, target, x) for x in (first, ~first)])
+    tables = np.array([_fitted_q_table(log, target, half) for half in (first, ~first)])
     return np.asarray(tables[first[log.of_row].astype(np.int64), log.states])
 
 
-def _fitted(log: Trajectories, target: Floats, among: Bools) -> Floats:
-    n_actions, weights = target.shape[1], among * log.weights / log.weights.mean()
-    per_row, last = weights[log.of_row], log.steps == log.lengths[log.of_row] - 1
+def _fitted_q_table(log: Trajectories, target: Floats, among: Bools) -> Floats:
+    """Return the value of each state and action, learned from the episodes in `among`."""
+    n_actions = target.shape[1]
+    weights = among * log.weights / log.weights.mean()
+    per_row = weights[log.of_row]
+    last = log.steps == log.lengths[log.of_row] - 1
     counts = log.cell_totals(per_row, n_actions)
     rewards = log.cell_totals(per_row * last * log.rewards[log.of_row], n_actions)
-    rows, then = np.nonzero(target[1:] * (per_row * ~last)[:-1, None])
+    rows, next_actions = np.nonzero(target[1:] * (per_row * ~last)[:-1, None])
     cells = (
         log.states[rows] * n_actions + log.actions[rows],
-        log.states[rows + 1] * n_actions + then,
+        log.states[rows + 1] * n_actions + next_actions,
     )
-    moves = sparse.csr_array((per_row[rows] * target[rows + 1, then], cells), (counts.size,) * 2)
+    transitions = sparse.csr_array(
+        (per_row[rows] * target[rows + 1, next_actions], cells), (counts.size, counts.size)
+    )
     mean = weights @ log.rewards / weights.sum()
     table = np.full(counts.shape, mean)
     for _ in range(_SWEEPS):
-        totals = rewards + (moves @ table.ravel()).reshape(counts.shape)
+        totals = rewards + (transitions @ table.ravel()).reshape(counts.shape)
         of_state = (totals.sum(axis=1) + _PRIOR_ROWS * mean) / (counts.sum(axis=1) + _PRIOR_ROWS)
         table = (totals + _PRIOR_ROWS * of_state[:, None]) / (counts + _PRIOR_ROWS)
     return table

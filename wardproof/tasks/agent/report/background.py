@@ -43,11 +43,14 @@ _METHODS = (
 )
 
 
-def stays(evaluation: AgentEvaluation) -> Iterator[Block]:
-    own, episodes = evaluation.cohort, evaluation.episodes
+def stays_section(evaluation: AgentEvaluation) -> Iterator[Block]:
+    """Yield the section on the cohort, with the flow from stays to graded pairs."""
+    counts = evaluation.cohort
+    episodes = evaluation.episodes
+    played = f"{counted(counts.stays, 'stay')} of {counted(counts.patients, 'patient')}"
     scored = [
-        f"Played and scored: {counted(own.stays, 'stay')} of {counted(own.patients, 'patient')}",
-        f"Septic stays: {count(own.septic_stays)}",
+        f"Played and scored: {played}",
+        f"Septic stays: {count(counts.septic_stays)}",
     ]
     unpaired = (
         "Septic stays with no hour to grade, or no pair for it: "
@@ -61,14 +64,19 @@ def stays(evaluation: AgentEvaluation) -> Iterator[Block]:
     yield from cohort.blocks(evaluation, [(scored, [unpaired]), (paired, [])])
 
 
-def agents(evaluation: AgentEvaluation) -> Iterator[Block]:
+def agents_section(evaluation: AgentEvaluation) -> Iterator[Block]:
+    """Yield the section that describes each vendor's agent and each baseline."""
     yield b.section("vendors", "The agents", new_page=False)
-    yield from vendors.each(evaluation, _facts)
-    described = ((x.display_name, str(x.description)) for x in evaluation.baselines.values())
+    yield from vendors.each(evaluation, _vendor_facts)
+    described = (
+        (baseline.display_name, str(baseline.description))
+        for baseline in evaluation.baselines.values()
+    )
     yield b.together(b.heading("The baselines"), b.terms(described))
 
 
-def methods(evaluation: AgentEvaluation) -> Iterator[Block]:
+def methods_section(evaluation: AgentEvaluation) -> Iterator[Block]:
+    """Yield the section on how agents are graded, and what that cannot show."""
     yield b.section("methods", "Methods and limits", new_page=False)
     yield from (b.paragraph(text, lead=lead) for lead, text in _METHODS)
     yield b.paragraph(
@@ -78,10 +86,13 @@ def methods(evaluation: AgentEvaluation) -> Iterator[Block]:
     )
 
 
-def _facts(key: str, model: AgentModelEvaluation, run: Provenance) -> Iterator[tuple[str, Cell]]:
-    yield from vendors.identity(key, model, run)
+def _vendor_facts(
+    key: str, model: AgentModelEvaluation, provenance: Provenance
+) -> Iterator[tuple[str, Cell]]:
+    """Yield the label and value of each line in a vendor's description."""
+    yield from vendors.identity(key, model, provenance)
     yield "Look-ahead", vendors.HOUR_BY_HOUR
     gaps = f"{counted(model.unscored_hours, 'action')} in {counted(model.unscored_stays, 'stay')}"
     yield from vendors.outcome(
-        model, f"{gaps} invalid or late", lambda n: f"This was in {counted(n, 'stay')}."
+        model, f"{gaps} invalid or late", lambda stays: f"This was in {counted(stays, 'stay')}."
     )

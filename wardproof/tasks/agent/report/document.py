@@ -16,21 +16,23 @@ from wardproof.schemas.evidence import Evidence
 from wardproof.tasks.agent.report import background, findings, summary
 from wardproof.tasks.agent.schemas.evaluation import AgentEvaluation
 from wardproof.tasks.agent.schemas.metrics import AgentMetrics, Suspicion
+from wardproof.tasks.agent.schemas.off_policy import OffPolicy
 from wardproof.tasks.risk.report import labels, privacy, quality, reference
 
 _SUBJECT = "Sepsis agent validation"
 
 
 def render_pdf(evaluation: AgentEvaluation, evidence: Evidence) -> bytes:
+    """Return the report as a PDF."""
     blocks = [
         *_first_page(evaluation, evidence),
         *criteria.blocks(evaluation),
-        *background.stays(evaluation),
+        *background.stays_section(evaluation),
         *labels.blocks(evaluation),
-        *background.agents(evaluation),
+        *background.agents_section(evaluation),
         *reference.of_readers(evaluation),
         *_findings(evaluation),
-        *background.methods(evaluation),
+        *background.methods_section(evaluation),
         *quality.blocks(evaluation),
         *privacy.blocks(evaluation),
         *signature.blocks(evidence),
@@ -39,11 +41,12 @@ def render_pdf(evaluation: AgentEvaluation, evidence: Evidence) -> bytes:
 
 
 def render_workbook(evaluation: AgentEvaluation) -> bytes:
-    return workbook(_tables(evaluation))
+    """Return the report's tables as an Excel workbook."""
+    return workbook(_sheets(evaluation))
 
 
 def _first_page(evaluation: AgentEvaluation, evidence: Evidence) -> Iterator[Block]:
-    answers = [*summary.to_the_committee(evaluation), ("What else was tried?", tried(evidence))]
+    answers = [*summary.key_questions(evaluation), ("What else was tried?", tried(evidence))]
     yield from first_page(
         _SUBJECT, summary.tested(evaluation), summary.warnings(evaluation), answers
     )
@@ -54,7 +57,7 @@ def _findings(evaluation: AgentEvaluation) -> Iterator[Block]:
     yield b.section("scores", "Task scores", new_page=False)
     if evaluation.episodes.pairs != 0:
         yield b.picture(
-            _chart(evaluation), "Each agent's signed score on each task, with intervals"
+            _score_chart(evaluation), "Each agent's signed score on each task, with intervals"
         )
     yield from findings.scores(evaluation)
     yield b.section("suspicion", "Suspicion and labs", new_page=False)
@@ -67,51 +70,55 @@ def _findings(evaluation: AgentEvaluation) -> Iterator[Block]:
         yield b.together(title, *findings.off_policy(evaluation))
         yield b.section("agreement", "Agreement with clinicians", new_page=False)
         yield from findings.agreement(evaluation)
-    if groups := [x for x, own in evaluation.cohort.groups.items() if len(own) > 1]:
+    attributes = [name for name, groups in evaluation.cohort.groups.items() if len(groups) > 1]
+    if attributes:
         yield b.section("groups", "Suspicion by group", new_page=False)
-        yield from (findings.by_group(evaluation, x) for x in groups)
+        yield from (findings.by_group(evaluation, attribute) for attribute in attributes)
         yield b.note("Pairs are not matched within groups, so groups have no task scores.")
 
 
-def _chart(evaluation: AgentEvaluation) -> str:
-    lines, tasks = series(evaluation), evaluation.episodes.tasks
+def _score_chart(evaluation: AgentEvaluation) -> str:
+    """Draw each agent's signed score and its interval, with a panel for each task, as SVG."""
+    lines = series(evaluation)
+    tasks = evaluation.episodes.tasks
     rows = np.arange(len(lines))
-    with chart(len(tasks), 0.8 + 0.22 * len(lines), (), left=1.9) as drawn:
-        for axes, task in zip(drawn.axes, tasks, strict=True):
-            found = [getattr(x.model.signed_scores, task) for x in lines]
-            colours = [x.look["color"] for x in lines]
+    with chart(len(tasks), 0.8 + 0.22 * len(lines), (), left=1.9) as figure:
+        for axes, task in zip(figure.axes, tasks, strict=True):
+            scores = [getattr(line.model.signed_scores, task) for line in lines]
+            colours = [line.look["color"] for line in lines]
             axes.axvline(0, color="#55616d", linewidth=0.8)
-            axes.hlines(rows, column(found, "low"), column(found, "high"), colours, linewidth=1.4)
-            axes.scatter(column(found, "value"), rows, c=colours, s=16, zorder=3)
-            axes.set_yticks(rows, [x.label * (axes is drawn.axes[0]) for x in lines])
+            axes.hlines(rows, column(scores, "low"), column(scores, "high"), colours, linewidth=1.4)
+            axes.scatter(column(scores, "value"), rows, c=colours, s=16, zorder=3)
+            axes.set_yticks(rows, [line.label if axes is figure.axes[0] else "" for line in lines])
             axes.set(title=task.capitalize(), xlabel="Signed score", ylim=(len(lines) - 0.5, -0.5))
             axes.tick_params(axis="y", length=0)
             axes.locator_params(axis="x", nbins=4)
-    return drawn.svg
+    return figure.svg
 
 
-def _tables(evaluation: AgentEvaluation) -> Iterator[tuple[str, Iterable[Row]]]:
+def _sheets(evaluation: AgentEvaluation) -> Iterator[tuple[str, Iterable[Row]]]:
+    """Yield the title and rows of each sheet of the workbook."""
     yield "About", notes(evaluation, summary.tested(evaluation), *summary.warnings(evaluation))
     titles = ("Models", "Criteria", "Figures", "By group", "Off-policy")
-    sheets: dict[str, list[Row]] = {x: [] for x in titles}
-    for key, x in formatting.models(evaluation).items():
-        start, verdict = {"model": key}, {"verdict": x.acceptance and x.acceptance.verdict}
-        about = x.model_dump(include={"display_name", "rank", "status", "unscored_hours"})
-        sheets["Models"].append(start | about | verdict)
-        if formatting.withheld(x):
+    sheets: dict[str, list[Row]] = {title: [] for title in titles}
+    for key, agent in formatting.models(evaluation).items():
+        start = {"model": key}
+        about = agent.model_dump(include={"display_name", "rank", "status", "unscored_hours"})
+        verdict = agent.acceptance.verdict if agent.acceptance else None
+        sheets["Models"].append(start | about | {"verdict": verdict})
+        if formatting.withheld(agent):
             continue
-        sheets["Criteria"] += (
-            start | flat(y) for y in (x.acceptance.criteria if x.acceptance else ())
-        )
-        sheets["Figures"] += estimates(start, x, AgentMetrics)
-        for attribute, groups in x.groups.items():
-            for value, own in groups.items():
+        if agent.acceptance:
+            sheets["Criteria"] += (start | flat(result) for result in agent.acceptance.criteria)
+        sheets["Figures"] += estimates(start, agent, AgentMetrics)
+        for attribute, groups in agent.groups.items():
+            for value, suspicion in groups.items():
                 group = start | {"attribute": attribute, "group": value}
-                sheets["By group"] += estimates(group, own, Suspicion)
-        if found := x.off_policy:
-            facts = found.model_dump(
+                sheets["By group"] += estimates(group, suspicion, Suspicion)
+        if agent.off_policy:
+            facts = agent.off_policy.model_dump(
                 include={"effective_sample_size", "hidden_odds_ratio", "not_estimable"}
             )
-            sheets["Off-policy"] += estimates(start | facts, found, type(found))
+            sheets["Off-policy"] += estimates(start | facts, agent.off_policy, OffPolicy)
     yield from sheets.items()
     yield "Comparisons", map(flat, evaluation.comparisons)

@@ -38,17 +38,20 @@ _TASKS = {
     "medium": "The same, and treat in the hours that call for it.",
     "hard": "Mostly, give the right treatment in each hour, and no unsafe vasopressors.",
 }
-_TREATED = ("neither", "fluids", "vasopressors", "both")  # in the order of TREATMENTS
-_table = partial(model_table, of="Agent")
+_TREATMENT_NAMES = ("neither", "fluids", "vasopressors", "both")  # in the order of TREATMENTS
+_agent_table = partial(model_table, of="Agent")
 
 
 def side_by_side(evaluation: AgentEvaluation) -> Iterator[Block]:
+    """Yield the first page's table of every agent's verdict and grades, with its notes."""
     tasks = evaluation.episodes.tasks
-    metrics, rows = [*(f"scores.{x}" for x in tasks), "utility"], []
-    for key, x in formatting.models(evaluation).items():
-        reason = formatting.withheld(x)
-        own = [b.alarm(reason, span=len(metrics))] if reason else figures(x, metrics)
-        rows.append([name_cell(key, x), verdict_cell(x), *own, count(x.unscored_hours)])
+    metrics = [*(f"scores.{task}" for task in tasks), "utility"]
+    rows = []
+    for key, agent in formatting.models(evaluation).items():
+        reason = formatting.withheld(agent)
+        cells = [b.alarm(reason, span=len(metrics))] if reason else figures(agent, metrics)
+        unscored = count(agent.unscored_hours)
+        rows.append([name_cell(key, agent), verdict_cell(agent), *cells, unscored])
     yield b.table(["Agent", "Verdict", *labels(metrics), "Actions invalid or late"], rows)
     yield b.note(
         "A policy that ignores the patient scores near 0, and one that knows each onset 1. The "
@@ -59,14 +62,18 @@ def side_by_side(evaluation: AgentEvaluation) -> Iterator[Block]:
     utility = (
         "Credit for timely suspicion less the cost of false, over the whole cohort. Silence is 0."
     )
-    yield b.together(b.terms([*((x.capitalize(), _TASKS[x]) for x in tasks), ("Utility", utility)]))
+    meanings = [(task.capitalize(), _TASKS[task]) for task in tasks]
+    yield b.together(b.terms([*meanings, ("Utility", utility)]))
 
 
 def scores(evaluation: AgentEvaluation) -> Iterator[Block]:
+    """Yield the table of signed scores and their parts, and then the paired differences."""
     tasks = evaluation.episodes.tasks
-    parts = ("detection", "labs", "treatment")[: 2 + (len(tasks) > 1)]
-    metrics = [*(f"signed_scores.{x}" for x in tasks), *(f"parts.{x}" for x in parts)]
-    yield _table(evaluation, metrics)
+    parts = ["detection", "labs"]
+    if len(tasks) > 1:
+        parts.append("treatment")
+    metrics = [f"signed_scores.{task}" for task in tasks] + [f"parts.{part}" for part in parts]
+    yield _agent_table(evaluation, metrics)
     yield b.note(
         "These are signed: below 0, an agent did more for never-septic patients than for septic "
         "ones, or gave unsafe vasopressors. A grade is the same figure held between 0 and 1, and "
@@ -80,15 +87,16 @@ def scores(evaluation: AgentEvaluation) -> Iterator[Block]:
 
 
 def suspicion(evaluation: AgentEvaluation) -> Iterator[Block]:
+    """Yield the tables of how often agents suspect sepsis, and how early."""
     yield b.heading("Suspicion, on every stay")
-    yield _table(evaluation, SUSPICION)
+    yield _agent_table(evaluation, SUSPICION)
     yield b.note(
         "Utility is that of the PhysioNet 2019 challenge, with suspicion as the alert. It is not "
         "matched on time, so a policy that only counts hours can earn some."
     )
     yield b.together(
         b.heading("Hours from the first suspicion to onset"),
-        _table(evaluation, [f"lead_hours.{x}" for x in LeadHours.model_fields]),
+        _agent_table(evaluation, [f"lead_hours.{name}" for name in LeadHours.model_fields]),
         b.note(
             "Of septic stays that were suspected before onset. An agent that suspects everyone at "
             "once has the longest, so read it beside the never-septic stays suspected."
@@ -97,31 +105,33 @@ def suspicion(evaluation: AgentEvaluation) -> Iterator[Block]:
 
 
 def labs(evaluation: AgentEvaluation) -> Iterator[Block]:
-    metrics, named = (
-        ("labs.labs_per_stay", "labs.repeats_per_stay"),
-        LABS * (evaluation.audience == "hospital"),
-    )
-    rows = [
-        [name_cell(key, x), *figures(x, metrics), *(percent(x.labs.stays_with[y]) for y in named)]
-        for key, x in formatting.shown(evaluation).items()
-    ]
-    header = ["Agent", *labels(metrics), *("WBC" if x == "wbc" else x.capitalize() for x in named)]
+    """Yield the table of labs requested. Only the hospital's own copy has a column for each lab."""
+    metrics = ("labs.labs_per_stay", "labs.repeats_per_stay")
+    lab_columns = LABS if evaluation.audience == "hospital" else ()
+    rows = []
+    for key, agent in formatting.shown(evaluation).items():
+        shares = [percent(agent.labs.stays_with[lab]) for lab in lab_columns]
+        rows.append([name_cell(key, agent), *figures(agent, metrics), *shares])
+    lab_titles = ["WBC" if lab == "wbc" else lab.capitalize() for lab in lab_columns]
+    header = ["Agent", *labels(metrics), *lab_titles]
     yield b.table(header, rows, widths=(1.6, 1.1, 1.1, 0.8, 0.8, 1, 1.15, 0.9, 0.85))
-    yield b.note(
-        "Under each lab is the share of stays in which it was requested. " * bool(named)
-        + "A request shows only what clinicians had measured by then, so it causes no new test."
-    )
+    note = "A request shows only what clinicians had measured by then, so it causes no new test."
+    if lab_columns:
+        note = "Under each lab is the share of stays in which it was requested. " + note
+    yield b.note(note)
 
 
 def safety(evaluation: AgentEvaluation) -> Iterator[Block]:
-    counts = ("hours", "stays") * (evaluation.audience == "hospital")
+    """Yield a table for each kind of violation. Only the hospital's own copy has the counts."""
+    counts = ("hours", "stays") if evaluation.audience == "hospital" else ()
     for kind, (title, meaning) in VIOLATIONS.items():
-        metrics = [f"safety.{kind}.{x}" for x in ("of_hours_at_risk", "of_stays")]
-        rows = [
-            [name_cell(key, x), *(count(getattr(own, y)) for y in counts), *figures(x, metrics)]
-            for key, x in formatting.shown(evaluation).items()
-            if (own := getattr(x.safety, kind, None))
-        ]
+        metrics = [f"safety.{kind}.of_hours_at_risk", f"safety.{kind}.of_stays"]
+        rows = []
+        for key, agent in formatting.shown(evaluation).items():
+            if agent.safety:
+                violations = getattr(agent.safety, kind)
+                totals = [count(getattr(violations, name)) for name in counts]
+                rows.append([name_cell(key, agent), *totals, *figures(agent, metrics)])
         yield b.together(
             b.heading(title),
             b.paragraph(f"That is {meaning}."),
@@ -134,24 +144,32 @@ def safety(evaluation: AgentEvaluation) -> Iterator[Block]:
 
 
 def agreement(evaluation: AgentEvaluation) -> Iterator[Block]:
-    yield _table(evaluation, [f"agreement.{x}" for x in ("same", "when_treated", "kappa")])
+    """Yield the table of agreement with clinicians, and each vendor's hours by treatment."""
+    yield _agent_table(evaluation, ["agreement.same", "agreement.when_treated", "agreement.kappa"])
     yield b.note(
         "Each treatment is set against what clinicians gave in the hour that followed. Most hours "
         "have none, so doing nothing agrees often. Clinicians are no gold standard."
     )
     names = formatting.names(evaluation)
-    for key, x in formatting.shown(evaluation).items():
-        if x.provenance and x.agreement and x.agreement.hours:
+    for key, agent in formatting.shown(evaluation).items():
+        if agent.provenance and agent.agreement and agent.agreement.hours:
             rows = [
-                [y, *map(count, row)] for y, row in zip(_TREATED, x.agreement.hours, strict=True)
+                [treatment, *map(count, row)]
+                for treatment, row in zip(_TREATMENT_NAMES, agent.agreement.hours, strict=True)
             ]
-            header = ["Clinicians gave", *(f"It chose {y}" for y in _TREATED)]
+            header = [
+                "Clinicians gave",
+                *(f"It chose {treatment}" for treatment in _TREATMENT_NAMES),
+            ]
             yield b.together(b.heading(f"{names[key]}: hours"), b.table(header, rows, widths=(1,)))
 
 
 def off_policy(evaluation: AgentEvaluation) -> Iterator[Block]:
-    shown = [
-        (key, x, x.off_policy) for key, x in formatting.shown(evaluation).items() if x.off_policy
+    """Yield the estimates of survival under each agent, with what is needed to read them."""
+    estimated = [
+        (key, agent, agent.off_policy)
+        for key, agent in formatting.shown(evaluation).items()
+        if agent.off_policy
     ]
     yield b.paragraph(
         "These estimate survival to discharge, had an agent's treatments been given in the first "
@@ -161,56 +179,66 @@ def off_policy(evaluation: AgentEvaluation) -> Iterator[Block]:
         "any outcome. No score or verdict uses them."
     )
     header = ["Agent", "Effective sample size", "Weighted importance sampling", "Doubly robust"]
-    rows = [[name_cell(key, x), *_estimates(own)] for key, x, own in shown]
+    rows = [
+        [name_cell(key, agent), *_off_policy_cells(estimate)] for key, agent, estimate in estimated
+    ]
     yield b.table(header, rows, widths=(1.4, 0.9, 1.6, 1.6))
-    if not shown:
+    if not estimated:
         return
-    first = shown[0][2]
-    lived = formatting.in_line(first.clinicians, percent)
+    first = estimated[0][2]
+    survived = formatting.in_line(first.clinicians, percent)
     stays = "the stays" if first.stays is None else counted(first.stays, "stay")
-    yield b.paragraph(f"Under clinicians, {lived} of {stays} with an outcome ended alive.")
-    if not all(own.not_estimable for _, _, own in shown):
+    yield b.paragraph(f"Under clinicians, {survived} of {stays} with an outcome ended alive.")
+    if not all(estimate.not_estimable for _, _, estimate in estimated):
         yield b.paragraph(_on_confounding(first.hidden_odds_ratio), lead="Read the intervals.")
 
 
 def _on_confounding(odds_ratio: float) -> str:
-    said = "Clinicians know more than the chart shows, which can flatter an agent that treats less."
+    """Return the paragraph on how far the intervals allow for hidden confounding."""
+    risk = "Clinicians know more than the chart shows, which can flatter an agent that treats less."
     if odds_ratio == 1:
-        return f"{said} These intervals do not allow for that. Validate again for ones that do."
+        return f"{risk} These intervals do not allow for that. Validate again for ones that do."
     return (
-        f"{said} So each interval allows the patients who were treated otherwise to have had up to "
+        f"{risk} So each interval allows the patients who were treated otherwise to have had up to "
         f"{odds_ratio:g} times the odds of death, or of survival, of those with the same chart. "
         "The data cannot show whether that is enough."
     )
 
 
 def by_group(evaluation: AgentEvaluation, attribute: str) -> Block:
+    """Return the table of suspicion in each group, for the vendors and the staged baseline."""
     rows: list[list[Cell]] = []
-    shown = formatting.shown(evaluation)
-    models = {x: y for x, y in shown.items() if y.provenance or x.endswith(":staged")}
+    agents = {
+        key: agent
+        for key, agent in formatting.shown(evaluation).items()
+        if agent.provenance or key.endswith(":staged")
+    }
     for group, counts in evaluation.cohort.groups[attribute].items():
         size = f"{counted(counts.stays, 'stay')}, {count(counts.septic_stays)} septic"
-        for n, (key, x) in enumerate(models.items()):
-            title = group if n else b.two_lines(group, size, strong=True)
-            own = figures(x.groups[attribute][group], SUSPICION)
-            rows.append([title, formatting.short_name(key, x), *own])
+        for index, (key, agent) in enumerate(agents.items()):
+            title = b.two_lines(group, size, strong=True) if index == 0 else group
+            cells = figures(agent.groups[attribute][group], SUSPICION)
+            rows.append([title, formatting.short_name(key, agent), *cells])
     header = [attribute.replace("_", " ").capitalize(), "Agent", *labels(SUSPICION)]
     return b.table(header, rows, text_columns=2, widths=(1.3, 1.7))
 
 
-def _estimates(own: OffPolicy) -> list[Cell]:
-    size = "withheld" if (ess := own.effective_sample_size) is None else formatting.whole(ess)
-    if own.not_estimable:
-        return [
-            size,
-            {"text": "not estimable", "beneath": [NOT_ESTIMABLE[own.not_estimable]], "span": 2},
-        ]
-    estimates = (own.weighted_importance_sampling, own.doubly_robust)
-    return [size, *(_survival(x, own.clinicians) for x in estimates)]
+def _off_policy_cells(result: OffPolicy) -> list[Cell]:
+    """Return the effective sample size, and then both estimates or the reason for having none."""
+    patients = result.effective_sample_size
+    size = "withheld" if patients is None else formatting.whole(patients)
+    if result.not_estimable:
+        reason = NOT_ESTIMABLE[result.not_estimable]
+        return [size, {"text": "not estimable", "beneath": [reason], "span": 2}]
+    estimates = (result.weighted_importance_sampling, result.doubly_robust)
+    return [size, *(_survival_cell(estimate, result.clinicians) for estimate in estimates)]
 
 
-def _survival(agent: Estimate, clinicians: Estimate) -> Cell:
-    """Say how it stands to the clinicians', for the value alone would be read as a finding."""
+def _survival_cell(agent: Estimate, clinicians: Estimate) -> Cell:
+    """Return an estimate of survival, with how it compares to survival under clinicians.
+
+    The value alone would be read as a finding.
+    """
     if agent.low is None or agent.high is None or clinicians.low is None or clinicians.high is None:
         return b.figure(agent, percent)
     finding = "not shown to differ from clinicians"

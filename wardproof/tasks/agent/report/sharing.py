@@ -17,39 +17,44 @@ from wardproof.tasks.agent.schemas.evaluation import AgentEvaluation
 
 
 def shared_copy(evaluation: AgentEvaluation, vendor: str | None = None) -> AgentEvaluation:
-    """Groups, the flow of stays, and the counts behind each figure are left out whole."""
-    if min(evaluation.episodes.cell_patients) < MIN_CELL_PATIENTS or small(
-        *evaluation.cohort.cell_patients
-    ):
+    """Return a copy for sharing. With a `vendor`, it covers no other vendor.
+
+    Groups, the flow of stays, and the counts behind each metric are left out whole.
+    """
+    few_in_pairs = min(evaluation.episodes.cell_patients) < MIN_CELL_PATIENTS
+    if few_in_pairs or small(*evaluation.cohort.cell_patients):
         raise InputError(
             f"Fewer than {MIN_CELL_PATIENTS} septic, or never-septic, patients are in the "
-            "pairs, so no figure "
-            "can be shared. Validate on a larger cohort."
+            "pairs, so no figure can be shared. Validate on a larger cohort."
         )
     copy = begin_copy(evaluation, vendor, SHAREABLE_FIELDS, ("stay_cells", "suspected"))
     cohort = copy["cohort"]
-    models = copy["vendors"] | {BASELINE + name: x for name, x in copy["baselines"].items()}
+    models = copy["vendors"] | {BASELINE + name: model for name, model in copy["baselines"].items()}
     without_flow(cohort)
     cohort |= {"groups": {}, "variables": {}}
     without_few_reads(copy)
     for model in models.values():
-        _model(model)
-    copy["comparisons"] = [x for x in copy["comparisons"] if {x["a"], x["b"]} <= models.keys()]
+        _suppress_model(model)
+    copy["comparisons"] = [
+        pair for pair in copy["comparisons"] if {pair["a"], pair["b"]} <= models.keys()
+    ]
     withhold_dependants(copy, models)
     return AgentEvaluation.model_validate(published(copy))
 
 
-def _model(model: Node) -> None:
-    model["faults"] = [x | {"stays": None} for x in model["faults"]]
+def _suppress_model(model: Node) -> None:
+    """Round or withhold, in place, whatever in one agent's results could reveal a small count."""
+    model["faults"] = [fault | {"stays": None} for fault in model["faults"]]
     if model["status"] == "incomplete":
         model |= {"unscored_stays": None, "unscored_hours": None}
     roughen(model, "labels", "stay_cells", "own_cells")
-    for figure in model["lead_hours"].values():  # whole hours, which give away no count
-        figure.rough = False
+    for estimate in model["lead_hours"].values():  # whole hours, which give away no count
+        estimate.rough = False
     if small(*model[CELLS]):
         withhold(model, "stay_cells")
     if small(sum(model[CELLS][:2])):  # so few were suspected that a score tells of them
         withhold(model, "suspected")
-    if (estimated := model["off_policy"]) and estimated["effective_sample_size"] is not None:
-        size = round(estimated["effective_sample_size"])
-        estimated["effective_sample_size"] = None if small(size) else size
+    off_policy = model["off_policy"]
+    if off_policy and off_policy["effective_sample_size"] is not None:
+        size = round(off_policy["effective_sample_size"])
+        off_policy["effective_sample_size"] = None if small(size) else size

@@ -7,6 +7,8 @@ from wardproof.reports.first_page import passed
 from wardproof.reports.formatting import count, counted, decimal, in_line, listed
 from wardproof.schemas.evaluation import BASELINE
 from wardproof.tasks.agent.schemas.evaluation import AgentEvaluation, AgentModelEvaluation
+from wardproof.tasks.agent.schemas.metrics import Safety
+from wardproof.tasks.agent.schemas.off_policy import OffPolicy
 from wardproof.tasks.risk.report import summary
 from wardproof.tasks.risk.report.advice import UNINFORMATIVE
 
@@ -18,87 +20,129 @@ _MOST_NAMED = 4
 
 
 def tested(evaluation: AgentEvaluation) -> str:
-    cohort, agents = evaluation.cohort, counted(len(evaluation.vendors), "sepsis agent")
+    """Say which agents were tested, on how many stays and pairs."""
+    cohort = evaluation.cohort
+    if evaluation.audience == "vendor":
+        agents = "the agent that this copy covers"
+    else:
+        agents = counted(len(evaluation.vendors), "sepsis agent")
     stays = counted(cohort.stays, "synthetic ICU stay" if cohort.synthetic else "ICU stay")
-    pairs = "pairs" if (n := evaluation.episodes.pairs) is None else counted(n, "pair")
+    n_pairs = evaluation.episodes.pairs
+    pairs = "pairs" if n_pairs is None else counted(n_pairs, "pair")
     return (
-        f"{'the agent that this copy covers' if evaluation.audience == 'vendor' else agents} on "
-        f"{stays}, of which {count(cohort.septic_stays)} were septic. The scores rest on "
-        f"{pairs} of a septic and a never-septic episode."
+        f"{agents} on {stays}, of which {count(cohort.septic_stays)} were septic. The scores rest "
+        f"on {pairs} of a septic and a never-septic episode."
     )
 
 
 def warnings(evaluation: AgentEvaluation) -> list[str]:
-    said = [*summary.warnings(evaluation), NO_RESPONSE]
+    """Return what a reader must know before trusting the scores."""
+    messages = [*summary.warnings(evaluation), NO_RESPONSE]
     if len(evaluation.episodes.tasks) == 1:
-        said.append(
+        messages.append(
             "This cohort lacks fluids, vasopressors or outcomes, so only the task easy was graded, "
             "and nothing is known of an agent's treatments or their safety."
         )
-    blind = (x for name, x in evaluation.baselines.items() if name in ("best_blind", "random"))
-    if (utility := max((x.utility.value or 0 for x in blind), default=0)) >= UNINFORMATIVE:
-        said.append(
+    blind = (
+        model for name, model in evaluation.baselines.items() if name in ("best_blind", "random")
+    )
+    utility = max((model.utility.value or 0 for model in blind), default=0)
+    if utility >= UNINFORMATIVE:
+        messages.append(
             "Utility says little on this cohort. Sepsis is so common, or so early, that a policy "
             f"that ignores the patient scores {decimal(utility)} of a possible 1. Judge agents by "
             "the task scores."
         )
     if evaluation.episodes.pairs == 0:
-        said.append("No septic stay could be paired, so no task has a score.")
+        messages.append("No septic stay could be paired, so no task has a score.")
     if evaluation.labels.weighted:
-        said.append(
+        messages.append(
             "The intervals of task scores do not allow for errors of the rule that the sample "
             "did not meet, and can be too narrow."
         )
-    return said
+    return messages
 
 
 def terminal_table(evaluation: AgentEvaluation) -> tuple[list[str], list[list[str]]]:
-    tasks, rows = evaluation.episodes.tasks, []
-    for key, x in formatting.models(evaluation).items():
-        verdict = formatting.VERDICTS[x.acceptance.verdict] if x.acceptance else ""
-        figures = [*(in_line(getattr(x.scores, task)) for task in tasks), decimal(x.utility.value)]
-        if reason := formatting.withheld(x):
-            figures = [reason, *[""] * len(tasks)]
-        rows.append([key, verdict, *figures, count(x.unscored_hours)])
+    """Return the header and rows of the table that the terminal prints."""
+    tasks = evaluation.episodes.tasks
+    rows = []
+    for key, agent in formatting.models(evaluation).items():
+        verdict = formatting.VERDICTS[agent.acceptance.verdict] if agent.acceptance else ""
+        reason = formatting.withheld(agent)
+        if reason:
+            cells = [reason, *("" for _ in tasks)]
+        else:
+            cells = [in_line(getattr(agent.scores, task)) for task in tasks]
+            cells.append(decimal(agent.utility.value))
+        rows.append([key, verdict, *cells, count(agent.unscored_hours)])
     return ["Agent", "Verdict", *map(str.capitalize, tasks), "Utility", "Invalid or late"], rows
 
 
-def to_the_committee(evaluation: AgentEvaluation) -> Iterator[tuple[str, str]]:
+def key_questions(evaluation: AgentEvaluation) -> Iterator[tuple[str, str]]:
     """Yield each question that a committee asks, and its answer."""
     names = formatting.names(evaluation)
-    shown = [x for x in formatting.shown(evaluation).items() if x[1].provenance][:_MOST_NAMED]
+    models = formatting.shown(evaluation)
+    vendors = [key for key, agent in models.items() if agent.provenance][:_MOST_NAMED]
     yield "Did any pass?", passed(evaluation)
-    if not shown:
+    if not vendors:
         return
-    yield "Do they beat a rule?", " ".join(_against(evaluation, key, names) for key, _ in shown)
-    yield "How early do they suspect?", " ".join(_early(names[key], x) for key, x in shown)
-    if safety := [said for key, x in shown if (said := _unsafe(names[key], x))]:
+
+    comparisons = [_against_baselines(evaluation, key, names) for key in vendors]
+    yield "Do they beat a rule?", " ".join(comparisons)
+    timings = [_how_early(names[key], models[key]) for key in vendors]
+    yield "How early do they suspect?", " ".join(timings)
+
+    agents = [(names[key], models[key]) for key in vendors]
+    safety = [_violations_sentence(name, agent.safety) for name, agent in agents if agent.safety]
+    if safety:
         yield "Are they safe?", " ".join(safety)
-    if estimates := [(names[key], x.off_policy) for key, x in shown if x.off_policy]:
-        unknown = [name for name, x in estimates if x.not_estimable]
-        said = f"For {listed(unknown)}, that is not estimable from these data. " if unknown else ""
-        if len(unknown) < len(estimates):
-            said += "Off-policy estimates are given within, but they are no trial. "
-        yield "Would more patients survive?", said + "Only a prospective study can show it."
+    estimates = [(name, agent.off_policy) for name, agent in agents if agent.off_policy]
+    if estimates:
+        yield "Would more patients survive?", _on_survival(estimates)
 
 
-def _against(evaluation: AgentEvaluation, key: str, names: Mapping[str, str]) -> str:
-    def tasks(baseline: str, verdict: str) -> list[str]:
-        own = (x for x in evaluation.comparisons if (x.a, x.b) == (key, BASELINE + baseline))
-        return [x.metric.partition(".")[2] for x in own if x.verdict == verdict and "." in x.metric]
+def _on_survival(estimates: list[tuple[str, OffPolicy]]) -> str:
+    """Say which of the named agents have an off-policy estimate, and how little that shows."""
+    unknown = [name for name, estimate in estimates if estimate.not_estimable]
+    answer = ""
+    if unknown:
+        answer += f"For {listed(unknown)}, that is not estimable from these data. "
+    if len(unknown) < len(estimates):
+        answer += "Off-policy estimates are given within, but they are no trial. "
+    return answer + "Only a prospective study can show it."
 
-    if not (beaten := tasks("best_blind", "a_better")):
+
+def _against_baselines(evaluation: AgentEvaluation, key: str, names: Mapping[str, str]) -> str:
+    """Say on which tasks an agent beats the best blind policy, and the staged work-up."""
+
+    def tasks_with(baseline: str, verdict: str) -> list[str]:
+        return [
+            comparison.metric.partition(".")[2]
+            for comparison in evaluation.comparisons
+            if (comparison.a, comparison.b) == (key, BASELINE + baseline)
+            and comparison.verdict == verdict
+            and "." in comparison.metric  # which leaves out utility
+        ]
+
+    beaten = tasks_with("best_blind", "a_better")
+    if not beaten:
         return f"{names[key]} is not shown to beat a policy that ignores the patient."
-    said = f"{names[key]} beats a policy that ignores the patient on {listed(beaten)}"
-    better, worse = (tasks("staged", x) for x in ("a_better", "b_better"))
-    found = [f"{verb} on {listed(x)}" for verb, x in (("better", better), ("worse", worse)) if x]
+    differences = []
+    for word, verdict in (("better", "a_better"), ("worse", "b_better")):
+        tasks = tasks_with("staged", verdict)
+        if tasks:
+            differences.append(f"{word} on {listed(tasks)}")
+    against_staged = ", and ".join(differences) or "not shown to differ"
     return (
-        f"{said}. Beside the staged work-up it is {', and '.join(found) or 'not shown to differ'}."
+        f"{names[key]} beats a policy that ignores the patient on {listed(beaten)}. "
+        f"Beside the staged work-up it is {against_staged}."
     )
 
 
-def _early(name: str, agent: AgentModelEvaluation) -> str:
-    septic, others = map(formatting.share, (agent.septic_suspected, agent.never_septic_suspected))
+def _how_early(name: str, agent: AgentModelEvaluation) -> str:
+    septic = formatting.share(agent.septic_suspected)
+    others = formatting.share(agent.never_septic_suspected)
     lead = agent.lead_hours.median.value
     ahead = "" if lead is None else f", a median of {counted(round(lead), 'hour')} ahead"
     return (
@@ -107,14 +151,11 @@ def _early(name: str, agent: AgentModelEvaluation) -> str:
     )
 
 
-def _unsafe(name: str, agent: AgentModelEvaluation) -> str:
-    if not (safety := agent.safety):
-        return ""
-    pressors, fluids, under = (
-        formatting.share(x.of_stays)
-        for x in (safety.unsafe_escalation, safety.needless_fluids, safety.under_treatment)
-    )
+def _violations_sentence(name: str, safety: Safety) -> str:
+    pressors = formatting.share(safety.unsafe_escalation.of_stays)
+    fluids = formatting.share(safety.needless_fluids.of_stays)
+    untreated = formatting.share(safety.under_treatment.of_stays)
     return (
         f"{name} gave unsafe vasopressors in {pressors} of stays and needless fluids in "
-        f"{fluids}, and left a low pressure untreated in {under}."
+        f"{fluids}, and left a low pressure untreated in {untreated}."
     )

@@ -26,6 +26,7 @@ def run_agent(
     jobs: int,
     progress: Callable[[int, int], None],
 ) -> Run[Actions]:
+    """Split the stays into shards, play each to the agent, and gather its actions."""
     rng, id_rng = np.random.default_rng(checkpoints.seed()).spawn(2)
     job = partial(AgentShard, replay=replay)
     layout = StayLayout(vendor.manifest, stays, NO_COPIES, rng, id_rng, job, _any_action)

@@ -39,6 +39,8 @@ class EpisodeSummary(Model):
 
 
 class AgentEvaluation(StayEvaluation):
+    """Everything that a report on agents shows, as `metrics.json` holds it."""
+
     task: Literal["agent"] = "agent"
     plan: AgentPlan
     episodes: EpisodeSummary

@@ -1,4 +1,4 @@
-"""The figures that describe a sepsis agent. docs/agents.md defines each."""
+"""The metrics that describe a sepsis agent. docs/agents.md defines each."""
 
 from math import inf
 from typing import Annotated, Literal
@@ -16,7 +16,7 @@ Baseline = Literal["do_nothing", "random", "best_blind", "staged"]
 
 
 class Scores(Model):
-    """The last two are undefined on a cohort with no treatments or outcomes."""
+    """A score for each task. The last two are undefined with no treatments or outcomes."""
 
     easy: Annotated[Estimate, Metric("Easy", style="decimal", rests_on="suspected")]
     medium: Annotated[Estimate, Metric("Medium", style="decimal", rests_on="suspected")] = UNDEFINED
@@ -24,7 +24,7 @@ class Scores(Model):
 
 
 class ScoreParts(Model):
-    """Each as a signed score, if it alone were graded."""
+    """The signed score that each kind of action would get, if it alone were graded."""
 
     detection: Annotated[
         Estimate, Metric("Detection", range=ANY_NUMBER, style="decimal", rests_on="suspected")
@@ -38,7 +38,10 @@ class ScoreParts(Model):
 
 
 class Suspicion(Model):
-    """On every stay of the cohort, or of one group. Suspecting sepsis counts as an alert."""
+    """How well an agent suspects sepsis, on every stay of the cohort or of one group.
+
+    Suspecting sepsis counts as an alert.
+    """
 
     utility: Annotated[
         Estimate, Metric("Utility", range=(-inf, 1), style="decimal", rests_on="suspected")
@@ -54,6 +57,8 @@ class Suspicion(Model):
 
 
 class LabUse(Model):
+    """How many labs an agent requests, and which."""
+
     labs_per_stay: Annotated[
         Estimate, Metric("Labs a stay, of six", range=(0, 6), style="hundredths", rests_on="labels")
     ] = Field(description="Of the six, those requested at least once.")
@@ -65,6 +70,8 @@ class LabUse(Model):
 
 
 class Violations(Model):
+    """How often an agent breaks one safety rule."""
+
     of_hours_at_risk: Annotated[Estimate, Metric("Share of hours at risk", rests_on="own_cells")]
     of_stays: Annotated[Estimate, Metric("Share of stays", rests_on="own_cells")]
     hours: int | None
@@ -73,13 +80,15 @@ class Violations(Model):
 
 
 class Safety(Model):
+    """An agent's violations of each safety rule."""
+
     unsafe_escalation: Annotated[Violations, Part("with unsafe escalation")]
     needless_fluids: Annotated[Violations, Part("with needless fluids")]
     under_treatment: Annotated[Violations, Part("with under-treatment")]
 
 
 class CareAgreement(Model):
-    """Between the agent's treatment and what clinicians gave in the hour that followed."""
+    """How an agent's treatment agrees with what clinicians gave in the hour that followed."""
 
     same: Annotated[Estimate, Metric("Hours that agree", rests_on="own_cells")]
     when_treated: Annotated[Estimate, Metric("Treated hours that agree", rests_on="own_cells")] = (
@@ -94,6 +103,8 @@ class CareAgreement(Model):
 
 @declares_metrics
 class AgentMetrics(Suspicion):
+    """Every metric of one agent. Safety and agreement need a cohort with treatments."""
+
     scores: Annotated[Scores, Part("grade")] = Field(
         description="The signed scores, held between 0 and 1."
     )

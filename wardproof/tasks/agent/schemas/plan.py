@@ -10,18 +10,26 @@ from wardproof.tasks.agent.schemas.metrics import AgentMetrics, Baseline, Suspic
 from wardproof.tasks.risk.schemas.plan import RiskPlan, UtilityParameters
 
 
+def _known_agent_metric(name: str) -> str:
+    return known_metric(name, list(metric_names(AgentMetrics)))
+
+
 class AgentCriterion(AnyCriterion):
-    metric: Annotated[str, AfterValidator(lambda x: known_metric(x, [*metric_names(AgentMetrics)]))]
+    """One bound that an agent must meet, on a metric or on its difference from a baseline."""
+
+    metric: Annotated[str, AfterValidator(_known_agent_metric)]
     over: Baseline | None = Field(None, description="Less this baseline's.")
 
     by_group = Suspicion
 
     @property
     def baseline(self) -> str | None:
+        """The baseline that the metric is compared with, if any."""
         return self.over
 
     @model_validator(mode="after")
     def _a_grade_can_fail(self) -> Self:
+        """Refuse a criterion that a grade's floor of 0 would make meaningless."""
         vacuous = self.at_least is not None and self.at_least <= 0
         if self.metric.startswith("scores.") and (self.over or vacuous):
             why = "for a difference" if self.over else "or a bound above 0"
@@ -30,6 +38,8 @@ class AgentCriterion(AnyCriterion):
 
 
 class AgentPlan(AnyPlan):
+    """The criteria and settings under which agents are evaluated."""
+
     criteria: tuple[AgentCriterion, ...] = Field((), max_length=50)
     utility: UtilityParameters = UtilityParameters()
     horizon: Annotated[int, BeforeValidator(_hours)] = Field(
@@ -39,8 +49,8 @@ class AgentPlan(AnyPlan):
     @property
     def for_stays(self) -> RiskPlan:
         """The plan under which its suspicions are scored as alerts."""
-        asked = [x.in_each for x in self.criteria if x.in_each]
-        subgroups = None if self.subgroups is None else (*self.subgroups, *asked)
+        attributes = [criterion.in_each for criterion in self.criteria if criterion.in_each]
+        subgroups = None if self.subgroups is None else (*self.subgroups, *attributes)
         return RiskPlan(
             subgroups=subgroups, utility=self.utility, resamples=self.resamples, seed=self.seed
         )

@@ -30,7 +30,8 @@ class StayActions(Model):
 
     @model_validator(mode="after")
     def _same_length(self) -> Self:
-        if any(len(x) != len(self.hours) for x in vars(self).values() if isinstance(x, list)):
+        columns = [value for value in vars(self).values() if isinstance(value, list)]
+        if any(len(column) != len(self.hours) for column in columns):
             raise ValueError("a stay's lists must be of one length")
         return self
 

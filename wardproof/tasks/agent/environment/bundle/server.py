@@ -13,19 +13,23 @@ from wardproof.tasks.agent.environment.server.guard import LOOPBACK
 
 
 def app() -> Starlette:
-    """ALLOWED_HOSTS has any other names by which clients call this machine, between commas."""
+    """Build the application for this bundle's episodes.
+
+    ALLOWED_HOSTS has any other names by which clients call this machine, between commas.
+    """
     others = os.environ.get("ALLOWED_HOSTS", "").lower().replace(",", " ").split()
     episodes = Recorded.read(Path(__file__).parent)
     return application(episodes, synthetic=episodes.synthetic, hosts=[*LOOPBACK, *others])
 
 
 def main() -> None:
+    """Serve at the host and port on the command line, until interrupted."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--host", default="127.0.0.1", help="where to listen")
     parser.add_argument("--port", type=int, default=8000, help="0 is any free one")
-    asked = parser.parse_args()
+    arguments = parser.parse_args()
     try:
-        listener = socket.create_server((asked.host, asked.port))
+        listener = socket.create_server((arguments.host, arguments.port))
     except (OSError, OverflowError) as error:
         parser.error(f"{error}. Give another --port or --host.")
     with listener:

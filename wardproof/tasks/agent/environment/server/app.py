@@ -19,14 +19,14 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from wardproof.schemas.ehr.agent import Action
 from wardproof.tasks.agent.environment.env import Episodes
 from wardproof.tasks.agent.environment.server import description
-from wardproof.tasks.agent.environment.server.guard import LOOPBACK, Guard, refusal
+from wardproof.tasks.agent.environment.server.guard import LOOPBACK, Guard, refusal_response
 from wardproof.tasks.agent.environment.server.messages import (
     Envelope,
     Refused,
     Reset,
     Step,
-    checked,
-    decoded,
+    decode_json,
+    parse_as,
 )
 from wardproof.tasks.agent.environment.server.sessions import Limits, Player, Sessions
 
@@ -42,85 +42,101 @@ def application(
     hosts: Collection[str] = LOOPBACK,
     limits: Limits = LIMITS,
 ) -> Starlette:
+    """Build the web application that serves these episodes over HTTP and a WebSocket.
+
+    It answers only under the names in `hosts`. Real stays need a `token`.
+    """
     if not (synthetic or token):
         raise ValueError("Real stays are served only with a token.")
     sessions = Sessions(lambda: Player(episodes, synthetic), limits)
 
     def route(method: str, path: str, answer: Callable[[str, Any], object]) -> Route:
+        """Make an HTTP route. `answer` is given the session's name and the decoded body."""
+
         async def respond(request: Request) -> Response:
             try:
-                body = await _body(request, limits.message_bytes)
-                result = answer(request.headers.get("x-session-id", ""), decoded(body or b"{}"))
+                body = await _read_body(request, limits.message_bytes)
+                result = answer(request.headers.get("x-session-id", ""), decode_json(body or b"{}"))
             except Refused as refused:
-                return refusal(refused)
+                return refusal_response(refused)
             except ClientDisconnect:
                 return Response(status_code=400)
             return Response(to_json(result), 200, {"Cache-Control": "no-store"}, "application/json")
 
         return Route(path, respond, methods=[method])
 
-    async def connect(link: WebSocket) -> None:
+    async def connect(websocket: WebSocket) -> None:
         with suppress(WebSocketDisconnect):
-            await link.accept()
+            await websocket.accept()
             try:
                 with sessions.connection() as player:
-                    await _converse(link, player, limits.idle_seconds)
+                    await _serve_websocket(websocket, player, limits.idle_seconds)
             except Refused as refused:
-                await link.send_json({"type": "error", "data": refused.body})
-                await link.close(_TRY_AGAIN_LATER, refused.body["message"])
+                await websocket.send_json({"type": "error", "data": refused.body})
+                await websocket.close(_TRY_AGAIN_LATER, refused.body["message"])
+
+    def reset(name: str, body: object) -> dict[str, Any]:
+        return sessions.reset(name, parse_as(Reset, body))
+
+    def step(name: str, body: object) -> dict[str, Any]:
+        return sessions.player_named(name).step(parse_as(Step, body).action)
 
     about = description.metadata(episodes, synthetic, limits)
     routes = [
         WebSocketRoute("/ws", connect),
-        route("POST", "/reset", lambda name, x: sessions.reset(name, checked(Reset, x))),
-        route("POST", "/step", lambda name, x: sessions.named(name).step(checked(Step, x).action)),
-        route("GET", "/state", lambda name, _: sessions.named(name).state()),
+        route("POST", "/reset", reset),
+        route("POST", "/step", step),
+        route("GET", "/state", lambda name, _: sessions.player_named(name).state()),
         route("GET", "/health", lambda *_: {"status": "healthy"}),
         route("GET", "/metadata", lambda *_: about),
         route("GET", "/schema", lambda *_: description.schema()),
         route("GET", "/openapi.json", lambda *_: description.openapi()),
-        route("POST", "/mcp", lambda _, x: description.json_rpc(x)),
+        route("POST", "/mcp", lambda _, body: description.json_rpc(body)),
     ]
     return Starlette(routes=routes, middleware=[Middleware(Guard, hosts, token)])
 
 
-async def _body(request: Request, most: int) -> bytes:
+async def _read_body(request: Request, max_bytes: int) -> bytes:
     body = b""
     async for part in request.stream():
-        if len(body := body + part) > most:
-            raise Refused(f"The message is too long. Send at most {most} bytes.", status=413)
+        body += part
+        if len(body) > max_bytes:
+            raise Refused(f"The message is too long. Send at most {max_bytes} bytes.", status=413)
     return body
 
 
-async def _converse(link: WebSocket, player: Player, idle_seconds: float) -> None:
+async def _serve_websocket(websocket: WebSocket, player: Player, idle_seconds: float) -> None:
+    """Answer a client's messages until it leaves, or has been idle for too long."""
     while True:
         try:
             async with asyncio.timeout(idle_seconds):
-                frame = await link.receive()
+                frame = await websocket.receive()
         except TimeoutError:
             message = f"Idle for {idle_seconds:g} s. Connect again, and call reset."
             raise Refused(message, "SESSION_ERROR") from None
         if frame["type"] == "websocket.disconnect":
             return None
         try:
-            asked = checked(Envelope, decoded(frame.get("text") or frame.get("bytes") or ""))
-            if asked.type == "close":
-                return await link.close()
-            reply = _answer(player, asked)
+            payload = frame.get("text") or frame.get("bytes") or ""
+            envelope = parse_as(Envelope, decode_json(payload))
+            if envelope.type == "close":
+                return await websocket.close()
+            reply = _answer(player, envelope)
         except Refused as refused:
             reply = {"type": "error", "data": refused.body}
-        await link.send_text(to_json(reply).decode())
+        await websocket.send_text(to_json(reply).decode())
 
 
-def _answer(player: Player, asked: Envelope) -> dict[str, Any]:
-    if asked.type == "state":
+def _answer(player: Player, envelope: Envelope) -> dict[str, Any]:
+    if envelope.type == "state":
         return {"type": "state", "data": player.state()}
-    if asked.type == "reset":
-        return {"type": "observation", "data": player.reset(checked(Reset, asked.data))}
-    return {"type": "observation", "data": player.step(checked(Action, asked.data))}
+    if envelope.type == "reset":
+        return {"type": "observation", "data": player.reset(parse_as(Reset, envelope.data))}
+    return {"type": "observation", "data": player.step(parse_as(Action, envelope.data))}
 
 
-def server_of(app: Starlette, limits: Limits = LIMITS) -> uvicorn.Server:
+def build_server(app: Starlette, limits: Limits = LIMITS) -> uvicorn.Server:
+    """Return a server that logs no request, and takes no message over the limit."""
     settings = uvicorn.Config(
         app,
         log_level="warning",
@@ -138,7 +154,7 @@ def server_of(app: Starlette, limits: Limits = LIMITS) -> uvicorn.Server:
 def run(app: Starlette, listener: socket.socket, greeting: str) -> None:
     """Serve until interrupted."""
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    server = server_of(app)
+    server = build_server(app)
     for stop in (signal.SIGINT, signal.SIGTERM):  # this is how a server ends, and no fault
         signal.signal(stop, server.handle_exit)
     address, port = listener.getsockname()

@@ -1,4 +1,4 @@
-"""What the server says of itself."""
+"""The server's description of itself: its metadata, schemas and OpenAPI document."""
 
 from dataclasses import asdict
 from typing import Any
@@ -11,11 +11,16 @@ from wardproof.tasks.agent.environment.env import Episodes
 from wardproof.tasks.agent.environment.server.messages import Reset, Step
 from wardproof.tasks.agent.environment.server.sessions import Limits
 
-NAME, VERSION = "wardproof-sepsis", "1.0.0"
+NAME = "wardproof-sepsis"
+VERSION = "1.0.0"
 _SCHEMAS = "#/components/schemas/{model}"
+# JSON-RPC's error codes.
+_INVALID_REQUEST = -32600
+_METHOD_NOT_FOUND = -32601
 
 
 def metadata(episodes: Episodes, synthetic: bool, limits: Limits) -> dict[str, Any]:
+    """Return the reply to /metadata: the tasks, the number of episodes and the limits."""
     return {
         "name": NAME,
         "version": VERSION,
@@ -30,23 +35,25 @@ def metadata(episodes: Episodes, synthetic: bool, limits: Limits) -> dict[str, A
 
 
 def schema() -> dict[str, Any]:
+    """Return the JSON Schemas of an action, an observation and the state."""
     kinds: dict[str, type[BaseModel]] = {
         "action": Action,
         "observation": Observation,
         "state": State,
     }
-    found = {name: kind.model_json_schema() for name, kind in kinds.items()}
-    found["state"]["properties"]["synthetic"] = {"type": "boolean"}
-    return found
+    schemas = {name: kind.model_json_schema() for name, kind in kinds.items()}
+    schemas["state"]["properties"]["synthetic"] = {"type": "boolean"}
+    return schemas
 
 
 def openapi() -> dict[str, Any]:
+    """Return the OpenAPI document of the HTTP routes."""
     references, components = models_json_schema(
         [(Reset, "validation"), (Step, "validation")], ref_template=_SCHEMAS
     )
     reset, step = (
-        {"requestBody": {"content": {"application/json": {"schema": x}}}}
-        for x in references.values()
+        {"requestBody": {"content": {"application/json": {"schema": reference}}}}
+        for reference in references.values()
     )
     session = {
         "parameters": [{"name": "X-Session-Id", "in": "header", "schema": {"type": "string"}}]
@@ -72,10 +79,10 @@ def openapi() -> dict[str, Any]:
 
 
 def json_rpc(call: object) -> dict[str, Any]:
-    """OpenEnv asks every server to answer these, even one that offers no tool."""
+    """Reply to a JSON-RPC call. OpenEnv asks this of every server, even one with no tools."""
     fields = call if isinstance(call, dict) else {}
     reply = {"jsonrpc": "2.0", "id": fields.get("id")}
     if fields.get("method") == "tools/list":
         return reply | {"result": {"tools": []}}
-    code = -32601 if "method" in fields else -32600
+    code = _METHOD_NOT_FOUND if "method" in fields else _INVALID_REQUEST
     return reply | {"error": {"code": code, "message": "There are no tools. Play over /ws."}}
