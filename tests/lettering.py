@@ -37,8 +37,10 @@ def _face(font, size):
 def lettering(words, font="DejaVuSans", size=14, smooth=True):
     """Return how much of each pixel the letters cover, from 0 to 1."""
     if font == "5x7":
-        columns = np.frombuffer(bytes.fromhex("00".join(_DOTS[x] for x in words.upper())), np.uint8)
-        dots, scale = np.unpackbits(columns[None], 0, 7, "little"), max(size // 8, 1)
+        digits = "00".join(_DOTS[letter] for letter in words.upper())
+        columns = np.frombuffer(bytes.fromhex(digits), np.uint8)
+        dots = np.unpackbits(columns[None], 0, 7, "little")
+        scale = max(size // 8, 1)
         return np.kron(dots, np.ones((scale, scale)))
     image = Image.new("L", (1200, 240))
     draw = ImageDraw.Draw(image)
@@ -69,7 +71,8 @@ def sharpened(plane, rng, noise):
 
 def with_metal(plane, rng):
     """Add a row of beads, wires and loops that saturate 12 bits, with streaks from the first."""
-    metal, (y, x) = np.zeros(plane.shape, np.float32), np.indices(plane.shape)
+    metal = np.zeros(plane.shape, np.float32)
+    (y, x) = np.indices(plane.shape)
     row, column = (rng.uniform(0.3, 0.6, 2) * plane.shape).round()
     rays = np.sin(rng.integers(10, 40) * np.arctan2(y - row, x - column))
     streaks = rays * 12_000 / (np.hypot(y - row, x - column) + 10)

@@ -16,10 +16,10 @@ def test_each_voxel_lies_where_its_source_file_says(session, tmp_path, orientati
     series = load_scans(session, record).scans.series(0)
     voxels = np.indices(series.size).reshape(3, -1).T
     points = series.to_patient(voxels)
-    intercepts = np.array([x.intercept for x in series.slices])
+    intercepts = np.array([header.intercept for header in series.slices])
     values = series.pixels[tuple(voxels.T[::-1])] + intercepts[voxels[:, 2]]
-    found = dict(zip(map(tuple, points.round(4).tolist()), values.tolist(), strict=True))
-    assert found == ct.in_space(images)
+    by_position = dict(zip(map(tuple, points.round(4).tolist()), values.tolist(), strict=True))
+    assert by_position == ct.in_space(images)
     assert series.to_voxels(points) == pytest.approx(voxels, abs=1e-9)
     far = np.subtract(series.size, 0.5)
     assert series.holds(series.to_patient([[-0.5] * 3, far])).all()

@@ -46,30 +46,35 @@ def test_the_real_series_keep_every_pixel_and_radiologists_marks_stay_on_their_n
     assert "2 CT scans of 2 patients" in printed
     wardproof("cohort", "export", "ct", tmp_path / "out")
     ehr_import.reidentify(session, "ct", None, "data-check", tmp_path / "who.csv")
-    who, marks = pd.read_csv(tmp_path / "who.csv"), pd.read_csv(data / "marks_lps.csv")
+    who = pd.read_csv(tmp_path / "who.csv")
+    marks = pd.read_csv(data / "marks_lps.csv")
     for archive, case in zip(archives, who.sort_values("patient").itertuples(), strict=True):
         with tarfile.open(archive) as tar:
-            files = (tar.extractfile(x).read() for x in tar if x.name.endswith(".dcm"))
-            theirs = sorted(
-                map(pydicom.dcmread, map(io.BytesIO, files)),
-                key=lambda x: x.ImagePositionPatient[2],
+            files = (
+                tar.extractfile(member).read() for member in tar if member.name.endswith(".dcm")
             )
-        ours = ct.read_folder(tmp_path / "out" / case.case_id)
-        assert case.series_uid == theirs[0].SeriesInstanceUID
-        for a, b in zip(ours, theirs, strict=True):
-            assert np.array_equal(a.pixel_array, b.pixel_array)
+            originals = sorted(
+                map(pydicom.dcmread, map(io.BytesIO, files)),
+                key=lambda image: image.ImagePositionPatient[2],
+            )
+        exports = ct.read_folder(tmp_path / "out" / case.case_id)
+        assert case.series_uid == originals[0].SeriesInstanceUID
+        for written, original in zip(exports, originals, strict=True):
+            assert np.array_equal(written.pixel_array, original.pixel_array)
             for keyword in (
                 "ImagePositionPatient",
                 "PixelSpacing",
                 "RescaleIntercept",
                 "ManufacturerModelName",
             ):
-                assert a.get(keyword) == b.get(keyword)
-        assert (ours[0].PixelPaddingValue, ours[0].PatientPosition) == (-2000, "FFS")
-        own = marks[(marks.patient_id == case.patient) & (marks.texture == 5)]
-        assert len(own)
-        for mark in own.itertuples():
-            image = min(ours, key=lambda x, z=mark.z_mm: abs(x.ImagePositionPatient[2] - z))
+                assert written.get(keyword) == original.get(keyword)
+        assert (exports[0].PixelPaddingValue, exports[0].PatientPosition) == (-2000, "FFS")
+        solid_marks = marks[(marks.patient_id == case.patient) & (marks.texture == 5)]
+        assert len(solid_marks)
+        for mark in solid_marks.itertuples():
+            image = min(
+                exports, key=lambda image, z=mark.z_mm: abs(image.ImagePositionPatient[2] - z)
+            )
             column, row = (
                 np.array([mark.x_mm, mark.y_mm]) - image.ImagePositionPatient[:2]
             ) / image.PixelSpacing[0]
@@ -91,15 +96,17 @@ def test_the_real_series_keep_every_pixel_and_radiologists_marks_stay_on_their_n
 def test_every_value_stays_at_its_place_in_the_patient(attributes, session, tmp_path):
     images = ct.series(**attributes)
     import_scans(session, [ct.write(tmp_path / "in", *images, images[3])], "ct", None)
-    got = exported(session, tmp_path)
-    assert ct.in_space(got) == ct.in_space(images)
-    heights = [x.ImagePositionPatient[2] for x in got]
+    exports = exported(session, tmp_path)
+    assert ct.in_space(exports) == ct.in_space(images)
+    heights = [image.ImagePositionPatient[2] for image in exports]
     assert heights == sorted(set(heights))
-    assert (got[0].SliceThickness, got[0].PatientPosition) == (
+    assert (exports[0].SliceThickness, exports[0].PatientPosition) == (
         images[0].SliceThickness,
         images[0].PatientPosition,
     )
-    checked = subprocess.run([ct.tool("dciodvfy"), got[0].filename], capture_output=True, text=True)
+    checked = subprocess.run(
+        [ct.tool("dciodvfy"), exports[0].filename], capture_output=True, text=True
+    )
     assert "CTImage" in checked.stderr
     assert "Error" not in checked.stderr
 
@@ -166,19 +173,23 @@ def test_a_bad_series_is_excluded_with_its_reason_and_the_other_goes_on(
     assert ct.in_space(exported(session, tmp_path)) == ct.in_space(ct.series(9))
     ehr_import.reidentify(session, "ct", None, "data-check", tmp_path / "who.csv")
     rows = csv.DictReader((tmp_path / "who.csv").read_text().splitlines())
-    assert {x["series_uid"][-3:]: x["excluded"] for x in rows} == {"9.1": "", "1.1": reason.value}
+    assert {row["series_uid"][-3:]: row["excluded"] for row in rows} == {
+        "9.1": "",
+        "1.1": reason.value,
+    }
 
 
 def test_a_file_cut_or_garbled_anywhere_never_raises_and_cut_never_gives_pixels():
-    data, rng = ct.encoded(ct.series()[0]), np.random.default_rng(0)
+    data = ct.encoded(ct.series()[0])
+    rng = np.random.default_rng(0)
     for keep in [*range(0, len(data) - 2880), len(data) - 1]:
         assert getattr(read_image(data[:keep]), "pixels", None) is None
     outcomes = set()
     for _ in range(600):
         garbled = np.frombuffer(data, np.uint8).copy()
         garbled[rng.integers(132, len(data) - 2880, 2)] = rng.integers(256, size=2)
-        got = read_image(garbled.tobytes())
-        outcomes.add(got.header.reason if isinstance(got, Image) else got)
+        result = read_image(garbled.tobytes())
+        outcomes.add(result.header.reason if isinstance(result, Image) else result)
     assert {None, Reason.DAMAGED, Reason.NO_GEOMETRY, Skipped.UNREADABLE} <= outcomes
 
 
@@ -195,13 +206,14 @@ def test_compressed_series_give_the_same_values_or_name_the_remedy(syntax, sessi
         "12-bit JPEG": ["dcmcjpeg", "+ee"],
     }
     commands |= {"implicit": ["dcmconv", "+ti"], "big-endian": ["dcmconv", "+tb"]}
-    for path in (x for x in folder.rglob("*") if x.is_file()):
+    for path in folder.glob("*/*"):
         if syntax in commands:
             subprocess.run(
                 [ct.tool(commands[syntax][0]), *commands[syntax][1:], path, path], check=True
             )
         else:
-            (image := pydicom.dcmread(path)).compress(uid.JPEG2000Lossless)
+            image = pydicom.dcmread(path)
+            image.compress(uid.JPEG2000Lossless)
             image.save_as(path)
     if syntax == "12-bit JPEG":
         with pytest.raises(InputError, match=r"no decoder.*python-gdcm.*: 1"):
@@ -243,11 +255,11 @@ def test_an_archive_and_a_second_import_give_the_same_cohort_and_other_scans_do_
 
     (tmp_path / archive).write_bytes((tmp_path / archive).read_bytes()[:-200])
     for source, cause in ((archive, "is damaged"), (tmp_path / "Zzyzx absent", "Check the path")):
-        said = wardproof(
+        printed = wardproof(
             "cohort", "import", source, "--format", "dicom", "--name", "b", status=2
         ).stderr
-        assert cause in said
-        assert "Zzyzx" not in said
+        assert cause in printed
+        assert "Zzyzx" not in printed
 
 
 def test_memory_holds_one_series_however_many_there_are(session, tmp_path):
@@ -285,10 +297,11 @@ def test_of_a_studys_series_the_better_is_taken_whatever_their_uids(
 ):
     study = {"StudyInstanceUID": ct.ROOT_UID, "PatientID": "one"}
     for name, numbers in {"a": (1, 2), "b": (2, 1)}.items():
-        own = [ct.series(n, **study, **x) for n, x in zip(numbers, (better, worse), strict=True)]
-        record = import_scans(session, [ct.write(tmp_path / name, *own[0], *own[1])], name, None)
-        (link,) = (x for x in session.links.get(record.hash) if not x["excluded"])
-        assert link["image_uids"].split() == [x.SOPInstanceUID for x in own[0]]
+        taken = ct.series(numbers[0], **study, **better)
+        left = ct.series(numbers[1], **study, **worse)
+        record = import_scans(session, [ct.write(tmp_path / name, *taken, *left)], name, None)
+        (link,) = (row for row in session.links.get(record.hash) if not row["excluded"])
+        assert link["image_uids"].split() == [image.SOPInstanceUID for image in taken]
 
 
 def test_padding_and_lossiness_survive_and_a_stray_scout_or_deflated_file_spoils_nothing(
@@ -299,18 +312,20 @@ def test_padding_and_lossiness_survive_and_a_stray_scout_or_deflated_file_spoils
         image.add_new("PixelPaddingValue", "SS", -3024)
         image.PixelData = np.resize(np.array([-3024, -1000, 40], "<i2"), 36 * 40).tobytes()
     images[4].LossyImageCompression = "01"
-    (scout,), (deflated,) = (
-        ct.series(z=[7], ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"]),
-        ct.series(2, z=[0]),
-    )
+    (scout,) = ct.series(z=[7], ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"])
+    (deflated,) = ct.series(2, z=[0])
     deflated.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
     record = import_scans(
         session, [ct.write(tmp_path / "in", *images, scout, deflated)], "ct", None
     )
     assert record.details["skipped"] == {Skipped.DEFLATED.value: 1}
-    got = exported(session, tmp_path)
-    assert [x.PixelData for x in got] == [x.PixelData for x in images]
-    assert (got[0].pixel_array[0, 1], got[0].PixelPaddingValue, got[0].LossyImageCompression) == (
+    exports = exported(session, tmp_path)
+    assert [image.PixelData for image in exports] == [image.PixelData for image in images]
+    assert (
+        exports[0].pixel_array[0, 1],
+        exports[0].PixelPaddingValue,
+        exports[0].LossyImageCompression,
+    ) == (
         -1000,
         -3024,
         "01",

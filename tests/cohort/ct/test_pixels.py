@@ -37,9 +37,12 @@ def chest():
 def real(number):
     data = real_data("lidc", "doi:10.7937/K9/TCIA.2015.LO9QL9SX")
     with tarfile.open(data / f"LIDC-IDRI-000{number}.tar.xz") as tar:
-        images = [read_image(tar.extractfile(x).read()) for x in tar if x.name.endswith(".dcm")]
-    images.sort(key=lambda x: x.header.slice.position[2])
-    slices, pixels = tuple(x.header.slice for x in images), np.stack([x.pixels for x in images])
+        images = [
+            read_image(tar.extractfile(file).read()) for file in tar if file.name.endswith(".dcm")
+        ]
+    images.sort(key=lambda image: image.header.slice.position[2])
+    slices = tuple(image.header.slice for image in images)
+    pixels = np.stack([image.pixels for image in images])
     return Series(images[0].header.acquisition, slices, pixels)
 
 
@@ -51,23 +54,24 @@ def named_chest():
 
 def test_a_name_on_one_slice_excludes_its_series_and_is_not_exported(session, tmp_path):
     source = ct.write(tmp_path / "in", *ct.series_of(named_chest()), *ct.series_of(chest(), 2))
-    said = wardproof("cohort", "import", source, "--format", "dicom", "--name", "ct").stdout
-    assert "Series excluded, burned-in text in its pixels: 1" in said
-    assert "Warning" not in said
+    printed = wardproof("cohort", "import", source, "--format", "dicom", "--name", "ct").stdout
+    assert "Series excluded, burned-in text in its pixels: 1" in printed
+    assert "Warning" not in printed
     export_cohort(session, "ct", tmp_path / "out")
-    assert np.array_equal([x.pixel_array for x in ct.read_folder(tmp_path / "out")], chest())
+    assert np.array_equal(
+        [image.pixel_array for image in ct.read_folder(tmp_path / "out")], chest()
+    )
 
 
 @pytest.mark.parametrize("font", FONTS)
 def test_text_on_a_real_slice_is_found_at_any_size_and_place(font):
-    rng, missed = np.random.default_rng(list(font.encode())), []
+    rng = np.random.default_rng(list(font.encode()))
+    missed = []
     for place, at in PLACES.items():
         for size in (10, 14, 22, 44):
-            words, smooth, ink = (
-                rng.choice(WORDS),
-                rng.random() < 0.5,
-                rng.choice([-2000, 2200, 4095]),
-            )
+            words = rng.choice(WORDS)
+            smooth = rng.random() < 0.5
+            ink = rng.choice([-2000, 2200, 4095])
             plane = real(1).pixels[rng.integers(133)]
             if not slice_has_text(burned(plane, lettering(words, font, size, smooth), at, ink)):
                 missed.append((place, size, words, smooth, ink))
@@ -89,15 +93,19 @@ def test_text_on_a_real_slice_is_found_at_any_size_and_place(font):
     ],
 )
 def test_faint_tiny_and_huge_text_is_found(font, place, size, smooth, contrast):
-    plane, (top, left) = real(1).pixels[70], PLACES[place]
+    plane = real(1).pixels[70]
+    (top, left) = PLACES[place]
     ink = round(np.median(plane[top : top + 8, left : left + 60])) + contrast
     assert slice_has_text(burned(plane, lettering(WORDS[2], font, size, smooth), (top, left), ink))
 
 
 def test_text_under_the_noise_of_each_slice_is_found_in_their_average():
-    whole, cover = real(1), lettering(WORDS[0], size=12)
+    whole = real(1)
+    cover = lettering(WORDS[0], size=12)
     clean = replace(whole, slices=whole.slices[40:72], pixels=whole.pixels[40:72])
-    planes = np.stack([burned(x, cover, PLACES["lung"], 30, add=True) for x in clean.pixels])
+    planes = np.stack(
+        [burned(plane, cover, PLACES["lung"], 30, add=True) for plane in clean.pixels]
+    )
     assert not any(map(slice_has_text, planes))
     assert has_text(replace(clean, pixels=planes))
     assert not has_text(clean)
@@ -121,14 +129,14 @@ def slanted(plane):
 @pytest.mark.parametrize(
     "draw",
     [
-        lambda x: burned(x, lettering(WORDS[0], size=10), PLACES["padding"], -1000),
-        lambda x: burned(x, lettering(WORDS[0], smooth=False), PLACES["body"], 1064),
-        lambda x: burned(x, lettering(WORDS[0]), PLACES["body"], 0),
-        lambda x: burned(x, lettering(WORDS[0], size=12), PLACES["lung"], 900, add=True),
-        lambda x: burned(x, np.rot90(lettering(WORDS[2], size=11)), PLACES["lung"], 3000),
-        lambda x: burned(x, lettering("\n".join(WORDS), size=10), PLACES["lung"], 3000),
-        lambda x: burned(x, lettering(WORDS[0], size=20), (30, 40), 3000),
-        lambda x: burned(x, lettering("DOE J"), (0, 0), 3000),
+        lambda plane: burned(plane, lettering(WORDS[0], size=10), PLACES["padding"], -1000),
+        lambda plane: burned(plane, lettering(WORDS[0], smooth=False), PLACES["body"], 1064),
+        lambda plane: burned(plane, lettering(WORDS[0]), PLACES["body"], 0),
+        lambda plane: burned(plane, lettering(WORDS[0], size=12), PLACES["lung"], 900, add=True),
+        lambda plane: burned(plane, np.rot90(lettering(WORDS[2], size=11)), PLACES["lung"], 3000),
+        lambda plane: burned(plane, lettering("\n".join(WORDS), size=10), PLACES["lung"], 3000),
+        lambda plane: burned(plane, lettering(WORDS[0], size=20), (30, 40), 3000),
+        lambda plane: burned(plane, lettering("DOE J"), (0, 0), 3000),
         boxed,
         slanted,
     ],
@@ -168,14 +176,17 @@ def test_any_small_image_gets_an_answer():
 def test_a_name_in_the_high_bits_is_cleared_or_if_they_are_stored_excluded(session, tmp_path):
     clean = chest()[:3] + 1024
     marked = np.stack(
-        [burned(x, lettering(WORDS[0], smooth=False), (80, 30), 4096, add=True) for x in clean]
+        [
+            burned(plane, lettering(WORDS[0], smooth=False), (80, 30), 4096, add=True)
+            for plane in clean
+        ]
     )
     unsigned = {"PixelRepresentation": 0, "RescaleIntercept": -1024}
     unused = ct.series_of(marked, 1, BitsStored=12, HighBit=11, **unsigned)
     source = ct.write(tmp_path / "in", *unused, *ct.series_of(marked, 2, **unsigned))
     assert import_scans(session, [source], "ct", None).details["excluded"] == {Reason.TEXT: 1}
     export_cohort(session, "ct", tmp_path / "out")
-    assert np.array_equal([x.pixel_array for x in ct.read_folder(tmp_path / "out")], clean)
+    assert np.array_equal([image.pixel_array for image in ct.read_folder(tmp_path / "out")], clean)
 
 
 def test_scans_that_were_stored_unchecked_are_checked_before_they_leave(
@@ -187,9 +198,11 @@ def test_scans_that_were_stored_unchecked_are_checked_before_they_leave(
         named, clean = (
             load_scans(
                 session,
-                import_scans(session, [ct.write(tmp_path / x, *ct.series_of(volume))], x, None),
+                import_scans(
+                    session, [ct.write(tmp_path / name, *ct.series_of(volume))], name, None
+                ),
             )
-            for x, volume in (("named", named_chest()), ("clean", chest()))
+            for name, volume in (("named", named_chest()), ("clean", chest()))
         )
     for leave in (
         lambda: export_cohort(session, "named", tmp_path / "out"),

@@ -32,21 +32,23 @@ NEEDLES = [
     b"88417766",
     b".498.77123",
 ]
-TABLE = [Tag(x[:2]) for x in profile.ALL_TAGS if len(x) == 2]
+TABLE = [Tag(entry[:2]) for entry in profile.ALL_TAGS if len(entry) == 2]
 
 
 def plants(depth):
     """Every attribute of the profile's table, with the whole again inside sequences."""
-    dataset, inner = Dataset(), plants(depth - 1) if depth else Dataset()
-    for tag in (x for x in TABLE if x.group > 2):
+    dataset = Dataset()
+    inner = plants(depth - 1) if depth else Dataset()
+    for tag in TABLE:
+        if tag.group <= 2:
+            continue
         vr = dictionary_VR(tag)[:2] if pydicom.datadict.dictionary_has_tag(tag) else "LO"
         small = Dataset()
         small.PatientName = "ZZYZX"
         value = b"ZZYZX " if vr[0] == "O" or vr == "UN" else PLANTS.get(vr, "ZZYZX")
         dataset.add(DataElement(tag, vr, [small] if vr == "SQ" else value))
-    dataset.ReferencedImageSequence = dataset.ProcedureCodeSequence = [
-        inner
-    ]  # the second is in no table
+    dataset.ReferencedImageSequence = [inner]
+    dataset.ProcedureCodeSequence = [inner]  # this one is in no table
     block = dataset.private_block(0x0029, "ZZYZX", create=True)
     block.add_new(0x10, "LO", "QUORRA")
     block.add_new(0x11, "SQ", [Dataset()])
@@ -57,52 +59,73 @@ def plants(depth):
 
 
 def planted():
-    images, everything = ct.series(), plants(2)
+    images = ct.series()
+    everything = plants(2)
     for image in images:
-        for element in (x for x in everything if x.tag not in image):
-            image.add(element)
-        image.ManufacturerModelName, image.ConvolutionKernel = "Force Zzyzx", "19470823"
-        image.Manufacturer, image.SoftwareVersions, image.KVP = (
-            "Siemens for Quorra",
-            "ZZYZX",
-            "88417766",
-        )
+        for element in everything:
+            if element.tag not in image:
+                image.add(element)
+        image.ManufacturerModelName = "Force Zzyzx"
+        image.ConvolutionKernel = "19470823"
+        image.Manufacturer = "Siemens for Quorra"
+        image.SoftwareVersions = "ZZYZX"
+        image.KVP = "88417766"
         image.ImageType = ["ORIGINAL", "PRIMARY", "AXIAL", "ZZYZX"]
-        image.PatientPosition, image.BodyPartExamined = "ZZYZX", "CHEST ZZYZX"
+        image.PatientPosition = "ZZYZX"
+        image.BodyPartExamined = "CHEST ZZYZX"
         image.SOPInstanceUID += ".088417766"  # not valid, so pydicom would quote it
-        image.preamble, image.file_meta.SourceApplicationEntityTitle = b"ZZYZX".ljust(128), "ZZYZX"
+        image.preamble = b"ZZYZX".ljust(128)
+        image.file_meta.SourceApplicationEntityTitle = "ZZYZX"
         # An old kind of overlay, in the bits above those stored.
         image.PixelData = (np.frombuffer(image.PixelData, "<u2") | 0x8000).tobytes()
     return images
 
 
-def assert_clean(*folders, said=""):
-    names = " ".join(str(x.relative_to(folder)) for folder in folders for x in folder.rglob("*"))
-    everything = (every_byte(*folders) + names.encode() + said.encode()).upper()
-    assert [x for x in NEEDLES if x in everything] == []
+def assert_clean(*folders, printed=""):
+    names = " ".join(
+        str(path.relative_to(folder)) for folder in folders for path in folder.rglob("*")
+    )
+    everything = (every_byte(*folders) + names.encode() + printed.encode()).upper()
+    assert [needle for needle in NEEDLES if needle in everything] == []
 
 
 def test_an_identifier_in_every_attribute_of_the_profile_is_in_no_byte_afterwards(tmp_path):
     images = planted()
     source = ct.write(tmp_path / "in", *images, *ct.series(2, z=[0]))
-    assert all(x in every_byte(source).upper() for x in NEEDLES)
+    assert all(needle in every_byte(source).upper() for needle in NEEDLES)
     assert len(TABLE) > 600
     done = wardproof("cohort", "import", source, "--format", "dicom", "--name", "ct")
     wardproof("cohort", "export", "ct", tmp_path / "out")
     assert_clean(
-        tmp_path / "workspace", tmp_path / "keys", tmp_path / "out", said=done.stdout + done.stderr
+        tmp_path / "workspace",
+        tmp_path / "keys",
+        tmp_path / "out",
+        printed=done.stdout + done.stderr,
     )
-    got = ct.read_folder(tmp_path / "out")
-    assert [x.PixelData for x in got] == [x.PixelData for x in ct.series()]
-    first = got[0]
-    removed, emptied = ({Tag(x[:2]) for x in tags} for tags in (profile.X_TAGS, profile.Z_TAGS))
-    assert not any(x.tag in removed or x.tag.is_private for x in first.iterall())
-    assert all(x.is_empty for x in first.iterall() if x.tag in emptied)
-    replaced = {x.keyword for x in first.iterall() if x.tag in TABLE and not x.is_empty}
+    exports = ct.read_folder(tmp_path / "out")
+    assert [image.PixelData for image in exports] == [image.PixelData for image in ct.series()]
+    first = exports[0]
+    removed, emptied = (
+        {Tag(entry[:2]) for entry in tags} for tags in (profile.X_TAGS, profile.Z_TAGS)
+    )
+    assert not any(element.tag in removed or element.tag.is_private for element in first.iterall())
+    assert all(element.is_empty for element in first.iterall() if element.tag in emptied)
+    replaced = {
+        element.keyword
+        for element in first.iterall()
+        if element.tag in TABLE and not element.is_empty
+    }
     uids = {"StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID", "SOPInstanceUID"}
     assert replaced == {"PatientID", "ContrastBolusAgent", *uids}
-    assert [len({x.get(keyword) for x in got}) for keyword in sorted(uids)] == [1, 12, 1, 1]
-    assert all(x.file_meta.MediaStorageSOPInstanceUID == x.SOPInstanceUID for x in got)
+    assert [len({image.get(keyword) for image in exports}) for keyword in sorted(uids)] == [
+        1,
+        12,
+        1,
+        1,
+    ]
+    assert all(
+        image.file_meta.MediaStorageSOPInstanceUID == image.SOPInstanceUID for image in exports
+    )
     assert (first.preamble, first.PatientIdentityRemoved, first.Manufacturer) == (
         bytes(128),
         "YES",
@@ -115,11 +138,15 @@ def test_the_scanner_is_kept_and_each_import_has_codes_of_its_own(session, tmp_p
     for name in "ab":
         assert import_scans(session, [source], name, None).details["synthetic"]
         export_cohort(session, name, tmp_path / name)
-    a, b = (ct.read_folder(tmp_path / name)[0] for name in "ab")
-    assert (a.ManufacturerModelName, a.ConvolutionKernel) == ("SOMATOM Force", "Br59d")
-    assert (a.PatientID != b.PatientID, a.SeriesInstanceUID != b.SeriesInstanceUID) == (True, True)
-    (marks := tmp_path / "marks.csv").write_text(
-        f"seriesuid,coordX,coordY,coordZ,diameter_mm\n{a.SeriesInstanceUID},0,0,-90,6"
+    first, second = (ct.read_folder(tmp_path / name)[0] for name in "ab")
+    assert (first.ManufacturerModelName, first.ConvolutionKernel) == ("SOMATOM Force", "Br59d")
+    assert (
+        first.PatientID != second.PatientID,
+        first.SeriesInstanceUID != second.SeriesInstanceUID,
+    ) == (True, True)
+    marks = tmp_path / "marks.csv"
+    marks.write_text(
+        f"seriesuid,coordX,coordY,coordZ,diameter_mm\n{first.SeriesInstanceUID},0,0,-90,6"
     )
     scored = wardproof(
         "score-nodules", marks, marks, "--rule", "overlap", "--scans", tmp_path / "a/scans.csv"
@@ -129,7 +156,7 @@ def test_the_scanner_is_kept_and_each_import_has_codes_of_its_own(session, tmp_p
 
 @contextmanager
 def receiver(*senders):
-    named = [x for sender in senders for x in ("--sender", sender)]
+    named = [argument for sender in senders for argument in ("--sender", sender)]
     command = [*COMMAND, "cohort", "receive", "--name", "ct", "--port", "0", *named]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
@@ -161,7 +188,7 @@ def send(process, files, title="PACS", called="WARDPROOF"):
 def test_the_receiver_takes_only_named_senders_and_a_kill_loses_no_acknowledged_image(
     session, tmp_path
 ):
-    files = sorted(x for x in ct.write(tmp_path / "in", *planted()).rglob("*") if x.is_file())
+    files = sorted(ct.write(tmp_path / "in", *planted()).glob("*/*"))
     with receiver("PACS@127.0.0.1", "FAR@127.0.0.2") as first:
         assert not send(first, files, title="OTHER")
         assert not send(first, files, title="FAR")
@@ -178,14 +205,15 @@ def test_the_receiver_takes_only_named_senders_and_a_kill_loses_no_acknowledged_
         "Images wait as: ct"
         in wardproof("cohort", "receive", "--name", "typo", "--finish", status=2).stderr
     )
-    (broken := planted()[8]).PixelData = b"00"
+    broken = planted()[8]
+    broken.PixelData = b"00"
     (tmp_path / "broken").write_bytes(ct.encoded(broken))
     with receiver("PACS@127.0.0.1") as second:
         assert not send(second, [tmp_path / "broken"])
         assert len(list(session.root.rglob("*.image"))) == 7
         assert send(second, files[5:])
         second.send_signal(signal.SIGINT)
-        said = "".join(second.communicate(timeout=60))
+        printed = "".join(second.communicate(timeout=60))
         assert second.returncode == 0
     assert (
         "1 CT scan of 1 patient"
@@ -193,9 +221,9 @@ def test_the_receiver_takes_only_named_senders_and_a_kill_loses_no_acknowledged_
     )
     export_cohort(session, "ct", tmp_path / "out")
     assert ct.in_space(ct.read_folder(tmp_path / "out")) == ct.in_space(ct.series())
-    assert_clean(session.root, tmp_path / "keys", tmp_path / "out", said=said)
+    assert_clean(session.root, tmp_path / "keys", tmp_path / "out", printed=printed)
     assert not list(session.root.rglob("*.image"))
-    assert [x["sender"] for _, x in logged(session, "cohort.refuse")] == [
+    assert [details["sender"] for _, details in logged(session, "cohort.refuse")] == [
         "OTHER@127.0.0.1",
         "FAR@127.0.0.1",
         "PACS@127.0.0.1",

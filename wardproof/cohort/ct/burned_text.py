@@ -20,21 +20,27 @@ from wardproof.schemas.base import Bools
 from wardproof.schemas.ct.series import Series
 
 Plane = NDArray[Any]
-_TEXT_SCORE = 7  # the network's log odds; docs/ct.md has what this finds and mistakes
+# Scores are log odds from the network. docs/measurements.md has what these find and mistake.
+_TEXT_SCORE = 7
 _SHRUNK_TEXT_SCORE = 15  # shrunk anatomy is as sharp as letters are
 _DOUBTFUL_SCORE = 3
-_SMALLEST = 8  # pixels a side
-_SHRINK, _SMALLEST_SHRUNK = 3, 48
-_SLAB = 16  # slices
-_MOST_VALUES = 8
-_NEAR = 8  # stored values
-_GROUND_SHARE, _INK_SHARE = 0.001, 0.05  # of a slice
+_SMALLEST_SIDE = 8  # pixels
+_SHRINK = 3
+_SMALLEST_SHRUNK_SIDE = 48
+_SLAB_SLICES = 16
+_MOST_FLAT_VALUES = 8
+_NEAR_VALUES = 8  # stored values that differ by no more than this count as close
+_GROUND_SHARE = 0.001  # of a slice. A value that covers less is no background for text
+_INK_SHARE = 0.05  # of a slice. A value that covers more is no ink
 _SCATTERED_LETTERS = 4
 _LEAST_MARK = 30  # pixels, about three of the smallest letters
 
 
 def has_text(series: Series) -> bool:
-    """Look at every slice, and at averages of slices, where a repeated text outlasts the noise."""
+    """Return whether any slice of a series has text drawn into it.
+
+    Averages of slices are searched too, because there a repeated text outlasts the noise.
+    """
     seen: set[bytes] = set()
     with threadpool_limits(1):  # the products are too small to share among threads
         return any(slice_has_text(plane, seen) for plane in series.pixels) or any(
@@ -43,8 +49,11 @@ def has_text(series: Series) -> bool:
 
 
 def slice_has_text(stored: Plane, seen: set[bytes] | None = None) -> bool:
-    """`seen` gathers the masks that held no text, for a series' padding is alike in each slice."""
-    if min(stored.shape) < _SMALLEST:
+    """Return whether one slice, given as its stored values, has text drawn into it.
+
+    `seen` gathers the masks that held no text, since a series' padding is alike in each slice.
+    """
+    if min(stored.shape) < _SMALLEST_SIDE:
         return False
     seen = set() if seen is None else seen
     return _network_finds_text(stored) or any(
@@ -53,18 +62,26 @@ def slice_has_text(stored: Plane, seen: set[bytes] | None = None) -> bool:
 
 
 def _network_finds_text(plane: Plane) -> bool:
-    """Large letters are looked for in a shrunk copy. A middling score gets a second opinion."""
-    score = max(x.max() for x in text_scores(plane))
-    can_shrink = min(plane.shape) >= _SHRINK * _SMALLEST_SHRUNK
-    shrunk_score = max(x.max() for x in text_scores(shrunk(plane))) if can_shrink else -np.inf
+    """Search a slice with the network, and a shrunk copy of it for large letters.
+
+    A middling score gets a second opinion from the search for sharp corners.
+    """
+    score = _highest_score(plane)
+    can_shrink = min(plane.shape) >= _SHRINK * _SMALLEST_SHRUNK_SIDE
+    shrunk_score = _highest_score(shrunk(plane)) if can_shrink else -np.inf
     if score > _TEXT_SCORE or shrunk_score > _SHRUNK_TEXT_SCORE:
         return True
     return max(score, shrunk_score) > _DOUBTFUL_SCORE and has_sharp_text(plane, _flat_values(plane))
 
 
+def _highest_score(plane: Plane) -> float:
+    across, down = text_scores(plane)
+    return float(max(across.max(), down.max()))
+
+
 def shrunk(plane: Plane) -> Plane:
     """Return the mean of each square of pixels, scaled up as the noise falls."""
-    rows, columns = (n - n % _SHRINK for n in plane.shape)
+    rows, columns = (side - side % _SHRINK for side in plane.shape)
     total = np.zeros((rows // _SHRINK, columns // _SHRINK), np.float32)
     for y, x in np.ndindex(_SHRINK, _SHRINK):
         total += plane[y:rows:_SHRINK, x:columns:_SHRINK]
@@ -73,7 +90,7 @@ def shrunk(plane: Plane) -> Plane:
 
 def averages(planes: Plane) -> Iterator[Plane]:
     """Yield the mean of each slab of slices and of them all, scaled up as the noise falls."""
-    slabs = np.array_split(planes, max(len(planes) // _SLAB, 1))
+    slabs = np.array_split(planes, max(len(planes) // _SLAB_SLICES, 1))
     total = np.zeros(planes.shape[1:])
     for slab in slabs:
         part = slab.sum(axis=0, dtype=np.int32)
@@ -91,20 +108,26 @@ def _flat_values(stored: Plane) -> list[int]:
         stored[:, 3:][across[:, 2:] & across[:, 1:-1] & across[:, :-2]],
     )
     values, counts = np.unique(np.concatenate(runs), return_counts=True)
-    found = dict(zip(values.tolist(), counts.tolist(), strict=True))
-    flat = [
-        x for x, n in found.items() if n >= 8 + 3 * max(found.get(x - 1, 0), found.get(x + 1, 0))
-    ]
-    return sorted(flat, key=lambda x: -found[x])[:_MOST_VALUES]
+    run_counts = dict(zip(values.tolist(), counts.tolist(), strict=True))
+    flat = []
+    for value, count in run_counts.items():
+        neighbours = max(run_counts.get(value - 1, 0), run_counts.get(value + 1, 0))
+        if count >= 8 + 3 * neighbours:
+            flat.append(value)
+    return sorted(flat, key=lambda value: -run_counts[value])[:_MOST_FLAT_VALUES]
 
 
 def _has_flat_text(stored: Plane, value: int, seen: set[bytes]) -> bool:
     """Look for letters of one value, and for letters of any on a ground of that value."""
     mask = stored == value
-    if (key := np.packbits(mask).tobytes()) in seen or _is_clipping(stored, value, mask):
+    key = np.packbits(mask).tobytes()
+    if key in seen or _is_clipping(stored, value, mask):
         return False
     size = np.count_nonzero(mask)
-    for shapes in (mask, ~mask) if size >= _GROUND_SHARE * mask.size else (mask,):
+    possible_ink = [mask]
+    if size >= _GROUND_SHARE * mask.size:
+        possible_ink.append(~mask)
+    for shapes in possible_ink:
         for line in lines_in(shapes):
             if np.count_nonzero(shapes[line.box]) <= 1.3 * np.count_nonzero(line.ink):
                 return True
@@ -131,15 +154,15 @@ def _has_marked_padding(stored: Plane, mask: Bools) -> bool:
     if min(across, down) < 0.9 * min(mask.shape) or abs(fill - np.pi / 4) > 0.03:
         return False
     rim = np.abs(np.diff(stored.astype(np.float32), axis=1))[field[:, 1:] != field[:, :-1]]
-    return bool(rim.size and np.median(rim) > _NEAR)
+    return bool(rim.size and np.median(rim) > _NEAR_VALUES)
 
 
 def _is_clipping(stored: Plane, value: int, mask: Bools) -> bool:
-    """A scanner makes flat shapes too, where it clips dark noise or bright metal."""
+    """Whether the scanner made this flat value itself, by clipping dark noise or bright metal."""
     if np.count_nonzero(mask[1:] != mask[:-1]) > mask.size / 50:
         return True
-    below = np.count_nonzero((stored < value) & (stored >= value - _NEAR))
-    above = np.count_nonzero((stored > value) & (stored <= value + _NEAR))
+    below = np.count_nonzero((stored < value) & (stored >= value - _NEAR_VALUES))
+    above = np.count_nonzero((stored > value) & (stored <= value + _NEAR_VALUES))
     if not below and above > np.count_nonzero(mask) / 200:
         return True
     return bool(value == stored.max() and not _has_hard_edge(stored.astype(np.float32), mask))
@@ -148,7 +171,9 @@ def _is_clipping(stored: Plane, value: int, mask: Bools) -> bool:
 def _has_hard_edge(plane: Plane, mask: Bools) -> bool:
     """Whether the ground begins in the very next pixel. Around metal it takes several."""
     ends = mask[:, :-2] & ~mask[:, 1:-1] & ~mask[:, 2:]
-    last, first, second = plane[:, :-2][ends], plane[:, 1:-1][ends], plane[:, 2:][ends]
+    last = plane[:, :-2][ends]
+    first = plane[:, 1:-1][ends]
+    second = plane[:, 2:][ends]
     hard = np.abs(second - first) < 0.1 * np.abs(first - last)
     return bool(np.count_nonzero(hard) > 0.7 * hard.size)
 
@@ -156,5 +181,5 @@ def _has_hard_edge(plane: Plane, mask: Bools) -> bool:
 def _beside_steps(plane: Plane) -> Bools:
     """Return the pixels that differ from the one to their left or right by far more than noise."""
     steps = np.abs(np.diff(plane, axis=1))
-    large = steps > max(8 * np.median(steps[::4, ::4]), _NEAR)
+    large = steps > max(8 * np.median(steps[::4, ::4]), _NEAR_VALUES)
     return np.pad(large, ((0, 0), (0, 1))) | np.pad(large, ((0, 0), (1, 0)))

@@ -13,6 +13,7 @@ _JUNK = bytes(range(0x95, 0xE5, 5))
 
 
 def is_available() -> bool:
+    """Return whether the optional decoder is installed."""
     return find_spec("imagecodecs") is not None
 
 
@@ -25,9 +26,9 @@ def decode(frame: bytes) -> NDArray[Any]:
     from imagecodecs import jpeg8_decode
 
     stream = frame[: frame.rindex(_END)].rstrip(b"\xff")  # any marker may be padded with these
-    pixels, extended, spoiled = (
-        jpeg8_decode(x + _END) for x in (stream, stream + _JUNK, stream[: -len(_JUNK)] + _JUNK)
-    )
+    pixels: NDArray[Any] = jpeg8_decode(stream + _END)
+    extended = jpeg8_decode(stream + _JUNK + _END)
+    spoiled = jpeg8_decode(stream[: -len(_JUNK)] + _JUNK + _END)
     if not np.array_equal(pixels, extended) or np.array_equal(pixels, spoiled):
         raise ValueError
     return pixels

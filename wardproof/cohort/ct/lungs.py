@@ -10,7 +10,8 @@ from wardproof.schemas.ct.series import Series
 
 SMALL_LITRES = 1  # an adult's two lungs hold more
 _PIXEL_MM = 3
-_AIR_HU, _THINNEST_LUNG_HU = -500, -930
+_AIR_HU = -500
+_THINNEST_LUNG_HU = -930
 _SMALLEST_CM2 = 20  # of the lungs, on the slice where they are widest
 _SHARE_OF_WIDEST_SLICE = 0.15  # less is the trachea, the gut, or a fold of skin
 _END_CM2 = 10  # the trachea and gullet together have less
@@ -18,7 +19,10 @@ _IN_SLICE = ndimage.generate_binary_structure(2, 1)[None]
 
 
 class Lungs(NamedTuple):
-    """`litres` counts only lung that the chest wall surrounds, so a cropped series has less."""
+    """How much lung a series holds, and whether either end is cut off.
+
+    `litres` counts only lung that the chest wall surrounds, so a cropped series has less.
+    """
 
     litres: float = 0
     top_is_cut: bool = False
@@ -26,23 +30,32 @@ class Lungs(NamedTuple):
 
 
 def find_lungs(series: Series) -> Lungs:
-    """An end is cut if the lungs fill over 10 cm² of every slice from their widest to the last."""
-    steps = [max(round(_PIXEL_MM / x), 1) for x in series.acquisition.pixel_spacing]
-    pixel_cm2 = float(np.prod(np.multiply(steps, series.acquisition.pixel_spacing))) / 100
-    found = [_air_in_body(_coarse(series, n, steps)) for n in range(len(series.slices))]
-    enclosed, lung_like = map(np.stack, zip(*found, strict=True))
+    """Measure the lungs in a series, and tell whether their top or base is cut off.
+
+    An end is cut if the lungs fill over 10 cm² of every slice from their widest to the last.
+    """
+    pixel_spacing = series.acquisition.pixel_spacing
+    steps = [max(round(_PIXEL_MM / spacing), 1) for spacing in pixel_spacing]
+    pixel_cm2 = float(np.prod(np.multiply(steps, pixel_spacing))) / 100
+    air_by_slice = [
+        _air_in_body(_coarse_slice(series, number, steps)) for number in range(len(series.slices))
+    ]
+    enclosed, lung_like = map(np.stack, zip(*air_by_slice, strict=True))
+
     areas = _lung_pixels(enclosed) * pixel_cm2
-    litres = (
-        float(areas.sum() * abs(series.steps[2, 2]) / 10_000) if areas.max() >= _SMALLEST_CM2 else 0
-    )
-    if (
-        litres < SMALL_LITRES
-    ):  # they may run out of the field of view, so that nothing encloses them
+    litres: float = 0
+    if areas.max() >= _SMALLEST_CM2:
+        litres = float(areas.sum() * abs(series.steps[2, 2]) / 10_000)
+    if litres < SMALL_LITRES:
+        # The lungs may run out of the field of view, so that nothing encloses them.
         areas = _lung_pixels(enclosed | lung_like) * pixel_cm2
-    if areas[widest := int(areas.argmax())] < _SMALLEST_CM2:
+
+    widest = int(areas.argmax())
+    if areas[widest] < _SMALLEST_CM2:
         return Lungs()
-    top, base = areas[widest:].min(), areas[: widest + 1].min()
-    return Lungs(litres, bool(top > _END_CM2), bool(base > _END_CM2))
+    least_above = areas[widest:].min()
+    least_below = areas[: widest + 1].min()
+    return Lungs(litres, bool(least_above > _END_CM2), bool(least_below > _END_CM2))
 
 
 def _lung_pixels(air: Bools) -> Ints:
@@ -54,15 +67,16 @@ def _lung_pixels(air: Bools) -> Ints:
     return np.asarray(np.count_nonzero(lungs, axis=(1, 2)))
 
 
-def _coarse(series: Series, number: int, steps: list[int]) -> Floats:
+def _coarse_slice(series: Series, number: int, steps: list[int]) -> Floats:
     """Return a slice's Hounsfield values in large pixels, which average its noise away."""
-    own, stored = series.slices[number], series.pixels[number]
-    values = np.maximum(stored.astype(np.float32) * own.slope + own.intercept, -1024)
+    header = series.slices[number]
+    stored = series.pixels[number]
+    values = np.maximum(stored.astype(np.float32) * header.slope + header.intercept, -1024)
     if series.acquisition.padding is not None:
         values[stored == series.acquisition.padding] = -1024
     for step in steps:  # down the rows, and then, once turned, along them
-        whole = np.pad(values, ((0, -len(values) % step), (0, 0)), mode="edge")
-        values = whole.reshape(-1, step, whole.shape[1]).mean(axis=1).T
+        padded = np.pad(values, ((0, -len(values) % step), (0, 0)), mode="edge")
+        values = padded.reshape(-1, step, padded.shape[1]).mean(axis=1).T
     return np.asarray(values, np.float64)
 
 
@@ -71,8 +85,10 @@ def _air_in_body(values: Floats) -> tuple[Bools, Bools]:
 
     The foam in a table or mattress can be both, but lies beyond most of the body.
     """
-    tissue, rows = values > _AIR_HU, np.indices(values.shape)[0]
-    if not (body := rows[ndimage.binary_erosion(tissue)]).size:
+    tissue = values > _AIR_HU
+    rows = np.indices(values.shape)[0]
+    body = rows[ndimage.binary_erosion(tissue)]
+    if not body.size:
         return np.zeros_like(tissue), np.zeros_like(tissue)
     front, back = np.quantile(body, [0.03, 0.97])
 

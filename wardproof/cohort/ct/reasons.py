@@ -4,6 +4,8 @@ from enum import StrEnum
 
 
 class Reason(StrEnum):
+    """Why a series is excluded. The members are in order of precedence."""
+
     NOT_DRAWN = "its study was not drawn"
     MULTI_FRAME = "multi-frame CT; export it as single-frame images"
     NOT_CT = "not CT images"
@@ -35,6 +37,8 @@ class Reason(StrEnum):
 
 
 class Skipped(StrEnum):
+    """Why a file is counted in no series."""
+
     NOT_DICOM = "not DICOM"
     NO_SERIES = "in no series, as a DICOMDIR is"
     UNREADABLE = "too damaged to tell its series; copy it again"

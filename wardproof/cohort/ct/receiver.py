@@ -16,32 +16,45 @@ from wardproof.cohort.ct.reading import Image, read_image
 from wardproof.cohort.ct.reasons import Reason
 from wardproof.schemas.errors import InputError, SetupError
 
-_STORED, _NOT_AUTHORISED, _OUT_OF_RESOURCES, _NOT_UNDERSTOOD = 0x0000, 0x0124, 0xA700, 0xC000
+# The statuses of a C-STORE response.
+_STORED = 0x0000
+_NOT_AUTHORISED = 0x0124
+_OUT_OF_RESOURCES = 0xA700
+_NOT_UNDERSTOOD = 0xC000
+
 _UNKNOWN_CALLER = (0x01, 0x01, 0x03)  # rejected for good, by the user, for its calling title
 # No lossy syntax is offered, lest a sender compress for the occasion.
 _SYNTAXES = [
-    *(uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian),
-    *(uid.JPEGLSLossless, uid.JPEG2000Lossless, uid.RLELossless),
-    *(uid.JPEGLosslessSV1, uid.JPEGLossless),
+    uid.ExplicitVRLittleEndian,
+    uid.ImplicitVRLittleEndian,
+    uid.JPEGLSLossless,
+    uid.JPEG2000Lossless,
+    uid.RLELossless,
+    uid.JPEGLosslessSV1,
+    uid.JPEGLossless,
 ]
 
 
 class Sender(NamedTuple):
+    """A DICOM node, by its AE title and IP address."""
+
     title: str
     address: str
 
 
 def sender_of(text: str) -> Sender:
-    """A title alone is no secret, so the address must match too."""
+    """Parse a sender from TITLE@ADDRESS. A title alone is no secret, so both must match."""
     title, _, address = text.rpartition("@")
     with suppress(ValueError):
         address = str(ip_address(address))
-        return Sender(checked_title(title), address)
+        return Sender(validate_title(title), address)
     raise InputError("Give each --sender as its AE title and IP address, such as PACS@10.0.0.5.")
 
 
-def checked_title(title: str) -> str:
-    if not re.fullmatch(r"[ -\[\]-~]{1,16}", title := title.strip()):
+def validate_title(title: str) -> str:
+    """Return an AE title without the spaces around it, or raise InputError if it is invalid."""
+    title = title.strip()
+    if not re.fullmatch(r"[ -\[\]-~]{1,16}", title):
         raise InputError("An AE title is 1 to 16 plain characters. Check --title and --sender.")
     return title
 
@@ -54,14 +67,16 @@ def listening(
     keep: Callable[[Image], None],
     heard: Callable[[Sender, bool], None],
 ) -> Iterator[int]:
-    """Yield the port. An image is acknowledged only once `keep` has returned.
+    """Receive images in the background while the context is open, and yield the port.
 
-    `heard` is told of each caller, and whether it was accepted.
+    An image is acknowledged only once `keep` has returned. `heard` is called with each caller, and
+    whether it was accepted.
     """
     one_at_a_time = threading.Lock()
 
     def on_request(event: Any) -> None:
-        caller, called = _caller(event), event.assoc.requestor.primitive.called_ae_title.strip()
+        caller = _caller(event)
+        called = event.assoc.requestor.primitive.called_ae_title.strip()
         if caller not in senders:
             event.assoc.acse.send_reject(*_UNKNOWN_CALLER)
             event.assoc.kill()
@@ -82,7 +97,7 @@ def listening(
 
     _config.LOG_HANDLER_LEVEL = "none"  # its log lines hold UIDs
     warnings.filterwarnings("ignore", module="pydicom|pynetdicom")  # as do their warnings
-    entity = AE(checked_title(title))
+    entity = AE(validate_title(title))
     entity.require_called_aet = True
     entity.add_supported_context(uid.CTImageStorage, _SYNTAXES)
     entity.add_supported_context(Verification)
@@ -102,5 +117,5 @@ def listening(
 
 
 def _caller(event: Any) -> Sender:
-    asking = event.assoc.requestor
-    return Sender(asking.primitive.calling_ae_title.strip(), asking.address)
+    requestor = event.assoc.requestor
+    return Sender(requestor.primitive.calling_ae_title.strip(), requestor.address)

@@ -15,15 +15,19 @@ from wardproof.schemas.base import Bools
 
 Plane = NDArray[Any]
 _CELL = 8  # pixels a side
-_PADDING_SHARE, _INK_SHARE = 0.02, 0.05  # of a slice
+_PADDING_SHARE = 0.02  # the least of a slice that padding covers
+_INK_SHARE = 0.05  # the most that ink does
 _MANY_STROKES = 7.5  # about five letters
 
 
 def has_sharp_text(stored: Plane, flat: list[int]) -> bool:
     """Look for a line that stands out, in one of the `flat` values or among sharp corners."""
     plane = stored.astype(np.float32)
-    inks = (x for x in (stored == value for value in flat) if x.mean() < _INK_SHARE)
-    return any(_stands_out(plane, line) for ink in inks for line in lines_in(ink)) or any(
+    for value in flat:
+        ink = stored == value
+        if ink.mean() < _INK_SHARE and any(_stands_out(plane, line) for line in lines_in(ink)):
+            return True
+    return any(
         _stands_out(patch, line) and not _is_cut(line)
         for patch in _sharp_patches(plane, _padding(stored, flat))
         for mask in _bright_and_dark(patch)
@@ -47,9 +51,10 @@ def _corners(plane: Plane) -> Plane:
 
 
 def _cell_maxima(plane: Plane) -> Plane:
-    whole = np.pad(plane, [(0, -n % _CELL) for n in plane.shape], mode="edge")
-    rows = whole.reshape(-1, _CELL, whole.shape[1]).max(axis=1)
-    return np.asarray(np.maximum.reduce([rows[:, n::_CELL] for n in range(_CELL)]))
+    """Return the largest value in each square cell of pixels."""
+    padded = np.pad(plane, [(0, -side % _CELL) for side in plane.shape], mode="edge")
+    rows = padded.reshape(-1, _CELL, padded.shape[1]).max(axis=1)
+    return np.asarray(np.maximum.reduce([rows[:, offset::_CELL] for offset in range(_CELL)]))
 
 
 def _rim(padding: Bools) -> Bools:
@@ -68,8 +73,8 @@ def _sharp_patches(plane: Plane, padding: Bools) -> Iterator[Plane]:
     sharp = (corners > 3.5 * noise) & (corners > 0.7 * span)
     sharpest = (corners > 5 * noise) & (corners > span)
     clusters, _ = ndimage.label(ndimage.maximum_filter(sharp, 3))
-    for n, (rows, columns) in enumerate(ndimage.find_objects(clusters), 1):
-        if np.count_nonzero(sharpest[rows, columns] & (clusters[rows, columns] == n)) >= 3:
+    for number, (rows, columns) in enumerate(ndimage.find_objects(clusters), 1):
+        if np.count_nonzero(sharpest[rows, columns] & (clusters[rows, columns] == number)) >= 3:
             yield plane[
                 rows.start * _CELL : rows.stop * _CELL + 2,
                 columns.start * _CELL : columns.stop * _CELL + 2,
@@ -89,19 +94,27 @@ def _bright_and_dark(patch: Plane) -> Iterator[Bools]:
 
 
 def _is_cut(line: Line) -> bool:
-    """The edge of a patch makes a false baseline of any streaks that run out through it."""
+    """Whether the line's ink runs out through the edge of its patch.
+
+    The edge of a patch makes a false baseline of any streaks that run out through it.
+    """
     ink = line.ink if line.ink.shape[0] < line.ink.shape[1] else line.ink.T
     return bool(np.count_nonzero(ink[[0, -1]]) > line.strokes / 2)
 
 
 def _stands_out(plane: Plane, line: Line) -> bool:
-    """Wire loops can lie in a short row, so a short line must stand out far more than a long."""
+    """Whether the line has the contrast of drawn text.
+
+    Wire loops can lie in a short row, so a short line must stand out far more than a long.
+    """
     return _contrast(plane, line) > (6 if line.strokes >= _MANY_STROKES else 40)
 
 
 def _contrast(plane: Plane, line: Line) -> float:
     """Return the usual step from the ink to its ground, over the usual step within the ground."""
-    near, edges, grounds = ndimage.maximum_filter(line.ink, 3), [], []
+    near = ndimage.maximum_filter(line.ink, 3)
+    edges = []
+    grounds = []
     for patch, ink, far in (
         (plane[line.box], line.ink, ~near),
         (plane[line.box].T, line.ink.T, ~near.T),
@@ -109,5 +122,6 @@ def _contrast(plane: Plane, line: Line) -> float:
         steps = np.abs(np.diff(patch, axis=0))
         edges.append(steps[ink[1:] != ink[:-1]])
         grounds.append(steps[far[1:] & far[:-1]])
-    edge, ground = np.concatenate(edges), np.concatenate(grounds)
+    edge = np.concatenate(edges)
+    ground = np.concatenate(grounds)
     return float(np.median(edge) / (np.median(ground) + 0.01)) if ground.size else np.inf

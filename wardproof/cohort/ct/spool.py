@@ -4,11 +4,12 @@ import hmac
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from cryptography.fernet import Fernet, InvalidToken
 
-from wardproof.cohort.ct.checks import order_of
+from wardproof.cohort.ct.checks import order_slices
 from wardproof.cohort.ct.reading import Header, Identity, Image
 from wardproof.cohort.ct.reasons import Reason
 from wardproof.schemas.ct.series import Series
@@ -28,74 +29,102 @@ class Candidate:
 
     @property
     def length(self) -> float:
-        """From its first slice to its last, in millimetres."""
-        heights = [x.slice.position[2] for x in self.headers if x.slice]
+        """The distance from its first slice to its last, in millimetres."""
+        heights = [header.slice.position[2] for header in self.headers if header.slice]
         return heights[-1] - heights[0]
 
     @property
     def width(self) -> float:
-        """Of its field of view at the narrowest, in millimetres."""
-        own = self.headers[0].acquisition
-        assert own
-        return min(own.rows * own.pixel_spacing[0], own.columns * own.pixel_spacing[1])
+        """The narrower side of its field of view, in millimetres."""
+        acquisition = self.headers[0].acquisition
+        assert acquisition
+        return min(
+            acquisition.rows * acquisition.pixel_spacing[0],
+            acquisition.columns * acquisition.pixel_spacing[1],
+        )
 
     def load(self) -> Series:
-        acquisitions = [x.acquisition for x in self.headers if x.acquisition]
-        lossy = any(x.lossy for x in acquisitions)
-        own = acquisitions[0].model_copy(update={"lossy": lossy})
-        pixels = np.empty((len(self.files), own.rows, own.columns), "<i2" if own.signed else "<u2")
+        """Read its pixels from the spool. The series counts as lossy if any slice is."""
+        acquisitions = [header.acquisition for header in self.headers if header.acquisition]
+        lossy = any(acquisition.lossy for acquisition in acquisitions)
+        acquisition = acquisitions[0].model_copy(update={"lossy": lossy})
+        shape = (len(self.files), acquisition.rows, acquisition.columns)
+        pixels = np.empty(shape, "<i2" if acquisition.signed else "<u2")
         for plane, path in zip(pixels, self.files, strict=True):
-            plane.ravel()[:] = np.frombuffer(path.read_bytes().split(b"\n", 2)[2], pixels.dtype)
-        return Series(own, tuple(x.slice for x in self.headers if x.slice), pixels)
+            _identity, _header, pixel_bytes = path.read_bytes().split(b"\n", 2)
+            plane.ravel()[:] = np.frombuffer(pixel_bytes, pixels.dtype)
+        slices = tuple(header.slice for header in self.headers if header.slice)
+        return Series(acquisition, slices, pixels)
+
+
+class _SpooledImage(NamedTuple):
+    path: Path
+    identity: Identity
+    header: Header
 
 
 class Spool:
-    """A file is its encrypted identity, its header and its pixels. Names are keyed hashes."""
+    """A folder for each series, with a file for each image. Their names are keyed hashes.
+
+    A file has a line of encrypted identity, a line of header, and then the pixels.
+    """
 
     def __init__(self, folder: Path, key: bytes, write: Callable[[Path, bytes], object]) -> None:
-        self._folder, self._key, self._cipher, self._write = folder, key, Fernet(key), write
+        self._folder = folder
+        self._key = key
+        self._cipher = Fernet(key)
+        self._write = write
 
     def add(self, image: Image) -> None:
-        """Of an image that comes twice, the later copy is kept."""
-        identity, header = image.identity.model_dump_json().encode(), image.header.model_dump_json()
+        """Write an image into its series' folder. If it comes twice, the later copy is kept."""
+        identity = image.identity.model_dump_json().encode()
+        header = image.header.model_dump_json()
         body = header.encode() + b"\n" + (b"" if image.pixels is None else image.pixels.tobytes())
-        folder = self._folder / self._name(image.identity.series_uid.encode())
+        folder = self._folder / self._hashed_name(image.identity.series_uid.encode())
         folder.mkdir(exist_ok=True)
         position = image.header.slice and image.header.slice.position
-        name = self._name(f"{image.identity.image_uid} {position}".encode())
+        name = self._hashed_name(f"{image.identity.image_uid} {position}".encode())
         self._write(folder / f"{name}.image", self._cipher.encrypt(identity) + b"\n" + body)
 
     def __len__(self) -> int:
         return sum(1 for _ in self._folder.glob("*/*.image"))
 
     def candidates(self) -> Iterator[Candidate]:
+        """Yield each series that has an image here, without reading any pixels."""
         for folder in sorted(self._folder.iterdir()):
-            if not (files := sorted(folder.glob("*.image"))):
-                continue
-            images = [(path, *self._top(path)) for path in files]
-            # Some scanners put one scout among the slices, to show where they lie.
-            images = [x for x in images if x[2].reason != Reason.SCOUT] or images
-            whose = {(x.patient, x.issuer, x.study_uid) for _, x, _ in images}
-            order = Reason.MIXED if len(whose) > 1 else order_of([x for *_, x in images])
-            if isinstance(order, Reason):
-                yield Candidate(images[0][1], order)
-            else:
-                paths, identities, headers = zip(*(images[n] for n in order), strict=True)
-                yield Candidate(
-                    identities[0], None, headers, paths, tuple(x.image_uid for x in identities)
-                )
+            images = [self._read_head(path) for path in sorted(folder.glob("*.image"))]
+            if images:
+                yield _assemble_series(images)
 
-    def _top(self, path: Path) -> tuple[Identity, Header]:
+    def _read_head(self, path: Path) -> _SpooledImage:
+        """Read the identity and header at the start of a file."""
         try:
             with path.open("rb") as file:
-                identity = Identity.model_validate_json(
-                    self._cipher.decrypt(file.readline().strip())
-                )
-                return identity, Header.model_validate_json(file.readline())
+                decrypted = self._cipher.decrypt(file.readline().strip())
+                identity = Identity.model_validate_json(decrypted)
+                return _SpooledImage(path, identity, Header.model_validate_json(file.readline()))
         except (InvalidToken, ValueError):
             raise SetupError(
                 f"{path} is damaged, or was received under another key. Check WARDPROOF_KEYS."
             ) from None
 
-    def _name(self, content: bytes) -> str:
+    def _hashed_name(self, content: bytes) -> str:
         return hmac.digest(b"spool " + self._key, content, "sha256").hex()[:32]
+
+
+def _assemble_series(images: list[_SpooledImage]) -> Candidate:
+    """Put one series' images in order, or give the reason that it is excluded."""
+    # Some scanners put one scout among the slices, to show where they lie.
+    images = [image for image in images if image.header.reason != Reason.SCOUT] or images
+    owners = {
+        (image.identity.patient, image.identity.issuer, image.identity.study_uid)
+        for image in images
+    }
+    if len(owners) > 1:
+        return Candidate(images[0].identity, Reason.MIXED)
+    order = order_slices([image.header for image in images])
+    if isinstance(order, Reason):
+        return Candidate(images[0].identity, order)
+    paths, identities, headers = zip(*(images[index] for index in order), strict=True)
+    image_uids = tuple(identity.image_uid for identity in identities)
+    return Candidate(identities[0], None, headers, paths, image_uids)

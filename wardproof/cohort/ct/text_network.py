@@ -26,28 +26,30 @@ _BLOCK = 4  # pixels a side that share one estimate of the noise
 
 @cache
 def trained() -> Weights:
+    """Return the kernel and bias of each layer, as they ship with the package."""
     with files(__package__).joinpath(WEIGHTS_FILE).open("rb") as file, np.load(file) as saved:
-        return [(saved[f"kernel{n}"], saved[f"bias{n}"]) for n in range(len(LAYERS))]
+        return [(saved[f"kernel{layer}"], saved[f"bias{layer}"]) for layer in range(len(LAYERS))]
 
 
 def text_scores(plane: Array, weights: Weights | None = None) -> tuple[Array, Array]:
     """Return the log odds of a line of text at each place: across the image, and down it."""
     least = FIELD + (LINE - 1) * STRIDE
     reach = MARGIN + STRIDE  # so that text at the very edge is in the middle of some field
-    edges = [(reach, reach + max(least - n, -n % STRIDE)) for n in plane.shape]
+    edges = [(reach, reach + max(least - side, -side % STRIDE)) for side in plane.shape]
     padded = np.pad(plane, edges, mode="edge")[None]
-    values = np.empty((1, *(n - 2 * MARGIN for n in padded.shape[1:]), 3), np.float32)
+    _, rows, columns = padded.shape
+    values = np.empty((1, rows - 2 * MARGIN, columns - 2 * MARGIN, 3), np.float32)
     for row in range(0, values.shape[1], _STRIP):
         strip = padded[:, row : row + _STRIP + 2 * MARGIN]
         values[:, row : row + _STRIP] = features(strip.astype(np.float32))
-    for n, (kernel, bias) in enumerate(weights or trained()):
-        width, stride, _ = LAYERS[n]
+    for layer, (kernel, bias) in enumerate(weights or trained()):
+        width, stride, _ = LAYERS[layer]
         values = convolve(values, width, stride, kernel)
         values += bias
-        if n < len(LAYERS) - 1:
+        if layer < len(LAYERS) - 1:
             np.maximum(values, 0, out=values)
     across, down = values[0, ..., 0], values[0, ..., 1]
-    return _sums(across, LINE, -1) / LINE, _sums(down, LINE, -2) / LINE
+    return _running_sums(across, LINE, -1) / LINE, _running_sums(down, LINE, -2) / LINE
 
 
 def features(planes: Array) -> Array:
@@ -58,10 +60,12 @@ def features(planes: Array) -> Array:
     """
     count, rows, columns = planes.shape
     result = np.empty((count, rows - 2 * MARGIN, columns - 2 * MARGIN, 3), np.float32)
-    strokes = planes[:, 2:-2, 2:-2] - _sums(_sums(planes, 5, -2), 5, -1) / 25
+    strokes = planes[:, 2:-2, 2:-2] - _square_sums(planes, 5) / 25
     corners = np.diff(np.diff(planes[:, 1:-1, 1:-1], 2, axis=1), 2, axis=2)
-    result[..., 0], result[..., 1] = _against_noise(strokes), _against_noise(corners)
-    inner, onward = np.s_[MARGIN:-MARGIN], np.s_[MARGIN + 1 : 1 - MARGIN]
+    result[..., 0] = _against_noise(strokes)
+    result[..., 1] = _against_noise(corners)
+    inner = np.s_[MARGIN:-MARGIN]
+    onward = np.s_[MARGIN + 1 : 1 - MARGIN]
     as_below = planes[:, inner, inner] == planes[:, onward, inner]
     as_beside = planes[:, inner, inner] == planes[:, inner, onward]
     result[..., 2] = as_below.view(np.uint8) + as_beside.view(np.uint8)
@@ -90,17 +94,26 @@ def convolve(values: Array, width: int, stride: int, kernel: Array) -> Array:
 
 def _against_noise(values: Array) -> Array:
     """Scale by the usual size nearby. A mean of square roots heeds a bone's edge little."""
-    blocks = _sums(_sums(np.sqrt(np.abs(values)), _BLOCK, -2, _BLOCK), _BLOCK, -1, _BLOCK)
-    usual = (_sums(_sums(blocks, 3, -2), 3, -1) / (3 * _BLOCK) ** 2) ** 2
+    blocks = _square_sums(np.sqrt(np.abs(values)), _BLOCK, step=_BLOCK)
+    usual = (_square_sums(blocks, 3) / (3 * _BLOCK) ** 2) ** 2
     gain = (0.3 / (usual + 0.3)).repeat(_BLOCK, axis=2).repeat(_BLOCK, axis=1)
     gain *= values[:, _BLOCK:-_BLOCK, _BLOCK:-_BLOCK]
     return np.asarray(np.tanh(gain, out=gain))
 
 
-def _sums(values: Array, count: int, axis: int, step: int = 1) -> Array:
+def _square_sums(values: Array, side: int, step: int = 1) -> Array:
+    """Add up each square of values, for squares that begin `step` apart."""
+    return _running_sums(_running_sums(values, side, -2, step), side, -1, step)
+
+
+def _running_sums(values: Array, count: int, axis: int, step: int = 1) -> Array:
     """Add up each run of `count` values, down the columns (axis -2) or along the rows (-1)."""
-    runs = (np.s_[n : n + values.shape[axis] - count + 1 : step] for n in range(count))
-    first, second, *others = (values[..., x] if axis == -1 else values[..., x, :] for x in runs)
+    runs = (
+        np.s_[offset : offset + values.shape[axis] - count + 1 : step] for offset in range(count)
+    )
+    first, second, *others = (
+        values[..., run] if axis == -1 else values[..., run, :] for run in runs
+    )
     total: Array = first + second
     for other in others:
         total += other

@@ -11,14 +11,17 @@ from wardproof.schemas.ct.series import Acquisition, Series
 
 _NAMESPACE = uuid.UUID("0d1f6a3c-5f0b-4c57-9d52-6b1a7c9e2e41")
 # A CT image must have these, and the profile lets them be empty.
-_EMPTY = (
-    *("PatientName", "PatientBirthDate", "PatientSex", "StudyDate", "StudyTime", "StudyID"),
-    *(
-        "ReferringPhysicianName",
-        "AccessionNumber",
-        "PositionReferenceIndicator",
-        "AcquisitionNumber",
-    ),
+_EMPTY_KEYWORDS = (
+    "PatientName",
+    "PatientBirthDate",
+    "PatientSex",
+    "StudyDate",
+    "StudyTime",
+    "StudyID",
+    "ReferringPhysicianName",
+    "AccessionNumber",
+    "PositionReferenceIndicator",
+    "AcquisitionNumber",
 )
 _LUNG_WINDOW = {"WindowCenter": "-600", "WindowWidth": "1500"}
 
@@ -31,34 +34,38 @@ def uid_of(case_id: str, part: str) -> str:
 def write_series(series: Series, case_id: str, patient_id: str) -> Iterator[tuple[str, bytes]]:
     """Yield each file's name and content, from the feet up."""
     # Once read back, the shared attributes stay encoded, and are only copied for each file.
-    dataset = dcmread(io.BytesIO(_encoded(_shared(series.acquisition, case_id, patient_id))))
-    for number, (own, plane) in enumerate(zip(series.slices, series.pixels, strict=True), 1):
+    shared = _shared_attributes(series.acquisition, case_id, patient_id)
+    dataset = dcmread(io.BytesIO(_encode(shared)))
+    for number, (header, plane) in enumerate(zip(series.slices, series.pixels, strict=True), 1):
         dataset.SOPInstanceUID = uid_of(case_id, f"image {number}")
         dataset.InstanceNumber = number
-        dataset.ImagePositionPatient = _decimals(*own.position)
-        (dataset.SliceLocation,) = _decimals(own.position[2])
-        dataset.RescaleSlope, dataset.RescaleIntercept = _decimals(own.slope, own.intercept)
-        dataset.XRayTubeCurrent = own.tube_current
+        dataset.ImagePositionPatient = _decimals(*header.position)
+        (dataset.SliceLocation,) = _decimals(header.position[2])
+        dataset.RescaleSlope, dataset.RescaleIntercept = _decimals(header.slope, header.intercept)
+        dataset.XRayTubeCurrent = header.tube_current
         dataset.add_new("PixelData", "OW", plane.tobytes())
-        yield f"{number:04d}.dcm", _encoded(dataset)
+        yield f"{number:04d}.dcm", _encode(dataset)
 
 
-def _encoded(dataset: Dataset) -> bytes:
-    dcmwrite(file := io.BytesIO(), dataset, enforce_file_format=True)
+def _encode(dataset: Dataset) -> bytes:
+    file = io.BytesIO()
+    dcmwrite(file, dataset, enforce_file_format=True)
     return file.getvalue()
 
 
-def _shared(own: Acquisition, case_id: str, patient_id: str) -> Dataset:
+def _shared_attributes(acquisition: Acquisition, case_id: str, patient_id: str) -> Dataset:
+    """Return the attributes that every file of a series has in common."""
     profile = Dataset()
-    profile.CodeValue, profile.CodingSchemeDesignator = "113100", "DCM"
+    profile.CodeValue = "113100"
+    profile.CodingSchemeDesignator = "DCM"
     profile.CodeMeaning = "Basic Application Confidentiality Profile"
     attributes: dict[str, Any] = {
-        **dict.fromkeys(_EMPTY),
+        **dict.fromkeys(_EMPTY_KEYWORDS),
         **_LUNG_WINDOW,
         "SOPClassUID": uid.CTImageStorage,
         "SOPInstanceUID": uid_of(case_id, "image"),
         "Modality": "CT",
-        "ImageType": ["DERIVED" if own.derived else "ORIGINAL", "PRIMARY", "AXIAL"],
+        "ImageType": ["DERIVED" if acquisition.derived else "ORIGINAL", "PRIMARY", "AXIAL"],
         "PatientID": patient_id,
         "PatientIdentityRemoved": "YES",
         "DeidentificationMethodCodeSequence": [profile],
@@ -67,36 +74,43 @@ def _shared(own: Acquisition, case_id: str, patient_id: str) -> Dataset:
         "SeriesInstanceUID": uid_of(case_id, "series"),
         "FrameOfReferenceUID": uid_of(case_id, "frame"),
         "SeriesNumber": 1,
-        "PatientPosition": own.patient_position,
-        "Manufacturer": own.manufacturer,
-        "ManufacturerModelName": own.model,
-        "ConvolutionKernel": own.kernel,
-        "KVP": None if own.kvp is None else _decimals(own.kvp),
-        "SliceThickness": _decimals(own.thickness),
-        "ImageOrientationPatient": _decimals(*own.orientation),
-        "PixelSpacing": _decimals(*own.pixel_spacing),
-        "Rows": own.rows,
-        "Columns": own.columns,
+        "PatientPosition": acquisition.patient_position,
+        "Manufacturer": acquisition.manufacturer,
+        "ManufacturerModelName": acquisition.model,
+        "ConvolutionKernel": acquisition.kernel,
+        "KVP": None if acquisition.kvp is None else _decimals(acquisition.kvp),
+        "SliceThickness": _decimals(acquisition.thickness),
+        "ImageOrientationPatient": _decimals(*acquisition.orientation),
+        "PixelSpacing": _decimals(*acquisition.pixel_spacing),
+        "Rows": acquisition.rows,
+        "Columns": acquisition.columns,
         "SamplesPerPixel": 1,
         "PhotometricInterpretation": "MONOCHROME2",
         "BitsAllocated": 16,
         "BitsStored": 16,
         "HighBit": 15,
-        "PixelRepresentation": int(own.signed),
+        "PixelRepresentation": int(acquisition.signed),
     }
-    attributes |= {"BodyPartExamined": "CHEST"} if own.chest else {"Laterality": None}
-    attributes |= {"ContrastBolusAgent": "CONTRAST"} if own.contrast else {}
-    attributes |= {"LossyImageCompression": "01"} if own.lossy else {}
+    if acquisition.chest:
+        attributes["BodyPartExamined"] = "CHEST"
+    else:
+        attributes["Laterality"] = None
+    if acquisition.contrast:
+        attributes["ContrastBolusAgent"] = "CONTRAST"
+    if acquisition.lossy:
+        attributes["LossyImageCompression"] = "01"
     dataset = Dataset()
     for keyword, value in attributes.items():
         setattr(dataset, keyword, value)
-    if own.padding is not None:
-        dataset.add_new("PixelPaddingValue", "SS" if own.signed else "US", own.padding)
+    if acquisition.padding is not None:
+        dataset.add_new(
+            "PixelPaddingValue", "SS" if acquisition.signed else "US", acquisition.padding
+        )
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
     return dataset
 
 
 def _decimals(*numbers: float) -> list[str]:
-    """DICOM allows 16 characters."""
-    return [f"{x:.10g}" for x in numbers]
+    """Return numbers as DICOM decimal strings, which may have at most 16 characters."""
+    return [f"{number:.10g}" for number in numbers]

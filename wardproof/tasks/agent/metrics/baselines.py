@@ -90,8 +90,8 @@ def _scripts(timeline: Timeline) -> Iterator[Actions]:
     )
 
     def acting_when(active: Bools) -> Actions:
-        running_count = np.cumsum(active)
-        before_stay = (running_count - active)[timeline.starts][timeline.stay_of_row]
+        running_count: Ints = np.cumsum(active)
+        before_stay: Ints = (running_count - active)[timeline.starts][timeline.stay_of_row]
         turn = running_count - before_stay - 1
         labs = np.where(active & (turn < len(LABS)), turn, NO_LAB)
         treatments = np.where(active & (labs == NO_LAB), FLUIDS, 0)

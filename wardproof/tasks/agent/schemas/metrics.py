@@ -1,4 +1,4 @@
-"""The metrics that describe a sepsis agent. docs/agents.md defines each."""
+"""The metrics that describe a sepsis agent. docs/analysts/agents.md defines each."""
 
 from math import inf
 from typing import Annotated, Literal

@@ -1,4 +1,7 @@
-"""What survival might have been under an agent's treatments. docs/off-policy.md defines each."""
+"""What survival might have been under an agent's treatments.
+
+docs/reference/off-policy.md defines each estimate.
+"""
 
 from typing import Annotated, Literal
 
