@@ -310,7 +310,8 @@ def test_padding_and_lossiness_survive_and_a_stray_scout_or_deflated_file_spoils
     images = ct.series(PixelRepresentation=1)
     for image in images:
         image.add_new("PixelPaddingValue", "SS", -3024)
-        image.PixelData = np.resize(np.array([-3024, -1000, 40], "<i2"), 36 * 40).tobytes()
+        # Three broad bands, because fine stripes can be taken for burned-in text.
+        image.PixelData = np.repeat(np.array([-3024, -1000, 40], "<i2"), 12 * 40).tobytes()
     images[4].LossyImageCompression = "01"
     (scout,) = ct.series(z=[7], ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"])
     (deflated,) = ct.series(2, z=[0])
@@ -321,15 +322,8 @@ def test_padding_and_lossiness_survive_and_a_stray_scout_or_deflated_file_spoils
     assert record.details["skipped"] == {Skipped.DEFLATED.value: 1}
     exports = exported(session, tmp_path)
     assert [image.PixelData for image in exports] == [image.PixelData for image in images]
-    assert (
-        exports[0].pixel_array[0, 1],
-        exports[0].PixelPaddingValue,
-        exports[0].LossyImageCompression,
-    ) == (
-        -1000,
-        -3024,
-        "01",
-    )
+    assert exports[0].pixel_array[12, 0] == -1000
+    assert (exports[0].PixelPaddingValue, exports[0].LossyImageCompression) == (-3024, "01")
     (near,) = ct.series(z=[0])
     near.compress(uid.JPEGLSNearLossless, jls_error=2)
     assert read_image(ct.encoded(near)).header.acquisition.lossy
