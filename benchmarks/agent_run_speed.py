@@ -15,11 +15,13 @@ from wardproof.tasks.agent.task import agent_results_of
 
 
 def main() -> None:
+    """Time the run, and then the writing of its results."""
     sources = archives(parser(__doc__).parse_args().data)
     with tempfile.TemporaryDirectory() as folder:
         cost_of(WARDPROOF, "cohort", "import", *sources, "--name", "both", "--workspace", folder)
         session = Session(Path(folder))
-        cohort, vendor = named_cohort(session, "both"), find_vendor(session, "reference-staged")
+        cohort = named_cohort(session, "both")
+        vendor = find_vendor(session, "reference-staged")
         start = time.perf_counter()
         run, cpu = timed(lambda: obtain_run(session, cohort, vendor, jobs=None, rerun=False).run)
         wall = time.perf_counter() - start
@@ -31,7 +33,7 @@ def main() -> None:
         f"run: {hours:,} hours in {wall:.0f} s; wardproof took {cpu:.0f} CPU s, {gigabytes:.2f} GB"
     )
     (_, *documents), cpu = timed(lambda: next(agent_results_of(cohort, {"staged": run})))
-    as_json, as_xml = (len(x) / 1e6 for x in documents)
+    as_json, as_xml = (len(document) / 1e6 for document in documents)
     print(f"result: {cpu:.1f} CPU s for {as_json:.0f} MB of JSON and {as_xml:.0f} MB of XML")
 
 

@@ -15,35 +15,44 @@ from wardproof.catalog.ehr_cohorts import find_cohort, import_cohort, load_cohor
 from wardproof.catalog.session import Session
 from wardproof.schemas.ehr.stays import Stays
 
-SIZES, SHORT_SHARES = (150, 1500), (1 / 1500, 0.05, 0.3)
+SIZES = (150, 1500)
+SHORT_SHARES = (1 / 1500, 0.05, 0.3)
 VERDICTS = ("detected", "inconclusive", "not_detected", "not_checked")
 
 
 def main() -> None:
-    asking = parser(__doc__)
-    asking.add_argument("--repeats", type=int, default=5, help="cohorts of each size and share")
-    arguments = asking.parse_args()
-    session = Session(arguments.workspace)
+    """Print a table of verdicts for the honest models, and one for the cheats."""
+    argument_parser = parser(__doc__)
+    argument_parser.add_argument(
+        "--repeats", type=int, default=5, help="cohorts of each size and share"
+    )
+    options = argument_parser.parse_args()
+    session = Session(options.workspace)
     if not session.workspace.find("cohort", name="a"):
-        import_cohort(session, archives(arguments.data)[:1], "a")
-    whole = load_cohort(session, find_cohort(session, "a")).stays
-    stays = Stays(whole.timeline, {name: whole.values[name] for name in VARIABLES}, {})
+        import_cohort(session, archives(options.data)[:1], "a")
+    all_variables = load_cohort(session, find_cohort(session, "a")).stays
+    stays = Stays(
+        all_variables.timeline, {name: all_variables.values[name] for name in VARIABLES}, {}
+    )
     rng = np.random.default_rng(0)
-    samples = [
+    cohorts = [
         sample(stays, size, share, rng)
         for size in SIZES
         for share in SHORT_SHARES
-        for _ in range(arguments.repeats)
+        for _ in range(options.repeats)
     ]
     for title, models in (("Honest model", HONEST), ("Cheat", CHEATS)):
         print(f"\n| {title} | {' | '.join(VERDICTS)} |\n|---|{'---|' * len(VERDICTS)}")
         total: Counter[str] = Counter()
         for name, model in models.items():
-            runs = (simulate(model, x, int(rng.integers(2**32)))[0] for x in samples)
+            runs = (simulate(model, cohort, int(rng.integers(2**32)))[0] for cohort in cohorts)
             counts = Counter(run.record.look_ahead for run in runs)
             total.update(counts)
-            print(f"| {name} | {' | '.join(str(counts[x]) for x in VERDICTS)} |", flush=True)
-        print(f"| All | {' | '.join(str(total[x]) for x in VERDICTS)} |")
+            print(
+                f"| {name} | {' | '.join(str(counts[verdict]) for verdict in VERDICTS)} |",
+                flush=True,
+            )
+        print(f"| All | {' | '.join(str(total[verdict]) for verdict in VERDICTS)} |")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A bare Streamlit page with one chart, which a button draws anew: PORT."""
+"""Serve a bare Streamlit page, as a baseline for the viewer's speed. The argument is the port."""
 
 import sys
 
@@ -10,6 +10,7 @@ from streamlit.web import bootstrap
 
 
 def page() -> None:
+    """Show one chart, and a button that draws it anew."""
     st.button("Next", shortcut="Enter")
     st.line_chart(np.random.default_rng().normal(size=48))
 

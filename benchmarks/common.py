@@ -25,6 +25,8 @@ WARDPROOF = str(Path(sys.executable).with_name("wardproof"))
 
 @dataclass(frozen=True)
 class Cost:
+    """What a command used, and what it printed. `gigabytes` is its peak memory."""
+
     cpu_seconds: float
     wall_seconds: float
     gigabytes: float
@@ -32,30 +34,37 @@ class Cost:
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
+    """Return an argument parser with the options `--data` and `--workspace`."""
     data = Path(os.environ.get("WARDPROOF_TEST_DATA", "../shared/data")) / "physionet2019"
-    made = argparse.ArgumentParser(description=description)
-    made.add_argument("--data", type=Path, default=data, help="holds training_set[AB].tar.xz")
-    made.add_argument("--workspace", type=Path, default="out/benchmarks", help="keeps the runs")
-    return made
+    arguments = argparse.ArgumentParser(description=description)
+    arguments.add_argument("--data", type=Path, default=data, help="holds training_set[AB].tar.xz")
+    arguments.add_argument(
+        "--workspace", type=Path, default="out/benchmarks", help="keeps the runs"
+    )
+    return arguments
 
 
 def archives(data: Path) -> list[Path]:
+    """Return the paths of the PhysioNet 2019 archives of hospitals A and B."""
     return [data / f"training_set{site}.tar.xz" for site in "AB"]
 
 
 def reference_runs(data: Path, workspace: Path) -> tuple[Stays, Labels, dict[str, Predictions]]:
-    """Return both hospitals' stays, as the cohort `both`, and the bundled models' answers."""
+    """Return both hospitals' stays and labels, and each bundled model's predictions.
+
+    The stays are kept in the workspace as the cohort `both`, and so are the runs.
+    """
     session = Session(workspace)
     if not session.workspace.find("cohort", name="both"):
         import_cohort(session, archives(data), "both")
     cohort = load_cohort(session, find_cohort(session, "both"))
-    answers = {
+    predictions = {
         name: obtain_run(
             session, cohort, find_vendor(session, name), jobs=None, rerun=False
         ).run.answers
         for name in bundled_for("sepsis")
     }
-    return cohort.stays, load_labels(session, "both", "source")[0], answers
+    return cohort.stays, load_labels(session, "both", "source")[0], predictions
 
 
 def unpack(data: Path, folder: Path) -> Path:
@@ -70,9 +79,9 @@ def unpack(data: Path, folder: Path) -> Path:
 
 
 def cost_of(*command: object) -> Cost:
-    """Run a command in a process of its own, started by a small one.
+    """Run a command and return what it cost, or exit with its errors if it fails.
 
-    A child's peak memory starts at its parent's, so this process must not be the parent.
+    A small process starts it, because a child's peak memory starts at its parent's.
     """
     meter = (
         "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
@@ -80,21 +89,22 @@ def cost_of(*command: object) -> Cost:
         "print(); print(used.ru_utime + used.ru_stime, used.ru_maxrss)"
     )
     start = time.perf_counter()
-    done = subprocess.run(
+    process = subprocess.run(
         [sys.executable, "-S", "-c", meter, *map(str, command)], capture_output=True, text=True
     )
-    if done.returncode:
-        sys.exit(done.stderr)
-    output, _, used = done.stdout.rstrip().rpartition("\n")
-    cpu, kilobytes = map(float, used.split())
+    if process.returncode:
+        sys.exit(process.stderr)
+    output, _, usage = process.stdout.rstrip().rpartition("\n")
+    cpu, kilobytes = map(float, usage.split())
     return Cost(cpu, time.perf_counter() - start, kilobytes * 1024 / 1e9, output.strip())
 
 
 def timed(work: Callable[[], T]) -> tuple[T, float]:
-    """Return the result, and the CPU seconds of all this process's threads."""
+    """Call `work`, and return its result and the CPU seconds of all this process's threads."""
     start = time.process_time()
     return work(), time.process_time() - start
 
 
 def report(name: str, measured: str, target: str, met: bool) -> None:
+    """Print a measurement beside its target, and say whether the target was met."""
     print(f"{name}: {measured} (target: {target}) {'met' if met else 'MISSED'}", flush=True)

@@ -25,74 +25,96 @@ from wardproof.tasks.risk.metrics.reference import ReferenceStandard
 from wardproof.tasks.risk.schemas.plan import RiskPlan
 
 RATE = "hourly.alert_rate"
-METRICS, MARGIN = ("utility", "hourly.auroc", "stay.time_matched_auroc", RATE), 0.02
+METRICS = ("utility", "hourly.auroc", "stay.time_matched_auroc", RATE)
+MARGIN = 0.02
 
 
 class Hospital:
+    """Hospital A as a population, from which cohorts are drawn and scored."""
+
     def __init__(self, options: Namespace) -> None:
         self.stays, self.labels = read_cohort(archives(options.data)[:1])
         self.values = dict(self.stays.values)
         self.score = BASELINES["sirs"].answer(self.stays).risk
-        self.plan, self.rng = RiskPlan(resamples=options.resamples), np.random.default_rng(8)
+        self.plan = RiskPlan(resamples=options.resamples)
+        self.rng = np.random.default_rng(8)
 
     def cohort(self, size: int) -> tuple[Ints, Timeline]:
-        drawn = self.rng.integers(len(self.stays.timeline), size=size)
-        own = self.stays.timeline.take(drawn)
-        return drawn, replace(own, patient_ids=np.arange(size).astype(str))
+        """Draw stays with replacement, and return their indices and their timeline."""
+        indices = self.rng.integers(len(self.stays.timeline), size=size)
+        timeline = self.stays.timeline.take(indices)
+        return indices, replace(timeline, patient_ids=np.arange(size).astype(str))
 
-    def figures(
-        self, drawn: Ints, timeline: Timeline, versions: int
+    def metric_samples(
+        self, indices: Ints, timeline: Timeline, versions: int
     ) -> list[dict[str, BootstrapSamples]]:
-        truth = ReferenceStandard(timeline, self.labels.take(drawn), self.plan)
-        score, statistics = self.score[self.stays.timeline.rows(drawn)], {}
-        for n in range(versions):
-            noise = self.rng.normal(size=len(drawn))[timeline.stay_of_row]
+        """Return the bootstrap samples of each metric, for each noisy version of the score."""
+        reference = ReferenceStandard(timeline, self.labels.take(indices), self.plan)
+        score = self.score[self.stays.timeline.rows(indices)]
+        statistics = {}
+        for version in range(versions):
+            noise = self.rng.normal(size=len(indices))[timeline.stay_of_row]
             risk = (score + 0.1 * (noise + self.rng.normal(size=len(score)))).round(2)
-            statistics[n] = SepsisStatistic.of(truth, Predictions(risk, risk >= 0.6))
-        found = resample(statistics, timeline.patient_ids, resamples=self.plan.resamples, seed=0)
-        return list(found.values())
+            statistics[version] = SepsisStatistic.of(reference, Predictions(risk, risk >= 0.6))
+        samples = resample(statistics, timeline.patient_ids, resamples=self.plan.resamples, seed=0)
+        return list(samples.values())
 
-    def drifted(self, *cohorts: tuple[Ints, Timeline]) -> bool:
-        rows = [(own, self.stays.timeline.rows(drawn)) for drawn, own in cohorts]
+    def has_drifted(self, *cohorts: tuple[Ints, Timeline]) -> bool:
+        """Return whether the drift check flags any input between these cohorts."""
+        selections = [
+            (timeline, self.stays.timeline.rows(indices)) for indices, timeline in cohorts
+        ]
 
-        def moved(values: Floats) -> bool:
-            return drift.of_values(*(drift.Measured.of(x, values[y]) for x, y in rows)).drifted
+        def input_has_drifted(values: Floats) -> bool:
+            measured = (drift.Measured.of(timeline, values[rows]) for timeline, rows in selections)
+            return drift.of_values(*measured).drifted
 
-        return any(map(moved, self.values.values()))
+        return any(map(input_has_drifted, self.values.values()))
 
 
 def holds_zero(change: Estimate | None) -> bool:
+    """Return whether a change's interval contains 0, or there is no interval."""
     return change is None or change.low is None or change.low <= 0 <= change.high
 
 
 def trial(hospital: Hospital, size: int) -> dict[str, bool]:
+    """Draw three cohorts, and return which concerns were raised and which intervals held 0."""
     cohorts = [hospital.cohort(size) for _ in range(3)]
-    old, new = hospital.figures(*cohorts[0], 2)
-    later = [hospital.figures(*x, 1)[0] for x in cohorts[1:]]
-    values = {x: [estimate_of(x, own[x]) for own in (old, *later)] for x in METRICS}
-    paired = dict(zip(METRICS, simultaneous([new[x] - old[x] for x in METRICS]), strict=True))
-    unpaired = trends.unpaired_changes({x: (y[0], y[-1]) for x, y in values.items()})
-    found = {"drift, any input": hospital.drifted(cohorts[0], cohorts[-1])}
-    for kind, own in (("paired", paired), ("unpaired", unpaired)):
-        found[f"{kind}: worse"] = any(trends.has_fallen(own[x], MARGIN) for x in METRICS[:-1])
-        found[f"{kind}: alert_rate"] = trends.has_moved(own[RATE], values[RATE][0])
-        found[f"{kind}: all four intervals hold 0"] = all(map(holds_zero, own.values()))
-    return found | {
-        f"the slope of {x} holds 0": holds_zero(trends.slope(values[x])) for x in METRICS
+    old, new = hospital.metric_samples(*cohorts[0], 2)
+    later = [hospital.metric_samples(*cohort, 1)[0] for cohort in cohorts[1:]]
+    estimates = {
+        metric: [estimate_of(metric, samples[metric]) for samples in (old, *later)]
+        for metric in METRICS
     }
+    differences = [new[metric] - old[metric] for metric in METRICS]
+    paired = dict(zip(METRICS, simultaneous(differences), strict=True))
+    unpaired = trends.unpaired_changes(
+        {metric: (series[0], series[-1]) for metric, series in estimates.items()}
+    )
+    outcomes = {"drift, any input": hospital.has_drifted(cohorts[0], cohorts[-1])}
+    for kind, changes in (("paired", paired), ("unpaired", unpaired)):
+        outcomes[f"{kind}: worse"] = any(
+            trends.has_fallen(changes[metric], MARGIN) for metric in METRICS[:-1]
+        )
+        outcomes[f"{kind}: alert_rate"] = trends.has_moved(changes[RATE], estimates[RATE][0])
+        outcomes[f"{kind}: all four intervals hold 0"] = all(map(holds_zero, changes.values()))
+    for metric in METRICS:
+        outcomes[f"the slope of {metric} holds 0"] = holds_zero(trends.slope(estimates[metric]))
+    return outcomes
 
 
 def main() -> None:
-    asked = parser(__doc__)
-    asked.add_argument("--trials", type=int, default=400)
-    asked.add_argument("--resamples", type=int, default=200)
-    asked.add_argument("--stays", type=int, nargs="+", default=[300, 2000])
-    options = asked.parse_args()
+    """Print the share of trials with each outcome, for each size of cohort."""
+    argument_parser = parser(__doc__)
+    argument_parser.add_argument("--trials", type=int, default=400)
+    argument_parser.add_argument("--resamples", type=int, default=200)
+    argument_parser.add_argument("--stays", type=int, nargs="+", default=[300, 2000])
+    options = argument_parser.parse_args()
     hospital = Hospital(options)
     for size in options.stays:
         counts = Counter[str]()
         for _ in range(options.trials):
-            counts.update({name: int(x) for name, x in trial(hospital, size).items()})
+            counts.update({name: int(happened) for name, happened in trial(hospital, size).items()})
         for name, count in counts.items():
             print(f"{size:,} stays, {name}: {count / options.trials:.1%}", flush=True)
 

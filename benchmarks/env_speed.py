@@ -12,7 +12,8 @@ from wardproof.schemas.ehr.agent import LABS, TREATMENTS, Action
 from wardproof.tasks.agent.environment.env import Episodes, SepsisEnvironment
 from wardproof.tasks.agent.serve import invented, practice_pairs, whole_stays
 
-STEPS, ROUNDS = 30_000, 5
+STEPS = 30_000
+ROUNDS = 5
 # Without Gymnasium's checking wrappers, which would slow it.
 PEER = """
 import random, sys, time
@@ -28,10 +29,11 @@ print(len(actions) / (time.process_time() - start))
 """
 
 
-def ours(episodes: Episodes) -> float:
-    """Each action is made and checked inside the timed loop."""
-    rng, environment = random.Random(0), SepsisEnvironment(episodes)
-    chosen = [
+def our_speed(episodes: Episodes) -> float:
+    """Return our steps per CPU second. Each action is made and checked inside the timed loop."""
+    rng = random.Random(0)
+    environment = SepsisEnvironment(episodes)
+    actions = [
         {
             "action_type": rng.choice(["request_lab", "request_treatment", "monitor"]),
             "suspect_sepsis": rng.random() < 0.5,
@@ -42,27 +44,30 @@ def ours(episodes: Episodes) -> float:
     ]
     start = time.process_time()
     environment.reset(seed=0, task="hard")
-    for n, fields in enumerate(chosen):
+    for step, fields in enumerate(actions):
         if environment.step(Action.model_validate(fields)).done:
-            environment.reset(seed=n, task="hard")
+            environment.reset(seed=step, task="hard")
     return STEPS / (time.process_time() - start)
 
 
-def theirs(python: str) -> float:
-    done = subprocess.run([python, "-c", PEER, str(STEPS)], capture_output=True, text=True)
-    if done.returncode:
-        raise SystemExit(done.stderr)
-    return float(done.stdout.split()[-1])
+def peer_speed(python: str) -> float:
+    """Return the steps per CPU second of icu-sepsis, run by this Python."""
+    process = subprocess.run([python, "-c", PEER, str(STEPS)], capture_output=True, text=True)
+    if process.returncode:
+        raise SystemExit(process.stderr)
+    return float(process.stdout.split()[-1])
 
 
 def main() -> None:
+    """Compare the median speed of each mode with the peer's."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python", help="the Python of a venv that has icu-sepsis")
-    python, (cohort, labels) = parser.parse_args().python, invented()
+    python = parser.parse_args().python
+    cohort, labels = invented()
     modes = {"Without rewards": whole_stays(cohort), "Practice": practice_pairs(cohort, labels)}
-    rounds = [(theirs(python), *map(ours, modes.values())) for _ in range(ROUNDS)]
-    peer, *own = map(statistics.median, zip(*rounds, strict=True))
-    for name, speed in zip(modes, own, strict=True):
+    rounds = [(peer_speed(python), *map(our_speed, modes.values())) for _ in range(ROUNDS)]
+    peer, *speeds = map(statistics.median, zip(*rounds, strict=True))
+    for name, speed in zip(modes, speeds, strict=True):
         measured = (
             f"{speed:,.0f} steps a CPU second, {speed / peer:.2f} times icu-sepsis's {peer:,.0f}"
         )

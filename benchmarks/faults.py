@@ -34,7 +34,8 @@ from wardproof.reports.signing import verify
 from wardproof.store.audit import first_broken
 from wardproof.vendor_adapters.sandbox.engine import OWNER_LABEL, connect
 
-STAYS, MODELS = 40, ("sirs", "vitals")  # one is fed by the hour, and one gets files
+STAYS = 40
+MODELS = ("sirs", "vitals")  # one is fed by the hour, and one gets files
 FAILED = "FAILED"
 SIDE_BY_SIDE = 4  # trials, which spend much of their time waiting for the engine
 # What a command says as each phase begins. The last lasts until the command ends.
@@ -42,238 +43,328 @@ PHASES = {"import": "Reading", "run": "shards finished", "report": "Scoring"}
 # Commands are forked with their libraries loaded, so that no fault is spent on Python's start.
 FORKS = multiprocessing.get_context("forkserver")
 REAPING = threading.Lock()  # a start reads the status of others, and it can be read only once
-LOADED = ["tests.support", "wardproof.cli.main", "wardproof.cli.display", "alembic.command"]
-LOADED += [f"wardproof.pipeline.{x}" for x in ("validate", "backup")]
-LOADED += [
+LOADED = [
+    "tests.support",
+    "wardproof.cli.main",
+    "wardproof.cli.display",
+    "alembic.command",
+    "wardproof.pipeline.validate",
+    "wardproof.pipeline.backup",
     "wardproof.catalog.ehr_import",
     "wardproof.tasks.risk.task",
     "wardproof.tasks.risk.runner",
+    "wardproof.reports.workbook",
+    "wardproof.reports.typesetting",
 ]
-LOADED += [f"wardproof.reports.{x}" for x in ("workbook", "typesetting")]
 
 
-def _command(arguments: list[str], environment: dict[str, str], said: Any) -> None:
+def _run_in_child(arguments: list[str], environment: dict[str, str], pipe: Any) -> None:
+    """Run a wardproof command in this forked process, with both its streams going to the pipe."""
     os.environ.update(environment)
     for stream in (1, 2):
-        os.dup2(said.fileno(), stream)
-    sys.stdout, sys.stderr = (os.fdopen(x, "w", buffering=1) for x in (1, 2))
+        os.dup2(pipe.fileno(), stream)
+    sys.stdout, sys.stderr = (os.fdopen(stream, "w", buffering=1) for stream in (1, 2))
     sys.argv = ["wardproof", *arguments]
     wardproof()
 
 
 class Command:
-    def __init__(self, site: "Site", *arguments: object, **environment: str) -> None:
-        self.site, self.said, self.times = site, "", {}
-        environment |= {f"WARDPROOF_{x.upper()}": str(site.root / x) for x in ("workspace", "keys")}
-        ours, theirs = FORKS.Pipe(duplex=False)
+    """A wardproof command that has started, with its output and the time that each phase began."""
+
+    def __init__(
+        self, installation: "Installation", *arguments: object, **environment: str
+    ) -> None:
+        self.installation = installation
+        self.output = ""
+        self.times = {}
+        environment |= {
+            f"WARDPROOF_{folder.upper()}": str(installation.root / folder)
+            for folder in ("workspace", "keys")
+        }
+        read_end, write_end = FORKS.Pipe(duplex=False)
         self.process = FORKS.Process(
-            target=_command, args=([*map(str, arguments)], environment, theirs)
+            target=_run_in_child, args=([*map(str, arguments)], environment, write_end)
         )
         with REAPING:
             self.process.start()
-        self._lines = os.fdopen(os.dup(ours.fileno()))
-        theirs.close()
+        self._lines = os.fdopen(os.dup(read_end.fileno()))
+        write_end.close()
 
-    def until(self, words: str | None) -> None:
+    def read_until(self, words: str | None) -> None:
+        """Read the output up to a line with these words, or to its end."""
         for line in self._lines:
-            self.said += line
-            self.times |= {x: time.time() for x in PHASES.keys() - self.times if PHASES[x] in line}
-            self.site.owners |= {x.stem for x in self.site.root.glob("*/owners/containers/*.token")}
+            self.output += line
+            for phase, first_words in PHASES.items():
+                if first_words in line:
+                    self.times.setdefault(phase, time.time())
+            tokens = self.installation.root.glob("*/owners/containers/*.token")
+            self.installation.owners |= {token.stem for token in tokens}
             if words and words in line:
                 return
 
     def end(self, *allowed: int) -> int:
-        self.until(None)
+        """Wait for the command and return its status, which must be one of `allowed`, or else 0."""
+        self.read_until(None)
         multiprocessing.connection.wait([self.process.sentinel])
         with REAPING:
             self.process.join()
         self._lines.close()
         status = self.process.exitcode
-        assert status in (allowed or (0,)), f"status {status}: {self.said}"
-        assert "Traceback" not in self.said, self.said
+        assert status in (allowed or (0,)), f"status {status}: {self.output}"
+        assert "Traceback" not in self.output, self.output
         return status
 
 
-class Site:
+class Installation:
     """A workspace, its keys and its reports, for one model."""
 
     def __init__(self, inputs: Path, root: Path, model: str, seed: str = "") -> None:
         self.random = random.Random(seed)
-        self.inputs, self.root, self.model, self.owners = inputs, root, model, set()
+        self.inputs = inputs
+        self.root = root
+        self.model = model
+        self.owners = set()
 
     def importing(self) -> Command:
+        """Start the import of the stays."""
         return Command(self, "cohort", "import", self.inputs / "stays", "--name", "ward")
 
     def validating(self, out: str = "out", **environment: str) -> Command:
-        vendor, plan = self.inputs / f"{self.model}.yaml", self.inputs / "plan.yaml"
+        """Start a validation of the model, whose report goes to the folder `out`."""
+        vendor = self.inputs / f"{self.model}.yaml"
+        plan = self.inputs / "plan.yaml"
         options = ["--vendor", vendor, "--plan", plan, "--out", self.root / out, "--jobs", 2]
         return Command(self, "validate", "--cohort", "ward", *options, **environment)
 
-    def figures(self, out: str = "out") -> Any:
+    def results(self, out: str = "out") -> Any:
         """Return all of metrics.json and the row-level results, but what each run draws anew."""
         assert verify(self.root / out).problems == []
         metrics = json.loads((self.root / out / "metrics.json").read_text())
-        del (own := metrics["vendors"][self.model])["audit"], own["provenance"]["run_hash"]
+        vendor = metrics["vendors"][self.model]
+        del vendor["audit"], vendor["provenance"]["run_hash"]
         return metrics, (self.root / out / "results" / f"{self.model}.json").read_bytes()
 
     def check(self, expected: Any, out: str = "out") -> None:
-        assert self.figures(out) == expected, "the figures differ"
-        left = [*self.root.rglob(PARTIAL), *self.root.glob("workspace/unfinished/*")]
-        left += [*self.root.glob("workspace/owners/*/*.token"), *self.root.glob("keys/tmp*")]
+        """Assert that the results are as expected, nothing is left, and the audit log holds."""
+        assert self.results(out) == expected, "the figures differ"
+        leftovers = [*self.root.rglob(PARTIAL), *self.root.glob("workspace/unfinished/*")]
+        leftovers += [*self.root.glob("workspace/owners/*/*.token"), *self.root.glob("keys/tmp*")]
         api = connect().api
         for owner in self.owners:
-            own = {"label": f"{OWNER_LABEL}={owner}"}
-            left += api.containers(all=True, filters=own)
-            left += api.volumes(filters=own)["Volumes"] or []
+            filters = {"label": f"{OWNER_LABEL}={owner}"}
+            leftovers += api.containers(all=True, filters=filters)
+            leftovers += api.volumes(filters=filters)["Volumes"] or []
         assert self.owners, "no run was seen"
-        assert not left, f"left behind: {left}"
+        assert not leftovers, f"left behind: {leftovers}"
         assert first_broken(Session(self.root / "workspace").workspace.audit.entries()) is None
 
 
 class Suite:
+    """The inputs, the results of undisturbed commands, and a method for each kind of fault."""
+
     def __init__(self, folder: Path, seed: int) -> None:
-        self.folder, self.seed = folder, seed
-        self.expected, self.seconds, self.bytes = {}, {}, 0
+        self.folder = folder
+        self.seed = seed
+        self.expected = {}
+        self.seconds = {}
+        self.bytes = 0
         write_cohort(folder / "stays", STAYS)
         (folder / "plan.yaml").write_text("resamples: 100\n")
         for model in MODELS:
             name = f"reference-{model}"
-            own = {"name": model, "image": find_vendor(Session(folder / "images"), name).image_id}
-            manifest = yaml.safe_load(BUNDLED[name].read_text()) | own
+            overrides = {
+                "name": model,
+                "image": find_vendor(Session(folder / "images"), name).image_id,
+            }
+            manifest = yaml.safe_load(BUNDLED[name].read_text()) | overrides
             (folder / f"{model}.yaml").write_text(yaml.safe_dump(manifest))
         with ThreadPoolExecutor(SIDE_BY_SIDE) as pool:  # twice each, and as crowded as the trials
-            sites = [Site(folder, folder / f"{x}{y}", x) for x in MODELS for y in ("", "-again")]
-            list(pool.map(self._undisturbed, sites))
-        for site in sites:
-            site.check(self.expected[site.model])
+            installations = [
+                Installation(folder, folder / f"{model}{suffix}", model)
+                for model in MODELS
+                for suffix in ("", "-again")
+            ]
+            list(pool.map(self._undisturbed, installations))
+        for installation in installations:
+            installation.check(self.expected[installation.model])
 
-    def _undisturbed(self, site: Site) -> None:
-        (first := site.importing()).end()
-        seconds = {"import": time.time() - first.times["import"]}
-        (second := site.validating()).end()
-        seconds["report"] = time.time() - second.times["report"]
-        seconds["run"] = second.times["report"] - second.times["run"]
-        self.seconds[site.model], self.expected[site.model] = seconds, site.figures()
-        self.bytes = sum(x.stat().st_blocks * 512 for x in site.root.rglob("*") if x.is_file())
+    def _undisturbed(self, installation: Installation) -> None:
+        """Run with no fault, and record the results, each phase's seconds and the space used."""
+        importing = installation.importing()
+        importing.end()
+        seconds = {"import": time.time() - importing.times["import"]}
+        validating = installation.validating()
+        validating.end()
+        seconds["report"] = time.time() - validating.times["report"]
+        seconds["run"] = validating.times["report"] - validating.times["run"]
+        self.seconds[installation.model] = seconds
+        self.expected[installation.model] = installation.results()
+        self.bytes = sum(
+            path.stat().st_blocks * 512 for path in installation.root.rglob("*") if path.is_file()
+        )
 
     def trials(self, name: str, count: int) -> Counter[str]:
         """Count outcomes until the fault has struck `count` times. A miss is not counted."""
-        counts, number, most = Counter[str](), 0, len(PHASES) if name == "kills" else 1
+        counts = Counter[str]()
+        next_number = 0
+        most_per_trial = len(PHASES) if name == "kills" else 1
         with ThreadPoolExecutor(SIDE_BY_SIDE) as pool:
-            while (left := count - counts.total()) > 0:
-                shares = [min(most, left - x) for x in range(0, left, most)]
-                numbers = range(number, number := number + len(shares))
+            while (remaining := count - counts.total()) > 0:
+                shares = [
+                    min(most_per_trial, remaining - assigned)
+                    for assigned in range(0, remaining, most_per_trial)
+                ]
+                numbers = range(next_number, next_number + len(shares))
+                next_number += len(shares)
                 for outcomes in pool.map(partial(self._trial, name), numbers, shares):
                     counts.update(outcomes)
                     print(f"Of {count}: {dict(counts)}", file=sys.stderr, flush=True)
         return counts
 
     def _trial(self, name: str, number: int, share: int) -> list[str]:
-        root, model = self.folder / f"{name}-{number}", MODELS[number % len(MODELS)]
-        site = Site(self.folder, root, model, f"{self.seed} {name} {number}")
-        fault: Callable[[Site], list[str]] = getattr(self, name)
+        """Run one trial in a new workspace, and return the faults that struck, or FAILED."""
+        root = self.folder / f"{name}-{number}"
+        model = MODELS[number % len(MODELS)]
+        installation = Installation(self.folder, root, model, f"{self.seed} {name} {number}")
+        fault: Callable[[Installation], list[str]] = getattr(self, name)
         root.mkdir()
         try:
-            return self.kills(site, share) if name == "kills" else fault(site)
+            return self.kills(installation, share) if name == "kills" else fault(installation)
         except AssertionError as error:
             print(f"{FAILED} {root.name}: {error}", flush=True)
             return [FAILED]
         finally:
-            for owner in site.owners:
+            for owner in installation.owners:
                 connect().sweep(owner)
             shutil.rmtree(root)
 
     def _wait(self, command: Command, phase: str) -> None:
-        command.until(PHASES[phase])
-        time.sleep(command.site.random.random() * self.seconds[command.site.model][phase])
+        """Wait until a random moment of this phase."""
+        command.read_until(PHASES[phase])
+        installation = command.installation
+        time.sleep(installation.random.random() * self.seconds[installation.model][phase])
 
-    def kills(self, site: Site, most: int) -> list[str]:
-        """After each kill the command is repeated, and must get through the phase that was cut."""
+    def kills(self, installation: Installation, most: int) -> list[str]:
+        """Kill a command in each phase, up to `most` times.
+
+        After each kill the command is repeated, and must get through the phase that was cut.
+        """
         struck = []
         for phase in PHASES:
             if len(struck) < most:
-                command = site.importing() if phase == "import" else site.validating()
+                command = (
+                    installation.importing() if phase == "import" else installation.validating()
+                )
                 self._wait(command, phase)
                 command.process.kill()
-                reached = max(command.times, key=command.times.get) if command.end(0, -9) else None
-                struck += [f"kill -9 in {reached}"] if reached else []
+                reached = None
+                if command.end(0, -9):
+                    reached = max(command.times, key=command.times.get)
+                    struck.append(f"kill -9 in {reached}")
                 # The machine's load changes, so keep the span just longer than the phase.
-                self.seconds[site.model][phase] *= 1.03 if reached == phase else 0.8
+                self.seconds[installation.model][phase] *= 1.03 if reached == phase else 0.8
             if phase == "import":
-                site.importing().end()
-        site.validating().end()
-        site.check(self.expected[site.model])
+                installation.importing().end()
+        installation.validating().end()
+        installation.check(self.expected[installation.model])
         return struck
 
-    def disk(self, site: Site) -> list[str]:
-        def mount(options: str) -> None:
-            subprocess.run(["mount", "-t", "tmpfs", "-o", options, "tmpfs", site.root], check=True)
+    def disk(self, installation: Installation) -> list[str]:
+        """Run on a disk of a random, small size, then enlarge it and repeat what failed."""
 
-        mount(f"size={site.random.randrange(4096, self.bytes)}")
+        def mount(options: str) -> None:
+            subprocess.run(
+                ["mount", "-t", "tmpfs", "-o", options, "tmpfs", installation.root], check=True
+            )
+
+        mount(f"size={installation.random.randrange(4096, self.bytes)}")
         try:
             struck = []
-            for name, start in (("import", site.importing), ("validate", site.validating)):
-                if (command := start()).end(0, 2):
-                    cause = command.said.splitlines()[-1]
+            for name, start in (
+                ("import", installation.importing),
+                ("validate", installation.validating),
+            ):
+                command = start()
+                if command.end(0, 2):
+                    cause = command.output.splitlines()[-1]
                     assert "No space left" in cause or "disk is full" in cause, cause
-                    assert str(site.root) in cause, cause
+                    assert str(installation.root) in cause, cause
                     struck.append(f"full disk in {name}")
                     mount("remount,size=64m")
                     start().end()
-            site.check(self.expected[site.model])
+            installation.check(self.expected[installation.model])
             return struck
         finally:
-            subprocess.run(["umount", site.root], check=True)
+            subprocess.run(["umount", installation.root], check=True)
 
-    def engine(self, site: Site) -> list[str]:
-        site.importing().end()
-        brief = site.random.random() < 0.5
+    def engine(self, installation: Installation) -> list[str]:
+        """Cut the connection to Docker during a run, for an instant or for good."""
+        installation.importing().end()
+        brief = installation.random.random() < 0.5
         with Cable(connect().address) as cable:
-            self._wait(command := site.validating(DOCKER_HOST=cable.host), "run")
+            command = installation.validating(DOCKER_HOST=cable.host)
+            self._wait(command, "run")
             cable.plugged = brief
             cable.cut()
-            if struck := command.end(0, 2):
-                assert "The Docker engine failed" in command.said.splitlines()[-1], command.said
-        site.validating().end()
-        site.check(self.expected[site.model])
+            struck = command.end(0, 2)
+            if struck:
+                assert "The Docker engine failed" in command.output.splitlines()[-1], command.output
+        installation.validating().end()
+        installation.check(self.expected[installation.model])
         return [f"engine lost {'for an instant' if brief else 'for good'}"] if struck else []
 
-    def crowd(self, site: Site) -> list[str]:
-        """Both import into a new workspace, then validate the same model or one each."""
-        model, out = site.random.choice(MODELS), site.random.choice(["out", "other"])
-        other = Site(self.folder, site.root, model)
-        other.owners = site.owners
-        for command in [site.importing(), other.importing()]:
+    def crowd(self, installation: Installation) -> list[str]:
+        """Run two commands at once.
+
+        Both import into a new workspace, then validate the same model or one each.
+        """
+        model = installation.random.choice(MODELS)
+        out = installation.random.choice(["out", "other"])
+        other = Installation(self.folder, installation.root, model)
+        other.owners = installation.owners
+        for command in [installation.importing(), other.importing()]:
             command.end()
-        for command in [site.validating(), other.validating(out)]:
+        for command in [installation.validating(), other.validating(out)]:
             command.end()
         if out == "out":  # the later report stands, whole
-            last = site if (site.root / f"out/results/{site.model}.json").exists() else other
+            last = (
+                installation
+                if (installation.root / f"out/results/{installation.model}.json").exists()
+                else other
+            )
             last.check(self.expected[last.model])
         else:
-            site.check(self.expected[site.model])
+            installation.check(self.expected[installation.model])
             other.check(self.expected[model], out)
         return ["two at once"]
 
-    def damage(self, site: Site) -> list[str]:
-        shutil.copytree(self.folder / site.model, site.root, dirs_exist_ok=True)
-        site.owners.add("none")  # no container is started
-        Command(site, "backup", backup := site.root / "backup.tar").end()
-        path = site.random.choice(sorted(site.root.glob("workspace/artefacts/*.parquet")))
-        data, how = bytearray(path.read_bytes()), site.random.choice(["flip", "cut", "remove"])
-        data[place := site.random.randrange(len(data))] ^= 1
+    def damage(self, installation: Installation) -> list[str]:
+        """Damage or remove a stored artefact, see it refused, and mend it from a backup."""
+        shutil.copytree(self.folder / installation.model, installation.root, dirs_exist_ok=True)
+        installation.owners.add("none")  # no container is started
+        backup = installation.root / "backup.tar"
+        Command(installation, "backup", backup).end()
+        path = installation.random.choice(
+            sorted(installation.root.glob("workspace/artefacts/*.parquet"))
+        )
+        data = bytearray(path.read_bytes())
+        how = installation.random.choice(["flip", "cut", "remove"])
+        offset = installation.random.randrange(len(data))
+        data[offset] ^= 1
         path.unlink()
         if how != "remove":
-            path.write_bytes(data if how == "flip" else data[:place])
-        (command := site.validating()).end(2)
-        assert f"{path} is missing or damaged" in command.said, command.said
-        Command(site, "restore", backup, "--mend").end()
-        site.validating().end()
-        site.check(self.expected[site.model])
+            path.write_bytes(data if how == "flip" else data[:offset])
+        command = installation.validating()
+        command.end(2)
+        assert f"{path} is missing or damaged" in command.output, command.output
+        Command(installation, "restore", backup, "--mend").end()
+        installation.validating().end()
+        installation.check(self.expected[installation.model])
         return ["damaged artefact"]
 
 
 def main() -> None:
+    """Start again in a mount namespace, run the trials, and exit with 1 if any failed."""
     sizes = {"disk": 8, "engine": 8, "crowd": 4, "damage": 4, "kills": 100}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=8)

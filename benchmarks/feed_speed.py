@@ -1,6 +1,7 @@
 """What the `hourly` feed costs wardproof, with all 40 variables going to a real container."""
 
 import json
+import math
 import tempfile
 from pathlib import Path
 
@@ -23,23 +24,29 @@ for line in sys.stdin:
 
 
 def main() -> None:
+    """Time the feed, beside `json.dumps` on the same values."""
     stays, _ = read_cohort(archives(parser(__doc__).parse_args().data))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         session = Session(folder / "workspace")
-        image, command = ensure_base_image(session.engine), ("python3", "-c", MODEL)
+        image = ensure_base_image(session.engine)
+        command = ("python3", "-c", MODEL)
         manifest = Manifest(name="m", version="1", image=image, contract="hourly", command=command)
-        vendor, _ = Vendor(manifest=manifest, image_id=image), session.workspace
+        vendor = Vendor(manifest=manifest, image_id=image)
+        _ = session.workspace  # It is made on first use, which must not be timed.
         run, cpu = timed(lambda: execute(session, vendor, stays, Checkpoints(folder, folder), None))
     assert not run.record.faults
+    columns = [column[:50_000].tolist() for column in stays.values.values()]
     rows = [
-        [None if x != x else x for x in row]
-        for row in zip(*(x[:50_000].tolist() for x in stays.values.values()), strict=True)
+        [None if math.isnan(value) else value for value in row]
+        for row in zip(*columns, strict=True)
     ]
-    _, plain = timed(lambda: json.dumps(rows))
-    each, peer = 1e6 * cpu / stays.timeline.n_rows, 1e6 * plain / len(rows)
-    measured = f"{each:.2f} µs per stay-hour, {each / peer:.2f} of json.dumps on the values alone"
-    report("hourly feed", measured, "3 µs at most", each <= 3)
+    _, json_seconds = timed(lambda: json.dumps(rows))
+    feed_micros = 1e6 * cpu / stays.timeline.n_rows
+    json_micros = 1e6 * json_seconds / len(rows)
+    share = feed_micros / json_micros
+    measured = f"{feed_micros:.2f} µs per stay-hour, {share:.2f} of json.dumps on the values alone"
+    report("hourly feed", measured, "3 µs at most", feed_micros <= 3)
 
 
 if __name__ == "__main__":

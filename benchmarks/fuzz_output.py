@@ -20,17 +20,25 @@ from benchmarks.fuzz_targets import targets
 
 
 class Hang(BaseException):
-    pass
+    """An input used up its CPU time. It is no Exception, so that no reader can catch it."""
 
 
-def hang(*_):
+def raise_hang(*_):
+    """Handle the CPU timer's signal."""
     raise Hang
 
 
 def fuzz(name, target, seconds, rng, out):
-    counts, kinds, end = Counter(), set(), time.process_time() + seconds
-    corpus, outcomes = [target.seed], set()
-    while time.process_time() < end:
+    """Give a reader mutated inputs for some CPU seconds, and return the count of each outcome.
+
+    A small input with a new outcome joins the corpus, to be mutated further.
+    """
+    counts = Counter()
+    failure_kinds = set()
+    deadline = time.process_time() + seconds
+    corpus = [target.seed]
+    outcomes = set()
+    while time.process_time() < deadline:
         parent = rng.choice((target.seed, rng.choice(corpus)))
         data = mutated(target.form, parent, rng, grow=rng.random() < 0.02)
         signal.setitimer(signal.ITIMER_PROF, 5)
@@ -38,37 +46,46 @@ def fuzz(name, target, seconds, rng, out):
             causes = tuple(target.read(data))
         except (Exception, Hang) as error:
             counts["failed"] += 1
-            place = traceback.extract_tb(error.__traceback__)[-1 - isinstance(error, Hang)]
-            kind = f"{type(error).__name__} at {Path(place.filename).name} {place.lineno}"
-            if kind not in kinds:
-                kinds.add(kind)
+            frames = traceback.extract_tb(error.__traceback__)
+            # The last frame of a hang is the signal's handler.
+            frame = frames[-2] if isinstance(error, Hang) else frames[-1]
+            kind = f"{type(error).__name__} at {Path(frame.filename).name} {frame.lineno}"
+            if kind not in failure_kinds:
+                failure_kinds.add(kind)
                 (out / f"{name}, {kind}").write_bytes(data)
             continue
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)
         counts["answered" if "" in causes else "refused"] += 1
-        if (outcome := (causes, len(data).bit_length())) not in outcomes and len(data) < 2**15:
+        outcome = (causes, len(data).bit_length())
+        if outcome not in outcomes and len(data) < 2**15:
             outcomes.add(outcome)
             corpus.append(data)
-    print(f"{name}: {dict(counts)}", *kinds, sep="\n  ", flush=True)
+    print(f"{name}: {dict(counts)}", *failure_kinds, sep="\n  ", flush=True)
     return counts
 
 
 def main():
+    """Fuzz every reader, and exit with status 1 if any input failed."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=10, help="of CPU, for each reader")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, default="out/fuzz")
-    given, every = parser.parse_args(), targets()
-    given.out.mkdir(parents=True, exist_ok=True)
-    assert all(x.read(x.seed)[0] == "" for x in every.values())
-    room = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize() + 2**30
-    resource.setrlimit(resource.RLIMIT_AS, (room, room))
-    signal.signal(signal.SIGPROF, hang)
+    options = parser.parse_args()
+    readers = targets()
+    options.out.mkdir(parents=True, exist_ok=True)
+    assert all(target.read(target.seed)[0] == "" for target in readers.values())
+    memory_limit = (
+        int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize() + 2**30
+    )
+    resource.setrlimit(resource.RLIMIT_AS, (memory_limit, memory_limit))
+    signal.signal(signal.SIGPROF, raise_hang)
     warnings.simplefilter("error", RuntimeWarning)
     total = Counter()
-    for name, target in every.items():
-        total += fuzz(name, target, given.seconds, random.Random(f"{given.seed}{name}"), given.out)
+    for name, target in readers.items():
+        total += fuzz(
+            name, target, options.seconds, random.Random(f"{options.seed}{name}"), options.out
+        )
     print(f"{total.total():,} inputs: {dict(total)}")
     sys.exit(total["failed"] > 0)
 

@@ -15,18 +15,23 @@ from benchmarks.oversized import CASES
 
 
 def measure(name, folder):
-    room = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize() + 2**31
-    resource.setrlimit(resource.RLIMIT_AS, (room, room))
+    """Read one case under the limits, print its cost, and exit with 1 if its outcome is wrong."""
+    memory_limit = (
+        int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize() + 2**31
+    )
+    resource.setrlimit(resource.RLIMIT_AS, (memory_limit, memory_limit))
     resource.setrlimit(resource.RLIMIT_FSIZE, (2**30, 2**30))
     resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
     start = time.process_time()
-    said = CASES[name].outcome(folder).replace(f"{folder}{os.sep}", "")
-    seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(f"{name}: {seconds:.2f} CPU s, {peak / 2**20:.2f} GB. {said[:100]}", flush=True)
-    sys.exit(CASES[name].says not in said)
+    outcome = CASES[name].outcome(folder).replace(f"{folder}{os.sep}", "")
+    seconds = time.process_time() - start
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    print(f"{name}: {seconds:.2f} CPU s, {peak / 2**20:.2f} GB. {outcome[:100]}", flush=True)
+    sys.exit(CASES[name].says not in outcome)
 
 
-def apart(work, *arguments):
+def succeeds_in_child(work, *arguments):
+    """Call `work` in a forked process, and return whether that ended with status 0."""
     process = multiprocessing.get_context("fork").Process(target=work, args=arguments)
     process.start()
     process.join()
@@ -34,12 +39,16 @@ def apart(work, *arguments):
 
 
 def main():
+    """Measure the cases whose names contain any of the arguments, or else all of them."""
+    words = sys.argv[1:]
     failed = []
     for name, case in CASES.items():
-        if any(word in name for word in sys.argv[1:] or [""]):
-            with tempfile.TemporaryDirectory() as folder:
-                if not (apart(case.write, Path(folder)) and apart(measure, name, Path(folder))):
-                    failed.append(name)
+        if words and not any(word in name for word in words):
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            written = succeeds_in_child(case.write, Path(folder))
+            if not (written and succeeds_in_child(measure, name, Path(folder))):
+                failed.append(name)
     sys.exit(f"MISSED: {'; '.join(failed)}" if failed else 0)
 
 

@@ -11,9 +11,12 @@ from pathlib import Path
 
 import duckdb
 
-code, export = (Path(x) for x in sys.argv[1:])
+code, export = (Path(argument) for argument in sys.argv[1:])
 settings = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-with tempfile.TemporaryDirectory() as own, duckdb.connect(f"{own}/m.db", config=settings) as db:
+with (
+    tempfile.TemporaryDirectory() as scratch,
+    duckdb.connect(f"{scratch}/m.db", config=settings) as db,
+):
     schema = (code / "mimic-iv/buildmimic/postgres/create.sql").read_text()
     db.execute(re.sub(r"(?<=TIMESTAMP)\(\d+\)|NOT NULL", "", schema))
     for path in sorted([*export.glob("hosp/*.csv.gz"), *export.glob("icu/*.csv.gz")]):

@@ -69,24 +69,27 @@ ENTRYPOINT ["python3", "-m", "mlflow", "models", "serve", "--env-manager", "loca
 
 
 def run(*command: object, folder: Path, **environment: str) -> str:
-    done = subprocess.run(
+    """Run a command in a folder and return its output, or exit with that output if it fails."""
+    process = subprocess.run(
         list(map(str, command)),
         cwd=folder,
         env=os.environ | environment,
         stdout=subprocess.PIPE,
         text=True,
     )
-    if done.returncode:
-        sys.exit(done.stdout)
-    return done.stdout
+    if process.returncode:
+        sys.exit(process.stdout)
+    return process.stdout
 
 
 def wardproof(*arguments: object, folder: Path) -> str:
-    places = {"WARDPROOF_WORKSPACE": "workspace", "WARDPROOF_KEYS": "keys"}
-    return run(sys.executable, "-m", "wardproof", *arguments, folder=folder, **places)
+    """Run a wardproof command, with its workspace and keys in the folder."""
+    environment = {"WARDPROOF_WORKSPACE": "workspace", "WARDPROOF_KEYS": "keys"}
+    return run(sys.executable, "-m", "wardproof", *arguments, folder=folder, **environment)
 
 
 def write_stays(folder: Path, count: int) -> int:
+    """Write synthetic stays in the challenge's format, and return their number of hours."""
     stays, labels = synthetic_cohort(count, seed=1)
     timeline = stays.timeline
     positive = timeline.hours >= labels.onset_hours[timeline.stay_of_row] - 6
@@ -99,6 +102,7 @@ def write_stays(folder: Path, count: int) -> int:
 
 
 def build_image(folder: Path, packages: Path) -> None:
+    """Save both models with MLflow, write their direct predictions, and build their image."""
     if not packages.exists():
         run(sys.executable, "-m", "pip", "install", "--target", packages, *PACKAGES, folder=folder)
     peer = {"PYTHONPATH": str(packages), "MLFLOW_DISABLE_TELEMETRY": "true"}
@@ -111,6 +115,7 @@ def build_image(folder: Path, packages: Path) -> None:
 
 
 def compare(folder: Path, rows: str, hours: int) -> bool:
+    """Validate one served model, and return whether it agrees with its direct predictions."""
     manifest = {"name": rows, "version": "1", "image": IMAGE, "contract": "http"}
     manifest |= {"command": ["-m", f"/opt/{rows}"], "variables": INPUTS, "threshold": THRESHOLD}
     if rows == "stay":
@@ -122,31 +127,34 @@ def compare(folder: Path, rows: str, hours: int) -> bool:
     seconds = time.perf_counter() - start
     served = json.loads((folder / rows / "metrics.json").read_text())["vendors"][rows]
     direct = json.loads(wardproof("score", "stays", f"direct-{rows}", "--json", folder=folder))
-    same = all(served[x] == direct[x] for x in ("hourly", "stay", "utility"))
+    same = all(served[key] == direct[key] for key in ("hourly", "stay", "utility"))
     gap = 0.0
     for stay in json.loads((folder / rows / f"results/{rows}.json").read_text())["stays"]:
         path = folder / f"direct-{rows}/{stay['stay_id']}.psv"
-        own = np.loadtxt(path, delimiter="|", skiprows=1, usecols=0)
-        gap = np.maximum(gap, np.abs(own - np.array(stay["risk"], dtype=float)).max())
+        direct_risks = np.loadtxt(path, delimiter="|", skiprows=1, usecols=0)
+        gap = np.maximum(gap, np.abs(direct_risks - np.array(stay["risk"], dtype=float)).max())
     measured = (
         f"{hours:,} hours in {seconds:.0f} s, risks differ by {gap:.1g} at most, "
         f"figures and intervals {'equal' if same else 'differ'}"
     )
-    report(f"MLflow, rows: {rows}", measured, "equal", met := same and bool(gap < 1e-12))
+    met = same and bool(gap < 1e-12)
+    report(f"MLflow, rows: {rows}", measured, "equal", met)
     return met
 
 
 def main() -> None:
-    options = parser(__doc__)
-    options.add_argument("--packages", type=Path, default="out/benchmarks/mlflow")
-    options.add_argument("--stays", type=int, default=60)
-    arguments = options.parse_args()
+    """Compare both models, and exit with status 1 if either differs."""
+    argument_parser = parser(__doc__)
+    argument_parser.add_argument("--packages", type=Path, default="out/benchmarks/mlflow")
+    argument_parser.add_argument("--stays", type=int, default=60)
+    options = argument_parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        hours = write_stays(folder / "stays", arguments.stays)
+        hours = write_stays(folder / "stays", options.stays)
         wardproof("cohort", "import", "stays", "--name", "ward", folder=folder)
-        ensure_base_image(engine := connect())
-        build_image(folder, arguments.packages.absolute())
+        engine = connect()
+        ensure_base_image(engine)
+        build_image(folder, options.packages.absolute())
         try:
             met = [compare(folder, rows, hours) for rows in ("hour", "stay")]
         finally:

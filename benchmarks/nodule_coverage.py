@@ -25,53 +25,66 @@ from wardproof.tasks.nodules.metrics.scorecard import (
     size_bands,
 )
 
-GROUPS = [("size", x) for x in SIZE_BANDS]
-FIGURES = [(WHOLE, x) for x in ("recall", "precision", "f1", "false_positives_per_scan", "cpm")]
-FIGURES += [(x, "recall") for x in GROUPS]
+GROUPS = [("size", band) for band in SIZE_BANDS]
+METRICS = [
+    (WHOLE, metric) for metric in ("recall", "precision", "f1", "false_positives_per_scan", "cpm")
+]
+METRICS += [(group, "recall") for group in GROUPS]
 
 
-def among(own, drawn):
-    rows = [np.flatnonzero(own.scans == x) for x in drawn]
-    scans = np.repeat(np.arange(len(drawn)), list(map(len, rows)))
-    return replace(own.take(np.concatenate(rows)), scans=scans)
+def on_scans(findings, indices):
+    """Return the findings on these scans, renumbered so that each repeat is a new scan."""
+    rows = [np.flatnonzero(findings.scans == index) for index in indices]
+    scans = np.repeat(np.arange(len(indices)), list(map(len, rows)))
+    return replace(findings.take(np.concatenate(rows)), scans=scans)
 
 
-def estimates(tables, threshold, drawn, resamples, seed):
-    nodules, marks, ignored = (among(x, drawn) for x in tables)
-    patients, sizes = np.arange(len(drawn)).astype(str), {"size": size_bands(nodules.diameters)}
-    truth = NoduleTruth("luna16", patients, nodules, ignored, ignored, {}, sizes)
-    marks = Detections(*vars(marks).values(), *[np.full(len(marks), "")] * 2)
-    every = match("luna16", nodules, marks, ignored)
-    above = match_above(threshold, "luna16", nodules, marks, ignored)
-    card = NoduleCard(truth, marks, above, every, GROUPS, scored=True)
-    draws = resample(card.statistics, patients, resamples=resamples, seed=seed, few=MIN_EVENTS)
-    return {(group, x): estimate_of(x, draws[group][x]) for group, x in FIGURES}
+def estimates(tables, threshold, indices, resamples, seed):
+    """Return each metric's estimate on these scans, by its group and name."""
+    nodules, marks, ignored = (on_scans(table, indices) for table in tables)
+    patients = np.arange(len(indices)).astype(str)
+    sizes = {"size": size_bands(nodules.diameters)}
+    reference = NoduleTruth("luna16", patients, nodules, ignored, ignored, {}, sizes)
+    blank = np.full(len(marks), "")
+    marks = Detections(*vars(marks).values(), blank, blank)
+    at_any_score = match("luna16", nodules, marks, ignored)
+    above_threshold = match_above(threshold, "luna16", nodules, marks, ignored)
+    scorecard = NoduleCard(reference, marks, above_threshold, at_any_score, GROUPS, scored=True)
+    samples = resample(
+        scorecard.statistics, patients, resamples=resamples, seed=seed, few=MIN_EVENTS
+    )
+    return {
+        (group, metric): estimate_of(metric, samples[group][metric]) for group, metric in METRICS
+    }
 
 
 def main() -> None:
-    asked = argparse.ArgumentParser(description=__doc__)
-    asked.add_argument("--samples", type=int, default=500)
-    asked.add_argument("--scans", type=int, default=100)
-    options = asked.parse_args()
+    """Print how often each metric's interval lies above and below the value on all scans."""
+    argument_parser = argparse.ArgumentParser(description=__doc__)
+    argument_parser.add_argument("--samples", type=int, default=500)
+    argument_parser.add_argument("--scans", type=int, default=100)
+    options = argument_parser.parse_args()
     data = Path(os.environ.get("WARDPROOF_TEST_DATA", "../shared/data")) / "luna16"
     scans = sorted(luna16.read_scans(data / "seriesuids.csv"))
     nodules, ignored = (
-        luna16.read_findings(data / f"{x}.csv").among(scans)
-        for x in ("annotations", "annotations_excluded")
+        luna16.read_findings(data / f"{name}.csv").among(scans)
+        for name in ("annotations", "annotations_excluded")
     )
     submission = data / "submission_deeplung_dpn26.csv.gz"
     marks = luna16.read_marks(submission, needs_scores=True, sized=False).among(scans)
-    false = marks.scores[match("luna16", nodules, marks, ignored).false]
-    tables, threshold = (nodules, marks, ignored), np.sort(false)[-len(scans)]
-    full, sides = estimates(tables, threshold, np.arange(len(scans)), 0, 0), defaultdict(list)
+    false_scores = marks.scores[match("luna16", nodules, marks, ignored).false]
+    tables = (nodules, marks, ignored)
+    threshold = np.sort(false_scores)[-len(scans)]
+    full = estimates(tables, threshold, np.arange(len(scans)), 0, 0)
+    sides = defaultdict(list)
     for seed in range(options.samples):
-        drawn = np.random.default_rng([seed, 2]).integers(len(scans), size=options.scans)
-        for key, x in estimates(tables, threshold, drawn, 200, seed).items():
-            if x.low is not None:
-                sides[key].append((x.low > full[key].value, x.high < full[key].value))
-    for (group, metric), found in sides.items():
-        above, below = np.mean(found, axis=0)
-        measured = f"{above:.1%} above the truth and {below:.1%} below, of {len(found)}"
+        indices = np.random.default_rng([seed, 2]).integers(len(scans), size=options.scans)
+        for key, estimate in estimates(tables, threshold, indices, 200, seed).items():
+            if estimate.low is not None:
+                sides[key].append((estimate.low > full[key].value, estimate.high < full[key].value))
+    for (group, metric), misses in sides.items():
+        above, below = np.mean(misses, axis=0)
+        measured = f"{above:.1%} above the truth and {below:.1%} below, of {len(misses)}"
         met = above + below <= 0.1 and max(above, below) <= 0.06
         report(f"{metric} {group[1]}".strip(), measured, "6% at most, and 10% in all", met)
 

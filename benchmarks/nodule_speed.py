@@ -12,12 +12,15 @@ from common import WARDPROOF, cost_of, report
 
 
 def main() -> None:
+    """Compare the two programs' times, and check that their counts agree."""
     data = Path(os.environ.get("WARDPROOF_TEST_DATA", "../shared/data")) / "luna16"
-    asked = argparse.ArgumentParser(description=__doc__)
-    asked.add_argument("program", type=Path, help="takes ANNOTATIONS EXCLUDED SCANS MARKS FOLDER")
-    program = asked.parse_args().program
+    argument_parser = argparse.ArgumentParser(description=__doc__)
+    argument_parser.add_argument(
+        "program", type=Path, help="takes ANNOTATIONS EXCLUDED SCANS MARKS FOLDER"
+    )
+    program = argument_parser.parse_args().program
     nodules, excluded, scans = (
-        data / f"{x}.csv" for x in ("annotations", "annotations_excluded", "seriesuids")
+        data / f"{name}.csv" for name in ("annotations", "annotations_excluded", "seriesuids")
     )
     with tempfile.TemporaryDirectory() as scratch:
         marks = Path(scratch) / "marks.csv"
@@ -26,13 +29,16 @@ def main() -> None:
         printed = (Path(scratch) / "CADAnalysis.txt").read_text()
         options = ["--rule", "luna16", "--scans", scans, "--excluded", excluded, "--json"]
         ours = cost_of(WARDPROOF, "score-nodules", nodules, marks, *options)
-    times, figures = theirs.cpu_seconds / ours.cpu_seconds, json.loads(ours.output)
+    speedup = theirs.cpu_seconds / ours.cpu_seconds
+    metrics = json.loads(ours.output)
     measured = (
-        f"{ours.cpu_seconds:.2f} CPU s against {theirs.cpu_seconds:.1f}, {times:.0f} times faster"
+        f"{ours.cpu_seconds:.2f} CPU s against {theirs.cpu_seconds:.1f}, {speedup:.0f} times faster"
     )
-    report("score-nodules", measured, "25 times", times >= 25)
+    report("score-nodules", measured, "25 times", speedup >= 25)
     counts = ("true_positives", "false_positives", "false_negatives")
-    same = all(f"{x.replace('_', ' ').capitalize()}: {figures[x]}\n" in printed for x in counts)
+    same = all(
+        f"{name.replace('_', ' ').capitalize()}: {metrics[name]}\n" in printed for name in counts
+    )
     report("its counts", "the same" if same else "others", "the program's", same)
 
 

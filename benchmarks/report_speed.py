@@ -18,12 +18,18 @@ from wardproof.schemas.ehr.stays import Predictions, Stays
 REPEATS = 2
 
 
-def write_for_the_peer(stays: Stays, labels: Labels, answers: Predictions, folder: Path) -> None:
-    """An event 3.5 hours after onset, with a window of 10, marks the hours that we label 1."""
+def write_for_the_peer(
+    stays: Stays, labels: Labels, predictions: Predictions, folder: Path
+) -> None:
+    """Write the scores and the sepsis events as the Parquet files that seismometer loads.
+
+    An event 3.5 hours after onset, with a window of 10, marks the hours that we label 1.
+    """
     timeline = stays.timeline
-    start, stay = pd.Timestamp("2000-01-01"), timeline.stay_of_row
+    start = pd.Timestamp("2000-01-01")
+    stay = timeline.stay_of_row
     scores = {"Id": stay, "Time": start + pd.to_timedelta(timeline.hours, "h")}
-    scores |= {"Score": answers.risk, "Site": stays.attributes["site"][stay]}
+    scores |= {"Score": predictions.risk, "Site": stays.attributes["site"][stay]}
     pd.DataFrame(scores).to_parquet(folder / "scores.parquet")
     times = start + pd.to_timedelta(labels.onset_hours[labels.septic] + 3.5, "h")
     events = {"Id": np.flatnonzero(labels.septic), "Type": "Sepsis", "EventTime": times, "Value": 1}
@@ -31,26 +37,35 @@ def write_for_the_peer(stays: Stays, labels: Labels, answers: Predictions, folde
 
 
 def main() -> None:
-    asked = parser(__doc__)
-    asked.add_argument("peer", type=Path, help="the python of a venv with seismometer 0.5.0")
-    asked.add_argument("--vendor", default="reference-weibull", help="the one run to compare on")
-    options = asked.parse_args()
+    """Time the peer, a report on one run and a report on three, and keep the best of each."""
+    argument_parser = parser(__doc__)
+    argument_parser.add_argument(
+        "peer", type=Path, help="the python of a venv with seismometer 0.5.0"
+    )
+    argument_parser.add_argument(
+        "--vendor", default="reference-weibull", help="the one run to compare on"
+    )
+    options = argument_parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        stays, labels, answers = reference_runs(options.data, options.workspace)
-        write_for_the_peer(stays, labels, answers[options.vendor], folder)
-        own = shutil.copytree(options.workspace, folder / "workspace")  # it keeps to one signer
-        os.environ |= {"WARDPROOF_WORKSPACE": str(own), "WARDPROOF_KEYS": f"{name}/keys"}
+        stays, labels, predictions = reference_runs(options.data, options.workspace)
+        write_for_the_peer(stays, labels, predictions[options.vendor], folder)
+        # A workspace keeps to one signer, so the new keys need a copy of it.
+        workspace = shutil.copytree(options.workspace, folder / "workspace")
+        os.environ |= {"WARDPROOF_WORKSPACE": str(workspace), "WARDPROOF_KEYS": f"{name}/keys"}
         validate = (WARDPROOF, "validate", "--cohort", "both", "--out", folder / "out")
-        every = [word for vendor in answers for word in ("--vendor", vendor)]
+        all_vendors = [word for vendor in predictions for word in ("--vendor", vendor)]
         commands = (
             (options.peer, Path(__file__).with_name("seismometer_peer.py").absolute(), folder),
             (*validate, "--vendor", options.vendor),
-            (*validate, *every),
+            (*validate, *all_vendors),
         )
         rounds = [[cost_of(*command) for command in commands] for _ in range(REPEATS)]
-    theirs, one, three = (min(x, key=lambda c: c.cpu_seconds) for x in zip(*rounds, strict=True))
-    share, growth = one.cpu_seconds / theirs.cpu_seconds, three.cpu_seconds / one.cpu_seconds
+    theirs, one, three = (
+        min(costs, key=lambda cost: cost.cpu_seconds) for costs in zip(*rounds, strict=True)
+    )
+    share = one.cpu_seconds / theirs.cpu_seconds
+    growth = three.cpu_seconds / one.cpu_seconds
     measured = f"{one.cpu_seconds:.1f} CPU s against {theirs.cpu_seconds:.1f}, {share:.2f}"
     report("one run to a report", measured, "1 at most", share <= 1)
     report("its memory", f"{one.gigabytes:.2f} GB", "under 1.5 GB", one.gigabytes < 1.5)

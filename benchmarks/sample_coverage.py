@@ -26,23 +26,34 @@ from wardproof.tasks.risk.review.sampling import StaySample, draw_sample, expect
 from wardproof.tasks.risk.schemas.plan import RiskPlan
 
 METRICS = (
-    *("utility", "hourly.auroc", "hourly.auprc", "hourly.recall", "hourly.precision", "hourly.f1"),
-    *("hourly.false_positive_rate", "stay.auroc", "stay.time_matched_auroc", "stay.recall"),
+    "utility",
+    "hourly.auroc",
+    "hourly.auprc",
+    "hourly.recall",
+    "hourly.precision",
+    "hourly.f1",
+    "hourly.false_positive_rate",
+    "stay.auroc",
+    "stay.time_matched_auroc",
+    "stay.recall",
     "stay.precision",
 )
-FLAG, COMPARED = "reference-weibull", ("reference-vitals", "reference-sirs")
+FLAG = "reference-weibull"
+COMPARED = ("reference-vitals", "reference-sirs")
 RESAMPLES = 400
 
 
 def scenarios(
     timeline: Timeline, rule: Labels, vitals: Predictions
 ) -> Iterator[tuple[str, Labels]]:
+    """Yield each scenario's name, and the labels that readers would give all the stays."""
     rng = np.random.default_rng(1)
     yield "15% of septic stays and 2% of others overturned", overturned(timeline, rule, rng)
     # Readers go by the chart, as a model does that had no part in the strata.
     peak = np.maximum.reduceat(vitals.risk, timeline.starts)
     at_peak = np.where(vitals.risk == peak[timeline.stay_of_row], timeline.hours, 0)
-    onset, rank = np.maximum.reduceat(at_peak, timeline.starts) + 2, peak.argsort().argsort()
+    onset = np.maximum.reduceat(at_peak, timeline.starts) + 2
+    rank = peak.argsort().argsort()
     ill = rank / len(rank)
     turned = rng.random(len(rank)) < np.where(rule.septic, 0.5 * (1 - ill), 0.12 * ill**3)
     moved = rule.onset_hours + rng.integers(-3, 4, len(rank))
@@ -54,71 +65,92 @@ def scenarios(
     yield "the rule is always right", rule
 
 
-def scored(
-    cohort: StayCohort, labels: Labels, drawn: StaySample, plan: RiskPlan
+def bootstrap_models(
+    cohort: StayCohort, labels: Labels, stay_sample: StaySample, plan: RiskPlan
 ) -> dict[tuple[str, Group], dict[str, BootstrapSamples]]:
-    """Return each model's draws: in each group if the plan has the default ones, or else whole."""
+    """Return each model's bootstrap samples, by group if the plan has the default groups."""
 
-    def build(scope: AnalysisSet) -> dict[tuple[str, Group], Statistic]:
+    def build(population: AnalysisSet) -> dict[tuple[str, Group], Statistic]:
         whole = {
-            x: SepsisStatistic.of(scope.truth, scope.answers(y)) for x, y in drawn.models.items()
+            model: SepsisStatistic.of(population.truth, population.answers(predictions))
+            for model, predictions in stay_sample.models.items()
         }
         if plan.subgroups == ():
-            return {(x, WHOLE): y for x, y in whole.items()}
-        groups = scope.groups.items()
-        return {(x, group): y.within(own) for x, y in whole.items() for group, own in groups}
+            return {(model, WHOLE): statistic for model, statistic in whole.items()}
+        return {
+            (model, group): statistic.within(members)
+            for model, statistic in whole.items()
+            for group, members in population.groups.items()
+        }
 
-    scope = analysis_set(cohort, labels, plan)
-    return scope.resample(build(scope), build, lambda key: key[1])
+    population = analysis_set(cohort, labels, plan)
+    return population.resample(build(population), build, lambda key: key[1])
 
 
 def measure(
-    cohort: StayCohort, truth: Labels, drawn: StaySample, seeds: range, *, groups: bool
+    cohort: StayCohort, reference: Labels, stay_sample: StaySample, seeds: range, *, groups: bool
 ) -> None:
-    """Groups are the sites, units, sexes and age bands, and are pooled."""
-    subgroups, found = None if groups else (), defaultdict(Tails)
-    true = scored(cohort, truth, drawn, RiskPlan(subgroups=subgroups, resamples=0))
+    """Draw a sample of reads for each seed, and print how often its intervals miss.
+
+    Groups are the sites, units, sexes and age bands, and are pooled.
+    """
+    subgroups = None if groups else ()
+    tails_by_metric = defaultdict(Tails)
+    on_all_stays = bootstrap_models(
+        cohort, reference, stay_sample, RiskPlan(subgroups=subgroups, resamples=0)
+    )
     for seed in seeds:
-        read = sampling.draw(drawn.strata, len(drawn.stays), np.random.default_rng([seed, 5]))
+        read = sampling.draw(
+            stay_sample.strata, len(stay_sample.stays), np.random.default_rng([seed, 5])
+        )
         plan = RiskPlan(subgroups=subgroups, seed=seed, resamples=RESAMPLES)
-        draws = scored(cohort, sampled(truth, drawn.strata, read), drawn, plan)
+        samples = bootstrap_models(
+            cohort, sampled(reference, stay_sample.strata, read), stay_sample, plan
+        )
         for metric in METRICS:
-            for key, own in draws.items():
-                found[metric, key[0]].add(estimate_of(metric, own[metric]), true[key][metric].value)
+            for key, by_metric in samples.items():
+                tails_by_metric[metric, key[0]].add(
+                    estimate_of(metric, by_metric[metric]), on_all_stays[key][metric].value
+                )
             if not groups:
-                own, whole = (_difference(x, metric) for x in (draws, true))
-                found[metric, "difference"].add(own.estimate(-np.inf, np.inf), whole.value)
-    for (metric, model), tails in sorted(found.items()):
+                difference = _difference(samples, metric).estimate(-np.inf, np.inf)
+                tails_by_metric[metric, "difference"].add(
+                    difference, _difference(on_all_stays, metric).value
+                )
+    for (metric, model), tails in sorted(tails_by_metric.items()):
         tails.report(f"{metric} {model}")
 
 
 def _difference(
-    draws: dict[tuple[str, Group], dict[str, BootstrapSamples]], metric: str
+    samples: dict[tuple[str, Group], dict[str, BootstrapSamples]], metric: str
 ) -> BootstrapSamples:
-    first, second = (draws[x, WHOLE][metric] for x in COMPARED)
+    first, second = (samples[model, WHOLE][metric] for model in COMPARED)
     return first - second
 
 
 def main() -> None:
-    asked = parser(__doc__)
-    asked.add_argument("--reads", type=int, default=300)
-    asked.add_argument("--samples", type=int, default=300)
-    asked.add_argument("--pseudo-stays", type=float, default=sampling.PSEUDO_STAYS)
-    asked.add_argument("--groups", action="store_true", help="in subgroups")
-    asked.add_argument("--scenario", type=int, choices=(1, 2, 3), help="only this one")
-    options = asked.parse_args()
+    """Measure the coverage in each scenario."""
+    argument_parser = parser(__doc__)
+    argument_parser.add_argument("--reads", type=int, default=300)
+    argument_parser.add_argument("--samples", type=int, default=300)
+    argument_parser.add_argument("--pseudo-stays", type=float, default=sampling.PSEUDO_STAYS)
+    argument_parser.add_argument("--groups", action="store_true", help="in subgroups")
+    argument_parser.add_argument("--scenario", type=int, choices=(1, 2, 3), help="only this one")
+    options = argument_parser.parse_args()
     stays, rule, models = reference_runs(options.data, options.workspace)
     session = Session(options.workspace)
     cohort = load_cohort(session, find_cohort(session, "both"))
-    drawn = draw_sample(session, cohort, options.reads, "source", FLAG, 0)
-    print("Strata:", [(x.stays, x.drawn) for x in drawn.sample.strata])
+    stay_sample = draw_sample(session, cohort, options.reads, "source", FLAG, 0)
+    print("Strata:", [(stratum.stays, stratum.drawn) for stratum in stay_sample.sample.strata])
     if options.scenario in (None, 1):  # they assume that scenario
-        print("Expected widths:", expected_widths(cohort, drawn))
+        print("Expected widths:", expected_widths(cohort, stay_sample))
     sampling.PSEUDO_STAYS = options.pseudo_stays
-    every = list(scenarios(stays.timeline, rule, models["reference-vitals"]))
-    for name, truth in [every[options.scenario - 1]] if options.scenario else every:
-        print(f"\nScenario: {name} ({truth.septic.mean():.1%} septic)")
-        measure(cohort, truth, drawn, range(options.samples), groups=options.groups)
+    chosen = list(scenarios(stays.timeline, rule, models["reference-vitals"]))
+    if options.scenario:
+        chosen = [chosen[options.scenario - 1]]
+    for name, reference in chosen:
+        print(f"\nScenario: {name} ({reference.septic.mean():.1%} septic)")
+        measure(cohort, reference, stay_sample, range(options.samples), groups=options.groups)
 
 
 if __name__ == "__main__":

@@ -32,21 +32,24 @@ VENDOR |= {"command": ["python3", "-c", _MODEL], "threshold": 0.3}
 
 
 def write_copies(source: Path, target: Path, copies: int) -> None:
-    with tarfile.open(source) as given, tarfile.open(target, "w") as made:
-        for member in given:
-            if file := given.extractfile(member):
+    """Write an archive with each stay several times, under new ids and slightly higher ages."""
+    with tarfile.open(source) as reader, tarfile.open(target, "w") as writer:
+        for member in reader:
+            if file := reader.extractfile(member):
                 data = file.read()
-                first = data.splitlines()[1].split(b"|")
-                age, after = first[_AGE], b"|".join(first[_AGE + 1 : _AGE + 4])
+                first_row = data.splitlines()[1].split(b"|")
+                age = first_row[_AGE]
+                after = b"|".join(first_row[_AGE + 1 : _AGE + 4])
                 for copy in range(copies):
                     older = b"%.2f" % (float(age) + copy / 100)
-                    own = data.replace(b"|%s|%s|" % (age, after), b"|%s|%s|" % (older, after))
+                    copied = data.replace(b"|%s|%s|" % (age, after), b"|%s|%s|" % (older, after))
                     entry = tarfile.TarInfo(f"{Path(member.name).stem}-{copy}.psv")
-                    entry.size = len(own)
-                    made.addfile(entry, io.BytesIO(own))
+                    entry.size = len(copied)
+                    writer.addfile(entry, io.BytesIO(copied))
 
 
 def costs(data: Path, folder: Path, copies: int, vendor: str) -> list[Cost]:
+    """Return and print the costs of importing and validating this many copies of the cohort."""
     folder.mkdir()
     sources = [folder / f"{site}.tar" for site in "AB"]
     for source, target in zip(archives(data), sources, strict=True):
@@ -54,24 +57,30 @@ def costs(data: Path, folder: Path, copies: int, vendor: str) -> list[Cost]:
     os.environ |= {"WARDPROOF_WORKSPACE": f"{folder}/ws", "WARDPROOF_KEYS": f"{folder}/keys"}
     validate = ("validate", "--cohort", "all", "--vendor", vendor, "--out", folder / "out")
     steps = ("cohort", "import", *sources, "--name", "all"), validate
-    found = [cost_of(WARDPROOF, *step) for step in steps]
-    for step, x in zip(("import", "validate"), found, strict=True):
-        used = f"{x.wall_seconds:.0f} s, {x.cpu_seconds:.0f} CPU s, {x.gigabytes:.2f} GB"
+    step_costs = [cost_of(WARDPROOF, *step) for step in steps]
+    for step, cost in zip(("import", "validate"), step_costs, strict=True):
+        used = f"{cost.wall_seconds:.0f} s, {cost.cpu_seconds:.0f} CPU s, {cost.gigabytes:.2f} GB"
         print(f"{40_336 * copies:,} stays, {step}: {used}", flush=True)
-    return found
+    return step_costs
 
 
 def main() -> None:
-    asked = parser(__doc__)
-    asked.add_argument("--vendor", help="a bundled model or a manifest, in place of this script's")
-    options = asked.parse_args()
+    """Compare the time and memory for ten copies with those for one."""
+    argument_parser = parser(__doc__)
+    argument_parser.add_argument(
+        "--vendor", help="a bundled model or a manifest, in place of this script's"
+    )
+    options = argument_parser.parse_args()
     ensure_base_image(connect())
     with tempfile.TemporaryDirectory() as name:
-        (own := Path(name, "vendor.yaml")).write_text(json.dumps(VENDOR))
-        vendor = options.vendor or str(own)
-        one, ten = (costs(options.data, Path(name, str(n)), n, vendor) for n in (1, 10))
-    growth = sum(x.wall_seconds for x in ten) / sum(x.wall_seconds for x in one)
-    peak = max(x.gigabytes for x in ten)
+        manifest = Path(name, "vendor.yaml")
+        manifest.write_text(json.dumps(VENDOR))
+        vendor = options.vendor or str(manifest)
+        one, ten = (
+            costs(options.data, Path(name, str(copies)), copies, vendor) for copies in (1, 10)
+        )
+    growth = sum(cost.wall_seconds for cost in ten) / sum(cost.wall_seconds for cost in one)
+    peak = max(cost.gigabytes for cost in ten)
     report("ten times the stays", f"{growth:.1f} times the time", "12 at most", growth <= 12)
     report("its memory", f"{peak:.2f} GB", "under 6 GB", peak < 6)
 

@@ -27,5 +27,5 @@ for name, content in {
 import seismometer  # noqa: E402 - its telemetry must be off first
 
 seismometer.run_startup(config_path=".")
-drawn = seismometer.plot_model_evaluation({}, "Sepsis", "Score", [0.022])
-assert "<svg" in drawn.data, "seismometer drew nothing"
+plot = seismometer.plot_model_evaluation({}, "Sepsis", "Score", [0.022])
+assert "<svg" in plot.data, "seismometer drew nothing"

@@ -21,24 +21,26 @@ FILLER = textwrap.fill("The heart is of normal size. No lymph node is enlarged. 
 
 
 def main() -> None:
+    """Time each action of the page against its limit in CPU seconds."""
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["WARDPROOF_KEYS"] = f"{scratch}/keys"
-        session, table = Session(Path(scratch, "workspace")), Path(scratch, "reports.csv")
+        session = Session(Path(scratch, "workspace"))
+        table = Path(scratch, "reports.csv")
         invented = synthetic_reports(20_000, seed=1)
-        rows = ((x.accession, x.patient, f"{x.text}\n{FILLER}") for x in invented)
+        rows = ((study.accession, study.patient, f"{study.text}\n{FILLER}") for study in invented)
         table.write_bytes(csv_bytes(["accession", "patient_id", "text"], rows))
-        own = UserContext(session, Account(name="a", display_name="a", roles=("analyst",))), "chest"
+        user = UserContext(session, Account(name="a", display_name="a", roles=("analyst",)))
         criteria = Criteria(include=("nodule",), size=100, seed=1)
-        for name, most, work in [
+        for name, limit, work in [
             ("import", 10, partial(import_reports, session, table, "chest")),
-            ("first opening", 10, partial(studies.open_report, *own, 1, "", "")),
-            ("search", 1, partial(studies.search, *own, "pleural effusion")),
-            ("tie", 1, partial(studies.tie, *own, "nodule", "nodule")),
-            ("verdict", 0.1, partial(studies.decide, *own, "nodule", 1, "confirmed")),
-            ("draw", 1, partial(studies.draw, *own, "first", criteria)),
+            ("first opening", 10, partial(studies.open_report, user, "chest", 1, "", "")),
+            ("search", 1, partial(studies.search, user, "chest", "pleural effusion")),
+            ("tie", 1, partial(studies.tie, user, "chest", "nodule", "nodule")),
+            ("verdict", 0.1, partial(studies.decide, user, "chest", "nodule", 1, "confirmed")),
+            ("draw", 1, partial(studies.draw, user, "chest", "first", criteria)),
         ]:
             seconds = timed(work)[1]
-            report(name, f"{seconds:.2f} s", f"{most} s at most", seconds <= most)
+            report(name, f"{seconds:.2f} s", f"{limit} s at most", seconds <= limit)
 
 
 if __name__ == "__main__":
