@@ -27,44 +27,64 @@ from wardproof.tasks.risk.metrics.reference import ReferenceStandard
 from wardproof.tasks.risk.schemas.plan import RiskPlan
 
 TERMS = (
-    *("HR", "O2Sat", "Temp", "SBP", "MAP", "Resp", "FiO2", "pH", "PaCO2", "BUN", "Creatinine"),
-    *("Lactate", "Bilirubin_total", "Hgb", "WBC", "Platelets", "Age"),
+    "HR",
+    "O2Sat",
+    "Temp",
+    "SBP",
+    "MAP",
+    "Resp",
+    "FiO2",
+    "pH",
+    "PaCO2",
+    "BUN",
+    "Creatinine",
+    "Lactate",
+    "Bilirubin_total",
+    "Hgb",
+    "WBC",
+    "Platelets",
+    "Age",
 )
 
 
 def cumulative_hazard(parameters: Floats, x: Floats, hours: Floats) -> tuple[Floats, Floats]:
     """Return the hazard over the next six hours, and its log's derivative by the log shape."""
     shape = np.exp(parameters[0])
-    end, start = (hours + LABEL_LEAD) ** shape, hours**shape
+    end = (hours + LABEL_LEAD) ** shape
+    start = hours**shape
     by_shape = shape * (end * np.log(hours + LABEL_LEAD) - start * np.log(hours)) / (end - start)
     return (end - start) * np.exp(parameters[1] + x @ parameters[2:]), by_shape
 
 
 def loss(parameters: Floats, x: Floats, hours: Floats, onset: Bools) -> tuple[float, Floats]:
+    """Return the mean negative log likelihood, and its gradient."""
     hazard, by_shape = cumulative_hazard(parameters, x, hours)
-    each = np.where(onset, -np.log(-np.expm1(-hazard)), hazard)
+    per_hour = np.where(onset, -np.log(-np.expm1(-hazard)), hazard)
     slope = np.where(onset, -hazard / np.expm1(hazard), hazard) / len(hours)
-    return each.mean(), np.concatenate([[slope @ by_shape, slope.sum()], slope @ x])
+    return per_hour.mean(), np.concatenate([[slope @ by_shape, slope.sum()], slope @ x])
 
 
 def fit(stays: Stays, labels: Labels) -> dict[str, Any]:
-    truth = ReferenceStandard(stays.timeline, labels, RiskPlan())
+    """Return the model's coefficients, with the alert threshold that has the best utility."""
+    reference = ReferenceStandard(stays.timeline, labels, RiskPlan())
     columns = np.column_stack([latest(stays, name) for name in TERMS])
     low, centre, high = np.nanquantile(columns, [0.01, 0.5, 0.99], axis=0)
     x = np.nan_to_num(np.clip(columns, low, high) - centre)
-    spread, hours, risk_set = x.std(axis=0), stays.values["ICULOS"], truth.before_onset
+    spread = x.std(axis=0)
+    hours = stays.values["ICULOS"]
+    risk_set = reference.before_onset
     start = np.concatenate([[0, -6], np.zeros(len(TERMS))])
-    data = (x[risk_set] / spread, hours[risk_set], truth.positive[risk_set])
+    data = (x[risk_set] / spread, hours[risk_set], reference.positive[risk_set])
     best = minimize(loss, start, args=data, jac=True, method="BFGS", options={"gtol": 1e-9}).x
     risk = -np.expm1(-cumulative_hazard(best, x / spread, hours)[0])
     levels = SortedScores(risk)
-    best_utility = levels.values[Sweep(truth, levels).gain.argmax() - 1]
+    best_threshold = levels.values[Sweep(reference, levels).gain.argmax() - 1]
     terms = zip(TERMS, low, centre, high, best[2:] / spread, strict=True)
     return {
         "horizon": LABEL_LEAD,
         "shape": rounded(np.exp(best[0])),
         "intercept": rounded(best[1]),
-        "threshold": round(float(best_utility), 3),
+        "threshold": round(float(best_threshold), 3),
         "terms": {
             name: dict(zip(("low", "centre", "high", "weight"), map(rounded, values), strict=True))
             for name, *values in terms
@@ -73,6 +93,7 @@ def fit(stays: Stays, labels: Labels) -> dict[str, Any]:
 
 
 def rounded(value: float) -> float:
+    """Round to four significant digits."""
     return float(f"{value:.4g}")
 
 

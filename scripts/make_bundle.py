@@ -29,11 +29,14 @@ OLDEST_GLIBC = 17  # manylinux2014
 
 
 def make_bundle(out: Path) -> Path:
+    """Write the archive and its checksum into `out`, and return the archive's path."""
     name = f"wardproof-{__version__}-py{PYTHON}-{platform.machine()}"
     archive = out / f"{name}.tar"
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out) as scratch:
-        source, bundle, whole = (Path(scratch) / x for x in ("source", name, archive.name))
+        source = Path(scratch, "source")
+        bundle = Path(scratch, name)
+        staged_archive = Path(scratch, archive.name)
         copy_tracked(source, "wardproof", "pyproject.toml", "README.md", "LICENSE")
         copy_tracked(bundle, "deploy", "docs", "README.md", "LICENSE")
         (bundle / "deploy/install.sh").rename(bundle / "install.sh")
@@ -43,11 +46,11 @@ def make_bundle(out: Path) -> Path:
             f"version={__version__}\npython_version={PYTHON}\ncpu={platform.machine()}\n"
             f"glibc=2.{max(map(glibc_needed, wheels))}\n"
         )
-        files = sorted(x for x in bundle.rglob("*") if x.is_file())
-        (bundle / "SHA256SUMS").write_text("".join(sum_line(x, bundle) for x in files))
-        with tarfile.open(whole, "w") as tar:
-            tar.add(bundle, name, filter=_impersonal)
-        whole.replace(archive)
+        files = sorted(path for path in bundle.rglob("*") if path.is_file())
+        (bundle / "SHA256SUMS").write_text("".join(sum_line(path, bundle) for path in files))
+        with tarfile.open(staged_archive, "w") as tar:
+            tar.add(bundle, name, filter=_without_owner)
+        staged_archive.replace(archive)
     archive.with_suffix(".tar.sha256").write_text(sum_line(archive, out))
     return archive
 
@@ -61,7 +64,10 @@ def copy_tracked(folder: Path, *paths: str) -> None:
 
 
 def save_base_image(path: Path) -> None:
-    """The viewer's image runs the bundle's wheels on it, so its Python must be theirs."""
+    """Save the base image, after checking that it has this Python.
+
+    The viewer's image runs the bundle's wheels on it, so its Python must be theirs.
+    """
     engine = connect()
     image = ensure_base_image(engine)
     if engine.api.inspect_image(BASE_IMAGE)["Id"] != image:
@@ -69,10 +75,11 @@ def save_base_image(path: Path) -> None:
             f"{BASE_IMAGE} was not built from this Python. "
             "Rebuild it: `wardproof vendor base-image`."
         )
-    ask = ("python3", "-c", "import sys; print('{}.{}'.format(*sys.version_info))")
-    if (held := _run("docker", "run", "--rm", "--network=none", image, *ask).strip()) != PYTHON:
+    print_version = ("python3", "-c", "import sys; print('{}.{}'.format(*sys.version_info))")
+    image_python = _run("docker", "run", "--rm", "--network=none", image, *print_version).strip()
+    if image_python != PYTHON:
         raise SetupError(
-            f"{BASE_IMAGE} has Python {held}, and this bundle is for {PYTHON}. "
+            f"{BASE_IMAGE} has Python {image_python}, and this bundle is for {PYTHON}. "
             "Rebuild it: `wardproof vendor base-image`."
         )
     with engine_errors(), gzip.open(path, "wb", compresslevel=3) as file:
@@ -84,14 +91,14 @@ def gather_wheels(source: Path, folder: Path) -> list[Path]:
     project = tomllib.loads((source / "pyproject.toml").read_text())["project"]
     extras = ",".join(sorted(project["optional-dependencies"].keys() - {"dev"}))
     _run(*PIP, "wheel", "--no-deps", "--wheel-dir", folder, source)
-    (ours,) = folder.iterdir()
+    (our_wheel,) = folder.iterdir()
     pinned = ("--only-binary=:all:", "--constraint", LOCK)
-    _run(*PIP, "download", *pinned, "--dest", folder, f"{ours}[{extras}]")
+    _run(*PIP, "download", *pinned, "--dest", folder, f"{our_wheel}[{extras}]")
     wheels = sorted(folder.iterdir())
     locked = {"wardproof", *re.findall(r"^(\S+)==", LOCK.read_text(), flags=re.MULTILINE)}
-    if loose := {parse_wheel_filename(x.name)[0] for x in wheels} - locked:
+    if unpinned := {parse_wheel_filename(wheel.name)[0] for wheel in wheels} - locked:
         raise SetupError(
-            f"{LOCK} does not pin {', '.join(sorted(loose))}. Compile it again, as "
+            f"{LOCK} does not pin {', '.join(sorted(unpinned))}. Compile it again, as "
             "docs/development.md says."
         )
     return wheels
@@ -103,12 +110,17 @@ def glibc_needed(wheel: Path) -> int:
 
 
 def sum_line(path: Path, folder: Path) -> str:
+    """Return a file's line for `sha256sum --check`, with its path relative to the folder."""
     with path.open("rb") as file:
         return f"{hashlib.file_digest(file, 'sha256').hexdigest()}  {path.relative_to(folder)}\n"
 
 
-def _impersonal(member: tarfile.TarInfo) -> tarfile.TarInfo:
-    member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
+def _without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    """Clear a member's owner, and give it a standard mode."""
+    member.uid = 0
+    member.gid = 0
+    member.uname = ""
+    member.gname = ""
     member.mode = 0o755 if member.mode & 0o100 else 0o644
     return member
 
@@ -116,10 +128,10 @@ def _impersonal(member: tarfile.TarInfo) -> tarfile.TarInfo:
 def _run(*command: str | Path) -> str:
     if not shutil.which(command[0]):
         raise SetupError(f"Making a bundle needs `{command[0]}`. Install it.")
-    done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
-    if done.returncode:
+    process = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    if process.returncode:
         raise SetupError(f"`{' '.join(map(str, command))}` failed. Mend what it says above.")
-    return done.stdout
+    return process.stdout
 
 
 if __name__ == "__main__":

@@ -25,7 +25,9 @@ MODELS = ["reference-sirs", "reference-vitals"]
 
 
 def fill(folder: Path) -> None:
-    session, (stays, labels) = Session(folder / "workspace"), synthetic_cohort(40, seed=3)
+    """Make a workspace in the folder, with a validation and whatever else its format can store."""
+    session = Session(folder / "workspace")
+    stays, labels = synthetic_cohort(40, seed=3)
     store_cohort(session, ["ward"], stays, labels)
     (folder / "plan.yaml").write_text("resamples: 100\n")
     validate(session, "ward", MODELS, folder / "out", plan_path=folder / "plan.yaml")
@@ -37,16 +39,20 @@ def fill(folder: Path) -> None:
 
 
 def add_reads(session: Session, stays: list[str]) -> None:
+    """Add three readers and a round, with one read, one draft and one tag."""
     from wardproof.pipeline import rounds
     from wardproof.schemas.accounts import Account
     from wardproof.schemas.reads import Read, RoundRequest, StayAnnotation
     from wardproof.store.accounts import Accounts, Credentials
     from wardproof.store.tags import Tags
 
-    for name in (readers := ["ann", "ben", "cy"]):
+    readers = ["ann", "ben", "cy"]
+    for name in readers:
         account = Account(name=name, display_name=name, roles=("reader",))
         Accounts(session.workspace.audit).put("account.add", Credentials(account))
-    request = RoundRequest(cohort="ward", name="one", readers=readers, stays={x: x for x in stays})
+    request = RoundRequest(
+        cohort="ward", name="one", readers=readers, stays={stay: stay for stay in stays}
+    )
     reads = rounds.open_round(session, rounds.propose(session, request)).reads
     answer = StayAnnotation(call="septic", onset_hour=3)
     reads.add([Read(case_id=stays[0], reader="ann", answer=answer, note="Invented note")])
@@ -55,6 +61,7 @@ def add_reads(session: Session, stays: list[str]) -> None:
 
 
 def add_reports(session: Session) -> None:
+    """Add a set of one radiology report, with a phrase tied to a label."""
     from wardproof.schemas.ct.selection import RadiologyReport
     from wardproof.store.report_sets import add_set
 
@@ -64,29 +71,40 @@ def add_reports(session: Session) -> None:
 
 
 def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
-    """The keys that are kept open invented text only. The signing key is not needed."""
+    """Clear a member's owner and time, or leave it out if it is the signing key.
+
+    The keys that are kept open invented text only.
+    """
     member.uid = member.gid = member.mtime = 0
     member.uname = member.gname = ""
     return None if Path(member.name).stem == "signing" else member
 
 
 def main() -> None:
-    if (path := SAMPLES / f"{FORMAT}.tar.xz").exists():
+    """Write the sample, unless it exists or would reveal where it was made."""
+    path = SAMPLES / f"{FORMAT}.tar.xz"
+    if path.exists():
         sys.exit(f"{path} exists, and a format's sample never changes.")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        own = {"WARDPROOF_KEYS": f"{name}/keys", "DOCKER_HOST": f"unix://{name}/absent.sock"}
-        nobody = mock.patch("wardproof.store.audit._user", return_value="uid 1000 (analyst)")
-        with mock.patch.dict(os.environ, own), nobody:
+        environment = {
+            "WARDPROOF_KEYS": f"{name}/keys",
+            "DOCKER_HOST": f"unix://{name}/absent.sock",
+        }
+        invented_user = mock.patch("wardproof.store.audit._user", return_value="uid 1000 (analyst)")
+        with mock.patch.dict(os.environ, environment), invented_user:
             fill(folder)
         with tarfile.open(folder / "sample.tar", "w") as tar:
             for part in ("workspace", "keys", "plan.yaml", "metrics.json"):
                 tar.add(folder / part, part, filter=anonymous)
         data = (folder / "sample.tar").read_bytes()
-    local = (name, f"{Path.home()}/", sys.prefix, str(Path.cwd()), f"({getpass.getuser()})")
+    local = [name, f"{Path.home()}/", sys.prefix, str(Path.cwd()), f"({getpass.getuser()})"]
     host = socket.gethostname()
-    if found := [x for x in (*local, *[host] * (len(host) > 3)) if x.encode() in data]:
-        sys.exit(f"The sample would hold {found[0]}, which belongs to this machine.")
+    if len(host) > 3:  # a shorter name would turn up by chance
+        local.append(host)
+    for text in local:
+        if text.encode() in data:
+            sys.exit(f"The sample would hold {text}, which belongs to this machine.")
     SAMPLES.mkdir(exist_ok=True)
     path.write_bytes(lzma.compress(data))
     print(f"{path}: {path.stat().st_size:,} bytes")

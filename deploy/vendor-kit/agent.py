@@ -15,7 +15,8 @@ class Episode:
     def act(self, observation: dict[str, Any]) -> dict[str, Any]:
         """Return this hour's action. A value that was never recorded is None."""
         self.hours_unwell = self.hours_unwell + 1 if observation["severity_proxy"] >= 3 else 0
-        labs, pressure = observation["labs"], observation["vitals"]["MAP"]
+        labs = observation["labs"]
+        pressure = observation["vitals"]["MAP"]
         suspects = self.hours_unwell >= 2 or (labs.get("lactate") or 0) > 2
         if self.hours_unwell and "lactate" not in labs:
             action = {"action_type": "request_lab", "lab_type": "lactate"}
@@ -27,7 +28,9 @@ class Episode:
 
 
 def main() -> None:
-    replies, sys.stdout = sys.stdout, sys.stderr  # a stray print must not pass for a reply
+    """Answer each of wardproof's messages with one action for each episode."""
+    replies = sys.stdout
+    sys.stdout = sys.stderr  # a stray print must not pass for a reply
     sys.stdin.readline()
     print(json.dumps({"type": "ready"}), file=replies, flush=True)
     episodes: dict[str, Episode] = defaultdict(Episode)

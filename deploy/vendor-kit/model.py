@@ -18,7 +18,9 @@ class Stay:
 
 
 def main() -> None:
-    replies, sys.stdout = sys.stdout, sys.stderr  # a stray print must not pass for a reply
+    """Answer each of wardproof's messages with one risk for each stay."""
+    replies = sys.stdout
+    sys.stdout = sys.stderr  # a stray print must not pass for a reply
     variables = json.loads(sys.stdin.readline())["variables"]
     print(json.dumps({"type": "ready"}), file=replies, flush=True)
     stays: dict[str, Stay] = {}
