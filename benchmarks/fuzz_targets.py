@@ -147,9 +147,10 @@ def _seed_report():
     """Return a DICOM SR with fixed dates and UIDs, so that a seed always makes the same inputs."""
     measurements = [measure(0) for measure in reports.SIX_MM.values()][::3]
     report = pydicom.dcmread(io.BytesIO(reports.report(0, measurements)))
+    fixed = {"UI": "2.25.1", "DA": "20000101", "TM": "0000", "DT": "20000101000000"}
     for element in report.iterall():
-        if element.keyword in ("UID", "SOPInstanceUID") or element.VR in ("DA", "TM"):
-            element.value = {"UI": "2.25.1", "DA": "20000101", "TM": "0000"}[element.VR]
+        if element.keyword in ("UID", "SOPInstanceUID") or element.VR in ("DA", "TM", "DT"):
+            element.value = fixed[element.VR]
     report.SeriesInstanceUID = "2.25.2"
     file = io.BytesIO()
     report.save_as(file, enforce_file_format=True)
