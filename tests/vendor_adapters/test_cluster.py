@@ -11,7 +11,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from importlib.util import find_spec
 from types import SimpleNamespace
@@ -38,7 +38,6 @@ from wardproof.tasks.nodules.run.dicom import ScanShard
 from wardproof.tasks.risk.run.hourly import run_hourly
 from wardproof.tasks.risk.run.predictions import RiskShard
 from wardproof.vendor_adapters.cluster import addresses, certificates, serialisation
-from wardproof.vendor_adapters.cluster.errands import Errands, Setting
 from wardproof.vendor_adapters.sandbox import images
 from wardproof.vendor_adapters.sandbox.engine import OWNER_LABEL
 from wardproof.vendor_adapters.sandbox.process import Stopped
@@ -53,6 +52,19 @@ for n, line in enumerate(sys.stdin):
     if n == 2:
         signal.sigwait([signal.SIGUSR1])
     print(json.dumps({"risk": [x[0] / 200 for x in json.loads(line)["values"]]}), flush=True)
+"""
+# Code for a node to run first. This scheduler does not wait a minute for a usable worker.
+IMPATIENT = """
+from wardproof.vendor_adapters.cluster import nodes
+nodes._DASK_SETTINGS["distributed.scheduler.no-workers-timeout"] = "1s"
+"""
+# This worker meets an error that quotes the shard's values, which are all SECRET_AGE.
+SECRET_AGE = 61.8034
+BROKEN = """
+from wardproof.vendor_adapters.cluster import worker
+def run_shard(job, *_, **__):
+    raise ValueError(job.values.tolist())
+worker.run_shard = run_shard
 """
 
 
@@ -72,7 +84,9 @@ def keys(tmp_path_factory):
 def running(keys, engine, tmp_path_factory):
     folder = tmp_path_factory.mktemp("nodes")
     with ExitStack() as stack:
-        scheduler = stack.enter_context(Node(folder / "scheduler", keys, "scheduler"))
+        scheduler = stack.enter_context(
+            Node(folder / "scheduler", keys, "scheduler", first=IMPATIENT)
+        )
         workers = [
             stack.enter_context(Node(folder / x, keys, "worker", scheduler.address)) for x in "ab"
         ]
@@ -125,6 +139,24 @@ def let_go(engine, *workers):
             engine.api.exec_start(engine.api.exec_create(container, ["sh", "-c", "kill -USR1 1"]))
 
 
+@contextmanager
+def backend_of(session, address, image, holder, slots_of=lambda _: 1):
+    from wardproof.vendor_adapters.cluster.dispatch import ClusterBackend
+    from wardproof.vendor_adapters.cluster.worker import RunConfig
+
+    with clusters.connected(session, address) as cluster:
+        config = RunConfig(image, holder, SandboxPolicy())
+        yield ClusterBackend(cluster, session.engine, config, slots_of)
+
+
+def shard_of(vendor, ages=STAYS.values["Age"]):
+    return RiskShard(vendor.manifest, STAYS.timeline, ages[:, None])
+
+
+def file_sizes(folder):
+    return {path: path.stat().st_size for path in folder.rglob("*") if path.is_file()}
+
+
 def test_the_command_gives_the_local_results_and_leaves_nothing_on_the_nodes(
     running, client, rogue_image, engine, tmp_path
 ):
@@ -132,9 +164,7 @@ def test_the_command_gives_the_local_results_and_leaves_nothing_on_the_nodes(
     (tmp_path / "plan.yaml").write_text("resamples: 100\n")
     path = write_manifest(tmp_path, rogue(rogue_image, "hourly"))
     options = ["--cohort", tmp_path / "ward", "--vendor", path, "--plan", tmp_path / "plan.yaml"]
-    before = {
-        x: x.stat().st_size for x in running.scheduler.folder.parent.rglob("*") if x.is_file()
-    }
+    before = file_sizes(running.scheduler.folder.parent)
     command = watched(
         "validate", *options, "--out", tmp_path / "out", "--scheduler", running.address
     )
@@ -151,8 +181,7 @@ def test_the_command_gives_the_local_results_and_leaves_nothing_on_the_nodes(
     assert {json.loads(x.details)["worker"] for x in entries} == {
         x.address for x in running.workers
     }
-    after = {x: x.stat().st_size for x in running.scheduler.folder.parent.rglob("*") if x.is_file()}
-    assert after == before
+    assert file_sizes(running.scheduler.folder.parent) == before
     assert not containers(engine, *running.workers)
 
 
@@ -205,19 +234,18 @@ def test_a_worker_loads_the_image_that_it_lacks_and_checks_its_id(
     manifest = Manifest(**rogue(image, "hourly", **fields))
     stays, _ = synthetic_cohort(1, seed=2)
     job = RiskShard(manifest, stays.timeline, stays.values["Age"][:, None])
-    setting = Setting(image, base_image, SandboxPolicy())
-    monkeypatch.setattr(dispatch, "GRACE_SECONDS", 0)
     try:
-        with clusters.connected(client, running.address) as cluster:
-            wrong, right = (
-                dispatch.Dispatcher(cluster, engine, setting, lambda _: 1) for _ in "ab"
-            )
-            saved = list(right._saved(image))
-            engine.api.remove_image(image, force=True)
-            wrong._saved, right._saved = lambda _: [bytes(1024)], lambda _: saved
-            with pytest.raises(SetupError, match=f"has no image {image} after loading"):
-                wrong.run_shard(job, run_hourly, retry=True)
-            result, _ = right.run_shard(job, run_hourly, retry=True)
+        archive = list(dispatch._save_image(engine, image))
+        engine.api.remove_image(image, force=True)
+        monkeypatch.setattr(dispatch, "_save_image", lambda *_: [bytes(1024)])
+        with (
+            backend_of(client, running.address, image, base_image) as backend,
+            pytest.raises(SetupError, match=f"has no image {image} after loading"),
+        ):
+            backend.run_shard(job, run_hourly, retry=True)
+        monkeypatch.setattr(dispatch, "_save_image", lambda *_: archive)
+        with backend_of(client, running.address, image, base_image) as backend:
+            result, _ = backend.run_shard(job, run_hourly, retry=True)
         assert np.array_equal(result["risk"], stays.values["Age"] / 200)
         assert images.inspect(engine, image)["RepoTags"] == [f"wardproof-pinned:{image[7:]}"]
     finally:
@@ -228,7 +256,7 @@ def test_a_worker_loads_the_image_that_it_lacks_and_checks_its_id(
 def test_each_way_of_having_no_cluster_is_named_and_the_run_resumes_locally(
     client, keys, base_image, engine, tmp_path, monkeypatch
 ):
-    older = "import wardproof; wardproof.__version__ = '0.0.1'"
+    older = "from wardproof import version; version.__version__ = '0.0.1'"
     with ExitStack() as stack:
         scheduler = stack.enter_context(Node(tmp_path / "scheduler", keys, "scheduler"))
         address = scheduler.address
@@ -265,9 +293,8 @@ def test_each_way_of_having_no_cluster_is_named_and_the_run_resumes_locally(
 
 
 def test_workers_that_lack_a_granted_runtime_are_blamed_and_the_vendor_is_not(
-    running, client, base_image, tmp_path, monkeypatch
+    running, client, base_image, tmp_path
 ):
-    monkeypatch.setattr("wardproof.vendor_adapters.cluster.dispatch.GRACE_SECONDS", 0)
     client.policy = SandboxPolicy(runtime="absent")
     with pytest.raises(SetupError, match="no worker that can be used") as raised:
         run(client, held(base_image), STAYS, tmp_path / "run", running.address)
@@ -277,9 +304,9 @@ def test_workers_that_lack_a_granted_runtime_are_blamed_and_the_vendor_is_not(
 
 def test_a_scheduler_with_no_workers_is_named(running, client, monkeypatch):
     with clusters.connected(client, running.address) as cluster:
-        monkeypatch.setattr(cluster.connection, "members", list)
+        monkeypatch.setattr(cluster.connection, "workers", list)
         with pytest.raises(SetupError, match="no worker that can be used"):
-            cluster.workers()
+            cluster.check_workers()
 
 
 def test_a_node_has_one_port_and_it_refuses_a_client_without_our_certificate(
@@ -292,7 +319,7 @@ def test_a_node_has_one_port_and_it_refuses_a_client_without_our_certificate(
         at = addresses.resolve(node.address)
         sockets = psutil.Process(node.process.pid).net_connections()
         assert [tuple(x.laddr) for x in sockets if x.status == "LISTEN"] == [(at.ip, at.port)]
-        assert addresses.knock(at, keys / "cluster", "client") == "127.0.0.1"
+        assert addresses.probe_tls(at, keys / "cluster", "client") == "127.0.0.1"
         for certificate in (None, tmp_path / "other/client.pem"):
             context = ssl.create_default_context(cafile=keys / "cluster/ca.pem")
             context.check_hostname = False
@@ -305,26 +332,90 @@ def test_a_node_has_one_port_and_it_refuses_a_client_without_our_certificate(
             ):
                 secure.recv(1)
     with pytest.raises(SetupError, match="does not vouch for"):
-        addresses.knock(addresses.resolve(running.address), tmp_path / "other", "client")
+        addresses.probe_tls(addresses.resolve(running.address), tmp_path / "other", "client")
 
 
-def test_a_shard_whose_client_is_gone_is_stopped(engine, base_image):
-    errands, vendor = Errands(engine, owner := secrets.token_hex(8)), held(base_image)
-    job = RiskShard(vendor.manifest, STAYS.timeline, STAYS.values["Age"][:, None])
-    mine = {"all": True, "filters": {"label": f"{OWNER_LABEL}={owner}"}}
-    try:
-        errands.open("a", False)
-        errands.receive("a", *serialisation.pack(job))
-        errands.run_shard("a", Setting(base_image, base_image, SandboxPolicy()), run_hourly, True)
-        until(lambda: engine.api.containers(**mine))
-        errands.close_forsaken()
-        assert errands.outcome("a") is None
-        errands.close_forsaken(lease=0)
-        until(lambda: not engine.api.containers(**mine))
-        with pytest.raises(Stopped):
-            errands.outcome("a")
-    finally:
-        errands.shut_down()
+def test_the_shards_of_a_killed_client_are_stopped(running, client, base_image, engine, tmp_path):
+    write_cohort(tmp_path / "ward", 12)
+    fields = {"command": ["python3", "-c", HELD], "variables": ["Age"]}
+    manifest = write_manifest(tmp_path, rogue(base_image, "hourly", **fields))
+    options = ["--cohort", tmp_path / "ward", "--vendor", manifest, "--out", tmp_path / "out"]
+    with subprocess.Popen(watched("validate", *options, "--scheduler", running.address)) as command:
+        try:
+            until(lambda: containers(engine, *running.workers, status="running"))
+        finally:
+            command.kill()
+    until(lambda: not containers(engine, *running.workers))
+
+
+def test_each_worker_fills_its_own_slots_and_stopping_ends_every_shard(
+    running, client, base_image, engine
+):
+    small, large = running.workers
+    slots = {small.address: 1, large.address: 3}
+    shard = shard_of(held(base_image))
+
+    def shards_running():
+        return [len(containers(engine, worker, status="running")) for worker in (small, large)]
+
+    with (
+        backend_of(
+            client, running.address, base_image, base_image, lambda worker: slots[worker.address]
+        ) as backend,
+        ThreadPoolExecutor(5) as pool,
+    ):
+        outcomes = [pool.submit(backend.run_shard, shard, run_hourly, retry=True) for _ in range(5)]
+        try:
+            until(lambda: shards_running() == [1, 3])
+            time.sleep(1)  # in which the fifth would start, if it could
+            assert shards_running() == [1, 3]
+        finally:
+            backend.stop.set()
+        assert all(isinstance(outcome.exception(), Stopped) for outcome in outcomes)
+        until(lambda: not containers(engine, small, large))
+
+
+def test_a_workers_error_quotes_no_value_and_a_later_worker_takes_over(
+    client, keys, base_image, engine, tmp_path
+):
+    ages = np.full(STAYS.timeline.n_rows, SECRET_AGE)
+    with ExitStack() as stack:
+        address = stack.enter_context(Node(tmp_path / "scheduler", keys, "scheduler")).address
+        broken = stack.enter_context(Node(tmp_path / "a", keys, "worker", address, first=BROKEN))
+        left_out = f"Going on without worker {broken.address}. It met an error: ValueError, at "
+        backend = stack.enter_context(backend_of(client, address, base_image, base_image))
+        pool = stack.enter_context(ThreadPoolExecutor())
+        stack.callback(backend.stop.set)
+        # The second shard waits on the broken worker, behind the first.
+        shard = shard_of(held(base_image), ages)
+        outcomes = [pool.submit(backend.run_shard, shard, run_hourly, retry=True) for _ in range(2)]
+        until(lambda: client.said)
+        later = stack.enter_context(Node(tmp_path / "b", keys, "worker", address))
+        until(lambda: let_go(engine, later) or all(outcome.done() for outcome in outcomes))
+        for outcome in outcomes:
+            assert np.array_equal(outcome.result()[0]["risk"], ages / 200)
+    (line,) = client.said
+    assert line.startswith(left_out)
+    assert str(SECRET_AGE) not in line
+    assert not [path for path in tmp_path.glob("*/log") if str(SECRET_AGE) in path.read_text()]
+
+
+def test_a_shard_that_fails_on_four_workers_stops_the_run(client, keys, base_image, tmp_path):
+    shard = shard_of(held(base_image), np.full(STAYS.timeline.n_rows, SECRET_AGE))
+    with ExitStack() as stack:
+        address = stack.enter_context(Node(tmp_path / "scheduler", keys, "scheduler")).address
+        workers = [
+            stack.enter_context(Node(tmp_path / name, keys, "worker", address, first=BROKEN))
+            for name in "abcd"
+        ]
+        assert all(worker.address for worker in workers)
+        backend = stack.enter_context(backend_of(client, address, base_image, base_image))
+        with pytest.raises(SetupError, match="lost on 4 workers in turn") as raised:
+            backend.run_shard(shard, run_hourly, retry=True)
+    assert str(raised.value).count("It met an error: ValueError") == 4
+    from_dask = raised.value.__context__
+    assert from_dask.__context__ is None
+    assert str(SECRET_AGE) not in f"{raised.value} {from_dask!r}"
 
 
 def test_a_parcel_of_scans_holds_its_own_pixels_and_no_way_to_others():

@@ -14,7 +14,6 @@ from wardproof.schemas.errors import SetupError
 from wardproof.schemas.limits import SandboxPolicy
 from wardproof.schemas.vendor import Manifest
 from wardproof.tasks.risk.report.vendors import blocks
-from wardproof.vendor_adapters.cluster.errands import Errands, Setting
 from wardproof.vendor_adapters.sandbox.containers import DockerSandbox
 from wardproof.vendor_adapters.sandbox.engine import OWNER_LABEL
 from wardproof.vendor_adapters.sandbox.grants import check_grants
@@ -66,16 +65,6 @@ def test_a_grant_that_the_engine_lacks_stops_everything_before_a_run(
     path = write_manifest(tmp_path, MANIFEST | {"image": base_image})
     with pytest.raises(SetupError, match=f"sandbox.yaml: {message}"):
         check_vendor(session, str(path))
-
-
-def test_a_worker_tries_the_grants_on_its_own_engine(engine, base_image):
-    errands = Errands(engine, secrets.token_hex())
-    errands.open("key", on_disk=False)
-    setting = Setting(base_image, base_image, SandboxPolicy(runtime="absent"))
-    errands.check_grants("key", setting)
-    with pytest.raises(SetupError, match="runtime is absent"):
-        any(errands.outcome("key") for _ in range(30))
-    errands.shut_down()
 
 
 def test_the_report_says_what_was_granted():

@@ -22,50 +22,61 @@ WORKER_USED = "cluster.worker"
 
 
 def create_certificates(session: Session) -> Path:
-    certificates.create(_folder(session), datetime.now(UTC))
-    return _folder(session)
+    """Make a new cluster's certificates, and return the folder that holds them."""
+    certificates.create(_certificate_folder(session), datetime.now(UTC))
+    return _certificate_folder(session)
 
 
-def serve_scheduler(session: Session, address: str, ready: Callable[[str], None]) -> None:
-    own = _scheduler(address)
+def serve_scheduler(session: Session, address: str, on_ready: Callable[[str], None]) -> None:
+    """Serve a scheduler until it is stopped. `on_ready` is given its address."""
+    scheduler = _resolve_scheduler(address)
     from wardproof.vendor_adapters.cluster import nodes
 
-    nodes.serve_scheduler(own, _folder(session), ready)
+    nodes.serve_scheduler(scheduler, _certificate_folder(session), on_ready)
 
 
-def serve_worker(session: Session, address: str, port: int, ready: Callable[[str], None]) -> None:
-    """Its workspace holds only the token by which a later start finds what this one left."""
-    scheduler, folder = _scheduler(address), _folder(session)
-    own = addresses.Address(addresses.knock(scheduler, folder, "worker"), port)
-    from wardproof.vendor_adapters.cluster import errands, janitor, nodes
+def serve_worker(
+    session: Session, address: str, port: int, on_ready: Callable[[str], None]
+) -> None:
+    """Serve a worker for the scheduler at `address`. `on_ready` is given the worker's address.
+
+    Its workspace holds only the token by which a later start finds what this one left.
+    """
+    scheduler = _resolve_scheduler(address)
+    folder = _certificate_folder(session)
+    worker_address = addresses.Address(addresses.probe_tls(scheduler, folder, "worker"), port)
+    from wardproof.vendor_adapters.cluster import janitor, nodes, worker
 
     engine = session.engine
     with session.workspace.owner("containers", engine.sweep) as owner, janitor.watching(owner):
-        nodes.serve_worker(scheduler, own, folder, errands.Errands(engine, owner), build(), ready)
+        plugin = worker.ShardPlugin(engine, owner)
+        nodes.serve_worker(scheduler, worker_address, folder, plugin, build(), on_ready)
 
 
 def check(session: Session, address: str) -> None:
     """Raise now if the cluster could run nothing."""
     with connected(session, address) as cluster:
         assert cluster
-        cluster.workers()
+        cluster.check_workers()
 
 
 @contextmanager
 def connected(session: Session, address: str | None) -> Iterator["Cluster | None"]:
+    """Yield a connection to the scheduler at `address`, or None if there is no address."""
     if address is None:
         yield None
         return
-    scheduler, folder = _scheduler(address), _folder(session)
-    addresses.knock(scheduler, folder, "client")
+    scheduler = _resolve_scheduler(address)
+    folder = _certificate_folder(session)
+    addresses.probe_tls(scheduler, folder, "client")
     from wardproof.vendor_adapters.cluster.dispatch import Cluster
     from wardproof.vendor_adapters.cluster.nodes import Connection
 
-    def note(worker: str) -> None:
+    def record_worker(worker: str) -> None:
         session.workspace.audit.append(WORKER_USED, scheduler=str(scheduler), worker=worker)
 
     with closing(Connection(scheduler, folder)) as connection:
-        yield Cluster(connection, build(), session.progress.say, note)
+        yield Cluster(connection, build(), session.progress.say, record_worker)
 
 
 @cache
@@ -77,12 +88,13 @@ def build() -> str:
     return f"wardproof {__version__}+{code.hexdigest()[:8]} for {platform.machine()}"
 
 
-def _folder(session: Session) -> Path:
+def _certificate_folder(session: Session) -> Path:
     return session.keys / "cluster"
 
 
-def _scheduler(address: str) -> addresses.Address:
-    found = addresses.resolve(address)
+def _resolve_scheduler(address: str) -> addresses.Address:
+    """Return the scheduler's address, and check that Dask is installed."""
+    scheduler = addresses.resolve(address)
     if not find_spec("distributed"):
         raise SetupError("A cluster needs Dask. Install wardproof[cluster] on each machine.")
-    return found
+    return scheduler

@@ -31,7 +31,7 @@ from wardproof.vendor_adapters.sandbox.local import LocalSandbox
 
 if TYPE_CHECKING:  # it needs Dask
     from wardproof.vendor_adapters.cluster.dispatch import Cluster
-    from wardproof.vendor_adapters.cluster.nodes import Member
+    from wardproof.vendor_adapters.cluster.nodes import WorkerInfo
 
 _MIN_JOBS, _MAX_JOBS = 2, 16
 
@@ -214,8 +214,8 @@ def _here(session: Session, vendor: Vendor, jobs: int | None) -> Iterator[tuple[
 def _there(
     session: Session, vendor: Vendor, jobs: int | None, cluster: "Cluster"
 ) -> Iterator[tuple[Backend, int]]:
-    from wardproof.vendor_adapters.cluster.dispatch import Dispatcher
-    from wardproof.vendor_adapters.cluster.errands import Setting
+    from wardproof.vendor_adapters.cluster.dispatch import ClusterBackend
+    from wardproof.vendor_adapters.cluster.worker import RunConfig
 
     if vendor.image_id is None:
         raise SetupError(
@@ -224,16 +224,13 @@ def _there(
         )
     policy = _policy(session, vendor)
 
-    def room(worker: "Member") -> int:
+    config = RunConfig(vendor.image_id, _holder(session, vendor), policy, _serves(vendor))
+
+    def slots_of(worker: "WorkerInfo") -> int:
         return jobs or _jobs_that_fit(worker.cpus, worker.memory, policy)
 
-    dispatcher = Dispatcher(
-        cluster,
-        session.engine,
-        Setting(vendor.image_id, _holder(session, vendor), policy, _serves(vendor)),
-        room,
-    )
-    yield dispatcher, sum(map(room, cluster.workers()))
+    backend = ClusterBackend(cluster, session.engine, config, slots_of)
+    yield backend, backend.total_slots
 
 
 def _holder(session: Session, vendor: Vendor) -> str:

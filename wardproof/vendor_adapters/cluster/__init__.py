@@ -1,1 +1,5 @@
-"""Shards on other machines, through Dask. Only `nodes` imports Dask."""
+"""Run shards on other machines, as Dask tasks.
+
+`dispatch` is the client's side, `worker` is the task itself, and `nodes` sets Dask up. The other
+modules can be imported without Dask.
+"""

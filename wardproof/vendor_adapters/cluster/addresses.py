@@ -46,7 +46,7 @@ def resolve(text: str) -> Address:
     return Address(ip, port)
 
 
-def knock(scheduler: Address, folder: Path, role: certificates.Role) -> str:
+def probe_tls(scheduler: Address, folder: Path, role: certificates.Role) -> str:
     """Return this machine's IP address on the way to a scheduler that accepts its certificate."""
     authority, own = certificates.find(folder, role)
     context = ssl.create_default_context(cafile=authority)

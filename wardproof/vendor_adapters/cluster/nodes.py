@@ -1,18 +1,13 @@
-"""Dask's scheduler, worker and client, with settings that are safe for patient data.
-
-Work goes by `Client.run` and not as tasks. Dask would keep a task's arguments and result, and
-log them when it fails, and it could not stop one that has begun.
-"""
+"""Dask's scheduler, worker and client, with settings that are safe for patient data."""
 
 import asyncio
 import logging
 import pickle
 import resource
 import ssl
-import traceback
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,26 +15,30 @@ from typing import Any
 import dask
 import distributed
 
-from wardproof.schemas.errors import SetupError, WardproofError
+from wardproof.schemas.errors import SetupError
 from wardproof.vendor_adapters.cluster import certificates
 from wardproof.vendor_adapters.cluster.addresses import CONNECT_SECONDS, Address
-from wardproof.vendor_adapters.cluster.errands import MOST_AT_ONCE, Errands
-from wardproof.vendor_adapters.sandbox.process import Stopped
+from wardproof.vendor_adapters.cluster.worker import ShardPlugin, ShardTask, WorkerFailed, run_task
 
-_CALL_SECONDS = 60
-_SETTINGS = {
+MAX_TRIES = 4  # a shard that ends each worker it meets must not go round for ever
+WORKER_GONE = "It stopped, or no longer answers."
+_SILENCE_SECONDS = 60  # after which a worker or the scheduler counts as lost
+_MAX_SHARDS_AT_ONCE = 256  # on one worker
+_DASK_SETTINGS = {
     "distributed.comm.timeouts.connect": f"{CONNECT_SECONDS}s",
+    "distributed.scheduler.allowed-failures": MAX_TRIES - 1,
     "distributed.scheduler.http.routes": [],
+    "distributed.scheduler.no-workers-timeout": "60s",
     "distributed.scheduler.reuse-broadcast-comm": True,
-    "distributed.scheduler.worker-ttl": f"{_CALL_SECONDS}s",
+    "distributed.scheduler.work-stealing": False,  # it counts free threads, not free slots
+    "distributed.scheduler.worker-ttl": f"{_SILENCE_SECONDS}s",
     "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,
 }
-_GONE = "It stopped, or no longer answers."
 
 
 @dataclass(frozen=True)
-class Member:
+class WorkerInfo:
     """A worker as it announces itself. `token` is new at each start."""
 
     address: str
@@ -49,82 +48,88 @@ class Member:
     memory: int = 0
 
 
-class WorkerFailed(Exception):
-    """A worker could not do what it was asked. It is no fault of the vendor's."""
-
-
 class _NoHttp:
     def start_http_server(self, *_: object, **__: object) -> None:
-        """Dask has no setting that turns this off, and it asks for no certificate."""
+        """Serve no HTTP. Dask has no setting for this, and its server asks for no certificate."""
 
 
 class _Scheduler(_NoHttp, distributed.Scheduler):  # type: ignore[misc]
-    pass
+    def worker_objective(self, ts: Any, ws: Any) -> tuple[float]:
+        """Rank a worker by the share of its slots in use.
+
+        Dask ranks by threads, and would queue shards on a small worker while a large one idles.
+        """
+        (run_id,) = ts.resource_restrictions
+        in_use = sum(run_id in task.resource_restrictions for task in ws.processing)
+        return (in_use / ws.resources[run_id],)
+
+    def add_resources(self, worker: str, resources: dict[str, float] | None = None) -> str:
+        """Also start the tasks that wait for these resources, as Dask does only for new workers."""
+        super().add_resources(worker, resources)
+        waiting = self.bulk_schedule_unrunnable_after_adding_worker(self.workers[worker])
+        self.transitions(waiting, stimulus_id="add-resources")
+        return "OK"
 
 
 class _Worker(_NoHttp, distributed.Worker):  # type: ignore[misc]
-    errands: Errands
-    calls: ThreadPoolExecutor
+    pass
 
 
-def serve_scheduler(address: Address, folder: Path, ready: Callable[[str], None]) -> None:
+def serve_scheduler(address: Address, folder: Path, on_ready: Callable[[str], None]) -> None:
+    """Serve a scheduler until it is stopped. `on_ready` is given its address."""
+
     async def serve() -> None:
         try:
             scheduler = await _Scheduler(
                 host=address.ip, port=address.port, protocol="tls", security=security
             )
         except RuntimeError as error:
-            raise _not_listening(address, error) from None
+            raise _cannot_listen(address, error) from None
         async with scheduler:
-            ready(scheduler.address)
+            on_ready(scheduler.address)
             await scheduler.finished()
 
-    security = _prepared(folder, "scheduler")
+    security = _configure_dask(folder, "scheduler")
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump holds patient data
     asyncio.run(serve())
 
 
 def serve_worker(
     scheduler: Address,
-    own: Address,
+    address: Address,
     folder: Path,
-    errands: Errands,
+    plugin: ShardPlugin,
     build: str,
-    ready: Callable[[str], None],
+    on_ready: Callable[[str], None],
 ) -> None:
-    """Serve for as long as the scheduler is there."""
+    """Serve a worker for as long as the scheduler is there. `on_ready` is given its address."""
 
     async def serve() -> None:
-        worker = _Worker(
-            str(scheduler),
-            host=own.ip,
-            port=own.port,
-            protocol="tls",
-            security=security,
-            nthreads=1,
-            memory_limit=0,
-            data={},  # so nothing can be spilt to disk
-            death_timeout=_CALL_SECONDS,
-            startup_information={"wardproof": lambda _: about},
-        )
-        worker.errands, worker.calls = errands, ThreadPoolExecutor(MOST_AT_ONCE)
         try:
-            await worker
+            worker = await _Worker(
+                str(scheduler),
+                host=address.ip,
+                port=address.port,
+                protocol="tls",
+                security=security,
+                plugins=(plugin,),
+                nthreads=_MAX_SHARDS_AT_ONCE,
+                memory_limit=0,
+                data={},  # a plain dict, so that no result can be spilt to disk
+                death_timeout=_SILENCE_SECONDS,
+                startup_information={"wardproof": lambda _: about},
+            )
         except (RuntimeError, TimeoutError) as error:
-            raise _not_listening(own, error) from None
+            raise _cannot_listen(address, error) from None
         async with worker:
-            ready(worker.address)
-            while worker.status is not distributed.Status.closed:
-                errands.close_forsaken()
-                await asyncio.sleep(0.5)
+            on_ready(worker.address)
+            await worker.finished()
 
-    security, engine = _prepared(folder, "worker"), errands.engine
-    about = {"token": errands.owner, "build": build, "cpus": engine.cpus, "memory": engine.memory}
+    security = _configure_dask(folder, "worker")
+    engine = plugin.engine
+    about = {"token": plugin.owner, "build": build, "cpus": engine.cpus, "memory": engine.memory}
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    try:
-        asyncio.run(serve())
-    finally:
-        errands.shut_down()
+    asyncio.run(serve())
     raise SetupError(
         f"The scheduler at {scheduler} was lost, or heard nothing from this worker for too long. "
         "Check that it runs and can be reached, then start this worker again."
@@ -132,96 +137,104 @@ def serve_worker(
 
 
 class Connection:
-    """The client's end. Any thread may use it, and no call waits without end."""
+    """The client's connection to a scheduler. Any thread may use it, and no call waits for ever."""
 
     def __init__(self, scheduler: Address, folder: Path) -> None:
         self.scheduler = scheduler
         try:
             self._client = distributed.Client(
                 str(scheduler),
-                security=_prepared(folder, "client"),
+                security=_configure_dask(folder, "client"),
                 timeout=CONNECT_SECONDS,
                 set_as_default=False,
             )
         except OSError:
-            raise self._lost() from None
+            raise self.lost() from None
 
-    def members(self) -> list[Member]:
-        client = self._client
-        if client.status != "running":
-            raise self._lost()
+    def workers(self) -> list[WorkerInfo]:
+        """Return the workers that the scheduler has now."""
+        client = self._running_client()
         try:
-            known = client.sync(client.scheduler.identity, callback_timeout=_CALL_SECONDS)
+            identity = client.sync(client.scheduler.identity, callback_timeout=_SILENCE_SECONDS)
         except (OSError, RuntimeError):
-            raise self._lost() from None
-        return [Member(at, **x.get("wardproof", {})) for at, x in known["workers"].items()]
+            raise self.lost() from None
+        return [
+            WorkerInfo(address, **details.get("wardproof", {}))
+            for address, details in identity["workers"].items()
+        ]
 
-    def call(self, member: Member, method: str, *arguments: Any) -> Any:
-        """Call a method of this worker's `Errands`."""
+    @contextmanager
+    def submit(self, task: ShardTask) -> Iterator[Future[bytes]]:
+        """Submit a task that takes one slot, and yield its outcome. Leaving cancels the task."""
+        client = self._running_client()
+        future = client.submit(
+            run_task,
+            pickle.dumps(task),
+            key=task.key,
+            resources={task.run_id: 1},
+            retries=MAX_TRIES - 1,
+        )
+
+        async def gather() -> Any:
+            return await future
+
+        try:
+            # No thread blocks on the result: if it is lost, the task asks for its shard again.
+            yield asyncio.run_coroutine_threadsafe(gather(), client.loop.asyncio_loop)
+        finally:
+            future.release()
+
+    def subscribe(self, topic: str, handler: Callable[[Any], None]) -> None:
+        """Have `handler` called, in Dask's thread, with each event that is logged on this topic."""
+        self._running_client().subscribe_topic(topic, handler)
+
+    def call(self, worker: WorkerInfo, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Call a function on one worker at once, outside any task."""
         try:
             replies = self._client.run(
-                _answer,
-                member.token,
-                pickle.dumps((method, arguments)),
-                workers=[member.address],
-                callback_timeout=_CALL_SECONDS,
+                function, *arguments, workers=[worker.address], callback_timeout=_SILENCE_SECONDS
             )
         except Exception:  # Dask has many ways to say that one end or the other has gone
-            if member not in self.members():
-                raise WorkerFailed(_GONE) from None
-            raise WorkerFailed(f"{_GONE} Check that the scheduler can reach its port.") from None
-        failure, result = pickle.loads(replies[member.address])
-        if failure:
-            raise WorkerFailed(failure)
-        return result
+            if worker not in self.workers():
+                raise WorkerFailed(WORKER_GONE) from None
+            remedy = "Check that the scheduler can reach its port."
+            raise WorkerFailed(f"{WORKER_GONE} {remedy}") from None
+        return replies[worker.address]
 
     def close(self) -> None:
+        """Disconnect, which cancels any task that is left."""
         with suppress(OSError):
             self._client.close(timeout=CONNECT_SECONDS)
 
-    def _lost(self) -> SetupError:
+    def lost(self) -> SetupError:
+        """Return the error for a scheduler that no longer answers."""
         return SetupError(
             f"The scheduler at {self.scheduler} was lost. Start it and the workers again, then "
             "repeat the command; finished shards are kept."
         )
 
-
-async def _answer(token: str, request: bytes, dask_worker: _Worker) -> bytes:
-    """No exception may escape, or be quoted: its text could hold a patient's values."""
-
-    def answer() -> tuple[str, Any]:
-        try:
-            if token != dask_worker.errands.owner:
-                raise Stopped
-            method, arguments = pickle.loads(request)
-            return "", getattr(dask_worker.errands, method)(*arguments)
-        except Stopped:
-            return _GONE, None
-        except WardproofError as error:
-            return str(error), None
-        except Exception as error:
-            place = traceback.extract_tb(error.__traceback__)[-1]
-            what = getattr(error, "strerror", None) or type(error).__name__
-            return f"It met an error: {what}, at {Path(place.filename).name}:{place.lineno}.", None
-
-    return pickle.dumps(await asyncio.wrap_future(dask_worker.calls.submit(answer)))
+    def _running_client(self) -> Any:
+        if self._client.status != "running":
+            raise self.lost()
+        return self._client
 
 
-def _prepared(folder: Path, role: certificates.Role) -> Any:
+def _configure_dask(folder: Path, role: certificates.Role) -> Any:
     """Apply the settings, and return a `Security` that insists on this cluster's certificates."""
-    authority, own = map(str, certificates.find(folder, role))
-    dask.config.set(_SETTINGS)
-    logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)  # it quotes messages
+    authority_file, role_file = map(str, certificates.find(folder, role))
+    dask.config.set(_DASK_SETTINGS)
+    for name in ("distributed", "distributed.client"):  # their logs quote messages and arguments
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     return distributed.Security(
         require_encryption=True,
         tls_min_version=ssl.TLSVersion.TLSv1_3,
-        tls_ca_file=authority,
-        **{f"tls_{role}_cert": own, f"tls_{role}_key": own},
+        tls_ca_file=authority_file,
+        **{f"tls_{role}_cert": role_file, f"tls_{role}_key": role_file},
     )
 
 
-def _not_listening(address: Address, error: Exception) -> SetupError:
-    why = getattr(error.__cause__, "strerror", None) or "Dask did not start"
+def _cannot_listen(address: Address, error: Exception) -> SetupError:
+    reason = getattr(error.__cause__, "strerror", None) or "Dask did not start"
     return SetupError(
-        f"Cannot serve at {address}: {why}. Give a free port, on an address of this machine."
+        f"Cannot serve at {address}: {reason}. Give a free port, on an address of this machine."
     )
