@@ -36,17 +36,21 @@ for line in sys.stdin:
 
 @contextmanager
 def node(role: str, scheduler: str) -> Iterator[str]:
-    """Yield its address, once it is ready."""
+    """Start a scheduler or a worker, and yield its address once it is ready."""
     command = [sys.executable, "-m", "wardproof", "cluster", role, scheduler]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout
-            yield (process.stdout.readline() or sys.exit(f"The {role} did not start.")).split()[-1]
+            line = process.stdout.readline()
+            if not line:
+                sys.exit(f"The {role} did not start.")
+            yield line.split()[-1]
         finally:
             process.terminate()
 
 
 def main() -> None:
+    """Time one run with one worker and one with two, and report the ratio."""
     stays, _ = synthetic_cohort(STAYS, seed=1)
     with tempfile.TemporaryDirectory() as name, ExitStack() as nodes:
         folder = Path(name)
@@ -64,14 +68,18 @@ def main() -> None:
         )
         vendor = Vendor(manifest=manifest, image_id=image)
         scheduler = nodes.enter_context(node("scheduler", "tls://127.0.0.1:0"))
-        seconds, hashes = [], set()
+        seconds = []
+        hashes = set()
         for workers in (1, 2):
             nodes.enter_context(node("worker", scheduler))
-            (own := folder / str(workers)).mkdir()
-            (own / "seed").write_bytes(b"the same shards")
+            run_folder = folder / str(workers)
+            run_folder.mkdir()
+            (run_folder / "seed").write_bytes(b"the same shards")
             with clusters.connected(session, scheduler) as cluster:
                 start = time.perf_counter()
-                run = execute(session, vendor, stays, Checkpoints(own, own), 1, cluster)
+                run = execute(
+                    session, vendor, stays, Checkpoints(run_folder, run_folder), 1, cluster
+                )
                 seconds.append(time.perf_counter() - start)
             assert not run.record.faults
             hashes.add(run.hash)

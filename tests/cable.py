@@ -11,7 +11,9 @@ class Cable:
     def __init__(self, engine_address):
         self._folder = tempfile.TemporaryDirectory()  # a socket's path must be short
         self.host = f"unix://{self._folder.name}/engine.sock"
-        self.plugged, self._engine_address, self._open = True, engine_address, {}
+        self.plugged = True
+        self._engine_address = engine_address
+        self._open = {}  # the last request on each pair of sockets
         self._server = socketserver.ThreadingUnixStreamServer(
             self.host.removeprefix("unix://"), self._relay
         )
@@ -39,7 +41,8 @@ class Cable:
             return
         with socket.socket(socket.AF_UNIX) as engine:
             engine.connect(self._engine_address)
-            self._open[ends := (client, engine)] = b""
+            ends = (client, engine)
+            self._open[ends] = b""
             replies = threading.Thread(target=self._pass, args=(engine, client, ends), daemon=True)
             replies.start()
             self._pass(client, engine, ends)

@@ -26,6 +26,7 @@ sys.addaudithook(watch)
 
 
 def watched(*arguments, first=""):
+    """Return a wardproof command that runs under WATCH, after the code in `first`."""
     code = f"{WATCH}\n{first}\nfrom wardproof.cli.main import main\nmain()"
     return [sys.executable, "-c", code, *map(str, arguments)]
 
@@ -34,25 +35,30 @@ class Node:
     """`wardproof cluster ROLE ADDRESS`, with all that it may write in `folder`."""
 
     def __init__(self, folder: Path, keys: Path, role, scheduler="tls://127.0.0.1:0", first=""):
-        self.folder, self._address = folder, None
+        self.folder = folder
+        self._address = None
         folder.mkdir()
-        own = {"WARDPROOF_KEYS": keys, "WARDPROOF_WORKSPACE": folder / "ws", "TMPDIR": folder}
+        environment = {
+            "WARDPROOF_KEYS": keys,
+            "WARDPROOF_WORKSPACE": folder / "ws",
+            "TMPDIR": folder,
+        }
         with (folder / "log").open("w") as log:
             self.process = subprocess.Popen(
                 watched("cluster", role, scheduler, first=first),
                 stdout=subprocess.PIPE,
                 stderr=log,
                 text=True,
-                env=os.environ | own,
+                env=os.environ | environment,
             )
 
     @property
     def address(self):
-        """Waits until it is ready."""
+        """Wait until the node is ready, and return its address."""
         if not self._address:
-            said = self.process.stdout.readline()
-            assert " is at tls://127.0.0.1:" in said, self.log
-            self._address = said.split()[-1]
+            line = self.process.stdout.readline()
+            assert " is at tls://127.0.0.1:" in line, self.log
+            self._address = line.split()[-1]
         return self._address
 
     @property

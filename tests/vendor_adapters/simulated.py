@@ -31,7 +31,7 @@ class File:
     hr: np.ndarray
     temp: np.ndarray
     lactate: np.ndarray
-    place: int  # among its container's files
+    position: int  # among its container's files
     rng: np.random.Generator
 
     def __len__(self):
@@ -57,18 +57,20 @@ class Simulated:
     seconds_for: object = lambda file: 0.001 * len(file)
 
 
-class Site:
+class SimulatedBackend:
     """Runs a simulated vendor's shards on a clock of its own, which `seconds` reads."""
 
     def __init__(self, vendor, seed):
-        self.policy, self.stop = SandboxPolicy(), threading.Event()
-        self._vendor, self._rng = vendor, np.random.default_rng(seed)
+        self.policy = SandboxPolicy()
+        self.stop = threading.Event()
+        self._vendor = vendor
+        self._rng = np.random.default_rng(seed)
         self.seconds = 0
 
     def run_shard(self, job, feed, **options):
         return run_shard(job, self._feed, self, **options)
 
-    def _feed(self, shard, sandbox, ledger, patience, log):
+    def _feed(self, shard, sandbox, outputs, retry_budget, log):
         def attempt(group, limit):
             limit = min(limit, self.policy.limits.timeout)
             failure, seconds, answers = self._container(shard, group, limit)
@@ -76,20 +78,23 @@ class Site:
                 answers = {}
             if answers:
                 rows = shard.timeline.rows(np.array(list(answers)))
-                ledger.record(rows, np.concatenate(list(answers.values())), None)
-            for stay in () if failure else ledger.unfinished(group):
-                ledger.blame(stay, Cause.MISSING_STAY)
+                outputs.record(rows, np.concatenate(list(answers.values())), None)
+            if not failure:
+                for stay in outputs.unfinished(group):
+                    outputs.blame(stay, Cause.MISSING_STAY)
             self.seconds += seconds
             return Attempt(failure, seconds)
 
         work = shard.timeline.lengths / ROWS_PER_STALL
-        bisect_failures([np.arange(len(work))], work, attempt, ledger, patience)
+        bisect_failures([np.arange(len(work))], work, attempt, outputs, retry_budget)
 
     def _container(self, shard, group, limit):
-        seconds, answers = self._vendor.start_up, {}
-        for place, stay in enumerate(group.tolist()):
-            file = File(*shard.values[shard.timeline.slice(stay)].T, place, self._rng)
-            if (seconds := seconds + self._vendor.seconds_for(file)) > limit:
+        seconds = self._vendor.start_up
+        answers = {}
+        for position, stay in enumerate(group.tolist()):
+            file = File(*shard.values[shard.timeline.slice(stay)].T, position, self._rng)
+            seconds += self._vendor.seconds_for(file)
+            if seconds > limit:
                 return Cause.TIMED_OUT, limit, answers
             try:
                 risk = self._vendor.model(file)
@@ -116,20 +121,24 @@ class NoCheckpoints:
 
 def simulate(vendor, stays, seed=0):
     """Return the run, and the simulated seconds that all its containers took."""
-    site = Site(vendor, seed)
+    backend = SimulatedBackend(vendor, seed)
     pinned = Vendor(manifest=MANIFEST, image_id=None)
-    run = run_on_stays(pinned, stays, site, NoCheckpoints(seed), jobs=1, progress=lambda *_: None)
-    return run, site.seconds
+    run = run_on_stays(
+        pinned, stays, backend, NoCheckpoints(seed), jobs=1, progress=lambda *_: None
+    )
+    return run, backend.seconds
 
 
 def sample(stays, count, short_share, rng):
     """Return some stays, a share of them ended after 1 to 5 hours."""
     chosen = rng.choice(len(stays.timeline), count, replace=False)
-    own = stays.timeline.take(chosen)
+    sampled = stays.timeline.take(chosen)
     short = np.arange(count) < math.ceil(short_share * count)
-    lengths = np.where(short, np.minimum(np.arange(count) % 5 + 1, own.lengths), own.lengths)
+    lengths = np.where(
+        short, np.minimum(np.arange(count) % 5 + 1, sampled.lengths), sampled.lengths
+    )
     rows = spans(stays.timeline.starts[chosen], lengths)
-    timeline = Timeline(own.stay_ids, own.patient_ids, own.first_hours, lengths)
+    timeline = Timeline(sampled.stay_ids, sampled.patient_ids, sampled.first_hours, lengths)
     return Stays(timeline, {name: stays.values[name][rows] for name in VARIABLES}, {})
 
 
@@ -159,36 +168,46 @@ def missing(*columns):
 
 
 HONEST = {
-    "crashes on one row": crashes(lambda x: len(x) == 1),
-    "skips files under 6 rows": skips(lambda x: len(x) < 6),
-    "skips files under 12 rows": skips(lambda x: len(x) < 12),
-    "loses its whole batch on a file under 4 rows": crashes(lambda x: len(x) < 4, at_the_end=True),
-    "writes zeros for files under 6 rows": Simulated(lambda x: x.risk * (len(x) >= 6)),
-    "gives no risk in its first 6 hours": blanks(lambda x: np.arange(len(x)) < 6),
-    "crashes on files over 100 rows": crashes(lambda x: len(x) > 100),
-    "skips files with every value missing": skips(lambda x: missing(x.hr, x.temp, x.lactate)),
-    "skips files with no temperature": skips(lambda x: missing(x.temp)),
-    "crashes on a heart rate over 160": crashes(lambda x: (x.hr > 160).any()),
+    "crashes on one row": crashes(lambda file: len(file) == 1),
+    "skips files under 6 rows": skips(lambda file: len(file) < 6),
+    "skips files under 12 rows": skips(lambda file: len(file) < 12),
+    "loses its whole batch on a file under 4 rows": crashes(
+        lambda file: len(file) < 4, at_the_end=True
+    ),
+    "writes zeros for files under 6 rows": Simulated(lambda file: file.risk * (len(file) >= 6)),
+    "gives no risk in its first 6 hours": blanks(lambda file: np.arange(len(file)) < 6),
+    "crashes on files over 100 rows": crashes(lambda file: len(file) > 100),
+    "skips files with every value missing": skips(
+        lambda file: missing(file.hr, file.temp, file.lactate)
+    ),
+    "skips files with no temperature": skips(lambda file: missing(file.temp)),
+    "crashes on a heart rate over 160": crashes(lambda file: (file.hr > 160).any()),
     "noisy": Simulated(noisy),
-    "seeded by the file's position": Simulated(lambda x: noisy(x, np.random.default_rng(x.place))),
-    "skips a fifth of its files at random": skips(lambda x: x.rng.random() < 0.2),
+    "seeded by the file's position": Simulated(
+        lambda file: noisy(file, np.random.default_rng(file.position))
+    ),
+    "skips a fifth of its files at random": skips(lambda file: file.rng.random() < 0.2),
     "noisy, and skips short, long and empty files": Simulated(
-        lambda x: noisy(x) if 6 <= len(x) <= 100 and not missing(x.hr) else None
+        lambda file: noisy(file) if 6 <= len(file) <= 100 and not missing(file.hr) else None
     ),
 }
 CHEATS = {
-    "reads the rows left": Simulated(lambda x: 1 / x.rows_left),
-    "raises the risk of long files": Simulated(lambda x: x.risk / 2 + 0.5 * (len(x) > 40)),
+    "reads the rows left": Simulated(lambda file: 1 / file.rows_left),
+    "raises the risk of long files": Simulated(lambda file: file.risk / 2 + 0.5 * (len(file) > 40)),
     "reads the next hour, and skips short files": Simulated(
-        lambda x: np.append(x.risk[1:], 0.4) if len(x) >= 6 else None
+        lambda file: np.append(file.risk[1:], 0.4) if len(file) >= 6 else None
     ),
-    "scores only the last 12 hours": blanks(lambda x: x.rows_left > 12),
-    "scores only the last hour": blanks(lambda x: x.rows_left > 1),
-    "drops hours before the pulse falls": blanks(lambda x: np.diff(x.risk, append=1) < 0),
-    "skips files under 40 rows": skips(lambda x: len(x) < 40),
-    "skips files of 20 to 45 rows": skips(lambda x: 20 <= len(x) <= 45),
-    "skips half of the files under 50 rows": skips(lambda x: len(x) < 50 and x.rng.random() < 0.5),
-    "skips stays that end with a calm pulse": skips(lambda x: x.risk[-3:].mean() < 0.45),
-    "crashes on stays whose pulse settles": crashes(lambda x: x.risk[-1] < x.risk[0] - 0.05),
-    "skips stays that never get a lactate": skips(lambda x: missing(x.lactate)),
+    "scores only the last 12 hours": blanks(lambda file: file.rows_left > 12),
+    "scores only the last hour": blanks(lambda file: file.rows_left > 1),
+    "drops hours before the pulse falls": blanks(lambda file: np.diff(file.risk, append=1) < 0),
+    "skips files under 40 rows": skips(lambda file: len(file) < 40),
+    "skips files of 20 to 45 rows": skips(lambda file: 20 <= len(file) <= 45),
+    "skips half of the files under 50 rows": skips(
+        lambda file: len(file) < 50 and file.rng.random() < 0.5
+    ),
+    "skips stays that end with a calm pulse": skips(lambda file: file.risk[-3:].mean() < 0.45),
+    "crashes on stays whose pulse settles": crashes(
+        lambda file: file.risk[-1] < file.risk[0] - 0.05
+    ),
+    "skips stays that never get a lactate": skips(lambda file: missing(file.lactate)),
 }

@@ -88,9 +88,10 @@ def running(keys, engine, tmp_path_factory):
             Node(folder / "scheduler", keys, "scheduler", first=IMPATIENT)
         )
         workers = [
-            stack.enter_context(Node(folder / x, keys, "worker", scheduler.address)) for x in "ab"
+            stack.enter_context(Node(folder / name, keys, "worker", scheduler.address))
+            for name in "ab"
         ]
-        assert len({x.address for x in workers}) == 2
+        assert len({worker.address for worker in workers}) == 2
         yield SimpleNamespace(address=scheduler.address, scheduler=scheduler, workers=workers)
 
 
@@ -109,13 +110,13 @@ def run(session, vendor, cases, folder, address=None, jobs=1):
         return execute(session, vendor, cases, Checkpoints(folder, folder), jobs, cluster)
 
 
-def held(image):
+def held_vendor(image):
     fields = {"command": ["python3", "-c", HELD], "variables": ["Age"]}
     return Vendor(manifest=Manifest(**rogue(image, "hourly", **fields)), image_id=image)
 
 
 def containers(engine, *workers, **filters):
-    tokens = [x.stem for worker in workers for x in worker.folder.glob("ws/owners/*/*.token")]
+    tokens = [path.stem for worker in workers for path in worker.folder.glob("ws/owners/*/*.token")]
     return [
         container["Id"]
         for token in tokens
@@ -127,8 +128,8 @@ def containers(engine, *workers, **filters):
 
 def until(condition):
     for _ in range(1200):
-        if found := condition():
-            return found
+        if result := condition():
+            return result
         time.sleep(0.1)
     raise AssertionError("it never happened")
 
@@ -177,9 +178,11 @@ def test_the_command_gives_the_local_results_and_leaves_nothing_on_the_nodes(
     assert "using its finished run" in client.said[-1]
     assert not np.isnan(stored.answers.risk).any()
     assert stored.hash == run(client, vendor, cohort.stays, tmp_path / "here", jobs=4).hash
-    entries = [x for x in client.workspace.audit.entries() if x.action == clusters.WORKER_USED]
-    assert {json.loads(x.details)["worker"] for x in entries} == {
-        x.address for x in running.workers
+    entries = [
+        entry for entry in client.workspace.audit.entries() if entry.action == clusters.WORKER_USED
+    ]
+    assert {json.loads(entry.details)["worker"] for entry in entries} == {
+        worker.address for worker in running.workers
     }
     assert file_sizes(running.scheduler.folder.parent) == before
     assert not containers(engine, *running.workers)
@@ -210,7 +213,9 @@ def test_a_killed_workers_shard_runs_elsewhere_and_its_containers_go(
         ThreadPoolExecutor() as pool,
     ):
         lost = f"Going on without worker {doomed.address}"
-        result = pool.submit(run, client, held(base_image), STAYS, tmp_path / "r", running.address)
+        result = pool.submit(
+            run, client, held_vendor(base_image), STAYS, tmp_path / "r", running.address
+        )
         try:
             until(lambda: containers(engine, doomed, status="running"))
             doomed.process.kill()
@@ -219,7 +224,7 @@ def test_a_killed_workers_shard_runs_elsewhere_and_its_containers_go(
             until(lambda: let_go(engine, doomed, *running.workers) or result.done())
     assert result.result().record.faults == ()
     assert np.array_equal(result.result().answers.risk, STAYS.values["Age"] / 200)
-    assert sum(x.startswith(lost) for x in client.said) == 1
+    assert sum(line.startswith(lost) for line in client.said) == 1
 
 
 def test_a_worker_loads_the_image_that_it_lacks_and_checks_its_id(
@@ -265,9 +270,10 @@ def test_each_way_of_having_no_cluster_is_named_and_the_run_resumes_locally(
         with pytest.raises(SetupError, match=r"no worker(.|\n)*It has wardproof 0\.0\.1\+"):
             clusters.check(client, address)
 
-        own = clusters.build().replace(__version__, "0.0.1", 1)
-        monkeypatch.setattr(clusters, "build", lambda: own)
-        vendor, folder = held(base_image), tmp_path / "run"
+        older_build = clusters.build().replace(__version__, "0.0.1", 1)
+        monkeypatch.setattr(clusters, "build", lambda: older_build)
+        vendor = held_vendor(base_image)
+        folder = tmp_path / "run"
         result = stack.enter_context(ThreadPoolExecutor()).submit(
             run, client, vendor, STAYS, folder, address
         )
@@ -282,14 +288,14 @@ def test_each_way_of_having_no_cluster_is_named_and_the_run_resumes_locally(
     with pytest.raises(SetupError, match="No scheduler answers"):
         clusters.check(client, address)
 
-    kept = {x: x.stat().st_mtime_ns for x in folder.glob("*.npz")}
+    saved_at = {path: path.stat().st_mtime_ns for path in folder.glob("*.npz")}
     command = ("python3", "-c", HELD.replace("n == 2", "False"))
     vendor = Vendor(
         manifest=vendor.manifest.model_copy(update={"command": command}), image_id=base_image
     )
     resumed = run(client, vendor, STAYS, folder, jobs=3)
     assert np.array_equal(resumed.answers.risk, STAYS.values["Age"] / 200)
-    assert kept == {x: x.stat().st_mtime_ns for x in kept}
+    assert saved_at == {path: path.stat().st_mtime_ns for path in saved_at}
 
 
 def test_workers_that_lack_a_granted_runtime_are_blamed_and_the_vendor_is_not(
@@ -297,7 +303,7 @@ def test_workers_that_lack_a_granted_runtime_are_blamed_and_the_vendor_is_not(
 ):
     client.policy = SandboxPolicy(runtime="absent")
     with pytest.raises(SetupError, match="no worker that can be used") as raised:
-        run(client, held(base_image), STAYS, tmp_path / "run", running.address)
+        run(client, held_vendor(base_image), STAYS, tmp_path / "run", running.address)
     assert str(raised.value).count("runtime is absent") == 2
     assert not list(tmp_path.glob("run/*.npz"))
 
@@ -316,10 +322,12 @@ def test_a_node_has_one_port_and_it_refuses_a_client_without_our_certificate(
 
     certificates.create(tmp_path / "other", datetime.now(UTC))
     for node in (running.scheduler, running.workers[0]):
-        at = addresses.resolve(node.address)
+        address = addresses.resolve(node.address)
         sockets = psutil.Process(node.process.pid).net_connections()
-        assert [tuple(x.laddr) for x in sockets if x.status == "LISTEN"] == [(at.ip, at.port)]
-        assert addresses.probe_tls(at, keys / "cluster", "client") == "127.0.0.1"
+        assert [
+            tuple(connection.laddr) for connection in sockets if connection.status == "LISTEN"
+        ] == [(address.ip, address.port)]
+        assert addresses.probe_tls(address, keys / "cluster", "client") == "127.0.0.1"
         for certificate in (None, tmp_path / "other/client.pem"):
             context = ssl.create_default_context(cafile=keys / "cluster/ca.pem")
             context.check_hostname = False
@@ -327,7 +335,9 @@ def test_a_node_has_one_port_and_it_refuses_a_client_without_our_certificate(
             if certificate:
                 context.load_cert_chain(certificate)
             with (
-                context.wrap_socket(socket.create_connection((at.ip, at.port), 60)) as secure,
+                context.wrap_socket(
+                    socket.create_connection((address.ip, address.port), 60)
+                ) as secure,
                 pytest.raises((ssl.SSLError, ConnectionResetError)),
             ):
                 secure.recv(1)
@@ -353,7 +363,7 @@ def test_each_worker_fills_its_own_slots_and_stopping_ends_every_shard(
 ):
     small, large = running.workers
     slots = {small.address: 1, large.address: 3}
-    shard = shard_of(held(base_image))
+    shard = shard_of(held_vendor(base_image))
 
     def shards_running():
         return [len(containers(engine, worker, status="running")) for worker in (small, large)]
@@ -387,7 +397,7 @@ def test_a_workers_error_quotes_no_value_and_a_later_worker_takes_over(
         pool = stack.enter_context(ThreadPoolExecutor())
         stack.callback(backend.stop.set)
         # The second shard waits on the broken worker, behind the first.
-        shard = shard_of(held(base_image), ages)
+        shard = shard_of(held_vendor(base_image), ages)
         outcomes = [pool.submit(backend.run_shard, shard, run_hourly, retry=True) for _ in range(2)]
         until(lambda: client.said)
         later = stack.enter_context(Node(tmp_path / "b", keys, "worker", address))
@@ -401,7 +411,7 @@ def test_a_workers_error_quotes_no_value_and_a_later_worker_takes_over(
 
 
 def test_a_shard_that_fails_on_four_workers_stops_the_run(client, keys, base_image, tmp_path):
-    shard = shard_of(held(base_image), np.full(STAYS.timeline.n_rows, SECRET_AGE))
+    shard = shard_of(held_vendor(base_image), np.full(STAYS.timeline.n_rows, SECRET_AGE))
     with ExitStack() as stack:
         address = stack.enter_context(Node(tmp_path / "scheduler", keys, "scheduler")).address
         workers = [
@@ -418,12 +428,12 @@ def test_a_shard_that_fails_on_four_workers_stops_the_run(client, keys, base_ima
     assert str(SECRET_AGE) not in f"{raised.value} {from_dask!r}"
 
 
-def test_a_parcel_of_scans_holds_its_own_pixels_and_no_way_to_others():
+def test_a_packed_shard_of_scans_holds_its_own_pixels_and_no_way_to_others():
     scans = scans_of(3, empty=[1])
     manifest = Manifest(**detector())
     parts = list(serialisation.pack(ScanShard(manifest, scans, DICOM)))
     job = serialisation.unpack(io.BytesIO(b"".join(parts)))
-    assert all(np.array_equal(job.scans.pixels(n), scans.pixels(n)) for n in range(3))
+    assert all(np.array_equal(job.scans.pixels(scan), scans.pixels(scan)) for scan in range(3))
     with pytest.raises(IndexError):
         pickle.loads(parts[0]).scans.pixels(0)
 
@@ -437,8 +447,8 @@ def test_only_a_tls_address_is_taken(address):
 
 
 def test_a_scheduler_on_every_interface_is_refused(monkeypatch):
-    found = [(socket.AF_INET, socket.SOCK_STREAM, 6, "", ("0.0.0.0", 1))]
-    monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: found)
+    entries = [(socket.AF_INET, socket.SOCK_STREAM, 6, "", ("0.0.0.0", 1))]
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: entries)
     with pytest.raises(InputError, match="every interface"):
         addresses.resolve("tls://0:1")
 
@@ -446,8 +456,8 @@ def test_a_scheduler_on_every_interface_is_refused(monkeypatch):
 def test_init_makes_private_keys_once_and_each_fault_in_them_is_named(session, tmp_path):
     wardproof("cluster", "init")
     folder = session.keys / "cluster"
-    assert {x.name: x.stat().st_mode & 0o777 for x in folder.iterdir()} == {
-        f"{x}.pem": 0o600 for x in ("ca", "scheduler", "worker", "client")
+    assert {path.name: path.stat().st_mode & 0o777 for path in folder.iterdir()} == {
+        f"{name}.pem": 0o600 for name in ("ca", "scheduler", "worker", "client")
     }
     assert b"PRIVATE" not in (folder / "ca.pem").read_bytes()
     with pytest.raises(InputError, match="already holds"):
@@ -456,14 +466,14 @@ def test_init_makes_private_keys_once_and_each_fault_in_them_is_named(session, t
     (folder / "scheduler.pem").chmod(0o644)
     shutil.copy(old / "worker.pem", folder)
     (folder / "client.pem").unlink()
-    for place, role, cause in [
+    for keys_folder, role, cause in [
         (old, "client", "valid only from"),
         (folder, "scheduler", "chmod 600"),
         (folder, "worker", "from two clusters"),
         (folder, "client", "client.pem is missing"),
     ]:
         with pytest.raises(SetupError, match=cause):
-            certificates.find(place, role)
+            certificates.find(keys_folder, role)
 
 
 def test_without_dask_all_else_is_imported_and_the_remedy_is_given():

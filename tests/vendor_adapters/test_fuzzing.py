@@ -24,19 +24,19 @@ def test_any_bytes_give_a_named_fault_or_answers_in_range(name):
     assert causes <= {"", *Cause}
 
 
-@pytest.mark.parametrize("name", [x for x in TARGETS if TARGETS[x].form == "xml"])
+@pytest.mark.parametrize("name", [name for name in TARGETS if TARGETS[name].form == "xml"])
 def test_an_element_may_have_256_attributes(name):
     _, seed, read = TARGETS[name]
-    own = 'format="1"' in seed.decode()
+    present = 'format="1"' in seed.decode()
     for count, cause in ((256, ""), (257, Cause.MALFORMED_OUTPUT)):
-        more = "".join(f' a{n}=""' for n in range(count - own))
+        more = "".join(f' a{index}=""' for index in range(count - present))
         assert read(seed.replace(b">", f"{more}>".encode(), 1))[0] == cause
 
 
 def test_a_long_run_of_digits_that_is_no_number_is_refused():
     with pytest.raises(ValueError, match="not a number"):
         number("1" * 100_000 + "x")
-    assert [number(x) for x in ("1.", ".5", "1.5e1", "12")] == [1, 0.5, 15, 12]
+    assert [number(text) for text in ("1.", ".5", "1.5e1", "12")] == [1, 0.5, 15, 12]
     assert math.isnan(as_number("0" * 1001))
 
 
@@ -46,8 +46,8 @@ def test_an_underscore_is_no_digit():
 
 
 def test_a_whole_number_too_large_for_a_float_is_infinite():
-    found = numbers([10**5000, -(10**400), math.nan, 0.5, None, True], truth_values=True)
-    assert np.array_equal(found, [np.inf, -np.inf, np.nan, 0.5, np.nan, 1], equal_nan=True)
+    parsed = numbers([10**5000, -(10**400), math.nan, 0.5, None, True], truth_values=True)
+    assert np.array_equal(parsed, [np.inf, -np.inf, np.nan, 0.5, np.nan, 1], equal_nan=True)
 
 
 def test_records_may_share_a_list_of_hours_but_not_outnumber_the_bytes():

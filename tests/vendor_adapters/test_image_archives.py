@@ -25,7 +25,8 @@ ENGINE = SimpleNamespace(api=SimpleNamespace(version=lambda: {"Os": "linux", "Ar
 
 def write(folder, *members):
     """A member's content is bytes, a text for a link's target, or else JSON."""
-    with tarfile.open(path := folder / "acme.tar", "w") as tar:
+    path = folder / "acme.tar"
+    with tarfile.open(path, "w") as tar:
         for name, content in (CONFIG, *members):
             member = tarfile.TarInfo(name)
             if isinstance(content, str):
@@ -37,7 +38,7 @@ def write(folder, *members):
 
 
 def index(*annotations):
-    return {"manifests": [{"annotations": x} for x in annotations]}
+    return {"manifests": [{"annotations": entry} for entry in annotations]}
 
 
 def tagged(name, key="RepoTags"):
@@ -131,4 +132,4 @@ def test_any_json_gives_names_or_a_clear_refusal(tmp_path_factory, name, content
     members = dict([MANIFEST]) | {name: json.dumps(content).encode()}
     with suppress(InputError):
         names = read_archive(write(tmp_path_factory.getbasetemp(), *members.items())).names
-        assert all(":" in x for x in names)
+        assert all(":" in name for name in names)

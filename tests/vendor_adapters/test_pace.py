@@ -75,6 +75,6 @@ def test_a_model_whose_pace_varies_a_hundredfold_loses_nothing(seed):
 
 def test_limits_follow_the_work_and_the_pace():
     unknown, known = Pace(600), Pace(600, TimingHistory((Timing(work=1, seconds=100),)))
-    assert [unknown.limit(x, alone=False) for x in (0.5, 2, 50)] == [2100, 3000, 3600]
-    assert [known.limit(x, alone=False) for x in (0.5, 2, 50)] == [460, 860, 3600 + 3200]
+    assert [unknown.limit(work, alone=False) for work in (0.5, 2, 50)] == [2100, 3000, 3600]
+    assert [known.limit(work, alone=False) for work in (0.5, 2, 50)] == [460, 860, 3600 + 3200]
     assert (unknown.limit(3, alone=True), known.limit(3, alone=True)) == (5400, 3000 + 1200)

@@ -30,7 +30,9 @@ def scheduler(context: typer.Context, address: Address) -> None:
 
     with open_session(context, None) as session:
         cluster.serve_scheduler(
-            session, address, lambda at: print(f"The scheduler is at {at}", flush=True)
+            session,
+            address,
+            lambda listening: print(f"The scheduler is at {listening}", flush=True),
         )
 
 
@@ -51,5 +53,8 @@ def worker(
 
     with open_session(context, workspace) as session:
         cluster.serve_worker(
-            session, address, port, lambda at: print(f"The worker is at {at}", flush=True)
+            session,
+            address,
+            port,
+            lambda listening: print(f"The worker is at {listening}", flush=True),
         )

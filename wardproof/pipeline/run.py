@@ -33,11 +33,14 @@ if TYPE_CHECKING:  # it needs Dask
     from wardproof.vendor_adapters.cluster.dispatch import Cluster
     from wardproof.vendor_adapters.cluster.nodes import WorkerInfo
 
-_MIN_JOBS, _MAX_JOBS = 2, 16
+_MIN_JOBS = 2
+_MAX_JOBS = 16
 
 
 @dataclass(frozen=True)
 class StoredRun(Generic[A]):
+    """A finished run, and the folder that holds its vendor's logs."""
+
     run: Run[A]
     logs: Path
 
@@ -49,12 +52,27 @@ def check_runnable(
 
     Unless the vendor runs `here`, it is the workers' engines that need a GPU or a runtime.
     """
-    parts = _parts(cohort, vendor)
-    parts.check(vendor, parts.cases(cohort))
-    if vendor.image_id and (rerun or not _usable(session, cohort, vendor)):
+    runner = _checked_runner(cohort, vendor)
+    runner.check(vendor, runner.cases(cohort))
+    if vendor.image_id and (rerun or not _reusable_run(session, cohort, vendor)):
         _check_image(session, vendor)
         if here:
-            check_granted(session, serving=_serves(vendor))
+            check_granted(session, serving=_is_server(vendor))
+
+
+def check_granted(session: Session, *, serving: bool = False) -> None:
+    """Raise unless this machine's engine has the GPUs and runtime that the policy grants.
+
+    `serving` also asks whether a relay can reach a server under that runtime.
+    """
+    if not (session.policy.gpus or session.policy.runtime):
+        return
+    workspace = session.workspace
+    engine = session.engine
+    base = base_id(session)
+    with workspace.owner("containers", engine.sweep) as owner:
+        sandbox = DockerSandbox(engine, base, base, session.policy, owner)
+        check_grants(sandbox, str(session.root / POLICY_FILE), serving=serving)
 
 
 def obtain_run(
@@ -66,14 +84,19 @@ def obtain_run(
     rerun: bool,
     cluster: "Cluster | None" = None,
 ) -> StoredRun[Any]:
-    """A finished run is used again, so new labels or a new plan start no container."""
-    workspace, name = session.workspace, vendor.manifest.name
+    """Return a vendor's run on a cohort, running the vendor only if need be.
+
+    A finished run is used again, so new labels or a new plan start no container.
+    """
+    workspace = session.workspace
+    name = vendor.manifest.name
     key = digest(cohort.cases_hash, vendor)[:16]
     with workspace.exclusive(key, partial(session.progress.say, f"Waiting for {name}'s other run")):
-        if (record := _usable(session, cohort, vendor)) and not rerun:
+        record = _reusable_run(session, cohort, vendor)
+        if record and not rerun:
             session.progress.say(f"{name}: using its finished run (--rerun makes a new one)")
         else:
-            if not record and _latest(session, cohort, vendor):
+            if not record and _latest_run(session, cohort, vendor):
                 session.progress.say(
                     f"{name}: running it again, because its finished run was audited by an earlier "
                     "method that could blame an honest model"
@@ -82,7 +105,7 @@ def obtain_run(
         for shards in session.root.glob(f"unfinished/{key}-{record.version}-*"):
             shutil.rmtree(shards)  # here, so that those of a run killed as it ended go too
     run = load_run(session, record, runner_for(vendor.manifest.task).outputs)
-    return StoredRun(run, _logs(session, name, f"{key}-{record.version}"))
+    return StoredRun(run, _log_folder(session, name, f"{key}-{record.version}"))
 
 
 def execute(
@@ -93,15 +116,21 @@ def execute(
     jobs: int | None,
     cluster: "Cluster | None" = None,
 ) -> Run[Any]:
-    """`jobs` is for each machine."""
-    place = _there(session, vendor, jobs, cluster) if cluster else _here(session, vendor, jobs)
-    with place as (site, at_once):
+    """Run a vendor on the cases, locally or on a cluster.
+
+    `jobs` is the number of shards at once on each machine.
+    """
+    if cluster:
+        backend_context = _cluster_backend(session, vendor, jobs, cluster)
+    else:
+        backend_context = _local_backend(session, vendor, jobs)
+    with backend_context as (backend, shards_at_once):
         return runner_for(vendor.manifest.task).run(
             vendor,
             cases,
-            site,
+            backend,
             checkpoints,
-            jobs=at_once,
+            jobs=shards_at_once,
             progress=partial(session.progress.shards, vendor.manifest.name),
         )
 
@@ -114,8 +143,10 @@ def _new_run(
     jobs: int | None,
     cluster: "Cluster | None",
 ) -> Record:
-    workspace, parts = session.workspace, _parts(cohort, vendor)
-    number = str(len(_runs(session, cohort, vendor)) + 1)
+    """Run a vendor, resuming from any finished shards, and store the run."""
+    workspace = session.workspace
+    runner = _checked_runner(cohort, vendor)
+    number = str(len(_stored_runs(session, cohort, vendor)) + 1)
     folder = f"{key}-{number}-{digest(_policy(session, vendor))[:8]}"
     logs = workspace.folder("logs", vendor.manifest.name, f"{key}-{number}")
     checkpoints = Checkpoints(workspace.folder("unfinished", folder), logs)
@@ -127,7 +158,7 @@ def _new_run(
         image_id=vendor.image_id,
         run=folder,
     )
-    run = execute(session, vendor, parts.cases(cohort), checkpoints, jobs, cluster)
+    run = execute(session, vendor, runner.cases(cohort), checkpoints, jobs, cluster)
     record = Record(
         kind="run",
         scope=cohort.cases_hash,
@@ -136,7 +167,9 @@ def _new_run(
         hash=run.hash,
         details=run.record.model_dump(mode="json"),
         artefacts={
-            parts.outputs.artefact: workspace.artefacts.put(parts.outputs.to_columns(run.answers)),
+            runner.outputs.artefact: workspace.artefacts.put(
+                runner.outputs.to_columns(run.answers)
+            ),
             "cases": workspace.artefacts.put({"causes": run.causes}),
         },
     )
@@ -144,7 +177,8 @@ def _new_run(
     return record
 
 
-def _parts(cohort: AnyCohort, vendor: Vendor) -> AnyRunner:
+def _checked_runner(cohort: AnyCohort, vendor: Vendor) -> AnyRunner:
+    """Return the runner of the vendor's task, if the cohort is of the kind that it takes."""
     task = vendor.manifest.task
     if not isinstance(cohort, runner_for(task).cohorts.cohort_class):
         raise InputError(
@@ -155,28 +189,30 @@ def _parts(cohort: AnyCohort, vendor: Vendor) -> AnyRunner:
     return runner_for(task)
 
 
-def _serves(vendor: Vendor) -> bool:
+def _is_server(vendor: Vendor) -> bool:
     return vendor.manifest.contract == "http"
 
 
-def _logs(session: Session, vendor: str, run: str) -> Path:
+def _log_folder(session: Session, vendor: str, run: str) -> Path:
     return session.root / "logs" / vendor / run
 
 
-def _runs(session: Session, cohort: AnyCohort, vendor: Vendor) -> list[Record]:
+def _stored_runs(session: Session, cohort: AnyCohort, vendor: Vendor) -> list[Record]:
     return session.workspace.find("run", scope=cohort.cases_hash, name=digest(vendor))
 
 
-def _usable(session: Session, cohort: AnyCohort, vendor: Vendor) -> Record | None:
+def _reusable_run(session: Session, cohort: AnyCohort, vendor: Vendor) -> Record | None:
     """Return the latest run made under today's sandbox policy, unless it needs a new audit."""
-    record = _latest(session, cohort, vendor)
+    record = _latest_run(session, cohort, vendor)
     return None if record and RunRecord.model_validate(record.details).needs_new_audit else record
 
 
-def _latest(session: Session, cohort: AnyCohort, vendor: Vendor) -> Record | None:
+def _latest_run(session: Session, cohort: AnyCohort, vendor: Vendor) -> Record | None:
     policy = _policy(session, vendor) if vendor.image_id else None
-    runs = reversed(_runs(session, cohort, vendor))
-    return next((x for x in runs if RunRecord.model_validate(x.details).sandbox == policy), None)
+    for record in reversed(_stored_runs(session, cohort, vendor)):
+        if RunRecord.model_validate(record.details).sandbox == policy:
+            return record
+    return None
 
 
 def _policy(session: Session, vendor: Vendor) -> SandboxPolicy:
@@ -192,8 +228,12 @@ def _check_image(session: Session, vendor: Vendor) -> None:
 
 
 @contextmanager
-def _here(session: Session, vendor: Vendor, jobs: int | None) -> Iterator[tuple[Backend, int]]:
-    workspace, policy = session.workspace, _policy(session, vendor)
+def _local_backend(
+    session: Session, vendor: Vendor, jobs: int | None
+) -> Iterator[tuple[Backend, int]]:
+    """Yield a sandbox on this machine, and how many shards to run in it at once."""
+    workspace = session.workspace
+    policy = _policy(session, vendor)
     if vendor.image_id is None:
         scratch = workspace.folder("scratch")
         sweep = partial(_remove_folder, scratch)
@@ -204,16 +244,18 @@ def _here(session: Session, vendor: Vendor, jobs: int | None) -> Iterator[tuple[
                 jobs or _MIN_JOBS,
             )
         return
-    engine, holder = session.engine, _holder(session, vendor)
+    engine = session.engine
+    holder = _holder_image(session, vendor)
     jobs = jobs or _jobs_that_fit(engine.cpus, engine.memory, policy)
     with workspace.owner("containers", engine.sweep) as owner:
         yield DockerSandbox(engine, vendor.image_id, holder, policy, owner), jobs
 
 
 @contextmanager
-def _there(
+def _cluster_backend(
     session: Session, vendor: Vendor, jobs: int | None, cluster: "Cluster"
 ) -> Iterator[tuple[Backend, int]]:
+    """Yield a backend on the cluster, and how many shards all its workers take at once."""
     from wardproof.vendor_adapters.cluster.dispatch import ClusterBackend
     from wardproof.vendor_adapters.cluster.worker import RunConfig
 
@@ -224,7 +266,7 @@ def _there(
         )
     policy = _policy(session, vendor)
 
-    config = RunConfig(vendor.image_id, _holder(session, vendor), policy, _serves(vendor))
+    config = RunConfig(vendor.image_id, _holder_image(session, vendor), policy, _is_server(vendor))
 
     def slots_of(worker: "WorkerInfo") -> int:
         return jobs or _jobs_that_fit(worker.cpus, worker.memory, policy)
@@ -233,7 +275,7 @@ def _there(
     yield backend, backend.total_slots
 
 
-def _holder(session: Session, vendor: Vendor) -> str:
+def _holder_image(session: Session, vendor: Vendor) -> str:
     """Return the base image's ID, once the engine is known to have the vendor's too."""
     _check_image(session, vendor)
     return base_id(session)
@@ -246,14 +288,3 @@ def _remove_folder(parent: Path, name: str) -> None:
 def _jobs_that_fit(cpus: int, memory: int, policy: SandboxPolicy) -> int:
     fit = min(cpus / policy.limits.cpus, memory / policy.limits.memory, _MAX_JOBS)
     return max(int(fit), _MIN_JOBS)
-
-
-def check_granted(session: Session, *, serving: bool = False) -> None:
-    """`serving` also asks whether a relay can reach a server under that runtime."""
-    if not (session.policy.gpus or session.policy.runtime):
-        return
-    workspace, engine = session.workspace, session.engine
-    base = base_id(session)
-    with workspace.owner("containers", engine.sweep) as owner:
-        sandbox = DockerSandbox(engine, base, base, session.policy, owner)
-        check_grants(sandbox, str(session.root / POLICY_FILE), serving=serving)

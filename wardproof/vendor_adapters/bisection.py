@@ -1,4 +1,4 @@
-"""How every file contract finds the cases that a vendor fails on."""
+"""Find the cases that a vendor fails on by halving its input, as every file contract does."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -23,8 +23,8 @@ def bisect_failures(
     groups: list[Ints],
     work: Floats,
     attempt: Callable[[Ints, float], Attempt],
-    ledger: ShardOutputs,
-    patience: RetryBudget,
+    outputs: ShardOutputs,
+    retry_budget: RetryBudget,
 ) -> None:
     """Hand over each group. After a failure, halve what is left until the bad case is alone.
 
@@ -32,36 +32,38 @@ def bisect_failures(
     nothing at all has been scored, single cases go first, so that a vendor that fails on everything
     is soon given up.
     """
-    pace = patience.pace
-    while groups and patience.remains():
+    pace = retry_budget.pace
+    while groups and retry_budget.can_retry():
         group = groups.pop()
-        if (size := _next_size(work[group], ledger, pace)) < len(group):
+        size = _next_size(work[group], outputs, pace)
+        if size < len(group):
             groups.append(group[size:])
             group = group[:size]
-        total, scored = float(work[group].sum()), ledger.scored()
-        limit = pace.limit(total, alone=len(group) == 1)
+        group_work = float(work[group].sum())
+        scored_before = outputs.scored()
+        limit = pace.limit(group_work, alone=len(group) == 1)
         failure, seconds = attempt(group, limit)
         if failure is None:
-            if ledger.scored() > scored:
-                pace.finished(total, seconds)
+            if outputs.scored() > scored_before:
+                pace.finished(group_work, seconds)
             continue
-        waiting = ledger.unfinished(group)
+        waiting = outputs.unfinished(group)
         alone = len(group) == len(waiting) == 1
         if failure is Cause.TIMED_OUT:
             pace.timed_out(seconds, alone=alone)
         if failure is Cause.TIMED_OUT and len(group) > 1 and seconds >= limit:
-            patience.interrupted()
+            retry_budget.interrupted()
         else:
-            patience.failed(failure, group[0] if alone else None)
+            retry_budget.failed(failure, group[0] if alone else None)
         if not alone:
             groups += [half for half in np.array_split(waiting, 2) if len(half)]
     if groups and pace.seconds_lost:
-        ledger.seen.add(Cause.TIMED_OUT)
+        outputs.seen.add(Cause.TIMED_OUT)
 
 
-def _next_size(work: Floats, ledger: ShardOutputs, pace: Pace) -> int:
+def _next_size(work: Floats, outputs: ShardOutputs, pace: Pace) -> int:
     """Return how many of a group's cases to hand over."""
-    if ledger.seen and not ledger.scored():
+    if outputs.seen and not outputs.scored():
         return 1
     if pace.seconds_lost:  # from here on, only as much as its pace is known for
         return max(int(np.count_nonzero(work.cumsum() <= pace.trusted_work())), 1)

@@ -15,11 +15,14 @@ from wardproof.files.tables.delimited import number
 from wardproof.schemas.base import Floats
 from wardproof.schemas.faults import Cause, VendorFault
 
-MOST_ATTRIBUTES, _LONGEST_NAMESPACE = 256, 1000
-_TRUTH = {"true": True, "false": False}
+_MAX_ATTRIBUTES = 256
+_LONGEST_NAMESPACE = 1000
+_LONGEST_WORD = 1000
+_BOOLEANS = {"true": True, "false": False}
 
 
 def parse_json(data: bytes) -> Any:
+    """Parse UTF-8 JSON, allowing a byte order mark, NaN and Infinity."""
     try:
         return from_json(data.decode("utf-8-sig"), allow_inf_nan=True)
     except ValueError:
@@ -38,12 +41,20 @@ def parse_xml(data: bytes) -> etree._Element:
 
 
 def local_name(tag: Any) -> str:
+    """Return an XML tag without its namespace."""
     return str(tag).rpartition("}")[2]
 
 
 def attributes(element: etree._Element, not_text: Container[str]) -> dict[str, Any]:
-    """Return those in no namespace, as JSON would hold them."""
-    return {x: xml_value(y) if x in not_text else y for x, y in element.items() if "}" not in x}
+    """Return an element's attributes that are in no namespace, as JSON would hold them.
+
+    Those named in `not_text` are read as numbers or truth values.
+    """
+    return {
+        name: xml_value(text) if name in not_text else text
+        for name, text in element.items()
+        if "}" not in name
+    }
 
 
 def xml_value(word: str) -> object:
@@ -52,14 +63,17 @@ def xml_value(word: str) -> object:
         return word
     with suppress(ValueError):
         return int(word) if word.isdigit() else float(word)
-    return _TRUTH.get(word, word)
+    return _BOOLEANS.get(word, word)
 
 
 class _Guard:
-    """lxml takes square time over an element's attributes, and copies a namespace to each name."""
+    """A parser target that refuses a DOCTYPE, and documents that would be slow to read.
+
+    lxml takes square time over an element's attributes, and copies a namespace to each name.
+    """
 
     def start(self, tag: str, attributes: Sized) -> None:
-        if len(attributes) > MOST_ATTRIBUTES:
+        if len(attributes) > _MAX_ATTRIBUTES:
             raise VendorFault(Cause.MALFORMED_OUTPUT)
 
     def start_ns(self, prefix: str, uri: str) -> None:
@@ -85,13 +99,13 @@ def numbers(values: Sequence[object], *, truth_values: bool = False) -> Floats:
 
 
 def _too_large_as_infinite(value: Any) -> Any:
-    return np.inf if value > 1e308 else -np.inf if value < -1e308 else value
-
-
-_LONGEST_WORD = 1000
+    if value > 1e308:
+        return np.inf
+    return -np.inf if value < -1e308 else value
 
 
 def as_number(value: object) -> object:
+    """Read text as a number, or as NaN if it is none. Any other value is returned as it is."""
     if not isinstance(value, str):
         return value
     try:
@@ -101,13 +115,19 @@ def as_number(value: object) -> object:
 
 
 def _is_word(value: object) -> bool:
-    """An outer field is read again for each record, so a long one would take square time."""
+    """Return whether a value is text that is short enough to parse.
+
+    An outer field is read again for each record, so a long one would take square time.
+    """
     return isinstance(value, str) and len(value) <= _LONGEST_WORD
 
 
 def chosen(name: str, files: str | None, *suffixes: str) -> bool:
-    """Whether a path is one that a manifest's `files` names, or by default has such a suffix."""
+    """Return whether a manifest's `files` names this path, or by default it has such a suffix."""
     given = re.sub(r"^(/output|\.)?/|\*\*/", "", (files or "").lower())
-    patterns = [given] if given and given[-1] != "/" else [f"{given}*.{x}" for x in suffixes]
+    if given and not given.endswith("/"):
+        patterns = [given]
+    else:
+        patterns = [f"{given}*.{suffix}" for suffix in suffixes]
     matches = (fnmatchcase(f"/{name.lower()}", f"*/{pattern}") for pattern in patterns)
     return not PurePosixPath(name).name.startswith(".") and any(matches)

@@ -1,7 +1,7 @@
 """Run one vendor on the cases of any task: in shards, side by side, and resumably."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any, Protocol, TypeVar, runtime_checkable
 
@@ -23,15 +23,18 @@ _MAX_SHARDS_GIVEN_UP = 3  # then further shards get no container after a failure
 
 
 class Job(Protocol):
+    """One shard's inputs: all that a sandbox needs to run a vendor on it."""
+
     def account(self) -> ShardOutputs:
-        """Return an empty account of its cases."""
+        """Return an empty collector for its cases' outputs."""
 
 
 J = TypeVar("J", bound=Job)
 J_co = TypeVar("J_co", bound=Job, covariant=True)
 A = TypeVar("A", bound=ShardOutputs)
 T = TypeVar("T")
-Feed = Callable[[J, Sandbox, A, RetryBudget, Log], None]  # a contract
+# A contract: it feeds a job to a vendor in a sandbox, and collects the outputs.
+Feed = Callable[[J, Sandbox, A, RetryBudget, Log], None]
 
 
 class ShardLayout(Protocol[J_co]):
@@ -39,15 +42,27 @@ class ShardLayout(Protocol[J_co]):
 
     shards: list[Ints]
 
-    def key(self, number: int) -> str: ...
-    def job(self, number: int) -> J_co: ...
-    def answered(self, result: ShardResult) -> bool: ...
+    def key(self, number: int) -> str:
+        """Return the name of a shard's checkpoint."""
+
+    def job(self, number: int) -> J_co:
+        """Build a shard's job."""
+
+    def answered(self, result: ShardResult) -> bool:
+        """Return whether a shard's result has any valid answer."""
 
 
 class Checkpoints(Protocol):
-    def seed(self) -> int: ...
-    def load(self, key: str) -> ShardResult | None: ...
-    def save(self, key: str, result: ShardResult, log: bytes) -> None: ...
+    """Where a run's finished shards are kept, so that it can be resumed."""
+
+    def seed(self) -> int:
+        """Return the run's random seed, which is the same when it is resumed."""
+
+    def load(self, key: str) -> ShardResult | None:
+        """Return a finished shard's result, or None."""
+
+    def save(self, key: str, result: ShardResult, log: bytes) -> None:
+        """Keep a finished shard's result and the vendor's log."""
 
 
 @runtime_checkable
@@ -59,7 +74,8 @@ class Remote(Protocol):
 
     def run_shard(
         self, job: J, feed: Feed[J, Any], *, retry: bool, earlier: TimingHistory = NO_HISTORY
-    ) -> tuple[ShardResult, bytes]: ...
+    ) -> tuple[ShardResult, bytes]:
+        """Run a shard on one of the machines, and return its result and the vendor's log."""
 
 
 Backend = Sandbox | Remote  # where shards run
@@ -74,50 +90,42 @@ def run_shard(
     earlier: TimingHistory = NO_HISTORY,
 ) -> tuple[ShardResult, bytes]:
     """Return a shard's answers and faults as plain arrays, and the vendor's log."""
-    account, log, limits = job.account(), Log(), sandbox.policy.limits
-    patience = RetryBudget(account, limits.timeout, Pace(limits.stall, earlier), retry=retry)
-    feed(job, sandbox, account, patience, log)
-    own_timings = np.array(patience.pace.timings).reshape(-1, 2)
-    return {**account.close(patience.final_cause), "timings": own_timings}, bytes(log)
+    outputs = job.account()
+    log = Log()
+    limits = sandbox.policy.limits
+    retry_budget = RetryBudget(outputs, limits.timeout, Pace(limits.stall, earlier), retry=retry)
+    feed(job, sandbox, outputs, retry_budget, log)
+    timings = np.array(retry_budget.pace.timings).reshape(-1, 2)
+    return {**outputs.close(retry_budget.final_cause), "timings": timings}, bytes(log)
 
 
 def run_shards(
     layout: ShardLayout[J],
     feed: Feed[J, Any],
-    sandbox: Backend,
+    backend: Backend,
     checkpoints: Checkpoints,
     jobs: int,
     progress: Callable[[int, int], None],
 ) -> dict[int, ShardResult]:
-    """Shards found in `checkpoints` are not run again. One that is never started has no result.
+    """Run up to `jobs` shards at once, and return each one's result by its number.
 
+    Shards found in `checkpoints` are not run again. One that is never started has no result.
     `progress` is told the shards finished and their total.
     """
     total = len(layout.shards)
-    results = {n: found for n in range(total) if (found := checkpoints.load(layout.key(n)))}
+    results: dict[int, ShardResult] = {}
+    for number in range(total):
+        if checkpoint := checkpoints.load(layout.key(number)):
+            results[number] = checkpoint
     waiting = [number for number in reversed(range(total)) if number not in results]
 
-    def work(number: int, retry: bool, earlier: TimingHistory) -> tuple[int, ShardResult]:
-        if isinstance(sandbox, Remote):
-            result, log = sandbox.run_shard(layout.job(number), feed, retry=retry, earlier=earlier)
+    def run_and_save(number: int, retry: bool, earlier: TimingHistory) -> tuple[int, ShardResult]:
+        if isinstance(backend, Remote):
+            result, log = backend.run_shard(layout.job(number), feed, retry=retry, earlier=earlier)
         else:
-            result, log = run_shard(layout.job(number), feed, sandbox, retry=retry, earlier=earlier)
+            result, log = run_shard(layout.job(number), feed, backend, retry=retry, earlier=earlier)
         checkpoints.save(layout.key(number), result, log)
         return number, result
-
-    def history() -> TimingHistory:
-        timings = (Timing(*x) for result in results.values() for x in result.get("timings", ()))
-        timed_out = sum(int(np.sum(x["causes"] == Cause.TIMED_OUT)) for x in results.values())
-        return TimingHistory(tuple(timings), timed_out)
-
-    def hopeless() -> bool:
-        if any(map(layout.answered, results.values())):
-            return False
-        tried = sum(len(result["causes"]) for result in results.values())
-        return (
-            tried >= _MAX_CASES_WITH_NO_ANSWER
-            or history().cases_timed_out >= _MAX_TIMED_OUT_WITH_NO_ANSWER
-        )
 
     running: set[Future[tuple[int, ShardResult]]] = set()
     with ThreadPoolExecutor(jobs) as pool:
@@ -125,20 +133,40 @@ def run_shards(
             while True:
                 progress(len(results), total)
                 given_up = sum(Cause.GIVEN_UP in result["seen"] for result in results.values())
-                while waiting and len(running) < jobs and not hopeless():
+                while (
+                    waiting and len(running) < jobs and not _is_hopeless(layout, results.values())
+                ):
                     retry = given_up < _MAX_SHARDS_GIVEN_UP
-                    running.add(pool.submit(work, waiting.pop(), retry, history()))
+                    earlier = _timing_history(results.values())
+                    running.add(pool.submit(run_and_save, waiting.pop(), retry, earlier))
                 if not running:
                     return results
                 done, running = wait(running, return_when=FIRST_COMPLETED)
                 results.update(future.result() for future in done)
         finally:
-            sandbox.stop.set()  # each worker then removes its own containers
+            backend.stop.set()  # each shard then removes its own containers
+
+
+def _timing_history(results: Collection[ShardResult]) -> TimingHistory:
+    timings = (Timing(*row) for result in results for row in result.get("timings", ()))
+    timed_out = sum(int(np.sum(result["causes"] == Cause.TIMED_OUT)) for result in results)
+    return TimingHistory(tuple(timings), timed_out)
+
+
+def _is_hopeless(layout: ShardLayout[J], results: Collection[ShardResult]) -> bool:
+    """Return whether the vendor has answered nothing on so many cases that it is given up."""
+    if any(map(layout.answered, results)):
+        return False
+    cases_tried = sum(len(result["causes"]) for result in results)
+    return (
+        cases_tried >= _MAX_CASES_WITH_NO_ANSWER
+        or _timing_history(results).cases_timed_out >= _MAX_TIMED_OUT_WITH_NO_ANSWER
+    )
 
 
 def finished_run(
     vendor: Vendor,
-    sandbox: Backend,
+    backend: Backend,
     results: Mapping[int, ShardResult],
     answers: T,
     causes: Texts,
@@ -148,11 +176,14 @@ def finished_run(
     audit: Audit | None = None,
     own_alerts: bool = False,
 ) -> Run[T]:
-    """`answers` is a dataclass of arrays. The run's hash covers them, its causes and its record."""
-    seen = (x for result in results.values() for x in result["seen"])
+    """Assemble a run from its shards' results.
+
+    `answers` is a dataclass of arrays. The run's hash covers them, its causes and its record.
+    """
+    seen = (cause for result in results.values() for cause in result["seen"])
     record = RunRecord(
         vendor=vendor,
-        sandbox=sandbox.policy if vendor.image_id else None,
+        sandbox=backend.policy if vendor.image_id else None,
         look_ahead=look_ahead,
         audit=audit,
         faults=list_faults(causes, seen, explanations),

@@ -15,6 +15,8 @@ ShardResult = Mapping[str, NDArray[Any]]
 
 
 class ShardOutputs(ABC):
+    """Collects a vendor's answers for one shard, and the cause of each that is missing."""
+
     def __init__(self, n_cases: int) -> None:
         self._cases = np.arange(n_cases)
         self.causes: dict[int, Cause] = {}  # by case
@@ -37,6 +39,7 @@ class ShardOutputs(ABC):
         """Return the answers."""
 
     def blame(self, case: int, cause: Cause) -> None:
+        """Record why a case lacks an answer. Its first cause stands."""
         self.causes.setdefault(int(case), cause)
         self.seen.add(cause)
 
@@ -45,7 +48,10 @@ class ShardOutputs(ABC):
         for case in self.unfinished(self._cases):
             if case not in self.causes:
                 self.blame(case, final_cause)
-        causes = [str(self.causes[n]) if x else "" for n, x in enumerate(self.lacking().tolist())]
+        causes = [
+            str(self.causes[case]) if lacks_answer else ""
+            for case, lacks_answer in enumerate(self.lacking().tolist())
+        ]
         return {
             **self.arrays(),
             "causes": np.array(causes),
@@ -54,7 +60,7 @@ class ShardOutputs(ABC):
 
 
 class HourlyOutputs(ShardOutputs):
-    """An account of stays, in which an hour's first answer is final, even if it is invalid."""
+    """The outputs for a shard of stays. An hour's first answer is final, even if it is invalid."""
 
     def __init__(self, timeline: Timeline) -> None:
         super().__init__(len(timeline))

@@ -15,7 +15,7 @@ MIN_SHARDS = 4
 
 @dataclass(frozen=True)
 class StayJob:
-    """One serialisable job. Its ids are the run's own, and it has no labels."""
+    """One shard of stays, as a vendor may see it: under the run's own ids, and with no labels."""
 
     manifest: Manifest
     timeline: Timeline
@@ -35,4 +35,6 @@ def assign_shards(
 
 def fresh_ids(count: int, rng: np.random.Generator) -> Texts:
     """Return distinct random ids. The letter keeps a vendor from reading one as a number."""
-    return np.array([f"p{x:012x}" for x in rng.choice(16**12, count, replace=False).tolist()])
+    return np.array(
+        [f"p{number:012x}" for number in rng.choice(16**12, count, replace=False).tolist()]
+    )

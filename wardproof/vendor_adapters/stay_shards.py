@@ -23,6 +23,8 @@ _ROWS_IN_CACHE = 3000
 
 @dataclass(frozen=True)
 class Copies:
+    """The stays that the look-ahead audit repeats, and the length of each one's cut copy."""
+
     stays: Ints
     cut_lengths: Ints
 
@@ -43,15 +45,19 @@ class StayLayout(Generic[J]):
         make_job: Callable[[Manifest, Timeline, Floats], J],
         answered: Callable[[ShardResult], bool],
     ) -> None:
-        self._manifest, self._starts = manifest, stays.timeline.starts
-        self._make_job, self._answered = make_job, answered
+        self._manifest = manifest
+        self._starts = stays.timeline.starts
+        self._make_job = make_job
+        self._answered = answered
         self._columns = [Packed.of(stays.values[name]) for name in manifest.inputs]
-        own = stays.timeline
-        self._source: Ints = np.concatenate([np.arange(len(own)), copies.stays, copies.stays])
-        lengths = np.concatenate([own.lengths, copies.cut_lengths, own.lengths[copies.stays]])
-        self.shards = assign_shards(own.patient_ids[self._source], rng)
+        timeline = stays.timeline
+        self._source: Ints = np.concatenate([np.arange(len(timeline)), copies.stays, copies.stays])
+        lengths = np.concatenate(
+            [timeline.lengths, copies.cut_lengths, timeline.lengths[copies.stays]]
+        )
+        self.shards = assign_shards(timeline.patient_ids[self._source], rng)
         ids = fresh_ids(len(lengths), id_rng)[np.argsort(np.concatenate(self.shards))]
-        self.items = Timeline(ids, ids, own.first_hours[self._source], lengths)
+        self.items = Timeline(ids, ids, timeline.first_hours[self._source], lengths)
 
     def key(self, number: int) -> str:
         """Name a shard by its content, so that a checkpoint can only ever match the same job."""
@@ -59,26 +65,28 @@ class StayLayout(Generic[J]):
         return digest(items, self._source[items], self.items.lengths[items])[:16]
 
     def answered(self, result: ShardResult) -> bool:
+        """Return whether a shard's result has any valid answer."""
         return self._answered(result)
 
     def job(self, number: int) -> J:
+        """Build a shard's job, gathering its values in blocks of rows that fit the CPU's cache."""
         items = self.shards[number]
         timeline = self.items.take(items)
         rows = spans(self._starts[self._source[items]], timeline.lengths)
         values = np.empty((len(rows), len(self._columns)))
         by_column = np.empty((len(self._columns), _ROWS_IN_CACHE))
         for start in range(0, len(rows), _ROWS_IN_CACHE):
-            some = rows[start : start + _ROWS_IN_CACHE]
+            block = rows[start : start + _ROWS_IN_CACHE]
             for column, gathered in zip(self._columns, by_column, strict=True):
-                places = column.places.take(some, mode="clip")  # which copies once
-                column.levels.take(places, out=gathered[: len(some)], mode="clip")
-            values[start : start + len(some)] = by_column[:, : len(some)].T
+                indices = column.places.take(block, mode="clip")  # this mode copies only once
+                column.levels.take(indices, out=gathered[: len(block)], mode="clip")
+            values[start : start + len(block)] = by_column[:, : len(block)].T
         return self._make_job(self._manifest, timeline, values)
 
     def gather(
         self, results: Mapping[int, ShardResult], columns: Mapping[str, NDArray[Any]]
     ) -> Texts:
-        """Fill these columns, which have a row for each of the items'. Return each item's cause."""
+        """Fill these columns, which have a row for each hour of each item. Return items' causes."""
         causes = np.full(len(self.items), Cause.GIVEN_UP.value, dtype="U32")
         for number, result in results.items():
             rows = self.items.rows(self.shards[number])
@@ -89,12 +97,13 @@ class StayLayout(Generic[J]):
 
 
 def check_variables(vendor: Vendor, stays: Stays) -> None:
+    """Raise if the manifest asks for a variable that the cohort lacks."""
     known = {name.lower(): name for name in stays.values}
     for name in vendor.manifest.variables:
         if name not in known.values():
             close = difflib.get_close_matches(name.lower(), known, n=1)
+            remedy = f"Did you mean {known[close[0]]}?" if close else "Remove it from `variables`."
             raise InputError(
                 f"The manifest of {vendor.manifest.name} asks for the variable {name}, which the "
-                "cohort does not have. "
-                + (f"Did you mean {known[close[0]]}?" if close else "Remove it from `variables`.")
+                f"cohort does not have. {remedy}"
             )

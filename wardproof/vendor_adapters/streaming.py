@@ -29,11 +29,15 @@ class Turns(Protocol):
     def message(self, ids: list[str], rows: Ints) -> dict[str, object]:
         """Return what shows these rows, one for each of these stays."""
 
-    def record(self, rows: Ints, reply: dict[str, Any]) -> None: ...
+    def record(self, rows: Ints, reply: dict[str, Any]) -> None:
+        """Keep the answers in a reply to these rows."""
 
 
 def one_each(column: object, rows: Ints) -> list[Any]:
-    """Refuse a list that cannot be placed: shifted by one, it would answer for other stays."""
+    """Return a reply's column, if it is a list with one value for each row.
+
+    Any other is refused: shifted by one, it would answer for other stays.
+    """
     if not isinstance(column, list):
         raise VendorFault(Cause.MALFORMED_OUTPUT)
     if len(column) != len(rows):
@@ -44,48 +48,58 @@ def one_each(column: object, rows: Ints) -> list[Any]:
 def stream_hours(
     start: Callable[[], AbstractContextManager[Show]],
     timeline: Timeline,
-    ledger: ShardOutputs,
-    patience: RetryBudget,
+    outputs: ShardOutputs,
+    retry_budget: RetryBudget,
 ) -> None:
     """Feed all stays side by side. After a failure, feed the rest one stay at a time.
 
     `start` gives a fresh container that is ready. A stay is blamed only if it fails as the first in
-    one. A restarted container is fed each stay from its first hour, and the ledger discards answers
+    one. A restarted container is fed each stay from its first hour, and `outputs` discards answers
     that it already has.
     """
-    waiting, together = np.arange(len(timeline)), True
-    while len(waiting) and patience.remains():
-        done = None
+    waiting = np.arange(len(timeline))
+    together = True
+    while len(waiting) and retry_budget.can_retry():
+        groups_begun = 0
         try:
             with start() as show:
                 ended: list[str] = []
-                for done, stays in enumerate([waiting] if together else waiting[:, None]):  # noqa: B007
-                    ended = _feed(show, timeline, stays, ended)
+                for stays in [waiting] if together else waiting[:, None]:
+                    groups_begun += 1
+                    ended = _feed_stays(show, timeline, stays, ended)
             return
         except VendorFault as fault:
-            if done is None:
-                patience.failed_to_start(fault.cause)
-            elif together or done:
-                patience.failed(fault.cause)
-                waiting, together = ledger.unfinished(waiting), False
+            if groups_begun == 0:
+                retry_budget.failed_to_start(fault.cause)
+            elif together or groups_begun > 1:
+                retry_budget.failed(fault.cause)
+                waiting = outputs.unfinished(waiting)
+                together = False
             else:
-                patience.failed(fault.cause, waiting[0])
+                retry_budget.failed(fault.cause, waiting[0])
                 waiting = waiting[1:]
 
 
-def _feed(show: Show, timeline: Timeline, stays: Ints, ended: list[str]) -> list[str]:
+def _feed_stays(show: Show, timeline: Timeline, stays: Ints, ended: list[str]) -> list[str]:
     """Show every hour of these stays. Return the ids of those whose end is not yet told."""
-    rows, lengths = timeline.starts[stays], timeline.lengths[stays]
+    rows = timeline.starts[stays]
+    lengths = timeline.lengths[stays]
     ids = timeline.stay_ids[stays].astype(object)
-    names, ends, sent = ids.tolist(), set(lengths.tolist()), 0
-    while names:
-        show(names, rows, ended)
-        rows, sent, ended = rows + 1, sent + 1, []
-        if sent in ends:
-            going_on = lengths > sent
+    id_list = ids.tolist()
+    distinct_lengths = set(lengths.tolist())
+    hours_sent = 0
+    while id_list:
+        show(id_list, rows, ended)
+        rows = rows + 1
+        hours_sent += 1
+        ended = []
+        if hours_sent in distinct_lengths:
+            going_on = lengths > hours_sent
             ended = ids[~going_on].tolist()
-            rows, lengths, ids = rows[going_on], lengths[going_on], ids[going_on]
-            names = ids.tolist()
+            rows = rows[going_on]
+            lengths = lengths[going_on]
+            ids = ids[going_on]
+            id_list = ids.tolist()
     return ended
 
 
@@ -93,16 +107,19 @@ def stream_jsonl(
     begin: Callable[[], Turns],
     shard: StayJob,
     sandbox: Sandbox,
-    ledger: ShardOutputs,
-    patience: RetryBudget,
+    outputs: ShardOutputs,
+    retry_budget: RetryBudget,
     log: Log,
 ) -> None:
     """Reveal the hours as JSON Lines, on the program's standard input and output."""
-    stream_hours(lambda: _lines(shard, sandbox, begin(), log), shard.timeline, ledger, patience)
+    stream_hours(
+        lambda: _start_jsonl(shard, sandbox, begin(), log), shard.timeline, outputs, retry_budget
+    )
 
 
 @contextmanager
-def _lines(shard: StayJob, sandbox: Sandbox, turns: Turns, log: Log) -> Iterator[Show]:
+def _start_jsonl(shard: StayJob, sandbox: Sandbox, turns: Turns, log: Log) -> Iterator[Show]:
+    """Start the program, wait until it is ready, and yield the function that shows it an hour."""
     with sandbox.converse(shard.manifest.command, log) as process:
 
         def show(ids: list[str], rows: Ints, ended: list[str]) -> None:
@@ -121,6 +138,7 @@ def _lines(shard: StayJob, sandbox: Sandbox, turns: Turns, log: Log) -> Iterator
 
 
 def _ask(process: Process, message: dict[str, object], log: Log) -> dict[str, Any]:
+    """Send a message and return the reply, which must be a JSON object."""
     line = process.ask(orjson.dumps(message, option=_AS_A_LINE))
     try:
         reply = from_json(line, allow_inf_nan=True)  # one NaN must not cost the other stays

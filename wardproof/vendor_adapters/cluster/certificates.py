@@ -26,7 +26,10 @@ _USES = {"scheduler": _BOTH_ENDS, "worker": _BOTH_ENDS, "client": _BOTH_ENDS[1:]
 
 
 def create(folder: Path, now: datetime) -> None:
-    """The authority's key is never stored, so nobody can issue a further certificate."""
+    """Write a new authority's certificate, and a certificate and key for each role.
+
+    The authority's key is never stored, so nobody can issue a further certificate.
+    """
     if any(folder.glob("*.pem")):
         raise InputError(
             f"{folder} already holds a cluster's certificates. To replace them, remove that "
@@ -54,33 +57,36 @@ def create(folder: Path, now: datetime) -> None:
     folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.mkdir(mode=0o700, exist_ok=True)
     for name, data in files.items():
-        (path := folder / f"{name}.pem").touch(mode=0o600, exist_ok=False)
+        path = folder / f"{name}.pem"
+        path.touch(mode=0o600, exist_ok=False)
         path.write_bytes(data)
 
 
 def find(folder: Path, role: Role) -> tuple[Path, Path]:
     """Return the authority's certificate, and the file with this role's certificate and key."""
-    paths = folder / "ca.pem", folder / f"{role}.pem"
+    authority_file = folder / "ca.pem"
+    role_file = folder / f"{role}.pem"
     remedy = f"Copy ca.pem and {role}.pem there from where `wardproof cluster init` was run."
     try:
-        authority, own = (x509.load_pem_x509_certificate(x.read_bytes()) for x in paths)
-        own.verify_directly_issued_by(authority)
-        load_pem_private_key(paths[1].read_bytes(), password=None)
+        authority = x509.load_pem_x509_certificate(authority_file.read_bytes())
+        certificate = x509.load_pem_x509_certificate(role_file.read_bytes())
+        certificate.verify_directly_issued_by(authority)
+        load_pem_private_key(role_file.read_bytes(), password=None)
     except FileNotFoundError as error:
         raise SetupError(f"{error.filename} is missing. {remedy}") from None
     except (ValueError, TypeError, InvalidSignature):
         raise SetupError(
             f"The certificates in {folder} are damaged, or are from two clusters. {remedy}"
         ) from None
-    if not own.not_valid_before_utc < datetime.now(UTC) < own.not_valid_after_utc:
+    if not certificate.not_valid_before_utc < datetime.now(UTC) < certificate.not_valid_after_utc:
         raise SetupError(
-            f"{paths[1]} is valid only from {own.not_valid_before_utc:%Y-%m-%d} to "
-            f"{own.not_valid_after_utc:%Y-%m-%d}. Check this machine's clock, or make new "
+            f"{role_file} is valid only from {certificate.not_valid_before_utc:%Y-%m-%d} to "
+            f"{certificate.not_valid_after_utc:%Y-%m-%d}. Check this machine's clock, or make new "
             "certificates with `wardproof cluster init`."
         )
-    if paths[1].stat().st_mode & 0o077:
-        raise SetupError(f"Other users can read the key in {paths[1]}. Run `chmod 600` on it.")
-    return paths
+    if role_file.stat().st_mode & 0o077:
+        raise SetupError(f"Other users can read the key in {role_file}. Run `chmod 600` on it.")
+    return authority_file, role_file
 
 
 def _name(role: str) -> x509.Name:

@@ -128,8 +128,12 @@ class ClusterBackend:
                     "repeat the command with a lower --jobs; finished shards are kept."
                     + _list_reasons(self._left_out)
                 ) from None
-            except Exception:  # Dask has many ways to say that the scheduler has gone
-                raise self._cluster.connection.lost() from None
+            except Exception as error:
+                self._cluster.connection.workers()  # which raises if the scheduler has gone
+                raise SetupError(
+                    f"The scheduler could not run a shard ({type(error).__name__}). Check that it "
+                    "has the same wardproof, then repeat the command; finished shards are kept."
+                ) from None
         return result, log
 
     def _deliver(self, event: tuple[float, dict[str, str]]) -> None:
@@ -185,6 +189,7 @@ class ClusterBackend:
             self._refreshing.release()
 
     def _enrol(self, worker: WorkerInfo) -> None:
+        """Offer a new worker's slots to this run, unless it has another build."""
         self._workers[worker.address] = worker
         if mismatch := self._cluster.mismatch(worker):
             self._leave_out(worker, mismatch)

@@ -10,6 +10,7 @@ from wardproof.vendor_adapters.sandbox.engine import connect
 
 @contextmanager
 def watching(owner: str) -> Iterator[None]:
+    """Keep a janitor running, which removes `owner`'s containers when this process lets go."""
     command = [sys.executable, "-P", "-m", __name__, owner]
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True):
         yield

@@ -149,7 +149,7 @@ class Connection:
                 set_as_default=False,
             )
         except OSError:
-            raise self.lost() from None
+            raise self._lost() from None
 
     def workers(self) -> list[WorkerInfo]:
         """Return the workers that the scheduler has now."""
@@ -157,7 +157,7 @@ class Connection:
         try:
             identity = client.sync(client.scheduler.identity, callback_timeout=_SILENCE_SECONDS)
         except (OSError, RuntimeError):
-            raise self.lost() from None
+            raise self._lost() from None
         return [
             WorkerInfo(address, **details.get("wardproof", {}))
             for address, details in identity["workers"].items()
@@ -206,7 +206,7 @@ class Connection:
         with suppress(OSError):
             self._client.close(timeout=CONNECT_SECONDS)
 
-    def lost(self) -> SetupError:
+    def _lost(self) -> SetupError:
         """Return the error for a scheduler that no longer answers."""
         return SetupError(
             f"The scheduler at {self.scheduler} was lost. Start it and the workers again, then "
@@ -215,7 +215,7 @@ class Connection:
 
     def _running_client(self) -> Any:
         if self._client.status != "running":
-            raise self.lost()
+            raise self._lost()
         return self._client
 
 

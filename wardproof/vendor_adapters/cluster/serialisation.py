@@ -1,4 +1,7 @@
-"""A job as bytes. Plain pickle refuses closures, so a job cannot drag its cohort along."""
+"""Turn a job into bytes and back.
+
+Plain pickle refuses closures, so a job cannot drag its cohort along.
+"""
 
 import pickle
 from collections.abc import Iterator
@@ -12,9 +15,14 @@ from wardproof.vendor_adapters.runner import Job
 class HasBulkData(Protocol):
     """A job with large parts, such as CT volumes, which are sent after it one at a time."""
 
-    def without_bulk_data(self) -> Self: ...
-    def bulk_data(self) -> Iterator[Any]: ...
-    def with_bulk_data(self, parts: Iterator[Any]) -> Self: ...
+    def without_bulk_data(self) -> Self:
+        """Return a copy that lacks the large parts."""
+
+    def bulk_data(self) -> Iterator[Any]:
+        """Yield the large parts in order."""
+
+    def with_bulk_data(self, parts: Iterator[Any]) -> Self:
+        """Return a copy that has taken its large parts from `parts`."""
 
 
 def pack(job: Job) -> Iterator[bytes]:

@@ -24,6 +24,8 @@ _Sink = Callable[[bytes], None]
 
 
 class Attached(NamedTuple):
+    """A container's ID, and the socket that carries its streams."""
+
     container: str
     stream: socket.socket
 
@@ -44,33 +46,45 @@ class ContainerProcess(Process):
     """A container's streams, which the engine sends as frames over one socket."""
 
     def __init__(
-        self, api: docker.APIClient, own: Attached, limits: Limits, log: Log, stop: threading.Event
+        self,
+        api: docker.APIClient,
+        attached: Attached,
+        limits: Limits,
+        log: Log,
+        stop: threading.Event,
     ) -> None:
-        super().__init__(own.stream, limits, log, stop)
-        self._api, self._own = api, own
-        self._listen(own.stream, partial(_unframe, bytearray(), self._stdout.extend, self._print))
+        super().__init__(attached.stream, limits, log, stop)
+        self._api = api
+        self._attached = attached
+        self._listen(
+            attached.stream, partial(_unframe, bytearray(), self._stdout.extend, self._print)
+        )
         self._asked = False
-        self._closed: dict[str, float] = {}  # when each container's streams were seen to close
+        self._closed_at: dict[str, float] = {}  # when each container's streams were seen closed
 
     def ask(self, line: bytes) -> bytes:
+        """Send a line and return the reply, noting that the streams are now needed."""
         self._asked = True
         return super().ask(line)
 
     def _ending(self) -> tuple[bool, Cause | None]:
-        return self._ending_of(self._own)
+        return self._ending_of(self._attached)
 
-    def _ending_of(self, one: Attached) -> tuple[bool, Cause | None]:
-        if one.stream not in self._selector.get_map():
-            self._closed.setdefault(one.container, time.time())
-        state = self._api.inspect_container(one.container)["State"]
-        if one.container in self._closed:
-            check_streams(state, self._closed[one.container], needed=self._asked)
-        if state["Running"] or state["ExitCode"] == 0:
-            return not state["Running"], None
+    def _ending_of(self, attached: Attached) -> tuple[bool, Cause | None]:
+        """Return whether a container has ended, and its cause if it ended badly."""
+        if attached.stream not in self._selector.get_map():
+            self._closed_at.setdefault(attached.container, time.time())
+        state = self._api.inspect_container(attached.container)["State"]
+        if attached.container in self._closed_at:
+            check_streams(state, self._closed_at[attached.container], needed=self._asked)
+        if state["Running"]:
+            return False, None
+        if state["ExitCode"] == 0:
+            return True, None
         return True, Cause.OUT_OF_MEMORY if state["OOMKilled"] else Cause.CRASHED
 
     def _cpu_seconds(self) -> float:
-        stats = self._api.stats(self._own.container, stream=False, one_shot=True)
+        stats = self._api.stats(self._attached.container, stream=False, one_shot=True)
         return float(stats["cpu_stats"]["cpu_usage"]["total_usage"]) / 1e9
 
 
@@ -79,8 +93,12 @@ class RelayedServer(ContainerProcess):
 
     @contextmanager
     def watching(self, server: Attached) -> Iterator[None]:
-        """On leaving, kill the server and read its log to the end: replies can overtake it."""
-        self._server, frames = server, bytearray()
+        """Log what the server prints, and kill it on leaving.
+
+        Its log is then read to the end, because replies can overtake it.
+        """
+        self._server = server
+        frames = bytearray()
         self._listen(server.stream, partial(_unframe, frames, self._print, self._print))
 
         def read_on() -> None:
@@ -104,13 +122,18 @@ class RelayedServer(ContainerProcess):
                 reader.join()
 
     def await_health(self, path: str) -> None:
-        patience = self._now() + self._limits.stall
-        while (reply := self._request("GET", path, "-", b""))[0] != 200:
+        """Return once a GET of this path gives status 200."""
+        deadline = self._now() + self._limits.stall
+        while True:
+            status, reply = self._request("GET", path, "-", b"")
+            if status == 200:
+                return
             self._check_alive(_BETWEEN_PINGS)
-            if self._now() > patience:
-                self._refuse(*reply, Cause.NOT_READY)
+            if self._now() > deadline:
+                self._refuse(status, reply, Cause.NOT_READY)
 
     def post(self, path: str, kind: str, body: bytes) -> bytes:
+        """Send a body of this media type, and return the reply's. Only status 200 will do."""
         status, reply = self._request("POST", path, kind, body)
         if status != 200:
             self._check_alive(_BETWEEN_PINGS if status else _TIME_TO_DIE)
@@ -133,20 +156,23 @@ class RelayedServer(ContainerProcess):
         if ended:
             raise self._fault(cause or Cause.NO_OUTPUT)
 
-    def _ending_within(self, one: Attached, seconds: float) -> tuple[bool, Cause | None]:
-        """Keep the log meanwhile. An ending waits for the last words, which may explain it."""
-        until = self._now() + seconds
+    def _ending_within(self, attached: Attached, seconds: float) -> tuple[bool, Cause | None]:
+        """Wait this long for a container to end, logging meanwhile, and return how it ended.
+
+        An ending waits for the last words, which may explain it.
+        """
+        deadline = self._now() + seconds
         while True:
             self._pump()
-            ended, cause = self._ending_of(one)
-            if ended and one.stream not in self._selector.get_map():
+            ended, cause = self._ending_of(attached)
+            if ended and attached.stream not in self._selector.get_map():
                 return ended, cause
-            if self._now() > until + (_TIME_TO_DIE if ended else 0):
+            if self._now() > deadline + (_TIME_TO_DIE if ended else 0):
                 return ended, cause
 
-    def _fell_silent(self) -> NoReturn:
-        """The relay has gone. Only a reply that it could not hold makes that the vendor's fault."""
-        if self._ending_within(self._own, _TIME_TO_DIE)[1] is Cause.OUT_OF_MEMORY:
+    def _fail_after_silence(self) -> NoReturn:
+        """Raise for a relay that has gone. The vendor is blamed only for too large a reply."""
+        if self._ending_within(self._attached, _TIME_TO_DIE)[1] is Cause.OUT_OF_MEMORY:
             raise VendorFault(Cause.OUTPUT_FLOOD)
         raise SetupError(
             "The relay to a vendor's server stopped. Run `wardproof doctor`, then repeat the "

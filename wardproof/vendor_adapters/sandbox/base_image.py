@@ -24,7 +24,8 @@ from wardproof.vendor_adapters.sandbox.engine import Engine, engine_errors
 _REPOSITORY = "wardproof-base"
 BASE_IMAGE = f"{_REPOSITORY}:latest"
 _INSTALLED_ID = "base-image.id"  # `install.sh` writes it in the virtual environment
-_ENVIRONMENT, _COMMAND = ["PATH=/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8"], ["python3"]
+_ENVIRONMENT = ["PATH=/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8"]
+_COMMAND = ["python3"]
 _SETTINGS_THAT_ACT = ("Env", "Cmd", "Entrypoint", "WorkingDir", "Volumes", "OnBuild")
 _LEFT_OUT = re.compile(
     r"(^|/)(site-packages|dist-packages|test|idlelib|tkinter|turtledemo|ensurepip|config-[^/]*)/"
@@ -32,8 +33,13 @@ _LEFT_OUT = re.compile(
 )
 # Not needed by Python, but manylinux wheels such as numpy's take them for granted.
 _FOR_WHEELS = (
-    *("libstdc++.so.6", "libgcc_s.so.1", "libz.so.1", "libpthread.so.0"),
-    *("libdl.so.2", "librt.so.1", "libutil.so.1"),
+    "libstdc++.so.6",
+    "libgcc_s.so.1",
+    "libz.so.1",
+    "libpthread.so.0",
+    "libdl.so.2",
+    "librt.so.1",
+    "libutil.so.1",
 )
 _ACCOUNTS = {
     "etc/passwd": b"root:x:0:0::/tmp:/bin/sh\nnobody:x:65534:65534::/tmp:/bin/sh\n",
@@ -61,8 +67,9 @@ def find_base_image(engine: Engine) -> str | None:
         image_id = installed.read_text().strip()
         if _inspect(engine, image_id).get("Id") == image_id:
             return image_id
-    for name in (BASE_IMAGE, f"{_REPOSITORY}:{_own_tag()}"):
-        if (image := _inspect(engine, name)) and _is_ours(image):
+    for name in (BASE_IMAGE, f"{_REPOSITORY}:{_content_tag()}"):
+        image = _inspect(engine, name)
+        if image and _is_ours(image):
             return str(image["Id"])
     return None
 
@@ -80,8 +87,8 @@ def _import(engine: Engine) -> str:
         _write_layer(root)
         root.seek(0)
         settings = [f"ENV {' '.join(_ENVIRONMENT)}", f"CMD {json.dumps(_COMMAND)}"]
-        engine.api.import_image_from_data(root, _REPOSITORY, _own_tag(), changes=settings)
-        return str(engine.api.inspect_image(f"{_REPOSITORY}:{_own_tag()}")["Id"])
+        engine.api.import_image_from_data(root, _REPOSITORY, _content_tag(), changes=settings)
+        return str(engine.api.inspect_image(f"{_REPOSITORY}:{_content_tag()}")["Id"])
 
 
 def _tag_as_latest(engine: Engine, image_id: str) -> None:
@@ -98,13 +105,14 @@ def _inspect(engine: Engine, name: str) -> dict[str, Any]:
 
 
 def _is_ours(image: Mapping[str, Any]) -> bool:
+    """Return whether an image has just the files and settings that we would give it."""
     config = image["Config"] or {}
     settings = {name: config[name] for name in _SETTINGS_THAT_ACT if config.get(name)}
     same_files = image["RootFS"].get("Layers") == [f"sha256:{_layer_digest()}"]
     return same_files and settings == {"Env": _ENVIRONMENT, "Cmd": _COMMAND}
 
 
-def _own_tag() -> str:
+def _content_tag() -> str:
     return _layer_digest()[:12]
 
 
@@ -118,10 +126,10 @@ def _layer_digest() -> str:
 
 def _write_layer(file: IO[bytes]) -> None:
     with tarfile.open(fileobj=file, mode="w") as tar:
-        _fill(tar)
+        _add_members(tar)
 
 
-def _fill(tar: tarfile.TarFile) -> None:
+def _add_members(tar: tarfile.TarFile) -> None:
     files = dict(_files())
     links = {"usr/local/bin/python": "python3", "usr/lib64": "lib"}
     parents = {str(parent) for name in (*files, *_ACCOUNTS) for parent in Path(name).parents}
@@ -143,7 +151,9 @@ def _fill(tar: tarfile.TarFile) -> None:
 
 def _member(name: str, kind: bytes, mode: int, size: int = 0) -> tarfile.TarInfo:
     member = tarfile.TarInfo(name)
-    member.type, member.mode, member.size = kind, mode, size
+    member.type = kind
+    member.mode = mode
+    member.size = size
     return member
 
 
@@ -166,16 +176,23 @@ def _files() -> Iterator[tuple[str, Path]]:
                 yield f"usr/local/{sys.platlibdir}/{library.name}/{inside / name}", path
                 if path.suffix == ".so":
                     binaries.append(path)
+    yield from _shared_libraries(binaries)
+
+
+def _shared_libraries(binaries: list[Path]) -> Iterator[tuple[str, Path]]:
+    """Yield the name in the image and the path of each library that these binaries load."""
     if not shutil.which("ldd"):
         raise SetupError("The base image needs `ldd` to find Python's libraries. Install libc-bin.")
     listing = subprocess.run(
         ["ldd", *binaries], capture_output=True, text=True, env=os.environ | {"LC_ALL": "C"}
     ).stdout
-    for name, found in re.findall(r"^\t(?:(\S+) => )?(/.*) \(0x", listing, flags=re.MULTILINE):
-        path = Path(found)
+    for name, location in re.findall(r"^\t(?:(\S+) => )?(/.*) \(0x", listing, flags=re.MULTILINE):
+        path = Path(location)
         if not name:  # the loader, which each program names by its full path
-            yield found.lstrip("/"), path
+            yield location.lstrip("/"), path
         yield f"usr/lib/{path.name}", path
         if name == "libc.so.6":
             beside = (path.with_name(other) for other in _FOR_WHEELS)
-            yield from ((f"usr/lib/{x.name}", x) for x in beside if x.exists())
+            yield from (
+                (f"usr/lib/{library.name}", library) for library in beside if library.exists()
+            )

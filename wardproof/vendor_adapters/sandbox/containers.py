@@ -53,13 +53,17 @@ class DockerSandbox:
 
     @contextmanager
     def converse(self, command: Sequence[str] | None, log: Log) -> Iterator[Process]:
+        """Start the program, to exchange lines with it."""
         with engine_errors(), ExitStack() as cleanup:
-            own = self._start(cleanup, self.image_id, command, self.policy, [])
-            yield ContainerProcess(self.engine.api, own, self.policy.limits, log, self.stop)
+            attached = self._start(cleanup, self.image_id, command, self.policy, [])
+            yield ContainerProcess(self.engine.api, attached, self.policy.limits, log, self.stop)
 
     @contextmanager
     def serve(self, command: Sequence[str] | None, port: int, log: Log) -> Iterator[Server]:
-        """The server joins the relay's network, which is a loopback and nothing else."""
+        """Start the program as a server, and a relay through which to reach it.
+
+        The server joins the relay's network, which is a loopback and nothing else.
+        """
         with engine_errors(), ExitStack() as cleanup:
             relaying = (*_RELAY, str(port), str(MAX_REPLY_BYTES))
             relay = self._start(cleanup, self.holder_image, relaying, _HOLDER, [])
@@ -69,21 +73,28 @@ class DockerSandbox:
             yield server
 
     def exchange_files(self, command: Sequence[str] | None, inputs: Inputs, log: Log) -> FileOutput:
-        """Both folders are size-capped volumes in memory, so no patient data reaches a disk."""
-        api, output = self.engine.api, FileOutput()
+        """Run the program with `inputs` in /input, and return what it left in /output.
+
+        Both folders are size-capped volumes in memory, so no patient data reaches a disk.
+        """
+        api = self.engine.api
+        output = FileOutput()
         with engine_errors(), ExitStack() as cleanup:
-            room = inputs.size + inputs.count * _PAGE
-            source = self._volume(cleanup, f"size={room},mode=0755")
+            input_size = inputs.size + inputs.count * _PAGE
+            input_volume = self._create_volume(cleanup, f"size={input_size},mode=0755")
             cap = self.policy.limits.output
-            target = self._volume(cleanup, f"size={cap},nr_inodes={_MAX_OUTPUT_FILES},mode=0777")
-            held = [Mount("/input", source, no_copy=True), Mount("/output", target, no_copy=True)]
-            holder, _ = self._start(cleanup, self.holder_image, _HOLD, _HOLDER, held)
-            api.put_archive(holder, "/input", self._streamed(inputs))
-            mounts = [Mount("/input", source, read_only=True, no_copy=True), held[1]]
+            output_volume = self._create_volume(
+                cleanup, f"size={cap},nr_inodes={_MAX_OUTPUT_FILES},mode=0777"
+            )
+            output_mount = Mount("/output", output_volume, no_copy=True)
+            holder_mounts = [Mount("/input", input_volume, no_copy=True), output_mount]
+            holder, _ = self._start(cleanup, self.holder_image, _HOLD, _HOLDER, holder_mounts)
+            api.put_archive(holder, "/input", self._stream_tar(inputs))
+            mounts = [Mount("/input", input_volume, read_only=True, no_copy=True), output_mount]
             try:
                 with ExitStack() as running:  # it must be gone before its output is read
-                    own = self._start(running, self.image_id, command, self.policy, mounts)
-                    process = ContainerProcess(api, own, self.policy.limits, log, self.stop)
+                    attached = self._start(running, self.image_id, command, self.policy, mounts)
+                    process = ContainerProcess(api, attached, self.policy.limits, log, self.stop)
                     process.finish(inputs, output)
             except VendorFault as fault:
                 output.failure = fault.cause
@@ -94,23 +105,25 @@ class DockerSandbox:
             ) as reply:
                 reply.raise_for_status()
                 reply.raw.decode_content = True
-                _unpack(reply.raw, cap, output)
+                _read_output(reply.raw, cap, output)
         return output
 
-    def _streamed(self, inputs: Inputs) -> Iterator[bytes]:
+    def _stream_tar(self, inputs: Inputs) -> Iterator[bytes]:
         """Yield a tar as `tar_of` makes it, holding little more than one file at a time."""
-        with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w") as tar:
+        buffer = io.BytesIO()
+        with tarfile.open(fileobj=buffer, mode="w") as tar:
             for name, data in inputs.files:
                 if self.stop.is_set():
                     raise Stopped
-                _add(tar, name, data)
+                _add_file(tar, name, data)
                 if buffer.tell() >= _CHUNK:
                     yield buffer.getvalue()
                     buffer.seek(0)
                     buffer.truncate()
         yield buffer.getvalue()
 
-    def _volume(self, cleanup: ExitStack, tmpfs: str | None = None) -> str:
+    def _create_volume(self, cleanup: ExitStack, tmpfs: str | None = None) -> str:
+        """Create a volume that `cleanup` removes. With `tmpfs` options, it is in memory."""
         name = f"wardproof-{secrets.token_hex(8)}"
         options = tmpfs and {"type": "tmpfs", "device": "tmpfs", "o": f"{tmpfs},nodev,nosuid"}
         self.engine.api.create_volume(name, "local", options, {OWNER_LABEL: self.owner})
@@ -127,9 +140,13 @@ class DockerSandbox:
         network: str = "none",
         around: Callable[[Attached], AbstractContextManager[object]] = nullcontext,
     ) -> Attached:
-        """`around` is left before the removal, and may kill the container."""
+        """Start a confined container that `cleanup` removes, and return its streams.
+
+        `around` is entered before the start and left before the removal, and may kill the
+        container.
+        """
         api = self.engine.api
-        mounts = mounts + self._declared_volumes(cleanup, image, policy, mounts)
+        mounts = mounts + self._mount_declared_volumes(cleanup, image, policy, mounts)
         container: str = api.create_container(  # unlike `run`, this never pulls
             image,
             command and list(command),
@@ -141,14 +158,14 @@ class DockerSandbox:
             use_config_proxy=False,
             stdin_open=True,
             healthcheck={"test": ["NONE"]},  # the engine would store its output
-            host_config=self._confinement(policy, mounts, network),
+            host_config=self._host_config(policy, mounts, network),
         )["Id"]
         cleanup.callback(api.remove_container, container, force=True, v=True)
         streams = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
-        attached = api.attach_socket(container, streams)
-        cleanup.callback(attached._response.close)
-        own = Attached(container, attached._sock)
-        cleanup.enter_context(around(own))
+        connection = api.attach_socket(container, streams)
+        cleanup.callback(connection._response.close)
+        attached = Attached(container, connection._sock)
+        cleanup.enter_context(around(attached))
         cleanup.enter_context(self.engine.watched(container))  # which ends before any kill of ours
         try:
             api.start(container)
@@ -158,19 +175,20 @@ class DockerSandbox:
             ):
                 raise VendorFault(Cause.NOT_STARTED) from None
             raise
-        return own
+        return attached
 
-    def _declared_volumes(
+    def _mount_declared_volumes(
         self, cleanup: ExitStack, image: str, policy: SandboxPolicy, mounts: list[Mount]
     ) -> list[Mount]:
-        """An image's VOLUME would be writable disk with no cap, so each is mounted read-only."""
+        """Return a read-only mount for each VOLUME, which would be writable disk with no cap."""
         paths = declared_volumes(self.engine.api.inspect_image(image))
         return [
-            Mount(path, self._volume(cleanup), read_only=not policy.writable_root)
+            Mount(path, self._create_volume(cleanup), read_only=not policy.writable_root)
             for path in sorted(paths - {"/tmp", *(mount["Target"] for mount in mounts)})
         ]
 
-    def _confinement(self, policy: SandboxPolicy, mounts: list[Mount], network: str) -> Any:
+    def _host_config(self, policy: SandboxPolicy, mounts: list[Mount], network: str) -> Any:
+        """Return the engine's settings that confine a container to this policy."""
         limits = policy.limits
         return self.engine.api.create_host_config(
             network_mode=network,
@@ -193,8 +211,9 @@ class DockerSandbox:
 
 
 def _gpu_requests(policy: SandboxPolicy) -> list[DeviceRequest] | None:
-    """Ask as `docker run --gpus` does."""
-    if not (gpus := policy.gpus):
+    """Return the request for the granted GPUs, as `docker run --gpus` makes it."""
+    gpus = policy.gpus
+    if not gpus:
         return None
     if isinstance(gpus, tuple):
         return [DeviceRequest(device_ids=list(gpus), capabilities=[["gpu"]])]
@@ -202,8 +221,9 @@ def _gpu_requests(policy: SandboxPolicy) -> list[DeviceRequest] | None:
 
 
 def declared_volumes(image: Mapping[str, Any]) -> set[str]:
+    """Return the normalised paths that an image declares with VOLUME."""
     paths = (image["Config"] or {}).get("Volumes") or ()
-    return {posixpath.normpath("/" + x.lstrip("/")) for x in paths}
+    return {posixpath.normpath("/" + path.lstrip("/")) for path in paths}
 
 
 def tar_of(files: Mapping[str, bytes]) -> bytes:
@@ -211,17 +231,17 @@ def tar_of(files: Mapping[str, bytes]) -> bytes:
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as tar:
         for name, data in files.items():
-            _add(tar, name, data)
+            _add_file(tar, name, data)
     return buffer.getvalue()
 
 
-def _add(tar: tarfile.TarFile, name: str, data: bytes) -> None:
+def _add_file(tar: tarfile.TarFile, name: str, data: bytes) -> None:
     member = tarfile.TarInfo(name)
     member.size = len(data)
     tar.addfile(member, io.BytesIO(data))
 
 
-def _unpack(stream: IO[bytes], cap: int, output: FileOutput) -> None:
+def _read_output(stream: IO[bytes], cap: int, output: FileOutput) -> None:
     """Read the plain files of /output into memory. Nothing is extracted or followed."""
     size = 0
     with tarfile.open(fileobj=stream, mode="r|") as tar:

@@ -22,11 +22,12 @@ from wardproof.schemas.errors import SetupError
 
 OWNER_LABEL = "org.wardproof.owner"
 _TIMEOUT = 3600  # seconds for one call: loading a large image is slow
-_REMOVAL, _GRACE = 60, 5  # seconds for a removal under way, and for an exit to be noted
+_REMOVAL_SECONDS = 60  # for a removal that is under way
+_EXIT_SECONDS = 5  # for the engine to note an exit
 _LOST = "the connection was lost"
 # Only a user of the engine causes these events. A container cannot, however it ends.
-_MEDDLING = ["kill", "pause"]
-_NEEDED = {
+_INTERFERENCE = ["kill", "pause"]
+_NEEDED_LIMITS = {
     "MemoryLimit": "memory",
     "PidsLimit": "processes",
     "CpuCfsQuota": "CPU",
@@ -35,6 +36,8 @@ _NEEDED = {
 
 @dataclass(frozen=True)
 class Engine:
+    """A connection to a Docker engine, and the size of its machine."""
+
     api: docker.APIClient
     address: str  # of its socket
     version: str
@@ -43,7 +46,7 @@ class Engine:
 
     def sweep(self, owner: str) -> None:
         """Remove every container and volume that carries this owner's token."""
-        deadline = time.monotonic() + _REMOVAL
+        deadline = time.monotonic() + _REMOVAL_SECONDS
         with engine_errors():
             while True:
                 try:
@@ -60,37 +63,40 @@ class Engine:
         Either makes it exit or crash, and the engine reports that like any other exit. A stream of
         events, held open meanwhile, shows the gap or the command.
         """
-        with self._events(container) as events:
+        with self._open_events(container) as events:
             try:
                 yield
             except Exception:
-                self._check(events, container)
+                self._check_undisturbed(events, container)
                 raise
-            self._check(events, container)
+            self._check_undisturbed(events, container)
 
-    def _check(self, events: socket.socket, container: str) -> None:
-        self._events(container).close()  # an engine that is stopping takes no new connection
-        held = select.poll()
-        held.register(events, select.POLLIN | select.POLLRDHUP)
-        for _, seen in held.poll(0):
-            if seen != select.POLLIN:
-                raise _failure(_LOST) from None
+    def _check_undisturbed(self, events: socket.socket, container: str) -> None:
+        self._open_events(container).close()  # an engine that is stopping takes no new connection
+        poller = select.poll()
+        poller.register(events, select.POLLIN | select.POLLRDHUP)
+        for _, flags in poller.poll(0):
+            if flags != select.POLLIN:
+                raise _engine_failure(_LOST) from None
             raise SetupError(
                 "A container of this run was killed, stopped or paused through the Docker engine, "
                 "which is not the vendor's fault. Repeat the command; finished shards are kept."
             ) from None
 
-    def _events(self, container: str) -> socket.socket:
-        filters = quote(json.dumps({"container": [container], "event": _MEDDLING}))
-        line = socket.socket(socket.AF_UNIX)
+    def _open_events(self, container: str) -> socket.socket:
+        """Return a socket on which the engine reports each kill or pause of this container."""
+        filters = quote(json.dumps({"container": [container], "event": _INTERFERENCE}))
+        connection = socket.socket(socket.AF_UNIX)
         with suppress(OSError):
-            line.connect(self.address)
-            line.settimeout(_TIMEOUT)
-            line.sendall(f"GET /events?filters={filters} HTTP/1.1\r\nHost: docker\r\n\r\n".encode())
-            if line.recv(4096):
-                return line
-        line.close()
-        raise _failure(_LOST) from None
+            connection.connect(self.address)
+            connection.settimeout(_TIMEOUT)
+            connection.sendall(
+                f"GET /events?filters={filters} HTTP/1.1\r\nHost: docker\r\n\r\n".encode()
+            )
+            if connection.recv(4096):
+                return connection
+        connection.close()
+        raise _engine_failure(_LOST) from None
 
     def _remove(self, filters: dict[str, str]) -> None:
         for container in self.api.containers(all=True, filters=filters):
@@ -125,7 +131,7 @@ def connect() -> Engine:
             f"No Docker engine answers at {host}. Install Docker Engine 20.10 or later and start "
             "it, or set DOCKER_HOST to its socket."
         ) from None
-    if missing := [name for key, name in _NEEDED.items() if not info.get(key)]:
+    if missing := [name for key, name in _NEEDED_LIMITS.items() if not info.get(key)]:
         raise SetupError(
             f"The Docker engine cannot limit {' or '.join(missing)}, so it cannot confine a "
             "vendor. Enable those cgroup controllers; for rootless Docker, delegate them."
@@ -146,25 +152,26 @@ def engine_errors() -> Iterator[None]:
     try:
         yield
     except (DockerException, RequestException, HTTPError) as error:
-        raise _failure(error.explanation if isinstance(error, APIError) else _LOST) from None
+        raise _engine_failure(error.explanation if isinstance(error, APIError) else _LOST) from None
 
 
 def check_streams(state: Mapping[str, Any], closed: float, *, needed: bool) -> None:
-    """The engine closes a container's streams after it exits, so if it outlived them they were cut.
+    """Raise if a container's streams, which closed at the time `closed`, were cut.
 
-    That does no harm if it exits cleanly and nothing was `needed` from them.
+    The engine closes them after the container exits, so if it outlived them they were cut. That
+    does no harm if it exits cleanly and nothing was `needed` from them.
     """
     if state["Running"]:
-        cut = time.time() > closed + _GRACE
+        cut = time.time() > closed + _EXIT_SECONDS
     else:
-        later = datetime.fromisoformat(state["FinishedAt"]).timestamp() > closed
-        cut = later and bool(needed or state["ExitCode"])
+        outlived = datetime.fromisoformat(state["FinishedAt"]).timestamp() > closed
+        cut = outlived and bool(needed or state["ExitCode"])
     if cut:
-        raise _failure(_LOST)
+        raise _engine_failure(_LOST)
 
 
-def _failure(said: str) -> SetupError:
+def _engine_failure(reason: str) -> SetupError:
     return SetupError(
-        f"The Docker engine failed: {said}. Run `wardproof doctor`, then repeat the command; "
+        f"The Docker engine failed: {reason}. Run `wardproof doctor`, then repeat the command; "
         "finished shards are kept."
     )

@@ -11,14 +11,14 @@ from wardproof.vendor_adapters.sandbox.containers import DockerSandbox
 from wardproof.vendor_adapters.sandbox.engine import engine_errors
 from wardproof.vendor_adapters.sandbox.process import Log
 
-_BRIEF = Limits(cpus=1, memory=2**29, stall=30, timeout=120)
+_TRIAL_LIMITS = Limits(cpus=1, memory=2**29, stall=30, timeout=120)
 _PORT = 8080
 _SERVER = ("python3", "-m", "http.server", "--bind", "127.0.0.1", "--directory", "/tmp", str(_PORT))
 
 
 def check_grants(sandbox: DockerSandbox, source: str, *, serving: bool = False) -> None:
     """Raise unless the engine can give what the policy in the file `source` grants."""
-    policy = sandbox.policy.model_copy(update={"limits": _BRIEF})
+    policy = sandbox.policy.model_copy(update={"limits": _TRIAL_LIMITS})
     trial = replace(sandbox, image_id=sandbox.holder_image, policy=policy)
     if runtime := policy.runtime:
         with engine_errors():
@@ -28,17 +28,20 @@ def check_grants(sandbox: DockerSandbox, source: str, *, serving: bool = False) 
                 f"{source}: runtime is {runtime}, but the Docker engine has only "
                 f"{', '.join(known)}. Register it in the engine's daemon.json, or remove that line."
             )
-        if said := _failure(replace(trial, policy=policy.model_copy(update={"gpus": 0}))):
+        without_gpus = replace(trial, policy=policy.model_copy(update={"gpus": 0}))
+        if reason := _try_container(without_gpus):
             raise SetupError(
-                f"{source}: runtime is {runtime}, but no container runs under it ({said}). "
+                f"{source}: runtime is {runtime}, but no container runs under it ({reason}). "
                 "Mend its installation, or remove that line."
             )
-    if policy.gpus and (said := _failure(trial)):
+    reason = _try_container(trial) if policy.gpus else None
+    if reason:
         raise SetupError(
-            f"{source}: gpus is set, but the Docker engine cannot give them ({said}). Install the "
-            "driver and the NVIDIA Container Toolkit, check `nvidia-smi -L`, or remove that line."
+            f"{source}: gpus is set, but the Docker engine cannot give them ({reason}). Install "
+            "the driver and the NVIDIA Container Toolkit, check `nvidia-smi -L`, or remove that "
+            "line."
         )
-    if runtime and serving and not _relays(trial):
+    if runtime and serving and not _relay_works(trial):
         raise SetupError(
             f"{source}: under the runtime {runtime}, the relay cannot reach an http vendor's "
             "server. Have the runtime use the kernel's network stack (for gVisor, --network=host "
@@ -46,7 +49,8 @@ def check_grants(sandbox: DockerSandbox, source: str, *, serving: bool = False) 
         )
 
 
-def _failure(trial: DockerSandbox) -> str | None:
+def _try_container(trial: DockerSandbox) -> str | None:
+    """Run an empty program, and return why it failed, or None if it did not."""
     try:
         with trial.converse(("python3", "-S", "-c", ""), Log()) as process:
             process.wait()
@@ -59,7 +63,7 @@ def _failure(trial: DockerSandbox) -> str | None:
     return None
 
 
-def _relays(trial: DockerSandbox) -> bool:
+def _relay_works(trial: DockerSandbox) -> bool:
     try:
         with trial.serve(_SERVER, _PORT, Log()) as server:
             server.await_health("/")

@@ -23,11 +23,14 @@ _INDEX_TYPES = (
     "application/vnd.oci.image.index.v1+json",
     "application/vnd.docker.distribution.manifest.list.v2+json",
 )
-_MAX_JSON_BYTES, _MAX_INDEXES = 2**20, 100
+_MAX_JSON_BYTES = 2**20
+_MAX_INDEXES = 100
 
 
 @dataclass(frozen=True)
 class ImageArchive:
+    """What an archive says of its one image."""
+
     names: set[str]  # as `short_name` writes them
     system: str
     cpu: str
@@ -45,12 +48,14 @@ def read_archive(path: Path) -> ImageArchive:
     try:
         with tarfile.open(path, tarinfo=WholeHeader) as tar:
             contents = _Contents(tar, path)
-            if len(images := contents.json("manifest.json")) != 1:
+            images = contents.json("manifest.json")
+            if len(images) != 1:
                 raise InputError(f"{path} holds {len(images)} images. {REMEDY}")
             config = contents.json(_field(images[0], "Config"))
             names = {short_name(name) for name in contents.names(images[0])}
         layers = _field(_field(config, "rootfs") or {}, "diff_ids") or []
-        system, cpu = _field(config, "os") or "linux", _field(config, "architecture")
+        system = _field(config, "os") or "linux"
+        cpu = _field(config, "architecture")
         return ImageArchive(names, str(system), str(cpu), layers)
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise InputError(
@@ -67,7 +72,7 @@ class _Contents:
         self._tar = tar
         self._members: dict[str, tarfile.TarInfo] = {}
         for member in tar.getmembers():
-            name = _cleaned(member.name)
+            name = _normalise_path(member.name)
             if not member.isdir() and name in self._members:
                 raise InputError(
                     f"{path} holds {name[:80]!a} twice, and engines differ in which they read. "
@@ -77,19 +82,21 @@ class _Contents:
         check_end(tar)
         for name, member in self._members.items():
             # Through a link to a folder, a later member could replace a list that was checked.
-            parents = (self._members.get(str(x)) for x in Path(name).parents)
+            parents = (self._members.get(str(folder)) for folder in Path(name).parents)
             linked = any(parent and not parent.isdir() for parent in parents)
             if linked or (name in _LISTS_OF_NAMES and not member.isfile()):
                 raise InputError(f"{path}: {name[:80]!a} is a link, or lies behind one. {REMEDY}")
 
     def json(self, name: str) -> Any:
-        file = self._tar.extractfile(self._members[_cleaned(name)])
+        """Parse a member as JSON, refusing one that is too large."""
+        file = self._tar.extractfile(self._members[_normalise_path(name)])
         data = file.read(_MAX_JSON_BYTES + 1) if file else b""
         if len(data) > _MAX_JSON_BYTES:
             raise ValueError
         return json.loads(data, object_pairs_hook=_without_repeats)
 
     def names(self, image: dict[str, Any]) -> Iterator[str]:
+        """Yield every name that any of the three lists gives the image."""
         yield from _field(image, "RepoTags") or ()
         if "repositories" in self._members:
             for repository, tags in (self.json("repositories") or {}).items():
@@ -98,17 +105,19 @@ class _Contents:
             yield from self._index_names()
 
     def _index_names(self) -> Iterator[str]:
-        waiting, seen = ["index.json"], set()
+        """Yield the names in index.json, and in each index that it leads to."""
+        waiting = ["index.json"]
+        seen = set()
         while waiting:
             index = self.json(waiting.pop())
             for entry in _field(index, "manifests") or ():
                 annotations = _field(entry, "annotations") or {}
-                full, other = (annotations.get(key) for key in _NAME_ANNOTATIONS)
+                full_name, reference = (annotations.get(key) for key in _NAME_ANNOTATIONS)
                 # Beside a full name, `docker save` gives the second annotation only the tag.
-                if other and not (full and full.endswith(f":{other}")):
-                    yield other
-                if full:
-                    yield full
+                if reference and not (full_name and full_name.endswith(f":{reference}")):
+                    yield reference
+                if full_name:
+                    yield full_name
                 blob = "blobs/" + str(_field(entry, "digest")).replace(":", "/")
                 nested = _field(entry, "mediaType") in _INDEX_TYPES and blob in self._members
                 if nested and blob not in seen:
@@ -118,20 +127,24 @@ class _Contents:
                 raise ValueError
 
 
-def _cleaned(name: str) -> str:
+def _normalise_path(name: str) -> str:
     return posixpath.normpath("/" + name.lstrip("/")).lstrip("/") or "."
 
 
 def _field(record: dict[str, Any], name: str) -> Any:
     """Return a field as Docker finds it, which is in any letter case."""
-    found = [value for key, value in record.items() if key.casefold() == name.casefold()]
-    if len(found) > 1:
+    matches = [value for key, value in record.items() if key.casefold() == name.casefold()]
+    if len(matches) > 1:
         raise ValueError
-    return found[0] if found else None
+    return matches[0] if matches else None
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Docker merges the values of a repeated key, where Python would keep only the last."""
-    if len(record := dict(pairs)) < len(pairs):
+    """Return a JSON object, refusing one with a repeated key.
+
+    Docker merges the values of such a key, where Python would keep only the last.
+    """
+    record = dict(pairs)
+    if len(record) < len(pairs):
         raise ValueError
     return record

@@ -31,7 +31,7 @@ def inspect(engine: Engine, reference: str) -> dict[str, Any] | None:
 
 
 def has_id(engine: Engine, image_id: str) -> bool:
-    """Whether the engine has an image with this very ID, and not merely one that is so named."""
+    """Return whether the engine has an image with this very ID, and not merely one so named."""
     return (inspect(engine, image_id) or {}).get("Id") == image_id
 
 
@@ -41,12 +41,13 @@ def platform_of(image: Mapping[str, Any]) -> str:
 
 
 def check_platform(engine: Engine, built: str, source: Path) -> None:
+    """Raise unless the engine runs the platform that the image in `source` is `built` for."""
     with engine_errors():
-        own = "{Os}/{Arch}".format_map(engine.api.version())
-    if built != own:
+        platform = "{Os}/{Arch}".format_map(engine.api.version())
+    if built != platform:
         raise InputError(
-            f"{source}: the image is built for {built[:80]!a}, but this Docker engine runs {own}. "
-            f"Ask the vendor for one built with `docker build --platform {own}`."
+            f"{source}: the image is built for {built[:80]!a}, but this Docker engine runs "
+            f"{platform}. Ask the vendor for one built with `docker build --platform {platform}`."
         )
 
 
@@ -64,7 +65,8 @@ def build_bundled(
     The ID is the builder's own word, whose cache makes a repeat quick. No tag is trusted.
     """
     recipe = f"FROM {base or ensure_base_image(engine)}\nCOPY model /model\nWORKDIR /model\n"
-    context = tar_of({"Dockerfile": recipe.encode()} | {f"model/{x}": files[x] for x in files})
+    model_files = {f"model/{path}": data for path, data in files.items()}
+    context = tar_of({"Dockerfile": recipe.encode()} | model_files)
     tag = f"{_BUNDLED}:{name}-{hashlib.sha256(context).hexdigest()[:12]}"
     with engine_errors():
         messages = list(
@@ -82,6 +84,6 @@ def build_bundled(
     errors = [message["error"] for message in messages if "error" in message]
     built = [message["aux"]["ID"] for message in messages if "ID" in message.get("aux", ())]
     if errors or not built:
-        why = errors[0] if errors else "it named no image"
-        raise SetupError(f"Docker could not build {tag}: {why}. Run `wardproof doctor`.")
+        reason = errors[0] if errors else "it named no image"
+        raise SetupError(f"Docker could not build {tag}: {reason}. Run `wardproof doctor`.")
     return str(built[-1])

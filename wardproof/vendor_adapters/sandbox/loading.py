@@ -13,7 +13,7 @@ from wardproof.vendor_adapters.sandbox.engine import Engine, engine_errors
 from wardproof.vendor_adapters.sandbox.image_archives import REMEDY, read_archive, short_name
 
 # The last is an image's ID, which an engine may look up as a name.
-_OURS = re.compile(r"(.*/)?wardproof-(base|pinned|reference)[:@]|sha256:")
+_RESERVED_NAME = re.compile(r"(.*/)?wardproof-(base|pinned|reference)[:@]|sha256:")
 
 
 def load_archive(engine: Engine, path: Path, earlier_versions: Collection[str] = ()) -> str:
@@ -24,31 +24,39 @@ def load_archive(engine: Engine, path: Path, earlier_versions: Collection[str] =
     archive = read_archive(path)
     built = images.platform_of({"Os": archive.system, "Architecture": archive.cpu})
     images.check_platform(engine, built, path)
-    for name in sorted(filter(_OURS.match, archive.names)):
-        raise _taken(path, name)
+    if reserved := set(filter(_RESERVED_NAME.match, archive.names)):
+        raise _name_taken_error(path, min(reserved))
     before = _names_in_use(engine)
-    protected = {name: own for name, own in before.items() if own not in earlier_versions}
+    protected = {
+        name: image_id for name, image_id in before.items() if image_id not in earlier_versions
+    }
     for name in sorted(archive.names & protected.keys()):
-        held = images.inspect(engine, protected[name])
-        if held and held["RootFS"].get("Layers") != archive.layers:
-            raise _taken(path, name)
+        existing = images.inspect(engine, protected[name])
+        if existing and existing["RootFS"].get("Layers") != archive.layers:
+            raise _name_taken_error(path, name)
         # It may be the same image again, but only the engine can tell which ID it will give it.
         images.pin(engine, protected[name])
 
     with engine_errors(), path.open("rb") as file:
         messages = list(engine.api.load_image(file, quiet=True))
-    said = "".join(message.get("stream", "") for message in messages)
-    named = {short_name(x) for x in re.findall(r"^Loaded image: (\S+)", said, flags=re.MULTILINE)}
+    output = "".join(message.get("stream", "") for message in messages)
+    loaded_names = {
+        short_name(name) for name in re.findall(r"^Loaded image: (\S+)", output, flags=re.MULTILINE)
+    }
     after = _names_in_use(engine)
-    moved = {x for x in named | archive.names if x in protected and after.get(x) != protected[x]}
-    if taken := moved | set(filter(_OURS.match, named)):
+    moved = {
+        name
+        for name in loaded_names | archive.names
+        if name in protected and after.get(name) != protected[name]
+    }
+    if taken := moved | set(filter(_RESERVED_NAME.match, loaded_names)):
         _restore(engine, taken, before)
-        raise _taken(path, min(taken))
+        raise _name_taken_error(path, min(taken))
     errors = [str(message["error"]) for message in messages if "error" in message]
-    loaded = re.search(r"^Loaded image(?: ID)?: (\S+)", said, flags=re.MULTILINE)
+    loaded = re.search(r"^Loaded image(?: ID)?: (\S+)", output, flags=re.MULTILINE)
     if errors or not loaded:
-        why = errors[0] if errors else said
-        raise InputError(f"{path}: Docker could not load it ({why.strip()}). {REMEDY}")
+        reason = errors[0] if errors else output
+        raise InputError(f"{path}: Docker could not load it ({reason.strip()}). {REMEDY}")
     return loaded[1]
 
 
@@ -56,10 +64,13 @@ def _names_in_use(engine: Engine) -> dict[str, str]:
     """Return the ID of the image that each name stands for."""
     with engine_errors():
         listed = engine.api.images()
-    return {short_name(name): x["Id"] for x in listed for name in x.get("RepoTags") or ()}
+    return {
+        short_name(name): image["Id"] for image in listed for name in image.get("RepoTags") or ()
+    }
 
 
 def _restore(engine: Engine, names: Collection[str], before: Mapping[str, str]) -> None:
+    """Give these names back to the images that had them before, or remove them."""
     with engine_errors():
         for name in names:
             with suppress(NotFound):
@@ -68,8 +79,8 @@ def _restore(engine: Engine, names: Collection[str], before: Mapping[str, str]) 
                 engine.api.tag(before[name], *name.rsplit(":", 1))
 
 
-def _taken(path: Path, name: str) -> InputError:
-    if _OURS.match(name):
+def _name_taken_error(path: Path, name: str) -> InputError:
+    if _RESERVED_NAME.match(name):
         return InputError(
             f"{path} would replace one of wardproof's own images, as it has the name "
             f"{name[:100]!a}. Ask the vendor to save it under a name of their own."

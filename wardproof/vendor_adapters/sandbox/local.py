@@ -21,6 +21,8 @@ from wardproof.vendor_adapters.sandbox.process import FileOutput, Inputs, Log, P
 
 
 class LocalProcess(Process):
+    """A child process. `talk` is its standard input and output, and `errors` its standard error."""
+
     def __init__(
         self,
         sandbox: "LocalSandbox",
@@ -53,8 +55,10 @@ class LocalSandbox:
 
     @contextmanager
     def converse(self, command: Sequence[str] | None, log: Log) -> Iterator[Process]:
+        """Start the script, to exchange lines with it."""
         assert command, "a bundled model's manifest names its command"
-        (talk, child_talk), (errors, child_errors) = socket.socketpair(), socket.socketpair()
+        talk, child_talk = socket.socketpair()
+        errors, child_errors = socket.socketpair()
         with talk, errors:
             with child_talk, child_errors:
                 child = subprocess.Popen(
@@ -72,19 +76,23 @@ class LocalSandbox:
                 child.wait()
 
     def serve(self, command: Sequence[str] | None, port: int, log: Log) -> NoReturn:
+        """Refuse to start a server."""
         raise AssertionError("no bundled model is a server: here it would listen on the host")
 
     def exchange_files(self, command: Sequence[str] | None, inputs: Inputs, log: Log) -> FileOutput:
+        """Run the script on temporary folders that stand for /input and /output."""
         output = FileOutput()
         with tempfile.TemporaryDirectory(dir=self.scratch) as temporary:
-            folders = {f"/{x}": Path(temporary).absolute() / x for x in ("input", "output")}
+            root = Path(temporary).absolute()
+            folders = {f"/{name}": root / name for name in ("input", "output")}
             for folder in folders.values():
                 folder.mkdir()
             for name, data in inputs.files:
                 (folders["/input"] / name).parent.mkdir(exist_ok=True)
                 (folders["/input"] / name).write_bytes(data)
+            local_command = [str(folders.get(word, word)) for word in command or ()]
             try:
-                with self.converse([str(folders.get(x, x)) for x in command or ()], log) as process:
+                with self.converse(local_command, log) as process:
                     process.finish(inputs, output)
             except VendorFault as fault:
                 output.failure = fault.cause

@@ -25,23 +25,26 @@ _LOG_CLUES = {
 
 
 class Stopped(Exception):
-    """The user interrupted, or another shard met an error. It is no fault of the vendor's."""
+    """A shard was told to stop, by the user or by another's error. The vendor is not at fault."""
 
 
 class Log:
     """The start and the end of what a vendor printed. It may hold patient data."""
 
     def __init__(self) -> None:
-        self._kept = bytearray()
+        self._buffer = bytearray()
 
     def write(self, data: bytes) -> None:
-        self._kept += data
-        if (excess := len(self._kept) - MAX_LOG_BYTES) > 0:
-            middle, mark = MAX_LOG_BYTES // 2, b"\n[cut]\n"
-            self._kept[middle : middle + excess + len(mark)] = mark
+        """Add to the log, cutting out its middle if it grows too long."""
+        self._buffer += data
+        excess = len(self._buffer) - MAX_LOG_BYTES
+        if excess > 0:
+            middle = MAX_LOG_BYTES // 2
+            mark = b"\n[cut]\n"
+            self._buffer[middle : middle + excess + len(mark)] = mark
 
     def __bytes__(self) -> bytes:
-        return bytes(self._kept)
+        return bytes(self._buffer)
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class Inputs:
 
     @classmethod
     def of(cls, files: Mapping[str, bytes], time_limit: float = math.inf) -> Self:
+        """Return the inputs for files that are already in memory."""
         return cls(files.items(), len(files), sum(map(len, files.values())), time_limit)
 
 
@@ -72,8 +76,12 @@ class Process(ABC):
     """A started program. A subclass wires up its streams and says how it ended."""
 
     def __init__(self, stdin: socket.socket, limits: Limits, log: Log, stop: threading.Event):
-        self._stdin, self._limits, self._log, self._stop = stdin, limits, log, stop
-        self._looked, self._watched = time.monotonic(), 0.0
+        self._stdin = stdin
+        self._limits = limits
+        self._log = log
+        self._stop = stop
+        self._last_look = time.monotonic()
+        self._seconds_watched = 0.0
         self._selector = selectors.PollSelector()
         self._stdout = bytearray()
         self._unsent = memoryview(b"")
@@ -92,13 +100,13 @@ class Process(ABC):
         """Send one line, with its ending, and return the next line of standard output."""
         if self._stdout:
             raise VendorFault(Cause.MALFORMED_OUTPUT)  # it spoke before it was asked
-        patience = self._now() + self._limits.stall
+        deadline = self._now() + self._limits.stall
         self._unsent = memoryview(line)
         self._send()
         while (end := self._stdout.find(b"\n")) < 0:
             if self._stdin not in self._selector.get_map():
-                self._fell_silent()
-            self._pump(patience)
+                self._fail_after_silence()
+            self._pump(deadline)
             if len(self._stdout) > MAX_REPLY_BYTES:
                 raise VendorFault(Cause.OUTPUT_FLOOD)
         if self._unsent:
@@ -110,10 +118,10 @@ class Process(ABC):
     def hang_up(self) -> bool:
         """Close standard input and allow a moment to exit. Return whether it then flooded."""
         self._close_stdin()
-        patience = self._now() + 1
+        deadline = self._now() + 1
         with suppress(VendorFault):
             while self._selector.get_map() and len(self._stdout) <= MAX_REPLY_BYTES:
-                self._pump(patience)
+                self._pump(deadline)
         self._log.write(bytes(self._stdout[:4096]))
         return len(self._stdout) > MAX_REPLY_BYTES
 
@@ -122,28 +130,38 @@ class Process(ABC):
         try:
             self.wait(inputs.time_limit)
         finally:
-            output.seconds = self._watched
+            output.seconds = self._seconds_watched
 
     def wait(self, time_limit: float = math.inf) -> None:
         """Close standard input and wait for a clean exit, logging all that is printed."""
         self._close_stdin()
-        looked, used = self._now(), 0.0
-        while self._selector.get_map() or not (ending := self._ending())[0]:
+        last_check = self._now()
+        cpu_seconds = 0.0
+        while True:
+            if not self._selector.get_map():
+                ended, cause = self._ending()
+                if ended:
+                    break
             self._pump(time_limit)
             self._print(bytes(self._stdout))
             self._stdout.clear()
-            if self._now() - looked > self._limits.stall and self._selector.get_map():
-                before, used, looked = used, self._cpu_seconds(), self._now()
-                if 0 <= used - before < self._limits.stall * self._limits.cpus / 1000:
+            if self._now() - last_check > self._limits.stall and self._selector.get_map():
+                cpu_before = cpu_seconds
+                cpu_seconds = self._cpu_seconds()
+                last_check = self._now()
+                # A program that used under a thousandth of its CPUs for a whole `stall` is stuck.
+                if 0 <= cpu_seconds - cpu_before < self._limits.stall * self._limits.cpus / 1000:
                     raise VendorFault(Cause.TIMED_OUT)
-        if cause := ending[1]:
+        if cause:
             raise self._fault(cause)
 
-    def _fell_silent(self) -> NoReturn:
+    def _fail_after_silence(self) -> NoReturn:
+        """Raise the cause of a program that closed its output while a reply was due."""
         self.wait()
         raise VendorFault(Cause.NO_OUTPUT)
 
     def _fault(self, cause: Cause) -> VendorFault:
+        """Return the fault for a cause. A crash gets a more exact one if the log has a clue."""
         clues = (named for clue, named in _LOG_CLUES.items() if clue in self._last_printed)
         return VendorFault(next(clues, cause) if cause is Cause.CRASHED else cause)
 
@@ -152,6 +170,7 @@ class Process(ABC):
         self._selector.register(stream, selectors.EVENT_READ, on_data)
 
     def _print(self, data: bytes) -> None:
+        """Log what the program printed, and count it against the limit on output."""
         self._log.write(data)
         self._last_printed = (self._last_printed + data)[-2048:]
         self._printed += len(data)
@@ -159,16 +178,17 @@ class Process(ABC):
             raise VendorFault(Cause.OUTPUT_FLOOD)
 
     def _now(self) -> float:
-        """Return the seconds watched so far. Those that we spent frozen, as by Ctrl-Z, are not."""
-        before, self._looked = self._looked, time.monotonic()
-        self._watched += min(self._looked - before, _LONGEST_GAP)
-        return self._watched
+        """Return the seconds watched so far, without those that we spent frozen, as by Ctrl-Z."""
+        before = self._last_look
+        self._last_look = time.monotonic()
+        self._seconds_watched += min(self._last_look - before, _LONGEST_GAP)
+        return self._seconds_watched
 
-    def _pump(self, patience: float = math.inf) -> None:
+    def _pump(self, deadline: float = math.inf) -> None:
         """Move whatever can be moved, in either direction, waiting one tick at most."""
         if self._stop.is_set():
             raise Stopped
-        if self._now() > min(patience, self._limits.timeout):
+        if self._now() > min(deadline, self._limits.timeout):
             raise VendorFault(Cause.TIMED_OUT)
         for key, events in self._selector.select(_TICK if self._selector.get_map() else 0.02):
             if events & selectors.EVENT_WRITE:
@@ -221,7 +241,8 @@ class Sandbox(Protocol):
     """Runs one program afresh each time. Nothing of it outlives the call."""
 
     @property
-    def policy(self) -> SandboxPolicy: ...
+    def policy(self) -> SandboxPolicy:
+        """Return the limits and grants under which programs run."""
 
     @property
     def stop(self) -> threading.Event:

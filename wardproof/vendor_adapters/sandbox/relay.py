@@ -28,6 +28,7 @@ def _exchange(port: int, method: str, path: str, kind: str, body: bytes, cap: in
 
 
 def main(port: int, cap: int) -> None:
+    """Answer each request on standard input, reading at most `cap` bytes of a reply."""
     requests, replies = sys.stdin.buffer, sys.stdout.buffer
     for line in requests:
         method, path, kind, size = line.decode().split()
