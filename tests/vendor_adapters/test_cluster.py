@@ -5,6 +5,7 @@ import json
 import pickle
 import secrets
 import shutil
+import signal
 import socket
 import ssl
 import subprocess
@@ -205,8 +206,9 @@ def test_the_other_tasks_give_the_local_results(
     assert there.hash == run(client, vendor, cases, tmp_path / "here", jobs=2).hash
 
 
-def test_a_killed_workers_shard_runs_elsewhere_and_its_containers_go(
-    running, client, keys, base_image, engine, tmp_path
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM], ids=["killed", "stopped"])
+def test_a_lost_workers_shard_runs_elsewhere_and_its_containers_go(
+    running, client, keys, base_image, engine, tmp_path, ending
 ):
     with (
         Node(tmp_path / "doomed", keys, "worker", running.address) as doomed,
@@ -218,7 +220,7 @@ def test_a_killed_workers_shard_runs_elsewhere_and_its_containers_go(
         )
         try:
             until(lambda: containers(engine, doomed, status="running"))
-            doomed.process.kill()
+            doomed.process.send_signal(ending)
             until(lambda: not containers(engine, doomed))
         finally:
             until(lambda: let_go(engine, doomed, *running.workers) or result.done())

@@ -5,8 +5,9 @@ import logging
 import pickle
 import resource
 import ssl
+import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -123,13 +124,20 @@ def serve_worker(
             raise _cannot_listen(address, error) from None
         async with worker:
             on_ready(worker.address)
-            await worker.finished()
+            while worker.status is not distributed.Status.closed and not interrupted.is_set():
+                await asyncio.sleep(0.2)
 
     security = _configure_dask(folder, "worker")
     engine = plugin.engine
     about = {"token": plugin.owner, "build": build, "cpus": engine.cpus, "memory": engine.memory}
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    asyncio.run(serve())
+    # Dask gets a thread of its own: a Ctrl-C that lands while it closes would hang it for ever.
+    interrupted = threading.Event()
+    with ThreadPoolExecutor(1) as dask_thread:
+        try:
+            dask_thread.submit(asyncio.run, serve()).result()
+        finally:
+            interrupted.set()
     raise SetupError(
         f"The scheduler at {scheduler} was lost, or heard nothing from this worker for too long. "
         "Check that it runs and can be reached, then start this worker again."
