@@ -51,7 +51,7 @@ def estimates(tables, threshold, indices, resamples, seed):
     above_threshold = match_above(threshold, "luna16", nodules, marks, ignored)
     scorecard = NoduleCard(reference, marks, above_threshold, at_any_score, GROUPS, scored=True)
     samples = resample(
-        scorecard.statistics, patients, resamples=resamples, seed=seed, few=MIN_EVENTS
+        scorecard.statistics, patients, resamples=resamples, seed=seed, min_events=MIN_EVENTS
     )
     return {
         (group, metric): estimate_of(metric, samples[group][metric]) for group, metric in METRICS

@@ -142,12 +142,12 @@ def resample(
     *,
     resamples: int,
     seed: int,
-    few: float = 0,
+    min_events: float = 0,
 ) -> dict[K, dict[str, BootstrapSamples]]:
     """Evaluate each statistic on the cases, then on seeded resamples of their patients.
 
     `weights` are sampling weights, one per case. A lone patient is not resampled.
-    A metric that rests on fewer cases than `few` has no interval, unless it is a share or a rate.
+    A metric that rests on fewer cases than `min_events` has no interval, unless a share or a rate.
     """
     base = np.ones((len(patient_ids), 1)) if weights is None else weights[:, None]
 
@@ -165,7 +165,7 @@ def resample(
         unweighted = values
     else:
         unweighted = evaluate_weighted(statistics, [Weights(np.ones_like(base))])
-    return combine_resamples(values, resampled, unweighted, min_events=few)
+    return combine_resamples(values, resampled, unweighted, min_events=min_events)
 
 
 def evaluate_weighted(statistics: Mapping[K, Statistic], batches: Iterable[Weights]) -> Table[K]:

@@ -77,7 +77,7 @@ class AgentAnalysisSet:
             weights=reference.weights if self.stays.design else None,
             resamples=reference.plan.resamples,
             seed=reference.plan.seed,
-            few=MIN_EVENTS,
+            min_events=MIN_EVENTS,
         )
         by_pair = draw(graded, self.course.pairs.clusters)
         by_patient = draw(others, reference.timeline.patient_ids)

@@ -128,7 +128,7 @@ def paired_samples(
         )
         statistics[name] = card.statistics[WHOLE]
     return resample(
-        statistics, reference.patient_ids, resamples=plan.resamples, seed=plan.seed, few=MIN_EVENTS
+        statistics, reference.patient_ids, resamples=plan.resamples, seed=plan.seed, min_events=MIN_EVENTS
     )
 
 
@@ -165,7 +165,7 @@ def _bootstrap(
         for group, statistic in card.statistics.items()
     }
     resampled = resample(
-        statistics, reference.patient_ids, resamples=plan.resamples, seed=plan.seed, few=MIN_EVENTS
+        statistics, reference.patient_ids, resamples=plan.resamples, seed=plan.seed, min_events=MIN_EVENTS
     )
     samples: dict[_Variant, dict[Group, dict[str, BootstrapSamples]]] = defaultdict(dict)
     for (variant, group), by_metric in resampled.items():

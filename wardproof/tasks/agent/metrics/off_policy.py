@@ -63,7 +63,7 @@ def policy_value(
         log.weights,
         resamples=resamples,
         seed=seed,
-        few=FEWEST_OF_AN_OUTCOME,
+        min_events=FEWEST_OF_AN_OUTCOME,
     )
     estimates = {name: metrics["value"].estimate() for name, metrics in samples.items()}
     return PolicyValue(

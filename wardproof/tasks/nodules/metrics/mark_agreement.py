@@ -53,7 +53,7 @@ def agreement(
         }
 
     samples = resample(
-        {0: statistic}, patient_ids, resamples=reader_agreement.RESAMPLES, seed=0, few=MIN_EVENTS
+        {0: statistic}, patient_ids, resamples=reader_agreement.RESAMPLES, seed=0, min_events=MIN_EVENTS
     )[0]
     return MarkAgreement(
         detection=samples["detection"].estimate(),
