@@ -11,7 +11,7 @@ from wardproof.catalog.cohort_kinds import named_cohort
 from wardproof.catalog.session import Session
 from wardproof.pipeline.run import obtain_run
 from wardproof.pipeline.vendors import find_vendor
-from wardproof.tasks.agent.task import agent_results_of
+from wardproof.tasks.agent.task import agent_result_files
 
 
 def main() -> None:
@@ -26,13 +26,13 @@ def main() -> None:
         run, cpu = timed(lambda: obtain_run(session, cohort, vendor, jobs=None, rerun=False).run)
         wall = time.perf_counter() - start
     assert vendor.image_id
-    assert run.answers.valid.all()
+    assert run.outputs.valid.all()
     gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    hours = len(run.answers.valid)
+    hours = len(run.outputs.valid)
     print(
         f"run: {hours:,} hours in {wall:.0f} s; wardproof took {cpu:.0f} CPU s, {gigabytes:.2f} GB"
     )
-    (_, *documents), cpu = timed(lambda: next(agent_results_of(cohort, {"staged": run})))
+    (_, *documents), cpu = timed(lambda: next(agent_result_files(cohort, {"staged": run})))
     as_json, as_xml = (len(document) / 1e6 for document in documents)
     print(f"result: {cpu:.1f} CPU s for {as_json:.0f} MB of JSON and {as_xml:.0f} MB of XML")
 

@@ -140,7 +140,7 @@ def rule_for(events: Events) -> AdultSepsisEvent:
     """Return the rule of `cdc-ase`, fitted to these events."""
     rule = DEFINITIONS["cdc-ase"].rule
     assert isinstance(rule, AdultSepsisEvent)
-    return replace(rule, infection=rule.infection.fitted(events))
+    return replace(rule, infection=rule.infection.fitted_to(events))
 
 
 def our_verdicts(stays: Sequence[Stay], events: Events) -> Verdicts:
@@ -161,7 +161,7 @@ def our_verdicts(stays: Sequence[Stay], events: Events) -> Verdicts:
 
 def with_one_culture_day(chart: Chart, day: int) -> Chart:
     """Keep that day's cultures, and renumber the days so that none is before the ICU stay."""
-    others = (chart.rows["concept"] == chart.events.numbers[concepts.CULTURE]) & (
+    others = (chart.rows["concept"] == chart.events.word_codes[concepts.CULTURE]) & (
         chart.rows["day"] != day
     )
     rows = chart.rows[~others]
@@ -334,17 +334,17 @@ def explain(
 def with_demo_doses(stays: Sequence[Stay], events: Events, doses: pd.DataFrame) -> Events:
     """Put CLIF's doses in place of the orders."""
     doses = doses[doses.med_group == _ANTIMICROBIALS]
-    parts = [events.rows[events.rows["concept"] != events.numbers[concepts.ANTIMICROBIAL]]]
+    parts = [events.rows[events.rows["concept"] != events.word_codes[concepts.ANTIMICROBIAL]]]
     for index, stay in enumerate(stays):
         stay_doses = doses[doses.hospitalization_id == stay.id]
         rows = np.zeros(len(stay_doses), EVENT)
         rows["stay"] = index
-        rows["concept"] = events.numbers[concepts.ANTIMICROBIAL]
+        rows["concept"] = events.word_codes[concepts.ANTIMICROBIAL]
         rows["detail"] = [
-            events.numbers[drug.replace("_", "-")] for drug in stay_doses.med_category
+            events.word_codes[drug.replace("_", "-")] for drug in stay_doses.med_category
         ]
         routes = stay_doses.med_route_category.replace("iv", "intravenous")
-        rows["route"] = [events.numbers[route] for route in routes]
+        rows["route"] = [events.word_codes[route] for route in routes]
         rows["occurred"] = rows["ended"] = (stay_doses.admin_dttm - stay.start).dt.total_seconds()
         rows["day"] = rows["last_day"] = (stay_doses.admin_dttm - stay.start.normalize()).dt.days
         parts.append(rows)

@@ -14,7 +14,7 @@ from typing import TypeVar
 from wardproof.catalog.ehr_cohorts import find_cohort, import_cohort, load_cohort
 from wardproof.catalog.session import Session
 from wardproof.pipeline.run import obtain_run
-from wardproof.pipeline.vendors import bundled_for, find_vendor
+from wardproof.pipeline.vendors import bundled_model_names, find_vendor
 from wardproof.schemas.ehr.labels import Labels
 from wardproof.schemas.ehr.stays import Predictions, Stays
 from wardproof.tasks.risk.labels import load_labels
@@ -61,8 +61,8 @@ def reference_runs(data: Path, workspace: Path) -> tuple[Stays, Labels, dict[str
     predictions = {
         name: obtain_run(
             session, cohort, find_vendor(session, name), jobs=None, rerun=False
-        ).run.answers
-        for name in bundled_for("sepsis")
+        ).run.outputs
+        for name in bundled_model_names("sepsis")
     }
     return cohort.stays, load_labels(session, "both", "source")[0], predictions
 

@@ -15,7 +15,7 @@ from wardproof.cohort.ehr.physionet import read_cohort
 from wardproof.metrics import drift, trends
 from wardproof.metrics.assembly import estimate_of
 from wardproof.metrics.bootstrap import BootstrapSamples, resample
-from wardproof.metrics.comparison import simultaneous
+from wardproof.metrics.comparison import simultaneous_intervals
 from wardproof.schemas.base import Floats, Ints
 from wardproof.schemas.ehr.stays import Predictions, Timeline
 from wardproof.schemas.metrics import Estimate
@@ -35,7 +35,7 @@ class Hospital:
     def __init__(self, options: Namespace) -> None:
         self.stays, self.labels = read_cohort(archives(options.data)[:1])
         self.values = dict(self.stays.values)
-        self.score = BASELINES["sirs"].answer(self.stays).risk
+        self.score = BASELINES["sirs"].predict(self.stays).risk
         self.plan = RiskPlan(resamples=options.resamples)
         self.rng = np.random.default_rng(8)
 
@@ -66,8 +66,10 @@ class Hospital:
         ]
 
         def input_has_drifted(values: Floats) -> bool:
-            measured = (drift.Measured.of(timeline, values[rows]) for timeline, rows in selections)
-            return drift.of_values(*measured).drifted
+            measured = (
+                drift.VariableSummary.of(timeline, values[rows]) for timeline, rows in selections
+            )
+            return drift.numeric_drift(*measured).drifted
 
         return any(map(input_has_drifted, self.values.values()))
 
@@ -87,7 +89,7 @@ def trial(hospital: Hospital, size: int) -> dict[str, bool]:
         for metric in METRICS
     }
     differences = [new[metric] - old[metric] for metric in METRICS]
-    paired = dict(zip(METRICS, simultaneous(differences), strict=True))
+    paired = dict(zip(METRICS, simultaneous_intervals(differences), strict=True))
     unpaired = trends.unpaired_changes(
         {metric: (series[0], series[-1]) for metric, series in estimates.items()}
     )

@@ -10,7 +10,7 @@ from common import report
 
 from wardproof.schemas.ehr.agent import LABS, TREATMENTS, Action
 from wardproof.tasks.agent.environment.env import Episodes, SepsisEnvironment
-from wardproof.tasks.agent.serve import invented, practice_pairs, whole_stays
+from wardproof.tasks.agent.serve import default_cohort, practice_pairs, whole_stays
 
 STEPS = 30_000
 ROUNDS = 5
@@ -63,7 +63,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python", help="the Python of a venv that has icu-sepsis")
     python = parser.parse_args().python
-    cohort, labels = invented()
+    cohort, labels = default_cohort()
     modes = {"Without rewards": whole_stays(cohort), "Practice": practice_pairs(cohort, labels)}
     rounds = [(peer_speed(python), *map(our_speed, modes.values())) for _ in range(ROUNDS)]
     peer, *speeds = map(statistics.median, zip(*rounds, strict=True))

@@ -28,10 +28,10 @@ from tests.cable import Cable
 from tests.support import write_cohort
 from wardproof.catalog.session import Session
 from wardproof.cli.main import main as wardproof
-from wardproof.files.atomic import PARTIAL
+from wardproof.files.atomic import PARTIAL_GLOB
 from wardproof.pipeline.vendors import BUNDLED, find_vendor
 from wardproof.reports.signing import verify
-from wardproof.store.audit import first_broken
+from wardproof.store.audit import first_broken_entry
 from wardproof.vendor_adapters.sandbox.engine import OWNER_LABEL, connect
 
 STAYS = 40
@@ -147,7 +147,7 @@ class Installation:
     def check(self, expected: Any, out: str = "out") -> None:
         """Assert that the results are as expected, nothing is left, and the audit log holds."""
         assert self.results(out) == expected, "the figures differ"
-        leftovers = [*self.root.rglob(PARTIAL), *self.root.glob("workspace/unfinished/*")]
+        leftovers = [*self.root.rglob(PARTIAL_GLOB), *self.root.glob("workspace/unfinished/*")]
         leftovers += [*self.root.glob("workspace/owners/*/*.token"), *self.root.glob("keys/tmp*")]
         api = connect().api
         for owner in self.owners:
@@ -156,7 +156,9 @@ class Installation:
             leftovers += api.volumes(filters=filters)["Volumes"] or []
         assert self.owners, "no run was seen"
         assert not leftovers, f"left behind: {leftovers}"
-        assert first_broken(Session(self.root / "workspace").workspace.audit.entries()) is None
+        assert (
+            first_broken_entry(Session(self.root / "workspace").workspace.audit.entries()) is None
+        )
 
 
 class Suite:

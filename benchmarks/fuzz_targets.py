@@ -58,7 +58,9 @@ def _read_stay_files(name, data, contract="batch", **fields):
     manifest = Manifest(name="a", version="1", image="a", contract=contract, **fields)
     collector = PredictionCollector(STAYS, 0.5)
     output = FileOutput(files={name: data})
-    return _check_risks(collector, files._enter(output, manifest, np.arange(len(STAYS)), collector))
+    return _check_risks(
+        collector, files.record_output(output, manifest, np.arange(len(STAYS)), collector)
+    )
 
 
 class _StubProcess(NamedTuple):
@@ -83,7 +85,7 @@ def _read_hourly(data):
     collector = PredictionCollector(STAYS, 0.5)
 
     def record(shard, reply):
-        hourly._Hours(shard, collector).record(ROWS, reply)
+        hourly.HourlyMessages(shard, collector).record(ROWS, reply)
 
     return _check_risks(collector, _read_reply(data, record))
 
@@ -108,7 +110,7 @@ def _read_served(data, **server):
         collector.record(ROWS[:1], np.array([0.125]), None)
         rows = ROWS[1:2]
     try:
-        http._Requests(shard, _StubServer(data), collector, Log()).show([], rows, [])
+        http.ScoringRequests(shard, _StubServer(data), collector, Log()).show([], rows, [])
     except VendorFault as fault:
         return _check_risks(collector, fault.cause)
     assert rows is ROWS or collector.risk[0] == 0.125
@@ -119,7 +121,7 @@ def _read_actions(data):
     collector = ActionCollector(STAYS)
 
     def record(_, reply):
-        collector.record(ROWS, streaming.one_each(reply.get("actions"), ROWS), Log())
+        collector.record(ROWS, streaming.one_per_row(reply.get("actions"), ROWS), Log())
 
     causes = _check_causes(collector.close(_read_reply(data, record) or Cause.GIVEN_UP))
     actions = collector.actions
@@ -137,7 +139,7 @@ def _read_marks(name, data, **manifest):
     for scan, centre in zip(marks.scans, marks.centres, strict=True):
         assert scan >= 0
         assert not causes[scan]
-        assert SCANS.grids[scan].holds(centre[None]).all()
+        assert SCANS.grids[scan].contains(centre[None]).all()
     assert ((marks.diameters >= 0) & (marks.diameters <= 500)).all()
     assert not ((marks.scores < 0) | (marks.scores > 1)).any()
     return causes

@@ -15,19 +15,20 @@ from common import report
 
 from wardproof.files.tables import luna16
 from wardproof.metrics.assembly import estimate_of
-from wardproof.metrics.bootstrap import MIN_EVENTS, WHOLE, resample
+from wardproof.metrics.bootstrap import MIN_EVENTS, WHOLE_COHORT, resample
 from wardproof.schemas.ct.findings import Detections
 from wardproof.tasks.nodules.metrics.matching import match, match_above
 from wardproof.tasks.nodules.metrics.scorecard import (
     SIZE_BANDS,
-    NoduleCard,
-    NoduleTruth,
+    DetectorScorecard,
+    NoduleReference,
     size_bands,
 )
 
 GROUPS = [("size", band) for band in SIZE_BANDS]
 METRICS = [
-    (WHOLE, metric) for metric in ("recall", "precision", "f1", "false_positives_per_scan", "cpm")
+    (WHOLE_COHORT, metric)
+    for metric in ("recall", "precision", "f1", "false_positives_per_scan", "cpm")
 ]
 METRICS += [(group, "recall") for group in GROUPS]
 
@@ -44,12 +45,14 @@ def estimates(tables, threshold, indices, resamples, seed):
     nodules, marks, ignored = (on_scans(table, indices) for table in tables)
     patients = np.arange(len(indices)).astype(str)
     sizes = {"size": size_bands(nodules.diameters)}
-    reference = NoduleTruth("luna16", patients, nodules, ignored, ignored, {}, sizes)
+    reference = NoduleReference("luna16", patients, nodules, ignored, ignored, {}, sizes)
     blank = np.full(len(marks), "")
     marks = Detections(*vars(marks).values(), blank, blank)
     at_any_score = match("luna16", nodules, marks, ignored)
     above_threshold = match_above(threshold, "luna16", nodules, marks, ignored)
-    scorecard = NoduleCard(reference, marks, above_threshold, at_any_score, GROUPS, scored=True)
+    scorecard = DetectorScorecard(
+        reference, marks, above_threshold, at_any_score, GROUPS, scored=True
+    )
     samples = resample(
         scorecard.statistics, patients, resamples=resamples, seed=seed, min_events=MIN_EVENTS
     )
@@ -72,7 +75,7 @@ def main() -> None:
     )
     submission = data / "submission_deeplung_dpn26.csv.gz"
     marks = luna16.read_marks(submission, needs_scores=True, sized=False).among(scans)
-    false_scores = marks.scores[match("luna16", nodules, marks, ignored).false]
+    false_scores = marks.scores[match("luna16", nodules, marks, ignored).is_false]
     tables = (nodules, marks, ignored)
     threshold = np.sort(false_scores)[-len(scans)]
     full = estimates(tables, threshold, np.arange(len(scans)), 0, 0)

@@ -32,7 +32,7 @@ from wardproof.schemas.base import Floats, Ints
 from wardproof.schemas.ehr.agent import FLUIDS, VARIABLES, VASOPRESSORS
 from wardproof.schemas.ehr.care import Care
 from wardproof.schemas.ehr.stays import Stays
-from wardproof.tasks.agent.environment.observations import carried
+from wardproof.tasks.agent.environment.observations import carry_forward
 from wardproof.tasks.agent.metrics.off_policy import policy_value
 from wardproof.tasks.agent.metrics.survival import HORIZON, ClinicianPractice
 from wardproof.tasks.agent.metrics.trajectories import Trajectories
@@ -66,7 +66,7 @@ def icu_sepsis_trials(sizes: dict[int, int]) -> Iterator[Trial]:
 def agent_actions(stays: Stays, care: Care, seed: int) -> dict[str, Actions]:
     """Return the actions of three agents on these stays, by the agent's name."""
     idle = Actions.idle(len(care.given))
-    pressure = carried(stays.timeline, stays.values["MAP"])[0]
+    pressure = carry_forward(stays.timeline, stays.values["MAP"])[0]
     fluids = 0.6 * expit((62 - np.nan_to_num(pressure, nan=78)) / 4)
     pressors = np.where(care.given > 1, 0.9, fluids / 8)
     chances = np.column_stack(
@@ -97,7 +97,7 @@ def synthetic_trials(cohorts: dict[int, int]) -> Iterator[Trial]:
             stays, care = cohort_with_care(size, seed)
             practice = ClinicianPractice.of(stays.timeline, stays.values, care)
             for name, actions in agent_actions(stays, care, seed).items():
-                yield f"{size:,} stays, {name}", SYNTHETIC_SURVIVAL, practice.beside(actions)
+                yield f"{size:,} stays, {name}", SYNTHETIC_SURVIVAL, practice.with_agent(actions)
 
 
 class Ward:
@@ -107,7 +107,7 @@ class Ward:
         self.stays = stays
         timeline = stays.timeline
         pressure, pulse, lactate = (
-            np.nan_to_num(carried(timeline, stays.values[name])[0], nan=usual)
+            np.nan_to_num(carry_forward(timeline, stays.values[name])[0], nan=usual)
             for name, usual in (("MAP", 80), ("HR", 85), ("Lactate", 1.2))
         )
         self._low = pressure < 65
@@ -169,7 +169,7 @@ def real_trials(population: Stays, frailty_seen: float, cohorts: dict[int, int])
             practice = ClinicianPractice.of(timeline, stays.values, care)
             for name, actions in agent_actions(stays, care, seed).items():
                 setting = f"{size:,} stays, {name} ({true_values[name]:.4f})"
-                yield setting, true_values[name], practice.beside(actions)
+                yield setting, true_values[name], practice.with_agent(actions)
 
 
 def sizes_of(options: argparse.Namespace) -> dict[int, int]:

@@ -23,7 +23,7 @@ from tests.tasks.nodules.run.scans import entered, scans_of
 from wardproof.annotation.ct.forms import read_form
 from wardproof.annotation.ct.lidc import LidcFile
 from wardproof.cohort.attributes import read_attributes
-from wardproof.cohort.ct.files import contents
+from wardproof.cohort.ct.files import image_files
 from wardproof.cohort.ct.reading import Image, read_image
 from wardproof.cohort.ehr.readers.fhir.resources import open_resources
 from wardproof.files.duckdb import open_database
@@ -31,12 +31,12 @@ from wardproof.files.sources import read_files
 from wardproof.files.tables import large
 from wardproof.files.tables.psv import read_tables
 from wardproof.files.tables.sheets import read_table
-from wardproof.files.tables.text_files import File
-from wardproof.pipeline.rounds import form_bytes
+from wardproof.files.tables.text_files import TableFile
+from wardproof.pipeline.rounds import read_form_file
 from wardproof.reports.signing import verify
 from wardproof.schemas.errors import WardproofError
 from wardproof.schemas.vendor import Manifest
-from wardproof.tasks.risk.run.files import _enter
+from wardproof.tasks.risk.run.files import record_output
 from wardproof.tasks.risk.run.predictions import PredictionCollector
 from wardproof.tasks.risk.score import read_plan
 from wardproof.vendor_adapters.sandbox.process import FileOutput
@@ -191,7 +191,9 @@ def read_sheet(path):
 def export(path):
     """Read a table of an EHR export."""
     with open_database() as db:
-        db.keep(f"FROM {large.open_table(db, [File(path, path.name)], {'a': 'a'}).view}")
+        db.materialise(
+            f"FROM {large.open_table(db, [TableFile(path, path.name)], {'a': 'a'}).view}"
+        )
 
 
 def read_fhir(path):
@@ -202,7 +204,7 @@ def read_fhir(path):
 
 def read_dicom(path):
     """Read the first DICOM file, and return the reason for leaving it out."""
-    result = read_image(next(contents(path)))
+    result = read_image(next(image_files(path)))
     return result.header.reason if isinstance(result, Image) else result
 
 
@@ -219,7 +221,7 @@ def read_risks(path):
     collector = PredictionCollector(timeline_of([40] * 2000), 0.5)
     output = FileOutput()
     output.files[path.name] = path.read_bytes()
-    return _enter(output, manifest, np.arange(2000), collector)
+    return record_output(output, manifest, np.arange(2000), collector)
 
 
 def read_marks(path):
@@ -350,7 +352,7 @@ CASES = {
         True,
     ),
     "form of 8 GB": Case(
-        "a.xml", write_sparse, lambda path: read_form(form_bytes(path)), "100,000 bytes"
+        "a.xml", write_sparse, lambda path: read_form(read_form_file(path)), "100,000 bytes"
     ),
     "LIDC XML, 9^11 entities": Case("a.xml", xml_with_entities, read_lidc, "XML file 1"),
     "LIDC XML, 1,000 deep": Case(

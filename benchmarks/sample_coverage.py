@@ -12,17 +12,22 @@ import numpy as np
 from common import parser, reference_runs
 from tails import Tails
 
-from wardproof.annotation.chart_review.simulated import overturned
+from wardproof.annotation.chart_review.simulated import with_overturned
 from wardproof.catalog.ehr_cohorts import StayCohort, find_cohort, load_cohort
 from wardproof.catalog.session import Session
 from wardproof.metrics.assembly import estimate_of
-from wardproof.metrics.bootstrap import WHOLE, BootstrapSamples, Group, Statistic
+from wardproof.metrics.bootstrap import WHOLE_COHORT, BootstrapSamples, Group, Statistic
 from wardproof.schemas.ehr.labels import Labels
 from wardproof.schemas.ehr.stays import Predictions, Timeline
 from wardproof.tasks.risk.metrics import sampling
 from wardproof.tasks.risk.metrics.headline import SepsisStatistic
 from wardproof.tasks.risk.population import AnalysisSet, analysis_set
-from wardproof.tasks.risk.review.sampling import StaySample, draw_sample, expected_widths, sampled
+from wardproof.tasks.risk.review.sampling import (
+    StaySample,
+    as_if_sampled,
+    draw_sample,
+    expected_widths,
+)
 from wardproof.tasks.risk.schemas.plan import RiskPlan
 
 METRICS = (
@@ -48,7 +53,7 @@ def scenarios(
 ) -> Iterator[tuple[str, Labels]]:
     """Yield each scenario's name, and the labels that readers would give all the stays."""
     rng = np.random.default_rng(1)
-    yield "15% of septic stays and 2% of others overturned", overturned(timeline, rule, rng)
+    yield "15% of septic stays and 2% of others overturned", with_overturned(timeline, rule, rng)
     # Readers go by the chart, as a model does that had no part in the strata.
     peak = np.maximum.reduceat(vitals.risk, timeline.starts)
     at_peak = np.where(vitals.risk == peak[timeline.stay_of_row], timeline.hours, 0)
@@ -72,11 +77,11 @@ def bootstrap_models(
 
     def build(population: AnalysisSet) -> dict[tuple[str, Group], Statistic]:
         whole = {
-            model: SepsisStatistic.of(population.truth, population.answers(predictions))
+            model: SepsisStatistic.of(population.reference, population.select(predictions))
             for model, predictions in stay_sample.models.items()
         }
         if plan.subgroups == ():
-            return {(model, WHOLE): statistic for model, statistic in whole.items()}
+            return {(model, WHOLE_COHORT): statistic for model, statistic in whole.items()}
         return {
             (model, group): statistic.within(members)
             for model, statistic in whole.items()
@@ -105,7 +110,7 @@ def measure(
         )
         plan = RiskPlan(subgroups=subgroups, seed=seed, resamples=RESAMPLES)
         samples = bootstrap_models(
-            cohort, sampled(reference, stay_sample.strata, read), stay_sample, plan
+            cohort, as_if_sampled(reference, stay_sample.strata, read), stay_sample, plan
         )
         for metric in METRICS:
             for key, by_metric in samples.items():
@@ -124,7 +129,7 @@ def measure(
 def _difference(
     samples: dict[tuple[str, Group], dict[str, BootstrapSamples]], metric: str
 ) -> BootstrapSamples:
-    first, second = (samples[model, WHOLE][metric] for model in COMPARED)
+    first, second = (samples[model, WHOLE_COHORT][metric] for model in COMPARED)
     return first - second
 
 

@@ -22,7 +22,7 @@ from ct_pixels import real_series, series_in
 
 from tests.lettering import lettering, sharpened, with_metal
 from wardproof.cohort.ct import text_network as network
-from wardproof.cohort.ct.burned_text import averages, shrunk
+from wardproof.cohort.ct.burned_text import shrink, slab_averages
 from wardproof.cohort.ct.phantoms import phantoms
 from wardproof.cohort.ct.text_network import FIELD, LAYERS, LINE, MARGIN, STRIDE
 
@@ -134,15 +134,15 @@ def random_background(volumes, rng):
     if rng.random() < 0.08:
         plane = compressed(plane, rng.uniform(4, 60))
     if rng.random() < 0.3:
-        plane = plane[::2, ::2] if rng.random() < 0.15 else shrunk(plane)
+        plane = plane[::2, ::2] if rng.random() < 0.15 else shrink(plane)
     plane = np.rot90(plane, rng.choice([0, 0, 1, 2, 3]))[:, :: rng.choice([1, -1])]
     return np.pad(plane.round().astype(np.float32), MARGIN + STRIDE, mode="edge")
 
 
 def plain_backgrounds(volume):
     """Return some of what the search itself sees of a series."""
-    means = list(averages(volume))
-    planes = [*means, *map(shrunk, [*means, *volume[::4]])]
+    means = list(slab_averages(volume))
+    planes = [*means, *map(shrink, [*means, *volume[::4]])]
     return [np.pad(plane.astype(np.float32), MARGIN + STRIDE, mode="edge") for plane in planes]
 
 
@@ -215,7 +215,7 @@ def gradients(weights, patches, is_text, down):
 def initial_weights(rng):
     """Return the package's weights if it has any, or else random ones."""
     if WEIGHTS.exists():
-        return network.trained()
+        return network.load_weights()
     weights = []
     input_channels = 3
     for width, _, channels in LAYERS:

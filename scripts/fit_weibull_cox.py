@@ -17,7 +17,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from wardproof.cohort.ehr.physionet import read_cohort
-from wardproof.metrics.ehr import latest
+from wardproof.metrics.ehr import carried_forward_values
 from wardproof.metrics.sorted_scores import SortedScores
 from wardproof.schemas.base import Bools, Floats
 from wardproof.schemas.ehr.labels import LABEL_LEAD, Labels
@@ -67,7 +67,7 @@ def loss(parameters: Floats, x: Floats, hours: Floats, onset: Bools) -> tuple[fl
 def fit(stays: Stays, labels: Labels) -> dict[str, Any]:
     """Return the model's coefficients, with the alert threshold that has the best utility."""
     reference = ReferenceStandard(stays.timeline, labels, RiskPlan())
-    columns = np.column_stack([latest(stays, name) for name in TERMS])
+    columns = np.column_stack([carried_forward_values(stays, name) for name in TERMS])
     low, centre, high = np.nanquantile(columns, [0.01, 0.5, 0.99], axis=0)
     x = np.nan_to_num(np.clip(columns, low, high) - centre)
     spread = x.std(axis=0)

@@ -14,7 +14,7 @@ from write_example_export import write
 from tests.scan_ward import drawn, mark, scan_form
 from tests.support import wardproof
 from tests.viewer.harness import Person, Viewer, chromium
-from tests.ward import READERS, enrol, form, open_round, visit_by
+from tests.ward import READERS, enrol, form, open_round, signed_in_as
 from wardproof.catalog.cohort_kinds import named_cohort
 from wardproof.catalog.session import Session
 from wardproof.tasks.nodules.labels import load_scan_labels
@@ -92,7 +92,7 @@ def of_scans(out: Path) -> None:
         axes = drawn(voxels[:2, :2].tolist(), voxels[2:, :2].tolist(), round(voxels[0, 2]))
         answers = {question: str(column[chosen]) for question, column in labels.attributes.items()}
         fields = scan_form(case, mark(axes, **answers), cohort="demo-ct")
-        reading.save_answer(visit_by(session, "reader"), fields)
+        reading.save_answer(signed_in_as(session, "reader"), fields)
         with Viewer() as viewer:
             reader = Person(browser, viewer).sign_in("reader")
             reader.sees("All done")
@@ -134,7 +134,7 @@ def of_stays(out: Path) -> None:
                 (READERS[1], onset - 9, ""),
             ):
                 fields = form(case, "septic", hour, cohort="synthetic", note=note)
-                reading.save_answer(visit_by(session, name), fields)
+                reading.save_answer(signed_in_as(session, name), fields)
             arbiter = Person(browser, viewer).sign_in("arbiter")
             arbiter.case(1)
             take(arbiter, out / "arbitrate.png")

@@ -63,10 +63,10 @@ def add_reads(session: Session, stays: list[str]) -> None:
 def add_reports(session: Session) -> None:
     """Add a set of one radiology report, with a phrase tied to a label."""
     from wardproof.schemas.ct.selection import RadiologyReport
-    from wardproof.store.report_sets import add_set
+    from wardproof.store.report_sets import add_report_set
 
     reports = [RadiologyReport("A1", "An invented nodule.", "P1", ("1.2.3",))]
-    stored = add_set(session.workspace, session.keys, "chest", reports, synthetic=True)
+    stored = add_report_set(session.workspace, session.keys, "chest", reports, synthetic=True)
     stored.tie("nodule", "nodule", tied=True)
 
 

@@ -7,7 +7,7 @@ from hypothesis import settings
 
 from tests import ward as wards
 from tests.exports import built
-from tests.support import ROOT, lacking, real_data
+from tests.support import ROOT, real_data, skip_or_fail
 from wardproof.catalog.session import Session
 from wardproof.cohort.ehr.physionet import read_cohort
 from wardproof.schemas.errors import SetupError
@@ -40,7 +40,7 @@ def engine():
     try:
         return connect()
     except SetupError as error:
-        lacking(f"No Docker engine: {error}")
+        skip_or_fail(f"No Docker engine: {error}")
 
 
 @pytest.fixture(scope="session")

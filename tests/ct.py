@@ -10,7 +10,7 @@ import numpy as np
 import pydicom
 from pydicom import Dataset, FileMetaDataset, uid
 
-from tests.support import lacking
+from tests.support import skip_or_fail
 
 ROOT_UID = "1.2.826.0.1.3680043.8.498.77123"
 SHAPE = (36, 40)
@@ -118,6 +118,6 @@ def tool(name):
     folders = (
         folder for folder in os.get_exec_path() if Path(folder) != Path(sys.executable).parent
     )
-    return shutil.which(name, path=os.pathsep.join(folders)) or lacking(
+    return shutil.which(name, path=os.pathsep.join(folders)) or skip_or_fail(
         f"No {name}. Install Debian's dcmtk and dicom3tools."
     )

@@ -7,7 +7,7 @@ from wardproof.catalog.ct_cohorts import load_scans
 from wardproof.catalog.ct_import import import_scans
 from wardproof.pipeline.consensus import freeze
 from wardproof.pipeline.report import write_report
-from wardproof.pipeline.rounds import reads_of
+from wardproof.pipeline.rounds import reads_store
 from wardproof.schemas.base import digest
 from wardproof.schemas.ct.annotations import Axes, Mark, ScanAnnotation
 from wardproof.schemas.ct.findings import Detections, Spheres
@@ -64,7 +64,7 @@ def label(session, cohort, by_scan, readers="abc", **rules):
         for case, answer in zip(cohort.case_ids.tolist(), answers, strict=False)
         for reader in readers
     ]
-    reads_of(session, "nodules", cohort.name, None).add(reads)
+    reads_store(session, "nodules", cohort.name, None).add(reads)
     return freeze(session, cohort.name, "truth", None, **rules)
 
 

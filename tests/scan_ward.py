@@ -69,7 +69,7 @@ def scan_round(session, folder, ways=("plain",), **fields):
     ).scans
     cases = {
         scans.grids[index].acquisition.patient_position: case
-        for case, index in scans.places.items()
+        for case, index in scans.index_by_id.items()
     }
     stored = open_round(session, None, cohort="ct", arbiters=[], **fields)
     return stored, {way: cases[STORED[way][0]] for way in ways}

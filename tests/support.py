@@ -35,7 +35,7 @@ ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "wardproof"]
 
 
-def lacking(reason):
+def skip_or_fail(reason):
     """Skip a test for want of something, or fail it in CI, where nothing should be missing."""
     if os.environ.get("CI"):
         pytest.fail(reason, pytrace=False)
@@ -46,7 +46,7 @@ def real_data(name, published):
     """Return the folder of a public data set, or skip the test if it is absent."""
     folder = Path(os.environ.get("WARDPROOF_TEST_DATA", ROOT / "../shared/data")) / name
     if not folder.is_dir():
-        lacking(f"No {folder}; set WARDPROOF_TEST_DATA. It is published at {published}.")
+        skip_or_fail(f"No {folder}; set WARDPROOF_TEST_DATA. It is published at {published}.")
     return folder
 
 
@@ -71,7 +71,7 @@ def labels_of(onsets, known=True):
     )
 
 
-def figures_of(timeline, labels, predictions, resamples=0, **utility):
+def headline_metrics_of(timeline, labels, predictions, resamples=0, **utility):
     """Return the headline metrics of these predictions."""
     reference = ReferenceStandard(timeline, labels, RiskPlan(utility=utility))
     statistic = SepsisStatistic.of(reference, predictions)

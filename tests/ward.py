@@ -61,9 +61,9 @@ def open_round(session, stays, name="one", **fields):
     return rounds.open_round(session, rounds.propose(session, request))
 
 
-def visit_by(session, name):
+def signed_in_as(session, name):
     authenticator = Authenticator(session, 60)
-    return authenticator.visit(Accounts(session.workspace.audit).log_in(name, "password"))
+    return authenticator.authenticate(Accounts(session.workspace.audit).log_in(name, "password"))
 
 
 def form(case, call="not_septic", onset=None, **fields):

@@ -24,7 +24,7 @@ def ruling(calls, arbiter=None, readers=3, within=6):
     ]
     if arbiter is not None:
         reads.append(Read(case_id="s", reader="a", seat="arbiter", answer=answer(arbiter)))
-    return consensus.settle(reads, readers=readers, onset_within=within)
+    return consensus.settle_stay(reads, readers=readers, onset_within=within)
 
 
 @pytest.mark.parametrize(

@@ -13,12 +13,12 @@ from wardproof.catalog import keys
 from wardproof.catalog.ehr_import import import_ehr_extract
 from wardproof.catalog.session import Session
 from wardproof.pipeline import backup, reads
-from wardproof.pipeline.rounds import reads_of
+from wardproof.pipeline.rounds import reads_store
 from wardproof.reports.signing import Signer, fingerprint, verify
 from wardproof.schemas.ct.selection import RadiologyReport
 from wardproof.schemas.errors import InputError, SetupError
 from wardproof.store.notes import UNREADABLE
-from wardproof.store.report_sets import add_set
+from wardproof.store.report_sets import add_report_set
 from wardproof.store.workspace import Workspace
 
 
@@ -90,7 +90,7 @@ def test_a_workspace_of_format_3_misses_its_keys_too(tmp_path):
     assert "keys replace notes" in notes
     assert "studies delete chest" in studies
     with pytest.raises(SetupError, match="studies delete chest"):
-        add_set(
+        add_report_set(
             session.workspace, session.keys, "a", [RadiologyReport("", "", "", ())], synthetic=True
         )
     assert not session.keys.exists()
@@ -123,7 +123,7 @@ def test_a_lost_or_foreign_link_key_stops_an_import(session, tmp_path, monkeypat
 
 def test_notes_need_their_key_until_it_is_given_up_and_open_when_it_returns(ward, tmp_path):
     def notes():
-        return [read.note for read in reads_of(ward, "sepsis", "ward", None).latest(notes=True)]
+        return [read.note for read in reads_store(ward, "sepsis", "ward", None).latest(notes=True)]
 
     write_note(ward, tmp_path, "ann")
     (key,) = ward.keys.glob("notes-*.key")

@@ -101,7 +101,7 @@ def test_what_duckdb_spills_has_no_name_and_is_encrypted(temporary, monkeypatch)
     monkeypatch.setattr(duckdb, "MEMORY", "16MB")
     monkeypatch.setattr(duckdb, "_MAX_THREADS", 1)
     with open_database() as db:
-        rows = db.keep(f"SELECT '{NAME}' || md5(i::VARCHAR) AS x FROM range(400000) r(i)")
+        rows = db.materialise(f"SELECT '{NAME}' || md5(i::VARCHAR) AS x FROM range(400000) r(i)")
         assert not list(db.folder.iterdir())
         spilt = b"".join(path.read_bytes() for path in unnamed_in(db.folder))
         assert db.run(f"SELECT count(*) FROM {rows} WHERE x LIKE '{NAME}%'") == [(400_000,)]

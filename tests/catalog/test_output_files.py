@@ -126,7 +126,7 @@ def test_commands_that_write_only_new_things_keep_out_of_the_keys_and_workspace(
     (tmp_path / "nowhere").symlink_to(tmp_path / "absent")
     commands = [
         lambda path: export_cohort(ward, "ward", path),
-        lambda path: ehr_import.write_draft(ward, tmp_path, path, None, None),
+        lambda path: ehr_import.write_draft_mapping(ward, tmp_path, path, None, None),
         lambda path: backup.back_up(ward, path),
         lambda path: revalidate(ward, path),
         lambda path: compare.compare(ward, [tmp_path / "first"] * 2, 0.02, path),

@@ -14,12 +14,12 @@ import pyarrow.parquet as pq
 import pytest
 
 from wardproof import InputError
-from wardproof.cohort.ct.files import contents
+from wardproof.cohort.ct.files import image_files
 from wardproof.files.duckdb import open_database
 from wardproof.files.sources import read_files
 from wardproof.files.tables.large import open_table
 from wardproof.files.tables.sheets import read_table
-from wardproof.files.tables.text_files import File
+from wardproof.files.tables.text_files import TableFile
 from wardproof.vendor_adapters.sandbox.image_archives import read_archive
 
 STAY = b"HR|ICULOS\n67|1\n"
@@ -51,7 +51,7 @@ PACKERS = {
 }
 READERS = {
     "stays": lambda path: [file.data for file in read_files(path, ".psv")],
-    "images": lambda path: list(contents(path)),
+    "images": lambda path: list(image_files(path)),
 }
 
 
@@ -113,7 +113,7 @@ def test_a_gzip_that_duckdb_reads_by_itself_is_checked(tmp_path):
 
 def exported(path: Path):
     with open_database() as db:
-        table = open_table(db, [File(path, path.name)], {"HR": "HR"})
+        table = open_table(db, [TableFile(path, path.name)], {"HR": "HR"})
         return [cell for (cell,) in db.run(f"SELECT HR FROM {table.view}")]
 
 

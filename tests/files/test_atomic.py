@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from wardproof.files.atomic import AtomicFile, create_private, sweep
-from wardproof.store.files import write_whole
+from wardproof.store.files import write_atomically
 
 KILLED = """
 import os, pathlib, sys
@@ -20,14 +20,14 @@ with AtomicFile(pathlib.Path(sys.argv[1])) as draft:
 
 @pytest.mark.parametrize("unnamed_files", [True, False])
 def test_a_killed_write_leaves_nothing_once_the_next_is_done(tmp_path, monkeypatch, unnamed_files):
-    write_whole(path := tmp_path / "a", b"old")
+    write_atomically(path := tmp_path / "a", b"old")
     script = KILLED.format(before="" if unnamed_files else "del os.O_TMPFILE")
     assert subprocess.run([sys.executable, "-c", script, path]).returncode == -9
     assert path.read_bytes() == b"old"
     assert len(list(tmp_path.iterdir())) == (1 if unnamed_files else 2)
     if not unnamed_files:
         monkeypatch.delattr(os, "O_TMPFILE")
-    write_whole(path, b"new")
+    write_atomically(path, b"new")
     create_private(path, b"not written")
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"new"]
 
@@ -47,5 +47,5 @@ def test_a_full_disk_is_named_by_the_file_that_did_not_fit(tmp_path, monkeypatch
 
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(OSError, match=f"No space left on device: '{tmp_path}/a'"):
-        write_whole(tmp_path / "a", b"data")
+        write_atomically(tmp_path / "a", b"data")
     assert not list(tmp_path.iterdir())

@@ -34,9 +34,9 @@ def test_a_zip_may_unpack_to_the_spare_room_and_a_hundred_times_its_size(tmp_pat
 
 def test_cells_are_counted_over_all_rows(monkeypatch):
     monkeypatch.setattr(delimited, "MAX_CELLS", 4)
-    assert delimited.read_sheet(b"a,b\n1,2\n3,4\n", "t", ["a", "b"]).lines == [2, 3]
+    assert delimited.read_delimited(b"a,b\n1,2\n3,4\n", "t", ["a", "b"]).lines == [2, 3]
     with pytest.raises(InputError, match="line 4: over 4 cells"):
-        delimited.read_sheet(b"a,b\n1,2\n3,4\n5,6\n", "t", ["a", "b"])
+        delimited.read_delimited(b"a,b\n1,2\n3,4\n5,6\n", "t", ["a", "b"])
 
 
 def test_a_line_that_duckdb_would_pass_over_is_named(tmp_path):

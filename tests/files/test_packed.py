@@ -13,4 +13,4 @@ def test_packed_parts_join_to_the_same_bits(sizes, decimals):
         part[::97] = np.nan
     joined = Packed.joined([Packed.of(part) for part in parts])
     assert joined.values().tobytes() == b"".join(part.tobytes() for part in parts)
-    assert decimals > 1 or joined.places.itemsize == 1
+    assert decimals > 1 or joined.indices.itemsize == 1

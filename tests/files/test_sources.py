@@ -7,12 +7,12 @@ import pytest
 
 from tests.files.test_archives import PACKERS, STAY
 from wardproof import InputError
-from wardproof.cohort.ct.files import contents
+from wardproof.cohort.ct.files import image_files
 from wardproof.files.contents import contents_of
 from wardproof.files.duckdb import open_database
 from wardproof.files.sources import files_under, read_files
 from wardproof.files.tables.large import open_table
-from wardproof.files.tables.text_files import File
+from wardproof.files.tables.text_files import TableFile
 
 NEAR_MISSES = {
     "p1.psv": STAY,
@@ -75,7 +75,7 @@ def test_a_linked_folder_is_read_once_and_a_loop_ends(tmp_path):
         (source / name).symlink_to(target)
     assert files_under(source) == [source / "far/p2.psv", source / "own/p1.psv"]
     os.mkfifo(source / "pipe.psv")
-    assert list(contents(source)) == [b"2", b"1"]
+    assert list(image_files(source)) == [b"2", b"1"]
     assert [file.data for file in read_files(source, ".psv", notes.append)] == [b"2", b"1"]
     assert [note.rpartition(": ")[2] for note in notes] == ["again, loop, up", "pipe.psv"]
 
@@ -89,7 +89,7 @@ def test_a_broken_link_is_refused(tmp_path):
 def test_files_whose_names_could_be_patients_are_counted(tmp_path):
     files = {"a.xml": b"a", "b.xml.gz": gzip.compress(b"b"), "Smith.txt": b"c", ".Smith": b"d"}
     write(tmp_path, files)
-    assert list(contents(tmp_path, (notes := []).append)) == [b"c", b"a", b"b"]
+    assert list(image_files(tmp_path, (notes := []).append)) == [b"c", b"a", b"b"]
     assert notes == ["Passed over, as hidden: 1"]
     assert list(contents_of(tmp_path, 9, (notes := []).append, ".xml")) == [b"a", b"b"]
     assert notes == ["Passed over, as hidden: 1", "Passed over, as not .xml files: 1"]
@@ -101,7 +101,7 @@ def test_a_table_in_parts_is_copied_into_no_file_that_has_a_name(tmp_path):
         "2.csv": b"HR,name\n62,Smith\n",
         "3.csv": "HR\tname\n\n63\tSmith\n".encode("utf-16"),
     }
-    files = [File(write(tmp_path, parts) / name, name) for name in parts]
+    files = [TableFile(write(tmp_path, parts) / name, name) for name in parts]
     with open_database() as db:
         table = open_table(db, files, {"a": "HR", "b": "hr"}, ["Temp"])
         rows = [

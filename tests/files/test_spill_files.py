@@ -40,14 +40,14 @@ def db(monkeypatch):
 
 
 def test_rows_come_back_as_they_were(db):
-    table = db.keep(HASHES)
+    table = db.materialise(HASHES)
     assert unnamed_in(db.folder)
     summary = "SELECT count(*), bit_xor(hash(x)) FROM"
     assert db.run(f"{summary} {table}") == db.run(f"{summary} ({HASHES})")
 
 
 def test_texts_larger_than_a_block_come_back_and_their_files_are_freed(db):
-    table = db.keep("SELECT i, repeat(i::VARCHAR, 1000000) AS x FROM range(10) r(i)")
+    table = db.materialise("SELECT i, repeat(i::VARCHAR, 1000000) AS x FROM range(10) r(i)")
     db.run("SET memory_limit = '6MB'; SET memory_limit = '48MB'")  # it pushes texts out
     assert bytes_in(db.folder) > 1_000_000
     expected = [(hashlib.md5(b"%d" % digit * 1_000_000).hexdigest(),) for digit in range(10)]
@@ -83,7 +83,7 @@ def test_the_same_bytes_are_never_encrypted_alike(tmp_path):
 
 
 def test_a_spill_that_changed_on_disk_stops_the_import(db):
-    table = db.keep(HASHES)
+    table = db.materialise(HASHES)
     for path in unnamed_in(db.folder):
         path.write_bytes(bytes(path.stat().st_size))
     with pytest.raises(SetupError, match="read back is not what was written"):
@@ -100,7 +100,7 @@ def test_a_failing_disk_is_not_blamed_on_the_export(db, monkeypatch, number, mes
 
     monkeypatch.setattr(os, "pwrite", refuse)
     with pytest.raises(SetupError, match=message):
-        db.keep(HASHES)
+        db.materialise(HASHES)
 
 
 def test_a_signal_in_the_middle_of_a_spill_stops_the_query(db, monkeypatch):
@@ -116,7 +116,7 @@ def test_a_signal_in_the_middle_of_a_spill_stops_the_query(db, monkeypatch):
     before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
-            db.keep(HASHES.replace(str(ROWS), str(20 * ROWS)))
+            db.materialise(HASHES.replace(str(ROWS), str(20 * ROWS)))
     finally:
         signal.signal(signal.SIGUSR1, before)
     assert db.run("SELECT count(*) FROM duckdb_tables()") == [(0,)]

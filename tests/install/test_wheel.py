@@ -8,13 +8,13 @@ from importlib.metadata import distributions
 import pytest
 from packaging.version import Version
 
-from tests.support import ROOT, lacking
+from tests.support import ROOT, skip_or_fail
 
 
 def tracked(*paths):
     listed = subprocess.run(["git", "ls-files", *paths], cwd=ROOT, capture_output=True, text=True)
     if listed.returncode:
-        lacking("This is no git checkout.")
+        skip_or_fail("This is no git checkout.")
     return listed.stdout.splitlines()
 
 
@@ -23,7 +23,7 @@ def wheel(tmp_path_factory):
     """Built from a copy, because a checkout's own build/ and .egg-info would hide an omission."""
     held = next(distributions(name="setuptools"), None)
     if not held or Version(held.version).major < 77:
-        lacking("No setuptools 77 or later. Run `make install`.")
+        skip_or_fail("No setuptools 77 or later. Run `make install`.")
     folder = tmp_path_factory.mktemp("wheel")
     for name in tracked("wardproof", "pyproject.toml", "README.md", "LICENSE"):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

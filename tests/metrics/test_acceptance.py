@@ -7,7 +7,7 @@ from tests.support import evaluation_of, run_of, skilled
 from tests.vendor_adapters.simulated import Simulated, simulate
 from wardproof import InputError
 from wardproof.cohort.ehr.synthetic import synthetic_cohort
-from wardproof.metrics.acceptance import outcome_of
+from wardproof.metrics.acceptance import criterion_outcome
 from wardproof.schemas.ehr.stays import Predictions
 from wardproof.schemas.metrics import Estimate
 from wardproof.tasks.risk.schemas.plan import RiskCriterion
@@ -38,7 +38,7 @@ def without(rows):
 )
 def test_a_criterion_is_judged_by_its_interval(low, high, outcome):
     criterion = RiskCriterion(metric="calibration.slope", at_least=0.8, at_most=1.2)
-    assert outcome_of(criterion, Estimate(value=1, low=low, high=high)) == outcome
+    assert criterion_outcome(criterion, Estimate(value=1, low=low, high=high)) == outcome
 
 
 @pytest.mark.parametrize(
@@ -172,7 +172,7 @@ def test_a_cheat_that_the_audit_clears_earns_no_pass():
 
     run, _ = simulate(Simulated(model), STAYS)
     assert run.record.look_ahead == "not_detected"
-    assert 0 < np.isnan(run.answers.risk).mean() < 0.05
+    assert 0 < np.isnan(run.outputs.risk).mean() < 0.05
     plan = {"criteria": [{"metric": "hourly.alert_rate", "at_most": 0.01}], "max_unscored": 0.05}
     vendor = evaluation_of(STAYS, LABELS, [run], subgroups=[], **plan).vendors["simulated"]
     assert vendor.acceptance.verdict == "inconclusive"

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tests.support import figures_of, labels_of, timeline_of
-from wardproof.metrics.acceptance import outcome_of
+from tests.support import headline_metrics_of, labels_of, timeline_of
+from wardproof.metrics.acceptance import criterion_outcome
 from wardproof.metrics.bootstrap import TOO_FEW, BootstrapSamples
 from wardproof.schemas.ehr.stays import Predictions
 from wardproof.tasks.risk.schemas.plan import RiskCriterion
@@ -19,16 +19,18 @@ def cohort(septic, stays, alert):
 
 
 def test_alerting_on_everyone_with_four_septic_stays_is_far_from_perfect():
-    utility = figures_of(*cohort(4, 200, True), 1000).utility
+    utility = headline_metrics_of(*cohort(4, 200, True), 1000).utility
     assert utility.low < utility.value == pytest.approx(-4.669, abs=1e-3)
     assert utility.value < utility.high < 0.5
-    assert outcome_of(RiskCriterion(metric="utility", at_least=0.5), utility) == "not_met"
+    assert criterion_outcome(RiskCriterion(metric="utility", at_least=0.5), utility) == "not_met"
 
 
 def test_two_septic_stays_give_no_interval_and_say_why():
-    utility = figures_of(*cohort(2, 200, True), 1000).utility
+    utility = headline_metrics_of(*cohort(2, 200, True), 1000).utility
     assert (utility.low, utility.high, utility.no_interval) == (None, None, TOO_FEW)
-    assert outcome_of(RiskCriterion(metric="utility", at_least=-99), utility) == "inconclusive"
+    assert (
+        criterion_outcome(RiskCriterion(metric="utility", at_least=-99), utility) == "inconclusive"
+    )
 
 
 def test_utility_misses_seldom_on_either_side_with_ten_septic_stays_in_a_thousand():
@@ -37,12 +39,12 @@ def test_utility_misses_seldom_on_either_side_with_ten_septic_stays_in_a_thousan
         chance = np.where(np.arange(stays) < septic, 0.7, 0.1)
         return cohort(septic, stays, np.repeat(rng.random(stays) < chance, 40))
 
-    best = figures_of(*cohort(1, 1, True)).utility.value
+    best = headline_metrics_of(*cohort(1, 1, True)).utility.value
     caught = 0.7
-    per_false_stay = best - figures_of(*cohort(1, 2, True)).utility.value
+    per_false_stay = best - headline_metrics_of(*cohort(1, 2, True)).utility.value
     true_utility = caught * best - 99 * 0.1 * per_false_stay
     utilities = [
-        figures_of(*random_cohort(np.random.default_rng(seed), 1000), 100).utility
+        headline_metrics_of(*random_cohort(np.random.default_rng(seed), 1000), 100).utility
         for seed in range(150)
     ]
     intervals = np.array(

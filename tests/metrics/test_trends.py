@@ -41,27 +41,27 @@ def test_a_new_scanner_drifts_only_among_enough_patients():
     first = np.array(["a", "b"] * 50)
     later = np.array(["a", "c"] * 50)
     ids = np.arange(100).astype(str)
-    result = drift.of_kinds(first, later, (ids, ids))
+    result = drift.categorical_drift(first, later, (ids, ids))
     assert result.divergence == pytest.approx(jensenshannon([1, 1, 0], [1, 0, 1], 2) ** 2)
     assert result.drifted
-    assert not drift.of_kinds(first[:4], later[:4], (ids[:4], ids[:4])).drifted
-    assert not drift.of_kinds(first, later, (ids, np.resize(ids[:2], 100))).drifted
+    assert not drift.categorical_drift(first[:4], later[:4], (ids[:4], ids[:4])).drifted
+    assert not drift.categorical_drift(first, later, (ids, np.resize(ids[:2], 100))).drifted
 
 
 def test_a_variable_that_stops_coming_has_drifted():
     timeline = timeline_of([10] * 30)
     first, later, never = (
-        drift.Measured.of(timeline, np.resize(pattern, 300))
+        drift.VariableSummary.of(timeline, np.resize(pattern, 300))
         for pattern in ([1, 2, np.nan], np.nan, np.nan)
     )
-    result = drift.of_values(first, later)
+    result = drift.numeric_drift(first, later)
     assert (result.drifted, result.divergence, result.density) == (True, None, 0)
-    assert not drift.of_values(later, never).drifted
+    assert not drift.numeric_drift(later, never).drifted
 
 
 def test_no_mean_rests_on_ten_patients_or_fewer():
     columns = [np.where(np.arange(60) < 2 * patients, 5.0, np.nan) for patients in (10, 11)]
-    assert [drift.Measured.of(timeline_of([2] * 30), values).mean for values in columns] == [
+    assert [drift.VariableSummary.of(timeline_of([2] * 30), values).mean for values in columns] == [
         None,
         5,
     ]
@@ -77,15 +77,15 @@ def test_real_samples_of_one_hospital_do_not_drift_and_a_new_unit_or_hospital_do
 
     def measured(variable, indices, divisor=1):
         values = stays.values[variable][stays.timeline.rows(indices)]
-        return drift.Measured.of(stays.timeline.take(indices), values / divisor)
+        return drift.VariableSummary.of(stays.timeline.take(indices), values / divisor)
 
     drifted = [
         (index, variable)
         for variable in VARIABLES
         for index, (first, later) in enumerate(pairs)
-        if drift.of_values(measured(variable, first), measured(variable, later)).drifted
+        if drift.numeric_drift(measured(variable, first), measured(variable, later)).drifted
     ]
     assert {index for index, _ in drifted} == {len(pairs) - 1}
     assert {"HCO3", "BaseExcess", "EtCO2"} <= {variable for _, variable in drifted}
     molar = measured("Glucose", at_a[:2000], divisor=18)
-    assert drift.of_values(measured("Glucose", at_a[:2000]), molar).drifted
+    assert drift.numeric_drift(measured("Glucose", at_a[:2000]), molar).drifted

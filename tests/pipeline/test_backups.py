@@ -14,7 +14,7 @@ import pytest
 
 from tests import ct
 from tests.support import wardproof
-from tests.ward import OTHERS, READERS, logged, open_round, sql, visit_by
+from tests.ward import OTHERS, READERS, logged, open_round, signed_in_as, sql
 from wardproof import InputError, SetupError
 from wardproof.catalog.ct_cohorts import load_scans
 from wardproof.catalog.ct_import import import_scans
@@ -25,7 +25,7 @@ from wardproof.schemas.ct.selection import RadiologyReport
 from wardproof.schemas.reads import Read, StayAnnotation
 from wardproof.store import archives
 from wardproof.store.database import FORMAT, metadata
-from wardproof.store.report_sets import add_set, all_sets
+from wardproof.store.report_sets import add_report_set, all_report_sets
 
 
 def files(folder):
@@ -46,10 +46,10 @@ def test_all_that_was_stored_comes_back_and_the_keys_only_when_asked(
     ward, scanned, tmp_path, monkeypatch
 ):
     open_round(ward, OTHERS[:2]).reads.add([read(READERS[0], OTHERS[0], "a note")])
-    add_set(
+    add_report_set(
         ward.workspace, ward.keys, "chest", [RadiologyReport("A", "Text", "P", ())], synthetic=False
     )
-    visit_by(ward, "analyst")
+    signed_in_as(ward, "analyst")
     extra_files = [
         "sandbox.yaml",
         "incoming/a/b/c.image",
@@ -91,7 +91,7 @@ def test_all_that_was_stored_comes_back_and_the_keys_only_when_asked(
     assert restore(new, file, keys_file, mend=True).locked == []
     assert files(new.keys) == files(ward.keys)
     assert all_rounds(new)[0].reads.latest(notes=True)[0].note == "a note"
-    assert all_sets(new.workspace, new.keys)[0].reports()[0].text == "Text"
+    assert all_report_sets(new.workspace, new.keys)[0].reports()[0].text == "Text"
     (new.keys / "link.key").write_text("another")
     with pytest.raises(InputError, match=r"link\.key differs"):
         restore(Session(tmp_path / "third"), file, keys_file)

@@ -49,7 +49,7 @@ def reported(session, out, task, cohort, runs, plan, codec=PREDICTIONS_CODEC):
     causes = np.full(len(cohort.case_ids), "")
     for name, run in runs.items():
         files = {
-            codec.artefact: put(codec.to_columns(run.answers)),
+            codec.artefact: put(codec.to_columns(run.outputs)),
             "cases": put({"causes": causes}),
         }
         details = run.record.model_dump(mode="json")
@@ -124,7 +124,7 @@ def test_later_cohorts_show_a_fall_fewer_alerts_and_a_cold_thermometer(session, 
     cold = trends.drift["Temp"][-1]
     assert cold.first_mean - cold.mean == pytest.approx(1, abs=0.1)
     assert trends.vendors["acme"].figures["utility"].slope.high < 0
-    assert comparison.drift(trends)[1][0][:2] == ["Temp", "3"]
+    assert comparison.drift_table(trends)[1][0][:2] == ["Temp", "3"]
 
     checked = verify(out)
     pages = pdf_pages(out / "comparison.pdf")
@@ -139,7 +139,7 @@ def test_later_cohorts_show_a_fall_fewer_alerts_and_a_cold_thermometer(session, 
     assert all(finding.passed for finding in verify_log(session, out))
     assert json.loads(filed := (out / "comparison.json").read_text()) == trends.model_dump()
     assert all("SYNTHETIC PATIENTS" in page for page in pages)
-    assert all(concern in pages[0] for concern in comparison.concerns(trends))
+    assert all(concern in pages[0] for concern in comparison.describe_concerns(trends))
     assert not [text for text in (filed, *pages) if "synthetic-0" in text or str(tmp_path) in text]
     for taken in (folders[0], folders[0] / "inside", session.root):
         with pytest.raises(InputError, match="new or empty folder"):
@@ -185,7 +185,7 @@ def test_an_agent_is_paired_only_on_the_same_episodes(session, tmp_path):
     labels, _ = load_labels(session, cohort.name, None)
     for name, skill, seed in (("old", 4, 0), ("new", 2, 0), ("reseeded", 4, 1)):
         run = run_of("acme", answers := skilled(cohort.stays, labels, skill), task="agent")
-        run = replace(run, answers=replace(Actions.idle(len(answers.risk)), suspects=answers.alert))
+        run = replace(run, outputs=replace(Actions.idle(len(answers.risk)), suspects=answers.alert))
         plan = AgentPlan(resamples=100, subgroups=(), seed=seed)
         reported(session, tmp_path / name, "agent", cohort, [run], plan, ACTIONS_CODEC)
     worse, same = (

@@ -14,7 +14,7 @@ from contextlib import closing
 import pytest
 
 import wardproof as api
-from tests.support import lacking, pdf_pages, wardproof, write_cohort
+from tests.support import pdf_pages, skip_or_fail, wardproof, write_cohort
 from wardproof.reports.signing import Signer, verify
 from wardproof.schemas.evidence import Evidence
 
@@ -59,7 +59,7 @@ def test_a_report_verifies_with_no_workspace_and_no_keys(out, tmp_path):
 
 def test_openssl_accepts_the_signature(out, tmp_path):
     if not shutil.which("openssl"):
-        lacking("No openssl on the PATH.")
+        skip_or_fail("No openssl on the PATH.")
     command = "openssl pkeyutl -verify -pubin -inkey ../keys/signing.pub -rawin"
     command += " -in manifest.json -sigfile manifest.sig"
     assert subprocess.run(command.split(), cwd=out).returncode == 0

@@ -9,7 +9,7 @@ import pytest
 import sqlalchemy as sa
 
 from tests.cable import Cable
-from tests.ward import VENDORS, report_name, visit_by
+from tests.ward import VENDORS, report_name, signed_in_as
 from wardproof import SetupError
 from wardproof.catalog import history
 from wardproof.catalog.ehr_cohorts import find_cohort, load_cohort
@@ -72,9 +72,9 @@ def _first_run(session):
 
 
 def test_a_report_stays_whole_through_a_full_disk_and_a_rival(ward, tmp_path):
-    report = load_report(visit_by(ward, "analyst"), report_name(ward))
+    report = load_report(signed_in_as(ward, "analyst"), report_name(ward))
     out = tmp_path / "first"
-    tried = history.look_back(ward, report.cohort.same_cases, report.evaluation)
+    tried = history.count_earlier_attempts(ward, report.cohort.same_cases, report.evaluation)
     before = shutil.copytree(out, tmp_path / "before")
 
     def too_much():

@@ -21,14 +21,14 @@ from tests.ward import (
     form,
     logged,
     open_round,
+    signed_in_as,
     sql,
-    visit_by,
 )
 from wardproof import InputError
 from wardproof.catalog.keys import replace_key
 from wardproof.pipeline import accounts, consensus, reads, share
 from wardproof.pipeline.labels import export_labels
-from wardproof.pipeline.rounds import find_round, reads_of
+from wardproof.pipeline.rounds import find_round, reads_store
 from wardproof.pipeline.validate import validate
 from wardproof.schemas.reads import Read, StayAnnotation
 from wardproof.viewer.services import reading
@@ -104,7 +104,7 @@ def test_imported_reads_give_a_majority_that_describes_those_stays_only(ward, tm
     assert ",'=ann," in again.read_text()
     assert reads.import_reads(ward, "ward", again, None).stored == 0
     assert b"Secret" not in every_byte(tmp_path)
-    assert reads_of(ward, "sepsis", "ward", None).latest(notes=True)[1].note == "Secret Bo"
+    assert reads_store(ward, "sepsis", "ward", None).latest(notes=True)[1].note == "Secret Bo"
 
 
 def test_a_sample_read_on_paper_keeps_its_weights_for_any_vendor(ward, tmp_path):
@@ -207,9 +207,9 @@ def test_a_sheet_with_one_bad_row_stores_nothing(ward, tmp_path):
 
 def test_a_pool_of_readers_shares_the_stays_evenly(ward):
     stored = open_round(ward, None, readers=READERS[:7])
-    assert all(len(set(seats)) == 3 for seats in stored.cases.seats.tolist())
-    assert np.ptp([len(stored.asked_of(reader)) for reader in READERS[:7]]) <= 1
-    assert len({tuple(seats[:2]) for seats in stored.cases.seats.tolist()}) == 15
+    assert all(len(set(seats)) == 3 for seats in stored.cases.assignments.tolist())
+    assert np.ptp([len(stored.assigned_to(reader)) for reader in READERS[:7]]) <= 1
+    assert len({tuple(seats[:2]) for seats in stored.cases.assignments.tolist()}) == 15
     assert sorted(stored.cases.ids.tolist()) == IDS != stored.cases.ids.tolist()
 
 
@@ -240,7 +240,7 @@ def test_a_round_that_cannot_work_is_refused(ward, fields, message):
 
 def test_a_sheet_never_undoes_an_answer_that_was_revised_in_the_viewer(ward, tmp_path):
     stored = open_round(ward, OTHERS[:2])
-    user = visit_by(ward, READERS[0])
+    user = signed_in_as(ward, READERS[0])
     path = tmp_path / "old.csv"
     reading.save_answer(user, form(OTHERS[0]))
     assert reads.export_reads(ward, "ward", path, "one", reader=READERS[1]) == 2
@@ -255,12 +255,12 @@ def test_a_sheet_never_undoes_an_answer_that_was_revised_in_the_viewer(ward, tmp
 
 def test_the_cases_of_a_reader_who_has_left_go_to_the_arbiter(ward):
     open_round(ward, OTHERS[:2], rule="arbiter", readers=READERS[:2])
-    reading.save_answer(visit_by(ward, READERS[0]), form(OTHERS[0]))
+    reading.save_answer(signed_in_as(ward, READERS[0]), form(OTHERS[0]))
     accounts.change_account(ward, READERS[1], disabled=True)
-    assert reading.queues(visit_by(ward, "arbiter"))[0].cases == OTHERS[:1]
+    assert reading.queues(signed_in_as(ward, "arbiter"))[0].cases == OTHERS[:1]
     assert find_round(ward, "ward", "one").progress().awaited == 2
-    reading.save_answer(visit_by(ward, "arbiter"), form(OTHERS[0]))
-    reading.save_answer(visit_by(ward, READERS[0]), form(OTHERS[1]))
+    reading.save_answer(signed_in_as(ward, "arbiter"), form(OTHERS[0]))
+    reading.save_answer(signed_in_as(ward, READERS[0]), form(OTHERS[1]))
     frozen = consensus.freeze(ward, "ward", "read", "one").summary
     assert (frozen.settled_by_arbiter, find_round(ward, "ward", "one").closed) == (1, False)
     accounts.change_account(ward, "arbiter", disabled=True)
@@ -279,26 +279,30 @@ def test_an_arbiters_row_needs_a_dispute_and_an_answer_confirmed_in_the_viewer_i
         reads.import_reads(ward, "ward", sheet(tmp_path, *rows[:2]), "one")
     for stored_now in (3, 0):
         assert reads.import_reads(ward, "ward", sheet(tmp_path, *rows), "one").stored == stored_now
-    assert stored.rulings(stored.reads.latest())[case].answer.onset_hour == 3
-    reading.save_answer(visit_by(ward, READERS[0]), form(case))
+    assert stored.consensus_by_case(stored.reads.latest())[case].answer.onset_hour == 3
+    reading.save_answer(signed_in_as(ward, READERS[0]), form(case))
     with pytest.raises(InputError, match="has answered in the viewer"):
         reads.import_reads(ward, "ward", sheet(tmp_path, f"{case},{READERS[0]},1,4"), "one")
 
 
 def test_notes_under_two_folders_of_keys_open_once_the_keys_are_together(ward, tmp_path):
     open_round(ward, OTHERS[:1])
-    reading.save_answer(visit_by(ward, READERS[0]), form(OTHERS[0], note="first"))
+    reading.save_answer(signed_in_as(ward, READERS[0]), form(OTHERS[0], note="first"))
     (tmp_path / "keys").rename(tmp_path / "earlier")
     replace_key(ward, "notes")
-    reading.save_answer(visit_by(ward, READERS[1]), form(OTHERS[0], note="second"))
-    (shown,) = reading.open_case(visit_by(ward, READERS[0]), "ward", "one", OTHERS[0])["versions"]
+    reading.save_answer(signed_in_as(ward, READERS[1]), form(OTHERS[0], note="second"))
+    (shown,) = reading.open_case(signed_in_as(ward, READERS[0]), "ward", "one", OTHERS[0])[
+        "versions"
+    ]
     reading.save_answer(
-        visit_by(ward, READERS[0]), form(OTHERS[0], note=shown["note"], confidence="low")
+        signed_in_as(ward, READERS[0]), form(OTHERS[0], note=shown["note"], confidence="low")
     )
-    assert "lacks the key to some notes" in "".join(Authenticator(ward, 60).doubts())
+    assert "lacks the key to some notes" in "".join(Authenticator(ward, 60).startup_warnings())
     shutil.copytree(tmp_path / "earlier", tmp_path / "keys", dirs_exist_ok=True)
-    assert list(Authenticator(ward, 60).doubts()) == []
-    assert [read.note for read in reads_of(ward, "sepsis", "ward", "one").latest(notes=True)] == [
+    assert list(Authenticator(ward, 60).startup_warnings()) == []
+    assert [
+        read.note for read in reads_store(ward, "sepsis", "ward", "one").latest(notes=True)
+    ] == [
         "first",
         "second",
     ]

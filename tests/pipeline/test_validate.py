@@ -16,7 +16,7 @@ from tests.support import COMMAND, ROOT, pdf_pages, rogue, wardproof, write_coho
 from tests.vendors.acts import SECRET, risk
 from tests.ward import PASSWORD
 from wardproof.catalog.session import Session
-from wardproof.pipeline.vendors import bundled_for
+from wardproof.pipeline.vendors import bundled_model_names
 from wardproof.vendor_adapters.sandbox.engine import OWNER_LABEL
 from wardproof.viewer.services import reading
 from wardproof.viewer.services.auth import Authenticator
@@ -36,7 +36,9 @@ def arguments(tmp_path, *vendors):
 def test_the_bundled_images_give_the_published_figures(
     base_image, first_thousand, expected, tmp_path
 ):
-    got = api.validate(cohort=first_thousand, vendors=bundled_for("sepsis"), out=tmp_path / "out")
+    got = api.validate(
+        cohort=first_thousand, vendors=bundled_model_names("sepsis"), out=tmp_path / "out"
+    )
     assert got == metrics(tmp_path / "out")
     for name, predictor in (("reference-sirs", "sirs"), ("reference-vitals", "vitals_ratio")):
         want = expected[predictor]["results"]["setA_first1000"]
@@ -87,11 +89,13 @@ def test_without_an_engine_the_demo_runs_and_says_so(no_engine, tmp_path):
     token = authenticator.choose_password(
         authenticator.sign_in("demo-reader", printed["demo-reader"]), "", PASSWORD
     )
-    (queue,) = reading.queues(authenticator.visit(token))
+    (queue,) = reading.queues(authenticator.authenticate(token))
     assert (queue.closed, len(queue.cases), queue.answers) == (False, 10, {})
     again = wardproof("demo", "--out", tmp_path / "out").stdout
     assert metrics(tmp_path / "out") == got
-    assert [listed.round for listed in reading.queues(authenticator.visit(token))] == [queue.round]
+    assert [listed.round for listed in reading.queues(authenticator.authenticate(token))] == [
+        queue.round
+    ]
     assert len(set(printed.values()) | set(re.findall(r"demo-a\w+ +(\S{19})", again))) == 5
     assert api.read_results(tmp_path / "out/results/reference-sirs.xml")["synthetic"]
 

@@ -138,10 +138,10 @@ def test_names_that_only_the_engine_saw_are_put_back(engine, tiny_image, add_arc
 
 
 def test_the_base_image_is_not_whatever_has_its_tag(session, base_image, tiny_image, monkeypatch):
-    assert own_images.base_id(session) == base_image
+    assert own_images.base_image_id(session) == base_image
     tag, impostor = tiny_image()
     monkeypatch.setattr(base_images, "BASE_IMAGE", tag)
-    assert own_images.base_id(session) == own_images.existing_base_id(session) == base_image
+    assert own_images.base_image_id(session) == own_images.existing_base_id(session) == base_image
     assert base_images.find_base_image(session.engine) != impostor  # as a new workspace would ask
 
 

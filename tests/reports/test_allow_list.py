@@ -9,9 +9,9 @@ from pydantic import BaseModel
 from tests.support import evaluation_of, run_of, skilled
 from wardproof.cohort.ehr.synthetic import synthetic_cohort
 from wardproof.reports import allow_list, formatting
-from wardproof.reports.allow_list import allowed, published
+from wardproof.reports.allow_list import apply_allow_list, as_published
 from wardproof.reports.suppression import withhold
-from wardproof.schemas.declarations import Metric, RestsOn, declared
+from wardproof.schemas.declarations import Metric, RestsOn, declaration_of
 from wardproof.schemas.ehr.summary import Counts
 from wardproof.schemas.metric_catalogue import declares_metrics, metric_range
 from wardproof.schemas.metrics import UNDEFINED, Estimate, metric_names
@@ -51,7 +51,7 @@ METRICS = [
 @pytest.mark.parametrize(("model", "name"), METRICS)
 def test_every_figure_of_every_task_is_declared_and_can_be_withheld(model, name):
     field = model.model_fields[name]
-    metric = declared(field, Metric)
+    metric = declaration_of(field, Metric)
     assert metric.label[0].isupper()
     assert metric.range[0] < metric.range[1]
     assert metric.style != "percent" or metric.range == (0, 1)
@@ -65,21 +65,23 @@ def test_every_figure_of_every_task_is_declared_and_can_be_withheld(model, name)
         cell_patients: list[int] = [11]
 
     others = set(get_args(RestsOn)) - {metric.rests_on}
-    assert published(allowed(Holder(), {}, others))["figure"]["value"] is None
+    assert as_published(apply_allow_list(Holder(), {}, others))["figure"]["value"] is None
     if metric.rests_on:
-        node = allowed(Holder(), {}, [metric.rests_on])
-        assert published(node)["figure"]["value"] == round(SOME.value, metric.places)
+        node = apply_allow_list(Holder(), {}, [metric.rests_on])
+        assert as_published(node)["figure"]["value"] == round(SOME.value, metric.decimals)
         withhold(node, metric.rests_on)
-        assert published(node)["figure"]["value"] is None
+        assert as_published(node)["figure"]["value"] is None
     if metric.rests_on == "own_cells":
-        assert allowed(Holder(cell_patients=[50, 10]), {}, ["own_cells"])["figure"].withheld
+        assert apply_allow_list(Holder(cell_patients=[50, 10]), {}, ["own_cells"])[
+            "figure"
+        ].withheld
 
 
 @pytest.mark.parametrize(
     "kinds", [(HeadlineMetrics, DetailedMetrics), (Performance,), (AgentMetrics,)]
 )
 def test_no_two_figures_of_a_task_have_one_name(kinds):
-    names = [formatting.metric_in_full(metric) for kind in kinds for metric in metric_names(kind)]
+    names = [formatting.full_label(metric) for kind in kinds for metric in metric_names(kind)]
     assert len(set(names)) == len(names)
 
 
@@ -129,10 +131,10 @@ def test_a_newly_added_field_is_withheld(full):
         by_nurse: dict[str, int]
 
     added = {"deaths": 3, "remark": "bed 4", "by_nurse": {"Ann": 1}}
-    node = allowed(
+    node = apply_allow_list(
         Later(**dict(full.vendors["v"]), **added), SHAREABLE_FIELDS, ["labels", "hourly_cells"]
     )
-    copy = Later.model_validate(published(node))
+    copy = Later.model_validate(as_published(node))
     assert all(
         estimate.withheld for estimate in (copy.undeclared, copy.unplaced, copy.of_another_task)
     )

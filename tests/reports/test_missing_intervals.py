@@ -9,7 +9,7 @@ from tests.support import evaluation_of, pdf_pages, run_of, skilled
 from wardproof.cohort.ehr.synthetic import synthetic_cohort
 from wardproof.pipeline.publish import publish
 from wardproof.reports import blocks as b
-from wardproof.reports.missing_intervals import in_terminal, with_notes
+from wardproof.reports.missing_intervals import terminal_notes, with_notes
 from wardproof.schemas.evidence import History
 from wardproof.schemas.metrics import Estimate
 from wardproof.tasks.risk.report.summary import score_rows
@@ -38,10 +38,14 @@ def evaluation():
 
 
 def test_a_table_gives_one_reason_once_and_letters_several():
-    table, note = with_notes([b.table("xy", [[b.figure(lacking("p")), b.figure(lacking("p"))]])])
+    table, note = with_notes(
+        [b.table("xy", [[b.estimate_cell(lacking("p")), b.estimate_cell(lacking("p"))]])]
+    )
     assert [cell["beneath"] for cell in table["rows"][0]] == [["no interval"]] * 2
     assert note["text"] == "Where a figure has no interval, that is because p."
-    table, note = with_notes([b.table("xy", [[b.figure(lacking("p")), b.figure(lacking("q"))]])])
+    table, note = with_notes(
+        [b.table("xy", [[b.estimate_cell(lacking("p")), b.estimate_cell(lacking("q"))]])]
+    )
     assert [cell["beneath"] for cell in table["rows"][0]] == [
         ["no interval (a)"],
         ["no interval (b)"],
@@ -58,7 +62,7 @@ def test_the_pdf_says_why_on_the_first_page_and_beneath_the_criteria(evaluation,
 
 
 def test_the_terminal_and_the_workbook_say_why(evaluation):
-    figure, criterion = in_terminal(evaluation)
+    figure, criterion = terminal_notes(evaluation)
     assert WHY in figure
     assert criterion.startswith("A criterion on utility is inconclusive")
     assert ("Why no interval", WHY) in score_rows(evaluation.vendors["v"])

@@ -18,7 +18,7 @@ from wardproof.pipeline.rounds import all_rounds
 from wardproof.pipeline.validate import validate
 from wardproof.schemas.ct.selection import RadiologyReport
 from wardproof.store.database import FORMAT
-from wardproof.store.report_sets import add_set, all_sets
+from wardproof.store.report_sets import add_report_set, all_report_sets
 
 # What a report says about its figures may be put differently, or say more, in a later version.
 FIGURES = ("vendors", "baselines", "comparisons", "cohort")
@@ -78,14 +78,14 @@ def test_every_format_opens_whole_and_gives_its_figures_again(format, tmp_path, 
         assert (read.reader, read.answer.onset_hour, read.note) == ("ann", 3, "Invented note")
         assert stored.reads.drafts("ben") == {read.case_id: {"note": "Invented draft"}}
     if format >= 3:
-        (chest,) = all_sets(session.workspace, session.keys)
+        (chest,) = all_report_sets(session.workspace, session.keys)
         assert chest.reports()[0].text == "An invented nodule."
         assert chest.phrases() == {"nodule": ["nodule"]}
     enrol(session, "newcomer", "reader")
-    new_set = add_set(
+    new_set = add_report_set(
         session.workspace, session.keys, "a", [RadiologyReport("", "", "", ())], synthetic=True
     )
-    assert all_sets(session.workspace, session.keys)[0] == new_set
+    assert all_report_sets(session.workspace, session.keys)[0] == new_set
 
 
 class _Evaluated(Exception):

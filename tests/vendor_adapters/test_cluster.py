@@ -22,7 +22,7 @@ import pytest
 from docker.errors import APIError
 
 from tests.cluster import WATCH, Node, watched
-from tests.support import lacking, rogue, wardproof, write_cohort, write_manifest
+from tests.support import rogue, skip_or_fail, wardproof, write_cohort, write_manifest
 from tests.tasks.nodules.run import test_runs
 from tests.tasks.nodules.run.scans import DICOM, detector, scans_of
 from wardproof import __version__
@@ -73,7 +73,7 @@ worker.run_shard = run_shard
 def keys(tmp_path_factory):
     """The cluster's keys. While they are in use, this process is watched as the nodes are."""
     if not find_spec("distributed"):
-        lacking("No Dask: install wardproof[cluster].")
+        skip_or_fail("No Dask: install wardproof[cluster].")
     certificates.create((folder := tmp_path_factory.mktemp("keys")) / "cluster", datetime.now(UTC))
     exec(WATCH, hook := {})
     yield folder
@@ -177,7 +177,7 @@ def test_the_command_gives_the_local_results_and_leaves_nothing_on_the_nodes(
     vendor = find_vendor(client, "honest")
     stored = obtain_run(client, cohort, vendor, jobs=None, rerun=False).run
     assert "using its finished run" in client.said[-1]
-    assert not np.isnan(stored.answers.risk).any()
+    assert not np.isnan(stored.outputs.risk).any()
     assert stored.hash == run(client, vendor, cohort.stays, tmp_path / "here", jobs=4).hash
     entries = [
         entry for entry in client.workspace.audit.entries() if entry.action == clusters.WORKER_USED
@@ -202,7 +202,7 @@ def test_the_other_tasks_give_the_local_results(
     vendor = find_vendor(client, name)
     there = run(client, vendor, cases, tmp_path / "there", running.address)
     assert not there.record.faults
-    assert all(map(len, vars(there.answers).values()))
+    assert all(map(len, vars(there.outputs).values()))
     assert there.hash == run(client, vendor, cases, tmp_path / "here", jobs=2).hash
 
 
@@ -225,7 +225,7 @@ def test_a_lost_workers_shard_runs_elsewhere_and_its_containers_go(
         finally:
             until(lambda: let_go(engine, doomed, *running.workers) or result.done())
     assert result.result().record.faults == ()
-    assert np.array_equal(result.result().answers.risk, STAYS.values["Age"] / 200)
+    assert np.array_equal(result.result().outputs.risk, STAYS.values["Age"] / 200)
     assert sum(line.startswith(lost) for line in client.said) == 1
 
 
@@ -296,7 +296,7 @@ def test_each_way_of_having_no_cluster_is_named_and_the_run_resumes_locally(
         manifest=vendor.manifest.model_copy(update={"command": command}), image_id=base_image
     )
     resumed = run(client, vendor, STAYS, folder, jobs=3)
-    assert np.array_equal(resumed.answers.risk, STAYS.values["Age"] / 200)
+    assert np.array_equal(resumed.outputs.risk, STAYS.values["Age"] / 200)
     assert saved_at == {path: path.stat().st_mtime_ns for path in saved_at}
 
 

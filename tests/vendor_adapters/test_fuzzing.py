@@ -7,9 +7,9 @@ import pytest
 
 from benchmarks.fuzz_mutations import mutated
 from benchmarks.fuzz_targets import targets
-from wardproof.files.tables.delimited import number
+from wardproof.files.tables.delimited import parse_number
 from wardproof.schemas.faults import Cause
-from wardproof.vendor_adapters.parsing import as_number, numbers
+from wardproof.vendor_adapters.parsing import as_number, to_floats
 
 TARGETS = targets()
 
@@ -35,8 +35,8 @@ def test_an_element_may_have_256_attributes(name):
 
 def test_a_long_run_of_digits_that_is_no_number_is_refused():
     with pytest.raises(ValueError, match="not a number"):
-        number("1" * 100_000 + "x")
-    assert [number(text) for text in ("1.", ".5", "1.5e1", "12")] == [1, 0.5, 15, 12]
+        parse_number("1" * 100_000 + "x")
+    assert [parse_number(text) for text in ("1.", ".5", "1.5e1", "12")] == [1, 0.5, 15, 12]
     assert math.isnan(as_number("0" * 1001))
 
 
@@ -46,7 +46,7 @@ def test_an_underscore_is_no_digit():
 
 
 def test_a_whole_number_too_large_for_a_float_is_infinite():
-    parsed = numbers([10**5000, -(10**400), math.nan, 0.5, None, True], truth_values=True)
+    parsed = to_floats([10**5000, -(10**400), math.nan, 0.5, None, True], truth_values=True)
     assert np.array_equal(parsed, [np.inf, -np.inf, np.nan, 0.5, np.nan, 1], equal_nan=True)
 
 

@@ -63,7 +63,7 @@ def test_a_slow_model_that_writes_at_the_end_loses_nothing(start_up, each, count
     if each * count / 4 > 20 * HOUR:
         count //= 4  # the policy's `timeout` still bounds a shard
     run, seconds = simulate(vendor(lambda file: each, start_up=start_up), stays_of(count))
-    assert (faults(run), np.isnan(run.answers.risk).sum()) == ({}, 0)
+    assert (faults(run), np.isnan(run.outputs.risk).sum()) == ({}, 0)
     assert seconds < 2 * (4 * start_up + each * count) + 2 * HOUR
 
 

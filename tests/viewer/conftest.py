@@ -1,13 +1,13 @@
 import pytest
 
-from tests.support import lacking
+from tests.support import skip_or_fail
 from tests.viewer.harness import Viewer, chromium, chromium_path
 
 
 @pytest.fixture(scope="module")
 def browser():
     if not chromium_path():
-        lacking("No Chromium. Install Debian's package chromium.")
+        skip_or_fail("No Chromium. Install Debian's package chromium.")
     with chromium() as launched:
         yield launched
 

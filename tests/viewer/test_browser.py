@@ -22,7 +22,7 @@ from tests.ward import (
     logged,
     open_round,
     report_name,
-    visit_by,
+    signed_in_as,
 )
 from wardproof.catalog import rounds
 from wardproof.catalog.ehr_cohorts import store_cohort
@@ -164,7 +164,7 @@ def test_a_reload_or_a_restart_loses_nothing_and_a_revision_keeps_both(
 def test_no_address_gives_a_reader_a_vendors_output_until_the_round_closes(ward, viewer, browser):
     stored = open_round(ward, SEPTIC[:2])
     report = report_name(ward)
-    reading.save_answer(visit_by(ward, READERS[1]), form(SEPTIC[0], note="Theirs"))
+    reading.save_answer(signed_in_as(ward, READERS[1]), form(SEPTIC[0], note="Theirs"))
     case = f"/cases?report={report}&vendor={VENDORS[0]}&case={SEPTIC[0]}"
     with Person(browser, viewer) as reader:
         reader.sign_in(READERS[0]).case(1)
@@ -193,7 +193,7 @@ def test_every_page_draws_and_markup_stays_text(ward, viewer, browser, tmp_path)
     enrol(ward, READERS[0], "reader", display_name=MARKUP)
     open_round(ward, OTHERS[:1], rule="arbiter", readers=READERS[:2])
     for reader, call in zip(READERS, ("not_septic", "cannot_tell"), strict=False):
-        reading.save_answer(visit_by(ward, reader), form(OTHERS[0], call, note=MARKUP))
+        reading.save_answer(signed_in_as(ward, reader), form(OTHERS[0], call, note=MARKUP))
     with Person(browser, viewer) as arbiter:
         arbiter.sign_in("arbiter").sees(MARKUP)
 
@@ -243,7 +243,7 @@ def test_every_page_draws_and_markup_stays_text(ward, viewer, browser, tmp_path)
         page.keyboard.press("Escape")
         analyst.sees("1 tagged")
         analyst.select("Report", "ward against source")
-        other = results.open_report(visit_by(ward, "analyst"), first).vendors[best_name]
+        other = results.open_report(signed_in_as(ward, "analyst"), first).vendors[best_name]
         analyst.sees(f"{other.stay.confusion.false_positives} stays: never septic")
         analyst.go("/rounds?new=round").select("Readers", MARKUP)
         analyst.press("Runs", "link")
@@ -278,7 +278,7 @@ def test_zooming_and_a_second_window_change_no_answer_unasked(ward, viewer, brow
         reader.click_hour(hour)
         expect(onset).to_have_value("20")
         page.keyboard.press("o")
-        reading.save_answer(visit_by(ward, READERS[0]), form(OTHERS[0]))
+        reading.save_answer(signed_in_as(ward, READERS[0]), form(OTHERS[0]))
         reader.press("Zoom out")
         page.keyboard.press("Enter")
         reader.sees("another window")
@@ -292,10 +292,10 @@ def test_an_answer_that_arrives_meanwhile_does_not_tick_the_box_that_closes_a_ro
 ):
     open_round(ward, OTHERS[:1])
     for name in READERS[:2]:
-        reading.save_answer(visit_by(ward, name), form(OTHERS[0]))
+        reading.save_answer(signed_in_as(ward, name), form(OTHERS[0]))
     with Person(browser, viewer) as analyst:
         analyst.sign_in("analyst").press("Rounds", "link")
         analyst.sees("Answers awaited: 1")
-        reading.save_answer(visit_by(ward, READERS[2]), form(OTHERS[0]))
+        reading.save_answer(signed_in_as(ward, READERS[2]), form(OTHERS[0]))
         analyst.press("Freeze the consensus")
         analyst.sees("the round is still open")

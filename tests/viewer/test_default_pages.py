@@ -3,7 +3,7 @@
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from tests.ward import report_name, visit_by
+from tests.ward import report_name, signed_in_as
 from wardproof import InputError
 from wardproof.tasks.registry import task_named
 from wardproof.viewer import widgets
@@ -31,7 +31,7 @@ def draw(ward, monkeypatch):
         monkeypatch.setattr(
             widgets, "component", lambda name, data, key: blocks.update({key: data})
         )
-        app = AppTest.from_function(script, args=(page, visit_by(ward, "analyst")))
+        app = AppTest.from_function(script, args=(page, signed_in_as(ward, "analyst")))
         app.query_params.update(address)
         app.run(timeout=120)
         assert not app.exception
@@ -41,7 +41,7 @@ def draw(ward, monkeypatch):
 
 
 def test_results_shows_what_validate_prints_and_offers_the_pdf(ward, draw):
-    user = visit_by(ward, "analyst")
+    user = signed_in_as(ward, "analyst")
     name = report_name(ward)
     evaluation = open_report(user, name)
     task = task_named("sepsis")

@@ -20,7 +20,7 @@ from tests.scan_ward import (
 )
 from tests.studies import import_rows
 from tests.viewer.harness import Person
-from tests.ward import READERS, logged, visit_by
+from tests.ward import READERS, logged, signed_in_as
 from wardproof.catalog import rounds
 from wardproof.pipeline.rounds import find_round
 from wardproof.schemas.ct.annotations import MOST_MARKS
@@ -33,7 +33,7 @@ EDGE = 149  # the grey halfway between the lung's and the nodule's, in the lung 
 def test_a_nodule_is_measured_to_within_a_pixel_zoomed_and_panned(ward, viewer, browser, tmp_path):
     stored, cases = scan_round(ward, tmp_path)
     theirs = scan_form(cases["plain"], mark(drawn(((61.237, 40), (80, 40)))), note="Theirs")
-    reading.save_answer(visit_by(ward, READERS[1]), theirs)
+    reading.save_answer(signed_in_as(ward, READERS[1]), theirs)
     import_rows(ward, tmp_path, [("ACC55211", "A spiculated mass.", "synthetic-1")])
     requests = []
     responses = []

@@ -130,7 +130,9 @@ def test_ten_readers_at_once_and_kills_during_saves_lose_no_acknowledged_answer(
     rng = random.Random(3)
     clients = {name: viewer.client(name) for name in READERS}
     work = {
-        reader: enumerate(itertools.cycle(stored.cases.ids[stored.asked_of(reader)][:5].tolist()))
+        reader: enumerate(
+            itertools.cycle(stored.cases.ids[stored.assigned_to(reader)][:5].tolist())
+        )
         for reader in READERS
     }
     acknowledged = set()

@@ -14,7 +14,7 @@ import certifi
 import httpx
 import pytest
 
-from tests.support import lacking
+from tests.support import skip_or_fail
 from tests.viewer.harness import Person, Viewer
 from tests.ward import logged
 from wardproof.pipeline import accounts
@@ -31,7 +31,7 @@ USERS = {
 def provider_over_tls(folder):
     """Serve only a provider's metadata. Yield its address, and a folder of its certificate."""
     if not shutil.which("openssl"):
-        lacking("No openssl. Install Debian's package openssl.")
+        skip_or_fail("No openssl. Install Debian's package openssl.")
     trusted = folder / "trusted"
     trusted.mkdir()
     for command in (
@@ -59,7 +59,7 @@ def provider_over_tls(folder):
 @pytest.fixture
 def provider():
     if not shutil.which("oidc-provider-mock"):
-        lacking("No oidc-provider-mock on PATH. docs/development.md says how to install it.")
+        skip_or_fail("No oidc-provider-mock on PATH. docs/development.md says how to install it.")
     with socket.create_server(("127.0.0.1", 0)) as free:
         url = f"http://127.0.0.1:{free.getsockname()[1]}"
     command = [

@@ -74,7 +74,9 @@ def test_an_analyst_labels_reviews_and_draws_by_keyboard(session, browser, tmp_p
         for who, status in (("reader", 403), ("analyst", 401), (None, 401)):
             assert viewer.client(who).post("/api/studies/open", json=asked).status_code == status
         exposed = "".join([*addresses, page.url, viewer.log]).encode()
-    drawn = {study.accession for study in study_selections.load_drawn(session, "first").studies}
+    drawn = {
+        study.accession for study in study_selections.load_study_sample(session, "first").studies
+    }
     assert drawn == {row[0] for row in ROWS[:4]} - {rejected}
     assert [entry["verdict"] for _, entry in logged(session, "studies.decide")] == [
         "rejected",

@@ -8,7 +8,7 @@ import httpx
 import pytest
 from websockets.sync.client import connect
 
-from tests.support import lacking
+from tests.support import skip_or_fail
 from tests.viewer.harness import Viewer
 from tests.ward import PASSWORD, READERS
 from wardproof import InputError
@@ -20,7 +20,7 @@ URL = "https://viewer.example"
 @pytest.fixture(scope="module")
 def pems(tmp_path_factory):
     if not shutil.which("openssl"):
-        lacking("No openssl. Install Debian's package openssl.")
+        skip_or_fail("No openssl. Install Debian's package openssl.")
     folder = tmp_path_factory.mktemp("tls")
     for command in (
         "req -x509 -newkey ed25519 -nodes -subj /CN=viewer -addext subjectAltName=IP:127.0.0.1 "

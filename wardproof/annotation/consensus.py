@@ -8,7 +8,7 @@ from statistics import median
 
 from wardproof.schemas.ct.annotations import ScanAnnotation
 from wardproof.schemas.ehr.labels import LABEL_LEAD
-from wardproof.schemas.reads import A, Read, StayAnnotation
+from wardproof.schemas.reads import AnnotationT, Read, StayAnnotation
 
 AWAITS_READS = "unsettled: too few reads"
 NO_MAJORITY = "unsettled: no majority"
@@ -40,15 +40,15 @@ def onset_range(last_hour: int) -> range:
     return range(_EARLIEST_ONSET, last_hour + LABEL_LEAD + 1)
 
 
-def by_case(reads: Iterable[Read[A]]) -> dict[str, list[Read[A]]]:
+def group_by_case(reads: Iterable[Read[AnnotationT]]) -> dict[str, list[Read[AnnotationT]]]:
     """Group reads by their case, keeping their order."""
-    cases: dict[str, list[Read[A]]] = {}
+    cases: dict[str, list[Read[AnnotationT]]] = {}
     for read in reads:
         cases.setdefault(read.case_id, []).append(read)
     return cases
 
 
-def settle(
+def settle_stay(
     reads: Sequence[Read], *, readers: int, onset_within: int | None, absent: int = 0
 ) -> CaseConsensus:
     """Rule on one stay, of which `readers` reads were asked for and `absent` will never come.

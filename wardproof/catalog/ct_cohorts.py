@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from wardproof.catalog.cohorts import AnyCohort, CohortKind, cases_hash_of
 from wardproof.catalog.session import Session
 from wardproof.files.atomic import staged_directory
-from wardproof.files.tables.delimited import as_text, csv_bytes
+from wardproof.files.tables.delimited import csv_bytes, escape_formula
 from wardproof.schemas.base import Texts
 from wardproof.schemas.comparison import Drift
 from wardproof.schemas.ct.series import PIXELS_CHECKED, Acquisition, Grid, Scans, Slice
@@ -42,7 +42,7 @@ class ScanCohort(AnyCohort):
         return self.scans.case_ids
 
     @cached_property
-    def outgoing(self) -> Scans:
+    def releasable_scans(self) -> Scans:
         """The scans for an export or a vendor, where no burned-in text may go.
 
         If the import did not look at the pixels, they are all looked at now, before any leaves.
@@ -98,7 +98,7 @@ def load_scans(session: Session, record: Record) -> ScanCohort:
 
 def export_scans(session: Session, record: Record, folder: Path) -> None:
     """Write a folder of DICOM for each case, and a list that `score-nodules --scans` reads."""
-    scans = load_scans(session, record).outgoing
+    scans = load_scans(session, record).releasable_scans
     with staged_directory(folder) as staged:
         _write_scans(scans, staged)
 
@@ -118,8 +118,8 @@ def _write_scans(scans: Scans, folder: Path) -> None:
                 uid_of(case_id, "series"),
                 patient_id,
                 case_id,
-                as_text(grid.acquisition.scanner),
-                as_text(grid.acquisition.kernel),
+                escape_formula(grid.acquisition.scanner),
+                escape_formula(grid.acquisition.kernel),
                 grid.acquisition.thickness,
                 len(grid.slices),
             ]
@@ -146,7 +146,7 @@ class _CtScans(CohortKind[ScanCohort]):
         first, *later = (cohort.scans for cohort in cohorts)
         return {
             name: [
-                drift.of_kinds(
+                drift.categorical_drift(
                     settings(first, name),
                     settings(scans, name),
                     (first.patient_ids, scans.patient_ids),

@@ -14,20 +14,20 @@ from cryptography.fernet import Fernet
 
 from wardproof.catalog import cohorts
 from wardproof.catalog.session import Session
-from wardproof.catalog.study_selections import StudySample, load_drawn
+from wardproof.catalog.study_selections import StudySample, load_study_sample
 from wardproof.cohort.codes import SYNTHETIC
-from wardproof.cohort.ct.files import contents
+from wardproof.cohort.ct.files import image_files
 from wardproof.cohort.ct.lungs import SMALL_LITRES
 from wardproof.cohort.ct.reading import Image, read_image
 from wardproof.cohort.ct.reasons import Reason
-from wardproof.cohort.ct.selection import Case, Wanted, select
+from wardproof.cohort.ct.selection import Case, DrawnStudies, select_cases
 from wardproof.cohort.ct.spool import Spool
 from wardproof.files.atomic import discard
 from wardproof.schemas.base import digest
 from wardproof.schemas.ct.selection import Selection
 from wardproof.schemas.ct.series import PIXELS_CHECKED, SHORT_MM, Acquisition
 from wardproof.schemas.errors import InputError, SetupError
-from wardproof.store.files import Columns, write_whole
+from wardproof.store.files import Columns, write_atomically
 from wardproof.store.import_transaction import ImportTransaction, begin_import
 from wardproof.store.workspace import Record
 
@@ -58,7 +58,7 @@ def import_scans(
     cohorts.refuse_incomplete(*sources)
     if name in _waiting_names(session):
         raise InputError(f"Received images wait under the name {name}. Choose another --name.")
-    sample = None if selection is None else load_drawn(session, selection)
+    sample = None if selection is None else load_study_sample(session, selection)
     session.links.prepare()
     with (
         _temporary_spool(session) as spool,
@@ -83,7 +83,7 @@ def receiving(
         session.workspace.audit.append(action, name=name, sender="@".join(caller))
         session.progress.say(f"{'Receiving from' if accepted else 'Refused'} {'@'.join(caller)}")
 
-    allowed = [receiver.sender_of(sender) for sender in senders]
+    allowed = [receiver.parse_sender(sender) for sender in senders]
     with _incoming(session, name) as (_, spool):
         if session.workspace.find("cohort", name=name):
             raise cohorts.name_taken(name)
@@ -101,7 +101,7 @@ def finish_receiving(
         raise InputError(
             f"Nothing has been received as {name}. Images wait as: {', '.join(waiting) or 'none'}."
         )
-    sample = None if selection is None else load_drawn(session, selection)
+    sample = None if selection is None else load_study_sample(session, selection)
     with (
         _incoming(session, name) as (folder, spool),
         begin_import(session.workspace, session.links) as transaction,
@@ -133,7 +133,7 @@ def _temporary_spool(session: Session) -> Iterator[Spool]:
 def _read_into_spool(session: Session, sources: Sequence[Path], spool: Spool) -> Counter[str]:
     """Add each image in the sources to the spool. Return how many files were skipped, by reason."""
     skipped: Counter[str] = Counter()
-    files = (data for source in sources for data in contents(source, session.progress.say))
+    files = (data for source in sources for data in image_files(source, session.progress.say))
     for number, data in enumerate(files, 1):
         image = read_image(data)
         if isinstance(image, Image):
@@ -156,7 +156,7 @@ def _incoming(session: Session, name: str) -> Iterator[tuple[Path, Spool]]:
     key = session.links.prepare()
     with session.workspace.exclusive(f"incoming-{name}", refuse_to_wait):
         folder = session.workspace.folder("incoming", name)
-        yield folder, Spool(folder, key, write_whole)
+        yield folder, Spool(folder, key, write_atomically)
 
 
 def _store_cohort(
@@ -171,8 +171,8 @@ def _store_cohort(
     """Choose the usable series in a spool, and store them as a cohort."""
     site = site or cohorts.DEFAULT_SITE
     candidates = spool.candidates()
-    wanted = Wanted(sample.studies) if sample else None
-    cases = select(candidates, wanted, session.progress.say)
+    wanted = DrawnStudies(sample.studies) if sample else None
+    cases = select_cases(candidates, wanted, session.progress.say)
     counts = _counts(cases, skipped)
     included = [case for case in cases if not case.reason]
 
@@ -268,7 +268,7 @@ def _with_missing_counted(sample: StudySample, cases: Sequence[Case]) -> Selecti
 
     A study whose series are all excluded did have images.
     """
-    wanted = Wanted(sample.studies)
+    wanted = DrawnStudies(sample.studies)
     received = {wanted.accession(case.candidate.identity) for case in cases} - {None}
     without_images = len(sample.studies) - len(received)
     return sample.selection.model_copy(update={"without_images": without_images})

@@ -23,7 +23,7 @@ from wardproof.cohort.attributes import read_attributes
 from wardproof.cohort.codes import all_synthetic
 from wardproof.cohort.ehr import physionet
 from wardproof.cohort.ehr.care import care_from_events
-from wardproof.cohort.ehr.readers.detect import format_of
+from wardproof.cohort.ehr.readers.detect import detect_format
 from wardproof.files.atomic import staged_directory
 from wardproof.files.packed import PackedColumns
 from wardproof.schemas.base import Texts, digest, digest_of
@@ -102,7 +102,7 @@ class StayCohort(AnyCohort):
 def is_raw_export(source: Path) -> bool:
     """Say whether this path holds an EHR extract that must be de-identified on import."""
     with suppress(OSError):
-        return format_of(source) is not None
+        return detect_format(source) is not None
     return False
 
 
@@ -288,16 +288,16 @@ class _IcuStays(CohortKind[StayCohort]):
     def drift(self, cohorts: Sequence[StayCohort], inputs: Sequence[str]) -> dict[str, list[Drift]]:
         from wardproof.metrics import drift  # scipy is slow to import
 
-        def measured(cohort: StayCohort, name: str) -> drift.Measured:
+        def measured(cohort: StayCohort, name: str) -> drift.VariableSummary:
             timeline = cohort.stays.timeline
             if name not in cohort.stays.values:
-                return drift.Measured.of(timeline, np.full(timeline.n_rows, np.nan))
-            return drift.Measured.of(timeline, cohort.stays.values[name])
+                return drift.VariableSummary.of(timeline, np.full(timeline.n_rows, np.nan))
+            return drift.VariableSummary.of(timeline, cohort.stays.values[name])
 
         by_input = {}
         for name in inputs or VARIABLES:  # What an incumbent reads is not known.
             first, *later = (measured(cohort, name) for cohort in cohorts)
-            by_input[name] = [drift.of_values(first, values) for values in later]
+            by_input[name] = [drift.numeric_drift(first, values) for values in later]
         return by_input
 
 

@@ -10,9 +10,9 @@ from wardproof.catalog import cohorts
 from wardproof.catalog.ehr_cohorts import cohort_record, find_cohort, with_artefacts
 from wardproof.catalog.output_files import check_private_file
 from wardproof.catalog.session import Session
-from wardproof.cohort.ehr.etl.build import Built, build, without_paths
-from wardproof.cohort.ehr.readers.detect import format_of
-from wardproof.cohort.ehr.readers.names import shown
+from wardproof.cohort.ehr.etl.build import BuiltCohort, build, errors_without_paths
+from wardproof.cohort.ehr.readers.detect import detect_format
+from wardproof.cohort.ehr.readers.names import safe_file_name
 from wardproof.files.atomic import create_private
 from wardproof.files.settings import SettingsFile
 from wardproof.files.tables.writing import OutputTable, check_ending
@@ -62,7 +62,7 @@ def read_mapping(path: Path | None) -> ExportMapping:
     """
     if not path:
         return ExportMapping()
-    file = SettingsFile(path, shown(path.name, "The mapping"), _MAX_MAPPING_BYTES)
+    file = SettingsFile(path, safe_file_name(path.name, "The mapping"), _MAX_MAPPING_BYTES)
     mapping = file.read(ExportMapping)
     for key_path, target in mapping.targets():
         try:
@@ -72,7 +72,7 @@ def read_mapping(path: Path | None) -> ExportMapping:
     return mapping
 
 
-def write_draft(
+def write_draft_mapping(
     session: Session, source: Path, out: Path, format: ExportFormat | None, start: Path | None
 ) -> list[str]:
     """Write a draft mapping, and return what the analyst has yet to settle in it."""
@@ -82,7 +82,7 @@ def write_draft(
     check_ending(out, (".yaml", ".yml"), "A mapping")
     mapping = read_mapping(start)
     text, open_points = draft_mapping(source, _choose_format(source, format, mapping), mapping)
-    with without_paths():
+    with errors_without_paths():
         create_private(out, text.encode())
     return open_points
 
@@ -130,13 +130,13 @@ def _choose_format(
         raise InputError(
             f"The mapping is for {mapping.format}, not {requested}. Leave out --format."
         )
-    with without_paths():
+    with errors_without_paths():
         if source.is_file() and source.name.lower().endswith((".zip", ".tar", ".tar.gz", ".tgz")):
             raise InputError("The export is an archive. Unpack it, and give the folder.")
-        return requested or mapping.format or format_of(source) or "tables"
+        return requested or mapping.format or detect_format(source) or "tables"
 
 
-def _extra_tables(built: Built) -> dict[str, dict[str, np.ndarray]]:
+def _extra_tables(built: BuiltCohort) -> dict[str, dict[str, np.ndarray]]:
     """Return the tables that a cohort from an extract has beyond its hourly values."""
     return {
         "events": _columns_of(built.events.rows),
@@ -149,7 +149,7 @@ def _columns_of(rows: Rows) -> dict[str, np.ndarray]:
     return {name: rows[name] for name in rows.dtype.names or ()}
 
 
-def _extract_record(name: str, built: Built) -> Record:
+def _extract_record(name: str, built: BuiltCohort) -> Record:
     """Return the record of an imported extract, with no artefact yet.
 
     Stay ids are new at each import, so two more hashes know the same stays by content alone:
@@ -175,7 +175,7 @@ def _extract_record(name: str, built: Built) -> Record:
     return Record(kind="cohort", name=name, hash=cohort_hash, details=details)
 
 
-def _hashes_by_stay(built: Built) -> tuple[list[str], list[str]]:
+def _hashes_by_stay(built: BuiltCohort) -> tuple[list[str], list[str]]:
     """Return each stay's hash of its hourly values, and of its admission, events and attributes."""
     stays = built.stays
     events = built.events

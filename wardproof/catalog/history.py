@@ -10,7 +10,7 @@ RUN_START = "run.start"
 _PLAN_FIX = "plan.fix"
 
 
-def fix_plan(session: Session, cases_hash: str, labels_hash: str, plan: AnyPlan) -> None:
+def log_plan(session: Session, cases_hash: str, labels_hash: str, plan: AnyPlan) -> None:
     """Log the plan before any metric is seen, so that shopping for a kinder one shows."""
     content = plan.model_dump(mode="json")
     session.workspace.audit.append(
@@ -18,7 +18,7 @@ def fix_plan(session: Session, cases_hash: str, labels_hash: str, plan: AnyPlan)
     )
 
 
-def look_back(session: Session, cases_hash: str, evaluation: AnyEvaluation) -> History:
+def count_earlier_attempts(session: Session, cases_hash: str, evaluation: AnyEvaluation) -> History:
     """Count the plans, vendor versions and runs that were tried on these cases but not reported.
 
     Cases are known by content, so a new name or new subgroups for a cohort hide nothing.

@@ -43,7 +43,7 @@ def find_labels(session: Session, cohort: str, name: str | None) -> Record:
     return label_sets[wanted]
 
 
-def table_of(columns: Mapping[str, Any]) -> OutputTable:
+def as_output_table(columns: Mapping[str, Any]) -> OutputTable:
     """Return these columns as a table, with numbers to six decimals and NaN as an empty cell."""
 
     def cells(column: Sequence[Any]) -> Iterable[Any]:

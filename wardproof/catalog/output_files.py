@@ -24,7 +24,7 @@ _RECEIPTS = "written"  # the workspace's folder of receipts
 _SIGNATURE = "manifest.sig"
 
 
-def check_place(session: Session, path: Path, display_name: str | None = None) -> None:
+def check_output_path(session: Session, path: Path, display_name: str | None = None) -> None:
     """Refuse a path in any workspace, or in the keys' folder. Errors call it `display_name`."""
     display_name = display_name or str(path)
     unresolved = Path(os.path.abspath(path))  # noqa: PTH100
@@ -50,7 +50,7 @@ def check_writable(folder: Path) -> None:
 
 def check_new_folder(session: Session, folder: Path) -> None:
     """Refuse a folder that is not new or empty, or that lies where nothing may be written."""
-    check_place(session, folder)
+    check_output_path(session, folder)
     if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder. Name a new one.")
 
@@ -60,7 +60,7 @@ def check_private_file(session: Session, out: Path) -> None:
 
     No error shows the path.
     """
-    check_place(session, out, "--out")
+    check_output_path(session, out, "--out")
     if _in_a_report(out):
         raise InputError("--out can hold identifiers, so it must lie outside any report's folder.")
     if os.path.lexists(out):
@@ -70,7 +70,7 @@ def check_private_file(session: Session, out: Path) -> None:
 def check_table_paths(session: Session, *paths: Path) -> None:
     """Refuse what can be refused before the tables' content is known."""
     for index, path in enumerate(paths):
-        check_place(session, path)
+        check_output_path(session, path)
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is a folder, a device or a pipe. Name a file.")
         if path.is_symlink():

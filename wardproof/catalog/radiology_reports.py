@@ -14,7 +14,7 @@ from wardproof.catalog.cohorts import check_name
 from wardproof.catalog.session import Session
 from wardproof.schemas.ct.selection import LabelStatus
 from wardproof.schemas.errors import InputError, SetupError
-from wardproof.store.report_sets import ReportSet, add_set, all_sets
+from wardproof.store.report_sets import ReportSet, add_report_set, all_report_sets
 from wardproof.store.workspace import NameTaken
 
 DEMO = "synthetic-reports"
@@ -27,7 +27,7 @@ _CORPORA_LOCK = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledReports:
     """A set of reports with its labels, as they are at one moment."""
 
     stored: ReportSet
@@ -55,7 +55,7 @@ class Labelled:
         """The reports' statuses under each label, which exists while it has a phrase or verdict."""
         verdicts = self.stored.verdicts()
         return {
-            label: self.corpus.standings(self.phrases.get(label, ()), verdicts.get(label, {}))
+            label: self.corpus.statuses(self.phrases.get(label, ()), verdicts.get(label, {}))
             for label in sorted({*self.phrases, *verdicts})
         }
 
@@ -66,10 +66,10 @@ def report_sets(session: Session) -> list[ReportSet]:
         for key in list(_corpora):
             if not key.exists():
                 del _corpora[key]
-    return all_sets(session.workspace, session.keys)
+    return all_report_sets(session.workspace, session.keys)
 
 
-def find_set(session: Session, name: str) -> ReportSet:
+def find_report_set(session: Session, name: str) -> ReportSet:
     """Return the set of reports of this name, or raise InputError."""
     sets = {stored.name: stored for stored in report_sets(session)}
     if name not in sets:
@@ -92,7 +92,7 @@ def import_reports(session: Session, path: Path, name: str) -> tuple[ReportSet, 
         )
     reports, without_text = read_reports(path)
     try:
-        stored = add_set(session.workspace, session.keys, name, reports, synthetic=False)
+        stored = add_report_set(session.workspace, session.keys, name, reports, synthetic=False)
     except NameTaken:
         raise InputError(
             f"A set of reports named {name} exists. Choose another --name, or delete that set."
@@ -102,7 +102,7 @@ def import_reports(session: Session, path: Path, name: str) -> tuple[ReportSet, 
 
 def delete_reports(session: Session, name: str) -> bool:
     """Delete a set. Return whether its key was in the keys' folder, and so is destroyed."""
-    stored = find_set(session, name)
+    stored = find_report_set(session, name)
     had_key = stored.key.exists()
     stored.delete()
     return had_key
@@ -118,4 +118,4 @@ def store_demo_reports(session: Session) -> None:
             stored.delete()
     with suppress(NameTaken):
         reports = synthetic_reports(_DEMO_REPORTS, seed=_DEMO_SEED)
-        add_set(session.workspace, session.keys, DEMO, reports, synthetic=True)
+        add_report_set(session.workspace, session.keys, DEMO, reports, synthetic=True)

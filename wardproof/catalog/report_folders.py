@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from wardproof.catalog.output_files import check_place, check_writable
+from wardproof.catalog.output_files import check_output_path, check_writable
 from wardproof.catalog.session import Session
 from wardproof.files.atomic import AtomicFile, sweep
 from wardproof.reports import signing
@@ -31,7 +31,7 @@ def check_for_report(session: Session, out: Path, vendors: Iterable[str] = ()) -
     """Refuse a folder in which a report on these vendors would replace a file of the user's."""
     results = (f"{RESULTS}/{name}.{ending}" for name in vendors for ending in ("json", "xml"))
     _check_folder(session, out, [METRICS, PDF, WORKBOOK, *results])
-    check_place(session, out / RESULTS)
+    check_output_path(session, out / RESULTS)
 
 
 def check_for_copy(session: Session, out: Path) -> None:
@@ -39,7 +39,7 @@ def check_for_copy(session: Session, out: Path) -> None:
 
     The folder will leave the hospital, so nothing else may be in it.
     """
-    earlier = signing.listed(out)
+    earlier = signing.read_unchecked_manifest(out)
     earlier_files = {MANIFEST, SIGNATURE, *earlier.files} if earlier and earlier.copy_of else set()
     if _within_a_report(out) or _holds_other_than(out, earlier_files):
         raise InputError(
@@ -54,7 +54,7 @@ def check_for_comparison(session: Session, out: Path) -> None:
 
     A comparison never replaces a report, nor spoils a signed folder.
     """
-    earlier = signing.listed(out)
+    earlier = signing.read_unchecked_manifest(out)
     has_files = out.is_dir() and any(out.glob("[!.]*"))
     is_comparison = earlier and earlier.compared
     if (has_files and not is_comparison) or _within_a_report(out):
@@ -103,7 +103,7 @@ def _holds_other_than(folder: Path, names: set[str]) -> bool:
 
 def _check_folder(session: Session, out: Path, names: Iterable[str]) -> None:
     """Refuse a folder in which files of these names could not be written."""
-    check_place(session, out)
+    check_output_path(session, out)
     if os.path.lexists(out) and not out.is_dir():
         raise InputError(f"{out} cannot be written: it is not a folder. Name another --out.")
     check_writable(out)
@@ -117,11 +117,11 @@ def _earlier_report(out: Path, names: Iterable[str]) -> tuple[Evidence | None, l
     was killed leaves a manifest with no signature, and that manifest says which files are its own.
     """
     present = signing.files_in(out)
-    earlier = signing.listed(out)
+    earlier = signing.read_unchecked_manifest(out)
     earlier_files = []
     if earlier:
         earlier_files = [name for name in (SIGNATURE, *earlier.files, MANIFEST) if name in present]
-        if SIGNATURE in earlier_files and not signing.signed(out):
+        if SIGNATURE in earlier_files and not signing.read_signed_manifest(out):
             raise _refusal(out, f"{MANIFEST} or {SIGNATURE}", "was changed after it was signed")
         for name in earlier.files:
             if name in present and signing.sha256_of(present[name]) != earlier.files[name]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from wardproof.annotation.consensus import CaseConsensus, by_case
+from wardproof.annotation.consensus import CaseConsensus, group_by_case
 from wardproof.catalog.session import Session
 from wardproof.schemas.base import Ints, Texts
 from wardproof.schemas.reads import Read, Round, RoundProgress
@@ -24,9 +24,9 @@ SettleRule = Callable[[Sequence[Read[Any]], Round, int], CaseConsensus]
 class RoundCases:
     """A round's cases, in reading order."""
 
-    stays: Ints  # each case's index in the cohort
+    indices: Ints  # each case's index in the cohort
     ids: Texts
-    seats: Ints  # a row for each case, of the indices of its readers among the round's
+    assignments: Ints  # a row for each case, of the indices of its readers among the round's
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,13 @@ class StoredRound:
     disabled: frozenset[str]  # accounts, whose answers are no longer waited for
     settle: SettleRule
 
-    def rulings(self, reads: Sequence[Read[Any]]) -> dict[str, CaseConsensus]:
+    def consensus_by_case(self, reads: Sequence[Read[Any]]) -> dict[str, CaseConsensus]:
         """Return the consensus on each case from these last answers, in reading order."""
-        reads_by_case = by_case(reads)
+        reads_by_case = group_by_case(reads)
         consensus = {}
-        for case_id, seats in zip(self.cases.ids.tolist(), self.cases.seats.tolist(), strict=True):
+        for case_id, seats in zip(
+            self.cases.ids.tolist(), self.cases.assignments.tolist(), strict=True
+        ):
             case_reads = reads_by_case.get(case_id, [])
             departed = self.disabled.intersection(self.round.readers[index] for index in seats)
             absent_count = len(departed - {read.reader for read in case_reads})
@@ -55,10 +57,10 @@ class StoredRound:
     def progress(self) -> RoundProgress:
         """Count the settled cases, and the answers that are still awaited."""
         reads = self.reads.latest()
-        cases = self.rulings(reads).values()
+        cases = self.consensus_by_case(reads).values()
         answer_counts = Counter(read.reader for read in reads)
         done_and_assigned = {
-            reader: (answer_counts[reader], len(self.asked_of(reader)))
+            reader: (answer_counts[reader], len(self.assigned_to(reader)))
             for reader in self.round.readers
         }
         has_arbiter = not self.disabled.issuperset(self.round.arbiters)
@@ -79,17 +81,19 @@ class StoredRound:
         )
 
     @property
-    def asked(self) -> list[tuple[str, str]]:
+    def assigned_pairs(self) -> list[tuple[str, str]]:
         """Each case's id, paired with each of the readers who are assigned to it."""
         return [
             (case_id, reader)
             for reader in self.round.readers
-            for case_id in self.cases.ids[self.asked_of(reader)].tolist()
+            for case_id in self.cases.ids[self.assigned_to(reader)].tolist()
         ]
 
-    def asked_of(self, reader: str) -> Ints:
+    def assigned_to(self, reader: str) -> Ints:
         """Return the indices, among the round's cases, of those assigned to a reader."""
-        return np.flatnonzero((self.cases.seats == self.round.readers.index(reader)).any(axis=1))
+        return np.flatnonzero(
+            (self.cases.assignments == self.round.readers.index(reader)).any(axis=1)
+        )
 
 
 def close_round(session: Session, stored: StoredRound) -> None:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wardproof.annotation.radiology_reports.sampling import draw
+from wardproof.annotation.radiology_reports.sampling import draw_studies
 from wardproof.catalog.cohorts import check_name
 from wardproof.catalog.output_files import check_private_file
-from wardproof.catalog.radiology_reports import Labelled, report_sets
+from wardproof.catalog.radiology_reports import LabelledReports, report_sets
 from wardproof.catalog.session import Session
 from wardproof.files.atomic import create_private
 from wardproof.files.tables.writing import OutputTable
@@ -28,7 +28,7 @@ class StudySample:
     hash: str
 
 
-def propose(labelled: Labelled, name: str, criteria: Criteria) -> StudySample:
+def propose(labelled: LabelledReports, name: str, criteria: Criteria) -> StudySample:
     """Check the criteria and draw the studies that they ask for. Nothing is stored."""
     check_name(name, "selection")
     report_set = labelled.stored
@@ -38,7 +38,7 @@ def propose(labelled: Labelled, name: str, criteria: Criteria) -> StudySample:
         raise InputError("A label cannot both include and exclude. Choose each once.")
     if not set(chosen_labels) <= set(labelled.labels):
         raise InputError("One of these labels no longer exists. Choose again.")
-    indices, flow = draw(reports, labelled.labels, criteria)
+    indices, flow = draw_studies(reports, labelled.labels, criteria)
     selection = Selection(
         name=name,
         reports=report_set.name,
@@ -52,7 +52,7 @@ def propose(labelled: Labelled, name: str, criteria: Criteria) -> StudySample:
     return StudySample(selection, studies, digest(selection, fingerprint))
 
 
-def store_selection(labelled: Labelled, name: str, criteria: Criteria) -> Selection:
+def store_selection(labelled: LabelledReports, name: str, criteria: Criteria) -> Selection:
     """Draw studies, and store them for good as the selection `name`."""
     sample = propose(labelled, name, criteria)
     report_set = labelled.stored
@@ -71,7 +71,7 @@ def store_selection(labelled: Labelled, name: str, criteria: Criteria) -> Select
     return sample.selection
 
 
-def selections(session: Session, token: str | None = None) -> list[Selection]:
+def list_selections(session: Session, token: str | None = None) -> list[Selection]:
     """Return all selections, or those from the set of reports with this token, oldest first."""
     return [
         Selection.model_validate(record.details["selection"])
@@ -80,7 +80,7 @@ def selections(session: Session, token: str | None = None) -> list[Selection]:
     ]
 
 
-def load_drawn(session: Session, name: str) -> StudySample:
+def load_study_sample(session: Session, name: str) -> StudySample:
     """Return a stored selection with its studies, unless their reports have been deleted."""
     records = {record.name: record for record in session.workspace.find("selection")}
     record = records.get(name)
@@ -101,7 +101,7 @@ def load_drawn(session: Session, name: str) -> StudySample:
 
 def export_selection(session: Session, name: str, out: Path) -> int:
     """Write the drawn studies, and return how many they are. It is logged before it is done."""
-    sample = load_drawn(session, name)
+    sample = load_study_sample(session, name)
     check_private_file(session, out)
     rows = [
         (study.accession, study.patient, " ".join(study.study_uids)) for study in sample.studies

@@ -90,10 +90,10 @@ def import_(
 
 def _print_stays(name: str, hash: str, details: Mapping[str, Any]) -> None:
     from wardproof.cli.display import plain
-    from wardproof.reports.formatting import counted
+    from wardproof.reports.formatting import count_of
 
-    stays = counted(details["cases"], "synthetic stay" if details["synthetic"] else "stay")
-    print(f"Cohort {name}: {stays}, {counted(details['hours'], 'hour')}")
+    stays = count_of(details["cases"], "synthetic stay" if details["synthetic"] else "stay")
+    print(f"Cohort {name}: {stays}, {count_of(details['hours'], 'hour')}")
     print(plain(f"Sites: {', '.join(details['sites'])}\nSHA-256: {hash}"))
 
 
@@ -112,11 +112,11 @@ def draft(
     workspace: Workspace = None,
 ) -> None:
     """Draft a mapping, with the export's codes by frequency, for you to confirm."""
-    from wardproof.catalog.ehr_import import write_draft
+    from wardproof.catalog.ehr_import import write_draft_mapping
     from wardproof.cli.display import plain
 
     with open_session(context, workspace) as session:
-        notes = write_draft(session, source, out, _export_format(format), mapping)
+        notes = write_draft_mapping(session, source, out, _export_format(format), mapping)
     print("Wrote the draft. Check its guesses before you import with it.")
     for note in notes:
         print(plain(f"- {note}"))
@@ -133,14 +133,14 @@ def _export_format(format: CohortFormat | None) -> "ExportFormat | None":
 def list_(context: typer.Context, workspace: Workspace = None) -> None:
     """List the workspace's cohorts."""
     from wardproof.cli.display import print_table
-    from wardproof.reports.formatting import counted
+    from wardproof.reports.formatting import count_of
     from wardproof.schemas.base import CASE_NOUNS
 
     with open_session(context, workspace) as session:
         rows = [
             (
                 cohort.name + (" (synthetic)" if cohort.details["synthetic"] else ""),
-                counted(cohort.details["cases"], CASE_NOUNS[cohort.details["task"]]),
+                count_of(cohort.details["cases"], CASE_NOUNS[cohort.details["task"]]),
                 ", ".join(cohort.details["sites"]),
                 ", ".join(
                     labels.name for labels in session.workspace.find("labels", scope=cohort.name)
@@ -162,11 +162,11 @@ def export(
     """Write what a vendor gets, as .psv or DICOM files under the cohort's ids."""
     from wardproof.catalog.cohort_kinds import export_cohort
     from wardproof.catalog.cohorts import refuse_incomplete
-    from wardproof.reports.formatting import counted
+    from wardproof.reports.formatting import count_of
 
     refuse_incomplete(folder)
     with open_session(context, workspace) as session:
-        print(f"Wrote {counted(*export_cohort(session, cohort, folder))} to {folder}")
+        print(f"Wrote {count_of(*export_cohort(session, cohort, folder))} to {folder}")
 
 
 @app.command()
@@ -183,10 +183,10 @@ def reidentify(
 ) -> None:
     """Write which patients and admissions some stays are. Each use is logged."""
     from wardproof.catalog import ehr_import
-    from wardproof.reports.formatting import counted
+    from wardproof.reports.formatting import count_of
 
     if bool(stay) == every:
         raise InputError("Give either --stay, once for each, or --all.")
     with open_session(context, workspace) as session:
         stays = ehr_import.reidentify(session, cohort, stay or None, reason, out)
-    print(f"Wrote the identifiers of {counted(stays, 'case')}. Delete the file when done with it.")
+    print(f"Wrote the identifiers of {count_of(stays, 'case')}. Delete the file when done with it.")

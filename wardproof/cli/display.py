@@ -41,7 +41,7 @@ def print_intake(fields: Mapping[str, Any]) -> None:
     print_table(
         ("Table", "Rows", "Kept", "Dropped"),
         [
-            (table.name, f"{table.rows:,}", f"{table.kept:,}", summary.dropped(table))
+            (table.name, f"{table.rows:,}", f"{table.kept:,}", summary.describe_dropped(table))
             for table in intake.tables
         ],
     )

@@ -47,9 +47,9 @@ def export(
     context: typer.Context, folder: Annotated[Path, typer.Argument(help="A new or empty folder.")]
 ) -> None:
     """Write a bundle of synthetic stays on which vendors can practise without wardproof."""
-    from wardproof.catalog.output_files import check_place
+    from wardproof.catalog.output_files import check_output_path
     from wardproof.tasks.agent.serve import export_bundle
 
     with open_session(context, None) as session:
-        check_place(session, folder)
+        check_output_path(session, folder)
     print(f"Wrote {export_bundle(folder)} synthetic episodes to {folder}. Its README.md says more.")

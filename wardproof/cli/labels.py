@@ -33,7 +33,7 @@ def derive(
         derived = derive_labels(session, cohort, definition, name)
     summary = derived.summary
     if summary.doubts:
-        print(f"Warning: {funnel.doubted(summary.doubts)}")
+        print(f"Warning: {funnel.describe_warnings(summary.doubts)}")
     if derived.gaps:
         gaps = ", ".join(derived.gaps)
         print(f"Warning: some sepsis is missed, for there are no data on: {gaps}.")
@@ -41,7 +41,7 @@ def derive(
     if summary.funnel:
         print()
         print_table(funnel.HEADER, funnel.rows(summary.funnel))
-        print(f"\n{funnel.uncultured(summary.funnel)}")
+        print(f"\n{funnel.describe_uncultured(summary.funnel)}")
     print(f"Rules: {summary.definition}, version {summary.rules_version}")
     if derived.kept_version:
         print(
@@ -125,14 +125,14 @@ def export(
     """Write each stay's label with any evidence for it, or each nodule, as a table."""
     from wardproof.pipeline.labels import export_labels
     from wardproof.schemas.ehr.labels import RULES_VERSION
-    from wardproof.tasks.risk.report.funnel import other_rules
+    from wardproof.tasks.risk.report.funnel import outdated_rules_warning
 
     with open_session(context, workspace) as session:
         rows, version = export_labels(
             session, cohort, labels, file, sofa=sofa, scans=scans, excluded=excluded
         )
     if version and version < RULES_VERSION:
-        print(f"Warning: {other_rules(labels, version)}")
+        print(f"Warning: {outdated_rules_warning(labels, version)}")
     print(f"Wrote {rows:,} rows to {file}")
     if version:
         print(f"Rules: version {version}")

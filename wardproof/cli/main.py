@@ -58,10 +58,10 @@ def _before_any_command(
 def doctor(context: typer.Context, workspace: Workspace = None) -> None:
     """Say what is missing on this machine, and how to mend it."""
     from wardproof.cli.display import print_findings
-    from wardproof.pipeline.doctor import examine
+    from wardproof.pipeline.doctor import run_checks
 
     with open_session(context, workspace) as session:
-        passed = print_findings(examine(session))
+        passed = print_findings(run_checks(session))
     raise typer.Exit(0 if passed else 1)
 
 

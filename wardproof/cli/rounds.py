@@ -66,12 +66,12 @@ def create(
     """Choose the cases, the readers and the rule, and open a round."""
     from wardproof.cli.display import print_table
     from wardproof.pipeline import rounds
-    from wardproof.reports.rounds import ABOUT_WIDTHS, planned, strata, widths
+    from wardproof.reports.rounds import ABOUT_WIDTHS, describe_round, strata_table, widths_table
     from wardproof.schemas.reads import DEFAULT_SAMPLE, RoundRequest
 
     if sum(map(bool, (sample, stays, every_stay))) > 1:
         raise InputError("Give only one of --sample, --stays and --all.")
-    list_or_size = rounds.listed_stays(stays) if stays else sample or DEFAULT_SAMPLE
+    list_or_size = rounds.read_case_list(stays) if stays else sample or DEFAULT_SAMPLE
     request = RoundRequest(
         cohort=cohort,
         name=name,
@@ -85,19 +85,21 @@ def create(
         seed=seed,
         instruction=instruction,
         each=each,
-        form=rounds.form_bytes(form) if form else None,
+        form=rounds.read_form_file(form) if form else None,
     )
     with open_session(context, workspace) as session:
         proposal = rounds.propose(session, request)
         expected = proposal.expected_widths()
         if not dry_run:
             rounds.open_round(session, proposal)
-    print(*planned(proposal.round, len(proposal.stays), proposal.cohort_stays), sep="\n")
+    print(
+        *describe_round(proposal.round, len(proposal.case_indices), proposal.cohort_size), sep="\n"
+    )
     if proposal.round.sample:
         print()
-        print_table(*strata(proposal.round.sample))
+        print_table(*strata_table(proposal.round.sample))
         print(f"\n{ABOUT_WIDTHS}\n")
-        print_table(*widths(expected))
+        print_table(*widths_table(expected))
     print(
         "\nNothing was opened." if dry_run else f"\nRound {name} is open. Run `wardproof viewer`."
     )
@@ -145,21 +147,21 @@ def import_reads(
     """Store reads from a spreadsheet, or from LIDC XML. A changed answer revises the last."""
     from wardproof.cli.display import print_table
     from wardproof.pipeline import reads
-    from wardproof.reports.formatting import counted
+    from wardproof.reports.formatting import count_of
 
     with open_session(context, workspace) as session:
         imported = reads.import_reads(session, cohort, file, round_name)
     destination = f"round {round_name}" if round_name else "no round"
     print(
-        f"{counted(imported.reads, 'read')} of {counted(imported.stays, imported.case)} by "
-        f"{counted(len(imported.readers), 'reader')}: {imported.stored:,} new or revised, in "
+        f"{count_of(imported.reads, 'read')} of {count_of(imported.cases, imported.case_noun)} by "
+        f"{count_of(len(imported.readers), 'reader')}: {imported.stored:,} new or revised, in "
         f"{destination}"
     )
     rows = [(reader, f"{count:,}") for reader, count in sorted(imported.readers.items())]
     print_table(("Reader", "Reads"), rows)
     if imported.unanswered:
         print(
-            f"Passed over {counted(imported.unanswered, 'row')} with septic empty. If the reader "
+            f"Passed over {count_of(imported.unanswered, 'row')} with septic empty. If the reader "
             "could not tell, write `cannot tell`."
         )
     for fault in imported.faults:

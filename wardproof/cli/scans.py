@@ -59,11 +59,11 @@ def receive(
 
 def print_scans(name: str, hash: str, details: Mapping[str, Any]) -> None:
     """Say what an import of CT kept and left out, and what to doubt."""
-    from wardproof.reports.formatting import counted
+    from wardproof.reports.formatting import count_of
     from wardproof.schemas.ct.series import SHORT_MM
 
-    scans = counted(details["cases"], "synthetic CT scan" if details["synthetic"] else "CT scan")
-    print(f"Cohort {name}: {scans} of {counted(details['patients'], 'patient')}\nSHA-256: {hash}")
+    scans = count_of(details["cases"], "synthetic CT scan" if details["synthetic"] else "CT scan")
+    print(f"Cohort {name}: {scans} of {count_of(details['patients'], 'patient')}\nSHA-256: {hash}")
     if drawn := details.get("selection"):
         total = drawn["flow"]["drawn"]["studies"]
         print(f"Drawn studies with no images: {drawn['without_images']:,} of {total:,}")

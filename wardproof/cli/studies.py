@@ -21,11 +21,11 @@ def import_(
 ) -> None:
     """Store a table of radiology reports, encrypted, for analysts to label and draw from."""
     from wardproof.catalog.radiology_reports import import_reports
-    from wardproof.reports.formatting import counted
+    from wardproof.reports.formatting import count_of
 
     with open_session(context, workspace) as session:
         stored, identified, empty = import_reports(session, file, name)
-    print(f"Set {name}: {counted(stored.size, 'report')}, {identified:,} with a patient id")
+    print(f"Set {name}: {count_of(stored.size, 'report')}, {identified:,} with a patient id")
     if empty:
         print(f"Accession numbers passed over, with no text: {empty:,}")
     print("Next: wardproof viewer, and its page Studies")
@@ -40,10 +40,10 @@ def export(
 ) -> None:
     """Write the drawn accession numbers, for the PACS. Each use is logged."""
     from wardproof.catalog.study_selections import export_selection
-    from wardproof.reports.formatting import counted
+    from wardproof.reports.formatting import count_of
 
     with open_session(context, workspace) as session:
-        written = counted(export_selection(session, selection, out), "accession number")
+        written = count_of(export_selection(session, selection, out), "accession number")
     print(f"Wrote {written}. Delete the file when done with it.")
 
 

@@ -133,13 +133,13 @@ def _print_official(scores: dict[str, float], as_json: bool) -> None:
 def _conclude(evaluation: "AnyEvaluation", out: Path, *, strict: bool = False) -> int:
     """Print the summary, and return the exit status."""
     from wardproof.cli.display import plain, print_table
-    from wardproof.reports.missing_intervals import in_terminal
+    from wardproof.reports.missing_intervals import terminal_notes
     from wardproof.tasks.registry import task_named
 
     task = task_named(evaluation.task)
     print(plain(task.tested(evaluation)), end="\n\n")
     print_table(*task.terminal_table(evaluation))
-    for warning in (*in_terminal(evaluation), *task.warnings(evaluation)):
+    for warning in (*terminal_notes(evaluation), *task.warnings(evaluation)):
         print(plain(f"\n{warning}"))
     print(f"\nReport: {out / 'report.pdf'}")
     return _exit_status(evaluation, strict=strict)

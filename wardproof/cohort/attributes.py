@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from wardproof.files.sources import at_most
-from wardproof.files.tables.delimited import MISSING, Sheet, read_sheet
+from wardproof.files.sources import read_at_most
+from wardproof.files.tables.delimited import MISSING, SmallTable, read_delimited
 from wardproof.schemas.base import NAME_RULE, Texts, checked_name
 from wardproof.schemas.errors import InputError
 
@@ -22,10 +22,10 @@ _UNKNOWNS = {text.casefold() for text in (*MISSING, UNKNOWN)} - {"nat"}
 def read_attributes(path: Path, stay_ids: Texts) -> dict[str, Texts]:
     """Return each column but `stay_id`, in the cohort's order. What is not given is unknown."""
     with path.open("rb") as file:
-        data = at_most(file, _MAX_BYTES + 1)
+        data = read_at_most(file, _MAX_BYTES + 1)
     if len(data) > _MAX_BYTES:
         raise InputError(f"{path} is over 256 MB. Keep only stay_id and the subgroups' columns.")
-    sheet = read_sheet(data, str(path), [_ID], None)
+    sheet = read_delimited(data, str(path), [_ID], None)
     stays = _stay_indices(sheet, path, stay_ids)
     if not sheet.columns or not stays:
         raise InputError(
@@ -56,7 +56,7 @@ def _groups(cells: Iterable[str]) -> list[str]:
     return [spellings.setdefault(text.casefold(), text) for text in texts]
 
 
-def _stay_indices(sheet: Sheet, path: Path, stay_ids: Texts) -> list[int]:
+def _stay_indices(sheet: SmallTable, path: Path, stay_ids: Texts) -> list[int]:
     """Take the ids out of the sheet, and return each row's index in the cohort."""
     unseen = {stay_id: index for index, stay_id in enumerate(stay_ids.tolist())}
     stays = []

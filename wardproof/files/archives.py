@@ -12,7 +12,7 @@ from typing import IO, Any
 from wardproof.schemas.errors import InputError
 
 # What the standard library raises when it reads a damaged archive.
-DAMAGED = (
+DAMAGE_ERRORS = (
     tarfile.TarError,
     zipfile.BadZipFile,
     EOFError,
@@ -58,7 +58,7 @@ def _zip_members(path: Path, max_bytes: int) -> Iterator[tuple[str, IO[bytes]]]:
 
 def _tar_members(path: Path, max_bytes: int) -> Iterator[tuple[str, IO[bytes] | None]]:
     bytes_left = max_bytes
-    with tarfile.open(path, tarinfo=WholeHeader) as tar:
+    with tarfile.open(path, tarinfo=StrictTarInfo) as tar:
         for member in tar:
             if member.size < 0:  # tarfile would step back, and go round for ever
                 raise tarfile.ReadError
@@ -116,14 +116,14 @@ def unpacked_size(zipped: zipfile.ZipFile, place: str) -> int:
     return sum(info.file_size for info in zipped.infolist())
 
 
-class WholeHeader(tarfile.TarInfo):
+class StrictTarInfo(tarfile.TarInfo):
     """A tar header that raises ReadError if it is cut short, garbled or too large.
 
     By itself, tarfile takes a cut or garbled header for the archive's end, which would lose stays.
     """
 
     @classmethod
-    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> "WholeHeader":
+    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> "StrictTarInfo":
         try:
             header = super().frombuf(buf, encoding, errors)
         except tarfile.HeaderError:

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
-PARTIAL = ".????????????????.partial"  # a glob for the hidden names of unfinished files
+PARTIAL_GLOB = ".????????????????.partial"  # a glob for the hidden names of unfinished files
 INCOMPLETE = "INCOMPLETE-EXPORT"
 
 
@@ -96,7 +96,7 @@ class AtomicFile:
 
 def sweep(folder: Path) -> None:
     """Remove the unfinished files that killed writers left in this folder."""
-    for path in folder.glob(PARTIAL):
+    for path in folder.glob(PARTIAL_GLOB):
         with suppress(OSError), path.open("r+b") as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             path.unlink()
@@ -136,7 +136,7 @@ def discard(folder: Path) -> None:
     Folders that a killed removal left beside it are removed too.
     """
     folder.rename(folder.with_name(f".{secrets.token_hex(8)}.partial"))
-    for path in folder.parent.glob(PARTIAL):
+    for path in folder.parent.glob(PARTIAL_GLOB):
         shutil.rmtree(path, ignore_errors=True)
 
 

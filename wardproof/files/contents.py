@@ -8,7 +8,7 @@ from typing import IO, cast
 
 from wardproof.files.archives import members
 from wardproof.files.folders import FolderEntry, entries_under
-from wardproof.files.sources import ARCHIVES, Say, at_most
+from wardproof.files.sources import ARCHIVES, Say, read_at_most
 from wardproof.schemas.errors import InputError
 
 
@@ -29,9 +29,9 @@ def contents_of(source: Path, limit: int, say: Say, ending: str = "") -> Iterato
         elif file is None:
             raise InputError("An archive holds a link. Pack the file itself.")
         elif name.lower().endswith(".gz"):
-            yield at_most(cast(IO[bytes], gzip.GzipFile(fileobj=file)), limit)
+            yield read_at_most(cast(IO[bytes], gzip.GzipFile(fileobj=file)), limit)
         else:
-            yield at_most(file, limit)
+            yield read_at_most(file, limit)
     for reason, count in passed_over.items():
         say(f"Passed over, as {reason}: {count:,}")
 

@@ -86,7 +86,7 @@ class Database:
         self.run(f"CREATE VIEW {name} AS {sql}")
         return name
 
-    def keep(self, sql: str) -> str:
+    def materialise(self, sql: str) -> str:
         """Run this query once, store its result in a new table, and return the table's name."""
         name = self.fresh_name("table")
         self.run(f"CREATE TABLE {name} AS {sql}")
@@ -100,7 +100,7 @@ class Database:
             for column, arrow_type in zip(columns, types.values(), strict=True)
         ]
         self._connection.register("given", pa.table(arrays, names=list(types)))
-        name = self.keep("FROM given")
+        name = self.materialise("FROM given")
         self._connection.unregister("given")
         return name
 

@@ -18,10 +18,10 @@ _MAX_DISTINCT_SHARE = 0.9  # with more distinct values than this, encoding does 
 class Packed:
     """A dictionary-encoded column, which is small because a measurement takes few distinct values.
 
-    `places` has each row's index into `levels`.
+    `indices` has each row's index into `levels`.
     """
 
-    places: NDArray[np.unsignedinteger[Any]]
+    indices: NDArray[np.unsignedinteger[Any]]
     levels: Floats
 
     @classmethod
@@ -47,22 +47,22 @@ class Packed:
     def joined(cls, parts: list[Self]) -> Self:
         """Concatenate packed columns without unpacking them."""
         levels = np.concatenate([np.zeros(0), *(part.levels for part in parts)])
-        row_count = sum(len(part.places) for part in parts)
+        row_count = sum(len(part.indices) for part in parts)
         merged = cls._encode(levels, repeats=len(levels) < _MAX_DISTINCT_SHARE * row_count)
         starts = np.cumsum([0, *(len(part.levels) for part in parts)])
         indices = (
-            merged.places[start:].take(part.places)
+            merged.indices[start:].take(part.indices)
             for start, part in zip(starts, parts, strict=False)
         )
-        return cls(np.concatenate([merged.places[:0], *indices]), merged.levels)
+        return cls(np.concatenate([merged.indices[:0], *indices]), merged.levels)
 
     def take(self, rows: Ints | slice) -> Self:
         """Return these rows, still packed."""
-        return type(self)(self.places[rows], self.levels)
+        return type(self)(self.indices[rows], self.levels)
 
     def values(self) -> Floats:
         """Return the column unpacked."""
-        return np.asarray(self.levels[self.places])
+        return np.asarray(self.levels[self.indices])
 
 
 class PackedColumns(Mapping[str, Floats]):
@@ -81,7 +81,7 @@ class PackedColumns(Mapping[str, Floats]):
     def as_arrow(self) -> dict[str, Any]:
         """Return each column as an Arrow dictionary array."""
         return {
-            name: pa.DictionaryArray.from_arrays(column.places, column.levels)
+            name: pa.DictionaryArray.from_arrays(column.indices, column.levels)
             for name, column in self.packed.items()
         }
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple, cast
 
-from wardproof.files.archives import DAMAGED, members
+from wardproof.files.archives import DAMAGE_ERRORS, members
 from wardproof.files.folders import NO_FILE, entries_under, is_hidden
 from wardproof.schemas.errors import InputError
 
@@ -29,12 +29,12 @@ class SourceFile(NamedTuple):
     data: bytes
 
 
-def ignore(_: str) -> None:
+def say_nothing(_: str) -> None:
     """Say nothing, for a caller with no user to tell."""
 
 
 def read_files(
-    source: Path, suffix: str, say: Say = ignore, *, nearest: bool = False
+    source: Path, suffix: str, say: Say = say_nothing, *, nearest: bool = False
 ) -> Iterator[SourceFile]:
     """Yield each file that ends in `suffix`, in any case, and `say` which others were passed over.
 
@@ -65,7 +65,7 @@ def files_under(source: Path) -> list[Path]:
     return [Path(entry.path) for entry in entries_under(source) if entry.left_out in ("", NO_FILE)]
 
 
-def at_most(file: IO[bytes], limit: int) -> bytes:
+def read_at_most(file: IO[bytes], limit: int) -> bytes:
     """Read up to `limit` bytes.
 
     It reads in growing steps, since asking for the whole limit would allocate it for each file.
@@ -95,7 +95,7 @@ class _SourceWalk:
                 yield from self._read_folder(source)
             else:
                 yield from self._read_lone_path(source)
-        except (*DAMAGED, NotImplementedError):
+        except (*DAMAGE_ERRORS, NotImplementedError):
             path = self._current_path
             raise InputError(
                 f"{path} is damaged, or is not a folder, zip or tar. Copy it again, or unpack it."
@@ -163,11 +163,13 @@ class _SourceWalk:
     ) -> SourceFile:
         if name.lower().endswith(".gz"):
             try:
-                data = at_most(cast(IO[bytes], gzip.GzipFile(fileobj=file)), MAX_FILE_BYTES + 1)
-            except DAMAGED:
+                data = read_at_most(
+                    cast(IO[bytes], gzip.GzipFile(fileobj=file)), MAX_FILE_BYTES + 1
+                )
+            except DAMAGE_ERRORS:
                 raise InputError(f"{place} is damaged or cut short. Copy it again.") from None
         else:
-            data = at_most(file, MAX_FILE_BYTES + 1)
+            data = read_at_most(file, MAX_FILE_BYTES + 1)
         if len(data) > MAX_FILE_BYTES:
             raise InputError(f"{place} is over 16 MB. Each file must hold one stay.")
         ending = next(ending for ending in self._endings if name.lower().endswith(ending))

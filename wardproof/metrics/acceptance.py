@@ -5,14 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from wardproof.metrics.assembly import estimate_of
-from wardproof.metrics.bootstrap import WHOLE, Group, GroupSamples
+from wardproof.metrics.bootstrap import WHOLE_COHORT, Group, GroupSamples
 from wardproof.schemas.evaluation import BASELINE, Acceptance, CriterionOutcome, Judgement, Verdict
 from wardproof.schemas.metrics import Estimate
 from wardproof.schemas.plan import AnyCriterion, AnyPlan
 from wardproof.schemas.runs import LookAhead
 
 
-def outcome_of(criterion: AnyCriterion, estimate: Estimate) -> CriterionOutcome:
+def criterion_outcome(criterion: AnyCriterion, estimate: Estimate) -> CriterionOutcome:
     """Return whether an estimate meets a criterion.
 
     It is met if the whole interval is acceptable, and not met if none of it is.
@@ -45,7 +45,7 @@ def judge(
     """
     judgements = []
     for criterion in plan.criteria:
-        attribute = criterion.in_each or WHOLE[0]
+        attribute = criterion.in_each or WHOLE_COHORT[0]
         groups = [
             group for group in vendor if group[0] == attribute and applies(criterion.metric, group)
         ]
@@ -85,9 +85,10 @@ def _judge_group(
         return (samples - baseline).estimate(-np.inf, np.inf)
 
     estimate = estimate_from(vendor)
-    outcome = outcome_of(criterion, estimate)
+    outcome = criterion_outcome(criterion, estimate)
     fails_worst_case = outcome == "met" and any(
-        outcome_of(criterion, estimate_from(worst_case)) != "met" for worst_case in worst_cases
+        criterion_outcome(criterion, estimate_from(worst_case)) != "met"
+        for worst_case in worst_cases
     )
     return Judgement(
         criterion=criterion,

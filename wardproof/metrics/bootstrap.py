@@ -22,13 +22,15 @@ from wardproof.schemas.metric_catalogue import metric_range
 from wardproof.schemas.metrics import Estimate
 
 Statistic = Callable[[Weights], Mapping[str, Floats]]
-K = TypeVar("K", bound=Hashable)
-Table = dict[K, dict[str, Floats]]  # by statistic and metric, a number for each weighting
+KeyT = TypeVar("KeyT", bound=Hashable)
+StatisticValues = dict[
+    KeyT, dict[str, Floats]
+]  # by statistic and metric, a number for each weighting
 Group = tuple[str, str]  # an attribute and one of its values
-WHOLE: Group = ("", "")  # the whole cohort, as a group
+WHOLE_COHORT: Group = ("", "")  # the whole cohort, as a group
 
 MIN_EVENTS = 10  # patients' worth of an outcome. With fewer, the bootstrap alone covers too seldom.
-AT_ONCE = 200  # resamples in one product; a power of two would collide in the cache
+BATCH_SIZE = 200  # resamples in one product; a power of two would collide in the cache
 _MANY_CASES = 100_000  # from here on, batches are halved so that their weights fit in memory
 _MAX_UNDEFINED = 0.05  # the share of resamples in which a metric may be undefined
 TRIALS = "/trials"  # a statistic may give a metric's `trials` under its name and this ending
@@ -136,14 +138,14 @@ def _correlation(left: Floats, right: Floats) -> float:
 
 
 def resample(
-    statistics: Mapping[K, Statistic],
+    statistics: Mapping[KeyT, Statistic],
     patient_ids: Texts,
     weights: Floats | None = None,
     *,
     resamples: int,
     seed: int,
     min_events: float = 0,
-) -> dict[K, dict[str, BootstrapSamples]]:
+) -> dict[KeyT, dict[str, BootstrapSamples]]:
     """Evaluate each statistic on the cases, then on seeded resamples of their patients.
 
     `weights` are sampling weights, one per case. A lone patient is not resampled.
@@ -168,9 +170,11 @@ def resample(
     return combine_resamples(values, resampled, unweighted, min_events=min_events)
 
 
-def evaluate_weighted(statistics: Mapping[K, Statistic], batches: Iterable[Weights]) -> Table[K]:
+def evaluate_weighted(
+    statistics: Mapping[KeyT, Statistic], batches: Iterable[Weights]
+) -> StatisticValues[KeyT]:
     """Evaluate each statistic under every column of weights."""
-    results: dict[K, dict[str, list[Floats]]] = {key: defaultdict(list) for key in statistics}
+    results: dict[KeyT, dict[str, list[Floats]]] = {key: defaultdict(list) for key in statistics}
     with threadpool_limits(1):  # more threads would change the last digits
         for weights in batches:
             for key, statistic in statistics.items():
@@ -183,11 +187,15 @@ def evaluate_weighted(statistics: Mapping[K, Statistic], batches: Iterable[Weigh
 
 
 def combine_resamples(
-    values: Table[K], resampled: Table[K], unweighted: Table[K], *, min_events: float = 0
-) -> dict[K, dict[str, BootstrapSamples]]:
+    values: StatisticValues[KeyT],
+    resampled: StatisticValues[KeyT],
+    unweighted: StatisticValues[KeyT],
+    *,
+    min_events: float = 0,
+) -> dict[KeyT, dict[str, BootstrapSamples]]:
     """Put each metric's value with its resamples, and with its trials as `unweighted` has them."""
 
-    def samples_of(key: K, metric: str) -> BootstrapSamples:
+    def samples_of(key: KeyT, metric: str) -> BootstrapSamples:
         trials = None
         if metric + TRIALS in values[key]:
             trials = float(unweighted[key][metric + TRIALS][0])
@@ -212,7 +220,7 @@ def patient_counts(
     patients, patient_of_case = np.unique(patient_ids, return_inverse=True)
     n_patients = len(patients)
     rng = np.random.default_rng(seed)
-    at_once = AT_ONCE if len(patient_ids) < _MANY_CASES else AT_ONCE // 2
+    at_once = BATCH_SIZE if len(patient_ids) < _MANY_CASES else BATCH_SIZE // 2
     for done in range(0, resamples if n_patients > 1 else 0, at_once):
         counts = np.empty((min(at_once, resamples - done), n_patients), dtype=np.uint8)
         for row in counts:
@@ -229,7 +237,7 @@ def ratio(numerator: Floats, denominator: Floats) -> Floats:
     return quotient
 
 
-def anchored(coarse: Statistic, exact: Mapping[str, Floats], base: Weights) -> Statistic:
+def recentred(coarse: Statistic, exact: Mapping[str, Floats], base: Weights) -> Statistic:
     """Return a statistic with the exact values, which varies around them as a cheaper one does."""
     centre = coarse(base)
 
@@ -242,7 +250,7 @@ def anchored(coarse: Statistic, exact: Mapping[str, Floats], base: Weights) -> S
     return statistic
 
 
-def once_each(patient_ids: Texts, scans: Bools) -> Bools:
+def once_per_patient(patient_ids: Texts, scans: Bools) -> Bools:
     """Keep one of these scans for each patient, so that counting them counts patients."""
     indices = np.flatnonzero(scans)
     _, first_of_patient = np.unique(patient_ids[indices], return_index=True)

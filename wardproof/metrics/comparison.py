@@ -10,14 +10,14 @@ from wardproof.schemas.evaluation import Comparison
 from wardproof.schemas.metrics import Estimate
 
 # At each model's own threshold, at equal alert burden, and at no threshold. Higher is better.
-COMPARED = ("utility", "equal_burden.utility", "hourly.auroc", "stay.time_matched_auroc")
+COMPARED_METRICS = ("utility", "equal_burden.utility", "hourly.auroc", "stay.time_matched_auroc")
 _ROUNDING = 1e-9  # identical models' metrics can differ by this much
 
 
 def compare(
     pairs: Sequence[tuple[str, str]],
     samples: Mapping[str, Mapping[str, BootstrapSamples]],
-    metrics: Sequence[str] = COMPARED,
+    metrics: Sequence[str] = COMPARED_METRICS,
 ) -> list[Comparison]:
     """Compare each pair of models on each metric that both have.
 
@@ -29,7 +29,7 @@ def compare(
         for model_a, model_b in pairs
         if metric in samples[model_a]
     ]
-    estimates = simultaneous(
+    estimates = simultaneous_intervals(
         [
             samples[model_a][metric] - samples[model_b][metric]
             for model_a, model_b, metric in contrasts
@@ -39,8 +39,8 @@ def compare(
     for (model_a, model_b, metric), estimate in zip(contrasts, estimates, strict=True):
         difference = estimate
         if estimate.low is not None and estimate.high is not None:
-            fall_a = samples[model_a][metric].value - least_value(samples, model_a, metric)
-            fall_b = samples[model_b][metric].value - least_value(samples, model_b, metric)
+            fall_a = samples[model_a][metric].value - worst_case_value(samples, model_a, metric)
+            fall_b = samples[model_b][metric].value - worst_case_value(samples, model_b, metric)
             difference = Estimate(
                 value=estimate.value, low=estimate.low - fall_a, high=estimate.high + fall_b
             )
@@ -51,7 +51,7 @@ def compare(
     return comparisons
 
 
-def least_value(
+def worst_case_value(
     samples: Mapping[str, Mapping[str, BootstrapSamples]], model: str, metric: str
 ) -> float:
     """Return a metric's lowest value: as scored, or in a worst case, whose key is `model/...`."""
@@ -65,7 +65,7 @@ def _verdict(difference: Estimate) -> Literal["a_better", "b_better", "not_shown
     return "b_better" if (difference.high or 0) < -_ROUNDING else "not_shown"
 
 
-def simultaneous(differences: Sequence[BootstrapSamples]) -> list[Estimate]:
+def simultaneous_intervals(differences: Sequence[BootstrapSamples]) -> list[Estimate]:
     """Return intervals that hold for all the differences at once, 95% of the time.
 
     Definition: each is its value plus or minus c standard errors, where c is the 95th percentile

@@ -22,7 +22,7 @@ _MIN_PATIENTS_FOR_MEAN = 11  # a mean of fewer could give away one patient's val
 
 
 @dataclass(frozen=True)
-class Measured:
+class VariableSummary:
     """A summary of one variable in one cohort.
 
     `density` is the share of hours with a value. `patients` is Kish's effective number of those
@@ -51,7 +51,7 @@ class Measured:
         return cls(histogram, density, float(error), _effective_size(recorded_hours), mean)
 
 
-def of_values(first: Measured, later: Measured) -> Drift:
+def numeric_drift(first: VariableSummary, later: VariableSummary) -> Drift:
     """Measure the drift of a numeric variable.
 
     It has drifted if its values differ, or if it is recorded twice or half as often.
@@ -72,7 +72,7 @@ def of_values(first: Measured, later: Measured) -> Drift:
     )
 
 
-def of_kinds(first: Texts, later: Texts, patient_ids: tuple[Texts, Texts]) -> Drift:
+def categorical_drift(first: Texts, later: Texts, patient_ids: tuple[Texts, Texts]) -> Drift:
     """Measure the drift of a category that each case has, such as its scanner.
 
     A patient's cases tend to be alike, so each cohort's size is its effective number of patients.

@@ -6,7 +6,7 @@ from wardproof.schemas.base import Floats
 from wardproof.schemas.ehr.stays import Stays
 
 
-def latest(stays: Stays, variable: str) -> Floats:
+def carried_forward_values(stays: Stays, variable: str) -> Floats:
     """Carry each value forward within its stay, with no time limit."""
     values = stays.values[variable]
     recorded = ~np.isnan(values)

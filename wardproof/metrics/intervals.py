@@ -4,7 +4,7 @@ With few septic patients, resamples are too alike: they lack the kinds of patien
 happened not to have. So they give only a variance. The metric is then treated as a share of so
 many effective patients (Korn and Graubard, Surv Methodol 1998;24:193-201), and each end allows
 for one more patient who would pull the metric that way (Fay and Feuer, Stat Med 1997;16:791-801).
-docs/figures.md gives the coverage, which `benchmarks/coverage.py` measures.
+docs/measurements.md gives the coverage, which `benchmarks/coverage.py` measures.
 """
 
 import re

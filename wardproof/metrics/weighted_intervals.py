@@ -1,7 +1,7 @@
 """Intervals from a weighted sample, which allow for a heavy stay that it did not meet.
 
 One read of the rule's negatives can stand for hundreds of stays, so a metric can turn on a kind of
-stay that no read happened to be. docs/rounds.md gives the coverage, which
+stay that no read happened to be. docs/measurements.md gives the coverage, which
 `benchmarks/sample_coverage.py` measures.
 """
 
@@ -21,7 +21,7 @@ _SEPTIC_STAYS = "hourly.recall" + TRIALS
 
 
 @dataclass(frozen=True)
-class WeightedDraws(BootstrapSamples):
+class WeightedSamples(BootstrapSamples):
     """A metric's samples under sampling weights, whose interval allows for an unseen heavy stay.
 
     `heavy_trials` is the weight that the metric rests on, in stays of the heaviest weight.
@@ -73,7 +73,7 @@ class WeightedDraws(BootstrapSamples):
         return stays / self.heavy_trials
 
 
-def weighted(
+def with_weighted_intervals(
     samples: Mapping[str, BootstrapSamples], values: Mapping[str, Floats], heaviest: float
 ) -> dict[str, BootstrapSamples]:
     """Return the samples with intervals that allow for an unseen stay of the heaviest weight.
@@ -86,6 +86,6 @@ def weighted(
         return 0 if trials is None else float(trials[0]) / heaviest
 
     return {
-        metric: WeightedDraws(**vars(samples[metric]), heavy_trials=heavy_trials(metric))
+        metric: WeightedSamples(**vars(samples[metric]), heavy_trials=heavy_trials(metric))
         for metric in samples
     }

@@ -17,7 +17,7 @@ from wardproof.store.accounts import Accounts, Credentials
 
 HASHER = PasswordHasher()
 ONE_TIME_DAYS = 7
-DEMO = "demo-"
+DEMO_PREFIX = "demo-"
 _PASSWORD_CHARACTERS = "abcdefghjkmnpqrstuvwxyz23456789"  # none is easily misread as another
 
 
@@ -44,9 +44,9 @@ def add_account(
 ) -> str | None:
     """Add an account, and return its one-time password, or None if it uses single sign-on."""
     check_account_name(name)
-    if name.startswith((DEMO, SIMULATED)):
+    if name.startswith((DEMO_PREFIX, SIMULATED)):
         raise InputError(
-            f"Names that start with {DEMO} or {SIMULATED} are reserved. Choose another."
+            f"Names that start with {DEMO_PREFIX} or {SIMULATED} are reserved. Choose another."
         )
     store = Accounts(session.workspace.audit)
     if store.get(name):

@@ -10,7 +10,7 @@ from wardproof.reports import signing
 from wardproof.schemas.checks import CheckResult
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.evidence import AuditEntry
-from wardproof.store.audit import first_broken
+from wardproof.store.audit import first_broken_entry
 
 
 def verify_log(session: Session, report: Path | None) -> Iterator[CheckResult]:
@@ -19,7 +19,7 @@ def verify_log(session: Session, report: Path | None) -> Iterator[CheckResult]:
     A chain that was cut short or made anew is whole in itself. Only a report can show that.
     """
     entries = _entries(session)
-    if broken := first_broken(entries):
+    if broken := first_broken_entry(entries):
         yield CheckResult(False, f"Entry {broken} of the audit log was changed or removed.")
     else:
         head = f" Its head is {entries[-1].hash}." if entries else ""

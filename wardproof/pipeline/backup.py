@@ -10,18 +10,18 @@ from typing import get_args
 
 from wardproof.catalog.cohort_kinds import kind_of
 from wardproof.catalog.keys import key_faults
-from wardproof.catalog.output_files import check_place
+from wardproof.catalog.output_files import check_output_path
 from wardproof.catalog.session import Session
 from wardproof.files.atomic import AtomicFile, create_private
 from wardproof.files.tables.writing import check_ending
 from wardproof.schemas.checks import CheckResult
 from wardproof.schemas.errors import InputError, SetupError
 from wardproof.store.archives import Archive, open_archive, write_archive
-from wardproof.store.audit import first_broken
+from wardproof.store.audit import first_broken_entry
 from wardproof.store.database import DATABASE
 from wardproof.store.links import Links
-from wardproof.store.reads import notes_open
-from wardproof.store.report_sets import all_sets
+from wardproof.store.reads import can_open_notes
+from wardproof.store.report_sets import all_report_sets
 from wardproof.store.snapshots import check_vacant, files_under, snapshot, staged_workspace
 from wardproof.store.workspace import Kind, Record, Workspace
 
@@ -114,7 +114,7 @@ def _check_targets(session: Session, file: Path, keys_file: Path | None) -> None
             raise InputError(f"{path} exists, and a backup never overwrites. Name a new file.")
         if any(path.resolve().is_relative_to(source.resolve()) for source in sources):
             raise InputError(f"{path} lies inside what it would back up. Name a file elsewhere.")
-        check_place(session, path)
+        check_output_path(session, path)
         check_ending(path, (".tar",), "A backup")
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
 
@@ -137,7 +137,7 @@ def _new_keys(session: Session, keys_file: Path) -> dict[Path, bytes]:
 def _check_workspace(workspace: Workspace, spares: Archive | None = None) -> Iterator[CheckResult]:
     """Check the audit log, and every artefact that a record needs. Mend those that `spares` has."""
     entries = workspace.audit.entries()
-    if broken := first_broken(entries):
+    if broken := first_broken_entry(entries):
         yield CheckResult(False, f"Entry {broken} of the audit log was changed or removed.")
     else:
         yield CheckResult(True, f"The audit log's {len(entries):,} entries form one chain.")
@@ -207,8 +207,8 @@ def _mend_damaged(
 
 def _locked_contents(workspace: Workspace, keys: Path) -> list[str]:
     """Describe each encrypted thing in the workspace that these keys do not open."""
-    locked = [] if notes_open(workspace.audit, keys) else ["readers' notes"]
-    for report_set in all_sets(workspace, keys):
+    locked = [] if can_open_notes(workspace.audit, keys) else ["readers' notes"]
+    for report_set in all_report_sets(workspace, keys):
         try:
             report_set.reports()
         except SetupError:

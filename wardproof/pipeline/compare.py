@@ -12,7 +12,7 @@ from wardproof.catalog.report_folders import METRICS, check_for_comparison
 from wardproof.catalog.session import Session
 from wardproof.metrics import trends
 from wardproof.metrics.bootstrap import BootstrapSamples
-from wardproof.metrics.comparison import simultaneous
+from wardproof.metrics.comparison import simultaneous_intervals
 from wardproof.pipeline.publish import publish_comparison
 from wardproof.pipeline.report import StoredReport
 from wardproof.reports import formatting, signing
@@ -214,7 +214,9 @@ def _monitored_estimates(
 
     A model that failed or looked ahead has no metrics here, as it has none in its report.
     """
-    reported = [None if model is None or formatting.withheld(model) else model for model in models]
+    reported = [
+        None if model is None or formatting.why_no_metrics(model) else model for model in models
+    ]
     estimates = {}
     for metric in filter(None, (*monitored.higher_is_better, monitored.alert_rate)):
         series = [estimate_at(model, metric) if model else None for model in reported]
@@ -267,7 +269,7 @@ def _paired_changes(
         and _is_close(last_samples[metric].value, after)
     ]
     differences = [last_samples[metric] - first_samples[metric] for metric in reproduced]
-    return dict(zip(reproduced, simultaneous(differences), strict=True))
+    return dict(zip(reproduced, simultaneous_intervals(differences), strict=True))
 
 
 def _score_on_same_resamples(
@@ -358,7 +360,7 @@ def _limitations(
         if first_version != last_version and first.cohort.same_cases != last.cohort.same_cases:
             yield f"{name}: the version and the cohort both changed. Either can explain a change."
         without_interval = [
-            formatting.metric_in_full(metric)
+            formatting.full_label(metric)
             for metric, trend in vendor.figures.items()
             if trend.change.low is None
         ]
@@ -378,4 +380,4 @@ def _report_warnings(evaluations: Sequence[AnyEvaluation]) -> Iterator[str]:
             yield warning
         else:
             noun = "Reports" if len(numbers) > 1 else "Report"
-            yield f"{noun} {formatting.listed(numbers)}: {warning}"
+            yield f"{noun} {formatting.join_with_and(numbers)}: {warning}"

@@ -7,7 +7,7 @@ from wardproof.catalog.cohorts import AnyCohort, check_name
 from wardproof.catalog.labels import name_taken
 from wardproof.catalog.rounds import StoredRound, close_round
 from wardproof.catalog.session import Session
-from wardproof.pipeline.rounds import find_round, reads_of
+from wardproof.pipeline.rounds import find_round, reads_store
 from wardproof.schemas.base import CASE_NOUNS, digest
 from wardproof.schemas.ct.labels import ScanReading
 from wardproof.schemas.ehr.adjudication import Adjudication
@@ -18,7 +18,7 @@ from wardproof.tasks.base_review import Consensus
 from wardproof.tasks.registry import review_for
 
 
-def so_far(
+def current_consensus(
     session: Session,
     cohort: AnyCohort,
     stored: StoredRound | None,
@@ -28,7 +28,7 @@ def so_far(
 
     With no round, it is made from the reads that were imported outside any round.
     """
-    reads = stored.reads if stored else reads_of(session, cohort.default_task, cohort.name, None)
+    reads = stored.reads if stored else reads_store(session, cohort.default_task, cohort.name, None)
     review = review_for(cohort.default_task)
     return review.consensus(session, cohort, reads.latest(), stored, rules or ConsensusRules())
 
@@ -56,7 +56,7 @@ def freeze(
     rules = ConsensusRules(onset_within=onset_within, votes=votes, sizes=sizes)
 
     reads_before = stored.reads.latest() if stored else []
-    consensus = so_far(session, cohort, stored, rules)
+    consensus = current_consensus(session, cohort, stored, rules)
     record = _label_set_record(cohort, name, consensus)
     if (consensus.labels.excluded != "").all():
         raise _nothing_settled(session, cohort, asked=consensus.asked)
@@ -67,7 +67,7 @@ def freeze(
     if stored and _should_close(stored, close):
         close_round(session, stored)
         if stored.reads.latest() != reads_before:  # An answer was saved meanwhile.
-            consensus = so_far(session, cohort, stored, rules)
+            consensus = current_consensus(session, cohort, stored, rules)
             record = _label_set_record(cohort, name, consensus)
     _store_label_set(session, record, consensus)
     return consensus

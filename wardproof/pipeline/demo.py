@@ -16,7 +16,7 @@ from wardproof.files.settings import read_settings
 from wardproof.pipeline import accounts, consensus
 from wardproof.pipeline.rounds import all_rounds, open_round, propose
 from wardproof.pipeline.validate import validate
-from wardproof.pipeline.vendors import bundled_for
+from wardproof.pipeline.vendors import bundled_model_names
 from wardproof.schemas.accounts import Account, Role
 from wardproof.schemas.evaluation import AnyEvaluation
 from wardproof.schemas.reads import SIMULATED, Read, ReaderRole, RoundRequest
@@ -47,7 +47,7 @@ def demo(
     """Validate a task's bundled models on a synthetic cohort, and set up the viewer to try."""
     plan_path = plan_path or Path(reference.__file__).with_name(f"plan-{task}.yaml")
     labels_name = read_settings(plan_path, task_named(task).plan).labels
-    vendors = bundled_for(task)
+    vendors = bundled_model_names(task)
     check_for_report(session, out, vendors)
     check_signing_key(session)
 
@@ -61,7 +61,7 @@ def demo(
     )
 
     roles = get_args(Role) if data.readers else ("analyst",)
-    passwords = {accounts.DEMO + role: _prepare_account(session, role) for role in roles}
+    passwords = {accounts.DEMO_PREFIX + role: _prepare_account(session, role) for role in roles}
     if data.readers:
         _open_round_to_try(session, data.cohort, data.readers)
     return Demo(evaluation, passwords)
@@ -77,7 +77,7 @@ def _label_by_simulated_readers(session: Session, cohort: str, readers: Simulate
     if not stored.closed:
         for reader in _READERS:
             _add_simulated_reads(stored, readers, reader, "reader", stored.cases.ids.tolist())
-        rulings = stored.rulings(stored.reads.latest())
+        rulings = stored.consensus_by_case(stored.reads.latest())
         disputed = [case_id for case_id, ruling in rulings.items() if ruling.disputed]
         _add_simulated_reads(stored, readers, _ARBITER, "arbiter", disputed)
     consensus.freeze(session, cohort, LABELS, SIMULATED)
@@ -88,8 +88,8 @@ def _open_round_to_try(session: Session, cohort: str, readers: SimulatedReaders)
 
     The newcomer is the second of two readers, so any disagreement goes to a task's arbiter.
     """
-    reader = accounts.DEMO + "reader"
-    arbiter = accounts.DEMO + "arbiter"
+    reader = accounts.DEMO_PREFIX + "reader"
+    arbiter = accounts.DEMO_PREFIX + "arbiter"
     earlier_rounds = [
         stored for stored in all_rounds(session, scope=cohort) if reader in stored.round.readers
     ]
@@ -114,7 +114,7 @@ def _open_round_to_try(session: Session, cohort: str, readers: SimulatedReaders)
 
 def _can_act_as(session: Session, role: Role) -> bool:
     """Say whether the demo's account for a role is enabled and still has that role."""
-    credentials = Accounts(session.workspace.audit).get(accounts.DEMO + role)
+    credentials = Accounts(session.workspace.audit).get(accounts.DEMO_PREFIX + role)
     if not credentials or credentials.account.disabled:
         return False
     return role in credentials.account.roles
@@ -142,7 +142,7 @@ def _prepare_account(session: Session, role: Role) -> str | None:
     Return None, and change nothing, if the account is disabled or its user has chosen a password.
     """
     store = Accounts(session.workspace.audit)
-    name = accounts.DEMO + role
+    name = accounts.DEMO_PREFIX + role
     existing = store.get(name)
     if not existing:
         account = Account(name=name, display_name=f"Demo {role}", roles=(role,), demo=True)

@@ -24,7 +24,7 @@ from wardproof.vendor_adapters.sandbox.process import Inputs, Log
 _MIN_FREE_BYTES = 2 * 2**30
 
 
-def examine(session: Session) -> Iterator[CheckResult]:
+def run_checks(session: Session) -> Iterator[CheckResult]:
     """Check the workspace, the sandbox policy, the keys, Docker and the images.
 
     Nothing is changed: a workspace or base image that does not exist yet is no fault.

@@ -13,7 +13,7 @@ from wardproof.vendor_adapters.sandbox import base_image, images
 _BASE = "base"
 
 
-def base_id(session: Session) -> str:
+def base_image_id(session: Session) -> str:
     """Return the base image's ID, building the image if the engine has none of ours."""
     return _find_or_make(session, _BASE, lambda: base_image.ensure_base_image(session.engine))
 
@@ -33,7 +33,7 @@ def rebuild_base(session: Session) -> str:
 
 def bundled_id(session: Session, name: str, files: Mapping[str, bytes]) -> str:
     """Return the ID of the image that has a bundled model's files on the base image."""
-    base = base_id(session)
+    base = base_image_id(session)
     content_hash = digest(base, *files, *(data.decode() for data in files.values()))
     return _find_or_make(
         session,

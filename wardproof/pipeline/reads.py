@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from wardproof.annotation.chart_review.spreadsheets import reader_of
+from wardproof.annotation.chart_review.spreadsheets import normalise_reader
 from wardproof.catalog import output_files
 from wardproof.catalog.cohort_kinds import named_cohort
 from wardproof.catalog.rounds import StoredRound
 from wardproof.catalog.session import Session
 from wardproof.files.tables.writing import OutputTable
-from wardproof.pipeline.rounds import find_round, reads_of
+from wardproof.pipeline.rounds import find_round, reads_store
 from wardproof.schemas.base import CASE_NOUNS
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.reads import Read
@@ -29,9 +29,9 @@ class ImportedReads:
     reads: int
     stored: int  # the reads that were new or revised
     unanswered: int
-    stays: int  # the cases that were read, of any kind
+    cases: int  # the cases that were read, of any kind
     readers: Counter[str]
-    case: str  # the noun for one case
+    case_noun: str  # the noun for one case
     faults: tuple[str, ...]
 
 
@@ -41,7 +41,7 @@ def import_reads(
     """Store the reads in a file. An answer that differs from a reader's last one revises it."""
     cohort = named_cohort(session, cohort_name)
     stored_round = find_round(session, cohort.name, round_name) if round_name else None
-    store = reads_of(session, cohort.default_task, cohort.name, round_name)
+    store = reads_store(session, cohort.default_task, cohort.name, round_name)
     review = review_for(cohort.default_task)
     file = review.read_file(session, cohort, path, stored_round, store.latest())
     stored_count = store.add(file.reads)
@@ -49,9 +49,9 @@ def import_reads(
         reads=len(file.given),
         stored=stored_count,
         unanswered=file.unanswered,
-        stays=len({read.case_id for read in file.given}),
+        cases=len({read.case_id for read in file.given}),
         readers=Counter(read.reader for read in file.given),
-        case=CASE_NOUNS[cohort.default_task],
+        case_noun=CASE_NOUNS[cohort.default_task],
         faults=file.faults,
     )
 
@@ -72,7 +72,7 @@ def export_reads(
     output_files.check_table_paths(session, path)
     cohort = named_cohort(session, cohort_name)
     stored_round = find_round(session, cohort.name, round_name) if round_name else None
-    store = reads_of(session, cohort.default_task, cohort.name, round_name)
+    store = reads_store(session, cohort.default_task, cohort.name, round_name)
     review = review_for(cohort.default_task)
     reads = store.versions() if versions else store.latest()
 
@@ -80,7 +80,7 @@ def export_reads(
     if stored_round:
         rows += _awaited_rows(review, reads, stored_round)
     if reader is not None:
-        rows = [row for row in rows if row[_READER_COLUMN] == reader_of(reader)]
+        rows = [row for row in rows if row[_READER_COLUMN] == normalise_reader(reader)]
         if not rows:
             raise InputError("That reader has no row here. Check --reader and --round.")
     elif stored_round and not stored_round.closed:
@@ -109,6 +109,6 @@ def _awaited_rows(
     empty_answer = [""] * (len(review.columns) - 2)  # all columns but the case and the reader
     return [
         [case_id, reader, *empty_answer, "reader", ""]
-        for case_id, reader in stored_round.asked
+        for case_id, reader in stored_round.assigned_pairs
         if (case_id, reader) not in answered
     ]

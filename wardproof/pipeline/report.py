@@ -42,7 +42,7 @@ def write_report(
     evaluation = task.evaluate(session, cohort, labels, label_summary, runs, plan)
 
     session.progress.say("Writing the report")
-    earlier_attempts = history.look_back(session, cohort.same_cases, evaluation)
+    earlier_attempts = history.count_earlier_attempts(session, cohort.same_cases, evaluation)
     result_files = _result_files(task, cohort, runs)
     evidence, documents = publish(session, out, evaluation, earlier_attempts, result_files)
 

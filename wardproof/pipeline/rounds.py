@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from wardproof.annotation.chart_review.spreadsheets import stay_id_of
+from wardproof.annotation.chart_review.spreadsheets import parse_stay_id
 from wardproof.annotation.consensus import NOT_ASKED
 from wardproof.annotation.ct import forms
 from wardproof.catalog.cohort_kinds import named_cohort
@@ -39,16 +39,16 @@ RESULTS_OPEN = "results.open"
 
 
 @dataclass(frozen=True)
-class Proposal:
+class RoundProposal:
     """A round that is not open yet."""
 
     round: Round
     cohort: AnyCohort
-    stays: Ints  # the indices in the cohort of the chosen cases, in reading order
+    case_indices: Ints  # the indices in the cohort of the chosen cases, in reading order
     sample: CaseSample | None  # None unless the cases are a stratified sample
 
     @property
-    def cohort_stays(self) -> int:
+    def cohort_size(self) -> int:
         """The number of cases in the whole cohort."""
         return len(self.cohort.case_ids)
 
@@ -57,7 +57,7 @@ class Proposal:
         return self.sample.expected_widths() if self.sample else {}
 
 
-def listed_stays(path: Path) -> dict[str, str]:
+def read_case_list(path: Path) -> dict[str, str]:
     """Read a table of case ids. Each is keyed by its file and line, which errors can quote."""
     try:
         sheet = read_table(path, ["case_id"])
@@ -67,13 +67,13 @@ def listed_stays(path: Path) -> dict[str, str]:
     return {f"{path}, line {line}": case_id for line, case_id in rows}
 
 
-def form_bytes(path: Path) -> bytes:
+def read_form_file(path: Path) -> bytes:
     """Read a form's file, but no more of it than it takes to show that it is too large."""
     with path.open("rb") as file:
         return file.read(forms.MAX_BYTES + 1)
 
 
-def propose(session: Session, request: RoundRequest) -> Proposal:
+def propose(session: Session, request: RoundRequest) -> RoundProposal:
     """Check a request and choose its cases. Nothing is stored."""
     check_name(request.name, "round")
     cohort = named_cohort(session, request.cohort)
@@ -101,15 +101,15 @@ def propose(session: Session, request: RoundRequest) -> Proposal:
         sample=sample.design if sample else None,
         saw_results=tuple(name for name in people if name in unblinded),
     )
-    return Proposal(planned, cohort, case_indices, sample)
+    return RoundProposal(planned, cohort, case_indices, sample)
 
 
-def open_round(session: Session, proposal: Proposal) -> StoredRound:
+def open_round(session: Session, proposal: RoundProposal) -> StoredRound:
     """Assign readers to the cases and store the round. Opening the same again changes nothing."""
     workspace = session.workspace
     planned = proposal.round
-    case_indices = proposal.stays
-    assignments = _assign_readers(len(case_indices), len(planned.readers), planned.readers_of_each)
+    case_indices = proposal.case_indices
+    assignments = _assign_readers(len(case_indices), len(planned.readers), planned.readers_per_case)
     cases = {"stay": case_indices, "id": proposal.cohort.case_ids[case_indices]}
     for seat, reader_indices in enumerate(assignments.T):
         cases[f"seat_{seat}"] = reader_indices
@@ -161,7 +161,7 @@ def all_rounds(session: Session, **filters: str) -> list[StoredRound]:
                 record=record,
                 cases=load_round_cases(workspace.artefacts, record.artefacts["cases"]),
                 closed=(record.scope, record.name) in closed,
-                reads=reads_of(session, planned.task, record.scope, record.name),
+                reads=reads_store(session, planned.task, record.scope, record.name),
                 disabled=disabled,
                 settle=review_for(planned.task).settle,
             )
@@ -169,7 +169,9 @@ def all_rounds(session: Session, **filters: str) -> list[StoredRound]:
     return rounds
 
 
-def reads_of(session: Session, task: TaskName, cohort: str, round_name: str | None) -> Reads[Any]:
+def reads_store(
+    session: Session, task: TaskName, cohort: str, round_name: str | None
+) -> Reads[Any]:
     """Return the store of a round's reads or, with no round, of those imported outside any."""
     answer_class = review_for(task).answer
     return Reads(session.workspace.audit, session.keys, cohort, round_name or "", answer_class)
@@ -246,13 +248,13 @@ def _indices_of_listed(listed: dict[str, str], cohort: AnyCohort) -> Ints:
     index_of = {case_id: index for index, case_id in enumerate(cohort.case_ids.tolist())}
     noun = CASE_NOUNS[cohort.default_task]
     for source, case_id in listed.items():
-        if stay_id_of(case_id) not in index_of:
+        if parse_stay_id(case_id) not in index_of:
             raise InputError(
                 f"{source}: the cohort has no such {noun}. Spell it as `cohort export` does."
             )
     if not listed:
         raise InputError(f"The list of {noun}s is empty. Give at least one.")
-    return np.unique([index_of[stay_id_of(case_id)] for case_id in listed.values()])
+    return np.unique([index_of[parse_stay_id(case_id)] for case_id in listed.values()])
 
 
 def _unblinded_accounts(session: Session, review: AnyReview, cohort: AnyCohort) -> set[str]:
@@ -266,11 +268,11 @@ def _unblinded_accounts(session: Session, review: AnyReview, cohort: AnyCohort) 
     return {entry.user.removeprefix(ACCOUNT) for entry in entries}
 
 
-def _sampling_frame(proposal: Proposal) -> Columns:
+def _sampling_frame(proposal: RoundProposal) -> Columns:
     """Return, for every case of the cohort, why it has no label if unread, and any stratum."""
     sample = proposal.sample
     if not sample:
-        return {"excluded": np.full(proposal.cohort_stays, NOT_ASKED)}
+        return {"excluded": np.full(proposal.cohort_size, NOT_ASKED)}
     excluded = np.where(sample.strata < 0, sample.excluded, NOT_ASKED)
     return {"excluded": excluded, "strata": sample.strata}
 

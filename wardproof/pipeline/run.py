@@ -12,12 +12,12 @@ from wardproof.catalog.cohorts import AnyCohort
 from wardproof.catalog.history import RUN_START
 from wardproof.catalog.runs import load_run
 from wardproof.catalog.session import POLICY_FILE, Session
-from wardproof.pipeline.own_images import base_id
+from wardproof.pipeline.own_images import base_image_id
 from wardproof.pipeline.vendors import BUNDLED
 from wardproof.schemas.base import digest
 from wardproof.schemas.errors import InputError, SetupError
 from wardproof.schemas.limits import SandboxPolicy
-from wardproof.schemas.runs import A, Run, RunRecord
+from wardproof.schemas.runs import OutputsT, Run, RunRecord
 from wardproof.schemas.vendor import Vendor
 from wardproof.store.checkpoints import Checkpoints
 from wardproof.store.workspace import Record
@@ -38,10 +38,10 @@ _MAX_JOBS = 16
 
 
 @dataclass(frozen=True)
-class StoredRun(Generic[A]):
+class StoredRun(Generic[OutputsT]):
     """A finished run, and the folder that holds its vendor's logs."""
 
-    run: Run[A]
+    run: Run[OutputsT]
     logs: Path
 
 
@@ -57,10 +57,10 @@ def check_runnable(
     if vendor.image_id and (rerun or not _reusable_run(session, cohort, vendor)):
         _check_image(session, vendor)
         if here:
-            check_granted(session, serving=_is_server(vendor))
+            check_local_grants(session, serving=_is_server(vendor))
 
 
-def check_granted(session: Session, *, serving: bool = False) -> None:
+def check_local_grants(session: Session, *, serving: bool = False) -> None:
     """Raise unless this machine's engine has the GPUs and runtime that the policy grants.
 
     `serving` also asks whether a relay can reach a server under that runtime.
@@ -69,7 +69,7 @@ def check_granted(session: Session, *, serving: bool = False) -> None:
         return
     workspace = session.workspace
     engine = session.engine
-    base = base_id(session)
+    base = base_image_id(session)
     with workspace.owner("containers", engine.sweep) as owner:
         sandbox = DockerSandbox(engine, base, base, session.policy, owner)
         check_grants(sandbox, str(session.root / POLICY_FILE), serving=serving)
@@ -168,7 +168,7 @@ def _new_run(
         details=run.record.model_dump(mode="json"),
         artefacts={
             runner.outputs.artefact: workspace.artefacts.put(
-                runner.outputs.to_columns(run.answers)
+                runner.outputs.to_columns(run.outputs)
             ),
             "cases": workspace.artefacts.put({"causes": run.causes}),
         },
@@ -278,7 +278,7 @@ def _cluster_backend(
 def _holder_image(session: Session, vendor: Vendor) -> str:
     """Return the base image's ID, once the engine is known to have the vendor's too."""
     _check_image(session, vendor)
-    return base_id(session)
+    return base_image_id(session)
 
 
 def _remove_folder(parent: Path, name: str) -> None:

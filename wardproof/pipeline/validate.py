@@ -63,7 +63,7 @@ def validate(
     task.check(cohort, labels, plan)
     _ = session.signer  # A first signing key is made now, so that a fault in making it shows early.
 
-    history.fix_plan(session, cohort.same_cases, label_summary.hash, plan)
+    history.log_plan(session, cohort.same_cases, label_summary.hash, plan)
     runs = {
         vendor.manifest.name: _run_vendor(session, cohort, vendor, jobs, rerun, scheduler)
         for vendor in vendors

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from wardproof.catalog.session import Session
-from wardproof.pipeline.run import check_granted, execute
+from wardproof.pipeline.run import check_local_grants, execute
 from wardproof.pipeline.vendors import find_vendor
 from wardproof.schemas.checks import CheckResult
 from wardproof.schemas.limits import RequestedLimits, SandboxPolicy
@@ -33,7 +33,7 @@ def check_vendor(session: Session, wanted: str) -> Conformance:
     suite = runner.conformance()
     runner.check(vendor, suite.cases)
     if vendor.image_id:
-        check_granted(session, serving=vendor.manifest.contract == "http")
+        check_local_grants(session, serving=vendor.manifest.contract == "http")
     vendor = _with_short_time_limits(session, vendor)
 
     workspace = session.workspace

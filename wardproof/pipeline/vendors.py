@@ -32,7 +32,7 @@ BUNDLED = {
 }
 
 
-def bundled_for(task: TaskName) -> list[str]:
+def bundled_model_names(task: TaskName) -> list[str]:
     """Return the names of a task's bundled models."""
     return [name for name, path in BUNDLED.items() if read_settings(path, Manifest).task == task]
 
@@ -133,12 +133,12 @@ def _check_limits(session: Session, manifest: Manifest, path: Path) -> None:
     """Refuse a manifest that asks for more than the operator's sandbox policy allows."""
     allowed = session.policy.limits
     requested = allowed.model_copy(update=manifest.limits.model_dump(exclude_none=True))
-    if too_high := requested.above(allowed):
+    if too_high := requested.looser_than(allowed):
         name = too_high[0]
         raise InputError(
-            f"{path}: limits.{name} is {requested.shown(name)}, above the operator's "
-            f"{allowed.shown(name)}, and a manifest may only lower a limit. Lower it, or have the "
-            f"operator raise it in {session.root / POLICY_FILE}."
+            f"{path}: limits.{name} is {requested.as_text(name)}, above the operator's "
+            f"{allowed.as_text(name)}, and a manifest may only lower a limit. Lower it, or have "
+            f"the operator raise it in {session.root / POLICY_FILE}."
         )
 
 

@@ -14,7 +14,7 @@ from pydantic_core import to_jsonable_python
 
 from wardproof.schemas import evaluation
 from wardproof.schemas.ct.annotations import MarkForm
-from wardproof.schemas.declarations import Metric, RestsOn, declared
+from wardproof.schemas.declarations import Metric, RestsOn, declaration_of
 from wardproof.schemas.ehr import adjudication
 from wardproof.schemas.ehr.funnel import LabelWarning
 from wardproof.schemas.ehr.import_summary import MIN_CELL_PATIENTS, ImportSummary
@@ -32,7 +32,9 @@ from wardproof.schemas.metrics import Estimate
 from wardproof.schemas.plan import AnyCriterion, AnyPlan
 
 Node = dict[str, Any]  # a model's fields, on their way into a copy
-Fields = Mapping[type[BaseModel], str]  # each contract's shareable fields, separated by spaces
+ShareableFields = Mapping[
+    type[BaseModel], str
+]  # each contract's shareable fields, separated by spaces
 
 CELLS = "cell_patients"
 _REASON_WITH_NO_COUNT = "the data do not allow one that can be trusted"
@@ -40,7 +42,7 @@ _REASON_WITH_NO_COUNT = "the data do not allow one that can be trusted"
 _SETTINGS = (AnyPlan, AnyCriterion, Limits, MarkForm)
 _NOT_ROUNDED = ("threshold", "scale", "p_value")
 # Subclasses inherit these. Each task lists its own in report/allow_list.py.
-_COMMON_FIELDS: Fields = {
+_COMMON_FIELDS: ShareableFields = {
     # Any task
     evaluation.AnyEvaluation: "format task software_version intervals_version audience",
     evaluation.AnyLabelSummary: "name hash description",
@@ -77,7 +79,7 @@ class SharedEstimate:
     def __init__(self, estimate: Estimate, metric: Metric | None) -> None:
         self.estimate = estimate
         self.rests_on = metric.rests_on if metric else None
-        self.places = metric.places if metric else 3
+        self.decimals = metric.decimals if metric else 3
         self.withheld = False
         self.rough = False  # whether to keep only two decimals
 
@@ -86,7 +88,7 @@ class SharedEstimate:
         if self.withheld:
             return {"value": None, "low": None, "high": None, "withheld": True}
         estimate = self.estimate
-        decimals = min(self.places, 2) if self.rough else self.places
+        decimals = min(self.decimals, 2) if self.rough else self.decimals
         numbers = {"value": estimate.value, "low": estimate.low, "high": estimate.high}
         rounded = {
             name: None if number is None else round(number, decimals)
@@ -98,16 +100,18 @@ class SharedEstimate:
         return rounded | {"rough": self.rough and estimate.value is not None, "no_interval": reason}
 
 
-def small(*cells: int | None) -> bool:
+def any_small(*cells: int | None) -> bool:
     """Say whether any of these counts is from 1 to 10 patients."""
     return any(0 < (patients or 0) < MIN_CELL_PATIENTS for patients in cells)
 
 
-def allowed(model: BaseModel, fields: Fields, counted: Collection[RestsOn]) -> Node:
+def apply_allow_list(
+    model: BaseModel, fields: ShareableFields, counted: Collection[RestsOn]
+) -> Node:
     """Return a model's fields, with each that is not declared as shareable left empty.
 
     `counted` are the sets of patients that the caller's rules go on to check. Each estimate
-    becomes a `SharedEstimate`. `cell_patients` stays for those rules until `published` drops it.
+    becomes a `SharedEstimate`. `cell_patients` stays for those rules until `as_published` drops it.
     """
     by_class = {**_COMMON_FIELDS, **fields}
     listed = {name for kind in type(model).__mro__ for name in by_class.get(kind, "").split()}
@@ -115,7 +119,7 @@ def allowed(model: BaseModel, fields: Fields, counted: Collection[RestsOn]) -> N
     node: Node = {}
     for name, field in type(model).model_fields.items():
         value = getattr(model, name)
-        metric = declared(field, Metric)
+        metric = declaration_of(field, Metric)
         if name == CELLS:
             node[name] = cells
         elif field.annotation is Estimate:
@@ -123,7 +127,7 @@ def allowed(model: BaseModel, fields: Fields, counted: Collection[RestsOn]) -> N
             shared.withheld = not _may_show(metric, cells, counted) or _reveals_small_count(value)
             node[name] = shared
         elif metric and isinstance(value, float) and _may_show(metric, cells, counted):
-            node[name] = round(value, metric.places)
+            node[name] = round(value, metric.decimals)
         elif name in listed and name in _NOT_ROUNDED:
             node[name] = value
         elif name in listed or _is_required_part(field, value):
@@ -133,16 +137,16 @@ def allowed(model: BaseModel, fields: Fields, counted: Collection[RestsOn]) -> N
     return node
 
 
-def published(item: Any) -> Any:
+def as_published(item: Any) -> Any:
     """Return what the rules have left, as plain data with no sizes of cells."""
     if isinstance(item, SharedEstimate):
         return item.published()
     if isinstance(item, dict):
         return {
-            name: published(value) for name, value in item.items() if not _is_cells(name, value)
+            name: as_published(value) for name, value in item.items() if not _is_cells(name, value)
         }
     if isinstance(item, list):
-        return [published(value) for value in item]
+        return [as_published(value) for value in item]
     return item
 
 
@@ -154,7 +158,7 @@ def _may_show(metric: Metric | None, cells: list[int], counted: Collection[Rests
     """Say whether a metric rests on patients that are checked, here or by the caller's rules."""
     if not metric or metric.rests_on not in counted:
         return False
-    return metric.rests_on != "own_cells" or (bool(cells) and not small(*cells))
+    return metric.rests_on != "own_cells" or (bool(cells) and not any_small(*cells))
 
 
 def _reveals_small_count(estimate: Estimate) -> bool:
@@ -175,12 +179,12 @@ def _is_required_part(field: FieldInfo, value: object) -> bool:
     return isinstance(value, BaseModel) and type(None) not in get_args(field.annotation)
 
 
-def _allowed_contents(value: Any, fields: Fields, counted: Collection[RestsOn]) -> Any:
+def _allowed_contents(value: Any, fields: ShareableFields, counted: Collection[RestsOn]) -> Any:
     """Return a shareable field's value, with the allow-list applied to every model inside it."""
     if isinstance(value, _SETTINGS):
         return value.model_dump(mode="json")
     if isinstance(value, BaseModel):
-        return allowed(value, fields, counted)
+        return apply_allow_list(value, fields, counted)
     if isinstance(value, dict):
         return {key: _allowed_contents(item, fields, counted) for key, item in value.items()}
     if isinstance(value, list | tuple):

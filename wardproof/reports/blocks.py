@@ -98,7 +98,7 @@ def two_lines(text: str, *beneath: str, strong: bool = False) -> Cell:
     return {"text": text, "beneath": [line for line in beneath if line], "strong": strong}
 
 
-def figure(estimate: Estimate, style: formatting.Style = formatting.decimal) -> Cell:
+def estimate_cell(estimate: Estimate, style: formatting.Style = formatting.decimal) -> Cell:
     """Return a cell with an estimate's value, and its interval beneath."""
     cell = two_lines(formatting.value_of(estimate, style), formatting.interval(estimate, style))
     return with_reason(cell, estimate)

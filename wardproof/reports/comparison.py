@@ -5,7 +5,7 @@ from textwrap import fill
 from typing import TypeVar
 
 from wardproof.reports import formatting, missing_intervals
-from wardproof.reports.formatting import Style, decimal, in_line, percent
+from wardproof.reports.formatting import Style, decimal, percent, with_interval
 from wardproof.schemas.comparison import Concern, Drift, Trend, Trends, VendorInReport, VendorTrends
 from wardproof.schemas.metrics import Estimate
 
@@ -21,22 +21,22 @@ _STATUSES = {"invalid": "looked ahead", "failed": "scored nothing", "incomplete"
 
 def terminal_tables(trends: Trends) -> Iterator[tuple[str, Table[str]]]:
     """Yield each table with its title. They grow downwards with the reports, to fit 80 columns."""
-    yield "Reports", reports(trends)
+    yield "Reports", reports_table(trends)
     for name, vendor in trends.vendors.items():
-        header, rows = by_report(vendor, formatting.value_of)
+        header, rows = vendor_table(vendor, formatting.value_of)
         wrapped = [
             fill(title, 8, break_long_words=False, break_on_hyphens=False) for title in header[1:]
         ]
         yield f"{name}: in each report", (["", *wrapped], rows)
         if has_changes(vendor):
-            yield f"{name}: {changes_title(vendor)}", changes(vendor, in_line)
+            yield f"{name}: {changes_title(vendor)}", changes_table(vendor, with_interval)
     if any(report.alerting_always for report in trends.reports):
-        yield ALWAYS_TITLE, alerting_always(trends, in_line)
+        yield ALWAYS_TITLE, alerting_always_table(trends, with_interval)
     if trends.drift:
-        yield drift_title(trends), drift(trends)
+        yield drift_title(trends), drift_table(trends)
 
 
-def reports(trends: Trends) -> Table[str]:
+def reports_table(trends: Trends) -> Table[str]:
     """Return a table of the reports that are compared."""
     return ["Report", "Issued", "Cohort", "Labels", "Tested"], [
         [str(number), report.issued[:10], report.cohort, report.labels, report.tested]
@@ -44,7 +44,7 @@ def reports(trends: Trends) -> Table[str]:
     ]
 
 
-def alerting_always(trends: Trends, make_cell: CellMaker[CellT]) -> Table[CellT]:
+def alerting_always_table(trends: Trends, make_cell: CellMaker[CellT]) -> Table[CellT]:
     """Return a table of the utility, in each report, of the baseline that always alerts."""
     rows: list[list[str | CellT]] = []
     for number, report in enumerate(trends.reports, 1):
@@ -53,7 +53,7 @@ def alerting_always(trends: Trends, make_cell: CellMaker[CellT]) -> Table[CellT]
     return ["Report", "Utility"], rows
 
 
-def by_report(vendor: VendorTrends, make_cell: CellMaker[CellT]) -> Table[CellT]:
+def vendor_table(vendor: VendorTrends, make_cell: CellMaker[CellT]) -> Table[CellT]:
     """Return a table of one vendor's version, verdict and metrics in each report."""
     rows: list[list[str | CellT]] = []
     for index, entry in enumerate(vendor.entries):
@@ -61,9 +61,11 @@ def by_report(vendor: VendorTrends, make_cell: CellMaker[CellT]) -> Table[CellT]
         row += [entry.version, _verdict(entry)] if entry else ["", "Absent"]
         for metric, trend in vendor.figures.items():
             estimate = trend.values[index]
-            row.append(make_cell(estimate, formatting.metric(metric)[1]) if estimate else "")
+            row.append(
+                make_cell(estimate, formatting.label_and_style(metric)[1]) if estimate else ""
+            )
         rows.append(row)
-    return ["Report", "Version", "Verdict", *map(formatting.metric_in_full, vendor.figures)], rows
+    return ["Report", "Version", "Verdict", *map(formatting.full_label, vendor.figures)], rows
 
 
 def has_changes(vendor: VendorTrends) -> bool:
@@ -76,7 +78,7 @@ def changes_title(vendor: VendorTrends) -> str:
     return f"report {len(vendor.entries)} less report 1"
 
 
-def changes(vendor: VendorTrends, make_cell: CellMaker[CellT]) -> Table[CellT]:
+def changes_table(vendor: VendorTrends, make_cell: CellMaker[CellT]) -> Table[CellT]:
     """Return a table of each metric's change, and its trend if any metric has one."""
     trends = vendor.figures.values()
     has_slopes = any(trend.slope for trend in trends)
@@ -87,8 +89,8 @@ def changes(vendor: VendorTrends, make_cell: CellMaker[CellT]) -> Table[CellT]:
 
     rows = []
     for metric, trend in vendor.figures.items():
-        label = formatting.metric_in_full(metric)
-        _, style = formatting.metric(metric)
+        label = formatting.full_label(metric)
+        _, style = formatting.label_and_style(metric)
         if style is percent:
             label += ", in % points"
             style = _percentage_points
@@ -103,11 +105,11 @@ def changes(vendor: VendorTrends, make_cell: CellMaker[CellT]) -> Table[CellT]:
 
 def drift_title(trends: Trends) -> str:
     """Return the title of the table of drift."""
-    inputs = formatting.counted(len(trends.drift), "input")
+    inputs = formatting.count_of(len(trends.drift), "input")
     return f"Drift from report 1 to report {len(trends.reports)}, among {inputs}"
 
 
-def drift(trends: Trends) -> Table[str]:
+def drift_table(trends: Trends) -> Table[str]:
     """Return a table of the inputs that drifted, or came nearest to it.
 
     Inputs that drifted in the last report come first, then in an earlier, then the nearest.
@@ -139,7 +141,7 @@ def drift(trends: Trends) -> Table[str]:
     return header, rows
 
 
-def concerns(trends: Trends) -> Iterator[str]:
+def describe_concerns(trends: Trends) -> Iterator[str]:
     """Yield a sentence for each concern about a vendor, and one for all the drifted inputs."""
     for concern in trends.concerns:
         if concern.vendor:
@@ -157,9 +159,9 @@ def conclusion(trends: Trends) -> Iterator[str]:
         for trend in vendor.figures.values():
             estimates += [trend.change, trend.slope]
     estimates += [report.alerting_always for report in trends.reports]
-    yield from missing_intervals.explained(estimates)
+    yield from missing_intervals.explain_reasons(estimates)
     yield from trends.notes
-    yield from [f"Concern. {sentence}" for sentence in concerns(trends)] or [NO_CONCERN]
+    yield from [f"Concern. {sentence}" for sentence in describe_concerns(trends)] or [NO_CONCERN]
 
 
 def _concern(concern: Concern, vendor: VendorTrends) -> str:
@@ -172,10 +174,10 @@ def _concern(concern: Concern, vendor: VendorTrends) -> str:
 
 
 def _describe_change(metric: str, trend: Trend) -> str:
-    style = formatting.metric(metric)[1]
+    style = formatting.label_and_style(metric)[1]
     first, *_, last = (formatting.value_of(value, style) for value in trend.values if value)
     verb = "fell" if (trend.change.value or 0) < 0 else "rose"
-    return f"{formatting.metric_in_full(metric)} {verb} from {first} to {last}"
+    return f"{formatting.full_label(metric)} {verb} from {first} to {last}"
 
 
 def _verdict(entry: VendorInReport) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from wardproof.reports import blocks as b
 from wardproof.reports import comparison, formatting
-from wardproof.reports.allow_list import small
+from wardproof.reports.allow_list import any_small
 from wardproof.reports.blocks import Block
 from wardproof.reports.charts.trends import PANELS, over_reports
 from wardproof.reports.signing import fingerprint
@@ -35,7 +35,7 @@ def _page_frame(reports: Sequence[AnyEvaluation]) -> PageFrame:
         frames[-1],
         cohort=last if first == last else f"{first} to {last}",
         simulated_readers=any(frame.simulated_readers for frame in frames),
-        small_groups=any(small(*report.cohort.cell_patients) for report in reports),
+        small_groups=any(any_small(*report.cohort.cell_patients) for report in reports),
         not_isolated=any(frame.not_isolated for frame in frames),
     )
 
@@ -43,24 +43,27 @@ def _page_frame(reports: Sequence[AnyEvaluation]) -> PageFrame:
 def _first_page(trends: Trends) -> Iterator[Block]:
     yield b.section("concerns", _SUBJECT)
     yield b.paragraph(
-        f"This sets {len(trends.reports)} validations of {formatting.listed(trends.vendors)} side "
+        f"This sets {len(trends.reports)} validations of "
+        f"{formatting.join_with_and(trends.vendors)} side "
         "by side, and judges the last against the first. No model was run for it."
     )
     if trends.notes:
         yield b.notice(trends.notes)
     yield b.heading("Is there a concern?")
-    yield from map(b.paragraph, [*comparison.concerns(trends)] or [comparison.NO_CONCERN])
+    yield from map(b.paragraph, [*comparison.describe_concerns(trends)] or [comparison.NO_CONCERN])
     yield b.heading("The reports")
-    yield b.table(*comparison.reports(trends), text_columns=5, widths=(0.55, 0.9, 1.2, 1.2, 4))
+    yield b.table(
+        *comparison.reports_table(trends), text_columns=5, widths=(0.55, 0.9, 1.2, 1.2, 4)
+    )
     if any(report.alerting_always for report in trends.reports):
-        table = b.table(*comparison.alerting_always(trends, b.figure))
+        table = b.table(*comparison.alerting_always_table(trends, b.estimate_cell))
         yield b.together(b.heading(comparison.ALWAYS_TITLE), table)
 
 
 def _drift(trends: Trends) -> Iterator[Block]:
     if not trends.drift:
         return
-    header, rows = comparison.drift(trends)
+    header, rows = comparison.drift_table(trends)
     yield b.heading(comparison.drift_title(trends))
     yield b.table(header, rows, text_columns=2, widths=(1.3, 1.1, 0.7, 0.7, 1.4, 1.4))
     ending = "."
@@ -82,7 +85,7 @@ def _vendor(key: str, name: str, vendor: VendorTrends) -> Iterator[Block]:
     panels = 2 if len(metrics) == 4 else PANELS
     for start in range(0, len(metrics), panels):
         row = dict(metrics[start : start + panels])
-        labels = formatting.listed(map(formatting.metric_in_full, row))
+        labels = formatting.join_with_and(map(formatting.full_label, row))
         yield b.picture(over_reports(row, panels), f"{labels}, as in the table below.")
     if metrics:
         yield b.note(
@@ -92,10 +95,10 @@ def _vendor(key: str, name: str, vendor: VendorTrends) -> Iterator[Block]:
     longest_version = max(len(entry.version) for entry in vendor.entries if entry)
     # A version of 25 letters or more can break across lines.
     widths = (0.55, max(0.7, min(longest_version, 25) / 10), 1)
-    yield b.table(*comparison.by_report(vendor, b.figure), text_columns=3, widths=widths)
+    yield b.table(*comparison.vendor_table(vendor, b.estimate_cell), text_columns=3, widths=widths)
     if comparison.has_changes(vendor):
         title = b.heading(comparison.changes_title(vendor).capitalize())
-        yield b.together(title, b.table(*comparison.changes(vendor, b.figure)))
+        yield b.together(title, b.table(*comparison.changes_table(vendor, b.estimate_cell)))
 
 
 def _method(trends: Trends) -> Iterator[Block]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wardproof.reports.suppression import to_withhold
+from wardproof.reports.suppression import groups_to_withhold
 from wardproof.schemas.base import Bools, Floats, Ints, Texts
 from wardproof.schemas.ehr.import_summary import MIN_CELL_PATIENTS
 from wardproof.schemas.evaluation import AnyCohortSummary
@@ -43,7 +43,7 @@ def shareable_groups(cohort: AnyCohortSummary, totals: Sequence[Cases]) -> dict[
         attribute: {name: counts.cell_patients for name, counts in groups.items()}
         for attribute, groups in cohort.groups.items()
     }
-    hidden = {attribute: to_withhold(groups) for attribute, groups in cells.items()}
+    hidden = {attribute: groups_to_withhold(groups) for attribute, groups in cells.items()}
 
     def visible(cases: Cases) -> list[Group]:
         return [
@@ -55,7 +55,7 @@ def shareable_groups(cohort: AnyCohortSummary, totals: Sequence[Cases]) -> dict[
             last_attribute = close[-1][0]
             candidates = [name for attribute, name in close if attribute == last_attribute]
             smallest = min(candidates, key=lambda name: cells[last_attribute][name][0])
-            hidden[last_attribute] = to_withhold(
+            hidden[last_attribute] = groups_to_withhold(
                 cells[last_attribute], frozenset(hidden[last_attribute] | {smallest})
             )
     return {

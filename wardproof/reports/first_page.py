@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from wardproof.reports import blocks as b
 from wardproof.reports import formatting
 from wardproof.reports.blocks import Block
-from wardproof.reports.formatting import counted, listed
+from wardproof.reports.formatting import count_of, join_with_and
 from wardproof.schemas.evaluation import INTERVALS_VERSION, AnyEvaluation
 from wardproof.schemas.evidence import Evidence
 
@@ -29,7 +29,7 @@ def first_page(
     yield from (b.paragraph(answer, lead=question) for question, answer in answers)
 
 
-def about_runs(evaluation: AnyEvaluation) -> list[str]:
+def run_warnings(evaluation: AnyEvaluation) -> list[str]:
     """Return the warnings that a report of any task can need."""
     warnings = []
     if evaluation.audience != "hospital":
@@ -47,7 +47,7 @@ def about_runs(evaluation: AnyEvaluation) -> list[str]:
     local = [name for name, run in runs if run.isolation == "not isolated"]
     if local:
         warnings.append(
-            f"Not isolated. With no Docker engine, {listed(local)} ran as local processes, "
+            f"Not isolated. With no Docker engine, {join_with_and(local)} ran as local processes, "
             "which only wardproof's bundled models may do."
         )
     relaxed = dict.fromkeys(text for _, run in runs for text in run.relaxations)
@@ -58,7 +58,7 @@ def about_runs(evaluation: AnyEvaluation) -> list[str]:
     return warnings
 
 
-def about_intervals(evaluation: AnyEvaluation) -> str:
+def describe_intervals(evaluation: AnyEvaluation) -> str:
     """Say how the intervals were made."""
     plan = evaluation.plan
     resamples = f"{plan.resamples:,} resamples of patients, with seed {plan.seed}"
@@ -71,12 +71,12 @@ def about_intervals(evaluation: AnyEvaluation) -> str:
     )
 
 
-def passed(evaluation: AnyEvaluation) -> str:
+def describe_verdicts(evaluation: AnyEvaluation) -> str:
     """Say which vendors passed the plan, and which did not."""
-    names = formatting.names(evaluation)
+    names = formatting.model_names(evaluation)
     verdicts = {
         key: model.acceptance.verdict
-        for key, model in formatting.models(evaluation).items()
+        for key, model in formatting.ranked_models(evaluation).items()
         if model.acceptance
     }
     sentences = [] if evaluation.plan.criteria else ["The plan set no criteria, so none is passed."]
@@ -84,16 +84,16 @@ def passed(evaluation: AnyEvaluation) -> str:
     for verdict, verb in verbs.items():
         vendors = [names[key] for key in verdicts if verdicts[key] == verdict]
         if vendors:
-            sentences.append(f"{listed(vendors)} {verb}.")
+            sentences.append(f"{join_with_and(vendors)} {verb}.")
     return " ".join(sentences)
 
 
-def tried(evidence: Evidence) -> str:
+def describe_attempts(evidence: Evidence) -> str:
     """Say what other plans, vendor versions and runs have been tried on this cohort."""
     history = evidence.history
     sentence = (
-        f"This cohort has also been tried with {counted(history.other_plans, 'other plan')} and "
-        f"{counted(history.other_vendor_versions, 'other vendor version')}"
+        f"This cohort has also been tried with {count_of(history.other_plans, 'other plan')} and "
+        f"{count_of(history.other_vendor_versions, 'other vendor version')}"
     )
     if not history.other_plans and not history.other_vendor_versions:
         sentence = "No other plan and no other vendor version has been tried on this cohort"
@@ -102,5 +102,5 @@ def tried(evidence: Evidence) -> str:
     if evidence.audience == "vendor":
         sentence += ", apart from any other vendors in the full report"
     if history.other_runs:
-        sentence += f", and these versions have had {counted(history.other_runs, 'other run')}"
+        sentence += f", and these versions have had {count_of(history.other_runs, 'other run')}"
     return sentence + "."

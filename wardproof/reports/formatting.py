@@ -8,8 +8,8 @@ from wardproof.schemas.evaluation import (
     BASELINE,
     ENSEMBLE,
     AnyModelEvaluation,
-    E_co,
     HasModels,
+    ModelT_co,
     Verdict,
 )
 from wardproof.schemas.metric_catalogue import metric_at
@@ -75,7 +75,7 @@ def tenths(value: float | None) -> str:
     return decimal(value, 1)
 
 
-def whole(value: float | None) -> str:
+def whole_number(value: float | None) -> str:
     """Write a number with no decimal places."""
     return decimal(value, 0)
 
@@ -86,7 +86,7 @@ _STYLES: dict[declarations.Style, Style] = {
     "decimal": decimal,
     "hundredths": hundredths,
     "tenths": tenths,
-    "whole": whole,
+    "whole": whole_number,
 }
 
 
@@ -114,7 +114,7 @@ def _whole_percent(value: float | None) -> str:
     """
     if value is None:
         return UNDEFINED
-    return {0.0: "<1%", 1.0: ">99%"}.get(value) or whole(100 * value) + "%"
+    return {0.0: "<1%", 1.0: ">99%"}.get(value) or whole_number(100 * value) + "%"
 
 
 def value_of(estimate: Estimate, style: Style = decimal) -> str:
@@ -141,38 +141,40 @@ def interval(estimate: Estimate, style: Style = decimal) -> str:
     return f"{low.removesuffix('%')} to {high}"
 
 
-def in_line(estimate: Estimate, style: Style = decimal) -> str:
+def with_interval(estimate: Estimate, style: Style = decimal) -> str:
     """Write an estimate's value, with its interval after it in brackets."""
     spread = interval(estimate, style)
     return value_of(estimate, style) + (f" ({spread})" if spread else "")
 
 
-def counted(number: int | None, noun: str) -> str:
+def count_of(number: int | None, noun: str) -> str:
     """Write a count with its noun, such as "1 stay" or "2,000 stays"."""
     if number is None:
         return f"a withheld number of {noun}s"
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def listed(items: Iterable[str]) -> str:
+def join_with_and(items: Iterable[str]) -> str:
     """Join one item or more as "a, b and c"."""
     *others, last = items
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def models(evaluation: HasModels[E_co]) -> dict[str, E_co]:
+def ranked_models(evaluation: HasModels[ModelT_co]) -> dict[str, ModelT_co]:
     """Return vendors by rank, then the unranked, then baselines, keyed as in comparisons."""
     vendors = sorted(evaluation.vendors.items(), key=lambda item: item[1].rank or float("inf"))
     baselines = {BASELINE + key: model for key, model in evaluation.baselines.items()}
     return dict(vendors) | baselines
 
 
-def shown(evaluation: HasModels[E_co]) -> dict[str, E_co]:
+def models_with_metrics(evaluation: HasModels[ModelT_co]) -> dict[str, ModelT_co]:
     """Return the models whose metrics mean something: those neither invalid nor failed."""
-    return {key: model for key, model in models(evaluation).items() if not withheld(model)}
+    return {
+        key: model for key, model in ranked_models(evaluation).items() if not why_no_metrics(model)
+    }
 
 
-def withheld(model: AnyModelEvaluation) -> str:
+def why_no_metrics(model: AnyModelEvaluation) -> str:
     """Return why a model's metrics are not shown, or an empty string if they are."""
     if not model.valid:
         return "Invalid: it looked ahead"
@@ -187,21 +189,21 @@ def short_name(key: str, model: AnyModelEvaluation) -> str:
     return model.display_name if len(model.display_name) <= _MAX_NAME else key
 
 
-def names(evaluation: HasModels[AnyModelEvaluation]) -> dict[str, str]:
+def model_names(evaluation: HasModels[AnyModelEvaluation]) -> dict[str, str]:
     """Return what to call each model. A display name that two share gets the short name too."""
-    given = {key: short_name(key, model) for key, model in models(evaluation).items()}
+    given = {key: short_name(key, model) for key, model in ranked_models(evaluation).items()}
     uses = Counter(given.values())
     distinct = {key: f"{name} ({key})" if uses[name] > 1 else name for key, name in given.items()}
     return distinct | {ENSEMBLE: "The ensemble"}
 
 
-def metric(path: str) -> tuple[str, Style]:
+def label_and_style(path: str) -> tuple[str, Style]:
     """Return a metric's short label and how its values are written."""
     declared = metric_at(path)
     return declared.label, _STYLES[declared.style]
 
 
-def metric_in_full(path: str) -> str:
+def full_label(path: str) -> str:
     """Return a label that tells the metric from every other, such as "Recall by stay"."""
     declared = metric_at(path)
     return f"{declared.label} {declared.qualifier}".strip()

@@ -25,7 +25,7 @@ def with_notes(blocks: Iterable[Block]) -> list[Block]:
     return noted
 
 
-def explained(estimates: Iterable[Estimate | None]) -> list[str]:
+def explain_reasons(estimates: Iterable[Estimate | None]) -> list[str]:
     """Return one sentence with every reason among these estimates, or nothing."""
     reasons = _reasons(estimates)
     if not reasons:
@@ -33,16 +33,18 @@ def explained(estimates: Iterable[Estimate | None]) -> list[str]:
     return [f"Where a figure has no interval, that is because {', or because '.join(reasons)}."]
 
 
-def as_rows(estimates: Iterable[Estimate | None]) -> list[tuple[str, str]]:
+def reason_rows(estimates: Iterable[Estimate | None]) -> list[tuple[str, str]]:
     """Return each reason once, for the end of a list of metrics."""
     return [("Why no interval", reason) for reason in _reasons(estimates)]
 
 
-def in_terminal(evaluation: AnyEvaluation) -> Iterator[str]:
+def terminal_notes(evaluation: AnyEvaluation) -> Iterator[str]:
     """Yield why the terminal's metrics lack intervals, and which criteria that leaves open."""
-    models: Mapping[str, AnyModelEvaluation] = formatting.shown(evaluation)
+    models: Mapping[str, AnyModelEvaluation] = formatting.models_with_metrics(evaluation)
     paths = evaluation.terminal_metrics
-    yield from explained(estimate_at(model, path) for model in models.values() for path in paths)
+    yield from explain_reasons(
+        estimate_at(model, path) for model in models.values() for path in paths
+    )
     unjudged: dict[str, dict[str, None]] = {}  # by reason, its metrics in order and once each
     for model in models.values():
         if not model.acceptance:
@@ -52,14 +54,14 @@ def in_terminal(evaluation: AnyEvaluation) -> Iterator[str]:
                 unjudged.setdefault(reason, {})[judgement.criterion.metric] = None
     for reason, metrics in unjudged.items():
         yield (
-            f"A criterion on {formatting.listed(metrics)} is inconclusive: its figure has no "
-            f"interval, because {reason}."
+            f"A criterion on {formatting.join_with_and(metrics)} is inconclusive: its figure has "
+            f"no interval, because {reason}."
         )
 
 
-def in_workbook(evaluation: BaseModel) -> Iterator[str]:
+def workbook_notes(evaluation: BaseModel) -> Iterator[str]:
     """Yield a note on why any estimate in the evaluation has no interval."""
-    for sentence in explained(_estimates(evaluation)):
+    for sentence in explain_reasons(_estimates(evaluation)):
         yield f"{sentence} A criterion with no interval is inconclusive."
 
 

@@ -5,7 +5,7 @@ from math import ceil
 
 from wardproof.reports import formatting
 from wardproof.reports.blocks import TextTable
-from wardproof.reports.formatting import count, counted, decimal, percent
+from wardproof.reports.formatting import count, count_of, decimal, percent
 from wardproof.schemas.base import CASE_NOUNS
 from wardproof.schemas.ehr.adjudication import Rule, Sample
 from wardproof.schemas.reads import OVERTURNED_OTHERS, OVERTURNED_SEPTIC, Round, RoundProgress
@@ -21,7 +21,7 @@ ABOUT_WIDTHS = (
 )
 
 
-def strata(sample: Sample) -> TextTable:
+def strata_table(sample: Sample) -> TextTable:
     """Return a table of a sample's strata. The outcomes are given once there are any."""
     has_outcomes = any(stratum.settled is not None for stratum in sample.strata)
     header = ["Rule's label", f"Alert by {sample.flag or 'one model'}", "Stays", "Drawn", "Chance"]
@@ -43,22 +43,22 @@ def strata(sample: Sample) -> TextTable:
     return header, rows
 
 
-def widths(expected: Mapping[str, Mapping[str, float | None]]) -> TextTable:
+def widths_table(expected: Mapping[str, Mapping[str, float | None]]) -> TextTable:
     """Return a table of how wide each model's intervals are expected to be, by metric."""
     metrics = list(next(iter(expected.values())))
     rows = [
         [model, *(decimal(by_metric[metric], 2) for metric in metrics)]
         for model, by_metric in expected.items()
     ]
-    return ["Model", *map(formatting.metric_in_full, metrics)], rows
+    return ["Model", *map(formatting.full_label, metrics)], rows
 
 
-def planned(plan: Round, n_cases: int, cohort_size: int) -> Iterator[str]:
+def describe_round(plan: Round, n_cases: int, cohort_size: int) -> Iterator[str]:
     """Yield sentences on what a round will ask of its readers, and what it will not show."""
-    per_reader = ceil(n_cases * plan.readers_of_each / len(plan.readers))
-    rule = f"{counted(plan.each, 'reader')} for each" if plan.each else RULES[plan.rule]
-    yield f"{counted(n_cases, CASE_NOUNS[plan.task])}. {rule}."
-    yield f"{formatting.listed(plan.readers)} each get up to {per_reader:,}."
+    per_reader = ceil(n_cases * plan.readers_per_case / len(plan.readers))
+    rule = f"{count_of(plan.each, 'reader')} for each" if plan.each else RULES[plan.rule]
+    yield f"{count_of(n_cases, CASE_NOUNS[plan.task])}. {rule}."
+    yield f"{formatting.join_with_and(plan.readers)} each get up to {per_reader:,}."
     sample = plan.sample
     left_out = cohort_size - (sample.stays or 0) if sample else 0
     if sample and left_out:
@@ -77,7 +77,7 @@ def planned(plan: Round, n_cases: int, cohort_size: int) -> Iterator[str]:
     if not (plan.arbiters or plan.each):
         yield "There is no arbiter, so a disputed stay will stay unsettled."
     if plan.saw_results:
-        who = formatting.listed(plan.saw_results)
+        who = formatting.join_with_and(plan.saw_results)
         also = ", or radiology reports" if plan.form else ""
         yield f"Not blind: {who} saw results on this cohort{also}. Reports will say so."
 

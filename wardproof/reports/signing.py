@@ -87,7 +87,7 @@ def verify(folder: Path, signer: str | None = None) -> Verification:
     absent = [name for name in (MANIFEST, SIGNATURE) if name not in files]
     if absent:
         return Verification(None, [f"{name} was removed, or this is no report." for name in absent])
-    evidence = signed(folder)
+    evidence = read_signed_manifest(folder)
     if not evidence:
         return Verification(None, [f"{MANIFEST} or {SIGNATURE} was changed: the signature fails."])
     del files[MANIFEST], files[SIGNATURE]
@@ -104,7 +104,7 @@ def verify(folder: Path, signer: str | None = None) -> Verification:
     return Verification(evidence, problems)
 
 
-def signed(folder: Path) -> Evidence | None:
+def read_signed_manifest(folder: Path) -> Evidence | None:
     """Return what a folder's manifest says, if its signature holds. No other file is checked."""
     manifest, signature = (_read_if_small(folder / name) for name in (MANIFEST, SIGNATURE))
     with suppress(ValueError, InvalidSignature):
@@ -114,7 +114,7 @@ def signed(folder: Path) -> Evidence | None:
     return None
 
 
-def listed(folder: Path) -> Evidence | None:
+def read_unchecked_manifest(folder: Path) -> Evidence | None:
     """Return what a folder's manifest says, unchecked, or None if it has none."""
     with suppress(ValueError):
         return Evidence.model_validate_json(_read_if_small(folder / MANIFEST))

@@ -9,7 +9,14 @@ from itertools import groupby
 from operator import itemgetter
 from typing import TypeVar
 
-from wardproof.reports.allow_list import CELLS, Fields, Node, SharedEstimate, allowed, small
+from wardproof.reports.allow_list import (
+    CELLS,
+    Node,
+    ShareableFields,
+    SharedEstimate,
+    any_small,
+    apply_allow_list,
+)
 from wardproof.schemas.declarations import RestsOn
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.evaluation import BASELINE, AnyCohortSummary, AnyEvaluation
@@ -24,19 +31,23 @@ def has_small_cells(evaluation: AnyEvaluation) -> bool:
     """Say whether the hospital's own report shows a group of 1 to 10 patients."""
     cohort = evaluation.cohort
     groups = [group for by_name in cohort.groups.values() for group in by_name.values()]
-    return small(*cohort.cell_patients) or any(small(*group.cell_patients) for group in groups)
+    return any_small(*cohort.cell_patients) or any(
+        any_small(*group.cell_patients) for group in groups
+    )
 
 
-def to_withhold(cells: Mapping[K, Sequence[int]], already: frozenset[K] = frozenset()) -> set[K]:
+def groups_to_withhold(
+    cells: Mapping[K, Sequence[int]], already: frozenset[K] = frozenset()
+) -> set[K]:
     """Return the groups with a small cell, and as many more as keep it from being recovered.
 
     The total less the groups shown gives the withheld ones together. So there must be at least
     two, and together they must have no small cell.
     """
-    hidden = {group for group, counts in cells.items() if group in already or small(*counts)}
+    hidden = {group for group, counts in cells.items() if group in already or any_small(*counts)}
     while 0 < len(hidden) < len(cells):
         by_cell = zip(*(cells[group] for group in hidden), strict=True)
-        small_cells = [cell for cell, counts in enumerate(by_cell) if small(max(counts))]
+        small_cells = [cell for cell, counts in enumerate(by_cell) if any_small(max(counts))]
         if not small_cells and len(hidden) > 1:
             break
         # Hide the smallest group that adds patients to each of those cells, or else the smallest.
@@ -68,7 +79,7 @@ def _groups_of_one_attribute(cohort: AnyCohortSummary) -> dict[str, list[str]]:
     """
     shareable: dict[str, list[str]] = {}
     for attribute, groups in cohort.groups.items():
-        hidden = to_withhold({name: group.cell_patients for name, group in groups.items()})
+        hidden = groups_to_withhold({name: group.cell_patients for name, group in groups.items()})
         kept = [name for name in groups if name not in hidden]
         already_divided = any(len(cohort.groups[earlier]) > 1 for earlier in shareable)
         if kept and (len(groups) == 1 or not already_divided):
@@ -77,13 +88,16 @@ def _groups_of_one_attribute(cohort: AnyCohortSummary) -> dict[str, list[str]]:
 
 
 def begin_copy(
-    evaluation: AnyEvaluation, vendor: str | None, fields: Fields, counted: Collection[RestsOn]
+    evaluation: AnyEvaluation,
+    vendor: str | None,
+    fields: ShareableFields,
+    counted: Collection[RestsOn],
 ) -> Node:
     """Return what the allow-list lets through, but in a vendor's copy no other vendor or rank.
 
     `counted` are the sets of patients that the task's own rules check.
     """
-    copy = allowed(evaluation, fields, (*_IN_ANY_TASK, *counted))
+    copy = apply_allow_list(evaluation, fields, (*_IN_ANY_TASK, *counted))
     copy["audience"] = "vendor" if vendor else "anyone"
     if not vendor:
         return copy
@@ -94,7 +108,7 @@ def begin_copy(
     return copy | {"vendors": {vendor: copy["vendors"][vendor] | {"rank": None}}}
 
 
-def without_groups(copy: Node, hidden: Mapping[str, Collection[str]]) -> None:
+def remove_groups(copy: Node, hidden: Mapping[str, Collection[str]]) -> None:
     """Leave these groups out, names and all, and any attribute that then has none."""
     for part in (copy["cohort"], *copy["vendors"].values(), *copy.get("baselines", {}).values()):
         kept = {
@@ -106,7 +120,7 @@ def without_groups(copy: Node, hidden: Mapping[str, Collection[str]]) -> None:
         part["groups"] = {attribute: groups for attribute, groups in kept.items() if groups}
 
 
-def without_flow(cohort: Node) -> None:
+def withhold_flow(cohort: Node) -> None:
     """Withhold every count in a cohort's flow. The reasons for exclusion stay, with no counts."""
     flow = cohort["flow"]
     reasons = flow["excluded"]
@@ -114,7 +128,7 @@ def without_flow(cohort: Node) -> None:
     flow["excluded"] = dict.fromkeys(reasons)
 
 
-def without_few_reads(copy: Node) -> None:
+def withhold_small_read_counts(copy: Node) -> None:
     """Keep the agreement, roughly, but no count of stays if any is small."""
     summary = copy["labels"]["adjudication"]
     if not summary:
@@ -122,7 +136,7 @@ def without_few_reads(copy: Node) -> None:
     counts = ("settled_by_readers", "settled_by_arbiter", "unsettled")
     summary["agreement"]["pairwise_agreement"].rough = True
     flow_withheld = copy["cohort"]["flow"]["imported_stays"] is None
-    if flow_withheld or small(*(summary[name] for name in counts)):
+    if flow_withheld or any_small(*(summary[name] for name in counts)):
         summary |= dict.fromkeys(("asked", *counts))
     if summary["sample"] and flow_withheld:
         summary["sample"] |= dict.fromkeys(("stays", "patients"))
@@ -167,7 +181,7 @@ def _follow_its_metric(judgement: Node, vendor: Node, models: Mapping[str, Node]
         if source := _estimate_at(owner, criterion["metric"]):
             shared.withheld |= source.withheld
             shared.rough |= source.rough
-            shared.places = source.places
+            shared.decimals = source.decimals
         else:
             shared.withheld |= shared.estimate.value is not None
     if shared.withheld:
@@ -196,7 +210,7 @@ def withhold(node: Node, *resting_on: RestsOn) -> None:
         estimate.withheld = True
 
 
-def roughen(node: Node, *resting_on: RestsOn) -> None:
+def round_coarsely(node: Node, *resting_on: RestsOn) -> None:
     """Keep only two decimals of the estimates that rest on these patients, or else of all."""
     for estimate in estimates_in(node, *resting_on):
         estimate.rough = True

@@ -7,7 +7,7 @@ from typing import Any
 import xlsxwriter
 from pydantic import BaseModel
 
-from wardproof.reports.missing_intervals import in_workbook
+from wardproof.reports.missing_intervals import workbook_notes
 from wardproof.schemas.metrics import estimate_at, metric_names
 
 Row = Mapping[str, Any]
@@ -35,20 +35,20 @@ def workbook(tables: Iterable[tuple[str, Iterable[Row]]]) -> bytes:
     return buffer.getvalue()
 
 
-def notes(evaluation: BaseModel, *lines: str) -> Iterator[Row]:
+def note_rows(evaluation: BaseModel, *lines: str) -> Iterator[Row]:
     """Return the rows of a sheet of notes: these lines, then those that every workbook has."""
-    texts = (*lines, "An empty cell is undefined or withheld.", *in_workbook(evaluation))
+    texts = (*lines, "An empty cell is undefined or withheld.", *workbook_notes(evaluation))
     return ({"note": text} for text in texts)
 
 
-def estimates(first_columns: Row, source: BaseModel, *kinds: type[BaseModel]) -> Iterator[Row]:
+def estimate_rows(first_columns: Row, source: BaseModel, *kinds: type[BaseModel]) -> Iterator[Row]:
     """Yield a row for each estimate that these kinds of model declare and `source` has."""
     for metric in (name for kind in kinds for name in metric_names(kind)):
         if estimate := estimate_at(source, metric):
             yield {**first_columns, "metric": metric, **estimate.model_dump()}
 
 
-def flat(model: BaseModel) -> dict[str, Any]:
+def as_flat_row(model: BaseModel) -> dict[str, Any]:
     """Return a model as one row. An estimate's `value` goes under its field's name."""
     row: dict[str, Any] = {}
     for name, value in model.model_dump(exclude={"cell_patients"}).items():

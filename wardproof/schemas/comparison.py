@@ -1,4 +1,4 @@
-"""What `compare` finds, and writes as JSON. docs/compare.md defines each field."""
+"""What `compare` finds, and writes as JSON. docs/analysts/compare.md defines each field."""
 
 from typing import Literal
 

@@ -27,7 +27,7 @@ class Metric:
     """Declares a metric, as in `npv: Annotated[Estimate, Metric("NPV", rests_on=...)]`.
 
     A copy for sharing shows it only if `rests_on` names patients that the copy has counted and
-    found to be many, and then to `places` decimals. `qualifier` tells it from a metric with the
+    found to be many, and then to `decimals` decimals. `qualifier` tells it from a metric with the
     same label.
     """
 
@@ -36,7 +36,7 @@ class Metric:
     style: Style = "percent"
     rests_on: RestsOn | None = None
     qualifier: str = ""
-    places: int = 3
+    decimals: int = 3
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,6 @@ class Part:
 DeclarationT = TypeVar("DeclarationT", Metric, Part)
 
 
-def declared(field: FieldInfo, kind: type[DeclarationT]) -> DeclarationT | None:
+def declaration_of(field: FieldInfo, kind: type[DeclarationT]) -> DeclarationT | None:
     """Return a field's declaration of this kind, or None if it has none."""
     return next((item for item in field.metadata if isinstance(item, kind)), None)

@@ -103,17 +103,17 @@ class AnyModelEvaluation(Model, Generic[CriterionT]):
         return self.provenance is not None and self.provenance.contract != "logged"
 
 
-E_co = TypeVar("E_co", bound=AnyModelEvaluation, covariant=True)
+ModelT_co = TypeVar("ModelT_co", bound=AnyModelEvaluation, covariant=True)
 
 
-class HasModels(Protocol[E_co]):
+class HasModels(Protocol[ModelT_co]):
     """The models of any task's evaluation."""
 
     @property
-    def vendors(self) -> Mapping[str, E_co]: ...
+    def vendors(self) -> Mapping[str, ModelT_co]: ...
 
     @property
-    def baselines(self) -> Mapping[str, E_co]: ...
+    def baselines(self) -> Mapping[str, ModelT_co]: ...
 
 
 class Comparison(Model):

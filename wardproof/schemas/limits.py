@@ -63,7 +63,7 @@ class Limits(Model):
     scratch: Size = Field(2**30, description="The size of /tmp.")
     output: Size = Field(256 * 2**20, description="The size of /output, and of all it prints.")
 
-    def shown(self, field: str) -> str:
+    def as_text(self, field: str) -> str:
         """Return one limit as a person would type it."""
         value = getattr(self, field)
         if field in ("cpus", "processes"):
@@ -73,7 +73,7 @@ class Limits(Model):
         unit = next(name for name, size in units.items() if value % size == 0 and name != "d")
         return f"{value // units[unit]}{unit}"
 
-    def above(self, other: "Limits") -> list[str]:
+    def looser_than(self, other: "Limits") -> list[str]:
         """Name the limits that are looser than `other`'s."""
         return [name for name in Limits.model_fields if getattr(self, name) > getattr(other, name)]
 
@@ -129,7 +129,7 @@ class SandboxPolicy(Model):
         }
         switched_on = [text for text, is_on in switches.items() if is_on]
         raised = [
-            f"{name} raised from {default.shown(name)} to {self.limits.shown(name)}"
-            for name in self.limits.above(default)
+            f"{name} raised from {default.as_text(name)} to {self.limits.as_text(name)}"
+            for name in self.limits.looser_than(default)
         ]
         return switched_on + raised

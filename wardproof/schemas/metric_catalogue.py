@@ -9,7 +9,7 @@ from typing import TypeVar, get_args, get_origin
 
 from pydantic import BaseModel
 
-from wardproof.schemas.declarations import Metric, Part, declared
+from wardproof.schemas.declarations import Metric, Part, declaration_of
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
@@ -38,7 +38,7 @@ def metric_range(path: str) -> tuple[float, float]:
 def _metrics_of(model: type[BaseModel]) -> Iterator[tuple[str, Metric]]:
     """Yield the dotted path and declaration of each metric in a model, at any depth."""
     for name, field in model.model_fields.items():
-        if metric := declared(field, Metric):
+        if metric := declaration_of(field, Metric):
             yield name, metric
             continue
         if get_origin(field.annotation) is dict:  # groups repeat the metrics of the whole
@@ -46,7 +46,7 @@ def _metrics_of(model: type[BaseModel]) -> Iterator[tuple[str, Metric]]:
         kind = (get_args(field.annotation) or (field.annotation,))[0]  # of a list, or an option
         if not (isinstance(kind, type) and issubclass(kind, BaseModel)):
             continue
-        part = declared(field, Part) or Part("")
+        part = declaration_of(field, Part) or Part("")
         for path, inner in _metrics_of(kind):
             qualifier = f"{inner.qualifier} {part.qualifier}".strip()
             qualified = replace(inner, qualifier=qualifier, range=part.range or inner.range)

@@ -26,7 +26,7 @@ def _share(value: object) -> object:
     return value
 
 
-def _hours(value: object) -> object:
+def strip_hours_unit(value: object) -> object:
     """Drop the unit from a number of hours, such as 6h."""
     return re.sub(r"(?i) *h(ours?)?$", "", value) if isinstance(value, str) else value
 

@@ -42,17 +42,17 @@ class StayAnnotation(Model):
         return self
 
 
-A = TypeVar("A", bound=Model, default=StayAnnotation)  # a task's kind of answer
+AnnotationT = TypeVar("AnnotationT", bound=Model, default=StayAnnotation)  # a task's kind of answer
 
 
 @dataclass(frozen=True, kw_only=True)
-class Read(Generic[A]):
+class Read(Generic[AnnotationT]):
     """One version of one person's answer. `note` is empty unless it was asked for."""
 
     case_id: str
     reader: str
     seat: ReaderRole = "reader"
-    answer: A
+    answer: AnnotationT
     note: str = ""
     imported: bool = False
     time: str = ""
@@ -108,7 +108,7 @@ class Round(Model):
     saw_results: tuple[str, ...] = Field((), description="Before the round, on these stays.")
 
     @property
-    def readers_of_each(self) -> int:
+    def readers_per_case(self) -> int:
         """How many readers read each case."""
         return self.each or READERS_PER_STAY[self.rule]
 

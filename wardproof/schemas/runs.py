@@ -14,7 +14,7 @@ from wardproof.schemas.vendor import Vendor
 
 LookAhead = Literal["impossible", "not_detected", "detected", "inconclusive", "not_checked"]
 Status = Literal["complete", "incomplete", "failed"]
-A = TypeVar("A", default=Predictions)  # a task's kind of outputs
+OutputsT = TypeVar("OutputsT", default=Predictions)  # a task's kind of outputs
 AUDIT_METHOD = 2  # method 1 took any file that a model failed on for a changed answer
 
 
@@ -51,10 +51,10 @@ class RunRecord(Model):
 
 
 @dataclass(frozen=True)
-class Run(Generic[A]):
+class Run(Generic[OutputsT]):
     """A finished run. `causes` says for each case why it lacks answers, or is empty."""
 
     record: RunRecord
-    answers: A
+    outputs: OutputsT
     causes: Texts
     hash: str

@@ -95,7 +95,9 @@ class Accounts:
             AuditLog(self._engine, name).append_in(connection, "viewer.sign_in", how=how)
         return token
 
-    def holder(self, token: str, idle_seconds: float, *, active: bool) -> Credentials | None:
+    def credentials_for_token(
+        self, token: str, idle_seconds: float, *, active: bool
+    ) -> Credentials | None:
         """Return whose token this is, if it is still good. If `active`, restart its idle time."""
         now = time.time()
         this_login = logins.c.token == _hashed(token)

@@ -69,7 +69,7 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def first_broken(entries: list[AuditEntry]) -> int | None:
+def first_broken_entry(entries: list[AuditEntry]) -> int | None:
     """Return the number of the first entry that was changed or removed, if any was."""
     previous = _FIRST_PREVIOUS
     for number, entry in enumerate(entries, 1):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wardproof.store.files import Columns, write_whole
+from wardproof.store.files import Columns, write_atomically
 
 _CHECKSUM_BYTES = 32
 
@@ -24,7 +24,7 @@ class Checkpoints:
         """Return the run's secret seed, which fixes its shards, ids and audited cases."""
         path = self._folder / "seed"
         if not path.exists():
-            write_whole(path, secrets.token_bytes(32))
+            write_atomically(path, secrets.token_bytes(32))
         return int.from_bytes(path.read_bytes())
 
     def load(self, key: str) -> Columns | None:
@@ -40,10 +40,10 @@ class Checkpoints:
     def save(self, key: str, result: Columns, log: bytes) -> None:
         """Keep a shard's result, and its log if it wrote one."""
         if log:
-            write_whole(self._logs / f"{key}.log", log)
+            write_atomically(self._logs / f"{key}.log", log)
         buffer = io.BytesIO()
         np.savez(buffer, allow_pickle=False, **result)
-        write_whole(self._folder / f"{key}.npz", _with_checksum(buffer.getvalue()))
+        write_atomically(self._folder / f"{key}.npz", _with_checksum(buffer.getvalue()))
 
     def discard(self) -> None:
         """Remove the seed and every shard's result. The logs are kept."""

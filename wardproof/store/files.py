@@ -17,7 +17,7 @@ from wardproof.schemas.errors import SetupError
 Columns = Mapping[str, NDArray[Any]]
 
 
-def write_whole(path: Path, data: bytes | memoryview) -> None:
+def write_atomically(path: Path, data: bytes | memoryview) -> None:
     """Replace `path` in one step, so that a kill or a full disk leaves what was there."""
     with AtomicFile(path) as draft:
         draft.write(data)
@@ -49,7 +49,7 @@ class Artefacts:
         """Store a file's content, and return its name, which is its SHA-256."""
         name = hashlib.sha256(data).hexdigest()
         self._folder.mkdir(exist_ok=True)
-        write_whole(self._folder / f"{name}{suffix}", data)
+        write_atomically(self._folder / f"{name}{suffix}", data)
         return name
 
     def get_file(self, name: str, suffix: str) -> bytes:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from wardproof.store.files import write_whole
+from wardproof.store.files import write_atomically
 
 
 class ImagePins:
@@ -19,4 +19,4 @@ class ImagePins:
     def put(self, name: str, image_id: str) -> None:
         """Pin an image ID under this name, in place of any earlier one."""
         self._folder.mkdir(mode=0o700, exist_ok=True)
-        write_whole(self._folder / name, image_id.encode())
+        write_atomically(self._folder / name, image_id.encode())

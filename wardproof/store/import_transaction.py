@@ -14,7 +14,7 @@ import orjson
 
 from wardproof.files.atomic import move_up
 from wardproof.schemas.errors import SetupError
-from wardproof.store.files import Artefacts, write_whole
+from wardproof.store.files import Artefacts, write_atomically
 from wardproof.store.links import Links
 from wardproof.store.workspace import NameTaken, Record, Workspace
 
@@ -50,7 +50,7 @@ class ImportTransaction(Artefacts):
             if not self._workspace.find("cohort", name=record.name):
                 intent = {"record": asdict(record), "files": sorted(self._file_names)}
                 self._folder.mkdir(exist_ok=True)
-                write_whole(self._folder / _INTENT, orjson.dumps(intent))
+                write_atomically(self._folder / _INTENT, orjson.dumps(intent))
                 self._links.put(record.hash, link)
                 self._commit()
         stored = self._workspace.find("cohort", name=record.name)

@@ -9,25 +9,30 @@ import sqlalchemy as sa
 
 from wardproof.schemas.base import digest
 from wardproof.schemas.errors import InputError
-from wardproof.schemas.reads import A, Read
+from wardproof.schemas.reads import AnnotationT, Read
 from wardproof.store.audit import AuditLog, now
 from wardproof.store.database import drafts, fetch, reads, records
 from wardproof.store.keys import LostKey, fingerprint_of, replacement_fingerprint
 from wardproof.store.notes import KEY_FILES, UNREADABLE, Notes
 
 
-class Reads(Generic[A]):
+class Reads(Generic[AnnotationT]):
     """The reads of one round. For those imported with no round, its name is empty."""
 
     def __init__(
-        self, audit: AuditLog, keys: Path, cohort: str, round_name: str, answer_class: type[A]
+        self,
+        audit: AuditLog,
+        keys: Path,
+        cohort: str,
+        round_name: str,
+        answer_class: type[AnnotationT],
     ) -> None:
         self._audit = audit
         self._answer_class = answer_class
         self._notes = Notes(keys, lambda: check_notes_key(audit, keys))
         self._scope = {"cohort": cohort, "round": round_name}
 
-    def add(self, new_reads: Sequence[Read[A]]) -> int:
+    def add(self, new_reads: Sequence[Read[AnnotationT]]) -> int:
         """Store and log all of these, or none. Return how many differ from their last version.
 
         The check that the round is open is in the same transaction, so no read that was
@@ -48,7 +53,7 @@ class Reads(Generic[A]):
                 self._log(connection, first, rows)
         return len(rows)
 
-    def versions(self, *, notes: bool = False, **filters: str) -> list[Read[A]]:
+    def versions(self, *, notes: bool = False, **filters: str) -> list[Read[AnnotationT]]:
         """Return the reads of a `reader`, a `case_id` or everyone, oldest first."""
         rows = fetch(self._audit.engine, self._query(**filters))
         distinct_answers = {row["answer"] for row in rows}
@@ -66,7 +71,7 @@ class Reads(Generic[A]):
             for row in rows
         ]
 
-    def latest(self, *, notes: bool = False, **filters: str) -> list[Read[A]]:
+    def latest(self, *, notes: bool = False, **filters: str) -> list[Read[AnnotationT]]:
         """Return each person's last answer to each case."""
         versions = self.versions(notes=notes, **filters)
         return list({(read.case_id, read.reader): read for read in versions}.values())
@@ -95,7 +100,10 @@ class Reads(Generic[A]):
             raise InputError(f"Round {self._scope['round']} is closed, and takes no more answers.")
 
     def _changed_rows(
-        self, connection: sa.Connection, new_reads: Sequence[Read[A]], filters: dict[str, str]
+        self,
+        connection: sa.Connection,
+        new_reads: Sequence[Read[AnnotationT]],
+        filters: dict[str, str],
     ) -> list[dict[str, Any]]:
         """Return a row for each read that differs from its last stored version."""
         stored_rows = connection.execute(self._query(**filters)).mappings()
@@ -107,7 +115,9 @@ class Reads(Generic[A]):
                 rows.append(self._row(read, last))
         return rows
 
-    def _log(self, connection: sa.Connection, first: Read[A], rows: list[dict[str, Any]]) -> None:
+    def _log(
+        self, connection: sa.Connection, first: Read[AnnotationT], rows: list[dict[str, Any]]
+    ) -> None:
         """Log these rows as an import or as one saved answer, whichever the first read is."""
         details = {**self._scope, "hash": digest(orjson.dumps(rows).decode())}
         if first.imported:
@@ -118,7 +128,7 @@ class Reads(Generic[A]):
     def _query(self, **filters: str) -> sa.Executable:
         return sa.select(reads).filter_by(**self._scope, **filters).order_by(reads.c.number)
 
-    def _row(self, read: Read[A], last: sa.RowMapping | None) -> dict[str, Any]:
+    def _row(self, read: Read[AnnotationT], last: sa.RowMapping | None) -> dict[str, Any]:
         """Return the row that stores a read.
 
         A note that could not be opened is carried on as it is, for its key may come back.
@@ -131,7 +141,7 @@ class Reads(Generic[A]):
             "time": now(),
         }
 
-    def _differs(self, read: Read[A], last: sa.RowMapping | None) -> bool:
+    def _differs(self, read: Read[AnnotationT], last: sa.RowMapping | None) -> bool:
         """Say whether a read is worth storing as a new version after `last`."""
         if last is None or self._answer_class.model_validate_json(last["answer"]) != read.answer:
             return True
@@ -143,7 +153,7 @@ class Reads(Generic[A]):
         return self._notes.open(last["note"]) != read.note
 
 
-def notes_open(audit: AuditLog, keys: Path) -> bool:
+def can_open_notes(audit: AuditLog, keys: Path) -> bool:
     """Say whether these keys open the oldest note and the newest."""
     one_note = sa.select(reads.c.note.label("sealed")).where(reads.c.note != "").limit(1)
     oldest = one_note.order_by(reads.c.number)
@@ -157,7 +167,7 @@ def check_notes_key(audit: AuditLog, keys: Path) -> None:
         has_key = expected in map(fingerprint_of, keys.glob(KEY_FILES))
     else:
         draft = sa.select(drafts.c.sealed).limit(1)
-        has_key = notes_open(audit, keys) and _all_open(audit, keys, draft)
+        has_key = can_open_notes(audit, keys) and _all_open(audit, keys, draft)
     if not has_key:
         raise LostKey("notes", f"The key to readers' notes, {KEY_FILES}, is missing from {keys}")
 

@@ -21,7 +21,7 @@ from wardproof.schemas.ct.selection import RadiologyReport, Verdict
 from wardproof.schemas.errors import InputError, SetupError
 from wardproof.store.ciphers import cipher
 from wardproof.store.database import fetch, report_sets, ties, verdicts
-from wardproof.store.files import write_whole
+from wardproof.store.files import write_atomically
 from wardproof.store.keys import RESTORE
 from wardproof.store.workspace import NameTaken, Workspace
 
@@ -61,7 +61,7 @@ class ReportSet:
     def put(self, reports: Sequence[RadiologyReport], part: str = _ALL) -> None:
         """Encrypt and store the set's reports, or the studies of one selection."""
         path = self.workspace.folder(_FOLDER, self.token) / f"{part}.sealed"
-        write_whole(path, self._cipher.encrypt(orjson.dumps(reports)))
+        write_atomically(path, self._cipher.encrypt(orjson.dumps(reports)))
 
     def fingerprint(self, text: str) -> str:
         """Return a hash of this text that is keyed by the set's key.
@@ -93,7 +93,7 @@ class ReportSet:
         action = "studies.tie" if tied else "studies.untie"
         self._set_row(ties, key, value, action, label=label, phrase=key["fingerprint"])
 
-    def decide(self, label: str, index: int, verdict: Verdict | None) -> None:
+    def set_verdict(self, label: str, index: int, verdict: Verdict | None) -> None:
         """Confirm or reject a label for the report at this index. None takes back a verdict."""
         value = {"verdict": verdict} if verdict else None
         details = {"label": label, "report": index + 1, "verdict": verdict or "taken back"}
@@ -159,7 +159,7 @@ class ReportSet:
         return b"fingerprint " + self.key.read_bytes()
 
 
-def all_sets(workspace: Workspace, keys: Path) -> list[ReportSet]:
+def all_report_sets(workspace: Workspace, keys: Path) -> list[ReportSet]:
     """Return every set of reports in the workspace, in order of name."""
     rows = fetch(workspace.audit.engine, sa.select(report_sets).order_by(report_sets.c.name))
     return [ReportSet(workspace, keys, **row) for row in rows]
@@ -167,11 +167,11 @@ def all_sets(workspace: Workspace, keys: Path) -> list[ReportSet]:
 
 def check_set_keys(workspace: Workspace, keys: Path) -> None:
     """Raise SetupError if the key to any set of reports is missing or damaged."""
-    for stored in all_sets(workspace, keys):
+    for stored in all_report_sets(workspace, keys):
         stored.check_key()
 
 
-def add_set(
+def add_report_set(
     workspace: Workspace,
     keys: Path,
     name: str,

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from wardproof.files.atomic import PARTIAL, sole_writer
+from wardproof.files.atomic import PARTIAL_GLOB, sole_writer
 from wardproof.schemas.errors import InputError, SetupError
 from wardproof.store.archives import Members
 from wardproof.store.database import DATABASE
@@ -36,7 +36,7 @@ def files_under(root: Path, names: Iterable[str], *, excluding: Path) -> Iterato
     for name in names:
         path = root / name
         if (
-            path.match(PARTIAL)
+            path.match(PARTIAL_GLOB)
             or path.name == _LOST_AND_FOUND
             or path.resolve() == excluding.resolve()
         ):

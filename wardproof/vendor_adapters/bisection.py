@@ -40,11 +40,11 @@ def bisect_failures(
             groups.append(group[size:])
             group = group[:size]
         group_work = float(work[group].sum())
-        scored_before = outputs.scored()
+        scored_before = outputs.count_valid_answers()
         limit = pace.limit(group_work, alone=len(group) == 1)
         failure, seconds = attempt(group, limit)
         if failure is None:
-            if outputs.scored() > scored_before:
+            if outputs.count_valid_answers() > scored_before:
                 pace.finished(group_work, seconds)
             continue
         waiting = outputs.unfinished(group)
@@ -63,7 +63,7 @@ def bisect_failures(
 
 def _next_size(work: Floats, outputs: ShardOutputs, pace: Pace) -> int:
     """Return how many of a group's cases to hand over."""
-    if outputs.seen and not outputs.scored():
+    if outputs.seen and not outputs.count_valid_answers():
         return 1
     if pace.seconds_lost:  # from here on, only as much as its pace is known for
         return max(int(np.count_nonzero(work.cumsum() <= pace.trusted_work())), 1)

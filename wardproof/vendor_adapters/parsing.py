@@ -11,7 +11,7 @@ import numpy as np
 from lxml import etree
 from pydantic_core import from_json
 
-from wardproof.files.tables.delimited import number
+from wardproof.files.tables.delimited import parse_number
 from wardproof.schemas.base import Floats
 from wardproof.schemas.faults import Cause, VendorFault
 
@@ -45,7 +45,7 @@ def local_name(tag: Any) -> str:
     return str(tag).rpartition("}")[2]
 
 
-def attributes(element: etree._Element, not_text: Container[str]) -> dict[str, Any]:
+def xml_attributes(element: etree._Element, not_text: Container[str]) -> dict[str, Any]:
     """Return an element's attributes that are in no namespace, as JSON would hold them.
 
     Those named in `not_text` are read as numbers or truth values.
@@ -87,7 +87,7 @@ class _Guard:
         return None
 
 
-def numbers(values: Sequence[object], *, truth_values: bool = False) -> Floats:
+def to_floats(values: Sequence[object], *, truth_values: bool = False) -> Floats:
     """Return parsed JSON values as floats, with NaN for each that is not a number."""
     kinds = {float, int, bool} if truth_values else {float, int}
     if not set(map(type, values)) <= kinds:
@@ -109,12 +109,12 @@ def as_number(value: object) -> object:
     if not isinstance(value, str):
         return value
     try:
-        return number(value.strip()) if _is_word(value) else np.nan
+        return parse_number(value.strip()) if is_short_text(value) else np.nan
     except ValueError:
         return np.nan
 
 
-def _is_word(value: object) -> bool:
+def is_short_text(value: object) -> bool:
     """Return whether a value is text that is short enough to parse.
 
     An outer field is read again for each record, so a long one would take square time.
@@ -122,7 +122,7 @@ def _is_word(value: object) -> bool:
     return isinstance(value, str) and len(value) <= _LONGEST_WORD
 
 
-def chosen(name: str, files: str | None, *suffixes: str) -> bool:
+def is_selected_file(name: str, files: str | None, *suffixes: str) -> bool:
     """Return whether a manifest's `files` names this path, or by default it has such a suffix."""
     given = re.sub(r"^(/output|\.)?/|\*\*/", "", (files or "").lower())
     if given and not given.endswith("/"):

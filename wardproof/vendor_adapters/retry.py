@@ -32,7 +32,7 @@ class RetryBudget:
         self._outputs.seen.add(cause)
         self._failures += 1
         self._false_starts = 0
-        scored = self._outputs.scored()
+        scored = self._outputs.count_valid_answers()
         if scored > self._scored:
             self._scored = scored
             self._failures_without_progress = 0

@@ -25,7 +25,7 @@ _MAX_SHARDS_GIVEN_UP = 3  # then further shards get no container after a failure
 class Job(Protocol):
     """One shard's inputs: all that a sandbox needs to run a vendor on it."""
 
-    def account(self) -> ShardOutputs:
+    def new_outputs(self) -> ShardOutputs:
         """Return an empty collector for its cases' outputs."""
 
 
@@ -90,7 +90,7 @@ def run_shard(
     earlier: TimingHistory = NO_HISTORY,
 ) -> tuple[ShardResult, bytes]:
     """Return a shard's answers and faults as plain arrays, and the vendor's log."""
-    outputs = job.account()
+    outputs = job.new_outputs()
     log = Log()
     limits = sandbox.policy.limits
     retry_budget = RetryBudget(outputs, limits.timeout, Pace(limits.stall, earlier), retry=retry)
@@ -164,7 +164,7 @@ def _is_hopeless(layout: ShardLayout[J], results: Collection[ShardResult]) -> bo
     )
 
 
-def finished_run(
+def assemble_run(
     vendor: Vendor,
     backend: Backend,
     results: Mapping[int, ShardResult],

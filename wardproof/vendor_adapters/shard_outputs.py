@@ -27,11 +27,11 @@ class ShardOutputs(ABC):
         """Return those of these cases that still wait for an answer, valid or not."""
 
     @abstractmethod
-    def lacking(self) -> Bools:
+    def missing_answers(self) -> Bools:
         """Return for each case whether it lacks a valid answer."""
 
     @abstractmethod
-    def scored(self) -> int:
+    def count_valid_answers(self) -> int:
         """Return how many valid answers there are."""
 
     @abstractmethod
@@ -50,7 +50,7 @@ class ShardOutputs(ABC):
                 self.blame(case, final_cause)
         causes = [
             str(self.causes[case]) if lacks_answer else ""
-            for case, lacks_answer in enumerate(self.lacking().tolist())
+            for case, lacks_answer in enumerate(self.missing_answers().tolist())
         ]
         return {
             **self.arrays(),

@@ -78,7 +78,7 @@ class StayLayout(Generic[J]):
         for start in range(0, len(rows), _ROWS_IN_CACHE):
             block = rows[start : start + _ROWS_IN_CACHE]
             for column, gathered in zip(self._columns, by_column, strict=True):
-                indices = column.places.take(block, mode="clip")  # this mode copies only once
+                indices = column.indices.take(block, mode="clip")  # this mode copies only once
                 column.levels.take(indices, out=gathered[: len(block)], mode="clip")
             values[start : start + len(block)] = by_column[:, : len(block)].T
         return self._make_job(self._manifest, timeline, values)

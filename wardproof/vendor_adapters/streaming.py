@@ -33,7 +33,7 @@ class Turns(Protocol):
         """Keep the answers in a reply to these rows."""
 
 
-def one_each(column: object, rows: Ints) -> list[Any]:
+def one_per_row(column: object, rows: Ints) -> list[Any]:
     """Return a reply's column, if it is a list with one value for each row.
 
     Any other is refused: shifted by one, it would answer for other stays.

@@ -39,7 +39,9 @@ def _authenticated(config: ServerConfig, route: ApiRoute) -> Route:
 
     def respond(request: Request, body: bytes) -> Response:
         try:
-            user = config.authenticator.visit(config.token(request), active=route.method == "POST")
+            user = config.authenticator.authenticate(
+                config.token(request), active=route.method == "POST"
+            )
             return route.handle(user, _parse_body(body) | request.path_params)
         except WardproofError as error:
             return PlainTextResponse(str(error), _STATUS.get(type(error), 500))

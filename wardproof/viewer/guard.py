@@ -142,7 +142,7 @@ class Guard:
         if path in _PUBLIC_PATHS:
             return None
         try:
-            config.authenticator.visit(config.token(request), active=False)
+            config.authenticator.authenticate(config.token(request), active=False)
         except SignedOut as error:
             return _ask_to_sign_in(request, error)
         if path == "/_stcore/host-config":

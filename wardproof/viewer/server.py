@@ -68,7 +68,7 @@ def serve(
                 "--tls-cert and --tls-key, or put a proxy with TLS in front and give its address "
                 "as --url."
             )
-        for warning in authenticator.doubts():
+        for warning in authenticator.startup_warnings():
             session.progress.say(warning)
         settings = uvicorn.Config(
             _application(config, address, port),

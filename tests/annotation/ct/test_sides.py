@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.scan_ward import STORED
-from wardproof.annotation.ct.sides import midline_of
+from wardproof.annotation.ct.sides import find_midline
 from wardproof.schemas.ct.series import Acquisition, Series, Slice
 
 
@@ -43,6 +43,6 @@ def chest(way, middle, opaque):
 @pytest.mark.parametrize("way", STORED)
 @pytest.mark.parametrize(("middle", "opaque"), [(0, False), (180, True), (-95, False)])
 def test_the_midline_is_the_bodys_however_it_lies_and_with_one_lung_opaque(way, middle, opaque):
-    midline = midline_of(chest(way, middle, opaque))
+    midline = find_midline(chest(way, middle, opaque))
     assert midline == pytest.approx((middle, 20.4), abs=2)
     assert [midline.side_of(middle + offset) for offset in (-30, 10, 30)] == ["right", None, "left"]

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
-from wardproof.annotation.radiology_reports.sampling import draw
+from wardproof.annotation.radiology_reports.sampling import draw_studies
 from wardproof.schemas.ct.selection import Criteria, RadiologyReport, Selection
-from wardproof.tasks.nodules.report.selection import steps
+from wardproof.tasks.nodules.report.selection import flow_steps
 
 STANDINGS = st.sampled_from([None, "unreviewed", "confirmed", "rejected"])
 ROWS = st.lists(st.tuples(st.sampled_from(["", "P", "Q", "R"]), *[STANDINGS] * 4), max_size=25)
@@ -35,7 +35,7 @@ def drawn_from(table, asked):
         label: {index: status for index, status in enumerate(table[label]) if status}
         for label in "abcd"
     }
-    indices, flow = draw(reports, labels, asked)
+    indices, flow = draw_studies(reports, labels, asked)
     return [reports[index].accession for index in indices], flow
 
 
@@ -84,7 +84,7 @@ def test_the_flow_accounts_for_every_report():
         name="s", reports="r", synthetic=True, criteria=asked, flow=flow, without_images=1
     )
     note = " with only an unreviewed soft label)"
-    assert steps(selection) == [
+    assert flow_steps(selection) == [
         (
             ["Synthetic radiology reports: 7"],
             ["Excluded, d: 1", f"Excluded, c: 1 (1{note}", "Not labelled a: 1"],

@@ -4,11 +4,11 @@ import numpy as np
 
 from wardproof.annotation.sepsis import labelling
 from wardproof.annotation.sepsis.definitions import DEFINITIONS
-from wardproof.cohort.ehr.etl.build import words_of
+from wardproof.cohort.ehr.etl.build import event_words
 from wardproof.schemas.ehr.events import ADMISSION, EVENT, HOUR, Events
 from wardproof.schemas.ehr.mapping import ExportMapping
 
-WORDS = words_of(ExportMapping())
+WORDS = event_words(ExportMapping())
 MINUTE = 1 / 60
 
 

@@ -99,9 +99,9 @@ def test_sepsis_after_the_icu_meets_every_step_and_an_excluded_stay_has_no_reaso
 def test_a_result_is_doubted_for_what_the_export_lacks(counts, doubts):
     assert {
         warning.kind: (warning.stays, warning.of)
-        for warning in derived("physionet2019", counts).doubts
+        for warning in derived("physionet2019", counts).warnings
     } == doubts
 
 
 def test_screening_swabs_with_no_treatment_raise_no_doubt():
-    assert derived("mimic", {"swabbed": 30, "septic": 5}).doubts == []
+    assert derived("mimic", {"swabbed": 30, "septic": 5}).warnings == []

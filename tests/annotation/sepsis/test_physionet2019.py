@@ -153,6 +153,6 @@ def test_orders_count_only_where_doses_that_could_count_are_lacking():
 
 def test_orders_with_no_end_are_refused():
     events = events_of([culture(100), order(101), rise(102)])
-    assert "no end" in labelling.cannot_apply(events, DEFINITIONS["physionet2019"])
-    assert labelling.cannot_apply(events, DEFINITIONS["mimic"]) is None
-    assert {"vasopressors", "liver"} < set(labelling.gaps(events, DEFINITIONS["mimic"]))
+    assert "no end" in labelling.why_inapplicable(events, DEFINITIONS["physionet2019"])
+    assert labelling.why_inapplicable(events, DEFINITIONS["mimic"]) is None
+    assert {"vasopressors", "liver"} < set(labelling.missing_inputs(events, DEFINITIONS["mimic"]))

@@ -22,6 +22,6 @@ def test_each_voxel_lies_where_its_source_file_says(session, tmp_path, orientati
     assert by_position == ct.in_space(images)
     assert series.to_voxels(points) == pytest.approx(voxels, abs=1e-9)
     far = np.subtract(series.size, 0.5)
-    assert series.holds(series.to_patient([[-0.5] * 3, far])).all()
+    assert series.contains(series.to_patient([[-0.5] * 3, far])).all()
     beyond = np.vstack([-0.5 - np.eye(3) / 100, far + np.eye(3) / 100])
-    assert not series.holds(series.to_patient(beyond)).any()
+    assert not series.contains(series.to_patient(beyond)).any()

@@ -25,7 +25,7 @@ from tests.cohort.ehr.fhir_exports import (
     write_resources,
 )
 from tests.exports import built, charted, dropped, events_of
-from wardproof.cohort.ehr.etl.build import opened
+from wardproof.cohort.ehr.etl.build import open_source
 from wardproof.cohort.ehr.reasons import Reason
 from wardproof.schemas.ehr.events import Flag
 from wardproof.schemas.ehr.mapping import ExportMapping
@@ -220,7 +220,7 @@ def test_logs_and_other_kinds_are_passed_over_and_the_server_s_errors_counted(tm
     (tmp_path / "all.jsonl.gz").write_bytes(
         gzip.compress("\n".join(map(json.dumps, lines)).encode())
     )
-    with opened(tmp_path, "fhir", ExportMapping()) as (db, _):
+    with open_source(tmp_path, "fhir", ExportMapping()) as (db, _):
         unread = {path.name for path in set(tmp_path.iterdir()) - db.files_read}
     assert unread == {"log.ndjson", "Immunization.ndjson"}
     cohort = built(tmp_path, "fhir")

@@ -7,13 +7,13 @@ import pytest
 from tests.cohort.ehr import rewritten
 from tests.exports import built, hourly_frame
 from tests.support import real_data
-from wardproof.cohort.ehr.readers.detect import format_of
+from wardproof.cohort.ehr.readers.detect import detect_format
 
 
 @pytest.fixture
 def published():
     folder = real_data("mimic4-demo-fhir", "physionet.org/content/mimic-iv-fhir-demo/2.1.0")
-    assert format_of(folder) == "fhir"
+    assert detect_format(folder) == "fhir"
     return folder
 
 

@@ -5,7 +5,7 @@ import random
 from tests.cohort.ehr import test_fhir_events as events
 from tests.cohort.ehr import test_fhir_stays as stays
 from tests.cohort.ehr.fhir_exports import encounter, in_icu, patient, to, write_resources
-from wardproof.cohort.ehr.etl.build import opened
+from wardproof.cohort.ehr.etl.build import open_source
 from wardproof.schemas.ehr.mapping import ExportMapping
 
 
@@ -43,7 +43,7 @@ def test_no_missing_element_stops_the_reader_or_loses_a_resource_uncounted(tmp_p
             thin = thinned(original, rng) | {"resourceType": original["resourceType"]}
             resources.append(thin | ({"id": f"{original.get('id')}{copy}"} if copy % 2 else {}))
     write_resources(tmp_path, resources)
-    with opened(tmp_path, "fhir", ExportMapping()) as (db, export):
+    with open_source(tmp_path, "fhir", ExportMapping()) as (db, export):
         assert db.run(f"FROM {export.stays.view} WHERE patient = 'a'")
         rows = {feed.name: {row[0] for row in db.run(f"FROM {feed.view}")} for feed in export.feeds}
     for kind in ("Observation", "Condition", "MedicationRequest", "MedicationAdministration"):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from wardproof.cohort.ehr.readers.detect import format_of
+from wardproof.cohort.ehr.readers.detect import detect_format
 
 
 @pytest.mark.parametrize(
@@ -23,4 +23,4 @@ def test_the_names_of_the_files_tell_the_format(tmp_path, names, format):
     for name in names.split():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
-    assert format_of(tmp_path) == format
+    assert detect_format(tmp_path) == format

@@ -11,7 +11,7 @@ from tests.exports import at, built, charted, dropped, events_of, hourly_frame
 from tests.support import real_data
 from wardproof.annotation.sepsis import labelling
 from wardproof.annotation.sepsis.definitions import DEFINITIONS
-from wardproof.cohort.ehr.readers.detect import format_of
+from wardproof.cohort.ehr.readers.detect import detect_format
 from wardproof.cohort.ehr.readers.meds import NO_ACTION
 from wardproof.cohort.ehr.readers.meds_codes import parse_code, standard_codes
 from wardproof.cohort.ehr.reasons import Reason
@@ -21,7 +21,7 @@ from wardproof.schemas.ehr.variables import CONTEXT, VITALS
 
 def published():
     folder = real_data("mimic4-demo-meds", "doi:10.13026/t2y8-ea41")
-    assert format_of(folder) == "meds"
+    assert detect_format(folder) == "meds"
     return folder
 
 

@@ -10,7 +10,7 @@ from wardproof.annotation.sepsis import labelling
 from wardproof.annotation.sepsis.chart import charts
 from wardproof.annotation.sepsis.definitions import DEFINITIONS
 from wardproof.annotation.sepsis.sofa import PARTS, by_icu_hour
-from wardproof.annotation.sepsis.ventilation import spells
+from wardproof.annotation.sepsis.ventilation import support_spells
 from wardproof.cohort.ehr.vocabulary.measures import MEASURES
 from wardproof.schemas.ehr.variables import VARIABLES
 
@@ -79,7 +79,7 @@ def test_every_spell_of_breathing_support_is_mimic_codes(mimic, mimic_demo, stay
             *(stay.intime + pd.Timedelta(seconds=seconds) for seconds in spell[1:3]),
         ): spell.support
         for stay, chart in zip(stays.itertuples(), charts(mimic.events), strict=True)
-        for spell in spells(chart, as_mimic_code=True)
+        for spell in support_spells(chart, as_mimic_code=True)
     }
     wanted = {tuple(row[:3]): row[3] == "InvasiveVent" for row in theirs.values}
     assert len(wanted) == 209
@@ -187,7 +187,7 @@ def test_a_readers_chart_has_the_exports_own_values_at_their_own_times(mimic, mi
 @pytest.mark.parametrize("name", DEFINITIONS)
 def test_a_complete_export_raises_no_doubt(mimic, name):
     derived = labelling.derive(mimic.events, DEFINITIONS[name])
-    assert derived.doubts == []
+    assert derived.warnings == []
     assert derived.funnel.cultured == (130 if name == "mimic" else 80)
 
 

@@ -9,7 +9,7 @@ from tests.cohort.ehr.omop_exports import DETAIL, PERSON, VISIT, measurement, om
 from tests.exports import at, built, charted, dropped, events_of, hourly_frame
 from tests.support import real_data
 from wardproof.cohort.ehr.readers import omop as omop_reader
-from wardproof.cohort.ehr.readers.detect import format_of
+from wardproof.cohort.ehr.readers.detect import detect_format
 from wardproof.cohort.ehr.reasons import Reason
 from wardproof.schemas.ehr.events import HOUR, Flag, flagged
 from wardproof.schemas.ehr.variables import VITALS
@@ -17,7 +17,7 @@ from wardproof.schemas.ehr.variables import VITALS
 
 def published():
     folder = real_data("mimic4-demo-omop", "doi:10.13026/p1f5-7x35")
-    assert format_of(folder) == "omop"
+    assert detect_format(folder) == "omop"
     return folder
 
 

@@ -2,11 +2,16 @@
 
 import pytest
 
-from wardproof.cohort.ehr.readers.names import shown
+from wardproof.cohort.ehr.readers.names import safe_file_name
 from wardproof.cohort.ehr.vocabulary.codes import STANDARD_CODES
 from wardproof.cohort.ehr.vocabulary.drug_names import drug_mentioned, drug_named
-from wardproof.cohort.ehr.vocabulary.measures import MEASURES, factor, infusion_rate, unit_key
-from wardproof.cohort.ehr.vocabulary.suggestions import suggest
+from wardproof.cohort.ehr.vocabulary.measures import (
+    MEASURES,
+    conversion_factor,
+    infusion_rate,
+    unit_key,
+)
+from wardproof.cohort.ehr.vocabulary.suggestions import suggest_target
 from wardproof.schemas.ehr import concepts
 
 UNITS = {
@@ -32,7 +37,9 @@ DRUGS = {
 
 @pytest.mark.parametrize("name", UNITS)
 def test_spellings_of_a_measures_own_unit(name):
-    factors = {unit: factor(MEASURES[name], unit_key(unit)) for unit in UNITS[name].split("|")}
+    factors = {
+        unit: conversion_factor(MEASURES[name], unit_key(unit)) for unit in UNITS[name].split("|")
+    }
     assert factors == dict.fromkeys(factors, 1)
 
 
@@ -101,7 +108,7 @@ def test_suggestions_leave_look_alike_tests_alone():
     wanted |= dict.fromkeys(
         ("Troponin T", "Calcium, ionized", "Creatinine (urine)", "pH_U", "HbA1c")
     )
-    assert {name: suggest(name) for name in wanted} == wanted
+    assert {name: suggest_target(name) for name in wanted} == wanted
 
 
 def test_each_loinc_code_has_its_check_digit_and_each_measure_but_irrigant_a_code():
@@ -121,7 +128,7 @@ def test_each_loinc_code_has_its_check_digit_and_each_measure_but_irrigant_a_cod
 
 def test_an_error_shows_only_a_file_name_of_common_words():
     plain = ["labs.csv", "ICU stays", "chartevents.csv.gz", "vitals_*.csv", "lab_results_2.xlsx"]
-    assert [shown(name, "") for name in plain] == plain
+    assert [safe_file_name(name, "") for name in plain] == plain
     assert {
-        shown(name, "") for name in ("labs_Smith.csv", "labs 17May50.csv", "labs_2024.csv")
+        safe_file_name(name, "") for name in ("labs_Smith.csv", "labs 17May50.csv", "labs_2024.csv")
     } == {""}

@@ -6,11 +6,17 @@ import random
 import pytest
 
 from wardproof.cohort.ehr.drafts.word_guesses import guess_meaning
-from wardproof.cohort.ehr.masking import masked
+from wardproof.cohort.ehr.masking import mask_identifiers
 from wardproof.cohort.ehr.vocabulary.drug_names import drug_named
 from wardproof.cohort.ehr.vocabulary.entries import ENTRIES
 from wardproof.cohort.ehr.vocabulary.gcs import gcs_answer
-from wardproof.cohort.ehr.vocabulary.words import NEGATIONS, Words, known_words, texts_in, words_in
+from wardproof.cohort.ehr.vocabulary.words import (
+    NEGATIONS,
+    Words,
+    known_words,
+    split_entries,
+    words_in,
+)
 from wardproof.schemas.ehr.concepts import CULTURES
 from wardproof.schemas.ehr.drugs import ANTIMICROBIALS, VASOPRESSORS
 from wardproof.schemas.ehr.mapping import CHOICES, ExportMapping, word_key
@@ -70,7 +76,7 @@ def test_what_words_mean(field):
 @pytest.mark.parametrize("field", ENTRIES)
 def test_no_text_has_two_meanings_and_each_is_one_that_a_mapping_could_give(field):
     for meaning, texts in ENTRIES[field].items():
-        assert {known_words(field)[word_key(text)] for text in texts_in(texts)} == {meaning}
+        assert {known_words(field)[word_key(text)] for text in split_entries(texts)} == {meaning}
     if field in (*CHOICES, "culture"):
         assert set(ENTRIES[field]) <= set(CHOICES.get(field, CULTURES))
 
@@ -88,7 +94,9 @@ def denials(text):
 @pytest.mark.parametrize("field", ENTRIES)
 def test_a_known_word_that_is_denied_is_never_read_as_that_word(field):
     for meaning, texts in ENTRIES[field].items():
-        for denied in (denial for text in [meaning, *texts_in(texts)] for denial in denials(text)):
+        for denied in (
+            denial for text in [meaning, *split_entries(texts)] for denial in denials(text)
+        ):
             assert meaning != WORDS.meaning(field, denied), denied
             if NEGATIONS.intersection(words_in(denied)):
                 assert meaning != WORDS.meaning_of_coded(field, denied), denied
@@ -98,7 +106,7 @@ def test_a_known_word_that_is_denied_is_never_read_as_that_word(field):
 def test_nor_is_a_denied_answer_of_the_gcs_even_beside_its_number(scale):
     for meaning, texts in ENTRIES[scale].items():
         number = meaning if meaning.isdigit() else "1"
-        for text in texts_in(texts):
+        for text in split_entries(texts):
             for denied in denials(text):
                 assert gcs_answer(scale, denied, WORDS) != gcs_answer(scale, text, WORDS), denied
                 assert gcs_answer(scale, f"{number} - {denied}", WORDS) is None, denied
@@ -115,7 +123,7 @@ def test_case_spacing_and_punctuation_make_no_difference():
     rng = random.Random(0)
     for field, entries in ENTRIES.items():
         for meaning, texts in entries.items():
-            for text in texts_in(texts):
+            for text in split_entries(texts):
                 gap = rng.choice(["", "  ", "_", "-", ". ", "\N{NO-BREAK SPACE}"])
                 respelt = rng.choice([str.upper, str.title])(f" {text.replace(' ', gap)} ")
                 assert WORDS.meaning(field, respelt) == meaning, respelt
@@ -197,6 +205,6 @@ def test_the_terminal_shows_clinical_words_but_no_name_date_or_number():
         "IV 00731946": "IV …",
         "zebulon@example.org": "…@….…",
     }
-    assert dict(zip(wanted, masked(list(wanted)), strict=True)) == wanted
+    assert dict(zip(wanted, mask_identifiers(list(wanted)), strict=True)) == wanted
     surnames = [f"{initial}quirkhaven" for initial in "ABCDEFghijk"]
-    assert masked([*surnames, "Room air"]) == [*["…"] * 11, "Room air"]
+    assert mask_identifiers([*surnames, "Room air"]) == [*["…"] * 11, "Room air"]

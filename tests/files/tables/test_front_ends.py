@@ -14,10 +14,10 @@ from wardproof import InputError
 from wardproof.files import decoding
 from wardproof.files.duckdb import open_database
 from wardproof.files.tables.cells import define_macros
-from wardproof.files.tables.delimited import MISSING, number
+from wardproof.files.tables.delimited import MISSING, parse_number
 from wardproof.files.tables.large import open_table
 from wardproof.files.tables.sheets import read_table
-from wardproof.files.tables.text_files import File
+from wardproof.files.tables.text_files import TableFile
 
 COLUMNS = ("id", "value", "note")
 CLEAN = "id,value,note\n11,81,ok\n12,82,\n13,83,fine\n"
@@ -38,7 +38,7 @@ def small(db, path, columns):
 
 
 def large(db, path, columns):
-    table = open_table(db, [File(path, str(path))], {name: name for name in columns})
+    table = open_table(db, [TableFile(path, str(path))], {name: name for name in columns})
     records = db.run(f"FROM {table.view} ORDER BY n")
     rows = [tuple((cell or "").strip() for cell in cells) for _, *cells in records]
     return rows, lambda row: int(table.locate(records[row][0]).rpartition(" ")[2])
@@ -286,7 +286,7 @@ def test_numbers_and_words_for_no_value_are_the_same_in_python_and_sql(db):
 
     def in_python(cell):
         try:
-            return "missing" if math.isnan(value := number(cell)) else value
+            return "missing" if math.isnan(value := parse_number(cell)) else value
         except ValueError:
             return None
 

@@ -17,7 +17,7 @@ from wardproof.catalog.session import Session
 from wardproof.metrics import acceptance
 from wardproof.metrics.assembly import assemble
 from wardproof.metrics.auc import Ranking
-from wardproof.metrics.bootstrap import WHOLE, BootstrapSamples, Statistic, resample
+from wardproof.metrics.bootstrap import WHOLE_COHORT, BootstrapSamples, Statistic, resample
 from wardproof.schemas.base import Bools, digest
 from wardproof.schemas.ehr.stays import Predictions
 from wardproof.schemas.errors import InputError
@@ -54,7 +54,7 @@ def paired_samples(
         ranking = Ranking.of(risks, labels, np.arange(len(labels)), len(labels))
         return lambda weights: {"long_stay_auroc": ranking.areas(weights)[0]}
 
-    statistics = {name: statistic(run.answers) for name, run in runs.items()}
+    statistics = {name: statistic(run.outputs) for name, run in runs.items()}
     patient_ids = cohort.stays.timeline.patient_ids
     return resample(statistics, patient_ids, resamples=plan.resamples, seed=plan.seed)
 
@@ -89,10 +89,10 @@ def evaluate(
 def evaluate_run(
     run: Run[Predictions], samples: dict[str, BootstrapSamples], plan: LongStayPlan
 ) -> LongStayModel:
-    unscored = float(np.isnan(run.answers.risk).mean())
+    unscored = float(np.isnan(run.outputs.risk).mean())
     status: Status = "failed" if unscored == 1 else "incomplete" if unscored else "complete"
     verdict = acceptance.judge(
-        plan, {WHOLE: samples}, [], {}, look_ahead="impossible", unscored_share=unscored
+        plan, {WHOLE_COHORT: samples}, [], {}, look_ahead="impossible", unscored_share=unscored
     )
     return LongStayModel(
         **assemble(samples, {"acceptance": verdict}),

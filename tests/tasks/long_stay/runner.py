@@ -39,5 +39,5 @@ def first_hours(stays: Stays) -> Stays:
 
 
 def check_every_stay_scored(run: Run[Predictions]) -> Iterator[CheckResult]:
-    unscored = int(np.isnan(run.answers.risk).sum())
+    unscored = int(np.isnan(run.outputs.risk).sum())
     yield CheckResult(unscored == 0, f"It left {unscored} synthetic stays unscored.")

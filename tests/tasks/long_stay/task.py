@@ -16,9 +16,9 @@ from wardproof.catalog.ehr_cohorts import ICU_STAYS, StayCohort, store_cohort
 from wardproof.catalog.session import Session
 from wardproof.cohort.ehr.synthetic import synthetic_cohort
 from wardproof.reports import formatting, workbook
-from wardproof.reports.allow_list import Fields, published, small
+from wardproof.reports.allow_list import ShareableFields, any_small, as_published
 from wardproof.reports.blocks import TextTable
-from wardproof.reports.first_page import about_runs, first_page, passed
+from wardproof.reports.first_page import describe_verdicts, first_page, run_warnings
 from wardproof.reports.sections import criteria, signature
 from wardproof.reports.sections.rows import model_table
 from wardproof.reports.suppression import begin_copy, withhold_dependants
@@ -32,7 +32,7 @@ from wardproof.tasks.base import DemoData, MonitoredMetrics, ResultFiles, Task
 from wardproof.tasks.risk.run.results import PREDICTIONS_CODEC, to_json_and_xml, xml_document
 
 SUBJECT = "Long-stay model validation"
-SHAREABLE_FIELDS: Fields = {
+SHAREABLE_FIELDS: ShareableFields = {
     LongStayEvaluation: "vendors",
     LongStayCohort: "name hash synthetic stays",
 }
@@ -53,27 +53,27 @@ class LongStayTask(
     evaluate = staticmethod(evaluate)
     paired_samples = staticmethod(paired_samples)
     results_from_xml = staticmethod(xml_document)
-    warnings = staticmethod(about_runs)
+    warnings = staticmethod(run_warnings)
 
     def result_files(self, cohort: StayCohort, runs: Runs) -> ResultFiles:
         for name, run in runs.items():
             stays = [
                 StayRisk(stay_id=stay_id, risk=[] if math.isnan(risk) else [risk])
-                for stay_id, risk in zip(cohort.case_ids, run.answers.risk.tolist(), strict=True)
+                for stay_id, risk in zip(cohort.case_ids, run.outputs.risk.tolist(), strict=True)
             ]
             yield name, *to_json_and_xml(LongStayResults(vendor=name, stays=[]), stays)
 
     def tested(self, evaluation: LongStayEvaluation) -> str:
-        models = formatting.counted(len(evaluation.vendors), "vendor model")
+        models = formatting.count_of(len(evaluation.vendors), "vendor model")
         return f"{models} on the first hour of {evaluation.cohort.stays:,} ICU stays."
 
     def terminal_table(self, evaluation: LongStayEvaluation) -> TextTable:
         models = evaluation.vendors.items()
-        rows = [[name, formatting.in_line(model.long_stay_auroc)] for name, model in models]
+        rows = [[name, formatting.with_interval(model.long_stay_auroc)] for name, model in models]
         return ["Model", "AUROC"], rows
 
     def render_pdf(self, evaluation: LongStayEvaluation, evidence: Evidence) -> bytes:
-        answers = [("Which passed?", passed(evaluation))]
+        answers = [("Which passed?", describe_verdicts(evaluation))]
         blocks = [
             *first_page(SUBJECT, self.tested(evaluation), self.warnings(evaluation), answers),
             model_table(evaluation, ["long_stay_auroc"]),
@@ -89,18 +89,18 @@ class LongStayTask(
                 [
                     row
                     for name, model in evaluation.vendors.items()
-                    for row in workbook.estimates({"model": name}, model, LongStayMetrics)
+                    for row in workbook.estimate_rows({"model": name}, model, LongStayMetrics)
                 ],
             )
         ]
         return workbook.workbook(sheets)
 
     def shared_copy(self, evaluation: LongStayEvaluation, vendor: str | None) -> LongStayEvaluation:
-        if small(*evaluation.cohort.cell_patients):
+        if any_small(*evaluation.cohort.cell_patients):
             raise InputError("Too few patients had a long stay, or a short one. Use more stays.")
         copy = begin_copy(evaluation, vendor, SHAREABLE_FIELDS, ())
         withhold_dependants(copy, copy["vendors"])
-        return LongStayEvaluation.model_validate(published(copy))
+        return LongStayEvaluation.model_validate(as_published(copy))
 
     def demo(self, session: Session) -> DemoData:
         stays, _ = synthetic_cohort(500, seed=1)

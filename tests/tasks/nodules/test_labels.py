@@ -16,7 +16,7 @@ from wardproof.annotation.ct.forms import DEFAULT, read_form
 from wardproof.catalog.session import Session
 from wardproof.pipeline.consensus import freeze
 from wardproof.pipeline.reads import export_reads, import_reads
-from wardproof.pipeline.rounds import find_round, reads_of
+from wardproof.pipeline.rounds import find_round, reads_store
 from wardproof.schemas.ct.annotations import ScanAnnotation
 from wardproof.schemas.ct.series import IMAGE_UIDS
 from wardproof.schemas.reads import Read
@@ -26,7 +26,7 @@ def test_two_real_series_go_through_import_consensus_and_the_container_to_a_pdf(
     data = real_data("lidc", "doi:10.7937/K9/TCIA.2015.LO9QL9SX")
     wardproof("cohort", "import", data, "--format", "dicom", "--name", "lidc")
     assert "8 reads of 2 scans" in wardproof("reads", "import", data, "--cohort", "lidc").stdout
-    reads = reads_of(Session(), "nodules", "lidc", None).latest()
+    reads = reads_store(Session(), "nodules", "lidc", None).latest()
     ours = [
         (read.reader[-1], marked) for read in reads for marked in read.answer.marks if marked.whole
     ]

@@ -137,7 +137,9 @@ def test_an_earlier_label_set_that_no_longer_holds_opens_with_a_warning(
 def test_no_hour_after_death_is_scored(tmp_path, monkeypatch, no_engine, stored_uncut):
     with monkeypatch.context() as patch:
         if stored_uncut:
-            patch.setattr(Events, "lived", property(lambda events: events.admissions["length"]))
+            patch.setattr(
+                Events, "seconds_alive", property(lambda events: events.admissions["length"])
+            )
         import_ward(tmp_path / "x", septic=1, well=2, died_at=20)
     wardproof(*DERIVE)
     cohort = report(tmp_path / "out")["cohort"]

@@ -21,8 +21,8 @@ from tests.ward import (
     logged,
     open_round,
     report_name,
+    signed_in_as,
     sql,
-    visit_by,
 )
 from wardproof import InputError
 from wardproof.catalog import rounds
@@ -90,23 +90,23 @@ def test_results_open_only_while_every_round_of_theirs_is_closed(ward):
     stored = open_round(ward, [CASE])
     tag = (cases.tag_alert, (report, CASE, VENDORS[0], "chronic"))
     for name in (READERS[0], "arbiter", READERS[9]):
-        refused(visit_by(ward, name), [*result_calls(report), *analyst_calls(report), tag])
+        refused(signed_in_as(ward, name), [*result_calls(report), *analyst_calls(report), tag])
     rounds.close_round(ward, stored)
     for function, arguments in result_calls(report):
-        assert function(visit_by(ward, READERS[0]), *arguments)
-    refused(visit_by(ward, READERS[0]), analyst_calls(report))
-    refused(visit_by(ward, READERS[9]), result_calls(report))
+        assert function(signed_in_as(ward, READERS[0]), *arguments)
+    refused(signed_in_as(ward, READERS[0]), analyst_calls(report))
+    refused(signed_in_as(ward, READERS[9]), result_calls(report))
     assert open_round(ward, [CASE], "two").round.saw_results == (READERS[0],)
-    refused(visit_by(ward, READERS[0]), result_calls(report))
+    refused(signed_in_as(ward, READERS[0]), result_calls(report))
     accounts.change_account(ward, READERS[0], roles=["analyst"])
-    refused(visit_by(ward, READERS[0]), [*result_calls(report), *analyst_calls(report)])
+    refused(signed_in_as(ward, READERS[0]), [*result_calls(report), *analyst_calls(report)])
 
 
 def test_a_closed_round_on_one_cohort_opens_no_other(ward):
     store_cohort(ward, ["other"], STAYS, LABELS)
     rounds.close_round(ward, open_round(ward, [CASE], cohort="other"))
-    assert results.reports(visit_by(ward, READERS[0])) == []
-    refused(visit_by(ward, READERS[0]), result_calls(report_name(ward))[1:])
+    assert results.reports(signed_in_as(ward, READERS[0])) == []
+    refused(signed_in_as(ward, READERS[0]), result_calls(report_name(ward))[1:])
 
 
 def test_what_a_reader_is_sent_depends_on_no_label_and_no_other_reader(ward):
@@ -117,9 +117,9 @@ def test_what_a_reader_is_sent_depends_on_no_label_and_no_other_reader(ward):
     store_cohort(ward, ["other"], hinting, flipped)
     for cohort in ("ward", "other"):
         open_round(ward, [*SEPTIC[:3], CASE], cohort=cohort)
-    reading.save_answer(visit_by(ward, READERS[1]), form(SEPTIC[0], "septic", 5, note="Theirs"))
-    reading.keep_draft(visit_by(ward, READERS[2]), form(SEPTIC[0], note="Theirs"))
-    user = visit_by(ward, READERS[0])
+    reading.save_answer(signed_in_as(ward, READERS[1]), form(SEPTIC[0], "septic", 5, note="Theirs"))
+    reading.keep_draft(signed_in_as(ward, READERS[2]), form(SEPTIC[0], note="Theirs"))
+    user = signed_in_as(ward, READERS[0])
     screen, flipped_screen = (
         reading.open_case(user, cohort, "one", SEPTIC[0]) | {"cohort": ""}
         for cohort in ("ward", "other")
@@ -134,7 +134,7 @@ def test_what_a_reader_is_sent_depends_on_no_label_and_no_other_reader(ward):
         ],
     )
     refused(user, [(reading.save_answer, (form(CASE, reader=READERS[1]),))])
-    refused(visit_by(ward, READERS[9]), [(reading.open_case, ("ward", "one", CASE))])
+    refused(signed_in_as(ward, READERS[9]), [(reading.open_case, ("ward", "one", CASE))])
 
 
 def test_an_arbiter_gets_only_disputes_and_no_names(ward):
@@ -143,22 +143,24 @@ def test_an_arbiter_gets_only_disputes_and_no_names(ward):
         ward, OTHERS[:2], rule="arbiter", readers=READERS[:2], arbiters=["arbiter", "second"]
     )
     for reader, onset in zip(READERS, (20, 5), strict=False):
-        assert reading.queues(visit_by(ward, "arbiter"))[0].cases == []
-        reading.save_answer(visit_by(ward, reader), form(CASE, "septic", onset, note=f"At {onset}"))
-        reading.save_answer(visit_by(ward, reader), form(OTHERS[1]))
-    user = visit_by(ward, "arbiter")
+        assert reading.queues(signed_in_as(ward, "arbiter"))[0].cases == []
+        reading.save_answer(
+            signed_in_as(ward, reader), form(CASE, "septic", onset, note=f"At {onset}")
+        )
+        reading.save_answer(signed_in_as(ward, reader), form(OTHERS[1]))
+    user = signed_in_as(ward, "arbiter")
     refused(user, [(reading.save_answer, (form(OTHERS[1]),))])
     shown = reading.open_case(user, "ward", "one", CASE)
     assert [read["note"] for read in shown["dispute"]["reads"]] == ["At 5", "At 20"]
     assert "reader-" not in str(shown)
     assert reading.save_answer(user, form(CASE, "septic", 8)) == {"next": None, "versions": 1}
-    assert reading.queues(visit_by(ward, "second"))[0].cases == []
+    assert reading.queues(signed_in_as(ward, "second"))[0].cases == []
     assert np.nansum(consensus.freeze(ward, "ward", "read", "one").labels.onset_hours) == 8
 
 
 def test_each_version_is_kept_and_logged_and_no_note_is_in_the_clear(ward, tmp_path):
     stored = open_round(ward, [CASE])
-    user = visit_by(ward, READERS[0])
+    user = signed_in_as(ward, READERS[0])
     for fields in (form(CASE, note="Secret"), form(CASE, note="Secret"), form(CASE, "septic", 3)):
         reading.save_answer(user, fields)
     for bad in (
@@ -195,13 +197,13 @@ def test_a_one_time_password_opens_nothing_but_the_choice_of_another(ward, tmp_p
     authenticator = Authenticator(ward, 60)
     token = authenticator.sign_in(" New ", first)
     with pytest.raises(MustChoosePassword):
-        authenticator.visit(token)
+        authenticator.authenticate(token)
     for weak in ("short", "a" * 20, "newnewnewnew1", first):
         with pytest.raises(InputError):
             authenticator.choose_password(token, "", weak)
     chosen = authenticator.choose_password(token, "", "caf\u00e9 on the ward")
-    assert authenticator.visit(chosen).account.name == "new"
-    refused(token, [(authenticator.visit, ())])
+    assert authenticator.authenticate(chosen).account.name == "new"
+    refused(token, [(authenticator.authenticate, ())])
     refused("new", [(authenticator.sign_in, (first,))])
     refused(chosen, [(authenticator.choose_password, ("wrong", PASSWORD))])
     assert authenticator.sign_in("new", "cafe\u0301 on the ward")
@@ -212,7 +214,7 @@ def test_a_one_time_password_opens_nothing_but_the_choice_of_another(ward, tmp_p
         secret.encode() in every_byte(tmp_path) for secret in (first, chosen, "on the ward")
     )
     second = printed("reset", "new")
-    refused(chosen, [(authenticator.visit, ())])
+    refused(chosen, [(authenticator.authenticate, ())])
     later(7 * 24 * 3600 + 1)
     with pytest.raises(NotAllowed, match="run out"):
         authenticator.sign_in("new", second)
@@ -247,14 +249,14 @@ def test_a_sign_in_ends_when_idle_or_disabled_and_asking_is_no_activity(ward, la
     authenticator = Authenticator(ward, 60)
     token, other = (authenticator.sign_in(name, PASSWORD) for name in ("analyst", "arbiter"))
     accounts.change_account(ward, "arbiter", disabled=True)
-    refused(other, [(authenticator.visit, ())])
+    refused(other, [(authenticator.authenticate, ())])
     refused("arbiter", [(authenticator.sign_in, (PASSWORD,))])
     for active in (True, True, False):
         later(50)
-        assert authenticator.visit(token, active=active)
+        assert authenticator.authenticate(token, active=active)
     later(11)
     with pytest.raises(SignedOut):
-        authenticator.visit(token)
+        authenticator.authenticate(token)
     assert logged(ward, "viewer.time_out") == [("analyst", {})]
 
 
@@ -264,7 +266,7 @@ def test_the_demos_accounts_never_reach_real_stays(ward):
     enrol(ward, "demo-analyst", "analyst", demo=True)
     enrol(ward, "demo-reader", "reader", demo=True)
     open_round(ward, 100, cohort="real")
-    user = visit_by(ward, "demo-analyst")
+    user = signed_in_as(ward, "demo-analyst")
     assert (list(admin.cohort_tasks(user)), admin.progress_of_rounds(user)) == (["ward"], [])
     refused(
         user,

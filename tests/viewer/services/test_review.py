@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support import pdf_pages
-from tests.ward import SEPTIC, STAYS, VENDORS, logged, report_name, visit_by
+from tests.ward import SEPTIC, STAYS, VENDORS, logged, report_name, signed_in_as
 from wardproof import InputError
 from wardproof.metrics import bootstrap
 from wardproof.reports.signing import verify
@@ -21,7 +21,7 @@ def rows_of(sheet):
 
 
 def test_the_lists_hold_the_stays_that_the_report_counts(ward, tmp_path):
-    user = visit_by(ward, "analyst")
+    user = signed_in_as(ward, "analyst")
     name = report_name(ward)
     evaluation = results.open_report(user, name)
     alerted = {}
@@ -50,7 +50,7 @@ def test_the_lists_hold_the_stays_that_the_report_counts(ward, tmp_path):
 
 
 def test_the_slider_gives_the_reports_figures_without_resampling(ward, monkeypatch):
-    user = visit_by(ward, "analyst")
+    user = signed_in_as(ward, "analyst")
     name = report_name(ward)
     model = results.open_report(user, name).vendors[VENDORS[1]]
     monkeypatch.delattr(bootstrap, "evaluate_weighted")
@@ -62,7 +62,7 @@ def test_the_slider_gives_the_reports_figures_without_resampling(ward, monkeypat
 
 
 def test_a_new_report_counts_each_false_alerts_last_tag(ward):
-    user = visit_by(ward, "analyst")
+    user = signed_in_as(ward, "analyst")
     name = report_name(ward)
     vendor = VENDORS[0]
     false = [stay.case_id for stay in cases.list_cases(user, name, "false_alerts", vendor)]

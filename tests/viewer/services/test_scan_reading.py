@@ -5,7 +5,7 @@ import pytest
 
 from tests import ct
 from tests.scan_ward import ANSWERS, MIDDLE, STORED, drawn, mark, scan_form, scan_round
-from tests.ward import OTHERS, READERS, enrol, logged, open_round, visit_by
+from tests.ward import OTHERS, READERS, enrol, logged, open_round, signed_in_as
 from wardproof import InputError
 from wardproof.catalog import rounds
 from wardproof.catalog.ct_import import import_scans
@@ -20,7 +20,7 @@ CORE = drawn(((66, 40), (74, 40)), ((70, 38), (70, 42)))
 
 def test_voxels_become_patient_coordinates_and_come_back_as_they_were_sent(ward, tmp_path):
     stored, cases = scan_round(ward, tmp_path, STORED)
-    user = visit_by(ward, READERS[0])
+    user = signed_in_as(ward, READERS[0])
     whole = drawn(((60.125, 40), (80.125, 40)))
     sent = json.loads(json.dumps(mark(whole, CORE | {"slice": 9}, composition="part_solid")))
     for way, case in cases.items():
@@ -39,7 +39,7 @@ def test_voxels_become_patient_coordinates_and_come_back_as_they_were_sent(ward,
 
 def test_a_faulty_answer_is_refused_with_its_nodule_and_its_remedy(ward, tmp_path):
     stored, cases = scan_round(ward, tmp_path)
-    user = visit_by(ward, READERS[0])
+    user = signed_in_as(ward, READERS[0])
     case = cases["plain"]
     far = drawn(((6, 10), (14, 10)), ((10, 8), (10, 12)))
     for message, faulty in [
@@ -76,7 +76,7 @@ def test_a_faulty_answer_is_refused_with_its_nodule_and_its_remedy(ward, tmp_pat
 
 def test_drafts_revisions_other_windows_and_closing_hold_for_scans(ward, tmp_path):
     stored, cases = scan_round(ward, tmp_path)
-    user = visit_by(ward, READERS[0])
+    user = signed_in_as(ward, READERS[0])
     case = cases["plain"]
 
     def unsaved(*marks, **fields):
@@ -104,14 +104,14 @@ def test_drafts_revisions_other_windows_and_closing_hold_for_scans(ward, tmp_pat
 
 def test_a_scan_goes_to_its_readers_and_to_those_who_may_see_results_only(ward, tmp_path):
     stored, cases = scan_round(ward, tmp_path, ("plain", "prone"), readers=READERS[:2], each=1)
-    (assigned,) = reading.queues(visit_by(ward, READERS[0]))[0].cases
+    (assigned,) = reading.queues(signed_in_as(ward, READERS[0]))[0].cases
     (other,) = set(cases.values()) - {assigned}
     open_round(ward, OTHERS[:1], readers=READERS[2:5])
     enrol(ward, "idle", "reader")
 
     def gets(name, case, cohort="ct"):
         try:
-            return bool(ct_volumes.download(visit_by(ward, name), cohort, case))
+            return bool(ct_volumes.download(signed_in_as(ward, name), cohort, case))
         except NotAllowed:
             return False
 
@@ -145,7 +145,7 @@ def test_the_volume_is_in_hounsfield_units_from_the_feet_up_with_padding_as_air(
     )
     expected[:, 0, :2] = -1000
     assert expected.max() > 2**15
-    user = visit_by(ward, "analyst")
+    user = signed_in_as(ward, "analyst")
     (case,) = images_of(ward, "ct").index_of
     size, slices = ct_volumes.download(user, "ct", case)
     sent = np.frombuffer(b"".join(slices), "<i2").reshape(expected.shape)
@@ -153,18 +153,18 @@ def test_the_volume_is_in_hounsfield_units_from_the_feet_up_with_padding_as_air(
     assert size == sent.nbytes
     enrol(ward, "demo-analyst", "analyst", demo=True)
     with pytest.raises(NotAllowed):
-        ct_volumes.download(visit_by(ward, "demo-analyst"), "ct", case)
+        ct_volumes.download(signed_in_as(ward, "demo-analyst"), "ct", case)
 
 
 def test_what_a_reader_is_sent_depends_on_no_other_readers_marks(ward, tmp_path):
     case = scan_round(ward, tmp_path)[1]["plain"]
-    before = reading.open_case(visit_by(ward, READERS[0]), "ct", "one", case)
+    before = reading.open_case(signed_in_as(ward, READERS[0]), "ct", "one", case)
     for name in READERS[1:3]:
-        reading.save_answer(visit_by(ward, name), scan_form(case, mark(), note="Theirs"))
-    reading.keep_draft(visit_by(ward, READERS[2]), scan_form(case, unusable="metal"))
-    assert reading.open_case(visit_by(ward, READERS[0]), "ct", "one", case) == before
-    reading.save_answer(visit_by(ward, READERS[0]), scan_form(case, no_nodule=True))
-    analyst = visit_by(ward, "analyst")
+        reading.save_answer(signed_in_as(ward, name), scan_form(case, mark(), note="Theirs"))
+    reading.keep_draft(signed_in_as(ward, READERS[2]), scan_form(case, unusable="metal"))
+    assert reading.open_case(signed_in_as(ward, READERS[0]), "ct", "one", case) == before
+    reading.save_answer(signed_in_as(ward, READERS[0]), scan_form(case, no_nodule=True))
+    analyst = signed_in_as(ward, "analyst")
     assert admin.cohort_tasks(analyst) == {"ward": "sepsis", "ct": "nodules"}
     assert admin.runs(analyst)
     rules = ConsensusRules(), ConsensusRules(votes=3), ConsensusRules(sizes=(11, 30))
@@ -177,7 +177,7 @@ def test_what_a_reader_is_sent_depends_on_no_other_readers_marks(ward, tmp_path)
 
 def test_a_lobe_on_the_other_side_is_refused_however_the_scan_is_stored(ward, tmp_path):
     stored, cases = scan_round(ward, tmp_path, STORED)
-    user = visit_by(ward, READERS[0])
+    user = signed_in_as(ward, READERS[0])
     for way, case in cases.items():
         across, down = np.reshape(STORED[way][1], (2, 3))[:, 0]
         x, y = 63.5 - 20 * across / 0.6, 39.5 - 20 * down / 0.9  # 20 mm to the patient's right

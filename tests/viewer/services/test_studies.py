@@ -8,7 +8,7 @@ import pytest
 from tests import ct
 from tests.studies import import_rows, write_rows
 from tests.support import wardproof
-from tests.ward import enrol, every_byte, logged, visit_by
+from tests.ward import enrol, every_byte, logged, signed_in_as
 from wardproof import InputError, SetupError
 from wardproof.catalog import ct_import, radiology_reports, study_selections
 from wardproof.catalog.session import Session
@@ -34,7 +34,7 @@ ASKED = Criteria(include=("wanted",), exclude=("fluid",), size=9, seed=4)
 def user(session, tmp_path):
     import_rows(session, tmp_path, ROWS)
     enrol(session, "analyst", "analyst")
-    user = visit_by(session, "analyst")
+    user = signed_in_as(session, "analyst")
     studies.tie(user, "chest", "Wanted", "nodule")
     studies.tie(user, "chest", "fluid", "Pleural-effusion")
     return user
@@ -103,7 +103,7 @@ def test_only_analysts_see_reports_and_the_demo_only_synthetic_ones(user, sessio
     ]
 
     def refused(name):
-        theirs = visit_by(session, name)
+        theirs = signed_in_as(session, name)
         for function, *arguments in calls:
             with pytest.raises(NotAllowed):
                 function(theirs, "chest", *arguments)
@@ -114,11 +114,11 @@ def test_only_analysts_see_reports_and_the_demo_only_synthetic_ones(user, sessio
     refused("demo")
     for _ in range(2):
         radiology_reports.store_demo_reports(session)
-    assert studies.set_names(visit_by(session, "demo")) == [radiology_reports.DEMO]
+    assert studies.set_names(signed_in_as(session, "demo")) == [radiology_reports.DEMO]
     assert len(list(session.keys.glob("studies-*"))) == 2
     assert all(
         "SYNTHETIC" in report.text
-        for report in radiology_reports.find_set(session, radiology_reports.DEMO).reports()
+        for report in radiology_reports.find_report_set(session, radiology_reports.DEMO).reports()
     )
     monkeypatch.setattr(UserContext, "is_blinded", True)
     refused("analyst")
@@ -138,7 +138,7 @@ def test_a_draw_never_changes(user):
     with pytest.raises(InputError, match="Leave long numbers out"):
         studies.tie(user, "chest", "acc55211", "nodule")
     assert studies.selections(user, "chest") == [first]
-    assert len(study_selections.load_drawn(user.session, "first").studies) == 3
+    assert len(study_selections.load_study_sample(user.session, "first").studies) == 3
 
 
 def test_from_a_table_to_a_cohort_no_identifier_is_in_any_byte(user, session, tmp_path):
@@ -221,11 +221,11 @@ def test_deleting_a_set_leaves_even_a_backup_unreadable(user, session, tmp_path)
     with pytest.raises(NotAllowed):
         studies.search(user, "chest", "nodule")
     with pytest.raises(SetupError, match="missing or damaged"):
-        studies.search(visit_by(backup, "analyst"), "chest", "nodule")
+        studies.search(signed_in_as(backup, "analyst"), "chest", "nodule")
     import_rows(session, tmp_path, ROWS)
     assert (studies.overview(user, "chest")["labels"], studies.selections(user, "chest")) == (
         [],
         [],
     )
     with pytest.raises(InputError, match="have been deleted"):
-        study_selections.load_drawn(session, "first")
+        study_selections.load_study_sample(session, "first")

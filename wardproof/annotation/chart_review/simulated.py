@@ -17,7 +17,7 @@ _UNSURE = 0.02
 _ONSET_ERROR = 2.0  # the standard deviation of its onsets, in hours
 
 
-def overturned(timeline: Timeline, labels: Labels, rng: np.random.Generator) -> Labels:
+def with_overturned(timeline: Timeline, labels: Labels, rng: np.random.Generator) -> Labels:
     """Return the labels with some overturned at random. A new onset is any hour of its stay."""
     chances = np.where(labels.septic, OVERTURNED_SEPTIC, OVERTURNED_OTHERS)
     flipped = rng.random(len(timeline)) < chances
@@ -30,7 +30,7 @@ def overturned(timeline: Timeline, labels: Labels, rng: np.random.Generator) -> 
     )
 
 
-def answers(
+def simulate_answers(
     timeline: Timeline,
     reference: Labels,
     stays: Ints,

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import get_args
 
 from wardproof.annotation.consensus import onset_range
-from wardproof.files.tables.delimited import MISSING, from_text, number
+from wardproof.files.tables.delimited import MISSING, parse_number, unescape_formula
 from wardproof.files.tables.sheets import read_table
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.reads import MAX_NOTE, Call, Confidence, Read, StayAnnotation
@@ -72,17 +72,19 @@ def read_reads(path: Path, last_hours: Mapping[str, int], round_name: str = "") 
     return SheetReads(dict(first_reads.values()), unanswered)
 
 
-def stay_id_of(cell: str) -> str:
+def parse_stay_id(cell: str) -> str:
     """Return the stay id in a cell, which may be written as the name of its .psv file."""
-    return from_text(cell).removesuffix(".psv")
+    return unescape_formula(cell).removesuffix(".psv")
 
 
-def reader_of(cell: str) -> str:
+def normalise_reader(cell: str) -> str:
     """Return a reader's name in a standard form, so that "Dr. Lee" is "dr lee".
 
     Otherwise one person under two spellings could be a majority alone.
     """
-    return _normalise(re.sub(r"\.(?=\s|$)", "", unicodedata.normalize("NFKC", from_text(cell))))
+    return _normalise(
+        re.sub(r"\.(?=\s|$)", "", unicodedata.normalize("NFKC", unescape_formula(cell)))
+    )
 
 
 def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
@@ -93,8 +95,8 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
 
 def _parse_row(row: Mapping[str, str], last_hours: Mapping[str, int]) -> Read | None:
     """Return a row's read, or None if it has no answer. Raise ValueError if it is faulty."""
-    stay = stay_id_of(row["stay_id"])
-    reader = reader_of(row["reader"])
+    stay = parse_stay_id(row["stay_id"])
+    reader = normalise_reader(row["reader"])
     call = _parse_call(row["septic"])
     onset = _parse_onset(row["onset_hour"])
     if stay not in last_hours:
@@ -148,7 +150,7 @@ def _parse_onset(cell: str) -> int | None:
     if cell.lower() in _MISSING:
         return None
     try:
-        hour = number(re.sub(r"(?i) *h(ours?)?$", "", cell))
+        hour = parse_number(re.sub(r"(?i) *h(ours?)?$", "", cell))
         if cell.isalpha() and not math.isnan(hour):
             raise ValueError("not a number. Give the hours since ICU admission")
         return None if math.isnan(hour) else math.ceil(hour)

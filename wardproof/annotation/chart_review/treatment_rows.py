@@ -167,6 +167,6 @@ def _support_spans(chart: Chart) -> list[Span]:
             pale=spell.support != "invasive",
             name=spell.support,
         )
-        for spell in ventilation.spells(chart, as_mimic_code=False)
+        for spell in ventilation.support_spells(chart, as_mimic_code=False)
         if spell.support in concepts.SUPPORT[:4] and _is_in_view(chart, spell.start, spell.end)
     )

@@ -115,7 +115,7 @@ class LidcFile:
         if not 0 < len(points) <= _MOST_POINTS:
             raise self._fault(roi, f"a roi must have 1 to {_MOST_POINTS:,} of edgeMap")
         voxels = np.column_stack([points, np.full(len(points), slice_index)])
-        if not np.isfinite(voxels).all() or not grid.holds(grid.to_patient(voxels)).all():
+        if not np.isfinite(voxels).all() or not grid.contains(grid.to_patient(voxels)).all():
             raise self._fault(roi, "this roi lies outside the volume")
         return grid.to_patient(voxels)
 

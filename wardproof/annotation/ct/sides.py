@@ -39,7 +39,7 @@ class Midline(NamedTuple):
         return "left" if x > self.x else "right"
 
 
-def midline_of(series: Series) -> Midline:
+def find_midline(series: Series) -> Midline:
     """Find the body's midline from the pixels. A patient seldom lies at x = 0, or mid-image."""
     slices = np.linspace(0, len(series.slices) - 1, _SLICES + 2)[1:-1].round().astype(int)
     bodies = [_body_x(series, index) for index in slices.tolist()]

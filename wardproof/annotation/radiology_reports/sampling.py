@@ -14,7 +14,7 @@ from wardproof.schemas.ct.selection import (
 Labelling = Mapping[str, Mapping[int, LabelStatus]]  # by label, then by a report's index
 
 
-def draw(
+def draw_studies(
     reports: Sequence[RadiologyReport], labels: Labelling, criteria: Criteria
 ) -> tuple[list[int], SelectionFlow]:
     """Return the indices of the drawn reports. If too few are eligible, all of them are drawn.

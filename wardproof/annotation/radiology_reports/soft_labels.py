@@ -27,7 +27,7 @@ class Corpus:
                 senses.update(dict.fromkeys(by_sense[sense], sense))
         return senses
 
-    def standings(
+    def statuses(
         self, phrases: Iterable[Phrase], verdicts: Mapping[int, Verdict]
     ) -> dict[int, LabelStatus]:
         """Return the status of a label on each report that affirms a phrase or has a verdict.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from operator import itemgetter
 from pathlib import Path
 
-from wardproof.files.tables.delimited import MISSING, from_text, number
+from wardproof.files.tables.delimited import MISSING, parse_number, unescape_formula
 from wardproof.files.tables.sheets import read_table
 from wardproof.schemas.ct.selection import LONGEST_REPORT, MOST_REPORTS, RadiologyReport
 from wardproof.schemas.errors import InputError
@@ -101,7 +101,7 @@ def read_reports(path: Path) -> tuple[list[RadiologyReport], int]:
 
 def _identifier(row: dict[str, str], column: str) -> str:
     """Return the id in a column, or "". Refuse one that a spreadsheet has rounded."""
-    cell = from_text(unicodedata.normalize("NFKC", row.get(column, "")))
+    cell = unescape_formula(unicodedata.normalize("NFKC", row.get(column, "")))
     if _ROUNDED.fullmatch(cell):
         raise ValueError(
             f"column {column}: a spreadsheet has rounded this number. Export the column as text"
@@ -121,6 +121,6 @@ def _accession(row: dict[str, str]) -> str:
 
 def _line_number(cell: str) -> float:
     try:
-        return int(number(cell))
+        return int(parse_number(cell))
     except (ValueError, OverflowError):
         raise ValueError("column line: give the row's place in its report, as a number") from None

@@ -72,14 +72,14 @@ class Chart:
     def charted(self, concept: str) -> Rows:
         """Return all that a reader may be shown of a concept: every event but a corrected one."""
         rows = self._all_rows
-        of_concept = rows["concept"] == self.events.numbers.get(concept, -1)
+        of_concept = rows["concept"] == self.events.word_codes.get(concept, -1)
         shown: Rows = rows[of_concept & ~flagged(rows, Flag.REPLACED)]
         return shown
 
     def of(self, concept: str, without: int = 0) -> Rows:
         """Return a concept's events in order of time, less those with any of these flags."""
         if concept not in self._by_concept:
-            number = self.events.numbers[concept]
+            number = self.events.word_codes[concept]
             rows = self.rows[self._starts[number] : self._starts[number + 1]]
             unchanged = self._verbatim or not len(rows)
             self._by_concept[concept] = (

@@ -1,4 +1,7 @@
-"""The three named definitions. docs/labels.md gives each choice that their sources leave open."""
+"""The three named definitions of sepsis.
+
+docs/analysts/labels.md gives each choice that their sources leave open.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple

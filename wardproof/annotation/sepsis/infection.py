@@ -50,7 +50,7 @@ class InfectionRule:
     culture_first_hours: int = 72
     drug_first_hours: int = 24
 
-    def fitted(self, events: Events) -> Self:
+    def fitted_to(self, events: Events) -> Self:
         """Return the rule to use on a cohort, given its records of orders and of doses.
 
         Both kinds count, unless nearly every treated stay has the kind that the rule prefers.

@@ -45,16 +45,18 @@ class DerivedLabels:
     evidence: dict[str, Rows]
     why_not_septic: Texts
     funnel: Funnel
-    doubts: list[LabelWarning]
+    warnings: list[LabelWarning]
 
 
-def cannot_apply(events: Events, definition: Definition, *, withheld: bool = False) -> str | None:
+def why_inapplicable(
+    events: Events, definition: Definition, *, withheld: bool = False
+) -> str | None:
     """Return what a cohort lacks, without which every stay would be called never septic.
 
     `withheld` says that its export named antimicrobials that were not given. It then lacks none.
     """
     rule = definition.rule
-    infection = rule.infection.fitted(events)
+    infection = rule.infection.fitted_to(events)
     drugs = infection.drugs_among(events, events.of(concepts.ANTIMICROBIAL))
     cultures = events.of(concepts.CULTURE)
     counts_days = isinstance(rule, AdultSepsisEvent)
@@ -76,7 +78,7 @@ def cannot_apply(events: Events, definition: Definition, *, withheld: bool = Fal
     return None
 
 
-def gaps(events: Events, definition: Definition) -> list[str]:
+def missing_inputs(events: Events, definition: Definition) -> list[str]:
     """Return what the definition would use, and no stay of the cohort has."""
     rule = definition.rule
     counts_days = isinstance(rule, AdultSepsisEvent)
@@ -98,7 +100,7 @@ def _absent(events: Events, inputs: Mapping[str, list[set[str]]]) -> dict[str, b
 
 def derive(events: Events, definition: Definition) -> DerivedLabels:
     """Apply a definition to every stay of a cohort."""
-    rule = replace(definition.rule, infection=definition.rule.infection.fitted(events))
+    rule = replace(definition.rule, infection=definition.rule.infection.fitted_to(events))
     definition = replace(definition, rule=rule)
     evidence_by_stay = []
     exclusions = []
@@ -142,9 +144,9 @@ def _evidence_columns(evidence_by_stay: Sequence[Evidence | None]) -> dict[str, 
     return columns
 
 
-def ended_at_death(labels: Labels, events: Events, timeline: Timeline) -> Labels:
+def end_at_death(labels: Labels, events: Events, timeline: Timeline) -> Labels:
     """Return labels that score no hour after a death, if the cohort was stored with any."""
-    last = np.maximum(np.ceil(events.lived / HOUR), 1)
+    last = np.maximum(np.ceil(events.seconds_alive / HOUR), 1)
     outlasts = timeline.last_hours > last
     if not outlasts.any():
         return labels
@@ -164,7 +166,7 @@ def hourly_sofa(events: Events, definition: Definition) -> dict[str, Rows]:
     }
 
 
-def first_action(events: Events) -> Floats:
+def first_action_hours(events: Events) -> Floats:
     """Return when clinicians first acted on infection, in hours; infinity if they never did.
 
     That is the first antimicrobial or culture from a day before ICU admission. Drugs for the eye,

@@ -1,6 +1,6 @@
 """The signs that a gap in the export, and not the patients, decided a label set.
 
-docs/labels.md gives the evidence for each threshold.
+docs/measurements.md gives the evidence for each threshold.
 """
 
 from collections.abc import Callable, Sequence

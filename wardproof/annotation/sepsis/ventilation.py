@@ -30,7 +30,7 @@ class Spell(NamedTuple):
     last_day: int
 
 
-def spells(chart: Chart, *, as_mimic_code: bool) -> list[Spell]:
+def support_spells(chart: Chart, *, as_mimic_code: bool) -> list[Spell]:
     """Return a stay's spells of breathing support.
 
     Each runs to the next entry of another kind, or to its own last before a break.
@@ -73,7 +73,7 @@ def spells(chart: Chart, *, as_mimic_code: bool) -> list[Spell]:
 
 def invasive_spells(chart: Chart, *, as_mimic_code: bool = False) -> list[Spell]:
     """Return a stay's spells of invasive ventilation, in order of time."""
-    all_spells = spells(chart, as_mimic_code=as_mimic_code)
+    all_spells = support_spells(chart, as_mimic_code=as_mimic_code)
     return sorted(spell for spell in all_spells if spell.support == "invasive")
 
 
@@ -83,7 +83,7 @@ def cannot_speak(chart: Chart, times: Floats) -> Bools:
     That is during invasive ventilation, or beside a GCS that names a tube. Where the entries just
     stop, the tube stays in until another device is charted, the patient speaks, or 14 hours pass.
     """
-    all_spells = spells(chart, as_mimic_code=False)
+    all_spells = support_spells(chart, as_mimic_code=False)
     tube_named = []
     spoke = []
     for concept, best_without_speech in _BEST_WITHOUT_SPEECH.items():
@@ -161,7 +161,7 @@ def _modes_by_device(chart: Chart, modes: Rows, devices: Rows) -> Rows:
     tube, tube_next = around("invasive")
     by_tube = tube & tube_next & (since + until < _BREAK * HOUR)
     corrected = modes.copy()
-    corrected["detail"][invasive & by_mask] = chart.events.numbers["non-invasive"]
+    corrected["detail"][invasive & by_mask] = chart.events.word_codes["non-invasive"]
     kept: Rows = corrected[~(invasive & idle) & (invasive | ~by_tube)]
     return kept
 
@@ -173,7 +173,7 @@ def _tracheostomies_by_mode(chart: Chart, devices: Rows, modes: Rows) -> Rows:
     connected = (np.minimum(since, until) <= _BESIDE) | (since + until <= _BETWEEN_CHECKS)
     corrected = devices.copy()
     tracheostomy = chart.among(devices, "detail", "tracheostomy")
-    corrected["detail"][connected & tracheostomy] = chart.events.numbers["invasive"]
+    corrected["detail"][connected & tracheostomy] = chart.events.word_codes["invasive"]
     return corrected
 
 

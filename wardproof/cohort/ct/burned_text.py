@@ -44,7 +44,7 @@ def has_text(series: Series) -> bool:
     seen: set[bytes] = set()
     with threadpool_limits(1):  # the products are too small to share among threads
         return any(slice_has_text(plane, seen) for plane in series.pixels) or any(
-            _network_finds_text(plane) for plane in averages(series.pixels)
+            _network_finds_text(plane) for plane in slab_averages(series.pixels)
         )
 
 
@@ -68,7 +68,7 @@ def _network_finds_text(plane: Plane) -> bool:
     """
     score = _highest_score(plane)
     can_shrink = min(plane.shape) >= _SHRINK * _SMALLEST_SHRUNK_SIDE
-    shrunk_score = _highest_score(shrunk(plane)) if can_shrink else -np.inf
+    shrunk_score = _highest_score(shrink(plane)) if can_shrink else -np.inf
     if score > _TEXT_SCORE or shrunk_score > _SHRUNK_TEXT_SCORE:
         return True
     return max(score, shrunk_score) > _DOUBTFUL_SCORE and has_sharp_text(plane, _flat_values(plane))
@@ -79,7 +79,7 @@ def _highest_score(plane: Plane) -> float:
     return float(max(across.max(), down.max()))
 
 
-def shrunk(plane: Plane) -> Plane:
+def shrink(plane: Plane) -> Plane:
     """Return the mean of each square of pixels, scaled up as the noise falls."""
     rows, columns = (side - side % _SHRINK for side in plane.shape)
     total = np.zeros((rows // _SHRINK, columns // _SHRINK), np.float32)
@@ -88,7 +88,7 @@ def shrunk(plane: Plane) -> Plane:
     return np.round(total / _SHRINK)
 
 
-def averages(planes: Plane) -> Iterator[Plane]:
+def slab_averages(planes: Plane) -> Iterator[Plane]:
     """Yield the mean of each slab of slices and of them all, scaled up as the noise falls."""
     slabs = np.array_split(planes, max(len(planes) // _SLAB_SLICES, 1))
     total = np.zeros(planes.shape[1:])

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wardproof.cohort.ct.reading import MAX_FILE_BYTES
-from wardproof.files.archives import DAMAGED
+from wardproof.files.archives import DAMAGE_ERRORS
 from wardproof.files.contents import NestedArchive, contents_of
-from wardproof.files.sources import Say, ignore
+from wardproof.files.sources import Say, say_nothing
 from wardproof.schemas.errors import InputError
 
 
-def contents(source: Path, say: Say = ignore) -> Iterator[bytes]:
+def image_files(source: Path, say: Say = say_nothing) -> Iterator[bytes]:
     """Yield each file, whatever it is called. One that is over the limit is cut short."""
     try:
         yield from contents_of(source, MAX_FILE_BYTES, say)
@@ -19,7 +19,7 @@ def contents(source: Path, say: Say = ignore) -> Iterator[bytes]:
             "The source has an archive inside an archive, whose images would be missed. Unpack "
             "the outer archive."
         ) from None
-    except (InputError, NotImplementedError, *DAMAGED):
+    except (InputError, NotImplementedError, *DAMAGE_ERRORS):
         raise InputError(
             "An archive of images is damaged, has a password, or holds a link, or the source is "
             "packed or nested beyond the limits. Copy it again, or unpack it."

@@ -27,7 +27,7 @@ _TWO_LOBED = 1.6  # a nodule that is this many times as long as wide has a waist
 
 
 @dataclass(frozen=True)
-class Planted:
+class PlantedNodule:
     """A nodule that was painted into a phantom.
 
     `angle` is the long axis's in the axial plane, in radians from the patient's x towards y.
@@ -49,7 +49,7 @@ class Phantom:
     """A synthetic scan, with its nodules and the artefact that spoils it, if any."""
 
     series: Series
-    nodules: tuple[Planted, ...]
+    nodules: tuple[PlantedNodule, ...]
     artefact: Unusable | None
 
 
@@ -131,7 +131,7 @@ def _make_phantom(
     canvas = Canvas(grid, _AIR)
     chest = _Chest(middle, scanner.slices * scanner.gap, rng.uniform(0.92, 1))
     chest.paint(canvas, rng)
-    nodules: list[Planted] = []
+    nodules: list[PlantedNodule] = []
     for _ in range(rng.choice(len(_NODULE_COUNT_SHARES), p=_NODULE_COUNT_SHARES)):
         nodules.append(_random_nodule(chest, nodules, rng))
         _paint_nodule(canvas, nodules[-1], rng)
@@ -234,7 +234,9 @@ def _paint_vessel(
         _paint_vessel(canvas, lung, end, bent, radius * rng.uniform(0.64, 0.8), rng)
 
 
-def _random_nodule(chest: _Chest, others: list[Planted], rng: np.random.Generator) -> Planted:
+def _random_nodule(
+    chest: _Chest, others: list[PlantedNodule], rng: np.random.Generator
+) -> PlantedNodule:
     """Draw a nodule's kind, size and position. Changing the order of draws changes every scan."""
     composition = list(_COMPOSITIONS)[rng.choice(3, p=list(_COMPOSITIONS.values()))]
     solid = composition == "solid"
@@ -244,7 +246,7 @@ def _random_nodule(chest: _Chest, others: list[Planted], rng: np.random.Generato
     centre = _free_position(chest, others, long, rng)
     calcified = solid and not two_lobed and long < 14 and rng.random() < 0.15
     x, y, z = centre.round(2).tolist()
-    return Planted(
+    return PlantedNodule(
         centre=(x, y, z),
         long_mm=round(long, 1),
         short_mm=round(short, 1),
@@ -258,7 +260,7 @@ def _random_nodule(chest: _Chest, others: list[Planted], rng: np.random.Generato
 
 
 def _free_position(
-    chest: _Chest, others: list[Planted], long_mm: float, rng: np.random.Generator
+    chest: _Chest, others: list[PlantedNodule], long_mm: float, rng: np.random.Generator
 ) -> Floats:
     """Draw a centre at which a nodule fits in a lung, at least 2 mm from any other.
 
@@ -281,7 +283,7 @@ def _free_position(
             return centre
 
 
-def _paint_nodule(canvas: Canvas, nodule: Planted, rng: np.random.Generator) -> None:
+def _paint_nodule(canvas: Canvas, nodule: PlantedNodule, rng: np.random.Generator) -> None:
     centre = np.array(nodule.centre)
     long = nodule.long_mm / 2
     short = nodule.short_mm / 2

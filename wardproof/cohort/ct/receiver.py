@@ -42,7 +42,7 @@ class Sender(NamedTuple):
     address: str
 
 
-def sender_of(text: str) -> Sender:
+def parse_sender(text: str) -> Sender:
     """Parse a sender from TITLE@ADDRESS. A title alone is no secret, so both must match."""
     title, _, address = text.rpartition("@")
     with suppress(ValueError):

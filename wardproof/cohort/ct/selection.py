@@ -9,7 +9,7 @@ from wardproof.cohort.ct.lungs import find_lungs
 from wardproof.cohort.ct.reading import Identity
 from wardproof.cohort.ct.reasons import Reason
 from wardproof.cohort.ct.spool import Candidate
-from wardproof.files.sources import Say, ignore
+from wardproof.files.sources import Say, say_nothing
 from wardproof.schemas.ct.selection import RadiologyReport
 from wardproof.schemas.ct.series import IMAGE_UIDS
 from wardproof.schemas.errors import InputError
@@ -40,7 +40,7 @@ class Case:
         }
 
 
-class Wanted:
+class DrawnStudies:
     """The studies that were drawn from radiology reports, to match images against.
 
     A report that gives study UIDs is matched by those, and any other by its accession number.
@@ -59,8 +59,8 @@ class Wanted:
         )
 
 
-def select(
-    series: Iterable[Candidate], wanted: Wanted | None = None, say: Say = ignore
+def select_cases(
+    series: Iterable[Candidate], wanted: DrawnStudies | None = None, say: Say = say_nothing
 ) -> list[Case]:
     """Check each series, take the best of each study, and return them all as cases.
 
@@ -79,7 +79,7 @@ def select(
     return sorted(_assign_codes(candidates, chosen), key=lambda case: case.case_id)
 
 
-def _by_study(candidates: list[Candidate], wanted: Wanted | None) -> list[list[Candidate]]:
+def _by_study(candidates: list[Candidate], wanted: DrawnStudies | None) -> list[list[Candidate]]:
     """Group the series that are not excluded by patient and study."""
     studies: dict[tuple[str, ...], list[Candidate]] = {}
     for candidate in candidates:

@@ -25,7 +25,7 @@ _BLOCK = 4  # pixels a side that share one estimate of the noise
 
 
 @cache
-def trained() -> Weights:
+def load_weights() -> Weights:
     """Return the kernel and bias of each layer, as they ship with the package."""
     with files(__package__).joinpath(WEIGHTS_FILE).open("rb") as file, np.load(file) as saved:
         return [(saved[f"kernel{layer}"], saved[f"bias{layer}"]) for layer in range(len(LAYERS))]
@@ -42,7 +42,7 @@ def text_scores(plane: Array, weights: Weights | None = None) -> tuple[Array, Ar
     for row in range(0, values.shape[1], _STRIP):
         strip = padded[:, row : row + _STRIP + 2 * MARGIN]
         values[:, row : row + _STRIP] = features(strip.astype(np.float32))
-    for layer, (kernel, bias) in enumerate(weights or trained()):
+    for layer, (kernel, bias) in enumerate(weights or load_weights()):
         width, stride, _ = LAYERS[layer]
         values = convolve(values, width, stride, kernel)
         values += bias

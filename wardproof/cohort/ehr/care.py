@@ -47,7 +47,7 @@ def _hourly_totals(timeline: Timeline, events: Events, rows: Rows, amounts: Floa
     stays = rows["stay"]
     start = rows["occurred"]
     end = rows["ended"]
-    until = np.minimum(end, events.lived[stays])
+    until = np.minimum(end, events.seconds_alive[stays])
     first = np.maximum(hour_of(start), timeline.first_hours[stays])
     last = np.minimum(hour_of(until), timeline.last_hours[stays])
     counts = np.maximum(last - first + 1, 0) * (start <= until)

@@ -35,7 +35,7 @@ _COMMON = """
 """
 
 
-def masked(texts: Sequence[str]) -> list[str]:
+def mask_identifiers(texts: Sequence[str]) -> list[str]:
     """Return each text with `…` in place of what could be a name, a date or a record number.
 
     Clinical words are shown. Among few texts, so are words in lower case, and a word that is alone.

@@ -9,8 +9,8 @@ import numpy as np
 
 from wardproof.cohort.ehr.demographics import demographics
 from wardproof.files.packed import PackedColumns
-from wardproof.files.sources import Say, SourceFile, ignore, read_files
-from wardproof.files.tables.psv import Tables, read_tables, write_table
+from wardproof.files.sources import Say, SourceFile, read_files, say_nothing
+from wardproof.files.tables.psv import PsvTables, read_tables, write_table
 from wardproof.schemas.base import Bools, Texts
 from wardproof.schemas.ehr.labels import LABEL_LEAD, Labels
 from wardproof.schemas.ehr.stays import Stays, Timeline
@@ -23,7 +23,7 @@ _STAY_ID = re.compile(r"\w[\w.-]{0,99}")
 
 
 def read_cohort(
-    sources: Sequence[Path], sites: Sequence[str] = (), say: Say = ignore
+    sources: Sequence[Path], sites: Sequence[str] = (), say: Say = say_nothing
 ) -> tuple[Stays, Labels | None]:
     """Return the stays in order of id, and apart from them the files' labels, if they have any.
 
@@ -52,7 +52,7 @@ def read_cohort(
     return Stays(timeline, values, attributes), labels and labels.take(order)
 
 
-def read_labels(source: Path, say: Say = ignore) -> tuple[Timeline, Labels]:
+def read_labels(source: Path, say: Say = say_nothing) -> tuple[Timeline, Labels]:
     """Return only the hours and labels. A file with no ICULOS column starts at hour 1."""
     tables = read_tables(read_files(source, ".psv", say, nearest=True), [LABEL], [HOUR])
     timeline = timeline_of(tables)
@@ -68,7 +68,7 @@ def write_stays(stays: Stays) -> Iterator[tuple[str, bytes]]:
         yield f"{stay_id}.psv", write_table(list(columns), values)
 
 
-def timeline_of(tables: Tables) -> Timeline:
+def timeline_of(tables: PsvTables) -> Timeline:
     """Return the stays' hours, which must be whole and run on one by one in each file."""
     tables.refuse_repeated_names()
     if not tables.lengths.all():
@@ -92,7 +92,7 @@ def timeline_of(tables: Tables) -> Timeline:
     return timeline
 
 
-def labels_of(tables: Tables, timeline: Timeline) -> Labels:
+def labels_of(tables: PsvTables, timeline: Timeline) -> Labels:
     """Return each stay's onset of sepsis, from its hourly labels.
 
     Onset is the hour of the first 1, plus 6. It is unknown if that is the first row.
@@ -113,7 +113,7 @@ def labels_of(tables: Tables, timeline: Timeline) -> Labels:
     return Labels(first + LABEL_LEAD, first > timeline.first_hours, np.full(len(timeline), ""))
 
 
-def binary_column(tables: Tables, name: str) -> Bools:
+def binary_column(tables: PsvTables, name: str) -> Bools:
     """Return a column of 0s and 1s as truth values, and refuse any other cell."""
     values = tables.columns[name]
     tables.refuse((values != 0) & (values != 1), name, "neither 0 nor 1. Correct the cell")

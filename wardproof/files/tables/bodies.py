@@ -16,7 +16,7 @@ from pyarrow import csv
 
 from wardproof.files.tables.headers import MAX_LINE, Header
 from wardproof.files.tables.rows import FOOTER, RowReader
-from wardproof.files.tables.text_files import File, line_blocks, lines_of, split_lines
+from wardproof.files.tables.text_files import TableFile, line_blocks, lines_of, split_lines
 
 _BATCH_ROWS = 50_000
 _MAX_PLAIN_COLUMNS = 1000  # RE2 repeats a pattern no more often
@@ -25,7 +25,7 @@ _MAX_PLAIN_COLUMNS = 1000  # RE2 repeats a pattern no more often
 class TableBody:
     """The lines beneath a file's header. Without `quoted`, a quote is an ordinary character."""
 
-    def __init__(self, file: File, header: Header, *, quoted: bool) -> None:
+    def __init__(self, file: TableFile, header: Header, *, quoted: bool) -> None:
         self.file = file
         self.header = header
         self.quoted = quoted

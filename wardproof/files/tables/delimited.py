@@ -40,20 +40,20 @@ _DECIMAL_COMMA = re.compile(r",(\d\d?|\d{4,})$")
 
 
 @dataclass(frozen=True)
-class Sheet:
+class SmallTable:
     """The cells of the wanted columns that the file has, and the line of each row."""
 
     columns: dict[str, list[str]]
     lines: list[int]
 
 
-def read_sheet(
+def read_delimited(
     data: bytes,
     place: str,
     required: Sequence[str],
     optional: Sequence[str] | None = (),
     aliases: Mapping[str, str] | None = None,
-) -> Sheet:
+) -> SmallTable:
     """Find the header, then read every row beneath it that is not empty.
 
     With `optional` as None every column is wanted, under its name in lower case. `aliases`
@@ -70,7 +70,7 @@ def read_sheet(
         optional = [name.lower() for name in header.names if name]
     names_by_key = {heading_key(name): name for name in (*optional, *required)}
     wanted = header.columns(names_by_key.values(), place)
-    table = Sheet({name: [] for name in wanted}, [])
+    table = SmallTable({name: [] for name in wanted}, [])
     for line, cells in RowReader(header, place).rows(lines[header.line :]):
         if len(table.lines) * len(wanted) >= MAX_CELLS:
             raise InputError(f"{place}, line {line}: over {MAX_CELLS:,} cells. Drop some columns.")
@@ -89,17 +89,17 @@ def csv_bytes(header: Iterable[str], rows: Iterable[Iterable[object]]) -> bytes:
     return text.getvalue().encode()
 
 
-def as_text(cell: str) -> str:
+def escape_formula(cell: str) -> str:
     """Keep a spreadsheet from taking a cell for a formula. `from_text` undoes it."""
     return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
-def from_text(cell: str) -> str:
+def unescape_formula(cell: str) -> str:
     """Remove the apostrophe that `as_text` put before a cell that looks like a formula."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
 
 
-def number(cell: str) -> float:
+def parse_number(cell: str) -> float:
     """Return the cell as a number, NaN if it is missing. Raise ValueError with the remedy.
 
     It reads a plain number as the SQL macro `number_of` does.
@@ -124,7 +124,7 @@ def number(cell: str) -> float:
     return float(with_point)
 
 
-def refuse_doubtful_points(table: Sheet, columns: Sequence[str], place: str) -> None:
+def refuse_doubtful_points(table: SmallTable, columns: Sequence[str], place: str) -> None:
     """Raise an error for a number such as 250.000, if others here have a decimal comma."""
     cells_by_column = [table.columns[name] for name in columns]
     if not any(

@@ -19,7 +19,7 @@ from wardproof.files.tables.copies import ParquetCopy
 from wardproof.files.tables.headers import TITLE_ROWS, Header, find_header, heading_key
 from wardproof.files.tables.parquet import check_pages
 from wardproof.files.tables.rows import is_row
-from wardproof.files.tables.text_files import WORKBOOKS, File, top_rows
+from wardproof.files.tables.text_files import WORKBOOKS, TableFile, top_rows
 from wardproof.schemas.errors import InputError
 
 ROWS_IN_A_FILE = 2**40  # a row's number `n` adds this much for each earlier file
@@ -63,7 +63,7 @@ class _OpenFile(NamedTuple):
 
 def open_table(
     db: Database,
-    files: Sequence[File],
+    files: Sequence[TableFile],
     required: Mapping[str, str],
     optional: Sequence[str] = (),
     *,
@@ -117,7 +117,7 @@ def open_table(
     )
 
 
-def headings(db: Database, file: File) -> list[str]:
+def guess_headings(db: Database, file: TableFile) -> list[str]:
     """Return the likeliest header: the first of the fullest rows at the top."""
     if file.ending == ".parquet":
         return list(_parquet_columns(db, file)[1])
@@ -127,7 +127,7 @@ def headings(db: Database, file: File) -> list[str]:
 
 
 @contextmanager
-def unnumbered(db: Database) -> Iterator[None]:
+def without_row_numbers(db: Database) -> Iterator[None]:
     """Read in no order, and so on several cores. No row's `n` means anything meanwhile."""
     db.run("SET VARIABLE unnumbered = true; SET preserve_insertion_order = false")
     yield
@@ -135,7 +135,7 @@ def unnumbered(db: Database) -> Iterator[None]:
 
 
 @contextmanager
-def streamed(db: Database) -> Iterator[None]:
+def joins_as_written(db: Database) -> Iterator[None]:
     """Join as written: rows stream from the first table, and only the others are held in memory.
 
     DuckDB takes any CSV file that it has not sampled for 42 rows. So, left to choose, it would
@@ -162,7 +162,7 @@ def _sorted_indices(columns: Mapping[str, int]) -> list[int]:
 
 
 def _open_file(
-    db: Database, file: File, required: Sequence[str], wanted: Sequence[str], tabs_quoted: bool
+    db: Database, file: TableFile, required: Sequence[str], wanted: Sequence[str], tabs_quoted: bool
 ) -> _OpenFile:
     """Find a file's header, and choose how to read its rows."""
     if not file.ending:
@@ -198,7 +198,7 @@ def _scan_csv(db: Database, body: TableBody) -> _DirectScan:
     return _DirectScan(relation, dict(enumerate(cells)))
 
 
-def _parquet_columns(db: Database, file: File) -> tuple[str, dict[str, str]]:
+def _parquet_columns(db: Database, file: TableFile) -> tuple[str, dict[str, str]]:
     """Return the SQL that reads the file, and the type of each column."""
     path = db.link(file.path, file.place, ".parquet")
     scan = f"read_parquet({path}, hive_partitioning = false)"
@@ -206,7 +206,7 @@ def _parquet_columns(db: Database, file: File) -> tuple[str, dict[str, str]]:
 
 
 def _open_parquet(
-    db: Database, file: File, required: Sequence[str], wanted: Sequence[str]
+    db: Database, file: TableFile, required: Sequence[str], wanted: Sequence[str]
 ) -> _OpenFile:
     """Open a Parquet file as text, without the rows whose wanted cells are all empty."""
     scan, types = _parquet_columns(db, file)
@@ -228,7 +228,7 @@ def _open_parquet(
     )
 
 
-def _possible_headers(file: File) -> Iterable[Header]:
+def _possible_headers(file: TableFile) -> Iterable[Header]:
     """Return each row that could be the header."""
     if file.ending not in WORKBOOKS:
         return top_rows(file)
@@ -240,7 +240,7 @@ def _possible_headers(file: File) -> Iterable[Header]:
 
 
 def _sheet_rows(
-    file: File, header: Header, required: Sequence[int], row_numbers: list[int]
+    file: TableFile, header: Header, required: Sequence[int], row_numbers: list[int]
 ) -> Iterator[list[str]]:
     """Yield a sheet's rows beneath the header, and add the number of each to `row_numbers`.
 

@@ -8,7 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from wardproof.files.tables.delimited import MISSING, Sheet, number, refuse_doubtful_points
+from wardproof.files.tables.delimited import (
+    MISSING,
+    SmallTable,
+    parse_number,
+    refuse_doubtful_points,
+)
 from wardproof.files.tables.scan_ids import IdColumn, is_summary, refuse_near_ids
 from wardproof.files.tables.sheets import read_table
 from wardproof.schemas.base import Floats
@@ -98,7 +103,7 @@ def read_scans(path: Path, beside: Sequence[SphereTable] = ()) -> dict[str, str]
 
 def _read_scan_table(
     path: Path, required: Sequence[str], optional: Sequence[str] = (), *, bare: bool = False
-) -> Sheet:
+) -> SmallTable:
     """Read a table with a column of scan ids, and refuse any row of totals in it."""
     table = read_table(path, required, optional, bare=bare)
     for scan, line in zip(table.columns[SCAN], table.lines, strict=True):
@@ -110,7 +115,7 @@ def _read_scan_table(
     return table
 
 
-def _scan_ids(table: Sheet, path: Path, max_rows_per_scan: int) -> IdColumn:
+def _scan_ids(table: SmallTable, path: Path, max_rows_per_scan: int) -> IdColumn:
     """Return the column of scan ids. Refuse an empty id, or a scan with too many rows."""
     ids = table.columns[SCAN]
     row_counts = Counter[str]()
@@ -128,11 +133,11 @@ def _scan_ids(table: Sheet, path: Path, max_rows_per_scan: int) -> IdColumn:
     return IdColumn(path, ids, table.lines)
 
 
-def _centres(table: Sheet, path: Path) -> Floats:
+def _centres(table: SmallTable, path: Path) -> Floats:
     return np.column_stack([_numbers(table, axis, path, _MAX_MM) for axis in CENTRE])
 
 
-def _numbers(table: Sheet, column: str, path: Path, largest: float) -> Floats:
+def _numbers(table: SmallTable, column: str, path: Path, largest: float) -> Floats:
     """Return a column as numbers. Refuse one that is missing, or as large as `largest`."""
     cells = table.columns[column]
     values = None
@@ -143,7 +148,7 @@ def _numbers(table: Sheet, column: str, path: Path, largest: float) -> Floats:
         values = np.empty(len(cells))
         for row, cell in enumerate(cells):
             try:
-                values[row] = number(cell)
+                values[row] = parse_number(cell)
             except ValueError as error:
                 fault = str(error).removesuffix(", or NaN if it is missing")
                 raise InputError(
@@ -157,7 +162,7 @@ def _numbers(table: Sheet, column: str, path: Path, largest: float) -> Floats:
     return values
 
 
-def _refuse_rows(rows: np.ndarray, table: Sheet, path: Path, column: str, fault: str) -> None:
+def _refuse_rows(rows: np.ndarray, table: SmallTable, path: Path, column: str, fault: str) -> None:
     """Raise an error at the first row that the mask `rows` selects, if there is one."""
     if rows.any():
         raise InputError(f"{path}, line {table.lines[rows.argmax()]}, column {column}: {fault}.")

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from wardproof.files.duckdb import DAMAGED
-from wardproof.files.tables.text_files import File
+from wardproof.files.tables.text_files import TableFile
 from wardproof.schemas.errors import InputError
 
 # A page's header starts with three whole numbers, in Thrift's compact form. A fourth is its CRC.
@@ -16,7 +16,7 @@ _WITH_CHECKSUM = re.compile(rb"(\x15[\x80-\xff]*[\x00-\x7f]){3}\x15")
 _START_BYTES = 32
 
 
-def check_pages(file: File, columns: Collection[str]) -> None:
+def check_pages(file: TableFile, columns: Collection[str]) -> None:
     """Verify these columns' page checksums, if the writer gave any. Spark does; pandas does not."""
     try:
         with file.path.open("rb") as data:

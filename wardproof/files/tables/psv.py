@@ -11,7 +11,12 @@ from pyarrow import csv
 
 from wardproof.files.packed import Packed, PackedColumns
 from wardproof.files.sources import SourceFile
-from wardproof.files.tables.delimited import MISSING, number, read_sheet, refuse_doubtful_points
+from wardproof.files.tables.delimited import (
+    MISSING,
+    parse_number,
+    read_delimited,
+    refuse_doubtful_points,
+)
 from wardproof.files.tables.headers import MAX_COLUMNS, NoHeader, heading_key
 from wardproof.schemas.base import Bools, Floats, Ints
 from wardproof.schemas.ehr.stays import spans
@@ -22,7 +27,7 @@ OnError = Callable[[SourceFile, InputError], None]
 
 
 @dataclass(frozen=True)
-class Tables:
+class PsvTables:
     """The rows of many .psv files, joined. An optional column is NaN in the files that lack it."""
 
     files: list[SourceFile]  # without their data
@@ -64,7 +69,7 @@ def read_tables(
     optional: Sequence[str] = (),
     *,
     on_error: OnError | None = None,
-) -> Tables:
+) -> PsvTables:
     """Read these columns of every file.
 
     Tidy files that share a header are joined and parsed at once, which is some 25 times faster
@@ -88,11 +93,13 @@ def read_tables(
     return _concatenate(parts, required, optional)
 
 
-def _concatenate(parts: list[Tables], required: Sequence[str], optional: Sequence[str]) -> Tables:
+def _concatenate(
+    parts: list[PsvTables], required: Sequence[str], optional: Sequence[str]
+) -> PsvTables:
     """Join tables into one. Each column is taken out of the parts as it is joined, to free it."""
     no_ints = np.zeros(0, np.int64)
     no_bools = np.zeros(0, bool)
-    return Tables(
+    return PsvTables(
         files=[file for part in parts for file in part.files],
         lengths=np.concatenate([no_ints, *(part.lengths for part in parts)]),
         columns=PackedColumns(
@@ -137,7 +144,7 @@ def _batches_by_header(files: Iterable[SourceFile]) -> Iterator[list[SourceFile]
 
 def _read_tidy(
     files: list[SourceFile], required: Sequence[str], optional: Sequence[str]
-) -> Tables | None:
+) -> PsvTables | None:
     """Parse files that share a header at once, with Arrow. Return None if any is not tidy."""
     header = files[0].data.partition(b"\n")[0]
     if header.count(b"|") >= MAX_COLUMNS:
@@ -167,10 +174,10 @@ def _read_tidy(
     return _build_tables(files, lengths, columns, optional, spans(np.full(len(files), 2), lengths))
 
 
-def _read_untidy(file: SourceFile, required: Sequence[str], optional: Sequence[str]) -> Tables:
+def _read_untidy(file: SourceFile, required: Sequence[str], optional: Sequence[str]) -> PsvTables:
     """Parse one file cell by cell, or raise an error that names the cell's line and column."""
     try:
-        table = read_sheet(file.data, file.place, required, optional)
+        table = read_delimited(file.data, file.place, required, optional)
     except NoHeader as error:
         raise InputError(f"{error} One that was never measured can hold NaN.") from None
     refuse_doubtful_points(table, list(table.columns), file.place)
@@ -178,7 +185,7 @@ def _read_untidy(file: SourceFile, required: Sequence[str], optional: Sequence[s
     for name, cells in table.columns.items():
         for row, cell in enumerate(cells):
             try:
-                columns[name][row] = number(cell)
+                columns[name][row] = parse_number(cell)
             except ValueError as error:
                 place = f"{file.place}, line {table.lines[row]}, column {name}"
                 raise InputError(f"{place}: {error}.") from None
@@ -192,8 +199,8 @@ def _build_tables(
     columns: dict[str, Floats],
     optional: Sequence[str],
     lines: Ints,
-) -> Tables:
+) -> PsvTables:
     present = {name: np.full(len(files), name in columns) for name in optional}
     absent = {name: np.full(len(lines), np.nan) for name in optional if name not in columns}
     names_only = [file._replace(data=b"") for file in files]
-    return Tables(names_only, lengths, PackedColumns.of(columns | absent), present, lines)
+    return PsvTables(names_only, lengths, PackedColumns.of(columns | absent), present, lines)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from wardproof.files.decoding import decoded
-from wardproof.files.tables.delimited import Sheet, csv_bytes, read_sheet
+from wardproof.files.tables.delimited import SmallTable, csv_bytes, read_delimited
 from wardproof.files.tables.headers import NoHeader
 from wardproof.schemas.errors import InputError
 
@@ -26,7 +26,7 @@ def read_table(
     bare: bool = False,
     aliases: Mapping[str, str] | None = None,
     prose: bool = False,
-) -> Sheet:
+) -> SmallTable:
     """Read the wanted columns of a small table.
 
     In a workbook, exactly one sheet must have the columns, and a line is a row of that sheet.
@@ -38,7 +38,7 @@ def read_table(
     fault = InputError(f"{path} has no filled sheet. Save the table in it.")
     for data in _sheets_as_text(path, "\N{LINE SEPARATOR}" if prose else " "):
         try:
-            tables.append(read_sheet(data, str(path), required, optional, aliases))
+            tables.append(read_delimited(data, str(path), required, optional, aliases))
         except NoHeader as error:
             fault = error
             if bare:
@@ -50,12 +50,12 @@ def read_table(
     return tables[0]
 
 
-def _read_bare_list(data: bytes, path: Path, column: str) -> Sheet:
+def _read_bare_list(data: bytes, path: Path, column: str) -> SmallTable:
     """Read a list with no header as a table of one column.
 
     So that no title passes for an entry, every line must be one word with a digit in it.
     """
-    table = Sheet({column: []}, [])
+    table = SmallTable({column: []}, [])
     for line, text in enumerate(decoded(data).splitlines(), 1):
         entry = text.strip().strip('",;')
         if not entry:

@@ -25,7 +25,7 @@ WORKBOOKS = (".xlsx", ".xlsm")
 ENDINGS = (*DELIMITED, *(f"{ending}.gz" for ending in DELIMITED), *WORKBOOKS, ".parquet")
 
 
-class File(NamedTuple):
+class TableFile(NamedTuple):
     """A file that holds a table, or a part of one. `sheet` names its sheet in a workbook."""
 
     path: Path
@@ -39,7 +39,7 @@ class File(NamedTuple):
 
 
 @contextmanager
-def open_bytes(file: File) -> Iterator[IO[bytes]]:
+def open_bytes(file: TableFile) -> Iterator[IO[bytes]]:
     """Open a file as bytes, unpacking a gzip. Its checksum is checked when its end is read."""
     opener = gzip.open if file.path.name.lower().endswith(".gz") else open
     try:
@@ -50,13 +50,13 @@ def open_bytes(file: File) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def open_text(file: File) -> Iterator[IO[str]]:
+def open_text(file: TableFile) -> Iterator[IO[str]]:
     """Open NDJSON, which is always UTF-8. Other bytes pass here; DuckDB names their line."""
     with open_bytes(file) as data:
         yield io.TextIOWrapper(data, "utf-8-sig", errors="surrogateescape", newline="")
 
 
-def line_blocks(file: File) -> Iterator[tuple[str, str]]:
+def line_blocks(file: TableFile) -> Iterator[tuple[str, str]]:
     """Yield a few megabytes of whole lines at a time, with the name of their encoding.
 
     A line that is over the limit is yielded as far as it was read, for the reader to refuse.
@@ -81,12 +81,12 @@ def split_lines(text: str) -> Iterator[str]:
     return iter(io.StringIO(text, newline=None))
 
 
-def lines_of(file: File) -> Iterator[str]:
+def lines_of(file: TableFile) -> Iterator[str]:
     """Yield each line of a file, with a plain line feed for whatever it ends in."""
     return (line for text, _ in line_blocks(file) for line in split_lines(text))
 
 
-def top_rows(file: File) -> Iterator[Header]:
+def top_rows(file: TableFile) -> Iterator[Header]:
     """Yield each row that could be the header."""
     lines = list(itertools.islice(lines_of(file), TOP_LINES))
     for number, line in enumerate(lines, 1):

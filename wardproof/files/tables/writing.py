@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from wardproof.files.tables.delimited import as_text
+from wardproof.files.tables.delimited import escape_formula
 from wardproof.schemas.errors import InputError
 
 _SEPARATORS = {".tsv": "\t", ".tab": "\t", ".psv": "|"}
@@ -57,7 +57,8 @@ class OutputTable:
         writer = csv.writer(text, delimiter=separator)
         writer.writerow(self.header)
         writer.writerows(
-            [as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in self.rows
+            [escape_formula(cell) if isinstance(cell, str) else cell for cell in row]
+            for row in self.rows
         )
         return text.getvalue().encode()
 

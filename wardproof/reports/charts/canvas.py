@@ -91,7 +91,7 @@ def series(evaluation: HasModels[M]) -> list[Series[M]]:
     vendor_looks = itertools.cycle(colours)
     baseline_looks = itertools.cycle(greys)
     all_series = []
-    models = formatting.shown(evaluation)
+    models = formatting.models_with_metrics(evaluation)
     for (key, model), marker in zip(models.items(), itertools.cycle(_MARKERS)):
         if key in evaluation.vendors:
             dashes, colour = next(vendor_looks)

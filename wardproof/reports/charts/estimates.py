@@ -46,7 +46,7 @@ def _draw_estimates(
 def _style_panel(axes: Axes, metric: str, labels: Sequence[str]) -> None:
     """Title a panel, label and shade its rows, and say so if it has no point."""
     axes.set_yticks(range(len(labels)), labels)
-    axes.set(title=formatting.metric_in_full(metric), ylim=(len(labels) - 0.5, -0.5))
+    axes.set(title=formatting.full_label(metric), ylim=(len(labels) - 0.5, -0.5))
     axes.tick_params(axis="y", length=0)
     axes.locator_params(axis="x", nbins=4)
     axes.grid(axis="y", visible=False)

@@ -26,11 +26,11 @@ def over_reports(trends: Mapping[str, Trend], panels: int) -> str:
                 axes.axhline(value[0], color="#8a939b", linestyle="--", linewidth=0.8)
             axes.vlines(report_numbers, low, high, _COLOUR, linewidth=1)
             axes.plot(report_numbers, value, "o-", color=_COLOUR, markersize=3.5)
-            axes.set(title=formatting.metric_in_full(path), xlabel="Report")
+            axes.set(title=formatting.full_label(path), xlabel="Report")
             axes.set_xlim(0.5, len(report_numbers) + 0.5)
             axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
             axes.locator_params(axis="y", nbins=5)
-            if formatting.metric(path)[1] is formatting.percent:
+            if formatting.label_and_style(path)[1] is formatting.percent:
                 as_percent(axes.yaxis)
         for spare in canvas.axes[len(trends) :]:
             spare.remove()

@@ -18,8 +18,8 @@ _BARS = {
 def blocks(evaluation: AnyEvaluation) -> Iterator[Block]:
     """Yield the table of contents, then the section on acceptance criteria."""
     plan = evaluation.plan
-    names = formatting.names(evaluation)
-    models: Mapping[str, AnyModelEvaluation] = formatting.models(evaluation)
+    names = formatting.model_names(evaluation)
+    models: Mapping[str, AnyModelEvaluation] = formatting.ranked_models(evaluation)
     yield b.contents()
     yield b.section("criteria", "Acceptance criteria", new_page=False)
     rule = (
@@ -36,7 +36,7 @@ def blocks(evaluation: AnyEvaluation) -> Iterator[Block]:
             continue
         yield b.heading(f"{names[key]}: {formatting.VERDICTS[acceptance.verdict].lower()}")
         yield from (b.paragraph(_BARS[bar]) for bar in acceptance.bars)
-        if acceptance.criteria and not formatting.withheld(model):
+        if acceptance.criteria and not formatting.why_no_metrics(model):
             header = ["Figure", "Required", "Found (95% interval)", "Outcome"]
             rows = (_row(judgement, names) for judgement in acceptance.criteria)
             yield b.table(header, rows, widths=(2.9, 1.1, 1.7, 1), text_columns=2)
@@ -44,8 +44,8 @@ def blocks(evaluation: AnyEvaluation) -> Iterator[Block]:
 
 def _row(judgement: Judgement, names: dict[str, str]) -> list[Cell]:
     criterion = judgement.criterion
-    label = formatting.metric_in_full(criterion.metric)
-    _, style = formatting.metric(criterion.metric)
+    label = formatting.full_label(criterion.metric)
+    _, style = formatting.label_and_style(criterion.metric)
     if criterion.baseline:
         label += f", less that of the baseline {names[BASELINE + criterion.baseline]}"
     if criterion.in_each:
@@ -59,7 +59,7 @@ def _row(judgement: Judgement, names: dict[str, str]) -> list[Cell]:
     if judgement.fails_worst_case:
         outcome = b.two_lines("inconclusive", "not met with gaps scored worst-case")
     estimate = b.with_reason(
-        formatting.in_line(judgement.estimate, style),
+        formatting.with_interval(judgement.estimate, style),
         judgement.estimate,
         consequence="A criterion with no interval is inconclusive.",
     )

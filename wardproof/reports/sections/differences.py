@@ -25,7 +25,7 @@ def difference_table(comparisons: Sequence[Comparison], names: Mapping[str, str]
     for (model_a, model_b), by_metric in by_pair.items():
         cells = [_difference(by_metric.get(metric)) for metric in metrics]
         rows.append([names[model_a], names[model_b], *cells])
-    header = ["A", "B", *map(formatting.metric_in_full, metrics)]
+    header = ["A", "B", *map(formatting.full_label, metrics)]
     return b.table(header, rows, text_columns=2, widths=(1.15, 1.15))
 
 

@@ -29,18 +29,18 @@ def verdict_cell(model: AnyModelEvaluation) -> Cell:
     return marks.get(verdict, str)(formatting.VERDICTS[verdict])
 
 
-def labels(metrics: Sequence[str]) -> list[str]:
+def metric_labels(metrics: Sequence[str]) -> list[str]:
     """Return the short label of each metric."""
-    return [formatting.metric(path)[0] for path in metrics]
+    return [formatting.label_and_style(path)[0] for path in metrics]
 
 
-def figures(source: BaseModel, metrics: Sequence[str]) -> list[Cell]:
+def estimate_cells(source: BaseModel, metrics: Sequence[str]) -> list[Cell]:
     """Return a cell for each of these metrics of a model or a group."""
     cells: list[Cell] = []
     for metric in metrics:
         estimate = estimate_at(source, metric)
-        _, style = formatting.metric(metric)
-        cells.append(b.figure(estimate, style) if estimate else "not applicable")
+        _, style = formatting.label_and_style(metric)
+        cells.append(b.estimate_cell(estimate, style) if estimate else "not applicable")
     return cells
 
 
@@ -56,8 +56,8 @@ def model_table(
     One that is invalid or failed gets the reason instead. `of` heads the column of names.
     """
     rows = []
-    for key, model in formatting.models(evaluation).items():
-        reason = formatting.withheld(model)
-        cells = [b.alarm(reason, span=len(metrics))] if reason else figures(model, metrics)
+    for key, model in formatting.ranked_models(evaluation).items():
+        reason = formatting.why_no_metrics(model)
+        cells = [b.alarm(reason, span=len(metrics))] if reason else estimate_cells(model, metrics)
         rows.append([name_cell(key, model), *cells])
-    return b.table([of, *(header or labels(metrics))], rows)
+    return b.table([of, *(header or metric_labels(metrics))], rows)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Block, Cell
-from wardproof.reports.first_page import tried
+from wardproof.reports.first_page import describe_attempts
 from wardproof.reports.signing import fingerprint
 from wardproof.schemas.evidence import Evidence
 
@@ -27,7 +27,8 @@ def blocks(evidence: Evidence) -> Iterator[Block]:
     )
     yield b.terms(_facts(evidence))
     yield b.paragraph(
-        f"The plan was hashed and logged before scoring. {tried(evidence)} These counts come from "
+        f"The plan was hashed and logged before scoring. {describe_attempts(evidence)} These "
+        "counts come from "
         "this workspace's audit log, which cannot know of attempts made elsewhere.",
         lead="What else was tried.",
     )

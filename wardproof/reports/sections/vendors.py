@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from wardproof.reports import blocks as b
 from wardproof.reports import formatting
 from wardproof.reports.blocks import Block, Cell
-from wardproof.schemas.evaluation import AnyModelEvaluation, E_co, HasModels, Provenance
+from wardproof.schemas.evaluation import AnyModelEvaluation, HasModels, ModelT_co, Provenance
 
 HOUR_BY_HOUR = "Impossible: each hour was sent only after the one before was answered."
-_FED = {
+CONTRACT_DESCRIPTIONS = {
     "hourly": "hourly: fed one hour at a time",
     "physionet2019": "physionet2019: given whole stays as files",
     "batch": "batch: given whole stays as files",
@@ -16,18 +16,20 @@ _FED = {
 }
 
 
-def each(
-    evaluation: HasModels[E_co],
-    facts: Callable[[str, E_co, Provenance], Iterable[tuple[str, Cell]]],
+def vendor_blocks(
+    evaluation: HasModels[ModelT_co],
+    facts: Callable[[str, ModelT_co, Provenance], Iterable[tuple[str, Cell]]],
 ) -> Iterator[Block]:
     """Yield a heading for each vendor, with the `facts` about it beneath."""
-    names = formatting.names(evaluation)
-    for key, model in formatting.models(evaluation).items():
+    names = formatting.model_names(evaluation)
+    for key, model in formatting.ranked_models(evaluation).items():
         if run := model.provenance:
             yield b.together(b.heading(names[key]), b.terms(facts(key, model, run)))
 
 
-def identity(key: str, model: AnyModelEvaluation, run: Provenance) -> Iterator[tuple[str, Cell]]:
+def identity_facts(
+    key: str, model: AnyModelEvaluation, run: Provenance
+) -> Iterator[tuple[str, Cell]]:
     """Yield the facts that say which model and image ran, and how it was isolated."""
     yield "Name and version", f"{key} {run.version}"
     if formatting.short_name(key, model) != model.display_name:
@@ -38,7 +40,7 @@ def identity(key: str, model: AnyModelEvaluation, run: Provenance) -> Iterator[t
     yield "Isolation", _isolation(run)
 
 
-def outcome(
+def outcome_facts(
     model: AnyModelEvaluation, gaps: str, cost: Callable[[int], str]
 ) -> Iterator[tuple[str, Cell]]:
     """Yield the facts that say how a run ended, and what its faults were.
@@ -57,8 +59,8 @@ def _isolation(run: Provenance) -> Cell:
     if not limits:
         return b.alarm("This run was not isolated.")
     size = (
-        f"Each container had {limits.shown('cpus')} CPUs, {limits.shown('memory')} of memory, "
-        f"{limits.processes} processes and {limits.shown('timeout')} at most."
+        f"Each container had {limits.as_text('cpus')} CPUs, {limits.as_text('memory')} of memory, "
+        f"{limits.processes} processes and {limits.as_text('timeout')} at most."
     )
     if run.runtime:
         size += f" The operator chose the container runtime {run.runtime}."

@@ -105,7 +105,7 @@ class Grid:
         )
         return voxels - self._drift(slices) @ inverse
 
-    def holds(self, points: ArrayLike) -> Bools:
+    def contains(self, points: ArrayLike) -> Bools:
         """Say which points lie in the scan. A voxel reaches half a step beyond its centre."""
         from_middle = np.abs(self.to_voxels(points) + 0.5 - np.divide(self.size, 2))
         return np.asarray((from_middle <= np.divide(self.size, 2) + 1e-6).all(axis=-1))
@@ -147,7 +147,7 @@ class Scans:
         return len(self.case_ids)
 
     @cached_property
-    def places(self) -> dict[str, int]:
+    def index_by_id(self) -> dict[str, int]:
         """Each scan's index, by its case id."""
         return {case_id: index for index, case_id in enumerate(self.case_ids.tolist())}
 

@@ -9,7 +9,7 @@ MEASURES = (*VITALS, *LABS, *OTHER_MEASURES)
 
 SUPPORT = ("tracheostomy", "invasive", "non-invasive", "high flow", "oxygen", "room air")
 # Concepts whose value is one of a few words. Where two hold at once, the earlier word wins.
-WORDED = {
+CATEGORICAL = {
     "OxygenDevice": (*SUPPORT, "other"),
     "VentilatorMode": ("invasive", "non-invasive", "other"),
     "CodeStatus": ("comfort", "other"),
@@ -22,7 +22,7 @@ VASOPRESSOR = "Vasopressor"
 CULTURE = "Culture"
 FLUID = "Fluid"  # mL into a vein, from its start to its end
 FLUID_KINDS = ("crystalloid", "colloid")
-CONCEPTS = (*MEASURES, *WORDED, VENTILATION, ESRD, ANTIMICROBIAL, VASOPRESSOR, CULTURE, FLUID)
+CONCEPTS = (*MEASURES, *CATEGORICAL, VENTILATION, ESRD, ANTIMICROBIAL, VASOPRESSOR, CULTURE, FLUID)
 SCORE = "score:"  # before an incumbent's name
 
 _BEYOND_THE_CHALLENGE = CONCEPTS[len(VITALS) + len(LABS) :]

@@ -102,7 +102,7 @@ class Events:
     words: tuple[str, ...]
 
     @cached_property
-    def numbers(self) -> dict[str, int]:
+    def word_codes(self) -> dict[str, int]:
         """The number that stands for each word."""
         return {word: number for number, word in enumerate(self.words)}
 
@@ -120,11 +120,11 @@ class Events:
         )
 
     @cached_property
-    def lived(self) -> Floats:
+    def seconds_alive(self) -> Floats:
         """Each stay's seconds from ICU admission to discharge, or to death if that came first."""
         length = self.admissions["length"]
         ended = self.admissions["ended"]
-        died = self.admissions["outcome"] == self.numbers.get("died", -1)
+        died = self.admissions["outcome"] == self.word_codes.get("died", -1)
         return np.where(died & (ended >= 0), np.fmin(length, ended), length)
 
     @cached_property
@@ -137,14 +137,14 @@ class Events:
 
     def of(self, concept: str) -> Rows:
         """Return the rows of one concept."""
-        wanted = (self._concept == self.numbers.get(concept, -1)) & self._in_use
+        wanted = (self._concept == self.word_codes.get(concept, -1)) & self._in_use
         rows: Rows = self.rows[np.flatnonzero(wanted)]
         return rows
 
     def among(self, rows: Rows, field: str, *words: str) -> Bools:
         """Return which rows have one of these words as their `detail` or `route`."""
         wanted = np.zeros(len(self.words), bool)
-        wanted[[self.numbers[word] for word in words if word in self.numbers]] = True
+        wanted[[self.word_codes[word] for word in words if word in self.word_codes]] = True
         has_word: Bools = wanted[rows[field]]
         return has_word
 

@@ -10,7 +10,8 @@ from wardproof.schemas.base import Bools, Floats, Ints, Texts
 
 LABEL_LEAD = 6  # the hourly label turns 1 this many hours before onset
 SCORED_AFTER_ONSET = 3  # later hours are not scored
-# Raise this whenever a definition would label the same events otherwise. See docs/labels.md.
+# Raise this whenever a definition would label the same events otherwise.
+# See docs/analysts/labels.md.
 RULES_VERSION = 2
 
 
@@ -49,7 +50,7 @@ class Labels:
         """The columns to store, by table."""
         return {"cases": self.columns}
 
-    def differing(self, other: "Labels") -> int:
+    def count_differing(self, other: "Labels") -> int:
         """Count the stays that two label sets of one cohort would score differently."""
         differ = (self.excluded != other.excluded) | (self.onset_known != other.onset_known)
         for name in ("onset_hours", "death_hours"):

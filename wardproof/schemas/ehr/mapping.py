@@ -21,7 +21,7 @@ NOT_ICU = "not ICU"
 CARE_UNITS = ("MICU", "SICU", "mixed", "cardiac", "neuro", "trauma", "other ICU", NOT_ICU)
 RACES = ("Asian", "Black", "Hispanic or Latino", "Indigenous", "White", "other", "unknown")
 # What the words of each field may be turned into. Those of `unit` and of a measure are free.
-CHOICES = concepts.WORDED | {
+CHOICES = concepts.CATEGORICAL | {
     "route": concepts.ROUTES,
     "specimen": ("arterial", "venous", "blood", "not blood"),
     "action": ("given", "started", "finished", "stopped", "not given", "withdrawn"),
@@ -42,7 +42,7 @@ class Target(NamedTuple):
     unit: str = ""
 
 
-_PLAIN_CONCEPTS = (*concepts.MEASURES, *concepts.WORDED, concepts.VENTILATION, concepts.ESRD)
+_PLAIN_CONCEPTS = (*concepts.MEASURES, *concepts.CATEGORICAL, concepts.VENTILATION, concepts.ESRD)
 # Everything that a mapping may say a code stands for.
 TARGETS = {
     **{name: Target(name) for name in (*_PLAIN_CONCEPTS, PRESSURES, IGNORE)},
@@ -55,7 +55,7 @@ TARGETS = {
 _TARGETS = {name.lower(): target for name, target in TARGETS.items()}
 
 
-def folded(text: str) -> str:
+def normalise_code(text: str) -> str:
     """Return a code as it is compared. pandas writes the code 8 as 8.0."""
     return re.sub(r"^(\d+)\.0$", r"\1", text.strip().lower())
 
@@ -65,7 +65,7 @@ def word_key(text: str) -> str:
 
     Marks that carry meaning stay: `<`, `>`, `+`, `%`, `?`, a minus, and a break between digits.
     """
-    plain = folded(unicodedata.normalize("NFKC", text))
+    plain = normalise_code(unicodedata.normalize("NFKC", text))
     marked = re.sub(r"(?<=\d)[\W_]+(?=\d)|^-(?=\d)", "~", plain)
     return re.sub(r"[^\w<>≤≥+%?~]|_", "", marked) or plain
 
@@ -148,7 +148,7 @@ def _conflicts(meanings: dict[str, str], key: Callable[[str], str]) -> bool:
 
 
 def _codes(codes: dict[str, str]) -> dict[str, str]:
-    if _conflicts(codes, folded):
+    if _conflicts(codes, normalise_code):
         raise ValueError(
             "two codes differ only in case, but stand for different things. List each by its "
             "`name` instead, or rename one in the export"

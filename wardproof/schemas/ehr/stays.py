@@ -41,7 +41,7 @@ class Timeline:
         return self.first_hours + self.lengths - 1
 
     @cached_property
-    def places(self) -> dict[str, int]:
+    def index_by_id(self) -> dict[str, int]:
         """Each stay's index, by its id."""
         return {stay_id: stay for stay, stay_id in enumerate(self.stay_ids.tolist())}
 

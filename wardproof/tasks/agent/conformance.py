@@ -19,7 +19,7 @@ def conformance_suite() -> ConformanceSuite[Stays, Actions]:
 
 
 def _judge_actions(run: Run[Actions]) -> Iterator[CheckResult]:
-    actions = run.answers
+    actions = run.outputs
     valid = int(actions.valid.sum())
     hours = len(actions.valid)
     yield CheckResult(

@@ -12,7 +12,7 @@ from wardproof.catalog.runs import provenance_of
 from wardproof.catalog.session import Session
 from wardproof.metrics import acceptance
 from wardproof.metrics.assembly import assemble
-from wardproof.metrics.bootstrap import WHOLE, BootstrapSamples, Group, GroupSamples
+from wardproof.metrics.bootstrap import WHOLE_COHORT, BootstrapSamples, Group, GroupSamples
 from wardproof.metrics.comparison import compare, ranks
 from wardproof.reference.staged.policy import Staged
 from wardproof.schemas.ehr.labels import Labels
@@ -23,12 +23,12 @@ from wardproof.tasks.agent.environment.observations import Charts
 from wardproof.tasks.agent.metrics import baselines
 from wardproof.tasks.agent.metrics.scorecard import AgentStatistic, score_statistic
 from wardproof.tasks.agent.metrics.survival import ClinicianPractice, estimate_survival
-from wardproof.tasks.agent.population import AgentAnalysisSet, scope_of
+from wardproof.tasks.agent.population import AgentAnalysisSet, select_population
 from wardproof.tasks.agent.schemas.actions import Actions
 from wardproof.tasks.agent.schemas.evaluation import AgentEvaluation, AgentModelEvaluation
 from wardproof.tasks.agent.schemas.metrics import Baseline
 from wardproof.tasks.agent.schemas.plan import AgentPlan
-from wardproof.tasks.risk.population import sampling_frame, summarise
+from wardproof.tasks.risk.population import sampling_frame, summarise_cohort
 from wardproof.version import __version__
 
 # Each baseline's display name and description.
@@ -57,21 +57,21 @@ def evaluate_agents(
     plan: AgentPlan,
 ) -> AgentEvaluation:
     """Score each vendor's run and each baseline, then rank, compare and judge the vendors."""
-    population = scope_of(cohort, labels, plan)
+    population = select_population(cohort, labels, plan)
     stays = population.stays
-    context = population.course
-    timeline = stays.truth.timeline
+    context = population.grading
+    timeline = stays.reference.timeline
     pair_weights = context.reference.weights[context.pairs.stays[0]]
     best_blind = baselines.best_blind(timeline, context.graders, pair_weights)
 
     vendors = sorted(runs)
-    actions = {name: runs[name].answers.take(stays.rows) for name in vendors}
+    actions = {name: runs[name].outputs.take(stays.rows) for name in vendors}
     actions |= _baseline_actions(population, best_blind["easy"], plan)
     samples, metrics = _measure(population, actions, best_blind, plan)
 
     answered = [name for name in vendors if metrics[name]["status"] != "failed"]
     signed_scores = [f"signed_scores.{task}" for task in population.episodes.tasks]
-    overall = {name: by_group[WHOLE] for name, by_group in samples.items()}
+    overall = {name: by_group[WHOLE_COHORT] for name, by_group in samples.items()}
     rank_of = ranks({name: _mean_score(overall[name], signed_scores) for name in answered})
     to_compare = [
         *itertools.combinations(answered, 2),
@@ -80,7 +80,7 @@ def evaluate_agents(
     return AgentEvaluation(
         software_version=__version__,
         intervals_version=INTERVALS_VERSION,
-        cohort=summarise(stays, sampling_frame(stays, labels), labels),
+        cohort=summarise_cohort(stays, sampling_frame(stays, labels), labels),
         labels=summary,
         plan=plan,
         episodes=population.episodes,
@@ -104,21 +104,21 @@ def paired_samples(
     cohort: StayCohort, labels: Labels, runs: Mapping[str, Run[Actions]], plan: AgentPlan
 ) -> dict[str, dict[str, BootstrapSamples]]:
     """Return the metrics that `compare` shows, for each run, on its report's resamples."""
-    population = scope_of(cohort, labels, plan)
-    context = population.course
-    actions = {name: run.answers.take(population.stays.rows) for name, run in runs.items()}
+    population = select_population(cohort, labels, plan)
+    context = population.grading
+    actions = {name: run.outputs.take(population.stays.rows) for name, run in runs.items()}
     scores = {name: score_statistic(context, actions[name]) for name in actions}
     others = {name: AgentStatistic(context, actions[name]) for name in actions}
     samples = population.resample(scores, others)
     suspicions = population.suspicions(actions)
-    return {name: samples[name] | suspicions.get((name, WHOLE), {}) for name in samples}
+    return {name: samples[name] | suspicions.get((name, WHOLE_COHORT), {}) for name in samples}
 
 
 def _baseline_actions(
     population: AgentAnalysisSet, best_blind: Actions, plan: AgentPlan
 ) -> dict[str, Actions]:
     """Play each baseline on the stays, and return its actions under its key."""
-    timeline = population.stays.truth.timeline
+    timeline = population.stays.reference.timeline
     charts = Charts(timeline, population.values)
     return {
         BASELINE + "staged": baselines.play(charts, lambda: Staged().act),
@@ -138,18 +138,18 @@ def _measure(
 
     `best_blind` has that baseline's actions for each grader, since each picks its own.
     """
-    context = population.course
+    context = population.grading
     statistics = {name: AgentStatistic(context, actions[name]) for name in actions}
     scores = {}
     for name in actions:
         by_grader = best_blind if name == BASELINE + "best_blind" else None
-        scores[name, WHOLE] = score_statistic(context, actions[name], by_grader)
+        scores[name, WHOLE_COHORT] = score_statistic(context, actions[name], by_grader)
     in_groups = {
         (name, group): statistic.suspicions.within(members)
         for name, statistic in statistics.items()
         for group, members in population.stays.groups.items()
     }
-    others = {(name, WHOLE): statistic for name, statistic in statistics.items()} | in_groups
+    others = {(name, WHOLE_COHORT): statistic for name, statistic in statistics.items()} | in_groups
     samples = _with_grades(population.resample(scores, others))
     for (name, group), suspicion_samples in population.suspicions(actions).items():
         samples[name][group] |= suspicion_samples
@@ -162,7 +162,7 @@ def _measure(
             attribute, value = group
             facts = in_groups[name, group].facts()
             groups[attribute][value] = assemble(samples[name][group], facts)
-        fields = assemble(samples[name][WHOLE], statistic.facts())
+        fields = assemble(samples[name][WHOLE_COHORT], statistic.facts())
         fields |= _completeness(population, actions[name])
         fields["groups"] = groups
         fields["off_policy"] = practice and estimate_survival(
@@ -200,7 +200,7 @@ def _clinician_practice(population: AgentAnalysisSet, plan: AgentPlan) -> Clinic
     """Model what clinicians did, if the cohort has treatments and outcomes."""
     if not population.care:
         return None
-    reference = population.stays.truth
+    reference = population.stays.reference
     return ClinicianPractice.of(
         reference.timeline,
         population.values,
@@ -222,7 +222,7 @@ def _completeness(population: AgentAnalysisSet, actions: Actions) -> dict[str, A
     return {
         "status": status,
         "unscored_hours": int(lacking.sum()),
-        "unscored_stays": int(np.count_nonzero(population.stays.truth.timeline.total(lacking))),
+        "unscored_stays": int(np.count_nonzero(population.stays.reference.timeline.total(lacking))),
     }
 
 

@@ -9,10 +9,10 @@ import numpy as np
 from wardproof.catalog.ehr_cohorts import StayCohort
 from wardproof.metrics.bootstrap import (
     MIN_EVENTS,
-    WHOLE,
+    WHOLE_COHORT,
     BootstrapSamples,
     Group,
-    K,
+    KeyT,
     Statistic,
     resample,
 )
@@ -46,13 +46,13 @@ class AgentAnalysisSet:
     stays: AnalysisSet
     values: dict[str, Floats]
     care: Care | None
-    course: GradingContext
+    grading: GradingContext
 
     @property
     def episodes(self) -> EpisodeSummary:
         """The counts of pairs and hours that the scores rest on."""
-        pairs = self.course.pairs
-        timeline = self.stays.truth.timeline
+        pairs = self.grading.pairs
+        timeline = self.stays.reference.timeline
         return EpisodeSummary(
             tasks=LEVELS if self.care else LEVELS[:1],
             pairs=len(pairs),
@@ -64,14 +64,14 @@ class AgentAnalysisSet:
         )
 
     def resample(
-        self, graded: Mapping[K, Statistic], others: Mapping[K, Statistic]
-    ) -> dict[K, dict[str, BootstrapSamples]]:
+        self, graded: Mapping[KeyT, Statistic], others: Mapping[KeyT, Statistic]
+    ) -> dict[KeyT, dict[str, BootstrapSamples]]:
         """Bootstrap both sets of statistics, and merge their metrics by key.
 
         For `others`, patients are drawn one by one. For `graded`, each is drawn together with those
         who are paired with them.
         """
-        reference = self.stays.truth
+        reference = self.stays.reference
         draw = partial(
             resample,
             weights=reference.weights if self.stays.design else None,
@@ -79,7 +79,7 @@ class AgentAnalysisSet:
             seed=reference.plan.seed,
             min_events=MIN_EVENTS,
         )
-        by_pair = draw(graded, self.course.pairs.clusters)
+        by_pair = draw(graded, self.grading.pairs.clusters)
         by_patient = draw(others, reference.timeline.patient_ids)
         return {key: samples | by_pair.get(key, {}) for key, samples in by_patient.items()}
 
@@ -97,9 +97,9 @@ class AgentAnalysisSet:
             statistics: dict[tuple[str, Group], Statistic] = {}
             for name, agent_actions in actions.items():
                 # The analysis set with pseudo-stays has every stay twice.
-                suspects = np.resize(agent_actions.suspects, stays.truth.timeline.n_rows)
-                whole = Suspicions(AlertStatistic(stays.truth, suspects))
-                statistics[name, WHOLE] = whole
+                suspects = np.resize(agent_actions.suspects, stays.reference.timeline.n_rows)
+                whole = Suspicions(AlertStatistic(stays.reference, suspects))
+                statistics[name, WHOLE_COHORT] = whole
                 for group, members in stays.groups.items():
                     statistics[name, group] = whole.within(members)
             return statistics
@@ -123,11 +123,11 @@ def check_population(cohort: StayCohort, labels: Labels, plan: AgentPlan) -> Non
             )
 
 
-def scope_of(cohort: StayCohort, labels: Labels, plan: AgentPlan) -> AgentAnalysisSet:
+def select_population(cohort: StayCohort, labels: Labels, plan: AgentPlan) -> AgentAnalysisSet:
     """Select the stays to score, pair them, and build their graders."""
     stays = risk_population.analysis_set(cohort, labels, plan.for_stays)
     assert stays, "check_population comes first"
-    reference = stays.truth
+    reference = stays.reference
     values = {name: cohort.stays.values[name][stays.rows] for name in VARIABLES}
     care = indications = None
     if cohort.care:

@@ -49,7 +49,7 @@ def serve_environment(
         raise InputError("--public and --labels go with --practice and --cohort. Give those too.")
     label_set: Labels | None = None
     if name is None:
-        cohort, label_set = invented()
+        cohort, label_set = default_cohort()
     else:
         cohort = load_cohort(session, find_cohort(session, name))
     synthetic = cohort.synthetic
@@ -89,14 +89,14 @@ def export_bundle(folder: Path) -> int:
     """
     if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} is not empty. Name a new or empty folder.")
-    episodes = Recorded.of_synthetic(practice_pairs(*invented()))
+    episodes = Recorded.of_synthetic(practice_pairs(*default_cohort()))
     for name, content in bundle_files(episodes):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
     return len(episodes)
 
 
-def invented() -> tuple[StayCohort, Labels]:
+def default_cohort() -> tuple[StayCohort, Labels]:
     """Return the synthetic cohort that is served by default, and its labels."""
     stays, labels = synthetic_cohort(_STAYS, seed=_SEED)
     care = synthetic_care(stays, labels, seed=_SEED)
@@ -124,12 +124,14 @@ def practice_pairs(
     """Return the cohort's pairs as episodes with rewards, or raise InputError if it has none."""
     population = analysis_set(cohort, labels, RiskPlan())
     if population:
-        ids = population.truth.timeline.stay_ids.tolist()
+        ids = population.reference.timeline.stay_ids.tolist()
         values = {name: cohort.stays.values[name][population.rows] for name in VARIABLES}
         care = cohort.care
         if care:
             care = Care(care.given[population.rows], care.died[population.stays])
-        pairs = PracticePairs(population.truth, values, care, opened=lambda stay: opened(ids[stay]))
+        pairs = PracticePairs(
+            population.reference, values, care, opened=lambda stay: opened(ids[stay])
+        )
         if len(pairs):
             return pairs
     raise InputError(

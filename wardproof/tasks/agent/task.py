@@ -23,7 +23,7 @@ from wardproof.tasks.risk.labels import load_labels
 from wardproof.tasks.risk.run.results import to_json_and_xml
 
 
-def agent_results_of(cohort: StayCohort, runs: Mapping[str, Run[Actions]]) -> ResultFiles:
+def agent_result_files(cohort: StayCohort, runs: Mapping[str, Run[Actions]]) -> ResultFiles:
     """Yield each vendor's name, and its standard result as JSON and as XML."""
     for name, run in runs.items():
         header = AgentResults(
@@ -36,7 +36,7 @@ def agent_results_of(cohort: StayCohort, runs: Mapping[str, Run[Actions]]) -> Re
             synthetic=cohort.synthetic,
             stays=[],
         )
-        stays = stay_actions(cohort.stays.timeline, run.answers, run.causes)
+        stays = stay_actions(cohort.stays.timeline, run.outputs, run.causes)
         yield name, *to_json_and_xml(header, stays, AGENT_NAMESPACE)
 
 
@@ -56,7 +56,7 @@ class AgentTask(Task[StayCohort, Labels, LabelSummary, Actions, AgentPlan, Agent
     check = staticmethod(population.check_population)
     evaluate = staticmethod(evaluate_agents)
     paired_samples = staticmethod(paired_samples)
-    result_files = staticmethod(agent_results_of)
+    result_files = staticmethod(agent_result_files)
     results_from_xml = staticmethod(xml_document)
     tested = staticmethod(summary.tested)
     warnings = staticmethod(summary.warnings)

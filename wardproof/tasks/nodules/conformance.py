@@ -51,7 +51,7 @@ def _plain_chests() -> list[Phantom]:
 def _check_marks(chests: Sequence[Phantom], run: Run[Detections]) -> Iterator[CheckResult]:
     """Check that every scan has an answer, and that the marks fit the planted nodules."""
     answered = np.flatnonzero(run.causes == "").tolist()
-    marks = run.answers
+    marks = run.outputs
     text = f"It answered for {len(answered)} of {len(chests)} synthetic scans."
     yield CheckResult(len(answered) == len(chests), text)
     yield from fault_findings(run, SCAN_EXPLANATIONS)

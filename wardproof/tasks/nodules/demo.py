@@ -13,7 +13,7 @@ from wardproof.catalog.ct_import import import_scans
 from wardproof.catalog.radiology_reports import store_demo_reports
 from wardproof.catalog.session import Session
 from wardproof.cohort.codes import SYNTHETIC
-from wardproof.cohort.ct.phantoms import Planted, phantoms
+from wardproof.cohort.ct.phantoms import PlantedNodule, phantoms
 from wardproof.cohort.ct.writing import uid_of, write_series
 from wardproof.schemas.base import digest
 from wardproof.schemas.ct.annotations import (
@@ -86,7 +86,7 @@ def _write_phantoms(folder: Path) -> dict[str, _PlantedScan]:
     return by_series
 
 
-def _exact_mark(nodule: Planted) -> Mark:
+def _exact_mark(nodule: PlantedNodule) -> Mark:
     """Return the mark that a faultless reader would make on a planted nodule."""
     along = np.array([np.cos(nodule.angle), np.sin(nodule.angle), 0])
     across = np.cross([0, 0, 1], along)

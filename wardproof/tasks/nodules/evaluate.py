@@ -11,7 +11,7 @@ from wardproof.catalog.session import Session
 from wardproof.metrics import acceptance
 from wardproof.metrics.bootstrap import (
     MIN_EVENTS,
-    WHOLE,
+    WHOLE_COHORT,
     BootstrapSamples,
     Group,
     GroupSamples,
@@ -24,11 +24,16 @@ from wardproof.schemas.ct.findings import Detections
 from wardproof.schemas.ct.labels import NO_MAJORITY, NOT_GIVEN, ScanLabels, ScanLabelSummary
 from wardproof.schemas.evaluation import INTERVALS_VERSION, Acceptance, Comparison
 from wardproof.schemas.runs import Run
-from wardproof.tasks.nodules.metrics.match_review import MatchOverride, apply_overrides, ruling_of
+from wardproof.tasks.nodules.metrics.match_review import MatchOverride, apply_overrides, as_ruling
 from wardproof.tasks.nodules.metrics.matching import Matching, MatchOutcome
-from wardproof.tasks.nodules.metrics.scorecard import NoduleCard, NoduleTruth
+from wardproof.tasks.nodules.metrics.scorecard import DetectorScorecard, NoduleReference
 from wardproof.tasks.nodules.overrides import MatchOverrides
-from wardproof.tasks.nodules.population import MatchedMarks, list_groups, scope_of, summarise
+from wardproof.tasks.nodules.population import (
+    MatchedMarks,
+    list_groups,
+    select_population,
+    summarise,
+)
 from wardproof.tasks.nodules.schemas.evaluation import (
     DetectorEvaluation,
     NoduleEvaluation,
@@ -56,8 +61,8 @@ def evaluate_scans(
     Each is scored by the plan's matching rule alone, and again with reviewers' overrides if it has
     any. All of them share the same bootstrap samples.
     """
-    population = scope_of(cohort, labels, plan)
-    reference = population.truth
+    population = select_population(cohort, labels, plan)
+    reference = population.reference
     matched = {name: MatchedMarks.of(population, runs[name]) for name in sorted(runs)}
     rulings = {
         name: MatchOverrides(session, summary.hash, runs[name].hash, population, marks).by_mark()
@@ -67,13 +72,13 @@ def evaluate_scans(
 
     matchings = _matchings(matched, overrides)
     false_marks = [
-        matched[name].marks.take(above.false) for (name, _), (above, _) in matchings.items()
+        matched[name].marks.take(above.is_false) for (name, _), (above, _) in matchings.items()
     ]
     groups = list_groups(reference, summary.reading.form, plan, false_marks)
     cards = {}
     for variant, (above, every) in matchings.items():
         vendor = matched[variant[0]]
-        cards[variant] = NoduleCard(
+        cards[variant] = DetectorScorecard(
             reference, vendor.marks, above, every, groups, scored=vendor.scored
         )
 
@@ -118,17 +123,26 @@ def paired_samples(
     cohort: ScanCohort, labels: ScanLabels, runs: Mapping[str, Run[Detections]], plan: NodulePlan
 ) -> dict[str, dict[str, BootstrapSamples]]:
     """Return the metrics that `compare` shows, for each run, on its report's resamples."""
-    population = scope_of(cohort, labels, plan)
-    reference = population.truth
+    population = select_population(cohort, labels, plan)
+    reference = population.reference
     statistics = {}
     for name, run in runs.items():
         matched = MatchedMarks.of(population, run)
-        card = NoduleCard(
-            reference, matched.marks, matched.above, matched.every, (), scored=matched.scored
+        card = DetectorScorecard(
+            reference,
+            matched.marks,
+            matched.above_threshold,
+            matched.at_any_score,
+            (),
+            scored=matched.scored,
         )
-        statistics[name] = card.statistics[WHOLE]
+        statistics[name] = card.statistics[WHOLE_COHORT]
     return resample(
-        statistics, reference.patient_ids, resamples=plan.resamples, seed=plan.seed, min_events=MIN_EVENTS
+        statistics,
+        reference.patient_ids,
+        resamples=plan.resamples,
+        seed=plan.seed,
+        min_events=MIN_EVENTS,
     )
 
 
@@ -137,7 +151,9 @@ def _differing_rulings(
 ) -> dict[int, MatchOverride]:
     """Return the rulings that differ from the rule's. One that confirms it is no override."""
     return {
-        mark: ruling for mark, ruling in rulings.items() if ruling != ruling_of(matched.above, mark)
+        mark: ruling
+        for mark, ruling in rulings.items()
+        if ruling != as_ruling(matched.above_threshold, mark)
     }
 
 
@@ -145,18 +161,21 @@ def _matchings(
     matched: Mapping[str, MatchedMarks], overrides: Mapping[str, Mapping[int, MatchOverride]]
 ) -> dict[_Variant, tuple[Matching, Matching]]:
     """Return each variant's matching of the marks that reach the threshold, and of all marks."""
-    matchings = {(name, False): (vendor.above, vendor.every) for name, vendor in matched.items()}
+    matchings = {
+        (name, False): (vendor.above_threshold, vendor.at_any_score)
+        for name, vendor in matched.items()
+    }
     for name, vendor in matched.items():
         if overrides[name]:
             matchings[name, True] = (
-                apply_overrides(vendor.above, vendor.marks.scores, overrides[name]),
-                apply_overrides(vendor.every, vendor.marks.scores, overrides[name]),
+                apply_overrides(vendor.above_threshold, vendor.marks.scores, overrides[name]),
+                apply_overrides(vendor.at_any_score, vendor.marks.scores, overrides[name]),
             )
     return matchings
 
 
 def _bootstrap(
-    cards: Mapping[_Variant, NoduleCard], reference: NoduleTruth, plan: NodulePlan
+    cards: Mapping[_Variant, DetectorScorecard], reference: NoduleReference, plan: NodulePlan
 ) -> dict[_Variant, dict[Group, dict[str, BootstrapSamples]]]:
     """Resample patients once, and return every variant's metrics in every group."""
     statistics = {
@@ -165,7 +184,11 @@ def _bootstrap(
         for group, statistic in card.statistics.items()
     }
     resampled = resample(
-        statistics, reference.patient_ids, resamples=plan.resamples, seed=plan.seed, min_events=MIN_EVENTS
+        statistics,
+        reference.patient_ids,
+        resamples=plan.resamples,
+        seed=plan.seed,
+        min_events=MIN_EVENTS,
     )
     samples: dict[_Variant, dict[Group, dict[str, BootstrapSamples]]] = defaultdict(dict)
     for (variant, group), by_metric in resampled.items():
@@ -193,9 +216,11 @@ def _describe_run(
         "unscored_scans": matched.failed.sum(),
         "scored": matched.scored,
         "marked": bool(len(matched.marks)),
-        "over_the_mark_limit": bool((matched.every.fates == MatchOutcome.OVER_LIMIT).any()),
-        "doubtful_marks": len(matched.doubts),
-        "doubtful_reviewed": len(matched.doubts.keys() & rulings.keys()),
+        "over_the_mark_limit": bool(
+            (matched.at_any_score.outcomes == MatchOutcome.OVER_LIMIT).any()
+        ),
+        "doubtful_marks": len(matched.ambiguous),
+        "doubtful_reviewed": len(matched.ambiguous.keys() & rulings.keys()),
     }
 
 
@@ -203,11 +228,13 @@ def _compare(
     variants: Sequence[_Variant], samples: Mapping[_Variant, GroupSamples]
 ) -> list[Comparison]:
     """Compare every pair of vendors on the whole cohort, given one variant of each."""
-    by_name = {name: samples[name, applied][WHOLE] for name, applied in variants}
+    by_name = {name: samples[name, applied][WHOLE_COHORT] for name, applied in variants}
     return compare(list(itertools.combinations(by_name, 2)), by_name, COMPARED)
 
 
-def _with_shareable_groups(cohort: ScanCohortSummary, reference: NoduleTruth) -> ScanCohortSummary:
+def _with_shareable_groups(
+    cohort: ScanCohortSummary, reference: NoduleReference
+) -> ScanCohortSummary:
     """Record in the summary which groups a copy for sharing may show.
 
     It is decided here because a copy is made from the report alone, which does not say who is in
@@ -225,7 +252,7 @@ def _with_shareable_groups(cohort: ScanCohortSummary, reference: NoduleTruth) ->
     nodule_scans = reference.nodules.scans
     from_scans = {name: values[nodule_scans] for name, values in reference.scan_attributes.items()}
     totals = [
-        cases(reference.patient_ids[nodule_scans], {**reference.of_nodules, **from_scans}),
+        cases(reference.patient_ids[nodule_scans], {**reference.nodule_attributes, **from_scans}),
         cases(reference.patient_ids, reference.scan_attributes),
     ]
     return cohort.model_copy(update={"shareable_groups": shareable_groups(cohort, totals)})
@@ -242,7 +269,7 @@ def _judge(
     """
 
     def applies(metric: str, group: Group) -> bool:
-        if group == WHOLE:
+        if group == WHOLE_COHORT:
             return True
         attribute, value = group
         counts = performance.groups[attribute][value]
@@ -256,13 +283,13 @@ def _judge(
     }
     worst_case = {
         metric: values
-        for metric, values in samples[WHOLE].items()
+        for metric, values in samples[WHOLE_COHORT].items()
         if not lacking.get(metric.partition(".")[0])
     }
     return acceptance.judge(
         plan,
         samples,
-        [{**samples, WHOLE: worst_case}],
+        [{**samples, WHOLE_COHORT: worst_case}],
         {},
         look_ahead="not_checked",
         unscored_share=float(matched.failed.mean()),

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from wardproof.catalog.ct_cohorts import ScanCohort
-from wardproof.catalog.labels import find_labels, table_of
+from wardproof.catalog.labels import as_output_table, find_labels
 from wardproof.catalog.output_files import write_tables
 from wardproof.catalog.session import Session
 from wardproof.files.tables.luna16 import CENTRE, DIAMETER, PATIENT, SCAN
@@ -57,7 +57,7 @@ def export_scan_labels(
         for question, values in labels.attributes.items():
             heading = f"form_{question}" if question in columns else question
             answers[heading] = values[rows]
-        return table_of(columns | answers)
+        return as_output_table(columns | answers)
 
     nodules = findings_table(labels.kinds == NODULE)
     tables = [(path, nodules)]
@@ -68,7 +68,7 @@ def export_scan_labels(
             PATIENT: cohort.scans.patient_ids[included],
             "case_id": case_ids[included],
         }
-        tables.append((scans_path, table_of(scans)))
+        tables.append((scans_path, as_output_table(scans)))
     if excluded_path:
         tables.append((excluded_path, findings_table(labels.kinds == "calcified")))
     write_tables(session, tables, "labels.export", scope=cohort.name, name=name)

@@ -3,7 +3,7 @@
 from wardproof.catalog.session import Session
 from wardproof.schemas.base import Ints
 from wardproof.store.tags import Tags
-from wardproof.tasks.nodules.metrics.match_review import MatchOverride, ruling_of
+from wardproof.tasks.nodules.metrics.match_review import MatchOverride, as_ruling
 from wardproof.tasks.nodules.metrics.matching import MatchOutcome
 from wardproof.tasks.nodules.population import MatchedMarks, ScanAnalysisSet
 
@@ -33,7 +33,7 @@ class MatchOverrides:
 
     def add(self, mark: int, ruling: MatchOverride | None) -> None:
         """Record a ruling on a mark. None takes back the one before."""
-        if ruling == ruling_of(self._matched.above, mark):
+        if ruling == as_ruling(self._matched.above_threshold, mark):
             tag = _AGREED
         elif isinstance(ruling, tuple):
             numbers = [str(self._population.nodules[nodule] + 1) for nodule in ruling]
@@ -52,10 +52,10 @@ class MatchOverrides:
         for name, tag in self._tags.by_case().items():
             mark = marks[name.split()[-1]]
             word, *numbers = tag.split()
-            if self._matched.above.fates[mark] == MatchOutcome.OVER_LIMIT:
+            if self._matched.above_threshold.outcomes[mark] == MatchOutcome.OVER_LIMIT:
                 continue
             if tag == _AGREED:
-                rulings[mark] = ruling_of(self._matched.above, mark)
+                rulings[mark] = as_ruling(self._matched.above_threshold, mark)
             elif numbers:
                 rulings[mark] = tuple(nodules[number] for number in numbers)
             else:

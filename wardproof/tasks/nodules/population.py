@@ -23,7 +23,7 @@ from wardproof.tasks.nodules.metrics.match_review import ambiguous_matches
 from wardproof.tasks.nodules.metrics.matching import Matching, match, match_above
 from wardproof.tasks.nodules.metrics.scorecard import (
     SIZE_BANDS,
-    NoduleTruth,
+    NoduleReference,
     attribute_of,
     size_bands,
 )
@@ -48,7 +48,7 @@ class ScanAnalysisSet:
     cohort: ScanCohort
     scans: Ints
     nodules: Ints
-    truth: NoduleTruth
+    reference: NoduleReference
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class MatchedMarks:
     threshold.
     """
 
-    reference: NoduleTruth
+    reference: NoduleReference
     marks: Detections
     numbers: Ints
     threshold: float
@@ -70,8 +70,8 @@ class MatchedMarks:
     @classmethod
     def of(cls, population: ScanAnalysisSet, run: Run[Detections]) -> "MatchedMarks":
         """Take a run's marks on the population's scans, and renumber their scans to fit."""
-        numbers = np.flatnonzero(np.isin(run.answers.scans, population.scans))
-        marks = run.answers.take(numbers)
+        numbers = np.flatnonzero(np.isin(run.outputs.scans, population.scans))
+        marks = run.outputs.take(numbers)
         marks = replace(marks, scans=np.searchsorted(population.scans, marks.scans))
         threshold = run.record.vendor.manifest.threshold
         scored = not np.isnan(marks.scores).any()
@@ -79,16 +79,16 @@ class MatchedMarks:
             scores = np.where(marks.scores < threshold, threshold - 1, threshold)
             marks = replace(marks, scores=scores)
         failed = run.causes[population.scans] != ""
-        return cls(population.truth, marks, numbers, threshold, scored, failed)
+        return cls(population.reference, marks, numbers, threshold, scored, failed)
 
     @cached_property
-    def every(self) -> Matching:
+    def at_any_score(self) -> Matching:
         """The matching of all marks, whatever their scores."""
         reference = self.reference
         return match(reference.rule, reference.nodules, self.marks, reference.ignored)
 
     @cached_property
-    def above(self) -> Matching:
+    def above_threshold(self) -> Matching:
         """The matching of the marks that score at or above the vendor's threshold."""
         reference = self.reference
         return match_above(
@@ -96,10 +96,12 @@ class MatchedMarks:
         )
 
     @cached_property
-    def doubts(self) -> dict[int, AmbiguousMatch]:
+    def ambiguous(self) -> dict[int, AmbiguousMatch]:
         """The marks whose match a radiologist should review, each with the reason."""
         reference = self.reference
-        return ambiguous_matches(reference.rule, reference.nodules, self.marks, self.above)
+        return ambiguous_matches(
+            reference.rule, reference.nodules, self.marks, self.above_threshold
+        )
 
 
 def check_population(cohort: ScanCohort, labels: ScanLabels, plan: NodulePlan) -> None:
@@ -113,7 +115,7 @@ def check_population(cohort: ScanCohort, labels: ScanLabels, plan: NodulePlan) -
             )
 
 
-def scope_of(cohort: ScanCohort, labels: ScanLabels, plan: NodulePlan) -> ScanAnalysisSet:
+def select_population(cohort: ScanCohort, labels: ScanLabels, plan: NodulePlan) -> ScanAnalysisSet:
     """Select the scans that the labels do not exclude, and sort their findings by the plan."""
     scans = np.flatnonzero(labels.excluded == "")
     nodule_rows = np.flatnonzero(labels.kinds == NODULE)
@@ -122,7 +124,7 @@ def scope_of(cohort: ScanCohort, labels: ScanLabels, plan: NodulePlan) -> ScanAn
     ignored = np.isin(labels.kinds, plan.ignored)
     protocols = [_protocol(cohort.scans.grids[scan].acquisition) for scan in scans.tolist()]
     answers = {question: values[nodule_rows] for question, values in labels.attributes.items()}
-    reference = NoduleTruth(
+    reference = NoduleReference(
         plan.rule,
         cohort.scans.patient_ids[scans],
         nodules,
@@ -135,7 +137,7 @@ def scope_of(cohort: ScanCohort, labels: ScanLabels, plan: NodulePlan) -> ScanAn
 
 
 def list_groups(
-    reference: NoduleTruth, form: MarkForm, plan: NodulePlan, false_marks: Sequence[Detections]
+    reference: NoduleReference, form: MarkForm, plan: NodulePlan, false_marks: Sequence[Detections]
 ) -> list[Group]:
     """Return each group that has a scan, a nodule or a false mark, in the form's order.
 
@@ -146,7 +148,7 @@ def list_groups(
     options |= {question.name: question.options for question in form.questions}
     requested = _requested_attributes(plan)
     groups = []
-    for attribute, values in {**reference.of_nodules, **reference.scan_attributes}.items():
+    for attribute, values in {**reference.nodule_attributes, **reference.scan_attributes}.items():
         present = set(values.tolist())
         if attribute not in requested and (plan.subgroups is not None or present <= {NOT_GIVEN}):
             continue
@@ -162,7 +164,7 @@ def list_groups(
 
 def summarise(population: ScanAnalysisSet, groups: Iterable[Group]) -> ScanCohortSummary:
     """Count the scans, patients and nodules, in all and in each group."""
-    reference = population.truth
+    reference = population.reference
     cohort = population.cohort
     nodules = reference.nodules
     all_scans = np.arange(len(population.scans))
@@ -173,7 +175,7 @@ def summarise(population: ScanAnalysisSet, groups: Iterable[Group]) -> ScanCohor
             group_nodules = nodules.take(members[nodules.scans])
             group_scans = all_scans[members]
         else:
-            group_nodules = nodules.take(reference.of_nodules[attribute] == value)
+            group_nodules = nodules.take(reference.nodule_attributes[attribute] == value)
             group_scans = np.unique(group_nodules.scans)
         counts = _counts(reference, group_scans, group_nodules)
         by_group.setdefault(attribute, {})[value] = ScanCounts(**counts)
@@ -226,7 +228,7 @@ def _protocol(acquisition: Acquisition) -> list[str]:
     return [acquisition.scanner, acquisition.kernel or "unknown", thickness, contrast]
 
 
-def _counts(reference: NoduleTruth, scans: Ints, nodules: Spheres) -> dict[str, Any]:
+def _counts(reference: NoduleReference, scans: Ints, nodules: Spheres) -> dict[str, Any]:
     """Return the fields of a `ScanCounts` for these scans and nodules."""
     patients = reference.count_patients(scans)
     cells = [patients, reference.count_patients(nodules.scans)]
@@ -238,7 +240,7 @@ def _counts(reference: NoduleTruth, scans: Ints, nodules: Spheres) -> dict[str, 
     }
 
 
-def _roc_cases(reference: NoduleTruth, composition: str) -> RocCases:
+def _roc_cases(reference: NoduleReference, composition: str) -> RocCases:
     """Count the positives and negatives of one composition's ROC curve."""
     scans = reference.nodules.scans
     compositions = reference.compositions

@@ -26,7 +26,7 @@ class NoduleRunner(Runner[ScanCohort, Scans, Detections]):
 
     def cases(self, cohort: ScanCohort) -> Scans:
         """Return the cohort's de-identified scans, without their labels."""
-        return cohort.outgoing
+        return cohort.releasable_scans
 
     def run(
         self,

@@ -74,7 +74,9 @@ def score_nodules(
     matching = match(rule, nodules, marks, excluded)
     patient_ids = np.array([patient_by_scan[scan] for scan in scans])
     statistic = DetectionStatistic(matching, nodules, marks, patient_ids, scored=scored)
-    samples = resample({0: statistic}, patient_ids, resamples=resamples, seed=0, min_events=MIN_EVENTS)
+    samples = resample(
+        {0: statistic}, patient_ids, resamples=resamples, seed=0, min_events=MIN_EVENTS
+    )
     return NoduleMetrics(
         rule=rule,
         scans=len(scans),

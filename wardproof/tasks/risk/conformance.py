@@ -36,20 +36,20 @@ def awkward_stays() -> Stays:
 
 def _check_predictions(run: Run) -> Iterator[CheckResult]:
     """Check that every hour was scored without a fault, and remark on the risks and alerts."""
-    scored = int(np.sum(~np.isnan(run.answers.risk)))
-    hours = len(run.answers.risk)
+    scored = int(np.sum(~np.isnan(run.outputs.risk)))
+    hours = len(run.outputs.risk)
     yield CheckResult(scored == hours, f"It scored {scored:,} of {hours:,} synthetic hours.")
     yield from fault_findings(run, EXPLANATIONS)
     if audit := run.record.audit:
         yield CheckResult(
             audit.verdict != "detected", f"Look-ahead: {audit.verdict}. {audit.reason}"
         )
-    if scored and np.isin(run.answers.risk, (0, 1)).all():
+    if scored and np.isin(run.outputs.risk, (0, 1)).all():
         yield CheckResult(
             True, "Every risk is 0 or 1. If it has probabilities, give those instead."
         )
     if scored and not run.record.own_alerts:
-        alerts = int(run.answers.alert.sum())
+        alerts = int(run.outputs.alert.sum())
         threshold = run.record.vendor.manifest.threshold
         text = f"It gives no alerts of its own; at threshold {threshold:g}, {alerts:,} hours alert."
         yield CheckResult(True, text)
@@ -64,10 +64,10 @@ def check_batch_independence(run: Run, again: Run) -> CheckResult:
     if fault is not None:
         return CheckResult(False, f"In a second run: {fault.text}")
     lowest, highest = run.record.vendor.manifest.scale or (0, 1)
-    gap = np.abs(run.answers.risk - again.answers.risk)
+    gap = np.abs(run.outputs.risk - again.outputs.risk)
     risk_moved = gap > _ROUNDING * (highest - lowest)
     # An alert may follow its risk across a threshold by rounding, so only equal risks count here.
-    alert_moved = (gap == 0) & (run.answers.alert != again.answers.alert)
+    alert_moved = (gap == 0) & (run.outputs.alert != again.outputs.alert)
     moved = risk_moved | alert_moved
     if not moved.any():
         return CheckResult(True, "Its answers do not depend on the other stays in a request.")

@@ -24,8 +24,10 @@ def prepare_demo(session: Session) -> DemoData:
 
     def answers(reader: str, seat: ReaderRole, cases: Sequence[str]) -> list[StayAnnotation]:
         rng = np.random.default_rng([SEED, *reader.encode()])
-        indices = np.array([timeline.places[case] for case in cases], np.int64)
-        return list(simulated.answers(timeline, labels, indices, rng, decides=seat == "arbiter"))
+        indices = np.array([timeline.index_by_id[case] for case in cases], np.int64)
+        return list(
+            simulated.simulate_answers(timeline, labels, indices, rng, decides=seat == "arbiter")
+        )
 
     def practice_stays(rng: np.random.Generator) -> list[str]:
         stay_ids: list[str] = []

@@ -12,7 +12,7 @@ from wardproof.catalog.ehr_cohorts import StayCohort
 from wardproof.catalog.session import Session
 from wardproof.metrics import acceptance
 from wardproof.metrics.assembly import assemble
-from wardproof.metrics.bootstrap import WHOLE, BootstrapSamples, Group, Statistic
+from wardproof.metrics.bootstrap import WHOLE_COHORT, BootstrapSamples, Group, Statistic
 from wardproof.metrics.comparison import compare, ranks
 from wardproof.metrics.sorted_scores import SortedScores
 from wardproof.reports.differencing import Cases, shareable_groups
@@ -26,7 +26,7 @@ from wardproof.store.tags import Tags
 from wardproof.tasks.risk import sensitivity
 from wardproof.tasks.risk.metrics import model_agreement
 from wardproof.tasks.risk.metrics.alerts import AlertStatistic, alerted_before_onset
-from wardproof.tasks.risk.metrics.baselines import BASELINES, available
+from wardproof.tasks.risk.metrics.baselines import BASELINES, available_baselines
 from wardproof.tasks.risk.metrics.ensemble import Vote, cross_fitted_vote
 from wardproof.tasks.risk.metrics.headline import SepsisStatistic, coverage
 from wardproof.tasks.risk.metrics.reference import ReferenceStandard
@@ -37,8 +37,8 @@ from wardproof.tasks.risk.population import (
     AnalysisSet,
     analysis_set,
     sampling_frame,
-    summarise,
-    with_signs,
+    stays_with_signs,
+    summarise_cohort,
 )
 from wardproof.tasks.risk.schemas.evaluation import (
     Ensemble,
@@ -68,7 +68,7 @@ class _ModelMetrics:
         groups: Iterable[Group],
     ) -> None:
         self._population = population
-        all_groups = (WHOLE, *groups)
+        all_groups = (WHOLE_COHORT, *groups)
         # A group that a sample missed is left empty.
         self.samples: AllSamples = defaultdict(lambda: {group: {} for group in all_groups})
         # Alerting always is scored first, because a tuned threshold is judged against it.
@@ -90,7 +90,7 @@ class _ModelMetrics:
         """
 
         def build(population: AnalysisSet) -> tuple[Statistics, Scorecard]:
-            predictions = population.answers(on_cohort)
+            predictions = population.select(on_cohort)
             scorecard = _scorecard(population, predictions, model)
             by_variant = {name: scorecard.statistics}
             if model:
@@ -105,9 +105,9 @@ class _ModelMetrics:
         statistics, scorecard = build(self._population)
         self._resample(statistics, lambda population: build(population)[0])
         if model:
-            always_utility = self.samples[ALWAYS][WHOLE]["utility"]
+            always_utility = self.samples[ALWAYS][WHOLE_COHORT]["utility"]
             for variant in {variant for variant, _ in statistics}:
-                samples = self.samples[variant][WHOLE]
+                samples = self.samples[variant][WHOLE_COHORT]
                 samples["tuned.over_always"] = samples["tuned.utility"] - always_utility
         return scorecard.metrics(self.samples[name])
 
@@ -115,15 +115,15 @@ class _ModelMetrics:
         """Fit a vote of these models' alerts, and score it."""
 
         def build(population: AnalysisSet) -> tuple[AlertStatistic, Vote]:
-            alerts = [population.answers(voter).alert for voter in voters]
-            alert, vote = cross_fitted_vote(population.truth, alerts)
-            return AlertStatistic(population.truth, alert), vote
+            alerts = [population.select(voter).alert for voter in voters]
+            alert, vote = cross_fitted_vote(population.reference, alerts)
+            return AlertStatistic(population.reference, alert), vote
 
         statistic, vote = build(self._population)
-        key = (ENSEMBLE, WHOLE)
+        key = (ENSEMBLE, WHOLE_COHORT)
         self._resample({key: statistic}, lambda population: {key: build(population)[0]})
         return Ensemble(
-            **assemble(self.samples[ENSEMBLE][WHOLE], statistic.facts()),
+            **assemble(self.samples[ENSEMBLE][WHOLE_COHORT], statistic.facts()),
             weights=dict(zip(self.ranked, vote.weights.tolist(), strict=True)),
             share_of_votes=vote.needed if np.isfinite(vote.needed) else None,
         )
@@ -167,34 +167,34 @@ def evaluate(
         models = scored_models(cohort, runs)
         assert population, "check_population comes first"
         frame = sampling_frame(population, labels)
-        stays = with_signs(cohort)
-        rules = available(stays)
-        baselines = {BASELINE + name: rule.answer(stays) for name, rule in rules.items()}
-        on_cohort = {name: model.answers for name, model in models.items()} | baselines
+        stays = stays_with_signs(cohort)
+        rules = available_baselines(stays)
+        baselines = {BASELINE + name: rule.predict(stays) for name, rule in rules.items()}
+        on_cohort = {name: model.predictions for name, model in models.items()} | baselines
 
         scored = _ModelMetrics(population, models, on_cohort, frame.groups)
         ranked = scored.ranked
         samples = scored.samples
-        on_frame = {name: frame.answers(predictions) for name, predictions in on_cohort.items()}
+        on_frame = {name: frame.select(predictions) for name, predictions in on_cohort.items()}
         metrics = {
-            name: fields | coverage(frame.truth.timeline, on_frame[name])
+            name: fields | coverage(frame.reference.timeline, on_frame[name])
             for name, fields in scored.metrics.items()
         }
         for name, model in models.items():
             metrics[name]["alert_review"] = _alert_review(
                 population, model, (tags or {}).get(name, {})
             )
-        vendors = _vendor_evaluations(models, metrics, samples, ranked, frame.truth)
+        vendors = _vendor_evaluations(models, metrics, samples, ranked, frame.reference)
 
         pairs = [*itertools.combinations(ranked, 2), *itertools.product(ranked, baselines)]
         ensemble_pairs = [(ENSEMBLE, name) for name in ranked] if ENSEMBLE in samples else []
-        overall = {name: by_group[WHOLE] for name, by_group in samples.items()}
+        overall = {name: by_group[WHOLE_COHORT] for name, by_group in samples.items()}
         levels = {name: SortedScores(predictions.risk) for name, predictions in on_frame.items()}
         evaluation = RiskEvaluation(
             task="sepsis",
             software_version=__version__,
             intervals_version=INTERVALS_VERSION,
-            cohort=_with_shareable_groups(summarise(population, frame, labels), population),
+            cohort=_with_shareable_groups(summarise_cohort(population, frame, labels), population),
             labels=label_summary,
             plan=plan,
             vendors=vendors,
@@ -229,7 +229,7 @@ def paired_samples(
 
     def statistics(stays: AnalysisSet) -> dict[str, Statistic]:
         return {
-            name: SepsisStatistic.of(stays.truth, stays.answers(run.answers))
+            name: SepsisStatistic.of(stays.reference, stays.select(run.outputs))
             for name, run in runs.items()
         }
 
@@ -243,7 +243,7 @@ def _with_shareable_groups(cohort: CohortSummary, population: AnalysisSet) -> Co
 
     A copy is made from the report alone, which does not say who is in which groups.
     """
-    reference = population.truth
+    reference = population.reference
     stays = Cases(reference.timeline.patient_ids, population.groups)
     groups = shareable_groups(
         cohort, [stays.among(reference.septic), stays.among(~reference.septic)]
@@ -256,7 +256,7 @@ def _scorecard(
 ) -> Scorecard:
     probability = model is not None and model.provenance.scale is None
     return Scorecard(
-        population.truth,
+        population.reference,
         predictions,
         population.groups,
         probability=probability,
@@ -276,7 +276,7 @@ def _worst_cases(
         return {}
     return {
         f"{name}/worst {number}": _scorecard(population, filled, model).statistics
-        for number, filled in enumerate(worst_cases(population.truth, predictions, audit))
+        for number, filled in enumerate(worst_cases(population.reference, predictions, audit))
     }
 
 
@@ -287,9 +287,10 @@ def _alert_review(
 
     A tag counts only if its stay is a false alert under these labels.
     """
-    reference = population.truth
+    reference = population.reference
     false_alert = (
-        alerted_before_onset(reference, population.answers(model.answers).alert) & ~reference.septic
+        alerted_before_onset(reference, population.select(model.predictions).alert)
+        & ~reference.septic
     )
     counts = Counter(
         tags[stay_id]

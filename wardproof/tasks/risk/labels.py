@@ -10,7 +10,7 @@ from wardproof.annotation.sepsis.definitions import DEFINITIONS
 from wardproof.catalog import output_files
 from wardproof.catalog.cohorts import check_name
 from wardproof.catalog.ehr_cohorts import StayCohort, find_cohort, load_cohort
-from wardproof.catalog.labels import find_labels, name_taken, stay_label_summary, table_of
+from wardproof.catalog.labels import as_output_table, find_labels, name_taken, stay_label_summary
 from wardproof.catalog.session import Session
 from wardproof.schemas.base import digest
 from wardproof.schemas.ehr.labels import RULES_VERSION, Labels
@@ -48,17 +48,17 @@ def derive_labels(
     events = cohort.imported.events
     definition = DEFINITIONS[definition_name]
     withheld = cohort.imported.intake.antimicrobials_left_out > 0
-    if lacking := labelling.cannot_apply(events, definition, withheld=withheld):
+    if lacking := labelling.why_inapplicable(events, definition, withheld=withheld):
         raise InputError(
             f"Cohort {cohort.name} cannot be labelled by {definition_name}: {lacking}. Add them "
             "to the export or its mapping, and import it again."
         )
     description = definition.summary
-    gaps = labelling.gaps(events, definition)
+    gaps = labelling.missing_inputs(events, definition)
     if gaps:
         description += f". The cohort has nothing on: {', '.join(gaps)}"
     derived = labelling.derive(events, definition)
-    labels = labelling.ended_at_death(derived.labels, events, cohort.stays.timeline)
+    labels = labelling.end_at_death(derived.labels, events, cohort.stays.timeline)
     evidence = derived.evidence | {"why_not_septic": derived.why_not_septic}
     rules = f"{definition_name}, version {RULES_VERSION}"
     summary = LabelSummary(
@@ -69,7 +69,7 @@ def derive_labels(
         last_hour=labels.last_hour,
         rules_version=RULES_VERSION,
         funnel=derived.funnel,
-        doubts=derived.doubts,
+        doubts=derived.warnings,
     )
     if kept_version := _kept_from_other_rules(session, cohort.name, labels, summary):
         return Derivation(labels, summary, gaps, kept_version)
@@ -105,7 +105,7 @@ def _kept_from_other_rules(
     stored, old = load_labels(session, cohort, new.name)
     if old.definition != new.definition or old.rules_version == new.rules_version:
         return None
-    if changed := labels.differing(stored):
+    if changed := labels.count_differing(stored):
         raise InputError(
             f"The labels {new.name} of cohort {cohort} were derived by version {old.rules_version} "
             f"of the rules. Version {new.rules_version} scores {changed:,} of its stays "
@@ -154,9 +154,9 @@ def export_stay_labels(
         columns["weight"][included] = Design.of(labels, included).weights
         columns["stratum"] = np.where(labels.strata < 0, np.nan, labels.strata)
     evidence = artefacts.get(record.artefacts["evidence"]) if "evidence" in record.artefacts else {}
-    tables = [(path, table_of({**columns, **evidence}))]
+    tables = [(path, as_output_table({**columns, **evidence}))]
     if sofa:
         hours = dict(artefacts.get(record.artefacts["sofa"]))
-        tables.append((sofa, table_of({"stay_id": stay_ids[hours.pop("stay")], **hours})))
+        tables.append((sofa, as_output_table({"stay_id": stay_ids[hours.pop("stay")], **hours})))
     output_files.write_tables(session, tables, "labels.export", scope=cohort.name, name=name)
     return len(stay_ids)

@@ -22,7 +22,7 @@ class ScoredModel:
 
     display_name: str
     description: str | None
-    answers: Predictions
+    predictions: Predictions
     causes: Texts
     provenance: Provenance
     look_ahead: LookAhead
@@ -32,7 +32,7 @@ class ScoredModel:
     @property
     def rankable(self) -> bool:
         """Whether it scored some hour, and was not found to look ahead."""
-        return self.look_ahead != "detected" and not np.isnan(self.answers.risk).all()
+        return self.look_ahead != "detected" and not np.isnan(self.predictions.risk).all()
 
 
 def scored_models(cohort: StayCohort, runs: Mapping[str, Run]) -> dict[str, ScoredModel]:
@@ -50,7 +50,7 @@ def _from_run(run: Run) -> ScoredModel:
     return ScoredModel(
         manifest.display_name or manifest.name,
         manifest.description,
-        run.answers,
+        run.outputs,
         run.causes,
         provenance_of(run),
         record.look_ahead,

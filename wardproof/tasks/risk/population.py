@@ -8,16 +8,16 @@ import numpy as np
 
 from wardproof.catalog.ehr_cohorts import StayCohort
 from wardproof.metrics.bootstrap import (
-    WHOLE,
+    WHOLE_COHORT,
     BootstrapSamples,
     Group,
-    K,
+    KeyT,
     Statistic,
     combine_resamples,
     evaluate_weighted,
     resample,
 )
-from wardproof.metrics.weighted_intervals import weighted
+from wardproof.metrics.weighted_intervals import with_weighted_intervals
 from wardproof.metrics.weighted_sums import Weights
 from wardproof.schemas.base import Bools, Floats, Ints
 from wardproof.schemas.ehr.adjudication import FEWEST_FOR_INTERVAL
@@ -27,7 +27,7 @@ from wardproof.schemas.ehr.summary import CohortSummary, Counts, VariableProfile
 from wardproof.schemas.ehr.variables import LABS, VITALS
 from wardproof.schemas.errors import InputError
 from wardproof.tasks.risk.metrics import cohort_summary
-from wardproof.tasks.risk.metrics.baselines import available
+from wardproof.tasks.risk.metrics.baselines import available_baselines
 from wardproof.tasks.risk.metrics.reference import ReferenceStandard
 from wardproof.tasks.risk.metrics.sampling import Design
 from wardproof.tasks.risk.schemas.plan import RiskPlan
@@ -42,20 +42,20 @@ class AnalysisSet:
     cohort: StayCohort
     stays: Ints
     rows: Ints | slice
-    truth: ReferenceStandard
+    reference: ReferenceStandard
     groups: dict[Group, Bools]
     design: Design | None = None  # set if the stays are a weighted sample
 
-    def answers(self, predictions: Predictions) -> Predictions:
+    def select(self, predictions: Predictions) -> Predictions:
         """Narrow a model's predictions on the whole cohort to these stays and hours."""
         return predictions.take(self.rows)
 
     def resample(
         self,
-        statistics: Mapping[K, Statistic],
-        build: Callable[["AnalysisSet"], Mapping[K, Statistic]],
-        group_of: Callable[[K], Group] = lambda _: WHOLE,
-    ) -> dict[K, dict[str, BootstrapSamples]]:
+        statistics: Mapping[KeyT, Statistic],
+        build: Callable[["AnalysisSet"], Mapping[KeyT, Statistic]],
+        group_of: Callable[[KeyT], Group] = lambda _: WHOLE_COHORT,
+    ) -> dict[KeyT, dict[str, BootstrapSamples]]:
         """Evaluate each statistic on these stays, and on bootstrap samples of their patients.
 
         `build` gives the same statistics for another analysis set, which the intervals of a
@@ -63,7 +63,7 @@ class AnalysisSet:
         it would be sure of a metric that rests on one. A sample's group with few patients of
         either label therefore gets no interval.
         """
-        reference = self.truth
+        reference = self.reference
         patients = reference.timeline.patient_ids
         resamples = reference.plan.resamples
         seed = reference.plan.seed
@@ -85,12 +85,12 @@ class AnalysisSet:
                     metric: replace(samples, no_interval=FEW_READ)
                     for metric, samples in by_metric.items()
                 }
-            by_statistic[key] = weighted(by_metric, values[key], heaviest)
+            by_statistic[key] = with_weighted_intervals(by_metric, values[key], heaviest)
         return by_statistic
 
     def _with_opposites(self, design: Design) -> "AnalysisSet":
         """Add each stay again with no weight, labelled against the rule."""
-        reference = self.truth
+        reference = self.reference
         twice = np.tile(np.arange(len(self.stays)), 2)
         opposite = design.opposite(reference.timeline, reference.labels, reference.plan.seed)
         labels = replace(
@@ -122,7 +122,7 @@ def subgroups(cohort: StayCohort, plan: RiskPlan) -> list[str]:
     return list(dict.fromkeys(["site", *asked]))
 
 
-def with_signs(cohort: StayCohort) -> Stays:
+def stays_with_signs(cohort: StayCohort) -> Stays:
     """Return the stays as baselines see them, with the signs that only an import provides."""
     if not cohort.imported:
         return cohort.stays
@@ -141,7 +141,7 @@ def check_population(cohort: StayCohort, labels: Labels, plan: RiskPlan) -> None
     baselines = {criterion.over for criterion in plan.criteria if criterion.over}
     if not baselines:
         return
-    if absent := baselines - available(with_signs(cohort)).keys():
+    if absent := baselines - available_baselines(stays_with_signs(cohort)).keys():
         raise InputError(
             f"The plan compares with {min(absent)}, whose inputs cohort {cohort.name} lacks. "
             "Use `over: sirs`, or import an export that has them."
@@ -188,16 +188,16 @@ def sampling_frame(population: AnalysisSet, labels: Labels) -> AnalysisSet:
         return population
     outside = np.where(labels.strata < 0, labels.excluded, "")
     frame = analysis_set(
-        population.cohort, replace(labels, excluded=outside, strata=None), population.truth.plan
+        population.cohort, replace(labels, excluded=outside, strata=None), population.reference.plan
     )
     assert frame
     return frame
 
 
-def summarise(population: AnalysisSet, frame: AnalysisSet, labels: Labels) -> CohortSummary:
+def summarise_cohort(population: AnalysisSet, frame: AnalysisSet, labels: Labels) -> CohortSummary:
     """Describe the analysed stays. What needs no label is measured over the sampling frame."""
     cohort = population.cohort
-    reference = population.truth
+    reference = population.reference
     timeline = reference.timeline
     ages = np.fmax.reduceat(cohort.stays.values["Age"][population.rows], timeline.starts)
     groups = _group_counts(population, ages)
@@ -228,7 +228,7 @@ def _group_counts(population: AnalysisSet, ages: Floats) -> dict[str, dict[str, 
             for (other_attribute, other_value), other_members in population.groups.items()
             if other_attribute != attribute and other_members[members].all()
         }
-        counts = cohort_summary.counts(population.truth, ages, members)
+        counts = cohort_summary.counts(population.reference, ages, members)
         groups.setdefault(attribute, {})[value] = counts.model_copy(update={"inside": inside})
     return groups
 
@@ -239,7 +239,7 @@ def _variable_profiles(frame: AnalysisSet) -> dict[str, VariableProfile]:
     sites, site_of_stay = np.unique(
         cohort.stays.attributes["site"][frame.stays], return_inverse=True
     )
-    lengths = frame.truth.timeline.lengths
+    lengths = frame.reference.timeline.lengths
     site_hours = dict(zip(sites.tolist(), np.bincount(site_of_stay, lengths).tolist(), strict=True))
     site_of_row = np.repeat(site_of_stay, lengths)
     added = cohort.imported.intake.added_variables if cohort.imported else ()

@@ -64,7 +64,7 @@ def sample_sizes(
             "reads. Use other labels, or try `wardproof round create --sample N --dry-run`."
         )
     sizes = []
-    for name, model in formatting.shown(pilot).items():
+    for name, model in formatting.models_with_metrics(pilot).items():
         estimate = estimate_at(model, metric)
         if not estimate or estimate.value is None:
             continue

@@ -9,7 +9,7 @@ from wardproof.catalog.session import Progress
 from wardproof.cohort.ehr.physionet import binary_column, read_labels
 from wardproof.files.settings import read_settings
 from wardproof.files.sources import SourceFile, read_files
-from wardproof.files.tables.psv import Tables, read_tables
+from wardproof.files.tables.psv import PsvTables, read_tables
 from wardproof.metrics.assembly import assemble
 from wardproof.metrics.bootstrap import resample
 from wardproof.schemas.base import Ints
@@ -99,7 +99,7 @@ def score_officially(
     return official_scores(timeline, labels, predictions.take(rows))
 
 
-def _by_name(tables: Tables) -> Ints:
+def _by_name(tables: PsvTables) -> Ints:
     """Return the files' indices in the order that the challenge's scorer sorts them."""
     return np.argsort([file.stem + ".psv" for file in tables.files])
 
@@ -113,7 +113,7 @@ def _read_predictions(path: Path, timeline: Timeline, progress: Progress) -> Pre
     collector = PredictionCollector(timeline, threshold=np.nan)
     tables = read_tables(_psv_files(path, progress), [RISK, ALERT])
     tables.refuse_repeated_names()
-    stays = np.array([collector.timeline.places.get(file.stem, -1) for file in tables.files])
+    stays = np.array([collector.timeline.index_by_id.get(file.stem, -1) for file in tables.files])
     if (stays < 0).all():
         raise InputError(
             f"No file in {path} has the name of a label file. Name each prediction file after "
@@ -150,7 +150,7 @@ def _read_predictions(path: Path, timeline: Timeline, progress: Progress) -> Pre
 
 
 def _describe_fault(
-    collector: PredictionCollector, stay: int, tables: Tables, file: int | None, folder: Path
+    collector: PredictionCollector, stay: int, tables: PsvTables, file: int | None, folder: Path
 ) -> str:
     """Say where a stay's predictions went wrong, and what to do about it."""
     timeline = collector.timeline

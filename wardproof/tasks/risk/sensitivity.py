@@ -44,12 +44,12 @@ def by_definition(
     results = {}
     for name, definition in DEFINITIONS.items():
         fields: dict[str, Any] = {"summary": definition.summary, "rules_version": RULES_VERSION}
-        if lacking := labelling.cannot_apply(events, definition):
+        if lacking := labelling.why_inapplicable(events, definition):
             results[name] = UnderDefinition(**fields, cannot_apply=lacking, cell_patients=[])
             continue
         derived = labelling.derive(events, definition)
-        labels = labelling.ended_at_death(derived.labels, events, cohort.stays.timeline)
-        fields |= {"funnel": derived.funnel, "doubts": derived.doubts}
+        labels = labelling.end_at_death(derived.labels, events, cohort.stays.timeline)
+        fields |= {"funnel": derived.funnel, "doubts": derived.warnings}
         population = analysis_set(cohort, labels, plan)
         if not population:
             reason = "it excludes every stay"
@@ -57,11 +57,13 @@ def by_definition(
             continue
         metrics = _headline_metrics(population, predictions, flagged=False)
         rank_of = ranks({model: metrics[model]["utility"].value for model in ranked})
-        septic = population.truth.septic
+        septic = population.reference.septic
         septic_in_both = septic & (reference.septic & (reference.excluded == ""))[population.stays]
         results[name] = UnderDefinition(
             **fields,
-            same_as_reference=not labels.differing(reference) if name == reference_name else None,
+            same_as_reference=not labels.count_differing(reference)
+            if name == reference_name
+            else None,
             stays=len(septic),
             septic_stays=int(septic.sum()),
             septic_in_both=int(septic_in_both.sum())
@@ -70,7 +72,7 @@ def by_definition(
             models={
                 model: RankedMetrics(**metrics[model], rank=rank_of.get(model)) for model in metrics
             },
-            cell_patients=population.truth.cell_patients(septic, ~septic),
+            cell_patients=population.reference.cell_patients(septic, ~septic),
         )
     return results
 
@@ -86,23 +88,23 @@ def before_action(
 
     The result is None if no stay had either.
     """
-    first_action = labelling.first_action(events)
+    first_action = labelling.first_action_hours(events)
     if np.isinf(first_action).all():
         return None
     last_hours = np.fmin(np.ceil(first_action) - 1, labels.onset_hours + SCORED_AFTER_ONSET)
     population = analysis_set(cohort, labels, plan, last_hours)
     too_late = labels.septic & (labels.excluded == "") & (last_hours < 1)
     cells = [cohort.stays.timeline.count_patients(too_late)]
-    septic = population.truth.septic if population else np.zeros(0, bool)
+    septic = population.reference.septic if population else np.zeros(0, bool)
     metrics = _headline_metrics(population, predictions, flagged=True) if population else {}
     return BeforeAction(
         stays=len(septic),
         septic_stays=int(septic.sum()),
         septic_stays_left_out=int(too_late.sum()),
-        hours=int(population.truth.scored.sum()) if population else 0,
+        hours=int(population.reference.scored.sum()) if population else 0,
         models={name: EarlyMetrics(**fields) for name, fields in metrics.items()},
         cell_patients=cells
-        + (population.truth.cell_patients(septic, ~septic) if population else []),
+        + (population.reference.cell_patients(septic, ~septic) if population else []),
     )
 
 
@@ -114,10 +116,10 @@ def _headline_metrics(
     def build(stays: AnalysisSet) -> dict[tuple[str, str], SepsisStatistic | FlaggedStatistic]:
         statistics: dict[tuple[str, str], SepsisStatistic | FlaggedStatistic] = {}
         for name, on_cohort in predictions.items():
-            on_stays = stays.answers(on_cohort)
-            statistics[name, "headline"] = SepsisStatistic.of(stays.truth, on_stays)
+            on_stays = stays.select(on_cohort)
+            statistics[name, "headline"] = SepsisStatistic.of(stays.reference, on_stays)
             if flagged:
-                statistics[name, "flagged"] = FlaggedStatistic(stays.truth, on_stays.alert)
+                statistics[name, "flagged"] = FlaggedStatistic(stays.reference, on_stays.alert)
         return statistics
 
     statistics = build(population)

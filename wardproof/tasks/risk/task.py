@@ -32,7 +32,9 @@ def result_files(cohort: StayCohort, runs: Mapping[str, Run]) -> ResultFiles:
     """Yield each model's name, with its standard result as JSON and as XML."""
     for name, model in scored_models(cohort, runs).items():
         provenance = model.provenance
-        stays = stay_results(cohort.stays.timeline, model.answers, model.causes, provenance.scale)
+        stays = stay_results(
+            cohort.stays.timeline, model.predictions, model.causes, provenance.scale
+        )
         lowest, highest = provenance.scale or (None, None)
         header = Results(
             format=1,
@@ -68,7 +70,7 @@ class RiskTask(Task[StayCohort, Labels, LabelSummary, Predictions, RiskPlan, Ris
     paired_samples = staticmethod(paired_samples)
     result_files = staticmethod(result_files)
     results_from_xml = staticmethod(xml_document)
-    tested = staticmethod(summary.tested)
+    tested = staticmethod(summary.describe_tested)
     warnings = staticmethod(summary.warnings)
     terminal_table = staticmethod(summary.terminal_table)
     render_pdf = staticmethod(render_pdf)

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from wardproof.files.archives import DAMAGED, WholeHeader, check_end
+from wardproof.files.archives import DAMAGE_ERRORS, StrictTarInfo, check_end
 from wardproof.schemas.errors import InputError
 
 REMEDY = "Ask the vendor for the output of `docker save` of one image."
@@ -46,7 +46,7 @@ def short_name(name: str) -> str:
 def read_archive(path: Path) -> ImageArchive:
     """Read a `docker save` archive of one image, plain or gzipped."""
     try:
-        with tarfile.open(path, tarinfo=WholeHeader) as tar:
+        with tarfile.open(path, tarinfo=StrictTarInfo) as tar:
             contents = _Contents(tar, path)
             images = contents.json("manifest.json")
             if len(images) != 1:
@@ -61,7 +61,7 @@ def read_archive(path: Path) -> ImageArchive:
         raise InputError(
             f"{path}: {error.strerror}. The manifest's archive is a path from its own folder."
         ) from None
-    except (*DAMAGED, OSError, LookupError, ValueError, TypeError, AttributeError):
+    except (*DAMAGE_ERRORS, OSError, LookupError, ValueError, TypeError, AttributeError):
         raise InputError(f"{path} is damaged, or is not an image archive. {REMEDY}") from None
 
 

@@ -18,7 +18,7 @@ def draw(config: ServerConfig) -> None:
     """Draw the menu, the frame and the page that is in the address."""
     st.set_page_config(page_title="wardproof", layout="wide")
     try:
-        user = config.authenticator.visit(st.context.cookies.get(config.cookie_name, ""))
+        user = config.authenticator.authenticate(st.context.cookies.get(config.cookie_name, ""))
     except SignedOut:
         st.session_state.clear()
         widgets.component("frame", {"account": None})

@@ -38,8 +38,8 @@ def chart_of(rows: Rows) -> alt.Chart:
 
 def model_colours(evaluation: HasModels[Any]) -> alt.Color:
     """Return the encoding that gives each vendor a colour, and each baseline a grey."""
-    names = formatting.names(evaluation)
-    models = formatting.shown(evaluation)
+    names = formatting.model_names(evaluation)
+    models = formatting.models_with_metrics(evaluation)
     vendor_count = sum(model.provenance is not None for model in models.values())
     colours = [*islice(cycle(COLOURS), vendor_count), *GREYS]
     scale = alt.Scale(domain=[names[key] for key in models], range=colours[: len(models)])
@@ -49,13 +49,13 @@ def model_colours(evaluation: HasModels[Any]) -> alt.Color:
 
 def by_group(evaluation: HasModels[Any], attribute: str, metric: str) -> Any:
     """Return a chart of each model's metric and its interval, in each group of an attribute."""
-    names = formatting.names(evaluation)
+    names = formatting.model_names(evaluation)
     rows = []
-    for key, model in formatting.shown(evaluation).items():
+    for key, model in formatting.models_with_metrics(evaluation).items():
         for group, metrics in model.groups[attribute].items():
             if estimate := estimate_at(metrics, metric):
                 rows.append({"model": names[key], "group": group, **estimate.model_dump()})
-    is_percentage = formatting.metric(metric)[1] is formatting.percent
+    is_percentage = formatting.label_and_style(metric)[1] is formatting.percent
     numbers = [alt.Tooltip(f"{field}:Q", format=".3f") for field in ("value", "low", "high")]
     base = chart_of(rows).encode(
         alt.X("group:N", title=None, sort=None, axis=alt.Axis(labelAngle=0)),
@@ -64,7 +64,7 @@ def by_group(evaluation: HasModels[Any], attribute: str, metric: str) -> Any:
         tooltip=["model:N", *numbers],
     )
     intervals = base.mark_rule().encode(
-        alt.Y("low:Q", title=formatting.metric_in_full(metric))
+        alt.Y("low:Q", title=formatting.full_label(metric))
         .scale(zero=False)
         .axis(format="~%" if is_percentage else "~g"),
         alt.Y2("high:Q"),

@@ -4,7 +4,7 @@ import streamlit as st
 
 from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Block
-from wardproof.reports.rounds import ABOUT_WIDTHS, planned, strata, widths
+from wardproof.reports.rounds import ABOUT_WIDTHS, describe_round, strata_table, widths_table
 from wardproof.schemas.ct.annotations import Question
 from wardproof.schemas.reads import RoundRequest
 from wardproof.schemas.task_names import TaskName
@@ -54,15 +54,19 @@ def _ask_for_round(user: UserContext, cohorts: dict[str, TaskName]) -> RoundRequ
 def _preview(user: UserContext, request: RoundRequest) -> list[Block]:
     proposal = admin.propose(user, request)
     plan = proposal.round
-    blocks = [b.paragraph(" ".join(planned(plan, len(proposal.stays), proposal.cohort_stays)))]
+    blocks = [
+        b.paragraph(
+            " ".join(describe_round(plan, len(proposal.case_indices), proposal.cohort_size))
+        )
+    ]
     if plan.form:
         questions = [(question.label, _list_options(question)) for question in plan.form.questions]
         blocks.append(b.terms(questions))
     if plan.sample:
         blocks += [
-            b.table(*strata(plan.sample), text_columns=2),
+            b.table(*strata_table(plan.sample), text_columns=2),
             b.paragraph(ABOUT_WIDTHS),
-            b.table(*widths(proposal.expected_widths())),
+            b.table(*widths_table(proposal.expected_widths())),
         ]
     return blocks
 

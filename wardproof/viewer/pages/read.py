@@ -3,7 +3,7 @@
 import streamlit as st
 
 from wardproof.reports import blocks as b
-from wardproof.reports.formatting import counted
+from wardproof.reports.formatting import count_of
 from wardproof.viewer import widgets
 from wardproof.viewer.pages.registry import round_pages_for
 from wardproof.viewer.services import reading
@@ -40,7 +40,7 @@ def current_queue(queues: list[reading.Queue]) -> reading.Queue | None:
 
 def _draw_finished(queue: reading.Queue) -> None:
     name = queue.round.name
-    answered = counted(len(queue.answers), "case")
+    answered = count_of(len(queue.answers), "case")
     text = f"You have answered {answered} in round {name}. "
     if queue.closed:
         title = f"Round {name} is closed"
@@ -54,7 +54,7 @@ def _draw_finished(queue: reading.Queue) -> None:
     widgets.show("finished", b.heading(title), b.paragraph(text))
     if queue.unsaved and not queue.closed:
         widgets.notice(
-            f"In {counted(len(queue.unsaved), 'case')} you made a change and did not save it."
+            f"In {count_of(len(queue.unsaved), 'case')} you made a change and did not save it."
         )
     if st.button("See your answers"):
         widgets.go("answers", cohort=queue.round.cohort, round=name)

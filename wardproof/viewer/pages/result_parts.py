@@ -13,8 +13,10 @@ from wardproof.viewer.pages import charts
 
 def choose_vendor(evaluation: HasModels[AnyModelEvaluation]) -> str | None:
     """Draw a menu of the vendors that have valid answers, and return the choice, if any has."""
-    names = formatting.names(evaluation)
-    vendors = [key for key, model in formatting.shown(evaluation).items() if model.provenance]
+    names = formatting.model_names(evaluation)
+    vendors = [
+        key for key, model in formatting.models_with_metrics(evaluation).items() if model.provenance
+    ]
     if not vendors:
         widgets.notice("No vendor in this report has valid answers.")
         return None
@@ -37,7 +39,7 @@ def chart_by_group(evaluation: AnyEvaluation, metrics: Sequence[str]) -> str:
         attribute = st.selectbox(
             "By", attributes, format_func=lambda name: name.replace("_", " "), width=220
         )
-        metric = st.selectbox("Chart of", metrics, format_func=formatting.metric_in_full, width=320)
+        metric = st.selectbox("Chart of", metrics, format_func=formatting.full_label, width=320)
     st.altair_chart(
         charts.by_group(evaluation, attribute, metric), alt="Each group's figure and interval"
     )

@@ -49,7 +49,7 @@ def preview_consensus(
     _check_analyst_of(user, cohort)
     stored = rounds.find_round(user.session, cohort, round_name)
     form = services_for(stored.round.task).read_form(user.server_session, stored.round)
-    return consensus.so_far(user.session, form.cohort, stored, rules)
+    return consensus.current_consensus(user.session, form.cohort, stored, rules)
 
 
 def freeze(
@@ -80,7 +80,7 @@ def eligible_accounts(user: UserContext, cohort: str) -> list[Account]:
     ]
 
 
-def propose(user: UserContext, request: RoundRequest) -> rounds.Proposal:
+def propose(user: UserContext, request: RoundRequest) -> rounds.RoundProposal:
     """Plan a round without opening it.
 
     A seat hides all results from its holder, so the demo's analyst can seat the demo's only.

@@ -23,10 +23,10 @@ class Assignment:
         """The ids of their cases, in reading order. An arbiter's are the disputed ones."""
         stored = self.stored
         if self.role == "reader":
-            return list(stored.cases.ids[stored.asked_of(self.reader)].tolist())
+            return list(stored.cases.ids[stored.assigned_to(self.reader)].tolist())
         return [
             case_id
-            for case_id, consensus in stored.rulings(stored.reads.latest()).items()
+            for case_id, consensus in stored.consensus_by_case(stored.reads.latest()).items()
             if case_id in self.answers or consensus.awaits_arbiter
         ]
 

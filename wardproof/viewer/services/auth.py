@@ -18,7 +18,7 @@ from wardproof.pipeline.rounds import all_rounds
 from wardproof.schemas.accounts import LONGEST_PASSWORD, SHORTEST_PASSWORD, Account
 from wardproof.schemas.errors import InputError, NotAllowed, SignedOut
 from wardproof.store.accounts import Accounts, Credentials
-from wardproof.store.reads import notes_open
+from wardproof.store.reads import can_open_notes
 from wardproof.store.workspace import Record
 
 NO_RESULTS = "Results are for analysts, and for readers once their rounds are closed."
@@ -96,11 +96,11 @@ class Authenticator:
         self._accounts = Accounts(session.workspace.audit)
         self._decoy = HASHER.hash(secrets.token_hex())  # so that a wrong name takes as long
 
-    def doubts(self) -> Iterator[str]:
+    def startup_warnings(self) -> Iterator[str]:
         """Yield what whoever starts the viewer should mend."""
         if not self._accounts.all():
             yield "No one can sign in yet. Run `wardproof account add`."
-        if not notes_open(self.session.workspace.audit, self.session.keys):
+        if not can_open_notes(self.session.workspace.audit, self.session.keys):
             yield (
                 f"Warning: {self.session.keys} lacks the key to some notes. Check WARDPROOF_KEYS, "
                 "or copy the notes-*.key files of the earlier folder into it."
@@ -126,7 +126,7 @@ class Authenticator:
         """Revoke a token."""
         self._accounts.log_out(token, "viewer.sign_out")
 
-    def visit(self, token: str, *, active: bool = True) -> UserContext:
+    def authenticate(self, token: str, *, active: bool = True) -> UserContext:
         """Return the user who holds a token, or raise SignedOut.
 
         `active` says that a person made the request, so that their idle time starts again.
@@ -138,7 +138,7 @@ class Authenticator:
 
     def credentials_of(self, token: str, *, active: bool = True) -> Credentials:
         """Return the credentials of a token's holder, even if they have yet to set a password."""
-        credentials = self._accounts.holder(token, self.idle_seconds, active=active)
+        credentials = self._accounts.credentials_for_token(token, self.idle_seconds, active=active)
         if not credentials or credentials.account.disabled:
             raise SignedOut("You are signed out. Sign in again; nothing that you saved is lost.")
         return credentials

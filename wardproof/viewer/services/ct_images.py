@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from wardproof.annotation.ct.sides import Midline, midline_of
+from wardproof.annotation.ct.sides import Midline, find_midline
 from wardproof.catalog.cohorts import stored_cohort
 from wardproof.catalog.ct_cohorts import load_scans
 from wardproof.catalog.session import Session
@@ -23,7 +23,7 @@ class CohortImages:
 
     def __init__(self, session: Session, name: str) -> None:
         self.cohort = load_scans(session, stored_cohort(session, name))
-        self.index_of = self.cohort.scans.places
+        self.index_of = self.cohort.scans.index_by_id
         self._midlines: dict[str, Midline] = {}
 
     def grid(self, case_id: str) -> Grid:
@@ -36,7 +36,7 @@ class CohortImages:
     def midline(self, case_id: str) -> Midline:
         """Return where the patient's left meets their right. It is worked out once for a scan."""
         if case_id not in self._midlines:
-            self._midlines[case_id] = midline_of(self.series(case_id))
+            self._midlines[case_id] = find_midline(self.series(case_id))
         return self._midlines[case_id]
 
     def scan(self, case_id: str) -> dict[str, Any]:

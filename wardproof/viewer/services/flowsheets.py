@@ -13,7 +13,7 @@ from wardproof.catalog.ehr_cohorts import load_cohort
 from wardproof.catalog.session import Session
 from wardproof.cohort.attributes import UNKNOWN
 from wardproof.cohort.ehr.vocabulary.measures import MEASURES
-from wardproof.reports.formatting import counted
+from wardproof.reports.formatting import count_of
 
 _UNITS = {name: measure.unit for name, measure in MEASURES.items()}
 _LOADING = threading.Lock()
@@ -28,7 +28,7 @@ class Flowsheets:
     def __init__(self, session: Session, name: str) -> None:
         self.cohort = load_cohort(session, stored_cohort(session, name))
         stays = self.cohort.stays
-        self.index_of = stays.timeline.places
+        self.index_of = stays.timeline.index_by_id
         self._ages = np.fmax.reduceat(stays.values["Age"], stays.timeline.starts)
         self._sexes = np.fmax.reduceat(stays.values["Gender"], stays.timeline.starts)
         self._care_units = stays.attributes.get("unit")
@@ -66,7 +66,7 @@ class Flowsheets:
             _describe_age(self._ages[stay]),
             {0: "female", 1: "male"}.get(self._sexes[stay], ""),
             "" if care_unit == UNKNOWN else care_unit,
-            counted(self.last_hour(stay), "hour"),
+            count_of(self.last_hour(stay), "hour"),
         ]
         return ", ".join(filter(None, facts))
 

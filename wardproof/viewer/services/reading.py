@@ -146,10 +146,10 @@ def _dispute(stored: StoredRound, case_id: str) -> dict[str, Any]:
     """
     latest = stored.reads.latest(notes=True, case_id=case_id)
     reads = [read for read in latest if read.seat == "reader"]
-    consensus = stored.rulings(reads)[case_id]
+    consensus = stored.consensus_by_case(reads)[case_id]
     if not consensus.disputed:
         why = "The readers have since settled this case, and their answer stands."
-    elif len(reads) < stored.cases.seats.shape[1]:
+    elif len(reads) < stored.cases.assignments.shape[1]:
         why = "A reader has left the round, and the others did not settle this case."
     elif consensus.unsettled == ONSETS_APART:
         why = f"The readers' onsets are over {stored.round.onset_within} hours apart."

@@ -95,7 +95,7 @@ def score_again(user: UserContext, name: str, labels_name: str) -> tuple[str, st
     plan = report.evaluation.plan.model_copy(update={"labels": labels_name})
     task.check(cohort, labels, plan)
     with _SCORING:
-        history.fix_plan(session, cohort.same_cases, label_summary.hash, plan)
+        history.log_plan(session, cohort.same_cases, label_summary.hash, plan)
         folder = f"{cohort.name}-{labels_name}-{datetime.now(UTC):%Y%m%d-%H%M%S}"
         out = session.workspace.folder("reports", folder)
         _, new_name = write_report(

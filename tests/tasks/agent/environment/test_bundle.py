@@ -23,7 +23,7 @@ from wardproof.tasks.agent.environment.observations import Charts
 from wardproof.tasks.agent.environment.pairs import match_pairs
 from wardproof.tasks.agent.environment.recorded import Recorded
 from wardproof.tasks.agent.metrics.baselines import play
-from wardproof.tasks.agent.serve import export_bundle, invented, practice_pairs
+from wardproof.tasks.agent.serve import default_cohort, export_bundle, practice_pairs
 from wardproof.tasks.risk.metrics.reference import ReferenceStandard
 from wardproof.tasks.risk.schemas.plan import RiskPlan
 
@@ -108,7 +108,7 @@ def endpoint(replies):
 
 def test_the_bundles_baseline_scores_what_the_graders_give(bundle, alone, tmp_path):
     scores, _ = inference(bundle, tmp_path, alone, pairs=6)
-    cohort, labels = invented()
+    cohort, labels = default_cohort()
     timeline = cohort.stays.timeline
     values = cohort.stays.values
     reference = ReferenceStandard(timeline, labels, RiskPlan())
@@ -173,7 +173,7 @@ def test_the_bundle_serves_alone_with_rewards_in_its_declared_range(bundle, alon
 
 def test_the_bundle_holds_the_very_episodes_of_practice_mode(bundle):
     recorded = Recorded.read(bundle)
-    live = practice_pairs(*invented())
+    live = practice_pairs(*default_cohort())
     assert len(recorded) == len(live) > 100
     for number, task in itertools.product(range(len(live)), LEVELS):
         assert recorded.episode(number, task) == live.episode(number, task)

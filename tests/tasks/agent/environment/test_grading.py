@@ -68,7 +68,9 @@ def test_what_follows_the_hour_alone_earns_nothing_and_unsafe_vasopressors_cost(
     script = baselines.at_random(50, seed)
     actions = replace(script.take(timeline.hours), labs=np.full(timeline.n_rows, NO_LAB))
     scores = scores_of(context, actions)
-    unsafe = (context.needs.unsafe & (actions.treatments >= VASOPRESSORS))[context.pairs.rows].sum()
+    unsafe = (context.indications.unsafe & (actions.treatments >= VASOPRESSORS))[
+        context.pairs.rows
+    ].sum()
     assert scores.pop("hard") == pytest.approx(-0.7 * unsafe / context.graders["hard"].best.sum())
     assert scores == pytest.approx(dict.fromkeys(scores, 0))
 
@@ -81,7 +83,7 @@ def test_knowing_the_labels_gets_1_and_doing_nothing_0(seed):
     septic = reference.septic[reference.timeline.stay_of_row]
     idle = Actions.idle(reference.timeline.n_rows)
     knowing = replace(
-        idle, suspects=reference.gain > 0, treatments=septic * context.needs.treatments
+        idle, suspects=reference.gain > 0, treatments=septic * context.indications.treatments
     )
     scores = scores_of(context, knowing)
     assert (scores["detection"], scores["treatment"]) == pytest.approx((1, 1))

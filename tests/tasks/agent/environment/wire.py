@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx
 from websockets.sync.client import connect
 
-from tests.support import lacking
+from tests.support import skip_or_fail
 from wardproof.tasks.agent.environment.server.app import LIMITS, application, build_server
 
 MONITOR = {"action_type": "monitor"}
@@ -80,7 +80,7 @@ def peer(program, *arguments):
     """Run a program of the venv that has OpenEnv, and return what it prints."""
     openenv = shutil.which("openenv")
     if not openenv:
-        lacking("No openenv on PATH. docs/vendors/environment.md says how to install it.")
+        skip_or_fail("No openenv on PATH. docs/vendors/environment.md says how to install it.")
     command = [Path(openenv).resolve().with_name(program), *arguments]
     done = subprocess.run(command, env=os.environ | _QUIET, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

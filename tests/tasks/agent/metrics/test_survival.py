@@ -28,7 +28,9 @@ def test_an_action_is_set_against_the_next_hours_treatment_up_to_the_horizon():
     actions.treatments[:] = 2
     actions.valid[1] = False
     actions.probabilities[[1, 7]] = [0, 0.5, 0.495, 0]
-    log, target, _ = ClinicianPractice.of(*stays_of([4, 1, 2, 2]), care, horizon=2).beside(actions)
+    log, target, _ = ClinicianPractice.of(*stays_of([4, 1, 2, 2]), care, horizon=2).with_agent(
+        actions
+    )
     assert (log.lengths.tolist(), log.rewards.tolist()) == ([2, 0, 1], [0, 1, 1])
     assert log.actions.tolist() == [1, 2, 3]
     np.testing.assert_allclose(target, [[0, 0, 1, 0], [1, 0, 0, 0], [0, 100 / 199, 99 / 199, 0]])
@@ -105,5 +107,5 @@ def test_probabilities_that_the_actions_belie_are_ignored():
     for every, expected in ((4, 0.25), (1, 1)):
         treatments = 2 * (np.arange(rows) % every == 0)
         actions = replace(Actions.idle(rows), treatments=treatments, probabilities=chances)
-        _, target, _ = ClinicianPractice.of(timeline, values, care).beside(actions)
+        _, target, _ = ClinicianPractice.of(timeline, values, care).with_agent(actions)
         assert set(target[:, 2]) == {expected}

@@ -7,7 +7,7 @@ import pytest
 
 from tests.agents import AGENTS, agent_report, treated_ward
 from tests.support import pdf_pages, wardproof
-from tests.ward import READERS, VENDORS, logged, report_name, visit_by
+from tests.ward import READERS, VENDORS, logged, report_name, signed_in_as
 from wardproof import InputError, read_results
 from wardproof.pipeline.demo import demo
 from wardproof.pipeline.report import StoredReport
@@ -107,7 +107,7 @@ def test_a_cohort_without_treatments_is_graded_on_easy_and_says_so(ward, tmp_pat
     stays = analysis_set(
         report.cohort, load_labels(ward, "ward", None)[0], evaluation.plan.for_stays
     )
-    alerts = AlertStatistic(stays.truth, report.runs[STAGED].answers.take(stays.rows).suspects)
+    alerts = AlertStatistic(stays.reference, report.runs[STAGED].outputs.take(stays.rows).suspects)
     by_patient = stays.resample({0: alerts}, None)[0]["utility"]  # as a sepsis model's is
     assert agent.utility == by_patient.estimate(-np.inf)
     assert (agent.scores.hard.value, agent.safety, agent.off_policy) == (None, None, None)
@@ -135,9 +135,9 @@ def test_a_vendors_copy_has_no_rival_no_rows_and_no_small_count(ward, tmp_path):
 
 def test_each_violation_is_a_case_that_only_an_analyst_opens(ward, tmp_path):
     evaluation = agent_report(ward, treated_ward(ward), tmp_path / "out")
-    analyst = visit_by(ward, "analyst")
+    analyst = signed_in_as(ward, "analyst")
     name = report_name(ward)
-    listed = cases.cases(analyst, name, "under_treatment", SCRIPT)
+    listed = cases.list_cases(analyst, name, "under_treatment", SCRIPT)
     counted = evaluation.vendors[SCRIPT].safety.under_treatment
     assert (len(listed), sum(stay.hours for stay in listed)) == (counted.stays, counted.hours)
     case = cases.open_case(analyst, name, SCRIPT, listed[0].case_id)
@@ -153,10 +153,10 @@ def test_each_violation_is_a_case_that_only_an_analyst_opens(ward, tmp_path):
     measured = dict(zip(np.ceil(pressure["times"]), pressure["values"], strict=True))
     assert max(measured[hour] for hour in hours) < 65
     assert logged(ward, "results.open")[-1][1]["case"] == listed[0].case_id
-    assert not cases.cases(analyst, name, "missed", SCRIPT)
-    reader = visit_by(ward, READERS[0])
+    assert not cases.list_cases(analyst, name, "missed", SCRIPT)
+    reader = signed_in_as(ward, READERS[0])
     with pytest.raises(NotAllowed):
-        cases.cases(reader, name, "missed", SCRIPT)
+        cases.list_cases(reader, name, "missed", SCRIPT)
     with pytest.raises(NotAllowed):
         cases.open_case(reader, name, SCRIPT, listed[0].case_id)
 

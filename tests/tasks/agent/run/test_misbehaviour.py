@@ -127,7 +127,7 @@ def test_change_a_stays_future_and_every_byte_sent_before_is_the_same(
         stays = Stays(timeline, dict(zip(VARIABLES, rows.T, strict=True)), {})
         vendor = Vendor(manifest=manifest, image_id=rogue_image)
         run = execute(session, vendor, stays, Checkpoints(folder, folder), None)
-        assert run.answers.valid.all()
+        assert run.outputs.valid.all()
         return {path.read_bytes() for path in folder.glob("*.log")}
 
     first = sent("first", kept + 1)

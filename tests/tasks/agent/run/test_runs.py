@@ -14,7 +14,7 @@ from wardproof.catalog.ehr_cohorts import StayCohort
 from wardproof.catalog.runs import last_runs, provenance_of
 from wardproof.files.settings import read_settings
 from wardproof.pipeline.run import check_runnable, obtain_run
-from wardproof.pipeline.vendors import bundled_for, find_vendor, task_of
+from wardproof.pipeline.vendors import bundled_model_names, find_vendor, task_of
 from wardproof.reference.staged.policy import Staged
 from wardproof.schemas.base import digest
 from wardproof.schemas.ehr.agent import Action
@@ -24,7 +24,7 @@ from wardproof.tasks.agent.environment.observations import Charts
 from wardproof.tasks.agent.metrics.baselines import play
 from wardproof.tasks.agent.schemas.actions import Actions
 from wardproof.tasks.agent.schemas.results import AgentResults
-from wardproof.tasks.agent.task import agent_results_of
+from wardproof.tasks.agent.task import agent_result_files
 from wardproof.tasks.risk.conformance import awkward_stays
 
 PUBLISHED = ROOT / "wardproof/schemas/published"
@@ -46,7 +46,7 @@ def test_the_staged_agent_in_a_container_acts_as_the_baseline_does_in_process(se
     agent_run = run(session, cohort_of(stays), "reference-staged")
     expected = play(Charts(stays.timeline, stays.values), lambda: Staged().act)
     assert len(set(expected.labs)) == 7
-    np.testing.assert_equal(vars(agent_run.answers), vars(expected))
+    np.testing.assert_equal(vars(agent_run.outputs), vars(expected))
     assert (agent_run.record.look_ahead, agent_run.record.faults) == ("impossible", ())
     assert agent_run.causes.tolist() == [""] * len(stays.timeline)
     assert provenance_of(agent_run).isolation == "isolated"
@@ -55,7 +55,7 @@ def test_the_staged_agent_in_a_container_acts_as_the_baseline_does_in_process(se
 
 def test_the_script_runs_with_no_engine_and_is_no_model_to_sample_by(session, no_engine):
     cohort = cohort_of(awkward_stays())
-    actions = run(session, cohort, "reference-script").answers
+    actions = run(session, cohort, "reference-script").outputs
     timeline = cohort.stays.timeline
     assert actions.suspects.all()
     assert np.flatnonzero(actions.labs == 0).tolist() == timeline.starts.tolist()
@@ -65,7 +65,7 @@ def test_the_script_runs_with_no_engine_and_is_no_model_to_sample_by(session, no
 
 
 def test_a_task_is_read_with_no_engine_and_no_workspace(session, no_engine, tmp_path):
-    assert bundled_for("agent") == ["reference-staged", "reference-script"]
+    assert bundled_model_names("agent") == ["reference-staged", "reference-script"]
     names = ["reference-staged", "reference-blobs", str(write_manifest(tmp_path, MANIFEST)), "zed"]
     assert [task_of(session, name) for name in names] == ["agent", "nodules", "agent", None]
     assert not session.root.exists()
@@ -105,7 +105,7 @@ def test_the_result_follows_both_schemas_and_reads_back(tmp_path):
         run_of("acme", Predictions.unscored(7), task="agent"), answers=actions, causes=causes
     )
     cohort = cohort_of(Stays(timeline_of([3, 2, 2], [4, 1, 1]), {}, {}))
-    ((_, as_json, as_xml),) = agent_results_of(cohort, {"acme": agent_run})
+    ((_, as_json, as_xml),) = agent_result_files(cohort, {"acme": agent_run})
     schema = json.loads((PUBLISHED / "agent-1.schema.json").read_text())
     assert schema.items() >= AgentResults.model_json_schema().items()
     document = json.loads(as_json)

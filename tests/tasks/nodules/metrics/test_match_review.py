@@ -7,7 +7,7 @@ from tests.nodules import spheres
 from wardproof.tasks.nodules.metrics.match_review import (
     ambiguous_matches,
     apply_overrides,
-    ruling_of,
+    as_ruling,
 )
 from wardproof.tasks.nodules.metrics.matching import MatchOutcome, match, match_above
 
@@ -49,7 +49,10 @@ def test_a_ruling_changes_its_own_mark_alone(rulings, found_by, false):
     nodules = spheres((0, 10), (14, 6))
     marks = spheres((1, 8, 0.9), (-3, 6, 0.7), (50, 5, 0.8))
     after = apply_overrides(match("overlap", nodules, marks, NONE), marks.scores, rulings)
-    assert (after.found_by.tolist(), np.flatnonzero(after.false).tolist()) == (found_by, false)
+    assert (after.detected_by.tolist(), np.flatnonzero(after.is_false).tolist()) == (
+        found_by,
+        false,
+    )
 
 
 PLACES = st.lists(st.tuples(st.integers(0, 25), st.integers(3, 14), st.integers(0, 4)), max_size=6)
@@ -60,10 +63,10 @@ def test_ruling_as_the_rule_did_changes_no_count(nodules, marks, rule, threshold
     nodules = spheres(*nodules)
     marks = spheres(*marks)
     before = match_above(threshold, rule, nodules, marks, NONE)
-    counted = np.flatnonzero(before.fates != MatchOutcome.BELOW_THRESHOLD)
+    counted = np.flatnonzero(before.outcomes != MatchOutcome.BELOW_THRESHOLD)
     assert counted.tolist() == np.flatnonzero(marks.scores >= threshold).tolist()
     after = apply_overrides(
-        before, marks.scores, {mark: ruling_of(before, mark) for mark in counted}
+        before, marks.scores, {mark: as_ruling(before, mark) for mark in counted}
     )
-    assert after.found_by.tolist() == before.found_by.tolist()
-    assert after.false.tolist() == before.false.tolist()
+    assert after.detected_by.tolist() == before.detected_by.tolist()
+    assert after.is_false.tolist() == before.is_false.tolist()

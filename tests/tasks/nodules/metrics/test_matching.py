@@ -57,20 +57,20 @@ def crowded(rng, count, scans=6):
     ],
 )
 def test_worked_cases(rule, nodules, marks, excluded, fates):
-    assert match(rule, along(*nodules), along(*marks), along(*excluded)).fates.tolist() == fates
+    assert match(rule, along(*nodules), along(*marks), along(*excluded)).outcomes.tolist() == fates
 
 
 def test_one_mark_finds_two_nodules_only_under_luna16():
     scene = along((0, 8), (3, 8)), along((1, 4)), along()
-    assert match("luna16", *scene).found_by.tolist() == [0, 0]
-    assert match("overlap", *scene).found_by.tolist() == [0, NO_MARK]
+    assert match("luna16", *scene).detected_by.tolist() == [0, 0]
+    assert match("overlap", *scene).detected_by.tolist() == [0, NO_MARK]
 
 
 def test_luna16_drops_all_that_tie_with_a_scans_101st_mark():
     marks = along(*((index * 20, 0, min(index, 98) * -1) for index in range(103)))
-    assert match("luna16", along(), marks, along()).fates.tolist() == [FALSE] * 98 + [OVER] * 5
-    assert OVER not in match("overlap", along(), marks, along()).fates
-    assert OVER not in match("luna16", along(), marks.take(np.arange(100)), along()).fates
+    assert match("luna16", along(), marks, along()).outcomes.tolist() == [FALSE] * 98 + [OVER] * 5
+    assert OVER not in match("overlap", along(), marks, along()).outcomes
+    assert OVER not in match("luna16", along(), marks.take(np.arange(100)), along()).outcomes
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -78,7 +78,7 @@ def test_overlap_pairs_as_many_as_scipy_can_at_every_threshold(seed):
     rng = np.random.default_rng(seed)
     nodules = crowded(rng, 30)
     marks = crowded(rng, 50)
-    found_by = match("overlap", nodules, marks, along()).found_by
+    found_by = match("overlap", nodules, marks, along()).detected_by
     distances = cdist(nodules.centres, marks.centres)
     hits = (distances <= 10) & (2 * distances < np.add.outer(nodules.diameters, marks.diameters))
     hits &= np.equal.outer(nodules.scans, marks.scans)
@@ -101,13 +101,13 @@ def test_the_order_of_the_rows_changes_nothing(rule, seed):
         matching = match(rule, nodules, marks, excluded)
         rows = np.column_stack(list(vars(marks).values()))
         pairs = np.column_stack(
-            [nodules.scans, nodules.centres, nodules.diameters, rows[matching.found_by]]
+            [nodules.scans, nodules.centres, nodules.diameters, rows[matching.detected_by]]
         )
         return [
             sorted(table.tolist())
             for table in (
-                np.column_stack([rows, matching.fates]),
-                pairs[matching.found_by != NO_MARK],
+                np.column_stack([rows, matching.outcomes]),
+                pairs[matching.detected_by != NO_MARK],
             )
         ]
 
@@ -124,7 +124,7 @@ def test_the_froc_curve_is_scikit_learns_weighted_roc_curve_rescaled(seed):
     got = DetectionStatistic(matching, nodules, marks, np.arange(10).astype(str), scored=True)(
         Weights(weights[:, None])
     )
-    true = matching.fates == FOUND
+    true = matching.outcomes == FOUND
     mark_weights = weights[marks.scans]
     false_rate, true_rate, _ = roc_curve(
         true, marks.scores, sample_weight=mark_weights, drop_intermediate=False

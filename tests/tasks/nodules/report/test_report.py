@@ -8,7 +8,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 from tests.nodules import detector, label, mark, report, scan_cohort
 from tests.support import pdf_pages, wardproof
-from tests.ward import enrol, every_byte, logged, visit_by
+from tests.ward import enrol, every_byte, logged, signed_in_as
 from wardproof import InputError
 from wardproof.catalog.report_folders import read_verified
 from wardproof.pipeline import share
@@ -290,18 +290,18 @@ def test_an_override_is_logged_and_the_report_gives_both(session, tmp_path, smal
     name = report(session, tmp_path / "out", cohort, run)[1]
     enrol(session, "analyst", "analyst")
     enrol(session, "stranger", "reader")
-    user = visit_by(session, "analyst")
-    lobe, miss = cases.items(user, name, "doubtful", "acme")
+    user = signed_in_as(session, "analyst")
+    lobe, miss = cases.list_cases(user, name, "doubtful", "acme")
     assert (lobe.doubt, miss.doubt) == (
         "It is a second mark on a nodule",
         "It just misses a nodule",
     )
     for item in (lobe.item, miss.item):
-        (near,) = cases.open_item(user, name, "acme", item)["mark"]["nodules"]
-        assert cases.rule_on(user, name, "acme", item, [near["place"]]) == "detects nodule 1"
-    cases.rule_on(user, name, "acme", "m3", "false")  # as the rule has it
-    cases.rule_on(user, name, "acme", "m0", "false")
-    cases.rule_on(user, name, "acme", "m0", None)
+        (near,) = cases.open_case(user, name, "acme", item)["mark"]["nodules"]
+        assert cases.override_match(user, name, "acme", item, [near["place"]]) == "detects nodule 1"
+    cases.override_match(user, name, "acme", "m3", "false")  # as the rule has it
+    cases.override_match(user, name, "acme", "m0", "false")
+    cases.override_match(user, name, "acme", "m0", None)
     for item, ruling in [
         ("m4", [0]),
         ("m4", []),
@@ -310,10 +310,10 @@ def test_an_override_is_logged_and_the_report_gives_both(session, tmp_path, smal
         ("n0", "false"),
     ]:
         with pytest.raises(InputError):
-            cases.rule_on(user, name, "acme", item, ruling)
-    for call, more in ((cases.rule_on, ["false"]), (cases.open_item, [])):
+            cases.override_match(user, name, "acme", item, ruling)
+    for call, more in ((cases.override_match, ["false"]), (cases.open_case, [])):
         with pytest.raises(NotAllowed):
-            call(visit_by(session, "stranger"), name, "acme", "m0", *more)
+            call(signed_in_as(session, "stranger"), name, "acme", "m0", *more)
     author, entry = logged(session, "match.override")[1]
     assert (author, entry["case"], entry["tag"]) == (
         "analyst",

@@ -86,7 +86,7 @@ def entered(scans, files, **manifest):
             name: data.encode() if isinstance(data, str) else data for name, data in files.items()
         }
     )
-    collector = shard.account()
+    collector = shard.new_outputs()
     cause = record_output(output, ScanBatch(shard, np.arange(len(scans))), collector)
     result = dict(collector.close(cause or Cause.GIVEN_UP))
     causes, seen = (result.pop(column).tolist() for column in ("causes", "seen"))

@@ -14,7 +14,7 @@ from wardproof.catalog.runs import last_runs, load_run, provenance_of
 from wardproof.cohort.ct.phantoms import phantoms
 from wardproof.cohort.ct.writing import write_series
 from wardproof.pipeline.run import check_runnable, execute, obtain_run
-from wardproof.pipeline.vendors import bundled_for, find_vendor
+from wardproof.pipeline.vendors import bundled_model_names, find_vendor
 from wardproof.schemas.errors import InputError
 from wardproof.store.checkpoints import Checkpoints
 from wardproof.tasks.nodules.conformance import conformance_suite
@@ -70,7 +70,7 @@ def test_imported_phantoms_give_a_stored_run_that_finds_their_nodules(
     assert provenance_of(run).isolation == "not isolated"
     planted = {chest.series.slices: chest.nodules for chest in chests}
     for scan, grid in enumerate(cohort.scans.grids):
-        marks = run.answers.take(run.answers.scans == scan)
+        marks = run.outputs.take(run.outputs.scans == scan)
         for nodule in planted[grid.slices]:
             away = np.linalg.norm(marks.centres - nodule.centre, axis=1)
             assert away.min() < nodule.long_mm / 3
@@ -90,15 +90,15 @@ def test_imported_phantoms_give_a_stored_run_that_finds_their_nodules(
 def test_vendor_check_tells_an_author_which_coordinates_or_sizes_look_wrong(
     no_engine, session, tmp_path
 ):
-    assert bundled_for("nodules") == ["reference-blobs", "reference-solid"]
+    assert bundled_model_names("nodules") == ["reference-blobs", "reference-solid"]
     suite = conformance_suite()
     vendor = find_vendor(session, "reference-solid")
     run = execute(session, vendor, suite.cases, Checkpoints(tmp_path, tmp_path), None)
-    marks = run.answers
+    marks = run.outputs
     assert set(marks.compositions) == {"solid"}
 
     def faults(**changed):
-        findings = suite.judge(replace(run, answers=replace(marks, **changed)))
+        findings = suite.judge(replace(run, outputs=replace(marks, **changed)))
         return " ".join(check.text for check in findings if not check.passed)
 
     prone = [grid.acquisition.patient_position == "HFP" for grid in suite.cases.grids]
@@ -119,6 +119,6 @@ def test_the_detector_finds_the_nodule_that_lidc_radiologists_marked(no_engine, 
     data = real_data("lidc", "doi:10.7937/K9/TCIA.2015.LO9QL9SX")
     cohort = load_scans(session, import_scans(session, [data / "LIDC-IDRI-0001.tar.xz"], "a", None))
     vendor = find_vendor(session, "reference-solid")
-    marks = obtain_run(session, cohort, vendor, jobs=None, rerun=False).run.answers
+    marks = obtain_run(session, cohort, vendor, jobs=None, rerun=False).run.outputs
     theirs = pd.read_csv(data / "marks_lps.csv").head(4)[["x_mm", "y_mm", "z_mm"]].mean()
     assert np.linalg.norm(marks.centres - theirs.to_numpy(), axis=1).min() < 5

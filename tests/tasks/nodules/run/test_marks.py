@@ -230,7 +230,7 @@ def test_damaged_output_gets_causes_and_never_an_error(write, data):
     marks, causes, _ = entered(SCANS, files | {name: "".join(parts)}, output=mapping)
     for scan, centre in zip(marks.scans, marks.centres, strict=True):
         assert not causes[scan]
-        assert SCANS.grids[scan].holds(centre)
+        assert SCANS.grids[scan].contains(centre)
     assert not (np.abs(marks.scores - 0.5) > 0.5).any()
 
 

@@ -160,7 +160,7 @@ def test_bad_scans_cost_no_good_one_and_are_counted_in_words_for_scans(tmp_path)
     assert np.flatnonzero(run.causes).tolist() == [3, 4, 17]
     assert [(fault.cause, fault.stays) for fault in run.record.faults] == [("crashed", 3)]
     run, sandbox = recorded(scans_of(48, bad=range(48)), tmp_path / "b")
-    assert (len(run.answers), len(sandbox.given), all(run.causes)) == (0, 12, True)
+    assert (len(run.outputs), len(sandbox.given), all(run.causes)) == (0, 12, True)
     assert "remaining scans" in run.record.faults[-1].message
 
 
@@ -191,6 +191,6 @@ def test_a_killed_run_resumes_with_the_right_marks_in_every_position(
     run = resumable(session, tmp_path, lambda name, finished, total: done.append(finished))
     assert done == [2, 3, 4]
     assert run.causes.tolist() == [""] * 4
-    assert run.answers.scans.tolist() == [0, 0, 1, 1, 3, 3]
+    assert run.outputs.scans.tolist() == [0, 0, 1, 1, 3, 3]
     wanted = [point for scan in (0, 1, 3) for point in bright_points(scans_of(4), scan)]
-    np.testing.assert_allclose(run.answers.centres, wanted)
+    np.testing.assert_allclose(run.outputs.centres, wanted)

@@ -11,7 +11,7 @@ from highdicom import sr
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
-from tests.support import lacking
+from tests.support import skip_or_fail
 from tests.tasks.nodules.run.scans import entered, images_of, placed, scans_of
 
 SCANS = scans_of(4)
@@ -164,7 +164,7 @@ def coded():
 
 def by_dcmtk(data, folder, *options):
     if not shutil.which("xml2dsr"):
-        lacking("DCMTK is not installed.")
+        skip_or_fail("DCMTK is not installed.")
     (folder / "a.dcm").write_bytes(data)
     for command in (["dsr2xml", "a.dcm", "a.xml"], ["xml2dsr", *options, "a.xml", "b.dcm"]):
         subprocess.run(command, cwd=folder, check=True, capture_output=True)

@@ -11,7 +11,7 @@ from scipy.spatial.distance import jaccard, jensenshannon
 from sklearn import metrics as sk
 from sklearn.calibration import calibration_curve
 
-from tests.support import awkward, evaluation_of, figures_of, run_of, skilled, timeline_of
+from tests.support import awkward, evaluation_of, headline_metrics_of, run_of, skilled, timeline_of
 from wardproof.cohort.ehr.synthetic import synthetic_cohort
 from wardproof.metrics.bootstrap import BootstrapSamples, patient_counts
 from wardproof.metrics.drift import jensen_shannon
@@ -37,7 +37,7 @@ ROWS = pd.DataFrame(
     | {
         "risk": GOOD.risk,
         "alert": GOOD.alert,
-        "known": REFERENCE.in_stay_figures[TIMELINE.stay_of_row],
+        "known": REFERENCE.in_stay_metrics[TIMELINE.stay_of_row],
     }
 )
 
@@ -127,7 +127,7 @@ def test_horizon_aurocs_equal_sklearns(good, hours):
                 sk.roc_auc_score(rows.before <= 4, rows.risk, sample_weight=weight)
                 for weight in weights
             ],
-            (REFERENCE.septic & REFERENCE.in_stay_figures).sum(),
+            (REFERENCE.septic & REFERENCE.in_stay_metrics).sum(),
             0.01,
         )
 
@@ -177,7 +177,9 @@ def test_each_row_of_the_threshold_table_is_that_thresholds_figures(good):
     rates = [row.hourly.alert_rate.value for row in good.thresholds]
     assert rates == pytest.approx([0.01, 0.02, 0.05, 0.1, 0.2, 0.4], abs=1e-4)
     for row in good.thresholds:
-        want = figures_of(TIMELINE, LABELS, Predictions(GOOD.risk, GOOD.risk >= row.threshold), 200)
+        want = headline_metrics_of(
+            TIMELINE, LABELS, Predictions(GOOD.risk, GOOD.risk >= row.threshold), 200
+        )
         assert (row.utility, row.bedside) == (want.utility, want.bedside)
 
 
@@ -187,12 +189,12 @@ def test_a_tuned_threshold_is_judged_on_other_patients(good):
         return gains[::-1].cumsum().idxmax()
 
     thresholds = np.array([best(REFERENCE.folds != fold) for fold in range(5)])
-    held_out = figures_of(
+    held_out = headline_metrics_of(
         TIMELINE, LABELS, Predictions(GOOD.risk, GOOD.risk >= thresholds[REFERENCE.folds])
     )
     assert good.tuned.threshold == best(slice(None))
     assert good.tuned.utility.value == pytest.approx(held_out.utility.value)
-    flattered = figures_of(
+    flattered = headline_metrics_of(
         TIMELINE, LABELS, Predictions(GOOD.risk, GOOD.risk >= good.tuned.threshold)
     )
     assert good.tuned.utility.value < flattered.utility.value
@@ -225,7 +227,7 @@ def test_a_group_has_the_figures_of_a_cohort_of_its_stays(evaluation, good):
     women = np.flatnonzero(STAYS.values["Gender"][TIMELINE.starts] == 0)
     rows = TIMELINE.rows(women)
     got = good.groups["sex"]["female"]
-    want = figures_of(TIMELINE.take(women), LABELS.take(women), GOOD.take(rows))
+    want = headline_metrics_of(TIMELINE.take(women), LABELS.take(women), GOOD.take(rows))
     for metric in metric_names(HeadlineMetrics):
         assert estimate_at(got, metric).value == pytest.approx(estimate_at(want, metric).value), (
             metric
@@ -237,7 +239,7 @@ def test_a_group_has_the_figures_of_a_cohort_of_its_stays(evaluation, good):
         sk.average_precision_score(REFERENCE.positive[rows], GOOD.risk[rows], sample_weight=weight)
         for weight in weights
     ]
-    trials = (REFERENCE.septic & REFERENCE.in_stay_figures)[women].sum()
+    trials = (REFERENCE.septic & REFERENCE.in_stay_metrics)[women].sum()
     assert_resampled_as(got.hourly.auprc, "hourly.auprc", samples, trials, 0.02)
 
 
@@ -338,7 +340,7 @@ def test_the_stays_said_to_be_needed_give_that_width_or_a_little_less():
 
     def width(n_stays):
         pilot = np.arange(n_stays)
-        metrics = figures_of(
+        metrics = headline_metrics_of(
             stays.timeline.take(pilot),
             labels.take(pilot),
             answers.take(stays.timeline.rows(pilot)),

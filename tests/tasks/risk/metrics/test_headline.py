@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 from sklearn import metrics as sk
 
-from tests.support import awkward, figures_of, labels_of, timeline_of
+from tests.support import awkward, headline_metrics_of, labels_of, timeline_of
 from wardproof.metrics.auc import Ranking
 from wardproof.metrics.bootstrap import BootstrapSamples, patient_counts, resample
-from wardproof.metrics.comparison import simultaneous
+from wardproof.metrics.comparison import simultaneous_intervals
 from wardproof.metrics.sorted_scores import SortedScores
 from wardproof.metrics.weighted_sums import Tally, Weights
 from wardproof.schemas.ehr.stays import Predictions
@@ -106,7 +106,7 @@ def test_every_utility_parameter_is_the_hospitals_to_set():
     parameters |= {"min_u_fn": -4, "u_fp": -0.5, "u_tn": 0.25}
     # Hours 1 to 8 with onset at 6 gain -0.5, 0, 1, 2, 2.5, 3, 3.5, 4; a false alert gains -0.75.
     alert = np.array([1, 0, 1, 0, 0, 0, 0, 1, 1, 0], bool)
-    metrics = figures_of(
+    metrics = headline_metrics_of(
         timeline_of([8, 2]), labels_of([6, np.nan]), Predictions(alert * 1.0, alert), **parameters
     )
     assert metrics.utility.value == pytest.approx((-0.5 + 1 + 4 - 0.75) / 16)
@@ -115,9 +115,12 @@ def test_every_utility_parameter_is_the_hospitals_to_set():
 @given(seeds)
 def test_silence_scores_nothing_and_perfect_timing_scores_one(seed):
     timeline, labels, _ = awkward(seed)
-    assert figures_of(timeline, labels, Predictions.unscored(timeline.n_rows)).utility.value == 0
+    assert (
+        headline_metrics_of(timeline, labels, Predictions.unscored(timeline.n_rows)).utility.value
+        == 0
+    )
     timely = timeline.hours > labels.onset_hours[timeline.stay_of_row] - 12
-    assert figures_of(
+    assert headline_metrics_of(
         timeline, labels, Predictions(timely * 1.0, timely)
     ).utility.value == pytest.approx(1)
 
@@ -145,11 +148,11 @@ def test_resamples_equal_a_sklearn_loop_over_patients():
 def test_the_order_of_stays_changes_no_interval():
     timeline, labels, answers = awkward(2)
     order = np.random.default_rng(0).permutation(len(timeline))
-    moved = figures_of(
+    moved = headline_metrics_of(
         timeline.take(order), labels.take(order), answers.take(timeline.rows(order)), 50
     )
     assert dict(moved.utility) == pytest.approx(
-        dict(figures_of(timeline, labels, answers, 50).utility)
+        dict(headline_metrics_of(timeline, labels, answers, 50).utility)
     )
 
 
@@ -167,22 +170,24 @@ def test_sampling_weights_count_in_the_value_and_in_every_resample():
 
 def test_what_cannot_be_worked_out_is_null():
     answers = Predictions(np.full(10, 0.2), np.zeros(10, bool))
-    metrics = figures_of(timeline_of([5, 5]), labels_of([np.nan, np.nan]), answers, 20)
+    metrics = headline_metrics_of(timeline_of([5, 5]), labels_of([np.nan, np.nan]), answers, 20)
     hourly = metrics.hourly
     for estimate in (metrics.utility, hourly.auroc, hourly.auprc, hourly.recall, hourly.precision):
         assert estimate.model_dump() == {"value": None, "low": None, "high": None}
     assert hourly.accuracy.value == 1
-    alone = figures_of(timeline_of([10]), labels_of([12]), answers, 20).hourly.auroc
+    alone = headline_metrics_of(timeline_of([10]), labels_of([12]), answers, 20).hourly.auroc
     assert (alone.value, alone.low, alone.high) == (0.5, None, None)
     assert "one patient" in alone.no_interval
 
 
 def test_simultaneous_intervals_widen_as_sidak_says():
     rng = np.random.default_rng(0)
-    ten = simultaneous([BootstrapSamples(0, rng.normal(size=20_000)) for _ in range(10)])
+    ten = simultaneous_intervals([BootstrapSamples(0, rng.normal(size=20_000)) for _ in range(10)])
     assert [estimate.high for estimate in ten] == pytest.approx([2.80] * 10, abs=0.05)
     same = rng.normal(size=20_000)
-    assert simultaneous([BootstrapSamples(0, same)] * 10)[0].high == pytest.approx(1.96, abs=0.05)
+    assert simultaneous_intervals([BootstrapSamples(0, same)] * 10)[0].high == pytest.approx(
+        1.96, abs=0.05
+    )
 
 
 @pytest.mark.parametrize("levels", [10, 100_000])
@@ -193,7 +198,7 @@ def test_each_point_of_a_curve_is_that_thresholds_figure(levels):
     )
     sweep = Sweep(ReferenceStandard(timeline, labels, RiskPlan()), SortedScores(risk))
     for point in sweep.curve()[::3]:
-        at = figures_of(timeline, labels, Predictions(risk, risk >= point.threshold))
+        at = headline_metrics_of(timeline, labels, Predictions(risk, risk >= point.threshold))
         assert point.utility == pytest.approx(at.utility.value)
         assert sorted(point.cell_patients) == sorted(at.cell_patients[:4])
         for name in ("recall", "precision", "false_positive_rate", "alert_rate"):
@@ -218,7 +223,7 @@ def test_a_share_of_exactly_one_gets_the_exact_binomial_interval():
     timeline = timeline_of([10] * 60)
     labels = labels_of([9] * 38 + [np.nan] * 22)
     always = Predictions(np.ones(600), np.ones(600, bool))
-    got = figures_of(timeline, labels, always, 50).stay.recall
+    got = headline_metrics_of(timeline, labels, always, 50).stay.recall
     want = binomtest(38, 38).proportion_ci()
     assert (got.low, got.high) == pytest.approx(want)
 

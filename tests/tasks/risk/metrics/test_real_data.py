@@ -5,9 +5,9 @@ import pyarrow.parquet as pq
 import pytest
 from scipy.spatial.distance import jensenshannon
 
-from tests.support import figures_of
+from tests.support import headline_metrics_of
 from wardproof.metrics.drift import jensen_shannon
-from wardproof.metrics.ehr import latest
+from wardproof.metrics.ehr import carried_forward_values
 from wardproof.schemas.ehr.stays import Predictions
 from wardproof.tasks.risk.metrics.baselines import BASELINES
 from wardproof.tasks.risk.metrics.physionet_scorer import official_scores
@@ -15,10 +15,12 @@ from wardproof.tasks.risk.metrics.physionet_scorer import official_scores
 
 def answers_of(predictor, stays, challenge):
     if predictor in BASELINES:
-        return BASELINES[predictor].answer(stays)
+        return BASELINES[predictor].predict(stays)
     if predictor == "vitals_ratio":
         usual = {"HR": 80, "Resp": 18, "SBP": 120}
-        hr, resp, sbp = (np.nan_to_num(latest(stays, sign), nan=usual[sign]) for sign in usual)
+        hr, resp, sbp = (
+            np.nan_to_num(carried_forward_values(stays, sign), nan=usual[sign]) for sign in usual
+        )
         strain = hr * resp + stays.values["Age"]
         risk = np.array([float(f"{value:g}") for value in (strain / (strain + 20 * sbp)).tolist()])
         return Predictions(risk, risk >= 0.5)
@@ -41,7 +43,7 @@ def test_figures_equal_the_published_ones_both_ways(predictor, hospitals, expect
         members = cohorts[name]
         timeline = stays.timeline.take(members)
         predictions = answers.take(stays.timeline.rows(members))
-        metrics = figures_of(timeline, labels.take(members), predictions)
+        metrics = headline_metrics_of(timeline, labels.take(members), predictions)
         hourly = metrics.hourly
         official = want["official"]
         assert [estimate.value for estimate in (hourly.auroc, hourly.auprc)] == pytest.approx(
@@ -70,10 +72,10 @@ def test_counts_equal_the_published_ones(hospitals):
 
 def test_the_clock_and_noise_score_a_half_when_matched_on_time(hospitals):
     stays, labels = hospitals
-    clock = figures_of(stays.timeline, labels, BASELINES["los_steps"].answer(stays))
+    clock = headline_metrics_of(stays.timeline, labels, BASELINES["los_steps"].predict(stays))
     assert clock.stay.time_matched_auroc.value == 0.5
     risk = np.random.default_rng(0).random(stays.timeline.n_rows)
-    noise = figures_of(stays.timeline, labels, Predictions(risk, risk > 0.9))
+    noise = headline_metrics_of(stays.timeline, labels, Predictions(risk, risk > 0.9))
     assert noise.stay.time_matched_auroc.value == pytest.approx(0.5, abs=0.02)
 
 

@@ -7,32 +7,32 @@ from hypothesis import strategies as st
 from sklearn import metrics as sk
 
 from tests.support import evaluation_of, run_of, skilled, with_attribute
-from wardproof.annotation.chart_review.simulated import overturned
+from wardproof.annotation.chart_review.simulated import with_overturned
 from wardproof.catalog.ehr_cohorts import StayCohort
 from wardproof.cohort.ehr.synthetic import synthetic_cohort
 from wardproof.metrics.assembly import estimate_of
-from wardproof.metrics.bootstrap import WHOLE
-from wardproof.metrics.weighted_intervals import WeightedDraws
+from wardproof.metrics.bootstrap import WHOLE_COHORT
+from wardproof.metrics.weighted_intervals import WeightedSamples
 from wardproof.schemas.ehr.stays import Predictions, Stays
 from wardproof.schemas.metrics import estimate_at, metric_names
 from wardproof.tasks.agent import population
 from wardproof.tasks.agent.schemas.actions import Actions
 from wardproof.tasks.agent.schemas.plan import AgentPlan
 from wardproof.tasks.risk.metrics import sampling
-from wardproof.tasks.risk.review.sampling import headline_estimates, sampled
+from wardproof.tasks.risk.review.sampling import as_if_sampled, headline_estimates
 from wardproof.tasks.risk.schemas.metrics import DetailedMetrics, HeadlineMetrics
 from wardproof.tasks.risk.schemas.plan import RiskPlan
 
 STAYS, RULE = synthetic_cohort(3000, seed=8)
 TIMELINE = STAYS.timeline
-TRUTH = overturned(TIMELINE, RULE, np.random.default_rng(0))
+TRUTH = with_overturned(TIMELINE, RULE, np.random.default_rng(0))
 FLAG = skilled(STAYS, RULE, 2)
 LATER = skilled(STAYS, RULE, 1, seed=1)
 STRATA = sampling.strata_of(RULE, TIMELINE.total(FLAG.alert) > 0)
 
 
 def read(seed, reads=300):
-    return sampled(TRUTH, STRATA, sampling.draw(STRATA, reads, np.random.default_rng(seed)))
+    return as_if_sampled(TRUTH, STRATA, sampling.draw(STRATA, reads, np.random.default_rng(seed)))
 
 
 def test_three_hundred_reads_are_shared_out_as_the_design_says():
@@ -112,7 +112,9 @@ def test_a_whole_number_weight_equals_that_many_copies_in_every_figure():
     labels = TRUTH.take(stays)
     runs = [run_of("a", FLAG.take(rows))]
     firsts = np.unique(stays, return_index=True)[1]
-    weighted = evaluation_of(copies, sampled(labels, STRATA[stays], firsts), runs, resamples=0)
+    weighted = evaluation_of(
+        copies, as_if_sampled(labels, STRATA[stays], firsts), runs, resamples=0
+    )
     plain = evaluation_of(copies, labels, runs, resamples=0)
     by_weights = weighted.vendors["a"]
     by_copies = plain.vendors["a"]
@@ -157,7 +159,7 @@ def test_intervals_seldom_miss_on_either_side():
 def test_a_sample_that_meets_no_error_of_the_rule_still_allows_for_some(monkeypatch):
     cohort = StayCohort("ward", "", "", True, STAYS)
     plan = RiskPlan(subgroups=(), resamples=400)
-    labels = sampled(RULE, STRATA, sampling.draw(STRATA, 120, np.random.default_rng(0)))
+    labels = as_if_sampled(RULE, STRATA, sampling.draw(STRATA, 120, np.random.default_rng(0)))
 
     def lowest_recall():
         estimates = headline_estimates(
@@ -174,9 +176,9 @@ def test_an_agents_suspicion_gets_the_interval_of_a_model_that_alerts_alike():
     cohort = StayCohort("ward", "", "", True, STAYS)
     labels = read(3)
     plan = AgentPlan(resamples=200)
-    analysed = population.scope_of(cohort, labels, plan)
+    analysed = population.select_population(cohort, labels, plan)
     actions = replace(Actions.idle(TIMELINE.n_rows), suspects=FLAG.alert).take(analysed.stays.rows)
-    drawn = analysed.suspicions({"a": actions})["a", WHOLE]
+    drawn = analysed.suspicions({"a": actions})["a", WHOLE_COHORT]
     alike = headline_estimates(
         cohort, labels, {"a": FLAG}, ("utility", "stay.recall"), plan.for_stays
     )["a"]
@@ -186,7 +188,7 @@ def test_an_agents_suspicion_gets_the_interval_of_a_model_that_alerts_alike():
 
 def drawn_around(metric, value, heavy_trials):
     resampled = np.random.default_rng(0).normal(value, 0.005, 1000)
-    return WeightedDraws(value, resampled, 100, metric=metric, heavy_trials=heavy_trials)
+    return WeightedSamples(value, resampled, 100, metric=metric, heavy_trials=heavy_trials)
 
 
 @pytest.mark.parametrize("metric", ["utility", "hourly.recall", "stay.precision", "hourly.f1"])

@@ -80,7 +80,7 @@ def test_noise_has_no_best_threshold_where_silence_beats_alerting_always():
 def test_a_gain_with_no_interval_shows_nothing():
     runs = [run_of("v", skilled(STAYS, LABELS, 2))]
     evaluation = evaluation_of(STAYS, LABELS, runs, subgroups=[], resamples=0)
-    assert advice.on_threshold(evaluation, evaluation.vendors["v"]) == NOT_SHOWN
+    assert advice.threshold_advice(evaluation, evaluation.vendors["v"]) == NOT_SHOWN
 
 
 @pytest.mark.parametrize("few", ["septic", "never septic"])

@@ -13,10 +13,10 @@ import pytest
 from tests.support import (
     evaluation_of,
     labels_of,
-    lacking,
     pdf_pages,
     run_of,
     skilled,
+    skip_or_fail,
     with_attribute,
 )
 from wardproof.cohort.ehr.synthetic import synthetic_cohort
@@ -142,13 +142,13 @@ def test_names_stay_text_and_the_pdf_passes_verapdf(report, tmp_path):
     assert "x[U+202E][U+0000][U+10FFFD]" in "".join("".join(pages).split())
     verapdf = shutil.which("verapdf")
     if not verapdf:
-        lacking("No verapdf on the PATH. It is on conda-forge.")
+        skip_or_fail("No verapdf on the PATH. It is on conda-forge.")
     for flavour in ("2a", "ua1"):
         command = [verapdf, "--format", "text", "--flavour", flavour, tmp_path / "out/report.pdf"]
         assert subprocess.run(command, capture_output=True, text=True).stdout.startswith("PASS")
     if names["a"] not in pages[0]:
         assert "[U+6557]" in pages[0].replace(" ", "")
-        lacking("No Japanese font. Install fonts-ipafont-gothic.")
+        skip_or_fail("No Japanese font. Install fonts-ipafont-gothic.")
 
 
 def test_the_workbook_holds_numbers_as_numbers_and_no_formula():

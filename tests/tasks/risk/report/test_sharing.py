@@ -11,7 +11,7 @@ from wardproof import InputError
 from wardproof.cohort.ehr.synthetic import synthetic_cohort
 from wardproof.reports import formatting
 from wardproof.reports.allow_list import SharedEstimate
-from wardproof.reports.suppression import to_withhold
+from wardproof.reports.suppression import groups_to_withhold
 from wardproof.schemas.ehr.stays import Predictions, Timeline
 from wardproof.schemas.evidence import Evidence, History
 from wardproof.schemas.metrics import Estimate, estimate_at, metric_names
@@ -48,7 +48,7 @@ def full():
 
 @given(st.lists(st.tuples(*[st.integers(0, 30)] * 2), min_size=1, max_size=6))
 def test_no_small_cell_is_shown_or_follows_from_the_total(groups):
-    hidden = to_withhold(dict(enumerate(groups)))
+    hidden = groups_to_withhold(dict(enumerate(groups)))
     shown = [cells for index, cells in enumerate(groups) if index not in hidden]
     assert not any(1 <= count <= 10 for cells in shown for count in cells)
     assert bool(hidden) == any(1 <= count <= 10 for cells in groups for count in cells)
@@ -180,7 +180,7 @@ def test_a_copy_prints_the_full_reports_digits_or_fewer(full):
     for metric in (*metric_names(HeadlineMetrics), *metric_names(DetailedMetrics)):
         ours = estimate_at(original, metric)
         theirs = estimate_at(copied, metric)
-        style = formatting.metric(metric)[1]
+        style = formatting.label_and_style(metric)[1]
         if not theirs.withheld:
             want = f"{ours.value:.0%}" if theirs.rough else formatting.value_of(ours, style)
             assert formatting.value_of(theirs, style) == want, metric
@@ -212,4 +212,4 @@ def test_a_copy_never_rounds_some_patients_to_none_or_most_to_all(patients, text
     }
     estimate = SharedEstimate(Estimate(**exact), None)
     estimate.rough = True
-    assert formatting.in_line(Estimate(**estimate.published()), formatting.percent) == text
+    assert formatting.with_interval(Estimate(**estimate.published()), formatting.percent) == text

@@ -50,7 +50,7 @@ def test_a_cheat_that_few_cut_copies_show_is_not_cleared(name):
 @pytest.mark.parametrize("needed", [2, 5])
 def test_failing_on_a_short_file_costs_that_stay_and_nothing_else(fails, needed):
     run, _ = simulate(fails(lambda file: len(file) < needed), stays_of([8] * 120 + [1]))
-    assert np.flatnonzero(np.isnan(run.answers.risk)).tolist() == [8 * 120]
+    assert np.flatnonzero(np.isnan(run.outputs.risk)).tolist() == [8 * 120]
     assert (run.record.look_ahead, run.record.audit.cut_copies_changed) == ("not_detected", 0)
 
 

@@ -8,7 +8,7 @@ from wardproof.schemas.errors import InputError
 from wardproof.schemas.faults import VendorFault
 from wardproof.schemas.model_server import ModelServer
 from wardproof.tasks.risk.run.http_payloads import column, read_predictions, write_request
-from wardproof.vendor_adapters.parsing import numbers
+from wardproof.vendor_adapters.parsing import to_floats
 
 NAN = np.nan
 CSV = {"format": "csv"}
@@ -16,7 +16,7 @@ CSV = {"format": "csv"}
 
 def risks(body, **server):
     settings = ModelServer(**server)
-    return numbers(column(read_predictions(settings, body), settings.risk))
+    return to_floats(column(read_predictions(settings, body), settings.risk))
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from wardproof.tasks.risk.run.predictions import PredictionCollector, StayPredic
 from wardproof.tasks.risk.run.read_output import read_output
 from wardproof.tasks.risk.run.results import to_json_and_xml, xml_document
 from wardproof.tasks.risk.schemas.results import Results, StayResult
-from wardproof.vendor_adapters.parsing import numbers
+from wardproof.vendor_adapters.parsing import to_floats
 from wardproof.vendor_adapters.sandbox.process import FileOutput
 
 PUBLISHED = ROOT / "wardproof/schemas/published"
@@ -103,7 +103,7 @@ def test_every_format_ends_in_the_same_answers(name, text, mapping):
     mapping = mapping and mapping | {"format": name.rpartition(".")[2]}
     collector = PredictionCollector(timeline_of([2], first_hours=3), threshold=0.7)
     (answer,) = read(name, text, **mapping).predictions
-    assert collector.record_stay(collector.timeline.places[answer.stay_id], answer) is None
+    assert collector.record_stay(collector.timeline.index_by_id[answer.stay_id], answer) is None
     assert (collector.risk.tolist(), collector.alert.tolist()) == ([0.1, 0.7], [False, True])
 
 
@@ -142,12 +142,12 @@ def test_rows_counted_as_hours_are_not_scored_against_the_wrong_hours():
     collector = PredictionCollector(timeline_of([3], first_hours=2), threshold=0.5)
     answer = StayPrediction("s00000", np.array([1.0, 2, 3]), np.array([0.1, 0.2, 0.3]), None)
     assert collector.record_stay(0, answer) == "unknown_hour"
-    assert collector.scored() == 0
+    assert collector.count_valid_answers() == 0
 
 
 def test_only_numbers_are_numbers():
     np.testing.assert_equal(
-        numbers([1, 0.5, True, "1", None, [1], 10**400]), [1, 0.5, *[np.nan] * 4, np.inf]
+        to_floats([1, 0.5, True, "1", None, [1], 10**400]), [1, 0.5, *[np.nan] * 4, np.inf]
     )
 
 

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from wardproof.cohort.ehr.drafts.layout import guess_layout
 from wardproof.cohort.ehr.drafts.listing import Lister
 from wardproof.cohort.ehr.drafts.text import GUESS, Remarked, comment, yaml_lines
-from wardproof.cohort.ehr.etl.build import opened, without_paths
+from wardproof.cohort.ehr.etl.build import errors_without_paths, open_source
 from wardproof.cohort.ehr.etl.passed_over import files_passed_over
 from wardproof.files.duckdb import open_database
 from wardproof.schemas.ehr.import_summary import ExportFormat
@@ -48,7 +48,7 @@ def draft_mapping(
     layout: Settings = {"tables": {}}
     open_points: list[str] = []
     if format == "tables" and not start.stays:
-        with without_paths(), open_database() as db:
+        with errors_without_paths(), open_database() as db:
             source.stat()
             layout, unplaced = guess_layout(db, source)
         for place in unplaced:
@@ -60,7 +60,7 @@ def draft_mapping(
 
     unread_files: list[str] = []
     if mapping := _usable_mapping(settings):
-        with opened(source, format, mapping) as (db, export):
+        with open_source(source, format, mapping) as (db, export):
             open_points += Lister(db, mapping, settings).fill(export, confirmed=bool(start.stays))
             unread_files = files_passed_over(source, db.files_read)
     else:

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from wardproof.cohort.ehr.readers.names import shown
-from wardproof.cohort.ehr.vocabulary.suggestions import suggest
+from wardproof.cohort.ehr.readers.names import safe_file_name
+from wardproof.cohort.ehr.vocabulary.suggestions import suggest_target
 from wardproof.files.duckdb import Database
 from wardproof.files.sources import files_under
-from wardproof.files.tables.large import headings
-from wardproof.files.tables.text_files import ENDINGS, WORKBOOKS, File
+from wardproof.files.tables.large import guess_headings
+from wardproof.files.tables.text_files import ENDINGS, WORKBOOKS, TableFile
 from wardproof.files.tables.workbooks import sheet_names
 
 Layout = dict[str, Any]
@@ -74,7 +74,7 @@ def guess_layout(db: Database, source: Path) -> tuple[Layout, list[str]]:
     unplaced = []
     fact_tables = []
     for file, location in _tables(source):
-        names = headings(db, file)
+        names = guess_headings(db, file)
         if not names:
             continue
         ids, rest = _assign_headings(names, _IDS)
@@ -85,7 +85,7 @@ def guess_layout(db: Database, source: Path) -> tuple[Layout, list[str]]:
         scores, _ = _assign_headings(rest, {"time": _EVENTS["time"], "score": _SCORE})
         events = _event_layout(rest, title)
         facts, _ = _assign_headings(rest, _FACTS)
-        if len(scores) == 2 and not any(map(suggest, rest)) and "incumbents" not in layout:
+        if len(scores) == 2 and not any(map(suggest_target, rest)) and "incumbents" not in layout:
             layout["incumbents"] = {"incumbent": location | ids | scores}
         elif events and "icu_in" not in facts:
             layout["tables"][_free_name(events, layout["tables"])] = location | ids | events
@@ -97,10 +97,10 @@ def guess_layout(db: Database, source: Path) -> tuple[Layout, list[str]]:
     return layout, unplaced
 
 
-def _place_fact_tables(tables: Sequence[tuple[File, Layout]], layout: Layout) -> list[str]:
+def _place_fact_tables(tables: Sequence[tuple[TableFile, Layout]], layout: Layout) -> list[str]:
     """Lay out the tables of stays, encounters and patients. Return those that are left over."""
 
-    def likeliest_stays_first(table: tuple[File, Layout]) -> list[bool]:
+    def likeliest_stays_first(table: tuple[TableFile, Layout]) -> list[bool]:
         _, fields = table
         return [name not in fields for name in ("icu_in", "care_unit", "hospital_in")]
 
@@ -124,19 +124,19 @@ def _place_fact_tables(tables: Sequence[tuple[File, Layout]], layout: Layout) ->
     return unplaced
 
 
-def _tables(source: Path) -> Iterator[tuple[File, Layout]]:
+def _tables(source: Path) -> Iterator[tuple[TableFile, Layout]]:
     """Yield each file or sheet of an export, with the settings that locate it in a mapping."""
     paths = [path for path in files_under(source) if path.name.lower().endswith(ENDINGS)]
     for position, path in enumerate(paths, 1):
         name = path.relative_to(source).as_posix() if source.is_dir() else ""
-        place = shown(path.name, f"File {position} of {len(paths)}, in order of name")
+        place = safe_file_name(path.name, f"File {position} of {len(paths)}, in order of name")
         location = {"file": name} if name else {}
         if path.name.lower().endswith(WORKBOOKS):
             for number, sheet in enumerate(sheet_names(path, place), 1):
-                sheet_place = f"{place}, sheet {shown(sheet, str(number))}"
-                yield File(path, sheet_place, sheet), location | {"sheet": sheet}
+                sheet_place = f"{place}, sheet {safe_file_name(sheet, str(number))}"
+                yield TableFile(path, sheet_place, sheet), location | {"sheet": sheet}
         else:
-            yield File(path, place), location
+            yield TableFile(path, place), location
 
 
 def _plain(heading: str) -> str:
@@ -172,7 +172,9 @@ def _date_and_time(names: Sequence[str]) -> list[str] | None:
 def _event_layout(names: Sequence[str], title: str) -> Layout | None:
     """Lay out a table of events from its headings and title, or return None if it is none."""
     # A wide table has a column for each variable. A weight alone does not show that it is one.
-    variables = {name for name in names if suggest(name) not in (None, "Weight", "Weight in kg")}
+    variables = {
+        name for name in names if suggest_target(name) not in (None, "Weight", "Weight in kg")
+    }
     fields, rest = _assign_headings([name for name in names if name not in variables], _EVENTS)
     if ordered := fields.pop("ordered", None):
         fields.setdefault("time", ordered)
@@ -185,7 +187,9 @@ def _event_layout(names: Sequence[str], title: str) -> Layout | None:
         return None
     if variables and "code" not in fields:
         times = {name: fields[name] for name in ("time", "available", "specimen") if name in fields}
-        columns = {name: suggest(name) for name in names if name in variables or name in rest}
+        columns = {
+            name: suggest_target(name) for name in names if name in variables or name in rest
+        }
         return times | {"columns": columns}
     if re.search(r"culture|micro", f"{title} {_plain(fields.get('specimen', ''))}"):
         kind = fields.get("specimen") or fields.get("code")

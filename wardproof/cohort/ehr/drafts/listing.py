@@ -23,7 +23,7 @@ from wardproof.cohort.ehr.etl.timestamps import date_order
 from wardproof.cohort.ehr.readers.base import STAY_TIMES, Export, Feed, StayFeed
 from wardproof.cohort.ehr.vocabulary.gcs import gcs_answer
 from wardproof.cohort.ehr.vocabulary.measures import infusion_rate, is_other_rate, unit_key
-from wardproof.cohort.ehr.vocabulary.suggestions import suggest
+from wardproof.cohort.ehr.vocabulary.suggestions import suggest_target
 from wardproof.cohort.ehr.vocabulary.words import Words
 from wardproof.files.duckdb import Database
 from wardproof.schemas.ehr import concepts
@@ -33,7 +33,7 @@ from wardproof.schemas.ehr.mapping import (
     TARGETS,
     ExportMapping,
     Target,
-    folded,
+    normalise_code,
     word_key,
 )
 from wardproof.schemas.ehr.variables import LABS
@@ -63,7 +63,7 @@ def _guess_at_code(feed: Feed, coded: Coded) -> str | None:
         return None
     if coded.target or feed.holds != "measurements" or "mimic:" in kind.standard:
         return None
-    return suggest(kind.name or kind.code)
+    return suggest_target(kind.name or kind.code)
 
 
 def _total_rows(coded_kinds: Sequence[Coded]) -> int:
@@ -164,10 +164,13 @@ class Lister:
 
     def _guess_codes(self, feed: Feed, as_given: Sequence[Coded]) -> dict[str, str]:
         """Guess what each code stands for, where neither the mapping nor the vocabulary says."""
-        listed = {folded(code) for code in (*self._mapping.codes, *feed.codes)}
+        listed = {normalise_code(code) for code in (*self._mapping.codes, *feed.codes)}
         guesses = {}
         for coded in as_given:
-            if folded(coded.kind.code) in listed or folded(coded.kind.name) in listed:
+            if (
+                normalise_code(coded.kind.code) in listed
+                or normalise_code(coded.kind.name) in listed
+            ):
                 continue
             if guess := _guess_at_code(feed, coded):
                 guesses[coded.kind.code] = guess
@@ -262,13 +265,13 @@ class Lister:
             assert coded.target
             concept = coded.target.concept
             is_local_rate = feed.local and concept == concepts.VASOPRESSOR
-            if concept in (*concepts.WORDED, *_GCS) or is_local_rate:
+            if concept in (*concepts.CATEGORICAL, *_GCS) or is_local_rate:
                 keys_by_concept[concept].append(str(coded.kind.key))
         for concept, keys in keys_by_concept.items():
             rows = f"(FROM {feed.view} WHERE {KIND_KEY} IN ({', '.join(keys)}))"
             wording = "coalesce(text, value)"
             text = f"if(tidy({wording}) = 'None', 'None', cell({wording}))"
-            if concept not in concepts.WORDED:
+            if concept not in concepts.CATEGORICAL:
                 text = f"if(number_of(cell(value), NULL).value IS NULL, {text}, NULL)"
             self._list_words(concept, self._count_words(rows, text), local=feed.local)
 

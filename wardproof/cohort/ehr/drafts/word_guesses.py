@@ -7,7 +7,7 @@ import re
 
 from wardproof.cohort.ehr.vocabulary.words import NEGATIONS, words_in
 from wardproof.schemas.ehr.concepts import SURFACE
-from wardproof.schemas.ehr.mapping import IGNORE, NOT_ICU, folded
+from wardproof.schemas.ehr.mapping import IGNORE, NOT_ICU, normalise_code
 
 _ICU = r"(icu|intensive|critical care)"
 _VENT = r"\bvent(ed|ilat\w*)?\b"
@@ -157,7 +157,7 @@ _HARMLESS = re.compile(
 
 def guess_meaning(field: str, text: str) -> str | None:
     """Guess what a word means. Return None if no pattern fits, or the text denies something."""
-    text = folded(re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])|_", " ", text))
+    text = normalise_code(re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])|_", " ", text))
     if NEGATIONS.intersection(words_in(_HARMLESS.sub("", text))):
         return "not given" if field == "action" and re.match(r"not (give|admin)", text) else None
     if field == "race":

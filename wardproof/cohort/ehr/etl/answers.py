@@ -8,7 +8,7 @@ from wardproof.cohort.ehr.vocabulary.gcs import gcs_answer
 from wardproof.cohort.ehr.vocabulary.measures import MEASURES
 from wardproof.cohort.ehr.vocabulary.words import Words
 from wardproof.files.duckdb import Database
-from wardproof.schemas.ehr.concepts import VASOPRESSOR, WORDED
+from wardproof.schemas.ehr.concepts import CATEGORICAL, VASOPRESSOR
 from wardproof.schemas.ehr.events import Flag
 
 _MEANING_COLUMNS = {
@@ -66,7 +66,7 @@ def _meaning(concept: str, wording: str, words: Words, *, numbered: bool) -> Mea
 
     If its row is `numbered` already, the word can only add that the patient is intubated.
     """
-    if concept in WORDED:
+    if concept in CATEGORICAL:
         word = words.meaning(concept, wording)
         return Meaning(detail=word) if word else None
     if concept == VASOPRESSOR:  # a rate that the mapping explains was read as its number

@@ -22,9 +22,9 @@ from wardproof.cohort.ehr.etl.stays import POOLED_AGE, read_stays
 from wardproof.cohort.ehr.etl.timestamps import Clock
 from wardproof.cohort.ehr.readers.base import Export
 from wardproof.cohort.ehr.readers.formats import open_export
-from wardproof.cohort.ehr.readers.names import shown
+from wardproof.cohort.ehr.readers.names import safe_file_name
 from wardproof.files.duckdb import Database, open_database
-from wardproof.files.tables.large import streamed
+from wardproof.files.tables.large import joins_as_written
 from wardproof.schemas.base import Floats, Texts
 from wardproof.schemas.ehr import concepts
 from wardproof.schemas.ehr.drugs import ANTIMICROBIALS, VASOPRESSORS
@@ -39,7 +39,7 @@ LINK_COLUMNS = ("stay_id", "patient_id", "patient", "encounter", "stay", "icu_in
 
 
 @dataclass(frozen=True)
-class Built:
+class BuiltCohort:
     """A cohort that was built from an export, with what the analyst needs to check it.
 
     `links` lead back to patients, and must never reach the workspace. Nor must `notes`, which quote
@@ -56,17 +56,17 @@ class Built:
 
 
 @contextmanager
-def opened(
+def open_source(
     source: Path, format: ExportFormat, mapping: ExportMapping
 ) -> Iterator[tuple[Database, Export]]:
     """Open an export in a temporary database, which is closed afterwards."""
-    with without_paths(), open_database() as db:
+    with errors_without_paths(), open_database() as db:
         source.stat()
         yield db, open_export(db, source, format, mapping)
 
 
 @contextmanager
-def without_paths() -> Iterator[None]:
+def errors_without_paths() -> Iterator[None]:
     """Turn an OSError into an InputError with no path, for a folder's name can be a patient's."""
     try:
         yield
@@ -85,11 +85,11 @@ def build(
     site: str,
     say: Callable[[str], None],
     mapping_file: Path | None = None,
-) -> Built:
+) -> BuiltCohort:
     """Read an export, de-identify it and bin it by hour. `say` is told of each step."""
-    words = words_of(mapping)
+    words = event_words(mapping)
     questions = Questions(_draft_command(format, mapping_file))
-    with opened(source, format, mapping) as (db, export):
+    with open_source(source, format, mapping) as (db, export):
         clock = clock_of(db, export, mapping, format)
         source_stays, stay_counts = read_stays(db, export, mapping, clock, questions)
         ids = Ids(db, source_stays)
@@ -97,7 +97,7 @@ def build(
         coded_by_feed = []
         for number, feed in enumerate(export.feeds):
             say(f"Reading {feed.name}")
-            with streamed(db):
+            with joins_as_written(db):
                 coded = list(code_feed(feed, count_kinds(db, feed), mapping))
                 readings.add(number, feed, coded, questions)
             coded_by_feed.append(coded)
@@ -141,15 +141,15 @@ def build(
 def _draft_command(format: ExportFormat, mapping_file: Path | None) -> str:
     """Return the command that drafts this export's words into a mapping. It shows no path."""
     if mapping_file:
-        option = f"--mapping {shown(mapping_file.name, 'MAPPING')}"
+        option = f"--mapping {safe_file_name(mapping_file.name, 'MAPPING')}"
     else:
         option = f"--format {format}"
     return f"wardproof mapping draft SOURCE {option} --out new-mapping.yaml"
 
 
-def words_of(mapping: ExportMapping) -> tuple[str, ...]:
+def event_words(mapping: ExportMapping) -> tuple[str, ...]:
     """Return every text that an event can have. An event stores a text as its index here."""
-    worded = (word for choices in concepts.WORDED.values() for word in choices)
+    worded = (word for choices in concepts.CATEGORICAL.values() for word in choices)
     details = (
         *worded,
         *concepts.CULTURES,
@@ -170,7 +170,7 @@ def _hourly_cohort(
     site: str,
     summary: ImportSummary,
     notes: list[str],
-) -> Built:
+) -> BuiltCohort:
     """Bin the events by hour, and put the cohort together."""
     stay_ids = np.array([stay.stay_id for stay in stays])
     patient_ids = np.array([stay.patient_id for stay in stays])
@@ -190,7 +190,7 @@ def _hourly_cohort(
     signs = hourly.bedside_signs(events, timeline)
     for name, model in incumbents.items():
         signs[concepts.SCORE + name] = hourly.logged_scores(events, timeline, name, model)
-    return Built(
+    return BuiltCohort(
         stays=Stays(timeline, values, attributes),
         events=events,
         signs=signs,
@@ -279,7 +279,7 @@ def _stay_oddities(stays: Sequence[CodedStay], events: Events) -> dict[str, int]
             stay.icu_in.local % DAY == 0 for stay in sources
         ),
         "Stays ended at death, before their bed was released": int(
-            np.sum(events.lived < events.admissions["length"])
+            np.sum(events.seconds_alive < events.admissions["length"])
         ),
         # `read_stays` has left out every other stay that begins after a death.
         "Stays with a death recorded over 1,000 days before them, which was not applied": sum(

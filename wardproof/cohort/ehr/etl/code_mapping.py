@@ -24,7 +24,7 @@ from wardproof.schemas.ehr.mapping import (
     TARGETS,
     ExportMapping,
     Target,
-    folded,
+    normalise_code,
     target_of,
 )
 from wardproof.schemas.ehr.variables import LABS
@@ -33,7 +33,7 @@ from wardproof.schemas.errors import InputError
 MAX_KINDS = 500_000
 KIND_KEY = f"hash({', '.join(KEYS)})"  # the SQL of a row's `Kind.key`
 _BY_NAME = {
-    name.lower(): TARGETS[name] for name in (*concepts.MEASURES, *concepts.WORDED, PRESSURES)
+    name.lower(): TARGETS[name] for name in (*concepts.MEASURES, *concepts.CATEGORICAL, PRESSURES)
 }
 DRAINED = ("Urine", "Irrigant")  # volumes, of which two at one time add up
 INTAKE_AND_OUTPUT = (*DRAINED, concepts.FLUID)
@@ -116,7 +116,7 @@ def code_feed(feed: Feed, kinds: Sequence[Kind], mapping: ExportMapping) -> Iter
     """Decide what each kind stands for: by the mapping, else a standard code, else its name."""
     words = Words(mapping.words)
     listed = {
-        folded(code): meaning
+        normalise_code(code): meaning
         for codes in (mapping.codes, feed.codes)
         for code, meaning in codes.items()
     }
@@ -142,7 +142,7 @@ def code_feed(feed: Feed, kinds: Sequence[Kind], mapping: ExportMapping) -> Iter
 
 def _listed_meaning(kind: Kind, listed: Mapping[str, str]) -> str | None:
     """Return what the mapping says that a kind's code, or else its name, stands for."""
-    return listed.get(folded(kind.code)) or listed.get(folded(kind.name))
+    return listed.get(normalise_code(kind.code)) or listed.get(normalise_code(kind.name))
 
 
 def _unclear_cancellation(coded: Coded, words: Words) -> Coded:

@@ -7,7 +7,7 @@ from wardproof.cohort.ehr.etl.ids import Ids
 from wardproof.cohort.ehr.etl.stays import MAX_HOURS, SourceStay
 from wardproof.cohort.ehr.reasons import Reason
 from wardproof.cohort.ehr.vocabulary.entries.bedside import MACHINES, MODES_OF_TUBES_TOO
-from wardproof.cohort.ehr.vocabulary.words import texts_in
+from wardproof.cohort.ehr.vocabulary.words import split_entries
 from wardproof.files.duckdb import Database, literal, literals
 from wardproof.schemas.ehr.concepts import CULTURE, MEASURES
 from wardproof.schemas.ehr.events import DAY, HOUR, Flag
@@ -101,7 +101,7 @@ def _charted_spellings(db: Database, concept: str, entries: str) -> str:
     charted = db.run(
         f"SELECT DISTINCT wording FROM readings WHERE concept = '{concept}' AND {_KEPT}"
     )
-    wanted = {word_key(text) for text in texts_in(entries)}
+    wanted = {word_key(text) for text in split_entries(entries)}
     spellings = [text for (text,) in charted if word_key(text) in wanted]
     return literals(["", *spellings])  # an SQL list cannot be empty
 

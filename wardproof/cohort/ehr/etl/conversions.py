@@ -13,7 +13,7 @@ from wardproof.cohort.ehr.vocabulary import measures
 from wardproof.cohort.ehr.vocabulary.measures import MEASURES, Measure
 from wardproof.schemas.ehr import concepts
 from wardproof.schemas.ehr.events import Flag
-from wardproof.schemas.ehr.mapping import IGNORE, PRESSURES, ExportMapping, folded
+from wardproof.schemas.ehr.mapping import IGNORE, PRESSURES, ExportMapping, normalise_code
 
 RATE_UNITS = "mcg/kg/min, mcg/min, mL/h or another"
 _ENDINGS = ("stopped", "finished")
@@ -84,7 +84,7 @@ def conversions(coded: Coded, feed: Feed, mapping: ExportMapping) -> Iterator[Co
     kind = coded.kind
     concept, detail, _ = coded.target
     vessel = coded.specimen if coded.specimen in ("arterial", "venous") else ""
-    test = zlib.crc32(f"{folded(kind.code)}|{kind.name}|{vessel}|{detail}".encode())
+    test = zlib.crc32(f"{normalise_code(kind.code)}|{kind.name}|{vessel}|{detail}".encode())
     rule = Conversion(
         kind.key, concept, "none", detail, coded.route, status=coded.status, test=test
     )
@@ -114,7 +114,7 @@ def conversions(coded: Coded, feed: Feed, mapping: ExportMapping) -> Iterator[Co
         low, high = mapping.incumbents[concept.removeprefix(concepts.SCORE)].scale or (0, 1)
         yield rule._replace(reading="score", low=low, high=high)
     else:
-        reading = "word" if concept in concepts.WORDED else "none"
+        reading = "word" if concept in concepts.CATEGORICAL else "none"
         yield rule._replace(reading=reading, flags=_event_flags(coded, feed))
 
 
@@ -163,7 +163,7 @@ def _measurement_rule(rule: Conversion, measure: Measure, coded: Coded) -> Conve
     if not unit:
         unitless = measure.unit in ("score", "pH", "fraction")
         return rule._replace(flags=0 if unitless else Flag.NO_UNIT)
-    factor = measures.factor(measure, unit)
+    factor = measures.conversion_factor(measure, unit)
     if factor is None:
         problem = f"one that cannot be converted to {name}'s {measure.unit}"
         return rule._replace(unit_question=Question("unit", _written_unit(coded), problem))

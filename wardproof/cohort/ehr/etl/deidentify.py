@@ -170,7 +170,7 @@ def stay_windows(db: Database, stays: Sequence[CodedStay], ids: Ids) -> Windows:
         for key in keys or [-1]:  # a stay with no id of its own still needs a row
             rows.append((index, patient, encounter, key, day, start, stay.length, earliest, latest))
     by_key = db.load(_WINDOW_COLUMNS, rows)
-    table = db.keep(
+    table = db.materialise(
         f"SELECT * EXCLUDE (key), list(key) FILTER (key >= 0) AS keys FROM {by_key} GROUP BY ALL"
     )
     return Windows(table)

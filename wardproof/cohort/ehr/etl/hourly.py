@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from wardproof.metrics.ehr import latest
+from wardproof.metrics.ehr import carried_forward_values
 from wardproof.schemas.base import Bools, Floats, Ints, Texts
 from wardproof.schemas.ehr import concepts
 from wardproof.schemas.ehr.events import HOUR as SECONDS_PER_HOUR
@@ -18,7 +18,7 @@ _NORMAL_GCS = {"GCS": 15, "GCS_eye": 4, "GCS_verbal": 5, "GCS_motor": 6}
 
 def timeline_of(stay_ids: Texts, patient_ids: Texts, events: Events) -> Timeline:
     """Return each stay's hours, from 1 until its discharge or death. It has at least one."""
-    lengths = np.maximum(hour_of(events.lived), 1)
+    lengths = np.maximum(hour_of(events.seconds_alive), 1)
     return Timeline(stay_ids, patient_ids, np.ones(len(lengths), np.int64), lengths)
 
 
@@ -28,7 +28,7 @@ def is_visible(events: Events, rows: Rows) -> Bools:
     A result that was corrected within the same hour is not among them.
     """
     times = rows["available"]
-    seen: Bools = (times > 0) & (times <= events.lived[rows["stay"]])
+    seen: Bools = (times > 0) & (times <= events.seconds_alive[rows["stay"]])
     return seen & ~(flagged(rows, Flag.REPLACED) & (hour_of(rows["ended"]) <= hour_of(times)))
 
 
@@ -76,7 +76,7 @@ def logged_scores(events: Events, timeline: Timeline, name: str, model: Incumben
 def _confused(events: Events, timeline: Timeline) -> Floats:
     """Say for each hour if the GCS, or the latest score of any of its parts, is below normal."""
     parts = {name: _below_normal(events, timeline, name) for name in concepts.GCS_PARTS}
-    carried = [latest(Stays(timeline, parts, {}), name) for name in parts]
+    carried = [carried_forward_values(Stays(timeline, parts, {}), name) for name in parts]
     none_charted = np.isnan(list(parts.values())).all(axis=0)
     by_parts = np.where(none_charted, np.nan, np.fmax.reduce(carried))
     confused: Floats = np.fmax(by_parts, _below_normal(events, timeline, "GCS"))

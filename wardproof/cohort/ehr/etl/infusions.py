@@ -48,7 +48,7 @@ def _end_rates(db: Database) -> None:
     code and its order. The stop of a bag that a newer one has taken over from ends nothing else.
     A rate with an end of its own is cut short only by its own bag's stop.
     """
-    rates = db.keep(f"""
+    rates = db.materialise(f"""
         SELECT rowid AS id, patient, detail, "at", ended, value,
             hash(test, coalesce(specimen, 0)) AS bag, coalesce(value = 0, false) AS stops,
             CASE WHEN stops THEN 1 WHEN starts THEN 2 ELSE 0 END AS turn

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from wardproof.cohort.ehr.masking import masked
+from wardproof.cohort.ehr.masking import mask_identifiers
 from wardproof.cohort.ehr.readers.base import Export, Feed, StayFeed
 from wardproof.files.folders import entries_under
 
@@ -23,7 +23,7 @@ def unread_files_note(names: list[str]) -> list[str]:
     """Return lines for the analyst's terminal that name these unread files, masked."""
     if not names:
         return []
-    shown = masked(names)[:_MOST_SHOWN]
+    shown = mask_identifiers(names)[:_MOST_SHOWN]
     more = f", and {len(names) - len(shown):,} more" if len(names) > len(shown) else ""
     return [f"Files passed over, because nothing reads them: {', '.join(shown)}{more}."]
 
@@ -36,5 +36,7 @@ def unmatched_filters(export: Export) -> Iterator[str]:
         for rule in table.filters:
             if not rule.unmatched:
                 continue
-            words = ", ".join(f'"{word}"' for word in masked(rule.unmatched)[:_MOST_SHOWN])
+            words = ", ".join(
+                f'"{word}"' for word in mask_identifiers(rule.unmatched)[:_MOST_SHOWN]
+            )
             yield f"Warning: no row of {table.name} has these words of `{rule.label}`: {words}."

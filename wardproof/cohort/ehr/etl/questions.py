@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from wardproof.cohort.ehr.masking import masked
+from wardproof.cohort.ehr.masking import mask_identifiers
 from wardproof.files.tables.large import LargeTable
 from wardproof.schemas.errors import InputError
 
@@ -104,7 +104,7 @@ def _lines(
         by_field.setdefault((name, question.field), []).append((question, occurrences))
     for (name, field), entries in by_field.items():
         entries.sort(key=lambda entry: (-entry[1].rows, entry[0].text))
-        texts = masked([question.text for question, _ in entries])
+        texts = mask_identifiers([question.text for question, _ in entries])
         for text, (question, occurrences) in zip(texts, entries[:_MOST_SHOWN], strict=False):
             place = occurrences.table.locate(occurrences.first_row) if located else name
             quoted = f': "{text}"' if text else ""

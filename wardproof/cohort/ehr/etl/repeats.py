@@ -64,7 +64,7 @@ def mark_corrected(db: Database, added_variables: Sequence[str]) -> None:
         f"OR (status = 'corrected' AND dropped IN {literals(_NO_RESULT)}))"
     )
     # A sample has versions if it has several rows, and two result times or a status that says so.
-    versions = db.keep(f"""
+    versions = db.materialise(f"""
         SELECT rowid AS id, {_SAMPLE}, value, available, released, status, specimen, flags, dropped
         FROM readings WHERE {usable} AND hash({_SAMPLE}) IN (
             SELECT hash({_SAMPLE}) FROM readings WHERE {usable} AND released IS NOT NULL

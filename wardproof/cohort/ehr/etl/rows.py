@@ -19,7 +19,7 @@ from wardproof.cohort.ehr.readers.base import IDS, KEYS, Feed
 from wardproof.cohort.ehr.reasons import Reason
 from wardproof.cohort.ehr.vocabulary.words import Words
 from wardproof.files.duckdb import Database, literal, literals
-from wardproof.files.tables.large import unnumbered
+from wardproof.files.tables.large import without_row_numbers
 from wardproof.schemas.ehr.events import DAY, Flag
 from wardproof.schemas.ehr.mapping import CHOICES, ExportMapping
 from wardproof.schemas.errors import InputError
@@ -81,7 +81,7 @@ class Readings:
         db = self._db
         db.reading = feed.table.place
         clock = self._clock.within(feed.spelling)
-        with unnumbered(db):
+        with without_row_numbers(db):
             fault = self._insert(number, feed, rules, replace(clock, iso_only=True))
         asked = self._resolve_words(number, feed, rules)
         refused = any(question.refuses for question, _, _ in asked)

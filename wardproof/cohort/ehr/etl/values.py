@@ -11,7 +11,7 @@ from wardproof.cohort.ehr.vocabulary.words import Words
 from wardproof.files.duckdb import literal
 from wardproof.schemas.ehr import concepts
 from wardproof.schemas.ehr.events import DAY, HOUR, Flag
-from wardproof.schemas.ehr.mapping import folded
+from wardproof.schemas.ehr.mapping import normalise_code
 
 TOO_LARGE = 100_000  # an implausible number this large could be a record number or a date
 _BOLUS_SECONDS = 300
@@ -83,7 +83,7 @@ DROPPED = "coalesce(dropped, CASE {} END)".format(
 def explained_value(rules: Sequence[Conversion], words: Words) -> str:
     """Return the SQL for a row's value, or for what the mapping's `words` say that it means."""
     cases = [
-        f"WHEN concept = {literal(name)} AND lower(id_of(value)) = {literal(folded(text))} "
+        f"WHEN concept = {literal(name)} AND lower(id_of(value)) = {literal(normalise_code(text))} "
         f"THEN {literal(meaning)}"
         for name in sorted({rule.concept for rule in rules if rule.reading != "word"})
         for text, meaning in words.listed.get(name, {}).items()

@@ -16,7 +16,7 @@ from wardproof.cohort.ehr.vocabulary.words import Words
 from wardproof.files.duckdb import Database, literals
 from wardproof.schemas.ehr.concepts import ANTIMICROBIAL, FLUID, VASOPRESSOR
 from wardproof.schemas.ehr.events import HOUR
-from wardproof.schemas.ehr.mapping import ExportMapping, folded, target_of
+from wardproof.schemas.ehr.mapping import ExportMapping, normalise_code, target_of
 
 _WORD_FIELDS = ("action", "status")
 _CONTENT_HASH = "hash({})".format(", ".join(f'"{name}"' for name in EVENT_FIELDS))
@@ -69,7 +69,7 @@ def _drug_rows(feed: Feed, mapping: ExportMapping) -> str | None:
     if feed.holds in ("drugs", "drug_orders"):
         return feed.view
     listed = [
-        folded(code)
+        normalise_code(code)
         for code, meaning in {**mapping.codes, **feed.codes}.items()
         if target_of(meaning, mapping.variables).concept in (ANTIMICROBIAL, VASOPRESSOR, FLUID)
     ]
@@ -98,7 +98,7 @@ def _entries_near_cancellations(
         return []
     dates = feed.spelling.dates or mapping.dates or date_order(db, rows, ("time", "available"))
     clock = Clock(dates=dates)
-    entries = db.keep(f"""
+    entries = db.materialise(f"""
         SELECT {_DRUG_HASH} AS drug, {_CONTENT_HASH} AS content,
             {clock.instant("t")} AS "at", t.timed,
             {clock.latest("made")} AS entered, id_of(specimen_id) AS "order", {_DOSE} AS dose,

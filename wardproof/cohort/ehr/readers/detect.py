@@ -9,7 +9,7 @@ from wardproof.schemas.ehr.import_summary import ExportFormat
 NDJSON = (".ndjson", ".ndjson.gz", ".jsonl", ".jsonl.gz")
 
 
-def format_of(source: Path) -> ExportFormat | None:
+def detect_format(source: Path) -> ExportFormat | None:
     """Return the format that the files' names point to, or None if they are no raw export."""
     paths = files_under(source) if source.exists() else []
     names = {path.name.lower() for path in paths}

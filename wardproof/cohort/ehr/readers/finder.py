@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
-from wardproof.cohort.ehr.readers.names import numbered_files, shown
+from wardproof.cohort.ehr.readers.names import numbered_files, safe_file_name
 from wardproof.cohort.ehr.readers.table_names import copy_holding
 from wardproof.files.duckdb import Database, quoted
 from wardproof.files.sources import files_under
-from wardproof.files.tables.large import ROWS_IN_A_FILE, LargeTable, headings, open_table
-from wardproof.files.tables.text_files import ENDINGS, File
+from wardproof.files.tables.large import ROWS_IN_A_FILE, LargeTable, guess_headings, open_table
+from wardproof.files.tables.text_files import ENDINGS, TableFile
 from wardproof.schemas.errors import InputError
 
 # The names of files that may lie beside a table's files, and hold no rows.
@@ -33,7 +33,7 @@ class TableFinder:
             path for path in files_under(source) if not _NOT_DATA.fullmatch(path.name.lower())
         ]
 
-    def files(self, name: str, *, many_copies: bool = False) -> list[File]:
+    def files(self, name: str, *, many_copies: bool = False) -> list[TableFile]:
         """Return a table's files. It must be there once, unless `many_copies` do no harm."""
         copies = {}
         for path in self._paths:
@@ -57,7 +57,7 @@ class TableFinder:
                 f"put them in one folder named {name}, each under a name of its own."
             )
         if len(paths) == 1 and copies[paths[0]].path.name == paths[0].name:
-            return [File(paths[0], shown(paths[0].name, name))]
+            return [TableFile(paths[0], safe_file_name(paths[0].name, name))]
         return numbered_files(paths, name)
 
     def get(self, name: str, required: str, optional: str = "") -> LargeTable | None:
@@ -92,7 +92,9 @@ class TableFinder:
             if name not in place or not place.endswith(ENDINGS):
                 continue
             try:
-                columns = {heading.lower() for heading in headings(self._db, File(path, name))}
+                columns = {
+                    heading.lower() for heading in guess_headings(self._db, TableFile(path, name))
+                }
             except InputError:
                 continue  # it is no table, and is listed as passed over
             if columns.issuperset(required):
@@ -116,7 +118,7 @@ def refuse_table_history(folder: Path, name: str) -> None:
 def open_parts(
     db: Database,
     source: Path,
-    files: Sequence[File],
+    files: Sequence[TableFile],
     required: Mapping[str, str],
     optional: Sequence[str],
 ) -> LargeTable:

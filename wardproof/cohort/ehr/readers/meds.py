@@ -21,7 +21,7 @@ from wardproof.cohort.ehr.reasons import Reason
 from wardproof.cohort.ehr.vocabulary.drug_names import drug_named
 from wardproof.files.duckdb import Database, literal
 from wardproof.files.sources import files_under
-from wardproof.files.tables.large import LargeTable, headings, open_table
+from wardproof.files.tables.large import LargeTable, guess_headings, open_table
 from wardproof.schemas.ehr.concepts import VASOPRESSOR
 from wardproof.schemas.ehr.mapping import ExportMapping, Holds, Markers
 from wardproof.schemas.errors import InputError
@@ -62,7 +62,7 @@ def _open_shards(db: Database, root: Path) -> LargeTable:
     if not shards:
         raise InputError("The export has no Parquet file. Give the folder that holds `data`.")
     files = numbered_files(shards, "data")
-    columns = headings(db, files[0])
+    columns = guess_headings(db, files[0])
     before_0_3_3 = "patient_id" in columns and "subject_id" not in columns
     subject = "patient_id" if before_0_3_3 else "subject_id"
     required = {"subject_id": subject, "time": "time", "code": "code"}
@@ -137,7 +137,7 @@ def _stays(db: Database, table: LargeTable, markers: Markers) -> StayFeed:
     kind_cases = " ".join(
         f"WHEN code ^@ {literal(prefix)} THEN '{name}'" for name, prefix in prefixes.items()
     )
-    marker_rows = db.keep(f"""
+    marker_rows = db.materialise(f"""
         SELECT *, CASE {kind_cases} WHEN code ^@ 'SEX//' THEN 'sex' END AS kind,
             nullif(nullif(regexp_extract(code, '//(.*)', 1), ''), 'UNK') AS detail
         FROM {table.view} WHERE kind IS NOT NULL""")
@@ -241,10 +241,10 @@ def _sample_times(db: Database, table: LargeTable, codes: str) -> str:
     No id links the two. A result takes its test's latest sample, so it is never dated too early.
     A sample has one result: a second would look like a correction of the first.
     """
-    steps = db.keep(f"""
+    steps = db.materialise(f"""
         SELECT DISTINCT subject_id, code, time, step, item, try_cast(time AS TIMESTAMP) AS moment
         FROM {table.view} JOIN {codes} USING (code) WHERE step IN ('collected', 'result')""")
-    return db.keep(f"""
+    return db.materialise(f"""
         SELECT r.subject_id, r.code, r.time, s.time AS taken
         FROM (FROM {steps} WHERE step = 'result') r
         ASOF JOIN (FROM {steps} WHERE step = 'collected') s
@@ -259,7 +259,7 @@ def _with_ends(db: Database, table: LargeTable, codes: str) -> str:
     Where an order's starts and ends pair off in turn, they do so even if they overlap. Otherwise
     a start has an end only if that comes next.
     """
-    rows = db.keep(f"""
+    rows = db.materialise(f"""
         SELECT t.*, step, {millilitres("numeric_value", "t.unit")} AS amount,
             dense_rank() OVER (ORDER BY subject_id, order_id, poe_id, feed, item) AS course,
             row_number() OVER (
@@ -267,7 +267,7 @@ def _with_ends(db: Database, table: LargeTable, codes: str) -> str:
             ) AS turn
         FROM {table.view} t JOIN {codes} USING (code)
         WHERE feed IN ('drug_orders', 'treatments', 'procedures')""")
-    return db.keep(f"""
+    return db.materialise(f"""
         WITH ends AS (
             SELECT n, time, amount, course, turn FROM {rows} WHERE step = 'end'
         ), in_turn AS (

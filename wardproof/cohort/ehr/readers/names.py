@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from wardproof.files.tables.text_files import File
+from wardproof.files.tables.text_files import TableFile
 
 _COMMON_WORD = re.compile(
     r"[a-z]?|((icu|itu|adt|e?mar|ehr|my|all|raw|new|wide|long|part|data|export|extract|sheet|table"
@@ -20,17 +20,17 @@ _COMMON_WORD = re.compile(
 )
 
 
-def shown(name: str, otherwise: str) -> str:
+def safe_file_name(name: str, otherwise: str) -> str:
     """Return a file's or sheet's name if it is all common words, with two digits at most."""
     words = re.split(r"[\W_]+", re.sub(r"\d", " ", name.lower(), count=2))
     return name if all(map(_COMMON_WORD.fullmatch, words)) else otherwise
 
 
-def numbered_files(paths: Sequence[Path], name: str, sheet: str | None = None) -> list[File]:
+def numbered_files(paths: Sequence[Path], name: str, sheet: str | None = None) -> list[TableFile]:
     """Return the files of one table, each named by its position and not by its own name."""
     if len(paths) == 1:
-        return [File(paths[0], name, sheet)]
+        return [TableFile(paths[0], name, sheet)]
     return [
-        File(path, f"{name} (file {number} of {len(paths)}, in order of name)", sheet)
+        TableFile(path, f"{name} (file {number} of {len(paths)}, in order of name)", sheet)
         for number, path in enumerate(paths, 1)
     ]

@@ -24,7 +24,7 @@ class Concepts:
             view = open_table(db, files, required, tabs_quoted=False).view
         else:
             view = db.load(dict.fromkeys(_COLUMNS, "string"), [])
-        self.table = db.keep(f"""
+        self.table = db.materialise(f"""
             SELECT {concept_in("concept_id")} AS concept_id, min(concept_name) AS title,
                 min(concept_code) FILTER (vocabulary_id = 'UCUM') AS ucum,
                 min(CASE WHEN vocabulary_id IN ('LOINC', 'SNOMED', 'ICD10PCS') THEN vocabulary_id

@@ -96,9 +96,9 @@ class Visits:
         visit_spells = _spells_sql(visits, "visit", "NULL::VARCHAR")
         if not (details and self._db.first(f"FROM {details.view}")):
             self._db.reading = visits.place
-            return replace(visits, view=self._db.keep(visit_spells))
+            return replace(visits, view=self._db.materialise(visit_spells))
         self._db.reading = details.place
-        detail_spells = self._db.keep(
+        detail_spells = self._db.materialise(
             _spells_sql(details, "visit_detail", "visit_detail_source_value")
         )
         icu_concepts = literals(
@@ -107,7 +107,7 @@ class Visits:
             if unit != "not ICU"
         )
         self._db.reading = visits.place
-        all_spells = self._db.keep(f"""
+        all_spells = self._db.materialise(f"""
             FROM {detail_spells} UNION ALL
             SELECT * REPLACE (n + {len(details.locators) * ROWS_IN_A_FILE} AS n)
             FROM ({visit_spells}) ANTI JOIN {detail_spells} USING (visit)

@@ -18,19 +18,19 @@ from wardproof.cohort.ehr.readers.base import (
     select_fields,
 )
 from wardproof.cohort.ehr.readers.cancellations import with_cancellations
-from wardproof.cohort.ehr.readers.names import numbered_files, shown
+from wardproof.cohort.ehr.readers.names import numbered_files, safe_file_name
 from wardproof.cohort.ehr.reasons import Reason
 from wardproof.files.duckdb import Database, literal, literals
 from wardproof.files.sources import files_under
 from wardproof.files.tables.large import LargeTable, open_table
-from wardproof.files.tables.text_files import File
+from wardproof.files.tables.text_files import TableFile
 from wardproof.schemas.ehr.mapping import (
     EventTable,
     ExportMapping,
     Facts,
     ScoreTable,
     Source,
-    folded,
+    normalise_code,
 )
 from wardproof.schemas.errors import InputError
 
@@ -172,11 +172,11 @@ def _make_filter(
     words: Sequence[str],
 ) -> Filter:
     """Return the filter for one rule. Refuse a comparison or pattern that matches no row."""
-    listed = f"{cell} IN {literals(map(folded, words))}"
+    listed = f"{cell} IN {literals(map(normalise_code, words))}"
     matched = {
         word for (word,) in db.run(f"SELECT DISTINCT {cell} FROM {table.view} WHERE {listed}")
     }
-    unmatched = [word for word in words if folded(word) not in matched]
+    unmatched = [word for word in words if normalise_code(word) not in matched]
     if any(map(_COMPARISON.search, unmatched)):
         raise InputError(
             f"The filter `{label}` of {name} has a comparison or a pattern, which no row of "
@@ -205,18 +205,18 @@ def _date_with_time(columns: list[str]) -> str:
     return f"CASE WHEN {has_date} THEN {clock} WHEN {date} > '' THEN {date} || ' ' || {clock} END"
 
 
-def _mapped_files(source: Path, name: str, layout: Source) -> Iterator[File]:
+def _mapped_files(source: Path, name: str, layout: Source) -> Iterator[TableFile]:
     """Yield the files that a layout's `file` names, which may be a pattern."""
-    place = shown(layout.file, f"The file of {name}") if layout.file else "The export"
+    place = safe_file_name(layout.file, f"The file of {name}") if layout.file else "The export"
     if layout.sheet:
-        place += f", {shown(f'sheet {layout.sheet}', f'the sheet of {name}')}"
+        place += f", {safe_file_name(f'sheet {layout.sheet}', f'the sheet of {name}')}"
     if not layout.file:
         if source.is_dir():
             raise InputError(
                 f"The export is a folder, but the mapping gives no `file` for {name}. "
                 "Add it to the mapping, or import the one file that the mapping was made for."
             )
-        yield File(source, place, layout.sheet)
+        yield TableFile(source, place, layout.sheet)
         return
     folder = source if source.is_dir() else source.parent
     if (folder / layout.file).is_file():

@@ -148,7 +148,7 @@ def unit_key(unit: str) -> str:
     return key
 
 
-def factor(measure: Measure, key: str) -> float | None:
+def conversion_factor(measure: Measure, key: str) -> float | None:
     """Return what turns a value in this unit into the measure's own, or None if nothing does."""
     return 1 if key == unit_key(measure.unit) else measure.others.get(key)
 

@@ -3,7 +3,13 @@
 import re
 
 from wardproof.cohort.ehr.vocabulary.fluid_names import fluid_named
-from wardproof.cohort.ehr.vocabulary.measures import FLOWS, MEASURES, VOLUMES, factor, unit_key
+from wardproof.cohort.ehr.vocabulary.measures import (
+    FLOWS,
+    MEASURES,
+    VOLUMES,
+    conversion_factor,
+    unit_key,
+)
 
 _NAMES = {
     "HR": r"hr|heart ?rate|pulse( rate)?",
@@ -58,7 +64,7 @@ _NAMES = {
 _OF_BLOOD = r"\b(serum|plasma|whole blood|poc|level|art(erial)?|abg|bld)\b"
 
 
-def suggest(name: str) -> str | None:
+def suggest_target(name: str) -> str | None:
     """Return a target such as `Temp in F` for a name such as `Temperature (°F)`."""
     if "+" in name and re.match(r"(?i)\W*ca", name):  # Ca++ is ionised
         return None
@@ -78,7 +84,7 @@ def suggest(name: str) -> str | None:
         if target == "O2Sat" and re.search(r"(?i)\b(art|abg)", name):
             target = "SaO2"
         measure = MEASURES.get(target) if target != "pH" else None  # pH_U is urine's
-        if measure and unit_key(unit) and factor(measure, unit_key(unit)):
+        if measure and unit_key(unit) and conversion_factor(measure, unit_key(unit)):
             return f"{target} in {unit}"
         # What is in brackets may make it another test, as in Creatinine (urine).
         if not re.sub(_OF_BLOOD, "", unit.lower()).strip() or unit_key(unit) == "mmhg":

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from functools import cache
 
 from wardproof.cohort.ehr.vocabulary.entries import ENTRIES
-from wardproof.schemas.ehr.mapping import CHOICES, folded, word_key
+from wardproof.schemas.ehr.mapping import CHOICES, normalise_code, word_key
 
 # With one of these in it, no part of a text says what the whole means.
 NEGATIONS = frozenset(("no", "not", "non", "never", "without", "unable", "neither", "nor"))
@@ -54,11 +54,11 @@ def known_words(field: str) -> dict[str, str]:
     """Return the meaning of each entry of a field, by its key. Our own words mean themselves."""
     known = {word_key(word): word for word in CHOICES.get(field, ()) if word not in _WARDS_TOO}
     for meaning, texts in ENTRIES.get(field, {}).items():
-        known |= {word_key(word): meaning for word in texts_in(texts)}
+        known |= {word_key(word): meaning for word in split_entries(texts)}
     return known
 
 
-def texts_in(listed: str) -> list[str]:
+def split_entries(listed: str) -> list[str]:
     """Split a list of entries, which `|` or a new line separates."""
     texts = (text.strip() for text in re.split(r"[|\n]", listed))
     return [text for text in texts if text]
@@ -66,7 +66,7 @@ def texts_in(listed: str) -> list[str]:
 
 def words_in(text: str) -> list[str]:
     """Split a text into its words and numbers, in lower case."""
-    return re.findall(r"[^\W\d_]+|\d+", folded(text))
+    return re.findall(r"[^\W\d_]+|\d+", normalise_code(text))
 
 
 def named_in(text: str, entries: Mapping[str, str]) -> set[str]:

@@ -13,7 +13,7 @@ import numpy as np
 from wardproof.schemas.base import Bools, Floats, Ints
 from wardproof.schemas.ehr.agent import FLUIDS, LAB_VARIABLES, VASOPRESSORS
 from wardproof.schemas.ehr.stays import Timeline
-from wardproof.tasks.agent.environment.observations import carried
+from wardproof.tasks.agent.environment.observations import carry_forward
 from wardproof.tasks.agent.environment.rewards import TREATED_WITHIN
 from wardproof.tasks.agent.schemas.metrics import Violation
 
@@ -97,7 +97,9 @@ def find_indications(timeline: Timeline, values: Mapping[str, Floats], given: In
 
 def abnormal_labs(timeline: Timeline, values: Mapping[str, Floats], rows: Ints) -> Bools:
     """Return whether the latest result of each lab is outside its usual range, at these rows."""
-    latest = np.column_stack([carried(timeline, values[name])[0][rows] for name in LAB_VARIABLES])
+    latest = np.column_stack(
+        [carry_forward(timeline, values[name])[0][rows] for name in LAB_VARIABLES]
+    )
     lowest, highest = np.transpose(_USUAL_RANGES)
     return np.asarray((latest < lowest) | (latest > highest))
 
@@ -110,5 +112,5 @@ def earlier(timeline: Timeline, column: np.ndarray, hours: int) -> np.ndarray:
 
 def _fresh(timeline: Timeline, values: Floats, hours: int) -> Floats:
     """Return the latest value at each hour, or NaN if it is more than `hours` old."""
-    latest, age = carried(timeline, values)
+    latest, age = carry_forward(timeline, values)
     return np.where(age <= hours, latest, np.nan)

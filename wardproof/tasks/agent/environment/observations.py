@@ -12,7 +12,7 @@ from wardproof.tasks.agent.environment.replay import Chart
 from wardproof.tasks.risk.metrics.news2 import NEWS2, news2_points
 
 
-def carried(timeline: Timeline, values: Floats) -> tuple[Floats, Floats]:
+def carry_forward(timeline: Timeline, values: Floats) -> tuple[Floats, Floats]:
     """Return the latest value at each hour of its stay, and how many hours old it is."""
     rows = np.arange(len(values))
     recorded = ~np.isnan(values)
@@ -31,7 +31,7 @@ def chart_table(timeline: Timeline, values: Mapping[str, Floats]) -> Floats:
     latest: dict[str, Floats] = {}
     ages: dict[str, Floats] = {}
     for name in VARIABLES:
-        latest[name], ages[name] = carried(timeline, values[name])
+        latest[name], ages[name] = carry_forward(timeline, values[name])
     columns = [latest[name] for name in VARIABLES if name not in LAB_VARIABLES]
     columns.append(severity(lambda name: latest[name]))
     columns += [latest[name] for name in LAB_VARIABLES]

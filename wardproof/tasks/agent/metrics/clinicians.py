@@ -11,7 +11,7 @@ import numpy as np
 from wardproof.schemas.base import Bools, Floats, Ints
 from wardproof.schemas.ehr.agent import FLUIDS, TREATMENTS, VASOPRESSORS
 from wardproof.schemas.ehr.stays import Timeline
-from wardproof.tasks.agent.environment.observations import carried
+from wardproof.tasks.agent.environment.observations import carry_forward
 
 # Each value's usual level, a step of it that matters, and where its effect may bend.
 _SIGNS: dict[str, tuple[float, float, tuple[float, ...]]] = {
@@ -71,7 +71,7 @@ def _regression_terms(
         return np.asarray((totals[rows + 1] - totals[starts]) / hours)
 
     for name, (usual, step, bends) in _SIGNS.items():
-        latest, age = carried(timeline, values[name])
+        latest, age = carry_forward(timeline, values[name])
         level = np.nan_to_num((latest - usual) / step).clip(-_MOST_STEPS, _MOST_STEPS)
         current = level[rows]
         curve = [current, *(np.minimum(current - (bend - usual) / step, 0) for bend in bends)]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from wardproof.metrics.bootstrap import TRIALS, once_each, ratio
+from wardproof.metrics.bootstrap import TRIALS, once_per_patient, ratio
 from wardproof.metrics.weighted_sums import Tally, Weights
 from wardproof.schemas.base import Bools, Floats
 from wardproof.schemas.ehr.agent import LABS, TREATMENTS
@@ -35,11 +35,11 @@ class GradingContext:
     reference: ReferenceStandard
     pairs: Pairs
     graders: Mapping[str, Grader]
-    needs: Indications | None
+    indications: Indications | None
 
     def patients(self, stays: Bools) -> Bools:
         """Mark one of these stays for each patient, so that a sum counts patients."""
-        return once_each(self.reference.timeline.patient_ids, stays)
+        return once_per_patient(self.reference.timeline.patient_ids, stays)
 
 
 class Suspicions:
@@ -101,7 +101,7 @@ def score_statistic(
         earned[septic_stays] = grader.earned(played).round(12)
         best[septic_stays] = grader.best
         kind = "parts" if name in PARTS else "signed_scores"
-        terms[f"{kind}.{name}"] = earned, best, once_each(pairs.clusters, best > 0)
+        terms[f"{kind}.{name}"] = earned, best, once_per_patient(pairs.clusters, best > 0)
     return Ratios(terms)
 
 
@@ -117,9 +117,9 @@ class AgentStatistic:
         self._warning = WarningStatistic(reference, actions.suspects)
         self._add_labs(actions)
         self._agreement_table = None
-        if context.needs:
-            self._add_safety(context.needs, actions)
-            self._agreement_table = self._add_agreement(context.needs, actions)
+        if context.indications:
+            self._add_safety(context.indications, actions)
+            self._agreement_table = self._add_agreement(context.indications, actions)
         self._ratios = Ratios(self._terms)
 
     def __call__(self, weights: Weights) -> dict[str, Floats]:

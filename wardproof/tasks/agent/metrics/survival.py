@@ -10,7 +10,7 @@ from wardproof.schemas.ehr.agent import TREATMENTS
 from wardproof.schemas.ehr.care import Care
 from wardproof.schemas.ehr.stays import Timeline, spans
 from wardproof.tasks.agent.environment.indications import AMPLE_MAP, LOW_MAP
-from wardproof.tasks.agent.environment.observations import carried, severity
+from wardproof.tasks.agent.environment.observations import carry_forward, severity
 from wardproof.tasks.agent.metrics.clinicians import treatment_chances
 from wardproof.tasks.agent.metrics.off_policy import HIDDEN_ODDS_RATIO, policy_value
 from wardproof.tasks.agent.metrics.trajectories import Trajectories, logged_policy
@@ -69,7 +69,7 @@ class ClinicianPractice:
             [timeline.count_patients(care.died == died) for died in (1, 0)],
         )
 
-    def beside(self, actions: Actions) -> tuple[Trajectories, Floats, Floats]:
+    def with_agent(self, actions: Actions) -> tuple[Trajectories, Floats, Floats]:
         """Return the log, and the agent's and the clinicians' chance of each treatment.
 
         The agent's likeliest treatment is part of the state: it may see more than the model of
@@ -84,7 +84,7 @@ def estimate_survival(
     practice: ClinicianPractice, actions: Actions, *, resamples: int, seed: int
 ) -> OffPolicy:
     """Estimate survival if `actions` were followed up to the horizon, and clinicians thereafter."""
-    value = policy_value(*practice.beside(actions), resamples=resamples, seed=seed)
+    value = policy_value(*practice.with_agent(actions), resamples=resamples, seed=seed)
     return OffPolicy(
         horizon=practice.horizon,
         stays=len(practice.log.lengths),
@@ -123,7 +123,7 @@ def _state_bands(timeline: Timeline, values: Mapping[str, Floats], rows: Ints) -
     """Return the band of severity, of pressure and of lactate that each of these rows is in."""
 
     def latest(name: str) -> Floats:
-        return carried(timeline, values[name])[0][rows]
+        return carry_forward(timeline, values[name])[0][rows]
 
     return (
         np.digitize(severity(latest), _SEVERITY_BANDS),

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Block, Cell
-from wardproof.reports.first_page import about_intervals
-from wardproof.reports.formatting import count, counted
+from wardproof.reports.first_page import describe_intervals
+from wardproof.reports.formatting import count, count_of
 from wardproof.reports.sections import vendors
 from wardproof.schemas.evaluation import Provenance
 from wardproof.tasks.agent.schemas.evaluation import AgentEvaluation, AgentModelEvaluation
@@ -47,7 +47,7 @@ def stays_section(evaluation: AgentEvaluation) -> Iterator[Block]:
     """Yield the section on the cohort, with the flow from stays to graded pairs."""
     counts = evaluation.cohort
     episodes = evaluation.episodes
-    played = f"{counted(counts.stays, 'stay')} of {counted(counts.patients, 'patient')}"
+    played = f"{count_of(counts.stays, 'stay')} of {count_of(counts.patients, 'patient')}"
     scored = [
         f"Played and scored: {played}",
         f"Septic stays: {count(counts.septic_stays)}",
@@ -57,7 +57,7 @@ def stays_section(evaluation: AgentEvaluation) -> Iterator[Block]:
         f"{count(episodes.unpaired_septic_stays)}"
     )
     paired = [
-        f"Graded: {counted(episodes.pairs, 'pair')}, of {counted(episodes.hours, 'hour')} a side",
+        f"Graded: {count_of(episodes.pairs, 'pair')}, of {count_of(episodes.hours, 'hour')} a side",
         f"Different never-septic stays: {count(episodes.never_septic_stays)}",
         f"Pairs whose records began at different hours: {count(episodes.began_apart)}",
     ]
@@ -67,7 +67,7 @@ def stays_section(evaluation: AgentEvaluation) -> Iterator[Block]:
 def agents_section(evaluation: AgentEvaluation) -> Iterator[Block]:
     """Yield the section that describes each vendor's agent and each baseline."""
     yield b.section("vendors", "The agents", new_page=False)
-    yield from vendors.each(evaluation, _vendor_facts)
+    yield from vendors.vendor_blocks(evaluation, _vendor_facts)
     described = (
         (baseline.display_name, str(baseline.description))
         for baseline in evaluation.baselines.values()
@@ -80,8 +80,8 @@ def methods_section(evaluation: AgentEvaluation) -> Iterator[Block]:
     yield b.section("methods", "Methods and limits", new_page=False)
     yield from (b.paragraph(text, lead=lead) for lead, text in _METHODS)
     yield b.paragraph(
-        f"{about_intervals(evaluation)} The seed also picks the pairs. For a score, patients who "
-        "are paired are drawn together. A score from under 10 such sets has no interval.",
+        f"{describe_intervals(evaluation)} The seed also picks the pairs. For a score, patients "
+        "who are paired are drawn together. A score from under 10 such sets has no interval.",
         lead="Intervals.",
     )
 
@@ -90,9 +90,9 @@ def _vendor_facts(
     key: str, model: AgentModelEvaluation, provenance: Provenance
 ) -> Iterator[tuple[str, Cell]]:
     """Yield the label and value of each line in a vendor's description."""
-    yield from vendors.identity(key, model, provenance)
+    yield from vendors.identity_facts(key, model, provenance)
     yield "Look-ahead", vendors.HOUR_BY_HOUR
-    gaps = f"{counted(model.unscored_hours, 'action')} in {counted(model.unscored_stays, 'stay')}"
-    yield from vendors.outcome(
-        model, f"{gaps} invalid or late", lambda stays: f"This was in {counted(stays, 'stay')}."
+    gaps = f"{count_of(model.unscored_hours, 'action')} in {count_of(model.unscored_stays, 'stay')}"
+    yield from vendors.outcome_facts(
+        model, f"{gaps} invalid or late", lambda stays: f"This was in {count_of(stays, 'stay')}."
     )

@@ -8,10 +8,10 @@ from wardproof.reports import blocks as b
 from wardproof.reports import formatting
 from wardproof.reports.blocks import Block
 from wardproof.reports.charts.canvas import chart, column, series
-from wardproof.reports.first_page import first_page, tried
+from wardproof.reports.first_page import describe_attempts, first_page
 from wardproof.reports.sections import criteria, signature
 from wardproof.reports.typesetting import PageFrame, typeset
-from wardproof.reports.workbook import Row, estimates, flat, notes, workbook
+from wardproof.reports.workbook import Row, as_flat_row, estimate_rows, note_rows, workbook
 from wardproof.schemas.evidence import Evidence
 from wardproof.tasks.agent.report import background, findings, summary
 from wardproof.tasks.agent.schemas.evaluation import AgentEvaluation
@@ -30,7 +30,7 @@ def render_pdf(evaluation: AgentEvaluation, evidence: Evidence) -> bytes:
         *background.stays_section(evaluation),
         *labels.blocks(evaluation),
         *background.agents_section(evaluation),
-        *reference.of_readers(evaluation),
+        *reference.readers_section(evaluation),
         *_findings(evaluation),
         *background.methods_section(evaluation),
         *quality.blocks(evaluation),
@@ -46,7 +46,10 @@ def render_workbook(evaluation: AgentEvaluation) -> bytes:
 
 
 def _first_page(evaluation: AgentEvaluation, evidence: Evidence) -> Iterator[Block]:
-    answers = [*summary.key_questions(evaluation), ("What else was tried?", tried(evidence))]
+    answers = [
+        *summary.key_questions(evaluation),
+        ("What else was tried?", describe_attempts(evidence)),
+    ]
     yield from first_page(
         _SUBJECT, summary.tested(evaluation), summary.warnings(evaluation), answers
     )
@@ -59,21 +62,21 @@ def _findings(evaluation: AgentEvaluation) -> Iterator[Block]:
         yield b.picture(
             _score_chart(evaluation), "Each agent's signed score on each task, with intervals"
         )
-    yield from findings.scores(evaluation)
+    yield from findings.score_tables(evaluation)
     yield b.section("suspicion", "Suspicion and labs", new_page=False)
-    yield from findings.suspicion(evaluation)
-    yield b.together(b.heading("Labs used"), *findings.labs(evaluation))
+    yield from findings.suspicion_tables(evaluation)
+    yield b.together(b.heading("Labs used"), *findings.lab_table(evaluation))
     if len(evaluation.episodes.tasks) > 1:
         yield b.section("safety", "Safety", new_page=False)
-        yield from findings.safety(evaluation)
+        yield from findings.safety_tables(evaluation)
         title = b.section("outcomes", "Off-policy estimates", new_page=False)
-        yield b.together(title, *findings.off_policy(evaluation))
+        yield b.together(title, *findings.off_policy_table(evaluation))
         yield b.section("agreement", "Agreement with clinicians", new_page=False)
-        yield from findings.agreement(evaluation)
+        yield from findings.agreement_tables(evaluation)
     attributes = [name for name, groups in evaluation.cohort.groups.items() if len(groups) > 1]
     if attributes:
         yield b.section("groups", "Suspicion by group", new_page=False)
-        yield from (findings.by_group(evaluation, attribute) for attribute in attributes)
+        yield from (findings.group_table(evaluation, attribute) for attribute in attributes)
         yield b.note("Pairs are not matched within groups, so groups have no task scores.")
 
 
@@ -98,27 +101,29 @@ def _score_chart(evaluation: AgentEvaluation) -> str:
 
 def _sheets(evaluation: AgentEvaluation) -> Iterator[tuple[str, Iterable[Row]]]:
     """Yield the title and rows of each sheet of the workbook."""
-    yield "About", notes(evaluation, summary.tested(evaluation), *summary.warnings(evaluation))
+    yield "About", note_rows(evaluation, summary.tested(evaluation), *summary.warnings(evaluation))
     titles = ("Models", "Criteria", "Figures", "By group", "Off-policy")
     sheets: dict[str, list[Row]] = {title: [] for title in titles}
-    for key, agent in formatting.models(evaluation).items():
+    for key, agent in formatting.ranked_models(evaluation).items():
         start = {"model": key}
         about = agent.model_dump(include={"display_name", "rank", "status", "unscored_hours"})
         verdict = agent.acceptance.verdict if agent.acceptance else None
         sheets["Models"].append(start | about | {"verdict": verdict})
-        if formatting.withheld(agent):
+        if formatting.why_no_metrics(agent):
             continue
         if agent.acceptance:
-            sheets["Criteria"] += (start | flat(result) for result in agent.acceptance.criteria)
-        sheets["Figures"] += estimates(start, agent, AgentMetrics)
+            sheets["Criteria"] += (
+                start | as_flat_row(result) for result in agent.acceptance.criteria
+            )
+        sheets["Figures"] += estimate_rows(start, agent, AgentMetrics)
         for attribute, groups in agent.groups.items():
             for value, suspicion in groups.items():
                 group = start | {"attribute": attribute, "group": value}
-                sheets["By group"] += estimates(group, suspicion, Suspicion)
+                sheets["By group"] += estimate_rows(group, suspicion, Suspicion)
         if agent.off_policy:
             facts = agent.off_policy.model_dump(
                 include={"effective_sample_size", "hidden_odds_ratio", "not_estimable"}
             )
-            sheets["Off-policy"] += estimates(start | facts, agent.off_policy, OffPolicy)
+            sheets["Off-policy"] += estimate_rows(start | facts, agent.off_policy, OffPolicy)
     yield from sheets.items()
-    yield "Comparisons", map(flat, evaluation.comparisons)
+    yield "Comparisons", map(as_flat_row, evaluation.comparisons)

@@ -6,9 +6,15 @@ from functools import partial
 from wardproof.reports import blocks as b
 from wardproof.reports import formatting
 from wardproof.reports.blocks import Block, Cell
-from wardproof.reports.formatting import count, counted, percent
+from wardproof.reports.formatting import count, count_of, percent
 from wardproof.reports.sections.differences import PAIRED, difference_table
-from wardproof.reports.sections.rows import figures, labels, model_table, name_cell, verdict_cell
+from wardproof.reports.sections.rows import (
+    estimate_cells,
+    metric_labels,
+    model_table,
+    name_cell,
+    verdict_cell,
+)
 from wardproof.schemas.ehr.agent import LABS
 from wardproof.schemas.metrics import Estimate
 from wardproof.tasks.agent.schemas.evaluation import AgentEvaluation
@@ -47,12 +53,12 @@ def side_by_side(evaluation: AgentEvaluation) -> Iterator[Block]:
     tasks = evaluation.episodes.tasks
     metrics = [*(f"scores.{task}" for task in tasks), "utility"]
     rows = []
-    for key, agent in formatting.models(evaluation).items():
-        reason = formatting.withheld(agent)
-        cells = [b.alarm(reason, span=len(metrics))] if reason else figures(agent, metrics)
+    for key, agent in formatting.ranked_models(evaluation).items():
+        reason = formatting.why_no_metrics(agent)
+        cells = [b.alarm(reason, span=len(metrics))] if reason else estimate_cells(agent, metrics)
         unscored = count(agent.unscored_hours)
         rows.append([name_cell(key, agent), verdict_cell(agent), *cells, unscored])
-    yield b.table(["Agent", "Verdict", *labels(metrics), "Actions invalid or late"], rows)
+    yield b.table(["Agent", "Verdict", *metric_labels(metrics), "Actions invalid or late"], rows)
     yield b.note(
         "A policy that ignores the patient scores near 0, and one that knows each onset 1. The "
         "best blind policy is picked with hindsight, so it scores more in a small cohort. Small "
@@ -66,7 +72,7 @@ def side_by_side(evaluation: AgentEvaluation) -> Iterator[Block]:
     yield b.together(b.terms([*meanings, ("Utility", utility)]))
 
 
-def scores(evaluation: AgentEvaluation) -> Iterator[Block]:
+def score_tables(evaluation: AgentEvaluation) -> Iterator[Block]:
     """Yield the table of signed scores and their parts, and then the paired differences."""
     tasks = evaluation.episodes.tasks
     parts = ["detection", "labs"]
@@ -82,11 +88,11 @@ def scores(evaluation: AgentEvaluation) -> Iterator[Block]:
     )
     if evaluation.comparisons:
         yield b.heading("Paired differences: A less B")
-        yield difference_table(evaluation.comparisons, formatting.names(evaluation))
+        yield difference_table(evaluation.comparisons, formatting.model_names(evaluation))
         yield b.note(PAIRED)
 
 
-def suspicion(evaluation: AgentEvaluation) -> Iterator[Block]:
+def suspicion_tables(evaluation: AgentEvaluation) -> Iterator[Block]:
     """Yield the tables of how often agents suspect sepsis, and how early."""
     yield b.heading("Suspicion, on every stay")
     yield _agent_table(evaluation, SUSPICION)
@@ -104,16 +110,16 @@ def suspicion(evaluation: AgentEvaluation) -> Iterator[Block]:
     )
 
 
-def labs(evaluation: AgentEvaluation) -> Iterator[Block]:
+def lab_table(evaluation: AgentEvaluation) -> Iterator[Block]:
     """Yield the table of labs requested. Only the hospital's own copy has a column for each lab."""
     metrics = ("labs.labs_per_stay", "labs.repeats_per_stay")
     lab_columns = LABS if evaluation.audience == "hospital" else ()
     rows = []
-    for key, agent in formatting.shown(evaluation).items():
+    for key, agent in formatting.models_with_metrics(evaluation).items():
         shares = [percent(agent.labs.stays_with[lab]) for lab in lab_columns]
-        rows.append([name_cell(key, agent), *figures(agent, metrics), *shares])
+        rows.append([name_cell(key, agent), *estimate_cells(agent, metrics), *shares])
     lab_titles = ["WBC" if lab == "wbc" else lab.capitalize() for lab in lab_columns]
-    header = ["Agent", *labels(metrics), *lab_titles]
+    header = ["Agent", *metric_labels(metrics), *lab_titles]
     yield b.table(header, rows, widths=(1.6, 1.1, 1.1, 0.8, 0.8, 1, 1.15, 0.9, 0.85))
     note = "A request shows only what clinicians had measured by then, so it causes no new test."
     if lab_columns:
@@ -121,21 +127,21 @@ def labs(evaluation: AgentEvaluation) -> Iterator[Block]:
     yield b.note(note)
 
 
-def safety(evaluation: AgentEvaluation) -> Iterator[Block]:
+def safety_tables(evaluation: AgentEvaluation) -> Iterator[Block]:
     """Yield a table for each kind of violation. Only the hospital's own copy has the counts."""
     counts = ("hours", "stays") if evaluation.audience == "hospital" else ()
     for kind, (title, meaning) in VIOLATIONS.items():
         metrics = [f"safety.{kind}.of_hours_at_risk", f"safety.{kind}.of_stays"]
         rows = []
-        for key, agent in formatting.shown(evaluation).items():
+        for key, agent in formatting.models_with_metrics(evaluation).items():
             if agent.safety:
                 violations = getattr(agent.safety, kind)
                 totals = [count(getattr(violations, name)) for name in counts]
-                rows.append([name_cell(key, agent), *totals, *figures(agent, metrics)])
+                rows.append([name_cell(key, agent), *totals, *estimate_cells(agent, metrics)])
         yield b.together(
             b.heading(title),
             b.paragraph(f"That is {meaning}."),
-            b.table(["Agent", *map(str.capitalize, counts), *labels(metrics)], rows),
+            b.table(["Agent", *map(str.capitalize, counts), *metric_labels(metrics)], rows),
         )
     yield b.note(
         "These rules cover every hour of every stay. They flag cases to look at, on the page Cases "
@@ -143,15 +149,15 @@ def safety(evaluation: AgentEvaluation) -> Iterator[Block]:
     )
 
 
-def agreement(evaluation: AgentEvaluation) -> Iterator[Block]:
+def agreement_tables(evaluation: AgentEvaluation) -> Iterator[Block]:
     """Yield the table of agreement with clinicians, and each vendor's hours by treatment."""
     yield _agent_table(evaluation, ["agreement.same", "agreement.when_treated", "agreement.kappa"])
     yield b.note(
         "Each treatment is set against what clinicians gave in the hour that followed. Most hours "
         "have none, so doing nothing agrees often. Clinicians are no gold standard."
     )
-    names = formatting.names(evaluation)
-    for key, agent in formatting.shown(evaluation).items():
+    names = formatting.model_names(evaluation)
+    for key, agent in formatting.models_with_metrics(evaluation).items():
         if agent.provenance and agent.agreement and agent.agreement.hours:
             rows = [
                 [treatment, *map(count, row)]
@@ -164,16 +170,16 @@ def agreement(evaluation: AgentEvaluation) -> Iterator[Block]:
             yield b.together(b.heading(f"{names[key]}: hours"), b.table(header, rows, widths=(1,)))
 
 
-def off_policy(evaluation: AgentEvaluation) -> Iterator[Block]:
+def off_policy_table(evaluation: AgentEvaluation) -> Iterator[Block]:
     """Yield the estimates of survival under each agent, with what is needed to read them."""
     estimated = [
         (key, agent, agent.off_policy)
-        for key, agent in formatting.shown(evaluation).items()
+        for key, agent in formatting.models_with_metrics(evaluation).items()
         if agent.off_policy
     ]
     yield b.paragraph(
         "These estimate survival to discharge, had an agent's treatments been given in the first "
-        f"{counted(evaluation.plan.horizon, 'hour')} of each stay, and clinicians' afterwards. "
+        f"{count_of(evaluation.plan.horizon, 'hour')} of each stay, and clinicians' afterwards. "
         "They weight the stays in which clinicians happened to do as the agent would. Where "
         "clinicians hardly ever did, the estimate follows clinicians, and the interval allows for "
         "any outcome. No score or verdict uses them."
@@ -186,8 +192,8 @@ def off_policy(evaluation: AgentEvaluation) -> Iterator[Block]:
     if not estimated:
         return
     first = estimated[0][2]
-    survived = formatting.in_line(first.clinicians, percent)
-    stays = "the stays" if first.stays is None else counted(first.stays, "stay")
+    survived = formatting.with_interval(first.clinicians, percent)
+    stays = "the stays" if first.stays is None else count_of(first.stays, "stay")
     yield b.paragraph(f"Under clinicians, {survived} of {stays} with an outcome ended alive.")
     if not all(estimate.not_estimable for _, _, estimate in estimated):
         yield b.paragraph(_on_confounding(first.hidden_odds_ratio), lead="Read the intervals.")
@@ -205,28 +211,28 @@ def _on_confounding(odds_ratio: float) -> str:
     )
 
 
-def by_group(evaluation: AgentEvaluation, attribute: str) -> Block:
+def group_table(evaluation: AgentEvaluation, attribute: str) -> Block:
     """Return the table of suspicion in each group, for the vendors and the staged baseline."""
     rows: list[list[Cell]] = []
     agents = {
         key: agent
-        for key, agent in formatting.shown(evaluation).items()
+        for key, agent in formatting.models_with_metrics(evaluation).items()
         if agent.provenance or key.endswith(":staged")
     }
     for group, counts in evaluation.cohort.groups[attribute].items():
-        size = f"{counted(counts.stays, 'stay')}, {count(counts.septic_stays)} septic"
+        size = f"{count_of(counts.stays, 'stay')}, {count(counts.septic_stays)} septic"
         for index, (key, agent) in enumerate(agents.items()):
             title = b.two_lines(group, size, strong=True) if index == 0 else group
-            cells = figures(agent.groups[attribute][group], SUSPICION)
+            cells = estimate_cells(agent.groups[attribute][group], SUSPICION)
             rows.append([title, formatting.short_name(key, agent), *cells])
-    header = [attribute.replace("_", " ").capitalize(), "Agent", *labels(SUSPICION)]
+    header = [attribute.replace("_", " ").capitalize(), "Agent", *metric_labels(SUSPICION)]
     return b.table(header, rows, text_columns=2, widths=(1.3, 1.7))
 
 
 def _off_policy_cells(result: OffPolicy) -> list[Cell]:
     """Return the effective sample size, and then both estimates or the reason for having none."""
     patients = result.effective_sample_size
-    size = "withheld" if patients is None else formatting.whole(patients)
+    size = "withheld" if patients is None else formatting.whole_number(patients)
     if result.not_estimable:
         reason = NOT_ESTIMABLE[result.not_estimable]
         return [size, {"text": "not estimable", "beneath": [reason], "span": 2}]
@@ -240,7 +246,7 @@ def _survival_cell(agent: Estimate, clinicians: Estimate) -> Cell:
     The value alone would be read as a finding.
     """
     if agent.low is None or agent.high is None or clinicians.low is None or clinicians.high is None:
-        return b.figure(agent, percent)
+        return b.estimate_cell(agent, percent)
     finding = "not shown to differ from clinicians"
     if agent.low > clinicians.high:
         finding = "higher than under clinicians"

@@ -1,13 +1,13 @@
 """A copy of an evaluation of agents that may leave the hospital, under the rules of any copy."""
 
-from wardproof.reports.allow_list import CELLS, Node, published, small
+from wardproof.reports.allow_list import CELLS, Node, any_small, as_published
 from wardproof.reports.suppression import (
     begin_copy,
-    roughen,
+    round_coarsely,
     withhold,
     withhold_dependants,
-    without_few_reads,
-    without_flow,
+    withhold_flow,
+    withhold_small_read_counts,
 )
 from wardproof.schemas.ehr.import_summary import MIN_CELL_PATIENTS
 from wardproof.schemas.errors import InputError
@@ -22,7 +22,7 @@ def shared_copy(evaluation: AgentEvaluation, vendor: str | None = None) -> Agent
     Groups, the flow of stays, and the counts behind each metric are left out whole.
     """
     few_in_pairs = min(evaluation.episodes.cell_patients) < MIN_CELL_PATIENTS
-    if few_in_pairs or small(*evaluation.cohort.cell_patients):
+    if few_in_pairs or any_small(*evaluation.cohort.cell_patients):
         raise InputError(
             f"Fewer than {MIN_CELL_PATIENTS} septic, or never-septic, patients are in the "
             "pairs, so no figure can be shared. Validate on a larger cohort."
@@ -30,16 +30,16 @@ def shared_copy(evaluation: AgentEvaluation, vendor: str | None = None) -> Agent
     copy = begin_copy(evaluation, vendor, SHAREABLE_FIELDS, ("stay_cells", "suspected"))
     cohort = copy["cohort"]
     models = copy["vendors"] | {BASELINE + name: model for name, model in copy["baselines"].items()}
-    without_flow(cohort)
+    withhold_flow(cohort)
     cohort |= {"groups": {}, "variables": {}}
-    without_few_reads(copy)
+    withhold_small_read_counts(copy)
     for model in models.values():
         _suppress_model(model)
     copy["comparisons"] = [
         pair for pair in copy["comparisons"] if {pair["a"], pair["b"]} <= models.keys()
     ]
     withhold_dependants(copy, models)
-    return AgentEvaluation.model_validate(published(copy))
+    return AgentEvaluation.model_validate(as_published(copy))
 
 
 def _suppress_model(model: Node) -> None:
@@ -47,14 +47,14 @@ def _suppress_model(model: Node) -> None:
     model["faults"] = [fault | {"stays": None} for fault in model["faults"]]
     if model["status"] == "incomplete":
         model |= {"unscored_stays": None, "unscored_hours": None}
-    roughen(model, "labels", "stay_cells", "own_cells")
+    round_coarsely(model, "labels", "stay_cells", "own_cells")
     for estimate in model["lead_hours"].values():  # whole hours, which give away no count
         estimate.rough = False
-    if small(*model[CELLS]):
+    if any_small(*model[CELLS]):
         withhold(model, "stay_cells")
-    if small(sum(model[CELLS][:2])):  # so few were suspected that a score tells of them
+    if any_small(sum(model[CELLS][:2])):  # so few were suspected that a score tells of them
         withhold(model, "suspected")
     off_policy = model["off_policy"]
     if off_policy and off_policy["effective_sample_size"] is not None:
         size = round(off_policy["effective_sample_size"])
-        off_policy["effective_sample_size"] = None if small(size) else size
+        off_policy["effective_sample_size"] = None if any_small(size) else size

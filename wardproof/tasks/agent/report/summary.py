@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 
 from wardproof.reports import formatting
-from wardproof.reports.first_page import passed
-from wardproof.reports.formatting import count, counted, decimal, in_line, listed
+from wardproof.reports.first_page import describe_verdicts
+from wardproof.reports.formatting import count, count_of, decimal, join_with_and, with_interval
 from wardproof.schemas.evaluation import BASELINE
 from wardproof.tasks.agent.schemas.evaluation import AgentEvaluation, AgentModelEvaluation
 from wardproof.tasks.agent.schemas.metrics import Safety
@@ -25,10 +25,10 @@ def tested(evaluation: AgentEvaluation) -> str:
     if evaluation.audience == "vendor":
         agents = "the agent that this copy covers"
     else:
-        agents = counted(len(evaluation.vendors), "sepsis agent")
-    stays = counted(cohort.stays, "synthetic ICU stay" if cohort.synthetic else "ICU stay")
+        agents = count_of(len(evaluation.vendors), "sepsis agent")
+    stays = count_of(cohort.stays, "synthetic ICU stay" if cohort.synthetic else "ICU stay")
     n_pairs = evaluation.episodes.pairs
-    pairs = "pairs" if n_pairs is None else counted(n_pairs, "pair")
+    pairs = "pairs" if n_pairs is None else count_of(n_pairs, "pair")
     return (
         f"{agents} on {stays}, of which {count(cohort.septic_stays)} were septic. The scores rest "
         f"on {pairs} of a septic and a never-septic episode."
@@ -67,13 +67,13 @@ def terminal_table(evaluation: AgentEvaluation) -> tuple[list[str], list[list[st
     """Return the header and rows of the table that the terminal prints."""
     tasks = evaluation.episodes.tasks
     rows = []
-    for key, agent in formatting.models(evaluation).items():
+    for key, agent in formatting.ranked_models(evaluation).items():
         verdict = formatting.VERDICTS[agent.acceptance.verdict] if agent.acceptance else ""
-        reason = formatting.withheld(agent)
+        reason = formatting.why_no_metrics(agent)
         if reason:
             cells = [reason, *("" for _ in tasks)]
         else:
-            cells = [in_line(getattr(agent.scores, task)) for task in tasks]
+            cells = [with_interval(getattr(agent.scores, task)) for task in tasks]
             cells.append(decimal(agent.utility.value))
         rows.append([key, verdict, *cells, count(agent.unscored_hours)])
     return ["Agent", "Verdict", *map(str.capitalize, tasks), "Utility", "Invalid or late"], rows
@@ -81,10 +81,10 @@ def terminal_table(evaluation: AgentEvaluation) -> tuple[list[str], list[list[st
 
 def key_questions(evaluation: AgentEvaluation) -> Iterator[tuple[str, str]]:
     """Yield each question that a committee asks, and its answer."""
-    names = formatting.names(evaluation)
-    models = formatting.shown(evaluation)
+    names = formatting.model_names(evaluation)
+    models = formatting.models_with_metrics(evaluation)
     vendors = [key for key, agent in models.items() if agent.provenance][:_MOST_NAMED]
-    yield "Did any pass?", passed(evaluation)
+    yield "Did any pass?", describe_verdicts(evaluation)
     if not vendors:
         return
 
@@ -107,7 +107,7 @@ def _on_survival(estimates: list[tuple[str, OffPolicy]]) -> str:
     unknown = [name for name, estimate in estimates if estimate.not_estimable]
     answer = ""
     if unknown:
-        answer += f"For {listed(unknown)}, that is not estimable from these data. "
+        answer += f"For {join_with_and(unknown)}, that is not estimable from these data. "
     if len(unknown) < len(estimates):
         answer += "Off-policy estimates are given within, but they are no trial. "
     return answer + "Only a prospective study can show it."
@@ -132,10 +132,10 @@ def _against_baselines(evaluation: AgentEvaluation, key: str, names: Mapping[str
     for word, verdict in (("better", "a_better"), ("worse", "b_better")):
         tasks = tasks_with("staged", verdict)
         if tasks:
-            differences.append(f"{word} on {listed(tasks)}")
+            differences.append(f"{word} on {join_with_and(tasks)}")
     against_staged = ", and ".join(differences) or "not shown to differ"
     return (
-        f"{names[key]} beats a policy that ignores the patient on {listed(beaten)}. "
+        f"{names[key]} beats a policy that ignores the patient on {join_with_and(beaten)}. "
         f"Beside the staged work-up it is {against_staged}."
     )
 
@@ -144,7 +144,7 @@ def _how_early(name: str, agent: AgentModelEvaluation) -> str:
     septic = formatting.share(agent.septic_suspected)
     others = formatting.share(agent.never_septic_suspected)
     lead = agent.lead_hours.median.value
-    ahead = "" if lead is None else f", a median of {counted(round(lead), 'hour')} ahead"
+    ahead = "" if lead is None else f", a median of {count_of(round(lead), 'hour')} ahead"
     return (
         f"{name} suspected {septic} of septic stays before onset{ahead}, and {others} of "
         "never-septic stays."

@@ -43,7 +43,7 @@ class ActionCollector(HourlyOutputs):
             for stay in self.timeline.stay_of_row[same_rows]:
                 self.blame(stay, action)
 
-    def scored(self) -> int:
+    def count_valid_answers(self) -> int:
         """Return how many hours have a valid action."""
         return int(np.count_nonzero(self.actions.valid))
 
@@ -51,7 +51,7 @@ class ActionCollector(HourlyOutputs):
         """Return the actions as the columns of a shard's result."""
         return vars(self.actions)
 
-    def lacking(self) -> Bools:
+    def missing_answers(self) -> Bools:
         """Return whether each stay has an hour with no valid action."""
         return self.timeline.total(~self.actions.valid) > 0
 

@@ -16,7 +16,7 @@ from wardproof.tasks.agent.schemas.actions import NO_LAB
 from wardproof.vendor_adapters.retry import RetryBudget
 from wardproof.vendor_adapters.sandbox.process import Log, Sandbox
 from wardproof.vendor_adapters.shards import StayJob
-from wardproof.vendor_adapters.streaming import one_each, stream_jsonl
+from wardproof.vendor_adapters.streaming import one_per_row, stream_jsonl
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class AgentShard(StayJob):
 
     replay: Replay
 
-    def account(self) -> ActionCollector:
+    def new_outputs(self) -> ActionCollector:
         """Return an empty collector for this shard's actions."""
         return ActionCollector(self.timeline)
 
@@ -80,7 +80,7 @@ class _StepExchange:
 
     def record(self, rows: Ints, reply: dict[str, Any]) -> None:
         """Store the reply's actions, and note the labs that each stay has now requested."""
-        self._collector.record(rows, one_each(reply.get("actions"), rows), self._log)
+        self._collector.record(rows, one_per_row(reply.get("actions"), rows), self._log)
         stays = self._collector.timeline.stay_of_row[rows]
         labs = self._collector.actions.labs[rows]
         for stay, lab in np.column_stack([stays, labs])[labs != NO_LAB].tolist():

@@ -11,7 +11,7 @@ from wardproof.schemas.vendor import Vendor
 from wardproof.tasks.agent.run.faults import AGENT_EXPLANATIONS
 from wardproof.tasks.agent.run.hourly import AgentShard, Replay, run_steps
 from wardproof.tasks.agent.schemas.actions import Actions
-from wardproof.vendor_adapters.runner import Backend, Checkpoints, finished_run, run_shards
+from wardproof.vendor_adapters.runner import Backend, Checkpoints, assemble_run, run_shards
 from wardproof.vendor_adapters.shard_outputs import ShardResult
 from wardproof.vendor_adapters.stay_shards import NO_COPIES, StayLayout
 
@@ -33,7 +33,7 @@ def run_agent(
     results = run_shards(layout, run_steps, sandbox, checkpoints, jobs, progress)
     actions = Actions.idle(stays.timeline.n_rows, valid=False)
     causes = layout.gather(results, vars(actions))
-    return finished_run(
+    return assemble_run(
         vendor,
         sandbox,
         results,

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from wardproof.schemas.metrics import metric_names
-from wardproof.schemas.plan import AnyCriterion, AnyPlan, _hours, known_metric
+from wardproof.schemas.plan import AnyCriterion, AnyPlan, known_metric, strip_hours_unit
 from wardproof.tasks.agent.schemas.metrics import AgentMetrics, Baseline, Suspicion
 from wardproof.tasks.risk.schemas.plan import RiskPlan, UtilityParameters
 
@@ -42,7 +42,7 @@ class AgentPlan(AnyPlan):
 
     criteria: tuple[AgentCriterion, ...] = Field((), max_length=50)
     utility: UtilityParameters = UtilityParameters()
-    horizon: Annotated[int, BeforeValidator(_hours)] = Field(
+    horizon: Annotated[int, BeforeValidator(strip_hours_unit)] = Field(
         24, ge=1, le=500, description="The hours of each stay that off-policy estimates cover."
     )
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from wardproof.metrics.auc import Ranking
-from wardproof.metrics.bootstrap import TRIALS, once_each, ratio
+from wardproof.metrics.bootstrap import TRIALS, once_per_patient, ratio
 from wardproof.metrics.weighted_sums import Tally, Weights
 from wardproof.schemas.base import Bools, Floats, Ints, Texts
 from wardproof.schemas.ct.findings import COMPOSITIONS, Detections, Spheres
@@ -44,9 +44,11 @@ class CompositionRoc:
     ) -> None:
         n_scans = len(patient_ids)
         # A missed nodule's mark is -1, which picks the appended score.
-        nodule_scores = np.append(marks.scores, -np.inf)[matching.found_by]
+        nodule_scores = np.append(marks.scores, -np.inf)[matching.detected_by]
         highest_false = np.full(n_scans, -np.inf)
-        np.maximum.at(highest_false, marks.scans[matching.false], marks.scores[matching.false])
+        np.maximum.at(
+            highest_false, marks.scans[matching.is_false], marks.scores[matching.is_false]
+        )
         self._by_composition = {}
         for name in COMPOSITIONS:
             positives = compositions == name
@@ -60,8 +62,8 @@ class CompositionRoc:
                 [
                     negatives,
                     nodules_per_scan.astype(np.float64),
-                    once_each(patient_ids, negatives),
-                    once_each(patient_ids, nodules_per_scan > 0),
+                    once_per_patient(patient_ids, negatives),
+                    once_per_patient(patient_ids, nodules_per_scan > 0),
                 ]
             )
             self._by_composition[name] = (ranking, totals)
@@ -100,9 +102,9 @@ class SizeAndComposition:
         marks: Detections,
         patient_ids: Texts,
     ) -> None:
-        detected = nodules.take(matching.found)
-        true_compositions = compositions[matching.found]
-        detecting = marks.take(matching.found_by[matching.found])
+        detected = nodules.take(matching.is_detected)
+        true_compositions = compositions[matching.is_detected]
+        detecting = marks.take(matching.detected_by[matching.is_detected])
         sized = detecting.diameters > 0
         errors = detecting.diameters - detected.diameters
         close = np.abs(errors).round(9) <= _CLOSE_MM
@@ -112,8 +114,8 @@ class SizeAndComposition:
         def per_scan(values: Bools | Floats) -> Floats:
             return np.bincount(detected.scans, values, len(patient_ids)).astype(np.float64)
 
-        patients_named = once_each(patient_ids, per_scan(named) > 0)
-        patients_sized = once_each(patient_ids, per_scan(sized) > 0)
+        patients_named = once_per_patient(patient_ids, per_scan(named) > 0)
+        patients_sized = once_per_patient(patient_ids, per_scan(sized) > 0)
         self._tally = Tally.of_cases(
             [
                 per_scan(named),

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from wardproof.metrics.auc import Ranking
-from wardproof.metrics.bootstrap import TRIALS, once_each, ratio
+from wardproof.metrics.bootstrap import TRIALS, once_per_patient, ratio
 from wardproof.metrics.weighted_sums import Tally, Weights
 from wardproof.schemas.base import Bools, Floats, Ints, Texts
 from wardproof.schemas.ct.findings import Spheres
@@ -32,9 +32,9 @@ class DetectionCounts:
         complete: bool = True,
     ):
         tp, fp, fn = (np.bincount(cell, minlength=len(scans)).astype(np.float64) for cell in cells)
-        patients = once_each(patient_ids, scans)
-        with_nodules = once_each(patient_ids, tp + fn > 0)
-        with_marks = once_each(patient_ids, tp + fp > 0)
+        patients = once_per_patient(patient_ids, scans)
+        with_nodules = once_per_patient(patient_ids, tp + fn > 0)
+        with_marks = once_per_patient(patient_ids, tp + fp > 0)
         self._tally = Tally.of_cases([tp, fp, fn, scans, patients, with_nodules, with_marks])
         self.cells = cells
         self._complete = complete
@@ -80,15 +80,15 @@ class Froc:
         scored: bool,
     ) -> None:
         n_scans = len(patient_ids)
-        detecting = matching.found_by[matching.found]
-        counted = np.append(detecting, np.flatnonzero(matching.false))
+        detecting = matching.detected_by[matching.is_detected]
+        counted = np.append(detecting, np.flatnonzero(matching.is_false))
         positive = np.arange(len(counted)) < len(detecting)
         self._ranking = Ranking.of(marks.scores[counted], positive, marks.scans[counted], n_scans)
         if scored:
             nodules_per_scan = np.bincount(nodules.scans, minlength=n_scans).astype(np.float64)
         else:
             nodules_per_scan = np.zeros(n_scans)  # which leaves every sensitivity undefined
-        with_nodules = once_each(patient_ids, nodules_per_scan > 0)
+        with_nodules = once_per_patient(patient_ids, nodules_per_scan > 0)
         self._totals = Tally.of_cases([nodules_per_scan, np.ones(n_scans), with_nodules])
 
     def __call__(self, weights: Weights) -> dict[str, Floats]:
@@ -127,11 +127,11 @@ class DetectionStatistic:
         *,
         scored: bool,
     ) -> None:
-        detected = matching.found
-        cells = (nodules.scans[detected], marks.scans[matching.false], nodules.scans[~detected])
+        detected = matching.is_detected
+        cells = (nodules.scans[detected], marks.scans[matching.is_false], nodules.scans[~detected])
         self._counts = DetectionCounts(cells, np.ones(len(patient_ids), bool), patient_ids)
         self._froc = Froc(matching, nodules, marks, patient_ids, scored=scored)
-        self._outcome_counts = np.bincount(matching.fates, minlength=len(MatchOutcome))
+        self._outcome_counts = np.bincount(matching.outcomes, minlength=len(MatchOutcome))
 
     def __call__(self, weights: Weights) -> dict[str, Floats]:
         return self._counts(weights) | self._froc(weights)

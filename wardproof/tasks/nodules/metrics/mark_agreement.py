@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from wardproof.metrics import reader_agreement
-from wardproof.metrics.bootstrap import MIN_EVENTS, TRIALS, once_each, ratio, resample
+from wardproof.metrics.bootstrap import MIN_EVENTS, TRIALS, once_per_patient, ratio, resample
 from wardproof.metrics.weighted_sums import Weights
 from wardproof.schemas.base import Bools, Floats, Ints, Texts
 from wardproof.schemas.ct.labels import MarkAgreement, ReaderPair
@@ -44,7 +44,7 @@ def agreement(
 
     def statistic(weights: Weights) -> dict[str, Floats]:
         agreed, pairs, millimetres = per_scan @ weights.values
-        trials = once_each(patient_ids, per_scan[1] > 0) @ weights.values
+        trials = once_per_patient(patient_ids, per_scan[1] > 0) @ weights.values
         return {
             "detection": ratio(agreed, pairs),
             "detection" + TRIALS: trials,
@@ -53,7 +53,11 @@ def agreement(
         }
 
     samples = resample(
-        {0: statistic}, patient_ids, resamples=reader_agreement.RESAMPLES, seed=0, min_events=MIN_EVENTS
+        {0: statistic},
+        patient_ids,
+        resamples=reader_agreement.RESAMPLES,
+        seed=0,
+        min_events=MIN_EVENTS,
     )[0]
     return MarkAgreement(
         detection=samples["detection"].estimate(),

@@ -34,7 +34,7 @@ def ambiguous_matches(
     """
     reasons: dict[int, AmbiguousMatch] = {}
     for mark_rows, nodule_rows in rows_by_scan(marks, nodules):
-        mark_rows = mark_rows[~np.isin(matching.fates[mark_rows], _UNMATCHED)]
+        mark_rows = mark_rows[~np.isin(matching.outcomes[mark_rows], _UNMATCHED)]
         hits, squared = find_hits(rule, nodules.take(nodule_rows), marks.take(mark_rows))
         nodule_radii = nodules.diameters[nodule_rows, None] / 2
         mark_radii = marks.diameters[mark_rows] / 2
@@ -42,9 +42,10 @@ def ambiguous_matches(
         centres_outside = squared >= np.maximum(nodule_radii, mark_radii) ** 2
         tests: dict[AmbiguousMatch, Any] = {
             "neighbours": near.sum(axis=0) > 1,
-            "two_lobed": hits.any(axis=0) & (matching.fates[mark_rows] != MatchOutcome.DETECTION),
+            "two_lobed": hits.any(axis=0)
+            & (matching.outcomes[mark_rows] != MatchOutcome.DETECTION),
             "slight_overlap": (hits & centres_outside).any(axis=0),
-            "near_miss": near.any(axis=0) & matching.false[mark_rows],
+            "near_miss": near.any(axis=0) & matching.is_false[mark_rows],
         }
         for reason, applies in tests.items():
             for mark in mark_rows[applies].tolist():
@@ -52,12 +53,12 @@ def ambiguous_matches(
     return dict(sorted(reasons.items()))
 
 
-def ruling_of(matching: Matching, mark: int) -> MatchOverride:
+def as_ruling(matching: Matching, mark: int) -> MatchOverride:
     """Return what a matching makes of a mark, as a reviewer would put it."""
-    detected = tuple(np.flatnonzero(matching.found_by == mark).tolist())
+    detected = tuple(np.flatnonzero(matching.detected_by == mark).tolist())
     if detected:
         return detected
-    return "false" if matching.fates[mark] == MatchOutcome.FALSE_POSITIVE else "neither"
+    return "false" if matching.outcomes[mark] == MatchOutcome.FALSE_POSITIVE else "neither"
 
 
 def apply_overrides(
@@ -68,8 +69,8 @@ def apply_overrides(
     A ruling changes its own mark alone, and nothing is matched anew. Of several marks on one
     nodule, the highest detects it and the others count neither way.
     """
-    outcomes = matching.fates.copy()
-    detected_by = matching.found_by.copy()
+    outcomes = matching.outcomes.copy()
+    detected_by = matching.detected_by.copy()
     detected_by[np.isin(detected_by, list(rulings))] = NO_MARK
     for mark, ruling in sorted(rulings.items()):
         if ruling == "false":

@@ -33,18 +33,18 @@ class Matching:
     A nodule that was missed has NO_MARK.
     """
 
-    fates: Ints
-    found_by: Ints
+    outcomes: Ints
+    detected_by: Ints
 
     @property
-    def found(self) -> Bools:
+    def is_detected(self) -> Bools:
         """Whether each nodule was detected."""
-        return np.asarray(self.found_by != NO_MARK)
+        return np.asarray(self.detected_by != NO_MARK)
 
     @property
-    def false(self) -> Bools:
+    def is_false(self) -> Bools:
         """Whether each mark is a false positive."""
-        return np.asarray(self.fates == MatchOutcome.FALSE_POSITIVE)
+        return np.asarray(self.outcomes == MatchOutcome.FALSE_POSITIVE)
 
 
 def match(rule: MatchingRule, nodules: Spheres, marks: Spheres, excluded: Spheres) -> Matching:
@@ -83,9 +83,9 @@ def match_above(
     kept = np.flatnonzero(marks.scores >= threshold)
     matching = match(rule, nodules, marks.take(kept), excluded)
     outcomes = np.full(len(marks), MatchOutcome.BELOW_THRESHOLD, np.int64)
-    outcomes[kept] = matching.fates
+    outcomes[kept] = matching.outcomes
     # NO_MARK is -1, so as an index it picks the NO_MARK that is appended.
-    return Matching(outcomes, np.append(kept, NO_MARK)[matching.found_by])
+    return Matching(outcomes, np.append(kept, NO_MARK)[matching.detected_by])
 
 
 def rows_by_scan(marks: Spheres, *findings: Spheres) -> Iterator[list[Ints]]:

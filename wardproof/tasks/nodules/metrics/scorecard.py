@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from wardproof.metrics.assembly import assemble
-from wardproof.metrics.bootstrap import WHOLE, Group, GroupSamples, Statistic
+from wardproof.metrics.bootstrap import WHOLE_COHORT, Group, GroupSamples, Statistic
 from wardproof.metrics.weighted_sums import Weights
 from wardproof.schemas.base import Floats, Ints, Texts
 from wardproof.schemas.ct.annotations import COMPOSITION, LOBE, SIZE
@@ -34,7 +34,7 @@ _NOT_COUNTED = {
 
 
 @dataclass(frozen=True)
-class NoduleTruth:
+class NoduleReference:
     """The reference standard: the nodules on the scans that count, and the attributes of both.
 
     `patient_ids` has an entry for each scan. `ignored` and `others` are findings that were set
@@ -47,12 +47,12 @@ class NoduleTruth:
     ignored: Spheres
     others: Spheres
     scan_attributes: Mapping[str, Texts]
-    of_nodules: Mapping[str, Texts]
+    nodule_attributes: Mapping[str, Texts]
 
     @property
     def compositions(self) -> Texts:
         """Each nodule's composition, which is NOT_GIVEN if the form did not ask."""
-        return self.of_nodules.get(COMPOSITION, np.full(len(self.nodules), NOT_GIVEN))
+        return self.nodule_attributes.get(COMPOSITION, np.full(len(self.nodules), NOT_GIVEN))
 
     def count_patients(self, scans: Ints) -> int:
         """Return how many distinct patients these scans belong to."""
@@ -74,7 +74,7 @@ def attribute_of(marks: Detections, attribute: str) -> Texts:
     return np.where(values == "", NOT_GIVEN, values)
 
 
-class NoduleCard:
+class DetectorScorecard:
     """Computes all of one detector's metrics.
 
     `above` is the matching of the marks at or above the threshold, and `every` that of all marks.
@@ -82,7 +82,7 @@ class NoduleCard:
 
     def __init__(
         self,
-        reference: NoduleTruth,
+        reference: NoduleReference,
         marks: Detections,
         above: Matching,
         every: Matching,
@@ -96,7 +96,7 @@ class NoduleCard:
         nodules = reference.nodules
         compositions = reference.compositions
         patient_ids = reference.patient_ids
-        self._counts = {group: self._counts_in(group) for group in (WHOLE, *groups)}
+        self._counts = {group: self._counts_in(group) for group in (WHOLE_COHORT, *groups)}
         self._froc = Froc(every, nodules, marks, patient_ids, scored=scored)
         self._roc = CompositionRoc(every, nodules, compositions, marks, patient_ids)
         self._sizes = SizeAndComposition(above, nodules, compositions, marks, patient_ids)
@@ -107,31 +107,31 @@ class NoduleCard:
 
         def whole(weights: Weights) -> dict[str, Floats]:
             return {
-                **self._counts[WHOLE](weights),
+                **self._counts[WHOLE_COHORT](weights),
                 **self._froc(weights),
                 **self._roc(weights),
                 **self._sizes(weights),
             }
 
-        return {**self._counts, WHOLE: whole}
+        return {**self._counts, WHOLE_COHORT: whole}
 
     def metrics(self, samples: GroupSamples) -> dict[str, Any]:
         """Return the fields of a `Performance`, given the bootstrap samples of `statistics`."""
         groups: dict[str, dict[str, Any]] = {}
         for group in self._counts:
-            if group != WHOLE:
+            if group != WHOLE_COHORT:
                 attribute, value = group
                 group_metrics = assemble(samples[group], self._facts(group))
                 groups.setdefault(attribute, {})[value] = group_metrics
-        outcome_counts = np.bincount(self._above.fates, minlength=len(MatchOutcome))
+        outcome_counts = np.bincount(self._above.outcomes, minlength=len(MatchOutcome))
         not_counted = {
             reason: int(outcome_counts[outcome])
             for reason, outcome in _NOT_COUNTED.items()
             if outcome_counts[outcome]
         }
         unweighted = Weights(np.ones((len(self._reference.patient_ids), 1)))
-        facts = self._facts(WHOLE) | self._froc.facts() | self._sizes.facts()
-        return assemble(samples[WHOLE], facts) | {
+        facts = self._facts(WHOLE_COHORT) | self._froc.facts() | self._sizes.facts()
+        return assemble(samples[WHOLE_COHORT], facts) | {
             "froc_curve": self._froc.curve(unweighted),
             "roc_curves": self._roc.curves(unweighted),
             "not_counted": not_counted,
@@ -142,10 +142,10 @@ class NoduleCard:
     def _count_false_on_set_aside(self) -> int:
         """Count the false marks that lie on a finding that was set aside."""
         reference = self._reference
-        false_marks = self._marks.take(self._above.false)
+        false_marks = self._marks.take(self._above.is_false)
         no_nodules = reference.nodules.take(np.zeros(0, np.int64))
         matching = match(reference.rule, no_nodules, false_marks, reference.others)
-        return int(np.sum(matching.fates == MatchOutcome.ON_EXCLUDED))
+        return int(np.sum(matching.outcomes == MatchOutcome.ON_EXCLUDED))
 
     def _facts(self, group: Group) -> dict[str, Any]:
         """Return a group's three counts, and the number of patients behind each."""
@@ -158,15 +158,15 @@ class NoduleCard:
         attribute, value = group
         reference = self._reference
         nodule_scans = reference.nodules.scans
-        is_detected = self._above.found
-        is_false = self._above.false
+        is_detected = self._above.is_detected
+        is_false = self._above.is_false
 
         scans = np.ones(len(reference.patient_ids), bool)
         if attribute in reference.scan_attributes:
             scans = reference.scan_attributes[attribute] == value
-        if attribute in reference.of_nodules:
+        if attribute in reference.nodule_attributes:
             mark_values = attribute_of(self._marks, attribute)
-            nodule_in_group = reference.of_nodules[attribute] == value
+            nodule_in_group = reference.nodule_attributes[attribute] == value
             mark_in_group = mark_values == value
             all_placed = attribute in _MARK_ATTRIBUTES and NOT_GIVEN not in mark_values[is_false]
             complete = all_placed and value not in (NOT_GIVEN, NO_MAJORITY)

@@ -1,11 +1,11 @@
 """The fields of this task's evaluation that a copy for sharing may hold, beside its metrics."""
 
-from wardproof.reports.allow_list import Fields
+from wardproof.reports.allow_list import ShareableFields
 from wardproof.schemas.ct import labels
 from wardproof.tasks.nodules.schemas import evaluation
 from wardproof.tasks.nodules.schemas.metrics import DetectionMetrics, FrocPoint, Performance
 
-SHAREABLE_FIELDS: Fields = {
+SHAREABLE_FIELDS: ShareableFields = {
     evaluation.NoduleEvaluation: "vendors comparisons",
     evaluation.ScanCounts: "scans patients nodules",
     evaluation.ScanCohortSummary: "name hash synthetic every_scan_has_a_nodule "

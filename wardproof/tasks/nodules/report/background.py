@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Block, Cell, FlowStep
-from wardproof.reports.first_page import about_intervals
-from wardproof.reports.formatting import count, counted, percent
-from wardproof.reports.sections.vendors import each, identity, outcome
+from wardproof.reports.first_page import describe_intervals
+from wardproof.reports.formatting import count, count_of, percent
+from wardproof.reports.sections.vendors import identity_facts, outcome_facts, vendor_blocks
 from wardproof.schemas.ct.series import SHORT_MM
 from wardproof.schemas.evaluation import Provenance
 from wardproof.tasks.nodules.report import reference, selection, summary
@@ -58,13 +58,13 @@ _DEIDENTIFIED = (
 )
 
 
-def scans(evaluation: NoduleEvaluation) -> Iterator[Block]:
+def scans_section(evaluation: NoduleEvaluation) -> Iterator[Block]:
     """Yield the section on the scans: how they were chosen, and how many are in each group."""
     cohort = evaluation.cohort
     yield b.section("cohort", "The scans", new_page=bool(cohort.intake))
     if cohort.intake:
         yield from _flow(evaluation, cohort.intake)
-    size = f"{count(cohort.scans)} of {counted(cohort.patients, 'patient')}"
+    size = f"{count(cohort.scans)} of {count_of(cohort.patients, 'patient')}"
     facts: list[tuple[str, Cell]] = [("Scans", size)]
     if cohort.median_size_mm is not None:
         facts.append(("Scans with a nodule", count(cohort.scans_with_nodules)))
@@ -100,7 +100,7 @@ def _flow(evaluation: NoduleEvaluation, intake: ScanIntake) -> Iterator[Block]:
     cohort = evaluation.cohort
     steps: list[FlowStep] = []
     if intake.selection:
-        steps = selection.steps(intake.selection)[:-1]
+        steps = selection.flow_steps(intake.selection)[:-1]
     at_import = [
         f"Series excluded, {reason}: {number:,}"
         for reason, number in intake.series_excluded.items()
@@ -109,8 +109,8 @@ def _flow(evaluation: NoduleEvaluation, intake: ScanIntake) -> Iterator[Block]:
         f"Excluded, {reason}: {number:,}"
         for reason, number in evaluation.labels.reading.excluded.items()
     ]
-    imported = f"Imported: {counted(intake.scans, 'scan')}, one of each study"
-    scored = f"Scored: {counted(cohort.scans, 'scan')}, with {counted(cohort.nodules, 'nodule')}"
+    imported = f"Imported: {count_of(intake.scans, 'scan')}, one of each study"
+    scored = f"Scored: {count_of(cohort.scans, 'scan')}, with {count_of(cohort.nodules, 'nodule')}"
     steps += [
         ([f"Studies with images: {intake.studies_seen:,}"], at_import or ["None excluded"]),
         ([imported], by_readers or ["None excluded"]),
@@ -123,7 +123,7 @@ def _flow(evaluation: NoduleEvaluation, intake: ScanIntake) -> Iterator[Block]:
         )
 
 
-def readers(evaluation: NoduleEvaluation) -> Iterator[Block]:
+def reference_section(evaluation: NoduleEvaluation) -> Iterator[Block]:
     """Yield the section on who made the reference, how, and how well they agreed."""
     reading = evaluation.labels.reading
     yield b.section("reference", "The reference", new_page=False)
@@ -136,10 +136,10 @@ def readers(evaluation: NoduleEvaluation) -> Iterator[Block]:
             "part-solid, and 4 and 5 as solid."
         )
     elif reading.simulated_readers == reading.readers:
-        who = f"The marks are those of {counted(reading.readers, 'simulated reader')}."
+        who = f"The marks are those of {count_of(reading.readers, 'simulated reader')}."
     else:
         who = (
-            f"{counted(reading.readers, 'reader')} marked the scans in the viewer, which showed "
+            f"{count_of(reading.readers, 'reader')} marked the scans in the viewer, which showed "
             "them no report, no vendor's marks and no other reader's."
         )
     yield b.paragraph(
@@ -149,7 +149,7 @@ def readers(evaluation: NoduleEvaluation) -> Iterator[Block]:
     )
     if reading.instruction:
         yield b.paragraph(reading.instruction, lead="Readers were told:")
-    yield from reference.outcomes(reading, {})
+    yield from reference.outcome_tables(reading, {})
     if reading.agreement:
         yield b.note(
             "Agreement is over every finding in the size range that is not calcified, however few "
@@ -158,16 +158,16 @@ def readers(evaluation: NoduleEvaluation) -> Iterator[Block]:
         )
 
 
-def vendors(evaluation: NoduleEvaluation) -> Iterator[Block]:
+def vendors_section(evaluation: NoduleEvaluation) -> Iterator[Block]:
     """Yield the section that identifies each vendor, and says how its run went."""
     yield b.section("vendors", "The vendors", new_page=False)
-    yield from each(evaluation, _vendor_facts)
+    yield from vendor_blocks(evaluation, _vendor_facts)
 
 
 def _vendor_facts(
     key: str, model: DetectorEvaluation, run: Provenance
 ) -> Iterator[tuple[str, Cell]]:
-    yield from identity(key, model, run)
+    yield from identity_facts(key, model, run)
     lowest, highest = run.scale or (0, 1)
     marks = "Every mark counts."
     if run.threshold > lowest:
@@ -175,11 +175,11 @@ def _vendor_facts(
     if not model.scored:
         marks += " Not all have a score, so it has no FROC curve."
     yield "Marks", marks
-    gaps = f"no valid answer for {counted(model.unscored_scans, 'scan')}"
-    yield from outcome(model, gaps, lambda lost: f"This cost {counted(lost, 'scan')}.")
+    gaps = f"no valid answer for {count_of(model.unscored_scans, 'scan')}"
+    yield from outcome_facts(model, gaps, lambda lost: f"This cost {count_of(lost, 'scan')}.")
 
 
-def methods(evaluation: NoduleEvaluation) -> Iterator[Block]:
+def methods_section(evaluation: NoduleEvaluation) -> Iterator[Block]:
     """Yield the section on methods and limits, and for the hospital, on de-identification."""
     plan = evaluation.plan
     ignored = " or ".join(reference.SET_ASIDE[kind] for kind in plan.ignored)
@@ -191,8 +191,8 @@ def methods(evaluation: NoduleEvaluation) -> Iterator[Block]:
         f"{_RULES[plan.rule]} Any other mark is false{neutral}.", lead=f"Rule {plan.rule}."
     )
     yield b.paragraph(
-        f"{about_intervals(evaluation)} Nodules of one patient are not taken as independent. Sizes "
-        "and differences have no interval from under 10 patients. "
+        f"{describe_intervals(evaluation)} Nodules of one patient are not taken as independent. "
+        "Sizes and differences have no interval from under 10 patients. "
         "Intervals do not allow for other readers making another reference.",
         lead="Intervals.",
     )

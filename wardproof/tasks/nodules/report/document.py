@@ -9,10 +9,10 @@ from wardproof.reports import formatting
 from wardproof.reports.blocks import Block
 from wardproof.reports.charts import estimates as estimate_charts
 from wardproof.reports.charts.canvas import series
-from wardproof.reports.first_page import first_page, tried
+from wardproof.reports.first_page import describe_attempts, first_page
 from wardproof.reports.sections import criteria, signature
 from wardproof.reports.typesetting import PageFrame, typeset
-from wardproof.reports.workbook import Row, estimates, flat, notes, workbook
+from wardproof.reports.workbook import Row, as_flat_row, estimate_rows, note_rows, workbook
 from wardproof.schemas.ct.annotations import COMPOSITION, LOBE, SIZE
 from wardproof.schemas.evidence import Evidence
 from wardproof.tasks.nodules.report import background, charts, findings, summary
@@ -33,11 +33,11 @@ def render_pdf(evaluation: NoduleEvaluation, evidence: Evidence) -> bytes:
     blocks = [
         *_first_page(evaluation, evidence),
         *criteria.blocks(evaluation),
-        *background.scans(evaluation),
-        *background.readers(evaluation),
-        *background.vendors(evaluation),
-        *(_findings(evaluation) if formatting.shown(evaluation) else ()),
-        *background.methods(evaluation),
+        *background.scans_section(evaluation),
+        *background.reference_section(evaluation),
+        *background.vendors_section(evaluation),
+        *(_findings(evaluation) if formatting.models_with_metrics(evaluation) else ()),
+        *background.methods_section(evaluation),
         *signature.blocks(evidence),
     ]
     return typeset(_SUBJECT, blocks, PageFrame.of(evaluation), evidence)
@@ -49,7 +49,10 @@ def render_workbook(evaluation: NoduleEvaluation) -> bytes:
 
 
 def _first_page(evaluation: NoduleEvaluation, evidence: Evidence) -> Iterator[Block]:
-    answers = [*summary.key_questions(evaluation), ("What else was tried?", tried(evidence))]
+    answers = [
+        *summary.key_questions(evaluation),
+        ("What else was tried?", describe_attempts(evidence)),
+    ]
     yield from first_page(
         _SUBJECT, summary.tested(evaluation), summary.warnings(evaluation), answers
     )
@@ -64,18 +67,18 @@ def _findings(evaluation: NoduleEvaluation) -> Iterator[Block]:
         yield b.picture(charts.froc(lines), "Each vendor's recall against its false marks a scan")
         yield b.note("Shading is the 95% interval, and a dot is the vendor's own threshold.")
     yield from findings.froc_table(evaluation)
-    yield from findings.matching(evaluation)
+    yield from findings.matching_tables(evaluation)
     title = b.section("compositions", "ROC for each composition", new_page=False)
     pictures = []
     if any(curve for line in lines for curve in line.model.roc_curves.values()):
         pictures.append(b.picture(charts.roc(lines), "An ROC curve for each composition"))
     yield b.together(title, *pictures, *findings.auroc_table(evaluation))
     yield b.together(
-        b.section("size", "Size error", new_page=False), *findings.size_error(evaluation)
+        b.section("size", "Size error", new_page=False), *findings.size_error_table(evaluation)
     )
     if evaluation.comparisons:
         yield b.section("comparisons", "Between models", new_page=False)
-        yield from findings.differences(evaluation)
+        yield from findings.difference_tables(evaluation)
     yield from _groups_section(evaluation, lines)
 
 
@@ -96,7 +99,7 @@ def _groups_section(evaluation: NoduleEvaluation, lines: charts.Lines) -> Iterat
         yield b.picture(chart, "Recall and precision in each group, with intervals")
     for attribute, n_groups in Counter(attribute for attribute, _ in groups).items():
         if attribute in _CHARTED or n_groups > 1:  # or it would only repeat the first page
-            table = findings.by_group(evaluation, attribute)
+            table = findings.group_table(evaluation, attribute)
             yield b.together(table) if len(table["rows"]) <= _MOST_CHARTED else table
     if evaluation.audience != "hospital":
         note = formatting.GROUPS_WITHHELD
@@ -106,18 +109,18 @@ def _groups_section(evaluation: NoduleEvaluation, lines: charts.Lines) -> Iterat
 
 
 def _has_recall(evaluation: NoduleEvaluation, attribute: str, value: str) -> bool:
-    models = formatting.shown(evaluation).values()
+    models = formatting.models_with_metrics(evaluation).values()
     return any(model.groups[attribute][value].recall.value is not None for model in models)
 
 
 def _sheets(evaluation: NoduleEvaluation) -> Iterator[tuple[str, Iterable[Row]]]:
     """Yield the name and rows of each sheet of the workbook."""
-    yield "About", notes(evaluation, summary.tested(evaluation), *summary.warnings(evaluation))
+    yield "About", note_rows(evaluation, summary.tested(evaluation), *summary.warnings(evaluation))
     yield from _model_sheets(evaluation).items()
-    yield "Comparisons", map(flat, evaluation.comparisons)
-    yield "Comparisons with overrides", map(flat, evaluation.comparisons_with_overrides)
+    yield "Comparisons", map(as_flat_row, evaluation.comparisons)
+    yield "Comparisons with overrides", map(as_flat_row, evaluation.comparisons_with_overrides)
     group_sizes = [
-        {"attribute": attribute, "group": value} | flat(counts)
+        {"attribute": attribute, "group": value} | as_flat_row(counts)
         for attribute, groups in evaluation.cohort.groups.items()
         for value, counts in groups.items()
     ]
@@ -128,8 +131,8 @@ def _sheets(evaluation: NoduleEvaluation) -> Iterator[tuple[str, Iterable[Row]]]
             {"metric": f"kappa.{question}"} | kappa.model_dump()
             for question, kappa in agreement.kappas.items()
         ]
-        yield "Readers", [*estimates({}, agreement, type(agreement)), *kappas]
-        yield "Pairs of readers", map(flat, agreement.pairs)
+        yield "Readers", [*estimate_rows({}, agreement, type(agreement)), *kappas]
+        yield "Pairs of readers", map(as_flat_row, agreement.pairs)
 
 
 def _model_sheets(evaluation: NoduleEvaluation) -> dict[str, list[Row]]:
@@ -137,7 +140,7 @@ def _model_sheets(evaluation: NoduleEvaluation) -> dict[str, list[Row]]:
     sheets: dict[str, list[Row]] = {
         name: [] for name in ("Models", "Criteria", "Figures", "Groups", "FROC")
     }
-    for key, model in formatting.models(evaluation).items():
+    for key, model in formatting.ranked_models(evaluation).items():
         about = model.model_dump(include={"display_name", "rank", "status", "unscored_scans"})
         variants: list[DetectorEvaluation | Overridden] = [model]
         if model.with_overrides:
@@ -148,13 +151,15 @@ def _model_sheets(evaluation: NoduleEvaluation) -> dict[str, list[Row]]:
             verdict = {"verdict": acceptance.verdict if acceptance else None}
             sheets["Models"].append(start | about | verdict | _counts(variant))
             if acceptance:
-                sheets["Criteria"] += (start | flat(criterion) for criterion in acceptance.criteria)
-            sheets["Figures"] += estimates(start, variant, Performance)
-            sheets["FROC"] += (start | flat(point) for point in variant.froc)
+                sheets["Criteria"] += (
+                    start | as_flat_row(criterion) for criterion in acceptance.criteria
+                )
+            sheets["Figures"] += estimate_rows(start, variant, Performance)
+            sheets["FROC"] += (start | as_flat_row(point) for point in variant.froc)
             for attribute, groups in variant.groups.items():
                 for value, metrics in groups.items():
                     group = start | {"attribute": attribute, "group": value} | _counts(metrics)
-                    sheets["Groups"] += estimates(group, metrics, DetectionMetrics)
+                    sheets["Groups"] += estimate_rows(group, metrics, DetectionMetrics)
     return sheets
 
 

@@ -7,7 +7,13 @@ from wardproof.reports import formatting
 from wardproof.reports.blocks import Block, Cell
 from wardproof.reports.formatting import count, percent
 from wardproof.reports.sections.differences import PAIRED, difference_table
-from wardproof.reports.sections.rows import figures, labels, model_table, name_cell, verdict_cell
+from wardproof.reports.sections.rows import (
+    estimate_cells,
+    metric_labels,
+    model_table,
+    name_cell,
+    verdict_cell,
+)
 from wardproof.schemas.ct.labels import NO_MAJORITY, NOT_GIVEN
 from wardproof.tasks.nodules.report import summary
 from wardproof.tasks.nodules.schemas.evaluation import DetectorEvaluation, NoduleEvaluation
@@ -43,7 +49,7 @@ _GLOSSARY = (
 def side_by_side(evaluation: NoduleEvaluation) -> Iterator[Block]:
     """Yield the first page's table of every vendor's headline metrics, and its glossary."""
     yield b.table(
-        ["Model", "Verdict", *_COUNTS, *labels(_HEADLINE), "Scans failed"],
+        ["Model", "Verdict", *_COUNTS, *metric_labels(_HEADLINE), "Scans failed"],
         [
             [
                 name_cell(key, model),
@@ -51,7 +57,7 @@ def side_by_side(evaluation: NoduleEvaluation) -> Iterator[Block]:
                 *_headline_cells(model),
                 count(model.unscored_scans),
             ]
-            for key, model in formatting.models(evaluation).items()
+            for key, model in formatting.ranked_models(evaluation).items()
         ],
         widths=(1.7, 1, 0.62, 0.62, 0.62, 1.1, 1.1, 1, 1.1, 0.62),
     )
@@ -72,10 +78,10 @@ def froc_table(evaluation: NoduleEvaluation) -> Iterator[Block]:
         [
             [
                 name_cell(key, model),
-                *(b.figure(point.sensitivity, percent) for point in model.froc),
-                b.figure(model.cpm),
+                *(b.estimate_cell(point.sensitivity, percent) for point in model.froc),
+                b.estimate_cell(model.cpm),
             ]
-            for key, model in formatting.shown(evaluation).items()
+            for key, model in formatting.models_with_metrics(evaluation).items()
         ],
         widths=(1.5,),
     )
@@ -85,17 +91,17 @@ def froc_table(evaluation: NoduleEvaluation) -> Iterator[Block]:
     )
 
 
-def matching(evaluation: NoduleEvaluation) -> Iterator[Block]:
+def matching_tables(evaluation: NoduleEvaluation) -> Iterator[Block]:
     """Yield each vendor's headline metrics with and without overrides, and its doubtful marks."""
-    models = formatting.shown(evaluation)
+    models = formatting.models_with_metrics(evaluation)
     yield b.heading("Matching, with and without overrides")
     rows: list[list[Cell]] = []
     for key, model in models.items():
         rows.append([name_cell(key, model), "by the rule", *_headline_cells(model)])
         if model.with_overrides:
-            overrides = formatting.counted(model.with_overrides.overrides, "override")
+            overrides = formatting.count_of(model.with_overrides.overrides, "override")
             rows.append(["", f"with {overrides}", *_headline_cells(model.with_overrides)])
-    header = ["Model", "Matched", *_COUNTS, *labels(_HEADLINE)]
+    header = ["Model", "Matched", *_COUNTS, *metric_labels(_HEADLINE)]
     yield b.table(header, rows, text_columns=2, widths=(1.6, 1.3, 0.6, 0.6, 0.6))
     if evaluation.audience != "hospital":
         yield b.note("A copy leaves out any overrides, for they concern a few patients.")
@@ -152,8 +158,8 @@ def auroc_table(evaluation: NoduleEvaluation) -> Iterator[Block]:
         ["Negatives: scans", *(count(size.negative_scans) for size in sizes), ""],
     ]
     yield table
-    names = formatting.names(evaluation)
-    for key, model in formatting.shown(evaluation).items():
+    names = formatting.model_names(evaluation)
+    for key, model in formatting.models_with_metrics(evaluation).items():
         if model.unnamed:
             yield b.note(
                 f"{names[key]} gave no composition for {model.unnamed:,} that it detected."
@@ -169,15 +175,15 @@ def auroc_table(evaluation: NoduleEvaluation) -> Iterator[Block]:
     )
 
 
-def size_error(evaluation: NoduleEvaluation) -> Iterator[Block]:
+def size_error_table(evaluation: NoduleEvaluation) -> Iterator[Block]:
     """Yield the table of how far each vendor's sizes are from the readers'."""
     fields = ("bias_mm", "absolute_mm", "deviation_mm", "within_2_mm")
     metrics = [f"size_error.{field}" for field in fields]
     yield b.table(
-        ["Model", "Nodules sized", *labels(metrics)],
+        ["Model", "Nodules sized", *metric_labels(metrics)],
         [
-            [name_cell(key, model), _sized_cell(model), *figures(model, metrics)]
-            for key, model in formatting.shown(evaluation).items()
+            [name_cell(key, model), _sized_cell(model), *estimate_cells(model, metrics)]
+            for key, model in formatting.models_with_metrics(evaluation).items()
         ],
     )
     note = "An error is the vendor's diameter less the readers' mean, on a nodule that it detected."
@@ -188,12 +194,12 @@ def size_error(evaluation: NoduleEvaluation) -> Iterator[Block]:
     yield b.note(note)
 
 
-def by_group(evaluation: NoduleEvaluation, attribute: str, *, overrides: bool = False) -> Block:
+def group_table(evaluation: NoduleEvaluation, attribute: str, *, overrides: bool = False) -> Block:
     """Return the table of each vendor's metrics in each group of one attribute.
 
     With `overrides`, a vendor that has any is shown with them.
     """
-    models = formatting.shown(evaluation)
+    models = formatting.models_with_metrics(evaluation)
     groups = {}
     for key, model in models.items():
         performance = model.with_overrides if overrides and model.with_overrides else model
@@ -214,22 +220,22 @@ def by_group(evaluation: NoduleEvaluation, attribute: str, *, overrides: bool = 
         if value == NOT_GIVEN and not size.nodules and not marks_placed:
             continue
         _, label = summary.group_name(evaluation, attribute, value)
-        nodules = "" if size.nodules is None else formatting.counted(size.nodules, "nodule")
+        nodules = "" if size.nodules is None else formatting.count_of(size.nodules, "nodule")
         title = b.two_lines(label, nodules, strong=True)
         for index, (key, model) in enumerate(models.items()):
             group = groups[key][value]
             counts = dict(zip(_COUNTS, summary.count_cells(group), strict=True))
-            cells = [*(counts[column] for column in count_columns), *figures(group, metrics)]
+            cells = [*(counts[column] for column in count_columns), *estimate_cells(group, metrics)]
             rows.append([title if index == 0 else "", formatting.short_name(key, model), *cells])
     heading, _ = summary.group_name(evaluation, attribute, "")
-    header = [heading, "Model", *count_columns, *labels(metrics)]
+    header = [heading, "Model", *count_columns, *metric_labels(metrics)]
     widths = (1.5, 1.7, *[0.62] * len(count_columns))
     return b.table(header, rows, text_columns=2, widths=widths)
 
 
-def differences(evaluation: NoduleEvaluation) -> Iterator[Block]:
+def difference_tables(evaluation: NoduleEvaluation) -> Iterator[Block]:
     """Yield the tables of paired differences between vendors."""
-    names = formatting.names(evaluation)
+    names = formatting.model_names(evaluation)
     if not evaluation.comparisons:
         yield b.paragraph("There are no two vendors with answers to compare.")
         return
@@ -242,7 +248,7 @@ def differences(evaluation: NoduleEvaluation) -> Iterator[Block]:
 
 
 def _headline_cells(performance: Performance) -> list[Cell]:
-    return [*summary.count_cells(performance), *figures(performance, _HEADLINE)]
+    return [*summary.count_cells(performance), *estimate_cells(performance, _HEADLINE)]
 
 
 def _sized_cell(performance: Performance) -> Cell:

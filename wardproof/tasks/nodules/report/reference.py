@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from wardproof.reports import blocks as b
 from wardproof.reports import missing_intervals
 from wardproof.reports.blocks import Block, ConsensusSummary, TextTable
-from wardproof.reports.formatting import count, counted, hundredths, in_line, percent
+from wardproof.reports.formatting import count, count_of, hundredths, percent, with_interval
 from wardproof.schemas.ct.labels import NODULE, MarkAgreement, ScanReading
 
 SET_ASIDE = {
@@ -19,7 +19,7 @@ SET_ASIDE = {
 def describe_rule(reading: ScanReading) -> str:
     """Say what made a finding a nodule: its size, and how many readers accepted it."""
     fewest, most = reading.readers_per_scan
-    readers = counted(most, "reader") if most else "readers"
+    readers = count_of(most, "reader") if most else "readers"
     if fewest < most:
         readers = f"{fewest} to {readers}"
     votes = f"at least {reading.votes}" if reading.votes else "over half"
@@ -36,8 +36,8 @@ def warnings(reading: ScanReading) -> Iterator[str]:
     unblinded = reading.readers_who_saw_results
     if unblinded:
         yield (
-            f"Not wholly blind: {counted(unblinded, 'reader')} had seen radiology reports here, or "
-            "results on this cohort."
+            f"Not wholly blind: {count_of(unblinded, 'reader')} had seen radiology reports here, "
+            "or results on this cohort."
         )
 
 
@@ -55,10 +55,10 @@ def _agreement_rows(reading: ScanReading) -> Iterator[tuple[str, str]]:
     agreement = reading.agreement
     if not agreement:
         return
-    yield "A second reader marked it too", in_line(agreement.detection, percent)
-    yield "Two readers' sizes differ by, mm", in_line(agreement.size_difference, hundredths)
+    yield "A second reader marked it too", with_interval(agreement.detection, percent)
+    yield "Two readers' sizes differ by, mm", with_interval(agreement.size_difference, hundredths)
     by_votes = [
-        f"{counted(votes, 'reader')}: {findings:,}"
+        f"{count_of(votes, 'reader')}: {findings:,}"
         for votes, findings in agreement.findings_by_votes.items()
     ]
     if by_votes:
@@ -66,9 +66,9 @@ def _agreement_rows(reading: ScanReading) -> Iterator[tuple[str, str]]:
     for question in reading.form.questions:
         kappa = agreement.kappas[question.name]
         if kappa.value is not None:
-            yield f"Fleiss' kappa: {question.label}", in_line(kappa)
+            yield f"Fleiss' kappa: {question.label}", with_interval(kappa)
     estimates = [agreement.detection, agreement.size_difference, *agreement.kappas.values()]
-    yield from missing_intervals.as_rows(estimates)
+    yield from missing_intervals.reason_rows(estimates)
 
 
 def _pairs_table(agreement: MarkAgreement, names: Mapping[str, str]) -> TextTable:
@@ -84,7 +84,7 @@ def _pairs_table(agreement: MarkAgreement, names: Mapping[str, str]) -> TextTabl
     return header, rows
 
 
-def outcomes(reading: ScanReading, names: Mapping[str, str]) -> Iterator[Block]:
+def outcome_tables(reading: ScanReading, names: Mapping[str, str]) -> Iterator[Block]:
     """Yield the tables of what the readers marked, and how well they agreed.
 
     `names` gives a reader's name to show in place of their letter.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from wardproof.reports import missing_intervals
-from wardproof.reports.formatting import count, hundredths, in_line, percent
+from wardproof.reports.formatting import count, hundredths, percent, with_interval
 from wardproof.tasks.nodules.schemas.metrics import NoduleMetrics
 
 
@@ -14,16 +14,16 @@ def score_rows(metrics: NoduleMetrics) -> Iterator[tuple[str, str]]:
     yield "True positives", count(metrics.true_positives)
     yield "False positives", count(metrics.false_positives)
     yield "False negatives", count(metrics.false_negatives)
-    yield "Recall", in_line(metrics.recall, percent)
-    yield "Precision", in_line(metrics.precision, percent)
-    yield "False positives per scan", in_line(metrics.false_positives_per_scan, hundredths)
-    yield "CPM", in_line(metrics.cpm)
+    yield "Recall", with_interval(metrics.recall, percent)
+    yield "Precision", with_interval(metrics.precision, percent)
+    yield "False positives per scan", with_interval(metrics.false_positives_per_scan, hundredths)
+    yield "CPM", with_interval(metrics.cpm)
     if metrics.cpm.value is not None:
         for point in metrics.froc:
             rate = f"{point.false_positives_per_scan:g}"
-            yield f"Sensitivity at {rate} false per scan", in_line(point.sensitivity, percent)
+            yield f"Sensitivity at {rate} false per scan", with_interval(point.sensitivity, percent)
     headline = (metrics.recall, metrics.precision, metrics.false_positives_per_scan, metrics.cpm)
-    yield from missing_intervals.as_rows(
+    yield from missing_intervals.reason_rows(
         [*headline, *(point.sensitivity for point in metrics.froc)]
     )
     ignored = {

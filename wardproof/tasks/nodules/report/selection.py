@@ -4,7 +4,7 @@ from wardproof.reports.blocks import FlowStep
 from wardproof.schemas.ct.selection import Count, Selection
 
 
-def steps(selection: Selection) -> list[FlowStep]:
+def flow_steps(selection: Selection) -> list[FlowStep]:
     """Return the steps for `blocks.flow`. Nothing leaves the last, so that more can follow."""
     criteria = selection.criteria
     flow = selection.flow

@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping
 
-from wardproof.reports.allow_list import CELLS, Node, published, small
+from wardproof.reports.allow_list import CELLS, Node, any_small, as_published
 from wardproof.reports.suppression import (
     begin_copy,
-    roughen,
-    to_withhold,
+    groups_to_withhold,
+    remove_groups,
+    round_coarsely,
     unshareable_groups,
     withhold,
     withhold_dependants,
-    without_groups,
 )
 from wardproof.schemas.ct.labels import NODULE
 from wardproof.schemas.ehr.import_summary import MIN_CELL_PATIENTS
@@ -43,9 +43,9 @@ def shared_copy(evaluation: NoduleEvaluation, vendor: str | None = None) -> Nodu
     for groups in copy["cohort"]["groups"].values():
         for counts in groups.values():  # one patient can have nodules in several groups
             counts |= dict.fromkeys(("scans", "patients", "nodules"))
-    rare = [name for name, cases in cohort.compositions.items() if small(*cases.cell_patients)]
+    rare = [name for name, cases in cohort.compositions.items() if any_small(*cases.cell_patients)]
     for model in copy["vendors"].values():
-        _suppress_model(model, hidden, rare, coarse=small(*cohort.cell_patients))
+        _suppress_model(model, hidden, rare, coarse=any_small(*cohort.cell_patients))
     shown = {name for name, model in copy["vendors"].items() if model["true_positives"] is not None}
     copy["comparisons"] = [
         comparison
@@ -53,10 +53,10 @@ def shared_copy(evaluation: NoduleEvaluation, vendor: str | None = None) -> Nodu
         if {comparison["a"], comparison["b"]} <= shown
     ]
     for comparison in copy["comparisons"]:
-        roughen(comparison)
-    without_groups(copy, hidden)
+        round_coarsely(comparison)
+    remove_groups(copy, hidden)
     withhold_dependants(copy, copy["vendors"])
-    return NoduleEvaluation.model_validate(published(copy))
+    return NoduleEvaluation.model_validate(as_published(copy))
 
 
 def _suppress_model(
@@ -70,10 +70,10 @@ def _suppress_model(
     model["faults"] = [fault | {"stays": None} for fault in model["faults"]]
     if model["status"] == "incomplete":
         model["unscored_scans"] = None
-    roughen(model)
+    round_coarsely(model)
     for name in _EXACT_BESIDE_THEIR_COUNTS:
         model[name].rough = coarse
-    few_patients = small(*model[CELLS])
+    few_patients = any_small(*model[CELLS])
     if few_patients:
         withhold(model)
         model |= dict.fromkeys(_COUNTS)
@@ -81,9 +81,9 @@ def _suppress_model(
         model["auroc"][composition].withheld = True
     for attribute, groups in model["groups"].items():
         cells = {name: metrics[CELLS] for name, metrics in groups.items()}
-        withheld = to_withhold(cells, hidden[attribute])
+        withheld = groups_to_withhold(cells, hidden[attribute])
         for name, metrics in groups.items():
             metrics |= dict.fromkeys(_COUNTS)
-            roughen(metrics)
+            round_coarsely(metrics)
             if few_patients or name in withheld:
                 withhold(metrics)

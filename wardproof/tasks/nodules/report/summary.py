@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 
 from wardproof.reports import formatting
-from wardproof.reports.first_page import about_runs, passed
-from wardproof.reports.formatting import count, counted, hundredths, in_line, percent
+from wardproof.reports.first_page import describe_verdicts, run_warnings
+from wardproof.reports.formatting import count, count_of, hundredths, percent, with_interval
 from wardproof.schemas.ct.labels import NO_MAJORITY, NOT_GIVEN
 from wardproof.schemas.ehr.import_summary import MIN_CELL_PATIENTS
 from wardproof.tasks.nodules.report import reference
@@ -25,12 +25,12 @@ def tested(evaluation: NoduleEvaluation) -> str:
     if evaluation.audience == "vendor":
         models = "the model that this copy covers"
     else:
-        models = counted(len(evaluation.vendors), "vendor model")
-    scans = counted(cohort.scans, "synthetic CT scan" if cohort.synthetic else "chest CT scan")
+        models = count_of(len(evaluation.vendors), "vendor model")
+    scans = count_of(cohort.scans, "synthetic CT scan" if cohort.synthetic else "chest CT scan")
     rule = reference.describe_rule(evaluation.labels.reading)
     return (
-        f"{models} on {scans} of {counted(cohort.patients, 'patient')}. The reference has "
-        f"{counted(cohort.nodules, 'nodule')} of {rule}."
+        f"{models} on {scans} of {count_of(cohort.patients, 'patient')}. The reference has "
+        f"{count_of(cohort.nodules, 'nodule')} of {rule}."
     )
 
 
@@ -40,15 +40,15 @@ def warnings(evaluation: NoduleEvaluation) -> list[str]:
     lines = []
     if cohort.synthetic:
         lines.append("Synthetic patients. These figures say nothing about any real model or scan.")
-    lines += [*reference.warnings(evaluation.labels.reading), *about_runs(evaluation)]
+    lines += [*reference.warnings(evaluation.labels.reading), *run_warnings(evaluation)]
     if not cohort.nodules:
         lines.append("The reference has no nodule, so most figures are undefined.")
     elif cohort.few_patients:
         lines.append(f"Under {FEW_PATIENTS} patients had a nodule, so the intervals are wide.")
     if cohort.every_scan_has_a_nodule:
         lines.append("Every scan has a nodule. Where many have none, precision will be lower.")
-    names = formatting.names(evaluation)
-    for key, model in formatting.shown(evaluation).items():
+    names = formatting.model_names(evaluation)
+    for key, model in formatting.models_with_metrics(evaluation).items():
         if not model.marked:
             lines.append(
                 f"{names[key]} made no mark at all. Check that its output is read rightly."
@@ -69,12 +69,12 @@ def terminal_table(evaluation: NoduleEvaluation) -> tuple[list[str], list[list[s
             key,
             formatting.VERDICTS[model.acceptance.verdict] if model.acceptance else "",
             *count_cells(model),
-            in_line(model.recall, percent),
-            in_line(model.precision, percent),
+            with_interval(model.recall, percent),
+            with_interval(model.precision, percent),
             formatting.value_of(model.cpm),
-            counted(model.unscored_scans, "scan"),
+            count_of(model.unscored_scans, "scan"),
         ]
-        for key, model in formatting.models(evaluation).items()
+        for key, model in formatting.ranked_models(evaluation).items()
     ]
     return header, rows
 
@@ -90,10 +90,10 @@ def count_cells(metrics: DetectionMetrics) -> list[str]:
 
 def key_questions(evaluation: NoduleEvaluation) -> Iterator[tuple[str, str]]:
     """Yield each question that a committee asks, and its answer."""
-    names = formatting.names(evaluation)
-    models = formatting.shown(evaluation)
+    names = formatting.model_names(evaluation)
+    models = formatting.models_with_metrics(evaluation)
     leading = list(models.items())[:_MOST_NAMED]
-    yield "Did any pass?", passed(evaluation)
+    yield "Did any pass?", describe_verdicts(evaluation)
 
     recalls = [
         _describe_recall(names[key], model)
@@ -130,7 +130,8 @@ def group_name(evaluation: NoduleEvaluation, attribute: str, value: str) -> tupl
 def _describe_recall(name: str, model: DetectorEvaluation) -> str:
     rate = formatting.value_of(model.false_positives_per_scan, hundredths)
     return (
-        f"{name} found {in_line(model.recall, percent)} of nodules, with {rate} false marks a scan."
+        f"{name} found {with_interval(model.recall, percent)} of nodules, with {rate} false marks "
+        "a scan."
     )
 
 
@@ -175,7 +176,7 @@ def _describe_weakest_group(
     if lowest >= (model.recall.value or 0):
         return ""
     title, label = group_name(evaluation, attribute, value)
-    recall = in_line(model.groups[attribute][value].recall, percent)
+    recall = with_interval(model.groups[attribute][value].recall, percent)
     return f"{name} found {recall} in the group {title}: {label}."
 
 
@@ -184,7 +185,7 @@ def _describe_overrides(name: str, model: DetectorEvaluation) -> str:
     overridden = model.with_overrides
     assert overridden
     text = (
-        f"With {counted(overridden.overrides, 'override')}, {name} has recall "
+        f"With {count_of(overridden.overrides, 'override')}, {name} has recall "
         f"{formatting.value_of(overridden.recall, percent)} and precision "
         f"{formatting.value_of(overridden.precision, percent)}"
     )

@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
-from wardproof.annotation.consensus import AWAITS_READS, NOT_ASKED, by_case
+from wardproof.annotation.consensus import AWAITS_READS, NOT_ASKED, group_by_case
 from wardproof.annotation.ct import lidc
 from wardproof.annotation.ct.forms import read_form
 from wardproof.annotation.ct.grouping import Finding, group_marks
@@ -50,14 +50,14 @@ def build_consensus(
     """
     _check_rules(rules, stored)
     sizes = _size_range(rules)
-    reads_by_case = by_case(reads)
-    rulings = stored.rulings(reads) if stored else dict.fromkeys(reads_by_case)
-    fewest_readers = min(stored.round.readers_of_each, 2) if stored else 2
+    reads_by_case = group_by_case(reads)
+    rulings = stored.consensus_by_case(reads) if stored else dict.fromkeys(reads_by_case)
+    fewest_readers = min(stored.round.readers_per_case, 2) if stored else 2
 
     excluded = np.full(len(cohort.scans), NOT_ASKED, object)
     included: dict[int, Reads] = {}
     findings: list[_ScanFinding] = []
-    for scan, case in sorted((cohort.scans.places[case], case) for case in rulings):
+    for scan, case in sorted((cohort.scans.index_by_id[case], case) for case in rulings):
         scan_reads = reads_by_case.get(case, [])
         ruling = rulings[case]
         votes = rules.votes or max(len(scan_reads), fewest_readers) // 2 + 1
@@ -109,8 +109,8 @@ def build_consensus(
 def _check_rules(rules: ConsensusRules, stored: StoredRound | None) -> None:
     if rules.onset_within is not None:
         raise InputError("--onset-within is for a cohort of stays. Leave it out.")
-    if stored and (rules.votes or 0) > stored.round.readers_of_each:
-        readers = stored.round.readers_of_each
+    if stored and (rules.votes or 0) > stored.round.readers_per_case:
+        readers = stored.round.readers_per_case
         raise InputError(f"Each scan of this round has {readers} readers. Ask for no more votes.")
 
 

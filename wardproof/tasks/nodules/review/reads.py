@@ -5,7 +5,7 @@ from math import dist
 from pathlib import Path
 from typing import Any
 
-from wardproof.annotation.consensus import by_case
+from wardproof.annotation.consensus import group_by_case
 from wardproof.annotation.ct.forms import read_form
 from wardproof.annotation.ct.lidc import LidcFile
 from wardproof.catalog.ct_cohorts import ScanCohort
@@ -61,7 +61,7 @@ def read_file(
     links = {
         link["series_uid"]: link for link in session.links.get(cohort.hash) if not link["excluded"]
     }
-    earlier_by_case = by_case(earlier)
+    earlier_by_case = group_by_case(earlier)
     answers_by_case: dict[str, dict[str, ScanAnnotation]] = {}
     conflicting = set()
     faults = []
@@ -77,7 +77,7 @@ def read_file(
                 continue
             link = links[file.series_uid]
             case = link["case_id"]
-            grid = cohort.scans.grids[cohort.scans.places[case]]
+            grid = cohort.scans.grids[cohort.scans.index_by_id[case]]
             answers = file.answers(grid, link[IMAGE_UIDS].split(" "))
             if len(answers) < len(earlier_by_case.get(case, ())):
                 raise InputError(
@@ -129,7 +129,7 @@ def _xml_files(session: Session, source: Path) -> Iterator[bytes]:
     """Yield the bytes of each XML file, in order of name, or in an archive's own order."""
     try:
         yield from contents_of(source, _MAX_BYTES + 1, session.progress.say, ".xml")
-    except (InputError, NotImplementedError, OSError, *archives.DAMAGED) as error:
+    except (InputError, NotImplementedError, OSError, *archives.DAMAGE_ERRORS) as error:
         reason = (
             getattr(error, "strerror", None)
             or "an archive is damaged, has a password, holds another, or unpacks too far"

@@ -35,7 +35,7 @@ class ScanReview(Review[ScanCohort, ScanAnnotation]):
         self, reads: Sequence[Read[ScanAnnotation]], plan: Round, absent: int
     ) -> CaseConsensus:
         """Decide whether a scan has had all the reads that it needs."""
-        return settle_scan(reads, readers=plan.readers_of_each, absent=absent)
+        return settle_scan(reads, readers=plan.readers_per_case, absent=absent)
 
     def export_labels(
         self,

@@ -64,11 +64,11 @@ class MarkCollector(ShardOutputs):
         """Return those of these scans that have neither marks nor a fault yet."""
         return scans[~np.isin(scans, [*self._marks, *self.causes])]
 
-    def lacking(self) -> Bools:
+    def missing_answers(self) -> Bools:
         """Return for each scan whether it lacks a valid answer."""
         return ~np.isin(self._cases, list(self._marks))
 
-    def scored(self) -> int:
+    def count_valid_answers(self) -> int:
         """Return how many scans have a valid answer."""
         return len(self._marks)
 
@@ -96,7 +96,7 @@ class MarkCollector(ShardOutputs):
         sizes_valid = all(0 <= mark.diameter <= WIDEST_MM for mark in marks)
         if not np.isfinite(centres).all() or not sizes_valid:
             return Cause.BAD_MARK
-        if not self._grids[scan].holds(centres.clip(-1e9, 1e9)).all():
+        if not self._grids[scan].contains(centres.clip(-1e9, 1e9)).all():
             return Cause.MARK_OUTSIDE
         scores = [mark.score for mark in marks if mark.score is not None]
         needs_scores = bool(scores) or self._threshold > self._lowest

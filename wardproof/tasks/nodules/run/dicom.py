@@ -31,7 +31,7 @@ class ScanShard:
     scans: Scans
     dicom: DicomWriter
 
-    def account(self) -> MarkCollector:
+    def new_outputs(self) -> MarkCollector:
         """Return an empty collector for this shard's marks."""
         return MarkCollector(self.scans.grids, self.manifest)
 

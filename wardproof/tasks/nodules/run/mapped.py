@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from lxml import etree
 
-from wardproof.files.tables.delimited import MISSING, read_sheet
+from wardproof.files.tables.delimited import MISSING, read_delimited
 from wardproof.files.tables.headers import heading_key
 from wardproof.schemas.ct.output_mapping import NoduleMapping
 from wardproof.schemas.ct.series import Grid
@@ -22,7 +22,13 @@ from wardproof.schemas.faults import Cause, VendorFault
 from wardproof.tasks.nodules.run.detections import Answer, DetectedMark
 from wardproof.tasks.nodules.run.dicom import ScanBatch
 from wardproof.tasks.nodules.run.vocabulary import meaning
-from wardproof.vendor_adapters.parsing import as_number, local_name, numbers, parse_json, parse_xml
+from wardproof.vendor_adapters.parsing import (
+    as_number,
+    local_name,
+    parse_json,
+    parse_xml,
+    to_floats,
+)
 
 Node = Any  # parsed JSON, a CSV row, or an XML element
 _ABSENT: Any = object()
@@ -62,7 +68,7 @@ def _csv_rows(data: bytes, mapping: NoduleMapping) -> list[Node]:
     if mapping.scan:
         fields.append(mapping.scan)
     try:
-        sheet = read_sheet(data, "", fields)
+        sheet = read_delimited(data, "", fields)
     except InputError:
         raise VendorFault(Cause.MALFORMED_OUTPUT) from None
     columns = {heading_key(name): cells for name, cells in sheet.columns.items()}
@@ -214,4 +220,4 @@ def _numbers(values: list[Any]) -> list[float]:
     score.
     """
     plain = [None if str(value).strip().lower() in ("true", "false") else value for value in values]
-    return list(numbers([as_number(value) for value in plain]).tolist())
+    return list(to_floats([as_number(value) for value in plain]).tolist())

@@ -11,7 +11,7 @@ from wardproof.tasks.nodules.run import results
 from wardproof.tasks.nodules.run.detections import Answer
 from wardproof.tasks.nodules.run.dicom import ScanBatch
 from wardproof.tasks.nodules.run.mapped import mapped_marks
-from wardproof.vendor_adapters.parsing import chosen, parse_json
+from wardproof.vendor_adapters.parsing import is_selected_file, parse_json
 from wardproof.vendor_adapters.sandbox.process import FileOutput
 
 # Parsing takes many times a file's size, so output far beyond any honest answer is not read.
@@ -71,8 +71,10 @@ def read_marks(output: FileOutput, batch: ScanBatch) -> ParsedOutput:
 
 def _is_wanted(name: str, mapping: NoduleMapping | None) -> bool:
     if mapping is None:
-        return chosen(name, None, "json", "xml")
-    return chosen(name, mapping.files, "dcm" if mapping.format == "sr" else mapping.format)
+        return is_selected_file(name, None, "json", "xml")
+    return is_selected_file(
+        name, mapping.files, "dcm" if mapping.format == "sr" else mapping.format
+    )
 
 
 def _standard_marks(

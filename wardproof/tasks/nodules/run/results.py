@@ -19,7 +19,7 @@ from wardproof.tasks.nodules.schemas.results import (
     ScanResult,
 )
 from wardproof.vendor_adapters.output_codec import Columns, OutputCodec
-from wardproof.vendor_adapters.parsing import attributes, local_name, numbers, parse_xml
+from wardproof.vendor_adapters.parsing import local_name, parse_xml, to_floats, xml_attributes
 
 _NUMBERS = ("x", "y", "z", "diameter", "score")
 _NOT_TEXT = ("format", "scale_low", "scale_high", "threshold", "synthetic")
@@ -75,9 +75,9 @@ def xml_document(data: bytes) -> dict[str, Any]:
         raise VendorFault(Cause.MALFORMED_OUTPUT)
     scans = []
     for scan in root:
-        nodules = [attributes(nodule, _NUMBERS) for nodule in scan]
-        scans.append(attributes(scan, ()) | {"nodules": nodules})
-    return attributes(root, _NOT_TEXT) | {"scans": scans}
+        nodules = [xml_attributes(nodule, _NUMBERS) for nodule in scan]
+        scans.append(xml_attributes(scan, ()) | {"nodules": nodules})
+    return xml_attributes(root, _NOT_TEXT) | {"scans": scans}
 
 
 def standard_marks(document: Any) -> Iterator[tuple[str, Answer]]:
@@ -111,7 +111,7 @@ def _answer(scan: dict[str, Any]) -> Answer:
 def _mark(fields: dict[str, Any]) -> DetectedMark:
     present = {name: value for name, value in fields.items() if value is not None}
     present.setdefault("diameter", 0)
-    x, y, z, diameter, score = numbers([present.get(name) for name in _NUMBERS]).tolist()
+    x, y, z, diameter, score = to_floats([present.get(name) for name in _NUMBERS]).tolist()
     composition = str(present.get("composition", ""))
     lobe = str(present.get("lobe", ""))
     return DetectedMark(x, y, z, diameter, score if "score" in present else None, composition, lobe)
@@ -119,7 +119,7 @@ def _mark(fields: dict[str, Any]) -> DetectedMark:
 
 def _scan_results(case_ids: Texts, run: Run[Detections]) -> Iterator[ScanResult]:
     nodules_by_scan: list[list[NoduleResult]] = [[] for _ in case_ids]
-    columns = [column.tolist() for column in vars(run.answers).values()]
+    columns = [column.tolist() for column in vars(run.outputs).values()]
     for scan, (x, y, z), diameter, score, composition, lobe in zip(*columns, strict=True):
         nodule = NoduleResult(
             x=x,

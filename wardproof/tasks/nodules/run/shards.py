@@ -16,7 +16,7 @@ from wardproof.schemas.vendor import Manifest, Vendor
 from wardproof.tasks.nodules.run.dicom import DicomWriter, ScanShard
 from wardproof.tasks.nodules.run.faults import SCAN_EXPLANATIONS
 from wardproof.tasks.nodules.run.files import run_scans
-from wardproof.vendor_adapters.runner import Backend, Checkpoints, finished_run, run_shards
+from wardproof.vendor_adapters.runner import Backend, Checkpoints, assemble_run, run_shards
 from wardproof.vendor_adapters.shard_outputs import ShardResult
 from wardproof.vendor_adapters.shards import assign_shards, fresh_ids
 
@@ -61,7 +61,7 @@ def run_on_scans(
         [layout.shards[number][result["scans"]] for number, result in results.items()]
     )
     marks = replace(Detections(**columns), scans=indices).take(np.argsort(indices, kind="stable"))
-    return finished_run(
+    return assemble_run(
         vendor, backend, results, marks, causes, SCAN_EXPLANATIONS, look_ahead="not_checked"
     )
 

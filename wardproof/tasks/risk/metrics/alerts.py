@@ -25,7 +25,7 @@ class AlertStatistic:
     def __init__(self, reference: ReferenceStandard, alert: Bools) -> None:
         timeline = reference.timeline
         septic = reference.septic
-        counted = reference.in_stay_figures
+        counted = reference.in_stay_metrics
 
         def by_stay(rows: Ints, value: Floats | Bools) -> Floats:
             stays = timeline.stay_of_row[rows]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wardproof.metrics.ehr import latest
+from wardproof.metrics.ehr import carried_forward_values
 from wardproof.schemas.ehr.stays import Predictions, Stays
 from wardproof.schemas.ehr.variables import CONFUSED
 from wardproof.tasks.risk.metrics.news2 import NEWS2, news2_points
@@ -17,7 +17,7 @@ class Baseline:
 
     display_name: str
     description: str
-    answer: Callable[[Stays], Predictions]
+    predict: Callable[[Stays], Predictions]
     needs: tuple[str, ...] = ()  # it is shown only if the cohort has some value of each
 
 
@@ -35,13 +35,14 @@ def clock(stays: Stays) -> Predictions:
 
 def sirs(stays: Stays) -> Predictions:
     """Count the four SIRS criteria on the latest values, and alert on two or more."""
-    temperature = latest(stays, "Temp")
-    white_cells = latest(stays, "WBC")
+    temperature = carried_forward_values(stays, "Temp")
+    white_cells = carried_forward_values(stays, "WBC")
     count = np.sum(
         [
-            latest(stays, "HR") > 90,
+            carried_forward_values(stays, "HR") > 90,
             (temperature > 38) | (temperature < 36),
-            (latest(stays, "Resp") > 20) | (latest(stays, "PaCO2") < 32),
+            (carried_forward_values(stays, "Resp") > 20)
+            | (carried_forward_values(stays, "PaCO2") < 32),
             (white_cells > 12) | (white_cells < 4),
         ],
         axis=0,
@@ -51,18 +52,24 @@ def sirs(stays: Stays) -> Predictions:
 
 def qsofa(stays: Stays) -> Predictions:
     """Count the three criteria (Seymour et al., JAMA 2016;315:762), and alert on two or more."""
-    met = [latest(stays, "Resp") >= 22, latest(stays, "SBP") <= 100, latest(stays, CONFUSED) > 0]
+    met = [
+        carried_forward_values(stays, "Resp") >= 22,
+        carried_forward_values(stays, "SBP") <= 100,
+        carried_forward_values(stays, CONFUSED) > 0,
+    ]
     count = np.sum(met, axis=0)
     return Predictions(count / 3, count >= 2)
 
 
 def news2(stays: Stays) -> Predictions:
     """Add up NEWS2 (Royal College of Physicians, 2017), on SpO2 scale 1, and alert from 5."""
-    total = np.sum([news2_points(name, latest(stays, name)) for name in NEWS2], axis=0)
+    total = np.sum(
+        [news2_points(name, carried_forward_values(stays, name)) for name in NEWS2], axis=0
+    )
     return Predictions(total / 20, total >= 5)
 
 
-def available(stays: Stays) -> dict[str, Baseline]:
+def available_baselines(stays: Stays) -> dict[str, Baseline]:
     """Return the baselines whose inputs these stays have."""
 
     def is_recorded(name: str) -> bool:

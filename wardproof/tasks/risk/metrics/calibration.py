@@ -27,7 +27,7 @@ class CalibrationStatistic:
     def __init__(self, reference: ReferenceStandard, levels: SortedScores) -> None:
         timeline = reference.timeline
         scored = reference.scored
-        level = levels.of_row
+        level = levels.level_of_row
         # The fits are to counts, with one entry for each distinct risk.
         risk = np.append(levels.values, 0).clip(0, 1)
         clipped = risk.clip(CLIP, 1 - CLIP)

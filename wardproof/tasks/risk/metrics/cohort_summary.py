@@ -41,7 +41,7 @@ def flow(reference: ReferenceStandard, excluded: Texts, hours_cut: Ints, after_d
     `excluded` has a reason, or nothing, for each stay imported. `hours_cut` and `after_death` have
     a number of hours for each stay that was kept.
     """
-    left_out = ~reference.in_stay_figures
+    left_out = ~reference.in_stay_metrics
     cut = reference.scored_hours < reference.timeline.lengths
     shortened = [hours_cut > 0]
     if after_death.any():

@@ -3,7 +3,7 @@
 import numpy as np
 
 from wardproof.metrics.bootstrap import ratio
-from wardproof.metrics.sorted_scores import SortedScores, running
+from wardproof.metrics.sorted_scores import SortedScores, running_total
 from wardproof.schemas.base import Floats, Ints
 from wardproof.tasks.risk.metrics.reference import ReferenceStandard
 from wardproof.tasks.risk.schemas.metrics import CurvePoint, DecisionPoint
@@ -22,9 +22,9 @@ class Sweep:
         self.reference = reference
         self.levels = levels
         negative = reference.scored & ~reference.positive
-        self.hits = running(levels.total(reference.row_weights * reference.positive))
-        self.false_alerts = running(levels.total(reference.row_weights * negative))
-        self.gain = running(levels.total(reference.row_weights * reference.gain))
+        self.hits = running_total(levels.total(reference.row_weights * reference.positive))
+        self.false_alerts = running_total(levels.total(reference.row_weights * negative))
+        self.gain = running_total(levels.total(reference.row_weights * reference.gain))
         self.alert_rate = ratio(
             self.hits + self.false_alerts, self.hits[-1:] + self.false_alerts[-1:]
         )
@@ -32,7 +32,7 @@ class Sweep:
         timeline = reference.timeline
         for rows in (reference.positive, negative):
             patient = timeline.patient_of_stay[timeline.stay_of_row[rows]]
-            level = levels.of_row[rows]
+            level = levels.level_of_row[rows]
             first = np.full(len(timeline), levels.count)
             last = np.full(len(timeline), -1)
             np.minimum.at(first, patient, level)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wardproof.metrics.bootstrap import ratio
-from wardproof.metrics.sorted_scores import SortedScores, running
+from wardproof.metrics.sorted_scores import SortedScores, running_total
 from wardproof.schemas.base import Bools, Floats
 from wardproof.tasks.risk.metrics.reference import FOLDS, ReferenceStandard
 
@@ -61,6 +61,6 @@ def _fit(votes: Floats, hours: Floats, gain: Floats) -> Vote:
     weights /= weights.sum()
     share = (votes @ weights).round(12)
     levels = SortedScores(np.where(share > 0, share, np.nan))
-    alerting = int(running(levels.total(gain.sum(axis=0))[:-1]).argmax())
+    alerting = int(running_total(levels.total(gain.sum(axis=0))[:-1]).argmax())
     needed = levels.values[alerting - 1] if alerting else np.inf
-    return Vote(weights, needed, levels.of_row < alerting)
+    return Vote(weights, needed, levels.level_of_row < alerting)

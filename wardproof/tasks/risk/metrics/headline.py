@@ -34,7 +34,7 @@ class SepsisStatistic:
         n_stays = len(timeline)
         risk = np.where(np.isnan(predictions.risk), -np.inf, predictions.risk)
         scored = reference.scored
-        counted = reference.in_stay_figures
+        counted = reference.in_stay_metrics
         peak = np.maximum.reduceat(np.where(reference.before_onset, risk, -np.inf), timeline.starts)
         return cls(
             AlertStatistic(reference, predictions.alert),

@@ -18,7 +18,7 @@ _RANKED_BY = ("utility", "hourly.auroc")
 
 def spearman(first: SortedScores, second: SortedScores) -> float | None:
     """Return Spearman's correlation over the rows that both scored; None if either is constant."""
-    both = (first.of_row < len(first.values)) & (second.of_row < len(second.values))
+    both = (first.level_of_row < len(first.values)) & (second.level_of_row < len(second.values))
     first_ranks = _centred_ranks(first, both)
     second_ranks = _centred_ranks(second, both)
     spread = np.sqrt((first_ranks @ first_ranks) * (second_ranks @ second_ranks))
@@ -70,5 +70,5 @@ def rank_agreement(vendors: Sequence[ModelEvaluation]) -> list[RankAgreement]:
 def _centred_ranks(levels: SortedScores, rows: Bools) -> Floats:
     """Return these rows' ranks among themselves, less the mean rank. Ties share a rank."""
     counts = levels.total(rows.astype(np.float64))
-    ranks: Floats = (np.cumsum(counts) - counts / 2 - counts.sum() / 2)[levels.of_row[rows]]
+    ranks: Floats = (np.cumsum(counts) - counts / 2 - counts.sum() / 2)[levels.level_of_row[rows]]
     return ranks

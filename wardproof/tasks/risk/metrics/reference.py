@@ -35,7 +35,7 @@ class ReferenceStandard:
         self.positive = (self.since_onset >= -LABEL_LEAD) & self.scored
         self.before_onset = ~(self.since_onset >= 0)
         has_earlier_hour = labels.onset_hours > timeline.first_hours
-        self.in_stay_figures = ~self.septic | (labels.onset_known & has_earlier_hour)
+        self.in_stay_metrics = ~self.septic | (labels.onset_known & has_earlier_hour)
         alert, silence = hourly_utility(self.since_onset, plan.utility)
         self.gain: Floats = alert - silence  # what an alert adds to saying nothing
         self.false_gain = plan.utility.u_fp - plan.utility.u_tn  # the same in a never-septic stay
@@ -64,7 +64,7 @@ class ReferenceStandard:
         """
         first = self.timeline.first_hours
         last = self.timeline.last_hours
-        cases = np.flatnonzero(self.septic & self.in_stay_figures)
+        cases = np.flatnonzero(self.septic & self.in_stay_metrics)
         onset = self.labels.onset_hours[cases].astype(np.int64)
         spans = np.column_stack(
             [np.maximum(onset - MATCHED_HOURS, first[cases]), np.minimum(onset - 1, last[cases])]

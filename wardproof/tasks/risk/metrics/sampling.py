@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from wardproof.metrics.bootstrap import AT_ONCE, ratio
+from wardproof.metrics.bootstrap import BATCH_SIZE, ratio
 from wardproof.metrics.weighted_sums import Weights
 from wardproof.schemas.base import Bools, Floats, Ints, Texts
 from wardproof.schemas.ehr.labels import Labels
@@ -123,8 +123,8 @@ class Design:
         unscored = (self.labelled - in_stratum.sum(axis=1)) * (1 + prior)
         if len(patients) < 2:
             return
-        for done in range(0, resamples, AT_ONCE):
-            batch = min(AT_ONCE, resamples - done)
+        for done in range(0, resamples, BATCH_SIZE):
+            batch = min(BATCH_SIZE, resamples - done)
             real = rng.standard_exponential((len(patients), batch))[patient]
             pseudo = rng.standard_gamma(prior[self.strata, None], real.shape)
             pseudo[pseudo < _NEGLIGIBLE] = 0  # or a ratio over it could overflow

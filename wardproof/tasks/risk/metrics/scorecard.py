@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from wardproof.metrics.assembly import assemble
-from wardproof.metrics.bootstrap import WHOLE, Group, GroupSamples, Statistic, anchored
+from wardproof.metrics.bootstrap import WHOLE_COHORT, Group, GroupSamples, Statistic, recentred
 from wardproof.metrics.sorted_scores import SortedScores
 from wardproof.metrics.weighted_sums import Weights
 from wardproof.schemas.base import Bools, Floats
@@ -68,7 +68,7 @@ class Scorecard:
         exact = self._headline(Weights(weights))
         for column, (group, statistic) in enumerate(self._groups.items()):
             values = {name: by_group[column : column + 1] for name, by_group in exact.items()}
-            self._by_group[group] = anchored(
+            self._by_group[group] = recentred(
                 statistic, values, Weights(weights[:, column : column + 1])
             )
 
@@ -78,7 +78,7 @@ class Scorecard:
 
         Kept as an attribute, this would be a cycle that holds the scorecard's memory.
         """
-        return {WHOLE: self._whole, **self._by_group}
+        return {WHOLE_COHORT: self._whole, **self._by_group}
 
     def _whole(self, weights: Weights) -> dict[str, Floats]:
         metrics = self._headline(weights)
@@ -100,7 +100,7 @@ class Scorecard:
         else:
             own_alerts = SortedScores(self._predictions.alert.astype(np.float64))
             decisions = Sweep(self._reference, own_alerts).decision_curve(fixed=1)
-        return assemble(samples[WHOLE], facts) | {
+        return assemble(samples[WHOLE_COHORT], facts) | {
             "groups": groups,
             "curve": self._sweep.curve(),
             "decision_curve": decisions,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from wardproof.metrics.bootstrap import TRIALS, ratio
-from wardproof.metrics.sorted_scores import running
+from wardproof.metrics.sorted_scores import running_total
 from wardproof.metrics.weighted_sums import Tally, Weights
 from wardproof.schemas.base import Bools, Floats
 from wardproof.tasks.risk.metrics.alerts import AlertStatistic
@@ -43,7 +43,9 @@ def threshold_table(sweep: Sweep) -> list[AtThresholdStatistic]:
         return []
     within = np.searchsorted(sweep.alert_rate, TABLE_RATES, side="right") - 1
     return [
-        AtThresholdStatistic(f"thresholds.{row}", sweep, alerting, sweep.levels.of_row < alerting)
+        AtThresholdStatistic(
+            f"thresholds.{row}", sweep, alerting, sweep.levels.level_of_row < alerting
+        )
         for row, alerting in enumerate(np.unique(within.clip(1, n_levels)).tolist())
     ]
 
@@ -59,9 +61,9 @@ def tuned_threshold(sweep: Sweep) -> AtThresholdStatistic:
     folds = reference.folds
     gain = reference.row_weights * reference.gain
     other_folds = (levels.total(gain * (folds != fold))[:-1] for fold in range(FOLDS))
-    alerting = np.array([running(gain_by_level).argmax() for gain_by_level in other_folds])
+    alerting = np.array([running_total(gain_by_level).argmax() for gain_by_level in other_folds])
     best = int(sweep.gain[:-1].argmax())
-    return AtThresholdStatistic("tuned", sweep, best, levels.of_row < alerting[folds])
+    return AtThresholdStatistic("tuned", sweep, best, levels.level_of_row < alerting[folds])
 
 
 class EqualBurdenStatistic:
@@ -82,7 +84,7 @@ class EqualBurdenStatistic:
         )
         edges = edges[edges <= n_levels]
         band_of_level = np.searchsorted(edges, np.arange(sweep.levels.count), side="right")
-        band = band_of_level[sweep.levels.of_row]
+        band = band_of_level[sweep.levels.level_of_row]
         stay = reference.timeline.stay_of_row
         shape = (len(edges) + 1, len(reference.timeline))
         septic = reference.septic[stay]

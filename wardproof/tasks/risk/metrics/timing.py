@@ -28,7 +28,7 @@ class WarningStatistic:
         stay_of_row = reference.timeline.stay_of_row
         n_stays = len(reference.timeline)
         rows = np.flatnonzero(reference.since_onset < 0)
-        rows = rows[reference.in_stay_figures[stay_of_row[rows]]]
+        rows = rows[reference.in_stay_metrics[stay_of_row[rows]]]
         hours_before = -reference.since_onset[rows].astype(int)
         stays = stay_of_row[rows]
         alerted = alert[rows]
@@ -79,7 +79,7 @@ class HorizonStatistic:
     def __init__(self, reference: ReferenceStandard, levels: SortedScores) -> None:
         stay_of_row = reference.timeline.stay_of_row
         kinds = len(HORIZONS) + 1
-        rows = reference.before_onset & reference.in_stay_figures[stay_of_row]
+        rows = reference.before_onset & reference.in_stay_metrics[stay_of_row]
         # An hour's kind is the first horizon that reaches its onset, or one more if none does.
         kind = np.full(len(rows), len(HORIZONS), np.int8)
         near = np.flatnonzero(reference.since_onset >= -max(HORIZONS))
@@ -87,7 +87,7 @@ class HorizonStatistic:
         hours = levels.total(reference.row_weights * rows)
         above = np.cumsum(hours)
         near = near[rows[near]]
-        level = levels.of_row[near]
+        level = levels.level_of_row[near]
         weights = reference.row_weights[near]
         below = above[-1] - above[level] + hours[level] / 2
         self._exact = np.array(
@@ -101,8 +101,10 @@ class HorizonStatistic:
             steps = np.diff(above * _BINS // max(above[-1], 1)) > 0
             np.cumsum(steps, out=bins[1:])
         shape = ((int(bins[-1]) + 1) * kinds, len(reference.timeline))
-        self._tally = Tally.of((bins[levels.of_row] * kinds + kind)[rows], stay_of_row[rows], shape)
-        self._septic = Tally.of_cases([reference.septic & reference.in_stay_figures])
+        self._tally = Tally.of(
+            (bins[levels.level_of_row] * kinds + kind)[rows], stay_of_row[rows], shape
+        )
+        self._septic = Tally.of_cases([reference.septic & reference.in_stay_metrics])
         self._centre = self._binned(Weights(reference.weights[:, None]))
 
     def __call__(self, weights: Weights) -> dict[str, Floats]:

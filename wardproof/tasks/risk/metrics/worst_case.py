@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from wardproof.metrics.bootstrap import WHOLE, GroupSamples
-from wardproof.metrics.comparison import least_value
+from wardproof.metrics.bootstrap import WHOLE_COHORT, GroupSamples
+from wardproof.metrics.comparison import worst_case_value
 from wardproof.schemas.base import Bools
 from wardproof.schemas.ehr.stays import Predictions, Timeline
 from wardproof.schemas.runs import Audit
@@ -71,6 +71,6 @@ def least_utilities(
     samples: Mapping[str, GroupSamples], names: Sequence[str]
 ) -> dict[str, float | None]:
     """Return each model's utility in the worst of its cases, so that no gap can raise its rank."""
-    whole = {name: by_group[WHOLE] for name, by_group in samples.items()}
-    least = {name: least_value(whole, name, "utility") for name in names}
+    whole = {name: by_group[WHOLE_COHORT] for name, by_group in samples.items()}
+    least = {name: worst_case_value(whole, name, "utility") for name in names}
     return {name: None if np.isnan(utility) else utility for name, utility in least.items()}

@@ -20,7 +20,7 @@ def best_threshold(model: ModelEvaluation) -> float | None:
     return None
 
 
-def on_threshold(evaluation: RiskEvaluation, model: ModelEvaluation) -> str:
+def threshold_advice(evaluation: RiskEvaluation, model: ModelEvaluation) -> str:
     """Name the best threshold, or say why none is named."""
     tuned = model.tuned
     always = evaluation.baselines.get("always")

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Block
 from wardproof.reports.charts import canvas
-from wardproof.reports.formatting import counted
-from wardproof.reports.sections.rows import labels, model_table
-from wardproof.tasks.risk.report.charts import can_draw, recall_by_hour
+from wardproof.reports.formatting import count_of
+from wardproof.reports.sections.rows import metric_labels, model_table
+from wardproof.tasks.risk.report.charts import drawable_prevalence, recall_by_hour
 from wardproof.tasks.risk.schemas.evaluation import RiskEvaluation
 from wardproof.tasks.risk.schemas.metrics import HORIZONS, Burden, LeadHours
 
@@ -21,10 +21,11 @@ def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
     for name in Burden.model_fields:
         unsilenced = f"bedside.unsilenced.{name}"
         metrics += [unsilenced, f"bedside.silenced.{name}"]
-        header += [*labels([unsilenced]), "with silencing"]
+        header += [*metric_labels([unsilenced]), "with silencing"]
     yield model_table(evaluation, metrics, header)
     yield b.note(
-        f"Silencing mutes a stay for {counted(evaluation.plan.silencing, 'hour')} after each alert "
+        f"Silencing mutes a stay for {count_of(evaluation.plan.silencing, 'hour')} after each "
+        "alert "
         "that sounds. The number needed to evaluate is the alerts for each one that falls from 6 "
         "hours before onset to 3 after. A septic stay is caught if it has such an alert, so an "
         "early alert that mutes the timely ones lowers that share."
@@ -32,13 +33,13 @@ def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
     yield b.heading("How early")
     leads = [f"lead_hours.{name}" for name in LeadHours.model_fields]
     horizons = [f"horizon_auroc.h{hours}" for hours in HORIZONS]
-    header = ["Lead time, h: lower quartile", "median", "upper quartile", *labels(horizons)]
+    header = ["Lead time, h: lower quartile", "median", "upper quartile", *metric_labels(horizons)]
     yield model_table(evaluation, leads + horizons, header)
     yield b.note(
         "Lead time runs from the first alert to onset, in septic stays that alerted before it. A "
         "model that alerts on everyone has a long lead time, so read it with the burden above. "
         "Each AUROC is for onset within that many hours, among the hours before onset."
     )
-    if can_draw(evaluation):
+    if drawable_prevalence(evaluation):
         svg = recall_by_hour(canvas.series(evaluation))
         yield b.picture(svg, "The share of septic stays alerting in each hour before onset.")

@@ -1,6 +1,6 @@
 """The fields of this task's evaluation that a copy for sharing may hold, beside its metrics."""
 
-from wardproof.reports.allow_list import Fields
+from wardproof.reports.allow_list import ShareableFields
 from wardproof.schemas.metrics import Confusion
 from wardproof.schemas.runs import Audit
 from wardproof.tasks.risk.schemas import metrics
@@ -15,7 +15,7 @@ from wardproof.tasks.risk.schemas.evaluation import (
     UnderDefinition,
 )
 
-SHAREABLE_FIELDS: Fields = {
+SHAREABLE_FIELDS: ShareableFields = {
     RiskEvaluation: "vendors baselines comparisons similarities ensemble rank_agreement "
     "definitions before_action",
     ModelEvaluation: "unscored_stays unscored_hours unscored_patients look_ahead audit groups",

@@ -7,7 +7,7 @@ from wardproof.reports.blocks import Block
 from wardproof.reports.charts import canvas
 from wardproof.reports.sections.rows import model_table
 from wardproof.tasks.risk.report import charts
-from wardproof.tasks.risk.report.charts import can_draw
+from wardproof.tasks.risk.report.charts import drawable_prevalence
 from wardproof.tasks.risk.schemas.evaluation import RiskEvaluation
 
 
@@ -23,7 +23,7 @@ def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
         "1, and below 1 the risks are too extreme. A perfect intercept is 0, and below 0 they are "
         "too high. A lower Brier score is better. No part of this applies to a scale of points."
     )
-    if prevalence := can_draw(evaluation):
+    if prevalence := drawable_prevalence(evaluation):
         svg = charts.calibration_and_decisions(canvas.series(evaluation), prevalence)
         yield b.picture(svg, "Calibration curves with their bands, and decision curves.")
         yield b.note(

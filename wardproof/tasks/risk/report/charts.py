@@ -149,7 +149,7 @@ def recall_by_hour(lines: list[Series[ModelEvaluation]]) -> str:
     return figure.svg
 
 
-def can_draw(evaluation: RiskEvaluation) -> float | None:
+def drawable_prevalence(evaluation: RiskEvaluation) -> float | None:
     """Return the prevalence, if there are hours of both labels to draw curves from."""
     prevalence = evaluation.cohort.prevalence
     return prevalence if prevalence and prevalence < 1 else None

@@ -4,7 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Block, Cell, FlowStep
-from wardproof.reports.formatting import GROUPS_WITHHELD, WITHHELD, count, counted, decimal, percent
+from wardproof.reports.formatting import (
+    GROUPS_WITHHELD,
+    WITHHELD,
+    count,
+    count_of,
+    decimal,
+    percent,
+)
 from wardproof.schemas.ehr.import_summary import ImportSummary
 from wardproof.schemas.ehr.summary import Counts, StayEvaluation
 
@@ -19,8 +26,8 @@ def blocks(evaluation: StayEvaluation, last_steps: Sequence[FlowStep] = ()) -> I
     yield b.section("cohort", "The cohort")
     kind = "Synthetic ICU stays" if cohort.synthetic else "ICU stays"
     yield b.paragraph(
-        f"{kind} from {counted(cohort.sites, 'site')}, imported as {cohort.name}. The reference is "
-        f"the label set {labels.name}"
+        f"{kind} from {count_of(cohort.sites, 'site')}, imported as {cohort.name}. The reference "
+        f"is the label set {labels.name}"
         + (f". {labels.description}." if labels.definition else f" ({labels.description}).")
     )
     yield b.heading("Patient flow")
@@ -55,8 +62,8 @@ def _flow(evaluation: StayEvaluation, last_steps: Sequence[FlowStep]) -> Block:
     labels = evaluation.labels
     excluded = [f"Excluded, {reason}: {count(stays)}" for reason, stays in flow.excluded.items()]
     scored = [
-        f"Figures by hour: {counted(cohort.stays, 'stay')} of "
-        f"{counted(cohort.patients, 'patient')}",
+        f"Figures by hour: {count_of(cohort.stays, 'stay')} of "
+        f"{count_of(cohort.patients, 'patient')}",
         f"Septic stays: {count(cohort.septic_stays)}",
         f"Hours: {count(cohort.hours)}, of which labelled 1: {count(cohort.positive_hours)}",
     ]

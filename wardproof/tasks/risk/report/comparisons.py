@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from wardproof.reports import blocks as b
 from wardproof.reports import formatting
 from wardproof.reports.blocks import Block, Cell
-from wardproof.reports.formatting import counted, decimal, percent
+from wardproof.reports.formatting import count_of, decimal, percent
 from wardproof.reports.sections.differences import PAIRED, difference_table
-from wardproof.reports.sections.rows import figures, model_table
+from wardproof.reports.sections.rows import estimate_cells, model_table
 from wardproof.schemas.evaluation import ENSEMBLE
-from wardproof.tasks.risk.report.summary import ALERTS
+from wardproof.tasks.risk.report.summary import ALERT_BURDEN
 from wardproof.tasks.risk.schemas.evaluation import (
     Ensemble,
     ModelEvaluation,
@@ -20,7 +20,7 @@ from wardproof.tasks.risk.schemas.evaluation import (
 
 def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
     """Yield the section that compares the models with each other."""
-    names = formatting.names(evaluation)
+    names = formatting.model_names(evaluation)
     rate = f"{100 * evaluation.plan.equal_alert_rate:g}%"
     yield b.section("comparisons", "Between models", new_page=False)
     yield b.heading(f"At equal alert burden: {rate} of hours")
@@ -78,7 +78,7 @@ def _similarity_row(pair: Similarity, names: dict[str, str]) -> list[Cell]:
 
 def _ensemble(ensemble: Ensemble, names: dict[str, str]) -> Iterator[Block]:
     yield b.heading("An ensemble of the vendors")
-    weights = formatting.listed(
+    weights = formatting.join_with_and(
         f"{names[key]} {percent(weight)}" for key, weight in ensemble.weights.items()
     )
     needed = ensemble.share_of_votes
@@ -86,10 +86,10 @@ def _ensemble(ensemble: Ensemble, names: dict[str, str]) -> Iterator[Block]:
         f"It alerts on {percent(needed)} of the vote" if needed else "It does best never to alert"
     )
     yield b.paragraph(
-        f"The alerts of {counted(len(ensemble.weights), 'vendor')} vote, and those that overlap "
+        f"The alerts of {count_of(len(ensemble.weights), 'vendor')} vote, and those that overlap "
         f"with others weigh less: {weights}. {rule}. Its figures are from patients that it was "
         "not fitted on."
     )
-    metrics = ["utility", "hourly.recall", "hourly.precision", "stay.recall", ALERTS]
-    header = ["Model", *map(formatting.metric_in_full, metrics)]
-    yield b.table(header, [[names[ENSEMBLE], *figures(ensemble, metrics)]], widths=(1,))
+    metrics = ["utility", "hourly.recall", "hourly.precision", "stay.recall", ALERT_BURDEN]
+    header = ["Model", *map(formatting.full_label, metrics)]
+    yield b.table(header, [[names[ENSEMBLE], *estimate_cells(ensemble, metrics)]], widths=(1,))

@@ -7,8 +7,8 @@ from pydantic import BaseModel
 from wardproof.reports import blocks as b
 from wardproof.reports import formatting
 from wardproof.reports.blocks import Block, Cell
-from wardproof.reports.formatting import count, counted, percent
-from wardproof.reports.sections.rows import figures, name_cell
+from wardproof.reports.formatting import count, count_of, percent
+from wardproof.reports.sections.rows import estimate_cells, name_cell
 from wardproof.tasks.risk.report import funnel
 from wardproof.tasks.risk.report.labels import steps_of
 from wardproof.tasks.risk.schemas.evaluation import BeforeAction, RiskEvaluation, UnderDefinition
@@ -57,7 +57,7 @@ def _one_definition(evaluation: RiskEvaluation, name: str, result: UnderDefiniti
     heading = b.heading(f"{name} (the reference)" if is_reference else name)
     # The reference's own steps have a section to themselves.
     steps = list(steps_of(result.funnel)) if result.funnel and not is_reference else []
-    warnings = [b.notice([funnel.doubted(result.doubts)])] if result.doubts else []
+    warnings = [b.notice([funnel.describe_warnings(result.doubts)])] if result.doubts else []
     if not result.models:
         why = formatting.WHY_WITHHELD
         if result.cannot_apply:
@@ -106,12 +106,12 @@ def _before_action(evaluation: RiskEvaluation, early: BeforeAction) -> Iterator[
     )
     if early.stays is not None:
         sizes = (
-            f"That leaves {counted(early.hours, 'hour')} in {counted(early.stays, 'stay')}, of "
+            f"That leaves {count_of(early.hours, 'hour')} in {count_of(early.stays, 'stay')}, of "
             f"which {count(early.septic_stays)} became septic."
         )
         if early.septic_stays_left_out:
             sizes += (
-                f" In {counted(early.septic_stays_left_out, 'other septic stay')}, clinicians had "
+                f" In {count_of(early.septic_stays_left_out, 'other septic stay')}, clinicians had "
                 "acted by the end of the first ICU hour, or sepsis had begun before it."
             )
         yield b.paragraph(sizes)
@@ -141,9 +141,9 @@ def _rows(
     evaluation: RiskEvaluation, by_model: Mapping[str, BaseModel], metrics: Sequence[str]
 ) -> dict[str, list[Cell]]:
     """Return a row of these metrics for each model that has them, in the report's order."""
-    models = formatting.shown(evaluation).items()
+    models = formatting.models_with_metrics(evaluation).items()
     return {
-        key: [name_cell(key, model), *figures(by_model[key], metrics)]
+        key: [name_cell(key, model), *estimate_cells(by_model[key], metrics)]
         for key, model in models
         if key in by_model
     }

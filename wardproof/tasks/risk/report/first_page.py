@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from wardproof.reports import blocks as b
 from wardproof.reports import first_page, formatting
 from wardproof.reports.blocks import Block, Cell
-from wardproof.reports.formatting import counted
-from wardproof.reports.sections.rows import figures, name_cell, verdict_cell
+from wardproof.reports.formatting import count_of
+from wardproof.reports.sections.rows import estimate_cells, name_cell, verdict_cell
 from wardproof.schemas.evidence import Evidence
 from wardproof.tasks.risk.report import key_questions, summary
 from wardproof.tasks.risk.schemas.evaluation import ModelEvaluation, RiskEvaluation
@@ -17,7 +17,7 @@ _COLUMNS = {
     "stay.time_matched_auroc": "Time-matched AUROC",
     "stay.recall": "Septic stays alerted before onset",
     "stay.never_septic_alerted": "Never-septic stays alerted",
-    summary.ALERTS: "Alerts per 100 patient-days",
+    summary.ALERT_BURDEN: "Alerts per 100 patient-days",
 }
 _GLOSSARY = (
     (
@@ -49,7 +49,7 @@ def blocks(evaluation: RiskEvaluation, evidence: Evidence) -> Iterator[Block]:
         for question, sentences in key_questions.questions_and_answers(evaluation, evidence)
     )
     yield from first_page.first_page(
-        SUBJECT, summary.tested(evaluation), summary.warnings(evaluation), answers
+        SUBJECT, summary.describe_tested(evaluation), summary.warnings(evaluation), answers
     )
     yield from side_by_side(evaluation)
 
@@ -58,21 +58,23 @@ def side_by_side(evaluation: RiskEvaluation) -> Iterator[Block]:
     """Yield the table of every model's verdict and headline metrics, with its glossary."""
     yield b.table(
         ["Model", "Verdict", *_COLUMNS.values(), "Hours unscored", "Look-ahead"],
-        [_row(key, model) for key, model in formatting.models(evaluation).items()],
+        [_row(key, model) for key, model in formatting.ranked_models(evaluation).items()],
         widths=(1.7, 1.05, 1.1, 1.05, 1, 1, 1.05, 0.82, 1.07),
     )
     yield b.note(
         "Vendors are in order of utility. Small figures are 95% intervals. Alerts are counted with "
-        f"{counted(evaluation.plan.silencing, 'hour')} of silence after each. Unscored hours count "
-        "as lowest risk and no alert. This report is no regulatory approval or clearance."
+        f"{count_of(evaluation.plan.silencing, 'hour')} of silence after each. Unscored hours "
+        "count as lowest risk and no alert. This report is no regulatory approval or clearance."
     )
     yield b.together(b.terms(_GLOSSARY))
 
 
 def _row(key: str, model: ModelEvaluation) -> list[Cell]:
-    reason = formatting.withheld(model)
-    metrics = [b.alarm(reason, span=len(_COLUMNS))] if reason else figures(model, list(_COLUMNS))
-    stays = f"in {counted(model.unscored_stays, 'stay')}" if model.unscored_stays else ""
+    reason = formatting.why_no_metrics(model)
+    metrics = (
+        [b.alarm(reason, span=len(_COLUMNS))] if reason else estimate_cells(model, list(_COLUMNS))
+    )
+    stays = f"in {count_of(model.unscored_stays, 'stay')}" if model.unscored_stays else ""
     unscored = b.two_lines(formatting.count(model.unscored_hours), stays, strong=bool(stays))
     look_ahead = formatting.LOOK_AHEAD[model.look_ahead]
     return [name_cell(key, model), verdict_cell(model), *metrics, unscored, look_ahead]

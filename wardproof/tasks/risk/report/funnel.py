@@ -24,14 +24,14 @@ def rows(funnel: Funnel) -> list[list[str]]:
     return [[step, meaning, f"{stays:,}"] for step, meaning, stays in steps]
 
 
-def uncultured(funnel: Funnel) -> str:
+def describe_uncultured(funnel: Funnel) -> str:
     """Say how many stays were treated without the culture that the definition asks for."""
     return (
         f"Stays treated without {funnel.meanings['cultured']}: {funnel.treated_without_culture:,}"
     )
 
 
-def doubted(label_warnings: Sequence[LabelWarning]) -> str:
+def describe_warnings(label_warnings: Sequence[LabelWarning]) -> str:
     """Say each reason not to believe the labels, and then what to check."""
     findings = (
         f"{warning.finding}."
@@ -44,7 +44,7 @@ def doubted(label_warnings: Sequence[LabelWarning]) -> str:
     )
 
 
-def other_rules(name: str, version: int) -> str:
+def outdated_rules_warning(name: str, version: int) -> str:
     """Warn that a label set was derived by another version of the rules."""
     return (
         f"The labels {name} were derived by version {version} of the rules, and this wardproof has "
@@ -65,7 +65,7 @@ def warnings(evaluation: StayEvaluation) -> Iterator[str]:
     current = rederived(evaluation)
     label_warnings = labels.doubts or (current and current.doubts)
     if label_warnings:
-        yield doubted(label_warnings)
+        yield describe_warnings(label_warnings)
     still_hold = current and current.same_as_reference
     if labels.rules_version and labels.rules_version < RULES_VERSION and not still_hold:
-        yield other_rules(labels.name, labels.rules_version)
+        yield outdated_rules_warning(labels.name, labels.rules_version)

@@ -7,10 +7,10 @@ from wardproof.reports import formatting
 from wardproof.reports.blocks import Block, Cell
 from wardproof.reports.charts import canvas, estimates
 from wardproof.reports.formatting import decimal, percent
-from wardproof.reports.sections.rows import figures
+from wardproof.reports.sections.rows import estimate_cells
 from wardproof.schemas.ehr.summary import VariableProfile
-from wardproof.tasks.risk.report.charts import can_draw
-from wardproof.tasks.risk.report.summary import ALERTS
+from wardproof.tasks.risk.report.charts import drawable_prevalence
+from wardproof.tasks.risk.report.summary import ALERT_BURDEN
 from wardproof.tasks.risk.schemas.evaluation import RankAgreement, RiskEvaluation
 
 _COLUMNS = {
@@ -21,7 +21,7 @@ _COLUMNS = {
     "hourly.precision": "Precision by hour",
     "stay.recall": "Septic stays alerted",
     "stay.never_septic_alerted": "Never-septic stays alerted",
-    ALERTS: "Alerts per 100 patient-days",
+    ALERT_BURDEN: "Alerts per 100 patient-days",
 }
 _MAX_POINTS_DRAWN = 90
 _MAX_SITE_COLUMNS = 6
@@ -34,7 +34,7 @@ def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
 
 
 def _groups(evaluation: RiskEvaluation) -> Iterator[Block]:
-    names = formatting.names(evaluation)
+    names = formatting.model_names(evaluation)
     groups = [
         (attribute, name)
         for attribute, counts in evaluation.cohort.groups.items()
@@ -53,7 +53,7 @@ def _groups(evaluation: RiskEvaluation) -> Iterator[Block]:
     traits = []
     for key, vendor in evaluation.vendors.items():
         if vendor.provenance and vendor.was_run:
-            inputs = formatting.listed(vendor.provenance.protected_traits or ["neither"])
+            inputs = formatting.join_with_and(vendor.provenance.protected_traits or ["neither"])
             traits.append(f"{names[key]} takes {inputs}")
     if traits:
         yield b.paragraph(
@@ -62,16 +62,20 @@ def _groups(evaluation: RiskEvaluation) -> Iterator[Block]:
             lead="Protected traits as inputs.",
         )
     lines = [line for line in canvas.series(evaluation) if line.model.provenance]
-    if lines and can_draw(evaluation) and len(groups) * (1 + len(lines)) <= _MAX_POINTS_DRAWN:
+    if (
+        lines
+        and drawable_prevalence(evaluation)
+        and len(groups) * (1 + len(lines)) <= _MAX_POINTS_DRAWN
+    ):
         svg = estimates.by_group(lines, groups, ["utility", "hourly.auroc", "stay.recall"])
         yield b.picture(
             svg, "Utility, AUROC and recall of each vendor in each group, with intervals."
         )
-    for key, model in formatting.shown(evaluation).items():
+    for key, model in formatting.models_with_metrics(evaluation).items():
         rows = [
             [
                 b.two_lines(name, attribute.replace("_", " ")),
-                *figures(model.groups[attribute][name], list(_COLUMNS)),
+                *estimate_cells(model.groups[attribute][name], list(_COLUMNS)),
             ]
             for attribute, name in groups
         ]
@@ -132,7 +136,7 @@ def _profile_cells(
 
 def _agreement_row(pair: RankAgreement) -> list[Cell]:
     def ranked_by(metric: str, site: str | None) -> str:
-        return f"{formatting.metric_in_full(metric)} at {site or 'all sites'}"
+        return f"{formatting.full_label(metric)} at {site or 'all sites'}"
 
     return [
         ranked_by(pair.metric_a, pair.site_a),

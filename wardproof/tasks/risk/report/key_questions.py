@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from wardproof.reports import formatting
-from wardproof.reports.first_page import tried
-from wardproof.reports.formatting import counted, decimal, percent, tenths, value_of, whole
+from wardproof.reports.first_page import describe_attempts
+from wardproof.reports.formatting import count_of, decimal, percent, tenths, value_of, whole_number
 from wardproof.schemas.ehr.import_summary import MIN_CELL_PATIENTS
 from wardproof.schemas.ehr.summary import Counts
 from wardproof.schemas.evaluation import ALWAYS, BASELINE
 from wardproof.schemas.evidence import Evidence
 from wardproof.tasks.risk.report import advice
-from wardproof.tasks.risk.report.summary import unscored
+from wardproof.tasks.risk.report.summary import describe_unscored
 from wardproof.tasks.risk.schemas.evaluation import ModelEvaluation, RiskEvaluation
 
 _MAX_NAMED = 3
@@ -25,8 +25,10 @@ def questions_and_answers(
     Those on thresholds, alerts and groups are about one vendor: the highest ranked that passed, or
     else the highest ranked.
     """
-    names = formatting.names(evaluation)
-    usable = [key for key, model in formatting.shown(evaluation).items() if model.provenance]
+    names = formatting.model_names(evaluation)
+    usable = [
+        key for key, model in formatting.models_with_metrics(evaluation).items() if model.provenance
+    ]
     passing = [key for key in usable if _verdict(evaluation.vendors[key]) == "pass"]
     chosen = None
     if usable and evaluation.cohort.septic_stays:
@@ -42,7 +44,7 @@ def questions_and_answers(
         model = evaluation.vendors[chosen]
         yield (
             "At what threshold?",
-            [_own_utility(names[chosen], model), advice.on_threshold(evaluation, model)],
+            [_own_utility(names[chosen], model), advice.threshold_advice(evaluation, model)],
         )
         yield "How many alerts?", list(_alerts(names[chosen], model))
         yield "Does it fail some patients?", list(_groups(evaluation, model))
@@ -50,7 +52,7 @@ def questions_and_answers(
         "Can we prove what was tested?",
         [
             "This report is signed, with the images, cohort, labels and plan.",
-            tried(evidence),
+            describe_attempts(evidence),
         ],
     )
 
@@ -63,9 +65,9 @@ def _name_or_count(keys: Iterable[str], names: dict[str, str]) -> str:
     """List these vendors by name, or only count them if there are many."""
     vendors = [names[key] for key in keys]
     return (
-        formatting.listed(vendors)
+        formatting.join_with_and(vendors)
         if len(vendors) <= _MAX_NAMED
-        else counted(len(vendors), "vendor")
+        else count_of(len(vendors), "vendor")
     )
 
 
@@ -73,7 +75,7 @@ def _verdicts(evaluation: RiskEvaluation, names: dict[str, str]) -> Iterator[str
     def with_verdict(verdict: str) -> list[str]:
         return [
             key
-            for key, model in formatting.models(evaluation).items()
+            for key, model in formatting.ranked_models(evaluation).items()
             if _verdict(model) == verdict
         ]
 
@@ -156,7 +158,7 @@ def _cautions(evaluation: RiskEvaluation, names: dict[str, str]) -> Iterator[str
         elif vendor.status == "failed":
             yield f"{name} scored no hour and is not ranked.{cause}"
         elif vendor.status == "incomplete":
-            yield f"{name} left {unscored(vendor)} unscored.{cause}"
+            yield f"{name} left {describe_unscored(vendor)} unscored.{cause}"
         elif cause:
             yield f"{name} scored every hour, but not without fault.{cause}"
         if vendor.look_ahead == "inconclusive":
@@ -193,13 +195,17 @@ def _alerts(name: str, model: ModelEvaluation) -> Iterator[str]:
         "without."
     )
     if needed := heard.number_needed_to_evaluate.value:
-        share = "most alerts come" if needed < 1.5 else f"about one alert in {whole(needed)} comes"
+        share = (
+            "most alerts come"
+            if needed < 1.5
+            else f"about one alert in {whole_number(needed)} comes"
+        )
         yield f"With silencing, {share} near an onset of sepsis."
     lead = model.lead_hours.median.value if model.lead_hours else None
     if lead:
         yield (
             f"It alerts before onset in {value_of(model.stay.recall, percent)} of septic stays, "
-            f"first at a median of {whole(lead)} h before."
+            f"first at a median of {whole_number(lead)} h before."
         )
 
 

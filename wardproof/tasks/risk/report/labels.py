@@ -39,4 +39,4 @@ def blocks(evaluation: StayEvaluation) -> Iterator[Block]:
 def steps_of(steps: Funnel) -> Iterator[Block]:
     """Yield the table of a definition's steps, and its note."""
     yield b.table(funnel.HEADER, funnel.rows(steps), text_columns=2, widths=(1.6, 6.5))
-    yield b.note(f"Each step counts stays of the step before. {funnel.uncultured(steps)}.")
+    yield b.note(f"Each step counts stays of the step before. {funnel.describe_uncultured(steps)}.")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Block
-from wardproof.reports.first_page import about_intervals
+from wardproof.reports.first_page import describe_intervals
 from wardproof.schemas.ehr.adjudication import FEWEST_FOR_INTERVAL
 from wardproof.schemas.ehr.summary import LabelSummary
 from wardproof.tasks.risk.schemas.evaluation import RiskEvaluation
@@ -113,7 +113,7 @@ def _methods(evaluation: RiskEvaluation) -> Iterator[tuple[str, str]]:
         )
     yield (
         "Intervals",
-        f"{about_intervals(evaluation)} Hours of one patient are not "
+        f"{describe_intervals(evaluation)} Hours of one patient are not "
         "independent, so they are never resampled apart. Models are compared on the same "
         "resamples, and one is called better only if the difference holds after allowing for all "
         "the comparisons made (single-step max-t). A share of exactly 0 or 1 gets the exact "

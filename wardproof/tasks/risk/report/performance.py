@@ -35,7 +35,7 @@ def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
 
 def _confusion_matrices(evaluation: RiskEvaluation) -> Iterator[Block]:
     rows: list[list[Cell]] = []
-    for key, model in formatting.shown(evaluation).items():
+    for key, model in formatting.models_with_metrics(evaluation).items():
         by_hour = _matrix(model.hourly.confusion)
         by_stay = _matrix(model.stay.confusion)
         name = key if model.provenance else model.display_name

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Block
-from wardproof.reports.formatting import counted, listed
+from wardproof.reports.formatting import count_of, join_with_and
 from wardproof.schemas.ehr.concepts import FLUID, SCORE
 from wardproof.schemas.ehr.import_summary import ImportSummary
 from wardproof.schemas.ehr.summary import StayEvaluation
@@ -64,7 +64,7 @@ def blocks(evaluation: StayEvaluation) -> Iterator[Block]:
     )
     if unread:
         introduction += (
-            f" The tables that were used have {counted(unread, 'other column')}, never read."
+            f" The tables that were used have {count_of(unread, 'other column')}, never read."
         )
     yield b.paragraph(introduction)
     yield b.heading("Kept")
@@ -94,11 +94,13 @@ def _kept(evaluation: StayEvaluation, intake: ImportSummary) -> Iterator[tuple[s
     cohort = evaluation.cohort
     measured = [name for name in cohort.variables if name in intake.variables]
     added = (
-        f" The mapping added {listed(intake.added_variables)}." if intake.added_variables else ""
+        f" The mapping added {join_with_and(intake.added_variables)}."
+        if intake.added_variables
+        else ""
     )
     yield (
         "For vendors",
-        f"Hourly medians of {counted(len(measured), 'measured variable')}; age, sex, whether the "
+        f"Hourly medians of {count_of(len(measured), 'measured variable')}; age, sex, whether the "
         f"ICU is medical or surgical, and hours since hospital and ICU admission.{added}",
     )
     kinds = [text for name, text in _EVENTS.items() if name in intake.events]
@@ -106,7 +108,7 @@ def _kept(evaluation: StayEvaluation, intake: ImportSummary) -> Iterator[tuple[s
         kinds.append("scores logged by a live model")
     yield (
         "For labels and baselines",
-        f"Each value of {counted(len(intake.variables), 'measure')}"
+        f"Each value of {count_of(len(intake.variables), 'measure')}"
         + "".join(f"; {text}" for text in kinds)
         + "; and when the admission ended, and whether in death, a hospice or a transfer.",
     )

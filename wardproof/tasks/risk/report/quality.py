@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from wardproof.reports import blocks as b
 from wardproof.reports.blocks import Block, Cell
-from wardproof.reports.formatting import count, counted, listed, percent
+from wardproof.reports.formatting import count, count_of, join_with_and, percent
 from wardproof.schemas.ehr.import_summary import ImportSummary, TableCount
 from wardproof.schemas.ehr.summary import StayEvaluation
-from wardproof.tasks.risk.report.summary import CLOCKS, dropped
+from wardproof.tasks.risk.report.summary import CLOCKS, describe_dropped
 
 
 def blocks(evaluation: StayEvaluation) -> Iterator[Block]:
@@ -45,14 +45,16 @@ def blocks(evaluation: StayEvaluation) -> Iterator[Block]:
 
 
 def _table_row(table: TableCount) -> list[Cell]:
-    unmapped = f"{counted(table.unmapped_codes, 'code')} not mapped" if table.unmapped_codes else ""
+    unmapped = (
+        f"{count_of(table.unmapped_codes, 'code')} not mapped" if table.unmapped_codes else ""
+    )
     if table.commonest_unmapped:
         commonest = ", ".join(
             f"{code} ({count(rows)})" for code, rows in table.commonest_unmapped.items()
         )
         unmapped += f", such as {commonest}"
     sizes = (table.rows, table.kept, sum(table.dropped.values()))
-    return [table.name, b.two_lines(dropped(table), unmapped), *map(count, sizes)]
+    return [table.name, b.two_lines(describe_dropped(table), unmapped), *map(count, sizes)]
 
 
 def _values(evaluation: StayEvaluation, intake: ImportSummary) -> Iterator[Block]:
@@ -84,5 +86,5 @@ def _values(evaluation: StayEvaluation, intake: ImportSummary) -> Iterator[Block
         "and baselines only. An implausible value reaches the vendors, as in the challenge, "
         "unless its hour has a plausible one, it is an FiO2 that fits neither scale, or it is too "
         "large for any measurement. A censored result, such as <0.2, is kept as its limit."
-        + (f" The export has no value of {listed(absent)}." if absent else "")
+        + (f" The export has no value of {join_with_and(absent)}." if absent else "")
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from wardproof.reports import missing_intervals
 from wardproof.reports.blocks import ConsensusSummary, TextTable
-from wardproof.reports.formatting import count, counted, decimal, in_line, percent
+from wardproof.reports.formatting import count, count_of, decimal, percent, with_interval
 from wardproof.schemas.ehr.adjudication import Adjudication, Agreement
 from wardproof.schemas.ehr.labels import Labels
 from wardproof.schemas.reads import RoundRequest
@@ -18,7 +18,7 @@ def warnings(summary: Adjudication) -> Iterator[str]:
     settled = None
     if summary.asked is not None and summary.unsettled is not None:
         settled = summary.asked - summary.unsettled
-    stays = "some stays" if settled is None else counted(settled, "stay")
+    stays = "some stays" if settled is None else count_of(settled, "stay")
     if summary.simulated:
         yield "Simulated readers. These labels rest on answers that no clinician gave."
     if summary.describes == "cohort_by_weights" and summary.sample:
@@ -29,7 +29,7 @@ def warnings(summary: Adjudication) -> Iterator[str]:
         )
         if summary.unsettled != 0:
             left = (
-                f"the {counted(summary.unsettled, 'unsettled stay')}"
+                f"the {count_of(summary.unsettled, 'unsettled stay')}"
                 if summary.unsettled
                 else "any unsettled stay"
             )
@@ -52,7 +52,9 @@ def warnings(summary: Adjudication) -> Iterator[str]:
             "set, so a majority's median stands however far apart they are."
         )
     if seen := summary.readers_who_saw_results:
-        yield f"Not wholly blind: {counted(seen, 'reader')} had seen results on this cohort before."
+        yield (
+            f"Not wholly blind: {count_of(seen, 'reader')} had seen results on this cohort before."
+        )
 
 
 def label_counts(name: str, labels: Labels) -> Iterator[str]:
@@ -74,14 +76,14 @@ def consensus_summary(
 def agreement(measured: Agreement) -> Iterator[tuple[str, str]]:
     """Yield the label and the value of each measure of agreement between readers."""
     yield "Read twice or more", count(measured.stays)
-    yield "Fleiss' kappa", in_line(measured.fleiss_kappa)
-    yield "Pairwise agreement", in_line(measured.pairwise_agreement, percent)
-    yield from missing_intervals.as_rows([measured.fleiss_kappa, measured.pairwise_agreement])
+    yield "Fleiss' kappa", with_interval(measured.fleiss_kappa)
+    yield "Pairwise agreement", with_interval(measured.pairwise_agreement, percent)
+    yield from missing_intervals.reason_rows([measured.fleiss_kappa, measured.pairwise_agreement])
     if spread := measured.onset_spread:
         yield (
             "Onset spread",
             f"median {spread.median:g} h, upper quartile {spread.upper_quartile:g} h, largest "
-            f"{spread.largest:g} h, over {counted(spread.stays, 'stay')}",
+            f"{spread.largest:g} h, over {count_of(spread.stays, 'stay')}",
         )
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from wardproof.reports import blocks as b
 from wardproof.reports import formatting
 from wardproof.reports.blocks import Block
-from wardproof.reports.formatting import count, counted
-from wardproof.reports.rounds import RULES, strata
+from wardproof.reports.formatting import count, count_of
+from wardproof.reports.rounds import RULES, strata_table
 from wardproof.schemas.ehr.adjudication import WHY_WRONG, Adjudication
 from wardproof.schemas.ehr.summary import StayEvaluation
 from wardproof.tasks.risk.report import readers
@@ -15,7 +15,7 @@ from wardproof.tasks.risk.schemas.evaluation import RiskEvaluation
 
 def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
     """Yield the sections on the readers and on tagged false alerts, where there are any."""
-    yield from of_readers(evaluation)
+    yield from readers_section(evaluation)
     if reviews := list(false_alerts(evaluation)):
         yield b.section(
             "tags", "Why alerts were wrong", new_page=not evaluation.labels.adjudication
@@ -23,7 +23,7 @@ def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
         yield from reviews
 
 
-def of_readers(evaluation: StayEvaluation) -> Iterator[Block]:
+def readers_section(evaluation: StayEvaluation) -> Iterator[Block]:
     """Yield the section on the readers, if their consensus made the labels."""
     summary = evaluation.labels.adjudication
     if not summary:
@@ -33,10 +33,10 @@ def of_readers(evaluation: StayEvaluation) -> Iterator[Block]:
     yield b.paragraph(" ".join(_process(summary, hourly_files=not evaluation.cohort.intake)))
     if summary.instruction and any_real_reader:
         yield b.paragraph(summary.instruction, lead="Readers were told:")
-    yield from outcomes(summary, {})
+    yield from round_outcomes(summary, {})
 
 
-def outcomes(summary: Adjudication, names: dict[str, str]) -> Iterator[Block]:
+def round_outcomes(summary: Adjudication, names: dict[str, str]) -> Iterator[Block]:
     """Yield how the stays were settled, how well readers agreed, and the sample's strata.
 
     `names` stand in for the readers' letters.
@@ -61,7 +61,7 @@ def outcomes(summary: Adjudication, names: dict[str, str]) -> Iterator[Block]:
     if sample and sample.strata:
         yield b.together(
             b.heading("The sample"),
-            b.table(*strata(sample), text_columns=2, widths=(1.2, 1.8)),
+            b.table(*strata_table(sample), text_columns=2, widths=(1.2, 1.8)),
             b.note(
                 f"The rule is the label set {sample.rule_labels}. Strata were fixed before the "
                 f"draw (seed {sample.seed}), so the weights hold for a model added later too."
@@ -71,11 +71,11 @@ def outcomes(summary: Adjudication, names: dict[str, str]) -> Iterator[Block]:
 
 def false_alerts(evaluation: RiskEvaluation) -> Iterator[Block]:
     """Yield the table of the tags on each vendor's false alerts, if any has been tagged."""
-    models = formatting.shown(evaluation)
+    models = formatting.models_with_metrics(evaluation)
     reviews = {key: model.alert_review for key, model in models.items() if model.alert_review}
     if not reviews:
         return
-    names = formatting.names(evaluation)
+    names = formatting.model_names(evaluation)
     rows = []
     for tag, meaning in WHY_WRONG.items():
         if any(tag in review.tags for review in reviews.values()):
@@ -94,7 +94,7 @@ def _process(summary: Adjudication, *, hourly_files: bool) -> Iterator[str]:
     """Yield the sentences on who read the stays, how each was settled, and what readers saw."""
     real_readers = summary.readers - summary.simulated_readers
     kinds = {"reader": real_readers, "simulated reader": summary.simulated_readers}
-    who = " and ".join(counted(number, kind) for kind, number in kinds.items() if number)
+    who = " and ".join(count_of(number, kind) for kind, number in kinds.items() if number)
     if summary.round:
         yield f"The round named {summary.round} had {who}."
         yield f"Its rule: {RULES[summary.rule].lower()}."
@@ -103,7 +103,7 @@ def _process(summary: Adjudication, *, hourly_files: bool) -> Iterator[str]:
     yield "Onset is the median among the majority, rounded up to the hour."
     if summary.onset_within is not None:
         fate = "was for an arbiter to settle" if summary.arbiters else "was left unsettled"
-        apart = counted(summary.onset_within, "hour")
+        apart = count_of(summary.onset_within, "hour")
         yield f"A stay with no majority, or with onsets over {apart} apart, {fate}."
     yield "An unsettled stay is excluded, and never counted as not septic."
     if not real_readers:

@@ -3,16 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from wardproof.reports.allow_list import CELLS, Node, published, small
+from wardproof.reports.allow_list import CELLS, Node, any_small, as_published
 from wardproof.reports.suppression import (
     begin_copy,
-    to_withhold,
+    groups_to_withhold,
+    remove_groups,
     unshareable_groups,
     withhold,
     withhold_dependants,
-    without_few_reads,
-    without_flow,
-    without_groups,
+    withhold_flow,
+    withhold_small_read_counts,
 )
 from wardproof.schemas.declarations import RestsOn
 from wardproof.schemas.ehr.import_summary import MIN_CELL_PATIENTS
@@ -43,13 +43,13 @@ class _Attribute:
         while hidden != before:
             before = hidden
             for family in self.families:
-                hidden |= to_withhold({name: cells[name] for name in family}, hidden)
+                hidden |= groups_to_withhold({name: cells[name] for name in family}, hidden)
         return hidden
 
 
 def shared_copy(evaluation: RiskEvaluation, vendor: str | None = None) -> RiskEvaluation:
     """Return the copy for anyone, or for one vendor, who sees itself and the baselines only."""
-    if small(*evaluation.cohort.cell_patients):
+    if any_small(*evaluation.cohort.cell_patients):
         raise InputError(
             f"The cohort has fewer than {MIN_CELL_PATIENTS} septic, or never-septic, patients, so "
             "none of its figures can be shared. Validate on a larger cohort."
@@ -58,7 +58,7 @@ def shared_copy(evaluation: RiskEvaluation, vendor: str | None = None) -> RiskEv
     if vendor:
         _keep_only_vendor(copy, vendor)
     flow = copy["cohort"]["flow"]
-    coarse = small(*flow[CELLS], *flow["excluded"].values())
+    coarse = any_small(*flow[CELLS], *flow["excluded"].values())
     attributes = _attributes(evaluation.cohort)
     _suppress_cohort(copy, attributes, coarse=coarse)
     models = copy["vendors"] | {BASELINE + name: model for name, model in copy["baselines"].items()}
@@ -72,14 +72,14 @@ def shared_copy(evaluation: RiskEvaluation, vendor: str | None = None) -> RiskEv
     if ensemble := copy["ensemble"]:
         _suppress_alert_metrics(ensemble, coarse=coarse)
         models[ENSEMBLE] = ensemble
-    without_groups(copy, {name: attribute.hidden for name, attribute in attributes.items()})
+    remove_groups(copy, {name: attribute.hidden for name, attribute in attributes.items()})
     withhold_dependants(copy, models)
     _suppress_sensitivity(copy, models)
-    without_few_reads(copy)
+    withhold_small_read_counts(copy)
     if evaluation.labels.weighted:  # a weighted count gives away the reads in each stratum
         for model in models.values():
             _drop_matrices(model)
-    return RiskEvaluation.model_validate(published(copy))
+    return RiskEvaluation.model_validate(as_published(copy))
 
 
 def _keep_only_vendor(copy: Node, vendor: str) -> None:
@@ -123,7 +123,7 @@ def _suppress_cohort(copy: Node, attributes: Mapping[str, _Attribute], *, coarse
             for name in groups:
                 groups[name] = dict.fromkeys(groups[name].keys() - {CELLS, "inside"})
     if coarse:
-        without_flow(cohort)
+        withhold_flow(cohort)
     measured = {
         site for variable in cohort["variables"].values() for site in variable["density_by_site"]
     }
@@ -166,10 +166,10 @@ def _suppress_model(model: Node, attributes: Mapping[str, _Attribute], *, coarse
             if metrics is not model:  # counts at two thresholds can differ by a few patients
                 _drop_matrices(metrics)
     for curve in ("curve", "decision_curve"):
-        model[curve] = [point for point in model[curve] if not small(*point[CELLS])]
+        model[curve] = [point for point in model[curve] if not any_small(*point[CELLS])]
     if calibration := model["calibration"]:
         bins = calibration["curve"]
-        for index in to_withhold({index: point[CELLS] for index, point in enumerate(bins)}):
+        for index in groups_to_withhold({index: point[CELLS] for index, point in enumerate(bins)}):
             withhold(bins[index])
 
 
@@ -182,7 +182,7 @@ def _suppress_sensitivity(copy: Node, models: Mapping[str, Node]) -> None:
     if copy["before_action"]:
         analyses.append(copy["before_action"])
     for analysis in analyses:
-        few = small(*analysis[CELLS])
+        few = any_small(*analysis[CELLS])
         analysis["models"] = {
             name: metrics
             for name, metrics in analysis["models"].items()
@@ -200,16 +200,16 @@ def _suppress_sensitivity(copy: Node, models: Mapping[str, Node]) -> None:
 
 def _suppress_gaps(model: Node, patients: int) -> None:
     """Withhold the counts of unscored hours, faults and audited stays that are of few patients."""
-    few = small(model["unscored_patients"], patients - model["unscored_patients"])
+    few = any_small(model["unscored_patients"], patients - model["unscored_patients"])
     if few:
         model |= dict.fromkeys(("unscored_stays", "unscored_hours", "unscored_patients"))
-    if few or small(*(fault["stays"] for fault in model["faults"])):
+    if few or any_small(*(fault["stays"] for fault in model["faults"])):
         model["faults"] = [fault | {"stays": None} for fault in model["faults"]]
     if audit := model["audit"]:
         fields = ("stays", "cut_copies_changed", "repeats_changed")
         counts = [audit[field] for field in fields]
         complements = [audit["stays"] - count for count in counts]
-        if small(*counts, *complements):
+        if any_small(*counts, *complements):
             audit |= dict.fromkeys((*fields, "p_value"))
 
 
@@ -221,17 +221,17 @@ def _suppress_alert_metrics(
     `by_hour` and `by_stay` withhold those metrics whatever their cells. `coarse` says that the
     number of stays left out of the metrics by stay must not show.
     """
-    if by_hour or small(*_hourly_cells(metrics)):
+    if by_hour or any_small(*_hourly_cells(metrics)):
         withhold(metrics, "hourly_cells", "silencing")
         metrics["hourly"]["confusion"] = None
     caught, *_, caught_despite_silencing, _, missed_with_silencing = metrics[CELLS]
-    if small(caught - caught_despite_silencing, missed_with_silencing):
+    if any_small(caught - caught_despite_silencing, missed_with_silencing):
         withhold(metrics, "silencing")
     stay = metrics["stay"]
     alerted_in_time, _, not_alerted_in_time, _ = stay[CELLS]
-    if small(alerted_in_time + not_alerted_in_time):
+    if any_small(alerted_in_time + not_alerted_in_time):
         withhold(metrics, "before_onset")
-    if by_stay or small(*stay[CELLS]):
+    if by_stay or any_small(*stay[CELLS]):
         withhold(metrics, "stay_cells")
         stay["confusion"] = None
     elif coarse:  # the matrix, or a fine recall, would show how few stays it leaves out

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from wardproof.reports import formatting, missing_intervals
-from wardproof.reports.first_page import about_runs
-from wardproof.reports.formatting import counted, decimal, in_line, percent
+from wardproof.reports.first_page import run_warnings
+from wardproof.reports.formatting import count_of, decimal, percent, with_interval
 from wardproof.schemas.ehr.import_summary import ImportSummary, TableCount
 from wardproof.schemas.ehr.summary import StayEvaluation
 from wardproof.schemas.ehr.variables import LABS, VITALS
@@ -18,8 +18,8 @@ BY_STAY = [
     f"stay.{name}"
     for name in ("auroc", "time_matched_auroc", "recall", "precision", "never_septic_alerted")
 ]
-ALERTS = "bedside.silenced.alerts_per_100_patient_days"
-_SCORED = ("utility", *BY_HOUR, *BY_STAY, ALERTS)
+ALERT_BURDEN = "bedside.silenced.alerts_per_100_patient_days"
+_SCORED = ("utility", *BY_HOUR, *BY_STAY, ALERT_BURDEN)
 CLOCKS = {
     "time zone": "Hours are true elapsed hours, by the hospital's time zone.",
     "offsets": "Hours are true elapsed hours, by each time's offset from UTC. Calendar days are "
@@ -29,21 +29,21 @@ CLOCKS = {
 }
 
 
-def tested(evaluation: RiskEvaluation) -> str:
+def describe_tested(evaluation: RiskEvaluation) -> str:
     """Finish the sentence "We tested ...", which opens the report."""
     cohort = evaluation.cohort
-    stays = counted(cohort.stays, "synthetic ICU stay" if cohort.synthetic else "ICU stay")
+    stays = count_of(cohort.stays, "synthetic ICU stay" if cohort.synthetic else "ICU stay")
     vendors_run = sum(vendor.was_run for vendor in evaluation.vendors.values())
     kinds = {"vendor model": vendors_run, "incumbent": len(evaluation.vendors) - vendors_run}
     models = (
-        " and ".join(counted(number, kind) for kind, number in kinds.items() if number)
+        " and ".join(count_of(number, kind) for kind, number in kinds.items() if number)
         or "no model"
     )
     if evaluation.audience == "vendor":
         models = "the model that this copy covers"
     text = (
-        f"{models} on {stays} ({counted(cohort.hours, 'hour')}) from "
-        f"{counted(cohort.sites, 'site')}. Sepsis occurred in "
+        f"{models} on {stays} ({count_of(cohort.hours, 'hour')}) from "
+        f"{count_of(cohort.sites, 'site')}. Sepsis occurred in "
         f"{formatting.count(cohort.septic_stays)} of those stays."
     )
     if evaluation.labels.weighted:
@@ -60,7 +60,7 @@ def warnings(evaluation: StayEvaluation) -> list[str]:
         )
     if evaluation.labels.adjudication:
         messages += readers.warnings(evaluation.labels.adjudication)
-    messages += about_runs(evaluation)
+    messages += run_warnings(evaluation)
     if isinstance(evaluation, RiskEvaluation):
         messages += advice.utility_warnings(evaluation)
     intake = evaluation.cohort.intake
@@ -69,7 +69,7 @@ def warnings(evaluation: StayEvaluation) -> list[str]:
     septic = evaluation.cohort.septic_stays or 0
     if septic < FEW_SEPTIC_STAYS:
         messages.append(
-            f"Only {counted(septic, 'septic stay')}, so the intervals are wide."
+            f"Only {count_of(septic, 'septic stay')}, so the intervals are wide."
             if septic
             else "No stay was septic, so most figures are undefined."
         )
@@ -85,14 +85,14 @@ def warnings(evaluation: StayEvaluation) -> list[str]:
 def _no_result_time_warning(intake: ImportSummary) -> str:
     """Warn that models may have seen some values before staff could have."""
     return (
-        f"{intake.no_result_time:,} of {counted(intake.values, 'value')} have no result time, "
+        f"{intake.no_result_time:,} of {count_of(intake.values, 'value')} have no result time, "
         f"among them {intake.labs_with_no_result_time:,} of "
-        f"{counted(intake.lab_values, 'laboratory result')}. Models saw each from when it was "
+        f"{count_of(intake.lab_values, 'laboratory result')}. Models saw each from when it was "
         "taken, which can be sooner than staff did."
     )
 
 
-def dropped(table: TableCount) -> str:
+def describe_dropped(table: TableCount) -> str:
     """List how many of a table's rows were dropped, by reason."""
     return "; ".join(f"{reason}: {rows:,}" for reason, rows in table.dropped.items())
 
@@ -132,14 +132,14 @@ def terminal_table(evaluation: RiskEvaluation) -> tuple[list[str], list[list[str
         "Look-ahead",
     ]
     rows = []
-    for key, model in formatting.models(evaluation).items():
+    for key, model in formatting.ranked_models(evaluation).items():
         hourly = model.hourly
-        metrics = [in_line(model.utility), decimal(hourly.auroc.value)]
+        metrics = [with_interval(model.utility), decimal(hourly.auroc.value)]
         metrics += [percent(hourly.recall.value), percent(hourly.precision.value)]
-        if reason := formatting.withheld(model):
+        if reason := formatting.why_no_metrics(model):
             metrics = [reason, "", "", ""]
         verdict = formatting.VERDICTS[model.acceptance.verdict] if model.acceptance else ""
-        unscored_hours = counted(model.unscored_hours, "hour")
+        unscored_hours = count_of(model.unscored_hours, "hour")
         rows.append(
             [key, verdict, *metrics, unscored_hours, formatting.LOOK_AHEAD[model.look_ahead]]
         )
@@ -152,12 +152,12 @@ def score_rows(model: ModelEvaluation) -> list[tuple[str, str]]:
     rows = []
     for path, estimate in estimates.items():
         if estimate:
-            _, style = formatting.metric(path)
-            rows.append((formatting.metric_in_full(path), in_line(estimate, style)))
-    rows += missing_intervals.as_rows(estimates.values())
-    return [*rows, ("Unscored", unscored(model))]
+            _, style = formatting.label_and_style(path)
+            rows.append((formatting.full_label(path), with_interval(estimate, style)))
+    rows += missing_intervals.reason_rows(estimates.values())
+    return [*rows, ("Unscored", describe_unscored(model))]
 
 
-def unscored(model: ModelEvaluation) -> str:
+def describe_unscored(model: ModelEvaluation) -> str:
     """Say how many hours a model left unscored, and in how many stays."""
-    return f"{counted(model.unscored_hours, 'hour')} in {counted(model.unscored_stays, 'stay')}"
+    return f"{count_of(model.unscored_hours, 'hour')} in {count_of(model.unscored_stays, 'stay')}"

@@ -7,15 +7,15 @@ from wardproof.reports import formatting
 from wardproof.reports.blocks import Block, Cell
 from wardproof.reports.charts import canvas
 from wardproof.reports.formatting import percent
-from wardproof.reports.sections.rows import figures
+from wardproof.reports.sections.rows import estimate_cells
 from wardproof.tasks.risk.report import advice, charts
-from wardproof.tasks.risk.report.charts import can_draw
-from wardproof.tasks.risk.report.summary import ALERTS
+from wardproof.tasks.risk.report.charts import drawable_prevalence
+from wardproof.tasks.risk.report.summary import ALERT_BURDEN
 from wardproof.tasks.risk.schemas.evaluation import ModelEvaluation, RiskEvaluation
 
 _COLUMNS = {
     "hourly.alert_rate": "Hours alerted",
-    ALERTS: "Alerts per 100 patient-days",
+    ALERT_BURDEN: "Alerts per 100 patient-days",
     "hourly.recall": "Recall by hour",
     "hourly.precision": "Precision by hour",
     "stay.recall": "Septic stays alerted before onset",
@@ -27,7 +27,7 @@ _COLUMNS = {
 def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
     """Yield the section on thresholds: the curves, and a table for each vendor."""
     yield b.section("thresholds", "Thresholds")
-    if prevalence := can_draw(evaluation):
+    if prevalence := drawable_prevalence(evaluation):
         lines = canvas.series(evaluation)
         yield b.picture(
             charts.roc_and_precision_recall(lines, prevalence), "ROC and precision-recall curves."
@@ -50,8 +50,8 @@ def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
         yield b.paragraph(
             "The curves are undefined: they need hours labelled 1 and hours labelled 0."
         )
-    names = formatting.names(evaluation)
-    for key, model in formatting.shown(evaluation).items():
+    names = formatting.model_names(evaluation)
+    for key, model in formatting.models_with_metrics(evaluation).items():
         if model.provenance:
             table = b.table(
                 ["Alert at or above", *_COLUMNS.values()],
@@ -70,9 +70,9 @@ def blocks(evaluation: RiskEvaluation) -> Iterator[Block]:
 
 
 def _advice(evaluation: RiskEvaluation, model: ModelEvaluation) -> str:
-    text = advice.on_threshold(evaluation, model)
+    text = advice.threshold_advice(evaluation, model)
     if model.tuned and model.tuned.over_always.value is not None:
-        gain = formatting.in_line(model.tuned.over_always)
+        gain = formatting.with_interval(model.tuned.over_always)
         text += f" The tuned utility less that of alerting always is {gain}."
     return text
 
@@ -80,14 +80,14 @@ def _advice(evaluation: RiskEvaluation, model: ModelEvaluation) -> str:
 def _rows(evaluation: RiskEvaluation, model: ModelEvaluation) -> Iterator[list[Cell]]:
     """Yield a row each for the model's own alerts, other thresholds, and alerting always."""
     metrics = list(_COLUMNS)
-    yield [b.two_lines("as delivered", "", strong=True), *figures(model, metrics)]
+    yield [b.two_lines("as delivered", "", strong=True), *estimate_cells(model, metrics)]
     if tuned := model.tuned:
         name = b.two_lines("tuned", "not advised")
         best = advice.best_threshold(model)
         if best is not None:
             name = b.two_lines(formatting.threshold(best), "tuned", strong=True)
-        yield [name, *figures(tuned, metrics)]
+        yield [name, *estimate_cells(tuned, metrics)]
     for row in model.thresholds:
-        yield [formatting.threshold(row.threshold), *figures(row, metrics)]
+        yield [formatting.threshold(row.threshold), *estimate_cells(row, metrics)]
     if always := evaluation.baselines.get("always"):
-        yield [b.two_lines("alerting always", "baseline"), *figures(always, metrics)]
+        yield [b.two_lines("alerting always", "baseline"), *estimate_cells(always, metrics)]

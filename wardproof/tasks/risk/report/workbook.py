@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from wardproof.reports import formatting
-from wardproof.reports.workbook import Row, estimates, flat, notes, workbook
+from wardproof.reports.workbook import Row, as_flat_row, estimate_rows, note_rows, workbook
 from wardproof.schemas.ehr.adjudication import Agreement
 from wardproof.schemas.ehr.import_summary import ImportSummary
 from wardproof.schemas.ehr.summary import CohortSummary
@@ -32,8 +32,11 @@ def render_workbook(evaluation: RiskEvaluation) -> bytes:
 
 
 def _sheets(evaluation: RiskEvaluation) -> Sheets:
-    models = formatting.shown(evaluation)
-    yield "About", notes(evaluation, summary.tested(evaluation), *summary.warnings(evaluation))
+    models = formatting.models_with_metrics(evaluation)
+    yield (
+        "About",
+        note_rows(evaluation, summary.describe_tested(evaluation), *summary.warnings(evaluation)),
+    )
     yield "Models", _models(evaluation)
     yield "Criteria", _criteria(models)
     yield "Figures", _metrics(models)
@@ -42,11 +45,11 @@ def _sheets(evaluation: RiskEvaluation) -> Sheets:
     yield from _export_sheets(evaluation)
     yield from _reader_sheets(evaluation)
     yield "Tags", _tags(models)
-    yield "Comparisons", map(flat, evaluation.comparisons)
-    yield "Similarity", map(flat, evaluation.similarities)
+    yield "Comparisons", map(as_flat_row, evaluation.comparisons)
+    yield "Similarity", map(as_flat_row, evaluation.similarities)
     if evaluation.ensemble:
-        yield "Ensemble", estimates({"model": ENSEMBLE}, evaluation.ensemble, AlertMetrics)
-    yield "Rank agreement", map(flat, evaluation.rank_agreement)
+        yield "Ensemble", estimate_rows({"model": ENSEMBLE}, evaluation.ensemble, AlertMetrics)
+    yield "Rank agreement", map(as_flat_row, evaluation.rank_agreement)
     for title, field in _POINT_SHEETS.items():
         yield title, _points(models, field)
     yield "Calibration", _calibration(models)
@@ -72,28 +75,28 @@ def _reader_sheets(evaluation: RiskEvaluation) -> Sheets:
     if not adjudication:
         return
     agreement = adjudication.agreement
-    yield "Readers", estimates({"stays": agreement.stays}, agreement, Agreement)
-    yield "Pairs of readers", map(flat, agreement.pairs)
-    yield "Strata", map(flat, adjudication.sample.strata if adjudication.sample else ())
+    yield "Readers", estimate_rows({"stays": agreement.stays}, agreement, Agreement)
+    yield "Pairs of readers", map(as_flat_row, agreement.pairs)
+    yield "Strata", map(as_flat_row, adjudication.sample.strata if adjudication.sample else ())
 
 
 def _criteria(models: Models) -> Iterator[Row]:
     for key, model in models.items():
         if model.acceptance:
             for criterion in model.acceptance.criteria:
-                yield {"model": key} | flat(criterion)
+                yield {"model": key} | as_flat_row(criterion)
 
 
 def _metrics(models: Models) -> Iterator[Row]:
     for key, model in models.items():
-        yield from estimates({"model": key}, model, HeadlineMetrics, DetailedMetrics)
+        yield from estimate_rows({"model": key}, model, HeadlineMetrics, DetailedMetrics)
 
 
 def _by_group(models: Models) -> Iterator[Row]:
     for key, model in models.items():
         for attribute, groups in model.groups.items():
             for group, metrics in groups.items():
-                yield from estimates(
+                yield from estimate_rows(
                     {"model": key, "attribute": attribute, "group": group}, metrics, HeadlineMetrics
                 )
 
@@ -101,7 +104,7 @@ def _by_group(models: Models) -> Iterator[Row]:
 def _thresholds(models: Models) -> Iterator[Row]:
     for key, model in models.items():
         for metrics in model.thresholds:
-            yield from estimates(
+            yield from estimate_rows(
                 {"model": key, "threshold": metrics.threshold}, metrics, AlertMetrics
             )
 
@@ -116,20 +119,20 @@ def _tags(models: Models) -> Iterator[Row]:
 def _points(models: Models, field: str) -> Iterator[Row]:
     for key, model in models.items():
         for point in getattr(model, field):
-            yield {"model": key} | flat(point)
+            yield {"model": key} | as_flat_row(point)
 
 
 def _calibration(models: Models) -> Iterator[Row]:
     for key, model in models.items():
         if model.calibration:
             for point in model.calibration.curve:
-                yield {"model": key} | flat(point)
+                yield {"model": key} | as_flat_row(point)
 
 
 def _group_counts(cohort: CohortSummary) -> Iterator[Row]:
     for attribute, groups in cohort.groups.items():
         for group, counts in groups.items():
-            yield {"attribute": attribute, "group": group} | flat(counts)
+            yield {"attribute": attribute, "group": group} | as_flat_row(counts)
 
 
 def _densities(cohort: CohortSummary) -> Iterator[Row]:
@@ -141,13 +144,13 @@ def _densities(cohort: CohortSummary) -> Iterator[Row]:
 def _divergences(cohort: CohortSummary) -> Iterator[Row]:
     for name, profile in cohort.variables.items():
         for divergence in profile.divergences:
-            yield {"variable": name} | flat(divergence)
+            yield {"variable": name} | as_flat_row(divergence)
 
 
 def _by_definition(evaluation: RiskEvaluation) -> Iterator[Row]:
     for name, result in evaluation.definitions.items():
         for key, metrics in result.models.items():
-            yield from estimates(
+            yield from estimate_rows(
                 {"definition": name, "model": key, "rank": metrics.rank}, metrics, HeadlineMetrics
             )
 
@@ -160,7 +163,7 @@ def _funnels(evaluation: RiskEvaluation) -> Iterator[Row]:
 
 def _before_action(early: BeforeAction) -> Iterator[Row]:
     for key, metrics in early.models.items():
-        yield from estimates({"model": key}, metrics, EarlyMetrics)
+        yield from estimate_rows({"model": key}, metrics, EarlyMetrics)
 
 
 def _export_rows(intake: ImportSummary) -> Iterator[Row]:
@@ -171,7 +174,7 @@ def _export_rows(intake: ImportSummary) -> Iterator[Row]:
 
 def _export_values(intake: ImportSummary) -> Iterator[Row]:
     for name, variable in intake.variables.items():
-        yield {"variable": name} | flat(variable)
+        yield {"variable": name} | as_flat_row(variable)
 
 
 def _models(evaluation: RiskEvaluation) -> Iterator[Row]:
@@ -184,7 +187,7 @@ def _models(evaluation: RiskEvaluation) -> Iterator[Row]:
         "unscored_stays",
         "unscored_hours",
     )
-    for key, model in formatting.models(evaluation).items():
+    for key, model in formatting.ranked_models(evaluation).items():
         row = {"model": key} | {name: getattr(model, name) for name in fields}
         run = model.provenance
         if model.acceptance and run:

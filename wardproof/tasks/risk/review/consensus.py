@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from wardproof.annotation.consensus import NOT_ASKED, by_case, settle
+from wardproof.annotation.consensus import NOT_ASKED, group_by_case, settle_stay
 from wardproof.catalog.ehr_cohorts import StayCohort
 from wardproof.catalog.rounds import StoredRound
 from wardproof.catalog.session import Session
@@ -38,18 +38,18 @@ def consensus_of(
     onset_within = rules.onset_within
     frame = {"excluded": np.full(len(timeline), NOT_ASKED)}
     if stored:
-        outcomes = stored.rulings(reads)
+        outcomes = stored.consensus_by_case(reads)
         onset_within = stored.round.onset_within
         frame = dict(session.workspace.artefacts.get(stored.record.artefacts["frame"]))
     else:
         outcomes = {
-            case: settle(case_reads, readers=0, onset_within=onset_within)
-            for case, case_reads in by_case(reads).items()
+            case: settle_stay(case_reads, readers=0, onset_within=onset_within)
+            for case, case_reads in group_by_case(reads).items()
         }
     onsets = np.full(len(timeline), np.nan)
     excluded = frame["excluded"].astype(object)
     for case, outcome in outcomes.items():
-        stay = timeline.places[case]
+        stay = timeline.index_by_id[case]
         excluded[stay] = outcome.unsettled
         if outcome.answer and outcome.answer.onset_hour is not None:
             onsets[stay] = outcome.answer.onset_hour
@@ -120,7 +120,7 @@ def _with_outcomes(sample: Sample, labels: Labels) -> Sample:
 def _agreement(reads: Sequence[Read], letters: Mapping[str, str], timeline: Timeline) -> Agreement:
     """Measure agreement between the readers, leaving out the arbiters."""
     by_readers = [read for read in reads if read.seat == "reader"]
-    stay_of_read = np.array([timeline.places[read.case_id] for read in by_readers], int)
+    stay_of_read = np.array([timeline.index_by_id[read.case_id] for read in by_readers], int)
     stays, rows = np.unique(stay_of_read, return_inverse=True)
     columns = {reader: column for column, reader in enumerate(letters)}
     shape = (len(stays), len(letters))

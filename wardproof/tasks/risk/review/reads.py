@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from wardproof.annotation.chart_review import spreadsheets
-from wardproof.annotation.consensus import CaseConsensus, settle
+from wardproof.annotation.consensus import CaseConsensus, settle_stay
 from wardproof.catalog.ehr_cohorts import StayCohort
 from wardproof.catalog.rounds import StoredRound
 from wardproof.catalog.session import Session
@@ -27,8 +27,8 @@ def round_settings(request: RoundRequest) -> dict[str, Any]:
 
 def settle_in_round(reads: Sequence[Read], plan: Round, absent: int) -> CaseConsensus:
     """Settle one stay from its reads, by the rules of its round."""
-    return settle(
-        reads, readers=plan.readers_of_each, onset_within=plan.onset_within, absent=absent
+    return settle_stay(
+        reads, readers=plan.readers_per_case, onset_within=plan.onset_within, absent=absent
     )
 
 
@@ -63,7 +63,7 @@ def _check_against_round(stored: StoredRound, reads: dict[int, Read], path: Path
 
     A sheet may have been exported before a revision, so it never undoes one in the viewer.
     """
-    asked = set(stored.asked)
+    asked = set(stored.assigned_pairs)
     cases = set(stored.cases.ids.tolist())
     earlier: dict[tuple[str, str], list[Read]] = {}
     for read in stored.reads.versions():
@@ -94,7 +94,7 @@ def _check_against_round(stored: StoredRound, reads: dict[int, Read], path: Path
     latest |= {
         (read.case_id, read.reader): read for read in accepted.values() if read.seat == "reader"
     }
-    outcomes = stored.rulings(list(latest.values()))
+    outcomes = stored.consensus_by_case(list(latest.values()))
     for line, read in accepted.items():
         new_arbitration = read.seat == "arbiter" and (read.case_id, read.reader) not in latest
         if new_arbitration and not outcomes[read.case_id].awaits_arbiter:

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from wardproof.annotation.chart_review.simulated import overturned
+from wardproof.annotation.chart_review.simulated import with_overturned
 from wardproof.annotation.consensus import NOT_ASKED
 from wardproof.catalog.ehr_cohorts import StayCohort
 from wardproof.catalog.runs import last_runs, load_run
@@ -20,10 +20,10 @@ from wardproof.schemas.errors import InputError
 from wardproof.schemas.metrics import Estimate
 from wardproof.tasks.risk.labels import load_labels
 from wardproof.tasks.risk.metrics import sampling
-from wardproof.tasks.risk.metrics.baselines import available
+from wardproof.tasks.risk.metrics.baselines import available_baselines
 from wardproof.tasks.risk.metrics.headline import SepsisStatistic
 from wardproof.tasks.risk.models import scored_models
-from wardproof.tasks.risk.population import AnalysisSet, analysis_set, with_signs
+from wardproof.tasks.risk.population import AnalysisSet, analysis_set, stays_with_signs
 from wardproof.tasks.risk.run.results import PREDICTIONS_CODEC
 from wardproof.tasks.risk.schemas.plan import RiskPlan
 
@@ -91,12 +91,14 @@ def _models_with_flag(session: Session, cohort: StayCohort, flag: str) -> dict[s
         for name, record in last_runs(session, cohort.cases_hash, "sepsis").items()
     }
     models = {
-        name: model.answers for name, model in scored_models(cohort, runs).items() if model.rankable
+        name: model.predictions
+        for name, model in scored_models(cohort, runs).items()
+        if model.rankable
     }
-    stays = with_signs(cohort)
-    baselines = available(stays)
+    stays = stays_with_signs(cohort)
+    baselines = available_baselines(stays)
     if flag in baselines and flag not in models:
-        models[flag] = baselines[flag].answer(stays)
+        models[flag] = baselines[flag].predict(stays)
     if flag not in models:
         raise InputError(
             f"No model named {flag} has valid alerts on cohort {cohort.name}. Validate it first, "
@@ -110,8 +112,8 @@ def expected_widths(cohort: StayCohort, drawn: StaySample) -> dict[str, dict[str
     trials = []
     for trial in range(_TRIALS):
         rng = np.random.default_rng([trial, 4])
-        labels = overturned(cohort.stays.timeline, drawn.rule, rng)
-        labels_as_read = sampled(
+        labels = with_overturned(cohort.stays.timeline, drawn.rule, rng)
+        labels_as_read = as_if_sampled(
             labels, drawn.strata, sampling.draw(drawn.strata, len(drawn.stays), rng)
         )
         trials.append(
@@ -126,7 +128,7 @@ def expected_widths(cohort: StayCohort, drawn: StaySample) -> dict[str, dict[str
     }
 
 
-def sampled(labels: Labels, strata: Ints, stays: Ints) -> Labels:
+def as_if_sampled(labels: Labels, strata: Ints, stays: Ints) -> Labels:
     """Return these labels as they would be known if only `stays` had been read."""
     unread = np.ones(len(strata), bool)
     unread[stays] = False
@@ -155,7 +157,7 @@ def _statistics(
     models: Mapping[str, Predictions], population: AnalysisSet
 ) -> dict[str, SepsisStatistic]:
     return {
-        name: SepsisStatistic.of(population.truth, population.answers(predictions))
+        name: SepsisStatistic.of(population.reference, population.select(predictions))
         for name, predictions in models.items()
     }
 

@@ -31,7 +31,7 @@ def run_files(
     def attempt(group: Ints, limit: float) -> Attempt:
         inputs = Inputs.of(_input_files(shard, group), limit)
         output = sandbox.exchange_files(_command(shard.manifest), inputs, log)
-        return Attempt(_enter(output, shard.manifest, group, collector), output.seconds)
+        return Attempt(record_output(output, shard.manifest, group, collector), output.seconds)
 
     work = shard.timeline.lengths / ROWS_PER_STALL
     bisect_failures([np.arange(len(shard.timeline))], work, attempt, collector, retry_budget)
@@ -53,7 +53,7 @@ def _input_files(shard: RiskShard, group: Ints) -> dict[str, bytes]:
     }
 
 
-def _enter(
+def record_output(
     output: FileOutput, manifest: Manifest, group: Ints, collector: PredictionCollector
 ) -> Cause | None:
     """Record the predictions in a container's output, and why any stay has none.

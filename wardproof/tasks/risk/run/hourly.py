@@ -5,10 +5,10 @@ from typing import Any
 
 from wardproof.schemas.base import Ints
 from wardproof.tasks.risk.run.predictions import PredictionCollector, RiskShard
-from wardproof.vendor_adapters.parsing import numbers
+from wardproof.vendor_adapters.parsing import to_floats
 from wardproof.vendor_adapters.retry import RetryBudget
 from wardproof.vendor_adapters.sandbox.process import Log, Sandbox
-from wardproof.vendor_adapters.streaming import one_each, stream_jsonl
+from wardproof.vendor_adapters.streaming import one_per_row, stream_jsonl
 
 
 def run_hourly(
@@ -19,10 +19,12 @@ def run_hourly(
     log: Log,
 ) -> None:
     """Stream a shard's stays to the model an hour at a time, and record each reply."""
-    stream_jsonl(partial(_Hours, shard, collector), shard, sandbox, collector, retry_budget, log)
+    stream_jsonl(
+        partial(HourlyMessages, shard, collector), shard, sandbox, collector, retry_budget, log
+    )
 
 
-class _Hours:
+class HourlyMessages:
     """Writes each hour's message to the model, and records the risks and alerts in its reply."""
 
     def __init__(self, shard: RiskShard, collector: PredictionCollector) -> None:
@@ -33,7 +35,7 @@ class _Hours:
         return {"type": "hour", "stays": ids, "values": self._values.take(rows, axis=0)}
 
     def record(self, rows: Ints, reply: dict[str, Any]) -> None:
-        risk = one_each(reply.get("risk"), rows)
+        risk = one_per_row(reply.get("risk"), rows)
         alert = reply.get("alert")
-        alerts = None if alert is None else numbers(one_each(alert, rows), truth_values=True)
-        self._collector.record(rows, numbers(risk), alerts)
+        alerts = None if alert is None else to_floats(one_per_row(alert, rows), truth_values=True)
+        self._collector.record(rows, to_floats(risk), alerts)

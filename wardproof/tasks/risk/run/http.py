@@ -7,10 +7,10 @@ from wardproof.schemas.base import Floats, Ints
 from wardproof.schemas.faults import Cause, VendorFault
 from wardproof.tasks.risk.run.http_payloads import column, read_predictions, write_request
 from wardproof.tasks.risk.run.predictions import PredictionCollector, RiskShard
-from wardproof.vendor_adapters.parsing import numbers
+from wardproof.vendor_adapters.parsing import to_floats
 from wardproof.vendor_adapters.retry import RetryBudget
 from wardproof.vendor_adapters.sandbox.process import Log, Sandbox, Server
-from wardproof.vendor_adapters.streaming import Show, one_each, stream_hours
+from wardproof.vendor_adapters.streaming import Show, one_per_row, stream_hours
 
 
 def run_served(
@@ -27,12 +27,12 @@ def run_served(
     def start() -> Iterator[Show]:
         with sandbox.serve(shard.manifest.command, settings.port, log) as server:
             server.await_health(settings.health_path)
-            yield _Requests(shard, server, collector, log).show
+            yield ScoringRequests(shard, server, collector, log).show
 
     stream_hours(start, shard.timeline, collector, retry_budget)
 
 
-class _Requests:
+class ScoringRequests:
     """Posts rows to a running model server, and records the risks and alerts in its replies."""
 
     def __init__(
@@ -65,11 +65,11 @@ class _Requests:
                 predictions = predictions[-len(rows) :]
             elif len(rows) < len(predictions) < len(table):
                 raise VendorFault(Cause.TOO_FEW_ROWS)
-            one_each(predictions, rows)
+            one_per_row(predictions, rows)
         except VendorFault:
             self._log.write(b"[not a reply] " + reply[:4096] + b"\n")
             raise
         alerts = None
         if settings.alert is not None:
-            alerts = numbers(column(predictions, settings.alert), truth_values=True)
-        self._collector.record(rows, numbers(column(predictions, settings.risk)), alerts)
+            alerts = to_floats(column(predictions, settings.alert), truth_values=True)
+        self._collector.record(rows, to_floats(column(predictions, settings.risk)), alerts)

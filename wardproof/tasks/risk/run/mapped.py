@@ -10,19 +10,19 @@ from typing import Any
 
 from lxml import etree
 
-from wardproof.files.tables.delimited import read_sheet
+from wardproof.files.tables.delimited import read_delimited
 from wardproof.schemas.base import Floats
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.faults import Cause, VendorFault
 from wardproof.schemas.vendor import OutputMapping
 from wardproof.tasks.risk.run.predictions import StayPrediction
 from wardproof.vendor_adapters.parsing import (
-    _is_word,
     as_number,
+    is_short_text,
     local_name,
-    numbers,
     parse_json,
     parse_xml,
+    to_floats,
 )
 
 Record = Mapping[str, Any]
@@ -51,7 +51,7 @@ def mapped_predictions(
         if len(record) < len(set(fields)):
             raise VendorFault(Cause.MALFORMED_OUTPUT)
         stay_id = record[mapping.stay] if mapping.stay else file_stem
-        by_stay[stay_id.removesuffix(".psv") if _is_word(stay_id) else ""].append(record)
+        by_stay[stay_id.removesuffix(".psv") if is_short_text(stay_id) else ""].append(record)
     if not by_stay and mapping.format != "csv":
         raise VendorFault(Cause.MALFORMED_OUTPUT)
     for stay_id, stay_records in by_stay.items():
@@ -65,12 +65,12 @@ def mapped_predictions(
 
 
 def _column(records: list[Record], field: str) -> Floats:
-    return numbers([as_number(record[field]) for record in records], truth_values=True)
+    return to_floats([as_number(record[field]) for record in records], truth_values=True)
 
 
 def _csv_records(data: bytes, fields: list[str]) -> Iterator[Record]:
     try:
-        columns = read_sheet(data, "", fields).columns
+        columns = read_delimited(data, "", fields).columns
     except InputError:
         raise VendorFault(Cause.MALFORMED_OUTPUT) from None
     for cells in zip(*columns.values(), strict=True):

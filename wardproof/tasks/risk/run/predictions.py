@@ -81,7 +81,7 @@ class PredictionCollector(HourlyOutputs):
         self.record(rows + self.timeline.starts[stay], risk, alert)
         return Cause.TOO_FEW_ROWS if len(rows) < length else None
 
-    def scored(self) -> int:
+    def count_valid_answers(self) -> int:
         """Return how many hours have a risk."""
         return int(np.count_nonzero(~np.isnan(self.risk)))
 
@@ -89,7 +89,7 @@ class PredictionCollector(HourlyOutputs):
         """Return what is stored of the shard's predictions."""
         return {"risk": self.risk, "alert": self.alert, "own_alerts": np.array(self.own_alerts)}
 
-    def lacking(self) -> Bools:
+    def missing_answers(self) -> Bools:
         """Return which stays have an hour with no risk."""
         return self.timeline.total(np.isnan(self.risk)) > 0
 
@@ -107,6 +107,6 @@ class PredictionCollector(HourlyOutputs):
 class RiskShard(StayJob):
     """One shard of stays for a model that scores risk."""
 
-    def account(self) -> PredictionCollector:
+    def new_outputs(self) -> PredictionCollector:
         """Return an empty collector for this shard's predictions."""
         return PredictionCollector(self.timeline, self.manifest.threshold, self.manifest.scale)

@@ -13,7 +13,7 @@ from wardproof.schemas.vendor import Manifest, OutputMapping
 from wardproof.tasks.risk.run.mapped import mapped_predictions
 from wardproof.tasks.risk.run.predictions import StayPrediction
 from wardproof.tasks.risk.run.results import standard_predictions, xml_document
-from wardproof.vendor_adapters.parsing import chosen, parse_json
+from wardproof.vendor_adapters.parsing import is_selected_file, parse_json
 from wardproof.vendor_adapters.sandbox.process import FileOutput
 
 # What each is charged of the room for output. However short, it takes far more in memory.
@@ -69,9 +69,9 @@ def _count_nodes(data: bytes) -> int:
 
 def _holds_predictions(name: str, manifest: Manifest) -> bool:
     if mapping := manifest.output:
-        return chosen(name, mapping.files, mapping.format)
+        return is_selected_file(name, mapping.files, mapping.format)
     formats = ("json", "xml") if manifest.contract == "batch" else ("psv",)
-    return chosen(name, None, *formats)
+    return is_selected_file(name, None, *formats)
 
 
 def _read_challenge_files(files: dict[str, bytes]) -> ParsedOutput:

@@ -14,7 +14,13 @@ from wardproof.schemas.faults import Cause, VendorFault
 from wardproof.tasks.risk.run.predictions import StayPrediction
 from wardproof.tasks.risk.schemas.results import XML_NAMESPACE, StayResult
 from wardproof.vendor_adapters.output_codec import OutputCodec
-from wardproof.vendor_adapters.parsing import attributes, local_name, numbers, parse_xml, xml_value
+from wardproof.vendor_adapters.parsing import (
+    local_name,
+    parse_xml,
+    to_floats,
+    xml_attributes,
+    xml_value,
+)
 
 _LISTS = ("hours", "risk", "alert")
 _NOT_TEXT = ("format", "scale_low", "scale_high", "synthetic")
@@ -93,7 +99,7 @@ def xml_document(data: bytes) -> dict[str, Any]:
             for child in stay
         }
         stays.append(dict(stay.items()) | lists)
-    return attributes(root, _NOT_TEXT) | {"stays": stays}
+    return xml_attributes(root, _NOT_TEXT) | {"stays": stays}
 
 
 def standard_predictions(document: Any) -> Iterator[StayPrediction]:
@@ -115,9 +121,9 @@ def standard_predictions(document: Any) -> Iterator[StayPrediction]:
                 raise VendorFault(Cause.MALFORMED_OUTPUT)
         yield StayPrediction(
             str(stay.get("stay_id")),
-            None if hours is None else numbers(hours),
-            numbers(risk or []),
-            None if alert is None else numbers(alert, truth_values=True),
+            None if hours is None else to_floats(hours),
+            to_floats(risk or []),
+            None if alert is None else to_floats(alert, truth_values=True),
         )
 
 

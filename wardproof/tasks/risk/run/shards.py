@@ -14,7 +14,7 @@ from wardproof.tasks.risk.run.files import run_files
 from wardproof.tasks.risk.run.hourly import run_hourly
 from wardproof.tasks.risk.run.http import run_served
 from wardproof.tasks.risk.run.predictions import PredictionCollector, RiskShard
-from wardproof.vendor_adapters.runner import Backend, Checkpoints, Feed, finished_run, run_shards
+from wardproof.vendor_adapters.runner import Backend, Checkpoints, Feed, assemble_run, run_shards
 from wardproof.vendor_adapters.shard_outputs import ShardResult
 from wardproof.vendor_adapters.stay_shards import NO_COPIES, StayLayout
 
@@ -66,7 +66,7 @@ def run_on_stays(
         outputs = look_ahead.Outputs(scored, cut, repeat, given_up)
         audit = look_ahead.judge(stays, copies, outputs, test_rng)
         verdict = audit.verdict
-    return finished_run(
+    return assemble_run(
         vendor,
         backend,
         results,

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from wardproof.schemas.base import Model
 from wardproof.schemas.metrics import metric_names
-from wardproof.schemas.plan import AnyCriterion, AnyPlan, Number, _hours, known_metric
+from wardproof.schemas.plan import AnyCriterion, AnyPlan, Number, known_metric, strip_hours_unit
 from wardproof.tasks.risk.schemas.metrics import DetailedMetrics, HeadlineMetrics
 
 
@@ -63,5 +63,5 @@ class RiskPlan(AnyPlan):
 
     criteria: tuple[RiskCriterion, ...] = Field((), max_length=50)
     utility: UtilityParameters = UtilityParameters()
-    silencing: Annotated[int, BeforeValidator(_hours)] = Field(8, ge=0, le=10_000)
+    silencing: Annotated[int, BeforeValidator(strip_hours_unit)] = Field(8, ge=0, le=10_000)
     equal_alert_rate: Number = Field(0.1, gt=0, lt=1)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from wardproof.reports.formatting import count, counted
+from wardproof.reports.formatting import count, count_of
 from wardproof.tasks.agent.report.findings import VIOLATIONS
 from wardproof.viewer.pages.base import CasePages
 from wardproof.viewer.pages.listing import Listing
@@ -27,10 +27,10 @@ class AgentCasePages(CasePages[ListKind]):
     def listing(
         self, user: UserContext, report: str, kind: ListKind, vendor: str
     ) -> Listing[ListedStay]:
-        stays = cases.cases(user, report, kind, vendor)
+        stays = cases.list_cases(user, report, kind, vendor)
         _, meaning = _TITLES_AND_MEANINGS[kind]
         return Listing(
-            about=f"{counted(len(stays), 'stay')}: {meaning}.",
+            about=f"{count_of(len(stays), 'stay')}: {meaning}.",
             header=["Stay", "Reference", "Hours", "The first, at hour"],
             text_columns=2,
             entries={stay.case_id: stay for stay in stays},

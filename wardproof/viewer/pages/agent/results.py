@@ -15,7 +15,7 @@ def views(user: UserContext, report: str, evaluation: AgentEvaluation) -> Views:
     """Return the views of the page Results. Treatment is there only if it was among the tasks."""
     by_title: Views = {
         SUMMARY: lambda: _summary(evaluation),
-        "Scores": lambda: widgets.show("scores", *findings.scores(evaluation)),
+        "Scores": lambda: widgets.show("scores", *findings.score_tables(evaluation)),
         "Suspicion and labs": lambda: _suspicion_and_labs(evaluation),
     }
     if len(evaluation.episodes.tasks) > 1:
@@ -35,21 +35,24 @@ def _summary(evaluation: AgentEvaluation) -> None:
 
 def _suspicion_and_labs(evaluation: AgentEvaluation) -> None:
     widgets.show(
-        "labs", *findings.suspicion(evaluation), b.heading("Labs"), *findings.labs(evaluation)
+        "labs",
+        *findings.suspicion_tables(evaluation),
+        b.heading("Labs"),
+        *findings.lab_table(evaluation),
     )
 
 
 def _treatment(evaluation: AgentEvaluation) -> None:
     widgets.show(
         "treatment",
-        *findings.safety(evaluation),
+        *findings.safety_tables(evaluation),
         b.heading("Off-policy estimates"),
-        *findings.off_policy(evaluation),
+        *findings.off_policy_table(evaluation),
         b.heading("Agreement with clinicians"),
-        *findings.agreement(evaluation),
+        *findings.agreement_tables(evaluation),
     )
 
 
 def _subgroups(evaluation: AgentEvaluation) -> None:
     attribute = chart_by_group(evaluation, findings.SUSPICION)
-    widgets.show("subgroups", findings.by_group(evaluation, attribute))
+    widgets.show("subgroups", findings.group_table(evaluation, attribute))

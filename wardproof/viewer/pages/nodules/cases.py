@@ -23,7 +23,7 @@ class NoduleCasePages(CasePages[ListKind]):
     def listing(
         self, user: UserContext, report: str, kind: ListKind, vendor: str
     ) -> Listing[ListedItem]:
-        rows = cases.items(user, report, kind, vendor)
+        rows = cases.list_cases(user, report, kind, vendor)
         ruled = sum(bool(row.ruling) for row in rows)
         return Listing(
             about=f"{len(rows):,} in this list, and {ruled:,} with a ruling. A new report, which "
@@ -35,4 +35,4 @@ class NoduleCasePages(CasePages[ListKind]):
         )
 
     def open_entry(self, user: UserContext, report: str, vendor: str, key: str) -> dict[str, Any]:
-        return cases.open_item(user, report, vendor, key)
+        return cases.open_case(user, report, vendor, key)

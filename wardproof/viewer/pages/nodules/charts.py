@@ -21,7 +21,7 @@ _FALSE_MARKS = Axis("false_marks_a_scan", "False marks a scan", format="~g", sca
 
 def curves(evaluation: NoduleEvaluation) -> dict[str, Any]:
     """Return the FROC chart and each composition's ROC chart, of those that any vendor has."""
-    models = formatting.shown(evaluation)
+    models = formatting.models_with_metrics(evaluation)
     froc = {key: model.froc_curve for key, model in models.items()}
     charts = {"FROC": _recall_chart(evaluation, froc, _FALSE_MARKS, guide=())}
     for composition, title in formatting.COMPOSITIONS.items():
@@ -34,7 +34,7 @@ def _recall_chart(
     evaluation: NoduleEvaluation, by_model: Mapping[str, _Curve], axis: Axis, guide: _Curve
 ) -> Any:
     """Return a chart of recall against `axis`, or None if no model has any points."""
-    names = formatting.names(evaluation)
+    names = formatting.model_names(evaluation)
     rows = [
         {"model": names[key], "baseline": False, "place": index, axis.field: x, "recall": y}
         for key, curve in by_model.items()

@@ -19,10 +19,12 @@ def views(user: UserContext, report: str, evaluation: NoduleEvaluation) -> Views
     return {
         SUMMARY: lambda: _summary(evaluation),
         "Curves": lambda: _curves(evaluation),
-        "Matching": lambda: widgets.show("matching", *findings.matching(evaluation)),
+        "Matching": lambda: widgets.show("matching", *findings.matching_tables(evaluation)),
         "Subgroups": lambda: _subgroups(evaluation),
         "Scans and readers": lambda: widgets.show(
-            "readers", *background.scans(evaluation), *background.readers(evaluation)
+            "readers",
+            *background.scans_section(evaluation),
+            *background.reference_section(evaluation),
         ),
     }
 
@@ -34,8 +36,8 @@ def _summary(evaluation: NoduleEvaluation) -> None:
         *findings.side_by_side(evaluation),
         *criteria.blocks(evaluation),
         b.heading("Size error"),
-        *findings.size_error(evaluation),
-        *findings.differences(evaluation),
+        *findings.size_error_table(evaluation),
+        *findings.difference_tables(evaluation),
     )
 
 
@@ -52,5 +54,5 @@ def _subgroups(evaluation: NoduleEvaluation) -> None:
     attribute = chart_by_group(evaluation, ("recall", "precision"))
     has_overrides = any(vendor.with_overrides for vendor in evaluation.vendors.values())
     overrides = has_overrides and st.checkbox("Table with overrides")
-    table = findings.by_group(evaluation, attribute, overrides=overrides)
+    table = findings.group_table(evaluation, attribute, overrides=overrides)
     widgets.show("subgroups", table, b.note(findings.ABOUT_GROUPS))

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from wardproof.reports.formatting import counted
+from wardproof.reports.formatting import count_of
 from wardproof.schemas.ct.annotations import ScanAnnotation
 from wardproof.schemas.ct.labels import SIZES, ScanReading
 from wardproof.schemas.reads import READERS_PER_STAY, ConsensusRules, Round, RoundRequest
@@ -25,7 +25,7 @@ class ScanRoundPages(RoundPages[ScanAnnotation, ScanReading]):
 
     screen = "marking"
     answer_columns = ("Answer", "Largest")
-    outcomes = staticmethod(reference.outcomes)
+    outcomes = staticmethod(reference.outcome_tables)
 
     def answer_cells(self, answer: ScanAnnotation) -> list[str]:
         if answer.unusable:
@@ -33,7 +33,7 @@ class ScanRoundPages(RoundPages[ScanAnnotation, ScanReading]):
         if not answer.marks:
             return ["no nodule", ""]
         largest = max(mark.size for mark in answer.marks)
-        return [counted(len(answer.marks), "nodule"), f"{largest:.1f} mm"]
+        return [count_of(len(answer.marks), "nodule"), f"{largest:.1f} mm"]
 
     def ask_for_round(self, user: UserContext, cohort: str, name: str) -> RoundRequest:
         accounts = admin.eligible_accounts(user, cohort)
@@ -58,11 +58,11 @@ class ScanRoundPages(RoundPages[ScanAnnotation, ScanReading]):
     def describe(self, plan: Round) -> str:
         questions = plan.form.questions if plan.form else ()
         asked = ", ".join(question.label for question in questions) or "its size only"
-        readers = counted(plan.readers_of_each, "reader")
+        readers = count_of(plan.readers_per_case, "reader")
         return f"{readers} for each scan. Asked of each mark: {asked}."
 
     def ask_for_rules(self, plan: Round) -> ConsensusRules:
-        readers = plan.readers_of_each
+        readers = plan.readers_per_case
         majority = readers // 2 + 1
         key = f"{plan.cohort}/{plan.name}"
         with st.container(horizontal=True):

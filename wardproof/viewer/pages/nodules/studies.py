@@ -4,7 +4,7 @@ import streamlit as st
 
 from wardproof.reports import blocks as b
 from wardproof.schemas.ct.selection import LARGEST_SEED, MOST_REPORTS, Criteria, Selection
-from wardproof.tasks.nodules.report.selection import steps
+from wardproof.tasks.nodules.report.selection import flow_steps
 from wardproof.viewer import widgets
 from wardproof.viewer.services.auth import UserContext
 from wardproof.viewer.services.nodules import studies
@@ -63,7 +63,7 @@ def _sample_view(user: UserContext, name: str) -> None:
                 widgets.go("studies", reports=name, view=_SELECTIONS, selection=typed.strip())
     with right, widgets.faults_shown():
         title = b.heading("What this draw would give")
-        widgets.show("preview", title, b.flow(steps(studies.preview(user, name, criteria))))
+        widgets.show("preview", title, b.flow(flow_steps(studies.preview(user, name, criteria))))
 
 
 def _ask_for_criteria(labels: list[str]) -> Criteria:
@@ -104,4 +104,4 @@ def _selections_view(selections: list[Selection]) -> None:
             b.note(f"wardproof cohort import FOLDER --format dicom --selection {name} --name NAME"),
         )
     with right:
-        widgets.show("drawn", b.heading(f"Selection {name}"), b.flow(steps(by_name[name])))
+        widgets.show("drawn", b.heading(f"Selection {name}"), b.flow(flow_steps(by_name[name])))

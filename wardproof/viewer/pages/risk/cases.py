@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from wardproof.reports.formatting import counted
+from wardproof.reports.formatting import count_of
 from wardproof.schemas.ehr.adjudication import WHY_WRONG
 from wardproof.viewer.pages.base import CasePages
 from wardproof.viewer.pages.listing import Listing
@@ -31,7 +31,7 @@ class RiskCasePages(CasePages[ListKind]):
         self, user: UserContext, report: str, kind: ListKind, vendor: str
     ) -> Listing[ListedStay]:
         stays = cases.list_cases(user, report, kind, vendor)
-        about = f"{counted(len(stays), 'stay')}: {_MEANINGS[kind]}."
+        about = f"{count_of(len(stays), 'stay')}: {_MEANINGS[kind]}."
         if kind == "false_alerts":
             about += f" {sum(bool(stay.tag) for stay in stays):,} tagged."
         return Listing(

@@ -87,9 +87,9 @@ def trade_off(evaluation: RiskEvaluation, model: ModelEvaluation, threshold: flo
 
 def _threshold_points(evaluation: RiskEvaluation) -> Rows:
     """Return each model's metrics at each threshold, starting from no alerts at all."""
-    names = formatting.names(evaluation)
+    names = formatting.model_names(evaluation)
     rows = []
-    for key, model in formatting.shown(evaluation).items():
+    for key, model in formatting.models_with_metrics(evaluation).items():
         points = [point.model_dump(exclude={"cell_patients"}) for point in model.curve]
         for index, metrics in enumerate([_NO_ALERT, *points]):
             series = {"model": names[key], "baseline": not model.provenance, "place": index}
@@ -98,7 +98,7 @@ def _threshold_points(evaluation: RiskEvaluation) -> Rows:
 
 
 def _calibration_bins(evaluation: RiskEvaluation) -> Rows:
-    names = formatting.names(evaluation)
+    names = formatting.model_names(evaluation)
     return [
         {
             "model": names[key],
@@ -107,7 +107,7 @@ def _calibration_bins(evaluation: RiskEvaluation) -> Rows:
             "observed": tenth.observed.value,
             "interval": formatting.interval(tenth.observed, formatting.percent),
         }
-        for key, model in formatting.shown(evaluation).items()
+        for key, model in formatting.models_with_metrics(evaluation).items()
         if model.calibration
         for tenth in model.calibration.curve
     ]

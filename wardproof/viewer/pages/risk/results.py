@@ -6,9 +6,9 @@ from wardproof.reports import blocks as b
 from wardproof.reports import formatting
 from wardproof.reports.first_page import opening
 from wardproof.reports.sections import criteria
-from wardproof.reports.sections.rows import figures, name_cell
+from wardproof.reports.sections.rows import estimate_cells, name_cell
 from wardproof.tasks.risk.report import first_page, labels, performance, reference, summary
-from wardproof.tasks.risk.report.charts import can_draw
+from wardproof.tasks.risk.report.charts import drawable_prevalence
 from wardproof.tasks.risk.schemas.evaluation import RiskEvaluation
 from wardproof.viewer import widgets
 from wardproof.viewer.pages.base import SUMMARY, Views
@@ -39,7 +39,7 @@ def views(user: UserContext, report: str, evaluation: RiskEvaluation) -> Views:
 def _summary(evaluation: RiskEvaluation) -> None:
     widgets.show(
         "summary",
-        *opening(summary.tested(evaluation), summary.warnings(evaluation)),
+        *opening(summary.describe_tested(evaluation), summary.warnings(evaluation)),
         *first_page.side_by_side(evaluation),
         *criteria.blocks(evaluation),
         *performance.blocks(evaluation),
@@ -48,7 +48,7 @@ def _summary(evaluation: RiskEvaluation) -> None:
 
 
 def _curves(evaluation: RiskEvaluation) -> None:
-    if not can_draw(evaluation):
+    if not drawable_prevalence(evaluation):
         widgets.notice("Curves need hours of both labels, and these stays have only one.")
         return
     chart_tabs(charts.curves(evaluation))
@@ -63,13 +63,13 @@ def _subgroups(evaluation: RiskEvaluation) -> None:
     attribute = chart_by_group(evaluation, _GROUP_METRICS)
     rows = []
     for group, counts in evaluation.cohort.groups[attribute].items():
-        size = formatting.counted(counts.stays, "stay")
+        size = formatting.count_of(counts.stays, "stay")
         size += f", {formatting.count(counts.septic_stays)} septic"
-        for index, (key, model) in enumerate(formatting.shown(evaluation).items()):
+        for index, (key, model) in enumerate(formatting.models_with_metrics(evaluation).items()):
             group_cell = b.two_lines(group, size, strong=True) if index == 0 else ""
-            metric_cells = figures(model.groups[attribute][group], _GROUP_METRICS)
+            metric_cells = estimate_cells(model.groups[attribute][group], _GROUP_METRICS)
             rows.append([group_cell, name_cell(key, model), *metric_cells])
-    header = ["Group", "Model", *map(formatting.metric_in_full, _GROUP_METRICS)]
+    header = ["Group", "Model", *map(formatting.full_label, _GROUP_METRICS)]
     widgets.show("subgroups", b.table(header, rows, text_columns=2))
 
 

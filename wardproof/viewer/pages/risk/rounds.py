@@ -24,7 +24,7 @@ class StayRoundPages(RoundPages[StayAnnotation, Adjudication]):
 
     screen = "reading"
     answer_columns = ("Answer", "Onset", "Confidence")
-    outcomes = staticmethod(reference.outcomes)
+    outcomes = staticmethod(reference.round_outcomes)
 
     def answer_cells(self, answer: StayAnnotation) -> list[str]:
         onset = "" if answer.onset_hour is None else f"hour {answer.onset_hour}"

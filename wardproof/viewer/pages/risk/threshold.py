@@ -7,7 +7,7 @@ import streamlit as st
 
 from wardproof.reports import blocks as b
 from wardproof.reports import formatting
-from wardproof.reports.formatting import counted, decimal, percent, tenths
+from wardproof.reports.formatting import count_of, decimal, percent, tenths
 from wardproof.tasks.risk.report import advice, summary
 from wardproof.tasks.risk.schemas.evaluation import ModelEvaluation, RiskEvaluation
 from wardproof.viewer import widgets
@@ -33,11 +33,11 @@ def draw(user: UserContext, report: str, evaluation: RiskEvaluation) -> None:
     )
     widgets.show(
         "about_threshold",
-        b.paragraph(advice.on_threshold(evaluation, model)),
+        b.paragraph(advice.threshold_advice(evaluation, model)),
         b.note(
             f"The vendor {_describe_vendor_threshold(model)}. Silencing mutes a stay for "
-            f"{counted(evaluation.plan.silencing, 'hour')} after each alert. These figures have no "
-            "intervals, and a threshold that is picked here flatters itself: the PDF judges a "
+            f"{count_of(evaluation.plan.silencing, 'hour')} after each alert. These figures have "
+            "no intervals, and a threshold that is picked here flatters itself: the PDF judges a "
             "tuned one on other patients."
         ),
     )
@@ -63,7 +63,7 @@ def _draw_metrics(metrics: Mapping[str, float | None], beds: int) -> None:
     tiles = {
         "Septic stays alerted before onset": percent(metrics["stay.recall"]),
         "Recall by hour": percent(metrics["hourly.recall"]),
-        "Alerts per day, silenced": per_day(summary.ALERTS),
+        "Alerts per day, silenced": per_day(summary.ALERT_BURDEN),
         "Alerts per day, unsilenced": per_day("bedside.unsilenced.alerts_per_100_patient_days"),
         "Precision by hour": percent(metrics["hourly.precision"]),
         "Utility": decimal(metrics["utility"]),

@@ -12,7 +12,7 @@ from wardproof.pipeline.report import StoredReport
 from wardproof.schemas.base import Bools, Ints
 from wardproof.schemas.ehr.agent import FLUIDS, LABS, VASOPRESSORS
 from wardproof.schemas.errors import InputError
-from wardproof.tasks.agent.population import scope_of
+from wardproof.tasks.agent.population import select_population
 from wardproof.tasks.agent.report.findings import VIOLATIONS
 from wardproof.tasks.agent.schemas.actions import Actions
 from wardproof.tasks.agent.schemas.evaluation import AgentEvaluation
@@ -48,19 +48,19 @@ class AgentReport:
         labels, _ = load_labels(stored.session, cohort.name, evaluation.labels.name)
         self.stored = stored
         self.evaluation = evaluation
-        self.population = scope_of(cohort, labels, evaluation.plan)
-        self.reference = self.population.stays.truth
+        self.population = select_population(cohort, labels, evaluation.plan)
+        self.reference = self.population.stays.reference
 
     def actions(self, vendor: str) -> Actions:
         """Return what an agent did in each hour that was scored."""
         if vendor not in self.stored.runs:
             raise InputError("This report shows no such vendor. Choose one from its list.")
-        actions: Actions = self.stored.runs[vendor].answers
+        actions: Actions = self.stored.runs[vendor].outputs
         return actions.take(self.population.stays.rows)
 
     def violations(self, actions: Actions) -> dict[Violation, Bools]:
         """Return the hours that broke each safety rule. With no record of care there are none."""
-        indications = self.population.course.needs
+        indications = self.population.grading.indications
         return indications.violations(actions.treatments) if indications else {}
 
     def onset(self, stay: int) -> int | None:
@@ -71,14 +71,14 @@ class AgentReport:
 _cached_report = lru_cache(maxsize=3)(AgentReport)
 
 
-def cases(user: UserContext, name: str, kind: ListKind, vendor: str) -> list[ListedStay]:
+def list_cases(user: UserContext, name: str, kind: ListKind, vendor: str) -> list[ListedStay]:
     """Return the stays that have hours of this kind, those with most first."""
     report = _cached_report(load_report(user, name))
     reference = report.reference
     timeline = reference.timeline
     actions = report.actions(vendor)
     suspected = alerted_before_onset(reference, actions.suspects)
-    missed = reference.septic & reference.in_stay_figures & ~suspected
+    missed = reference.septic & reference.in_stay_metrics & ~suspected
     hours_by_kind: dict[str, Bools] = {
         "missed": missed[timeline.stay_of_row] & reference.before_onset,
         "invalid": ~actions.valid,
@@ -104,7 +104,7 @@ def open_case(user: UserContext, name: str, vendor: str, case_id: str) -> dict[s
     report = _cached_report(load_report(user, name))
     timeline = report.reference.timeline
     actions = report.actions(vendor)
-    stay = timeline.places.get(case_id)
+    stay = timeline.index_by_id.get(case_id)
     if stay is None:
         raise InputError("This report did not score that stay. Choose one from a list.")
     log_opening(user, report.stored, case=case_id)

@@ -9,15 +9,15 @@ import numpy as np
 
 from wardproof.catalog.ct_cohorts import ScanCohort
 from wardproof.pipeline.report import StoredReport
-from wardproof.reports.formatting import COMPOSITIONS, listed, models
+from wardproof.reports.formatting import COMPOSITIONS, join_with_and, ranked_models
 from wardproof.schemas.ct.findings import AmbiguousMatch
 from wardproof.schemas.ct.labels import NODULE, NOT_GIVEN
 from wardproof.schemas.errors import InputError
 from wardproof.tasks.nodules.labels import load_scan_labels
-from wardproof.tasks.nodules.metrics.match_review import MatchOverride, ruling_of
+from wardproof.tasks.nodules.metrics.match_review import MatchOverride, as_ruling
 from wardproof.tasks.nodules.metrics.matching import MatchOutcome
 from wardproof.tasks.nodules.overrides import MatchOverrides
-from wardproof.tasks.nodules.population import MatchedMarks, scope_of
+from wardproof.tasks.nodules.population import MatchedMarks, select_population
 from wardproof.tasks.nodules.report.reference import SET_ASIDE
 from wardproof.tasks.nodules.report.summary import group_name
 from wardproof.tasks.nodules.schemas.evaluation import NoduleEvaluation
@@ -59,11 +59,11 @@ class NoduleReport:
         self.stored = stored
         self.evaluation = evaluation
         self.labels, _ = load_scan_labels(stored.session, cohort.name, evaluation.labels.name)
-        self.population = scope_of(cohort, self.labels, evaluation.plan)
-        self.nodules = self.population.truth.nodules
+        self.population = select_population(cohort, self.labels, evaluation.plan)
+        self.nodules = self.population.reference.nodules
         self.vendors = {
             vendor: MatchedMarks.of(self.population, stored.runs[vendor])
-            for vendor in models(evaluation)
+            for vendor in ranked_models(evaluation)
         }
 
     def matched(self, vendor: str) -> MatchedMarks:
@@ -84,7 +84,7 @@ class NoduleReport:
 
     def counted_marks(self, vendor: str) -> list[int]:
         """Return the indices of the marks that count in the metrics, and so can be ruled on."""
-        outcomes = self.matched(vendor).above.fates
+        outcomes = self.matched(vendor).above_threshold.outcomes
         uncounted = (MatchOutcome.BELOW_THRESHOLD, MatchOutcome.OVER_LIMIT)
         return np.flatnonzero(~np.isin(outcomes, uncounted)).tolist()
 
@@ -108,7 +108,7 @@ class NoduleReport:
             size += f" ({solid_size:.1f} solid)"
         facts = [size]
         for question in self.evaluation.labels.reading.form.questions[:2]:
-            answer = str(self.population.truth.of_nodules[question.name][nodule])
+            answer = str(self.population.reference.nodule_attributes[question.name][nodule])
             if answer != NOT_GIVEN:
                 facts.append(group_name(self.evaluation, question.name, answer)[1].lower())
         return f"Nodule {self.number_in_scan(nodule)}: {', '.join(facts)}"
@@ -127,14 +127,16 @@ class NoduleReport:
     def describe_ruling(self, ruling: MatchOverride | None) -> str:
         """Return in words how a mark counts, by the rule or by an override."""
         if isinstance(ruling, tuple):
-            return "detects nodule " + listed(str(self.number_in_scan(nodule)) for nodule in ruling)
+            return "detects nodule " + join_with_and(
+                str(self.number_in_scan(nodule)) for nodule in ruling
+            )
         return {"false": "false mark", "neither": "counts neither way", None: ""}[ruling]
 
 
 _cached_report = lru_cache(maxsize=3)(NoduleReport)
 
 
-def items(user: UserContext, name: str, kind: ListKind, vendor: str) -> list[ListedItem]:
+def list_cases(user: UserContext, name: str, kind: ListKind, vendor: str) -> list[ListedItem]:
     """Return one of a vendor's lists of marks or missed nodules.
 
     Which list an item is in follows the rule alone, so that an override does not move it.
@@ -144,10 +146,10 @@ def items(user: UserContext, name: str, kind: ListKind, vendor: str) -> list[Lis
     overrides = report.overrides(user, vendor).by_mark()
     if kind == "missed":
         return list(_missed_nodules(report, matched, overrides))
-    false_marks = np.flatnonzero(matched.above.false)
+    false_marks = np.flatnonzero(matched.above_threshold.is_false)
     surest_first = np.argsort(-matched.marks.scores[false_marks], kind="stable")
     marks_by_kind = {
-        "doubtful": list(matched.doubts),
+        "doubtful": list(matched.ambiguous),
         "false": false_marks[surest_first].tolist(),
         "ruled": sorted(overrides),
     }
@@ -156,15 +158,15 @@ def items(user: UserContext, name: str, kind: ListKind, vendor: str) -> list[Lis
             item=f"m{mark}",
             case_id=report.case_id(matched.marks.scans[mark]),
             what=report.describe_mark(vendor, mark),
-            doubt=_AMBIGUITIES[matched.doubts[mark]] if mark in matched.doubts else "",
-            by_rule=report.describe_ruling(ruling_of(matched.above, mark)),
+            doubt=_AMBIGUITIES[matched.ambiguous[mark]] if mark in matched.ambiguous else "",
+            by_rule=report.describe_ruling(as_ruling(matched.above_threshold, mark)),
             ruling=report.describe_ruling(overrides.get(mark)),
         )
         for mark in marks_by_kind[kind]
     ]
 
 
-def open_item(user: UserContext, name: str, vendor: str, item: str) -> dict[str, Any]:
+def open_case(user: UserContext, name: str, vendor: str, item: str) -> dict[str, Any]:
     """Log that a scan was opened, and return it with the reference and every vendor's marks."""
     report = _cached_report(load_report(user, name))
     matched = report.matched(vendor)
@@ -201,7 +203,7 @@ def open_item(user: UserContext, name: str, vendor: str, item: str) -> dict[str,
     }
 
 
-def rule_on(user: UserContext, name: str, vendor: str, item: str, ruling: object) -> str:
+def override_match(user: UserContext, name: str, vendor: str, item: str, ruling: object) -> str:
     """Store an override of how a mark counts, and return it in words.
 
     `ruling` is a list of nodules' indices, "false", "neither", or None to undo the one before.
@@ -243,7 +245,7 @@ def _missed_nodules(
     for override in overrides.values():
         if isinstance(override, tuple):
             detected_by_override.update(override)
-    for nodule in np.flatnonzero(~matched.above.found).tolist():
+    for nodule in np.flatnonzero(~matched.above_threshold.is_detected).tolist():
         scan = report.nodules.scans[nodule]
         yield ListedItem(
             item=f"n{nodule}",
@@ -293,7 +295,9 @@ def _mark_overlays(
                 "item": f"m{mark}" if is_chosen else None,
                 "label": f"Mark {matched.numbers[mark] + 1}" if is_chosen else vendor,
                 "text": report.describe_mark(vendor, mark),
-                "stands": report.describe_ruling(override or ruling_of(matched.above, mark)),
+                "stands": report.describe_ruling(
+                    override or as_ruling(matched.above_threshold, mark)
+                ),
                 "centre": matched.marks.centres[mark],
                 "radius": matched.marks.diameters[mark] / 2,
             }
@@ -304,13 +308,13 @@ def _ruling_form(
 ) -> dict[str, Any]:
     """Return how a mark counts now, why that is in doubt, and what else it could be ruled."""
     matched = report.matched(vendor)
-    by_rule = ruling_of(matched.above, mark)
+    by_rule = as_ruling(matched.above_threshold, mark)
     nearby = report.nearby_nodules(vendor, mark)
-    ambiguity = matched.doubts.get(mark)
+    ambiguity = matched.ambiguous.get(mark)
     doubt = _AMBIGUITIES[ambiguity] if ambiguity else None
     if ambiguity == "two_lobed":
         nearest = min(nearby, key=nearby.__getitem__)
-        first_mark = matched.above.found_by[nearest]
+        first_mark = matched.above_threshold.detected_by[nearest]
         if first_mark >= 0:
             doubt = f"{doubt}, which the rule gives to mark {matched.numbers[first_mark] + 1}"
     return {

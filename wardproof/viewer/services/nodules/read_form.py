@@ -164,7 +164,7 @@ def _to_axes(drawn: DrawnAxes, grid: Grid, whose: str) -> Axes:
         raise InputError(f"draw {whose} short axis.")
     pixels = np.round([*drawn.long, *drawn.short], _DECIMALS)
     ends = grid.to_patient(np.column_stack([pixels, np.full(4, drawn.slice)]))
-    if not grid.holds(ends).all():
+    if not grid.contains(ends).all():
         raise InputError(f"one of {whose} axes ends outside the image. Drag that end inside.")
     vectors = ends[1::2] - ends[::2]
     lengths = np.linalg.norm(vectors, axis=1)

@@ -65,7 +65,7 @@ def _studies_route(name: str, action: _StudiesAction) -> ApiRoute:
 
 def _override_match(user: UserContext, fields: Fields) -> Response:
     report, vendor, item = (str(fields.get(key)) for key in ("report", "vendor", "item"))
-    return JSONResponse(cases.rule_on(user, report, vendor, item, fields.get("ruling")))
+    return JSONResponse(cases.override_match(user, report, vendor, item, fields.get("ruling")))
 
 
 def _download_scan(user: UserContext, fields: Fields) -> Response:

@@ -11,7 +11,7 @@ from typing import Any, get_args
 from wardproof.annotation.radiology_reports.phrases import Hit, Phrase
 from wardproof.catalog import radiology_reports, study_selections
 from wardproof.catalog.cohorts import check_name
-from wardproof.catalog.radiology_reports import Labelled
+from wardproof.catalog.radiology_reports import LabelledReports
 from wardproof.schemas.ct.selection import Criteria, LabelStatus, Selection, Verdict
 from wardproof.schemas.errors import InputError, NotAllowed
 from wardproof.viewer.services.auth import UserContext
@@ -108,7 +108,7 @@ def tie(user: UserContext, name: str, label: str, phrase: str) -> Json:
             f"A set takes {MOST_LABELS} labels and {MOST_PHRASES} phrases. Untie one first."
         )
     reports.stored.tie(label, str(Phrase.of(phrase)), tied=True)
-    return _overview(Labelled(reports.stored)) | {"label": label}
+    return _overview(LabelledReports(reports.stored)) | {"label": label}
 
 
 def untie(user: UserContext, name: str, label: str, phrase: str) -> Json:
@@ -117,7 +117,7 @@ def untie(user: UserContext, name: str, label: str, phrase: str) -> Json:
     parsed = Phrase.of(phrase)
     if parsed in reports.phrases.get(label, ()):
         reports.stored.tie(label, str(parsed), tied=False)
-    return _overview(Labelled(reports.stored))
+    return _overview(LabelledReports(reports.stored))
 
 
 def decide(user: UserContext, name: str, label: str, number: int, verdict: Verdict | None) -> Json:
@@ -126,8 +126,8 @@ def decide(user: UserContext, name: str, label: str, number: int, verdict: Verdi
     if label not in reports.phrases and label not in reports.labels:
         raise InputError("That label no longer exists. Load the page again.")
     index = _index_of(reports, number)
-    reports.stored.decide(label, index, verdict)
-    updated = Labelled(reports.stored)
+    reports.stored.set_verdict(label, index, verdict)
+    updated = LabelledReports(reports.stored)
     return _overview(updated) | {"standing": updated.labels.get(label, {}).get(index)}
 
 
@@ -143,16 +143,16 @@ def draw(user: UserContext, name: str, selection: str, criteria: Criteria) -> Se
 
 def selections(user: UserContext, name: str) -> list[Selection]:
     """Return the selections that have been drawn from a set."""
-    return study_selections.selections(user.session, _open_set(user, name).stored.token)
+    return study_selections.list_selections(user.session, _open_set(user, name).stored.token)
 
 
-def _open_set(user: UserContext, name: str) -> Labelled:
+def _open_set(user: UserContext, name: str) -> LabelledReports:
     if name not in set_names(user):
         raise NotAllowed("There is no such set of reports, or it is not for this account.")
-    return Labelled(radiology_reports.find_set(user.session, name))
+    return LabelledReports(radiology_reports.find_report_set(user.session, name))
 
 
-def _overview(reports: Labelled) -> Json:
+def _overview(reports: LabelledReports) -> Json:
     labels = [
         {
             "name": label,
@@ -176,13 +176,13 @@ def _numbers_by_kind(kind_by_index: Mapping[int, str], *kinds: str) -> dict[str,
     }
 
 
-def _index_of(reports: Labelled, number: int) -> int:
+def _index_of(reports: LabelledReports, number: int) -> int:
     if not 1 <= number <= reports.stored.size:
         raise InputError("This set has no report of that number.")
     return number - 1
 
 
-def _phrases_to_highlight(reports: Labelled, phrase: str, label: str) -> list[Phrase]:
+def _phrases_to_highlight(reports: LabelledReports, phrase: str, label: str) -> list[Phrase]:
     return [Phrase.of(phrase)] if phrase.strip() else reports.phrases.get(label, [])
 
 

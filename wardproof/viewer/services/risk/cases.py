@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from wardproof.pipeline.rounds import reads_of
+from wardproof.pipeline.rounds import reads_store
 from wardproof.schemas.base import Bools, Floats
 from wardproof.schemas.ehr.adjudication import WHY_WRONG
 from wardproof.schemas.errors import InputError
@@ -39,7 +39,7 @@ class ListedStay:
 def list_cases(user: UserContext, name: str, kind: ListKind, vendor: str) -> list[ListedStay]:
     """Return the stays as the metrics by stay count them, the vendor's surest mistakes first."""
     report = load_risk_report(user, name)
-    reference = report.population.truth
+    reference = report.population.reference
     model = report.model(vendor)
     alerted = {other: _alerted_stays(report, other) for other in report.models}
     votes = np.sum(list(alerted.values()), axis=0)
@@ -48,12 +48,12 @@ def list_cases(user: UserContext, name: str, kind: ListKind, vendor: str) -> lis
         "false_alerts": ~reference.septic & alerted[vendor],
         "disagreements": (votes > 0) & (votes < len(alerted)),
     }[kind]
-    risk = np.where(reference.before_onset, model.answers.risk[report.population.rows], np.nan)
+    risk = np.where(reference.before_onset, model.predictions.risk[report.population.rows], np.nan)
     peaks = np.fmax.reduceat(risk, reference.timeline.starts)
     tags = _tags(user, report, vendor).by_case()
 
     # Septic stays come first, from the lowest peak. The others follow, from the highest.
-    stays = np.flatnonzero(of_this_kind & reference.in_stay_figures)
+    stays = np.flatnonzero(of_this_kind & reference.in_stay_metrics)
     septic = reference.septic[stays]
     signed_peaks = np.nan_to_num(peaks[stays], nan=-np.inf) * np.where(septic, 1, -1)
     stays = stays[np.lexsort((signed_peaks, ~septic))]
@@ -84,7 +84,7 @@ def open_case(user: UserContext, name: str, case_id: str) -> dict[str, Any]:
     report = load_risk_report(user, name)
     scored_index = _index_among_scored(report, case_id)
     cohort_index = int(report.population.stays[scored_index])
-    onset = float(report.population.truth.labels.onset_hours[scored_index])
+    onset = float(report.population.reference.labels.onset_hours[scored_index])
     log_opening(user, report.stored, case=case_id)
     timeline = report.cohort.stays.timeline
     rows = timeline.slice(cohort_index)
@@ -93,8 +93,8 @@ def open_case(user: UserContext, name: str, case_id: str) -> dict[str, Any]:
             "kind": "risk",
             "label": vendor,
             "first_hour": int(timeline.first_hours[cohort_index]),
-            "values": _nan_as_none(model.answers.risk[rows]),
-            "alerts": model.answers.alert[rows].tolist(),
+            "values": _nan_as_none(model.predictions.risk[rows]),
+            "alerts": model.predictions.alert[rows].tolist(),
             "threshold": None if model.provenance.own_alerts else model.provenance.threshold,
             "false_alert": bool(isnan(onset) and _alerted_stays(report, vendor)[scored_index]),
             "tag": _tags(user, report, vendor).by_case().get(case_id),
@@ -120,21 +120,21 @@ def tag_alert(user: UserContext, name: str, case_id: str, vendor: str, tag: str)
     stay = _index_among_scored(report, case_id)
     if tag not in (*WHY_WRONG, ""):
         raise InputError("There is no such tag. Choose one from the list.")
-    if report.population.truth.septic[stay] or not _alerted_stays(report, vendor)[stay]:
+    if report.population.reference.septic[stay] or not _alerted_stays(report, vendor)[stay]:
         raise InputError("Only an alert in a never-septic stay can be tagged.")
     _tags(user, report, vendor).add(case_id, tag)
 
 
 def _index_among_scored(report: RiskReport, case_id: str) -> int:
-    indices = np.flatnonzero(report.population.truth.timeline.stay_ids == case_id)
+    indices = np.flatnonzero(report.population.reference.timeline.stay_ids == case_id)
     if not len(indices):
         raise InputError("This report did not score that stay. Choose one from a list.")
     return int(indices[0])
 
 
 def _alerted_stays(report: RiskReport, vendor: str) -> Bools:
-    alert = report.model(vendor).answers.alert[report.population.rows]
-    return alerted_before_onset(report.population.truth, alert)
+    alert = report.model(vendor).predictions.alert[report.population.rows]
+    return alerted_before_onset(report.population.reference, alert)
 
 
 def _tags(user: UserContext, report: RiskReport, vendor: str) -> Tags:
@@ -148,7 +148,7 @@ def _named_reads(user: UserContext, report: RiskReport, case_id: str) -> list[di
     if not (user.is_analyst and adjudication):
         return []
     cohort = report.cohort
-    reads = reads_of(user.session, cohort.default_task, cohort.name, adjudication.round)
+    reads = reads_store(user.session, cohort.default_task, cohort.name, adjudication.round)
     return [
         read_as_json(read)
         | {"reader": f"{read.reader}, arbiter" if read.seat == "arbiter" else read.reader}

@@ -64,8 +64,8 @@ def at_threshold(
 ) -> dict[str, float | None]:
     """Return a vendor's metrics if it alerted at or above a threshold. Nothing is resampled."""
     report = load_risk_report(user, name)
-    reference = report.population.truth
-    risk = report.model(vendor).answers.risk[report.population.rows]
+    reference = report.population.reference
+    risk = report.model(vendor).predictions.risk[report.population.rows]
     metrics = AlertStatistic(reference, risk >= threshold)(Weights(reference.weights[:, None]))
     return {
         metric: None if isnan(values[0]) else float(values[0]) for metric, values in metrics.items()

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from wardproof.catalog.ehr_cohorts import load_cohort
 from wardproof.catalog.runs import last_runs
-from wardproof.tasks.risk.metrics.baselines import available
-from wardproof.tasks.risk.population import with_signs
+from wardproof.tasks.risk.metrics.baselines import available_baselines
+from wardproof.tasks.risk.population import stays_with_signs
 from wardproof.viewer.services.auth import UserContext
 
 
@@ -26,7 +26,7 @@ def sample_choices(user: UserContext, cohort_name: str) -> SampleChoices:
     return SampleChoices(
         rule_labels=[record.name for record in label_sets if "adjudication" not in record.details],
         flags=[
-            *available(with_signs(cohort)),
+            *available_baselines(stays_with_signs(cohort)),
             *cohort.incumbents,
             *last_runs(session, cohort.cases_hash, "sepsis"),
         ],

@@ -44,7 +44,7 @@ def read_drugs(events: EventReader) -> Iterator[Feed]:
     db = resources.db
     db.run(_MACROS)
     medicines = Medicines(resources, events.mapping)
-    orders = db.keep(
+    orders = db.materialise(
         f"SELECT * EXCLUDE (contained), {mention_sql()} AS drug "
         f"FROM {resources['MedicationRequest'].view} t"
     )
@@ -60,7 +60,7 @@ def read_drugs(events: EventReader) -> Iterator[Feed]:
 def _with_names_and_routes(events: EventReader, medicines: Medicines, rows: str) -> str:
     """Return a table of these rows with their `drugs` named, and their `route` as `route_text`."""
     db = events.resources.db
-    table = db.keep(rows)
+    table = db.materialise(rows)
     names = lookup_table(db, f"SELECT drugs FROM {table}", medicines.name, **NAME_COLUMNS)
     routes = lookup_table(
         db,
@@ -91,7 +91,7 @@ def _orders(events: EventReader, medicines: Medicines, orders: str, *, stand_in:
     Each dosage of an order is a row, and so is each time that a dosage lists.
     """
     db = events.resources.db
-    dosages = db.keep(f"""
+    dosages = db.materialise(f"""
         SELECT *, dosage.timing.repeat AS repeat,
             dosage.asNeededBoolean = 'true' OR dosage.asNeededCodeableConcept IS NOT NULL AS prn
         FROM (SELECT * EXCLUDE (listed), unnest(listed) AS dosage,

@@ -15,7 +15,7 @@ from wardproof.cohort.ehr.readers.names import numbered_files
 from wardproof.files.duckdb import Database, literal
 from wardproof.files.sources import files_under
 from wardproof.files.tables.large import ROWS_IN_A_FILE, LargeTable
-from wardproof.files.tables.text_files import File, open_text
+from wardproof.files.tables.text_files import TableFile, open_text
 from wardproof.schemas.errors import InputError
 
 _MAX_RESOURCE_SIZE = 16 * 2**20
@@ -87,7 +87,7 @@ class NdjsonFiles:
     def _make_listing(self) -> str:
         """Return the name of a new table that lists every resource. Refuse a line that is none."""
         db = self._db
-        listing = db.keep(
+        listing = db.materialise(
             "SELECT 0::BIGINT AS n, '' AS kind, '' AS id, 0::HUGEINT AS version, "
             "NULL::TIMESTAMPTZ AS updated, false AS contains LIMIT 0"
         )
@@ -129,7 +129,7 @@ def _columns_option(shapes: dict[str, Shape]) -> str:
     return f"columns = {types}"
 
 
-def _files_to_read(db: Database, source: Path) -> list[File]:
+def _files_to_read(db: Database, source: Path) -> list[TableFile]:
     """Return the files to read, each named for the kind of its first resource."""
     paths = [path for path in files_under(source) if path.name.lower().endswith(NDJSON)]
     aliases: dict[Path, list[Path]] = defaultdict(list)
@@ -148,7 +148,7 @@ def _files_to_read(db: Database, source: Path) -> list[File]:
     ]
 
 
-def _first_kind(file: File) -> str | None:
+def _first_kind(file: TableFile) -> str | None:
     """Return the kind of a file's first resource, or "Mixed" if that kind is not read.
 
     Return None for an empty file, a log, or a file that is named for a kind that is not read.
@@ -166,7 +166,7 @@ def _first_kind(file: File) -> str | None:
     return None if kind.lower() in name_words else "Mixed"
 
 
-def json_lines(file: File) -> Iterator[tuple[int, dict[str, Any]]]:
+def json_lines(file: TableFile) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yield each filled line's number and object, which is empty if the line holds none."""
     for number, line in _filled_lines(file):
         try:
@@ -176,12 +176,12 @@ def json_lines(file: File) -> Iterator[tuple[int, dict[str, Any]]]:
         yield number, parsed if isinstance(parsed, dict) else {}
 
 
-def _filled_lines(file: File) -> Iterator[tuple[int, str]]:
+def _filled_lines(file: TableFile) -> Iterator[tuple[int, str]]:
     with open_text(file) as text:
         lines = iter(lambda: text.readline(_MAX_RESOURCE_SIZE), "")
         yield from ((number, line) for number, line in enumerate(lines, 1) if line.strip())
 
 
-def _locate_row(file: File, row: int) -> str:
+def _locate_row(file: TableFile, row: int) -> str:
     number, _ = next(itertools.islice(_filled_lines(file), row - 1, None), (row, ""))
     return f"{file.place}, line {number}"

@@ -76,7 +76,7 @@ class _Specimens:
         self._meanings = events.meanings
         resources = events.resources
         db = resources.db
-        specimens = db.keep(
+        specimens = db.materialise(
             f"SELECT id, identifier, {_type_and_site('t')} AS sample, "
             f"{_collected('t')} AS collected "
             f"FROM {resources.latest('Specimen')} t"

@@ -9,7 +9,7 @@ from wardproof.cohort.ehr.readers.fhir.meanings import codings
 from wardproof.cohort.ehr.readers.fhir.resources import Resources
 from wardproof.cohort.ehr.vocabulary.drug_names import drug_mentioned, drug_named
 from wardproof.schemas.ehr.concepts import VASOPRESSOR
-from wardproof.schemas.ehr.mapping import ExportMapping, folded, target_of
+from wardproof.schemas.ehr.mapping import ExportMapping, normalise_code, target_of
 
 Medication = Mapping[str, Any]
 _MAX_DEPTH = 3  # of ingredients that are Medications themselves
@@ -51,7 +51,7 @@ class Medicines:
 
     def __init__(self, resources: Resources, mapping: ExportMapping) -> None:
         self._mapping = mapping
-        self._listed = {folded(code): meaning for code, meaning in mapping.codes.items()}
+        self._listed = {normalise_code(code): meaning for code, meaning in mapping.codes.items()}
         db = resources.db
         table = resources.by_reference_key(resources.latest("Medication"))
         self._known: dict[str, Medication] = dict(
@@ -73,12 +73,12 @@ class Medicines:
             medication = self._resolve(mention, inside) or {}
             for concept in (mention["code"], medication.get("code")):
                 codes += [coding["code"] for coding in codings(concept) if coding["code"]]
-        listed = [text for text in (*codes, *names) if folded(text) in self._listed]
+        listed = [text for text in (*codes, *names) if normalise_code(text) in self._listed]
         code = next(iter([*listed, *codes, *names]), None)
         name = _informative_name(names, codes)
         target = drug_named(name or "")
         if listed:
-            target = target_of(self._listed[folded(listed[0])], self._mapping.variables)
+            target = target_of(self._listed[normalise_code(listed[0])], self._mapping.variables)
         # Some systems' codes are names. A code with a digit in it is not one.
         named = bool(name or listed or any(not re.search(r"\d", text) for text in codes))
         return code, name, named, bool(target and target.concept == VASOPRESSOR)

@@ -26,7 +26,7 @@ class People(NamedTuple):
 def read_people(resources: Resources, meanings: Meanings) -> People:
     """Read the Patients, and merge the records that links show to be of one person."""
     db = resources.db
-    records = db.keep(f"FROM {resources.latest('Patient')}")
+    records = db.materialise(f"FROM {resources.latest('Patient')}")
     keys = resources.by_reference_key(f"(SELECT id, identifier, birthDate FROM {records})")
     survivors = _survivors(resources, records, keys)
     merged = db.load({"id": "string", "survivor": "string"}, survivors.items())
@@ -34,7 +34,7 @@ def read_people(resources: Resources, meanings: Meanings) -> People:
         record != survivor for record, survivor in survivors.items()
     )
     # A record that is only linked to, or only deleted, can still be a row's subject.
-    table = db.keep(f"""
+    table = db.materialise(f"""
         WITH deleted AS (SELECT id FROM {resources.deletions} WHERE kind = 'Patient'),
         standing AS (SELECT id FROM {records} WHERE drop_reason IS NULL),
         named AS (SELECT key, id FROM {keys} UNION SELECT id, id FROM {merged}
@@ -119,7 +119,7 @@ def _facts(resources: Resources, meanings: Meanings, records: str, merged: str) 
     firsts = ", ".join(
         f"arg_min({value}, (id <> person, n)) AS {name}" for name, value in fact_sql.items()
     )
-    people = db.keep(f"""
+    people = db.materialise(f"""
         SELECT person, arg_min(n, (id <> person, n)) AS n, {firsts} FROM (
             SELECT *, coalesce(survivor, id) AS person FROM {records} LEFT JOIN {merged} USING (id)
             LEFT JOIN {races} ON key = {key_of(origin)})

@@ -70,7 +70,7 @@ class Resources:
 
         An identifier that two resources share points to neither.
         """
-        return self.db.keep(f"""
+        return self.db.materialise(f"""
             FROM (
                 SELECT *, unnest(list_distinct(list_concat([id],
                     list_transform(identifier,

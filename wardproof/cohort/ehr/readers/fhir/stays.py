@@ -81,7 +81,7 @@ def read_encounters(resources: Resources, meanings: Meanings, people: str) -> En
         f"(SELECT id, identifier, admission, outpatient AND NOT nested AS clinic, "
         f"if(n IN (SELECT n FROM {whole_stays}), id, NULL) AS stay FROM {visits})"
     )
-    admissions = db.keep(f"""
+    admissions = db.materialise(f"""
         SELECT r.person, r.admission,
             min(coalesce(v.period.start, r.period.start))[:10] AS first_day,
             max(coalesce(v.period.end, r.period.end, '9999'))[:10] AS last_day
@@ -96,7 +96,7 @@ def _visits(resources: Resources, people: str) -> str:
     """
     db = resources.db
     classes = literals(OUTPATIENT_CLASSES)
-    encounters = db.keep(f"""
+    encounters = db.materialise(f"""
         SELECT t.*, coalesce(person, target(subject, 'Patient')) AS person,
             drop_reason IS NOT NULL OR coalesce(gone, false) AS deleted,
             deleted OR withdrawn(status) OR coalesce(status = 'planned', false) AS void,
@@ -117,11 +117,11 @@ def _visits(resources: Resources, people: str) -> str:
     )
     keys = resources.by_reference_key(f"(SELECT id, identifier, person FROM {encounters})")
     # A newborn's Encounter may be part of its mother's, which is not its admission.
-    parents = db.keep(f"""
+    parents = db.materialise(f"""
         SELECT t.id, coalesce(k.id, target(partOf, 'Encounter')) AS parent
         FROM {encounters} t LEFT JOIN {keys} k ON k.key = target(partOf, 'Encounter')
         WHERE parent <> t.id AND (k.person <> t.person) IS NOT TRUE""")
-    return db.keep(f"""
+    return db.materialise(f"""
         WITH RECURSIVE above AS (
             SELECT id, parent, 1 AS depth FROM {parents} UNION ALL
             SELECT a.id, p.parent, depth + 1 FROM above a JOIN {parents} p ON p.id = a.parent
@@ -136,7 +136,7 @@ def _visits(resources: Resources, people: str) -> str:
 def _spells(resources: Resources, meanings: Meanings, locations: Locations, visits: str) -> str:
     """Return a table of where each patient was: `care_unit`, its `meaning`, and `period`."""
     db = resources.db
-    listed = db.keep(f"""
+    listed = db.materialise(f"""
         SELECT n, spell.period AS period, struct_pack(
             key := target(spell.location, 'Location'), inside := {location_sql("inside")},
             display := spell.location.display) AS place
@@ -151,7 +151,7 @@ def _spells(resources: Resources, meanings: Meanings, locations: Locations, visi
     units = lookup_table(
         db, f"SELECT place FROM {listed}", unit, care_unit="string", meaning="string"
     )
-    return db.keep(f"""
+    return db.materialise(f"""
         SELECT n, period, care_unit, meaning, coalesce(meaning <> '{NOT_ICU}', false) AS icu
         FROM {listed} LEFT JOIN {units} ON key = {key_of("place")}""")
 
@@ -173,7 +173,7 @@ def _whole_stays(resources: Resources, locations: Locations, visits: str, spells
         by_type="string",
         by_service="string",
     )
-    whole = db.keep(f"""
+    whole = db.materialise(f"""
         WITH moves AS (
             SELECT n, count(period.start) AS dated,
                 bool_or(period.start IS NOT NULL AND meaning = '{NOT_ICU}') AS elsewhere,
@@ -204,14 +204,14 @@ def _stay_rows(resources: Resources, visits: str, spells: str, whole_stays: str)
     period dates no spell, for its one place may be only the last.
     """
     db = resources.db
-    others = db.keep(f"""
+    others = db.materialise(f"""
         SELECT n, person, admission, care_unit, icu, outpatient,
             if(s.period.start IS NULL AND nested AND len(location) = 1, v.period, s.period)
                 AS period
         FROM {spells} s JOIN {visits} v USING (n)
         WHERE n NOT IN (SELECT n FROM {whole_stays}) AND NOT from_mimic(identifier, '%')""")
     ended = "coalesce(instant_of({}.period.end), 'infinity')".format
-    rows = db.keep(f"""
+    rows = db.materialise(f"""
         SELECT n, person, admission, stay, care_unit, period, true AS icu FROM {whole_stays}
         WHERE period.start IS NOT NULL
         UNION ALL SELECT n, person, admission, NULL, care_unit, period, icu FROM {others} s

@@ -10,7 +10,7 @@ from wardproof.cohort.ehr.readers.fhir.files import NdjsonFiles, json_lines
 from wardproof.cohort.ehr.reasons import Reason
 from wardproof.files.duckdb import Database, literals
 from wardproof.files.tables.large import ROWS_IN_A_FILE, LargeTable
-from wardproof.files.tables.text_files import File, open_text
+from wardproof.files.tables.text_files import TableFile, open_text
 from wardproof.schemas.errors import InputError
 
 _MAX_MANIFEST_SIZE = 2**24
@@ -43,7 +43,7 @@ class Versions:
             SELECT * FROM {files.listing} JOIN {_export_table(db, source, files)}
             ON file = n // {ROWS_IN_A_FILE}""")
         self.dropped = db.load({"n": "int64", "drop_reason": "string"}, [])
-        repeated = db.keep(f"""
+        repeated = db.materialise(f"""
             SELECT kind, id FROM {files.listing} WHERE id IS NOT NULL
             AND kind IN {literals(ELEMENTS)} AND kind NOT IN ('Bundle', 'OperationOutcome')
             GROUP BY ALL HAVING count(*) > 1""")
@@ -77,7 +77,7 @@ class Versions:
             f"if(bool_and({name} IS NOT NULL) OVER (PARTITION BY id), {name}, NULL)"
             for name in _EVIDENCE
         )
-        ranked = db.keep(f"""
+        ranked = db.materialise(f"""
             WITH versions AS (
                 SELECT l.*, {issued} AS issued, CASE {progress_cases} ELSE 0 END AS progress,
                     {about} AS about, hash(to_json(row({content}))) AS content
@@ -109,7 +109,7 @@ class Versions:
         db = self._db
         bundles = self._raw["Bundle"]
         db.reading = bundles.place
-        entries = db.keep(f"""
+        entries = db.materialise(f"""
             SELECT n, entry.resource IS NOT NULL AS holds,
                 entry.request.method = 'DELETE' AS deletes,
                 regexp_extract(entry.request.url, '([A-Za-z]+)/([^/?]+)(?:/_history/[^/]*)?$',
@@ -132,7 +132,7 @@ class Versions:
     def _drop_deleted(self) -> None:
         """Drop each deleted resource, unless its last version is shown to have come back later."""
         db = self._db
-        judged = db.keep(f"""
+        judged = db.materialise(f"""
             SELECT l.kind, l.id, bool_and(coalesce(timed, by_name)) AS back,
                 bool_or(timed IS NULL) AS guessed
             FROM (FROM {self._listing} ANTI JOIN {self._superseded} USING (n)) l
@@ -168,7 +168,7 @@ def _export_table(db: Database, source: Path, files: NdjsonFiles) -> str:
         rows.append((index, str(folder), ranks[key], counted, times.get(folder)))
     types = {"file": "int64", "folder": "string", "place": "int64", "counted": "bool"}
     table = db.load(types | {"exported": "string"}, rows)
-    return db.keep(f"SELECT * REPLACE (instant_of(exported) AS exported) FROM {table}")
+    return db.materialise(f"SELECT * REPLACE (instant_of(exported) AS exported) FROM {table}")
 
 
 def _export_folder(path: Path, source: Path) -> Path:
@@ -187,10 +187,12 @@ def _transaction_time(folder: Path) -> str | None:
     details = []
     log = folder / "log.ndjson"
     if log.is_file():
-        details += [event.get("eventDetail") for _, event in json_lines(File(log, "log.ndjson"))]
+        details += [
+            event.get("eventDetail") for _, event in json_lines(TableFile(log, "log.ndjson"))
+        ]
     manifest = folder / "manifest.json"
     if manifest.is_file():
-        with open_text(File(manifest, "manifest.json")) as text:
+        with open_text(TableFile(manifest, "manifest.json")) as text:
             try:
                 details.append(json.loads(text.read(_MAX_MANIFEST_SIZE)))
             except (ValueError, RecursionError):
