@@ -49,7 +49,7 @@ class Burden(Model):
             range=(0, 2400),
             style="tenths",
             rests_on="hourly_cells",
-            places=1,
+            decimals=1,
         ),
     ]
     number_needed_to_evaluate: Annotated[
@@ -59,7 +59,7 @@ class Burden(Model):
             range=(1, inf),
             style="tenths",
             rests_on="hourly_cells",
-            places=1,
+            decimals=1,
         ),
     ]
     septic_stays_caught: Annotated[Estimate, Metric("Septic stays caught", rests_on="hourly_cells")]
@@ -168,7 +168,7 @@ class HourBeforeOnset(Model):
     """The share of septic stays that alert at one number of hours before onset."""
 
     hours_before: int
-    recall: Annotated[Estimate, Metric("Septic stays alerting", rests_on="own_cells", places=2)]
+    recall: Annotated[Estimate, Metric("Septic stays alerting", rests_on="own_cells", decimals=2)]
     cell_patients: CellPatients
 
 
@@ -184,7 +184,7 @@ class HorizonAuroc(Model):
 class CalibrationBin(Model):
     """One tenth of the hours by risk: their mean risk, and the share that are labelled 1."""
 
-    predicted: Annotated[float, Metric("Mean risk", rests_on="labels", places=4)]
+    predicted: Annotated[float, Metric("Mean risk", rests_on="labels", decimals=4)]
     observed: Annotated[Estimate, Metric("Hours labelled 1", rests_on="own_cells")]
     cell_patients: CellPatients
 
@@ -199,7 +199,7 @@ class Calibration(Model):
         Estimate, Metric("Intercept", range=ANY_NUMBER, style="decimal", rests_on="labels")
     ]
     brier: Annotated[
-        Estimate, Metric("Brier score", style="ten_thousandths", rests_on="labels", places=4)
+        Estimate, Metric("Brier score", style="ten_thousandths", rests_on="labels", decimals=4)
     ]
     curve: list[CalibrationBin]
 
@@ -227,7 +227,11 @@ class DecisionPoint(Model):
     net_benefit: Annotated[
         float | None,
         Metric(
-            "Net benefit", range=(-inf, 1), style="ten_thousandths", rests_on="own_cells", places=4
+            "Net benefit",
+            range=(-inf, 1),
+            style="ten_thousandths",
+            rests_on="own_cells",
+            decimals=4,
         ),
     ]
     alert_always: Annotated[
@@ -237,7 +241,7 @@ class DecisionPoint(Model):
             range=(-inf, 1),
             style="ten_thousandths",
             rests_on="labels",
-            places=4,
+            decimals=4,
         ),
     ]
     cell_patients: CellPatients
