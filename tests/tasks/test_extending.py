@@ -65,6 +65,7 @@ def test_a_fourth_task_runs_from_import_to_a_signed_pdf(tmp_path, rogue_image):
     )
     wardproof("report", "share", "out", "--out", "copy")
     assert "0 synthetic stays unscored" in wardproof("vendor", "check", manifest)
+    wardproof("demo", "--task", "long_stay", "--out", "demo", status=2)
     assert "its last verdict is Fail" in wardproof("compare", "out", "out", status=1)
 
     timeline = stays.timeline

@@ -89,7 +89,7 @@ def consensus(
         if round_name:
             progress = find_round(session, find_cohort(session, cohort).name, round_name).progress()
     names = {letter: f"{reader} ({letter})" for reader, letter in frozen.letters.items()}
-    lines, (pairs_header, pairs), warnings = frozen.told(name, names)
+    lines, (pairs_header, pairs), warnings = frozen.describe(name, names)
     print(plain("\n".join(lines)))
     if pairs:
         print()

@@ -20,6 +20,7 @@ from wardproof.cli import (
     keys,
     labels,
     nodules,
+    risk,
     rounds,
     studies,
     validate,
@@ -66,6 +67,7 @@ def doctor(context: typer.Context, workspace: Workspace = None) -> None:
 
 
 app.add_typer(validate.app)
+app.add_typer(risk.app)
 app.add_typer(nodules.app)
 app.add_typer(evidence.app)
 app.add_typer(viewer.app)
@@ -81,7 +83,7 @@ app.add_typer(vendor.app, name="vendor")
 app.add_typer(keys.app, name="keys")
 app.add_typer(cluster.app, name="cluster")
 app.add_typer(environment.app, name="env")
-app.add_typer(validate.plan_app, name="plan")
+app.add_typer(risk.plan_app, name="plan")
 app.add_typer(evidence.report_app, name="report")
 app.add_typer(evidence.audit_app, name="audit")
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import IO
 
 BLOCK_BYTES = 4 * 2**20  # an even number, as UTF-16 needs
+_MAX_EXTENSIONS = 2**20  # of two bytes each
 _WESTERN = ("windows-1252", "iso-8859-1")  # the second fills the five gaps in the first
 
 logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns of a file with no text
@@ -33,9 +34,10 @@ def decoded(data: bytes) -> str:
 def _read_whole_characters(file: IO[bytes]) -> bytes:
     """Read a block, and extend it so that it does not end in the middle of a character.
 
-    It ends after two bytes below 128, since no character of any encoding goes past those.
+    It ends after two bytes below 128, since no character of any encoding goes past those. A file
+    with megabytes of other bytes in a row is cut where the search gives up, which bounds memory.
     """
     pieces = [file.read(BLOCK_BYTES)]
-    while not pieces[-1][-2:].isascii() and len(pieces) < 2**20:
+    while not pieces[-1][-2:].isascii() and len(pieces) < _MAX_EXTENSIONS:
         pieces.append(file.read(2))
     return b"".join(pieces)

@@ -10,6 +10,7 @@ from scipy.special import chdtri
 from wardproof.schemas.base import Floats, Ints, Texts
 from wardproof.schemas.comparison import Drift
 from wardproof.schemas.ehr.stays import Timeline
+from wardproof.schemas.privacy import MIN_CELL_PATIENTS
 
 Histogram = tuple[Floats, Ints]  # the distinct values in order, and how often each occurs
 
@@ -18,7 +19,6 @@ NOTABLE = 0.05  # bits, which is about a population stability index of 0.25
 _BY_CHANCE = 0.001  # how often two samples of one population may seem to differ
 _DENSITY_RATIO = 2  # a variable has drifted if it is recorded this many times as often,
 _DENSITY_ERRORS = 3.3  # and the difference is over this many standard errors
-_MIN_PATIENTS_FOR_MEAN = 11  # a mean of fewer could give away one patient's value
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class VariableSummary:
         error = np.linalg.norm(recorded_hours - density * hours) / hours.sum()
         histogram = np.unique(values[recorded], return_counts=True)
         mean = None
-        if np.count_nonzero(recorded_hours) >= _MIN_PATIENTS_FOR_MEAN:
+        if np.count_nonzero(recorded_hours) >= MIN_CELL_PATIENTS:
             mean = float(values[recorded].mean())
         return cls(histogram, density, float(error), _effective_size(recorded_hours), mean)
 

@@ -59,7 +59,7 @@ def freeze(
     consensus = current_consensus(session, cohort, stored, rules)
     record = _label_set_record(cohort, name, consensus)
     if (consensus.labels.excluded != "").all():
-        raise _nothing_settled(session, cohort, asked=consensus.asked)
+        raise _nothing_settled(session, cohort, asked=consensus.any_assigned)
     same_name = workspace.find("labels", scope=cohort.name, name=name)
     if any(earlier.hash != record.hash for earlier in same_name):
         raise name_taken(record)

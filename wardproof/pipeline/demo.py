@@ -18,6 +18,7 @@ from wardproof.pipeline.rounds import all_rounds, open_round, propose
 from wardproof.pipeline.validate import validate
 from wardproof.pipeline.vendors import bundled_model_names
 from wardproof.schemas.accounts import Account, Role
+from wardproof.schemas.errors import InputError
 from wardproof.schemas.evaluation import AnyEvaluation
 from wardproof.schemas.reads import SIMULATED, Read, ReaderRole, RoundRequest
 from wardproof.schemas.task_names import TaskName
@@ -45,9 +46,11 @@ def demo(
     session: Session, out: Path, *, task: TaskName = DEFAULT_TASK, plan_path: Path | None = None
 ) -> Demo:
     """Validate a task's bundled models on a synthetic cohort, and set up the viewer to try."""
+    vendors = bundled_model_names(task)
+    if not vendors:
+        raise InputError(f"No bundled model has the task {task}. Choose another --task.")
     plan_path = plan_path or Path(reference.__file__).with_name(f"plan-{task}.yaml")
     labels_name = read_settings(plan_path, task_named(task).plan).labels
-    vendors = bundled_model_names(task)
     check_for_report(session, out, vendors)
     check_signing_key(session)
 

@@ -22,7 +22,7 @@ def export_labels(
     output_files.check_table_paths(session, path, *extra_files.values())
     cohort = named_cohort(session, cohort_name)
     review = review_for(cohort.default_task)
-    unsupported = [option for option in extra_files if option not in review.beside_labels]
+    unsupported = [option for option in extra_files if option not in review.extra_export_options]
     if unsupported:
         noun = CASE_NOUNS[cohort.default_task]
         raise InputError(f"A cohort of {noun}s has no --{unsupported[0]}. Leave it out.")

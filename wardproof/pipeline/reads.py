@@ -46,11 +46,11 @@ def import_reads(
     file = review.read_file(session, cohort, path, stored_round, store.latest())
     stored_count = store.add(file.reads)
     return ImportedReads(
-        reads=len(file.given),
+        reads=len(file.all_reads),
         stored=stored_count,
         unanswered=file.unanswered,
-        cases=len({read.case_id for read in file.given}),
-        readers=Counter(read.reader for read in file.given),
+        cases=len({read.case_id for read in file.all_reads}),
+        readers=Counter(read.reader for read in file.all_reads),
         case_noun=CASE_NOUNS[cohort.default_task],
         faults=file.faults,
     )

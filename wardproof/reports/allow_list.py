@@ -17,7 +17,7 @@ from wardproof.schemas.ct.annotations import MarkForm
 from wardproof.schemas.declarations import Metric, RestsOn, declaration_of
 from wardproof.schemas.ehr import adjudication
 from wardproof.schemas.ehr.funnel import LabelWarning
-from wardproof.schemas.ehr.import_summary import MIN_CELL_PATIENTS, ImportSummary
+from wardproof.schemas.ehr.import_summary import ImportSummary
 from wardproof.schemas.ehr.summary import (
     CohortSummary,
     Counts,
@@ -30,6 +30,7 @@ from wardproof.schemas.faults import Fault
 from wardproof.schemas.limits import Limits
 from wardproof.schemas.metrics import Estimate
 from wardproof.schemas.plan import AnyCriterion, AnyPlan
+from wardproof.schemas.privacy import MIN_CELL_PATIENTS
 
 Node = dict[str, Any]  # a model's fields, on their way into a copy
 ShareableFields = Mapping[

@@ -13,6 +13,7 @@ from wardproof.reports.typesetting import PageFrame, typeset
 from wardproof.schemas.comparison import Trends, VendorTrends
 from wardproof.schemas.evaluation import AnyEvaluation
 from wardproof.schemas.evidence import Evidence
+from wardproof.schemas.privacy import MIN_CELL_PATIENTS
 
 _SUBJECT = "Comparison of validations"
 
@@ -69,8 +70,8 @@ def _drift(trends: Trends) -> Iterator[Block]:
     ending = "."
     if "Mean" in header:
         ending = (
-            ", or if it is recorded in twice or half the share of hours. A mean of under 11 "
-            "patients is not given."
+            ", or if it is recorded in twice or half the share of hours. A mean of under "
+            f"{MIN_CELL_PATIENTS} patients is not given."
         )
     yield b.note(
         "These are the inputs that drifted in any report, or came nearest. Bits measure how far an "

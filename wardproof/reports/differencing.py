@@ -12,8 +12,8 @@ import numpy as np
 
 from wardproof.reports.suppression import groups_to_withhold
 from wardproof.schemas.base import Bools, Floats, Ints, Texts
-from wardproof.schemas.ehr.import_summary import MIN_CELL_PATIENTS
 from wardproof.schemas.evaluation import AnyCohortSummary
+from wardproof.schemas.privacy import MIN_CELL_PATIENTS
 
 Group = tuple[str, str]  # an attribute and one of its values
 _SEARCHES = 100  # random searches for a sum of groups that isolates a few patients

@@ -14,6 +14,7 @@ from wardproof.schemas.evaluation import (
 )
 from wardproof.schemas.metric_catalogue import metric_at
 from wardproof.schemas.metrics import Estimate
+from wardproof.schemas.privacy import SMALL_CELL
 from wardproof.schemas.runs import LookAhead
 
 Style = Callable[[float | None], str]  # writes one value of a metric
@@ -22,11 +23,11 @@ UNDEFINED = "undefined"
 WITHHELD = "withheld"
 NO_INTERVAL = "no interval"
 WHY_WITHHELD = (
-    "A figure is withheld so that no count of 1 to 10 patients can be worked out. "
+    f"A figure is withheld so that no count of {SMALL_CELL} can be worked out. "
     "Its own group may be large."
 )
 GROUPS_WITHHELD = (
-    "This copy leaves out any group, and its name, that has 1 to 10 patients in a cell or would "
+    f"This copy leaves out any group, and its name, that has {SMALL_CELL} in a cell or would "
     "let a reader work out so few from other groups."
 )
 COMPOSITIONS = {"solid": "solid", "part_solid": "part-solid", "ground_glass": "ground glass"}

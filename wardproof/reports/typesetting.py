@@ -15,6 +15,7 @@ from wardproof.reports.missing_intervals import with_notes
 from wardproof.reports.suppression import has_small_cells
 from wardproof.schemas.evaluation import AnyEvaluation, Audience
 from wardproof.schemas.evidence import Evidence
+from wardproof.schemas.privacy import SMALL_CELL
 
 _TEMPLATE = Path(__file__).with_name("report.typ")
 _AUDIENCES = {"hospital": [], "anyone": ["COPY FOR SHARING"], "vendor": ["VENDOR'S COPY"]}
@@ -54,7 +55,7 @@ class PageFrame:
             warnings.append("SIMULATED READERS")
         warnings += _AUDIENCES[self.audience]
         if self.small_groups:
-            warnings.append("NOT FOR SHARING: SHOWS GROUPS OF 1 TO 10 PATIENTS")
+            warnings.append(f"NOT FOR SHARING: SHOWS GROUPS OF {SMALL_CELL.upper()}")
         if self.not_isolated:
             warnings.append("NOT ISOLATED")
         return " · ".join(warnings)

@@ -129,9 +129,9 @@ class Task(ABC, Generic[CohortT, LabelsT, SummaryT, Outputs, PlanT, EvaluationT]
     def shared_copy(self, evaluation: EvaluationT, vendor: str | None) -> EvaluationT:
         """Return what may leave the hospital, for anyone or for one vendor."""
 
-    @abstractmethod
     def demo(self, session: Session) -> DemoData:
-        """Store a synthetic cohort for `wardproof demo`."""
+        """Store a synthetic cohort for `wardproof demo`. Only tasks with bundled models need it."""
+        raise NotImplementedError
 
 
 AnyTask = Task[Any, Any, Any, Any, Any, Any]

@@ -19,40 +19,40 @@ from wardproof.schemas.reads import SIMULATED, ConsensusRules, Read, Round, Roun
 
 @dataclass(frozen=True)
 class Consensus:
-    """`labels` and `summary` are of the task's own kinds.
+    """The labels that readers' answers give, before they are frozen as a label set."""
 
-    `letters` gives what the summary calls each reader, and `field` its place in a report's labels.
-    """
-
-    labels: Any
+    labels: Any  # of the task's own kind, as is the summary
     summary: Any
-    letters: dict[str, str]
-    asked: bool
-    field: str
-    told: Callable[
-        [str, Mapping[str, str]], ConsensusSummary
-    ]  # given its name, and the readers' by letter
+    letters: dict[str, str]  # what the summary calls each reader, by account name
+    any_assigned: bool  # whether any case was given to a reader at all
+    field: str  # the key under which a label set's record keeps the summary
+    # Describes it for the terminal, given the label set's name and each reader's name by letter.
+    describe: Callable[[str, Mapping[str, str]], ConsensusSummary]
 
 
-def letters_of(readers: Sequence[str]) -> dict[str, str]:
-    return {
-        name: f"{'Simulated reader' if name.startswith(SIMULATED) else 'Reader'} {_letter(n)}"
-        for n, name in enumerate(readers)
-    }
+def anonymous_names(readers: Sequence[str]) -> dict[str, str]:
+    """Return what reports call each reader, such as "Reader A"."""
+    names = {}
+    for index, name in enumerate(readers):
+        title = "Simulated reader" if name.startswith(SIMULATED) else "Reader"
+        names[name] = f"{title} {_letter(index)}"
+    return names
 
 
-def _letter(n: int) -> str:
-    return (_letter(n // 26 - 1) if n >= 26 else "") + string.ascii_uppercase[n % 26]
+def _letter(index: int) -> str:
+    """Count A to Z, then AA, AB and so on."""
+    before = _letter(index // 26 - 1) if index >= 26 else ""
+    return before + string.ascii_uppercase[index % 26]
 
 
 @dataclass(frozen=True)
 class ReadsFile:
-    """What a file holds. `faults` say which parts of it were left out, and why."""
+    """The answers in a file that was given to `reads import`."""
 
-    reads: list[Read[Any]]
-    given: list[Read[Any]]  # with those that a round has already, in a later version
+    reads: list[Read[Any]]  # those to store
+    all_reads: list[Read[Any]]  # with those that their reader has since revised in the viewer
     unanswered: int = 0
-    faults: tuple[str, ...] = ()
+    faults: tuple[str, ...] = ()  # which parts of the file were left out, and why
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,8 @@ class Review(ABC, Generic[CohortT, AnswerT]):
 
     answer: type[AnswerT]
     instruction: str  # what readers are told, unless a round says otherwise
-    columns: tuple[str, ...]  # of `reads export`
-    beside_labels: tuple[str, ...]  # the options of `labels export` that write further files
+    columns: tuple[str, ...]  # the headings of `reads export`
+    extra_export_options: tuple[str, ...]  # those of `labels export` that write further files
     unblinding: tuple[str, ...] = ()  # logged actions after which a reader is no longer blind
 
     @abstractmethod
@@ -93,7 +93,9 @@ class Review(ABC, Generic[CohortT, AnswerT]):
         return None
 
     @abstractmethod
-    def settle(self, reads: Sequence[Read[AnswerT]], plan: Round, absent: int) -> CaseConsensus:
+    def settle(
+        self, reads: Sequence[Read[AnswerT]], round_: Round, absent: int, /
+    ) -> CaseConsensus:
         """Rule on one case from its readers' last answers. `absent` readers have left."""
 
     @abstractmethod

@@ -66,6 +66,7 @@ class Runner(ABC, Generic[CohortT, Cases, Outputs]):
 AnyRunner = Runner[Any, Any, Any]
 
 
-def fault_findings(run: Run[Any], words: Explanations) -> Iterator[CheckResult]:
+def fault_checks(run: Run[Any], words: Explanations) -> Iterator[CheckResult]:
+    """Yield a failed check for each of a run's faults, with its remedy."""
     for fault in run.record.faults:
         yield CheckResult(False, f"{fault.message} ({fault.cause}). {words[fault.cause][1]}")

@@ -12,9 +12,7 @@ from wardproof.tasks.long_stay.schemas import (
     StayRisk,
 )
 
-from wardproof.catalog.ehr_cohorts import ICU_STAYS, StayCohort, store_cohort
-from wardproof.catalog.session import Session
-from wardproof.cohort.ehr.synthetic import synthetic_cohort
+from wardproof.catalog.ehr_cohorts import ICU_STAYS, StayCohort
 from wardproof.reports import formatting, workbook
 from wardproof.reports.allow_list import ShareableFields, any_small, as_published
 from wardproof.reports.blocks import TextTable
@@ -28,7 +26,7 @@ from wardproof.schemas.ehr.stays import Predictions
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.evaluation import AnyLabelSummary
 from wardproof.schemas.evidence import Evidence
-from wardproof.tasks.base import DemoData, MonitoredMetrics, ResultFiles, Task
+from wardproof.tasks.base import MonitoredMetrics, ResultFiles, Task
 from wardproof.tasks.risk.run.results import PREDICTIONS_CODEC, to_json_and_xml, xml_document
 
 SUBJECT = "Long-stay model validation"
@@ -101,7 +99,3 @@ class LongStayTask(
         copy = begin_copy(evaluation, vendor, SHAREABLE_FIELDS, ())
         withhold_dependants(copy, copy["vendors"])
         return LongStayEvaluation.model_validate(as_published(copy))
-
-    def demo(self, session: Session) -> DemoData:
-        stays, _ = synthetic_cohort(500, seed=1)
-        return DemoData(store_cohort(session, ["demo-long-stay"], stays, None).name)

@@ -21,23 +21,24 @@ from wardproof.schemas.ehr.events import HOUR, Flag, Rows, flagged
 class OrganScore(NamedTuple):
     """The times and points of results of one kind, in order of time.
 
-    Each result `stands` for so many seconds, or until the next.
+    Each result counts for `valid_seconds`, or until the next.
     """
 
     times: Floats
     points: Ints
-    stands: float = 0
+    valid_seconds: float = 0
 
 
 OrganScores = Iterator[OrganScore]
-_BEDSIDE_STANDS = 72 * HOUR
+_BEDSIDE_VALID_SECONDS = 72 * HOUR
 _TUBE = -1  # in place of a verbal score
 _FIO2_LASTS = 4 * HOUR
 _GCS_PART_LASTS = 6 * HOUR
 _NORMAL_GCS = (4, 5, 6)  # eye, verbal and motor
 _VERBAL = 1  # its index among the parts
 _GCS_BOUNDS = (15, 13, 10, 6)
-# mimic-code judges no value but by these bounds, and by its being above 0.
+# mimic-code judges no value but by these bounds, and by its being above 0. A creatinine of
+# exactly 150 passes its test, so that bound is a little higher.
 _MIMIC_BELOW = {"MAP": 300, "Creatinine": 150.001}
 
 
@@ -46,12 +47,13 @@ class Organs:
     """Scores one stay's results, with a method for each part of SOFA.
 
     `as_mimic_code` takes bedside entries by stay and labs by admission, and odd values too.
-    Otherwise all the patient's plausible values count. An hour ends at `hour_ends` seconds.
+    Otherwise all the patient's plausible values count.
+    `hour_offset_seconds` says where the ends of the hours fall.
     """
 
     chart: Chart
     as_mimic_code: bool
-    hour_ends: float
+    hour_offset_seconds: float
 
     def respiration(self) -> OrganScores:
         """Score each PaO2 over its FiO2. Without invasive ventilation it earns at most 2 points."""
@@ -70,7 +72,7 @@ class Organs:
         points = self._points_when_low(gases, (400, 300, 200, 100), ratios)
         points = np.where(ventilated, points, np.minimum(points, 2))
         known = ~np.isnan(fio2)
-        yield OrganScore(times[known], points[known], _BEDSIDE_STANDS)
+        yield OrganScore(times[known], points[known], _BEDSIDE_VALID_SECONDS)
 
     def coagulation(self) -> OrganScores:
         """Score each platelet count."""
@@ -99,11 +101,13 @@ class Organs:
         for drug, rate, start, end in infusions[["detail", "value", "occurred", "ended"]].tolist():
             name = self.chart.word(drug)
             if name in SOFA_VASOPRESSORS and rate != 0:
-                first = floor((start - self.hour_ends) / HOUR) + 1
-                stop = floor((end - self.hour_ends) / HOUR) + 1
+                first = floor((start - self.hour_offset_seconds) / HOUR) + 1
+                stop = floor((end - self.hour_offset_seconds) / HOUR) + 1
                 hours += range(first, stop)
                 points += [_infusion_points(name, rate)] * (stop - first)
-        yield OrganScore(np.array(hours) * HOUR + self.hour_ends, np.array(points, np.int64))
+        yield OrganScore(
+            np.array(hours) * HOUR + self.hour_offset_seconds, np.array(points, np.int64)
+        )
 
     def cns(self) -> OrganScores:
         """Score the GCS as charted totals, and then as the sums of its charted parts.
@@ -114,9 +118,11 @@ class Organs:
         rows = self.chart.of("GCS", without)
         intubated = flagged(rows, Flag.INTUBATED) | self._has_tube(rows["occurred"])
         totals = np.where(intubated, 15, rows["value"])
-        yield OrganScore(rows["occurred"], _count_below(totals, _GCS_BOUNDS), _BEDSIDE_STANDS)
+        yield OrganScore(
+            rows["occurred"], _count_below(totals, _GCS_BOUNDS), _BEDSIDE_VALID_SECONDS
+        )
         times, totals = self._gcs_from_parts(without)
-        yield OrganScore(times, _count_below(totals, _GCS_BOUNDS), _BEDSIDE_STANDS)
+        yield OrganScore(times, _count_below(totals, _GCS_BOUNDS), _BEDSIDE_VALID_SECONDS)
 
     def renal(self) -> OrganScores:
         """Score each creatinine, and then the daily urine output."""
@@ -124,7 +130,7 @@ class Organs:
         yield OrganScore(rows["occurred"], _points_when_high(rows, (1.2, 2, 3.5, 5)), inf)
         if self.as_mimic_code:  # it takes an hour's best output, not its worst
             times, daily = urine.daily_output_as_mimic_code(self.chart)
-            hours = np.ceil((times - self.hour_ends) / HOUR)
+            hours = np.ceil((times - self.hour_offset_seconds) / HOUR)
             order = np.lexsort((daily, hours))
             best = order[np.diff(hours[order], append=np.inf) > 0]
             times, daily = times[best], daily[best]

@@ -49,7 +49,7 @@ def by_icu_hour(chart: Chart, first: int = 1, last: int | None = None) -> Sofa:
     """
     wanted = chart.length if last is None else last * HOUR
     last = max(ceil(min(wanted, chart.death) / HOUR), first)
-    return _score_hours(Organs(chart, as_mimic_code=False, hour_ends=0), first, last)
+    return _score_hours(Organs(chart, as_mimic_code=False, hour_offset_seconds=0), first, last)
 
 
 def by_clock_hour(chart: Chart) -> Sofa:
@@ -65,7 +65,7 @@ def by_clock_hour(chart: Chart) -> Sofa:
     hour_ends = chart.clock + ceil((heart_rate_times[0] - chart.clock) / HOUR) * HOUR
     first, last = chart.clock_hour(np.array(heart_rate_times))
     return _score_hours(
-        Organs(chart, as_mimic_code=True, hour_ends=hour_ends), 0, int(last - first)
+        Organs(chart, as_mimic_code=True, hour_offset_seconds=hour_ends), 0, int(last - first)
     )
 
 
@@ -76,12 +76,12 @@ def _score_hours(organs: Organs, first: int, last: int) -> Sofa:
     """
     hours = np.arange(first, last + 1)
     earliest = first - WINDOW + 1
-    ends = organs.hour_ends + hours * float(HOUR)
+    ends = organs.hour_offset_seconds + hours * float(HOUR)
     worst = np.zeros((last - earliest + 1, len(PARTS)), np.int64)
     carried = np.zeros((len(hours), len(PARTS)), np.int64)
     for column, part in enumerate(PARTS):
         for times, points, stands in getattr(organs, part)():
-            rows = np.ceil((times - organs.hour_ends) / HOUR).astype(np.int64) - earliest
+            rows = np.ceil((times - organs.hour_offset_seconds) / HOUR).astype(np.int64) - earliest
             inside = (rows >= 0) & (rows < len(worst))
             np.maximum.at(worst[:, column], rows[inside], points[inside])
             if stands and len(times) and not organs.as_mimic_code:

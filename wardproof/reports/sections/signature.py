@@ -7,9 +7,10 @@ from wardproof.reports.blocks import Block, Cell
 from wardproof.reports.first_page import describe_attempts
 from wardproof.reports.signing import fingerprint
 from wardproof.schemas.evidence import Evidence
+from wardproof.schemas.privacy import SMALL_CELL
 
 _SUPPRESSED = (
-    "It has no row-level results. Figures are rounded, and those that rest on 1 to 10 patients are "
+    f"It has no row-level results. Figures are rounded, and those that rest on {SMALL_CELL} are "
     "withheld, with any from which they could be worked out. That is the cell size of the "
     "suppression policy of the US Centers for Medicare & Medicaid Services."
 )

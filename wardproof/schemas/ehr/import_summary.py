@@ -7,8 +7,6 @@ from pydantic import Field
 from wardproof.schemas.base import Model
 
 ExportFormat = Literal["tables", "mimic4", "meds", "omop", "fhir"]
-# The fewest patients for whom a count or a code can be shown without pointing to one of them.
-MIN_CELL_PATIENTS = 11
 
 
 class TableCount(Model):

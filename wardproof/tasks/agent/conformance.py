@@ -9,7 +9,7 @@ from wardproof.schemas.ehr.stays import Stays
 from wardproof.schemas.runs import Run
 from wardproof.tasks.agent.run.faults import AGENT_EXPLANATIONS
 from wardproof.tasks.agent.schemas.actions import NO_LAB, Actions
-from wardproof.tasks.base_runner import ConformanceSuite, fault_findings
+from wardproof.tasks.base_runner import ConformanceSuite, fault_checks
 from wardproof.tasks.risk.conformance import awkward_stays
 
 
@@ -25,7 +25,7 @@ def _judge_actions(run: Run[Actions]) -> Iterator[CheckResult]:
     yield CheckResult(
         valid == hours, f"It gave a valid action in {valid:,} of {hours:,} synthetic hours."
     )
-    yield from fault_findings(run, AGENT_EXPLANATIONS)
+    yield from fault_checks(run, AGENT_EXPLANATIONS)
     if not valid:
         return
     labs = np.sum(actions.labs != NO_LAB)

@@ -10,7 +10,7 @@ from wardproof.schemas.checks import CheckResult
 from wardproof.schemas.ct.findings import Detections
 from wardproof.schemas.ct.series import Acquisition, Scans
 from wardproof.schemas.runs import Run
-from wardproof.tasks.base_runner import ConformanceSuite, fault_findings
+from wardproof.tasks.base_runner import ConformanceSuite, fault_checks
 from wardproof.tasks.nodules.run.faults import SCAN_EXPLANATIONS
 
 _PLAIN_MM = 7  # a solid nodule at least this wide is easy to find
@@ -54,7 +54,7 @@ def _check_marks(chests: Sequence[Phantom], run: Run[Detections]) -> Iterator[Ch
     marks = run.outputs
     text = f"It answered for {len(answered)} of {len(chests)} synthetic scans."
     yield CheckResult(len(answered) == len(chests), text)
-    yield from fault_findings(run, SCAN_EXPLANATIONS)
+    yield from fault_checks(run, SCAN_EXPLANATIONS)
     planted = [(scan, nodule) for scan in answered for nodule in chests[scan].nodules]
     if not planted:
         return

@@ -10,7 +10,7 @@ from wardproof.schemas.ehr.stays import Predictions, Stays
 from wardproof.schemas.ehr.variables import LABS, VITALS
 from wardproof.schemas.faults import EXPLANATIONS
 from wardproof.schemas.runs import Run
-from wardproof.tasks.base_runner import ConformanceSuite, fault_findings
+from wardproof.tasks.base_runner import ConformanceSuite, fault_checks
 
 _STAYS = 120
 _ROUNDING = 1e-4  # of the scale: single precision can vary with a row's place in a batch
@@ -39,7 +39,7 @@ def _check_predictions(run: Run) -> Iterator[CheckResult]:
     scored = int(np.sum(~np.isnan(run.outputs.risk)))
     hours = len(run.outputs.risk)
     yield CheckResult(scored == hours, f"It scored {scored:,} of {hours:,} synthetic hours.")
-    yield from fault_findings(run, EXPLANATIONS)
+    yield from fault_checks(run, EXPLANATIONS)
     if audit := run.record.audit:
         yield CheckResult(
             audit.verdict != "detected", f"Look-ahead: {audit.verdict}. {audit.reason}"
@@ -60,7 +60,7 @@ def check_batch_independence(run: Run, again: Run) -> CheckResult:
 
     A model that reads a table as one stay's history answers in good form, but mixes patients.
     """
-    fault = next(iter(fault_findings(again, EXPLANATIONS)), None)
+    fault = next(iter(fault_checks(again, EXPLANATIONS)), None)
     if fault is not None:
         return CheckResult(False, f"In a second run: {fault.text}")
     lowest, highest = run.record.vendor.manifest.scale or (0, 1)

@@ -16,8 +16,9 @@ from wardproof.cohort.ehr.vocabulary.measures import Measure
 from wardproof.files.duckdb import Database
 from wardproof.schemas.ehr.concepts import ANTIMICROBIAL, VASOPRESSOR
 from wardproof.schemas.ehr.events import Events, Flag, flagged
-from wardproof.schemas.ehr.import_summary import MIN_CELL_PATIENTS, TableCount, VariableQuality
+from wardproof.schemas.ehr.import_summary import TableCount, VariableQuality
 from wardproof.schemas.errors import InputError
+from wardproof.schemas.privacy import MIN_CELL_PATIENTS
 
 _CODES_SHOWN = 5
 _ODDITIES = {

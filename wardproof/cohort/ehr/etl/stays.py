@@ -144,16 +144,16 @@ def _find_next_moves(stays: Iterable[SourceStay], spells: Iterable[Row]) -> None
 def _why_no_icu(row: Row, feed: StayFeed, words: StayWords) -> Reason | None:
     """Look up a row's care unit, and return why the row is no ICU stay, if it is none."""
     unit = row["unit"] = words.meaning(feed, row, "care_unit")
-    if feed.units == "all" or (feed.units == "choose" and row["stay"]):
+    if feed.care_unit_rule == "all" or (feed.care_unit_rule == "choose" and row["stay"]):
         return None
-    if feed.units == "insist" and not row["care_unit"] and row["icu_in"]:
+    if feed.care_unit_rule == "insist" and not row["care_unit"] and row["icu_in"]:
         raise error_at(
             feed,
             row["n"],
             "care_unit",
             "empty, so the row may or may not be an ICU stay. Fill it in, or `skip` the row",
         )
-    if unit is None and feed.units == "choose":
+    if unit is None and feed.care_unit_rule == "choose":
         return Reason.UNKNOWN_UNIT if row["care_unit"] else Reason.NO_ICU
     return Reason.NO_ICU if unit == NOT_ICU else None
 

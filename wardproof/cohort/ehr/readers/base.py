@@ -17,6 +17,9 @@ KEYS = ("code", "name", "standard", "unit", "route", "specimen", "action", "stat
 # Where the format says so, `volume` is a fluid's mL, whatever `value` holds, and `carrier` is true
 # if the fluid only carries a drug or is a copy of another row.
 _FLUID_FIELDS = ("volume", "carrier")
+# `time` is when it was taken or began, `end` when it ended, and `available` when its result was
+# released. `text` is the result in words, where a format keeps that apart from `value`. `weight` is
+# a drug's dosing weight in kg.
 EVENT_FIELDS = (
     *IDS, *KEYS, "time", "end", "available", "value", "text", "specimen_id", "weight",
     *_FLUID_FIELDS,
@@ -70,9 +73,9 @@ class StayFeed:
 
     `view` has `n`, the `STAY_FIELDS`, and `group_NAME` for each subgroup of the mapping.
 
-    `units` says what a row's `care_unit` decides. With "all", nothing: every row is an ICU stay.
-    With "choose", it decides whether the row is one, unless the row has a `stay`. "insist" is the
-    same, but an unknown unit is an error.
+    `care_unit_rule` says which rows are ICU stays. With "all", every row is one. With "choose",
+    a row's `care_unit` decides, unless the row has a `stay`. "insist" is the same, but a unit that
+    is not known is an error.
 
     A `local` feed is one that the mapping lays out. Its view has `left_out` too: the first of its
     `filters` that the row fails.
@@ -81,7 +84,7 @@ class StayFeed:
     view: str
     table: LargeTable
     name: str = "ICU stays"
-    units: Literal["all", "choose", "insist"] = "all"
+    care_unit_rule: Literal["all", "choose", "insist"] = "all"
     spelling: Spelling = Spelling()  # noqa: RUF009 - it is frozen
     local: bool = False
     filters: Sequence[Filter] = ()

@@ -79,7 +79,7 @@ class Visits:
             "t.source_value, c.title)",
         )
         ((untimed_count,),) = self._db.run(f"SELECT count(*) FROM {table.view} WHERE end_untimed")
-        return replace(feed, units="choose"), untimed_count
+        return replace(feed, care_unit_rule="choose"), untimed_count
 
     def _spell_table(self) -> LargeTable:
         """Return the spells: the rows of `visit_detail`, and the visits to an ICU that have none.

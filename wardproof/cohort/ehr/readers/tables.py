@@ -48,7 +48,7 @@ def read(db: Database, source: Path, mapping: ExportMapping) -> Export:
         )
     stays = _stay_feed(db, source, "stays", mapping.stays)
     units: Literal["all", "insist"] = "insist" if mapping.stays.care_unit else "all"
-    return Export(replace(stays, name="ICU stays", units=units), [])
+    return Export(replace(stays, name="ICU stays", care_unit_rule=units), [])
 
 
 def with_mapped_tables(

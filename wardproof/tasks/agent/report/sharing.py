@@ -9,9 +9,9 @@ from wardproof.reports.suppression import (
     withhold_flow,
     withhold_small_read_counts,
 )
-from wardproof.schemas.ehr.import_summary import MIN_CELL_PATIENTS
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.evaluation import BASELINE
+from wardproof.schemas.privacy import MIN_CELL_PATIENTS
 from wardproof.tasks.agent.report.allow_list import SHAREABLE_FIELDS
 from wardproof.tasks.agent.schemas.evaluation import AgentEvaluation
 

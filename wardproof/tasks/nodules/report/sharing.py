@@ -13,8 +13,8 @@ from wardproof.reports.suppression import (
     withhold_dependants,
 )
 from wardproof.schemas.ct.labels import NODULE
-from wardproof.schemas.ehr.import_summary import MIN_CELL_PATIENTS
 from wardproof.schemas.errors import InputError
+from wardproof.schemas.privacy import MIN_CELL_PATIENTS
 from wardproof.tasks.nodules.report.allow_list import SHAREABLE_FIELDS
 from wardproof.tasks.nodules.schemas.evaluation import NoduleEvaluation
 

@@ -6,7 +6,7 @@ from wardproof.reports import formatting
 from wardproof.reports.first_page import describe_verdicts, run_warnings
 from wardproof.reports.formatting import count, count_of, hundredths, percent, with_interval
 from wardproof.schemas.ct.labels import NO_MAJORITY, NOT_GIVEN
-from wardproof.schemas.ehr.import_summary import MIN_CELL_PATIENTS
+from wardproof.schemas.privacy import MIN_CELL_PATIENTS
 from wardproof.tasks.nodules.report import reference
 from wardproof.tasks.nodules.schemas.evaluation import (
     FEW_PATIENTS,

@@ -21,7 +21,7 @@ from wardproof.schemas.ct.findings import SetAside, Spheres
 from wardproof.schemas.ct.labels import NODULE, SIZES, MarkAgreement, ScanLabels, ScanReading
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.reads import SIMULATED, ConsensusRules, Read
-from wardproof.tasks.base_review import Consensus, letters_of
+from wardproof.tasks.base_review import Consensus, anonymous_names
 from wardproof.tasks.nodules.metrics import mark_agreement
 from wardproof.tasks.nodules.report.reference import summarise_consensus
 
@@ -75,7 +75,7 @@ def build_consensus(
     form = (stored and stored.round.form) or read_form()
     labels = _build_labels(excluded.astype(str), findings, form)
     readers = stored.round.readers if stored else sorted({read.reader for read in reads})
-    letters = letters_of(readers)
+    letters = anonymous_names(readers)
     from_lidc = any(reader.startswith(lidc.READER) for reader in readers)
     in_range = [
         (scan, finding)

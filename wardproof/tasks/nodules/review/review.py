@@ -23,7 +23,7 @@ class ScanReview(Review[ScanCohort, ScanAnnotation]):
         "the lung window, on the slice where it is largest."
     )
     columns = COLUMNS
-    beside_labels = ("scans", "excluded")
+    extra_export_options = ("scans", "excluded")
     unblinding = ("studies.open", "studies.list")
 
     round_settings = staticmethod(round_settings)

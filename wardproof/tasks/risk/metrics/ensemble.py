@@ -61,6 +61,6 @@ def _fit(votes: Floats, hours: Floats, gain: Floats) -> Vote:
     weights /= weights.sum()
     share = (votes @ weights).round(12)
     levels = SortedScores(np.where(share > 0, share, np.nan))
-    alerting = int(running_total(levels.total(gain.sum(axis=0))[:-1]).argmax())
-    needed = levels.values[alerting - 1] if alerting else np.inf
-    return Vote(weights, needed, levels.level_of_row < alerting)
+    levels_alerting = int(running_total(levels.total(gain.sum(axis=0))[:-1]).argmax())
+    needed = levels.values[levels_alerting - 1] if levels_alerting else np.inf
+    return Vote(weights, needed, levels.level_of_row < levels_alerting)

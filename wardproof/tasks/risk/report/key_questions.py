@@ -6,10 +6,10 @@ from functools import partial
 from wardproof.reports import formatting
 from wardproof.reports.first_page import describe_attempts
 from wardproof.reports.formatting import count_of, decimal, percent, tenths, value_of, whole_number
-from wardproof.schemas.ehr.import_summary import MIN_CELL_PATIENTS
 from wardproof.schemas.ehr.summary import Counts
 from wardproof.schemas.evaluation import ALWAYS, BASELINE
 from wardproof.schemas.evidence import Evidence
+from wardproof.schemas.privacy import MIN_CELL_PATIENTS
 from wardproof.tasks.risk.report import advice
 from wardproof.tasks.risk.report.summary import describe_unscored
 from wardproof.tasks.risk.schemas.evaluation import ModelEvaluation, RiskEvaluation

@@ -8,6 +8,7 @@ from wardproof.reports.formatting import count_of, join_with_and
 from wardproof.schemas.ehr.concepts import FLUID, SCORE
 from wardproof.schemas.ehr.import_summary import ImportSummary
 from wardproof.schemas.ehr.summary import StayEvaluation
+from wardproof.schemas.privacy import MIN_CELL_PATIENTS
 
 _EVENTS = {
     "Antimicrobial": "antimicrobials, by generic name and class of route",
@@ -45,7 +46,8 @@ _DROPPED = (
         "Free text, and any other code",
         "No text of the export is kept: each is turned into a number or a word from a fixed list, "
         "or dropped. An implausible number of six digits or more is dropped too. Data quality "
-        "counts a few unmapped test codes, each a short number that 11 patients or more share.",
+        "counts a few unmapped test codes, each a short number that "
+        f"{MIN_CELL_PATIENTS} patients or more share.",
     ),
 )
 

@@ -7,6 +7,7 @@ from wardproof.reports.blocks import Block, Cell
 from wardproof.reports.formatting import count, count_of, join_with_and, percent
 from wardproof.schemas.ehr.import_summary import ImportSummary, TableCount
 from wardproof.schemas.ehr.summary import StayEvaluation
+from wardproof.schemas.privacy import MIN_CELL_PATIENTS
 from wardproof.tasks.risk.report.summary import CLOCKS, describe_dropped
 
 
@@ -29,7 +30,8 @@ def blocks(evaluation: StayEvaluation) -> Iterator[Block]:
     )
     yield b.note(
         "In a wide table each filled cell is a row, and in FHIR each component. Codes that are not "
-        "mapped can be free text, so only short numbers that 11 patients share are shown. "
+        "mapped can be free text, so only short numbers that "
+        f"{MIN_CELL_PATIENTS} patients share are shown. "
         "The command mapping draft lists the others."
     )
     if intake.oddities:

@@ -15,10 +15,10 @@ from wardproof.reports.suppression import (
     withhold_small_read_counts,
 )
 from wardproof.schemas.declarations import RestsOn
-from wardproof.schemas.ehr.import_summary import MIN_CELL_PATIENTS
 from wardproof.schemas.ehr.summary import CohortSummary
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.evaluation import ALWAYS, BASELINE, ENSEMBLE
+from wardproof.schemas.privacy import MIN_CELL_PATIENTS
 from wardproof.tasks.risk.report.allow_list import SHAREABLE_FIELDS
 from wardproof.tasks.risk.schemas.evaluation import RiskEvaluation
 

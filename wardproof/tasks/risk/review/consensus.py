@@ -17,7 +17,7 @@ from wardproof.schemas.ehr.labels import Labels
 from wardproof.schemas.ehr.stays import Timeline
 from wardproof.schemas.errors import InputError
 from wardproof.schemas.reads import SIMULATED, Call, ConsensusRules, Read
-from wardproof.tasks.base_review import Consensus, letters_of
+from wardproof.tasks.base_review import Consensus, anonymous_names
 from wardproof.tasks.risk.metrics.sampling import FEWEST_IN_STRATUM, sizes_of
 from wardproof.tasks.risk.report.readers import consensus_summary
 
@@ -59,7 +59,7 @@ def consensus_of(
     if describes != "cohort_by_weights":
         labels = replace(labels, strata=None)
     readers = stored.round.readers if stored else sorted({read.reader for read in reads})
-    letters = letters_of(readers)
+    letters = anonymous_names(readers)
     by_arbiter = sum(outcome.disputed and not outcome.unsettled for outcome in outcomes.values())
     unsettled = sum(bool(outcome.unsettled) for outcome in outcomes.values())
     summary = Adjudication(

@@ -22,7 +22,7 @@ class StayReview(Review[StayCohort, StayAnnotation]):
         "the first hour with both. If it was there on admission, give hour 0."
     )
     columns = reads.COLUMNS
-    beside_labels = ("sofa",)
+    extra_export_options = ("sofa",)
 
     round_settings = staticmethod(reads.round_settings)
     settle = staticmethod(reads.settle_in_round)

@@ -86,7 +86,7 @@ def read_encounters(resources: Resources, meanings: Meanings, people: str) -> En
             min(coalesce(v.period.start, r.period.start))[:10] AS first_day,
             max(coalesce(v.period.end, r.period.end, '9999'))[:10] AS last_day
         FROM {rows} r LEFT JOIN {visits} v ON v.id = r.admission WHERE r.icu GROUP BY ALL""")
-    return Encounters(keys, admissions, replace(stays, units="choose"), facts)
+    return Encounters(keys, admissions, replace(stays, care_unit_rule="choose"), facts)
 
 
 def _visits(resources: Resources, people: str) -> str:
