@@ -90,7 +90,7 @@ def test_an_unknown_outcome_is_not_survival(cohort):
 @pytest.mark.parametrize("lacking", ["Fluid", "Vasopressor", "survivors"])
 def test_there_is_no_care_without_each_part(cohort, lacking):
     events = cohort.events
-    number = events.numbers
+    number = events.word_codes
     rows = events.rows[events.rows["concept"] != number.get(lacking, -1)]
     admissions = events.admissions.copy()
     if lacking == "survivors":

@@ -102,7 +102,7 @@ def test_the_result_follows_both_schemas_and_reads_back(tmp_path):
         actions.record(row, Action(**fields))
     causes = np.array(["invalid_action", "crashed", ""])
     agent_run = replace(
-        run_of("acme", Predictions.unscored(7), task="agent"), answers=actions, causes=causes
+        run_of("acme", Predictions.unscored(7), task="agent"), outputs=actions, causes=causes
     )
     cohort = cohort_of(Stays(timeline_of([3, 2, 2], [4, 1, 1]), {}, {}))
     ((_, as_json, as_xml),) = agent_result_files(cohort, {"acme": agent_run})

@@ -167,8 +167,8 @@ def test_bad_scans_cost_no_good_one_and_are_counted_in_words_for_scans(tmp_path)
 RESUMABLE = """
 import sys
 from pathlib import Path
-from tests.vendor_adapters.test_scan_runs import resumable
-from wardproof.pipeline.session import Session
+from tests.tasks.nodules.run.test_runs import resumable
+from wardproof.catalog.session import Session
 resumable(Session(), Path(sys.argv[1]), lambda name, done, total: print(done, flush=True))
 """
 
