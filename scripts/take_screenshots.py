@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from write_example_export import write
+from write_example_export import write_workbook
 
 from tests.scan_ward import drawn, mark, scan_form
 from tests.support import wardproof
@@ -36,7 +36,7 @@ def prepare(folder: Path) -> tuple[Session, str, int]:
     wardproof("demo", "--out", folder / "demo")
     export = folder / "export.xlsx"
     mapping = folder / "mapping.yaml"
-    write(export, 60)
+    write_workbook(export, 60)
     wardproof("mapping", "draft", export, "--out", mapping)
     lines = mapping.read_text().splitlines()
     for index, key in enumerate(line.partition(":")[0] for line in lines):
