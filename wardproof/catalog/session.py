@@ -10,11 +10,11 @@ from wardproof.files import scratch
 from wardproof.files.settings import read_settings
 from wardproof.schemas.errors import SetupError
 from wardproof.schemas.limits import SandboxPolicy
-from wardproof.store.workspace import Workspace
 
 if TYPE_CHECKING:  # they are slow to import, and many commands need neither
     from wardproof.reports.signing import Signer
     from wardproof.store.links import Links
+    from wardproof.store.workspace import Workspace
     from wardproof.vendor_adapters.sandbox.engine import Engine
 
 POLICY_FILE = "sandbox.yaml"
@@ -42,7 +42,9 @@ class Session:
         scratch.sweep()
 
     @cached_property
-    def workspace(self) -> Workspace:
+    def workspace(self) -> "Workspace":
+        from wardproof.store.workspace import Workspace
+
         return Workspace(self.root)
 
     def acting_as(self, account: str) -> Self:

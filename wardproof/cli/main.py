@@ -1,5 +1,6 @@
 """The `wardproof` command: its tree, and its exit status."""
 
+import gc
 import io
 import os
 import signal
@@ -29,6 +30,8 @@ from wardproof.cli import (
 )
 from wardproof.cli.options import Workspace, command_group, open_session
 
+# At Python's default of 700, looking for cycles takes a twentieth of the time of `score`.
+_ALLOCATIONS_PER_COLLECTION = 50_000
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 app = command_group(
@@ -102,6 +105,7 @@ def _stop(*_: object) -> None:
 
 def main() -> None:
     """Run the command line. An error that its user can mend ends with a message and status 2."""
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     for number in _SIGNALS:

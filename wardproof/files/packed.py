@@ -39,9 +39,12 @@ class Packed:
         values = np.asarray(values, np.float64)
         if not repeats:
             return cls(np.arange(len(values), dtype=np.min_scalar_type(len(values))), values)
-        encoded = pa.array(values.view(np.int64)).dictionary_encode()
-        indices = encoded.indices.to_numpy().astype(np.min_scalar_type(len(encoded.dictionary)))
-        return cls(indices, encoded.dictionary.to_numpy().view(np.float64))
+        # Buffers are shared directly, because pa.array and to_numpy spend 0.4 s importing pandas.
+        buffer = pa.py_buffer(np.ascontiguousarray(values))
+        encoded = pa.Array.from_buffers(pa.int64(), len(values), [None, buffer]).dictionary_encode()
+        levels = np.from_dlpack(encoded.dictionary).view(np.float64)
+        indices = np.from_dlpack(encoded.indices).astype(np.min_scalar_type(len(levels)))
+        return cls(indices, levels)
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:

@@ -170,7 +170,7 @@ def _read_tidy(
     lengths = np.array([body.count(b"\n") + 1 for body in bodies])
     if lengths.sum() != table.num_rows:
         return None
-    # A column's own to_numpy would import pandas, which takes a tenth of `score`'s time.
+    # A column's own to_numpy would import pandas, which takes 0.4 s.
     (batch,) = table.combine_chunks().to_batches()
     matrix = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
     columns = dict(zip(wanted, matrix.T, strict=True))
