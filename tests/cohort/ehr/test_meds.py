@@ -181,6 +181,25 @@ def test_a_dose_counts_only_if_it_was_given(tmp_path, code, doses):
     assert len(cohort.events.of("Antimicrobial")) == doses
 
 
+@pytest.mark.parametrize(
+    ("dose", "other", "hour", "doses"),
+    [
+        ("MEDICATION//Vancomycin//Administered", "MEDICATION//Vancomycin//Canceled Entry", 1, 0),
+        ("MEDICATION//Vancomycin", "MEDICATION//Vancomycin//Canceled Entry", 1, 0),
+        ("MEDICATION//GIVEN//Vancomycin", "MEDICATION//CANCELLED//Vancomycin", 1, 0),
+        ("MEDICATION//Vancomycin//Administered", "MEDICATION//Vancomycin//Canceled Entry", 9, 1),
+        ("MEDICATION//Vancomycin//Administered", "MEDICATION//Cefepime//Canceled Entry", 1, 1),
+        ("MEDICATION//Vancomycin//Administered", "MEDICATION//Vancomycin//Not Given", 1, 1),
+    ],
+)
+def test_a_cancellation_takes_back_the_dose_of_its_drug_and_time(
+    tmp_path, dose, other, hour, doses
+):
+    cohort = meds(tmp_path, event(1, dose), event(hour, other), name="Elsewhere")
+    assert len(cohort.events.of("Antimicrobial")) == doses
+    assert dropped(cohort, "treatments").get(Reason.CANCELLED, 0) == 1 - doses
+
+
 def test_a_dose_that_was_not_given_is_counted_as_such(tmp_path):
     rows = [event(1, "MEDICATION//Vancomycin//Not Given"), event(2, "MEDICATION//Vancomycin")]
     cohort = meds(tmp_path, *rows)

@@ -20,9 +20,8 @@ from wardproof.schemas.ehr.mapping import ExportMapping, normalise_code, target_
 
 _WORD_FIELDS = ("action", "status")
 _CONTENT_HASH = "hash({})".format(", ".join(f'"{name}"' for name in EVENT_FIELDS))
-_DRUG_HASH = (
-    "hash(coalesce(id_of(patient), id_of(encounter), id_of(stay)), lower(tidy(code)), name)"
-)
+_PATIENT = "coalesce(id_of(patient), id_of(encounter), id_of(stay))"
+_CODE_AND_NAME = "lower(tidy(code)), name"
 _DOSE = r"try_cast(replace(regexp_extract(value, '\d*[.,]?\d+'), ',', '.') AS DOUBLE)"
 
 
@@ -40,15 +39,20 @@ class _DrugEntry(NamedTuple):
     by_mapping: bool  # the analyst has said that its word cancels another row
 
 
-def with_cancellations(db: Database, feed: Feed, mapping: ExportMapping) -> Feed:
-    """Return the feed with `dropped` set for each cancelled row and each unclear cancellation."""
+def with_cancellations(
+    db: Database, feed: Feed, mapping: ExportMapping, drug_key: str = _CODE_AND_NAME
+) -> Feed:
+    """Return the feed with `dropped` set for each cancelled row and each unclear cancellation.
+
+    `drug_key` is the SQL for what the rows of one drug have in common.
+    """
     if not feed.given.intersection(_WORD_FIELDS):
         return feed
     rows = _drug_rows(feed, mapping)
     if not rows:
         return feed
     db.reading = feed.table.place
-    entries = _entries_near_cancellations(db, feed, rows, mapping)
+    entries = _entries_near_cancellations(db, feed, rows, mapping, drug_key)
     reason_by_content: dict[int, str] = {}
     for _, drug_entries in itertools.groupby(entries, key=lambda entry: entry.drug):
         reason_by_content.update(_dropped_rows(list(drug_entries)))
@@ -82,7 +86,7 @@ def _drug_rows(feed: Feed, mapping: ExportMapping) -> str | None:
 
 
 def _entries_near_cancellations(
-    db: Database, feed: Feed, rows: str, mapping: ExportMapping
+    db: Database, feed: Feed, rows: str, mapping: ExportMapping, drug_key: str
 ) -> list[_DrugEntry]:
     """Return each cancellation and the rows of its time or order, sorted by drug and time."""
     words = Words(mapping.words)
@@ -99,7 +103,7 @@ def _entries_near_cancellations(
     dates = feed.spelling.dates or mapping.dates or date_order(db, rows, ("time", "available"))
     clock = Clock(dates=dates)
     entries = db.materialise(f"""
-        SELECT {_DRUG_HASH} AS drug, {_CONTENT_HASH} AS content,
+        SELECT hash({_PATIENT}, {drug_key}) AS drug, {_CONTENT_HASH} AS content,
             {clock.instant("t")} AS "at", t.timed,
             {clock.latest("made")} AS entered, id_of(specimen_id) AS "order", {_DOSE} AS dose,
             by_mapping IS NOT NULL AS cancels, coalesce(by_mapping, false) AS by_mapping, n

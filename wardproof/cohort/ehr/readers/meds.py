@@ -13,6 +13,7 @@ from wardproof.cohort.ehr.readers.base import (
     make_stay_feed,
     millilitres,
 )
+from wardproof.cohort.ehr.readers.cancellations import with_cancellations
 from wardproof.cohort.ehr.readers.cells import date_if_midnight, number_or_text
 from wardproof.cohort.ehr.readers.finder import open_parts, refuse_table_history
 from wardproof.cohort.ehr.readers.meds_codes import ParsedCode, parse_code, standard_codes
@@ -27,6 +28,8 @@ from wardproof.schemas.ehr.mapping import ExportMapping, Holds, Markers
 from wardproof.schemas.errors import InputError
 
 ORDERS_STAND_IN = "Vasopressor orders taken as given, because the export has no administrations"
+# A dose and its cancellation have different codes, because a code includes its action.
+_CODE_WITHOUT_ACTION = "lower(coalesce(replace(code, '//' || action, ''), code))"
 NO_ACTION = "Antimicrobial and vasopressor rows whose code does not say if given, taken as given"
 # Beyond the standard's own columns, those that its MIMIC-IV and OMOP pipelines add.
 _OPTIONAL_COLUMNS = (
@@ -41,7 +44,12 @@ def read(db: Database, source: Path, mapping: ExportMapping) -> Export:
     root = _dataset_root(source)
     table = _open_shards(db, root)
     codes, assumptions = _code_table(db, root / "metadata", table)
-    feeds = _feeds(db, table, codes, orders_stand_in=ORDERS_STAND_IN in assumptions)
+    feeds = [
+        with_cancellations(db, feed, mapping, _CODE_WITHOUT_ACTION)
+        if feed.holds == "drugs"
+        else feed
+        for feed in _feeds(db, table, codes, orders_stand_in=ORDERS_STAND_IN in assumptions)
+    ]
     return Export(_stays(db, table, mapping.markers), feeds, (), assumptions)
 
 
